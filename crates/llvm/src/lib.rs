@@ -1,0 +1,1 @@
+//! Readers and a printer for LLVM IR.

@@ -1,0 +1,1 @@
+//! NVIDIA processors, PTX versions and the NVVM intrinsics.
