@@ -84,7 +84,7 @@ fn to_16_bits(to: Slot, target: Word, floats: usize, name: &mut Name<'_>) -> Opt
     let (relu, satfinite) = (name.optional(".relu"), name.optional(".satfinite"));
     let mut form = Form::new(PURE, &[to], &[F32; 2][..floats])
         .since_if(to != F16 || !relu.is_empty(), 80, 70)
-        .since_if(!satfinite.is_empty(), 80, 81);
+        .since_if(!satfinite.is_empty(), 70, 81);
     let mnemonic = format!("cvt{rounding}{relu}{satfinite}{target}.f32");
     if rounding != ".rs" {
         return Some(form.instruction(mnemonic));

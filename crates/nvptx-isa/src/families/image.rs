@@ -1,7 +1,8 @@
 //! Textures and surfaces.
 //!
-//! The first argument is the image's handle. A texture that is not `.unified` takes a sampler next. Then come the
-//! layer if the image is an array, the coordinates, and what the operation adds.
+//! The first argument is the image's handle. A texture that is not `.unified` takes a sampler next, and is valid
+//! only in a module whose target says `texmode_independent`. Then come the layer if the image is an array, the
+//! coordinates, and what the operation adds.
 
 use warpsmith_ir::Effects;
 
@@ -61,7 +62,7 @@ fn texture(is_unified: bool, geometry: Geometry, name: &mut Name<'_>) -> Option<
     let (texel, texel_type) =
         name.choose(&[(".v4f32", (F32, ".f32")), (".v4s32", (I32, ".s32")), (".v4u32", (I32, ".u32"))])?;
     let (coordinate, coordinate_type) = name.choose(&[(".f32", (F32, ".f32")), (".s32", (I32, ".s32"))])?;
-    let mut form = Form::new(LOAD, &[], &[I64]);
+    let mut form = Form::new(LOAD, &[], &[I64]).since_if(!is_unified, 30, 43);
     let results = form.result_vector(texel, 4);
     let sampler = trailing((!is_unified).then(|| form.param(I64)));
     let position = geometry.position(&mut form, coordinate);
@@ -149,6 +150,10 @@ pub(super) fn store(name: &mut Name<'_>) -> Option<Intrinsic> {
     let mut form = Form::new(STORE.union(access.trap()), &[], &[I64]);
     let position = access.geometry.position(&mut form, I32);
     let values = form.vector(access.lane(), access.lanes);
+    if format == ".p" && access.bits < 32 {
+        return Some(form.missing("`sust.p` of samples narrower than 32 bits"));
+    }
+    let form = form.since_if(format == ".p" && access.geometry.is_layered, 30, 41);
     Some(form.text(format!("sust{format}{} [$0, {position}], {values};", access.modifiers())))
 }
 
@@ -164,7 +169,7 @@ pub(super) fn query(operation: &str, name: &mut Name<'_>) -> Option<Intrinsic> {
         (".num.samples", (".num_samples", 41, true)),
         (".num.mipmap.levels", (".num_mipmap_levels", 41, true)),
     ])?;
-    let form = Form::new(UNSPECULATED, &[I32], &[I64]).since(20, ptx);
+    let form = Form::new(UNSPECULATED, &[I32], &[I64]).since(20, ptx).since_if(property == ".num_samples", 30, ptx);
     // With a space inside the brackets the handle is not taken for an address, into which an offset could be folded.
     (operation == "txq" || !is_for_textures_only).then(|| form.text(format!("{operation}{property}.b32 $r0, [ $0 ];")))
 }

@@ -76,7 +76,8 @@ pub(super) fn store_bulk(name: &mut Name<'_>) -> Option<Intrinsic> {
     name.expect(".bulk")?;
     let (pointer, space) = if name.eat(".shared.cta") { (SHARED, ".shared::cta") } else { (GENERIC, "") };
     let form = Form::new(STORE, &[], &[pointer, I64, Slot::immediate(Type::I64, 0, 0)]).since(100, 86);
-    Some(form.text(format!("st.bulk{space} [$0], $!1, 0;")))
+    // ptxas fails on a symbol with an offset here.
+    Some(form.text(format!("st.bulk{space} [$!0], $!1, 0;")))
 }
 
 pub(super) fn prefetch(name: &mut Name<'_>) -> Option<Intrinsic> {
