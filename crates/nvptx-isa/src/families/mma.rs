@@ -208,9 +208,9 @@ impl Product {
         let scales = if scale_type.is_empty() { String::new() } else { scale() + &scale() };
 
         let (layouts, kind, matrices) = (self.layouts.concat(), self.kind_modifiers.concat(), matrices.join(", "));
-        let start = format!(
-            "mma{sparsity}.sync.aligned{shape}{layouts}{kind}{satfinite}{d}{a}{b}{c}{scale_type}{bit_operation} {matrices}"
-        );
+        let types = format!("{d}{a}{b}{c}{scale_type}");
+        let start =
+            format!("mma{sparsity}.sync.aligned{shape}{layouts}{kind}{satfinite}{types}{bit_operation} {matrices}");
         match metadata {
             Some((metadata, selector)) => {
                 form.varying(move |call| Ok(format!("{start}, {metadata}, {}{scales};", call.value(selector))))
