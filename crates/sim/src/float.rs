@@ -1,0 +1,325 @@
+//! Exact floating-point arithmetic on bit patterns, in every rounding mode.
+//!
+//! Round-to-nearest runs on the host's floats wherever that gives the exact answer; the rest goes to `rustc_apfloat`.
+//! Every NaN result is the format's [canonical one](Format::nan), so results do not depend on the host.
+
+use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
+use rustc_apfloat::{Float, Round};
+
+use crate::bits::low_mask;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    NearestEven,
+    NearestAway,
+    TowardZero,
+    Down,
+    Up,
+}
+
+impl Rounding {
+    /// Rounds to a whole number.
+    pub fn to_integral(self, value: f64) -> f64 {
+        match self {
+            Self::NearestEven => value.round_ties_even(),
+            Self::NearestAway => value.round(),
+            Self::TowardZero => value.trunc(),
+            Self::Down => value.floor(),
+            Self::Up => value.ceil(),
+        }
+    }
+
+    /// Whether an inexact number of this sign always loses magnitude.
+    fn truncates(self, negative: bool) -> bool {
+        self == Self::TowardZero || self == if negative { Self::Up } else { Self::Down }
+    }
+}
+
+/// A binary floating-point format of at most 64 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Format {
+    exponent_bits: u32,
+    fraction_bits: u32,
+    /// If not, the top exponent holds ordinary numbers, except for a NaN with every bit set.
+    has_infinity: bool,
+}
+
+/// The operations that round once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    /// `a * b + c`.
+    Fma,
+    Sqrt,
+}
+
+impl Format {
+    pub const E4M3: Format = Format { exponent_bits: 4, fraction_bits: 3, has_infinity: false };
+    pub const E5M2: Format = Format::ieee(5, 2);
+    pub const F16: Format = Format::ieee(5, 10);
+    pub const BF16: Format = Format::ieee(8, 7);
+    /// The upper 19 bits of an `F32`.
+    pub const TF32: Format = Format::ieee(8, 10);
+    pub const F32: Format = Format::ieee(8, 23);
+    pub const F64: Format = Format::ieee(11, 52);
+
+    const fn ieee(exponent_bits: u32, fraction_bits: u32) -> Format {
+        Format { exponent_bits, fraction_bits, has_infinity: true }
+    }
+
+    #[inline]
+    pub fn width(self) -> u32 {
+        1 + self.exponent_bits + self.fraction_bits
+    }
+
+    #[inline]
+    pub fn sign_bit(self) -> u64 {
+        1 << (self.width() - 1)
+    }
+
+    /// The canonical NaN: every bit but the sign.
+    #[inline]
+    pub fn nan(self) -> u64 {
+        self.sign_bit() - 1
+    }
+
+    pub fn one(self) -> u64 {
+        low_mask(self.exponent_bits - 1) << self.fraction_bits
+    }
+
+    /// The largest finite number.
+    #[inline]
+    pub fn largest(self) -> u64 {
+        if self.has_infinity { (low_mask(self.exponent_bits) << self.fraction_bits) - 1 } else { self.nan() - 1 }
+    }
+
+    #[inline]
+    pub fn abs(self, bits: u64) -> u64 {
+        bits & (self.sign_bit() - 1)
+    }
+
+    #[inline]
+    pub fn is_nan(self, bits: u64) -> bool {
+        self.abs(bits) > self.largest() + u64::from(self.has_infinity)
+    }
+
+    #[inline]
+    pub fn is_subnormal(self, bits: u64) -> bool {
+        (1..1 << self.fraction_bits).contains(&self.abs(bits))
+    }
+
+    /// Replaces a subnormal number by the zero of its sign.
+    #[inline]
+    pub fn flush(self, bits: u64) -> u64 {
+        if self.is_subnormal(bits) { bits & self.sign_bit() } else { bits }
+    }
+
+    /// The exponent of the least subnormal number.
+    fn least_exponent(self) -> i32 {
+        2 - (1 << (self.exponent_bits - 1)) - self.fraction_bits as i32
+    }
+
+    /// The magnitude of a finite number as `significand * 2^exponent`.
+    fn decompose(self, bits: u64) -> (u64, i32) {
+        let steps = (self.abs(bits) >> self.fraction_bits).saturating_sub(1);
+        (self.abs(bits) - (steps << self.fraction_bits), self.least_exponent() + steps as i32)
+    }
+
+    /// The exact value.
+    #[inline]
+    pub fn to_f64(self, bits: u64) -> f64 {
+        match self {
+            Self::F64 => f64::from_bits(bits),
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            _ => self.widen(bits),
+        }
+    }
+
+    fn widen(self, bits: u64) -> f64 {
+        let magnitude = if self.is_nan(bits) {
+            f64::NAN
+        } else if self.abs(bits) > self.largest() {
+            f64::INFINITY
+        } else {
+            let (significand, exponent) = self.decompose(bits);
+            significand as f64 * power_of_two(exponent)
+        };
+        if bits & self.sign_bit() != 0 { -magnitude } else { magnitude }
+    }
+
+    /// Rounds `value` to this format. Where there is no infinity, overflow gives NaN.
+    #[inline]
+    pub fn round(self, value: f64, rounding: Rounding) -> u64 {
+        match self {
+            _ if value.is_nan() => self.nan(),
+            Self::F64 => value.to_bits(),
+            Self::F32 if rounding == Rounding::NearestEven => (value as f32).to_bits().into(),
+            _ if value.is_infinite() => self.with_sign(value < 0.0, self.largest() + 1),
+            _ => {
+                let (significand, exponent) = Self::F64.decompose(value.to_bits());
+                self.encode(value.is_sign_negative(), significand, exponent, rounding)
+            }
+        }
+    }
+
+    /// Rounds an integer, given as its sign and magnitude, to this format.
+    pub fn round_integer(self, negative: bool, magnitude: u64, rounding: Rounding) -> u64 {
+        self.encode(negative, magnitude, 0, rounding)
+    }
+
+    fn with_sign(self, negative: bool, magnitude: u64) -> u64 {
+        if negative { magnitude | self.sign_bit() } else { magnitude }
+    }
+
+    /// Rounds `significand * 2^exponent`.
+    fn encode(self, negative: bool, significand: u64, exponent: i32, rounding: Rounding) -> u64 {
+        let Some(top) = significand.checked_ilog2() else { return self.with_sign(negative, 0) };
+        let last_place = (exponent + top as i32 - self.fraction_bits as i32).max(self.least_exponent());
+        // In 64.64 fixed point, counted in last places. Anything far below a half rounds alike.
+        let scaled = match 64 + exponent - last_place {
+            ..0 => 1,
+            shift => u128::from(significand) << shift,
+        };
+        let (kept, lost) = ((scaled >> 64) as u64, scaled as u64);
+        const HALF: u64 = 1 << 63;
+        let increment = match rounding {
+            Rounding::NearestEven => lost > HALF || (lost == HALF && kept & 1 == 1),
+            Rounding::NearestAway => lost >= HALF,
+            _ => lost != 0 && !rounding.truncates(negative),
+        };
+        // The leading bit, and any carry out of it, lands in the exponent field.
+        let steps = (last_place - self.least_exponent()) as u64;
+        let magnitude = (steps << self.fraction_bits) + kept + u64::from(increment);
+        self.with_sign(negative, magnitude.min(self.largest() + u64::from(!rounding.truncates(negative))))
+    }
+
+    /// Applies `operation` to as many of the operands as it takes. Formats below 16 bits and `TF32` only store numbers:
+    /// for them the result is rounded by way of `F64`.
+    #[inline]
+    pub fn apply(self, operation: Operation, [a, b, c]: [u64; 3], rounding: Rounding) -> u64 {
+        if rounding != Rounding::NearestEven {
+            return self.apply_in_software(operation, [a, b, c], rounding);
+        }
+        let (x, y, z) = (self.to_f64(a), self.to_f64(b), self.to_f64(c));
+        // With over twice the precision, rounding first to `f64` is harmless for all but the fused operation.
+        let result = match operation {
+            Operation::Add => x + y,
+            Operation::Sub => x - y,
+            Operation::Mul => x * y,
+            Operation::Div => x / y,
+            Operation::Sqrt => x.sqrt(),
+            Operation::Fma if self == Self::F64 => x.mul_add(y, z),
+            Operation::Fma if self == Self::F32 => (x as f32).mul_add(y as f32, z as f32).into(),
+            Operation::Fma => return self.apply_in_software(operation, [a, b, c], rounding),
+        };
+        self.round(result, rounding)
+    }
+
+    fn apply_in_software(self, operation: Operation, operands: [u64; 3], rounding: Rounding) -> u64 {
+        let result = match self {
+            Self::F16 => software::<Half>(self, operation, operands, rounding),
+            Self::BF16 => software::<BFloat>(self, operation, operands, rounding),
+            Self::F32 => software::<Single>(self, operation, operands, rounding),
+            _ => {
+                let wide = operands.map(|bits| self.to_f64(bits).to_bits());
+                self.round(f64::from_bits(software::<Double>(Self::F64, operation, wide, rounding)), rounding)
+            }
+        };
+        if self.is_nan(result) { self.nan() } else { result }
+    }
+}
+
+fn software<F: Float>(format: Format, operation: Operation, operands: [u64; 3], rounding: Rounding) -> u64 {
+    let [a, b, c] = operands.map(|bits| F::from_bits((bits & low_mask(format.width())).into()));
+    let round = match rounding {
+        Rounding::NearestEven => Round::NearestTiesToEven,
+        Rounding::NearestAway => Round::NearestTiesToAway,
+        Rounding::TowardZero => Round::TowardZero,
+        Rounding::Down => Round::TowardNegative,
+        Rounding::Up => Round::TowardPositive,
+    };
+    let result = match operation {
+        Operation::Add => a.add_r(b, round),
+        Operation::Sub => a.sub_r(b, round),
+        Operation::Mul => a.mul_r(b, round),
+        Operation::Div => a.div_r(b, round),
+        Operation::Fma => a.mul_add_r(b, c, round),
+        Operation::Sqrt => return format.round(directed_sqrt(format.to_f64(operands[0]), rounding), rounding),
+    };
+    result.value.to_bits() as u64
+}
+
+/// Corrects the nearest root by the sign of its residual, which a fused multiply-add gives exactly.
+fn directed_sqrt(value: f64, rounding: Rounding) -> f64 {
+    // Scaling keeps the residual of a tiny number from underflowing.
+    let scale = if value < 1.0 { power_of_two(256) } else { 1.0 };
+    let scaled = value * scale * scale;
+    let root = scaled.sqrt();
+    let excess = root.mul_add(root, -scaled);
+    let root = match rounding {
+        Rounding::TowardZero | Rounding::Down if excess > 0.0 => root.next_down(),
+        Rounding::Up if excess < 0.0 => root.next_up(),
+        _ => root,
+    };
+    root / scale
+}
+
+/// `exponent` is in the normal range.
+fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((1023 + exponent) as u64) << 52)
+}
+
+#[cfg(test)]
+mod tests {
+    use rustc_apfloat::FloatConvert;
+
+    use super::*;
+    use crate::runtime::junk;
+
+    const MODES: [(Rounding, Round); 5] = [
+        (Rounding::NearestEven, Round::NearestTiesToEven),
+        (Rounding::NearestAway, Round::NearestTiesToAway),
+        (Rounding::TowardZero, Round::TowardZero),
+        (Rounding::Down, Round::TowardNegative),
+        (Rounding::Up, Round::TowardPositive),
+    ];
+
+    #[test]
+    fn rounding_agrees_with_apfloat() {
+        for (seed, (rounding, round)) in (0..4000).flat_map(|seed| MODES.map(|mode| (seed, mode))) {
+            // Few significant bits make ties common.
+            let value = (junk(seed) as i64 >> (seed % 60)) as f64 * power_of_two((seed % 331) as i32 - 200);
+            let wide = Double::from_bits(value.to_bits().into());
+            let half: Half = wide.convert_r(round, &mut false).value;
+            let single: Single = wide.convert_r(round, &mut false).value;
+            assert_eq!(u128::from(Format::F16.round(value, rounding)), half.to_bits(), "{value:e} {rounding:?}");
+            assert_eq!(u128::from(Format::F32.round(value, rounding)), single.to_bits(), "{value:e} {rounding:?}");
+            let integer = Double::from_u128_r(junk(seed).into(), round).value;
+            assert_eq!(u128::from(Format::F64.round_integer(false, junk(seed), rounding)), integer.to_bits());
+        }
+    }
+
+    #[test]
+    fn the_host_path_agrees_with_software() {
+        use Operation::*;
+        for format in [Format::F16, Format::BF16, Format::F32, Format::F64] {
+            for (seed, operation) in (0..2000).flat_map(|seed| [Add, Sub, Mul, Div, Fma].map(|op| (seed, op))) {
+                let operands = [0, 1, 2].map(|index| junk(3 * seed + index) >> (64 - format.width()));
+                let expected = format.apply_in_software(operation, operands, Rounding::NearestEven);
+                assert_eq!(format.apply(operation, operands, Rounding::NearestEven), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn directed_roots_bracket_the_true_root() {
+        for value in [2.0f64, 1e-320, 0.3, 1e300] {
+            let root = |rounding| Format::F64.apply(Operation::Sqrt, [value.to_bits(), 0, 0], rounding);
+            assert_eq!(root(Rounding::Down) + 1, root(Rounding::Up));
+        }
+        assert_eq!(Format::F32.apply(Operation::Sqrt, [0x4110_0000, 0, 0], Rounding::Up), 0x4040_0000);
+    }
+}

@@ -1,0 +1,62 @@
+//! What a kernel can do wrong, and where it did so.
+
+use std::fmt;
+
+use super::Space;
+
+/// A fault, with the thread and instruction that caused it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{kind}\n  in thread {thread:?} of block {block:?}\n  at {instruction}")]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub block: [u32; 3],
+    pub thread: [u32; 3],
+    pub instruction: String,
+    /// What the kernel printed before the fault.
+    pub printed: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// `nearest` describes the address relative to the closest allocation.
+    #[error("out-of-bounds {access}: {nearest}")]
+    OutOfBounds { access: Access, nearest: String },
+    #[error("misaligned {access}: the address must be a multiple of {alignment}")]
+    Misaligned { access: Access, alignment: u64 },
+    #[error("{0}, which is read-only")]
+    ReadOnly(Access),
+    #[error("atomic operation on local memory")]
+    LocalAtomic,
+    #[error("a barrier can never complete: {0}")]
+    Deadlock(String),
+    #[error("the run passed its limit of {0} instructions")]
+    StepLimit(u64),
+    #[error("trap")]
+    Trap,
+    #[error("assertion failed: {0}")]
+    Assertion(String),
+    #[error("stack overflow")]
+    StackOverflow,
+    #[error("no room for {size} bytes in {space} memory")]
+    OutOfMemory { space: Space, size: u64 },
+    /// Anything else that the instruction set leaves undefined, such as a call through a wild pointer.
+    #[error("{0}")]
+    Undefined(String),
+}
+
+/// A memory access, with a generic address resolved to its space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    pub is_write: bool,
+    pub space: Space,
+    pub address: u64,
+    pub size: usize,
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = if self.is_write { "write" } else { "read" };
+        write!(f, "{verb} of {} bytes at {:#x} in {} memory", self.size, self.address, self.space)
+    }
+}
