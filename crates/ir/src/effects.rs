@@ -1,6 +1,8 @@
 //! What an instruction may do besides computing its result: the one query behind every pass that moves, merges or
 //! deletes code.
 
+use crate::{BulkOp, CallSite, Flags, Function, Marker, Module, Op, Ordering, Value};
+
 bitflags::bitflags! {
     /// No bits set means a pure function of the operands, safe to compute anywhere.
     #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -22,5 +24,69 @@ impl Effects {
     /// Whether the instruction must stay even when nothing uses its result.
     pub fn must_stay(self) -> bool {
         self.intersects(Self::WRITES | Self::OBSERVABLE)
+    }
+}
+
+impl Module {
+    pub fn effects(&self, function: &Function, value: Value) -> Effects {
+        let node = &function[value];
+        let accessing = |plain: Effects, ordering: Ordering| {
+            let mut effects = plain | Effects::MAY_TRAP;
+            if node.flags.contains(Flags::VOLATILE) || ordering > Ordering::Unordered {
+                effects |= Effects::OBSERVABLE;
+            }
+            if ordering > Ordering::Monotonic {
+                effects |= Effects::READS | Effects::WRITES;
+            }
+            effects
+        };
+        let both = Effects::READS | Effects::WRITES;
+        match node.op {
+            Op::Binary { op, args: [_, divisor] } if op.is_division() => match function.signed(divisor) {
+                Some(0) | None => Effects::MAY_TRAP,
+                Some(-1) if op.is_signed() => Effects::MAY_TRAP,
+                Some(_) => Effects::empty(),
+            },
+            Op::Intrinsic { id, .. } => id.effects(),
+            // Each run of an alloca gives new memory, so it stays where it is.
+            Op::Alloca { .. } => Effects::READS | Effects::MAY_TRAP,
+            Op::Load { access, .. } => accessing(Effects::READS, access.ordering),
+            Op::Store { access, .. } => accessing(Effects::WRITES, access.ordering),
+            Op::AtomicRmw { access, .. } | Op::CmpXchg { access, .. } => accessing(both, access.ordering),
+            Op::Fence { ordering, .. } => accessing(both, ordering),
+            Op::Bulk { op: BulkOp::Set, .. } => accessing(Effects::WRITES, Ordering::NotAtomic),
+            Op::Bulk { .. } | Op::VaArg(_) => accessing(both, Ordering::NotAtomic),
+            Op::Call { site, args } => self.call_effects(site, &function[function.list(&args)[0]].op),
+            op if op.is_terminator() => Effects::OBSERVABLE,
+            _ => Effects::empty(),
+        }
+    }
+
+    /// What both the call and the callee allow.
+    fn call_effects(&self, site: CallSite, callee: &Op) -> Effects {
+        let callee_prototype = match *callee {
+            Op::Symbol(symbol) => self.symbols[symbol].prototype().map(|prototype| (symbol, prototype)),
+            _ => None,
+        };
+        if let Some(effects) = callee_prototype.and_then(|(_, prototype)| prototype.effects) {
+            return effects;
+        }
+        let attributes = &self.call_sites[site].attributes.function;
+        let mut effects = attributes.call_effects();
+        let mut convergent = attributes.has(Marker::Convergent);
+        if let Op::Asm(asm) = *callee {
+            let asm = &self.asms[asm];
+            // Front ends leave `convergent` off assembly that shuffles, and mark what touches memory by a side effect.
+            convergent = true;
+            if asm.side_effects || asm.constraints.contains("~{memory}") {
+                effects = Effects::all();
+            }
+        } else if let Some((symbol, prototype)) = callee_prototype {
+            effects &= prototype.attributes.function.call_effects();
+            // An intrinsic that no table describes may be a barrier that its declaration does not mark.
+            convergent |= prototype.has(Marker::Convergent) || self.symbols[symbol].is_reserved();
+        }
+        effects.set(Effects::CONVERGENT, convergent);
+        effects
     }
 }

@@ -11,3 +11,5 @@ pub const LANE_BITS: u32 = (1 << 12) - 1;
 pub const ADDRESS_SPACE: u32 = LANE_BITS;
 /// Leaves room to add and align sizes in 64 bits without overflow.
 pub const TYPE_BYTES: u64 = 1 << 48;
+/// The largest array or struct that code may hold as one value, since each of its scalars needs a register.
+pub const VALUE_BYTES: u64 = 1 << 19;
