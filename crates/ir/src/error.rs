@@ -27,6 +27,12 @@ impl Error {
         Self(Box::new(Diagnostic { message: message.to_string(), offset: None, symbol: None, instruction: None }))
     }
 
+    /// Puts what was being done before the cause.
+    pub fn explained(mut self, doing: impl fmt::Display) -> Self {
+        self.0.message = format!("{doing}: {}", self.0.message);
+        self
+    }
+
     /// Points at a place in the text, unless the error has one already.
     pub fn at_offset(mut self, offset: usize) -> Self {
         self.0.offset.get_or_insert(offset);

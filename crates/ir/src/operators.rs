@@ -208,5 +208,8 @@ bitflags::bitflags! {
         /// A `cmpxchg` that may fail spuriously.
         const WEAK = 1 << 17;
         const TAIL = 1 << 18;
+        /// A load of memory that nothing writes while the kernel runs. Passes set this; the printer spells it as
+        /// `!invariant.load`, which means the same.
+        const INVARIANT = 1 << 19;
     }
 }

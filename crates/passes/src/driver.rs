@@ -1,0 +1,203 @@
+//! Runs passes, and gives every one of them printing, checking, timing and bisecting.
+//!
+//! Consecutive function passes run back to back on one function, while it is in the cache.
+
+use std::fmt::Write;
+use std::time::{Duration, Instant};
+
+use warpsmith_ir::*;
+
+use crate::pass::Run;
+use crate::{Context, Pass, Target};
+
+/// The switches for looking into a compile. Passes are named as in the pipeline's table.
+#[derive(Clone, Debug, Default)]
+pub struct Debugging {
+    pub print_before: Vec<String>,
+    pub print_after: Vec<String>,
+    pub print_before_all: bool,
+    pub print_after_all: bool,
+    pub time_passes: bool,
+    pub verify_each: bool,
+    pub stop_after: Option<String>,
+    /// How many runs of optimizing passes to allow.
+    pub bisect_limit: Option<u32>,
+    pub disabled: Vec<String>,
+}
+
+/// How to spell IR. The printer lives in a crate beside this one.
+#[derive(Clone, Copy)]
+pub struct Printer {
+    pub module: fn(&Module) -> String,
+    pub function: fn(&Module, &Function) -> String,
+}
+
+/// Something that a pass works on: a module, a function, or a target's machine function.
+pub trait Unit {
+    fn name(&self) -> String;
+    fn print(&self, printer: Printer) -> String;
+    fn verify(&self) -> Result<()>;
+}
+
+impl Unit for Module {
+    fn name(&self) -> String {
+        "the module".into()
+    }
+
+    fn print(&self, printer: Printer) -> String {
+        (printer.module)(self)
+    }
+
+    fn verify(&self) -> Result<()> {
+        verify(self)
+    }
+}
+
+struct Body<'a> {
+    module: &'a Module,
+    function: &'a mut Function,
+}
+
+impl Unit for Body<'_> {
+    fn name(&self) -> String {
+        self.module.display(self.function.symbol)
+    }
+
+    fn print(&self, printer: Printer) -> String {
+        (printer.function)(self.module, self.function)
+    }
+
+    fn verify(&self) -> Result<()> {
+        verify_function(self.module, self.function)
+    }
+}
+
+pub struct Driver<'a> {
+    debugging: &'a Debugging,
+    printer: Printer,
+    log: String,
+    times: Vec<(&'static str, Duration)>,
+    optional_runs: u32,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(debugging: &'a Debugging, printer: Printer) -> Self {
+        Self { debugging, printer, log: String::new(), times: Vec::new(), optional_runs: 0 }
+    }
+
+    pub fn stops_after(&self, name: &str) -> bool {
+        self.debugging.stop_after.as_deref() == Some(name)
+    }
+
+    /// Runs the passes in order. Returns false if `stop_after` cut them short.
+    pub fn run<T: Target>(&mut self, module: &mut Module, target: &T, passes: &[&Pass<T>]) -> Result<bool> {
+        let stop = passes.iter().position(|pass| self.stops_after(pass.name));
+        let passes = &passes[..stop.map_or(passes.len(), |last| last + 1)];
+        let on_functions = |pass: &Pass<T>| !matches!(pass.run, Run::Module(_));
+        for group in passes.chunk_by(|a, b| on_functions(a) && on_functions(b)) {
+            match group[0].run {
+                Run::Module(run) => {
+                    self.stage(group[0].name, group[0].is_required(), module, |module| {
+                        run(module, target)?;
+                        module.bodies.values_mut().flatten().for_each(|body| body.resolve_aliases());
+                        Ok(())
+                    })?;
+                }
+                _ => module.edit_functions(|module, function| self.run_on_function(module, function, target, group))?,
+            }
+        }
+        Ok(stop.is_none())
+    }
+
+    fn run_on_function<T: Target>(
+        &mut self,
+        module: &Module,
+        function: &mut Function,
+        target: &T,
+        passes: &[&Pass<T>],
+    ) -> Result<()> {
+        let mut context = Context::new(module, target, function.symbol);
+        let optimize = !context.prototype.has(Marker::OptNone);
+        let mut body = Body { module, function };
+        for pass in passes.iter().filter(|pass| optimize || pass.is_required()) {
+            self.stage(pass.name, pass.is_required(), &mut body, |body| {
+                let change = match pass.run {
+                    Run::Function(run) => run(body.function, &context, target),
+                    Run::Shared(run) => run(body.function, &context),
+                    Run::Module(_) => unreachable!("a module pass is a group of its own"),
+                };
+                body.function.resolve_aliases();
+                context.invalidate(change?);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Runs one pass on one unit, unless it is switched off, with whatever debugging was asked for.
+    pub fn stage<U: Unit>(
+        &mut self,
+        name: &'static str,
+        required: bool,
+        unit: &mut U,
+        run: impl FnOnce(&mut U) -> Result<()>,
+    ) -> Result<()> {
+        let debugging = self.debugging;
+        let among = |names: &[String]| names.iter().any(|listed| listed == name);
+        if among(&debugging.disabled) || !required && !self.bisect_allows(name, unit) {
+            return Ok(());
+        }
+        if debugging.print_before_all || among(&debugging.print_before) {
+            self.dump("Before", name, unit);
+        }
+        self.timed(name, || run(unit))?;
+        if debugging.print_after_all || among(&debugging.print_after) {
+            self.dump("After", name, unit);
+        }
+        if debugging.verify_each {
+            unit.verify().map_err(|error| error.explained(format_args!("`{name}` left invalid code")))?;
+        }
+        Ok(())
+    }
+
+    /// Counts the time of any work under a name in the report.
+    pub fn timed<R>(&mut self, name: &'static str, work: impl FnOnce() -> R) -> R {
+        if !self.debugging.time_passes {
+            return work();
+        }
+        let start = Instant::now();
+        let result = work();
+        let spent = start.elapsed();
+        match self.times.iter_mut().find(|entry| entry.0 == name) {
+            Some(entry) => entry.1 += spent,
+            None => self.times.push((name, spent)),
+        }
+        result
+    }
+
+    fn bisect_allows(&mut self, name: &str, unit: &dyn Unit) -> bool {
+        let Some(limit) = self.debugging.bisect_limit else { return true };
+        self.optional_runs += 1;
+        let (number, allowed) = (self.optional_runs, self.optional_runs <= limit);
+        let verb = if allowed { "running" } else { "NOT running" };
+        _ = writeln!(self.log, "BISECT: {verb} pass ({number}) {name} on {}", unit.name());
+        allowed
+    }
+
+    fn dump(&mut self, when: &str, name: &str, unit: &dyn Unit) {
+        _ = writeln!(self.log, "; *** IR Dump {when} {name} on {} ***\n{}", unit.name(), unit.print(self.printer));
+    }
+
+    /// Everything that the debugging switches printed, with the timing report last.
+    pub fn into_log(mut self) -> String {
+        if !self.times.is_empty() {
+            let total: Duration = self.times.iter().map(|entry| entry.1).sum();
+            _ = writeln!(self.log, "Pass execution timing report");
+            for (name, time) in self.times.iter().chain([&("total", total)]) {
+                let (micros, share) = (time.as_secs_f64() * 1e6, 100.0 * time.div_duration_f64(total));
+                _ = writeln!(self.log, "{micros:>12.1} us {share:>6.1}%  {name}");
+            }
+        }
+        self.log
+    }
+}

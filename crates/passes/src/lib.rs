@@ -1,0 +1,19 @@
+//! The pass driver, analyses, and the passes that targets share.
+//!
+//! A pass is a plain function. A target lists the ones it wants in a table of [`Pass`]es, and a shared pass learns
+//! about the machine only by asking the [`Target`].
+
+pub mod analysis;
+mod context;
+pub mod dead_code;
+mod driver;
+pub mod legalize;
+pub mod lower;
+mod pass;
+pub mod propagate;
+mod target;
+
+pub use crate::context::{Context, FloatMode};
+pub use crate::driver::{Debugging, Driver, Printer, Unit};
+pub use crate::pass::{Change, Level, Pass};
+pub use crate::target::Target;

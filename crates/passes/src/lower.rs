@@ -1,0 +1,7 @@
+//! Lowerings that every GPU needs: of what has no instruction and no library to call.
+
+pub mod allocas;
+pub mod atomics;
+pub mod bulk_memory;
+pub mod private_atomics;
+pub mod variadics;

@@ -1,0 +1,30 @@
+//! The questions that shared passes ask of a target.
+
+use warpsmith_ir::{Function, RmwOp, Type, Value};
+
+use crate::Context;
+use crate::legalize::Action;
+
+pub trait Target: Sync {
+    /// What the legalizer must do with an instruction before selection can take it.
+    /// Plain loads and stores are asked about through [`Self::widest_access`] instead.
+    fn legality(&self, function: &Function, instruction: Value, context: &Context) -> Action;
+
+    /// How many lanes of this type share a register.
+    fn packed_lanes(&self, element: Type) -> u32;
+
+    /// The most bytes that one instruction loads or stores in an address space.
+    fn widest_access(&self, space: u32) -> u64;
+
+    /// Whether one instruction does this atomic update.
+    fn has_atomic(&self, op: RmwOp, ty: Type) -> bool;
+
+    /// The bits of the narrowest compare-and-swap.
+    fn narrowest_cmpxchg(&self) -> u32;
+
+    /// The address space that contains the others, if there is one.
+    fn generic_space(&self) -> Option<u32>;
+
+    /// The address space of the stack.
+    fn private_space(&self) -> u32;
+}
