@@ -1,10 +1,11 @@
 //! The few calls of NVIDIA's driver API that a launch needs, behind a safe interface.
 //!
-//! The library is opened when a [`Session`] is, so the program neither links against it nor pays for it at start-up.
+//! The library is opened when a [`Context`] is, so the program neither links against it nor pays for it at start-up.
 
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::mem::ManuallyDrop;
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 
@@ -49,34 +50,32 @@ fn check(library: &Library, function: &'static str, status: c_int) -> Result<(),
     Err(CudaError::Driver { function, status, description })
 }
 
-/// A context of its own on the first GPU. Dropping it frees everything made in it, even after a kernel has faulted.
-pub(super) struct Session {
-    library: Library,
-    context: Handle,
+/// A private context on the first GPU. Dropping it frees everything made in it, even after a kernel has faulted.
+pub(super) struct Context {
+    /// Never unloaded, because the driver starts threads that outlive its contexts.
+    library: ManuallyDrop<Library>,
+    handle: Handle,
 }
 
 /// A kernel of a loaded module.
 pub(super) struct Kernel<'a> {
-    session: &'a Session,
+    context: &'a Context,
     function: Handle,
     start: Handle,
     stop: Handle,
 }
 
-impl Session {
-    pub fn open(library: &str) -> Result<Session, CudaError> {
+impl Context {
+    pub fn open(library: &str) -> Result<Context, CudaError> {
         let (mut device, mut context) = (0, null_mut());
         // SAFETY: loading the driver has no preconditions, and the pointers are to live locals.
         unsafe {
-            let library = Library::new(library).map_err(|error| CudaError::NoDriver(error.to_string()))?;
-            let ready = call!(library, cuInit(0 => c_uint))
-                .and_then(|()| call!(library, cuDeviceGet(&mut device => *mut c_int, 0 => c_int)))
-                .and_then(
-                    |()| call!(library, cuCtxCreate_v2(&mut context => *mut Handle, 0 => c_uint, device => c_int)),
-                );
-            // The driver may have started threads, so it stays loaded: this second handle is never closed.
-            std::mem::forget(Library::new(LIBRARY));
-            ready.map(|()| Session { library, context })
+            let library =
+                ManuallyDrop::new(Library::new(library).map_err(|error| CudaError::NoDriver(error.to_string()))?);
+            call!(library, cuInit(0 => c_uint))?;
+            call!(library, cuDeviceGet(&mut device => *mut c_int, 0 => c_int))?;
+            call!(library, cuCtxCreate_v2(&mut context => *mut Handle, 0 => c_uint, device => c_int))?;
+            Ok(Context { library, handle: context })
         }
     }
 
@@ -88,7 +87,7 @@ impl Session {
         let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [Handle; 2] = [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len())];
         let mut module = null_mut();
-        let mut kernel = Kernel { session: self, function: null_mut(), start: null_mut(), stop: null_mut() };
+        let mut kernel = Kernel { context: self, function: null_mut(), start: null_mut(), stop: null_mut() };
         // SAFETY: the strings are terminated, and the log is as long as its option says.
         unsafe {
             let loaded = call!(self.library, cuModuleLoadDataEx(&mut module => *mut Handle, ptx.as_ptr() => *const c_char,
@@ -127,10 +126,10 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: the context is live, and every `Kernel` that borrowed the session is gone.
-        _ = unsafe { call!(self.library, cuCtxDestroy_v2(self.context => Handle)) };
+        // SAFETY: the context is live, and every `Kernel` that borrowed it is gone.
+        _ = unsafe { call!(self.library, cuCtxDestroy_v2(self.handle => Handle)) };
     }
 }
 
@@ -143,7 +142,7 @@ impl Kernel<'_> {
             let (mut offset, mut size) = (0, 0);
             // SAFETY: the function is live, and the pointers are to live locals.
             let found = unsafe {
-                call!(self.session.library, cuFuncGetParamInfo(self.function => Handle, sizes.len() => usize,
+                call!(self.context.library, cuFuncGetParamInfo(self.function => Handle, sizes.len() => usize,
                     &mut offset => *mut usize, &mut size => *mut usize))
             };
             match found {
@@ -158,7 +157,7 @@ impl Kernel<'_> {
     pub fn launch(&self, launch: &Launch, args: &[Vec<u8>]) -> Result<Duration, CudaError> {
         crate::launch::check_arg_sizes(&launch.kernel, args, &self.param_sizes()?)?;
         let pointers: Vec<*const u8> = args.iter().map(|bytes| bytes.as_ptr()).collect();
-        let (library, [gx, gy, gz], [bx, by, bz]) = (&self.session.library, launch.grid, launch.block);
+        let (library, [gx, gy, gz], [bx, by, bz]) = (&self.context.library, launch.grid, launch.block);
         let mut milliseconds = 0.0f32;
         // SAFETY: the handles are live, and each argument was just checked to be as long as the driver will read.
         unsafe {
@@ -180,7 +179,7 @@ impl Kernel<'_> {
 mod tests {
     #[test]
     fn a_missing_driver_is_named() {
-        let error = super::Session::open("libwarpsmith-absent-driver.so").err().expect("there is no such library");
+        let error = super::Context::open("libwarpsmith-absent-driver.so").err().expect("there is no such library");
         assert!(error.to_string().contains("no CUDA driver"), "{error}");
     }
 }

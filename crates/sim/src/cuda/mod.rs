@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use crate::launch::{Launch, LaunchError, Outcome};
-use driver::Session;
+use driver::Context;
 
 /// Why a launch did not run on the GPU.
 #[derive(Debug, thiserror::Error)]
@@ -29,15 +29,15 @@ pub enum CudaError {
 /// also sees the module's variables as they were initialized. The driver itself writes what the kernel prints.
 pub fn run(ptx: &str, launch: &Launch, repeat: NonZeroU32) -> Result<Outcome, CudaError> {
     launch.validate()?;
-    let session = Session::open(driver::LIBRARY)?;
-    let kernel = session.load(ptx, &launch.kernel)?;
+    let context = Context::open(driver::LIBRARY)?;
+    let kernel = context.load(ptx, &launch.kernel)?;
     let mut addresses = BTreeMap::new();
     for (index, buffer) in launch.buffers() {
-        addresses.insert(index, session.allocate(buffer.bytes().len())?);
+        addresses.insert(index, context.allocate(buffer.bytes().len())?);
     }
     let args = launch.arg_bytes(size_of::<u64>(), |index| addresses[&index]);
     let run_once = || {
-        launch.buffers().try_for_each(|(index, buffer)| session.upload(addresses[&index], buffer.bytes()))?;
+        launch.buffers().try_for_each(|(index, buffer)| context.upload(addresses[&index], buffer.bytes()))?;
         kernel.launch(launch, &args)
     };
 
@@ -45,7 +45,7 @@ pub fn run(ptx: &str, launch: &Launch, repeat: NonZeroU32) -> Result<Outcome, Cu
     let mut buffers = BTreeMap::new();
     for (index, initial) in launch.buffers() {
         let mut buffer = initial.clone();
-        session.download(addresses[&index], buffer.bytes_mut())?;
+        context.download(addresses[&index], buffer.bytes_mut())?;
         buffers.insert(index, buffer);
     }
     for _ in 1..repeat.get() {

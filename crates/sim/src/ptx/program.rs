@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::special::Special;
-use crate::runtime::{Memory, Space};
+use crate::runtime::{Memory, Space, Tally};
 
 pub const WARP_SIZE: usize = 32;
 
@@ -98,7 +98,7 @@ pub(super) enum Place {
     },
     Register {
         slot: Slot,
-        size: usize,
+        bits: u32,
     },
     Immediate(u64),
     /// A final parameter of no fixed size. The callee reads the caller's copy.
@@ -192,6 +192,13 @@ pub(super) enum Access {
         valid: Src,
         skip: Src,
     },
+    /// Copies whole units of 16 bytes, and then reports them to an mbarrier if there is one.
+    BulkCopy {
+        to: Address,
+        from: Address,
+        size: Src,
+        signal: Option<Box<Atomic>>,
+    },
     Alloca {
         dst: Dst,
         size: Src,
@@ -209,9 +216,13 @@ pub(super) struct Atomic {
     /// Memory is updated only if it equals these; empty but for `cas`.
     pub expected: Vec<Src>,
     pub operands: Vec<Src>,
-    /// From the space reached, an element's old value and its operand, to its new value.
-    pub update: Box<dyn Fn(Space, u64, u64) -> u64 + Send + Sync>,
+    pub update: Update,
+    /// From an element's old value and its operand, to what the destination gets.
+    pub result: fn(u64, u64) -> u64,
 }
+
+/// From the space reached, an element's old value and its operand, to its new value.
+pub(super) type Update = Box<dyn Fn(Space, u64, u64) -> u64 + Send + Sync>;
 
 /// An operation after which the scheduler chooses again which lanes run.
 pub(super) enum Control {
@@ -260,6 +271,6 @@ pub(super) enum Effect {
     Barrier {
         waits: bool,
         negated: bool,
-        reduce: fn(crate::runtime::Tally) -> u64,
+        reduce: fn(Tally) -> u64,
     },
 }

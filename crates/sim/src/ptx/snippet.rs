@@ -1,11 +1,12 @@
 //! Inline assembly: bare PTX statements that run for some lanes of a warp, on another executor's [`Machine`].
 //!
 //! The caller replaces each placeholder in the text by a register name of its choice, and lists those registers.
-//! Memory, special registers and barriers are the machine's. To a `.sync` operation, lanes outside the run have exited.
+//! Memory, special registers and barriers are the machine's. To a `.sync` operation, lanes outside the run have exited,
+//! and at a barrier the run's lanes stand for their whole warp.
 
 use super::ParseError;
 use super::exec::{Progress, Warp};
-use super::program::{Lanes, Place, Program, WARP_SIZE};
+use super::program::{Lanes, Place, Program};
 use super::types::{Kind, Type};
 use crate::bits::low_mask;
 use crate::runtime::{AddressWidth, Fault, Machine};
@@ -82,7 +83,7 @@ impl SnippetRun<'_> {
     }
 
     /// The final values of the operands, laid out as the inputs were.
-    pub fn into_operands(mut self) -> Vec<[u64; WARP_SIZE]> {
+    pub fn into_operands(mut self) -> Vec<Lanes> {
         self.snippet.words.iter().map(|&(slot, _)| self.warp.slots()[slot]).collect()
     }
 }

@@ -24,6 +24,7 @@ pub(super) struct Type {
 impl Type {
     pub const PRED: Type = Type::new(Kind::Predicate, 1);
     pub const B32: Type = Type::new(Kind::Bits, 32);
+    pub const B64: Type = Type::new(Kind::Bits, 64);
     pub const U32: Type = Type::new(Kind::Unsigned, 32);
     pub const S32: Type = Type::new(Kind::Signed, 32);
     pub const F32: Type = Type::new(Kind::Float(Format::F32), 32);

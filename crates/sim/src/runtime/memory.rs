@@ -10,6 +10,7 @@ use super::{Access, FaultKind, Stack, StackMark};
 
 const WINDOW_SIZE: u64 = 1 << 28;
 const WINDOWED: [Space; 4] = [Space::Shared, Space::Local, Space::Constant, Space::Param];
+const GLOBAL_SIZE: u64 = 2 << 30;
 const HEAP_SIZE: u64 = 8 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,13 +97,13 @@ impl Memory {
 
     pub fn new(width: AddressWidth) -> Self {
         let global_start = width.first_window() + WINDOWED.len() as u64 * WINDOW_SIZE;
-        let (heap_start, end, gap, budget) = match width {
-            AddressWidth::Bits32 => (0xe000_0000, 1 << 32, 1 << 12, 2 << 30),
-            AddressWidth::Bits64 => (0x7f80_0000_0000, 1 << 47, 1 << 20, 4 << 30),
+        let (heap_start, end, gap) = match width {
+            AddressWidth::Bits32 => (0xe000_0000, 1 << 32, 1 << 12),
+            AddressWidth::Bits64 => (0x7f80_0000_0000, 1 << 47, 1 << 20),
         };
         // The small spaces start apart, so that an address of one is rarely valid in another.
         let regions = [
-            Region::new(global_start..heap_start, gap, budget),
+            Region::new(global_start..heap_start, gap, GLOBAL_SIZE),
             Region::new(1 << 20..1 << 24, 256, 4 << 20),
             Region::new(1 << 24..1 << 27, 256, 16 << 20),
             Region::new(1 << 27..WINDOW_SIZE, 256, 16 << 20),

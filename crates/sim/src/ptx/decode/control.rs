@@ -53,7 +53,7 @@ fn places(d: &mut Decoder) -> Parsed<Vec<Place>> {
         Operand::Constant(Constant::Double(value)) => Ok(Place::Immediate(value.to_bits())),
         _ => match operand.plain_name().and_then(|name| d.builder.find(name)) {
             Some(Symbol::Stack { address, size, is_param: true }) => Ok(Place::Stack { address, size: size as usize }),
-            _ => d.register(&operand).map(|(slot, ty)| Place::Register { slot, size: ty.size() }),
+            _ => d.register(&operand).map(|(slot, ty)| Place::Register { slot, bits: ty.bits }),
         },
     };
     list.into_iter().map(place).collect()

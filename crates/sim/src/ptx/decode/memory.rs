@@ -8,21 +8,20 @@ use super::{Decoder, integer};
 use crate::float::{Format, Operation, Rounding};
 use crate::ptx::Parsed;
 use crate::ptx::parse::Operand;
-use crate::ptx::program::{Access, Atomic, Op};
+use crate::ptx::program::{Access, Atomic, Op, Update};
 use crate::ptx::types::{Kind, Type};
 use crate::runtime::Space;
 
 const SCOPES: &[&str] = &["cta", "cluster", "gpu", "sys"];
-const CACHE_POLICY: Type = Type::new(Kind::Bits, 64);
 /// The most bytes that one instruction moves for a lane.
 const MAX_ACCESS: usize = 32;
 
 impl Decoder<'_, '_> {
     /// Takes the cache hints, and the policy operand that one of them adds at the end.
-    fn cache_hints(&mut self) -> Parsed<()> {
+    pub(super) fn cache_hints(&mut self) -> Parsed<()> {
         if self.flag("L2::cache_hint") {
             let policy = self.operands.pop_back().ok_or("too few operands")?;
-            self.as_src(&policy, CACHE_POLICY, Type::accepts)?;
+            self.as_src(&policy, Type::B64, Type::accepts)?;
         }
         self.any_of(&["L2::64B", "L2::128B", "L2::256B"]);
         self.any_of(&[
@@ -112,7 +111,7 @@ pub(super) fn atomic(d: &mut Decoder) -> Parsed<()> {
     let expected = if operation == "cas" { d.src_words(ty, count, Type::accepts)? } else { Vec::new() };
     let operands = d.src_words(ty, count, Type::accepts)?;
     let is_max = operation == "max";
-    let update: Box<dyn Fn(Space, u64, u64) -> u64 + Send + Sync> = match (operation, ty.format()) {
+    let update: Update = match (operation, ty.format()) {
         ("add", Some(format)) => Box::new(move |space, old, operand| {
             // Single-precision additions flush subnormal numbers in global memory, but not in shared.
             let mode = Mode { ftz: format == Format::F32 && space == Space::Global, ..Mode::plain(format) };
@@ -132,35 +131,8 @@ pub(super) fn atomic(d: &mut Decoder) -> Parsed<()> {
         ("dec", _) => Box::new(|_, old, limit| if old == 0 || old > limit { limit } else { old - 1 }),
         _ => Box::new(|_, _, operand| operand),
     };
-    d.emit(Op::Access(Access::Atomic(Atomic { address, size: word_size(ty), dsts, expected, operands, update })))
-}
-
-/// `cp.async`. A copy completes at once, so there is never anything to wait for.
-pub(super) fn copy_async(d: &mut Decoder) -> Parsed<()> {
-    d.one_of(&["async"])?;
-    if d.any_of(&["bulk", "mbarrier"]).is_some() {
-        return Err("it is not supported".into());
-    }
-    match d.one_of(&["ca", "cg", "commit_group", "wait_group", "wait_all"])? {
-        "commit_group" | "wait_all" => return Ok(()),
-        "wait_group" => return d.immediate().map(drop),
-        _ => d.cache_hints()?,
-    }
-    if (d.space(), d.space()) != (Space::Shared, Space::Global) {
-        return Err("it copies from global to shared memory".into());
-    }
-    let (to, from, size) = (d.address(Space::Shared)?, d.address(Space::Global)?, d.immediate()?);
-    if ![4, 8, 16].contains(&size) {
-        return Err("the size must be 4, 8 or 16".into());
-    }
-    let (mut valid, mut skip) = (d.builder.constant(size)?, d.builder.constant(0)?);
-    if let Some(last) = d.operands.pop_front() {
-        match d.register(&last) {
-            Ok((_, Type::PRED)) => skip = d.as_src(&last, Type::PRED, Type::accepts)?,
-            _ => valid = d.as_src(&last, Type::U32, Type::accepts)?,
-        }
-    }
-    d.emit(Op::Access(Access::Copy { to, from, size: size as usize, valid, skip }))
+    let atomic = Atomic { address, size: word_size(ty), dsts, expected, operands, update, result: |old, _| old };
+    d.emit(Op::Access(Access::Atomic(atomic)))
 }
 
 pub(super) fn stack(d: &mut Decoder) -> Parsed<()> {
@@ -184,6 +156,7 @@ pub(super) fn fence(d: &mut Decoder) -> Parsed<()> {
         d.space();
         return Ok(());
     }
+    d.flag("mbarrier_init");
     d.any_of(&["sc", "acq_rel", "acquire", "release"]);
     d.one_of(if d.opcode == "membar" { &["cta", "gl", "sys"] } else { SCOPES }).map(drop)
 }
@@ -193,7 +166,7 @@ pub(super) fn cache_hint(d: &mut Decoder) -> Parsed<()> {
     if d.opcode == "createpolicy" {
         d.one_of(&["fractional"])?;
         d.cache_hints()?;
-        let ty = d.ty(|ty| ty == CACHE_POLICY)?;
+        let ty = d.ty(|ty| ty == Type::B64)?;
         let fraction = &[Type::F32][..usize::from(d.operands.len() > 1)];
         return d.compute(ty, fraction, |_| 0);
     }

@@ -4,6 +4,7 @@
 //! a closure over one lane's values. Whatever that function leaves untaken is an error, so no modifier is ever ignored
 //! by accident.
 
+mod asynchronous;
 mod bitwise;
 mod collective;
 mod compare;
@@ -67,7 +68,8 @@ fn rule(opcode: &str, is_float: bool) -> Option<Rule> {
         ("ld" | "ldu", _) => memory::load,
         ("st", _) => memory::store,
         ("atom" | "red", _) => memory::atomic,
-        ("cp", _) => memory::copy_async,
+        ("cp", _) => asynchronous::copy,
+        ("mbarrier", _) => asynchronous::mbarrier,
         ("alloca" | "stacksave" | "stackrestore", _) => memory::stack,
         ("fence" | "membar", _) => memory::fence,
         ("prefetch" | "prefetchu" | "applypriority" | "discard" | "createpolicy", _) => memory::cache_hint,

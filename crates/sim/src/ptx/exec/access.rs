@@ -60,6 +60,18 @@ impl Frame<'_> {
                     .write(thread, to.space, self.address(to, lane), size, size as u64)?
                     .copy_from_slice(&bytes[..size]);
             }
+            Access::BulkCopy { to, from, size, ref signal } => {
+                const UNIT: u64 = 16;
+                let size = self.read(size)[lane];
+                if !size.is_multiple_of(UNIT) {
+                    return Err(FaultKind::Undefined(format!("a bulk copy of {size} bytes, not a multiple of {UNIT}")));
+                }
+                let bytes = memory.read(thread, from.space, self.address(from, lane), size as usize, UNIT)?.to_vec();
+                memory.write(thread, to.space, self.address(to, lane), bytes.len(), UNIT)?.copy_from_slice(&bytes);
+                if let Some(signal) = signal {
+                    self.atomic(signal, lane, memory)?;
+                }
+            }
             Access::Alloca { dst, size, alignment } => {
                 let address = memory.stack(thread).push(self.read(size)[lane], alignment)?;
                 self.write_lane(dst, lane, address);
@@ -77,7 +89,7 @@ impl Frame<'_> {
     }
 
     fn atomic(&mut self, atomic: &Atomic, lane: usize, memory: &mut Memory) -> Result<(), FaultKind> {
-        let Atomic { address, size, dsts, expected, operands, update } = atomic;
+        let Atomic { address, size, dsts, expected, operands, update, result } = atomic;
         let (space, address) = memory.width().resolve(address.space, self.address(*address, lane));
         let bytes = memory.atomic(self.first_thread + lane, space, address, size * operands.len())?;
         let mut old = [0; 8];
@@ -87,7 +99,9 @@ impl Frame<'_> {
                 write_le(element, update(space, old, self.read(operand)[lane]));
             }
         }
-        dsts.iter().zip(old).for_each(|(&dst, old)| self.write_lane(dst, lane, old));
+        for ((&dst, &operand), old) in dsts.iter().zip(operands).zip(old) {
+            self.write_lane(dst, lane, result(old, self.read(operand)[lane]));
+        }
         Ok(())
     }
 }

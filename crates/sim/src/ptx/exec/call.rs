@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::frame::Frame;
 use super::warp::{Group, State, Warp};
 use super::{LaneFault, first_lane, in_lane, undefined};
-use crate::bits::{read_le, set_bits};
+use crate::bits::{low_mask, read_le, set_bits};
 use crate::ptx::program::{Call, Control, Function, Op, Place};
 use crate::runtime::{FaultKind, Machine, Memory, Space};
 
@@ -17,7 +17,8 @@ impl Place {
     /// `None` if it adapts to the other side.
     fn size(self) -> Option<usize> {
         match self {
-            Place::Stack { size, .. } | Place::Register { size, .. } => Some(size),
+            Place::Stack { size, .. } => Some(size),
+            Place::Register { bits, .. } => Some(bits.div_ceil(8) as usize),
             Place::Immediate(_) | Place::Unsized { .. } => None,
         }
     }
@@ -29,7 +30,8 @@ impl Frame<'_> {
             Place::Stack { address, size } => {
                 memory.read(self.first_thread + lane, Space::Local, self.slots[address as usize][lane], size, 1)?.into()
             }
-            Place::Register { slot, size } => {
+            Place::Register { slot, bits } => {
+                let size = bits.div_ceil(8) as usize;
                 self.slots[slot as usize..].iter().flat_map(|words| words[lane].to_le_bytes()).take(size).collect()
             }
             Place::Immediate(value) => value.to_le_bytes()[..].into(),
@@ -44,11 +46,9 @@ impl Frame<'_> {
                 let address = self.slots[address as usize][lane];
                 memory.write(self.first_thread + lane, Space::Local, address, size, 1)?.copy_from_slice(&bytes);
             }
-            Place::Register { slot, .. } => {
-                // A predicate travels as a byte, and must come back as a single bit.
-                let mask = if self.function.junk[slot as usize] <= 1 { 1 } else { u64::MAX };
+            Place::Register { slot, bits } => {
                 for (words, chunk) in self.slots[slot as usize..].iter_mut().zip(bytes.chunks(8)) {
-                    words[lane] = read_le(chunk) & mask;
+                    words[lane] = read_le(chunk) & low_mask(bits);
                 }
             }
             Place::Immediate(_) | Place::Unsized { .. } => {}

@@ -222,7 +222,7 @@ impl<'a> Builder<'a> {
     pub fn special(&mut self, name: &'a str, component: Option<&'a str>) -> Option<(Slot, u32)> {
         let special = Special::parse(name, component)?;
         let slot = self.implicit_slots.get(&(name, component)).copied().unwrap_or_else(|| {
-            let slot = self.new_register(Type::B32, 1);
+            let slot = self.new_register(Type { bits: special.bits, ..Type::B32 }, 1);
             self.implicit_slots.insert((name, component), slot);
             self.function.specials.push((slot, special));
             slot

@@ -66,6 +66,9 @@ impl<'a> Lexer<'a> {
                 Token::Name(_) => Operand::Address { base: Some(self.name()?), offset: self.offset()? },
                 _ => Operand::Address { base: None, offset: self.integer()? },
             };
+            if self.eat(",") {
+                return Err("addresses with coordinates, of tensors, textures and surfaces, are not supported".into());
+            }
             return self.expect("]").map(|()| address);
         }
         let first = self.scalar()?;

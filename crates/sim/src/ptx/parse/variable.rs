@@ -100,7 +100,9 @@ impl<'a> Parser<'a> {
         let layout = self.layout()?;
         if self.lexer.eat_dotted("ptr") {
             // These describe what the pointer points to.
-            _ = ["global", "shared", "const", "local"].iter().any(|space| self.lexer.eat_dotted(space));
+            _ = ["global", "shared", "const", "local", "texref", "surfref", "samplerref"]
+                .iter()
+                .any(|space| self.lexer.eat_dotted(space));
             if self.lexer.eat_dotted("align") {
                 self.lexer.integer()?;
             }
@@ -115,7 +117,7 @@ impl<'a> Parser<'a> {
     pub(super) fn register(&mut self, name: &'a str, ty: Type, count: u32) -> Parsed<Place> {
         let slot = self.builder.new_register(ty, count);
         self.builder.declare(name, Symbol::Register { slot, ty, count })?;
-        Ok(Place::Register { slot, size: ty.size() })
+        Ok(Place::Register { slot, bits: ty.bits })
     }
 
     fn layout(&mut self) -> Parsed<Layout> {
