@@ -1,9 +1,10 @@
 //! Exact floating-point arithmetic on bit patterns, in every rounding mode.
 //!
-//! Round-to-nearest runs on the host's floats wherever that gives the exact answer; the rest goes to `rustc_apfloat`.
+//! The host's `f64` has over twice the precision of every narrower format, enough to round those exactly in any mode.
+//! Only `F64` itself, when not rounding to nearest, needs `rustc_apfloat`.
 //! Every NaN result is the format's [canonical one](Format::nan), so results do not depend on the host.
 
-use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
+use rustc_apfloat::ieee::Double;
 use rustc_apfloat::{Float, Round};
 
 use crate::bits::low_mask;
@@ -196,39 +197,41 @@ impl Format {
         self.with_sign(negative, magnitude.min(self.largest() + u64::from(!rounding.truncates(negative))))
     }
 
-    /// Applies `operation` to as many of the operands as it takes. Formats below 16 bits and `TF32` only store numbers:
-    /// for them the result is rounded by way of `F64`.
+    /// Applies `operation` to as many of the operands as it takes.
     #[inline]
     pub fn apply(self, operation: Operation, [a, b, c]: [u64; 3], rounding: Rounding) -> u64 {
-        if rounding != Rounding::NearestEven {
-            return self.apply_in_software(operation, [a, b, c], rounding);
+        let is_nearest = rounding == Rounding::NearestEven;
+        if self == Self::F64 && !is_nearest {
+            return software::<Double>(self, operation, [a, b, c], rounding);
         }
         let (x, y, z) = (self.to_f64(a), self.to_f64(b), self.to_f64(c));
-        // With over twice the precision, rounding first to `f64` is harmless for all but the fused operation.
+        let sum = |x, y| if is_nearest { x + y } else { sum_to_odd(x, y, rounding) };
+        // A narrow product is exact, and a narrow quotient or root is never close enough to a boundary to round twice.
         let result = match operation {
-            Operation::Add => x + y,
-            Operation::Sub => x - y,
+            Operation::Add => sum(x, y),
+            Operation::Sub => sum(x, -y),
             Operation::Mul => x * y,
             Operation::Div => x / y,
             Operation::Sqrt => x.sqrt(),
             Operation::Fma if self == Self::F64 => x.mul_add(y, z),
-            Operation::Fma if self == Self::F32 => (x as f32).mul_add(y as f32, z as f32).into(),
-            Operation::Fma => return self.apply_in_software(operation, [a, b, c], rounding),
+            Operation::Fma => sum_to_odd(x * y, z, rounding),
         };
         self.round(result, rounding)
     }
+}
 
-    fn apply_in_software(self, operation: Operation, operands: [u64; 3], rounding: Rounding) -> u64 {
-        let result = match self {
-            Self::F16 => software::<Half>(self, operation, operands, rounding),
-            Self::BF16 => software::<BFloat>(self, operation, operands, rounding),
-            Self::F32 => software::<Single>(self, operation, operands, rounding),
-            _ => {
-                let wide = operands.map(|bits| self.to_f64(bits).to_bits());
-                self.round(f64::from_bits(software::<Double>(Self::F64, operation, wide, rounding)), rounding)
-            }
-        };
-        if self.is_nan(result) { self.nan() } else { result }
+/// `x + y`, with its last bit set if inexact, so that rounding it again to a narrower format is as good as rounding once.
+#[inline]
+fn sum_to_odd(x: f64, y: f64, rounding: Rounding) -> f64 {
+    // Negating twice gives exact cancellation the negative zero that it has when rounding down.
+    let sum = if rounding == Rounding::Down { -(-x - y) } else { x + y };
+    // Knuth's two-sum.
+    let y_share = sum - x;
+    let error = (x - (sum - y_share)) + (y - y_share);
+    match sum.to_bits() & 1 {
+        0 if error > 0.0 => sum.next_up(),
+        0 if error < 0.0 => sum.next_down(),
+        _ => sum,
     }
 }
 
@@ -249,7 +252,7 @@ fn software<F: Float>(format: Format, operation: Operation, operands: [u64; 3], 
         Operation::Fma => a.mul_add_r(b, c, round),
         Operation::Sqrt => return format.round(directed_sqrt(format.to_f64(operands[0]), rounding), rounding),
     };
-    result.value.to_bits() as u64
+    if result.value.is_nan() { format.nan() } else { result.value.to_bits() as u64 }
 }
 
 /// Corrects the nearest root by the sign of its residual, which a fused multiply-add gives exactly.
@@ -275,6 +278,7 @@ fn power_of_two(exponent: i32) -> f64 {
 #[cfg(test)]
 mod tests {
     use rustc_apfloat::FloatConvert;
+    use rustc_apfloat::ieee::{BFloat, Half, Single};
 
     use super::*;
     use crate::runtime::junk;
@@ -302,16 +306,32 @@ mod tests {
         }
     }
 
-    #[test]
-    fn the_host_path_agrees_with_software() {
+    fn assert_agrees_with_software<F: Float>(format: Format) {
         use Operation::*;
-        for format in [Format::F16, Format::BF16, Format::F32, Format::F64] {
-            for (seed, operation) in (0..2000).flat_map(|seed| [Add, Sub, Mul, Div, Fma].map(|op| (seed, op))) {
-                let operands = [0, 1, 2].map(|index| junk(3 * seed + index) >> (64 - format.width()));
-                let expected = format.apply_in_software(operation, operands, Rounding::NearestEven);
-                assert_eq!(format.apply(operation, operands, Rounding::NearestEven), expected);
+        let special = [0, 1, format.one(), format.one() + 1, format.largest(), format.largest() + 1];
+        let operand = |seed: u64| match special.get((junk(seed) >> 16) as usize % 13) {
+            Some(&bits) => format.with_sign(junk(seed) >> 63 == 1, bits),
+            None => junk(seed).wrapping_mul(junk(!seed)) >> (64 - format.width()),
+        };
+        for (seed, (rounding, _)) in (0..3000).flat_map(|seed| MODES.map(|mode| (seed, mode))) {
+            let operands = [0, 1, 2].map(|index| operand(3 * seed + index));
+            for operation in [Add, Sub, Mul, Div, Fma, Sqrt] {
+                let expected = software::<F>(format, operation, operands, rounding);
+                assert_eq!(
+                    format.apply(operation, operands, rounding),
+                    expected,
+                    "{operation:?} {operands:x?} {rounding:?}"
+                );
             }
         }
+    }
+
+    #[test]
+    fn the_host_path_agrees_with_software() {
+        assert_agrees_with_software::<Half>(Format::F16);
+        assert_agrees_with_software::<BFloat>(Format::BF16);
+        assert_agrees_with_software::<Single>(Format::F32);
+        assert_agrees_with_software::<Double>(Format::F64);
     }
 
     #[test]

@@ -132,6 +132,7 @@ pub(super) fn copy(d: &mut Decoder) -> Parsed<()> {
             d.immediate().map(drop)
         }
         Some(_) => {
+            d.one_of(&["arrive"])?;
             // Without `.noinc` it adds one pending arrival before making it, to no effect.
             let (count, space) = (u64::from(d.flag("noinc")), d.space());
             d.ty(|ty| ty == Type::B64)?;

@@ -7,7 +7,7 @@ use super::Decoder;
 use crate::bits::low_mask;
 use crate::float::{Format, Operation, Rounding};
 use crate::ptx::Parsed;
-use crate::ptx::types::Type;
+use crate::ptx::types::{Kind, Type};
 
 /// The format of an instruction's values, and what its modifiers do to them on the way in and out.
 #[derive(Clone, Copy, PartialEq)]
@@ -113,6 +113,19 @@ pub(super) fn arithmetic(d: &mut Decoder) -> Parsed<()> {
     mode.sat = !is_slow && matches!(format, Format::F16 | Format::F32) && d.flag("sat");
     mode.relu = operation == Operation::Fma && is_half && d.flag("relu");
 
+    // In the mixed forms, all but the last operand are halves.
+    if ty == Type::F32
+        && d.opcode != "mul"
+        && !is_slow
+        && let Some(narrow) = d.any_of(&["f16", "bf16"])
+    {
+        let half = if narrow == "f16" { Format::F16 } else { Format::BF16 };
+        let narrow = Type::new(Kind::Float(half), 16);
+        return d.compute(ty, &[narrow, narrow, ty][3 - arity..], move |[a, b, c, _]| {
+            let widen = |bits| format.round(half.to_f64(bits), rounding);
+            mode.output(format.apply(operation, [widen(a), if arity == 3 { widen(b) } else { b }, c], rounding))
+        });
+    }
     match d.opcode {
         "rcp" if is_approximate && format == Format::F64 => {
             d.compute_float(ty, mode, 1, |[a, ..]| on_upper_word(a, f64::recip))

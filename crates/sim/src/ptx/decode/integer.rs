@@ -1,4 +1,7 @@
 //! Integer arithmetic, with the carry chain.
+//!
+//! Subtraction adds the complement, so its carry flag is set when there is *no* borrow. The manual speaks of a borrow,
+//! but only a chain that mixes `sub.cc` with `addc` can tell, and NVIDIA's own 128-bit division relies on this.
 
 use super::Decoder;
 use crate::bits::{low_mask, sign_extend};
@@ -6,13 +9,13 @@ use crate::ptx::Parsed;
 use crate::ptx::program::{Dst, Src};
 use crate::ptx::types::Type;
 
-fn is_word_integer(ty: Type) -> bool {
+pub(super) fn is_word_integer(ty: Type) -> bool {
     ty == Type::U32 || ty == Type::S32
 }
 
 /// Decodes an instruction that reads the carry flag if `reads_carry`, and writes it if it has `.cc`.
 ///
-/// `sum` gets the operands and the flag, and returns the result with the carry or borrow in the bits above it.
+/// `sum` gets the operands and the flag, and returns the result with the carry in the bits above it.
 fn with_carry(
     d: &mut Decoder,
     ty: Type,
@@ -39,10 +42,9 @@ pub(super) fn add_sub(d: &mut Decoder) -> Parsed<()> {
     let (is_add, reads_carry) = (d.opcode.starts_with("add"), d.opcode.ends_with('c'));
     let ty = d.ty(|ty| ty.is_arithmetic() || (is_add && ty.is_integer() && ty.is_pair))?;
     if reads_carry || d.modifiers.contains(&"cc") {
-        return with_carry(d, ty, 2, reads_carry, move |[a, b, _], carry| match is_add {
-            true => u128::from(a) + u128::from(b) + carry,
-            false => u128::from(a).wrapping_sub(u128::from(b) + carry),
-        });
+        let (complement, start) = if is_add { (0, 0) } else { (low_mask(ty.bits), u128::from(!reads_carry)) };
+        let sum = move |[a, b, _]: [u64; 3], carry| u128::from(a) + u128::from(b ^ complement) + carry + start;
+        return with_carry(d, ty, 2, reads_carry, sum);
     }
     if ty == Type::S32 && d.flag("sat") {
         let sign = if is_add { 1 } else { -1 };

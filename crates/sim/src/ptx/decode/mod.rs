@@ -16,6 +16,7 @@ mod matrix;
 mod memory;
 mod moves;
 mod operands;
+mod video;
 
 use std::collections::VecDeque;
 
@@ -45,6 +46,8 @@ fn rule(opcode: &str, is_float: bool) -> Option<Rule> {
         ("abs" | "neg", _) => integer::sign,
         ("sad", _) => integer::absolute_difference,
         ("dp2a" | "dp4a", _) => integer::dot_product,
+        ("vadd2" | "vsub2" | "vavrg2" | "vabsdiff2" | "vmin2" | "vmax2" | "vset2", _) => video::simd,
+        ("vadd4" | "vsub4" | "vavrg4" | "vabsdiff4" | "vmin4" | "vmax4" | "vset4", _) => video::simd,
         ("and" | "or" | "xor" | "not" | "cnot", _) => bitwise::logic,
         ("lop3", _) => bitwise::lookup_table,
         ("shl" | "shr", _) => bitwise::shift,
