@@ -220,7 +220,7 @@ impl Format {
     }
 }
 
-/// `x + y`, with its last bit set if inexact, so that rounding it again to a narrower format is as good as rounding once.
+/// `x + y`, with its last bit set if inexact, so that rounding it to a narrower format is as good as rounding once.
 #[inline]
 fn sum_to_odd(x: f64, y: f64, rounding: Rounding) -> f64 {
     // Negating twice gives exact cancellation the negative zero that it has when rounding down.

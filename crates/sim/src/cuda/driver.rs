@@ -90,8 +90,9 @@ impl Context {
         let mut kernel = Kernel { context: self, function: null_mut(), start: null_mut(), stop: null_mut() };
         // SAFETY: the strings are terminated, and the log is as long as its option says.
         unsafe {
-            let loaded = call!(self.library, cuModuleLoadDataEx(&mut module => *mut Handle, ptx.as_ptr() => *const c_char,
-                2 => c_uint, options.as_mut_ptr() => *mut c_int, values.as_mut_ptr() => *mut Handle));
+            let loaded = call!(self.library, cuModuleLoadDataEx(&mut module => *mut Handle,
+                ptx.as_ptr() => *const c_char, 2 => c_uint,
+                options.as_mut_ptr() => *mut c_int, values.as_mut_ptr() => *mut Handle));
             loaded.map_err(|error| match CStr::from_bytes_until_nul(&log) {
                 Ok(log) if !log.is_empty() => CudaError::Rejected(log.to_string_lossy().into()),
                 _ => error,
@@ -169,7 +170,8 @@ impl Kernel<'_> {
                 pointers.as_ptr() => *const *const u8, null_mut() => *mut Handle))?;
             call!(library, cuEventRecord(self.stop => Handle, null_mut() => Handle))?;
             call!(library, cuCtxSynchronize())?;
-            call!(library, cuEventElapsedTime(&mut milliseconds => *mut f32, self.start => Handle, self.stop => Handle))?;
+            call!(library, cuEventElapsedTime(&mut milliseconds => *mut f32,
+                self.start => Handle, self.stop => Handle))?;
         }
         Ok(Duration::try_from_secs_f32(milliseconds / 1000.0).unwrap_or_default())
     }

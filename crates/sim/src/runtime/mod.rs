@@ -62,7 +62,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// Validates `launch` and adds its buffers and dynamic shared memory to `memory`, which holds the module's variables.
+    /// Validates `launch`, and adds its buffers and dynamic shared memory to a `memory` with the module's variables.
     pub fn new(launch: &Launch, mut memory: Memory, limits: Limits) -> Result<Machine, LaunchError> {
         const BUFFER_ALIGNMENT: u64 = 256;
         launch.validate()?;

@@ -4,13 +4,15 @@ use crate::{assert_results, assert_threads, try_run};
 
 #[test]
 fn scopes_hide_names_and_labels() {
-    let body = "{ .reg .b32 r; mov.b32 r, 9; bra end; trap; end: } { bra end; trap; end: add.u32 r, r, 1; bra outer; } trap; outer:";
+    let body = "{ .reg .b32 r; mov.b32 r, 9; bra end; trap; end: } { bra end; trap; end: add.u32 r, r, 1; \
+        bra outer; } trap; outer:";
     assert_results("", &[(body, 1)]);
 }
 
 #[test]
 fn indexed_branches() {
-    let body = "list: .branchtargets zero, one; and.b32 a, t, 1; brx.idx a, list; one: add.u32 r, r, 5; zero: add.u32 r, r, 1;";
+    let body = "list: .branchtargets zero, one; and.b32 a, t, 1; brx.idx a, list; one: add.u32 r, r, 5; \
+        zero: add.u32 r, r, 1;";
     assert_threads("", body, 4, |t| 1 + 5 * (t % 2));
 }
 

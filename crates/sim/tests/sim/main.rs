@@ -15,7 +15,7 @@ use warpsmith_sim::runtime::{Limits, RunError};
 
 const LIMITS: Limits = Limits { steps: 1_000_000 };
 
-/// A module whose kernel runs `body`, on line 3, and stores each thread's `r` and `d`, which start as zero, or-ed together.
+/// A module whose kernel runs `body`, on line 3, and stores each thread's `r | d`. Both start as zero.
 ///
 /// `t` is the thread's index, and `out` the generic address of the results.
 fn module(declarations: &str, body: &str) -> String {

@@ -30,12 +30,14 @@ fn generic_addresses_reach_every_space() {
         ".shared .align 16 .b8 tile[16];",
         &[
             (
-                "cvta.shared.u64 e, tile; st.v4.u32 [e], {1, 2, 3, 4}; mov.u32 a, tile + 12; ld.shared.u32 r, [a + -4];",
+                "cvta.shared.u64 e, tile; st.v4.u32 [e], {1, 2, 3, 4}; mov.u32 a, tile + 12; \
+                 ld.shared.u32 r, [a + -4];",
                 3,
             ),
             (".local .u64 x; cvta.local.u64 e, x; st.u64 [e], 6; cvta.to.local.u64 e, e; ld.local.u64 d, [e];", 6),
             (
-                "stacksave.u64 e; alloca.u64 d, 8, 16; st.local.u32 [d], 5; ld.local.u32 r, [d]; stackrestore.u64 e; and.b64 d, d, 15;",
+                "stacksave.u64 e; alloca.u64 d, 8, 16; st.local.u32 [d], 5; ld.local.u32 r, [d]; \
+                 stackrestore.u64 e; and.b64 d, d, 15;",
                 5,
             ),
         ],
@@ -61,7 +63,8 @@ fn atomics() {
             ("atom.cas.b32 a, [x], 4, 9; atom.acq_rel.gpu.cas.b32 a, [x], a, 8; ld.u32 r, [x];", 8),
             ("red.add.f32 [tiny], 0.0; ld.u32 r, [tiny];", 0),
             (
-                ".reg .b128 w, v; mov.b128 w, {1, 2}; mov.b128 v, {3, 4}; atom.cas.b128 w, [wide], w, v; ld.u64 d, [wide + 8];",
+                ".reg .b128 w, v; mov.b128 w, {1, 2}; mov.b128 v, {3, 4}; atom.cas.b128 w, [wide], w, v; \
+                 ld.u64 d, [wide + 8];",
                 4,
             ),
         ],
@@ -119,7 +122,8 @@ fn printf() {
     ];
     for (format, arguments, expected) in cases {
         let declarations = format!(
-            ".extern .func (.reg .b32 n) vprintf(.reg .b64 f, .reg .b64 v); .global .u8 text[64] = {{{}}}; .global .u64 values[] = {{{}}};",
+            ".extern .func (.reg .b32 n) vprintf(.reg .b64 f, .reg .b64 v); .global .u8 text[64] = {{{}}}; \
+             .global .u64 values[] = {{{}}};",
             format!("{:?}", format.as_bytes()).trim_matches(['[', ']']),
             format!("{arguments:?}").trim_matches(['[', ']']),
         );

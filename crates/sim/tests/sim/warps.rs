@@ -49,7 +49,8 @@ fn matrix_fragments() {
     assert_threads("", &transposed, 32, |t| (64 + t % 4 * 16 + t / 4) * 0x10001 + (8 << 16));
 
     // A[i][k] = i + 1 and B[k][j] = j, so D[i][j] = 16 (i + 1) j + 5. This reads D[8 + t / 4][2 (t % 4) + 1].
-    let product = ".reg .b32 f<4>; shr.u32 a, t, 2; mul.lo.u32 b, a, 0x01010101; add.u32 f0, b, 0x01010101; add.u32 f1, f0, 0x08080808;
+    let product = ".reg .b32 f<4>; shr.u32 a, t, 2; mul.lo.u32 b, a, 0x01010101; add.u32 f0, b, 0x01010101; \
+        add.u32 f1, f0, 0x08080808;
         mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32 {f0, f1, f2, r}, {f0, f1}, {b}, {0, 0, 0, 5};";
     assert_threads("", product, 32, |t| 16 * (9 + t / 4) * (t % 4 * 2 + 1) + 5);
 }
