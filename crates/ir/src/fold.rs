@@ -8,6 +8,7 @@ mod int;
 mod parts;
 
 pub use self::float::{compare_floats, convert_float};
+pub use self::int::binary as integer_binary;
 pub use self::parts::{locate_bits, locate_member, locate_run};
 use crate::*;
 

@@ -269,6 +269,10 @@ impl Function {
         }
     }
 
+    pub fn replace_operand(&mut self, user: Value, old: Value, new: Value) {
+        self.operands_mut(user).iter_mut().filter(|operand| **operand == old).for_each(|operand| *operand = new);
+    }
+
     /// Rewrites every operand in every block through `map`.
     pub fn map_operands(&mut self, mut map: impl FnMut(Value, Value) -> Value) {
         for (user, node) in &mut self.nodes {

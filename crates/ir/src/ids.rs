@@ -1,13 +1,13 @@
 //! The ids by which everything refers to everything else. Each indexes one arena, and any number of side tables.
 
-use cranelift_entity::entity_impl;
-
+/// Defines id types, each with the prefix that it prints with.
+#[macro_export]
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(u32);
-        entity_impl!($name, $prefix);
+        $crate::entity_impl!($name, $prefix);
     )*};
 }
 

@@ -27,7 +27,7 @@ mod types;
 mod verify;
 
 pub use cranelift_entity::packed_option::PackedOption;
-pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
+pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 
 pub use crate::attributes::*;
 pub use crate::builder::*;

@@ -117,9 +117,9 @@ impl Module {
         }
     }
 
-    /// Calls `visit` for each symbol that a constant mentions. `seen` skips the parts that earlier calls walked.
-    pub fn visit_symbols(&self, root: Const, seen: &mut EntitySet<Const>, mut visit: impl FnMut(Symbol)) {
-        let mut pending = vec![root];
+    /// Calls `visit` for each symbol that a constant mentions.
+    pub fn visit_symbols(&self, root: Const, mut visit: impl FnMut(Symbol)) {
+        let (mut pending, mut seen) = (vec![root], rustc_hash::FxHashSet::default());
         while let Some(constant) = pending.pop() {
             match &self.constants[constant].kind {
                 ConstKind::Symbol(symbol) => visit(*symbol),
@@ -135,6 +135,20 @@ impl Module {
             ConstKind::Scalar(bits) => Some(bits),
             _ => None,
         }
+    }
+
+    /// The range of a parameter, load or call, as its attributes or metadata or an earlier pass state it.
+    pub fn stated_range(&self, function: &Function, value: Value) -> Option<Range> {
+        let attribute = match function[value].op {
+            Op::Param(index) => self.prototype(function.symbol).attributes.param(index as usize).range(),
+            Op::Call { site, .. } => function.range(value).or(self.call_sites[site].attributes.result.range()),
+            _ => None,
+        };
+        attribute.or_else(|| {
+            let bounds = self.metadata.attached(function.attachments(value), KnownKind::Range)?;
+            let &[Some(start), Some(end)] = self.metadata.items(bounds) else { return None };
+            Some(Range { start: self.metadata_number(start)?, end: self.metadata_number(end)? })
+        })
     }
 
     /// The value of a numeric entry of `llvm.module.flags`.

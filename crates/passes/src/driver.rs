@@ -189,15 +189,16 @@ impl<'a> Driver<'a> {
     }
 
     /// Everything that the debugging switches printed, with the timing report last.
-    pub fn into_log(mut self) -> String {
+    pub fn log(&self) -> String {
+        let mut log = self.log.clone();
         if !self.times.is_empty() {
             let total: Duration = self.times.iter().map(|entry| entry.1).sum();
-            _ = writeln!(self.log, "Pass execution timing report");
+            _ = writeln!(log, "Pass execution timing report");
             for (name, time) in self.times.iter().chain([&("total", total)]) {
                 let (micros, share) = (time.as_secs_f64() * 1e6, 100.0 * time.div_duration_f64(total));
-                _ = writeln!(self.log, "{micros:>12.1} us {share:>6.1}%  {name}");
+                _ = writeln!(log, "{micros:>12.1} us {share:>6.1}%  {name}");
             }
         }
-        self.log
+        log
     }
 }

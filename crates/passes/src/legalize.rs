@@ -42,7 +42,7 @@ const MOST_STEPS: u32 = 32;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     check_value_sizes(function, context.types)?;
-    let (blocks_before, pruned) = (function.block_count(), function.remove_unreachable_blocks());
+    let blocks_before = function.block_count();
     let mut legalizer =
         Legalizer { context, pending: Vec::new(), superseded: vectors::superseded_insertions(function) };
     let mut changed = false;
@@ -57,7 +57,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     if changed {
         dead_code::sweep(function, context.module);
     }
-    Ok(Change::instructions_if(changed).max(Change::control_flow_if(pruned || function.block_count() > blocks_before)))
+    Ok(Change::instructions_if(changed).max(Change::control_flow_if(function.block_count() > blocks_before)))
 }
 
 fn check_value_sizes(function: &Function, types: &Types) -> Result<()> {

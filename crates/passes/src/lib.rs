@@ -7,10 +7,12 @@ pub mod analysis;
 mod context;
 pub mod dead_code;
 mod driver;
+pub mod infer_spaces;
 pub mod legalize;
 pub mod lower;
 mod pass;
 pub mod propagate;
+pub mod symbols;
 mod target;
 
 pub use crate::context::{Context, FloatMode};

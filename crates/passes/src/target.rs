@@ -25,6 +25,9 @@ pub trait Target: Sync {
     /// The address space that contains the others, if there is one.
     fn generic_space(&self) -> Option<u32>;
 
+    /// Whether nothing can write an address space while a kernel runs.
+    fn is_read_only(&self, space: u32) -> bool;
+
     /// The address space of the stack.
     fn private_space(&self) -> u32;
 }

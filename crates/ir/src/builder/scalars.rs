@@ -119,8 +119,8 @@ impl Builder<'_> {
     /// The same bits as another scalar or vector type of the same width, pointers included.
     pub fn reinterpret(&mut self, mut arg: Value, ty: Type) -> Value {
         let from = self.ty(arg);
-        if from == ty {
-            return arg;
+        if from.element() == ty.element() {
+            return self.cast(CastOp::Bitcast, arg, ty);
         }
         if from.element().is_pointer() {
             arg = self.cast(CastOp::PtrToInt, arg, self.types.as_int(from));

@@ -3,7 +3,7 @@
 use crate::{BinaryOp, IntPredicate, Intrinsic, low_bits, sign_extend};
 
 /// `None` where the result is poison or the operation undefined.
-pub(super) fn binary(op: BinaryOp, width: u32, a: u128, b: u128) -> Option<u128> {
+pub fn binary(op: BinaryOp, width: u32, a: u128, b: u128) -> Option<u128> {
     let (signed_a, signed_b) = (sign_extend(a, width), sign_extend(b, width));
     let amount = u32::try_from(b).ok().filter(|&amount| amount < width);
     Some(match op {

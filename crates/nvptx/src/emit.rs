@@ -1,0 +1,165 @@
+//! The printer: a PTX file from a module's symbols and its machine functions.
+//!
+//! PTX wants each name declared before its use, and its header states a version that only the last instruction
+//! settles. So bodies are printed first, into a buffer of their own, and the rest goes in front of them at the end.
+
+mod body;
+mod image;
+mod instruction;
+mod prototypes;
+mod text;
+mod variables;
+
+use warpsmith_ir::*;
+use warpsmith_nvptx_isa::{Needs, PtxVersion};
+
+use self::text::Text;
+use crate::Nvptx;
+use crate::annotations::Annotations;
+use crate::machine::{MachineFunction, Template, TemplateId};
+
+/// A finished PTX file.
+#[derive(Clone, Debug)]
+pub struct Ptx {
+    pub text: String,
+    pub kernels: Vec<Kernel>,
+    pub warnings: Vec<String>,
+}
+
+/// An entry point, and what is known of its needs before ptxas has run.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub name: String,
+    pub param_bytes: u64,
+    /// Its own fixed-size stack objects, without those of its callees or ptxas's spills.
+    pub frame_bytes: u64,
+}
+
+/// The most bytes of parameters before PTX 8.1.
+const SMALL_PARAM_BYTES: u64 = 4096;
+
+pub struct Emitter<'a> {
+    module: &'a Module,
+    target: &'a Nvptx,
+    annotations: Annotations,
+    /// Ends each name that the printer makes up, so that none is one of the module's.
+    suffix: String,
+    version: PtxVersion,
+    bodies: Text,
+    printed: EntitySet<Symbol>,
+    /// The symbols that were named before they were printed.
+    named_early: EntitySet<Symbol>,
+    /// Counts what needs a label of its own.
+    unique: u32,
+    kernels: Vec<Kernel>,
+    warnings: Vec<String>,
+}
+
+impl<'a> Emitter<'a> {
+    pub fn new(module: &'a Module, target: &'a Nvptx) -> Self {
+        Self {
+            module,
+            target,
+            annotations: Annotations::of(module),
+            suffix: clash_free_suffix(module),
+            version: target.version,
+            bodies: Text::default(),
+            printed: EntitySet::new(),
+            named_early: EntitySet::new(),
+            unique: 0,
+            kernels: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    fn require(&mut self, needs: Needs, what: &str) -> Result<()> {
+        self.version = self.version.max(self.target.require(needs, what)?);
+        Ok(())
+    }
+
+    fn name(&self, symbol: Symbol) -> &'a str {
+        &self.module.symbols[symbol].name
+    }
+
+    /// Prints a symbol's name where code or data refers to it.
+    fn reference(&mut self, out: &mut Text, symbol: Symbol) {
+        if !self.printed.contains(symbol) {
+            self.named_early.insert(symbol);
+        }
+        out.put(self.name(symbol));
+    }
+
+    pub fn function(&mut self, function: &MachineFunction, templates: &PrimaryMap<TemplateId, Template>) -> Result<()> {
+        self.version = self.version.max(function.version);
+        if self.module.prototype(function.symbol).is_kernel() {
+            let (name, param_bytes) = (self.name(function.symbol).into(), function.interface.param_bytes());
+            if param_bytes > SMALL_PARAM_BYTES {
+                self.require(Needs::new(70, 81), "a kernel with more than 4,096 bytes of parameters")?;
+            }
+            self.kernels.push(Kernel { name, param_bytes, frame_bytes: function.frame_size });
+        }
+        self.printed.insert(function.symbol);
+        let mut out = std::mem::take(&mut self.bodies);
+        self.definition(&mut out, function, templates)?;
+        self.bodies = out;
+        Ok(())
+    }
+
+    /// A function as it stands between machine passes.
+    pub fn preview(mut self, function: &MachineFunction, templates: &PrimaryMap<TemplateId, Template>) -> String {
+        self.function(function, templates).map_or_else(|error| error.to_string(), |()| self.bodies.into())
+    }
+
+    pub fn finish(mut self) -> Result<Ptx> {
+        let module = self.module;
+        // To what goes in front, no body has been printed yet.
+        self.printed.clear();
+        let (mut variables, mut aliases, mut declarations) = (Text::default(), Text::default(), Text::default());
+        self.variables(&mut variables)?;
+        for (alias, data) in &module.symbols {
+            if let SymbolKind::Alias { target, .. } = data.kind {
+                self.alias(&mut aliases, alias, target).map_err(|error| error.within(alias))?;
+            }
+        }
+        for symbol in module.symbols.keys() {
+            if self.named_early.contains(symbol) && module.symbols[symbol].variable().is_none() {
+                self.declaration(&mut declarations, symbol).map_err(|error| error.within(symbol))?;
+            }
+        }
+
+        let mut out = Text::default();
+        let (version, processor, bits) = (self.version, self.target.processor, self.target.pointer_bits);
+        let mode = if self.has_independent_samplers() { ", texmode_independent" } else { "" };
+        out.format(format_args!(
+            "//\n// Generated by warpsmith\n//\n\n.version {version}\n.target {processor}{mode}\n.address_size {bits}\n\n"
+        ));
+        out.put(&module.assembly).put(&declarations).put(&variables);
+        let mut text = String::from(self.bodies);
+        text.insert_str(0, &out);
+        text.push_str(&aliases);
+        Ok(Ptx { text, kernels: self.kernels, warnings: self.warnings })
+    }
+
+    /// Whether textures and samplers are separate objects, as in OpenCL.
+    fn has_independent_samplers(&self) -> bool {
+        let needs_them = |(symbol, data): (Symbol, &SymbolData)| {
+            let family = data.name.strip_prefix("llvm.nvvm.tex.").or(data.name.strip_prefix("llvm.nvvm.tld4."));
+            family.is_some_and(|rest| !rest.starts_with("unified"))
+                || self.annotations.variable_handle(symbol) == Some(crate::annotations::Handle::Sampler)
+        };
+        self.target.opencl || self.module.symbols.iter().any(needs_them)
+    }
+}
+
+/// Nothing, unless some symbol looks like a made-up name; then more underscores than any symbol ends in.
+fn clash_free_suffix(module: &Module) -> String {
+    let names = || module.symbols.values().map(|data| &*data.name);
+    let looks_made_up = |name: &str| {
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        stem.len() < name.len() && (stem.ends_with("_param_") || body::STEMS.contains(&stem))
+    };
+    if !names().any(looks_made_up) {
+        return String::new();
+    }
+    "_".repeat(1 + names().map(|name| name.len() - name.trim_end_matches('_').len()).max().unwrap_or(0))
+}

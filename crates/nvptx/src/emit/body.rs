@@ -1,0 +1,84 @@
+//! A function's definition: its declarations of registers and stack, and its blocks.
+
+use warpsmith_ir::{EntityRef, PrimaryMap, Result};
+
+use super::{Emitter, Text};
+use crate::machine::*;
+
+/// The made-up names, each of which is followed by a number and the module's suffix.
+pub(super) const STEMS: [&str; 6] = ["param", "retval", "func_retval", "__local_depot", "prototype_", "$L__BB"];
+
+/// Each class's type and the prefix of its registers' names.
+pub(super) const CLASSES: [(&str, &str); 5] =
+    [(".pred", "%p"), (".b16", "%rs"), (".b32", "%r"), (".b64", "%rd"), (".b128", "%rq")];
+
+/// About what an instruction takes.
+const BYTES_PER_INSTRUCTION: usize = 40;
+
+pub(super) struct Body<'a, 'm> {
+    pub emitter: &'a mut Emitter<'m>,
+    pub function: &'a MachineFunction,
+    pub templates: &'a PrimaryMap<TemplateId, Template>,
+    /// Each register's number within its class.
+    pub numbers: Vec<u32>,
+}
+
+impl Emitter<'_> {
+    pub(super) fn definition(
+        &mut self,
+        out: &mut Text,
+        function: &MachineFunction,
+        templates: &PrimaryMap<TemplateId, Template>,
+    ) -> Result<()> {
+        let insts = || function.layout.iter().flat_map(|&label| &function.blocks[label].insts);
+        let (mut numbers, mut counts) = (vec![0; function.classes.len()], [1u32; CLASSES.len()]);
+        let (mut is_target, mut total) = (vec![false; function.blocks.len()], 0);
+        for inst in insts() {
+            total += 1;
+            for &operand in if inst.opcode.is_branch() { function.uses(inst) } else { function.defs(inst) } {
+                match operand {
+                    Operand::Label(label) => is_target[label.index()] = true,
+                    Operand::Reg(reg) if numbers[reg.index()] == 0 => {
+                        let count = &mut counts[function.classes[reg] as usize];
+                        numbers[reg.index()] = std::mem::replace(count, *count + 1);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        out.reserve(total * BYTES_PER_INSTRUCTION);
+
+        let prototype = self.module.prototype(function.symbol);
+        self.head(out.put("\n"), function.symbol, function.symbol, &function.interface);
+        if prototype.is_kernel() {
+            self.launch_bounds(out, prototype)?;
+        }
+        out.put("{\n");
+        if function.frame_size > 0 {
+            out.put("\t.local .align ")
+                .number(function.frame_align.bytes())
+                .put(" .b8 __local_depot0")
+                .put(&self.suffix);
+            out.put("[").number(function.frame_size).put("];\n");
+        }
+        for (&(ty, prefix), count) in CLASSES.iter().zip(counts).filter(|&(_, count)| count > 1) {
+            out.put("\t.reg ").put(ty).put(" ").put(prefix).put("<").number(count).put(">;\n");
+        }
+        out.put("\n");
+
+        let mut body = Body { emitter: self, function, templates, numbers };
+        for &label in &function.layout {
+            let block = &function.blocks[label];
+            if is_target[label.index()] {
+                body.operand(out, Operand::Label(label));
+                out.put(":\n");
+            }
+            if block.no_unroll {
+                out.put("\t.pragma \"nounroll\";\n");
+            }
+            block.insts.iter().for_each(|inst| body.instruction(out, inst));
+        }
+        out.put("}\n");
+        Ok(())
+    }
+}

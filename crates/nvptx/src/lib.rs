@@ -1,0 +1,23 @@
+//! The NVIDIA target: its passes, machine IR and PTX emitter.
+//!
+//! PTX is not the machine's code: ptxas allocates its registers and schedules it. So this back end selects directly,
+//! keeps virtual registers to the end, and spends its effort on what ptxas cannot recover, such as address spaces.
+
+mod abi;
+mod annotations;
+mod emit;
+mod legality;
+mod machine;
+mod passes;
+mod pipeline;
+mod select;
+mod space;
+mod target;
+mod triple;
+
+pub use warpsmith_nvptx_isa::{Processor, PtxVersion};
+
+pub use crate::emit::{Kernel, Ptx};
+pub use crate::pipeline::{OPTIMIZER_START, PIPELINE, generate, machine_stages};
+pub use crate::target::{Division, Nvptx, Options};
+pub use crate::triple::{data_layout, is_nvptx};

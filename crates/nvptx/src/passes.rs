@@ -1,0 +1,16 @@
+//! The IR passes that only this target has.
+
+pub mod aliases;
+pub mod by_value;
+pub mod generic_variables;
+pub mod images;
+pub mod initializers;
+pub mod intrinsics;
+pub mod kernel_calls;
+pub mod kernel_pointers;
+pub mod names;
+pub mod param_alignment;
+pub mod ranges;
+pub mod reflect;
+pub mod structors;
+pub mod unreachable;

@@ -1,0 +1,54 @@
+//! PTX cannot call a kernel, though OpenCL can. Such calls go to a copy that is a device function.
+
+use warpsmith_ir::*;
+
+use super::names;
+use crate::Nvptx;
+
+pub fn run(module: &mut Module, _: &Nvptx) -> Result<()> {
+    let is_kernel = |symbol: Symbol| {
+        module.symbols[symbol].prototype().is_some_and(|prototype| prototype.is_kernel() && prototype.defined)
+    };
+    let mut called = Vec::new();
+    for function in module.functions() {
+        if function.values().any(|(_, node)| matches!(node.op, Op::Symbol(symbol) if is_kernel(symbol))) {
+            called.extend(calls(function).filter_map(|call| function.callee(call)).filter(|&callee| is_kernel(callee)));
+        }
+    }
+    if called.is_empty() {
+        return Ok(());
+    }
+    let mut copies = SecondaryMap::<Symbol, PackedOption<Symbol>>::new();
+    for kernel in called {
+        if copies[kernel].is_none() {
+            copies[kernel] = device_copy(module, kernel).into();
+        }
+    }
+    module.edit_functions(|module, function| {
+        for call in calls(function) {
+            if let Some(copy) = function.callee(call).and_then(|callee| copies[callee].expand()) {
+                function.operands_mut(call)[0] = function.symbol_address(module, copy);
+            }
+        }
+        Ok(())
+    })
+}
+
+fn calls(function: &Function) -> impl Iterator<Item = Value> + use<> {
+    function.collect(|node| matches!(node.op, Op::Call { .. })).into_iter()
+}
+
+fn device_copy(module: &mut Module, kernel: Symbol) -> Symbol {
+    let name = names::unused(module, format!("{}$body", module.symbols[kernel].name)).into();
+    let copy = module.symbols.push(SymbolData {
+        name,
+        linkage: Linkage::Internal,
+        comdat: None,
+        ..module.symbols[kernel].clone()
+    });
+    let prototype = module.prototype_mut(copy);
+    (prototype.convention, prototype.subprogram) = (CallConv::C, None);
+    module.bodies[copy] = module.bodies[kernel].clone();
+    module.bodies[copy].iter_mut().for_each(|body| body.symbol = copy);
+    copy
+}

@@ -1,0 +1,109 @@
+//! Answers `__nvvm_reflect("KEY")` with a constant, and removes the code that the answer rules out.
+//!
+//! That happens at every level, since the guarded code may not exist on this processor.
+
+use warpsmith_ir::*;
+use warpsmith_passes::propagate;
+
+use crate::Nvptx;
+
+const NAMES: [&str; 3] = ["__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect"];
+
+/// At the optimizer's start, where the processor may not be known yet.
+pub fn run_early(module: &mut Module, target: &Nvptx) -> Result<()> {
+    if target.processor_is_known { run(module, target) } else { Ok(()) }
+}
+
+pub fn run(module: &mut Module, target: &Nvptx) -> Result<()> {
+    let is_reflect = |data: &SymbolData| data.prototype().is_some() && NAMES.contains(&&*data.name);
+    let functions: Vec<Symbol> = module.symbols.keys().filter(|&symbol| is_reflect(&module.symbols[symbol])).collect();
+    if functions.is_empty() || !target.options.reflect_enabled {
+        return Ok(());
+    }
+    for (symbol, data) in &module.symbols {
+        if let Some(initializer) =
+            data.variable().and_then(|variable| variable.initializer).filter(|_| !data.is_reserved())
+        {
+            let mut named = None;
+            module.visit_symbols(initializer, |used| named = named.or(functions.contains(&used).then_some(used)));
+            named.map_or(Ok(()), |reflect| Err(not_a_call(module, reflect).within(symbol)))?;
+        }
+    }
+    module.edit_functions(|module, function| fold_calls(module, function, &functions, target))?;
+    functions.into_iter().for_each(|symbol| module.remove(symbol));
+    Ok(())
+}
+
+fn not_a_call(module: &Module, reflect: Symbol) -> Error {
+    error!("{} can only be called, and this use is not a call", module.symbols[reflect].name)
+}
+
+fn fold_calls(module: &Module, function: &mut Function, reflects: &[Symbol], target: &Nvptx) -> Result<()> {
+    let reflect_of = |node: &Node| match node.op {
+        Op::Symbol(symbol) if reflects.contains(&symbol) => Some(symbol),
+        _ => None,
+    };
+    if !function.values().any(|(_, node)| reflect_of(node).is_some()) {
+        return Ok(());
+    }
+    function.remove_unreachable_blocks();
+    for user in function.collect(|_| true) {
+        let mut uses = function
+            .operands(user)
+            .iter()
+            .enumerate()
+            .filter_map(|(index, &used)| Some((index, reflect_of(&function[used])?)));
+        let Some((index, reflect)) = uses.next_back() else { continue };
+        if index != 0 || !matches!(function[user].op, Op::Call { .. }) {
+            return Err(not_a_call(module, reflect).at(user));
+        }
+        let key = key_of(module, function, user)
+            .map_err(|cause| error!("{} {cause}", module.symbols[reflect].name).at(user))?;
+        let answer = function.signed_constant(function.ty(user), answer(module, target, &key));
+        function.replace(user, answer);
+    }
+    propagate::replacements(function, &module.types);
+    function.resolve_aliases();
+    Ok(())
+}
+
+fn answer(module: &Module, target: &Nvptx, key: &[u8]) -> i64 {
+    let given = target.options.reflect.iter().rev().find(|entry| entry.0.as_bytes() == key).map(|entry| entry.1);
+    given.unwrap_or_else(|| match key {
+        b"__CUDA_ARCH" => i64::from(10 * target.sm()),
+        b"__CUDA_FTZ" => module.flag("nvvm-reflect-ftz").unwrap_or(0) as i64,
+        _ => 0,
+    })
+}
+
+/// The key of a call; or how the call is wrong, to follow the callee's name.
+fn key_of(module: &Module, function: &Function, call: Value) -> Result<Vec<u8>, String> {
+    let mut key = match *function.operands(call) {
+        [_, _] if !function.ty(call).is_int() => return Err("must return an integer".into()),
+        [_, key] => key,
+        ref operands => return Err(format!("takes one argument, not {}", operands.len() - 1)),
+    };
+    let variable = loop {
+        key = match function[key].op {
+            Op::Cast { op: CastOp::AddrSpaceCast | CastOp::Bitcast, arg } => arg,
+            Op::PtrAdd { args: [base, index], .. } if function.is_zero(index) => base,
+            Op::Symbol(symbol) => break module.symbols[symbol].variable(),
+            _ => break None,
+        };
+    };
+    let text = variable.and_then(|variable| match module.constants[variable.initializer?] {
+        Constant { ty, .. } if !ty.is_aggregate() || module.types.member(ty, 0) != Some(Type::I8) => None,
+        Constant { kind: ConstKind::Data(ref bytes), .. } => Some(bytes.to_vec()),
+        Constant { kind: ConstKind::Zero, .. } => Some(vec![0]),
+        Constant { kind: ConstKind::Aggregate(ref bytes), .. } => bytes
+            .iter()
+            .map(
+                |&byte| if let ConstKind::Scalar(bits) = module.constants[byte].kind { Some(bits as u8) } else { None },
+            )
+            .collect(),
+        _ => None,
+    });
+    let mut text = text.ok_or("needs a constant string as its key")?;
+    text.truncate(text.iter().position(|&byte| byte == 0).ok_or("has a key that is not terminated by a zero byte")?);
+    if text.is_empty() { Err("has an empty key".into()) } else { Ok(text) }
+}

@@ -1,0 +1,126 @@
+//! The order of everything that happens to a module on its way to PTX.
+
+use warpsmith_ir::{Function, Linkage, Module, PrimaryMap, Result};
+use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, variadics};
+use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, infer_spaces, legalize};
+
+use crate::emit::{Emitter, Ptx};
+use crate::machine::{self, MachineFunction, Template, TemplateId};
+use crate::passes::*;
+use crate::{Nvptx, select};
+
+/// What this target adds at the start of the optimizer.
+pub const OPTIMIZER_START: &[Pass<Nvptx>] = &[
+    Pass::module("nvvm-intrinsics", intrinsics::run),
+    Pass::module("nvvm-reflect", reflect::run_early),
+    Pass::function("nvvm-intr-range", ranges::run),
+    Pass::function("nvptx-copy-byval-args", by_value::copy_early),
+];
+
+/// From optimized IR to IR that selection takes.
+pub const PIPELINE: &[Pass<Nvptx>] = &[
+    Pass::module("nvvm-intrinsics", intrinsics::run),
+    Pass::module("nvvm-reflect", reflect::run),
+    Pass::module("nvptx-image-optimizer", images::run).optimizing(),
+    Pass::module("nvptx-lower-aliases", aliases::run),
+    Pass::module("nvptx-lower-kernel-calls", kernel_calls::run),
+    Pass::module("nvptx-lower-ctor-dtor", structors::run),
+    Pass::module("generic-to-nvvm", generic_variables::run),
+    Pass::module("nvptx-expose-cycles", initializers::expose_cycles),
+    Pass::module("expand-variadics", variadics::run),
+    Pass::module("nvptx-align-params", param_alignment::run),
+    Pass::shared("unreachableblockelim", warpsmith_passes::dead_code::remove_unreachable),
+    Pass::function("nvvm-intr-range", ranges::run),
+    Pass::function("nvptx-lower-args", by_value::run),
+    Pass::function("nvptx-kernel-pointers", kernel_pointers::run),
+    Pass::shared("alloca-hoisting", allocas::hoist),
+    Pass::shared("nvptx-lower-alloca", allocas::make_private),
+    Pass::shared("infer-address-spaces", infer_spaces::run).optimizing(),
+    Pass::shared("nvptx-atomic-lower", private_atomics::run),
+    Pass::shared("atomic-expand", atomics::run),
+    Pass::shared("nvptx-lower-aggr-copies", bulk_memory::run),
+    Pass::function("nvptx-lower-unreachable", unreachable::run),
+    Pass::shared("legalize", legalize::run),
+    Pass::module("nvptx-assign-valid-global-names", names::run),
+];
+
+const SELECTION: &str = "nvptx-isel";
+
+/// A machine pass: its name, whether it runs at every level, and the pass.
+type MachinePass = (&'static str, bool, fn(&mut MachineFunction));
+
+const MACHINE_PASSES: &[MachinePass] = &[
+    ("dead-mi-elimination", true, machine::dead_code::run),
+    ("phi-node-elimination", true, machine::phis::run),
+    ("fall-through", false, machine::layout::run),
+];
+
+/// The names of the stages after [`PIPELINE`], and whether each is required.
+pub fn machine_stages() -> impl Iterator<Item = (&'static str, bool)> {
+    [(SELECTION, true)].into_iter().chain(MACHINE_PASSES.iter().map(|pass| (pass.0, pass.1)))
+}
+
+/// A function on its way through the machine stages.
+struct Selected<'a> {
+    module: &'a Module,
+    target: &'a Nvptx,
+    source: &'a Function,
+    catalog: &'a mut select::Catalog,
+    machine: Option<MachineFunction>,
+}
+
+impl Selected<'_> {
+    fn templates(&self) -> &PrimaryMap<TemplateId, Template> {
+        &self.catalog.templates
+    }
+}
+
+impl Unit for Selected<'_> {
+    fn name(&self) -> String {
+        self.module.display(self.source.symbol)
+    }
+
+    fn print(&self, printer: Printer) -> String {
+        match &self.machine {
+            Some(machine) => Emitter::new(self.module, self.target).preview(machine, self.templates()),
+            None => (printer.function)(self.module, self.source),
+        }
+    }
+
+    fn verify(&self) -> Result<()> {
+        self.machine.as_ref().map_or(Ok(()), machine::verify::run)
+    }
+}
+
+/// Selects and prints a module that has been through [`PIPELINE`].
+pub fn generate(module: &Module, target: &Nvptx, driver: &mut Driver) -> Result<Ptx> {
+    let (mut emitter, mut catalog) = (Emitter::new(module, target), select::Catalog::default());
+    for source in module.functions().filter(|body| module.symbols[body.symbol].linkage != Linkage::AvailableExternally)
+    {
+        let mut unit = Selected { module, target, source, catalog: &mut catalog, machine: None };
+        generate_function(&mut unit, &mut emitter, driver).map_err(|error| error.within(source.symbol))?;
+    }
+    driver.timed("print", || emitter.finish())
+}
+
+fn generate_function(unit: &mut Selected, emitter: &mut Emitter, driver: &mut Driver) -> Result<()> {
+    driver.stage(SELECTION, true, unit, |unit| {
+        let context = Context::new(unit.module, unit.target, unit.source.symbol);
+        unit.machine = Some(select::run(unit.source, &context, unit.target, unit.catalog)?);
+        Ok(())
+    })?;
+    let mut last = SELECTION;
+    for &(name, required, run) in MACHINE_PASSES {
+        if driver.stops_after(std::mem::replace(&mut last, name)) {
+            break;
+        }
+        if required || unit.target.options.level > Level::O0 {
+            driver.stage(name, required, unit, |unit| {
+                unit.machine.iter_mut().for_each(run);
+                Ok(())
+            })?;
+        }
+    }
+    let machine = unit.machine.as_ref().expect("selection cannot be switched off");
+    driver.timed("print", || emitter.function(machine, unit.templates()))
+}

@@ -1,0 +1,264 @@
+//! Moving bits between registers: extending, truncating, and gathering any range of one shape into another.
+
+use super::shape::Shape;
+use super::values::{Held, immediate};
+use super::*;
+
+/// Some adjacent bits of one operand.
+#[derive(Clone, Copy)]
+struct Run {
+    operand: Operand,
+    class: Class,
+    from: u32,
+    bits: u32,
+}
+
+type Runs = SmallVec<[Run; 4]>;
+
+impl Selector<'_> {
+    /// An operand in another class. Its low bits stay, and any new ones are zero.
+    pub(super) fn reclass(&mut self, operand: Operand, from: Class, to: Class) -> Operand {
+        match (operand, from, to) {
+            _ if from == to => operand,
+            (Operand::Int(bits), ..) => immediate(bits.get() & low_bits(from.bits()) as u64, to.bits()),
+            (_, Class::Pred, _) => {
+                self.emit(Opcode::plain(Mnemonic::Selp, Ty::bits(to)), to, &[Operand::int(1), Operand::int(0), operand])
+            }
+            (_, _, Class::Pred) => {
+                let source = self.in_register(operand, from);
+                let lowest = self.emit(Opcode::plain(Mnemonic::And, Ty::bits(from)), from, &[source, Operand::int(1)]);
+                self.emit(
+                    Opcode::Setp { comparison: Comparison::Ne, ftz: false, ty: Ty::bits(from) },
+                    to,
+                    &[lowest, Operand::int(0)],
+                )
+            }
+            _ => {
+                let source = self.in_register(operand, from);
+                self.emit(Opcode::convert(Ty::int(to.bits(), false), Ty::int(from.bits(), false)), to, &[source])
+            }
+        }
+    }
+
+    /// The low `width` bits of an operand, extended through the whole of a register of class `to`.
+    pub(super) fn extend(&mut self, operand: Operand, width: u32, to: Class, signed: bool) -> Operand {
+        let (from, whole) = (Class::holding(width), to.bits());
+        match (operand, width) {
+            _ if width >= whole => self.reclass(operand, from, to),
+            (Operand::Int(bits), _) if signed => immediate(bits.get(), width),
+            (Operand::Int(bits), _) => immediate(bits.get() & low_bits(width) as u64, whole),
+            (_, 1) => {
+                let uses = [Operand::int(if signed { -1 } else { 1 }), Operand::int(0), operand];
+                self.emit(Opcode::plain(Mnemonic::Selp, Ty::bits(to)), to, &uses)
+            }
+            (_, 8 | 16 | 32) => {
+                let source = self.in_register(operand, from);
+                self.emit(Opcode::convert(Ty::int(whole, signed), Ty::int(width, signed)), to, &[source])
+            }
+            _ => {
+                let (source, unused) = (self.reclass(operand, from, to), Operand::int((whole - width).into()));
+                let source = self.in_register(source, to);
+                if !signed {
+                    return self.emit(
+                        Opcode::plain(Mnemonic::And, Ty::bits(to)),
+                        to,
+                        &[source, Operand::int(low_bits(width) as i64)],
+                    );
+                }
+                let raised = self.emit(Opcode::plain(Mnemonic::Shl, Ty::bits(to)), to, &[source, unused]);
+                self.emit(Opcode::plain(Mnemonic::Shr, Ty::int(whole, true)), to, &[raised, unused])
+            }
+        }
+    }
+
+    /// An integer or pointer of at most 64 bits, extended or truncated to `bits`.
+    pub(super) fn resize(&mut self, value: Value, bits: u32, signed: bool) -> Operand {
+        let (operand, width) = (self.operand(value), self.width(value));
+        if bits > width {
+            self.extend(operand, width, Class::holding(bits), signed)
+        } else {
+            self.reclass(operand, Class::holding(width), Class::holding(bits))
+        }
+    }
+
+    fn runs(&self, held: Held, mut offset: u32, bits: u32, runs: &mut Runs) {
+        let end = offset + bits;
+        while offset < end {
+            let part = held.shape.part_at(offset);
+            let (operand, bits) =
+                (self.rows[(held.row + part.index) as usize], (part.start + part.bits).min(end) - offset);
+            runs.push(Run { operand, class: Class::holding(part.bits), from: offset - part.start, bits });
+            offset += bits;
+        }
+    }
+
+    /// At most 64 bits from `offset` up, in one register.
+    pub(super) fn gather(&mut self, held: Held, offset: u32, bits: u32) -> Operand {
+        let mut runs = Runs::new();
+        self.runs(held, offset, bits, &mut runs);
+        self.assemble(&runs, bits)
+    }
+
+    /// The same bits, or the lowest of them, in another shape.
+    pub(super) fn reshape(&mut self, held: Held, shape: Shape) -> Operands {
+        shape.parts().map(|part| self.gather(held, part.start, part.bits)).collect()
+    }
+
+    /// The bits from `offset` up of `pieces`, laid end to end as in a `Concat`, in `shape`.
+    pub(super) fn gather_value(&mut self, pieces: &[Value], offset: u32, shape: Shape) -> Operands {
+        let (step, mut gathered) = (self.width(pieces[0]), Operands::new());
+        for part in shape.parts() {
+            let (mut at, end, mut runs) = (offset + part.start, offset + part.start + part.bits, Runs::new());
+            while at < end {
+                let (piece, within) = (pieces[(at / step) as usize], at % step);
+                let bits = (step - within).min(end - at);
+                // Bytes come straight from the registers that held them, so that one `prmt` can pick them.
+                let (source, within) = match bits {
+                    8 if part.bits > 16 => fold::locate_bits(self.function, self.types, piece, within, bits),
+                    _ => (piece, within),
+                };
+                let held = self.held(source);
+                self.runs(held, within, bits, &mut runs);
+                at += bits;
+            }
+            gathered.push(self.assemble(&runs, part.bits));
+        }
+        gathered
+    }
+
+    fn assemble(&mut self, runs: &[Run], bits: u32) -> Operand {
+        let class = Class::holding(bits);
+        if let [only] = *runs {
+            return self.lower_run(only, class);
+        }
+        let unit = runs[0].bits;
+        if matches!(unit, 16 | 32) && bits == class.bits() && runs.iter().all(|run| run.bits == unit) {
+            let narrow = Class::holding(unit);
+            let pieces: Operands = runs
+                .iter()
+                .map(|&run| {
+                    let piece = self.lower_run(run, narrow);
+                    self.in_register(piece, narrow)
+                })
+                .collect();
+            return self.emit(Opcode::Pack(Ty::bits(class)), class, &pieces);
+        }
+        let work = class.max(Class::B32);
+        let word = self.permute(runs).filter(|_| work == Class::B32).unwrap_or_else(|| self.insert_fields(runs, work));
+        self.reclass(word, work, class)
+    }
+
+    /// One `prmt`, if the runs are up to four whole bytes of at most two 32-bit registers.
+    fn permute(&mut self, runs: &[Run]) -> Option<Operand> {
+        let (mut sources, mut selector, mut nibble) = (SmallVec::<[Operand; 2]>::new(), 0, 0);
+        for run in runs {
+            if run.class != Class::B32
+                || run.operand.reg().is_none()
+                || (run.from | run.bits) % 8 != 0
+                || nibble + run.bits / 8 > 4
+            {
+                return None;
+            }
+            if !sources.contains(&run.operand) {
+                sources.push(run.operand);
+            }
+            let source = sources.iter().position(|&source| source == run.operand).filter(|&source| source < 2)? as u32;
+            for byte in run.from / 8..(run.from + run.bits) / 8 {
+                selector |= (4 * source + byte) << (4 * nibble);
+                nibble += 1;
+            }
+        }
+        let uses = [sources[0], sources[sources.len() - 1], Operand::int(selector.into())];
+        Some(self.emit(Opcode::plain(Mnemonic::Prmt, Ty::B32), Class::B32, &uses))
+    }
+
+    fn insert_fields(&mut self, runs: &[Run], class: Class) -> Operand {
+        let (mut word, mut position) = (self.lower_run(runs[0], class), runs[0].bits);
+        for &run in &runs[1..] {
+            let field = self.lower_run(run, class);
+            let uses = [
+                self.plain(field, class),
+                self.plain(word, class),
+                Operand::int(position.into()),
+                Operand::int(run.bits.into()),
+            ];
+            word = self.emit(Opcode::plain(Mnemonic::Bfi, Ty::bits(class)), class, &uses);
+            position += run.bits;
+        }
+        word
+    }
+
+    /// A run moved to the bottom of a register of class `to`, with junk above it.
+    fn lower_run(&mut self, run: Run, to: Class) -> Operand {
+        let Run { operand, class, from, bits } = run;
+        if let Operand::Int(value) = operand {
+            return immediate(value.get() >> from, bits);
+        }
+        if class == to && from == 0 {
+            return operand;
+        }
+        let (source, half) = (self.in_register(operand, class), class.bits() / 2);
+        let in_one_half = class >= Class::B32 && from / half == (from + bits - 1) / half;
+        if in_one_half && (class == Class::B64 && to < class || bits == half) {
+            let operand = self.halves(source, class)[(from / half) as usize].into();
+            return self.lower_run(Run { operand, class: Class::holding(half), from: from % half, bits }, to);
+        }
+        let lowered = match from {
+            0 => source,
+            _ => self.emit(
+                Opcode::plain(Mnemonic::Shr, Ty::int(class.bits(), false)),
+                class,
+                &[source, Operand::int(from.into())],
+            ),
+        };
+        self.reclass(lowered, class, to)
+    }
+
+    fn halves(&mut self, whole: Operand, class: Class) -> [Reg; 2] {
+        let key = whole.reg().expect("only registers are unpacked");
+        if let Some(&halves) = self.halves.get(&key) {
+            return halves;
+        }
+        let halves = [(); 2].map(|()| self.fresh(Class::holding(class.bits() / 2)));
+        self.push(Opcode::Unpack(Ty::bits(class)), &halves.map(Operand::Reg), &[whole]);
+        self.halves.insert(key, halves);
+        halves
+    }
+
+    /// A value's bits, zero-extended or truncated to one register of any class, 128 bits included.
+    pub(super) fn in_one_register(&mut self, value: Value, class: Class) -> Operand {
+        let held = self.held(value);
+        let limb =
+            |this: &mut Self, start: u32, class: Class| match held.shape.bits.saturating_sub(start).min(class.bits()) {
+                0 => Operand::int(0),
+                bits => {
+                    let gathered = this.gather(held, start, bits);
+                    this.extend(gathered, bits, class, false)
+                }
+            };
+        if class != Class::B128 {
+            let operand = limb(self, 0, class);
+            return self.in_register(operand, class);
+        }
+        let limbs = [0, 64].map(|start| {
+            let operand = limb(self, start, Class::B64);
+            self.in_register(operand, Class::B64)
+        });
+        self.emit(Opcode::Pack(Ty::B128), class, &limbs)
+    }
+
+    /// The row of a `ty` whose bits are the lowest of one register, or that register's and zeros.
+    pub(super) fn out_of_one_register(&mut self, register: Operand, class: Class, ty: Type) -> Operands {
+        let shape = Shape::of(self.types, ty);
+        let mut limbs = Operands::new();
+        if class == Class::B128 {
+            limbs.extend(self.halves(register, class).map(Operand::Reg));
+        } else {
+            limbs.push(register);
+        }
+        let chunk = class.bits().min(64);
+        limbs.resize(limbs.len().max(shape.bits.div_ceil(chunk) as usize), Operand::int(0));
+        let held = self.hold(&limbs, Shape::even(limbs.len() as u32 * chunk, chunk));
+        self.reshape(held, shape)
+    }
+}

@@ -1,0 +1,47 @@
+//! PTX's state spaces, and the address spaces that stand for them in the IR.
+
+use warpsmith_ir::{Result, Type, error, keywords};
+
+pub const GENERIC: u32 = 0;
+pub const GLOBAL: u32 = 1;
+pub const SHARED: u32 = 3;
+pub const CONST: u32 = 4;
+pub const LOCAL: u32 = 5;
+pub const SHARED_CLUSTER: u32 = 7;
+pub const PARAM: u32 = 101;
+
+keywords! {
+    pub enum Space {
+        Generic = "",
+        Global = ".global",
+        Shared = ".shared",
+        Const = ".const",
+        Local = ".local",
+        SharedCluster = ".shared::cluster",
+        Param = ".param",
+    }
+}
+
+impl Space {
+    pub fn numbered(number: u32) -> Result<Self> {
+        Ok(match number {
+            GENERIC => Self::Generic,
+            GLOBAL => Self::Global,
+            SHARED => Self::Shared,
+            CONST => Self::Const,
+            LOCAL => Self::Local,
+            SHARED_CLUSTER => Self::SharedCluster,
+            PARAM => Self::Param,
+            _ => return Err(error!("address space {number} is not one that PTX can address")),
+        })
+    }
+
+    pub fn of(pointer: Type) -> Result<Self> {
+        Self::numbered(pointer.address_space().unwrap_or(GENERIC))
+    }
+
+    /// Whether other threads can write it, so that `volatile` and orderings mean something.
+    pub fn is_communal(self) -> bool {
+        matches!(self, Self::Generic | Self::Global | Self::Shared | Self::SharedCluster)
+    }
+}

@@ -1,0 +1,199 @@
+//! The processor, PTX version and options that a module is compiled for.
+
+use warpsmith_ir::*;
+use warpsmith_nvptx_isa::{Needs, Processor, PtxVersion};
+use warpsmith_passes::legalize::Action;
+use warpsmith_passes::{Context, Level, Target};
+
+use crate::{legality, space, triple};
+
+/// How `float` division is done when the instruction's own flags do not say.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Division {
+    /// `div.approx`: 2 ulp, for divisors below 2^126.
+    Approximate,
+    /// `div.full`: 2 ulp.
+    FullRange,
+    /// Correctly rounded.
+    Exact,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub level: Level,
+    /// Without it, the functions' `target-cpu` serves.
+    pub processor: Option<Processor>,
+    /// Such as `+ptx87`, separated by commas.
+    pub features: String,
+    /// Answers to reflect, of which the last for a key wins.
+    pub reflect: Vec<(String, i64)>,
+    pub reflect_enabled: bool,
+    /// The SM whose limits give the ranges of special registers, if not the processor's.
+    pub range_sm: Option<u32>,
+    /// Whether multiplies and adds may fuse: `Some` overrides the instructions' flags.
+    pub contract: Option<bool>,
+    pub division: Division,
+    pub exact_sqrt: bool,
+    pub approximate_log2: bool,
+    pub flush_denormals: bool,
+    pub early_by_value_copy: bool,
+    pub trap_unreachable: bool,
+    pub trap_after_noreturn: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            level: Level::O3,
+            processor: None,
+            features: String::new(),
+            reflect: Vec::new(),
+            reflect_enabled: true,
+            range_sm: None,
+            contract: None,
+            division: Division::Exact,
+            exact_sqrt: true,
+            approximate_log2: false,
+            flush_denormals: false,
+            early_by_value_copy: false,
+            trap_unreachable: false,
+            trap_after_noreturn: true,
+        }
+    }
+}
+
+pub struct Nvptx {
+    pub options: Options,
+    pub processor: Processor,
+    /// Whether the user or the module named the processor.
+    pub(crate) processor_is_known: bool,
+    /// The version that was asked for, or else the processor's first.
+    pub(crate) version: PtxVersion,
+    version_is_fixed: bool,
+    pub(crate) opencl: bool,
+    pub(crate) pointer_bits: u32,
+}
+
+/// The oldest processor that current ptxas takes.
+const DEFAULT_PROCESSOR: &str = "sm_75";
+
+impl Nvptx {
+    /// One PTX file has one target, so of the functions' own processors the newest serves.
+    pub fn new(options: Options, module: &Module) -> Result<Self> {
+        let prototypes = || module.symbols.values().filter_map(SymbolData::prototype).filter(|own| own.defined);
+        let own_processor = |prototype: &Prototype| prototype.string("target-cpu")?.parse::<Processor>().ok();
+        let named = options.processor.or_else(|| prototypes().filter_map(own_processor).max_by_key(|own| own.sm()));
+        let processor = named.map_or_else(|| DEFAULT_PROCESSOR.parse(), Ok)?;
+
+        let asked = requested_version(&options.features)?;
+        if let Some(version) = asked {
+            let least = processor.least_ptx();
+            ensure!(version >= least, "{processor} needs PTX {least} or later, but the features ask for {version}");
+        }
+        let version = asked.or_else(|| {
+            let fitting = prototypes().filter(|own| own_processor(own).is_none_or(|own| own == processor));
+            let versions = fitting.filter_map(|own| versions_in(own.string("target-features")?).max());
+            versions.max().filter(|&own| own.known() && own >= processor.least_ptx())
+        });
+        Ok(Self {
+            options,
+            processor,
+            processor_is_known: named.is_some(),
+            version: version.unwrap_or(processor.least_ptx()),
+            version_is_fixed: version.is_some(),
+            opencl: triple::is_opencl(&module.triple),
+            pointer_bits: module.types.layout().pointer(space::GENERIC).bits,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn sm(&self) -> u32 {
+        self.processor.sm()
+    }
+
+    /// Whether something that the code can do without is there, with no raising of the PTX version.
+    #[inline]
+    pub(crate) fn has(&self, sm: u32, ptx: u32) -> bool {
+        self.sm() >= sm && self.version.0 >= ptx
+    }
+
+    /// The PTX version that gives something that the code cannot do without; or an error that names what is missing.
+    pub(crate) fn require(&self, needs: Needs, what: impl std::fmt::Display) -> Result<PtxVersion> {
+        let (processor, version) = (self.processor, self.version);
+        let least = needs.on(processor).ok_or_else(|| error!("{what} needs {needs}, but the target is {processor}"))?;
+        ensure!(
+            least <= version || !self.version_is_fixed,
+            "{what} needs PTX {least} or later (+ptx{}), but the target is PTX {version}",
+            least.0
+        );
+        if let Some(removed) = needs.removed_in() {
+            ensure!(version < removed, "{what} was removed in PTX {removed}, and the target is PTX {version}");
+        }
+        Ok(least.max(version))
+    }
+}
+
+fn versions_in(features: &str) -> impl Iterator<Item = PtxVersion> {
+    features.split(',').filter_map(|feature| feature.trim().strip_prefix("+ptx")?.parse().ok().map(PtxVersion))
+}
+
+/// The highest `+ptxNN` in a user's list, which may hold nothing but versions and processors.
+fn requested_version(features: &str) -> Result<Option<PtxVersion>> {
+    for feature in features.split(',').map(str::trim).filter(|feature| !feature.is_empty()) {
+        let name =
+            feature.strip_prefix(['+', '-']).ok_or_else(|| error!("feature `{feature}` must start with + or -"))?;
+        let is_version =
+            name.strip_prefix("ptx").and_then(|number| number.parse().ok()).is_some_and(|n| PtxVersion(n).known());
+        ensure!(
+            is_version || name.parse::<Processor>().is_ok(),
+            "unknown feature `{feature}`; a PTX version is spelled like +ptx87"
+        );
+    }
+    Ok(versions_in(features).max())
+}
+
+impl Target for Nvptx {
+    #[inline]
+    fn legality(&self, function: &Function, instruction: Value, context: &Context) -> Action {
+        legality::of(self, function, instruction, context)
+    }
+
+    fn packed_lanes(&self, element: Type) -> u32 {
+        legality::packed_lanes(element)
+    }
+
+    fn widest_access(&self, space: u32) -> u64 {
+        if space == space::GLOBAL && self.has(100, 88) { 32 } else { 16 }
+    }
+
+    fn has_atomic(&self, op: RmwOp, ty: Type) -> bool {
+        use RmwOp::*;
+        match (op, ty) {
+            (Xchg, Type::I128) => true,
+            (Xchg, _) => ty.is_pointer() || ty.is_scalar() && matches!(ty.lane_bits(), 32 | 64),
+            (Add, Type::I32 | Type::I64) | (UIncWrap | UDecWrap, Type::I32) | (FAdd, Type::F32) => true,
+            (And | Or | Xor | Min | Max | UMin | UMax, _) => ty == Type::I32 || ty == Type::I64 && self.sm() >= 32,
+            (FAdd, Type::F64) => self.sm() >= 60,
+            (FAdd, Type::V2F16) => self.has(60, 62),
+            (FAdd, Type::F16) => self.has(70, 63),
+            (FAdd, Type::BF16 | Type::V2BF16) => self.sm() >= 90,
+            _ => false,
+        }
+    }
+
+    fn narrowest_cmpxchg(&self) -> u32 {
+        32
+    }
+
+    fn generic_space(&self) -> Option<u32> {
+        Some(space::GENERIC)
+    }
+
+    fn is_read_only(&self, space: u32) -> bool {
+        matches!(space, space::CONST | space::PARAM)
+    }
+
+    fn private_space(&self) -> u32 {
+        space::LOCAL
+    }
+}

@@ -1,0 +1,39 @@
+//! What a triple says: the pointer width, and with it the data layout.
+
+use warpsmith_ir::{DataLayout, Result, ensure};
+
+use crate::space;
+
+pub fn is_nvptx(triple: &str) -> bool {
+    matches!(triple.split('-').next(), Some("nvptx" | "nvptx64"))
+}
+
+/// Whether kernels are launched through OpenCL's driver interface rather than CUDA's.
+pub(crate) fn is_opencl(triple: &str) -> bool {
+    triple.split('-').any(|part| part == "nvcl")
+}
+
+/// The layout to read a module with: its own if it has one, or else the triple's.
+/// `short_pointers` makes those into shared, constant and local memory 32 bits wide.
+pub fn data_layout(triple: &str, own: &str, short_pointers: bool) -> Result<DataLayout> {
+    const SHORT: &str = "p3:32:32-p4:32:32-p5:32:32-p7:32:32";
+    const COMMON: &str = "p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64";
+    let mut text = match own {
+        "" if triple.split('-').next() == Some("nvptx") => format!("e-p:32:32-{COMMON}"),
+        "" => format!("e-{COMMON}"),
+        own => own.to_owned(),
+    };
+    if short_pointers && !text.contains("p3:32") {
+        text = format!("{text}-{SHORT}");
+    }
+    let layout = DataLayout::parse(&text)?;
+    let bits = |space| layout.pointer(space).bits;
+    let generic = bits(space::GENERIC);
+    let is_plain = |space| [32, generic].contains(&bits(space)) && layout.pointer(space).index_bits == bits(space);
+    let spaces = [space::GENERIC, space::GLOBAL, space::SHARED, space::CONST, space::LOCAL, space::SHARED_CLUSTER];
+    ensure!(
+        matches!(generic, 32 | 64) && bits(space::GLOBAL) == generic && spaces.into_iter().all(is_plain),
+        "the data layout `{text}` has pointer sizes that PTX does not"
+    );
+    Ok(layout)
+}
