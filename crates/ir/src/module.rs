@@ -151,6 +151,12 @@ impl Module {
         })
     }
 
+    /// Whether an instruction loads from memory that nothing writes while the kernel runs.
+    pub fn is_invariant_load(&self, function: &Function, value: Value) -> bool {
+        function[value].flags.contains(Flags::INVARIANT)
+            || self.metadata.attached(function.attachments(value), KnownKind::InvariantLoad).is_some()
+    }
+
     /// The value of a numeric entry of `llvm.module.flags`.
     pub fn flag(&self, name: &str) -> Option<u64> {
         let metadata = &self.metadata;

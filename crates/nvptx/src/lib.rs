@@ -6,6 +6,7 @@
 mod abi;
 mod annotations;
 mod emit;
+mod kernel_info;
 mod legality;
 mod machine;
 mod passes;
@@ -18,6 +19,7 @@ mod triple;
 pub use warpsmith_nvptx_isa::{Processor, PtxVersion};
 
 pub use crate::emit::{Kernel, Ptx};
+pub use crate::kernel_info::{KernelInfo, kernel_info};
 pub use crate::pipeline::{OPTIMIZER_START, PIPELINE, generate, machine_stages};
 pub use crate::target::{Division, Nvptx, Options};
 pub use crate::triple::{data_layout, is_nvptx};

@@ -2,6 +2,7 @@
 //!
 //! Selection leaves it in SSA form, with phis. Operands of all instructions lie in one array, results first.
 
+pub mod coalesce;
 pub mod dead_code;
 pub mod layout;
 mod opcode;
@@ -193,6 +194,24 @@ impl MachineFunction {
     #[inline]
     pub fn read_registers(&self, inst: &Inst) -> impl Iterator<Item = Reg> {
         self.uses(inst).iter().filter_map(|operand| operand.reg()).chain(inst.guard.map(|guard| guard.predicate))
+    }
+
+    /// Where a branch goes.
+    pub fn target(&self, inst: &Inst) -> Option<Label> {
+        match *self.operands(inst) {
+            [Operand::Label(target)] => Some(target),
+            _ => None,
+        }
+    }
+
+    pub fn rename(&mut self, mut new_name: impl FnMut(Reg) -> Reg) {
+        for operand in &mut self.operands {
+            if let Operand::Reg(reg) = operand {
+                *reg = new_name(*reg);
+            }
+        }
+        let guards = self.blocks.values_mut().flat_map(|block| &mut block.insts).filter_map(|inst| inst.guard.as_mut());
+        guards.for_each(|guard| guard.predicate = new_name(guard.predicate));
     }
 
     /// Each block's place in `order`.

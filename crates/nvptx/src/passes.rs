@@ -6,6 +6,7 @@ pub mod generic_variables;
 pub mod images;
 pub mod initializers;
 pub mod intrinsics;
+pub mod invariant_loads;
 pub mod kernel_calls;
 pub mod kernel_pointers;
 pub mod names;

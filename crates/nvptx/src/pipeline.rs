@@ -2,7 +2,8 @@
 
 use warpsmith_ir::{Function, Linkage, Module, PrimaryMap, Result};
 use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, variadics};
-use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, infer_spaces, legalize};
+use warpsmith_passes::optimize::*;
+use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize};
 
 use crate::emit::{Emitter, Ptx};
 use crate::machine::{self, MachineFunction, Template, TemplateId};
@@ -29,18 +30,34 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
     Pass::module("nvptx-expose-cycles", initializers::expose_cycles),
     Pass::module("expand-variadics", variadics::run),
     Pass::module("nvptx-align-params", param_alignment::run),
-    Pass::shared("unreachableblockelim", warpsmith_passes::dead_code::remove_unreachable),
+    Pass::shared("unreachableblockelim", dead_code::remove_unreachable),
     Pass::function("nvvm-intr-range", ranges::run),
     Pass::function("nvptx-lower-args", by_value::run),
     Pass::function("nvptx-kernel-pointers", kernel_pointers::run),
     Pass::shared("alloca-hoisting", allocas::hoist),
+    Pass::shared("sroa", sroa::run).optimizing(),
     Pass::shared("nvptx-lower-alloca", allocas::make_private),
     Pass::shared("infer-address-spaces", infer_spaces::run).optimizing(),
     Pass::shared("nvptx-atomic-lower", private_atomics::run),
     Pass::shared("atomic-expand", atomics::run),
     Pass::shared("nvptx-lower-aggr-copies", bulk_memory::run),
+    Pass::function("nvptx-tag-invariant-loads", invariant_loads::run).optimizing(),
+    Pass::shared("separate-const-offset-from-gep", constant_offsets::run).optimizing(),
+    Pass::shared("speculative-execution", speculate::run).optimizing(),
+    Pass::shared("gvn", gvn::run).optimizing(),
+    Pass::shared("loop-reduce", loop_strength::run).optimizing(),
+    Pass::shared("slsr", straight_line_strength::run).optimizing(),
+    Pass::shared("nary-reassociate", reassociate::run).optimizing(),
+    Pass::shared("cheap-division", division::run).optimizing(),
+    Pass::shared("load-store-vectorizer", vectorize::run).optimizing(),
+    Pass::function("nvptx-ir-peephole", |f, context, target: &Nvptx| {
+        Ok(contraction::run(f, context, target.options.contract))
+    })
+    .optimizing(),
+    Pass::shared("stack-coloring", stack_slots::run).optimizing(),
     Pass::function("nvptx-lower-unreachable", unreachable::run),
     Pass::shared("legalize", legalize::run),
+    Pass::shared("early-cse", gvn::early_cse).optimizing(),
     Pass::module("nvptx-assign-valid-global-names", names::run),
 ];
 
@@ -52,6 +69,7 @@ type MachinePass = (&'static str, bool, fn(&mut MachineFunction));
 const MACHINE_PASSES: &[MachinePass] = &[
     ("dead-mi-elimination", true, machine::dead_code::run),
     ("phi-node-elimination", true, machine::phis::run),
+    ("register-coalescer", false, machine::coalesce::run),
     ("fall-through", false, machine::layout::run),
 ];
 

@@ -193,6 +193,10 @@ impl Target for Nvptx {
         matches!(space, space::CONST | space::PARAM)
     }
 
+    fn spaces_overlap(&self, a: u32, b: u32) -> bool {
+        a == b || matches!((a.min(b), a.max(b)), (space::GENERIC, _) | (space::SHARED, space::SHARED_CLUSTER))
+    }
+
     fn private_space(&self) -> u32 {
         space::LOCAL
     }

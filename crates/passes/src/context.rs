@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use warpsmith_ir::*;
 
+use crate::analysis::Loops;
 use crate::{Change, Target};
 
 /// How a function's attributes relax floating point.
@@ -33,13 +34,22 @@ pub struct Context<'a> {
     pub prototype: &'a Prototype,
     pub float_mode: FloatMode,
     dominators: OnceCell<Dominators>,
+    loops: OnceCell<Loops>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(module: &'a Module, target: &'a dyn Target, function: Symbol) -> Self {
         let prototype = module.prototype(function);
         let float_mode = FloatMode::of(prototype);
-        Self { module, types: &module.types, target, prototype, float_mode, dominators: OnceCell::new() }
+        Self {
+            module,
+            types: &module.types,
+            target,
+            prototype,
+            float_mode,
+            dominators: OnceCell::new(),
+            loops: OnceCell::new(),
+        }
     }
 
     /// As of the start of the running pass.
@@ -47,10 +57,15 @@ impl<'a> Context<'a> {
         self.dominators.get_or_init(|| Dominators::new(function))
     }
 
+    pub fn loops(&self, function: &Function) -> &Loops {
+        self.loops.get_or_init(|| Loops::new(function, self.dominators(function)))
+    }
+
     /// Forgets the analyses that a change has outdated.
     pub(crate) fn invalidate(&mut self, change: Change) {
         if change == Change::ControlFlow {
             self.dominators.take();
+            self.loops.take();
         }
     }
 

@@ -93,7 +93,7 @@ impl Legalizer<'_> {
         }
         while let Some((value, steps)) = self.pending.pop() {
             ensure!(steps < MOST_STEPS, "the target's rules for this instruction never reach a legal one");
-            self.step(function, value, steps)?;
+            self.step(function, value, steps).map_err(|error| error.at(value))?;
         }
         Ok(true)
     }

@@ -126,6 +126,21 @@ impl Types {
         }
     }
 
+    /// Calls `visit` with each scalar or vector in a type that lies at `offset`, and its own offset.
+    pub fn for_each_leaf(&self, ty: Type, offset: u64, visit: &mut impl FnMut(Type, u64)) {
+        if !ty.is_aggregate() {
+            return visit(ty, offset);
+        }
+        self.members_at(ty, offset).for_each(|(member, offset)| self.for_each_leaf(member, offset, visit));
+    }
+
+    /// The members of an aggregate that lies at `offset`, with their own offsets. One without bytes may have any
+    /// number of members, so it gives none.
+    pub fn members_at(&self, ty: Type, offset: u64) -> impl Iterator<Item = (Type, u64)> {
+        let members = self.aggregate(ty).members().take_while(move |_| self.size(ty) > 0);
+        members.zip(0..).map(move |(member, index)| (member, offset + self.member_offset(ty, index)))
+    }
+
     /// Labels a struct for printing. The first name that a shape gets stays.
     pub fn set_name(&mut self, ty: Type, name: &str) {
         if ty.is_aggregate() && ty.index() >= FLAGGED.len() {

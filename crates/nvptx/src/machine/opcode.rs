@@ -190,6 +190,7 @@ pub enum Opcode {
     Template {
         id: TemplateId,
         removable: bool,
+        one_statement: bool,
     },
     /// Opens the scope that declares the `.param` variables of this call of the function.
     BeginCall(u32),

@@ -24,6 +24,10 @@ pub struct Template {
 }
 
 impl Template {
+    pub fn is_one_statement(&self) -> bool {
+        self.text.matches(';').nth(1).is_none()
+    }
+
     pub fn push_hole(&mut self, hole: Hole) {
         self.holes.push((self.text.len(), hole));
     }

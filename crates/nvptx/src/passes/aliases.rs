@@ -21,18 +21,19 @@ pub fn run(module: &mut Module, target: &Nvptx) -> Result<()> {
         let Substitute { symbol: aliased, offset } = resolved[alias].expect("each alias was resolved");
         let (own, other) = (&module.symbols[alias], &module.symbols[aliased]);
         let is_strong = |data: &SymbolData| data.linkage == Linkage::External || data.linkage.is_local();
+        let is_private = own.linkage == Linkage::Private;
+        let expressible = own.linkage.is_local() || is_strong(own) && is_strong(other) && target.has(30, 63);
         match other.prototype().filter(|prototype| prototype.defined && offset == 0) {
-            Some(prototype)
-                if prototype.is_kernel()
-                    || !own.linkage.is_local() && !(is_strong(own) && is_strong(other) && target.has(30, 63)) =>
-            {
+            Some(prototype) if prototype.is_kernel() || !expressible => {
                 module.symbols[alias].kind = other.kind.clone();
                 module.bodies[alias] = module.bodies[aliased].clone();
                 module.bodies[alias].iter_mut().for_each(|body| body.symbol = alias);
                 resolved[alias] = None;
             }
-            Some(_) if !own.linkage.is_local() => {
-                let (ty, pointer) = (module.prototype(aliased).ty, own.pointer_type());
+            // An internal alias is exported too, as LLVM's is, since ptxas has no other kind.
+            Some(_) if !is_private && is_strong(other) && target.has(30, 63) => {
+                module.symbols[alias].linkage = Linkage::External;
+                let (ty, pointer) = (module.prototype(aliased).ty, module.symbols[alias].pointer_type());
                 module.symbols[alias].kind =
                     SymbolKind::Alias { ty, target: module.constant(pointer, ConstKind::Symbol(aliased)) };
             }

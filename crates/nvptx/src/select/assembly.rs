@@ -17,6 +17,7 @@ enum Constraint {
 /// One piece of assembly, ready to emit. The instruction's operands are the outputs, then the inputs.
 pub(super) struct Prepared {
     template: TemplateId,
+    one_statement: bool,
     outputs: Vec<Class>,
     inputs: Vec<Constraint>,
 }
@@ -74,7 +75,8 @@ fn prepare(asm: &InlineAsm, templates: &mut PrimaryMap<TemplateId, Template>) ->
         let at = if is_output { place } else { outputs.len() as u32 + place };
         Some(if constraint == Constraint::Memory { Hole::Address(at) } else { Hole::Operands(at..at + 1) })
     };
-    Ok(Prepared { template: templates.push(parse_text(&asm.text, hole)?), outputs, inputs })
+    let template = parse_text(&asm.text, hole)?;
+    Ok(Prepared { one_statement: template.is_one_statement(), template: templates.push(template), outputs, inputs })
 }
 
 /// LLVM's escapes: `$$`, `$N`, `${N:modifier}`, `${:uid}`, and `$(a$|b$)`, of which the first variant is ours.
@@ -159,7 +161,11 @@ impl Selector<'_> {
             self.require(Needs::new(70, 83), "a 128-bit assembly operand")?;
         }
         let removable = !self.module.effects(self.function, value).must_stay();
-        self.push(Opcode::Template { id: prepared.template, removable }, &defs, &uses);
+        self.push(
+            Opcode::Template { id: prepared.template, removable, one_statement: prepared.one_statement },
+            &defs,
+            &uses,
+        );
         let outputs = defs.iter().zip(&prepared.outputs).zip(results);
         let row: Operands =
             outputs.flat_map(|((&register, &class), ty)| self.out_of_one_register(register, class, ty)).collect();

@@ -44,6 +44,10 @@ impl Selector<'_> {
             Sub => self.integer_op(Mnemonic::Sub, ty, &args),
             Mul => match (self.narrow(a), self.narrow(b)) {
                 (Some(a), Some(b)) if let Some(product) = self.wide_product(a, b) => product,
+                _ if let Some(factor) = function.bits(b).filter(|factor| factor.is_power_of_two()) => {
+                    let uses = [self.source(a), Operand::int(factor.ilog2().into())];
+                    self.emit(Opcode::plain(Mnemonic::Shl, Ty::bits(class)), class, &uses)
+                }
                 _ => self.integer_op(Mnemonic::MulLo, ty, &args),
             },
             UDiv | SDiv => self.integer_op(Mnemonic::Div, ty, &args),

@@ -20,13 +20,14 @@ enum Wanted {
 /// An intrinsic with given immediates, ready to emit.
 struct Prepared {
     template: TemplateId,
+    one_statement: bool,
     arguments: Vec<Wanted>,
     needs: Needs,
 }
 
 #[derive(Default)]
 pub(super) struct Cache {
-    rows: FxHashMap<Symbol, Rc<isa::Intrinsic>>,
+    rows: FxHashMap<Symbol, Option<Rc<isa::Intrinsic>>>,
     prepared: FxHashMap<(Symbol, SmallVec<[u64; 4]>), Rc<Prepared>>,
 }
 
@@ -94,7 +95,7 @@ impl Selector<'_> {
         let template =
             Template { text: format!("mov.u64 , {register};"), holes: vec![("mov.u64 ".len(), Hole::Operands(0..1))] };
         let id = self.catalog.templates.push(template);
-        self.emit(Opcode::Template { id, removable: false }, Class::B64, &[])
+        self.emit(Opcode::Template { id, removable: false, one_statement: true }, Class::B64, &[])
     }
 
     pub(super) fn target_intrinsic(&mut self, value: Value, callee: Symbol, args: &[Value]) -> Result<()> {
@@ -125,16 +126,17 @@ impl Selector<'_> {
             }
         }
         let (defs, removable) = (self.define_fresh(value), !row.effects().must_stay());
-        self.push(Opcode::Template { id: prepared.template, removable }, &defs, &uses);
+        self.push(
+            Opcode::Template { id: prepared.template, removable, one_statement: prepared.one_statement },
+            &defs,
+            &uses,
+        );
         Ok(())
     }
 
     fn intrinsic_row(&mut self, callee: Symbol) -> Option<Rc<isa::Intrinsic>> {
-        let rows = &mut self.catalog.intrinsics.rows;
-        if !rows.contains_key(&callee) {
-            rows.insert(callee, isa::lookup(self.module.symbols[callee].name.strip_prefix("llvm.nvvm.")?)?.into());
-        }
-        rows.get(&callee).cloned()
+        let look_up = || Some(isa::lookup(self.module.symbols[callee].name.strip_prefix("llvm.nvvm.")?)?.into());
+        self.catalog.intrinsics.rows.entry(callee).or_insert_with(look_up).clone()
     }
 
     fn prepare(&mut self, call: Value, callee: Symbol, row: &isa::Intrinsic, args: &[Value]) -> Result<Rc<Prepared>> {
@@ -160,8 +162,8 @@ impl Selector<'_> {
             |(index, &ty): (usize, &Type)| isa::Argument { ty, bits: types.bits(ty), constant: constant(index) };
         let spelling = row.spell(&results, &signature.params.iter().enumerate().map(argument).collect::<Vec<_>>())?;
         let (template, arguments) = self.lay_out_template(&spelling.text, &results, &signature.params);
-        let prepared =
-            Rc::new(Prepared { template: self.catalog.templates.push(template), arguments, needs: spelling.needs });
+        let (one_statement, template) = (template.is_one_statement(), self.catalog.templates.push(template));
+        let prepared = Rc::new(Prepared { template, one_statement, arguments, needs: spelling.needs });
         self.catalog.intrinsics.prepared.insert(key, prepared.clone());
         Ok(prepared)
     }

@@ -48,8 +48,7 @@ impl Selector<'_> {
         memory.non_coherent = memory.space == Space::Global
             && memory.semantics == Semantics::Weak
             && self.target.sm() >= 32
-            && (node.flags.contains(Flags::INVARIANT)
-                || self.module.metadata.attached(function.attachments(value), KnownKind::InvariantLoad).is_some());
+            && self.module.is_invariant_load(function, value);
         let address = self.address(ptr);
         if access.ordering.is_atomic() {
             return self.atomic_load(value, access, memory, address);
@@ -106,7 +105,7 @@ impl Selector<'_> {
         let (from_space, to_space) = (self.space(self.ty(ptr))?, self.space(to)?);
         let (to_class, wide) = (Class::holding(self.types.bits(to)), Class::holding(self.target.pointer_bits));
         if let Some(named) = self.by_value_param(ptr, to_space) {
-            return Ok(named);
+            return Ok(if to_space == Space::Local { self.in_register(named, to_class) } else { named });
         }
         let operand = self.operand(ptr);
         let generic = self.make_generic(operand, self.class(ptr), from_space)?;

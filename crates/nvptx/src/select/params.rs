@@ -80,7 +80,7 @@ impl Selector<'_> {
     /// Defines a value as what a `.param` variable holds.
     pub(super) fn receive(&mut self, value: Value, variable: Variable, slot: Slot) {
         let (types, mut leaves, mut chunks) = (self.types, Vec::new(), Vec::new());
-        Self::for_each_leaf(types, self.ty(value), 0, &mut |leaf, offset| leaves.push((leaf, offset)));
+        types.for_each_leaf(self.ty(value), 0, &mut |leaf, offset| leaves.push((leaf, offset)));
         let mut images = Vec::with_capacity(leaves.len());
         for (leaf, offset) in leaves {
             let (size, bytes) = match slot {
@@ -122,7 +122,7 @@ impl Selector<'_> {
             }
             Slot::Bytes { align, .. } => align,
         };
-        Self::for_each_leaf(types, self.ty(value), 0, &mut |leaf, offset| leaves.push((leaf, offset)));
+        types.for_each_leaf(self.ty(value), 0, &mut |leaf, offset| leaves.push((leaf, offset)));
         let mut row = self.row(value);
         for (leaf, offset) in leaves {
             let held = values::Held { row, shape: Shape::of(types, leaf) };

@@ -30,22 +30,11 @@ impl Selector<'_> {
         registers
     }
 
-    /// Calls `visit` with each scalar or vector in a type, and its byte offset.
-    pub(super) fn for_each_leaf(types: &Types, ty: Type, offset: u64, visit: &mut impl FnMut(Type, u64)) {
-        if !ty.is_aggregate() {
-            visit(ty, offset);
-        } else if types.size(ty) > 0 {
-            for (member, index) in types.aggregate(ty).members().zip(0..) {
-                Self::for_each_leaf(types, member, offset + types.member_offset(ty, index), visit);
-            }
-        }
-    }
-
     /// The class of each register of a type.
     pub(super) fn classes(&self, ty: Type) -> SmallVec<[Class; 16]> {
         let mut classes = SmallVec::new();
         if ty.is_data() {
-            Self::for_each_leaf(self.types, ty, 0, &mut |leaf, _| {
+            self.types.for_each_leaf(ty, 0, &mut |leaf, _| {
                 classes.extend(Shape::of(self.types, leaf).parts().map(|part| Class::holding(part.bits)));
             });
         }

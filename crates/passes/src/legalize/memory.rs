@@ -46,7 +46,8 @@ impl Rewrite<'_> {
         if !ty.is_aggregate() && !has_byte_lanes(types, ty) {
             return Some(self.access_as_bytes(ty, stored, ptr));
         }
-        let pieces = if ty.is_aggregate() { members(types, ty) } else { self.chunks(ty, access.align, ptr) };
+        let pieces =
+            if ty.is_aggregate() { types.members_at(ty, 0).collect() } else { self.chunks(ty, access.align, ptr) };
         let mut loaded = SmallVec::<[Value; 8]>::new();
         for (&(piece, offset), index) in pieces.iter().zip(0..) {
             if types.store_size(piece) == 0 {
@@ -79,7 +80,7 @@ impl Rewrite<'_> {
     /// Attachments describe the whole value, and do not hold for a part; invariance does.
     fn keep_invariance(&mut self, part: Value) {
         let function = &mut *self.b.function;
-        if self.context.module.metadata.attached(function.attachments(self.value), KnownKind::InvariantLoad).is_some() {
+        if self.context.module.is_invariant_load(function, self.value) {
             function[part].flags |= Flags::INVARIANT;
         }
     }
@@ -148,10 +149,4 @@ impl Rewrite<'_> {
         }
         if loads { Some(self.build_vector(ty, &lanes)) } else { self.done() }
     }
-}
-
-/// Nothing, for an aggregate without bytes: it may have any number of members.
-fn members(types: &Types, ty: Type) -> SmallVec<[Piece; 8]> {
-    let members = types.aggregate(ty).members().take_while(|_| types.size(ty) > 0);
-    members.zip(0..).map(|(member, index)| (member, types.member_offset(ty, index))).collect()
 }

@@ -15,20 +15,23 @@ const LARGE_AGGREGATE: u64 = 128;
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     copy_large_aggregates(function, context);
     let operations = function.collect(|node| matches!(node.op, Op::Bulk { .. }));
-    for &operation in &operations {
-        let Node { op: Op::Bulk { op, aligns, args: [to, source, length] }, flags, .. } = function[operation] else {
-            unreachable!("only bulk operations were collected")
-        };
-        let pointers = if op == BulkOp::Set { 1 } else { 2 };
-        let limit = |(&ptr, align): (&Value, Align)| {
-            align.bytes().min(context.target.widest_access(function.ty(ptr).address_space().unwrap_or(0)))
-        };
-        let unit = [to, source].iter().zip(aligns).take(pointers).map(limit).fold(16, u64::min);
-        let bulk = Bulk { op, to, source, unit, flags };
+    operations.iter().for_each(|&operation| lower(function, context, operation));
+    Ok(Change::control_flow_if(!operations.is_empty()))
+}
+
+/// Lowers one bulk operation, if it is still there.
+pub fn lower(function: &mut Function, context: &Context, operation: Value) {
+    if function.block_of(operation).is_some() {
+        let (bulk, length) = (Bulk::of(function, context, operation), function.operands(operation)[2]);
         bulk.lower(&mut Builder::before(function, context.types, operation), length, context);
         function.unlink(operation);
     }
-    Ok(Change::control_flow_if(!operations.is_empty()))
+}
+
+/// The length of a bulk operation that becomes loads and stores with no loop.
+pub fn unrolled_length(function: &Function, context: &Context, operation: Value) -> Option<u64> {
+    let unit = Bulk::of(function, context, operation).unit;
+    function.bits(function.operands(operation)[2]).filter(|length| length / unit <= MOST_UNROLLED)
 }
 
 /// Turns a store of zeros into a `memset`, and a store of what was loaded just before into a `memmove`.
@@ -80,6 +83,23 @@ fn unit_type(bytes: u64) -> Type {
 }
 
 impl Bulk {
+    fn of(function: &Function, context: &Context, operation: Value) -> Self {
+        let Node { op: Op::Bulk { op, aligns, args: [to, source, _] }, flags, .. } = function[operation] else {
+            unreachable!("it is a bulk operation")
+        };
+        let pointers = if op == BulkOp::Set { 1 } else { 2 };
+        let limit = |(&ptr, align): (&Value, Align)| {
+            align.bytes().min(context.target.widest_access(function.ty(ptr).address_space().unwrap_or(0)))
+        };
+        Self {
+            op,
+            to,
+            source,
+            unit: [to, source].iter().zip(aligns).take(pointers).map(limit).fold(16, u64::min),
+            flags,
+        }
+    }
+
     fn lower(self, b: &mut Builder, length: Value, context: &Context) {
         let known = b.function.bits(length);
         if let Some(length) = known.filter(|length| length / self.unit <= MOST_UNROLLED) {

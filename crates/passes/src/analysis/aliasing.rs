@@ -1,0 +1,212 @@
+//! Whether two accesses can touch the same bytes: by address space, by offset from one base, by the objects that they
+//! are in, and by TBAA and scope metadata.
+
+use smallvec::SmallVec;
+use warpsmith_ir::*;
+
+use crate::Context;
+
+/// How many values a search for a pointer's origins visits.
+const MOST_VISITS: usize = 48;
+
+/// A pointer without the constant offsets at its end, and their sum.
+pub fn split_offset(function: &Function, mut ptr: Value) -> (Value, i64) {
+    let mut offset = 0i64;
+    for _ in 0..8 {
+        ptr = function.resolve(ptr);
+        let Op::PtrAdd { args: [base, index], stride } = function[ptr].op else { break };
+        let sum = function
+            .signed(function.resolve(index))
+            .and_then(|index| offset.checked_add(index.checked_mul(stride.into())?));
+        // Offsets stay small, so that they mean the same at any pointer width.
+        let Some(sum) = sum.filter(|sum| sum.unsigned_abs() < 1 << 30) else { break };
+        (ptr, offset) = (base, sum);
+    }
+    (function.resolve(ptr), offset)
+}
+
+/// The values that a pointer is based on, through offsets, casts, selects and phis; `None` if they are too many.
+pub fn origins(function: &Function, ptr: Value) -> Option<SmallVec<[Value; 2]>> {
+    let (mut found, mut merges) = (SmallVec::new(), SmallVec::<[Value; 8]>::new());
+    let mut pending = SmallVec::<[Value; 8]>::from_slice(&[ptr]);
+    for _ in 0..MOST_VISITS {
+        let Some(value) = pending.pop().map(|value| function.resolve(value)) else { return Some(found) };
+        match function[value].op {
+            Op::PtrAdd { args: [base, _], .. } | Op::Cast { op: CastOp::AddrSpaceCast, arg: base } => {
+                pending.push(base)
+            }
+            Op::Phi(_) | Op::Select(_) if merges.contains(&value) => {}
+            Op::Phi(_) | Op::Select(_) => {
+                let inputs = &function.operands(value)[usize::from(!function[value].op.is_phi())..];
+                merges.push(value);
+                pending.extend_from_slice(Some(inputs).filter(|inputs| inputs.len() < MOST_VISITS)?);
+            }
+            Op::Undef | Op::Poison => {}
+            _ if found.contains(&value) => {}
+            _ => found.push(value),
+        }
+    }
+    None
+}
+
+/// What an address is known to lie within.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+enum Object {
+    Unknown,
+    /// Whatever a plain parameter points to.
+    Argument,
+    /// A variable that is no other variable.
+    Variable(Symbol),
+    /// An alloca, or what a `noalias` or `byval` parameter points to: no parameter or variable reaches it.
+    Exclusive(Value),
+}
+
+/// The bytes that a load, store or atomic touches.
+#[derive(Clone, Copy, Debug)]
+pub struct Location {
+    pub base: Value,
+    pub offset: i64,
+    pub size: u64,
+    pub space: u32,
+    /// Whether nothing writes them while the kernel runs.
+    pub invariant: bool,
+    pub attachments: Option<Attachments>,
+    object: Object,
+}
+
+impl Location {
+    pub fn of(function: &Function, context: &Context, access: Value) -> Option<Self> {
+        let (node, ptr) = (&function[access], function.address(access)?);
+        let moved = match node.op {
+            Op::Load { .. } => access,
+            Op::Store { args, .. } => args[0],
+            _ => function.operands(access)[1],
+        };
+        let ((base, offset), space) = (split_offset(function, ptr), function.ty(ptr).address_space()?);
+        Some(Self {
+            base,
+            offset,
+            size: context.types.store_size(function.ty(moved)),
+            space,
+            invariant: context.module.is_invariant_load(function, access) || context.target.is_read_only(space),
+            attachments: function.attachments(access),
+            object: object_of(function, context, base),
+        })
+    }
+
+    pub fn may_overlap(&self, other: &Self, context: &Context) -> bool {
+        use Object::*;
+        if self.base == other.base {
+            return self.offset < other.offset + other.size as i64 && other.offset < self.offset + self.size as i64;
+        }
+        let apart = match (self.object, other.object) {
+            (Unknown, _) | (_, Unknown) | (Argument, Argument | Variable(_)) | (Variable(_), Argument) => false,
+            (one, other) => one != other,
+        };
+        !apart
+            && context.target.spaces_overlap(self.space, other.space)
+            && !separated_by_metadata(&context.module.metadata, self.attachments, other.attachments)
+    }
+}
+
+fn object_of(function: &Function, context: &Context, ptr: Value) -> Object {
+    let Some(&[origin]) = origins(function, ptr).as_deref() else { return Object::Unknown };
+    match function[origin].op {
+        Op::Alloca { .. } => Object::Exclusive(origin),
+        Op::Param(index) => {
+            let attributes = context.prototype.attributes.param(index as usize);
+            let exclusive = attributes.has(Marker::NoAlias) || attributes.pointee(Pointee::ByVal).is_some();
+            if exclusive { Object::Exclusive(origin) } else { Object::Argument }
+        }
+        // Declarations may be one object: all of a kernel's dynamic shared arrays are.
+        Op::Symbol(symbol)
+            if context.module.symbols[symbol].variable().is_some_and(|variable| variable.initializer.is_some()) =>
+        {
+            Object::Variable(symbol)
+        }
+        Op::Symbol(_) => Object::Argument,
+        _ => Object::Unknown,
+    }
+}
+
+fn separated_by_metadata(metadata: &Metadata, a: Option<Attachments>, b: Option<Attachments>) -> bool {
+    let pair = |first, second| metadata.attached(a, first).zip(metadata.attached(b, second));
+    a != b
+        && (pair(KnownKind::Tbaa, KnownKind::Tbaa).is_some_and(|(a, b)| types_differ(metadata, a, b))
+            || pair(KnownKind::AliasScope, KnownKind::NoAlias)
+                .is_some_and(|(scopes, excluded)| scopes_exclude(metadata, scopes, excluded))
+            || pair(KnownKind::NoAlias, KnownKind::AliasScope)
+                .is_some_and(|(excluded, scopes)| scopes_exclude(metadata, scopes, excluded)))
+}
+
+/// Whether two TBAA tags access scalar types of one tree, neither of which is an ancestor of the other.
+fn types_differ(metadata: &Metadata, a: Md, b: Md) -> bool {
+    let lineage = |tag: Md| {
+        let mut path = SmallVec::<[Md; 8]>::from_slice(&[metadata.item(tag, 1)?]);
+        while path.len() < path.inline_size() {
+            let items = metadata.items(path[path.len() - 1]);
+            match *items {
+                // A scalar type is its name, its parent and an offset. A struct's has more, and the newer format no name.
+                [Some(name), ..] if items.len() > 3 || metadata.string(name).is_none() => return None,
+                [_, Some(parent), ..] => path.push(parent),
+                _ => return Some(path),
+            }
+        }
+        None
+    };
+    lineage(a).zip(lineage(b)).is_some_and(|(a, b)| a.last() == b.last() && !a.contains(&b[0]) && !b.contains(&a[0]))
+}
+
+/// Whether, in some domain, all of an access's scopes are among those that the other excludes.
+fn scopes_exclude(metadata: &Metadata, scopes: Md, excluded: Md) -> bool {
+    let (scopes, excluded) = (metadata.items(scopes), metadata.items(excluded));
+    let domain = |scope: &Option<Md>| metadata.item((*scope)?, 1);
+    scopes.len().max(excluded.len()) <= 16
+        && scopes
+            .iter()
+            .filter_map(domain)
+            .any(|own| scopes.iter().filter(|scope| domain(scope) == Some(own)).all(|scope| excluded.contains(scope)))
+}
+
+/// How an instruction bears on the accesses that might move past it.
+#[derive(Clone, Copy, Debug)]
+pub enum Touch {
+    /// Plain accesses, and volatile or relaxed ones, which others may pass if they do not overlap.
+    At {
+        location: Location,
+        writes: bool,
+    },
+    Anywhere {
+        writes: bool,
+    },
+}
+
+impl Touch {
+    /// `None` for an instruction that leaves memory alone.
+    pub fn of(function: &Function, context: &Context, instruction: Value) -> Option<Self> {
+        let (op, effects) = (&function[instruction].op, context.module.effects(function, instruction));
+        if !effects.intersects(Effects::READS | Effects::WRITES) || matches!(op, Op::Alloca { .. }) {
+            return None;
+        }
+        let writes = effects.contains(Effects::WRITES);
+        let unordered = op.access().is_some_and(|access| access.ordering <= Ordering::Monotonic)
+            && !matches!(op, Op::CmpXchg { failure, .. } if *failure > Ordering::Monotonic);
+        let location = unordered.then(|| Location::of(function, context, instruction)).flatten();
+        Some(location.map_or(Self::Anywhere { writes }, |location| Self::At { location, writes }))
+    }
+
+    /// Whether this may change what a load from `location` gives.
+    pub fn clobbers(&self, location: &Location, context: &Context) -> bool {
+        matches!(self, Self::At { writes: true, .. } | Self::Anywhere { writes: true })
+            && !location.invariant
+            && self.reaches(location, context)
+    }
+
+    /// Whether this may read or write `location`.
+    pub fn reaches(&self, location: &Location, context: &Context) -> bool {
+        match self {
+            Self::At { location: own, .. } => !own.invariant && own.may_overlap(location, context),
+            Self::Anywhere { .. } => true,
+        }
+    }
+}

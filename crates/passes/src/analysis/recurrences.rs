@@ -1,0 +1,172 @@
+//! Affine recurrences: values that grow by the same amount in each iteration of a loop.
+//!
+//! There is no algebra here. A value is affine if it is built from the loop's counters by sums, by products with
+//! invariants, and by extensions that its wrap flags let through; and its start and step are built as instructions, by
+//! following that same structure.
+
+use warpsmith_ir::*;
+
+use super::{KnownBits, Loop, Loops};
+
+const DEPTH: u32 = 8;
+
+/// A loop with one entry and one latch.
+pub struct Recurrences<'a> {
+    pub loops: &'a Loops,
+    pub id: Loop,
+    /// The places of the two edges among the header's predecessors.
+    pub entry: usize,
+    pub latch: usize,
+}
+
+/// What it costs, in each iteration, to compute an affine value from the counters.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Cost {
+    pub instructions: u32,
+    /// Products with an invariant that is not a constant.
+    pub multiplies: u32,
+}
+
+impl Recurrences<'_> {
+    pub fn is_invariant(&self, function: &Function, value: Value) -> bool {
+        self.loops.is_invariant(function, self.id, value)
+    }
+
+    /// For a counter: the instruction that steps it, and the invariant that it adds.
+    fn counter(&self, function: &Function, phi: Value) -> Option<(Value, Value)> {
+        let in_header = function[phi].op.is_phi() && function.block_of(phi) == Some(self.loops.header(self.id));
+        let next = *function.operands(phi).get(self.latch).filter(|_| in_header)?;
+        let step = match function[next].op {
+            Op::Binary { op: BinaryOp::Add, args: [a, b] } if a == phi || b == phi => {
+                if a == phi {
+                    b
+                } else {
+                    a
+                }
+            }
+            Op::PtrAdd { args: [base, index], .. } if base == phi => index,
+            _ => return None,
+        };
+        self.is_invariant(function, step).then_some((next, step))
+    }
+
+    /// `None` unless the value is affine.
+    pub fn cost(&self, function: &Function, known: &mut KnownBits, value: Value) -> Option<Cost> {
+        let mut cost = Cost::default();
+        self.check(function, known, value, Flags::empty(), DEPTH, &mut cost).then_some(cost)
+    }
+
+    /// `exact` is the wrap flag that every step needs, because an extension lies above it.
+    fn check(
+        &self,
+        function: &Function,
+        known: &mut KnownBits,
+        value: Value,
+        exact: Flags,
+        depth: u32,
+        cost: &mut Cost,
+    ) -> bool {
+        if self.is_invariant(function, value) {
+            return true;
+        }
+        if let Some((next, _)) = self.counter(function, value) {
+            return exact.is_empty() || known.wrap_flags(function, next).contains(exact);
+        }
+        let node = &function[value];
+        cost.instructions += 1;
+        let operands: &[(Value, Flags)] = match node.op {
+            _ if depth == 0 || !node.ty.is_scalar() => return false,
+            Op::Binary { op, args: [a, b] } => {
+                let fixed = [a, b].map(|arg| self.is_invariant(function, arg));
+                let linear = match op {
+                    BinaryOp::Add | BinaryOp::Sub => true,
+                    BinaryOp::Or => !known.wrap_flags(function, value).is_empty(),
+                    BinaryOp::Mul => fixed[0] || fixed[1],
+                    BinaryOp::Shl => function.bits(b).is_some_and(|amount| amount + 1 < node.ty.lane_bits().into()),
+                    _ => false,
+                };
+                if !linear || !exact.is_empty() && !known.wrap_flags(function, value).contains(exact) {
+                    return false;
+                }
+                cost.multiplies += u32::from(op == BinaryOp::Mul && function.bits(b).is_none());
+                &[(a, exact), (b, exact)]
+            }
+            Op::Cast { op, arg }
+                if let Some(signed) = extension(op, node.flags).filter(|&signed| !signed || exact != Flags::NUW) =>
+            {
+                &[(arg, if signed { Flags::NSW } else { Flags::NUW })]
+            }
+            // Only a 64-bit index is sure to be as wide as the pointer.
+            Op::PtrAdd { args: [base, index], .. } => {
+                &[(base, exact), (index, if function.ty(index) == Type::I64 { exact } else { Flags::NSW })]
+            }
+            _ => return false,
+        };
+        operands.iter().all(|&(operand, exact)| self.check(function, known, operand, exact, depth - 1, cost))
+    }
+
+    /// An affine value in the first iteration, built outside the loop.
+    pub fn start(&self, b: &mut Builder, value: Value) -> Value {
+        if self.is_invariant(b.function, value) {
+            return value;
+        }
+        if b.function[value].op.is_phi() {
+            return b.function.operands(value)[self.entry];
+        }
+        // The loop may leave before it computes the value, so the copy promises nothing.
+        let mut node = b.function[value].with(Flags::empty());
+        for index in 0..b.function.operands(value).len() {
+            let start = self.start(b, b.function.operands(value)[index]);
+            b.function.operands_of_mut(&mut node)[index] = start;
+        }
+        if let Op::Binary { op, args: [x, y] } = node.op { b.binary(op, x, y) } else { b.build(node) }
+    }
+
+    /// What an affine value grows by, as a `ty`, built outside the loop. For a pointer that is bytes.
+    pub fn step(&self, b: &mut Builder, value: Value, ty: Type, signed: bool) -> Value {
+        if self.is_invariant(b.function, value) {
+            return b.constant(ty, 0);
+        }
+        if let Some((next, step)) = self.counter(b.function, value) {
+            return match b.function[next].op {
+                Op::PtrAdd { stride, .. } => {
+                    let step = b.sext(step, ty);
+                    b.mul_with(step, stride.into())
+                }
+                _ => b.resize(step, ty, signed),
+            };
+        }
+        let node = b.function[value];
+        match node.op {
+            Op::Binary { op: BinaryOp::Mul, args: [x, y] } => {
+                let (varying, factor) = if self.is_invariant(b.function, x) { (y, x) } else { (x, y) };
+                let (step, factor) = (self.step(b, varying, ty, signed), b.resize(factor, ty, signed));
+                b.mul(step, factor)
+            }
+            Op::Binary { op: BinaryOp::Shl, args: [x, amount] } => {
+                let (step, amount) = (self.step(b, x, ty, signed), b.function.bits(amount).unwrap_or(0));
+                b.mul_with(step, 1u128.unbounded_shl(amount as u32))
+            }
+            Op::Binary { op, args } => {
+                let [x, y] = args.map(|arg| self.step(b, arg, ty, signed));
+                if op == BinaryOp::Sub { b.sub(x, y) } else { b.add(x, y) }
+            }
+            Op::Cast { op, arg } => self.step(b, arg, ty, extension(op, node.flags) == Some(true)),
+            Op::PtrAdd { args: [base, index], stride } => {
+                let (base, index) = (self.step(b, base, ty, true), self.step(b, index, ty, true));
+                let bytes = b.mul_with(index, stride.into());
+                b.add(base, bytes)
+            }
+            _ => unreachable!("the value was found to be affine"),
+        }
+    }
+}
+
+/// Whether a cast extends as a signed number; `None` if it is no extension.
+fn extension(op: CastOp, flags: Flags) -> Option<bool> {
+    match op {
+        CastOp::SExt => Some(true),
+        CastOp::ZExt => Some(flags.contains(Flags::NNEG)),
+        _ => None,
+    }
+}

@@ -1,0 +1,168 @@
+//! `warpsmith check`: runs one launch after every stage of a compile, and names the first stage that changes the answer.
+
+use std::path::Path;
+
+use clap::Args;
+use warpsmith_nvptx::{self as nvptx, Nvptx};
+use warpsmith_passes::{Debugging, Driver, Pass};
+use warpsmith_sim::launch::{Launch, Outcome};
+use warpsmith_sim::runtime::Limits;
+
+use super::compile::Source;
+use super::files;
+use super::run::{LaunchFile, interpret, simulate};
+use crate::Error;
+use crate::session::{PRINTER, Session};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    launch: LaunchFile,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<(), Error> {
+        let (options, bytes, (launch, limits)) =
+            (self.source.options()?, files::read(&self.source.input)?, self.launch.read()?);
+        let mut session = Session::open(&bytes, &options)?;
+        let passes = session.lowering();
+        let stages = check(&mut session, &passes, launch, limits)?;
+        files::write(Path::new("-"), format!("the buffers are the same after each of {stages} stages\n").as_bytes())
+    }
+}
+
+/// Returns how many stages were compared.
+fn check(session: &mut Session, passes: &[&Pass<Nvptx>], mut launch: Launch, limits: Limits) -> Result<usize, Error> {
+    let target = session.target()?;
+    let (arch, kernel) = (target.processor.to_string(), session.module.find(&launch.kernel));
+    // The interpreter knows only the default answers to reflect.
+    let reflect =
+        passes.iter().position(|pass| pass.name == "nvvm-reflect").filter(|_| !target.options.reflect.is_empty());
+    let (settled, passes) = passes.split_at(reflect.map_or(0, |at| at + 1));
+    session.run(&target, settled)?;
+
+    let blame_input = |cause: &dyn std::fmt::Display| {
+        Error::input(format_args!("the input is wrong before any pass has run: {cause}"))
+    };
+    let reference = interpret(&session.module, &arch, &launch, limits).map_err(|cause| blame_input(&cause))?;
+    launch.check(&reference).map_err(|cause| blame_input(&cause))?;
+    let judge = |stage: &str, launch: &Launch, outcome: Result<Outcome, Error>| {
+        let agreed = outcome.and_then(|outcome| launch.compare(&outcome, &reference).map_err(Error::input));
+        agreed.map_err(|cause| Error::input(format_args!("the first stage to change the result is `{stage}`: {cause}")))
+    };
+
+    for pass in passes {
+        session.run(&target, &[pass])?;
+        launch.kernel = kernel.map_or(launch.kernel, |kernel| session.module.symbols[kernel].name.to_string());
+        judge(pass.name, &launch, interpret(&session.module, &arch, &launch, limits))?;
+    }
+    // Machine code can be simulated once its phis are gone, so the stages up to there answer as one.
+    let mut machine_stages: Vec<&str> = nvptx::machine_stages().filter(|stage| stage.1).map(|stage| stage.0).collect();
+    let first = machine_stages.join(", ");
+    machine_stages.drain(..machine_stages.len() - 1);
+    machine_stages.extend(nvptx::machine_stages().filter(|stage| !stage.1).map(|stage| stage.0));
+    for (index, &stage) in machine_stages.iter().enumerate() {
+        let debugging = Debugging { stop_after: Some(stage.into()), ..session.debugging().clone() };
+        let code = nvptx::generate(&session.module, &target, &mut Driver::new(&debugging, PRINTER))
+            .map_err(|cause| session.explain(&cause))?;
+        judge(
+            if index == 0 { &first } else { stage },
+            &launch,
+            simulate("the emitted PTX", &code.text, &launch, limits),
+        )?;
+    }
+    Ok(passes.len() + machine_stages.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use warpsmith_ir::*;
+    use warpsmith_passes::{Change, Context};
+    use warpsmith_sim::launch::{Buffer, Element};
+
+    use super::{Launch, Limits, Nvptx, Pass, Session, check};
+    use crate::Options;
+
+    const KERNEL: &str = "
+        declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+        define ptx_kernel void @k(ptr %data) {
+          %thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+          %from = getelementptr i8, ptr %data, i32 %thread
+          %byte = load i8, ptr %from
+          %wide = sext i8 %byte to i32
+          %third = sdiv i32 %wide, 3
+          %next = add i32 %thread, 4
+          %to = getelementptr i32, ptr %data, i32 %next
+          store i32 %third, ptr %to
+          ret void
+        }";
+
+    /// Edits each instruction that `fault` has a replacement for.
+    fn plant(function: &mut Function, fault: fn(Op) -> Option<Op>) -> Result<Change> {
+        for value in function.collect(|node| fault(node.op).is_some()) {
+            function[value].op = fault(function[value].op).expect("it was just found");
+        }
+        Ok(Change::Instructions)
+    }
+
+    /// Checks the kernel with `faulty` in place of the pass of its name.
+    fn check_with(faulty: Option<&Pass<Nvptx>>) -> Result<usize, String> {
+        let options = Options::new().arch("sm_80");
+        let mut session = Session::open(KERNEL.as_bytes(), &options).unwrap();
+        let swap = |pass: &'static Pass<Nvptx>| faulty.filter(|faulty| faulty.name == pass.name).unwrap_or(pass);
+        let passes: Vec<_> = session.lowering().into_iter().map(swap).collect();
+        let data = Buffer::from_bits(Element::U32, [0x80F3_7F09, 0, 0, 0, 0, 0, 0, 0]);
+        check(&mut session, &passes, Launch::new("k", [1; 3], [4, 1, 1]).arg(data), Limits::default())
+            .map_err(|error| error.to_string())
+    }
+
+    fn assert_named(name: &'static str, run: fn(&mut Function, &Context) -> Result<Change>, symptom: &str) {
+        let report = check_with(Some(&Pass::shared(name, run))).unwrap_err();
+        assert!(report.contains(&format!("`{name}`")) && report.contains(symptom), "{report}");
+    }
+
+    #[test]
+    fn the_real_pipeline_keeps_the_answer() {
+        assert!(check_with(None).unwrap() > 20);
+    }
+
+    #[test]
+    fn names_a_pass_that_drops_a_sign() {
+        let faulty = |function: &mut Function, _: &Context| {
+            plant(function, |op| {
+                if let Op::Cast { op: CastOp::SExt, arg } = op {
+                    Some(Op::Cast { op: CastOp::ZExt, arg })
+                } else {
+                    None
+                }
+            })
+        };
+        assert_named("gvn", faulty, "element 6");
+    }
+
+    #[test]
+    fn names_a_pass_that_divides_wrongly() {
+        let faulty = |function: &mut Function, _: &Context| {
+            plant(function, |op| {
+                if let Op::Binary { op: BinaryOp::SDiv, args } = op {
+                    Some(Op::Binary { op: BinaryOp::UDiv, args })
+                } else {
+                    None
+                }
+            })
+        };
+        assert_named("cheap-division", faulty, "element 6");
+    }
+
+    #[test]
+    fn names_a_pass_that_leaves_the_buffer() {
+        let faulty = |function: &mut Function, _: &Context| {
+            plant(function, |op| {
+                if let Op::PtrAdd { args, stride: 4 } = op { Some(Op::PtrAdd { args, stride: 8 }) } else { None }
+            })
+        };
+        assert_named("separate-const-offset-from-gep", faulty, "store i32");
+    }
+}

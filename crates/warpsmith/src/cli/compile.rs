@@ -1,0 +1,79 @@
+//! `warpsmith compile`.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use super::files;
+use crate::{Emit, Error, OptLevel, Options, flags};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    source: Source,
+    /// What to write
+    #[arg(long, value_enum, default_value = "asm")]
+    emit: Form,
+    /// Where to write it
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// Use at most this many threads
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+/// A module and how to compile it.
+#[derive(Args)]
+pub struct Source {
+    /// LLVM IR, text or bitcode; - is standard input
+    pub input: PathBuf,
+    /// The processor, such as sm_90a [default: the functions' own]
+    #[arg(long)]
+    pub arch: Option<String>,
+    /// How hard to optimize, from 0 to 3
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "3", value_parser = level)]
+    level: OptLevel,
+    /// Features, such as +ptx87
+    #[arg(long, allow_hyphen_values = true)]
+    features: Vec<String>,
+    /// An answer for __nvvm_reflect
+    #[arg(long, value_name = "KEY=N", value_parser = flags::reflect_entry)]
+    reflect: Vec<(String, i64)>,
+    /// One of the flags of `warpsmith llc --help`, such as -print-after-all
+    #[arg(long, allow_hyphen_values = true)]
+    flag: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Form {
+    /// PTX
+    Asm,
+    /// The module as it goes into code generation
+    LlvmIr,
+}
+
+pub fn level(digit: &str) -> Result<OptLevel, String> {
+    flags::choose(digit, &[("0", OptLevel::O0), ("1", OptLevel::O1), ("2", OptLevel::O2), ("3", OptLevel::O3)])
+}
+
+impl Source {
+    pub fn options(&self) -> Result<Options, Error> {
+        let mut options = Options { arch: self.arch.clone(), ..Options::new() }
+            .level(self.level)
+            .input_name(files::name(&self.input));
+        options = self.features.iter().fold(options, |options, features| options.features(features));
+        options = self.reflect.iter().fold(options, |options, (key, value)| options.reflect(key, *value));
+        self.flag.iter().try_fold(options, |options, flag| options.flag(flag))
+    }
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<(), Error> {
+        let options = self.source.options()?.emit(match self.emit {
+            Form::Asm => Emit::Assembly,
+            Form::LlvmIr => Emit::LlvmIr,
+        });
+        files::deliver(&crate::compile(&files::read(&self.source.input)?, &options)?, Some(Path::new(&self.output)))
+    }
+}

@@ -1,0 +1,196 @@
+//! `warpsmith llc` and `warpsmith opt`: LLVM's flags, with one dash or two and `=` or a space.
+
+use std::ffi::OsString;
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+
+use warpsmith_ir::keywords;
+use warpsmith_nvptx::{Nvptx, OPTIMIZER_START};
+use warpsmith_passes::Pass;
+
+use super::{compile, files, info};
+use crate::flags::{self, FLAGS, Kind};
+use crate::session::{Session, all_passes, unknown_pass};
+use crate::{Error, OptLevel, Options, Output};
+
+keywords! {
+    pub enum Tool {
+        Llc = "llc",
+        Opt = "opt",
+    }
+}
+
+/// The flags that choose files and passes rather than options: which tool has each, its shape and its help.
+const TOOL_FLAGS: &[(Option<Tool>, &str, &str)] = &[
+    (None, "o FILE", "Where to write; - is standard output"),
+    (Some(Tool::Llc), "O0 to -O3", "How hard to optimize (default -O2)"),
+    (Some(Tool::Llc), "filetype=asm|null", "Write PTX, or nothing"),
+    (Some(Tool::Opt), "passes=PASSES", "The passes to run, separated by commas; -NAME adds one too"),
+    (Some(Tool::Opt), "S", "Write text, which is the only form"),
+    (Some(Tool::Opt), "disable-output", "Write nothing"),
+];
+
+/// These change nothing that warpsmith writes.
+const HARMLESS_SWITCHES: [&str; 6] =
+    ["S", "f", "disable-verify", "asm-verbose", "opaque-pointers", "nvptx-mad-wide-opt"];
+const HARMLESS_VALUES: [&str; 2] = ["relocation-model", "frame-pointer"];
+
+/// LLVM's own spellings of `-disable-pass`.
+const SWITCHED_OFF_BY: [(&str, &str); 3] = [
+    ("disable-nvptx-load-store-vectorizer", "load-store-vectorizer"),
+    ("disable-nvptx-ir-peephole", "nvptx-ir-peephole"),
+    ("disable-lsr", "loop-reduce"),
+];
+
+#[derive(Default)]
+struct Invocation {
+    options: Options,
+    input: Option<PathBuf>,
+    output: Option<PathBuf>,
+    no_output: bool,
+    kernel_info: bool,
+    passes: Vec<&'static Pass<Nvptx>>,
+}
+
+pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
+    let given = |name: &str| {
+        arguments
+            .iter()
+            .filter_map(|argument| argument.to_str()?.strip_prefix('-'))
+            .any(|flag| flag.trim_start_matches('-') == name)
+    };
+    if given("help") || given("h") {
+        return files::write(Path::new("-"), help(tool).as_bytes());
+    }
+    if given("version") {
+        return files::write(Path::new("-"), format!("warpsmith {tool} {}\n", env!("CARGO_PKG_VERSION")).as_bytes());
+    }
+    let Invocation { options, input, output, no_output, kernel_info, passes } = Invocation::parse(tool, arguments)?;
+    // LLVM's tools list their passes without looking at the input.
+    let bytes = match &input {
+        None if options.list_passes => Vec::new(),
+        _ => files::read(input.as_deref().unwrap_or(Path::new("-")))?,
+    };
+    let input = input.unwrap_or("-".into());
+    let options = options.input_name(files::name(&input));
+    // The process is about to end, which frees the module sooner than dropping it would.
+    let mut session = ManuallyDrop::new(Session::open(&bytes, &options)?);
+    let mut result = match tool {
+        Tool::Llc => session.generate_code()?,
+        Tool::Opt => optimize(&mut session, &options, &passes)?,
+    };
+    if kernel_info {
+        result.log +=
+            &info::table(&warpsmith_nvptx::kernel_info(&session.module).map_err(|cause| session.explain(&cause))?);
+    }
+    let beside_input = tool == Tool::Llc && !files::is_standard(&input) && !options.list_passes;
+    let output = output.unwrap_or_else(|| if beside_input { input.with_extension("s") } else { "-".into() });
+    files::deliver(&result, (!no_output).then_some(&output))
+}
+
+fn optimize(session: &mut Session, options: &Options, passes: &[&'static Pass<Nvptx>]) -> Result<Output, Error> {
+    if options.list_passes {
+        return Ok(session.pass_list(passes.iter().map(|pass| pass.name)));
+    }
+    if !passes.is_empty() {
+        session.run_alone(passes)?;
+    }
+    Ok(session.print())
+}
+
+impl Invocation {
+    fn parse(tool: Tool, arguments: &[OsString]) -> Result<Self, Error> {
+        let mut this = Self { options: Options::new().level(OptLevel::O2), ..Self::default() };
+        let mut arguments = arguments.iter();
+        while let Some(argument) = arguments.next() {
+            let Some(flag) = argument.to_str().filter(|text| text.starts_with('-') && *text != "-") else {
+                if this.input.replace(argument.into()).is_some() {
+                    return Err(Error::usage(format_args!(
+                        "{tool} takes one input, and {} is a second",
+                        argument.display()
+                    )));
+                }
+                continue;
+            };
+            let (name, attached) = flags::split(flag);
+            let mut value = || {
+                let value = attached.map(OsString::from).or_else(|| arguments.next().cloned());
+                value.ok_or_else(|| Error::usage(format_args!("-{name} needs a value")))
+            };
+            match (tool, name) {
+                (_, "o") => this.output = Some(value()?.into()),
+                (Tool::Llc, "filetype") => match &*value()?.to_string_lossy() {
+                    "asm" => {}
+                    "null" => this.no_output = true,
+                    other => {
+                        return Err(Error::usage(format_args!(
+                            "-filetype={other}: PTX is text, and ptxas makes objects of it"
+                        )));
+                    }
+                },
+                (Tool::Llc, "O" | "O0" | "O1" | "O2" | "O3") => {
+                    let digit = if name == "O" { value()? } else { name[1..].into() };
+                    this.options = this.options.level(compile::level(&digit.to_string_lossy()).map_err(Error::usage)?);
+                }
+                (Tool::Opt, "O0" | "O1" | "O2" | "O3" | "Os" | "Oz") => this.add_passes(&format!("default<{name}>"))?,
+                (Tool::Opt, "passes" | "p") => this.add_passes(&value()?.to_string_lossy())?,
+                (_, _) if let Some(pass) = SWITCHED_OFF_BY.iter().find(|entry| entry.0 == name) => {
+                    this.options.debugging.disabled.push(pass.1.into());
+                }
+                (Tool::Opt, "disable-output") => this.no_output = true,
+                _ if HARMLESS_SWITCHES.contains(&name) => {}
+                _ if HARMLESS_VALUES.contains(&name) => _ = value()?,
+                _ if let Some(flag) = flags::find(name) => match flag.kind {
+                    Kind::Switch(_) => flag.apply(&mut this.options, attached)?,
+                    Kind::Value(..) => flag.apply(&mut this.options, Some(&value()?.to_string_lossy()))?,
+                },
+                (Tool::Opt, _)
+                    if matches!(name, "verify" | "kernel-info") || all_passes().any(|pass| pass.name == name) =>
+                {
+                    this.add_passes(name)?
+                }
+                _ => {
+                    return Err(Error::usage(format_args!(
+                        "unknown flag `{flag}`; `warpsmith {tool} --help` lists the flags"
+                    )));
+                }
+            }
+        }
+        Ok(this)
+    }
+
+    /// LLVM's `module(...)` and `function(...)` only say how passes nest, which the driver works out for itself.
+    fn add_passes(&mut self, list: &str) -> Result<(), Error> {
+        for name in list.split([',', '(', ')']).map(str::trim) {
+            match name {
+                "" | "module" | "function" => {}
+                // The input is always verified; what a pass leaves is verified on request.
+                "verify" => self.options.debugging.verify_each = true,
+                "kernel-info" => self.kernel_info = true,
+                "default<O0>" => self.passes.extend(OPTIMIZER_START),
+                _ if name.starts_with("default<") => {
+                    return Err(Error::usage(format_args!(
+                        "`{name}` is not supported: warpsmith has no general optimizer, only code generation"
+                    )));
+                }
+                _ => self
+                    .passes
+                    .push(all_passes().filter(|pass| pass.name == name).last().ok_or_else(|| unknown_pass(name))?),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn help(tool: Tool) -> String {
+    let own =
+        TOOL_FLAGS.iter().filter(|flag| flag.0.is_none_or(|only| only == tool)).map(|flag| (flag.1.to_owned(), flag.2));
+    let shared = FLAGS.iter().map(|flag| match flag.kind {
+        Kind::Switch(_) => (flag.name.to_owned(), flag.help),
+        Kind::Value(shape, _) => (format!("{}={shape}", flag.name), flag.help),
+    });
+    let rows: String = own.chain(shared).map(|(shape, help)| format!("  -{shape:<41} {help}\n")).collect();
+    format!(
+        "Usage: warpsmith {tool} [FLAGS] [INPUT]\n\nFlags take one dash or two, and a value after = or a space.\n\n{rows}"
+    )
+}

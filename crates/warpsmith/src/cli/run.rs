@@ -1,0 +1,122 @@
+//! `warpsmith run`: one launch, in the interpreter, in a simulator or on a GPU.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use warpsmith_ir::Module;
+use warpsmith_sim::launch::{Launch, Outcome};
+use warpsmith_sim::runtime::{Limits, RunError};
+use warpsmith_sim::{cuda, interpreter, ptx};
+
+use super::files;
+use crate::session::Session;
+use crate::{Error, Options};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// LLVM IR, which is interpreted, or PTX from any compiler
+    code: PathBuf,
+    /// The processor, such as sm_80 or gfx1100; IR needs it
+    #[arg(long)]
+    arch: Option<String>,
+    #[command(flatten)]
+    launch: LaunchFile,
+    /// Write each buffer as arg<N>.npy, and stats.json, to this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Where to run; for cuda, IR is compiled first
+    #[arg(long, value_enum, default_value = "sim")]
+    device: Device,
+    /// On a GPU, run this many times and report the median kernel time
+    #[arg(long, value_name = "N")]
+    repeat: Option<NonZeroU32>,
+}
+
+#[derive(Args)]
+pub struct LaunchFile {
+    /// The kernel, its grid and its arguments
+    #[arg(long, value_name = "FILE")]
+    launch: PathBuf,
+    /// Stop a simulation after this many instructions
+    #[arg(long, value_name = "N", default_value_t = Limits::default().steps)]
+    max_steps: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Device {
+    /// The interpreter or the simulator
+    Sim,
+    /// An NVIDIA GPU, through its driver
+    Cuda,
+}
+
+impl LaunchFile {
+    pub fn read(&self) -> Result<(Launch, Limits), Error> {
+        Ok((Launch::read(&self.launch).map_err(Error::input)?, Limits { steps: self.max_steps }))
+    }
+}
+
+/// PTX starts with `.version`, after any comments. No line of LLVM's text starts with a dot and ends without a colon.
+fn as_ptx(bytes: &[u8]) -> Option<std::borrow::Cow<'_, str>> {
+    let text = String::from_utf8_lossy(bytes);
+    let is_version = |line: &str| line.trim_start_matches('\u{FEFF}').split_whitespace().next() == Some(".version");
+    text.lines().any(is_version).then_some(text)
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<(), Error> {
+        if self.repeat.is_some() && self.device != Device::Cuda {
+            return Err(Error::usage("--repeat times a kernel, which needs --device cuda"));
+        }
+        let (bytes, (launch, limits)) = (files::read(&self.code)?, self.launch.read()?);
+        let name = files::name(&self.code);
+        let on_gpu =
+            |text: &str| cuda::run(text, &launch, self.repeat.unwrap_or(NonZeroU32::MIN)).map_err(Error::input);
+        let options = Options { arch: self.arch.clone(), ..Options::new() }.input_name(&name);
+        let outcome = match (as_ptx(&bytes), self.device, &self.arch) {
+            (Some(text), Device::Sim, _) => simulate(&name, &text, &launch, limits)?,
+            (Some(text), Device::Cuda, _) => on_gpu(&text)?,
+            (None, _, None) => {
+                return Err(Error::usage(format_args!(
+                    "{name} is not PTX, so --arch must say which processor it is for"
+                )));
+            }
+            (None, Device::Sim, Some(arch)) => {
+                interpret(&Session::open(&bytes, &options)?.module, arch, &launch, limits)?
+            }
+            (None, Device::Cuda, _) => on_gpu(&String::from_utf8_lossy(&crate::compile(&bytes, &options)?.code))?,
+        };
+        let timing = outcome.kernel_time.zip(self.repeat).map(|(time, runs)| format!("{time:?} (median of {runs})\n"));
+        files::write(Path::new("-"), [outcome.printed.as_str(), &timing.unwrap_or_default()].concat().as_bytes())?;
+        self.out.iter().try_for_each(|folder| outcome.write(folder)).map_err(Error::input)?;
+        launch.check(&outcome).map_err(Error::input)
+    }
+}
+
+pub fn simulate(name: &str, text: &str, launch: &Launch, limits: Limits) -> Result<Outcome, Error> {
+    let program = ptx::Program::parse(text).map_err(|cause| Error::input(format_args!("{name}: {cause}")))?;
+    program.run(launch, limits).map_err(explain)
+}
+
+pub fn interpret(module: &Module, arch: &str, launch: &Launch, limits: Limits) -> Result<Outcome, Error> {
+    interpreter::run(module, arch, launch, limits).map_err(|mut failure| {
+        if let RunError::Fault(fault) = &mut failure
+            && let Some(origin) = fault.origin
+            && let Some(function) = &module.bodies[origin.function]
+        {
+            let instruction = warpsmith_llvm::print_instruction(module, function, origin.instruction);
+            fault.instruction = format!("`{}` in {}", instruction.trim(), module.display(origin.function));
+        }
+        explain(failure)
+    })
+}
+
+/// What the kernel printed before a fault is shown with it.
+fn explain(failure: RunError) -> Error {
+    let error = Error::input(&failure);
+    match failure {
+        RunError::Fault(fault) => error.with_log(fault.printed),
+        RunError::Launch(_) => error,
+    }
+}

@@ -1,0 +1,106 @@
+//! What a caller can ask of a compile.
+
+use warpsmith_nvptx as nvptx;
+use warpsmith_passes::{Debugging, Level};
+
+use crate::{Error, flags};
+
+/// How hard to optimize.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[non_exhaustive]
+pub enum OptLevel {
+    O0,
+    O1,
+    O2,
+    #[default]
+    O3,
+}
+
+/// The form of the output.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[non_exhaustive]
+pub enum Emit {
+    /// What a driver loads: for NVIDIA, PTX.
+    #[default]
+    Loadable,
+    /// Assembly text: for NVIDIA, PTX.
+    Assembly,
+    /// LLVM's text for the module as it goes into code generation.
+    LlvmIr,
+}
+
+/// The settings of a compile, built by chaining. Names are checked when they are used, by [`compile`](crate::compile).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Options {
+    pub(crate) arch: Option<String>,
+    pub(crate) triple: Option<String>,
+    pub(crate) emit: Emit,
+    pub(crate) input_name: Option<String>,
+    pub(crate) short_pointers: bool,
+    pub(crate) list_passes: bool,
+    pub(crate) debugging: Debugging,
+    pub(crate) nvptx: nvptx::Options,
+}
+
+impl Options {
+    /// `-O3`, for the processor that the module's functions name.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The processor, such as `sm_90a`. It decides the target, and overrides each function's `target-cpu`.
+    pub fn arch(self, arch: impl Into<String>) -> Self {
+        Self { arch: Some(arch.into()), ..self }
+    }
+
+    pub fn level(mut self, level: OptLevel) -> Self {
+        self.nvptx.level = match level {
+            OptLevel::O0 => Level::O0,
+            OptLevel::O1 => Level::O1,
+            OptLevel::O2 => Level::O2,
+            OptLevel::O3 => Level::O3,
+        };
+        self
+    }
+
+    /// Adds features, separated by commas, such as `+ptx87`. With no PTX version, the lowest that serves is used.
+    pub fn features(mut self, features: &str) -> Self {
+        self.nvptx.features.extend([",", features]);
+        self
+    }
+
+    /// Makes `__nvvm_reflect(key)` give `value`.
+    pub fn reflect(mut self, key: impl Into<String>, value: i64) -> Self {
+        self.nvptx.reflect.push((key.into(), value));
+        self
+    }
+
+    pub fn emit(self, emit: Emit) -> Self {
+        Self { emit, ..self }
+    }
+
+    /// What errors call the input.
+    pub fn input_name(self, name: impl Into<String>) -> Self {
+        Self { input_name: Some(name.into()), ..self }
+    }
+
+    /// Applies one of the flags that `warpsmith llc --help` lists, such as `-nvptx-short-ptr` or `-fp-contract=fast`.
+    pub fn flag(mut self, flag: &str) -> Result<Self, Error> {
+        let (name, value) = flags::split(flag);
+        flags::find(name)
+            .ok_or_else(|| Error::usage(format_args!("unknown flag `{flag}`")))?
+            .apply(&mut self, value)?;
+        Ok(self)
+    }
+
+    /// `llc` and `opt` leave libdevice's precision switches off, as LLVM does. A whole compile turns them on.
+    pub(crate) fn with_precise_defaults(mut self) -> Self {
+        let exact = [
+            ("__CUDA_PREC_SQRT", self.nvptx.exact_sqrt),
+            ("__CUDA_PREC_DIV", self.nvptx.division == nvptx::Division::Exact),
+        ];
+        self.nvptx.reflect.splice(..0, exact.map(|(key, on)| (key.to_owned(), on.into())));
+        self
+    }
+}
