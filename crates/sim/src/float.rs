@@ -36,6 +36,18 @@ impl Rounding {
     }
 }
 
+impl From<Rounding> for Round {
+    fn from(rounding: Rounding) -> Self {
+        match rounding {
+            Rounding::NearestEven => Round::NearestTiesToEven,
+            Rounding::NearestAway => Round::NearestTiesToAway,
+            Rounding::TowardZero => Round::TowardZero,
+            Rounding::Down => Round::TowardNegative,
+            Rounding::Up => Round::TowardPositive,
+        }
+    }
+}
+
 /// A binary floating-point format of at most 64 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Format {
@@ -237,13 +249,7 @@ fn sum_to_odd(x: f64, y: f64, rounding: Rounding) -> f64 {
 
 fn software<F: Float>(format: Format, operation: Operation, operands: [u64; 3], rounding: Rounding) -> u64 {
     let [a, b, c] = operands.map(|bits| F::from_bits((bits & low_mask(format.width())).into()));
-    let round = match rounding {
-        Rounding::NearestEven => Round::NearestTiesToEven,
-        Rounding::NearestAway => Round::NearestTiesToAway,
-        Rounding::TowardZero => Round::TowardZero,
-        Rounding::Down => Round::TowardNegative,
-        Rounding::Up => Round::TowardPositive,
-    };
+    let round = Round::from(rounding);
     let result = match operation {
         Operation::Add => a.add_r(b, round),
         Operation::Sub => a.sub_r(b, round),

@@ -1,12 +1,13 @@
 //! Runs kernels with no GPU, as the oracle for the compiler.
 //!
-//! A [`launch::Launch`] goes to an executor and comes back as a [`launch::Outcome`]. The executors are the [`ptx`]
-//! simulator and a real GPU through [`cuda`]. Simulators build on [`runtime`], [`float`] and [`bits`], and share no
-//! code with the back ends that they judge.
+//! A [`launch::Launch`] goes to an executor and comes back as a [`launch::Outcome`]. The executors are the IR
+//! [`interpreter`], the [`ptx`] simulator and a real GPU through [`cuda`]. The first two build on [`runtime`], [`float`]
+//! and [`bits`], and share no code with the passes and back ends that they judge.
 
 pub mod bits;
 pub mod cuda;
 pub mod float;
+pub mod interpreter;
 pub mod launch;
 pub mod ptx;
 pub mod runtime;

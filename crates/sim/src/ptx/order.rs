@@ -1,15 +1,12 @@
 //! Decides where divergent lanes reconverge.
 //!
 //! Of the groups that a warp has split into, the one at the lowest *rank* runs. Ranks follow a weak topological order
-//! of the blocks (Bourdoncle, 1993): a block comes after its predecessors, and a loop wholly before its exits. Lanes
-//! that get ahead therefore wait for the rest at the first block that they share, however the text is laid out.
+//! of the blocks, however the text is laid out.
 
 use std::ops::Range;
 
 use super::program::{Control, Function, Op};
-
-/// Loops nested deeper than this stay in reverse postorder, which keeps the cost linear.
-const MAX_LOOP_DEPTH: u32 = 32;
+use crate::runtime::weak_topological_order;
 
 pub(super) fn assign_ranks(function: &mut Function) {
     for &target in &function.targets {
@@ -43,71 +40,4 @@ fn successors(function: &Function, blocks: &[Range<usize>], block: &Range<usize>
     let next = (continues || last.guard.is_some()).then_some(block.end);
     let starts = function.targets[targets].iter().map(|&target| target as usize).chain(next);
     starts.map(|start| blocks.partition_point(|block| block.start < start)).collect()
-}
-
-fn reverse_postorder(successors: &[Vec<usize>]) -> Vec<usize> {
-    let mut seen = vec![false; successors.len()];
-    let mut postorder = Vec::new();
-    let mut path = vec![(0, successors[0].iter())];
-    seen[0] = true;
-    while let Some((block, unvisited)) = path.last_mut() {
-        if let Some(&next) = unvisited.find(|&&next| !seen[next]) {
-            seen[next] = true;
-            path.push((next, successors[next].iter()));
-        } else {
-            postorder.push(*block);
-            path.pop();
-        }
-    }
-    postorder.reverse();
-    postorder
-}
-
-/// Splits the graph into strongly connected components by Kosaraju's method, and then each of those without its head.
-fn weak_topological_order(successors: &[Vec<usize>]) -> Vec<usize> {
-    let reachable = reverse_postorder(successors);
-    let mut predecessors = vec![Vec::new(); successors.len()];
-    let mut position = vec![0; successors.len()];
-    for (index, &block) in reachable.iter().enumerate() {
-        position[block] = index;
-        successors[block].iter().for_each(|&next| predecessors[next].push(block));
-    }
-
-    let mut order = Vec::new();
-    let mut is_unclaimed = vec![false; successors.len()];
-    // The entry heads the outermost region, just as a loop's header heads the loop.
-    let mut regions = vec![(reachable, 0)];
-    while let Some((region, depth)) = regions.pop() {
-        if depth > MAX_LOOP_DEPTH {
-            order.extend(region);
-            continue;
-        }
-        order.push(region[0]);
-        region[1..].iter().for_each(|&block| is_unclaimed[block] = true);
-        let first_component = regions.len();
-        for &head in &region[1..] {
-            if !std::mem::take(&mut is_unclaimed[head]) {
-                continue;
-            }
-            let (mut component, mut visited) = (vec![head], 0);
-            while let Some(&block) = component.get(visited) {
-                component.extend(predecessors[block].iter().filter(|&&it| std::mem::take(&mut is_unclaimed[it])));
-                visited += 1;
-            }
-            component.sort_unstable_by_key(|&block| position[block]);
-            regions.push((component, depth + 1));
-        }
-        regions[first_component..].reverse();
-    }
-    order
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_loop_comes_before_its_exit() {
-        // Plain reverse postorder gives 0 1 3 2.
-        let successors = [vec![1], vec![2, 3], vec![1], vec![]];
-        assert_eq!(super::weak_topological_order(&successors), [0, 1, 2, 3]);
-    }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use warpsmith_ir::{Symbol, Value};
+
 use super::Space;
 
 /// A fault, with the thread and instruction that caused it.
@@ -12,8 +14,17 @@ pub struct Fault {
     pub block: [u32; 3],
     pub thread: [u32; 3],
     pub instruction: String,
+    /// The same instruction by its ids, if the code that ran was IR.
+    pub origin: Option<Origin>,
     /// What the kernel printed before the fault.
     pub printed: String,
+}
+
+/// An instruction of an IR module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub function: Symbol,
+    pub instruction: Value,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -40,6 +51,16 @@ pub enum FaultKind {
     StackOverflow,
     #[error("no room for {size} bytes in {space} memory")]
     OutOfMemory { space: Space, size: u64 },
+    /// Says what the poison was used as.
+    #[error("poison is {0}")]
+    Poison(String),
+    #[error("division by zero")]
+    DivisionByZero,
+    #[error("`unreachable` is reached")]
+    Unreachable,
+    /// The code may be right, but the executor cannot run it.
+    #[error("cannot run this: {0}")]
+    Unsupported(String),
     /// Anything else that the instruction set leaves undefined, such as a call through a wild pointer.
     #[error("{0}")]
     Undefined(String),

@@ -6,6 +6,7 @@
 mod barrier;
 mod fault;
 mod memory;
+mod order;
 mod printf;
 mod region;
 mod stack;
@@ -13,8 +14,9 @@ mod stack;
 use std::collections::BTreeMap;
 
 pub use barrier::{Arrival, Barriers, Tally};
-pub use fault::{Access, Fault, FaultKind};
+pub use fault::{Access, Fault, FaultKind, Origin};
 pub use memory::{AddressWidth, Memory, Space};
+pub(crate) use order::weak_topological_order;
 pub use stack::{Stack, StackMark};
 
 use crate::launch::{Launch, LaunchError, Outcome};
@@ -152,7 +154,7 @@ impl Machine {
     /// Places a fault at a thread of the running block. `instruction` says where it is and what it reads.
     pub fn fault(&self, kind: FaultKind, thread: usize, instruction: String) -> Box<Fault> {
         let printed = self.printed.clone();
-        Box::new(Fault { kind, block: self.block, thread: self.thread_id(thread), instruction, printed })
+        Box::new(Fault { kind, block: self.block, thread: self.thread_id(thread), instruction, origin: None, printed })
     }
 
     /// Collects the results of the launch that this machine was made for.

@@ -1,0 +1,135 @@
+//! Blocks, the edges between them, and calls.
+
+use rustc_hash::FxHashMap;
+use warpsmith_ir::{AttrSet, Block, CallSite, EntityRef, Op, Type};
+
+use super::Decoder;
+use crate::interpreter::Prepared;
+use crate::interpreter::code::{Action, Call, Control, Edge, Effect, Extra, Pointee, Slot};
+use crate::interpreter::target::Family;
+use crate::runtime::{FaultKind, weak_topological_order};
+
+impl Decoder<'_> {
+    pub(super) fn blocks(&mut self) {
+        let function = self.function;
+        let blocks: Vec<Block> = function.blocks().collect();
+        let mut positions = vec![0; function.block_count()];
+        for (position, &block) in blocks.iter().enumerate() {
+            positions[block.index()] = position;
+            let edges = function.predecessors(block).iter().map(|&from| (from, block));
+            self.edge_numbers.extend(edges.zip(0..));
+        }
+        let successors =
+            |&block: &Block| function.successors(block).iter().map(|next| positions[next.index()]).collect();
+        let mut starts = vec![0; function.block_count()];
+        for position in weak_topological_order(&Vec::from_iter(blocks.iter().map(successors))) {
+            starts[blocks[position].index()] = self.code.steps.len();
+            function.instructions(blocks[position]).for_each(|instruction| self.decode(instruction));
+        }
+        for step in &mut self.code.steps {
+            let edges = match &mut step.action {
+                Action::Control(Control::Jump(edge)) => std::slice::from_mut(edge),
+                Action::Control(Control::Branch(edges)) => &mut edges[..],
+                Action::Control(Control::Switch { edges, .. }) => edges,
+                _ => continue,
+            };
+            edges.iter_mut().for_each(|edge| edge.target = starts[edge.target]);
+        }
+    }
+
+    /// An edge from the current block. Its target is the block's id until all blocks are laid out.
+    fn edge(&mut self, target: Block) -> Prepared<Edge> {
+        let function = self.function;
+        let source = function.block_of(self.instruction).expect("a terminator is in a block");
+        let number = self.edge_numbers[&(source, target)];
+        let moves = function.phis(target).map(|phi| Ok((self.slot(phi)?, self.slot(function.operands(phi)[number])?)));
+        Ok(Edge { target: target.index(), moves: moves.collect::<Prepared<_>>()? })
+    }
+
+    pub(super) fn terminator(&mut self) -> Prepared<()> {
+        let node = &self.function[self.instruction];
+        let control = match node.op {
+            Op::Jump(target) => Control::Jump(self.edge(target)?),
+            Op::Branch { targets: [yes, no], .. } => Control::Branch(Box::new([self.edge(no)?, self.edge(yes)?])),
+            Op::Switch { .. } => return self.switch(self.function.targets_of(node)),
+            Op::Unreachable => return self.whole(Action::Effect(Effect::Fault(FaultKind::Unreachable))),
+            _ => Control::Return,
+        };
+        self.whole(Action::Control(control))
+    }
+
+    fn switch(&mut self, targets: &[Block]) -> Prepared<()> {
+        let (operands, mut edges) = (self.argument_slots()?, vec![self.edge(targets[0])?]);
+        let (mut numbers, mut cases) = (FxHashMap::from_iter([(targets[0], 0)]), FxHashMap::default());
+        for (case, &target) in operands.iter().zip(targets).skip(1) {
+            let number = *numbers.entry(target).or_insert(edges.len());
+            if number == edges.len() {
+                edges.push(self.edge(target)?);
+            }
+            cases.insert(self.code.constants[case.range()].iter().map(|word| word.bits).collect(), number);
+        }
+        self.control(Control::Switch { cases, edges: edges.into() }, &operands[..1], Slot::default());
+        Ok(())
+    }
+
+    pub(super) fn by_value(&self, attributes: &AttrSet, pointer: Type) -> Prepared<Option<Pointee>> {
+        let Some(ty) = attributes.pointee(warpsmith_ir::Pointee::ByVal) else { return Ok(None) };
+        let align = attributes.align().unwrap_or(self.types.align(ty)).bytes();
+        Ok(Some(Pointee { size: self.types.size(ty), align, window: self.program.target.window_of(pointer)? }))
+    }
+
+    pub(super) fn call(&mut self, site: CallSite) -> Prepared<()> {
+        let (module, callee) = (self.program.module, self.function.operands(self.instruction)[0]);
+        match self.function[callee].op {
+            Op::Asm(asm) => return self.inline_assembly(&module.asms[asm]),
+            Op::Symbol(symbol) if !module.symbols[symbol].is_definition() => {
+                return self.builtin(&module.symbols[symbol].name);
+            }
+            _ => {}
+        }
+        let site = &module.call_sites[site];
+        let mut call = Call { ty: site.ty, extras: Vec::new(), extra_bytes: 0, extra_align: 8 };
+        for (index, ty) in
+            self.argument_types().into_iter().enumerate().skip(self.types.signature(site.ty).params.len())
+        {
+            let attributes = site.attributes.param(index);
+            let passed = attributes.pointee(warpsmith_ir::Pointee::ByVal).unwrap_or(ty);
+            let (access, stride) = (self.variadic_access(ty)?, self.variadic_stride(passed));
+            let align = self.variadic_align(passed);
+            let offset = call.extra_bytes.next_multiple_of(align);
+            (call.extra_bytes, call.extra_align) =
+                ((offset + stride).min(u32::MAX.into()), call.extra_align.max(align));
+            call.extras.push(Extra { offset, access, by_value: self.by_value(attributes, ty)? });
+        }
+        let (mut operands, result) = (vec![self.slot(callee)?], self.result()?);
+        operands.extend(self.argument_slots()?);
+        self.control(Control::Call(Box::new(call)), &operands, result);
+        Ok(())
+    }
+
+    /// A function that the module leaves to the target or to its runtime.
+    fn builtin(&mut self, name: &str) -> Prepared<()> {
+        let effect = match name {
+            "vprintf" => Effect::Printf,
+            "malloc" => Effect::Malloc,
+            "free" => Effect::Free,
+            "__assertfail" => Effect::FailAssertion,
+            "__nvvm_reflect" | "__nvvm_reflect_ocl" | "llvm.nvvm.reflect" => {
+                Effect::Reflect(self.program.target.window_of(self.function.ty(self.argument(0)?))?)
+            }
+            _ => {
+                let decoded =
+                    match (self.program.target.family, name.strip_prefix("llvm.").and_then(|it| it.split_once('.'))) {
+                        (Family::Nvptx, Some(("nvvm", name))) => self.nvvm(name),
+                        (Family::Amdgcn, Some(("amdgcn", name))) | (Family::R600, Some(("r600", name))) => {
+                            self.amd(name)
+                        }
+                        _ if name.starts_with("llvm.") => Err("the processor has no such intrinsic".into()),
+                        _ => return Err(format!("@{name} is called but not defined")),
+                    };
+                return decoded.map_err(|message| format!("@{name}: {message}"));
+            }
+        };
+        self.whole(Action::Effect(effect))
+    }
+}
