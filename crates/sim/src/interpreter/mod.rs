@@ -30,14 +30,27 @@ use self::memory::Device;
 use self::shape::Shapes;
 use self::target::Target;
 use crate::launch::{Launch, LaunchError, Outcome};
-use crate::runtime::{Limits, Machine, Memory, RunError};
+use crate::runtime::{Fault, Limits, Machine, Memory, RunError};
 
 /// Interprets a launch of one of the module's kernels.
 ///
 /// `arch` names a processor, such as `sm_80`, `gfx1100` or `cypress`. It decides the size of a warp, the meaning of
 /// address spaces, the implicit arguments and reflection's `__CUDA_ARCH`. A fault has an
-/// [`origin`](crate::runtime::Fault::origin).
+/// [`origin`](Fault::origin).
 pub fn run(module: &Module, arch: &str, launch: &Launch, limits: Limits) -> Result<Outcome, RunError> {
+    let (outcome, poison) = run_allowing_poison(module, arch, launch, limits)?;
+    poison.map_or(Ok(outcome), |fault| Err(fault.into()))
+}
+
+/// Like [`run`], but poison that is left in a buffer comes back beside the outcome, which holds the bits beneath it.
+///
+/// Real libraries leave some: libclc's signed `mul_hi` overflows a `mul nsw`, and works wherever multiplication wraps.
+pub fn run_allowing_poison(
+    module: &Module,
+    arch: &str,
+    launch: &Launch,
+    limits: Limits,
+) -> Result<(Outcome, Option<Box<Fault>>), RunError> {
     let target = Target::new(arch, module.types.layout()).map_err(LaunchError::Invalid)?;
     warpsmith_ir::verify(module).map_err(|error| LaunchError::Invalid(format!("the module is not valid: {error}")))?;
     let kernel = arguments::find_kernel(module, &launch.kernel).map_err(LaunchError::Invalid)?;
@@ -51,8 +64,8 @@ pub fn run(module: &Module, arch: &str, launch: &Launch, limits: Limits) -> Resu
     let program = Program::new(module, target, shapes, globals, arguments);
     let mut device = Device::new(machine);
     exec::run_grid(&program, kernel, &mut device)?;
-    device.check_buffers(&program, launch)?;
-    Ok(device.machine.finish(launch))
+    let poison = device.check_buffers(&program, launch).err();
+    Ok((device.machine.finish(launch), poison))
 }
 
 /// While preparing code or data, an error is only its message.
