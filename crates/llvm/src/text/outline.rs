@@ -1,0 +1,61 @@
+//! A glance at how each line begins, before the text is parsed.
+//!
+//! It finds the target, which must be known first but may be written last. It also lists the symbols in the order of
+//! their definitions, with the size of each; that only sets their order and saves reallocation, so it may be wrong.
+
+use std::borrow::Cow;
+
+use memchr::{memchr, memchr_iter};
+
+use super::cursor::Cursor;
+
+#[derive(Default)]
+pub struct Outline<'a> {
+    pub triple: Cow<'a, str>,
+    pub layout: Cow<'a, str>,
+    /// The offset of the last line that gives either.
+    pub last_target_line: usize,
+    pub symbols: Vec<Heading>,
+}
+
+pub struct Heading {
+    /// Of the `@`.
+    pub offset: usize,
+    /// The lines of a function's body.
+    pub lines: u32,
+}
+
+impl<'a> Outline<'a> {
+    pub fn of(text: Cursor<'a>) -> Self {
+        let (mut outline, bytes) = (Self::default(), text.rest());
+        let (mut start, mut lines) = (0, 0);
+        for end in memchr_iter(b'\n', bytes).chain([bytes.len()]) {
+            let line = bytes[start..end].trim_ascii_start();
+            let offset = text.offset() + end - line.len();
+            (start, lines) = (end + 1, lines + 1);
+            match line {
+                [b'@', ..] | [b'd', b'e', b'f' | b'c', ..] => {
+                    outline.symbols.extend(memchr(b'@', line).map(|at| Heading { offset: offset + at, lines: 0 }));
+                    lines = 0;
+                }
+                [b'}', ..] if let Some(heading) = outline.symbols.last_mut() => heading.lines = lines,
+                [b't', b'a', b'r', ..] => _ = outline.target(text.from(offset)),
+                _ => {}
+            }
+        }
+        outline
+    }
+
+    fn target(&mut self, mut line: Cursor<'a>) -> Option<()> {
+        let offset = line.offset();
+        line.expect_word("target").ok()?;
+        let slot = match line.word() {
+            b"triple" => &mut self.triple,
+            b"datalayout" => &mut self.layout,
+            _ => return None,
+        };
+        line.expect(b'=').ok()?;
+        (*slot, self.last_target_line) = (line.text().ok()?, offset);
+        Some(())
+    }
+}

@@ -1,0 +1,197 @@
+//! The `llvm.nvvm.*` intrinsics that LLVM 22 has retired, renamed or given another signature.
+
+use smallvec::SmallVec;
+use warpsmith_ir::*;
+
+use super::intrinsics::Expansion;
+
+const GLOBAL: Type = Type::pointer(1);
+const SHARED: Type = Type::pointer(3);
+const SHARED_CLUSTER: Type = Type::pointer(7);
+
+const ALIGNED_BARRIER: &str = "llvm.nvvm.barrier.cta.sync.aligned.all";
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Rule {
+    /// The same operands under another name.
+    Rename(&'static str),
+    /// The same name with another signature.
+    Retype(Retype),
+    /// Another name, for which integers become the `bfloat`s that they stand for.
+    RenameBFloat(&'static str),
+    Generic(Intrinsic),
+    /// Gives `i32` whatever the width of its operand.
+    CountBits(Intrinsic),
+    Rotate(Intrinsic),
+    SwapHalves,
+    Abs,
+    FromHalf,
+    ApproximateTanh,
+    /// A bitcast or an address space cast.
+    Reinterpret,
+    Atomic(RmwOp),
+    InvariantLoad,
+    Barrier0,
+    /// Barrier 0, with this reduction of a predicate and the type that it gives.
+    Barrier0Reduction(&'static str, Type),
+}
+
+/// How a signature has changed. Applying a change to the current signature does nothing.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Retype {
+    /// `i16` and `i32` stood for one and two `bfloat`s.
+    BFloat,
+    /// Shared memory of the whole cluster has an address space of its own.
+    ClusterResult,
+    ClusterDestination,
+    /// That, and a last operand for the CTA group.
+    TensorLoad,
+}
+
+impl Rule {
+    /// `name` is what follows `llvm.nvvm.`.
+    pub fn for_name(name: &str) -> Option<Self> {
+        use Intrinsic::*;
+        let (family, rest) = name.split_once('.').unwrap_or((name, ""));
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| rest.starts_with(prefix));
+        Some(match (family, rest) {
+            ("barrier0", "") => Self::Barrier0,
+            ("barrier0", "popc") => Self::Barrier0Reduction("llvm.nvvm.barrier.cta.red.popc.aligned.all", Type::I32),
+            ("barrier0", "and") => Self::Barrier0Reduction("llvm.nvvm.barrier.cta.red.and.aligned.all", Type::I1),
+            ("barrier0", "or") => Self::Barrier0Reduction("llvm.nvvm.barrier.cta.red.or.aligned.all", Type::I1),
+            ("barrier", "n") | ("bar", "sync") => Self::Rename(ALIGNED_BARRIER),
+            ("barrier", "") => Self::Rename("llvm.nvvm.barrier.cta.sync.aligned.count"),
+            ("barrier", "sync") => Self::Rename("llvm.nvvm.barrier.cta.sync.all"),
+            ("barrier", "sync.cnt") => Self::Rename("llvm.nvvm.barrier.cta.sync.count"),
+
+            ("abs", "i" | "ll") => Self::Abs,
+            ("max", "s" | "i" | "ll") => Self::Generic(SMax),
+            ("min", "s" | "i" | "ll") => Self::Generic(SMin),
+            ("max", "us" | "ui" | "ull") => Self::Generic(UMax),
+            ("min", "us" | "ui" | "ull") => Self::Generic(UMin),
+            ("brev32" | "brev64", "") => Self::Generic(Bitreverse),
+            ("clz", "i" | "ll") => Self::CountBits(Ctlz),
+            ("popc", "i" | "ll") => Self::CountBits(Ctpop),
+            ("rotate", "b32" | "b64") => Self::Rotate(Fshl),
+            ("rotate", "right.b64") => Self::Rotate(Fshr),
+            ("swap", "lo.hi.b64") => Self::SwapHalves,
+
+            ("h2f", "") => Self::FromHalf,
+            ("tanh", "approx.f32") => Self::ApproximateTanh,
+            ("fabs", "f") => Self::Rename("llvm.nvvm.fabs.f32"),
+            ("fabs", "ftz.f") => Self::Rename("llvm.nvvm.fabs.ftz.f32"),
+            ("fabs", "d") => Self::Rename("llvm.nvvm.fabs.f64"),
+            ("ex2", "approx.f") => Self::Rename("llvm.nvvm.ex2.approx.f32"),
+            ("ex2", "approx.ftz.f") => Self::Rename("llvm.nvvm.ex2.approx.ftz.f32"),
+            ("ex2", "approx.d") => Self::Rename("llvm.nvvm.ex2.approx.f64"),
+            ("ex2", "approx.f16x2") => Self::Rename("llvm.nvvm.ex2.approx.v2f16"),
+            ("abs", "bf16") => Self::RenameBFloat("llvm.nvvm.fabs.bf16"),
+            ("abs", "bf16x2") => Self::RenameBFloat("llvm.nvvm.fabs.v2bf16"),
+            ("fma" | "fmax" | "fmin" | "neg", _) if name.ends_with(".bf16") || name.ends_with(".bf16x2") => {
+                Self::Retype(Retype::BFloat)
+            }
+
+            ("bitcast", "f2i" | "i2f" | "ll2d" | "d2ll") => Self::Reinterpret,
+            ("ptr", _) if rest.starts_with("gen.to.") || rest.contains(".to.gen") => Self::Reinterpret,
+            ("ldg", _) if starts(&["global.i", "global.f", "global.p"]) => Self::InvariantLoad,
+            ("atomic", _) if starts(&["load.add.f32", "load.add.f64"]) => Self::Atomic(RmwOp::FAdd),
+            ("atomic", _) if starts(&["load.inc.32"]) => Self::Atomic(RmwOp::UIncWrap),
+            ("atomic", _) if starts(&["load.dec.32"]) => Self::Atomic(RmwOp::UDecWrap),
+
+            ("mapa", "shared.cluster") => Self::Retype(Retype::ClusterResult),
+            ("cp", "async.bulk.global.to.shared.cluster" | "async.bulk.shared.cta.to.cluster") => {
+                Self::Retype(Retype::ClusterDestination)
+            }
+            ("cp", _) if starts(&["async.bulk.tensor.g2s.tile.", "async.bulk.tensor.g2s.im2col."]) => {
+                Self::Retype(Retype::TensorLoad)
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl Retype {
+    pub(super) fn apply(self, Signature { mut result, params, variadic }: Signature) -> Signature {
+        let mut params = params.into_vec();
+        let to_cluster = |ty: &mut Type| *ty = if *ty == SHARED { SHARED_CLUSTER } else { *ty };
+        match self {
+            Self::BFloat => params.iter_mut().chain([&mut result]).for_each(|ty| match *ty {
+                Type::I16 => *ty = Type::BF16,
+                Type::I32 => *ty = Type::V2BF16,
+                _ => {}
+            }),
+            Self::ClusterResult => to_cluster(&mut result),
+            Self::ClusterDestination | Self::TensorLoad => params.iter_mut().take(1).for_each(to_cluster),
+        }
+        if self == Self::TensorLoad && params.last() == Some(&Type::I1) {
+            params.push(Type::I32);
+        }
+        Signature { result, params: params.into(), variadic }
+    }
+}
+
+impl Expansion<'_> {
+    pub(super) fn nvvm(&mut self, rule: Rule) -> Option<Value> {
+        let (result, none, body) = (self.call.result, Flags::empty(), &mut *self.body);
+        Some(match (rule, self.call.args) {
+            (Rule::Rename(name), args) => self.call_named(name, result, args),
+            (Rule::Retype(change), _) => self.call_retyped(self.call.callee, change),
+            (Rule::RenameBFloat(name), _) => {
+                let callee = self.upgrader.intrinsic(name);
+                self.call_retyped(callee, Retype::BFloat)
+            }
+            (Rule::Generic(id), args) => body.intrinsic(id, result, args, none),
+            (Rule::CountBits(id), &[arg]) => {
+                let args = [arg, body.function.zero(Type::I1)];
+                let count = body.intrinsic(id, body.ty(arg), &args[..if id == Intrinsic::Ctlz { 2 } else { 1 }], none);
+                body.resize(count, result, false)
+            }
+            (Rule::Rotate(id), &[arg, amount]) => {
+                let amount = body.resize(amount, result, false);
+                body.intrinsic(id, result, &[arg, arg, amount], none)
+            }
+            (Rule::SwapHalves, &[arg]) => {
+                let half = body.function.constant(Type::I64, 32);
+                body.intrinsic(Intrinsic::Fshl, result, &[arg, arg, half], none)
+            }
+            (Rule::Abs, &[arg]) if result.is_int() => {
+                let zero = body.function.zero(result);
+                let negated = body.binary(BinaryOp::Sub, [zero, arg], none);
+                let is_positive = body.icmp(IntPredicate::Sge, [arg, zero], none);
+                body.select([is_positive, arg, negated], none)
+            }
+            (Rule::FromHalf, &[bits]) => self.widen_half(bits),
+            (Rule::ApproximateTanh, args) => body.intrinsic(Intrinsic::Tanh, result, args, Flags::AFN),
+            (Rule::Reinterpret, &[arg]) => body.reinterpret(arg, result),
+            (Rule::Atomic(op), &[ptr, arg]) => self.atomic(op, [ptr, arg], Ordering::SeqCst, Scope::System, none),
+            (Rule::InvariantLoad, &[ptr, align]) => {
+                let access = Access::plain(Align::new(body.function.bits(align)?)?);
+                let ptr = body.reinterpret(ptr, GLOBAL);
+                body.emit(result, Op::Load { access, ptr }, Flags::INVARIANT)
+            }
+            (Rule::Barrier0, []) => {
+                let barrier = body.function.zero(Type::I32);
+                self.call_named(ALIGNED_BARRIER, result, &[barrier])
+            }
+            (Rule::Barrier0Reduction(name, gives), &[arg]) => {
+                let zero = body.function.zero(Type::I32);
+                let predicate = body.icmp(IntPredicate::Ne, [arg, zero], none);
+                let reduced = self.call_named(name, gives, &[zero, predicate]);
+                self.body.resize(reduced, result, false)
+            }
+            _ => return None,
+        })
+    }
+
+    /// Converts the arguments and the result. A parameter that is new gets zero.
+    fn call_retyped(&mut self, callee: Symbol, change: Retype) -> Value {
+        let Signature { result, params, .. } = change.apply(self.signature());
+        let convert = |(index, &ty): (usize, &Type)| match self.call.args.get(index) {
+            Some(&arg) => self.body.reinterpret(arg, ty),
+            None => self.body.function.zero(ty),
+        };
+        let args: SmallVec<[Value; 8]> = params.iter().enumerate().map(convert).collect();
+        let value = self.call_symbol(callee, result, &args);
+        self.body.reinterpret(value, self.call.result)
+    }
+}
