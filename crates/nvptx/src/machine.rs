@@ -70,6 +70,13 @@ impl Operand {
         Self::Int(Bits::new(value as u64))
     }
 
+    pub fn label(self) -> Option<Label> {
+        match self {
+            Self::Label(label) => Some(label),
+            _ => None,
+        }
+    }
+
     pub fn reg(self) -> Option<Reg> {
         match self {
             Self::Reg(reg) => Some(reg),
@@ -196,7 +203,7 @@ impl MachineFunction {
         self.uses(inst).iter().filter_map(|operand| operand.reg()).chain(inst.guard.map(|guard| guard.predicate))
     }
 
-    /// Where a branch goes.
+    /// Where a `bra` goes.
     pub fn target(&self, inst: &Inst) -> Option<Label> {
         match *self.operands(inst) {
             [Operand::Label(target)] => Some(target),

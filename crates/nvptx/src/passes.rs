@@ -13,5 +13,6 @@ pub mod names;
 pub mod param_alignment;
 pub mod ranges;
 pub mod reflect;
+pub mod space_queries;
 pub mod structors;
 pub mod unreachable;

@@ -37,11 +37,13 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
     Pass::shared("alloca-hoisting", allocas::hoist),
     Pass::shared("sroa", sroa::run).optimizing(),
     Pass::shared("nvptx-lower-alloca", allocas::make_private),
+    Pass::function("nvptx-space-queries", space_queries::run).optimizing(),
     Pass::shared("infer-address-spaces", infer_spaces::run).optimizing(),
     Pass::shared("nvptx-atomic-lower", private_atomics::run),
     Pass::shared("atomic-expand", atomics::run),
     Pass::shared("nvptx-lower-aggr-copies", bulk_memory::run),
     Pass::function("nvptx-tag-invariant-loads", invariant_loads::run).optimizing(),
+    Pass::shared("narrow-arithmetic", narrow::run).optimizing(),
     Pass::shared("separate-const-offset-from-gep", constant_offsets::run).optimizing(),
     Pass::shared("speculative-execution", speculate::run).optimizing(),
     Pass::shared("gvn", gvn::run).optimizing(),
@@ -58,6 +60,8 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
     Pass::function("nvptx-lower-unreachable", unreachable::run),
     Pass::shared("legalize", legalize::run),
     Pass::shared("early-cse", gvn::early_cse).optimizing(),
+    Pass::shared("sink", sink::run).optimizing(),
+    Pass::shared("block-placement", placement::run).optimizing(),
     Pass::module("nvptx-assign-valid-global-names", names::run),
 ];
 

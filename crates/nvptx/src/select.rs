@@ -55,12 +55,31 @@ struct Selector<'a> {
     /// The registers that this block has unpacked already.
     halves: FxHashMap<Reg, [Reg; 2]>,
     frame_offsets: FxHashMap<Value, u64>,
-    use_counts: Option<SecondaryMap<Value, u32>>,
+    uses: Vec<Uses>,
+    /// The addresses of shared variables, and the instructions that load them at the function's start.
+    shared_addresses: FxHashMap<Symbol, Operand>,
+    prologue: Vec<Inst>,
     /// Each IR phi, and the first of its machine phis. Their inputs are filled in last.
     phis: Vec<(Value, Label, usize)>,
     /// The blocks that a switch has added after its own.
     extra_blocks: SecondaryMap<Block, Vec<Label>>,
     flush_f32: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Uses {
+    count: u32,
+    last: PackedOption<Value>,
+}
+
+fn count_uses(function: &Function) -> Vec<Uses> {
+    let mut uses = vec![Uses::default(); function.value_count()];
+    for (user, node) in function.values().filter(|&(value, _)| function.block_of(value).is_some()) {
+        for operand in function.operands_of(node) {
+            uses[operand.index()] = Uses { count: uses[operand.index()].count + 1, last: user.into() };
+        }
+    }
+    uses
 }
 
 const NO_ROW: u32 = u32::MAX;
@@ -87,7 +106,9 @@ pub fn run(function: &Function, context: &Context, target: &Nvptx, catalog: &mut
         rows: Vec::with_capacity(count),
         halves: FxHashMap::default(),
         frame_offsets: FxHashMap::default(),
-        use_counts: None,
+        uses: count_uses(function),
+        shared_addresses: FxHashMap::default(),
+        prologue: Vec::new(),
         phis: Vec::new(),
         extra_blocks: SecondaryMap::new(),
         flush_f32: context.float_mode.flush_f32 || target.options.flush_denormals,
@@ -98,7 +119,8 @@ pub fn run(function: &Function, context: &Context, target: &Nvptx, catalog: &mut
     }
     selector.fill_phis();
 
-    let Selector { mut machine, extra_blocks, .. } = selector;
+    let Selector { mut machine, extra_blocks, prologue, .. } = selector;
+    machine.blocks[label(function.entry())].insts.splice(..0, prologue);
     let selected = machine.ranks(&machine.reverse_postorder);
     for block in function.blocks().filter(|block| selected[block.index()] != u32::MAX) {
         machine.layout.push(label(block));
@@ -128,6 +150,8 @@ impl Selector<'_> {
             Op::ICmp { pred, args } => self.integer_compare(pred, args),
             Op::FCmp { pred, args } => self.float_compare(pred, args),
             Op::PtrAdd { args, stride } => self.pointer_add(args, stride),
+            // A load has defined its extension already.
+            Op::Cast { .. } if self.row_of[value.index()] != NO_ROW => return Ok(()),
             Op::Cast { op, arg } => match op {
                 CastOp::Bitcast => return self.regroup(value),
                 CastOp::AddrSpaceCast => self.change_space(arg, node.ty)?,
@@ -191,8 +215,16 @@ impl Selector<'_> {
         self.types.bits(self.ty(value))
     }
 
-    fn has_one_use(&mut self, value: Value) -> bool {
-        self.use_counts.get_or_insert_with(|| self.function.use_counts())[value] == 1
+    #[inline]
+    fn only_user(&self, value: Value) -> Option<Value> {
+        let Uses { count, last } = self.uses[value.index()];
+        last.expand().filter(|_| count == 1)
+    }
+
+    /// Whether a value's one user can take over its work without doing it more often.
+    #[inline]
+    fn is_foldable(&self, value: Value) -> bool {
+        self.only_user(value).is_some_and(|user| self.function.block_of(user) == self.function.block_of(value))
     }
 
     fn variable(variable: Variable) -> Operand {

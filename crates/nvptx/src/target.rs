@@ -193,6 +193,10 @@ impl Target for Nvptx {
         matches!(space, space::CONST | space::PARAM)
     }
 
+    fn is_small(&self, space: u32) -> bool {
+        matches!(space, space::SHARED | space::CONST | space::LOCAL | space::PARAM)
+    }
+
     fn spaces_overlap(&self, a: u32, b: u32) -> bool {
         a == b || matches!((a.min(b), a.max(b)), (space::GENERIC, _) | (space::SHARED, space::SHARED_CLUSTER))
     }

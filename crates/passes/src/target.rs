@@ -28,6 +28,9 @@ pub trait Target: Sync {
     /// Whether nothing can write an address space while a kernel runs.
     fn is_read_only(&self, space: u32) -> bool;
 
+    /// Whether no object in an address space has more than 2^24 bytes.
+    fn is_small(&self, space: u32) -> bool;
+
     /// Whether pointers of these address spaces can point to the same byte.
     fn spaces_overlap(&self, a: u32, b: u32) -> bool;
 

@@ -6,7 +6,8 @@ use super::{Emitter, Text};
 use crate::machine::*;
 
 /// The made-up names, each of which is followed by a number and the module's suffix.
-pub(super) const STEMS: [&str; 6] = ["param", "retval", "func_retval", "__local_depot", "prototype_", "$L__BB"];
+pub(super) const STEMS: [&str; 7] =
+    ["param", "retval", "func_retval", "__local_depot", "prototype_", "$L__BB", "$L__table"];
 
 /// Each class's type and the prefix of its registers' names.
 pub(super) const CLASSES: [(&str, &str); 5] =

@@ -82,6 +82,12 @@ impl Body<'_, '_> {
             Opcode::StackRestore(ty) => self.operands(out.put("stackrestore").put(ty.name()).put(" "), all),
             Opcode::Phi => self.operands(out.put("phi "), all),
             Opcode::Bra => self.operands(out.put(if inst.guard.is_some() { "bra " } else { "bra.uni " }), all),
+            Opcode::BraIndexed => {
+                self.emitter.unique += 1;
+                let table = format!("$L__table{}{}", self.emitter.unique, self.emitter.suffix);
+                self.operands(out.put(&table).put(": .branchtargets "), &uses[1..]).put(";\n\tbrx.idx ");
+                self.operand(out, uses[0]).put(", ").put(&table)
+            }
             Opcode::Word(word) => out.put(word.name()),
             Opcode::Call(call) => self.call(out, &function.calls[call as usize], uses[0]),
             Opcode::Template { id, .. } => return self.template(out, id, all),

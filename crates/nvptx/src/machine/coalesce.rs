@@ -121,7 +121,9 @@ fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> SecondaryMa
                     written: Some(as_copy(function, inst).map_or(reg, |copy| copy.1)),
                 });
             }
-            numbering.edges.extend(function.target(inst).map(|target| (target, block)));
+            if inst.opcode.is_branch() {
+                numbering.edges.extend(function.uses(inst).iter().filter_map(|used| Some((used.label()?, block))));
+            }
             at += 2;
         }
         numbering.spans[block] = (start, at);

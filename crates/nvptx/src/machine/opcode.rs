@@ -199,6 +199,8 @@ pub enum Opcode {
 
     Phi,
     Bra,
+    /// The index, then the table of labels.
+    BraIndexed,
     Word(Word),
 }
 
@@ -223,6 +225,6 @@ impl Opcode {
     }
 
     pub fn is_branch(self) -> bool {
-        self == Self::Bra
+        matches!(self, Self::Bra | Self::BraIndexed)
     }
 }

@@ -4,20 +4,36 @@
 
 use warpsmith_ir::*;
 use warpsmith_passes::analysis::Users;
+use warpsmith_passes::optimize::infer_spaces;
 use warpsmith_passes::{Change, Context};
 
 use crate::{Nvptx, space};
 
 const PARAM_POINTER: Type = Type::pointer(space::PARAM);
+/// A device function reads in place only at constant offsets, and a longer copy than this becomes a loop.
+const MOST_COPIED_IN_PLACE: u64 = 32;
 
-fn by_value_params(function: &Function, context: &Context) -> Vec<(Value, Type, Align, bool)> {
+#[derive(Clone, Copy)]
+struct ByValue {
+    param: Value,
+    ty: Type,
+    align: Align,
+    grid_constant: bool,
+}
+
+fn by_value_params(function: &Function, context: &Context) -> Vec<ByValue> {
     let describe = |(index, &param): (usize, &Value)| {
         let attributes = context.prototype.attributes.param(index);
         let ty = attributes.pointee(Pointee::ByVal)?;
         let align = attributes.align().unwrap_or(context.types.align(ty));
-        Some((param, ty, align, attributes.string("nvvm.grid_constant").is_some()))
+        Some(ByValue { param, ty, align, grid_constant: attributes.string("nvvm.grid_constant").is_some() })
     };
     function.params().iter().enumerate().filter_map(describe).collect()
+}
+
+/// A cast that the builder does not fold away.
+fn cast(b: &mut Builder, arg: Value, ty: Type) -> Value {
+    if b.ty(arg) == ty { arg } else { b.emit(Node::new(ty, Op::Cast { op: CastOp::AddrSpaceCast, arg })) }
 }
 
 pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result<Change> {
@@ -26,31 +42,25 @@ pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result
         return Ok(Change::Nothing);
     }
     let (users, kernel) = (Users::new(function), context.prototype.is_kernel());
-    for (param, ty, align, grid_constant) in params.into_iter().filter(|param| !users.of(param.0).is_empty()) {
-        let reads = Reads::of(function, context, &users, param);
+    let only_read = only_read(function, context, &users, &params);
+    for ByValue { param, ty, align, grid_constant } in params.into_iter().filter(|own| !users.of(own.param).is_empty())
+    {
         let start = function.start_of(function.entry());
-        let mut b = Builder::at(function, context.types, start);
-        let own_type = b.ty(param);
-        let cast = |b: &mut Builder, arg: Value, ty: Type| match b.ty(arg) == ty {
-            true => arg,
-            false => b.emit(Node::new(ty, Op::Cast { op: CastOp::AddrSpaceCast, arg })),
-        };
-        if reads.only && (kernel || reads.at_known_offsets) || kernel && grid_constant && target.sm() >= 70 {
-            let in_place = cast(&mut b, param, PARAM_POINTER);
-            reads.redirect(function, context, &users, param, in_place);
-            continue;
-        }
-        let home = if kernel {
-            let (copy, source) = (b.alloca(ty, align), cast(&mut b, param, PARAM_POINTER));
+        let b = &mut Builder::at(function, context.types, start);
+        let home = if only_read.contains(&param) || kernel && grid_constant && target.sm() >= 70 {
+            cast(b, param, PARAM_POINTER)
+        } else if kernel {
+            let (copy, source) = (b.alloca(ty, align), cast(b, param, PARAM_POINTER));
             b.copy(copy, source, context.types.size(ty), [align; 2]);
             copy
         } else {
-            cast(&mut b, param, Type::pointer(space::LOCAL))
+            cast(b, param, Type::pointer(space::LOCAL))
         };
-        let home = cast(&mut b, home, own_type);
+        let home = cast(b, home, b.ty(param));
         users.of(param).iter().for_each(|&user| function.replace_operand(user, param, home));
     }
-    Ok(Change::Instructions)
+    // Most processors have no generic address for a parameter, so this is no mere optimization.
+    Ok(infer_spaces::of_one_space(function, context, space::PARAM).max(Change::Instructions))
 }
 
 /// Copies every `byval` parameter of a kernel but the `grid_constant` ones, for the optimizer to take apart.
@@ -58,89 +68,88 @@ pub fn copy_early(function: &mut Function, context: &Context, target: &Nvptx) ->
     if !target.options.early_by_value_copy || !context.prototype.is_kernel() {
         return Ok(Change::Nothing);
     }
-    for (param, ty, align, _) in by_value_params(function, context).into_iter().filter(|param| !param.3) {
-        let (start, own_type) = (function.start_of(function.entry()), function.ty(param));
-        let mut b = Builder::at(function, context.types, start);
+    for ByValue { param, ty, align, .. } in
+        by_value_params(function, context).into_iter().filter(|own| !own.grid_constant)
+    {
+        let start = function.start_of(function.entry());
+        let b = &mut Builder::at(function, context.types, start);
         let copy = b.alloca(ty, align);
-        let copy = b.cast(CastOp::AddrSpaceCast, copy, own_type);
+        let copy = cast(b, copy, b.ty(param));
         b.function.map_operands(|_, used| if used == param { copy } else { used });
         b.copy(copy, param, context.types.size(ty), [align; 2]);
     }
     Ok(Change::Instructions)
 }
 
-/// How a parameter's address is used.
-struct Reads {
-    /// The addresses computed from it.
-    derived: Vec<Value>,
-    /// Whether all that happens to them is to be read through.
-    only: bool,
-    at_known_offsets: bool,
-}
-
-/// Whether an instruction does nothing with `ptr` but read through it.
-fn only_reads(function: &Function, context: &Context, user: Value, ptr: Value) -> bool {
-    match function[user].op {
-        Op::Load { access, .. } => !access.ordering.is_atomic(),
-        Op::Bulk { args: [to, ..], .. } => to != ptr,
-        Op::Call { site, args } => {
-            let (callee, args) = function.list(&args).split_first().expect("a call has a callee");
-            let copied = |index: usize| {
-                context.module.call_sites[site].attributes.param(index).pointee(Pointee::ByVal).is_some()
-            };
-            *callee != ptr && args.iter().enumerate().all(|(index, &arg)| arg != ptr || copied(index))
-        }
-        _ => false,
-    }
-}
-
-impl Reads {
-    fn of(function: &Function, context: &Context, users: &Users, param: Value) -> Self {
-        let (mut reads, mut pending) = (Self { derived: Vec::new(), only: true, at_known_offsets: true }, vec![param]);
-        while let Some(ptr) = pending.pop() {
-            for &user in users.of(ptr) {
-                match function[user].op {
-                    Op::PtrAdd { args: [_, index], .. } if function.ty(user).is_pointer() => {
-                        reads.at_known_offsets &=
-                            function.signed(index).is_some_and(|index| i16::try_from(index).is_ok());
-                    }
-                    Op::Cast { op: CastOp::AddrSpaceCast, .. } if function.ty(user) == PARAM_POINTER => {}
-                    op => {
-                        reads.only &= only_reads(function, context, user, ptr);
-                        // A long copy becomes a loop.
-                        reads.at_known_offsets &= !matches!(op, Op::Bulk { args: [.., length], .. } if function.bits(length).is_none_or(|bytes| bytes > 32));
-                        continue;
-                    }
-                }
-                reads.derived.push(user);
-                pending.push(user);
-            }
-        }
-        reads
-    }
-
-    /// Moves the derived addresses to parameter space. Users that need a generic address get a cast.
-    fn redirect(&self, function: &mut Function, context: &Context, users: &Users, param: Value, in_place: Value) {
+/// The parameters whose addresses are only read through, and are compared or merged only with each other's.
+fn only_read(function: &Function, context: &Context, users: &Users, params: &[ByValue]) -> Vec<Value> {
+    let trace = |own: &ByValue| Some((own.param, Trace::of(function, context, users, own.param)?));
+    let mut traces: Vec<(Value, Trace)> =
+        params.iter().filter(|own| function.ty(own.param) == Type::PTR).filter_map(trace).collect();
+    loop {
         let mut derived = EntitySet::new();
-        derived.extend(self.derived.iter().copied());
-        for &ptr in [param].iter().chain(&self.derived) {
-            let (old_type, new) = (function.ty(ptr), if ptr == param { in_place } else { ptr });
-            function[new].ty = PARAM_POINTER;
+        derived.extend(traces.iter().flat_map(|(_, trace)| &trace.derived).copied());
+        let is_inside = |&operand: &Value| {
+            !function.ty(operand).is_pointer() || derived.contains(operand) || function.is_undefined(operand)
+        };
+        let before = traces.len();
+        traces.retain(|(_, trace)| {
+            trace.meetings.iter().all(|&meeting| function.operands(meeting).iter().all(is_inside))
+        });
+        if traces.len() == before {
+            return traces.into_iter().map(|entry| entry.0).collect();
+        }
+    }
+}
+
+/// Where a parameter's address goes.
+struct Trace {
+    derived: Vec<Value>,
+    /// The phis, selects and comparisons in which it meets other pointers.
+    meetings: Vec<Value>,
+}
+
+impl Trace {
+    /// `None` if anything happens to the address that rules out reading in place.
+    fn of(function: &Function, context: &Context, users: &Users, param: Value) -> Option<Self> {
+        let (mut trace, kernel) = (Self { derived: vec![param], meetings: Vec::new() }, context.prototype.is_kernel());
+        let mut seen = rustc_hash::FxHashSet::default();
+        for next in 0.. {
+            let Some(&ptr) = trace.derived.get(next) else { break };
             for &user in users.of(ptr) {
-                let follows = derived.contains(user)
-                    || !matches!(function[user].op, Op::Call { .. }) && only_reads(function, context, user, ptr);
-                let mut address = new;
-                if !follows && old_type != PARAM_POINTER {
-                    let node = Node::new(old_type, Op::Cast { op: CastOp::AddrSpaceCast, arg: new });
-                    address = Builder::at(function, context.types, function.after(new)).emit(node);
+                let node = &function[user];
+                match node.op {
+                    Op::Load { access, .. } if !access.ordering.is_atomic() => {}
+                    Op::Bulk { args: [to, _, length], .. }
+                        if to != ptr
+                            && (kernel || function.bits(length).is_some_and(|bytes| bytes <= MOST_COPIED_IN_PLACE)) => {
+                    }
+                    Op::Call { site, args } => {
+                        let is_copied = |index: usize| {
+                            context.module.call_sites[site].attributes.param(index).pointee(Pointee::ByVal).is_some()
+                        };
+                        function
+                            .list(&args)
+                            .iter()
+                            .enumerate()
+                            .all(|(at, &arg)| arg != ptr || at > 0 && is_copied(at - 1))
+                            .then_some(())?;
+                    }
+                    Op::Cast { op: CastOp::AddrSpaceCast, .. } if node.ty == PARAM_POINTER && kernel => {}
+                    Op::PtrAdd { args: [_, index], stride } if node.ty.is_pointer() => {
+                        let is_near = |index: i64| index.unsigned_abs().saturating_mul(stride.into()) < 1 << 24;
+                        (kernel || function.signed(index).is_some_and(is_near)).then(|| trace.derived.push(user))?;
+                    }
+                    Op::Phi(_) | Op::Select(_) | Op::ICmp { .. } if kernel => {
+                        if seen.insert(user) {
+                            trace.meetings.push(user);
+                            trace.derived.extend(node.ty.is_pointer().then_some(user));
+                        }
+                    }
+                    _ => return None,
                 }
-                function.replace_operand(user, ptr, address);
             }
         }
-        for &ptr in &self.derived {
-            if let Op::Cast { arg, .. } = function[ptr].op {
-                function.replace(ptr, arg);
-            }
-        }
+        Some(trace)
     }
 }

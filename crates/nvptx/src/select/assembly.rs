@@ -128,8 +128,9 @@ impl Selector<'_> {
             prepared.outputs.len(),
             prepared.inputs.len()
         );
-        let mut types = results.iter().copied().chain(args.iter().map(|&arg| self.ty(arg)));
-        ensure!(types.all(|ty| ty.element().is_scalar()), "the assembly's operands must be scalars or vectors");
+        ensure!(results.iter().all(|ty| ty.element().is_scalar()), "the assembly's outputs must be scalars or vectors");
+        let is_empty = |&arg: &Value| self.types.store_size(self.ty(arg)) == 0;
+        ensure!(!args.iter().any(is_empty), "an input of the assembly holds no data");
 
         let defs: Operands = prepared.outputs.iter().map(|&class| self.fresh(class).into()).collect();
         let mut uses = Operands::new();

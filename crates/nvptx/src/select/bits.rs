@@ -42,43 +42,84 @@ impl Selector<'_> {
 
     /// The low `width` bits of an operand, extended through the whole of a register of class `to`.
     pub(super) fn extend(&mut self, operand: Operand, width: u32, to: Class, signed: bool) -> Operand {
-        let (from, whole) = (Class::holding(width), to.bits());
-        match (operand, width) {
-            _ if width >= whole => self.reclass(operand, from, to),
-            (Operand::Int(bits), _) if signed => immediate(bits.get(), width),
-            (Operand::Int(bits), _) => immediate(bits.get() & low_bits(width) as u64, whole),
-            (_, 1) => {
+        self.extend_run(Run { operand, class: Class::holding(width), from: 0, bits: width }, to, signed)
+    }
+
+    fn extend_run(&mut self, run: Run, to: Class, signed: bool) -> Operand {
+        let (Run { operand, class, from, bits }, whole) = (run, to.bits());
+        let work = to.max(class).max(Class::B32);
+        match (operand, from, bits) {
+            _ if bits >= whole => self.lower_run(run, to),
+            (Operand::Int(value), ..) if signed => immediate(value.get() >> from, bits),
+            (Operand::Int(value), ..) => immediate(value.get() >> from & low_bits(bits) as u64, whole),
+            _ if class == Class::Pred => {
                 let uses = [Operand::int(if signed { -1 } else { 1 }), Operand::int(0), operand];
                 self.emit(Opcode::plain(Mnemonic::Selp, Ty::bits(to)), to, &uses)
             }
-            (_, 8 | 16 | 32) => {
-                let source = self.in_register(operand, from);
-                self.emit(Opcode::convert(Ty::int(whole, signed), Ty::int(width, signed)), to, &[source])
+            // `cvt` reads the low bits of a wider register.
+            (_, 0, 8 | 16 | 32) => {
+                let source = self.in_register(operand, class);
+                self.emit(Opcode::convert(Ty::int(whole, signed), Ty::int(bits, signed)), to, &[source])
+            }
+            (_, 0, _) if !signed => {
+                let source = self.reclass(operand, class, to);
+                let uses = [self.in_register(source, to), Operand::int(low_bits(bits) as i64)];
+                self.emit(Opcode::plain(Mnemonic::And, Ty::bits(to)), to, &uses)
             }
             _ => {
-                let (source, unused) = (self.reclass(operand, from, to), Operand::int((whole - width).into()));
-                let source = self.in_register(source, to);
-                if !signed {
-                    return self.emit(
-                        Opcode::plain(Mnemonic::And, Ty::bits(to)),
-                        to,
-                        &[source, Operand::int(low_bits(width) as i64)],
-                    );
-                }
-                let raised = self.emit(Opcode::plain(Mnemonic::Shl, Ty::bits(to)), to, &[source, unused]);
-                self.emit(Opcode::plain(Mnemonic::Shr, Ty::int(whole, true)), to, &[raised, unused])
+                let source = self.reclass(operand, class, work);
+                let (source, ty) = (self.in_register(source, work), Ty::int(work.bits(), signed));
+                let field = match from + bits == work.bits() {
+                    true => self.emit(Opcode::plain(Mnemonic::Shr, ty), work, &[source, Operand::int(from.into())]),
+                    false => self.emit(
+                        Opcode::plain(Mnemonic::Bfe, ty),
+                        work,
+                        &[source, Operand::int(from.into()), Operand::int(bits.into())],
+                    ),
+                };
+                self.reclass(field, work, to)
             }
+        }
+    }
+
+    /// A value of at most 64 bits, in the register that it was cut from if there is one.
+    fn origin(&mut self, value: Value) -> Run {
+        let bits = self.width(value);
+        if matches!(self.function[value].op, Op::Slice { .. } | Op::Cast { op: CastOp::Trunc, .. }) && bits > 1 {
+            let (source, offset) = fold::locate_bits(self.function, self.types, value, 0, bits);
+            // A load that was extended on the way has no row of its own.
+            if self.row_of[source.index()] != NO_ROW {
+                let (held, mut runs) = (self.held(source), Runs::new());
+                self.runs(held, offset, bits, &mut runs);
+                if let [only] = *runs
+                    && (only.class <= Class::B32 || only.from == 0 && bits != 32)
+                {
+                    return only;
+                }
+            }
+        }
+        Run { operand: self.operand(value), class: Class::holding(bits), from: 0, bits }
+    }
+
+    /// A narrow integer as a store takes it: the low bits of any register.
+    pub(super) fn low_bits_of(&mut self, value: Value) -> (Operand, Class) {
+        match self.origin(value) {
+            Run { operand: operand @ Operand::Reg(_), class, from: 0, .. } => (operand, class),
+            _ => (self.operand(value), self.class(value)),
         }
     }
 
     /// An integer or pointer of at most 64 bits, extended or truncated to `bits`.
     pub(super) fn resize(&mut self, value: Value, bits: u32, signed: bool) -> Operand {
-        let (operand, width) = (self.operand(value), self.width(value));
-        if bits > width {
-            self.extend(operand, width, Class::holding(bits), signed)
-        } else {
-            self.reclass(operand, Class::holding(width), Class::holding(bits))
+        let (width, to) = (self.width(value), Class::holding(bits));
+        let is_loaded_byte =
+            width == 8 && matches!(self.function[value].op, Op::Load { access, .. } if !access.ordering.is_atomic());
+        if bits <= width || is_loaded_byte && to == Class::B16 && !signed {
+            let operand = self.operand(value);
+            return self.reclass(operand, Class::holding(width), to);
         }
+        let run = self.origin(value);
+        self.extend_run(run, to, signed)
     }
 
     fn runs(&self, held: Held, mut offset: u32, bits: u32, runs: &mut Runs) {
@@ -113,10 +154,10 @@ impl Selector<'_> {
                 let (piece, within) = (pieces[(at / step) as usize], at % step);
                 let bits = (step - within).min(end - at);
                 // Bytes come straight from the registers that held them, so that one `prmt` can pick them.
-                let (source, within) = match bits {
-                    8 if part.bits > 16 => fold::locate_bits(self.function, self.types, piece, within, bits),
-                    _ => (piece, within),
-                };
+                let origin = (bits == 8 && part.bits > 16)
+                    .then(|| fold::locate_bits(self.function, self.types, piece, within, bits));
+                let (source, within) =
+                    origin.filter(|origin| self.row_of[origin.0.index()] != NO_ROW).unwrap_or((piece, within));
                 let held = self.held(source);
                 self.runs(held, within, bits, &mut runs);
                 at += bits;
@@ -143,13 +184,39 @@ impl Selector<'_> {
                 .collect();
             return self.emit(Opcode::Pack(Ty::bits(class)), class, &pieces);
         }
+        let boundary = (1..runs.len()).find(|&count| runs[..count].iter().map(|run| run.bits).sum::<u32>() == 32);
+        if let Some((low, high)) = boundary.map(|count| runs.split_at(count)) {
+            let halves = [(low, 32), (high, bits - 32)].map(|(runs, bits)| {
+                let half = self.assemble(runs, bits);
+                let half = self.reclass(half, Class::holding(bits), Class::B32);
+                self.in_register(half, Class::B32)
+            });
+            return self.emit(Opcode::Pack(Ty::B64), class, &halves);
+        }
         let work = class.max(Class::B32);
         let word = self.permute(runs).filter(|_| work == Class::B32).unwrap_or_else(|| self.insert_fields(runs, work));
         self.reclass(word, work, class)
     }
 
-    /// One `prmt`, if the runs are up to four whole bytes of at most two 32-bit registers.
+    /// One `prmt`, if the runs are up to four whole bytes of at most two 32-bit registers, or can be packed into two.
     fn permute(&mut self, runs: &[Run]) -> Option<Operand> {
+        if runs.len() <= 4 && runs.iter().all(|run| run.bits == 8) && runs.iter().any(|run| run.class == Class::B16) {
+            let words: Operands = runs
+                .chunks(2)
+                .map(|pair| {
+                    let lanes = [pair[0], pair[pair.len() - 1]].map(|run| {
+                        let lane = self.lower_run(run, Class::B16);
+                        self.in_register(lane, Class::B16)
+                    });
+                    self.emit(Opcode::Pack(Ty::B32), Class::B32, &lanes)
+                })
+                .collect();
+            return Some(self.emit(
+                Opcode::plain(Mnemonic::Prmt, Ty::B32),
+                Class::B32,
+                &[words[0], words[words.len() - 1], Operand::int(0x6420)],
+            ));
+        }
         let (mut sources, mut selector, mut nibble) = (SmallVec::<[Operand; 2]>::new(), 0, 0);
         for run in runs {
             if run.class != Class::B32

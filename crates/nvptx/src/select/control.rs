@@ -5,6 +5,9 @@ use super::*;
 /// A switch with more cases than this searches them by halves.
 const MOST_SEQUENTIAL_CASES: usize = 4;
 
+/// Fewer cases than this are quicker to search than to look up.
+const LEAST_IN_TABLE: usize = 8;
+
 /// A case's signed value and its target.
 type Case = (i64, Label);
 
@@ -119,6 +122,28 @@ impl Selector<'_> {
         self.jump(None, otherwise);
     }
 
+    /// Checks the range of dense cases in one block, and starts another with the jump through their table.
+    fn look_up(&mut self, search: Search, cases: &[Case], [check, dispatch]: [Label; 2]) {
+        let (least, class) = (cases[0].0, search.class);
+        let mut table = vec![Operand::Label(search.default); cases[cases.len() - 1].0.abs_diff(least) as usize + 1];
+        cases.iter().for_each(|&(value, target)| table[value.abs_diff(least) as usize] = Operand::Label(target));
+        let index = match least {
+            0 => search.tested,
+            _ => self.emit(
+                Opcode::plain(Mnemonic::Sub, Ty::int(class.bits(), true)),
+                class,
+                &[search.tested, Operand::int(least)],
+            ),
+        };
+        let opcode = Opcode::Setp { comparison: Comparison::Gt, ftz: false, ty: Ty::int(class.bits(), false) };
+        let outside = self.emit(opcode, Class::Pred, &[index, Operand::int(table.len() as i64 - 1)]);
+        self.jump(Some(outside), search.default);
+        self.jump(None, dispatch);
+        self.finish_test(search, check);
+        table.insert(0, self.reclass(index, class, Class::B32));
+        self.push(Opcode::BraIndexed, &[], &table);
+    }
+
     /// Fills `current`, and any blocks after it, with the tests for some sorted cases.
     fn search(&mut self, search: Search, cases: &[Case], current: Label) {
         let mut new_block = || self.machine.blocks.push(MachineBlock::default());
@@ -130,6 +155,15 @@ impl Selector<'_> {
                 self.test(search, Comparison::Eq, value, target, next);
                 self.finish_test(search, current);
                 return self.search(search, rest, next);
+            }
+            [(least, _), .., (most, _)]
+                if cases.len() >= LEAST_IN_TABLE
+                    && most.abs_diff(least) < 3 * cases.len() as u64
+                    && self.target.has(30, 60) =>
+            {
+                let dispatch = new_block();
+                self.look_up(search, cases, [current, dispatch]);
+                return self.finish_test(search, dispatch);
             }
             _ => {
                 let (halves, labels) = (cases.split_at(cases.len() / 2), [new_block(), new_block()]);

@@ -2,10 +2,16 @@
 
 use super::*;
 
-/// A factor of a 64-bit product that is the extension of a 32-bit one.
+#[derive(Clone, Copy)]
+enum Factor {
+    Value(Value),
+    Number(i64),
+}
+
+/// A 32-bit factor of a 64-bit product.
 #[derive(Clone, Copy)]
 struct Narrow {
-    operand: Operand,
+    factor: Factor,
     /// Which extensions give the wide value.
     signed: bool,
     unsigned: bool,
@@ -39,17 +45,15 @@ impl Selector<'_> {
         }
         let ty = self.integer_type(value, !matches!(op, UDiv | URem | LShr));
         match op {
+            Add if let Some(product) = self.foldable_product(a) => self.multiply(product, Some(b), class),
+            Add if let Some(product) = self.foldable_product(b) => self.multiply(product, Some(a), class),
             Add => self.integer_op(Mnemonic::Add, ty, &args),
+            Sub if let Some((x, Factor::Number(by))) = self.foldable_product(b).filter(|_| !function.is_zero(a)) => {
+                self.multiply((x, Factor::Number(by.wrapping_neg())), Some(a), class)
+            }
             Sub if function.is_zero(a) => self.integer_op(Mnemonic::Neg, ty, &[b]),
             Sub => self.integer_op(Mnemonic::Sub, ty, &args),
-            Mul => match (self.narrow(a), self.narrow(b)) {
-                (Some(a), Some(b)) if let Some(product) = self.wide_product(a, b) => product,
-                _ if let Some(factor) = function.bits(b).filter(|factor| factor.is_power_of_two()) => {
-                    let uses = [self.source(a), Operand::int(factor.ilog2().into())];
-                    self.emit(Opcode::plain(Mnemonic::Shl, Ty::bits(class)), class, &uses)
-                }
-                _ => self.integer_op(Mnemonic::MulLo, ty, &args),
-            },
+            Mul => self.multiply((a, self.factor(b)), None, class),
             UDiv | SDiv => self.integer_op(Mnemonic::Div, ty, &args),
             URem | SRem => self.integer_op(Mnemonic::Rem, ty, &args),
             _ => {
@@ -74,33 +78,73 @@ impl Selector<'_> {
         self.plain(operand, Class::B32)
     }
 
-    fn narrow_constant(number: i64) -> Option<Narrow> {
-        let (signed, unsigned) = (i32::try_from(number).is_ok(), u32::try_from(number).is_ok());
-        (signed || unsigned).then_some(Narrow { operand: Operand::int(number), signed, unsigned })
+    fn factor(&self, value: Value) -> Factor {
+        self.function.signed(value).map_or(Factor::Value(value), Factor::Number)
     }
 
-    fn narrow(&mut self, value: Value) -> Option<Narrow> {
-        let node = &self.function[value];
-        match node.op {
-            _ if node.ty != Type::I64 => None,
-            Op::Scalar(bits) => Self::narrow_constant(bits.get() as i64),
-            Op::Cast { op: op @ (CastOp::ZExt | CastOp::SExt), arg } if self.ty(arg) == Type::I32 => {
-                let unsigned = op == CastOp::ZExt;
-                Some(Narrow {
-                    operand: self.source(arg),
-                    signed: !unsigned || node.flags.contains(Flags::NNEG),
-                    unsigned,
-                })
+    /// The factors of a term that only one sum uses.
+    fn foldable_product(&self, term: Value) -> Option<(Value, Factor)> {
+        let Node { op: Op::Binary { op, args: [x, y] }, ty, .. } = self.function[term] else { return None };
+        let factor = match op {
+            BinaryOp::Mul => self.factor(y),
+            BinaryOp::Shl => Factor::Number(
+                1 << self.function.bits(y).filter(|&amount| amount < 31 && amount + 1 < ty.lane_bits().into())?,
+            ),
+            _ => return None,
+        };
+        (ty.is_int() && self.is_foldable(term)).then_some((x, factor))
+    }
+
+    /// A factor of a 64-bit product as a 32-bit one, if it is the extension of one.
+    fn narrow(&self, factor: Factor) -> Option<Narrow> {
+        let (factor, signed, unsigned) = match factor {
+            Factor::Number(number) => (factor, i32::try_from(number).is_ok(), u32::try_from(number).is_ok()),
+            // An index of 32 bits.
+            Factor::Value(value) if self.ty(value) == Type::I32 => (factor, true, false),
+            Factor::Value(value) => match self.function[value] {
+                Node { op: Op::Cast { op: op @ (CastOp::ZExt | CastOp::SExt), arg }, flags, .. }
+                    if self.ty(arg) == Type::I32 =>
+                {
+                    (Factor::Value(arg), op == CastOp::SExt || flags.contains(Flags::NNEG), op == CastOp::ZExt)
+                }
+                _ => return None,
+            },
+        };
+        Some(Narrow { factor, signed, unsigned })
+    }
+
+    /// `x * factor + addend` in a register of `class`, to which an index `x` is first extended or cut.
+    fn multiply(&mut self, (x, factor): (Value, Factor), addend: Option<Value>, class: Class) -> Operand {
+        let narrow = [Factor::Value(x), factor].map(|factor| self.narrow(factor).filter(|_| class == Class::B64));
+        let (ops, ty, factors, factor_class) = match narrow {
+            [Some(a), Some(b)] if a.unsigned && b.unsigned || a.signed && b.signed => (
+                [Mnemonic::MulWide, Mnemonic::MadWide],
+                Ty::int(32, !(a.unsigned && b.unsigned)),
+                [a.factor, b.factor],
+                Class::B32,
+            ),
+            _ => ([Mnemonic::MulLo, Mnemonic::MadLo], Ty::int(class.bits(), true), [Factor::Value(x), factor], class),
+        };
+        let [x, y] = factors.map(|factor| match factor {
+            Factor::Number(number) => values::immediate(number as u64, factor_class.bits()),
+            Factor::Value(value) if self.class(value) == factor_class => self.source(value),
+            Factor::Value(index) => {
+                let resized = self.resize(index, factor_class.bits(), true);
+                self.plain(resized, factor_class)
             }
-            _ => None,
+        });
+        match (addend, factor) {
+            (Some(addend), _) => {
+                let addend = self.source(addend);
+                self.emit(Opcode::plain(ops[1], ty), class, &[x, y, addend])
+            }
+            (None, Factor::Number(number @ 1..)) if number.count_ones() == 1 && factor_class == class => self.emit(
+                Opcode::plain(Mnemonic::Shl, Ty::bits(class)),
+                class,
+                &[x, Operand::int(number.ilog2().into())],
+            ),
+            (None, _) => self.emit(Opcode::plain(ops[0], ty), class, &[x, y]),
         }
-    }
-
-    fn wide_product(&mut self, a: Narrow, b: Narrow) -> Option<Operand> {
-        let unsigned = a.unsigned && b.unsigned;
-        (unsigned || a.signed && b.signed).then(|| {
-            self.emit(Opcode::plain(Mnemonic::MulWide, Ty::int(32, !unsigned)), Class::B64, &[a.operand, b.operand])
-        })
     }
 
     pub(super) fn integer_compare(&mut self, pred: IntPredicate, [a, b]: [Value; 2]) -> Operand {
@@ -111,33 +155,10 @@ impl Selector<'_> {
 
     pub(super) fn pointer_add(&mut self, [base, index]: [Value; 2], stride: u32) -> Operand {
         let (class, bits) = (self.class(base), self.width(base));
-        let narrow = match self.ty(index) {
-            _ if bits != 64 || stride == 1 => None,
-            Type::I32 => Some(Narrow { operand: self.source(index), signed: true, unsigned: false }),
-            _ => self.narrow(index),
-        };
-        let offset = if let Some(index) = self.function.signed(index) {
-            values::immediate(index.wrapping_mul(stride.into()) as u64, bits)
-        } else if let Some(product) =
-            narrow.zip(Self::narrow_constant(stride.into())).and_then(|(a, b)| self.wide_product(a, b))
-        {
-            product
-        } else {
-            let index = self.resize(index, bits, true);
-            let index = self.plain(index, class);
-            match stride {
-                1 => index,
-                _ if stride.is_power_of_two() => self.emit(
-                    Opcode::plain(Mnemonic::Shl, Ty::bits(class)),
-                    class,
-                    &[index, Operand::int(stride.ilog2().into())],
-                ),
-                _ => self.emit(
-                    Opcode::plain(Mnemonic::MulLo, Ty::int(bits, true)),
-                    class,
-                    &[index, Operand::int(stride.into())],
-                ),
-            }
+        let offset = match self.function.signed(index) {
+            Some(index) => values::immediate(index.wrapping_mul(stride.into()) as u64, bits),
+            None if stride == 1 && self.width(index) == bits => self.source(index),
+            None => return self.multiply((index, Factor::Number(stride.into())), Some(base), class),
         };
         let uses = [self.source(base), offset];
         self.emit(Opcode::plain(Mnemonic::Add, Ty::int(bits, true)), class, &uses)

@@ -53,7 +53,17 @@ impl Selector<'_> {
         if access.ordering.is_atomic() {
             return self.atomic_load(value, access, memory, address);
         }
-        let results = self.define_fresh(value);
+        // A narrow load extends for free.
+        let mut defined = value;
+        if let Type::I8 | Type::I16 = node.ty {
+            let extension = self.only_user(value).and_then(|user| match function[user].op {
+                Op::Cast { op: op @ (CastOp::ZExt | CastOp::SExt), .. } => Some((user, op == CastOp::SExt)),
+                _ => None,
+            });
+            defined = extension.map_or(value, |found| found.0);
+            memory.ty = Ty::int(node.ty.lane_bits(), extension.is_some_and(|found| found.1));
+        }
+        let results = self.define_fresh(defined);
         self.push(Opcode::Load(memory), &results, &address);
         Ok(())
     }
@@ -68,6 +78,11 @@ impl Selector<'_> {
         let address = self.address(ptr);
         if access.ordering.is_atomic() {
             return self.atomic_store(value, access, memory, address);
+        }
+        if let Type::I8 | Type::I16 = self.ty(value) {
+            let (source, class) = self.low_bits_of(value);
+            self.push_store(memory, address, &[source], class);
+            return Ok(());
         }
         let (class, values) =
             (Class::holding(Shape::of(self.types, self.ty(value)).part_at(0).bits), self.operands(value));

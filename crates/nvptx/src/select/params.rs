@@ -19,10 +19,10 @@ impl Chunk {
     }
 }
 
-/// The size of the chunks that carry a leaf: its registers' where alignment allows, and always a divisor of its size.
+/// The size of the chunks that carry a leaf: its registers' where alignment allows, and never past its padding.
 fn chunk_bytes(types: &Types, leaf: Type, align: Align) -> u64 {
     let register = Shape::of(types, leaf).part_at(0).bits.div_ceil(8).next_power_of_two();
-    align.at_offset(types.store_size(leaf)).bytes().min(register.into())
+    align.at_offset(types.size(leaf)).bytes().min(register.into())
 }
 
 /// Splits chunks into the runs that one vector access can move.
@@ -66,7 +66,7 @@ impl Selector<'_> {
     }
 
     /// `nvptx-lower-args` leaves a `byval` parameter's casts at the head of the entry block.
-    fn is_used_as_generic(&mut self, param: Value) -> bool {
+    fn is_used_as_generic(&self, param: Value) -> bool {
         let is_own_cast = |value: &Value| match self.function[*value] {
             Node { op: Op::Cast { op: CastOp::AddrSpaceCast, arg }, ty, .. } => {
                 arg == param && Space::of(ty).is_ok_and(|space| self.by_value_param(param, space).is_some())
@@ -74,7 +74,7 @@ impl Selector<'_> {
             _ => false,
         };
         let casts = self.function.instructions(self.function.entry()).filter(is_own_cast).count();
-        self.use_counts.get_or_insert_with(|| self.function.use_counts())[param] as usize > casts
+        self.uses[param.index()].count as usize > casts
     }
 
     /// Defines a value as what a `.param` variable holds.
@@ -89,7 +89,8 @@ impl Selector<'_> {
                     (types.store_size(leaf), chunk_bytes(types, leaf, align.at_offset(offset)))
                 }
             };
-            let (bytes, first) = (bytes.min(size), chunks.len());
+            let bytes = bytes.min(size.next_power_of_two());
+            let (size, first) = (size.next_multiple_of(bytes), chunks.len());
             for offset in (offset..offset + size).step_by(bytes as usize) {
                 chunks.push(Chunk { offset, bytes, operand: self.fresh(Class::holding(bytes as u32 * 8)).into() });
             }

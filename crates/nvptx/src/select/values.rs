@@ -103,8 +103,16 @@ impl Selector<'_> {
         self.row_of[value.index()]
     }
 
+    /// An aggregate stands for its first scalar or vector, as it does when Triton passes one to assembly.
+    #[inline]
     pub(super) fn held(&mut self, value: Value) -> Held {
-        Held { row: self.row(value), shape: Shape::of(self.types, self.ty(value)) }
+        let (types, mut ty) = (self.types, self.ty(value));
+        while let Some(first) =
+            ty.is_aggregate().then(|| types.aggregate(ty).members().find(|&member| types.size(member) > 0)).flatten()
+        {
+            ty = first;
+        }
+        Held { row: self.row(value), shape: Shape::of(types, ty) }
     }
 
     /// Operands that belong to no value, in a shape of their own.
@@ -135,6 +143,14 @@ impl Selector<'_> {
     pub(super) fn in_register(&mut self, operand: Operand, class: Class) -> Operand {
         match operand {
             Operand::Reg(_) => operand,
+            // Kernels index these in their inner loops.
+            Operand::Symbol(symbol) if self.module.symbols[symbol].address_space == crate::space::SHARED => {
+                *self.shared_addresses.entry(symbol).or_insert_with(|| {
+                    let address = self.machine.classes.push(class);
+                    self.prologue.push(self.machine.copy(address, operand));
+                    address.into()
+                })
+            }
             _ => self.emit(Opcode::plain(Mnemonic::Mov, Ty::bits(class)), class, &[operand]),
         }
     }
@@ -174,7 +190,7 @@ impl Selector<'_> {
             Op::ExtractValue { arg, index } => self.row(arg) + self.member_start(self.ty(arg), index.into()),
             Op::InsertValue { args: [whole, member], index } => {
                 // The next link of a chain can take over the row, since rows are only names.
-                if matches!(function[whole].op, Op::InsertValue { .. }) && self.has_one_use(whole) {
+                if matches!(function[whole].op, Op::InsertValue { .. }) && self.only_user(whole).is_some() {
                     self.row_of[value.index()] = self.row(whole);
                 } else {
                     let copy = self.operands(whole);

@@ -23,11 +23,19 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let mut splitter = Splitter { known: KnownBits::new(context.module) };
     let mut changed = false;
     super::walk(function, context.dominators(function).reverse_postorder(), |function, _, value| {
-        if let Node { op: Op::PtrAdd { args: [base, index], stride }, ty, .. } = function[value]
+        if let Node { op: Op::PtrAdd { args: [base, index], stride }, ty, flags } = function[value]
             && ty.is_pointer()
             && function.bits(index).is_none()
         {
-            changed |= splitter.split(&mut Builder::before(function, context.types, value), value, base, index, stride);
+            let in_small_object = flags.contains(Flags::INBOUNDS)
+                && ty.address_space().is_some_and(|space| context.target.is_small(space));
+            changed |= splitter.split(
+                &mut Builder::before(function, context.types, value),
+                value,
+                [base, index],
+                stride,
+                in_small_object,
+            );
         }
     });
     Ok(Change::instructions_if(changed))
@@ -46,8 +54,25 @@ struct Parts {
 }
 
 impl Splitter<'_> {
-    fn split(&mut self, b: &mut Builder, address: Value, base: Value, index: Value, stride: u32) -> bool {
-        let wide = b.types.index_type(b.ty(base));
+    fn split(
+        &mut self,
+        b: &mut Builder,
+        address: Value,
+        [base, mut index]: [Value; 2],
+        stride: u32,
+        in_small_object: bool,
+    ) -> bool {
+        let mut wide = b.types.index_type(b.ty(base));
+        let offset_type = wide;
+        // An index within a small object is small with or without its constant, so 32 bits that wrap get it right.
+        if in_small_object {
+            if let Op::Cast { op: CastOp::SExt | CastOp::ZExt, arg } = b.function[index].op
+                && b.ty(arg) == Type::I32
+            {
+                index = b.function.resolve(arg);
+            }
+            wide = if b.ty(index) == Type::I32 { Type::I32 } else { wide };
+        }
         let reading = if b.ty(index).lane_bits() < wide.lane_bits() { Reading::Signed } else { Reading::Modular };
         let (root, outer) = split_offset(b.function, base);
         let fits = |parts: &Parts| {
@@ -62,8 +87,9 @@ impl Splitter<'_> {
         }
         let rest = if inner.is_some() { self.without_constant(b, index, reading, wide, DEPTH) } else { index };
         let shared = b.ptr_add(root, rest, stride, Flags::empty());
-        let offset =
-            b.function.signed_constant(wide, outer + inner.map_or(0, |parts| parts.constant * i64::from(stride)));
+        let offset = b
+            .function
+            .signed_constant(offset_type, outer + inner.map_or(0, |parts| parts.constant * i64::from(stride)));
         let result = b.ptr_add(shared, offset, 1, Flags::empty());
         b.function.replace(address, result);
         true

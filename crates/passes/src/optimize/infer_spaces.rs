@@ -7,7 +7,7 @@
 use warpsmith_ir::*;
 
 use crate::analysis::Users;
-use crate::{Change, Context};
+use crate::{Change, Context, propagate};
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
 enum Known {
@@ -40,65 +40,78 @@ fn sources(function: &Function, value: Value) -> &[Value] {
 }
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let Some(generic) = context.target.generic_space().map(Type::pointer) else { return Ok(Change::Nothing) };
-    let is_seed = |node: &Node| node.ty == generic && matches!(node.op, Op::Cast { op: CastOp::AddrSpaceCast, .. });
-    if !function.any(is_seed) {
-        return Ok(Change::Nothing);
-    }
-    let users = Users::new(function);
-    let known = infer(function, context, &users, generic);
-    let specific: Vec<(Value, Type)> = function
-        .values_since(0)
-        .filter_map(|value| if let Known::Specific(ty) = known[value] { Some((value, ty)) } else { None })
-        .collect();
+    Ok(rewrite(function, context, None))
+}
 
-    // What stands for each in its own space: a cast's operand, or the instruction itself.
-    let narrowed = |function: &Function, value: Value| match function[value].op {
-        Op::Cast { arg, .. } => arg,
-        _ => value,
-    };
-    for &(value, ty) in specific.iter().filter(|entry| !is_seed(&function[entry.0])).collect::<Vec<_>>() {
-        function[value].ty = ty;
-        let undefined: Vec<Value> =
-            sources(function, value).iter().copied().filter(|&source| function.is_undefined(source)).collect();
-        for source in undefined {
-            let retyped = function.leaf(ty, function[source].op);
-            function.replace_operand(value, source, retyped);
-        }
+/// Follows only the pointers that come from one address space.
+pub fn of_one_space(function: &mut Function, context: &Context, space: u32) -> Change {
+    rewrite(function, context, Some(Type::pointer(space)))
+}
+
+fn rewrite(function: &mut Function, context: &Context, only: Option<Type>) -> Change {
+    let Some(generic) = context.target.generic_space().map(Type::pointer) else { return Change::Nothing };
+    if !function.any(|node| node.ty == generic && matches!(node.op, Op::Cast { op: CastOp::AddrSpaceCast, .. })) {
+        return Change::Nothing;
     }
-    let mut round_trips = Vec::new();
-    for &(value, ty) in &specific {
-        let narrow = narrowed(function, value);
-        let mut wide = (narrow != value).then_some(value);
-        for &user in users.of(value) {
-            let node = function[user];
-            let follows = match node.op {
-                Op::ICmp { args, .. } => {
-                    args.iter().all(|&arg| known[arg] == Known::Specific(ty) || function.ty(arg) == ty)
+    let known = infer(function, context, generic, only);
+    let space_of = |value: Value| if let Known::Specific(ty) = known[value] { Some(ty) } else { None };
+    // For each pointer that changes its type in place, the cast back to generic, once something needs it.
+    let mut widened = SecondaryMap::<Value, PackedOption<Value>>::new();
+    let (mut round_trips, mut answers) = (Vec::new(), Vec::new());
+    for user in function.collect(|_| true) {
+        let (node, own) = (function[user], space_of(user));
+        if own.is_none() && !function.operands(user).iter().any(|&operand| space_of(operand).is_some()) {
+            continue;
+        }
+        let compares_alike = matches!(node.op, Op::ICmp { args: [a, b], .. } if known[a] == known[b]);
+        for index in 0..function.operands(user).len() {
+            let operand = function.operands(user)[index];
+            let Some(ty) = space_of(operand) else {
+                if let Some(ty) = own.filter(|_| known[operand] == Known::Nothing) {
+                    function.operands_mut(user)[index] = function.leaf(ty, function[operand].op);
                 }
-                Op::Cast { op: CastOp::AddrSpaceCast, .. } if node.ty == ty => {
-                    round_trips.push((user, narrow));
-                    continue;
-                }
-                _ => known[user] == Known::Specific(ty),
+                continue;
             };
-            for index in 0..function.operands(user).len() {
-                if function.operands(user)[index] != value {
-                    continue;
+            let narrow = if let Op::Cast { arg, .. } = function[operand].op { arg } else { operand };
+            match node.op {
+                Op::Cast { op: CastOp::AddrSpaceCast, .. } if node.ty == ty => round_trips.push((user, narrow)),
+                Op::Intrinsic { id: Intrinsic::InSpace, .. }
+                    if let Some(answer) = is_in_space(function, context, user, ty) =>
+                {
+                    answers.push((user, function.constant(Type::I1, answer.into())));
                 }
-                function.operands_mut(user)[index] = if follows || accesses_through(&node.op, index, ty, context) {
-                    narrow
-                } else {
-                    *wide.get_or_insert_with(|| {
-                        let cast = Node::new(generic, Op::Cast { op: CastOp::AddrSpaceCast, arg: narrow });
-                        Builder::at(function, context.types, function.after(narrow)).emit(cast)
-                    })
-                };
+                _ if own.is_some() || compares_alike || accesses_through(&node.op, index, ty, context) => {
+                    function.operands_mut(user)[index] = narrow;
+                }
+                _ if narrow != operand => {}
+                _ => {
+                    if widened[operand].is_none() {
+                        let cast = Node::new(generic, Op::Cast { op: CastOp::AddrSpaceCast, arg: operand });
+                        widened[operand] =
+                            Builder::at(function, context.types, function.after(operand)).emit(cast).into();
+                    }
+                    function.operands_mut(user)[index] = widened[operand].unwrap();
+                }
             }
+        }
+        if let Some(ty) = own.filter(|_| !matches!(node.op, Op::Cast { .. })) {
+            function[user].ty = ty;
         }
     }
     round_trips.into_iter().for_each(|(cast, narrow)| function.replace(cast, narrow));
-    Ok(Change::Instructions)
+    if answers.is_empty() {
+        return Change::Instructions;
+    }
+    answers.into_iter().for_each(|(query, answer)| function.replace(query, answer));
+    propagate::replacements(function, context.types)
+}
+
+/// The answer to an `InSpace` query about a pointer that is known to be a `ty`, if that settles it.
+fn is_in_space(function: &Function, context: &Context, query: Value, ty: Type) -> Option<bool> {
+    let (asked, own) = (function.bits(function.operands(query)[1])? as u32, ty.address_space()?);
+    // Read-only spaces may lie within another's window.
+    (asked == own || !context.target.spaces_overlap(asked, own) && !context.target.is_read_only(own))
+        .then_some(asked == own)
 }
 
 /// Whether this operand is only an address to access, in a way that the space allows.
@@ -111,14 +124,17 @@ fn accesses_through(op: &Op, operand: usize, ty: Type, context: &Context) -> boo
     }
 }
 
-fn infer(function: &Function, context: &Context, users: &Users, generic: Type) -> SecondaryMap<Value, Known> {
+fn infer(function: &Function, context: &Context, generic: Type, only: Option<Type>) -> SecondaryMap<Value, Known> {
+    let users = Users::new(function);
     let (mut known, mut pending) = (SecondaryMap::<Value, Known>::new(), Vec::new());
     known.resize(function.value_count());
     for (value, node) in function.values().rev().filter(|(_, node)| node.ty == generic) {
         known[value] = match node.op {
             Op::Undef | Op::Poison => Known::Nothing,
             _ if function.block_of(value).is_none() => Known::Generic,
-            Op::Cast { op: CastOp::AddrSpaceCast, arg } => Known::Specific(function.ty(arg)),
+            Op::Cast { op: CastOp::AddrSpaceCast, arg } if only.is_none_or(|only| only == function.ty(arg)) => {
+                Known::Specific(function.ty(arg))
+            }
             _ if sources(function, value).is_empty() => Known::Generic,
             _ => {
                 pending.push(value);

@@ -1,0 +1,60 @@
+//! Moves a pure instruction down into the branch that has all its uses, so that other paths skip it and its result is
+//! not kept alive across the decision. It never moves into a loop.
+//!
+//! One backward pass: each instruction settles after its users, and then tells its operands where they are needed.
+
+use warpsmith_ir::*;
+
+use crate::{Change, Context};
+
+/// How many levels of the dominator tree a search climbs.
+const MOST_LEVELS: usize = 32;
+
+pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
+    let (dominators, loops) = (context.dominators(function), context.loops(function));
+    if dominators.preorder().len() == 1 {
+        return Ok(Change::Nothing);
+    }
+    let ancestors =
+        |block: Block| std::iter::successors(Some(block), |&block| dominators.parent(block)).take(MOST_LEVELS);
+    // The lowest block that dominates all the uses seen so far.
+    let mut needed_in = vec![PackedOption::<Block>::default(); function.value_count()];
+    let note_use = |function: &Function, needed_in: &mut [PackedOption<Block>], value: Value, block: Block| {
+        let (Some(home), so_far) = (function.block_of(value), &mut needed_in[value.index()]) else { return };
+        let common = so_far
+            .expand()
+            .map_or(Some(block), |so_far| ancestors(so_far).find(|&above| dominators.dominates(above, block)));
+        *so_far = common.unwrap_or(home).into();
+    };
+    for &block in dominators.preorder() {
+        for phi in function.phis(block) {
+            let inputs = function.operands(phi).iter().zip(function.predecessors(block));
+            inputs.for_each(|(&input, &from)| note_use(function, &mut needed_in, input, from));
+        }
+    }
+    let mut changed = false;
+    for &home in dominators.reverse_postorder().iter().rev() {
+        let mut cursor = function.last(home);
+        while let Some(value) = cursor.filter(|&value| !function[value].op.is_phi()) {
+            cursor = function.previous(value);
+            let is_branch_arm = |&block: &Block| {
+                matches!(*function.predecessors(block), [from] if function.successors(from).len() > 1)
+                    && loops.of(block) == loops.of(home)
+            };
+            let lowest = needed_in[value.index()]
+                .expand()
+                .filter(|&lowest| lowest != home && context.module.effects(function, value).is_empty());
+            let arm =
+                lowest.and_then(|lowest| ancestors(lowest).take_while(|&block| block != home).find(is_branch_arm));
+            if let Some(arm) = arm {
+                function.move_to(value, function.start_of(arm));
+                changed = true;
+            }
+            function
+                .operands(value)
+                .iter()
+                .for_each(|&operand| note_use(function, &mut needed_in, operand, arm.unwrap_or(home)));
+        }
+    }
+    Ok(Change::instructions_if(changed))
+}
