@@ -106,10 +106,15 @@ impl<'m> Printer<'m> {
 
     fn header(&mut self) {
         let module = self.module;
+        // LLVM 24 puts the processor in the architecture, as in `amdgpu9.42`, which LLVM 22 does not know.
+        let triple = match module.triple.split_once('-') {
+            Some((architecture, rest)) if architecture.starts_with("amdgpu") => format!("amdgcn-{rest}"),
+            _ => module.triple.clone(),
+        };
         let lines = [
             ("source_filename", &*module.source_name),
             ("target datalayout", module.types.layout().text()),
-            ("target triple", &*module.triple),
+            ("target triple", &*triple),
         ];
         for (key, text) in lines.into_iter().filter(|line| !line.1.is_empty()) {
             put!(self, "{key} = {}\n", Quoted(text.as_bytes()));

@@ -29,7 +29,7 @@ pub enum Operator {
 
 #[derive(Clone, Debug)]
 pub enum TermKind {
-    /// The bits of an integer or float, cut or zero-extended to its width when used.
+    /// The bits of an integer or float, cut or zero-extended to its width when used. A vector has them in each lane.
     Scalar(u64),
     /// The same for a wider one, lowest word first.
     Wide(Box<[u32]>),
@@ -125,7 +125,7 @@ impl Terms {
     /// Checks that a term has the kind and the members that its type calls for.
     fn check_shape(&self, types: &Types, &Term { ty, ref kind, .. }: &Term) -> Result<()> {
         let fits = match kind {
-            TermKind::Scalar(_) | TermKind::Wide(_) => ty.is_int() || ty.is_float(),
+            TermKind::Scalar(_) | TermKind::Wide(_) => ty.lane_bits() > 0,
             TermKind::Zero | TermKind::Undef | TermKind::Poison => ty.is_data() || ty == Type::TOKEN,
             TermKind::Data(bytes) => data_lane(types, ty).is_some() && types.store_size(ty) == bytes.len() as u64,
             TermKind::Splat(lane) => ty.is_vector() && self.get(*lane, 0)?.ty == ty.element(),
@@ -211,6 +211,7 @@ impl Terms {
         match &term.kind {
             TermKind::Data(bytes) => Some(bytes.clone()),
             TermKind::Aggregate(_) => Some(bytes.into()),
+            TermKind::Scalar(bits) => Some(bits.to_le_bytes()[..width].repeat(term.ty.lanes() as usize).into()),
             TermKind::Splat(_) => Some(bytes.repeat(term.ty.lanes() as usize).into()),
             _ => None,
         }
@@ -326,8 +327,8 @@ fn assemble_constant(
     let kind = match (&term.kind, packed) {
         (_, Some(bytes)) if bytes.iter().all(|&byte| byte == 0) => ConstKind::Zero,
         (_, Some(bytes)) => ConstKind::Data(bytes),
-        (TermKind::Scalar(bits), _) => number(ty, &[*bits as u32, (bits >> 32) as u32]),
-        (TermKind::Wide(words), _) => number(ty, words),
+        (TermKind::Scalar(bits), _) => in_each_lane(module, ty, &[*bits as u32, (bits >> 32) as u32]),
+        (TermKind::Wide(words), _) => in_each_lane(module, ty, words),
         (TermKind::Zero, _) if ty.is_scalar() => number(ty, &[]),
         (TermKind::Zero, _) => ConstKind::Zero,
         (TermKind::Undef, _) => ConstKind::Undef,
@@ -351,6 +352,14 @@ fn assemble_constant(
         _ => bail!("inline assembly can only be called"),
     };
     Ok(module.constant(ty, kind))
+}
+
+fn in_each_lane(module: &mut Module, ty: Type, words: &[u32]) -> ConstKind {
+    if !ty.is_vector() {
+        return number(ty, words);
+    }
+    let lane = module.constant(ty.element(), number(ty, words));
+    aggregate(module, vec![lane; ty.lanes() as usize])
 }
 
 /// The scalar with these bits, cut or zero-extended to its width.

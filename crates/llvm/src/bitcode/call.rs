@@ -1,0 +1,118 @@
+//! Calls.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpsmith_ir::*;
+
+use super::codes::{math_flags, unknown};
+use super::stream::Fields;
+use super::{Reader, malformed};
+use crate::upgrade::{Call, Rewrite, Rewritten, TermKind, check_bundle};
+
+const TAIL: u64 = 1;
+const MUST_TAIL: u64 = 1 << 14;
+const HAS_TYPE: u64 = 1 << 15;
+const HAS_MATH_FLAGS: u64 = 1 << 17;
+
+pub struct State {
+    sites: FxHashMap<SiteKey, CallSite>,
+    bundle_tags: Vec<String>,
+    /// The tags of the bundles that have come since the last call, and belong to the next.
+    bundles: Vec<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct SiteKey {
+    attributes: u64,
+    type_id: u64,
+    convention: CallConv,
+    arguments: usize,
+}
+
+impl State {
+    pub fn new(bundle_tags: Vec<String>) -> Self {
+        Self { sites: FxHashMap::default(), bundle_tags, bundles: Vec::new() }
+    }
+
+    pub fn note_bundle(&mut self, tag: u64) {
+        self.bundles.push(tag);
+    }
+
+    fn check_bundles(&mut self, callee: Rewrite) -> Result<()> {
+        while let Some(tag) = self.bundles.pop() {
+            check_bundle(self.bundle_tags.get(tag as usize).ok_or_else(|| unknown("operand bundle", tag))?, callee)?;
+        }
+        Ok(())
+    }
+}
+
+impl Reader<'_> {
+    pub(super) fn call(&mut self, fields: &mut Fields) -> Result<Option<Value>> {
+        let [attributes, bits] = fields.array()?;
+        let mut flags = if bits & HAS_MATH_FLAGS != 0 { math_flags(fields.next()?) } else { Flags::empty() };
+        flags.set(Flags::TAIL, bits & (TAIL | MUST_TAIL) != 0);
+        ensure!(bits & HAS_TYPE != 0, "a call from before LLVM 3.7, without its type, is not supported");
+        let type_id = fields.next()?;
+        let ty = self.ty(type_id)?;
+        if !ty.is_function() {
+            return Err(malformed("a call's type is not that of a function"));
+        }
+        let result = self.module().types.signature(ty).result;
+
+        // The address of a symbol is made only if a call of it remains.
+        let number = self.locals.absolute(fields.next()?);
+        let (symbol, rewrite) = match self.terms.kind(number) {
+            Some(&TermKind::Symbol(symbol)) => (Some(symbol), self.upgrader.rewrite_of(symbol)),
+            _ => (None, Rewrite::None),
+        };
+        self.calls.check_bundles(rewrite)?;
+        let mut operands = SmallVec::<[Value; 16]>::new();
+        if rewrite == Rewrite::None {
+            operands.push(self.new_typed_operand(number, fields)?);
+        }
+        if rewrite != Rewrite::Dropped {
+            self.arguments(ty, fields, &mut operands)?;
+        }
+        if let Some(callee) = symbol.filter(|_| rewrite != Rewrite::None) {
+            let aligns = if result == Type::VOID || result.is_vector() {
+                self.attributes.leading_aligns(attributes)?
+            } else {
+                [None; 2]
+            };
+            let call = Call { callee, result, args: &operands, flags, aligns };
+            match self.upgrader.rewrite_call(&mut self.body, &call)? {
+                Rewritten::Done(result) => return Ok(result),
+                Rewritten::Unchanged => operands.insert(0, self.value(number, Type::PTR)?),
+            }
+        }
+        let convention = CallConv((bits >> 1 & 0x3FF) as u16);
+        let site = self.site(SiteKey { attributes, type_id, convention, arguments: operands.len() - 1 }, ty)?;
+        Ok(Some(self.body.call(site, result, &operands, flags)))
+    }
+
+    fn arguments(&mut self, ty: Type, fields: &mut Fields, operands: &mut SmallVec<[Value; 16]>) -> Result<()> {
+        for index in 0..self.module().types.signature(ty).params.len() {
+            operands.push(match self.module().types.signature(ty).params[index] {
+                Type::METADATA => {
+                    let md = self.node(self.locals.absolute(fields.next()?).into())?;
+                    self.body.function.leaf(Type::METADATA, Op::Metadata(md))
+                }
+                param => self.operand(fields, param)?,
+            });
+        }
+        while !fields.is_empty() {
+            operands.push(self.typed_operand(fields)?);
+        }
+        Ok(())
+    }
+
+    fn site(&mut self, key: SiteKey, ty: Type) -> Result<CallSite> {
+        if let Some(&site) = self.calls.sites.get(&key) {
+            return Ok(site);
+        }
+        let attributes = self.attribute_list(key.attributes, key.type_id, key.arguments)?;
+        let site = self.upgrader.module.call_sites.push(CallSiteData { ty, convention: key.convention, attributes });
+        self.calls.sites.insert(key, site);
+        Ok(site)
+    }
+}
