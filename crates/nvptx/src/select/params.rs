@@ -65,16 +65,20 @@ impl Selector<'_> {
             .then_some(Self::variable(Variable::Param(index)))
     }
 
-    /// `nvptx-lower-args` leaves a `byval` parameter's casts at the head of the entry block.
+    /// Whether anything uses a `byval` parameter but casts to its own state space and, in a kernel, calls that copy it.
     fn is_used_as_generic(&self, param: Value) -> bool {
-        let is_own_cast = |value: &Value| match self.function[*value] {
-            Node { op: Op::Cast { op: CastOp::AddrSpaceCast, arg }, ty, .. } => {
-                arg == param && Space::of(ty).is_ok_and(|space| self.by_value_param(param, space).is_some())
+        let function = self.function;
+        function.any(|node| match node.op {
+            Op::Cast { op: CastOp::AddrSpaceCast, arg } if arg == param => {
+                !Space::of(node.ty).is_ok_and(|space| self.by_value_param(param, space).is_some())
             }
-            _ => false,
-        };
-        let casts = self.function.instructions(self.function.entry()).filter(is_own_cast).count();
-        self.uses[param.index()].count as usize > casts
+            Op::Call { site, args } if self.context.prototype.is_kernel() => {
+                let attributes = &self.module.call_sites[site].attributes;
+                let is_copied = |at: usize| at > 0 && attributes.param(at - 1).pointee(Pointee::ByVal).is_some();
+                function.list(&args).iter().enumerate().any(|(at, &arg)| arg == param && !is_copied(at))
+            }
+            _ => function.operands_of(node).contains(&param),
+        })
     }
 
     /// Defines a value as what a `.param` variable holds.
@@ -154,7 +158,10 @@ impl Selector<'_> {
             chunks.push(Chunk { offset, bytes, operand: self.fresh(Class::holding(bytes as u32 * 8)).into() });
             offset += bytes;
         }
-        let (space, address) = (self.space(self.ty(ptr))?, self.address(ptr));
+        let (space, address) = match self.by_value_param(ptr, Space::Param) {
+            Some(named) if self.context.prototype.is_kernel() => (Space::Param, [named, Operand::int(0)]),
+            _ => (self.space(self.ty(ptr))?, self.address(ptr)),
+        };
         self.load_chunks(&chunks, space, address, source);
         Ok(chunks)
     }
