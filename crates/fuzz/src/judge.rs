@@ -1,0 +1,71 @@
+//! Runs one case in the interpreter and, compiled, in the simulator.
+
+use std::fmt;
+
+use warpsmith::{OptLevel, Options};
+use warpsmith_sim::interpreter;
+use warpsmith_sim::ptx::Program;
+use warpsmith_sim::runtime::Limits;
+
+use crate::Case;
+
+/// Many times what the longest kernel needs, and still quick to reach when a loop is miscompiled.
+const LIMITS: Limits = Limits { steps: 20_000_000 };
+
+/// Turns a case into PTX, or says why not.
+pub type Compiler = dyn Fn(&Case) -> Result<String, String>;
+
+/// The [`Compiler`] under test, with the checker on after every pass.
+pub fn warpsmith(case: &Case) -> Result<String, String> {
+    let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][case.settings.level.min(3) as usize];
+    let options = Options::new().arch(&case.settings.arch).level(level).flag("-verify-each");
+    let output = options.and_then(|options| warpsmith::compile(case.ir.as_bytes(), &options));
+    Ok(String::from_utf8_lossy(&output.map_err(|error| error.to_string())?.code).into_owned())
+}
+
+/// The first thing that went wrong.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Stage {
+    /// The case is not valid, which is the fault of the generator, the reader or the interpreter.
+    Interpret,
+    Compile,
+    /// The simulator does not take the PTX.
+    Parse,
+    Simulate,
+    Compare,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub stage: Stage,
+    pub message: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = match self.stage {
+            Stage::Interpret => "the case is not valid",
+            Stage::Compile => "the compiler fails",
+            Stage::Parse => "the PTX is not valid",
+            Stage::Simulate => "the PTX faults",
+            Stage::Compare => "the PTX is wrong",
+        };
+        write!(f, "{what}: {}", self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+fn at<E: fmt::Display>(stage: Stage) -> impl FnOnce(E) -> Failure {
+    move |error| Failure { stage, message: error.to_string() }
+}
+
+pub fn judge(case: &Case, compiler: &Compiler) -> Result<(), Failure> {
+    let module = case.module().map_err(at(Stage::Interpret))?;
+    let launch = case.launch(&module).map_err(at(Stage::Interpret))?;
+    let expected = interpreter::run(&module, &case.settings.arch, &launch, LIMITS).map_err(at(Stage::Interpret))?;
+    let ptx = compiler(case).map_err(at(Stage::Compile))?;
+    let program = Program::parse(&ptx).map_err(at(Stage::Parse))?;
+    let outcome = program.run(&launch, LIMITS).map_err(at(Stage::Simulate))?;
+    launch.compare(&outcome, &expected).map_err(at(Stage::Compare))
+}

@@ -1,0 +1,41 @@
+//! Random kernels, the kernels that once found a fault, and the tester's own ability to find one.
+
+use std::fs;
+use std::path::Path;
+
+use warpsmith_fuzz::{Case, Stage, generate, judge, run, warpsmith};
+
+#[test]
+fn random_kernels_agree() {
+    if let Some(finding) = run(0..300, &warpsmith).next() {
+        panic!("seed {}: {}\n{}", finding.seed, finding.failure, finding.case);
+    }
+}
+
+#[test]
+fn regressions_stay_fixed() {
+    let mut failures = Vec::new();
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/regressions")).unwrap() {
+        let path = entry.unwrap().path();
+        let case: Case = fs::read_to_string(&path).unwrap().parse().unwrap();
+        failures.extend(judge(&case, &warpsmith).err().map(|failure| format!("{}: {failure}", path.display())));
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn a_planted_fault_is_found_and_shrunk() {
+    let faulty = |case: &Case| warpsmith(case).map(|ptx| ptx.replace("popc.", "clz."));
+    let finding = run(0..300, &faulty).next().expect("some kernel counts bits");
+    assert_eq!(finding.failure.stage, Stage::Compare);
+    assert!(finding.case.ir.lines().count() < 45, "{}", finding.case);
+    assert!(judge(&finding.case, &warpsmith).is_ok());
+}
+
+#[test]
+fn a_case_reads_back_from_its_files() {
+    let (case, directory) = (generate(1), tempfile::tempdir().unwrap());
+    case.write(directory.path()).unwrap();
+    assert_eq!(fs::read_to_string(directory.path().join("kernel.ll")).unwrap().parse(), Ok(case));
+    warpsmith_sim::launch::Launch::read(&directory.path().join("launch.toml")).unwrap();
+}
