@@ -54,6 +54,8 @@ struct Selector<'a> {
     rows: Vec<Operand>,
     /// The registers that this block has unpacked already.
     halves: FxHashMap<Reg, [Reg; 2]>,
+    /// The indices that this block has scaled last, and their registers.
+    scaled: Vec<((Opcode, [Operand; 2]), Operand)>,
     frame_offsets: FxHashMap<Value, u64>,
     uses: Vec<Uses>,
     /// The addresses of shared variables, and the instructions that load them at the function's start.
@@ -105,6 +107,7 @@ pub fn run(function: &Function, context: &Context, target: &Nvptx, catalog: &mut
         row_of: vec![NO_ROW; count],
         rows: Vec::with_capacity(count),
         halves: FxHashMap::default(),
+        scaled: Vec::new(),
         frame_offsets: FxHashMap::default(),
         uses: count_uses(function),
         shared_addresses: FxHashMap::default(),
@@ -132,6 +135,7 @@ pub fn run(function: &Function, context: &Context, target: &Nvptx, catalog: &mut
 impl Selector<'_> {
     fn select_block(&mut self, block: Block) -> Result<()> {
         self.halves.clear();
+        self.scaled.clear();
         self.machine.reverse_postorder.push(label(block));
         for value in self.function.instructions(block) {
             self.select(value, block).map_err(|error| error.at(value))?;

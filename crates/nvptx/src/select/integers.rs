@@ -2,6 +2,9 @@
 
 use super::*;
 
+/// How many scaled indices a block keeps at hand for other arrays.
+const MOST_REMEMBERED: usize = 4;
+
 #[derive(Clone, Copy)]
 enum Factor {
     Value(Value),
@@ -133,18 +136,33 @@ impl Selector<'_> {
                 self.plain(resized, factor_class)
             }
         });
-        match (addend, factor) {
-            (Some(addend), _) => {
-                let addend = self.source(addend);
-                self.emit(Opcode::plain(ops[1], ty), class, &[x, y, addend])
-            }
-            (None, Factor::Number(number @ 1..)) if number.count_ones() == 1 && factor_class == class => self.emit(
-                Opcode::plain(Mnemonic::Shl, Ty::bits(class)),
-                class,
-                &[x, Operand::int(number.ilog2().into())],
-            ),
-            (None, _) => self.emit(Opcode::plain(ops[0], ty), class, &[x, y]),
+        let doubling = if let Factor::Number(number @ 1..) = factor {
+            (number.count_ones() == 1).then(|| number.ilog2())
+        } else {
+            None
+        };
+        let addend = addend.map(|addend| self.source(addend));
+        // ptxas makes one instruction of a 64-bit scaling and an add, but two of the `mad` that says the same.
+        if let Some(addend) = addend.filter(|_| doubling.is_none() || class != Class::B64) {
+            return self.emit(Opcode::plain(ops[1], ty), class, &[x, y, addend]);
         }
+        let (opcode, y) = match doubling {
+            Some(amount) if factor_class == class => {
+                (Opcode::plain(Mnemonic::Shl, Ty::bits(class)), Operand::int(amount.into()))
+            }
+            _ => (Opcode::plain(ops[0], ty), y),
+        };
+        let Some(addend) = addend else { return self.emit(opcode, class, &[x, y]) };
+        let product = match self.scaled.iter().find(|entry| entry.0 == (opcode, [x, y])) {
+            Some(entry) => entry.1,
+            None => {
+                let product = self.emit(opcode, class, &[x, y]);
+                self.scaled.truncate(MOST_REMEMBERED - 1);
+                self.scaled.insert(0, ((opcode, [x, y]), product));
+                product
+            }
+        };
+        self.emit(Opcode::plain(Mnemonic::Add, Ty::S64), class, &[addend, product])
     }
 
     pub(super) fn integer_compare(&mut self, pred: IntPredicate, [a, b]: [Value; 2]) -> Operand {

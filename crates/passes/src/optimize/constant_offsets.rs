@@ -176,10 +176,12 @@ impl Splitter<'_> {
         let ty = if stays_narrow { b.ty(value) } else { wide };
         args[side] = self.without_constant(b, args[side], inner, ty, depth - 1);
         args[1 - side] = b.resize(args[1 - side], ty, inner != Reading::Unsigned);
-        let rest = match op {
-            BinaryOp::Shl => b.mul_with(args[0], 1 << b.function.bits(args[1]).unwrap_or(0)),
-            _ => b.binary(if op == BinaryOp::Or { BinaryOp::Add } else { op }, args[0], args[1]),
+        let op = match op {
+            BinaryOp::Or => BinaryOp::Add,
+            op => op,
         };
+        let exact = if reading == Reading::Signed { Flags::NSW } else { Flags::NUW };
+        let rest = b.binary_with(op, args[0], args[1], if stays_narrow { exact } else { Flags::empty() });
         b.resize(rest, wide, reading != Reading::Unsigned)
     }
 

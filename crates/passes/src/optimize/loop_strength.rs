@@ -4,10 +4,9 @@
 //! That takes registers for the whole loop, and a GPU computes `base + 4 * i` in one instruction, so cheap addresses
 //! stay as they are. Only accesses that every iteration reaches count: for others the step would be extra work.
 
-use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
 
-use crate::analysis::{Cost, KnownBits, Loop, Recurrences, split_offset};
+use crate::analysis::{Cost, KnownBits, Loop, Recurrences};
 use crate::{Change, Context, dead_code};
 
 /// The most pointers that one loop gets to carry.
@@ -20,7 +19,7 @@ fn is_dear(cost: Cost) -> bool {
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let (dominators, loops) = (context.dominators(function), context.loops(function));
     let (mut known, mut carried) = (KnownBits::new(context.module), SecondaryMap::<Loop, u32>::new());
-    let mut reduced = FxHashMap::<(Value, Loop), Option<Value>>::default();
+    let (mut tried, mut reduced) = (EntitySet::new(), Vec::new());
     for &block in dominators.reverse_postorder() {
         let Some((id, [entry, latch])) =
             loops.of(block).and_then(|id| Some((id, loops.entry_and_latch(function, id)?)))
@@ -32,26 +31,31 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         }
         let recurrences = Recurrences { loops, id, entry, latch };
         super::walk(function, &[block], |function, _, access| {
-            let Some(operand) = function[access].op.address_operand() else { return };
-            let (base, offset) = split_offset(function, function.operands(access)[operand]);
-            let pointer = *reduced.entry((base, id)).or_insert_with(|| {
-                let worthwhile =
-                    carried[id] < MOST_POINTERS && recurrences.cost(function, &mut known, base).is_some_and(is_dear);
-                carried[id] += u32::from(worthwhile);
-                worthwhile.then(|| carry(function, context.types, &recurrences, base))
-            });
-            if let Some(pointer) = pointer {
-                let mut b = Builder::before(function, context.types, access);
-                let offset = b.function.signed_constant(Type::I32, offset);
-                function.operands_mut(access)[operand] = b.ptr_add(pointer, offset, 1, Flags::empty());
+            let Some(mut address) = function.address(access) else { return };
+            // Addresses that differ by an invariant share one pointer.
+            for _ in 0..4 {
+                match function[address].op {
+                    Op::PtrAdd { args: [base, index], .. } if recurrences.is_invariant(function, index) => {
+                        address = function.resolve(base)
+                    }
+                    _ => break,
+                }
+            }
+            if carried[id] < MOST_POINTERS
+                && tried.insert(address)
+                && recurrences.cost(function, &mut known, address).is_some_and(is_dear)
+            {
+                carried[id] += 1;
+                reduced.push((address, carry(function, context.types, &recurrences, address)));
             }
         });
     }
-    let changed = reduced.values().any(Option::is_some);
-    if changed {
-        dead_code::sweep(function, context.module);
+    if reduced.is_empty() {
+        return Ok(Change::Nothing);
     }
-    Ok(Change::instructions_if(changed))
+    reduced.into_iter().for_each(|(address, pointer)| function.replace(address, pointer));
+    dead_code::sweep(function, context.module);
+    Ok(Change::Instructions)
 }
 
 /// A phi that has the value of `address` in each iteration.
