@@ -120,13 +120,14 @@ pub enum Attr {
 #[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
 pub struct AttrSet {
     markers: u64,
-    attrs: Vec<Attr>,
+    /// Never empty. Shared until written, since whole libraries of functions have the same ones.
+    attrs: Option<Arc<Vec<Attr>>>,
 }
 
 /// The argument of the first attribute that matches.
 macro_rules! find {
     ($set:expr, $pattern:pat $(if $guard:expr)? => $value:expr) => {
-        $set.attrs.iter().find_map(|attr| match attr {
+        $set.attrs().iter().find_map(|attr| match attr {
             $pattern $(if $guard)? => Some($value),
             _ => None,
         })
@@ -135,7 +136,7 @@ macro_rules! find {
 
 impl AttrSet {
     pub fn is_empty(&self) -> bool {
-        self.markers == 0 && self.attrs.is_empty()
+        self.markers == 0 && self.attrs.is_none()
     }
 
     #[inline]
@@ -156,7 +157,7 @@ impl AttrSet {
     }
 
     pub fn attrs(&self) -> &[Attr] {
-        &self.attrs
+        self.attrs.as_ref().map_or(&[], |attrs| attrs)
     }
 
     /// Adds an attribute in place of any other of its kind.
@@ -166,23 +167,27 @@ impl AttrSet {
             (Attr::Pointee(old, _), Attr::Pointee(new, _)) => old == new,
             (old, new) => std::mem::discriminant(old) == std::mem::discriminant(new),
         };
-        match self.attrs.iter_mut().find(same_kind) {
+        let attrs = Arc::make_mut(self.attrs.get_or_insert_default());
+        match attrs.iter_mut().find(same_kind) {
             Some(old) => *old = attr,
-            None => self.attrs.push(attr),
+            None => attrs.push(attr),
         }
     }
 
-    pub fn retain(&mut self, keep: impl FnMut(&Attr) -> bool) {
-        self.attrs.retain(keep);
+    pub fn retain(&mut self, keep: impl Fn(&Attr) -> bool) {
+        if !self.attrs().iter().all(&keep) {
+            let kept: Vec<Attr> = self.attrs().iter().filter(|attr| keep(attr)).cloned().collect();
+            self.attrs = (!kept.is_empty()).then(|| Arc::new(kept));
+        }
     }
 
     /// Adds everything in `other`.
     pub fn extend(&mut self, other: &Self) {
         self.markers |= other.markers;
-        if self.attrs.is_empty() {
+        if self.attrs.is_none() {
             self.attrs.clone_from(&other.attrs);
         } else {
-            other.attrs.iter().for_each(|attr| self.set(attr.clone()));
+            other.attrs().iter().for_each(|attr| self.set(attr.clone()));
         }
     }
 
@@ -234,7 +239,7 @@ pub struct Attributes {
 
 impl Attributes {
     pub fn param(&self, index: usize) -> &AttrSet {
-        static NONE: AttrSet = AttrSet { markers: 0, attrs: Vec::new() };
+        static NONE: AttrSet = AttrSet { markers: 0, attrs: None };
         self.params.get(index).unwrap_or(&NONE)
     }
 
