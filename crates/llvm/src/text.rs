@@ -96,7 +96,7 @@ impl Parser<'_> {
                 };
                 self.text.expect(b'=')?;
                 let is_overridden = self.text.offset() < outline.last_target_line;
-                ensure!(self.text.text()? == *known || is_overridden, "`target` must begin its line");
+                ensure!(self.text.text()? == *known || is_overridden, "`target` must have a line to itself");
             }
             b"source_filename" => {
                 self.text.expect(b'=')?;

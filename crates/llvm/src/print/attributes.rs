@@ -20,7 +20,9 @@ impl<'m> Printer<'m> {
         for marker in set.markers() {
             put!(self, "{} ", if marker == Marker::NoCapture { "captures(none)" } else { marker.name() });
         }
-        for attr in set.attrs() {
+        // As in LLVM, `byval` and its kin come before `align`.
+        let is_pointee = |attr: &&Attr| matches!(attr, Attr::Pointee(..));
+        for attr in set.attrs().iter().filter(is_pointee).chain(set.attrs().iter().filter(|attr| !is_pointee(attr))) {
             self.attribute(attr);
             self.text(" ");
         }

@@ -29,6 +29,11 @@ impl<'a> Cursor<'a> {
         cursor
     }
 
+    /// The same place in a text that stops at `end`.
+    pub fn until(self, end: usize) -> Self {
+        Self { bytes: &self.bytes[..end], ..self }
+    }
+
     #[inline]
     pub fn offset(&self) -> usize {
         self.at
@@ -56,7 +61,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Steps over `count` bytes and any space after them.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, count: usize) {
         self.at += count;
         if self.peek() == b' ' {
@@ -67,10 +72,13 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline(never)]
     fn skip_space(&mut self) {
         loop {
             let rest = self.rest();
             self.at += match rest {
+                // From one instruction to the next, in one step.
+                [b'\n', b' ', b' ', ..] => 3,
                 [b' ' | b'\n' | b'\t' | b'\r', ..] => 1,
                 [b';', ..] => memchr(b'\n', rest).unwrap_or(rest.len()),
                 [b'/', b'*', comment @ ..] => memmem::find(comment, b"*/").map_or(rest.len(), |length| length + 4),
@@ -189,20 +197,28 @@ impl<'a> Cursor<'a> {
     }
 
     /// A name behind its sigil.
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self, sigil: u8) -> Result<Name<'a>> {
         if self.peek() != sigil {
-            return Err(self.expected(&format!("a name that begins with `{}`", char::from(sigil))));
+            return Err(self.expected_byte(sigil));
         }
         self.at += 1;
         self.bare_name()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bare_name(&mut self) -> Result<Name<'a>> {
-        if self.peek_digits(0).is_some() {
-            return self.number().map(Name::Number);
+        match self.peek_digits(0) {
+            Some((number, length)) if let Ok(number) = number.try_into() => {
+                self.advance(length);
+                Ok(Name::Number(number))
+            }
+            Some(_) => Err(self.expected("a smaller number")),
+            None => self.textual_name(),
         }
+    }
+
+    fn textual_name(&mut self) -> Result<Name<'a>> {
         match self.peek_word() {
             [] if self.peek() == b'"' => self.string().map(Name::Text),
             [] => Err(self.expected("a name")),

@@ -15,12 +15,12 @@ pub struct Outline<'a> {
     pub layout: Cow<'a, str>,
     /// The offset of the last line that gives either.
     pub last_target_line: usize,
-    pub symbols: Vec<Heading>,
+    pub symbols: Vec<Heading<'a>>,
 }
 
-pub struct Heading {
-    /// Of the `@`.
-    pub offset: usize,
+pub struct Heading<'a> {
+    /// At the `@`, and limited to its line.
+    pub name: Cursor<'a>,
     /// The lines of a function's body.
     pub lines: u32,
 }
@@ -31,15 +31,16 @@ impl<'a> Outline<'a> {
         let (mut start, mut lines) = (0, 0);
         for end in memchr_iter(b'\n', bytes).chain([bytes.len()]) {
             let line = bytes[start..end].trim_ascii_start();
-            let offset = text.offset() + end - line.len();
+            let line_end = text.offset() + end;
+            let cursor = |column: usize| text.until(line_end).from(line_end - line.len() + column);
             (start, lines) = (end + 1, lines + 1);
             match line {
                 [b'@', ..] | [b'd', b'e', b'f' | b'c', ..] => {
-                    outline.symbols.extend(memchr(b'@', line).map(|at| Heading { offset: offset + at, lines: 0 }));
+                    outline.symbols.extend(memchr(b'@', line).map(|column| Heading { name: cursor(column), lines: 0 }));
                     lines = 0;
                 }
                 [b'}', ..] if let Some(heading) = outline.symbols.last_mut() => heading.lines = lines,
-                [b't', b'a', b'r', ..] => _ = outline.target(text.from(offset)),
+                [b't', b'a', b'r', ..] => _ = outline.target(cursor(0)),
                 _ => {}
             }
         }

@@ -27,12 +27,12 @@ struct Facts {
 
 impl<'a> Parser<'a> {
     /// Numbers the symbols in the order of their definitions, rather than of their first uses.
-    pub(super) fn reserve_symbols(&mut self, outline: &Outline) -> Result<()> {
+    pub(super) fn reserve_symbols(&mut self, outline: &Outline<'a>) -> Result<()> {
         self.symbols.names.reserve_named(outline.symbols.len());
         self.upgrader.module.symbols.reserve(outline.symbols.len());
         for heading in &outline.symbols {
-            if let Ok(name) = self.text.from(heading.offset).name(b'@') {
-                let symbol = self.symbol_named(name).map_err(|error| error.at_offset(heading.offset))?;
+            if let Ok(name) = { heading.name }.name(b'@') {
+                let symbol = self.symbol_named(name).map_err(|error| error.at_offset(heading.name.offset()))?;
                 self.symbols.facts[symbol].lines = heading.lines;
             }
         }

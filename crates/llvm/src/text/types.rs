@@ -46,11 +46,14 @@ impl<'a> Parser<'a> {
             }
             b'p' if self.text.eat_word("ptr") => Type::pointer(self.address_space()?.unwrap_or(0)),
             b'f' if self.text.eat_word("float") => Type::F32,
+            b'h' if self.text.eat_word("half") => Type::F16,
+            b'v' if self.text.eat_word("void") => Type::VOID,
             _ => self.other_type()?,
         };
         if matches!(self.text.peek(), b'*' | b'(' | b'a') { self.type_suffixes(ty) } else { Ok(ty) }
     }
 
+    #[inline(never)]
     fn other_type(&mut self) -> Result<Type> {
         let start = self.text;
         // A named struct is two levels: its name and its braces. The table enforces the true limit.
@@ -66,8 +69,6 @@ impl<'a> Parser<'a> {
     fn keyword_type(&mut self) -> Result<Type> {
         let start = self.text;
         Ok(match self.text.word() {
-            b"void" => Type::VOID,
-            b"half" => Type::F16,
             b"bfloat" => Type::BF16,
             b"double" => Type::F64,
             b"fp128" => Type::F128,
@@ -119,6 +120,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Stars and parameter lists.
+    #[inline(never)]
     fn type_suffixes(&mut self, mut ty: Type) -> Result<Type> {
         loop {
             ty = if self.text.peek() == b'(' {
