@@ -27,6 +27,12 @@ pub struct Cut {
     pub renames: Vec<(String, String)>,
 }
 
+impl Cut {
+    pub fn renaming(old: &str, new: &str) -> Self {
+        Cut { lines: 0..0, section: 0, renames: vec![(old.into(), new.into())] }
+    }
+}
+
 #[derive(Default)]
 pub struct Listing {
     pub lines: Vec<Line>,

@@ -28,7 +28,7 @@ fn a_planted_fault_is_found_and_shrunk() {
     let faulty = |case: &Case| warpsmith(case).map(|ptx| ptx.replace("popc.", "clz."));
     let finding = run(0..300, &faulty).next().expect("some kernel counts bits");
     assert_eq!(finding.failure.stage, Stage::Compare);
-    assert!(finding.case.ir.lines().count() < 45, "{}", finding.case);
+    assert!(finding.case.ir.len() < generate(finding.seed).ir.len() / 2, "{}", finding.case);
     assert!(judge(&finding.case, &warpsmith).is_ok());
 }
 

@@ -54,11 +54,11 @@ impl Generator {
     pub fn publish(&mut self, value: Value) {
         if value.name.starts_with('%') && self.function.values.iter().all(|known| known.value.name != value.name) {
             let substitute = self.constant(value.ty).name;
-            self.listing.cuts.push(Cut {
-                lines: 0..0,
-                section: 0,
-                renames: vec![(value.name.clone(), substitute.clone())],
-            });
+            let serves = |known: &&Candidate| known.value.ty == value.ty && known.value.is_exact >= value.is_exact;
+            // An earlier value keeps a fault alive that a constant would fold away. The later cut wins if both are made.
+            let earlier = self.function.values.iter().find(serves).map(|known| known.value.name.clone());
+            self.listing.cuts.extend(earlier.map(|earlier| Cut::renaming(&value.name, &earlier)));
+            self.listing.cuts.push(Cut::renaming(&value.name, &substitute));
             self.function.values.push(Candidate { value, substitute, is_used: false });
         }
     }

@@ -70,9 +70,11 @@ pub(super) fn cast(op: CastOp, from: Type, to: Type, bits: u128) -> Option<Optio
             let value = F::from_bits(bits);
             let int = match op {
                 CastOp::FpToUi => value.to_u128_r(width, Round::TowardZero, &mut false),
-                _ => value.to_i128_r(width, Round::TowardZero, &mut false).map(|int| int as u128),
+                // `rustc_apfloat` cannot convert to a signed integer of one bit, so the range is checked here.
+                _ => value.to_i128_r(128, Round::TowardZero, &mut false).map(|int| int as u128),
             };
-            (!int.status.contains(Status::INVALID_OP)).then_some(int.value)
+            let fits = op == CastOp::FpToUi || sign_extend(int.value, width as u32) == int.value as i128;
+            (fits && !int.status.contains(Status::INVALID_OP)).then_some(int.value)
         }),
         _ => {
             with_format!(source?, F => ordinary::<F>(bits).map(drop))?;

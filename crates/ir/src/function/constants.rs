@@ -146,8 +146,8 @@ impl Function {
     /// An integer constant of at most 64 bits, as a signed number.
     #[inline]
     pub fn signed(&self, value: Value) -> Option<i64> {
-        let unused = 64 - self.ty(value).lane_bits();
-        self.bits(value).map(|bits| (bits.unbounded_shl(unused) as i64).unbounded_shr(unused))
+        let (bits, unused) = (self.bits(value)?, 64 - self.ty(value).lane_bits());
+        Some((bits.unbounded_shl(unused) as i64).unbounded_shr(unused))
     }
 
     /// The bits of a scalar constant of any width, if they fit in 128.
