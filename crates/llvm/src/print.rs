@@ -65,7 +65,7 @@ struct Printer<'m> {
     comdats: Listed<u32>,
     groups: Listed<&'m AttrSet>,
     intrinsics: Listed<call::Declaration>,
-    nodes: Listed<Md>,
+    nodes: Listed<metadata::Numbered>,
 }
 
 /// Distinct items, numbered in the order of their first mention.

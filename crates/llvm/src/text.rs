@@ -30,7 +30,7 @@ struct Parser<'a> {
     upgrader: Upgrader,
     body: Body,
     terms: Terms,
-    /// How many types, constants or metadata nodes enclose the one being parsed.
+    /// How many types, constants and metadata nodes enclose the one being parsed. They share one stack, so one count.
     depth: u32,
     types: types::State<'a>,
     attributes: attributes::State,
@@ -113,7 +113,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Parses something one level further in. `limit` is in the levels that this kind of nesting counts.
+    /// Parses something one level further in, unless more than `limit` levels enclose it.
     #[inline]
     fn nested<T>(&mut self, what: &str, limit: u32, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth > limit {

@@ -19,6 +19,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
 
 pub use self::body::Body;
+pub use self::debug_info::LANGUAGE_C;
 pub use self::intrinsics::{Call, Rewrite, Rewritten};
 pub use self::terms::{Operator, TermId, TermKind, Terms};
 

@@ -47,7 +47,10 @@ impl<'a> Contents<'a> {
                 block::INFO => stream.read_info(span)?,
                 block::IDENTIFICATION => check_epoch(&stream, span)?,
                 block::MODULE if has_module => return Err(unsupported("a bitcode file of several modules")),
-                block::MODULE => (has_module, ()) = (true, contents.read_module(&mut stream, span)?),
+                block::MODULE => {
+                    has_module = true;
+                    contents.read_module(&mut stream, span)?;
+                }
                 block::STRING_TABLE => stream.enter(span).each_record(|record| {
                     string_table = Some(record.blob);
                     Ok(())

@@ -11,7 +11,7 @@ use super::codes::{block, metadata, numbered, unknown};
 use super::contents::Contents;
 use super::stream::{Bits, Fields, Record, Shelf, Shelved, Span, text};
 use super::{Reader, malformed};
-use crate::upgrade::{AttachmentKind, TermKind};
+use crate::upgrade::{AttachmentKind, LANGUAGE_C, TermKind};
 
 #[derive(Default)]
 pub struct Table<'a> {
@@ -198,7 +198,6 @@ impl<'a> Reader<'a> {
     }
 
     fn build_unit(&mut self, mut fields: Fields) -> Result<MdNode> {
-        const LANGUAGE_C: u16 = 2;
         let [_distinct, language, file, producer, optimized, _flags, _runtime, _split, level] = fields.array()?;
         Ok(MdNode::Unit(Box::new(CompileUnit {
             // The top bit marks DWARF 6's other numbering.

@@ -4,15 +4,30 @@ use warpsmith_ir::*;
 
 use super::Printer;
 use super::names::{Quoted, metadata_name};
+use crate::upgrade::LANGUAGE_C;
 
 const UNITS: &str = "llvm.dbg.cu";
 const MODULE_FLAGS: &str = "llvm.module.flags";
 const DEBUG_VERSION: &str = "Debug Info Version";
+const UNKNOWN_FILE: &str = "!DIFile(filename: \"<unknown>\", directory: \"\")";
+
+/// A node of the module, or one that LLVM needs and the module may lack.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Numbered {
+    Node(Md),
+    /// For the subprograms that have no unit.
+    SpareUnit,
+    /// The module flag without which LLVM discards debug information.
+    DebugVersion,
+}
 
 impl Printer<'_> {
-    /// Whether a node has a number, rather than being written in place or left out.
-    fn is_numbered(&self, md: Md) -> bool {
-        !matches!(self.module.metadata.nodes[md], MdNode::Omitted | MdNode::String(_) | MdNode::Constant(_))
+    /// `None` for a node that is written in place, or left out.
+    fn number_of(&mut self, md: Md) -> Option<usize> {
+        match self.module.metadata.nodes[md] {
+            MdNode::Omitted | MdNode::String(_) | MdNode::Constant(_) => None,
+            _ => Some(self.nodes.number(Numbered::Node(md))),
+        }
     }
 
     /// A reference to a node, or `absent` in place of one that is not kept.
@@ -30,7 +45,7 @@ impl Printer<'_> {
                 if mentions_deleted { self.text(absent) } else { self.typed_constant(*constant) }
             }
             _ => {
-                let number = self.nodes.number(md);
+                let number = self.nodes.number(Numbered::Node(md));
                 put!(self, "!{number}");
             }
         }
@@ -38,9 +53,8 @@ impl Printer<'_> {
 
     pub(super) fn attachments(&mut self, list: &[(MdKind, Md)], separator: &str) {
         for &(kind, md) in list {
-            if self.is_numbered(md) {
-                put!(self, "{separator}{} ", metadata_name(self.module.metadata.kind_name(kind)));
-                self.metadata_item(md, "");
+            if let Some(number) = self.number_of(md) {
+                put!(self, "{separator}{} !{number}", metadata_name(self.module.metadata.kind_name(kind)));
             }
         }
     }
@@ -54,7 +68,7 @@ impl Printer<'_> {
             }
             // LLVM wants to know where a call is, in case it inlines it.
             (None, Some(subprogram)) if self.calls_function_with_lines(function, value) => {
-                let scope = self.nodes.number(subprogram);
+                let scope = self.nodes.number(Numbered::Node(subprogram));
                 put!(self, ", !dbg !DILocation(line: 0, scope: !{scope})");
             }
             _ => {}
@@ -75,57 +89,57 @@ impl Printer<'_> {
     /// The named metadata, and then every node that anything printed refers to.
     pub(super) fn metadata(&mut self) {
         let metadata = &self.module.metadata;
-        let before = std::mem::take(&mut self.out);
+        let mut lists: Vec<(&str, Vec<usize>)> = Vec::new();
         for (name, nodes) in metadata.named.iter().filter(|entry| &*entry.0 != UNITS) {
-            let nodes: Vec<Md> = nodes.iter().copied().filter(|&md| self.is_numbered(md)).collect();
-            put!(self, "{} = !{{", metadata_name(name));
-            self.separated(nodes, |printer, md| printer.metadata_item(md, ""));
+            lists.push((name, nodes.iter().filter_map(|&md| self.number_of(md)).collect()));
+        }
+
+        // The list of units must be complete, so the nodes are printed first and moved behind the lists.
+        let before = std::mem::take(&mut self.out);
+        let mut defined = self.node_definitions(0);
+        let is_unit = |md: Md| matches!(metadata.nodes[md], MdNode::Unit(_));
+        metadata.named(UNITS).iter().filter(|&&md| is_unit(md)).for_each(|&md| _ = self.number_of(md));
+        defined = self.node_definitions(defined);
+        let is_listed = |&number: &usize| match self.nodes.items[number] {
+            Numbered::Node(md) => is_unit(md),
+            other => other == Numbered::SpareUnit,
+        };
+        let units: Vec<usize> = (0..defined).filter(is_listed).collect();
+        if !units.is_empty() {
+            if self.module.flag(DEBUG_VERSION).is_none() {
+                lists.push((MODULE_FLAGS, vec![self.nodes.number(Numbered::DebugVersion)]));
+                self.node_definitions(defined);
+            }
+            lists.push((UNITS, units));
+        }
+        let definitions = std::mem::replace(&mut self.out, before);
+
+        for (index, (name, numbers)) in lists.into_iter().enumerate() {
+            put!(self, "{}{} = !{{", if index == 0 { "\n" } else { "" }, metadata_name(name));
+            self.separated(numbers, |printer, number| put!(printer, "!{number}"));
             self.text("}\n");
         }
-        let mut named = std::mem::take(&mut self.out);
-
-        let is_unit = |md: Md| matches!(metadata.nodes[md], MdNode::Unit(_));
-        let printed = self.node_definitions(0);
-        metadata.named(UNITS).iter().filter(|&&md| is_unit(md)).for_each(|&md| _ = self.nodes.number(md));
-        let mut count = self.node_definitions(printed);
-        let mut units: Vec<usize> = (0..count).filter(|&number| is_unit(self.nodes.items[number])).collect();
-        let mut definitions = std::mem::take(&mut self.out);
-        let mut add_node = |text: &str| {
-            definitions += &format!("!{count} = {text}\n");
-            count += 1;
-            count - 1
-        };
-        let is_orphan =
-            |&md: &Md| matches!(&metadata.nodes[md], MdNode::Subprogram(function) if function.unit.is_none());
-        let spare_unit = self.nodes.items.iter().any(is_orphan).then(|| {
-            add_node(&format!(
-                "distinct !DICompileUnit(language: 2, file: {UNKNOWN_FILE}, emissionKind: LineTablesOnly)"
-            ))
-        });
-        units.extend(spare_unit);
-        if !units.is_empty() {
-            let units: Vec<String> = units.iter().map(|number| format!("!{number}")).collect();
-            if self.module.flag(DEBUG_VERSION).is_none() {
-                let flag = add_node(&format!("!{{i32 2, !\"{DEBUG_VERSION}\", i32 3}}"));
-                named += &format!("!{MODULE_FLAGS} = !{{!{flag}}}\n");
-            }
-            named += &format!("!{UNITS} = !{{{}}}\n", units.join(", "));
-        }
-        if let Some(number) = spare_unit {
-            definitions = definitions.replace(SPARE_UNIT, &format!("!{number}"));
-        }
-        self.out = before;
-        for part in [named, definitions].iter().filter(|part| !part.is_empty()) {
-            put!(self, "\n{part}");
+        if !definitions.is_empty() {
+            put!(self, "\n{definitions}");
         }
     }
 
     /// Defines the nodes from number `first` on, and those that they bring up. Returns how many there now are.
     fn node_definitions(&mut self, first: usize) -> usize {
         let mut number = first;
-        while let Some(&md) = self.nodes.items.get(number) {
+        while let Some(&item) = self.nodes.items.get(number) {
             put!(self, "!{number} = ");
-            self.node(&self.module.metadata.nodes[md]);
+            match item {
+                Numbered::Node(md) => self.node(&self.module.metadata.nodes[md]),
+                Numbered::SpareUnit => self.node(&MdNode::Unit(Box::new(CompileUnit {
+                    language: LANGUAGE_C,
+                    file: None,
+                    producer: "".into(),
+                    optimized: false,
+                    level: DebugLevel::LineTables,
+                }))),
+                Numbered::DebugVersion => put!(self, "!{{i32 2, !\"{DEBUG_VERSION}\", i32 3}}"),
+            }
             self.text("\n");
             number += 1;
         }
@@ -164,7 +178,8 @@ impl Printer<'_> {
                     ", line: {}, type: !DISubroutineType(types: !{{}}), spFlags: DISPFlagDefinition",
                     function.line
                 );
-                self.field("unit", function.unit, SPARE_UNIT);
+                let unit = self.nodes.number(function.unit.map_or(Numbered::SpareUnit, Numbered::Node));
+                put!(self, ", unit: !{unit}");
             }
             MdNode::Scope { parent, file, line, column } => {
                 // A change of file has no position of its own.
@@ -196,11 +211,6 @@ impl Printer<'_> {
         }
     }
 }
-
-const UNKNOWN_FILE: &str = "!DIFile(filename: \"<unknown>\", directory: \"\")";
-
-/// Stands for the unit of subprograms that have none, until it has a number. Printed strings cannot hold this byte.
-const SPARE_UNIT: &str = "\0";
 
 /// LLVM takes 16 bits of a column, and none without a line.
 fn printable_column(line: u32, column: u32) -> u16 {

@@ -10,14 +10,13 @@ use crate::upgrade::{Operator, TermId, TermKind, unsupported};
 impl Parser<'_> {
     /// A constant of this type, for an initializer or for metadata. An alias's target may come without a type.
     pub(super) fn constant(&mut self, ty: Option<Type>) -> Result<Const> {
-        let (offset, depth) = (self.text.offset(), std::mem::take(&mut self.depth));
+        let offset = self.text.offset();
         let term = match ty {
             Some(ty) => self.term(ty)?,
             None => self.expression(None)?,
         };
         let constant = self.terms.constant(term, &mut self.upgrader.module);
         self.terms.truncate(0);
-        self.depth = depth;
         constant.map_err(|error| error.at_offset(offset))
     }
 
@@ -36,13 +35,8 @@ impl Parser<'_> {
     }
 
     fn typed_term(&mut self) -> Result<TermId> {
-        // Types have a nesting limit of their own.
-        let depth = std::mem::take(&mut self.depth);
         let ty = self.ty()?;
-        self.depth = depth + 1;
-        let term = if depth < limits::NESTING { self.term(ty) } else { Err(self.too_deep("constants")) };
-        self.depth = depth;
-        term
+        self.nested("constants", limits::NESTING - 1, |parser| parser.term(ty))
     }
 
     fn term(&mut self, ty: Type) -> Result<TermId> {

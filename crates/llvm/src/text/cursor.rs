@@ -247,8 +247,14 @@ impl<'a> Cursor<'a> {
             match self.peek() {
                 0 => return Err(error!("this has no end").at_offset(start.at)),
                 b'"' => _ = self.raw_string()?,
-                b'(' | b'[' | b'{' | b'<' => (open, ()) = (open + 1, self.advance(1)),
-                b')' | b']' | b'}' | b'>' if open > 0 => (open, ()) = (open - 1, self.advance(1)),
+                b'(' | b'[' | b'{' | b'<' => {
+                    open += 1;
+                    self.advance(1);
+                }
+                b')' | b']' | b'}' | b'>' if open > 0 => {
+                    open -= 1;
+                    self.advance(1);
+                }
                 _ => self.advance(self.peek_word().len().max(1)),
             }
             if open == 0 {

@@ -6,14 +6,13 @@ use warpsmith_ir::*;
 use super::Parser;
 use super::cursor::lossy;
 use super::names::Numbered;
-use crate::upgrade::AttachmentKind;
+use crate::upgrade::{AttachmentKind, LANGUAGE_C};
 
 /// DWARF's source languages, numbered from 1. One that is not here is read as C.
 const LANGUAGES: &str = "C89 C Ada83 C_plus_plus Cobol74 Cobol85 Fortran77 Fortran90 Pascal83 Modula2 Java C99 Ada95 \
     Fortran95 PLI ObjC ObjC_plus_plus UPC D Python OpenCL Go Modula3 Haskell C_plus_plus_03 C_plus_plus_11 OCaml Rust \
     C11 Swift Julia Dylan C_plus_plus_14 Fortran03 Fortran08 RenderScript BLISS Kotlin Zig Crystal - C_plus_plus_17 \
     C_plus_plus_20 C17 Fortran18 Ada2005 Ada2012 HIP";
-const LANGUAGE_C: u16 = 2;
 
 #[derive(Default)]
 pub struct State {

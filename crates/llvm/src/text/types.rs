@@ -19,6 +19,8 @@ pub struct State<'a> {
     in_definition: bool,
     /// What the last typed pointer pointed to.
     pub pointee: Option<Type>,
+    /// The last struct without a name, and its text. Each `extractvalue` of a long result spells it out again.
+    last_struct: Option<(&'a [u8], Type)>,
 }
 
 #[derive(Clone, Copy)]
@@ -56,13 +58,24 @@ impl<'a> Parser<'a> {
     #[inline(never)]
     fn other_type(&mut self) -> Result<Type> {
         let start = self.text;
+        if let Some((text, ty)) = self.types.last_struct
+            && start.peek() == b'{'
+            && start.rest().starts_with(text)
+        {
+            self.text.advance(text.len());
+            return Ok(ty);
+        }
         // A named struct is two levels: its name and its braces. The table enforces the true limit.
         let ty = self.nested("types", 2 * limits::NESTING, |parser| match start.peek() {
             b'%' => parser.named_type(),
             b'[' | b'<' | b'{' => parser.composite_type(),
             _ => parser.keyword_type(),
         });
-        ty.map_err(|error| error.at_offset(start.offset()))
+        let ty = ty.map_err(|error| error.at_offset(start.offset()))?;
+        if start.peek() == b'{' {
+            self.types.last_struct = Some((&start.rest()[..self.text.offset() - start.offset()], ty));
+        }
+        Ok(ty)
     }
 
     #[inline(never)]

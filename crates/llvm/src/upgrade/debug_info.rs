@@ -4,6 +4,9 @@ use warpsmith_ir::*;
 
 use super::Upgrader;
 
+/// DWARF's number for C, which stands in for a source language that has none.
+pub const LANGUAGE_C: u16 = 2;
+
 /// Which of the nodes that line tables are made of a node is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {

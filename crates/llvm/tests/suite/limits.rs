@@ -31,6 +31,10 @@ fn nesting_is_read_up_to_the_limit() {
                 assert!(read(text(levels)).unwrap_err().message.contains("nest more than 256 levels"));
             }
         }
+        let deep_type = format!("{} undef", nested("{ ", "i8", " }", 600));
+        assert!(
+            read(format!("!0 = {}", nested("!{", &nested("i8 add (i8 1, ", &deep_type, ")", 250), "}", 250))).is_err()
+        );
         assert!(read(format!("declare void @f({})", nested("void (", "", ")*", 20_000))).is_err());
     });
 }

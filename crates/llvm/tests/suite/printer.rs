@@ -56,3 +56,12 @@ fn intrinsics_give_structs_without_names() {
 fn a_newer_triple_is_one_that_llvm_22_knows() {
     assert_prints("target triple = \"amdgpu9.42-amd-amdhsa\"", &["\"amdgcn-amd-amdhsa\""]);
 }
+
+#[test]
+fn line_tables_get_what_llvm_needs_to_accept_them() {
+    let module =
+        read("define void @f() !dbg !0 { call void @f()  ret void }\n!0 = distinct !DISubprogram(name: \"f\")");
+    let parts = ["distinct !DICompileUnit(", "!llvm.dbg.cu = ", "Debug Info Version", "call void @f(), !dbg"];
+    let text = print_module(&module.unwrap());
+    assert!(parts.iter().all(|part| text.contains(part)), "{text}");
+}

@@ -154,7 +154,8 @@ fn an_old_name_and_its_new_one_share_a_symbol() {
 #[test]
 fn old_declarations_get_their_current_types() {
     assert_prints(
-        "declare void @llvm.nvvm.cp.async.bulk.tensor.g2s.tile.1d(ptr addrspace(3), ptr addrspace(3), ptr, i32, i16, i64, i1, i1)",
+        "declare void @llvm.nvvm.cp.async.bulk.tensor.g2s.tile.1d\
+         (ptr addrspace(3), ptr addrspace(3), ptr, i32, i16, i64, i1, i1)",
         &["(ptr addrspace(7), ptr addrspace(3), ptr, i32, i16, i64, i1, i1, i32)"],
     );
 }
@@ -173,8 +174,8 @@ fn annotations_become_attributes() {
         "@t = global i64 0\n\
          define void @k(ptr byval(i32) %a, i64 %b) { ret void }\n\
          !nvvm.annotations = !{!0, !1, !2}\n\
-         !0 = !{ptr @k, !\"kernel\", i32 1, !\"reqntidz\", i32 2, !\"align\", i32 131088, !\"grid_constant\", !{i32 1}}\n\
-         !1 = !{ptr @k, !\"reqntidx\", i32 32, !\"minctasm\", i32 4}\n\
+         !0 = !{ptr @k, !\"kernel\", i32 1, !\"reqntidz\", i32 2, !\"align\", i32 131088}\n\
+         !1 = !{ptr @k, !\"reqntidx\", i32 32, !\"minctasm\", i32 4, !\"grid_constant\", !{i32 1}}\n\
          !2 = !{ptr @t, !\"texture\", i32 1}",
         &[
             "define ptx_kernel void @k(ptr byval(i32) \"nvvm.grid_constant\" %a, i64 alignstack(16) %b)",
