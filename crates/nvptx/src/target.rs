@@ -71,6 +71,8 @@ pub struct Nvptx {
     pub(crate) version: PtxVersion,
     version_is_fixed: bool,
     pub(crate) opencl: bool,
+    /// Whether a kernel of this module may reach the shared memory of other blocks in its cluster.
+    pub(crate) may_use_clusters: bool,
     pub(crate) pointer_bits: u32,
 }
 
@@ -101,6 +103,7 @@ impl Nvptx {
             processor_is_known: named.is_some(),
             version: version.unwrap_or(processor.least_ptx()),
             version_is_fixed: version.is_some(),
+            may_use_clusters: processor.sm() >= 90 && may_use_clusters(module),
             opencl: triple::is_opencl(&module.triple),
             pointer_bits: module.types.layout().pointer(space::GENERIC).bits,
         })
@@ -131,6 +134,22 @@ impl Nvptx {
         }
         Ok(least.max(version))
     }
+}
+
+/// Only `mapa` and the instructions with `cluster` in their names lead to another block, here or in code that is linked.
+fn may_use_clusters(module: &Module) -> bool {
+    let mentions = |text: &str| text.contains("cluster") || text.contains("mapa");
+    let is_suspect = |data: &SymbolData| match &*data.name {
+        _ if data.prototype().is_none() || data.is_definition() => false,
+        "vprintf" | "__assertfail" | "malloc" | "free" => false,
+        name => !data.is_reserved() || mentions(name),
+    };
+    let has_cluster_pointer =
+        |function: &Function| function.any(|node| node.ty.address_space() == Some(space::SHARED_CLUSTER));
+    module.symbols.values().any(is_suspect)
+        || module.asms.values().any(|asm| mentions(&asm.text))
+        || mentions(&module.assembly)
+        || module.functions().any(has_cluster_pointer)
 }
 
 fn versions_in(features: &str) -> impl Iterator<Item = PtxVersion> {

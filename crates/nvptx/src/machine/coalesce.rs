@@ -3,12 +3,14 @@
 //! Only registers in copies get live ranges: sorted segments of the instructions' numbering, found by walking up from
 //! each use. Copies are tried from the last up, so a loop's own come before those that lead into it.
 
-use warpsmith_ir::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpsmith_ir::{EntityRef, PackedOption};
 
 use super::*;
 
 /// A register that is live through more blocks than this keeps its copies.
-const MOST_BLOCKS: usize = 512;
+const MOST_BLOCKS: usize = 96;
 
 /// Where a register is live, and which value it holds there. An instruction reads at `2n` and writes at `2n + 1`.
 #[derive(Clone, Copy)]
@@ -18,13 +20,17 @@ struct Segment {
     value: Reg,
 }
 
+/// The last segment first: ranges grow backwards as the copies are tried, and so only append.
+type Range = SmallVec<[Segment; 3]>;
+type Ranges = FxHashMap<Reg, Range>;
+
 #[derive(Clone, Copy)]
 struct Mention {
     reg: Reg,
     at: u32,
     block: Label,
     /// For a write, the register that it copies, or else its own.
-    written: Option<Reg>,
+    written: PackedOption<Reg>,
 }
 
 fn as_copy(function: &MachineFunction, inst: &Inst) -> Option<(Reg, Reg)> {
@@ -44,14 +50,16 @@ pub fn run(function: &mut MachineFunction) {
     let mut leaders: Vec<Reg> = function.classes.keys().collect();
     for &(to, from) in copies.iter().rev() {
         let mut pair = [to, from].map(|reg| leader(&mut leaders, reg));
-        pair.sort_by_key(|&reg| ranges[reg].len());
-        let [small, large] = pair;
-        if small != large
-            && !ranges[small].is_empty()
-            && !ranges[small].iter().any(|segment| conflicts(&ranges[large], segment))
+        if pair[0] == pair[1] {
+            continue;
+        }
+        pair.sort_by_key(|reg| ranges[reg].len());
+        if let [Some(small), Some(large)] = ranges.get_disjoint_mut(pair.each_ref())
+            && !small.is_empty()
+            && !small.iter().any(|segment| conflicts(large, segment))
         {
-            std::mem::take(&mut ranges[small]).into_iter().for_each(|segment| insert(&mut ranges[large], segment));
-            leaders[small.index()] = large;
+            small.iter().for_each(|&segment| insert(large, segment));
+            leaders[pair[0].index()] = pair[1];
         }
     }
     function.rename(|reg| leader(&mut leaders, reg));
@@ -71,8 +79,8 @@ fn leader(leaders: &mut [Reg], mut reg: Reg) -> Reg {
 }
 
 fn overlapping(range: &[Segment], segment: &Segment) -> std::ops::Range<usize> {
-    let first = range.partition_point(|other| other.end <= segment.start);
-    first..first + range[first..].iter().take_while(|other| other.start < segment.end).count()
+    let first = range.partition_point(|other| other.start >= segment.end);
+    first..first + range[first..].iter().take_while(|other| other.end > segment.start).count()
 }
 
 fn conflicts(range: &[Segment], segment: &Segment) -> bool {
@@ -80,90 +88,95 @@ fn conflicts(range: &[Segment], segment: &Segment) -> bool {
 }
 
 /// Adds a segment, which absorbs those that it overlaps.
-fn insert(range: &mut Vec<Segment>, mut segment: Segment) {
+fn insert(range: &mut Range, mut segment: Segment) {
     let overlapped = overlapping(range, &segment);
     for other in &range[overlapped.clone()] {
         (segment.start, segment.end) = (segment.start.min(other.start), segment.end.max(other.end));
     }
-    range.splice(overlapped, [segment]);
+    range.drain(overlapped.clone());
+    range.insert(overlapped.start, segment);
 }
 
-/// The blocks as liveness needs them.
-struct Numbering {
-    spans: SecondaryMap<Label, (u32, u32)>,
-    /// Each edge as its target and its source, sorted.
-    edges: Vec<(Label, Label)>,
-    /// The register whose walk last left each block's end.
-    visited: SecondaryMap<Label, Option<Reg>>,
+/// A block as liveness needs it.
+#[derive(Clone, Default)]
+struct Span {
+    start: u32,
+    end: u32,
+    predecessors: SmallVec<[Label; 4]>,
+    /// The registers whose walks last entered the block and left its end.
+    live_in: PackedOption<Reg>,
+    live_out: PackedOption<Reg>,
 }
 
 /// Empty for a register that is not to be coalesced.
-fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> SecondaryMap<Reg, Vec<Segment>> {
+fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> Ranges {
     let mut copied = vec![false; function.classes.len()];
     copies.iter().for_each(|&(to, from)| (copied[to.index()], copied[from.index()]) = (true, true));
-    let mut numbering = Numbering { spans: SecondaryMap::new(), edges: Vec::new(), visited: SecondaryMap::new() };
+    let mut walk = Walk { spans: vec![Span::default(); function.blocks.len()], ..Walk::default() };
     let (mut mentions, mut at) = (Vec::new(), 0);
     for &block in &function.reverse_postorder {
-        let start = at;
+        walk.spans[block.index()].start = at;
         for inst in &function.blocks[block].insts {
             // Assembly of several statements may write a result before it has read every input.
-            let read_at =
-                if matches!(inst.opcode, Opcode::Template { one_statement: false, .. }) { at + 1 } else { at };
+            let reads_late = matches!(inst.opcode, Opcode::Template { one_statement: false, .. });
             for reg in function.read_registers(inst).filter(|reg| copied[reg.index()]) {
-                let is_tied = function.defs(inst).contains(&reg.into());
-                mentions.push(Mention { reg, at: if is_tied { at } else { read_at }, block, written: None });
+                let late = reads_late && !function.defs(inst).contains(&reg.into());
+                mentions.push(Mention { reg, at: at + u32::from(late), block, written: None.into() });
             }
             for reg in function.defs(inst).iter().filter_map(|def| def.reg()).filter(|reg| copied[reg.index()]) {
-                mentions.push(Mention {
-                    reg,
-                    at: at + 1,
-                    block,
-                    written: Some(as_copy(function, inst).map_or(reg, |copy| copy.1)),
-                });
+                let written = as_copy(function, inst).map_or(reg, |copy| copy.1).into();
+                mentions.push(Mention { reg, at: at + 1, block, written });
             }
             if inst.opcode.is_branch() {
-                numbering.edges.extend(function.uses(inst).iter().filter_map(|used| Some((used.label()?, block))));
+                let targets = function.uses(inst).iter().filter_map(|used| used.label());
+                targets.for_each(|target| walk.spans[target.index()].predecessors.push(block));
             }
             at += 2;
         }
-        numbering.spans[block] = (start, at);
+        walk.spans[block.index()].end = at;
     }
-    numbering.edges.sort_unstable();
-    mentions.sort_unstable_by_key(|mention| (mention.reg, mention.at));
-    let mut ranges = SecondaryMap::new();
-    for own in mentions.chunk_by(|a, b| a.reg == b.reg) {
-        ranges[own[0].reg] = numbering.live_range(own).unwrap_or_default();
-    }
-    ranges
+    mentions.sort_unstable_by_key(|mention| (mention.reg.index() as u64) << 32 | u64::from(mention.at));
+    mentions.chunk_by(|a, b| a.reg == b.reg).map(|own| (own[0].reg, walk.live_range(own).unwrap_or_default())).collect()
 }
 
-impl Numbering {
+/// The blocks, and buffers that each register's walk reuses.
+#[derive(Default)]
+struct Walk {
+    spans: Vec<Span>,
+    segments: Vec<Segment>,
+    pending: Vec<(Label, u32)>,
+}
+
+impl Walk {
     /// From one register's mentions, in order.
-    fn live_range(&mut self, mentions: &[Mention]) -> Option<Vec<Segment>> {
-        let reg = mentions[0].reg;
-        let writes: Vec<&Mention> = mentions.iter().filter(|mention| mention.written.is_some()).collect();
-        // Where a phi's register has just been copied to, it holds its source's value.
-        let value_of = |write: &Mention| write.written.filter(|_| writes.len() > 1).unwrap_or(reg);
-        let mut segments: Vec<Segment> =
-            writes.iter().map(|write| Segment { start: write.at, end: write.at + 1, value: value_of(write) }).collect();
-        let mut pending: Vec<(Label, u32)> =
-            mentions.iter().filter(|mention| mention.written.is_none()).map(|read| (read.block, read.at + 1)).collect();
-        let mut entered = None;
+    fn live_range(&mut self, mentions: &[Mention]) -> Option<Range> {
+        let (Self { spans, segments, pending }, reg) = (self, mentions[0].reg);
+        segments.clear();
+        pending.clear();
+        for mention in mentions {
+            match mention.written.expand() {
+                Some(value) => segments.push(Segment { start: mention.at, end: mention.at + 1, value }),
+                None => pending.push((mention.block, mention.at + 1)),
+            }
+        }
+        // Only a phi's register, which has several writes, is known by the value that was just copied to it.
+        let writes = segments.len();
+        if let [only] = &mut segments[..] {
+            only.value = reg;
+        }
         while let Some((block, end)) = pending.pop() {
-            let start = self.spans[block].0;
-            match writes.partition_point(|write| write.at < end).checked_sub(1).filter(|&last| writes[last].at >= start)
-            {
-                Some(last) => segments[last].end = segments[last].end.max(end),
-                None => {
-                    segments.push(Segment { start, end, value: reg });
-                    if entered.replace(block) == Some(block) {
-                        continue;
-                    }
-                    let first = self.edges.partition_point(|edge| edge.0 < block);
-                    for &(_, from) in self.edges[first..].iter().take_while(|edge| edge.0 == block) {
-                        if self.visited[from].replace(reg) != Some(reg) {
-                            pending.push((from, self.spans[from].1));
-                        }
+            let span = &mut spans[block.index()];
+            let before = segments[..writes].partition_point(|write| write.start < end);
+            if let Some(write) = segments[..before].last_mut().filter(|write| write.start >= span.start) {
+                write.end = write.end.max(end);
+                continue;
+            }
+            segments.push(Segment { start: span.start, end, value: reg });
+            if std::mem::replace(&mut span.live_in, reg.into()) != reg.into() {
+                for index in 0..span.predecessors.len() {
+                    let from = spans[block.index()].predecessors[index];
+                    if std::mem::replace(&mut spans[from.index()].live_out, reg.into()) != reg.into() {
+                        pending.push((from, spans[from.index()].end));
                     }
                 }
             }
@@ -171,8 +184,12 @@ impl Numbering {
                 return None;
             }
         }
-        segments.sort_unstable_by_key(|segment| (segment.start, u32::MAX - segment.end));
-        segments.dedup_by_key(|segment| segment.start);
-        Some(segments)
+        segments.sort_unstable_by_key(|segment| segment.start);
+        segments.dedup_by(|next, joined| {
+            let continues = next.start <= joined.end && next.value == joined.value;
+            joined.end = if continues { joined.end.max(next.end) } else { joined.end };
+            continues
+        });
+        Some(segments.iter().rev().copied().collect())
     }
 }

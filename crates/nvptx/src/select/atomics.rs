@@ -51,6 +51,14 @@ impl Selector<'_> {
         let (Opcode::Load(memory) | Opcode::Store(memory) | Opcode::Atom(_, memory)) = &mut opcode else {
             unreachable!("only accesses are ordered")
         };
+        // No thread beyond these can synchronize through shared memory, and a narrower fence is far quicker.
+        let is_private_to_block =
+            self.target.sm() < 90 || self.context.prototype.is_kernel() && !self.target.may_use_clusters;
+        let scope = match (memory.space, scope) {
+            (Space::Shared, Scope::Device | Scope::System) if is_private_to_block => Scope::Block,
+            (Space::Shared | Space::SharedCluster, Scope::Device | Scope::System) => Scope::Cluster,
+            _ => scope,
+        };
         let threads = self.thread_scope(scope)?.filter(|_| memory.space.is_communal());
         let acquires = threads.is_some() && reads && ordering.acquires();
         // The fence of a sequentially consistent access releases too.

@@ -143,7 +143,7 @@ impl Selector<'_> {
         };
         let addend = addend.map(|addend| self.source(addend));
         // ptxas makes one instruction of a 64-bit scaling and an add, but two of the `mad` that says the same.
-        if let Some(addend) = addend.filter(|_| doubling.is_none() || class != Class::B64) {
+        if let Some(addend) = addend.filter(|_| class != Class::B64 || doubling.is_none() && factor_class == class) {
             return self.emit(Opcode::plain(ops[1], ty), class, &[x, y, addend]);
         }
         let (opcode, y) = match doubling {

@@ -90,7 +90,7 @@ impl Loops {
 
     /// Whether a value is the same in every iteration, because it is defined outside.
     pub fn is_invariant(&self, function: &Function, id: Loop, value: Value) -> bool {
-        function.block_of(value).is_none_or(|block| !self.contains(id, block))
+        function.block_of(function.resolve(value)).is_none_or(|block| !self.contains(id, block))
     }
 
     /// For a loop with one edge in and one edge back, their places among the header's predecessors.

@@ -22,7 +22,8 @@ pub struct Recurrences<'a> {
 /// What it costs, in each iteration, to compute an affine value from the counters.
 #[derive(Clone, Copy, Default, Debug)]
 pub struct Cost {
-    pub instructions: u32,
+    /// Casts between address spaces.
+    pub casts: u32,
     /// Products with an invariant that is not a constant.
     pub multiplies: u32,
 }
@@ -33,7 +34,7 @@ impl Recurrences<'_> {
     }
 
     /// For a counter: the instruction that steps it, and the invariant that it adds.
-    fn counter(&self, function: &Function, phi: Value) -> Option<(Value, Value)> {
+    pub fn counter(&self, function: &Function, phi: Value) -> Option<(Value, Value)> {
         let in_header = function[phi].op.is_phi() && function.block_of(phi) == Some(self.loops.header(self.id));
         let next = *function.operands(phi).get(self.latch).filter(|_| in_header)?;
         let step = match function[next].op {
@@ -73,7 +74,6 @@ impl Recurrences<'_> {
             return exact.is_empty() || known.wrap_flags(function, next).contains(exact);
         }
         let node = &function[value];
-        cost.instructions += 1;
         let operands: &[(Value, Flags)] = match node.op {
             _ if depth == 0 || !node.ty.is_scalar() => return false,
             Op::Binary { op, args: [a, b] } => {
@@ -95,6 +95,10 @@ impl Recurrences<'_> {
                 if let Some(signed) = extension(op, node.flags).filter(|&signed| !signed || exact != Flags::NUW) =>
             {
                 &[(arg, if signed { Flags::NSW } else { Flags::NUW })]
+            }
+            Op::Cast { op: CastOp::AddrSpaceCast, arg } => {
+                cost.casts += 1;
+                &[(arg, exact)]
             }
             // Only a 64-bit index is sure to be as wide as the pointer.
             Op::PtrAdd { args: [base, index], .. } => {
@@ -151,7 +155,7 @@ impl Recurrences<'_> {
                 let [x, y] = args.map(|arg| self.step(b, arg, ty, signed));
                 if op == BinaryOp::Sub { b.sub(x, y) } else { b.add(x, y) }
             }
-            Op::Cast { op, arg } => self.step(b, arg, ty, extension(op, node.flags) == Some(true)),
+            Op::Cast { op, arg } => self.step(b, arg, ty, extension(op, node.flags).unwrap_or(signed)),
             Op::PtrAdd { args: [base, index], stride } => {
                 let (base, index) = (self.step(b, base, ty, true), self.step(b, index, ty, true));
                 let bytes = b.mul_with(index, stride.into());

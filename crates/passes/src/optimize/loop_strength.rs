@@ -12,14 +12,17 @@ use crate::{Change, Context, dead_code};
 /// The most pointers that one loop gets to carry.
 const MOST_POINTERS: u32 = 8;
 
+/// How far into a header the search for an extended counter goes.
+const MOST_SEARCHED: usize = 64;
+
 fn is_dear(cost: Cost) -> bool {
-    cost.multiplies > 0
+    cost.multiplies + cost.casts > 0
 }
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let (dominators, loops) = (context.dominators(function), context.loops(function));
     let (mut known, mut carried) = (KnownBits::new(context.module), SecondaryMap::<Loop, u32>::new());
-    let (mut tried, mut reduced) = (EntitySet::new(), Vec::new());
+    let (mut tried, mut reduced, mut widened) = (EntitySet::new(), Vec::new(), false);
     for &block in dominators.reverse_postorder() {
         let Some((id, [entry, latch])) =
             loops.of(block).and_then(|id| Some((id, loops.entry_and_latch(function, id)?)))
@@ -30,8 +33,14 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
             continue;
         }
         let recurrences = Recurrences { loops, id, entry, latch };
+        if block == loops.header(id) {
+            let is_narrow = |&phi: &Value| function.ty(phi) == Type::I32;
+            for counter in function.phis(block).filter(is_narrow).collect::<Vec<_>>() {
+                widened |= widen(function, context, &recurrences, &mut known, counter).is_some();
+            }
+        }
         super::walk(function, &[block], |function, _, access| {
-            let Some(mut address) = function.address(access) else { return };
+            let Some(mut address) = address_of(function, context, access) else { return };
             // Addresses that differ by an invariant share one pointer.
             for _ in 0..4 {
                 match function[address].op {
@@ -43,6 +52,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
             }
             if carried[id] < MOST_POINTERS
                 && tried.insert(address)
+                && !indexes_by_wide_counter(function, address)
                 && recurrences.cost(function, &mut known, address).is_some_and(is_dear)
             {
                 carried[id] += 1;
@@ -50,12 +60,77 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
             }
         });
     }
-    if reduced.is_empty() {
+    if reduced.is_empty() && !widened {
         return Ok(Change::Nothing);
     }
     reduced.into_iter().for_each(|(address, pointer)| function.replace(address, pointer));
     dead_code::sweep(function, context.module);
     Ok(Change::Instructions)
+}
+
+/// The address of an access, or of an intrinsic that moves memory, such as a matrix load.
+fn address_of(function: &Function, context: &Context, access: Value) -> Option<Value> {
+    function.address(access).or_else(|| {
+        function.callee(access).filter(|&callee| context.module.symbols[callee].is_reserved())?;
+        // Only what must be dereferenced is known not to be poison.
+        let effects = context.module.effects(function, access);
+        function
+            .operands(access)
+            .get(1)
+            .copied()
+            .filter(|&ptr| function.ty(ptr).is_pointer() && effects.intersects(Effects::READS | Effects::WRITES))
+    })
+}
+
+/// Whether an address is one addition from a counter already.
+fn indexes_by_wide_counter(function: &Function, address: Value) -> bool {
+    let Op::Cast { op: CastOp::AddrSpaceCast, arg } = function[address].op else { return false };
+    matches!(function[arg].op, Op::PtrAdd { args: [_, index], stride: 1 } if function[function.resolve(index)].op.is_phi())
+}
+
+/// Makes a 32-bit counter 64 bits wide if the header extends it to index bytes: there no widening multiply hides the
+/// extension. Its other users take the low half, which is free.
+fn widen(
+    function: &mut Function,
+    context: &Context,
+    recurrences: &Recurrences,
+    known: &mut KnownBits,
+    counter: Value,
+) -> Option<()> {
+    let (header, (next, step)) = (recurrences.loops.header(recurrences.id), recurrences.counter(function, counter)?);
+    let extends_counter = |value: Value| match function[value] {
+        Node { op: Op::Cast { op: op @ (CastOp::SExt | CastOp::ZExt), arg }, ty: Type::I64, .. } if arg == counter => {
+            Some((value, op))
+        }
+        _ => None,
+    };
+    let (extension, op) =
+        function.instructions(header).take(MOST_SEARCHED).find_map(|value| match function[value].op {
+            Op::PtrAdd { args: [_, index], stride: 1 }
+                if !context.target.is_small(function.ty(value).address_space()?) =>
+            {
+                extends_counter(index)
+            }
+            _ => None,
+        })?;
+    let signed = op == CastOp::SExt
+        || function[extension].flags.contains(Flags::NNEG) && function[next].flags.contains(Flags::NSW);
+    known.wrap_flags(function, next).contains(if signed { Flags::NSW } else { Flags::NUW }).then_some(())?;
+
+    let (start, before) =
+        (function.operands(counter)[recurrences.entry], function.predecessors(header)[recurrences.entry]);
+    let before = function.terminator(before);
+    let mut b = Builder::before(function, context.types, before);
+    let [start, step] = [start, step].map(|narrow| b.resize(narrow, Type::I64, signed));
+    let wide = function.add_phi(header, Type::I64, &[start, start]);
+    let wide_next = Builder::before(function, context.types, next).add(wide, step);
+    function.operands_mut(wide)[recurrences.latch] = wide_next;
+    function.replace(extension, wide);
+    for (narrow, wide) in [(counter, wide), (next, wide_next)] {
+        let low_half = Builder::at(function, context.types, function.after(wide)).trunc(wide, Type::I32);
+        function.replace(narrow, low_half);
+    }
+    Some(())
 }
 
 /// A phi that has the value of `address` in each iteration.

@@ -16,8 +16,8 @@ use warpsmith_ir::*;
 use crate::analysis::{KnownBits, split_offset};
 use crate::{Change, Context};
 
-const DEPTH: u32 = 5;
-const MOST_TERMS: usize = 6;
+const DEPTH: u32 = 6;
+const MOST_TERMS: usize = 8;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let dominators = context.dominators(function);
@@ -53,13 +53,21 @@ struct Sum {
     terms: SmallVec<[(Term, i64); MOST_TERMS]>,
 }
 
-/// A base, an element size and an index's terms; with the value whose coefficient is left open, if there is one.
+/// A base, an element size (0 for a family of indices) and an index's terms; with the value whose coefficient is left open, if there is one.
 type Family = (Value, u32, SmallVec<[(Term, i64); MOST_TERMS]>, Option<Value>);
 
-/// An address that has been accessed, and so is not poison.
+/// A member's index is its basis's plus `steps * value + constant`.
+struct Derivation {
+    basis: Value,
+    value: Value,
+    steps: i64,
+    constant: i64,
+}
+
+/// An address that has been accessed, or its index, and so is not poison.
 #[derive(Clone, Copy)]
 struct Basis {
-    address: Value,
+    member: Value,
     block: Block,
     constant: i64,
     coefficient: i64,
@@ -88,13 +96,12 @@ struct Products {
 }
 
 impl Reducer<'_> {
-    /// A value as another plus a constant. With `exact`, the sum must not wrap as a signed one.
-    fn plus_constant(&mut self, function: &Function, value: Value, exact: bool) -> (Value, i64) {
+    /// A value as another plus a constant.
+    fn plus_constant(&mut self, function: &Function, value: Value) -> (Value, i64) {
         match function[value].op {
             Op::Binary { op: op @ (BinaryOp::Add | BinaryOp::Or), args: [base, constant] }
                 if let Some(constant) = function.signed(constant)
-                    && (op == BinaryOp::Add && !exact
-                        || self.known.wrap_flags(function, value).contains(Flags::NSW)) =>
+                    && (op == BinaryOp::Add || !self.known.wrap_flags(function, value).is_empty()) =>
             {
                 (function.resolve(base), constant)
             }
@@ -107,7 +114,7 @@ impl Reducer<'_> {
         let dominators = self.context.dominators(function);
         let mut noted = function.bits(y).is_some();
         for (sum, stride) in [(x, y), (y, x)] {
-            let (base, constant) = self.plus_constant(function, sum, false);
+            let (base, constant) = self.plus_constant(function, sum);
             if let Some((basis, earlier)) = self.products.latest.insert((base, stride), (value, constant))
                 && let Some(steps @ (1 | -1)) = constant.checked_sub(earlier).filter(|_| constant != 0 && !noted)
                 && function.block_of(basis).is_some_and(|home| dominators.dominates(home, block))
@@ -177,12 +184,14 @@ impl Reducer<'_> {
                     (BinaryOp::Sub, _) => return add(x, scale).and_then(|()| add(y, scale.checked_neg()?)),
                     (BinaryOp::Mul, Some(factor)) => return add(x, scale.checked_mul(factor)?),
                     (BinaryOp::Shl, Some(amount @ 0..31)) => return add(x, scale.checked_mul(1 << amount)?),
+                    // The older factor is the likelier stride.
                     (BinaryOp::Mul, None) => {
-                        let [(x, i), (y, j)] = [x, y].map(|factor| self.plus_constant(function, factor, exact));
-                        sum.constant = sum.constant.checked_add(i.checked_mul(j)?.checked_mul(scale)?)?;
-                        sum.add((x, None), j.checked_mul(scale)?)?;
-                        sum.add((y, None), i.checked_mul(scale)?)?;
-                        return sum.add((x.min(y), Some(x.max(y))), scale);
+                        let (stride, mut factor) = (x.min(y), Sum::default());
+                        self.expand(function, x.max(y), scale, exact, depth - 1, &mut factor)?;
+                        for ((value, other), coefficient) in factor.terms {
+                            other.is_none().then(|| sum.add((value, Some(stride)), coefficient))??;
+                        }
+                        return sum.add((stride, None), factor.constant);
                     }
                     _ => {}
                 }
@@ -195,14 +204,64 @@ impl Reducer<'_> {
     fn reduce_address(&mut self, function: &mut Function, block: Block, access: Value, operand: usize) -> Option<()> {
         let (address, offset) = split_offset(function, function.operands(access)[operand]);
         let Op::PtrAdd { args: [base, index], stride } = function[address].op else { return None };
-        let (base, index_type, mut sum) = (function.resolve(base), function.ty(index), Sum::default());
-        // In a small space, an address is one register and costs no more than an index.
-        if !matches!(index_type, Type::I32 | Type::I64)
-            || self.context.target.is_small(function.ty(address).address_space()?)
-        {
+        let (base, index, plain) = (function.resolve(base), function.resolve(index), Flags::empty());
+        let narrow = match function[index].op {
+            Op::Cast { op: CastOp::SExt | CastOp::ZExt, arg } => function.resolve(arg),
+            _ => index,
+        };
+        if !matches!(function[narrow].op, Op::Binary { .. }) || !matches!(function.ty(narrow), Type::I32 | Type::I64) {
             return None;
         }
-        self.expand(function, index, 1, index_type == Type::I32, DEPTH, &mut sum)?;
+        // In a small space, an address is one register and costs no more than an index.
+        let is_wide = !self.context.target.is_small(function.ty(address).address_space()?);
+        let of_address = is_wide.then(|| self.sum(function, index, function.ty(index) == Type::I32)).flatten();
+        let of_address = of_address.and_then(|sum| self.derive(function, (base, stride), sum, address, block));
+        let in_bytes = |elements: i64| elements.checked_mul(stride.into());
+
+        let (derived, constant) = match of_address {
+            Some(Derivation { basis, value, steps, constant }) if let Some(step @ 1..0x4000_0000) = in_bytes(steps) => {
+                let constant = in_bytes(constant)?.checked_add(offset)?;
+                (
+                    Builder::before(function, self.context.types, access).ptr_add(basis, value, step as u32, plain),
+                    constant,
+                )
+            }
+            // An index that may wrap can still come from an earlier index.
+            _ => {
+                let has_product =
+                    |sum: &Sum| function.ty(narrow) == Type::I32 && sum.terms.iter().any(|term| term.0.1.is_some());
+                let sum = self.sum(function, narrow, false).filter(has_product)?;
+                let Derivation { basis, value, steps, constant } =
+                    self.derive(function, (base, 0), sum, narrow, block)?;
+                let mut b = Builder::before(function, self.context.types, access);
+                let step = b.mul_with(value, steps as u128);
+                let moved = b.add(basis, step);
+                let moved = b.add_with(moved, constant as u128);
+                let moved =
+                    b.resize(moved, b.ty(index), matches!(b.function[index].op, Op::Cast { op: CastOp::SExt, .. }));
+                (b.ptr_add(base, moved, stride, b.function[address].flags), offset)
+            }
+        };
+        let mut b = Builder::before(function, self.context.types, access);
+        let constant = b.function.signed_constant(Type::I64, constant);
+        function.operands_mut(access)[operand] = b.ptr_add(derived, constant, 1, plain);
+        Some(())
+    }
+
+    fn sum(&mut self, function: &Function, value: Value, exact: bool) -> Option<Sum> {
+        let mut sum = Sum::default();
+        self.expand(function, value, 1, exact, DEPTH, &mut sum).map(|()| sum)
+    }
+
+    /// Finds a basis for the member of this sum; or else records the member as one.
+    fn derive(
+        &mut self,
+        function: &Function,
+        (base, stride): (Value, u32),
+        sum: Sum,
+        member: Value,
+        block: Block,
+    ) -> Option<Derivation> {
         let dominators = self.context.dominators(function);
         let mut families = SmallVec::<[(Family, i64); MOST_TERMS]>::new();
         for (at, &((value, other), coefficient)) in sum.terms.iter().enumerate().filter(|_| sum.terms.len() > 1) {
@@ -215,27 +274,20 @@ impl Reducer<'_> {
                 let family = (base, stride, rest.clone(), open);
                 if let Some(basis) =
                     self.addresses.get(&family).filter(|basis| dominators.dominates(basis.block, block))
-                    && let Some(step) =
-                        coefficient.checked_sub(basis.coefficient).and_then(|steps| steps.checked_mul(stride.into()))
-                    && let Some(constant) = sum
-                        .constant
-                        .checked_sub(basis.constant)
-                        .and_then(|by| by.checked_mul(stride.into())?.checked_add(offset))
-                    && (1..1 << 30).contains(&step)
+                    && let Some(steps) = coefficient.checked_sub(basis.coefficient).filter(|&steps| steps != 0)
                 {
-                    let mut b = Builder::before(function, self.context.types, access);
-                    let (derived, constant) = (
-                        b.ptr_add(basis.address, value, step as u32, Flags::empty()),
-                        b.function.signed_constant(Type::I64, constant),
-                    );
-                    function.operands_mut(access)[operand] = b.ptr_add(derived, constant, 1, Flags::empty());
-                    return Some(());
+                    return Some(Derivation {
+                        basis: basis.member,
+                        value,
+                        steps,
+                        constant: sum.constant.checked_sub(basis.constant)?,
+                    });
                 }
                 families.extend(open.map(|_| (family, coefficient)));
             }
         }
         for (family, coefficient) in families.into_iter().chain([((base, stride, sum.terms, None), 0)]) {
-            self.addresses.insert(family, Basis { address, block, constant: sum.constant, coefficient });
+            self.addresses.insert(family, Basis { member, block, constant: sum.constant, coefficient });
         }
         None
     }

@@ -46,7 +46,9 @@ fn check(session: &mut Session, passes: &[&Pass<Nvptx>], mut launch: Launch, lim
     let blame_input = |cause: &dyn std::fmt::Display| {
         Error::input(format_args!("the input is wrong before any pass has run: {cause}"))
     };
-    let reference = interpret(&session.module, &arch, &launch, limits).map_err(|cause| blame_input(&cause))?;
+    let (reference, poison_in_input) =
+        interpret(&session.module, &arch, &launch, limits).map_err(|cause| blame_input(&cause))?;
+    poison_in_input.iter().for_each(files::warn);
     launch.check(&reference).map_err(|cause| blame_input(&cause))?;
     let judge = |stage: &str, launch: &Launch, outcome: Result<Outcome, Error>| {
         let agreed = outcome.and_then(|outcome| launch.compare(&outcome, &reference).map_err(Error::input));
@@ -56,7 +58,9 @@ fn check(session: &mut Session, passes: &[&Pass<Nvptx>], mut launch: Launch, lim
     for pass in passes {
         session.run(&target, &[pass])?;
         launch.kernel = kernel.map_or(launch.kernel, |kernel| session.module.symbols[kernel].name.to_string());
-        judge(pass.name, &launch, interpret(&session.module, &arch, &launch, limits))?;
+        let outcome = interpret(&session.module, &arch, &launch, limits)
+            .and_then(|(outcome, poison)| poison.filter(|_| poison_in_input.is_none()).map_or(Ok(outcome), Err));
+        judge(pass.name, &launch, outcome)?;
     }
     // Machine code can be simulated once its phis are gone, so the stages up to there answer as one.
     let mut machine_stages: Vec<&str> = nvptx::machine_stages().filter(|stage| stage.1).map(|stage| stage.0).collect();

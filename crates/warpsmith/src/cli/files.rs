@@ -41,11 +41,14 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Error> {
     read().map_err(|cause| Error::input(format_args!("cannot read {}: {cause}", name(path))))
 }
 
+pub fn warn(warning: &impl std::fmt::Display) {
+    _ = writeln!(io::stderr(), "warning: {warning}");
+}
+
 /// Shows an output's log and warnings, and writes its code.
 pub fn deliver(output: &Output, path: Option<&Path>) -> Result<(), Error> {
-    let mut messages = io::stderr();
-    _ = messages.write_all(output.log.as_bytes());
-    output.warnings.iter().for_each(|warning| _ = writeln!(messages, "warning: {warning}"));
+    _ = io::stderr().write_all(output.log.as_bytes());
+    output.warnings.iter().for_each(warn);
     path.map_or(Ok(()), |path| write(path, &output.code))
 }
 

@@ -83,7 +83,9 @@ impl Arguments {
                 )));
             }
             (None, Device::Sim, Some(arch)) => {
-                interpret(&Session::open(&bytes, &options)?.module, arch, &launch, limits)?
+                let (outcome, poison) = interpret(&Session::open(&bytes, &options)?.module, arch, &launch, limits)?;
+                poison.iter().for_each(files::warn);
+                outcome
             }
             (None, Device::Cuda, _) => on_gpu(&String::from_utf8_lossy(&crate::compile(&bytes, &options)?.code))?,
         };
@@ -99,8 +101,14 @@ pub fn simulate(name: &str, text: &str, launch: &Launch, limits: Limits) -> Resu
     program.run(launch, limits).map_err(explain)
 }
 
-pub fn interpret(module: &Module, arch: &str, launch: &Launch, limits: Limits) -> Result<Outcome, Error> {
-    interpreter::run(module, arch, launch, limits).map_err(|mut failure| {
+/// The outcome, and the fault of leaving poison in a buffer if the kernel did. Real libraries do, and work.
+pub fn interpret(
+    module: &Module,
+    arch: &str,
+    launch: &Launch,
+    limits: Limits,
+) -> Result<(Outcome, Option<Error>), Error> {
+    let explain = |mut failure: RunError| {
         if let RunError::Fault(fault) = &mut failure
             && let Some(origin) = fault.origin
             && let Some(function) = &module.bodies[origin.function]
@@ -109,7 +117,9 @@ pub fn interpret(module: &Module, arch: &str, launch: &Launch, limits: Limits) -
             fault.instruction = format!("`{}` in {}", instruction.trim(), module.display(origin.function));
         }
         explain(failure)
-    })
+    };
+    let (outcome, poison) = interpreter::run_allowing_poison(module, arch, launch, limits).map_err(explain)?;
+    Ok((outcome, poison.map(|fault| explain(fault.into()))))
 }
 
 /// What the kernel printed before a fault is shown with it.
