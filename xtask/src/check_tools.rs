@@ -1,0 +1,125 @@
+//! `cargo xtask check-tools`: what warpsmith writes, judged by the programs that must read it.
+//!
+//! LLVM's `opt` reads our IR, and ptxas assembles our PTX for every processor. No one ptxas knows them all, so each
+//! processor goes to the first that does.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use warpsmith::Options;
+use warpsmith_fuzz::Case;
+use warpsmith_nvptx_isa::Processor;
+
+use crate::examples::EXAMPLES;
+use crate::tools;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// LLVM's opt [default: opt-22, or opt]
+    #[arg(long, value_name = "PATH")]
+    opt: Option<PathBuf>,
+    /// Each ptxas to use, newest first, separated as in PATH
+    #[arg(long, value_name = "PATHS", env = "PTXAS", default_value = "ptxas")]
+    ptxas: std::ffi::OsString,
+    /// How many random kernels to assemble for each processor
+    #[arg(long, value_name = "N", default_value_t = 4)]
+    random: usize,
+}
+
+/// No ptxas makes code for a processor before this one, but it does read PTX that was written for one.
+const OLDEST_ASSEMBLED: u32 = 50;
+
+#[derive(Default)]
+struct Tally {
+    checks: usize,
+    failures: usize,
+}
+
+impl Tally {
+    fn record(&mut self, what: impl std::fmt::Display, outcome: Result<()>) {
+        self.checks += 1;
+        if let Err(cause) = outcome {
+            self.failures += 1;
+            println!("FAILED {what}: {cause:#}");
+        }
+    }
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let (scratch, mut tally) = (tempfile::tempdir()?, Tally::default());
+        let opt = tools::llvm_tool("opt", self.opt.clone())?;
+        for folder in ["examples", "crates/warpsmith/tests/passes", "crates/fuzz/tests", "crates/llvm/tests"] {
+            for module in tools::modules_under(&tools::root().join(folder))? {
+                tally.record(module.display(), reprint(&opt, &module, scratch.path()));
+            }
+        }
+        println!("{} was given {} modules as we print them", opt.display(), tally.checks);
+        self.assemble_all(scratch.path(), &mut tally)?;
+        ensure!(tally.failures == 0, "{} of {} checks fail", tally.failures, tally.checks);
+        println!("all {} checks pass", tally.checks);
+        Ok(())
+    }
+
+    fn assemble_all(&self, scratch: &Path, tally: &mut Tally) -> Result<()> {
+        let with_help = |program: PathBuf| Ok((tools::pipe(Command::new(&program).arg("--help"), &[])?, program));
+        let assemblers: Vec<_> = env::split_paths(&self.ptxas).map(with_help).collect::<Result<_>>()?;
+        let mut seeds = 0..;
+        for processor in Processor::all() {
+            let arch = processor.to_string();
+            let machine = if processor.sm() < OLDEST_ASSEMBLED { &format!("sm_{OLDEST_ASSEMBLED}") } else { &arch };
+            let found = assemblers.iter().find(|(help, _)| help.contains(&format!("'{machine}'")));
+            let Some((_, ptxas)) = found else {
+                tally
+                    .record(&arch, Err(anyhow::anyhow!("no ptxas in --ptxas knows it; 13 and 12.9 together know all")));
+                continue;
+            };
+            let check = |ptx: Result<String>| assemble(ptxas, machine, &ptx?, scratch);
+            let plain = Options::new().arch(&arch);
+            for example in EXAMPLES {
+                // Shuffles came with sm_30.
+                if processor.sm() < 30 && fs::read_to_string(example.path())?.contains("shfl") {
+                    continue;
+                }
+                for (pointers, options) in [("64-bit", &plain), ("short", &plain.clone().flag("-nvptx-short-ptr")?)] {
+                    let what = format_args!("{} on {arch} with {pointers} pointers", example.name);
+                    tally.record(what, check(example.compile(options)));
+                }
+            }
+            let cases = seeds.by_ref().filter_map(|seed| Some((seed, random_kernel(seed, processor)?)));
+            for (seed, case) in cases.take(self.random) {
+                let ptx = warpsmith_fuzz::warpsmith(&case).map_err(anyhow::Error::msg);
+                tally.record(format_args!("seed {seed} on {arch}"), check(ptx));
+            }
+        }
+        println!("ptxas was given code for {} processors", Processor::all().count());
+        Ok(())
+    }
+}
+
+/// A seed's kernel moved to `processor`, unless it was made for a later one or has 32-bit generic pointers, which no
+/// ptxas takes.
+fn random_kernel(seed: u64, processor: Processor) -> Option<Case> {
+    let mut case = warpsmith_fuzz::generate(seed);
+    let own: Processor = case.settings.arch.parse().ok()?;
+    case.settings.arch = processor.to_string();
+    (own.sm() <= processor.sm() && case.ir.contains("nvptx64")).then_some(case)
+}
+
+fn reprint(opt: &Path, module: &Path, scratch: &Path) -> Result<()> {
+    let printed = scratch.join("printed.ll");
+    let arguments = ["warpsmith", "opt", "-S"].map(Into::into).into_iter();
+    let status = warpsmith::cli::main(arguments.chain([module.into(), "-o".into(), printed.clone().into()]).collect());
+    ensure!(status == 0, "warpsmith opt fails");
+    tools::pipe(Command::new(opt).args(["-passes=verify", "-disable-output"]).arg(printed), &[]).map(drop)
+}
+
+fn assemble(ptxas: &Path, machine: &str, ptx: &str, scratch: &Path) -> Result<()> {
+    let source = scratch.join("kernel.ptx");
+    fs::write(&source, ptx).context("cannot write the PTX")?;
+    let mut command = Command::new(ptxas);
+    command.arg(format!("-arch={machine}")).arg(source).arg("-o").arg(scratch.join("kernel.cubin"));
+    tools::pipe(&mut command, &[]).map(drop)
+}

@@ -1,0 +1,76 @@
+//! `cargo xtask fuzz`: a range of random kernels, each failure shrunk and written out.
+//!
+//! The task starts itself again in the `checked` profile, which is optimized but keeps assertions and overflow checks.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use warpsmith_fuzz::{Case, Compiler};
+
+use crate::tools;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The first seed
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    first: u64,
+    /// How many seeds to try
+    #[arg(long, value_name = "N", default_value_t = 20_000)]
+    count: u64,
+    /// Write each failure to a folder in this one [default: print it]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the kernel of one seed, and stop
+    #[arg(long, value_name = "SEED")]
+    print: Option<u64>,
+    /// Test this llc instead of warpsmith, as a check on the generator and the interpreter
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// Run in the build that is running now, and make no optimized one
+    #[arg(long)]
+    no_build: bool,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        if let Some(seed) = self.print {
+            print!("{}", warpsmith_fuzz::generate(seed));
+            return Ok(());
+        }
+        if !self.no_build {
+            let mut again = tools::cargo();
+            again.args(["run", "--profile", "checked", "--package", "xtask", "--"]);
+            let status = again.args(std::env::args_os().skip(1)).arg("--no-build").status()?;
+            std::process::exit(status.code().unwrap_or(1));
+        }
+        let compiler: Box<Compiler> = match self.llc.clone() {
+            Some(llc) => Box::new(move |case| compile_with(&llc, case).map_err(|error| error.to_string())),
+            None => Box::new(warpsmith_fuzz::warpsmith),
+        };
+        let (start, mut tried, mut failures) = (Instant::now(), 0, 0);
+        // What llc refuses says nothing about the generator.
+        let is_taken = |&seed: &u64| self.llc.is_none() || compiler(&warpsmith_fuzz::generate(seed)).is_ok();
+        let seeds = (self.first..self.first.saturating_add(self.count)).filter(is_taken).inspect(|_| tried += 1);
+        for finding in warpsmith_fuzz::run(seeds, &compiler) {
+            failures += 1;
+            println!("seed {}: {}", finding.seed, finding.failure);
+            match &self.out {
+                Some(folder) => finding.case.write(&folder.join(finding.seed.to_string()))?,
+                None => println!("{}", finding.case),
+            }
+        }
+        ensure!(tried > 0, "no seed was tried");
+        ensure!(failures == 0, "{failures} of {tried} seeds fail");
+        println!("all {tried} seeds pass, in {:.1?}", start.elapsed());
+        Ok(())
+    }
+}
+
+fn compile_with(llc: &Path, case: &Case) -> Result<String> {
+    let mut command = Command::new(llc);
+    command.args([format!("-O{}", case.settings.level), format!("-mcpu={}", case.settings.arch)]);
+    command.args(["-mattr=+ptx90", "-fp-contract=off"]).args(case.ir.contains("p3:32").then_some("-nvptx-short-ptr"));
+    tools::pipe(&mut command, case.ir.as_bytes())
+}

@@ -1,0 +1,35 @@
+//! The project's benchmarks, and the checks that need outside tools or a long time.
+
+mod bench;
+mod check_tools;
+mod examples;
+mod fuzz;
+mod gpu;
+mod tools;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Time warpsmith beside llc on a folder of IR
+    Bench(bench::Arguments),
+    /// Time the examples on a GPU, our PTX beside llc's, and check their answers
+    Gpu(gpu::Arguments),
+    /// Compare random kernels between the interpreter and compiled code
+    Fuzz(fuzz::Arguments),
+    /// Check that LLVM reads our IR and that ptxas takes our PTX
+    CheckTools(check_tools::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Bench(task) => task.run(),
+        Task::Gpu(task) => task.run(),
+        Task::Fuzz(task) => task.run(),
+        Task::CheckTools(task) => task.run(),
+    };
+    outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
