@@ -6,7 +6,6 @@
 
 use warpsmith_ir::*;
 
-use crate::analysis::Users;
 use crate::{Change, Context, propagate};
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
@@ -125,7 +124,6 @@ fn accesses_through(op: &Op, operand: usize, ty: Type, context: &Context) -> boo
 }
 
 fn infer(function: &Function, context: &Context, generic: Type, only: Option<Type>) -> SecondaryMap<Value, Known> {
-    let users = Users::new(function);
     let (mut known, mut pending) = (SecondaryMap::<Value, Known>::new(), Vec::new());
     known.resize(function.value_count());
     for (value, node) in function.values().rev().filter(|(_, node)| node.ty == generic) {
@@ -143,6 +141,17 @@ fn infer(function: &Function, context: &Context, generic: Type, only: Option<Typ
         };
     }
     let derived = pending.clone();
+    // Each derived pointer with each that is derived from it.
+    let edges_to = |&user: &Value| sources(function, user).iter().map(move |&source| (source, user));
+    let mut edges: Vec<(Value, Value)> =
+        derived.iter().flat_map(edges_to).filter(|edge| known[edge.0] == Known::Nothing).collect();
+    edges.sort_unstable();
+    let users_of = |value: Value| {
+        edges[edges.partition_point(|edge| edge.0 < value)..]
+            .iter()
+            .take_while(move |edge| edge.0 == value)
+            .map(|edge| edge.1)
+    };
     let settle = |known: &mut SecondaryMap<Value, Known>, mut pending: Vec<Value>| {
         while let Some(value) = pending.pop() {
             let mut now = sources(function, value).iter().fold(known[value], |all, &source| all.meet(known[source]));
@@ -153,12 +162,7 @@ fn infer(function: &Function, context: &Context, generic: Type, only: Option<Typ
                 now = Known::Generic;
             }
             if std::mem::replace(&mut known[value], now) != now {
-                pending.extend(
-                    users
-                        .of(value)
-                        .iter()
-                        .filter(|&&user| known[user] != Known::Generic && !sources(function, user).is_empty()),
-                );
+                pending.extend(users_of(value).filter(|&user| known[user] != Known::Generic));
             }
         }
     };
@@ -166,8 +170,6 @@ fn infer(function: &Function, context: &Context, generic: Type, only: Option<Typ
     // What is computed from undefined pointers alone stays generic, and so must its users.
     let unfounded: Vec<Value> = derived.into_iter().filter(|&value| known[value] == Known::Nothing).collect();
     unfounded.iter().for_each(|&value| known[value] = Known::Generic);
-    let affected =
-        unfounded.iter().flat_map(|&value| users.of(value)).filter(|&&user| !sources(function, user).is_empty());
-    settle(&mut known, affected.copied().collect());
+    settle(&mut known, unfounded.into_iter().flat_map(users_of).collect());
     known
 }
