@@ -1,0 +1,8 @@
+//! The compiler as its users meet it. Nothing here needs LLVM or a GPU.
+#![cfg(feature = "cli")]
+
+mod command_line;
+mod library;
+mod lowering;
+mod passes;
+mod support;

@@ -1,0 +1,52 @@
+//! Each optimizing pass, seen to fire. Whether its result is right is the random kernels' job.
+//!
+//! `tests/passes/NAME.ll` has `; has:` and `; lacks:` lines. All must hold after the pass, and not all without it. The
+//! pass runs alone, unless `; whole pipeline` asks for the PTX with the pass on and off. In a pattern, ` | ` is the
+//! step to the next line.
+
+use std::fs;
+
+use crate::support::*;
+
+fn pipeline(level: u32) -> Vec<String> {
+    let list = Folder::new().run(&format!("llc -O{level} -print-pipeline-passes")).quiet();
+    list.trim().split(',').map(str::to_owned).collect()
+}
+
+fn unmet<'a>(case: &'a str, output: &str) -> Option<&'a str> {
+    let output = Vec::from_iter(output.lines().map(str::trim).filter(|line| !line.is_empty())).join(" | ");
+    case.lines().find(|line| {
+        line.strip_prefix("; has: ").is_some_and(|part| !output.contains(part))
+            || line.strip_prefix("; lacks: ").is_some_and(|part| output.contains(part))
+    })
+}
+
+#[test]
+fn every_optimizing_pass_fires() {
+    let (folder, required, mut failures) = (Folder::new(), pipeline(0), Vec::new());
+    for pass in pipeline(3).into_iter().filter(|pass| !required.contains(pass)) {
+        let Ok(case) = fs::read_to_string(in_project(&format!("crates/warpsmith/tests/passes/{pass}.ll"))) else {
+            failures.push(format!("{pass} has no case in tests/passes"));
+            continue;
+        };
+        let commands = match case.contains("; whole pipeline") {
+            true => ["llc -O3".into(), format!("llc -O3 -disable-pass={pass}")],
+            false => [format!("opt -passes={pass}"), "opt".into()],
+        };
+        let run = |command| folder.pipe(WARPSMITH.as_ref(), &format!("{command} -mcpu=sm_80 -verify-each"), &case);
+        let [with, without] = commands.map(|command| run(command).quiet());
+        if let Some(line) = unmet(&case, &with) {
+            failures.push(format!("{pass} fails `{line}`:\n{with}"));
+        } else if unmet(&case, &without).is_none() {
+            failures.push(format!("{pass}'s case holds without it:\n{without}"));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn every_pass_is_in_the_manual() {
+    let manual = fs::read_to_string(in_project("docs/passes.md")).unwrap();
+    let missing = Vec::from_iter(pipeline(3).into_iter().filter(|pass| !manual.contains(&format!("| `{pass}`"))));
+    assert!(missing.is_empty(), "docs/passes.md has no row for {missing:?}");
+}
