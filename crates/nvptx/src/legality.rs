@@ -112,7 +112,7 @@ fn cast(target: &Nvptx, op: CastOp, from: Type, to: Type) -> Action {
         FpToSi | FpToUi => native(to, 16, Expand),
         SiToFp | UiToFp if to == Type::BF16 && !has_bfloat => Expand,
         SiToFp | UiToFp => native(from, 16, Expand),
-        FpExt if from == Type::BF16 => Expand,
+        FpExt if from == Type::BF16 && !(to == Type::F32 && target.has(80, 71)) => Expand,
         FpTrunc if to == Type::BF16 && target.sm() < if from == Type::F32 { 80 } else { 90 } => Expand,
         _ => Legal,
     }

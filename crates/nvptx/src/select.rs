@@ -54,8 +54,8 @@ struct Selector<'a> {
     rows: Vec<Operand>,
     /// The registers that this block has unpacked already.
     halves: FxHashMap<Reg, [Reg; 2]>,
-    /// The indices that this block has scaled last, and their registers.
-    scaled: Vec<((Opcode, [Operand; 2]), Operand)>,
+    /// The latest instructions of this block that are worth reusing.
+    reusable: Vec<Inst>,
     frame_offsets: FxHashMap<Value, u64>,
     uses: Vec<Uses>,
     /// The addresses of shared variables, and the instructions that load them at the function's start.
@@ -84,6 +84,8 @@ fn count_uses(function: &Function) -> Vec<Uses> {
     uses
 }
 
+/// How many constants and scaled indices a block keeps at hand.
+const MOST_REUSABLE: usize = 6;
 const NO_ROW: u32 = u32::MAX;
 
 fn label(block: Block) -> Label {
@@ -107,7 +109,7 @@ pub fn run(function: &Function, context: &Context, target: &Nvptx, catalog: &mut
         row_of: vec![NO_ROW; count],
         rows: Vec::with_capacity(count),
         halves: FxHashMap::default(),
-        scaled: Vec::new(),
+        reusable: Vec::new(),
         frame_offsets: FxHashMap::default(),
         uses: count_uses(function),
         shared_addresses: FxHashMap::default(),
@@ -135,7 +137,7 @@ pub fn run(function: &Function, context: &Context, target: &Nvptx, catalog: &mut
 impl Selector<'_> {
     fn select_block(&mut self, block: Block) -> Result<()> {
         self.halves.clear();
-        self.scaled.clear();
+        self.reusable.clear();
         self.machine.reverse_postorder.push(label(block));
         for value in self.function.instructions(block) {
             self.select(value, block).map_err(|error| error.at(value))?;
@@ -200,6 +202,17 @@ impl Selector<'_> {
     fn emit(&mut self, opcode: Opcode, class: Class, uses: &[Operand]) -> Operand {
         let result = self.fresh(class).into();
         self.push(opcode, &[result], uses);
+        result
+    }
+
+    /// Like [`Self::emit`], for what has no value in the IR that numbering could have merged.
+    fn emit_or_reuse(&mut self, opcode: Opcode, class: Class, uses: &[Operand]) -> Operand {
+        if let Some(same) = self.reusable.iter().find(|inst| inst.opcode == opcode && self.machine.uses(inst) == uses) {
+            return self.machine.defs(same)[0];
+        }
+        let result = self.emit(opcode, class, uses);
+        self.reusable.truncate(MOST_REUSABLE - 1);
+        self.reusable.insert(0, self.insts[self.insts.len() - 1]);
         result
     }
 

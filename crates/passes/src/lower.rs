@@ -3,5 +3,6 @@
 pub mod allocas;
 pub mod atomics;
 pub mod bulk_memory;
+pub mod portable;
 pub mod private_atomics;
 pub mod variadics;

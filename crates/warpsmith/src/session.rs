@@ -3,6 +3,7 @@
 use warpsmith_ir::{self as ir, DataLayout, Module, limits};
 use warpsmith_llvm::ReadOptions;
 use warpsmith_nvptx::{self as nvptx, Nvptx};
+use warpsmith_passes::lower::portable;
 use warpsmith_passes::{Debugging, Driver, Level, Pass, Printer};
 
 use crate::{Emit, Error, Kernel, Options, Output};
@@ -123,7 +124,9 @@ impl<'a> Session<'a> {
     /// Runs passes outside a pipeline. They may assume that every block is reachable.
     pub fn run_alone(&mut self, passes: &[&Pass<Nvptx>]) -> Result<(), Error> {
         self.module.bodies.values_mut().flatten().for_each(|function| _ = function.remove_unreachable_blocks());
-        self.run(&self.target()?, passes).map(drop)
+        self.run(&self.target()?, passes)?;
+        portable::run(&mut self.module);
+        Ok(())
     }
 
     /// The passes before selection, at the options' level.

@@ -92,7 +92,7 @@ impl Selector<'_> {
                 let (held, mut runs) = (self.held(source), Runs::new());
                 self.runs(held, offset, bits, &mut runs);
                 if let [only] = *runs
-                    && (only.class <= Class::B32 || only.from == 0 && bits != 32)
+                    && (only.class <= Class::B32 || only.from == 0)
                 {
                     return only;
                 }

@@ -111,6 +111,7 @@ impl Selector<'_> {
     /// Ends the block `current`, and starts the next.
     fn finish_test(&mut self, search: Search, current: Label) {
         self.machine.blocks[current].insts = self.insts.drain(..).collect();
+        self.reusable.clear();
         self.machine.reverse_postorder.push(current);
         self.extra_blocks[search.block].push(current);
     }

@@ -2,9 +2,6 @@
 
 use super::*;
 
-/// How many scaled indices a block keeps at hand for other arrays.
-const MOST_REMEMBERED: usize = 4;
-
 #[derive(Clone, Copy)]
 enum Factor {
     Value(Value),
@@ -153,15 +150,7 @@ impl Selector<'_> {
             _ => (Opcode::plain(ops[0], ty), y),
         };
         let Some(addend) = addend else { return self.emit(opcode, class, &[x, y]) };
-        let product = match self.scaled.iter().find(|entry| entry.0 == (opcode, [x, y])) {
-            Some(entry) => entry.1,
-            None => {
-                let product = self.emit(opcode, class, &[x, y]);
-                self.scaled.truncate(MOST_REMEMBERED - 1);
-                self.scaled.insert(0, ((opcode, [x, y]), product));
-                product
-            }
-        };
+        let product = self.emit_or_reuse(opcode, class, &[x, y]);
         self.emit(Opcode::plain(Mnemonic::Add, Ty::S64), class, &[addend, product])
     }
 

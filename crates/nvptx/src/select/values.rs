@@ -151,7 +151,7 @@ impl Selector<'_> {
                     address.into()
                 })
             }
-            _ => self.emit(Opcode::plain(Mnemonic::Mov, Ty::bits(class)), class, &[operand]),
+            _ => self.emit_or_reuse(Opcode::plain(Mnemonic::Mov, Ty::bits(class)), class, &[operand]),
         }
     }
 

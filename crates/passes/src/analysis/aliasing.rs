@@ -189,6 +189,22 @@ impl Touch {
             return None;
         }
         let writes = effects.contains(Effects::WRITES);
+        if let Op::Intrinsic { id: Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, .. } = op
+            && let base = function.resolve(function.operands(instruction)[0])
+            && let (Op::Alloca { .. }, Some(space)) = (function[base].op, function.ty(base).address_space())
+        {
+            let object = Object::Exclusive(base);
+            let location = Location {
+                base,
+                offset: 0,
+                size: limits::TYPE_BYTES,
+                space,
+                invariant: false,
+                attachments: None,
+                object,
+            };
+            return Some(Self::At { location, writes });
+        }
         let unordered = op.access().is_some_and(|access| access.ordering <= Ordering::Monotonic)
             && !matches!(op, Op::CmpXchg { failure, .. } if *failure > Ordering::Monotonic);
         let location = unordered.then(|| Location::of(function, context, instruction)).flatten();

@@ -31,8 +31,8 @@ const TOOL_FLAGS: &[(Option<Tool>, &str, &str)] = &[
 ];
 
 /// These change nothing that warpsmith writes.
-const HARMLESS_SWITCHES: [&str; 6] =
-    ["S", "f", "disable-verify", "asm-verbose", "opaque-pointers", "nvptx-mad-wide-opt"];
+const HARMLESS_SWITCHES: [&str; 7] =
+    ["S", "f", "disable-verify", "asm-verbose", "opaque-pointers", "nvptx-mad-wide-opt", "no-kernel-info-end-lto"];
 const HARMLESS_VALUES: [&str; 2] = ["relocation-model", "frame-pointer"];
 
 /// LLVM's own spellings of `-disable-pass`.
