@@ -28,8 +28,8 @@ fn parse_constraint(code: &str) -> Result<Constraint> {
     if let Ok(output) = code.parse() {
         return Ok(Constraint::Tied(output));
     }
-    // Of alternatives, the first serves.
-    Ok(match code.chars().next() {
+    // Of alternatives, a register serves any operand.
+    Ok(match code.chars().find(|&letter| "bchrfldNq".contains(letter)).or(code.chars().next()) {
         Some('b') => Constraint::Register(Class::Pred),
         Some('c' | 'h') => Constraint::Register(Class::B16),
         Some('r' | 'f') => Constraint::Register(Class::B32),
@@ -99,7 +99,13 @@ fn parse_text(mut text: &str, hole: impl Fn(usize) -> Option<Hole>) -> Result<Te
             ":uid" => template.push_hole(Hole::Unique),
             ":comment" => template.text.push_str("//"),
             _ => {
-                let found = name.split(':').next().and_then(|number| hole(number.parse().ok()?));
+                // `r` asks for a register and `c` for a bare constant, which is how both are printed anyway.
+                let (number, modifier) = name.split_once(':').unwrap_or((name, ""));
+                ensure!(
+                    matches!(modifier, "" | "r" | "c"),
+                    "the assembly's operand modifier `{modifier}` is not supported"
+                );
+                let found = number.parse().ok().and_then(&hole);
                 template.push_hole(
                     found.ok_or_else(|| error!("the assembly uses `${name}`, which is not one of its operands"))?,
                 );

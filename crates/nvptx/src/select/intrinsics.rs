@@ -209,11 +209,19 @@ impl Selector<'_> {
     }
 
     /// The texture, surface or sampler variable that a value is the handle of.
-    fn named_handle(&mut self, value: Value) -> Option<Operand> {
+    fn named_handle(&self, value: Value) -> Option<Operand> {
         let callee = self.function.callee(value)?;
-        let operand =
-            self.module.symbols[callee].name.starts_with("llvm.nvvm.texsurf.handle").then(|| self.operand(value))?;
-        matches!(operand, Operand::Symbol(_)).then_some(operand)
+        let is_handle = self.module.symbols[callee].name.starts_with("llvm.nvvm.texsurf.handle");
+        self.variable_at(*self.function.operands(value).last().filter(|_| is_handle)?)
+    }
+
+    fn variable_at(&self, ptr: Value) -> Option<Operand> {
+        let ptr = match self.function[ptr].op {
+            Op::Cast { op: CastOp::AddrSpaceCast, arg } => arg,
+            _ => ptr,
+        };
+        let Op::Symbol(symbol) = self.function[ptr].op else { return None };
+        Some(Operand::Symbol(symbol))
     }
 
     /// The intrinsics that are no instruction.
@@ -223,15 +231,10 @@ impl Selector<'_> {
         let last = args.last().copied().filter(|&arg| self.ty(arg).is_pointer());
         let result = match last {
             Some(variable) if short.starts_with("texsurf.handle") && self.ty(value) == Type::I64 => {
-                let variable = match self.function[variable].op {
-                    Op::Cast { op: CastOp::AddrSpaceCast, arg } => arg,
-                    _ => variable,
-                };
-                ensure!(
-                    matches!(self.function[variable].op, Op::Symbol(_)),
-                    "{name} needs a texture, surface or sampler variable"
-                );
-                self.operand(variable)
+                let variable = self.variable_at(variable);
+                let variable = variable.ok_or_else(|| error!("{name} needs a texture, surface or sampler variable"))?;
+                // Only `mov.u64` makes a handle that can be passed around; it dies if every use names the variable.
+                self.emit(Opcode::plain(Mnemonic::Mov, Ty::U64), Class::B64, &[variable])
             }
             Some(ptr) if short.starts_with("internal.addrspace.wrap") && self.ty(value).is_pointer() => {
                 self.change_space(ptr, self.ty(value))?
