@@ -9,6 +9,7 @@ mod annotations;
 pub mod attributes;
 mod body;
 mod debug_info;
+mod derived;
 mod intrinsics;
 mod nvvm;
 mod terms;

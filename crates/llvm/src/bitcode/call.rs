@@ -52,6 +52,26 @@ impl Reader<'_> {
         let mut flags = if bits & HAS_MATH_FLAGS != 0 { math_flags(fields.next()?) } else { Flags::empty() };
         flags.set(Flags::TAIL, bits & (TAIL | MUST_TAIL) != 0);
         ensure!(bits & HAS_TYPE != 0, "a call from before LLVM 3.7, without its type, is not supported");
+        self.typed_call(fields, attributes, bits >> 1, flags)
+    }
+
+    pub(super) fn invoke(&mut self, fields: &mut Fields) -> Result<Option<Value>> {
+        let [attributes, convention, normal, unwind] = fields.array()?;
+        let targets = [self.block(normal)?, self.block(unwind)?];
+        let result = self.typed_call(fields, attributes, convention, Flags::empty())?;
+        self.body.end_invoke(targets);
+        Ok(result)
+    }
+
+    /// The rest of a call's record, from its function type on.
+    #[inline]
+    fn typed_call(
+        &mut self,
+        fields: &mut Fields,
+        attributes: u64,
+        convention: u64,
+        flags: Flags,
+    ) -> Result<Option<Value>> {
         let type_id = fields.next()?;
         let ty = self.ty(type_id)?;
         if !ty.is_function() {
@@ -85,7 +105,7 @@ impl Reader<'_> {
                 Rewritten::Unchanged => operands.insert(0, self.value(number, Type::PTR)?),
             }
         }
-        let convention = CallConv((bits >> 1 & 0x3FF) as u16);
+        let convention = CallConv((convention & 0x3FF) as u16);
         let site = self.site(SiteKey { attributes, type_id, convention, arguments: operands.len() - 1 }, ty)?;
         Ok(Some(self.body.call(site, result, &operands, flags)))
     }

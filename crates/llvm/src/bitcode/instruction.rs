@@ -107,7 +107,9 @@ impl Reader<'_> {
                 let op = if fields.is_empty() { Op::ReturnVoid } else { Op::Return(self.typed_operand(fields)?) };
                 self.body.plain(Type::VOID, op)
             }
-            UNREACHABLE => self.body.plain(Type::VOID, Op::Unreachable),
+            INVOKE => return self.invoke(fields),
+            LANDING_PAD => self.ty(fields.next()?).and_then(|ty| self.body.exception(ty))?,
+            UNREACHABLE | RESUME => self.body.plain(Type::VOID, Op::Unreachable),
             _ => return Err(refusal(code)),
         }))
     }
@@ -212,9 +214,7 @@ impl Reader<'_> {
 #[cold]
 fn refusal(code: u32) -> Error {
     unsupported(match code {
-        function::INVOKE => "`invoke`",
-        function::RESUME => "`resume`",
-        function::LANDING_PAD | function::OLD_LANDING_PAD => "`landingpad`",
+        function::OLD_LANDING_PAD => "a `landingpad` from before LLVM 3.7",
         function::INDIRECT_BRANCH => "`indirectbr`",
         function::CALL_BRANCH => "`callbr`",
         function::FIRST_FUNCLET..=function::LAST_FUNCLET => "exception handling with `catchpad` or `cleanuppad`",

@@ -93,16 +93,36 @@ impl Parser<'_> {
                 Ok(self.body.plain(Type::VOID, op))
             }
             b"unreachable" => Ok(self.body.plain(Type::VOID, Op::Unreachable)),
-            word @ (b"invoke" | b"landingpad" | b"resume" | b"indirectbr" | b"callbr" | b"catchswitch"
-            | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret") => {
-                Err(unsupported(format_args!("`{}`", lossy(word))))
-            }
+            b"invoke" => return self.invoke(),
+            b"landingpad" => self.landing_pad(),
+            b"resume" => self.typed_operand().map(|_| self.body.plain(Type::VOID, Op::Unreachable)),
+            word @ (b"indirectbr" | b"callbr" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad"
+            | b"cleanupret") => Err(unsupported(format_args!("`{}`", lossy(word)))),
             _ if start.peek() == b'}' || self.text.peek() == b':' => {
                 Err(start.expected("a terminator to end the block"))
             }
             _ => Err(start.expected("an instruction")),
         };
         value.map(Some)
+    }
+
+    fn invoke(&mut self) -> Result<Option<Value>> {
+        let result = self.call(Flags::empty())?;
+        self.text.expect_word("to")?;
+        let normal = self.label()?;
+        self.text.expect_word("unwind")?;
+        let unwind = self.label()?;
+        self.body.end_invoke([normal, unwind]);
+        Ok(result)
+    }
+
+    fn landing_pad(&mut self) -> Result<Value> {
+        let ty = self.ty()?;
+        self.text.eat_word("cleanup");
+        while self.text.eat_word("catch") || self.text.eat_word("filter") {
+            self.typed_operand()?;
+        }
+        self.body.exception(ty)
     }
 
     /// Any words for flags among `allowed`.

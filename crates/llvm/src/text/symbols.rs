@@ -179,7 +179,7 @@ impl<'a> Parser<'a> {
             b"partition" | b"code_model" | b"gc" => _ = self.text.raw_string()?,
             b"prefalign" => self.text.skip_item()?,
             b"no_sanitize_address" | b"no_sanitize_hwaddress" | b"sanitize_address_dyninit" | b"sanitize_memtag" => {}
-            // Without `invoke`, nothing can reach it.
+            // Nothing unwinds, so nothing can reach it.
             b"personality" => {
                 let ty = self.ty()?;
                 self.constant(Some(ty))?;

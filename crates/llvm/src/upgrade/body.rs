@@ -312,6 +312,18 @@ impl Body {
         self.emit(result, Op::Call { site, args }, flags)
     }
 
+    /// Ends the block of an `invoke`. Nothing unwinds on a GPU; the edge that is never taken stays for its phis.
+    pub fn end_invoke(&mut self, targets: [Block; 2]) {
+        let cond = self.function.constant(Type::I1, 1);
+        self.plain(Type::VOID, Op::Branch { targets, cond });
+    }
+
+    /// What a `landingpad` would have caught.
+    pub fn exception(&mut self, ty: Type) -> Result<Value> {
+        ensure!(ty.is_data(), "a landingpad must give a value");
+        Ok(self.function.poison(ty))
+    }
+
     pub fn phi(&mut self, ty: Type, inputs: &[Value], sources: &[Block], flags: Flags) -> Value {
         let inputs = self.function.make_list(inputs);
         let phi = self.emit(ty, Op::Phi(inputs), flags);

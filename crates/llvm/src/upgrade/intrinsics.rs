@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 use warpsmith_ir::*;
 
-use super::{Body, Upgrader, amdgcn, nvvm};
+use super::{Body, Upgrader, amdgcn, derived, nvvm};
 
 /// The most dotted parts that a name in the tables has.
 const STEM_PARTS: usize = 6;
@@ -27,6 +27,7 @@ pub enum Rewrite {
     Slice,
     /// A target's intrinsic whose name spells the pointee types of its pointers.
     TypedSuffixes,
+    Derived(derived::Rule),
     Nvvm(nvvm::Rule),
     Amdgcn(amdgcn::Rule),
 }
@@ -50,6 +51,9 @@ impl Rewrite {
     fn for_stem(stem: &str) -> Option<Self> {
         if let Some(id) = Intrinsic::from_name(stem) {
             return Some(Self::Generic(id));
+        }
+        if let Some(rule) = stem.strip_prefix("llvm.").and_then(derived::Rule::for_stem) {
+            return Some(Self::Derived(rule));
         }
         if let Some(rest) = stem.strip_prefix("llvm.experimental.")
             && (rest.starts_with("vector.") || rest == "stepvector")
@@ -146,7 +150,12 @@ impl Upgrader {
             rewrite => expansion.expand(rewrite),
         };
         let Some(result) = result.filter(|&result| body.ty(result) == call.result) else {
-            bail!("{} cannot be called with these types", self.module.display(call.callee))
+            let culprits = match rewrite {
+                Rewrite::Derived(derived::Rule::Strict(_)) => "types, or with a rounding mode other than to nearest",
+                Rewrite::Derived(_) => "types or constants",
+                _ => "types",
+            };
+            bail!("{} cannot be called with these {culprits}", self.module.display(call.callee))
         };
         // What was attached to the call may make no sense on whatever stands for it now.
         if !matches!(rewrite, Rewrite::Generic(_) | Rewrite::Bulk(_) | Rewrite::TypedSuffixes) {
@@ -182,6 +191,7 @@ impl Expansion<'_> {
                 let name = parts.map(|part| opaque_suffix(part).unwrap_or(part)).collect::<Vec<_>>().join(".");
                 self.call_named(&name, result, args)
             }
+            (Rewrite::Derived(rule), _) => self.derived(rule)?,
             (Rewrite::Nvvm(rule), _) => self.nvvm(rule)?,
             (Rewrite::Amdgcn(rule), _) => self.amdgcn(rule)?,
             _ => return None,

@@ -56,7 +56,7 @@ fn mistakes_outside_bodies() {
 #[test]
 fn what_the_ir_has_no_place_for() {
     for (instructions, cause) in [
-        ("^invoke void @f() to label %a unwind label %b", "`invoke` is not supported"),
+        ("^indirectbr ptr null, []", "`indirectbr` is not supported"),
         ("^indirectbr ptr %p, []", "`indirectbr` is not supported"),
         ("store ptr ^blockaddress(@f, %b), ptr %p", "blockaddress is not supported"),
         ("load ^x86_fp80, ptr %p", "the type x86_fp80 is not supported"),
