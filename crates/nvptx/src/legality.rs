@@ -7,8 +7,6 @@ use warpsmith_passes::legalize::Action::{self, *};
 use crate::Nvptx;
 
 const NO_QUAD: Action = Unsupported("fp128 arithmetic is not supported");
-const NO_REMAINDER: Action =
-    Unsupported("an exact `frem` is not supported; call libdevice's __nv_fmod, or allow an approximation with `afn`");
 const NO_MATH: Action = Unsupported(
     "PTX has no instruction for this function at this precision; call libdevice's, or on `float` allow an \
      approximation with `afn`",
@@ -186,13 +184,7 @@ fn float(target: &Nvptx, node: &Node, ty: Type, approximate: bool) -> Action {
         Op::Intrinsic { id: Floor | Ceil | Trunc | Rint | NearbyInt | RoundEven, .. } if ty == Type::F16 => Legal,
         _ if small => Widen(Type::F32),
 
-        Op::Binary { op: BinaryOp::FRem, .. } => {
-            if approximate {
-                Expand
-            } else {
-                NO_REMAINDER
-            }
-        }
+        Op::Binary { op: BinaryOp::FRem, .. } => Expand,
         Op::Intrinsic { id, .. } => {
             let single = ty == Type::F32;
             match id {

@@ -21,7 +21,7 @@ impl Generator {
             }
             _ => {
                 let (a, b) = (self.operand(ty), self.operand(ty));
-                self.binary(self.dice.pick(&["fadd", "fadd", "fsub", "fmul", "fmul", "fdiv"]), &a, &b)
+                self.binary(self.dice.pick(&["fadd", "fadd", "fsub", "fmul", "fmul", "fdiv", "frem"]), &a, &b)
             }
         };
         self.publish(result);

@@ -72,6 +72,7 @@ impl Rewrite<'_> {
                 let by_infinity = b.fcmp(FloatPredicate::Oeq, magnitude, infinity);
                 return Some(b.select(by_infinity, x, remainder));
             }
+            BinaryOp::FRem => return Some(exact_remainder(b, x, y)),
             _ => return None,
         };
         Some(b.intrinsic_with(Intrinsic::Fma, ty, &args, flags))
@@ -163,6 +164,42 @@ impl Rewrite<'_> {
         let exponent = b.select(ordinary, exponent, zero);
         [b.reinterpret(fraction, ty), b.sext(exponent, exponent_type)]
     }
+}
+
+/// C's `fmod`, for `float` and `double`: the remainder of the significands, taken again after each shift towards the
+/// dividend's exponent, by as many bits as 64 leave room for.
+fn exact_remainder(b: &mut Builder, x: Value, y: Value) -> Value {
+    let (ty, format) = (b.ty(x), Format::of(b.ty(x)));
+    let [x, y] = [x, y].map(|operand| b.freeze(operand));
+    let [dividend, divisor] = [x, y].map(|operand| {
+        let bits = b.as_int(operand);
+        let magnitude = b.and_with(bits, format.sign - 1);
+        b.zext(magnitude, Type::I64)
+    });
+    let divisor_less_one = b.add_with(divisor, u128::MAX);
+    let tests = [dividend, divisor_less_one].map(|bits| b.icmp_with(IntPredicate::Ult, bits, format.infinity()));
+    let (defined, reaches) = (b.and(tests[0], tests[1]), b.icmp(IntPredicate::Uge, dividend, divisor));
+    let (nan, divides) = (b.constant(ty, format.quiet_nan()), b.and(defined, reaches));
+    let trivial = b.select(defined, x, nan);
+    b.when_else(divides, &[trivial], |b| {
+        // A denormal has the exponent of the least normal number, and no implicit one.
+        let [(significand, exponent), (modulus, unit)] = [dividend, divisor].map(|bits| {
+            let (field, one) = (b.lshr_by(bits, format.fraction_bits), b.like(bits, 1));
+            let steps = b.apply(Intrinsic::USubSat, &[field, one]);
+            let scale = b.shl_by(steps, format.fraction_bits);
+            (b.sub(bits, scale), steps)
+        });
+        let (distance, room) = (b.sub(exponent, unit), b.like(unit, (63 - format.fraction_bits).into()));
+        let remainder = b.repeat(&[significand, distance], |b, state| {
+            let shift = b.apply(Intrinsic::UMin, &[state[1], room]);
+            let (shifted, left) = (b.shl(state[0], shift), b.sub(state[1], shift));
+            (smallvec![b.binary(BinaryOp::URem, shifted, modulus), left], b.icmp_with(IntPredicate::Ne, left, 0))
+        })[0];
+        let (whole, unit) = (b.cast(CastOp::UiToFp, remainder, ty), b.trunc(unit, Type::I32));
+        let exponent = b.add_with(unit, (1 - format.bias - i64::from(format.fraction_bits)) as u128);
+        let magnitude = b.apply(Intrinsic::Ldexp, &[whole, exponent]);
+        smallvec![b.apply(Intrinsic::CopySign, &[magnitude, x])]
+    })[0]
 }
 
 /// Squares and multiplies, as compiler-rt's `__powisf2` and LLVM's expansion do.
