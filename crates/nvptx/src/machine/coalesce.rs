@@ -1,7 +1,7 @@
 //! Gives the two sides of a copy one register, where they are never needed at once with different values.
 //!
 //! Only registers in copies get live ranges: sorted segments of the instructions' numbering, found by walking up from
-//! each use. Copies are tried from the last up, so a loop's own come before those that lead into it.
+//! each use. The copies deepest in loops are tried first, and of equals the last.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -41,7 +41,9 @@ fn as_copy(function: &MachineFunction, inst: &Inst) -> Option<(Reg, Reg)> {
 }
 
 pub fn run(function: &mut MachineFunction) {
-    let insts = function.reverse_postorder.iter().flat_map(|&label| &function.blocks[label].insts);
+    let (depths, mut blocks) = (loop_depths(function), function.reverse_postorder.clone());
+    blocks.sort_by_key(|label| depths[label.index()]);
+    let insts = blocks.iter().flat_map(|&label| &function.blocks[label].insts);
     let copies: Vec<(Reg, Reg)> = insts.filter_map(|inst| as_copy(function, inst)).collect();
     if copies.is_empty() {
         return;
@@ -68,6 +70,24 @@ pub fn run(function: &mut MachineFunction) {
         insts.retain(|inst| as_copy(function, inst).is_none_or(|(to, from)| to != from));
         function.blocks[label].insts = insts;
     }
+}
+
+/// Placement has made each loop one stretch of the layout, so a block is in as many as there are branches back over it.
+fn loop_depths(function: &MachineFunction) -> Vec<i32> {
+    let (ranks, mut steps) = (function.ranks(&function.layout), vec![0; function.layout.len() + 1]);
+    for (rank, &label) in function.layout.iter().enumerate() {
+        let targets = function.blocks[label].insts.iter().rev().map_while(|inst| function.target(inst));
+        for header in targets.map(|target| ranks[target.index()] as usize).filter(|&header| header <= rank) {
+            steps[header] += 1;
+            steps[rank + 1] -= 1;
+        }
+    }
+    let (mut depths, mut depth) = (vec![0; function.blocks.len()], 0);
+    for (label, step) in function.layout.iter().zip(steps) {
+        depth += step;
+        depths[label.index()] = depth;
+    }
+    depths
 }
 
 fn leader(leaders: &mut [Reg], mut reg: Reg) -> Reg {

@@ -5,7 +5,7 @@ use std::path::Path;
 use clap::Args;
 use warpsmith_nvptx::{self as nvptx, Nvptx};
 use warpsmith_passes::{Debugging, Driver, Pass};
-use warpsmith_sim::launch::{Launch, Outcome};
+use warpsmith_sim::launch::{Arg, Launch, Outcome};
 use warpsmith_sim::runtime::Limits;
 
 use super::compile::Source;
@@ -24,8 +24,12 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<(), Error> {
-        let (options, bytes, (launch, limits)) =
+        let (mut options, bytes, (launch, limits)) =
             (self.source.options()?, files::read(&self.source.input)?, self.launch.read()?);
+        // Fusing a multiply and an add is allowed to change the last bit, which an exact comparison would call a fault.
+        if !launch.args.iter().any(|arg| matches!(arg, Arg::Buffer { tolerance: Some(_), .. })) {
+            options.nvptx.contract.get_or_insert(false);
+        }
         let mut session = Session::open(&bytes, &options)?;
         let passes = session.lowering();
         let stages = check(&mut session, &passes, launch, limits)?;
