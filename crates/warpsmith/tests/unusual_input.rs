@@ -202,3 +202,9 @@ fn a_texture_handle_can_be_stored() {
     let ptx = compile(&(kernel(body) + context), OptLevel::O3).unwrap();
     assert!(ptx.lines().any(|line| line.contains("mov.u64") && line.ends_with("image;")), "{ptx}");
 }
+
+#[test]
+fn a_carriage_return_ends_a_comment() {
+    let ir = format!("; first\ntarget triple = \"nvptx64\"\n{}", kernel("; second\nstore i8 7, ptr %p"));
+    assert_turns(&ir.replace('\n', "\r"), &[0], &[7]);
+}

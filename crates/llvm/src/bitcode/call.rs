@@ -99,6 +99,10 @@ impl Reader<'_> {
             } else {
                 [None; 2]
             };
+            if matches!(rewrite, Rewrite::Derived(_)) {
+                // Strict arithmetic reads its metadata operands.
+                self.finish_metadata()?;
+            }
             let call = Call { callee, result, args: &operands, flags, aligns };
             match self.upgrader.rewrite_call(&mut self.body, &call)? {
                 Rewritten::Done(result) => return Ok(result),

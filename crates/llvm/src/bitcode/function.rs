@@ -129,7 +129,8 @@ impl Reader<'_> {
         self.locals.subjects.push(self.body.subject().into());
         if let Some(result) = result.filter(|&result| self.body.ty(result) != Type::VOID) {
             self.define(result)?;
-        } else if self.body.is_terminated() {
+        }
+        if self.body.is_terminated() {
             self.locals.finished_blocks += 1;
             if self.locals.finished_blocks < block_count {
                 self.body.open_block(Block::new(self.locals.finished_blocks));

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memmem};
+use memchr::{memchr, memchr2, memmem};
 use warpsmith_ir::{Error, Result, error};
 
 use super::names::Name;
@@ -80,7 +80,7 @@ impl<'a> Cursor<'a> {
                 // From one instruction to the next, in one step.
                 [b'\n', b' ', b' ', ..] => 3,
                 [b' ' | b'\n' | b'\t' | b'\r', ..] => 1,
-                [b';', ..] => memchr(b'\n', rest).unwrap_or(rest.len()),
+                [b';', ..] => memchr2(b'\n', b'\r', rest).unwrap_or(rest.len()),
                 [b'/', b'*', comment @ ..] => memmem::find(comment, b"*/").map_or(rest.len(), |length| length + 4),
                 _ => return,
             };
@@ -88,7 +88,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn skip_line(&mut self) {
-        self.advance(memchr(b'\n', self.rest()).unwrap_or(self.rest().len()));
+        self.advance(memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len()));
     }
 
     #[inline]

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr_iter};
+use memchr::{memchr, memchr2_iter};
 
 use super::cursor::Cursor;
 
@@ -29,7 +29,7 @@ impl<'a> Outline<'a> {
     pub fn of(text: Cursor<'a>) -> Self {
         let (mut outline, bytes) = (Self::default(), text.rest());
         let (mut start, mut lines) = (0, 0);
-        for end in memchr_iter(b'\n', bytes).chain([bytes.len()]) {
+        for end in memchr2_iter(b'\n', b'\r', bytes).chain([bytes.len()]) {
             let line = bytes[start..end].trim_ascii_start();
             let line_end = text.offset() + end;
             let cursor = |column: usize| text.until(line_end).from(line_end - line.len() + column);

@@ -87,12 +87,12 @@ impl Body {
     /// Whether the current instruction has ended its block.
     #[inline]
     pub fn is_terminated(&self) -> bool {
-        self.subject.is_some_and(|subject| self.function[subject].op.is_terminator())
+        self.function.last(self.block).is_some_and(|last| self.function[last].op.is_terminator())
     }
 
     /// Whether a result was made for the current instruction, rather than being one of its operands.
     pub fn is_fresh(&self, result: Value) -> bool {
-        self.first_emitted.is_some() && self.function.last(self.block) == Some(result)
+        self.first_emitted.is_some() && [self.subject, self.function.last(self.block)].contains(&Some(result))
     }
 
     /// Gives a location to everything made for the current instruction.
@@ -314,8 +314,9 @@ impl Body {
 
     /// Ends the block of an `invoke`. Nothing unwinds on a GPU; the edge that is never taken stays for its phis.
     pub fn end_invoke(&mut self, targets: [Block; 2]) {
-        let cond = self.function.constant(Type::I1, 1);
+        let (call, cond) = (self.subject, self.function.constant(Type::I1, 1));
         self.plain(Type::VOID, Op::Branch { targets, cond });
+        self.subject = call;
     }
 
     /// What a `landingpad` would have caught.
