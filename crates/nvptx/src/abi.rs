@@ -12,7 +12,7 @@ pub enum Slot {
     Bytes { size: u64, align: Align },
 }
 
-/// The highest alignment that a `.param` variable can have.
+/// The highest alignment that a `.param` variable can have, unless it is a kernel's.
 const MOST_ALIGNED: Align = Align::covering(128);
 
 impl Slot {
@@ -25,8 +25,9 @@ impl Slot {
         let natural = types.align(by_value.unwrap_or(ty)).min(MOST_ALIGNED);
         let declared = attributes.stack_align().unwrap_or(natural);
         let align = by_value.and(attributes.align()).map_or(declared, |align| align.max(declared));
+        let align = if kernel { align } else { align.min(MOST_ALIGNED) };
         // PTX has no empty arrays.
-        Self::Bytes { size: types.size(by_value.unwrap_or(ty)).max(1), align: align.min(MOST_ALIGNED) }
+        Self::Bytes { size: types.size(by_value.unwrap_or(ty)).max(1), align }
     }
 
     pub fn size(self) -> u64 {

@@ -136,7 +136,8 @@ impl Nvptx {
     }
 }
 
-/// Only `mapa` and the instructions with `cluster` in their names lead to another block, here or in code that is linked.
+/// Only `mapa` and the instructions with `cluster` in their names lead to another block, here or in code that is
+/// linked.
 fn may_use_clusters(module: &Module) -> bool {
     let mentions = |text: &str| text.contains("cluster") || text.contains("mapa");
     let is_suspect = |data: &SymbolData| match &*data.name {

@@ -8,7 +8,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     Ok(Change::instructions_if(sweep(function, context.module)))
 }
 
-/// Unreachable code may use itself, as in `%p = getelementptr %p`. With it gone, every walk up operands comes to an end.
+/// Unreachable code may use itself, as in `%p = getelementptr %p`. With it gone, every walk up operands comes to an
+/// end.
 pub fn remove_unreachable(function: &mut Function, _: &Context) -> Result<Change> {
     Ok(Change::control_flow_if(function.remove_unreachable_blocks()))
 }

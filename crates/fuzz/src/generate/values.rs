@@ -55,7 +55,8 @@ impl Generator {
         if value.name.starts_with('%') && self.function.values.iter().all(|known| known.value.name != value.name) {
             let substitute = self.constant(value.ty).name;
             let serves = |known: &&Candidate| known.value.ty == value.ty && known.value.is_exact >= value.is_exact;
-            // An earlier value keeps a fault alive that a constant would fold away. The later cut wins if both are made.
+            // An earlier value keeps a fault alive that a constant would fold away. The later cut wins if both are
+            // made.
             let earlier = self.function.values.iter().find(serves).map(|known| known.value.name.clone());
             self.listing.cuts.extend(earlier.map(|earlier| Cut::renaming(&value.name, &earlier)));
             self.listing.cuts.push(Cut::renaming(&value.name, &substitute));

@@ -96,8 +96,12 @@ pub(super) fn intrinsic(id: Intrinsic, kind: FloatKind, [a, b, c]: [u128; 3]) ->
             Intrinsic::Trunc => rounded(Round::TowardZero),
             Intrinsic::Round => rounded(Round::NearestTiesToAway),
             Intrinsic::Rint | Intrinsic::NearbyInt | Intrinsic::RoundEven => rounded(Round::NearestTiesToEven),
-            Intrinsic::MinNum | Intrinsic::Minimum | Intrinsic::MinimumNum => pair().map(|(a, b)| a.minimum(b).to_bits()),
-            Intrinsic::MaxNum | Intrinsic::Maximum | Intrinsic::MaximumNum => pair().map(|(a, b)| a.maximum(b).to_bits()),
+            Intrinsic::MinNum | Intrinsic::Minimum | Intrinsic::MinimumNum => {
+                pair().map(|(a, b)| a.minimum(b).to_bits())
+            }
+            Intrinsic::MaxNum | Intrinsic::Maximum | Intrinsic::MaximumNum => {
+                pair().map(|(a, b)| a.maximum(b).to_bits())
+            }
             Intrinsic::Fma | Intrinsic::FMulAdd => {
                 portable(ordinary::<F>(a)?.mul_add(ordinary(b)?, ordinary(c)?).value)
             }

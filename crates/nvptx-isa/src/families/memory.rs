@@ -59,13 +59,14 @@ pub(super) fn load_uniform(name: &mut Name<'_>) -> Option<Intrinsic> {
         };
         let (registers, bits) = match lane_bits.saturating_mul(ty.lanes()) {
             total @ (32 | 64 | 128) if matches!(lane_bits, 8 | 16) => (total / 32, 32),
+            16 if lane_bits == 8 => (1, 16),
             128 if lane_bits == 128 => (2, 64),
             _ => (ty.lanes(), lane_bits),
         };
         let space = space_modifier(call.ty(Param(0)));
         match (registers, bits) {
             (1, 8 | 16 | 32 | 64) => Ok(format!("ldu{space}.b{bits} $r0, [$0];")),
-            (2, 8 | 32 | 64) | (4, 32) => Ok(format!("ldu{space}.v{registers}.b{bits} {{$r0}}, [$0];")),
+            (2, 32 | 64) | (4, 32) => Ok(format!("ldu{space}.v{registers}.b{bits} {{$r0}}, [$0];")),
             _ => Err(format!("PTX has no `ldu` of {ty}")),
         }
     }))

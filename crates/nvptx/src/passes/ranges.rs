@@ -22,15 +22,22 @@ pub fn dimensions(kernel: &Prototype, key: &str) -> Result<Option<SmallVec<[u32;
 /// The least and most of something that has three dimensions.
 type Extent = [(u64, u64); 3];
 
+/// A kernel's bound, unless a zero leaves it to the launch.
+fn bound(prototype: &Prototype, key: &str) -> Result<Option<SmallVec<[u32; 3]>>> {
+    Ok(dimensions(prototype, key)?.filter(|sizes| prototype.is_kernel() && !sizes.contains(&0)))
+}
+
+/// The product of a bound's dimensions.
+fn most_in_all(prototype: &Prototype, key: &str) -> Result<Option<u64>> {
+    Ok(bound(prototype, key)?.map(|sizes| sizes.into_iter().fold(1, u32::saturating_mul).into()))
+}
+
 fn block_extent(prototype: &Prototype) -> Result<Extent> {
-    let stated =
-        |key| Ok::<_, Error>(dimensions(prototype, key)?.filter(|sizes| prototype.is_kernel() && !sizes.contains(&0)));
-    if let Some(sizes) = stated("nvvm.reqntid")? {
+    if let Some(sizes) = bound(prototype, "nvvm.reqntid")? {
         return Ok([0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |&size| u64::from(size))).map(|size| (size, size)));
     }
     // Only the product of `maxntid` binds.
-    let total = stated("nvvm.maxntid")?
-        .map_or(u64::MAX, |sizes| sizes.iter().fold(1, |all: u64, &size| all.saturating_mul(size.into())));
+    let total = most_in_all(prototype, "nvvm.maxntid")?.unwrap_or(u64::MAX);
     Ok(MOST_THREADS.map(|most| (1, most.min(total))))
 }
 
@@ -38,19 +45,23 @@ pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result
     let most_blocks = if target.options.range_sm.unwrap_or(target.sm()) >= 30 { 0x7FFF_FFFF } else { 0xFFFF };
     let (block, grid): (Extent, Extent) =
         (block_extent(context.prototype)?, [(1, most_blocks), (1, 0xFFFF), (1, 0xFFFF)]);
+    let cluster =
+        most_in_all(context.prototype, "nvvm.cluster_dim")?.or(most_in_all(context.prototype, "nvvm.maxclusterrank")?);
     let mut changed = false;
     for call in function.collect(|node| node.ty == Type::I32 && matches!(node.op, Op::Call { .. })) {
         let name = function
             .callee(call)
             .and_then(|callee| context.module.symbols[callee].name.strip_prefix("llvm.nvvm.read.ptx.sreg."));
         let Some(name) = name else { continue };
-        let (register, axis) = name.split_once('.').unwrap_or((name, "x"));
+        let (register, axis) = name.rsplit_once('.').filter(|split| split.1.len() == 1).unwrap_or((name, "x"));
         let Some(axis) = ["x", "y", "z"].iter().position(|&known| known == axis) else { continue };
         let (start, end) = match register {
             "tid" => (0, block[axis].1),
             "ntid" => (block[axis].0, block[axis].1 + 1),
             "ctaid" => (0, grid[axis].1),
             "nctaid" => (grid[axis].0, grid[axis].1 + 1),
+            "cluster.ctaid" | "cluster.ctarank" if let Some(blocks) = cluster => (0, blocks),
+            "cluster.nctaid" | "cluster.nctarank" if let Some(blocks) = cluster => (1, blocks + 1),
             "warpsize" => (32, 33),
             "laneid" => (0, 32),
             _ => continue,

@@ -10,6 +10,8 @@ enum Constraint {
     /// An input that starts out in this output's register.
     Tied(usize),
     Immediate,
+    /// A constant as it is, and anything else in a register of its own width.
+    Any,
     /// A pointer, printed as an address.
     Memory,
 }
@@ -35,10 +37,11 @@ fn parse_constraint(code: &str) -> Result<Constraint> {
         Some('r' | 'f') => Constraint::Register(Class::B32),
         Some('l' | 'd' | 'N') => Constraint::Register(Class::B64),
         Some('q') => Constraint::Register(Class::B128),
-        Some('n' | 'i') => Constraint::Immediate,
+        Some('n' | 'i' | 's') => Constraint::Immediate,
+        Some('X') => Constraint::Any,
         Some('m') => Constraint::Memory,
         _ => bail!(
-            "the assembly constraint `{code}` is not one of PTX's: b, c, h, r, f, l, d, q, n, i, m or an output's number"
+            "the assembly constraint `{code}` is not one of PTX's: b, c, h, r, f, l, d, q, n, i, s, m, X or an output's number"
         ),
     })
 }
@@ -97,6 +100,7 @@ fn parse_text(mut text: &str, hole: impl Fn(usize) -> Option<Hole>) -> Result<Te
             "(" | ")" => {}
             "|" => text = rest.split_once("$)").map_or("", |split| split.1),
             ":uid" => template.push_hole(Hole::Unique),
+            ":private" => template.text.push_str("$L__"),
             ":comment" => template.text.push_str("//"),
             _ => {
                 // `r` asks for a register and `c` for a bare constant, which is how both are printed anyway.
@@ -143,6 +147,13 @@ impl Selector<'_> {
         for (&arg, &constraint) in args.iter().zip(&prepared.inputs) {
             match constraint {
                 Constraint::Register(class) => uses.push(self.in_one_register(arg, class)),
+                Constraint::Any => {
+                    ensure!(
+                        self.register_count(self.ty(arg)) == 1,
+                        "an assembly operand with constraint `X` must fit a register"
+                    );
+                    uses.push(self.source(arg));
+                }
                 Constraint::Memory => {
                     ensure!(self.ty(arg).is_pointer(), "an assembly operand with constraint `m` must be a pointer");
                     uses.extend(self.address(arg));

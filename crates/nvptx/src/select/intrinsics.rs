@@ -114,8 +114,9 @@ impl Selector<'_> {
             match wanted {
                 Wanted::Unused => {}
                 Wanted::Address => uses.extend(self.address(arg)),
-                Wanted::Any if let Some(handle) = self.named_handle(arg).filter(|_| takes_handles(name)) => {
-                    uses.push(handle)
+                // A handle is a name or a register, never a number.
+                Wanted::Any if self.ty(arg) == Type::I64 && takes_handles(name) => {
+                    uses.push(self.named_handle(arg).unwrap_or_else(|| self.register(arg)))
                 }
                 Wanted::Any if self.register_count(self.ty(arg)) == 1 => uses.push(self.source(arg)),
                 _ => {

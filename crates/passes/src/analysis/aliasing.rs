@@ -146,7 +146,8 @@ fn types_differ(metadata: &Metadata, a: Md, b: Md) -> bool {
         while path.len() < path.inline_size() {
             let items = metadata.items(path[path.len() - 1]);
             match *items {
-                // A scalar type is its name, its parent and an offset. A struct's has more, and the newer format no name.
+                // A scalar type is its name, its parent and an offset. A struct's has more, and the newer format no
+                // name.
                 [Some(name), ..] if items.len() > 3 || metadata.string(name).is_none() => return None,
                 [_, Some(parent), ..] => path.push(parent),
                 _ => return Some(path),

@@ -168,7 +168,8 @@ impl Splitter<'_> {
         args = args.map(|arg| b.function.resolve(arg));
         let is_sum = matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Or);
         let side = usize::from(is_sum && self.constant_in(b.function, args[1], inner, depth - 1).is_some());
-        // What cannot wrap with its constant cannot wrap without it if nothing is negative, and then it may stay narrow.
+        // What cannot wrap with its constant cannot wrap without it if nothing is negative, and then it may stay
+        // narrow.
         let stays_narrow = reading != Reading::Modular
             && op != BinaryOp::Sub
             && self.constant_in(b.function, value, reading, depth).is_some_and(|parts| !parts.lowers)

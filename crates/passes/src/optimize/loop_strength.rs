@@ -85,7 +85,8 @@ fn address_of(function: &Function, context: &Context, access: Value) -> Option<V
 /// Whether an address is one addition from a counter already.
 fn indexes_by_wide_counter(function: &Function, address: Value) -> bool {
     let Op::Cast { op: CastOp::AddrSpaceCast, arg } = function[address].op else { return false };
-    matches!(function[arg].op, Op::PtrAdd { args: [_, index], stride: 1 } if function[function.resolve(index)].op.is_phi())
+    let Op::PtrAdd { args: [_, index], stride: 1 } = function[arg].op else { return false };
+    function[function.resolve(index)].op.is_phi()
 }
 
 /// Makes a 32-bit counter 64 bits wide if the header extends it to index bytes: there no widening multiply hides the

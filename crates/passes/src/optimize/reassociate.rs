@@ -16,7 +16,7 @@ fn is_regroupable(node: &Node) -> bool {
 }
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let (dominators, uses) = (context.dominators(function), function.use_counts());
+    let (dominators, mut uses) = (context.dominators(function), function.use_counts());
     let mut expressions = Expressions::new(dominators, function.value_count() / 4);
     let mut changed = false;
     super::walk(function, dominators.preorder(), |function, block, value| {
@@ -36,6 +36,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
             function[value].flags = Flags::empty();
             function.operands_mut(value).copy_from_slice(&[reused, rest]);
             function.unlink(dissolved);
+            uses[reused] += 1;
             changed = true;
         }
         expressions.find_or_add(function, value, block);

@@ -1,7 +1,8 @@
-//! Scalar replacement of aggregates: a stack object that is only loaded and stored, at constant offsets, becomes values.
+//! Scalar replacement of aggregates: a stack object that is only loaded and stored, at constant offsets, becomes
+//! values.
 //!
-//! The object is cut wherever an access begins or ends. Each piece is then a variable that accesses cover whole: a store
-//! slices its value among them, and a load concatenates them.
+//! The object is cut wherever an access begins or ends. Each piece is then a variable that accesses cover whole: a
+//! store slices its value among them, and a load concatenates them.
 
 use smallvec::SmallVec;
 use warpsmith_ir::*;

@@ -53,7 +53,7 @@ struct Sum {
     terms: SmallVec<[(Term, i64); MOST_TERMS]>,
 }
 
-/// A base, an element size (0 for a family of indices) and an index's terms; with the value whose coefficient is left open, if there is one.
+/// A base, an element size (0 for a family of indices), an index's terms, and any value whose coefficient is left open.
 type Family = (Value, u32, SmallVec<[(Term, i64); MOST_TERMS]>, Option<Value>);
 
 /// A member's index is its basis's plus `steps * value + constant`.
@@ -78,6 +78,8 @@ struct Product {
     value: Value,
     stride: Value,
     basis: Value,
+    /// The basis's own `base + constant`, if that is an instruction.
+    sum: Option<Value>,
     steps: i64,
 }
 
@@ -90,8 +92,8 @@ struct Reducer<'a> {
 
 #[derive(Default)]
 struct Products {
-    /// By base and stride, the latest with its constant.
-    latest: FxHashMap<(Value, Value), (Value, i64)>,
+    /// By base and stride, the latest with its sum and constant.
+    latest: FxHashMap<(Value, Value), (Value, Option<Value>, i64)>,
     derivable: Vec<Product>,
 }
 
@@ -115,11 +117,12 @@ impl Reducer<'_> {
         let mut noted = function.bits(y).is_some();
         for (sum, stride) in [(x, y), (y, x)] {
             let (base, constant) = self.plus_constant(function, sum);
-            if let Some((basis, earlier)) = self.products.latest.insert((base, stride), (value, constant))
+            let own = (value, (sum != base).then_some(sum), constant);
+            if let Some((basis, sum, earlier)) = self.products.latest.insert((base, stride), own)
                 && let Some(steps @ (1 | -1)) = constant.checked_sub(earlier).filter(|_| constant != 0 && !noted)
                 && function.block_of(basis).is_some_and(|home| dominators.dominates(home, block))
             {
-                self.products.derivable.push(Product { value, stride, basis, steps });
+                self.products.derivable.push(Product { value, stride, basis, sum, steps });
                 noted = true;
             }
         }
@@ -130,20 +133,16 @@ impl Reducer<'_> {
             return false;
         }
         crate::dead_code::sweep(function, self.context.module);
-        for &Product { value, stride, basis, steps } in &self.products.derivable {
+        for Product { value, stride, basis, steps, sum } in std::mem::take(&mut self.products.derivable) {
             if function.block_of(value).is_none() || function.block_of(basis).is_none() {
                 continue;
             }
             // The basis may have been poison where this product is not.
-            if let Op::Binary { op: BinaryOp::Mul, args } = function[basis].op {
-                for promising in args
-                    .into_iter()
-                    .filter(|&arg| arg != stride && matches!(function[arg].op, Op::Binary { .. }))
-                    .collect::<SmallVec<[_; 2]>>()
-                {
-                    function[promising].flags = Flags::empty();
-                }
-                function[basis].flags = Flags::empty();
+            function[basis].flags = Flags::empty();
+            if let Some(sum) = sum
+                && let Op::Binary { args, .. } = function[sum].op
+            {
+                function[sum] = Node::new(function.ty(sum), Op::Binary { op: BinaryOp::Add, args });
             }
             let op = if steps > 0 { BinaryOp::Add } else { BinaryOp::Sub };
             function[value] = Node::new(function.ty(value), Op::Binary { op, args: [basis, stride] });
@@ -203,7 +202,7 @@ impl Reducer<'_> {
 
     fn reduce_address(&mut self, function: &mut Function, block: Block, access: Value, operand: usize) -> Option<()> {
         let (address, offset) = split_offset(function, function.operands(access)[operand]);
-        let Op::PtrAdd { args: [base, index], stride } = function[address].op else { return None };
+        let Op::PtrAdd { args: [base, index], stride: stride @ 1.. } = function[address].op else { return None };
         let (base, index, plain) = (function.resolve(base), function.resolve(index), Flags::empty());
         let narrow = match function[index].op {
             Op::Cast { op: CastOp::SExt | CastOp::ZExt, arg } => function.resolve(arg),

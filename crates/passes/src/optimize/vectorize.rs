@@ -39,7 +39,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         operations.clear();
         operations
             .extend(function.instructions(block).filter(|&value| !context.module.effects(function, value).is_empty()));
-        // Nothing moves past a call that may not return, and what one side says of alignment does not hold on the other.
+        // Nothing moves past a call that may not return, and what one side says of alignment does not hold on the
+        // other.
         let may_leave = |&value: &Value| match function[value].op {
             Op::Call { .. } => context.module.effects(function, value).contains(Effects::OBSERVABLE),
             op => matches!(op, Op::Intrinsic { id: Intrinsic::Trap, .. }),

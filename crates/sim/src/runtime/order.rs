@@ -1,7 +1,8 @@
 //! The order of blocks that makes divergent lanes reconverge.
 //!
 //! In a weak topological order (Bourdoncle, 1993) a block comes after its predecessors, and a loop wholly before its
-//! exits. If the lanes that are earliest in it always run, those that get ahead wait at the first block that they share.
+//! exits. If the lanes that are earliest in it always run, those that get ahead wait at the first block that they
+//! share.
 
 /// Loops nested deeper than this stay in reverse postorder, which keeps the cost linear.
 const MAX_LOOP_DEPTH: u32 = 32;

@@ -1,4 +1,5 @@
-//! `warpsmith check`: runs one launch after every stage of a compile, and names the first stage that changes the answer.
+//! `warpsmith check`: runs one launch after every stage of a compile, and names the first stage that changes the
+//! answer.
 
 use std::path::Path;
 

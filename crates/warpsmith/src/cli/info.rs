@@ -27,13 +27,8 @@ impl Arguments {
         let target = session.target()?;
         session.run(&target, &session.lowering())?;
         let kernels = kernel_info(&session.module).map_err(|cause| session.explain(&cause))?;
-        let text = match self.json {
-            true => format!(
-                "{:#}\n",
-                json!({ "arch": target.processor.to_string(), "kernels": kernels.iter().map(as_json).collect::<Value>() })
-            ),
-            false => table(&kernels),
-        };
+        let (arch, described) = (target.processor.to_string(), Value::from_iter(kernels.iter().map(as_json)));
+        let text = if self.json { format!("{:#}\n", json!({ "arch": arch, "kernels": described })) } else { table(&kernels) };
         files::write(Path::new("-"), text.as_bytes())
     }
 }

@@ -50,7 +50,10 @@ impl<'p> Warp<'p> {
 
     /// The lanes that wait at an operation with these members.
     fn arrived(&self, collective: Collective, members: u64) -> u64 {
-        let is_there = |group: &&Group| matches!(group.state, State::Gathering { collective: c, members: m } if (c, m) == (collective, members));
+        let is_there = |group: &&Group| match group.state {
+            State::Gathering { collective: own, members: named } => (own, named) == (collective, members),
+            _ => false,
+        };
         self.groups.iter().filter(is_there).fold(0, |lanes, group| lanes | group.lanes)
     }
 
