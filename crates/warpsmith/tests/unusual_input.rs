@@ -190,6 +190,7 @@ fn assembly_operands() {
         )
     };
     assert_turns(&kernel(&add("${2:c}")), &[5, 0, 0, 0], &[7, 0, 0, 0]);
+    assert_turns(&kernel(&add("$2").replace("nr,n", "X,X")), &[5, 0, 0, 0], &[7, 0, 0, 0]);
     assert_refused(&add("${2:n}"), "modifier `n`");
 }
 
@@ -207,4 +208,29 @@ fn a_texture_handle_can_be_stored() {
 fn a_carriage_return_ends_a_comment() {
     let ir = format!("; first\ntarget triple = \"nvptx64\"\n{}", kernel("; second\nstore i8 7, ptr %p"));
     assert_turns(&ir.replace('\n', "\r"), &[0], &[7]);
+}
+
+#[test]
+fn a_constant_handle_goes_in_a_register() {
+    let ptx =
+        compile(&kernel("%w = call i32 @llvm.nvvm.txq.width(i64 1)\nstore i32 %w, ptr %p"), OptLevel::O3).unwrap();
+    assert!(ptx.lines().any(|line| line.contains("txq") && line.contains("%rd")), "{ptx}");
+}
+
+#[test]
+fn read_only_loads_of_two_bytes() {
+    for (name, align) in [("ldu", 2), ("ldg", 0)] {
+        let body = format!(
+            "%v = call <2 x i8> @llvm.nvvm.{name}.global.i.v2i8.p0(ptr %p, i32 {align})
+             %q = getelementptr i8, ptr %p, i32 2
+             store <2 x i8> %v, ptr %q"
+        );
+        assert_turns(&kernel(&body), &[1, 2, 0, 0], &[1, 2, 1, 2]);
+    }
+}
+
+#[test]
+fn a_kernel_parameter_keeps_a_high_alignment() {
+    let ptx = compile("define ptx_kernel void @k(ptr byval(i32) align 256 %p) { ret void }", OptLevel::O3).unwrap();
+    assert!(ptx.contains(".param .align 256"), "{ptx}");
 }

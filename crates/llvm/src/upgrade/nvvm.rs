@@ -165,7 +165,10 @@ impl Expansion<'_> {
             (Rule::Reinterpret, &[arg]) => body.reinterpret(arg, result),
             (Rule::Atomic(op), &[ptr, arg]) => self.atomic(op, [ptr, arg], Ordering::SeqCst, Scope::System, none),
             (Rule::InvariantLoad, &[ptr, align]) => {
-                let access = Access::plain(Align::new(body.function.bits(align)?)?);
+                let access = Access::plain(match body.function.bits(align)? {
+                    0 if result.is_data() => self.upgrader.module.types.align(result),
+                    bytes => Align::new(bytes)?,
+                });
                 let ptr = body.reinterpret(ptr, GLOBAL);
                 body.emit(result, Op::Load { access, ptr }, Flags::INVARIANT)
             }
