@@ -28,7 +28,16 @@ impl Effects {
 }
 
 impl Module {
+    #[inline]
     pub fn effects(&self, function: &Function, value: Value) -> Effects {
+        match function[value].op {
+            Op::Binary { op, .. } if !op.is_division() => Effects::empty(),
+            Op::PtrAdd { .. } | Op::Cast { .. } | Op::ICmp { .. } | Op::Select(_) | Op::Phi(_) => Effects::empty(),
+            _ => self.uncommon_effects(function, value),
+        }
+    }
+
+    fn uncommon_effects(&self, function: &Function, value: Value) -> Effects {
         let node = &function[value];
         let accessing = |plain: Effects, ordering: Ordering| {
             let mut effects = plain | Effects::MAY_TRAP;

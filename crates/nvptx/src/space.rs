@@ -7,6 +7,7 @@ pub const GLOBAL: u32 = 1;
 pub const SHARED: u32 = 3;
 pub const CONST: u32 = 4;
 pub const LOCAL: u32 = 5;
+pub const TENSOR: u32 = 6;
 pub const SHARED_CLUSTER: u32 = 7;
 pub const PARAM: u32 = 101;
 
@@ -36,8 +37,12 @@ impl Space {
         })
     }
 
+    /// As in LLVM, a pointer into an address space that NVPTX does not assign is a generic one.
     pub fn of(pointer: Type) -> Result<Self> {
-        Self::numbered(pointer.address_space().unwrap_or(GENERIC))
+        match pointer.address_space().unwrap_or(GENERIC) {
+            TENSOR => Self::numbered(TENSOR),
+            number => Ok(Self::numbered(number).unwrap_or(Self::Generic)),
+        }
     }
 
     /// Whether other threads can write it, so that `volatile` and orderings mean something.

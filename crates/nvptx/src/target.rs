@@ -5,7 +5,8 @@ use warpsmith_nvptx_isa::{Needs, Processor, PtxVersion};
 use warpsmith_passes::legalize::Action;
 use warpsmith_passes::{Context, Level, Target};
 
-use crate::{legality, space, triple};
+use crate::space::{self, Space};
+use crate::{legality, triple};
 
 /// How `float` division is done when the instruction's own flags do not say.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
@@ -218,7 +219,12 @@ impl Target for Nvptx {
     }
 
     fn spaces_overlap(&self, a: u32, b: u32) -> bool {
-        a == b || matches!((a.min(b), a.max(b)), (space::GENERIC, _) | (space::SHARED, space::SHARED_CLUSTER))
+        use Space::*;
+        match [a, b].map(|number| Space::of(Type::pointer(number)).ok()) {
+            [Some(Generic), _] | [_, Some(Generic)] => true,
+            [Some(Shared | SharedCluster), Some(Shared | SharedCluster)] => true,
+            _ => a == b,
+        }
     }
 
     fn private_space(&self) -> u32 {

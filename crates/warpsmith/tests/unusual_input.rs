@@ -191,7 +191,28 @@ fn assembly_operands() {
     };
     assert_turns(&kernel(&add("${2:c}")), &[5, 0, 0, 0], &[7, 0, 0, 0]);
     assert_turns(&kernel(&add("$2").replace("nr,n", "X,X")), &[5, 0, 0, 0], &[7, 0, 0, 0]);
-    assert_refused(&add("${2:n}"), "modifier `n`");
+    assert_turns(&kernel(&add("${2:n}")), &[5, 0, 0, 0], &[3, 0, 0, 0]);
+    assert_refused(&add("${0:n}"), "modifier `n` needs an integer constant");
+    assert_refused(&add("${2:z}"), "modifier `z`");
+}
+
+#[test]
+fn an_unassigned_address_space_is_generic() {
+    let body = "%q = addrspacecast ptr %p to ptr addrspace(2)
+        store i8 3, ptr addrspace(2) %q
+        store i8 4, ptr %p
+        %x = load i8, ptr addrspace(2) %q
+        %next = getelementptr i8, ptr addrspace(2) %q, i32 1
+        store i8 %x, ptr addrspace(2) %next";
+    assert_turns(&kernel(body), &[0, 0], &[4, 4]);
+}
+
+#[test]
+fn an_update_takes_a_scope_that_the_processor_lacks() {
+    for scope in ["cluster", "workgroup", "agent"] {
+        let body = format!(r#"%old = atomicrmw add ptr %p, i32 2 syncscope("{scope}") seq_cst"#);
+        assert_turns(&kernel(&body), &[5, 0, 0, 0], &[7, 0, 0, 0]);
+    }
 }
 
 #[test]

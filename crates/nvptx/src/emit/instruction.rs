@@ -13,7 +13,7 @@ fn flush(ftz: bool) -> &'static str {
 }
 
 fn memory_modifiers(out: &mut Text, memory: Memory) -> &mut Text {
-    out.put(memory.semantics.name()).put(memory.scope.name()).put(memory.space.name()).put(if memory.non_coherent {
+    out.word(memory.semantics.name()).word(memory.scope.name()).word(memory.space.name()).word(if memory.non_coherent {
         ".nc"
     } else {
         ""
@@ -24,7 +24,7 @@ fn vector_type(out: &mut Text, lanes: usize, ty: Ty) -> &mut Text {
     if lanes > 1 {
         out.put(".v").number(lanes);
     }
-    out.put(ty.name()).put(" ")
+    out.word(ty.name()).put(" ")
 }
 
 impl Body<'_, '_> {
@@ -37,22 +37,22 @@ impl Body<'_, '_> {
         }
         match inst.opcode {
             Opcode::Compute { op, rounding, ftz, ty } => {
-                self.operands(out.put(op.name()).put(rounding.name()).put(flush(ftz)).put(ty.name()).put(" "), all)
+                self.operands(out.word(op.name()).word(rounding.name()).word(flush(ftz)).word(ty.name()).put(" "), all)
             }
             Opcode::Setp { comparison, ftz, ty } => {
-                self.operands(out.put("setp").put(comparison.name()).put(flush(ftz)).put(ty.name()).put(" "), all)
+                self.operands(out.put("setp").word(comparison.name()).word(flush(ftz)).word(ty.name()).put(" "), all)
             }
             Opcode::Cvt { rounding, ftz, to, from } => self.operands(
-                out.put("cvt").put(rounding.name()).put(flush(ftz)).put(to.name()).put(from.name()).put(" "),
+                out.put("cvt").word(rounding.name()).word(flush(ftz)).word(to.name()).word(from.name()).put(" "),
                 all,
             ),
             Opcode::Cvta { space, inward, ty } => self.operands(
-                out.put(if inward { "cvta.to" } else { "cvta" }).put(space.name()).put(ty.name()).put(" "),
+                out.put(if inward { "cvta.to" } else { "cvta" }).word(space.name()).word(ty.name()).put(" "),
                 all,
             ),
-            Opcode::IsSpace(space) => self.operands(out.put("isspacep").put(space.name()).put(" "), all),
+            Opcode::IsSpace(space) => self.operands(out.put("isspacep").word(space.name()).put(" "), all),
             Opcode::Pack(ty) | Opcode::Unpack(ty) => {
-                self.group(out.put("mov").put(ty.name()).put(" "), defs).put(", ");
+                self.group(out.put("mov").word(ty.name()).put(" "), defs).put(", ");
                 self.group(out, uses)
             }
             Opcode::Load(memory) => {
@@ -66,20 +66,20 @@ impl Body<'_, '_> {
             }
             Opcode::Atom(op, memory) => {
                 self.operands(
-                    memory_modifiers(out.put("atom"), memory).put(op.name()).put(memory.ty.name()).put(" "),
+                    memory_modifiers(out.put("atom"), memory).word(op.name()).word(memory.ty.name()).put(" "),
                     defs,
                 )
                 .put(", ");
                 self.address(out, uses).put(", ");
                 self.operands(out, &uses[2..])
             }
-            Opcode::Fence(semantics, scope) => out.put("fence").put(semantics.name()).put(scope.name()),
+            Opcode::Fence(semantics, scope) => out.put("fence").word(semantics.name()).word(scope.name()),
             Opcode::Membar(scope) => {
                 out.put("membar").put(if scope == ThreadScope::Device { ".gl" } else { scope.name() })
             }
-            Opcode::Alloca(ty) => self.operands(out.put("alloca").put(ty.name()).put(" "), all),
-            Opcode::StackSave(ty) => self.operands(out.put("stacksave").put(ty.name()).put(" "), all),
-            Opcode::StackRestore(ty) => self.operands(out.put("stackrestore").put(ty.name()).put(" "), all),
+            Opcode::Alloca(ty) => self.operands(out.put("alloca").word(ty.name()).put(" "), all),
+            Opcode::StackSave(ty) => self.operands(out.put("stacksave").word(ty.name()).put(" "), all),
+            Opcode::StackRestore(ty) => self.operands(out.put("stackrestore").word(ty.name()).put(" "), all),
             Opcode::Phi => self.operands(out.put("phi "), all),
             Opcode::Bra => self.operands(out.put(if inst.guard.is_some() { "bra " } else { "bra.uni " }), all),
             Opcode::BraIndexed => {
@@ -88,7 +88,7 @@ impl Body<'_, '_> {
                 self.operands(out.put(&table).put(": .branchtargets "), &uses[1..]).put(";\n\tbrx.idx ");
                 self.operand(out, uses[0]).put(", ").put(&table)
             }
-            Opcode::Word(word) => out.put(word.name()),
+            Opcode::Word(word) => out.word(word.name()),
             Opcode::Call(call) => self.call(out, &function.calls[call as usize], uses[0]),
             Opcode::Template { id, .. } => return self.template(out, id, all),
             Opcode::BeginCall(call) => return self.declare_call_slots(out, &function.calls[call as usize]),
@@ -104,7 +104,7 @@ impl Body<'_, '_> {
     pub(super) fn operand<'t>(&mut self, out: &'t mut Text, operand: Operand) -> &'t mut Text {
         match operand {
             Operand::Reg(reg) => {
-                out.put(CLASSES[self.function.classes[reg] as usize].1).number(self.numbers[reg.index()])
+                out.word(CLASSES[self.function.classes[reg] as usize].1).number(self.numbers[reg.index()])
             }
             Operand::Int(bits) => out.number(bits.get() as i64),
             Operand::F32(bits) => out.put("0f").hex(bits.into(), 8),
@@ -155,6 +155,10 @@ impl Body<'_, '_> {
             match *hole {
                 Hole::Operands(ref range) => self.operands(out, &operands[range.start as usize..range.end as usize]),
                 Hole::Address(base) => self.address(out, &operands[base as usize..]),
+                Hole::Negated(at) => match operands[at as usize] {
+                    Operand::Int(bits) => out.number((bits.get() as i64).wrapping_neg()),
+                    _ => unreachable!("selection has checked that it is an integer"),
+                },
                 Hole::Unique => out.number(self.emitter.unique),
             };
         }

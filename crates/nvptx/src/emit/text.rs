@@ -13,9 +13,16 @@ impl Text {
         self
     }
 
+    /// For a few ASCII bytes whose count is not known at compile time, where calling `memcpy` would cost more.
+    #[inline]
+    pub fn word(&mut self, word: &str) -> &mut Self {
+        word.bytes().for_each(|byte| self.0.push(char::from(byte & 0x7F)));
+        self
+    }
+
     #[inline]
     pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
-        self.put(itoa::Buffer::new().format(number))
+        self.word(itoa::Buffer::new().format(number))
     }
 
     /// Exactly `digits` hexadecimal digits.
@@ -42,7 +49,7 @@ impl Text {
     ) -> &mut Self {
         for (index, item) in items.into_iter().enumerate() {
             if index > 0 {
-                self.put(separator);
+                self.word(separator);
             }
             print(self, item);
         }

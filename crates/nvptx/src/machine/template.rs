@@ -12,6 +12,8 @@ pub enum Hole {
     Operands(Range<u32>),
     /// The base at this operand and the offset at the next, in brackets.
     Address(u32),
+    /// The negative of the integer at this operand.
+    Negated(u32),
     /// A number that differs for each instruction, for labels.
     Unique,
 }

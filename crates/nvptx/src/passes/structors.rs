@@ -31,7 +31,15 @@ fn entries(module: &Module, list: Symbol) -> Option<Vec<(u64, Symbol)>> {
         let ConstKind::Scalar(priority) = module.constants[priority].kind else { return None };
         Some((priority, module.pointee(function).filter(|&symbol| module.symbols[symbol].prototype().is_some())?))
     };
-    module.constants[initializer].kind.parts().iter().map(entry).collect()
+    // A null function ends the list.
+    let is_listed = |&&entry: &&Const| {
+        module.constants[entry]
+            .kind
+            .parts()
+            .get(1)
+            .is_some_and(|&function| module.constants[function].kind != ConstKind::Scalar(0))
+    };
+    module.constants[initializer].kind.parts().iter().take_while(is_listed).map(entry).collect()
 }
 
 fn add_pointer(module: &mut Module, name: String, space: u32, linkage: Linkage, value: ConstKind) -> Symbol {

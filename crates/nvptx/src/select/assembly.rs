@@ -103,16 +103,16 @@ fn parse_text(mut text: &str, hole: impl Fn(usize) -> Option<Hole>) -> Result<Te
             ":private" => template.text.push_str("$L__"),
             ":comment" => template.text.push_str("//"),
             _ => {
-                // `r` asks for a register and `c` for a bare constant, which is how both are printed anyway.
                 let (number, modifier) = name.split_once(':').unwrap_or((name, ""));
-                ensure!(
-                    matches!(modifier, "" | "r" | "c"),
-                    "the assembly's operand modifier `{modifier}` is not supported"
-                );
                 let found = number.parse().ok().and_then(&hole);
-                template.push_hole(
-                    found.ok_or_else(|| error!("the assembly uses `${name}`, which is not one of its operands"))?,
-                );
+                let found =
+                    found.ok_or_else(|| error!("the assembly uses `${name}`, which is not one of its operands"))?;
+                template.push_hole(match (modifier, found) {
+                    // `r` asks for a register and `c` for a bare constant, which is how both are printed anyway.
+                    ("" | "r" | "c", found) => found,
+                    ("n", Hole::Operands(operands)) => Hole::Negated(operands.start),
+                    _ => bail!("the assembly's operand modifier `{modifier}` is not supported here"),
+                });
             }
         }
     }
@@ -173,6 +173,15 @@ impl Selector<'_> {
                     (constant @ (Operand::Int(_) | Operand::Symbol(_)), _) => constant,
                     _ => bail!("an assembly operand with constraint `n` or `i` must be a constant"),
                 }),
+            }
+        }
+        for (_, hole) in &self.catalog.templates[prepared.template].holes {
+            if let Hole::Negated(at) = *hole {
+                let operand = defs.iter().chain(&uses).nth(at as usize);
+                ensure!(
+                    matches!(operand, Some(Operand::Int(_))),
+                    "the assembly's modifier `n` needs an integer constant"
+                );
             }
         }
         if prepared.outputs.contains(&Class::B128) || prepared.inputs.contains(&Constraint::Register(Class::B128)) {

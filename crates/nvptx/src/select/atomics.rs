@@ -57,6 +57,10 @@ impl Selector<'_> {
         let scope = match (memory.space, scope) {
             (Space::Shared, Scope::Device | Scope::System) if is_private_to_block => Scope::Block,
             (Space::Shared | Space::SharedCluster, Scope::Device | Scope::System) => Scope::Cluster,
+            // Front ends put any scope on an update, since LLVM ignores it. A wider one is always right.
+            (_, Scope::Cluster) if reads && writes && self.target.sm() < 90 => Scope::Device,
+            (_, Scope::Wavefront | Scope::Workgroup) if reads && writes => Scope::Block,
+            (_, Scope::Agent) if reads && writes => Scope::Device,
             _ => scope,
         };
         let threads = self.thread_scope(scope)?.filter(|_| memory.space.is_communal());

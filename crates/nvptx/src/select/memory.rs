@@ -119,6 +119,12 @@ impl Selector<'_> {
     pub(super) fn change_space(&mut self, ptr: Value, to: Type) -> Result<Operand> {
         let (from_space, to_space) = (self.space(self.ty(ptr))?, self.space(to)?);
         let (to_class, wide) = (Class::holding(self.types.bits(to)), Class::holding(self.target.pointer_bits));
+        ensure!(
+            [(from_space, self.class(ptr)), (to_space, to_class)]
+                .iter()
+                .all(|&(space, class)| space != Space::Generic || class == wide),
+            "a pointer that is used as a generic one must be as wide as those"
+        );
         if let Some(named) = self.by_value_param(ptr, to_space) {
             return Ok(if to_space == Space::Local { self.in_register(named, to_class) } else { named });
         }

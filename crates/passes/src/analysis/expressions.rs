@@ -35,7 +35,15 @@ fn listed<'f>(function: &'f Function, node: &'f Node) -> &'f [Value] {
 }
 
 fn hash(function: &Function, node: &Node) -> u64 {
-    FxBuildHasher.hash_one((canonical(node.op), node.ty, listed(function, node)))
+    // The commonest forms need no more than their operands to tell them apart.
+    match node.op {
+        Op::Binary { op, args: [a, b] } if op.is_commutative() => {
+            FxBuildHasher.hash_one((op as u8, a.min(b), a.max(b)))
+        }
+        Op::Binary { op, args: [a, b] } => FxBuildHasher.hash_one((op as u8, a, b)),
+        Op::PtrAdd { args: [base, index], stride } => FxBuildHasher.hash_one((base, index, stride)),
+        op => FxBuildHasher.hash_one((canonical(op), node.ty, listed(function, node))),
+    }
 }
 
 impl<'a> Expressions<'a> {

@@ -135,7 +135,7 @@ impl<'a> KnownBits<'a> {
             proved |= Flags::NUW;
         }
         let adds_a_negative = op == BinaryOp::Add && a.fits(width - 1) && b.ones >> (width - 1) == 1;
-        if greatest >> (width - 1) == 0 && non_negative || non_negative && op == BinaryOp::Sub || adds_a_negative {
+        if non_negative && (greatest >> (width - 1) == 0 || op == BinaryOp::Sub) || adds_a_negative {
             proved |= Flags::NSW;
         }
         proved

@@ -60,7 +60,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     replace(path, bytes).map_err(|cause| Error::input(format_args!("cannot write {}: {cause}", path.display())))
 }
 
-/// Writes beside the file and renames over it. What is not a plain file, such as `/dev/null`, is written through.
+/// Writes beside the file and moves that into its place. What is not a plain file, such as `/dev/null`, is written through.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     match fs::symlink_metadata(path) {
         Ok(link) if link.is_symlink() && path.is_file() => return replace(&path.canonicalize()?, bytes),
@@ -70,5 +70,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new(""));
     let mut draft = tempfile::Builder::new().prefix(".warpsmith").make_in(folder, |draft| File::create_new(draft))?;
     draft.as_file_mut().write_all(bytes)?;
+    // Renaming over a file makes ext4 flush the new one, which takes as long as compiling a small kernel.
+    _ = fs::remove_file(path);
     draft.persist(path).map(drop).map_err(|failure| failure.error)
 }

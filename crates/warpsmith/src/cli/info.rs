@@ -28,7 +28,8 @@ impl Arguments {
         session.run(&target, &session.lowering())?;
         let kernels = kernel_info(&session.module).map_err(|cause| session.explain(&cause))?;
         let (arch, described) = (target.processor.to_string(), Value::from_iter(kernels.iter().map(as_json)));
-        let text = if self.json { format!("{:#}\n", json!({ "arch": arch, "kernels": described })) } else { table(&kernels) };
+        let text =
+            if self.json { format!("{:#}\n", json!({ "arch": arch, "kernels": described })) } else { table(&kernels) };
         files::write(Path::new("-"), text.as_bytes())
     }
 }
