@@ -27,6 +27,16 @@ impl Generator {
         self.publish(result);
     }
 
+    /// A product and a sum that may fuse, of numbers so small that neither rounds.
+    pub fn exact_contraction(&mut self) {
+        let ty = self.dice.pick(&[Type::F32, Type::F64, Type::F32.vector(2)]);
+        let [a, b, c] = [(); 3].map(|()| self.small_float(ty));
+        let mut terms = [self.binary("fmul contract", &a, &b), c];
+        self.dice.shuffle(&mut terms);
+        let sum = self.binary(self.dice.pick(&["fadd contract", "fsub contract"]), &terms[0], &terms[1]);
+        self.publish(sum);
+    }
+
     /// A whole number of at most 128 either way.
     pub fn small_float(&mut self, ty: Type) -> Value {
         let byte = self.operand(ty.with_element(Type::I8));

@@ -19,8 +19,10 @@ mod idioms;
 mod indices;
 mod integers;
 mod kernel;
+mod lifetimes;
 mod memory;
 mod places;
+mod strides;
 mod types;
 mod values;
 mod writer;
@@ -62,6 +64,9 @@ const STATEMENTS: &[(u32, Statement)] = &[
     (5, Generator::load),
     (5, Generator::store),
     (5, Generator::adjacent_accesses),
+    (4, Generator::column_walk),
+    (1, Generator::brief_objects),
+    (1, Generator::exact_contraction),
     (3, Generator::reload),
     (2, Generator::bulk_operation),
     (1, Generator::masked_access),

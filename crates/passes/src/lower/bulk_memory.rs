@@ -130,8 +130,10 @@ impl Bulk {
         } else {
             context.target.generic_space().filter(|&generic| spaces.contains(&Some(generic)))
         };
+        // What cannot be written cannot overlap the destination, and may have no generic address to compare.
+        let is_read_only = spaces[1].is_some_and(|space| context.target.is_read_only(space));
         match common {
-            Some(space) if self.op == BulkOp::Move => {
+            Some(space) if self.op == BulkOp::Move && !is_read_only => {
                 let [to, from] = [self.to, self.source].map(|ptr| b.to_space(ptr, space));
                 let upward = b.icmp(IntPredicate::Ugt, to, from);
                 b.either(upward, |b| pass(b, true), |b| pass(b, false))
