@@ -58,6 +58,8 @@ struct Selector<'a> {
     reusable: Vec<Inst>,
     frame_offsets: FxHashMap<Value, u64>,
     uses: Vec<Uses>,
+    /// In a kernel with `byval` parameters, how many of a pointer's uses are calls that copy what it points to.
+    copies: FxHashMap<Value, u32>,
     /// The addresses of shared variables, and the instructions that load them at the function's start.
     shared_addresses: FxHashMap<Symbol, Operand>,
     prologue: Vec<Inst>,
@@ -112,6 +114,7 @@ pub fn run(function: &Function, context: &Context, target: &Nvptx, catalog: &mut
         reusable: Vec::new(),
         frame_offsets: FxHashMap::default(),
         uses: count_uses(function),
+        copies: FxHashMap::default(),
         shared_addresses: FxHashMap::default(),
         prologue: Vec::new(),
         phis: Vec::new(),
@@ -160,6 +163,8 @@ impl Selector<'_> {
             Op::Cast { .. } if self.row_of[value.index()] != NO_ROW => return Ok(()),
             Op::Cast { op, arg } => match op {
                 CastOp::Bitcast => return self.regroup(value),
+                // A call copies from the cast's operand, which may have no generic address on this processor.
+                CastOp::AddrSpaceCast if node.ty == Type::PTR && self.is_only_copied(value) => return Ok(()),
                 CastOp::AddrSpaceCast => self.change_space(arg, node.ty)?,
                 CastOp::Trunc | CastOp::ZExt | CastOp::SExt | CastOp::PtrToInt | CastOp::IntToPtr => {
                     self.resize(arg, self.types.bits(node.ty), op == CastOp::SExt)

@@ -53,6 +53,25 @@ impl Selector<'_> {
         Ok(())
     }
 
+    /// The arguments that [`Self::call`] copies from memory, if this is a call.
+    pub(super) fn copied_arguments(&self, node: &Node) -> SmallVec<[Value; 4]> {
+        let Op::Call { site, args } = node.op else { return SmallVec::new() };
+        let (module, (&callee, args)) =
+            (self.module, self.function.list(&args).split_first().expect("a call has a callee"));
+        let site = &module.call_sites[site];
+        let direct = match self.function[callee].op {
+            Op::Asm(_) => return SmallVec::new(),
+            Op::Symbol(symbol) if module.symbols[symbol].is_reserved() => return SmallVec::new(),
+            Op::Symbol(symbol) => module.symbols[symbol].prototype().filter(|prototype| prototype.ty == site.ty),
+            _ => None,
+        };
+        let declared = direct.map_or(&site.attributes, |prototype| &prototype.attributes);
+        (0..args.len())
+            .filter(|&index| declared.param(index).pointee(Pointee::ByVal).is_some())
+            .map(|index| args[index])
+            .collect()
+    }
+
     /// The call's own attributes give the slots, and old front ends add alignments in `!callalign`.
     fn indirect_interface(&self, call: Value, site: &CallSiteData) -> Interface {
         let mut interface = Interface::new(self.types, site.ty, &site.attributes, false);

@@ -42,10 +42,18 @@ fn vectors(mut chunks: &[Chunk], align: Align) -> impl Iterator<Item = &[Chunk]>
 
 impl Selector<'_> {
     pub(super) fn receive_params(&mut self) -> Result<()> {
-        let prototype = self.context.prototype;
+        let (function, prototype) = (self.function, self.context.prototype);
+        let is_by_value = |index: usize| prototype.attributes.param(index).pointee(Pointee::ByVal).is_some();
+        if prototype.is_kernel() && (0..function.params().len()).any(is_by_value) {
+            for instruction in function.blocks().flat_map(|block| function.instructions(block)) {
+                for ptr in self.copied_arguments(&function[instruction]) {
+                    *self.copies.entry(ptr).or_default() += 1;
+                }
+            }
+        }
         for (&param, index) in self.function.params().iter().zip(0..) {
             let (variable, slot) = (Variable::Param(index), self.machine.interface.params[index as usize]);
-            if prototype.attributes.param(index as usize).pointee(Pointee::ByVal).is_none() {
+            if !is_by_value(index as usize) {
                 self.receive(param, variable, slot);
             } else if self.is_used_as_generic(param) {
                 // Taking the address of a device function's parameter makes ptxas copy it to the stack.
@@ -72,13 +80,16 @@ impl Selector<'_> {
             Op::Cast { op: CastOp::AddrSpaceCast, arg } if arg == param => {
                 !Space::of(node.ty).is_ok_and(|space| self.by_value_param(param, space).is_some())
             }
-            Op::Call { site, args } if self.context.prototype.is_kernel() => {
-                let attributes = &self.module.call_sites[site].attributes;
-                let is_copied = |at: usize| at > 0 && attributes.param(at - 1).pointee(Pointee::ByVal).is_some();
-                function.list(&args).iter().enumerate().any(|(at, &arg)| arg == param && !is_copied(at))
+            Op::Call { args, .. } if self.context.prototype.is_kernel() => {
+                let count = |values: &[Value]| values.iter().filter(|&&value| value == param).count();
+                count(function.list(&args)) > count(&self.copied_arguments(node))
             }
             _ => function.operands_of(node).contains(&param),
         })
+    }
+
+    pub(super) fn is_only_copied(&self, ptr: Value) -> bool {
+        self.copies.get(&ptr) == Some(&self.uses[ptr.index()].count)
     }
 
     /// Defines a value as what a `.param` variable holds.
