@@ -25,6 +25,7 @@ mod name;
 mod needs;
 mod processor;
 mod signature;
+pub mod space;
 
 pub use families::lookup;
 pub use intrinsic::{Argument, Intrinsic, Spelling};

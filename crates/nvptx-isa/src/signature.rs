@@ -6,27 +6,16 @@ use warpsmith_ir::Type;
 
 use crate::intrinsic::Argument;
 use crate::name::Word;
-
-/// NVVM's address spaces.
-pub(crate) mod space {
-    pub const GENERIC: u32 = 0;
-    pub const GLOBAL: u32 = 1;
-    pub const SHARED: u32 = 3;
-    pub const CONSTANT: u32 = 4;
-    pub const LOCAL: u32 = 5;
-    pub const TENSOR: u32 = 6;
-    pub const CLUSTER: u32 = 7;
-    pub const PARAM: u32 = 101;
-}
+use crate::space;
 
 /// The modifier by which an instruction reaches what a pointer of this type points to.
 pub(crate) fn space_modifier(pointer: Type) -> Word {
     match pointer.address_space() {
         Some(space::GLOBAL) => ".global",
         Some(space::SHARED) => ".shared",
-        Some(space::CONSTANT) => ".const",
+        Some(space::CONST) => ".const",
         Some(space::LOCAL) => ".local",
-        Some(space::CLUSTER) => ".shared::cluster",
+        Some(space::SHARED_CLUSTER) => ".shared::cluster",
         Some(space::PARAM) => ".param",
         _ => "",
     }
@@ -67,7 +56,7 @@ pub(crate) const SHARED: Slot = Slot::Exactly(Type::pointer(space::SHARED));
 pub(crate) const LOCAL: Slot = Slot::Exactly(Type::pointer(space::LOCAL));
 pub(crate) const TENSOR: Slot = Slot::Exactly(Type::pointer(space::TENSOR));
 /// A block's own shared memory lies within its cluster's window, so its addresses serve too.
-pub(crate) const CLUSTER: Slot = Slot::Pointer(&[space::CLUSTER, space::SHARED]);
+pub(crate) const CLUSTER: Slot = Slot::Pointer(&[space::SHARED_CLUSTER, space::SHARED]);
 /// A constant `i1` that switches a modifier on.
 pub(crate) const FLAG: Slot = Slot::immediate(Type::I1, 0, 1);
 

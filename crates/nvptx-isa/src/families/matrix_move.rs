@@ -7,7 +7,8 @@ use crate::form::{Form, LOAD, Param, STORE};
 use crate::intrinsic::Intrinsic;
 use crate::name::{Name, Word};
 use crate::needs::Needs;
-use crate::signature::{I32, Slot, space, space_modifier};
+use crate::signature::{I32, Slot, space_modifier};
+use crate::space;
 
 const ADDRESS: Slot = Slot::Pointer(&[space::SHARED, space::GENERIC]);
 /// Elements of 6 or 4 bits in memory, widened to bytes.

@@ -7,7 +7,8 @@ use crate::form::{FENCE, Form, LOAD, PURE, Param, STORE, UPDATE};
 use crate::intrinsic::Intrinsic;
 use crate::name::{Name, Word, when};
 use crate::needs::Needs;
-use crate::signature::{CLUSTER, GENERIC, GLOBAL, I1, I32, I64, LOCAL, SHARED, Slot, space, space_modifier};
+use crate::signature::{CLUSTER, GENERIC, GLOBAL, I1, I32, I64, LOCAL, SHARED, Slot, space_modifier};
+use crate::space;
 
 pub(super) fn scoped_atomic(name: &mut Name<'_>) -> Option<Intrinsic> {
     let operation = name.one_of(&[".add", ".min", ".max", ".inc", ".dec", ".and", ".or", ".xor", ".exch", ".cas"])?;
@@ -20,7 +21,7 @@ pub(super) fn scoped_atomic(name: &mut Name<'_>) -> Option<Intrinsic> {
         _ => &[Type::I32, Type::I64],
     };
     let scope = name.one_of(&[".cta", ".sys"])?;
-    let pointer = Slot::Pointer(&[space::GENERIC, space::GLOBAL, space::SHARED, space::CLUSTER]);
+    let pointer = Slot::Pointer(&[space::GENERIC, space::GLOBAL, space::SHARED, space::SHARED_CLUSTER]);
     let mut form = Form::new(FENCE, &[Slot::OneOf(types)], &[pointer, Slot::LikeResult]).since(60, 50);
     if operation == ".cas" {
         form.param(Slot::LikeResult);
@@ -37,7 +38,7 @@ pub(super) fn scoped_atomic(name: &mut Name<'_>) -> Option<Intrinsic> {
             _ => (".b", Needs::NOTHING),
         };
         call.require(needs);
-        if pointer == Type::pointer(space::CLUSTER) {
+        if pointer == Type::pointer(space::SHARED_CLUSTER) {
             call.require(CLUSTERS);
         }
         let (space, bits, replacement) = (space_modifier(pointer), ty.lane_bits(), when(operation == ".cas", ", $2"));
@@ -83,7 +84,7 @@ pub(super) fn store_bulk(name: &mut Name<'_>) -> Option<Intrinsic> {
 
 pub(super) fn prefetch(name: &mut Name<'_>) -> Option<Intrinsic> {
     if name.eat(".tensormap") {
-        let form = Form::new(UPDATE, &[], &[Slot::Pointer(&[space::GENERIC, space::CONSTANT, space::PARAM])]);
+        let form = Form::new(UPDATE, &[], &[Slot::Pointer(&[space::GENERIC, space::CONST, space::PARAM])]);
         let form = form.since(90, 80);
         return Some(form.varying(|call| Ok(format!("prefetch{}.tensormap [$0];", space_modifier(call.ty(Param(0)))))));
     }

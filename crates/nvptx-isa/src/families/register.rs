@@ -7,7 +7,8 @@ use crate::form::{Form, PURE, Param, UNSPECULATED};
 use crate::intrinsic::Intrinsic;
 use crate::name::{Name, Word};
 use crate::needs::Needs;
-use crate::signature::{F32, F64, I1, I16, I32, I64, Slot, space};
+use crate::signature::{F32, F64, I1, I16, I32, I64, Slot};
+use crate::space;
 
 const ANYWHERE: Needs = Needs::NOTHING;
 /// Two reads may differ.
@@ -77,7 +78,7 @@ pub(super) fn is_explicit_cluster() -> Intrinsic {
 /// A move that the optimizer does not see through.
 pub(super) fn copy(name: &mut Name<'_>) -> Option<Intrinsic> {
     if name.eat(".ptr") {
-        let pointer = Slot::Pointer(&[space::GENERIC, space::GLOBAL, space::SHARED, space::CONSTANT, space::LOCAL]);
+        let pointer = Slot::Pointer(&[space::GENERIC, space::GLOBAL, space::SHARED, space::CONST, space::LOCAL]);
         let form = Form::new(UNSPECULATED, &[pointer], &[Slot::LikeResult]);
         return Some(form.varying(|call| Ok(format!("mov.u{} $r0, $0;", call.bits(Param(0))))));
     }

@@ -8,7 +8,8 @@ use crate::form::{BARRIER, Form, Param, STORE, trailing};
 use crate::intrinsic::Intrinsic;
 use crate::name::{Name, Word, decimal};
 use crate::needs::Needs;
-use crate::signature::{CLUSTER, GENERIC, I16, I32, I64, SHARED, Slot, space};
+use crate::signature::{CLUSTER, GENERIC, I16, I32, I64, SHARED, Slot};
+use crate::space;
 
 /// How a copy walks the tensor.
 #[derive(Clone, Copy, PartialEq, Eq)]

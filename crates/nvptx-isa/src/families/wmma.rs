@@ -8,7 +8,8 @@ use crate::form::{COLLECTIVE, Form, LOAD, Param, STORE, trailing};
 use crate::intrinsic::Intrinsic;
 use crate::name::{Name, Word};
 use crate::needs::Needs;
-use crate::signature::{I32, Slot, space, space_modifier};
+use crate::signature::{I32, Slot, space_modifier};
+use crate::space;
 
 pub(super) fn operation(name: &mut Name<'_>) -> Option<Intrinsic> {
     let shape = Shape::parse(name)?;

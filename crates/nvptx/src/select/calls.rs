@@ -3,29 +3,47 @@
 use super::*;
 use crate::abi::Slot;
 
-impl Selector<'_> {
+/// What a call becomes.
+enum Callee<'a> {
+    Assembly(Asm),
+    Intrinsic(Symbol),
+    /// A real call, by name if it is `direct`, whose arguments are passed as `declared`.
+    Function {
+        direct: Option<Symbol>,
+        declared: &'a Attributes,
+    },
+}
+
+impl<'a> Selector<'a> {
+    fn classify(&self, callee: Value, site: &'a CallSiteData) -> Callee<'a> {
+        let symbols = &self.module.symbols;
+        match self.function[callee].op {
+            Op::Asm(asm) => Callee::Assembly(asm),
+            Op::Symbol(symbol) if symbols[symbol].is_reserved() => Callee::Intrinsic(symbol),
+            // A function called through a type other than its own is called as any pointer is.
+            Op::Symbol(symbol)
+                if let Some(prototype) = symbols[symbol].prototype().filter(|prototype| prototype.ty == site.ty) =>
+            {
+                Callee::Function { direct: Some(symbol), declared: &prototype.attributes }
+            }
+            _ => Callee::Function { direct: None, declared: &site.attributes },
+        }
+    }
+
     pub(super) fn call(&mut self, value: Value, site: CallSite, operands: &[Value]) -> Result<()> {
         let (module, (&callee, args)) = (self.module, operands.split_first().expect("a call has a callee"));
         let site = &module.call_sites[site];
-        let named = match self.function[callee].op {
-            Op::Asm(asm) => return self.inline_assembly(value, asm, args),
-            Op::Symbol(symbol) if module.symbols[symbol].is_reserved() => {
-                return self.target_intrinsic(value, symbol, args);
-            }
-            Op::Symbol(symbol) => module.symbols[symbol].prototype().map(|prototype| (symbol, prototype)),
-            _ => None,
+        let (direct, declared) = match self.classify(callee, site) {
+            Callee::Assembly(asm) => return self.inline_assembly(value, asm, args),
+            Callee::Intrinsic(symbol) => return self.target_intrinsic(value, symbol, args),
+            Callee::Function { direct, declared } => (direct, declared),
         };
-        ensure!(
-            named.is_none_or(|(_, prototype)| !prototype.is_kernel()),
-            "a kernel cannot be called through this type"
-        );
-        // A function called through a type other than its own is called as any pointer is.
-        let direct = named.filter(|(_, prototype)| prototype.ty == site.ty);
+        let named = self.function.callee(value).and_then(|symbol| module.symbols[symbol].prototype());
+        ensure!(named.is_none_or(|prototype| !prototype.is_kernel()), "a kernel cannot be called through this type");
         let (interface, target) = match direct {
-            Some((symbol, _)) => (Interface::of(module, symbol), Operand::Symbol(symbol)),
+            Some(symbol) => (Interface::of(module, symbol), Operand::Symbol(symbol)),
             None => (self.indirect_interface(value, site), self.register(callee)),
         };
-        let declared = direct.map_or(&site.attributes, |(_, prototype)| &prototype.attributes);
 
         let mut passed = Vec::with_capacity(args.len());
         for (index, (&arg, &slot)) in args.iter().zip(&interface.params).enumerate() {
@@ -56,16 +74,10 @@ impl Selector<'_> {
     /// The arguments that [`Self::call`] copies from memory, if this is a call.
     pub(super) fn copied_arguments(&self, node: &Node) -> SmallVec<[Value; 4]> {
         let Op::Call { site, args } = node.op else { return SmallVec::new() };
-        let (module, (&callee, args)) =
-            (self.module, self.function.list(&args).split_first().expect("a call has a callee"));
-        let site = &module.call_sites[site];
-        let direct = match self.function[callee].op {
-            Op::Asm(_) => return SmallVec::new(),
-            Op::Symbol(symbol) if module.symbols[symbol].is_reserved() => return SmallVec::new(),
-            Op::Symbol(symbol) => module.symbols[symbol].prototype().filter(|prototype| prototype.ty == site.ty),
-            _ => None,
+        let (&callee, args) = self.function.list(&args).split_first().expect("a call has a callee");
+        let Callee::Function { declared, .. } = self.classify(callee, &self.module.call_sites[site]) else {
+            return SmallVec::new();
         };
-        let declared = direct.map_or(&site.attributes, |prototype| &prototype.attributes);
         (0..args.len())
             .filter(|&index| declared.param(index).pointee(Pointee::ByVal).is_some())
             .map(|index| args[index])
