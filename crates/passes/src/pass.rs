@@ -5,11 +5,12 @@ use warpsmith_ir::{Function, Module, Result};
 use crate::Context;
 
 /// How hard to optimize: the `N` of `-ON`.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Default)]
 pub enum Level {
     O0,
     O1,
     O2,
+    #[default]
     O3,
 }
 

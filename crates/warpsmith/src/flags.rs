@@ -40,7 +40,7 @@ macro_rules! value {
 #[rustfmt::skip]
 pub const FLAGS: &[Flag] = &[
     value!("mcpu", "CPU", "The processor, such as sm_90a", |o, text| o.arch = Some(text.into())),
-    value!("mattr", "FEATURES", "Features, such as +ptx87", |o, text| o.nvptx.features.extend([",", text])),
+    value!("mattr", "FEATURES", "Features, such as +ptx87", |o, text| o.features.extend([",", text])),
     value!("mtriple", "TRIPLE", "Overrides the module's triple", |o, text| o.triple = Some(text.into())),
     value!("march", "ARCH", "nvptx64, or nvptx for 32-bit pointers", |o, text| o.triple = Some(format!("{text}-nvidia-cuda"))),
     switch("nvptx-short-ptr", "32-bit pointers to shared, constant and local memory", |o, on| o.short_pointers = on),

@@ -16,6 +16,7 @@
 //! [`compile`] does not print, exit or keep global state, and any number of threads may call it at once. This crate is
 //! the whole stable API; the `warpsmith-*` crates under it are internal.
 
+mod backend;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;

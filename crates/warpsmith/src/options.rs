@@ -35,6 +35,8 @@ pub enum Emit {
 pub struct Options {
     pub(crate) arch: Option<String>,
     pub(crate) triple: Option<String>,
+    pub(crate) level: Level,
+    pub(crate) features: String,
     pub(crate) emit: Emit,
     pub(crate) input_name: Option<String>,
     pub(crate) short_pointers: bool,
@@ -55,7 +57,7 @@ impl Options {
     }
 
     pub fn level(mut self, level: OptLevel) -> Self {
-        self.nvptx.level = match level {
+        self.level = match level {
             OptLevel::O0 => Level::O0,
             OptLevel::O1 => Level::O1,
             OptLevel::O2 => Level::O2,
@@ -66,7 +68,7 @@ impl Options {
 
     /// Adds features, separated by commas, such as `+ptx87`. With no PTX version, the lowest that serves is used.
     pub fn features(mut self, features: &str) -> Self {
-        self.nvptx.features.extend([",", features]);
+        self.features.extend([",", features]);
         self
     }
 

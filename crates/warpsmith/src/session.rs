@@ -1,12 +1,14 @@
 //! One module on its way through the compiler: read, verify, choose the target, run passes, write.
 
+use std::any::TypeId;
+
 use warpsmith_ir::{self as ir, DataLayout, Module, limits};
 use warpsmith_llvm::ReadOptions;
-use warpsmith_nvptx::{self as nvptx, Nvptx};
 use warpsmith_passes::lower::portable;
 use warpsmith_passes::{Debugging, Driver, Level, Pass, Printer};
 
-use crate::{Emit, Error, Kernel, Options, Output};
+use crate::backend::{self, Backend, Family, with_backend};
+use crate::{Emit, Error, Options, Output};
 
 pub(crate) const PRINTER: Printer =
     Printer { module: warpsmith_llvm::print_module, function: warpsmith_llvm::print_function };
@@ -26,15 +28,15 @@ impl Options {
     fn triple_for<'a>(&'a self, own: &'a str) -> &'a str {
         match (&self.triple, &self.arch) {
             (Some(triple), _) => triple,
-            (None, Some(arch)) if own.is_empty() && arch.starts_with("sm_") => "nvptx64-nvidia-cuda",
+            (None, Some(arch)) if own.is_empty() => Family::of_arch(arch).map_or(own, |found| found.1),
             _ => own,
         }
     }
 
     fn layout_for(&self, own_triple: &str, own_layout: &str) -> ir::Result<DataLayout> {
         let triple = self.triple_for(own_triple);
-        if nvptx::is_nvptx(triple) {
-            return nvptx::data_layout(triple, own_layout, self.short_pointers);
+        if let Some(family) = Family::of_triple(triple) {
+            return with_backend!(family, B => B::data_layout(triple, own_layout, self));
         }
         // The sizes of AMD's pointers, so that such modules can be read, printed and interpreted.
         Ok(DataLayout::parse(match own_layout {
@@ -48,7 +50,6 @@ impl Options {
 
     /// Every pass that a debugging flag names must exist, and one that is switched off must be optional.
     fn check_pass_names(&self) -> Result<(), Error> {
-        let known = || all_passes().map(|pass| (pass.name, pass.is_required())).chain(nvptx::machine_stages());
         let debugging = &self.debugging;
         for name in debugging
             .print_before
@@ -57,7 +58,7 @@ impl Options {
             .chain(&debugging.stop_after)
             .chain(&debugging.disabled)
         {
-            let (_, required) = known().find(|pass| pass.0 == name).ok_or_else(|| unknown_pass(name))?;
+            let required = backend::is_required(name).ok_or_else(|| unknown_pass(name))?;
             if required && debugging.disabled.contains(name) {
                 return Err(Error::usage(format_args!(
                     "`{name}` cannot be switched off: the code is not right without it"
@@ -66,10 +67,6 @@ impl Options {
         }
         Ok(())
     }
-}
-
-pub(crate) fn all_passes() -> impl Iterator<Item = &'static Pass<Nvptx>> {
-    nvptx::OPTIMIZER_START.iter().chain(nvptx::PIPELINE)
 }
 
 pub(crate) fn unknown_pass(name: &str) -> Error {
@@ -105,24 +102,30 @@ impl<'a> Session<'a> {
         Error::in_module(cause, self.options.name(), &self.module).with_log(self.driver.log())
     }
 
-    pub fn target(&self) -> Result<Nvptx, Error> {
-        let processor = self.options.arch.as_deref().map(str::parse).transpose().map_err(Error::usage)?;
+    /// The target of the module's triple. A module with neither a triple nor a processor is for NVPTX.
+    pub fn family(&self) -> Result<Family, Error> {
         let triple = &self.module.triple;
-        if !triple.is_empty() && !nvptx::is_nvptx(triple) {
-            let cause =
-                ir::error!("the module is for `{triple}`, and warpsmith generates code only for nvptx and nvptx64");
-            return Err(self.explain(&cause));
+        let family = if triple.is_empty() { Some(Family::Nvptx) } else { Family::of_triple(triple) };
+        family.ok_or_else(|| {
+            self.explain(&ir::error!("the module is for `{triple}`, which is not a target of warpsmith"))
+        })
+    }
+
+    pub fn target<B: Backend>(&self) -> Result<B, Error> {
+        let triple = &self.module.triple;
+        if !with_backend!(self.family()?, Own => TypeId::of::<Own>() == TypeId::of::<B>()) {
+            return Err(self.explain(&ir::error!("this command does not take a module for `{triple}`")));
         }
-        Nvptx::new(nvptx::Options { processor, ..self.options.nvptx.clone() }, &self.module).map_err(Error::usage)
+        B::for_module(&self.module, self.options)
     }
 
     /// Returns false if `-stop-after` cut the passes short.
-    pub fn run(&mut self, target: &Nvptx, passes: &[&Pass<Nvptx>]) -> Result<bool, Error> {
+    pub fn run<B: Backend>(&mut self, target: &B, passes: &[&Pass<B>]) -> Result<bool, Error> {
         self.driver.run(&mut self.module, target, passes).map_err(|cause| self.explain(&cause))
     }
 
     /// Runs passes outside a pipeline. They may assume that every block is reachable.
-    pub fn run_alone(&mut self, passes: &[&Pass<Nvptx>]) -> Result<(), Error> {
+    pub fn run_alone<B: Backend>(&mut self, passes: &[&Pass<B>]) -> Result<(), Error> {
         self.module.bodies.values_mut().flatten().for_each(|function| _ = function.remove_unreachable_blocks());
         self.run(&self.target()?, passes)?;
         portable::run(&mut self.module);
@@ -130,24 +133,27 @@ impl<'a> Session<'a> {
     }
 
     /// The passes before selection, at the options' level.
-    pub fn lowering(&self) -> Vec<&'static Pass<Nvptx>> {
-        nvptx::PIPELINE.iter().filter(|pass| pass.runs_at(self.options.nvptx.level)).collect()
+    pub fn lowering<B: Backend>(&self) -> Vec<&'static Pass<B>> {
+        B::PIPELINE.iter().filter(|pass| pass.runs_at(self.options.level)).collect()
     }
 
     pub fn generate_code(&mut self) -> Result<Output, Error> {
-        let (target, passes) = (self.target()?, self.lowering());
+        with_backend!(self.family()?, B => self.generate_for::<B>())
+    }
+
+    fn generate_for<B: Backend>(&mut self) -> Result<Output, Error> {
+        let (target, passes) = (self.target::<B>()?, self.lowering());
         if self.options.list_passes {
-            let machine = nvptx::machine_stages().filter(|stage| stage.1 || self.options.nvptx.level > Level::O0);
+            let machine = B::machine_stages().filter(|stage| stage.1 || self.options.level > Level::O0);
             return Ok(self.pass_list(passes.iter().map(|pass| pass.name).chain(machine.map(|stage| stage.0))));
         }
         if self.options.emit == Emit::LlvmIr || !self.run(&target, &passes)? {
             return Ok(self.print());
         }
-        let ptx = nvptx::generate(&self.module, &target, &mut self.driver).map_err(|cause| self.explain(&cause))?;
-        let kernel = |nvptx::Kernel { name, param_bytes, frame_bytes }| Kernel { name, param_bytes, frame_bytes };
-        let mut output = Output { kernels: ptx.kernels.into_iter().map(kernel).collect(), ..self.output(ptx.text) };
-        output.warnings.extend(ptx.warnings);
-        Ok(output)
+        let generated = target.generate(&self.module, self.options, &mut self.driver);
+        let mut output = generated.map_err(|cause| self.explain(&cause))?;
+        output.warnings.splice(..0, self.module.warnings.iter().cloned());
+        Ok(Output { log: self.driver.log(), ..output })
     }
 
     /// The module as LLVM's text.

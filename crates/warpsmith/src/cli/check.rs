@@ -40,7 +40,7 @@ impl Arguments {
 
 /// Returns how many stages were compared.
 fn check(session: &mut Session, passes: &[&Pass<Nvptx>], mut launch: Launch, limits: Limits) -> Result<usize, Error> {
-    let target = session.target()?;
+    let target: Nvptx = session.target()?;
     let (arch, kernel) = (target.processor.to_string(), session.module.find(&launch.kernel));
     // The interpreter knows only the default answers to reflect.
     let reflect =

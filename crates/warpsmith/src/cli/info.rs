@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::Args;
 use serde_json::{Map, Value, json};
-use warpsmith_nvptx::{KernelInfo, kernel_info};
+use warpsmith_nvptx::{KernelInfo, Nvptx, kernel_info};
 
 use super::compile::Source;
 use super::files;
@@ -24,7 +24,7 @@ impl Arguments {
     pub fn run(self) -> Result<(), Error> {
         let (options, bytes) = (self.source.options()?.with_precise_defaults(), files::read(&self.source.input)?);
         let mut session = Session::open(&bytes, &options)?;
-        let target = session.target()?;
+        let target: Nvptx = session.target()?;
         session.run(&target, &session.lowering())?;
         let kernels = kernel_info(&session.module).map_err(|cause| session.explain(&cause))?;
         let (arch, described) = (target.processor.to_string(), Value::from_iter(kernels.iter().map(as_json)));

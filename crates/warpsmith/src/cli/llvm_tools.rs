@@ -5,12 +5,11 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use warpsmith_ir::keywords;
-use warpsmith_nvptx::{Nvptx, OPTIMIZER_START};
-use warpsmith_passes::Pass;
 
 use super::{compile, files, info};
+use crate::backend::{self, Backend, with_backend};
 use crate::flags::{self, FLAGS, Kind};
-use crate::session::{Session, all_passes, unknown_pass};
+use crate::session::{Session, unknown_pass};
 use crate::{Error, OptLevel, Options, Output};
 
 keywords! {
@@ -49,7 +48,7 @@ struct Invocation {
     output: Option<PathBuf>,
     no_output: bool,
     kernel_info: bool,
-    passes: Vec<&'static Pass<Nvptx>>,
+    passes: Vec<String>,
 }
 
 pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
@@ -77,7 +76,8 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     let mut session = ManuallyDrop::new(Session::open(&bytes, &options)?);
     let mut result = match tool {
         Tool::Llc => session.generate_code()?,
-        Tool::Opt => optimize(&mut session, &options, &passes)?,
+        Tool::Opt if passes.is_empty() && !options.list_passes => session.print(),
+        Tool::Opt => with_backend!(session.family()?, B => optimize::<B>(&mut session, &options, &passes))?,
     };
     if kernel_info {
         result.log +=
@@ -88,13 +88,18 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     files::deliver(&result, (!no_output).then_some(&output))
 }
 
-fn optimize(session: &mut Session, options: &Options, passes: &[&'static Pass<Nvptx>]) -> Result<Output, Error> {
+fn optimize<B: Backend>(session: &mut Session, options: &Options, names: &[String]) -> Result<Output, Error> {
+    let mut passes = Vec::new();
+    for name in names {
+        match name.as_str() {
+            "default<O0>" => passes.extend(B::OPTIMIZER_START),
+            _ => passes.push(B::passes().filter(|pass| pass.name == name).last().ok_or_else(|| unknown_pass(name))?),
+        }
+    }
     if options.list_passes {
         return Ok(session.pass_list(passes.iter().map(|pass| pass.name)));
     }
-    if !passes.is_empty() {
-        session.run_alone(passes)?;
-    }
+    session.run_alone(&passes)?;
     Ok(session.print())
 }
 
@@ -144,9 +149,7 @@ impl Invocation {
                     Kind::Switch(_) => flag.apply(&mut this.options, attached)?,
                     Kind::Value(..) => flag.apply(&mut this.options, Some(&value()?.to_string_lossy()))?,
                 },
-                (Tool::Opt, _)
-                    if matches!(name, "verify" | "kernel-info") || all_passes().any(|pass| pass.name == name) =>
-                {
+                (Tool::Opt, _) if matches!(name, "verify" | "kernel-info") || backend::is_required(name).is_some() => {
                     this.add_passes(name)?
                 }
                 _ => {
@@ -167,15 +170,14 @@ impl Invocation {
                 // The input is always verified; what a pass leaves is verified on request.
                 "verify" => self.options.debugging.verify_each = true,
                 "kernel-info" => self.kernel_info = true,
-                "default<O0>" => self.passes.extend(OPTIMIZER_START),
+                "default<O0>" => self.passes.push(name.into()),
                 _ if name.starts_with("default<") => {
                     return Err(Error::usage(format_args!(
                         "`{name}` is not supported: warpsmith has no general optimizer, only code generation"
                     )));
                 }
-                _ => self
-                    .passes
-                    .push(all_passes().filter(|pass| pass.name == name).last().ok_or_else(|| unknown_pass(name))?),
+                _ if backend::is_required(name).is_some() => self.passes.push(name.into()),
+                _ => return Err(unknown_pass(name)),
             }
         }
         Ok(())

@@ -1,0 +1,77 @@
+//! The seam between a compile and its target. A target plugs in with one implementation of [`Backend`], one variant of
+//! [`Family`] and one arm of [`with_backend`].
+
+mod nvptx;
+
+use warpsmith_ir::{self as ir, DataLayout, Module};
+use warpsmith_passes::{Driver, Pass, Target};
+
+use crate::{Error, Options, Output};
+
+pub(crate) trait Backend: Target + Sized + 'static {
+    /// What the target adds at the start of the optimizer.
+    const OPTIMIZER_START: &'static [Pass<Self>];
+    /// From optimized IR to IR that selection takes.
+    const PIPELINE: &'static [Pass<Self>];
+
+    /// The triple that a processor implies, if the processor is of this target.
+    fn triple_of(arch: &str) -> Option<&'static str>;
+
+    fn owns_triple(triple: &str) -> bool;
+
+    /// The layout to read a module with. Its own may be empty.
+    fn data_layout(triple: &str, own: &str, options: &Options) -> ir::Result<DataLayout>;
+
+    /// The names of the stages after [`Self::PIPELINE`], and whether each is required.
+    fn machine_stages() -> impl Iterator<Item = (&'static str, bool)>;
+
+    fn for_module(module: &Module, options: &Options) -> Result<Self, Error>;
+
+    /// The code, kernels and warnings for a module that has been through [`Self::PIPELINE`].
+    fn generate(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<Output>;
+
+    fn passes() -> impl Iterator<Item = &'static Pass<Self>> {
+        Self::OPTIMIZER_START.iter().chain(Self::PIPELINE)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Family {
+    Nvptx,
+}
+
+/// Evaluates `$body` with `$B` naming the [`Backend`] of a [`Family`].
+macro_rules! with_backend {
+    ($family:expr, $B:ident => $body:expr) => {
+        match $family {
+            $crate::backend::Family::Nvptx => {
+                type $B = warpsmith_nvptx::Nvptx;
+                $body
+            }
+        }
+    };
+}
+pub(crate) use with_backend;
+
+impl Family {
+    pub const ALL: &[Self] = &[Self::Nvptx];
+
+    pub fn of_triple(triple: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|&family| with_backend!(family, B => B::owns_triple(triple)))
+    }
+
+    /// The target that a processor belongs to, and the triple that it implies.
+    pub fn of_arch(arch: &str) -> Option<(Self, &'static str)> {
+        Self::ALL.iter().find_map(|&family| Some((family, with_backend!(family, B => B::triple_of(arch))?)))
+    }
+}
+
+/// Whether a pass or machine stage is required; `None` if no target has one of this name.
+pub(crate) fn is_required(name: &str) -> Option<bool> {
+    Family::ALL.iter().find_map(|&family| {
+        with_backend!(family, B => {
+            let mut stages = B::passes().map(|pass| (pass.name, pass.is_required())).chain(B::machine_stages());
+            stages.find(|stage| stage.0 == name).map(|stage| stage.1)
+        })
+    })
+}

@@ -1,0 +1,42 @@
+//! NVIDIA's PTX.
+
+use warpsmith_ir::{self as ir, DataLayout, Module};
+use warpsmith_nvptx::{self as nvptx, Nvptx};
+use warpsmith_passes::{Driver, Pass};
+
+use super::Backend;
+use crate::{Error, Kernel, Options, Output};
+
+impl Backend for Nvptx {
+    const OPTIMIZER_START: &'static [Pass<Self>] = nvptx::OPTIMIZER_START;
+    const PIPELINE: &'static [Pass<Self>] = nvptx::PIPELINE;
+
+    fn triple_of(arch: &str) -> Option<&'static str> {
+        arch.starts_with("sm_").then_some("nvptx64-nvidia-cuda")
+    }
+
+    fn owns_triple(triple: &str) -> bool {
+        nvptx::is_nvptx(triple)
+    }
+
+    fn data_layout(triple: &str, own: &str, options: &Options) -> ir::Result<DataLayout> {
+        nvptx::data_layout(triple, own, options.short_pointers)
+    }
+
+    fn machine_stages() -> impl Iterator<Item = (&'static str, bool)> {
+        nvptx::machine_stages()
+    }
+
+    fn for_module(module: &Module, options: &Options) -> Result<Self, Error> {
+        let processor = options.arch.as_deref().map(str::parse).transpose().map_err(Error::usage)?;
+        let (level, features) = (options.level, options.features.clone());
+        Self::new(nvptx::Options { processor, level, features, ..options.nvptx.clone() }, module).map_err(Error::usage)
+    }
+
+    fn generate(&self, module: &Module, _: &Options, driver: &mut Driver) -> ir::Result<Output> {
+        let nvptx::Ptx { text, kernels, warnings } = nvptx::generate(module, self, driver)?;
+        let kernel = |nvptx::Kernel { name, param_bytes, frame_bytes }| Kernel { name, param_bytes, frame_bytes };
+        let kernels = kernels.into_iter().map(kernel).collect();
+        Ok(Output { code: text.into(), kernels, warnings, ..Output::default() })
+    }
+}
