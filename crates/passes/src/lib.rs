@@ -12,6 +12,7 @@ pub mod lower;
 pub mod optimize;
 mod pass;
 pub mod propagate;
+pub mod structurize;
 pub mod symbols;
 mod target;
 

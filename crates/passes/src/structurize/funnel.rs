@@ -1,0 +1,162 @@
+//! Edges in the course of being rerouted.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpsmith_ir::*;
+
+/// An unfinished block whose threads are each on their way to one of several blocks.
+#[derive(Clone)]
+pub struct Funnel {
+    pub block: Block,
+    routes: Vec<Route>,
+}
+
+#[derive(Clone)]
+struct Route {
+    target: Block,
+    /// True in the threads that are bound for the target.
+    taken: Value,
+    /// What those threads bring to the target's phis.
+    inputs: SmallVec<[Value; 4]>,
+}
+
+/// When a merge of funnels can do without a phi.
+#[derive(Clone, Copy)]
+pub enum Phis {
+    /// Where all the inputs are the same.
+    Exact,
+    /// Also where only undefined ones differ. The value may then not dominate its uses, until they are repaired.
+    Sparse,
+    /// Also, at the join of a branch on this condition, for a flag that only tells the arms apart.
+    Joining(Value),
+}
+
+impl Route {
+    fn of(function: &Function, [from, target]: [Block; 2], taken: Value) -> Self {
+        Self { target, taken, inputs: function.phis(target).map(|phi| function.phi_input(phi, from)).collect() }
+    }
+
+    /// Completes the phis of the target, which has just gained an edge.
+    fn arrive(&self, function: &mut Function) {
+        let phis: SmallVec<[Value; 4]> = function.phis(self.target).collect();
+        phis.into_iter().zip(&self.inputs).for_each(|(phi, &input)| function.push_phi_input(phi, input));
+    }
+}
+
+impl Funnel {
+    /// Takes over an edge, which must be the only one between its two blocks.
+    pub fn of(function: &mut Function, [from, to]: [Block; 2]) -> Self {
+        let always = function.constant(Type::I1, 1);
+        let routes = vec![Route::of(function, [from, to], always)];
+        let block = match *function.successors(from) {
+            [first, _] => function.split_edge(from, usize::from(first != to)),
+            _ => from,
+        };
+        function.remove_terminator(block);
+        Self { block, routes }
+    }
+
+    /// Takes over both edges of a branch.
+    pub fn of_branch(function: &mut Function, types: &Types, block: Block, cond: Value, targets: [Block; 2]) -> Self {
+        let inverse = Builder::before(function, types, function.terminator(block)).not(cond);
+        let routes =
+            vec![Route::of(function, [block, targets[0]], cond), Route::of(function, [block, targets[1]], inverse)];
+        function.remove_terminator(block);
+        Self { block, routes }
+    }
+
+    /// No thread gets to the end of this block, so it may go anywhere.
+    pub fn of_dead_end(function: &mut Function, block: Block) -> Self {
+        function.remove_terminator(block);
+        Self { block, routes: Vec::new() }
+    }
+
+    pub fn is_bound_for(&self, target: Block) -> bool {
+        self.routes.iter().any(|route| route.target == target)
+    }
+
+    /// Makes several funnels jump to a new one.
+    pub fn merge(function: &mut Function, types: &Types, mut funnels: Vec<Self>, phis: Phis) -> Self {
+        if funnels.len() == 1 {
+            return funnels.swap_remove(0);
+        }
+        let block = function.add_block(None);
+        // For each target, the funnels that are bound for it.
+        let (mut sources, mut index_of) = (Vec::<SmallVec<[(usize, &Route); 2]>>::new(), FxHashMap::default());
+        for (edge, funnel) in funnels.iter().enumerate() {
+            function.terminate(funnel.block, Op::Jump(block));
+            for route in &funnel.routes {
+                let index = *index_of.entry(route.target).or_insert(sources.len());
+                sources.resize_with(sources.len().max(index + 1), SmallVec::new);
+                sources[index].push((edge, route));
+            }
+        }
+        let [never, always] = [0, 1].map(|bit| function.constant(Type::I1, bit));
+        let mut routes = Vec::with_capacity(sources.len());
+        for arrivals in &sources {
+            let first = arrivals[0].1;
+            let mut merged = |absent: Option<Value>, part: &dyn Fn(&Route) -> Value| {
+                let absent = absent.unwrap_or_else(|| function.undef(function.ty(part(first))));
+                let mut inputs = vec![absent; funnels.len()];
+                arrivals.iter().for_each(|&(edge, route)| inputs[edge] = part(route));
+                match phis {
+                    Phis::Joining(cond) if inputs == [always, never] => cond,
+                    Phis::Joining(cond) if inputs == [never, always] => {
+                        Builder::at(function, types, Position::End(block)).not(cond)
+                    }
+                    _ => phi_of(function, block, &inputs, phis),
+                }
+            };
+            let taken = if sources.len() == 1 { always } else { merged(Some(never), &|route| route.taken) };
+            let inputs = (0..first.inputs.len()).map(|index| merged(None, &|route| route.inputs[index])).collect();
+            routes.push(Route { target: first.target, taken, inputs });
+        }
+        Self { block, routes }
+    }
+
+    /// Sends on the threads that are bound for `target`, and returns the condition. The rest stay, in a new block.
+    pub fn branch_to(&mut self, function: &mut Function, target: Block) -> Value {
+        let index = self.routes.iter().position(|route| route.target == target).expect("some thread is bound for it");
+        let (route, rest) = (self.routes.remove(index), function.add_block(None));
+        function.terminate(self.block, Op::Branch { cond: route.taken, targets: [target, rest] });
+        route.arrive(function);
+        if let [only] = &mut self.routes[..] {
+            only.taken = function.constant(Type::I1, 1);
+        }
+        self.block = rest;
+        route.taken
+    }
+
+    /// Finishes the block and gives its target, if it has at most one. Otherwise the funnel comes back.
+    pub fn end(self, function: &mut Function) -> Result<Option<Block>, Self> {
+        match &self.routes[..] {
+            [] => {
+                function.terminate(self.block, Op::Unreachable);
+                Ok(None)
+            }
+            [route] => {
+                function.terminate(self.block, Op::Jump(route.target));
+                route.arrive(function);
+                Ok(Some(route.target))
+            }
+            _ => Err(self),
+        }
+    }
+
+    /// Finishes the block with a chain of branches to all its targets.
+    pub fn dispatch(mut self, function: &mut Function) {
+        while let Err(rest) = self.end(function) {
+            self = rest;
+            self.branch_to(function, self.routes[0].target);
+        }
+    }
+}
+
+fn phi_of(function: &mut Function, block: Block, inputs: &[Value], phis: Phis) -> Value {
+    let matters = |input: &&Value| matches!(phis, Phis::Exact) || !function.is_undefined(**input);
+    let first = *inputs.iter().find(matters).unwrap_or(&inputs[0]);
+    if inputs.iter().filter(matters).all(|&input| input == first) {
+        return first;
+    }
+    function.add_phi(block, function.ty(first), inputs)
+}
