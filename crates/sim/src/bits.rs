@@ -12,6 +12,17 @@ pub fn sign_extend(value: u64, width: u32) -> i64 {
     ((value << (64 - width)) as i64) >> (64 - width)
 }
 
+/// The `width` bits of `value` from bit `low` up.
+#[inline]
+pub fn field(value: impl Into<u64>, low: u32, width: u32) -> u64 {
+    value.into() >> low & low_mask(width)
+}
+
+#[inline]
+pub fn bit(value: impl Into<u64>, position: u32) -> bool {
+    value.into() >> position & 1 == 1
+}
+
 /// Reads up to eight little-endian bytes.
 #[inline]
 pub fn read_le(bytes: &[u8]) -> u64 {

@@ -88,6 +88,12 @@ impl Format {
         1 + self.exponent_bits + self.fraction_bits
     }
 
+    /// The stored bits of the significand.
+    #[inline]
+    pub fn fraction_bits(self) -> u32 {
+        self.fraction_bits
+    }
+
     #[inline]
     pub fn sign_bit(self) -> u64 {
         1 << (self.width() - 1)

@@ -1,9 +1,10 @@
 //! Runs kernels with no GPU, as the oracle for the compiler.
 //!
 //! A [`launch::Launch`] goes to an executor and comes back as a [`launch::Outcome`]. The executors are the IR
-//! [`interpreter`], the [`ptx`] simulator and a real GPU through [`cuda`]. The first two build on [`runtime`],
-//! [`float`] and [`bits`], and share no code with the passes and back ends that they judge.
+//! [`interpreter`], the [`ptx`] and [`amdgcn`] simulators and a real GPU through [`cuda`]. All but the last build on
+//! [`runtime`], [`float`] and [`bits`], and share no code with the passes and back ends that they judge.
 
+pub mod amdgcn;
 pub mod bits;
 pub mod cuda;
 pub mod float;

@@ -58,6 +58,15 @@ pub enum FaultKind {
     DivisionByZero,
     #[error("`unreachable` is reached")]
     Unreachable,
+    /// A register or memory is used before a wait has covered the access that fills it.
+    #[error("missing wait: {0}")]
+    MissingWait(String),
+    /// Instructions are closer together, or share more, than the hardware can cope with.
+    #[error("hazard: {0}")]
+    Hazard(String),
+    /// A kernel uses a register that it did not ask for.
+    #[error("undeclared register: {0}")]
+    UndeclaredRegister(String),
     /// The code may be right, but the executor cannot run it.
     #[error("cannot run this: {0}")]
     Unsupported(String),

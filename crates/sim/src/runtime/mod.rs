@@ -178,7 +178,7 @@ pub fn junk(seed: u64) -> u64 {
     (mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) | 0x0410_0208_2004_1008
 }
 
-fn fill_with_junk(bytes: &mut [u8], seed: u64) {
+pub(crate) fn fill_with_junk(bytes: &mut [u8], seed: u64) {
     for (index, chunk) in bytes.chunks_mut(8).enumerate() {
         crate::bits::write_le(chunk, junk(seed.wrapping_add(index as u64)));
     }

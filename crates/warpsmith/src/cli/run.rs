@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use warpsmith_ir::Module;
 use warpsmith_sim::launch::{Launch, Outcome};
 use warpsmith_sim::runtime::{Limits, RunError};
-use warpsmith_sim::{cuda, interpreter, ptx};
+use warpsmith_sim::{amdgcn, cuda, interpreter, ptx};
 
 use super::files;
 use crate::session::Session;
@@ -15,7 +15,7 @@ use crate::{Error, Options};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// LLVM IR, which is interpreted, or PTX from any compiler
+    /// LLVM IR, which is interpreted, or PTX or an HSA code object from any compiler
     code: PathBuf,
     /// The processor, such as sm_80 or gfx1100; IR needs it
     #[arg(long)]
@@ -64,6 +64,10 @@ fn as_ptx(bytes: &[u8]) -> Option<std::borrow::Cow<'_, str>> {
     text.lines().any(is_version).then_some(text)
 }
 
+fn is_elf(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\x7fELF")
+}
+
 impl Arguments {
     pub fn run(self) -> Result<(), Error> {
         if self.repeat.is_some() && self.device != Device::Cuda {
@@ -75,6 +79,12 @@ impl Arguments {
             |text: &str| cuda::run(text, &launch, self.repeat.unwrap_or(NonZeroU32::MIN)).map_err(Error::input);
         let options = Options { arch: self.arch.clone(), ..Options::new() }.input_name(&name);
         let outcome = match (as_ptx(&bytes), self.device, &self.arch) {
+            (_, Device::Sim, arch) if is_elf(&bytes) => {
+                simulate_code_object(&name, &bytes, arch.as_deref(), &launch, limits)?
+            }
+            (_, Device::Cuda, _) if is_elf(&bytes) => {
+                return Err(Error::usage(format_args!("{name} is a code object, which --device cuda cannot run")));
+            }
             (Some(text), Device::Sim, _) => simulate(&name, &text, &launch, limits)?,
             (Some(text), Device::Cuda, _) => on_gpu(&text)?,
             (None, _, None) => {
@@ -99,6 +109,22 @@ impl Arguments {
 pub fn simulate(name: &str, text: &str, launch: &Launch, limits: Limits) -> Result<Outcome, Error> {
     let program = ptx::Program::parse(text).map_err(|cause| Error::input(format_args!("{name}: {cause}")))?;
     program.run(launch, limits).map_err(explain)
+}
+
+/// Runs an HSA code object, which must be for `arch` if that is given.
+pub fn simulate_code_object(
+    name: &str,
+    bytes: &[u8],
+    arch: Option<&str>,
+    launch: &Launch,
+    limits: Limits,
+) -> Result<Outcome, Error> {
+    let object = amdgcn::CodeObject::load(bytes).map_err(|cause| Error::input(format_args!("{name}: {cause}")))?;
+    // A target id may go on with settings, as in `gfx942:xnack-`.
+    if let Some(arch) = arch.filter(|arch| arch.split(':').next() != Some(object.processor())) {
+        return Err(Error::input(format_args!("{name} is code for {}, not {arch}", object.processor())));
+    }
+    object.run(launch, limits).map_err(explain)
 }
 
 /// The outcome, and the fault of leaving poison in a buffer if the kernel did. Real libraries do, and work.

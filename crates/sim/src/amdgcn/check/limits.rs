@@ -1,0 +1,90 @@
+//! What one instruction may name: only declared registers, and only operands that the hardware can deliver.
+
+use super::Use;
+use crate::amdgcn::instruction::{Kind, Operand, Source, VectorOperation};
+use crate::amdgcn::isa::vector::{Across, Compute, Traits};
+use crate::amdgcn::processor::{Features, Processor};
+use crate::amdgcn::registers::{Budget, Span};
+use crate::runtime::FaultKind;
+
+pub fn check_budget(uses: &[Use], budget: Budget) -> Result<(), FaultKind> {
+    for &Use { registers, .. } in uses {
+        let (base, declared, kind) = match registers.first {
+            Span::ACCUMULATOR.. => (Span::ACCUMULATOR, budget.accumulators, "AGPRs"),
+            Span::VECTOR.. => (Span::VECTOR, budget.vectors, "VGPRs"),
+            Span::VCC.. => continue,
+            _ => (0, budget.scalars, "SGPRs"),
+        };
+        if registers.end() - base > declared {
+            let message = format!("{registers} is used, but the descriptor leaves the kernel {declared} {kind}");
+            return Err(FaultKind::UndeclaredRegister(message));
+        }
+    }
+    Ok(())
+}
+
+pub fn check_operands(kind: &Kind, processor: &Processor) -> Result<(), FaultKind> {
+    let Kind::Vector(operations) = kind else { return Ok(()) };
+    let illegal = |why: String| FaultKind::Undefined(format!("illegal instruction: {why}"));
+    check_constant_bus(operations, processor).map_err(illegal)?;
+    for operation in operations {
+        check_register_files(operation, processor).map_err(|why| illegal(why.into()))?;
+        if processor.has(Features::WIDE_MAD_CLOBBERS_EARLY)
+            && operation.opcode.has(Traits::WIDE_MAD)
+            && let Some(destination) = operation.destination.map(|destination| destination.registers)
+            && operation.sources.iter().filter_map(first_register).any(|span| span.overlaps(destination))
+        {
+            let name = processor.name;
+            return Err(FaultKind::Hazard(format!(
+                "on {name} a 64-bit multiply-add must not both read and write {destination}"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// The upper half of a 64-bit addend may be a register that nothing has defined, when that of the sum goes unused.
+fn first_register(source: &Source) -> Option<Span> {
+    source.operand.registers().map(|span| span.part(0, 1))
+}
+
+fn check_constant_bus(operations: &[VectorOperation], processor: &Processor) -> Result<(), String> {
+    let mut scalars = Vec::new();
+    for operation in operations {
+        let is_writelane = matches!(operation.opcode.compute, Compute::Across(Across::Write));
+        scalars.extend(operation.sources.iter().map(|it| it.operand).chain(operation.mask_in).filter_map(
+            |it| match it {
+                // `m0` reaches `v_writelane` by another path.
+                Operand::Registers(span) if span.is_vector() || is_writelane && span.first == Span::M0 => None,
+                Operand::Registers(span) => Some(Some(span.first)),
+                Operand::Literal(_) => Some(None),
+                Operand::Constant(_) | Operand::Condition(_) => None,
+            },
+        ));
+    }
+    scalars.sort_unstable();
+    scalars.dedup();
+    let most = if operations[0].opcode.has(Traits::ONE_SCALAR) { 1 } else { processor.constant_bus };
+    if scalars.len() > most {
+        return Err(format!(
+            "it reads {} scalar registers and literals, but the constant bus carries {most}",
+            scalars.len()
+        ));
+    }
+    Ok(())
+}
+
+fn check_register_files(operation: &VectorOperation, processor: &Processor) -> Result<(), &'static str> {
+    let mut are_vectors = operation.sources.iter().map(|it| it.operand.registers().is_some_and(Span::is_vector));
+    let Compute::Across(across) = operation.opcode.compute else {
+        let is_wide = operation.opcode.types.iter().any(|ty| ty.width() == 64);
+        return match operation.shuffle {
+            Some(_) if is_wide && processor.generation.is_rdna() => Err("DPP takes no 64-bit operands"),
+            _ => Ok(()),
+        };
+    };
+    if are_vectors.next() != Some(across != Across::Write) || are_vectors.any(|is_vector| is_vector) {
+        return Err("an operand of an instruction that names lanes is in the wrong register file");
+    }
+    Ok(())
+}

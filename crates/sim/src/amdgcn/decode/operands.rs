@@ -1,0 +1,96 @@
+//! The numbers that name registers and constants in every format.
+
+use super::{Decoded, Decoder, illegal, lacks};
+use crate::amdgcn::dispatch::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::amdgcn::instruction::{Condition, Operand};
+use crate::amdgcn::isa::Type;
+use crate::amdgcn::processor::Features;
+use crate::amdgcn::registers::Span;
+use crate::bits::low_mask;
+use crate::float::{Format, Rounding};
+
+pub const LITERAL: u64 = 255;
+/// What an 8-bit number of a vector register is offset by among all sources.
+pub const VECTOR: u64 = Span::VECTOR as u64;
+
+/// The last is 1/(2π) as the hardware has it, one place below the nearest double.
+const INLINE_FLOATS: [f64; 9] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, f64::from_bits(0x3fc4_5f30_6dc9_c882)];
+
+impl Decoder<'_> {
+    /// `count` scalar registers, or `None` for the null register.
+    pub(super) fn scalars(&self, number: u64, count: u16) -> Decoded<Option<Span>> {
+        let (m0, null) = self.pick([(124, None), (125, Some(124))]);
+        let span = Span::new(if number == m0 { Span::M0 } else { number as u16 }, count);
+        let exists = match span.first {
+            _ if Some(number) == null => return Ok(None),
+            Span::M0 => count == 1,
+            Span::EXEC.. => span.end() <= Span::EXEC + 2,
+            Span::VCC.. => span.end() <= Span::VCC + 2,
+            _ => span.end() <= self.target.processor.scalars,
+        };
+        if !exists {
+            return illegal(format_args!("a kernel has no {count} scalar registers from number {number}"));
+        }
+        if !span.first.is_multiple_of(count.min(4)) {
+            return illegal(format_args!("{span} is not aligned"));
+        }
+        Ok(Some(span))
+    }
+
+    pub(super) fn vectors(&self, number: u64, count: u16, are_accumulators: bool) -> Decoded<Span> {
+        let span = Span::new(if are_accumulators { Span::ACCUMULATOR } else { Span::VECTOR } + number as u16, count);
+        if number + u64::from(count) > 256 {
+            return illegal(format_args!("there is no {span}"));
+        }
+        if count > 1 && number % 2 == 1 && self.target.processor.has(Features::EVEN_TUPLES) {
+            return illegal(format_args!("{span} must start at an even register"));
+        }
+        Ok(span)
+    }
+
+    /// The registers of a lane mask.
+    pub(super) fn mask_registers(&self) -> u16 {
+        self.target.processor.wave_size as u16 / 32
+    }
+
+    /// The word after the instruction, which all its operands share.
+    pub(super) fn literal(&mut self) -> Decoded<u64> {
+        let literal = self.literal.map_or_else(|| self.next_word(), Ok)?;
+        Ok(*self.literal.insert(literal))
+    }
+
+    /// A source of 8 or 9 bits. A constant for a 16-bit type has 32 bits, of which the instruction picks half.
+    pub(super) fn operand(&mut self, number: u64, ty: Type) -> Decoded<Operand> {
+        let constant = |bits: u64| Operand::Constant(bits & low_mask(ty.width().max(32)));
+        Ok(match number {
+            0..128 => self.scalars(number, ty.registers())?.map_or(Operand::Constant(0), Operand::Registers),
+            128..=192 => constant(number - 128),
+            193..=208 => constant(192u64.wrapping_sub(number)),
+            235 => constant(SHARED_APERTURE),
+            236 => constant(SHARED_APERTURE | low_mask(32)),
+            237 => constant(PRIVATE_APERTURE),
+            238 => constant(PRIVATE_APERTURE | low_mask(32)),
+            240..=248 => {
+                let format = match ty {
+                    Type::F16 | Type::Pair => Format::F16,
+                    _ if ty.width() == 64 => Format::F64,
+                    _ => Format::F32,
+                };
+                constant(format.round(INLINE_FLOATS[number as usize - 240], Rounding::NearestEven))
+            }
+            251 if !self.generation.is_rdna() => Operand::Condition(Condition::VccIsZero),
+            252 if !self.generation.is_rdna() => Operand::Condition(Condition::ExecIsZero),
+            253 => Operand::Condition(Condition::Scc),
+            LITERAL if self.size > 4 && self.literal.is_none() && !self.generation.is_rdna() => {
+                return illegal("on this processor only a 32-bit instruction can have a literal");
+            }
+            LITERAL => Operand::Literal(match ty {
+                Type::F64 => self.literal()? << 32,
+                Type::I64 => Type::I32.extend(self.literal()?),
+                _ => self.literal()?,
+            }),
+            VECTOR.. => Operand::Registers(self.vectors(number - VECTOR, ty.registers(), false)?),
+            _ => return lacks(format_args!("source operand {number}")),
+        })
+    }
+}

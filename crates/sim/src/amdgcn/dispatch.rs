@@ -1,0 +1,201 @@
+//! What the HSA runtime and the command processor do before a kernel's first instruction.
+//!
+//! Only what the metadata and the descriptor ask for is set. Every other byte and register is junk.
+
+use super::load::{CodeObject, Descriptor, Kernel, UserValue};
+use super::registers::{Registers, Span};
+use crate::bits::{low_mask, read_le, write_le};
+use crate::launch::{Launch, LaunchError, check_arg_sizes};
+use crate::runtime::{Machine, Space, fill_with_junk, junk};
+
+/// Where LDS and scratch appear among flat addresses. Each aperture is 4 GiB.
+pub const SHARED_APERTURE: u64 = 1 << 48;
+pub const PRIVATE_APERTURE: u64 = 2 << 48;
+
+/// What a kernel with a dynamic stack gets beyond its fixed frame, in bytes for each lane.
+const DYNAMIC_STACK: u64 = 64 << 10;
+const MAX_KERNARG: u32 = 1 << 20;
+const IMAGE_ALIGNMENT: u64 = 1 << 16;
+const KERNARG_ALIGNMENT: u64 = 256;
+const PACKET_SIZE: usize = 64;
+/// The size of `amd_queue_t`.
+const QUEUE_SIZE: usize = 256;
+
+/// A launch that has been laid out in a machine's memory.
+pub struct Dispatch<'a> {
+    pub object: &'a CodeObject,
+    pub descriptor: Descriptor,
+    /// The address of the code object's image, and its relocated bytes.
+    pub base: u64,
+    pub image: Vec<u8>,
+    /// Bytes for each block.
+    pub lds_size: u64,
+    /// Bytes for each lane.
+    pub scratch_size: u64,
+    /// The addresses of what the runtime wrote, which a kernel may only read.
+    pub runtime_data: std::ops::Range<u64>,
+    user_scalars: Vec<(Span, u64)>,
+}
+
+impl<'a> Dispatch<'a> {
+    pub fn new(object: &'a CodeObject, launch: &Launch, machine: &mut Machine) -> Result<Self, LaunchError> {
+        let kernel = find_kernel(object, launch, machine).map_err(LaunchError::Invalid)?;
+        let descriptor = Descriptor::read(object, kernel)
+            .map_err(|fault| LaunchError::Invalid(format!("descriptor `{}` {fault}", kernel.symbol)))?;
+        let (lds_size, scratch_size) = segment_sizes(object, &descriptor, launch).map_err(LaunchError::Invalid)?;
+
+        let mut image = Vec::new();
+        let base = place(machine, "the code object", object.image.size() as usize, IMAGE_ALIGNMENT, |base| {
+            image = object.image.relocated(base);
+            &image
+        })?;
+        let queue = place(machine, "the queue", QUEUE_SIZE, 64, |_| &[0; QUEUE_SIZE])?;
+        let arguments = kernarg_segment(kernel, launch, &machine.arg_bytes(launch), queue)?;
+        let kernarg = place(machine, "the kernel's arguments", arguments.len(), KERNARG_ALIGNMENT, |_| &arguments)?;
+        let packet = packet(launch, [scratch_size, lds_size], [base + descriptor.offset, kernarg]);
+        let packet = place(machine, "the dispatch packet", PACKET_SIZE, 64, |_| &packet)?;
+
+        let mut next = Span::new(0, 0);
+        let user_scalars = Vec::from_iter(descriptor.user_values.iter().map(|&value| {
+            next = Span::new(next.end(), value.registers());
+            let bits = match value {
+                UserValue::DispatchPointer => packet,
+                UserValue::QueuePointer => queue,
+                UserValue::KernargPointer => kernarg,
+                UserValue::DispatchId => 0,
+                UserValue::ScratchSize => scratch_size,
+                UserValue::Preloaded(index) => arguments.chunks(4).nth(index as usize).map_or(junk(index), read_le),
+            };
+            (next, bits)
+        }));
+        let runtime_data = queue..packet + PACKET_SIZE as u64;
+        Ok(Dispatch { object, descriptor, base, image, lds_size, scratch_size, runtime_data, user_scalars })
+    }
+
+    /// The registers that the `wave`th wave of the running block starts with.
+    pub fn initial_registers(&self, machine: &Machine, wave: usize) -> Registers {
+        let (descriptor, wave_size) = (&self.descriptor, self.object.target.processor.wave_size);
+        let mut registers = Registers::junk(descriptor.budget, wave_size, descriptor.mode, wave as u64);
+        self.user_scalars.iter().for_each(|&(span, value)| registers.set_scalar(span, value));
+
+        let threads = machine.threads_per_block();
+        let ids = (0..3).filter(|&axis| descriptor.has_block_id[axis]).map(|axis| machine.block[axis].into());
+        let info = u64::from(wave == 0) << 31 | threads.div_ceil(wave_size) as u64;
+        for (register, value) in (descriptor.user_scalars..).zip(ids.chain(descriptor.has_block_info.then_some(info))) {
+            registers.set_scalar(Span::new(register, 1), value);
+        }
+
+        let lanes = wave_size.min(threads - wave * wave_size);
+        registers.set_scalar(Span::new(Span::EXEC, 2), low_mask(lanes as u32));
+        for (lane, packed) in registers.rows_mut(Span::new(Span::VECTOR, 1))[0][..lanes].iter_mut().enumerate() {
+            let id = machine.thread_id(wave * wave_size + lane).into_iter().take(descriptor.thread_id_axes);
+            *packed = id.zip([0, 10, 20]).map(|(coordinate, shift)| coordinate << shift).sum();
+        }
+        registers
+    }
+}
+
+/// Finds the launch's kernel, and makes the checks that a runtime would.
+fn find_kernel<'a>(object: &'a CodeObject, launch: &Launch, machine: &Machine) -> Result<&'a Kernel, String> {
+    let Launch { kernel: name, block, grid, .. } = launch;
+    let Some(kernel) = object.kernels.iter().find(|kernel| kernel.name == *name) else {
+        return Err(format!("there is no kernel `{name}`; the code object has {:?}", Vec::from_iter(object.kernels())));
+    };
+    if let Some(required) = kernel.required_block.filter(|required| required != block) {
+        Err(format!("kernel `{name}` requires block {required:?}, not {block:?}"))
+    } else if machine.threads_per_block() > kernel.max_threads {
+        Err(format!("kernel `{name}` takes at most {} threads, which block {block:?} exceeds", kernel.max_threads))
+    } else if (0..3).any(|axis| grid[axis].checked_mul(block[axis]).is_none()) {
+        Err(format!("grid {grid:?} has 2^32 threads or more along an axis"))
+    } else if kernel.kernarg_size > MAX_KERNARG {
+        Err(format!("kernel `{name}` has more than {MAX_KERNARG} bytes of arguments"))
+    } else {
+        Ok(kernel)
+    }
+}
+
+/// The bytes of LDS for a block, and of scratch for a lane.
+fn segment_sizes(object: &CodeObject, descriptor: &Descriptor, launch: &Launch) -> Result<(u64, u64), String> {
+    let processor = object.target.processor;
+    let (lds, frame) = (u64::from(descriptor.lds_size) + u64::from(launch.shared), u64::from(descriptor.scratch_size));
+    for (what, size, most) in [("LDS", lds, processor.max_lds), ("scratch", frame, processor.max_scratch)] {
+        if size > most {
+            return Err(format!("the launch needs {size} bytes of {what}, but {} has {most}", processor.name));
+        }
+    }
+    let stack = if descriptor.has_dynamic_stack { DYNAMIC_STACK } else { 0 };
+    Ok((lds, if descriptor.has_scratch { (frame + stack).min(processor.max_scratch) } else { 0 }))
+}
+
+/// Allocates global memory, and fills it with contents that may depend on its address.
+fn place<'a>(
+    machine: &mut Machine,
+    name: &str,
+    size: usize,
+    alignment: u64,
+    contents: impl FnOnce(u64) -> &'a [u8],
+) -> Result<u64, LaunchError> {
+    let memory = &mut machine.memory;
+    let address = memory.allocate(Space::Global, name, size as u64, alignment);
+    let placed =
+        address.and_then(|address| memory.initialize(Space::Global, address, contents(address)).map(|()| address));
+    placed.map_err(|fault| LaunchError::Invalid(fault.to_string()))
+}
+
+fn dimensions(launch: &Launch) -> u64 {
+    (1..3).rfind(|&axis| launch.grid[axis] > 1 || launch.block[axis] > 1).map_or(1, |axis| axis as u64 + 1)
+}
+
+fn kernarg_segment(kernel: &Kernel, launch: &Launch, given: &[Vec<u8>], queue: u64) -> Result<Vec<u8>, LaunchError> {
+    let explicit = kernel.args.iter().filter(|argument| argument.hidden().is_none());
+    check_arg_sizes(&kernel.name, given, &Vec::from_iter(explicit.map(|argument| argument.size as usize)))?;
+    // The runtime hands out the segment in units of 16 bytes, which compilers count on to widen loads.
+    let mut segment = vec![0; kernel.kernarg_size.next_multiple_of(16) as usize];
+    fill_with_junk(&mut segment, 0);
+    let mut given = given.iter();
+    for argument in &kernel.args {
+        let Some(end) = argument.offset.checked_add(argument.size).filter(|&end| end <= kernel.kernarg_size) else {
+            let name = &kernel.name;
+            return Err(LaunchError::Invalid(format!("an argument of kernel `{name}` lies outside its segment")));
+        };
+        let bytes = &mut segment[argument.offset as usize..end as usize];
+        match argument.hidden() {
+            Some(kind) => write_le(bytes, hidden_argument(kind, launch, queue)),
+            None => bytes.copy_from_slice(given.next().expect("the arguments were just counted")),
+        }
+    }
+    Ok(segment)
+}
+
+fn hidden_argument(kind: &str, launch: &Launch, queue: u64) -> u64 {
+    let along = |prefix: &str| ["x", "y", "z"].iter().position(|&axis| kind.strip_prefix(prefix) == Some(axis));
+    match kind {
+        _ if let Some(axis) = along("block_count_") => launch.grid[axis].into(),
+        _ if let Some(axis) = along("group_size_") => launch.block[axis].into(),
+        "grid_dims" => dimensions(launch),
+        "dynamic_lds_size" => launch.shared.into(),
+        "shared_base" => SHARED_APERTURE >> 32,
+        "private_base" => PRIVATE_APERTURE >> 32,
+        "queue_ptr" => queue,
+        // Grids are whole blocks from the origin, and there is no host to serve `printf`, host calls or a heap.
+        _ => 0,
+    }
+}
+
+/// An `hsa_kernel_dispatch_packet_t`.
+fn packet(launch: &Launch, [scratch, lds]: [u64; 2], [descriptor, kernarg]: [u64; 2]) -> [u8; PACKET_SIZE] {
+    const KERNEL_DISPATCH: u64 = 2;
+    let mut packet = [0; PACKET_SIZE];
+    let mut set = |start: usize, size: usize, value: u64| write_le(&mut packet[start..start + size], value);
+    set(0, 2, KERNEL_DISPATCH);
+    set(2, 2, dimensions(launch));
+    for axis in 0..3 {
+        set(4 + 2 * axis, 2, launch.block[axis].into());
+        set(12 + 4 * axis, 4, (launch.grid[axis] * launch.block[axis]).into());
+    }
+    set(24, 4, scratch);
+    set(28, 4, lds);
+    set(32, 8, descriptor);
+    set(40, 8, kernarg);
+    packet
+}

@@ -1,0 +1,71 @@
+//! Runs a launch: blocks one after another, and the waves of a block in turns.
+
+mod indexing;
+mod lanes;
+mod scalar;
+mod segments;
+mod transfer;
+mod vector;
+mod wave;
+
+use segments::Segments;
+use wave::{Progress, Wave};
+
+use super::code::Code;
+use super::dispatch::Dispatch;
+use super::load::CodeObject;
+use crate::launch::{Launch, Outcome};
+use crate::runtime::{AddressWidth, Fault, FaultKind, Limits, Machine, Memory, RunError};
+
+/// A fault and the lane that caused it, if it was one lane's doing. The wave adds the rest.
+struct LaneFault {
+    lane: Option<usize>,
+    kind: FaultKind,
+}
+
+impl From<FaultKind> for LaneFault {
+    fn from(kind: FaultKind) -> Self {
+        LaneFault { lane: None, kind }
+    }
+}
+
+/// What the waves of a block share.
+struct Block<'a> {
+    dispatch: &'a Dispatch<'a>,
+    code: Code<'a>,
+    machine: Machine,
+    segments: Segments<'a>,
+}
+
+impl CodeObject {
+    /// Simulates a launch of one of its kernels. Every run starts from freshly initialized variables.
+    pub fn run(&self, launch: &Launch, limits: Limits) -> Result<Outcome, RunError> {
+        let mut machine = Machine::new(launch, Memory::new(AddressWidth::Bits64), limits)?;
+        let dispatch = &Dispatch::new(self, launch, &mut machine)?;
+        let mut block = Block { dispatch, code: Code::new(dispatch), machine, segments: Segments::new(dispatch) };
+        block.machine.blocks().try_for_each(|id| block.run(id))?;
+        Ok(block.machine.finish(launch))
+    }
+}
+
+impl Block<'_> {
+    fn run(&mut self, id: [u32; 3]) -> Result<(), Box<Fault>> {
+        let (threads, wave_size) = (self.machine.threads_per_block(), self.dispatch.object.target.processor.wave_size);
+        self.machine.begin_block(id, wave_size);
+        self.segments.begin_block(threads.next_multiple_of(wave_size));
+        let mut waves = Vec::from_iter((0..threads.div_ceil(wave_size)).map(|index| Wave::new(self, index)));
+        // The barrier counts only waves that have not ended, so some wave can always go on.
+        while !waves.is_empty() {
+            let mut turn = 0;
+            while let Some(wave) = waves.get_mut(turn) {
+                if wave.resume(self)? == Progress::Finished {
+                    waves.remove(turn);
+                    self.machine.barriers.exit_warp();
+                } else {
+                    turn += 1;
+                }
+            }
+        }
+        Ok(())
+    }
+}

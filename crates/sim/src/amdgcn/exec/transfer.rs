@@ -1,0 +1,142 @@
+//! Loads, stores and atomic operations, one lane after another.
+
+use super::LaneFault;
+use super::segments::{Place, Segments, resolve_flat};
+use crate::amdgcn::instruction::{Field, ScalarLoad, Segment, Transfer};
+use crate::amdgcn::isa::memory::{Action, Part};
+use crate::amdgcn::processor::Features;
+use crate::amdgcn::registers::{MAX_LANES, Registers, Span};
+use crate::bits::{read_le, set_bits, sign_extend};
+use crate::runtime::{Access, FaultKind, Memory, Space};
+
+/// Room for the largest element.
+type Bytes = [u8; 16];
+
+pub fn load_scalars(
+    &ScalarLoad { destination, base, index, offset }: &ScalarLoad,
+    registers: &mut Registers,
+    segments: &mut Segments,
+    memory: &mut Memory,
+) -> Result<(), FaultKind> {
+    let parts = [registers.scalar(base), registers.uniform(index), offset as u64];
+    let (space, address) = (Space::Global, parts.into_iter().fold(0, u64::wrapping_add));
+    let bytes = &mut [0; 64][..4 * usize::from(destination.count)];
+    // Hardware would drop the low bits, and load something else.
+    if !address.is_multiple_of(4) {
+        let access = Access { is_write: false, space, address, size: bytes.len() };
+        return Err(FaultKind::Misaligned { access, alignment: 4 });
+    }
+    segments.read(memory, Place { space, address, thread: 0 }, bytes)?;
+    for (index, word) in bytes.chunks(4).enumerate() {
+        registers.set_scalar(destination.part(index, 1), read_le(word));
+    }
+    Ok(())
+}
+
+pub fn execute(
+    transfer: &Transfer,
+    registers: &mut Registers,
+    first_thread: usize,
+    segments: &mut Segments,
+    memory: &mut Memory,
+) -> Result<(), LaneFault> {
+    let target = segments.dispatch.object.target;
+    let scalar = transfer.scalar_address.map_or(0, |span| registers.scalar(span));
+    let vectors = transfer.vector_address.map_or([0; MAX_LANES], |span| registers.vector(span));
+    let may_lose_carry = transfer.segment == Segment::Scratch
+        && transfer.scalar_address.is_some()
+        && target.processor.has(Features::SCRATCH_SWIZZLE_LOSES_CARRY);
+    for lane in set_bits(registers.exec()) {
+        let in_lane = |kind| LaneFault { lane: Some(lane), kind };
+        // Every element is read before any is written, since the destination may be among the operands.
+        let mut results = [Bytes::default(); 2];
+        for ((element, &offset), result) in transfer.offsets.iter().enumerate().zip(&mut results) {
+            let (vector, rest) = (vectors[lane], scalar.wrapping_add_signed(offset));
+            if may_lose_carry && vector % 4 + rest % 4 >= 4 {
+                let rule = "adding the vector part of a scratch address to the rest must not carry out of bit 1";
+                return Err(in_lane(FaultKind::Hazard(format!("on {} {rule}", target.processor.name))));
+            }
+            let (space, address) = locate(transfer.segment, vector, rest);
+            let place = Place { space, address, thread: first_thread + lane };
+            let operands =
+                [0, 1].map(|index| transfer.data.get(element + index).map(|&span| gather(registers, span, lane)));
+            access(transfer.action, place, operands.map(Option::unwrap_or_default), result, segments, memory)
+                .map_err(in_lane)?;
+        }
+        let Some(destination) = transfer.destination else { continue };
+        for (element, result) in results[..transfer.offsets.len()].iter().enumerate() {
+            let span = destination.part(element, transfer.action.registers());
+            deliver(transfer.action, result, target.may_correct_errors, registers, span, lane);
+        }
+    }
+    Ok(())
+}
+
+/// Only LDS addresses wrap at 32 bits, and a flat address is in the aperture that it is in without its offset.
+#[inline]
+fn locate(segment: Segment, vector: u64, rest: u64) -> (Space, u64) {
+    let (space, base) = match segment {
+        Segment::Lds => return (Space::Shared, (vector as u32).wrapping_add(rest as u32).into()),
+        Segment::Global => (Space::Global, vector),
+        Segment::Scratch => (Space::Local, vector),
+        Segment::Flat => resolve_flat(vector),
+    };
+    (space, base.wrapping_add(rest))
+}
+
+#[inline]
+fn gather(registers: &Registers, span: Span, lane: usize) -> Bytes {
+    let mut bytes = Bytes::default();
+    bytes
+        .as_chunks_mut()
+        .0
+        .iter_mut()
+        .zip(registers.rows(span))
+        .for_each(|(word, row)| *word = row[lane].to_le_bytes());
+    bytes
+}
+
+#[inline]
+fn access(
+    action: Action,
+    place: Place,
+    operands: [Bytes; 2],
+    result: &mut Bytes,
+    segments: &mut Segments,
+    memory: &mut Memory,
+) -> Result<(), FaultKind> {
+    let (Place { space, address, .. }, size) = (place, action.size());
+    match action {
+        Action::Load { .. } => segments.read(memory, place, &mut result[..size]).map(drop),
+        Action::Store { part, .. } => {
+            segments.write(memory, place, &operands[0][if part == Part::High { 2 } else { 0 }..][..size])
+        }
+        Action::Atomic { .. } if space == Space::Local => Err(FaultKind::LocalAtomic),
+        Action::Atomic { .. } if !address.is_multiple_of(size as u64) => Err(FaultKind::Misaligned {
+            access: Access { is_write: true, space, address, size },
+            alignment: size as u64,
+        }),
+        Action::Atomic { ty, update } => {
+            let present = segments.read(memory, place, &mut result[..size])?;
+            let new =
+                update.apply(ty, read_le(&result[..size]), operands.map(|bytes| read_le(&bytes[..size]))).to_le_bytes();
+            // A narrow atomic is done on its whole word, which may overhang the object so long as that part stays as it is.
+            let written = if new[present..size] == result[present..size] { present } else { size };
+            segments.write(memory, place, &new[..written])
+        }
+    }
+}
+
+#[inline]
+fn deliver(action: Action, bytes: &Bytes, zeroes_other_half: bool, registers: &mut Registers, span: Span, lane: usize) {
+    let rows = registers.rows_mut(span);
+    if let Action::Load { size: size @ ..4, is_signed, part } = action {
+        let (bits, register) = (read_le(&bytes[..4]), &mut rows[0][lane]);
+        let value = if is_signed { sign_extend(bits, 8 * size as u32) as u64 } else { bits };
+        let kept = if zeroes_other_half { 0 } else { *register };
+        *register =
+            if part == Part::Whole { value } else { Field::half(part == Part::High).insert(kept.into(), value) } as u32;
+    } else {
+        rows.iter_mut().zip(bytes.as_chunks().0).for_each(|(row, &word)| row[lane] = u32::from_le_bytes(word));
+    }
+}

@@ -1,0 +1,259 @@
+//! A decoded instruction, in a form that has forgotten its encoding.
+//!
+//! SDWA, `op_sel` and the halves of true 16-bit registers all become a [`Field`] of an operand. Dual-issue and packed
+//! instructions both become two [`VectorOperation`]s that read before either writes.
+
+use super::isa::Type;
+use super::isa::memory::Action;
+use super::isa::scalar::ScalarOpcode;
+use super::isa::vector::VectorOpcode;
+use super::registers::{Lanes, Span};
+use crate::bits::{field, low_mask};
+
+#[derive(Clone, Debug)]
+pub struct Instruction {
+    /// As the processor's assembler spells it, without the suffix for its encoding.
+    pub name: String,
+    pub size: u64,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Scalar(ScalarOperation),
+    Control(Control),
+    ScalarLoad(ScalarLoad),
+    Vector(Vec<VectorOperation>),
+    Transfer(Transfer),
+    Permute(Permute),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    Registers(Span),
+    Constant(u64),
+    /// A constant that follows the instruction, and takes a place on the constant bus.
+    Literal(u64),
+    Condition(Condition),
+}
+
+impl Operand {
+    pub fn registers(self) -> Option<Span> {
+        if let Operand::Registers(span) = self { Some(span) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    Scc,
+    VccIsZero,
+    ExecIsZero,
+}
+
+/// Some bits of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub low: u32,
+    pub width: u32,
+}
+
+impl Field {
+    pub fn whole(ty: Type) -> Field {
+        Field { low: 0, width: ty.width() }
+    }
+
+    pub fn half(is_high: bool) -> Field {
+        Field { low: if is_high { 16 } else { 0 }, width: 16 }
+    }
+
+    #[inline]
+    pub fn extract(self, bits: u64) -> u64 {
+        field(bits, self.low, self.width)
+    }
+
+    /// `bits` with this field replaced by `value`.
+    #[inline]
+    pub fn insert(self, bits: u64, value: u64) -> u64 {
+        let mask = low_mask(self.width) << self.low;
+        bits & !mask | value << self.low & mask
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ScalarOperation {
+    pub opcode: &'static ScalarOpcode,
+    pub sources: [Operand; 2],
+    pub destination: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Control {
+    /// Has no effect here but to pass this many wait states.
+    Idle(u32),
+    /// Waits until a counter is at most the number given.
+    Wait {
+        vector_memory: Option<u64>,
+        lgkm: Option<u64>,
+    },
+    /// Waits until every vector instruction has written its result.
+    DrainVectorAlu,
+    /// Writes the L2 cache back, which is counted like a store.
+    WriteBack,
+    /// Goes `distance` bytes past the next instruction if the condition has the given value, or if there is none.
+    Branch {
+        condition: Option<(Condition, bool)>,
+        distance: i64,
+        link: Option<Span>,
+    },
+    Jump {
+        target: Operand,
+        link: Option<Span>,
+    },
+    Barrier,
+    End,
+    Trap,
+    GetHardware {
+        id: u16,
+        field: Field,
+        destination: Option<Span>,
+    },
+    SetHardware {
+        id: u16,
+        field: Field,
+        source: Operand,
+    },
+    /// Adds `index` to the numbers of the operands that `operands` has a bit for, in vector instructions from here on.
+    StartIndexing {
+        index: Operand,
+        operands: u64,
+    },
+    StopIndexing,
+    /// Arrives as a scalar load does.
+    ReadClock(Span),
+}
+
+#[derive(Clone, Debug)]
+pub struct ScalarLoad {
+    pub destination: Span,
+    pub base: Span,
+    pub index: Operand,
+    pub offset: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct VectorOperation {
+    pub opcode: &'static VectorOpcode,
+    pub sources: smallvec::SmallVec<[Source; 3]>,
+    pub destination: Option<Destination>,
+    /// A bit for each lane: a carry, a choice or a comparison.
+    pub mask_in: Option<Operand>,
+    pub mask_out: Option<Span>,
+    /// For `v_cmpx`, the `exec` register.
+    pub exec_out: Option<Span>,
+    /// Saturate an integer, or keep a float between 0 and 1.
+    pub clamp: bool,
+    /// The power of two that a float result is multiplied by.
+    pub scale: i32,
+    /// Bits whose meaning is the opcode's own, such as a comparison's condition.
+    pub variant: u8,
+    /// Applies to the first source.
+    pub shuffle: Option<Box<Shuffle>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Source {
+    pub operand: Operand,
+    pub ty: Type,
+    pub field: Field,
+    pub extends_sign: bool,
+    /// The sign bits that `abs` clears, and that `neg` then flips.
+    pub clear: u64,
+    pub flip: u64,
+}
+
+impl Source {
+    pub fn new(operand: Operand, ty: Type) -> Source {
+        Source { operand, ty, field: Field::whole(ty), extends_sign: false, clear: 0, flip: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Destination {
+    pub registers: Span,
+    pub field: Field,
+    pub rest: Rest,
+}
+
+/// What becomes of the bits of a destination outside its field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rest {
+    Zeroed,
+    SignExtended,
+    Preserved,
+}
+
+/// Which lane each lane reads.
+#[derive(Clone, Debug)]
+pub struct Shuffle {
+    pub from: Lanes<Option<u8>>,
+    /// The lanes that may be written.
+    pub enabled: u64,
+    pub reads_inactive: bool,
+    /// Whether a lane with nothing to read takes zero, rather than being left out.
+    pub fills_with_zero: bool,
+}
+
+impl Shuffle {
+    /// One that writes every active lane, with zero where there is nothing to read.
+    pub fn new(from: impl Fn(u64) -> Option<u64>) -> Shuffle {
+        let from = std::array::from_fn(|lane| from(lane as u64).map(|from| from as u8));
+        Shuffle { from, enabled: u64::MAX, reads_inactive: false, fills_with_zero: true }
+    }
+}
+
+/// A load, store or atomic operation with an address for each lane.
+#[derive(Clone, Debug)]
+pub struct Transfer {
+    pub segment: Segment,
+    pub action: Action,
+    /// The address is the sum of these two and an offset.
+    pub vector_address: Option<Span>,
+    pub scalar_address: Option<Span>,
+    /// One offset for each element; paired LDS instructions have two.
+    pub offsets: smallvec::SmallVec<[i64; 2]>,
+    /// The operands of the one element, or one for each of two.
+    pub data: smallvec::SmallVec<[Span; 2]>,
+    pub destination: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Segment {
+    /// Whichever of the others the address falls in.
+    Flat,
+    Global,
+    Scratch,
+    Lds,
+}
+
+/// An exchange between lanes that goes through the LDS hardware but touches none of its memory.
+#[derive(Clone, Debug)]
+pub struct Permute {
+    pub route: Route,
+    pub data: Span,
+    pub destination: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Route {
+    Swizzle(Box<Shuffle>),
+    /// To the lane that has this address, when lanes are four bytes apart.
+    Push {
+        address: Span,
+        offset: u64,
+    },
+    /// From it.
+    Pull {
+        address: Span,
+        offset: u64,
+    },
+}

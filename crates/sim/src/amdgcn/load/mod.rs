@@ -1,0 +1,102 @@
+//! Reads an HSA code object: an ELF shared object whose note describes its kernels.
+
+mod descriptor;
+mod image;
+mod metadata;
+
+pub(super) use descriptor::{Descriptor, UserValue};
+pub(super) use image::Image;
+pub(super) use metadata::Kernel;
+use object::LittleEndian as LE;
+use object::elf;
+use object::read::elf::{FileHeader, ProgramHeader};
+
+use super::processor::{PROCESSORS, Target};
+use crate::bits::field;
+use crate::runtime::FaultKind;
+
+type Header = elf::FileHeader64<LE>;
+
+const ELFOSABI_AMDGPU_HSA: u8 = 64;
+
+/// Why a file, or an instruction in it, cannot be loaded.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct LoadError(String);
+
+impl From<object::Error> for LoadError {
+    fn from(cause: object::Error) -> Self {
+        LoadError(format!("the code object is damaged: {cause}"))
+    }
+}
+
+impl From<FaultKind> for LoadError {
+    fn from(cause: FaultKind) -> Self {
+        LoadError(cause.to_string())
+    }
+}
+
+fn refuse<T>(message: impl Into<String>) -> Result<T, LoadError> {
+    Err(LoadError(message.into()))
+}
+
+/// A code object, ready for any number of launches.
+#[derive(Debug)]
+pub struct CodeObject {
+    pub(super) target: Target,
+    pub(super) image: Image,
+    pub(super) kernels: Vec<Kernel>,
+}
+
+impl CodeObject {
+    /// Reads a linked code object of version 5 or 6.
+    pub fn load(bytes: &[u8]) -> Result<CodeObject, LoadError> {
+        let header = Header::parse(bytes).ok().filter(|header| header.e_machine(LE) == elf::EM_AMDGPU);
+        let Some(header) = header.filter(|header| header.e_ident.os_abi == ELFOSABI_AMDGPU_HSA) else {
+            return refuse("this is not an HSA code object");
+        };
+        let version = u32::from(header.e_ident.abi_version) + 2;
+        if !(5..=6).contains(&version) {
+            return refuse(format!("the code object has version {version}; the simulator takes 5 and 6"));
+        }
+        if header.e_type(LE) != elf::ET_DYN {
+            return refuse("the code object is not linked; `ld.lld -shared` makes a loadable one");
+        }
+        let target = target(header.e_flags(LE))?;
+        let kernels = metadata::kernels(metadata_note(header, bytes)?)?;
+        Ok(CodeObject { target, image: Image::read(header, bytes)?, kernels })
+    }
+
+    /// The processor that it was compiled for, such as `gfx1100`.
+    pub fn processor(&self) -> &'static str {
+        self.target.processor.name
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &str> {
+        self.kernels.iter().map(|kernel| kernel.name.as_str())
+    }
+}
+
+fn target(flags: u32) -> Result<Target, LoadError> {
+    let machine = flags as u8;
+    let Some(processor) = PROCESSORS.iter().find(|processor| processor.machine == machine) else {
+        let known = Vec::from_iter(PROCESSORS.iter().map(|processor| processor.name)).join(", ");
+        return refuse(format!("the code object is for processor {machine:#x}; the simulator knows {known}"));
+    };
+    // A setting is one of: unsupported, any, off, on.
+    let may_be_on = |low| matches!(field(flags, low, 2), 1 | 3);
+    Ok(Target { processor, may_replay: may_be_on(8), may_correct_errors: may_be_on(10) })
+}
+
+fn metadata_note<'a>(header: &Header, bytes: &'a [u8]) -> Result<&'a [u8], LoadError> {
+    const NT_AMDGPU_METADATA: u32 = 32;
+    for segment in header.program_headers(LE, bytes)? {
+        let Some(mut notes) = segment.notes(LE, bytes)? else { continue };
+        while let Some(note) = notes.next()? {
+            if note.name() == b"AMDGPU" && note.n_type(LE) == NT_AMDGPU_METADATA {
+                return Ok(note.desc());
+            }
+        }
+    }
+    refuse("the code object has no metadata note")
+}

@@ -1,0 +1,206 @@
+//! Every register in one numbering, and the registers of a wave.
+
+use std::fmt;
+
+use crate::bits::{field, low_mask, set_bits};
+use crate::float::{Format, Rounding};
+use crate::runtime::junk;
+
+pub const MAX_LANES: usize = 64;
+
+/// One value for each lane.
+pub type Lanes<T> = [T; MAX_LANES];
+
+/// Consecutive 32-bit registers of one kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub first: u16,
+    pub count: u16,
+}
+
+impl Span {
+    pub const VCC: u16 = 106;
+    pub const M0: u16 = 124;
+    pub const EXEC: u16 = 126;
+    /// The registers of `s_getreg` and `s_setreg`, which are numbered here only so that hazards can name them.
+    pub const HARDWARE: u16 = 128;
+    pub const VECTOR: u16 = 256;
+    pub const ACCUMULATOR: u16 = 512;
+
+    pub const fn new(first: u16, count: u16) -> Span {
+        Span { first, count }
+    }
+
+    pub fn end(self) -> u16 {
+        self.first + self.count
+    }
+
+    pub fn is_vector(self) -> bool {
+        self.first >= Self::VECTOR
+    }
+
+    pub fn is_scalar(self) -> bool {
+        self.first < Self::HARDWARE
+    }
+
+    pub fn overlaps(self, other: Span) -> bool {
+        self.first < other.end() && other.first < self.end()
+    }
+
+    /// The `index`th run of `count` registers.
+    pub fn part(self, index: usize, count: u16) -> Span {
+        Span::new(self.first + index as u16 * count, count)
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (prefix, base) = match self.first {
+            Self::ACCUMULATOR.. => ("a", Self::ACCUMULATOR),
+            Self::VECTOR.. => ("v", Self::VECTOR),
+            Self::HARDWARE.. => ("hardware register ", Self::HARDWARE),
+            Self::EXEC.. => return f.write_str("exec"),
+            Self::M0 => return f.write_str("m0"),
+            Self::VCC.. => return f.write_str("vcc"),
+            _ => ("s", 0),
+        };
+        match (self.first - base, self.count) {
+            (first, 1) => write!(f, "{prefix}{first}"),
+            (first, count) => write!(f, "{prefix}[{first}:{}]", first + count - 1),
+        }
+    }
+}
+
+/// How many registers of each kind a wave has.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub scalars: u16,
+    pub vectors: u16,
+    pub accumulators: u16,
+}
+
+/// The `MODE` register.
+#[derive(Clone, Copy, Debug)]
+pub struct Mode(pub u32);
+
+impl Mode {
+    /// Its number for `s_getreg` and `s_setreg`.
+    pub const ID: u16 = 1;
+    pub const DX10_CLAMP: u32 = 1 << 8;
+    pub const IEEE: u32 = 1 << 9;
+    /// The bits above these enable traps and debugging.
+    pub const SIMULATED: u32 = (1 << 10) - 1;
+
+    /// Of each pair of settings, `f32` has the first and the other formats share the second.
+    fn setting(self, low: u32, format: Format) -> u64 {
+        field(self.0, if format == Format::F32 { low } else { low + 2 }, 2)
+    }
+
+    pub fn rounding(self, format: Format) -> Rounding {
+        [Rounding::NearestEven, Rounding::Up, Rounding::Down, Rounding::TowardZero][self.setting(0, format) as usize]
+    }
+
+    pub fn flushes_inputs(self, format: Format) -> bool {
+        self.setting(4, format) & 1 == 0
+    }
+
+    pub fn flushes_results(self, format: Format) -> bool {
+        self.setting(4, format) & 2 == 0
+    }
+
+    pub fn has(self, flag: u32) -> bool {
+        self.0 & flag != 0
+    }
+}
+
+/// The registers of one wave. Every [`Span`] given to it has been checked against its [`Budget`].
+pub struct Registers {
+    scalars: [u32; Span::HARDWARE as usize],
+    /// The accumulation registers follow the ordinary ones.
+    vectors: Vec<Lanes<u32>>,
+    first_accumulator: u16,
+    pub wave_size: usize,
+    pub scc: bool,
+    pub mode: Mode,
+}
+
+impl Registers {
+    pub fn junk(budget: Budget, wave_size: usize, mode: Mode, seed: u64) -> Registers {
+        let word = |register: usize, lane: usize| junk(seed << 16 | (register * MAX_LANES + lane) as u64) as u32;
+        let rows = 1..=usize::from(budget.vectors + budget.accumulators);
+        Registers {
+            scalars: std::array::from_fn(|index| word(0, 0).wrapping_mul(word(index, 1) | 1)),
+            vectors: rows.map(|row| std::array::from_fn(|lane| word(row, lane))).collect(),
+            first_accumulator: budget.vectors,
+            wave_size,
+            scc: word(0, 2) & 1 == 1,
+            mode,
+        }
+    }
+
+    /// One or two scalar registers.
+    #[inline]
+    pub fn scalar(&self, span: Span) -> u64 {
+        let word = |index: u16| u64::from(self.scalars[usize::from(span.first + index)]);
+        if span.count == 1 { word(0) } else { word(0) | word(1) << 32 }
+    }
+
+    #[inline]
+    pub fn set_scalar(&mut self, span: Span, value: u64) {
+        self.scalars[usize::from(span.first)] = value as u32;
+        if span.count > 1 {
+            self.scalars[usize::from(span.first) + 1] = (value >> 32) as u32;
+        }
+    }
+
+    /// The lane mask that starts at register `first`.
+    #[inline]
+    pub fn mask(&self, first: u16) -> u64 {
+        self.scalar(Span::new(first, 2)) & low_mask(self.wave_size as u32)
+    }
+
+    #[inline]
+    pub fn exec(&self) -> u64 {
+        self.mask(Span::EXEC)
+    }
+
+    pub fn m0(&self) -> u64 {
+        self.scalar(Span::new(Span::M0, 1))
+    }
+
+    #[inline]
+    fn rows_of(&self, span: Span) -> std::ops::Range<usize> {
+        let first = match span.first.checked_sub(Span::ACCUMULATOR) {
+            Some(number) => self.first_accumulator + number,
+            None => span.first - Span::VECTOR,
+        };
+        first.into()..(first + span.count).into()
+    }
+
+    #[inline]
+    pub fn rows(&self, span: Span) -> &[Lanes<u32>] {
+        &self.vectors[self.rows_of(span)]
+    }
+
+    #[inline]
+    pub fn rows_mut(&mut self, span: Span) -> &mut [Lanes<u32>] {
+        let rows = self.rows_of(span);
+        &mut self.vectors[rows]
+    }
+
+    /// One or two vector registers.
+    #[inline]
+    pub fn vector(&self, span: Span) -> Lanes<u64> {
+        match self.rows(span) {
+            [low, high] => std::array::from_fn(|lane| u64::from(low[lane]) | u64::from(high[lane]) << 32),
+            rows => std::array::from_fn(|lane| rows[0][lane].into()),
+        }
+    }
+
+    #[inline]
+    pub fn set_vector(&mut self, span: Span, lanes: u64, values: &Lanes<u64>) {
+        for (row, shift) in self.rows_mut(span).iter_mut().zip([0, 32]) {
+            set_bits(lanes).for_each(|lane| row[lane] = (values[lane] >> shift) as u32);
+        }
+    }
+}
