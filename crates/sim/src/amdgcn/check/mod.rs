@@ -1,8 +1,10 @@
 //! The rules that hardware leaves to the compiler.
 //!
-//! Those that concern one instruction are checked once, by [`examine`]. [`waits`], [`hazards`] and [`clauses`] concern
-//! sequences, and follow each wave as it runs. All of them see an instruction as a list of [`Use`]s of registers.
+//! Those that concern one instruction are checked once, by [`examine`]. [`waits`], [`hazards`], [`clauses`] and
+//! [`barriers`] concern sequences, and follow each wave as it runs. Most see an instruction only as a list of [`Use`]s
+//! of registers.
 
+pub mod barriers;
 pub mod clauses;
 pub mod hazards;
 mod limits;

@@ -38,6 +38,8 @@ pub struct Waits {
     pending: Vec<Pending>,
     /// The ordered accesses so far, for each counter.
     issued: [u64; 2],
+    /// How many of those that `lgkmcnt` counts are proven complete.
+    proven_lgkm: u64,
 }
 
 /// Where an instruction is counted, and the registers that it fills later.
@@ -72,8 +74,10 @@ impl Waits {
         }
         let (queues, destination) = queues(kind, processor);
         for pending in &self.pending {
-            // Loads of one ordered queue also write in order.
-            let may_overwrite = pending.queue.is_ordered && queues.into_iter().flatten().eq([pending.queue]);
+            // Loads of one ordered queue also write in order, and so does the part of a flat load that goes to memory.
+            let Queue { counter, is_ordered } = pending.queue;
+            let may_overwrite = (is_ordered || counter == Counter::VectorMemory)
+                && queues.into_iter().flatten().eq([Queue { counter, is_ordered: true }]);
             let mut uses = examined.uses.iter().filter(|it| it.registers.overlaps(pending.registers));
             if let Some(early) = uses.find(|it| it.role != Role::Write || !may_overwrite) {
                 return Err(self.conflict(pending, early.registers, early.role));
@@ -90,6 +94,17 @@ impl Waits {
         Ok(())
     }
 
+    pub fn last_lds_ticket(&self) -> u64 {
+        self.issued[Counter::Lgkm as usize]
+    }
+
+    /// Whether the LDS access with this ticket may be outstanding.
+    pub fn is_in_flight(&self, ticket: u64) -> bool {
+        /// No counter holds more, so a wave stalls rather than leave more outstanding.
+        const CAPACITY: u64 = 63;
+        ticket > self.proven_lgkm && self.last_lds_ticket() - ticket < CAPACITY
+    }
+
     /// The highest count that proves a load complete.
     fn needed(issued: [u64; 2], Pending { queue, ticket, .. }: &Pending) -> u64 {
         if queue.is_ordered { issued[queue.counter as usize] - ticket } else { 0 }
@@ -97,6 +112,9 @@ impl Waits {
 
     fn wait(&mut self, counts: [Option<u64>; 2]) {
         let issued = self.issued;
+        if let Some(count) = counts[Counter::Lgkm as usize] {
+            self.proven_lgkm = self.proven_lgkm.max(self.last_lds_ticket().saturating_sub(count));
+        }
         self.pending
             .retain(|it| counts[it.queue.counter as usize].is_none_or(|count| count > Self::needed(issued, it)));
     }

@@ -13,6 +13,8 @@ pub const LITERAL: u64 = 255;
 /// What an 8-bit number of a vector register is offset by among all sources.
 pub const VECTOR: u64 = Span::VECTOR as u64;
 
+const TRAP_TEMPORARIES: u16 = 108;
+
 /// The last is 1/(2π) as the hardware has it, one place below the nearest double.
 const INLINE_FLOATS: [f64; 9] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, f64::from_bits(0x3fc4_5f30_6dc9_c882)];
 
@@ -23,6 +25,8 @@ impl Decoder<'_> {
         let span = Span::new(if number == m0 { Span::M0 } else { number as u16 }, count);
         let exists = match span.first {
             _ if Some(number) == null => return Ok(None),
+            // The trap handler's registers are out of a kernel's reach, though llc names one after an `s_trap`.
+            TRAP_TEMPORARIES..Span::M0 => return Ok(None),
             Span::M0 => count == 1,
             Span::EXEC.. => span.end() <= Span::EXEC + 2,
             Span::VCC.. => span.end() <= Span::VCC + 2,

@@ -11,6 +11,7 @@ mod wave;
 use segments::Segments;
 use wave::{Progress, Wave};
 
+use super::check::barriers::LdsStores;
 use super::code::Code;
 use super::dispatch::Dispatch;
 use super::load::CodeObject;
@@ -35,6 +36,7 @@ struct Block<'a> {
     code: Code<'a>,
     machine: Machine,
     segments: Segments<'a>,
+    lds_stores: LdsStores,
 }
 
 impl CodeObject {
@@ -42,7 +44,8 @@ impl CodeObject {
     pub fn run(&self, launch: &Launch, limits: Limits) -> Result<Outcome, RunError> {
         let mut machine = Machine::new(launch, Memory::new(AddressWidth::Bits64), limits)?;
         let dispatch = &Dispatch::new(self, launch, &mut machine)?;
-        let mut block = Block { dispatch, code: Code::new(dispatch), machine, segments: Segments::new(dispatch) };
+        let (code, segments) = (Code::new(dispatch), Segments::new(dispatch));
+        let mut block = Block { dispatch, code, machine, segments, lds_stores: LdsStores::default() };
         block.machine.blocks().try_for_each(|id| block.run(id))?;
         Ok(block.machine.finish(launch))
     }
@@ -54,6 +57,7 @@ impl Block<'_> {
         self.machine.begin_block(id, wave_size);
         self.segments.begin_block(threads.next_multiple_of(wave_size));
         let mut waves = Vec::from_iter((0..threads.div_ceil(wave_size)).map(|index| Wave::new(self, index)));
+        self.lds_stores = LdsStores::new(waves.len());
         // The barrier counts only waves that have not ended, so some wave can always go on.
         while !waves.is_empty() {
             let mut turn = 0;

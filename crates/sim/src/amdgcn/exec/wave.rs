@@ -1,6 +1,7 @@
 //! One wave: fetches each instruction, has it checked, and carries out those that steer the wave.
 
 use super::{Block, LaneFault, indexing, lanes, scalar, transfer, vector};
+use crate::amdgcn::check::barriers::LdsStores;
 use crate::amdgcn::check::clauses::Clause;
 use crate::amdgcn::check::hazards::Hazards;
 use crate::amdgcn::check::waits::Waits;
@@ -71,13 +72,13 @@ impl Wave {
     }
 
     fn step(&mut self, block: &mut Block) -> Result<(), LaneFault> {
-        let Block { dispatch, code, machine, segments } = block;
+        let Block { dispatch, code, machine, segments, lds_stores } = block;
         machine.issue()?;
         let (mut examined, indexed) = (code.fetch(self.position)?, &mut None);
         if let Some(instruction) = indexing::apply(&examined.instruction, self.registers.m0(), self.is_indexing)? {
             examined = indexed.insert(code.examine(instruction)?);
         }
-        self.check(examined, dispatch)
+        self.check(examined, dispatch, lds_stores)
             .map_err(|Conflict { kind, message, earlier }| kind(message.replace("{}", &code.name(earlier))))?;
         self.position += examined.instruction.size;
 
@@ -100,9 +101,10 @@ impl Wave {
     }
 
     #[inline]
-    fn check(&mut self, examined: &Examined, dispatch: &Dispatch) -> Result<(), Conflict> {
+    fn check(&mut self, examined: &Examined, dispatch: &Dispatch, lds_stores: &mut LdsStores) -> Result<(), Conflict> {
         let target = dispatch.object.target;
         self.waits.issue(examined, self.position, target.processor)?;
+        lds_stores.issue(self.index, &examined.instruction.kind, self.position, &self.registers, &self.waits)?;
         self.hazards.issue(examined, self.position, target.processor.hazards)?;
         if target.may_replay { self.clause.issue(examined, self.position) } else { Ok(()) }
     }
