@@ -1,7 +1,7 @@
 //! `cargo xtask check-tools`: what warpsmith writes, judged by the programs that must read it.
 //!
 //! LLVM's `opt` reads our IR, and ptxas assembles our PTX for every processor. No one ptxas knows them all, so each
-//! processor goes to the first that does.
+//! processor goes to the first that does. LLVM also judges the [AMD simulator](amd_simulator).
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,6 +12,7 @@ use warpsmith::Options;
 use warpsmith_fuzz::Case;
 use warpsmith_nvptx_isa::Processor;
 
+use crate::amd_simulator::{self, Llvm};
 use crate::examples::EXAMPLES;
 use crate::tools;
 
@@ -57,6 +58,13 @@ impl Arguments {
             }
         }
         println!("{} was given {} modules as we print them", opt.display(), tally.checks);
+        for processor in amd_simulator::PROCESSORS {
+            let llvm = Llvm::new(processor, scratch.path());
+            let report =
+                |count| println!("on {processor}, llc's code fails without any one of its {count} waits and nops");
+            tally.record(format_args!("the simulator on {processor}"), llvm.check_simulator().map(report));
+            tally.record(format_args!("the tests' encodings for {processor}"), llvm.check_encodings());
+        }
         self.assemble_all(scratch.path(), &mut tally)?;
         ensure!(tally.failures == 0, "{} of {} checks fail", tally.failures, tally.checks);
         println!("all {} checks pass", tally.checks);

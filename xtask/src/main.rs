@@ -1,5 +1,6 @@
 //! The project's benchmarks, and the checks that need outside tools or a long time.
 
+mod amd_simulator;
 mod bench;
 mod check_tools;
 mod examples;
@@ -20,7 +21,7 @@ enum Task {
     Gpu(gpu::Arguments),
     /// Compare random kernels between the interpreter and compiled code
     Fuzz(fuzz::Arguments),
-    /// Check that LLVM reads our IR and that ptxas takes our PTX
+    /// Check our IR, our PTX and the AMD simulator with LLVM and ptxas
     CheckTools(check_tools::Arguments),
 }
 
