@@ -54,6 +54,8 @@ impl Folder<'_> {
                 self.constants(node, &args)
             }
             Op::ExtractElement([vector, lane]) => self.extract_element(vector, lane, ty),
+            Op::InsertElement(args) => self.insert_element(args),
+            Op::Shuffle { args, mask } => self.shuffle(args, mask, ty),
             Op::ExtractValue { arg, index } => self.extract_value(arg, index, ty),
             Op::Slice { arg, offset } => self.slice(arg, offset, ty),
             Op::Concat(pieces) => self.concat(pieces, ty),

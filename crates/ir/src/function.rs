@@ -6,6 +6,7 @@
 mod constants;
 mod edges;
 mod order;
+mod transplant;
 
 use std::ops::{Index, IndexMut};
 
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 pub use self::constants::{low_bits, sign_extend};
 pub use self::edges::PhiSources;
 pub use self::order::Position;
+pub use self::transplant::Translation;
 use crate::*;
 
 /// Where an instruction stands, in its block and in the source.
@@ -341,6 +343,13 @@ impl Function {
 
     pub fn set_name(&mut self, value: Value, name: &str) {
         self.names[value] = self.store_name(name);
+    }
+
+    /// Passes a name on to the instruction that takes a value's place, unless that has one.
+    pub fn inherit_name(&mut self, from: Value, to: Value) {
+        if !self.name(from).is_empty() && self.name(to).is_empty() {
+            self.names[to] = self.names[from];
+        }
     }
 
     pub fn block_name(&self, block: Block) -> &str {

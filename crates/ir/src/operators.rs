@@ -211,5 +211,8 @@ bitflags::bitflags! {
         /// A load of memory that nothing writes while the kernel runs. Passes set this; the printer spells it as
         /// `!invariant.load`, which means the same.
         const INVARIANT = 1 << 19;
+        /// On the branch that closes a loop: nothing should unroll it. It stands for `llvm.loop.unroll.disable`, which a
+        /// function pass cannot attach.
+        const ROLLED = 1 << 20;
     }
 }

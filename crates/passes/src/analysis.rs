@@ -1,19 +1,28 @@
 //! Facts about a function that passes compute when they need them, rather than maintain.
 
 mod aliasing;
+pub mod cost;
 mod expressions;
+mod facts;
+mod intervals;
 mod known_bits;
 mod loops;
 mod nesting;
 mod recurrences;
 mod uniformity;
+mod pointer_uses;
+mod safety;
 mod users;
 
 pub use self::aliasing::{Location, Touch, origins, split_offset};
 pub use self::expressions::Expressions;
+pub use self::facts::Facts;
+pub use self::intervals::Interval;
 pub use self::known_bits::{Known, KnownBits};
 pub use self::loops::{Loop, Loops};
 pub use self::nesting::{Children, Nesting, is_reducible};
 pub use self::recurrences::{Cost, Recurrences};
 pub use self::uniformity::{Uniformity, Variation, Variations};
+pub use self::pointer_uses::{PointerUses, Use};
+pub use self::safety::{is_dereferenceable, is_never_poison, is_speculatable, locate};
 pub use self::users::Users;

@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 
 use warpsmith_ir::*;
 
-use crate::analysis::Loops;
-use crate::{Change, Target};
+use crate::analysis::{Loops, PointerUses};
+use crate::{Change, Level, Target};
 
 /// How a function's attributes relax floating point.
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +17,7 @@ pub struct FloatMode {
 }
 
 impl FloatMode {
-    fn of(prototype: &Prototype) -> Self {
+    pub fn of(prototype: &Prototype) -> Self {
         let denormals = prototype.string("denormal-fp-math-f32").or(prototype.string("denormal-fp-math"));
         let is_unsafe = prototype.string("unsafe-fp-math") == Some("true");
         Self {
@@ -33,7 +33,9 @@ pub struct Context<'a> {
     pub target: &'a dyn Target,
     pub prototype: &'a Prototype,
     pub float_mode: FloatMode,
+    pub level: Level,
     dominators: OnceCell<Dominators>,
+    pointer_uses: OnceCell<PointerUses>,
     loops: OnceCell<Loops>,
 }
 
@@ -47,7 +49,9 @@ impl<'a> Context<'a> {
             target,
             prototype,
             float_mode,
+            level: Level::O3,
             dominators: OnceCell::new(),
+            pointer_uses: OnceCell::new(),
             loops: OnceCell::new(),
         }
     }
@@ -61,8 +65,15 @@ impl<'a> Context<'a> {
         self.loops.get_or_init(|| Loops::new(function, self.dominators(function)))
     }
 
+    pub fn pointer_uses(&self, function: &Function) -> &PointerUses {
+        self.pointer_uses.get_or_init(|| PointerUses::new(function, self.module))
+    }
+
     /// Forgets the analyses that a change has outdated.
     pub(crate) fn invalidate(&mut self, change: Change) {
+        if change != Change::Nothing {
+            self.pointer_uses.take();
+        }
         if change == Change::ControlFlow {
             self.dominators.take();
             self.loops.take();

@@ -14,6 +14,13 @@ pub fn remove_unreachable(function: &mut Function, _: &Context) -> Result<Change
     Ok(Change::control_flow_if(function.remove_unreachable_blocks()))
 }
 
+/// Once their facts have been used, assumptions only keep their conditions alive and their blocks from being merged.
+pub fn drop_assumptions(function: &mut Function, _: &Context) -> Result<Change> {
+    let assumptions = function.collect(|node| matches!(node.op, Op::Intrinsic { id: Intrinsic::Assume, .. }));
+    assumptions.iter().for_each(|&assumption| function.unlink(assumption));
+    Ok(Change::instructions_if(!assumptions.is_empty()))
+}
+
 /// Returns whether anything was deleted.
 pub fn sweep(function: &mut Function, module: &Module) -> bool {
     function.resolve_aliases();

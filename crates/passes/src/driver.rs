@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use warpsmith_ir::*;
 
 use crate::pass::Run;
-use crate::{Context, Pass, Target};
+use crate::{Change, Context, Level, Pass, Target};
 
 /// The switches for looking into a compile. Passes are named as in the pipeline's table.
 #[derive(Clone, Debug, Default)]
@@ -73,6 +73,8 @@ impl Unit for Body<'_> {
 }
 
 pub struct Driver<'a> {
+    /// How much code the optimizer may add.
+    pub level: Level,
     debugging: &'a Debugging,
     printer: Printer,
     log: String,
@@ -82,7 +84,7 @@ pub struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     pub fn new(debugging: &'a Debugging, printer: Printer) -> Self {
-        Self { debugging, printer, log: String::new(), times: Vec::new(), optional_runs: 0 }
+        Self { level: Level::O3, debugging, printer, log: String::new(), times: Vec::new(), optional_runs: 0 }
     }
 
     pub fn stops_after(&self, name: &str) -> bool {
@@ -93,43 +95,75 @@ impl<'a> Driver<'a> {
     pub fn run<T: Target>(&mut self, module: &mut Module, target: &T, passes: &[&Pass<T>]) -> Result<bool> {
         let stop = passes.iter().position(|pass| self.stops_after(pass.name));
         let passes = &passes[..stop.map_or(passes.len(), |last| last + 1)];
-        let on_functions = |pass: &Pass<T>| !matches!(pass.run, Run::Module(_));
+        let on_functions = |pass: &Pass<T>| matches!(pass.run, Run::Function(_) | Run::Shared(_));
         for group in passes.chunk_by(|a, b| on_functions(a) && on_functions(b)) {
-            match group[0].run {
-                Run::Module(run) => {
-                    self.stage(group[0].name, group[0].is_required(), module, |module| {
-                        run(module, target)?;
-                        module.bodies.values_mut().flatten().for_each(|body| body.resolve_aliases());
-                        Ok(())
-                    })?;
-                }
-                _ => module.edit_functions(|module, function| self.run_on_function(module, function, target, group))?,
+            if on_functions(group[0]) {
+                let passes = group.iter().copied();
+                module.edit_functions(|module, function| {
+                    self.run_on_function(module, function, target, passes.clone())
+                })?;
+            } else if self.begin(group[0].name, group[0].is_required(), module) {
+                self.run_on_module(module, target, group[0])?;
             }
         }
         Ok(stop.is_none())
     }
 
-    fn run_on_function<T: Target>(
+    fn run_on_module<T: Target>(&mut self, module: &mut Module, target: &T, pass: &Pass<T>) -> Result<()> {
+        match pass.run {
+            Run::Module(run) => self.timed(pass.name, || run(module, target))?,
+            Run::Around(run) => {
+                let (start, counted) = (Instant::now(), self.total_time());
+                run(module, target, self.level, &mut |module, function| {
+                    self.run_on_function(module, function, target, pass.nested.iter())
+                })?;
+                self.count_time(pass.name, start.elapsed().saturating_sub(self.total_time() - counted));
+            }
+            Run::Function(_) | Run::Shared(_) => unreachable!("function passes run in groups"),
+        }
+        module.bodies.values_mut().flatten().for_each(|body| body.resolve_aliases());
+        self.end(pass.name, module)
+    }
+
+    fn run_on_function<'p, T: Target + 'static>(
         &mut self,
         module: &Module,
         function: &mut Function,
         target: &T,
-        passes: &[&Pass<T>],
+        mut passes: impl Iterator<Item = &'p Pass<T>>,
     ) -> Result<()> {
         let mut context = Context::new(module, target, function.symbol);
-        let optimize = !context.prototype.has(Marker::OptNone);
+        context.level = self.level;
         let mut body = Body { module, function };
-        for pass in passes.iter().filter(|pass| optimize || pass.is_required()) {
-            self.stage(pass.name, pass.is_required(), &mut body, |body| {
-                let change = match pass.run {
-                    Run::Function(run) => run(body.function, &context, target),
-                    Run::Shared(run) => run(body.function, &context),
-                    Run::Module(_) => unreachable!("a module pass is a group of its own"),
+        passes.try_for_each(|pass| self.run_on_body(&mut body, &mut context, target, pass))
+    }
+
+    fn run_on_body<T: Target>(
+        &mut self,
+        body: &mut Body,
+        context: &mut Context,
+        target: &T,
+        pass: &Pass<T>,
+    ) -> Result<()> {
+        if !pass.is_required() && context.prototype.has(Marker::OptNone) {
+            return Ok(());
+        }
+        for _ in 0..pass.rounds {
+            let mut change = Change::Nothing;
+            self.stage(pass.name, pass.is_required(), body, |body| {
+                let outcome = match pass.run {
+                    Run::Function(run) => run(body.function, context, target),
+                    Run::Shared(run) => run(body.function, context),
+                    Run::Module(_) | Run::Around(_) => unreachable!("a module pass is a group of its own"),
                 };
                 body.function.resolve_aliases();
-                context.invalidate(change?);
-                Ok(())
+                outcome.map(|made| change = made)
             })?;
+            context.invalidate(change);
+            if change == Change::Nothing {
+                break;
+            }
+            pass.nested.iter().try_for_each(|next| self.run_on_body(body, context, target, next))?;
         }
         Ok(())
     }
@@ -142,19 +176,29 @@ impl<'a> Driver<'a> {
         unit: &mut U,
         run: impl FnOnce(&mut U) -> Result<()>,
     ) -> Result<()> {
-        let debugging = self.debugging;
-        let among = |names: &[String]| names.iter().any(|listed| listed == name);
-        if among(&debugging.disabled) || !required && !self.bisect_allows(name, unit) {
+        if !self.begin(name, required, unit) {
             return Ok(());
         }
-        if debugging.print_before_all || among(&debugging.print_before) {
+        self.timed(name, || run(unit))?;
+        self.end(name, unit)
+    }
+
+    /// Returns whether the pass is to run.
+    fn begin(&mut self, name: &str, required: bool, unit: &dyn Unit) -> bool {
+        if is_among(name, &self.debugging.disabled) || !required && !self.bisect_allows(name, unit) {
+            return false;
+        }
+        if self.debugging.print_before_all || is_among(name, &self.debugging.print_before) {
             self.dump("Before", name, unit);
         }
-        self.timed(name, || run(unit))?;
-        if debugging.print_after_all || among(&debugging.print_after) {
+        true
+    }
+
+    fn end(&mut self, name: &str, unit: &dyn Unit) -> Result<()> {
+        if self.debugging.print_after_all || is_among(name, &self.debugging.print_after) {
             self.dump("After", name, unit);
         }
-        if debugging.verify_each {
+        if self.debugging.verify_each {
             unit.verify().map_err(|error| error.explained(format_args!("`{name}` left invalid code")))?;
         }
         Ok(())
@@ -167,12 +211,20 @@ impl<'a> Driver<'a> {
         }
         let start = Instant::now();
         let result = work();
-        let spent = start.elapsed();
+        self.count_time(name, start.elapsed());
+        result
+    }
+
+    fn count_time(&mut self, name: &'static str, spent: Duration) {
         match self.times.iter_mut().find(|entry| entry.0 == name) {
             Some(entry) => entry.1 += spent,
-            None => self.times.push((name, spent)),
+            None if self.debugging.time_passes => self.times.push((name, spent)),
+            None => {}
         }
-        result
+    }
+
+    fn total_time(&self) -> Duration {
+        self.times.iter().map(|entry| entry.1).sum()
     }
 
     fn bisect_allows(&mut self, name: &str, unit: &dyn Unit) -> bool {
@@ -192,7 +244,7 @@ impl<'a> Driver<'a> {
     pub fn log(&self) -> String {
         let mut log = self.log.clone();
         if !self.times.is_empty() {
-            let total: Duration = self.times.iter().map(|entry| entry.1).sum();
+            let total = self.total_time();
             _ = writeln!(log, "Pass execution timing report");
             for (name, time) in self.times.iter().chain([&("total", total)]) {
                 let (micros, share) = (time.as_secs_f64() * 1e6, 100.0 * time.div_duration_f64(total));
@@ -201,4 +253,8 @@ impl<'a> Driver<'a> {
         }
         log
     }
+}
+
+fn is_among(name: &str, names: &[String]) -> bool {
+    names.iter().any(|listed| listed == name)
 }

@@ -4,12 +4,20 @@
 //! about the machine only by asking the [`Target`].
 
 pub mod analysis;
+pub mod combine;
 mod context;
+pub mod control;
 pub mod dead_code;
 mod driver;
+pub mod edit;
+pub mod interprocedural;
 pub mod legalize;
+pub mod link;
+pub mod loops;
 pub mod lower;
+pub mod memory;
 pub mod optimize;
+mod optimizer;
 mod pass;
 pub mod propagate;
 pub mod structurize;
@@ -18,5 +26,6 @@ mod target;
 
 pub use crate::context::{Context, FloatMode};
 pub use crate::driver::{Debugging, Driver, Printer, Unit};
-pub use crate::pass::{Change, Level, Pass};
+pub use crate::optimizer::Optimizer;
+pub use crate::pass::{Change, Level, Nested, Pass};
 pub use crate::target::Target;

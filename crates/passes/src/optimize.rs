@@ -3,6 +3,7 @@
 pub mod constant_offsets;
 pub mod contraction;
 pub mod division;
+pub(crate) mod forwarding;
 pub mod gvn;
 pub mod infer_spaces;
 pub mod loop_strength;
@@ -11,17 +12,17 @@ pub mod placement;
 pub mod reassociate;
 pub mod sink;
 pub mod speculate;
-pub mod sroa;
-mod ssa;
 pub mod stack_slots;
 pub mod straight_line_strength;
 pub mod vectorize;
 
 use warpsmith_ir::{Block, Function, Value};
 
+pub use crate::memory::sroa;
+
 /// Visits each instruction of these blocks with its operands resolved. `visit` may replace it and build before it.
 #[inline]
-fn walk(function: &mut Function, blocks: &[Block], mut visit: impl FnMut(&mut Function, Block, Value)) {
+pub(crate) fn walk(function: &mut Function, blocks: &[Block], mut visit: impl FnMut(&mut Function, Block, Value)) {
     for &block in blocks {
         let mut cursor = function.first(block);
         while let Some(value) = cursor {

@@ -2,7 +2,7 @@
 
 use warpsmith_ir::{Function, Module, Result};
 
-use crate::Context;
+use crate::{Context, Target};
 
 /// How hard to optimize: the `N` of `-ON`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Default)]
@@ -32,22 +32,29 @@ impl Change {
     }
 }
 
+/// Runs the nested passes on a function that is out of its module.
+pub type Nested<'a> = dyn FnMut(&Module, &mut Function) -> Result<()> + 'a;
+
 pub(crate) enum Run<T> {
     Module(fn(&mut Module, &T) -> Result<()>),
+    Around(fn(&mut Module, &dyn Target, Level, &mut Nested) -> Result<()>),
     Function(fn(&mut Function, &Context, &T) -> Result<Change>),
     Shared(fn(&mut Function, &Context) -> Result<Change>),
 }
 
 /// A named pass of target `T`. It is required unless it is [`Pass::optimizing`].
-pub struct Pass<T> {
+pub struct Pass<T: 'static> {
     pub name: &'static str,
     pub(crate) run: Run<T>,
-    least_level: Level,
+    pub(crate) nested: &'static [Self],
+    pub(crate) rounds: u32,
+    /// The least and the greatest level at which it runs.
+    levels: [Level; 2],
 }
 
 impl<T> Pass<T> {
     const fn new(name: &'static str, run: Run<T>) -> Self {
-        Self { name, run, least_level: Level::O0 }
+        Self { name, run, nested: &[], rounds: 1, levels: [Level::O0, Level::O3] }
     }
 
     pub const fn module(name: &'static str, run: fn(&mut Module, &T) -> Result<()>) -> Self {
@@ -64,16 +71,44 @@ impl<T> Pass<T> {
         Self::new(name, Run::Shared(run))
     }
 
+    /// A module pass that chooses the order of functions, and runs the `nested` function passes on each.
+    pub const fn around(
+        name: &'static str,
+        run: fn(&mut Module, &dyn Target, Level, &mut Nested) -> Result<()>,
+        nested: &'static [Self],
+    ) -> Self {
+        Self { nested, ..Self::new(name, Run::Around(run)) }
+    }
+
+    /// Function passes that run only if this one changed something.
+    pub const fn then(self, nested: &'static [Self]) -> Self {
+        Self { nested, ..self }
+    }
+
+    /// Runs a function pass again while it changes something, up to this often.
+    pub const fn repeated(self, rounds: u32) -> Self {
+        Self { rounds, ..self }
+    }
+
+    pub const fn only_at(self, level: Level) -> Self {
+        Self { levels: [level; 2], ..self }
+    }
+
+    /// This pass and those nested in it.
+    pub fn flattened(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.nested.iter().flat_map(Self::flattened)).collect()
+    }
+
     /// Runs only above `-O0`, and the code is right without it.
     pub const fn optimizing(self) -> Self {
-        Self { least_level: Level::O1, ..self }
+        Self { levels: [Level::O1, Level::O3], ..self }
     }
 
     pub fn is_required(&self) -> bool {
-        self.least_level == Level::O0
+        self.levels[0] == Level::O0
     }
 
     pub fn runs_at(&self, level: Level) -> bool {
-        level >= self.least_level
+        (self.levels[0]..=self.levels[1]).contains(&level)
     }
 }

@@ -24,12 +24,13 @@ pub fn replacements(function: &mut Function, types: &Types) -> Change {
                 cursor = function.next(value);
                 let replaced = |&operand: &Value| matches!(function[operand].op, Op::Alias(_));
                 if !(function.operands(value).iter().any(replaced)
+                    || cursor.is_none()
                     || function[value].op.is_phi() && lost_an_edge.contains(block))
                 {
                     continue;
                 }
                 function.resolve_operands(value);
-                if let Some(target) = taken_target(function, value) {
+                if let Some(target) = taken_target(function, &function[value]) {
                     lost_an_edge.extend(function.successors(block).iter().copied());
                     function.keep_only_edge(block, target);
                     folded_a_branch = true;
@@ -63,9 +64,9 @@ pub fn simplify(function: &mut Function, types: &Types, value: Value) -> Option<
 }
 
 /// Where a branch or switch on a constant goes.
-pub fn taken_target(function: &Function, terminator: Value) -> Option<Block> {
-    let node = &function[terminator];
+pub fn taken_target(function: &Function, node: &Node) -> Option<Block> {
     match node.op {
+        Op::Branch { cond, targets } if function.is_undefined(cond) => Some(targets[1]),
         Op::Branch { cond, targets } => Some(targets[usize::from(function.bits(cond)? == 0)]),
         Op::Switch { args, .. } => {
             let (tested, cases) = function.list(&args).split_first()?;

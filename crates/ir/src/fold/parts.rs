@@ -11,6 +11,9 @@ use crate::*;
 /// How many instructions a search looks through, so that a long chain of insertions costs linear time.
 const WINDOW: usize = 160;
 
+/// Each insertion into a constant copies it, so a chain of them into a longer vector is left alone.
+const FOLDED_LANES: u32 = 64;
+
 /// The innermost value known to hold bits `offset..offset + width` of `whole`, and where they start in it.
 pub fn locate_bits(function: &Function, types: &Types, mut whole: Value, mut offset: u32, width: u32) -> (Value, u32) {
     for _ in 0..WINDOW {
@@ -85,6 +88,32 @@ impl Folder<'_> {
             Ok(lane) if lane < self.function.ty(vector).lanes() => self.slice(vector, lane * self.types.bits(ty), ty),
             _ => Some(self.function.poison(ty)),
         }
+    }
+
+    pub(super) fn insert_element(&mut self, [vector, element, lane]: [Value; 3]) -> Option<Value> {
+        let ty = self.function.ty(vector);
+        let place = self.function.bits(lane).filter(|&lane| lane < ty.lanes().into())? as u32;
+        if !self.function[element].op.is_constant() || ty.lanes() > FOLDED_LANES {
+            return None;
+        }
+        let lane = |index| {
+            if index == place { Some(element) } else { self.function.constant_member(vector, index, ty.element()) }
+        };
+        let lanes = (0..ty.lanes()).map(lane).collect::<Option<SmallVec<[Value; 16]>>>()?;
+        Some(self.function.aggregate(ty, &lanes))
+    }
+
+    pub(super) fn shuffle(&mut self, args: [Value; 2], mask: Words, ty: Type) -> Option<Value> {
+        let count = self.function.ty(args[0]).lanes();
+        if count == ty.lanes() && self.function.words(mask).iter().copied().eq(0..count) {
+            return Some(args[0]);
+        }
+        let lane = |index: usize| match self.function.words(mask)[index] {
+            POISON_LANE => Some(self.function.poison(ty.element())),
+            picked => self.function.constant_member(args[(picked / count) as usize], picked % count, ty.element()),
+        };
+        let lanes = (0..ty.lanes() as usize).map(lane).collect::<Option<SmallVec<[Value; 16]>>>()?;
+        Some(self.function.aggregate(ty, &lanes))
     }
 
     pub(super) fn extract_value(&mut self, whole: Value, index: u32, ty: Type) -> Option<Value> {

@@ -14,6 +14,15 @@ pub(super) struct Interner {
     aggregates: FxHashMap<(Type, Box<[Value]>), Value>,
 }
 
+impl Interner {
+    /// Files the constants again after their types and symbols have been renumbered.
+    pub(super) fn rekey(&mut self, nodes: &PrimaryMap<Value, Node>) {
+        self.leaves = self.leaves.values().map(|&value| ((nodes[value].ty, nodes[value].op), value)).collect();
+        let aggregates = std::mem::take(&mut self.aggregates).into_iter();
+        self.aggregates = aggregates.map(|((_, members), value)| ((nodes[value].ty, members), value)).collect();
+    }
+}
+
 /// The lowest `bits` bits set, for widths of 1 to 128.
 pub const fn low_bits(bits: u32) -> u128 {
     u128::MAX >> (128 - bits)

@@ -53,8 +53,8 @@ impl Function {
         self.operands(phi)[self.edge_index(predecessor, self.block_at(Position::Before(phi)))]
     }
 
-    /// Searches from the back, where the edges that passes add and remove tend to be.
-    fn edge_index(&self, from: Block, to: Block) -> usize {
+    /// The place of an edge among its target's predecessors. Searches from the back, where the edges that passes add and remove tend to be.
+    pub fn edge_index(&self, from: Block, to: Block) -> usize {
         self.predecessors(to).iter().rposition(|&block| block == from).expect("the edge exists")
     }
 
@@ -111,6 +111,14 @@ impl Function {
     /// Ends a block. Each phi of a target then needs [`Self::push_phi_input`] for the new edge.
     pub fn terminate(&mut self, block: Block, op: Op) -> Value {
         let terminator = self.append(block, Node::new(Type::VOID, op));
+        self.record_edges(block);
+        terminator
+    }
+
+    /// Ends a block with a copy of a terminator, whose targets go through `map`. Phis need inputs as above.
+    pub fn terminate_like(&mut self, block: Block, mut node: Node, mut map: impl FnMut(Block) -> Block) -> Value {
+        node.op.targets_mut(&mut self.block_lists).iter_mut().for_each(|target| *target = map(*target));
+        let terminator = self.append(block, node);
         self.record_edges(block);
         terminator
     }
@@ -197,6 +205,28 @@ impl Function {
         middle
     }
 
+    /// Sends the edges from the chosen predecessors through a new block, which gets a phi for each of the block's own.
+    pub fn split_predecessors(&mut self, block: Block, mut is_chosen: impl FnMut(Block) -> bool) -> Block {
+        let middle = self.add_block(Some(block));
+        let edges = self.predecessors(block).iter().enumerate();
+        let chosen: SmallVec<[(usize, Block); 4]> =
+            edges.filter(|&(_, &from)| is_chosen(from)).map(|(index, &from)| (index, from)).collect();
+        let phis: SmallVec<[Value; 8]> = self.phis(block).collect();
+        for &phi in &phis {
+            let inputs: SmallVec<[Value; 4]> = chosen.iter().map(|edge| self.operands(phi)[edge.0]).collect();
+            let node = Node::new(self.ty(phi), Op::Phi(self.make_list(&inputs)));
+            let merged = self.append(middle, node);
+            self.push_phi_input(phi, merged);
+        }
+        self.terminate(middle, Op::Jump(block));
+        for &(_, from) in &chosen {
+            self.blocks[middle].predecessors.push(from, &mut self.block_lists);
+            self.targets_mut(from).iter_mut().filter(|target| **target == block).for_each(|target| *target = middle);
+        }
+        chosen.iter().rev().for_each(|edge| self.forget_edge(block, edge.0));
+        middle
+    }
+
     /// Moves what precedes `instruction` in its block, and the edges in, to a new block that is left open.
     ///
     /// The head moves rather than the tail, so a pass that walks forward and splits often stays linear.
@@ -206,12 +236,7 @@ impl Function {
         while let Some(first) = self.first(tail).filter(|&first| first != instruction) {
             self.move_to(first, Position::End(head));
         }
-        self.blocks[head].predecessors = std::mem::take(&mut self.blocks[tail].predecessors);
-        self.blocks[head].name = std::mem::take(&mut self.blocks[tail].name);
-        for index in 0..self.predecessors(head).len() {
-            let targets = self.targets_mut(self.predecessors(head)[index]);
-            targets.iter_mut().filter(|target| **target == tail).for_each(|target| *target = head);
-        }
+        self.take_edges_in(tail, head);
         head
     }
 
@@ -234,6 +259,43 @@ impl Function {
         }
         self.blocks[absorbed].predecessors.clear(&mut self.block_lists);
         self.unlink_block(absorbed);
+    }
+
+    /// The same merge the other way round, for when the successor is the longer: it takes in its one predecessor.
+    pub fn merge_predecessor(&mut self, block: Block) {
+        let absorbed = self.predecessors(block)[0];
+        debug_assert!(self.successors(absorbed) == [block] && absorbed != block);
+        while let Some(phi) = self.first(block).filter(|&first| self[first].op.is_phi()) {
+            self.replace(phi, self.operands(phi)[0]);
+        }
+        self.unlink(self.terminator(absorbed));
+        while let Some(last) = self.last(absorbed) {
+            self.move_to(last, Position::Before(self.first(block).expect("a block has a terminator")));
+        }
+        self.blocks[block].predecessors.clear(&mut self.block_lists);
+        self.take_edges_in(absorbed, block);
+        self.unlink_block(block);
+        self.place_block(block, Some(absorbed));
+        self.unlink_block(absorbed);
+    }
+
+    /// Gives a block without predecessors those of another, and its name.
+    fn take_edges_in(&mut self, from: Block, to: Block) {
+        self.blocks[to].predecessors = std::mem::take(&mut self.blocks[from].predecessors);
+        self.blocks[to].name = std::mem::take(&mut self.blocks[from].name);
+        for index in 0..self.predecessors(to).len() {
+            let targets = self.targets_mut(self.predecessors(to)[index]);
+            targets.iter_mut().filter(|target| **target == from).for_each(|target| *target = to);
+        }
+    }
+
+    /// Deletes a block that no edge leads into, and whose values nothing else uses.
+    pub fn delete_block(&mut self, block: Block) {
+        self.remove_terminator(block);
+        while let Some(instruction) = self.first(block) {
+            self.unlink(instruction);
+        }
+        self.unlink_block(block);
     }
 
     /// Deletes the blocks that the entry cannot reach. Returns whether there were any.

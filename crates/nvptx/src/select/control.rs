@@ -1,5 +1,7 @@
 //! Phis and terminators.
 
+use warpsmith_passes::loops::hints::{Hints, Unrolling};
+
 use super::*;
 
 /// A switch with more cases than this searches them by halves.
@@ -48,7 +50,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn terminator(&mut self, value: Value, block: Block) -> Result<()> {
-        if self.forbids_unrolling(value) {
+        if Hints::of(self.module, self.function, value).unrolling == Unrolling::Disabled {
             let dominators = self.context.dominators(self.function);
             for &header in self.function.successors(block).iter().filter(|&&header| dominators.dominates(header, block))
             {
@@ -73,22 +75,6 @@ impl Selector<'_> {
             }
         }
         Ok(())
-    }
-
-    fn forbids_unrolling(&self, branch: Value) -> bool {
-        let metadata = &self.module.metadata;
-        let Some(properties) = metadata.attached(self.function.attachments(branch), KnownKind::Loop) else {
-            return false;
-        };
-        metadata.items(properties).iter().flatten().any(|&property| {
-            match metadata.item(property, 0).and_then(|name| metadata.string(name)) {
-                Some("llvm.loop.unroll.disable") => true,
-                Some("llvm.loop.unroll.count") => {
-                    metadata.item(property, 1).and_then(|count| self.module.metadata_number(count)) == Some(1)
-                }
-                _ => false,
-            }
-        })
     }
 
     /// The tests go in blocks of their own after the switch's, which keeps one place for the copies of phis.

@@ -4,6 +4,7 @@
 use smallvec::SmallVec;
 use warpsmith_ir::*;
 
+use super::Use;
 use crate::Context;
 
 /// How many values a search for a pointer's origins visits.
@@ -53,15 +54,28 @@ pub fn origins(function: &Function, ptr: Value) -> Option<SmallVec<[Value; 2]>> 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 enum Object {
     Unknown,
+    /// Whatever a pointer from memory, a call or an integer points to.
+    Escaped,
     /// Whatever a plain parameter points to.
     Argument,
+    /// What the host passed to a kernel.
+    Buffer,
     /// A variable that is no other variable.
     Variable(Symbol),
     /// An alloca, or what a `noalias` or `byval` parameter points to: no parameter or variable reaches it.
-    Exclusive(Value),
+    Exclusive(Value, Reach),
 }
 
-/// The bytes that a load, store or atomic touches.
+/// Who else can get at an exclusive object.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+enum Reach {
+    Anyone,
+    /// Its address stays in the function, which other threads run too.
+    OtherThreads,
+    Nobody,
+}
+
+/// The bytes that an instruction touches.
 #[derive(Clone, Copy, Debug)]
 pub struct Location {
     pub base: Value,
@@ -82,26 +96,60 @@ impl Location {
             Op::Store { args, .. } => args[0],
             _ => function.operands(access)[1],
         };
-        let ((base, offset), space) = (split_offset(function, ptr), function.ty(ptr).address_space()?);
-        Some(Self {
-            base,
-            offset,
-            size: context.types.store_size(function.ty(moved)),
-            space,
-            invariant: context.module.is_invariant_load(function, access) || context.target.is_read_only(space),
-            attachments: function.attachments(access),
-            object: object_of(function, context, base),
-        })
+        let mut location = Self::at(function, context, ptr, context.types.store_size(function.ty(moved)))?;
+        location.invariant |= context.module.is_invariant_load(function, access);
+        Some(Self { attachments: function.attachments(access), ..location })
+    }
+
+    pub fn at(function: &Function, context: &Context, ptr: Value, size: u64) -> Option<Self> {
+        let ((base, offset), mut space) = (split_offset(function, ptr), function.ty(ptr).address_space()?);
+        let mut object = Object::Unknown;
+        if let Some(&[origin]) = origins(function, base).as_deref() {
+            object = object_of(function, context, origin);
+            if Some(space) == context.target.generic_space() {
+                space = function.ty(origin).address_space()?;
+            }
+        }
+        let invariant = context.target.is_read_only(space) || is_constant(function, context, object);
+        Some(Self { base, offset, size: size.min(limits::TYPE_BYTES), space, invariant, attachments: None, object })
+    }
+
+    /// What a `memcpy`, `memmove` or `memset` writes (operand 0) or reads (operand 1).
+    pub fn of_bulk(function: &Function, context: &Context, bulk: Value, operand: usize) -> Option<Self> {
+        let operands = function.operands(bulk);
+        Self::at(function, context, operands[operand], function.bits(operands[2]).unwrap_or(u64::MAX))
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        self.base == other.base && self.offset <= other.offset && other.end() <= self.end()
+    }
+
+    fn end(&self) -> i64 {
+        self.offset + self.size as i64
+    }
+
+    /// The alloca or `byval` parameter that this lies in, if no call and no other thread can see it.
+    pub fn private_object(&self) -> Option<Value> {
+        match self.object {
+            Object::Exclusive(object, Reach::Nobody) => Some(object),
+            _ => None,
+        }
     }
 
     pub fn may_overlap(&self, other: &Self, context: &Context) -> bool {
         use Object::*;
         if self.base == other.base {
-            return self.offset < other.offset + other.size as i64 && other.offset < self.offset + self.size as i64;
+            return self.offset < other.end() && other.offset < self.end();
         }
         let apart = match (self.object, other.object) {
-            (Unknown, _) | (_, Unknown) | (Argument, Argument | Variable(_)) | (Variable(_), Argument) => false,
-            (one, other) => one != other,
+            (Unknown, _) | (_, Unknown) => false,
+            (Exclusive(one, _), Exclusive(other, _)) => one != other,
+            (Exclusive(_, reach), Escaped) | (Escaped, Exclusive(_, reach)) => reach != Reach::Anyone,
+            (Exclusive(..), _) | (_, Exclusive(..)) => true,
+            (Variable(one), Variable(other)) => one != other,
+            (Buffer, _) => context.target.is_small(other.space) && !context.target.is_read_only(other.space),
+            (_, Buffer) => context.target.is_small(self.space) && !context.target.is_read_only(self.space),
+            _ => false,
         };
         !apart
             && context.target.spaces_overlap(self.space, other.space)
@@ -109,15 +157,23 @@ impl Location {
     }
 }
 
-fn object_of(function: &Function, context: &Context, ptr: Value) -> Object {
-    let Some(&[origin]) = origins(function, ptr).as_deref() else { return Object::Unknown };
+fn object_of(function: &Function, context: &Context, origin: Value) -> Object {
+    let exclusive = |hidden: Reach| {
+        let escapes = context.pointer_uses(function).of(origin).intersects(Use::CAPTURED | Use::PASSED);
+        Object::Exclusive(origin, if escapes { Reach::Anyone } else { hidden })
+    };
     match function[origin].op {
-        Op::Alloca { .. } => Object::Exclusive(origin),
-        Op::Param(index) => {
-            let attributes = context.prototype.attributes.param(index as usize);
-            let exclusive = attributes.has(Marker::NoAlias) || attributes.pointee(Pointee::ByVal).is_some();
-            if exclusive { Object::Exclusive(origin) } else { Object::Argument }
-        }
+        Op::Alloca { .. } => exclusive(Reach::Nobody),
+        Op::Param(index) => match context.prototype.attributes.param(index as usize) {
+            attributes if attributes.pointee(Pointee::ByVal).is_some() => exclusive(Reach::Nobody),
+            attributes if attributes.has(Marker::NoAlias) => exclusive(Reach::OtherThreads),
+            _ if context.prototype.is_kernel()
+                && function.ty(origin).address_space() == context.target.generic_space() =>
+            {
+                Object::Buffer
+            }
+            _ => Object::Argument,
+        },
         // Declarations may be one object: all of a kernel's dynamic shared arrays are.
         Op::Symbol(symbol)
             if context.module.symbols[symbol].variable().is_some_and(|variable| variable.initializer.is_some()) =>
@@ -125,7 +181,18 @@ fn object_of(function: &Function, context: &Context, ptr: Value) -> Object {
             Object::Variable(symbol)
         }
         Op::Symbol(_) => Object::Argument,
+        Op::Load { .. } | Op::Call { .. } | Op::Cast { op: CastOp::IntToPtr, .. } => Object::Escaped,
         _ => Object::Unknown,
+    }
+}
+
+/// Whether nothing writes an object while the function runs.
+fn is_constant(function: &Function, context: &Context, object: Object) -> bool {
+    match object {
+        Object::Variable(symbol) => context.module.symbols[symbol].variable().is_some_and(|variable| variable.constant),
+        Object::Exclusive(origin, _) => matches!(function[origin].op, Op::Param(index)
+            if context.prototype.attributes.param(index as usize).has(Marker::ReadOnly)),
+        _ => false,
     }
 }
 
@@ -177,9 +244,15 @@ pub enum Touch {
         location: Location,
         writes: bool,
     },
+    Copy {
+        to: Location,
+        from: Location,
+    },
+    /// Calls, fences and ordered atomics, which still leave private objects alone.
     Anywhere {
         writes: bool,
     },
+    Everywhere,
 }
 
 impl Touch {
@@ -190,40 +263,46 @@ impl Touch {
             return None;
         }
         let writes = effects.contains(Effects::WRITES);
-        if let Op::Intrinsic { id: Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, .. } = op
-            && let base = function.resolve(function.operands(instruction)[0])
-            && let (Op::Alloca { .. }, Some(space)) = (function[base].op, function.ty(base).address_space())
-        {
-            let object = Object::Exclusive(base);
-            let location = Location {
-                base,
-                offset: 0,
-                size: limits::TYPE_BYTES,
-                space,
-                invariant: false,
-                attachments: None,
-                object,
-            };
-            return Some(Self::At { location, writes });
+        let at = |location: Option<Location>| {
+            location.map_or(Self::Anywhere { writes }, |location| Self::At { location, writes })
+        };
+        match *op {
+            Op::Intrinsic { id: Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, .. } => {
+                let base = function.resolve(function.operands(instruction)[0]);
+                if matches!(function[base].op, Op::Alloca { .. }) {
+                    return Some(at(Location::at(function, context, base, u64::MAX)));
+                }
+                return Some(Self::Everywhere);
+            }
+            Op::Bulk { op: BulkOp::Set, .. } => return Some(at(Location::of_bulk(function, context, instruction, 0))),
+            Op::Bulk { .. } => {
+                let [to, from] = [0, 1].map(|operand| Location::of_bulk(function, context, instruction, operand));
+                return Some(to.zip(from).map_or(Self::Everywhere, |(to, from)| Self::Copy { to, from }));
+            }
+            _ => {}
         }
         let unordered = op.access().is_some_and(|access| access.ordering <= Ordering::Monotonic)
             && !matches!(op, Op::CmpXchg { failure, .. } if *failure > Ordering::Monotonic);
-        let location = unordered.then(|| Location::of(function, context, instruction)).flatten();
-        Some(location.map_or(Self::Anywhere { writes }, |location| Self::At { location, writes }))
+        Some(at(unordered.then(|| Location::of(function, context, instruction)).flatten()))
     }
 
     /// Whether this may change what a load from `location` gives.
     pub fn clobbers(&self, location: &Location, context: &Context) -> bool {
-        matches!(self, Self::At { writes: true, .. } | Self::Anywhere { writes: true })
-            && !location.invariant
-            && self.reaches(location, context)
+        !location.invariant
+            && match self {
+                Self::At { writes, .. } | Self::Anywhere { writes } => *writes && self.reaches(location, context),
+                Self::Copy { to, .. } => to.may_overlap(location, context),
+                Self::Everywhere => true,
+            }
     }
 
     /// Whether this may read or write `location`.
     pub fn reaches(&self, location: &Location, context: &Context) -> bool {
         match self {
             Self::At { location: own, .. } => !own.invariant && own.may_overlap(location, context),
-            Self::Anywhere { .. } => true,
+            Self::Copy { to, from } => to.may_overlap(location, context) || from.may_overlap(location, context),
+            Self::Anywhere { .. } => location.private_object().is_none(),
+            Self::Everywhere => true,
         }
     }
 }

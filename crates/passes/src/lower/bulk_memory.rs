@@ -28,12 +28,6 @@ pub fn lower(function: &mut Function, context: &Context, operation: Value) {
     }
 }
 
-/// The length of a bulk operation that becomes loads and stores with no loop.
-pub fn unrolled_length(function: &Function, context: &Context, operation: Value) -> Option<u64> {
-    let unit = Bulk::of(function, context, operation).unit;
-    function.bits(function.operands(operation)[2]).filter(|length| length / unit <= MOST_UNROLLED)
-}
-
 /// Turns a store of zeros into a `memset`, and a store of what was loaded just before into a `memmove`.
 fn copy_large_aggregates(function: &mut Function, context: &Context) {
     let is_large = |ty: Type| ty.is_aggregate() && context.types.size(ty) >= LARGE_AGGREGATE;

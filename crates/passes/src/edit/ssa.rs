@@ -1,7 +1,9 @@
 //! Turns variables that are written and read into SSA values.
 //!
 //! Phis go at the iterated dominance frontiers of the writes (Cytron and others), only for variables that some block
-//! reads before it writes them. One walk down the dominator tree then gives each read its value.
+//! reads before it writes them, and only below a write that dominates every use. One walk down the dominator tree then gives each read its value.
+
+use std::cell::LazyCell;
 
 use smallvec::SmallVec;
 use warpsmith_ir::*;
@@ -46,9 +48,16 @@ fn frontiers(function: &Function, dominators: &Dominators) -> SecondaryMap<Block
 impl Variables {
     fn place_phis(&self, function: &mut Function, dominators: &Dominators) -> SecondaryMap<Block, Vec<(Slot, Value)>> {
         let (mut writers, mut crosses_blocks) = (SecondaryMap::<Slot, SmallVec<[Block; 4]>>::new(), EntitySet::new());
-        for (block, events) in self.events.iter() {
-            for &event in events {
+        // The block of each variable's first event, while that is a write that dominates all the others.
+        let (mut scope, mut seen) = (SecondaryMap::<Slot, PackedOption<Block>>::new(), EntitySet::new());
+        for &block in dominators.preorder() {
+            for &event in &self.events[block] {
                 let (Event::Write(slot, _) | Event::Read(slot, _)) = event;
+                if seen.insert(slot) && matches!(event, Event::Write(..)) {
+                    scope[slot] = block.into();
+                } else if scope[slot].expand().is_some_and(|first| !dominators.dominates(first, block)) {
+                    scope[slot] = None.into();
+                }
                 match event {
                     _ if writers[slot].last() == Some(&block) => {}
                     Event::Write(..) => writers[slot].push(block),
@@ -56,19 +65,30 @@ impl Variables {
                 }
             }
         }
-        let (frontiers, mut phis) = (frontiers(function, dominators), SecondaryMap::<Block, Vec<(Slot, Value)>>::new());
+        let (frontiers, mut phis) = (LazyCell::new(|| frontiers(function, dominators)), Vec::new());
+        let mut last_slot = SecondaryMap::<Block, PackedOption<Slot>>::new();
         for (slot, pending) in writers.iter_mut().filter(|(slot, _)| crosses_blocks.contains(*slot)) {
+            let is_in_scope = |join: Block| {
+                scope[slot].expand().is_none_or(|first| first != join && dominators.dominates(first, join))
+            };
             while let Some(block) = pending.pop() {
-                for &join in &frontiers[block] {
-                    if phis[join].last().is_none_or(|last| last.0 != slot) {
-                        let inputs = vec![function.undef(self.types[slot]); function.predecessors(join).len()];
-                        phis[join].push((slot, function.add_phi(join, self.types[slot], &inputs)));
-                        pending.push(join);
+                if scope[slot] != block.into() {
+                    for &join in frontiers[block].iter().filter(|&&join| is_in_scope(join)) {
+                        if std::mem::replace(&mut last_slot[join], slot.into()) != slot.into() {
+                            phis.push((join, slot));
+                            pending.push(join);
+                        }
                     }
                 }
             }
         }
-        phis
+        let mut placed = SecondaryMap::<Block, Vec<(Slot, Value)>>::new();
+        for (join, slot) in phis {
+            let inputs =
+                SmallVec::<[Value; 8]>::from_elem(function.undef(self.types[slot]), function.predecessors(join).len());
+            placed[join].push((slot, function.add_phi(join, self.types[slot], &inputs)));
+        }
+        placed
     }
 
     pub fn promote(self, function: &mut Function, types: &Types, dominators: &Dominators) {

@@ -1,0 +1,125 @@
+//! Conjunctions, disjunctions and negations of conditions.
+//!
+//! `select a, b, false` is `and` that hides `b`'s poison where `a` is false, so a rule for both forms may not look at
+//! anything that only `b` depends on.
+
+use warpsmith_ir::IntPredicate::*;
+use warpsmith_ir::*;
+
+use super::Rules;
+
+/// The numbers from `start` up, wrapping around.
+#[derive(Clone, Copy)]
+struct Span {
+    start: u128,
+    length: u128,
+}
+
+impl Span {
+    /// The values for which a comparison with a constant holds. The width is at most 64.
+    fn of(pred: IntPredicate, constant: u128, width: u32) -> Self {
+        let (least, mask) = (if pred.is_signed() { 1 << (width - 1) } else { 0 }, low_bits(width));
+        let below = constant.wrapping_sub(least) & mask;
+        match pred.unsigned() {
+            Eq => Self { start: constant, length: 1 },
+            Ult => Self { start: least, length: below },
+            Ule => Self { start: least, length: below + 1 },
+            _ => Self::of(pred.inverse(), constant, width).complement(width),
+        }
+    }
+
+    fn complement(self, width: u32) -> Self {
+        Self { start: (self.start + self.length) & low_bits(width), length: (1 << width) - self.length }
+    }
+
+    /// `None` if it is in two parts.
+    fn intersection(self, other: Self, width: u32) -> Option<Self> {
+        let part = |outer: Self, inner: Self| {
+            let room = outer.length.saturating_sub(inner.start.wrapping_sub(outer.start) & low_bits(width));
+            Self { start: inner.start, length: room.min(inner.length) }
+        };
+        match (part(self, other), part(other, self)) {
+            (only, none) | (none, only) if none.length == 0 || self.start == other.start => Some(only),
+            _ => None,
+        }
+    }
+}
+
+impl Rules<'_, '_> {
+    pub(super) fn logic(&mut self, op: BinaryOp, x: Value, y: Value) -> Option<Value> {
+        match op {
+            _ if self.width() != 1 => None,
+            BinaryOp::Xor => self.is_all_ones(y).then(|| self.inverted(x))?,
+            _ => self.junction(op == BinaryOp::And, x, y, true),
+        }
+    }
+
+    /// The negation of a condition, where that takes no more instructions than the condition did.
+    pub(super) fn inverted(&mut self, cond: Value) -> Option<Value> {
+        let node = self.b.function[cond];
+        let op = match node.op {
+            _ if let Some(inverse) = self.as_not(cond) => return Some(inverse),
+            _ if !self.is_last_use(cond) => return None,
+            Op::ICmp { pred, args } => Op::ICmp { pred: pred.inverse(), args },
+            Op::FCmp { pred, args } => Op::FCmp { pred: pred.inverse(), args },
+            _ => return None,
+        };
+        Some(self.b.build(Node { op, ..node }))
+    }
+
+    /// `x && y` or `x || y`. Unless `is_eager`, `y` counts only where `x` leaves the outcome open.
+    pub(super) fn junction(&mut self, is_and: bool, x: Value, y: Value, is_eager: bool) -> Option<Value> {
+        if self.as_not(x) == Some(y) || self.as_not(y) == Some(x) {
+            return Some(self.truth(!is_and));
+        }
+        // By De Morgan's law, a disjunction is the negated conjunction of the negations.
+        let as_test = |cond: Value| match self.op(cond) {
+            Op::ICmp { pred, args } => Some((if is_and { pred } else { pred.inverse() }, args)),
+            _ => None,
+        };
+        let (first, second) = (as_test(x)?, as_test(y)?);
+        let (pred, [a, b]) = self
+            .common_span(first, second, self.is_last_use(x) && self.is_last_use(y))
+            .or_else(|| self.range_check(second, first))
+            .or_else(|| is_eager.then(|| self.range_check(first, second))?)?;
+        Some(self.b.icmp(if is_and { pred } else { pred.inverse() }, a, b))
+    }
+
+    /// Two comparisons of one value with constants, as one.
+    fn common_span(&mut self, first: Test, second: Test, may_add: bool) -> Option<Test> {
+        let width = Some(self.b.ty(first.1[0])).filter(|ty| ty.is_int() && ty.lane_bits() <= 64)?.lane_bits();
+        let span = |(pred, [x, constant]): Test| {
+            let span = Span::of(pred, self.bits(constant)?, width);
+            let (base, offset) = self.with_constant(x, BinaryOp::Add).unwrap_or((x, 0));
+            Some((base, Span { start: span.start.wrapping_sub(offset) & low_bits(width), ..span }))
+        };
+        let ((x, one), (same, other)) = (span(first)?, span(second)?);
+        let Span { start, length } = (x == same).then(|| one.intersection(other, width))??;
+        let (end, sign) = ((start + length) & low_bits(width), 1 << (width - 1));
+        let (pred, x, constant) = match length {
+            0 => (Ult, x, 0),
+            _ if length >> width == 1 => (Uge, x, 0),
+            1 => (Eq, x, start),
+            _ if length == low_bits(width) => (Ne, x, end),
+            _ if start == 0 || start == sign => (IntPredicate::less(start == sign), x, end),
+            _ if end == 0 || end == sign => (IntPredicate::less(end == sign).inverse(), x, start),
+            _ => (Ult, may_add.then(|| self.b.add_with(x, start.wrapping_neg()))?, length),
+        };
+        Some((pred, [x, self.b.like(x, constant)]))
+    }
+
+    /// `x >= 0 && x < n` is one unsigned comparison if `n` is not negative.
+    fn range_check(&mut self, (pred, [x, constant]): Test, upper: Test) -> Option<Test> {
+        let is_sign_test =
+            pred == Sgt && self.is_all_ones(constant) || pred == Sge && self.b.function.is_zero(constant);
+        let (pred, limit) = match upper {
+            _ if !is_sign_test => return None,
+            (pred, [own, limit]) if own == x => (pred, limit),
+            (pred, [limit, own]) if own == x => (pred.swapped(), limit),
+            _ => return None,
+        };
+        (matches!(pred, Slt | Sle) && self.is_non_negative(limit)).then_some((pred.unsigned(), [x, limit]))
+    }
+}
+
+type Test = (IntPredicate, [Value; 2]);

@@ -1,0 +1,7 @@
+//! The passes that look across functions.
+
+pub mod arguments;
+pub mod attributes;
+pub(crate) mod call_graph;
+pub mod globals;
+pub mod inline;

@@ -1,0 +1,87 @@
+//! Infers what a function does from its body: to memory, to the pointers that it is given, and to other threads.
+//!
+//! Several front ends never write `convergent`, so it is added wherever a body needs it, before any pass can copy a call.
+
+use warpsmith_ir::*;
+
+use super::call_graph::CallGraph;
+use crate::analysis::{PointerUses, Use, origins};
+
+/// Marks the functions that reach a convergent instruction.
+pub fn mark_convergent(module: &mut Module) -> Result<()> {
+    let (mut callers, mut pending) = (SecondaryMap::<Symbol, Vec<Symbol>>::new(), Vec::new());
+    let mut indirect_callers = Vec::new();
+    for function in module.functions().filter(|function| !module.prototype(function.symbol).has(Marker::Convergent)) {
+        for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
+            match function.callee(call).filter(|&callee| module.symbols[callee].prototype().is_some()) {
+                _ if module.effects(function, call).contains(Effects::CONVERGENT) => pending.push(function.symbol),
+                Some(callee) => callers[callee].push(function.symbol),
+                None => indirect_callers.push(function.symbol),
+            }
+        }
+    }
+    while let Some(symbol) = pending.pop() {
+        module.prototype_mut(symbol).attributes.function.mark(Marker::Convergent);
+        pending.append(&mut callers[symbol]);
+        pending.append(&mut indirect_callers);
+    }
+    Ok(())
+}
+
+pub fn run(module: &mut Module) -> Result<()> {
+    for symbol in CallGraph::new(module).bottom_up {
+        // Another module's version of a definition may keep what this one has optimized away.
+        let (data, prototype) = (&module.symbols[symbol], module.prototype(symbol));
+        let is_exact = data.linkage.is_local() || data.linkage == Linkage::External || prototype.is_kernel();
+        if let Some(function) = module.bodies[symbol].as_deref().filter(|_| is_exact && !prototype.has(Marker::OptNone))
+        {
+            module.prototype_mut(symbol).attributes = inferred(module, function);
+        }
+    }
+    Ok(())
+}
+
+fn inferred(module: &Module, function: &Function) -> Attributes {
+    let prototype = module.prototype(function.symbol);
+    let (mut attributes, uses) = (prototype.attributes.clone(), PointerUses::new(function, module));
+    for (index, &param) in function.params().iter().enumerate().filter(|&(_, &param)| function.ty(param).is_pointer()) {
+        let (uses, own) = (uses.of(param), attributes.param_mut(index));
+        if !uses.intersects(Use::CAPTURED | Use::COMPARED) {
+            own.mark(Marker::NoCapture);
+        }
+        let is_settled =
+            [Marker::ReadNone, Marker::WriteOnly, Marker::Writable].into_iter().any(|marker| own.has(marker));
+        if !uses.intersects(Use::WRITTEN | Use::ORDERED) && !is_settled {
+            own.mark(Marker::ReadOnly);
+        }
+    }
+    if prototype.is_kernel() {
+        return attributes;
+    }
+    let mut effects = Effects::empty();
+    for value in function.collect(|node| !node.op.is_terminator() && !matches!(node.op, Op::Alloca { .. })) {
+        let ptr = match function[value].op {
+            Op::Intrinsic { id: Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd | Intrinsic::Assume, .. } => continue,
+            _ => function.address(value),
+        };
+        let own = module.effects(function, value);
+        let is_on_stack =
+            |origins: &[Value]| origins.iter().all(|&origin| matches!(function[origin].op, Op::Alloca { .. }));
+        if own.contains(Effects::OBSERVABLE)
+            || !ptr.and_then(|ptr| origins(function, ptr)).is_some_and(|origins| is_on_stack(&origins))
+        {
+            effects |= own;
+        }
+    }
+    if !effects.contains(Effects::OBSERVABLE) {
+        let order = reverse_postorder(function);
+        if crate::control::cycle_entries(function, &order).is_empty() {
+            attributes.function.mark(Marker::WillReturn);
+        }
+        let access = ModRef { reads: effects.contains(Effects::READS), writes: effects.contains(Effects::WRITES) };
+        if attributes.function.memory().is_none() && !access.writes {
+            attributes.function.set(Attr::Memory(MemoryEffects::all(access)));
+        }
+    }
+    attributes
+}

@@ -1,0 +1,157 @@
+//! Puts a copy of a function's body in place of one call.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpsmith_ir::*;
+
+use super::Summary;
+use crate::FloatMode;
+use crate::edit::Cloner;
+
+pub(super) fn splice(module: &mut Module, caller: &mut Function, call: Value, callee: &Function, summary: &Summary) {
+    let (count, block) = (caller.value_count(), caller.block_at(Position::Before(call)));
+    let mut cloner = Cloner::from(callee, &module.types);
+    cloner.folds_branches = summary.is_reducible;
+    for (index, &param) in callee.params().iter().enumerate() {
+        let argument = argument(module, caller, call, index, callee.symbol);
+        cloner.bind(caller, param, block, argument);
+    }
+    let returned = |from: Block| callee.operands(callee.terminator(from)).first().copied();
+    let returns = |from: Block| matches!(callee[callee.terminator(from)].op, Op::Return(_) | Op::ReturnVoid);
+    let result = if returns(callee.entry()) {
+        cloner.copy_instructions(caller, callee.entry(), Position::Before(call));
+        returned(callee.entry()).map(|value| cloner.get(caller, value))
+    } else {
+        let (head, mut results) = (caller.split_off_head(call), SmallVec::<[Value; 4]>::new());
+        for (original, copy) in cloner.copy_region(caller, &summary.blocks, head, returns) {
+            results.extend(returned(original).map(|value| cloner.get(caller, value)));
+            caller.terminate(copy, Op::Jump(block));
+        }
+        match results[..] {
+            _ if caller.ty(call) == Type::VOID => None,
+            [] => Some(caller.poison(caller.ty(call))),
+            [only] => Some(only),
+            _ => Some(caller.add_phi(block, caller.ty(call), &results)),
+        }
+    };
+    adopt_stack(caller, &module.types, count, call);
+    let mut context = Surroundings {
+        call: caller.location(call),
+        locations: FxHashMap::default(),
+        attachments: FxHashMap::default(),
+    };
+    caller.values_since(count).for_each(|new| context.adjust(&mut module.metadata, caller, new));
+    match result {
+        Some(result) => caller.replace(call, result),
+        None => caller.unlink(call),
+    }
+}
+
+/// What a parameter stands for: the argument, or for `byval` a copy of what it points to.
+fn argument(module: &Module, caller: &mut Function, call: Value, index: usize, callee: Symbol) -> Value {
+    let (passed, attributes) = (caller.operands(call)[index + 1], module.prototype(callee).attributes.param(index));
+    let Some(ty) = attributes.pointee(Pointee::ByVal) else { return passed };
+    let align = attributes.align().unwrap_or(Align::ONE).max(module.types.align(ty));
+    let mut b = Builder::before(caller, &module.types, call);
+    let copy = b.alloca(ty, align);
+    b.copy(copy, passed, module.types.size(ty), [align, attributes.align().unwrap_or(module.types.align(ty))]);
+    b.cast(CastOp::AddrSpaceCast, copy, b.ty(passed))
+}
+
+/// Moves the new stack objects to the caller's frame, where markers say that they live only for the call.
+fn adopt_stack(caller: &mut Function, types: &Types, count: usize, call: Value) {
+    let is_alloca = |&new: &Value| matches!(caller[new].op, Op::Alloca { .. });
+    let allocas: SmallVec<[Value; 4]> = caller.values_since(count).filter(is_alloca).collect();
+    if allocas.is_empty() {
+        return;
+    }
+    let is_start = |&new: &Value| matches!(caller[new].op, Op::Intrinsic { id: Intrinsic::LifetimeStart, .. });
+    let marked: rustc_hash::FxHashSet<Value> =
+        caller.values_since(count).filter(is_start).map(|marker| caller.operands(marker)[0]).collect();
+    for alloca in allocas {
+        if !marked.contains(&alloca) {
+            Builder::before(caller, types, alloca).intrinsic(Intrinsic::LifetimeStart, Type::VOID, &[alloca]);
+            Builder::before(caller, types, call).intrinsic(Intrinsic::LifetimeEnd, Type::VOID, &[alloca]);
+        }
+        caller.move_to(alloca, caller.start_of(caller.entry()));
+    }
+}
+
+/// What the copied instructions need to know of where they have gone.
+struct Surroundings {
+    call: Option<Md>,
+    locations: FxHashMap<Md, Md>,
+    attachments: FxHashMap<Attachments, Option<Attachments>>,
+}
+
+impl Surroundings {
+    fn adjust(&mut self, metadata: &mut Metadata, caller: &mut Function, new: Value) {
+        if caller.block_of(new).is_none() {
+            return;
+        }
+        let location = match (caller.location(new), self.call) {
+            (Some(own), Some(call)) if own != call => Some(self.inlined_at(metadata, own, call)),
+            (_, call) => call,
+        };
+        caller.set_location(new, location);
+        caller[new].flags -= Flags::TAIL;
+        if let Some(list) = caller.attachments(new) {
+            caller
+                .set_attachments(new, *self.attachments.entry(list).or_insert_with(|| without_scopes(metadata, list)));
+        }
+        if matches!(caller[new].op, Op::Intrinsic { id: Intrinsic::NoAliasScope, .. }) {
+            caller.unlink(new);
+        }
+    }
+
+    /// A location whose chain of calls goes on with this one.
+    fn inlined_at(&mut self, metadata: &mut Metadata, own: Md, call: Md) -> Md {
+        let (mut chain, mut next) = (SmallVec::<[(Md, Location); 4]>::new(), Some(own));
+        while let Some(md) = next.filter(|md| !self.locations.contains_key(md) && chain.len() < MOST_NESTED_CALLS)
+            && let MdNode::Location(location) = metadata.nodes[md]
+        {
+            chain.push((md, location));
+            next = location.inlined_at;
+        }
+        let outermost = next.and_then(|md| self.locations.get(&md).copied()).unwrap_or(call);
+        chain.into_iter().rev().fold(outermost, |outer, (md, location)| {
+            let copy = metadata.nodes.push(MdNode::Location(Location { inlined_at: Some(outer), ..location }));
+            self.locations.insert(md, copy);
+            copy
+        })
+    }
+}
+
+/// How many calls a source location remembers.
+const MOST_NESTED_CALLS: usize = 64;
+
+/// Alias scopes hold within one run of a function, and two copies of it would share them.
+fn without_scopes(metadata: &mut Metadata, list: Attachments) -> Option<Attachments> {
+    let is_scope = |kind: MdKind| kind == KnownKind::AliasScope.into() || kind == KnownKind::NoAlias.into();
+    let kept: SmallVec<[(MdKind, Md); 4]> =
+        metadata.attachments(list).iter().copied().filter(|entry| !is_scope(entry.0)).collect();
+    (!kept.is_empty()).then(|| metadata.intern_attachments(&kept))
+}
+
+/// Readies a body for moving: what its attributes say of all its float operations, each now says itself; and alias
+/// scopes that hold for one iteration of a loop are dropped before any pass can copy that.
+pub(super) fn prepare(module: &mut Module, function: &mut Function) {
+    let implied = FloatMode::of(module.prototype(function.symbol)).implied;
+    if !implied.is_empty() {
+        let is_arithmetic =
+            |node: &Node| node.ty.element().is_float() && matches!(node.op, Op::Binary { .. } | Op::Intrinsic { .. });
+        function.collect(is_arithmetic).into_iter().for_each(|value| function[value].flags |= implied);
+        let attributes = &mut module.prototype_mut(function.symbol).attributes.function;
+        attributes.retain(|attr| !matches!(attr, Attr::String(key, _) if **key == *"unsafe-fp-math"));
+    }
+    let declarations = function.collect(|node| matches!(node.op, Op::Intrinsic { id: Intrinsic::NoAliasScope, .. }));
+    if !declarations.is_empty() {
+        declarations.into_iter().for_each(|declaration| function.unlink(declaration));
+        for value in function.values_since(0) {
+            function.set_attachments(
+                value,
+                function.attachments(value).and_then(|list| without_scopes(&mut module.metadata, list)),
+            );
+        }
+    }
+}

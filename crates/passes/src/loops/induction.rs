@@ -1,0 +1,119 @@
+//! Simplifies the counters of loops, and deletes the loops that compute nothing else.
+//!
+//! - Of two counters with one step and starts a constant apart, the second is computed from the first.
+//! - A loop without effects whose results are all counters is replaced by their final values.
+
+use smallvec::SmallVec;
+use warpsmith_ir::*;
+
+use super::hints::Hints;
+use super::shape::Shape;
+use super::trips::{CountedExit, advance, split_constant};
+use crate::analysis::Users;
+use crate::{Change, Context};
+
+/// How many of a header's phis are compared with each other.
+const MOST_COUNTERS: usize = 32;
+
+pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
+    let (shapes, mut users, mut change) = (Shape::all(function, context), None, Change::Nothing);
+    // Earlier loops go first, so a final value never adds a use to a loop that is still to be looked at.
+    for shape in shapes.iter().rev() {
+        let is_idle =
+            |value: Value| function[value].op.is_terminator() || !context.module.effects(function, value).must_stay();
+        if shape.is_innermost
+            && shape.instructions(function).all(is_idle)
+            && delete(function, context, shape, users.get_or_insert_with(|| Users::new(function))).is_some()
+        {
+            change = Change::ControlFlow;
+        }
+    }
+    if change == Change::ControlFlow {
+        function.remove_unreachable_blocks();
+        return Ok(change);
+    }
+    Ok(Change::instructions_if(
+        shapes.iter().filter(|shape| merge_counters(function, context.types, shape)).count() > 0,
+    ))
+}
+
+#[derive(Clone, Copy)]
+struct Counter {
+    phi: Value,
+    next: Value,
+    start: Value,
+    step: Value,
+    stride: u32,
+}
+
+fn counters(function: &Function, shape: &Shape) -> SmallVec<[Counter; 4]> {
+    let recurrences = shape.recurrences(function);
+    let counter = |phi: Value| {
+        let (next, step) = recurrences.counter(function, phi).filter(|_| function.ty(phi).is_scalar())?;
+        let stride = if let Op::PtrAdd { stride, .. } = function[next].op { stride } else { 1 };
+        Some(Counter { phi, next, start: function.resolve(function.operands(phi)[recurrences.entry]), step, stride })
+    };
+    function.phis(shape.header).take(MOST_COUNTERS).filter_map(counter).collect()
+}
+
+fn merge_counters(function: &mut Function, types: &Types, shape: &Shape) -> bool {
+    let (mut kept, mut changed) = (SmallVec::<[Counter; 4]>::new(), false);
+    let origin = |function: &Function, start: Value| match function.signed(start) {
+        Some(constant) => (None, constant),
+        None => {
+            let (base, offset, _) = split_constant(function, start);
+            (Some(base), offset)
+        }
+    };
+    for counter in counters(function, shape) {
+        let (ty, (base, offset)) = (function.ty(counter.phi), origin(function, counter.start));
+        let is_parallel = |other: &&Counter| {
+            (other.step, other.stride, function.ty(other.phi), origin(function, other.start).0)
+                == (counter.step, counter.stride, ty, base)
+                && function[counter.next].flags.contains(function[other.next].flags)
+                && (other.start == counter.start || function[other.next].flags.is_empty())
+        };
+        let Some(leader) = kept.iter().find(is_parallel).filter(|_| types.bits(ty) <= 64) else {
+            kept.push(counter);
+            continue;
+        };
+        let apart = offset.wrapping_sub(origin(function, leader.start).1);
+        let b = &mut Builder::at(function, types, function.start_of(shape.header));
+        let apart = b.function.signed_constant(types.as_int(ty), apart);
+        let derived = advance(b, leader.phi, apart);
+        function.replace(counter.phi, derived);
+        changed = true;
+    }
+    changed
+}
+
+fn delete(function: &mut Function, context: &Context, shape: &Shape, users: &Users) -> Option<()> {
+    let &[(exiting, exit)] = &shape.exits[..] else { return None };
+    let counted = CountedExit::of(function, context.types, shape, exiting)
+        .filter(|counted| exiting == shape.latch && counted.is_exact());
+    let must_end = Hints::of(context.module, function, function.terminator(shape.latch)).must_progress
+        || context.prototype.has(Marker::MustProgress);
+    let is_outside = |user: &Value| function.block_of(*user).is_some_and(|block| !shape.contains(block));
+    let results: Vec<Value> =
+        shape.instructions(function).filter(|&value| users.of(value).iter().any(is_outside)).collect();
+    (function.predecessors(exit).len() == 1 && (counted.is_some() || must_end && results.is_empty())).then_some(())?;
+    let counters = counters(function, shape);
+    let counter_of = |&result: &Value| counters.iter().find(|counter| [counter.phi, counter.next].contains(&result));
+    let sources: Vec<&Counter> = results.iter().map(counter_of).collect::<Option<_>>()?;
+
+    let mut b = Builder::before(function, context.types, function.terminator(shape.preheader));
+    let passes = counted.filter(|_| !results.is_empty()).map(|counted| counted.passes(&mut b));
+    for (&result, counter) in results.iter().zip(sources) {
+        let (start, step) = (b.function.resolve(counter.start), b.function.resolve(counter.step));
+        let ty = if b.ty(start).is_pointer() { b.types.index_type(b.ty(start)) } else { b.ty(start) };
+        let (steps, step) = (b.zext(passes?, ty), b.sext(step, ty));
+        let (steps, step) =
+            (b.add_with(steps, (result == counter.next).into()), b.mul_with(step, counter.stride.into()));
+        let distance = b.mul(steps, step);
+        let last = advance(&mut b, start, distance);
+        b.function.replace(result, last);
+    }
+    let inputs = crate::control::edge_inputs(function, exiting, exit);
+    crate::control::jump_instead(function, shape.preheader, exit, &inputs);
+    Some(())
+}

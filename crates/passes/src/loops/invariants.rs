@@ -1,0 +1,121 @@
+//! Loop-invariant code motion: what every iteration computes alike is computed once, before the loop.
+//!
+//! A load moves if nothing in the loop may write what it reads, and the first iteration is sure to run it or it cannot
+//! fault. Sums and addresses are regrouped so that their invariant terms meet. Then [`promotion`] keeps in a register
+//! what the loop both reads and writes.
+
+use warpsmith_ir::*;
+
+use super::promotion;
+use super::shape::Shape;
+use crate::analysis::{Location, Touch, is_speculatable};
+use crate::memory::sroa;
+use crate::{Change, Context};
+
+/// In a loop with more writes than this, only loads of constant memory move.
+const MOST_WRITES: usize = 64;
+
+pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
+    let shapes = Shape::all(function, context);
+    if shapes.is_empty() {
+        return Ok(Change::Nothing);
+    }
+    let (uses, mut temporaries, mut changed) = (function.use_counts(), EntitySet::new(), false);
+    for shape in &shapes {
+        changed |= hoist(function, context, shape, &uses);
+        promotion::run(function, context, shape, &mut temporaries);
+    }
+    let promoted = if temporaries.is_empty() { Change::Nothing } else { sroa::run(function, context)? };
+    Ok(promoted.max(Change::instructions_if(changed)))
+}
+
+/// Whether a thread may stop at an instruction for good.
+pub(super) fn may_not_return(function: &Function, context: &Context, value: Value) -> bool {
+    match function[value].op {
+        Op::Call { .. } => context.module.effects(function, value).contains(Effects::OBSERVABLE),
+        op => matches!(op, Op::Intrinsic { id: Intrinsic::Trap | Intrinsic::DebugTrap, .. }),
+    }
+}
+
+fn hoist(function: &mut Function, context: &Context, shape: &Shape, uses: &SecondaryMap<Value, u32>) -> bool {
+    let is_write = |&value: &Value| context.module.effects(function, value).contains(Effects::WRITES);
+    let writes: Vec<Touch> = shape
+        .instructions(function)
+        .filter(is_write)
+        .take(MOST_WRITES + 1)
+        .filter_map(|value| Touch::of(function, context, value))
+        .collect();
+    let is_unwritten = |location: Location| {
+        location.invariant
+            || writes.len() <= MOST_WRITES && !writes.iter().any(|write| write.clobbers(&location, context))
+    };
+    let (end, mut may_have_stopped, mut changed) = (function.terminator(shape.preheader), false, false);
+    for &block in &shape.blocks {
+        let is_reached = shape.always_reaches(context.dominators(function), block);
+        crate::optimize::walk(function, &[block], |function, _, value| {
+            may_have_stopped |= may_not_return(function, context, value);
+            if !function.operands(value).iter().all(|&operand| shape.is_invariant(function, operand)) {
+                changed |= regroup(function, context, shape, uses, value).is_some();
+                return;
+            }
+            let (op, effects) = (function[value].op, context.module.effects(function, value));
+            let is_certain = is_reached && !may_have_stopped;
+            let can_move = match op {
+                Op::Phi(_) | Op::Alloca { .. } => false,
+                Op::Load { .. } if !effects.must_stay() => {
+                    Location::of(function, context, value).is_some_and(is_unwritten)
+                }
+                _ => (effects - Effects::MAY_TRAP).is_empty(),
+            };
+            if can_move && (is_certain || is_speculatable(function, context, value)) {
+                function.move_to(value, Position::Before(end));
+                if !is_certain && !effects.is_empty() {
+                    function.set_attachments(value, None);
+                }
+                changed = true;
+            }
+        });
+    }
+    changed
+}
+
+/// `(varying op a) op b` becomes `varying op (a op b)`, and the like for addresses. Constants stay outermost, where
+/// they fold into accesses.
+fn regroup(
+    function: &mut Function,
+    context: &Context,
+    shape: &Shape,
+    uses: &SecondaryMap<Value, u32>,
+    value: Value,
+) -> Option<()> {
+    let is_fixed = |value: Value| shape.is_invariant(function, value);
+    let varying_first = |[a, b]: [Value; 2]| {
+        Some(if is_fixed(a) { [b, a] } else { [a, b] })
+            .filter(|pair| is_fixed(pair[1]) && !function[pair[1]].op.is_constant())
+    };
+    let (outer, end) = (function[value], function.terminator(shape.preheader));
+    let inner = |value: Value| Some(function[value]).filter(|_| uses[value] == 1);
+    match outer.op {
+        Op::Binary { op, args } if op.is_commutative() && !op.is_float() => {
+            let [nested, second] = varying_first(args)?;
+            let Node { op: Op::Binary { op: same, args }, flags, .. } = inner(nested)? else { return None };
+            let [varying, first] = varying_first(args).filter(|_| same == op)?;
+            // An extension of the sum would need to know that it does not wrap.
+            let both = flags & outer.flags;
+            let flags = if op == BinaryOp::Add && both.contains(Flags::NUW) { both } else { Flags::empty() };
+            (flags == both || outer.ty.lane_bits() != 32).then_some(())?;
+            let fixed = Builder::before(function, context.types, end).binary_with(op, first, second, flags);
+            function[value] = Node::new(outer.ty, Op::Binary { op, args: [varying, fixed] }).with(flags);
+        }
+        Op::PtrAdd { args: [nested, index], stride }
+            if outer.ty.is_pointer() && is_fixed(index) && function.bits(index).is_none() =>
+        {
+            let Op::PtrAdd { args: [base, varying], stride: inner_stride } = inner(nested)?.op else { return None };
+            is_fixed(base).then_some(())?;
+            let fixed = Builder::before(function, context.types, end).ptr_add(base, index, stride, Flags::empty());
+            function[value] = Node::new(outer.ty, Op::PtrAdd { args: [fixed, varying], stride: inner_stride });
+        }
+        _ => return None,
+    }
+    Some(())
+}

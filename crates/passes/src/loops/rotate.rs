@@ -1,0 +1,58 @@
+//! Moves a loop's test from its top to its bottom, with a copy before the loop as a guard. An iteration then takes one
+//! branch, and the body is known to run, so that loads can be hoisted from it.
+
+use warpsmith_ir::*;
+
+use super::shape::Shape;
+use crate::analysis::cost;
+use crate::control::pass_hints;
+use crate::control::threading::can_copy;
+use crate::edit::Cloner;
+use crate::{Change, Context};
+
+/// The most that the copied header may cost.
+const BUDGET: u32 = 16;
+
+pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
+    let (mut cloner, mut changed) = (Cloner::within(context.types), false);
+    for Shape { preheader, header, latch, exits, .. } in Shape::all(function, context) {
+        let is_exiting = |block: Block| exits.iter().any(|exit| exit.0 == block);
+        let (test, closing) = (function.terminator(header), function.terminator(latch));
+        if !matches!(function[test].op, Op::Branch { .. })
+            || !is_exiting(header)
+            || is_exiting(latch) && !is_only_way_to_trap(function, &exits, latch, header)
+            || function
+                .successors(header)
+                .iter()
+                .any(|&next| function.predecessors(next).len() > 1 && !exits.contains(&(header, next)))
+            || cost::size_of_blocks(function, [header]) > BUDGET
+            || !function.instructions(header).all(|value| can_copy(function, context, value))
+        {
+            continue;
+        }
+        cloner.restart();
+        let inputs = cloner.inputs(function, preheader, header);
+        function.remove_terminator(preheader);
+        cloner.enter(function, header, preheader, &inputs);
+        cloner.copy_instructions(function, header, Position::End(preheader));
+        cloner.copy_terminator(function, header, preheader, |_, _, target| target);
+        pass_hints(function, closing, test);
+        function.set_attachments(closing, None);
+        changed = true;
+    }
+    if changed {
+        cloner.versions.repair(function, context.types);
+    }
+    Ok(Change::control_flow_if(changed))
+}
+
+/// Whether the latch only checks for an error, while the header is the real way out.
+fn is_only_way_to_trap(function: &Function, exits: &[(Block, Block)], latch: Block, header: Block) -> bool {
+    let traps = |from: Block| {
+        exits
+            .iter()
+            .filter(|exit| exit.0 == from)
+            .all(|exit| function[function.terminator(exit.1)].op == Op::Unreachable)
+    };
+    traps(latch) && !traps(header)
+}

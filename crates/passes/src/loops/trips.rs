@@ -1,0 +1,147 @@
+//! How many times a loop runs, from a test of a counter against a fixed limit.
+
+use warpsmith_ir::IntPredicate::*;
+use warpsmith_ir::*;
+
+use super::shape::Shape;
+
+/// A branch that stays in the loop while `tested pred limit`, where `tested` is a counter plus a constant.
+#[derive(Clone, Copy)]
+pub struct CountedExit {
+    pub block: Block,
+    pub stay: Block,
+    pub exit: Block,
+    pub tested: Value,
+    pub limit: Value,
+    pred: IntPredicate,
+    /// The counter in the first iteration, and what `tested` has added to it.
+    start: Value,
+    offset: i64,
+    /// In bytes, for a pointer.
+    pub step: i64,
+    /// The wrap flags of every step.
+    flags: Flags,
+}
+
+/// A value as another plus a constant, with the wrap flags of that sum. Pointers count as unsigned.
+pub fn split_constant(function: &Function, mut value: Value) -> (Value, i64, Flags) {
+    let (mut offset, mut flags) = (0i64, Flags::NUW | Flags::NSW);
+    for _ in 0..4 {
+        let node = &function[function.resolve(value)];
+        let (base, added, own) = match node.op {
+            Op::Binary { op: BinaryOp::Add, args: [base, added] } => (base, function.signed(added), node.flags),
+            Op::Binary { op: BinaryOp::Or, args: [base, added] } if node.flags.contains(Flags::DISJOINT) => {
+                (base, function.signed(added), Flags::NUW | Flags::NSW)
+            }
+            Op::PtrAdd { args: [base, index], stride } if node.ty.is_pointer() => {
+                let own = if node.flags.contains(Flags::INBOUNDS) { Flags::NUW } else { Flags::empty() };
+                (base, function.signed(index).and_then(|index| index.checked_mul(stride.into())), own)
+            }
+            _ => break,
+        };
+        let Some((added, sum)) = added.and_then(|added| Some((added, offset.checked_add(added)?))) else { break };
+        // Read as unsigned, a negative term is a huge one.
+        (value, offset, flags) =
+            (base, sum, flags & if added < 0 && node.ty.is_int() { own - Flags::NUW } else { own });
+    }
+    (function.resolve(value), offset, flags)
+}
+
+impl CountedExit {
+    /// The test that ends `block`, which every iteration must pass.
+    pub fn of(function: &Function, types: &Types, shape: &Shape, block: Block) -> Option<Self> {
+        let Op::Branch { cond, targets } = function[function.terminator(block)].op else { return None };
+        let Op::ICmp { mut pred, args: [mut tested, mut limit] } = function[function.resolve(cond)].op else {
+            return None;
+        };
+        let [stay, exit] = match targets.map(|target| shape.contains(target)) {
+            [true, false] => targets,
+            [false, true] => {
+                pred = pred.inverse();
+                [targets[1], targets[0]]
+            }
+            _ => return None,
+        };
+        if shape.is_invariant(function, tested) {
+            (pred, tested, limit) = (pred.swapped(), limit, tested);
+        }
+        let (counter, offset, own_flags) = split_constant(function, tested);
+        let (ty, in_header) =
+            (function.ty(tested), function[counter].op.is_phi() && function.block_of(counter) == Some(shape.header));
+        let is_whole = ty.is_int() || types.index_type(ty) == types.as_int(ty);
+        (in_header && is_whole && (2..=64).contains(&types.bits(ty)) && shape.is_invariant(function, limit))
+            .then_some(())?;
+        let (same, step, flags) = split_constant(function, function.phi_input(counter, shape.latch));
+        let fits = |number: i64| sign_extend(number as u128, types.bits(ty)) == number.into();
+        let approaches = match pred.unsigned() {
+            Ne => step != 0,
+            Ult | Ule => step > 0,
+            Ugt | Uge => step < 0,
+            _ => false,
+        };
+        let (start, limit) = (function.resolve(function.phi_input(counter, shape.preheader)), function.resolve(limit));
+        (same == counter && approaches && fits(step) && fits(offset) && shape.loops.of(block) == Some(shape.id))
+            .then_some(Self { block, stay, exit, tested, limit, pred, start, offset, step, flags: flags & own_flags })
+    }
+
+    /// Whether the test fails as soon as [`Self::passes`] says, and the counter cannot step over the limit and wrap.
+    pub fn is_exact(&self) -> bool {
+        let is_strict = matches!(self.pred.unsigned(), Ne | Ult | Ugt);
+        let exact = if self.pred.is_signed() { Flags::NSW } else { Flags::NUW };
+        is_strict && self.step.unsigned_abs() == 1 || self.pred != Ne && self.flags.contains(exact)
+    }
+
+    /// What is tested in the first iteration.
+    pub fn first(&self, b: &mut Builder) -> Value {
+        let offset = b.function.signed_constant(b.types.as_int(b.ty(self.start)), self.offset);
+        advance(b, self.start, offset)
+    }
+
+    /// How many times in a row the test holds at least, as an unsigned integer of the counter's width.
+    pub fn passes(&self, b: &mut Builder) -> Value {
+        let first = self.first(b);
+        let [from, to] = if self.step > 0 { [first, self.limit] } else { [self.limit, first] }.map(|end| b.as_int(end));
+        let (distance, step) = (b.sub(to, from), b.like(from, self.step.unsigned_abs().into()));
+        if self.pred == Ne {
+            return b.binary(BinaryOp::UDiv, distance, step);
+        }
+        let is_strict = matches!(self.pred.unsigned(), Ult | Ugt);
+        let short = if is_strict { b.add_with(distance, u128::MAX) } else { distance };
+        let further = b.binary(BinaryOp::UDiv, short, step);
+        let (count, holds, none) = (b.add_with(further, 1), b.icmp(self.pred, first, self.limit), b.like(from, 0));
+        b.select(holds, count, none)
+    }
+
+    /// The number of the iteration in which the test fails, from 1, if the limit is a constant distance from the start.
+    pub fn constant_trips(&self, function: &Function, types: &Types) -> Option<u64> {
+        let (width, signed) = (types.bits(function.ty(self.tested)), self.pred.is_signed());
+        let read = |bits: i128| {
+            if signed { sign_extend(bits as u128, width) } else { (bits as u128 & low_bits(width)) as i128 }
+        };
+        let (first, limit) = match function.signed(self.start).zip(function.signed(self.limit)) {
+            Some((start, limit)) => (read(i128::from(start) + i128::from(self.offset)), read(limit.into())),
+            None => {
+                let [(base, start, start_flags), (same, limit, limit_flags)] =
+                    [self.start, self.limit].map(|end| split_constant(function, end));
+                let exact =
+                    (start_flags & limit_flags & self.flags).contains(if signed { Flags::NSW } else { Flags::NUW });
+                (base == same && (exact || self.pred == Ne))
+                    .then_some((i128::from(start) + i128::from(self.offset), limit.into()))?
+            }
+        };
+        let (distance, step) = ((limit - first) * i128::from(self.step.signum()), i128::from(self.step).abs());
+        let passes = match self.pred.unsigned() {
+            Ne => Some((distance as u128 & low_bits(width)) as i128).filter(|distance| distance % step == 0)? / step,
+            Ult | Ugt => (distance + step - 1).max(0) / step,
+            _ => (distance + step).max(0) / step,
+        };
+        let last = first + passes * i128::from(self.step);
+        let is_symbolic = function.bits(self.start).is_none();
+        u64::try_from(passes + 1).ok().filter(|_| self.pred == Ne || is_symbolic || read(last) == last)
+    }
+}
+
+/// An integer or a pointer, moved on by an integer of its width.
+pub fn advance(b: &mut Builder, from: Value, by: Value) -> Value {
+    if b.ty(from).is_pointer() { b.ptr_add(from, by, 1, Flags::empty()) } else { b.add(from, by) }
+}

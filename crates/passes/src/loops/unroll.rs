@@ -1,0 +1,163 @@
+//! Loop unrolling, in two passes.
+//!
+//! Full unrolling runs early, since constant indices let arrays become registers. Partial unrolling runs last: it saves
+//! tests, and puts several iterations' loads side by side. It never leaves a remainder of a loop with a convergent
+//! instruction, whose threads would then wait for each other in different copies.
+
+mod copies;
+mod rehearsal;
+
+use warpsmith_ir::*;
+
+use self::copies::Unroller;
+use super::hints::{Hints, Unrolling};
+use super::shape::Shape;
+use super::trips::CountedExit;
+use crate::analysis::{Loop, cost};
+use crate::control::threading::is_unique;
+use crate::edit::Cloner;
+use crate::{Change, Context, Level};
+
+/// The size that a loop may reach when a pragma asks for it.
+const ASKED_SIZE: u32 = 16 * 1024;
+/// How much one run may add to a function.
+const MOST_GROWTH: u32 = 64 * 1024;
+/// The size that a partly unrolled body may reach, and the most copies in it.
+const PARTIAL_SIZE: u32 = 64;
+const MOST_COPIES: u32 = 8;
+
+/// The size that a loop may reach unasked.
+fn size_limit(context: &Context) -> u32 {
+    match context.level {
+        _ if context.prototype.has(Marker::OptSize) || context.prototype.has(Marker::MinSize) => 0,
+        Level::O0 | Level::O1 => 0,
+        Level::O2 => 150,
+        Level::O3 => 300,
+    }
+}
+
+/// A loop that may be unrolled.
+struct Candidate<'a> {
+    shape: &'a Shape<'a>,
+    hints: Hints,
+    size: u32,
+    /// The first test that every iteration passes and that has a constant count.
+    counted: Option<(CountedExit, u64)>,
+}
+
+/// Lets `unroll` try each loop that holds no other that has changed. It returns the size of what it added.
+fn for_each_loop(
+    function: &mut Function,
+    context: &Context,
+    unroll: fn(&mut Unroller, &Context, &Candidate) -> Option<u32>,
+) -> Change {
+    let shapes = Shape::all(function, context);
+    let dominators = context.dominators(function);
+    if shapes.is_empty() || !dominators.is_reducible(function) {
+        return Change::Nothing;
+    }
+    let (mut cloner, mut outdated, mut growth) = (Cloner::within(context.types), EntitySet::<Loop>::new(), None);
+    let room = MOST_GROWTH.saturating_sub(function.value_count() as u32 / 16);
+    for shape in &shapes {
+        if outdated.contains(shape.id) || growth.is_some_and(|growth| growth > room) {
+            continue;
+        }
+        let hints = Hints::of(context.module, function, function.terminator(shape.latch));
+        if hints.unrolling == Unrolling::Disabled
+            || shape.instructions(function).any(|value| is_unique(function, context.module, value))
+        {
+            continue;
+        }
+        let tests = shape.exits.iter().filter(|exit| dominators.dominates(exit.0, shape.latch));
+        let counted = tests.filter_map(|exit| CountedExit::of(function, context.types, shape, exit.0));
+        let counted = counted
+            .filter_map(|test| Some((test, test.constant_trips(function, context.types)?)))
+            .min_by_key(|found| found.1);
+        let candidate =
+            Candidate { shape, hints, size: cost::size_of_blocks(function, shape.blocks.iter().copied()), counted };
+        cloner.restart();
+        if let Some(added) =
+            unroll(&mut Unroller { function, types: context.types, cloner: &mut cloner, shape }, context, &candidate)
+        {
+            growth = Some(growth.unwrap_or(0) + added);
+            for outer in std::iter::successors(shape.loops.parent(shape.id), |&id| shape.loops.parent(id)) {
+                if !outdated.insert(outer) {
+                    break;
+                }
+            }
+        }
+    }
+    if growth.is_some() {
+        cloner.versions.repair(function, context.types);
+    }
+    Change::control_flow_if(growth.is_some())
+}
+
+pub fn fully(function: &mut Function, context: &Context) -> Result<Change> {
+    Ok(for_each_loop(function, context, |unroller, context, candidate| {
+        let (limit, most_trips) = match candidate.hints.unrolling {
+            Unrolling::Count(count) => (ASKED_SIZE, count),
+            Unrolling::Enabled | Unrolling::Full => (ASKED_SIZE, ASKED_SIZE),
+            _ => (size_limit(context), size_limit(context).max(1)),
+        };
+        let estimate = rehearsal::run(unroller.function, context, candidate, limit, most_trips)?;
+        unroller.fully(
+            estimate.trips,
+            candidate.counted.filter(|counted| counted.1 == u64::from(estimate.trips)).map(|counted| counted.0),
+        );
+        Some(estimate.size)
+    }))
+}
+
+pub fn partly(function: &mut Function, context: &Context) -> Result<Change> {
+    Ok(for_each_loop(function, context, |unroller, context, &Candidate { shape, hints, size, counted }| {
+        let function = &*unroller.function;
+        let (most, is_asked) = match hints.unrolling {
+            Unrolling::Count(count) => (count.min(ASKED_SIZE / size.max(1)), true),
+            Unrolling::Enabled => (fitting(size, size_limit(context).max(PARTIAL_SIZE)), false),
+            Unrolling::Unstated
+                if shape.is_innermost && shape.exits.len() == 1 && !has_real_call(function, context, shape) =>
+            {
+                (fitting(size, PARTIAL_SIZE * size_limit(context) / 300), false)
+            }
+            _ => return None,
+        };
+        (most >= 2).then_some(())?;
+        let at_latch = counted.filter(|counted| counted.0.block == shape.latch);
+        let is_convergent = shape
+            .instructions(function)
+            .any(|value| context.module.effects(function, value).contains(Effects::CONVERGENT));
+        let divisor =
+            at_latch.and_then(|(_, trips)| (2..=most).rev().find(|&copies| trips.is_multiple_of(copies.into())));
+        let test = CountedExit::of(function, context.types, shape, shape.latch)
+            .filter(|_| !is_convergent && !hints.no_remainder);
+        let copies = match (divisor.filter(|&copies| !is_asked || copies == most), test) {
+            (Some(copies), _) => unroller.in_place(copies, false, is_asked),
+            (None, Some(test))
+                if u64::from(most) < 1 << (context.types.bits(function.ty(test.tested)) - 1)
+                    && (is_asked || at_latch.is_none_or(|(_, trips)| trips > 2 * u64::from(most))) =>
+            {
+                unroller.with_remainder(if is_asked { most } else { 1 << most.ilog2() }, &test, is_asked)
+            }
+            _ if is_asked => unroller.in_place(most, true, true),
+            _ => return None,
+        };
+        Some(copies * size)
+    }))
+}
+
+/// How many copies of a body fit in a size. They share one test and one branch.
+fn fitting(size: u32, limit: u32) -> u32 {
+    (limit.saturating_sub(2) / size.saturating_sub(2).max(1)).min(MOST_COPIES)
+}
+
+/// Next to a call, a loop's own instructions do not count.
+fn has_real_call(function: &Function, context: &Context, shape: &Shape) -> bool {
+    shape.instructions(function).any(|value| {
+        matches!(function[value].op, Op::Call { .. })
+            && match function[function.operands(value)[0]].op {
+                Op::Symbol(callee) => !context.module.symbols[callee].is_reserved(),
+                callee => !matches!(callee, Op::Asm(_)),
+            }
+    })
+}

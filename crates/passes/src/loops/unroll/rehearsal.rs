@@ -1,0 +1,188 @@
+//! Goes through a loop with what is constant at its start, to learn whether it ends and how much of it would be left
+//! once unrolled. That needs no formula, so it counts halving strides and table-driven loops as well as any.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpsmith_ir::*;
+
+use super::Candidate;
+use crate::analysis::{cost, locate};
+use crate::{Context, propagate};
+
+/// The more of a loop folds away, the larger it may get: up to this many times the limit.
+const MOST_BOOST: u32 = 4;
+
+pub(super) struct Estimate {
+    pub trips: u32,
+    pub size: u32,
+}
+
+pub(super) fn run(
+    function: &mut Function,
+    context: &Context,
+    candidate: &Candidate,
+    limit: u32,
+    most_trips: u32,
+) -> Option<Estimate> {
+    let shape = candidate.shape;
+    if candidate.counted.is_some_and(|(_, trips)| trips > most_trips.into()) && shape.exits.len() == 1 {
+        return None;
+    }
+    let phis: SmallVec<[Value; 8]> = function.phis(shape.header).collect();
+    let mut rehearsal =
+        Rehearsal { context, known: FxHashMap::default(), edges: Vec::new(), left: 0, run: 0, touches_stack: false };
+    let mut inputs: SmallVec<[_; 8]> =
+        phis.iter().map(|&phi| rehearsal.look_up(function, function.phi_input(phi, shape.preheader))).collect();
+    for trips in 1..=most_trips {
+        rehearsal.known.clear();
+        rehearsal.known.extend(phis.iter().zip(&inputs).filter_map(|(&phi, &input)| Some((phi, input?))));
+        let (decided_an_exit, goes_on) = rehearsal.iteration(function, candidate);
+        if !goes_on || candidate.counted.is_some_and(|counted| counted.1 == u64::from(trips)) {
+            let Rehearsal { left, run, touches_stack, .. } = rehearsal;
+            let boost = if touches_stack {
+                MOST_BOOST * 100
+            } else {
+                (run.saturating_mul(100) / left.max(1)).clamp(100, MOST_BOOST * 100)
+            };
+            return (trips == 1 || left <= limit * boost / 100).then_some(Estimate { trips, size: left });
+        }
+        if !decided_an_exit && candidate.counted.is_none()
+            || rehearsal.left > limit * MOST_BOOST
+            || rehearsal.run > limit * MOST_BOOST * 4
+        {
+            return None;
+        }
+        inputs = phis.iter().map(|&phi| rehearsal.look_up(function, function.phi_input(phi, shape.latch))).collect();
+    }
+    None
+}
+
+/// What an instruction is in one iteration.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Known {
+    Constant(Value),
+    /// A constant offset from something that the loop does not change.
+    Address(Value),
+}
+
+struct Rehearsal<'a> {
+    context: &'a Context<'a>,
+    known: FxHashMap<Value, Known>,
+    /// The edges taken in this iteration that lead to a block not yet seen.
+    edges: Vec<(Block, Block)>,
+    /// The size of what does not fold, and of everything that was reached.
+    left: u32,
+    run: u32,
+    /// Whether unrolling gives an access of a stack object a constant offset.
+    touches_stack: bool,
+}
+
+impl Rehearsal<'_> {
+    fn look_up(&self, function: &Function, value: Value) -> Option<Known> {
+        let value = function.resolve(value);
+        match function[value].op {
+            op if op.is_constant() && !matches!(op, Op::Symbol(_)) => Some(Known::Constant(value)),
+            _ if let Some(&known) = self.known.get(&value) => Some(known),
+            _ if function.ty(value).is_pointer() => {
+                let base = locate(function, value).0;
+                matches!(function[base].op, Op::Alloca { .. } | Op::Symbol(_)).then_some(Known::Address(base))
+            }
+            _ => None,
+        }
+    }
+
+    /// Returns whether a way out was decided by what is known, and whether the loop may go round again.
+    fn iteration(&mut self, function: &mut Function, candidate: &Candidate) -> (bool, bool) {
+        let (shape, mut decided_an_exit) = (candidate.shape, false);
+        self.edges.clear();
+        for &block in &shape.blocks {
+            let entered: SmallVec<[Block; 4]> =
+                self.edges.extract_if(.., |edge| edge.1 == block).map(|edge| edge.0).collect();
+            if block != shape.header && entered.is_empty() {
+                continue;
+            }
+            let is_header = shape.loops.of(block).is_some_and(|id| shape.loops.header(id) == block);
+            let mut cursor = function.first(block);
+            while let Some(value) = cursor {
+                cursor = function.next(value);
+                if function[value].op.is_phi() {
+                    let mut inputs =
+                        entered.iter().map(|&from| self.look_up(function, function.phi_input(value, from)));
+                    let same =
+                        inputs.next().flatten().filter(|&first| !is_header && inputs.all(|input| input == Some(first)));
+                    self.known.extend(same.map(|known| (value, known)));
+                    continue;
+                }
+                let (node, is_informed) = self.with_constants(function, value);
+                let folds = match propagate::taken_target(function, &node) {
+                    _ if !node.op.is_terminator() => self.evaluate(function, value, &node, is_informed),
+                    taken => {
+                        decided_an_exit |= is_informed && shape.exits.iter().any(|exit| exit.0 == block);
+                        let targets =
+                            function.targets_of(&node).iter().filter(|&&next| taken.is_none_or(|taken| taken == next));
+                        self.edges.extend(targets.filter(|&&next| shape.contains(next)).map(|&next| (block, next)));
+                        taken.is_some() || candidate.counted.is_some_and(|counted| counted.0.block == block)
+                    }
+                };
+                let size = cost::size(function, value);
+                (self.run, self.left) = (self.run + size, self.left + if folds { 0 } else { size });
+            }
+        }
+        (decided_an_exit, self.edges.iter().any(|edge| edge.1 == shape.header))
+    }
+
+    /// An instruction with constants for the operands that are known, and whether there were any.
+    fn with_constants(&self, function: &mut Function, value: Value) -> (Node, bool) {
+        let constant = |operand: &Value| {
+            if let Some(&Known::Constant(constant)) = self.known.get(operand) { Some(constant) } else { None }
+        };
+        if !function.operands(value).iter().any(|operand| constant(operand).is_some()) {
+            return (function[value], false);
+        }
+        let mut node = function.duplicate(value);
+        function
+            .operands_of_mut(&mut node)
+            .iter_mut()
+            .for_each(|operand| *operand = constant(operand).unwrap_or(*operand));
+        (node, true)
+    }
+
+    /// Returns whether the instruction would cost nothing.
+    fn evaluate(&mut self, function: &mut Function, value: Value, node: &Node, is_informed: bool) -> bool {
+        if let Some(simpler) = is_informed.then(|| fold::simplify(function, self.context.types, node)).flatten() {
+            self.known.extend(self.look_up(function, simpler).map(|known| (value, known)));
+            return true;
+        }
+        match node.op {
+            Op::PtrAdd { args: [base, index], .. } if function.bits(index).is_some() => {
+                self.known.extend(
+                    self.look_up(function, base)
+                        .filter(|known| matches!(known, Known::Address(_)))
+                        .map(|known| (value, known)),
+                );
+                true
+            }
+            Op::Cast { op: CastOp::AddrSpaceCast, arg } => {
+                self.known.extend(
+                    self.look_up(function, arg)
+                        .filter(|known| matches!(known, Known::Address(_)))
+                        .map(|known| (value, known)),
+                );
+                true
+            }
+            Op::Load { ptr, .. } | Op::Store { args: [_, ptr], .. } => match self.known.get(&ptr) {
+                Some(&Known::Address(base)) => match function[base].op {
+                    Op::Symbol(symbol) => {
+                        self.context.module.symbols[symbol].variable().is_some_and(|variable| variable.constant)
+                    }
+                    _ => {
+                        self.touches_stack = true;
+                        true
+                    }
+                },
+                _ => false,
+            },
+            _ => false,
+        }
+    }
+}

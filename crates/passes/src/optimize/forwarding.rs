@@ -1,0 +1,202 @@
+//! What memory is known to hold, during a walk down the dominator tree.
+//!
+//! The instructions that write memory form a chain back to the entry. A load looks a bounded way along it for one that
+//! may have changed what an earlier access left; at a join it may also find a value on every edge, and merge them.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpsmith_ir::*;
+
+use super::gvn::weaken;
+use crate::Context;
+use crate::analysis::{Location, Touch, split_offset};
+
+/// How many writes a load looks past, and how many blocks a join looks through for them.
+const WINDOW: usize = 24;
+/// How many earlier accesses of an address are tried, and how many edges are merged.
+const MOST_CANDIDATES: usize = 4;
+
+/// A link in the chain of what may have written memory.
+#[derive(Clone, Copy)]
+enum Link {
+    Write(Value),
+    /// Whatever lies on the paths into this block from its immediate dominator.
+    Join(Block),
+}
+
+/// A value known to be in memory, as of a link of the chain.
+#[derive(Clone, Copy)]
+struct Available {
+    value: Value,
+    block: Block,
+    link: u32,
+    /// The previous access of the same bytes, counted from 1.
+    previous: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Memory {
+    /// Each link, with the number of the one before it. Links are numbered from 1.
+    chain: Vec<(Link, u32)>,
+    /// The last link in each block that has been entered.
+    last: SecondaryMap<Block, u32>,
+    entered: EntitySet<Block>,
+    accesses: Vec<Available>,
+    /// By base, offset and size.
+    latest: FxHashMap<(Value, i64, u64), u32>,
+}
+
+/// What a load or store looks for among the earlier accesses of its bytes.
+struct Query<'a> {
+    context: &'a Context<'a>,
+    location: Location,
+    ty: Type,
+    latest: u32,
+}
+
+impl Memory {
+    fn push(&mut self, block: Block, link: Link) {
+        self.chain.push((link, self.last[block]));
+        self.last[block] = self.chain.len() as u32;
+    }
+
+    pub fn enter(&mut self, dominators: &Dominators, block: Block) {
+        self.entered.insert(block);
+        if let Some(parent) = dominators.parent(block) {
+            self.last[block] = self.last[parent];
+            self.push(block, Link::Join(block));
+        }
+    }
+
+    /// Returns what a load gives, if that is known; or a store itself, if memory has its value already.
+    pub fn visit(
+        &mut self,
+        function: &mut Function,
+        context: &Context,
+        block: Block,
+        access: Value,
+        effects: Effects,
+    ) -> Option<Value> {
+        let (content, ptr) = match function[access].op {
+            Op::Load { ptr, .. } if !effects.contains(Effects::OBSERVABLE) => (access, ptr),
+            Op::Store { args: [stored, ptr], .. } if !effects.contains(Effects::OBSERVABLE) => (stored, ptr),
+            _ => {
+                if effects.contains(Effects::WRITES) {
+                    self.push(block, Link::Write(access));
+                }
+                return None;
+            }
+        };
+        let ((base, offset), ty) = (split_offset(function, ptr), function.ty(content));
+        let key = (base, offset, context.types.store_size(ty));
+        let previous = self.latest.insert(key, self.accesses.len() as u32 + 1).unwrap_or(0);
+        let location = (previous != 0).then(|| Location::of(function, context, access)).flatten();
+        let found = location.map(|location| Query { context, location, ty, latest: previous }).and_then(|query| {
+            let earlier = self.find(function, &query, block);
+            if content != access {
+                return (earlier == Some(content)).then_some(access);
+            }
+            let before = Position::Before(access);
+            earlier
+                .map(|earlier| reuse(function, context, earlier, access, before))
+                .or_else(|| self.merge(function, &query, access))
+        });
+        if content != access && found.is_none() {
+            self.push(block, Link::Write(access));
+        }
+        self.accesses.push(Available { value: content, block, link: self.last[block], previous });
+        found
+    }
+
+    /// What the bytes hold at the last link of a block.
+    fn find(&self, function: &Function, query: &Query, block: Block) -> Option<Value> {
+        let at = |number: u32| Some(self.accesses[number.checked_sub(1)? as usize]);
+        let dominators = query.context.dominators(function);
+        let earlier = std::iter::successors(at(query.latest), |earlier| at(earlier.previous))
+            .take(MOST_CANDIDATES)
+            .find(|earlier| dominators.dominates(earlier.block, block))?;
+        let found = function.resolve(earlier.value);
+        // A pointer cannot be made from the bits of an integer, nor a vector that may have a poison lane be read whole.
+        let is_number = |ty: Type| ty.is_scalar() && !ty.is_pointer();
+        let (from, to) = (function.ty(found), query.ty);
+        let convertible = from == to || is_number(from) && is_number(to) && from.lane_bits() == to.lane_bits();
+        let is_intact = || {
+            query.location.invariant
+                || self.search(function, query, self.last[block], |link, _| link == earlier.link).is_some()
+        };
+        (convertible && is_intact()).then_some(found)
+    }
+
+    /// The first link from `link` back that is the goal, if none before it may change the bytes.
+    fn search(
+        &self,
+        function: &Function,
+        query: &Query,
+        mut link: u32,
+        is_goal: impl Fn(u32, Option<Link>) -> bool,
+    ) -> Option<u32> {
+        let Query { context, location, .. } = query;
+        let clobbers =
+            |write: Value| Touch::of(function, context, write).is_some_and(|touch| touch.clobbers(location, context));
+        for _ in 0..WINDOW {
+            let entry = link.checked_sub(1).map(|index| self.chain[index as usize]);
+            if is_goal(link, entry.map(|entry| entry.0)) {
+                return Some(link);
+            }
+            let (current, previous) = entry?;
+            let clobbered = match current {
+                Link::Write(write) => clobbers(write),
+                Link::Join(block) => any_on_the_way(function, context.dominators(function), block, clobbers),
+            };
+            link = (!clobbered).then_some(previous)?;
+        }
+        None
+    }
+
+    /// A phi at the nearest join above a load, if every edge into it has the value.
+    fn merge(&self, function: &mut Function, query: &Query, load: Value) -> Option<Value> {
+        let is_join = |_, link| matches!(link, Some(Link::Join(block)) if function.predecessors(block).len() > 1);
+        let link = self.search(function, query, self.last[function.block_of(load)?], is_join)?;
+        let Link::Join(join) = self.chain[link as usize - 1].0 else { return None };
+        let (edges, dominators) = (function.predecessors(join), query.context.dominators(function));
+        let is_finished = |&from: &Block| self.entered.contains(from) && !dominators.dominates(join, from);
+        (edges.len() <= MOST_CANDIDATES && edges.iter().all(is_finished)).then_some(())?;
+        let on_edge = |&from: &Block| Some((self.find(function, query, from)?, function.terminator(from)));
+        let found: SmallVec<[_; MOST_CANDIDATES]> = edges.iter().map(on_edge).collect::<Option<_>>()?;
+        let inputs: SmallVec<[Value; MOST_CANDIDATES]> = found
+            .iter()
+            .map(|&(value, end)| reuse(function, query.context, value, load, Position::Before(end)))
+            .collect();
+        Some(function.add_phi(join, query.ty, &inputs))
+    }
+}
+
+/// An earlier access's value, fit to stand for a load.
+fn reuse(function: &mut Function, context: &Context, earlier: Value, load: Value, position: Position) -> Value {
+    if matches!(function[earlier].op, Op::Load { .. }) && context.module.stated_range(function, earlier).is_some() {
+        weaken(function, earlier, load);
+    }
+    let ty = function.ty(load);
+    Builder::at(function, context.types, position).reinterpret(earlier, ty)
+}
+
+/// Whether an instruction between a block and its immediate dominator passes `test`, or they are too many to try.
+fn any_on_the_way(function: &Function, dominators: &Dominators, block: Block, test: impl Fn(Value) -> bool) -> bool {
+    let (mut between, mut budget) = (SmallVec::<[Block; 8]>::new(), 8 * WINDOW);
+    let mut next = Some(block);
+    for explored in 0.. {
+        let Some(current) = next else { break };
+        for &from in function.predecessors(current).iter().filter(|&&from| Some(from) != dominators.parent(block)) {
+            if between.contains(&from) {
+                continue;
+            }
+            between.push(from);
+            let mut spend = || budget.checked_sub(1).map(|left| budget = left).is_none();
+            if between.len() > WINDOW || function.instructions(from).any(|value| spend() || test(value)) {
+                return true;
+            }
+        }
+        next = between.get(explored).copied();
+    }
+    false
+}
