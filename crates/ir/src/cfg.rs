@@ -115,15 +115,6 @@ impl Dominators {
         self.nodes[block].start != 0
     }
 
-    /// Whether every cycle has one entry, and so is a natural loop.
-    pub fn is_reducible(&self, function: &Function) -> bool {
-        let mut seen = EntitySet::with_capacity(function.block_count());
-        self.reverse_postorder.iter().all(|&block| {
-            seen.insert(block);
-            function.successors(block).iter().all(|&next| !seen.contains(next) || self.dominates(next, block))
-        })
-    }
-
     /// The immediate dominator.
     pub fn parent(&self, block: Block) -> Option<Block> {
         self.nodes[block].parent.expand()

@@ -26,6 +26,8 @@ pub struct Options {
     pub processor: Option<Processor>,
     /// Such as `+ptx87`, separated by commas.
     pub features: String,
+    /// Where no version is asked for, the lowest to use.
+    pub least_version: Option<PtxVersion>,
     /// Answers to reflect, of which the last for a key wins.
     pub reflect: Vec<(String, i64)>,
     pub reflect_enabled: bool,
@@ -48,6 +50,7 @@ impl Default for Options {
             level: Level::O3,
             processor: None,
             features: String::new(),
+            least_version: None,
             reflect: Vec::new(),
             reflect_enabled: true,
             range_sm: None,
@@ -98,11 +101,12 @@ impl Nvptx {
             let versions = fitting.filter_map(|own| versions_in(own.string("target-features")?).max());
             versions.max().filter(|&own| own.known() && own >= processor.least_ptx())
         });
+        let least = options.least_version.into_iter().fold(processor.least_ptx(), Ord::max);
         Ok(Self {
             options,
             processor,
             processor_is_known: named.is_some(),
-            version: version.unwrap_or(processor.least_ptx()),
+            version: version.unwrap_or(least),
             version_is_fixed: version.is_some(),
             may_use_clusters: processor.sm() >= 90 && may_use_clusters(module),
             opencl: triple::is_opencl(&module.triple),

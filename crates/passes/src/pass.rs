@@ -52,6 +52,22 @@ pub struct Pass<T: 'static> {
     levels: [Level; 2],
 }
 
+impl<T> Copy for Run<T> {}
+
+impl<T> Clone for Run<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Pass<T> {}
+
+impl<T> Clone for Pass<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
 impl<T> Pass<T> {
     const fn new(name: &'static str, run: Run<T>) -> Self {
         Self { name, run, nested: &[], rounds: 1, levels: [Level::O0, Level::O3] }
@@ -92,6 +108,11 @@ impl<T> Pass<T> {
 
     pub const fn only_at(self, level: Level) -> Self {
         Self { levels: [level; 2], ..self }
+    }
+
+    /// Without the passes that follow or repeat it in a pipeline.
+    pub fn alone(&self) -> Self {
+        Self { nested: &[], rounds: 1, ..*self }
     }
 
     /// This pass and those nested in it.

@@ -3,8 +3,8 @@
 
 mod nvptx;
 
-use warpsmith_ir::{self as ir, DataLayout, Module};
-use warpsmith_passes::{Driver, Pass, Target};
+use warpsmith_ir::{self as ir, DataLayout, Function, Module};
+use warpsmith_passes::{Driver, Optimizer, Pass, Target};
 
 use crate::{Error, Options, Output};
 
@@ -30,8 +30,13 @@ pub(crate) trait Backend: Target + Sized + 'static {
     /// The code, kernels and warnings for a module that has been through [`Self::PIPELINE`].
     fn generate(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<Output>;
 
+    /// Folds a library's function as it is linked, so that what only its dead code needs is never read.
+    fn prepare_import(&self, _: &Module, _: &mut Function) -> ir::Result<()> {
+        Ok(())
+    }
+
     fn passes() -> impl Iterator<Item = &'static Pass<Self>> {
-        Self::OPTIMIZER_START.iter().chain(Self::PIPELINE)
+        [Self::OPTIMIZER_START, Optimizer::PIPELINE, Self::PIPELINE].into_iter().flatten().flat_map(Pass::flattened)
     }
 }
 

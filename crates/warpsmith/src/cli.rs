@@ -29,12 +29,14 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Compile LLVM IR, text or bitcode
+    /// Link, optimize and compile LLVM IR, text or bitcode
     Compile(compile::Arguments),
     /// Generate code, with the flags of LLVM's llc
     Llc,
     /// Run passes and print the IR, with the flags of LLVM's opt
     Opt,
+    /// Join modules and print the IR, with the flags of LLVM's llvm-link
+    Link,
     /// Run a kernel, with no GPU or on one
     Run(run::Arguments),
     /// Find the first stage of a compile that changes a kernel's result
@@ -71,6 +73,7 @@ impl Command {
             Self::Check(arguments) => arguments.run(),
             Self::Info(arguments) => arguments.run(),
             Self::Llc => llvm_tools::main(Tool::Llc, &[]),
+            Self::Link => llvm_tools::main(Tool::Link, &[]),
             Self::Opt => llvm_tools::main(Tool::Opt, &[]),
         }
     }

@@ -15,6 +15,8 @@ pub enum ErrorKind {
     Input,
     /// A bug in warpsmith.
     Internal,
+    /// The input states another version of NVVM IR than `-nvvmir-version` allows.
+    Version,
 }
 
 /// Why a compile was refused. It displays as the cause followed by the place.

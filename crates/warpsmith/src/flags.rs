@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use warpsmith_nvptx::Division;
+use warpsmith_nvptx::{Division, PtxVersion};
 
 use crate::{Error, Options};
 
@@ -44,6 +44,9 @@ pub const FLAGS: &[Flag] = &[
     value!("mtriple", "TRIPLE", "Overrides the module's triple", |o, text| o.triple = Some(text.into())),
     value!("march", "ARCH", "nvptx64, or nvptx for 32-bit pointers", |o, text| o.triple = Some(format!("{text}-nvidia-cuda"))),
     switch("nvptx-short-ptr", "32-bit pointers to shared, constant and local memory", |o, on| o.short_pointers = on),
+    value!("nvptx-least-ptx", "NN", "Where no PTX version is given, use none below this, such as 80",
+        |o, text| o.nvptx.least_version = Some(Some(PtxVersion(number(text)?)).filter(|version| version.known()).ok_or("there is no such version")?)),
+    value!("nvvmir-version", "MAJOR", "Refuse a module whose !nvvmir.version says otherwise", |o, text| o.nvvm_ir_version = Some(number(text)?)),
 
     value!("fp-contract", "fast|on|off", "Whether multiplies and adds fuse: always, by their flags, or never",
         |o, text| o.nvptx.contract = choose(text, &[("fast", Some(true)), ("on", None), ("off", Some(false))])?),

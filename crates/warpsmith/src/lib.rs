@@ -22,18 +22,44 @@ mod backend;
 pub mod cli;
 mod error;
 mod flags;
+mod input;
 mod options;
 mod output;
 mod session;
 
 pub use crate::error::{Error, ErrorKind};
+pub use crate::input::Input;
 pub use crate::options::{Emit, OptLevel, Options};
 pub use crate::output::{Kernel, Output};
+use crate::session::{Linking, Session};
 
-/// Compiles one module of LLVM IR, text or bitcode.
+/// Optimizes and compiles one module of LLVM IR, text or bitcode.
 ///
 /// Unless the options say otherwise, libdevice's `__CUDA_PREC_SQRT` and `__CUDA_PREC_DIV` are 1.
 pub fn compile(input: &[u8], options: &Options) -> Result<Output, Error> {
+    compile_all(&[Input::module(options.name(), input)], options)
+}
+
+/// Links modules and libraries into one program, and compiles that as [`compile`] does.
+///
+/// ```
+/// use warpsmith::{Input, Options};
+///
+/// let kernel = "declare i32 @answer()
+///               define ptx_kernel void @k(ptr %out) { %n = call i32 @answer()  store i32 %n, ptr %out  ret void }";
+/// let library = "define i32 @answer() { ret i32 42 }
+///                define i32 @unused() { ret i32 0 }";
+/// let inputs = [Input::module("k.ll", kernel.as_bytes()), Input::library("lib.ll", library.as_bytes())];
+/// let ptx = String::from_utf8(warpsmith::compile_all(&inputs, &Options::new().arch("sm_90"))?.code)?;
+/// assert!(ptx.contains("42") && !ptx.contains(".func"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn compile_all(inputs: &[Input], options: &Options) -> Result<Output, Error> {
     let options = options.clone().with_precise_defaults();
-    error::contain_panics(|| session::Session::open(input, &options)?.generate_code())
+    error::contain_panics(|| Session::link(inputs, &options, Linking::ForTarget)?.compile())
+}
+
+/// Checks that the inputs are valid IR and link, without compiling them.
+pub fn verify(inputs: &[Input], options: &Options) -> Result<(), Error> {
+    error::contain_panics(|| Session::link(inputs, options, Linking::ForTarget).map(drop))
 }

@@ -25,7 +25,7 @@ pub enum Emit {
     Loadable,
     /// Assembly text: for NVIDIA, PTX.
     Assembly,
-    /// LLVM's text for the module as it goes into code generation.
+    /// LLVM's text for the linked and optimized module, as it goes into code generation.
     LlvmIr,
 }
 
@@ -40,6 +40,7 @@ pub struct Options {
     pub(crate) emit: Emit,
     pub(crate) input_name: Option<String>,
     pub(crate) short_pointers: bool,
+    pub(crate) nvvm_ir_version: Option<u64>,
     pub(crate) list_passes: bool,
     pub(crate) debugging: Debugging,
     pub(crate) nvptx: nvptx::Options,

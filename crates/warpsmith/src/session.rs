@@ -1,14 +1,14 @@
-//! One module on its way through the compiler: read, verify, choose the target, run passes, write.
+//! One program on its way through the compiler: read, link, choose the target, run passes, write.
 
 use std::any::TypeId;
 
-use warpsmith_ir::{self as ir, DataLayout, Module, limits};
-use warpsmith_llvm::ReadOptions;
+use warpsmith_ir::{self as ir, DataLayout, Module, SecondaryMap, Symbol};
+use warpsmith_passes::link::{self, Linker, Source};
 use warpsmith_passes::lower::portable;
-use warpsmith_passes::{Debugging, Driver, Level, Pass, Printer};
+use warpsmith_passes::{Debugging, Driver, Level, Optimizer, Pass, Printer};
 
 use crate::backend::{self, Backend, Family, with_backend};
-use crate::{Emit, Error, Options, Output};
+use crate::{Emit, Error, Input, Options, Output};
 
 pub(crate) const PRINTER: Printer =
     Printer { module: warpsmith_llvm::print_module, function: warpsmith_llvm::print_function };
@@ -17,10 +17,22 @@ pub(crate) struct Session<'a> {
     options: &'a Options,
     pub module: Module,
     driver: Driver<'a>,
+    /// What errors call each input, and the one that each symbol came from.
+    inputs: Vec<String>,
+    origins: SecondaryMap<Symbol, u32>,
+}
+
+/// What becomes of the definitions that linking adds to the first module.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Linking {
+    /// For a compile: those of libraries are folded for the target and hidden.
+    ForTarget,
+    Visible,
+    Internalized,
 }
 
 impl Options {
-    fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         self.input_name.as_deref().unwrap_or("<input>")
     }
 
@@ -33,7 +45,7 @@ impl Options {
         }
     }
 
-    fn layout_for(&self, own_triple: &str, own_layout: &str) -> ir::Result<DataLayout> {
+    pub(crate) fn layout_for(&self, own_triple: &str, own_layout: &str) -> ir::Result<DataLayout> {
         let triple = self.triple_for(own_triple);
         if let Some(family) = Family::of_triple(triple) {
             return with_backend!(family, B => B::data_layout(triple, own_layout, self));
@@ -74,24 +86,43 @@ pub(crate) fn unknown_pass(name: &str) -> Error {
 }
 
 impl<'a> Session<'a> {
-    /// Reads and verifies a module.
+    /// Reads and verifies one module.
+    #[cfg(test)]
     pub fn open(input: &[u8], options: &'a Options) -> Result<Self, Error> {
+        Self::link(&[Input::module(options.name(), input)], options, Linking::Visible)
+    }
+
+    pub fn link(inputs: &[Input], options: &'a Options, linking: Linking) -> Result<Self, Error> {
         options.check_pass_names()?;
-        if input.len() as u64 > limits::INPUT_BYTES {
-            return Err(Error::input(format_args!(
-                "{} is past the limit of {} bytes",
-                options.name(),
-                limits::INPUT_BYTES
-            )));
-        }
+        let members = inputs.iter().map(Input::members).collect::<Result<Vec<_>, _>>()?;
+        let (libraries, modules): (Vec<&Input>, Vec<&Input>) =
+            members.iter().flatten().partition(|input| input.is_library);
+        let (first, others) = modules.split_first().ok_or_else(|| Error::input("there is no module to compile"))?;
         let mut driver = Driver::new(&options.debugging, PRINTER);
-        let reading = ReadOptions { keep_names: true, layout: &|triple, layout| options.layout_for(triple, layout) };
-        let read = driver.timed("read", || warpsmith_llvm::read(input, &reading));
-        let mut module = read.map_err(|cause| Error::in_text(&cause, options.name(), input))?;
+        driver.level = options.level;
+        let mut module = first.read(options, None, &mut driver)?;
         module.triple = options.triple_for(&module.triple).to_owned();
-        let verified = driver.timed("verify", || ir::verify(&module));
-        verified.map_err(|cause| Error::in_module(&cause, options.name(), &module))?;
-        Ok(Self { options, module, driver })
+        if others.is_empty() && libraries.is_empty() {
+            return Ok(Self {
+                options,
+                module,
+                driver,
+                inputs: vec![first.name.to_string()],
+                origins: SecondaryMap::new(),
+            });
+        }
+
+        let (mut linker, mut hidden) = (Linker::new(first.name.to_string(), module), Vec::new());
+        for input in others {
+            let module = input.read(options, Some((&first.name, &linker.module)), &mut driver)?;
+            let defined = driver.timed("link", || linker.add(input.name.to_string(), module)).map_err(Error::input)?;
+            hidden.extend(defined.into_iter().filter(|_| linking == Linking::Internalized));
+        }
+        let imported = driver.timed("link", || import(&mut linker, &libraries, options, linking))?;
+        hidden.extend(imported.into_iter().filter(|_| linking != Linking::Visible));
+        link::internalize(&mut linker.module, hidden);
+        let Linker { module, inputs, origins, .. } = linker;
+        Ok(Self { options, module, driver, inputs, origins })
     }
 
     pub fn debugging(&self) -> &Debugging {
@@ -99,7 +130,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn explain(&self, cause: &ir::Error) -> Error {
-        Error::in_module(cause, self.options.name(), &self.module).with_log(self.driver.log())
+        blame(cause, &self.module, &self.inputs, &self.origins).with_log(self.driver.log())
     }
 
     /// The target of the module's triple. A module with neither a triple nor a processor is for NVPTX.
@@ -137,17 +168,37 @@ impl<'a> Session<'a> {
         B::PIPELINE.iter().filter(|pass| pass.runs_at(self.options.level)).collect()
     }
 
-    pub fn generate_code(&mut self) -> Result<Output, Error> {
-        with_backend!(self.family()?, B => self.generate_for::<B>())
+    /// The optimizer's passes at a level, with what the target adds at its start.
+    pub fn optimization<B: Backend>(level: Level) -> impl Iterator<Item = &'static Pass<B>> {
+        B::OPTIMIZER_START.iter().chain(Optimizer::PIPELINE).filter(move |pass| pass.runs_at(level))
     }
 
-    fn generate_for<B: Backend>(&mut self) -> Result<Output, Error> {
+    /// Every pass of a whole compile before selection.
+    pub fn pipeline<B: Backend>(&self) -> Vec<&'static Pass<B>> {
+        Self::optimization(self.options.level).chain(self.lowering()).collect()
+    }
+
+    /// Optimizes, and generates code.
+    pub fn compile(&mut self) -> Result<Output, Error> {
+        with_backend!(self.family()?, B => self.generate_for::<B>(Self::optimization(self.options.level).collect()))
+    }
+
+    pub fn generate_code(&mut self) -> Result<Output, Error> {
+        with_backend!(self.family()?, B => self.generate_for::<B>(Vec::new()))
+    }
+
+    fn generate_for<B: Backend>(&mut self, optimization: Vec<&'static Pass<B>>) -> Result<Output, Error> {
         let (target, passes) = (self.target::<B>()?, self.lowering());
         if self.options.list_passes {
             let machine = B::machine_stages().filter(|stage| stage.1 || self.options.level > Level::O0);
-            return Ok(self.pass_list(passes.iter().map(|pass| pass.name).chain(machine.map(|stage| stage.0))));
+            let names = optimization.iter().chain(&passes).flat_map(|pass| pass.flattened()).map(|pass| pass.name);
+            return Ok(self.pass_list(names.chain(machine.map(|stage| stage.0))));
         }
-        if self.options.emit == Emit::LlvmIr || !self.run(&target, &passes)? {
+        if !self.run(&target, &optimization)? || self.options.emit == Emit::LlvmIr {
+            portable::run(&mut self.module);
+            return Ok(self.print());
+        }
+        if !self.run(&target, &passes)? {
             return Ok(self.print());
         }
         let generated = target.generate(&self.module, self.options, &mut self.driver);
@@ -173,4 +224,32 @@ impl<'a> Session<'a> {
             log: self.driver.log(),
         }
     }
+}
+
+/// An error in a module, with the input that its function came from.
+fn blame(cause: &ir::Error, module: &Module, inputs: &[String], origins: &SecondaryMap<Symbol, u32>) -> Error {
+    Error::in_module(cause, &inputs[cause.symbol.map_or(0, |symbol| origins[symbol] as usize)], module)
+}
+
+fn import(
+    linker: &mut Linker,
+    libraries: &[&Input],
+    options: &Options,
+    linking: Linking,
+) -> Result<Vec<Symbol>, Error> {
+    let mut sources = Vec::<(String, Box<dyn Source>)>::new();
+    for library in libraries {
+        sources.push((library.name.to_string(), Box::new(library.open(options, (&linker.inputs[0], &linker.module))?)));
+    }
+    let imported = match Family::of_triple(&linker.module.triple).filter(|_| linking == Linking::ForTarget) {
+        Some(family) => with_backend!(family, B => {
+            let target = B::for_module(&linker.module, options)?;
+            linker.import(sources, &|module, function| target.prepare_import(module, function))
+        }),
+        None => linker.import(sources, &|_, _| Ok(())),
+    };
+    imported.map_err(|cause| match cause.symbol {
+        Some(_) => blame(&cause, &linker.module, &linker.inputs, &linker.origins),
+        None => Error::input(cause),
+    })
 }

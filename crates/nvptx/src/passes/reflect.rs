@@ -14,8 +14,20 @@ pub fn run_early(module: &mut Module, target: &Nvptx) -> Result<()> {
     if target.processor_is_known { run(module, target) } else { Ok(()) }
 }
 
+/// For one function of a library, before the linker looks at what it calls.
+pub fn on_import(module: &Module, function: &mut Function, target: &Nvptx) -> Result<()> {
+    if target.processor_is_known && target.options.reflect_enabled {
+        fold_calls(module, function, target)
+    } else {
+        Ok(())
+    }
+}
+
+fn is_reflect(data: &SymbolData) -> bool {
+    data.prototype().is_some() && NAMES.contains(&&*data.name)
+}
+
 pub fn run(module: &mut Module, target: &Nvptx) -> Result<()> {
-    let is_reflect = |data: &SymbolData| data.prototype().is_some() && NAMES.contains(&&*data.name);
     let functions: Vec<Symbol> = module.symbols.keys().filter(|&symbol| is_reflect(&module.symbols[symbol])).collect();
     if functions.is_empty() || !target.options.reflect_enabled {
         return Ok(());
@@ -29,7 +41,7 @@ pub fn run(module: &mut Module, target: &Nvptx) -> Result<()> {
             named.map_or(Ok(()), |reflect| Err(not_a_call(module, reflect).within(symbol)))?;
         }
     }
-    module.edit_functions(|module, function| fold_calls(module, function, &functions, target))?;
+    module.edit_functions(|module, function| fold_calls(module, function, target))?;
     functions.into_iter().for_each(|symbol| module.remove(symbol));
     Ok(())
 }
@@ -38,9 +50,9 @@ fn not_a_call(module: &Module, reflect: Symbol) -> Error {
     error!("{} can only be called, and this use is not a call", module.symbols[reflect].name)
 }
 
-fn fold_calls(module: &Module, function: &mut Function, reflects: &[Symbol], target: &Nvptx) -> Result<()> {
+fn fold_calls(module: &Module, function: &mut Function, target: &Nvptx) -> Result<()> {
     let reflect_of = |node: &Node| match node.op {
-        Op::Symbol(symbol) if reflects.contains(&symbol) => Some(symbol),
+        Op::Symbol(symbol) if is_reflect(&module.symbols[symbol]) => Some(symbol),
         _ => None,
     };
     if !function.values().any(|(_, node)| reflect_of(node).is_some()) {

@@ -9,7 +9,7 @@ use warpsmith_ir::*;
 
 use super::call_graph::CallGraph;
 use super::globals::is_discardable;
-use crate::analysis::{cost, locate};
+use crate::analysis::{cost, is_reducible, locate};
 use crate::control::threading::is_unique;
 use crate::{FloatMode, Level, Nested, Target};
 
@@ -166,7 +166,7 @@ fn summarize(module: &Module, function: &Function) -> Option<Summary> {
         return None;
     }
     let (blocks, size) = (reverse_postorder(function), cost::size_of_blocks(function, function.blocks()));
-    let is_reducible =
-        crate::control::cycle_entries(function, &blocks).is_empty() || Dominators::new(function).is_reducible(function);
+    let is_reducible = crate::control::cycle_entries(function, &blocks).is_empty()
+        || is_reducible(function, &Dominators::new(function));
     Some(Summary { size, blocks, is_reducible, flushes: FloatMode::of(prototype).flush_f32 })
 }

@@ -13,7 +13,7 @@ use self::copies::Unroller;
 use super::hints::{Hints, Unrolling};
 use super::shape::Shape;
 use super::trips::CountedExit;
-use crate::analysis::{Loop, cost};
+use crate::analysis::{Loop, cost, is_reducible};
 use crate::control::threading::is_unique;
 use crate::edit::Cloner;
 use crate::{Change, Context, Level};
@@ -53,7 +53,7 @@ fn for_each_loop(
 ) -> Change {
     let shapes = Shape::all(function, context);
     let dominators = context.dominators(function);
-    if shapes.is_empty() || !dominators.is_reducible(function) {
+    if shapes.is_empty() || !is_reducible(function, dominators) {
         return Change::Nothing;
     }
     let (mut cloner, mut outdated, mut growth) = (Cloner::within(context.types), EntitySet::<Loop>::new(), None);

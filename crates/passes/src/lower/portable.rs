@@ -3,8 +3,12 @@
 use warpsmith_ir::*;
 
 pub fn run(module: &mut Module) {
-    let Module { bodies, types, .. } = module;
+    let Module { bodies, types, metadata, .. } = module;
     for function in bodies.values_mut().flatten() {
+        for branch in function.collect(|node| node.flags.contains(Flags::ROLLED)) {
+            function.set_attachments(branch, Some(rolled(metadata)));
+            function[branch].flags -= Flags::ROLLED;
+        }
         let is_ours = |node: &Node| {
             matches!(
                 node.op,
@@ -24,6 +28,15 @@ pub fn run(module: &mut Module) {
         }
         function.resolve_aliases();
     }
+}
+
+/// The attachments of a loop that must not be unrolled.
+fn rolled(metadata: &mut Metadata) -> Attachments {
+    let name = metadata.nodes.push(MdNode::String("llvm.loop.unroll.disable".into()));
+    let property = metadata.nodes.push(MdNode::Tuple { distinct: false, items: [Some(name)].into() });
+    let own = metadata.nodes.next_key();
+    metadata.nodes.push(MdNode::Tuple { distinct: true, items: [Some(own), Some(property)].into() });
+    metadata.intern_attachments(&[(KnownKind::Loop.into(), own)])
 }
 
 fn as_one_integer(b: &mut Builder, value: Value) -> Value {

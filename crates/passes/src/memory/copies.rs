@@ -6,7 +6,7 @@
 
 use warpsmith_ir::*;
 
-use crate::analysis::{Location, Touch, Use, Users, is_dereferenceable, locate};
+use crate::analysis::{Location, Touch, Use, Users, is_dereferenceable, is_reducible, locate};
 use crate::lower::allocas;
 use crate::{Change, Context};
 
@@ -75,7 +75,7 @@ fn forward(function: &mut Function, context: &Context, copy: Value) -> Option<()
 /// back to a lower place. With a cycle that is no loop it may, and then nothing has a place.
 fn places(function: &Function, context: &Context) -> SecondaryMap<Value, u32> {
     let (dominators, mut order) = (context.dominators(function), SecondaryMap::new());
-    if dominators.is_reducible(function) {
+    if is_reducible(function, dominators) {
         let instructions = dominators.reverse_postorder().iter().flat_map(|&block| function.instructions(block));
         instructions.zip(1..).for_each(|(value, place)| order[value] = place);
     }

@@ -1,6 +1,6 @@
 //! NVIDIA's PTX.
 
-use warpsmith_ir::{self as ir, DataLayout, Module};
+use warpsmith_ir::{self as ir, DataLayout, Function, Module};
 use warpsmith_nvptx::{self as nvptx, Nvptx};
 use warpsmith_passes::{Driver, Pass};
 
@@ -31,6 +31,10 @@ impl Backend for Nvptx {
         let processor = options.arch.as_deref().map(str::parse).transpose().map_err(Error::usage)?;
         let (level, features) = (options.level, options.features.clone());
         Self::new(nvptx::Options { processor, level, features, ..options.nvptx.clone() }, module).map_err(Error::usage)
+    }
+
+    fn prepare_import(&self, module: &Module, function: &mut Function) -> ir::Result<()> {
+        nvptx::reflect_on_import(module, function, self)
     }
 
     fn generate(&self, module: &Module, _: &Options, driver: &mut Driver) -> ir::Result<Output> {

@@ -13,7 +13,7 @@ use super::compile::Source;
 use super::files;
 use super::run::{LaunchFile, interpret, simulate};
 use crate::Error;
-use crate::session::{PRINTER, Session};
+use crate::session::{Linking, PRINTER, Session};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,14 +25,14 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<(), Error> {
-        let (mut options, bytes, (launch, limits)) =
-            (self.source.options()?, files::read(&self.source.input)?, self.launch.read()?);
+        let (mut options, program, (launch, limits)) =
+            (self.source.options()?, self.source.read()?, self.launch.read()?);
         // Fusing a multiply and an add is allowed to change the last bit, which an exact comparison would call a fault.
         if !launch.args.iter().any(|arg| matches!(arg, Arg::Buffer { tolerance: Some(_), .. })) {
             options.nvptx.contract.get_or_insert(false);
         }
-        let mut session = Session::open(&bytes, &options)?;
-        let passes = session.lowering();
+        let mut session = Session::link(&program.inputs(), &options, Linking::ForTarget)?;
+        let passes = session.pipeline();
         let stages = check(&mut session, &passes, launch, limits)?;
         files::write(Path::new("-"), format!("the buffers are the same after each of {stages} stages\n").as_bytes())
     }

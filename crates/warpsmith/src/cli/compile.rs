@@ -1,11 +1,13 @@
 //! `warpsmith compile`.
 
+use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
-use super::files;
+use super::files::{self, Program};
+use crate::session::{Linking, Session};
 use crate::{Emit, Error, OptLevel, Options, flags};
 
 #[derive(Args)]
@@ -23,11 +25,15 @@ pub struct Arguments {
     jobs: Option<NonZeroUsize>,
 }
 
-/// A module and how to compile it.
+/// A program and how to compile it.
 #[derive(Args)]
 pub struct Source {
-    /// LLVM IR, text or bitcode; - is standard input
-    pub input: PathBuf,
+    /// LLVM IR as text or bitcode, or archives of it; - is standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// A library, such as libdevice, from which only what is used is taken
+    #[arg(long, value_name = "FILE")]
+    link: Vec<PathBuf>,
     /// The processor, such as sm_90a [default: the functions' own]
     #[arg(long)]
     pub arch: Option<String>,
@@ -49,7 +55,7 @@ pub struct Source {
 enum Form {
     /// PTX
     Asm,
-    /// The module as it goes into code generation
+    /// The linked and optimized module
     LlvmIr,
 }
 
@@ -58,10 +64,12 @@ pub fn level(digit: &str) -> Result<OptLevel, String> {
 }
 
 impl Source {
+    pub fn read(&self) -> Result<Program, Error> {
+        Program::read(&self.inputs, &self.link)
+    }
+
     pub fn options(&self) -> Result<Options, Error> {
-        let mut options = Options { arch: self.arch.clone(), ..Options::new() }
-            .level(self.level)
-            .input_name(files::name(&self.input));
+        let mut options = Options { arch: self.arch.clone(), ..Options::new() }.level(self.level);
         options = self.features.iter().fold(options, |options, features| options.features(features));
         options = self.reflect.iter().fold(options, |options, (key, value)| options.reflect(key, *value));
         self.flag.iter().try_fold(options, |options, flag| options.flag(flag))
@@ -74,6 +82,9 @@ impl Arguments {
             Form::Asm => Emit::Assembly,
             Form::LlvmIr => Emit::LlvmIr,
         });
-        files::deliver(&crate::compile(&files::read(&self.source.input)?, &options)?, Some(Path::new(&self.output)))
+        let (options, program) = (options.with_precise_defaults(), self.source.read()?);
+        // The process is about to end, which frees the module sooner than dropping it would.
+        let mut session = ManuallyDrop::new(Session::link(&program.inputs(), &options, Linking::ForTarget)?);
+        files::deliver(&session.compile()?, Some(Path::new(&self.output)))
     }
 }

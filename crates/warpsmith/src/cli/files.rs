@@ -2,11 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use warpsmith_ir::limits::INPUT_BYTES;
 
-use crate::{Error, Output};
+use crate::{Error, Input, Output};
 
 pub fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
@@ -39,6 +39,23 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Error> {
         }
     };
     read().map_err(|cause| Error::input(format_args!("cannot read {}: {cause}", name(path))))
+}
+
+/// The files of a program, read whole.
+pub struct Program(Vec<(String, Vec<u8>, bool)>);
+
+impl Program {
+    pub fn read(modules: &[PathBuf], libraries: &[PathBuf]) -> Result<Self, Error> {
+        let paths = modules.iter().map(|path| (path, false)).chain(libraries.iter().map(|path| (path, true)));
+        paths.map(|(path, is_library)| Ok((name(path), read(path)?, is_library))).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn inputs(&self) -> Vec<Input<'_>> {
+        self.0
+            .iter()
+            .map(|(name, bytes, is_library)| Input { name: name.into(), bytes, is_library: *is_library })
+            .collect()
+    }
 }
 
 pub fn warn(warning: &impl std::fmt::Display) {

@@ -9,7 +9,7 @@ use warpsmith_nvptx::{KernelInfo, Nvptx, kernel_info};
 use super::compile::Source;
 use super::files;
 use crate::Error;
-use crate::session::Session;
+use crate::session::{Linking, Session};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -22,10 +22,10 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<(), Error> {
-        let (options, bytes) = (self.source.options()?.with_precise_defaults(), files::read(&self.source.input)?);
-        let mut session = Session::open(&bytes, &options)?;
+        let (options, program) = (self.source.options()?.with_precise_defaults(), self.source.read()?);
+        let mut session = Session::link(&program.inputs(), &options, Linking::ForTarget)?;
         let target: Nvptx = session.target()?;
-        session.run(&target, &session.lowering())?;
+        session.run(&target, &session.pipeline())?;
         let kernels = kernel_info(&session.module).map_err(|cause| session.explain(&cause))?;
         let (arch, described) = (target.processor.to_string(), Value::from_iter(kernels.iter().map(as_json)));
         let text =

@@ -1,21 +1,23 @@
-//! `warpsmith llc` and `warpsmith opt`: LLVM's flags, with one dash or two and `=` or a space.
+//! `warpsmith llc`, `opt` and `link`: LLVM's flags, with one dash or two and `=` or a space.
 
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use warpsmith_ir::keywords;
+use warpsmith_passes::{Level, Pass};
 
 use super::{compile, files, info};
 use crate::backend::{self, Backend, with_backend};
 use crate::flags::{self, FLAGS, Kind};
-use crate::session::{Session, unknown_pass};
-use crate::{Error, OptLevel, Options, Output};
+use crate::session::{Linking, Session, unknown_pass};
+use crate::{Error, Input, OptLevel, Options, Output};
 
 keywords! {
     pub enum Tool {
         Llc = "llc",
         Opt = "opt",
+        Link = "link",
     }
 }
 
@@ -25,6 +27,10 @@ const TOOL_FLAGS: &[(Option<Tool>, &str, &str)] = &[
     (Some(Tool::Llc), "O0 to -O3", "How hard to optimize (default -O2)"),
     (Some(Tool::Llc), "filetype=asm|null", "Write PTX, or nothing"),
     (Some(Tool::Opt), "passes=PASSES", "The passes to run, separated by commas; -NAME adds one too"),
+    (Some(Tool::Opt), "O0 to -O3", "The whole optimizer, the same as -passes=default<O3>"),
+    (Some(Tool::Link), "only-needed", "Take from the inputs after the first only what is used"),
+    (Some(Tool::Link), "internalize", "Hide what the inputs after the first define"),
+    (Some(Tool::Link), "suppress-warnings", "Print no warnings"),
     (Some(Tool::Opt), "S", "Write text, which is the only form"),
     (Some(Tool::Opt), "disable-output", "Write nothing"),
 ];
@@ -44,7 +50,10 @@ const SWITCHED_OFF_BY: [(&str, &str); 3] = [
 #[derive(Default)]
 struct Invocation {
     options: Options,
-    input: Option<PathBuf>,
+    inputs: Vec<PathBuf>,
+    only_needed: bool,
+    internalize: bool,
+    quiet: bool,
     output: Option<PathBuf>,
     no_output: bool,
     kernel_info: bool,
@@ -64,26 +73,28 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     if given("version") {
         return files::write(Path::new("-"), format!("warpsmith {tool} {}\n", env!("CARGO_PKG_VERSION")).as_bytes());
     }
-    let Invocation { options, input, output, no_output, kernel_info, passes } = Invocation::parse(tool, arguments)?;
+    let Invocation { options, mut inputs, only_needed, internalize, quiet, output, no_output, kernel_info, passes } =
+        Invocation::parse(tool, arguments)?;
     // LLVM's tools list their passes without looking at the input.
-    let bytes = match &input {
-        None if options.list_passes => Vec::new(),
-        _ => files::read(input.as_deref().unwrap_or(Path::new("-")))?,
-    };
-    let input = input.unwrap_or("-".into());
-    let options = options.input_name(files::name(&input));
+    let needs_none = inputs.is_empty() && options.list_passes;
+    inputs.extend(inputs.is_empty().then(|| "-".into()));
+    let (input, (modules, libraries)) = (&inputs[0], inputs.split_at(if only_needed { 1 } else { inputs.len() }));
+    let program = if needs_none { None } else { Some(files::Program::read(modules, libraries)?) };
+    let sources = program.as_ref().map_or(vec![Input::module("<stdin>", &[])], files::Program::inputs);
+    let linking = if internalize { Linking::Internalized } else { Linking::Visible };
     // The process is about to end, which frees the module sooner than dropping it would.
-    let mut session = ManuallyDrop::new(Session::open(&bytes, &options)?);
+    let mut session = ManuallyDrop::new(Session::link(&sources, &options, linking)?);
     let mut result = match tool {
         Tool::Llc => session.generate_code()?,
-        Tool::Opt if passes.is_empty() && !options.list_passes => session.print(),
-        Tool::Opt => with_backend!(session.family()?, B => optimize::<B>(&mut session, &options, &passes))?,
+        _ if passes.is_empty() && !options.list_passes => session.print(),
+        _ => with_backend!(session.family()?, B => optimize::<B>(&mut session, &options, &passes))?,
     };
+    result.warnings.retain(|_| !quiet);
     if kernel_info {
         result.log +=
             &info::table(&warpsmith_nvptx::kernel_info(&session.module).map_err(|cause| session.explain(&cause))?);
     }
-    let beside_input = tool == Tool::Llc && !files::is_standard(&input) && !options.list_passes;
+    let beside_input = tool == Tool::Llc && !files::is_standard(input) && !options.list_passes;
     let output = output.unwrap_or_else(|| if beside_input { input.with_extension("s") } else { "-".into() });
     files::deliver(&result, (!no_output).then_some(&output))
 }
@@ -91,16 +102,28 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
 fn optimize<B: Backend>(session: &mut Session, options: &Options, names: &[String]) -> Result<Output, Error> {
     let mut passes = Vec::new();
     for name in names {
-        match name.as_str() {
-            "default<O0>" => passes.extend(B::OPTIMIZER_START),
-            _ => passes.push(B::passes().filter(|pass| pass.name == name).last().ok_or_else(|| unknown_pass(name))?),
+        match default_level(name) {
+            Some(level) => passes.extend(Session::optimization::<B>(level).copied()),
+            None => passes
+                .push(B::passes().filter(|pass| pass.name == name).last().ok_or_else(|| unknown_pass(name))?.alone()),
         }
     }
     if options.list_passes {
-        return Ok(session.pass_list(passes.iter().map(|pass| pass.name)));
+        return Ok(session.pass_list(passes.iter().flat_map(Pass::flattened).map(|pass| pass.name)));
     }
-    session.run_alone(&passes)?;
+    session.run_alone(&Vec::from_iter(&passes))?;
     Ok(session.print())
+}
+
+/// The level of `default<O2>` and its kin. Those for size take the one at which no code is added.
+fn default_level(name: &str) -> Option<Level> {
+    match name.strip_prefix("default<O")?.strip_suffix('>')? {
+        "0" => Some(Level::O0),
+        "1" | "s" | "z" => Some(Level::O1),
+        "2" => Some(Level::O2),
+        "3" => Some(Level::O3),
+        _ => None,
+    }
 }
 
 impl Invocation {
@@ -109,7 +132,8 @@ impl Invocation {
         let mut arguments = arguments.iter();
         while let Some(argument) = arguments.next() {
             let Some(flag) = argument.to_str().filter(|text| text.starts_with('-') && *text != "-") else {
-                if this.input.replace(argument.into()).is_some() {
+                this.inputs.push(argument.into());
+                if this.inputs.len() > 1 && tool != Tool::Link {
                     return Err(Error::usage(format_args!(
                         "{tool} takes one input, and {} is a second",
                         argument.display()
@@ -142,6 +166,9 @@ impl Invocation {
                 (_, _) if let Some(pass) = SWITCHED_OFF_BY.iter().find(|entry| entry.0 == name) => {
                     this.options.debugging.disabled.push(pass.1.into());
                 }
+                (Tool::Link, "only-needed") => this.only_needed = true,
+                (Tool::Link, "internalize") => this.internalize = true,
+                (Tool::Link, "suppress-warnings") => this.quiet = true,
                 (Tool::Opt, "disable-output") => this.no_output = true,
                 _ if HARMLESS_SWITCHES.contains(&name) => {}
                 _ if HARMLESS_VALUES.contains(&name) => _ = value()?,
@@ -166,15 +193,13 @@ impl Invocation {
     fn add_passes(&mut self, list: &str) -> Result<(), Error> {
         for name in list.split([',', '(', ')']).map(str::trim) {
             match name {
-                "" | "module" | "function" => {}
+                "" | "module" | "cgscc" | "function" | "loop" | "loop-mssa" => {}
                 // The input is always verified; what a pass leaves is verified on request.
                 "verify" => self.options.debugging.verify_each = true,
                 "kernel-info" => self.kernel_info = true,
-                "default<O0>" => self.passes.push(name.into()),
-                _ if name.starts_with("default<") => {
-                    return Err(Error::usage(format_args!(
-                        "`{name}` is not supported: warpsmith has no general optimizer, only code generation"
-                    )));
+                _ if let Some(level) = default_level(name) => {
+                    self.options.level = level;
+                    self.passes.push(name.into());
                 }
                 _ if backend::is_required(name).is_some() => self.passes.push(name.into()),
                 _ => return Err(unknown_pass(name)),
@@ -187,7 +212,7 @@ impl Invocation {
 fn help(tool: Tool) -> String {
     let own =
         TOOL_FLAGS.iter().filter(|flag| flag.0.is_none_or(|only| only == tool)).map(|flag| (flag.1.to_owned(), flag.2));
-    let shared = FLAGS.iter().map(|flag| match flag.kind {
+    let shared = FLAGS.iter().filter(|_| tool != Tool::Link).map(|flag| match flag.kind {
         Kind::Switch(_) => (flag.name.to_owned(), flag.help),
         Kind::Value(shape, _) => (format!("{}={shape}", flag.name), flag.help),
     });

@@ -10,8 +10,8 @@ use warpsmith_sim::runtime::{Limits, RunError};
 use warpsmith_sim::{amdgcn, cuda, interpreter, ptx};
 
 use super::files;
-use crate::session::Session;
-use crate::{Error, Options};
+use crate::session::{Linking, Session};
+use crate::{Error, Input, Options};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -20,6 +20,9 @@ pub struct Arguments {
     /// The processor, such as sm_80 or gfx1100; IR needs it
     #[arg(long)]
     arch: Option<String>,
+    /// For IR: a library, such as libdevice, from which only what is used is taken
+    #[arg(long, value_name = "FILE")]
+    link: Vec<PathBuf>,
     #[command(flatten)]
     launch: LaunchFile,
     /// Write each buffer as arg<N>.npy, and stats.json, to this folder
@@ -78,7 +81,12 @@ impl Arguments {
         let on_gpu =
             |text: &str| cuda::run(text, &launch, self.repeat.unwrap_or(NonZeroU32::MIN)).map_err(Error::input);
         let options = Options { arch: self.arch.clone(), ..Options::new() }.input_name(&name);
+        let libraries = files::Program::read(&[], &self.link)?;
+        let inputs = [vec![Input::module(&name, &bytes)], libraries.inputs()].concat();
         let outcome = match (as_ptx(&bytes), self.device, &self.arch) {
+            (ref text, ..) if !self.link.is_empty() && (text.is_some() || is_elf(&bytes)) => {
+                return Err(Error::usage(format_args!("--link is for IR, and {name} is compiled already")));
+            }
             (_, Device::Sim, arch) if is_elf(&bytes) => {
                 simulate_code_object(&name, &bytes, arch.as_deref(), &launch, limits)?
             }
@@ -93,11 +101,12 @@ impl Arguments {
                 )));
             }
             (None, Device::Sim, Some(arch)) => {
-                let (outcome, poison) = interpret(&Session::open(&bytes, &options)?.module, arch, &launch, limits)?;
+                let (outcome, poison) =
+                    interpret(&Session::link(&inputs, &options, Linking::Visible)?.module, arch, &launch, limits)?;
                 poison.iter().for_each(files::warn);
                 outcome
             }
-            (None, Device::Cuda, _) => on_gpu(&String::from_utf8_lossy(&crate::compile(&bytes, &options)?.code))?,
+            (None, Device::Cuda, _) => on_gpu(&String::from_utf8_lossy(&crate::compile_all(&inputs, &options)?.code))?,
         };
         let timing = outcome.kernel_time.zip(self.repeat).map(|(time, runs)| format!("{time:?} (median of {runs})\n"));
         files::write(Path::new("-"), [outcome.printed.as_str(), &timing.unwrap_or_default()].concat().as_bytes())?;

@@ -1,0 +1,45 @@
+//! libNVVM's options, as warpsmith's.
+
+use warpsmith::{OptLevel, Options};
+
+/// What holds unless an option says otherwise. NVIDIA's library writes its newest PTX version, so inline assembly
+/// counts on a recent one; 8.0 is the newest that every CUDA 12 driver takes.
+const DEFAULTS: [&str; 3] = ["-fp-contract=fast", "-nvptx-least-ptx=80", "-nvvmir-version=2"];
+
+/// The processor of a virtual architecture such as `compute_90a`.
+pub fn processor(arch: &str) -> Option<String> {
+    let processor = format!("sm_{}", arch.strip_prefix("compute_")?);
+    let is_known = warpsmith::compile(b"", &Options::new().arch(&processor).level(OptLevel::O0)).is_ok();
+    is_known.then_some(processor)
+}
+
+pub fn parse(given: &[String]) -> Result<Options, String> {
+    let flag = |options: Options, flag: &str| options.flag(flag).map_err(|error| error.to_string());
+    let mut options = DEFAULTS.into_iter().try_fold(Options::new().arch("sm_75"), flag)?;
+    for option in given {
+        let unsupported = || format!("{option} is an unsupported option");
+        options = match option.split_once('=').unwrap_or((option, "")) {
+            ("-arch", arch) => options.arch(processor(arch).ok_or_else(unsupported)?),
+            ("-opt", "0") => options.level(OptLevel::O0),
+            ("-opt", "1") => options.level(OptLevel::O1),
+            ("-opt", "2") => options.level(OptLevel::O2),
+            ("-opt", "3") => options.level(OptLevel::O3),
+            ("-ftz", "0") => flag(options, "-denormal-fp-math-f32=ieee")?.reflect("__CUDA_FTZ", 0),
+            ("-ftz", "1") => flag(options, "-denormal-fp-math-f32=preserve-sign")?.reflect("__CUDA_FTZ", 1),
+            ("-prec-div", "0") => flag(options, "-nvptx-prec-divf32=1")?,
+            ("-prec-div", "1") => flag(options, "-nvptx-prec-divf32=2")?,
+            ("-prec-sqrt", on @ ("0" | "1")) => flag(options, &format!("-nvptx-prec-sqrtf32={on}"))?,
+            ("-fma", "0") => flag(options, "-fp-contract=off")?,
+            ("-fma", "1") => flag(options, "-fp-contract=fast")?,
+            ("-ptx-version-target", version) => options.features(&format!("+ptx{version}")),
+            // Source lines are written whenever a module has them.
+            ("-g" | "-generate-line-info", "") => options,
+            // These choose among NVIDIA's own ways to do the same thing.
+            ("-nvvm-latest", "") => options,
+            ("-jump-table-density", percent) if percent.parse().is_ok_and(|percent: u8| percent <= 101) => options,
+            ("-gen-lto", "") => return Err("-gen-lto asks for NVIDIA's LTO-IR, a closed format that warpsmith cannot write; compile to PTX instead".into()),
+            _ => return Err(unsupported()),
+        };
+    }
+    Ok(options)
+}
