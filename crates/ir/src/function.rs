@@ -112,6 +112,14 @@ impl Function {
         param
     }
 
+    /// Deletes the parameters at these places, which nothing uses.
+    pub fn remove_params(&mut self, mut is_removed: impl FnMut(usize) -> bool) {
+        for (index, param) in std::mem::take(&mut self.params).into_iter().enumerate() {
+            self.nodes[param].op = if is_removed(index) { Op::Poison } else { Op::Param(self.params.len() as u32) };
+            self.params.extend(matches!(self.nodes[param].op, Op::Param(_)).then_some(param));
+        }
+    }
+
     /// One more than the highest value id, for sizing side tables.
     pub fn value_count(&self) -> usize {
         self.nodes.len()

@@ -11,6 +11,7 @@ pub mod kernel_calls;
 pub mod kernel_pointers;
 pub mod names;
 pub mod param_alignment;
+pub mod plain_intrinsics;
 pub mod ranges;
 pub mod reflect;
 pub mod space_queries;

@@ -15,6 +15,7 @@ pub const OPTIMIZER_START: &[Pass<Nvptx>] = &[
     Pass::module("nvvm-intrinsics", intrinsics::run),
     Pass::module("nvvm-reflect", reflect::run_early),
     Pass::function("nvvm-intr-range", ranges::run),
+    Pass::function("nvvm-plain-intrinsics", plain_intrinsics::run).optimizing(),
     Pass::function("nvptx-copy-byval-args", by_value::copy_early),
 ];
 

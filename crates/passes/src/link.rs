@@ -133,6 +133,7 @@ impl Linker {
             self.translator(library).symbol(own);
             self.check_match(library, own, symbol)?;
             imported.push(self.define(library, own, symbol)?);
+            self.import_strings(library, symbol)?;
             if let Some(mut body) = self.module.bodies[symbol].take() {
                 let outcome = prepare(&self.module, &mut body);
                 self.module.bodies[symbol] = Some(body);
@@ -155,6 +156,24 @@ impl Linker {
             self.module.remove(symbol);
         }
         Ok(imported)
+    }
+
+    /// Folding a body may need the text of its private constants, such as the keys of reflect.
+    fn import_strings(&mut self, library: &mut Input, function: Symbol) -> Result<()> {
+        let (source, mut strings) = (library.source.module(), Vec::new());
+        let is_text = |own: &Symbol| {
+            let initializer = source.symbols[*own].variable().and_then(|variable| variable.initializer);
+            initializer.is_some_and(|text| matches!(source.constants[text].kind, ConstKind::Data(_) | ConstKind::Zero))
+        };
+        for_each_reference(&self.module, function, |used| {
+            strings.extend(library.maps.locals.get(&used).copied().filter(is_text).map(|own| (own, used)));
+        });
+        for (own, symbol) in strings {
+            if !self.module.symbols[symbol].is_definition() {
+                self.define(library, own, symbol)?;
+            }
+        }
+        Ok(())
     }
 
     /// A library that is used at all brings its constructors and its `llvm.used`.

@@ -37,6 +37,7 @@ pub fn latency(function: &Function, value: Value) -> u32 {
         }
         Op::Intrinsic { id, .. } if matches!(id, Sqrt | Pow | Powi | Atan2) || (Sin..=Log10).contains(&id) => 12,
         Op::Load { .. } => 2,
+        Op::Binary { op, .. } if !op.is_float() => function.ty(value).lane_bits().div_ceil(32),
         _ => 1,
     };
     slowness * size(function, value)

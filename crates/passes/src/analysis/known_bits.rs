@@ -231,7 +231,9 @@ impl<'a> KnownBits<'a> {
         if inputs.len() > 8 {
             return Known::NOTHING;
         }
-        inputs.iter().map(input).reduce(Known::or).unwrap_or(Known::NOTHING)
+        let merged = inputs.iter().map(input).reduce(Known::or).unwrap_or(Known::NOTHING);
+        // From a negative start, a rising counter passes every greater unsigned number.
+        Known { max: if merged.fits(width - 1) { merged.max } else { u64::MAX }, ..merged }
     }
 }
 

@@ -4,7 +4,6 @@
 
 use warpsmith_ir::*;
 
-use super::call_graph::CallGraph;
 use crate::analysis::{PointerUses, Use, origins};
 
 /// Marks the functions that reach a convergent instruction.
@@ -29,16 +28,19 @@ pub fn mark_convergent(module: &mut Module) -> Result<()> {
 }
 
 pub fn run(module: &mut Module) -> Result<()> {
-    for symbol in CallGraph::new(module).bottom_up {
-        // Another module's version of a definition may keep what this one has optimized away.
-        let (data, prototype) = (&module.symbols[symbol], module.prototype(symbol));
-        let is_exact = data.linkage.is_local() || data.linkage == Linkage::External || prototype.is_kernel();
-        if let Some(function) = module.bodies[symbol].as_deref().filter(|_| is_exact && !prototype.has(Marker::OptNone))
-        {
-            module.prototype_mut(symbol).attributes = inferred(module, function);
-        }
+    module.edit_functions(|module, function| {
+        infer(module, function);
+        Ok(())
+    })
+}
+
+pub(super) fn infer(module: &mut Module, function: &Function) {
+    // Another module's version of a definition may keep what this one has optimized away.
+    let (data, prototype) = (&module.symbols[function.symbol], module.prototype(function.symbol));
+    let is_exact = data.linkage.is_local() || data.linkage == Linkage::External || prototype.is_kernel();
+    if is_exact && !prototype.has(Marker::OptNone) {
+        module.prototype_mut(function.symbol).attributes = inferred(module, function);
     }
-    Ok(())
 }
 
 fn inferred(module: &Module, function: &Function) -> Attributes {
@@ -73,7 +75,9 @@ fn inferred(module: &Module, function: &Function) -> Attributes {
             effects |= own;
         }
     }
-    if !effects.contains(Effects::OBSERVABLE) {
+    if !function.any(|node| matches!(node.op, Op::Return(_) | Op::ReturnVoid)) {
+        attributes.function.mark(Marker::NoReturn);
+    } else if !effects.contains(Effects::OBSERVABLE) {
         let order = reverse_postorder(function);
         if crate::control::cycle_entries(function, &order).is_empty() {
             attributes.function.mark(Marker::WillReturn);

@@ -32,7 +32,7 @@ pub fn remove_dead(module: &mut Module) -> Result<()> {
 }
 
 /// The symbols whose names are words of some assembly text.
-fn named_in_assembly(module: &Module) -> Vec<Symbol> {
+pub(super) fn named_in_assembly(module: &Module) -> Vec<Symbol> {
     let texts = module.asms.values().map(|asm| &*asm.text).chain([&*module.assembly]);
     let words: rustc_hash::FxHashSet<&str> = texts
         .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$'))

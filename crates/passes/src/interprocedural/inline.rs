@@ -8,13 +8,17 @@ mod splice;
 use warpsmith_ir::*;
 
 use super::call_graph::CallGraph;
-use super::globals::is_discardable;
+use super::globals::{self, is_discardable};
+use super::{arguments, attributes};
 use crate::analysis::{cost, is_reducible, locate};
 use crate::control::threading::is_unique;
+use crate::lower::allocas;
 use crate::{FloatMode, Level, Nested, Target};
 
 /// The size up to which the only call of a function is inlined, since its body then goes.
 const ONLY_CALL_SIZE: u32 = 5000;
+/// Up to this size a function is inlined everywhere, so nothing needs to be inferred of it.
+const TRIVIAL_SIZE: u32 = 10;
 /// What an argument that is a constant, or the address of a stack object, adds to the limit, in percent.
 const ARGUMENT_BONUS: u32 = 25;
 /// The instructions that may be copied: a base, and this many for each one of the input.
@@ -35,9 +39,20 @@ struct Summary {
     flushes: bool,
 }
 
-struct Inliner {
-    /// The size up to which any call is inlined; `None` if only `alwaysinline` is obeyed.
-    limit: Option<u32>,
+/// Which calls are inlined.
+#[derive(Clone, Copy)]
+enum Policy<'a> {
+    /// Those that pay, with the size up to which any does.
+    Worthwhile(u32),
+    /// Those of the functions that pass this test.
+    Chosen(&'a dyn Fn(&Module, Symbol) -> bool),
+}
+
+struct Inliner<'a> {
+    policy: Policy<'a>,
+    /// The functions whose every call is known, and the parameters that each finished one does not use.
+    closed: EntitySet<Symbol>,
+    unused: SecondaryMap<Symbol, Vec<usize>>,
     /// `None` for the functions that are unfinished or can never be inlined.
     summaries: SecondaryMap<Symbol, Option<Summary>>,
     mentions: SecondaryMap<Symbol, u32>,
@@ -51,20 +66,49 @@ pub fn run(module: &mut Module, _: &dyn Target, level: Level, simplify: &mut Nes
         Level::O2 => 450,
         Level::O3 => 550,
     };
-    inline(module, Some(limit), simplify)
+    inline(module, Policy::Worthwhile(limit), simplify)
 }
 
 /// Inlines only what is marked `alwaysinline`.
 pub fn always(module: &mut Module) -> Result<()> {
-    let is_marked =
-        |data: &SymbolData| data.prototype().is_some_and(|own| own.defined && own.has(Marker::AlwaysInline));
-    if module.symbols.values().any(is_marked) { inline(module, None, &mut |_, _| Ok(())) } else { Ok(()) }
+    chosen(module, &|module, callee| module.prototype(callee).has(Marker::AlwaysInline))
 }
 
-fn inline(module: &mut Module, limit: Option<u32>, simplify: &mut Nested) -> Result<()> {
+/// Inlines the calls of the functions that pass a test, whatever their attributes, and simplifies nothing.
+pub fn chosen(module: &mut Module, is_chosen: &dyn Fn(&Module, Symbol) -> bool) -> Result<()> {
+    if module.functions().any(|function| is_chosen(module, function.symbol)) {
+        inline(module, Policy::Chosen(is_chosen), &mut |_, _| Ok(()))?;
+    }
+    Ok(())
+}
+
+/// For a target without calls: inlines them all, deletes what nothing needs any more, and refuses a call of a function
+/// of the module that is left.
+pub fn everything(module: &mut Module) -> Result<()> {
+    for function in module.bodies.values_mut().flatten() {
+        allocas::move_to_entry(function, &module.types);
+    }
+    chosen(module, &|_, _| true)?;
+    globals::remove_dead(module)?;
+    for function in module.functions() {
+        for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
+            let Some(callee) = function.callee(call).and_then(|callee| module.bodies[callee].as_deref()) else { continue };
+            let cause = obstacle(module, callee).unwrap_or("it is called through another type, or the result would be too large");
+            let name = module.display(callee.symbol);
+            return Err(error!("this target has no calls, and {name} cannot be inlined: {cause}").at(call).within(function.symbol));
+        }
+    }
+    Ok(())
+}
+
+fn inline(module: &mut Module, policy: Policy, simplify: &mut Nested) -> Result<()> {
     let CallGraph { bottom_up, mentions } = CallGraph::new(module);
     let budget = BASE_BUDGET + BUDGET_FACTOR * module.functions().map(Function::value_count).sum::<usize>();
-    let mut inliner = Inliner { limit, summaries: SecondaryMap::new(), mentions, budget, copied: 0 };
+    let mut closed = EntitySet::new();
+    if let Policy::Worthwhile(_) = policy {
+        closed.extend(arguments::closed_functions(module).map(|function| function.symbol));
+    }
+    let mut inliner = Inliner { policy, closed, unused: SecondaryMap::new(), summaries: SecondaryMap::new(), mentions, budget, copied: 0 };
     for symbol in bottom_up {
         let Some(mut function) = module.bodies[symbol].take() else { continue };
         let outcome = inliner.visit(module, &mut function, simplify);
@@ -74,7 +118,7 @@ fn inline(module: &mut Module, limit: Option<u32>, simplify: &mut Nested) -> Res
     Ok(())
 }
 
-impl Inliner {
+impl Inliner<'_> {
     fn visit(&mut self, module: &mut Module, function: &mut Function, simplify: &mut Nested) -> Result<()> {
         function.remove_unreachable_blocks();
         splice::prepare(module, function);
@@ -85,6 +129,8 @@ impl Inliner {
                 if let Some(callee) = self.choose(module, function, call) {
                     self.inline_call(module, function, call, callee);
                     changed = true;
+                } else {
+                    changed |= self.drop_unused_arguments(module, function, call);
                 }
             }
             if changed {
@@ -95,8 +141,25 @@ impl Inliner {
             }
             simplify(module, function)?;
         }
-        self.summaries[function.symbol] = summarize(module, function);
+        let (symbol, summary) = (function.symbol, summarize(module, function));
+        let may_stay = summary.as_ref().is_none_or(|summary| summary.size > TRIVIAL_SIZE) || module.prototype(symbol).has(Marker::NoInline);
+        if may_stay && matches!(self.policy, Policy::Worthwhile(_)) {
+            attributes::infer(module, function);
+            self.unused[symbol] = if self.closed.contains(symbol) { arguments::unused_params(function) } else { Vec::new() };
+        }
+        self.summaries[symbol] = summary;
         Ok(())
+    }
+
+    /// The parameters themselves go later. Until then, what only fed them would make the caller look larger than it is.
+    fn drop_unused_arguments(&self, module: &Module, caller: &mut Function, call: Value) -> bool {
+        let Some(callee) = caller.callee(call) else { return false };
+        let mut changed = false;
+        for &index in self.unused[callee].iter().filter(|&&index| module.prototype(callee).attributes.param(index).pointee(Pointee::ByVal).is_none()) {
+            let undef = caller.undef(caller.ty(caller.operands(call)[index + 1]));
+            changed |= std::mem::replace(&mut caller.operands_mut(call)[index + 1], undef) != undef;
+        }
+        changed
     }
 
     fn choose(&self, module: &Module, caller: &Function, call: Value) -> Option<Symbol> {
@@ -104,12 +167,14 @@ impl Inliner {
         let (summary, site) = (self.summaries[callee].as_ref()?, &module.call_sites[site]);
         let (own, theirs) = (module.prototype(caller.symbol), module.prototype(callee));
         let has = |marker| site.attributes.function.has(marker) || theirs.has(marker);
-        if site.ty != theirs.ty || site.attributes.function.has(Marker::NoInline) {
-            return None;
-        }
-        if has(Marker::AlwaysInline) {
-            return (self.copied < FORCED_FACTOR * self.budget).then_some(callee);
-        }
+        let may_force = (site.ty == theirs.ty).then_some(self.copied < FORCED_FACTOR * self.budget)?;
+        let limit = match self.policy {
+            Policy::Chosen(is_chosen) => return (may_force && is_chosen(module, callee)).then_some(callee),
+            _ if site.attributes.function.has(Marker::NoInline) => return None,
+            _ if has(Marker::AlwaysInline) => return may_force.then_some(callee),
+            _ if theirs.is_kernel() || module.symbols[callee].linkage.is_interposable() => return None,
+            Policy::Worthwhile(limit) => limit,
+        };
         if has(Marker::NoInline)
             || has(Marker::OptNone)
             || own.has(Marker::OptNone)
@@ -123,7 +188,7 @@ impl Inliner {
         };
         let bonus = ARGUMENT_BONUS * caller.operands(call)[1..].iter().filter(is_informative).take(4).count() as u32;
         let is_rare = has(Marker::Cold) || has(Marker::NoReturn) || own.has(Marker::MinSize);
-        let limit = match self.limit? {
+        let limit = match limit {
             _ if self.mentions[callee] == 1 && is_discardable(&module.symbols[callee]) => ONLY_CALL_SIZE,
             limit if is_rare => limit / 10,
             limit => limit * (100 + bonus) / 100,
@@ -146,25 +211,22 @@ impl Inliner {
     }
 }
 
-fn summarize(module: &Module, function: &Function) -> Option<Summary> {
-    let (symbol, prototype) = (function.symbol, module.prototype(function.symbol));
-    if prototype.is_kernel()
-        || module.signature(symbol).variadic
-        || module.symbols[symbol].linkage.is_interposable()
-        || prototype.has(Marker::Naked)
-    {
-        return None;
-    }
-    let is_obstacle = |value: Value| match function[value].op {
-        Op::Alloca { count, .. } => {
-            function.bits(count).is_none() || function.block_of(value) != Some(function.entry())
+/// Why no call of a function can be inlined.
+fn obstacle(module: &Module, function: &Function) -> Option<&'static str> {
+    let of_instruction = |value: Value| match function[value].op {
+        Op::Alloca { count, .. } if function.bits(count).is_none() || function.block_of(value) != Some(function.entry()) => {
+            Some("the size of its stack frame is not fixed")
         }
-        Op::Call { .. } => function.callee(value) == Some(symbol) || is_unique(function, module, value),
-        _ => false,
+        Op::Call { .. } if function.callee(value) == Some(function.symbol) => Some("it is recursive"),
+        Op::Call { .. } if is_unique(function, module, value) => Some("it has a call that is marked `noduplicate`"),
+        _ => None,
     };
-    if function.blocks().flat_map(|block| function.instructions(block)).any(is_obstacle) {
-        return None;
-    }
+    let is_variadic = module.signature(function.symbol).variadic.then_some("it is variadic");
+    is_variadic.or_else(|| function.blocks().flat_map(|block| function.instructions(block)).find_map(of_instruction))
+}
+
+fn summarize(module: &Module, function: &Function) -> Option<Summary> {
+    let prototype = obstacle(module, function).is_none().then(|| module.prototype(function.symbol))?;
     let (blocks, size) = (reverse_postorder(function), cost::size_of_blocks(function, function.blocks()));
     let is_reducible = crate::control::cycle_entries(function, &blocks).is_empty()
         || is_reducible(function, &Dominators::new(function));

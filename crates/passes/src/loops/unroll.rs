@@ -23,7 +23,9 @@ const ASKED_SIZE: u32 = 16 * 1024;
 /// How much one run may add to a function.
 const MOST_GROWTH: u32 = 64 * 1024;
 /// The size that a partly unrolled body may reach, and the most copies in it.
-const PARTIAL_SIZE: u32 = 64;
+const PARTIAL_SIZE: u32 = 75;
+/// What each block past the first adds to a body's size.
+const BRANCH_WEIGHT: u32 = 2;
 const MOST_COPIES: u32 = 8;
 
 /// The size that a loop may reach unasked.
@@ -112,13 +114,15 @@ pub fn fully(function: &mut Function, context: &Context) -> Result<Change> {
 pub fn partly(function: &mut Function, context: &Context) -> Result<Change> {
     Ok(for_each_loop(function, context, |unroller, context, &Candidate { shape, hints, size, counted }| {
         let function = &*unroller.function;
+        // What a copy saves is one test and branch, which counts for little beside slow instructions or other branches.
+        let weight = shape.instructions(function).map(|value| cost::latency(function, value)).sum::<u32>() + BRANCH_WEIGHT * (shape.blocks.len() as u32 - 1);
         let (most, is_asked) = match hints.unrolling {
             Unrolling::Count(count) => (count.min(ASKED_SIZE / size.max(1)), true),
             Unrolling::Enabled => (fitting(size, size_limit(context).max(PARTIAL_SIZE)), false),
             Unrolling::Unstated
                 if shape.is_innermost && shape.exits.len() == 1 && !has_real_call(function, context, shape) =>
             {
-                (fitting(size, PARTIAL_SIZE * size_limit(context) / 300), false)
+                (fitting(weight, PARTIAL_SIZE * size_limit(context) / 300), false)
             }
             _ => return None,
         };

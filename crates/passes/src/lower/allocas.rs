@@ -16,15 +16,19 @@ pub fn fixed_size(function: &Function, types: &Types, alloca: Value) -> Option<u
 
 /// Moves fixed-size allocas to the entry, where they become part of the frame.
 pub fn hoist(function: &mut Function, context: &Context) -> Result<Change> {
+    Ok(Change::instructions_if(move_to_entry(function, context.types)))
+}
+
+pub(crate) fn move_to_entry(function: &mut Function, types: &Types) -> bool {
     let entry = function.entry();
     let mut late = allocas(function);
     late.retain(|&alloca| {
-        function.block_of(alloca) != Some(entry) && fixed_size(function, context.types, alloca).is_some()
+        function.block_of(alloca) != Some(entry) && fixed_size(function, types, alloca).is_some()
     });
     for &alloca in late.iter().rev() {
         function.move_to(alloca, function.start_of(entry));
     }
-    Ok(Change::instructions_if(!late.is_empty()))
+    !late.is_empty()
 }
 
 /// Makes each generic alloca a private one behind a cast, which address-space inference can then see through.
