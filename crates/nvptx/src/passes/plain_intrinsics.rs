@@ -12,8 +12,11 @@ pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result
     let (flushes, mut changed) = (context.float_mode.flush_f32 || target.options.flush_denormals, false);
     for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
         function.resolve_operands(call);
-        let name = function.callee(call).and_then(|callee| context.module.symbols[callee].name.strip_prefix("llvm.nvvm."));
-        if let Some(result) = name.and_then(|name| plain(&mut Builder::before(function, context.types, call), call, name, flushes)) {
+        let name =
+            function.callee(call).and_then(|callee| context.module.symbols[callee].name.strip_prefix("llvm.nvvm."));
+        if let Some(result) =
+            name.and_then(|name| plain(&mut Builder::before(function, context.types, call), call, name, flushes))
+        {
             function.replace(call, result);
             changed = true;
         }
@@ -25,7 +28,8 @@ fn plain(b: &mut Builder, call: Value, name: &str, flushes: bool) -> Option<Valu
     use Intrinsic::*;
     let (ty, args) = (b.ty(call), smallvec::SmallVec::<[Value; 3]>::from_slice(&b.function.operands(call)[1..]));
     let types: smallvec::SmallVec<[Type; 3]> = args.iter().map(|&arg| b.ty(arg)).collect();
-    let mut convert = |op: CastOp, from: Type, to: Type| (types[..] == [from] && ty == to).then(|| b.cast(op, args[0], to));
+    let mut convert =
+        |op: CastOp, from: Type, to: Type| (types[..] == [from] && ty == to).then(|| b.cast(op, args[0], to));
     let operation = match (name, &types[..], ty) {
         ("i2f.rn", ..) => return convert(CastOp::SiToFp, Type::I32, Type::F32),
         ("ui2f.rn", ..) => return convert(CastOp::UiToFp, Type::I32, Type::F32),

@@ -16,7 +16,8 @@ enum Passed {
 
 pub fn propagate(module: &mut Module) -> Result<()> {
     let mut passed = SecondaryMap::<Symbol, Vec<Passed>>::new();
-    closed_functions(module).for_each(|function| passed[function.symbol] = vec![Passed::Nothing; function.params().len()]);
+    closed_functions(module)
+        .for_each(|function| passed[function.symbol] = vec![Passed::Nothing; function.params().len()]);
     if passed.values().all(Vec::is_empty) {
         return Ok(());
     }
@@ -95,7 +96,12 @@ pub fn remove_unused(module: &mut Module) -> Result<()> {
 }
 
 fn without<T: Clone>(items: &[T], places: &[usize]) -> Vec<T> {
-    items.iter().enumerate().filter(|(index, _)| places.binary_search(index).is_err()).map(|(_, item)| item.clone()).collect()
+    items
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| places.binary_search(index).is_err())
+        .map(|(_, item)| item.clone())
+        .collect()
 }
 
 fn shorten(types: &mut Types, ty: &mut Type, attributes: &mut Attributes, unused: &[usize]) {

@@ -92,10 +92,15 @@ pub fn everything(module: &mut Module) -> Result<()> {
     globals::remove_dead(module)?;
     for function in module.functions() {
         for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
-            let Some(callee) = function.callee(call).and_then(|callee| module.bodies[callee].as_deref()) else { continue };
-            let cause = obstacle(module, callee).unwrap_or("it is called through another type, or the result would be too large");
+            let Some(callee) = function.callee(call).and_then(|callee| module.bodies[callee].as_deref()) else {
+                continue;
+            };
+            let cause = obstacle(module, callee)
+                .unwrap_or("it is called through another type, or the result would be too large");
             let name = module.display(callee.symbol);
-            return Err(error!("this target has no calls, and {name} cannot be inlined: {cause}").at(call).within(function.symbol));
+            return Err(error!("this target has no calls, and {name} cannot be inlined: {cause}")
+                .at(call)
+                .within(function.symbol));
         }
     }
     Ok(())
@@ -108,7 +113,15 @@ fn inline(module: &mut Module, policy: Policy, simplify: &mut Nested) -> Result<
     if let Policy::Worthwhile(_) = policy {
         closed.extend(arguments::closed_functions(module).map(|function| function.symbol));
     }
-    let mut inliner = Inliner { policy, closed, unused: SecondaryMap::new(), summaries: SecondaryMap::new(), mentions, budget, copied: 0 };
+    let mut inliner = Inliner {
+        policy,
+        closed,
+        unused: SecondaryMap::new(),
+        summaries: SecondaryMap::new(),
+        mentions,
+        budget,
+        copied: 0,
+    };
     for symbol in bottom_up {
         let Some(mut function) = module.bodies[symbol].take() else { continue };
         let outcome = inliner.visit(module, &mut function, simplify);
@@ -142,10 +155,12 @@ impl Inliner<'_> {
             simplify(module, function)?;
         }
         let (symbol, summary) = (function.symbol, summarize(module, function));
-        let may_stay = summary.as_ref().is_none_or(|summary| summary.size > TRIVIAL_SIZE) || module.prototype(symbol).has(Marker::NoInline);
+        let may_stay = summary.as_ref().is_none_or(|summary| summary.size > TRIVIAL_SIZE)
+            || module.prototype(symbol).has(Marker::NoInline);
         if may_stay && matches!(self.policy, Policy::Worthwhile(_)) {
             attributes::infer(module, function);
-            self.unused[symbol] = if self.closed.contains(symbol) { arguments::unused_params(function) } else { Vec::new() };
+            self.unused[symbol] =
+                if self.closed.contains(symbol) { arguments::unused_params(function) } else { Vec::new() };
         }
         self.summaries[symbol] = summary;
         Ok(())
@@ -155,7 +170,10 @@ impl Inliner<'_> {
     fn drop_unused_arguments(&self, module: &Module, caller: &mut Function, call: Value) -> bool {
         let Some(callee) = caller.callee(call) else { return false };
         let mut changed = false;
-        for &index in self.unused[callee].iter().filter(|&&index| module.prototype(callee).attributes.param(index).pointee(Pointee::ByVal).is_none()) {
+        for &index in self.unused[callee]
+            .iter()
+            .filter(|&&index| module.prototype(callee).attributes.param(index).pointee(Pointee::ByVal).is_none())
+        {
             let undef = caller.undef(caller.ty(caller.operands(call)[index + 1]));
             changed |= std::mem::replace(&mut caller.operands_mut(call)[index + 1], undef) != undef;
         }
@@ -214,7 +232,9 @@ impl Inliner<'_> {
 /// Why no call of a function can be inlined.
 fn obstacle(module: &Module, function: &Function) -> Option<&'static str> {
     let of_instruction = |value: Value| match function[value].op {
-        Op::Alloca { count, .. } if function.bits(count).is_none() || function.block_of(value) != Some(function.entry()) => {
+        Op::Alloca { count, .. }
+            if function.bits(count).is_none() || function.block_of(value) != Some(function.entry()) =>
+        {
             Some("the size of its stack frame is not fixed")
         }
         Op::Call { .. } if function.callee(value) == Some(function.symbol) => Some("it is recursive"),

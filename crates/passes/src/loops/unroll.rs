@@ -115,7 +115,8 @@ pub fn partly(function: &mut Function, context: &Context) -> Result<Change> {
     Ok(for_each_loop(function, context, |unroller, context, &Candidate { shape, hints, size, counted }| {
         let function = &*unroller.function;
         // What a copy saves is one test and branch, which counts for little beside slow instructions or other branches.
-        let weight = shape.instructions(function).map(|value| cost::latency(function, value)).sum::<u32>() + BRANCH_WEIGHT * (shape.blocks.len() as u32 - 1);
+        let weight = shape.instructions(function).map(|value| cost::latency(function, value)).sum::<u32>()
+            + BRANCH_WEIGHT * (shape.blocks.len() as u32 - 1);
         let (most, is_asked) = match hints.unrolling {
             Unrolling::Count(count) => (count.min(ASKED_SIZE / size.max(1)), true),
             Unrolling::Enabled => (fitting(size, size_limit(context).max(PARTIAL_SIZE)), false),

@@ -22,9 +22,7 @@ pub fn hoist(function: &mut Function, context: &Context) -> Result<Change> {
 pub(crate) fn move_to_entry(function: &mut Function, types: &Types) -> bool {
     let entry = function.entry();
     let mut late = allocas(function);
-    late.retain(|&alloca| {
-        function.block_of(alloca) != Some(entry) && fixed_size(function, types, alloca).is_some()
-    });
+    late.retain(|&alloca| function.block_of(alloca) != Some(entry) && fixed_size(function, types, alloca).is_some());
     for &alloca in late.iter().rev() {
         function.move_to(alloca, function.start_of(entry));
     }

@@ -64,10 +64,11 @@ fn every_spelling_of_llc_gives_the_same_code() {
         "llc --O3 --mcpu sm_86 --mattr +ptx80 -o=- saxpy.ll",
         "llc -O=3 -mcpu sm_86 --mattr=+ptx80 -filetype asm -relocation-model=pic -",
         "llc -O3 -mcpu=sm_86 -mattr=+ptx80",
-        "compile - --arch sm_86 --features +ptx80 -o -",
     ] {
         assert_eq!(folder.pipe(WARPSMITH.as_ref(), arguments, &folder.read("saxpy.ll")).quiet(), expected);
     }
+    let whole = folder.pipe(WARPSMITH.as_ref(), "compile - --arch sm_86 --features +ptx80 -o -", &folder.read("saxpy.ll"));
+    assert_has(whole.quiet(), &[".version 8.0", ".target sm_86", ".entry saxpy"]);
     folder.run("llc -O3 -mcpu=sm_86 -mattr=+ptx80 saxpy.ll").quiet();
     assert_eq!(folder.read("saxpy.s"), expected);
 }

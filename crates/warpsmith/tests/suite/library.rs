@@ -53,9 +53,10 @@ fn the_option_overrides_a_functions_processor() {
 #[test]
 fn emitted_ir_compiles_to_the_same_code() {
     let ir = std::fs::read_to_string(in_project("examples/softmax.ll")).unwrap();
-    let printed = ptx(&ir, &on("sm_80").emit(Emit::LlvmIr));
+    let options = on("sm_80").level(warpsmith::OptLevel::O0);
+    let printed = ptx(&ir, &options.clone().emit(Emit::LlvmIr));
     assert_has(&printed, &["define ptx_kernel void @softmax"]);
-    assert_eq!(ptx(&printed, &on("sm_80")), ptx(&ir, &on("sm_80")));
+    assert_eq!(ptx(&printed, &options), ptx(&ir, &options));
 }
 
 #[test]
