@@ -6,11 +6,9 @@ use warpsmith_passes::legalize::Action::{self, *};
 
 use crate::Nvptx;
 
-const NO_QUAD: Action = Unsupported("fp128 arithmetic is not supported");
-const NO_MATH: Action = Unsupported(
-    "PTX has no instruction for this function at this precision; call libdevice's, or on `float` allow an \
-     approximation with `afn`",
-);
+/// The support library takes these, so only what a later pass makes is ever refused.
+const NO_QUAD: Action = Unsupported("PTX has no fp128 arithmetic");
+const NO_MATH: Action = Unsupported("PTX has no instruction for this function at this precision");
 
 /// Lanes of 8 and 16 bits share 32-bit registers.
 pub fn packed_lanes(element: Type) -> u32 {

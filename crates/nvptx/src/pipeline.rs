@@ -3,7 +3,7 @@
 use warpsmith_ir::{Function, Linkage, Module, PrimaryMap, Result};
 use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, variadics};
 use warpsmith_passes::optimize::*;
-use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize};
+use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, support};
 
 use crate::emit::{Emitter, Ptx};
 use crate::machine::{self, MachineFunction, Template, TemplateId};
@@ -30,6 +30,7 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
     Pass::module("generic-to-nvvm", generic_variables::run),
     Pass::module("nvptx-expose-cycles", initializers::expose_cycles),
     Pass::module("expand-variadics", variadics::run),
+    Pass::module("link-support", |module, target| support::link(module, target)),
     Pass::module("nvptx-align-params", param_alignment::run),
     Pass::shared("unreachableblockelim", dead_code::remove_unreachable),
     Pass::function("nvvm-intr-range", ranges::run),
@@ -53,6 +54,7 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
     Pass::shared("nary-reassociate", reassociate::run).optimizing(),
     Pass::shared("cheap-division", division::run).optimizing(),
     Pass::shared("load-store-vectorizer", vectorize::run).optimizing(),
+    Pass::shared("pair-halves", pairing::run).optimizing(),
     Pass::function("nvptx-ir-peephole", |f, context, target: &Nvptx| {
         Ok(contraction::run(f, context, target.options.contract))
     })

@@ -42,9 +42,21 @@ const MOST_STEPS: u32 = 32;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     check_value_sizes(function, context.types)?;
+    run_with(function, context, &|function, value| match function[value].op {
+        Op::Load { .. } | Op::Store { .. } => memory::action(function, value, context),
+        _ => context.target.legality(function, value, context),
+    })
+}
+
+/// Legalizes by other answers than the target's own.
+pub(crate) fn run_with(
+    function: &mut Function,
+    context: &Context,
+    action: &impl Fn(&Function, Value) -> Action,
+) -> Result<Change> {
     let blocks_before = function.block_count();
     let mut legalizer =
-        Legalizer { context, pending: Vec::new(), superseded: vectors::superseded_insertions(function) };
+        Legalizer { context, action, pending: Vec::new(), superseded: vectors::superseded_insertions(function) };
     let mut changed = false;
     for block in reverse_postorder(function) {
         // Rewrites that branch move the head of the block away, so the rest of it stays where it is.
@@ -78,14 +90,15 @@ fn check_value_sizes(function: &Function, types: &Types) -> Result<()> {
     }
 }
 
-struct Legalizer<'a> {
+struct Legalizer<'a, F> {
     context: &'a Context<'a>,
+    action: &'a F,
     /// What rewrites have made, with the number of steps that led to each; the next to handle is last.
     pending: Vec<(Value, u32)>,
     superseded: EntitySet<Value>,
 }
 
-impl Legalizer<'_> {
+impl<F: Fn(&Function, Value) -> Action> Legalizer<'_, F> {
     /// Legalizes an instruction and all that becomes of it. Returns whether anything changed.
     fn legalize(&mut self, function: &mut Function, original: Value) -> Result<bool> {
         if !self.step(function, original, 0)? {
@@ -100,7 +113,7 @@ impl Legalizer<'_> {
 
     #[inline]
     fn step(&mut self, function: &mut Function, value: Value, steps: u32) -> Result<bool> {
-        let Context { types, target, .. } = *self.context;
+        let types = self.context.types;
         function.resolve_operands(value);
         let node = function[value];
         if let Some(simpler) = fold::simplify(function, types, &node) {
@@ -108,9 +121,8 @@ impl Legalizer<'_> {
             return Ok(true);
         }
         let action = match node.op {
-            Op::Load { .. } | Op::Store { .. } => memory::action(function, value, self.context),
             Op::InsertElement(_) if self.superseded.contains(value) => Action::Legal,
-            _ => target.legality(function, value, self.context),
+            _ => (self.action)(function, value),
         };
         if action == Action::Legal {
             return Ok(false);

@@ -21,6 +21,7 @@ mod optimizer;
 mod pass;
 pub mod propagate;
 pub mod structurize;
+pub mod support;
 pub mod symbols;
 mod target;
 

@@ -8,6 +8,7 @@ pub mod gvn;
 pub mod infer_spaces;
 pub mod loop_strength;
 pub mod narrow;
+pub mod pairing;
 pub mod placement;
 pub mod reassociate;
 pub mod sink;

@@ -1,13 +1,21 @@
 //! Answers `__nvvm_reflect("KEY")` with a constant, and removes the code that the answer rules out.
 //!
-//! That happens at every level, since the guarded code may not exist on this processor.
+//! That happens at every level, since the guarded code may not exist on this processor. For the same reason an answer
+//! is followed through stack slots, and out of the functions that only return it.
 
 use warpsmith_ir::*;
-use warpsmith_passes::propagate;
+use warpsmith_passes::memory::sroa;
+use warpsmith_passes::{Context, propagate};
 
 use crate::Nvptx;
 
 const NAMES: [&str; 3] = ["__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect"];
+
+/// How many functions an answer is followed out of.
+const MOST_HELPERS: usize = 16;
+
+/// What the functions that only return an answer give.
+type Answers = SecondaryMap<Symbol, Option<u64>>;
 
 /// At the optimizer's start, where the processor may not be known yet.
 pub fn run_early(module: &mut Module, target: &Nvptx) -> Result<()> {
@@ -17,10 +25,9 @@ pub fn run_early(module: &mut Module, target: &Nvptx) -> Result<()> {
 /// For one function of a library, before the linker looks at what it calls.
 pub fn on_import(module: &Module, function: &mut Function, target: &Nvptx) -> Result<()> {
     if target.processor_is_known && target.options.reflect_enabled {
-        fold_calls(module, function, target)
-    } else {
-        Ok(())
+        fold_calls(module, function, target, &Answers::new())?;
     }
+    Ok(())
 }
 
 fn is_reflect(data: &SymbolData) -> bool {
@@ -41,7 +48,22 @@ pub fn run(module: &mut Module, target: &Nvptx) -> Result<()> {
             named.map_or(Ok(()), |reflect| Err(not_a_call(module, reflect).within(symbol)))?;
         }
     }
-    module.edit_functions(|module, function| fold_calls(module, function, target))?;
+    let mut answers = Answers::new();
+    for _ in 0..MOST_HELPERS {
+        let mut found = Answers::new();
+        module.edit_functions(|module, function| {
+            if fold_calls(module, function, target, &answers)?
+                && !module.symbols[function.symbol].linkage.is_interposable()
+            {
+                found[function.symbol] = constant_result(function);
+            }
+            Ok(())
+        })?;
+        if found.values().all(Option::is_none) {
+            break;
+        }
+        answers = found;
+    }
     functions.into_iter().for_each(|symbol| module.remove(symbol));
     Ok(())
 }
@@ -50,16 +72,40 @@ fn not_a_call(module: &Module, reflect: Symbol) -> Error {
     error!("{} can only be called, and this use is not a call", module.symbols[reflect].name)
 }
 
-fn fold_calls(module: &Module, function: &mut Function, target: &Nvptx) -> Result<()> {
+fn constant_result(function: &Function) -> Option<u64> {
+    let returns = function.collect(|node| matches!(node.op, Op::Return(_)));
+    let mut results = returns.iter().map(|&exit| function.bits(function.operands(exit)[0]));
+    results.next()?.filter(|&first| results.all(|other| other == Some(first)))
+}
+
+/// Returns whether the function asks for any answer.
+fn fold_calls(module: &Module, function: &mut Function, target: &Nvptx, answers: &Answers) -> Result<bool> {
     let reflect_of = |node: &Node| match node.op {
         Op::Symbol(symbol) if is_reflect(&module.symbols[symbol]) => Some(symbol),
         _ => None,
     };
-    if !function.values().any(|(_, node)| reflect_of(node).is_some()) {
-        return Ok(());
+    let mentions = |(_, node): (Value, &Node)| {
+        reflect_of(node).is_some() || matches!(node.op, Op::Symbol(helper) if answers[helper].is_some())
+    };
+    if !function.values().any(mentions) {
+        return Ok(false);
     }
     function.remove_unreachable_blocks();
+    if function.any(|node| matches!(node.op, Op::Alloca { .. })) {
+        sroa::run(function, &Context::new(module, target, function.symbol))?;
+    }
+    let mut asks = false;
     for user in function.collect(|_| true) {
+        if let Some((helper, answer)) = function.callee(user).and_then(|helper| Some((helper, answers[helper]?)))
+            && function.ty(user) == module.signature(helper).result
+        {
+            // The call stays, for whatever else it does.
+            let (call, answer) = (function.duplicate(user), function.constant(function.ty(user), answer.into()));
+            Builder::before(function, &module.types, user).emit(call);
+            function.replace(user, answer);
+            asks = true;
+            continue;
+        }
         let mut uses = function
             .operands(user)
             .iter()
@@ -73,10 +119,11 @@ fn fold_calls(module: &Module, function: &mut Function, target: &Nvptx) -> Resul
             .map_err(|cause| error!("{} {cause}", module.symbols[reflect].name).at(user))?;
         let answer = function.signed_constant(function.ty(user), answer(module, target, &key));
         function.replace(user, answer);
+        asks = true;
     }
     propagate::replacements(function, &module.types);
     function.resolve_aliases();
-    Ok(())
+    Ok(asks)
 }
 
 fn answer(module: &Module, target: &Nvptx, key: &[u8]) -> i64 {

@@ -67,7 +67,8 @@ fn every_spelling_of_llc_gives_the_same_code() {
     ] {
         assert_eq!(folder.pipe(WARPSMITH.as_ref(), arguments, &folder.read("saxpy.ll")).quiet(), expected);
     }
-    let whole = folder.pipe(WARPSMITH.as_ref(), "compile - --arch sm_86 --features +ptx80 -o -", &folder.read("saxpy.ll"));
+    let whole =
+        folder.pipe(WARPSMITH.as_ref(), "compile - --arch sm_86 --features +ptx80 -o -", &folder.read("saxpy.ll"));
     assert_has(whole.quiet(), &[".version 8.0", ".target sm_86", ".entry saxpy"]);
     folder.run("llc -O3 -mcpu=sm_86 -mattr=+ptx80 saxpy.ll").quiet();
     assert_eq!(folder.read("saxpy.s"), expected);

@@ -219,11 +219,3 @@ fn an_intrinsic_needs_its_processor_and_raises_the_version() {
     assert_has(ptx(&bulk, &on("sm_90")), &[".version 8.0"]);
     assert_has(refusal(&bulk, &on("sm_90").features("+ptx78")).message(), &["PTX 8.0", "PTX 7.8"]);
 }
-
-#[test]
-fn what_has_no_exact_instruction_is_refused() {
-    for (ty, operation, cause) in [("fp128", "frem", "fp128"), ("fp128", "fadd", "fp128")] {
-        let body = format!("%x = load {ty}, ptr %out\n%y = {operation} {ty} %x, %x\nstore {ty} %y, ptr %out");
-        assert_has(refusal(&kernel("", &body), &Options::new()).message(), &[cause]);
-    }
-}

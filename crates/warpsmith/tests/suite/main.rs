@@ -3,6 +3,9 @@
 
 mod command_line;
 mod library;
+mod linking;
 mod lowering;
+mod optimizer;
 mod passes;
 mod support;
+mod support_library;

@@ -4,13 +4,15 @@
 //! pass runs alone, unless `; whole pipeline` asks for the PTX with the pass on and off. In a pattern, ` | ` is the
 //! step to the next line.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use crate::support::*;
 
-fn pipeline(level: u32) -> Vec<String> {
-    let list = Folder::new().run(&format!("llc -O{level} -print-pipeline-passes")).quiet();
-    list.trim().split(',').map(str::to_owned).collect()
+/// The passes of the optimizer and of code generation.
+fn pipeline(level: u32) -> BTreeSet<String> {
+    let list = |tool| Folder::new().run(&format!("{tool} -O{level} -print-pipeline-passes")).quiet();
+    ["opt", "llc"].map(list).iter().flat_map(|list| list.trim().split(',')).map(str::to_owned).collect()
 }
 
 fn unmet<'a>(case: &'a str, output: &str) -> Option<&'a str> {
@@ -46,7 +48,8 @@ fn every_optimizing_pass_fires() {
 
 #[test]
 fn every_pass_is_in_the_manual() {
-    let manual = fs::read_to_string(in_project("docs/passes.md")).unwrap();
+    let manual =
+        ["docs/optimizer.md", "docs/passes.md"].map(|page| fs::read_to_string(in_project(page)).unwrap()).concat();
     let missing = Vec::from_iter(pipeline(3).into_iter().filter(|pass| !manual.contains(&format!("| `{pass}`"))));
-    assert!(missing.is_empty(), "docs/passes.md has no row for {missing:?}");
+    assert!(missing.is_empty(), "the manual has no row for {missing:?}");
 }
