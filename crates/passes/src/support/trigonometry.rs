@@ -98,7 +98,7 @@ pub fn circular(id: Intrinsic, x: Number) -> Number {
         Intrinsic::Sin => sine.high.unless(is_odd, cosine.high).negated_if(is_opposite ^ x.is_sign_negative()),
         _ => sine.high.unless(is_odd, cosine.high).negated_if(is_opposite),
     };
-    result.unless(!x.abs().lt(f64::INFINITY), x - x)
+    result.unless(!x.abs().lt(f64::INFINITY), f64::NAN)
 }
 
 /// The angle of a point in the first quadrant, or of its mirror image in the second.
