@@ -1,6 +1,6 @@
 //! What NVPTX must do at every level. Where the simulator can tell right from wrong, it is the judge.
 
-use warpsmith::{OptLevel, Options};
+use warpsmith::OptLevel;
 use warpsmith_sim::launch::Arg;
 use warpsmith_sim::ptx::Program;
 
