@@ -4,7 +4,6 @@
 //! settles. So bodies are printed first, into a buffer of their own, and the rest goes in front of them at the end.
 
 mod body;
-mod image;
 mod instruction;
 mod prototypes;
 mod text;

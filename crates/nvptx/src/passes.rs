@@ -7,7 +7,6 @@ pub mod images;
 pub mod initializers;
 pub mod intrinsics;
 pub mod invariant_loads;
-pub mod kernel_calls;
 pub mod kernel_pointers;
 pub mod names;
 pub mod param_alignment;

@@ -1,7 +1,7 @@
 //! The order of everything that happens to a module on its way to PTX.
 
 use warpsmith_ir::{Function, Linkage, Module, PrimaryMap, Result};
-use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, variadics};
+use warpsmith_passes::lower::{allocas, atomics, bulk_memory, kernel_calls, private_atomics, variadics};
 use warpsmith_passes::optimize::*;
 use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, support};
 

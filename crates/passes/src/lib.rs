@@ -10,6 +10,7 @@ pub mod control;
 pub mod dead_code;
 mod driver;
 pub mod edit;
+pub mod image;
 pub mod interprocedural;
 pub mod legalize;
 pub mod link;

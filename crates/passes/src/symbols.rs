@@ -101,3 +101,63 @@ fn substitute_in_function(
             .map_operands(|user, used| replaced[used].expand().filter(|_| user.index() < old_count).unwrap_or(used));
     }
 }
+
+/// What each alias stands for.
+pub fn resolve_aliases(module: &Module) -> Result<SecondaryMap<Symbol, Option<Substitute>>> {
+    let mut resolved = SecondaryMap::new();
+    for (alias, _) in module.symbols.iter().filter(|(_, data)| matches!(data.kind, SymbolKind::Alias { .. })) {
+        resolved[alias] = Some(resolve(module, alias, &resolved).map_err(|error| error.within(alias))?);
+    }
+    Ok(resolved)
+}
+
+/// The function or variable at the end of a chain of aliases.
+fn resolve(module: &Module, alias: Symbol, known: &SecondaryMap<Symbol, Option<Substitute>>) -> Result<Substitute> {
+    let mut found = Substitute { symbol: alias, offset: 0 };
+    for _ in 0..=module.symbols.len() {
+        if let Some(Substitute { symbol, offset }) = known[found.symbol] {
+            return Ok(Substitute { symbol, offset: found.offset.wrapping_add(offset) });
+        }
+        let SymbolKind::Alias { mut target, .. } = module.symbols[found.symbol].kind else { return Ok(found) };
+        found.symbol = loop {
+            target = match module.constants[target].kind {
+                ConstKind::Symbol(symbol) => break symbol,
+                ConstKind::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast, inner) => inner,
+                ConstKind::PtrAdd(inner, offset) => {
+                    found.offset = found.offset.wrapping_add(offset);
+                    inner
+                }
+                _ => bail!("an alias must be an address within a function or variable"),
+            };
+        };
+    }
+    bail!("aliases form a cycle")
+}
+
+/// `stem`, with a number after it if the module has that name already.
+pub fn unused_name(module: &Module, stem: String) -> String {
+    let numbered = (1..).map(|number| format!("{stem}_{number}"));
+    std::iter::once(stem.clone())
+        .chain(numbered)
+        .find(|name| module.find(name).is_none())
+        .expect("there are more numbers than symbols")
+}
+
+/// The priorities and functions of a list such as `llvm.global_ctors`; `None` if it holds anything else.
+pub fn structors(module: &Module, list: Symbol) -> Option<Vec<(u64, Symbol)>> {
+    let Some(initializer) = module.symbols[list].variable()?.initializer else { return Some(Vec::new()) };
+    let entry = |&entry: &Const| {
+        let &[priority, function, ..] = module.constants[entry].kind.parts() else { return None };
+        let ConstKind::Scalar(priority) = module.constants[priority].kind else { return None };
+        Some((priority, module.pointee(function).filter(|&symbol| module.symbols[symbol].prototype().is_some())?))
+    };
+    // A null function ends the list.
+    let is_listed = |&&entry: &&Const| {
+        module.constants[entry]
+            .kind
+            .parts()
+            .get(1)
+            .is_some_and(|&function| module.constants[function].kind != ConstKind::Scalar(0))
+    };
+    module.constants[initializer].kind.parts().iter().take_while(is_listed).map(entry).collect()
+}

@@ -1,6 +1,6 @@
 //! The questions that shared passes ask of a target.
 
-use warpsmith_ir::{Function, RmwOp, Type, Value};
+use warpsmith_ir::{Align, Function, RmwOp, Type, Value};
 
 use crate::Context;
 use crate::legalize::Action;
@@ -16,8 +16,18 @@ pub trait Target: Sync {
     /// The most bytes that one instruction loads or stores in an address space.
     fn widest_access(&self, space: u32) -> u64;
 
+    /// The same for an address of which only this alignment is known.
+    fn widest_aligned(&self, space: u32, align: Align) -> u64 {
+        align.bytes().min(self.widest_access(space))
+    }
+
     /// Whether one instruction does this atomic update.
     fn has_atomic(&self, op: RmwOp, ty: Type) -> bool;
+
+    /// Whether that instruction also suits this atomic's address space, scope and promises.
+    fn suits_atomic(&self, _: &Function, _atomic: Value, _: &Context) -> bool {
+        true
+    }
 
     /// The bits of the narrowest compare-and-swap.
     fn narrowest_cmpxchg(&self) -> u32;

@@ -2,8 +2,8 @@
 
 use warpsmith_ir::*;
 use warpsmith_nvptx_isa::Needs;
+use warpsmith_passes::image::{Address, Image, Relocation};
 
-use super::image::{Address, Image};
 use super::prototypes::linkage;
 use super::{Emitter, Text};
 use crate::annotations::Handle;
@@ -86,7 +86,7 @@ impl Emitter<'_> {
     /// The bytes of each element: a pointer's if all addresses are whole elements, or else what is short to print.
     fn unit(&self, image: &Image, size: u64) -> u64 {
         let pointer = u64::from(self.target.pointer_bits / 8);
-        let is_element = |relocation: &super::image::Relocation| {
+        let is_element = |relocation: &Relocation| {
             relocation.offset.is_multiple_of(pointer) && relocation.bytes == (0..pointer as u32)
         };
         match image.relocations.as_slice() {

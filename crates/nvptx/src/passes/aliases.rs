@@ -2,20 +2,13 @@
 //! straight to its target if linking cannot change that; a function alias that `.alias` cannot express becomes a copy.
 
 use warpsmith_ir::*;
-use warpsmith_passes::symbols::{Substitute, substitute};
+use warpsmith_passes::symbols::{Substitute, resolve_aliases, substitute};
 
 use crate::Nvptx;
 
 pub fn run(module: &mut Module, target: &Nvptx) -> Result<()> {
-    let aliases: Vec<Symbol> = module
-        .symbols
-        .keys()
-        .filter(|&symbol| matches!(module.symbols[symbol].kind, SymbolKind::Alias { .. }))
-        .collect();
-    let mut resolved = SecondaryMap::new();
-    for &alias in &aliases {
-        resolved[alias] = Some(resolve(module, alias, &resolved).map_err(|error| error.within(alias))?);
-    }
+    let mut resolved = resolve_aliases(module)?;
+    let aliases: Vec<Symbol> = resolved.keys().filter(|&symbol| resolved[symbol].is_some()).collect();
     let mut dropped = Vec::new();
     for &alias in &aliases {
         let Substitute { symbol: aliased, offset } = resolved[alias].expect("each alias was resolved");
@@ -50,27 +43,4 @@ pub fn run(module: &mut Module, target: &Nvptx) -> Result<()> {
         module.remove(alias);
     }
     Ok(())
-}
-
-/// The function or variable at the end of a chain of aliases.
-fn resolve(module: &Module, alias: Symbol, known: &SecondaryMap<Symbol, Option<Substitute>>) -> Result<Substitute> {
-    let mut found = Substitute { symbol: alias, offset: 0 };
-    for _ in 0..=module.symbols.len() {
-        if let Some(Substitute { symbol, offset }) = known[found.symbol] {
-            return Ok(Substitute { symbol, offset: found.offset.wrapping_add(offset) });
-        }
-        let SymbolKind::Alias { mut target, .. } = module.symbols[found.symbol].kind else { return Ok(found) };
-        found.symbol = loop {
-            target = match module.constants[target].kind {
-                ConstKind::Symbol(symbol) => break symbol,
-                ConstKind::Cast(CastOp::Bitcast | CastOp::AddrSpaceCast, inner) => inner,
-                ConstKind::PtrAdd(inner, offset) => {
-                    found.offset = found.offset.wrapping_add(offset);
-                    inner
-                }
-                _ => bail!("an alias must be an address within a function or variable"),
-            };
-        };
-    }
-    bail!("aliases form a cycle")
 }

@@ -79,12 +79,3 @@ pub fn fingerprint(module: &Module) -> u64 {
         .chain(names)
         .fold(0xCBF2_9CE4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3))
 }
-
-/// `stem`, with a number after it if the module has that name already.
-pub fn unused(module: &Module, stem: String) -> String {
-    let numbered = (1..).map(|number| format!("{stem}_{number}"));
-    std::iter::once(stem.clone())
-        .chain(numbered)
-        .find(|name| module.find(name).is_none())
-        .expect("there are more numbers than symbols")
-}

@@ -4,6 +4,7 @@
 
 use smallvec::smallvec;
 use warpsmith_ir::*;
+use warpsmith_passes::symbols::structors;
 
 use super::names;
 use crate::{Nvptx, space};
@@ -11,8 +12,8 @@ use crate::{Nvptx, space};
 pub fn run(module: &mut Module, _: &Nvptx) -> Result<()> {
     for (list, kind) in [("llvm.global_ctors", "init"), ("llvm.global_dtors", "fini")] {
         let Some(list) = module.find(list) else { continue };
-        let mut entries =
-            entries(module, list).ok_or_else(|| error!("each entry must be a priority and a function").within(list))?;
+        let mut entries = structors(module, list)
+            .ok_or_else(|| error!("each entry must be a priority and a function").within(list))?;
         module.remove(list);
         let kernel = format!("nvptx$device${kind}");
         if !entries.is_empty() && module.find(&kernel).is_none() {
@@ -22,24 +23,6 @@ pub fn run(module: &mut Module, _: &Nvptx) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn entries(module: &Module, list: Symbol) -> Option<Vec<(u64, Symbol)>> {
-    let Some(initializer) = module.symbols[list].variable()?.initializer else { return Some(Vec::new()) };
-    let entry = |&entry: &Const| {
-        let &[priority, function, ..] = module.constants[entry].kind.parts() else { return None };
-        let ConstKind::Scalar(priority) = module.constants[priority].kind else { return None };
-        Some((priority, module.pointee(function).filter(|&symbol| module.symbols[symbol].prototype().is_some())?))
-    };
-    // A null function ends the list.
-    let is_listed = |&&entry: &&Const| {
-        module.constants[entry]
-            .kind
-            .parts()
-            .get(1)
-            .is_some_and(|&function| module.constants[function].kind != ConstKind::Scalar(0))
-    };
-    module.constants[initializer].kind.parts().iter().take_while(is_listed).map(entry).collect()
 }
 
 fn add_pointer(module: &mut Module, name: String, space: u32, linkage: Linkage, value: ConstKind) -> Symbol {

@@ -13,8 +13,8 @@ fn has_byte_lanes(types: &Types, ty: Type) -> bool {
     if ty.is_vector() { bits >= 8 && bits.is_power_of_two() } else { bits.is_multiple_of(8) }
 }
 
-fn widest(function: &Function, ptr: Value, context: &Context) -> u64 {
-    context.target.widest_access(function.ty(ptr).address_space().unwrap_or(0))
+fn widest(function: &Function, ptr: Value, align: Align, context: &Context) -> u64 {
+    context.target.widest_aligned(function.ty(ptr).address_space().unwrap_or(0), align)
 }
 
 #[inline]
@@ -26,7 +26,8 @@ pub(super) fn action(function: &Function, value: Value, context: &Context) -> Ac
     };
     let size = context.types.store_size(ty);
     let whole = !ty.is_aggregate() && has_byte_lanes(context.types, ty) && size.is_power_of_two();
-    if whole && size <= access.align.bytes() && size <= widest(function, ptr, context) {
+    let is_aligned = size <= access.align.bytes() || !access.ordering.is_atomic();
+    if whole && is_aligned && size <= widest(function, ptr, access.align, context) {
         Action::Legal
     } else if access.ordering.is_atomic() {
         Action::Unsupported("an atomic access must be aligned to its size, and no wider than one instruction moves")
@@ -102,7 +103,7 @@ impl Rewrite<'_> {
 
     fn chunks(&self, ty: Type, align: Align, ptr: Value) -> SmallVec<[Piece; 8]> {
         let (size, lane_size) = (self.b.types.store_size(ty), self.b.types.store_size(ty.element()));
-        let most = align.bytes().min(widest(self.b.function, ptr, self.context));
+        let most = widest(self.b.function, ptr, align, self.context);
         let (mut pieces, mut offset) = (SmallVec::new(), 0);
         while offset < size {
             let bytes = most.min(1 << (size - offset).ilog2());

@@ -26,11 +26,12 @@ fn expand(b: &mut Builder, atomic: Value, context: &Context) -> Result<Option<Va
     let (bits, access) = (b.types.bits(b.ty(value)), op.access().expect("an atomic accesses memory"));
     ensure!(access.align.bytes() * 8 >= bits.into(), "an atomic access must be aligned to its size");
     ensure!(bits <= 128, "no processor has atomics of {bits} bits");
+    let is_suited = target.suits_atomic(b.function, atomic, context);
     let narrow = bits < target.narrowest_cmpxchg();
     Ok(Some(match op {
-        Op::AtomicRmw { op, .. } if target.has_atomic(op, ty) => return Ok(None),
+        Op::AtomicRmw { op, .. } if is_suited && target.has_atomic(op, ty) => return Ok(None),
         Op::AtomicRmw { op: op @ (RmwOp::Sub | RmwOp::FSub), .. }
-            if target.has_atomic(if op == RmwOp::Sub { RmwOp::Add } else { RmwOp::FAdd }, ty) =>
+            if is_suited && target.has_atomic(if op == RmwOp::Sub { RmwOp::Add } else { RmwOp::FAdd }, ty) =>
         {
             let (op, negated) =
                 if op == RmwOp::Sub { (RmwOp::Add, b.neg(value)) } else { (RmwOp::FAdd, b.fneg(value)) };

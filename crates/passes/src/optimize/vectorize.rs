@@ -105,12 +105,11 @@ impl Vectorizer<'_> {
                 .at_offset(offset.wrapping_sub(best.location.offset) as u64)
                 .max(base_align.at_offset(offset as u64))
         };
-        let widest = self.context.target.widest_access(first.location.space);
 
         let mut merged = vec![false; group.len()];
         for start in 0..group.len() {
             let align = align_at(group[start].location.offset).max(group[start].align);
-            let mut size = align.bytes().min(widest);
+            let mut size = self.context.target.widest_aligned(first.location.space, align);
             while !merged[start] && size > group[start].location.size {
                 if let Some(run) = self.run_from(group, &merged, start, size) {
                     let members: SmallVec<[Candidate; 8]> = run.iter().map(|&index| group[index]).collect();

@@ -1,11 +1,10 @@
-//! PTX cannot call a kernel, though OpenCL can. Such calls go to a copy that is a device function.
+//! No GPU can call a kernel, though OpenCL can. Such calls go to a copy that is a device function.
 
 use warpsmith_ir::*;
 
-use super::names;
-use crate::Nvptx;
+use crate::symbols::unused_name;
 
-pub fn run(module: &mut Module, _: &Nvptx) -> Result<()> {
+pub fn run<T>(module: &mut Module, _: &T) -> Result<()> {
     let is_kernel = |symbol: Symbol| {
         module.symbols[symbol].prototype().is_some_and(|prototype| prototype.is_kernel() && prototype.defined)
     };
@@ -39,7 +38,7 @@ fn calls(function: &Function) -> impl Iterator<Item = Value> + use<> {
 }
 
 fn device_copy(module: &mut Module, kernel: Symbol) -> Symbol {
-    let name = names::unused(module, format!("{}$body", module.symbols[kernel].name)).into();
+    let name = unused_name(module, format!("{}$body", module.symbols[kernel].name)).into();
     let copy = module.symbols.push(SymbolData {
         name,
         linkage: Linkage::Internal,

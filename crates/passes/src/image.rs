@@ -2,7 +2,8 @@
 
 use warpsmith_ir::*;
 
-use crate::space;
+/// The address space that contains the others, on every target that has one.
+const GENERIC: u32 = 0;
 
 /// A symbol's address plus a constant.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,7 +100,7 @@ fn evaluate(module: &Module, constant: Const) -> Result<Linked> {
     let Constant { ty, ref kind } = module.constants[constant];
     let width = module.types.bits(ty);
     let refusal =
-        || error!("the initializer is not a constant, or one address plus a constant, so PTX cannot express it");
+        || error!("the initializer is not a constant, or one address plus a constant, so no loader can compute it");
     ensure!(ty.is_scalar() && width <= 128, "{}", refusal());
     let whole = |address: Address, bytes: &std::ops::Range<u32>| {
         (*bytes == (0..width / 8)).then_some(address).ok_or_else(refusal)
@@ -126,7 +127,7 @@ fn evaluate(module: &Module, constant: Const) -> Result<Linked> {
                 let own = module.symbols[address.symbol].address_space;
                 let generic = ty.address_space() != Some(own);
                 ensure!(
-                    !generic || ty.address_space() == Some(space::GENERIC),
+                    !generic || ty.address_space() == Some(GENERIC),
                     "the initializer casts an address to a space that it is not in"
                 );
                 Linked::Address(Address { generic, ..address }, 0..width / 8)
