@@ -91,6 +91,11 @@ impl<'a> Driver<'a> {
         self.debugging.stop_after.as_deref() == Some(name)
     }
 
+    /// Whether a stage that has a checker of its own should run it.
+    pub fn verifies_each(&self) -> bool {
+        self.debugging.verify_each
+    }
+
     /// Runs the passes in order. Returns false if `stop_after` cut them short.
     pub fn run<T: Target>(&mut self, module: &mut Module, target: &T, passes: &[&Pass<T>]) -> Result<bool> {
         let stop = passes.iter().position(|pass| self.stops_after(pass.name));

@@ -1,6 +1,7 @@
 //! The seam between a compile and its target. A target plugs in with one implementation of [`Backend`], one variant of
 //! [`Family`] and one arm of [`with_backend`].
 
+mod amdgcn;
 mod nvptx;
 
 use warpsmith_ir::{self as ir, DataLayout, Function, Module};
@@ -43,6 +44,7 @@ pub(crate) trait Backend: Target + Sized + 'static {
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Family {
     Nvptx,
+    Amdgcn,
 }
 
 /// Evaluates `$body` with `$B` naming the [`Backend`] of a [`Family`].
@@ -53,13 +55,17 @@ macro_rules! with_backend {
                 type $B = warpsmith_nvptx::Nvptx;
                 $body
             }
+            $crate::backend::Family::Amdgcn => {
+                type $B = warpsmith_amdgcn::Amdgcn;
+                $body
+            }
         }
     };
 }
 pub(crate) use with_backend;
 
 impl Family {
-    pub const ALL: &[Self] = &[Self::Nvptx];
+    pub const ALL: &[Self] = &[Self::Nvptx, Self::Amdgcn];
 
     pub fn of_triple(triple: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|&family| with_backend!(family, B => B::owns_triple(triple)))

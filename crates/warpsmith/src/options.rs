@@ -20,11 +20,13 @@ pub enum OptLevel {
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 #[non_exhaustive]
 pub enum Emit {
-    /// What a driver loads: for NVIDIA, PTX.
+    /// What a driver loads: for NVIDIA, PTX; for AMD, a code object.
     #[default]
     Loadable,
     /// Assembly text: for NVIDIA, PTX.
     Assembly,
+    /// A relocatable ELF file, for a linker. NVIDIA's come from ptxas instead.
+    Object,
     /// LLVM's text for the linked and optimized module, as it goes into code generation.
     LlvmIr,
 }
@@ -44,6 +46,7 @@ pub struct Options {
     pub(crate) list_passes: bool,
     pub(crate) debugging: Debugging,
     pub(crate) nvptx: nvptx::Options,
+    pub(crate) amdgcn: warpsmith_amdgcn::Options,
 }
 
 impl Options {

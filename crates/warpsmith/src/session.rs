@@ -52,9 +52,6 @@ impl Options {
         }
         // The sizes of AMD's pointers, so that such modules can be read, printed and interpreted.
         Ok(DataLayout::parse(match own_layout {
-            "" if triple.starts_with("amdg") => {
-                "e-p:64:64-p2:32:32-p3:32:32-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-p9:192:256:256:32-i64:64-n32:64-A5-G1"
-            }
             "" if triple.starts_with("r600") => "e-p:32:32-i64:64-n32:64-A5-G1",
             own => own,
         })?)

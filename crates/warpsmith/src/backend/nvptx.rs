@@ -5,7 +5,7 @@ use warpsmith_nvptx::{self as nvptx, Nvptx};
 use warpsmith_passes::{Driver, Pass};
 
 use super::Backend;
-use crate::{Error, Kernel, Options, Output};
+use crate::{Emit, Error, Kernel, Options, Output};
 
 impl Backend for Nvptx {
     const OPTIMIZER_START: &'static [Pass<Self>] = nvptx::OPTIMIZER_START;
@@ -28,6 +28,9 @@ impl Backend for Nvptx {
     }
 
     fn for_module(module: &Module, options: &Options) -> Result<Self, Error> {
+        if options.emit == Emit::Object {
+            return Err(Error::usage("there is no object to write: PTX is text, and ptxas makes objects of it"));
+        }
         let processor = options.arch.as_deref().map(str::parse).transpose().map_err(Error::usage)?;
         let (level, features) = (options.level, options.features.clone());
         Self::new(nvptx::Options { processor, level, features, ..options.nvptx.clone() }, module).map_err(Error::usage)

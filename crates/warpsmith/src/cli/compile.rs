@@ -15,7 +15,7 @@ pub struct Arguments {
     #[command(flatten)]
     source: Source,
     /// What to write
-    #[arg(long, value_enum, default_value = "asm")]
+    #[arg(long, value_enum, default_value = "code-object")]
     emit: Form,
     /// Where to write it
     #[arg(short, long, value_name = "FILE", default_value = "-")]
@@ -53,8 +53,12 @@ pub struct Source {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Form {
-    /// PTX
+    /// What a driver loads: PTX, or an AMD code object
+    CodeObject,
+    /// PTX, or AMD assembly
     Asm,
+    /// A relocatable ELF file, for AMD
+    Obj,
     /// The linked and optimized module
     LlvmIr,
 }
@@ -79,7 +83,9 @@ impl Source {
 impl Arguments {
     pub fn run(self) -> Result<(), Error> {
         let options = self.source.options()?.emit(match self.emit {
+            Form::CodeObject => Emit::Loadable,
             Form::Asm => Emit::Assembly,
+            Form::Obj => Emit::Object,
             Form::LlvmIr => Emit::LlvmIr,
         });
         let (options, program) = (options.with_precise_defaults(), self.source.read()?);

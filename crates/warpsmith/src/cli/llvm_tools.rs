@@ -11,7 +11,7 @@ use super::{compile, files, info};
 use crate::backend::{self, Backend, with_backend};
 use crate::flags::{self, FLAGS, Kind};
 use crate::session::{Linking, Session, unknown_pass};
-use crate::{Error, Input, OptLevel, Options, Output};
+use crate::{Emit, Error, Input, OptLevel, Options, Output};
 
 keywords! {
     pub enum Tool {
@@ -25,7 +25,7 @@ keywords! {
 const TOOL_FLAGS: &[(Option<Tool>, &str, &str)] = &[
     (None, "o FILE", "Where to write; - is standard output"),
     (Some(Tool::Llc), "O0 to -O3", "How hard to optimize (default -O2)"),
-    (Some(Tool::Llc), "filetype=asm|null", "Write PTX, or nothing"),
+    (Some(Tool::Llc), "filetype=asm|obj|null", "Write text, a relocatable object, or nothing"),
     (Some(Tool::Opt), "passes=PASSES", "The passes to run, separated by commas; -NAME adds one too"),
     (Some(Tool::Opt), "O0 to -O3", "The whole optimizer, the same as -passes=default<O3>"),
     (Some(Tool::Link), "only-needed", "Take from the inputs after the first only what is used"),
@@ -95,7 +95,8 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
             &info::table(&warpsmith_nvptx::kernel_info(&session.module).map_err(|cause| session.explain(&cause))?);
     }
     let beside_input = tool == Tool::Llc && !files::is_standard(input) && !options.list_passes;
-    let output = output.unwrap_or_else(|| if beside_input { input.with_extension("s") } else { "-".into() });
+    let extension = if options.emit == Emit::Object { "o" } else { "s" };
+    let output = output.unwrap_or_else(|| if beside_input { input.with_extension(extension) } else { "-".into() });
     files::deliver(&result, (!no_output).then_some(&output))
 }
 
@@ -128,7 +129,7 @@ fn default_level(name: &str) -> Option<Level> {
 
 impl Invocation {
     fn parse(tool: Tool, arguments: &[OsString]) -> Result<Self, Error> {
-        let mut this = Self { options: Options::new().level(OptLevel::O2), ..Self::default() };
+        let mut this = Self { options: Options::new().level(OptLevel::O2).emit(Emit::Assembly), ..Self::default() };
         let mut arguments = arguments.iter();
         while let Some(argument) = arguments.next() {
             let Some(flag) = argument.to_str().filter(|text| text.starts_with('-') && *text != "-") else {
@@ -149,12 +150,11 @@ impl Invocation {
             match (tool, name) {
                 (_, "o") => this.output = Some(value()?.into()),
                 (Tool::Llc, "filetype") => match &*value()?.to_string_lossy() {
-                    "asm" => {}
+                    "asm" => this.options.emit = Emit::Assembly,
+                    "obj" => this.options.emit = Emit::Object,
                     "null" => this.no_output = true,
                     other => {
-                        return Err(Error::usage(format_args!(
-                            "-filetype={other}: PTX is text, and ptxas makes objects of it"
-                        )));
+                        return Err(Error::usage(format_args!("-filetype: `{other}` is not one of asm, obj, null")));
                     }
                 },
                 (Tool::Llc, "O" | "O0" | "O1" | "O2" | "O3") => {

@@ -1,0 +1,157 @@
+//! What a kernel is given when it starts, and how functions call each other.
+//!
+//! Calls use the registers that LLVM's do: arguments and results from `v0`, the return address in `s[30:31]`, the stack
+//! pointer in `s32`. What does not fit in registers lies at the start of the callee's frame. The stack grows upward, and
+//! the stack pointer is the base of the running function's frame: a caller moves it only for the length of a call.
+
+use smallvec::SmallVec;
+use warpsmith_ir::*;
+
+use crate::machine::{Physical, Place};
+use crate::processor::{Quirks, Subtarget};
+
+bitflags::bitflags! {
+    /// What the hardware can give a kernel, and a kernel hands on to the functions that need it.
+    #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+    pub struct Inputs: u16 {
+        const DISPATCH_PACKET = 1;
+        const QUEUE = 1 << 1;
+        /// For a kernel, the address of its arguments. For a function, that of the hidden ones which follow them.
+        const ARGUMENTS = 1 << 2;
+        const DISPATCH_ID = 1 << 3;
+        const GROUP_X = 1 << 4;
+        const GROUP_Y = 1 << 5;
+        const GROUP_Z = 1 << 6;
+        /// The three share a vector register, with ten bits each.
+        const ITEM_X = 1 << 7;
+        const ITEM_Y = 1 << 8;
+        const ITEM_Z = 1 << 9;
+
+        const GROUPS = 7 << 4;
+        const ITEMS = 7 << 7;
+    }
+}
+
+/// An input, where it is, and its words.
+pub type InputPlace = (Inputs, Physical, u32);
+
+/// Where a function finds each input. A kernel gets those that it asks for in this order.
+const INPUTS: [InputPlace; 8] = [
+    (Inputs::DISPATCH_PACKET, Physical(4), 2),
+    (Inputs::QUEUE, Physical(6), 2),
+    (Inputs::ARGUMENTS, Physical(8), 2),
+    (Inputs::DISPATCH_ID, Physical(10), 2),
+    (Inputs::GROUP_X, Physical(12), 1),
+    (Inputs::GROUP_Y, Physical(13), 1),
+    (Inputs::GROUP_Z, Physical(14), 1),
+    (Inputs::ITEMS, Physical::vector(31), 1),
+];
+
+impl Inputs {
+    /// The axis, if this is a thread's id along one.
+    pub fn item_axis(self) -> Option<usize> {
+        [Self::ITEM_X, Self::ITEM_Y, Self::ITEM_Z].iter().position(|&item| item == self)
+    }
+
+    pub fn places_in_function(self) -> impl Iterator<Item = InputPlace> {
+        INPUTS.into_iter().filter(move |input| self.intersects(input.0))
+    }
+
+    /// The scalar registers that come before a kernel's work-group ids.
+    pub fn user_registers(self, subtarget: Subtarget) -> u32 {
+        let needed = 2 * (self - Self::GROUPS - Self::ITEMS).bits().count_ones();
+        let ids = (self & Self::GROUPS).bits().count_ones();
+        if subtarget.has(Quirks::PADS_USER_REGISTERS) { needed.max(16 - ids) } else { needed }
+    }
+
+    pub fn places_in_kernel(self, subtarget: Subtarget) -> SmallVec<[InputPlace; 8]> {
+        let mut next = [0, self.user_registers(subtarget)];
+        let place = |(input, register, words): InputPlace| {
+            let next = &mut next[usize::from(input.intersects(Self::GROUPS))];
+            *next += words;
+            (input, if register.is_vector() { Physical::vector(0) } else { Physical(0).plus(*next - words) }, words)
+        };
+        self.places_in_function().map(place).collect()
+    }
+}
+
+pub const CALL_TARGET: Physical = Physical(16);
+pub const RETURN_ADDRESS: Physical = Physical(30);
+pub const STACK_POINTER: Physical = Physical(32);
+/// The base of the frame in a function that moves the stack pointer to make objects.
+pub const FRAME_POINTER: Physical = Physical(33);
+/// A pair that is never allocated, for long branches and for moves that need a register.
+pub const SCALAR_TEMPORARIES: Physical = Physical(100);
+pub const STACK_ALIGN: u32 = 16;
+
+/// The words of arguments, or of a result, that are passed in registers.
+const REGISTER_WORDS: usize = 31;
+
+/// Whether a function must leave a register as it found it.
+pub fn is_preserved(register: Physical) -> bool {
+    match register.is_vector() {
+        true => register.number() >= 40 && register.number() & 8 != 0,
+        false => (STACK_POINTER..SCALAR_TEMPORARIES).contains(&register),
+    }
+}
+
+/// Where word `index` of the arguments, or of the result, is passed. `frame` makes a place in the callee's frame.
+pub fn place_of_word(index: usize, frame: fn(u32) -> Place) -> Place {
+    match index.checked_sub(REGISTER_WORDS) {
+        None => Place::Register(Physical::vector(index as u32)),
+        Some(extra) => frame(4 * extra as u32),
+    }
+}
+
+/// The bytes of the callee's frame that so many words of arguments, or of a result, take.
+pub fn stack_bytes(words: usize) -> u32 {
+    4 * words.saturating_sub(REGISTER_WORDS) as u32
+}
+
+/// One argument in a kernel's argument segment.
+#[derive(Clone, Copy, Debug)]
+pub struct Argument {
+    /// What lies in the segment.
+    pub ty: Type,
+    pub offset: u32,
+    /// Whether the parameter is the argument's address.
+    pub by_reference: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Arguments {
+    pub explicit: Vec<Argument>,
+    pub bytes: u32,
+    pub align: u32,
+}
+
+impl Arguments {
+    /// The bytes of the hidden arguments, which the runtime puts after a kernel's own.
+    pub const HIDDEN_BYTES: u32 = 256;
+    /// The reach of a scalar load's offset, less room for the hidden arguments.
+    const MOST_BYTES: u64 = (1 << 20) - 2 * Self::HIDDEN_BYTES as u64;
+
+    pub fn of(module: &Module, kernel: Symbol) -> Result<Self> {
+        let mut this = Self { align: 4, ..Self::default() };
+        for (index, &param) in module.signature(kernel).params.iter().enumerate() {
+            let attributes = module.prototype(kernel).attributes.param(index);
+            let pointee = attributes.pointee(Pointee::ByRef).or(attributes.pointee(Pointee::ByVal));
+            let ty = pointee.unwrap_or(param);
+            let align = attributes.align().filter(|_| pointee.is_some()).unwrap_or(module.types.align(ty));
+            let offset = align.round_up(this.bytes.into());
+            let end = offset.saturating_add(module.types.size(ty));
+            ensure!(
+                end.max(align.bytes()) <= Self::MOST_BYTES,
+                "the arguments take more than {} bytes",
+                Self::MOST_BYTES
+            );
+            this.explicit.push(Argument { ty, offset: offset as u32, by_reference: pointee.is_some() });
+            (this.bytes, this.align) = (end as u32, this.align.max(align.bytes() as u32));
+        }
+        Ok(this)
+    }
+
+    pub fn hidden_offset(&self) -> u32 {
+        self.bytes.next_multiple_of(8)
+    }
+}

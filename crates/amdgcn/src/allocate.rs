@@ -1,0 +1,169 @@
+//! Register allocation, on SSA form.
+//!
+//! A value keeps one place for its whole life. Values that must be side by side, or that a phi or copy connects, are
+//! first gathered into [bundles](bundles), with a copy wherever that cannot be done. Each bundle then takes the lowest
+//! registers that are free wherever it is alive. If some find none, their values are [spilled](spill) and all starts
+//! again. A spill slot is only another file, so phis of spilled values need nothing special.
+//!
+//! Scalars go first, since they spill into vector registers. [`check`] can confirm the result by other means, and
+//! [`lower`] then turns phis, copies and calls into moves.
+
+mod bundles;
+mod check;
+mod colour;
+mod lower;
+mod moves;
+mod occupancy;
+mod spill;
+
+use warpsmith_ir::{EntitySet, Result, SecondaryMap, ensure};
+
+use self::bundles::Bundles;
+use self::colour::{Colouring, Palette};
+use self::occupancy::Registers;
+use crate::abi::{self, FRAME_POINTER, STACK_POINTER};
+use crate::machine::liveness::Liveness;
+use crate::machine::*;
+
+/// Where everything has been put.
+pub struct Assignment {
+    /// Of each virtual register, its number within its file.
+    numbers: SecondaryMap<Reg, u32>,
+    /// The vector registers whose lanes hold the scalar slots, and then the scalar registers that are saved.
+    lane_registers: Vec<Physical>,
+    scalar_slots: u32,
+    vector_slots: u32,
+    /// The registers that the function uses and must give back as they were.
+    saved_scalars: Vec<Physical>,
+    saved_vectors: Vec<Physical>,
+    /// The first of two vector registers that are kept for moves, if any could need one.
+    temporaries: Physical,
+}
+
+pub fn run(function: &mut MachineFunction, is_checked: bool) -> Result<()> {
+    let (mut unspillable, mut round) = (EntitySet::new(), 0);
+    let assignment = loop {
+        let liveness = Liveness::of(function);
+        let bundles = Bundles::of(function, &liveness, &mut unspillable);
+        match assign(function, &liveness, &bundles, &unspillable, round) {
+            Ok(assignment) => {
+                bundles.insert_copies(function);
+                break assignment;
+            }
+            Err((file, victims)) if victims.is_empty() => widen_budget(function, file)?,
+            Err((_, victims)) => spill::run(function, &victims, &mut unspillable),
+        }
+        round += 1;
+    };
+    if is_checked {
+        check::run(function, &assignment).map_err(|error| error.explained("the register allocation is wrong"))?;
+    }
+    lower::run(function, &assignment);
+    Ok(())
+}
+
+/// A budget that an attribute has set may be too small for even one instruction.
+fn widen_budget(function: &mut MachineFunction, file: File) -> Result<()> {
+    let Budget { scalars, vectors, .. } = &mut function.budget;
+    let (budget, most) =
+        if file == File::Scalar { (scalars, abi::SCALAR_TEMPORARIES.number()) } else { (vectors, 256) };
+    ensure!(*budget < most, "an instruction needs more registers than there are");
+    *budget = most.min(*budget + 8);
+    Ok(())
+}
+
+/// Fails with a file, and those of its values that are best spilled.
+fn assign(
+    function: &MachineFunction,
+    liveness: &Liveness,
+    bundles: &Bundles,
+    unspillable: &EntitySet<Reg>,
+    round: u32,
+) -> Result<Assignment, (File, Vec<Reg>)> {
+    let (Frame { makes_calls, is_dynamic, .. }, budget) = (function.frame, function.budget);
+    let stands_alone = function.is_kernel && !makes_calls;
+    let mut colouring = Colouring::new(function, liveness, bundles, unspillable, round);
+    let physical = |file: File, number: u32| {
+        if file == File::Scalar { Physical(0).plus(number) } else { Physical::vector(number) }
+    };
+    let palette = |file: File, allowed: Registers| Palette {
+        file,
+        allowed,
+        preserved: Registers::of((0..256).filter(|&number| !stands_alone && abi::is_preserved(physical(file, number)))),
+    };
+    let saved = |file: File, used: Registers| -> Vec<Physical> {
+        used.numbers()
+            .map(|number| physical(file, number))
+            .filter(|&own| !function.is_kernel && abi::is_preserved(own))
+            .collect()
+    };
+
+    let stack = Registers::of(
+        [STACK_POINTER, FRAME_POINTER].map(Physical::number).into_iter().filter(|_| !stands_alone || is_dynamic),
+    );
+    let scalars = colouring.colour(palette(File::Scalar, Registers::below(budget.scalars) - stack))?;
+    let saved_scalars = saved(File::Scalar, scalars | Registers::of(is_dynamic.then_some(FRAME_POINTER.number())));
+    let (scalar_slots, vector_slots) =
+        (colouring.number_slots(File::ScalarSlot), colouring.number_slots(File::VectorSlot));
+
+    let first_temporary = if stands_alone { 32.min(budget.vectors - 2) } else { 32 };
+    let temporaries =
+        Registers::of((first_temporary..first_temporary + 2).filter(|_| !stands_alone || vector_slots > 0));
+    let lane_count = (scalar_slots + saved_scalars.len() as u32).div_ceil(function.subtarget.lanes) as usize;
+    // The lanes must outlive calls, and the first register of a kernel starts with its threads' ids.
+    let for_lanes =
+        Registers::of((1..256).filter(|&number| stands_alone || abi::is_preserved(Physical::vector(number))))
+            - temporaries;
+    let within_budget: Vec<u32> = (for_lanes & Registers::below(budget.vectors)).numbers().collect();
+    let kept_back = Registers::of(within_budget.into_iter().rev().take(lane_count));
+    let vectors =
+        colouring.colour(palette(File::Vector, Registers::below(budget.vectors) - temporaries - kept_back))?;
+    let lane_registers: Vec<Physical> =
+        (for_lanes - vectors).numbers().take(lane_count).map(Physical::vector).collect();
+    if lane_registers.len() < lane_count {
+        return Err((File::Vector, Vec::new()));
+    }
+    Ok(Assignment {
+        numbers: colouring.numbers,
+        lane_registers,
+        scalar_slots,
+        vector_slots,
+        saved_scalars,
+        saved_vectors: saved(File::Vector, vectors),
+        temporaries: Physical::vector(first_temporary),
+    })
+}
+
+impl Assignment {
+    /// The vector slots that are accumulation registers. A callee knows nothing of them.
+    fn accumulators(&self, function: &MachineFunction) -> u32 {
+        if function.is_kernel && !function.frame.makes_calls {
+            function.budget.accumulators.min(self.vector_slots)
+        } else {
+            0
+        }
+    }
+
+    fn lane(&self, slot: u32, function: &MachineFunction) -> Place {
+        let lanes = function.subtarget.lanes;
+        Place::Lane(self.lane_registers[(slot / lanes) as usize], slot % lanes)
+    }
+
+    /// The word of the frame that has this index among those after the function's own objects.
+    fn spill_word(index: u32, function: &MachineFunction) -> Place {
+        Place::Frame(function.frame.bytes.next_multiple_of(4) + 4 * index)
+    }
+
+    fn place(&self, reg: Reg, function: &MachineFunction) -> Place {
+        let number = self.numbers[reg];
+        match function.files[reg] {
+            File::Scalar => Place::Register(Physical(0).plus(number)),
+            File::Vector => Place::Register(Physical::vector(number)),
+            File::ScalarSlot => self.lane(number, function),
+            File::VectorSlot => match number.checked_sub(self.accumulators(function)) {
+                None => Place::Register(Physical::accumulator(number)),
+                Some(index) => Self::spill_word(index, function),
+            },
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Gathers values into bundles: rows of columns, each of which will be one register and holds values that are never
+//! alive together.
+//!
+//! The words of a result start as one bundle. Each group of operands, phi and copy then asks for columns to be the same,
+//! the most often run first. A bundle joins another only if it fits within it, so none grows wider than some group.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+use warpsmith_ir::{EntityRef, EntitySet};
+
+use crate::machine::liveness::{Liveness, Span, Spans, reads_late};
+use crate::machine::*;
+use crate::processor::Quirks;
+
+#[derive(Default)]
+pub struct Bundle {
+    /// None, once it has joined another.
+    pub columns: SmallVec<[Spans; 1]>,
+    pub members: SmallVec<[Reg; 2]>,
+    pub align: u32,
+}
+
+/// A column of a bundle.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Seat {
+    pub bundle: u32,
+    pub column: u32,
+}
+
+impl Seat {
+    fn plus(self, columns: usize) -> Self {
+        Self { column: self.column + columns as u32, ..self }
+    }
+}
+
+/// An operand that could not be where its group needs it, and the register that it is copied to.
+struct Copied {
+    label: Label,
+    index: usize,
+    word: usize,
+    copy: Reg,
+}
+
+pub struct Bundles {
+    pub all: Vec<Bundle>,
+    seats: Vec<Seat>,
+    copies: Vec<Copied>,
+}
+
+/// A reason for columns to be the same. Of those in one loop, a phi's copy is the dearest, as it needs a block.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Wish {
+    Phi,
+    Groups,
+    Copy,
+}
+
+/// What the first register of a tuple must be a multiple of.
+pub fn alignment(function: &MachineFunction, file: File, width: usize) -> u32 {
+    match (file, width) {
+        (_, ..2) => 1,
+        (File::Scalar, 2) => 2,
+        (File::Scalar, _) => 4,
+        _ => 1 + u32::from(function.subtarget.has(Quirks::UNIFIED_FILE)),
+    }
+}
+
+fn is_free(column: &[Span], span: Span) -> bool {
+    column.get(column.partition_point(|own| own.end <= span.start)).is_none_or(|own| own.start >= span.end)
+}
+
+fn occupy(column: &mut Spans, span: Span) {
+    column.insert(column.partition_point(|own| own.end <= span.start), span);
+}
+
+impl Bundles {
+    /// The copies that it makes cannot be spilled.
+    pub fn of(function: &mut MachineFunction, liveness: &Liveness, unspillable: &mut EntitySet<Reg>) -> Self {
+        let alone = |(reg, spans): (Reg, &Spans)| match spans.is_empty() {
+            true => Bundle::default(),
+            false => Bundle { columns: smallvec![spans.clone()], members: smallvec![reg], align: 1 },
+        };
+        let seats = (0..function.files.len() as u32).map(|bundle| Seat { bundle, column: 0 }).collect();
+        let mut this = Self { all: liveness.spans.iter().map(alone).collect(), seats, copies: Vec::new() };
+        let mut wishes = Vec::new();
+        for (label, block) in &function.blocks {
+            let depth = Reverse(block.depth);
+            for (index, phi) in block.phis.iter().enumerate() {
+                let edges = block.predecessors.iter().enumerate().filter(|&(edge, _)| phi.inputs[edge].reg().is_some());
+                wishes.extend(
+                    edges.map(|(edge, &from)| (Reverse(function.blocks[from].depth), Wish::Phi, label, index, edge)),
+                );
+            }
+            for (index, inst) in block.insts.iter().enumerate() {
+                if inst.op == crate::isa::Opcode::Copy {
+                    wishes.push((depth, Wish::Copy, label, index, 0));
+                } else if this.seat_results(function, liveness, label, index) {
+                    wishes.push((depth, Wish::Groups, label, index, 0));
+                }
+            }
+        }
+        wishes.sort_unstable();
+        for (_, wish, label, index, edge) in wishes {
+            let block = &function.blocks[label];
+            match wish {
+                Wish::Phi => {
+                    this.try_to_share(function, block.phis[index].result.into(), block.phis[index].inputs[edge])
+                }
+                Wish::Copy => {
+                    this.try_to_share(function, block.insts[index].results()[0], block.insts[index].operands()[0])
+                }
+                Wish::Groups => this.seat_operands(function, liveness, label, index),
+            }
+        }
+        for copied in &this.copies {
+            let source = function.blocks[copied.label].insts[copied.index].words()[copied.word];
+            let file = if function.is_vector(source) { File::Vector } else { File::Scalar };
+            unspillable.insert(function.files.push(file));
+        }
+        this
+    }
+
+    pub fn seat(&self, reg: Reg) -> Seat {
+        self.seats[reg.index()]
+    }
+
+    fn empty_row(&mut self, function: &MachineFunction, first: Reg, width: usize) -> Seat {
+        let align = alignment(function, function.files[first], width);
+        self.all.push(Bundle { columns: smallvec![Spans::new(); width], members: SmallVec::new(), align });
+        Seat { bundle: self.all.len() as u32 - 1, column: 0 }
+    }
+
+    /// Seats an instruction's results, and an operand that is tied to them. Returns whether other groups are left.
+    fn seat_results(&mut self, function: &MachineFunction, liveness: &Liveness, label: Label, index: usize) -> bool {
+        let (inst, mut has_more) = (&function.blocks[label].insts[index], false);
+        for range in inst.group_ranges().filter(|range| !range.is_empty()) {
+            let Some(first) = inst.words()[range.start].reg() else { continue };
+            if range.end == inst.words().len() && inst.is_tied() {
+                let (start, result) = (liveness.point(label, index), inst.defs().next().expect("a tie is to a result"));
+                self.seat_group(function, (label, index), range, self.seat(result), Span { start, end: start + 1 });
+            } else if range.start >= inst.results().len() {
+                has_more |= range.len() > 1;
+            } else if range.len() > 1 {
+                let row = self.empty_row(function, first, range.len());
+                for (column, reg) in inst.words()[range].iter().filter_map(|word| word.reg()).enumerate() {
+                    self.join(row.plus(column), self.seat(reg));
+                }
+            }
+        }
+        has_more
+    }
+
+    fn seat_operands(&mut self, function: &MachineFunction, liveness: &Liveness, label: Label, index: usize) {
+        let (inst, start) = (&function.blocks[label].insts[index], liveness.point(label, index));
+        let span = Span { start, end: start + 1 + u32::from(reads_late(inst, function.subtarget)) };
+        let is_open = |range: &Range<usize>| {
+            range.len() > 1
+                && range.start >= inst.results().len()
+                && !(inst.is_tied() && range.end == inst.words().len())
+        };
+        for range in inst.group_ranges().filter(is_open) {
+            let words = &inst.words()[range.clone()];
+            let Some(first) = words[0].reg() else { continue };
+            let (seat, align) = (self.seat(first), alignment(function, function.files[first], words.len()));
+            let is_in_place =
+                |(column, word): (usize, &Word)| word.reg().is_some_and(|reg| self.seat(reg) == seat.plus(column));
+            if !(words.iter().enumerate().all(is_in_place)
+                && seat.column % align == 0
+                && self.all[seat.bundle as usize].align >= align)
+            {
+                let row = self.empty_row(function, first, words.len());
+                self.seat_group(function, (label, index), range, row, span);
+            }
+        }
+    }
+
+    /// Puts a group's words in the columns from `row` on, which are free over `span`.
+    fn seat_group(
+        &mut self,
+        function: &MachineFunction,
+        (label, index): (Label, usize),
+        range: Range<usize>,
+        mut row: Seat,
+        span: Span,
+    ) {
+        let words = function.blocks[label].insts[index].words()[range.clone()].iter();
+        let regs: SmallVec<[Reg; 16]> = words.filter_map(|word| word.reg()).collect();
+        for (position, &reg) in regs.iter().enumerate() {
+            // The word's neighbours come with it, and must leave room for the rest of the group.
+            let seat = self.seat(reg);
+            let leaves_room = regs.iter().enumerate().all(|(other, &wanted)| {
+                let column = (seat.column as usize + other).checked_sub(position);
+                column.is_none_or(|column| {
+                    self.seat(wanted) == Seat { column: column as u32, ..seat }
+                        || self.all[seat.bundle as usize].columns.get(column).is_none_or(|spans| is_free(spans, span))
+                })
+            });
+            if leaves_room && self.join(row.plus(position), seat) {
+                row = Seat { column: self.seat(reg).column - position as u32, ..self.seat(reg) };
+            }
+        }
+        for (position, &reg) in regs.iter().enumerate() {
+            let (seat, copy) = (row.plus(position), Reg::new(self.seats.len()));
+            if self.seat(reg) != seat {
+                let bundle = &mut self.all[seat.bundle as usize];
+                occupy(&mut bundle.columns[seat.column as usize], span);
+                bundle.members.push(copy);
+                self.seats.push(seat);
+                self.copies.push(Copied { label, index, word: range.start + position, copy });
+            }
+        }
+    }
+
+    fn try_to_share(&mut self, function: &MachineFunction, a: Word, b: Word) {
+        if let (Word::Virtual(a), Word::Virtual(b)) = (a, b)
+            && function.files[a] == function.files[b]
+        {
+            self.join(self.seat(a), self.seat(b));
+        }
+    }
+
+    /// Makes two columns one, and so the columns beside them, if that can be.
+    fn join(&mut self, a: Seat, b: Seat) -> bool {
+        if a.bundle == b.bundle {
+            return a == b;
+        }
+        let size =
+            |seat: Seat| (self.all[seat.bundle as usize].columns.len(), self.all[seat.bundle as usize].members.len());
+        let (into, from) = if size(a) >= size(b) { (a, b) } else { (b, a) };
+        let (outer, inner) = (&self.all[into.bundle as usize], &self.all[from.bundle as usize]);
+        let Some(shift) = into.column.checked_sub(from.column).filter(|shift| shift % inner.align == 0) else {
+            return false;
+        };
+        let Some(window) = outer.columns.get(shift as usize..shift as usize + inner.columns.len()) else {
+            return false;
+        };
+        if !window.iter().zip(&inner.columns).all(|(column, spans)| spans.iter().all(|&span| is_free(column, span))) {
+            return false;
+        }
+        let inner = std::mem::take(&mut self.all[from.bundle as usize]);
+        let outer = &mut self.all[into.bundle as usize];
+        for (column, spans) in outer.columns[shift as usize..].iter_mut().zip(inner.columns) {
+            spans.into_iter().for_each(|span| occupy(column, span));
+        }
+        for &member in &inner.members {
+            self.seats[member.index()] =
+                Seat { bundle: into.bundle, column: self.seats[member.index()].column + shift };
+        }
+        outer.members.extend(inner.members);
+        outer.align = outer.align.max(inner.align);
+        true
+    }
+
+    pub fn insert_copies(mut self, function: &mut MachineFunction) {
+        self.copies.sort_unstable_by_key(|copied| (copied.label, copied.index, copied.word));
+        for in_block in self.copies.chunk_by(|a, b| a.label == b.label) {
+            let (block, mut copies) = (&mut function.blocks[in_block[0].label], in_block.iter().peekable());
+            let mut insts = Vec::with_capacity(block.insts.len() + in_block.len());
+            for (index, mut inst) in block.insts.drain(..).enumerate() {
+                while let Some(&Copied { word, copy, .. }) = copies.next_if(|copied| copied.index == index) {
+                    insts.push(Inst::copy(copy.into(), std::mem::replace(&mut inst.words_mut()[word], copy.into())));
+                }
+                insts.push(inst);
+            }
+            block.insts = insts;
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Which registers are taken at each point of a function.
+//!
+//! It is a set of registers for each point, under a tree of wider ranges, so that a long span costs little more than a
+//! short one.
+
+use std::ops::{BitAnd, BitOr, BitOrAssign, Shr, Sub};
+
+use crate::machine::liveness::Span;
+
+/// A set of the registers of one file.
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
+pub struct Registers([u128; 2]);
+
+impl Registers {
+    pub fn of(numbers: impl IntoIterator<Item = u32>) -> Self {
+        numbers.into_iter().fold(Self::default(), |set, number| set | Self::only(number))
+    }
+
+    pub fn only(number: u32) -> Self {
+        Self([1u128.unbounded_shl(number), 1u128.unbounded_shl(number.wrapping_sub(128))])
+    }
+
+    pub fn below(count: u32) -> Self {
+        Self([!u128::MAX.unbounded_shl(count), !u128::MAX.unbounded_shl(count.saturating_sub(128))])
+    }
+
+    /// For a step of 1, 2 or 4.
+    pub fn multiples_of(step: u32) -> Self {
+        Self([u128::MAX / ((1 << step) - 1); 2])
+    }
+
+    pub fn contains(self, number: u32) -> bool {
+        self & Self::only(number) != Self::default()
+    }
+
+    pub fn lowest(self) -> Option<u32> {
+        match self.0 {
+            [0, 0] => None,
+            [0, high] => Some(128 + high.trailing_zeros()),
+            [low, _] => Some(low.trailing_zeros()),
+        }
+    }
+
+    /// One more than the highest.
+    pub fn end(self) -> u32 {
+        if self.0[1] == 0 { 128 - self.0[0].leading_zeros() } else { 256 - self.0[1].leading_zeros() }
+    }
+
+    pub fn numbers(mut self) -> impl Iterator<Item = u32> {
+        std::iter::from_fn(move || self.lowest().inspect(|&lowest| self = self - Self::only(lowest)))
+    }
+}
+
+impl BitOr for Registers {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self([self.0[0] | other.0[0], self.0[1] | other.0[1]])
+    }
+}
+
+impl BitOrAssign for Registers {
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}
+
+impl BitAnd for Registers {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self([self.0[0] & other.0[0], self.0[1] & other.0[1]])
+    }
+}
+
+impl Sub for Registers {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self & Self(other.0.map(|half| !half))
+    }
+}
+
+/// Lowers each number by less than 128.
+impl Shr<u32> for Registers {
+    type Output = Self;
+
+    fn shr(self, count: u32) -> Self {
+        Self([self.0[0] >> count | self.0[1].unbounded_shl(128 - count), self.0[1] >> count])
+    }
+}
+
+/// The logarithm of how many ranges of one level make a range of the next.
+const FAN: u32 = 4;
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    /// Taken over the whole range, and not recorded in the levels below.
+    throughout: Registers,
+    somewhere: Registers,
+}
+
+pub struct Occupancy {
+    levels: Vec<Vec<Cell>>,
+}
+
+/// Visits the cells that make up a span exactly, as `true`, and those above its two ends, as `false`.
+#[inline]
+fn cover(span: Span, levels: usize, mut visit: impl FnMut(usize, usize, bool)) {
+    let (mut start, mut end) = (span.start as usize, span.end as usize);
+    for level in 0..levels {
+        let (inner_start, inner_end) = (start.next_multiple_of(1 << FAN), end >> FAN << FAN);
+        if inner_start < inner_end {
+            (start..inner_start).chain(inner_end..end).for_each(|index| visit(level, index, true));
+            (start, end) = (inner_start >> FAN, inner_end >> FAN);
+        } else {
+            (start..end).for_each(|index| visit(level, index, true));
+            (start, end) = (0, 0);
+        }
+        if level > 0 {
+            [span.start, span.end - 1]
+                .into_iter()
+                .for_each(|point| visit(level, point as usize >> (FAN as usize * level), false));
+        }
+    }
+}
+
+impl Occupancy {
+    pub fn new(points: usize) -> Self {
+        let sizes = std::iter::successors(Some(points + 1), |&size| (size >= 1 << FAN).then(|| (size >> FAN) + 1));
+        Self { levels: sizes.map(|size| vec![Cell::default(); size]).collect() }
+    }
+
+    /// The registers that are taken anywhere in a span.
+    pub fn taken(&self, span: Span) -> Registers {
+        let mut taken = Registers::default();
+        cover(span, self.levels.len(), |level, index, is_within| {
+            let cell = &self.levels[level][index];
+            taken |= if is_within { cell.somewhere } else { cell.throughout };
+        });
+        taken
+    }
+
+    pub fn take(&mut self, span: Span, number: u32) {
+        let register = Registers::only(number);
+        cover(span, self.levels.len(), |level, index, is_within| {
+            let cell = &mut self.levels[level][index];
+            cell.somewhere |= register;
+            if is_within {
+                cell.throughout |= register;
+            }
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_finds_exactly_those_that_overlap_it() {
+        let span = |seed: u32| {
+            let start = seed.wrapping_mul(2_654_435_761) % 5000;
+            Span { start, end: (start + 1 + seed.wrapping_mul(40_503) % [3, 40, 3000][seed as usize % 3]).min(5000) }
+        };
+        let mut occupancy = Occupancy::new(5000);
+        (0..256).for_each(|number| occupancy.take(span(number), number));
+        for asked in (1000..3000).map(span) {
+            let overlaps = |&number: &u32| span(number).start < asked.end && asked.start < span(number).end;
+            assert_eq!(occupancy.taken(asked), Registers::of((0..256).filter(overlaps)));
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What a function's attributes promise of its launches, and the registers that leaves it.
+
+use warpsmith_ir::*;
+
+use crate::abi::SCALAR_TEMPORARIES;
+use crate::machine::Budget;
+use crate::processor::Subtarget;
+
+const MOST_THREADS: u32 = 1024;
+/// Fewer registers than this would not hold the operands of every instruction beside what a spill needs.
+pub const FEWEST_REGISTERS: u32 = 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    /// In one work-group.
+    pub most_threads: u32,
+    pub required_size: Option<[u32; 3]>,
+    /// How many waves each SIMD should have room for.
+    least_waves: u32,
+    most_scalars: Option<u32>,
+    most_vectors: Option<u32>,
+}
+
+/// The numbers of an attribute such as `"amdgpu-flat-work-group-size"="1,256"`.
+fn numbers(prototype: &Prototype, key: &str) -> Result<Vec<u32>> {
+    let Some(text) = prototype.string(key) else { return Ok(Vec::new()) };
+    let parsed: Option<Vec<u32>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
+    parsed.ok_or_else(|| error!("\"{key}\"={text:?} must be numbers, separated by commas"))
+}
+
+/// The node that a function has attached under this name.
+pub fn attached(module: &Module, function: Symbol, name: &str) -> Option<Md> {
+    let attachments = &module.symbols[function].metadata;
+    attachments.iter().find(|attachment| module.metadata.kind_name(attachment.0) == name).map(|found| found.1)
+}
+
+impl Bounds {
+    pub fn of(module: &Module, function: Symbol) -> Result<Self> {
+        let prototype = module.prototype(function);
+        let first = |key: &str| Ok::<_, Error>(numbers(prototype, key)?.first().copied().filter(|&number| number > 0));
+        let size = |sizes: Md, axis: usize| {
+            let size = module.metadata_number(module.metadata.item(sizes, axis)?)?;
+            (1..=MOST_THREADS.into()).contains(&size).then_some(size as u32)
+        };
+        let required_size = attached(module, function, "reqd_work_group_size")
+            .and_then(|sizes| Some([size(sizes, 0)?, size(sizes, 1)?, size(sizes, 2)?]));
+        let stated = numbers(prototype, "amdgpu-flat-work-group-size")?.get(1).copied().filter(|&most| most > 0);
+        let most_threads = stated.or(required_size.map(|sizes| sizes.iter().product())).unwrap_or(MOST_THREADS);
+        Ok(Self {
+            most_threads: most_threads.min(MOST_THREADS),
+            required_size,
+            least_waves: first("amdgpu-waves-per-eu")?.unwrap_or(1),
+            most_scalars: first("amdgpu-num-sgpr")?,
+            most_vectors: first("amdgpu-num-vgpr")?,
+        })
+    }
+
+    /// One more than the highest id that a thread can have along an axis.
+    pub fn extent(&self, axis: usize) -> u32 {
+        self.required_size.map_or(self.most_threads, |sizes| sizes[axis])
+    }
+
+    /// The most vector registers with which a work-group still fits on the hardware.
+    pub fn hard_limit(&self, subtarget: Subtarget) -> u32 {
+        subtarget.registers_at(subtarget.waves_for(self.most_threads))
+    }
+
+    /// The limit of a function that promises nothing.
+    pub fn default_limit(subtarget: Subtarget) -> u32 {
+        subtarget.registers_at(subtarget.waves_for(MOST_THREADS))
+    }
+
+    /// `cap` lowers both files' limits, to force spilling.
+    pub fn budget(&self, subtarget: Subtarget, cap: Option<u32>) -> Budget {
+        let within =
+            |most: u32, asked: Option<u32>| asked.into_iter().chain(cap).fold(most, u32::min).max(FEWEST_REGISTERS);
+        let vectors =
+            within(self.hard_limit(subtarget).min(subtarget.registers_at(self.least_waves)), self.most_vectors);
+        Budget {
+            scalars: within(SCALAR_TEMPORARIES.number(), self.most_scalars),
+            vectors: vectors.min(256),
+            accumulators: vectors.saturating_sub(256),
+        }
+    }
+}

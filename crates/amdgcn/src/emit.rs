@@ -1,0 +1,221 @@
+//! The output: one [`Object`] of sections, symbols and relocations, which is then written as assembly text, as a
+//! relocatable ELF file, or linked into a code object that a runtime can load.
+
+mod assembly;
+mod data;
+mod descriptor;
+mod elf;
+mod link;
+mod metadata;
+mod resources;
+mod text;
+
+use object::elf::{STB_GLOBAL, STB_LOCAL, STB_WEAK, STT_FUNC, STT_NOTYPE, STT_OBJECT};
+use warpsmith_ir::*;
+
+pub use self::resources::Kernel;
+use self::resources::Usage;
+use crate::machine::MachineFunction;
+use crate::program::Program;
+use crate::{Amdgcn, space};
+
+/// The form of the output.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Form {
+    Assembly,
+    Relocatable,
+    CodeObject,
+}
+
+pub struct Output {
+    pub bytes: Vec<u8>,
+    pub kernels: Vec<Kernel>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+enum Part {
+    Text,
+    Constants,
+    Data,
+    Zeros,
+}
+
+impl Part {
+    const ALL: [Self; 4] = [Self::Text, Self::Constants, Self::Data, Self::Zeros];
+
+    fn name(self) -> &'static str {
+        [".text", ".rodata", ".data", ".bss"][self as usize]
+    }
+}
+
+/// The kinds of relocation, by their `R_AMDGPU_` numbers.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+enum Fixup {
+    Absolute64 = 3,
+    Relative64 = 5,
+    TableLow = 8,
+    TableHigh = 9,
+    RelativeLow = 10,
+    RelativeHigh = 11,
+    /// The address at which the code object is loaded, plus the addend.
+    FromBase64 = 13,
+}
+
+#[derive(Clone, Copy)]
+struct Relocation {
+    offset: u64,
+    fixup: Fixup,
+    /// An index into the object's symbols.
+    symbol: usize,
+    addend: i64,
+}
+
+#[derive(Default)]
+struct Section {
+    bytes: Vec<u8>,
+    /// More than its bytes only for the section of zeros.
+    size: u64,
+    align: u64,
+    relocations: Vec<Relocation>,
+}
+
+impl Section {
+    /// Makes room at the end, and returns its offset.
+    fn reserve(&mut self, size: u64, align: u64) -> u64 {
+        let offset = self.size.next_multiple_of(align);
+        (self.size, self.align) = (offset + size, self.align.max(align));
+        offset
+    }
+}
+
+#[derive(Clone)]
+struct ObjectSymbol {
+    name: String,
+    binding: u8,
+    kind: u8,
+    visibility: Visibility,
+    /// Its section and its offset there; none if another module defines it.
+    place: Option<(Part, u64)>,
+    size: u64,
+}
+
+struct Object {
+    sections: [Section; 4],
+    symbols: Vec<ObjectSymbol>,
+    /// Of each of the module's symbols that has been named, its index.
+    indices: SecondaryMap<Symbol, Option<usize>>,
+    /// The kernels' metadata, as MessagePack.
+    note: Vec<u8>,
+}
+
+fn visibility(data: &SymbolData) -> Visibility {
+    // A descriptor holds the distance to its kernel, so nothing may take the kernel's place.
+    match data.visibility {
+        Visibility::Default if data.prototype().is_some_and(Prototype::is_kernel) && !data.linkage.is_local() => {
+            Visibility::Protected
+        }
+        own => own,
+    }
+}
+
+/// The name by which the runtime and the linker know a symbol.
+pub fn name_of(module: &Module, symbol: Symbol) -> String {
+    match &*module.symbols[symbol].name {
+        "" => format!("__unnamed_{}", symbol.index()),
+        name => name.trim_start_matches('\x01').into(),
+    }
+}
+
+/// Whether a symbol's address is read from the global offset table, because only the loader knows it.
+pub fn is_in_table(data: &SymbolData) -> bool {
+    !data.linkage.is_local() && (visibility(data) == Visibility::Default || !data.is_definition())
+}
+
+impl Object {
+    fn index_of(&mut self, module: &Module, symbol: Symbol) -> usize {
+        *self.indices[symbol].get_or_insert_with(|| {
+            let data = &module.symbols[symbol];
+            let binding = match data.linkage {
+                Linkage::Internal | Linkage::Private => STB_LOCAL,
+                Linkage::External | Linkage::Appending | Linkage::AvailableExternally => STB_GLOBAL,
+                _ => STB_WEAK,
+            };
+            let name = name_of(module, symbol);
+            self.symbols.push(ObjectSymbol {
+                name,
+                binding,
+                kind: STT_NOTYPE,
+                visibility: visibility(data),
+                place: None,
+                size: 0,
+            });
+            self.symbols.len() - 1
+        })
+    }
+
+    fn define(&mut self, module: &Module, symbol: Symbol, part: Part, offset: u64, size: u64) -> usize {
+        let index = self.index_of(module, symbol);
+        let defined = &mut self.symbols[index];
+        (defined.place, defined.size) = (Some((part, offset)), size);
+        defined.kind = if part == Part::Text { STT_FUNC } else { STT_OBJECT };
+        index
+    }
+
+    fn section(&mut self, part: Part) -> &mut Section {
+        &mut self.sections[part as usize]
+    }
+}
+
+pub struct Emitter<'a> {
+    module: &'a Module,
+    target: &'a Amdgcn,
+    program: &'a Program,
+    object: Object,
+    /// The text so far, if that is the form.
+    assembly: Option<String>,
+    usages: SecondaryMap<Symbol, Usage>,
+}
+
+impl<'a> Emitter<'a> {
+    pub fn new(module: &'a Module, target: &'a Amdgcn, program: &'a Program, form: Form) -> Self {
+        let object = Object {
+            sections: Default::default(),
+            symbols: Vec::new(),
+            indices: SecondaryMap::new(),
+            note: Vec::new(),
+        };
+        let assembly = (form == Form::Assembly).then(|| assembly::header(target));
+        Self { module, target, program, object, assembly, usages: SecondaryMap::new() }
+    }
+
+    pub fn function(&mut self, function: &MachineFunction) {
+        let takes_long_branches = self.encode(function);
+        self.usages[function.symbol] = Usage::of(function, takes_long_branches);
+    }
+
+    pub fn finish(mut self, form: Form) -> Result<Output> {
+        let module = self.module;
+        ensure!(
+            module.assembly.trim().is_empty(),
+            "assembly at the level of the module is not supported on AMD's processors"
+        );
+        self.pad_text();
+        let kernels = resources::kernels(module, self.target.subtarget, self.program, &self.usages)?;
+        kernels.iter().for_each(|kernel| self.describe(kernel));
+        for (symbol, data) in &module.symbols {
+            let is_ours = data.is_definition() && data.linkage != Linkage::AvailableExternally && !data.is_reserved();
+            if let Some(variable) = data.variable().filter(|_| is_ours && data.address_space != space::SHARED) {
+                self.variable(symbol, variable).map_err(|error| error.within(symbol))?;
+            }
+        }
+        self.aliases()?;
+        let metadata = metadata::of(module, self.target, self.program, &kernels);
+        metadata.pack(&mut self.object.note);
+        let bytes = match self.assembly {
+            Some(text) => assembly::finish(text, &self.object, &metadata)?.into_bytes(),
+            None if form == Form::Relocatable => elf::relocatable(&self.object, self.target)?,
+            None => link::code_object(self.object, self.target)?,
+        };
+        Ok(Output { bytes, kernels })
+    }
+}

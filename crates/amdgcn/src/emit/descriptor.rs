@@ -1,0 +1,109 @@
+//! A kernel's descriptor: the 64 bytes from which the hardware sets up its waves. The fields are those of the section
+//! "Kernel Descriptor" in LLVM's "User Guide for AMDGPU Backend".
+
+use std::fmt::Write;
+
+use object::elf::STT_OBJECT;
+use warpsmith_passes::FloatMode;
+
+use super::assembly::Name;
+use super::{Emitter, Fixup, Kernel, ObjectSymbol, Part, Relocation};
+use crate::abi::Inputs;
+use crate::processor::Quirks;
+
+const BYTES: u64 = 64;
+/// Where the distance to the kernel's code is.
+const ENTRY: u64 = 16;
+/// The indices of the words that hold many fields.
+const RESOURCES_3: usize = 11;
+const RESOURCES_1: usize = 12;
+const RESOURCES_2: usize = 13;
+const PROPERTIES: usize = 14;
+
+/// The name of the directive that sets a field, its value, and the word and bit at which that goes.
+type Field = (&'static str, u32, usize, u32);
+
+impl Emitter<'_> {
+    fn fields(&self, kernel: &Kernel, code_bytes: u64) -> Vec<Field> {
+        let (subtarget, prototype) = (self.target.subtarget, self.module.prototype(kernel.symbol));
+        let has = |input: Inputs| u32::from(kernel.inputs.contains(input));
+        let kept_unless = |is_flushed: bool| if is_flushed { 0 } else { 3 };
+        let flushes_all = prototype.string("denormal-fp-math").is_some_and(|mode| mode.starts_with("preserve-sign"));
+        let is_dynamic = kernel.usage.has_dynamic_stack;
+        let mut fields = vec![
+            ("group_segment_fixed_size", kernel.shared_bytes, 0, 0),
+            ("private_segment_fixed_size", kernel.stack_bytes, 1, 0),
+            ("kernarg_size", kernel.argument_bytes, 2, 0),
+            ("user_sgpr_count", kernel.inputs.user_registers(subtarget), RESOURCES_2, 1),
+            ("user_sgpr_dispatch_ptr", has(Inputs::DISPATCH_PACKET), PROPERTIES, 1),
+            ("user_sgpr_queue_ptr", has(Inputs::QUEUE), PROPERTIES, 2),
+            ("user_sgpr_kernarg_segment_ptr", has(Inputs::ARGUMENTS), PROPERTIES, 3),
+            ("user_sgpr_dispatch_id", has(Inputs::DISPATCH_ID), PROPERTIES, 4),
+            ("uses_dynamic_stack", is_dynamic.into(), PROPERTIES, 11),
+            ("enable_private_segment", (is_dynamic || kernel.stack_bytes > 0).into(), RESOURCES_2, 0),
+            ("system_sgpr_workgroup_id_x", has(Inputs::GROUP_X), RESOURCES_2, 7),
+            ("system_sgpr_workgroup_id_y", has(Inputs::GROUP_Y), RESOURCES_2, 8),
+            ("system_sgpr_workgroup_id_z", has(Inputs::GROUP_Z), RESOURCES_2, 9),
+            ("system_vgpr_workitem_id", has(Inputs::ITEM_Y).max(2 * has(Inputs::ITEM_Z)), RESOURCES_2, 11),
+            ("float_denorm_mode_32", kept_unless(FloatMode::of(prototype).flush_f32), RESOURCES_1, 16),
+            ("float_denorm_mode_16_64", kept_unless(flushes_all), RESOURCES_1, 18),
+            ("dx10_clamp", 1, RESOURCES_1, 21),
+            ("ieee_mode", 1, RESOURCES_1, 23),
+        ];
+        if subtarget.is_rdna() {
+            fields.extend([
+                ("wavefront_size32", (subtarget.lanes == 32).into(), PROPERTIES, 10),
+                ("workgroup_processor_mode", (!subtarget.cu_mode).into(), RESOURCES_1, 29),
+                ("memory_ordered", 1, RESOURCES_1, 30),
+                ("forward_progress", 1, RESOURCES_1, 31),
+                ("inst_pref_size", code_bytes.div_ceil(128).min(63) as u32, RESOURCES_3, 4),
+            ]);
+        }
+        fields
+    }
+
+    pub(super) fn describe(&mut self, kernel: &Kernel) {
+        let (subtarget, symbol) = (self.target.subtarget, self.object.index_of(self.module, kernel.symbol));
+        let code = self.object.symbols[symbol].clone();
+        let (fields, mut words) = (self.fields(kernel, code.size), [0; BYTES as usize / 4]);
+        fields.iter().for_each(|&(_, value, word, bit)| words[word] |= value << bit);
+        // The counts of registers are held in steps, less one.
+        let first_accumulator = subtarget.has(Quirks::UNIFIED_FILE).then(|| kernel.usage.vectors.next_multiple_of(4));
+        words[RESOURCES_1] |= kernel.vector_registers.div_ceil(8) - 1;
+        words[RESOURCES_1] |= if subtarget.is_rdna() { 0 } else { (kernel.scalar_registers.div_ceil(8) - 1) << 6 };
+        words[RESOURCES_3] |= first_accumulator.map_or(0, |first| first / 4 - 1);
+
+        let section = self.object.section(Part::Constants);
+        let offset = section.reserve(BYTES, BYTES);
+        section.bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        section.relocations.push(Relocation {
+            offset: offset + ENTRY,
+            fixup: Fixup::Relative64,
+            symbol,
+            addend: ENTRY as i64,
+        });
+        if let Some(text) = &mut self.assembly {
+            _ = writeln!(
+                text,
+                "\t.section .rodata,\"a\",@progbits\n\t.p2align 6\n\t.amdhsa_kernel {}",
+                Name(&code.name)
+            );
+            let counts = [("next_free_vgpr", kernel.vector_registers), ("next_free_sgpr", kernel.usage.scalars)];
+            let directives = fields
+                .iter()
+                .map(|field| (field.0, field.1))
+                .chain(counts)
+                .chain(first_accumulator.map(|first| ("accum_offset", first)));
+            directives.for_each(|(name, value)| _ = writeln!(text, "\t\t.amdhsa_{name} {value}"));
+            text.push_str("\t.end_amdhsa_kernel\n");
+        }
+        let name = format!("{}.kd", code.name);
+        self.object.symbols.push(ObjectSymbol {
+            name,
+            kind: STT_OBJECT,
+            place: Some((Part::Constants, offset)),
+            size: BYTES,
+            ..code
+        });
+    }
+}

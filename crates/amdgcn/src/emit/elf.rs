@@ -1,0 +1,203 @@
+//! A relocatable ELF file, and the parts that a code object has too.
+
+use object::Endianness;
+use object::elf::*;
+use object::write::StringId;
+use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
+use warpsmith_ir::{Result, Visibility, ensure, error};
+
+use super::{Object, ObjectSymbol, Part, Relocation};
+use crate::Amdgcn;
+use crate::processor::Quirks;
+
+const OS_HSA: u8 = 64;
+const METADATA_NOTE: u32 = 32;
+
+pub fn file_header(target: &Amdgcn, e_type: u16) -> FileHeader {
+    let subtarget = target.subtarget;
+    let setting =
+        |on: Option<bool>| if subtarget.has(Quirks::REPLAYS) { on.map_or(1, |on| 2 + u32::from(on)) } else { 0 };
+    let e_flags = subtarget.processor.machine | setting(subtarget.xnack) << 8 | setting(subtarget.sramecc) << 10;
+    FileHeader {
+        os_abi: OS_HSA,
+        abi_version: target.code_object_version - 2,
+        e_type,
+        e_machine: EM_AMDGPU,
+        e_entry: 0,
+        e_flags,
+    }
+}
+
+pub(super) fn note(object: &Object) -> Vec<u8> {
+    let header = [7, object.note.len() as u32, METADATA_NOTE].map(u32::to_le_bytes);
+    let mut note = [header.as_flattened(), b"AMDGPU\0\0", &object.note].concat();
+    note.resize(note.len().next_multiple_of(4), 0);
+    note
+}
+
+/// The header of a section that is loaded.
+pub fn loaded(
+    name: StringId,
+    sh_type: u32,
+    flags: u32,
+    [sh_addr, sh_offset, sh_size, sh_addralign]: [u64; 4],
+) -> SectionHeader {
+    let sh_flags = (SHF_ALLOC | flags).into();
+    SectionHeader {
+        name: Some(name),
+        sh_type,
+        sh_flags,
+        sh_addr,
+        sh_offset,
+        sh_size,
+        sh_link: 0,
+        sh_info: 0,
+        sh_addralign,
+        sh_entsize: 0,
+    }
+}
+
+impl Part {
+    pub(super) fn header(self, name: StringId, object: &Object, address: u64, offset: u64) -> SectionHeader {
+        let section = &object.sections[self as usize];
+        let (kind, flags) =
+            [(SHT_PROGBITS, SHF_EXECINSTR), (SHT_PROGBITS, 0), (SHT_PROGBITS, SHF_WRITE), (SHT_NOBITS, SHF_WRITE)]
+                [self as usize];
+        loaded(name, kind, flags, [address, offset, section.size, section.align.max(1)])
+    }
+}
+
+impl ObjectSymbol {
+    /// `sections` has each part's index and address.
+    pub(super) fn entry(&self, name: StringId, sections: &[(SectionIndex, u64); 4]) -> Sym {
+        let place = self
+            .place
+            .map(|(part, offset)| (sections[part as usize].0, sections[part as usize].1.wrapping_add(offset)));
+        let st_other = match self.visibility {
+            Visibility::Default => STV_DEFAULT,
+            Visibility::Hidden => STV_HIDDEN,
+            Visibility::Protected => STV_PROTECTED,
+        };
+        let (section, st_value) = (place.map(|place| place.0), place.map_or(0, |place| place.1));
+        Sym {
+            name: Some(name),
+            section,
+            st_info: self.binding << 4 | self.kind,
+            st_other,
+            st_shndx: SHN_UNDEF,
+            st_value,
+            st_size: self.size,
+        }
+    }
+}
+
+impl Relocation {
+    pub(super) fn entry(&self, r_sym: u32) -> Rel {
+        Rel { r_offset: self.offset, r_sym, r_type: self.fixup as u32, r_addend: self.addend }
+    }
+}
+
+/// The symbol table, in which the local symbols come first.
+pub struct Table {
+    entries: Vec<(usize, StringId)>,
+    /// Of each of the object's symbols, its place in the table.
+    numbers: Vec<u32>,
+    pub locals: u32,
+}
+
+impl Table {
+    pub(super) fn reserve<'a>(
+        writer: &mut Writer<'a>,
+        symbols: &'a [ObjectSymbol],
+        sections: &[(SectionIndex, u64); 4],
+    ) -> Result<Self> {
+        let (mut order, rest): (Vec<usize>, Vec<usize>) =
+            (0..symbols.len()).partition(|&index| symbols[index].binding == STB_LOCAL);
+        let mut this = Self { entries: Vec::new(), numbers: vec![0; symbols.len()], locals: 1 + order.len() as u32 };
+        order.extend(rest);
+        writer.reserve_null_symbol_index();
+        for index in order {
+            let ObjectSymbol { name, place, .. } = &symbols[index];
+            ensure!(!name.contains('\0') && !name.is_empty(), "an object file cannot hold the name {name:?}");
+            this.numbers[index] = writer.reserve_symbol_index(place.map(|place| sections[place.0 as usize].0)).0;
+            this.entries.push((index, writer.add_string(name.as_bytes())));
+        }
+        Ok(this)
+    }
+
+    pub(super) fn write(&self, writer: &mut Writer, symbols: &[ObjectSymbol], sections: &[(SectionIndex, u64); 4]) {
+        writer.write_null_symbol();
+        self.entries.iter().for_each(|&(index, name)| writer.write_symbol(&symbols[index].entry(name, sections)));
+        writer.write_strtab();
+    }
+}
+
+pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
+    let (mut bytes, note) = (Vec::new(), note(object));
+    let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
+    writer.reserve_file_header();
+    writer.reserve_null_section_index();
+    let sections = Part::ALL.map(|_| (writer.reserve_section_index(), 0));
+    let names = Part::ALL.map(|part| writer.add_section_name(part.name().as_bytes()));
+    let offsets = object
+        .sections
+        .each_ref()
+        .map(|section| writer.reserve(section.bytes.len(), section.align.clamp(1, 256) as usize));
+    let (note_name, note_offset, _) =
+        (writer.add_section_name(b".note"), writer.reserve(note.len(), 4), writer.reserve_section_index());
+    let mut relocated = Vec::new();
+    for (index, name) in [".rela.text", ".rela.rodata", ".rela.data"].into_iter().enumerate() {
+        if let count @ 1.. = object.sections[index].relocations.len() {
+            writer.reserve_section_index();
+            relocated.push((index, writer.add_section_name(name.as_bytes()), writer.reserve_relocations(count, true)));
+        }
+    }
+    let table_index = writer.reserve_symtab_section_index();
+    writer.reserve_strtab_section_index();
+    writer.reserve_shstrtab_section_index();
+    let table = Table::reserve(&mut writer, &object.symbols, &sections)?;
+    writer.reserve_symtab();
+    writer.reserve_strtab();
+    writer.reserve_shstrtab();
+    writer.reserve_section_headers();
+
+    writer.write_file_header(&file_header(target, ET_REL)).map_err(|cause| error!("{cause}"))?;
+    for (contents, offset) in object
+        .sections
+        .iter()
+        .map(|section| &section.bytes)
+        .chain([&note])
+        .zip(offsets.into_iter().chain([note_offset]))
+    {
+        writer.pad_until(offset);
+        writer.write(contents);
+    }
+    for &(index, ..) in &relocated {
+        writer.write_align_relocation();
+        object.sections[index]
+            .relocations
+            .iter()
+            .for_each(|own| writer.write_relocation(true, &own.entry(table.numbers[own.symbol])));
+    }
+    table.write(&mut writer, &object.symbols, &sections);
+    writer.write_shstrtab();
+    writer.write_null_section_header();
+    for ((part, name), offset) in Part::ALL.into_iter().zip(names).zip(offsets) {
+        writer.write_section_header(&part.header(name, object, 0, offset as u64));
+    }
+    writer.write_section_header(&loaded(note_name, SHT_NOTE, 0, [0, note_offset as u64, note.len() as u64, 4]));
+    for (index, name, offset) in relocated {
+        writer.write_relocation_section_header(
+            name,
+            sections[index].0,
+            table_index,
+            offset,
+            object.sections[index].relocations.len(),
+            true,
+        );
+    }
+    writer.write_symtab_section_header(table.locals);
+    writer.write_strtab_section_header();
+    writer.write_shstrtab_section_header();
+    Ok(bytes)
+}

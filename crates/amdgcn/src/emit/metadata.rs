@@ -1,0 +1,210 @@
+//! What the runtime is told about each kernel: the section "Code Object V5 Metadata" in LLVM's "User Guide for AMDGPU
+//! Backend".
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use warpsmith_ir::*;
+
+use super::Kernel;
+use crate::abi::Argument;
+use crate::bounds::attached;
+use crate::program::Program;
+use crate::{Amdgcn, space};
+
+pub enum Node {
+    Flag(bool),
+    Number(u32),
+    Text(String),
+    List(Vec<Node>),
+    Map(Entries),
+}
+
+type Entries = BTreeMap<&'static str, Node>;
+
+/// Each hidden argument's offset, size and kind, and the attribute that promises a kernel does not read it.
+const HIDDEN_ARGUMENTS: [(u32, u32, &str, &str); 20] = [
+    (0, 4, "block_count_x", ""),
+    (4, 4, "block_count_y", ""),
+    (8, 4, "block_count_z", ""),
+    (12, 2, "group_size_x", ""),
+    (14, 2, "group_size_y", ""),
+    (16, 2, "group_size_z", ""),
+    (18, 2, "remainder_x", ""),
+    (20, 2, "remainder_y", ""),
+    (22, 2, "remainder_z", ""),
+    (40, 8, "global_offset_x", ""),
+    (48, 8, "global_offset_y", ""),
+    (56, 8, "global_offset_z", ""),
+    (64, 2, "grid_dims", ""),
+    (80, 8, "hostcall_buffer", "amdgpu-no-hostcall-ptr"),
+    (88, 8, "multigrid_sync_arg", "amdgpu-no-multigrid-sync-arg"),
+    (96, 8, "heap_v1", "amdgpu-no-heap-ptr"),
+    (104, 8, "default_queue", "amdgpu-no-default-queue"),
+    (112, 8, "completion_action", "amdgpu-no-completion-action"),
+    (120, 4, "dynamic_lds_size", "-"),
+    (200, 8, "queue_ptr", "amdgpu-no-queue-ptr"),
+];
+
+fn text(text: impl Into<String>) -> Node {
+    Node::Text(text.into())
+}
+
+fn numbers(numbers: impl IntoIterator<Item = u32>) -> Node {
+    Node::List(numbers.into_iter().map(Node::Number).collect())
+}
+
+pub fn of(module: &Module, target: &Amdgcn, program: &Program, kernels: &[Kernel]) -> Node {
+    Node::Map(Entries::from([
+        (
+            "amdhsa.kernels",
+            Node::List(kernels.iter().map(|own| Node::Map(kernel(module, target, program, own))).collect()),
+        ),
+        ("amdhsa.target", text(format!("amdgcn-amd-amdhsa--{}", target.subtarget))),
+        ("amdhsa.version", numbers([1, 2])),
+    ]))
+}
+
+fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) -> Entries {
+    let (subtarget, prototype, name) =
+        (target.subtarget, module.prototype(kernel.symbol), super::name_of(module, kernel.symbol));
+    let explicit = kernel.arguments.explicit.iter().enumerate().filter(|(_, own)| module.types.size(own.ty) > 0);
+    let mut arguments: Vec<Node> =
+        explicit.map(|(index, &own)| Node::Map(argument(module, kernel.symbol, index, own))).collect();
+    let read = program.needs[kernel.symbol].hidden_arguments;
+    for (offset, size, kind, promise) in HIDDEN_ARGUMENTS.into_iter().filter(|_| read != 0) {
+        if promise.is_empty() || read >> (offset / 8) & 1 == 1 && prototype.string(promise).is_none() {
+            let offset = Node::Number(kernel.arguments.hidden_offset() + offset);
+            arguments.push(Node::Map(
+                [(".offset", offset), (".size", Node::Number(size)), (".value_kind", text(format!("hidden_{kind}")))]
+                    .into(),
+            ));
+        }
+    }
+    let counts = [
+        (".group_segment_fixed_size", Some(kernel.shared_bytes)),
+        (".kernarg_segment_align", Some(kernel.arguments.align.max(if read == 0 { 4 } else { 8 }))),
+        (".kernarg_segment_size", Some(kernel.argument_bytes)),
+        (".max_flat_workgroup_size", Some(kernel.bounds.most_threads)),
+        (".private_segment_fixed_size", Some(kernel.stack_bytes)),
+        (".sgpr_count", Some(kernel.scalar_registers)),
+        (".sgpr_spill_count", Some(kernel.usage.spills[0])),
+        (".vgpr_count", Some(kernel.vector_registers)),
+        (".vgpr_spill_count", Some(kernel.usage.spills[1])),
+        (".wavefront_size", Some(subtarget.lanes)),
+        (".agpr_count", (!subtarget.is_rdna()).then_some(kernel.usage.accumulators)),
+        (".workgroup_processor_mode", subtarget.is_rdna().then_some((!subtarget.cu_mode).into())),
+        (".uniform_work_group_size", (prototype.string("uniform-work-group-size") == Some("true")).then_some(1)),
+    ];
+    let mut entries: Entries =
+        counts.into_iter().filter_map(|(key, count)| Some((key, Node::Number(count?)))).collect();
+    entries.extend([(".symbol", text(format!("{name}.kd"))), (".name", text(name)), (".args", Node::List(arguments))]);
+    entries.insert(".uses_dynamic_stack", Node::Flag(kernel.usage.has_dynamic_stack));
+    entries.extend(kernel.bounds.required_size.map(|sizes| (".reqd_workgroup_size", numbers(sizes))));
+    entries.extend(prototype.string("device-init").map(|_| (".kind", text("init"))));
+    entries.extend(prototype.string("device-fini").map(|_| (".kind", text("fini"))));
+    if let Some(&version) = module.metadata.named("opencl.ocl.version").first() {
+        let parts =
+            module.metadata.items(version).iter().filter_map(|&part| Some(module.metadata_number(part?)? as u32));
+        entries.extend([(".language", text("OpenCL C")), (".language_version", numbers(parts.chain([0; 2]).take(2)))]);
+    }
+    entries
+}
+
+fn argument(module: &Module, kernel: Symbol, index: usize, argument: Argument) -> Entries {
+    let said = |list: &str| {
+        module
+            .metadata
+            .string(module.metadata.item(attached(module, kernel, list)?, index)?)
+            .filter(|own| !own.is_empty())
+    };
+    let (in_space, qualifiers) = (
+        argument.ty.address_space().filter(|_| argument.ty.is_pointer() && !argument.by_reference),
+        said("kernel_arg_type_qual"),
+    );
+    let is_qualified = |word: &str| qualifiers.is_some_and(|all| all.split(' ').any(|own| own == word));
+    let kind = match (said("kernel_arg_base_type"), in_space) {
+        _ if is_qualified("pipe") => "pipe",
+        (Some(name), _) if name.starts_with("image") && name.ends_with("_t") => "image",
+        (Some("sampler_t"), _) => "sampler",
+        (Some("queue_t"), _) => "queue",
+        (_, Some(space::SHARED)) => "dynamic_shared_pointer",
+        (_, Some(_)) => "global_buffer",
+        (_, None) => "by_value",
+    };
+    let size = module.types.size(argument.ty) as u32;
+    let mut entries = Entries::from([
+        (".offset", Node::Number(argument.offset)),
+        (".size", Node::Number(size)),
+        (".value_kind", text(kind)),
+    ]);
+    let names = [(".name", "kernel_arg_name"), (".type_name", "kernel_arg_type")];
+    entries.extend(names.into_iter().filter_map(|(key, list)| Some((key, text(said(list)?)))));
+    let access = said("kernel_arg_access_qual").filter(|own| ["read_only", "write_only", "read_write"].contains(own));
+    entries.extend(access.map(|access| (".access", text(access))));
+    let flags =
+        [(".is_const", "const"), (".is_restrict", "restrict"), (".is_volatile", "volatile"), (".is_pipe", "pipe")];
+    entries.extend(flags.into_iter().filter(|flag| is_qualified(flag.1)).map(|flag| (flag.0, Node::Flag(true))));
+    if let (Some(number), "global_buffer" | "dynamic_shared_pointer") = (in_space, kind) {
+        let name = ["generic", "global", "region", "local", "constant", "private"].get(number as usize);
+        entries.extend(name.map(|&name| (".address_space", text(name))));
+    }
+    if kind == "dynamic_shared_pointer" {
+        let align = module.prototype(kernel).attributes.param(index).align().unwrap_or(Align::ONE);
+        entries.insert(".pointee_align", Node::Number(align.bytes() as u32));
+    }
+    entries
+}
+
+impl Node {
+    /// As MessagePack. Writing to a vector cannot fail.
+    pub fn pack(&self, bytes: &mut Vec<u8>) {
+        use rmp::encode::*;
+        match self {
+            Self::Flag(flag) => _ = write_bool(bytes, *flag),
+            Self::Number(number) => _ = write_uint(bytes, (*number).into()),
+            Self::Text(text) => _ = write_str(bytes, text),
+            Self::List(items) => {
+                _ = write_array_len(bytes, items.len() as u32);
+                items.iter().for_each(|item| item.pack(bytes));
+            }
+            Self::Map(entries) => {
+                _ = write_map_len(bytes, entries.len() as u32);
+                for (key, value) in entries {
+                    _ = write_str(bytes, key);
+                    value.pack(bytes);
+                }
+            }
+        }
+    }
+
+    /// As the YAML that the assembler takes. An item of a list starts on the line of its dash.
+    pub fn write_yaml(&self, yaml: &mut String, indent: usize, is_item: bool) {
+        match self {
+            Self::Flag(flag) => _ = write!(yaml, " {flag}"),
+            Self::Number(number) => _ = write!(yaml, " {number}"),
+            Self::Text(text) => {
+                yaml.push_str(" !str \"");
+                for c in text.chars() {
+                    // The assembler looks for its comments before the YAML is read.
+                    let is_safe = c.is_ascii_alphanumeric() || " _.*-+:".contains(c);
+                    _ = if is_safe { write!(yaml, "{c}") } else { write!(yaml, "\\U{:08x}", u32::from(c)) };
+                }
+                yaml.push('"');
+            }
+            Self::List(items) if items.is_empty() => yaml.push_str(" []"),
+            Self::List(items) => items.iter().for_each(|item| {
+                _ = write!(yaml, "\n{:indent$}-", "");
+                item.write_yaml(yaml, indent + 2, true);
+            }),
+            Self::Map(entries) => entries.iter().enumerate().for_each(|(index, (key, value))| {
+                _ = if index == 0 && is_item {
+                    write!(yaml, " {key}:")
+                } else {
+                    write!(yaml, "\n{:indent$}{key}:", "")
+                };
+                value.write_yaml(yaml, indent + 2, false);
+            }),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! What each kernel needs of the hardware, with all that it can call.
+
+use warpsmith_ir::*;
+
+use crate::abi::{Arguments, Inputs, SCALAR_TEMPORARIES};
+use crate::bounds::Bounds;
+use crate::machine::{MachineFunction, Physical};
+use crate::processor::{Quirks, Subtarget};
+use crate::program::{Program, compiled};
+
+/// The stack that is assumed for a function of another module.
+const UNKNOWN_STACK: u32 = 16 * 1024;
+const MOST_STACK: u32 = 128 * 1024 - 16;
+
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
+pub struct Usage {
+    pub scalars: u32,
+    pub vectors: u32,
+    pub accumulators: u32,
+    /// Whether the stack's depth is known only when it runs.
+    pub has_dynamic_stack: bool,
+    frame_bytes: u32,
+    outgoing_bytes: u32,
+    /// How many scalar and vector values are spilled.
+    pub spills: [u32; 2],
+}
+
+impl Usage {
+    pub fn of(function: &MachineFunction, takes_long_branches: bool) -> Self {
+        let mut ends = [if takes_long_branches { SCALAR_TEMPORARIES.number() + 2 } else { 0 }, 0, 0];
+        for register in function.insts().flat_map(|inst| inst.words()).filter_map(|word| word.physical()) {
+            if register < Physical::VCC || register.is_vector() {
+                let end = &mut ends[usize::from(register.0) / 256];
+                *end = (*end).max(register.number() + 1);
+            }
+        }
+        let ([scalars, vectors, accumulators], frame) = (ends, function.frame);
+        let (frame_bytes, outgoing_bytes, spills) = (frame.bytes, frame.outgoing_bytes, function.spills);
+        Self {
+            scalars,
+            vectors,
+            accumulators,
+            has_dynamic_stack: frame.is_dynamic,
+            frame_bytes,
+            outgoing_bytes,
+            spills,
+        }
+    }
+
+    fn with_callee(self, callee: Self) -> Self {
+        Self {
+            scalars: self.scalars.max(callee.scalars),
+            vectors: self.vectors.max(callee.vectors),
+            has_dynamic_stack: self.has_dynamic_stack || callee.has_dynamic_stack,
+            ..self
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub symbol: Symbol,
+    pub usage: Usage,
+    pub arguments: Arguments,
+    /// With the hidden ones, if it reads any.
+    pub argument_bytes: u32,
+    /// For each thread.
+    pub stack_bytes: u32,
+    pub shared_bytes: u32,
+    /// The vector and accumulation registers, as they lie in their one file.
+    pub vector_registers: u32,
+    /// With VCC, and on GFX9 the others that the hardware keeps at the top.
+    pub scalar_registers: u32,
+    /// How many waves of it fit on a SIMD, as far as registers decide.
+    pub occupancy: u32,
+    pub(super) bounds: Bounds,
+    pub(super) inputs: Inputs,
+}
+
+pub fn kernels(
+    module: &Module,
+    subtarget: Subtarget,
+    program: &Program,
+    own: &SecondaryMap<Symbol, Usage>,
+) -> Result<Vec<Kernel>> {
+    let mut usages = own.clone();
+    let depths = stack_depths(module, program, &mut usages);
+    program.spread(&mut usages, Usage::with_callee);
+    let kernel = |symbol: Symbol| {
+        let (bounds, arguments, needs) =
+            (Bounds::of(module, symbol)?, Arguments::of(module, symbol)?, program.needs[symbol]);
+        let (mut usage, limit) = (usages[symbol], bounds.hard_limit(subtarget));
+        let given = needs.inputs.places_in_kernel(subtarget).into_iter().filter(|input| !input.1.is_vector());
+        usage.scalars = given.map(|(_, first, words)| first.number() + words).fold(usage.scalars, u32::max);
+        usage.vectors = usage.vectors.max(1);
+        if needs.calls_unknown {
+            (usage.scalars, usage.vectors) =
+                (SCALAR_TEMPORARIES.number() + 2, usage.vectors.max(Bounds::default_limit(subtarget)));
+        }
+        let vector_registers =
+            if usage.accumulators > 0 { usage.vectors.next_multiple_of(4) + usage.accumulators } else { usage.vectors };
+        ensure!(
+            vector_registers <= limit,
+            "with what it calls it needs {vector_registers} vector registers, and work-groups of {} threads leave {limit}",
+            bounds.most_threads
+        );
+        ensure!(
+            depths[symbol] <= MOST_STACK,
+            "its stack of {} bytes is past the hardware's limit of {MOST_STACK}",
+            depths[symbol]
+        );
+        let reads_hidden = needs.hidden_arguments != 0;
+        Ok(Kernel {
+            symbol,
+            usage,
+            argument_bytes: if reads_hidden {
+                arguments.hidden_offset() + Arguments::HIDDEN_BYTES
+            } else {
+                arguments.bytes.next_multiple_of(4)
+            },
+            arguments,
+            stack_bytes: depths[symbol],
+            shared_bytes: program.shared_bytes[symbol],
+            vector_registers,
+            scalar_registers: usage.scalars + if subtarget.has(Quirks::UNIFIED_FILE) { 6 } else { 2 },
+            occupancy: subtarget.occupancy(vector_registers),
+            bounds,
+            inputs: needs.inputs,
+        })
+    };
+    let symbols = compiled(module).map(|body| body.symbol).filter(|&symbol| module.prototype(symbol).is_kernel());
+    symbols.map(|symbol| kernel(symbol).map_err(|error: Error| error.within(symbol))).collect()
+}
+
+/// The deepest that each function's stack goes without recursion. Marks the functions that recurse.
+fn stack_depths(
+    module: &Module,
+    program: &Program,
+    usages: &mut SecondaryMap<Symbol, Usage>,
+) -> SecondaryMap<Symbol, u32> {
+    let (mut depths, mut entered, mut finished) =
+        (SecondaryMap::<Symbol, u32>::new(), EntitySet::new(), EntitySet::new());
+    for root in compiled(module).map(|body| body.symbol) {
+        let mut path = Vec::from_iter(entered.insert(root).then(|| (root, program.callees[root].iter())));
+        while let Some((caller, callees)) = path.last_mut() {
+            let caller = *caller;
+            match callees.next() {
+                Some(&callee) if entered.insert(callee) => path.push((callee, program.callees[callee].iter())),
+                Some(&callee) => usages[caller].has_dynamic_stack |= !finished.contains(callee),
+                None => {
+                    let is_unknown = program.needs[caller].calls_unknown && program.callees[caller].is_empty();
+                    let deepest = program.callees[caller]
+                        .iter()
+                        .map(|&callee| depths[callee])
+                        .fold(usages[caller].outgoing_bytes, u32::max);
+                    depths[caller] =
+                        if is_unknown { UNKNOWN_STACK } else { usages[caller].frame_bytes.saturating_add(deepest) };
+                    usages[caller].has_dynamic_stack |= is_unknown;
+                    finished.insert(caller);
+                    path.pop();
+                }
+            }
+        }
+    }
+    depths
+}

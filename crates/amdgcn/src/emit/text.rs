@@ -1,0 +1,241 @@
+//! A function's code: its instructions, and its branches once their distances are known.
+//!
+//! A branch reaches 2^15 words either way. One that must go further computes its target from the program counter, which
+//! makes the code longer and may put others out of reach in turn.
+
+use std::fmt::Write;
+
+use warpsmith_ir::{EntityRef, Symbol};
+
+use super::{Emitter, Fixup, Part, Relocation, assembly};
+use crate::abi::SCALAR_TEMPORARIES;
+use crate::isa::Opcode::{self, *};
+use crate::isa::encode::encode;
+use crate::isa::print::print;
+use crate::machine::*;
+
+const KERNEL_ALIGN: u64 = 256;
+const NOP: u32 = 0xBF80_0000;
+const CODE_END: u32 = 0xBF9F_0000;
+/// The words of a jump that can go anywhere.
+const LONG_JUMP: i64 = 5;
+/// Stands in an instruction for a literal that a relocation will fill in.
+const PLACEHOLDER: u32 = 0x1234_5678;
+
+#[derive(Clone, Copy)]
+struct Branch {
+    from: Label,
+    test: Option<Test>,
+    to: Label,
+    is_long: bool,
+}
+
+impl Branch {
+    fn words(&self) -> i64 {
+        if self.is_long { LONG_JUMP + i64::from(self.test.is_some()) } else { 1 }
+    }
+}
+
+fn branch_opcode(test: Option<Test>) -> Opcode {
+    test.map_or(SBranch, |test| [SCbranchScc1, SCbranchScc0, SCbranchExecz, SCbranchExecnz][test as usize])
+}
+
+/// The branches that falling through does not make needless.
+fn branches(function: &MachineFunction) -> Vec<Branch> {
+    let (mut found, mut next) = (Vec::new(), None);
+    for (from, block) in
+        function.blocks.iter().rev().filter(|(_, block)| block.exit != Exit::None || !block.insts.is_empty())
+    {
+        let mut add = |test: Option<Test>, to: Label| found.push(Branch { from, test, to, is_long: false });
+        match block.exit {
+            Exit::None => {}
+            Exit::Jump(to) if Some(to) == next => {}
+            Exit::Jump(to) => add(None, to),
+            Exit::Branch(test, [taken, otherwise]) if Some(taken) == next => add(Some(test.inverse()), otherwise),
+            Exit::Branch(test, [taken, otherwise]) => {
+                if Some(otherwise) != next {
+                    add(None, otherwise);
+                }
+                add(Some(test), taken);
+            }
+        }
+        next = Some(from);
+    }
+    found.reverse();
+    found
+}
+
+/// Lengthens the branches that need it, and returns where each block starts.
+fn relax(branches: &mut [Branch], sizes: &[usize], reach: i64) -> Vec<i64> {
+    loop {
+        let (mut starts, mut ends, mut pending, mut position) = (Vec::new(), Vec::new(), branches.iter().peekable(), 0);
+        for (index, &size) in sizes.iter().enumerate() {
+            starts.push(position);
+            position += size as i64;
+            while let Some(branch) = pending.next_if(|branch| branch.from.index() == index) {
+                position += branch.words();
+                ends.push(position);
+            }
+        }
+        let mut changed = false;
+        for (branch, end) in branches.iter_mut().zip(ends).filter(|entry| !entry.0.is_long) {
+            branch.is_long = !(-reach..reach).contains(&(starts[branch.to.index()] - end));
+            changed |= branch.is_long;
+        }
+        if !changed {
+            return starts;
+        }
+    }
+}
+
+/// The program counter, which is that of the second instruction, plus a distance.
+fn from_counter(first: Physical, distance: [u32; 2]) -> [Inst; 3] {
+    let [low, high] = first.pair();
+    [
+        Inst::new(SGetpcB64, Mods::default(), &[&[low, high]], &[]),
+        Inst::simple(SAddU32, low, &[low, distance[0].into()]),
+        Inst::simple(SAddcU32, high, &[high, distance[1].into()]),
+    ]
+}
+
+impl Emitter<'_> {
+    /// Returns whether any branch is long.
+    pub(super) fn encode(&mut self, function: &MachineFunction) -> bool {
+        let (mut body, mut sizes) = (Vec::new(), Vec::with_capacity(function.blocks.len()));
+        // Each address's place among the body's words.
+        let mut addresses = Vec::new();
+        for block in function.blocks.values() {
+            let start = body.len();
+            for inst in &block.insts {
+                if inst.op == Address {
+                    addresses.push((sizes.len(), body.len() - start, inst));
+                    Self::address_insts(inst).iter().for_each(|part| encode(part, function.subtarget, &mut body));
+                    let end = body.len();
+                    (body[end - 3], body[end - 1]) = (0, 0);
+                } else {
+                    encode(inst, function.subtarget, &mut body);
+                }
+            }
+            sizes.push(body.len() - start);
+        }
+        let mut branches = branches(function);
+        let starts = relax(&mut branches, &sizes, self.target.options.branch_reach.into());
+
+        let (mut code, mut pending, mut rest) =
+            (Vec::with_capacity(body.len() + branches.len()), branches.iter().peekable(), &body[..]);
+        let (mut listing, number) = (String::new(), function.symbol.index());
+        for (label, block) in &function.blocks {
+            code.extend(rest.split_off(..sizes[label.index()]).unwrap_or_default());
+            if self.assembly.is_some() {
+                self.list_block(&mut listing, number, label, block);
+            }
+            while let Some(branch) = pending.next_if(|branch| branch.from == label) {
+                for inst in branch_insts(branch, starts[branch.to.index()] - (code.len() as i64 + branch.words())) {
+                    encode(&inst, function.subtarget, &mut code);
+                    match self.assembly {
+                        Some(_) if branch.is_long => self.list(&mut listing, &inst),
+                        Some(_) => {
+                            _ = writeln!(
+                                listing,
+                                "\t{} .LBB{number}_{}",
+                                inst.op.name(function.subtarget.generation()),
+                                branch.to.index()
+                            )
+                        }
+                        None => {}
+                    }
+                }
+            }
+        }
+        let align = if function.is_kernel { KERNEL_ALIGN } else { 4 };
+        let start = self.append_padded(&code, align, NOP);
+        for (block, offset, inst) in addresses {
+            let (symbol, first) = (
+                self.object.index_of(self.module, Symbol::from_u32(inst.mods.imm as u32)),
+                starts[block] as u64 + offset as u64,
+            );
+            let fixups = if inst.mods.code == 0 {
+                [Fixup::RelativeLow, Fixup::RelativeHigh]
+            } else {
+                [Fixup::TableLow, Fixup::TableHigh]
+            };
+            let relocation = |(fixup, addend): (Fixup, i64)| Relocation {
+                offset: start + 4 * first + 4 + addend as u64,
+                fixup,
+                symbol,
+                addend,
+            };
+            self.object.section(Part::Text).relocations.extend(fixups.into_iter().zip([4, 12]).map(relocation));
+        }
+        let index = self.object.define(self.module, function.symbol, Part::Text, start, 4 * code.len() as u64);
+        if let Some(text) = &mut self.assembly {
+            assembly::function(text, &self.object.symbols[index], align, &listing);
+        }
+        branches.iter().any(|branch| branch.is_long)
+    }
+
+    fn address_insts(address: &Inst) -> [Inst; 3] {
+        from_counter(address.results()[0].physical().expect("registers are allocated"), [PLACEHOLDER; 2])
+    }
+
+    fn list(&self, listing: &mut String, inst: &Inst) {
+        listing.push('\t');
+        print(inst, self.target.subtarget, listing);
+        listing.push('\n');
+    }
+
+    fn list_block(&mut self, listing: &mut String, function: usize, label: Label, block: &MachineBlock) {
+        if label.index() > 0 && (block.exit != Exit::None || !block.insts.is_empty()) {
+            _ = writeln!(listing, ".LBB{function}_{}:", label.index());
+        }
+        for inst in &block.insts {
+            if inst.op != Address {
+                self.list(listing, inst);
+                continue;
+            }
+            let index = self.object.index_of(self.module, Symbol::from_u32(inst.mods.imm as u32));
+            let (name, kind) = (
+                assembly::Name(&self.object.symbols[index].name),
+                ["rel32", "gotpcrel32"][usize::from(inst.mods.code)],
+            );
+            for (part, half) in Self::address_insts(inst).iter().zip(["", "lo+4", "hi+12"]) {
+                self.list(listing, part);
+                if let Some(kept) = listing.strip_suffix(&format!("{PLACEHOLDER:#x}\n")).map(str::len) {
+                    listing.truncate(kept);
+                    _ = writeln!(listing, "{name}@{kind}@{half}");
+                }
+            }
+        }
+    }
+
+    fn append_padded(&mut self, words: &[u32], align: u64, padding: u32) -> u64 {
+        let text = self.object.section(Part::Text);
+        let start = text.reserve(4 * words.len() as u64, align);
+        let gap = std::iter::repeat_n(&padding, (start as usize - text.bytes.len()) / 4);
+        text.bytes.extend(gap.chain(words).flat_map(|word| word.to_le_bytes()));
+        start
+    }
+
+    /// The hardware fetches instructions ahead, and must find harmless ones past the last.
+    pub(super) fn pad_text(&mut self) {
+        let (line, words, padding) = if self.target.subtarget.is_rdna() { (128, 96, CODE_END) } else { (64, 256, NOP) };
+        self.append_padded(&vec![padding; words], line, padding);
+        if let Some(text) = &mut self.assembly {
+            _ = writeln!(text, "\t.p2alignl {}, {padding:#x}\n\t.fill {words}, 4, {padding:#x}", line.ilog2());
+        }
+    }
+}
+
+/// `distance` is in words, from the end of the branch.
+fn branch_insts(branch: &Branch, distance: i64) -> Vec<Inst> {
+    if !branch.is_long {
+        return vec![Inst::bare(branch_opcode(branch.test), distance as i32)];
+    }
+    let skip = branch.test.map(|test| Inst::bare(branch_opcode(Some(test.inverse())), LONG_JUMP as i32));
+    let bytes = 4 * (distance + LONG_JUMP - 1);
+    let jump = Inst::new(SSetpcB64, Mods::default(), &[], &[&SCALAR_TEMPORARIES.pair()]);
+    skip.into_iter()
+        .chain(from_counter(SCALAR_TEMPORARIES, [bytes as u32, (bytes >> 32) as u32]))
+        .chain([jump])
+        .collect()
+}

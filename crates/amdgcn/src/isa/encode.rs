@@ -1,0 +1,213 @@
+//! An allocated instruction as the words that the hardware reads. The layouts are those of the chapters "Microcode
+//! Formats" in AMD's CDNA3 and RDNA3 manuals.
+
+use super::forms::{addressing, cache, image, immediate_of, segment};
+use super::{Encoding, Format, Kind, Opcode, Traits};
+use crate::machine::{Inst, Mods, Physical, Word};
+use crate::processor::Subtarget;
+
+/// The operand code that announces a DPP word.
+const DPP_FOLLOWS: u32 = 0xFA;
+
+pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
+    let Encoding { format, number } = inst.op.encoding(subtarget.generation());
+    let mut encoder = Encoder { inst, mods: inst.mods, subtarget, rdna: subtarget.is_rdna(), literal: None };
+    let number = u32::from(number);
+    match format {
+        Format::Absent | Format::Pseudo => unreachable!("{:?} has no encoding", inst.op),
+        Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk | Format::Sopp => {
+            code.push(encoder.scalar(format, number))
+        }
+        Format::Vop1 | Format::Vop2 | Format::Vopc if inst.is_short(subtarget) => {
+            code.push(encoder.short(format, number))
+        }
+        Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 => code.extend(encoder.long(format, number)),
+        Format::Vop3p => code.extend(encoder.packed(number)),
+        Format::Smem => code.extend(encoder.scalar_memory(number)),
+        Format::Ds => code.extend(encoder.shared_memory(number)),
+        Format::Flat => code.extend(encoder.flat(number)),
+        Format::Buffer => code.extend(encoder.buffer(number)),
+        Format::Image => code.extend(encoder.image(number)),
+    }
+    code.extend(encoder.literal);
+}
+
+struct Encoder<'a> {
+    inst: &'a Inst,
+    mods: Mods,
+    subtarget: Subtarget,
+    rdna: bool,
+    /// The word that follows the instruction.
+    literal: Option<u32>,
+}
+
+impl Encoder<'_> {
+    fn register(&self, words: &[Word]) -> Option<u32> {
+        Some(match words.first()?.physical()? {
+            Physical::M0 if !self.rdna => Physical::NULL.0.into(),
+            register if register.is_accumulator() => u32::from(register.0) - 256,
+            register => register.0.into(),
+        })
+    }
+
+    /// The eight-bit field of a group, which is 0 if the group is absent.
+    fn field(&self, words: &[Word]) -> u32 {
+        self.register(words).unwrap_or(0) & 0xFF
+    }
+
+    fn result(&self, index: usize) -> u32 {
+        self.field(self.inst.result(index))
+    }
+
+    fn operand(&self, index: usize) -> u32 {
+        self.field(self.inst.operand(index))
+    }
+
+    fn source(&mut self, kind: Kind, words: &[Word]) -> u32 {
+        self.register(words).unwrap_or_else(|| {
+            let immediate = immediate_of(kind, words).expect("selection has put any other constant in a register");
+            self.literal = self.literal.or(immediate.literal());
+            immediate.code()
+        })
+    }
+
+    fn sources(&mut self) -> [u32; 3] {
+        let (mut fields, mut count) = ([0; 3], 0);
+        for (kind, words) in self.inst.sources() {
+            fields[count] = self.source(kind, words);
+            count += usize::from(kind != Kind::Literal);
+        }
+        fields
+    }
+
+    fn cached(&self, bit: u8, position: u32) -> u32 {
+        u32::from(self.mods.cache & bit != 0) << position
+    }
+
+    fn scalar(&mut self, format: Format, number: u32) -> u32 {
+        let ([first, second, _], result, small) = (self.sources(), self.result(0), self.mods.imm as u32 & 0xFFFF);
+        match (format, self.inst.op) {
+            (_, Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64) => {
+                0xBE80_0000 | result << 16 | number << 8 | small & 0xFF
+            }
+            (_, Opcode::SWaitcntVscnt) => 0xB000_0000 | number << 23 | u32::from(Physical::NULL.0) << 16 | small,
+            (Format::Sop1, _) => 0xBE80_0000 | result << 16 | number << 8 | first,
+            (Format::Sop2, _) => 0x8000_0000 | number << 23 | result << 16 | second << 8 | first,
+            (Format::Sopc, _) => 0xBF00_0000 | (number + u32::from(self.mods.code)) << 16 | second << 8 | first,
+            (Format::Sopk, _) => 0xB000_0000 | number << 23 | (result | first) << 16 | small,
+            _ => 0xBF80_0000 | number << 16 | small,
+        }
+    }
+
+    fn short(&mut self, format: Format, number: u32) -> u32 {
+        let [mut first, second, _] = self.sources();
+        if self.inst.is_dpp() {
+            (self.literal, first) = (Some((self.mods.imm as u32) << 8 | first & 0xFF), DPP_FOLLOWS);
+        }
+        match format {
+            Format::Vop1 => 0x7E00_0000 | self.result(0) << 17 | number << 9 | first,
+            Format::Vop2 => number << 25 | self.result(0) << 17 | (second & 0xFF) << 9 | first,
+            _ => 0x7C00_0000 | (number + u32::from(self.mods.code)) << 17 | (second & 0xFF) << 9 | first,
+        }
+    }
+
+    fn long(&mut self, format: Format, number: u32) -> [u32; 2] {
+        let Mods { neg, abs, high, clamp, code, .. } = self.mods;
+        let number = match format {
+            Format::Vop1 => number + if self.rdna { 0x180 } else { 0x140 },
+            Format::Vop2 => number + 0x100,
+            Format::Vopc => number + u32::from(code),
+            _ => number,
+        };
+        let middle = if self.inst.result(1).is_empty() { u32::from(high << 3 | abs) } else { self.result(1) };
+        let prefix = if self.rdna { 0xD400_0000 } else { 0xD000_0000 };
+        let [a, b, c] = self.sources();
+        [
+            prefix | number << 16 | u32::from(clamp) << 15 | middle << 8 | self.result(0),
+            u32::from(neg) << 29 | c << 18 | b << 9 | a,
+        ]
+    }
+
+    fn packed(&mut self, number: u32) -> [u32; 2] {
+        let Mods { neg, abs: neg_high, high, low, clamp, imm, .. } = self.mods;
+        let ([a, b, c], prefix) = (self.sources(), if self.rdna { 0xCC00_0000 } else { 0xD380_0000 });
+        let (first, second) = (prefix | number << 16 | self.result(0), c << 18 | b << 9 | a);
+        if self.inst.op.has(Traits::MATRIX) && !self.rdna {
+            return [first | (imm as u32 & 0x7F) << 8, second | (imm as u32 >> 7) << 29];
+        }
+        let upper_from_high = u32::from(!low & 7);
+        [
+            first | u32::from(clamp) << 15 | upper_from_high >> 2 << 14 | u32::from(high << 3 | neg_high) << 8,
+            second | u32::from(neg) << 29 | (upper_from_high & 3) << 27,
+        ]
+    }
+
+    fn scalar_memory(&self, number: u32) -> [u32; 2] {
+        let first = number << 18 | self.result(0) << 6 | self.operand(0) >> 1;
+        let (offset, register) = (self.mods.imm as u32 & 0x1F_FFFF, self.register(self.inst.operand(1)));
+        match (self.rdna, register) {
+            _ if self.inst.operand(0).is_empty() => [if self.rdna { 0xF400_0000 } else { 0xC000_0000 } | first, 0],
+            (true, _) => [0xF400_0000 | first, register.unwrap_or(Physical::NULL.0.into()) << 25 | offset],
+            (false, Some(register)) => [0xC002_4000 | first, register << 25 | offset],
+            (false, None) => [0xC002_0000 | first, offset],
+        }
+    }
+
+    fn shared_memory(&self, mut number: u32) -> [u32; 2] {
+        if !self.inst.result(0).is_empty() && self.inst.op.name(self.subtarget.generation()).contains('*') {
+            number += 32;
+        }
+        [
+            0xD800_0000 | number << if self.rdna { 18 } else { 17 } | self.mods.imm as u32 & 0xFFFF,
+            self.result(0) << 24 | self.operand(2) << 16 | self.operand(1) << 8 | self.operand(0),
+        ]
+    }
+
+    fn flat(&self, number: u32) -> [u32; 2] {
+        let (code, offset) = (self.mods.code, self.mods.imm as u32 & 0x1FFF);
+        let adds_vector = u32::from(code == segment::SCRATCH && !self.inst.operand(0).is_empty());
+        let absent = match (self.rdna, code) {
+            (true, _) => Physical::NULL.0.into(),
+            (false, segment::FLAT) => 0,
+            (false, _) => 0x7F,
+        };
+        let scalar = self.register(self.inst.operand(2)).unwrap_or(absent);
+        let first = 0xDC00_0000 | number << 18 | offset;
+        let second = self.result(0) << 24 | scalar << 16 | self.operand(1) << 8 | self.operand(0);
+        if self.rdna {
+            let bits = self.cached(cache::DLC, 13) | self.cached(cache::GLC, 14) | self.cached(cache::SLC, 15);
+            [first | u32::from(code) << 16 | bits, second | adds_vector << 23]
+        } else {
+            let bits = self.cached(cache::SC0, 16) | self.cached(cache::NT, 17) | self.cached(cache::SC1, 25);
+            [first | u32::from(code) << 14 | adds_vector << 13 | bits, second]
+        }
+    }
+
+    fn buffer(&mut self, number: u32) -> [u32; 2] {
+        let has = |part: u8| u32::from(self.mods.code & part != 0);
+        let parts = has(addressing::INDEX) << 1 | has(addressing::OFFSET);
+        let scalar = match self.inst.operand(3) {
+            [] => 0,
+            words => self.source(Kind::Bits32, words),
+        };
+        let first = 0xE000_0000 | number << 18 | self.cached(cache::GLC, 14) | self.mods.imm as u32 & 0xFFF;
+        let second =
+            scalar << 24 | self.operand(2) >> 2 << 16 | (self.result(0) | self.operand(1)) << 8 | self.operand(0);
+        if self.rdna {
+            [first | self.cached(cache::SLC, 12) | self.cached(cache::DLC, 13), second | parts << 22]
+        } else {
+            [first | parts << 12 | self.cached(cache::SC1, 15) | self.cached(cache::NT, 17), second]
+        }
+    }
+
+    fn image(&self, number: u32) -> [u32; 2] {
+        let has = |bit: i32| u32::from(self.mods.imm & bit != 0);
+        let bits = self.cached(cache::SLC, 12) | self.cached(cache::DLC, 13) | self.cached(cache::GLC, 14);
+        let shape = (self.mods.imm as u32 & 15) << 8 | has(image::UNNORMALIZED) << 7 | u32::from(self.mods.code) << 2;
+        let descriptors = self.operand(3) >> 2 << 26 | self.operand(2) >> 2 << 16;
+        [
+            0xF000_0000 | number << 18 | has(image::ADDRESS_16) << 16 | bits | shape,
+            descriptors | (self.result(0) | self.operand(1)) << 8 | self.operand(0),
+        ]
+    }
+}

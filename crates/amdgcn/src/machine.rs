@@ -1,0 +1,229 @@
+//! The machine IR: AMD's instructions, in SSA form until registers are allocated.
+//!
+//! Every value is one 32-bit word. An instruction takes its words in *groups*, and it is the allocator's job to put a
+//! group in consecutive registers. So taking a wide value apart, or putting one together, is never an instruction.
+//!
+//! A function has two control-flow graphs, as in Mesa's ACO. The *logical* one is the path of one lane, and says where
+//! a vector register is alive. The *linear* one is the path of the wave, which runs both arms of a divergent branch one
+//! after the other, and says where a scalar register is. The branches that skip an arm which no lane takes are in
+//! neither graph: what the arm would have left in registers matters to no lane.
+//!
+//! SCC is not a value. The instructions that read it follow the one that set it, and it is dead between blocks.
+
+pub mod combine;
+pub mod dead_code;
+pub mod hazards;
+mod inst;
+pub mod layout;
+pub mod liveness;
+pub mod merge;
+pub mod schedule;
+pub mod shrink;
+pub mod verify;
+pub mod waits;
+
+use std::fmt::Write;
+
+use smallvec::SmallVec;
+use warpsmith_ir::{PrimaryMap, Symbol, ids};
+
+pub use self::inst::*;
+use crate::isa::print::print;
+use crate::processor::Subtarget;
+
+ids! {
+    /// A virtual register.
+    Reg "%";
+    /// A block. Blocks are laid out in the order of their labels.
+    Label "bb";
+}
+
+/// Where a virtual register lives.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum File {
+    Scalar,
+    Vector,
+    /// Spilled to a lane of a vector register.
+    ScalarSlot,
+    /// Spilled to the stack, or to an accumulation register.
+    VectorSlot,
+}
+
+impl File {
+    /// Whether each lane has a value of its own, so that it follows the logical graph.
+    pub fn is_per_lane(self) -> bool {
+        matches!(self, Self::Vector | Self::VectorSlot)
+    }
+
+    pub fn is_slot(self) -> bool {
+        matches!(self, Self::ScalarSlot | Self::VectorSlot)
+    }
+}
+
+/// What a conditional branch tests.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Test {
+    SccSet,
+    SccClear,
+    NoLanes,
+    SomeLanes,
+}
+
+impl Test {
+    pub fn inverse(self) -> Self {
+        [Self::SccClear, Self::SccSet, Self::SomeLanes, Self::NoLanes][self as usize]
+    }
+
+    pub fn reads_scc(self) -> bool {
+        matches!(self, Self::SccSet | Self::SccClear)
+    }
+}
+
+/// Where the wave goes after a block.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub enum Exit {
+    /// The block's last instruction does not come back.
+    #[default]
+    None,
+    Jump(Label),
+    /// To the first target if the test holds.
+    Branch(Test, [Label; 2]),
+}
+
+impl Exit {
+    pub fn targets(&self) -> &[Label] {
+        match self {
+            Self::None => &[],
+            Self::Jump(target) => std::slice::from_ref(target),
+            Self::Branch(_, targets) => targets,
+        }
+    }
+
+    pub fn reads_scc(self) -> bool {
+        matches!(self, Self::Branch(test, _) if test.reads_scc())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Phi {
+    pub result: Reg,
+    /// One for each logical predecessor, which has no other logical successor.
+    pub inputs: SmallVec<[Word; 2]>,
+}
+
+#[derive(Clone, Default, Debug)]
+pub struct MachineBlock {
+    pub phis: Vec<Phi>,
+    pub insts: Vec<Inst>,
+    pub exit: Exit,
+    /// In the logical graph.
+    pub predecessors: SmallVec<[Label; 2]>,
+    /// At the second arm and the join of a divergent branch, the one predecessor in the linear graph.
+    pub linear_predecessor: Option<Label>,
+    /// How many loops hold it.
+    pub depth: u32,
+}
+
+impl MachineBlock {
+    pub fn predecessors_for(&self, file: File) -> &[Label] {
+        match &self.linear_predecessor {
+            Some(only) if !file.is_per_lane() => std::slice::from_ref(only),
+            _ => &self.predecessors,
+        }
+    }
+}
+
+/// Somewhere that one word can be.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Place {
+    Register(Physical),
+    /// A lane of a vector register.
+    Lane(Physical, u32),
+    /// At this offset in the function's frame, which starts with the arguments that were passed on the stack.
+    Frame(u32),
+    /// At this offset in the frame of the function that it is calling.
+    CalleeFrame(u32),
+}
+
+/// Where the calling convention has each result and operand of an `Entry`, `Call` or `Return`.
+#[derive(Clone, Default, Debug)]
+pub struct Transfer {
+    pub results: Vec<Place>,
+    pub operands: Vec<Place>,
+}
+
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Frame {
+    pub bytes: u32,
+    /// The most bytes of arguments that a call passes on the stack.
+    pub outgoing_bytes: u32,
+    pub makes_calls: bool,
+    /// Whether it has objects whose size is known only when it runs.
+    pub is_dynamic: bool,
+}
+
+/// The most registers of each file that a function may be given.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub scalars: u32,
+    pub vectors: u32,
+    pub accumulators: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct MachineFunction {
+    pub symbol: Symbol,
+    pub subtarget: Subtarget,
+    pub is_kernel: bool,
+    pub is_allocated: bool,
+    pub blocks: PrimaryMap<Label, MachineBlock>,
+    pub files: PrimaryMap<Reg, File>,
+    /// Indexed by the immediates of the instructions that have one.
+    pub transfers: Vec<Transfer>,
+    pub frame: Frame,
+    pub budget: Budget,
+    /// How many scalar and vector values the allocator spilled.
+    pub spills: [u32; 2],
+}
+
+impl MachineFunction {
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> {
+        self.blocks.values().flat_map(|block| &block.insts)
+    }
+
+    #[inline]
+    pub fn is_vector(&self, word: Word) -> bool {
+        match word {
+            Word::Virtual(reg) => self.files[reg].is_per_lane(),
+            Word::Physical(register) => register.is_vector(),
+            _ => false,
+        }
+    }
+
+    /// For each block, those whose exits lead to it.
+    pub fn sources_of_branches(&self) -> PrimaryMap<Label, SmallVec<[Label; 2]>> {
+        let mut sources: PrimaryMap<Label, SmallVec<_>> = self.blocks.keys().map(|_| SmallVec::new()).collect();
+        for (label, block) in &self.blocks {
+            block.exit.targets().iter().for_each(|&target| sources[target].push(label));
+        }
+        sources
+    }
+
+    pub fn dump(&self) -> String {
+        let mut text = String::new();
+        for (label, block) in &self.blocks {
+            _ = writeln!(text, "{label}: ; from {:?}", block.predecessors);
+            for Phi { result, inputs } in &block.phis {
+                let inputs: Vec<String> = inputs.iter().map(Word::to_string).collect();
+                _ = writeln!(text, "\tphi {result} <- {} ; {:?}", inputs.join(", "), self.files[*result]);
+            }
+            for inst in &block.insts {
+                text.push('\t');
+                print(inst, self.subtarget, &mut text);
+                text.push('\n');
+            }
+            _ = writeln!(text, "\t; exit: {:?}", block.exit);
+        }
+        text
+    }
+}

@@ -1,0 +1,113 @@
+//! Fuses a vector instruction into its one user, where the hardware has an instruction of three operands for the pair.
+
+use warpsmith_ir::EntityRef;
+
+use super::*;
+use crate::isa::Opcode::{self, *};
+use crate::isa::constants::is_inline;
+use crate::isa::{Traits, Unit};
+
+/// Fusing moves the uses of the first instruction's operands down; this is how far.
+const MOST_DISTANCE: usize = 24;
+
+/// The user, the instruction that it uses, the fused one, and its operands: 0 and 1 are the used instruction's, and 2 is
+/// the user's other one.
+const FUSIONS: &[(Opcode, Opcode, Opcode, [usize; 3])] = &[
+    (VAddNcU32, VMulU32U24, VMadU32U24, [0, 1, 2]),
+    (VAddNcU32, VMulI32I24, VMadI32I24, [0, 1, 2]),
+    (VAddNcU32, VLshlrevB32, VLshlAddU32, [1, 0, 2]),
+    (VAddNcU32, VAddNcU32, VAdd3U32, [0, 1, 2]),
+    (VAddNcU32, VXorB32, VXadU32, [0, 1, 2]),
+    (VLshlrevB32, VAddNcU32, VAddLshlU32, [0, 1, 2]),
+    (VOrB32, VLshlrevB32, VLshlOrB32, [1, 0, 2]),
+    (VOrB32, VAndB32, VAndOrB32, [0, 1, 2]),
+    (VOrB32, VOrB32, VOr3B32, [0, 1, 2]),
+    (VXorB32, VXorB32, VXor3B32, [0, 1, 2]),
+    (VMinI32, VMinI32, VMin3I32, [0, 1, 2]),
+    (VMinU32, VMinU32, VMin3U32, [0, 1, 2]),
+    (VMaxI32, VMaxI32, VMax3I32, [0, 1, 2]),
+    (VMaxU32, VMaxU32, VMax3U32, [0, 1, 2]),
+    (VMinF32, VMinF32, VMin3F32, [0, 1, 2]),
+    (VMaxF32, VMaxF32, VMax3F32, [0, 1, 2]),
+];
+
+pub fn run(function: &mut MachineFunction) {
+    let mut uses = vec![0u32; function.files.len()];
+    for block in function.blocks.values() {
+        let inputs = block.phis.iter().flat_map(|phi| &phi.inputs).filter_map(|input| input.reg());
+        inputs.chain(block.insts.iter().flat_map(Inst::uses)).for_each(|reg| uses[reg.index()] += 1);
+    }
+    // For each register, the instruction that defines it, counted through the whole function.
+    let (mut numbers, mut first) = (vec![0; function.files.len()], 1);
+    for label in function.blocks.keys() {
+        let mut insts = std::mem::take(&mut function.blocks[label].insts);
+        let (mut fused, mut barrier) = (vec![false; insts.len()], 0);
+        for index in 0..insts.len() {
+            barrier = if insts[index].is_pinned() { index } else { barrier };
+            let earliest = first + barrier.max(index.saturating_sub(MOST_DISTANCE));
+            let definition = |word: Word| {
+                let reg = word.reg().filter(|reg| uses[reg.index()] == 1 && numbers[reg.index()] >= earliest)?;
+                Some(numbers[reg.index()] - first)
+            };
+            if let Some((inner, inst)) = fuse(function, &insts, &insts[index], definition) {
+                (fused[inner], insts[index]) = (true, inst);
+            }
+            insts[index].defs().for_each(|reg| numbers[reg.index()] = first + index);
+        }
+        first += insts.len();
+        let mut fused = fused.into_iter();
+        insts.retain(|_| fused.next() == Some(false));
+        function.blocks[label].insts = insts;
+    }
+}
+
+fn fuse(
+    function: &MachineFunction,
+    insts: &[Inst],
+    user: &Inst,
+    definition: impl Fn(Word) -> Option<usize>,
+) -> Option<(usize, Inst)> {
+    let (&[result], &[a, b]) = (user.results(), user.operands()) else { return None };
+    if user.op.unit() != Unit::Vector || !user.mods.is_plain() {
+        return None;
+    }
+    let choices = [[b, a], [a, b]].into_iter().take(1 + usize::from(user.op.has(Traits::COMMUTES)));
+    choices.filter_map(|[used, other]| Some((definition(used)?, other))).find_map(|(index, other)| {
+        let inner = &insts[index];
+        let &[x, y] = inner.operands() else { return None };
+        let (op, operands) = match FUSIONS.iter().find(|row| (row.0, row.1) == (user.op, inner.op)) {
+            Some(&(_, _, op, order)) => (op, order.map(|from| [x, y, other][from])),
+            None => with_constants([user.op, inner.op], x, y, other)?,
+        };
+        let is_legal =
+            inner.mods.is_plain() && op.exists_in(function.subtarget.generation()) && fits(function, operands);
+        is_legal.then(|| (index, Inst::simple(op, result, &operands)))
+    })
+}
+
+/// A bit field, or a clamp between two bounds. A constant is the first operand of its instruction.
+fn with_constants(ops: [Opcode; 2], inner: Word, value: Word, outer: Word) -> Option<(Opcode, [Word; 3])> {
+    let (first, second) = (inner.constant()?, outer.constant()?);
+    let clamp = |op: Opcode, is_in_order: bool| is_in_order.then_some((op, [value, inner, outer]));
+    match ops {
+        [VAndB32, VLshrrevB32] if second.trailing_ones() == second.count_ones() && second != u32::MAX => {
+            Some((VBfeU32, [value, inner, second.count_ones().into()]))
+        }
+        [VMinI32, VMaxI32] => clamp(VMed3I32, first as i32 <= second as i32),
+        [VMaxI32, VMinI32] => clamp(VMed3I32, second as i32 <= first as i32),
+        [VMinU32, VMaxU32] => clamp(VMed3U32, first <= second),
+        [VMaxU32, VMinU32] => clamp(VMed3U32, second <= first),
+        _ => None,
+    }
+}
+
+/// Whether the long form can take these operands.
+fn fits(function: &MachineFunction, operands: [Word; 3]) -> bool {
+    let needs_bus = |index: &usize| {
+        let word = operands[*index];
+        !function.is_vector(word) && !word.constant().is_some_and(is_inline) && !operands[..*index].contains(&word)
+    };
+    let literals = (0..3).filter(needs_bus).filter(|&index| operands[index].constant().is_some()).count();
+    let extra = usize::from(function.subtarget.is_rdna());
+    literals <= extra && (0..3).filter(needs_bus).count() <= 1 + extra
+}

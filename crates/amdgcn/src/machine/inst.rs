@@ -1,0 +1,326 @@
+//! One instruction, and the words that it works on.
+
+use smallvec::SmallVec;
+
+use super::Reg;
+use crate::isa::forms::segment;
+use crate::isa::{Format, Kind, MOST_GROUPS, Opcode, Traits, Unit};
+use crate::processor::Generation;
+
+/// A register of the hardware, by RDNA3's operand codes. Accumulation registers follow the vector ones.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub struct Physical(pub u16);
+
+impl Physical {
+    pub const VCC: Self = Self(106);
+    pub const VCC_HIGH: Self = Self(107);
+    pub const NULL: Self = Self(124);
+    pub const M0: Self = Self(125);
+    pub const EXEC: Self = Self(126);
+    pub const EXEC_HIGH: Self = Self(127);
+    pub const SHARED_BASE: Self = Self(235);
+    pub const PRIVATE_BASE: Self = Self(237);
+    /// One more than the highest code.
+    pub const COUNT: usize = 768;
+
+    pub const fn vector(number: u32) -> Self {
+        Self(256 + number as u16)
+    }
+
+    pub const fn accumulator(number: u32) -> Self {
+        Self(512 + number as u16)
+    }
+
+    pub fn is_vector(self) -> bool {
+        self.0 >= 256
+    }
+
+    pub fn is_accumulator(self) -> bool {
+        self.0 >= 512
+    }
+
+    /// Its number within its file.
+    pub fn number(self) -> u32 {
+        u32::from(self.0) % 256
+    }
+
+    pub const fn plus(self, count: u32) -> Self {
+        Self(self.0 + count as u16)
+    }
+
+    /// This register and the next.
+    pub fn pair(self) -> [Word; 2] {
+        [Word::Physical(self), Word::Physical(self.plus(1))]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Word {
+    Virtual(Reg),
+    Physical(Physical),
+    Constant(u32),
+    /// Any bits will do.
+    Undefined,
+}
+
+impl Word {
+    pub const ZERO: Self = Self::Constant(0);
+    pub const ONES: Self = Self::Constant(u32::MAX);
+
+    #[inline]
+    pub fn reg(self) -> Option<Reg> {
+        match self {
+            Self::Virtual(reg) => Some(reg),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn physical(self) -> Option<Physical> {
+        match self {
+            Self::Physical(register) => Some(register),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn constant(self) -> Option<u32> {
+        match self {
+            Self::Constant(bits) => Some(bits),
+            _ => None,
+        }
+    }
+}
+
+impl From<u32> for Word {
+    fn from(bits: u32) -> Self {
+        Self::Constant(bits)
+    }
+}
+
+impl From<Reg> for Word {
+    fn from(reg: Reg) -> Self {
+        Self::Virtual(reg)
+    }
+}
+
+impl From<Physical> for Word {
+    fn from(register: Physical) -> Self {
+        Self::Physical(register)
+    }
+}
+
+/// What may move past a memory instruction.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+pub enum Motion {
+    /// Whatever does not conflict with it.
+    #[default]
+    Plain,
+    /// Anything: it reads what nothing writes.
+    Invariant,
+    /// Nothing.
+    Pinned,
+}
+
+/// An instruction's fields other than its operands. The first four have a bit for each operand.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+pub struct Mods {
+    pub neg: u8,
+    /// In a packed instruction, negates the upper half instead.
+    pub abs: u8,
+    /// Reads the upper half where the lower would be read.
+    pub high: u8,
+    /// In a packed instruction, reads the lower half where the upper would be read.
+    pub low: u8,
+    pub clamp: bool,
+    /// A predicate, a segment, or another of the choices in [`forms`](crate::isa::forms).
+    pub code: u8,
+    pub cache: u8,
+    pub motion: Motion,
+    /// An offset, or another number that the instruction holds.
+    pub imm: i32,
+}
+
+impl Mods {
+    pub fn imm(imm: i32) -> Self {
+        Self { imm, ..Self::default() }
+    }
+
+    pub fn code(code: u8) -> Self {
+        Self { code, ..Self::default() }
+    }
+
+    /// Whether an ALU instruction takes its operands as they are, and gives its result as it is.
+    pub fn is_plain(self) -> bool {
+        self.neg | self.abs | self.high | self.low == 0 && !self.clamp
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct Inst {
+    pub op: Opcode,
+    pub mods: Mods,
+    /// The words of each group: the results', then the operands'. There are none where each word stands alone.
+    widths: [u8; MOST_GROUPS],
+    result_groups: u8,
+    group_count: u8,
+    result_words: u32,
+    words: SmallVec<[Word; 5]>,
+}
+
+impl Inst {
+    #[inline]
+    pub fn new(op: Opcode, mods: Mods, results: &[&[Word]], operands: &[&[Word]]) -> Self {
+        let (mut widths, mut words) = ([0; MOST_GROUPS], SmallVec::new());
+        for (width, group) in widths.iter_mut().zip(results.iter().chain(operands)) {
+            *width = group.len() as u8;
+            words.extend_from_slice(group);
+        }
+        let (result_groups, group_count) = (results.len() as u8, (results.len() + operands.len()) as u8);
+        let result_words = results.iter().map(|group| group.len() as u32).sum();
+        Self { op, mods, widths, result_groups, group_count, result_words, words }
+    }
+
+    /// A pseudo-instruction that moves words, all at once, and takes each wherever it is.
+    pub fn ungrouped(op: Opcode, mods: Mods, results: &[Word], operands: &[Word]) -> Self {
+        let (words, result_words) = (results.iter().chain(operands).copied().collect(), results.len() as u32);
+        Self { op, mods, widths: [0; MOST_GROUPS], result_groups: 0, group_count: 0, result_words, words }
+    }
+
+    pub fn copy(to: Word, from: Word) -> Self {
+        Self::ungrouped(Opcode::Copy, Mods::default(), &[to], &[from])
+    }
+
+    /// An instruction with an immediate and nothing else.
+    pub fn bare(op: Opcode, imm: i32) -> Self {
+        Self::new(op, Mods::imm(imm), &[], &[])
+    }
+
+    /// An instruction with one word for its result and for each operand.
+    pub fn simple(op: Opcode, result: Word, operands: &[Word]) -> Self {
+        let groups: SmallVec<[&[Word]; 4]> = operands.chunks(1).collect();
+        Self::new(op, Mods::default(), &[&[result]], &groups)
+    }
+
+    #[inline]
+    pub fn is_grouped(&self) -> bool {
+        self.group_count != 0
+    }
+
+    #[inline]
+    pub fn words(&self) -> &[Word] {
+        &self.words
+    }
+
+    #[inline]
+    pub fn words_mut(&mut self) -> &mut [Word] {
+        &mut self.words
+    }
+
+    #[inline]
+    pub fn results(&self) -> &[Word] {
+        &self.words[..self.result_words as usize]
+    }
+
+    #[inline]
+    pub fn operands(&self) -> &[Word] {
+        &self.words[self.result_words as usize..]
+    }
+
+    pub fn results_mut(&mut self) -> &mut [Word] {
+        &mut self.words[..self.result_words as usize]
+    }
+
+    pub fn operands_mut(&mut self) -> &mut [Word] {
+        &mut self.words[self.result_words as usize..]
+    }
+
+    #[inline]
+    pub fn defs(&self) -> impl Iterator<Item = Reg> {
+        self.results().iter().filter_map(|word| word.reg())
+    }
+
+    #[inline]
+    pub fn uses(&self) -> impl Iterator<Item = Reg> {
+        self.operands().iter().filter_map(|word| word.reg())
+    }
+
+    /// Where each group lies among [`Self::words`].
+    #[inline]
+    pub fn group_ranges(&self) -> impl Iterator<Item = std::ops::Range<usize>> + use<> {
+        self.widths.into_iter().take(self.group_count.into()).scan(0, |end, width| {
+            *end += usize::from(width);
+            Some(*end - usize::from(width)..*end)
+        })
+    }
+
+    #[inline]
+    pub fn groups(&self) -> impl Iterator<Item = &[Word]> {
+        self.group_ranges().map(|range| &self.words[range])
+    }
+
+    #[inline]
+    pub fn operand_groups(&self) -> impl Iterator<Item = &[Word]> {
+        self.groups().skip(self.result_groups.into())
+    }
+
+    /// Empty if there is no such result.
+    #[inline]
+    pub fn result(&self, index: usize) -> &[Word] {
+        self.groups().take(self.result_groups.into()).nth(index).unwrap_or(&[])
+    }
+
+    /// Empty if there is no such operand.
+    #[inline]
+    pub fn operand(&self, index: usize) -> &[Word] {
+        self.operand_groups().nth(index).unwrap_or(&[])
+    }
+
+    /// Whether its last operand must be in the registers of its result.
+    #[inline]
+    pub fn is_tied(&self) -> bool {
+        (self.op.operand_kinds().last() == Some(&Kind::Tied) || self.is_dpp())
+            && self.words.last().is_some_and(|word| word.constant().is_none())
+    }
+
+    #[inline]
+    pub fn accesses_memory(&self) -> bool {
+        matches!(self.op.unit(), Unit::ScalarMemory | Unit::SharedMemory | Unit::VectorMemory)
+    }
+
+    /// The segment of a `Flat` instruction.
+    pub fn segment(&self) -> Option<u8> {
+        (self.op.encoding(Generation::Gfx9).format == Format::Flat).then_some(self.mods.code)
+    }
+
+    /// A bit for each of global, private and shared memory, if it may access that and something may write it.
+    pub fn memories(&self) -> u8 {
+        match (self.op.unit(), self.segment()) {
+            _ if self.mods.motion == Motion::Invariant => 0,
+            (_, Some(segment::FLAT)) => 0b111,
+            (_, Some(segment::SCRATCH)) => 0b010,
+            (Unit::VectorMemory, _) => 0b001,
+            (Unit::SharedMemory, _) => 0b100,
+            _ => 0,
+        }
+    }
+
+    /// Whether two instructions may access the same memory, and one of them write it.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        self.memories() & other.memories() != 0 && (self.op.has(Traits::STORES) || other.op.has(Traits::STORES))
+    }
+
+    /// Whether nothing may move past it. That is so of whatever writes a register of the hardware, such as EXEC.
+    #[inline]
+    pub fn is_pinned(&self) -> bool {
+        self.op.has(Traits::ORDERED)
+            || self.mods.motion == Motion::Pinned
+            || matches!(self.results(), [Word::Physical(_), ..])
+    }
+
+    /// Whether it must run even if nothing uses its results.
+    #[inline]
+    pub fn has_effects(&self) -> bool {
+        self.is_pinned() || self.op.has(Traits::STORES)
+    }
+}

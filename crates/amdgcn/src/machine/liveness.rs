@@ -1,0 +1,162 @@
+//! Where each virtual register is alive, as spans of one numbering of the whole function.
+//!
+//! An instruction has two points: it reads at the first and writes at the second. A block has two more at its start, for
+//! its phis. A register that is used outside its own block is traced back from each use to its definition, through the
+//! graph of its file, so the cost is in step with the size of the answer.
+
+use smallvec::SmallVec;
+use warpsmith_ir::{EntityRef, PrimaryMap};
+
+use super::*;
+use crate::isa::{Opcode, Traits, Unit};
+use crate::processor::Quirks;
+
+/// From `start` up to but not including `end`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+/// Sorted and disjoint.
+pub type Spans = SmallVec<[Span; 2]>;
+
+pub struct Liveness {
+    /// The first point of each block, and last the number of points.
+    starts: Vec<u32>,
+    pub spans: PrimaryMap<Reg, Spans>,
+}
+
+/// Whether an instruction's results must not be in the registers of its operands, but for a tied one.
+pub fn reads_late(inst: &Inst, subtarget: Subtarget) -> bool {
+    match inst.op {
+        Opcode::VMadU64U32 | Opcode::VMadI64I32 => subtarget.has(Quirks::MAD_FORWARDING),
+        op if op.unit() == Unit::ScalarMemory => subtarget.may_replay() && inst.results().len() > 1,
+        op => op.has(Traits::MATRIX),
+    }
+}
+
+impl Liveness {
+    pub fn of(function: &MachineFunction) -> Self {
+        let mut starts = vec![0];
+        function
+            .blocks
+            .values()
+            .for_each(|block| starts.push(starts[starts.len() - 1] + 2 + 2 * block.insts.len() as u32));
+        let mut this = Self { starts, spans: function.files.keys().map(|_| Spans::new()).collect() };
+        let mut homes = vec![Label::new(0); function.files.len()];
+        for (label, block) in &function.blocks {
+            let phis = block.phis.iter().map(|phi| (phi.result, this.starts[label.index()]));
+            let first = this.point(label, 0) + 1;
+            let defs = block
+                .insts
+                .iter()
+                .zip((first..).step_by(2))
+                .flat_map(|(inst, point)| inst.defs().map(move |reg| (reg, point)));
+            for (reg, start) in phis.chain(defs) {
+                this.spans[reg].push(Span { start, end: start + 1 });
+                homes[reg.index()] = label;
+            }
+        }
+        // The uses in other blocks than the definition's: the register, the block, and the point that it must reach.
+        let mut distant = Vec::new();
+        for (label, block) in &function.blocks {
+            let mut note = |this: &mut Self, reg: Reg, label: Label, end: u32| match &mut this.spans[reg][..] {
+                [own] if homes[reg.index()] == label => own.end = own.end.max(end),
+                _ => distant.push((reg, label, end)),
+            };
+            for phi in &block.phis {
+                for (input, &from) in phi.inputs.iter().zip(&block.predecessors) {
+                    let end = this.end(from);
+                    input.reg().into_iter().for_each(|reg| note(&mut this, reg, from, end));
+                }
+            }
+            for (inst, point) in block.insts.iter().zip((this.point(label, 0)..).step_by(2)) {
+                let tied = if inst.is_tied() { inst.result(0).len() } else { 0 };
+                let late = if reads_late(inst, function.subtarget) { inst.operands().len() - tied } else { 0 };
+                for (index, word) in inst.operands().iter().enumerate() {
+                    word.reg()
+                        .into_iter()
+                        .for_each(|reg| note(&mut this, reg, label, point + 1 + u32::from(index < late)));
+                }
+            }
+        }
+        distant.sort_unstable();
+        let (mut ends, mut reached) = (vec![0; function.blocks.len()], Vec::new());
+        for uses in distant.chunk_by(|a, b| a.0 == b.0) {
+            this.trace(function, uses, homes[uses[0].0.index()], &mut ends, &mut reached);
+        }
+        this
+    }
+
+    /// `ends` is all zeros before and after.
+    fn trace(
+        &mut self,
+        function: &MachineFunction,
+        uses: &[(Reg, Label, u32)],
+        home: Label,
+        ends: &mut [u32],
+        reached: &mut Vec<Label>,
+    ) {
+        let (reg, mut visited) = (uses[0].0, 0);
+        let Some(own) = self.spans[reg].pop() else { return };
+        let mut reach = |reached: &mut Vec<Label>, label: Label, end: u32| {
+            if ends[label.index()] == 0 {
+                reached.push(label);
+            }
+            ends[label.index()] = ends[label.index()].max(end);
+        };
+        reach(reached, home, own.end);
+        uses.iter().for_each(|&(_, label, end)| reach(reached, label, end));
+        while let Some(&label) = reached.get(visited + 1) {
+            function.blocks[label]
+                .predecessors_for(function.files[reg])
+                .iter()
+                .for_each(|&from| reach(reached, from, self.end(from)));
+            visited += 1;
+        }
+        reached.sort_unstable();
+        for label in reached.drain(..) {
+            let start = if label == home { own.start } else { self.starts[label.index()] };
+            let end = std::mem::take(&mut ends[label.index()]);
+            match self.spans[reg].last_mut() {
+                Some(last) if last.end == start => last.end = end,
+                _ => self.spans[reg].push(Span { start, end }),
+            }
+        }
+    }
+
+    /// The point at which an instruction reads.
+    pub fn point(&self, label: Label, index: usize) -> u32 {
+        self.starts[label.index()] + 2 + 2 * index as u32
+    }
+
+    /// One past a block's last point.
+    pub fn end(&self, label: Label) -> u32 {
+        self.starts[label.index() + 1]
+    }
+
+    pub fn point_count(&self) -> usize {
+        self.starts[self.starts.len() - 1] as usize
+    }
+
+    pub fn is_live_at(&self, reg: Reg, point: u32) -> bool {
+        let spans = &self.spans[reg];
+        spans.get(spans.partition_point(|span| span.end <= point)).is_some_and(|span| span.start <= point)
+    }
+
+    /// How many registers of a file are alive at each point.
+    pub fn pressure(&self, function: &MachineFunction, file: File) -> Vec<u32> {
+        let mut counts = vec![0u32; self.point_count() + 1];
+        for span in self.spans.iter().filter(|(reg, _)| function.files[*reg] == file).flat_map(|entry| entry.1) {
+            counts[span.start as usize] = counts[span.start as usize].wrapping_add(1);
+            counts[span.end as usize] = counts[span.end as usize].wrapping_sub(1);
+        }
+        let mut alive = 0u32;
+        for count in &mut counts {
+            alive = alive.wrapping_add(*count);
+            *count = alive;
+        }
+        counts
+    }
+}

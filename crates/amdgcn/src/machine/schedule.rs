@@ -1,0 +1,258 @@
+//! Orders each block's instructions so that loads are issued well ahead of their uses, within a number of registers.
+//!
+//! This is list scheduling from the bottom up, between instructions that nothing may pass. The program's order is kept
+//! except that an instruction whose result is not due yet waits, which is to say that it rises; that one which frees
+//! registers goes at once; and that at the limit nothing waits. The limit costs the function no occupancy.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use warpsmith_ir::EntityRef;
+
+use super::liveness::Liveness;
+use super::merge::are_apart;
+use super::*;
+use crate::isa::{Opcode, Traits, Unit};
+
+/// The vector registers that hiding latency may always take, and how many it may add to what the function needs.
+const FREE_REGISTERS: u32 = 16;
+const EXTRA_REGISTERS: u32 = 8;
+const SCALAR_LIMIT: u32 = 72;
+/// How many of the ready instructions are weighed at the limit.
+const CANDIDATES: usize = 12;
+/// How many stores back an access looks for the last that it conflicts with.
+const MOST_STORES: usize = 16;
+
+/// How many instructions should come between one and the use of its result.
+fn latency(inst: &Inst, function: &MachineFunction) -> u32 {
+    match inst.op.unit() {
+        Unit::VectorMemory => 160,
+        Unit::ScalarMemory => 40,
+        Unit::SharedMemory => 24,
+        Unit::Vector if inst.op.has(Traits::MATRIX) => 8,
+        Unit::Vector if inst.op.has(Traits::TRANSCENDENTAL) => {
+            if function.subtarget.is_rdna() {
+                6
+            } else {
+                1
+            }
+        }
+        Unit::Vector if !function.subtarget.is_rdna() && inst.defs().any(|reg| function.files[reg] == File::Scalar) => {
+            2
+        }
+        _ => 0,
+    }
+}
+
+/// Instructions that move as one: a single one, or those from the setting of SCC to its last use.
+#[derive(Default)]
+struct Node {
+    insts: Range<usize>,
+    /// What must come before it, and how far.
+    needs: SmallVec<[(u32, u32); 4]>,
+    users_left: u32,
+    /// The step at which it is due, counted from the bottom.
+    due: u32,
+}
+
+struct Scheduler<'a> {
+    function: &'a MachineFunction,
+    limits: [i32; 2],
+    /// Of scalar and of vector registers, below the instructions placed so far.
+    pressure: [i32; 2],
+    is_live: Vec<bool>,
+    /// One more than the node of the region that defines each register.
+    definers: Vec<u32>,
+    nodes: Vec<Node>,
+}
+
+pub fn run(function: &mut MachineFunction) {
+    let liveness = Liveness::of(function);
+    let pressures = [File::Scalar, File::Vector].map(|file| liveness.pressure(function, file));
+    let (subtarget, needed) = (function.subtarget, pressures[1].iter().copied().max().unwrap_or(0));
+    let step = subtarget.registers_at(subtarget.occupancy(needed)).min(function.budget.vectors);
+    let limit = (needed + EXTRA_REGISTERS).max(FREE_REGISTERS).min(step - step / 16);
+    let limits = [SCALAR_LIMIT.min(function.budget.scalars - 8), limit].map(|limit| limit as i32);
+    let mut buffers = (vec![false; function.files.len()], vec![0; function.files.len()], Vec::new());
+    for label in function.blocks.keys() {
+        let (block, last) = (&function.blocks[label], liveness.end(label) - 1);
+        if block.insts.len() < 3 {
+            continue;
+        }
+        let (is_live, definers, nodes) = buffers;
+        let pressure = pressures.each_ref().map(|counts| counts[last as usize] as i32);
+        let mut scheduler = Scheduler { function, limits, pressure, is_live, definers, nodes };
+        let regs = block.insts.iter().flat_map(Inst::words).filter_map(|word| word.reg());
+        regs.for_each(|reg| scheduler.is_live[reg.index()] = liveness.is_live_at(reg, last));
+        let order = scheduler.order(block);
+        buffers = (scheduler.is_live, scheduler.definers, scheduler.nodes);
+        let mut old: Vec<Option<Inst>> = function.blocks[label].insts.drain(..).map(Some).collect();
+        function.blocks[label].insts.extend(order.iter().rev().filter_map(|&index| old[index].take()));
+    }
+}
+
+impl Scheduler<'_> {
+    /// The block's instructions, last first.
+    fn order(&mut self, block: &MachineBlock) -> Vec<usize> {
+        let (insts, mut order, mut end) = (&block.insts, Vec::with_capacity(block.insts.len()), block.insts.len());
+        let mut reads_scc = block.exit.reads_scc();
+        for (index, inst) in insts.iter().enumerate().rev() {
+            let is_pinned = inst.is_pinned() || reads_scc;
+            reads_scc &= !inst.op.has(Traits::WRITES_SCC);
+            if is_pinned {
+                self.order_region(insts, index + 1..end, &mut order);
+                self.place(inst);
+                order.push(index);
+                end = index;
+            }
+        }
+        self.order_region(insts, 0..end, &mut order);
+        order
+    }
+
+    fn place(&mut self, inst: &Inst) {
+        for (index, reg) in inst.words().iter().enumerate().filter_map(|(index, word)| Some((index, word.reg()?))) {
+            let is_live = index >= inst.results().len();
+            let was_live = std::mem::replace(&mut self.is_live[reg.index()], is_live);
+            self.pressure[usize::from(self.function.files[reg].is_per_lane())] +=
+                i32::from(is_live) - i32::from(was_live);
+        }
+    }
+
+    /// What placing a node would add to the pressure on each file.
+    fn growth(&self, insts: &[Inst], node: u32) -> [i32; 2] {
+        let mut growth = [0; 2];
+        for inst in &insts[self.nodes[node as usize].insts.clone()] {
+            let file = |reg: Reg| usize::from(self.function.files[reg].is_per_lane());
+            inst.defs().for_each(|reg| growth[file(reg)] -= i32::from(self.is_live[reg.index()]));
+            inst.uses().for_each(|reg| growth[file(reg)] += i32::from(!self.is_live[reg.index()]));
+        }
+        growth
+    }
+
+    fn build_nodes(&mut self, insts: &[Inst], region: Range<usize>) {
+        self.nodes.clear();
+        let (mut end, mut reads_scc) = (region.end, false);
+        for index in region.rev() {
+            reads_scc = reads_scc && !insts[index].op.has(Traits::WRITES_SCC) || insts[index].op.has(Traits::READS_SCC);
+            if !reads_scc {
+                self.nodes.push(Node { insts: index..std::mem::replace(&mut end, index), ..Node::default() });
+            }
+        }
+        self.nodes.reverse();
+        let (mut stores, mut loads) = (Vec::<u32>::new(), Vec::<u32>::new());
+        for node in 0..self.nodes.len() as u32 {
+            let (own, mut needs) =
+                (&insts[self.nodes[node as usize].insts.clone()], SmallVec::<[(u32, u32); 4]>::new());
+            let first = |node: u32| &insts[self.nodes[node as usize].insts.start];
+            for inst in own {
+                let definers = inst
+                    .uses()
+                    .filter_map(|reg| self.definers[reg.index()].checked_sub(1))
+                    .filter(|&from| from != node);
+                // The same accumulator passes from one matrix instruction to the next without a wait.
+                needs.extend(definers.map(|from| {
+                    (
+                        from,
+                        if first(from).op == inst.op && inst.is_tied() {
+                            0
+                        } else {
+                            latency(first(from), self.function)
+                        },
+                    )
+                }));
+                inst.defs().for_each(|reg| self.definers[reg.index()] = node + 1);
+            }
+            if own[0].memories() != 0 {
+                // Stores stay in order among themselves, so the last that conflicts stands for all before it.
+                let is_store = own[0].op.has(Traits::STORES);
+                let conflicts = |other: u32| own[0].conflicts_with(first(other)) && !are_apart(&own[0], first(other));
+                let blocker = stores
+                    .iter()
+                    .rev()
+                    .enumerate()
+                    .find(|&(back, &other)| is_store || back >= MOST_STORES || conflicts(other));
+                needs.extend(blocker.map(|(_, &other)| (other, 0)));
+                if is_store {
+                    needs.extend(
+                        loads.extract_if(.., |&mut load| own[0].conflicts_with(first(load))).map(|load| (load, 0)),
+                    );
+                }
+                if is_store { stores.push(node) } else { loads.push(node) }
+            }
+            needs.dedup();
+            needs.iter().for_each(|&(from, _)| self.nodes[from as usize].users_left += 1);
+            self.nodes[node as usize].needs = needs;
+        }
+    }
+
+    fn order_region(&mut self, insts: &[Inst], region: Range<usize>, order: &mut Vec<usize>) {
+        self.build_nodes(insts, region.clone());
+        insts[region].iter().flat_map(Inst::defs).for_each(|reg| self.definers[reg.index()] = 0);
+        let mut ready: BinaryHeap<u32> =
+            (0..self.nodes.len() as u32).filter(|&node| self.nodes[node as usize].users_left == 0).collect();
+        let (mut urgent, mut waiting, mut step) = (Vec::new(), BinaryHeap::<(Reverse<u32>, u32)>::new(), 0);
+        loop {
+            while let Some(&(Reverse(due), node)) = waiting.peek()
+                && (due <= step || ready.is_empty() && urgent.is_empty())
+            {
+                waiting.pop();
+                step = step.max(due);
+                ready.push(node);
+            }
+            let Some(node) = urgent.pop().or_else(|| self.choose(insts, &mut ready, &mut waiting)) else { return };
+            for index in self.nodes[node as usize].insts.clone().rev() {
+                self.place(&insts[index]);
+                order.push(index);
+                step += 1;
+            }
+            for (from, distance) in std::mem::take(&mut self.nodes[node as usize].needs) {
+                let needed = &mut self.nodes[from as usize];
+                (needed.users_left, needed.due) = (needed.users_left - 1, needed.due.max(step + distance));
+                let (first, due, users_left) = (&insts[needed.insts.start], needed.due, needed.users_left);
+                match users_left {
+                    1.. => {}
+                    _ if due > step => waiting.push((Reverse(due), from)),
+                    _ if first.op == Opcode::Undefined
+                        || !first.accesses_memory() && self.frees_registers(insts, from) =>
+                    {
+                        urgent.push(from)
+                    }
+                    _ => ready.push(from),
+                }
+            }
+        }
+    }
+
+    fn frees_registers(&self, insts: &[Inst], node: u32) -> bool {
+        let [scalars, vectors] = self.growth(insts, node);
+        scalars <= 0 && vectors <= 0 && scalars + vectors < 0
+    }
+
+    /// The last in the program's order, unless that goes past a limit and another would go less far.
+    fn choose(
+        &self,
+        insts: &[Inst],
+        ready: &mut BinaryHeap<u32>,
+        waiting: &mut BinaryHeap<(Reverse<u32>, u32)>,
+    ) -> Option<u32> {
+        let excess = |node: u32| {
+            let growth = self.growth(insts, node);
+            [1, 0].map(|file| (self.pressure[file] + growth[file] - self.limits[file]).max(0))
+        };
+        let last = ready.pop()?;
+        if excess(last) == [0; 2] {
+            return Some(last);
+        }
+        let others: SmallVec<[u32; CANDIDATES]> = std::iter::from_fn(|| ready.pop()).take(CANDIDATES).collect();
+        let early: SmallVec<[_; CANDIDATES]> = std::iter::from_fn(|| waiting.pop()).take(CANDIDATES).collect();
+        let candidates = || [last].into_iter().chain(others.iter().copied());
+        let best =
+            candidates().chain(early.iter().map(|entry| entry.1)).min_by_key(|&node| (excess(node), Reverse(node)))?;
+        ready.extend(candidates().filter(|&node| node != best));
+        waiting.extend(early.into_iter().filter(|entry| entry.1 != best));
+        Some(best)
+    }
+}

@@ -1,0 +1,80 @@
+//! The checker of machine code in SSA form: each register is defined once, before its uses on the graph of its file, and
+//! each operand is one that its instruction can take.
+
+use warpsmith_ir::{EntitySet, Result, ensure};
+
+use super::liveness::Liveness;
+use super::*;
+use crate::isa::constants::Immediate;
+use crate::isa::forms::immediate_of;
+use crate::isa::{Kind, Traits, Unit};
+
+pub fn run(function: &MachineFunction) -> Result<()> {
+    if function.is_allocated {
+        return function.insts().try_for_each(|inst| {
+            check_operands(function, inst).map_err(|error| error.explained(format_args!("{inst:?}")))
+        });
+    }
+    let mut defined = EntitySet::new();
+    for (label, block) in &function.blocks {
+        for reg in block.phis.iter().map(|phi| phi.result).chain(block.insts.iter().flat_map(Inst::defs)) {
+            ensure!(defined.insert(reg), "{reg} is defined twice");
+        }
+        let mut has_scc = false;
+        for inst in &block.insts {
+            ensure!(
+                has_scc || !inst.op.has(Traits::READS_SCC),
+                "{:?} in {label} reads an SCC that nothing has set",
+                inst.op
+            );
+            has_scc |= inst.op.has(Traits::WRITES_SCC);
+            check_operands(function, inst)
+                .map_err(|error| error.explained(format_args!("{:?} in {label}", inst.op)))?;
+        }
+        ensure!(has_scc || !block.exit.reads_scc(), "{label} branches on an SCC that nothing has set");
+    }
+    let liveness = Liveness::of(function);
+    for block in function.blocks.values() {
+        let inputs = block.phis.iter().flat_map(|phi| &phi.inputs).filter_map(|input| input.reg());
+        for reg in inputs.chain(block.insts.iter().flat_map(Inst::uses)) {
+            ensure!(defined.contains(reg) && !liveness.is_live_at(reg, 0), "{reg} may be used before it is defined");
+        }
+    }
+    Ok(())
+}
+
+fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
+    let subtarget = function.subtarget;
+    ensure!(inst.op.exists_in(subtarget.generation()), "the processor has no such instruction");
+    ensure!(!inst.is_grouped() || !inst.operands().contains(&Word::Undefined), "an operand is undefined");
+    if !matches!(inst.op.unit(), Unit::Scalar | Unit::Vector) {
+        return Ok(());
+    }
+    let (mut bus, mut literals) = (Vec::new(), Vec::new());
+    for (kind, words) in inst.sources() {
+        let is_vector = words.iter().all(|&word| function.is_vector(word));
+        match immediate_of(kind, words) {
+            Some(Immediate::Literal(bits)) => literals.push(bits),
+            Some(_) => {}
+            None if is_vector => {
+                ensure!(
+                    inst.op.unit() == Unit::Vector && !kind.is_mask() && kind != Kind::Scalar,
+                    "an operand must be scalar"
+                )
+            }
+            None => {
+                let is_scalar = |word: &Word| word.constant().is_none() && !function.is_vector(*word);
+                ensure!(
+                    words.iter().all(is_scalar) && !matches!(kind, Kind::Vector | Kind::Tuple),
+                    "an operand is in the wrong file"
+                );
+                bus.extend(Some(words).filter(|words| !bus.contains(words) && words[0] != Physical::M0.into()));
+            }
+        }
+    }
+    literals.dedup();
+    let room = 1 + usize::from(subtarget.is_rdna() && !inst.op.has(Traits::NARROW_BUS));
+    ensure!(literals.len() <= 1, "it has two literals");
+    ensure!(inst.op.unit() == Unit::Scalar || bus.len() + literals.len() <= room, "it reads too many scalars");
+    Ok(())
+}

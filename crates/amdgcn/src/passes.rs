@@ -1,0 +1,10 @@
+//! This target's own passes on the IR.
+
+pub mod by_value;
+pub mod expand_division;
+pub mod intrinsics;
+pub mod kernel_pointers;
+pub mod launch_facts;
+pub mod prepare;
+pub mod symbols;
+pub mod waterfall;

@@ -1,0 +1,55 @@
+//! Tells the optimizer what is known of a launch: the ranges of threads' ids, the size of a wave, and the size of a
+//! work-group where the kernel requires one.
+
+use warpsmith_ir::*;
+use warpsmith_passes::analysis::split_offset;
+use warpsmith_passes::{Change, Context};
+
+use crate::Amdgcn;
+use crate::abi::Inputs;
+use crate::bounds::Bounds;
+use crate::builtin::Builtin;
+
+/// Where the three 16-bit sizes of a work-group are.
+const SIZES: [(Inputs, i64); 2] = [(Inputs::DISPATCH_PACKET, 4), (Inputs::ARGUMENTS, 12)];
+
+pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Result<Change> {
+    let (module, bounds, mut changed) = (context.module, Bounds::of(context.module, function.symbol)?, false);
+    for call in function.collect(|node| node.ty == Type::I32 && matches!(node.op, Op::Call { .. })) {
+        let constant = match Builtin::called_by(module, function, call) {
+            Some(Builtin::WaveSize) if target.processor_is_known => target.subtarget.lanes,
+            Some(Builtin::Input(input)) if let Some(axis) = input.item_axis() => {
+                let stated = module.stated_range(function, call).filter(|own| own.start == 0 && own.end > 0);
+                match stated.map_or(u64::MAX, |own| own.end).min(bounds.extent(axis).into()) {
+                    1 => 0,
+                    end => {
+                        function.set_range(call, Range { start: 0, end });
+                        continue;
+                    }
+                }
+            }
+            _ => continue,
+        };
+        let constant = function.constant(Type::I32, constant.into());
+        function.replace(call, constant);
+        changed = true;
+    }
+    let Some(sizes) = bounds.required_size else { return Ok(Change::instructions_if(changed)) };
+    let bits = sizes.iter().rev().fold(0, |bits, &size| bits << 16 | u128::from(size));
+    for load in function.collect(|node| matches!(node.op, Op::Load { .. }) && matches!(node.ty, Type::I16 | Type::I32))
+    {
+        function.resolve_operands(load);
+        let ((base, offset), ty) = (split_offset(function, function.operands(load)[0]), function.ty(load));
+        let Some(Builtin::Input(input)) = Builtin::called_by(module, function, base) else { continue };
+        // The dispatch packet has zeros after the sizes.
+        let known_bytes = if input == Inputs::DISPATCH_PACKET { 8 } else { 6 };
+        if let Some(skipped) = SIZES.iter().find(|own| own.0 == input).and_then(|own| offset.checked_sub(own.1))
+            && (0..=known_bytes - i64::from(ty.lane_bits() / 8)).contains(&skipped)
+        {
+            let constant = function.constant(ty, bits >> (8 * skipped));
+            function.replace(load, constant);
+            changed = true;
+        }
+    }
+    Ok(Change::instructions_if(changed))
+}

@@ -1,0 +1,118 @@
+//! `amdgpu-codegenprepare`: two rewrites that need to know what is uniform, or how exact a result must be.
+//!
+//! - A `float` division that may be 2.5 ulp out becomes `llvm.amdgcn.fdiv.fast`, unless denormals are kept and nothing
+//!   excuses losing them. A reciprocal is left for the instruction that does only that.
+//! - On request, uniform operations on 2 to 16 bits become 32-bit ones, which is all that the scalar unit has. The
+//!   pipeline does not ask: selection does the same, and knows better which extensions are needless.
+
+use smallvec::SmallVec;
+use warpsmith_ir::*;
+use warpsmith_passes::FloatMode;
+use warpsmith_passes::analysis::{Loops, Uniformity};
+
+use super::intrinsics::Declared;
+use crate::Amdgcn;
+use crate::builtin::variation;
+use crate::select::allowed_error;
+
+pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
+    let mut fast_division = None;
+    module.edit_functions(|module, function| {
+        let is_division =
+            |node: &Node| node.ty.element() == Type::F32 && matches!(node.op, Op::Binary { op: BinaryOp::FDiv, .. });
+        let mode = FloatMode::of(module.prototype(function.symbol));
+        for division in function.collect(is_division) {
+            let flags = function[division].flags | mode.implied;
+            // Under `afn` a division is a reciprocal and a multiply, which is cheaper still.
+            let is_excused = flags.contains(Flags::ARCP);
+            if allowed_error(module, function, division) >= 2.5
+                && (mode.flush_f32 || is_excused)
+                && !flags.contains(Flags::AFN)
+            {
+                let fast = *fast_division
+                    .get_or_insert_with(|| Declared::new(module, "fdiv.fast", Type::F32, &[Type::F32; 2]));
+                divide_fast(module, function, division, fast, is_excused);
+            }
+        }
+        if target.options.widen_uniform {
+            widen_uniform(module, function);
+        }
+        Ok(())
+    })
+}
+
+fn divide_fast(module: &Module, function: &mut Function, division: Value, fast: Declared, is_excused: bool) {
+    function.resolve_operands(division);
+    let (Node { ty, flags, .. }, args) = (function[division], [0, 1].map(|index| function.operands(division)[index]));
+    let b = &mut Builder::before(function, &module.types, division);
+    let mut divide = |lane: u32| {
+        let args = args.map(|arg| b.lane(arg, lane));
+        match b.function.bits(args[0]) {
+            Some(bits) if is_excused || bits == 1f32.to_bits().into() => {
+                let kept = b.emit(Node::new(Type::F32, Op::Binary { op: BinaryOp::FDiv, args }).with(flags));
+                b.function.copy_annotations(division, kept);
+                kept
+            }
+            _ => fast.call(b, module, &args),
+        }
+    };
+    let lanes: SmallVec<[Value; 4]> = (0..ty.lanes()).map(&mut divide).collect();
+    let result = b.concat(&lanes, ty);
+    function.replace(division, result);
+}
+
+fn widen_uniform(module: &Module, function: &mut Function) {
+    let dominators = Dominators::new(function);
+    let loops = Loops::new(function, &dominators);
+    let uniformity =
+        Uniformity::new(function, &dominators, &loops, &|function, value| variation(module, function, value));
+    let candidates = function.collect(|node| match node.op {
+        Op::Binary { op, .. } => !op.is_division() && !op.is_float(),
+        op => matches!(op, Op::ICmp { .. } | Op::Select(_) | Op::Intrinsic { id: Intrinsic::Bitreverse, .. }),
+    });
+    // A select's signedness is that of its comparison, which may have been rewritten by then but keeps its predicate.
+    for value in candidates.into_iter().filter(|&value| !uniformity.is_divergent(value)) {
+        function.resolve_operands(value);
+        // Vectors have packed instructions on every processor here.
+        let ty = function.ty(*function.operands(value).last().expect("each has an operand"));
+        if ty.is_int() && (2..=16).contains(&ty.lane_bits()) {
+            let result = widen(&mut Builder::before(function, &module.types, value), value);
+            function.replace(value, result);
+        }
+    }
+}
+
+fn widen(b: &mut Builder, value: Value) -> Value {
+    let Node { op, ty, flags } = b.function[value];
+    let extend = |b: &mut Builder, args: [Value; 2], signed: bool| {
+        args.map(|arg| b.cast(CastOp::extension(signed), arg, Type::I32))
+    };
+    let wide = match op {
+        Op::ICmp { pred, args } => {
+            let args = extend(b, args, pred.is_signed());
+            return b.emit(Node::new(ty, Op::ICmp { pred, args }));
+        }
+        Op::Select([cond, then, otherwise]) => {
+            let [then, otherwise] =
+                extend(b, [then, otherwise], matches!(b.function[cond].op, Op::ICmp { pred, .. } if pred.is_signed()));
+            b.select(cond, then, otherwise)
+        }
+        Op::Binary { op, args } => {
+            let if_unsigned = |flag: Flags| if flags.contains(Flags::NUW) { flag } else { Flags::empty() };
+            let implied = match op {
+                BinaryOp::Shl | BinaryOp::Add => Flags::NUW | Flags::NSW,
+                BinaryOp::Sub => Flags::NSW | if_unsigned(Flags::NUW),
+                BinaryOp::Mul => Flags::NUW | if_unsigned(Flags::NSW),
+                _ => flags & Flags::EXACT,
+            };
+            let [x, y] = extend(b, args, op.is_signed());
+            b.binary_with(op, x, y, implied)
+        }
+        _ => {
+            let arg = b.zext(b.function.operands(value)[0], Type::I32);
+            let reversed = b.apply(Intrinsic::Bitreverse, &[arg]);
+            b.lshr_by(reversed, 32 - ty.lane_bits())
+        }
+    };
+    b.trunc(wide, ty)
+}

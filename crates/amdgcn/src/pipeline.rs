@@ -1,0 +1,158 @@
+//! The order of everything that happens to a module on its way to a code object.
+
+use warpsmith_ir::{Function, Module, Result, ensure};
+use warpsmith_passes::lower::{allocas, atomics, bulk_memory, kernel_calls, private_atomics, variadics};
+use warpsmith_passes::optimize::*;
+use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, structurize, support};
+
+use crate::emit::{Emitter, Form, Output};
+use crate::machine::{self, MachineFunction};
+use crate::passes::*;
+use crate::program::{Program, compiled};
+use crate::{Amdgcn, allocate, builtin, select};
+
+/// What this target adds at the start of the optimizer.
+pub const OPTIMIZER_START: &[Pass<Amdgcn>] = &[
+    Pass::module("amdgpu-intrinsics", intrinsics::run),
+    Pass::function("amdgpu-lower-kernel-attributes", launch_facts::run),
+];
+
+/// From optimized IR to IR that selection takes.
+pub const PIPELINE: &[Pass<Amdgcn>] = &[
+    Pass::module("amdgpu-intrinsics", intrinsics::run),
+    Pass::module("amdgpu-lower-aliases", symbols::bypass_aliases),
+    Pass::module("amdgpu-lower-kernel-calls", kernel_calls::run),
+    Pass::module("amdgpu-lower-ctor-dtor", symbols::call_structors),
+    Pass::module("expand-variadics", variadics::run),
+    Pass::module("link-support", |module, target| support::link(module, target)),
+    Pass::module("amdgpu-lower-byval", by_value::run),
+    Pass::module("amdgpu-codegenprepare", prepare::run).optimizing(),
+    Pass::shared("unreachableblockelim", dead_code::remove_unreachable),
+    Pass::function("amdgpu-lower-kernel-attributes", launch_facts::run),
+    Pass::function("amdgpu-promote-kernel-arguments", kernel_pointers::run).optimizing(),
+    Pass::shared("alloca-hoisting", allocas::hoist),
+    Pass::shared("sroa", sroa::run).optimizing(),
+    Pass::shared("amdgpu-lower-alloca", allocas::make_private),
+    Pass::shared("infer-address-spaces", infer_spaces::run).optimizing(),
+    Pass::shared("amdgpu-atomic-lower", private_atomics::run),
+    Pass::shared("atomic-expand", atomics::run),
+    Pass::shared("amdgpu-lower-aggr-copies", bulk_memory::run),
+    Pass::shared("narrow-arithmetic", narrow::run).optimizing(),
+    Pass::shared("separate-const-offset-from-gep", constant_offsets::run).optimizing(),
+    Pass::shared("slsr", straight_line_strength::run).optimizing(),
+    Pass::shared("gvn", gvn::run).optimizing(),
+    Pass::shared("loop-reduce", loop_strength::run).optimizing(),
+    Pass::shared("cheap-division", division::run).optimizing(),
+    Pass::shared("load-store-vectorizer", vectorize::run).optimizing(),
+    Pass::function("amdgpu-contract", |f, context, target: &Amdgcn| {
+        Ok(contraction::run(f, context, target.options.contract))
+    })
+    .optimizing(),
+    Pass::shared("stack-coloring", stack_slots::run).optimizing(),
+    Pass::shared("legalize", legalize::run),
+    Pass::shared("amdgpu-expand-division", expand_division::run),
+    Pass::shared("early-cse", gvn::early_cse).optimizing(),
+    Pass::shared("sink", sink::run).optimizing(),
+    Pass::module("amdgpu-waterfall", waterfall::run),
+    Pass::shared("structurizecfg", |f, context| {
+        Ok(structurize::divergent(f, context.module, &|f, value| builtin::variation(context.module, f, value)))
+    }),
+];
+
+const SELECTION: &str = "amdgpu-isel";
+
+/// A machine pass: its name, whether it runs at every level, and the pass, which is told whether to check its work.
+type MachinePass = (&'static str, bool, fn(&mut MachineFunction, bool) -> Result<()>);
+
+macro_rules! infallible {
+    ($pass:path) => {
+        |function, _| {
+            $pass(function);
+            Ok(())
+        }
+    };
+}
+
+const MACHINE_PASSES: &[MachinePass] = &[
+    ("dead-mi-elimination", true, infallible!(machine::dead_code::run)),
+    ("amdgpu-combine", false, infallible!(machine::combine::run)),
+    ("amdgpu-merge-accesses", false, infallible!(machine::merge::run)),
+    ("machine-scheduler", false, infallible!(machine::schedule::run)),
+    ("regalloc", true, allocate::run),
+    ("amdgpu-shrink", false, infallible!(machine::shrink::run)),
+    ("branch-folder", false, infallible!(machine::layout::run)),
+    ("amdgpu-insert-waits", true, infallible!(machine::waits::run)),
+    ("amdgpu-hazards", true, infallible!(machine::hazards::run)),
+];
+
+/// The names of the stages after [`PIPELINE`], and whether each is required.
+pub fn machine_stages() -> impl Iterator<Item = (&'static str, bool)> {
+    [(SELECTION, true)].into_iter().chain(MACHINE_PASSES.iter().map(|pass| (pass.0, pass.1)))
+}
+
+/// A function on its way through the machine stages.
+struct Selected<'a> {
+    module: &'a Module,
+    source: &'a Function,
+    machine: Option<MachineFunction>,
+}
+
+impl Unit for Selected<'_> {
+    fn name(&self) -> String {
+        self.module.display(self.source.symbol)
+    }
+
+    fn print(&self, printer: Printer) -> String {
+        self.machine.as_ref().map_or_else(|| (printer.function)(self.module, self.source), MachineFunction::dump)
+    }
+
+    fn verify(&self) -> Result<()> {
+        self.machine.as_ref().map_or(Ok(()), machine::verify::run)
+    }
+}
+
+/// Selects, allocates and writes a module that has been through [`PIPELINE`]. After a machine stage that the driver
+/// stops at, the output is the functions as that stage leaves them.
+pub fn generate(module: &Module, target: &Amdgcn, form: Form, driver: &mut Driver) -> Result<Output> {
+    let (version, system) = (target.code_object_version, module.triple.split('-').nth(2).unwrap_or(""));
+    ensure!(target.processor_is_known, "no function names a processor; give one with --arch or -mcpu");
+    ensure!(matches!(version, 5 | 6), "code object version {version} is not supported; 5 and 6 are");
+    ensure!(matches!(system, "amdhsa" | "" | "unknown"), "`{}` is not supported: only HSA's ABI is", module.triple);
+    let program = driver.timed("survey", || Program::of(module, target.subtarget))?;
+    let (mut emitter, mut dumps) = (Emitter::new(module, target, &program, form), String::new());
+    let stops = machine_stages().any(|stage| driver.stops_after(stage.0));
+    for source in compiled(module) {
+        let mut unit = Selected { module, source, machine: None };
+        run_machine_stages(&mut unit, target, &program, driver).map_err(|error| error.within(source.symbol))?;
+        let machine = unit.machine.as_ref().expect("selection cannot be switched off");
+        if stops {
+            dumps += &format!("{}:\n{}", unit.name(), machine.dump());
+        } else {
+            driver.timed("encode", || emitter.function(machine));
+        }
+    }
+    if stops {
+        Ok(Output { bytes: dumps.into(), kernels: Vec::new() })
+    } else {
+        driver.timed("write", || emitter.finish(form))
+    }
+}
+
+fn run_machine_stages(unit: &mut Selected, target: &Amdgcn, program: &Program, driver: &mut Driver) -> Result<()> {
+    driver.stage(SELECTION, true, unit, |unit| {
+        let context = Context::new(unit.module, target, unit.source.symbol);
+        unit.machine = Some(select::run(unit.source, &context, target, program)?);
+        Ok(())
+    })?;
+    let (mut last, is_checked) = (SELECTION, driver.verifies_each());
+    for &(name, required, run) in MACHINE_PASSES {
+        if driver.stops_after(std::mem::replace(&mut last, name)) {
+            break;
+        }
+        if required || target.options.level > Level::O0 {
+            driver
+                .stage(name, required, unit, |unit| unit.machine.iter_mut().try_for_each(|own| run(own, is_checked)))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,226 @@
+//! Instruction selection: one walk over legal, structured IR.
+//!
+//! Each value gets a row of [words](crate::machine::Word), packed with no gaps, with junk above its last bit. An `i1`
+//! is a lane mask instead, with junk for the lanes that are not running. An instruction that only regroups whole words
+//! emits nothing. A user may look through its operands to fold them into itself; what that leaves unused goes in the
+//! next pass.
+//!
+//! A word in a scalar register is the same in all lanes. So an operation goes to the scalar unit exactly when that has
+//! the instruction and all the operands are there, and uniformity is asked about only for branches, phis and masks.
+
+macro_rules! emit {
+    ($selector:expr, $op:expr $(, $operand:expr)*) => {{
+        let operands = [$($crate::select::alu::Operand::from($operand)),*];
+        $selector.alu($op, &operands)
+    }};
+}
+
+mod addresses;
+mod alu;
+mod assembly;
+mod atomics;
+mod bits;
+mod builtins;
+mod calls;
+mod control;
+mod conversions;
+mod entry;
+mod floats;
+mod functions;
+mod integers;
+mod lanes;
+mod masks;
+mod memory;
+mod pairs;
+mod placement;
+mod plan;
+mod resources;
+mod values;
+mod words;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpsmith_ir::*;
+use warpsmith_passes::Context;
+use warpsmith_passes::analysis::{KnownBits, Uniformity};
+
+pub use self::functions::allowed_error;
+use self::placement::Placement;
+use self::plan::Plan;
+use self::words::Range;
+use crate::abi::Inputs;
+use crate::bounds::Bounds;
+use crate::machine::*;
+use crate::processor::Subtarget;
+use crate::program::Program;
+use crate::{Amdgcn, builtin};
+
+type Words = SmallVec<[Word; 4]>;
+/// A 64-bit value, low word first. A mask is one too, of which a wave of 32 lanes uses the first word.
+type Pair = [Word; 2];
+
+struct Selector<'a> {
+    subtarget: Subtarget,
+    context: &'a Context<'a>,
+    module: &'a Module,
+    types: &'a Types,
+    function: &'a Function,
+    program: &'a Program,
+    bounds: Bounds,
+    uniformity: &'a Uniformity,
+    placement: Placement,
+    plan: Plan,
+    known: KnownBits<'a>,
+    uses: SecondaryMap<Value, u32>,
+    machine: MachineFunction,
+    /// The block being selected, and its instructions so far.
+    block: Block,
+    insts: Vec<Inst>,
+    /// Where among those each computation that can be reused is.
+    computed: FxHashMap<alu::Computation, usize>,
+    /// Where each value's row starts in `rows`, once it has one.
+    row_of: Vec<u32>,
+    rows: Vec<Word>,
+    ranges: SecondaryMap<Reg, Range>,
+    /// The masks that words of 0 or 1 were made from, in this block.
+    masks_of_bits: FxHashMap<Word, Pair>,
+    /// For each aggregate type, where each member's words start; the last entry is their count.
+    member_starts: FxHashMap<Type, Box<[u32]>>,
+    inputs: SmallVec<[(Inputs, Pair); 8]>,
+    /// In a kernel, where the hidden arguments start.
+    hidden_offset: u32,
+    return_address: Pair,
+    frame_offsets: FxHashMap<Value, u32>,
+}
+
+pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Program) -> Result<MachineFunction> {
+    let (module, subtarget) = (context.module, target.subtarget);
+    let variation = |function: &Function, value| builtin::variation(module, function, value);
+    let uniformity = Uniformity::new(function, context.dominators(function), context.loops(function), &variation);
+    let bounds = Bounds::of(module, function.symbol)?;
+    let mut machine = MachineFunction {
+        symbol: function.symbol,
+        subtarget,
+        is_kernel: context.prototype.is_kernel(),
+        is_allocated: false,
+        blocks: PrimaryMap::new(),
+        files: PrimaryMap::with_capacity(2 * function.value_count()),
+        transfers: Vec::new(),
+        frame: Frame::default(),
+        budget: bounds.budget(subtarget, target.options.most_registers),
+        spills: [0; 2],
+    };
+    let mut selector = Selector {
+        subtarget,
+        context,
+        module,
+        types: context.types,
+        function,
+        program,
+        bounds,
+        placement: Placement::of(function, context, &uniformity),
+        plan: Plan::of(function, context, &uniformity, &mut machine)?,
+        uniformity: &uniformity,
+        known: KnownBits::new(module),
+        uses: function.use_counts(),
+        machine,
+        block: function.entry(),
+        insts: Vec::new(),
+        computed: FxHashMap::default(),
+        row_of: vec![values::NO_ROW; function.value_count()],
+        rows: Vec::with_capacity(2 * function.value_count()),
+        ranges: SecondaryMap::new(),
+        masks_of_bits: FxHashMap::default(),
+        member_starts: FxHashMap::default(),
+        inputs: SmallVec::new(),
+        hidden_offset: 0,
+        return_address: [Word::Undefined; 2],
+        frame_offsets: FxHashMap::default(),
+    };
+    selector.enter()?;
+    selector.declare_phis();
+    function.blocks().try_for_each(|block| selector.select_block(block))?;
+    Ok(selector.machine)
+}
+
+impl Selector<'_> {
+    fn select_block(&mut self, block: Block) -> Result<()> {
+        self.block = block;
+        self.open_block();
+        for value in self.function.instructions(block) {
+            self.select(value).map_err(|error| error.at(value))?;
+        }
+        self.machine.blocks[self.plan.label(block)].insts = std::mem::take(&mut self.insts);
+        self.computed.clear();
+        self.masks_of_bits.clear();
+        Ok(())
+    }
+
+    #[inline]
+    fn select(&mut self, value: Value) -> Result<()> {
+        let node = &self.function[value];
+        let words = match node.op {
+            Op::Phi(_) => return Ok(()),
+            Op::Binary { op, args } if op.is_float() => self.float_binary(value, op, args),
+            Op::Binary { op, args } => self.integer_binary(value, op, args)?,
+            Op::FNeg(arg) => self.change_sign(arg, words::IntOp::Xor),
+            Op::ICmp { .. } | Op::FCmp { .. } => self.comparison(value, false).into_iter().collect(),
+            Op::PtrAdd { args, stride } => self.pointer_add(args, stride),
+            Op::Cast { op, arg } => self.cast(value, op, arg)?,
+            Op::Select(args) => self.choose(args),
+            Op::Freeze(_) | Op::Concat(_) | Op::Slice { .. } | Op::ExtractValue { .. } | Op::InsertValue { .. } => {
+                self.regroup(value)
+            }
+            Op::Intrinsic { id, args } => self.intrinsic(value, id, self.function.list(&args))?,
+            Op::Alloca { .. } => self.alloca(value)?,
+            Op::Load { access, ptr } => self.load(value, access, ptr)?,
+            Op::Store { access, args } => return self.store(value, access, args),
+            Op::AtomicRmw { op, access, args } => self.atomic_update(value, op, access, args)?,
+            Op::CmpXchg { access, failure, .. } => self.compare_and_swap(value, access, failure)?,
+            Op::Fence { ordering, scope } => {
+                self.fence(ordering, scope);
+                return Ok(());
+            }
+            Op::Call { site, args } => self.call(value, site, self.function.list(&args))?,
+            op if op.is_terminator() => {
+                self.terminator(value);
+                return Ok(());
+            }
+            _ => bail!("this instruction should have been lowered before selection"),
+        };
+        self.define(value, &words);
+        Ok(())
+    }
+
+    #[inline]
+    fn ty(&self, value: Value) -> Type {
+        self.function.ty(value)
+    }
+
+    #[inline]
+    fn width(&self, value: Value) -> u32 {
+        self.types.bits(self.ty(value))
+    }
+
+    #[inline]
+    fn is_here(&self, value: Value) -> bool {
+        self.function.block_of(value) == Some(self.block)
+    }
+
+    /// Whether a value's one user can take over its work without doing it more often.
+    #[inline]
+    fn is_foldable(&self, value: Value) -> bool {
+        self.uses[value] == 1 && self.is_here(value)
+    }
+
+    /// Fails unless the processor has an instruction.
+    fn require(&self, op: crate::isa::Opcode) -> Result<()> {
+        let (generation, processor) = (self.subtarget.generation(), self.subtarget.processor.name);
+        ensure!(
+            op.exists_in(generation),
+            "this needs `{}`, which is not supported on {processor}",
+            op.name(generation)
+        );
+        Ok(())
+    }
+}

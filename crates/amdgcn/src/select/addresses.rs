@@ -1,0 +1,178 @@
+//! Addresses, split as the memory instructions take them: registers, and a constant offset.
+
+use smallvec::smallvec;
+use warpsmith_ir::*;
+use warpsmith_passes::analysis::split_offset;
+
+use super::pairs::constant_pair;
+use super::words::IntOp;
+use super::{Pair, Selector, Words};
+use crate::isa::forms::segment;
+use crate::machine::Word;
+use crate::space;
+
+/// A `Flat` instruction's offset is below this, and for a global address not below its negative.
+pub const FLAT_REACH: i64 = 1 << 12;
+const SHARED_REACH: i64 = 1 << 16;
+const SCALAR_REACH: i64 = 1 << 20;
+
+#[derive(Clone)]
+pub struct Address {
+    /// `None` for LDS.
+    pub segment: Option<u8>,
+    pub vector: Words,
+    pub scalar: Words,
+    pub offset: i32,
+}
+
+/// An offset as what must be added to the base, and what the instruction can hold. Neighbours share the first part.
+fn within(offset: i64, reach: i64, signed: bool) -> (i64, i32) {
+    let held = if signed { offset % reach } else { offset.max(0) % reach };
+    (offset - held, held as i32)
+}
+
+impl Selector<'_> {
+    pub(super) fn address(&mut self, ptr: Value) -> Result<Address> {
+        let (base, offset) = split_offset(self.function, ptr);
+        Ok(match self.ty(ptr).address_space().unwrap_or(space::FLAT) {
+            space::FLAT => {
+                // The hardware picks the segment before it adds the offset.
+                let folds = self.stays_in_bounds(ptr, base) && (0..FLAT_REACH).contains(&offset);
+                let mut vector = self.row(if folds { base } else { ptr });
+                self.move_to_vectors(&mut vector);
+                Address {
+                    segment: Some(segment::FLAT),
+                    vector,
+                    scalar: Words::new(),
+                    offset: if folds { offset as i32 } else { 0 },
+                }
+            }
+            space::GLOBAL | space::CONSTANT => self.global_address(base, offset),
+            space::CONSTANT_32 => self.global_address(ptr, 0),
+            space::SHARED => {
+                let (word, offset) = self.segment_address(base, offset, SHARED_REACH, false);
+                Address { segment: None, vector: smallvec![self.in_vector(word)], scalar: Words::new(), offset }
+            }
+            space::PRIVATE => self.private_address(ptr, base, offset),
+            other => bail!("accesses to address space {other} are not supported"),
+        })
+    }
+
+    fn stays_in_bounds(&self, mut ptr: Value, base: Value) -> bool {
+        while let Node { op: Op::PtrAdd { args, .. }, flags, .. } = self.function[ptr]
+            && ptr != base
+            && flags.intersects(Flags::INBOUNDS | Flags::NUW)
+        {
+            ptr = args[0];
+        }
+        ptr == base
+    }
+
+    /// A base in scalar registers, and a word of bytes that is added to it without a sign.
+    pub(super) fn base_and_bytes(&mut self, ptr: Value) -> Option<(Pair, Word)> {
+        let Op::PtrAdd { args: [base, index], stride } = self.function[ptr].op else { return None };
+        let (pair, width) = (self.pair(base), self.width(index));
+        if self.width(base) != 64 || !self.are_scalar(&pair) || width > 64 {
+            return None;
+        }
+        let most = self.known.of(self.function, index).max;
+        let fits =
+            most.leading_zeros() > 64 - width && most.checked_mul(stride.into()).is_some_and(|bytes| bytes >> 32 == 0);
+        fits.then(|| (pair, self.scaled_word(index, stride)))
+    }
+
+    fn global_address(&mut self, base: Value, offset: i64) -> Address {
+        let ((excess, offset), whole) = (within(offset, FLAT_REACH, true), self.full_address(base));
+        let parts = if self.are_scalar(&whole) { Some((whole, Word::ZERO)) } else { self.base_and_bytes(base) };
+        let mut sum = self.add_offset(parts.map_or(whole, |parts| parts.0), excess);
+        let (vector, scalar) = match parts {
+            Some((_, bytes)) => {
+                self.move_to_scalars(&mut sum);
+                (smallvec![self.in_vector(bytes)], sum[..].into())
+            }
+            None => {
+                self.move_to_vectors(&mut sum);
+                (sum[..].into(), Words::new())
+            }
+        };
+        Address { segment: Some(segment::GLOBAL), vector, scalar, offset }
+    }
+
+    fn add_offset(&mut self, base: Pair, bytes: i64) -> Pair {
+        if bytes == 0 { base } else { self.add_pairs(base, constant_pair(bytes)) }
+    }
+
+    /// The base, the register offset and the constant one of a scalar load.
+    pub(super) fn scalar_address(&mut self, base: Value, offset: i64) -> (Pair, Option<Word>, i32) {
+        let (excess, offset) = within(offset, SCALAR_REACH, false);
+        // Each part loses its two lowest bits.
+        let is_aligned = |this: &mut Self, value: Value| matches!(this.function[value].op, Op::PtrAdd { stride, .. } if stride % 4 == 0);
+        match is_aligned(self, base).then(|| self.base_and_bytes(base)).flatten() {
+            Some((pair, bytes @ Word::Virtual(_))) if excess == 0 && !self.is_vector(bytes) => {
+                (pair, Some(bytes), offset)
+            }
+            _ => {
+                let whole = self.full_address(base);
+                (self.add_offset(whole, excess), None, offset)
+            }
+        }
+    }
+
+    /// An object's own address, where that is a constant, joins the offset.
+    fn segment_address(&mut self, base: Value, mut offset: i64, reach: i64, keeps_base: bool) -> (Word, i32) {
+        let mut word = self.word(base);
+        if let Op::PtrAdd { args: [object, index], stride } = self.function[base].op
+            && let Word::Constant(start @ 1..) = self.word(object)
+            && self.is_vector(word)
+            && (0..reach).contains(&(offset + i64::from(start)))
+            && (!keeps_base || self.is_non_negative(index))
+        {
+            (word, offset) = (self.scaled_word(index, stride), offset + i64::from(start));
+        } else if let Word::Constant(start) = word {
+            (word, offset) = (Word::ZERO, offset + i64::from(start));
+        }
+        let (excess, offset) = within(offset, reach, false);
+        (self.int(IntOp::Add, word, excess as u32), offset)
+    }
+
+    fn is_non_negative(&mut self, index: Value) -> bool {
+        self.width(index) <= 32 && self.known.is_non_negative(self.function, index)
+    }
+
+    /// Whether a private pointer is a valid offset in its own right, as a register of a scratch instruction must be.
+    fn is_valid_base(&mut self, mut ptr: Value) -> bool {
+        for _ in 0..8 {
+            ptr = match self.function[ptr] {
+                Node { op: Op::Alloca { .. }, .. } => return true,
+                Node { op: Op::PtrAdd { args: [base, index], .. }, flags, .. } => {
+                    if !flags.contains(Flags::INBOUNDS) && !self.is_non_negative(index) {
+                        return false;
+                    }
+                    base
+                }
+                _ => return false,
+            };
+        }
+        false
+    }
+
+    fn private_address(&mut self, ptr: Value, base: Value, offset: i64) -> Address {
+        let in_frame = self.frame_offsets.get(&base).map(|&start| i64::from(start) + offset);
+        let (word, offset) = match in_frame.filter(|offset| (0..FLAT_REACH).contains(offset)) {
+            Some(offset) => (self.frame_base(), offset as i32),
+            None if self.stays_in_bounds(ptr, base) || self.is_valid_base(base) => {
+                self.segment_address(base, offset, FLAT_REACH, true)
+            }
+            None => (self.word(ptr), 0),
+        };
+        let mut address =
+            Address { segment: Some(segment::SCRATCH), vector: Words::new(), scalar: Words::new(), offset };
+        if self.is_vector(word) {
+            address.vector.push(word);
+        } else if word != Word::ZERO {
+            address.scalar.push(word);
+            self.move_to_scalars(&mut address.scalar);
+        }
+        address
+    }
+}

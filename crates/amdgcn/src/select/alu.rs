@@ -1,0 +1,326 @@
+//! Emits one ALU instruction, whatever its operands are: those that its encoding cannot take are moved first.
+//!
+//! A vector instruction reads scalar registers and its literal over the *constant bus*, which carries one of them on
+//! GFX9 and two on RDNA. On GFX9 only the one-word form has a literal at all.
+
+use smallvec::SmallVec;
+
+use super::{Pair, Selector, Words};
+use crate::isa::constants::Immediate;
+use crate::isa::forms::{constant_of, swapped_predicate};
+use crate::isa::{Format, Kind, Opcode, Traits, Unit};
+use crate::machine::*;
+
+/// How many instructions back a result is still worth keeping in a register, rather than computing again.
+const REUSE_DISTANCE: usize = 96;
+
+/// An operand or result of one or two words.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Operand {
+    pub words: Pair,
+    pub neg: bool,
+    pub abs: bool,
+    /// For a packed operand, the half that each half of the result reads; for a 16-bit one, the first counts.
+    pub halves: [u8; 2],
+}
+
+pub type Computation = (Opcode, Mods, [Word; 5]);
+
+impl From<Pair> for Operand {
+    fn from(words: Pair) -> Self {
+        Self { words, neg: false, abs: false, halves: [0, 1] }
+    }
+}
+
+impl From<Word> for Operand {
+    fn from(word: Word) -> Self {
+        [word, Word::ZERO].into()
+    }
+}
+
+impl From<u32> for Operand {
+    fn from(bits: u32) -> Self {
+        Word::Constant(bits).into()
+    }
+}
+
+impl From<f32> for Operand {
+    fn from(number: f32) -> Self {
+        number.to_bits().into()
+    }
+}
+
+impl From<f64> for Operand {
+    fn from(number: f64) -> Self {
+        [number.to_bits() as u32, (number.to_bits() >> 32) as u32].map(Word::Constant).into()
+    }
+}
+
+impl std::ops::Neg for Operand {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self { neg: !self.neg, ..self }
+    }
+}
+
+impl Operand {
+    pub fn word(self) -> Word {
+        self.words[0]
+    }
+
+    pub fn magnitude(self) -> Self {
+        Self { neg: false, abs: true, ..self }
+    }
+
+    pub fn row(self, words: usize) -> Words {
+        self.words[..words].into()
+    }
+
+    /// Applies the modifiers of a constant to its bits.
+    fn fold_modifiers(&mut self, kind: Kind) {
+        let (index, sign) = match kind {
+            Kind::Half => (0, 1 << 15),
+            Kind::Float => (0, 1 << 31),
+            Kind::Double => (1, 1 << 31),
+            _ => return,
+        };
+        if let Word::Constant(bits) = &mut self.words[index] {
+            *bits = (*bits & !(sign * u32::from(self.abs))) ^ (sign * u32::from(self.neg));
+            (self.neg, self.abs) = (false, false);
+        }
+    }
+}
+
+/// What one instruction reads over the constant bus.
+struct Bus {
+    carried: SmallVec<[Pair; 3]>,
+    room: usize,
+    has_literal: bool,
+}
+
+impl Bus {
+    fn take(&mut self, words: &[Word]) -> bool {
+        let key = [words[0], words[words.len() - 1]];
+        if !self.carried.contains(&key) && self.carried.len() < self.room {
+            self.carried.push(key);
+        }
+        self.carried.contains(&key)
+    }
+
+    fn take_literal(&mut self, bits: u32) -> bool {
+        let is_new = !self.carried.contains(&[Word::Constant(bits); 2]);
+        let taken = !(is_new && self.has_literal) && self.take(&[Word::Constant(bits)]);
+        self.has_literal |= taken;
+        taken
+    }
+}
+
+impl Selector<'_> {
+    #[inline]
+    pub(super) fn fresh(&mut self, file: File) -> Word {
+        Word::Virtual(self.machine.files.push(file))
+    }
+
+    pub(super) fn fresh_row(&mut self, file: File, count: usize) -> Words {
+        (0..count).map(|_| self.fresh(file)).collect()
+    }
+
+    #[inline]
+    pub(super) fn is_vector(&self, word: Word) -> bool {
+        self.machine.is_vector(word)
+    }
+
+    #[inline]
+    pub(super) fn are_scalar(&self, words: &[Word]) -> bool {
+        !words.iter().any(|&word| self.is_vector(word))
+    }
+
+    #[inline]
+    pub(super) fn alu(&mut self, op: Opcode, operands: &[Operand]) -> Operand {
+        self.alu_with(op, Mods::default(), operands)[0]
+    }
+
+    /// Returns both results. One that the instruction lacks is undefined.
+    pub(super) fn alu_with(&mut self, op: Opcode, mods: Mods, operands: &[Operand]) -> [Operand; 2] {
+        let (op, mods, operands) = self.legalize(op, mods, operands);
+        let groups = self.groups_of(op, &operands);
+        let is_reusable =
+            !op.has(Traits::READS_SCC | Traits::ORDERED) && !op.result_kinds().is_empty() && mods.code == 0;
+        let mut key = (op, mods, [Word::Undefined; 5]);
+        let count = groups.iter().map(|group| group.len()).sum::<usize>();
+        if !is_reusable || count > key.2.len() {
+            return self.push_alu(op, mods, &groups);
+        }
+        key.2.iter_mut().zip(groups.iter().copied().flatten()).for_each(|(slot, &word)| *slot = word);
+        let here = self.insts.len();
+        let earlier = self.computed.entry(key).or_insert(here);
+        if *earlier + REUSE_DISTANCE < here {
+            *earlier = here;
+        }
+        match self.insts.get(*earlier) {
+            Some(same) => [0, 1].map(|index| pair_of(same.result(index)).into()),
+            None => self.push_alu(op, mods, &groups),
+        }
+    }
+
+    /// A scalar instruction that is wanted for the SCC that it leaves, so that no earlier one can serve.
+    pub(super) fn alu_for_scc(&mut self, op: Opcode, mods: Mods, operands: &[Operand]) -> Operand {
+        let (op, mods, operands) = self.legalize(op, mods, operands);
+        self.push_alu(op, mods, &self.groups_of(op, &operands))[0]
+    }
+
+    fn groups_of<'a>(&self, op: Opcode, operands: &'a [Operand]) -> SmallVec<[&'a [Word]; 4]> {
+        let mask_words = self.subtarget.mask_words();
+        op.operand_kinds()
+            .iter()
+            .zip(operands)
+            .map(|(kind, operand)| &operand.words[..kind.words(mask_words)])
+            .collect()
+    }
+
+    fn push_alu(&mut self, op: Opcode, mods: Mods, operands: &[&[Word]]) -> [Operand; 2] {
+        let (mut results, mut widths) = ([[Word::Undefined; 2]; 2], [0; 2]);
+        for ((&kind, words), width) in op.result_kinds().iter().zip(&mut results).zip(&mut widths) {
+            let is_scalar = op.unit() == Unit::Scalar || matches!(kind, Kind::Mask | Kind::Scalar);
+            *width = kind.words(self.subtarget.mask_words());
+            words[..*width].fill_with(|| self.fresh(if is_scalar { File::Scalar } else { File::Vector }));
+        }
+        let groups = [&results[0][..widths[0]], &results[1][..widths[1]]];
+        self.insts.push(Inst::new(op, mods, &groups[..op.result_kinds().len()], operands));
+        results.map(Operand::from)
+    }
+
+    fn legalize(
+        &mut self,
+        mut op: Opcode,
+        mut mods: Mods,
+        given: &[Operand],
+    ) -> (Opcode, Mods, SmallVec<[Operand; 4]>) {
+        debug_assert_eq!(given.len(), op.operand_kinds().len(), "{op:?}");
+        let mut operands = SmallVec::<[Operand; 4]>::from_slice(given);
+        let (format, rdna) = (op.encoding(self.subtarget.generation()).format, self.subtarget.is_rdna());
+        if matches!(format, Format::Vop2 | Format::Vopc)
+            && self.is_vector(operands[0].word())
+            && !self.is_vector(operands[1].word())
+            && let Some(reversed) = reversed(op, mods)
+        {
+            operands.swap(0, 1);
+            (op, mods) = reversed;
+        }
+        for (index, (operand, &kind)) in operands.iter_mut().zip(op.operand_kinds()).enumerate() {
+            operand.fold_modifiers(kind);
+            mods.neg |= u8::from(operand.neg) << index;
+            mods.abs |= u8::from(if kind.is_packed() { operand.neg } else { operand.abs }) << index;
+            mods.high |= operand.halves[0] << index;
+            mods.low |= (1 - operand.halves[1]) << index;
+        }
+        let is_scalar = op.unit() == Unit::Scalar;
+        let room = if is_scalar { usize::MAX } else { 1 + usize::from(rdna && !op.has(Traits::NARROW_BUS)) };
+        let mut bus = Bus { carried: SmallVec::new(), room, has_literal: false };
+        let stays_short = matches!(format, Format::Vop1 | Format::Vop2)
+            && mods.is_plain()
+            && !op.operand_kinds().iter().chain(op.result_kinds()).any(|kind| kind.is_mask())
+            && operands.get(1).is_none_or(|second| matches!(second.word(), Word::Virtual(_) | Word::Physical(_)));
+        // What can be nowhere else gets the bus first.
+        let needs_bus = |kind: Kind| kind.is_mask() || matches!(kind, Kind::Scalar | Kind::Literal);
+        for first in [true, false] {
+            for (index, &kind) in op.operand_kinds().iter().enumerate().filter(|(_, kind)| needs_bus(**kind) == first) {
+                let may_be_literal = is_scalar || rdna || kind == Kind::Literal || stays_short && index == 0;
+                let words = &mut operands[index].words[..kind.words(self.subtarget.mask_words())];
+                self.place_operand(kind, words, &mut bus, may_be_literal);
+            }
+        }
+        (op, mods, operands)
+    }
+
+    fn place_operand(&mut self, kind: Kind, words: &mut [Word], bus: &mut Bus, may_be_literal: bool) {
+        if words.iter().all(|&word| self.is_vector(word)) {
+            return;
+        }
+        if words.iter().all(|word| matches!(word, Word::Constant(_) | Word::Undefined)) && kind != Kind::Tied {
+            words.iter_mut().filter(|word| **word == Word::Undefined).for_each(|word| *word = Word::ZERO);
+        }
+        match constant_of(words).and_then(|bits| Immediate::of(kind, bits, words.len())).filter(|_| !kind.is_mask()) {
+            Some(Immediate::Literal(bits)) if !(may_be_literal && bus.take_literal(bits)) => {}
+            Some(_) => return,
+            None => {}
+        }
+        if !matches!(kind, Kind::Vector | Kind::Tied | Kind::Tuple) && self.are_scalar(words) {
+            let is_known = words.iter().all(|word| matches!(word, Word::Virtual(_) | Word::Physical(_)));
+            if is_known || bus.carried.len() < bus.room {
+                self.move_to_scalars(words);
+                if bus.take(words) {
+                    return;
+                }
+            }
+        }
+        self.move_to_vectors(words);
+    }
+
+    /// The word in a vector register.
+    pub(super) fn in_vector(&mut self, word: Word) -> Word {
+        match word {
+            Word::Undefined => self.undefined(File::Vector),
+            _ if self.is_vector(word) => word,
+            _ => {
+                let moved = emit!(self, Opcode::VMovB32, word).word();
+                self.set_range(moved, self.range(word));
+                moved
+            }
+        }
+    }
+
+    /// A word that is the same in all running lanes, as a constant or in a scalar register.
+    pub(super) fn as_scalar(&mut self, word: Word) -> Word {
+        if self.is_vector(word) { emit!(self, Opcode::VReadfirstlaneB32, word).word() } else { word }
+    }
+
+    pub(super) fn move_to_vectors(&mut self, words: &mut [Word]) {
+        words.iter_mut().for_each(|word| *word = self.in_vector(*word));
+    }
+
+    /// Puts a group of uniform words in scalar registers that the allocator can make consecutive.
+    pub(super) fn move_to_scalars(&mut self, words: &mut [Word]) {
+        if let [Word::Physical(first), rest @ ..] = &*words
+            && rest.iter().zip(1..).all(|(&word, index)| word == first.plus(index).into())
+        {
+            return;
+        }
+        if words.len() == 2 && constant_of(words).is_some_and(|bits| Immediate::of(Kind::Bits64, bits, 2).is_some()) {
+            return words.copy_from_slice(&emit!(self, Opcode::SMovB64, pair_of(words)).words);
+        }
+        for word in words {
+            *word = match *word {
+                Word::Virtual(_) => self.as_scalar(*word),
+                Word::Undefined => self.undefined(File::Scalar),
+                _ => emit!(self, Opcode::SMovB32, *word).word(),
+            };
+        }
+    }
+
+    fn undefined(&mut self, file: File) -> Word {
+        let word = self.fresh(file);
+        self.insts.push(Inst::ungrouped(Opcode::Undefined, Mods::default(), &[word], &[]));
+        word
+    }
+}
+
+/// The first two words, with any that are missing undefined.
+pub fn pair_of(words: &[Word]) -> Pair {
+    [0, 1].map(|index| words.get(index).copied().unwrap_or(Word::Undefined))
+}
+
+/// The instruction that does the same with its first two operands exchanged.
+fn reversed(op: Opcode, mods: Mods) -> Option<(Opcode, Mods)> {
+    use Opcode::*;
+    match op {
+        _ if op.has(Traits::COMMUTES) => Some((op, mods)),
+        VSubNcU32 => Some((VSubrevNcU32, mods)),
+        VSubF32 => Some((VSubrevF32, mods)),
+        VCmpI16 | VCmpU16 | VCmpI32 | VCmpU32 | VCmpI64 | VCmpU64 | VCmpF16 | VCmpF32 | VCmpF64 => {
+            Some((op, Mods { code: swapped_predicate(mods.code), ..mods }))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,186 @@
+//! Intrinsics: those of every target, and AMD's own.
+
+use smallvec::{SmallVec, smallvec};
+use warpsmith_ir::*;
+
+use super::alu::Operand;
+use super::floats::member;
+use super::{Selector, Words};
+use crate::abi::{Inputs, STACK_POINTER};
+use crate::builtin::Builtin;
+use crate::isa::Opcode::{self, *};
+use crate::isa::{Kind, Traits, Unit};
+use crate::machine::*;
+
+/// The trap handler's numbers for `llvm.trap` and `llvm.debugtrap`.
+const TRAPS: [i32; 2] = [2, 3];
+/// RDNA3's cycle counter: 20 bits of hardware register 29.
+const SHADER_CYCLES: i32 = 29 | 19 << 11;
+/// The message that asks for the real-time counter.
+const GET_REAL_TIME: i32 = 131;
+
+/// The arguments of an intrinsic that takes exactly `N`.
+pub fn exactly<const N: usize>(args: &[Value]) -> Result<[Value; N]> {
+    args.try_into().map_err(|_| error!("it takes {N} arguments, not {}", args.len()))
+}
+
+impl Selector<'_> {
+    pub(super) fn intrinsic(&mut self, value: Value, id: Intrinsic, args: &[Value]) -> Result<Words> {
+        use Intrinsic::*;
+        let rdna = self.subtarget.is_rdna();
+        Ok(match id {
+            Assume | NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd => Words::new(),
+            Trap => {
+                self.control(STrap, TRAPS[0]);
+                // A privileged wave of RDNA3 runs through a trap, and must not go on.
+                if rdna { self.control(SSethalt, 5) } else { Words::new() }
+            }
+            DebugTrap => self.control(STrap, TRAPS[1]),
+            ReadCycleCounter if rdna => smallvec![self.control(SGetregB32, SHADER_CYCLES)[0], Word::ZERO],
+            ReadCycleCounter => self.control(SMemtime, 0),
+            ReadSteadyCounter => {
+                if rdna {
+                    self.control(SSendmsgRtnB64, GET_REAL_TIME)
+                } else {
+                    self.control(SMemrealtime, 0)
+                }
+            }
+            StackSave => smallvec![self.snapshot(STACK_POINTER.into())],
+            StackRestore => {
+                let top = self.word(args[0]);
+                self.set_stack_pointer(top);
+                Words::new()
+            }
+            InSpace => self.is_in_space(args[0], self.immediate(args[1])? as u32).into_iter().collect(),
+            _ => match self.ty(args[0]).element().is_float() {
+                true => self.float_intrinsic(value, id, args),
+                false => self.integer_intrinsic(id, args),
+            }
+            .ok_or_else(|| error!("{} should have been lowered before selection", id.name()))?,
+        })
+    }
+
+    pub(super) fn immediate(&self, arg: Value) -> Result<i32> {
+        self.function
+            .bits(arg)
+            .map(|bits| bits as i32)
+            .ok_or_else(|| error!("an argument that must be a constant is not"))
+    }
+
+    /// A scalar instruction with no operand but its immediate.
+    fn control(&mut self, op: Opcode, imm: i32) -> Words {
+        let words = match op {
+            SMemtime | SMemrealtime => 2,
+            _ => op.result_kinds().first().map_or(0, |kind| kind.words(1)),
+        };
+        let result = self.fresh_row(File::Scalar, words);
+        let mods = Mods::imm(if op.unit() == Unit::Scalar { imm & 0xFFFF } else { 0 });
+        self.insts.push(Inst::new(op, mods, &[&result[..]][..words.min(1)], &[]));
+        result
+    }
+
+    /// An instruction whose operands are the arguments, in order.
+    fn directly(&mut self, op: Opcode, mods: Mods, args: &[Value]) -> Result<[Operand; 2]> {
+        self.require(op)?;
+        let kinds = op.operand_kinds();
+        ensure!(args.len() == kinds.len(), "it takes {} arguments, not {}", kinds.len(), args.len());
+        let operand = |(&arg, &kind): (&Value, &Kind)| {
+            let ty = self.ty(arg);
+            let fits = match kind {
+                Kind::Half | Kind::Float | Kind::Double => {
+                    [Type::F16, Type::F32, Type::F64][kind as usize - Kind::Half as usize] == ty
+                }
+                Kind::ImpliedMask => ty == Type::I1,
+                _ => !ty.is_aggregate() && ty.is_data() && (2..=32).contains(&self.width(arg)),
+            };
+            ensure!(fits, "an argument cannot be of type {}", self.types.display(ty));
+            Ok(if ty.is_float() { self.real(arg) } else { self.pair(arg).into() })
+        };
+        let operands: SmallVec<[Operand; 4]> = args.iter().zip(kinds).map(operand).collect::<Result<_>>()?;
+        Ok(self.alu_with(op, mods, &operands))
+    }
+
+    pub(super) fn builtin(&mut self, value: Value, builtin: Builtin, args: &[Value]) -> Result<Words> {
+        let first = args.first().map_or(Type::VOID, |&arg| self.ty(arg));
+        let is_real = matches!(first, Type::F16 | Type::F32 | Type::F64);
+        Ok(match builtin {
+            Builtin::Input(input) => self.input(input),
+            Builtin::KernelArguments if self.machine.is_kernel => self.given(Inputs::ARGUMENTS).into_iter().collect(),
+            Builtin::KernelArguments => smallvec![Word::ZERO; 2],
+            Builtin::WaveSize => smallvec![self.subtarget.lanes.into()],
+            Builtin::StaticSharedBytes => smallvec![self.program.shared_bytes[self.function.symbol].into()],
+            Builtin::InSpace(asked) => self.is_in_space(exactly::<1>(args)?[0], asked).into_iter().collect(),
+            Builtin::Alu(op) => {
+                let mut words = self.directly(op, Mods::default(), args)?[0].row(1);
+                if self.ty(value) == Type::I64 && matches!(op, VMulU32U24 | VMulI32I24) {
+                    words.push(
+                        self.directly(
+                            if op == VMulU32U24 { VMulHiU32U24 } else { VMulHiI32I24 },
+                            Mods::default(),
+                            args,
+                        )?[0]
+                            .word(),
+                    );
+                }
+                words
+            }
+            Builtin::Real(ops) if let Some(op) = is_real.then(|| ops[member(first)]).flatten() => {
+                self.directly(op, Mods::default(), args)?[0].row(2)
+            }
+            Builtin::Dot(op) => {
+                let [a, b, addend, clamp] = exactly(args)?;
+                // RDNA3 has one instruction for all signs, and its `neg` bits say which operands have one.
+                let neg = if self.subtarget.is_rdna() && matches!(op, VDot4I32Iu8 | VDot8I32Iu4) { 0b11 } else { 0 };
+                let mods = Mods { clamp: self.immediate(clamp)? != 0, neg, ..Mods::default() };
+                self.require(op)?;
+                let mut operands = [a, b, addend].map(|arg| Operand::from(self.word(arg)));
+                operands[..2].iter_mut().for_each(|operand| operand.words[0] = self.in_vector(operand.word()));
+                self.alu_with(op, mods, &operands)[0].row(1)
+            }
+            Builtin::FastDivision if first == Type::F32 => {
+                let [x, y] = exactly(args)?.map(|arg| self.real(arg));
+                self.divide_fast(x, y).row(1)
+            }
+            Builtin::DivisionScale if is_real && first != Type::F16 => {
+                let [x, y, scales_dividend] = exactly(args)?;
+                let [x, y] = [x, y].map(|arg| {
+                    let operand = self.real(arg);
+                    self.for_scaling(operand, first)
+                });
+                let (op, scaled) = (
+                    [VDivScaleF32, VDivScaleF64][member(first) - 1],
+                    [y, x][self.immediate(scales_dividend)? as usize & 1],
+                );
+                let [result, mask] = self.alu_with(op, Mods::default(), &[scaled, y, x]);
+                let mut words = result.row(member(first));
+                words.push(emit!(self, VCndmaskB32, 0, 1, mask).word());
+                words
+            }
+            Builtin::Real(_) | Builtin::FastDivision | Builtin::DivisionScale => {
+                bail!("it is not supported on {}", self.types.display(first))
+            }
+            Builtin::Control(op) => {
+                self.require(op)?;
+                self.control(op, args.first().map_or(Ok(0), |&arg| self.immediate(arg))?)
+            }
+            Builtin::SendMessage | Builtin::SetRegister => {
+                let [code, operand] = exactly(args)?;
+                let (code, mut operand) = (self.immediate(code)? & 0xFFFF, [self.word(operand)]);
+                self.move_to_scalars(&mut operand);
+                if builtin == Builtin::SetRegister {
+                    self.insts.push(Inst::new(SSetregB32, Mods::imm(code), &[], &[&operand]));
+                    return Ok(Words::new());
+                }
+                self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &operand));
+                self.control(SSendmsg, code)
+            }
+            Builtin::Fence => self.control(Opaque, 0),
+            Builtin::Hint => Words::new(),
+            Builtin::Matrix(op) => self.matrix(value, op, args)?,
+            Builtin::MakeResource => self.make_resource(args)?,
+            Builtin::Buffer { stores, indexed } => self.buffer_access(value, stores, indexed, args)?,
+            Builtin::Image(op, shape) => self.image_access(value, op, shape, op.has(Traits::STORES), args)?,
+            _ => self.across_lanes(value, builtin, args)?,
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! What a function starts with: its inputs and its arguments.
+
+use smallvec::smallvec;
+use warpsmith_ir::*;
+
+use super::alu::pair_of;
+use super::pairs::constant_pair;
+use super::words::{IntOp, Range};
+use super::{Pair, Selector, Words};
+use crate::abi::{self, Arguments, Inputs};
+use crate::isa::Opcode;
+use crate::machine::*;
+
+/// The words that one scalar load can bring.
+const WIDEST_LOAD: usize = 16;
+
+impl Selector<'_> {
+    pub(super) fn enter(&mut self) -> Result<()> {
+        let (function, inputs) = (self.function, self.program.needs[self.function.symbol].inputs);
+        let is_dynamic = |value: Value| match function[value].op {
+            Op::Alloca { count, .. } => {
+                function.bits(count).is_none() || function.block_of(value) != Some(function.entry())
+            }
+            _ => true,
+        };
+        let moves_stack = |node: &Node| {
+            matches!(
+                node.op,
+                Op::Alloca { .. } | Op::Intrinsic { id: Intrinsic::StackSave | Intrinsic::StackRestore, .. }
+            )
+        };
+        self.machine.frame.is_dynamic = function.collect(moves_stack).into_iter().any(is_dynamic);
+
+        let (mut words, mut places) = (Vec::new(), Vec::new());
+        let mut receive = |this: &mut Self, first: Physical, count: u32| {
+            let row = this.fresh_row(if first.is_vector() { File::Vector } else { File::Scalar }, count as usize);
+            words.extend_from_slice(&row);
+            places.extend((0..count).map(|index| Place::Register(first.plus(index))));
+            pair_of(&row)
+        };
+        let given = if self.machine.is_kernel {
+            inputs.places_in_kernel(self.subtarget)
+        } else {
+            inputs.places_in_function().collect()
+        };
+        self.inputs = given.into_iter().map(|(input, first, count)| (input, receive(self, first, count))).collect();
+        let mut arguments = Vec::new();
+        if !self.machine.is_kernel {
+            self.return_address = receive(self, abi::RETURN_ADDRESS, 2);
+            arguments = self.receive_arguments(&mut words, &mut places);
+        }
+        let mods = self.transfer(Transfer { results: places, operands: Vec::new() });
+        self.insts.push(Inst::ungrouped(Opcode::Entry, mods, &words, &[]));
+        for (param, data) in arguments {
+            let row = self.row_from_data(self.ty(param), data);
+            self.define(param, &row);
+        }
+        if self.machine.is_kernel { self.load_arguments() } else { Ok(()) }
+    }
+
+    /// The modifiers of an instruction that moves words as the calling convention says.
+    pub(super) fn transfer(&mut self, transfer: Transfer) -> Mods {
+        self.machine.transfers.push(transfer);
+        Mods::imm(self.machine.transfers.len() as i32 - 1)
+    }
+
+    fn receive_arguments(&mut self, words: &mut Vec<Word>, places: &mut Vec<Place>) -> Vec<(Value, Words)> {
+        let (mut arguments, mut next) = (Vec::new(), 0);
+        for &param in self.function.params() {
+            let count = self.data_count(self.ty(param));
+            if self.uses[param] > 0 {
+                let row = self.fresh_row(File::Vector, count);
+                words.extend_from_slice(&row);
+                places.extend((next..next + count).map(|index| abi::place_of_word(index, Place::Frame)));
+                arguments.push((param, row));
+            }
+            next += count;
+        }
+        let result = self.data_count(self.module.signature(self.function.symbol).result);
+        self.machine.frame.bytes = abi::stack_bytes(next.max(result));
+        arguments
+    }
+
+    /// Loads the words of the argument segment that are used, in few and wide loads.
+    fn load_arguments(&mut self) -> Result<()> {
+        let arguments = Arguments::of(self.module, self.function.symbol)?;
+        self.hidden_offset = arguments.hidden_offset();
+        let params = self.function.params().iter().copied().zip(arguments.explicit);
+        let used: Vec<_> = params.filter(|(param, _)| self.uses[*param] > 0).collect();
+        let mut is_needed = vec![false; arguments.bytes.div_ceil(4) as usize];
+        for (_, argument) in used.iter().filter(|used| !used.1.by_reference) {
+            let end = argument.offset as usize + self.types.store_size(argument.ty) as usize;
+            is_needed[argument.offset as usize / 4..end.div_ceil(4)].fill(true);
+        }
+        let (base, mut segment) = (self.given(Inputs::ARGUMENTS), Vec::with_capacity(is_needed.len()));
+        while let rest @ [needed, ..] = &is_needed[segment.len()..] {
+            let is_worthwhile = |&count: &usize| {
+                count <= rest.len()
+                    && rest[count / 2..count].contains(&true)
+                    && 2 * rest[..count].iter().filter(|&&word| word).count() > count
+            };
+            match (0..=WIDEST_LOAD.ilog2()).rev().map(|size| 1 << size).find(is_worthwhile).filter(|_| *needed) {
+                Some(count) => segment.extend(self.scalar_load(base, None, 4 * segment.len() as i32, count)),
+                None => segment.push(Word::Undefined),
+            }
+        }
+        for (param, argument) in used {
+            let mut data = Words::new();
+            if argument.by_reference {
+                data.extend(self.add_pairs(base, constant_pair(argument.offset.into())));
+            } else {
+                let types = self.types;
+                types.for_each_leaf(argument.ty, argument.offset.into(), &mut |leaf, offset| {
+                    data.extend(self.slice(&segment, 8 * offset as u32, types.bits(leaf)));
+                });
+            }
+            let row = self.row_from_data(self.ty(param), data);
+            self.define(param, &row);
+        }
+        Ok(())
+    }
+
+    /// An input as it arrived.
+    pub(super) fn given(&self, input: Inputs) -> Pair {
+        self.inputs.iter().find(|given| given.0.intersects(input)).map_or([Word::Undefined; 2], |given| given.1)
+    }
+
+    /// An input as a callee would get it.
+    pub(super) fn passed_input(&mut self, input: Inputs) -> Pair {
+        match self.given(input) {
+            given if input == Inputs::ARGUMENTS && self.hidden_offset != 0 => {
+                self.add_pairs(given, constant_pair(self.hidden_offset.into()))
+            }
+            given => given,
+        }
+    }
+
+    pub(super) fn input(&mut self, input: Inputs) -> Words {
+        let Some(axis) = input.item_axis() else {
+            return self.passed_input(input).into_iter().collect();
+        };
+        let (packed, needed) = (self.given(input)[0], self.program.needs[self.function.symbol].inputs);
+        let width = |axis: usize| u32::BITS - (self.bounds.extent(axis) - 1).leading_zeros();
+        if self.machine.is_kernel {
+            // The hardware leaves zeros for the axes that the kernel does not ask for.
+            let last = if needed.contains(Inputs::ITEM_Z) { 2 } else { usize::from(needed.contains(Inputs::ITEM_Y)) };
+            let top = (0..=last).rev().find(|&axis| width(axis) > 0).unwrap_or(0);
+            let (range, bits) = (Range::unsigned(10 * top as u32 + width(top)), width(axis));
+            self.set_range(packed, range);
+            return smallvec![if bits == 0 { Word::ZERO } else { self.field(packed, 10 * axis as u32, bits, false) }];
+        }
+        let shifted = self.int(IntOp::LShr, packed, 10 * axis as u32);
+        smallvec![self.extend_word(shifted, 10, false)]
+    }
+}

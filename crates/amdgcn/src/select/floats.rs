@@ -1,0 +1,189 @@
+//! Floating-point arithmetic that is one instruction. Negations and magnitudes fold into their users as modifiers.
+
+use warpsmith_ir::*;
+
+use super::alu::Operand;
+use super::words::IntOp;
+use super::{Selector, Words};
+use crate::isa::Opcode::{self, *};
+use crate::isa::constants::is_inline;
+use crate::machine::Word;
+
+/// An instruction for each of `half`, `float`, `double`, and pairs of the first two.
+type Family = [Opcode; 5];
+
+const ADD: Family = [VAddF16, VAddF32, VAddF64, VPkAddF16, VPkAddF32];
+const MULTIPLY: Family = [VMulF16, VMulF32, VMulF64, VPkMulF16, VPkMulF32];
+const FMA: Family = [VFmaF16, VFmaF32, VFmaF64, VPkFmaF16, VPkFmaF32];
+const MINIMUM: [Opcode; 4] = [VMinF16, VMinF32, VMinF64, VPkMinF16];
+const MAXIMUM: [Opcode; 4] = [VMaxF16, VMaxF32, VMaxF64, VPkMaxF16];
+
+/// The index of a type in a [`Family`].
+pub fn member(ty: Type) -> usize {
+    ty.lane_bits() as usize / 32 + if ty.is_vector() { 3 } else { 0 }
+}
+
+impl Selector<'_> {
+    /// A float as an operand.
+    pub(super) fn real(&mut self, mut value: Value) -> Operand {
+        if self.ty(value).is_vector() {
+            return self.packed(value);
+        }
+        let (mut neg, mut abs) = (false, false);
+        loop {
+            value = match self.function[value].op {
+                Op::FNeg(inner) => {
+                    neg ^= !abs;
+                    inner
+                }
+                Op::Intrinsic { id: Intrinsic::Fabs, .. } => {
+                    abs = true;
+                    self.function.operands(value)[0]
+                }
+                _ => break,
+            };
+        }
+        let mut operand = Operand { neg, abs, ..self.pair(value).into() };
+        if self.ty(value) == Type::F16
+            && self.subtarget.is_rdna()
+            && let (word, 1) = self.half(value)
+            && self.is_vector(word)
+        {
+            (operand.words[0], operand.halves[0]) = (word, 1);
+        }
+        operand
+    }
+
+    /// Flips the sign of each lane with `Xor`, or clears it with `And`.
+    pub(super) fn change_sign(&mut self, value: Value, op: IntOp) -> Words {
+        let signs: u32 = match self.ty(value) {
+            Type::F16 => 0x8000,
+            Type::V2F16 => 0x8000_8000,
+            _ => 0x8000_0000,
+        };
+        let mut words = self.row(value);
+        let top = words.len() - 1;
+        words[top] = self.int(op, words[top], if op == IntOp::And { !signs } else { signs });
+        words
+    }
+
+    pub(super) fn float_binary(&mut self, value: Value, op: BinaryOp, args: [Value; 2]) -> Words {
+        let (ty, [a, b]) = (self.ty(value), args.map(|arg| self.real(arg)));
+        let result = match op {
+            BinaryOp::FAdd => self.add_floats(ty, a, b),
+            BinaryOp::FSub => self.add_floats(ty, a, -b),
+            BinaryOp::FMul => emit!(self, MULTIPLY[member(ty)], a, b),
+            _ => self.divide(value, a, b),
+        };
+        result.row(2)
+    }
+
+    /// A subtraction has a short form, where an addition with a modifier has none.
+    pub(super) fn add_floats(&mut self, ty: Type, a: Operand, b: Operand) -> Operand {
+        match ty {
+            Type::F32 if b.neg && !a.neg => emit!(self, VSubF32, a, -b),
+            Type::F32 if a.neg && !b.neg => emit!(self, VSubF32, b, -a),
+            _ => emit!(self, ADD[member(ty)], a, b),
+        }
+    }
+
+    pub(super) fn fma(&mut self, ty: Type, mut operands: [Operand; 3]) -> Operand {
+        let is_literal = |operand: &Operand| operand.word().constant().is_some_and(|bits| !is_inline(bits));
+        if is_literal(&operands[0]) {
+            operands.swap(0, 1);
+        }
+        let [a, b, c] = operands;
+        let is_plain = ty == Type::F32 && !self.subtarget.is_rdna() && operands.iter().all(|own| !own.neg && !own.abs);
+        // On GFX9, only these two forms take a literal.
+        match operands.map(|operand| self.is_vector(operand.word())) {
+            [true, true, _] if is_plain && is_literal(&c) => emit!(self, VFmaakF32, a, b, c),
+            [true, _, true] if is_plain && is_literal(&b) => emit!(self, VFmamkF32, a, b, c),
+            _ => self.alu(FMA[member(ty)], &operands),
+        }
+    }
+
+    /// Whether a value cannot be a signalling NaN, which `v_min` and `v_max` would not pass over.
+    fn is_quiet(&self, mut value: Value) -> bool {
+        use Intrinsic::*;
+        for _ in 0..4 {
+            let node = &self.function[value];
+            value = match node.op {
+                _ if node.flags.contains(Flags::NNAN) => return true,
+                Op::FNeg(inner) => inner,
+                Op::Intrinsic { id: Fabs | CopySign, .. } => self.function.operands(value)[0],
+                Op::Binary { .. } | Op::Intrinsic { .. } | Op::Zero => return true,
+                Op::Cast { op, .. } => return op != CastOp::Bitcast,
+                Op::Scalar(bits) => {
+                    let kind = node.ty.float_kind().expect("the operand is a float");
+                    return fold::compare_floats(kind, bits.get().into(), bits.get().into()).is_some();
+                }
+                _ => return false,
+            };
+        }
+        false
+    }
+
+    pub(super) fn float_intrinsic(&mut self, value: Value, id: Intrinsic, args: &[Value]) -> Option<Words> {
+        use Intrinsic::*;
+        let (ty, x) = (self.ty(args[0]), self.real(args[0]));
+        let unary = |this: &mut Self, family: [Opcode; 3]| emit!(this, family[member(ty)], x);
+        let result = match id {
+            Fabs => return Some(self.change_sign(args[0], IntOp::And)),
+            CopySign => {
+                let (mut words, signs) = (self.row(args[0]), self.row(args[1]));
+                let top = words.len() - 1;
+                words[top] = self.blend(if ty == Type::F16 { 0x7FFF } else { u32::MAX >> 1 }, words[top], signs[top]);
+                return Some(words);
+            }
+            Fma | FMulAdd => {
+                let operands = [x, self.real(args[1]), self.real(args[2])];
+                self.fma(ty, operands)
+            }
+            MinNum | MaxNum | MinimumNum | MaximumNum => {
+                let has_nans = !self.function[value].flags.contains(Flags::NNAN);
+                let operands = [args[0], args[1]].map(|arg| match self.real(arg) {
+                    operand if has_nans && !self.is_quiet(arg) => emit!(self, MAXIMUM[member(ty)], operand, operand),
+                    operand => operand,
+                });
+                self.alu(if matches!(id, MinNum | MinimumNum) { MINIMUM } else { MAXIMUM }[member(ty)], &operands)
+            }
+            Canonicalize => emit!(self, MAXIMUM[member(ty)], x, x),
+            Floor => unary(self, [VFloorF16, VFloorF32, VFloorF64]),
+            Ceil => unary(self, [VCeilF16, VCeilF32, VCeilF64]),
+            Trunc => unary(self, [VTruncF16, VTruncF32, VTruncF64]),
+            Rint | NearbyInt | RoundEven => unary(self, [VRndneF16, VRndneF32, VRndneF64]),
+            IsFpClass => {
+                let classes = self.word(args[1]).constant()? & 0x3FF;
+                emit!(self, [VCmpClassF16, VCmpClassF32, VCmpClassF64][member(ty)], x, classes)
+            }
+            Ldexp => emit!(self, [VLdexpF32, VLdexpF64][member(ty) - 1], x, self.word(args[1])),
+            Frexp => {
+                let mut words = unary(self, [VFrexpMantF16, VFrexpMantF32, VFrexpMantF64]).row(member(ty));
+                words.push(unary(self, [VFrexpExpI16F16, VFrexpExpI32F32, VFrexpExpI32F64]).word());
+                return Some(words);
+            }
+            FpToSiSat | FpToUiSat => return Some(self.float_to_integer(value, args[0], id == FpToSiSat)),
+            _ => self.function_of(value, id, x)?,
+        };
+        Some(result.row(2))
+    }
+
+    /// In each lane, `then` where the mask holds and `otherwise` elsewhere.
+    pub(super) fn pick_real(
+        &mut self,
+        mask: Operand,
+        then: impl Into<Operand>,
+        otherwise: impl Into<Operand>,
+    ) -> Operand {
+        emit!(self, VCndmaskB32, otherwise.into(), then.into(), mask)
+    }
+
+    /// An operand with its modifiers applied, for the instructions that take none.
+    pub(super) fn unmodified(&mut self, operand: Operand, ty: Type) -> Operand {
+        let (mut words, top) = (operand.words, member(ty) / 2);
+        let sign = Word::Constant(1 << 31);
+        words[top] = self.int(IntOp::And, words[top], if operand.abs { u32::MAX >> 1 } else { u32::MAX });
+        words[top] = self.int(IntOp::Xor, words[top], if operand.neg { sign } else { Word::ZERO });
+        words.into()
+    }
+}

@@ -1,0 +1,209 @@
+//! What moves data between the lanes of a wave: ballots, permutations and matrix products.
+
+use smallvec::smallvec;
+use warpsmith_ir::*;
+
+use super::alu::Operand;
+use super::builtins::exactly;
+use super::masks::Logic;
+use super::{Pair, Selector, Words};
+use crate::builtin::Builtin;
+use crate::isa::Opcode::{self, *};
+use crate::isa::constants::is_inline;
+use crate::isa::forms::DPP;
+use crate::machine::*;
+
+/// LLVM's number for `eq`; the other integer predicates follow.
+const FIRST_INTEGER_PREDICATE: i32 = 32;
+
+impl Selector<'_> {
+    pub(super) fn across_lanes(&mut self, value: Value, builtin: Builtin, args: &[Value]) -> Result<Words> {
+        let data = match builtin {
+            Builtin::Ballot | Builtin::Comparison => {
+                let mask = if builtin == Builtin::Ballot {
+                    self.ballot(exactly::<1>(args)?[0])?
+                } else {
+                    self.ballot_of(args)?
+                };
+                return Ok(smallvec![mask[0], if self.subtarget.lanes == 64 { mask[1] } else { Word::ZERO }]);
+            }
+            Builtin::InverseBallot => {
+                let mut mask = self.pair(exactly::<1>(args)?[0]);
+                self.move_to_scalars(&mut mask);
+                return Ok(mask.into_iter().collect());
+            }
+            Builtin::FirstLane => self.data(exactly::<1>(args)?[0]).iter().map(|&word| self.as_scalar(word)).collect(),
+            Builtin::ReadLane => {
+                let [source, lane] = exactly(args)?;
+                let lane = self.lane_number(lane);
+                let words = self.data(source);
+                words
+                    .iter()
+                    .map(|&word| if self.is_vector(word) { emit!(self, VReadlaneB32, word, lane).word() } else { word })
+                    .collect()
+            }
+            Builtin::WriteLane => self.write_lane(exactly(args)?),
+            Builtin::PermuteLanes(op) => self.permute_lanes(op, args)?,
+            Builtin::MoveLanes { updates } => self.move_lanes(updates, args)?,
+            Builtin::Crossbar(op) => {
+                let [first, second] = exactly(args)?;
+                let (pattern, count) = if op == DsSwizzleB32 { (self.immediate(second)? & 0xFFFF, 1) } else { (0, 2) };
+                let mut operands = [first, second].map(|arg| self.word(arg));
+                self.move_to_vectors(&mut operands[..count]);
+                let (result, mods) =
+                    (self.fresh(File::Vector), Mods { motion: Motion::Invariant, ..Mods::imm(pattern) });
+                self.insts.push(Inst::new(op, mods, &[&[result]], &[&operands[..1], &operands[1..count]]));
+                smallvec![result]
+            }
+            _ => unreachable!("the other intrinsics stay within a lane"),
+        };
+        ensure!(data.len() == self.data_count(self.ty(value)), "its result must be of the type of its argument");
+        Ok(self.row_from_data(self.ty(value), data))
+    }
+
+    fn ballot(&mut self, cond: Value) -> Result<Pair> {
+        ensure!(self.ty(cond) == Type::I1, "its argument must be an i1");
+        Ok(match self.function[cond].op {
+            Op::ICmp { pred, args } if self.is_here(cond) => {
+                let comparison = self.integer_comparison(pred, args);
+                self.compare_vectors(comparison)
+            }
+            Op::FCmp { .. } if self.is_here(cond) => self.pair(cond),
+            _ => emit!(self, self.logic_opcode(Logic::And), self.pair(cond), Physical::EXEC.pair()).words,
+        })
+    }
+
+    fn ballot_of(&mut self, args: &[Value]) -> Result<Pair> {
+        let [a, b, pred] = exactly(args)?;
+        let (ty, pred) = (self.ty(a), self.immediate(pred)?);
+        let wrong = || error!("it cannot compare {} by predicate {pred}", self.types.display(ty));
+        if matches!(ty, Type::F16 | Type::F32 | Type::F64) && self.ty(b) == ty {
+            let pred = *FloatPredicate::ALL.get(pred as usize).ok_or_else(wrong)?;
+            let operands = [a, b].map(|arg| self.real(arg));
+            return Ok(self.compare_floats(pred, ty, operands).words);
+        }
+        let pred = IntPredicate::ALL.get(pred.wrapping_sub(FIRST_INTEGER_PREDICATE) as usize);
+        let &pred = pred.filter(|_| ty.is_int() && ty.lane_bits() <= 64 && self.ty(b) == ty).ok_or_else(wrong)?;
+        let comparison = self.integer_comparison(pred, [a, b]);
+        Ok(self.compare_vectors(comparison))
+    }
+
+    fn lane_number(&mut self, lane: Value) -> Word {
+        match self.word(lane) {
+            Word::Constant(lane) => (lane % self.subtarget.lanes).into(),
+            lane => self.as_scalar(lane),
+        }
+    }
+
+    fn write_lane(&mut self, [source, lane, old]: [Value; 3]) -> Words {
+        let mut lane = self.lane_number(lane);
+        // On GFX9 the value takes the constant bus, which M0 does not need.
+        if !self.subtarget.is_rdna() && lane.reg().is_some() {
+            self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &[lane]));
+            lane = Physical::M0.into();
+        }
+        let (words, old) = (self.data(source), self.data(old));
+        let write = |(&word, &old): (&Word, &Word)| {
+            let (mut word, old, result) = ([word], self.in_vector(old), self.fresh(File::Vector));
+            self.move_to_scalars(&mut word);
+            self.insts.push(Inst::simple(
+                VWritelaneB32,
+                result,
+                &[word[0], if lane == Word::Undefined { Word::ZERO } else { lane }, old],
+            ));
+            result
+        };
+        words.iter().zip(&old).map(write).collect()
+    }
+
+    fn permute_lanes(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
+        self.require(op)?;
+        if op == VPermlane64B32 {
+            // A wave of 32 lanes has no other half.
+            return Ok(self.data(exactly::<1>(args)?[0]));
+        }
+        let [old, source, low, high, fetches_inactive, bounded] = exactly(args)?;
+        let mods = Mods {
+            high: (self.immediate(fetches_inactive)? & 1 | (self.immediate(bounded)? & 1) << 1) as u8,
+            ..Mods::default()
+        };
+        let mut selectors = [low, high].map(|arg| self.word(arg));
+        for selector in selectors.chunks_mut(1).filter(|word| !word[0].constant().is_some_and(is_inline)) {
+            self.move_to_scalars(selector);
+        }
+        let (words, old) = (self.data(source), self.data(old));
+        let permute = |(&word, &old): (&Word, &Word)| {
+            self.alu_with(op, mods, &[word, selectors[0], selectors[1], old].map(Operand::from))[0].word()
+        };
+        Ok(words.iter().zip(&old).map(permute).collect())
+    }
+
+    fn move_lanes(&mut self, updates: bool, args: &[Value]) -> Result<Words> {
+        let (old, rest) = args.split_at_checked(updates.into()).ok_or_else(|| error!("it has no arguments"))?;
+        let [source, control, rows, banks, bounded] = exactly(rest)?;
+        let (control, rdna) = (self.immediate(control)?, self.subtarget.is_rdna());
+        let exists = match control {
+            0..=0xFF | 0x101..=0x10F | 0x111..=0x11F | 0x121..=0x12F | 0x140 | 0x141 | 0x150..=0x15F => true,
+            0x130 | 0x134 | 0x138 | 0x13C | 0x142 | 0x143 => !rdna,
+            0x160..=0x16F => rdna,
+            _ => false,
+        };
+        ensure!(exists, "{} has no movement between lanes numbered {control:#x}", self.subtarget.processor.name);
+        let masks = (self.immediate(rows)? & 15) << 20 | (self.immediate(banks)? & 15) << 16;
+        let mods = Mods { code: DPP, ..Mods::imm(masks | (self.immediate(bounded)? & 1) << 11 | control) };
+        let (words, old) = (self.data(source), self.data(*old.first().unwrap_or(&source)));
+        let step = |(&word, &old): (&Word, &Word)| {
+            let ([word, old], result) = ([word, old].map(|word| self.in_vector(word)), self.fresh(File::Vector));
+            self.insts.push(Inst::new(VMovB32, mods, &[&[result]], &[&[word], &[old]]));
+            result
+        };
+        Ok(words.iter().zip(&old).map(step).collect())
+    }
+
+    pub(super) fn matrix(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Words> {
+        self.require(op)?;
+        let mut mods = Mods::default();
+        let matrices = match op {
+            VWmmaI3216x16x16Iu8 | VWmmaI3216x16x16Iu4 => {
+                let [a_signed, a, b_signed, b, c, clamp] = exactly(args)?;
+                mods.neg = (self.immediate(a_signed)? & 1 | (self.immediate(b_signed)? & 1) << 1) as u8;
+                mods.clamp = self.immediate(clamp)? != 0;
+                [a, b, c]
+            }
+            VWmmaF1616x16x16F16 | VWmmaBf1616x16x16Bf16 => {
+                let [a, b, c, upper] = exactly(args)?;
+                mods.high = (self.immediate(upper)? as u8 & 1) << 2;
+                [a, b, c]
+            }
+            _ if self.subtarget.is_rdna() => exactly(args)?,
+            _ => {
+                let [a, b, c, size, block, pattern] = exactly(args)?;
+                mods.imm = self.immediate(size)? & 7
+                    | (self.immediate(block)? & 15) << 3
+                    | (self.immediate(pattern)? & 7) << 7;
+                [a, b, c]
+            }
+        };
+        let [mut a, mut b, mut c] = matrices.map(|arg| self.row(arg));
+        let (count, name) = (c.len(), op.name(self.subtarget.generation()));
+        let results = if name.contains("32x32") { 16 } else { 256 / self.subtarget.lanes as usize };
+        let is_shaped = count == results
+            && self.ty(value) == self.ty(matrices[2])
+            && a.len() == b.len()
+            && (1..=8).contains(&a.len());
+        ensure!(
+            is_shaped,
+            "its matrices are not of the shapes that `{name}` takes in waves of {} lanes",
+            self.subtarget.lanes
+        );
+        if c.iter().all(|&word| word == Word::ZERO) {
+            c.truncate(1);
+        } else {
+            self.move_to_vectors(&mut c);
+        }
+        [&mut a, &mut b].into_iter().for_each(|factor| self.move_to_vectors(factor));
+        let result = self.fresh_row(File::Vector, count);
+        self.insts.push(Inst::new(op, mods, &[&result], &[&a, &b, &c]));
+        Ok(result)
+    }
+}

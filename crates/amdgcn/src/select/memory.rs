@@ -1,0 +1,207 @@
+//! Loads, stores and stack objects.
+
+use smallvec::smallvec;
+use warpsmith_ir::*;
+use warpsmith_passes::analysis::split_offset;
+
+use super::addresses::Address;
+use super::words::{IntOp, Range};
+use super::{Pair, Selector, Words};
+use crate::abi::{FRAME_POINTER, STACK_ALIGN, STACK_POINTER};
+use crate::builtin::Builtin;
+use crate::isa::Opcode::{self, *};
+use crate::machine::*;
+use crate::space;
+
+/// By the logarithm of the size: the `Flat` instruction and the LDS one.
+const LOADS: [[Opcode; 2]; 5] = [
+    [FlatLoadU8, DsLoadU8],
+    [FlatLoadU16, DsLoadU16],
+    [FlatLoadB32, DsLoadB32],
+    [FlatLoadB64, DsLoadB64],
+    [FlatLoadB128, DsLoadB128],
+];
+const SIGNED_LOADS: [[Opcode; 2]; 2] = [[FlatLoadI8, DsLoadI8], [FlatLoadI16, DsLoadI16]];
+const STORES: [[Opcode; 2]; 5] = [
+    [FlatStoreB8, DsStoreB8],
+    [FlatStoreB16, DsStoreB16],
+    [FlatStoreB32, DsStoreB32],
+    [FlatStoreB64, DsStoreB64],
+    [FlatStoreB128, DsStoreB128],
+];
+const UPPER_HALF_STORES: [[Opcode; 2]; 2] = [[FlatStoreD16HiB8, DsStoreB8D16Hi], [FlatStoreD16HiB16, DsStoreB16D16Hi]];
+pub const SCALAR_LOADS: [Opcode; 5] = [SLoadB32, SLoadB64, SLoadB128, SLoadB256, SLoadB512];
+
+/// The most scratch memory that a thread can be given on any of the processors.
+const MOST_FRAME_BYTES: u64 = 128 * 1024 - 1024;
+
+impl Selector<'_> {
+    /// One of a `Flat` and an LDS instruction, with a result of so many words.
+    pub(super) fn access(
+        &mut self,
+        ops: [Opcode; 2],
+        mods: Mods,
+        address: &Address,
+        data: [&[Word]; 2],
+        words: usize,
+    ) -> Words {
+        let result = self.fresh_row(File::Vector, words);
+        let mut data = data.map(Words::from_slice);
+        data.iter_mut().for_each(|group| self.move_to_vectors(group));
+        let mods = Mods { imm: address.offset, ..mods };
+        self.insts.push(match address.segment {
+            Some(code) => {
+                let data = [&data[0][..], &data[1][..]].concat();
+                Inst::new(ops[0], Mods { code, ..mods }, &[&result], &[&address.vector, &data, &address.scalar])
+            }
+            None => Inst::new(ops[1], Mods { cache: 0, ..mods }, &[&result], &[&address.vector, &data[0], &data[1]]),
+        });
+        result
+    }
+
+    pub(super) fn scalar_load(&mut self, mut base: Pair, register: Option<Word>, offset: i32, words: usize) -> Words {
+        self.move_to_scalars(&mut base);
+        let (result, mods) =
+            (self.fresh_row(File::Scalar, words), Mods { motion: Motion::Invariant, ..Mods::imm(offset) });
+        self.insts.push(Inst::new(
+            SCALAR_LOADS[words.ilog2() as usize],
+            mods,
+            &[&result],
+            &[&base, register.as_slice()],
+        ));
+        result
+    }
+
+    /// Whether a pointer is known to be a multiple of four.
+    fn is_word_aligned(&mut self, ptr: Value) -> bool {
+        matches!(
+            Builtin::called_by(self.module, self.function, ptr),
+            Some(Builtin::Input(_) | Builtin::KernelArguments)
+        ) || matches!(self.function[ptr].op, Op::Param(index) if self.context.prototype.is_kernel()
+                && self.context.prototype.attributes.param(index as usize).pointee(Pointee::ByRef).is_some_and(|ty| self.types.align(ty).bytes() >= 4))
+            || self.known.of(self.function, ptr).trailing_zeros() >= 2
+    }
+
+    /// The scalar unit loads only whole, aligned words. A narrower value is cut out of the one that holds it.
+    fn load_uniformly(&mut self, access: Access, ptr: Value, bytes: u32) -> Option<Words> {
+        let (base, offset) = split_offset(self.function, ptr);
+        let (skipped, is_aligned) = (offset.rem_euclid(4) as u32, access.align.bytes() >= 4);
+        let (base, offset, skipped) = match is_aligned {
+            _ if self.width(ptr) != 64 || is_aligned && skipped != 0 => is_aligned.then_some((ptr, 0, 0))?,
+            true => (base, offset, 0),
+            false if skipped + bytes <= 4 && self.is_word_aligned(base) => (base, offset - i64::from(skipped), skipped),
+            false => return None,
+        };
+        let whole = self.row(base);
+        if !self.are_scalar(&whole) {
+            return None;
+        }
+        let (base, register, offset) = self.scalar_address(base, offset);
+        let mut words = self.scalar_load(base, register, offset, bytes.div_ceil(4) as usize);
+        words[0] = self.int(IntOp::LShr, words[0], 8 * skipped);
+        Some(words)
+    }
+
+    fn is_only_sign_extended(&self, load: Value) -> bool {
+        let extends = |&user: &Value| self.function[user].op == Op::Cast { op: CastOp::SExt, arg: load };
+        self.uses[load] == 1
+            && std::iter::successors(Some(load), |&at| self.function.next(at)).take(32).any(|user| extends(&user))
+    }
+
+    pub(super) fn load(&mut self, value: Value, access: Access, ptr: Value) -> Result<Words> {
+        let bytes = self.types.store_size(self.ty(value)) as u32;
+        if self.placement.is_unclobbered(value)
+            && let Some(words) = self.load_uniformly(access, ptr, bytes)
+        {
+            return Ok(words);
+        }
+        let (address, signed) = (self.address(ptr)?, bytes < 4 && self.is_only_sign_extended(value));
+        let ops = if signed { SIGNED_LOADS[bytes.ilog2() as usize] } else { LOADS[bytes.ilog2() as usize] };
+        let words = self.in_order(value, access, |this, mods| {
+            this.access(ops, mods, &address, [&[], &[]], bytes.div_ceil(4) as usize)
+        });
+        self.set_range(words[0], if signed { Range::signed(8 * bytes) } else { Range::unsigned(8 * bytes) });
+        Ok(words)
+    }
+
+    pub(super) fn store(&mut self, value: Value, access: Access, [stored, ptr]: [Value; 2]) -> Result<()> {
+        let in_space = self.ty(ptr).address_space().unwrap_or(space::FLAT);
+        ensure!(!space::is_constant(in_space), "constant memory cannot be written");
+        let (size, address) = (self.types.store_size(self.ty(stored)).ilog2() as usize, self.address(ptr)?);
+        let (ops, data) = match self.half(stored) {
+            (word, 1) if size < 2 && self.is_vector(word) => (UPPER_HALF_STORES[size], smallvec![word]),
+            _ => (STORES[size], self.row(stored)),
+        };
+        self.in_order(value, access, |this, mods| this.access(ops, mods, &address, [&data, &[]], 0));
+        Ok(())
+    }
+
+    pub(super) fn frame_base(&self) -> Word {
+        match self.machine.frame.is_dynamic {
+            _ if self.machine.is_kernel => Word::ZERO,
+            true => FRAME_POINTER.into(),
+            false => STACK_POINTER.into(),
+        }
+    }
+
+    pub(super) fn alloca(&mut self, value: Value) -> Result<Words> {
+        let Op::Alloca { allocated, count, align } = self.function[value].op else {
+            unreachable!("only allocas come here")
+        };
+        ensure!(align.bytes() <= MOST_FRAME_BYTES, "a stack object cannot be aligned to {} bytes", align.bytes());
+        // Only a kernel's frame is at a known address.
+        let slack = align.bytes().saturating_sub(STACK_ALIGN.into()) as u32;
+        let Some(count) = self.function.bits(count).filter(|_| self.block == self.function.entry()) else {
+            return self.allocate_dynamically(count, self.types.size(allocated), slack);
+        };
+        let (slack, bytes) =
+            (if self.machine.is_kernel { 0 } else { slack }, self.types.size(allocated).saturating_mul(count));
+        let start = self.machine.frame.bytes.next_multiple_of((align.bytes() as u32 - slack).max(4));
+        let end = bytes.saturating_add((start + slack).into());
+        ensure!(end <= MOST_FRAME_BYTES, "the stack frame is past the hardware's limit of {MOST_FRAME_BYTES} bytes");
+        self.machine.frame.bytes = end as u32;
+        if slack == 0 {
+            self.frame_offsets.insert(value, start);
+        }
+        Ok(smallvec![self.aligned_address(self.frame_base(), start, slack)])
+    }
+
+    fn aligned_address(&mut self, base: Word, offset: u32, slack: u32) -> Word {
+        let address = match self.int(IntOp::Add, base, offset + slack) {
+            Word::Physical(_) => self.snapshot(base),
+            address => address,
+        };
+        if slack == 0 { address } else { self.int(IntOp::And, address, !(slack + STACK_ALIGN - 1)) }
+    }
+
+    /// What a register of the hardware holds now.
+    pub(super) fn snapshot(&mut self, register: Word) -> Word {
+        let copy = self.fresh(File::Scalar);
+        self.insts.push(Inst::simple(SMovB32, copy, &[register]));
+        copy
+    }
+
+    pub(super) fn set_stack_pointer(&mut self, top: Word) {
+        let top = self.as_scalar(top);
+        self.insts.push(Inst::simple(
+            SMovB32,
+            STACK_POINTER.into(),
+            &[if top == Word::Undefined { Word::ZERO } else { top }],
+        ));
+        self.computed.clear();
+    }
+
+    fn allocate_dynamically(&mut self, count: Value, size: u64, slack: u32) -> Result<Words> {
+        ensure!(
+            !self.uniformity.is_divergent(count),
+            "a stack object whose size differs between threads is not supported"
+        );
+        let (count, top) = (self.extended(count, false, 1)[0], self.snapshot(STACK_POINTER.into()));
+        let (address, bytes) = (self.aligned_address(top, 0, slack), self.int(IntOp::Mul, count, size as u32));
+        let end = self.int(IntOp::Add, address, bytes);
+        let padded = self.int(IntOp::Add, end, STACK_ALIGN - 1);
+        let top = self.int(IntOp::And, padded, !(STACK_ALIGN - 1));
+        self.set_stack_pointer(top);
+        Ok(smallvec![address])
+    }
+}

@@ -1,0 +1,132 @@
+//! The rows of words that values have, constants included.
+
+use smallvec::smallvec;
+use warpsmith_ir::*;
+
+use super::alu::pair_of;
+use super::bits::Piece;
+use super::{Pair, Selector, Words};
+use crate::isa::Opcode;
+use crate::machine::*;
+use crate::space;
+
+pub const NO_ROW: u32 = u32::MAX;
+
+impl Selector<'_> {
+    /// The words of a value as it is stored or passed, where an `i1` is a word like any other integer.
+    pub(super) fn data_count(&mut self, ty: Type) -> usize {
+        match ty {
+            _ if ty.is_aggregate() => self.member_start(ty, u32::MAX),
+            _ if ty.is_data() => self.types.bits(ty).div_ceil(32) as usize,
+            _ => 0,
+        }
+    }
+
+    pub(super) fn row_count(&mut self, ty: Type) -> usize {
+        if ty == Type::I1 { self.subtarget.mask_words() } else { self.data_count(ty) }
+    }
+
+    /// Where the words of an aggregate's member start; past the last member, how many words there are.
+    pub(super) fn member_start(&mut self, ty: Type, index: u32) -> usize {
+        if self.types.size(ty) == 0 {
+            return 0;
+        }
+        if !self.member_starts.contains_key(&ty) {
+            let mut starts = vec![0];
+            for member in self.types.aggregate(ty).members() {
+                starts.push(starts[starts.len() - 1] + self.data_count(member) as u32);
+            }
+            self.member_starts.insert(ty, starts.into());
+        }
+        let starts = &self.member_starts[&ty];
+        starts[(index as usize).min(starts.len() - 1)] as usize
+    }
+
+    /// Gives a value its row. Words that it has no use for are dropped, and any that are missing are undefined.
+    #[inline]
+    pub(super) fn define(&mut self, value: Value, words: &[Word]) {
+        let (start, count) = (self.rows.len(), self.row_count(self.ty(value)));
+        self.row_of[value.index()] = start as u32;
+        self.rows.extend_from_slice(words);
+        self.rows.resize(start + count, Word::Undefined);
+    }
+
+    #[inline]
+    pub(super) fn row(&mut self, value: Value) -> Words {
+        let (start, count) = (self.row_of[value.index()], self.row_count(self.ty(value)));
+        match (start, self.ty(value)) {
+            (NO_ROW, Type::I1) => {
+                smallvec![Word::Constant(u32::from(self.function.bits(value) == Some(1)).wrapping_neg()); count]
+            }
+            (NO_ROW, _) => self.constant(value),
+            _ => self.rows[start as usize..][..count].into(),
+        }
+    }
+
+    /// The first word of a value.
+    #[inline]
+    pub(super) fn word(&mut self, value: Value) -> Word {
+        self.pair(value)[0]
+    }
+
+    #[inline]
+    pub(super) fn pair(&mut self, value: Value) -> Pair {
+        pair_of(&self.row(value))
+    }
+
+    /// A value as data.
+    pub(super) fn data(&mut self, value: Value) -> Words {
+        if self.ty(value) == Type::I1 { smallvec![self.bit(value)] } else { self.row(value) }
+    }
+
+    /// The row of a value that has come as data.
+    pub(super) fn row_from_data(&mut self, ty: Type, data: Words) -> Words {
+        if ty == Type::I1 { self.mask_of_bit(data[0]).into_iter().collect() } else { data }
+    }
+
+    fn constant(&mut self, value: Value) -> Words {
+        let (node, function) = (self.function[value], self.function);
+        let count = self.data_count(node.ty);
+        match node.op {
+            Op::Scalar(bits) => {
+                // A narrow negative number is more likely to be inline if the junk above it is its sign.
+                let signed = function.signed(value).filter(|number| node.ty.is_int() && (-16..0).contains(number));
+                let bits = signed.map_or(bits.get(), |number| number as u64);
+                (0..count as u32).map(|index| Word::Constant(bits.unbounded_shr(32 * index) as u32)).collect()
+            }
+            Op::Wide(words) => function.words(words).iter().map(|&word| word.into()).collect(),
+            Op::Zero => smallvec![Word::ZERO; count],
+            Op::Symbol(symbol) => self.address_of(symbol),
+            Op::Aggregate(ref members) if node.ty.is_vector() => {
+                let bits = self.types.lane_bits(node.ty);
+                let lanes: Vec<Piece> =
+                    function.list(members).iter().map(|&lane| (self.constant(lane), bits)).collect();
+                self.concatenate(&lanes)
+            }
+            Op::Aggregate(ref members) => {
+                function.list(members).iter().flat_map(|&member| self.constant(member)).collect()
+            }
+            _ => smallvec![Word::Undefined; count],
+        }
+    }
+
+    fn address_of(&mut self, symbol: Symbol) -> Words {
+        let data = &self.module.symbols[symbol];
+        if data.address_space == space::SHARED {
+            return smallvec![self.program.shared_address(self.function.symbol, symbol).into()];
+        }
+        let through_table = crate::emit::is_in_table(data);
+        let mods = Mods { imm: symbol.as_u32() as i32, code: through_table.into(), ..Mods::default() };
+        let key = (Opcode::Address, mods, [Word::Undefined; 5]);
+        if let Some(&earlier) = self.computed.get(&key) {
+            return self.insts[earlier].results().into();
+        }
+        let mut address = self.fresh_row(File::Scalar, 2);
+        self.insts.push(Inst::new(Opcode::Address, mods, &[&address], &[]));
+        if through_table {
+            address = self.scalar_load(pair_of(&address), None, 0, 2);
+        }
+        self.computed.insert(key, self.insts.len() - 1);
+        address
+    }
+}

@@ -1,0 +1,241 @@
+//! Arithmetic on single words. It folds constants, picks the unit, and keeps track of how wide each result can be, so
+//! that extensions which would change nothing are left out.
+
+use super::Selector;
+use crate::isa::Opcode::{self, *};
+use crate::machine::Word;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum IntOp {
+    Add,
+    Sub,
+    Mul,
+    UMulHigh,
+    SMulHigh,
+    And,
+    Or,
+    Xor,
+    Shl,
+    LShr,
+    AShr,
+    UMin,
+    UMax,
+    SMin,
+    SMax,
+}
+
+impl IntOp {
+    /// The scalar instruction and the vector one.
+    fn opcodes(self) -> [Opcode; 2] {
+        match self {
+            Self::Add => [SAddU32, VAddNcU32],
+            Self::Sub => [SSubU32, VSubNcU32],
+            Self::Mul => [SMulI32, VMulLoU32],
+            Self::UMulHigh => [SMulHiU32, VMulHiU32],
+            Self::SMulHigh => [SMulHiI32, VMulHiI32],
+            Self::And => [SAndB32, VAndB32],
+            Self::Or => [SOrB32, VOrB32],
+            Self::Xor => [SXorB32, VXorB32],
+            Self::Shl => [SLshlB32, VLshlrevB32],
+            Self::LShr => [SLshrB32, VLshrrevB32],
+            Self::AShr => [SAshrI32, VAshrrevI32],
+            Self::UMin => [SMinU32, VMinU32],
+            Self::UMax => [SMaxU32, VMaxU32],
+            Self::SMin => [SMinI32, VMinI32],
+            Self::SMax => [SMaxI32, VMaxI32],
+        }
+    }
+
+    fn is_shift(self) -> bool {
+        matches!(self, Self::Shl | Self::LShr | Self::AShr)
+    }
+
+    fn evaluate(self, a: u32, b: u32) -> u32 {
+        match self {
+            Self::Add => a.wrapping_add(b),
+            Self::Sub => a.wrapping_sub(b),
+            Self::Mul => a.wrapping_mul(b),
+            Self::UMulHigh => ((u64::from(a) * u64::from(b)) >> 32) as u32,
+            Self::SMulHigh => ((i64::from(a as i32) * i64::from(b as i32)) >> 32) as u32,
+            Self::And => a & b,
+            Self::Or => a | b,
+            Self::Xor => a ^ b,
+            Self::Shl => a.wrapping_shl(b),
+            Self::LShr => a.wrapping_shr(b),
+            Self::AShr => (a as i32).wrapping_shr(b) as u32,
+            Self::UMin => a.min(b),
+            Self::UMax => a.max(b),
+            Self::SMin => (a as i32).min(b as i32) as u32,
+            Self::SMax => (a as i32).max(b as i32) as u32,
+        }
+    }
+}
+
+/// What is known of a word from the instruction that made it.
+#[derive(Clone, Copy, Debug)]
+pub struct Range {
+    /// It is the zero extension of this many bits.
+    pub unsigned: u32,
+    /// It is the sign extension of this many.
+    pub signed: u32,
+    /// It is all copies of this word's sign bit.
+    pub sign_of: Option<Word>,
+}
+
+impl Default for Range {
+    fn default() -> Self {
+        Self::unsigned(32)
+    }
+}
+
+impl Range {
+    pub fn unsigned(bits: u32) -> Self {
+        Self { unsigned: bits.min(32), signed: (bits + 1).min(32), sign_of: None }
+    }
+
+    pub fn signed(bits: u32) -> Self {
+        Self { signed: bits.clamp(1, 32), ..Self::default() }
+    }
+
+    /// Of a word that is one of the two, or made of their bits.
+    pub fn either(self, other: Self) -> Self {
+        Self { unsigned: self.unsigned.max(other.unsigned), signed: self.signed.max(other.signed), sign_of: None }
+    }
+
+    fn after(op: IntOp, a: Self, b: Self, constant: Option<u32>) -> Self {
+        let both = |unsigned: u32, signed: u32| Self {
+            signed: signed.min(unsigned + 1).clamp(1, 32),
+            ..Self::unsigned(unsigned)
+        };
+        let widest = a.either(b);
+        match (op, constant.map(|amount| amount % 32)) {
+            (IntOp::Add, _) => both(widest.unsigned + 1, widest.signed + 1),
+            (IntOp::Sub, _) => Self::signed(widest.signed + 1),
+            (IntOp::Mul, _) => both(a.unsigned + b.unsigned, a.signed + b.signed),
+            (IntOp::UMulHigh, _) => Self::unsigned((a.unsigned + b.unsigned).saturating_sub(32)),
+            (IntOp::And | IntOp::UMin, _) => both(a.unsigned.min(b.unsigned), widest.signed),
+            (IntOp::Shl, Some(amount)) => both(a.unsigned + amount, a.signed + amount),
+            (IntOp::LShr, amount) => Self::unsigned(a.unsigned.saturating_sub(amount.unwrap_or(0))),
+            (IntOp::AShr, amount) => Self::signed(a.signed.saturating_sub(amount.unwrap_or(0))),
+            (IntOp::Shl | IntOp::SMulHigh, _) => Self::default(),
+            _ => widest,
+        }
+    }
+}
+
+impl Selector<'_> {
+    #[inline]
+    pub(super) fn range(&self, word: Word) -> Range {
+        match word {
+            Word::Virtual(reg) => self.ranges[reg],
+            Word::Constant(bits) => Range {
+                signed: 33 - bits.leading_zeros().max(bits.leading_ones()),
+                ..Range::unsigned(32 - bits.leading_zeros())
+            },
+            _ => Range::default(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn set_range(&mut self, word: Word, range: Range) -> Word {
+        if let Word::Virtual(reg) = word {
+            self.ranges[reg] = range;
+        }
+        word
+    }
+
+    pub(super) fn int(&mut self, op: IntOp, a: impl Into<Word>, b: impl Into<Word>) -> Word {
+        let [a, b] = [a.into(), b.into()].map(|word| if word == Word::Undefined { Word::ZERO } else { word });
+        let commutes = !op.is_shift() && op != IntOp::Sub;
+        let (a, b) = if commutes && a.constant().is_some() { (b, a) } else { (a, b) };
+        if let Some(simpler) = self.simplify(op, a, b) {
+            return simpler;
+        }
+        let ([scalar, vector], ranges) = (op.opcodes(), [a, b].map(|word| self.range(word)));
+        let fit = |bits: fn(&Range) -> u32| ranges.iter().all(|range| bits(range) <= 24);
+        let result = match op {
+            _ if self.are_scalar(&[a, b]) => emit!(self, scalar, a, b),
+            _ if op.is_shift() => emit!(self, vector, b, a),
+            // A full multiplication runs at a quarter of the rate.
+            IntOp::Mul if fit(|range| range.unsigned) => emit!(self, VMulU32U24, a, b),
+            IntOp::Mul if fit(|range| range.signed) => emit!(self, VMulI32I24, a, b),
+            IntOp::UMulHigh if fit(|range| range.unsigned) => emit!(self, VMulHiU32U24, a, b),
+            _ => emit!(self, vector, a, b),
+        };
+        let sign_of = Some(a).filter(|_| op == IntOp::AShr && b == Word::Constant(31));
+        self.set_range(result.word(), Range { sign_of, ..Range::after(op, ranges[0], ranges[1], b.constant()) })
+    }
+
+    fn simplify(&mut self, op: IntOp, a: Word, b: Word) -> Option<Word> {
+        use IntOp::*;
+        let (Word::Constant(constant), width) = (b, self.range(a).unsigned) else { return None };
+        Some(match (op, constant) {
+            _ if let Word::Constant(other) = a => op.evaluate(other, constant).into(),
+            (Add | Sub | Or | Xor | Shl | LShr | AShr | UMax, 0) | (Mul, 1) => a,
+            (Mul | And | UMulHigh | SMulHigh | UMin, 0) | (Or, u32::MAX) => b,
+            (And, _) if constant.trailing_ones() >= width => a,
+            (And, _) if constant.trailing_zeros() >= width => Word::ZERO,
+            (LShr, ..32) if constant >= width => Word::ZERO,
+            (UMulHigh, _) if width <= constant.leading_zeros() => Word::ZERO,
+            (AShr, _) if width < 32 => self.int(LShr, a, b),
+            (AShr, _) if self.range(a).signed == 1 => a,
+            (Mul, _) if constant.is_power_of_two() => self.int(Shl, a, constant.ilog2()),
+            (Mul, u32::MAX) => self.int(Sub, 0, a),
+            _ => return None,
+        })
+    }
+
+    /// The lowest `bits` of a word, extended to all of it.
+    pub(super) fn extend_word(&mut self, word: Word, bits: u32, signed: bool) -> Word {
+        self.field(word, 0, bits, signed)
+    }
+
+    /// `bits` of a word from `offset` up, extended to all of it.
+    pub(super) fn field(&mut self, word: Word, offset: u32, bits: u32, signed: bool) -> Word {
+        let (range, end) = (self.range(word), offset + bits);
+        let result = match (signed, word) {
+            (true, _) if range.signed <= end => return self.int(IntOp::AShr, word, offset),
+            (false, _) if range.unsigned <= end => return self.int(IntOp::LShr, word, offset),
+            (false, _) if offset == 0 => return self.int(IntOp::And, word, !(u32::MAX << bits)),
+            (_, Word::Constant(_) | Word::Undefined) => {
+                let raised = self.int(IntOp::Shl, word, 32 - end);
+                return self.int(if signed { IntOp::AShr } else { IntOp::LShr }, raised, 32 - bits);
+            }
+            _ if self.is_vector(word) => emit!(self, if signed { VBfeI32 } else { VBfeU32 }, word, offset, bits),
+            _ if (offset, bits) == (0, 8) => emit!(self, SSextI32I8, word),
+            _ if (offset, bits) == (0, 16) => emit!(self, SSextI32I16, word),
+            _ => emit!(self, if signed { SBfeI32 } else { SBfeU32 }, word, bits << 16 | offset),
+        };
+        self.set_range(result.word(), if signed { Range::signed(bits) } else { Range::unsigned(bits) })
+    }
+
+    /// The 32 bits of `[low, high]` from `amount` up, which counts modulo 32.
+    pub(super) fn funnel(&mut self, [low, high]: [Word; 2], amount: Word) -> Word {
+        match amount.constant().map(|amount| amount % 32) {
+            Some(0) => low,
+            Some(amount) if self.are_scalar(&[low, high]) || [low, high].contains(&Word::ZERO) => {
+                let parts = [self.int(IntOp::LShr, low, amount), self.int(IntOp::Shl, high, 32 - amount)];
+                self.int(IntOp::Or, parts[0], parts[1])
+            }
+            None if self.are_scalar(&[low, high, amount]) => {
+                let amount = self.int(IntOp::And, amount, 31);
+                emit!(self, SLshrB64, [low, high], amount).word()
+            }
+            constant => emit!(self, VAlignbitB32, high, low, constant.map_or(amount, Word::Constant)).word(),
+        }
+    }
+
+    /// The bits of `chosen` where `mask` has ones, and of `other` elsewhere.
+    pub(super) fn blend(&mut self, mask: u32, chosen: Word, other: Word) -> Word {
+        if self.are_scalar(&[chosen, other]) || chosen.constant().or(other.constant()) == Some(0) {
+            let parts = [self.int(IntOp::And, chosen, mask), self.int(IntOp::And, other, !mask)];
+            return self.int(IntOp::Or, parts[0], parts[1]);
+        }
+        emit!(self, VBfiB32, mask, chosen, other).word()
+    }
+
+    /// An operation of one operand, on whichever unit has the word.
+    pub(super) fn unary(&mut self, [scalar, vector]: [Opcode; 2], word: Word) -> Word {
+        emit!(self, if self.is_vector(word) { vector } else { scalar }, word).word()
+    }
+}

@@ -1,0 +1,24 @@
+//! AMD's address spaces.
+
+pub const FLAT: u32 = 0;
+pub const GLOBAL: u32 = 1;
+/// The local data share, LDS.
+pub const SHARED: u32 = 3;
+pub const CONSTANT: u32 = 4;
+/// Scratch memory: each thread's stack.
+pub const PRIVATE: u32 = 5;
+/// Constant memory through 32-bit pointers.
+pub const CONSTANT_32: u32 = 6;
+
+/// Whether a pointer is an offset into a segment. Offset 0 is a valid address there, so a flat null becomes -1.
+pub fn is_segment(space: u32) -> bool {
+    matches!(space, SHARED | PRIVATE)
+}
+
+pub fn is_constant(space: u32) -> bool {
+    matches!(space, CONSTANT | CONSTANT_32)
+}
+
+pub fn overlap(a: u32, b: u32) -> bool {
+    a == b || a == FLAT || b == FLAT || !is_segment(a) && !is_segment(b)
+}

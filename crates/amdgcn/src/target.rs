@@ -1,0 +1,176 @@
+//! The processor and options that a module is compiled for.
+
+use warpsmith_ir::*;
+use warpsmith_passes::legalize::Action;
+use warpsmith_passes::{Context, Level, Target};
+
+use crate::processor::Subtarget;
+use crate::{legality, space};
+
+pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
+
+const LAYOUT: &str = "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32-\
+    p8:128:128:128:48-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-\
+    v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9";
+
+/// A module's own layout holds if its pointers are the hardware's. Any other was written for no target at all.
+pub fn data_layout(own: &str) -> Result<DataLayout> {
+    let (own, ours) = (DataLayout::parse(own)?, DataLayout::parse(LAYOUT)?);
+    let agrees = (0..=space::PRIVATE).all(|space| own.pointer(space).bits == ours.pointer(space).bits);
+    Ok(if agrees { own } else { ours })
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub level: Level,
+    /// A processor or a target id. Without it, the functions' `target-cpu` serves.
+    pub processor: Option<String>,
+    /// Such as `+cumode`, separated by commas.
+    pub features: String,
+    /// Without it, the module's flag serves, or else 6.
+    pub code_object_version: Option<u8>,
+    /// Whether multiplies and adds may fuse: `Some` overrides the instructions' flags.
+    pub contract: Option<bool>,
+    /// Whether `amdgpu-codegenprepare` widens uniform 16-bit operations, which selection does anyway.
+    pub widen_uniform: bool,
+    /// False inlines every call that can be.
+    pub function_calls: bool,
+    /// A cap on each file of registers, to force spilling.
+    pub most_registers: Option<u32>,
+    /// The words that a short branch can cover. Lowering it forces long ones.
+    pub branch_reach: u32,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            level: Level::O3,
+            processor: None,
+            features: String::new(),
+            code_object_version: None,
+            contract: None,
+            widen_uniform: false,
+            function_calls: true,
+            most_registers: None,
+            branch_reach: 1 << 15,
+        }
+    }
+}
+
+pub struct Amdgcn {
+    pub options: Options,
+    pub subtarget: Subtarget,
+    /// Whether the user or the module named the processor. Passes on the IR can do without.
+    pub(crate) processor_is_known: bool,
+    pub(crate) code_object_version: u8,
+}
+
+impl Amdgcn {
+    pub fn new(options: Options, module: &Module) -> Result<Self> {
+        let prototypes = || module.symbols.values().filter_map(SymbolData::prototype).filter(|own| own.defined);
+        let named = options.processor.as_deref().or_else(|| prototypes().find_map(|own| own.string("target-cpu")));
+        let mut subtarget = Subtarget::named(named.unwrap_or("gfx942"))?;
+        let is_for_it = |own: &&Prototype| own.string("target-cpu").is_none_or(|cpu| cpu == subtarget.processor.name);
+        if options.processor.is_none() && !prototypes().all(|own| is_for_it(&own)) {
+            bail!("one code object is for one processor, but the functions name several; choose with --arch or -mcpu");
+        }
+        let own =
+            prototypes().filter(is_for_it).find(|own| own.is_kernel()).and_then(|own| own.string("target-features"));
+        // The features that are not modes only repeat what the processor has.
+        for (feature, is_ours) in own
+            .unwrap_or("")
+            .split(',')
+            .map(|own| (own, false))
+            .chain(options.features.split(',').map(|own| (own, true)))
+        {
+            let Some(name) = feature.trim().strip_prefix(['+', '-']) else {
+                ensure!(feature.trim().is_empty(), "feature `{feature}` must start with + or -");
+                continue;
+            };
+            let is_mode = subtarget.set(name, feature.trim().starts_with('+'))?;
+            ensure!(
+                is_mode || !is_ours,
+                "unknown feature `{feature}`; those for AMD are cumode, xnack, sramecc and wavefrontsize32 or 64"
+            );
+        }
+        let flagged = module.flag("amdhsa_code_object_version").map(|hundreds| (hundreds / 100).min(255) as u8);
+        let code_object_version = options.code_object_version.or(flagged).unwrap_or(6);
+        Ok(Self { processor_is_known: named.is_some(), options, subtarget, code_object_version })
+    }
+}
+
+impl Target for Amdgcn {
+    #[inline]
+    fn legality(&self, function: &Function, instruction: Value, context: &Context) -> Action {
+        legality::of(self.subtarget, function, instruction, context)
+    }
+
+    fn packed_lanes(&self, element: Type) -> u32 {
+        if matches!(element.lane_bits(), 8 | 16) { 32 / element.lane_bits() } else { 1 }
+    }
+
+    fn widest_access(&self, _: u32) -> u64 {
+        16
+    }
+
+    /// HSA has global memory take any address. A misaligned access to LDS works too, but slowly.
+    fn widest_aligned(&self, space: u32, align: Align) -> u64 {
+        match (space, align.bytes()) {
+            (space::GLOBAL | space::CONSTANT, _) | (space::FLAT | space::PRIVATE, 4..) => 16,
+            (_, bytes) => bytes.min(16),
+        }
+    }
+
+    fn has_atomic(&self, op: RmwOp, ty: Type) -> bool {
+        use RmwOp::*;
+        match op {
+            Xchg => ty.is_pointer() || ty.is_scalar() && matches!(ty.lane_bits(), 32 | 64),
+            Add | Sub | And | Or | Xor | Min | Max | UMin | UMax | UIncWrap | UDecWrap => {
+                matches!(ty, Type::I32 | Type::I64)
+            }
+            FAdd => ty == Type::F32 || ty == Type::F64 && !self.subtarget.is_rdna(),
+            _ => false,
+        }
+    }
+
+    /// Float atomics do nothing to the memory of the host, or on RDNA to any that is coherent with it.
+    fn suits_atomic(&self, function: &Function, atomic: Value, context: &Context) -> bool {
+        let Op::AtomicRmw { op, access, args: [ptr, _] } = function[atomic].op else { return true };
+        let metadata = &context.module.metadata;
+        let promises = |name: &str| {
+            function
+                .attachments(atomic)
+                .is_some_and(|list| metadata.attachments(list).iter().any(|own| metadata.kind_name(own.0) == name))
+        };
+        let stays_on_device =
+            || !matches!(access.scope, Scope::System | Scope::SystemOneSpace) || promises("amdgpu.no.remote.memory");
+        !op.is_float()
+            || function.ty(ptr) == Type::pointer(space::SHARED)
+            || promises("amdgpu.no.fine.grained.memory")
+            || !self.subtarget.is_rdna() && stays_on_device()
+    }
+
+    fn narrowest_cmpxchg(&self) -> u32 {
+        32
+    }
+
+    fn generic_space(&self) -> Option<u32> {
+        Some(space::FLAT)
+    }
+
+    fn is_read_only(&self, space: u32) -> bool {
+        space::is_constant(space)
+    }
+
+    fn is_small(&self, space: u32) -> bool {
+        space::is_segment(space)
+    }
+
+    fn spaces_overlap(&self, a: u32, b: u32) -> bool {
+        space::overlap(a, b)
+    }
+
+    fn private_space(&self) -> u32 {
+        space::PRIVATE
+    }
+}

@@ -1,0 +1,51 @@
+//! AMD's GCN and RDNA.
+
+use warpsmith_amdgcn::{self as amdgcn, Amdgcn, Form};
+use warpsmith_ir::{self as ir, DataLayout, Module};
+use warpsmith_passes::{Driver, Pass};
+
+use super::Backend;
+use crate::{Emit, Error, Kernel, Options, Output};
+
+impl Backend for Amdgcn {
+    const OPTIMIZER_START: &'static [Pass<Self>] = amdgcn::OPTIMIZER_START;
+    const PIPELINE: &'static [Pass<Self>] = amdgcn::PIPELINE;
+
+    fn triple_of(arch: &str) -> Option<&'static str> {
+        arch.starts_with("gfx").then_some(amdgcn::TRIPLE)
+    }
+
+    fn owns_triple(triple: &str) -> bool {
+        triple.split('-').next() == Some("amdgcn")
+    }
+
+    fn data_layout(_: &str, own: &str, _: &Options) -> ir::Result<DataLayout> {
+        amdgcn::data_layout(own)
+    }
+
+    fn machine_stages() -> impl Iterator<Item = (&'static str, bool)> {
+        amdgcn::machine_stages()
+    }
+
+    fn for_module(module: &Module, options: &Options) -> Result<Self, Error> {
+        let (processor, level, features) = (options.arch.clone(), options.level, options.features.clone());
+        let own =
+            amdgcn::Options { processor, level, features, contract: options.nvptx.contract, ..options.amdgcn.clone() };
+        Self::new(own, module).map_err(Error::usage)
+    }
+
+    fn generate(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<Output> {
+        let form = match options.emit {
+            Emit::Loadable => Form::CodeObject,
+            Emit::Object => Form::Relocatable,
+            Emit::Assembly | Emit::LlvmIr => Form::Assembly,
+        };
+        let amdgcn::Output { bytes, kernels } = amdgcn::generate(module, self, form, driver)?;
+        let kernel = |own: &amdgcn::Kernel| Kernel {
+            name: amdgcn::name_of(module, own.symbol),
+            param_bytes: own.arguments.bytes.into(),
+            frame_bytes: own.stack_bytes.into(),
+        };
+        Ok(Output { code: bytes, kernels: kernels.iter().map(kernel).collect(), ..Output::default() })
+    }
+}
