@@ -1,7 +1,8 @@
 //! `cargo xtask check-tools`: what warpsmith writes, judged by the programs that must read it.
 //!
 //! LLVM's `opt` reads our IR, and ptxas assembles our PTX for every processor. No one ptxas knows them all, so each
-//! processor goes to the first that does. LLVM also judges the [AMD simulator](amd_simulator).
+//! processor goes to the first that does. LLVM also judges the [AMD simulator](amd_simulator) and our
+//! [output for AMD](amd_output).
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,12 +10,12 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use warpsmith::Options;
-use warpsmith_fuzz::Case;
+use warpsmith_fuzz::{Case, Target};
 use warpsmith_nvptx_isa::Processor;
 
 use crate::amd_simulator::{self, Llvm};
 use crate::examples::EXAMPLES;
-use crate::tools;
+use crate::{amd_output, tools};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -65,10 +66,26 @@ impl Arguments {
             tally.record(format_args!("the simulator on {processor}"), llvm.check_simulator().map(report));
             tally.record(format_args!("the tests' encodings for {processor}"), llvm.check_encodings());
         }
+        self.check_amd_output(scratch.path(), &mut tally);
         self.assemble_all(scratch.path(), &mut tally)?;
         ensure!(tally.failures == 0, "{} of {} checks fail", tally.failures, tally.checks);
         println!("all {} checks pass", tally.checks);
         Ok(())
+    }
+
+    fn check_amd_output(&self, scratch: &Path, tally: &mut Tally) {
+        let (mut seeds, mut instructions) = (0.., 0);
+        for processor in warpsmith_amdgcn::PROCESSORS.iter().map(|processor| processor.name) {
+            let table = amd_output::check_table(processor).map(|count| instructions += count);
+            tally.record(format_args!("the instruction table for {processor}"), table);
+            // The simulator knows these two.
+            let count = if amd_simulator::PROCESSORS.contains(&processor) { 5 * self.random } else { 0 };
+            for seed in seeds.by_ref().take(count) {
+                let case = warpsmith_fuzz::generate(Target::Amdgcn(processor), seed);
+                tally.record(format_args!("seed {seed} on {processor}"), amd_output::check_kernel(&case, scratch));
+            }
+        }
+        println!("llvm-mc was given {instructions} sample instructions, and {} kernels", seeds.start);
     }
 
     fn assemble_all(&self, scratch: &Path, tally: &mut Tally) -> Result<()> {
@@ -99,7 +116,10 @@ impl Arguments {
             let cases = seeds.by_ref().filter_map(|seed| Some((seed, random_kernel(seed, processor)?)));
             for (seed, case) in cases.take(self.random) {
                 let ptx = warpsmith_fuzz::warpsmith(&case).map_err(anyhow::Error::msg);
-                tally.record(format_args!("seed {seed} on {arch}"), check(ptx));
+                tally.record(
+                    format_args!("seed {seed} on {arch}"),
+                    check(ptx.and_then(|ptx| Ok(String::from_utf8(ptx)?))),
+                );
             }
         }
         println!("ptxas was given code for {} processors", Processor::all().count());
@@ -110,7 +130,7 @@ impl Arguments {
 /// A seed's kernel moved to `processor`, unless it was made for a later one or has 32-bit generic pointers, which no
 /// ptxas takes.
 fn random_kernel(seed: u64, processor: Processor) -> Option<Case> {
-    let mut case = warpsmith_fuzz::generate(seed);
+    let mut case = warpsmith_fuzz::generate(Target::Nvptx, seed);
     let own: Processor = case.settings.arch.parse().ok()?;
     case.settings.arch = processor.to_string();
     (own.sm() <= processor.sm() && case.ir.contains("nvptx64")).then_some(case)

@@ -7,12 +7,15 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use warpsmith_fuzz::{Case, Compiler};
+use warpsmith_fuzz::{Case, Compiler, Target};
 
 use crate::tools;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// An AMD processor [default: each seed picks one of NVIDIA's]
+    #[arg(long)]
+    arch: Option<String>,
     /// The first seed
     #[arg(long, value_name = "N", default_value_t = 0)]
     first: u64,
@@ -26,7 +29,7 @@ pub struct Arguments {
     #[arg(long, value_name = "SEED")]
     print: Option<u64>,
     /// Test this llc instead of warpsmith, as a check on the generator and the interpreter
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", conflicts_with = "arch")]
     llc: Option<PathBuf>,
     /// Run in the build that is running now, and make no optimized one
     #[arg(long)]
@@ -35,8 +38,9 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
+        let target = self.arch.as_deref().map_or(Target::Nvptx, Target::of);
         if let Some(seed) = self.print {
-            print!("{}", warpsmith_fuzz::generate(seed));
+            print!("{}", warpsmith_fuzz::generate(target, seed));
             return Ok(());
         }
         if !self.no_build {
@@ -51,9 +55,9 @@ impl Arguments {
         };
         let (start, mut tried, mut failures) = (Instant::now(), 0, 0);
         // What llc refuses says nothing about the generator.
-        let is_taken = |&seed: &u64| self.llc.is_none() || compiler(&warpsmith_fuzz::generate(seed)).is_ok();
+        let is_taken = |&seed: &u64| self.llc.is_none() || compiler(&warpsmith_fuzz::generate(target, seed)).is_ok();
         let seeds = (self.first..self.first.saturating_add(self.count)).filter(is_taken).inspect(|_| tried += 1);
-        for finding in warpsmith_fuzz::run(seeds, &compiler) {
+        for finding in warpsmith_fuzz::run(target, seeds, &compiler) {
             failures += 1;
             println!("seed {}: {}", finding.seed, finding.failure);
             match &self.out {
@@ -68,9 +72,9 @@ impl Arguments {
     }
 }
 
-fn compile_with(llc: &Path, case: &Case) -> Result<String> {
+fn compile_with(llc: &Path, case: &Case) -> Result<Vec<u8>> {
     let mut command = Command::new(llc);
     command.args([format!("-O{}", case.settings.level), format!("-mcpu={}", case.settings.arch)]);
     command.args(["-mattr=+ptx90", "-fp-contract=off"]).args(case.ir.contains("p3:32").then_some("-nvptx-short-ptr"));
-    tools::pipe(&mut command, case.ir.as_bytes())
+    tools::pipe(&mut command, case.ir.as_bytes()).map(String::into_bytes)
 }

@@ -1,5 +1,6 @@
 //! The project's benchmarks, and the checks that need outside tools or a long time.
 
+mod amd_output;
 mod amd_simulator;
 mod bench;
 mod check_tools;

@@ -26,6 +26,7 @@ pub mod constants;
 pub mod encode;
 pub mod forms;
 pub mod print;
+pub mod samples;
 mod table;
 
 pub use self::table::Opcode;

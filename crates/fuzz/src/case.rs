@@ -7,6 +7,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::{fmt, fs, io};
 
+use warpsmith::{OptLevel, Options};
 use warpsmith_ir::{DataLayout, Module, Pointee};
 use warpsmith_llvm::ReadOptions;
 use warpsmith_sim::launch::{Arg, Buffer, Element, Launch};
@@ -36,6 +37,8 @@ pub struct Settings {
     pub blocks: u32,
     pub threads: u32,
     pub data: u64,
+    /// Flags of `llc` that force rare paths of the compiler.
+    pub flags: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -46,8 +49,10 @@ pub struct Case {
 
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Settings { arch, level, blocks, threads, data } = &self.settings;
-        write!(f, "; arch={arch} level={level} blocks={blocks} threads={threads} data={data}\n{}", self.ir)
+        let Settings { arch, level, blocks, threads, data, flags } = &self.settings;
+        write!(f, "; arch={arch} level={level} blocks={blocks} threads={threads} data={data}")?;
+        flags.iter().try_for_each(|flag| write!(f, " {flag}"))?;
+        write!(f, "\n{}", self.ir)
     }
 }
 
@@ -73,12 +78,20 @@ impl FromStr for Case {
             blocks: number("blocks", MAX_BLOCKS.into())? as u32,
             threads: number("threads", MAX_THREADS.into())? as u32,
             data: number("data", u64::MAX)?,
+            flags: header.split_whitespace().filter(|field| field.starts_with('-')).map(str::to_owned).collect(),
         };
         Ok(Case { settings, ir: ir.into() })
     }
 }
 
 impl Case {
+    /// How to compile it, with the checker on after every pass.
+    pub fn options(&self) -> Result<Options, warpsmith::Error> {
+        let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][self.settings.level.min(3) as usize];
+        let options = Options::new().arch(&self.settings.arch).level(level).flag("-verify-each")?;
+        self.settings.flags.iter().try_fold(options, |options, flag| options.flag(flag))
+    }
+
     pub(crate) fn module(&self) -> Result<Module, String> {
         let options = ReadOptions { keep_names: true, layout: &|_, own| Ok(DataLayout::parse(own)?) };
         warpsmith_llvm::read(self.ir.as_bytes(), &options).map_err(|error| {

@@ -2,25 +2,23 @@
 
 use std::fmt;
 
-use warpsmith::{OptLevel, Options};
+use warpsmith_sim::amdgcn::CodeObject;
 use warpsmith_sim::interpreter;
 use warpsmith_sim::ptx::Program;
 use warpsmith_sim::runtime::Limits;
 
-use crate::Case;
+use crate::{Case, Target};
 
 /// Many times what the longest kernel needs, and still quick to reach when a loop is miscompiled.
 const LIMITS: Limits = Limits { steps: 20_000_000 };
 
-/// Turns a case into PTX, or says why not.
-pub type Compiler = dyn Fn(&Case) -> Result<String, String>;
+/// Turns a case into what a driver loads, or says why not.
+pub type Compiler = dyn Fn(&Case) -> Result<Vec<u8>, String>;
 
 /// The [`Compiler`] under test, with the checker on after every pass.
-pub fn warpsmith(case: &Case) -> Result<String, String> {
-    let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][case.settings.level.min(3) as usize];
-    let options = Options::new().arch(&case.settings.arch).level(level).flag("-verify-each");
-    let output = options.and_then(|options| warpsmith::compile(case.ir.as_bytes(), &options));
-    Ok(String::from_utf8_lossy(&output.map_err(|error| error.to_string())?.code).into_owned())
+pub fn warpsmith(case: &Case) -> Result<Vec<u8>, String> {
+    let output = case.options().and_then(|options| warpsmith::compile(case.ir.as_bytes(), &options));
+    Ok(output.map_err(|error| error.to_string())?.code)
 }
 
 /// The first thing that went wrong.
@@ -29,7 +27,7 @@ pub enum Stage {
     /// The case is not valid, which is the fault of the generator, the reader or the interpreter.
     Interpret,
     Compile,
-    /// The simulator does not take the PTX.
+    /// The simulator does not take the code.
     Parse,
     Simulate,
     Compare,
@@ -46,9 +44,9 @@ impl fmt::Display for Failure {
         let what = match self.stage {
             Stage::Interpret => "the case is not valid",
             Stage::Compile => "the compiler fails",
-            Stage::Parse => "the PTX is not valid",
-            Stage::Simulate => "the PTX faults",
-            Stage::Compare => "the PTX is wrong",
+            Stage::Parse => "the code is not valid",
+            Stage::Simulate => "the code faults",
+            Stage::Compare => "the code is wrong",
         };
         write!(f, "{what}: {}", self.message)
     }
@@ -64,8 +62,13 @@ pub fn judge(case: &Case, compiler: &Compiler) -> Result<(), Failure> {
     let module = case.module().map_err(at(Stage::Interpret))?;
     let launch = case.launch(&module).map_err(at(Stage::Interpret))?;
     let expected = interpreter::run(&module, &case.settings.arch, &launch, LIMITS).map_err(at(Stage::Interpret))?;
-    let ptx = compiler(case).map_err(at(Stage::Compile))?;
-    let program = Program::parse(&ptx).map_err(at(Stage::Parse))?;
-    let outcome = program.run(&launch, LIMITS).map_err(at(Stage::Simulate))?;
+    let code = compiler(case).map_err(at(Stage::Compile))?;
+    let outcome = match Target::of(&case.settings.arch) {
+        Target::Nvptx => {
+            Program::parse(&String::from_utf8_lossy(&code)).map_err(at(Stage::Parse))?.run(&launch, LIMITS)
+        }
+        Target::Amdgcn(_) => CodeObject::load(&code).map_err(at(Stage::Parse))?.run(&launch, LIMITS),
+    };
+    let outcome = outcome.map_err(at(Stage::Simulate))?;
     launch.compare(&outcome, &expected).map_err(at(Stage::Compare))
 }

@@ -1,7 +1,7 @@
 //! Tests the compiler on random kernels.
 //!
 //! A seed gives a [`Case`]: a kernel that is free of undefined behaviour and has exactly one right answer, with a
-//! processor, a level and a launch. The IR interpreter works out that answer, and the compiled PTX must give it in the
+//! processor, a level and a launch. The IR interpreter works out that answer, and the compiled code must give it in the
 //! simulator. A case that fails is shrunk, in ways that keep its answer unique, until little but the cause is left.
 
 mod case;
@@ -14,6 +14,21 @@ mod shrink;
 pub use crate::case::{Case, Settings};
 pub use crate::judge::{Compiler, Failure, Stage, judge, warpsmith};
 
+/// What to make kernels for.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Target<'a> {
+    /// Each seed picks one of NVIDIA's processors.
+    Nvptx,
+    /// This one of AMD's.
+    Amdgcn(&'a str),
+}
+
+impl<'a> Target<'a> {
+    pub fn of(arch: &'a str) -> Self {
+        if arch.starts_with("gfx") { Self::Amdgcn(arch) } else { Self::Nvptx }
+    }
+}
+
 /// A seed that fails.
 #[derive(Clone, Debug)]
 pub struct Finding {
@@ -24,16 +39,16 @@ pub struct Finding {
 }
 
 /// The case of a seed, which is the same on every machine.
-pub fn generate(seed: u64) -> Case {
-    let (settings, listing) = generate::kernel(seed);
+pub fn generate(target: Target, seed: u64) -> Case {
+    let (settings, listing) = generate::kernel(target, seed);
     Case { settings, ir: listing.whole() }
 }
 
 /// Tries each seed in turn, as the iterator is advanced, and yields those that fail.
-pub fn run(seeds: impl Iterator<Item = u64>, compiler: &Compiler) -> impl Iterator<Item = Finding> {
+pub fn run(target: Target, seeds: impl Iterator<Item = u64>, compiler: &Compiler) -> impl Iterator<Item = Finding> {
     seeds.filter_map(move |seed| {
-        let failure = judge(&generate(seed), compiler).err()?;
-        let (settings, listing) = generate::kernel(seed);
+        let failure = judge(&generate(target, seed), compiler).err()?;
+        let (settings, listing) = generate::kernel(target, seed);
         let (case, failure) = shrink::shrink(settings, &listing, failure, compiler);
         Some(Finding { seed, case, failure })
     })

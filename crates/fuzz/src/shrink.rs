@@ -14,6 +14,7 @@ pub fn shrink(settings: Settings, listing: &Listing, failure: Failure, compiler:
         let failure = judge(&case, compiler).err().filter(|failure| failure.stage == best.1.stage);
         failure.map(|failure| best = (case, failure)).is_some()
     };
+    improve(&|case| case.settings.flags.clear());
     improve(&|case| case.settings.blocks = 1);
     _ = improve(&|case| case.settings.threads = 1)
         || improve(&|case| case.settings.threads = case.settings.threads.min(2));

@@ -3,13 +3,27 @@
 use std::fs;
 use std::path::Path;
 
-use warpsmith_fuzz::{Case, Stage, generate, judge, run, warpsmith};
+use warpsmith_fuzz::{Case, Stage, Target, generate, judge, run, warpsmith};
+
+fn assert_agreement(target: Target, seeds: std::ops::Range<u64>) {
+    if let Some(finding) = run(target, seeds, &warpsmith).next() {
+        panic!("seed {}: {}\n{}", finding.seed, finding.failure, finding.case);
+    }
+}
 
 #[test]
 fn random_kernels_agree() {
-    if let Some(finding) = run(0..300, &warpsmith).next() {
-        panic!("seed {}: {}\n{}", finding.seed, finding.failure, finding.case);
-    }
+    assert_agreement(Target::Nvptx, 0..300);
+}
+
+#[test]
+fn random_kernels_agree_on_rdna3() {
+    assert_agreement(Target::Amdgcn("gfx1100"), 0..60);
+}
+
+#[test]
+fn random_kernels_agree_on_cdna3() {
+    assert_agreement(Target::Amdgcn("gfx942"), 60..120);
 }
 
 #[test]
@@ -25,16 +39,16 @@ fn regressions_stay_fixed() {
 
 #[test]
 fn a_planted_fault_is_found_and_shrunk() {
-    let faulty = |case: &Case| warpsmith(case).map(|ptx| ptx.replace("popc.", "clz."));
-    let finding = run(0..300, &faulty).next().expect("some kernel counts bits");
+    let faulty = |case: &Case| warpsmith(case).map(|ptx| String::from_utf8_lossy(&ptx).replace("popc.", "clz.").into());
+    let finding = run(Target::Nvptx, 0..300, &faulty).next().expect("some kernel counts bits");
     assert_eq!(finding.failure.stage, Stage::Compare);
-    assert!(finding.case.ir.len() < generate(finding.seed).ir.len() / 2, "{}", finding.case);
+    assert!(finding.case.ir.len() < generate(Target::Nvptx, finding.seed).ir.len() / 2, "{}", finding.case);
     assert!(judge(&finding.case, &warpsmith).is_ok());
 }
 
 #[test]
 fn a_case_reads_back_from_its_files() {
-    let (case, directory) = (generate(1), tempfile::tempdir().unwrap());
+    let (case, directory) = (generate(Target::Amdgcn("gfx942"), 1), tempfile::tempdir().unwrap());
     case.write(directory.path()).unwrap();
     assert_eq!(fs::read_to_string(directory.path().join("kernel.ll")).unwrap().parse(), Ok(case));
     warpsmith_sim::launch::Launch::read(&directory.path().join("launch.toml")).unwrap();

@@ -8,6 +8,7 @@ mod files;
 mod info;
 mod llvm_tools;
 mod run;
+mod uniformity;
 
 use std::ffi::OsString;
 use std::io::Write;

@@ -14,7 +14,7 @@ pub(crate) const PRINTER: Printer =
     Printer { module: warpsmith_llvm::print_module, function: warpsmith_llvm::print_function };
 
 pub(crate) struct Session<'a> {
-    options: &'a Options,
+    pub options: &'a Options,
     pub module: Module,
     driver: Driver<'a>,
     /// What errors call each input, and the one that each symbol came from.

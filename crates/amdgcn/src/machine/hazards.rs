@@ -92,8 +92,10 @@ fn reads_fresh_transcendental(history: &History, reader: &Inst) -> bool {
         history.look_back((0, 0), |(vectors, transcendentals), inst| {
             let is_transcendental = inst.op.has(Traits::TRANSCENDENTAL);
             found |= is_transcendental && (is_jump_out(reader) || overlap(inst.results(), reader.operands()));
-            let next =
-                (vectors + u32::from(inst.op.unit() == Unit::Vector), transcendentals + u32::from(is_transcendental));
+            let next = (
+                vectors + u32::from(inst.op.unit() == Unit::Vector && !is_transcendental),
+                transcendentals + u32::from(is_transcendental),
+            );
             let has_waited =
                 inst.op == SWaitcntDepctr || matches!(inst.op.unit(), Unit::VectorMemory | Unit::SharedMemory);
             (!has_waited && next.0 < 6 && next.1 < 2).then_some(next)

@@ -19,7 +19,7 @@ impl Generator {
     pub fn private_atomic(&mut self) {
         let Some(place) = self.writable_place() else { return };
         let ty = match self.dice.below(12) {
-            0 if self.sm >= 90 => Type::I128,
+            0 if self.sm >= Some(90) => Type::I128,
             1 => self.dice.pick(&[Type::V2F16, Type::V2BF16]),
             2..5 => self.dice.pick(&FLOATS),
             _ => self.dice.pick(&COMMON_INTEGERS),
@@ -103,15 +103,29 @@ impl Generator {
         let neighbour = self.binary("urem", &beyond, &threads);
         let [own, other] =
             [thread, neighbour].map(|index| table.through(self.offset(&table.pointer, 16, &index, true)));
-        let barrier =
-            self.intrinsic_call("nvvm.barrier.cta.sync.aligned.all", &[], Type::VOID, &[&self.number(Type::I32, 0)]);
         for _ in 0..self.dice.within(1..=2) {
             let sent = self.exact_operand(ty);
             self.store_to(&own, &sent);
-            self.emit(&barrier);
+            self.barrier();
             let received = self.load_from(&other, ty);
-            self.emit(&barrier);
+            self.barrier();
             self.publish(received);
         }
+    }
+
+    fn barrier(&mut self) {
+        if self.sm.is_some() {
+            let call = self.intrinsic_call(
+                "nvvm.barrier.cta.sync.aligned.all",
+                &[],
+                Type::VOID,
+                &[&self.number(Type::I32, 0)],
+            );
+            return self.emit(call);
+        }
+        let call = self.intrinsic_call("amdgcn.s.barrier", &[], Type::VOID, &[]);
+        self.emit("fence syncscope(\"workgroup\") release");
+        self.emit(call);
+        self.emit("fence syncscope(\"workgroup\") acquire");
     }
 }

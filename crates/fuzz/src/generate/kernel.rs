@@ -5,6 +5,7 @@ use warpsmith_ir::{DataLayout, Type, Types};
 use super::places::{CONSTANT, GLOBAL, SHARED};
 use super::writer::join;
 use super::{Function, Generator, Index, Place, STATEMENTS, Value};
+use crate::Target;
 use crate::case::{ALIAS_OFFSET, INPUT_BYTES, INPUT_STRIDE, MAX_THREADS, OUTPUT_BYTES, SCRATCH_BYTES, Settings};
 use crate::dice::Dice;
 use crate::listing::{KERNEL, Listing};
@@ -24,24 +25,43 @@ const POINTERS: [(&str, &str); 5] = [
 /// Each thread's share of shared memory.
 const SHARED_BYTES: u32 = 64;
 
-pub fn kernel(seed: u64) -> (Settings, Listing) {
+const AMD_LAYOUT: &str = "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-i64:64-v16:16-v24:32-v32:32-\
+    v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1";
+
+/// Flags that force spilling and long branches, and one in how many kernels gets each.
+const AMD_STRESSES: [(u32, &str); 3] =
+    [(8, "-amdgpu-max-registers=48"), (3, "-amdgpu-max-registers=20"), (8, "-amdgpu-s-branch-bits=7")];
+
+pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
     let dice = Dice::new(seed);
     let (sm, (triple, pointers)) = (dice.pick(&PROCESSORS), dice.pick(&POINTERS));
-    let settings = Settings {
+    let mut settings = Settings {
         arch: format!("sm_{sm}"),
         level: dice.pick(&[0, 1, 2, 3, 3, 3]),
         blocks: dice.pick(&[1, 1, 2]),
         threads: dice.pick(&[3, 4, 4, 5, 6, 7, 8, 8, 12, MAX_THREADS]),
         data: seed,
+        flags: Vec::new(),
     };
-    let layout = format!("e-{pointers}-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64");
+    let (triple, layout) = match target {
+        Target::Nvptx => {
+            (format!("{triple}-nvidia-cuda"), format!("e-{pointers}-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"))
+        }
+        Target::Amdgcn(arch) => {
+            settings.arch = arch.into();
+            settings
+                .flags
+                .extend(AMD_STRESSES.iter().filter(|stress| dice.one_in(stress.0)).map(|stress| stress.1.into()));
+            ("amdgcn-amd-amdhsa".into(), AMD_LAYOUT.into())
+        }
+    };
     let odds = |&(odds, statement)| std::iter::repeat_n(statement, (odds * dice.pick(&[0, 1, 1, 4])) as usize);
     let mut generator = Generator {
         statements: STATEMENTS.iter().flat_map(odds).chain([STATEMENTS[0].1]).collect(),
         budget: dice.within(8..=40),
         dice,
         types: Types::new(DataLayout::parse(&layout).expect("the layout is well formed")),
-        sm,
+        sm: (target == Target::Nvptx).then_some(sm),
         palette: Vec::new(),
         depth: 0,
         listing: Listing::default(),
@@ -53,8 +73,7 @@ pub fn kernel(seed: u64) -> (Settings, Listing) {
         next_counter: 0,
         function: Function { is_uniform: true, ..Function::new(KERNEL, Type::VOID, 1, "%entry".into()) },
     };
-    generator
-        .module_line(KERNEL, format!("target datalayout = \"{layout}\"\ntarget triple = \"{triple}-nvidia-cuda\"\n"));
+    generator.module_line(KERNEL, format!("target datalayout = \"{layout}\"\ntarget triple = \"{triple}\"\n"));
     generator.choose_palette();
     generator.write_kernel(settings.threads);
     (settings, generator.listing)
@@ -76,14 +95,10 @@ impl Generator {
             });
         header.push("ptr %counters".into());
         let by_value = Vec::from_iter((0..self.dice.below(4)).filter_map(|_| self.kernel_param(&mut header)));
-        self.open_function(format!("define ptx_kernel void {KERNEL}({})", join(header)));
+        let convention = if self.sm.is_some() { "ptx_kernel" } else { "amdgpu_kernel" };
+        self.open_function(format!("define {convention} void {KERNEL}({})", join(header)));
 
-        let [thread, block_size, block] =
-            [("%thread", "tid"), ("%threads", "ntid"), ("%block", "ctaid")].map(|(name, register)| {
-                let call = self.intrinsic_call(&format!("nvvm.read.ptx.sreg.{register}.x"), &[], Type::I32, &[]);
-                self.owned_by(name, format_args!("{name} = {call}"));
-                self.value(Type::I32, name.into())
-            });
+        let [thread, block_size, block] = self.ids();
         let first = self.binary("mul", &block, &block_size);
         let id = self.binary("add", &first, &thread);
         let mut share = |pointer: &Value, stride, size, align, is_writable| {
@@ -105,6 +120,28 @@ impl Generator {
 
         self.statements(self.budget);
         self.close_function();
+    }
+
+    /// The thread's id, the size of its block and the block's id.
+    fn ids(&mut self) -> [Value; 3] {
+        let sources = match self.sm {
+            Some(_) => ["tid", "ntid", "ctaid"].map(|register| format!("nvvm.read.ptx.sreg.{register}.x")),
+            None => ["workitem.id.x", "dispatch.ptr", "workgroup.id.x"].map(|name| format!("amdgcn.{name}")),
+        };
+        [0, 1, 2].map(|index| {
+            let (name, source) = (["%thread", "%threads", "%block"][index], &sources[index]);
+            if source.ends_with("ptr") {
+                let call = self.intrinsic_call(source, &[], Type::pointer(CONSTANT), &[]);
+                self.owned_by(name, format_args!("%packet = {call}"));
+                self.owned_by(name, "%sizes = getelementptr i8, ptr addrspace(4) %packet, i64 4");
+                self.owned_by(name, "%size = load i16, ptr addrspace(4) %sizes");
+                self.owned_by(name, "%threads = zext i16 %size to i32");
+            } else {
+                let call = self.intrinsic_call(source, &[], Type::I32, &[]);
+                self.owned_by(name, format_args!("{name} = {call}"));
+            }
+            self.value(Type::I32, name.into())
+        })
     }
 
     /// Adds a parameter, and returns its place if it is a copy in memory.

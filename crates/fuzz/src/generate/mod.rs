@@ -101,7 +101,8 @@ const MAX_DEPTH: u32 = 3;
 struct Generator {
     dice: Dice,
     types: Types,
-    sm: u32,
+    /// `None` for AMD's processors.
+    sm: Option<u32>,
     /// The types that this kernel computes with.
     palette: Vec<Type>,
     /// Each statement, as many times as its odds.

@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use clap::Args;
+use warpsmith_amdgcn::{self as amdgcn, Amdgcn, Form};
 use warpsmith_nvptx::{self as nvptx, Nvptx};
 use warpsmith_passes::{Debugging, Driver, Pass};
 use warpsmith_sim::launch::{Arg, Launch, Outcome};
@@ -11,8 +12,9 @@ use warpsmith_sim::runtime::Limits;
 
 use super::compile::Source;
 use super::files;
-use super::run::{LaunchFile, interpret, simulate};
+use super::run::{LaunchFile, interpret, simulate, simulate_code_object};
 use crate::Error;
+use crate::backend::{Backend, with_backend};
 use crate::session::{Linking, PRINTER, Session};
 
 #[derive(Args)]
@@ -32,19 +34,105 @@ impl Arguments {
             options.nvptx.contract.get_or_insert(false);
         }
         let mut session = Session::link(&program.inputs(), &options, Linking::ForTarget)?;
-        let passes = session.pipeline();
-        let stages = check(&mut session, &passes, launch, limits)?;
+        let stages = with_backend!(session.family()?, B => {
+            let passes = session.pipeline::<B>();
+            check(&mut session, &passes, launch, limits)?
+        });
         files::write(Path::new("-"), format!("the buffers are the same after each of {stages} stages\n").as_bytes())
     }
 }
 
+/// The stages to blame, if the code that comes of these switches is the first to be wrong.
+type Trial = (String, Debugging);
+
+/// How a target's machine code is taken apart by stage, and run.
+trait Checked: Backend {
+    fn processor(&self) -> String;
+
+    fn trials(base: &Debugging) -> Vec<Trial>;
+
+    fn simulate(
+        &self,
+        session: &Session,
+        driver: &mut Driver,
+        launch: &Launch,
+        limits: Limits,
+    ) -> Result<Outcome, Error>;
+}
+
+fn names<B: Backend>(required: bool) -> Vec<&'static str> {
+    B::machine_stages().filter(|stage| stage.1 == required).map(|stage| stage.0).collect()
+}
+
+impl Checked for Nvptx {
+    fn processor(&self) -> String {
+        self.processor.to_string()
+    }
+
+    /// PTX can be simulated once its phis are gone, so the stages up to there answer as one.
+    fn trials(base: &Debugging) -> Vec<Trial> {
+        let (required, until) =
+            (names::<Self>(true), |stage: &str| Debugging { stop_after: Some(stage.into()), ..base.clone() });
+        let first = (required.join(", "), until(required[required.len() - 1]));
+        [first].into_iter().chain(names::<Self>(false).into_iter().map(|stage| (stage.into(), until(stage)))).collect()
+    }
+
+    fn simulate(
+        &self,
+        session: &Session,
+        driver: &mut Driver,
+        launch: &Launch,
+        limits: Limits,
+    ) -> Result<Outcome, Error> {
+        let code = nvptx::generate(&session.module, self, driver).map_err(|cause| session.explain(&cause))?;
+        simulate("the emitted PTX", &code.text, launch, limits)
+    }
+}
+
+impl Checked for Amdgcn {
+    fn processor(&self) -> String {
+        self.subtarget.processor.name.into()
+    }
+
+    /// Only finished code can run, so the required stages answer as one, and the others are switched on in turn.
+    fn trials(base: &Debugging) -> Vec<Trial> {
+        let optional = names::<Self>(false);
+        let blamed = [names::<Self>(true).join(", ")].into_iter().chain(optional.iter().map(|&stage| stage.into()));
+        let trial = |(count, blamed)| {
+            let disabled =
+                base.disabled.iter().cloned().chain(optional.iter().skip(count).map(|&stage| stage.into())).collect();
+            (blamed, Debugging { disabled, verify_each: true, ..base.clone() })
+        };
+        blamed.enumerate().map(trial).collect()
+    }
+
+    fn simulate(
+        &self,
+        session: &Session,
+        driver: &mut Driver,
+        launch: &Launch,
+        limits: Limits,
+    ) -> Result<Outcome, Error> {
+        let code = amdgcn::generate(&session.module, self, Form::CodeObject, driver)
+            .map_err(|cause| session.explain(&cause))?;
+        simulate_code_object("the code object", &code.bytes, None, launch, limits)
+    }
+}
+
 /// Returns how many stages were compared.
-fn check(session: &mut Session, passes: &[&Pass<Nvptx>], mut launch: Launch, limits: Limits) -> Result<usize, Error> {
-    let target: Nvptx = session.target()?;
-    let (arch, kernel) = (target.processor.to_string(), session.module.find(&launch.kernel));
+fn check<B: Checked>(
+    session: &mut Session,
+    passes: &[&Pass<B>],
+    mut launch: Launch,
+    limits: Limits,
+) -> Result<usize, Error> {
+    let target: B = session.target()?;
+    let (arch, kernel) = (target.processor(), session.module.find(&launch.kernel));
     // The interpreter knows only the default answers to reflect.
-    let reflect =
-        passes.iter().position(|pass| pass.name == "nvvm-reflect").filter(|_| !target.options.reflect.is_empty());
+    let reflect = passes
+        .iter()
+        .position(|pass| pass.name == "nvvm-reflect")
+        .filter(|_| !session.options.nvptx.reflect.is_empty());
     let (settled, passes) = passes.split_at(reflect.map_or(0, |at| at + 1));
     session.run(&target, settled)?;
 
@@ -67,22 +155,11 @@ fn check(session: &mut Session, passes: &[&Pass<Nvptx>], mut launch: Launch, lim
             .and_then(|(outcome, poison)| poison.filter(|_| poison_in_input.is_none()).map_or(Ok(outcome), Err));
         judge(pass.name, &launch, outcome)?;
     }
-    // Machine code can be simulated once its phis are gone, so the stages up to there answer as one.
-    let mut machine_stages: Vec<&str> = nvptx::machine_stages().filter(|stage| stage.1).map(|stage| stage.0).collect();
-    let first = machine_stages.join(", ");
-    machine_stages.drain(..machine_stages.len() - 1);
-    machine_stages.extend(nvptx::machine_stages().filter(|stage| !stage.1).map(|stage| stage.0));
-    for (index, &stage) in machine_stages.iter().enumerate() {
-        let debugging = Debugging { stop_after: Some(stage.into()), ..session.debugging().clone() };
-        let code = nvptx::generate(&session.module, &target, &mut Driver::new(&debugging, PRINTER))
-            .map_err(|cause| session.explain(&cause))?;
-        judge(
-            if index == 0 { &first } else { stage },
-            &launch,
-            simulate("the emitted PTX", &code.text, &launch, limits),
-        )?;
+    let trials = B::trials(session.debugging());
+    for (blamed, debugging) in &trials {
+        judge(blamed, &launch, target.simulate(session, &mut Driver::new(debugging, PRINTER), &launch, limits))?;
     }
-    Ok(passes.len() + machine_stages.len())
+    Ok(passes.len() + trials.len())
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use warpsmith_ir::keywords;
 use warpsmith_passes::{Level, Pass};
 
-use super::{compile, files, info};
+use super::{compile, files, info, uniformity};
 use crate::backend::{self, Backend, with_backend};
 use crate::flags::{self, FLAGS, Kind};
 use crate::session::{Linking, Session, unknown_pass};
@@ -57,6 +57,7 @@ struct Invocation {
     output: Option<PathBuf>,
     no_output: bool,
     kernel_info: bool,
+    uniformity: bool,
     passes: Vec<String>,
 }
 
@@ -73,8 +74,18 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     if given("version") {
         return files::write(Path::new("-"), format!("warpsmith {tool} {}\n", env!("CARGO_PKG_VERSION")).as_bytes());
     }
-    let Invocation { options, mut inputs, only_needed, internalize, quiet, output, no_output, kernel_info, passes } =
-        Invocation::parse(tool, arguments)?;
+    let Invocation {
+        options,
+        mut inputs,
+        only_needed,
+        internalize,
+        quiet,
+        output,
+        no_output,
+        kernel_info,
+        uniformity,
+        passes,
+    } = Invocation::parse(tool, arguments)?;
     // LLVM's tools list their passes without looking at the input.
     let needs_none = inputs.is_empty() && options.list_passes;
     inputs.extend(inputs.is_empty().then(|| "-".into()));
@@ -93,6 +104,10 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     if kernel_info {
         result.log +=
             &info::table(&warpsmith_nvptx::kernel_info(&session.module).map_err(|cause| session.explain(&cause))?);
+    }
+    if uniformity {
+        session.target::<warpsmith_amdgcn::Amdgcn>()?;
+        result.log += &uniformity::report(&session.module);
     }
     let beside_input = tool == Tool::Llc && !files::is_standard(input) && !options.list_passes;
     let extension = if options.emit == Emit::Object { "o" } else { "s" };
@@ -197,6 +212,7 @@ impl Invocation {
                 // The input is always verified; what a pass leaves is verified on request.
                 "verify" => self.options.debugging.verify_each = true,
                 "kernel-info" => self.kernel_info = true,
+                "print<uniformity>" => self.uniformity = true,
                 _ if let Some(level) = default_level(name) => {
                     self.options.level = level;
                     self.passes.push(name.into());
