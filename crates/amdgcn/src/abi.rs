@@ -3,11 +3,13 @@
 //! Calls use the registers that LLVM's do: arguments and results from `v0`, the return address in `s[30:31]`, the stack
 //! pointer in `s32`. What does not fit in registers lies at the start of the callee's frame. The stack grows upward, and
 //! the stack pointer is the base of the running function's frame: a caller moves it only for the length of a call.
+//!
+//! A function whose callers are all known, and compiled after it, preserves nothing. They keep out of its way instead.
 
 use smallvec::SmallVec;
 use warpsmith_ir::*;
 
-use crate::machine::{Physical, Place};
+use crate::machine::{Clobbers, Physical, Place};
 use crate::processor::{Quirks, Subtarget};
 
 bitflags::bitflags! {
@@ -88,11 +90,16 @@ pub const STACK_ALIGN: u32 = 16;
 const REGISTER_WORDS: usize = 31;
 
 /// Whether a function must leave a register as it found it.
-pub fn is_preserved(register: Physical) -> bool {
+fn is_preserved(register: Physical) -> bool {
     match register.is_vector() {
         true => register.number() >= 40 && register.number() & 8 != 0,
         false => (STACK_POINTER..SCALAR_TEMPORARIES).contains(&register),
     }
+}
+
+/// What any function may change.
+pub fn unpreserved() -> Clobbers {
+    (0..Physical::accumulator(0).0).map(Physical).filter(|&register| !is_preserved(register)).collect()
 }
 
 /// Where word `index` of the arguments, or of the result, is passed. `frame` makes a place in the callee's frame.

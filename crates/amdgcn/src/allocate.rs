@@ -20,7 +20,6 @@ use warpsmith_ir::{EntitySet, Result, SecondaryMap, ensure};
 
 use self::bundles::Bundles;
 use self::colour::{Colouring, Palette};
-use self::occupancy::Registers;
 use crate::abi::{self, FRAME_POINTER, STACK_POINTER};
 use crate::machine::liveness::Liveness;
 use crate::machine::*;
@@ -83,26 +82,22 @@ fn assign(
     let (Frame { makes_calls, is_dynamic, .. }, budget) = (function.frame, function.budget);
     let stands_alone = function.is_kernel && !makes_calls;
     let mut colouring = Colouring::new(function, liveness, bundles, unspillable, round);
-    let physical = |file: File, number: u32| {
-        if file == File::Scalar { Physical(0).plus(number) } else { Physical::vector(number) }
-    };
-    let palette = |file: File, allowed: Registers| Palette {
-        file,
-        allowed,
-        preserved: Registers::of((0..256).filter(|&number| !stands_alone && abi::is_preserved(physical(file, number)))),
-    };
-    let saved = |file: File, used: Registers| -> Vec<Physical> {
-        used.numbers()
-            .map(|number| physical(file, number))
-            .filter(|&own| !function.is_kernel && abi::is_preserved(own))
-            .collect()
-    };
+    let (changed, all) = (function.changed_by_calls, Registers::below(256));
+    let owed =
+        |unpreserved: Registers| if function.preserves_registers { all - unpreserved } else { Registers::default() };
+    let unpreserved = if function.preserves_registers { abi::unpreserved() } else { Clobbers::default() };
+    let (owed_scalars, owed_vectors) = (owed(unpreserved.scalars), owed(unpreserved.vectors));
 
     let stack = Registers::of(
         [STACK_POINTER, FRAME_POINTER].map(Physical::number).into_iter().filter(|_| !stands_alone || is_dynamic),
     );
-    let scalars = colouring.colour(palette(File::Scalar, Registers::below(budget.scalars) - stack))?;
-    let saved_scalars = saved(File::Scalar, scalars | Registers::of(is_dynamic.then_some(FRAME_POINTER.number())));
+    let allowed = Registers::below(budget.scalars) - stack;
+    let scalars =
+        colouring.colour(Palette { file: File::Scalar, allowed, changed: changed.scalars, owed: owed_scalars })?;
+    let saved_scalars = ((scalars | changed.scalars) & owed_scalars) - stack;
+    let frame_pointer = (is_dynamic && !function.is_kernel).then_some(FRAME_POINTER);
+    let saved_scalars: Vec<Physical> =
+        saved_scalars.numbers().map(|number| Physical(0).plus(number)).chain(frame_pointer).collect();
     let (scalar_slots, vector_slots) =
         (colouring.number_slots(File::ScalarSlot), colouring.number_slots(File::VectorSlot));
 
@@ -110,14 +105,13 @@ fn assign(
     let temporaries =
         Registers::of((first_temporary..first_temporary + 2).filter(|_| !stands_alone || vector_slots > 0));
     let lane_count = (scalar_slots + saved_scalars.len() as u32).div_ceil(function.subtarget.lanes) as usize;
-    // The lanes must outlive calls, and the first register of a kernel starts with its threads' ids.
-    let for_lanes =
-        Registers::of((1..256).filter(|&number| stands_alone || abi::is_preserved(Physical::vector(number))))
-            - temporaries;
+    // The first registers start with a kernel's ids, or a function's arguments.
+    let for_lanes = all - Registers::below(if stands_alone { 1 } else { 32 }) - temporaries - changed.vectors;
     let within_budget: Vec<u32> = (for_lanes & Registers::below(budget.vectors)).numbers().collect();
     let kept_back = Registers::of(within_budget.into_iter().rev().take(lane_count));
+    let allowed = Registers::below(budget.vectors) - temporaries - kept_back;
     let vectors =
-        colouring.colour(palette(File::Vector, Registers::below(budget.vectors) - temporaries - kept_back))?;
+        colouring.colour(Palette { file: File::Vector, allowed, changed: changed.vectors, owed: owed_vectors })?;
     let lane_registers: Vec<Physical> =
         (for_lanes - vectors).numbers().take(lane_count).map(Physical::vector).collect();
     if lane_registers.len() < lane_count {
@@ -129,7 +123,7 @@ fn assign(
         scalar_slots,
         vector_slots,
         saved_scalars,
-        saved_vectors: saved(File::Vector, vectors),
+        saved_vectors: ((vectors | changed.vectors) & owed_vectors).numbers().map(Physical::vector).collect(),
         temporaries: Physical::vector(first_temporary),
     })
 }

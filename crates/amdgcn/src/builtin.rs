@@ -44,6 +44,8 @@ pub enum Builtin {
 
     /// A scalar instruction with at most a constant operand, and perhaps a result.
     Control(Opcode),
+    /// `llvm.read_register`, which names the register in metadata.
+    NamedRegister,
     SendMessage,
     SetRegister,
     /// Nothing moves past it, and it is no instruction.
@@ -85,6 +87,9 @@ impl Builtin {
 
     /// Some names end in what looks like a type, so the longest match wins.
     pub fn named(name: &str) -> Option<Self> {
+        if name.starts_with("llvm.read_register.") {
+            return Some(Self::NamedRegister);
+        }
         let mut stem = name.strip_prefix(Self::PREFIX)?;
         loop {
             if let Some(found) = Self::of_stem(stem) {
@@ -242,7 +247,7 @@ impl Builtin {
             Control(SBarrier | SWaitcnt | SDcacheInv | SDcacheInvVol | SDcacheWb) | SendMessage | Fence => {
                 Effects::all()
             }
-            Control(_) | SetRegister | Hint => Effects::OBSERVABLE | Effects::CONVERGENT,
+            Control(_) | NamedRegister | SetRegister | Hint => Effects::OBSERVABLE | Effects::CONVERGENT,
             Buffer { stores: false, .. } => Effects::READS | Effects::MAY_TRAP,
             Image(op, _) if !op.has(Traits::STORES) => Effects::READS | Effects::MAY_TRAP,
             Buffer { .. } | Image(..) => Effects::WRITES | Effects::MAY_TRAP,
@@ -255,7 +260,7 @@ impl Builtin {
             Input(input) if input.intersects(Inputs::ITEMS) => Variation::PerThread,
             Alu(VMbcntLoU32B32 | VMbcntHiU32B32) | Matrix(_) | InverseBallot | WriteLane => Variation::PerThread,
             PermuteLanes(_) | MoveLanes { .. } | Crossbar(_) => Variation::PerThread,
-            Ballot | Comparison | FirstLane | ReadLane | Control(_) => Variation::Never,
+            Ballot | Comparison | FirstLane | ReadLane | Control(_) | NamedRegister => Variation::Never,
             _ => Variation::WithOperands,
         }
     }

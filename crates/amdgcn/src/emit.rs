@@ -169,7 +169,6 @@ impl Object {
 pub struct Emitter<'a> {
     module: &'a Module,
     target: &'a Amdgcn,
-    program: &'a Program,
     object: Object,
     /// The text so far, if that is the form.
     assembly: Option<String>,
@@ -177,7 +176,7 @@ pub struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(module: &'a Module, target: &'a Amdgcn, program: &'a Program, form: Form) -> Self {
+    pub fn new(module: &'a Module, target: &'a Amdgcn, form: Form) -> Self {
         let object = Object {
             sections: Default::default(),
             symbols: Vec::new(),
@@ -185,7 +184,7 @@ impl<'a> Emitter<'a> {
             note: Vec::new(),
         };
         let assembly = (form == Form::Assembly).then(|| assembly::header(target));
-        Self { module, target, program, object, assembly, usages: SecondaryMap::new() }
+        Self { module, target, object, assembly, usages: SecondaryMap::new() }
     }
 
     pub fn function(&mut self, function: &MachineFunction) {
@@ -193,14 +192,14 @@ impl<'a> Emitter<'a> {
         self.usages[function.symbol] = Usage::of(function, takes_long_branches);
     }
 
-    pub fn finish(mut self, form: Form) -> Result<Output> {
+    pub fn finish(mut self, program: &Program, form: Form) -> Result<Output> {
         let module = self.module;
         ensure!(
             module.assembly.trim().is_empty(),
             "assembly at the level of the module is not supported on AMD's processors"
         );
         self.pad_text();
-        let kernels = resources::kernels(module, self.target.subtarget, self.program, &self.usages)?;
+        let kernels = resources::kernels(module, self.target, program, &self.usages)?;
         kernels.iter().for_each(|kernel| self.describe(kernel));
         for (symbol, data) in &module.symbols {
             let is_ours = data.is_definition() && data.linkage != Linkage::AvailableExternally && !data.is_reserved();
@@ -209,7 +208,7 @@ impl<'a> Emitter<'a> {
             }
         }
         self.aliases()?;
-        let metadata = metadata::of(module, self.target, self.program, &kernels);
+        let metadata = metadata::of(module, self.target, program, &kernels);
         metadata.pack(&mut self.object.note);
         let bytes = match self.assembly {
             Some(text) => assembly::finish(text, &self.object, &metadata)?.into_bytes(),

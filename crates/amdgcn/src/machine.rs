@@ -17,6 +17,7 @@ mod inst;
 pub mod layout;
 pub mod liveness;
 pub mod merge;
+mod registers;
 pub mod schedule;
 pub mod shrink;
 pub mod verify;
@@ -28,6 +29,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::{PrimaryMap, Symbol, ids};
 
 pub use self::inst::*;
+pub use self::registers::{Clobbers, Registers};
 use crate::isa::print::print;
 use crate::processor::Subtarget;
 
@@ -175,6 +177,10 @@ pub struct MachineFunction {
     pub symbol: Symbol,
     pub subtarget: Subtarget,
     pub is_kernel: bool,
+    /// Whether it must give back the registers that the calling convention preserves.
+    pub preserves_registers: bool,
+    /// All that its calls may change.
+    pub changed_by_calls: Clobbers,
     pub is_allocated: bool,
     pub blocks: PrimaryMap<Label, MachineBlock>,
     pub files: PrimaryMap<Reg, File>,
@@ -198,6 +204,12 @@ impl MachineFunction {
             Word::Physical(register) => register.is_vector(),
             _ => false,
         }
+    }
+
+    /// All that a call of it may change, once it is allocated.
+    pub fn clobbers(&self) -> Clobbers {
+        self.insts().flat_map(Inst::results).filter_map(|word| word.physical()).collect::<Clobbers>()
+            | self.changed_by_calls
     }
 
     /// For each block, those whose exits lead to it.

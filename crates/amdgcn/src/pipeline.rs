@@ -8,7 +8,7 @@ use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, l
 use crate::emit::{Emitter, Form, Output};
 use crate::machine::{self, MachineFunction};
 use crate::passes::*;
-use crate::program::{Program, compiled};
+use crate::program::{Program, compiled_body};
 use crate::{Amdgcn, allocate, builtin, select};
 
 /// What this target adds at the start of the optimizer.
@@ -23,6 +23,7 @@ pub const PIPELINE: &[Pass<Amdgcn>] = &[
     Pass::module("amdgpu-lower-aliases", symbols::bypass_aliases),
     Pass::module("amdgpu-lower-kernel-calls", kernel_calls::run),
     Pass::module("amdgpu-lower-ctor-dtor", symbols::call_structors),
+    Pass::module("amdgpu-align-lds", symbols::align_shared).optimizing(),
     Pass::module("expand-variadics", variadics::run),
     Pass::module("link-support", |module, target| support::link(module, target)),
     Pass::module("amdgpu-lower-byval", by_value::run),
@@ -116,15 +117,16 @@ impl Unit for Selected<'_> {
 pub fn generate(module: &Module, target: &Amdgcn, form: Form, driver: &mut Driver) -> Result<Output> {
     let (version, system) = (target.code_object_version, module.triple.split('-').nth(2).unwrap_or(""));
     ensure!(target.processor_is_known, "no function names a processor; give one with --arch or -mcpu");
-    ensure!(matches!(version, 5 | 6), "code object version {version} is not supported; 5 and 6 are");
+    ensure!(matches!(version, 4..=6), "code object version {version} is not supported; 4, 5 and 6 are");
     ensure!(matches!(system, "amdhsa" | "" | "unknown"), "`{}` is not supported: only HSA's ABI is", module.triple);
-    let program = driver.timed("survey", || Program::of(module, target.subtarget))?;
-    let (mut emitter, mut dumps) = (Emitter::new(module, target, &program, form), String::new());
+    let mut program = driver.timed("survey", || Program::of(module, target.subtarget))?;
+    let (mut emitter, mut dumps) = (Emitter::new(module, target, form), String::new());
     let stops = machine_stages().any(|stage| driver.stops_after(stage.0));
-    for source in compiled(module) {
+    for source in program.order.clone().into_iter().filter_map(|symbol| compiled_body(module, symbol)) {
         let mut unit = Selected { module, source, machine: None };
         run_machine_stages(&mut unit, target, &program, driver).map_err(|error| error.within(source.symbol))?;
         let machine = unit.machine.as_ref().expect("selection cannot be switched off");
+        program.clobbers[source.symbol] = program.sealed.contains(source.symbol).then(|| machine.clobbers());
         if stops {
             dumps += &format!("{}:\n{}", unit.name(), machine.dump());
         } else {
@@ -134,7 +136,7 @@ pub fn generate(module: &Module, target: &Amdgcn, form: Form, driver: &mut Drive
     if stops {
         Ok(Output { bytes: dumps.into(), kernels: Vec::new() })
     } else {
-        driver.timed("write", || emitter.finish(form))
+        driver.timed("write", || emitter.finish(&program, form))
     }
 }
 

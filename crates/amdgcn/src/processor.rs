@@ -4,6 +4,8 @@ use std::fmt;
 
 use warpsmith_ir::{Result, bail, ensure, error};
 
+use crate::isa::Opcode;
+
 /// A family of encodings. Each is a column of the instruction table.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Generation {
@@ -21,8 +23,8 @@ bitflags::bitflags! {
         const UNIFIED_FILE = 1;
         /// The target id has `xnack` and `sramecc` settings.
         const REPLAYS = 1 << 1;
-        /// Matrix results take one more wait state than on CDNA3.
-        const SLOW_MATRIX_RESULTS = 1 << 2;
+        /// Matrix results take one more wait state than on CDNA3, and there is no `xf32` format.
+        const CDNA4 = 1 << 2;
         /// A wave32 kernel must be given at least 16 scalar registers at its start.
         const PADS_USER_REGISTERS = 1 << 3;
         /// The result of `v_mad_u64_u32` must not overlap its operands.
@@ -64,7 +66,7 @@ pub const PROCESSORS: &[Processor] = {
     use Generation::*;
     &[
         row("gfx942", 0x4C, Gfx9, (512, 8), 64, CDNA3),
-        row("gfx950", 0x4F, Gfx9, (512, 8), 160, CDNA3.union(Quirks::SLOW_MATRIX_RESULTS)),
+        row("gfx950", 0x4F, Gfx9, (512, 8), 160, CDNA3.union(Quirks::CDNA4)),
         row("gfx1100", 0x41, Gfx11, (1536, 24), 64, RDNA3.union(Quirks::PADS_USER_REGISTERS)),
         row("gfx1101", 0x46, Gfx11, (1536, 24), 64, RDNA3),
         row("gfx1102", 0x47, Gfx11, (1024, 16), 64, RDNA3.union(Quirks::PADS_USER_REGISTERS)),
@@ -146,6 +148,12 @@ impl Subtarget {
     #[inline]
     pub fn mask_words(self) -> usize {
         self.lanes as usize / 32
+    }
+
+    pub fn has_instruction(self, op: Opcode) -> bool {
+        let is_dropped =
+            matches!(op, Opcode::VMfmaF3232x32x4Xf32 | Opcode::VMfmaF3216x16x8Xf32) && self.has(Quirks::CDNA4);
+        op.exists_in(self.generation()) && !is_dropped
     }
 
     /// Whether a memory instruction may be run again after a page fault, so that it must not overwrite its address.

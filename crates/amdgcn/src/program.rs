@@ -8,6 +8,7 @@ use warpsmith_passes::symbols::address_taken;
 
 use crate::abi::Inputs;
 use crate::builtin::Builtin;
+use crate::machine::Clobbers;
 use crate::processor::Subtarget;
 use crate::space;
 
@@ -41,6 +42,14 @@ pub struct Program {
     pub any_callee: Symbol,
     pub callees: SecondaryMap<Symbol, Vec<Symbol>>,
     pub needs: SecondaryMap<Symbol, Needs>,
+    /// The functions that get code and all that they call, each after its callees where there is no recursion.
+    pub order: Vec<Symbol>,
+    /// The functions that come before all their callers in that order.
+    pub sealed: EntitySet<Symbol>,
+    /// What each of those changes, once it is compiled.
+    pub clobbers: SecondaryMap<Symbol, Option<Clobbers>>,
+    /// The functions with a call that closes a cycle.
+    pub recursive: EntitySet<Symbol>,
     /// By kernel and variable. Variables that other functions name have one address, under [`Self::any_callee`].
     shared_addresses: FxHashMap<(Symbol, Symbol), u32>,
     /// For each kernel, the shared memory that comes before the dynamic part.
@@ -49,7 +58,11 @@ pub struct Program {
 
 /// The bodies that get code.
 pub fn compiled(module: &Module) -> impl Iterator<Item = &Function> {
-    module.functions().filter(|body| module.symbols[body.symbol].linkage != Linkage::AvailableExternally)
+    module.symbols.keys().filter_map(|symbol| compiled_body(module, symbol))
+}
+
+pub fn compiled_body(module: &Module, symbol: Symbol) -> Option<&Function> {
+    module.bodies[symbol].as_deref().filter(|_| module.symbols[symbol].linkage != Linkage::AvailableExternally)
 }
 
 /// The bytes of a shared variable; none if the launch gives its size.
@@ -68,6 +81,10 @@ impl Program {
             any_callee: module.symbols.next_key(),
             callees: SecondaryMap::new(),
             needs: SecondaryMap::new(),
+            order: Vec::new(),
+            sealed: EntitySet::new(),
+            clobbers: SecondaryMap::new(),
+            recursive: EntitySet::new(),
             shared_addresses: FxHashMap::default(),
             shared_bytes: SecondaryMap::new(),
         };
@@ -75,11 +92,14 @@ impl Program {
             Needs { inputs: Inputs::all(), hidden_arguments: u32::MAX, calls_unknown: true, ..Needs::default() };
         module.symbols.keys().for_each(|symbol| this.needs[symbol] = unknown);
         let shared: Vec<_> = compiled(module).map(|body| (body.symbol, this.survey(module, body))).collect();
-        if this.callees.values().flatten().any(|&callee| callee == this.any_callee) {
+        if this.callees.values().any(|callees| !callees.is_empty()) {
             let taken = address_taken(module);
             let is_callable = |&symbol: &Symbol| module.symbols[symbol].prototype().is_some_and(|own| !own.is_kernel());
             this.callees[this.any_callee] = taken.iter().filter(is_callable).collect();
+            let is_sealed = |&symbol: &Symbol| module.symbols[symbol].linkage.is_local() && !taken.contains(symbol);
+            this.sealed.extend(compiled(module).map(|body| body.symbol).filter(is_sealed));
         }
+        this.sort(module);
         let mut needs = std::mem::take(&mut this.needs);
         this.spread(&mut needs, Needs::join);
         this.needs = needs;
@@ -124,6 +144,29 @@ impl Program {
         needs.inputs.set(Inputs::GROUP_X, is_kernel || needs.inputs.contains(Inputs::GROUP_X));
         self.needs[function.symbol] = needs;
         shared
+    }
+
+    fn sort(&mut self, module: &Module) {
+        let (mut entered, mut finished) = (EntitySet::new(), EntitySet::new());
+        for root in compiled(module).map(|body| body.symbol) {
+            let mut path = Vec::from_iter(entered.insert(root).then(|| (root, self.callees[root].iter())));
+            while let Some((caller, callees)) = path.last_mut() {
+                let caller = *caller;
+                match callees.next() {
+                    Some(&callee) if entered.insert(callee) => path.push((callee, self.callees[callee].iter())),
+                    Some(&callee) if finished.contains(callee) => {}
+                    Some(&callee) => {
+                        self.recursive.insert(caller);
+                        self.sealed.remove(callee);
+                    }
+                    None => {
+                        finished.insert(caller);
+                        self.order.push(caller);
+                        path.pop();
+                    }
+                }
+            }
+        }
     }
 
     /// Joins each function's fact into those of all that can reach it.
@@ -184,10 +227,7 @@ impl Program {
         start: u32,
         subtarget: Subtarget,
     ) -> Result<u32> {
-        // Wide accesses need alignment, and nothing outside this module can see the padding.
-        let align = |variable: Symbol| {
-            alignment(module, variable).max(Align::covering(shared_size(module, variable).clamp(1, 16)))
-        };
+        let align = |variable: Symbol| alignment(module, variable);
         let (mut variables, mut end) = (variables.to_vec(), u64::from(start));
         variables.sort_by_key(|&variable| (std::cmp::Reverse(align(variable)), variable));
         for variable in variables.into_iter().filter(|&variable| shared_size(module, variable) > 0) {

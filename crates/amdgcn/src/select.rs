@@ -102,6 +102,8 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         symbol: function.symbol,
         subtarget,
         is_kernel: context.prototype.is_kernel(),
+        preserves_registers: !context.prototype.is_kernel() && !program.sealed.contains(function.symbol),
+        changed_by_calls: Clobbers::default(),
         is_allocated: false,
         blocks: PrimaryMap::new(),
         files: PrimaryMap::with_capacity(2 * function.value_count()),
@@ -217,7 +219,7 @@ impl Selector<'_> {
     fn require(&self, op: crate::isa::Opcode) -> Result<()> {
         let (generation, processor) = (self.subtarget.generation(), self.subtarget.processor.name);
         ensure!(
-            op.exists_in(generation),
+            self.subtarget.has_instruction(op),
             "this needs `{}`, which is not supported on {processor}",
             op.name(generation)
         );

@@ -65,10 +65,18 @@ pub struct Amdgcn {
     pub(crate) code_object_version: u8,
 }
 
+/// From LLVM 24 a triple can name the processor: `amdgpu9.42` is gfx942.
+fn processor_in(triple: &str) -> Option<String> {
+    let (major, rest) = triple.strip_prefix("amdgpu")?.split('-').next()?.split_once('.')?;
+    Some(format!("gfx{major}{rest}"))
+}
+
 impl Amdgcn {
     pub fn new(options: Options, module: &Module) -> Result<Self> {
         let prototypes = || module.symbols.values().filter_map(SymbolData::prototype).filter(|own| own.defined);
-        let named = options.processor.as_deref().or_else(|| prototypes().find_map(|own| own.string("target-cpu")));
+        let in_triple = processor_in(&module.triple);
+        let in_functions = || prototypes().find_map(|own| own.string("target-cpu"));
+        let named = options.processor.as_deref().or_else(in_functions).or(in_triple.as_deref());
         let mut subtarget = Subtarget::named(named.unwrap_or("gfx942"))?;
         let is_for_it = |own: &&Prototype| own.string("target-cpu").is_none_or(|cpu| cpu == subtarget.processor.name);
         if options.processor.is_none() && !prototypes().all(|own| is_for_it(&own)) {

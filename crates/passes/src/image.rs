@@ -125,7 +125,8 @@ fn evaluate(module: &Module, constant: Const) -> Result<Linked> {
             }
             (CastOp::AddrSpaceCast, Linked::Address(address, _)) => {
                 let own = module.symbols[address.symbol].address_space;
-                let generic = ty.address_space() != Some(own);
+                // Functions are generic, and a global pointer to one has the same bits.
+                let generic = ty.address_space() != Some(own) && own != GENERIC;
                 ensure!(
                     !generic || ty.address_space() == Some(GENERIC),
                     "the initializer casts an address to a space that it is not in"

@@ -68,8 +68,8 @@ pub const FLAGS: &[Flag] = &[
     switch("trap-unreachable", "Trap at each unreachable", |o, on| o.nvptx.trap_unreachable = on),
     switch("no-trap-after-noreturn", "But not after a call that does not return", |o, on| o.nvptx.trap_after_noreturn = !on),
 
-    value!("amdhsa-code-object-version", "5|6", "The version of an AMD code object",
-        |o, text| o.amdgcn.code_object_version = Some(choose(text, &[("5", 5), ("6", 6)])?)),
+    value!("amdhsa-code-object-version", "4|5|6", "The version of an AMD code object",
+        |o, text| o.amdgcn.code_object_version = Some(choose(text, &[("4", 4), ("5", 5), ("6", 6)])?)),
     switch("amdgpu-codegenprepare-widen-16-bit-ops", "Make uniform 16-bit operations 32-bit ones in the IR", |o, on| o.amdgcn.widen_uniform = on),
     switch("amdgpu-function-calls", "Allow calls (the default); false has the optimizer inline them all", |o, on| o.amdgcn.function_calls = on),
     value!("amdgpu-max-registers", "N", "Cap each register file, to force spilling", |o, text| o.amdgcn.most_registers = Some(number(text)?)),

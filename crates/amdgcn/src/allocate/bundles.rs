@@ -36,6 +36,7 @@ impl Seat {
 }
 
 /// An operand that could not be where its group needs it, and the register that it is copied to.
+#[derive(Clone, Copy)]
 struct Copied {
     label: Label,
     index: usize,
@@ -115,6 +116,9 @@ impl Bundles {
             }
         }
         for copied in &this.copies {
+            if copied.copy != function.files.next_key() {
+                continue;
+            }
             let source = function.blocks[copied.label].insts[copied.index].words()[copied.word];
             let file = if function.is_vector(source) { File::Vector } else { File::Scalar };
             unspillable.insert(function.files.push(file));
@@ -163,6 +167,21 @@ impl Bundles {
         for range in inst.group_ranges().filter(is_open) {
             let words = &inst.words()[range.clone()];
             let Some(first) = words[0].reg() else { continue };
+            // The constant bus carries a pair once, however often it is named, so it must stay one pair.
+            if let Some(same) = inst
+                .group_ranges()
+                .filter(is_open)
+                .take_while(|other| *other != range)
+                .find(|other| inst.words()[other.clone()] == *words)
+            {
+                let made = self.copies.iter().rev().take_while(|own| (own.label, own.index) == (label, index));
+                let again = made
+                    .filter(|own| same.contains(&own.word))
+                    .map(|own| Copied { word: own.word - same.start + range.start, ..*own });
+                let again: Vec<Copied> = again.collect();
+                self.copies.extend(again);
+                continue;
+            }
             let (seat, align) = (self.seat(first), alignment(function, function.files[first], words.len()));
             let is_in_place =
                 |(column, word): (usize, &Word)| word.reg().is_some_and(|reg| self.seat(reg) == seat.plus(column));
@@ -260,7 +279,9 @@ impl Bundles {
             let mut insts = Vec::with_capacity(block.insts.len() + in_block.len());
             for (index, mut inst) in block.insts.drain(..).enumerate() {
                 while let Some(&Copied { word, copy, .. }) = copies.next_if(|copied| copied.index == index) {
-                    insts.push(Inst::copy(copy.into(), std::mem::replace(&mut inst.words_mut()[word], copy.into())));
+                    let is_made = inst.words().contains(&copy.into());
+                    let source = std::mem::replace(&mut inst.words_mut()[word], copy.into());
+                    insts.extend((!is_made).then(|| Inst::copy(copy.into(), source)));
                 }
                 insts.push(inst);
             }

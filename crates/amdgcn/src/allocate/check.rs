@@ -6,7 +6,6 @@ use warpsmith_ir::{Result, SecondaryMap, ensure};
 
 use super::Assignment;
 use super::bundles::alignment;
-use crate::abi::is_preserved;
 use crate::isa::{Kind, Opcode};
 use crate::machine::liveness::reads_late;
 use crate::machine::*;
@@ -74,7 +73,7 @@ impl Checker<'_> {
             self.expect(&contents, inst.operands())?;
             if inst.op == Opcode::Call {
                 contents.retain(
-                    |&place, _| !matches!(place, Place::Register(own) | Place::Lane(own, _) if !is_preserved(own)),
+                    |&place, _| !matches!(place, Place::Register(own) | Place::Lane(own, _) if self.function.changed_by_calls.contains(own) || own == Physical::VCC),
                 );
             }
             contents.extend(self.followed(inst.results()).into_iter().map(|(reg, place)| (place, reg)));

@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 use warpsmith_ir::{EntitySet, SecondaryMap};
 
 use super::bundles::{Bundle, Bundles};
-use super::occupancy::{Occupancy, Registers};
+use super::occupancy::Occupancy;
 use crate::isa::{Kind, Opcode, Unit};
 use crate::machine::liveness::{Liveness, Span};
 use crate::machine::*;
@@ -19,8 +19,10 @@ use crate::machine::*;
 pub struct Palette {
     pub file: File,
     pub allowed: Registers,
-    /// Those that outlive a call.
-    pub preserved: Registers,
+    /// Those that do not outlive a call.
+    pub changed: Registers,
+    /// Those that the function must save if it uses them.
+    pub owed: Registers,
 }
 
 /// Where a bundle would save a move, or make an instruction shorter.
@@ -97,10 +99,9 @@ impl<'a> Colouring<'a> {
                 }
                 self.calls.extend((inst.op == Opcode::Call).then_some(point));
             }
-            (Opcode::VFmaF32, &[Word::Virtual(result), _, _, Word::Virtual(addend)])
-                if self.function.files[addend] == File::Vector =>
-            {
-                self.preference(result).beside = Some([result, addend]);
+            (Opcode::VFmaF32 | Opcode::VFmaF64, &[Word::Virtual(result), ..]) => {
+                let addend = inst.operand(2)[0].reg().filter(|&addend| self.function.files[addend] == File::Vector);
+                self.preference(result).beside = addend.map(|addend| [result, addend]);
             }
             (op, _) if op.unit() == Unit::Vector => {
                 for (kind, words) in op.result_kinds().iter().chain(op.operand_kinds()).zip(inst.groups()) {
@@ -201,14 +202,14 @@ impl<'a> Colouring<'a> {
         for &id in order {
             let (bundle, preference) = (self.bundle(id), self.preferences[id as usize]);
             let mut allowed = if headroom > 0 && self.is_spillable(bundle) { below_headroom } else { palette.allowed };
-            if preference.is_mask && !self.blocks_vcc(id) {
+            if preference.is_mask && !self.blocks_vcc(id) && !spans(bundle).any(|&span| self.crosses_call(span)) {
                 allowed |= vcc;
             }
             let mut fits = Registers::multiples_of(bundle.align);
             for (column, index) in bundle.columns.iter().zip(0..) {
                 let mut free = column.iter().fold(allowed, |free, &span| free - occupancy.taken(span));
                 if column.iter().any(|&span| self.crosses_call(span)) {
-                    free = free & palette.preserved;
+                    free = free - palette.changed;
                 }
                 fits = fits & free >> index;
             }
@@ -217,12 +218,11 @@ impl<'a> Colouring<'a> {
                 (firsts[other.bundle as usize]? + other.column).checked_sub(own.column)
             });
             let wishes = [preference.fixed, preference.is_mask.then_some(Physical::VCC.number()), beside];
-            let costs_nothing = if self.function.is_kernel { fits } else { fits - palette.preserved };
             let first = wishes
                 .into_iter()
                 .flatten()
                 .find(|&first| fits.contains(first))
-                .or(costs_nothing.lowest())
+                .or((fits - palette.owed).lowest())
                 .or(fits.lowest());
             for (column, number) in first.into_iter().flat_map(|first| bundle.columns.iter().zip(first..)) {
                 column.iter().for_each(|&span| occupancy.take(span, number));

@@ -96,6 +96,8 @@ pub(super) fn finish(mut text: String, object: &Object, metadata: &Node) -> Resu
         );
     }
     object.symbols.iter().filter(|symbol| symbol.place.is_none()).for_each(|symbol| declare(&mut text, symbol));
+    // An object has all the sections, even empty ones, and a linker lays it out by them.
+    text.push_str("\n\t.section .rodata,\"a\",@progbits\n\t.data\n\t.bss\n");
     text.push_str("\n\t.amdgpu_metadata\n---");
     metadata.write_yaml(&mut text, 0, false);
     text.push_str("\n...\n\t.end_amdgpu_metadata\n");

@@ -39,7 +39,6 @@ impl Emitter<'_> {
             ("user_sgpr_queue_ptr", has(Inputs::QUEUE), PROPERTIES, 2),
             ("user_sgpr_kernarg_segment_ptr", has(Inputs::ARGUMENTS), PROPERTIES, 3),
             ("user_sgpr_dispatch_id", has(Inputs::DISPATCH_ID), PROPERTIES, 4),
-            ("uses_dynamic_stack", is_dynamic.into(), PROPERTIES, 11),
             ("enable_private_segment", (is_dynamic || kernel.stack_bytes > 0).into(), RESOURCES_2, 0),
             ("system_sgpr_workgroup_id_x", has(Inputs::GROUP_X), RESOURCES_2, 7),
             ("system_sgpr_workgroup_id_y", has(Inputs::GROUP_Y), RESOURCES_2, 8),
@@ -50,6 +49,9 @@ impl Emitter<'_> {
             ("dx10_clamp", 1, RESOURCES_1, 21),
             ("ieee_mode", 1, RESOURCES_1, 23),
         ];
+        if self.target.code_object_version > 4 {
+            fields.push(("uses_dynamic_stack", is_dynamic.into(), PROPERTIES, 11));
+        }
         if subtarget.is_rdna() {
             fields.extend([
                 ("wavefront_size32", (subtarget.lanes == 32).into(), PROPERTIES, 10),

@@ -46,6 +46,17 @@ const HIDDEN_ARGUMENTS: [(u32, u32, &str, &str); 20] = [
     (200, 8, "queue_ptr", "amdgpu-no-queue-ptr"),
 ];
 
+/// The same for version 4.
+const OLD_HIDDEN_ARGUMENTS: [(u32, u32, &str, &str); 7] = [
+    (0, 8, "global_offset_x", ""),
+    (8, 8, "global_offset_y", ""),
+    (16, 8, "global_offset_z", ""),
+    (24, 8, "hostcall_buffer", "amdgpu-no-hostcall-ptr"),
+    (32, 8, "default_queue", "amdgpu-no-default-queue"),
+    (40, 8, "completion_action", "amdgpu-no-completion-action"),
+    (48, 8, "multigrid_sync_arg", "amdgpu-no-multigrid-sync-arg"),
+];
+
 fn text(text: impl Into<String>) -> Node {
     Node::Text(text.into())
 }
@@ -61,7 +72,7 @@ pub fn of(module: &Module, target: &Amdgcn, program: &Program, kernels: &[Kernel
             Node::List(kernels.iter().map(|own| Node::Map(kernel(module, target, program, own))).collect()),
         ),
         ("amdhsa.target", text(format!("amdgcn-amd-amdhsa--{}", target.subtarget))),
-        ("amdhsa.version", numbers([1, 2])),
+        ("amdhsa.version", numbers([1, if target.code_object_version == 4 { 1 } else { 2 }])),
     ]))
 }
 
@@ -72,7 +83,8 @@ fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) 
     let mut arguments: Vec<Node> =
         explicit.map(|(index, &own)| Node::Map(argument(module, kernel.symbol, index, own))).collect();
     let read = program.needs[kernel.symbol].hidden_arguments;
-    for (offset, size, kind, promise) in HIDDEN_ARGUMENTS.into_iter().filter(|_| read != 0) {
+    let hidden: &[_] = if target.code_object_version == 4 { &OLD_HIDDEN_ARGUMENTS } else { &HIDDEN_ARGUMENTS };
+    for &(offset, size, kind, promise) in hidden.iter().filter(|_| read != 0) {
         if promise.is_empty() || read >> (offset / 8) & 1 == 1 && prototype.string(promise).is_none() {
             let offset = Node::Number(kernel.arguments.hidden_offset() + offset);
             arguments.push(Node::Map(
@@ -99,7 +111,9 @@ fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) 
     let mut entries: Entries =
         counts.into_iter().filter_map(|(key, count)| Some((key, Node::Number(count?)))).collect();
     entries.extend([(".symbol", text(format!("{name}.kd"))), (".name", text(name)), (".args", Node::List(arguments))]);
-    entries.insert(".uses_dynamic_stack", Node::Flag(kernel.usage.has_dynamic_stack));
+    entries.extend(
+        (target.code_object_version > 4).then_some((".uses_dynamic_stack", Node::Flag(kernel.usage.has_dynamic_stack))),
+    );
     entries.extend(kernel.bounds.required_size.map(|sizes| (".reqd_workgroup_size", numbers(sizes))));
     entries.extend(prototype.string("device-init").map(|_| (".kind", text("init"))));
     entries.extend(prototype.string("device-fini").map(|_| (".kind", text("fini"))));

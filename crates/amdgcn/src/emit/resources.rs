@@ -2,11 +2,12 @@
 
 use warpsmith_ir::*;
 
+use crate::Amdgcn;
 use crate::abi::{Arguments, Inputs, SCALAR_TEMPORARIES};
 use crate::bounds::Bounds;
 use crate::machine::{MachineFunction, Physical};
-use crate::processor::{Quirks, Subtarget};
-use crate::program::{Program, compiled};
+use crate::processor::Quirks;
+use crate::program::{Program, compiled, compiled_body};
 
 /// The stack that is assumed for a function of another module.
 const UNKNOWN_STACK: u32 = 16 * 1024;
@@ -79,11 +80,11 @@ pub struct Kernel {
 
 pub fn kernels(
     module: &Module,
-    subtarget: Subtarget,
+    target: &Amdgcn,
     program: &Program,
     own: &SecondaryMap<Symbol, Usage>,
 ) -> Result<Vec<Kernel>> {
-    let mut usages = own.clone();
+    let (subtarget, mut usages) = (target.subtarget, own.clone());
     let depths = stack_depths(module, program, &mut usages);
     program.spread(&mut usages, Usage::with_callee);
     let kernel = |symbol: Symbol| {
@@ -109,6 +110,8 @@ pub fn kernels(
             "its stack of {} bytes is past the hardware's limit of {MOST_STACK}",
             depths[symbol]
         );
+        // Before version 5 a kernel cannot ask the runtime for more.
+        let reserve = if usage.has_dynamic_stack && target.code_object_version == 4 { UNKNOWN_STACK } else { 0 };
         let reads_hidden = needs.hidden_arguments != 0;
         Ok(Kernel {
             symbol,
@@ -119,7 +122,7 @@ pub fn kernels(
                 arguments.bytes.next_multiple_of(4)
             },
             arguments,
-            stack_bytes: depths[symbol],
+            stack_bytes: depths[symbol] + reserve,
             shared_bytes: program.shared_bytes[symbol],
             vector_registers,
             scalar_registers: usage.scalars + if subtarget.has(Quirks::UNIFIED_FILE) { 6 } else { 2 },
@@ -132,35 +135,27 @@ pub fn kernels(
     symbols.map(|symbol| kernel(symbol).map_err(|error: Error| error.within(symbol))).collect()
 }
 
-/// The deepest that each function's stack goes without recursion. Marks the functions that recurse.
+/// The deepest that each function's stack goes, as far as can be known. Marks the functions for which that is not all.
 fn stack_depths(
     module: &Module,
     program: &Program,
     usages: &mut SecondaryMap<Symbol, Usage>,
 ) -> SecondaryMap<Symbol, u32> {
-    let (mut depths, mut entered, mut finished) =
-        (SecondaryMap::<Symbol, u32>::new(), EntitySet::new(), EntitySet::new());
-    for root in compiled(module).map(|body| body.symbol) {
-        let mut path = Vec::from_iter(entered.insert(root).then(|| (root, program.callees[root].iter())));
-        while let Some((caller, callees)) = path.last_mut() {
-            let caller = *caller;
-            match callees.next() {
-                Some(&callee) if entered.insert(callee) => path.push((callee, program.callees[callee].iter())),
-                Some(&callee) => usages[caller].has_dynamic_stack |= !finished.contains(callee),
-                None => {
-                    let is_unknown = program.needs[caller].calls_unknown && program.callees[caller].is_empty();
-                    let deepest = program.callees[caller]
-                        .iter()
-                        .map(|&callee| depths[callee])
-                        .fold(usages[caller].outgoing_bytes, u32::max);
-                    depths[caller] =
-                        if is_unknown { UNKNOWN_STACK } else { usages[caller].frame_bytes.saturating_add(deepest) };
-                    usages[caller].has_dynamic_stack |= is_unknown;
-                    finished.insert(caller);
-                    path.pop();
-                }
-            }
-        }
+    let mut depths = SecondaryMap::<Symbol, u32>::new();
+    for &caller in &program.order {
+        let (callees, is_indirect) = (&program.callees[caller], caller == program.any_callee);
+        let is_unknown = !is_indirect && compiled_body(module, caller).is_none();
+        let is_dynamic = is_unknown
+            || program.recursive.contains(caller)
+            || callees.iter().any(|&callee| usages[callee].has_dynamic_stack);
+        usages[caller].has_dynamic_stack |= is_dynamic;
+        let deepest = callees.iter().map(|&callee| depths[callee]).fold(usages[caller].outgoing_bytes, u32::max);
+        depths[caller] = match is_unknown {
+            true => UNKNOWN_STACK,
+            // A chain through every function whose address is taken is no bound then, and no estimate either.
+            false if is_indirect && is_dynamic => 0,
+            false => usages[caller].frame_bytes.saturating_add(deepest),
+        };
     }
     depths
 }

@@ -9,12 +9,14 @@ use crate::processor::Subtarget;
 
 /// Each instruction's text and words.
 pub fn sample_instructions(subtarget: Subtarget) -> Vec<(String, Vec<u32>)> {
-    let instances = Opcode::ALL.iter().flat_map(|&op| match op.encoding(subtarget.generation()).format {
-        Format::Absent | Format::Pseudo => Vec::new(),
-        _ if matches!(op.unit(), Unit::Scalar | Unit::Vector) => {
-            [false, true].map(|short| alu(op, subtarget, short)).into()
+    let instances = Opcode::ALL.iter().filter(|&&op| subtarget.has_instruction(op)).flat_map(|&op| {
+        match op.encoding(subtarget.generation()).format {
+            Format::Absent | Format::Pseudo => Vec::new(),
+            _ if matches!(op.unit(), Unit::Scalar | Unit::Vector) => {
+                [false, true].map(|short| alu(op, subtarget, short)).into()
+            }
+            format => memory(op, format, subtarget),
         }
-        format => memory(op, format, subtarget),
     });
     let spell = |inst: Inst| {
         let (mut text, mut words) = (String::new(), Vec::new());
@@ -53,7 +55,7 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
         match kind {
             Kind::Tuple | Kind::Tied if op.has(Traits::MATRIX) && index % 3 == 0 => vectors(2, matrix[0]),
             Kind::Tuple => vectors(first, matrix[1]),
-            Kind::Tied => vectors(2, 1),
+            Kind::Tied => vectors(2, op.result_kinds()[0].words(1)),
             Kind::Literal => vec![0x1234_5678.into()],
             Kind::Scalar if index > 1 => vec![3.into()],
             _ if (op, index) == (Opcode::VAccvgprRead, 1) || (op, index) == (Opcode::VAccvgprWrite, 0) => {

@@ -217,6 +217,7 @@ opcodes! {
     VFmaF32 "v_fma_f32" "f:fff" [Vop3 459, Vop3 531];
     VFmaF64 "v_fma_f64" "d:ddd" [Vop3 460, Vop3 532];
     VFmacF32 "v_fmac_f32" "f:fft" [Vop2 59, Vop2 43] COMMUTES;
+    VFmacF64 "v_fmac_f64" "d:ddt" [Vop2 4, Absent 0] COMMUTES;
     VFmaakF32 "v_fmaak_f32" "f:fvK" [Vop2 24, Vop2 45];
     VFmamkF32 "v_fmamk_f32" "f:fKv" [Vop2 23, Vop2 44];
     VMinF16 "v_min_f16" "h:hh" [Vop2 46, Vop2 58] COMMUTES;

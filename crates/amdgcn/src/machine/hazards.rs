@@ -155,7 +155,7 @@ fn passes(op: Opcode, inst: &Inst) -> (u32, bool) {
 
 fn after_matrix(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
     let (passes, is_on_core) = passes(first.op, first);
-    let slower = u32::from(is_on_core && subtarget.has(Quirks::SLOW_MATRIX_RESULTS));
+    let slower = u32::from(is_on_core && subtarget.has(Quirks::CDNA4));
     let until_written = passes + 2 + u32::from(is_on_core) + slower;
     if second.op.has(Traits::MATRIX) {
         return match second.operand(2) {

@@ -1,20 +1,53 @@
-//! Picks the shorter of two instructions that do the same, once registers are known.
+//! Picks the shorter of two ways to do the same, once registers are known.
 
 use super::*;
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
+use crate::isa::forms::immediate_of;
+use crate::isa::{Kind, Opcode};
 
 pub fn run(function: &mut MachineFunction) {
-    for inst in function.blocks.values_mut().flat_map(|block| &mut block.insts).filter(|inst| inst.mods.is_plain()) {
-        let is_vector = |word: Word| word.physical().is_some_and(Physical::is_vector);
-        match (inst.op, inst.words()) {
-            (VFmaF32, &[result, a, b, addend]) if result == addend && (is_vector(a) || is_vector(b)) => {
-                *inst = Inst::simple(VFmacF32, result, &if is_vector(b) { [a, b, addend] } else { [b, a, addend] });
+    let subtarget = function.subtarget;
+    for block in function.blocks.values_mut() {
+        block
+            .insts
+            .dedup_by(|second, first| joined_moves(first, second, subtarget).map(|joined| *first = joined).is_some());
+        for inst in block.insts.iter_mut().filter(|inst| inst.mods.is_plain()) {
+            match (inst.op, inst.words()) {
+                (VFmaF32, _) => accumulate_in_place(inst, VFmacF32),
+                (VFmaF64, _) if subtarget.has_instruction(VFmacF64) => accumulate_in_place(inst, VFmacF64),
+                (SMovB32, &[result, Word::Constant(bits)])
+                    if !is_inline(bits) && i16::try_from(bits as i32).is_ok() =>
+                {
+                    *inst = Inst::new(SMovkI32, Mods::imm(bits as i32), &[&[result]], &[]);
+                }
+                _ => {}
             }
-            (SMovB32, &[result, Word::Constant(bits)]) if !is_inline(bits) && i16::try_from(bits as i32).is_ok() => {
-                *inst = Inst::new(SMovkI32, Mods::imm(bits as i32), &[&[result]], &[]);
-            }
-            _ => {}
         }
     }
+}
+
+fn accumulate_in_place(inst: &mut Inst, op: Opcode) {
+    let is_vector = |words: &[Word]| words[0].physical().is_some_and(Physical::is_vector);
+    let [a, b, addend] = [0, 1, 2].map(|index| inst.operand(index));
+    if inst.results() == addend && (is_vector(a) || is_vector(b)) {
+        *inst = Inst::new(op, Mods::default(), &[addend], &if is_vector(b) { [a, b, addend] } else { [b, a, addend] });
+    }
+}
+
+/// Two moves that fill an aligned pair, as one.
+fn joined_moves(first: &Inst, second: &Inst, subtarget: Subtarget) -> Option<Inst> {
+    let op = match (first.op, second.op) {
+        (SMovB32, SMovB32) => SMovB64,
+        (VMovB32, VMovB32) if subtarget.has_instruction(VMovB64) => VMovB64,
+        _ => return None,
+    };
+    let (&[a, from_a], &[b, from_b]) = (first.words(), second.words()) else { return None };
+    let (to, from) = if a.physical() < b.physical() { ([a, b], [from_a, from_b]) } else { ([b, a], [from_b, from_a]) };
+    let is_pair = |words: [Word; 2]| {
+        words[0].physical().is_some_and(|low| low.0 % 2 == 0 && words == low.pair() && low != Physical::NULL)
+    };
+    let is_constant = immediate_of(Kind::Bits64, &from).is_some();
+    (from_b != a && is_pair(to) && (is_pair(from) || is_constant))
+        .then(|| Inst::new(op, Mods::default(), &[&to], &[&from]))
 }

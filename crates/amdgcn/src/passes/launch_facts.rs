@@ -43,7 +43,10 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
         let Some(Builtin::Input(input)) = Builtin::called_by(module, function, base) else { continue };
         // The dispatch packet has zeros after the sizes.
         let known_bytes = if input == Inputs::DISPATCH_PACKET { 8 } else { 6 };
-        if let Some(skipped) = SIZES.iter().find(|own| own.0 == input).and_then(|own| offset.checked_sub(own.1))
+        if let Some(skipped) = SIZES[..if target.code_object_version == 4 { 1 } else { 2 }]
+            .iter()
+            .find(|own| own.0 == input)
+            .and_then(|own| offset.checked_sub(own.1))
             && (0..=known_bytes - i64::from(ty.lane_bits() / 8)).contains(&skipped)
         {
             let constant = function.constant(ty, bits >> (8 * skipped));

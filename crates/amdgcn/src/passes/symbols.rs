@@ -1,9 +1,10 @@
-//! Aliases, constructors and destructors.
+//! Aliases, shared variables, constructors and destructors.
 
 use warpsmith_ir::*;
 use warpsmith_passes::symbols::{resolve_aliases, structors, substitute};
 
-use crate::Amdgcn;
+use crate::program::alignment;
+use crate::{Amdgcn, space};
 
 /// Sends the uses of an alias to its target. The runtime finds a kernel by its descriptor, so an alias of one is a copy.
 pub fn bypass_aliases(module: &mut Module, _: &Amdgcn) -> Result<()> {
@@ -18,6 +19,19 @@ pub fn bypass_aliases(module: &mut Module, _: &Amdgcn) -> Result<()> {
         }
     }
     substitute(module, &resolved)
+}
+
+/// Wide accesses to LDS need alignment, and nothing outside the module can see the padding.
+pub fn align_shared(module: &mut Module, _: &Amdgcn) -> Result<()> {
+    for symbol in module.symbols.keys() {
+        let data = &module.symbols[symbol];
+        if let Some(variable) = data.variable().filter(|_| data.address_space == space::SHARED && data.is_definition())
+        {
+            let useful = Align::covering(1 << module.types.size(variable.ty).clamp(1, 16).ilog2());
+            module.symbols[symbol].align = Some(alignment(module, symbol).max(useful));
+        }
+    }
+    Ok(())
 }
 
 /// Makes the kernels that the runtime launches, on one thread, when it loads and unloads a code object.

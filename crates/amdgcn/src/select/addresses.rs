@@ -125,7 +125,7 @@ impl Selector<'_> {
             && let Word::Constant(start @ 1..) = self.word(object)
             && self.is_vector(word)
             && (0..reach).contains(&(offset + i64::from(start)))
-            && (!keeps_base || self.is_non_negative(index))
+            && (!keeps_base || self.is_short_step(index, stride))
         {
             (word, offset) = (self.scaled_word(index, stride), offset + i64::from(start));
         } else if let Word::Constant(start) = word {
@@ -135,8 +135,11 @@ impl Selector<'_> {
         (self.int(IntOp::Add, word, excess as u32), offset)
     }
 
-    fn is_non_negative(&mut self, index: Value) -> bool {
-        self.width(index) <= 32 && self.known.is_non_negative(self.function, index)
+    /// Whether `index * stride` is far from wrapping round a 32-bit address.
+    fn is_short_step(&mut self, index: Value, stride: u32) -> bool {
+        let width = self.width(index);
+        let most = if width <= 64 { self.known.of(self.function, index).max } else { u64::MAX };
+        most.leading_zeros() > 64u32.saturating_sub(width) && most.saturating_mul(stride.into()) < 1 << 28
     }
 
     /// Whether a private pointer is a valid offset in its own right, as a register of a scratch instruction must be.
@@ -144,8 +147,8 @@ impl Selector<'_> {
         for _ in 0..8 {
             ptr = match self.function[ptr] {
                 Node { op: Op::Alloca { .. }, .. } => return true,
-                Node { op: Op::PtrAdd { args: [base, index], .. }, flags, .. } => {
-                    if !flags.contains(Flags::INBOUNDS) && !self.is_non_negative(index) {
+                Node { op: Op::PtrAdd { args: [base, index], stride }, flags, .. } => {
+                    if !flags.contains(Flags::INBOUNDS) && !self.is_short_step(index, stride) {
                         return false;
                     }
                     base

@@ -79,6 +79,23 @@ impl Selector<'_> {
         result
     }
 
+    fn named_register(&mut self, name: Value) -> Result<Words> {
+        let metadata = &self.module.metadata;
+        let Op::Metadata(node) = self.function[name].op else { bail!("its argument must be metadata") };
+        let registers: &[Physical] = match metadata.item(node, 0).and_then(|name| metadata.string(name)).unwrap_or("") {
+            "exec" => &[Physical::EXEC, Physical::EXEC_HIGH],
+            "exec_lo" => &[Physical::EXEC],
+            "exec_hi" => &[Physical::EXEC_HIGH],
+            "m0" => &[Physical::M0],
+            other => bail!("reading the register {other:?} is not supported"),
+        };
+        let is_absent = |this: &Self, register: Physical| register == Physical::EXEC_HIGH && this.subtarget.lanes == 32;
+        Ok(registers
+            .iter()
+            .map(|&own| if is_absent(self, own) { Word::ZERO } else { self.snapshot(own.into()) })
+            .collect())
+    }
+
     /// An instruction whose operands are the arguments, in order.
     fn directly(&mut self, op: Opcode, mods: Mods, args: &[Value]) -> Result<[Operand; 2]> {
         self.require(op)?;
@@ -174,6 +191,7 @@ impl Selector<'_> {
                 self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &operand));
                 self.control(SSendmsg, code)
             }
+            Builtin::NamedRegister => self.named_register(exactly::<1>(args)?[0])?,
             Builtin::Fence => self.control(Opaque, 0),
             Builtin::Hint => Words::new(),
             Builtin::Matrix(op) => self.matrix(value, op, args)?,

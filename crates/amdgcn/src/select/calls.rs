@@ -16,7 +16,7 @@ fn register_pair(first: Physical) -> [Place; 2] {
 impl Selector<'_> {
     pub(super) fn call(&mut self, value: Value, site: CallSite, operands: &[Value]) -> Result<Words> {
         let (callee, args) = (operands[0], &operands[1..]);
-        let needs = match self.function[callee].op {
+        let symbol = match self.function[callee].op {
             Op::Asm(asm) => return self.assembly(value, &self.module.asms[asm], args),
             Op::Symbol(symbol) => {
                 let (data, name) = (&self.module.symbols[symbol], || self.module.display(symbol));
@@ -29,14 +29,14 @@ impl Selector<'_> {
                     "{} is a kernel, and cannot be called",
                     name()
                 );
-                self.program.needs[symbol]
+                symbol
             }
-            _ => self.program.needs[self.program.any_callee],
+            _ => self.program.any_callee,
         };
         // A divergent callee has been made uniform by a loop over its values.
         let mut words = self.pair(callee).map(|half| self.as_scalar(half)).to_vec();
         let mut places = register_pair(abi::CALL_TARGET).to_vec();
-        for (input, first, count) in needs.inputs.places_in_function() {
+        for (input, first, count) in self.program.needs[symbol].inputs.places_in_function() {
             words.extend_from_slice(&self.passed_input(input)[..count as usize]);
             places.extend((0..count).map(|index| Place::Register(first.plus(index))));
         }
@@ -52,6 +52,11 @@ impl Selector<'_> {
         let frame = &mut self.machine.frame;
         (frame.makes_calls, frame.outgoing_bytes) =
             (true, frame.outgoing_bytes.max(abi::stack_bytes(count.max(data.len()))));
+        let passed = places.iter().copied().chain(register_pair(abi::RETURN_ADDRESS)).chain((0..count).map(place));
+        let passed: Clobbers =
+            passed.filter_map(|place| if let Place::Register(own) = place { Some(own) } else { None }).collect();
+        let changed = self.program.clobbers[symbol].unwrap_or_else(abi::unpreserved);
+        self.machine.changed_by_calls = self.machine.changed_by_calls | passed | changed;
         let mods = self.transfer(Transfer { results: (0..count).map(place).collect(), operands: places });
         self.insts.push(Inst::ungrouped(Opcode::Call, mods, &result, &words));
         // Few registers outlive a call, so what is cheap to compute again is not worth one.

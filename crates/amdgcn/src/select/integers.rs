@@ -227,8 +227,16 @@ impl Selector<'_> {
         let pair = self.pair(vector);
         let both = |words: Pair, half: u8| Operand { halves: [half; 2], ..words.into() };
         match (function[vector].op, pair[0]) {
-            _ if lane_bits == 32 && pair[0] == pair[1] && pair[0].reg().is_some() => {
-                both([pair[0], Word::Undefined], 0)
+            (Op::Concat(ref lanes), _)
+                if lane_bits == 32
+                    && let &[first, second] = function.list(lanes) =>
+            {
+                match [first, second].map(|lane| self.half_of_pair(lane)) {
+                    [(words, low), (same, high)] if words == same && words[0].reg().is_some() => {
+                        Operand { halves: [low, high], ..words.into() }
+                    }
+                    _ => pair.into(),
+                }
             }
             _ if lane_bits == 32 => pair.into(),
             (_, Word::Constant(bits)) if bits >> 16 == bits & 0xFFFF => both([Word::Constant(bits & 0xFFFF); 2], 0),
@@ -241,6 +249,19 @@ impl Selector<'_> {
                 }
             }
             _ => pair.into(),
+        }
+    }
+
+    /// The pair of words that a 32-bit value is in, and which half of it.
+    fn half_of_pair(&mut self, value: Value) -> (Pair, u8) {
+        match self.function[value].op {
+            Op::Slice { arg, offset }
+                if offset % 32 == 0
+                    && matches!(self.function[arg].op, Op::Load { .. } | Op::Binary { .. } | Op::Intrinsic { .. }) =>
+            {
+                (pair_of(&self.row(arg)[offset as usize / 64 * 2..]), (offset / 32 % 2) as u8)
+            }
+            _ => ([self.word(value), Word::Undefined], 0),
         }
     }
 

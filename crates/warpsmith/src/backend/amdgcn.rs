@@ -16,7 +16,7 @@ impl Backend for Amdgcn {
     }
 
     fn owns_triple(triple: &str) -> bool {
-        triple.split('-').next() == Some("amdgcn")
+        triple.starts_with("amdgcn") || triple.starts_with("amdgpu")
     }
 
     fn data_layout(_: &str, own: &str, _: &Options) -> ir::Result<DataLayout> {
