@@ -2,6 +2,7 @@
 //!
 //! Exit 0 is success, 1 a refused input and 2 wrong usage.
 
+mod amd_info;
 mod check;
 mod compile;
 mod files;

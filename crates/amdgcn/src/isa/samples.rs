@@ -85,7 +85,7 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
     let name = op.name(crate::processor::Generation::Gfx11);
     let bits = name.rsplit(|c: char| !c.is_ascii_digit()).next().and_then(|bits| bits.parse::<usize>().ok());
     let (words, stores) = (bits.unwrap_or(32).div_ceil(32), op.has(Traits::STORES));
-    let is_atomic = stores && !name.contains("store_") || name.contains("cmpstore");
+    let is_atomic = stores && !name.split('_').any(|part| part == "store");
     let data = vectors(20, if stores { words } else { 0 });
     let [result, none, scalars] =
         [vectors(10, if stores && !is_atomic { 0 } else { words }), Vec::new(), registers(Physical(8), 8)];

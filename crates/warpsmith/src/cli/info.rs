@@ -7,8 +7,9 @@ use serde_json::{Map, Value, json};
 use warpsmith_nvptx::{KernelInfo, Nvptx, kernel_info};
 
 use super::compile::Source;
-use super::files;
+use super::{amd_info, files};
 use crate::Error;
+use crate::backend::Family;
 use crate::session::{Linking, Session};
 
 #[derive(Args)]
@@ -24,6 +25,9 @@ impl Arguments {
     pub fn run(self) -> Result<(), Error> {
         let (options, program) = (self.source.options()?.with_precise_defaults(), self.source.read()?);
         let mut session = Session::link(&program.inputs(), &options, Linking::ForTarget)?;
+        if session.family()? == Family::Amdgcn {
+            return files::write(Path::new("-"), amd_info::report(&mut session, self.json)?.as_bytes());
+        }
         let target: Nvptx = session.target()?;
         session.run(&target, &session.pipeline())?;
         let kernels = kernel_info(&session.module).map_err(|cause| session.explain(&cause))?;

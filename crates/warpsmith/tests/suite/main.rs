@@ -1,6 +1,7 @@
 //! The compiler as its users meet it. Nothing here needs LLVM or a GPU.
 #![cfg(feature = "cli")]
 
+mod amdgcn;
 mod command_line;
 mod library;
 mod linking;

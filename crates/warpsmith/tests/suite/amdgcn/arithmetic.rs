@@ -1,0 +1,99 @@
+//! What is built from the hardware's approximations: division, roots, exponentials and wide conversions.
+
+use super::*;
+
+const FLUSH: &str = r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#;
+
+#[test]
+fn integer_division_is_exact() {
+    let mut words = noise(1000);
+    words.extend([1, 2, 3, 0xFFFF, 0x1_0000, 0xFF_FFFF, 0x100_0001, u32::MAX - 1, u32::MAX]);
+    for dividend in [u64::MAX, 1 << 63, 0x1_0000_0000, 0xFFFF_FFFF, 0xF_FFFF] {
+        for shift in [0, 17, 32] {
+            let body = format!(
+                "%wide = zext i32 %x to i64
+                 %up = shl i64 %wide, {shift}
+                 %y = or i64 %up, 1
+                 %q = udiv i64 {dividend}, %y
+                 %m = urem i64 {dividend}, %y
+                 %both = xor i64 %q, %m
+                 %high = lshr i64 %both, 32
+                 %sum = add i64 %both, %high
+                 %r = trunc i64 %sum to i32"
+            );
+            assert_maps(&mapping("", "", &body), &words, |_, x| {
+                let divisor = u64::from(x) << shift | 1;
+                let both = (dividend / divisor) ^ (dividend % divisor);
+                both.wrapping_add(both >> 32) as u32
+            });
+        }
+    }
+}
+
+/// Floats of every exponent, and the special ones.
+fn floats() -> Vec<u32> {
+    let ordinary =
+        (0..1000u32).map(|index| index.wrapping_mul(2_654_435_761) >> 9 | index % 255 << 23 | index / 900 << 31);
+    ordinary.chain([0, 1 << 31, 1, 0x7F80_0000, 0xFF80_0000, 0x7FC0_0000, 0x3F80_0000]).collect()
+}
+
+/// `operation` takes `%f` and gives `%g`.
+#[track_caller]
+fn assert_within(ulps: u32, attributes: &str, operation: &str, expected: impl Fn(f64) -> f64) {
+    let body = format!("%f = bitcast i32 %x to float\n{operation}\n%r = bitcast float %g to i32");
+    let (ir, words) = (mapping("!0 = !{float 2.5}", attributes, &body), floats());
+    let flushed =
+        |number: f32| if attributes == FLUSH && number.is_subnormal() { 0f32.copysign(number) } else { number };
+    for results in PROCESSORS.iter().flat_map(|arch| results_on(arch, &ir, &words)) {
+        for (x, got) in words.iter().zip(results).map(|(&x, got)| (f32::from_bits(x), f32::from_bits(got))) {
+            let wanted = flushed(expected(flushed(x).into()) as f32);
+            let is_near = flushed(got).to_bits().abs_diff(wanted.to_bits()) <= ulps || got.is_nan() && wanted.is_nan();
+            assert!(is_near, "`{operation}` of {x:e} is {got:e}, not {wanted:e}");
+        }
+    }
+}
+
+#[test]
+fn float_division_is_as_exact_as_asked() {
+    for attributes in ["", FLUSH] {
+        assert_within(0, attributes, "%g = fdiv float 7.0, %f", |x| 7.0 / x);
+        assert_within(0, attributes, "%g = fdiv float %f, 7.0", |x| x / 7.0);
+        assert_within(2, attributes, "%g = fdiv float 7.0, %f, !fpmath !0", |x| 7.0 / x);
+        assert_within(1, attributes, "%g = fdiv float -1.0, %f, !fpmath !0", |x| -1.0 / x);
+    }
+}
+
+#[test]
+fn square_roots_are_as_exact_as_asked() {
+    for attributes in ["", FLUSH] {
+        assert_within(0, attributes, "%g = call float @llvm.sqrt.f32(float %f)", f64::sqrt);
+        assert_within(1, attributes, "%g = call float @llvm.sqrt.f32(float %f), !fpmath !0", f64::sqrt);
+    }
+}
+
+#[test]
+fn exponentials_and_logarithms_are_within_two_ulp() {
+    let functions: [(&str, fn(f64) -> f64); 6] = [
+        ("exp", f64::exp),
+        ("exp2", f64::exp2),
+        ("exp10", |x| 10f64.powf(x)),
+        ("log", f64::ln),
+        ("log2", f64::log2),
+        ("log10", f64::log10),
+    ];
+    for (name, function) in functions {
+        assert_within(2, "", &format!("%g = call float @llvm.{name}.f32(float %f)"), function);
+    }
+}
+
+#[test]
+fn a_wide_integer_rounds_once() {
+    let body = "%wide = sext i32 %x to i64
+        %big = mul i64 %wide, 4294967297
+        %f = sitofp i64 %big to float
+        %r = bitcast float %f to i32";
+    let words: Vec<u32> = noise(200).into_iter().flat_map(|word| [word, word.wrapping_neg()]).collect();
+    assert_maps(&mapping("", "", body), &words, |_, x| {
+        (i64::from(x as i32).wrapping_mul(4_294_967_297) as f32).to_bits()
+    });
+}

@@ -1,0 +1,98 @@
+//! AMD's own passes, each seen to fire.
+
+use super::*;
+
+/// Each pass, a kernel's body, and what its code has only with the pass.
+const CASES: [(&str, &str, &str); 7] = [
+    ("amdgpu-combine", "%y = shl i32 %x, 3\n%r = add i32 %y, %t", "v_lshl_add_u32"),
+    (
+        "amdgpu-merge-accesses",
+        "%p = inttoptr i32 %x to ptr addrspace(3)
+         %q = getelementptr i32, ptr addrspace(3) %p, i32 9
+         %a = load i32, ptr addrspace(3) %p
+         %b = load i32, ptr addrspace(3) %q
+         %r = add i32 %a, %b",
+        "ds_load_2addr_b32",
+    ),
+    (
+        "machine-scheduler",
+        "%y = mul i32 %x, %x
+         %far = getelementptr i32, ptr addrspace(1) %own, i32 100
+         %z = load i32, ptr addrspace(1) %far
+         %r = xor i32 %y, %z",
+        "vmcnt(1)",
+    ),
+    (
+        "amdgpu-shrink",
+        "%f = bitcast i32 %x to float
+         %u = uitofp i32 %t to float
+         %g = call float @llvm.fma.f32(float %u, float %u, float %f)
+         %r = bitcast float %g to i32",
+        "v_fmac_f32",
+    ),
+    (
+        "amdgpu-align-lds",
+        "%next = getelementptr i32, ptr addrspace(3) @shared, i32 1
+         store i32 %x, ptr addrspace(3) @shared
+         store i32 %t, ptr addrspace(3) %next
+         %r = add i32 %x, 1",
+        "ds_store_b64",
+    ),
+    (
+        "amdgpu-contract",
+        "%f = bitcast i32 %x to float
+         %p = fmul contract float %f, %f
+         %g = fadd contract float %p, 2.0
+         %r = bitcast float %g to i32",
+        "v_fma_f32",
+    ),
+    (
+        "branch-folder",
+        "%c = icmp eq i32 %t, 0
+         br i1 %c, label %then, label %done
+         then:
+         store volatile i32 1, ptr addrspace(1) %data
+         br label %done
+         done:
+         %r = add i32 %x, 1",
+        "!s_xor_b32 exec_lo",
+    ),
+];
+
+#[test]
+fn each_pass_fires() {
+    let folder = Folder::new();
+    for (pass, body, sign) in CASES {
+        let ir = mapping("@shared = internal addrspace(3) global [4 x i32] undef, align 4", "", body);
+        let code = |flags: &str| {
+            folder.pipe(WARPSMITH.as_ref(), &format!("llc -O3 -mcpu=gfx1100 -verify-each {flags}"), &ir).quiet()
+        };
+        let shows = |code: &str| sign.strip_prefix('!').map_or(code.contains(sign), |removed| !code.contains(removed));
+        let (with, without) = (code(""), code(&format!("-disable-pass={pass}")));
+        assert!(shows(&with) && !shows(&without), "{pass} and `{sign}`:\n{with}\n{without}");
+    }
+}
+
+#[test]
+fn codegenprepare_widens_what_is_uniform_and_speeds_loose_division() {
+    let body = "%u = load i16, ptr addrspace(1) %data
+        %uniform = add i16 %u, %u
+        %d = trunc i32 %x to i16
+        %divergent = sub i16 %d, %uniform
+        %f = sitofp i16 %divergent to float
+        %loose = fdiv float %f, 3.0, !fpmath !0
+        %kept = fdiv float 1.0, %loose, !fpmath !0
+        %r = bitcast float %kept to i32";
+    let ir = mapping("!0 = !{float 2.5}", r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#, body);
+    let command = "opt -mcpu=gfx942 -passes=amdgpu-codegenprepare -amdgpu-codegenprepare-widen-16-bit-ops";
+    let printed = Folder::new().pipe(WARPSMITH.as_ref(), command, &ir).quiet();
+    assert_has(printed, &["add nuw nsw i32", "sub i16", "@llvm.amdgcn.fdiv.fast(float %f", "fdiv float 1.0"]);
+}
+
+#[test]
+fn every_pass_is_in_the_manual() {
+    let manual = std::fs::read_to_string(in_project("docs/amdgcn.md")).unwrap();
+    let passes = Folder::new().run("llc -O3 -mcpu=gfx942 -print-pipeline-passes").quiet();
+    let missing = Vec::from_iter(passes.trim().split(',').filter(|pass| !manual.contains(&format!("`{pass}`"))));
+    assert!(missing.is_empty(), "the manual does not name {missing:?}");
+}
