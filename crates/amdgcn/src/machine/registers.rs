@@ -74,7 +74,7 @@ impl Sub for Registers {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        self & Self(other.0.map(|half| !half))
+        Self([0, 1].map(|half| self.0[half] & !other.0[half]))
     }
 }
 

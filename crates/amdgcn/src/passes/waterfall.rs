@@ -56,11 +56,12 @@ fn make_uniform(module: &Module, function: &mut Function, call: Value, first_lan
     let mut b = Builder::before(function, &module.types, call);
     let results = b.repeat(&[], |b, _| {
         let (mut node, mut agrees) = (b.function.duplicate(call), b.constant(Type::I1, 1));
-        for index in indices
-            .filter(|&index| module.types.bits(b.ty(b.function.operands(call)[index])) % 32 == 0)
-            .collect::<Vec<_>>()
-        {
+        for index in indices {
+            // Selection refuses a descriptor of any other size.
             let operand = b.function.operands(call)[index];
+            if !module.types.bits(b.ty(operand)).is_multiple_of(32) {
+                continue;
+            }
             let words = (0..module.types.bits(b.ty(operand))).step_by(32).map(|offset| {
                 let word = b.slice(operand, offset, Type::I32);
                 let first = first_lane.call(b, module, &[word]);

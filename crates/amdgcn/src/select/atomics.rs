@@ -116,42 +116,22 @@ impl Selector<'_> {
         let (is_load, is_store) = (matches!(node.op, Op::Load { .. }), matches!(node.op, Op::Store { .. }));
         let streams =
             || self.module.metadata.attached(self.function.attachments(value), KnownKind::NonTemporal).is_some();
-        match node.op.access().map(|access| access.ordering) {
-            _ if !is_load && !is_store => {
-                if reach == Reach::System && !rdna {
-                    SC1
-                } else {
-                    0
-                }
+        let pick = |[on_cdna, load, store]: [u8; 3]| {
+            if !rdna {
+                on_cdna
+            } else if is_load {
+                load
+            } else {
+                store
             }
-            Some(Ordering::Monotonic | Ordering::Acquire | Ordering::Release | Ordering::SeqCst) => match rdna {
-                true => {
-                    if is_load && !self.shares_a_cache(reach) {
-                        GLC
-                    } else {
-                        0
-                    }
-                }
-                false => reach.bits(),
-            },
-            _ if node.flags.contains(Flags::VOLATILE) => {
-                if !rdna {
-                    SC0 | SC1
-                } else if is_load {
-                    GLC | DLC
-                } else {
-                    DLC
-                }
+        };
+        match node.op.access().map_or(Ordering::NotAtomic, |access| access.ordering) {
+            _ if !is_load && !is_store => pick([if reach == Reach::System { SC1 } else { 0 }, 0, 0]),
+            ordering if ordering > Ordering::Unordered => {
+                pick([reach.bits(), if self.shares_a_cache(reach) { 0 } else { GLC }, 0])
             }
-            _ if streams() => {
-                if !rdna {
-                    NT
-                } else if is_load {
-                    SLC | DLC
-                } else {
-                    GLC | SLC | DLC
-                }
-            }
+            _ if node.flags.contains(Flags::VOLATILE) => pick([SC0 | SC1, GLC | DLC, DLC]),
+            _ if streams() => pick([NT, SLC | DLC, GLC | SLC | DLC]),
             _ => 0,
         }
     }

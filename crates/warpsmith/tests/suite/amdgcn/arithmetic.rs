@@ -33,7 +33,7 @@ fn integer_division_is_exact() {
 /// Floats of every exponent, and the special ones.
 fn floats() -> Vec<u32> {
     let ordinary =
-        (0..1000u32).map(|index| index.wrapping_mul(2_654_435_761) >> 9 | index % 255 << 23 | index / 900 << 31);
+        (0..1000u32).map(|index| index.wrapping_mul(2_654_435_761) >> 9 | (index % 255) << 23 | (index / 900) << 31);
     ordinary.chain([0, 1 << 31, 1, 0x7F80_0000, 0xFF80_0000, 0x7FC0_0000, 0x3F80_0000]).collect()
 }
 
@@ -73,8 +73,8 @@ fn square_roots_are_as_exact_as_asked() {
 
 #[test]
 fn exponentials_and_logarithms_are_within_two_ulp() {
-    let functions: [(&str, fn(f64) -> f64); 6] = [
-        ("exp", f64::exp),
+    let functions = [
+        ("exp", f64::exp as fn(f64) -> f64),
         ("exp2", f64::exp2),
         ("exp10", |x| 10f64.powf(x)),
         ("log", f64::ln),
