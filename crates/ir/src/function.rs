@@ -3,6 +3,7 @@
 //! There are no use lists. To replace a value, a pass turns it into an alias of the new one, and the users catch up
 //! when it walks over them or in one sweep at the end.
 
+mod compact;
 mod constants;
 mod edges;
 mod order;
@@ -62,6 +63,8 @@ pub struct Function {
     words: Vec<u32>,
     interned: constants::Interner,
     has_aliases: bool,
+    /// How many instructions are in blocks.
+    placed: usize,
     attachments: SecondaryMap<Value, PackedOption<Attachments>>,
     ranges: FxHashMap<Value, Range>,
     names: SecondaryMap<Value, Name>,
@@ -84,6 +87,7 @@ impl Function {
             words: Vec::new(),
             interned: Default::default(),
             has_aliases: false,
+            placed: 0,
             attachments: SecondaryMap::new(),
             ranges: FxHashMap::default(),
             names: SecondaryMap::new(),
@@ -123,6 +127,10 @@ impl Function {
     /// One more than the highest value id, for sizing side tables.
     pub fn value_count(&self) -> usize {
         self.nodes.len()
+    }
+
+    pub fn instruction_count(&self) -> usize {
+        self.placed
     }
 
     /// Every value ever made, deleted instructions included, in the order of their ids.

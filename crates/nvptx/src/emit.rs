@@ -5,6 +5,7 @@
 
 mod body;
 mod instruction;
+mod lines;
 mod prototypes;
 mod text;
 mod variables;
@@ -12,6 +13,7 @@ mod variables;
 use warpsmith_ir::*;
 use warpsmith_nvptx_isa::{Needs, PtxVersion};
 
+use self::lines::Lines;
 use self::text::Text;
 use crate::Nvptx;
 use crate::annotations::Annotations;
@@ -45,6 +47,7 @@ pub struct Emitter<'a> {
     suffix: String,
     version: PtxVersion,
     bodies: Text,
+    lines: Lines<'a>,
     printed: EntitySet<Symbol>,
     /// The symbols that were named before they were printed.
     named_early: EntitySet<Symbol>,
@@ -63,6 +66,7 @@ impl<'a> Emitter<'a> {
             suffix: clash_free_suffix(module),
             version: target.version,
             bodies: Text::default(),
+            lines: Lines::default(),
             printed: EntitySet::new(),
             named_early: EntitySet::new(),
             unique: 0,
@@ -136,6 +140,7 @@ impl<'a> Emitter<'a> {
         let mut text = String::from(self.bodies);
         text.insert_str(0, &out);
         text.push_str(&aliases);
+        self.lines.finish(&mut text);
         Ok(Ptx { text, kernels: self.kernels, warnings: self.warnings })
     }
 

@@ -10,7 +10,7 @@ pub mod phis;
 mod template;
 pub mod verify;
 
-use warpsmith_ir::{Align, Bits, EntityRef, PrimaryMap, Symbol};
+use warpsmith_ir::{Md, PackedOption, Align, Bits, EntityRef, PrimaryMap, Symbol};
 use warpsmith_nvptx_isa::PtxVersion;
 
 pub use self::opcode::*;
@@ -114,12 +114,13 @@ pub struct Guard {
 pub struct Inst {
     pub opcode: Opcode,
     pub guard: Option<Guard>,
+    pub location: PackedOption<Md>,
     start: u32,
     defs: u32,
     len: u32,
 }
 
-const _: () = assert!(size_of::<Inst>() <= 32);
+const _: () = assert!(size_of::<Inst>() <= 36);
 
 #[derive(Clone, Default, Debug)]
 pub struct MachineBlock {
@@ -146,6 +147,8 @@ pub struct MachineFunction {
     pub frame_align: Align,
     /// The least version that has all its instructions.
     pub version: PtxVersion,
+    /// The source location that new instructions get.
+    pub location: PackedOption<Md>,
 }
 
 impl MachineFunction {
@@ -162,6 +165,7 @@ impl MachineFunction {
             frame_size: 0,
             frame_align: Align::ONE,
             version,
+            location: None.into(),
         }
     }
 
@@ -171,7 +175,7 @@ impl MachineFunction {
         let start = self.operands.len() as u32;
         self.operands.extend_from_slice(defs);
         self.operands.extend_from_slice(uses);
-        Inst { opcode, guard: None, start, defs: defs.len() as u32, len: (defs.len() + uses.len()) as u32 }
+        Inst { opcode, guard: None, location: self.location, start, defs: defs.len() as u32, len: (defs.len() + uses.len()) as u32 }
     }
 
     pub fn copy(&mut self, to: Reg, from: Operand) -> Inst {

@@ -2,6 +2,7 @@
 
 pub mod aliases;
 pub mod by_value;
+pub mod clamps;
 pub mod generic_variables;
 pub mod images;
 pub mod initializers;

@@ -63,6 +63,7 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
     Pass::function("nvptx-lower-unreachable", unreachable::run),
     Pass::shared("legalize", legalize::run),
     Pass::shared("early-cse", gvn::early_cse).optimizing(),
+    Pass::function("nvptx-guard-clamps", clamps::run),
     Pass::shared("sink", sink::run).optimizing(),
     Pass::shared("block-placement", placement::run).optimizing(),
     Pass::module("nvptx-assign-valid-global-names", names::run),

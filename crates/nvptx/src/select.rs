@@ -125,6 +125,7 @@ pub fn run(function: &Function, context: &Context, target: &Nvptx, catalog: &mut
     for block in reverse_postorder(function) {
         selector.select_block(block)?;
     }
+    selector.machine.location = None.into();
     selector.fill_phis();
 
     let Selector { mut machine, extra_blocks, prologue, .. } = selector;
@@ -143,6 +144,7 @@ impl Selector<'_> {
         self.reusable.clear();
         self.machine.reverse_postorder.push(label(block));
         for value in self.function.instructions(block) {
+            self.machine.location = self.function.location(value).into();
             self.select(value, block).map_err(|error| error.at(value))?;
         }
         self.machine.blocks[label(block)].insts = self.insts.drain(..).collect();

@@ -35,11 +35,12 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         context,
         facts: Facts::new(context.module, dominators),
         uses: UseCounts::new(function),
-        expressions: Expressions::new(dominators, function.value_count() / 4),
+        expressions: Expressions::new(dominators, function.instruction_count() * 3 / 4),
         memory: Memory::default(),
         fuel: FUEL * function.value_count() + 256,
         changed: false,
     };
+    walk.facts.known.reserve(function);
     for &block in dominators.preorder() {
         walk.facts.enter(function, block);
         walk.memory.enter(dominators, block);
@@ -48,7 +49,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
             done = if walk.visit(function, block, value) { Some(value) } else { done };
         }
     }
-    Ok(Change::instructions_if(dead_code::sweep(function, context.module) || walk.changed))
+    let swept = dead_code::sweep(function, context.module);
+    Ok(Change::instructions_if(function.compact_if_sparse() || swept || walk.changed))
 }
 
 struct Walk<'a> {

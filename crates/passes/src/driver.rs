@@ -5,6 +5,7 @@
 use std::fmt::Write;
 use std::time::{Duration, Instant};
 
+use smallvec::SmallVec;
 use warpsmith_ir::*;
 
 use crate::pass::Run;
@@ -56,6 +57,8 @@ impl Unit for Module {
 struct Body<'a> {
     module: &'a Module,
     function: &'a mut Function,
+    /// The settling passes that have run since the last change by another.
+    settled: SmallVec<[&'static str; 2]>,
 }
 
 impl Unit for Body<'_> {
@@ -119,8 +122,8 @@ impl<'a> Driver<'a> {
             Run::Module(run) => self.timed(pass.name, || run(module, target))?,
             Run::Around(run) => {
                 let (start, counted) = (Instant::now(), self.total_time());
-                run(module, target, self.level, &mut |module, function| {
-                    self.run_on_function(module, function, target, pass.nested.iter())
+                run(module, target, self.level, &mut |module, function, places| {
+                    self.run_on_function(module, function, target, pass.nested.iter().take(places.end).skip(places.start))
                 })?;
                 self.count_time(pass.name, start.elapsed().saturating_sub(self.total_time() - counted));
             }
@@ -139,7 +142,7 @@ impl<'a> Driver<'a> {
     ) -> Result<()> {
         let mut context = Context::new(module, target, function.symbol);
         context.level = self.level;
-        let mut body = Body { module, function };
+        let mut body = Body { module, function, settled: SmallVec::new() };
         passes.try_for_each(|pass| self.run_on_body(&mut body, &mut context, target, pass))
     }
 
@@ -154,6 +157,9 @@ impl<'a> Driver<'a> {
             return Ok(());
         }
         for _ in 0..pass.rounds {
+            if pass.settles && body.settled.contains(&pass.name) {
+                break;
+            }
             let mut change = Change::Nothing;
             self.stage(pass.name, pass.is_required(), body, |body| {
                 let outcome = match pass.run {
@@ -165,6 +171,8 @@ impl<'a> Driver<'a> {
                 outcome.map(|made| change = made)
             })?;
             context.invalidate(change);
+            body.settled.retain(|_| change == Change::Nothing);
+            body.settled.extend(pass.settles.then_some(pass.name));
             if change == Change::Nothing {
                 break;
             }

@@ -15,8 +15,8 @@ pub struct Optimizer<T>(PhantomData<T>);
 
 impl<T: Target + 'static> Optimizer<T> {
     const SROA: Pass<T> = Pass::shared("sroa", sroa::run).optimizing();
-    const COMBINE: Pass<T> = Pass::shared("instcombine", combine::run).optimizing();
-    const SIMPLIFY_CFG: Pass<T> = Pass::shared("simplifycfg", simplify_cfg::run).optimizing();
+    const COMBINE: Pass<T> = Pass::shared("instcombine", combine::run).optimizing().settling();
+    const SIMPLIFY_CFG: Pass<T> = Pass::shared("simplifycfg", simplify_cfg::run).optimizing().settling();
     const SIMPLIFY_LOOPS: Pass<T> = Pass::shared("loop-simplify", simplify_loops::run).optimizing();
     const LICM: Pass<T> = Pass::shared("licm", invariants::run).optimizing();
     const REMOVE_DEAD: Pass<T> = Pass::module("globaldce", |module, _| globals::remove_dead(module)).optimizing();
@@ -26,6 +26,7 @@ impl<T: Target + 'static> Optimizer<T> {
     const TIDY: &[Pass<T>] = &[Self::COMBINE, Self::SIMPLIFY_CFG.then(&[Self::COMBINE]).repeated(3)];
     const SIMPLIFY: &[Pass<T>] = &[
         Self::SROA,
+        Self::SIMPLIFY_CFG,
         Self::COMBINE,
         Self::SIMPLIFY_CFG.then(&[Self::COMBINE]).repeated(3),
         Self::SROA.then(Self::TIDY).repeated(2),
@@ -49,13 +50,11 @@ impl<T: Target + 'static> Optimizer<T> {
         Pass::module("ipsccp", |module, _| arguments::propagate(module)).optimizing(),
         Pass::module("deadargelim", |module, _| arguments::remove_unused(module)).optimizing(),
         Self::GLOBAL_OPT,
-        Pass::shared("memcpyopt", copies::run).optimizing().then(&[Self::SROA]).repeated(4),
-        Pass::shared("sccp", constants::run).optimizing(),
-        Self::COMBINE,
-        Self::SIMPLIFY_CFG,
+        Pass::shared("memcpyopt", copies::run).optimizing().then(&[Self::SROA.then(Self::TIDY)]).repeated(4),
+        Pass::shared("sccp", constants::run).optimizing().then(Self::TIDY),
         Self::SIMPLIFY_LOOPS,
         Self::LICM,
-        Pass::shared("loop-rotate", rotate::run).optimizing().then(Self::TIDY),
+        Pass::shared("loop-rotate", rotate::run).optimizing().then(&[Self::SIMPLIFY_CFG, Self::COMBINE, Self::SIMPLIFY_CFG]),
         Self::SIMPLIFY_LOOPS,
         Pass::shared("loop-unroll-full", unroll::fully).optimizing().then(Self::AFTER_UNROLLING).repeated(8),
         Self::LICM,
@@ -64,8 +63,8 @@ impl<T: Target + 'static> Optimizer<T> {
             .then(&[Self::COMBINE, Self::SIMPLIFY_CFG, Self::SIMPLIFY_LOOPS])
             .repeated(3),
         Pass::shared("drop-assumes", dead_code::drop_assumptions).optimizing(),
-        Pass::shared("dse", dead_stores::run).optimizing(),
         Self::COMBINE,
+        Pass::shared("dse", dead_stores::run).optimizing(),
         Pass::shared("merge-common-code", common_code::run).optimizing(),
         Self::SIMPLIFY_CFG.then(&[Self::COMBINE]).repeated(3),
         Pass::shared("jump-threading", threading::run).optimizing().then(Self::TIDY),

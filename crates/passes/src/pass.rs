@@ -1,5 +1,7 @@
 //! A row of a pipeline's table.
 
+use std::ops::Range;
+
 use warpsmith_ir::{Function, Module, Result};
 
 use crate::{Context, Target};
@@ -32,8 +34,8 @@ impl Change {
     }
 }
 
-/// Runs the nested passes on a function that is out of its module.
-pub type Nested<'a> = dyn FnMut(&Module, &mut Function) -> Result<()> + 'a;
+/// Runs some of the nested passes, by their places in the table, on a function that is out of its module.
+pub type Nested<'a> = dyn FnMut(&Module, &mut Function, Range<usize>) -> Result<()> + 'a;
 
 pub(crate) enum Run<T> {
     Module(fn(&mut Module, &T) -> Result<()>),
@@ -48,6 +50,7 @@ pub struct Pass<T: 'static> {
     pub(crate) run: Run<T>,
     pub(crate) nested: &'static [Self],
     pub(crate) rounds: u32,
+    pub(crate) settles: bool,
     /// The least and the greatest level at which it runs.
     levels: [Level; 2],
 }
@@ -70,7 +73,7 @@ impl<T> Clone for Pass<T> {
 
 impl<T> Pass<T> {
     const fn new(name: &'static str, run: Run<T>) -> Self {
-        Self { name, run, nested: &[], rounds: 1, levels: [Level::O0, Level::O3] }
+        Self { name, run, nested: &[], rounds: 1, settles: false, levels: [Level::O0, Level::O3] }
     }
 
     pub const fn module(name: &'static str, run: fn(&mut Module, &T) -> Result<()>) -> Self {
@@ -106,13 +109,18 @@ impl<T> Pass<T> {
         Self { rounds, ..self }
     }
 
+    /// Is skipped where no other pass has changed the function since it last ran.
+    pub const fn settling(self) -> Self {
+        Self { settles: true, ..self }
+    }
+
     pub const fn only_at(self, level: Level) -> Self {
         Self { levels: [level; 2], ..self }
     }
 
     /// Without the passes that follow or repeat it in a pipeline.
     pub fn alone(&self) -> Self {
-        Self { nested: &[], rounds: 1, ..*self }
+        Self { nested: &[], rounds: 1, settles: false, ..*self }
     }
 
     /// This pass and those nested in it.

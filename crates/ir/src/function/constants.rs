@@ -15,6 +15,17 @@ pub(super) struct Interner {
 }
 
 impl Interner {
+    pub(super) fn len(&self) -> usize {
+        self.scalars.len() + self.leaves.len() + self.wide.len() + self.aggregates.len()
+    }
+
+    pub(super) fn renumber(&mut self, new: impl Fn(Value) -> Value) {
+        let listless = self.scalars.values_mut().chain(self.leaves.values_mut()).chain(self.wide.values_mut());
+        listless.for_each(|value| *value = new(*value));
+        let aggregates = std::mem::take(&mut self.aggregates).into_iter();
+        self.aggregates = aggregates.map(|((ty, members), value)| ((ty, members.iter().copied().map(&new).collect()), new(value))).collect();
+    }
+
     /// Files the constants again after their types and symbols have been renumbered.
     pub(super) fn rekey(&mut self, nodes: &PrimaryMap<Value, Node>) {
         self.leaves = self.leaves.values().map(|&value| ((nodes[value].ty, nodes[value].op), value)).collect();

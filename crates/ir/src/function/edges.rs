@@ -300,6 +300,9 @@ impl Function {
 
     /// Deletes the blocks that the entry cannot reach. Returns whether there were any.
     pub fn remove_unreachable_blocks(&mut self) -> bool {
+        if self.first_block == self.last_block {
+            return false;
+        }
         let mut reached = EntitySet::with_capacity(self.block_count());
         let mut pending = vec![self.entry()];
         reached.insert(self.entry());

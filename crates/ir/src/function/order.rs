@@ -137,6 +137,7 @@ impl Function {
         let previous = std::mem::replace(link, instruction.into());
         *previous.expand().map_or(&mut self.blocks[block].first, |previous| &mut self.places[previous].next) =
             instruction.into();
+        self.placed += 1;
         let place = &mut self.places[instruction];
         (place.block, place.previous, place.next) = (block.into(), previous, next.into());
     }
@@ -155,6 +156,7 @@ impl Function {
         let place = &mut self.places[instruction];
         let Some(block) = place.block.take() else { return };
         let (previous, next) = (place.previous.take(), place.next.take());
+        self.placed -= 1;
         *previous.map_or(&mut self.blocks[block].first, |previous| &mut self.places[previous].next) = next.into();
         *next.map_or(&mut self.blocks[block].last, |next| &mut self.places[next].previous) = previous.into();
     }

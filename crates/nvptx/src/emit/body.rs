@@ -67,6 +67,8 @@ impl Emitter<'_> {
         }
         out.put("\n");
 
+        self.lines.start_function();
+        let (metadata, with_inlining) = (&self.module.metadata, self.target.version.0 >= 72);
         let mut body = Body { emitter: self, function, templates, numbers };
         for &label in &function.layout {
             let block = &function.blocks[label];
@@ -77,7 +79,10 @@ impl Emitter<'_> {
             if block.no_unroll {
                 out.put("\t.pragma \"nounroll\";\n");
             }
-            block.insts.iter().for_each(|inst| body.instruction(out, inst));
+            for inst in &block.insts {
+                body.emitter.lines.mark(out, metadata, inst.location.expand(), with_inlining);
+                body.instruction(out, inst);
+            }
         }
         out.put("}\n");
         Ok(())

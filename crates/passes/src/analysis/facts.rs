@@ -138,6 +138,12 @@ impl<'a> Facts<'a> {
         std::iter::successors(at(newest), |fact| at(fact.below)).take(MOST_FACTS).collect()
     }
 
+    /// Whether a branch or an assumption says anything of this value itself.
+    #[inline]
+    pub fn has_any(&mut self, value: Value) -> bool {
+        self.newest(value) != 0
+    }
+
     /// The constant that an integer is known to be here.
     #[inline]
     pub fn constant(&mut self, function: &Function, value: Value) -> Option<Value> {
@@ -198,6 +204,9 @@ impl<'a> Facts<'a> {
         }
         if let Some(derived) = self.derive(function, value, depth - 1) {
             interval = interval.and(derived);
+        }
+        if !self.has_any(value) {
+            return interval;
         }
         for fact in self.about(value) {
             interval = interval.given(fact.pred, self.interval_at(function, fact.other, (depth - 1).min(1)));

@@ -97,6 +97,11 @@ impl<'a> KnownBits<'a> {
         Self { module, memo: SecondaryMap::with_default((0, Known::NOTHING)), epoch: 1 }
     }
 
+    /// For a pass that will ask about most values.
+    pub fn reserve(&mut self, function: &Function) {
+        self.memo.resize(function.value_count() + function.value_count() / 4);
+    }
+
     /// For when an instruction has lost flags, on which any fact may rest.
     pub fn forget(&mut self) {
         self.epoch += 1;

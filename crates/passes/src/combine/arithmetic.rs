@@ -64,6 +64,7 @@ impl Rules<'_, '_> {
             return self.promise(if proved.is_empty() { proved } else { Flags::DISJOINT });
         }
         if op != Shl
+            && self.facts.has_any(x)
             && !proved.contains(Flags::NSW)
             && let Some((a, b)) = self.facts.interval(function, x).zip(self.facts.interval(function, y))
         {

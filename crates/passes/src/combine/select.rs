@@ -139,19 +139,20 @@ impl Rules<'_, '_> {
     /// An operation on constants and a select of constants is a select of constants. A comparison needs only one arm
     /// to be known.
     pub(super) fn through_select(&mut self) -> Option<Value> {
-        let operands = SmallVec::<[Value; 2]>::from_slice(self.b.function.operands(self.value));
-        let index = operands.iter().position(|&operand| !self.is_constant(operand))?;
-        let (source, is_test) = (operands[index], matches!(self.node.op, Op::ICmp { .. } | Op::FCmp { .. }));
-        if operands[index + 1..].iter().any(|&operand| !self.is_constant(operand)) {
-            return None;
-        }
+        let (index, source) = match *self.b.function.operands(self.value) {
+            [source] => (0, source),
+            [source, other] if self.is_constant(other) => (0, source),
+            [other, source] if self.is_constant(other) => (1, source),
+            _ => return None,
+        };
+        let is_test = matches!(self.node.op, Op::ICmp { .. } | Op::FCmp { .. });
         let Op::Select([cond, then, otherwise]) = self.op(source) else { return self.through_phi(index) };
         (self.b.ty(cond) == Type::I1 && (is_test || self.is_last_use(source))).then_some(())?;
         let folded = [then, otherwise].map(|arm| self.folded_with(index, arm));
         let worthwhile =
             if is_test && self.is_last_use(source) { folded != [None; 2] } else { !folded.contains(&None) };
         let [then, otherwise] = worthwhile.then_some([0, 1])?.map(|side| {
-            let mut operands = operands.clone();
+            let mut operands = SmallVec::<[Value; 2]>::from_slice(self.b.function.operands(self.value));
             operands[index] = [then, otherwise][side];
             folded[side].unwrap_or_else(|| self.again(&operands))
         });

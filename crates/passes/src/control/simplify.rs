@@ -33,11 +33,11 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
                 next = Some(block).filter(|&block| function.is_placed(block));
             }
         }
+        function.resolve_aliases();
+        changed |= progress;
         if !progress {
             break;
         }
-        function.resolve_aliases();
-        changed = true;
     }
     Ok(Change::control_flow_if(changed))
 }

@@ -1,5 +1,7 @@
 //! Bottom-up inlining. Each function is simplified before its callers look at it, so they judge and copy what is left.
 //!
+//! A function that is sure to be inlined as it is gets only the first of the nested passes, since its caller gets them all.
+//!
 //! A GPU's call saves many registers, hides address spaces and keeps arrays in memory, so the limits are generous. The
 //! total that may be copied is tied to the size of the module, which keeps time in step with the input.
 
@@ -18,7 +20,9 @@ use crate::{FloatMode, Level, Nested, Target};
 /// The size up to which the only call of a function is inlined, since its body then goes.
 const ONLY_CALL_SIZE: u32 = 5000;
 /// Up to this size a function is inlined everywhere, so nothing needs to be inferred of it.
-const TRIVIAL_SIZE: u32 = 10;
+const TRIVIAL_SIZE: u32 = 12;
+/// Up to this size a function with one call is inlined without being simplified first.
+const ROUGH_ONLY_SIZE: u32 = 1000;
 /// What an argument that is a constant, or the address of a stack object, adds to the limit, in percent.
 const ARGUMENT_BONUS: u32 = 25;
 /// The instructions that may be copied: a base, and this many for each one of the input.
@@ -36,6 +40,8 @@ struct Summary {
     /// In reverse postorder.
     blocks: Vec<Block>,
     is_reducible: bool,
+    /// Whether it has had only the first of the nested passes.
+    is_rough: bool,
     flushes: bool,
 }
 
@@ -77,7 +83,7 @@ pub fn always(module: &mut Module) -> Result<()> {
 /// Inlines the calls of the functions that pass a test, whatever their attributes, and simplifies nothing.
 pub fn chosen(module: &mut Module, is_chosen: &dyn Fn(&Module, Symbol) -> bool) -> Result<()> {
     if module.functions().any(|function| is_chosen(module, function.symbol)) {
-        inline(module, Policy::Chosen(is_chosen), &mut |_, _| Ok(()))?;
+        inline(module, Policy::Chosen(is_chosen), &mut |_, _, _| Ok(()))?;
     }
     Ok(())
 }
@@ -122,39 +128,40 @@ fn inline(module: &mut Module, policy: Policy, simplify: &mut Nested) -> Result<
         budget,
         copied: 0,
     };
-    for symbol in bottom_up {
-        let Some(mut function) = module.bodies[symbol].take() else { continue };
-        let outcome = inliner.visit(module, &mut function, simplify);
+    let mut visit = |inliner: &mut Inliner, symbol: Symbol, may_stay_rough: bool| {
+        let Some(mut function) = module.bodies[symbol].take() else { return Ok(()) };
+        let outcome = inliner.visit(module, &mut function, simplify, may_stay_rough);
         module.bodies[symbol] = Some(function);
-        outcome.map_err(|error| error.within(symbol))?;
+        outcome.map_err(|error| error.within(symbol))
+    };
+    bottom_up.iter().try_for_each(|&symbol| visit(&mut inliner, symbol, true))?;
+    for symbol in bottom_up {
+        if inliner.mentions[symbol] > 0 && inliner.summaries[symbol].take_if(|summary| summary.is_rough).is_some() {
+            visit(&mut inliner, symbol, false)?;
+        }
     }
     Ok(())
 }
 
 impl Inliner<'_> {
-    fn visit(&mut self, module: &mut Module, function: &mut Function, simplify: &mut Nested) -> Result<()> {
+    fn visit(&mut self, module: &mut Module, function: &mut Function, simplify: &mut Nested, may_stay_rough: bool) -> Result<()> {
+        let symbol = function.symbol;
         function.remove_unreachable_blocks();
         splice::prepare(module, function);
-        for round in 0..MOST_ROUNDS {
-            let mut changed = false;
-            for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
-                function.resolve_operands(call);
-                if let Some(callee) = self.choose(module, function, call) {
-                    self.inline_call(module, function, call, callee);
-                    changed = true;
-                } else {
-                    changed |= self.drop_unused_arguments(module, function, call);
-                }
-            }
-            if changed {
-                function.resolve_aliases();
-                function.remove_unreachable_blocks();
-            } else if round > 0 {
+        self.inline_calls(module, function);
+        simplify(module, function, 0..1)?;
+        if may_stay_rough && self.is_sure_to_go(module, function) && let Some(summary) = summarize(module, function) {
+            self.summaries[symbol] = Some(Summary { is_rough: true, ..summary });
+            return Ok(());
+        }
+        simplify(module, function, 1..usize::MAX)?;
+        for _ in 1..MOST_ROUNDS {
+            if !self.inline_calls(module, function) {
                 break;
             }
-            simplify(module, function)?;
+            simplify(module, function, 0..usize::MAX)?;
         }
-        let (symbol, summary) = (function.symbol, summarize(module, function));
+        let summary = summarize(module, function);
         let may_stay = summary.as_ref().is_none_or(|summary| summary.size > TRIVIAL_SIZE)
             || module.prototype(symbol).has(Marker::NoInline);
         if may_stay && matches!(self.policy, Policy::Worthwhile(_)) {
@@ -164,6 +171,32 @@ impl Inliner<'_> {
         }
         self.summaries[symbol] = summary;
         Ok(())
+    }
+
+    fn is_sure_to_go(&self, module: &Module, function: &Function) -> bool {
+        let (data, prototype) = (&module.symbols[function.symbol], module.prototype(function.symbol));
+        let most = if self.mentions[function.symbol] == 1 { ROUGH_ONLY_SIZE } else { TRIVIAL_SIZE };
+        let is_eligible = is_discardable(data) && !data.linkage.is_interposable() && !prototype.has(Marker::NoInline);
+        is_eligible && function.instruction_count() <= most as usize && matches!(self.policy, Policy::Worthwhile(_))
+    }
+
+    /// Returns whether anything changed.
+    fn inline_calls(&mut self, module: &mut Module, function: &mut Function) -> bool {
+        let mut changed = false;
+        for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
+            function.resolve_operands(call);
+            if let Some(callee) = self.choose(module, function, call) {
+                self.inline_call(module, function, call, callee);
+                changed = true;
+            } else {
+                changed |= self.drop_unused_arguments(module, function, call);
+            }
+        }
+        if changed {
+            function.resolve_aliases();
+            function.remove_unreachable_blocks();
+        }
+        changed
     }
 
     /// The parameters themselves go later. Until then, what only fed them would make the caller look larger than it is.
@@ -250,5 +283,5 @@ fn summarize(module: &Module, function: &Function) -> Option<Summary> {
     let (blocks, size) = (reverse_postorder(function), cost::size_of_blocks(function, function.blocks()));
     let is_reducible = crate::control::cycle_entries(function, &blocks).is_empty()
         || is_reducible(function, &Dominators::new(function));
-    Some(Summary { size, blocks, is_reducible, flushes: FloatMode::of(prototype).flush_f32 })
+    Some(Summary { size, blocks, is_reducible, is_rough: false, flushes: FloatMode::of(prototype).flush_f32 })
 }

@@ -5,6 +5,7 @@
 //! store slices its value among them, and a load concatenates them.
 
 mod bulk;
+mod simple;
 
 use smallvec::SmallVec;
 use warpsmith_ir::*;
@@ -22,8 +23,8 @@ const MOST_ROUNDS: usize = 6;
 /// A stack object whose every use is understood.
 struct Object {
     alloca: Value,
-    accesses: Vec<Reference>,
-    lifetime_markers: Vec<Value>,
+    accesses: SmallVec<[Reference; 4]>,
+    lifetime_markers: SmallVec<[Value; 2]>,
 }
 
 /// A load, store or bulk operation, with the operand that points into an object and its offset.
@@ -42,8 +43,9 @@ struct Piece {
 }
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let mut change = Change::Nothing;
-    for _ in 0..MOST_ROUNDS {
+    let (promoted, is_any_left) = simple::promote(function, context.types);
+    let mut change = Change::instructions_if(promoted);
+    for _ in (0..MOST_ROUNDS).take_while(|_| is_any_left) {
         let (mut objects, mut others) = promotable(function, context);
         if objects.is_empty() {
             break;
@@ -56,6 +58,9 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         if others == 0 {
             break;
         }
+    }
+    if change != Change::Nothing {
+        function.compact_if_sparse();
     }
     Ok(change)
 }
@@ -89,7 +94,7 @@ fn promote(function: &mut Function, context: &Context, objects: &[Object]) {
     dead_code::sweep(function, context.module);
 }
 
-/// The objects that can be promoted, and how many others are small enough.
+/// The objects that can be promoted, and how many others cannot because their address is stored somewhere.
 fn promotable(function: &Function, context: &Context) -> (Vec<Object>, usize) {
     let sized = |alloca: Value| {
         Some((alloca, allocas::fixed_size(function, context.types, alloca).filter(|&size| size <= MOST_BYTES)?))
@@ -100,14 +105,17 @@ fn promotable(function: &Function, context: &Context) -> (Vec<Object>, usize) {
         return Default::default();
     }
     let users = Users::new(function);
-    let objects: Vec<Object> =
-        candidates.iter().filter_map(|&(alloca, size)| examine(function, context, &users, alloca, size)).collect();
-    let others = candidates.len() - objects.len();
-    (objects, others)
+    let (mut objects, mut held) = (Vec::new(), 0);
+    for (alloca, size) in candidates {
+        let mut is_held = false;
+        objects.extend(examine(function, context, &users, alloca, size, &mut is_held));
+        held += usize::from(is_held);
+    }
+    (objects, held)
 }
 
-fn examine(function: &Function, context: &Context, users: &Users, alloca: Value, size: u64) -> Option<Object> {
-    let mut object = Object { alloca, accesses: Vec::new(), lifetime_markers: Vec::new() };
+fn examine(function: &Function, context: &Context, users: &Users, alloca: Value, size: u64, is_held: &mut bool) -> Option<Object> {
+    let mut object = Object { alloca, accesses: SmallVec::new(), lifetime_markers: SmallVec::new() };
     let mut pending = SmallVec::<[(Value, i64); 8]>::from_slice(&[(alloca, 0)]);
     while let Some((ptr, offset)) = pending.pop() {
         for &access in users.of(ptr) {
@@ -129,7 +137,10 @@ fn examine(function: &Function, context: &Context, users: &Users, alloca: Value,
                 Op::Load { .. } => context.types.store_size(node.ty),
                 Op::Store { args: [value, _], .. } if value != ptr => context.types.store_size(function.ty(value)),
                 Op::Bulk { args: [_, _, length], .. } => function.bits(length)?,
-                _ => return None,
+                op => {
+                    *is_held = matches!(op, Op::Store { .. });
+                    return None;
+                }
             };
             let offset = u64::try_from(offset).ok().filter(|offset| offset.saturating_add(bytes) <= size)?;
             object.accesses.push(Reference { access, ptr, offset });

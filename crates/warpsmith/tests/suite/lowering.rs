@@ -219,3 +219,36 @@ fn an_intrinsic_needs_its_processor_and_raises_the_version() {
     assert_has(ptx(&bulk, &on("sm_90")), &[".version 8.0"]);
     assert_has(refusal(&bulk, &on("sm_90").features("+ptx78")).message(), &["PTX 8.0", "PTX 7.8"]);
 }
+
+#[test]
+fn a_clamp_that_starts_from_above_keeps_its_nan() {
+    for clamp in [
+        "%m = call float @llvm.minnum.f32(float %x, float 1.0)  %r = call float @llvm.maxnum.f32(float %m, float 0.0)",
+        "%a = fcmp olt float %x, 1.0  %m = select i1 %a, float %x, float 1.0
+         %b = fcmp olt float %m, 0.0  %r = select i1 %b, float 0.0, float %m",
+    ] {
+        let body = format!("store volatile i32 -1, ptr %out  %x = load volatile float, ptr %out  {clamp}  store float %r, ptr %out");
+        assert_has(ptx(&kernel("", &body), &on("sm_80")), &["setp.nan.f32"]);
+        assert_gives(&kernel("", &body), &[1f32.to_bits().into()]);
+    }
+}
+
+#[test]
+fn source_lines_survive_inlining_and_stay_text() {
+    let ir = r#"
+        define internal void @inner(ptr %p) !dbg !4 { store i32 7, ptr %p, !dbg !5  ret void }
+        define ptx_kernel void @k(ptr %out) !dbg !3 { call void @inner(ptr %out), !dbg !6  ret void }
+        !llvm.dbg.cu = !{!0}
+        !llvm.module.flags = !{!2}
+        !0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: LineTablesOnly)
+        !1 = !DIFile(filename: "a\22\0A\C3\A9.cu", directory: "/src")
+        !2 = !{i32 2, !"Debug Info Version", i32 3}
+        !3 = distinct !DISubprogram(name: "k", file: !1, line: 10, unit: !0, spFlags: DISPFlagDefinition)
+        !4 = distinct !DISubprogram(name: "in", file: !1, line: 1, unit: !0, spFlags: DISPFlagDefinition)
+        !5 = !DILocation(line: 2, column: 3, scope: !4)
+        !6 = !DILocation(line: 11, column: 5, scope: !3)"#;
+    let inlined = ".loc 1 11 5\n\t.loc 1 2 3, function_name $L__function1, inlined_at 1 11 5\n";
+    assert_has(ptx(ir, &on("sm_90")), &[inlined, r#".file 1 "/src/a\042\012\303\251.cu""#, ".b8 105,110,0"]);
+    assert_has(ptx(ir, &on("sm_70")), &[".loc 1 2 3\n"]);
+    assert_launch_gives(ir, &on("sm_90"), &launch(1, 1), &[7]);
+}

@@ -8,5 +8,6 @@ mod linking;
 mod lowering;
 mod optimizer;
 mod passes;
+mod refinement;
 mod support;
 mod support_library;

@@ -64,6 +64,21 @@ pub fn assert_gives(ir: &str, expected: &[u64]) {
     assert_launch_gives(ir, &on("sm_80"), &launch(1, expected.len()), expected);
 }
 
+/// Set `WARPSMITH_SAMPLES` for a longer run.
+pub fn samples() -> usize {
+    std::env::var("WARPSMITH_SAMPLES").map_or(1024, |count| count.parse().unwrap())
+}
+
+/// SplitMix64.
+pub fn random(mut state: u64) -> impl FnMut() -> u64 {
+    move || {
+        state = state.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        let mixed = (state ^ state >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+        mixed ^ mixed >> 31
+    }
+}
+
 pub struct Folder(pub tempfile::TempDir);
 
 #[derive(Debug)]

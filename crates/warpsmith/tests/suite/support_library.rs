@@ -10,21 +10,6 @@ use warpsmith_sim::ptx::Program;
 
 use crate::support::*;
 
-/// Set `WARPSMITH_SAMPLES` for a longer run.
-fn samples() -> usize {
-    std::env::var("WARPSMITH_SAMPLES").map_or(1024, |count| count.parse().unwrap())
-}
-
-/// SplitMix64.
-fn random(mut state: u64) -> impl FnMut() -> u64 {
-    move || {
-        state = state.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        let mixed = (state ^ state >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
-        mixed ^ mixed >> 31
-    }
-}
-
 /// A kernel whose threads each compute `%r` of type `result` from `%x`, `%y` and `%z`, and store it over `%x`.
 fn each_thread(ty: &str, result: &str, body: &str) -> String {
     let load = |(index, name)| {
