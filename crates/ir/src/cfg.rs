@@ -4,7 +4,7 @@
 //! which stays near linear where the iterative one is quadratic: on a long chain of branches to one exit.
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
 use crate::{Block, Function};
 
@@ -14,7 +14,8 @@ use crate::{Block, Function};
 fn walk(function: &Function, mut enter: impl FnMut(Block, Block), mut leave: impl FnMut(Block)) {
     let entry = function.entry();
     let mut seen = EntitySet::with_capacity(function.block_count());
-    let mut path = vec![(entry, function.successors(entry).iter())];
+    let mut path = Vec::with_capacity(function.block_count().min(64));
+    path.push((entry, function.successors(entry).iter()));
     seen.insert(entry);
     enter(entry, entry);
     while let Some((block, successors)) = path.last_mut() {
@@ -66,7 +67,12 @@ struct Vertex {
 
 impl Dominators {
     pub fn new(function: &Function) -> Self {
-        let count = function.block_count();
+        let (count, entry) = (function.block_count(), function.entry());
+        if function.successors(entry).is_empty() {
+            let mut nodes = SecondaryMap::new();
+            nodes[entry] = TreeNode { parent: None.into(), start: 1, size: 1 };
+            return Self { nodes, reverse_postorder: vec![entry], preorder: vec![entry] };
+        }
         let mut number = SecondaryMap::<Block, u32>::with_default(u32::MAX);
         let (mut blocks, mut vertices) = (Vec::with_capacity(count), Vec::with_capacity(count));
         let mut order = Vec::with_capacity(count);
@@ -155,14 +161,14 @@ fn number_tree(nodes: &mut SecondaryMap<Block, TreeNode>, reverse_postorder: &[B
             nodes[parent].size += nodes[block].size;
         }
     }
-    let mut next_child = SecondaryMap::<Block, u32>::with_capacity(reverse_postorder.len());
+    let mut next_child = vec![0; nodes.capacity()];
     let mut preorder = reverse_postorder.to_vec();
     for &block in reverse_postorder {
         let start = nodes[block].parent.expand().map_or(1, |parent| {
-            next_child[parent] += nodes[block].size;
-            next_child[parent] - nodes[block].size
+            next_child[parent.index()] += nodes[block].size;
+            next_child[parent.index()] - nodes[block].size
         });
-        (nodes[block].start, next_child[block]) = (start, start + 1);
+        (nodes[block].start, next_child[block.index()]) = (start, start + 1);
         preorder[start as usize - 1] = block;
     }
     preorder

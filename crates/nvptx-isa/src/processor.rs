@@ -73,6 +73,14 @@ impl Processor {
         PtxVersion(PROCESSORS[self.index()].2 as u32)
     }
 
+    const fn suffix(self) -> &'static str {
+        match self.variant() {
+            Portable => "",
+            Family => "f",
+            Architecture => "a",
+        }
+    }
+
     pub(crate) const fn variant(self) -> Variant {
         PROCESSORS[self.index()].1
     }
@@ -97,12 +105,7 @@ impl Processor {
 
 impl fmt::Display for Processor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let suffix = match self.variant() {
-            Portable => "",
-            Family => "f",
-            Architecture => "a",
-        };
-        write!(f, "sm_{}{suffix}", self.sm())
+        write!(f, "sm_{}{}", self.sm(), self.suffix())
     }
 }
 
@@ -116,7 +119,10 @@ impl FromStr for Processor {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        Self::all().find(|processor| processor.to_string() == name).ok_or_else(|| {
+        let rest = name.strip_prefix("sm_").filter(|rest| !rest.starts_with(['0', '+'])).unwrap_or("");
+        let (number, suffix) = rest.split_at(rest.trim_end_matches(['a', 'f']).len());
+        let sm = number.parse().ok();
+        Self::all().find(|processor| Some(processor.sm()) == sm && processor.suffix() == suffix).ok_or_else(|| {
             let known: Vec<_> = Self::all().map(|processor| processor.to_string()).collect();
             format!("unknown NVIDIA processor `{name}`; the known ones are {}", known.join(", "))
         })

@@ -10,7 +10,7 @@ pub mod phis;
 mod template;
 pub mod verify;
 
-use warpsmith_ir::{Md, PackedOption, Align, Bits, EntityRef, PrimaryMap, Symbol};
+use warpsmith_ir::{Align, Bits, EntityRef, Md, PackedOption, PrimaryMap, Symbol};
 use warpsmith_nvptx_isa::PtxVersion;
 
 pub use self::opcode::*;
@@ -175,7 +175,14 @@ impl MachineFunction {
         let start = self.operands.len() as u32;
         self.operands.extend_from_slice(defs);
         self.operands.extend_from_slice(uses);
-        Inst { opcode, guard: None, location: self.location, start, defs: defs.len() as u32, len: (defs.len() + uses.len()) as u32 }
+        Inst {
+            opcode,
+            guard: None,
+            location: self.location,
+            start,
+            defs: defs.len() as u32,
+            len: (defs.len() + uses.len()) as u32,
+        }
     }
 
     pub fn copy(&mut self, to: Reg, from: Operand) -> Inst {

@@ -2,6 +2,7 @@
 
 mod aliasing;
 pub mod cost;
+mod distance;
 mod expressions;
 mod facts;
 mod intervals;
@@ -15,6 +16,7 @@ mod uniformity;
 mod users;
 
 pub use self::aliasing::{Location, Touch, origins, split_offset};
+pub use self::distance::Distance;
 pub use self::expressions::Expressions;
 pub use self::facts::Facts;
 pub use self::intervals::Interval;

@@ -36,7 +36,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         facts: Facts::new(context.module, dominators),
         uses: UseCounts::new(function),
         expressions: Expressions::new(dominators, function.instruction_count() * 3 / 4),
-        memory: Memory::default(),
+        memory: Memory::new(function),
         fuel: FUEL * function.value_count() + 256,
         changed: false,
     };

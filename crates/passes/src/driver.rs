@@ -123,7 +123,12 @@ impl<'a> Driver<'a> {
             Run::Around(run) => {
                 let (start, counted) = (Instant::now(), self.total_time());
                 run(module, target, self.level, &mut |module, function, places| {
-                    self.run_on_function(module, function, target, pass.nested.iter().take(places.end).skip(places.start))
+                    self.run_on_function(
+                        module,
+                        function,
+                        target,
+                        pass.nested.iter().take(places.end).skip(places.start),
+                    )
                 })?;
                 self.count_time(pass.name, start.elapsed().saturating_sub(self.total_time() - counted));
             }

@@ -54,7 +54,11 @@ impl<T: Target + 'static> Optimizer<T> {
         Pass::shared("sccp", constants::run).optimizing().then(Self::TIDY),
         Self::SIMPLIFY_LOOPS,
         Self::LICM,
-        Pass::shared("loop-rotate", rotate::run).optimizing().then(&[Self::SIMPLIFY_CFG, Self::COMBINE, Self::SIMPLIFY_CFG]),
+        Pass::shared("loop-rotate", rotate::run).optimizing().then(&[
+            Self::SIMPLIFY_CFG,
+            Self::COMBINE,
+            Self::SIMPLIFY_CFG,
+        ]),
         Self::SIMPLIFY_LOOPS,
         Pass::shared("loop-unroll-full", unroll::fully).optimizing().then(Self::AFTER_UNROLLING).repeated(8),
         Self::LICM,

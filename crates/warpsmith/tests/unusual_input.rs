@@ -138,7 +138,8 @@ fn sincos_is_as_exact_as_its_parts() {
         )
     };
     assert_turns(&kernel(&body("afn")), &[0; 8], &[0, 0, 0, 0, 0, 0, -128, 63]);
-    assert_refused(&body(""), "afn");
+    assert_turns(&kernel(&body("")), &[0; 8], &[0, 0, 0, 0, 0, 0, -128, 63]);
+    assert!(!compile(&kernel(&body("")), OptLevel::O3).unwrap().contains("sin.approx"));
 }
 
 #[test]

@@ -17,7 +17,10 @@ impl Function {
 
     fn compact(&mut self) {
         self.resolve_aliases();
-        let kept = self.nodes.iter().filter(|(_, node)| !node.op.is_instruction() && !matches!(node.op, Op::Alias(_) | Op::Placeholder));
+        let kept = self
+            .nodes
+            .iter()
+            .filter(|(_, node)| !node.op.is_instruction() && !matches!(node.op, Op::Alias(_) | Op::Placeholder));
         let mut order = Vec::with_capacity(self.params.len() + self.interned.len() + self.placed);
         order.extend(kept.map(|entry| entry.0));
         order.extend(self.blocks().flat_map(|block| self.instructions(block)));
@@ -27,7 +30,8 @@ impl Function {
         let link = |old: PackedOption<Value>| PackedOption::from(old.map(new));
 
         let room = order.len() + order.len() / 2;
-        let (mut nodes, mut places, mut lists) = (PrimaryMap::with_capacity(room), PrimaryMap::with_capacity(room), ListPool::new());
+        let (mut nodes, mut places, mut lists) =
+            (PrimaryMap::with_capacity(room), PrimaryMap::with_capacity(room), ListPool::new());
         let (attachments, names) = (std::mem::take(&mut self.attachments), std::mem::take(&mut self.names));
         for &old in &order {
             let (mut node, place) = (self.nodes[old], self.places[old]);
@@ -46,7 +50,8 @@ impl Function {
         }
         self.blocks.values_mut().for_each(|block| (block.first, block.last) = (link(block.first), link(block.last)));
         self.params.iter_mut().for_each(|param| *param = new(*param));
-        self.ranges = self.ranges.iter().filter_map(|(old, &range)| Some((numbers[old.index()].expand()?, range))).collect();
+        self.ranges =
+            self.ranges.iter().filter_map(|(old, &range)| Some((numbers[old.index()].expand()?, range))).collect();
         self.interned.renumber(new);
         (self.nodes, self.places, self.value_lists) = (nodes, places, lists);
     }

@@ -23,7 +23,9 @@ impl Interner {
         let listless = self.scalars.values_mut().chain(self.leaves.values_mut()).chain(self.wide.values_mut());
         listless.for_each(|value| *value = new(*value));
         let aggregates = std::mem::take(&mut self.aggregates).into_iter();
-        self.aggregates = aggregates.map(|((ty, members), value)| ((ty, members.iter().copied().map(&new).collect()), new(value))).collect();
+        self.aggregates = aggregates
+            .map(|((ty, members), value)| ((ty, members.iter().copied().map(&new).collect()), new(value)))
+            .collect();
     }
 
     /// Files the constants again after their types and symbols have been renumbered.

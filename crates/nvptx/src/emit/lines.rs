@@ -54,8 +54,12 @@ impl<'a> Lines<'a> {
     pub fn mark(&mut self, out: &mut Text, metadata: &'a Metadata, md: Option<Md>, with_inlining: bool) {
         if let Some(md) = md.filter(|_| self.current != md) {
             self.current = Some(md);
-            let calls = std::iter::successors(Some(md), |&inner| location(metadata, inner)?.inlined_at.filter(|_| with_inlining)).skip(1);
-            let new: SmallVec<[Md; 4]> = calls.take(MOST_LEVELS).take_while(|&call| self.announced.insert(call)).collect();
+            let calls = std::iter::successors(Some(md), |&inner| {
+                location(metadata, inner)?.inlined_at.filter(|_| with_inlining)
+            })
+            .skip(1);
+            let new: SmallVec<[Md; 4]> =
+                calls.take(MOST_LEVELS).take_while(|&call| self.announced.insert(call)).collect();
             new.into_iter().rev().chain([md]).for_each(|md| _ = self.directive(out, metadata, md, with_inlining));
         }
     }
@@ -83,11 +87,17 @@ impl<'a> Lines<'a> {
             }
             let MdNode::Subprogram(function) = &metadata.nodes[scope] else { return None };
             let MdNode::File(file) = &metadata.nodes[nearest.or(function.file)?] else { return None };
-            if function.unit.is_some_and(|unit| matches!(&metadata.nodes[unit], MdNode::Unit(unit) if unit.level == DebugLevel::None)) {
+            if function.unit.is_some_and(
+                |unit| matches!(&metadata.nodes[unit], MdNode::Unit(unit) if unit.level == DebugLevel::None),
+            ) {
                 return None;
             }
             let is_whole = file.directory.is_empty() || file.name.starts_with('/') || file.name.get(1..2) == Some(":");
-            let path = if is_whole { file.name.to_string() } else { format!("{}/{}", file.directory.trim_end_matches('/'), file.name) };
+            let path = if is_whole {
+                file.name.to_string()
+            } else {
+                format!("{}/{}", file.directory.trim_end_matches('/'), file.name)
+            };
             Some((self.files.number(path), &**function))
         })
     }
@@ -108,7 +118,8 @@ impl<'a> Lines<'a> {
             text.put(".section .debug_str\n{\n");
             for (name, number) in self.functions.0.iter().zip(1..) {
                 text.put("$L__function").number(number).put(":\n.b8 ");
-                text.list(",", name.bytes().filter(|&byte| byte != 0).chain([0]), |text, byte| _ = text.number(byte)).put("\n");
+                text.list(",", name.bytes().filter(|&byte| byte != 0).chain([0]), |text, byte| _ = text.number(byte))
+                    .put("\n");
             }
             text.put("}\n");
         }

@@ -213,6 +213,13 @@ impl Selector<'_> {
     /// `select`, register by register.
     pub(super) fn choose(&mut self, value: Value, [cond, then, otherwise]: [Value; 3]) -> Result<()> {
         let (cond, mut results) = (self.register(cond), Operands::new());
+        // As a float, ptxas can fold a negation or an absolute value into it.
+        if let ty @ (Type::F32 | Type::F64) = self.ty(value) {
+            let uses = [self.source(then), self.source(otherwise), cond];
+            let result = self.emit(Opcode::plain(Mnemonic::Selp, Ty::float(ty)), self.class(value), &uses);
+            self.define(value, &[result]);
+            return Ok(());
+        }
         let arms = self.operands(then).into_iter().zip(self.operands(otherwise));
         for ((then, otherwise), class) in arms.zip(self.classes(self.ty(value))) {
             results.push(if class == Class::Pred {

@@ -98,6 +98,16 @@ impl<'a> Facts<'a> {
                     let pred = if holds { pred } else { pred.inverse() };
                     self.record(function, a, pred, b);
                     self.record(function, b, pred.swapped(), a);
+                    if let (Node { op: Op::Cast { op: CastOp::Trunc, arg }, flags, .. }, Some(bits)) =
+                        (function[a], function.bits(b))
+                    {
+                        let wide = match function.signed(b).filter(|_| flags.contains(Flags::NSW)) {
+                            Some(number) => Some(function.signed_constant(function.ty(arg), number)),
+                            None => (flags.contains(Flags::NUW) && !pred.is_signed())
+                                .then(|| function.constant(function.ty(arg), bits.into())),
+                        };
+                        wide.into_iter().for_each(|wide| self.record(function, function.resolve(arg), pred, wide));
+                    }
                 }
                 Op::Binary { op: BinaryOp::Xor, args: [a, b] } if is(b, true) => pending.push((a, !holds)),
                 Op::Binary { op: BinaryOp::And, args } if holds => pending.extend(args.map(|arg| (arg, true))),

@@ -4,7 +4,7 @@ use warpsmith_ir::IntPredicate::*;
 use warpsmith_ir::*;
 
 use super::Rules;
-use crate::analysis::locate;
+use crate::analysis::{Distance, locate};
 
 impl Rules<'_, '_> {
     pub(super) fn compare(&mut self, pred: IntPredicate, [x, y]: [Value; 2]) -> Option<Value> {
@@ -113,7 +113,15 @@ impl Rules<'_, '_> {
         };
         let signed =
             [false, true].into_iter().find(|&signed| [x, y].iter().all(|&side| self.fits(side, signed, narrow)))?;
-        let [a, b] = [x, y].map(|side| self.b.trunc(side, narrow));
+        let [a, b] = [x, y].map(|side| match self.as_extension(side) {
+            Some(_) => self.b.trunc(side, narrow),
+            // The flag lets what is learned of the narrow value count for the wide one.
+            None => self.b.build(Node::new(narrow, Op::Cast { op: CastOp::Trunc, arg: side }).with(if signed {
+                Flags::NSW
+            } else {
+                Flags::NUW
+            })),
+        });
         Some(self.b.icmp(if signed { pred } else { pred.unsigned() }, a, b))
     }
 
@@ -121,20 +129,14 @@ impl Rules<'_, '_> {
         if self.b.function.is_zero(y) {
             return (pred.is_equality() && self.is_never_null(x)).then(|| self.truth(pred == Ne));
         }
-        let ([(a, first), (b, second)], inbounds) = self.offsets_from_one_base(x, y)?;
-        let no_gain = first != second && [a, b].iter().flatten().any(|&index| !self.is_constant(index));
-        if pred.is_signed() || !inbounds || no_gain {
-            return None;
-        }
-        let ty = self.b.types.index_type(self.b.ty(x));
-        let [a, b] = [(a, first), (b, second)].map(|(index, stride)| match index {
-            Some(index) => {
-                let wide = self.b.sext(index, ty);
-                if first == second { wide } else { self.b.mul_with(wide, stride.into()) }
-            }
-            None => self.b.constant(ty, 0),
-        });
-        Some(self.b.icmp(if pred.is_equality() { pred } else { IntPredicate::ALL[pred as usize + 4] }, a, b))
+        let distance =
+            Distance::between(self.b.function, y, x).filter(|distance| distance.is_in_bounds(self.b.function))?;
+        let distance = (!pred.is_signed()).then(|| distance.build(&mut self.b))?;
+        Some(self.b.icmp_with(
+            if pred.is_equality() { pred } else { IntPredicate::ALL[pred as usize + 4] },
+            distance,
+            0,
+        ))
     }
 
     /// Only in the generic space is null no object's address.

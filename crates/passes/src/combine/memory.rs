@@ -4,14 +4,11 @@ use smallvec::SmallVec;
 use warpsmith_ir::*;
 
 use super::Rules;
-use crate::analysis::{is_dereferenceable, locate};
+use crate::analysis::{Distance, is_dereferenceable, locate};
 use crate::memory::initializers;
 
 /// An aggregate of up to this many bytes is accessed member by member, so that each can be forwarded or dropped.
 const MOST_SPLIT_BYTES: u64 = 120;
-
-/// An index, if there is one, and its stride.
-type Step = (Option<Value>, u32);
 
 impl Rules<'_, '_> {
     pub(super) fn address(&mut self, [base, index]: [Value; 2], stride: u32) -> Option<Value> {
@@ -34,33 +31,12 @@ impl Rules<'_, '_> {
         self.b.function.signed(index)?.checked_mul(stride.into())
     }
 
-    /// Two pointers as at most one step each from a common one, and whether those steps stay within its object.
-    pub(super) fn offsets_from_one_base(&self, x: Value, y: Value) -> Option<([Step; 2], bool)> {
-        let readings = |ptr: Value| {
-            let step = match self.op(ptr) {
-                Op::PtrAdd { args: [base, index], stride } => Some((base, Some(index), stride, self.flags(ptr))),
-                _ => None,
-            };
-            [(ptr, None, 0, Flags::INBOUNDS)].into_iter().chain(step)
-        };
-        let (a, b) = readings(x).find_map(|a| Some((a, readings(y).find(|b| b.0 == a.0)?)))?;
-        let strides = [a.1.map_or(b.2, |_| a.2), b.1.map_or(a.2, |_| b.2)];
-        Some(([(a.1, strides[0]), (b.1, strides[1])], (a.3 & b.3).contains(Flags::INBOUNDS)))
-    }
-
     pub(super) fn pointer_difference(&mut self, x: Value, y: Value) -> Option<Value> {
         let (x, y, ty) = (self.as_cast(x, CastOp::PtrToInt)?, self.as_cast(y, CastOp::PtrToInt)?, self.node.ty);
         (self.b.ty(x).is_pointer() && self.b.types.index_type(self.b.ty(x)) == ty).then_some(())?;
-        let (steps, inbounds) = self.offsets_from_one_base(x, y)?;
-        let flags = if inbounds { Flags::NSW } else { Flags::empty() };
-        let [a, b] = steps.map(|(index, stride)| match index {
-            Some(index) => {
-                let wide = self.b.sext(index, ty);
-                self.apply_constant(BinaryOp::Mul, wide, stride.into(), flags)
-            }
-            None => self.b.constant(ty, 0),
-        });
-        Some(self.b.binary_with(BinaryOp::Sub, a, b, flags))
+        (self.b.ty(x) == self.b.ty(y))
+            .then(|| Distance::between(self.b.function, y, x))?
+            .map(|distance| distance.build(&mut self.b))
     }
 
     fn is_plain(&self, access: Access) -> bool {

@@ -10,7 +10,9 @@ pub struct UseCounts {
 
 impl UseCounts {
     pub fn new(function: &Function) -> Self {
-        Self { counts: function.use_counts(), pending: Vec::new() }
+        let mut counts = function.use_counts();
+        counts.resize(function.value_count() + function.value_count() / 4);
+        Self { counts, pending: Vec::new() }
     }
 
     #[inline]

@@ -14,7 +14,7 @@ use crate::{Change, Context, propagate};
 const MOST_ROUNDS: usize = 4;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let mut changed = false;
+    let mut changed = share_returns(function);
     for _ in 0..MOST_ROUNDS {
         if function.next_block(function.entry()).is_none() {
             break;
@@ -40,6 +40,19 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         }
     }
     Ok(Change::control_flow_if(changed))
+}
+
+/// Sends the branches to blocks that only return to one of those, so that tests which leave early can be joined.
+fn share_returns(function: &mut Function) -> bool {
+    let only_returns = |&block: &Block| function.first(block).is_some_and(|first| function[first].op == Op::ReturnVoid);
+    let blocks: SmallVec<[Block; 4]> =
+        function.blocks().filter(only_returns).filter(|&block| block != function.entry()).collect();
+    let Some((&shared, others)) = blocks.split_last() else { return false };
+    for &block in others {
+        function.remove_terminator(block);
+        function.terminate(block, Op::Jump(shared));
+    }
+    !others.is_empty()
 }
 
 fn fold_decided(function: &mut Function, context: &Context) -> bool {

@@ -37,7 +37,7 @@ impl<'a> Cloner<'a> {
 
     pub fn from(source: &'a Function, types: &'a Types) -> Self {
         let mut this = Self { source: Some(source), ..Self::within(types) };
-        this.values.reserve(source.value_count().min(1024));
+        this.values.reserve(source.instruction_count() * 3 / 2);
         this
     }
 
@@ -67,13 +67,18 @@ impl<'a> Cloner<'a> {
         match (self.values.get(&original), self.source) {
             (Some(&copy), _) => function.resolve(copy),
             (None, None) => function.resolve(original),
-            (None, Some(source)) => *self.values.entry(original).or_insert(function.adopt_constant(source, original)),
+            (None, Some(source)) => {
+                *self.values.entry(original).or_insert_with(|| function.adopt_constant(source, original))
+            }
         }
     }
 
     /// The copies of what the phis of `to` take on the edge from `from`.
     pub fn inputs(&mut self, function: &mut Function, from: Block, to: Block) -> Values {
         let source = self.source(function);
+        if source.phis(to).next().is_none() {
+            return Values::new();
+        }
         let mut edge = None;
         let originals: Values = source
             .phis(to)

@@ -144,13 +144,22 @@ fn inline(module: &mut Module, policy: Policy, simplify: &mut Nested) -> Result<
 }
 
 impl Inliner<'_> {
-    fn visit(&mut self, module: &mut Module, function: &mut Function, simplify: &mut Nested, may_stay_rough: bool) -> Result<()> {
+    fn visit(
+        &mut self,
+        module: &mut Module,
+        function: &mut Function,
+        simplify: &mut Nested,
+        may_stay_rough: bool,
+    ) -> Result<()> {
         let symbol = function.symbol;
         function.remove_unreachable_blocks();
         splice::prepare(module, function);
         self.inline_calls(module, function);
         simplify(module, function, 0..1)?;
-        if may_stay_rough && self.is_sure_to_go(module, function) && let Some(summary) = summarize(module, function) {
+        if may_stay_rough
+            && self.is_sure_to_go(module, function)
+            && let Some(summary) = summarize(module, function)
+        {
             self.summaries[symbol] = Some(Summary { is_rough: true, ..summary });
             return Ok(());
         }

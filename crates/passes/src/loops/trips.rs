@@ -4,6 +4,7 @@ use warpsmith_ir::IntPredicate::*;
 use warpsmith_ir::*;
 
 use super::shape::Shape;
+use crate::analysis::{Distance, origins};
 
 /// A branch that stays in the loop while `tested pred limit`, where `tested` is a counter plus a constant.
 #[derive(Clone, Copy)]
@@ -92,7 +93,7 @@ impl CountedExit {
     }
 
     /// What is tested in the first iteration.
-    pub fn first(&self, b: &mut Builder) -> Value {
+    fn first(&self, b: &mut Builder) -> Value {
         let offset = b.function.signed_constant(b.types.as_int(b.ty(self.start)), self.offset);
         advance(b, self.start, offset)
     }
@@ -100,16 +101,61 @@ impl CountedExit {
     /// How many times in a row the test holds at least, as an unsigned integer of the counter's width.
     pub fn passes(&self, b: &mut Builder) -> Value {
         let first = self.first(b);
-        let [from, to] = if self.step > 0 { [first, self.limit] } else { [self.limit, first] }.map(|end| b.as_int(end));
-        let (distance, step) = (b.sub(to, from), b.like(from, self.step.unsigned_abs().into()));
+        let [from, to] = if self.step > 0 { [first, self.limit] } else { [self.limit, first] };
+        let distance = match Distance::between(b.function, from, to).filter(|_| b.ty(from).is_pointer()) {
+            Some(distance) => distance.build(b),
+            None => {
+                let [from, to] = [from, to].map(|end| b.as_int(end));
+                b.sub(to, from)
+            }
+        };
+        let step = b.like(distance, self.step.unsigned_abs().into());
         if self.pred == Ne {
             return b.binary(BinaryOp::UDiv, distance, step);
         }
         let is_strict = matches!(self.pred.unsigned(), Ult | Ugt);
         let short = if is_strict { b.add_with(distance, u128::MAX) } else { distance };
         let further = b.binary(BinaryOp::UDiv, short, step);
-        let (count, holds, none) = (b.add_with(further, 1), b.icmp(self.pred, first, self.limit), b.like(from, 0));
+        let (count, holds, none) = (b.add_with(further, 1), b.icmp(self.pred, first, self.limit), b.like(distance, 0));
         b.select(holds, count, none)
+    }
+
+    /// For a loop that runs `copies` iterations between tests: whether it may start, and the comparison of `tested` that
+    /// says it may go round again. Only that comparison's limit is built at `later`, once the loop is sure to run.
+    pub fn in_groups(&self, b: &mut Builder, later: Position, copies: u32) -> (Value, IntPredicate, Value) {
+        let (ty, signed) = (b.ty(self.tested), self.pred.is_signed());
+        let span = i128::from(self.step) * i128::from(copies - 1);
+        if ty.is_int() && matches!(self.pred.unsigned(), Ult | Ugt) && span.unsigned_abs() >> (ty.lane_bits() - 1) == 0
+        {
+            // The limit comes nearer by the steps between tests, and stops at the end of the type.
+            let least = if signed { 1 << (ty.lane_bits() - 1) } else { 0 };
+            let clamps = [[Intrinsic::UMin, Intrinsic::UMax], [Intrinsic::SMin, Intrinsic::SMax]];
+            let furthest = b.constant(ty, (least - i128::from(span < 0) + span) as u128);
+            let clamped = b.apply(clamps[usize::from(signed)][usize::from(span > 0)], &[self.limit, furthest]);
+            let limit = b.add_with(clamped, -span as u128);
+            let before = if self.offset == self.step { self.start } else { self.first(b) };
+            let has_room = b.icmp(self.pred, before, limit);
+            return (b.freeze(has_room), self.pred, limit);
+        }
+        let passes = self.passes(b);
+        let passes = b.freeze(passes);
+        let has_room = b.icmp_with(Uge, passes, (copies - 1).into());
+        // The last test is that of the latest iteration whose number, from 1, is a multiple of `copies`.
+        b.position = later;
+        let (spare, divisor) =
+            (b.add_with(passes, u128::from(copies - 1).wrapping_neg()), b.like(passes, copies.into()));
+        let remainder = b.binary(BinaryOp::URem, spare, divisor);
+        let (steps, step) = (b.sub(passes, remainder), b.function.signed_constant(b.ty(passes), self.step));
+        let (first, distance) = (self.first(b), b.mul(steps, step));
+        (has_room, Ne, advance(b, first, distance))
+    }
+
+    /// Whether counting would turn the address of a stack object or a parameter into a number, which pins it in memory.
+    pub fn exposes_address(&self, function: &Function) -> bool {
+        let may_move = |origin: &Value| matches!(function[*origin].op, Op::Alloca { .. } | Op::Param(_));
+        function.ty(self.start).is_pointer()
+            && Distance::between(function, self.start, self.limit).is_none()
+            && origins(function, self.start).is_none_or(|origins| origins.iter().any(may_move))
     }
 
     /// The number of the iteration in which the test fails, from 1, if the limit is a constant distance from the start.

@@ -135,7 +135,7 @@ pub fn partly(function: &mut Function, context: &Context) -> Result<Change> {
         let divisor =
             at_latch.and_then(|(_, trips)| (2..=most).rev().find(|&copies| trips.is_multiple_of(copies.into())));
         let test = CountedExit::of(function, context.types, shape, shape.latch)
-            .filter(|_| !is_convergent && !hints.no_remainder);
+            .filter(|test| !is_convergent && !hints.no_remainder && !test.exposes_address(function));
         let copies = match (divisor.filter(|&copies| !is_asked || copies == most), test) {
             (Some(copies), _) => unroller.in_place(copies, false, is_asked),
             (None, Some(test))

@@ -114,7 +114,14 @@ fn promotable(function: &Function, context: &Context) -> (Vec<Object>, usize) {
     (objects, held)
 }
 
-fn examine(function: &Function, context: &Context, users: &Users, alloca: Value, size: u64, is_held: &mut bool) -> Option<Object> {
+fn examine(
+    function: &Function,
+    context: &Context,
+    users: &Users,
+    alloca: Value,
+    size: u64,
+    is_held: &mut bool,
+) -> Option<Object> {
     let mut object = Object { alloca, accesses: SmallVec::new(), lifetime_markers: SmallVec::new() };
     let mut pending = SmallVec::<[(Value, i64); 8]>::from_slice(&[(alloca, 0)]);
     while let Some((ptr, offset)) = pending.pop() {

@@ -55,6 +55,15 @@ struct Query<'a> {
 }
 
 impl Memory {
+    pub fn new(function: &Function) -> Self {
+        let (blocks, accesses) = (function.block_count(), function.instruction_count() / 4);
+        let mut this =
+            Self { chain: Vec::with_capacity(accesses), accesses: Vec::with_capacity(accesses), ..Self::default() };
+        this.last.resize(blocks);
+        this.latest.reserve(accesses);
+        this
+    }
+
     fn push(&mut self, block: Block, link: Link) {
         self.chain.push((link, self.last[block]));
         self.last[block] = self.chain.len() as u32;

@@ -15,12 +15,12 @@ pub fn early_cse(function: &mut Function, context: &Context) -> Result<Change> {
 }
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    Ok(number(function, context, Some(Memory::default())))
+    Ok(number(function, context, Some(Memory::new(function))))
 }
 
 fn number(function: &mut Function, context: &Context, mut memory: Option<Memory>) -> Change {
     let dominators = context.dominators(function);
-    let mut expressions = Expressions::new(dominators, function.value_count() / 2);
+    let mut expressions = Expressions::new(dominators, function.instruction_count() * 3 / 4);
     let mut changed = false;
     for &block in dominators.preorder() {
         memory.iter_mut().for_each(|memory| memory.enter(dominators, block));

@@ -227,7 +227,9 @@ fn a_clamp_that_starts_from_above_keeps_its_nan() {
         "%a = fcmp olt float %x, 1.0  %m = select i1 %a, float %x, float 1.0
          %b = fcmp olt float %m, 0.0  %r = select i1 %b, float 0.0, float %m",
     ] {
-        let body = format!("store volatile i32 -1, ptr %out  %x = load volatile float, ptr %out  {clamp}  store float %r, ptr %out");
+        let body = format!(
+            "store volatile i32 -1, ptr %out  %x = load volatile float, ptr %out  {clamp}  store float %r, ptr %out"
+        );
         assert_has(ptx(&kernel("", &body), &on("sm_80")), &["setp.nan.f32"]);
         assert_gives(&kernel("", &body), &[1f32.to_bits().into()]);
     }

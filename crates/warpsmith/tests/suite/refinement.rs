@@ -34,12 +34,14 @@ impl<R: FnMut() -> u64> Writer<R> {
     fn constant(&mut self, width: u32) -> String {
         let top = 1i128 << (width - 1);
         let any = i128::from((self.next)());
-        sign_extend(self.pick(&[0, 1, 1, -1, 2, 3, 4, 7, 8, -2, top, top - 1, any, any % 40]) as u128, width).to_string()
+        sign_extend(self.pick(&[0, 1, 1, -1, 2, 3, 4, 7, 8, -2, top, top - 1, any, any % 40]) as u128, width)
+            .to_string()
     }
 
     /// Mostly a recent value, so that rules which look through operands find something.
     fn operand(&mut self, width: u32, constant_in: usize) -> String {
-        let fitting = Vec::from_iter(self.values.iter().rev().filter(|value| value.1 == width).map(|value| value.0.clone()));
+        let fitting =
+            Vec::from_iter(self.values.iter().rev().filter(|value| value.1 == width).map(|value| value.0.clone()));
         if fitting.is_empty() || self.below(constant_in) == 0 {
             return self.constant(width);
         }
@@ -71,14 +73,22 @@ impl<R: FnMut() -> u64> Writer<R> {
     fn instruction(&mut self) {
         let [narrow, wide] = self.widths;
         let width = self.pick(&[narrow, narrow, wide]);
-        let (x, y, wraps) = (self.operand(width, 12), self.operand(width, 2), self.pick(&["", "", "nsw", "nuw", "nuw nsw"]));
-        let (a, b, amount, exact) = (self.operand(1, 12), self.operand(1, 3), self.below(width as usize), self.pick(&["", "", "exact"]));
+        let (x, y, wraps) =
+            (self.operand(width, 12), self.operand(width, 2), self.pick(&["", "", "nsw", "nuw", "nuw nsw"]));
+        let (a, b, amount, exact) =
+            (self.operand(1, 12), self.operand(1, 3), self.below(width as usize), self.pick(&["", "", "exact"]));
         let (width, instruction) = match self.below(16) {
             0..=3 => (width, format!("{} {wraps} i{width} {x}, {y}", self.pick(&["add", "add", "sub", "mul"]))),
             4 => (width, format!("{} i{width} {x}, {y}", self.pick(&["and", "or", "xor", "or disjoint"]))),
             5 => (width, format!("shl {wraps} i{width} {x}, {amount}")),
             6 => (width, format!("{} {exact} i{width} {x}, {amount}", self.pick(&["lshr", "ashr"]))),
-            7 => (width, format!("{} i{width} {x}, {y}", self.pick(&["udiv", "sdiv", "urem", "srem", "sdiv exact", "shl", "lshr"]))),
+            7 => (
+                width,
+                format!(
+                    "{} i{width} {x}, {y}",
+                    self.pick(&["udiv", "sdiv", "urem", "srem", "sdiv exact", "shl", "lshr"])
+                ),
+            ),
             8..=10 => return drop(self.compare(width, &x)),
             11 => (width, format!("select i1 {a}, i{width} {x}, i{width} {y}")),
             12 if amount % 2 == 0 => (1, format!("{} i1 {a}, {b}", self.pick(&["and", "or", "xor"]))),
@@ -86,7 +96,13 @@ impl<R: FnMut() -> u64> Writer<R> {
             13 if width == wide => (narrow, format!("trunc {wraps} i{wide} {x} to i{narrow}")),
             13 => (wide, format!("{} i{narrow} {x} to i{wide}", self.pick(&["sext", "zext", "zext nneg"]))),
             14 => (width, format!("{} i1 {a} to i{width}", self.pick(&["zext", "sext"]))),
-            _ => (width, format!("call i{width} @llvm.{}.i{width}(i{width} {x}, i{width} {y})", self.pick(&["smin", "smax", "umin", "umax", "usub.sat"]))),
+            _ => (
+                width,
+                format!(
+                    "call i{width} @llvm.{}.i{width}(i{width} {x}, i{width} {y})",
+                    self.pick(&["smin", "smax", "umin", "umax", "usub.sat"])
+                ),
+            ),
         };
         self.define(width, instruction);
     }
@@ -103,12 +119,21 @@ impl<R: FnMut() -> u64> Writer<R> {
 
     fn branch(&mut self, depth: u32) {
         let (narrow, join) = (self.widths[0], self.name());
-        let (width, tested, arms) = (self.pick(&[1, narrow, narrow]), self.operand(narrow, 99), Vec::from_iter((0..self.pick(&[2, 2, 2, 3, 6])).map(|_| self.name())));
+        let (width, tested, arms) = (
+            self.pick(&[1, narrow, narrow]),
+            self.operand(narrow, 99),
+            Vec::from_iter((0..self.pick(&[2, 2, 2, 3, 6])).map(|_| self.name())),
+        );
         let mut terminator = match &arms[..] {
-            [a, b] => format!("br i1 {}, label %{a}, label %{b}", if self.below(2) == 0 { self.compare(narrow, &tested) } else { self.operand(1, 99) }),
+            [a, b] => format!(
+                "br i1 {}, label %{a}, label %{b}",
+                if self.below(2) == 0 { self.compare(narrow, &tested) } else { self.operand(1, 99) }
+            ),
             _ => {
                 let first = self.below(4) as i32 - 2;
-                let cases = String::from_iter(arms[1..].iter().zip(first..).map(|(arm, key)| format!(" i{narrow} {key}, label %{arm}")));
+                let cases = String::from_iter(
+                    arms[1..].iter().zip(first..).map(|(arm, key)| format!(" i{narrow} {key}, label %{arm}")),
+                );
                 format!("switch i{narrow} {tested}, label %{} [{cases} ]", arms[0])
             }
         };
@@ -129,8 +154,10 @@ impl<R: FnMut() -> u64> Writer<R> {
     fn counted_loop(&mut self, depth: u32) {
         let width = self.widths[0];
         let ([header, body, latch, exit, next, carried], before) = ([(); 6].map(|()| self.name()), self.block.clone());
-        let (start, initial, step) = (self.operand(width, 2), self.operand(width, 2), self.pick(&[1, 1, 1, -1, 2, 3, -2]));
-        let (pred, wraps, is_tested_first) = (self.pick(IntPredicate::ALL), self.pick(&["", "nsw", "nuw"]), self.below(2) == 0);
+        let (start, initial, step) =
+            (self.operand(width, 2), self.operand(width, 2), self.pick(&[1, 1, 1, -1, 2, 3, -2]));
+        let (pred, wraps, is_tested_first) =
+            (self.pick(IntPredicate::ALL), self.pick(&["", "nsw", "nuw"]), self.below(2) == 0);
         let limit = match self.below(3) {
             0 => {
                 let distance = self.below(9) as i32 * step;
@@ -149,7 +176,10 @@ impl<R: FnMut() -> u64> Writer<R> {
         self.statements(depth);
         self.open(&format!("br label %{latch}"), &latch);
         let result = self.operand(width, 99);
-        _ = writeln!(self.text, "  %{next} = add {wraps} i{width} {counter}, {step}\n  %{carried} = add i{width} {result}, 0");
+        _ = writeln!(
+            self.text,
+            "  %{next} = add {wraps} i{width} {counter}, {step}\n  %{carried} = add i{width} {result}, 0"
+        );
         if is_tested_first {
             self.values.truncate(scope);
             return self.open(&format!("br label %{header}"), &exit);
@@ -163,7 +193,8 @@ impl<R: FnMut() -> u64> Writer<R> {
 fn generate(seed: u64) -> String {
     let widths = [[4, 8], [5, 32], [32, 64]][seed as usize % 3];
     let values = vec![("%x".into(), widths[0]), ("%y".into(), widths[0])];
-    let mut writer = Writer { next: random(seed), text: String::new(), values, block: "entry".into(), names: 0, widths };
+    let mut writer =
+        Writer { next: random(seed), text: String::new(), values, block: "entry".into(), names: 0, widths };
     writer.statements(2);
     let (result, width) = writer.values.pop().unwrap();
     format!("define i{width} @f(i{0} %x, i{0} %y) {{\nentry:\n{1}  ret i{width} {result}\n}}\n", widths[0], writer.text)
@@ -191,9 +222,15 @@ fn evaluate(function: &Function, arguments: [u128; 2], most_blocks: usize) -> Re
                 Op::Unreachable => return Err(Undefined),
                 Op::Jump(_) => 0,
                 Op::Branch { .. } => usize::from(operands[0].ok_or(Undefined)? == 0),
-                Op::Switch { .. } => operands[0].map(|_| operands[1..].iter().position(|&key| key == operands[0]).map_or(0, |at| at + 1)).ok_or(Undefined)?,
+                Op::Switch { .. } => operands[0]
+                    .map(|_| operands[1..].iter().position(|&key| key == operands[0]).map_or(0, |at| at + 1))
+                    .ok_or(Undefined)?,
                 _ => {
-                    values.insert(value, compute(function, value, &operands)?.map(|bits| bits & low_bits(function.ty(value).lane_bits())));
+                    values.insert(
+                        value,
+                        compute(function, value, &operands)?
+                            .map(|bits| bits & low_bits(function.ty(value).lane_bits())),
+                    );
                     continue;
                 }
             };
@@ -210,7 +247,12 @@ fn compute(function: &Function, value: Value, operands: &[Option<u128>]) -> Resu
     match (op, operands) {
         (Op::Select(_), _) => return Ok(operands[0].and_then(|cond| operands[2 - cond as usize])),
         (Op::Freeze(_), _) => return Ok(operands[0].or(Some(5))),
-        (Op::Binary { op, .. }, &[a, b]) if op.is_division() && b.is_none_or(|b| b == 0 || op.is_signed() && signed(b) == -1 && a.is_none_or(|a| signed(a) == least)) => {
+        (Op::Binary { op, .. }, &[a, b])
+            if op.is_division()
+                && b.is_none_or(|b| {
+                    b == 0 || op.is_signed() && signed(b) == -1 && a.is_none_or(|a| signed(a) == least)
+                }) =>
+        {
             return Err(Undefined);
         }
         _ if operands.contains(&None) => return Ok(None),
@@ -265,12 +307,15 @@ fn optimized_functions_refine_their_originals() {
     let (mut compared, mut failures) = (0, Vec::new());
     for seed in 0..samples() as u64 {
         let original = generate(seed);
-        let optimized = warpsmith::compile(original.as_bytes(), &on("sm_80").emit(Emit::LlvmIr)).unwrap_or_else(|error| panic!("{original}{error}"));
+        let optimized = warpsmith::compile(original.as_bytes(), &on("sm_80").emit(Emit::LlvmIr))
+            .unwrap_or_else(|error| panic!("{original}{error}"));
         let optimized = String::from_utf8(optimized.code).unwrap();
         let modules = [&original, &optimized].map(|text| warpsmith_llvm::read(text.as_bytes(), &options).unwrap());
         let [before, after] = modules.each_ref().map(|module| module.functions().next().unwrap());
         let width = before.ty(before.params()[0]).lane_bits();
-        let numbers = (-3..10).chain([1 << (width - 1), (1 << (width - 1)) - 1, 0x1234_5678]).map(|number: i128| number as u128 & low_bits(width));
+        let numbers = (-3..10)
+            .chain([1 << (width - 1), (1 << (width - 1)) - 1, 0x1234_5678])
+            .map(|number: i128| number as u128 & low_bits(width));
         for arguments in numbers.clone().flat_map(|x| numbers.clone().map(move |y| [x, y])) {
             let Ok(Some(wanted)) = evaluate(before, arguments, 100) else { continue };
             compared += 1;
@@ -281,6 +326,11 @@ fn optimized_functions_refine_their_originals() {
         }
     }
     failures.sort_by_key(String::len);
-    assert!(failures.is_empty(), "{} failures; the shortest:\n{}", failures.len(), failures[..failures.len().min(4)].join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} failures; the shortest:\n{}",
+        failures.len(),
+        failures[..failures.len().min(4)].join("\n")
+    );
     assert!(compared > 50 * samples(), "only {compared} runs were defined");
 }

@@ -10,6 +10,7 @@ use crate::edit::Cloner;
 
 pub(super) fn splice(module: &mut Module, caller: &mut Function, call: Value, callee: &Function, summary: &Summary) {
     let (count, block) = (caller.value_count(), caller.block_at(Position::Before(call)));
+    caller.reserve(callee.instruction_count());
     let mut cloner = Cloner::from(callee, &module.types);
     cloner.folds_branches = summary.is_reducible;
     for (index, &param) in callee.params().iter().enumerate() {

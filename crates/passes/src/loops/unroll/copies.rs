@@ -6,7 +6,7 @@ use warpsmith_ir::*;
 
 use crate::edit::Cloner;
 use crate::loops::shape::Shape;
-use crate::loops::trips::{CountedExit, advance};
+use crate::loops::trips::CountedExit;
 
 pub(super) struct Unroller<'a, 'c> {
     pub function: &'a mut Function,
@@ -106,29 +106,20 @@ impl Unroller<'_, '_> {
     /// A loop of several copies that runs while that many iterations are sure to be left, and then the original.
     pub fn with_remainder(&mut self, copies: u32, test: &CountedExit, is_final: bool) -> u32 {
         let (shape, inputs) = (self.shape, self.cloner.inputs(self.function, self.shape.preheader, self.shape.header));
-        let mut b = Builder::before(self.function, self.types, self.function.terminator(shape.preheader));
-        let passes = test.passes(&mut b);
-        let passes = b.freeze(passes);
-        let has_room = b.icmp_with(IntPredicate::Uge, passes, (copies - 1).into());
-        // The last iteration of the new loop is the latest one whose number, from 1, is a multiple of `copies`.
-        let (spare, divisor) =
-            (b.add_with(passes, u128::from(copies - 1).wrapping_neg()), b.like(passes, copies.into()));
-        let remainder = b.binary(BinaryOp::URem, spare, divisor);
-        let (steps, step) = (b.sub(passes, remainder), b.function.signed_constant(b.ty(passes), test.step));
-        let (first, distance) = (test.first(&mut b), b.mul(steps, step));
-        let (last, location) = (advance(&mut b, first, distance), b.location);
-
-        let (header, phis) = self.open_loop();
+        let ((header, phis), guard) = (self.open_loop(), self.function.terminator(shape.preheader));
+        let (entry, location) = (self.function.add_block(Some(header)), self.function.location(guard));
+        self.jump(entry, header, &inputs);
+        let later = Position::Before(self.function.terminator(entry));
+        let (has_room, pred, limit) =
+            test.in_groups(&mut Builder::before(self.function, self.types, guard), later, copies);
         self.function.remove_terminator(shape.preheader);
-        self.function.terminate(shape.preheader, Op::Branch { cond: has_room, targets: [header, shape.header] });
-        [header, shape.header]
-            .into_iter()
-            .for_each(|target| crate::control::push_inputs(self.function, target, &inputs));
+        self.function.terminate(shape.preheader, Op::Branch { cond: has_room, targets: [entry, shape.header] });
+        crate::control::push_inputs(self.function, shape.header, &inputs);
         if let Some(latch) = self.iterations(header, phis, copies, false) {
             let (tested, carried) = (self.cloner.get(self.function, test.tested), self.carried());
             let after = self.function.add_block(self.function.next_block(latch));
             let mut b = Builder { location, ..Builder::at(self.function, self.types, Position::End(latch)) };
-            let cond = b.icmp(IntPredicate::Ne, tested, last);
+            let cond = b.icmp(pred, tested, limit);
             let closing = self.function.terminate(latch, Op::Branch { cond, targets: [header, after] });
             self.function[closing].flags.set(Flags::ROLLED, is_final);
             crate::control::push_inputs(self.function, header, &carried);

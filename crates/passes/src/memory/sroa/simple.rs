@@ -24,7 +24,15 @@ pub(super) fn promote(function: &mut Function, types: &Types) -> (bool, bool) {
     for alloca in function.instructions(entry).filter(|&value| matches!(function[value].op, Op::Alloca { .. })) {
         numbers.resize(numbers.len().max(alloca.index() + 1), u32::MAX);
         numbers[alloca.index()] = slots.len() as u32;
-        slots.push(Slot { alloca, ty: None, is_simple: true, is_stored_only_in_entry: true, stored_in: None, is_local: true, content: None });
+        slots.push(Slot {
+            alloca,
+            ty: None,
+            is_simple: true,
+            is_stored_only_in_entry: true,
+            stored_in: None,
+            is_local: true,
+            content: None,
+        });
     }
     if slots.is_empty() {
         return (false, true);
@@ -45,17 +53,22 @@ pub(super) fn promote(function: &mut Function, types: &Types) -> (bool, bool) {
                         Some(node.ty)
                     }
                     (Op::Store { args: [value, _], .. }, 1) => {
-                        (slot.stored_in, slot.is_stored_only_in_entry) = (Some(block), slot.is_stored_only_in_entry && block == entry);
+                        (slot.stored_in, slot.is_stored_only_in_entry) =
+                            (Some(block), slot.is_stored_only_in_entry && block == entry);
                         Some(function.ty(value))
                     }
                     _ => None,
                 };
-                slot.is_simple &= moved.is_some_and(|ty| *slot.ty.get_or_insert(ty) == ty) && !node.flags.contains(Flags::VOLATILE);
+                slot.is_simple &=
+                    moved.is_some_and(|ty| *slot.ty.get_or_insert(ty) == ty) && !node.flags.contains(Flags::VOLATILE);
             }
         }
     }
     for slot in &mut slots {
-        let fits = |ty: Type| crate::lower::allocas::fixed_size(function, types, slot.alloca).is_some_and(|size| types.store_size(ty) <= size);
+        let fits = |ty: Type| {
+            crate::lower::allocas::fixed_size(function, types, slot.alloca)
+                .is_some_and(|size| types.store_size(ty) <= size)
+        };
         slot.is_simple &= (slot.is_local || slot.is_stored_only_in_entry) && slot.ty.is_none_or(fits);
     }
     for (access, number) in accesses {
