@@ -78,8 +78,7 @@ impl Arguments {
         for processor in warpsmith_amdgcn::PROCESSORS.iter().map(|processor| processor.name) {
             let table = amd_output::check_table(processor).map(|count| instructions += count);
             tally.record(format_args!("the instruction table for {processor}"), table);
-            // The simulator knows these two.
-            let count = if amd_simulator::PROCESSORS.contains(&processor) { 5 * self.random } else { 0 };
+            let count = if amd_simulator::PROCESSORS.contains(&processor) { 5 * self.random } else { self.random };
             for seed in seeds.by_ref().take(count) {
                 let case = warpsmith_fuzz::generate(Target::Amdgcn(processor), seed);
                 tally.record(format_args!("seed {seed} on {processor}"), amd_output::check_kernel(&case, scratch));

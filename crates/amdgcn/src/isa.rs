@@ -49,6 +49,7 @@ pub enum Format {
     Vopc,
     Vop3,
     Vop3p,
+    Vopd,
     Ds,
     Flat,
     Buffer,
@@ -202,7 +203,7 @@ impl Row {
         let unit = match present.format {
             Format::Absent | Format::Pseudo => Unit::Pseudo,
             Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk | Format::Sopp => Unit::Scalar,
-            Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p => Unit::Vector,
+            Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p | Format::Vopd => Unit::Vector,
             Format::Smem => Unit::ScalarMemory,
             Format::Ds => Unit::SharedMemory,
             Format::Flat | Format::Buffer | Format::Image => Unit::VectorMemory,

@@ -12,6 +12,7 @@
 
 pub mod combine;
 pub mod dead_code;
+pub mod dual_issue;
 pub mod hazards;
 mod inst;
 pub mod layout;

@@ -82,6 +82,7 @@ const MACHINE_PASSES: &[MachinePass] = &[
     ("regalloc", true, allocate::run),
     ("amdgpu-shrink", false, infallible!(machine::shrink::run)),
     ("branch-folder", false, infallible!(machine::layout::run)),
+    ("amdgpu-dual-issue", false, infallible!(machine::dual_issue::run)),
     ("amdgpu-insert-waits", true, infallible!(machine::waits::run)),
     ("amdgpu-hazards", true, infallible!(machine::hazards::run)),
 ];

@@ -82,6 +82,8 @@ struct Selector<'a> {
     row_of: Vec<u32>,
     rows: Vec<Word>,
     ranges: SecondaryMap<Reg, Range>,
+    /// The first of each two registers that a load fills side by side.
+    loaded_pairs: EntitySet<Reg>,
     /// The masks that words of 0 or 1 were made from, in this block.
     masks_of_bits: FxHashMap<Word, Pair>,
     /// For each aggregate type, where each member's words start; the last entry is their count.
@@ -132,6 +134,7 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         row_of: vec![values::NO_ROW; function.value_count()],
         rows: Vec::with_capacity(2 * function.value_count()),
         ranges: SecondaryMap::new(),
+        loaded_pairs: EntitySet::new(),
         masks_of_bits: FxHashMap::default(),
         member_starts: FxHashMap::default(),
         inputs: SmallVec::new(),

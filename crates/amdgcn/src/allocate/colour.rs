@@ -49,8 +49,18 @@ pub struct Colouring<'a> {
     pub numbers: SecondaryMap<Reg, u32>,
 }
 
-/// The first register of each bundle that has found room.
-type Firsts = Vec<Option<u32>>;
+struct Attempt {
+    /// The first register of each bundle that has found room.
+    firsts: Vec<Option<u32>>,
+    /// `None` if some bundle has found none.
+    used: Option<Registers>,
+}
+
+impl Attempt {
+    fn cost(&self) -> u32 {
+        self.used.map_or(u32::MAX, Registers::end)
+    }
+}
 
 fn spans(bundle: &Bundle) -> impl Iterator<Item = &Span> {
     bundle.columns.iter().flatten()
@@ -136,40 +146,31 @@ impl<'a> Colouring<'a> {
         let mut best = self.first_fit(&order, palette, 0);
         let needed = || self.liveness.pressure(self.function, palette.file).into_iter().max().unwrap_or(0);
         // Tuples that live briefly can leave no register free for long. Then the longest lives had better go first.
-        let score = |firsts: &Firsts, order: &[u32]| self.used(firsts, order).map_or(u32::MAX, Registers::end);
-        if score(&best, &order) == u32::MAX || palette.file == File::Vector && score(&best, &order) > needed() + 1 {
+        if best.cost() == u32::MAX || palette.file == File::Vector && best.cost() > needed() * 17 / 16 + 1 {
             order.sort_by_cached_key(|&id| {
                 (self.preferences[id as usize].fixed.is_none(), Reverse(length(self.bundle(id))))
             });
-            best = std::cmp::min_by_key(best, self.first_fit(&order, palette, 0), |firsts| score(firsts, &order));
+            best = std::cmp::min_by_key(best, self.first_fit(&order, palette, 0), Attempt::cost);
         }
-        if self.used(&best, &order).is_none() {
+        if best.used.is_none() {
             self.sort_by_worth(&mut order);
             best = self.first_fit(&order, palette, (4 << (self.round / 3).min(4)).min(palette.allowed.end() / 2));
         }
-        let Some(used) = self.used(&best, &order) else {
+        let Some(used) = best.used else {
             let homeless =
-                order.iter().filter(|&&id| best[id as usize].is_none()).flat_map(|&id| &self.bundle(id).members);
+                order.iter().filter(|&&id| best.firsts[id as usize].is_none()).flat_map(|&id| &self.bundle(id).members);
             return Err((
                 palette.file,
                 homeless.copied().filter(|&member| !self.unspillable.contains(member)).collect(),
             ));
         };
-        for (&id, first) in order.iter().filter_map(|id| Some((id, best[*id as usize]?))) {
+        for (&id, first) in order.iter().filter_map(|id| Some((id, best.firsts[*id as usize]?))) {
             self.bundle(id)
                 .members
                 .iter()
                 .for_each(|&member| self.numbers[member] = first + self.bundles.seat(member).column);
         }
         Ok(used)
-    }
-
-    /// `None` if some bundle has no room.
-    fn used(&self, firsts: &Firsts, order: &[u32]) -> Option<Registers> {
-        order.iter().try_fold(Registers::default(), |used, &id| {
-            let first = firsts[id as usize]?;
-            Some(used | (Registers::below(first + self.bundle(id).columns.len() as u32) - Registers::below(first)))
-        })
     }
 
     fn is_spillable(&self, bundle: &Bundle) -> bool {
@@ -193,9 +194,9 @@ impl<'a> Colouring<'a> {
     }
 
     /// The bundles that can be spilled leave `headroom` registers for the reloads that will be needed.
-    fn first_fit(&self, order: &[u32], palette: Palette, headroom: u32) -> Firsts {
+    fn first_fit(&self, order: &[u32], palette: Palette, headroom: u32) -> Attempt {
         let mut occupancy = Occupancy::new(self.liveness.point_count());
-        let mut firsts: Firsts = vec![None; self.bundles.all.len()];
+        let (mut firsts, mut used) = (vec![None::<u32>; self.bundles.all.len()], Some(Registers::default()));
         let vcc =
             Registers::of((0..self.function.subtarget.mask_words() as u32).map(|index| Physical::VCC.number() + index));
         let below_headroom = palette.allowed & Registers::below(palette.allowed.end() - headroom);
@@ -226,10 +227,11 @@ impl<'a> Colouring<'a> {
                 .or(fits.lowest());
             for (column, number) in first.into_iter().flat_map(|first| bundle.columns.iter().zip(first..)) {
                 column.iter().for_each(|&span| occupancy.take(span, number));
+                used = used.map(|used| used | Registers::only(number));
             }
-            firsts[id as usize] = first;
+            (firsts[id as usize], used) = (first, first.and(used));
         }
-        firsts
+        Attempt { firsts, used }
     }
 
     fn crosses_call(&self, span: Span) -> bool {

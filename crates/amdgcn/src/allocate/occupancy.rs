@@ -27,7 +27,8 @@ fn cover(span: Span, levels: usize, mut visit: impl FnMut(usize, usize, bool)) {
     for level in 0..levels {
         let (inner_start, inner_end) = (start.next_multiple_of(1 << FAN), end >> FAN << FAN);
         if inner_start < inner_end {
-            (start..inner_start).chain(inner_end..end).for_each(|index| visit(level, index, true));
+            (start..inner_start).for_each(|index| visit(level, index, true));
+            (inner_end..end).for_each(|index| visit(level, index, true));
             (start, end) = (inner_start >> FAN, inner_end >> FAN);
         } else {
             (start..end).for_each(|index| visit(level, index, true));

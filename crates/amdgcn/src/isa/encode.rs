@@ -23,6 +23,7 @@ pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
         }
         Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 => code.extend(encoder.long(format, number)),
         Format::Vop3p => code.extend(encoder.packed(number)),
+        Format::Vopd => code.extend(encoder.dual()),
         Format::Smem => code.extend(encoder.scalar_memory(number)),
         Format::Ds => code.extend(encoder.shared_memory(number)),
         Format::Flat => code.extend(encoder.flat(number)),
@@ -139,6 +140,15 @@ impl Encoder<'_> {
         [
             first | u32::from(clamp) << 15 | upper_from_high >> 2 << 14 | u32::from(high << 3 | neg_high) << 8,
             second | u32::from(neg) << 29 | (upper_from_high & 3) << 27,
+        ]
+    }
+
+    fn dual(&mut self) -> [u32; 2] {
+        let (inst, numbers) = (self.inst, self.mods.imm as u32);
+        let [x, y] = [0, 2].map(|first| self.operand(first + 1) << 9 | self.source(Kind::Bits32, inst.operand(first)));
+        [
+            0xC800_0000 | (numbers & 0xFF) << 22 | numbers >> 8 << 17 | x,
+            self.result(0) << 24 | self.result(1) >> 1 << 17 | y,
         ]
     }
 

@@ -80,6 +80,25 @@ pub mod image {
 /// and a second operand is tied to its result.
 pub const DPP: u8 = 1;
 
+/// The instructions that can be half of a [dual issue](crate::machine::dual_issue), and their numbers there.
+pub const DUAL: [(Opcode, u8); 12] = {
+    use Opcode::*;
+    [
+        (VFmacF32, 0),
+        (VMulF32, 3),
+        (VAddF32, 4),
+        (VSubF32, 5),
+        (VSubrevF32, 6),
+        (VMovB32, 8),
+        (VCndmaskB32, 9),
+        (VMaxF32, 10),
+        (VMinF32, 11),
+        (VAddNcU32, 16),
+        (VLshlrevB32, 17),
+        (VAndB32, 18),
+    ]
+};
+
 /// The counts that `s_waitcnt` waits for: of vector memory, and of LDS and scalar memory.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Counts {

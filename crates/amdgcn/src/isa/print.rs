@@ -56,6 +56,9 @@ impl fmt::Display for Word {
 impl Printer<'_> {
     fn instruction(&mut self) -> fmt::Result {
         let format = self.inst.op.encoding(self.subtarget.generation()).format;
+        if format == Format::Vopd {
+            return self.dual();
+        }
         self.mnemonic(format)?;
         match (self.inst.op.unit(), format) {
             (Unit::Pseudo, _) => self.pseudo(),
@@ -129,6 +132,21 @@ impl Printer<'_> {
 
     fn present(&mut self, groups: &[&[Word]]) -> fmt::Result {
         groups.iter().filter(|words| !words.is_empty()).try_for_each(|words| self.group(words))
+    }
+
+    fn dual(&mut self) -> fmt::Result {
+        let inst = self.inst;
+        for (half, before) in ["", " :: "].into_iter().enumerate() {
+            let (op, _) = DUAL.iter().find(|row| row.1 == (inst.mods.imm >> (8 * half)) as u8).ok_or(fmt::Error)?;
+            write!(self.text, "{before}v_dual{}", &op.name(self.subtarget.generation())[1..])?;
+            self.separator = " ";
+            self.present(&[
+                inst.result(half),
+                inst.operand(2 * half),
+                inst.operand(2 * half + 1).get(..1).unwrap_or_default(),
+            ])?;
+        }
+        Ok(())
     }
 
     fn pseudo(&mut self) -> fmt::Result {

@@ -1,7 +1,7 @@
 //! One instance of each row of the table, in each of its forms, for an outside assembler to judge.
 
 use super::encode::encode;
-use super::forms::{addressing, cache, segment};
+use super::forms::{DUAL, addressing, cache, segment};
 use super::print::print;
 use super::{Format, Kind, Opcode, Traits, Unit};
 use crate::machine::{Inst, Mods, Physical, Word};
@@ -12,6 +12,7 @@ pub fn sample_instructions(subtarget: Subtarget) -> Vec<(String, Vec<u32>)> {
     let instances = Opcode::ALL.iter().filter(|&&op| subtarget.has_instruction(op)).flat_map(|&op| {
         match op.encoding(subtarget.generation()).format {
             Format::Absent | Format::Pseudo => Vec::new(),
+            Format::Vopd => DUAL.iter().map(|&(op, number)| dual(op, number)).collect(),
             _ if matches!(op.unit(), Unit::Scalar | Unit::Vector) => {
                 [false, true].map(|short| alu(op, subtarget, short)).into()
             }
@@ -79,6 +80,12 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
     };
     let mods = Mods { neg: u8::from(takes_modifiers && !short), code: name.contains('*').into(), ..Mods::imm(imm) };
     Inst::new(op, mods, &groups[..results], &groups[results..])
+}
+
+fn dual(op: Opcode, number: u8) -> Inst {
+    let second = vectors(6, usize::from(op != Opcode::VMovB32));
+    let operands: [&[Word]; 4] = [&[0x1234.into()], &vectors(5, 1), &vectors(4, 1), &second];
+    Inst::new(Opcode::VDual, Mods::imm(i32::from(number) << 8 | 3), &[&vectors(10, 1), &vectors(13, 1)], &operands)
 }
 
 fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {

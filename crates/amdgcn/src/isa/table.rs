@@ -112,6 +112,7 @@ opcodes! {
 
     // The vector unit.
     VNop "v_nop" ":" [Vop1 0, Vop1 0] ORDERED;
+    VDual "v_dual" "" [Absent 0, Vopd 0];
     VMovB32 "v_mov_b32" "b:b" [Vop1 1, Vop1 1];
     VMovB64 "v_mov_b64" "q:q" [Vop1 56, Absent 0];
     VSwapB32 "v_swap_b32" "b:v" [Vop1 81, Vop1 101] ORDERED;

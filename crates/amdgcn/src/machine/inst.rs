@@ -160,8 +160,9 @@ impl Mods {
 pub struct Inst {
     pub op: Opcode,
     pub mods: Mods,
-    /// The words of each group: the results', then the operands'. There are none where each word stands alone.
-    widths: [u8; MOST_GROUPS],
+    /// Where each group starts, and then where the last ends: the results', then the operands'. There are none where
+    /// each word stands alone.
+    bounds: [u8; MOST_GROUPS + 1],
     result_groups: u8,
     group_count: u8,
     result_words: u32,
@@ -171,20 +172,22 @@ pub struct Inst {
 impl Inst {
     #[inline]
     pub fn new(op: Opcode, mods: Mods, results: &[&[Word]], operands: &[&[Word]]) -> Self {
-        let (mut widths, mut words) = ([0; MOST_GROUPS], SmallVec::new());
-        for (width, group) in widths.iter_mut().zip(results.iter().chain(operands)) {
-            *width = group.len() as u8;
-            words.extend_from_slice(group);
+        let (mut bounds, mut words) = ([0; MOST_GROUPS + 1], SmallVec::new());
+        let (result_groups, group_count) = (results.len(), results.len() + operands.len());
+        for index in 0..group_count {
+            let group = if index < result_groups { results[index] } else { operands[index - result_groups] };
+            group.iter().for_each(|&word| words.push(word));
+            bounds[index + 1] = words.len() as u8;
         }
-        let (result_groups, group_count) = (results.len() as u8, (results.len() + operands.len()) as u8);
-        let result_words = results.iter().map(|group| group.len() as u32).sum();
-        Self { op, mods, widths, result_groups, group_count, result_words, words }
+        let (result_words, [result_groups, group_count]) =
+            (bounds[result_groups].into(), [result_groups as u8, group_count as u8]);
+        Self { op, mods, bounds, result_groups, group_count, result_words, words }
     }
 
     /// A pseudo-instruction that moves words, all at once, and takes each wherever it is.
     pub fn ungrouped(op: Opcode, mods: Mods, results: &[Word], operands: &[Word]) -> Self {
         let (words, result_words) = (results.iter().chain(operands).copied().collect(), results.len() as u32);
-        Self { op, mods, widths: [0; MOST_GROUPS], result_groups: 0, group_count: 0, result_words, words }
+        Self { op, mods, bounds: [0; MOST_GROUPS + 1], result_groups: 0, group_count: 0, result_words, words }
     }
 
     pub fn copy(to: Word, from: Word) -> Self {
@@ -248,32 +251,36 @@ impl Inst {
     /// Where each group lies among [`Self::words`].
     #[inline]
     pub fn group_ranges(&self) -> impl Iterator<Item = std::ops::Range<usize>> + use<> {
-        self.widths.into_iter().take(self.group_count.into()).scan(0, |end, width| {
-            *end += usize::from(width);
-            Some(*end - usize::from(width)..*end)
-        })
+        let bounds = self.bounds;
+        (0..self.group_count.into()).map(move |index: usize| bounds[index].into()..bounds[index + 1].into())
+    }
+
+    #[inline]
+    fn group(&self, index: usize) -> &[Word] {
+        &self.words[self.bounds[index].into()..self.bounds[index + 1].into()]
     }
 
     #[inline]
     pub fn groups(&self) -> impl Iterator<Item = &[Word]> {
-        self.group_ranges().map(|range| &self.words[range])
+        (0..self.group_count.into()).map(|index| self.group(index))
     }
 
     #[inline]
     pub fn operand_groups(&self) -> impl Iterator<Item = &[Word]> {
-        self.groups().skip(self.result_groups.into())
+        (self.result_groups.into()..self.group_count.into()).map(|index| self.group(index))
     }
 
     /// Empty if there is no such result.
     #[inline]
     pub fn result(&self, index: usize) -> &[Word] {
-        self.groups().take(self.result_groups.into()).nth(index).unwrap_or(&[])
+        if index < self.result_groups.into() { self.group(index) } else { &[] }
     }
 
     /// Empty if there is no such operand.
     #[inline]
     pub fn operand(&self, index: usize) -> &[Word] {
-        self.operand_groups().nth(index).unwrap_or(&[])
+        let index = usize::from(self.result_groups) + index;
+        if index < self.group_count.into() { self.group(index) } else { &[] }
     }
 
     /// Whether its last operand must be in the registers of its result.

@@ -13,8 +13,9 @@ impl Registers {
         numbers.into_iter().fold(Self::default(), |set, number| set | Self::only(number))
     }
 
+    #[inline]
     pub fn only(number: u32) -> Self {
-        Self([1u128.unbounded_shl(number), 1u128.unbounded_shl(number.wrapping_sub(128))])
+        Self([0, 1].map(|half| u128::from(number / 128 == half) << (number % 128)))
     }
 
     pub fn below(count: u32) -> Self {
@@ -23,7 +24,8 @@ impl Registers {
 
     /// For a step of 1, 2 or 4.
     pub fn multiples_of(step: u32) -> Self {
-        Self([u128::MAX / ((1 << step) - 1); 2])
+        const PATTERNS: [u128; 3] = [u128::MAX, u128::MAX / 3, u128::MAX / 15];
+        Self([PATTERNS[step.ilog2() as usize]; 2])
     }
 
     pub fn contains(self, number: u32) -> bool {

@@ -21,7 +21,7 @@ const FREE_REGISTERS: u32 = 16;
 const EXTRA_REGISTERS: u32 = 8;
 const SCALAR_LIMIT: u32 = 72;
 /// How many of the ready instructions are weighed at the limit.
-const CANDIDATES: usize = 12;
+const CANDIDATES: usize = 16;
 /// How many stores back an access looks for the last that it conflicts with.
 const MOST_STORES: usize = 16;
 
@@ -62,6 +62,7 @@ struct Scheduler<'a> {
     limits: [i32; 2],
     /// Of scalar and of vector registers, below the instructions placed so far.
     pressure: [i32; 2],
+    peak: i32,
     is_live: Vec<bool>,
     /// One more than the node of the region that defines each register.
     definers: Vec<u32>,
@@ -72,25 +73,49 @@ pub fn run(function: &mut MachineFunction) {
     let liveness = Liveness::of(function);
     let pressures = [File::Scalar, File::Vector].map(|file| liveness.pressure(function, file));
     let (subtarget, needed) = (function.subtarget, pressures[1].iter().copied().max().unwrap_or(0));
-    let step = subtarget.registers_at(subtarget.occupancy(needed)).min(function.budget.vectors);
-    let limit = (needed + EXTRA_REGISTERS).max(FREE_REGISTERS).min(step - step / 16);
-    let limits = [SCALAR_LIMIT.min(function.budget.scalars - 8), limit].map(|limit| limit as i32);
-    let mut buffers = (vec![false; function.files.len()], vec![0; function.files.len()], Vec::new());
-    for label in function.blocks.keys() {
-        let (block, last) = (&function.blocks[label], liveness.end(label) - 1);
-        if block.insts.len() < 3 {
-            continue;
+    // The allocator loses a few registers to alignment.
+    let usable_at = |waves: u32| subtarget.registers_at(waves).min(function.budget.vectors) * 15 / 16;
+    let attempt = |limit: u32| order_blocks(function, &liveness, &pressures, limit);
+    // Where the program's own order leaves room for few waves, another order may leave room for more.
+    let waves = subtarget.occupancy(needed);
+    let better = (2 * waves).max(subtarget.most_waves() / 2);
+    let frugal =
+        (2 * waves <= subtarget.most_waves() || needed > function.budget.vectors).then(|| attempt(usable_at(better)));
+    let (orders, _) = frugal
+        .filter(|&(_, peak)| peak < needed && (peak <= usable_at(waves + 1) || needed > function.budget.vectors))
+        .unwrap_or_else(|| attempt((needed + EXTRA_REGISTERS).max(FREE_REGISTERS).min(usable_at(waves))));
+    for (block, order) in function.blocks.values_mut().zip(orders) {
+        if !order.is_sorted_by(|below, above| below > above) {
+            let mut old: Vec<Option<Inst>> = block.insts.drain(..).map(Some).collect();
+            block.insts.extend(order.iter().rev().filter_map(|&index| old[index].take()));
         }
-        let (is_live, definers, nodes) = buffers;
-        let pressure = pressures.each_ref().map(|counts| counts[last as usize] as i32);
-        let mut scheduler = Scheduler { function, limits, pressure, is_live, definers, nodes };
+    }
+}
+
+/// Each block's order, last instruction first, and the most vector registers that are then alive at once.
+fn order_blocks(
+    function: &MachineFunction,
+    liveness: &Liveness,
+    pressures: &[Vec<u32>; 2],
+    limit: u32,
+) -> (Vec<Vec<usize>>, u32) {
+    let mut scheduler = Scheduler {
+        function,
+        limits: [SCALAR_LIMIT.min(function.budget.scalars - 8), limit].map(|limit| limit as i32),
+        pressure: [0; 2],
+        peak: 0,
+        is_live: vec![false; function.files.len()],
+        definers: vec![0; function.files.len()],
+        nodes: Vec::new(),
+    };
+    let order = |(label, block): (Label, &MachineBlock)| {
+        let last = liveness.end(label) - 1;
+        scheduler.pressure = pressures.each_ref().map(|counts| counts[last as usize] as i32);
         let regs = block.insts.iter().flat_map(Inst::words).filter_map(|word| word.reg());
         regs.for_each(|reg| scheduler.is_live[reg.index()] = liveness.is_live_at(reg, last));
-        let order = scheduler.order(block);
-        buffers = (scheduler.is_live, scheduler.definers, scheduler.nodes);
-        let mut old: Vec<Option<Inst>> = function.blocks[label].insts.drain(..).map(Some).collect();
-        function.blocks[label].insts.extend(order.iter().rev().filter_map(|&index| old[index].take()));
-    }
+        scheduler.order(block)
+    };
+    (function.blocks.iter().map(order).collect(), scheduler.peak as u32)
 }
 
 impl Scheduler<'_> {
@@ -119,6 +144,7 @@ impl Scheduler<'_> {
             self.pressure[usize::from(self.function.files[reg].is_per_lane())] +=
                 i32::from(is_live) - i32::from(was_live);
         }
+        self.peak = self.peak.max(self.pressure[1]);
     }
 
     /// What placing a node would add to the pressure on each file.
@@ -189,6 +215,10 @@ impl Scheduler<'_> {
     }
 
     fn order_region(&mut self, insts: &[Inst], region: Range<usize>, order: &mut Vec<usize>) {
+        if region.len() < 2 {
+            region.clone().for_each(|index| self.place(&insts[index]));
+            return order.extend(region);
+        }
         self.build_nodes(insts, region.clone());
         insts[region].iter().flat_map(Inst::defs).for_each(|reg| self.definers[reg.index()] = 0);
         let mut ready: BinaryHeap<u32> =
@@ -200,7 +230,9 @@ impl Scheduler<'_> {
             {
                 waiting.pop();
                 step = step.max(due);
-                ready.push(node);
+                // LDS answers soon, so a load from it that is any earlier only holds registers.
+                let is_brief = insts[self.nodes[node as usize].insts.start].op.unit() == Unit::SharedMemory;
+                if is_brief { urgent.push(node) } else { ready.push(node) }
             }
             let Some(node) = urgent.pop().or_else(|| self.choose(insts, &mut ready, &mut waiting)) else { return };
             for index in self.nodes[node as usize].insts.clone().rev() {

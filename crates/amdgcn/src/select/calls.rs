@@ -21,7 +21,9 @@ impl Selector<'_> {
             Op::Symbol(symbol) => {
                 let (data, name) = (&self.module.symbols[symbol], || self.module.display(symbol));
                 if let Some(builtin) = Builtin::named(&data.name) {
-                    return self.builtin(value, builtin, args).map_err(|error| error.explained(name()));
+                    let words = self.builtin(value, builtin, args).map_err(|error| error.explained(name()))?;
+                    ensure!(self.ty(value) != Type::I1 || self.are_scalar(&words), "{} does not give an i1", name());
+                    return Ok(words);
                 }
                 ensure!(!data.is_reserved(), "the intrinsic {} is not supported on AMD's processors", name());
                 ensure!(

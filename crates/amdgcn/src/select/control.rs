@@ -5,6 +5,7 @@
 
 use warpsmith_ir::*;
 
+use super::alu::pair_of;
 use super::masks::Logic;
 use super::{Pair, Selector, Words};
 use crate::isa::Opcode::{self, *};
@@ -27,7 +28,7 @@ impl Selector<'_> {
     fn save_exec(&mut self, branch: Block, op: Opcode, operand: &[Word]) {
         let saved = self.fresh_row(File::Scalar, self.subtarget.mask_words());
         self.insts.push(Inst::new(op, Mods::default(), &[&saved], &[operand]));
-        self.plan.blocks[branch].saved = Some(super::alu::pair_of(&saved));
+        self.plan.blocks[branch].saved = Some(pair_of(&saved));
     }
 
     fn saved(&self, branch: Block) -> Pair {
@@ -75,6 +76,9 @@ impl Selector<'_> {
     pub(super) fn open_block(&mut self) {
         let (block, plan) = (self.block, self.plan.blocks[self.block]);
         let Some(branch) = plan.parted_at.expand().filter(|_| !plan.is_divergent_header) else { return };
+        if self.plan.blocks[branch].ends_with_outer {
+            return;
+        }
         self.insts.push(self.exec_write(None, self.saved(branch)));
         if self.branch_joined_at(block).is_none() {
             return;
@@ -139,6 +143,10 @@ impl Selector<'_> {
         }
         let (block, mut mask) = (self.block, self.row(cond));
         self.move_to_scalars(&mut mask);
+        if self.plan.blocks[block].ends_with_outer {
+            self.insts.push(self.exec_write(Some(Logic::And), pair_of(&mask)));
+            return Exit::Branch(Test::NoLanes, [1, 0].map(|successor| self.plan.target(block, successor)));
+        }
         self.save_exec(block, self.for_masks([SAndSaveexecB32, SAndSaveexecB64]), &mask);
         let (turn, invert) = (self.plan.target(block, 1), self.exec_write(Some(Logic::Xor), self.saved(block)));
         self.machine.blocks[turn].insts.push(invert);
@@ -165,7 +173,7 @@ impl Selector<'_> {
         };
         let mut mask = self.row(tested);
         self.move_to_scalars(&mut mask);
-        self.insts.push(self.exec_write(Some(op), super::alu::pair_of(&mask)));
+        self.insts.push(self.exec_write(Some(op), pair_of(&mask)));
         Exit::Branch(Test::SomeLanes, [0, 1].map(|successor| self.plan.target(self.block, successor)))
     }
 
@@ -211,7 +219,7 @@ impl Selector<'_> {
                 let holds = self.test(input);
                 row = self.mask_of_scc().into_iter().collect();
                 if holds == Test::SccClear {
-                    row = self.logic(Logic::Xor, super::alu::pair_of(&row), [Word::ONES; 2]).into_iter().collect();
+                    row = self.logic(Logic::Xor, pair_of(&row), [Word::ONES; 2]).into_iter().collect();
                 }
             }
             (true, _) => row.iter_mut().for_each(|word| *word = self.as_scalar(*word)),
@@ -229,7 +237,7 @@ impl Selector<'_> {
     fn accumulate(&mut self, input: Value) -> Pair {
         let header = self.function.successors(self.block)[0];
         let (before, mask) = (self.add_phis(header, File::Scalar, self.subtarget.mask_words()), self.pair(input));
-        let after = self.blend_masks(Physical::EXEC.pair(), mask, super::alu::pair_of(&before));
+        let after = self.blend_masks(Physical::EXEC.pair(), mask, pair_of(&before));
         let edge = self.plan.blocks[self.block].edges[0];
         before.iter().zip(after).for_each(|(&result, input)| self.set_phi_input(header, result, edge, input));
         after

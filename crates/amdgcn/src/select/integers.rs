@@ -8,7 +8,7 @@ use super::pairs::constant_pair;
 use super::words::{IntOp, Range};
 use super::{Pair, Selector, Words};
 use crate::isa::Opcode::{self, *};
-use crate::machine::Word;
+use crate::machine::{Reg, Word};
 
 /// The selector with which `v_perm_b32` reverses the bytes of its second operand.
 const REVERSED_BYTES: u32 = 0x0001_0203;
@@ -227,18 +227,12 @@ impl Selector<'_> {
         let pair = self.pair(vector);
         let both = |words: Pair, half: u8| Operand { halves: [half; 2], ..words.into() };
         match (function[vector].op, pair[0]) {
-            (Op::Concat(ref lanes), _)
-                if lane_bits == 32
-                    && let &[first, second] = function.list(lanes) =>
-            {
-                match [first, second].map(|lane| self.half_of_pair(lane)) {
-                    [(words, low), (same, high)] if words == same && words[0].reg().is_some() => {
-                        Operand { halves: [low, high], ..words.into() }
-                    }
-                    _ => pair.into(),
+            _ if lane_bits == 32 => match pair.map(|word| self.half_of_pair(word)) {
+                [(words, low), (same, high)] if words == same && words[0].reg().is_some() => {
+                    Operand { halves: [low, high], ..words.into() }
                 }
-            }
-            _ if lane_bits == 32 => pair.into(),
+                _ => pair.into(),
+            },
             (_, Word::Constant(bits)) if bits >> 16 == bits & 0xFFFF => both([Word::Constant(bits & 0xFFFF); 2], 0),
             (Op::Concat(ref lanes), _) if let &[first, second] = function.list(lanes) => {
                 match [first, second].map(|lane| self.half(lane)) {
@@ -252,17 +246,13 @@ impl Selector<'_> {
         }
     }
 
-    /// The pair of words that a 32-bit value is in, and which half of it.
-    fn half_of_pair(&mut self, value: Value) -> (Pair, u8) {
-        match self.function[value].op {
-            Op::Slice { arg, offset }
-                if offset % 32 == 0
-                    && matches!(self.function[arg].op, Op::Load { .. } | Op::Binary { .. } | Op::Intrinsic { .. }) =>
-            {
-                (pair_of(&self.row(arg)[offset as usize / 64 * 2..]), (offset / 32 % 2) as u8)
-            }
-            _ => ([self.word(value), Word::Undefined], 0),
-        }
+    /// The pair of registers that a word is likely to be in, and which half of it.
+    fn half_of_pair(&self, word: Word) -> (Pair, u8) {
+        let within = |half: u8| {
+            let low = Reg::from_u32(word.reg()?.as_u32().checked_sub(half.into())?);
+            self.loaded_pairs.contains(low).then(|| ([low, Reg::from_u32(low.as_u32() + 1)].map(Word::Virtual), half))
+        };
+        within(0).or_else(|| within(1)).unwrap_or(([word, Word::Undefined], 0))
     }
 
     /// The word that a 16-bit value is in, and which half of it.

@@ -46,6 +46,7 @@ impl Selector<'_> {
         words: usize,
     ) -> Words {
         let result = self.fresh_row(File::Vector, words);
+        self.loaded_pairs.extend(result.chunks_exact(2).filter_map(|pair| pair[0].reg()));
         let mut data = data.map(Words::from_slice);
         data.iter_mut().for_each(|group| self.move_to_vectors(group));
         let mods = Mods { imm: address.offset, ..mods };

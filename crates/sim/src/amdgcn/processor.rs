@@ -66,39 +66,68 @@ pub struct Processor {
     pub hazards: &'static [Rule],
 }
 
+const GFX942: Processor = Processor {
+    name: "gfx942",
+    machine: 0x4c,
+    generation: Generation::Cdna3,
+    wave_size: 64,
+    scalars: 102,
+    reserved_scalars: Some(6),
+    vector_granule: 8,
+    constant_bus: 1,
+    max_lds: 64 << 10,
+    max_scratch: 131_056,
+    features: Features::ACCUMULATORS.union(Features::EVEN_TUPLES),
+    hazards: hazards::CDNA3,
+};
+
+const GFX1100: Processor = Processor {
+    name: "gfx1100",
+    machine: 0x41,
+    generation: Generation::Rdna3,
+    wave_size: 32,
+    scalars: 106,
+    reserved_scalars: None,
+    vector_granule: 8,
+    constant_bus: 2,
+    max_lds: 64 << 10,
+    max_scratch: 262_136,
+    features: Features::STORE_COUNTER
+        .union(Features::ORDERED_FLAT)
+        .union(Features::INITIALIZES_16_SCALARS)
+        .union(Features::WIDE_MAD_CLOBBERS_EARLY)
+        .union(Features::SCRATCH_SWIZZLE_LOSES_CARRY),
+    hazards: hazards::RDNA3_WAVE32,
+};
+
+const GFX1101: Processor = Processor {
+    name: "gfx1101",
+    machine: 0x46,
+    features: GFX1100.features.difference(Features::INITIALIZES_16_SCALARS),
+    ..GFX1100
+};
+
+/// RDNA3.5 mends two errata. The scalar float instructions that it adds are not modelled.
+const GFX1150: Processor = Processor {
+    name: "gfx1150",
+    machine: 0x43,
+    features: GFX1101.features.difference(Features::WIDE_MAD_CLOBBERS_EARLY),
+    hazards: hazards::RDNA3_WAVE32.split_at(1).1,
+    ..GFX1101
+};
+
 pub const PROCESSORS: &[Processor] = &[
-    Processor {
-        name: "gfx942",
-        machine: 0x4c,
-        generation: Generation::Cdna3,
-        wave_size: 64,
-        scalars: 102,
-        reserved_scalars: Some(6),
-        vector_granule: 8,
-        constant_bus: 1,
-        max_lds: 64 << 10,
-        max_scratch: 131_056,
-        features: Features::ACCUMULATORS.union(Features::EVEN_TUPLES),
-        hazards: hazards::CDNA3,
-    },
-    Processor {
-        name: "gfx1100",
-        machine: 0x41,
-        generation: Generation::Rdna3,
-        wave_size: 32,
-        scalars: 106,
-        reserved_scalars: None,
-        vector_granule: 8,
-        constant_bus: 2,
-        max_lds: 64 << 10,
-        max_scratch: 262_136,
-        features: Features::STORE_COUNTER
-            .union(Features::ORDERED_FLAT)
-            .union(Features::INITIALIZES_16_SCALARS)
-            .union(Features::WIDE_MAD_CLOBBERS_EARLY)
-            .union(Features::SCRATCH_SWIZZLE_LOSES_CARRY),
-        hazards: hazards::RDNA3_WAVE32,
-    },
+    GFX942,
+    // Only the instructions that it shares with gfx942 are modelled.
+    Processor { name: "gfx950", machine: 0x4f, max_lds: 160 << 10, ..GFX942 },
+    GFX1100,
+    GFX1101,
+    Processor { name: "gfx1102", machine: 0x47, ..GFX1100 },
+    Processor { name: "gfx1103", machine: 0x44, ..GFX1101 },
+    GFX1150,
+    Processor { name: "gfx1151", machine: 0x4a, ..GFX1150 },
+    Processor { name: "gfx1152", machine: 0x55, ..GFX1150 },
+    Processor { name: "gfx1153", machine: 0x58, ..GFX1150 },
 ];
 
 impl Processor {

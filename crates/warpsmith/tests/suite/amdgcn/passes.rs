@@ -3,7 +3,12 @@
 use super::*;
 
 /// Each pass, a kernel's body, and what its code has only with the pass.
-const CASES: [(&str, &str, &str); 7] = [
+const CASES: [(&str, &str, &str); 8] = [
+    (
+        "amdgpu-dual-issue",
+        "%y = and i32 %x, 5\nstore volatile <2 x i32> <i32 1, i32 2>, ptr addrspace(1) %own\n%r = add i32 %y, 1",
+        "v_dual_mov_b32",
+    ),
     ("amdgpu-combine", "%y = shl i32 %x, 3\n%r = add i32 %y, %t", "v_lshl_add_u32"),
     (
         "amdgpu-merge-accesses",

@@ -1,0 +1,110 @@
+//! RDNA3 can issue two simple vector instructions as one, if they read different banks of the register file and write
+//! different halves of it. Each candidate looks a short way ahead for a partner that can rise to it.
+//!
+//! The pair's immediate holds the two numbers of [`DUAL`]. Its groups are the two results, then each one's first operand
+//! and its others.
+
+use smallvec::SmallVec;
+
+use super::*;
+use crate::isa::constants::is_inline;
+use crate::isa::forms::DUAL;
+use crate::isa::{Opcode, Traits};
+
+const WINDOW: usize = 12;
+/// Those numbered from here on can only be the second of a pair.
+const SECOND_ONLY: u8 = 16;
+
+/// One half of a pair.
+#[derive(Clone, Copy)]
+struct Half<'a> {
+    number: u8,
+    result: Word,
+    first: Word,
+    /// The second operand, and then the accumulator or the mask.
+    others: [Word; 2],
+    inst: &'a Inst,
+}
+
+impl<'a> Half<'a> {
+    fn of(inst: &'a Inst, subtarget: Subtarget) -> Option<Self> {
+        let &(_, number) =
+            DUAL.iter().find(|row| row.0 == inst.op).filter(|_| !inst.is_dpp() && inst.is_short(subtarget))?;
+        let other = |index: usize| inst.operands().get(index).copied().unwrap_or(Word::Undefined);
+        Some(Self { number, result: inst.results()[0], first: other(0), others: [other(1), other(2)], inst })
+    }
+
+    fn commuted(self) -> Option<Self> {
+        let can = self.inst.op.has(Traits::COMMUTES) && bank(self.first).is_some();
+        can.then_some(Self { first: self.others[0], others: [self.first, self.others[1]], ..self })
+    }
+
+    fn others(&self) -> &[Word] {
+        &self.others[..self.inst.operands().len() - 1]
+    }
+}
+
+fn bank(word: Word) -> Option<u32> {
+    word.physical().filter(|register| register.is_vector()).map(|register| register.number() % 4)
+}
+
+fn pair(a: Half, b: Half) -> Option<Inst> {
+    let (x, y) = if a.number < SECOND_ONLY { (a, b) } else { (b, a) };
+    let share_a_bank = |a: Word, b: Word| bank(a).is_some() && bank(a) == bank(b);
+    if x.number >= SECOND_ONLY || share_a_bank(x.first, y.first) || share_a_bank(x.others[0], y.others[0]) {
+        return None;
+    }
+    let is_scalar =
+        |word: &Word| bank(*word).is_none() && *word != Word::Undefined && !word.constant().is_some_and(is_inline);
+    let mut scalars: SmallVec<[Word; 4]> =
+        [x.first, y.first, x.others[1], y.others[1]].into_iter().filter(is_scalar).collect();
+    scalars.dedup();
+    let fits = scalars.len() <= 2 && scalars.iter().filter(|word| word.constant().is_some()).count() <= 1;
+    let mods = Mods::imm(i32::from(y.number) << 8 | i32::from(x.number));
+    fits.then(|| {
+        Inst::new(Opcode::VDual, mods, &[&[x.result], &[y.result]], &[&[x.first], x.others(), &[y.first], y.others()])
+    })
+}
+
+/// The index of a partner for the first instruction, and the pair.
+fn find_partner(insts: &[Option<Inst>], subtarget: Subtarget) -> Option<(usize, Inst)> {
+    let a = Half::of(insts[0].as_ref()?, subtarget)?;
+    let (mut written, mut read) = (Clobbers::from_iter(a.result.physical()), Clobbers::default());
+    for (index, inst) in
+        insts.iter().enumerate().skip(1).filter_map(|(index, inst)| Some((index, inst.as_ref()?))).take(WINDOW)
+    {
+        let registers = |words: &[Word]| words.iter().filter_map(|word| word.physical()).collect::<Clobbers>();
+        let is_in = |set: Clobbers, word: &Word| word.physical().is_some_and(|register| set.contains(register));
+        if let Some(b) = Half::of(inst, subtarget)
+            && bank(a.result).map(|bank| bank % 2) != bank(b.result).map(|bank| bank % 2)
+            && !inst.words().iter().any(|word| is_in(written, word))
+            && !is_in(read, &b.result)
+        {
+            let choices = |half| [Some(half), Half::commuted(half)].into_iter().flatten();
+            if let Some(pair) = choices(a).find_map(|a| choices(b).find_map(|b| pair(a, b))) {
+                return Some((index, pair));
+            }
+        }
+        if inst.op.has(Traits::ORDERED) || inst.results().first() == Some(&Physical::EXEC.into()) {
+            break;
+        }
+        (written, read) = (written | registers(inst.results()), read | registers(inst.operands()));
+    }
+    None
+}
+
+pub fn run(function: &mut MachineFunction) {
+    let subtarget = function.subtarget;
+    if !subtarget.has_instruction(Opcode::VDual) || subtarget.lanes != 32 {
+        return;
+    }
+    for block in function.blocks.values_mut() {
+        let mut insts: Vec<Option<Inst>> = block.insts.drain(..).map(Some).collect();
+        for index in 0..insts.len() {
+            if let Some((distance, pair)) = find_partner(&insts[index..], subtarget) {
+                (insts[index], insts[index + distance]) = (Some(pair), None);
+            }
+            block.insts.extend(insts[index].take());
+        }
+    }
+}
