@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use warpsmith_ir::Module;
 use warpsmith_sim::launch::{Launch, Outcome};
 use warpsmith_sim::runtime::{Limits, RunError};
-use warpsmith_sim::{amdgcn, cuda, interpreter, ptx};
+use warpsmith_sim::{amdgcn, cuda, interpreter, ptx, r600};
 
 use super::files;
 use crate::session::{Linking, Session};
@@ -15,7 +15,7 @@ use crate::{Error, Input, Options};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// LLVM IR, which is interpreted, or PTX or an HSA code object from any compiler
+    /// LLVM IR, which is interpreted, or PTX, an HSA code object or an R600 object from any compiler
     code: PathBuf,
     /// The processor, such as sm_80 or gfx1100; IR needs it
     #[arg(long)]
@@ -120,7 +120,7 @@ pub fn simulate(name: &str, text: &str, launch: &Launch, limits: Limits) -> Resu
     program.run(launch, limits).map_err(explain)
 }
 
-/// Runs an HSA code object, which must be for `arch` if that is given.
+/// Runs an HSA code object or an R600 object, which must be for `arch` if that is given.
 pub fn simulate_code_object(
     name: &str,
     bytes: &[u8],
@@ -128,11 +128,19 @@ pub fn simulate_code_object(
     launch: &Launch,
     limits: Limits,
 ) -> Result<Outcome, Error> {
-    let object = amdgcn::CodeObject::load(bytes).map_err(|cause| Error::input(format_args!("{name}: {cause}")))?;
+    let unloadable = |cause: &dyn std::error::Error| Error::input(format_args!("{name}: {cause}"));
     // A target id may go on with settings, as in `gfx942:xnack-`.
-    if let Some(arch) = arch.filter(|arch| arch.split(':').next() != Some(object.processor())) {
-        return Err(Error::input(format_args!("{name} is code for {}, not {arch}", object.processor())));
+    let check_processor = |own: &str| match arch.filter(|arch| arch.split(':').next() != Some(own)) {
+        Some(arch) => Err(Error::input(format_args!("{name} is code for {own}, not {arch}"))),
+        None => Ok(()),
+    };
+    if r600::is_object(bytes) {
+        let object = r600::Object::load(bytes).map_err(|cause| unloadable(&cause))?;
+        check_processor(object.processor())?;
+        return object.run(launch, limits).map_err(explain);
     }
+    let object = amdgcn::CodeObject::load(bytes).map_err(|cause| unloadable(&cause))?;
+    check_processor(object.processor())?;
     object.run(launch, limits).map_err(explain)
 }
 
