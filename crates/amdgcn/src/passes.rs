@@ -1,7 +1,6 @@
 //! This target's own passes on the IR.
 
 pub mod by_value;
-pub mod expand_division;
 pub mod intrinsics;
 pub mod kernel_pointers;
 pub mod launch_facts;

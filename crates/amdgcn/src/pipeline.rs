@@ -1,7 +1,9 @@
 //! The order of everything that happens to a module on its way to a code object.
 
 use warpsmith_ir::{Function, Module, Result, ensure};
-use warpsmith_passes::lower::{allocas, atomics, bulk_memory, kernel_calls, private_atomics, variadics};
+use warpsmith_passes::lower::{
+    allocas, atomics, bulk_memory, integer_division, kernel_calls, private_atomics, variadics,
+};
 use warpsmith_passes::optimize::*;
 use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, structurize, support};
 
@@ -51,7 +53,7 @@ pub const PIPELINE: &[Pass<Amdgcn>] = &[
     .optimizing(),
     Pass::shared("stack-coloring", stack_slots::run).optimizing(),
     Pass::shared("legalize", legalize::run),
-    Pass::shared("amdgpu-expand-division", expand_division::run),
+    Pass::shared("amdgpu-expand-division", integer_division::run),
     Pass::shared("early-cse", gvn::early_cse).optimizing(),
     Pass::shared("sink", sink::run).optimizing(),
     Pass::module("amdgpu-waterfall", waterfall::run),

@@ -2,6 +2,6 @@
 
 pub mod arguments;
 pub mod attributes;
-pub(crate) mod call_graph;
+pub mod call_graph;
 pub mod globals;
 pub mod inline;

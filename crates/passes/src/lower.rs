@@ -3,6 +3,7 @@
 pub mod allocas;
 pub mod atomics;
 pub mod bulk_memory;
+pub mod integer_division;
 pub mod kernel_calls;
 pub mod portable;
 pub mod private_atomics;

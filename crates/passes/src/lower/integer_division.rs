@@ -5,8 +5,9 @@
 
 use smallvec::smallvec;
 use warpsmith_ir::*;
-use warpsmith_passes::analysis::KnownBits;
-use warpsmith_passes::{Change, Context};
+
+use crate::analysis::KnownBits;
+use crate::{Change, Context};
 
 /// Below this many bits, a quotient of floats is never too large, and short by at most one.
 const SMALL_BITS: u32 = 20;
@@ -65,11 +66,12 @@ fn estimate(b: &mut Builder, divisor: Value) -> Value {
     let [low, high] = [0, 32].map(|offset| b.slice(divisor, offset, Type::I32)).map(|half| float(b, half));
     let [up, back, down, scale] =
         [word, -word, word.recip(), word * word * (1.0 - 2f64.powi(-22))].map(|own| b.float(Type::F32, own));
-    let whole = b.apply(Intrinsic::Fma, &[high, up, low]);
+    // Both products are exact, so they need not be fused.
+    let whole = b.apply(Intrinsic::FMulAdd, &[high, up, low]);
     let scaled = times_reciprocal(b, scale, whole);
     let high = b.fmul(scaled, down);
     let high = b.apply(Intrinsic::Trunc, &[high]);
-    let low = b.apply(Intrinsic::Fma, &[high, back, scaled]);
+    let low = b.apply(Intrinsic::FMulAdd, &[high, back, scaled]);
     let halves = [low, high].map(|half| b.cast(CastOp::FpToUi, half, Type::I32));
     b.concat(&halves, Type::I64)
 }
