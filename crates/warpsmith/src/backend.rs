@@ -3,6 +3,7 @@
 
 mod amdgcn;
 mod nvptx;
+mod r600;
 
 use warpsmith_ir::{self as ir, DataLayout, Function, Module};
 use warpsmith_passes::{Driver, Optimizer, Pass, Target};
@@ -45,6 +46,7 @@ pub(crate) trait Backend: Target + Sized + 'static {
 pub(crate) enum Family {
     Nvptx,
     Amdgcn,
+    R600,
 }
 
 /// Evaluates `$body` with `$B` naming the [`Backend`] of a [`Family`].
@@ -53,6 +55,10 @@ macro_rules! with_backend {
         match $family {
             $crate::backend::Family::Nvptx => {
                 type $B = warpsmith_nvptx::Nvptx;
+                $body
+            }
+            $crate::backend::Family::R600 => {
+                type $B = warpsmith_r600::R600;
                 $body
             }
             $crate::backend::Family::Amdgcn => {
@@ -65,7 +71,7 @@ macro_rules! with_backend {
 pub(crate) use with_backend;
 
 impl Family {
-    pub const ALL: &[Self] = &[Self::Nvptx, Self::Amdgcn];
+    pub const ALL: &[Self] = &[Self::Nvptx, Self::Amdgcn, Self::R600];
 
     pub fn of_triple(triple: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|&family| with_backend!(family, B => B::owns_triple(triple)))

@@ -50,11 +50,7 @@ impl Options {
         if let Some(family) = Family::of_triple(triple) {
             return with_backend!(family, B => B::data_layout(triple, own_layout, self));
         }
-        // The sizes of AMD's pointers, so that such modules can be read, printed and interpreted.
-        Ok(DataLayout::parse(match own_layout {
-            "" if triple.starts_with("r600") => "e-p:32:32-i64:64-n32:64-A5-G1",
-            own => own,
-        })?)
+        Ok(DataLayout::parse(own_layout)?)
     }
 
     /// Every pass that a debugging flag names must exist, and one that is switched off must be optional.

@@ -7,6 +7,7 @@ use clap::Args;
 use warpsmith_amdgcn::{self as amdgcn, Amdgcn, Form};
 use warpsmith_nvptx::{self as nvptx, Nvptx};
 use warpsmith_passes::{Debugging, Driver, Pass};
+use warpsmith_r600::{self as r600, R600};
 use warpsmith_sim::launch::{Arg, Launch, Outcome};
 use warpsmith_sim::runtime::Limits;
 
@@ -49,7 +50,17 @@ type Trial = (String, Debugging);
 trait Checked: Backend {
     fn processor(&self) -> String;
 
-    fn trials(base: &Debugging) -> Vec<Trial>;
+    /// Where only finished code can run, the required stages answer as one, and the others are switched on in turn.
+    fn trials(base: &Debugging) -> Vec<Trial> {
+        let optional = names::<Self>(false);
+        let blamed = [names::<Self>(true).join(", ")].into_iter().chain(optional.iter().map(|&stage| stage.into()));
+        let trial = |(count, blamed)| {
+            let disabled =
+                base.disabled.iter().cloned().chain(optional.iter().skip(count).map(|&stage| stage.into())).collect();
+            (blamed, Debugging { disabled, verify_each: true, ..base.clone() })
+        };
+        blamed.enumerate().map(trial).collect()
+    }
 
     fn simulate(
         &self,
@@ -94,18 +105,6 @@ impl Checked for Amdgcn {
         self.subtarget.processor.name.into()
     }
 
-    /// Only finished code can run, so the required stages answer as one, and the others are switched on in turn.
-    fn trials(base: &Debugging) -> Vec<Trial> {
-        let optional = names::<Self>(false);
-        let blamed = [names::<Self>(true).join(", ")].into_iter().chain(optional.iter().map(|&stage| stage.into()));
-        let trial = |(count, blamed)| {
-            let disabled =
-                base.disabled.iter().cloned().chain(optional.iter().skip(count).map(|&stage| stage.into())).collect();
-            (blamed, Debugging { disabled, verify_each: true, ..base.clone() })
-        };
-        blamed.enumerate().map(trial).collect()
-    }
-
     fn simulate(
         &self,
         session: &Session,
@@ -116,6 +115,24 @@ impl Checked for Amdgcn {
         let code = amdgcn::generate(&session.module, self, Form::CodeObject, driver)
             .map_err(|cause| session.explain(&cause))?;
         simulate_code_object("the code object", &code.bytes, None, launch, limits)
+    }
+}
+
+impl Checked for R600 {
+    fn processor(&self) -> String {
+        self.processor.name.into()
+    }
+
+    fn simulate(
+        &self,
+        session: &Session,
+        driver: &mut Driver,
+        launch: &Launch,
+        limits: Limits,
+    ) -> Result<Outcome, Error> {
+        let code = r600::generate(&session.module, self, r600::Form::Object, driver)
+            .map_err(|cause| session.explain(&cause))?;
+        simulate_code_object("the object", &code.bytes, None, launch, limits)
     }
 }
 
@@ -166,6 +183,7 @@ fn check<B: Checked>(
 mod tests {
     use warpsmith_ir::*;
     use warpsmith_passes::{Change, Context};
+    use warpsmith_r600::{self as r600, R600};
     use warpsmith_sim::launch::{Buffer, Element};
 
     use super::{Launch, Limits, Nvptx, Pass, Session, check};

@@ -8,6 +8,7 @@ mod linking;
 mod lowering;
 mod optimizer;
 mod passes;
+mod r600;
 mod refinement;
 mod support;
 mod support_library;

@@ -1,0 +1,74 @@
+//! Makes both sides of a copy one variable, where they are never live together. Copies in loops go first.
+
+use std::cmp::Reverse;
+
+use warpsmith_ir::{EntityRef, Result};
+
+use super::liveness::{Liveness, Ranges};
+use super::*;
+
+fn as_copy(inst: &Inst) -> Option<[Var; 2]> {
+    (inst.op == Op::Alu(AluOp::Move)).then(|| Some([inst.results[0], inst.sources[0].operand.var()?]))?
+}
+
+fn leader(leaders: &mut [Var], mut var: Var) -> Var {
+    while leaders[var.index()] != var {
+        leaders[var.index()] = leaders[leaders[var.index()].index()];
+        var = leaders[var.index()];
+    }
+    var
+}
+
+/// Adds the few ranges to the many, unless they overlap.
+fn merge(many: &mut Ranges, few: &Ranges) -> bool {
+    let place = |many: &Ranges, start: u32| many.partition_point(|range| range.end <= start);
+    if few.iter().any(|range| many.get(place(many, range.start)).is_some_and(|next| next.start < range.end)) {
+        return false;
+    }
+    for range in few {
+        let at = place(many, range.start);
+        match at.checked_sub(1).map(|before| &mut many[before]) {
+            Some(before) if before.end == range.start => before.end = range.end,
+            _ => many.insert(at, range.clone()),
+        }
+    }
+    true
+}
+
+pub fn run(function: &mut MachineFunction) -> Result<()> {
+    let (mut copies, mut depth) = (Vec::new(), 0);
+    for block in &function.blocks {
+        let free =
+            block.insts.iter().filter_map(as_copy).filter(|pair| pair.iter().all(|&var| function.vars[var].is_free()));
+        copies.extend(free.map(|pair| (Reverse(depth), pair)));
+        depth += i32::from(block.end == End::Loop) - i32::from(block.end == End::Repeat);
+    }
+    if copies.is_empty() {
+        return Ok(());
+    }
+    copies.sort_by_key(|copy| copy.0);
+
+    let blocks = Vec::from_iter(function.blocks.iter().map(|block| &block.insts[..]));
+    let (mut ranges, _) = Liveness::new(function)?.ranges(&blocks);
+    let mut leaders = Vec::from_iter(function.vars.keys());
+    for (_, pair) in copies {
+        let mut pair = pair.map(|var| leader(&mut leaders, var));
+        pair.sort_by_key(|&var| ranges[var].len());
+        let [few, many] = pair;
+        let moved = std::mem::take(&mut ranges[few]);
+        if few != many && merge(&mut ranges[many], &moved) { leaders[few.index()] = many } else { ranges[few] = moved }
+    }
+
+    for block in &mut function.blocks {
+        block.insts.retain_mut(|inst| {
+            inst.results.iter_mut().for_each(|result| *result = leader(&mut leaders, *result));
+            for source in &mut inst.sources {
+                if let Operand::Var(var) = &mut source.operand {
+                    *var = leader(&mut leaders, *var);
+                }
+            }
+            as_copy(inst).is_none_or(|[to, from]| to != from)
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,270 @@
+//! The scheduler and packetizer: orders each block into bundles, fetches and writes, and gives variables their channels.
+//!
+//! It is a list scheduler that works from the top, within a window of the original order. Three things guide it:
+//!
+//! - The longest path to the end of the block goes first.
+//! - Every change between arithmetic and memory costs a clause, so memory waits while the addresses and data of its
+//!   *level* are still being computed, and then goes in one batch.
+//! - Nothing overtakes the original order if that would take more registers than a budget, which is what the original
+//!   order needs at its worst and a little more.
+
+mod bundle;
+mod graph;
+mod ports;
+mod pressure;
+
+use std::cmp::Reverse;
+
+use warpsmith_ir::SecondaryMap;
+
+pub use self::bundle::{Bundle, Destination, Locks, Slot};
+use self::bundle::{Draft, Operation};
+use self::graph::{Graph, Kind};
+use self::pressure::Pressure;
+use crate::isa::{AluOp, CLAUSE_WORDS};
+use crate::machine::liveness::{Liveness, Point};
+use crate::machine::*;
+
+/// How many instructions past the first unscheduled one are looked at.
+const WINDOW: usize = 160;
+/// How many operations may fail to fit a bundle before it is given up as full.
+const MOST_MISFITS: usize = 16;
+/// Five operations and four literals.
+const LARGEST_BUNDLE: usize = 7;
+
+#[expect(clippy::large_enum_variant, reason = "most steps are bundles")]
+pub enum Step {
+    Bundle(Bundle),
+    /// A fetch, or an instruction of the control-flow program.
+    Memory(Inst),
+}
+
+pub struct ScheduledBlock {
+    pub steps: Vec<Step>,
+    pub end: End,
+}
+
+pub struct Schedule {
+    pub blocks: Vec<ScheduledBlock>,
+    pub channels: SecondaryMap<Var, Option<u8>>,
+}
+
+impl Point for Step {
+    fn for_each_read(&self, visit: impl FnMut(Var)) {
+        match self {
+            Self::Bundle(bundle) => bundle.operands().filter_map(Operand::var).for_each(visit),
+            Self::Memory(inst) => inst.for_each_read(visit),
+        }
+    }
+
+    fn for_each_write(&self, visit: impl FnMut(Var)) {
+        match self {
+            Self::Bundle(bundle) => bundle.slots.iter().filter_map(|slot| slot.destination.var()).for_each(visit),
+            Self::Memory(inst) => inst.for_each_write(visit),
+        }
+    }
+}
+
+/// Without `is_eager`, nothing is started early that takes another register.
+pub fn run(function: &MachineFunction, liveness: &Liveness, is_eager: bool) -> Schedule {
+    let mut scheduler = Scheduler {
+        function,
+        insts: &[],
+        graph: Graph::new(function),
+        pressure: Pressure::new(function, liveness, is_eager),
+        head: 0,
+        left: 0,
+        steps: Vec::new(),
+        clause: None,
+        unfinished: Vec::new(),
+        candidates: Vec::new(),
+    };
+    let schedule =
+        |(index, block): (usize, &'_ Block)| ScheduledBlock { steps: scheduler.block(index, liveness), end: block.end };
+    let blocks = function.blocks.iter().enumerate().map(schedule).collect();
+    Schedule { blocks, channels: scheduler.pressure.channels }
+}
+
+/// The ALU clause that is being filled.
+#[derive(Clone, Copy, Default)]
+struct Clause {
+    words: usize,
+    locks: Locks,
+}
+
+struct Scheduler<'a> {
+    function: &'a MachineFunction,
+    insts: &'a [Inst],
+    graph: Graph,
+    pressure: Pressure<'a>,
+    /// The first instruction that is not done, and how many are not.
+    head: usize,
+    left: usize,
+    steps: Vec<Step>,
+    clause: Option<Clause>,
+    /// What takes two bundles and has had its first: a read of the data share, or an access by index.
+    unfinished: Vec<usize>,
+    candidates: Vec<usize>,
+}
+
+impl Scheduler<'_> {
+    fn block(&mut self, index: usize, liveness: &Liveness) -> Vec<Step> {
+        self.insts = &self.function.blocks[index].insts;
+        self.graph.build(self.insts);
+        self.pressure.enter(index, liveness);
+        (self.head, self.left, self.clause) = (0, self.insts.len(), None);
+        while self.left > 0 {
+            if self.survey() {
+                self.issue_memory()
+            } else if self.left > 0 {
+                self.issue_bundle()
+            }
+        }
+        std::mem::take(&mut self.steps)
+    }
+
+    /// Offers `visit` each ready instruction in the window that the registers allow, in order.
+    fn scan(&mut self, mut visit: impl FnMut(&mut Self, usize)) {
+        let mut rise = self.pressure.rise_from(self.head);
+        for node in self.head..self.insts.len().min(self.head + WINDOW) {
+            if self.graph.is_ready(node)
+                && (node == self.head || self.pressure.allows(&self.insts[node], rise.height()))
+            {
+                visit(self, node);
+            }
+            self.pressure.pass(&mut rise, node);
+        }
+    }
+
+    /// Lists the candidates for a bundle, the best first. Returns whether memory should go instead.
+    fn survey(&mut self) -> bool {
+        let (mut level, mut is_awaited) = (None, false);
+        self.candidates.clear();
+        self.scan(|this, node| match this.graph.nodes[node].kind {
+            Kind::Empty => {
+                this.pressure.retire(&this.insts[node]);
+                this.finish(node);
+            }
+            Kind::Memory => {
+                let own = &this.graph.nodes[node];
+                level = Some(own.level.min(level.unwrap_or(u32::MAX)));
+                is_awaited |= own.leads_to_fetch;
+            }
+            Kind::Alu if this.insts[node].is_test() && this.left > 1 => {}
+            Kind::Alu => this.candidates.push(node),
+        });
+        let nodes = &self.graph.nodes;
+        let is_due = |node: usize| nodes[node].feeds_level <= level.unwrap_or(0);
+        self.candidates.sort_unstable_by_key(|&node| (!is_due(node), Reverse(nodes[node].height), node));
+        let can_wait = |&best: &usize| is_due(best) || !is_awaited;
+        level.is_some() && self.unfinished.is_empty() && !self.candidates.first().is_some_and(can_wait)
+    }
+
+    /// Writes go first, since they free registers and would otherwise cut a clause of fetches in two.
+    fn issue_memory(&mut self) {
+        self.clause = None;
+        for fetches in [false, true] {
+            self.scan(|this, node| {
+                let inst = &this.insts[node];
+                if this.graph.nodes[node].kind == Kind::Memory && inst.results.is_empty() != fetches {
+                    this.pressure.retire(inst);
+                    this.steps.push(Step::Memory(inst.clone()));
+                    this.finish(node);
+                }
+            });
+        }
+    }
+
+    fn finish(&mut self, node: usize) {
+        self.graph.start(node, |_| {});
+        self.graph.finish(node);
+        self.left -= 1;
+        while self.graph.nodes.get(self.head).is_some_and(|first| first.is_done) {
+            self.head += 1;
+        }
+    }
+
+    fn issue_bundle(&mut self) {
+        if self.unfinished.is_empty() && self.clause.is_some_and(|clause| clause.words + LARGEST_BUNDLE > CLAUSE_WORDS)
+        {
+            self.clause = None;
+        }
+        let clause = self.clause.unwrap_or_default();
+        let previous = match (self.clause, self.steps.last()) {
+            (Some(_), Some(Step::Bundle(previous))) => Some(previous),
+            _ => None,
+        };
+        let open_channels = if self.unfinished.len() > 1 { 0b1111 } else { self.pressure.open_channels() };
+        let mut draft = Draft::new(self.function, previous, clause.locks, open_channels);
+        let mut members = std::mem::take(&mut self.unfinished);
+        for &node in &members {
+            let fits = draft.add(second_half(&self.insts[node]), &self.pressure.channels, true);
+            assert!(fits, "the first halves fitted one bundle, and the second are plain moves");
+        }
+        self.fill(&mut draft, &mut members, clause.words + 2 * LARGEST_BUNDLE <= CLAUSE_WORDS);
+        if draft.is_empty() {
+            // The candidates need other constants, or more room, than this clause has.
+            assert!(self.clause.take().is_some() || self.candidates.is_empty(), "any operation fits a new clause");
+            return;
+        }
+
+        members.iter().for_each(|&node| self.pressure.release_sources(&self.insts[node]));
+        let (mut bundle, locks) = draft.close(&mut self.pressure);
+        members.into_iter().for_each(|node| self.finish(node));
+        bundle.starts_clause = self.clause.is_none();
+        self.clause = Some(Clause { words: clause.words + bundle.words(), locks }).filter(|_| !bundle.ends_clause());
+        self.steps.push(Step::Bundle(bundle));
+    }
+
+    /// Adds what fits to a bundle. `members` gets the instructions that the bundle completes.
+    fn fill(&mut self, draft: &mut Draft, members: &mut Vec<usize>, has_room_after: bool) {
+        // The first round leaves the fifth slot for what can go nowhere else.
+        for may_spill_over in [false, true] {
+            let (mut next, mut misfits) = (0, 0);
+            while next < self.candidates.len() && misfits < MOST_MISFITS && !draft.is_full() {
+                let node = self.candidates[next];
+                next += 1;
+                if !self.graph.is_ready(node) {
+                    continue;
+                }
+                let inst = &self.insts[node];
+                let has_halves = has_second_half(inst);
+                let fits = (has_room_after || !has_halves)
+                    && (node == self.head || self.pressure.allows(inst, draft.results()))
+                    && draft.add_first(inst, &self.pressure.channels, may_spill_over);
+                if !fits {
+                    misfits += 1;
+                } else if has_halves {
+                    self.graph.claim(node);
+                    self.unfinished.push(node);
+                } else {
+                    members.push(node);
+                    self.graph.start(node, |freed| self.candidates.push(freed));
+                }
+            }
+        }
+        // A test closes its block, and can share the last bundle.
+        let last = self.insts.len() - 1;
+        if self.left == members.len() + 1 && self.insts[last].is_test() && self.graph.is_ready(last) {
+            members.extend(draft.add_first(&self.insts[last], &self.pressure.channels, true).then_some(last));
+        }
+    }
+}
+
+fn has_second_half(inst: &Inst) -> bool {
+    match inst.op {
+        Op::Lds(..) => !inst.results.is_empty(),
+        Op::ReadArray(element) | Op::WriteArray(element) => element.is_indexed,
+        _ => false,
+    }
+}
+
+/// The move that ends a read of the data share, or an access to an array.
+fn second_half(inst: &Inst) -> Operation {
+    let (destination, source) = match inst.op {
+        Op::ReadArray(element) => (Destination::Var(inst.results[0]), Operand::Element(element)),
+        Op::WriteArray(element) => (Destination::Element(element), inst.sources[0].operand),
+        _ => (Destination::Var(inst.results[0]), Operand::Queue),
+    };
+    Operation::new(AluOp::Move, destination, &[source.into()])
+}

@@ -1,0 +1,139 @@
+//! How full each channel is as the schedule grows, and so what may start early and which channel a result gets.
+
+use cranelift_entity::SparseSet;
+use warpsmith_ir::{EntitySet, SecondaryMap};
+
+use crate::isa::REGISTERS;
+use crate::machine::liveness::{Liveness, step_back};
+use crate::machine::*;
+
+/// The fewest registers worth budgeting for. A SIMD has 248 to share, so with this many it still holds 24 waves.
+const LEAST_BUDGET: u32 = 10;
+
+pub struct Pressure<'a> {
+    function: &'a MachineFunction,
+    pub channels: SecondaryMap<Var, Option<u8>>,
+    /// For each block, how many variables are live before each instruction and after the last, in the original order.
+    profiles: Vec<Vec<u32>>,
+    block: usize,
+    /// In registers.
+    budget: u32,
+    /// The words that arrays take of each channel.
+    reserved: [u32; 4],
+    load: [u32; 4],
+    live: EntitySet<Var>,
+    /// The reads still to come in this block, and one more for a variable that outlives it.
+    reads_left: SecondaryMap<Var, u32>,
+}
+
+/// How far the original order climbs on its way from one instruction to another.
+pub struct Rise {
+    from: u32,
+    peak: u32,
+}
+
+impl Rise {
+    pub fn height(&self) -> u32 {
+        self.peak - self.from
+    }
+}
+
+impl<'a> Pressure<'a> {
+    pub fn new(function: &'a MachineFunction, liveness: &Liveness, is_eager: bool) -> Self {
+        let mut live = SparseSet::new();
+        let profile = |(block, live_out): (&Block, &Vec<Var>)| {
+            live.clear();
+            live_out.iter().for_each(|&var| _ = live.insert(var));
+            let mut counts = vec![live.len() as u32; block.insts.len() + 1];
+            for (count, inst) in counts.iter_mut().zip(&block.insts).rev() {
+                step_back(&mut live, inst);
+                *count = live.len() as u32;
+            }
+            counts
+        };
+        let profiles: Vec<Vec<u32>> = function.blocks.iter().zip(&liveness.live_out).map(profile).collect();
+        let mut reserved = [0; 4];
+        function.arrays.iter().for_each(|array| reserved[usize::from(array.channel)] += array.length);
+        let peak = profiles.iter().flatten().max().unwrap_or(&0) + reserved.iter().sum::<u32>();
+        let least = reserved.into_iter().fold(peak.div_ceil(4), u32::max);
+        let budget = if is_eager { (least + 2 + least / 4).clamp(LEAST_BUDGET, REGISTERS - 4) } else { 0 };
+
+        let mut channels = SecondaryMap::with_capacity(function.vars.len());
+        function.vars.iter().for_each(|(var, placement)| channels[var] = placement.channel);
+        let (live, reads_left) = (EntitySet::with_capacity(function.vars.len()), SecondaryMap::new());
+        Self { function, channels, profiles, block: 0, budget, reserved, load: reserved, live, reads_left }
+    }
+
+    pub fn enter(&mut self, block: usize, liveness: &Liveness) {
+        for &var in block.checked_sub(1).map_or(&[][..], |previous| &liveness.live_out[previous]) {
+            self.live.remove(var);
+            self.reads_left[var] = 0;
+        }
+        (self.block, self.load) = (block, self.reserved);
+        let reads = self.function.blocks[block].insts.iter().flat_map(Inst::reads);
+        reads.chain(liveness.live_out[block].iter().copied()).for_each(|var| self.reads_left[var] += 1);
+        liveness.live_in[block].iter().for_each(|&var| self.define(var, self.emptiest(0b1111)));
+    }
+
+    pub fn rise_from(&self, inst: usize) -> Rise {
+        let from = self.profiles[self.block][inst];
+        Rise { from, peak: from }
+    }
+
+    #[inline]
+    pub fn pass(&self, rise: &mut Rise, inst: usize) {
+        rise.peak = rise.peak.max(self.profiles[self.block][inst + 1]);
+    }
+
+    /// Whether an instruction may go ahead of its turn, leaving room for `reserve` more values.
+    pub fn allows(&self, inst: &Inst, reserve: u32) -> bool {
+        let born = || inst.results.iter().filter(|&&var| !self.live.contains(var));
+        let dying = || inst.reads().filter(|&var| self.reads_left[var] == 1);
+        let has_room = |channel: u8| {
+            self.load[usize::from(channel)] < self.budget || dying().any(|var| self.channels[var] == Some(channel))
+        };
+        let growth = born().count().saturating_sub(dying().count()) as u32;
+        born().filter_map(|&var| self.channels[var]).all(has_room)
+            && (growth == 0 || self.load.iter().sum::<u32>() + growth + reserve <= 4 * self.budget)
+    }
+
+    /// The channels that are not too full for a result that could go anywhere.
+    pub fn open_channels(&self) -> u8 {
+        let limit = self.budget.max(self.load[usize::from(self.emptiest(0b1111))] + 1);
+        (0..4).filter(|&channel| self.load[channel] <= limit).fold(0, |open, channel| open | 1 << channel)
+    }
+
+    /// The least loaded of some channels. On a tie x comes last, since stores need it.
+    pub fn emptiest(&self, among: u8) -> u8 {
+        let channels = (0..4).rev().filter(|channel| among >> channel & 1 == 1);
+        channels.min_by_key(|&channel| self.load[usize::from(channel)]).expect("a channel is on offer")
+    }
+
+    pub fn release_sources(&mut self, inst: &Inst) {
+        for var in inst.reads() {
+            self.reads_left[var] -= 1;
+            if let (0, Some(channel)) = (self.reads_left[var], self.channels[var])
+                && self.live.remove(var)
+            {
+                self.load[usize::from(channel)] -= 1;
+            }
+        }
+    }
+
+    /// Notes a write of a variable, which gets `channel` unless it has one.
+    pub fn define(&mut self, var: Var, channel: u8) {
+        let channel = *self.channels[var].get_or_insert(channel);
+        if self.reads_left[var] > 0 && self.live.insert(var) {
+            self.load[usize::from(channel)] += 1;
+        }
+    }
+
+    /// Accounts for an instruction outside any bundle, whose results go in different channels.
+    pub fn retire(&mut self, inst: &Inst) {
+        self.release_sources(inst);
+        for &result in &inst.results {
+            let taken = inst.results.iter().filter(|&&other| other != result).filter_map(|&other| self.channels[other]);
+            self.define(result, self.emptiest(taken.fold(0b1111, |free, channel| free & !(1 << channel))));
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! AMD's VLIW processors, from the Radeon HD 2000 to Cayman.
+
+use warpsmith_ir::{self as ir, DataLayout, Module};
+use warpsmith_passes::{Driver, Pass};
+use warpsmith_r600::{self as r600, Form, Processor, R600};
+
+use super::Backend;
+use crate::{Emit, Error, Kernel, Options, Output};
+
+impl Backend for R600 {
+    const OPTIMIZER_START: &'static [Pass<Self>] = r600::OPTIMIZER_START;
+    const PIPELINE: &'static [Pass<Self>] = r600::PIPELINE;
+
+    fn triple_of(arch: &str) -> Option<&'static str> {
+        arch.parse::<Processor>().is_ok().then_some(r600::TRIPLE)
+    }
+
+    fn owns_triple(triple: &str) -> bool {
+        r600::is_r600(triple)
+    }
+
+    fn data_layout(_: &str, own: &str, _: &Options) -> ir::Result<DataLayout> {
+        r600::data_layout(own)
+    }
+
+    fn machine_stages() -> impl Iterator<Item = (&'static str, bool)> {
+        r600::machine_stages()
+    }
+
+    fn for_module(module: &Module, options: &Options) -> Result<Self, Error> {
+        Self::new(options.arch.as_deref(), options.level, module).map_err(Error::usage)
+    }
+
+    fn generate(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<Output> {
+        let form = match options.emit {
+            Emit::Loadable | Emit::Object => Form::Object,
+            Emit::Assembly | Emit::LlvmIr => Form::Listing,
+        };
+        let r600::Code { bytes, kernels } = r600::generate(module, self, form, driver)?;
+        let kernel = |r600::Kernel { name, param_bytes, frame_bytes }| Kernel { name, param_bytes, frame_bytes };
+        Ok(Output { code: bytes, kernels: kernels.into_iter().map(kernel).collect(), ..Output::default() })
+    }
+}
