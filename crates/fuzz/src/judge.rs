@@ -3,9 +3,9 @@
 use std::fmt;
 
 use warpsmith_sim::amdgcn::CodeObject;
-use warpsmith_sim::interpreter;
 use warpsmith_sim::ptx::Program;
 use warpsmith_sim::runtime::Limits;
+use warpsmith_sim::{interpreter, r600};
 
 use crate::{Case, Target};
 
@@ -68,6 +68,7 @@ pub fn judge(case: &Case, compiler: &Compiler) -> Result<(), Failure> {
             Program::parse(&String::from_utf8_lossy(&code)).map_err(at(Stage::Parse))?.run(&launch, LIMITS)
         }
         Target::Amdgcn(_) => CodeObject::load(&code).map_err(at(Stage::Parse))?.run(&launch, LIMITS),
+        Target::R600(_) => r600::Object::load(&code).map_err(at(Stage::Parse))?.run(&launch, LIMITS),
     };
     let outcome = outcome.map_err(at(Stage::Simulate))?;
     launch.compare(&outcome, &expected).map_err(at(Stage::Compare))

@@ -21,11 +21,17 @@ pub enum Target<'a> {
     Nvptx,
     /// This one of AMD's.
     Amdgcn(&'a str),
+    /// This one of the R600 family.
+    R600(&'a str),
 }
 
 impl<'a> Target<'a> {
     pub fn of(arch: &'a str) -> Self {
-        if arch.starts_with("gfx") { Self::Amdgcn(arch) } else { Self::Nvptx }
+        match arch {
+            _ if arch.starts_with("sm_") => Self::Nvptx,
+            _ if arch.starts_with("gfx") => Self::Amdgcn(arch),
+            _ => Self::R600(arch),
+        }
     }
 }
 

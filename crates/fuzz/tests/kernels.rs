@@ -27,6 +27,17 @@ fn random_kernels_agree_on_cdna3() {
 }
 
 #[test]
+fn random_kernels_agree_on_evergreen() {
+    assert_agreement(Target::R600("cypress"), 0..40);
+    assert_agreement(Target::R600("cedar"), 40..60);
+}
+
+#[test]
+fn random_kernels_agree_on_cayman() {
+    assert_agreement(Target::R600("cayman"), 60..120);
+}
+
+#[test]
 fn regressions_stay_fixed() {
     let mut failures = Vec::new();
     for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/regressions")).unwrap() {

@@ -15,15 +15,20 @@ impl Generator {
         self.dice.pick(&["", "", "syncscope(\"block\") ", "syncscope(\"device\") "])
     }
 
+    fn atomic_type(&self, ty: Type) -> Type {
+        if self.is_r600 && ty == Type::I64 { Type::I32 } else { ty }
+    }
+
     /// Any atomic, on memory that only this thread uses.
     pub fn private_atomic(&mut self) {
         let Some(place) = self.writable_place() else { return };
         let ty = match self.dice.below(12) {
             0 if self.sm >= Some(90) => Type::I128,
             1 => self.dice.pick(&[Type::V2F16, Type::V2BF16]),
-            2..5 => self.dice.pick(&FLOATS),
+            2..5 => self.pick_type(&FLOATS),
             _ => self.dice.pick(&COMMON_INTEGERS),
         };
+        let ty = self.atomic_type(ty);
         let ty = if self.size(ty) <= place.align.min(place.size) { ty } else { Type::I8 };
         let size = self.size(ty);
         let target = self.any_part(&place, size);
@@ -71,7 +76,7 @@ impl Generator {
 
     /// An update that commutes with itself, of a counter that all threads share. Narrow counters share words too.
     pub fn contended_atomic(&mut self) {
-        let ty = self.dice.pick(&COMMON_INTEGERS);
+        let ty = self.atomic_type(self.dice.pick(&COMMON_INTEGERS));
         let (size, offset) = (self.size(ty), self.next_counter.next_multiple_of(self.size(ty)));
         if self.function.name != KERNEL || offset + size > COUNTER_BYTES {
             return;
@@ -123,7 +128,8 @@ impl Generator {
             );
             return self.emit(call);
         }
-        let call = self.intrinsic_call("amdgcn.s.barrier", &[], Type::VOID, &[]);
+        let name = if self.is_r600 { "r600.group.barrier" } else { "amdgcn.s.barrier" };
+        let call = self.intrinsic_call(name, &[], Type::VOID, &[]);
         self.emit("fence syncscope(\"workgroup\") release");
         self.emit(call);
         self.emit("fence syncscope(\"workgroup\") acquire");

@@ -120,13 +120,13 @@ impl Generator {
             1 => Param::ByValue(self.word_aligned_type(self.dice.within(1..=6))),
             _ => Param::Value(self.any_type()),
         }));
-        params.extend(self.dice.one_in(6).then_some(Param::Depth));
+        params.extend((self.dice.one_in(6) && !self.is_r600).then_some(Param::Depth));
         let extras = if self.dice.one_in(6) { self.dice.within(1..=4) } else { 0 };
         let helper = Helper {
-            names: (0..if self.dice.one_in(5) { 2 } else { 1 }).map(|_| self.fresh("@f")).collect(),
+            names: (0..if self.dice.one_in(5) && !self.is_r600 { 2 } else { 1 }).map(|_| self.fresh("@f")).collect(),
             result: if has_effects && self.dice.one_in(4) { Type::VOID } else { self.any_type() },
             extras: (0..extras)
-                .map(|_| self.dice.pick(&[Type::I32, Type::I64, Type::F64, Type::I32.vector(4)]))
+                .map(|_| self.pick_type(&[Type::I32, Type::I64, Type::F64, Type::I32.vector(4)]))
                 .collect(),
             has_effects,
             params,

@@ -83,7 +83,8 @@ impl Generator {
     pub fn reinterpretation(&mut self) {
         let value = self.exact_operand(self.plain_type());
         let bits = self.types.bits(value.ty);
-        let lanes = [1, 4, 8, 16, 24, 32, 64, bits].map(Type::int).into_iter().chain(FLOATS);
+        let lanes =
+            [1, 4, 8, 16, 24, 32, 64, bits].map(Type::int).into_iter().chain(FLOATS.map(|ty| self.without_doubles(ty)));
         let lane = self
             .dice
             .pick_late(lanes.filter(|lane| bits.is_multiple_of(lane.lane_bits()) && bits / lane.lane_bits() <= 32));

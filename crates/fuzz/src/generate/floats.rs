@@ -29,7 +29,7 @@ impl Generator {
 
     /// A product and a sum that may fuse, of numbers so small that neither rounds.
     pub fn exact_contraction(&mut self) {
-        let ty = self.dice.pick(&[Type::F32, Type::F64, Type::F32.vector(2)]);
+        let ty = self.pick_type(&[Type::F32, Type::F64, Type::F32.vector(2)]);
         let [a, b, c] = [(); 3].map(|()| self.small_float(ty));
         let mut terms = [self.binary("fmul contract", &a, &b), c];
         self.dice.shuffle(&mut terms);

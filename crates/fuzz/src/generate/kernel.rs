@@ -28,6 +28,8 @@ const SHARED_BYTES: u32 = 64;
 const AMD_LAYOUT: &str = "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-i64:64-v16:16-v24:32-v32:32-\
     v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1";
 
+const R600_LAYOUT: &str = "e-p:32:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1";
+
 /// Flags that force spilling and long branches, and one in how many kernels gets each.
 const AMD_STRESSES: [(u32, &str); 3] =
     [(8, "-amdgpu-max-registers=48"), (3, "-amdgpu-max-registers=20"), (8, "-amdgpu-s-branch-bits=7")];
@@ -54,6 +56,10 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
                 .extend(AMD_STRESSES.iter().filter(|stress| dice.one_in(stress.0)).map(|stress| stress.1.into()));
             ("amdgcn-amd-amdhsa".into(), AMD_LAYOUT.into())
         }
+        Target::R600(arch) => {
+            settings.arch = arch.into();
+            ("r600--".into(), R600_LAYOUT.into())
+        }
     };
     let odds = |&(odds, statement)| std::iter::repeat_n(statement, (odds * dice.pick(&[0, 1, 1, 4])) as usize);
     let mut generator = Generator {
@@ -62,6 +68,7 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
         dice,
         types: Types::new(DataLayout::parse(&layout).expect("the layout is well formed")),
         sm: (target == Target::Nvptx).then_some(sm),
+        is_r600: matches!(target, Target::R600(_)),
         palette: Vec::new(),
         depth: 0,
         listing: Listing::default(),
@@ -126,6 +133,7 @@ impl Generator {
     fn ids(&mut self) -> [Value; 3] {
         let sources = match self.sm {
             Some(_) => ["tid", "ntid", "ctaid"].map(|register| format!("nvvm.read.ptx.sreg.{register}.x")),
+            None if self.is_r600 => ["tidig", "local.size", "tgid"].map(|name| format!("r600.read.{name}.x")),
             None => ["workitem.id.x", "dispatch.ptr", "workgroup.id.x"].map(|name| format!("amdgcn.{name}")),
         };
         [0, 1, 2].map(|index| {
@@ -179,7 +187,7 @@ impl Generator {
         let element = if self.types.size(element) == self.types.store_size(element) { element } else { Type::I16 };
         let ty = self.types.array(element, self.dice.within(4..=12).into()).expect("it is small");
         let (align, kind) = (self.dice.pick(&[1, 4, 16]), self.dice.pick(&["internal", "internal", ""]));
-        let mutability = self.dice.pick(&["constant", "constant", "global"]);
+        let mutability = self.dice.pick(&["constant", "constant", if self.is_r600 { "constant" } else { "global" }]);
         self.module_line(
             &name,
             format!("{name} = {kind} addrspace({space}) {mutability} {}, align {align}", self.constant(ty)),

@@ -103,6 +103,8 @@ struct Generator {
     types: Types,
     /// `None` for AMD's processors.
     sm: Option<u32>,
+    /// R600 has no doubles, wide atomics, indirect calls, recursion or variables in global memory.
+    is_r600: bool,
     /// The types that this kernel computes with.
     palette: Vec<Type>,
     /// Each statement, as many times as its odds.

@@ -29,7 +29,7 @@ impl Generator {
         for _ in 0..self.dice.within(1..=4) {
             let scalar = match self.dice.below(if is_exotic { 8 } else { 3 }) {
                 0 | 1 => self.dice.pick(&COMMON_INTEGERS),
-                2 | 3 => self.dice.pick(&FLOATS),
+                2 | 3 => self.pick_type(&FLOATS),
                 4 => Type::I1,
                 5 => Type::int(self.dice.within(2..=63)),
                 6 => Type::int(self.dice.pick(&[24, 48, 65, 72, 96, 127, 128, 128, 128, 192, 256])),
@@ -71,7 +71,16 @@ impl Generator {
     }
 
     pub fn float_type(&self) -> Type {
-        self.type_where(|ty| ty.element().is_float(), &FLOATS)
+        self.without_doubles(self.type_where(|ty| ty.element().is_float(), &FLOATS))
+    }
+
+    pub fn without_doubles(&self, ty: Type) -> Type {
+        if self.is_r600 && ty.element() == Type::F64 { ty.with_element(Type::F32) } else { ty }
+    }
+
+    /// One of these types, with `float` for `double` where there is none.
+    pub fn pick_type(&self, types: &[Type]) -> Type {
+        self.without_doubles(self.dice.pick(types))
     }
 
     pub fn any_type(&mut self) -> Type {
