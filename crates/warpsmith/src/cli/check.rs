@@ -183,7 +183,6 @@ fn check<B: Checked>(
 mod tests {
     use warpsmith_ir::*;
     use warpsmith_passes::{Change, Context};
-    use warpsmith_r600::{self as r600, R600};
     use warpsmith_sim::launch::{Buffer, Element};
 
     use super::{Launch, Limits, Nvptx, Pass, Session, check};
