@@ -80,12 +80,14 @@ struct Finalizer<'a> {
     controls: Vec<Control>,
     /// The jump, `ELSE` or loop start of each construct that is open.
     open: Vec<usize>,
+    /// The jumps of branches that saved no lanes, each with how many constructs were open around it.
+    tail_jumps: Vec<(usize, usize)>,
     loops: u32,
     branches: u32,
     stack_entries: u32,
 }
 
-pub fn build(function: &MachineFunction, blocks: Vec<ScheduledBlock>, allocation: &Allocation) -> Result<Program> {
+pub fn build(function: &MachineFunction, mut blocks: Vec<ScheduledBlock>, allocation: &Allocation) -> Result<Program> {
     let (processor, stage) = (function.processor, function.stage);
     let mut this = Finalizer {
         processor,
@@ -93,6 +95,7 @@ pub fn build(function: &MachineFunction, blocks: Vec<ScheduledBlock>, allocation
         allocation,
         controls: Vec::new(),
         open: Vec::new(),
+        tail_jumps: Vec::new(),
         loops: 0,
         branches: 0,
         stack_entries: 0,
@@ -101,7 +104,8 @@ pub fn build(function: &MachineFunction, blocks: Vec<ScheduledBlock>, allocation
         this.controls.push(Control::FetchVertex);
         this.stack_entries = 1;
     }
-    for block in blocks {
+    let tails = dissolve_tails(&mut blocks);
+    for (block, is_tail) in blocks.into_iter().zip(tails) {
         let mut steps = block.steps.into_iter().peekable();
         while let Some(step) = steps.next() {
             match step {
@@ -118,11 +122,34 @@ pub fn build(function: &MachineFunction, blocks: Vec<ScheduledBlock>, allocation
                 Step::Memory(inst) => this.add_fetch(inst),
             }
         }
+        if is_tail {
+            this.tail_jumps.push((this.controls.len(), this.open.len()));
+            this.controls.push(Control::Jump { target: 0, pops: 1 });
+        }
         this.end_block(block.end);
     }
     let Finalizer { controls, stack_entries, .. } = this;
     ensure!(stack_entries <= MOST_STACK_ENTRIES, "branches and loops nest deeper than the hardware's stack allows");
     Ok(Program { controls, stack_entries })
+}
+
+/// A branch with one arm, that ends where the arm around it does, need not save its lanes: the outer branch brings them
+/// back. So a row of early exits takes one place on the stack. Returns which blocks end in the test of such a branch.
+fn dissolve_tails(blocks: &mut [ScheduledBlock]) -> Vec<bool> {
+    let (mut tails, mut open) = (vec![false; blocks.len()], Vec::new());
+    for index in 0..blocks.len() {
+        let end = blocks[index].end;
+        let start = if matches!(end, End::Else | End::Join | End::Repeat) { open.pop() } else { None };
+        open.extend(matches!(end, End::If | End::Else | End::Loop).then_some(index));
+        if let Some(start) = start.filter(|&start| end == End::Join && blocks[start].end == End::If)
+            && let Some(next) = blocks[index + 1..].iter().find(|next| next.end != End::Next || !next.steps.is_empty())
+            && next.end == End::Join
+            && next.steps.is_empty()
+        {
+            (tails[start], blocks[start].end, blocks[index].end) = (true, End::Next, End::Next);
+        }
+    }
+    tails
 }
 
 impl Finalizer<'_> {
@@ -184,9 +211,12 @@ impl Finalizer<'_> {
                     }
                     _ => self.controls.push(Control::Pop),
                 }
+                let inside = self.tail_jumps.partition_point(|jump| jump.1 < self.open.len());
                 let (start, after) = (self.close(), self.controls.len());
-                if let Control::Jump { target, .. } | Control::Else { target } = &mut self.controls[start] {
-                    *target = after;
+                for jump in self.tail_jumps.drain(inside..).map(|jump| jump.0).chain([start]) {
+                    if let Control::Jump { target, .. } | Control::Else { target } = &mut self.controls[jump] {
+                        *target = after;
+                    }
                 }
                 self.branches -= 1;
             }

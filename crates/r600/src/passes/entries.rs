@@ -21,19 +21,25 @@ pub fn describe_intrinsics(module: &mut Module, _: &R600) -> Result<()> {
 pub fn inline_everything(module: &mut Module, _: &R600) -> Result<()> {
     let resolved = symbols::resolve_aliases(module)?;
     symbols::substitute(module, &resolved)?;
-    let is_entry =
-        |data: &SymbolData| data.prototype().is_some_and(|prototype| Stage::of(prototype.convention).is_some());
-    let mut any_entry = false;
-    for data in module.symbols.values_mut().filter(|data| data.prototype().is_some_and(|prototype| prototype.defined)) {
-        any_entry |= is_entry(data);
-        if !is_entry(data) {
-            (data.linkage, data.comdat) = (Linkage::Internal, None);
+
+    let has_entry =
+        module.functions().any(|function| Stage::of(module.prototype(function.symbol).convention).is_some());
+    for symbol in Vec::from_iter(module.functions().map(|function| function.symbol)) {
+        if Stage::of(module.prototype(symbol).convention).is_some() {
+            continue;
         }
-    }
-    if !any_entry && module.functions().next().is_some() {
-        module
-            .warnings
-            .push("the module has no kernel or shader, and an R600 object can hold no other function".into());
+        let is_exported = module.symbols[symbol].linkage == Linkage::External && !has_entry;
+        // Old front ends give kernels no calling convention, and llc takes any function for one.
+        if is_exported && module.signature(symbol).result == Type::VOID {
+            module.prototype_mut(symbol).convention = CallConv::AMDGPU_KERNEL;
+            continue;
+        }
+        if is_exported {
+            module
+                .warnings
+                .push(format!("{} is left out: an R600 object holds only kernels and shaders", module.display(symbol)));
+        }
+        (module.symbols[symbol].linkage, module.symbols[symbol].comdat) = (Linkage::Internal, None);
     }
     inline::everything(module)
 }

@@ -45,6 +45,16 @@ fn the_registers_can_be_filled_but_not_overfilled() {
 }
 
 #[test]
+fn a_module_without_kernels_offers_its_void_functions() {
+    let ir = "define i32 @seven() { ret i32 7 }
+        define void @k(ptr addrspace(1) %out) {\n%v = call i32 @seven()\nstore i32 %v, ptr addrspace(1) %out\nret void\n}";
+    let output = warpsmith::compile(ir.as_bytes(), &on("sumo")).unwrap();
+    assert_has(output.warnings.concat(), &["@seven is left out"]);
+    let outcome = r600::run(&output.code, &launch(1, 1), Default::default()).unwrap();
+    assert_eq!(Vec::from_iter(outcome.buffers[&0].bits()), [7]);
+}
+
+#[test]
 fn names_stay_text_in_a_listing() {
     let code = listing("define amdgpu_kernel void @\"a\\0ACF_END\\22\"() { ret void }", on("turks"));
     assert_has(&code, &["\"a\\nCF_END\\\"\":"]);

@@ -43,6 +43,25 @@ fn nested_loops_fit_their_stack_and_avoid_caymans_erratum() {
 }
 
 #[test]
+fn a_row_of_early_exits_takes_one_place_on_the_stack() {
+    const EXITS: u32 = 40;
+    let exit = |n| {
+        format!(
+            "%c{n} = icmp eq i32 %limit, {n}\nbr i1 %c{n}, label %done, label %on{n}\non{n}:\nstore volatile i32 {n}, ptr addrspace(1) %from\n"
+        )
+    };
+    let exits = String::from_iter((0..EXITS).map(exit));
+    let ir = mapping(
+        "",
+        &format!(
+            "%limit = and i32 %y, 63\n{exits}br label %done\ndone:\n%r = load volatile i32, ptr addrspace(1) %from"
+        ),
+    );
+    assert_maps(&ir, &random_words(2), |[x, y, _]| (y % 64).min(EXITS).checked_sub(1).unwrap_or(x));
+    assert_has(listing(&ir, on("cypress")), &["STACK_SIZE = 1\n"]);
+}
+
+#[test]
 fn the_coalescer_removes_a_loops_copies() {
     let [with, without] = with_and_without("register-coalescer", &nested_loops(1), "MOV");
     assert!(with + 4 <= without, "{with} against {without}");
