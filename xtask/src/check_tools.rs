@@ -15,7 +15,7 @@ use warpsmith_nvptx_isa::Processor;
 
 use crate::amd_simulator::{self, Llvm};
 use crate::examples::EXAMPLES;
-use crate::{amd_output, tools};
+use crate::{amd_output, r600_opcodes, tools};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -67,6 +67,9 @@ impl Arguments {
             tally.record(format_args!("the tests' encodings for {processor}"), llvm.check_encodings());
         }
         self.check_amd_output(scratch.path(), &mut tally);
+        for processor in r600_opcodes::PROCESSORS {
+            tally.record(format_args!("the opcodes of {processor}"), r600_opcodes::check(processor, scratch.path()));
+        }
         self.assemble_all(scratch.path(), &mut tally)?;
         ensure!(tally.failures == 0, "{} of {} checks fail", tally.failures, tally.checks);
         println!("all {} checks pass", tally.checks);

@@ -7,6 +7,7 @@ mod check_tools;
 mod examples;
 mod fuzz;
 mod gpu;
+mod r600_opcodes;
 mod tools;
 
 use std::process::ExitCode;
