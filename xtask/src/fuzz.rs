@@ -22,6 +22,9 @@ pub struct Arguments {
     /// How many seeds to try
     #[arg(long, value_name = "N", default_value_t = 20_000)]
     count: u64,
+    /// Try only the seeds of this optimization level
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=3))]
+    level: Option<u32>,
     /// Write each failure to a folder in this one [default: print it]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -56,7 +59,13 @@ impl Arguments {
         let (start, mut tried, mut failures) = (Instant::now(), 0, 0);
         // What llc refuses says nothing about the generator.
         let is_taken = |&seed: &u64| self.llc.is_none() || compiler(&warpsmith_fuzz::generate(target, seed)).is_ok();
-        let seeds = (self.first..self.first.saturating_add(self.count)).filter(is_taken).inspect(|_| tried += 1);
+        let has_level =
+            |&seed: &u64| self.level.is_none_or(|level| warpsmith_fuzz::generate(target, seed).settings.level == level);
+        let seeds = (self.first..=u64::MAX)
+            .filter(has_level)
+            .take(self.count as usize)
+            .filter(is_taken)
+            .inspect(|_| tried += 1);
         for finding in warpsmith_fuzz::run(target, seeds, &compiler) {
             failures += 1;
             println!("seed {}: {}", finding.seed, finding.failure);

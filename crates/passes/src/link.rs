@@ -53,6 +53,11 @@ struct Input<'a> {
     maps: Maps,
 }
 
+fn is_wanted(data: &SymbolData) -> bool {
+    let is_lacking = !data.is_definition() || data.linkage == Linkage::AvailableExternally;
+    is_lacking && !data.is_absent() && !data.is_reserved()
+}
+
 impl Linker {
     pub fn new(name: String, module: Module) -> Self {
         let named = module.symbols.iter().filter(|(_, data)| !data.name.is_empty() && !data.is_absent());
@@ -96,6 +101,11 @@ impl Linker {
         Ok(defined)
     }
 
+    /// Whether a library could have anything to add.
+    pub fn lacks_definitions(&self) -> bool {
+        self.module.symbols.values().any(is_wanted)
+    }
+
     /// Imports what is declared so far and defined in a library, and whatever that needs. The first library that
     /// defines a name serves. Returns the symbols imported.
     pub fn import<'a>(
@@ -119,10 +129,7 @@ impl Linker {
         let mut pending: Vec<Symbol> = self.module.symbols.keys().rev().collect();
         while let Some(symbol) = pending.pop() {
             let data = &self.module.symbols[symbol];
-            if !needed.insert(symbol)
-                || data.is_absent()
-                || data.is_definition() && data.linkage != Linkage::AvailableExternally
-            {
+            if !needed.insert(symbol) || !is_wanted(data) {
                 continue;
             }
             let private = self.origins[symbol]

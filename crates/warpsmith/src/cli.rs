@@ -21,7 +21,7 @@ use self::llvm_tools::Tool;
 use crate::error::contain_panics;
 use crate::{Error, ErrorKind};
 
-/// A GPU compiler back end: LLVM IR in, PTX out.
+/// A GPU compiler back end: LLVM IR in, NVIDIA or AMD code out.
 #[derive(Parser)]
 #[command(name = "warpsmith", version)]
 struct Arguments {

@@ -1,4 +1,4 @@
-//! A GPU compiler back end in pure Rust: LLVM IR in, PTX out.
+//! A GPU compiler back end in pure Rust: LLVM IR in, NVIDIA or AMD code out.
 //!
 //! ```
 //! let ir = r#"

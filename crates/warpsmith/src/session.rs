@@ -230,6 +230,10 @@ fn import(
     options: &Options,
     linking: Linking,
 ) -> Result<Vec<Symbol>, Error> {
+    // Clients add libdevice to every program, and its symbols take longer to read than a small kernel to compile.
+    if !linker.lacks_definitions() {
+        return Ok(Vec::new());
+    }
     let mut sources = Vec::<(String, Box<dyn Source>)>::new();
     for library in libraries {
         sources.push((library.name.to_string(), Box::new(library.open(options, (&linker.inputs[0], &linker.module))?)));

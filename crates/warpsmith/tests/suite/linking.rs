@@ -150,6 +150,12 @@ fn reflect_is_answered_on_the_way_in() {
 }
 
 #[test]
+fn a_library_is_read_only_when_something_is_lacking() {
+    assert_eq!(answer(&[CALLER, &returning("", 3)], &[b"not IR"]), 3);
+    assert_has(link(&[CALLER], &[b"not IR"], &on("sm_80")).unwrap_err(), &["lib:1"]);
+}
+
+#[test]
 fn archives_serve_as_libraries() {
     let member = |name: &str, text: &str| {
         format!("{name:<16}{:<32}{:<10}`\n{text}{}", "0           0     0     644", text.len(), &"\n"[..text.len() % 2])
