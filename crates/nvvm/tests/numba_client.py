@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 BUILD = Path(sys.argv[1]).resolve()
 ctypes.CDLL(str(BUILD / "libnvvm.so"), ctypes.RTLD_GLOBAL)
 
-import numpy as np  # noqa: E402
-from numba import cuda, float32  # noqa: E402
+import numpy as np
+from numba import cuda, float32
 
 THREADS = 32
 
