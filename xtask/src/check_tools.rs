@@ -55,9 +55,7 @@ impl Arguments {
         let opt = tools::llvm_tool("opt", self.opt.clone())?;
         for folder in ["examples", "crates/warpsmith/tests/passes", "crates/fuzz/tests", "crates/llvm/tests"] {
             for module in tools::modules_under(&tools::root().join(folder))? {
-                if !has_amd_byval_kernel(&fs::read(&module)?) {
-                    tally.record(module.display(), reprint(&opt, &module, scratch.path()));
-                }
+                tally.record(module.display(), reprint(&opt, &module, scratch.path()));
             }
         }
         println!("{} was given {} modules as we print them", opt.display(), tally.checks);
@@ -129,11 +127,6 @@ impl Arguments {
         println!("ptxas was given code for {} processors", Processor::all().count());
         Ok(())
     }
-}
-
-/// We compile such a kernel, but LLVM's verifier refuses it however it is printed.
-fn has_amd_byval_kernel(module: &[u8]) -> bool {
-    String::from_utf8_lossy(module).lines().any(|line| line.contains("amdgpu_kernel") && line.contains("byval("))
 }
 
 /// A seed's kernel moved to `processor`, unless it was made for a later one or has 32-bit generic pointers, which no

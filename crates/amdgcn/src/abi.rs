@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::*;
 
 use crate::machine::{Clobbers, Physical, Place};
-use crate::processor::{Quirks, Subtarget};
+use crate::processor::{Generation, Quirks, Subtarget};
 
 bitflags::bitflags! {
     /// What the hardware can give a kernel, and a kernel hands on to the functions that need it.
@@ -24,7 +24,7 @@ bitflags::bitflags! {
         const GROUP_X = 1 << 4;
         const GROUP_Y = 1 << 5;
         const GROUP_Z = 1 << 6;
-        /// The three share a vector register, with ten bits each.
+        /// The three share a vector register, with ten bits each, except in the kernels of some processors.
         const ITEM_X = 1 << 7;
         const ITEM_Y = 1 << 8;
         const ITEM_Z = 1 << 9;
@@ -50,18 +50,29 @@ const INPUTS: [InputPlace; 8] = [
 ];
 
 impl Inputs {
+    pub const AXES: [Self; 3] = [Self::ITEM_X, Self::ITEM_Y, Self::ITEM_Z];
+
     /// The axis, if this is a thread's id along one.
     pub fn item_axis(self) -> Option<usize> {
-        [Self::ITEM_X, Self::ITEM_Y, Self::ITEM_Z].iter().position(|&item| item == self)
+        Self::AXES.iter().position(|&item| item == self)
     }
 
-    pub fn places_in_function(self) -> impl Iterator<Item = InputPlace> {
-        INPUTS.into_iter().filter(move |input| self.intersects(input.0))
+    pub fn places_in_function(self, subtarget: Subtarget) -> impl Iterator<Item = InputPlace> {
+        // Any function can read RDNA4's work-group ids where the hardware keeps them.
+        let passed = if subtarget.generation() == Generation::Rdna4 { self - Self::GROUPS } else { self };
+        INPUTS.into_iter().filter(move |input| passed.intersects(input.0))
+    }
+
+    /// Where a kernel finds the base of the dispatch's scratch memory, and its wave's offset there.
+    pub fn scratch_places(self, subtarget: Subtarget) -> Option<[Physical; 2]> {
+        let (user, ids) = (self.user_registers(subtarget), (self & Self::GROUPS).bits().count_ones());
+        subtarget.sets_up_scratch().then(|| [user - 2, user + ids].map(|number| Physical(0).plus(number)))
     }
 
     /// The scalar registers that come before a kernel's work-group ids.
     pub fn user_registers(self, subtarget: Subtarget) -> u32 {
-        let needed = 2 * (self - Self::GROUPS - Self::ITEMS).bits().count_ones();
+        let needed =
+            2 * ((self - Self::GROUPS - Self::ITEMS).bits().count_ones() + u32::from(subtarget.sets_up_scratch()));
         let ids = (self & Self::GROUPS).bits().count_ones();
         if subtarget.has(Quirks::PADS_USER_REGISTERS) { needed.max(16 - ids) } else { needed }
     }
@@ -73,7 +84,12 @@ impl Inputs {
             *next += words;
             (input, if register.is_vector() { Physical::vector(0) } else { Physical(0).plus(*next - words) }, words)
         };
-        self.places_in_function().map(place).collect()
+        if subtarget.packs_thread_ids() {
+            return self.places_in_function(subtarget).map(place).collect();
+        }
+        let ids =
+            (0..).zip(Self::AXES).filter(|id| self.contains(id.1)).map(|(axis, id)| (id, Physical::vector(axis), 1));
+        (self - Self::ITEMS).places_in_function(subtarget).map(place).chain(ids).collect()
     }
 }
 

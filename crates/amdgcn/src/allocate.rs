@@ -8,6 +8,7 @@
 //! Scalars go first, since they spill into vector registers. [`check`] can confirm the result by other means, and
 //! [`lower`] then turns phis, copies and calls into moves.
 
+mod accumulators;
 mod bundles;
 mod check;
 mod colour;
@@ -30,6 +31,8 @@ pub struct Assignment {
     numbers: SecondaryMap<Reg, u32>,
     /// The vector registers whose lanes hold the scalar slots, and then the scalar registers that are saved.
     lane_registers: Vec<Physical>,
+    /// How many accumulation registers hold values of their own file. Vector slots take the rest.
+    accumulators: u32,
     scalar_slots: u32,
     vector_slots: u32,
     /// The registers that the function uses and must give back as they were.
@@ -40,6 +43,7 @@ pub struct Assignment {
 }
 
 pub fn run(function: &mut MachineFunction, is_checked: bool) -> Result<()> {
+    accumulators::run(function);
     let (mut unspillable, mut round) = (EntitySet::new(), 0);
     let assignment = loop {
         let liveness = Liveness::of(function);
@@ -98,15 +102,22 @@ fn assign(
     let frame_pointer = (is_dynamic && !function.is_kernel).then_some(FRAME_POINTER);
     let saved_scalars: Vec<Physical> =
         saved_scalars.numbers().map(|number| Physical(0).plus(number)).chain(frame_pointer).collect();
+    let (allowed, none) = (Registers::below(function.usable_accumulators()), Registers::default());
+    let accumulators = match function.files.values().any(|&file| file == File::Accumulator) {
+        true => colouring.colour(Palette { file: File::Accumulator, allowed, changed: none, owed: none })?.end(),
+        false => 0,
+    };
     let (scalar_slots, vector_slots) =
         (colouring.number_slots(File::ScalarSlot), colouring.number_slots(File::VectorSlot));
 
     let first_temporary = if stands_alone { 32.min(budget.vectors - 2) } else { 32 };
-    let temporaries =
-        Registers::of((first_temporary..first_temporary + 2).filter(|_| !stands_alone || vector_slots > 0));
+    let temporaries = Registers::of(
+        (first_temporary..first_temporary + 2).filter(|_| !stands_alone || vector_slots + accumulators > 0),
+    );
     let lane_count = (scalar_slots + saved_scalars.len() as u32).div_ceil(function.subtarget.lanes) as usize;
     // The first registers start with a kernel's ids, or a function's arguments.
-    let for_lanes = all - Registers::below(if stands_alone { 1 } else { 32 }) - temporaries - changed.vectors;
+    let ids = if function.subtarget.packs_thread_ids() { 1 } else { 3 };
+    let for_lanes = all - Registers::below(if stands_alone { ids } else { 32 }) - temporaries - changed.vectors;
     let within_budget: Vec<u32> = (for_lanes & Registers::below(budget.vectors)).numbers().collect();
     let kept_back = Registers::of(within_budget.into_iter().rev().take(lane_count));
     let allowed = Registers::below(budget.vectors) - temporaries - kept_back;
@@ -120,6 +131,7 @@ fn assign(
     Ok(Assignment {
         numbers: colouring.numbers,
         lane_registers,
+        accumulators,
         scalar_slots,
         vector_slots,
         saved_scalars,
@@ -129,13 +141,8 @@ fn assign(
 }
 
 impl Assignment {
-    /// The vector slots that are accumulation registers. A callee knows nothing of them.
-    fn accumulators(&self, function: &MachineFunction) -> u32 {
-        if function.is_kernel && !function.frame.makes_calls {
-            function.budget.accumulators.min(self.vector_slots)
-        } else {
-            0
-        }
+    fn slots_in_accumulators(&self, function: &MachineFunction) -> u32 {
+        (function.usable_accumulators() - self.accumulators).min(self.vector_slots)
     }
 
     fn lane(&self, slot: u32, function: &MachineFunction) -> Place {
@@ -153,9 +160,10 @@ impl Assignment {
         match function.files[reg] {
             File::Scalar => Place::Register(Physical(0).plus(number)),
             File::Vector => Place::Register(Physical::vector(number)),
+            File::Accumulator => Place::Register(Physical::accumulator(number)),
             File::ScalarSlot => self.lane(number, function),
-            File::VectorSlot => match number.checked_sub(self.accumulators(function)) {
-                None => Place::Register(Physical::accumulator(number)),
+            File::VectorSlot => match number.checked_sub(self.slots_in_accumulators(function)) {
+                None => Place::Register(Physical::accumulator(self.accumulators + number)),
                 Some(index) => Self::spill_word(index, function),
             },
         }

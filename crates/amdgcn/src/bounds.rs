@@ -79,7 +79,11 @@ impl Bounds {
         Budget {
             scalars: within(SCALAR_TEMPORARIES.number(), self.most_scalars),
             vectors: vectors.min(256),
-            accumulators: vectors.saturating_sub(256),
+            accumulators: match cap {
+                // So that a cap also forces values into them.
+                Some(cap) => self.hard_limit(subtarget).saturating_sub(256).min(2 * cap),
+                None => vectors.saturating_sub(256),
+            },
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The instruction set: what each instruction takes and does, and its bytes and text.
 
 macro_rules! opcodes {
-    ($($variant:ident $names:literal $kinds:literal [$($format:ident $number:literal),*] $($trait:ident)*;)*) => {
+    ($($variant:ident $names:literal $kinds:literal [$($column:tt)*] $($trait:ident)*;)*) => {
         #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
         pub enum Opcode { $($variant),* }
 
@@ -13,7 +13,7 @@ macro_rules! opcodes {
                 static ROWS: [Row; Opcode::ALL.len()] = [$(Row::new(
                     $names,
                     $kinds,
-                    [$(Encoding { format: Format::$format, number: $number }),*],
+                    &[$(stringify!($column)),*],
                     Traits::empty()$(.union(Traits::$trait))*,
                 )),*];
                 &ROWS[self as usize]
@@ -23,12 +23,17 @@ macro_rules! opcodes {
 }
 
 pub mod constants;
+pub mod counts;
 pub mod encode;
 pub mod forms;
+pub mod matrices;
+pub mod parse;
 pub mod print;
+mod row;
 pub mod samples;
 mod table;
 
+use self::row::Row;
 pub use self::table::Opcode;
 use crate::processor::Generation;
 
@@ -71,11 +76,13 @@ pub enum Unit {
 pub struct Encoding {
     pub format: Format,
     pub number: u16,
+    /// Which of the row's names it has.
+    name: u8,
 }
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-    pub struct Traits: u16 {
+    pub struct Traits: u32 {
         const WRITES_SCC = 1;
         const READS_SCC = 1 << 1;
         /// In its first two operands.
@@ -91,6 +98,16 @@ bitflags::bitflags! {
         const MATRIX = 1 << 9;
         /// An LDS access with two offsets, counted in elements.
         const TWO_ADDRESSES = 1 << 10;
+        /// Goes through the sampler.
+        const SAMPLES = 1 << 11;
+        /// Writes only the part of its result that bits 2 and 3 of `high` pick.
+        const PARTIAL = 1 << 12;
+        /// Takes each operand as a `float` where its bit of `low` is set, and as a `half` otherwise.
+        const MIXED = 1 << 13;
+        /// These three leave out some processors of a generation.
+        const NOT_VEGA10 = 1 << 14;
+        const NOT_CDNA4 = 1 << 15;
+        const ONLY_CDNA4 = 1 << 16;
     }
 }
 
@@ -132,28 +149,6 @@ pub enum Kind {
 }
 
 impl Kind {
-    const fn spelled(letter: u8) -> Self {
-        match letter {
-            b'b' => Self::Bits32,
-            b'w' => Self::Bits16,
-            b'q' => Self::Bits64,
-            b'h' => Self::Half,
-            b'f' => Self::Float,
-            b'd' => Self::Double,
-            b'k' => Self::PackedBits,
-            b'p' => Self::PackedHalves,
-            b'x' => Self::PackedFloats,
-            b'm' => Self::Mask,
-            b'c' => Self::ImpliedMask,
-            b's' => Self::Scalar,
-            b'v' => Self::Vector,
-            b't' => Self::Tied,
-            b'K' => Self::Literal,
-            b'*' => Self::Tuple,
-            _ => panic!("no kind has this letter"),
-        }
-    }
-
     pub fn is_mask(self) -> bool {
         matches!(self, Self::Mask | Self::ImpliedMask)
     }
@@ -179,39 +174,6 @@ impl Kind {
 /// The most results and operands of one instruction.
 pub const MOST_GROUPS: usize = 6;
 
-struct Row {
-    names: &'static str,
-    kinds: [Kind; MOST_GROUPS],
-    results: u8,
-    count: u8,
-    encodings: [Encoding; 2],
-    unit: Unit,
-    traits: Traits,
-}
-
-impl Row {
-    const fn new(names: &'static str, letters: &str, encodings: [Encoding; 2], traits: Traits) -> Self {
-        let (mut kinds, mut results, mut count, mut index) = ([Kind::Tuple; MOST_GROUPS], 0, 0, 0);
-        while index < letters.len() {
-            match letters.as_bytes()[index] {
-                b':' => results = count,
-                letter => (kinds[count as usize], count) = (Kind::spelled(letter), count + 1),
-            }
-            index += 1;
-        }
-        let present = if matches!(encodings[0].format, Format::Absent) { encodings[1] } else { encodings[0] };
-        let unit = match present.format {
-            Format::Absent | Format::Pseudo => Unit::Pseudo,
-            Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk | Format::Sopp => Unit::Scalar,
-            Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p | Format::Vopd => Unit::Vector,
-            Format::Smem => Unit::ScalarMemory,
-            Format::Ds => Unit::SharedMemory,
-            Format::Flat | Format::Buffer | Format::Image => Unit::VectorMemory,
-        };
-        Self { names, kinds, results, count, encodings, unit, traits }
-    }
-}
-
 impl Opcode {
     #[inline]
     pub fn unit(self) -> Unit {
@@ -229,13 +191,20 @@ impl Opcode {
         self.row().encodings[generation as usize]
     }
 
-    pub fn exists_in(self, generation: Generation) -> bool {
-        self.encoding(generation).format != Format::Absent
+    /// What a generation calls it, or the nearest one that has it.
+    pub fn name(self, generation: Generation) -> &'static str {
+        self.names().nth(self.encoding(generation).name.into()).unwrap_or_default()
     }
 
-    pub fn name(self, generation: Generation) -> &'static str {
-        let names = self.row().names;
-        names.split_once('|').map_or(names, |(new, old)| if generation == Generation::Gfx9 { old } else { new })
+    /// Oldest first.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        self.row().names.split('|')
+    }
+
+    /// The format of the first generation that has it. Only among the vector ALU's can that differ in another.
+    #[inline]
+    pub fn format(self) -> Format {
+        self.row().format
     }
 
     /// Empty for memory instructions, whose groups are [laid out](forms) by format.

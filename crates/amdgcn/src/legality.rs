@@ -33,7 +33,7 @@ pub fn of(subtarget: Subtarget, function: &Function, value: Value, context: &Con
         Op::PtrAdd { .. } if node.ty.is_vector() => Split(1),
         Op::PtrAdd { .. } if context.types.bits(node.ty) > 64 => Unsupported("buffer pointers cannot be offset"),
         Op::ICmp { .. } | Op::Switch { .. } if operand(0).is_int() => up_to(64, operand(0), Narrow(64)),
-        Op::Cast { op, .. } => cast(op, operand(0), node.ty),
+        Op::Cast { op, .. } => cast(subtarget, op, operand(0), node.ty),
         Op::Intrinsic { id, .. } if operand(0).is_int() => integer_intrinsic(id, operand(0)),
         Op::Intrinsic { id: Intrinsic::Ldexp, .. } if operand(1) != Type::I32 && operand(0).lane_bits() >= 32 => Expand,
         Op::Intrinsic { id: Intrinsic::Frexp, .. } if context.types.member(node.ty, 1) != Some(Type::I32) => Expand,
@@ -96,7 +96,7 @@ fn other_intrinsic(id: Intrinsic) -> Action {
     }
 }
 
-fn cast(op: CastOp, from: Type, to: Type) -> Action {
+fn cast(subtarget: Subtarget, op: CastOp, from: Type, to: Type) -> Action {
     use CastOp::*;
     match op {
         _ if from == Type::F128 || to == Type::F128 => NO_QUAD,
@@ -105,6 +105,7 @@ fn cast(op: CastOp, from: Type, to: Type) -> Action {
         SiToFp | UiToFp if to == Type::BF16 => Expand,
         SiToFp | UiToFp => in_words(64, from, Expand),
         FpExt if from == Type::BF16 => Expand,
+        FpTrunc if (from, to) == (Type::F32, Type::BF16) && subtarget.has_instruction(Opcode::VCvtPkBf16F32) => Legal,
         FpTrunc if to == Type::BF16 || (from, to) == (Type::F64, Type::F16) => Expand,
         _ => Legal,
     }
@@ -121,7 +122,7 @@ fn vector(subtarget: Subtarget, node: &Node, operand: Type) -> Action {
         (Type::I16, Op::Intrinsic { id, .. }) => matches!(id, SMin | SMax | UMin | UMax),
         (Type::F16, Op::FNeg(_) | Op::Intrinsic { id: Fabs | MinNum | MaxNum | Canonicalize, .. }) => true,
         (Type::F16, _) => is_arithmetic,
-        (Type::F32, _) => is_arithmetic && Opcode::VPkFmaF32.exists_in(subtarget.generation()),
+        (Type::F32, _) => is_arithmetic && subtarget.has_instruction(Opcode::VPkFmaF32),
         _ => false,
     };
     match operand.lanes() {

@@ -13,6 +13,7 @@
 pub mod combine;
 pub mod dead_code;
 pub mod dual_issue;
+mod flow;
 pub mod hazards;
 mod inst;
 pub mod layout;
@@ -46,6 +47,8 @@ ids! {
 pub enum File {
     Scalar,
     Vector,
+    /// CDNA's other half of the vector file, which only matrix instructions and copies can use.
+    Accumulator,
     /// Spilled to a lane of a vector register.
     ScalarSlot,
     /// Spilled to the stack, or to an accumulation register.
@@ -55,7 +58,7 @@ pub enum File {
 impl File {
     /// Whether each lane has a value of its own, so that it follows the logical graph.
     pub fn is_per_lane(self) -> bool {
-        matches!(self, Self::Vector | Self::VectorSlot)
+        matches!(self, Self::Vector | Self::Accumulator | Self::VectorSlot)
     }
 
     pub fn is_slot(self) -> bool {
@@ -163,6 +166,14 @@ pub struct Frame {
     pub makes_calls: bool,
     /// Whether it has objects whose size is known only when it runs.
     pub is_dynamic: bool,
+    /// In a kernel that must set up its scratch memory, where it is given the dispatch's base and its wave's offset.
+    pub scratch_inputs: Option<[Physical; 2]>,
+}
+
+impl Frame {
+    pub fn uses_scratch(&self) -> bool {
+        self.bytes > 0 || self.makes_calls || self.is_dynamic
+    }
 }
 
 /// The most registers of each file that a function may be given.
@@ -205,6 +216,11 @@ impl MachineFunction {
             Word::Physical(register) => register.is_vector(),
             _ => false,
         }
+    }
+
+    /// A callee knows nothing of accumulation registers.
+    pub fn usable_accumulators(&self) -> u32 {
+        if self.is_kernel && !self.frame.makes_calls { self.budget.accumulators } else { 0 }
     }
 
     /// All that a call of it may change, once it is allocated.

@@ -4,33 +4,42 @@ use std::fmt;
 
 use warpsmith_ir::{Result, bail, ensure, error};
 
-use crate::isa::Opcode;
+use crate::isa::{Format, Opcode, Traits};
 
 /// A family of encodings. Each is a column of the instruction table.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Generation {
-    /// Vega and CDNA.
-    Gfx9,
-    /// RDNA3.
-    Gfx11,
+    /// GFX9, of which the next two are dialects.
+    Vega,
+    Cdna2,
+    /// And CDNA4.
+    Cdna3,
+    /// GFX10.3.
+    Rdna2,
+    /// GFX11.
+    Rdna3,
+    /// GFX12.
+    Rdna4,
+}
+
+impl Generation {
+    pub const COUNT: usize = Self::Rdna4 as usize + 1;
 }
 
 bitflags::bitflags! {
     /// What sets a processor apart from others of its generation.
     #[derive(Clone, Copy, PartialEq, Eq, Debug)]
     pub struct Quirks: u32 {
-        /// Tuples of vector registers start at even ones, and the file's upper half holds accumulation registers.
-        const UNIFIED_FILE = 1;
-        /// The target id has `xnack` and `sramecc` settings.
-        const REPLAYS = 1 << 1;
-        /// Matrix results take one more wait state than on CDNA3, and there is no `xf32` format.
-        const CDNA4 = 1 << 2;
+        /// The first Vega, which has no dot products, no `v_fmac_f32` and no `sramecc` setting.
+        const VEGA10 = 1;
+        /// Has more matrix instructions and conversions than CDNA3, no `xf32` format, and slower matrix results.
+        const CDNA4 = 1 << 1;
         /// A wave32 kernel must be given at least 16 scalar registers at its start.
-        const PADS_USER_REGISTERS = 1 << 3;
+        const PADS_USER_REGISTERS = 1 << 2;
         /// The result of `v_mad_u64_u32` must not overlap its operands.
-        const MAD_FORWARDING = 1 << 4;
+        const MAD_FORWARDING = 1 << 3;
         /// The hardware does not always wait for a transcendental result.
-        const TRANSCENDENTAL_USE = 1 << 5;
+        const TRANSCENDENTAL_USE = 1 << 4;
     }
 }
 
@@ -47,7 +56,7 @@ pub struct Processor {
     pub quirks: Quirks,
 }
 
-const CDNA3: Quirks = Quirks::UNIFIED_FILE.union(Quirks::REPLAYS);
+const NONE: Quirks = Quirks::empty();
 const RDNA3: Quirks = Quirks::MAD_FORWARDING.union(Quirks::TRANSCENDENTAL_USE);
 
 const fn row(
@@ -65,16 +74,24 @@ const fn row(
 pub const PROCESSORS: &[Processor] = {
     use Generation::*;
     &[
-        row("gfx942", 0x4C, Gfx9, (512, 8), 64, CDNA3),
-        row("gfx950", 0x4F, Gfx9, (512, 8), 160, CDNA3.union(Quirks::CDNA4)),
-        row("gfx1100", 0x41, Gfx11, (1536, 24), 64, RDNA3.union(Quirks::PADS_USER_REGISTERS)),
-        row("gfx1101", 0x46, Gfx11, (1536, 24), 64, RDNA3),
-        row("gfx1102", 0x47, Gfx11, (1024, 16), 64, RDNA3.union(Quirks::PADS_USER_REGISTERS)),
-        row("gfx1103", 0x44, Gfx11, (1024, 16), 64, RDNA3),
-        row("gfx1150", 0x43, Gfx11, (1024, 16), 64, Quirks::empty()),
-        row("gfx1151", 0x4A, Gfx11, (1536, 24), 64, Quirks::empty()),
-        row("gfx1152", 0x55, Gfx11, (1024, 16), 64, Quirks::empty()),
-        row("gfx1153", 0x58, Gfx11, (1024, 16), 64, Quirks::empty()),
+        row("gfx900", 0x2C, Vega, (256, 4), 64, Quirks::VEGA10),
+        row("gfx906", 0x2F, Vega, (256, 4), 64, NONE),
+        row("gfx90a", 0x3F, Cdna2, (512, 8), 64, NONE),
+        row("gfx942", 0x4C, Cdna3, (512, 8), 64, NONE),
+        row("gfx950", 0x4F, Cdna3, (512, 8), 160, Quirks::CDNA4),
+        row("gfx1030", 0x36, Rdna2, (1024, 16), 64, NONE),
+        row("gfx1031", 0x37, Rdna2, (1024, 16), 64, NONE),
+        row("gfx1032", 0x38, Rdna2, (1024, 16), 64, NONE),
+        row("gfx1100", 0x41, Rdna3, (1536, 24), 64, RDNA3.union(Quirks::PADS_USER_REGISTERS)),
+        row("gfx1101", 0x46, Rdna3, (1536, 24), 64, RDNA3),
+        row("gfx1102", 0x47, Rdna3, (1024, 16), 64, RDNA3.union(Quirks::PADS_USER_REGISTERS)),
+        row("gfx1103", 0x44, Rdna3, (1024, 16), 64, RDNA3),
+        row("gfx1150", 0x43, Rdna3, (1024, 16), 64, NONE),
+        row("gfx1151", 0x4A, Rdna3, (1536, 24), 64, NONE),
+        row("gfx1152", 0x55, Rdna3, (1024, 16), 64, NONE),
+        row("gfx1153", 0x58, Rdna3, (1024, 16), 64, NONE),
+        row("gfx1200", 0x48, Rdna4, (1536, 24), 64, NONE),
+        row("gfx1201", 0x4E, Rdna4, (1536, 24), 64, NONE),
     ]
 };
 
@@ -100,7 +117,7 @@ impl Subtarget {
             let names: Vec<&str> = PROCESSORS.iter().map(|row| row.name).collect();
             error!("`{name}` is not a supported AMD processor; those are {}", names.join(", "))
         })?;
-        let lanes = if processor.generation == Generation::Gfx9 { 64 } else { 32 };
+        let lanes = if processor.generation < Generation::Rdna2 { 64 } else { 32 };
         let mut subtarget = Self { processor, lanes, cu_mode: false, xnack: None, sramecc: None };
         for setting in parts {
             let known = match (setting.strip_suffix('+'), setting.strip_suffix('-')) {
@@ -115,13 +132,14 @@ impl Subtarget {
 
     /// Switches a mode. Returns false if the feature is not a mode.
     pub fn set(&mut self, feature: &str, on: bool) -> Result<bool> {
-        let (name, replays) = (self.processor.name, self.has(Quirks::REPLAYS));
+        let name = self.processor.name;
         match feature {
             "cumode" => self.cu_mode = on,
-            "xnack" if replays => self.xnack = Some(on),
-            "sramecc" if replays => self.sramecc = Some(on),
+            "xnack" if self.has_xnack() => self.xnack = Some(on),
+            "sramecc" if self.has_sramecc() => self.sramecc = Some(on),
             "wavefrontsize32" if on && !self.is_rdna() => bail!("{name} has only waves of 64 lanes"),
-            "wavefrontsize64" if on && self.is_rdna() => bail!("waves of 64 lanes are not supported on {name}"),
+            "wavefrontsize32" if on => self.lanes = 32,
+            "wavefrontsize64" if on => self.lanes = 64,
             "tgsplit" if on => bail!("the `tgsplit` mode is not supported"),
             "xnack" | "sramecc" | "wavefrontsize32" | "wavefrontsize64" | "tgsplit" => {}
             _ => return Ok(false),
@@ -136,7 +154,55 @@ impl Subtarget {
 
     #[inline]
     pub fn is_rdna(self) -> bool {
-        self.generation() > Generation::Gfx9
+        self.generation() >= Generation::Rdna2
+    }
+
+    /// Tuples of vector registers start at even ones there, and the file's upper half holds accumulation registers.
+    #[inline]
+    pub fn is_cdna(self) -> bool {
+        matches!(self.generation(), Generation::Cdna2 | Generation::Cdna3)
+    }
+
+    pub fn has_xnack(self) -> bool {
+        !self.is_rdna()
+    }
+
+    pub fn has_sramecc(self) -> bool {
+        self.has_xnack() && !self.has(Quirks::VEGA10)
+    }
+
+    /// Whether a kernel must work out where its wave's scratch memory is. Later hardware does that itself.
+    pub fn sets_up_scratch(self) -> bool {
+        matches!(self.generation(), Generation::Vega | Generation::Cdna2 | Generation::Rdna2)
+    }
+
+    /// Whether a scratch instruction can do with its offset alone, and no register.
+    pub fn has_bare_scratch_offsets(self) -> bool {
+        self.generation() >= Generation::Cdna3
+    }
+
+    /// Whether a kernel gets a thread's three ids in one register.
+    pub fn packs_thread_ids(self) -> bool {
+        !matches!(self.generation(), Generation::Vega | Generation::Rdna2)
+    }
+
+    /// Whether any 16-bit instruction can name the upper half of a register. LLVM's assembler takes that only for RDNA3.
+    pub fn names_halves(self) -> bool {
+        self.generation() == Generation::Rdna3
+    }
+
+    /// A `Flat` instruction's offset is below this, and for a global address not below its negative.
+    pub fn flat_reach(self) -> u32 {
+        match self.generation() {
+            Generation::Rdna2 => 1 << 11,
+            Generation::Rdna4 => 1 << 23,
+            _ => 1 << 12,
+        }
+    }
+
+    /// A `Buffer` instruction's offset is below this.
+    pub fn buffer_reach(self) -> u32 {
+        if self.generation() == Generation::Rdna4 { 1 << 23 } else { 1 << 12 }
     }
 
     #[inline]
@@ -151,33 +217,53 @@ impl Subtarget {
     }
 
     pub fn has_instruction(self, op: Opcode) -> bool {
-        let is_dropped =
-            matches!(op, Opcode::VMfmaF3232x32x4Xf32 | Opcode::VMfmaF3216x16x8Xf32) && self.has(Quirks::CDNA4);
-        op.exists_in(self.generation()) && !is_dropped
+        let excluded = match self.generation() {
+            Generation::Vega if self.has(Quirks::VEGA10) => Traits::NOT_VEGA10,
+            Generation::Cdna3 if self.has(Quirks::CDNA4) => Traits::NOT_CDNA4,
+            Generation::Cdna3 => Traits::ONLY_CDNA4,
+            _ => Traits::empty(),
+        };
+        op.encoding(self.generation()).format != Format::Absent && !op.has(excluded)
     }
 
     /// Whether a memory instruction may be run again after a page fault, so that it must not overwrite its address.
     pub fn may_replay(self) -> bool {
-        self.has(Quirks::REPLAYS) && self.xnack != Some(false)
+        self.has_xnack() && self.xnack != Some(false)
+    }
+
+    /// Whether a scalar instruction may have to wait for the one before it.
+    pub fn loses_scalar_writes(self) -> bool {
+        self.generation() == Generation::Rdna4 || self.generation() == Generation::Rdna3 && self.lanes == 64
     }
 
     pub fn most_waves(self) -> u32 {
-        if self.is_rdna() { 16 } else { 8 }
+        match self.generation() {
+            Generation::Vega => 10,
+            Generation::Cdna2 | Generation::Cdna3 => 8,
+            _ => 16,
+        }
+    }
+
+    /// On RDNA, a register of 64 lanes takes the room of two.
+    fn vector_file(self) -> (u32, u32) {
+        let ((file, step), share) = (self.processor.vector_file, if self.is_rdna() { self.lanes / 32 } else { 1 });
+        (file / share, step / share)
+    }
+
+    /// The step in which a descriptor counts vector registers.
+    pub fn register_step(self) -> u32 {
+        if self.is_cdna() || self.lanes == 32 { 8 } else { 4 }
     }
 
     /// The vector registers that each wave can have if a SIMD is to hold this many waves.
     pub fn registers_at(self, waves: u32) -> u32 {
-        let (file, step) = self.processor.vector_file;
-        (file / waves.clamp(1, self.most_waves()) / step * step).min(if self.has(Quirks::UNIFIED_FILE) {
-            512
-        } else {
-            256
-        })
+        let (file, step) = self.vector_file();
+        (file / waves.clamp(1, self.most_waves()) / step * step).min(if self.is_cdna() { 512 } else { 256 })
     }
 
     /// The waves that a SIMD can hold if each has this many vector registers.
     pub fn occupancy(self, registers: u32) -> u32 {
-        let (file, step) = self.processor.vector_file;
+        let (file, step) = self.vector_file();
         (file / registers.max(1).next_multiple_of(step)).min(self.most_waves())
     }
 

@@ -4,7 +4,7 @@ use warpsmith_ir::*;
 use warpsmith_passes::legalize::Action;
 use warpsmith_passes::{Context, Level, Target};
 
-use crate::processor::Subtarget;
+use crate::processor::{Generation, Subtarget};
 use crate::{legality, space};
 
 pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
@@ -136,12 +136,12 @@ impl Target for Amdgcn {
             Add | Sub | And | Or | Xor | Min | Max | UMin | UMax | UIncWrap | UDecWrap => {
                 matches!(ty, Type::I32 | Type::I64)
             }
-            FAdd => ty == Type::F32 || ty == Type::F64 && !self.subtarget.is_rdna(),
+            FAdd => ty == Type::F32 || ty == Type::F64 && self.subtarget.is_cdna(),
             _ => false,
         }
     }
 
-    /// Float atomics do nothing to the memory of the host, or on RDNA to any that is coherent with it.
+    /// Float atomics do nothing to the memory of the host, or before CDNA3 and RDNA4 to any that is coherent with it.
     fn suits_atomic(&self, function: &Function, atomic: Value, context: &Context) -> bool {
         let Op::AtomicRmw { op, access, args: [ptr, _] } = function[atomic].op else { return true };
         let metadata = &context.module.metadata;
@@ -152,10 +152,19 @@ impl Target for Amdgcn {
         };
         let stays_on_device =
             || !matches!(access.scope, Scope::System | Scope::SystemOneSpace) || promises("amdgpu.no.remote.memory");
-        !op.is_float()
-            || function.ty(ptr) == Type::pointer(space::SHARED)
-            || promises("amdgpu.no.fine.grained.memory")
-            || !self.subtarget.is_rdna() && stays_on_device()
+        let in_space = function.ty(ptr).address_space();
+        if !op.is_float() || in_space == Some(space::SHARED) {
+            return true;
+        }
+        // CDNA2 adds `float`s only in global memory, and loses denormals there.
+        let may_flush = || context.float_mode.flush_f32 || promises("amdgpu.ignore.denormal.mode");
+        let exists = match self.subtarget.generation() {
+            Generation::Vega | Generation::Rdna2 => false,
+            Generation::Cdna2 => function.ty(atomic) == Type::F64 || in_space == Some(space::GLOBAL) && may_flush(),
+            _ => true,
+        };
+        let is_coherent = matches!(self.subtarget.generation(), Generation::Cdna3 | Generation::Rdna4);
+        exists && (promises("amdgpu.no.fine.grained.memory") || is_coherent && stays_on_device())
     }
 
     fn narrowest_cmpxchg(&self) -> u32 {

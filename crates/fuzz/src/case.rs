@@ -124,7 +124,8 @@ impl Case {
             .arg(Arg::Alias { of: 2, offset: ALIAS_OFFSET.into() })
             .arg(buffer(4, COUNTER_BYTES));
         for (index, &ty) in module.signature(kernel).params.iter().enumerate().skip(launch.args.len()) {
-            let ty = module.prototype(kernel).attributes.param(index).pointee(Pointee::ByVal).unwrap_or(ty);
+            let attributes = module.prototype(kernel).attributes.param(index);
+            let ty = attributes.pointee(Pointee::ByVal).or(attributes.pointee(Pointee::ByRef)).unwrap_or(ty);
             let size = module.types.size(ty).min(MAX_ARGUMENT_BYTES) as usize;
             let mut bytes = Vec::from_iter(words(index).flat_map(u64::to_le_bytes).take(size));
             for bit in (ty.lane_bits() as usize..8 * size).filter(|_| ty.is_int()) {

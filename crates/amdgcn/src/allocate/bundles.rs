@@ -12,7 +12,6 @@ use warpsmith_ir::{EntityRef, EntitySet};
 
 use crate::machine::liveness::{Liveness, Span, Spans, reads_late};
 use crate::machine::*;
-use crate::processor::Quirks;
 
 #[derive(Default)]
 pub struct Bundle {
@@ -64,7 +63,7 @@ pub fn alignment(function: &MachineFunction, file: File, width: usize) -> u32 {
         (_, ..2) => 1,
         (File::Scalar, 2) => 2,
         (File::Scalar, _) => 4,
-        _ => 1 + u32::from(function.subtarget.has(Quirks::UNIFIED_FILE)),
+        _ => 1 + u32::from(function.subtarget.is_cdna()),
     }
 }
 
@@ -120,7 +119,7 @@ impl Bundles {
                 continue;
             }
             let source = function.blocks[copied.label].insts[copied.index].words()[copied.word];
-            let file = if function.is_vector(source) { File::Vector } else { File::Scalar };
+            let file = function.files[source.reg().expect("only a register is copied")];
             unspillable.insert(function.files.push(file));
         }
         this

@@ -8,9 +8,12 @@ use warpsmith_ir::SecondaryMap;
 use super::Assignment;
 use super::moves::{Mover, Source};
 use crate::abi::*;
-use crate::isa::forms::Counts;
+use crate::isa::counts::Counts;
 use crate::isa::{Kind, Opcode::*};
 use crate::machine::*;
+
+/// All 32 bits of RDNA2's hardware registers 20 and 21.
+const FLAT_SCRATCH_REGISTERS: [i32; 2] = [20 | 31 << 11, 21 | 31 << 11];
 
 struct Lowering<'a> {
     function: &'a MachineFunction,
@@ -22,12 +25,13 @@ struct Lowering<'a> {
 pub fn run(function: &mut MachineFunction, assignment: &Assignment) {
     let Frame { makes_calls, is_dynamic, .. } = function.frame;
     let saved = assignment.saved_vectors.len() + if function.is_kernel { 0 } else { assignment.lane_registers.len() };
-    let words = assignment.vector_slots - assignment.accumulators(function) + saved as u32;
+    let words = assignment.vector_slots - assignment.slots_in_accumulators(function) + saved as u32;
     let align = if makes_calls || is_dynamic { STACK_ALIGN } else { 4 };
     let frame_bytes = (function.frame.bytes.next_multiple_of(4) + 4 * words).next_multiple_of(align);
     let mut blocks = std::mem::take(&mut function.blocks);
     let base = (!function.is_kernel).then_some(STACK_POINTER);
     let mover = Mover {
+        subtarget: function.subtarget,
         insts: Vec::new(),
         base,
         callee_offset: (!is_dynamic).then_some(frame_bytes),
@@ -149,15 +153,31 @@ impl Lowering<'_> {
         self.mover.insts.push(Inst::new(restore, Mods::default(), &[&exec[..words]], &[&vcc[..words]]));
     }
 
+    /// The wave's scratch memory is at its offset within the dispatch's.
+    fn set_up_scratch(&mut self, [base, offset]: [Physical; 2]) {
+        let is_rdna = self.function.subtarget.is_rdna();
+        let sum = if is_rdna { base } else { Physical::FLAT_SCRATCH };
+        self.mover.push(SAddU32, sum, &[base.into(), offset.into()]);
+        self.mover.push(SAddcU32, sum.plus(1), &[base.plus(1).into(), Word::ZERO]);
+        for (half, register) in sum.pair().into_iter().zip(FLAT_SCRATCH_REGISTERS).filter(|_| is_rdna) {
+            self.mover.insts.push(Inst::new(SSetregB32, Mods::imm(register), &[], &[&[half]]));
+        }
+    }
+
     fn prologue(&mut self) {
         let (frame, subtarget) = (self.function.frame, self.function.subtarget);
         if self.function.is_kernel {
+            if let Some(places) =
+                frame.scratch_inputs.filter(|_| Frame { bytes: self.frame_bytes, ..frame }.uses_scratch())
+            {
+                self.set_up_scratch(places);
+            }
             if frame.makes_calls || frame.is_dynamic {
                 self.mover.push(SMovB32, STACK_POINTER, &[self.frame_bytes.into()]);
             }
             return;
         }
-        self.mover.insts.push(Inst::bare(SWaitcnt, Counts { vector: 0, exports: 0, others: 0 }.pack(subtarget)));
+        self.mover.insts.extend(Counts::all_results(subtarget).instructions(subtarget));
         let [vectors, holders, scalars] = self.saves();
         self.move_in_all_lanes(holders.into_iter().map(|(register, place)| (place, register)));
         vectors.into_iter().chain(scalars).for_each(|(register, place)| self.mover.one(place, Source::At(register)));

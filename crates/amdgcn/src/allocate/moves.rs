@@ -7,9 +7,7 @@ use crate::isa::Opcode::{self, *};
 use crate::isa::constants::is_inline;
 use crate::isa::forms::{scalar_predicate, segment};
 use crate::machine::*;
-
-/// A scratch instruction's offset is below this.
-const REACH: u32 = 1 << 12;
+use crate::processor::Subtarget;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Source {
@@ -18,6 +16,7 @@ pub enum Source {
 }
 
 pub struct Mover {
+    pub subtarget: Subtarget,
     pub insts: Vec<Inst>,
     /// The register that the frame starts at; none if it starts at zero.
     pub base: Option<Physical>,
@@ -65,9 +64,10 @@ impl Mover {
             (Register(to), Source::At(Register(from)), _) if is_vector(to) => {
                 self.push(VAccvgprRead, to, &[from.into()])
             }
-            (Register(to), Source::At(Register(from)), _) if is_vector(from) => {
-                self.push(VAccvgprWrite, to, &[from.into()])
+            (Register(to), Source::At(Register(from)), _) if from.is_accumulator() => {
+                self.push(VAccvgprMovB32, to, &[from.into()])
             }
+            (Register(to), _, Some(word)) if is_short(word) => self.push(VAccvgprWrite, to, &[word]),
             (Register(to), Source::At(from @ (Frame(_) | CalleeFrame(_))), _) if is_vector(to) => {
                 self.access(FlatLoadB32, from, &[to.into()], &[])
             }
@@ -89,7 +89,7 @@ impl Mover {
             (Place::Frame(offset), _) => (self.base, offset),
             _ => unreachable!("only the frame is in memory"),
         };
-        if offset >= REACH {
+        if offset >= self.subtarget.flat_reach() || base.is_none() && !self.subtarget.has_bare_scratch_offsets() {
             let (address, kept) = (SCALAR_TEMPORARIES, SCALAR_TEMPORARIES.plus(1));
             if let Some(base) = base {
                 let is_set = Mods::code(scalar_predicate(warpsmith_ir::IntPredicate::Ne));

@@ -63,7 +63,7 @@ pub fn run(function: &mut MachineFunction, victims: &[Reg], unspillable: &mut En
         block.insts = insts;
     }
     for &victim in victims.iter().filter(|&&victim| !is_remade(&victim.into())) {
-        let is_vector = function.files[victim] == File::Vector;
+        let is_vector = function.files[victim].is_per_lane();
         function.files[victim] = if is_vector { File::VectorSlot } else { File::ScalarSlot };
         function.spills[usize::from(is_vector)] += 1;
     }

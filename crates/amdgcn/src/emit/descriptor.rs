@@ -9,7 +9,7 @@ use warpsmith_passes::FloatMode;
 use super::assembly::Name;
 use super::{Emitter, Fixup, Kernel, ObjectSymbol, Part, Relocation};
 use crate::abi::Inputs;
-use crate::processor::Quirks;
+use crate::processor::Generation;
 
 const BYTES: u64 = 64;
 /// Where the distance to the kernel's code is.
@@ -30,6 +30,13 @@ impl Emitter<'_> {
         let kept_unless = |is_flushed: bool| if is_flushed { 0 } else { 3 };
         let flushes_all = prototype.string("denormal-fp-math").is_some_and(|mode| mode.starts_with("preserve-sign"));
         let is_dynamic = kernel.usage.has_dynamic_stack;
+        let (generation, uses_scratch) =
+            (subtarget.generation(), is_dynamic || kernel.stack_bytes > 0 || kernel.usage.sets_up_scratch);
+        let scratch_field = if subtarget.sets_up_scratch() {
+            "system_sgpr_private_segment_wavefront_offset"
+        } else {
+            "enable_private_segment"
+        };
         let mut fields = vec![
             ("group_segment_fixed_size", kernel.shared_bytes, 0, 0),
             ("private_segment_fixed_size", kernel.stack_bytes, 1, 0),
@@ -39,16 +46,18 @@ impl Emitter<'_> {
             ("user_sgpr_queue_ptr", has(Inputs::QUEUE), PROPERTIES, 2),
             ("user_sgpr_kernarg_segment_ptr", has(Inputs::ARGUMENTS), PROPERTIES, 3),
             ("user_sgpr_dispatch_id", has(Inputs::DISPATCH_ID), PROPERTIES, 4),
-            ("enable_private_segment", (is_dynamic || kernel.stack_bytes > 0).into(), RESOURCES_2, 0),
+            (scratch_field, uses_scratch.into(), RESOURCES_2, 0),
             ("system_sgpr_workgroup_id_x", has(Inputs::GROUP_X), RESOURCES_2, 7),
             ("system_sgpr_workgroup_id_y", has(Inputs::GROUP_Y), RESOURCES_2, 8),
             ("system_sgpr_workgroup_id_z", has(Inputs::GROUP_Z), RESOURCES_2, 9),
             ("system_vgpr_workitem_id", has(Inputs::ITEM_Y).max(2 * has(Inputs::ITEM_Z)), RESOURCES_2, 11),
             ("float_denorm_mode_32", kept_unless(FloatMode::of(prototype).flush_f32), RESOURCES_1, 16),
             ("float_denorm_mode_16_64", kept_unless(flushes_all), RESOURCES_1, 18),
-            ("dx10_clamp", 1, RESOURCES_1, 21),
-            ("ieee_mode", 1, RESOURCES_1, 23),
         ];
+        if generation < Generation::Rdna4 {
+            fields.extend([("dx10_clamp", 1, RESOURCES_1, 21), ("ieee_mode", 1, RESOURCES_1, 23)]);
+        }
+        fields.extend(subtarget.sets_up_scratch().then_some(("user_sgpr_flat_scratch_init", 1, PROPERTIES, 5)));
         if self.target.code_object_version > 4 {
             fields.push(("uses_dynamic_stack", is_dynamic.into(), PROPERTIES, 11));
         }
@@ -58,8 +67,11 @@ impl Emitter<'_> {
                 ("workgroup_processor_mode", (!subtarget.cu_mode).into(), RESOURCES_1, 29),
                 ("memory_ordered", 1, RESOURCES_1, 30),
                 ("forward_progress", 1, RESOURCES_1, 31),
-                ("inst_pref_size", code_bytes.div_ceil(128).min(63) as u32, RESOURCES_3, 4),
             ]);
+        }
+        if generation >= Generation::Rdna3 {
+            let most_lines = if generation == Generation::Rdna3 { 63 } else { 255 };
+            fields.push(("inst_pref_size", code_bytes.div_ceil(128).min(most_lines) as u32, RESOURCES_3, 4));
         }
         fields
     }
@@ -70,8 +82,8 @@ impl Emitter<'_> {
         let (fields, mut words) = (self.fields(kernel, code.size), [0; BYTES as usize / 4]);
         fields.iter().for_each(|&(_, value, word, bit)| words[word] |= value << bit);
         // The counts of registers are held in steps, less one.
-        let first_accumulator = subtarget.has(Quirks::UNIFIED_FILE).then(|| kernel.usage.vectors.next_multiple_of(4));
-        words[RESOURCES_1] |= kernel.vector_registers.div_ceil(8) - 1;
+        let first_accumulator = subtarget.is_cdna().then(|| kernel.usage.vectors.next_multiple_of(4));
+        words[RESOURCES_1] |= kernel.vector_registers.div_ceil(subtarget.register_step()) - 1;
         words[RESOURCES_1] |= if subtarget.is_rdna() { 0 } else { (kernel.scalar_registers.div_ceil(8) - 1) << 6 };
         words[RESOURCES_3] |= first_accumulator.map_or(0, |first| first / 4 - 1);
 

@@ -8,16 +8,16 @@ use warpsmith_ir::{Result, Visibility, ensure, error};
 
 use super::{Object, ObjectSymbol, Part, Relocation};
 use crate::Amdgcn;
-use crate::processor::Quirks;
 
 const OS_HSA: u8 = 64;
 const METADATA_NOTE: u32 = 32;
 
 pub fn file_header(target: &Amdgcn, e_type: u16) -> FileHeader {
     let subtarget = target.subtarget;
-    let setting =
-        |on: Option<bool>| if subtarget.has(Quirks::REPLAYS) { on.map_or(1, |on| 2 + u32::from(on)) } else { 0 };
-    let e_flags = subtarget.processor.machine | setting(subtarget.xnack) << 8 | setting(subtarget.sramecc) << 10;
+    let setting = |exists: bool, on: Option<bool>| if exists { on.map_or(1, |on| 2 + u32::from(on)) } else { 0 };
+    let e_flags = subtarget.processor.machine
+        | setting(subtarget.has_xnack(), subtarget.xnack) << 8
+        | setting(subtarget.has_sramecc(), subtarget.sramecc) << 10;
     FileHeader {
         os_abi: OS_HSA,
         abi_version: target.code_object_version - 2,

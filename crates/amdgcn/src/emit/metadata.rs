@@ -104,7 +104,7 @@ fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) 
         (".vgpr_count", Some(kernel.vector_registers)),
         (".vgpr_spill_count", Some(kernel.usage.spills[1])),
         (".wavefront_size", Some(subtarget.lanes)),
-        (".agpr_count", (!subtarget.is_rdna()).then_some(kernel.usage.accumulators)),
+        (".agpr_count", subtarget.is_cdna().then_some(kernel.usage.accumulators)),
         (".workgroup_processor_mode", subtarget.is_rdna().then_some((!subtarget.cu_mode).into())),
         (".uniform_work_group_size", (prototype.string("uniform-work-group-size") == Some("true")).then_some(1)),
     ];

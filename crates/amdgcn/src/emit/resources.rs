@@ -6,7 +6,7 @@ use crate::Amdgcn;
 use crate::abi::{Arguments, Inputs, SCALAR_TEMPORARIES};
 use crate::bounds::Bounds;
 use crate::machine::{MachineFunction, Physical};
-use crate::processor::Quirks;
+
 use crate::program::{Program, compiled, compiled_body};
 
 /// The stack that is assumed for a function of another module.
@@ -20,6 +20,7 @@ pub struct Usage {
     pub accumulators: u32,
     /// Whether the stack's depth is known only when it runs.
     pub has_dynamic_stack: bool,
+    pub(super) sets_up_scratch: bool,
     frame_bytes: u32,
     outgoing_bytes: u32,
     /// How many scalar and vector values are spilled.
@@ -30,7 +31,7 @@ impl Usage {
     pub fn of(function: &MachineFunction, takes_long_branches: bool) -> Self {
         let mut ends = [if takes_long_branches { SCALAR_TEMPORARIES.number() + 2 } else { 0 }, 0, 0];
         for register in function.insts().flat_map(|inst| inst.words()).filter_map(|word| word.physical()) {
-            if register < Physical::VCC || register.is_vector() {
+            if register < Physical::FLAT_SCRATCH || register.is_vector() {
                 let end = &mut ends[usize::from(register.0) / 256];
                 *end = (*end).max(register.number() + 1);
             }
@@ -42,6 +43,7 @@ impl Usage {
             vectors,
             accumulators,
             has_dynamic_stack: frame.is_dynamic,
+            sets_up_scratch: frame.scratch_inputs.is_some() && frame.uses_scratch(),
             frame_bytes,
             outgoing_bytes,
             spills,
@@ -125,7 +127,7 @@ pub fn kernels(
             stack_bytes: depths[symbol] + reserve,
             shared_bytes: program.shared_bytes[symbol],
             vector_registers,
-            scalar_registers: usage.scalars + if subtarget.has(Quirks::UNIFIED_FILE) { 6 } else { 2 },
+            scalar_registers: usage.scalars + if subtarget.is_rdna() { 2 } else { 6 },
             occupancy: subtarget.occupancy(vector_registers),
             bounds,
             inputs: needs.inputs,

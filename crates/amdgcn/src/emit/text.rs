@@ -10,15 +10,16 @@ use warpsmith_ir::{EntityRef, Symbol};
 use super::{Emitter, Fixup, Part, Relocation, assembly};
 use crate::abi::SCALAR_TEMPORARIES;
 use crate::isa::Opcode::{self, *};
+use crate::isa::counts::alu_results;
 use crate::isa::encode::encode;
 use crate::isa::print::print;
 use crate::machine::*;
+use crate::processor::{Generation, Subtarget};
 
 const KERNEL_ALIGN: u64 = 256;
 const NOP: u32 = 0xBF80_0000;
 const CODE_END: u32 = 0xBF9F_0000;
-/// The words of a jump that can go anywhere.
-const LONG_JUMP: i64 = 5;
+
 /// Stands in an instruction for a literal that a relocation will fill in.
 const PLACEHOLDER: u32 = 0x1234_5678;
 
@@ -27,12 +28,13 @@ struct Branch {
     from: Label,
     test: Option<Test>,
     to: Label,
-    is_long: bool,
+    /// The words of a jump that can go anywhere, if it needs one.
+    long_jump: Option<i64>,
 }
 
 impl Branch {
     fn words(&self) -> i64 {
-        if self.is_long { LONG_JUMP + i64::from(self.test.is_some()) } else { 1 }
+        self.long_jump.map_or(1, |words| words + i64::from(self.test.is_some()))
     }
 }
 
@@ -46,7 +48,7 @@ fn branches(function: &MachineFunction) -> Vec<Branch> {
     for (from, block) in
         function.blocks.iter().rev().filter(|(_, block)| block.exit != Exit::None || !block.insts.is_empty())
     {
-        let mut add = |test: Option<Test>, to: Label| found.push(Branch { from, test, to, is_long: false });
+        let mut add = |test: Option<Test>, to: Label| found.push(Branch { from, test, to, long_jump: None });
         match block.exit {
             Exit::None => {}
             Exit::Jump(to) if Some(to) == next => {}
@@ -66,7 +68,7 @@ fn branches(function: &MachineFunction) -> Vec<Branch> {
 }
 
 /// Lengthens the branches that need it, and returns where each block starts.
-fn relax(branches: &mut [Branch], sizes: &[usize], reach: i64) -> Vec<i64> {
+fn relax(branches: &mut [Branch], sizes: &[usize], reach: i64, long_jump: i64) -> Vec<i64> {
     loop {
         let (mut starts, mut ends, mut pending, mut position) = (Vec::new(), Vec::new(), branches.iter().peekable(), 0);
         for (index, &size) in sizes.iter().enumerate() {
@@ -78,9 +80,9 @@ fn relax(branches: &mut [Branch], sizes: &[usize], reach: i64) -> Vec<i64> {
             }
         }
         let mut changed = false;
-        for (branch, end) in branches.iter_mut().zip(ends).filter(|entry| !entry.0.is_long) {
-            branch.is_long = !(-reach..reach).contains(&(starts[branch.to.index()] - end));
-            changed |= branch.is_long;
+        for (branch, end) in branches.iter_mut().zip(ends).filter(|entry| entry.0.long_jump.is_none()) {
+            branch.long_jump = (!(-reach..reach).contains(&(starts[branch.to.index()] - end))).then_some(long_jump);
+            changed |= branch.long_jump.is_some();
         }
         if !changed {
             return starts;
@@ -89,13 +91,37 @@ fn relax(branches: &mut [Branch], sizes: &[usize], reach: i64) -> Vec<i64> {
 }
 
 /// The program counter, which is that of the second instruction, plus a distance.
-fn from_counter(first: Physical, distance: [u32; 2]) -> [Inst; 3] {
+fn from_counter(first: Physical, distance: [u32; 2], subtarget: Subtarget) -> Vec<Inst> {
     let [low, high] = first.pair();
-    [
-        Inst::new(SGetpcB64, Mods::default(), &[&[low, high]], &[]),
-        Inst::simple(SAddU32, low, &[low, distance[0].into()]),
-        Inst::simple(SAddcU32, high, &[high, distance[1].into()]),
-    ]
+    // RDNA4 leaves the address's sign unextended.
+    let extension = (subtarget.generation() == Generation::Rdna4).then(|| Inst::simple(SSextI32I16, high, &[high]));
+    let steps = [
+        Some(Inst::new(SGetpcB64, Mods::default(), &[&[low, high]], &[])),
+        scalar_wait(subtarget),
+        extension.clone(),
+        extension.and(scalar_wait(subtarget)),
+        Some(Inst::simple(SAddU32, low, &[low, distance[0].into()])),
+        Some(Inst::simple(SAddcU32, high, &[high, distance[1].into()])),
+    ];
+    steps.into_iter().flatten().collect()
+}
+
+/// These sequences are made after hazards have been covered.
+fn scalar_wait(subtarget: Subtarget) -> Option<Inst> {
+    subtarget.loses_scalar_writes().then(|| Inst::bare(SWaitcntDepctr, alu_results::SCALAR))
+}
+
+/// The addends of an address's two literals: how far each is past the program counter.
+fn addends(subtarget: Subtarget) -> [i64; 2] {
+    let before = from_counter(SCALAR_TEMPORARIES, [0; 2], subtarget).len() as i64 - 3;
+    [4 * before + 4, 4 * before + 12]
+}
+
+fn long_jump(bytes: i64, subtarget: Subtarget) -> Vec<Inst> {
+    let mut insts = from_counter(SCALAR_TEMPORARIES, [bytes as u32, (bytes >> 32) as u32], subtarget);
+    insts.extend(scalar_wait(subtarget));
+    insts.push(Inst::new(SSetpcB64, Mods::default(), &[], &[&SCALAR_TEMPORARIES.pair()]));
+    insts
 }
 
 impl Emitter<'_> {
@@ -109,7 +135,7 @@ impl Emitter<'_> {
             for inst in &block.insts {
                 if inst.op == Address {
                     addresses.push((sizes.len(), body.len() - start, inst));
-                    Self::address_insts(inst).iter().for_each(|part| encode(part, function.subtarget, &mut body));
+                    self.address_insts(inst).iter().for_each(|part| encode(part, function.subtarget, &mut body));
                     let end = body.len();
                     (body[end - 3], body[end - 1]) = (0, 0);
                 } else {
@@ -119,7 +145,9 @@ impl Emitter<'_> {
             sizes.push(body.len() - start);
         }
         let mut branches = branches(function);
-        let starts = relax(&mut branches, &sizes, self.target.options.branch_reach.into());
+        // One of its instructions has a literal.
+        let jump_words = long_jump(0, function.subtarget).len() as i64 + 1;
+        let starts = relax(&mut branches, &sizes, self.target.options.branch_reach.into(), jump_words);
 
         let (mut code, mut pending, mut rest) =
             (Vec::with_capacity(body.len() + branches.len()), branches.iter().peekable(), &body[..]);
@@ -130,10 +158,14 @@ impl Emitter<'_> {
                 self.list_block(&mut listing, number, label, block);
             }
             while let Some(branch) = pending.next_if(|branch| branch.from == label) {
-                for inst in branch_insts(branch, starts[branch.to.index()] - (code.len() as i64 + branch.words())) {
+                for inst in branch_insts(
+                    branch,
+                    starts[branch.to.index()] - (code.len() as i64 + branch.words()),
+                    function.subtarget,
+                ) {
                     encode(&inst, function.subtarget, &mut code);
                     match self.assembly {
-                        Some(_) if branch.is_long => self.list(&mut listing, &inst),
+                        Some(_) if branch.long_jump.is_some() => self.list(&mut listing, &inst),
                         Some(_) => {
                             _ = writeln!(
                                 listing,
@@ -165,17 +197,24 @@ impl Emitter<'_> {
                 symbol,
                 addend,
             };
-            self.object.section(Part::Text).relocations.extend(fixups.into_iter().zip([4, 12]).map(relocation));
+            self.object
+                .section(Part::Text)
+                .relocations
+                .extend(fixups.into_iter().zip(addends(function.subtarget)).map(relocation));
         }
         let index = self.object.define(self.module, function.symbol, Part::Text, start, 4 * code.len() as u64);
         if let Some(text) = &mut self.assembly {
             assembly::function(text, &self.object.symbols[index], align, &listing);
         }
-        branches.iter().any(|branch| branch.is_long)
+        branches.iter().any(|branch| branch.long_jump.is_some())
     }
 
-    fn address_insts(address: &Inst) -> [Inst; 3] {
-        from_counter(address.results()[0].physical().expect("registers are allocated"), [PLACEHOLDER; 2])
+    fn address_insts(&self, address: &Inst) -> Vec<Inst> {
+        from_counter(
+            address.results()[0].physical().expect("registers are allocated"),
+            [PLACEHOLDER; 2],
+            self.target.subtarget,
+        )
     }
 
     fn list(&self, listing: &mut String, inst: &Inst) {
@@ -198,11 +237,14 @@ impl Emitter<'_> {
                 assembly::Name(&self.object.symbols[index].name),
                 ["rel32", "gotpcrel32"][usize::from(inst.mods.code)],
             );
-            for (part, half) in Self::address_insts(inst).iter().zip(["", "lo+4", "hi+12"]) {
-                self.list(listing, part);
-                if let Some(kept) = listing.strip_suffix(&format!("{PLACEHOLDER:#x}\n")).map(str::len) {
+            let mut halves = ["lo", "hi"].into_iter().zip(addends(self.target.subtarget));
+            for part in self.address_insts(inst) {
+                self.list(listing, &part);
+                if let Some(kept) = listing.strip_suffix(&format!("{PLACEHOLDER:#x}\n")).map(str::len)
+                    && let Some((half, addend)) = halves.next()
+                {
                     listing.truncate(kept);
-                    _ = writeln!(listing, "{name}@{kind}@{half}");
+                    _ = writeln!(listing, "{name}@{kind}@{half}+{addend}");
                 }
             }
         }
@@ -227,15 +269,8 @@ impl Emitter<'_> {
 }
 
 /// `distance` is in words, from the end of the branch.
-fn branch_insts(branch: &Branch, distance: i64) -> Vec<Inst> {
-    if !branch.is_long {
-        return vec![Inst::bare(branch_opcode(branch.test), distance as i32)];
-    }
-    let skip = branch.test.map(|test| Inst::bare(branch_opcode(Some(test.inverse())), LONG_JUMP as i32));
-    let bytes = 4 * (distance + LONG_JUMP - 1);
-    let jump = Inst::new(SSetpcB64, Mods::default(), &[], &[&SCALAR_TEMPORARIES.pair()]);
-    skip.into_iter()
-        .chain(from_counter(SCALAR_TEMPORARIES, [bytes as u32, (bytes >> 32) as u32]))
-        .chain([jump])
-        .collect()
+fn branch_insts(branch: &Branch, distance: i64, subtarget: Subtarget) -> Vec<Inst> {
+    let Some(words) = branch.long_jump else { return vec![Inst::bare(branch_opcode(branch.test), distance as i32)] };
+    let skip = branch.test.map(|test| Inst::bare(branch_opcode(Some(test.inverse())), words as i32));
+    skip.into_iter().chain(long_jump(4 * (distance + words - 1), subtarget)).collect()
 }

@@ -1,17 +1,20 @@
 //! An allocated instruction as the words that the hardware reads. The layouts are those of the chapters "Microcode
-//! Formats" in AMD's CDNA3 and RDNA3 manuals.
+//! Formats" in AMD's manuals.
 
-use super::forms::{addressing, cache, image, immediate_of, segment};
+mod memory;
+
+use super::forms::immediate_of;
 use super::{Encoding, Format, Kind, Opcode, Traits};
 use crate::machine::{Inst, Mods, Physical, Word};
-use crate::processor::Subtarget;
+use crate::processor::{Generation, Subtarget};
 
 /// The operand code that announces a DPP word.
 const DPP_FOLLOWS: u32 = 0xFA;
 
 pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
-    let Encoding { format, number } = inst.op.encoding(subtarget.generation());
-    let mut encoder = Encoder { inst, mods: inst.mods, subtarget, rdna: subtarget.is_rdna(), literal: None };
+    let Encoding { format, number, .. } = inst.op.encoding(subtarget.generation());
+    let mut encoder =
+        Encoder { inst, mods: inst.mods, generation: subtarget.generation(), rdna: subtarget.is_rdna(), literal: None };
     let number = u32::from(number);
     match format {
         Format::Absent | Format::Pseudo => unreachable!("{:?} has no encoding", inst.op),
@@ -36,19 +39,26 @@ pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
 struct Encoder<'a> {
     inst: &'a Inst,
     mods: Mods,
-    subtarget: Subtarget,
+    generation: Generation,
     rdna: bool,
-    /// The word that follows the instruction.
+    /// The word that follows the instruction: a constant, a movement between lanes, or the third of a long format.
     literal: Option<u32>,
 }
 
 impl Encoder<'_> {
     fn register(&self, words: &[Word]) -> Option<u32> {
         Some(match words.first()?.physical()? {
-            Physical::M0 if !self.rdna => Physical::NULL.0.into(),
+            // RDNA3 exchanged these two.
+            register @ (Physical::M0 | Physical::NULL) if self.generation < Generation::Rdna3 => {
+                u32::from(register.0) ^ 1
+            }
             register if register.is_accumulator() => u32::from(register.0) - 256,
             register => register.0.into(),
         })
+    }
+
+    fn null(&self) -> u32 {
+        self.field(&[Physical::NULL.into()])
     }
 
     /// The eight-bit field of a group, which is 0 if the group is absent.
@@ -81,17 +91,13 @@ impl Encoder<'_> {
         fields
     }
 
-    fn cached(&self, bit: u8, position: u32) -> u32 {
-        u32::from(self.mods.cache & bit != 0) << position
-    }
-
     fn scalar(&mut self, format: Format, number: u32) -> u32 {
         let ([first, second, _], result, small) = (self.sources(), self.result(0), self.mods.imm as u32 & 0xFFFF);
         match (format, self.inst.op) {
             (_, Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64) => {
                 0xBE80_0000 | result << 16 | number << 8 | small & 0xFF
             }
-            (_, Opcode::SWaitcntVscnt) => 0xB000_0000 | number << 23 | u32::from(Physical::NULL.0) << 16 | small,
+            (_, Opcode::SWaitcntVscnt) => 0xB000_0000 | number << 23 | self.null() << 16 | small,
             (Format::Sop1, _) => 0xBE80_0000 | result << 16 | number << 8 | first,
             (Format::Sop2, _) => 0x8000_0000 | number << 23 | result << 16 | second << 8 | first,
             (Format::Sopc, _) => 0xBF00_0000 | (number + u32::from(self.mods.code)) << 16 | second << 8 | first,
@@ -102,7 +108,9 @@ impl Encoder<'_> {
 
     fn short(&mut self, format: Format, number: u32) -> u32 {
         let [mut first, second, _] = self.sources();
-        if self.inst.is_dpp() {
+        if self.inst.op.swaps_lanes() {
+            first = self.source(Kind::Bits32, &self.inst.results()[1..]);
+        } else if self.inst.is_dpp() {
             (self.literal, first) = (Some((self.mods.imm as u32) << 8 | first & 0xFF), DPP_FOLLOWS);
         }
         match format {
@@ -134,7 +142,8 @@ impl Encoder<'_> {
         let ([a, b, c], prefix) = (self.sources(), if self.rdna { 0xCC00_0000 } else { 0xD380_0000 });
         let (first, second) = (prefix | number << 16 | self.result(0), c << 18 | b << 9 | a);
         if self.inst.op.has(Traits::MATRIX) && !self.rdna {
-            return [first | (imm as u32 & 0x7F) << 8, second | (imm as u32 >> 7) << 29];
+            let accumulates = u32::from(self.inst.results()[0].physical().is_some_and(Physical::is_accumulator));
+            return [first | accumulates << 15 | (imm as u32 & 0x7F) << 8, second | (imm as u32 >> 7) << 29];
         }
         let upper_from_high = u32::from(!low & 7);
         [
@@ -149,75 +158,6 @@ impl Encoder<'_> {
         [
             0xC800_0000 | (numbers & 0xFF) << 22 | numbers >> 8 << 17 | x,
             self.result(0) << 24 | self.result(1) >> 1 << 17 | y,
-        ]
-    }
-
-    fn scalar_memory(&self, number: u32) -> [u32; 2] {
-        let first = number << 18 | self.result(0) << 6 | self.operand(0) >> 1;
-        let (offset, register) = (self.mods.imm as u32 & 0x1F_FFFF, self.register(self.inst.operand(1)));
-        match (self.rdna, register) {
-            _ if self.inst.operand(0).is_empty() => [if self.rdna { 0xF400_0000 } else { 0xC000_0000 } | first, 0],
-            (true, _) => [0xF400_0000 | first, register.unwrap_or(Physical::NULL.0.into()) << 25 | offset],
-            (false, Some(register)) => [0xC002_4000 | first, register << 25 | offset],
-            (false, None) => [0xC002_0000 | first, offset],
-        }
-    }
-
-    fn shared_memory(&self, mut number: u32) -> [u32; 2] {
-        if !self.inst.result(0).is_empty() && self.inst.op.name(self.subtarget.generation()).contains('*') {
-            number += 32;
-        }
-        [
-            0xD800_0000 | number << if self.rdna { 18 } else { 17 } | self.mods.imm as u32 & 0xFFFF,
-            self.result(0) << 24 | self.operand(2) << 16 | self.operand(1) << 8 | self.operand(0),
-        ]
-    }
-
-    fn flat(&self, number: u32) -> [u32; 2] {
-        let (code, offset) = (self.mods.code, self.mods.imm as u32 & 0x1FFF);
-        let adds_vector = u32::from(code == segment::SCRATCH && !self.inst.operand(0).is_empty());
-        let absent = match (self.rdna, code) {
-            (true, _) => Physical::NULL.0.into(),
-            (false, segment::FLAT) => 0,
-            (false, _) => 0x7F,
-        };
-        let scalar = self.register(self.inst.operand(2)).unwrap_or(absent);
-        let first = 0xDC00_0000 | number << 18 | offset;
-        let second = self.result(0) << 24 | scalar << 16 | self.operand(1) << 8 | self.operand(0);
-        if self.rdna {
-            let bits = self.cached(cache::DLC, 13) | self.cached(cache::GLC, 14) | self.cached(cache::SLC, 15);
-            [first | u32::from(code) << 16 | bits, second | adds_vector << 23]
-        } else {
-            let bits = self.cached(cache::SC0, 16) | self.cached(cache::NT, 17) | self.cached(cache::SC1, 25);
-            [first | u32::from(code) << 14 | adds_vector << 13 | bits, second]
-        }
-    }
-
-    fn buffer(&mut self, number: u32) -> [u32; 2] {
-        let has = |part: u8| u32::from(self.mods.code & part != 0);
-        let parts = has(addressing::INDEX) << 1 | has(addressing::OFFSET);
-        let scalar = match self.inst.operand(3) {
-            [] => 0,
-            words => self.source(Kind::Bits32, words),
-        };
-        let first = 0xE000_0000 | number << 18 | self.cached(cache::GLC, 14) | self.mods.imm as u32 & 0xFFF;
-        let second =
-            scalar << 24 | self.operand(2) >> 2 << 16 | (self.result(0) | self.operand(1)) << 8 | self.operand(0);
-        if self.rdna {
-            [first | self.cached(cache::SLC, 12) | self.cached(cache::DLC, 13), second | parts << 22]
-        } else {
-            [first | parts << 12 | self.cached(cache::SC1, 15) | self.cached(cache::NT, 17), second]
-        }
-    }
-
-    fn image(&self, number: u32) -> [u32; 2] {
-        let has = |bit: i32| u32::from(self.mods.imm & bit != 0);
-        let bits = self.cached(cache::SLC, 12) | self.cached(cache::DLC, 13) | self.cached(cache::GLC, 14);
-        let shape = (self.mods.imm as u32 & 15) << 8 | has(image::UNNORMALIZED) << 7 | u32::from(self.mods.code) << 2;
-        let descriptors = self.operand(3) >> 2 << 26 | self.operand(2) >> 2 << 16;
-        [
-            0xF000_0000 | number << 18 | has(image::ADDRESS_16) << 16 | bits | shape,
-            descriptors | (self.result(0) | self.operand(1)) << 8 | self.operand(0),
         ]
     }
 }

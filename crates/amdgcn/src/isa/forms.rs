@@ -11,18 +11,30 @@
 //! | `Buffer` | index and offset, data, resource, scalar offset |
 //! | `Image` | coordinates, data, resource, sampler |
 
+use std::ops::RangeInclusive;
+
 use warpsmith_ir::{FloatPredicate, IntPredicate};
 
 use super::constants::Immediate;
-use super::{Format, Kind, Opcode};
+use super::{Format, Kind, Opcode, Traits};
 use crate::machine::{Inst, Physical, Word};
-use crate::processor::Subtarget;
+use crate::processor::{Generation, Subtarget};
 
 /// Comparisons' predicates, by their numbers.
-pub const SCALAR_PREDICATES: [&str; 6] = ["eq", "lg", "gt", "ge", "lt", "le"];
-pub const INTEGER_PREDICATES: [&str; 8] = ["f", "lt", "eq", "le", "gt", "ne", "ge", "t"];
-pub const FLOAT_PREDICATES: [&str; 16] =
+const SCALAR_PREDICATES: [&str; 6] = ["eq", "lg", "gt", "ge", "lt", "le"];
+const INTEGER_PREDICATES: [&str; 8] = ["f", "lt", "eq", "le", "gt", "ne", "ge", "t"];
+const FLOAT_PREDICATES: [&str; 16] =
     ["f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle", "neq", "nlt", "tru"];
+
+/// The names of the predicates or variants that can stand for the `*` of a name, which `after` follows.
+pub fn predicates(format: Format, after: &str) -> &'static [&'static str] {
+    match format {
+        Format::Sopc => &SCALAR_PREDICATES,
+        Format::Vopc if after.starts_with("_f") => &FLOAT_PREDICATES,
+        Format::Vopc => &INTEGER_PREDICATES,
+        _ => &["", "rtn_"],
+    }
+}
 
 pub fn scalar_predicate(pred: IntPredicate) -> u8 {
     pred.unsigned() as u8
@@ -48,6 +60,8 @@ pub mod segment {
     pub const FLAT: u8 = 0;
     pub const SCRATCH: u8 = 1;
     pub const GLOBAL: u8 = 2;
+
+    pub const PREFIXES: [&str; 3] = ["flat_", "scratch_", "global_"];
 }
 
 /// The bits of the code of a `Buffer` instruction, which say what its vector address holds.
@@ -56,14 +70,52 @@ pub mod addressing {
     pub const INDEX: u8 = 2;
 }
 
-/// The cache bits, by RDNA's names and by CDNA3's.
+/// The cache bits, by the usual names and by CDNA3's. RDNA4 has a hint in the low three instead, and then a scope.
 pub mod cache {
+    use crate::isa::{Opcode, Traits};
+    use crate::processor::Generation;
+
     pub const GLC: u8 = 1;
     pub const SLC: u8 = 2;
     pub const DLC: u8 = 4;
     pub const SC0: u8 = GLC;
     pub const NT: u8 = SLC;
     pub const SC1: u8 = 16;
+
+    /// Makes an atomic update give a result, in every generation.
+    pub const RETURN: u8 = 1;
+    pub const NON_TEMPORAL: u8 = 1;
+    pub const HINT: u8 = 7;
+    pub const ENGINE: u8 = 1 << 3;
+    pub const DEVICE: u8 = 2 << 3;
+    pub const SYSTEM: u8 = 3 << 3;
+
+    pub const SCOPES: [&str; 4] = ["SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"];
+
+    /// What RDNA4 calls an access, and each hint for it. The compiler gives none of those without a name here.
+    pub fn hints(op: Opcode) -> (&'static str, [&'static str; 8]) {
+        const PLAIN: [&str; 8] = ["RT", "NT", "HT", "", "NT_RT", "RT_NT", "NT_HT", ""];
+        match op.has(Traits::STORES) {
+            true if op.is_atomic() => ("ATOMIC", ["RT", "RETURN", "NT", "NT_RETURN", "", "", "", ""]),
+            true => ("STORE", PLAIN),
+            false => ("LOAD", PLAIN),
+        }
+    }
+
+    /// All the bits of [`flags`] that an instruction can have.
+    pub fn all_flags(op: Opcode, generation: Generation) -> u8 {
+        flags(generation).iter().map(|flag| flag.0).sum::<u8>() & if op.is_atomic() { !DLC } else { !0 }
+    }
+
+    /// The bits that have names of their own.
+    pub fn flags(generation: Generation) -> &'static [(u8, &'static str)] {
+        match generation {
+            Generation::Vega | Generation::Cdna2 => &[(GLC, "glc"), (SLC, "slc")],
+            Generation::Cdna3 => &[(SC0, "sc0"), (NT, "nt"), (SC1, "sc1")],
+            Generation::Rdna2 | Generation::Rdna3 => &[(GLC, "glc"), (SLC, "slc"), (DLC, "dlc")],
+            Generation::Rdna4 => &[],
+        }
+    }
 }
 
 /// An image's shapes, by their codes: each one's name, and how many coordinates it has.
@@ -74,11 +126,48 @@ pub const DIMENSIONS: [(&str, usize); 6] =
 pub mod image {
     pub const UNNORMALIZED: i32 = 1 << 4;
     pub const ADDRESS_16: i32 = 1 << 5;
+    pub const DATA_16: i32 = 1 << 6;
+
+    /// Whether the last coordinate of a shape picks a layer. GFX9 is told only this of it.
+    pub fn is_layered(shape: u8) -> bool {
+        shape >= 3
+    }
 }
 
-/// The code of a `v_mov_b32` that moves data between lanes. Its immediate is then the upper 24 bits of the DPP word,
-/// and a second operand is tied to its result.
-pub const DPP: u8 = 1;
+/// The code of a `Vop1` or `Vop2` instruction that takes its first operand from another lane. Its immediate is then the
+/// upper 24 bits of the DPP word, and one more operand is tied to its result.
+pub const DPP: u8 = 0x80;
+
+/// The movements between lanes that have a name: each one's first number, the amounts that it takes, and who has it.
+const MOVEMENTS: [(&str, i32, RangeInclusive<i32>, RangeInclusive<Generation>); 13] = {
+    use Generation::*;
+    [
+        ("row_shl", 0x101, 1..=15, Vega..=Rdna4),
+        ("row_shr", 0x111, 1..=15, Vega..=Rdna4),
+        ("row_ror", 0x121, 1..=15, Vega..=Rdna4),
+        ("wave_shl", 0x130, 1..=1, Vega..=Cdna3),
+        ("wave_rol", 0x134, 1..=1, Vega..=Cdna3),
+        ("wave_shr", 0x138, 1..=1, Vega..=Cdna3),
+        ("wave_ror", 0x13C, 1..=1, Vega..=Cdna3),
+        ("row_mirror", 0x140, 0..=0, Vega..=Rdna4),
+        ("row_half_mirror", 0x141, 0..=0, Vega..=Rdna4),
+        ("row_bcast", 0x142, 15..=15, Vega..=Cdna3),
+        ("row_bcast", 0x143, 31..=31, Vega..=Cdna3),
+        ("row_share", 0x150, 0..=15, Rdna2..=Rdna4),
+        ("row_xmask", 0x160, 0..=15, Rdna2..=Rdna4),
+    ]
+};
+
+/// The name of a movement past the permutations of quads, and its amount if it takes one.
+pub fn movement(control: i32, generation: Generation) -> Option<(&'static str, Option<i32>)> {
+    if (0x150..0x160).contains(&control) && matches!(generation, Generation::Cdna2 | Generation::Cdna3) {
+        return Some(("row_newbcast", Some(control & 15)));
+    }
+    MOVEMENTS.iter().filter(|row| row.3.contains(&generation)).find_map(|(name, first, amounts, _)| {
+        let amount = Some(control - first + amounts.start()).filter(|amount| amounts.contains(amount))?;
+        Some((*name, (*amounts.end() > 0).then_some(amount)))
+    })
+}
 
 /// The instructions that can be half of a [dual issue](crate::machine::dual_issue), and their numbers there.
 pub const DUAL: [(Opcode, u8); 12] = {
@@ -99,36 +188,6 @@ pub const DUAL: [(Opcode, u8); 12] = {
     ]
 };
 
-/// The counts that `s_waitcnt` waits for: of vector memory, and of LDS and scalar memory.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Counts {
-    pub vector: u32,
-    pub exports: u32,
-    pub others: u32,
-}
-
-impl Counts {
-    /// The counts that mean no wait.
-    pub fn most(subtarget: Subtarget) -> Self {
-        Self { vector: 63, exports: 7, others: if subtarget.is_rdna() { 63 } else { 15 } }
-    }
-
-    pub fn pack(self, subtarget: Subtarget) -> i32 {
-        (match subtarget.is_rdna() {
-            true => self.vector << 10 | self.others << 4 | self.exports,
-            false => self.vector >> 4 << 14 | self.others << 8 | self.exports << 4 | self.vector & 15,
-        }) as i32
-    }
-
-    pub fn unpack(bits: i32, subtarget: Subtarget) -> Self {
-        let bits = bits as u32;
-        match subtarget.is_rdna() {
-            true => Self { vector: bits >> 10 & 63, exports: bits & 7, others: bits >> 4 & 63 },
-            false => Self { vector: (bits >> 14 & 3) << 4 | bits & 15, exports: bits >> 4 & 7, others: bits >> 8 & 15 },
-        }
-    }
-}
-
 /// The number that a group of constant words holds.
 #[inline]
 pub fn constant_of(words: &[Word]) -> Option<u64> {
@@ -144,9 +203,41 @@ pub fn immediate_of(kind: Kind, words: &[Word]) -> Option<Immediate> {
     Immediate::of(kind, constant_of(words)?, words.len())
 }
 
+impl Opcode {
+    /// The words of one datum of a memory instruction, which its newest name tells.
+    pub fn data_words(self, subtarget: Subtarget) -> usize {
+        let name = self.names().last().unwrap_or_default();
+        let last = name.trim_end_matches("_d16_hi").rsplit('_').next().unwrap_or_default();
+        match last.trim_start_matches(['*', 'b', 'f', 'i', 'u']).parse::<usize>() {
+            _ if name.contains("_b64_tr_") || name.ends_with("time") => 2,
+            _ if name.contains("_format_") => last.len(),
+            Ok(bits) if name.contains("_tr_") => bits / subtarget.lanes as usize,
+            bits => bits.unwrap_or(32).div_ceil(32),
+        }
+    }
+
+    pub fn is_atomic(self) -> bool {
+        self.has(Traits::STORES) && !self.names().any(|name| name.split('_').any(|part| part == "store"))
+    }
+
+    /// Whether it has a [`DPP`] form, of those that need nothing in VCC.
+    pub fn can_move_lanes(self, subtarget: Subtarget) -> bool {
+        let is_word = |kind: &Kind| matches!(kind, Kind::Bits32 | Kind::Float | Kind::Tied);
+        matches!(self.encoding(subtarget.generation()).format, Format::Vop1 | Format::Vop2)
+            && !self.has(Traits::CROSS_LANE | Traits::ORDERED)
+            && self.result_kinds().iter().chain(self.operand_kinds()).all(is_word)
+    }
+
+    /// Whether it exchanges lanes between the two registers of its result.
+    pub fn swaps_lanes(self) -> bool {
+        matches!(self, Self::VPermlane16SwapB32 | Self::VPermlane32SwapB32)
+    }
+}
+
 impl Inst {
+    #[inline]
     pub fn is_dpp(&self) -> bool {
-        self.op == Opcode::VMovB32 && self.mods.code == DPP
+        self.mods.code == DPP
     }
 
     /// Whether an allocated vector instruction fits in one word. That form has no modifiers, takes its second operand
@@ -155,8 +246,10 @@ impl Inst {
         let (format, mods) = (self.op.encoding(subtarget.generation()).format, self.mods);
         let fits = |(&kind, words): (&Kind, &[Word])| match words[0] {
             Word::Physical(register) if kind.is_mask() => register == Physical::VCC,
-            // On RDNA3 the top bit of a 16-bit operand's field picks the half.
-            Word::Physical(register) if kind.is_16_bit() && subtarget.is_rdna() => register < Physical::vector(128),
+            // From RDNA3 on, the top bit of a 16-bit operand's field picks the half.
+            Word::Physical(register) if kind.is_16_bit() && subtarget.generation() >= Generation::Rdna3 => {
+                register < Physical::vector(128)
+            }
             _ => true,
         };
         matches!(format, Format::Vop1 | Format::Vop2 | Format::Vopc)
@@ -172,7 +265,7 @@ impl Inst {
     pub fn sources(&self) -> impl Iterator<Item = (Kind, &[Word])> {
         let kinds = self.op.operand_kinds().iter().copied();
         let is_named = |source: &(Kind, &[Word])| match source.0 {
-            Kind::Tied => self.op.has(super::Traits::MATRIX),
+            Kind::Tied => self.op.has(Traits::MATRIX),
             kind => kind != Kind::ImpliedMask,
         };
         // A matrix instruction's first accumulator can be a constant.

@@ -1,9 +1,12 @@
 //! An instruction as text, in the syntax of LLVM's assembler. Virtual registers and pseudo-instructions print too, for
 //! the dumps between passes.
 
+mod memory;
+
 use std::fmt::{self, Write};
 
 use super::constants::{FLOATS, Immediate};
+use super::counts::{Counts, JOINT};
 use super::forms::*;
 use super::{Format, Kind, Opcode, Traits, Unit};
 use crate::machine::{Inst, Physical, Word};
@@ -32,6 +35,9 @@ impl fmt::Display for Registers {
             Physical::VCC_HIGH => return f.write_str("vcc_hi"),
             Physical::EXEC => return f.write_str(if count == 1 { "exec_lo" } else { "exec" }),
             Physical::EXEC_HIGH => return f.write_str("exec_hi"),
+            Physical::FLAT_SCRATCH => return f.write_str("flat_scratch_lo"),
+            Physical::FLAT_SCRATCH_HIGH => return f.write_str("flat_scratch_hi"),
+            Physical(code @ 108..124) => return write!(f, "ttmp{}", code - 108),
             Physical::NULL => return f.write_str("null"),
             Physical::M0 => return f.write_str("m0"),
             Physical::SHARED_BASE => return f.write_str("src_shared_base"),
@@ -75,22 +81,15 @@ impl Printer<'_> {
     fn mnemonic(&mut self, format: Format) -> fmt::Result {
         let (inst, code) = (self.inst, usize::from(self.inst.mods.code));
         let name = inst.op.name(self.subtarget.generation());
-        if format == Format::Flat {
-            self.text.push_str(["flat_", "scratch_", "global_"][code]);
+        if format == Format::Flat && !inst.op.has(Traits::ORDERED) {
+            self.text.push_str(segment::PREFIXES[code]);
         }
         match name.split_once('*') {
             None => self.text.push_str(name),
-            Some((before, after)) => self.text.extend([
-                before,
-                match format {
-                    Format::Sopc => SCALAR_PREDICATES[code],
-                    Format::Vopc if after.starts_with("_f") => FLOAT_PREDICATES[code],
-                    Format::Vopc => INTEGER_PREDICATES[code],
-                    _ if inst.result(0).is_empty() => "",
-                    _ => "rtn_",
-                },
-                after,
-            ]),
+            Some((before, after)) => {
+                let variant = if format == Format::Ds { usize::from(!inst.result(0).is_empty()) } else { code };
+                self.text.extend([before, predicates(format, after)[variant], after])
+            }
         }
         let has_two_forms = matches!(format, Format::Vop1 | Format::Vop2 | Format::Vopc)
             && !inst.op.has(Traits::ORDERED | Traits::CROSS_LANE)
@@ -158,7 +157,11 @@ impl Printer<'_> {
 
     fn alu(&mut self) -> fmt::Result {
         let (inst, mods) = (self.inst, self.inst.mods);
-        let is_packed = inst.op.encoding(self.subtarget.generation()).format == Format::Vop3p;
+        let is_packed =
+            inst.op.encoding(self.subtarget.generation()).format == Format::Vop3p && !inst.op.has(Traits::MIXED);
+        if inst.op.swaps_lanes() {
+            return self.present(&[&inst.results()[..1], &inst.results()[1..]]);
+        }
         let results = inst.op.result_kinds().iter().copied().zip(inst.groups()).map(|result| (result, 0));
         for ((kind, words), bit) in results.chain(inst.sources().zip([1, 2, 4])) {
             let (neg, abs) = (!is_packed && mods.neg & bit != 0, !is_packed && mods.abs & bit != 0);
@@ -166,7 +169,7 @@ impl Printer<'_> {
             self.next();
             self.text.extend([if neg { "-" } else { "" }, if abs { "|" } else { "" }]);
             self.words(kind, words)?;
-            if is_vector && kind.is_16_bit() && self.subtarget.is_rdna() {
+            if is_vector && kind.is_16_bit() && self.subtarget.names_halves() {
                 self.text.push_str(if mods.high & bit != 0 { ".h" } else { ".l" });
             }
             self.text.push_str(if abs { "|" } else { "" });
@@ -193,10 +196,11 @@ impl Printer<'_> {
         match self.inst.op {
             Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv => Ok(()),
             Opcode::SWaitcnt => {
-                let (counts, most) = (Counts::unpack(imm, self.subtarget), Counts::most(self.subtarget));
-                self.flag(counts.vector != most.vector || counts == most, format_args!("vmcnt({})", counts.vector))?;
-                self.flag(counts.exports != most.exports, format_args!("expcnt({})", counts.exports))?;
-                self.flag(counts.others != most.others, format_args!("lgkmcnt({})", counts.others))
+                let counts = Counts::unpack(imm, self.subtarget);
+                self.flag(counts == Counts::NONE, format_args!("{imm:#x}"))?;
+                JOINT.iter().try_for_each(|&(own, name)| {
+                    self.flag(counts[own] != Counts::NO_WAIT, format_args!("{name}({})", counts[own]))
+                })
             }
             Opcode::SWaitcntVscnt => write!(self.text, " null, {imm:#x}"),
             Opcode::SSetregB32 => {
@@ -220,7 +224,16 @@ impl Printer<'_> {
             let fields = [("cbsz", mods.imm & 7), ("abid", mods.imm >> 3 & 15), ("blgp", mods.imm >> 7)];
             return fields.iter().try_for_each(|(name, value)| self.flag(*value != 0, format_args!("{name}:{value}")));
         }
-        if format == Format::Vop3p {
+        if inst.op.has(Traits::MIXED) {
+            self.bits("op_sel", mods.high, 0, count)?;
+            self.bits("op_sel_hi", !mods.low, 0, count)?;
+        } else if inst.op.has(Traits::PARTIAL) {
+            match inst.op.operand_kinds()[1] {
+                Kind::Float => self.bits("op_sel", mods.high >> 1, 0, 3),
+                _ if self.subtarget.is_rdna() => self.flag(mods.high != 0, format_args!("byte_sel:{}", mods.high >> 2)),
+                _ => self.bits("op_sel", mods.high, 0, 4),
+            }?;
+        } else if format == Format::Vop3p {
             self.bits("op_sel", mods.high, 0, count)?;
             self.bits("op_sel_hi", !mods.low, !0, count)?;
             self.bits("neg_lo", mods.neg, 0, count)?;
@@ -232,89 +245,15 @@ impl Printer<'_> {
     }
 
     fn lane_movement(&mut self, word: i32) -> fmt::Result {
-        let (control, amount) = (word & 0x1FF, word & 15);
-        match control >> 4 {
-            ..0x10 => {
-                let [a, b, c, d] = [0, 2, 4, 6].map(|shift| control >> shift & 3);
+        match movement(word & 0x1FF, self.subtarget.generation()) {
+            Some((name, Some(amount))) => write!(self.text, " {name}:{amount}"),
+            Some((name, None)) => self.flag(true, name),
+            None => {
+                let [a, b, c, d] = [0, 2, 4, 6].map(|shift| word >> shift & 3);
                 write!(self.text, " quad_perm:[{a},{b},{c},{d}]")
             }
-            row @ 0x10..=0x12 => write!(self.text, " {}:{amount}", ["row_shl", "row_shr", "row_ror"][row as usize & 3]),
-            0x13 => write!(self.text, " {}:1", ["wave_shl", "wave_rol", "wave_shr", "wave_ror"][amount as usize / 4]),
-            0x14 => {
-                self.flag(true, ["row_mirror", "row_half_mirror", "row_bcast:15", "row_bcast:31"][amount as usize & 3])
-            }
-            0x15 => {
-                write!(self.text, " {}:{amount}", if self.subtarget.is_rdna() { "row_share" } else { "row_newbcast" })
-            }
-            _ => write!(self.text, " row_xmask:{amount}"),
         }?;
         write!(self.text, " row_mask:{:#x} bank_mask:{:#x}", word >> 20 & 15, word >> 16 & 15)?;
         self.flag(word >> 11 & 1 == 1, "bound_ctrl:1")
-    }
-
-    fn offset(&mut self) -> fmt::Result {
-        self.flag(self.inst.mods.imm != 0, format_args!("offset:{}", self.inst.mods.imm))
-    }
-
-    fn cache_bits(&mut self) -> fmt::Result {
-        let names = match self.subtarget.is_rdna() {
-            true => [(cache::GLC, "glc"), (cache::SLC, "slc"), (cache::DLC, "dlc")],
-            false => [(cache::SC0, "sc0"), (cache::NT, "nt"), (cache::SC1, "sc1")],
-        };
-        names.iter().try_for_each(|&(bit, name)| self.flag(self.inst.mods.cache & bit != 0, name))
-    }
-
-    fn scalar_memory(&mut self) -> fmt::Result {
-        let inst = self.inst;
-        self.present(&[inst.result(0), inst.operand(0), inst.operand(1)])?;
-        match (inst.operand(0), inst.operand(1)) {
-            ([], _) => Ok(()),
-            (_, []) => write!(self.text, ", {:#x}", inst.mods.imm),
-            _ => write!(self.text, " offset:{:#x}", inst.mods.imm),
-        }
-    }
-
-    fn shared_memory(&mut self) -> fmt::Result {
-        let (inst, imm) = (self.inst, self.inst.mods.imm);
-        self.present(&[inst.result(0), inst.operand(0), inst.operand(1), inst.operand(2)])?;
-        if !inst.op.has(Traits::TWO_ADDRESSES) {
-            return self.offset();
-        }
-        self.flag(imm & 0xFF != 0, format_args!("offset0:{}", imm & 0xFF))?;
-        self.flag(imm >> 8 != 0, format_args!("offset1:{}", imm >> 8))
-    }
-
-    fn flat(&mut self) -> fmt::Result {
-        let inst = self.inst;
-        self.present(&[inst.result(0)])?;
-        self.group(inst.operand(0))?;
-        self.present(&[inst.operand(1)])?;
-        if inst.mods.code != segment::FLAT {
-            self.group(inst.operand(2))?;
-        }
-        self.offset()?;
-        self.cache_bits()
-    }
-
-    fn buffer(&mut self) -> fmt::Result {
-        let inst = self.inst;
-        if !inst.operand(2).is_empty() {
-            self.present(&[inst.result(0), inst.operand(1)])?;
-            [0, 2, 3].iter().try_for_each(|&index| self.group(inst.operand(index)))?;
-            self.flag(inst.mods.code & addressing::INDEX != 0, "idxen")?;
-            self.flag(inst.mods.code & addressing::OFFSET != 0, "offen")?;
-            self.offset()?;
-        }
-        self.cache_bits()
-    }
-
-    fn image(&mut self) -> fmt::Result {
-        let (inst, mods) = (self.inst, self.inst.mods);
-        self.present(&[inst.result(0), inst.operand(1), inst.operand(0), inst.operand(2), inst.operand(3)])?;
-        let shape = DIMENSIONS[usize::from(mods.code)].0.replace("array", "_array").to_uppercase();
-        write!(self.text, " dmask:{:#x} dim:SQ_RSRC_IMG_{shape}", mods.imm & 15)?;
-        self.flag(mods.imm & image::UNNORMALIZED != 0, "unorm")?;
-        self.cache_bits()?;
-        self.flag(mods.imm & image::ADDRESS_16 != 0, "a16")
     }
 }

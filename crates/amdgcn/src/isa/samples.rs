@@ -1,31 +1,47 @@
 //! One instance of each row of the table, in each of its forms, for an outside assembler to judge.
 
 use super::encode::encode;
-use super::forms::{DUAL, addressing, cache, segment};
+use super::forms::{DPP, DUAL, addressing, cache, image, movement, segment};
+use super::matrices::Shape;
 use super::print::print;
 use super::{Format, Kind, Opcode, Traits, Unit};
 use crate::machine::{Inst, Mods, Physical, Word};
-use crate::processor::Subtarget;
+use crate::processor::{Generation, Subtarget};
 
 /// Each instruction's text and words.
 pub fn sample_instructions(subtarget: Subtarget) -> Vec<(String, Vec<u32>)> {
-    let instances = Opcode::ALL.iter().filter(|&&op| subtarget.has_instruction(op)).flat_map(|&op| {
-        match op.encoding(subtarget.generation()).format {
-            Format::Absent | Format::Pseudo => Vec::new(),
-            Format::Vopd => DUAL.iter().map(|&(op, number)| dual(op, number)).collect(),
-            _ if matches!(op.unit(), Unit::Scalar | Unit::Vector) => {
-                [false, true].map(|short| alu(op, subtarget, short)).into()
-            }
-            format => memory(op, format, subtarget),
-        }
-    });
     let spell = |inst: Inst| {
         let (mut text, mut words) = (String::new(), Vec::new());
         print(&inst, subtarget, &mut text);
         encode(&inst, subtarget, &mut words);
         (text, words)
     };
-    instances.map(spell).collect()
+    instances(subtarget).map(spell).collect()
+}
+
+pub(super) fn instances(subtarget: Subtarget) -> impl Iterator<Item = Inst> {
+    Opcode::ALL.iter().filter(move |&&op| subtarget.has_instruction(op)).flat_map(move |&op| match op.format() {
+        Format::Absent | Format::Pseudo => Vec::new(),
+        Format::Vopd if subtarget.lanes == 64 => Vec::new(),
+        Format::Vopd => DUAL.iter().map(|&(op, number)| dual(op, number)).collect(),
+        _ if matches!(op, Opcode::VMovB32 | Opcode::VAddF32) => {
+            let controls =
+                (0..0x170).step_by(3).filter(|&own| own < 9 || movement(own, subtarget.generation()).is_some());
+            controls
+                .map(|control| moved(alu(op, subtarget, true), control))
+                .chain([alu(op, subtarget, false)])
+                .collect()
+        }
+        _ if matches!(op.unit(), Unit::Scalar | Unit::Vector) => {
+            [false, true].map(|short| alu(op, subtarget, short)).into()
+        }
+        format => memory(op, format, subtarget),
+    })
+}
+
+fn moved(inst: Inst, control: i32) -> Inst {
+    let operands: Vec<&[Word]> = inst.operand_groups().chain([inst.results()]).collect();
+    Inst::new(inst.op, Mods { code: DPP, ..Mods::imm(0xA5 << 16 | 1 << 11 | control) }, &[inst.results()], &operands)
 }
 
 fn registers(first: Physical, count: usize) -> Vec<Word> {
@@ -38,28 +54,24 @@ fn vectors(first: u32, count: usize) -> Vec<Word> {
 
 fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
     let (name, results) = (op.name(subtarget.generation()), op.result_kinds().len());
-    let matrix = match subtarget.is_rdna() {
-        true => [
-            8,
-            if name.ends_with("iu8") {
-                4
-            } else if name.ends_with("iu4") {
-                2
-            } else {
-                8
-            },
-        ],
-        false => [if name.contains("32x32") { 16 } else { 4 }, if name.ends_with("_f32") { 1 } else { 2 }],
-    };
+    let shape = op.has(Traits::MATRIX).then(|| Shape::of(op, subtarget));
     let group = |(index, &kind): (usize, &Kind)| {
         let (count, first) = (kind.words(subtarget.mask_words()), 16 * index as u32 + 2);
         match kind {
-            Kind::Tuple | Kind::Tied if op.has(Traits::MATRIX) && index % 3 == 0 => vectors(2, matrix[0]),
-            Kind::Tuple => vectors(first, matrix[1]),
+            _ if let Some(shape) = shape => match index % 3 {
+                0 if short && subtarget.is_cdna() => registers(Physical::accumulator(64), shape.result_words),
+                0 => vectors(64, shape.result_words),
+                _ => vectors(first, shape.factor_words),
+            },
             Kind::Tied => vectors(2, op.result_kinds()[0].words(1)),
             Kind::Literal => vec![0x1234_5678.into()],
             Kind::Scalar if index > 1 => vec![3.into()],
-            _ if (op, index) == (Opcode::VAccvgprRead, 1) || (op, index) == (Opcode::VAccvgprWrite, 0) => {
+            _ if op == Opcode::SBarrierSignal => vec![Word::ONES],
+            _ if matches!(
+                (op, index),
+                (Opcode::VAccvgprRead, 1) | (Opcode::VAccvgprWrite, 0) | (Opcode::VAccvgprMovB32, _)
+            ) =>
+            {
                 vec![Physical::accumulator(7).into()]
             }
             _ if kind.is_mask() && short || kind == Kind::ImpliedMask => registers(Physical::VCC, count),
@@ -76,9 +88,11 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
             && !op.operand_kinds().contains(&Kind::Literal);
     let imm = match op {
         Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv => 0,
-        _ => i32::from(op.unit() == Unit::Scalar),
+        _ => i32::from(matches!(op.format(), Format::Sopk | Format::Sopp) || name.contains("_rtn_")),
     };
-    let mods = Mods { neg: u8::from(takes_modifiers && !short), code: name.contains('*').into(), ..Mods::imm(imm) };
+    let code = shape.map_or(name.contains('*').into(), |shape| shape.timing.code());
+    let high = if op.has(Traits::PARTIAL) && short { 8 } else { 0 };
+    let mods = Mods { neg: u8::from(takes_modifiers && !short), code, high, ..Mods::imm(imm) };
     Inst::new(op, mods, &groups[..results], &groups[results..])
 }
 
@@ -89,18 +103,22 @@ fn dual(op: Opcode, number: u8) -> Inst {
 }
 
 fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
-    let name = op.name(crate::processor::Generation::Gfx11);
-    let bits = name.rsplit(|c: char| !c.is_ascii_digit()).next().and_then(|bits| bits.parse::<usize>().ok());
-    let (words, stores) = (bits.unwrap_or(32).div_ceil(32), op.has(Traits::STORES));
-    let is_atomic = stores && !name.split('_').any(|part| part == "store");
-    let data = vectors(20, if stores { words } else { 0 });
+    let (name, generation) = (op.names().last().unwrap_or_default(), subtarget.generation());
+    let (words, stores, is_atomic) = (op.data_words(subtarget), op.has(Traits::STORES), op.is_atomic());
+
+    let cache = match generation {
+        Generation::Rdna4 => cache::NON_TEMPORAL | cache::DEVICE,
+        _ => cache::all_flags(op, generation),
+    };
+    let data = vectors(20, if stores { words << usize::from(name.contains("cmpswap")) } else { 0 });
     let [result, none, scalars] =
         [vectors(10, if stores && !is_atomic { 0 } else { words }), Vec::new(), registers(Physical(8), 8)];
     let make = |mods: Mods, result: &[Word], operands: &[&[Word]]| Inst::new(op, mods, &[result], operands);
     let (offset, address) = (Mods::imm(260), vectors(2, 2));
     match format {
         _ if op.has(Traits::ORDERED) => {
-            vec![make(Mods::default(), &scalars[..if name.ends_with("time") { 2 } else { 0 }], &[])]
+            let code = if format == Format::Flat { segment::GLOBAL } else { 0 };
+            vec![make(Mods::code(code), &scalars[..if name.ends_with("time") { 2 } else { 0 }], &[])]
         }
         Format::Smem => [0, 1]
             .map(|extra| make(offset, &registers(Physical(16), words), &[&scalars[..2], &scalars[4..][..extra]]))
@@ -117,32 +135,50 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             results.into_iter().flatten().map(|result| make(offset, result, &[&address[..1], &data, &more])).collect()
         }
         Format::Flat => {
-            let data = if name.contains("cmpswap") { vectors(20, 2 * words) } else { data };
-            let nontemporal = if subtarget.is_rdna() || !is_atomic { cache::SLC } else { cache::SC1 };
             let modes = [
-                (segment::FLAT, 2, 0),
                 (segment::GLOBAL, 2, 0),
                 (segment::GLOBAL, 1, 2),
+                (segment::FLAT, 2, 0),
                 (segment::SCRATCH, 1, 0),
                 (segment::SCRATCH, 0, 1),
+                (segment::SCRATCH, 0, 0),
             ];
             let in_mode = |&(code, vector, scalar): &(u8, usize, usize)| {
-                make(
-                    Mods { code, cache: cache::GLC | nontemporal, ..offset },
-                    &result,
-                    &[&address[..vector], &data, &scalars[..scalar]],
-                )
+                make(Mods { code, cache, ..offset }, &result, &[&address[..vector], &data, &scalars[..scalar]])
             };
-            modes[..if is_atomic { 3 } else { 5 }].iter().map(in_mode).collect()
+            let count = match op {
+                Opcode::FlatLoadTrB64 | Opcode::FlatLoadTrB128 => 2,
+                Opcode::FlatAtomicAddF32 if generation == Generation::Cdna2 => 2,
+                _ if is_atomic => 3,
+                _ => 5 + usize::from(subtarget.has_bare_scratch_offsets()),
+            };
+            modes[..count].iter().map(in_mode).collect()
         }
         Format::Buffer => {
-            let mods = Mods { code: addressing::INDEX | addressing::OFFSET, cache: cache::GLC | cache::SLC, ..offset };
-            vec![make(mods, &result, &[&address, &data, &scalars[..4], &scalars[5..6]])]
+            let mods = Mods { code: addressing::INDEX | addressing::OFFSET, cache, ..offset };
+            let (resource, scalar) = (&scalars[..4], &scalars[5..6]);
+            vec![match is_atomic {
+                true => make(mods, &data, &[&address, &[], resource, scalar, &data]),
+                false => make(mods, &result, &[&address, &data, resource, scalar]),
+            }]
         }
         _ => {
-            let coordinates = vectors(2, 2 + usize::from(name.ends_with("mip") || name.ends_with("_l")));
-            let sampler = registers(Physical(20), if name.contains("sample") { 4 } else { 0 });
-            vec![make(Mods { code: 1, ..Mods::imm(0x14) }, &result, &[&coordinates, &data, &scalars, &sampler])]
+            let count = if op == Opcode::ImageGetResinfo {
+                1
+            } else {
+                2 + usize::from(name.ends_with("mip") || name.ends_with("_l"))
+            };
+            let sampler = registers(Physical(20), if op.has(Traits::SAMPLES) { 4 } else { 0 });
+            let in_shape = |(code, bits, count): (u8, i32, usize)| {
+                make(
+                    Mods { code, cache, ..Mods::imm(4 | bits) },
+                    &result,
+                    &[&vectors(2, count), &data, &scalars, &sampler],
+                )
+            };
+            let unnormalized = if sampler.is_empty() { 0 } else { image::UNNORMALIZED };
+            let data_16 = if op == Opcode::ImageGetResinfo { 0 } else { image::DATA_16 };
+            [(1, unnormalized, count), (4, image::ADDRESS_16 | data_16, count.div_ceil(2))].map(in_shape).into()
         }
     }
 }

@@ -68,7 +68,7 @@ fn fuse(
     definition: impl Fn(Word) -> Option<usize>,
 ) -> Option<(usize, Inst)> {
     let (&[result], &[a, b]) = (user.results(), user.operands()) else { return None };
-    if user.op.unit() != Unit::Vector || !user.mods.is_plain() {
+    if user.op.unit() != Unit::Vector || !user.mods.is_plain() || user.is_dpp() {
         return None;
     }
     let choices = [[b, a], [a, b]].into_iter().take(1 + usize::from(user.op.has(Traits::COMMUTES)));
@@ -79,8 +79,10 @@ fn fuse(
             Some(&(_, _, op, order)) => (op, order.map(|from| [x, y, other][from])),
             None => with_constants([user.op, inner.op], x, y, other)?,
         };
-        let is_legal =
-            inner.mods.is_plain() && op.exists_in(function.subtarget.generation()) && fits(function, operands);
+        let is_legal = inner.mods.is_plain()
+            && !inner.is_dpp()
+            && function.subtarget.has_instruction(op)
+            && fits(function, operands);
         is_legal.then(|| (index, Inst::simple(op, result, &operands)))
     })
 }

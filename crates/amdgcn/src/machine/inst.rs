@@ -5,15 +5,21 @@ use smallvec::SmallVec;
 use super::Reg;
 use crate::isa::forms::segment;
 use crate::isa::{Format, Kind, MOST_GROUPS, Opcode, Traits, Unit};
-use crate::processor::Generation;
 
 /// A register of the hardware, by RDNA3's operand codes. Accumulation registers follow the vector ones.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct Physical(pub u16);
 
 impl Physical {
+    /// On GFX9, where the wave's scratch memory is.
+    pub const FLAT_SCRATCH: Self = Self(102);
+    pub const FLAT_SCRATCH_HIGH: Self = Self(103);
     pub const VCC: Self = Self(106);
     pub const VCC_HIGH: Self = Self(107);
+    /// On RDNA4, the trap handler's registers hold the ids of the work-group and the wave. Y and Z have half of one each.
+    pub const GROUP_Y_Z: Self = Self(115);
+    pub const WAVE_ID: Self = Self(116);
+    pub const GROUP_X: Self = Self(117);
     pub const NULL: Self = Self(124);
     pub const M0: Self = Self(125);
     pub const EXEC: Self = Self(126);
@@ -283,10 +289,12 @@ impl Inst {
         if index < self.group_count.into() { self.group(index) } else { &[] }
     }
 
-    /// Whether its last operand must be in the registers of its result.
+    /// Whether its last operand must be in the registers of its result.  An update through a buffer that gives a result has
+    /// its data there.
     #[inline]
     pub fn is_tied(&self) -> bool {
-        (self.op.operand_kinds().last() == Some(&Kind::Tied) || self.is_dpp())
+        let is_update = self.op.format() == Format::Buffer && self.op.has(Traits::STORES) && self.result_words > 0;
+        (self.op.operand_kinds().last() == Some(&Kind::Tied) || self.is_dpp() || is_update)
             && self.words.last().is_some_and(|word| word.constant().is_none())
     }
 
@@ -297,7 +305,7 @@ impl Inst {
 
     /// The segment of a `Flat` instruction.
     pub fn segment(&self) -> Option<u8> {
-        (self.op.encoding(Generation::Gfx9).format == Format::Flat).then_some(self.mods.code)
+        (self.op.format() == Format::Flat).then_some(self.mods.code)
     }
 
     /// A bit for each of global, private and shared memory, if it may access that and something may write it.
@@ -323,6 +331,12 @@ impl Inst {
         self.op.has(Traits::ORDERED)
             || self.mods.motion == Motion::Pinned
             || matches!(self.results(), [Word::Physical(_), ..])
+    }
+
+    pub fn writes_exec(&self) -> bool {
+        use Opcode::*;
+        self.results().first() == Some(&Physical::EXEC.into())
+            || matches!(self.op, SAndSaveexecB32 | SAndSaveexecB64 | SOrSaveexecB32 | SOrSaveexecB64)
     }
 
     /// Whether it must run even if nothing uses its results.

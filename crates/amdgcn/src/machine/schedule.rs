@@ -74,15 +74,16 @@ pub fn run(function: &mut MachineFunction) {
     let pressures = [File::Scalar, File::Vector].map(|file| liveness.pressure(function, file));
     let (subtarget, needed) = (function.subtarget, pressures[1].iter().copied().max().unwrap_or(0));
     // The allocator loses a few registers to alignment.
-    let usable_at = |waves: u32| subtarget.registers_at(waves).min(function.budget.vectors) * 15 / 16;
+    let has_matrices = function.insts().any(|inst| inst.op.has(Traits::MATRIX));
+    let budget = function.budget.vectors + if has_matrices { function.usable_accumulators() } else { 0 };
+    let usable_at = |waves: u32| subtarget.registers_at(waves).min(budget) * 15 / 16;
     let attempt = |limit: u32| order_blocks(function, &liveness, &pressures, limit);
     // Where the program's own order leaves room for few waves, another order may leave room for more.
     let waves = subtarget.occupancy(needed);
     let better = (2 * waves).max(subtarget.most_waves() / 2);
-    let frugal =
-        (2 * waves <= subtarget.most_waves() || needed > function.budget.vectors).then(|| attempt(usable_at(better)));
+    let frugal = (2 * waves <= subtarget.most_waves() || needed > budget).then(|| attempt(usable_at(better)));
     let (orders, _) = frugal
-        .filter(|&(_, peak)| peak < needed && (peak <= usable_at(waves + 1) || needed > function.budget.vectors))
+        .filter(|&(_, peak)| peak < needed && (peak <= usable_at(waves + 1) || needed > budget))
         .unwrap_or_else(|| attempt((needed + EXTRA_REGISTERS).max(FREE_REGISTERS).min(usable_at(waves))));
     for (block, order) in function.blocks.values_mut().zip(orders) {
         if !order.is_sorted_by(|below, above| below > above) {

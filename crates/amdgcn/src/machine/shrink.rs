@@ -14,7 +14,7 @@ pub fn run(function: &mut MachineFunction) {
             .dedup_by(|second, first| joined_moves(first, second, subtarget).map(|joined| *first = joined).is_some());
         for inst in block.insts.iter_mut().filter(|inst| inst.mods.is_plain()) {
             match (inst.op, inst.words()) {
-                (VFmaF32, _) => accumulate_in_place(inst, VFmacF32),
+                (VFmaF32, _) if subtarget.has_instruction(VFmacF32) => accumulate_in_place(inst, VFmacF32),
                 (VFmaF64, _) if subtarget.has_instruction(VFmacF64) => accumulate_in_place(inst, VFmacF64),
                 (SMovB32, &[result, Word::Constant(bits)])
                     if !is_inline(bits) && i16::try_from(bits as i32).is_ok() =>

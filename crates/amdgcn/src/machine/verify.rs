@@ -5,9 +5,10 @@ use warpsmith_ir::{EntitySet, Result, ensure};
 
 use super::liveness::Liveness;
 use super::*;
-use crate::isa::constants::Immediate;
+use crate::isa::constants::{Immediate, is_inline};
 use crate::isa::forms::immediate_of;
-use crate::isa::{Kind, Traits, Unit};
+use crate::isa::{Format, Kind, Traits, Unit};
+use crate::processor::Generation;
 
 pub fn run(function: &MachineFunction) -> Result<()> {
     if function.is_allocated {
@@ -43,13 +44,19 @@ pub fn run(function: &MachineFunction) -> Result<()> {
     Ok(())
 }
 
-fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
+pub fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
     let subtarget = function.subtarget;
-    ensure!(inst.op.exists_in(subtarget.generation()), "the processor has no such instruction");
+    ensure!(subtarget.has_instruction(inst.op), "the processor has no such instruction");
     ensure!(!inst.is_grouped() || !inst.operands().contains(&Word::Undefined), "an operand is undefined");
     if !matches!(inst.op.unit(), Unit::Scalar | Unit::Vector) {
-        return Ok(());
+        return check_access(function, inst);
     }
+    for (&kind, words) in inst.op.result_kinds().iter().zip(inst.groups()) {
+        let is_vector = inst.op.unit() == Unit::Vector && !kind.is_mask() && kind != Kind::Scalar;
+        ensure!(words.iter().all(|&word| function.is_vector(word) == is_vector), "a result is in the wrong file");
+    }
+    let can_move_lanes = || inst.mods.is_plain() && inst.operands().iter().all(|&word| function.is_vector(word));
+    ensure!(!inst.is_dpp() || can_move_lanes(), "a movement between lanes takes only vector registers, as they are");
     let (mut bus, mut literals) = (Vec::new(), Vec::new());
     for (kind, words) in inst.sources() {
         let is_vector = words.iter().all(|&word| function.is_vector(word));
@@ -76,5 +83,29 @@ fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
     let room = 1 + usize::from(subtarget.is_rdna() && !inst.op.has(Traits::NARROW_BUS));
     ensure!(literals.len() <= 1, "it has two literals");
     ensure!(inst.op.unit() == Unit::Scalar || bus.len() + literals.len() <= room, "it reads too many scalars");
+    Ok(())
+}
+
+fn check_access(function: &MachineFunction, inst: &Inst) -> Result<()> {
+    let scalars = match inst.op.format() {
+        Format::Pseudo => return Ok(()),
+        Format::Smem => 0..3,
+        Format::Ds => 0..0,
+        _ => 3..5,
+    };
+    let groups = [inst.result(0)].into_iter().chain(inst.operand_groups()).enumerate();
+    let fits = |index: usize, word: Word| match word.constant() {
+        Some(bits) => {
+            inst.op.format() == Format::Buffer
+                && index == 4
+                && is_inline(bits)
+                && function.subtarget.generation() < Generation::Rdna4
+        }
+        None => function.is_vector(word) != scalars.contains(&index),
+    };
+    ensure!(
+        groups.into_iter().all(|(index, words)| words.iter().all(|&word| fits(index, word))),
+        "an operand is in the wrong file"
+    );
     Ok(())
 }

@@ -11,8 +11,6 @@ use crate::isa::forms::segment;
 use crate::machine::Word;
 use crate::space;
 
-/// A `Flat` instruction's offset is below this, and for a global address not below its negative.
-pub const FLAT_REACH: i64 = 1 << 12;
 const SHARED_REACH: i64 = 1 << 16;
 const SCALAR_REACH: i64 = 1 << 20;
 
@@ -32,12 +30,16 @@ fn within(offset: i64, reach: i64, signed: bool) -> (i64, i32) {
 }
 
 impl Selector<'_> {
+    fn flat_reach(&self) -> i64 {
+        self.subtarget.flat_reach().into()
+    }
+
     pub(super) fn address(&mut self, ptr: Value) -> Result<Address> {
         let (base, offset) = split_offset(self.function, ptr);
         Ok(match self.ty(ptr).address_space().unwrap_or(space::FLAT) {
             space::FLAT => {
                 // The hardware picks the segment before it adds the offset.
-                let folds = self.stays_in_bounds(ptr, base) && (0..FLAT_REACH).contains(&offset);
+                let folds = self.stays_in_bounds(ptr, base) && (0..self.flat_reach()).contains(&offset);
                 let mut vector = self.row(if folds { base } else { ptr });
                 self.move_to_vectors(&mut vector);
                 Address {
@@ -82,7 +84,7 @@ impl Selector<'_> {
     }
 
     fn global_address(&mut self, base: Value, offset: i64) -> Address {
-        let ((excess, offset), whole) = (within(offset, FLAT_REACH, true), self.full_address(base));
+        let ((excess, offset), whole) = (within(offset, self.flat_reach(), true), self.full_address(base));
         let parts = if self.are_scalar(&whole) { Some((whole, Word::ZERO)) } else { self.base_and_bytes(base) };
         let mut sum = self.add_offset(parts.map_or(whole, |parts| parts.0), excess);
         let (vector, scalar) = match parts {
@@ -161,10 +163,10 @@ impl Selector<'_> {
 
     fn private_address(&mut self, ptr: Value, base: Value, offset: i64) -> Address {
         let in_frame = self.frame_offsets.get(&base).map(|&start| i64::from(start) + offset);
-        let (word, offset) = match in_frame.filter(|offset| (0..FLAT_REACH).contains(offset)) {
+        let (word, offset) = match in_frame.filter(|offset| (0..self.flat_reach()).contains(offset)) {
             Some(offset) => (self.frame_base(), offset as i32),
             None if self.stays_in_bounds(ptr, base) || self.is_valid_base(base) => {
-                self.segment_address(base, offset, FLAT_REACH, true)
+                self.segment_address(base, offset, self.flat_reach(), true)
             }
             None => (self.word(ptr), 0),
         };
@@ -172,7 +174,7 @@ impl Selector<'_> {
             Address { segment: Some(segment::SCRATCH), vector: Words::new(), scalar: Words::new(), offset };
         if self.is_vector(word) {
             address.vector.push(word);
-        } else if word != Word::ZERO {
+        } else if word != Word::ZERO || !self.subtarget.has_bare_scratch_offsets() {
             address.scalar.push(word);
             self.move_to_scalars(&mut address.scalar);
         }

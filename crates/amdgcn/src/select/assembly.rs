@@ -1,75 +1,188 @@
-//! Inline assembly, as far as libraries use it to steer a compiler: statements with no instructions, whose results are
-//! their tied operands, and the few instructions that take no registers.
+//! Inline assembly. Its instructions are [parsed](crate::isa::parse) and join the others in SSA form: each placeholder,
+//! and each register that it names, is a variable that a write gives a new value. So allocation, waits and hazards need
+//! to know nothing of it. What that cannot express is refused: labels, branches, and writes to EXEC.
 
+use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
 
 use super::{Selector, Words};
-use crate::isa::Opcode::{self, *};
-use crate::isa::forms::Counts;
+use crate::isa::Opcode::*;
+use crate::isa::constants::Immediate;
+use crate::isa::forms::immediate_of;
+use crate::isa::parse::parse;
+use crate::isa::{Format, Kind, Traits, Unit};
 use crate::machine::*;
-use crate::processor::Subtarget;
 
-const WITH_A_NUMBER: [Opcode; 4] = [SNop, SSleep, SSetprio, SWaitcnt];
-
-fn number(text: &str) -> Option<u32> {
-    text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| u32::from_str_radix(hex, 16)).ok()
+#[derive(Default)]
+struct Statement {
+    /// The variables of each placeholder: the outputs', then the inputs'.
+    placeholders: Vec<Words>,
+    values: FxHashMap<Word, Word>,
+    has_scc: bool,
 }
 
-/// Such as `vmcnt(0) lgkmcnt(1)`.
-fn counts(text: &str, subtarget: Subtarget) -> Option<Counts> {
-    let mut counts = Counts::most(subtarget);
-    for term in text.split([' ', '&', ',']).filter(|term| !term.is_empty()) {
-        let (name, count) = term.strip_suffix(')')?.split_once('(')?;
-        let counter = match name {
-            "vmcnt" => &mut counts.vector,
-            "expcnt" => &mut counts.exports,
-            "lgkmcnt" => &mut counts.others,
-            _ => return None,
-        };
-        *counter = number(count).filter(|count| count <= counter)?;
-    }
-    Some(counts)
-}
-
-fn parse(line: &str, subtarget: Subtarget) -> Option<Inst> {
-    let (name, rest) = line.split_once(char::is_whitespace).map_or((line, ""), |(name, rest)| (name, rest.trim()));
-    let named = |ops: &[Opcode]| ops.iter().copied().find(|op| op.name(subtarget.generation()) == name);
-    Some(match (named(&WITH_A_NUMBER), number(rest)) {
-        (Some(op), Some(imm @ ..=0xFFFF)) => Inst::bare(op, imm as i32),
-        (Some(SWaitcnt), _) => Inst::bare(SWaitcnt, counts(rest, subtarget)?.pack(subtarget)),
-        _ => Inst::bare(named(&[SBarrier, VNop]).filter(|_| rest.is_empty())?, 0),
-    })
+/// Whether a register is the hardware's own, and not a variable.
+fn is_special(word: Word) -> bool {
+    word.physical().is_some_and(|register| (Physical::NULL..=Physical::EXEC_HIGH).contains(&register))
 }
 
 impl Selector<'_> {
     pub(super) fn assembly(&mut self, value: Value, asm: &InlineAsm, args: &[Value]) -> Result<Words> {
-        self.insts.push(Inst::bare(Opaque, 0));
+        let constraints = asm.constraints.split(',').filter(|own| !own.is_empty() && !own.starts_with('~'));
+        let (outputs, inputs): (Vec<&str>, Vec<&str>) = constraints.partition(|own| own.starts_with('='));
+        ensure!(inputs.len() == args.len(), "the inline assembly's constraints do not match its arguments");
+        let (ty, mut statement) = (self.ty(value), Statement::default());
+        let types: Vec<Type> = match outputs.len() {
+            1 => vec![ty],
+            count => (0..count as u64).map(|index| self.types.member(ty, index).unwrap_or(Type::VOID)).collect(),
+        };
+        for (output, &ty) in outputs.iter().zip(&types) {
+            let count = self.row_count(ty);
+            statement.placeholders.push(self.variables(output.trim_start_matches(['=', '&']), count)?);
+        }
+        self.insts.extend(asm.side_effects.then(|| Inst::bare(Opaque, 0)));
+        inputs.iter().zip(args).try_for_each(|(input, &arg)| self.bind_input(&mut statement, input, arg))?;
         for line in asm
             .text
             .lines()
-            .filter_map(|line| line.split([';', '/']).next())
+            .filter_map(|line| line.split(';').next()?.split("//").next())
             .map(str::trim)
             .filter(|line| !line.is_empty())
         {
-            let inst =
-                parse(line, self.subtarget).ok_or_else(|| error!("the inline assembly {line:?} is not supported"))?;
-            self.insts.push(inst);
+            let added = parse(line, self.subtarget, &statement.placeholders)
+                .and_then(|inst| self.add_assembled(&mut statement, inst, asm));
+            added.map_err(|error| error.explained(format_args!("in the inline assembly {line:?}")))?;
         }
-        let (outputs, inputs): (Vec<&str>, Vec<&str>) =
-            asm.constraints.split(',').filter(|own| !own.starts_with('~')).partition(|own| own.starts_with('='));
-        let (ty, mut data) = (self.ty(value), Words::new());
-        for (index, output) in outputs.iter().enumerate() {
-            let member = if outputs.len() > 1 { self.types.member(ty, index as u64).unwrap_or(Type::VOID) } else { ty };
-            let tied = inputs.iter().zip(args).find(|(input, _)| input.parse() == Ok(index));
-            let mut words = tied.map(|(_, &arg)| self.data(arg)).unwrap_or_default();
-            words.resize(self.data_count(member), Word::Undefined);
-            match output.trim_start_matches(['=', '&', '{']).bytes().next() {
-                Some(b's') => self.move_to_scalars(&mut words),
-                _ => self.move_to_vectors(&mut words),
+        let mut data = Words::new();
+        for (variables, ty) in statement.placeholders.iter().zip(types) {
+            let mut words: Words =
+                variables.iter().map(|own| statement.values.get(own).copied().unwrap_or(Word::Undefined)).collect();
+            self.place_like(variables, &mut words);
+            if ty == Type::I1 {
+                ensure!(
+                    outputs.len() == 1 && self.are_scalar(&words),
+                    "an i1 from inline assembly must be its one result, and scalar"
+                );
+                return Ok(words);
             }
             data.extend(words);
         }
         ensure!(data.len() == self.data_count(ty), "the inline assembly's constraints do not match its result");
-        Ok(self.row_from_data(ty, data))
+        Ok(data)
+    }
+
+    fn variables(&mut self, constraint: &str, count: usize) -> Result<Words> {
+        let named = constraint.strip_prefix('{').and_then(|name| Physical::named(name.strip_suffix('}')?));
+        Ok(match named {
+            Some(registers) if registers.len() == count => registers,
+            None if constraint.contains(['v', 'a']) && !constraint.contains(['*', '{']) => {
+                self.fresh_row(File::Vector, count)
+            }
+            None if constraint.contains(['s', 'r']) && !constraint.contains(['*', '{']) => {
+                self.fresh_row(File::Scalar, count)
+            }
+            _ => bail!("the constraint {constraint:?} is not supported on a value of {count} words"),
+        })
+    }
+
+    fn place_like(&mut self, variables: &[Word], words: &mut [Word]) {
+        if self.are_scalar(variables) { self.move_to_scalars(words) } else { self.move_to_vectors(words) }
+    }
+
+    fn bind_input(&mut self, statement: &mut Statement, constraint: &str, arg: Value) -> Result<()> {
+        let mut words = self.row(arg);
+        let variables = match (
+            constraint.parse::<usize>(),
+            self.function.signed(arg).or(self.function.bits(arg).map(|bits| bits as i64)),
+        ) {
+            (Ok(tied), _) => statement
+                .placeholders
+                .get(tied)
+                .filter(|own| own.len() == words.len())
+                .cloned()
+                .ok_or_else(|| error!("input {constraint:?} has no output of its size"))?,
+            (_, Some(number))
+                if constraint.contains(['i', 'n', 'I', 'J', 'A', 'B', 'C']) && !constraint.contains('{') =>
+            {
+                statement.placeholders.push(super::pairs::constant_pair(number).into_iter().collect());
+                return Ok(());
+            }
+            _ => self.variables(constraint, words.len())?,
+        };
+        self.place_like(&variables, &mut words);
+        for (&variable, word) in variables.iter().zip(words) {
+            ensure!(!is_special(variable) || variable == Physical::M0.into(), "an input cannot be in {variable}");
+            self.insts.extend(is_special(variable).then(|| Inst::simple(SMovB32, variable, &[word])));
+            statement.values.insert(variable, word);
+        }
+        statement.placeholders.push(variables);
+        Ok(())
+    }
+
+    fn add_assembled(&mut self, statement: &mut Statement, mut inst: Inst, asm: &InlineAsm) -> Result<()> {
+        let jumps = matches!(inst.op, SSetpcB64 | SSwappcB64 | SGetpcB64)
+            || inst.op.names().any(|name| name.contains("branch"));
+        ensure!(
+            !jumps && !inst.writes_exec() && inst.op != VSwapB32,
+            "branches, swaps and writes to EXEC are not supported"
+        );
+        ensure!(statement.has_scc || !inst.op.has(Traits::READS_SCC), "it reads an SCC that it has not set");
+        statement.has_scc |= inst.op.has(Traits::WRITES_SCC);
+        // Accumulation registers are variables like any other.
+        inst.op = if matches!(inst.op, VAccvgprRead | VAccvgprWrite | VAccvgprMovB32) { VMovB32 } else { inst.op };
+        inst.mods.motion = if asm.side_effects { Motion::Pinned } else { Motion::Plain };
+        if inst.op == SMovkI32 {
+            inst = Inst::new(
+                SMovB32,
+                Mods { imm: 0, ..inst.mods },
+                &[inst.results()],
+                &[&[(inst.mods.imm as i16 as u32).into()]],
+            );
+        }
+        let (results, first_tied) =
+            (inst.results().len(), inst.words().len() - if inst.is_tied() { inst.result(0).len() } else { 0 });
+        for (index, word) in inst
+            .words_mut()
+            .iter_mut()
+            .enumerate()
+            .skip(results)
+            .filter(|(_, word)| word.constant().is_none() && !is_special(**word))
+        {
+            *word = match statement.values.get(word) {
+                Some(&value) => value,
+                None if index >= first_tied => self.in_vector(Word::Undefined),
+                None => bail!("it reads a register that is no input, and that it has not written"),
+            };
+        }
+        self.move_literals(&mut inst);
+        for word in inst.results_mut() {
+            ensure!(!is_special(*word) || *word == Physical::M0.into(), "writing {word} is not supported");
+            let value = if is_special(*word) {
+                *word
+            } else {
+                self.fresh(if self.is_vector(*word) { File::Vector } else { File::Scalar })
+            };
+            statement.values.insert(std::mem::replace(word, value), value);
+        }
+        verify::check_operands(&self.machine, &inst)?;
+        self.insts.push(inst);
+        Ok(())
+    }
+
+    /// Only GFX9's short form has a literal, and whether an instruction gets that form is up to the allocator.
+    fn move_literals(&mut self, inst: &mut Inst) {
+        if self.subtarget.is_rdna()
+            || inst.op.unit() != Unit::Vector
+            || inst.op.format() == Format::Vop1 && inst.mods.is_plain()
+        {
+            return;
+        }
+        for (&kind, range) in inst.op.operand_kinds().iter().zip(inst.group_ranges().skip(inst.op.result_kinds().len()))
+        {
+            let words = &mut inst.words_mut()[range];
+            if kind != Kind::Literal && matches!(immediate_of(kind, words), Some(Immediate::Literal(_))) {
+                self.move_to_vectors(words);
+            }
+        }
     }
 }

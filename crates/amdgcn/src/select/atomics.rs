@@ -1,8 +1,4 @@
-//! Atomic updates, and the waits and cache controls with which any access keeps its ordering.
-//!
-//! The sequences are those of the section "Memory Model" in LLVM's "User Guide for AMDGPU Backend". A release waits for
-//! what came before, and on CDNA3 writes the L2 cache back if other devices or chiplets are to see it. An acquire waits
-//! for the access, and then invalidates the caches that are nearer than its scope.
+//! Atomic updates.
 
 use warpsmith_ir::*;
 
@@ -10,36 +6,10 @@ use super::alu::pair_of;
 use super::masks::Comparison;
 use super::{Selector, Words};
 use crate::isa::Opcode::{self, *};
-use crate::isa::forms::cache::*;
-use crate::machine::waits::Counters;
+use crate::isa::forms::cache;
 use crate::machine::*;
+use crate::processor::Generation;
 use crate::space;
-
-/// How far an ordering reaches, with the scopes that the hardware cannot tell apart made one.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reach {
-    Wave,
-    Group,
-    Device,
-    System,
-}
-
-impl Reach {
-    fn of(scope: Scope) -> Self {
-        use Scope::*;
-        match scope {
-            Thread | ThreadOneSpace | Wavefront | WavefrontOneSpace => Self::Wave,
-            Block | Workgroup | WorkgroupOneSpace => Self::Group,
-            Cluster | ClusterOneSpace | Device | Agent | AgentOneSpace => Self::Device,
-            System | SystemOneSpace => Self::System,
-        }
-    }
-
-    /// CDNA3's scope bits.
-    fn bits(self) -> u8 {
-        [0, SC0, SC1, SC0 | SC1][self as usize]
-    }
-}
 
 /// For 32 and for 64 bits, the `Flat` instruction and the LDS one.
 fn opcodes(op: RmwOp, has_result: bool) -> Option<[[Opcode; 2]; 2]> {
@@ -64,112 +34,6 @@ fn opcodes(op: RmwOp, has_result: bool) -> Option<[[Opcode; 2]; 2]> {
 }
 
 impl Selector<'_> {
-    fn wait_for(&mut self, counters: Counters) {
-        self.insts.push(Inst::bare(Wait, counters.bits().into()));
-    }
-
-    /// Whether all the waves within a reach share their nearest cache, which keeps their accesses in order.
-    fn shares_a_cache(&self, reach: Reach) -> bool {
-        reach == Reach::Wave || reach == Reach::Group && (self.subtarget.cu_mode || !self.subtarget.is_rdna())
-    }
-
-    fn release(&mut self, reach: Reach) {
-        if reach >= Reach::Device && !self.subtarget.is_rdna() {
-            self.insts.push(Inst::new(BufferWbl2, Mods { cache: reach.bits(), ..Mods::default() }, &[], &[]));
-        }
-        self.complete(reach);
-    }
-
-    fn complete(&mut self, reach: Reach) {
-        self.wait_for(match reach {
-            Reach::Wave => Counters::empty(),
-            Reach::Group if !self.subtarget.is_rdna() => Counters::OTHERS,
-            _ => Counters::all(),
-        });
-    }
-
-    fn invalidate(&mut self, reach: Reach) {
-        let caches: &[Opcode] = match reach {
-            _ if self.shares_a_cache(reach) => &[],
-            _ if !self.subtarget.is_rdna() => &[BufferInv],
-            Reach::Group => &[BufferGl0Inv],
-            _ => &[BufferGl1Inv, BufferGl0Inv],
-        };
-        let mods = Mods { cache: if self.subtarget.is_rdna() { 0 } else { reach.bits() }, ..Mods::default() };
-        self.insts.extend(caches.iter().map(|&op| Inst::new(op, mods, &[], &[])));
-    }
-
-    pub(super) fn fence(&mut self, ordering: Ordering, scope: Scope) {
-        let reach = Reach::of(scope);
-        if ordering.releases() {
-            self.release(reach)
-        } else {
-            self.complete(reach)
-        }
-        if ordering.acquires() {
-            self.invalidate(reach);
-        }
-    }
-
-    fn cache_bits(&self, value: Value, reach: Reach) -> u8 {
-        let (node, rdna) = (&self.function[value], self.subtarget.is_rdna());
-        let (is_load, is_store) = (matches!(node.op, Op::Load { .. }), matches!(node.op, Op::Store { .. }));
-        let streams =
-            || self.module.metadata.attached(self.function.attachments(value), KnownKind::NonTemporal).is_some();
-        let pick = |[on_cdna, load, store]: [u8; 3]| {
-            if !rdna {
-                on_cdna
-            } else if is_load {
-                load
-            } else {
-                store
-            }
-        };
-        match node.op.access().map_or(Ordering::NotAtomic, |access| access.ordering) {
-            _ if !is_load && !is_store => pick([if reach == Reach::System { SC1 } else { 0 }, 0, 0]),
-            ordering if ordering > Ordering::Unordered => {
-                pick([reach.bits(), if self.shares_a_cache(reach) { 0 } else { GLC }, 0])
-            }
-            _ if node.flags.contains(Flags::VOLATILE) => pick([SC0 | SC1, GLC | DLC, DLC]),
-            _ if streams() => pick([NT, SLC | DLC, GLC | SLC | DLC]),
-            _ => 0,
-        }
-    }
-
-    /// Emits an access with all that its ordering needs around it.
-    pub(super) fn in_order(
-        &mut self,
-        value: Value,
-        access: Access,
-        emit: impl FnOnce(&mut Self, Mods) -> Words,
-    ) -> Words {
-        let node = &self.function[value];
-        let in_space = self.function.address(value).and_then(|ptr| self.ty(ptr).address_space()).unwrap_or(space::FLAT);
-        // No other work-group can see LDS, so none can synchronize through it.
-        let reach = Reach::of(access.scope).min(if in_space == space::SHARED { Reach::Group } else { Reach::System });
-        let (is_volatile, is_load) = (node.flags.contains(Flags::VOLATILE), matches!(node.op, Op::Load { .. }));
-        let motion = match access.ordering {
-            _ if is_volatile || access.ordering > Ordering::Unordered => Motion::Pinned,
-            _ if is_load && (space::is_constant(in_space) || self.module.is_invariant_load(self.function, value)) => {
-                Motion::Invariant
-            }
-            _ => Motion::Plain,
-        };
-        match access.ordering {
-            Ordering::SeqCst if is_load => self.complete(reach),
-            ordering if ordering.releases() => self.release(reach),
-            _ => {}
-        }
-        let words = emit(self, Mods { cache: self.cache_bits(value, reach), motion, ..Mods::default() });
-        if access.ordering.acquires() && !matches!(node.op, Op::Store { .. }) {
-            self.complete(reach);
-            self.invalidate(reach);
-        } else if is_volatile && in_space != space::SHARED && !access.ordering.is_atomic() {
-            self.wait_for(Counters::all() - Counters::OTHERS);
-        }
-        words
-    }
-
     fn update(
         &mut self,
         value: Value,
@@ -184,7 +48,7 @@ impl Selector<'_> {
         Ok(self.in_order(value, access, |this, mods| {
             this.access(
                 ops,
-                Mods { cache: mods.cache | if has_result { GLC } else { 0 }, ..mods },
+                Mods { cache: mods.cache | if has_result { cache::RETURN } else { 0 }, ..mods },
                 &address,
                 data,
                 words,
@@ -213,7 +77,8 @@ impl Selector<'_> {
         let ops =
             [[FlatAtomicCmpswapB32, DsCmpstoreRtnB32], [FlatAtomicCmpswapB64, DsCmpstoreRtnB64]][bits as usize / 64];
         let [expected, new] = [expected, new].map(|operand| self.row(operand));
-        let expected_first = self.ty(ptr) == Type::pointer(space::SHARED) && !self.subtarget.is_rdna();
+        let expected_first =
+            self.ty(ptr) == Type::pointer(space::SHARED) && self.subtarget.generation() < Generation::Rdna3;
         let data: [&[Word]; 2] = if expected_first { [&expected, &new] } else { [&new, &expected] };
         let mut words =
             self.update(value, Access { ordering: access.ordering.join(failure), ..access }, ops, data, true)?;

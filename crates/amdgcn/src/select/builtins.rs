@@ -9,13 +9,18 @@ use super::{Selector, Words};
 use crate::abi::{Inputs, STACK_POINTER};
 use crate::builtin::Builtin;
 use crate::isa::Opcode::{self, *};
+use crate::isa::counts::Counter;
+use crate::isa::forms::scalar_predicate;
 use crate::isa::{Kind, Traits, Unit};
 use crate::machine::*;
+use crate::processor::Generation;
 
 /// The trap handler's numbers for `llvm.trap` and `llvm.debugtrap`.
 const TRAPS: [i32; 2] = [2, 3];
-/// RDNA3's cycle counter: 20 bits of hardware register 29.
-const SHADER_CYCLES: i32 = 29 | 19 << 11;
+/// RDNA3's cycle counter is 20 bits of hardware register 29. RDNA4's is all of that and the next.
+const SHADER_CYCLES: [i32; 3] = [29 | 19 << 11, 29 | 31 << 11, 30 | 31 << 11];
+/// The barrier of the whole work-group, among RDNA4's.
+const GROUP_BARRIER: i32 = -1;
 /// The message that asks for the real-time counter.
 const GET_REAL_TIME: i32 = 131;
 
@@ -27,24 +32,19 @@ pub fn exactly<const N: usize>(args: &[Value]) -> Result<[Value; N]> {
 impl Selector<'_> {
     pub(super) fn intrinsic(&mut self, value: Value, id: Intrinsic, args: &[Value]) -> Result<Words> {
         use Intrinsic::*;
-        let rdna = self.subtarget.is_rdna();
+        let (generation, has_clock) = (self.subtarget.generation(), self.subtarget.has_instruction(SMemtime));
         Ok(match id {
             Assume | NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd => Words::new(),
             Trap => {
                 self.control(STrap, TRAPS[0]);
                 // A privileged wave of RDNA3 runs through a trap, and must not go on.
-                if rdna { self.control(SSethalt, 5) } else { Words::new() }
+                if generation == Generation::Rdna3 { self.control(SSethalt, 5) } else { Words::new() }
             }
             DebugTrap => self.control(STrap, TRAPS[1]),
-            ReadCycleCounter if rdna => smallvec![self.control(SGetregB32, SHADER_CYCLES)[0], Word::ZERO],
-            ReadCycleCounter => self.control(SMemtime, 0),
-            ReadSteadyCounter => {
-                if rdna {
-                    self.control(SSendmsgRtnB64, GET_REAL_TIME)
-                } else {
-                    self.control(SMemrealtime, 0)
-                }
-            }
+            ReadCycleCounter if has_clock => self.control(SMemtime, 0),
+            ReadCycleCounter => self.shader_cycles(),
+            ReadSteadyCounter if has_clock => self.control(SMemrealtime, 0),
+            ReadSteadyCounter => self.control(SSendmsgRtnB64, GET_REAL_TIME),
             StackSave => smallvec![self.snapshot(STACK_POINTER.into())],
             StackRestore => {
                 let top = self.word(args[0]);
@@ -67,6 +67,11 @@ impl Selector<'_> {
             .ok_or_else(|| error!("an argument that must be a constant is not"))
     }
 
+    /// Two constant `i1`s as the bits of a number.
+    pub(super) fn flag_bits(&self, [a, b]: [Value; 2]) -> Result<u8> {
+        Ok((self.immediate(a)? & 1 | (self.immediate(b)? & 1) << 1) as u8)
+    }
+
     /// A scalar instruction with no operand but its immediate.
     fn control(&mut self, op: Opcode, imm: i32) -> Words {
         let words = match op {
@@ -77,6 +82,36 @@ impl Selector<'_> {
         let mods = Mods::imm(if op.unit() == Unit::Scalar { imm & 0xFFFF } else { 0 });
         self.insts.push(Inst::new(op, mods, &[&result[..]][..words.min(1)], &[]));
         result
+    }
+
+    fn shader_cycles(&mut self) -> Words {
+        let [short, low, high] = SHADER_CYCLES;
+        if self.subtarget.generation() == Generation::Rdna3 {
+            return smallvec![self.control(SGetregB32, short)[0], Word::ZERO];
+        }
+        // If the low word wraps between the readings, zero is a time that lies between them.
+        let [before, low, after] = [high, low, high].map(|register| self.control(SGetregB32, register)[0]);
+        self.alu_for_scc(SCmpU32, Mods::code(scalar_predicate(IntPredicate::Eq)), &[before.into(), after.into()]);
+        smallvec![emit!(self, SCselectB32, low, 0).word(), after]
+    }
+
+    fn signal_barrier(&mut self, barrier: i32) -> Result<Words> {
+        self.require(SBarrierSignal)?;
+        ensure!(barrier == GROUP_BARRIER, "only the barrier of the whole work-group is supported");
+        self.insts.push(Inst::new(SBarrierSignal, Mods::default(), &[], &[&[Word::ONES]]));
+        Ok(Words::new())
+    }
+
+    fn barrier(&mut self) -> Result<Words> {
+        match self.subtarget.generation() {
+            Generation::Rdna4 => {
+                return self.signal_barrier(GROUP_BARRIER).map(|_| self.control(SBarrierWait, GROUP_BARRIER));
+            }
+            // A page fault while other waves wait at the barrier could never be served.
+            Generation::Vega => self.wait_for(&[Counter::Vector, Counter::Shared]),
+            _ => {}
+        }
+        Ok(self.control(SBarrier, 0))
     }
 
     fn named_register(&mut self, name: Value) -> Result<Words> {
@@ -125,6 +160,17 @@ impl Selector<'_> {
             Builtin::KernelArguments if self.machine.is_kernel => self.given(Inputs::ARGUMENTS).into_iter().collect(),
             Builtin::KernelArguments => smallvec![Word::ZERO; 2],
             Builtin::WaveSize => smallvec![self.subtarget.lanes.into()],
+            Builtin::WaveId => {
+                ensure!(
+                    self.subtarget.generation() == Generation::Rdna4,
+                    "it is not supported on {}",
+                    self.subtarget.processor.name
+                );
+                smallvec![self.field(Physical::WAVE_ID.into(), 25, 5, false)]
+            }
+            Builtin::Barrier => self.barrier()?,
+            Builtin::SignalBarrier => self.signal_barrier(self.immediate(exactly::<1>(args)?[0])?)?,
+            Builtin::TransposingLoad(op) => self.transposing_load(value, op, exactly(args)?)?,
             Builtin::StaticSharedBytes => smallvec![self.program.shared_bytes[self.function.symbol].into()],
             Builtin::InSpace(asked) => self.is_in_space(exactly::<1>(args)?[0], asked).into_iter().collect(),
             Builtin::Alu(op) => {
@@ -144,16 +190,9 @@ impl Selector<'_> {
             Builtin::Real(ops) if let Some(op) = is_real.then(|| ops[member(first)]).flatten() => {
                 self.directly(op, Mods::default(), args)?[0].row(2)
             }
-            Builtin::Dot(op) => {
-                let [a, b, addend, clamp] = exactly(args)?;
-                // RDNA3 has one instruction for all signs, and its `neg` bits say which operands have one.
-                let neg = if self.subtarget.is_rdna() && matches!(op, VDot4I32Iu8 | VDot8I32Iu4) { 0b11 } else { 0 };
-                let mods = Mods { clamp: self.immediate(clamp)? != 0, neg, ..Mods::default() };
-                self.require(op)?;
-                let mut operands = [a, b, addend].map(|arg| Operand::from(self.word(arg)));
-                operands[..2].iter_mut().for_each(|operand| operand.words[0] = self.in_vector(operand.word()));
-                self.alu_with(op, mods, &operands)[0].row(1)
-            }
+            Builtin::Dot(op) => self.dot(op, 0b11, exactly(args)?)?,
+            Builtin::MixedDot(op) => self.mixed_dot(op, exactly(args)?)?,
+            Builtin::Float8(op) => self.float8(op, args)?,
             Builtin::FastDivision if first == Type::F32 => {
                 let [x, y] = exactly(args)?.map(|arg| self.real(arg));
                 self.divide_fast(x, y).row(1)
@@ -196,7 +235,7 @@ impl Selector<'_> {
             Builtin::Hint => Words::new(),
             Builtin::Matrix(op) => self.matrix(value, op, args)?,
             Builtin::MakeResource => self.make_resource(args)?,
-            Builtin::Buffer { stores, indexed } => self.buffer_access(value, stores, indexed, args)?,
+            Builtin::Buffer { access, indexed } => self.buffer_access(value, access, indexed, args)?,
             Builtin::Image(op, shape) => self.image_access(value, op, shape, op.has(Traits::STORES), args)?,
             _ => self.across_lanes(value, builtin, args)?,
         })

@@ -38,7 +38,7 @@ impl Selector<'_> {
         // A divergent callee has been made uniform by a loop over its values.
         let mut words = self.pair(callee).map(|half| self.as_scalar(half)).to_vec();
         let mut places = register_pair(abi::CALL_TARGET).to_vec();
-        for (input, first, count) in self.program.needs[symbol].inputs.places_in_function() {
+        for (input, first, count) in self.program.needs[symbol].inputs.places_in_function(self.subtarget) {
             words.extend_from_slice(&self.passed_input(input)[..count as usize]);
             places.extend((0..count).map(|index| Place::Register(first.plus(index))));
         }

@@ -42,6 +42,7 @@ impl Selector<'_> {
     fn single_to(&mut self, ty: Type, single: Operand) -> Operand {
         match ty {
             Type::F16 => emit!(self, VCvtF16F32, single),
+            Type::BF16 => emit!(self, VCvtPkBf16F32, single, 0),
             Type::F64 => emit!(self, VCvtF64F32, single),
             _ => single,
         }

@@ -10,6 +10,7 @@ use super::{Pair, Selector, Words};
 use crate::abi::{self, Arguments, Inputs};
 use crate::isa::Opcode;
 use crate::machine::*;
+use crate::processor::Generation;
 
 /// The words that one scalar load can bring.
 const WIDEST_LOAD: usize = 16;
@@ -39,9 +40,10 @@ impl Selector<'_> {
             pair_of(&row)
         };
         let given = if self.machine.is_kernel {
+            self.machine.frame.scratch_inputs = inputs.scratch_places(self.subtarget);
             inputs.places_in_kernel(self.subtarget)
         } else {
-            inputs.places_in_function().collect()
+            inputs.places_in_function(self.subtarget).collect()
         };
         self.inputs = given.into_iter().map(|(input, first, count)| (input, receive(self, first, count))).collect();
         let mut arguments = Vec::new();
@@ -125,9 +127,30 @@ impl Selector<'_> {
         self.inputs.iter().find(|given| given.0.intersects(input)).map_or([Word::Undefined; 2], |given| given.1)
     }
 
+    fn has_separate_ids(&self) -> bool {
+        self.machine.is_kernel && !self.subtarget.packs_thread_ids()
+    }
+
+    fn group_id(&mut self, input: Inputs) -> Word {
+        match input {
+            Inputs::GROUP_X => self.snapshot(Physical::GROUP_X.into()),
+            _ => self.field(Physical::GROUP_Y_Z.into(), if input == Inputs::GROUP_Y { 0 } else { 16 }, 16, false),
+        }
+    }
+
     /// An input as a callee would get it.
     pub(super) fn passed_input(&mut self, input: Inputs) -> Pair {
         match self.given(input) {
+            _ if input == Inputs::ITEMS && self.has_separate_ids() => {
+                let join = |packed: Word, (id, shift): (Inputs, u32)| {
+                    let id = self.int(IntOp::Shl, self.given(id)[0], shift);
+                    self.int(IntOp::Or, packed, id)
+                };
+                [Inputs::AXES.into_iter().zip([0, 10, 20]).fold(Word::ZERO, join), Word::Undefined]
+            }
+            _ if input.intersects(Inputs::GROUPS) && self.subtarget.generation() == Generation::Rdna4 => {
+                [self.group_id(input), Word::Undefined]
+            }
             given if input == Inputs::ARGUMENTS && self.hidden_offset != 0 => {
                 self.add_pairs(given, constant_pair(self.hidden_offset.into()))
             }
@@ -141,6 +164,9 @@ impl Selector<'_> {
         };
         let (packed, needed) = (self.given(input)[0], self.program.needs[self.function.symbol].inputs);
         let width = |axis: usize| u32::BITS - (self.bounds.extent(axis) - 1).leading_zeros();
+        if self.has_separate_ids() {
+            return smallvec![self.set_range(packed, Range::unsigned(width(axis)))];
+        }
         if self.machine.is_kernel {
             // The hardware leaves zeros for the axes that the kernel does not ask for.
             let last = if needed.contains(Inputs::ITEM_Z) { 2 } else { usize::from(needed.contains(Inputs::ITEM_Y)) };

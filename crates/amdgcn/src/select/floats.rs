@@ -8,6 +8,7 @@ use super::{Selector, Words};
 use crate::isa::Opcode::{self, *};
 use crate::isa::constants::is_inline;
 use crate::machine::Word;
+use crate::processor::Generation;
 
 /// An instruction for each of `half`, `float`, `double`, and pairs of the first two.
 type Family = [Opcode; 5];
@@ -45,7 +46,7 @@ impl Selector<'_> {
         }
         let mut operand = Operand { neg, abs, ..self.pair(value).into() };
         if self.ty(value) == Type::F16
-            && self.subtarget.is_rdna()
+            && self.subtarget.names_halves()
             && let (word, 1) = self.half(value)
             && self.is_vector(word)
         {
@@ -93,7 +94,9 @@ impl Selector<'_> {
             operands.swap(0, 1);
         }
         let [a, b, c] = operands;
-        let is_plain = ty == Type::F32 && !self.subtarget.is_rdna() && operands.iter().all(|own| !own.neg && !own.abs);
+        let is_plain = ty == Type::F32
+            && self.subtarget.generation() == Generation::Cdna3
+            && operands.iter().all(|own| !own.neg && !own.abs);
         // On GFX9, only these two forms take a literal.
         match operands.map(|operand| self.is_vector(operand.word())) {
             [true, true, _] if is_plain && is_literal(&c) => emit!(self, VFmaakF32, a, b, c),

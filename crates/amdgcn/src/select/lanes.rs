@@ -1,4 +1,4 @@
-//! What moves data between the lanes of a wave: ballots, permutations and matrix products.
+//! What moves data between the lanes of a wave: ballots and permutations.
 
 use smallvec::smallvec;
 use warpsmith_ir::*;
@@ -10,7 +10,7 @@ use super::{Pair, Selector, Words};
 use crate::builtin::Builtin;
 use crate::isa::Opcode::{self, *};
 use crate::isa::constants::is_inline;
-use crate::isa::forms::DPP;
+use crate::isa::forms::{DPP, movement};
 use crate::machine::*;
 
 /// LLVM's number for `eq`; the other integer predicates follow.
@@ -44,6 +44,15 @@ impl Selector<'_> {
             }
             Builtin::WriteLane => self.write_lane(exactly(args)?),
             Builtin::PermuteLanes(op) => self.permute_lanes(op, args)?,
+            Builtin::SwapLanes(op) => {
+                self.require(op)?;
+                let [first, second, fetches_inactive, bounded] = exactly(args)?;
+                ensure!(self.flag_bits([fetches_inactive, bounded])? == 0, "its two flags are supported only as false");
+                let (mut both, result) = ([first, second].map(|arg| self.word(arg)), self.fresh_row(File::Vector, 2));
+                self.move_to_vectors(&mut both);
+                self.insts.push(Inst::new(op, Mods::default(), &[&result], &[&both]));
+                result
+            }
             Builtin::MoveLanes { updates } => self.move_lanes(updates, args)?,
             Builtin::Crossbar(op) => {
                 let [first, second] = exactly(args)?;
@@ -120,13 +129,14 @@ impl Selector<'_> {
         self.require(op)?;
         if op == VPermlane64B32 {
             // A wave of 32 lanes has no other half.
-            return Ok(self.data(exactly::<1>(args)?[0]));
+            let (words, has_halves) = (self.data(exactly::<1>(args)?[0]), self.subtarget.lanes == 64);
+            return Ok(words
+                .iter()
+                .map(|&word| if has_halves { emit!(self, op, word).word() } else { word })
+                .collect());
         }
         let [old, source, low, high, fetches_inactive, bounded] = exactly(args)?;
-        let mods = Mods {
-            high: (self.immediate(fetches_inactive)? & 1 | (self.immediate(bounded)? & 1) << 1) as u8,
-            ..Mods::default()
-        };
+        let mods = Mods { high: self.flag_bits([fetches_inactive, bounded])?, ..Mods::default() };
         let mut selectors = [low, high].map(|arg| self.word(arg));
         for selector in selectors.chunks_mut(1).filter(|word| !word[0].constant().is_some_and(is_inline)) {
             self.move_to_scalars(selector);
@@ -141,13 +151,8 @@ impl Selector<'_> {
     fn move_lanes(&mut self, updates: bool, args: &[Value]) -> Result<Words> {
         let (old, rest) = args.split_at_checked(updates.into()).ok_or_else(|| error!("it has no arguments"))?;
         let [source, control, rows, banks, bounded] = exactly(rest)?;
-        let (control, rdna) = (self.immediate(control)?, self.subtarget.is_rdna());
-        let exists = match control {
-            0..=0xFF | 0x101..=0x10F | 0x111..=0x11F | 0x121..=0x12F | 0x140 | 0x141 | 0x150..=0x15F => true,
-            0x130 | 0x134 | 0x138 | 0x13C | 0x142 | 0x143 => !rdna,
-            0x160..=0x16F => rdna,
-            _ => false,
-        };
+        let control = self.immediate(control)?;
+        let exists = (0..0x100).contains(&control) || movement(control, self.subtarget.generation()).is_some();
         ensure!(exists, "{} has no movement between lanes numbered {control:#x}", self.subtarget.processor.name);
         let masks = (self.immediate(rows)? & 15) << 20 | (self.immediate(banks)? & 15) << 16;
         let mods = Mods { code: DPP, ..Mods::imm(masks | (self.immediate(bounded)? & 1) << 11 | control) };
@@ -158,52 +163,5 @@ impl Selector<'_> {
             result
         };
         Ok(words.iter().zip(&old).map(step).collect())
-    }
-
-    pub(super) fn matrix(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Words> {
-        self.require(op)?;
-        let mut mods = Mods::default();
-        let matrices = match op {
-            VWmmaI3216x16x16Iu8 | VWmmaI3216x16x16Iu4 => {
-                let [a_signed, a, b_signed, b, c, clamp] = exactly(args)?;
-                mods.neg = (self.immediate(a_signed)? & 1 | (self.immediate(b_signed)? & 1) << 1) as u8;
-                mods.clamp = self.immediate(clamp)? != 0;
-                [a, b, c]
-            }
-            VWmmaF1616x16x16F16 | VWmmaBf1616x16x16Bf16 => {
-                let [a, b, c, upper] = exactly(args)?;
-                mods.high = (self.immediate(upper)? as u8 & 1) << 2;
-                [a, b, c]
-            }
-            _ if self.subtarget.is_rdna() => exactly(args)?,
-            _ => {
-                let [a, b, c, size, block, pattern] = exactly(args)?;
-                mods.imm = self.immediate(size)? & 7
-                    | (self.immediate(block)? & 15) << 3
-                    | (self.immediate(pattern)? & 7) << 7;
-                [a, b, c]
-            }
-        };
-        let [mut a, mut b, mut c] = matrices.map(|arg| self.row(arg));
-        let (count, name) = (c.len(), op.name(self.subtarget.generation()));
-        let results = if name.contains("32x32") { 16 } else { 256 / self.subtarget.lanes as usize };
-        let is_shaped = count == results
-            && self.ty(value) == self.ty(matrices[2])
-            && a.len() == b.len()
-            && (1..=8).contains(&a.len());
-        ensure!(
-            is_shaped,
-            "its matrices are not of the shapes that `{name}` takes in waves of {} lanes",
-            self.subtarget.lanes
-        );
-        if c.iter().all(|&word| word == Word::ZERO) {
-            c.truncate(1);
-        } else {
-            self.move_to_vectors(&mut c);
-        }
-        [&mut a, &mut b].into_iter().for_each(|factor| self.move_to_vectors(factor));
-        let result = self.fresh_row(File::Vector, count);
-        self.insts.push(Inst::new(op, mods, &[&result], &[&a, &b, &c]));
-        Ok(result)
     }
 }

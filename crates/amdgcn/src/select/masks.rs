@@ -164,6 +164,12 @@ impl Selector<'_> {
     }
 
     pub(super) fn compare_floats(&mut self, pred: FloatPredicate, ty: Type, operands: [Operand; 2]) -> Operand {
+        // RDNA4 has no instructions for these two.
+        if let FloatPredicate::False | FloatPredicate::True = pred {
+            let (pred, zeros) =
+                (if pred == FloatPredicate::True { IntPredicate::Eq } else { IntPredicate::Ne }, [NONE; 2]);
+            return self.compare_vectors(Comparison { pred, operands: zeros, bits: 32 }).into();
+        }
         let op = [VCmpF16, VCmpF32, VCmpF64][ty.lane_bits() as usize / 32];
         self.alu_with(op, Mods::code(float_predicate(pred)), &operands)[0]
     }

@@ -29,7 +29,7 @@ impl Selector<'_> {
         match (number_in(a), number_in(b)) {
             (Some(a), Some(b)) => constant_pair(a.wrapping_add(b)),
             _ if !carries => [0, 1].map(|half| self.int(Add, a[half], b[half])),
-            _ if VLshlAddU64.exists_in(self.subtarget.generation()) && !self.are_scalar([a, b].as_flattened()) => {
+            _ if self.subtarget.has_instruction(VLshlAddU64) && !self.are_scalar([a, b].as_flattened()) => {
                 emit!(self, VLshlAddU64, a, 0, b).words
             }
             _ => self.with_carry(Add, a, b),
@@ -77,7 +77,7 @@ impl Selector<'_> {
             let amount = factor.trailing_zeros();
             let is_vector = !self.are_scalar(&a);
             let stays_a_word = a[1] == Word::ZERO && self.range(a[0]).unsigned + amount <= 32;
-            if is_vector && amount <= 4 && VLshlAddU64.exists_in(self.subtarget.generation()) && addend != ZERO {
+            if is_vector && amount <= 4 && self.subtarget.has_instruction(VLshlAddU64) && addend != ZERO {
                 return emit!(self, VLshlAddU64, a, amount, addend).words;
             }
             // One multiply-add is no slower than an extension, a wide shift and two additions.

@@ -6,13 +6,50 @@ use warpsmith_ir::*;
 use super::builtins::exactly;
 use super::words::{IntOp, Range};
 use super::{Selector, Words};
+use crate::builtin::BufferAccess;
 use crate::isa::Opcode::{self, *};
+use crate::isa::Traits;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::{DIMENSIONS, addressing, cache, image};
 use crate::machine::*;
+use crate::processor::Generation;
 
-/// A `Buffer` instruction's offset is below this.
-const BUFFER_REACH: u64 = 1 << 12;
+/// By the number of elements less one.
+const FORMAT_LOADS: [Opcode; 4] = [BufferLoadFormatX, BufferLoadFormatXy, BufferLoadFormatXyz, BufferLoadFormatXyzw];
+const FORMAT_STORES: [Opcode; 4] =
+    [BufferStoreFormatX, BufferStoreFormatXy, BufferStoreFormatXyz, BufferStoreFormatXyzw];
+
+fn buffer_opcode(access: BufferAccess, ty: Type, bytes: u64) -> Option<Opcode> {
+    let plain = || {
+        Some(match bytes {
+            1 => [BufferLoadU8, BufferStoreB8],
+            2 => [BufferLoadU16, BufferStoreB16],
+            4 => [BufferLoadB32, BufferStoreB32],
+            8 => [BufferLoadB64, BufferStoreB64],
+            12 => [BufferLoadB96, BufferStoreB96],
+            16 => [BufferLoadB128, BufferStoreB128],
+            _ => return None,
+        })
+    };
+    let by_elements = |ops: [Opcode; 4]| ops.get(bytes as usize / 4 - 1).copied().filter(|_| ty.lane_bits() == 32);
+    let by_width = |ops: [Opcode; 2]| matches!(bytes, 4 | 8).then(|| ops[bytes as usize / 8]);
+    match access {
+        BufferAccess::Load { formats: false } => Some(plain()?[0]),
+        BufferAccess::Store { formats: false } => Some(plain()?[1]),
+        _ if bytes < 4 => None,
+        BufferAccess::Load { .. } => by_elements(FORMAT_LOADS),
+        BufferAccess::Store { .. } => by_elements(FORMAT_STORES),
+        BufferAccess::Update(ops) => by_width(ops),
+        BufferAccess::CompareAndSwap => by_width([BufferAtomicCmpswapB32, BufferAtomicCmpswapB64]),
+        BufferAccess::AddFloats => match ty {
+            Type::F32 => Some(BufferAtomicAddF32),
+            Type::F64 => Some(BufferAtomicAddF64),
+            Type::V2F16 => Some(BufferAtomicPkAddF16),
+            Type::V2BF16 => Some(BufferAtomicPkAddBf16),
+            _ => None,
+        },
+    }
+}
 
 impl Selector<'_> {
     pub(super) fn make_resource(&mut self, args: &[Value]) -> Result<Words> {
@@ -30,53 +67,86 @@ impl Selector<'_> {
     }
 
     /// The cache bits are the hardware's, and the top bit asks for a volatile access.
-    fn policy(&self, arg: Value) -> Result<Mods> {
-        let known = cache::GLC | cache::SLC | if self.subtarget.is_rdna() { cache::DLC } else { cache::SC1 };
-        let bits = self.immediate(arg)?;
-        let motion = if bits < 0 { Motion::Pinned } else { Motion::Plain };
-        Ok(Mods { cache: bits as u8 & known, motion, ..Mods::default() })
+    fn policy(&self, arg: Value, op: Opcode) -> Result<Mods> {
+        let (bits, generation) = (self.immediate(arg)?, self.subtarget.generation());
+        let known = match generation {
+            // A hint only steers the caches, so one that has no name can go.
+            Generation::Rdna4 if cache::hints(op).1[usize::from(bits as u8 & cache::HINT)].is_empty() => cache::SYSTEM,
+            Generation::Rdna4 => cache::SYSTEM | cache::HINT,
+            _ => cache::all_flags(op, generation),
+        };
+        let cache = match bits {
+            _ if op.is_atomic() => bits as u8 & known & !cache::RETURN,
+            ..0 => bits as u8 & known | self.volatile_bits(op.has(Traits::STORES)),
+            _ => bits as u8 & known,
+        };
+        Ok(Mods { cache, motion: if bits < 0 { Motion::Pinned } else { Motion::Plain }, ..Mods::default() })
     }
 
-    pub(super) fn buffer_access(&mut self, value: Value, stores: bool, indexed: bool, args: &[Value]) -> Result<Words> {
-        let (before, [mut offset, scalar_offset, policy]) = match args.split_last_chunk() {
-            Some((before, &last)) if before.len() == 1 + usize::from(stores) + usize::from(indexed) => (before, last),
+    /// What is left of an offset once the instruction holds its constant part. The range check is on the sum, so a constant
+    /// can move only out of one that does not wrap.
+    fn buffer_offset(&mut self, offset: Value) -> (Option<Word>, i32) {
+        let reach = self.subtarget.buffer_reach();
+        let small =
+            |value: Value| self.function.bits(value).filter(|&bits| bits < reach.into()).map(|bits| bits as i32);
+        match self.function[offset] {
+            _ if let Some(whole) = small(offset) => (None, whole),
+            Node { op: Op::Binary { op, args: [rest, constant] }, flags, .. }
+                if (op == BinaryOp::Add && flags.contains(Flags::NUW)
+                    || op == BinaryOp::Or && flags.contains(Flags::DISJOINT))
+                    && let Some(constant) = small(constant) =>
+            {
+                (Some(self.word(rest)), constant)
+            }
+            _ => (Some(self.word(offset)), 0),
+        }
+    }
+
+    fn scalar_offset(&mut self, offset: Value) -> Result<[Word; 1]> {
+        ensure!(!self.uniformity.is_divergent(offset), "a scalar offset that differs between threads is not supported");
+        let (mut word, takes_constants) = ([self.word(offset)], self.subtarget.generation() < Generation::Rdna4);
+        match word[0].constant() {
+            Some(bits) if takes_constants && is_inline(bits) => {}
+            Some(0) => word[0] = Physical::NULL.into(),
+            _ => self.move_to_scalars(&mut word),
+        }
+        Ok(word)
+    }
+
+    pub(super) fn buffer_access(
+        &mut self,
+        value: Value,
+        access: BufferAccess,
+        indexed: bool,
+        args: &[Value],
+    ) -> Result<Words> {
+        let (given, rest) = args.split_at(access.data_count().min(args.len()));
+        let (resource, index, [offset, scalar_offset, policy]) = match *rest {
+            [resource, ref index @ .., offset, scalar, policy] if index.len() == usize::from(indexed) => {
+                (resource, index, [offset, scalar, policy])
+            }
             _ => bail!("it cannot take {} arguments", args.len()),
         };
-        let ty = self.ty(if stores { before[0] } else { value });
+        let ty = self.ty(given.first().copied().unwrap_or(value));
         let bytes = if ty.is_aggregate() || !ty.is_data() || ty == Type::I1 { 0 } else { self.types.store_size(ty) };
-        let ops = match bytes {
-            1 => [BufferLoadU8, BufferStoreB8],
-            2 => [BufferLoadU16, BufferStoreB16],
-            4 => [BufferLoadB32, BufferStoreB32],
-            8 => [BufferLoadB64, BufferStoreB64],
-            12 => [BufferLoadB96, BufferStoreB96],
-            16 => [BufferLoadB128, BufferStoreB128],
-            _ => bail!("it is not supported on {}", self.types.display(ty)),
-        };
-        let mut mods = self.policy(policy)?;
-        // The range check is on the sum, so a constant can move only out of one that does not wrap.
-        if let Node { op: Op::Binary { op, args: [rest, constant] }, flags, .. } = self.function[offset]
-            && (op == BinaryOp::Add && flags.contains(Flags::NUW)
-                || op == BinaryOp::Or && flags.contains(Flags::DISJOINT))
-            && let Some(constant @ ..BUFFER_REACH) = self.function.bits(constant)
-        {
-            (offset, mods.imm) = (rest, constant as i32);
-        }
-        let mut address: Words = before[1 + usize::from(stores)..].iter().map(|&index| self.word(index)).collect();
-        address.push(self.word(offset));
-        mods.code = addressing::OFFSET | if indexed { addressing::INDEX } else { 0 };
-        let mut data = if stores { self.row(before[0]) } else { Words::new() };
+        let op = buffer_opcode(access, ty, bytes).filter(|_| given.iter().all(|&arg| self.ty(arg) == ty));
+        let op = op.ok_or_else(|| error!("it is not supported on {}", self.types.display(ty)))?;
+        self.require(op)?;
+        let (offset, imm) = self.buffer_offset(offset);
+        let code = offset.map_or(0, |_| addressing::OFFSET) | if indexed { addressing::INDEX } else { 0 };
+        let mods = Mods { code, imm, ..self.policy(policy, op)? };
+        let mut address: Words = index.iter().map(|&index| self.word(index)).chain(offset).collect();
+        let mut data: Words = given.iter().flat_map(|&arg| self.row(arg)).collect();
         [&mut address, &mut data].into_iter().for_each(|group| self.move_to_vectors(group));
-        let (resource, mut scalar) = (self.descriptor(before[usize::from(stores)], 4)?, [self.word(scalar_offset)]);
-        ensure!(
-            !self.uniformity.is_divergent(scalar_offset),
-            "a scalar offset that differs between threads is not supported"
-        );
-        if !scalar[0].constant().is_some_and(is_inline) {
-            self.move_to_scalars(&mut scalar);
+        let (resource, scalar) = (self.descriptor(resource, 4)?, self.scalar_offset(scalar_offset)?);
+        if op.is_atomic() && self.uses[value] > 0 {
+            let (result, mods) =
+                (self.fresh_row(File::Vector, data.len()), Mods { cache: mods.cache | cache::RETURN, ..mods });
+            self.insts.push(Inst::new(op, mods, &[&result], &[&address, &[], &resource, &scalar, &data]));
+            return Ok(result);
         }
-        let result = self.fresh_row(File::Vector, if stores { 0 } else { bytes.div_ceil(4) as usize });
-        self.insts.push(Inst::new(ops[usize::from(stores)], mods, &[&result], &[&address, &data, &resource, &scalar]));
+        let result = self.fresh_row(File::Vector, if given.is_empty() { bytes.div_ceil(4) as usize } else { 0 });
+        self.insts.push(Inst::new(op, mods, &[&result], &[&address, &data, &resource, &scalar]));
         result.first().map(|&word| self.set_range(word, Range::unsigned(8 * bytes as u32)));
         Ok(result)
     }
@@ -90,32 +160,45 @@ impl Selector<'_> {
         args: &[Value],
     ) -> Result<Words> {
         self.require(op)?;
-        let samples = matches!(op, ImageSample | ImageSampleL | ImageSampleLz);
-        let coordinates =
-            DIMENSIONS[usize::from(shape)].1 + usize::from(matches!(op, ImageLoadMip | ImageStoreMip | ImageSampleL));
+        let samples = op.has(Traits::SAMPLES);
+        let coordinates = match op {
+            ImageGetResinfo => 1,
+            _ => {
+                DIMENSIONS[usize::from(shape)].1
+                    + usize::from(matches!(op, ImageLoadMip | ImageStoreMip | ImageSampleL))
+            }
+        };
         let expected = usize::from(stores) + 1 + coordinates + if samples { 5 } else { 3 };
         ensure!(args.len() == expected, "it takes {expected} arguments, not {}", args.len());
         let (stored, rest) = args.split_at(stores.into());
         let (channels, (coordinates, rest)) = (self.immediate(rest[0])? & 15, rest[1..].split_at(coordinates));
         let ty = self.ty(stored.first().copied().unwrap_or(value));
+        let is_short = ty.element() == Type::F16 && op != ImageGetResinfo;
         ensure!(
-            ty.lane_bits() == 32 && self.immediate(rest[rest.len() - 2])? == 0,
-            "only 32-bit texels with no status are supported"
+            (ty.lane_bits() == 32 || is_short) && self.immediate(rest[rest.len() - 2])? == 0,
+            "only texels of 16 and 32 bits with no status are supported"
         );
         let count = channels.count_ones() as usize;
         ensure!(count <= ty.lanes() as usize, "it has more channels than its data has lanes");
         if count == 0 {
             return Ok(Words::new());
         }
+        let count = if is_short { count.div_ceil(2) } else { count };
         let pieces: Vec<_> = coordinates.iter().map(|&arg| (self.row(arg), self.width(arg))).collect();
         let (mut address, mut data) =
             (self.concatenate(&pieces), stored.iter().flat_map(|&arg| self.row(arg)).take(count).collect());
         [&mut address, &mut data].into_iter().for_each(|group| self.move_to_vectors(group));
         let (resource, sampler) =
             (self.descriptor(rest[0], 8)?, if samples { self.descriptor(rest[1], 4)? } else { Words::new() });
-        let unnormalized = if !samples || self.immediate(rest[2])? != 0 { image::UNNORMALIZED } else { 0 };
-        let imm = channels | unnormalized | if pieces[0].1 == 16 { image::ADDRESS_16 } else { 0 };
-        let mods = Mods { code: shape, imm, ..self.policy(rest[rest.len() - 1])? };
+        let is_unnormalized =
+            if samples { self.immediate(rest[2])? != 0 } else { self.subtarget.generation() < Generation::Rdna4 };
+        let options = [
+            (is_unnormalized, image::UNNORMALIZED),
+            (pieces[0].1 == 16, image::ADDRESS_16),
+            (is_short, image::DATA_16),
+        ];
+        let imm = options.iter().filter(|option| option.0).fold(channels, |imm, option| imm | option.1);
+        let mods = Mods { code: shape, imm, ..self.policy(rest[rest.len() - 1], op)? };
         let result = self.fresh_row(File::Vector, if stores { 0 } else { count });
         self.insts.push(Inst::new(op, mods, &[&result], &[&address, &data, &resource, &sampler]));
         Ok(result)

@@ -7,7 +7,7 @@ declare ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()
 declare i32 @llvm.amdgcn.workgroup.id.x()
 declare double @llvm.copysign.f64(double, double)
 
-define amdgpu_kernel void @k(ptr noalias align 16 %in, ptr %out, ptr addrspace(1) %scratch, ptr addrspace(1) align 16 %alias, ptr %counters, double %p1, ptr byval([12 x i16]) align 4 %p2, i32 %p3) {
+define amdgpu_kernel void @k(ptr noalias align 16 %in, ptr %out, ptr addrspace(1) %scratch, ptr addrspace(1) align 16 %alias, ptr %counters, double %p1, ptr addrspace(4) byref([12 x i16]) align 4 %p2, i32 %p3) {
 entry:
   %thread = call i32 @llvm.amdgcn.workitem.id.x()
   %packet = call ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()

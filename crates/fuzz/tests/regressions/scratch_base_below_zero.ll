@@ -6,8 +6,11 @@ declare i32 @llvm.amdgcn.workitem.id.x()
 declare ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()
 declare i32 @llvm.amdgcn.workgroup.id.x()
 
-define amdgpu_kernel void @k(ptr addrspace(1) noalias readonly align 16 %in, ptr noalias align 16 %out, ptr %scratch, ptr addrspace(1) align 16 %alias, ptr %counters, ptr byval({ i32, [16 x i8] }) align 4 %p1, i32 %p2) {
+define amdgpu_kernel void @k(ptr addrspace(1) noalias readonly align 16 %in, ptr noalias align 16 %out, ptr %scratch, ptr addrspace(1) align 16 %alias, ptr %counters, ptr addrspace(4) byref({ i32, [16 x i8] }) align 4 %given, i32 %p2) {
 entry:
+  %copy = alloca { i32, [16 x i8] }, align 4, addrspace(5)
+  call void @llvm.memcpy.p5.p4.i64(ptr addrspace(5) align 4 %copy, ptr addrspace(4) align 4 %given, i64 20, i1 false)
+  %p1 = addrspacecast ptr addrspace(5) %copy to ptr
   %thread = call i32 @llvm.amdgcn.workitem.id.x()
   %packet = call ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()
   %sizes = getelementptr i8, ptr addrspace(4) %packet, i64 4

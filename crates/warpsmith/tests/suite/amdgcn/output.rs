@@ -73,7 +73,7 @@ fn refusals_name_the_function_and_the_cause() {
         ),
         ("", "%r = call i32 @llvm.amdgcn.ds.append.p3(ptr addrspace(3) null, i1 0)", "ds.append.p3 is not supported"),
         ("", "%r = call i32 @llvm.amdgcn.perm(i32 %x)", "it takes 3 arguments, not 1"),
-        ("", "%r = call i32 asm \"v_mov_b32 $0, 1\", \"=v\"()", "\"v_mov_b32 $0, 1\" is not supported"),
+        ("", r#"%r = call i32 asm "s_mov_b64 exec, -1", "=v"()"#, "writes to EXEC"),
         (
             "",
             "%p = alloca i32, i32 %t, addrspace(5)\n%r = load volatile i32, ptr addrspace(5) %p",

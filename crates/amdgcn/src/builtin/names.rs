@@ -1,0 +1,245 @@
+//! From an intrinsic's name to its family.
+
+use super::{BufferAccess, Builtin};
+use crate::abi::Inputs;
+use crate::isa::Opcode::{self, *};
+use crate::isa::Traits;
+use crate::isa::forms::DIMENSIONS;
+use crate::space;
+
+const fn real(half: Opcode, float: Opcode, double: Opcode) -> Builtin {
+    Builtin::Real([Some(half), Some(float), Some(double)])
+}
+
+const fn short_real(half: Opcode, float: Opcode) -> Builtin {
+    Builtin::Real([Some(half), Some(float), None])
+}
+
+/// Whether part of a name spells an overloaded type.
+fn is_type(part: &str) -> bool {
+    let element = part.strip_prefix('v').map_or(part, |rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
+    let digits = ["bf", "f", "i", "p"].iter().find_map(|prefix| element.strip_prefix(prefix));
+    digits.is_some_and(|digits| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+impl Builtin {
+    /// Some names end in what looks like a type, so the longest match wins.
+    pub fn named(name: &str) -> Option<Self> {
+        if name.starts_with("llvm.read_register.") {
+            return Some(Self::NamedRegister);
+        }
+        let mut stem = name.strip_prefix(Self::PREFIX)?;
+        loop {
+            if let Some(found) = Self::of_stem(stem) {
+                return Some(found);
+            }
+            stem = stem.rsplit_once('.').filter(|split| is_type(split.1))?.0;
+        }
+    }
+
+    fn of_stem(stem: &str) -> Option<Self> {
+        use Builtin::*;
+        Some(match stem {
+            "workitem.id.x" => Input(Inputs::ITEM_X),
+            "workitem.id.y" => Input(Inputs::ITEM_Y),
+            "workitem.id.z" => Input(Inputs::ITEM_Z),
+            "workgroup.id.x" => Input(Inputs::GROUP_X),
+            "workgroup.id.y" => Input(Inputs::GROUP_Y),
+            "workgroup.id.z" => Input(Inputs::GROUP_Z),
+            "dispatch.ptr" => Input(Inputs::DISPATCH_PACKET),
+            "dispatch.id" => Input(Inputs::DISPATCH_ID),
+            "queue.ptr" => Input(Inputs::QUEUE),
+            "implicitarg.ptr" => Input(Inputs::ARGUMENTS),
+            "kernarg.segment.ptr" => KernelArguments,
+            "wave.id" => WaveId,
+            "wavefrontsize" => WaveSize,
+            "groupstaticsize" => StaticSharedBytes,
+            "is.shared" => InSpace(space::SHARED),
+            "is.private" => InSpace(space::PRIVATE),
+
+            "rcp" => real(VRcpF16, VRcpF32, VRcpF64),
+            "rsq" => real(VRsqF16, VRsqF32, VRsqF64),
+            "sqrt" => real(VSqrtF16, VSqrtF32, VSqrtF64),
+            "fract" => real(VFractF16, VFractF32, VFractF64),
+            "class" => real(VCmpClassF16, VCmpClassF32, VCmpClassF64),
+            "frexp.mant" => real(VFrexpMantF16, VFrexpMantF32, VFrexpMantF64),
+            "frexp.exp" => real(VFrexpExpI16F16, VFrexpExpI32F32, VFrexpExpI32F64),
+            "div.fixup" => real(VDivFixupF16, VDivFixupF32, VDivFixupF64),
+            "div.fmas" => Real([None, Some(VDivFmasF32), Some(VDivFmasF64)]),
+            "trig.preop" => Real([None, None, Some(VTrigPreopF64)]),
+            "exp2" => short_real(VExpF16, VExpF32),
+            "log" => short_real(VLogF16, VLogF32),
+            "sin" => short_real(VSinF16, VSinF32),
+            "cos" => short_real(VCosF16, VCosF32),
+            "fmed3" => short_real(VMed3F16, VMed3F32),
+            "fdiv.fast" => FastDivision,
+            "div.scale" => DivisionScale,
+            "fmul.legacy" => Alu(VMulDx9ZeroF32),
+            "cubeid" => Alu(VCubeidF32),
+            "cubesc" => Alu(VCubescF32),
+            "cubetc" => Alu(VCubetcF32),
+            "cubema" => Alu(VCubemaF32),
+            "cvt.pkrtz" => Alu(VCvtPkRtzF16F32),
+            "cvt.pknorm.i16" => Alu(VCvtPkNormI16F32),
+            "cvt.pknorm.u16" => Alu(VCvtPkNormU16F32),
+            "cvt.pk.i16" => Alu(VCvtPkI16I32),
+            "cvt.pk.u16" => Alu(VCvtPkU16U32),
+            "cvt.pk.u8.f32" => Alu(VCvtPkU8F32),
+            "mul.u24" => Alu(VMulU32U24),
+            "mul.i24" => Alu(VMulI32I24),
+            "mulhi.u24" => Alu(VMulHiU32U24),
+            "mulhi.i24" => Alu(VMulHiI32I24),
+            "ubfe.i32" => Alu(VBfeU32),
+            "sbfe.i32" => Alu(VBfeI32),
+            "sffbh.i32" => Alu(VClsI32),
+            "alignbyte" => Alu(VAlignbyteB32),
+            "perm" => Alu(VPermB32),
+            "lerp" => Alu(VLerpU8),
+            "sad.u8" => Alu(VSadU8),
+            "sad.hi.u8" => Alu(VSadHiU8),
+            "sad.u16" => Alu(VSadU16),
+            "msad.u8" => Alu(VMsadU8),
+            "mbcnt.lo" => Alu(VMbcntLoU32B32),
+            "mbcnt.hi" => Alu(VMbcntHiU32B32),
+            "fdot2" => Dot(VDot2F32F16),
+            "fdot2.f32.bf16" => Dot(VDot2F32Bf16),
+            "sudot4" => MixedDot(VDot4I32Iu8),
+            "sudot8" => MixedDot(VDot8I32Iu4),
+            "sdot2" => Dot(VDot2I32I16),
+            "udot2" => Dot(VDot2U32U16),
+            "sdot4" => Dot(VDot4I32Iu8),
+            "udot4" => Dot(VDot4U32U8),
+            "sdot8" => Dot(VDot8I32Iu4),
+            "udot8" => Dot(VDot8U32U4),
+            "cvt.f32.fp8" => Float8(VCvtF32Fp8),
+            "cvt.pk.f32.fp8" => Float8(VCvtPkF32Fp8),
+            "cvt.pk.fp8.f32" => Float8(VCvtPkFp8F32),
+            "cvt.sr.fp8.f32" => Float8(VCvtSrFp8F32),
+            "cvt.f32.bf8" => Float8(VCvtF32Bf8),
+            "cvt.pk.f32.bf8" => Float8(VCvtPkF32Bf8),
+            "cvt.pk.bf8.f32" => Float8(VCvtPkBf8F32),
+            "cvt.sr.bf8.f32" => Float8(VCvtSrBf8F32),
+
+            "ballot" => Ballot,
+            "inverse.ballot" => InverseBallot,
+            "icmp" | "fcmp" => Comparison,
+            "readfirstlane" => FirstLane,
+            "readlane" => ReadLane,
+            "writelane" => WriteLane,
+            "permlane16" => PermuteLanes(VPermlane16B32),
+            "permlanex16" => PermuteLanes(VPermlanex16B32),
+            "permlane64" => PermuteLanes(VPermlane64B32),
+            "permlane16.swap" => SwapLanes(VPermlane16SwapB32),
+            "permlane32.swap" => SwapLanes(VPermlane32SwapB32),
+            "mov.dpp" => MoveLanes { updates: false },
+            "update.dpp" => MoveLanes { updates: true },
+            "ds.swizzle" => Crossbar(DsSwizzleB32),
+            "ds.permute" => Crossbar(DsPermuteB32),
+            "ds.bpermute" => Crossbar(DsBpermuteB32),
+            "ds.read.tr4.b64" => TransposingLoad(DsReadB64TrB4),
+            "ds.read.tr8.b64" => TransposingLoad(DsReadB64TrB8),
+            "ds.read.tr16.b64" => TransposingLoad(DsReadB64TrB16),
+            "global.load.tr.b64" => TransposingLoad(FlatLoadTrB64),
+            "global.load.tr.b128" => TransposingLoad(FlatLoadTrB128),
+
+            "s.barrier" => Barrier,
+            "s.barrier.signal" => SignalBarrier,
+            "s.barrier.wait" => Control(SBarrierWait),
+            "s.wait.loadcnt" => Control(SWaitLoadcnt),
+            "s.wait.storecnt" => Control(SWaitStorecnt),
+            "s.wait.samplecnt" => Control(SWaitSamplecnt),
+            "s.wait.dscnt" => Control(SWaitDscnt),
+            "s.wait.kmcnt" => Control(SWaitKmcnt),
+            "s.wait.expcnt" => Control(SWaitExpcnt),
+            "s.wait.bvhcnt" => Control(SWaitBvhcnt),
+
+            "s.waitcnt" => Control(SWaitcnt),
+            "s.nop" => Control(SNop),
+            "s.sleep" => Control(SSleep),
+            "s.setprio" => Control(SSetprio),
+            "s.sethalt" => Control(SSethalt),
+            "s.incperflevel" => Control(SIncperflevel),
+            "s.decperflevel" => Control(SDecperflevel),
+            "s.dcache.inv" => Control(SDcacheInv),
+            "s.dcache.inv.vol" => Control(SDcacheInvVol),
+            "s.dcache.wb" => Control(SDcacheWb),
+            "s.getreg" => Control(SGetregB32),
+            "s.getpc" => Control(SGetpcB64),
+            "s.memtime" => Control(SMemtime),
+            "s.memrealtime" => Control(SMemrealtime),
+            "s.sendmsg.rtn.i32" => Control(SSendmsgRtnB32),
+            "s.sendmsg.rtn.i64" => Control(SSendmsgRtnB64),
+            "endpgm" => Control(SEndpgm),
+            "s.sendmsg" => SendMessage,
+            "s.setreg" => SetRegister,
+            "wave.barrier" | "sched.barrier" => Fence,
+            "sched.group.barrier" | "iglp.opt" | "unreachable" => Hint,
+
+            "make.buffer.rsrc" => MakeResource,
+            _ if stem.starts_with("raw.") || stem.starts_with("struct.") => return Self::buffer(stem),
+            _ if stem.starts_with("image.") => return Self::image(stem),
+            _ if stem.starts_with("mfma.") || stem.starts_with("wmma.") => return Self::matrix(stem),
+            _ => return None,
+        })
+    }
+
+    fn buffer(stem: &str) -> Option<Self> {
+        let (form, operation) = stem.split_once(".buffer.")?;
+        let indexed = match form {
+            "raw" | "raw.ptr" => false,
+            "struct" | "struct.ptr" => true,
+            _ => return None,
+        };
+        Some(Self::Buffer { access: BufferAccess::named(operation)?, indexed })
+    }
+
+    fn image(stem: &str) -> Option<Self> {
+        let (operation, shape) = stem.rsplit_once('.')?;
+        let shape = DIMENSIONS.iter().position(|known| known.0 == shape)?;
+        let op = match operation.strip_prefix("image.")? {
+            "load" => ImageLoad,
+            "load.mip" => ImageLoadMip,
+            "store" => ImageStore,
+            "store.mip" => ImageStoreMip,
+            "sample" => ImageSample,
+            "sample.l" => ImageSampleL,
+            "sample.lz" => ImageSampleLz,
+            "getresinfo" => ImageGetResinfo,
+            _ => return None,
+        };
+        Some(Self::Image(op, shape as u8))
+    }
+
+    /// The intrinsic's name is one of the instruction's, but for punctuation.
+    fn matrix(stem: &str) -> Option<Self> {
+        let letters = |name| str::bytes(name).filter(u8::is_ascii_alphanumeric);
+        let stem = stem.strip_suffix(".tied").unwrap_or(stem);
+        let is_named =
+            |op: &&Opcode| op.has(Traits::MATRIX) && op.names().any(|name| letters(&name[2..]).eq(letters(stem)));
+        Opcode::ALL.iter().find(is_named).map(|&op| Self::Matrix(op))
+    }
+}
+
+impl BufferAccess {
+    fn named(operation: &str) -> Option<Self> {
+        Some(match operation {
+            "load" | "load.format" => Self::Load { formats: operation != "load" },
+            "store" | "store.format" => Self::Store { formats: operation != "store" },
+            "atomic.fadd" => Self::AddFloats,
+            "atomic.cmpswap" => Self::CompareAndSwap,
+            "atomic.swap" => Self::Update([BufferAtomicSwapB32, BufferAtomicSwapB64]),
+            "atomic.add" => Self::Update([BufferAtomicAddU32, BufferAtomicAddU64]),
+            "atomic.sub" => Self::Update([BufferAtomicSubU32, BufferAtomicSubU64]),
+            "atomic.smin" => Self::Update([BufferAtomicMinI32, BufferAtomicMinI64]),
+            "atomic.umin" => Self::Update([BufferAtomicMinU32, BufferAtomicMinU64]),
+            "atomic.smax" => Self::Update([BufferAtomicMaxI32, BufferAtomicMaxI64]),
+            "atomic.umax" => Self::Update([BufferAtomicMaxU32, BufferAtomicMaxU64]),
+            "atomic.and" => Self::Update([BufferAtomicAndB32, BufferAtomicAndB64]),
+            "atomic.or" => Self::Update([BufferAtomicOrB32, BufferAtomicOrB64]),
+            "atomic.xor" => Self::Update([BufferAtomicXorB32, BufferAtomicXorB64]),
+            "atomic.inc" => Self::Update([BufferAtomicIncU32, BufferAtomicIncU64]),
+            "atomic.dec" => Self::Update([BufferAtomicDecU32, BufferAtomicDecU64]),
+            _ => return None,
+        })
+    }
+}

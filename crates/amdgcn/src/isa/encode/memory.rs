@@ -1,0 +1,144 @@
+//! The memory formats, whose fields move from one generation to the next. RDNA4's vector accesses take three words.
+
+use super::Encoder;
+use crate::isa::forms::cache::*;
+use crate::isa::forms::{addressing, image, segment};
+use crate::isa::{Kind, Traits};
+use crate::machine::Word;
+use crate::processor::Generation::*;
+
+/// The scalar address of a `Flat` instruction that has none, before there was a null register.
+const NO_ADDRESS: u32 = 0x7F;
+
+impl Encoder<'_> {
+    /// Each cache bit that is set, at its position.
+    fn cached<const N: usize>(&self, positions: [(u8, u32); N]) -> u32 {
+        positions.iter().map(|&(bit, position)| u32::from(self.mods.cache & bit != 0) << position).sum()
+    }
+
+    /// RDNA4's scope and hint, as they lie in the second word.
+    fn policy(&self) -> u32 {
+        u32::from(self.mods.cache & HINT) << 20 | u32::from(self.mods.cache >> 3) << 18
+    }
+
+    /// The one field for the data and the result.
+    fn data(&self) -> u32 {
+        self.result(0) | self.operand(1)
+    }
+
+    pub(super) fn scalar_memory(&self, number: u32) -> [u32; 2] {
+        let prefix = if self.rdna { 0xF400_0000 } else { 0xC000_0000 };
+        let first = prefix
+            | number << if self.generation == Rdna4 { 13 } else { 18 }
+            | self.result(0) << 6
+            | self.operand(0) >> 1;
+        let (offset, register) = (self.mods.imm as u32, self.register(self.inst.operand(1)));
+        match (self.rdna, register) {
+            _ if self.inst.operand(0).is_empty() => [first, 0],
+            (true, _) => [first, register.unwrap_or(self.null()) << 25 | offset],
+            (false, Some(register)) => [first | 0x2_4000, register << 25 | offset],
+            (false, None) => [first | 0x2_0000, offset],
+        }
+    }
+
+    pub(super) fn shared_memory(&self, mut number: u32) -> [u32; 2] {
+        if self.inst.op.has(Traits::STORES)
+            && !self.inst.result(0).is_empty()
+            && self.inst.op.name(self.generation).contains('*')
+        {
+            number += 32;
+        }
+        [
+            0xD800_0000 | number << if self.rdna { 18 } else { 17 } | self.mods.imm as u32 & 0xFFFF,
+            self.result(0) << 24 | self.operand(2) << 16 | self.operand(1) << 8 | self.operand(0),
+        ]
+    }
+
+    pub(super) fn flat(&mut self, number: u32) -> [u32; 2] {
+        let (code, offset, is_scratch) =
+            (u32::from(self.mods.code), self.mods.imm as u32, self.mods.code == segment::SCRATCH);
+        let adds_vector = u32::from(is_scratch && !self.inst.operand(0).is_empty());
+        let scalar = self.register(self.inst.operand(2)).unwrap_or(match self.generation {
+            Vega | Cdna2 | Cdna3 if self.mods.code == segment::FLAT => 0,
+            Vega | Cdna2 | Cdna3 => NO_ADDRESS,
+            Rdna2 if is_scratch && adds_vector == 0 => NO_ADDRESS,
+            _ => self.null(),
+        });
+        let first = 0xDC00_0000 | number << 18;
+        let second = self.result(0) << 24 | scalar << 16 | self.operand(1) << 8 | self.operand(0);
+        match self.generation {
+            Vega | Cdna2 | Cdna3 => {
+                let mode = code << 14 | if self.generation == Cdna3 { adds_vector << 13 } else { 0 };
+                [first | self.cached([(SC0, 16), (NT, 17), (SC1, 25)]) | mode | offset & 0x1FFF, second]
+            }
+            Rdna2 => [first | self.cached([(DLC, 12), (GLC, 16), (SLC, 17)]) | code << 14 | offset & 0xFFF, second],
+            Rdna3 => [
+                first | code << 16 | self.cached([(DLC, 13), (GLC, 14), (SLC, 15)]) | offset & 0x1FFF,
+                second | adds_vector << 23,
+            ],
+            Rdna4 => {
+                self.literal = Some(offset << 8 | self.operand(0));
+                [
+                    0xEC00_0000 | code << 24 | number << 14 | scalar,
+                    self.operand(1) << 23 | self.policy() | adds_vector << 17 | self.result(0),
+                ]
+            }
+        }
+    }
+
+    pub(super) fn buffer(&mut self, number: u32) -> [u32; 2] {
+        let has = |part: u8| u32::from(self.mods.code & part != 0);
+        let (parts, offset) = (has(addressing::INDEX) << 1 | has(addressing::OFFSET), self.mods.imm as u32);
+        let scalar = match self.inst.operand(3) {
+            [] => 0,
+            words => self.source(Kind::Bits32, words),
+        };
+        let first = 0xE000_0000 | number << 18 | self.cached([(GLC, 14)]) | offset;
+        let second = scalar << 24 | self.operand(2) >> 2 << 16 | self.data() << 8 | self.operand(0);
+        match self.generation {
+            Vega | Cdna2 | Cdna3 => [first | parts << 12 | self.cached([(SC1, 15), (NT, 17)]), second],
+            Rdna2 => [first | parts << 12 | self.cached([(DLC, 15)]), second | self.cached([(SLC, 22)])],
+            Rdna3 => [first | self.cached([(SLC, 12), (DLC, 13)]), second | parts << 22],
+            Rdna4 => {
+                self.literal = Some(offset << 8 | self.operand(0));
+                [
+                    0xC400_0000 | number << 14 | scalar,
+                    parts << 30 | 1 << 23 | self.policy() | self.operand(2) << 9 | self.data(),
+                ]
+            }
+        }
+    }
+
+    pub(super) fn image(&mut self, number: u32) -> [u32; 2] {
+        let has = |bit: i32| u32::from(self.mods.imm & bit != 0);
+        let [unnormalized, address_16, data_16] = [image::UNNORMALIZED, image::ADDRESS_16, image::DATA_16].map(has);
+        let (channels, shape) = (self.mods.imm as u32 & 15, u32::from(self.mods.code));
+        let first = 0xF000_0000 | number << 18 | channels << 8;
+        let second = self.operand(2) >> 2 << 16 | self.data() << 8 | self.operand(0);
+        let sampler = self.operand(3);
+        match self.generation {
+            Rdna4 => {
+                let coordinates = self.inst.operand(0).iter().zip((0..32).step_by(8));
+                self.literal = Some(coordinates.map(|(&word, shift): (&Word, u32)| self.field(&[word]) << shift).sum());
+                let prefix =
+                    if self.inst.op.has(Traits::SAMPLES) { 0xE400_0000 | unnormalized << 13 } else { 0xD000_0000 };
+                [
+                    prefix | channels << 22 | number << 14 | address_16 << 6 | data_16 << 5 | shape,
+                    sampler << 23 | self.policy() | self.operand(2) << 9 | self.data(),
+                ]
+            }
+            Rdna3 => {
+                let bits = data_16 << 17 | address_16 << 16 | self.cached([(SLC, 12), (DLC, 13), (GLC, 14)]);
+                [first | bits | unnormalized << 7 | shape << 2, second | sampler >> 2 << 26]
+            }
+            _ => {
+                let first = first | self.cached([(DLC, 7), (GLC, 13), (SLC, 25)]) | unnormalized << 12;
+                let second = second | data_16 << 31 | sampler >> 2 << 21;
+                match self.rdna {
+                    true => [first | shape << 3, second | address_16 << 30],
+                    false => [first | address_16 << 15 | u32::from(image::is_layered(self.mods.code)) << 14, second],
+                }
+            }
+        }
+    }
+}

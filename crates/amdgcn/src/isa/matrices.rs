@@ -1,0 +1,84 @@
+//! What a matrix instruction takes and how long it runs, all of which its name tells: `v_mfma_f32_32x32x4_2b_f16`
+//! multiplies two blocks of 32 by 4 `half`s with two of 4 by 32, into `float`s.
+
+use super::Opcode;
+use crate::processor::{Generation, Quirks, Subtarget};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Shape {
+    /// The registers of each factor, and of the result.
+    pub factor_words: usize,
+    pub result_words: usize,
+    pub timing: Timing,
+}
+
+/// What runs a matrix instruction on CDNA.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Engine {
+    Core,
+    Floats,
+    Doubles,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Timing {
+    /// Of four cycles each.
+    pub passes: u32,
+    pub engine: Engine,
+}
+
+impl Timing {
+    /// An instruction keeps this as its [code](crate::machine::Mods::code).
+    pub fn code(self) -> u8 {
+        (self.engine as u8) << 5 | self.passes as u8
+    }
+
+    pub fn from_code(code: u8) -> Self {
+        Self {
+            passes: (code & 31).into(),
+            engine: [Engine::Core, Engine::Floats, Engine::Doubles][usize::from(code >> 5)],
+        }
+    }
+}
+
+/// The first number in a text, or else 1.
+fn number_in(text: &str) -> usize {
+    text.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok()).unwrap_or(1)
+}
+
+impl Shape {
+    pub fn of(op: Opcode, subtarget: Subtarget) -> Self {
+        let parts: Vec<&str> = op.names().last().unwrap_or_default().split('_').collect();
+        let (result, factor) = (parts[2], parts[parts.len() - 1].rsplit('x').next().unwrap_or_default());
+        // CDNA2's own instructions have no mark between the depth and the type.
+        let factor = if factor == "xf32" || factor == "f32" {
+            "f32"
+        } else {
+            factor.trim_start_matches(|c: char| c.is_ascii_digit())
+        };
+        let sizes: Vec<usize> = parts[3].split('x').map(number_in).collect();
+        let blocks = parts.get(4).filter(|part| part.ends_with('b')).map_or(1, |part| number_in(part));
+        let words = |elements: usize, bits: usize, lanes: usize| (blocks * elements * bits).div_ceil(32 * lanes);
+        let (lanes, generation) = (subtarget.lanes as usize, subtarget.generation());
+        // RDNA3 repeats the factors in each row of 16 lanes, and gives each element of the result a whole word.
+        let (factor_lanes, result_bits) =
+            if generation == Generation::Rdna3 { (16, 32) } else { (lanes, number_in(result)) };
+        let engine = match parts[parts.len() - 1] {
+            _ if result == "f64" => Engine::Doubles,
+            "f32" if generation == Generation::Cdna3 => Engine::Floats,
+            _ => Engine::Core,
+        };
+        let is_slow = engine != Engine::Core || generation == Generation::Cdna2;
+        let passes = match (sizes[0], blocks) {
+            (4, _) if engine == Engine::Doubles => 4,
+            (_, 1) if engine == Engine::Doubles && subtarget.has(Quirks::CDNA4) => 16,
+            (rows, 1) => (rows as u32 / 4) << u32::from(is_slow),
+            (rows, _) => rows as u32 / 2,
+        };
+        Self {
+            factor_words: words(sizes[0] * sizes[2], number_in(factor), factor_lanes),
+            result_words: words(sizes[0] * sizes[1], result_bits, lanes),
+            timing: Timing { passes, engine },
+        }
+    }
+}

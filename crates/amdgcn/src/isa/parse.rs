@@ -1,0 +1,218 @@
+//! A line of assembly as an instruction: the inverse of [printing](super::print), driven by the same table. It takes
+//! the ALUs' instructions and the plain accesses to memory, by any generation's name for them.
+
+mod modifiers;
+mod operands;
+
+use smallvec::{SmallVec, smallvec};
+use warpsmith_ir::{Result, bail, ensure, error};
+
+use self::modifiers::Modifiers;
+pub use self::operands::{Group, number};
+use super::forms::*;
+use super::matrices::Shape;
+use super::{Format, Kind, Opcode, Traits, Unit};
+use crate::machine::{Inst, Mods, Physical, Word};
+use crate::processor::Subtarget;
+
+/// The instruction, and the number of its predicate or segment.
+fn find(mnemonic: &str, subtarget: Subtarget) -> Option<(Opcode, u8)> {
+    let code_in = |op: Opcode, name: &str| match name.split_once('*') {
+        Some((before, after)) => {
+            let middle = mnemonic.strip_prefix(before)?.strip_suffix(after)?;
+            // The scalar unit compares 64 bits only for equality.
+            predicates(op.format(), after)
+                .iter()
+                .position(|&own| own == middle)
+                .filter(|&code| op != Opcode::SCmpU64 || code < 2)
+        }
+        None if op.format() == Format::Flat && !op.has(Traits::ORDERED) => {
+            segment::PREFIXES.iter().position(|&prefix| mnemonic.strip_suffix(name) == Some(prefix))
+        }
+        None => (name == mnemonic).then_some(if op.format() == Format::Flat { segment::GLOBAL.into() } else { 0 }),
+    };
+    let mut known = Opcode::ALL.iter().filter(|&&op| op.unit() != Unit::Pseudo && subtarget.has_instruction(op));
+    known.find_map(|&op| Some((op, op.names().find_map(|name| code_in(op, name))? as u8)))
+}
+
+/// Splits at the commas and spaces that are not within brackets.
+fn tokens(line: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0usize;
+    let separates = move |c: char| {
+        depth = if "[({".contains(c) { depth + 1 } else { depth.saturating_sub("])}".contains(c).into()) };
+        depth == 0 && (c == ',' || c == '&' || c.is_whitespace())
+    };
+    line.split(separates).filter(|token| !token.is_empty())
+}
+
+struct Parser<'a> {
+    op: Opcode,
+    mods: Mods,
+    subtarget: Subtarget,
+    operands: std::vec::IntoIter<&'a str>,
+    /// The words of `$0`, `$1` and so on.
+    placeholders: &'a [Group],
+}
+
+pub fn parse(line: &str, subtarget: Subtarget, placeholders: &[Group]) -> Result<Inst> {
+    let mut tokens = tokens(line);
+    let written = tokens.next().unwrap_or_default();
+    let mnemonic = ["_e32", "_e64", "_dpp"].iter().find_map(|form| written.strip_suffix(form)).unwrap_or(written);
+    let (op, code) = find(mnemonic, subtarget)
+        .ok_or_else(|| error!("`{written}` is not supported on {}", subtarget.processor.name))?;
+    let (modifiers, operands): (Vec<&str>, Vec<&str>) = tokens.partition(|token| Modifiers::is_one(token));
+    let mods = Modifiers::read(op, code, &modifiers, subtarget)?;
+    let mut parser = Parser { op, mods, subtarget, operands: operands.into_iter(), placeholders };
+    let inst = match op.format() {
+        Format::Vopd | Format::Image => bail!("`{written}` is not supported in inline assembly"),
+        _ if matches!(op.unit(), Unit::Scalar | Unit::Vector) => parser.alu(!modifiers.is_empty()),
+        _ if op.has(Traits::ORDERED) && !mnemonic.ends_with("time") => Ok(Inst::new(op, mods, &[&[]], &[])),
+        Format::Smem => parser.scalar_memory(),
+        Format::Ds => parser.shared_memory(mnemonic),
+        Format::Flat => parser.flat(),
+        _ => parser.buffer(),
+    }?;
+    parser.operands.next().map_or(Ok(inst), |extra| Err(error!("`{extra}` is one operand too many")))
+}
+
+impl Parser<'_> {
+    fn alu(&mut self, has_modifiers: bool) -> Result<Inst> {
+        let (op, mask_words) = (self.op, self.subtarget.mask_words());
+        let shape = op.has(Traits::MATRIX).then(|| Shape::of(op, self.subtarget));
+        self.mods.code = shape.map_or(self.mods.code, |shape| shape.timing.code());
+        if op == Opcode::SSetregB32 {
+            self.mods.imm = self.immediate()?;
+        }
+        let mut results = SmallVec::<[Group; 2]>::new();
+        for kind in op.result_kinds() {
+            results.push(match shape {
+                _ if op.swaps_lanes() => [self.registers(1)?, self.registers(1)?].into_iter().flatten().collect(),
+                Some(shape) => self.registers(shape.result_words)?,
+                None => self.registers(kind.words(mask_words))?,
+            });
+        }
+        let mut operands = SmallVec::<[Group; 4]>::new();
+        for (index, &kind) in op.operand_kinds().iter().enumerate() {
+            operands.push(match (kind, shape) {
+                (Kind::Tied, Some(_)) if self.operands.as_slice() == ["0"] => self.source(Kind::Bits32, index)?,
+                (Kind::Tied, Some(shape)) => self.registers(shape.result_words)?,
+                (_, Some(shape)) => self.registers(shape.factor_words)?,
+                (Kind::Tied, None) => results[0].clone(),
+                (Kind::ImpliedMask, _) => Physical::VCC.pair()[..mask_words].into(),
+                _ => self.source(kind, index)?,
+            });
+        }
+        operands.extend(
+            (self.mods.code == DPP && op.operand_kinds().last() != Some(&Kind::Tied)).then(|| results[0].clone()),
+        );
+        match op {
+            Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetregB32 => {}
+            Opcode::SWaitcnt if has_modifiers => {}
+            Opcode::SWaitcntVscnt => {
+                ensure!(self.next()? == "null", "its first operand must be `null`");
+                self.mods.imm = self.immediate()?;
+            }
+            _ if matches!(op.format(), Format::Sopk | Format::Sopp)
+                || op.names().any(|name| name.contains("_rtn_")) =>
+            {
+                self.mods.imm = self.immediate()?
+            }
+            _ => {}
+        }
+        Ok(self.instruction(&results, &operands))
+    }
+
+    fn instruction(&self, results: &[Group], operands: &[Group]) -> Inst {
+        let [results, operands] =
+            [results, operands].map(|groups| groups.iter().map(Group::as_slice).collect::<Vec<_>>());
+        Inst::new(self.op, self.mods, &results, &operands)
+    }
+
+    /// `count` registers, or no operand at all.
+    fn registers_if(&mut self, is_there: bool, count: usize) -> Result<Group> {
+        if is_there { self.registers(count) } else { Ok(Group::new()) }
+    }
+
+    fn scalar_memory(&mut self) -> Result<Inst> {
+        let result = self.registers(self.op.data_words(self.subtarget))?;
+        if self.op.has(Traits::ORDERED) {
+            return Ok(self.instruction(&[result], &[]));
+        }
+        let (base, mut offset) = (self.registers(2)?, self.source(Kind::Bits32, 0)?);
+        if let [Word::Constant(bytes)] = *offset {
+            ensure!(bytes < 1 << 20 && self.mods.imm == 0, "its offset is out of range");
+            (self.mods.imm, offset) = (bytes as i32, Group::new());
+        }
+        Ok(self.instruction(&[result], &[base, offset]))
+    }
+
+    fn shared_memory(&mut self, mnemonic: &str) -> Result<Inst> {
+        let (op, stores, words) = (self.op, self.op.has(Traits::STORES), self.op.data_words(self.subtarget));
+        let has_two = op.has(Traits::TWO_ADDRESSES);
+        self.mods.code = 0;
+        let result = self.registers_if(!stores || mnemonic.contains("_rtn_"), words << usize::from(has_two))?;
+        let address = self.registers(1)?;
+        let data = self.registers_if(stores || mnemonic.contains("permute"), words)?;
+        let more = self.registers_if(stores && has_two || mnemonic.contains("_cmpst"), words)?;
+        Ok(self.instruction(&[result], &[address, data, more]))
+    }
+
+    /// The words of the result and of the data of a vector access.
+    fn sizes(&self) -> [usize; 2] {
+        let (op, words) = (self.op, self.op.data_words(self.subtarget));
+        let has_result = !op.has(Traits::STORES) || op.is_atomic() && self.mods.cache & cache::RETURN != 0;
+        let compares = op.names().any(|name| name.contains("cmpswap"));
+        [if has_result { words } else { 0 }, if op.has(Traits::STORES) { words << usize::from(compares) } else { 0 }]
+    }
+
+    fn flat(&mut self) -> Result<Inst> {
+        let ([result, data], code) = (self.sizes(), self.mods.code);
+        let (result, vector) = (self.registers_if(result > 0, result)?, self.address()?);
+        let data = self.registers_if(data > 0, data)?;
+        let scalar = if code == segment::FLAT { Group::new() } else { self.address()? };
+        let is_whole = match (code, vector.len(), scalar.len()) {
+            (segment::SCRATCH, 0, 0) => self.subtarget.has_bare_scratch_offsets(),
+            (segment::SCRATCH, vector, scalar) => vector + scalar == 1 && !self.op.is_atomic(),
+            (_, vector, scalar) => matches!((vector, scalar), (2, 0) | (1, 2)),
+        };
+        ensure!(is_whole, "its address has too many registers, or too few");
+        Ok(self.instruction(&[result], &[vector, data, scalar]))
+    }
+
+    fn buffer(&mut self) -> Result<Inst> {
+        let [result, data] = self.sizes();
+        let (registers, address) = (self.registers(result.max(data))?, self.address()?);
+        ensure!(
+            address.len() == self.mods.code.count_ones() as usize,
+            "its address does not match `idxen` and `offen`"
+        );
+        let mut operands: SmallVec<[Group; 5]> =
+            smallvec![address, Group::new(), self.registers(4)?, self.source(Kind::Bits32, 0)?];
+        match (result, data) {
+            (_, 0) => {}
+            (0, _) => operands[1] = registers.clone(),
+            _ => operands.push(registers.clone()),
+        }
+        Ok(self.instruction(&[if result == 0 { Group::new() } else { registers }], &operands))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{print::print, samples};
+    use super::*;
+    use crate::PROCESSORS;
+
+    #[test]
+    fn all_that_is_printed_reads_back() {
+        for subtarget in PROCESSORS.iter().map(|processor| Subtarget::named(processor.name).unwrap()) {
+            for inst in
+                samples::instances(subtarget).filter(|inst| !matches!(inst.op.format(), Format::Vopd | Format::Image))
+            {
+                let mut text = String::new();
+                print(&inst, subtarget, &mut text);
+                assert_eq!(parse(&text, subtarget, &[]).map_err(|error| error.to_string()), Ok(inst), "{text}");
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What follows the operands, such as `offset:16`, `glc`, `vmcnt(0)` or `row_shr:1`.
+
+use warpsmith_ir::{Result, ensure, error};
+
+use super::number;
+use crate::isa::counts::{Counts, JOINT};
+use crate::isa::forms::{DPP, addressing, cache, movement, segment};
+use crate::isa::{Format, Kind, Opcode, Traits, Unit};
+use crate::machine::Mods;
+use crate::processor::{Generation, Subtarget};
+
+const WORDS: [&str; 11] =
+    ["glc", "slc", "dlc", "sc0", "sc1", "nt", "idxen", "offen", "clamp", "row_mirror", "row_half_mirror"];
+
+pub struct Modifiers {
+    op: Opcode,
+    mods: Mods,
+    subtarget: Subtarget,
+    counts: Counts,
+    /// The masks of rows and banks, and the rest of a DPP word but its control.
+    masks: i32,
+}
+
+/// Such as `[1,0,1]`, with the first in the lowest bits.
+fn packed_list(text: &str, bits: u32) -> Option<i32> {
+    let items: Vec<&str> = text.strip_prefix('[')?.strip_suffix(']')?.split(',').collect();
+    let item = |item: &str| number(item.trim()).filter(|number| (0..1 << bits).contains(number) && items.len() <= 4);
+    items.iter().rev().try_fold(0, |all, &own| Some(all << bits | item(own)? as i32))
+}
+
+impl Modifiers {
+    pub fn is_one(token: &str) -> bool {
+        let rest = token.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        rest.starts_with(':') || token.contains("cnt(") || WORDS.contains(&token)
+    }
+
+    pub fn read(op: Opcode, code: u8, tokens: &[&str], subtarget: Subtarget) -> Result<Mods> {
+        let low = if op.has(Traits::MIXED) { 0b111 } else { 0 };
+        let mut this =
+            Self { op, mods: Mods { low, ..Mods::code(code) }, subtarget, counts: Counts::NONE, masks: 0xFF << 16 };
+        for token in tokens {
+            let (name, value) = token.trim_end_matches(')').split_once([':', '(']).unwrap_or((token, ""));
+            let read = match op.unit() {
+                Unit::Scalar => this.count(name, value),
+                Unit::Vector => this.arithmetic(name, value).or_else(|| this.lanes(name, value)),
+                _ => this.offset(name, value).or_else(|| this.access(name, value)),
+            };
+            read.ok_or_else(|| error!("`{token}` is not supported there"))?;
+        }
+        ensure!(this.mods.code == DPP || this.masks == 0xFF << 16, "it has masks but no movement between lanes");
+        this.mods.imm |= if this.mods.code == DPP { this.masks } else { 0 };
+        Ok(this.mods)
+    }
+
+    fn count(&mut self, name: &str, value: &str) -> Option<()> {
+        let &(counter, _) = JOINT.iter().find(|own| own.1 == name && self.op == Opcode::SWaitcnt)?;
+        self.counts[counter] =
+            u8::try_from(number(value)?).ok().filter(|&count| count <= counter.most(self.subtarget))?;
+        self.mods.imm = self.counts.pack(self.subtarget);
+        Some(())
+    }
+
+    fn arithmetic(&mut self, name: &str, value: &str) -> Option<()> {
+        let (op, mods, bits) = (self.op, &mut self.mods, || packed_list(value, 1).map(|bits| bits as u8));
+        let (is_mfma, is_partial) = (op.has(Traits::MATRIX) && !self.subtarget.is_rdna(), op.has(Traits::PARTIAL));
+        let (is_packed, all) = (op.format() == Format::Vop3p && !is_mfma, !(!0 << op.operand_kinds().len()));
+        let field = |shift: u32, width: u32| {
+            number(value).filter(|own| (0..1 << width).contains(own)).map(|own| (own as i32) << shift)
+        };
+        match name {
+            "clamp" if !is_mfma && !op.has(Traits::CROSS_LANE) && !op.operand_kinds().contains(&Kind::Literal) => {
+                mods.clamp = true
+            }
+            "op_sel" if is_partial => mods.high = bits()? << u8::from(op.operand_kinds()[1] == Kind::Float) & 0b1100,
+            "byte_sel" if is_partial && op.operand_kinds()[1] != Kind::Float => mods.high = field(2, 2)? as u8,
+            "op_sel" if is_packed => mods.high = bits()? & all,
+            "op_sel" if matches!(op, Opcode::VPermlane16B32 | Opcode::VPermlanex16B32) => mods.high = bits()? & 0b11,
+            "op_sel_hi" if is_packed => mods.low = !bits()? & all,
+            "neg_lo" if is_packed => mods.neg = bits()? & all,
+            "neg_hi" if is_packed => mods.abs = bits()? & all,
+            "cbsz" if is_mfma => mods.imm |= field(0, 3)?,
+            "abid" if is_mfma => mods.imm |= field(3, 4)?,
+            "blgp" if is_mfma => mods.imm |= field(7, 3)?,
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn lanes(&mut self, name: &str, value: &str) -> Option<()> {
+        let (amount, generation) = (number(value).and_then(|own| i32::try_from(own).ok()), self.subtarget.generation());
+        let masked =
+            |shift: u32| Some(self.masks & !(15 << shift) | amount.filter(|own| (0..16).contains(own))? << shift);
+        match name {
+            _ if !self.op.can_move_lanes(self.subtarget) => return None,
+            "row_mask" => self.masks = masked(20)?,
+            "bank_mask" => self.masks = masked(16)?,
+            // Both `:0` and `:1` set it.
+            "bound_ctrl" => self.masks |= 1 << 11,
+            "quad_perm" => (self.mods.code, self.mods.imm) = (DPP, packed_list(value, 2)?),
+            _ => {
+                (self.mods.code, self.mods.imm) =
+                    (DPP, (0x100..0x170).find(|&own| movement(own, generation) == Some((name, amount)))?)
+            }
+        }
+        Some(())
+    }
+
+    fn offset(&mut self, name: &str, value: &str) -> Option<()> {
+        let (flat, has_two) = (i64::from(self.subtarget.flat_reach()), self.op.has(Traits::TWO_ADDRESSES));
+        let (range, shift) = match (name, self.op.format()) {
+            ("offset0", _) if has_two => (0..256, 0),
+            ("offset1", _) if has_two => (0..256, 8),
+            ("offset", Format::Ds) if !has_two => (0..1 << 16, 0),
+            ("offset", Format::Smem) => (0..1 << 20, 0),
+            ("offset", Format::Buffer) => (0..self.subtarget.buffer_reach().into(), 0),
+            ("offset", Format::Flat) => (if self.mods.code == segment::FLAT { 0 } else { -flat }..flat, 0),
+            _ => return None,
+        };
+        self.mods.imm |= (number(value).filter(|own| range.contains(own))? as i32) << shift;
+        Some(())
+    }
+
+    fn access(&mut self, name: &str, value: &str) -> Option<()> {
+        let (generation, is_buffer, (kind, hints)) =
+            (self.subtarget.generation(), self.op.format() == Format::Buffer, cache::hints(self.op));
+        match name {
+            _ if self.op.unit() != Unit::VectorMemory => return None,
+            "idxen" if is_buffer => self.mods.code |= addressing::INDEX,
+            "offen" if is_buffer => self.mods.code |= addressing::OFFSET,
+            "th" if generation == Generation::Rdna4 => {
+                self.mods.cache |=
+                    hints.iter().position(|hint| !hint.is_empty() && value == format!("TH_{kind}_{hint}"))? as u8
+            }
+            "scope" if generation == Generation::Rdna4 => {
+                self.mods.cache |= (cache::SCOPES.iter().position(|&scope| scope == value)? as u8) << 3
+            }
+            _ => {
+                self.mods.cache |= cache::flags(generation).iter().find(|flag| flag.1 == name)?.0
+                    & cache::all_flags(self.op, generation)
+            }
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,154 @@
+//! Registers, placeholders and constants.
+
+use smallvec::SmallVec;
+use warpsmith_ir::{FloatKind, Result, bail, ensure, error, fold};
+
+use super::Parser;
+use crate::isa::forms::constant_of;
+use crate::isa::{Format, Kind, Traits};
+use crate::machine::{Physical, Word};
+
+pub type Group = SmallVec<[Word; 4]>;
+
+/// The hardware registers that `hwreg` can name.
+const HARDWARE_REGISTERS: [(&str, i64); 6] =
+    [("MODE", 1), ("STATUS", 2), ("HW_ID", 4), ("XCC_ID", 20), ("HW_ID1", 23), ("SHADER_CYCLES", 29)];
+
+pub fn number(text: &str) -> Option<i64> {
+    let (digits, is_negative) = text.strip_prefix('-').map_or((text, false), |rest| (rest, true));
+    let magnitude = match digits.split_at_checked(2) {
+        Some(("0x" | "0X", hex)) => u64::from_str_radix(hex, 16),
+        Some(("0b", binary)) => u64::from_str_radix(binary, 2),
+        Some((start, _)) if start.starts_with('0') => u64::from_str_radix(digits, 8),
+        _ => digits.parse(),
+    };
+    magnitude.ok().map(|magnitude| if is_negative { (magnitude as i64).wrapping_neg() } else { magnitude as i64 })
+}
+
+impl Physical {
+    /// The registers of a name such as `v4`, `s[2:3]` or `vcc`.
+    pub fn named(name: &str) -> Option<Group> {
+        let (first, count) = match name {
+            "vcc" => (Self::VCC, 2),
+            "vcc_lo" => (Self::VCC, 1),
+            "vcc_hi" => (Self::VCC_HIGH, 1),
+            "exec" => (Self::EXEC, 2),
+            "exec_lo" => (Self::EXEC, 1),
+            "exec_hi" => (Self::EXEC_HIGH, 1),
+            "m0" => (Self::M0, 1),
+            "null" => (Self::NULL, 1),
+            _ => {
+                let (file, range) = name.split_at_checked(1)?;
+                let range = range.strip_prefix('[').map_or(Some(range), |inner| inner.strip_suffix(']'))?;
+                let (low, high) = range.split_once(':').unwrap_or((range, range));
+                let (low, high) = (low.trim().parse::<u8>().ok()?, high.trim().parse::<u8>().ok()?);
+                let base = match file {
+                    "s" if u16::from(high) < Self::FLAT_SCRATCH.0 => Self(0),
+                    "v" => Self::vector(0),
+                    "a" => Self::accumulator(0),
+                    _ => return None,
+                };
+                (base.plus(low.into()), u32::from(high.checked_sub(low)?) + 1)
+            }
+        };
+        Some((0..count).map(|index| first.plus(index).into()).collect())
+    }
+}
+
+impl<'a> Parser<'a> {
+    pub(super) fn next(&mut self) -> Result<&'a str> {
+        self.operands.next().ok_or_else(|| error!("it has too few operands"))
+    }
+
+    /// `None` if the text is neither registers nor a placeholder.
+    fn words(&self, text: &str) -> Option<Group> {
+        let Some(index) = text.strip_prefix('$') else { return Physical::named(text) };
+        let index = index.strip_prefix('{').map_or(Some(index), |inner| inner.strip_suffix('}')?.split(':').next())?;
+        self.placeholders.get(index.parse::<usize>().ok()?).cloned()
+    }
+
+    pub(super) fn registers(&mut self, count: usize) -> Result<Group> {
+        let text = self.next()?;
+        let words = self.words(text.strip_suffix(".l").unwrap_or(text));
+        let words = words.filter(|words| words.len() == count && constant_of(words).is_none());
+        words.ok_or_else(|| error!("`{text}` is not {count} registers"))
+    }
+
+    /// Any number of registers, or `off`.
+    pub(super) fn address(&mut self) -> Result<Group> {
+        match self.next()? {
+            "off" => Ok(Group::new()),
+            text => self
+                .words(text)
+                .filter(|words| constant_of(words).is_none())
+                .ok_or_else(|| error!("`{text}` is no address")),
+        }
+    }
+
+    fn integer(&self, text: &str) -> Option<i64> {
+        number(text).or_else(|| constant_of(&self.words(text)?).map(|bits| bits as i64))
+    }
+
+    /// The sixteen bits that a scalar instruction holds.
+    pub(super) fn immediate(&mut self) -> Result<i32> {
+        let text = self.next()?;
+        let field = |list: &str| {
+            let parts: Vec<&str> = list.split(',').map(str::trim).collect();
+            let named = HARDWARE_REGISTERS.iter().find(|own| parts[0].strip_prefix("HW_REG_") == Some(own.0));
+            let id = named.map(|own| own.1).or_else(|| self.integer(parts[0]))?;
+            let (offset, size) =
+                if let [_, offset, size] = *parts { (self.integer(offset)?, self.integer(size)?) } else { (0, 32) };
+            ((0..64).contains(&id) && (0..32).contains(&offset) && (1..=32).contains(&size))
+                .then(|| id | offset << 6 | (size - 1) << 11)
+        };
+        let number =
+            text.strip_prefix("hwreg(").map_or_else(|| self.integer(text), |list| field(list.strip_suffix(')')?));
+        let number = number.filter(|number| (-0x8000..=0xFFFF).contains(number));
+        number.map(|number| number as i32 & 0xFFFF).ok_or_else(|| error!("`{text}` is not a number of 16 bits"))
+    }
+
+    fn constant(&self, text: &str, kind: Kind, count: usize) -> Option<Group> {
+        let bits = match (self.integer(text), kind) {
+            // A number that is not inline is the upper half of a double.
+            (Some(number @ 65..=0xFFFF_FFFF), Kind::Double) => (number as u64) << 32,
+            (Some(number), _) => Some(number as u64).filter(|_| count == 2 || (-1 << 31..1 << 32).contains(&number))?,
+            (None, _) => {
+                let format = match kind {
+                    Kind::Half | Kind::PackedHalves => FloatKind::Half,
+                    _ if count == 2 => FloatKind::Double,
+                    _ => FloatKind::Single,
+                };
+                fold::convert_float(FloatKind::Double, format, text.parse::<f64>().ok()?.to_bits().into()) as u64
+            }
+        };
+        Some([bits as u32, (bits >> 32) as u32][..count].iter().map(|&word| word.into()).collect())
+    }
+
+    /// An operand of an ALU instruction, whose modifiers are recorded.
+    pub(super) fn source(&mut self, kind: Kind, index: usize) -> Result<Group> {
+        let (written, count) = (self.next()?, kind.words(self.subtarget.mask_words()));
+        if let Some(constant) = self.constant(written, kind, count) {
+            return Ok(constant);
+        }
+        let within = |text: &'a str, open: &str, close: char| text.strip_prefix(open)?.strip_suffix(close);
+        let negated = written.strip_prefix('-').or_else(|| within(written, "neg(", ')'));
+        let text = negated.unwrap_or(written);
+        let magnitude = within(text, "|", '|').or_else(|| within(text, "abs(", ')'));
+        let text = magnitude.unwrap_or(text);
+        let upper = text.strip_suffix(".h").filter(|_| kind.is_16_bit() && self.subtarget.names_halves());
+        let Some(words) =
+            self.words(upper.or(text.strip_suffix(".l")).unwrap_or(text)).filter(|words| words.len() == count)
+        else {
+            bail!("`{written}` is not a constant or {count} registers");
+        };
+        let takes_modifiers = matches!(kind, Kind::Half | Kind::Float | Kind::Double)
+            && (self.op.format() != Format::Vop3p || self.op.has(Traits::MIXED))
+            && !self.op.operand_kinds().contains(&Kind::Literal)
+            && (magnitude.is_none() || self.op.result_kinds().len() == 1);
+        ensure!(takes_modifiers || negated.or(magnitude).is_none(), "`{written}` cannot have a modifier");
+        self.mods.neg |= u8::from(negated.is_some()) << index;
+        self.mods.abs |= u8::from(magnitude.is_some()) << index;
+        self.mods.high |= u8::from(upper.is_some()) << index;
+        Ok(words)
+    }
+}

@@ -1,0 +1,95 @@
+//! The operands and modifiers of memory instructions.
+
+use std::fmt::{self, Write};
+
+use super::Printer;
+use crate::isa::Traits;
+use crate::isa::forms::*;
+use crate::processor::Generation;
+
+impl Printer<'_> {
+    fn offset(&mut self) -> fmt::Result {
+        self.flag(self.inst.mods.imm != 0, format_args!("offset:{}", self.inst.mods.imm))
+    }
+
+    fn cache_bits(&mut self) -> fmt::Result {
+        let (op, bits, generation) = (self.inst.op, self.inst.mods.cache, self.subtarget.generation());
+        if generation < Generation::Rdna4 {
+            return cache::flags(generation).iter().try_for_each(|&(bit, name)| self.flag(bits & bit != 0, name));
+        }
+        let (kind, hints) = cache::hints(op);
+        let (hint, scope) = (usize::from(bits & cache::HINT), usize::from(bits >> 3));
+        self.flag(hint != 0, format_args!("th:TH_{kind}_{}", hints[hint]))?;
+        self.flag(scope != 0, format_args!("scope:{}", cache::SCOPES[scope]))
+    }
+
+    pub(super) fn scalar_memory(&mut self) -> fmt::Result {
+        let inst = self.inst;
+        self.present(&[inst.result(0), inst.operand(0), inst.operand(1)])?;
+        match (inst.operand(0), inst.operand(1)) {
+            ([], _) => Ok(()),
+            (_, []) => write!(self.text, ", {:#x}", inst.mods.imm),
+            _ => write!(self.text, " offset:{:#x}", inst.mods.imm),
+        }
+    }
+
+    pub(super) fn shared_memory(&mut self) -> fmt::Result {
+        let (inst, imm) = (self.inst, self.inst.mods.imm);
+        self.present(&[inst.result(0), inst.operand(0), inst.operand(1), inst.operand(2)])?;
+        if !inst.op.has(Traits::TWO_ADDRESSES) {
+            return self.offset();
+        }
+        self.flag(imm & 0xFF != 0, format_args!("offset0:{}", imm & 0xFF))?;
+        self.flag(imm >> 8 != 0, format_args!("offset1:{}", imm >> 8))
+    }
+
+    pub(super) fn flat(&mut self) -> fmt::Result {
+        let inst = self.inst;
+        if inst.op.has(Traits::ORDERED) {
+            return self.cache_bits();
+        }
+        self.present(&[inst.result(0)])?;
+        self.group(inst.operand(0))?;
+        self.present(&[inst.operand(1)])?;
+        if inst.mods.code != segment::FLAT {
+            self.group(inst.operand(2))?;
+        }
+        self.offset()?;
+        self.cache_bits()
+    }
+
+    pub(super) fn buffer(&mut self) -> fmt::Result {
+        let inst = self.inst;
+        if !inst.operand(2).is_empty() {
+            self.present(&[inst.result(0), inst.operand(1)])?;
+            [0, 2, 3].iter().try_for_each(|&index| self.group(inst.operand(index)))?;
+            self.flag(inst.mods.code & addressing::INDEX != 0, "idxen")?;
+            self.flag(inst.mods.code & addressing::OFFSET != 0, "offen")?;
+            self.offset()?;
+        }
+        self.cache_bits()
+    }
+
+    pub(super) fn image(&mut self) -> fmt::Result {
+        let (inst, mods) = (self.inst, self.inst.mods);
+        self.present(&[inst.result(0), inst.operand(1)])?;
+        match inst.operand(0) {
+            // RDNA4 names each coordinate's register.
+            [first, rest @ ..] if self.subtarget.generation() == Generation::Rdna4 && !rest.is_empty() => {
+                write!(self.text, ", [{first}")?;
+                rest.iter().try_for_each(|word| write!(self.text, ", {word}"))?;
+                self.text.push(']');
+            }
+            coordinates => self.group(coordinates)?,
+        }
+        self.present(&[inst.operand(2), inst.operand(3)])?;
+        write!(self.text, " dmask:{:#x}", mods.imm & 15)?;
+        let (shape, rdna) = (DIMENSIONS[usize::from(mods.code)].0.replace("array", "_array"), self.subtarget.is_rdna());
+        self.flag(rdna, format_args!("dim:SQ_RSRC_IMG_{}", shape.to_uppercase()))?;
+        self.flag(mods.imm & image::UNNORMALIZED != 0, "unorm")?;
+        self.cache_bits()?;
+        self.flag(mods.imm & image::ADDRESS_16 != 0, "a16")?;
+        self.flag(!rdna && image::is_layered(mods.code), "da")?;
+        self.flag(mods.imm & image::DATA_16 != 0, "d16")
+    }
+}

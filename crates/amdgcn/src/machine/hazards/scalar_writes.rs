@@ -1,0 +1,110 @@
+//! Once the vector ALU has read a scalar register, the hardware can lose track of writes to it, and a reader must wait
+//! for them itself. On RDNA4 that is so after any read, and for good (VALUReadSGPRHazard). On RDNA3 it is so in waves of
+//! 64 lanes, after a read as a mask and until the next read of a scalar (VALUMaskWriteHazard).
+
+use super::*;
+use crate::isa::Opcode::SWaitcntDepctr;
+use crate::isa::counts::alu_results::*;
+use crate::isa::{Format, Unit};
+use crate::processor::Generation;
+
+const VCC: u128 = 0b11 << Physical::VCC.0;
+const ALL: u128 = (1 << (Physical::VCC_HIGH.0 + 1)) - 1;
+
+/// Each is a bit for each scalar register.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+struct Exposure {
+    exposed: u128,
+    written_by_scalar: u128,
+    written_by_vector: u128,
+}
+
+fn scalars(words: &[Word]) -> u128 {
+    let registers = words.iter().filter_map(|word| word.physical()).filter(|&own| own <= Physical::VCC_HIGH);
+    registers.fold(0, |bits, register| bits | 1 << register.0)
+}
+
+/// The hardware tracks registers in aligned pairs.
+fn with_partners(bits: u128) -> u128 {
+    const EVEN: u128 = u128::MAX / 3;
+    bits | (bits & EVEN) << 1 | bits >> 1 & EVEN
+}
+
+impl Exposure {
+    fn needed(&self, read: u128, by_vector: bool) -> i32 {
+        let after_vector = if by_vector { read & self.written_by_vector } else { 0 };
+        [
+            (read & self.written_by_scalar, SCALAR),
+            (after_vector & !VCC, VECTOR_TO_SCALARS),
+            (after_vector & VCC, VECTOR_TO_VCC),
+        ]
+        .into_iter()
+        .fold(NONE, |wait, (registers, own)| if registers == 0 { wait } else { wait & own })
+    }
+
+    fn wait(&mut self, wait: i32) {
+        let unless = |own: i32, registers: u128| if wait | own == own { 0 } else { registers };
+        self.written_by_scalar &= unless(SCALAR, ALL);
+        self.written_by_vector &= unless(VECTOR_TO_SCALARS, !VCC) | unless(VECTOR_TO_VCC, VCC);
+    }
+}
+
+impl flow::State for Exposure {
+    type Wait = i32;
+
+    fn join(&mut self, other: &Self) {
+        self.exposed |= other.exposed;
+        self.written_by_scalar |= other.written_by_scalar;
+        self.written_by_vector |= other.written_by_vector;
+    }
+
+    fn step(&mut self, inst: &Inst, subtarget: Subtarget) -> Option<i32> {
+        let (is_lasting, is_vector) = (subtarget.generation() == Generation::Rdna4, inst.op.unit() == Unit::Vector);
+        if inst.accesses_memory() {
+            // Those that take descriptors or scalar bases of their own wait for all.
+            if is_lasting && matches!(inst.op.format(), Format::Smem | Format::Buffer | Format::Image) {
+                self.wait(0);
+            }
+            return None;
+        }
+        let (read, written) = (scalars(inst.operands()), scalars(inst.results()));
+        let wait = if is_jump_out(inst) { self.needed(ALL, true) } else { self.needed(read, is_vector) };
+        self.wait(if inst.op == SWaitcntDepctr { inst.mods.imm } else { wait });
+        if is_vector && is_lasting {
+            self.exposed |= with_partners(read);
+        } else if is_vector && read != 0 {
+            let masks = inst.op.operand_kinds().iter().zip(inst.operand_groups()).filter(|group| group.0.is_mask());
+            self.exposed = masks.fold(0, |bits, group| bits | scalars(group.1));
+        } else if is_lasting && read & self.exposed != 0 {
+            // The scalar ALU waits for the vector one's writes by itself.
+            self.wait(if read & VCC == 0 { VECTOR_TO_SCALARS } else { VECTOR_TO_VCC });
+        }
+        *if is_vector { &mut self.written_by_vector } else { &mut self.written_by_scalar } |= written & self.exposed;
+        if is_jump_out(inst) {
+            self.exposed = ALL;
+        }
+
+        (wait != NONE).then_some(wait)
+    }
+}
+
+pub fn run(function: &mut MachineFunction) {
+    if !function.subtarget.loses_scalar_writes() {
+        return;
+    }
+    let waits =
+        flow::waits(function, Exposure { exposed: if function.is_kernel { 0 } else { ALL }, ..Exposure::default() });
+    for (label, block) in function.blocks.iter_mut().filter(|(label, _)| !waits[*label].is_empty()) {
+        let mut waits = waits[label].iter().peekable();
+        let mut insts = Vec::with_capacity(block.insts.len() + waits.len());
+        for (index, inst) in block.insts.drain(..).enumerate() {
+            if let Some(&(_, wait)) = waits.next_if(|wait| wait.0 == index) {
+                let earlier =
+                    insts.pop_if(|last: &mut Inst| last.op == SWaitcntDepctr).map_or(NONE, |last| last.mods.imm);
+                insts.push(Inst::bare(SWaitcntDepctr, wait & earlier));
+            }
+            insts.push(inst);
+        }
+        block.insts = insts;
+    }
+}

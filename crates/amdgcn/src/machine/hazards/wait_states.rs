@@ -1,0 +1,161 @@
+//! GFX9's hazards, in *wait states*: one to an instruction, and up to eight to an `s_nop`. The rules are the sections
+//! "Manually Inserted Wait States" and "Dependency Resolution" of the manuals for CDNA2 and CDNA3.
+
+use super::*;
+use crate::abi::CALL_TARGET;
+use crate::isa::Opcode::*;
+use crate::isa::matrices::{Engine, Timing};
+use crate::isa::{Kind, Traits, Unit};
+use crate::processor::{Generation, Quirks};
+
+/// The most wait states of any rule, without and with matrix instructions.
+const REACH: [u32; 2] = [5, 20];
+const LONGEST_NOP: u32 = 8;
+
+pub fn run(function: &mut MachineFunction) {
+    let reach = REACH[usize::from(function.insts().any(|inst| inst.op.has(Traits::MATRIX)))];
+    cover_each(function, |history, inst| {
+        let missing = missing_wait_states(history, inst, reach);
+        let nop = |covered: u32| Inst::bare(SNop, (missing - covered).min(LONGEST_NOP) as i32 - 1);
+        (0..missing).step_by(LONGEST_NOP as usize).map(nop).collect()
+    });
+}
+
+fn missing_wait_states(history: &History, second: &Inst, reach: u32) -> u32 {
+    let subtarget = history.function.subtarget;
+    let mut missing = u32::from(subtarget.may_replay() && spoils_its_clause(history, second));
+    if second.op.unit() != Unit::Scalar || second.op.has(Traits::ORDERED) {
+        history.look_back(0, |passed, first| {
+            missing = missing.max(wait_states(first, second, subtarget).saturating_sub(passed));
+            Some(passed + if first.op == SNop { (first.mods.imm as u32 & 7) + 1 } else { 1 })
+                .filter(|&passed| passed < reach)
+        });
+    }
+    missing
+}
+
+/// After a page fault, a whole run of memory instructions is issued again. So none may write what any of them reads,
+/// and no store may follow a load.
+fn spoils_its_clause(history: &History, last: &Inst) -> bool {
+    let (mut spoils, unit) = (false, last.op.unit());
+    if matches!(unit, Unit::ScalarMemory | Unit::VectorMemory) {
+        history.look_back(0, |length, inst| {
+            let is_in_clause = inst.op.unit() == unit;
+            let writes_its_own = |inst: &Inst| overlap(inst.results(), inst.operands());
+            spoils |= is_in_clause
+                && (overlap(last.results(), inst.operands())
+                    || overlap(inst.results(), last.operands())
+                    || writes_its_own(inst)
+                    || writes_its_own(last)
+                    || last.op.has(Traits::STORES) && !inst.results().is_empty());
+            (is_in_clause && length < 64).then_some(length + 1)
+        });
+    }
+    spoils
+}
+
+/// The wait states after a matrix instruction until an ALU, a memory instruction, and another matrix instruction's
+/// accumulator that is not simply the same, can use its result.
+fn matrix_latencies(Timing { passes, engine }: Timing, subtarget: Subtarget) -> [u32; 3] {
+    let slower = u32::from(subtarget.has(Quirks::CDNA4));
+    match engine {
+        Engine::Doubles if passes == 4 => [6, 9, 4],
+        Engine::Doubles if slower == 1 => [19, 19, 17],
+        Engine::Doubles => [11, 18, 9],
+        Engine::Floats => [passes + 2, passes + 2, passes],
+        Engine::Core => [passes + 3, passes + 3, passes + 1].map(|states| states + slower),
+    }
+}
+
+fn after_matrix(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
+    let timing = Timing::from_code(first.mods.code);
+    let [for_alu, for_memory, for_accumulator] = matrix_latencies(timing, subtarget);
+    if second.op.has(Traits::MATRIX) {
+        return match second.operand(2) {
+            _ if (0..2).any(|factor| overlap(first.results(), second.operand(factor))) => for_alu,
+            // The shortest are done before their results can be forwarded.
+            same if same == first.results() && first.op == second.op => match timing {
+                Timing { passes: 2, .. } | Timing { passes: 4, engine: Engine::Doubles } => timing.passes,
+                _ => 0,
+            },
+            _ if overlap(second.words(), first.results()) => for_accumulator,
+            _ => 0,
+        };
+    }
+    match second.op.unit() {
+        _ if is_jump_out(second) => for_memory,
+        Unit::Vector if overlap(first.results(), second.words()) => for_alu,
+        _ if overlap(first.results(), second.words()) => for_memory,
+        // An instruction on doubles holds up the next that needs their unit, or the registers' ports.
+        _ if timing.engine == Engine::Doubles
+            && (second.accesses_memory() || matches!(second.op, VFmaF64 | VFmacF64)) =>
+        {
+            2
+        }
+        _ => 0,
+    }
+}
+
+/// How many wait states must separate two instructions.
+fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
+    let (writes, is_cdna3) =
+        (|words: &[Word]| overlap(first.results(), words), subtarget.generation() == Generation::Cdna3);
+    match (first.op.unit(), second.op.unit()) {
+        (Unit::Vector, _) if first.op.has(Traits::MATRIX) => after_matrix(first, second, subtarget),
+        (Unit::Vector, _)
+            if first.op.has(Traits::DOT) && subtarget.is_cdna() && overlap(first.results(), second.words()) =>
+        {
+            if first.op == second.op && !(0..2).any(|factor| writes(second.operand(factor))) { 0 } else { 3 }
+        }
+        (Unit::Vector, Unit::VectorMemory)
+            if second.operands().iter().any(|&word| is_scalar(word) && writes(&[word])) =>
+        {
+            5
+        }
+        (Unit::Vector, Unit::Vector) if writes(second.operands()) => {
+            let kinds = second.op.operand_kinds().iter().chain([&Kind::Tied]);
+            kinds
+                .zip(second.operand_groups())
+                .filter(|group| writes(group.1))
+                .map(|(&kind, words)| forwarding(first, second, kind, words[0], is_cdna3))
+                .max()
+                .unwrap_or(0)
+        }
+        (Unit::Vector, _)
+            if second.op == SSwappcB64 && first.results().iter().any(|word| word.physical() < Some(CALL_TARGET)) =>
+        {
+            3
+        }
+        (Unit::Scalar, Unit::Vector)
+            if first.op == SSwappcB64 && (second.is_dpp() || second.op.has(Traits::MATRIX)) =>
+        {
+            1
+        }
+        // The data of a wide store is read late.
+        (Unit::VectorMemory, _) if first.operand(1).len() > 2 && overlap(first.operand(1), second.results()) => {
+            1 + u32::from(is_cdna3)
+        }
+        (Unit::Scalar, _) if first.op == SSetregB32 && matches!(second.op, SSetregB32 | SGetregB32) => 2,
+        (Unit::Scalar, _) if second.op == SSendmsg && writes(&[Physical::M0.into()]) => 1,
+        _ => 0,
+    }
+}
+
+fn is_scalar(word: Word) -> bool {
+    word.physical().is_some_and(|register| !register.is_vector())
+}
+
+/// Between a vector instruction and another that reads its result as one operand.
+fn forwarding(first: &Inst, second: &Inst, kind: Kind, word: Word, is_cdna3: bool) -> u32 {
+    let selects_lane = matches!(second.op, VReadlaneB32 | VWritelaneB32) && second.operand(1) == [word];
+    match kind {
+        _ if is_scalar(word) && (kind == Kind::ImpliedMask || selects_lane) => 4,
+        _ if is_scalar(word) => 2 * u32::from(is_cdna3),
+        _ if second.is_dpp() || second.op.has(Traits::MATRIX) || second.op.swaps_lanes() => 2,
+        _ if !is_cdna3 => 0,
+        _ if matches!(second.op, VReadlaneB32 | VReadfirstlaneB32) => 1,
+        _ if first.op.has(Traits::TRANSCENDENTAL) && !second.op.has(Traits::TRANSCENDENTAL) => 1,
+        // The result may have been put together from parts.
+        _ => u32::from(first.op.result_kinds()[0].is_packed() || first.op.has(Traits::PARTIAL)),
+    }
+}

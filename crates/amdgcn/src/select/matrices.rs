@@ -1,0 +1,77 @@
+//! Products of matrices that are spread over the lanes of a wave, and the loads that transpose them.
+
+use warpsmith_ir::*;
+
+use super::builtins::exactly;
+use super::{Selector, Words};
+use crate::isa::Opcode::{self, *};
+use crate::isa::Unit;
+use crate::isa::matrices::Shape;
+use crate::machine::*;
+use crate::processor::Generation;
+use crate::space;
+
+impl Selector<'_> {
+    /// The three matrices, and the modifiers that the other arguments stand for.
+    fn matrix_arguments(&self, op: Opcode, args: &[Value]) -> Result<([Value; 3], Mods)> {
+        let none = Mods::default();
+        Ok(match op {
+            VWmmaI3216x16x16Iu8 | VWmmaI3216x16x16Iu4 | VWmmaI3216x16x32Iu4 => {
+                let [a_signed, a, b_signed, b, c, clamp] = exactly(args)?;
+                (
+                    [a, b, c],
+                    Mods { neg: self.flag_bits([a_signed, b_signed])?, clamp: self.immediate(clamp)? != 0, ..none },
+                )
+            }
+            VWmmaF1616x16x16F16 | VWmmaBf1616x16x16Bf16 => {
+                let [a, b, c, upper] = exactly(args)?;
+                let upper = self.immediate(upper)? as u8 & 1;
+                ensure!(
+                    upper == 0 || self.subtarget.generation() == Generation::Rdna3,
+                    "its result fills both halves of each word"
+                );
+                ([a, b, c], Mods { high: upper << 2, ..none })
+            }
+            _ if self.subtarget.is_rdna() => (exactly(args)?, none),
+            _ => {
+                let [a, b, c, size, block, pattern] = exactly(args)?;
+                let broadcast = self.immediate(size)? & 7 | (self.immediate(block)? & 15) << 3;
+                ([a, b, c], Mods::imm(broadcast | (self.immediate(pattern)? & 7) << 7))
+            }
+        })
+    }
+
+    pub(super) fn matrix(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Words> {
+        self.require(op)?;
+        let ((matrices, mods), shape) = (self.matrix_arguments(op, args)?, Shape::of(op, self.subtarget));
+        let [mut a, mut b, mut c] = matrices.map(|arg| self.row(arg));
+        ensure!(
+            [a.len(), b.len(), c.len()] == [shape.factor_words, shape.factor_words, shape.result_words]
+                && self.ty(value) == self.ty(matrices[2]),
+            "its matrices are not of the shapes that `{}` takes in waves of {} lanes",
+            op.name(self.subtarget.generation()),
+            self.subtarget.lanes
+        );
+        if c.iter().all(|&word| word == Word::ZERO) && mods.high == 0 {
+            c.truncate(1);
+        } else {
+            self.move_to_vectors(&mut c);
+        }
+        [&mut a, &mut b].into_iter().for_each(|factor| self.move_to_vectors(factor));
+        let result = self.fresh_row(File::Vector, shape.result_words);
+        self.insts.push(Inst::new(op, Mods { code: shape.timing.code(), ..mods }, &[&result], &[&a, &b, &c]));
+        Ok(result)
+    }
+
+    pub(super) fn transposing_load(&mut self, value: Value, op: Opcode, [ptr]: [Value; 1]) -> Result<Words> {
+        self.require(op)?;
+        let (in_space, words) = (
+            if op.unit() == Unit::SharedMemory { space::SHARED } else { space::GLOBAL },
+            op.data_words(self.subtarget),
+        );
+        ensure!(self.ty(ptr) == Type::pointer(in_space), "its pointer must be to address space {in_space}");
+        ensure!(self.data_count(self.ty(value)) == words, "its result must have {words} words");
+        let address = self.address(ptr)?;
+        Ok(self.access([op; 2], Mods::default(), &address, [&[], &[]], words))
+    }
+}

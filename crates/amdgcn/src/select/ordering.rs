@@ -1,0 +1,213 @@
+//! The waits and cache controls with which an access or a fence keeps its ordering.
+//!
+//! The sequences are those of the section "Memory Model" in LLVM's "User Guide for AMDGPU Backend". A release writes back
+//! the caches that are nearer than its scope, and waits for what came before. An acquire waits for the access, and then
+//! invalidates those caches.
+
+use warpsmith_ir::*;
+
+use super::{Selector, Words};
+use crate::isa::Opcode::{self, *};
+use crate::isa::counts::Counter;
+use crate::isa::forms::cache::*;
+use crate::isa::forms::segment;
+use crate::machine::*;
+use crate::processor::Generation;
+use crate::space;
+
+/// How far an ordering reaches, with the scopes that the hardware cannot tell apart made one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    Wave,
+    Group,
+    Device,
+    System,
+}
+
+impl Reach {
+    fn of(scope: Scope) -> Self {
+        use Scope::*;
+        match scope {
+            Thread | ThreadOneSpace | Wavefront | WavefrontOneSpace => Self::Wave,
+            Block | Workgroup | WorkgroupOneSpace => Self::Group,
+            Cluster | ClusterOneSpace | Device | Agent | AgentOneSpace => Self::Device,
+            System | SystemOneSpace => Self::System,
+        }
+    }
+}
+
+/// One generation's caches. Each array of four is by [`Reach`], and each of two for a load and a store.
+struct Caches {
+    atomic: [[u8; 4]; 2],
+    update: [u8; 4],
+    volatile: [u8; 2],
+    streaming: [u8; 2],
+    write_back: [&'static [Opcode]; 4],
+    invalidate: [&'static [Opcode]; 4],
+    /// The bits of those instructions.
+    control: [u8; 4],
+}
+
+const VEGA: Caches = Caches {
+    atomic: [[0, 0, GLC, GLC], [0; 4]],
+    update: [0; 4],
+    volatile: [GLC, 0],
+    streaming: [GLC | SLC; 2],
+    write_back: [&[]; 4],
+    invalidate: [&[], &[], &[BufferWbinvl1Vol], &[BufferWbinvl1Vol]],
+    control: [0; 4],
+};
+
+const CDNA2: Caches = Caches {
+    write_back: [&[], &[], &[], &[BufferWbl2]],
+    invalidate: [&[], &[], &[BufferWbinvl1Vol], &[BufferInvl2, BufferWbinvl1Vol]],
+    ..VEGA
+};
+
+const CDNA3: Caches = Caches {
+    atomic: [[0, SC0, SC1, SC0 | SC1]; 2],
+    update: [0, 0, 0, SC1],
+    volatile: [SC0 | SC1; 2],
+    streaming: [NT; 2],
+    write_back: [&[], &[], &[BufferWbl2], &[BufferWbl2]],
+    invalidate: [&[], &[], &[BufferInv], &[BufferInv]],
+    control: [0, SC0, SC1, SC0 | SC1],
+};
+
+const RDNA2: Caches = Caches {
+    atomic: [[0, GLC, GLC | DLC, GLC | DLC], [0; 4]],
+    volatile: [GLC | DLC, 0],
+    streaming: [SLC, GLC | SLC],
+    invalidate: [&[], &[BufferGl0Inv], &[BufferGl1Inv, BufferGl0Inv], &[BufferGl1Inv, BufferGl0Inv]],
+    ..VEGA
+};
+
+const RDNA3: Caches = Caches {
+    atomic: [[0, GLC, GLC, GLC], [0; 4]],
+    volatile: [GLC | DLC, DLC],
+    streaming: [SLC | DLC, GLC | SLC | DLC],
+    ..RDNA2
+};
+
+const RDNA4: Caches = Caches {
+    atomic: [[0, ENGINE, DEVICE, SYSTEM]; 2],
+    update: [0, ENGINE, DEVICE, SYSTEM],
+    volatile: [SYSTEM; 2],
+    streaming: [NON_TEMPORAL; 2],
+    write_back: [&[], &[], &[], &[GlobalWb]],
+    invalidate: [&[], &[GlobalInv], &[GlobalInv], &[GlobalInv]],
+    control: [0, ENGINE, DEVICE, SYSTEM],
+};
+
+const CACHES: [Caches; Generation::COUNT] = [VEGA, CDNA2, CDNA3, RDNA2, RDNA3, RDNA4];
+
+const VECTOR_MEMORY: [Counter; 3] = [Counter::Vector, Counter::Samples, Counter::Stores];
+
+impl Selector<'_> {
+    pub(super) fn wait_for(&mut self, counters: &[Counter]) {
+        self.insts.push(Inst::bare(Wait, waits::asking_for(counters, self.subtarget)));
+    }
+
+    /// The caches, and the index of a reach in their tables. A work-group on one of RDNA's compute units is behind one
+    /// cache, like a wave.
+    fn caches(&self, reach: Reach) -> (&'static Caches, usize) {
+        let is_near = reach == Reach::Group && self.subtarget.is_rdna() && self.subtarget.cu_mode;
+        (&CACHES[self.subtarget.generation() as usize], if is_near { Reach::Wave } else { reach } as usize)
+    }
+
+    fn control_caches(&mut self, reach: Reach, ops: fn(&Caches) -> [&'static [Opcode]; 4]) {
+        let (caches, index) = self.caches(reach);
+        let code = if self.subtarget.generation() == Generation::Rdna4 { segment::GLOBAL } else { 0 };
+        let mods = Mods { cache: caches.control[index], code, ..Mods::default() };
+        self.insts.extend(ops(caches)[index].iter().map(|&op| Inst::new(op, mods, &[], &[])));
+    }
+
+    fn release(&mut self, reach: Reach) {
+        self.control_caches(reach, |caches| caches.write_back);
+        self.complete(reach);
+    }
+
+    fn invalidate(&mut self, reach: Reach) {
+        self.control_caches(reach, |caches| caches.invalidate);
+    }
+
+    /// GFX9's waves of one work-group share a cache that keeps their vector accesses in order.
+    fn complete(&mut self, reach: Reach) {
+        self.wait_for(match reach {
+            Reach::Wave => &[],
+            Reach::Group if !self.subtarget.is_rdna() => &[Counter::Shared],
+            _ => &[Counter::Shared, Counter::Vector, Counter::Samples, Counter::Stores],
+        });
+    }
+
+    pub(super) fn volatile_bits(&self, stores: bool) -> u8 {
+        self.caches(Reach::System).0.volatile[usize::from(stores)]
+    }
+
+    fn cache_bits(&self, value: Value, reach: Reach) -> u8 {
+        let (node, (caches, index)) = (&self.function[value], self.caches(reach));
+        let streams =
+            || self.module.metadata.attached(self.function.attachments(value), KnownKind::NonTemporal).is_some();
+        let (direction, access) = match node.op {
+            Op::Load { access, .. } => (0, access),
+            Op::Store { access, .. } => (1, access),
+            _ => return caches.update[index],
+        };
+        match access.ordering {
+            ordering if ordering > Ordering::Unordered => caches.atomic[direction][index],
+            _ if node.flags.contains(Flags::VOLATILE) => caches.volatile[direction],
+            _ if streams() => caches.streaming[direction],
+            _ => 0,
+        }
+    }
+
+    pub(super) fn fence(&mut self, ordering: Ordering, scope: Scope) {
+        let reach = Reach::of(scope);
+        if ordering.releases() {
+            self.release(reach)
+        } else {
+            self.complete(reach)
+        }
+        if ordering.acquires() {
+            self.invalidate(reach);
+        }
+    }
+
+    /// Emits an access with all that its ordering needs around it.
+    pub(super) fn in_order(
+        &mut self,
+        value: Value,
+        access: Access,
+        emit: impl FnOnce(&mut Self, Mods) -> Words,
+    ) -> Words {
+        let node = &self.function[value];
+        let in_space = self.function.address(value).and_then(|ptr| self.ty(ptr).address_space()).unwrap_or(space::FLAT);
+        // No other work-group can see LDS, so none can synchronize through it.
+        let reach = Reach::of(access.scope).min(if in_space == space::SHARED { Reach::Group } else { Reach::System });
+        let (is_volatile, is_load) = (node.flags.contains(Flags::VOLATILE), matches!(node.op, Op::Load { .. }));
+        let motion = match access.ordering {
+            _ if is_volatile || access.ordering > Ordering::Unordered => Motion::Pinned,
+            _ if is_load && (space::is_constant(in_space) || self.module.is_invariant_load(self.function, value)) => {
+                Motion::Invariant
+            }
+            _ => Motion::Plain,
+        };
+        match access.ordering {
+            Ordering::SeqCst if is_load => self.complete(reach),
+            ordering if ordering.releases() => self.release(reach),
+            // RDNA4 lets a store to the system's scope pass the accesses before it.
+            Ordering::NotAtomic if is_volatile && !is_load && self.subtarget.generation() == Generation::Rdna4 => {
+                self.wait_for(&VECTOR_MEMORY)
+            }
+            _ => {}
+        }
+        let words = emit(self, Mods { cache: self.cache_bits(value, reach), motion, ..Mods::default() });
+        if access.ordering.acquires() && !matches!(node.op, Op::Store { .. }) {
+            self.complete(reach);
+            self.invalidate(reach);
+        } else if is_volatile && in_space != space::SHARED && !access.ordering.is_atomic() {
+            self.wait_for(&VECTOR_MEMORY);
+        }
+        words
+    }
+}
