@@ -5,6 +5,7 @@ mod assembly;
 mod data;
 mod descriptor;
 mod elf;
+mod lines;
 mod link;
 mod metadata;
 mod resources;
@@ -13,6 +14,7 @@ mod text;
 use object::elf::{STB_GLOBAL, STB_LOCAL, STB_WEAK, STT_FUNC, STT_NOTYPE, STT_OBJECT};
 use warpsmith_ir::*;
 
+use self::lines::{DebugSection, Lines};
 pub use self::resources::Kernel;
 use self::resources::Usage;
 use crate::machine::MachineFunction;
@@ -106,6 +108,7 @@ struct Object {
     indices: SecondaryMap<Symbol, Option<usize>>,
     /// The kernels' metadata, as MessagePack.
     note: Vec<u8>,
+    debug: Vec<DebugSection>,
 }
 
 fn visibility(data: &SymbolData) -> Visibility {
@@ -173,6 +176,7 @@ pub struct Emitter<'a> {
     /// The text so far, if that is the form.
     assembly: Option<String>,
     usages: SecondaryMap<Symbol, Usage>,
+    lines: Lines<'a>,
 }
 
 impl<'a> Emitter<'a> {
@@ -182,9 +186,11 @@ impl<'a> Emitter<'a> {
             symbols: Vec::new(),
             indices: SecondaryMap::new(),
             note: Vec::new(),
+            debug: Vec::new(),
         };
-        let assembly = (form == Form::Assembly).then(|| assembly::header(target));
-        Self { module, target, object, assembly, usages: SecondaryMap::new() }
+        let lines = Lines::new(SourceMap::new(module));
+        let assembly = (form == Form::Assembly).then(|| assembly::header(target) + &lines.sources.file_directives());
+        Self { module, target, object, assembly, usages: SecondaryMap::new(), lines }
     }
 
     pub fn function(&mut self, function: &MachineFunction) {
@@ -210,6 +216,9 @@ impl<'a> Emitter<'a> {
         self.aliases()?;
         let metadata = metadata::of(module, self.target, program, &kernels);
         metadata.pack(&mut self.object.note);
+        if self.assembly.is_none() {
+            self.object.debug = self.lines.sections(&self.object.symbols)?;
+        }
         let bytes = match self.assembly {
             Some(text) => assembly::finish(text, &self.object, &metadata)?.into_bytes(),
             None if form == Form::Relocatable => elf::relocatable(&self.object, self.target)?,

@@ -125,22 +125,38 @@ pub fn generate(module: &Module, target: &Amdgcn, form: Form, driver: &mut Drive
     let mut program = driver.timed("survey", || Program::of(module, target.subtarget))?;
     let (mut emitter, mut dumps) = (Emitter::new(module, target, form), String::new());
     let stops = machine_stages().any(|stage| driver.stops_after(stage.0));
-    for source in program.order.clone().into_iter().filter_map(|symbol| compiled_body(module, symbol)) {
-        let mut unit = Selected { module, source, machine: None };
-        run_machine_stages(&mut unit, target, &program, driver).map_err(|error| error.within(source.symbol))?;
-        let machine = unit.machine.as_ref().expect("selection cannot be switched off");
+    let mut deliver = |driver: &mut Driver, machine: MachineFunction| match stops {
+        true => dumps += &format!("{}:\n{}", module.display(machine.symbol), machine.dump()),
+        false => driver.timed("encode", || emitter.function(&machine)),
+    };
+    let bodies = program.order.iter().filter_map(|&symbol| compiled_body(module, symbol));
+    let (mut kernels, callees): (Vec<_>, Vec<_>) = bodies.partition(|body| module.prototype(body.symbol).is_kernel());
+    // A caller learns which registers its callees change, so those go first and in order. Nothing calls a kernel.
+    for source in callees {
+        let machine = compile(module, source, target, &program, driver)?;
         program.clobbers[source.symbol] = program.sealed.contains(source.symbol).then(|| machine.clobbers());
-        if stops {
-            dumps += &format!("{}:\n{}", unit.name(), machine.dump());
-        } else {
-            driver.timed("encode", || emitter.function(machine));
-        }
+        deliver(driver, machine);
     }
+    let work =
+        |driver: &mut Driver, _: &mut (), source: &mut &Function| compile(module, source, target, &program, driver);
+    driver.each(&mut kernels, |body| body.instruction_count(), work, &mut deliver)?;
     if stops {
         Ok(Output { bytes: dumps.into(), kernels: Vec::new() })
     } else {
         driver.timed("write", || emitter.finish(&program, form))
     }
+}
+
+fn compile(
+    module: &Module,
+    source: &Function,
+    target: &Amdgcn,
+    program: &Program,
+    driver: &mut Driver,
+) -> Result<MachineFunction> {
+    let mut unit = Selected { module, source, machine: None };
+    run_machine_stages(&mut unit, target, program, driver).map_err(|error| error.within(source.symbol))?;
+    Ok(unit.machine.expect("selection cannot be switched off"))
 }
 
 fn run_machine_stages(unit: &mut Selected, target: &Amdgcn, program: &Program, driver: &mut Driver) -> Result<()> {

@@ -156,7 +156,11 @@ impl Selector<'_> {
         self.block = block;
         self.open_block();
         for value in self.function.instructions(block) {
+            let first = self.insts.len();
             self.select(value).map_err(|error| error.at(value))?;
+            if let Some(location) = self.function.location(value) {
+                self.insts.iter_mut().skip(first).for_each(|inst| inst.line = Line(location.into()));
+            }
         }
         self.machine.blocks[self.plan.label(block)].insts = std::mem::take(&mut self.insts);
         self.computed.clear();

@@ -94,6 +94,12 @@ impl Module {
         Ok(())
     }
 
+    /// Returns a body that was taken out.
+    pub fn put_back(&mut self, body: Box<Function>) {
+        let symbol = body.symbol;
+        self.bodies[symbol] = Some(body);
+    }
+
     /// Deletes a symbol that no code or initializer refers to.
     pub fn remove(&mut self, symbol: Symbol) {
         self.symbols[symbol].kind = SymbolKind::Absent;

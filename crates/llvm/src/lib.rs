@@ -22,7 +22,8 @@ mod upgrade;
 
 use warpsmith_ir::{DataLayout, Module, Result, Symbol, ensure, limits};
 
-pub use crate::print::{print_function, print_instruction, print_module};
+pub use crate::bitcode::is_bitcode;
+pub use crate::print::{print_function, print_function_steadily, print_instruction, print_module, steady_labels};
 
 #[derive(Clone, Copy)]
 pub struct ReadOptions<'a> {
@@ -53,7 +54,7 @@ enum Source<'a> {
 impl<'a> LazyModule<'a> {
     pub fn open(bytes: &'a [u8], options: &ReadOptions) -> Result<Self> {
         ensure!(bytes.len() as u64 <= limits::INPUT_BYTES, "the input is past the limit of 1 GiB");
-        Ok(Self(if bitcode::is_bitcode(bytes) {
+        Ok(Self(if is_bitcode(bytes) {
             Source::Bitcode(Box::new(bitcode::Reader::open(bytes, options)?))
         } else {
             Source::Text(Box::new(text::read(bytes, options)?))

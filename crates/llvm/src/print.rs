@@ -47,6 +47,20 @@ pub fn print_function(module: &Module, function: &Function) -> String {
     printer.out
 }
 
+/// One definition without metadata, in which a line changes only if its instruction does.
+pub fn print_function_steadily(module: &Module, function: &Function) -> String {
+    let mut printer = Printer::new(module, SymbolNames::as_given(module));
+    (printer.is_brief, printer.labels_by_id) = (true, true);
+    printer.function(function.symbol, Some(function));
+    printer.out
+}
+
+/// The label of each block in that text.
+pub fn steady_labels(function: &Function) -> Vec<String> {
+    let locals = Locals::by_id(function);
+    function.blocks().map(|block| locals.blocks[block].to_string()).collect()
+}
+
 /// One line without metadata, for a message. The function need not be valid.
 pub fn print_instruction(module: &Module, function: &Function, value: Value) -> String {
     let mut printer = Printer::new(module, SymbolNames::as_given(module));
@@ -60,6 +74,7 @@ struct Printer<'m> {
     out: String,
     /// Whether to keep to one line, and leave out what refers to other lines.
     is_brief: bool,
+    labels_by_id: bool,
     symbol_names: SymbolNames,
     structs: types::Structs,
     comdats: Listed<u32>,
@@ -95,6 +110,7 @@ impl<'m> Printer<'m> {
             module,
             out: String::new(),
             is_brief: false,
+            labels_by_id: false,
             symbol_names,
             structs: Default::default(),
             comdats: Listed::default(),

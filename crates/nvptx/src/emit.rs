@@ -1,7 +1,7 @@
 //! The printer: a PTX file from a module's symbols and its machine functions.
 //!
 //! PTX wants each name declared before its use, and its header states a version that only the last instruction
-//! settles. So bodies are printed first, into a buffer of their own, and the rest goes in front of them at the end.
+//! settles. So bodies are printed first, each by an emitter of its own, and the rest goes in front of them at the end.
 
 mod body;
 mod instruction;
@@ -39,36 +39,59 @@ pub struct Kernel {
 /// The most bytes of parameters before PTX 8.1.
 const SMALL_PARAM_BYTES: u64 = 4096;
 
+/// What is worked out once for a module, and every emitter reads.
+pub struct Tables<'a> {
+    annotations: Annotations,
+    suffix: String,
+    sources: SourceMap<'a>,
+}
+
+impl<'a> Tables<'a> {
+    pub fn new(module: &'a Module) -> Self {
+        Self {
+            annotations: Annotations::of(module),
+            suffix: clash_free_suffix(module),
+            sources: SourceMap::new(module),
+        }
+    }
+}
+
 pub struct Emitter<'a> {
     module: &'a Module,
     target: &'a Nvptx,
-    annotations: Annotations,
+    annotations: &'a Annotations,
     /// Ends each name that the printer makes up, so that none is one of the module's.
-    suffix: String,
+    suffix: &'a str,
     version: PtxVersion,
-    bodies: Text,
+    /// Where this emitter is for one function, which.
+    function: Option<Symbol>,
+    bodies: Vec<Text>,
     lines: Lines<'a>,
-    printed: EntitySet<Symbol>,
     /// The symbols that were named before they were printed.
-    named_early: EntitySet<Symbol>,
+    named_early: Vec<Symbol>,
     /// Counts what needs a label of its own.
     unique: u32,
     kernels: Vec<Kernel>,
     warnings: Vec<String>,
 }
 
+/// Whether a function's body is printed. They come in the order of their symbols.
+pub fn is_printed(module: &Module, symbol: Symbol) -> bool {
+    module.bodies[symbol].is_some() && module.symbols[symbol].linkage != Linkage::AvailableExternally
+}
+
 impl<'a> Emitter<'a> {
-    pub fn new(module: &'a Module, target: &'a Nvptx) -> Self {
+    pub fn new(module: &'a Module, target: &'a Nvptx, tables: &'a Tables) -> Self {
         Self {
             module,
             target,
-            annotations: Annotations::of(module),
-            suffix: clash_free_suffix(module),
+            annotations: &tables.annotations,
+            suffix: &tables.suffix,
             version: target.version,
-            bodies: Text::default(),
-            lines: Lines::default(),
-            printed: EntitySet::new(),
-            named_early: EntitySet::new(),
+            function: None,
+            bodies: Vec::new(),
+            lines: Lines::new(&tables.sources, target.version.0 >= 72),
+            named_early: Vec::new(),
             unique: 0,
             kernels: Vec::new(),
             warnings: Vec::new(),
@@ -86,13 +109,18 @@ impl<'a> Emitter<'a> {
 
     /// Prints a symbol's name where code or data refers to it.
     fn reference(&mut self, out: &mut Text, symbol: Symbol) {
-        if !self.printed.contains(symbol) {
-            self.named_early.insert(symbol);
+        if !(self.function.is_some_and(|current| symbol <= current) && is_printed(self.module, symbol)) {
+            self.named_early.push(symbol);
         }
         out.put(self.name(symbol));
     }
 
-    pub fn function(&mut self, function: &MachineFunction, templates: &PrimaryMap<TemplateId, Template>) -> Result<()> {
+    /// Prints the one function that this emitter is for.
+    pub fn function(
+        mut self,
+        function: &MachineFunction,
+        templates: &PrimaryMap<TemplateId, Template>,
+    ) -> Result<Self> {
         self.version = self.version.max(function.version);
         if self.module.prototype(function.symbol).is_kernel() {
             let (name, param_bytes) = (self.name(function.symbol).into(), function.interface.param_bytes());
@@ -101,22 +129,29 @@ impl<'a> Emitter<'a> {
             }
             self.kernels.push(Kernel { name, param_bytes, frame_bytes: function.frame_size });
         }
-        self.printed.insert(function.symbol);
-        let mut out = std::mem::take(&mut self.bodies);
+        self.function = Some(function.symbol);
+        let mut out = Text::default();
         self.definition(&mut out, function, templates)?;
-        self.bodies = out;
-        Ok(())
+        self.bodies.push(out);
+        Ok(self)
     }
 
     /// A function as it stands between machine passes.
-    pub fn preview(mut self, function: &MachineFunction, templates: &PrimaryMap<TemplateId, Template>) -> String {
-        self.function(function, templates).map_or_else(|error| error.to_string(), |()| self.bodies.into())
+    pub fn preview(self, function: &MachineFunction, templates: &PrimaryMap<TemplateId, Template>) -> String {
+        self.function(function, templates).map_or_else(|error| error.to_string(), |mut own| own.bodies.remove(0).into())
+    }
+
+    /// Takes over the next function.
+    pub fn append(&mut self, next: Self) {
+        self.version = self.version.max(next.version);
+        self.bodies.extend(next.bodies);
+        self.named_early.extend(next.named_early);
+        self.kernels.extend(next.kernels);
+        self.warnings.extend(next.warnings);
     }
 
     pub fn finish(mut self) -> Result<Ptx> {
         let module = self.module;
-        // To what goes in front, no body has been printed yet.
-        self.printed.clear();
         let (mut variables, mut aliases, mut declarations) = (Text::default(), Text::default(), Text::default());
         self.variables(&mut variables)?;
         for (alias, data) in &module.symbols {
@@ -124,8 +159,11 @@ impl<'a> Emitter<'a> {
                 self.alias(&mut aliases, alias, target).map_err(|error| error.within(alias))?;
             }
         }
-        for symbol in module.symbols.keys() {
-            if self.named_early.contains(symbol) && module.symbols[symbol].variable().is_none() {
+        let mut named_early = std::mem::take(&mut self.named_early);
+        named_early.sort_unstable();
+        named_early.dedup();
+        for symbol in named_early {
+            if module.symbols[symbol].variable().is_none() {
                 self.declaration(&mut declarations, symbol).map_err(|error| error.within(symbol))?;
             }
         }
@@ -137,11 +175,10 @@ impl<'a> Emitter<'a> {
             "//\n// Generated by warpsmith\n//\n\n.version {version}\n.target {processor}{mode}\n.address_size {bits}\n\n"
         ));
         out.put(&module.assembly).put(&declarations).put(&variables);
-        let mut text = String::from(self.bodies);
-        text.insert_str(0, &out);
-        text.push_str(&aliases);
-        self.lines.finish(&mut text);
-        Ok(Ptx { text, kernels: self.kernels, warnings: self.warnings })
+        out.reserve(self.bodies.iter().map(|body| body.len()).sum());
+        self.bodies.into_iter().for_each(|body| _ = out.put(&body));
+        self.lines.finish(out.put(&aliases));
+        Ok(Ptx { text: out.into(), kernels: self.kernels, warnings: self.warnings })
     }
 
     /// Whether textures and samplers are separate objects, as in OpenCL.

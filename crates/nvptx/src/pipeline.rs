@@ -1,11 +1,11 @@
 //! The order of everything that happens to a module on its way to PTX.
 
-use warpsmith_ir::{Function, Linkage, Module, PrimaryMap, Result};
+use warpsmith_ir::{Function, Module, PrimaryMap, Result};
 use warpsmith_passes::lower::{allocas, atomics, bulk_memory, kernel_calls, private_atomics, variadics};
 use warpsmith_passes::optimize::*;
 use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, support};
 
-use crate::emit::{Emitter, Ptx};
+use crate::emit::{Emitter, Ptx, Tables, is_printed};
 use crate::machine::{self, MachineFunction, Template, TemplateId};
 use crate::passes::*;
 use crate::{Nvptx, select};
@@ -87,28 +87,29 @@ pub fn machine_stages() -> impl Iterator<Item = (&'static str, bool)> {
 }
 
 /// A function on its way through the machine stages.
-struct Selected<'a> {
+struct Selected<'a, 'c> {
     module: &'a Module,
     target: &'a Nvptx,
     source: &'a Function,
-    catalog: &'a mut select::Catalog,
+    tables: &'a Tables<'a>,
+    catalog: &'c mut select::Catalog,
     machine: Option<MachineFunction>,
 }
 
-impl Selected<'_> {
+impl Selected<'_, '_> {
     fn templates(&self) -> &PrimaryMap<TemplateId, Template> {
         &self.catalog.templates
     }
 }
 
-impl Unit for Selected<'_> {
+impl Unit for Selected<'_, '_> {
     fn name(&self) -> String {
         self.module.display(self.source.symbol)
     }
 
     fn print(&self, printer: Printer) -> String {
         match &self.machine {
-            Some(machine) => Emitter::new(self.module, self.target).preview(machine, self.templates()),
+            Some(machine) => Emitter::new(self.module, self.target, self.tables).preview(machine, self.templates()),
             None => (printer.function)(self.module, self.source),
         }
     }
@@ -120,16 +121,18 @@ impl Unit for Selected<'_> {
 
 /// Selects and prints a module that has been through [`PIPELINE`].
 pub fn generate(module: &Module, target: &Nvptx, driver: &mut Driver) -> Result<Ptx> {
-    let (mut emitter, mut catalog) = (Emitter::new(module, target), select::Catalog::default());
-    for source in module.functions().filter(|body| module.symbols[body.symbol].linkage != Linkage::AvailableExternally)
-    {
-        let mut unit = Selected { module, target, source, catalog: &mut catalog, machine: None };
-        generate_function(&mut unit, &mut emitter, driver).map_err(|error| error.within(source.symbol))?;
-    }
+    let tables = &Tables::new(module);
+    let mut emitter = Emitter::new(module, target, tables);
+    let mut sources = Vec::from_iter(module.functions().filter(|body| is_printed(module, body.symbol)));
+    let compile = |driver: &mut Driver, catalog: &mut select::Catalog, &mut source: &mut _| {
+        let mut unit = Selected { module, target, tables, source, catalog, machine: None };
+        generate_function(&mut unit, driver).map_err(|error| error.within(source.symbol))
+    };
+    driver.each(&mut sources, |body| body.instruction_count(), compile, |_, printed| emitter.append(printed))?;
     driver.timed("print", || emitter.finish())
 }
 
-fn generate_function(unit: &mut Selected, emitter: &mut Emitter, driver: &mut Driver) -> Result<()> {
+fn generate_function<'a>(unit: &mut Selected<'a, '_>, driver: &mut Driver) -> Result<Emitter<'a>> {
     driver.stage(SELECTION, true, unit, |unit| {
         let context = Context::new(unit.module, unit.target, unit.source.symbol);
         unit.machine = Some(select::run(unit.source, &context, unit.target, unit.catalog)?);
@@ -148,5 +151,5 @@ fn generate_function(unit: &mut Selected, emitter: &mut Emitter, driver: &mut Dr
         }
     }
     let machine = unit.machine.as_ref().expect("selection cannot be switched off");
-    driver.timed("print", || emitter.function(machine, unit.templates()))
+    driver.timed("print", || Emitter::new(unit.module, unit.target, unit.tables).function(machine, unit.templates()))
 }

@@ -2,12 +2,17 @@
 //!
 //! Consecutive function passes run back to back on one function, while it is in the cache.
 
+mod history;
+mod parallel;
+
 use std::fmt::Write;
+use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 use warpsmith_ir::*;
 
+pub use self::history::{History, Step, Timeline};
 use crate::pass::Run;
 use crate::{Change, Context, Level, Pass, Target};
 
@@ -24,6 +29,17 @@ pub struct Debugging {
     /// How many runs of optimizing passes to allow.
     pub bisect_limit: Option<u32>,
     pub disabled: Vec<String>,
+    /// Keep a [`History`].
+    pub keep_history: bool,
+}
+
+impl Debugging {
+    /// Whether something is reported that would come out otherwise if functions were worked on at once.
+    fn follows_order(&self) -> bool {
+        let prints =
+            self.print_before_all || self.print_after_all || self.print_before.len() + self.print_after.len() > 0;
+        prints || self.time_passes || self.keep_history || self.bisect_limit.is_some()
+    }
 }
 
 /// How to spell IR. The printer lives in a crate beside this one.
@@ -31,6 +47,8 @@ pub struct Debugging {
 pub struct Printer {
     pub module: fn(&Module) -> String,
     pub function: fn(&Module, &Function) -> String,
+    /// The same in a form that changes only where the function does.
+    pub steady: fn(&Module, &Function) -> String,
 }
 
 /// Something that a pass works on: a module, a function, or a target's machine function.
@@ -38,6 +56,11 @@ pub trait Unit {
     fn name(&self) -> String;
     fn print(&self, printer: Printer) -> String;
     fn verify(&self) -> Result<()>;
+
+    /// The name and text of each function in it.
+    fn functions(&self, printer: Printer) -> Vec<(String, String)> {
+        vec![(self.name(), self.print(printer))]
+    }
 }
 
 impl Unit for Module {
@@ -51,6 +74,10 @@ impl Unit for Module {
 
     fn verify(&self) -> Result<()> {
         verify(self)
+    }
+
+    fn functions(&self, printer: Printer) -> Vec<(String, String)> {
+        self.functions().map(|function| (self.display(function.symbol), (printer.function)(self, function))).collect()
     }
 }
 
@@ -78,6 +105,9 @@ impl Unit for Body<'_> {
 pub struct Driver<'a> {
     /// How much code the optimizer may add.
     pub level: Level,
+    /// The most threads to use. Without it, large modules get as many as pay.
+    pub jobs: Option<NonZeroUsize>,
+    pub history: History,
     debugging: &'a Debugging,
     printer: Printer,
     log: String,
@@ -87,7 +117,8 @@ pub struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     pub fn new(debugging: &'a Debugging, printer: Printer) -> Self {
-        Self { level: Level::O3, debugging, printer, log: String::new(), times: Vec::new(), optional_runs: 0 }
+        let (history, log, times) = Default::default();
+        Self { level: Level::O3, jobs: None, history, debugging, printer, log, times, optional_runs: 0 }
     }
 
     pub fn stops_after(&self, name: &str) -> bool {
@@ -103,13 +134,14 @@ impl<'a> Driver<'a> {
     pub fn run<T: Target>(&mut self, module: &mut Module, target: &T, passes: &[&Pass<T>]) -> Result<bool> {
         let stop = passes.iter().position(|pass| self.stops_after(pass.name));
         let passes = &passes[..stop.map_or(passes.len(), |last| last + 1)];
+        self.remember("input", module);
         let on_functions = |pass: &Pass<T>| matches!(pass.run, Run::Function(_) | Run::Shared(_));
         for group in passes.chunk_by(|a, b| on_functions(a) && on_functions(b)) {
             if on_functions(group[0]) {
-                let passes = group.iter().copied();
-                module.edit_functions(|module, function| {
-                    self.run_on_function(module, function, target, passes.clone())
-                })?;
+                let mut bodies = Vec::from_iter(module.bodies.values_mut().filter_map(Option::take));
+                let outcome = self.run_on_functions(module, &mut bodies, target, group.iter().copied());
+                bodies.into_iter().for_each(|body| module.put_back(body));
+                outcome?;
             } else if self.begin(group[0].name, group[0].is_required(), module) {
                 self.run_on_module(module, target, group[0])?;
             }
@@ -121,16 +153,19 @@ impl<'a> Driver<'a> {
         match pass.run {
             Run::Module(run) => self.timed(pass.name, || run(module, target))?,
             Run::Around(run) => {
-                let (start, counted) = (Instant::now(), self.total_time());
-                run(module, target, self.level, &mut |module, function, places| {
-                    self.run_on_function(
-                        module,
-                        function,
-                        target,
-                        pass.nested.iter().take(places.end).skip(places.start),
-                    )
+                let (start, mut nested) = (Instant::now(), Duration::ZERO);
+                run(module, target, self.level, &mut |module, bodies, places| {
+                    let (start, passes) = (Instant::now(), pass.nested.iter().take(places.end).skip(places.start));
+                    if self.debugging.keep_history {
+                        bodies.iter_mut().for_each(|function| {
+                            self.remember(pass.name, &Body { module, function, settled: SmallVec::new() })
+                        });
+                    }
+                    let outcome = self.run_on_functions(module, bodies, target, passes);
+                    nested += start.elapsed();
+                    outcome
                 })?;
-                self.count_time(pass.name, start.elapsed().saturating_sub(self.total_time() - counted));
+                self.count_time(pass.name, start.elapsed().saturating_sub(nested));
             }
             Run::Function(_) | Run::Shared(_) => unreachable!("function passes run in groups"),
         }
@@ -138,17 +173,30 @@ impl<'a> Driver<'a> {
         self.end(pass.name, module)
     }
 
-    fn run_on_function<'p, T: Target + 'static>(
+    fn run_on_functions<'p, T: Target + 'static>(
         &mut self,
         module: &Module,
-        function: &mut Function,
+        bodies: &mut [Box<Function>],
         target: &T,
-        mut passes: impl Iterator<Item = &'p Pass<T>>,
+        passes: impl Iterator<Item = &'p Pass<T>> + Clone + Sync,
     ) -> Result<()> {
-        let mut context = Context::new(module, target, function.symbol);
-        context.level = self.level;
-        let mut body = Body { module, function, settled: SmallVec::new() };
-        passes.try_for_each(|pass| self.run_on_body(&mut body, &mut context, target, pass))
+        let work = |driver: &mut Driver, _: &mut (), function: &mut Box<Function>| {
+            let (symbol, mut context) = (function.symbol, Context::new(module, target, function.symbol));
+            context.level = driver.level;
+            let mut body = Body { module, function, settled: SmallVec::new() };
+            let outcome = passes.clone().try_for_each(|pass| driver.run_on_body(&mut body, &mut context, target, pass));
+            outcome.map_err(|error| error.within(symbol))
+        };
+        self.each(bodies, |body| body.instruction_count(), work, |_, ()| ())
+    }
+
+    /// Checks a module as [`verify`] does, with threads.
+    pub fn verify(&mut self, module: &Module) -> Result<()> {
+        verify_symbols(module)?;
+        let check = |driver: &mut Driver, _: &mut (), function: &mut &Function| {
+            driver.timed("verify", || verify_function(module, function))
+        };
+        self.each(&mut Vec::from_iter(module.functions()), |body| body.instruction_count(), check, |_, ()| ())
     }
 
     fn run_on_body<T: Target>(
@@ -212,7 +260,15 @@ impl<'a> Driver<'a> {
         true
     }
 
-    fn end(&mut self, name: &str, unit: &dyn Unit) -> Result<()> {
+    fn remember(&mut self, pass: &'static str, unit: &dyn Unit) {
+        if self.debugging.keep_history {
+            let functions = unit.functions(Printer { function: self.printer.steady, ..self.printer });
+            functions.into_iter().for_each(|(name, text)| self.history.note(pass, name, text));
+        }
+    }
+
+    fn end(&mut self, name: &'static str, unit: &dyn Unit) -> Result<()> {
+        self.remember(name, unit);
         if self.debugging.print_after_all || is_among(name, &self.debugging.print_after) {
             self.dump("After", name, unit);
         }
@@ -224,7 +280,7 @@ impl<'a> Driver<'a> {
 
     /// Counts the time of any work under a name in the report.
     pub fn timed<R>(&mut self, name: &'static str, work: impl FnOnce() -> R) -> R {
-        if !self.debugging.time_passes {
+        if !self.debugging.time_passes && !self.debugging.keep_history {
             return work();
         }
         let start = Instant::now();
@@ -236,9 +292,14 @@ impl<'a> Driver<'a> {
     fn count_time(&mut self, name: &'static str, spent: Duration) {
         match self.times.iter_mut().find(|entry| entry.0 == name) {
             Some(entry) => entry.1 += spent,
-            None if self.debugging.time_passes => self.times.push((name, spent)),
+            None if self.debugging.time_passes || self.debugging.keep_history => self.times.push((name, spent)),
             None => {}
         }
+    }
+
+    /// The time under each name, if timing or a history was asked for.
+    pub fn times(&self) -> &[(&'static str, Duration)] {
+        &self.times
     }
 
     fn total_time(&self) -> Duration {
@@ -261,7 +322,7 @@ impl<'a> Driver<'a> {
     /// Everything that the debugging switches printed, with the timing report last.
     pub fn log(&self) -> String {
         let mut log = self.log.clone();
-        if !self.times.is_empty() {
+        if self.debugging.time_passes {
             let total = self.total_time();
             _ = writeln!(log, "Pass execution timing report");
             for (name, time) in self.times.iter().chain([&("total", total)]) {

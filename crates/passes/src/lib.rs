@@ -21,13 +21,14 @@ pub mod optimize;
 mod optimizer;
 mod pass;
 pub mod propagate;
+pub mod remarks;
 pub mod structurize;
 pub mod support;
 pub mod symbols;
 mod target;
 
 pub use crate::context::{Context, FloatMode};
-pub use crate::driver::{Debugging, Driver, Printer, Unit};
+pub use crate::driver::{Debugging, Driver, History, Printer, Step, Timeline, Unit};
 pub use crate::optimizer::Optimizer;
 pub use crate::pass::{Change, Level, Nested, Pass};
 pub use crate::target::Target;

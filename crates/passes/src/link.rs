@@ -4,12 +4,14 @@
 //! first needed, and the target may fold it before the linker looks at what it needs in turn.
 
 mod flags;
+mod internalize;
 mod resolution;
 mod translation;
 
 use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
 
+pub use self::internalize::{internalize, internalize_all_but};
 use self::resolution::Winner;
 use self::translation::{Maps, Translator};
 use crate::interprocedural::call_graph::for_each_reference;
@@ -102,15 +104,16 @@ impl Linker {
     }
 
     /// Whether a library could have anything to add.
-    pub fn lacks_definitions(&self) -> bool {
-        self.module.symbols.values().any(is_wanted)
+    pub fn lacks_definitions(&self, roots: &[String]) -> bool {
+        self.module.symbols.values().any(is_wanted) || roots.iter().any(|name| !self.names.contains_key(name.as_str()))
     }
 
     /// Imports what is declared so far and defined in a library, and whatever that needs. The first library that
-    /// defines a name serves. Returns the symbols imported.
+    /// defines a name serves. The `roots` are imported even if nothing declares them. Returns the symbols imported.
     pub fn import<'a>(
         &mut self,
         libraries: Vec<(String, Box<dyn Source + 'a>)>,
+        roots: &[String],
         prepare: &Preparation,
     ) -> Result<Vec<Symbol>> {
         let mut libraries: Vec<Input> = libraries.into_iter().map(|(name, source)| self.open(name, source)).collect();
@@ -124,6 +127,9 @@ impl Linker {
                 .iter()
                 .filter(|(_, data)| data.is_definition() && !data.linkage.is_local() && !data.is_reserved());
             exports.extend(exported.map(|(own, data)| (data.name.clone(), (index, own))));
+        }
+        for &(index, own) in roots.iter().filter_map(|name| exports.get(name.as_str())) {
+            self.translator(&mut libraries[index]).symbol(own);
         }
         let (mut imported, mut needed, mut is_used) = (Vec::new(), EntitySet::new(), vec![false; libraries.len()]);
         let mut pending: Vec<Symbol> = self.module.symbols.keys().rev().collect();
@@ -246,25 +252,5 @@ impl Linker {
     /// The two inputs that disagree about a symbol.
     fn both(&self, input: &Input, symbol: Symbol) -> String {
         format!("in {} and in {}", self.inputs[self.origins[symbol] as usize], self.inputs[input.number as usize])
-    }
-}
-
-/// Hides these definitions from other modules, unless they are kernels or listed in `llvm.used`.
-pub fn internalize(module: &mut Module, symbols: impl IntoIterator<Item = Symbol>) {
-    let mut kept = EntitySet::new();
-    module
-        .find("llvm.used")
-        .into_iter()
-        .for_each(|list| for_each_reference(module, list, |used| _ = kept.insert(used)));
-    for symbol in symbols.into_iter().filter(|&symbol| !kept.contains(symbol)) {
-        let data = &mut module.symbols[symbol];
-        if data.is_definition()
-            && !data.is_reserved()
-            && !data.linkage.is_local()
-            && !data.prototype().is_some_and(Prototype::is_kernel)
-        {
-            (data.linkage, data.visibility, data.dso_local, data.comdat) =
-                (Linkage::Internal, Visibility::Default, true, None);
-        }
     }
 }

@@ -141,11 +141,12 @@ impl Unit for Job<'_> {
 /// Compiles the entry points of a module that has been through [`PIPELINE`].
 pub fn generate(module: &Module, target: &R600, form: Form, driver: &mut Driver) -> Result<Code> {
     let (tables, mut functions) = (Tables::new(module)?, Vec::new());
-    for source in module.functions() {
-        if let Some(stage) = Stage::of(module.prototype(source.symbol).convention) {
-            let job = Job { module, target, tables: &tables, source, stage, machine: None, scheduled: None };
-            functions.push(job.finish(driver).map_err(|error| error.within(source.symbol))?);
-        }
-    }
+    let stage_of = |source: &Function| Stage::of(module.prototype(source.symbol).convention);
+    let mut entries = Vec::from_iter(module.functions().filter_map(|source| Some((source, stage_of(source)?))));
+    let compile = |driver: &mut Driver, _: &mut (), &mut (source, stage): &mut _| {
+        let job = Job { module, target, tables: &tables, source, stage, machine: None, scheduled: None };
+        job.finish(driver).map_err(|error| error.within(source.symbol))
+    };
+    driver.each(&mut entries, |entry| entry.0.instruction_count(), compile, |_, finished| functions.push(finished))?;
     Ok(driver.timed("print", || emit::write(module, &functions, &tables, target.processor, form)))
 }

@@ -29,6 +29,10 @@ pub(crate) trait Backend: Target + Sized + 'static {
 
     fn for_module(module: &Module, options: &Options) -> Result<Self, Error>;
 
+    /// The processor that code is generated for.
+    #[cfg(feature = "cli")]
+    fn arch(&self) -> String;
+
     /// The code, kernels and warnings for a module that has been through [`Self::PIPELINE`].
     fn generate(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<Output>;
 

@@ -2,28 +2,36 @@
 //!
 //! Exit 0 is success, 1 a refused input and 2 wrong usage.
 
-mod amd_info;
 mod check;
 mod compile;
 mod files;
 mod info;
 mod llvm_tools;
+mod progress;
+mod report;
 mod run;
+mod rust_linker;
 mod uniformity;
 
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::llvm_tools::Tool;
 use crate::error::contain_panics;
 use crate::{Error, ErrorKind};
 
+/// Clients of LLVM's tools look for `LLVM version N`, and write the IR of that version.
+const VERSION: &str = concat!(
+    env!("CARGO_PKG_VERSION"),
+    "\n  LLVM version 22.1.0\n  Reads the IR of that version and of those back to 7, and has no LLVM inside."
+);
+
 /// A GPU compiler back end: LLVM IR in, NVIDIA or AMD code out.
 #[derive(Parser)]
-#[command(name = "warpsmith", version)]
+#[command(name = "warpsmith", version = VERSION)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -43,28 +51,42 @@ enum Command {
     Run(run::Arguments),
     /// Find the first stage of a compile that changes a kernel's result
     Check(check::Arguments),
-    /// Report each kernel's memory, calls and launch bounds
+    /// Report each kernel's resources, and remark on what is slow
     Info(info::Arguments),
+    /// Act as the linker of rustc's nvptx64 target
+    Llbc(rust_linker::Arguments),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command in `arguments`, which start with the program's name, and returns its exit status.
 pub fn main(arguments: Vec<OsString>) -> u8 {
-    // LLVM's flags have one dash, which clap does not take.
+    contain_panics(|| dispatch(arguments)).unwrap_or_else(|error| {
+        _ = writeln!(std::io::stderr(), "{}error: {error}", error.log());
+        if error.kind() == ErrorKind::Usage { 2 } else { 1 }
+    })
+}
+
+fn dispatch(mut arguments: Vec<OsString>) -> Result<u8, Error> {
     let program = arguments.first().and_then(|path| Path::new(path).file_stem()?.to_str()?.strip_prefix("warpsmith-"));
+    let named = arguments.get(1).and_then(|word| word.to_str());
+    // LLVM's flags have one dash, which clap does not take.
     let as_program = program.and_then(Tool::from_name).map(|tool| (tool, 1));
-    let outcome = match as_program.or_else(|| Some((Tool::from_name(arguments.get(1)?.to_str()?)?, 2))) {
-        Some((tool, skipped)) => contain_panics(|| llvm_tools::main(tool, &arguments[skipped..])),
-        None => match Arguments::try_parse_from(arguments) {
-            Ok(arguments) => contain_panics(|| arguments.command.run()),
-            Err(usage) => {
-                _ = usage.print();
-                return usage.exit_code() as u8;
-            }
-        },
-    };
-    let Err(error) = outcome else { return 0 };
-    _ = writeln!(std::io::stderr(), "{}error: {error}", error.log());
-    if error.kind() == ErrorKind::Usage { 2 } else { 1 }
+    if let Some((tool, skipped)) = as_program.or_else(|| Some((Tool::from_name(named?)?, 2))) {
+        return llvm_tools::main(tool, &arguments[skipped..]).map(|()| 0);
+    }
+    if named.is_some_and(|word| !Command::has_subcommand(word))
+        && let Some(linker) = rust_linker::as_called_by_rustc(&arguments[1..])?
+    {
+        arguments.splice(1.., ["llbc".into()].into_iter().chain(linker));
+    }
+    match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments.command.run().map(|()| 0),
+        Err(usage) => {
+            _ = usage.print();
+            Ok(usage.exit_code() as u8)
+        }
+    }
 }
 
 impl Command {
@@ -74,6 +96,12 @@ impl Command {
             Self::Run(arguments) => arguments.run(),
             Self::Check(arguments) => arguments.run(),
             Self::Info(arguments) => arguments.run(),
+            Self::Llbc(arguments) => arguments.run(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "warpsmith", &mut script);
+                files::write(Path::new("-"), &script)
+            }
             Self::Llc => llvm_tools::main(Tool::Llc, &[]),
             Self::Link => llvm_tools::main(Tool::Link, &[]),
             Self::Opt => llvm_tools::main(Tool::Opt, &[]),

@@ -110,12 +110,23 @@ impl Error {
         let spelled = module.display(symbol);
         error.0.place += &format!(", in {spelled}");
         error.0.symbol = Some(spelled);
+        let mut source = module.symbols[symbol].prototype().and_then(|prototype| prototype.subprogram);
         if let (Some(instruction), Some(function)) = (cause.instruction, &module.bodies[symbol]) {
+            source = function.location(instruction).or(source);
             error.0.place +=
                 &format!("\n  |  {}", warpsmith_llvm::print_instruction(module, function, instruction).trim());
         }
+        error.0.place += &describe_place(&ir::SourceMap::new(module), source);
         error
     }
+}
+
+/// A line for a place in the user's source, and one for each call that it was inlined at. Each starts with a newline.
+pub(crate) fn describe_place(sources: &ir::SourceMap, place: Option<ir::Md>) -> String {
+    let places = place.into_iter().flat_map(|place| sources.inlining(place)).filter(|place| place.line > 0);
+    let line =
+        |(depth, place)| format!("\n --> {}{}", if depth > 0 { "inlined at " } else { "" }, sources.spell(place));
+    places.enumerate().map(line).collect()
 }
 
 impl fmt::Display for Error {

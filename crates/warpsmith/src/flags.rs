@@ -57,6 +57,10 @@ pub const FLAGS: &[Flag] = &[
         |o, text| o.nvptx.least_version = Some(Some(PtxVersion(number(text)?)).filter(|version| version.known()).ok_or("there is no such version")?)),
     value!("nvvmir-version", "MAJOR", "Refuse a module whose !nvvmir.version says otherwise", |o, text| o.nvvm_ir_version = Some(number(text)?)),
 
+    value!("libdevice-path", "DIR", "Link libdevice where it is called, and look for it below this folder too",
+        |o, text| o.libdevice_places.get_or_insert_default().push(text.into())),
+    switch("strip-debug", "Leave out source lines", |o, on| o.strip_debug = on),
+
     value!("fp-contract", "fast|on|off", "Whether multiplies and adds fuse: always, by their flags, or never",
         |o, text| o.nvptx.contract = choose(text, &[("fast", Some(true)), ("on", None), ("off", Some(false))])?),
     value!("nvptx-fma-level", "0|1|2", "0 never fuses multiplies and adds; 1 and 2 always do",

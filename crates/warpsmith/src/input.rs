@@ -31,7 +31,7 @@ impl<'a> Input<'a> {
     }
 
     /// An archive's members, or else the input itself.
-    pub(crate) fn members(&self) -> Result<Vec<Self>, Error> {
+    pub(crate) fn members(&self, options: &Options) -> Result<Vec<Self>, Error> {
         let name = &self.name;
         if self.bytes.len() as u64 > limits::INPUT_BYTES {
             return Err(Error::input(format_args!("{name} is past the limit of {} bytes", limits::INPUT_BYTES)));
@@ -43,15 +43,16 @@ impl<'a> Input<'a> {
             return Ok(vec![self.clone()]);
         }
         let read = || {
-            let members = ArchiveFile::parse(self.bytes)?.members();
-            // An rlib holds rustc's own metadata beside the code.
-            let code = members.filter(|member| !member.as_ref().is_ok_and(|member| member.name().ends_with(b".rmeta")));
-            code.map(|member| {
+            let mut code = Vec::new();
+            for member in ArchiveFile::parse(self.bytes)?.members() {
                 let member = member?;
-                let name = format!("{name}({})", String::from_utf8_lossy(member.name())).into();
-                Ok(Self { name, bytes: member.data(self.bytes)?, is_library: self.is_library })
-            })
-            .collect::<object::Result<_>>()
+                let (own, bytes) = (String::from_utf8_lossy(member.name()), member.data(self.bytes)?);
+                // An rlib holds rustc's own metadata beside the code.
+                if warpsmith_llvm::is_bitcode(bytes) || !options.bitcode_members_only && !own.starts_with("lib.rmeta") {
+                    code.push(Self { name: format!("{name}({own})").into(), bytes, is_library: self.is_library });
+                }
+            }
+            object::Result::Ok(code)
         };
         read().map_err(|cause| Error::input(format_args!("{name} is a damaged archive: {cause}")))
     }
@@ -67,9 +68,7 @@ impl<'a> Input<'a> {
         let read = driver
             .timed("read", || warpsmith_llvm::read(self.bytes, &ReadOptions { keep_names: true, layout: &layout }));
         let module = read.map_err(|cause| Error::in_text(&cause, &self.name, self.bytes))?;
-        driver
-            .timed("verify", || ir::verify(&module))
-            .map_err(|cause| Error::in_module(&cause, &self.name, &module))?;
+        driver.verify(&module).map_err(|cause| Error::in_module(&cause, &self.name, &module))?;
         self.check_version(options, &module)?;
         Ok(module)
     }

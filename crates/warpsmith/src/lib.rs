@@ -21,8 +21,12 @@ mod backend;
 #[doc(hidden)]
 pub mod cli;
 mod error;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod execute;
 mod flags;
 mod input;
+mod libdevice;
 mod options;
 mod output;
 mod session;

@@ -1,5 +1,8 @@
 //! What a caller can ask of a compile.
 
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
 use warpsmith_nvptx as nvptx;
 use warpsmith_passes::{Debugging, Level};
 
@@ -44,6 +47,13 @@ pub struct Options {
     pub(crate) short_pointers: bool,
     pub(crate) nvvm_ir_version: Option<u64>,
     pub(crate) list_passes: bool,
+    pub(crate) jobs: Option<NonZeroUsize>,
+    /// If libdevice is to be looked for, the places to try besides the usual ones.
+    pub(crate) libdevice_places: Option<Vec<PathBuf>>,
+    /// What to take from libraries even if no module declares it.
+    pub(crate) roots: Vec<String>,
+    pub(crate) strip_debug: bool,
+    pub(crate) bitcode_members_only: bool,
     pub(crate) debugging: Debugging,
     pub(crate) nvptx: nvptx::Options,
     pub(crate) amdgcn: warpsmith_amdgcn::Options,
@@ -84,6 +94,17 @@ impl Options {
 
     pub fn emit(self, emit: Emit) -> Self {
         Self { emit, ..self }
+    }
+
+    /// The most threads to use; the output is the same with any number. 0, the default, uses several on large modules.
+    pub fn jobs(self, jobs: usize) -> Self {
+        Self { jobs: NonZeroUsize::new(jobs), ..self }
+    }
+
+    /// If a module calls libdevice, links it from a CUDA toolkit or NVIDIA's wheel, and fails if there is none.
+    pub fn find_libdevice(mut self) -> Self {
+        self.libdevice_places.get_or_insert_default();
+        self
     }
 
     /// What errors call the input.

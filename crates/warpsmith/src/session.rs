@@ -1,34 +1,34 @@
 //! One program on its way through the compiler: read, link, choose the target, run passes, write.
 
+mod linking;
+
 use std::any::TypeId;
 
 use warpsmith_ir::{self as ir, DataLayout, Module, SecondaryMap, Symbol};
-use warpsmith_passes::link::{self, Linker, Source};
 use warpsmith_passes::lower::portable;
 use warpsmith_passes::{Debugging, Driver, Level, Optimizer, Pass, Printer};
 
+pub(crate) use self::linking::Linking;
 use crate::backend::{self, Backend, Family, with_backend};
-use crate::{Emit, Error, Input, Options, Output};
+use crate::{Emit, Error, Options, Output};
 
-pub(crate) const PRINTER: Printer =
-    Printer { module: warpsmith_llvm::print_module, function: warpsmith_llvm::print_function };
+pub(crate) const PRINTER: Printer = Printer {
+    module: warpsmith_llvm::print_module,
+    function: warpsmith_llvm::print_function,
+    steady: warpsmith_llvm::print_function_steadily,
+};
 
 pub(crate) struct Session<'a> {
     pub options: &'a Options,
     pub module: Module,
-    driver: Driver<'a>,
+    pub driver: Driver<'a>,
+    /// Whether the module has been through every pass before selection.
+    pub is_lowered: bool,
+    /// Whether libdevice was looked for in vain.
+    lacks_libdevice: bool,
     /// What errors call each input, and the one that each symbol came from.
     inputs: Vec<String>,
     origins: SecondaryMap<Symbol, u32>,
-}
-
-/// What becomes of the definitions that linking adds to the first module.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Linking {
-    /// For a compile: those of libraries are folded for the target and hidden.
-    ForTarget,
-    Visible,
-    Internalized,
 }
 
 impl Options {
@@ -79,45 +79,6 @@ pub(crate) fn unknown_pass(name: &str) -> Error {
 }
 
 impl<'a> Session<'a> {
-    /// Reads and verifies one module.
-    #[cfg(test)]
-    pub fn open(input: &[u8], options: &'a Options) -> Result<Self, Error> {
-        Self::link(&[Input::module(options.name(), input)], options, Linking::Visible)
-    }
-
-    pub fn link(inputs: &[Input], options: &'a Options, linking: Linking) -> Result<Self, Error> {
-        options.check_pass_names()?;
-        let members = inputs.iter().map(Input::members).collect::<Result<Vec<_>, _>>()?;
-        let (libraries, modules): (Vec<&Input>, Vec<&Input>) =
-            members.iter().flatten().partition(|input| input.is_library);
-        let (first, others) = modules.split_first().ok_or_else(|| Error::input("there is no module to compile"))?;
-        let mut driver = Driver::new(&options.debugging, PRINTER);
-        driver.level = options.level;
-        let mut module = first.read(options, None, &mut driver)?;
-        module.triple = options.triple_for(&module.triple).to_owned();
-        if others.is_empty() && libraries.is_empty() {
-            return Ok(Self {
-                options,
-                module,
-                driver,
-                inputs: vec![first.name.to_string()],
-                origins: SecondaryMap::new(),
-            });
-        }
-
-        let (mut linker, mut hidden) = (Linker::new(first.name.to_string(), module), Vec::new());
-        for input in others {
-            let module = input.read(options, Some((&first.name, &linker.module)), &mut driver)?;
-            let defined = driver.timed("link", || linker.add(input.name.to_string(), module)).map_err(Error::input)?;
-            hidden.extend(defined.into_iter().filter(|_| linking == Linking::Internalized));
-        }
-        let imported = driver.timed("link", || import(&mut linker, &libraries, options, linking))?;
-        hidden.extend(imported.into_iter().filter(|_| linking != Linking::Visible));
-        link::internalize(&mut linker.module, hidden);
-        let Linker { module, inputs, origins, .. } = linker;
-        Ok(Self { options, module, driver, inputs, origins })
-    }
-
     pub fn debugging(&self) -> &Debugging {
         &self.options.debugging
     }
@@ -187,17 +148,30 @@ impl<'a> Session<'a> {
             let names = optimization.iter().chain(&passes).flat_map(|pass| pass.flattened()).map(|pass| pass.name);
             return Ok(self.pass_list(names.chain(machine.map(|stage| stage.0))));
         }
-        if !self.run(&target, &optimization)? || self.options.emit == Emit::LlvmIr {
+        let is_optimized = self.run(&target, &optimization)?;
+        self.require_libdevice()?;
+        if !is_optimized || self.options.emit == Emit::LlvmIr {
             portable::run(&mut self.module);
             return Ok(self.print());
         }
         if !self.run(&target, &passes)? {
             return Ok(self.print());
         }
+        self.is_lowered = true;
         let generated = target.generate(&self.module, self.options, &mut self.driver);
         let mut output = generated.map_err(|cause| self.explain(&cause))?;
         output.warnings.splice(..0, self.module.warnings.iter().cloned());
         Ok(Output { log: self.driver.log(), ..output })
+    }
+
+    /// The code of a lowered module, as text, with nothing logged.
+    #[cfg(feature = "cli")]
+    pub fn listing<B: Backend>(&self, target: &B) -> Result<Output, Error> {
+        let debugging = Debugging { disabled: self.debugging().disabled.clone(), ..Debugging::default() };
+        let options = self.options.clone().emit(Emit::Assembly);
+        target
+            .generate(&self.module, &options, &mut Driver::new(&debugging, PRINTER))
+            .map_err(|cause| self.explain(&cause))
     }
 
     /// The module as LLVM's text.
@@ -222,31 +196,4 @@ impl<'a> Session<'a> {
 /// An error in a module, with the input that its function came from.
 fn blame(cause: &ir::Error, module: &Module, inputs: &[String], origins: &SecondaryMap<Symbol, u32>) -> Error {
     Error::in_module(cause, &inputs[cause.symbol.map_or(0, |symbol| origins[symbol] as usize)], module)
-}
-
-fn import(
-    linker: &mut Linker,
-    libraries: &[&Input],
-    options: &Options,
-    linking: Linking,
-) -> Result<Vec<Symbol>, Error> {
-    // Clients add libdevice to every program, and its symbols take longer to read than a small kernel to compile.
-    if !linker.lacks_definitions() {
-        return Ok(Vec::new());
-    }
-    let mut sources = Vec::<(String, Box<dyn Source>)>::new();
-    for library in libraries {
-        sources.push((library.name.to_string(), Box::new(library.open(options, (&linker.inputs[0], &linker.module))?)));
-    }
-    let imported = match Family::of_triple(&linker.module.triple).filter(|_| linking == Linking::ForTarget) {
-        Some(family) => with_backend!(family, B => {
-            let target = B::for_module(&linker.module, options)?;
-            linker.import(sources, &|module, function| target.prepare_import(module, function))
-        }),
-        None => linker.import(sources, &|_, _| Ok(())),
-    };
-    imported.map_err(|cause| match cause.symbol {
-        Some(_) => blame(&cause, &linker.module, &linker.inputs, &linker.origins),
-        None => Error::input(cause),
-    })
 }

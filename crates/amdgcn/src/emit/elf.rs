@@ -1,16 +1,19 @@
 //! A relocatable ELF file, and the parts that a code object has too.
 
+use gimli::write::RelocationTarget;
 use object::Endianness;
 use object::elf::*;
 use object::write::StringId;
 use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
 use warpsmith_ir::{Result, Visibility, ensure, error};
 
-use super::{Object, ObjectSymbol, Part, Relocation};
+use super::lines::DebugSection;
+use super::{Fixup, Object, ObjectSymbol, Part, Relocation};
 use crate::Amdgcn;
 
 const OS_HSA: u8 = 64;
 const METADATA_NOTE: u32 = 32;
+const R_AMDGPU_ABS32: u32 = 6;
 
 pub fn file_header(target: &Amdgcn, e_type: u16) -> FileHeader {
     let subtarget = target.subtarget;
@@ -97,8 +100,42 @@ impl Relocation {
     }
 }
 
+/// Where a debug section goes in a file.
+pub(super) struct DebugPlace {
+    index: SectionIndex,
+    name: StringId,
+    offset: usize,
+}
+
+impl DebugSection {
+    pub(super) fn reserve(&self, writer: &mut Writer) -> DebugPlace {
+        let (index, name) = (writer.reserve_section_index(), writer.add_section_name(self.id.name().as_bytes()));
+        DebugPlace { index, name, offset: writer.reserve(self.bytes.slice().len(), 1) }
+    }
+
+    pub(super) fn header(&self, place: &DebugPlace) -> SectionHeader {
+        let extent = [0, place.offset as u64, self.bytes.slice().len() as u64, 1];
+        SectionHeader { sh_flags: 0, ..loaded(place.name, SHT_PROGBITS, 0, extent) }
+    }
+
+    /// The symbols of the debug sections come first in the table.
+    fn entries(&self, all: &[Self], table: &Table) -> Vec<Rel> {
+        let entry = |own: &gimli::write::Relocation| {
+            let r_sym = match own.target {
+                RelocationTarget::Symbol(symbol) => table.numbers[symbol],
+                RelocationTarget::Section(id) => 1 + all.iter().take_while(|section| section.id != id).count() as u32,
+            };
+            let r_type = if own.size == 8 { Fixup::Absolute64 as u32 } else { R_AMDGPU_ABS32 };
+            Rel { r_offset: own.offset as u64, r_sym, r_type, r_addend: own.addend }
+        };
+        self.relocations.iter().map(entry).collect()
+    }
+}
+
 /// The symbol table, in which the local symbols come first.
 pub struct Table {
+    /// The sections that have symbols of their own.
+    named: Vec<SectionIndex>,
     entries: Vec<(usize, StringId)>,
     /// Of each of the object's symbols, its place in the table.
     numbers: Vec<u32>,
@@ -110,12 +147,15 @@ impl Table {
         writer: &mut Writer<'a>,
         symbols: &'a [ObjectSymbol],
         sections: &[(SectionIndex, u64); 4],
+        named: Vec<SectionIndex>,
     ) -> Result<Self> {
         let (mut order, rest): (Vec<usize>, Vec<usize>) =
             (0..symbols.len()).partition(|&index| symbols[index].binding == STB_LOCAL);
-        let mut this = Self { entries: Vec::new(), numbers: vec![0; symbols.len()], locals: 1 + order.len() as u32 };
+        let locals = (1 + named.len() + order.len()) as u32;
+        let mut this = Self { named, entries: Vec::new(), numbers: vec![0; symbols.len()], locals };
         order.extend(rest);
         writer.reserve_null_symbol_index();
+        this.named.iter().for_each(|&section| _ = writer.reserve_symbol_index(Some(section)));
         for index in order {
             let ObjectSymbol { name, place, .. } = &symbols[index];
             ensure!(!name.contains('\0') && !name.is_empty(), "an object file cannot hold the name {name:?}");
@@ -127,12 +167,26 @@ impl Table {
 
     pub(super) fn write(&self, writer: &mut Writer, symbols: &[ObjectSymbol], sections: &[(SectionIndex, u64); 4]) {
         writer.write_null_symbol();
+        for &section in &self.named {
+            let (name, section) = (None, Some(section));
+            writer.write_symbol(&Sym {
+                name,
+                section,
+                st_info: STT_SECTION,
+                st_other: 0,
+                st_shndx: 0,
+                st_value: 0,
+                st_size: 0,
+            });
+        }
         self.entries.iter().for_each(|&(index, name)| writer.write_symbol(&symbols[index].entry(name, sections)));
         writer.write_strtab();
     }
 }
 
 pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
+    let all_names = Part::ALL.iter().map(|part| part.name()).chain(object.debug.iter().map(|own| own.id.name()));
+    let relocation_names = Vec::from_iter(all_names.map(|name| format!(".rela{name}")));
     let (mut bytes, note) = (Vec::new(), note(object));
     let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
     writer.reserve_file_header();
@@ -145,17 +199,25 @@ pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
         .map(|section| writer.reserve(section.bytes.len(), section.align.clamp(1, 256) as usize));
     let (note_name, note_offset, _) =
         (writer.add_section_name(b".note"), writer.reserve(note.len(), 4), writer.reserve_section_index());
-    let mut relocated = Vec::new();
-    for (index, name) in [".rela.text", ".rela.rodata", ".rela.data"].into_iter().enumerate() {
-        if let count @ 1.. = object.sections[index].relocations.len() {
+    let debug = Vec::from_iter(object.debug.iter().map(|section| section.reserve(&mut writer)));
+    let debug_indices = Vec::from_iter(debug.iter().map(|place| place.index));
+    let counts = object
+        .sections
+        .iter()
+        .map(|own| own.relocations.len())
+        .chain(object.debug.iter().map(|own| own.relocations.len()));
+    let (indices, mut relocated) = (sections.iter().map(|own| own.0).chain(debug_indices.clone()), Vec::new());
+    for (number, (count, (name, index))) in counts.zip(relocation_names.iter().zip(indices)).enumerate() {
+        if count > 0 {
             writer.reserve_section_index();
-            relocated.push((index, writer.add_section_name(name.as_bytes()), writer.reserve_relocations(count, true)));
+            let (name, offset) = (writer.add_section_name(name.as_bytes()), writer.reserve_relocations(count, true));
+            relocated.push((number, name, index, offset, count));
         }
     }
     let table_index = writer.reserve_symtab_section_index();
     writer.reserve_strtab_section_index();
     writer.reserve_shstrtab_section_index();
-    let table = Table::reserve(&mut writer, &object.symbols, &sections)?;
+    let table = Table::reserve(&mut writer, &object.symbols, &sections, debug_indices)?;
     writer.reserve_symtab();
     writer.reserve_strtab();
     writer.reserve_shstrtab();
@@ -172,12 +234,14 @@ pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
         writer.pad_until(offset);
         writer.write(contents);
     }
-    for &(index, ..) in &relocated {
+    object.debug.iter().for_each(|section| writer.write(section.bytes.slice()));
+    for &(number, ..) in &relocated {
+        let entries = match object.sections.get(number) {
+            Some(section) => section.relocations.iter().map(|own| own.entry(table.numbers[own.symbol])).collect(),
+            None => object.debug[number - Part::ALL.len()].entries(&object.debug, &table),
+        };
         writer.write_align_relocation();
-        object.sections[index]
-            .relocations
-            .iter()
-            .for_each(|own| writer.write_relocation(true, &own.entry(table.numbers[own.symbol])));
+        entries.iter().for_each(|entry| writer.write_relocation(true, entry));
     }
     table.write(&mut writer, &object.symbols, &sections);
     writer.write_shstrtab();
@@ -186,15 +250,9 @@ pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
         writer.write_section_header(&part.header(name, object, 0, offset as u64));
     }
     writer.write_section_header(&loaded(note_name, SHT_NOTE, 0, [0, note_offset as u64, note.len() as u64, 4]));
-    for (index, name, offset) in relocated {
-        writer.write_relocation_section_header(
-            name,
-            sections[index].0,
-            table_index,
-            offset,
-            object.sections[index].relocations.len(),
-            true,
-        );
+    object.debug.iter().zip(&debug).for_each(|(section, place)| writer.write_section_header(&section.header(place)));
+    for (_, name, index, offset, count) in relocated {
+        writer.write_relocation_section_header(name, index, table_index, offset, count, true);
     }
     writer.write_symtab_section_header(table.locals);
     writer.write_strtab_section_header();

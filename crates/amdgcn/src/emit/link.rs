@@ -92,7 +92,7 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
     writer.reserve_strtab_section_index();
     writer.reserve_shstrtab_section_index();
     let mut sections = [text_index, constants_index, data_index, zeros_index].map(|index| (index, 0));
-    let full_table = Table::reserve(&mut writer, &symbols, &sections)?;
+    let full_table = Table::reserve(&mut writer, &symbols, &sections, Vec::new())?;
     writer.reserve_null_dynamic_symbol_index();
     let exported: Vec<usize> = (0..symbols.len()).filter(|&index| symbols[index].is_dynamic()).collect();
     let exported_names: Vec<_> =
@@ -111,6 +111,7 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
     let ends = [constants_at + size(Part::Constants), text_at + size(Part::Text), data_at + size(Part::Data)];
     let zeros_at = ends[2].next_multiple_of(aligns[Part::Zeros as usize]);
     let end = zeros_at + size(Part::Zeros);
+    let debug = Vec::from_iter(object.debug.iter().map(|section| section.reserve(&mut writer)));
     writer.reserve_symtab();
     writer.reserve_strtab();
     writer.reserve_shstrtab();
@@ -168,6 +169,9 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
     ];
     entries.into_iter().try_for_each(|(tag, value)| writer.write_dynamic(tag, value)).map_err(failed)?;
     place(&mut writer, Part::Data);
+    let address_of =
+        |symbol: usize| symbols[symbol].place.map_or(0, |(part, offset)| addresses[part as usize] + offset);
+    object.debug.iter().for_each(|section| writer.write(&section.linked(address_of)));
     full_table.write(&mut writer, &symbols, &sections);
     writer.write_shstrtab();
 
@@ -194,5 +198,6 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
     writer.write_symtab_section_header(full_table.locals);
     writer.write_strtab_section_header();
     writer.write_shstrtab_section_header();
+    object.debug.iter().zip(&debug).for_each(|(section, place)| writer.write_section_header(&section.header(place)));
     Ok(bytes)
 }

@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use warpsmith_ir::{EntityRef, Symbol};
+use warpsmith_ir::{EntityRef, Md, Symbol};
 
 use super::{Emitter, Fixup, Part, Relocation, assembly};
 use crate::abi::SCALAR_TEMPORARIES;
@@ -130,9 +130,14 @@ impl Emitter<'_> {
         let (mut body, mut sizes) = (Vec::new(), Vec::with_capacity(function.blocks.len()));
         // Each address's place among the body's words.
         let mut addresses = Vec::new();
+        let mut lines = Vec::from_iter(self.module.prototype(function.symbol).subprogram.map(|start| (0, 0, start)));
         for block in function.blocks.values() {
             let start = body.len();
             for inst in &block.insts {
+                if let Some(line) = inst.line.0.expand().filter(|&line| lines.last().is_none_or(|last| last.2 != line))
+                {
+                    lines.push((sizes.len(), body.len() - start, line));
+                }
                 if inst.op == Address {
                     addresses.push((sizes.len(), body.len() - start, inst));
                     self.address_insts(inst).iter().for_each(|part| encode(part, function.subtarget, &mut body));
@@ -152,10 +157,12 @@ impl Emitter<'_> {
         let (mut code, mut pending, mut rest) =
             (Vec::with_capacity(body.len() + branches.len()), branches.iter().peekable(), &body[..]);
         let (mut listing, number) = (String::new(), function.symbol.index());
+        let mut listed_line = self.module.prototype(function.symbol).subprogram.filter(|_| self.assembly.is_some());
+        listed_line.into_iter().for_each(|start| self.lines.list(&mut listing, start));
         for (label, block) in &function.blocks {
             code.extend(rest.split_off(..sizes[label.index()]).unwrap_or_default());
             if self.assembly.is_some() {
-                self.list_block(&mut listing, number, label, block);
+                self.list_block(&mut listing, number, label, block, &mut listed_line);
             }
             while let Some(branch) = pending.next_if(|branch| branch.from == label) {
                 for inst in branch_insts(
@@ -203,6 +210,10 @@ impl Emitter<'_> {
                 .extend(fixups.into_iter().zip(addends(function.subtarget)).map(relocation));
         }
         let index = self.object.define(self.module, function.symbol, Part::Text, start, 4 * code.len() as u64);
+        self.lines.add_function(
+            index,
+            lines.into_iter().map(|(block, word, line)| (starts[block] as u64 + word as u64, line)),
+        );
         if let Some(text) = &mut self.assembly {
             assembly::function(text, &self.object.symbols[index], align, &listing);
         }
@@ -223,11 +234,21 @@ impl Emitter<'_> {
         listing.push('\n');
     }
 
-    fn list_block(&mut self, listing: &mut String, function: usize, label: Label, block: &MachineBlock) {
+    fn list_block(
+        &mut self,
+        listing: &mut String,
+        function: usize,
+        label: Label,
+        block: &MachineBlock,
+        line: &mut Option<Md>,
+    ) {
         if label.index() > 0 && (block.exit != Exit::None || !block.insts.is_empty()) {
             _ = writeln!(listing, ".LBB{function}_{}:", label.index());
         }
         for inst in &block.insts {
+            if let Some(own) = inst.line.0.expand().filter(|&own| line.replace(own) != Some(own)) {
+                self.lines.list(listing, own);
+            }
             if inst.op != Address {
                 self.list(listing, inst);
                 continue;

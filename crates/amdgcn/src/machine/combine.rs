@@ -50,7 +50,7 @@ pub fn run(function: &mut MachineFunction) {
                 Some(numbers[reg.index()] - first)
             };
             if let Some((inner, inst)) = fuse(function, &insts, &insts[index], definition) {
-                (fused[inner], insts[index]) = (true, inst);
+                (fused[inner], insts[index]) = (true, inst.on(insts[index].line));
             }
             insts[index].defs().for_each(|reg| numbers[reg.index()] = first + index);
         }

@@ -82,7 +82,7 @@ fn find_partner(insts: &[Option<Inst>], subtarget: Subtarget) -> Option<(usize, 
         {
             let choices = |half| [Some(half), Half::commuted(half)].into_iter().flatten();
             if let Some(pair) = choices(a).find_map(|a| choices(b).find_map(|b| pair(a, b))) {
-                return Some((index, pair));
+                return Some((index, pair.on(insts[0].as_ref()?.line)));
             }
         }
         if inst.op.has(Traits::ORDERED) || inst.results().first() == Some(&Physical::EXEC.into()) {

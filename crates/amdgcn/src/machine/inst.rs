@@ -1,6 +1,7 @@
 //! One instruction, and the words that it works on.
 
 use smallvec::SmallVec;
+use warpsmith_ir::{Md, PackedOption};
 
 use super::Reg;
 use crate::isa::forms::segment;
@@ -162,10 +163,28 @@ impl Mods {
     }
 }
 
+/// A source location. All are equal, so that debug information never changes the code.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Line(pub PackedOption<Md>);
+
+impl PartialEq for Line {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Line {}
+
+impl std::hash::Hash for Line {
+    fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
+}
+
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct Inst {
     pub op: Opcode,
     pub mods: Mods,
+    /// Without one, it counts with the instruction before.
+    pub line: Line,
     /// Where each group starts, and then where the last ends: the results', then the operands'. There are none where
     /// each word stands alone.
     bounds: [u8; MOST_GROUPS + 1],
@@ -187,13 +206,27 @@ impl Inst {
         }
         let (result_words, [result_groups, group_count]) =
             (bounds[result_groups].into(), [result_groups as u8, group_count as u8]);
-        Self { op, mods, bounds, result_groups, group_count, result_words, words }
+        Self { op, mods, line: Line::default(), bounds, result_groups, group_count, result_words, words }
     }
 
     /// A pseudo-instruction that moves words, all at once, and takes each wherever it is.
     pub fn ungrouped(op: Opcode, mods: Mods, results: &[Word], operands: &[Word]) -> Self {
         let (words, result_words) = (results.iter().chain(operands).copied().collect(), results.len() as u32);
-        Self { op, mods, bounds: [0; MOST_GROUPS + 1], result_groups: 0, group_count: 0, result_words, words }
+        Self {
+            op,
+            mods,
+            line: Line::default(),
+            bounds: [0; MOST_GROUPS + 1],
+            result_groups: 0,
+            group_count: 0,
+            result_words,
+            words,
+        }
+    }
+
+    /// This instruction on the source line of one that it replaces.
+    pub fn on(self, line: Line) -> Self {
+        Self { line, ..self }
     }
 
     pub fn copy(to: Word, from: Word) -> Self {

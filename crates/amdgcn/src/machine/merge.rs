@@ -33,7 +33,7 @@ pub fn run(function: &mut MachineFunction) {
             let mut index = insts.len() - 1;
             while let Some((partner, merged)) = find_partner(&insts, index) {
                 let (kept, dropped) = if merged.op.has(Traits::STORES) { (index, partner) } else { (partner, index) };
-                insts[kept] = merged;
+                insts[kept] = merged.on(insts[kept].line);
                 insts.remove(dropped);
                 index = kept - usize::from(dropped < kept);
             }

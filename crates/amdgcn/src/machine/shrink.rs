@@ -9,9 +9,9 @@ use crate::isa::{Kind, Opcode};
 pub fn run(function: &mut MachineFunction) {
     let subtarget = function.subtarget;
     for block in function.blocks.values_mut() {
-        block
-            .insts
-            .dedup_by(|second, first| joined_moves(first, second, subtarget).map(|joined| *first = joined).is_some());
+        block.insts.dedup_by(|second, first| {
+            joined_moves(first, second, subtarget).map(|joined| *first = joined.on(first.line)).is_some()
+        });
         for inst in block.insts.iter_mut().filter(|inst| inst.mods.is_plain()) {
             match (inst.op, inst.words()) {
                 (VFmaF32, _) if subtarget.has_instruction(VFmacF32) => accumulate_in_place(inst, VFmacF32),
@@ -19,7 +19,7 @@ pub fn run(function: &mut MachineFunction) {
                 (SMovB32, &[result, Word::Constant(bits)])
                     if !is_inline(bits) && i16::try_from(bits as i32).is_ok() =>
                 {
-                    *inst = Inst::new(SMovkI32, Mods::imm(bits as i32), &[&[result]], &[]);
+                    *inst = Inst::new(SMovkI32, Mods::imm(bits as i32), &[&[result]], &[]).on(inst.line);
                 }
                 _ => {}
             }
@@ -31,7 +31,8 @@ fn accumulate_in_place(inst: &mut Inst, op: Opcode) {
     let is_vector = |words: &[Word]| words[0].physical().is_some_and(Physical::is_vector);
     let [a, b, addend] = [0, 1, 2].map(|index| inst.operand(index));
     if inst.results() == addend && (is_vector(a) || is_vector(b)) {
-        *inst = Inst::new(op, Mods::default(), &[addend], &if is_vector(b) { [a, b, addend] } else { [b, a, addend] });
+        *inst = Inst::new(op, Mods::default(), &[addend], &if is_vector(b) { [a, b, addend] } else { [b, a, addend] })
+            .on(inst.line);
     }
 }
 

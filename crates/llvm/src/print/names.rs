@@ -135,6 +135,19 @@ pub struct Locals<'f> {
 }
 
 impl<'f> Locals<'f> {
+    /// With each number replaced by the id behind it, which stays when other values come and go.
+    pub fn by_id(function: &'f Function) -> Self {
+        let mut this = Self::of(function);
+        let values = this.values.iter_mut().map(|(value, label)| ('v', value.index(), label));
+        for (kind, id, label) in values.chain(this.blocks.iter_mut().map(|(block, label)| ('b', block.index(), label)))
+        {
+            if let Label::Number(_) = label {
+                *label = Label::Text(format!("_{kind}{id}").into());
+            }
+        }
+        this
+    }
+
     pub fn of(function: &'f Function) -> Self {
         let (mut namespace, mut values, mut blocks) = (Namespace::default(), SecondaryMap::new(), SecondaryMap::new());
         for &param in function.params() {

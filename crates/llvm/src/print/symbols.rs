@@ -90,7 +90,7 @@ impl Printer<'_> {
         let module = self.module;
         let (data, prototype, signature) =
             (&module.symbols[symbol], module.prototype(symbol), module.signature(symbol));
-        let locals = body.map(Locals::of);
+        let locals = body.map(if self.labels_by_id { Locals::by_id } else { Locals::of });
         self.text(if body.is_some() { "define" } else { "declare" });
         if body.is_none() {
             self.attachments(&data.metadata, " ");

@@ -59,7 +59,7 @@ impl Emitter<'_> {
             out.put("\t.local .align ")
                 .number(function.frame_align.bytes())
                 .put(" .b8 __local_depot0")
-                .put(&self.suffix);
+                .put(self.suffix);
             out.put("[").number(function.frame_size).put("];\n");
         }
         for (&(ty, prefix), count) in CLASSES.iter().zip(counts).filter(|&(_, count)| count > 1) {
@@ -67,8 +67,6 @@ impl Emitter<'_> {
         }
         out.put("\n");
 
-        self.lines.start_function();
-        let (metadata, with_inlining) = (&self.module.metadata, self.target.version.0 >= 72);
         let mut body = Body { emitter: self, function, templates, numbers };
         for &label in &function.layout {
             let block = &function.blocks[label];
@@ -80,7 +78,7 @@ impl Emitter<'_> {
                 out.put("\t.pragma \"nounroll\";\n");
             }
             for inst in &block.insts {
-                body.emitter.lines.mark(out, metadata, inst.location.expand(), with_inlining);
+                body.emitter.lines.mark(out, inst.location.expand());
                 body.instruction(out, inst);
             }
         }

@@ -109,7 +109,7 @@ impl Body<'_, '_> {
             Operand::Int(bits) => out.number(bits.get() as i64),
             Operand::F32(bits) => out.put("0f").hex(bits.into(), 8),
             Operand::F64(bits) => out.put("0d").hex(bits.get(), 16),
-            Operand::Label(label) => out.put("$L__BB").number(label.index()).put(&self.emitter.suffix),
+            Operand::Label(label) => out.put("$L__BB").number(label.index()).put(self.emitter.suffix),
             Operand::Variable(variable) => self.variable(out, variable),
             Operand::Symbol(symbol) => {
                 self.emitter.reference(out, symbol);
@@ -126,7 +126,7 @@ impl Body<'_, '_> {
             Variable::CallResult => out.put("retval0"),
             Variable::Frame => out.put("__local_depot0"),
         }
-        .put(&self.emitter.suffix)
+        .put(self.emitter.suffix)
     }
 
     fn operands<'t>(&mut self, out: &'t mut Text, operands: &[Operand]) -> &'t mut Text {
@@ -179,7 +179,7 @@ impl Body<'_, '_> {
         let unnamed = |out: &mut Text, &passed| slot(out, passed, |out| _ = out.put("_"));
         if indirect {
             self.emitter.unique += 1;
-            out.put("prototype_").number(self.emitter.unique).put(&self.emitter.suffix).put(" : .callprototype (");
+            out.put("prototype_").number(self.emitter.unique).put(self.emitter.suffix).put(" : .callprototype (");
             out.list("", &interface.result, unnamed).put(") _ (").list(", ", &interface.params, unnamed).put(");\n\t");
         }
         out.put(if indirect { "call " } else { "call.uni " });
@@ -192,7 +192,7 @@ impl Body<'_, '_> {
         })
         .put(")");
         if indirect {
-            out.put(", prototype_").number(self.emitter.unique).put(&self.emitter.suffix);
+            out.put(", prototype_").number(self.emitter.unique).put(self.emitter.suffix);
         }
         out
     }

@@ -36,11 +36,11 @@ impl Emitter<'_> {
         let (prototype, name) = (self.module.prototype(function), self.name(symbol));
         out.put(linkage(&self.module.symbols[symbol])).put(if prototype.is_kernel() { ".entry " } else { ".func " });
         if let Some(result) = interface.result {
-            slot(out.put("("), result, |out| _ = out.put("func_retval0").put(&self.suffix));
+            slot(out.put("("), result, |out| _ = out.put("func_retval0").put(self.suffix));
             out.put(") ");
         }
         out.put(name).put("(").list(",", interface.params.iter().enumerate(), |out, (index, &passed)| {
-            let name = |out: &mut Text| _ = out.put(name).put("_param_").number(index).put(&self.suffix);
+            let name = |out: &mut Text| _ = out.put(name).put("_param_").number(index).put(self.suffix);
             out.put("\n\t");
             match passed {
                 Slot::Scalar { bits } if prototype.is_kernel() => name(self.kernel_scalar(out, function, index, bits)),

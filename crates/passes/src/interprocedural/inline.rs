@@ -2,6 +2,8 @@
 //!
 //! A function that is sure to be inlined as it is gets only the first of the nested passes, since its caller gets them all.
 //!
+//! Nothing waits for a function that no other mentions, such as a kernel, so all those are simplified last and at once.
+//!
 //! A GPU's call saves many registers, hides address spaces and keeps arrays in memory, so the limits are generous. The
 //! total that may be copied is tied to the size of the module, which keeps time in step with the input.
 
@@ -128,49 +130,72 @@ fn inline(module: &mut Module, policy: Policy, simplify: &mut Nested) -> Result<
         budget,
         copied: 0,
     };
-    let mut visit = |inliner: &mut Inliner, symbol: Symbol, may_stay_rough: bool| {
-        let Some(mut function) = module.bodies[symbol].take() else { return Ok(()) };
-        let outcome = inliner.visit(module, &mut function, simplify, may_stay_rough);
-        module.bodies[symbol] = Some(function);
-        outcome.map_err(|error| error.within(symbol))
-    };
-    bottom_up.iter().try_for_each(|&symbol| visit(&mut inliner, symbol, true))?;
-    for symbol in bottom_up {
+    let is_root = |symbol: Symbol| inliner.mentions[symbol] == 0;
+    let (roots, callees): (Vec<Symbol>, Vec<Symbol>) = bottom_up.iter().partition(|&&symbol| is_root(symbol));
+    callees.iter().try_for_each(|&symbol| inliner.visit(module, &[symbol], simplify, true))?;
+    inliner.visit(module, &roots, simplify, false)?;
+    for symbol in callees {
         if inliner.mentions[symbol] > 0 && inliner.summaries[symbol].take_if(|summary| summary.is_rough).is_some() {
-            visit(&mut inliner, symbol, false)?;
+            inliner.visit(module, &[symbol], simplify, false)?;
         }
     }
     Ok(())
 }
 
 impl Inliner<'_> {
+    /// Inlines into functions that do not mention each other, and simplifies them.
     fn visit(
         &mut self,
         module: &mut Module,
-        function: &mut Function,
+        symbols: &[Symbol],
         simplify: &mut Nested,
         may_stay_rough: bool,
     ) -> Result<()> {
-        let symbol = function.symbol;
-        function.remove_unreachable_blocks();
-        splice::prepare(module, function);
-        self.inline_calls(module, function);
-        simplify(module, function, 0..1)?;
-        if may_stay_rough
-            && self.is_sure_to_go(module, function)
-            && let Some(summary) = summarize(module, function)
-        {
-            self.summaries[symbol] = Some(Summary { is_rough: true, ..summary });
-            return Ok(());
+        let mut bodies = Vec::from_iter(symbols.iter().filter_map(|&symbol| module.bodies[symbol].take()));
+        let outcome = self.improve(module, &mut bodies, simplify, may_stay_rough);
+        bodies.into_iter().for_each(|body| module.put_back(body));
+        outcome
+    }
+
+    fn improve(
+        &mut self,
+        module: &mut Module,
+        bodies: &mut [Box<Function>],
+        simplify: &mut Nested,
+        may_stay_rough: bool,
+    ) -> Result<()> {
+        for function in &mut *bodies {
+            function.remove_unreachable_blocks();
+            splice::prepare(module, function);
+            self.inline_calls(module, function);
         }
-        simplify(module, function, 1..usize::MAX)?;
-        for _ in 1..MOST_ROUNDS {
-            if !self.inline_calls(module, function) {
-                break;
+        if may_stay_rough {
+            simplify(module, bodies, 0..1)?;
+            if let [function] = bodies
+                && self.is_sure_to_go(module, function)
+                && let Some(summary) = summarize(module, function)
+            {
+                self.summaries[function.symbol] = Some(Summary { is_rough: true, ..summary });
+                return Ok(());
             }
-            simplify(module, function, 0..usize::MAX)?;
         }
-        let summary = summarize(module, function);
+        simplify(module, bodies, usize::from(may_stay_rough)..usize::MAX)?;
+        for function in bodies {
+            for _ in 1..MOST_ROUNDS {
+                if !self.inline_calls(module, function) {
+                    break;
+                }
+                simplify(module, std::slice::from_mut(function), 0..usize::MAX)?;
+            }
+            self.conclude(module, function);
+        }
+        Ok(())
+    }
+
+    /// Notes what callers need to know of a finished function.
+    fn conclude(&mut self, module: &mut Module, function: &Function) {
+        let symbol = function.symbol;
+        let summary = (self.mentions[symbol] > 0).then(|| summarize(module, function)).flatten();
         let may_stay = summary.as_ref().is_none_or(|summary| summary.size > TRIVIAL_SIZE)
             || module.prototype(symbol).has(Marker::NoInline);
         if may_stay && matches!(self.policy, Policy::Worthwhile(_)) {
@@ -179,7 +204,6 @@ impl Inliner<'_> {
                 if self.closed.contains(symbol) { arguments::unused_params(function) } else { Vec::new() };
         }
         self.summaries[symbol] = summary;
-        Ok(())
     }
 
     fn is_sure_to_go(&self, module: &Module, function: &Function) -> bool {

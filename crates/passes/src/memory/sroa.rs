@@ -16,7 +16,7 @@ use crate::lower::allocas;
 use crate::{Change, Context, dead_code};
 
 /// An object with more bytes than this would not fit in registers anyway.
-const MOST_BYTES: u64 = 2048;
+pub(crate) const MOST_BYTES: u64 = 2048;
 /// Promoting an object frees those whose addresses it held; this is how many times that is followed.
 const MOST_ROUNDS: usize = 6;
 

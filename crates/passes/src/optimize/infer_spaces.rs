@@ -28,7 +28,7 @@ impl Known {
 }
 
 /// The operands that a pointer is computed from.
-fn sources(function: &Function, value: Value) -> &[Value] {
+pub(crate) fn sources(function: &Function, value: Value) -> &[Value] {
     let operands = function.operands(value);
     match function[value].op {
         Op::PtrAdd { .. } | Op::Freeze(_) | Op::Intrinsic { id: Intrinsic::PtrMask, .. } => &operands[..1],

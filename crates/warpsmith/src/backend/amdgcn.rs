@@ -34,6 +34,11 @@ impl Backend for Amdgcn {
         Self::new(own, module).map_err(Error::usage)
     }
 
+    #[cfg(feature = "cli")]
+    fn arch(&self) -> String {
+        self.subtarget.to_string()
+    }
+
     fn generate(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<Output> {
         let form = match options.emit {
             Emit::Loadable => Form::CodeObject,

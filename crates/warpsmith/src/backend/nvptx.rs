@@ -40,6 +40,11 @@ impl Backend for Nvptx {
         nvptx::reflect_on_import(module, function, self)
     }
 
+    #[cfg(feature = "cli")]
+    fn arch(&self) -> String {
+        self.processor.to_string()
+    }
+
     fn generate(&self, module: &Module, _: &Options, driver: &mut Driver) -> ir::Result<Output> {
         let nvptx::Ptx { text, kernels, warnings } = nvptx::generate(module, self, driver)?;
         let kernel = |nvptx::Kernel { name, param_bytes, frame_bytes }| Kernel { name, param_bytes, frame_bytes };

@@ -31,6 +31,11 @@ impl Backend for R600 {
         Self::new(options.arch.as_deref(), options.level, module).map_err(Error::usage)
     }
 
+    #[cfg(feature = "cli")]
+    fn arch(&self) -> String {
+        self.processor.name.into()
+    }
+
     fn generate(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<Output> {
         let form = match options.emit {
             Emit::Loadable | Emit::Object => Form::Object,

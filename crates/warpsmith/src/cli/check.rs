@@ -4,19 +4,20 @@
 use std::path::Path;
 
 use clap::Args;
-use warpsmith_amdgcn::{self as amdgcn, Amdgcn, Form};
-use warpsmith_nvptx::{self as nvptx, Nvptx};
+use warpsmith_amdgcn::Amdgcn;
+use warpsmith_nvptx::Nvptx;
 use warpsmith_passes::{Debugging, Driver, Pass};
-use warpsmith_r600::{self as r600, R600};
+use warpsmith_r600::R600;
 use warpsmith_sim::launch::{Arg, Launch, Outcome};
 use warpsmith_sim::runtime::Limits;
 
 use super::compile::Source;
-use super::files;
-use super::run::{LaunchFile, interpret, simulate, simulate_code_object};
-use crate::Error;
+use super::run::LaunchFile;
+use super::{files, progress};
 use crate::backend::{Backend, with_backend};
+use crate::execute::{Device, execute, interpret};
 use crate::session::{Linking, PRINTER, Session};
+use crate::{Error, Input, Options};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -46,10 +47,8 @@ impl Arguments {
 /// The stages to blame, if the code that comes of these switches is the first to be wrong.
 type Trial = (String, Debugging);
 
-/// How a target's machine code is taken apart by stage, and run.
+/// How a target's machine code is taken apart by stage.
 trait Checked: Backend {
-    fn processor(&self) -> String;
-
     /// Where only finished code can run, the required stages answer as one, and the others are switched on in turn.
     fn trials(base: &Debugging) -> Vec<Trial> {
         let optional = names::<Self>(false);
@@ -61,14 +60,6 @@ trait Checked: Backend {
         };
         blamed.enumerate().map(trial).collect()
     }
-
-    fn simulate(
-        &self,
-        session: &Session,
-        driver: &mut Driver,
-        launch: &Launch,
-        limits: Limits,
-    ) -> Result<Outcome, Error>;
 }
 
 fn names<B: Backend>(required: bool) -> Vec<&'static str> {
@@ -76,10 +67,6 @@ fn names<B: Backend>(required: bool) -> Vec<&'static str> {
 }
 
 impl Checked for Nvptx {
-    fn processor(&self) -> String {
-        self.processor.to_string()
-    }
-
     /// PTX can be simulated once its phis are gone, so the stages up to there answer as one.
     fn trials(base: &Debugging) -> Vec<Trial> {
         let (required, until) =
@@ -87,53 +74,22 @@ impl Checked for Nvptx {
         let first = (required.join(", "), until(required[required.len() - 1]));
         [first].into_iter().chain(names::<Self>(false).into_iter().map(|stage| (stage.into(), until(stage)))).collect()
     }
-
-    fn simulate(
-        &self,
-        session: &Session,
-        driver: &mut Driver,
-        launch: &Launch,
-        limits: Limits,
-    ) -> Result<Outcome, Error> {
-        let code = nvptx::generate(&session.module, self, driver).map_err(|cause| session.explain(&cause))?;
-        simulate("the emitted PTX", &code.text, launch, limits)
-    }
 }
 
-impl Checked for Amdgcn {
-    fn processor(&self) -> String {
-        self.subtarget.processor.name.into()
-    }
+impl Checked for Amdgcn {}
 
-    fn simulate(
-        &self,
-        session: &Session,
-        driver: &mut Driver,
-        launch: &Launch,
-        limits: Limits,
-    ) -> Result<Outcome, Error> {
-        let code = amdgcn::generate(&session.module, self, Form::CodeObject, driver)
-            .map_err(|cause| session.explain(&cause))?;
-        simulate_code_object("the code object", &code.bytes, None, launch, limits)
-    }
-}
+impl Checked for R600 {}
 
-impl Checked for R600 {
-    fn processor(&self) -> String {
-        self.processor.name.into()
-    }
-
-    fn simulate(
-        &self,
-        session: &Session,
-        driver: &mut Driver,
-        launch: &Launch,
-        limits: Limits,
-    ) -> Result<Outcome, Error> {
-        let code = r600::generate(&session.module, self, r600::Form::Object, driver)
-            .map_err(|cause| session.explain(&cause))?;
-        simulate_code_object("the object", &code.bytes, None, launch, limits)
-    }
+fn simulate<B: Backend>(
+    target: &B,
+    session: &Session,
+    debugging: &Debugging,
+    launch: &Launch,
+    limits: Limits,
+) -> Result<Outcome, Error> {
+    let generated = target.generate(&session.module, session.options, &mut Driver::new(debugging, PRINTER));
+    let code = generated.map_err(|cause| session.explain(&cause))?.code;
+    Ok(execute(&[Input::module("the generated code", &code)], &Options::new(), launch, Device::Simulator(limits))?.0)
 }
 
 /// Returns how many stages were compared.
@@ -144,7 +100,10 @@ fn check<B: Checked>(
     limits: Limits,
 ) -> Result<usize, Error> {
     let target: B = session.target()?;
-    let (arch, kernel) = (target.processor(), session.module.find(&launch.kernel));
+    session.require_libdevice()?;
+    let (arch, kernel) = (target.arch(), session.module.find(&launch.kernel));
+    // A target id may go on with settings, as in `gfx942:xnack-`.
+    let arch = arch.split(':').next().unwrap_or_default();
     // The interpreter knows only the default answers to reflect.
     let reflect = passes
         .iter()
@@ -153,12 +112,18 @@ fn check<B: Checked>(
     let (settled, passes) = passes.split_at(reflect.map_or(0, |at| at + 1));
     session.run(&target, settled)?;
 
+    let trials = B::trials(session.debugging());
+    let progress = progress::start("the input".into(), Some(passes.len() + trials.len()));
+    let begin = |stage: &str| {
+        progress.set_message(stage.to_owned());
+        progress.inc(1);
+    };
     let blame_input = |cause: &dyn std::fmt::Display| {
         Error::input(format_args!("the input is wrong before any pass has run: {cause}"))
     };
     let (reference, poison_in_input) =
-        interpret(&session.module, &arch, &launch, limits).map_err(|cause| blame_input(&cause))?;
-    poison_in_input.iter().for_each(files::warn);
+        interpret(&session.module, arch, &launch, limits).map_err(|cause| blame_input(&cause))?;
+    progress.suspend(|| poison_in_input.iter().for_each(files::warn));
     launch.check(&reference).map_err(|cause| blame_input(&cause))?;
     let judge = |stage: &str, launch: &Launch, outcome: Result<Outcome, Error>| {
         let agreed = outcome.and_then(|outcome| launch.compare(&outcome, &reference).map_err(Error::input));
@@ -166,15 +131,16 @@ fn check<B: Checked>(
     };
 
     for pass in passes {
+        begin(pass.name);
         session.run(&target, &[pass])?;
         launch.kernel = kernel.map_or(launch.kernel, |kernel| session.module.symbols[kernel].name.to_string());
-        let outcome = interpret(&session.module, &arch, &launch, limits)
+        let outcome = interpret(&session.module, arch, &launch, limits)
             .and_then(|(outcome, poison)| poison.filter(|_| poison_in_input.is_none()).map_or(Ok(outcome), Err));
         judge(pass.name, &launch, outcome)?;
     }
-    let trials = B::trials(session.debugging());
     for (blamed, debugging) in &trials {
-        judge(blamed, &launch, target.simulate(session, &mut Driver::new(debugging, PRINTER), &launch, limits))?;
+        begin(blamed);
+        judge(blamed, &launch, simulate(&target, session, debugging, &launch, limits))?;
     }
     Ok(passes.len() + trials.len())
 }
@@ -185,8 +151,8 @@ mod tests {
     use warpsmith_passes::{Change, Context};
     use warpsmith_sim::launch::{Buffer, Element};
 
-    use super::{Launch, Limits, Nvptx, Pass, Session, check};
-    use crate::Options;
+    use super::{Launch, Limits, Linking, Nvptx, Pass, Session, check};
+    use crate::{Input, Options};
 
     const KERNEL: &str = "
         declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
@@ -213,7 +179,8 @@ mod tests {
     /// Checks the kernel with `faulty` in place of the pass of its name.
     fn check_with(faulty: Option<&Pass<Nvptx>>) -> Result<usize, String> {
         let options = Options::new().arch("sm_80");
-        let mut session = Session::open(KERNEL.as_bytes(), &options).unwrap();
+        let mut session =
+            Session::link(&[Input::module("k.ll", KERNEL.as_bytes())], &options, Linking::Visible).unwrap();
         let swap = |pass: &'static Pass<Nvptx>| faulty.filter(|faulty| faulty.name == pass.name).unwrap_or(pass);
         let passes: Vec<_> = session.lowering().into_iter().map(swap).collect();
         let data = Buffer::from_bits(Element::U32, [0x80F3_7F09, 0, 0, 0, 0, 0, 0, 0]);

@@ -2,11 +2,12 @@
 
 use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
 use super::files::{self, Program};
+use super::report;
 use crate::session::{Linking, Session};
 use crate::{Emit, Error, OptLevel, Options, flags};
 
@@ -20,9 +21,9 @@ pub struct Arguments {
     /// Where to write it
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
-    /// Use at most this many threads
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    /// Also write a page with the IR after each pass, the control flow, the code beside its source, and times
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
 }
 
 /// A program and how to compile it.
@@ -34,6 +35,12 @@ pub struct Source {
     /// A library, such as libdevice, from which only what is used is taken
     #[arg(long, value_name = "FILE")]
     link: Vec<PathBuf>,
+    /// Leave calls of libdevice external, instead of looking for it
+    #[arg(long)]
+    no_libdevice: bool,
+    /// Use at most this many threads [default: several on large modules]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
     /// The processor, such as sm_90a [default: the functions' own]
     #[arg(long)]
     pub arch: Option<String>,
@@ -73,7 +80,8 @@ impl Source {
     }
 
     pub fn options(&self) -> Result<Options, Error> {
-        let mut options = Options { arch: self.arch.clone(), ..Options::new() }.level(self.level);
+        let mut options = Options { arch: self.arch.clone(), jobs: self.jobs, ..Options::new() }.level(self.level);
+        options.libdevice_places = (!self.no_libdevice).then(files::own_environment);
         options = self.features.iter().fold(options, |options, features| options.features(features));
         options = self.reflect.iter().fold(options, |options, (key, value)| options.reflect(key, *value));
         self.flag.iter().try_fold(options, |options, flag| options.flag(flag))
@@ -88,9 +96,15 @@ impl Arguments {
             Form::Obj => Emit::Object,
             Form::LlvmIr => Emit::LlvmIr,
         });
-        let (options, program) = (options.with_precise_defaults(), self.source.read()?);
+        let (mut options, program) = (options.with_precise_defaults(), self.source.read()?);
+        options.debugging.keep_history = self.report.is_some();
         // The process is about to end, which frees the module sooner than dropping it would.
         let mut session = ManuallyDrop::new(Session::link(&program.inputs(), &options, Linking::ForTarget)?);
-        files::deliver(&session.compile()?, Some(Path::new(&self.output)))
+        let output = session.compile()?;
+        let page =
+            |path| files::Draft::of(path, report::page(&session, &files::name(&self.source.inputs[0]))?.as_bytes());
+        let report = self.report.as_deref().map(page).transpose()?;
+        files::deliver(&output, Some(&self.output))?;
+        report.map_or(Ok(()), files::Draft::publish)
     }
 }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
 use warpsmith_ir::limits::INPUT_BYTES;
 
 use crate::{Error, Input, Output};
@@ -70,24 +71,50 @@ pub fn deliver(output: &Output, path: Option<&Path>) -> Result<(), Error> {
 }
 
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    if is_standard(path) {
-        let written = io::stdout().write_all(bytes).and_then(|()| io::stdout().flush());
-        return written.map_err(|cause| Error::input(format_args!("cannot write to standard output: {cause}")));
-    }
-    replace(path, bytes).map_err(|cause| Error::input(format_args!("cannot write {}: {cause}", path.display())))
+    Draft::of(path, bytes)?.publish()
 }
 
-/// Writes beside the file and moves that into its place. What is not a plain file, such as `/dev/null`, is written through.
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    match fs::symlink_metadata(path) {
-        Ok(link) if link.is_symlink() && path.is_file() => return replace(&path.canonicalize()?, bytes),
-        Ok(other) if !other.is_file() => return fs::write(path, bytes),
-        _ => {}
+/// A finished file beside the place that it is for. If it is dropped, nothing is left of it.
+pub struct Draft(Option<(NamedTempFile, PathBuf)>);
+
+fn unwritable(path: &Path, cause: &io::Error) -> Error {
+    let name = if is_standard(path) { "to standard output".into() } else { path.display().to_string() };
+    Error::input(format_args!("cannot write {name}: {cause}"))
+}
+
+impl Draft {
+    /// What is not a plain file, such as `/dev/null`, is written through at once.
+    pub fn of(path: &Path, bytes: &[u8]) -> Result<Self, Error> {
+        let write = || {
+            if is_standard(path) {
+                return io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()).map(|()| None);
+            }
+            let place = match fs::symlink_metadata(path) {
+                Ok(link) if link.is_symlink() && path.is_file() => path.canonicalize()?,
+                Ok(other) if !other.is_file() => return fs::write(path, bytes).map(|()| None),
+                _ => path.into(),
+            };
+            let folder = place.parent().unwrap_or(Path::new(""));
+            let mut draft =
+                tempfile::Builder::new().prefix(".warpsmith").make_in(folder, |draft| File::create_new(draft))?;
+            draft.as_file_mut().write_all(bytes)?;
+            Ok(Some((draft, place)))
+        };
+        write().map(Self).map_err(|cause| unwritable(path, &cause))
     }
-    let folder = path.parent().unwrap_or(Path::new(""));
-    let mut draft = tempfile::Builder::new().prefix(".warpsmith").make_in(folder, |draft| File::create_new(draft))?;
-    draft.as_file_mut().write_all(bytes)?;
-    // Renaming over a file makes ext4 flush the new one, which takes as long as compiling a small kernel.
-    _ = fs::remove_file(path);
-    draft.persist(path).map(drop).map_err(|failure| failure.error)
+
+    pub fn publish(self) -> Result<(), Error> {
+        let Some((draft, place)) = self.0 else { return Ok(()) };
+        // Renaming over a file makes ext4 flush the new one, which takes as long as compiling a small kernel.
+        _ = fs::remove_file(&place);
+        draft.persist(&place).map(drop).map_err(|failure| unwritable(&place, &failure.error))
+    }
+}
+
+/// The environment that this command is installed in, if it was started by its path. For the Python package's script,
+/// the running program is an interpreter that may be elsewhere.
+pub fn own_environment() -> Vec<PathBuf> {
+    let started =
+        std::env::args_os().take(2).map(PathBuf::from).filter(|path| path.file_stem() == Some("warpsmith".as_ref()));
+    started.filter_map(|path| Some(path.parent()?.parent()?.into())).collect()
 }

@@ -1,15 +1,21 @@
-//! `warpsmith info`: what each kernel needs and does, as a table or as JSON.
+//! `warpsmith info`: what each kernel needs and does, and remarks on what is slow, as text or as JSON.
+
+mod amdgcn;
+pub mod nvptx;
 
 use std::path::Path;
 
 use clap::Args;
-use serde_json::{Map, Value, json};
-use warpsmith_nvptx::{KernelInfo, Nvptx, kernel_info};
+use serde_json::{Value, json};
+use warpsmith_ir::{Module, SourceMap};
+use warpsmith_passes::remarks::{self, Remark};
+use warpsmith_r600::R600;
 
 use super::compile::Source;
-use super::{amd_info, files};
+use super::files;
 use crate::Error;
-use crate::backend::Family;
+use crate::backend::{Backend, with_backend};
+use crate::error::describe_place;
 use crate::session::{Linking, Session};
 
 #[derive(Args)]
@@ -21,61 +27,102 @@ pub struct Arguments {
     json: bool,
 }
 
+/// One fact about a kernel: its key in JSON, its heading in the table, and its value.
+type Cell = (&'static str, &'static str, Value);
+
+pub struct Row {
+    name: String,
+    cells: Vec<Cell>,
+}
+
+trait Described: Backend {
+    /// A row for each kernel of a lowered module, and the remarks that only the target can make.
+    fn describe(&self, session: &Session) -> Result<(Vec<Row>, Vec<Remark>), Error>;
+}
+
+impl Described for R600 {
+    fn describe(&self, session: &Session) -> Result<(Vec<Row>, Vec<Remark>), Error> {
+        let row = |kernel: crate::Kernel| Row {
+            name: kernel.name,
+            cells: vec![
+                ("param_bytes", "params", kernel.param_bytes.into()),
+                ("stack_bytes", "stack", kernel.frame_bytes.into()),
+            ],
+        };
+        Ok((session.listing(self)?.kernels.into_iter().map(row).collect(), Vec::new()))
+    }
+}
+
 impl Arguments {
     pub fn run(self) -> Result<(), Error> {
         let (options, program) = (self.source.options()?.with_precise_defaults(), self.source.read()?);
         let mut session = Session::link(&program.inputs(), &options, Linking::ForTarget)?;
-        if session.family()? == Family::Amdgcn {
-            return files::write(Path::new("-"), amd_info::report(&mut session, self.json)?.as_bytes());
-        }
-        let target: Nvptx = session.target()?;
-        session.run(&target, &session.pipeline())?;
-        let kernels = kernel_info(&session.module).map_err(|cause| session.explain(&cause))?;
-        let (arch, described) = (target.processor.to_string(), Value::from_iter(kernels.iter().map(as_json)));
-        let text =
-            if self.json { format!("{:#}\n", json!({ "arch": arch, "kernels": described })) } else { table(&kernels) };
+        let text = with_backend!(session.family()?, B => self.report::<B>(&mut session)?);
         files::write(Path::new("-"), text.as_bytes())
+    }
+
+    fn report<B: Described>(&self, session: &mut Session) -> Result<String, Error> {
+        let target: B = session.target()?;
+        session.run(&target, &session.pipeline())?;
+        session.require_libdevice()?;
+        let (module, sources) = (&session.module, SourceMap::new(&session.module));
+        let (rows, own_remarks) = target.describe(session)?;
+        let remarks = remarks::of_module(module, &target).into_iter().chain(own_remarks);
+        if self.json {
+            let kernel = |row: Row| {
+                Value::from_iter(row.cells.into_iter().map(|cell| (cell.0, cell.2)).chain([("name", row.name.into())]))
+            };
+            let kernels = Value::from_iter(rows.into_iter().map(kernel));
+            let remarks = Value::from_iter(remarks.map(|remark| as_json(&remark, module, &sources)));
+            return Ok(format!("{:#}\n", json!({ "arch": target.arch(), "kernels": kernels, "remarks": remarks })));
+        }
+        let spell = |Remark { function, place, fact, reason, .. }| {
+            let place = describe_place(&sources, place);
+            format!("\nremark: in {}, {fact}{place}\n  = {reason}\n", module.display(function))
+        };
+        Ok(table(&rows) + &String::from_iter(remarks.map(spell)))
     }
 }
 
-/// Each number's key in JSON, and its heading in the table.
-fn numbers(kernel: &KernelInfo) -> [(&'static str, &'static str, u64); 9] {
-    [
-        ("param_bytes", "params", kernel.param_bytes),
-        ("shared_bytes", "shared", kernel.shared_bytes),
-        ("stack_bytes", "stack", kernel.stack_bytes),
-        ("dynamic_allocas", "dynamic allocas", kernel.dynamic_allocas),
-        ("direct_calls", "calls", kernel.direct_calls),
-        ("indirect_calls", "indirect", kernel.indirect_calls),
-        ("inline_assembly", "asm", kernel.inline_assembly),
-        ("memory_accesses", "accesses", kernel.memory_accesses),
-        ("generic_accesses", "generic", kernel.generic_accesses),
-    ]
+fn as_json(remark: &Remark, module: &Module, sources: &SourceMap) -> Value {
+    let place = remark.place.and_then(|place| sources.line(place));
+    json!({
+        "topic": remark.topic.name(),
+        "function": &*module.symbols[remark.function].name,
+        "message": remark.fact,
+        "reason": remark.reason,
+        "file": place.map(|place| &sources.paths()[place.file as usize - 1]),
+        "line": place.map(|place| place.line),
+        "column": place.map(|place| place.column),
+    })
 }
 
-fn as_json(kernel: &KernelInfo) -> Value {
-    let bounds: Map<_, _> = kernel.launch_bounds.iter().map(|(name, sizes)| (name.to_string(), json!(sizes))).collect();
-    let fields = numbers(kernel).map(|(key, _, number)| (key, number.into()));
-    fields.into_iter().chain([("name", kernel.name.as_str().into()), ("launch_bounds", Value::from(bounds))]).collect()
+/// A number, or launch bounds such as `maxntid 256x1, minctasm 2`.
+fn spell(value: &Value) -> String {
+    match value {
+        Value::Object(entries) if entries.is_empty() => "-".into(),
+        Value::Object(entries) => {
+            Vec::from_iter(entries.iter().map(|(name, sizes)| format!("{name} {}", spell(sizes)))).join(", ")
+        }
+        Value::Array(sizes) => Vec::from_iter(sizes.iter().map(spell)).join("x"),
+        number => number.to_string(),
+    }
 }
 
 /// Names can be very long, so they come last.
-pub fn table(kernels: &[KernelInfo]) -> String {
-    let headings = numbers(&KernelInfo::default()).map(|column| column.1.to_owned());
-    let mut rows = vec![(headings, "launch bounds".to_owned(), "kernel")];
-    for kernel in kernels {
-        let spell = |(name, sizes): &(&str, Vec<u32>)| {
-            format!("{name} {}", sizes.iter().map(u32::to_string).collect::<Vec<_>>().join("x"))
-        };
-        let bounds = kernel.launch_bounds.iter().map(spell).reduce(|all, next| format!("{all}, {next}"));
-        rows.push((numbers(kernel).map(|column| column.2.to_string()), bounds.unwrap_or("-".into()), &kernel.name));
-    }
-    let widths: Vec<usize> =
-        (0..rows[0].0.len()).map(|column| rows.iter().map(|row| row.0[column].len()).max().unwrap_or(0)).collect();
-    let bounds_width = rows.iter().map(|row| row.1.len()).max().unwrap_or(0);
-    let line = |(cells, bounds, name): &([String; 9], String, &str)| {
-        let cells: String = cells.iter().zip(&widths).map(|(cell, &width)| format!("{cell:>width$}  ")).collect();
-        format!("{cells}{bounds:<bounds_width$}  {name}\n")
+pub fn table(rows: &[Row]) -> String {
+    let Some(first) = rows.first() else { return "The module has no kernel.\n".into() };
+    let headings = (Vec::from_iter(first.cells.iter().map(|cell| cell.1.to_owned())), "kernel".to_owned());
+    let spelled =
+        |row: &Row| (row.cells.iter().map(|cell| spell(&cell.2)).collect(), row.name.escape_debug().to_string());
+    let lines = Vec::from_iter([headings].into_iter().chain(rows.iter().map(spelled)));
+    let width = |column: usize| lines.iter().map(|line| line.0[column].len()).max().unwrap_or(0);
+    let widths = Vec::from_iter((0..first.cells.len()).map(width));
+    let line = |(cells, name): &(Vec<String>, String)| {
+        format!(
+            "{}{name}\n",
+            String::from_iter(cells.iter().zip(&widths).map(|(cell, &width)| format!("{cell:>width$}  ")))
+        )
     };
-    rows.iter().map(line).collect()
+    lines.iter().map(line).collect()
 }

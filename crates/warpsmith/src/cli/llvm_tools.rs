@@ -1,13 +1,14 @@
 //! `warpsmith llc`, `opt` and `link`: LLVM's flags, with one dash or two and `=` or a space.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use warpsmith_ir::keywords;
-use warpsmith_passes::{Level, Pass};
+use warpsmith_passes::{Level, Pass, link};
 
-use super::{compile, files, info, uniformity};
+use super::{VERSION, compile, files, info, uniformity};
 use crate::backend::{self, Backend, with_backend};
 use crate::flags::{self, FLAGS, Kind};
 use crate::session::{Linking, Session, unknown_pass};
@@ -24,16 +25,23 @@ keywords! {
 /// The flags that choose files and passes rather than options: which tool has each, its shape and its help.
 const TOOL_FLAGS: &[(Option<Tool>, &str, &str)] = &[
     (None, "o FILE", "Where to write; - is standard output"),
+    (None, "j N", "Use at most this many threads"),
     (Some(Tool::Llc), "O0 to -O3", "How hard to optimize (default -O2)"),
     (Some(Tool::Llc), "filetype=asm|obj|null", "Write text, a relocatable object, or nothing"),
     (Some(Tool::Opt), "passes=PASSES", "The passes to run, separated by commas; -NAME adds one too"),
     (Some(Tool::Opt), "O0 to -O3", "The whole optimizer, the same as -passes=default<O3>"),
+    (Some(Tool::Opt), "internalize-public-api-list=NAMES", "What `internalize` leaves visible; * and ? are wildcards"),
+    (Some(Tool::Opt), "internalize-public-api-file=FILE", "The same from a file, with a name on each line"),
+    (Some(Tool::Link), "ignore-non-bitcode", "Skip an archive's members that are not bitcode"),
     (Some(Tool::Link), "only-needed", "Take from the inputs after the first only what is used"),
     (Some(Tool::Link), "internalize", "Hide what the inputs after the first define"),
     (Some(Tool::Link), "suppress-warnings", "Print no warnings"),
     (Some(Tool::Opt), "S", "Write text, which is the only form"),
     (Some(Tool::Opt), "disable-output", "Write nothing"),
 ];
+
+/// The one pass that is not in a pipeline, since only the user knows what is public.
+const INTERNALIZE: &str = "internalize";
 
 /// These change nothing that warpsmith writes.
 const HARMLESS_SWITCHES: [&str; 7] =
@@ -59,6 +67,7 @@ struct Invocation {
     kernel_info: bool,
     uniformity: bool,
     passes: Vec<String>,
+    public: Vec<String>,
 }
 
 pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
@@ -72,7 +81,7 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
         return files::write(Path::new("-"), help(tool).as_bytes());
     }
     if given("version") {
-        return files::write(Path::new("-"), format!("warpsmith {tool} {}\n", env!("CARGO_PKG_VERSION")).as_bytes());
+        return files::write(Path::new("-"), format!("warpsmith {tool} {VERSION}\n").as_bytes());
     }
     let Invocation {
         options,
@@ -85,6 +94,7 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
         kernel_info,
         uniformity,
         passes,
+        public,
     } = Invocation::parse(tool, arguments)?;
     // LLVM's tools list their passes without looking at the input.
     let needs_none = inputs.is_empty() && options.list_passes;
@@ -98,12 +108,11 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     let mut result = match tool {
         Tool::Llc => session.generate_code()?,
         _ if passes.is_empty() && !options.list_passes => session.print(),
-        _ => with_backend!(session.family()?, B => optimize::<B>(&mut session, &options, &passes))?,
+        _ => with_backend!(session.family()?, B => optimize::<B>(&mut session, &options, &passes, &public))?,
     };
     result.warnings.retain(|_| !quiet);
     if kernel_info {
-        result.log +=
-            &info::table(&warpsmith_nvptx::kernel_info(&session.module).map_err(|cause| session.explain(&cause))?);
+        result.log += &info::table(&info::nvptx::rows(&session)?);
     }
     if uniformity {
         session.target::<warpsmith_amdgcn::Amdgcn>()?;
@@ -115,20 +124,40 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     files::deliver(&result, (!no_output).then_some(&output))
 }
 
-fn optimize<B: Backend>(session: &mut Session, options: &Options, names: &[String]) -> Result<Output, Error> {
-    let mut passes = Vec::new();
-    for name in names {
-        match default_level(name) {
-            Some(level) => passes.extend(Session::optimization::<B>(level).copied()),
-            None => passes
-                .push(B::passes().filter(|pass| pass.name == name).last().ok_or_else(|| unknown_pass(name))?.alone()),
+fn optimize<B: Backend>(
+    session: &mut Session,
+    options: &Options,
+    names: &[String],
+    public: &[String],
+) -> Result<Output, Error> {
+    let named = |name: &String| match default_level(name) {
+        Some(level) => Ok(Session::optimization::<B>(level).copied().collect()),
+        None => {
+            Ok(vec![B::passes().filter(|pass| pass.name == name).last().ok_or_else(|| unknown_pass(name))?.alone()])
+        }
+    };
+    let mut listed = Vec::new();
+    for (index, names) in names.split(|name| name == INTERNALIZE).enumerate() {
+        let passes: Vec<Pass<B>> = names.iter().map(named).collect::<Result<Vec<_>, Error>>()?.concat();
+        listed.extend((index > 0).then_some(INTERNALIZE));
+        listed.extend(passes.iter().flat_map(Pass::flattened).map(|pass| pass.name));
+        if index > 0 {
+            link::internalize_all_but(&mut session.module, &matcher(public));
+        }
+        if !passes.is_empty() && !options.list_passes {
+            session.run_alone(&Vec::from_iter(&passes))?;
         }
     }
-    if options.list_passes {
-        return Ok(session.pass_list(passes.iter().flat_map(Pass::flattened).map(|pass| pass.name)));
-    }
-    session.run_alone(&Vec::from_iter(&passes))?;
-    Ok(session.print())
+    Ok(if options.list_passes { session.pass_list(listed.into_iter()) } else { session.print() })
+}
+
+/// Whether a name is in a list of names and patterns.
+fn matcher(list: &[String]) -> impl Fn(&str) -> bool {
+    let names = HashSet::<&str>::from_iter(list.iter().map(String::as_str));
+    let patterns =
+        list.iter().filter(|name| name.contains(['*', '?', '['])).filter_map(|name| glob::Pattern::new(name).ok());
+    let patterns = Vec::from_iter(patterns);
+    move |name| names.contains(name) || patterns.iter().any(|pattern| pattern.matches(name))
 }
 
 /// The level of `default<O2>` and its kin. Those for size take the one at which no code is added.
@@ -181,6 +210,19 @@ impl Invocation {
                 (_, _) if let Some(pass) = SWITCHED_OFF_BY.iter().find(|entry| entry.0 == name) => {
                     this.options.debugging.disabled.push(pass.1.into());
                 }
+                (_, "j") => {
+                    let jobs = value()?.to_string_lossy().parse();
+                    this.options.jobs = Some(jobs.map_err(|_| Error::usage("-j needs a number from 1 on"))?);
+                }
+                (Tool::Opt, "internalize-public-api-list") => {
+                    this.public.extend(value()?.to_string_lossy().split(',').map(Into::into))
+                }
+                (Tool::Opt, "internalize-public-api-file") => {
+                    let list = files::read(value()?.as_ref())?;
+                    let list = String::from_utf8_lossy(&list);
+                    this.public.extend(list.trim_start_matches('\u{FEFF}').lines().map(|name| name.trim().into()));
+                }
+                (Tool::Link, "ignore-non-bitcode") => this.options.bitcode_members_only = true,
                 (Tool::Link, "only-needed") => this.only_needed = true,
                 (Tool::Link, "internalize") => this.internalize = true,
                 (Tool::Link, "suppress-warnings") => this.quiet = true,
@@ -191,7 +233,10 @@ impl Invocation {
                     Kind::Switch(_) => flag.apply(&mut this.options, attached)?,
                     Kind::Value(..) => flag.apply(&mut this.options, Some(&value()?.to_string_lossy()))?,
                 },
-                (Tool::Opt, _) if matches!(name, "verify" | "kernel-info") || backend::is_required(name).is_some() => {
+                (Tool::Opt, _)
+                    if matches!(name, "verify" | "kernel-info" | INTERNALIZE)
+                        || backend::is_required(name).is_some() =>
+                {
                     this.add_passes(name)?
                 }
                 _ => {
@@ -217,7 +262,7 @@ impl Invocation {
                     self.options.level = level;
                     self.passes.push(name.into());
                 }
-                _ if backend::is_required(name).is_some() => self.passes.push(name.into()),
+                _ if name == INTERNALIZE || backend::is_required(name).is_some() => self.passes.push(name.into()),
                 _ => return Err(unknown_pass(name)),
             }
         }

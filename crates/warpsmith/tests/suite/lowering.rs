@@ -249,7 +249,7 @@ fn source_lines_survive_inlining_and_stay_text() {
         !4 = distinct !DISubprogram(name: "in", file: !1, line: 1, unit: !0, spFlags: DISPFlagDefinition)
         !5 = !DILocation(line: 2, column: 3, scope: !4)
         !6 = !DILocation(line: 11, column: 5, scope: !3)"#;
-    let inlined = ".loc 1 11 5\n\t.loc 1 2 3, function_name $L__function1, inlined_at 1 11 5\n";
+    let inlined = ".loc 1 11 5\n\t.loc 1 2 3, function_name $L__function2, inlined_at 1 11 5\n";
     assert_has(ptx(ir, &on("sm_90")), &[inlined, r#".file 1 "/src/a\042\012\303\251.cu""#, ".b8 105,110,0"]);
     assert_has(ptx(ir, &on("sm_70")), &[".loc 1 2 3\n"]);
     assert_launch_gives(ir, &on("sm_90"), &launch(1, 1), &[7]);

@@ -2,6 +2,7 @@
 #![cfg(feature = "cli")]
 
 mod amdgcn;
+mod clients;
 mod command_line;
 mod library;
 mod linking;
@@ -10,5 +11,7 @@ mod optimizer;
 mod passes;
 mod r600;
 mod refinement;
+mod source_lines;
 mod support;
 mod support_library;
+mod threads;

@@ -1,0 +1,138 @@
+//! The native half of the Python package: plain data in and out, with the GIL released in between.
+//!
+//! The package's own API, with its types and checks, is in `python/warpsmith`. This library also exports the functions
+//! of libnvvm, so that the wheel holds the compiler once.
+
+extern crate nvvm;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::num::NonZeroU32;
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use warpsmith::execute::{Device, execute};
+use warpsmith::{Emit, Error, ErrorKind, Input, OptLevel, Options};
+use warpsmith_sim::launch::{Arg, Buffer, Element, Launch};
+use warpsmith_sim::runtime::Limits;
+
+pyo3::import_exception!(warpsmith._errors, UsageError);
+pyo3::import_exception!(warpsmith._errors, CompileError);
+pyo3::import_exception!(warpsmith._errors, RunError);
+pyo3::import_exception!(warpsmith._errors, InternalError);
+
+/// A name, contents, and whether it is a library.
+type File = (String, PyBackedBytes, bool);
+
+#[derive(FromPyObject)]
+struct Settings {
+    arch: Option<String>,
+    level: usize,
+    emit: usize,
+    features: String,
+    reflect: Vec<(String, i64)>,
+    flags: Vec<String>,
+    jobs: usize,
+}
+
+/// A value's bytes, a buffer's in a tuple of one, or the argument that a pointer points into and its offset.
+#[derive(FromPyObject)]
+enum Argument {
+    Value(PyBackedBytes),
+    Buffer((PyBackedBytes,)),
+    Alias(usize, u64),
+}
+
+#[derive(FromPyObject)]
+struct Request {
+    kernel: String,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared: u32,
+    arguments: Vec<Argument>,
+    on_gpu: bool,
+    max_steps: Option<u64>,
+}
+
+type Compiled = (Vec<u8>, Vec<(String, u64, u64)>, Vec<String>, String);
+type Ran = (BTreeMap<usize, Vec<u8>>, String, Option<u64>, Option<f64>, Option<String>);
+/// The whole message, the line and column, the symbol and the log.
+type Details = (String, Option<(usize, usize)>, Option<String>, String);
+
+fn raise(error: &Error, refused: fn(Details) -> PyErr) -> PyErr {
+    let details = (error.to_string(), error.position(), error.symbol().map(Into::into), error.log().into());
+    match error.kind() {
+        ErrorKind::Usage => UsageError::new_err(details),
+        ErrorKind::Internal => InternalError::new_err(details),
+        _ => refused(details),
+    }
+}
+
+fn inputs(files: &[File]) -> Vec<Input<'_>> {
+    files
+        .iter()
+        .map(
+            |(name, bytes, is_library)| {
+                if *is_library { Input::library(name, bytes) } else { Input::module(name, bytes) }
+            },
+        )
+        .collect()
+}
+
+impl Settings {
+    fn options(self) -> Result<Options, Error> {
+        let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][self.level];
+        let emit = [Emit::Loadable, Emit::Assembly, Emit::Object, Emit::LlvmIr][self.emit];
+        let options = Options::new().level(level).emit(emit).features(&self.features).jobs(self.jobs);
+        let options = self.arch.into_iter().fold(options, Options::arch);
+        let options = self.reflect.into_iter().fold(options, |options, (key, value)| options.reflect(key, value));
+        self.flags.iter().try_fold(options, |options, flag| options.flag(flag))
+    }
+}
+
+impl From<Argument> for Arg {
+    fn from(argument: Argument) -> Self {
+        match argument {
+            Argument::Value(bytes) => Self::Value(bytes.to_vec()),
+            Argument::Buffer((bytes,)) => Buffer::from_bits(Element::U8, bytes.iter().map(|&byte| byte.into())).into(),
+            Argument::Alias(of, offset) => Self::Alias { of, offset },
+        }
+    }
+}
+
+#[pyfunction]
+fn compile(python: Python, files: Vec<File>, settings: Settings) -> PyResult<Compiled> {
+    let compiled = python.detach(|| warpsmith::compile_all(&inputs(&files), &settings.options()?));
+    let output = compiled.map_err(|error| raise(&error, CompileError::new_err))?;
+    let kernels = output.kernels.into_iter().map(|kernel| (kernel.name, kernel.param_bytes, kernel.frame_bytes));
+    Ok((output.code, kernels.collect(), output.warnings, output.log))
+}
+
+#[pyfunction]
+fn run(python: Python, files: Vec<File>, settings: Settings, request: Request) -> PyResult<Ran> {
+    let ran = python.detach(|| {
+        let Request { kernel, grid, block, shared, arguments, on_gpu, max_steps } = request;
+        let launch = Launch { kernel, grid, block, shared, args: arguments.into_iter().map(Arg::from).collect() };
+        let limits = max_steps.map_or_else(Limits::default, |steps| Limits { steps });
+        let device = if on_gpu { Device::Cuda(NonZeroU32::MIN) } else { Device::Simulator(limits) };
+        execute(&inputs(&files), &settings.options()?, &launch, device)
+    });
+    let (outcome, warning) = ran.map_err(|error| raise(&error, RunError::new_err))?;
+    let buffers = outcome.buffers.iter().map(|(&place, buffer)| (place, buffer.bytes().to_vec())).collect();
+    let (seconds, warning) = (outcome.kernel_time.map(|time| time.as_secs_f64()), warning.map(|own| own.to_string()));
+    Ok((buffers, outcome.printed, outcome.instructions, seconds, warning))
+}
+
+#[pyfunction]
+#[pyo3(name = "main")]
+fn command_line(python: Python, arguments: Vec<OsString>) -> u8 {
+    python.detach(|| warpsmith::cli::main(arguments))
+}
+
+#[pymodule]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(compile, module)?)?;
+    module.add_function(wrap_pyfunction!(run, module)?)?;
+    module.add_function(wrap_pyfunction!(command_line, module)?)
+}

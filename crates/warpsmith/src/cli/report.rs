@@ -1,0 +1,67 @@
+//! `--report`: one self-contained page about a compile.
+//!
+//! The graphs, the code and the times are plain markup. The IR is stored as each pass's edits, which the page replays.
+
+mod graph;
+mod listing;
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use html_escape::encode_text;
+use serde_json::{Value, json};
+use warpsmith_ir::SourceMap;
+use warpsmith_passes::{History, Step};
+
+use crate::Error;
+use crate::backend::{Backend, with_backend};
+use crate::session::Session;
+
+const PAGE: &str = include_str!("report/page.html");
+
+/// For a session that has compiled its module, and kept a history.
+pub fn page(session: &Session, title: &str) -> Result<String, Error> {
+    let (arch, code) = with_backend!(session.family()?, B => {
+        let target: B = session.target()?;
+        (target.arch(), if session.is_lowered { session.listing(&target)?.code } else { Vec::new() })
+    });
+    let module = &session.module;
+    let graphs = module.functions().enumerate().map(|(index, function)| {
+        let (name, open) = (module.display(function.symbol), if index == 0 { " open" } else { "" });
+        format!("<details{open}><summary>{}</summary>{}</details>\n", encode_text(&name), graph::draw(function))
+    });
+    let parts = [
+        ("title", encode_text(&format!("{title} for {arch}")).into_owned()),
+        ("graphs", graphs.collect()),
+        ("code", listing::beside_source(&String::from_utf8_lossy(&code), &SourceMap::new(module))),
+        ("times", times(session.driver.times())),
+        // Inside a script element only `<` can end the data.
+        ("history", history(&session.driver.history).to_string().replace('<', "\\u003c")),
+    ];
+    // The template alone is searched for names, so that nothing filled in is taken for one.
+    let fill = |piece: &'static str| parts.iter().find(|part| part.0 == piece).map_or(piece, |part| part.1.as_str());
+    Ok(PAGE.split("@@").map(fill).collect())
+}
+
+fn history(history: &History) -> Value {
+    let step = |Step { pass, edits }: &Step| json!({ "pass": pass, "edits": Value::from_iter(edits.iter().map(|(gone, came)| json!([gone.start, gone.end, came]))) });
+    history
+        .timelines
+        .iter()
+        .map(|own| json!({ "name": own.function, "steps": Value::from_iter(own.steps.iter().map(step)) }))
+        .collect()
+}
+
+fn times(times: &[(&str, Duration)]) -> String {
+    let (mut sorted, total) = (times.to_vec(), times.iter().map(|entry| entry.1).sum());
+    sorted.sort_by_key(|entry| std::cmp::Reverse(entry.1));
+    let mut rows = String::new();
+    for (name, time) in sorted.into_iter().chain([("total", total)]) {
+        let (micros, share) = (time.as_secs_f64() * 1e6, 100.0 * time.div_duration_f64(total));
+        _ = writeln!(
+            rows,
+            "<tr><td>{name}<td>{micros:.1}<td>{share:.1}%<td><div class=bar style='width:{share:.1}%'></div>"
+        );
+    }
+    rows
+}

@@ -1,0 +1,121 @@
+//! One launch of code of any kind, told apart by content. The command line and the Python package share it.
+
+use std::borrow::Cow;
+use std::num::NonZeroU32;
+
+use warpsmith_ir::Module;
+use warpsmith_sim::launch::{Launch, Outcome};
+use warpsmith_sim::runtime::{Limits, RunError};
+use warpsmith_sim::{amdgcn, cuda, interpreter, ptx, r600};
+
+use crate::error::contain_panics;
+use crate::session::{Linking, Session};
+use crate::{Error, Input, Options};
+
+#[derive(Clone, Copy)]
+pub enum Device {
+    /// The interpreter for IR, and otherwise the code's simulator.
+    Simulator(Limits),
+    /// An NVIDIA GPU, and how many runs to time. IR is compiled first.
+    Cuda(NonZeroU32),
+}
+
+/// Runs the first input; only IR can have others. The second result is a warning.
+pub fn execute(
+    inputs: &[Input],
+    options: &Options,
+    launch: &Launch,
+    device: Device,
+) -> Result<(Outcome, Option<Error>), Error> {
+    let Input { name, bytes, .. } = inputs.first().ok_or_else(|| Error::usage("there is no code to run"))?;
+    let (text, is_elf, arch) = (as_ptx(bytes), bytes.starts_with(b"\x7fELF"), options.arch.as_deref());
+    let refuse = |cause: &str| Err(Error::usage(format_args!("{name} {cause}")));
+    let on_gpu = |text: &str, runs| cuda::run(text, launch, runs).map_err(Error::input);
+    contain_panics(|| {
+        let outcome = match (text, device, arch) {
+            (text, ..) if inputs.len() > 1 && (text.is_some() || is_elf) => {
+                refuse("is compiled already, and --link is for IR")
+            }
+            (_, Device::Simulator(limits), _) if is_elf => simulate_code_object(name, bytes, arch, launch, limits),
+            (_, Device::Cuda(_), _) if is_elf => refuse("is a code object, which --device cuda cannot run"),
+            (Some(text), Device::Simulator(limits), _) => simulate(name, &text, launch, limits),
+            (Some(text), Device::Cuda(runs), _) => on_gpu(&text, runs),
+            (None, _, None) => refuse("is not PTX, so --arch must say which processor it is for"),
+            (None, Device::Simulator(limits), Some(arch)) => {
+                let session = Session::link(inputs, options, Linking::Visible)?;
+                session.require_libdevice()?;
+                return interpret(&session.module, arch, launch, limits);
+            }
+            (None, Device::Cuda(runs), _) => {
+                on_gpu(&String::from_utf8_lossy(&crate::compile_all(inputs, options)?.code), runs)
+            }
+        };
+        Ok((outcome?, None))
+    })
+}
+
+/// PTX starts with `.version`, after any comments. No line of LLVM's text starts with a dot and ends without a colon.
+fn as_ptx(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let text = String::from_utf8_lossy(bytes);
+    let is_version = |line: &str| line.trim_start_matches('\u{FEFF}').split_whitespace().next() == Some(".version");
+    text.lines().any(is_version).then_some(text)
+}
+
+pub(crate) fn simulate(name: &str, text: &str, launch: &Launch, limits: Limits) -> Result<Outcome, Error> {
+    let program = ptx::Program::parse(text).map_err(|cause| Error::input(format_args!("{name}: {cause}")))?;
+    program.run(launch, limits).map_err(explain)
+}
+
+/// Runs an HSA code object or an R600 object, which must be for `arch` if that is given.
+pub(crate) fn simulate_code_object(
+    name: &str,
+    bytes: &[u8],
+    arch: Option<&str>,
+    launch: &Launch,
+    limits: Limits,
+) -> Result<Outcome, Error> {
+    let unloadable = |cause: &dyn std::error::Error| Error::input(format_args!("{name}: {cause}"));
+    // A target id may go on with settings, as in `gfx942:xnack-`.
+    let check_processor = |own: &str| match arch.filter(|arch| arch.split(':').next() != Some(own)) {
+        Some(arch) => Err(Error::input(format_args!("{name} is code for {own}, not {arch}"))),
+        None => Ok(()),
+    };
+    if r600::is_object(bytes) {
+        let object = r600::Object::load(bytes).map_err(|cause| unloadable(&cause))?;
+        check_processor(object.processor())?;
+        return object.run(launch, limits).map_err(explain);
+    }
+    let object = amdgcn::CodeObject::load(bytes).map_err(|cause| unloadable(&cause))?;
+    check_processor(object.processor())?;
+    object.run(launch, limits).map_err(explain)
+}
+
+/// The outcome, and the fault of leaving poison in a buffer if the kernel did. Real libraries do, and work.
+pub(crate) fn interpret(
+    module: &Module,
+    arch: &str,
+    launch: &Launch,
+    limits: Limits,
+) -> Result<(Outcome, Option<Error>), Error> {
+    let explain = |mut failure: RunError| {
+        if let RunError::Fault(fault) = &mut failure
+            && let Some(origin) = fault.origin
+            && let Some(function) = &module.bodies[origin.function]
+        {
+            let instruction = warpsmith_llvm::print_instruction(module, function, origin.instruction);
+            fault.instruction = format!("`{}` in {}", instruction.trim(), module.display(origin.function));
+        }
+        explain(failure)
+    };
+    let (outcome, poison) = interpreter::run_allowing_poison(module, arch, launch, limits).map_err(explain)?;
+    Ok((outcome, poison.map(|fault| explain(fault.into()))))
+}
+
+/// What the kernel printed before a fault is shown with it.
+fn explain(failure: RunError) -> Error {
+    let error = Error::input(&failure);
+    match failure {
+        RunError::Fault(fault) => error.with_log(fault.printed),
+        RunError::Launch(_) => error,
+    }
+}

@@ -1,0 +1,66 @@
+//! Finding NVIDIA's libdevice for a module that calls it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use warpsmith_ir::{self as ir, Module, Op, SymbolData};
+
+const FILE: &str = "libdevice.10.bc";
+/// Where the file's folder is below a toolkit, an environment or a folder of Python packages.
+const PLACES: [&str; 6] = [
+    "nvvm/libdevice",
+    "nvidia/*/nvvm/libdevice",
+    "lib/python3*/site-packages/nvidia/*/nvvm/libdevice",
+    "Lib/site-packages/nvidia/*/nvvm/libdevice",
+    "lib/nvidia-cuda-toolkit/libdevice",
+    ".",
+];
+
+/// CUDA's headers declare others with this prefix, which are nvcc's own.
+fn is_undefined_function(data: &SymbolData) -> bool {
+    let name = data.name.strip_prefix("__nv_").filter(|name| !name.ends_with("_impl") && !name.starts_with("tex_"));
+    name.is_some() && data.prototype().is_some() && !data.is_definition()
+}
+
+pub fn is_wanted(module: &Module) -> bool {
+    module.symbols.values().any(is_undefined_function)
+}
+
+/// What the user chose comes first, then the environments in use, then the system's.
+pub fn find(given: &[PathBuf]) -> Option<PathBuf> {
+    let named = |variables: &'static [&str]| variables.iter().filter_map(env::var_os).map(PathBuf::from);
+    let programs = env::var_os("PATH").map_or(Vec::new(), |path| env::split_paths(&path).collect());
+    let roots = named(&["CUDA_HOME", "CUDA_PATH"])
+        .chain(given.iter().cloned())
+        .chain(named(&["VIRTUAL_ENV", "CONDA_PREFIX"]))
+        .chain(env::current_exe().ok().and_then(|own| Some(own.parent()?.parent()?.into())))
+        .chain(programs.iter().filter_map(|folder| Some(folder.parent()?.into())))
+        .chain(env::home_dir().map(|home| home.join(".local")))
+        .chain(["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr"].map(PathBuf::from));
+    roots.filter(|root| !root.as_os_str().is_empty()).find_map(|root| find_below(&root))
+}
+
+fn find_below(root: &Path) -> Option<PathBuf> {
+    let root = glob::Pattern::escape(root.to_str()?);
+    PLACES
+        .iter()
+        .find_map(|place| glob::glob(&format!("{root}/{place}/{FILE}")).ok()?.flatten().find(|path| path.is_file()))
+}
+
+/// Fails at the first call that only libdevice could answer.
+pub fn refuse_calls(module: &Module) -> ir::Result<()> {
+    for function in module.functions() {
+        for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
+            if let Some(callee) = function.callee(call).filter(|&callee| is_undefined_function(&module.symbols[callee]))
+            {
+                let cause = ir::error!(
+                    "{} is in NVIDIA's libdevice, which was not found; `pip install nvidia-nvvm`, set CUDA_HOME to a CUDA \
+                     toolkit, or give {FILE} with --link",
+                    module.display(callee)
+                );
+                return Err(cause.at(call).within(function.symbol));
+            }
+        }
+    }
+    Ok(())
+}

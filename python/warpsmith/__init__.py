@@ -1,0 +1,35 @@
+"""A GPU compiler back end: LLVM IR in, NVIDIA or AMD code out.
+
+`compile` and `run` release the GIL, and any number of threads may call them. `warpsmith.numba.enable()`,
+`warpsmith.triton.enable()` and `warpsmith.tinygrad.enable()` switch those clients over.
+"""
+
+from importlib import import_module
+from types import ModuleType
+
+from ._compile import Kernel, Output, compile
+from ._errors import CompileError, CompileWarning, Error, InternalError, RunError, UsageError
+from ._native import __version__
+from ._run import Outcome, run
+
+__all__ = [
+    "CompileError",
+    "CompileWarning",
+    "Error",
+    "InternalError",
+    "Kernel",
+    "Outcome",
+    "Output",
+    "RunError",
+    "UsageError",
+    "__version__",
+    "compile",
+    "run",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Each of these imports its client, which need not be installed.
+    if name in ("numba", "tinygrad", "triton"):
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,10 @@
+from ._compile import File, Settings
+from ._run import Request
+
+__version__: str
+
+def compile(files: list[File], settings: Settings) -> tuple[bytes, list[tuple[str, int, int]], list[str], str]: ...
+def run(
+    files: list[File], settings: Settings, request: Request
+) -> tuple[dict[int, bytes], str, int | None, float | None, str | None]: ...
+def main(arguments: list[str]) -> int: ...

@@ -1,0 +1,19 @@
+"""numba-cuda through warpsmith's libnvvm.
+
+Numba's binding takes libnvvm's functions from the process if they are there, and only otherwise loads NVIDIA's. The
+native library has them, so all it takes is to make its symbols visible before the first use.
+"""
+
+import ctypes
+
+from . import _native
+from ._errors import UsageError
+
+
+def enable() -> None:
+    """Makes numba-cuda compile with warpsmith for the rest of the process. Call it before Numba compiles anything."""
+    library = ctypes.CDLL(_native.__file__, ctypes.RTLD_GLOBAL)
+    from cuda.bindings._internal.nvvm import _inspect_function_pointer
+
+    if _inspect_function_pointer("__nvvmCompileProgram") != ctypes.cast(library.nvvmCompileProgram, ctypes.c_void_p).value:
+        raise UsageError("another libnvvm is in use already; call warpsmith.numba.enable() before anything is compiled")
