@@ -2,6 +2,7 @@
 
 fn main() {
     if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
-        println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libnvvm.so.4");
+        // Cargo passes `rustc-link-arg-cdylib` on to dependents, and the Python module must not have this name.
+        println!("cargo::rustc-link-arg=-Wl,-soname,libnvvm.so.4");
     }
 }

@@ -60,5 +60,5 @@ def test_kernels_give_the_right_answers(kernel, options):
 
 
 def test_enabling_too_late_is_an_error():
-    script = "from cuda.bindings import nvvm; nvvm.version(); import warpsmith; warpsmith.numba.enable()"
+    script = "import warpsmith; from cuda.bindings import nvvm; nvvm.version(); warpsmith.numba.enable()"
     assert "in use already" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr

@@ -37,6 +37,7 @@ pub fn make_private(function: &mut Function, context: &Context) -> Result<Change
     for &alloca in &generic {
         let node = Node { ty: private, ..function[alloca] };
         let arg = Builder::before(function, context.types, alloca).emit(node);
+        function.inherit_name(alloca, arg);
         function[alloca].op = Op::Cast { op: CastOp::AddrSpaceCast, arg };
     }
     if generic.is_empty() {
