@@ -3,11 +3,12 @@
 //! On llc's code for a kernel it must give the interpreter's answer and name each instruction as `llvm-objdump` does.
 //! With any one wait or hazard `s_nop` taken out of that code, it must fail.
 
-use std::fs;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fmt, fs};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use warpsmith_sim::amdgcn::{self, CodeObject};
 use warpsmith_sim::launch::{Buffer, Element, Launch, Outcome};
 use warpsmith_sim::runtime::{FaultKind, Limits, RunError, junk};
@@ -19,19 +20,60 @@ pub const PROCESSORS: [&str; 2] = ["gfx942", "gfx1100"];
 /// It has one block, so every instruction runs, and none of the waits that llc adds only to be safe.
 const KERNEL: &str = include_str!("amd_simulator.ll");
 
+/// A processor and its features, as in `gfx1100+wavefrontsize64:+cumode`.
+#[derive(Clone)]
+pub struct Variant {
+    pub name: String,
+    features: String,
+}
+
+impl<T: AsRef<str>> From<T> for Variant {
+    fn from(text: T) -> Self {
+        let text = text.as_ref();
+        let (name, features) = text.split_at(text.find(['+', '-']).unwrap_or(text.len()));
+        Variant { name: name.into(), features: features.into() }
+    }
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.name, self.features)
+    }
+}
+
+impl Variant {
+    pub fn is_rdna(&self) -> bool {
+        self.name.starts_with("gfx1")
+    }
+
+    pub fn wave_size(&self) -> usize {
+        if self.is_rdna() && !self.features.contains("+wavefrontsize64") { 32 } else { 64 }
+    }
+
+    pub fn features_flag(&self) -> Option<String> {
+        (!self.features.is_empty()).then(|| format!("--mattr={}", self.features.replace(':', ",")))
+    }
+
+    /// The object file that `llc`, or a command with its flags, makes of some IR.
+    pub fn compile(&self, llc: &mut Command, ir: &str) -> Result<Vec<u8>> {
+        llc.arg(format!("-mcpu={}", self.name)).args(self.features_flag());
+        tools::pipe_bytes(llc.args(["-filetype=obj", "-relocation-model=pic", "-", "-o", "-"]), ir.as_bytes())
+    }
+}
+
 pub struct Llvm<'a> {
-    processor: &'a str,
+    variant: &'a Variant,
     scratch: &'a Path,
 }
 
 impl<'a> Llvm<'a> {
-    pub fn new(processor: &'a str, scratch: &'a Path) -> Self {
-        Llvm { processor, scratch }
+    pub fn new(variant: &'a Variant, scratch: &'a Path) -> Self {
+        Llvm { variant, scratch }
     }
 
     fn tool(&self, name: &str) -> Result<Command> {
         let mut command = Command::new(tools::llvm_tool(name, None)?);
-        command.arg(format!("--mcpu={}", self.processor));
+        command.arg(format!("--mcpu={}", self.variant.name)).args(self.variant.features_flag());
         Ok(command)
     }
 
@@ -67,7 +109,7 @@ impl<'a> Llvm<'a> {
                 _ => bail!("no rule is broken without `{}`, before `{}`", lines[index].trim(), lines[index + 1].trim()),
             }
         }
-        let hazard_remedy = if self.processor == "gfx942" { "s_nop" } else { "s_waitcnt_depctr" };
+        let hazard_remedy = if self.variant.name == "gfx942" { "s_nop" } else { "s_waitcnt_depctr" };
         ensure!(assembly.contains(hazard_remedy), "llc's code has no `{hazard_remedy}` to take out");
         Ok(remedies.len())
     }
@@ -78,14 +120,20 @@ impl<'a> Llvm<'a> {
             KERNEL.as_bytes(),
             &warpsmith_llvm::ReadOptions { keep_names: true, layout: &layout },
         )?;
-        Ok(warpsmith_sim::interpreter::run(&module, self.processor, launch, Limits::default())?)
+        Ok(warpsmith_sim::interpreter::run(&module, &self.variant.name, launch, Limits::default())?)
     }
 
-    fn compare_names(&self, linked: &Path) -> Result<()> {
-        let listing = tools::pipe(self.tool("llvm-objdump")?.arg("-d").arg(linked), &[])?;
-        for (address, name) in CodeObject::load(&fs::read(linked)?)?.instructions() {
-            let (name, place) = (name?, format!("// {address:012X}:"));
-            let theirs = listing.lines().find(|line| line.contains(&place)).unwrap_or_default();
+    /// The simulator must know every instruction in a code object, by the name that `llvm-objdump` gives it.
+    pub fn compare_names(&self, path: &Path) -> Result<()> {
+        let listing = tools::pipe(self.tool("llvm-objdump")?.arg("-d").arg(path), &[])?;
+        let lines = listing.lines().filter_map(|line| {
+            let (text, comment) = line.split_once("// ")?;
+            Some((u64::from_str_radix(comment.split_once(':')?.0, 16).ok()?, text.trim()))
+        });
+        let theirs = BTreeMap::from_iter(lines);
+        for (address, name) in CodeObject::load(&fs::read(path)?)?.instructions() {
+            let theirs = theirs.get(&address).copied().unwrap_or_default();
+            let name = name.with_context(|| format!("`{theirs}`"))?;
             ensure!(name.split(" :: ").all(|name| theirs.contains(name)), "`{name}` is `{theirs}` to llvm-objdump");
         }
         Ok(())
@@ -93,7 +141,7 @@ impl<'a> Llvm<'a> {
 
     /// The simulator's tests take their machine code from a list, which must be what `llvm-mc` says.
     pub fn check_encodings(&self) -> Result<()> {
-        let list = tools::root().join(format!("crates/sim/tests/amdgcn/encodings/{}.txt", self.processor));
+        let list = tools::root().join(format!("crates/sim/tests/amdgcn/encodings/{}.txt", self.variant.name));
         let list = fs::read_to_string(list)?;
         // To the assembler, the listed bytes are a comment.
         let listing = tools::pipe(self.tool("llvm-mc")?.args(["-triple=amdgcn", "-show-encoding"]), list.as_bytes())?;

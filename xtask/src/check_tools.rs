@@ -60,7 +60,8 @@ impl Arguments {
         }
         println!("{} was given {} modules as we print them", opt.display(), tally.checks);
         for processor in amd_simulator::PROCESSORS {
-            let llvm = Llvm::new(processor, scratch.path());
+            let variant = processor.into();
+            let llvm = Llvm::new(&variant, scratch.path());
             let report =
                 |count| println!("on {processor}, llc's code fails without any one of its {count} waits and nops");
             tally.record(format_args!("the simulator on {processor}"), llvm.check_simulator().map(report));

@@ -1,6 +1,4 @@
 //! `cargo xtask fuzz`: a range of random kernels, each failure shrunk and written out.
-//!
-//! The task starts itself again in the `checked` profile, which is optimized but keeps assertions and overflow checks.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,13 +7,14 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use warpsmith_fuzz::{Case, Compiler, Target};
 
+use crate::amd_simulator::Variant;
 use crate::tools;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An AMD processor [default: each seed picks one of NVIDIA's]
+    /// An AMD processor with any features, as in gfx1100+wavefrontsize64 [default: each seed picks one of NVIDIA's]
     #[arg(long)]
-    arch: Option<String>,
+    arch: Option<Variant>,
     /// The first seed
     #[arg(long, value_name = "N", default_value_t = 0)]
     first: u64,
@@ -31,30 +30,35 @@ pub struct Arguments {
     /// Print the kernel of one seed, and stop
     #[arg(long, value_name = "SEED")]
     print: Option<u64>,
-    /// Test this llc instead of warpsmith, as a check on the generator and the interpreter
-    #[arg(long, value_name = "PATH", conflicts_with = "arch")]
+    /// Test this llc instead of warpsmith, as a check on the generator, the interpreter and the simulator
+    #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
-    /// Run in the build that is running now, and make no optimized one
-    #[arg(long)]
-    no_build: bool,
+    #[command(flatten)]
+    build: tools::Build,
 }
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let target = self.arch.as_deref().map_or(Target::Nvptx, Target::of);
+        let target = self.arch.as_ref().map_or(Target::Nvptx, |variant| Target::of(&variant.name));
         if let Some(seed) = self.print {
             print!("{}", warpsmith_fuzz::generate(target, seed));
             return Ok(());
         }
-        if !self.no_build {
-            let mut again = tools::cargo();
-            again.args(["run", "--profile", "checked", "--package", "xtask", "--"]);
-            let status = again.args(std::env::args_os().skip(1)).arg("--no-build").status()?;
-            std::process::exit(status.code().unwrap_or(1));
-        }
-        let compiler: Box<Compiler> = match self.llc.clone() {
-            Some(llc) => Box::new(move |case| compile_with(&llc, case).map_err(|error| error.to_string())),
-            None => Box::new(warpsmith_fuzz::warpsmith),
+        self.build.restart_optimized()?;
+        // A finding keeps the features, so that it can be run again by itself.
+        let flag = self.arch.as_ref().and_then(Variant::features_flag);
+        let with_features = move |mut case: Case| {
+            case.settings.flags.extend(flag.clone());
+            case
+        };
+        let compiler: Box<Compiler> = match (self.llc.clone(), self.arch.clone()) {
+            (Some(llc), variant) => {
+                Box::new(move |case| compile_with(&llc, variant.as_ref(), case).map_err(|error| error.to_string()))
+            }
+            (None, _) => {
+                let with_features = with_features.clone();
+                Box::new(move |case| warpsmith_fuzz::warpsmith(&with_features(case.clone())))
+            }
         };
         let (start, mut tried, mut failures) = (Instant::now(), 0, 0);
         // What llc refuses says nothing about the generator.
@@ -69,9 +73,10 @@ impl Arguments {
         for finding in warpsmith_fuzz::run(target, seeds, &compiler) {
             failures += 1;
             println!("seed {}: {}", finding.seed, finding.failure);
+            let case = with_features(finding.case);
             match &self.out {
-                Some(folder) => finding.case.write(&folder.join(finding.seed.to_string()))?,
-                None => println!("{}", finding.case),
+                Some(folder) => case.write(&folder.join(finding.seed.to_string()))?,
+                None => println!("{case}"),
             }
         }
         ensure!(tried > 0, "no seed was tried");
@@ -81,9 +86,15 @@ impl Arguments {
     }
 }
 
-fn compile_with(llc: &Path, case: &Case) -> Result<Vec<u8>> {
+fn compile_with(llc: &Path, variant: Option<&Variant>, case: &Case) -> Result<Vec<u8>> {
     let mut command = Command::new(llc);
-    command.args([format!("-O{}", case.settings.level), format!("-mcpu={}", case.settings.arch)]);
-    command.args(["-mattr=+ptx90", "-fp-contract=off"]).args(case.ir.contains("p3:32").then_some("-nvptx-short-ptr"));
-    tools::pipe(&mut command, case.ir.as_bytes()).map(String::into_bytes)
+    command.arg(format!("-O{}", case.settings.level)).arg("-fp-contract=off");
+    if let Some(variant) = variant {
+        return variant.compile(&mut command, &case.ir);
+    }
+    command
+        .arg(format!("-mcpu={}", case.settings.arch))
+        .arg("-mattr=+ptx90")
+        .args(case.ir.contains("p3:32").then_some("-nvptx-short-ptr"));
+    tools::pipe_bytes(&mut command, case.ir.as_bytes())
 }

@@ -1,6 +1,7 @@
 //! The project's benchmarks, and the checks that need outside tools or a long time.
 
 mod amd_output;
+mod amd_runs;
 mod amd_simulator;
 mod bench;
 mod check_tools;
@@ -23,6 +24,8 @@ enum Task {
     Gpu(gpu::Arguments),
     /// Compare random kernels between the interpreter and compiled code
     Fuzz(fuzz::Arguments),
+    /// Run launches on AMD's processors in the simulator, our code beside llc's
+    AmdRuns(amd_runs::Arguments),
     /// Check our IR, our PTX and the AMD simulator with LLVM and ptxas
     CheckTools(check_tools::Arguments),
 }
@@ -32,6 +35,7 @@ fn main() -> ExitCode {
         Task::Bench(task) => task.run(),
         Task::Gpu(task) => task.run(),
         Task::Fuzz(task) => task.run(),
+        Task::AmdRuns(task) => task.run(),
         Task::CheckTools(task) => task.run(),
     };
     outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

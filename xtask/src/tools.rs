@@ -15,6 +15,30 @@ pub fn cargo() -> Command {
     Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
 }
 
+/// For tasks that need the `checked` profile, which is optimized but keeps assertions and overflow checks.
+#[derive(clap::Args)]
+pub struct Build {
+    /// Run in the build that is running now, and make no optimized one
+    #[arg(long)]
+    no_build: bool,
+}
+
+impl Build {
+    /// Builds this program and warpsmith in that profile, and runs the task there instead.
+    pub fn restart_optimized(&self) -> Result<()> {
+        if self.no_build {
+            return Ok(());
+        }
+        let mut build = cargo();
+        build.args(["build", "--quiet", "--profile", "checked", "--package", "warpsmith", "--package", "xtask"]);
+        ensure!(build.status()?.success(), "the build fails");
+        let this = std::env::current_exe()?;
+        let optimized = this.with_file_name("../checked").join(this.file_name().unwrap_or_default());
+        let status = Command::new(optimized).args(std::env::args_os().skip(1)).arg("--no-build").status()?;
+        std::process::exit(status.code().unwrap_or(1));
+    }
+}
+
 /// The program that the user gave, or else LLVM 22's, or else the one with no version in its name.
 pub fn llvm_tool(name: &str, given: Option<PathBuf>) -> Result<PathBuf> {
     let starts = |program: &String| Command::new(program).arg("--version").output().is_ok();
@@ -25,6 +49,10 @@ pub fn llvm_tool(name: &str, given: Option<PathBuf>) -> Result<PathBuf> {
 
 /// What a command writes, given `input`. If it fails, the error is the start of its complaint.
 pub fn pipe(command: &mut Command, input: &[u8]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&pipe_bytes(command, input)?).into_owned())
+}
+
+pub fn pipe_bytes(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
     let mut file = tempfile::tempfile()?;
     file.write_all(input)?;
     file.rewind()?;
@@ -35,7 +63,7 @@ pub fn pipe(command: &mut Command, input: &[u8]) -> Result<String> {
     let complaint = String::from_utf8_lossy(&output.stderr);
     let mut causes = complaint.lines().filter(|line| !line.contains("warning"));
     ensure!(output.status.success(), "{program} fails ({}): {}", output.status, causes.next().unwrap_or(""));
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(output.stdout)
 }
 
 /// Every `.ll` and `.bc` file at any depth, in order.

@@ -44,17 +44,17 @@ impl<'a> Code<'a> {
         if let Some(examined) = slot.get() {
             return Ok(examined);
         }
-        let examined = self.examine(decode(self.dispatch.object.target, self.bytes_from(position))?)?;
+        let examined = self.examine(decode(self.dispatch.target, self.bytes_from(position))?)?;
         Ok(slot.get_or_init(|| Box::new(examined)))
     }
 
     pub fn examine(&self, instruction: Instruction) -> Result<Examined, FaultKind> {
-        examine(instruction, self.dispatch.object.target.processor, self.dispatch.descriptor.budget)
+        examine(instruction, self.dispatch.target, self.dispatch.descriptor.budget)
     }
 
     /// An instruction's name and address, as in "`v_add_f32` at 0x1634".
     pub fn name(&self, position: u64) -> String {
-        let decoded = self.slot(position).map(|_| decode(self.dispatch.object.target, self.bytes_from(position)));
+        let decoded = self.slot(position).map(|_| decode(self.dispatch.target, self.bytes_from(position)));
         match decoded {
             Some(Ok(instruction)) => format!("`{}` at {position:#x}", instruction.name),
             _ => format!("{position:#x}"),
@@ -70,7 +70,7 @@ impl<'a> Code<'a> {
         }
         if self.contains(position) {
             let bytes = self.bytes_from(position);
-            let (name, size) = decode(object.target, bytes).map_or(("?".into(), 8), |it| (it.name, it.size));
+            let (name, size) = decode(self.dispatch.target, bytes).map_or(("?".into(), 8), |it| (it.name, it.size));
             let words = bytes.chunks(4).take(size as usize / 4).map(|word| format!("{:08X}", read_le(word)));
             text += &format!(": {name} ({})", Vec::from_iter(words).join(" "));
         }

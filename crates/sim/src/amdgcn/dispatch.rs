@@ -2,7 +2,8 @@
 //!
 //! Only what the metadata and the descriptor ask for is set. Every other byte and register is junk.
 
-use super::load::{CodeObject, Descriptor, Kernel, UserValue};
+use super::load::{CodeObject, Descriptor, Kernel, SystemValue, UserValue};
+use super::processor::{Features, Target};
 use super::registers::{Registers, Span};
 use crate::bits::{low_mask, read_le, write_le};
 use crate::launch::{Launch, LaunchError, check_arg_sizes};
@@ -11,6 +12,9 @@ use crate::runtime::{Machine, Space, fill_with_junk, junk};
 /// Where LDS and scratch appear among flat addresses. Each aperture is 4 GiB.
 pub const SHARED_APERTURE: u64 = 1 << 48;
 pub const PRIVATE_APERTURE: u64 = 2 << 48;
+
+/// Where the memory behind scratch would be. Code that sets scratch up computes with this address, but nothing is there.
+const SCRATCH_BASE: u64 = 0x7654_fff0_0000;
 
 /// What a kernel with a dynamic stack gets beyond its fixed frame, in bytes for each lane.
 const DYNAMIC_STACK: u64 = 64 << 10;
@@ -24,6 +28,7 @@ const QUEUE_SIZE: usize = 256;
 /// A launch that has been laid out in a machine's memory.
 pub struct Dispatch<'a> {
     pub object: &'a CodeObject,
+    pub target: Target,
     pub descriptor: Descriptor,
     /// The address of the code object's image, and its relocated bytes.
     pub base: u64,
@@ -40,9 +45,10 @@ pub struct Dispatch<'a> {
 impl<'a> Dispatch<'a> {
     pub fn new(object: &'a CodeObject, launch: &Launch, machine: &mut Machine) -> Result<Self, LaunchError> {
         let kernel = find_kernel(object, launch, machine).map_err(LaunchError::Invalid)?;
-        let descriptor = Descriptor::read(object, kernel)
+        let target = Target { wave_size: kernel.wave_size, ..object.target };
+        let descriptor = Descriptor::read(&object.image, target, kernel)
             .map_err(|fault| LaunchError::Invalid(format!("descriptor `{}` {fault}", kernel.symbol)))?;
-        let (lds_size, scratch_size) = segment_sizes(object, &descriptor, launch).map_err(LaunchError::Invalid)?;
+        let (lds_size, scratch_size) = segment_sizes(target, &descriptor, launch).map_err(LaunchError::Invalid)?;
 
         let mut image = Vec::new();
         let base = place(machine, "the code object", object.image.size() as usize, IMAGE_ALIGNMENT, |base| {
@@ -63,33 +69,60 @@ impl<'a> Dispatch<'a> {
                 UserValue::QueuePointer => queue,
                 UserValue::KernargPointer => kernarg,
                 UserValue::DispatchId => 0,
+                // The lanes' words are interleaved: swizzled, by the lane's number, as many as a wave has.
+                UserValue::ScratchBuffer => SCRATCH_BASE | 1 << 63,
+                UserValue::ScratchLayout => low_mask(32) | 1 << 55 | u64::from(target.wave_size.ilog2() - 3) << 53,
+                UserValue::ScratchBase => SCRATCH_BASE,
                 UserValue::ScratchSize => scratch_size,
                 UserValue::Preloaded(index) => arguments.chunks(4).nth(index as usize).map_or(junk(index), read_le),
             };
             (next, bits)
         }));
         let runtime_data = queue..packet + PACKET_SIZE as u64;
-        Ok(Dispatch { object, descriptor, base, image, lds_size, scratch_size, runtime_data, user_scalars })
+        Ok(Dispatch { object, target, descriptor, base, image, lds_size, scratch_size, runtime_data, user_scalars })
     }
 
     /// The registers that the `wave`th wave of the running block starts with.
     pub fn initial_registers(&self, machine: &Machine, wave: usize) -> Registers {
-        let (descriptor, wave_size) = (&self.descriptor, self.object.target.processor.wave_size);
+        let (descriptor, Target { processor, wave_size, .. }) = (&self.descriptor, self.target);
         let mut registers = Registers::junk(descriptor.budget, wave_size, descriptor.mode, wave as u64);
         self.user_scalars.iter().for_each(|&(span, value)| registers.set_scalar(span, value));
 
-        let threads = machine.threads_per_block();
-        let ids = (0..3).filter(|&axis| descriptor.has_block_id[axis]).map(|axis| machine.block[axis].into());
-        let info = u64::from(wave == 0) << 31 | threads.div_ceil(wave_size) as u64;
-        for (register, value) in (descriptor.user_scalars..).zip(ids.chain(descriptor.has_block_info.then_some(info))) {
+        // Waves start far enough apart that even without scratch each has an offset of its own.
+        let scratch_offset = (wave as u64 + 1) * (self.scratch_size + 1).next_multiple_of(64) * wave_size as u64;
+        registers.scratch_base = SCRATCH_BASE + scratch_offset;
+        if processor.has(Features::OWN_SCRATCH) {
+            registers.set_scalar(Span::new(Span::FLAT_SCRATCH, 2), registers.scratch_base);
+        }
+        let (threads, block) = (machine.threads_per_block(), machine.block.map(u64::from));
+        let [_, has_y, has_z] = descriptor.has_block_id;
+        if processor.has(Features::IDS_IN_TEMPORARIES) {
+            if has_y || has_z {
+                registers.set_scalar(Span::new(Span::BLOCK_IDS, 1), block[1] | if has_z { block[2] << 16 } else { 0 });
+            }
+            let number = u64::from(has_y || has_z) << 30 | (wave as u64) << 25;
+            registers.set_scalar(Span::new(Span::BLOCK_X - 1, 2), block[0] << 32 | number);
+        }
+        for (register, value) in (descriptor.user_scalars..).zip(&descriptor.system_values) {
+            let value = match *value {
+                SystemValue::BlockId(axis) => block[axis],
+                SystemValue::BlockInfo => u64::from(wave == 0) << 31 | threads.div_ceil(wave_size) as u64,
+                SystemValue::ScratchOffset => scratch_offset,
+            };
             registers.set_scalar(Span::new(register, 1), value);
         }
 
         let lanes = wave_size.min(threads - wave * wave_size);
         registers.set_scalar(Span::new(Span::EXEC, 2), low_mask(lanes as u32));
-        for (lane, packed) in registers.rows_mut(Span::new(Span::VECTOR, 1))[0][..lanes].iter_mut().enumerate() {
-            let id = machine.thread_id(wave * wave_size + lane).into_iter().take(descriptor.thread_id_axes);
-            *packed = id.zip([0, 10, 20]).map(|(coordinate, shift)| coordinate << shift).sum();
+        let (axes, is_packed) = (descriptor.thread_id_axes, processor.has(Features::PACKED_IDS));
+        let rows = registers.rows_mut(Span::new(Span::VECTOR, if is_packed { 1 } else { axes as u16 }));
+        for lane in 0..lanes {
+            let id = machine.thread_id(wave * wave_size + lane).into_iter().take(axes);
+            if is_packed {
+                rows[0][lane] = id.zip([0, 10, 20]).map(|(coordinate, shift)| coordinate << shift).sum();
+            } else {
+                rows.iter_mut().zip(id).for_each(|(row, coordinate)| row[lane] = coordinate);
+            }
         }
         registers
     }
@@ -115,16 +148,16 @@ fn find_kernel<'a>(object: &'a CodeObject, launch: &Launch, machine: &Machine) -
 }
 
 /// The bytes of LDS for a block, and of scratch for a lane.
-fn segment_sizes(object: &CodeObject, descriptor: &Descriptor, launch: &Launch) -> Result<(u64, u64), String> {
-    let processor = object.target.processor;
+fn segment_sizes(target: Target, descriptor: &Descriptor, launch: &Launch) -> Result<(u64, u64), String> {
+    let (processor, max_scratch) = (target.processor, target.processor.max_scratch / target.wave_size as u64);
     let (lds, frame) = (u64::from(descriptor.lds_size) + u64::from(launch.shared), u64::from(descriptor.scratch_size));
-    for (what, size, most) in [("LDS", lds, processor.max_lds), ("scratch", frame, processor.max_scratch)] {
+    for (what, size, most) in [("LDS", lds, processor.max_lds), ("scratch", frame, max_scratch)] {
         if size > most {
             return Err(format!("the launch needs {size} bytes of {what}, but {} has {most}", processor.name));
         }
     }
     let stack = if descriptor.has_dynamic_stack { DYNAMIC_STACK } else { 0 };
-    Ok((lds, if descriptor.has_scratch { (frame + stack).min(processor.max_scratch) } else { 0 }))
+    Ok((lds, if descriptor.has_scratch { (frame + stack).min(max_scratch) } else { 0 }))
 }
 
 /// Allocates global memory, and fills it with contents that may depend on its address.

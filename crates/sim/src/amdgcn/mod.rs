@@ -5,7 +5,8 @@
 //! What each opcode means is a row in [`isa`], and what sets a processor apart is a row in [`processor`].
 //!
 //! Hardware lets wrong code give the right answer most of the time, so [`check`] fails whatever is right only by luck:
-//! a missing wait, a hazard, a register that the kernel did not declare.
+//! a missing wait, a hazard, a register that the kernel did not declare. Meanwhile [`timing`] estimates how
+//! long each wave takes.
 
 mod check;
 mod code;
@@ -17,6 +18,7 @@ mod isa;
 mod load;
 mod processor;
 mod registers;
+mod timing;
 
 pub use load::{CodeObject, LoadError};
 

@@ -5,41 +5,46 @@
 
 use bitflags::bitflags;
 
-use super::check::hazards::{self, Rule};
-
-/// An instruction set: its encodings, and a column in the tables of opcodes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Generation {
-    Cdna3,
-    Rdna3,
-}
-
-impl Generation {
-    pub const COUNT: usize = 2;
-
-    /// Whether the encodings descend from gfx10's, rather than gfx9's.
-    pub fn is_rdna(self) -> bool {
-        self == Self::Rdna3
-    }
-}
+use super::check::matrix::{self, WaitStates};
+use super::check::rules::{self, Rule};
+use super::isa::{Generation, Isa};
+use super::timing::speeds::{self, Speeds};
 
 bitflags! {
     #[derive(Clone, Copy, Debug)]
-    pub struct Features: u16 {
+    pub struct Features: u32 {
         /// The upper part of the vector register file holds accumulation registers.
         const ACCUMULATORS = 1;
         /// A tuple of vector registers must start at an even one.
         const EVEN_TUPLES = 1 << 1;
         /// Stores have a counter of their own, and leave `vmcnt` to loads.
         const STORE_COUNTER = 1 << 2;
+        /// Scalar loads have a counter of their own.
+        const SCALAR_COUNTER = 1 << 3;
         /// `flat_*` accesses complete in order with the others that their counters count.
-        const ORDERED_FLAT = 1 << 3;
+        const ORDERED_FLAT = 1 << 4;
+        /// Loads from vector memory are counted in order, but may write their registers in any.
+        const UNORDERED_WRITES = 1 << 5;
+        /// A thread's three ids share `v0`.
+        const PACKED_IDS = 1 << 6;
+        /// The hardware sets up a wave's scratch. Otherwise the kernel does, from registers that it asks for.
+        const OWN_SCRATCH = 1 << 7;
+        /// A block's ids arrive in the trap handler's registers, rather than after the user's.
+        const IDS_IN_TEMPORARIES = 1 << 8;
+        /// In a wave of 64, `ds_permute` and `ds_bpermute` stay within each half.
+        const PERMUTES_HALVES = 1 << 9;
+        /// The 8-bit floats have no negative zero.
+        const ONE_ZERO_FP8 = 1 << 10;
         /// Erratum: a wave32 kernel must have at least 16 scalar registers initialized.
-        const INITIALIZES_16_SCALARS = 1 << 4;
+        const INITIALIZES_16_SCALARS = 1 << 11;
         /// Erratum: a 64-bit multiply-add must not write over its sources.
-        const WIDE_MAD_CLOBBERS_EARLY = 1 << 5;
+        const WIDE_MAD_CLOBBERS_EARLY = 1 << 12;
         /// Erratum: a scratch address goes wrong if adding its vector and scalar parts carries out of bit 1.
-        const SCRATCH_SWIZZLE_LOSES_CARRY = 1 << 6;
+        const SCRATCH_SWIZZLE_LOSES_CARRY = 1 << 13;
+        /// Errata of waves of 64: `VALUMaskWriteHazard` and `VALUPartialForwardingHazard`.
+        const FORWARDS_HALVES = 1 << 14;
+        /// Erratum: `VALUReadSGPRHazard`.
+        const CACHES_SCALARS = 1 << 15;
     }
 }
 
@@ -48,78 +53,141 @@ pub struct Processor {
     pub name: &'static str,
     /// `EF_AMDGPU_MACH` in the ELF header.
     pub machine: u8,
-    pub generation: Generation,
-    pub wave_size: usize,
+    pub isa: Isa,
     /// The numbered scalar registers.
     pub scalars: u16,
-    /// How many of a descriptor's scalar registers go to `vcc` and the like, or `None` if every wave has them all.
-    pub reserved_scalars: Option<u16>,
-    /// A descriptor counts vector registers in groups of this many.
+    /// A descriptor counts the vector registers of a wave of 64 in groups of this many.
     pub vector_granule: u16,
     /// How many different scalar registers and literals one vector instruction can read.
     pub constant_bus: usize,
     /// Bytes for each block.
     pub max_lds: u64,
-    /// Bytes for each lane.
+    /// Bytes for each wave.
     pub max_scratch: u64,
     pub features: Features,
     pub hazards: &'static [Rule],
+    pub matrix_hazards: Option<&'static WaitStates>,
+    pub speeds: &'static Speeds,
 }
+
+const GFX900: Processor = Processor {
+    name: "gfx900",
+    machine: 0x2c,
+    isa: Isa::Gfx900,
+    scalars: 102,
+    vector_granule: 4,
+    constant_bus: 1,
+    max_lds: 64 << 10,
+    max_scratch: 8191 << 10,
+    features: Features::empty(),
+    hazards: rules::GFX900,
+    matrix_hazards: None,
+    speeds: &speeds::VEGA,
+};
+
+const GFX90A: Processor = Processor {
+    name: "gfx90a",
+    machine: 0x3f,
+    isa: Isa::Gfx90a,
+    vector_granule: 8,
+    features: Features::ACCUMULATORS.union(Features::EVEN_TUPLES).union(Features::PACKED_IDS),
+    hazards: rules::GFX90A,
+    matrix_hazards: Some(&matrix::GFX90A),
+    speeds: &speeds::CDNA,
+    ..GFX900
+};
+
+const GFX950: Processor = Processor {
+    name: "gfx950",
+    machine: 0x4f,
+    isa: Isa::Gfx950,
+    max_lds: 160 << 10,
+    features: GFX90A.features.union(Features::OWN_SCRATCH),
+    hazards: rules::GFX942,
+    matrix_hazards: Some(&matrix::GFX950),
+    ..GFX90A
+};
 
 const GFX942: Processor = Processor {
     name: "gfx942",
     machine: 0x4c,
-    generation: Generation::Cdna3,
-    wave_size: 64,
-    scalars: 102,
-    reserved_scalars: Some(6),
-    vector_granule: 8,
-    constant_bus: 1,
+    isa: Isa::Gfx942,
     max_lds: 64 << 10,
-    max_scratch: 131_056,
-    features: Features::ACCUMULATORS.union(Features::EVEN_TUPLES),
-    hazards: hazards::CDNA3,
+    features: GFX950.features.union(Features::ONE_ZERO_FP8),
+    matrix_hazards: Some(&matrix::GFX942),
+    ..GFX950
 };
 
-const GFX1100: Processor = Processor {
-    name: "gfx1100",
-    machine: 0x41,
-    generation: Generation::Rdna3,
-    wave_size: 32,
+const RDNA: Features = Features::STORE_COUNTER.union(Features::ORDERED_FLAT);
+const RDNA3: Features = RDNA.union(Features::PACKED_IDS).union(Features::OWN_SCRATCH);
+
+const GFX1030: Processor = Processor {
+    name: "gfx1030",
+    machine: 0x36,
+    isa: Isa::Gfx1030,
     scalars: 106,
-    reserved_scalars: None,
-    vector_granule: 8,
     constant_bus: 2,
-    max_lds: 64 << 10,
-    max_scratch: 262_136,
-    features: Features::STORE_COUNTER
-        .union(Features::ORDERED_FLAT)
-        .union(Features::INITIALIZES_16_SCALARS)
-        .union(Features::WIDE_MAD_CLOBBERS_EARLY)
-        .union(Features::SCRATCH_SWIZZLE_LOSES_CARRY),
-    hazards: hazards::RDNA3_WAVE32,
+    features: RDNA.union(Features::PERMUTES_HALVES),
+    hazards: &[],
+    speeds: &speeds::RDNA,
+    ..GFX900
+};
+
+const GFX1150: Processor = Processor {
+    name: "gfx1150",
+    machine: 0x43,
+    isa: Isa::Gfx1150,
+    max_scratch: 32767 << 8,
+    features: RDNA3
+        .union(Features::PERMUTES_HALVES)
+        .union(Features::SCRATCH_SWIZZLE_LOSES_CARRY)
+        .union(Features::FORWARDS_HALVES),
+    hazards: rules::GFX1150,
+    ..GFX1030
 };
 
 const GFX1101: Processor = Processor {
     name: "gfx1101",
     machine: 0x46,
-    features: GFX1100.features.difference(Features::INITIALIZES_16_SCALARS),
-    ..GFX1100
+    isa: Isa::Gfx1100,
+    features: GFX1150.features.union(Features::WIDE_MAD_CLOBBERS_EARLY),
+    hazards: rules::GFX1100,
+    ..GFX1150
 };
 
-/// RDNA3.5 mends two errata. The scalar float instructions that it adds are not modelled.
-const GFX1150: Processor = Processor {
-    name: "gfx1150",
-    machine: 0x43,
-    features: GFX1101.features.difference(Features::WIDE_MAD_CLOBBERS_EARLY),
-    hazards: hazards::RDNA3_WAVE32.split_at(1).1,
+const GFX1100: Processor = Processor {
+    name: "gfx1100",
+    machine: 0x41,
+    features: GFX1101.features.union(Features::INITIALIZES_16_SCALARS),
     ..GFX1101
 };
 
+const GFX1200: Processor = Processor {
+    name: "gfx1200",
+    machine: 0x48,
+    isa: Isa::Gfx1200,
+    max_scratch: 262_143 << 8,
+    features: RDNA3
+        .union(Features::SCALAR_COUNTER)
+        .union(Features::UNORDERED_WRITES)
+        .union(Features::IDS_IN_TEMPORARIES)
+        .union(Features::CACHES_SCALARS),
+    ..GFX1150
+};
+
 pub const PROCESSORS: &[Processor] = &[
+    GFX900,
+    Processor { name: "gfx906", machine: 0x2f, isa: Isa::Gfx906, ..GFX900 },
+    GFX90A,
     GFX942,
-    // Only the instructions that it shares with gfx942 are modelled.
-    Processor { name: "gfx950", machine: 0x4f, max_lds: 160 << 10, ..GFX942 },
+    GFX950,
+    GFX1030,
+    Processor { name: "gfx1031", machine: 0x37, ..GFX1030 },
+    Processor { name: "gfx1032", machine: 0x38, ..GFX1030 },
+    Processor { name: "gfx1033", machine: 0x39, ..GFX1030 },
+    Processor { name: "gfx1034", machine: 0x3e, ..GFX1030 },
+    Processor { name: "gfx1035", machine: 0x3d, ..GFX1030 },
+    Processor { name: "gfx1036", machine: 0x45, ..GFX1030 },
     GFX1100,
     GFX1101,
     Processor { name: "gfx1102", machine: 0x47, ..GFX1100 },
@@ -128,20 +196,34 @@ pub const PROCESSORS: &[Processor] = &[
     Processor { name: "gfx1151", machine: 0x4a, ..GFX1150 },
     Processor { name: "gfx1152", machine: 0x55, ..GFX1150 },
     Processor { name: "gfx1153", machine: 0x58, ..GFX1150 },
+    GFX1200,
+    Processor { name: "gfx1201", machine: 0x4e, ..GFX1200 },
 ];
 
 impl Processor {
     pub fn has(&self, feature: Features) -> bool {
         self.features.contains(feature)
     }
+
+    pub fn generation(&self) -> Generation {
+        self.isa.generation()
+    }
 }
 
-/// A processor, with the settings that a code object says it may run under.
+/// A processor, with the settings that a kernel runs under.
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
     pub processor: &'static Processor,
+    pub wave_size: usize,
     /// A memory instruction may be issued again after a page fault.
     pub may_replay: bool,
     /// Registers may have error correction, under which a load always writes a whole one.
     pub may_correct_errors: bool,
+}
+
+impl Target {
+    /// The registers of a lane mask.
+    pub fn mask_registers(self) -> u16 {
+        self.wave_size as u16 / 32
+    }
 }

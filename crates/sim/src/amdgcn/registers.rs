@@ -20,6 +20,11 @@ pub struct Span {
 
 impl Span {
     pub const VCC: u16 = 106;
+    /// On gfx12, `ttmp7` has the block's y and z, `ttmp8` the wave's number and `ttmp9` the block's x.
+    pub const BLOCK_IDS: u16 = 115;
+    pub const BLOCK_X: u16 = 117;
+    /// Where a flat or scratch access finds the wave's scratch. It has the place of two temporaries that no kernel can name.
+    pub const FLAT_SCRATCH: u16 = 120;
     pub const M0: u16 = 124;
     pub const EXEC: u16 = 126;
     /// The registers of `s_getreg` and `s_setreg`, which are numbered here only so that hazards can name them.
@@ -61,6 +66,8 @@ impl fmt::Display for Span {
             Self::HARDWARE.. => ("hardware register ", Self::HARDWARE),
             Self::EXEC.. => return f.write_str("exec"),
             Self::M0 => return f.write_str("m0"),
+            Self::FLAT_SCRATCH.. => return f.write_str("flat_scratch"),
+            Self::BLOCK_IDS.. => ("ttmp", Self::VCC + 2),
             Self::VCC.. => return f.write_str("vcc"),
             _ => ("s", 0),
         };
@@ -120,6 +127,8 @@ pub struct Registers {
     vectors: Vec<Lanes<u32>>,
     first_accumulator: u16,
     pub wave_size: usize,
+    /// The address of the memory behind the wave's scratch, which its code must arrive at.
+    pub scratch_base: u64,
     pub scc: bool,
     pub mode: Mode,
 }
@@ -133,6 +142,7 @@ impl Registers {
             vectors: rows.map(|row| std::array::from_fn(|lane| word(row, lane))).collect(),
             first_accumulator: budget.vectors,
             wave_size,
+            scratch_base: 0,
             scc: word(0, 2) & 1 == 1,
             mode,
         }

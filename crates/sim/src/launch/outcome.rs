@@ -16,6 +16,8 @@ pub struct Outcome {
     pub printed: String,
     /// Instructions issued, each counted once for its warp or wave. Hardware does not report it.
     pub instructions: Option<u64>,
+    /// What the AMD simulator's model of time gives: for each block the cycles of its slowest wave, summed.
+    pub cycles: Option<u64>,
     /// The median time that the kernel took, on hardware.
     pub kernel_time: Option<Duration>,
 }
@@ -32,8 +34,8 @@ impl Outcome {
             write(&format!("arg{index}.npy"), &buffer.to_npy())?;
         }
         let mut stats = serde_json::json!({});
-        if let Some(instructions) = self.instructions {
-            stats["instructions"] = instructions.into();
+        for (key, count) in [("instructions", self.instructions), ("cycles", self.cycles)] {
+            count.into_iter().for_each(|count| stats[key] = count.into());
         }
         if let Some(time) = self.kernel_time {
             stats["kernel_seconds"] = time.as_secs_f64().into();

@@ -167,7 +167,7 @@ impl Machine {
             (index, buffer)
         });
         let buffers = buffers.collect();
-        Outcome { buffers, printed: self.printed, instructions: Some(self.issued), kernel_time: None }
+        Outcome { buffers, printed: self.printed, instructions: Some(self.issued), ..Outcome::default() }
     }
 }
 

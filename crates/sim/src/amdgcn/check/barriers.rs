@@ -61,7 +61,7 @@ impl LdsStores {
     ) -> Result<(), Conflict> {
         let own = &mut self.waves[wave];
         match kind {
-            Kind::Control(Control::Barrier) => {
+            Kind::Control(Control::Barrier { arrives: true, .. }) => {
                 own.in_flight.retain(|store| waits.is_in_flight(store.ticket));
                 own.barriers += 1;
                 own.left_behind[own.barriers as usize % 2].clone_from(&own.in_flight);

@@ -1,7 +1,7 @@
 //! What one instruction may name: only declared registers, and only operands that the hardware can deliver.
 
 use super::Use;
-use crate::amdgcn::instruction::{Kind, Operand, Source, VectorOperation};
+use crate::amdgcn::instruction::{Kind, Matrix, Operand, Source, VectorOperation};
 use crate::amdgcn::isa::vector::{Across, Compute, Traits};
 use crate::amdgcn::processor::{Features, Processor};
 use crate::amdgcn::registers::{Budget, Span};
@@ -24,8 +24,12 @@ pub fn check_budget(uses: &[Use], budget: Budget) -> Result<(), FaultKind> {
 }
 
 pub fn check_operands(kind: &Kind, processor: &Processor) -> Result<(), FaultKind> {
-    let Kind::Vector(operations) = kind else { return Ok(()) };
     let illegal = |why: String| FaultKind::Undefined(format!("illegal instruction: {why}"));
+    let operations = match kind {
+        Kind::Vector(operations) => operations,
+        Kind::Matrix(matrix) => return check_overlap(matrix).map_err(illegal),
+        _ => return Ok(()),
+    };
     check_constant_bus(operations, processor).map_err(illegal)?;
     for operation in operations {
         check_register_files(operation, processor).map_err(|why| illegal(why.into()))?;
@@ -41,6 +45,18 @@ pub fn check_operands(kind: &Kind, processor: &Processor) -> Result<(), FaultKin
         }
     }
     Ok(())
+}
+
+/// A matrix instruction writes some of its result before it has read all of its inputs, unless it is a small MFMA.
+fn check_overlap(Matrix { layout, inputs, destination, .. }: &Matrix) -> Result<(), String> {
+    let [a, b, c] = inputs.each_ref().map(|input| input.operand.registers());
+    let is_small = destination.count <= 4 && !layout.generation.is_rdna();
+    match [a, b, c].into_iter().flatten().find(|input| input.overlaps(*destination)) {
+        Some(input) if !is_small && c != Some(*destination) => {
+            Err(format!("its result {destination} overlaps {input}"))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The upper half of a 64-bit addend may be a register that nothing has defined, when that of the sum goes unused.
@@ -79,11 +95,13 @@ fn check_register_files(operation: &VectorOperation, processor: &Processor) -> R
     let Compute::Across(across) = operation.opcode.compute else {
         let is_wide = operation.opcode.types.iter().any(|ty| ty.width() == 64);
         return match operation.shuffle {
-            Some(_) if is_wide && processor.generation.is_rdna() => Err("DPP takes no 64-bit operands"),
+            Some(_) if is_wide && processor.generation().is_rdna() => Err("DPP takes no 64-bit operands"),
             _ => Ok(()),
         };
     };
-    if are_vectors.next() != Some(across != Across::Write) || are_vectors.any(|is_vector| is_vector) {
+    let selects_by_lane = matches!(across, Across::PermuteEach { .. });
+    if are_vectors.next() != Some(across != Across::Write) || are_vectors.any(|is_vector| is_vector != selects_by_lane)
+    {
         return Err("an operand of an instruction that names lanes is in the wrong register file");
     }
     Ok(())

@@ -1,37 +1,74 @@
 //! The rules that hardware leaves to the compiler.
 //!
-//! Those that concern one instruction are checked once, by [`examine`]. [`waits`], [`hazards`], [`clauses`] and
-//! [`barriers`] concern sequences, and follow each wave as it runs. Most see an instruction only as a list of [`Use`]s
-//! of registers.
+//! Those that concern one instruction are checked once, by [`examine`]. [`waits`], [`hazards`], [`matrix`],
+//! [`forwarding`], [`clauses`] and [`barriers`] concern sequences, and follow each wave as it runs. Most see an
+//! instruction only as a list of [`Use`]s of registers.
 
 pub mod barriers;
-pub mod clauses;
-pub mod hazards;
+mod clauses;
+mod forwarding;
+mod hazards;
 mod limits;
+pub mod matrix;
+pub mod rules;
 mod uses;
-pub mod waits;
+mod waits;
 
 pub use uses::{Role, Use};
 
 use super::instruction::Instruction;
-use super::processor::Processor;
+use super::processor::Target;
 use super::registers::Budget;
+use super::timing::speeds::Cost;
 use crate::runtime::FaultKind;
 
-/// An instruction that is legal in itself, with what the checks on sequences need to know about it.
+/// An instruction that is legal in itself, with what the checks on sequences and the model of time need to know.
 #[derive(Clone, Debug)]
 pub struct Examined {
     pub instruction: Instruction,
-    uses: Vec<Use>,
+    pub uses: Vec<Use>,
+    pub queues: waits::Queues,
+    pub cost: Cost,
     exposure: hazards::Exposure,
+    scalars: forwarding::ScalarUses,
 }
 
-pub fn examine(instruction: Instruction, processor: &Processor, budget: Budget) -> Result<Examined, FaultKind> {
-    let uses = uses::list(&instruction.kind, processor);
+pub fn examine(instruction: Instruction, target: Target, budget: Budget) -> Result<Examined, FaultKind> {
+    let (kind, processor) = (&instruction.kind, target.processor);
+    let uses = uses::list(kind, target);
     limits::check_budget(&uses, budget)?;
-    limits::check_operands(&instruction.kind, processor)?;
-    let exposure = hazards::Exposure::new(processor.hazards, &instruction.kind, &uses);
-    Ok(Examined { instruction, uses, exposure })
+    limits::check_operands(kind, processor)?;
+    Ok(Examined {
+        queues: waits::Queues::new(kind, processor),
+        cost: Cost::new(kind, target),
+        exposure: hazards::Exposure::new(processor.hazards, kind, &uses),
+        scalars: forwarding::ScalarUses::new(kind, &uses),
+        instruction,
+        uses,
+    })
+}
+
+/// What the checks on sequences remember of one wave.
+#[derive(Debug, Default)]
+pub struct History {
+    pub waits: waits::Waits,
+    hazards: hazards::Hazards,
+    matrix_unit: matrix::MatrixUnit,
+    forwarding: forwarding::Forwarding,
+    clause: clauses::Clause,
+}
+
+impl History {
+    /// Checks the instruction at `position` against those before it, and then records it.
+    #[inline]
+    pub fn issue(&mut self, examined: &Examined, position: u64, target: Target) -> Result<(), Conflict> {
+        let processor = target.processor;
+        self.waits.issue(examined, position, processor)?;
+        self.hazards.issue(examined, position, processor.hazards)?;
+        processor.matrix_hazards.map_or(Ok(()), |rules| self.matrix_unit.issue(examined, position, rules))?;
+        self.forwarding.issue(examined, position, target)?;
+        if target.may_replay { self.clause.issue(examined, position) } else { Ok(()) }
+    }
 }
 
 /// An instruction breaks a rule because of an earlier one, whose name goes where `message` has `{}`.

@@ -1,9 +1,9 @@
 //! Which registers an instruction touches, and how.
 
-use crate::amdgcn::instruction::{Condition, Control, Kind, Operand, Rest, Route, VectorOperation};
+use crate::amdgcn::instruction::{Condition, Control, Kind, Operand, Rest, Route, Segment, VectorOperation};
 use crate::amdgcn::isa::scalar::Form;
 use crate::amdgcn::isa::vector::{Across, Compute, Traits};
-use crate::amdgcn::processor::Processor;
+use crate::amdgcn::processor::Target;
 use crate::amdgcn::registers::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub enum Role {
     Read,
     /// The data of a store or an atomic operation.
     Data,
+    /// The matrix that a product is added to.
+    Addend,
     /// The scalar that picks a lane.
     LaneNumber,
     /// The rest of a register of which part is written.
@@ -100,8 +102,8 @@ impl List {
 
 const M0: Span = Span::new(Span::M0, 1);
 
-pub fn list(kind: &Kind, processor: &Processor) -> Vec<Use> {
-    let mut list = List { uses: Vec::new(), mask_registers: processor.wave_size as u16 / 32 };
+pub fn list(kind: &Kind, target: Target) -> Vec<Use> {
+    let mut list = List { uses: Vec::new(), mask_registers: target.mask_registers() };
     match kind {
         Kind::Scalar(operation) => {
             operation.sources.into_iter().for_each(|source| list.read(Role::Read, source));
@@ -109,7 +111,7 @@ pub fn list(kind: &Kind, processor: &Processor) -> Vec<Use> {
             match operation.opcode.form {
                 Form::SavesExec | Form::WritesExec => list.mask(Role::Write, Span::EXEC),
                 Form::IndexesSource | Form::IndexesDestination => list.add(Role::Index, [M0]),
-                Form::Ordinary | Form::Updates => {}
+                _ => {}
             }
         }
         Kind::Control(control) => list.control(*control),
@@ -120,8 +122,17 @@ pub fn list(kind: &Kind, processor: &Processor) -> Vec<Use> {
         Kind::Vector(operations) => operations.iter().for_each(|operation| list.vector(operation)),
         Kind::Transfer(transfer) => {
             list.add(Role::Read, transfer.vector_address.into_iter().chain(transfer.scalar_address));
+            if let Segment::Buffer(address) = transfer.segment {
+                list.read(Role::Read, address.displacement);
+            }
             list.add(Role::Data, transfer.data.iter().copied());
             list.add(Role::Write, transfer.destination);
+        }
+        Kind::Matrix(matrix) => {
+            let roles = [Role::Read, Role::Read, Role::Addend];
+            roles.into_iter().zip(&matrix.inputs).for_each(|(role, input)| list.read(role, input.operand));
+            list.mask(Role::Mask, Span::EXEC);
+            list.add(Role::Write, [matrix.destination]);
         }
         Kind::Permute(permute) => {
             if let Route::Push { address, .. } | Route::Pull { address, .. } = permute.route {

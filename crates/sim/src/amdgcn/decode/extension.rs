@@ -5,6 +5,7 @@ use super::vector::{Fields, Found, SCALES};
 use super::{Decoded, Decoder, illegal, lacks};
 use crate::amdgcn::instruction::{Field, Rest, Shuffle, VectorOperation};
 use crate::amdgcn::isa::vector::Traits;
+use crate::amdgcn::isa::{Generation, Isa};
 use crate::amdgcn::registers::MAX_LANES;
 use crate::bits::{bit, field};
 
@@ -29,13 +30,15 @@ fn within_quad(pattern: u64, lane: u64) -> u64 {
 
 impl Decoder<'_> {
     pub(super) fn is_sdwa(&self, first_source: u64) -> bool {
-        first_source == SDWA && !self.generation.is_rdna()
+        first_source == SDWA && self.generation <= Generation::Gfx10
     }
 
     pub(super) fn sdwa(&mut self, found: &Found, mut fields: Fields) -> Decoded<VectorOperation> {
         let word = self.next_word()?;
+        // A conversion from 8 bits ignores all but the choice of its source.
+        let only_selects = found.opcode.has(Traits::EIGHT_BIT);
         let irregular = Traits::ACCUMULATES | Traits::SWAPS | Traits::PACKED;
-        if found.opcode.has(irregular) || found.opcode.types.iter().any(|ty| ty.width() == 64) {
+        if found.opcode.has(irregular) || found.opcode.types.iter().any(|ty| ty.width() == 64) && !only_selects {
             return illegal(format_args!("`{}` has no SDWA form", found.name));
         }
         // A byte for each source: its selection, `sext`, `neg`, `abs`, a gap, and whether it is a scalar.
@@ -53,7 +56,7 @@ impl Decoder<'_> {
         for (source, control) in operation.sources.iter_mut().zip(controls) {
             (source.field, source.extends_sign) = (selection(field(control, 0, 3))?, bit(control, 3));
         }
-        if let Some(destination) = &mut operation.destination {
+        if let Some(destination) = operation.destination.as_mut().filter(|_| !only_selects) {
             let rests = [Rest::Zeroed, Rest::SignExtended, Rest::Preserved];
             let Some(&rest) = rests.get(field(word, 11, 2) as usize) else {
                 return illegal("SDWA has no `dst_unused` 3");
@@ -67,7 +70,8 @@ impl Decoder<'_> {
     /// Reads the DPP word if there is one, and puts its source and modifiers in `fields`.
     pub(super) fn dpp(&mut self, fields: &mut Fields) -> Decoded<Option<Box<Shuffle>>> {
         let (marker, is_short, is_rdna) = (fields.sources[0], self.size == 4, self.generation.is_rdna());
-        if !(marker == DPP16 && (is_short || is_rdna) || matches!(marker, DPP8 | DPP8_READING_INACTIVE) && is_rdna) {
+        let is_marked = marker == DPP16 || matches!(marker, DPP8 | DPP8_READING_INACTIVE) && is_rdna;
+        if !is_marked || !is_short && self.generation < Generation::Gfx11 {
             return Ok(None);
         }
         let word = self.next_word()?;
@@ -110,7 +114,7 @@ impl Decoder<'_> {
             (0x141, _) => in_row(&|place| Some(place ^ 7)),
             (0x142, false) => Shuffle::new(|lane| (lane & !15).checked_sub(1)),
             (0x143, false) => Shuffle::new(|lane| (lane & !31).checked_sub(1)),
-            (0x150..=0x15f, _) => in_row(&|_| Some(n)),
+            (0x150..=0x15f, _) if self.isa >= Isa::Gfx90a => in_row(&|_| Some(n)),
             (0x160..=0x16f, true) => in_row(&|place| Some(place ^ n)),
             _ => return illegal(format_args!("this processor has no DPP control {control:#x}")),
         })

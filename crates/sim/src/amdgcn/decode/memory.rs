@@ -6,9 +6,9 @@ use smallvec::smallvec;
 
 use super::extension::swizzle;
 use super::{Decoded, Decoder, Named, illegal, lacks};
-use crate::amdgcn::instruction::{Control, Kind, Permute, Route, Segment, Transfer};
+use crate::amdgcn::instruction::{Control, Counter, Kind, Permute, Route, Segment, Transfer};
 use crate::amdgcn::isa::memory::{Action, DS, FLAT, MemoryOpcode};
-use crate::amdgcn::isa::{Key, NO, key};
+use crate::amdgcn::isa::{Generation, Isa, Key, NO, key};
 use crate::amdgcn::processor::Features;
 use crate::amdgcn::registers::Span;
 use crate::bits::sign_extend;
@@ -17,32 +17,23 @@ use crate::bits::sign_extend;
 type Routing = fn(Span, u64) -> Decoded<Route>;
 
 const PERMUTES: &[(Key, Routing)] = &[
-    (key("ds_swizzle_b32", [61, 53]), |_, offset| Ok(Route::Swizzle(Box::new(swizzle(offset)?)))),
-    (key("ds_permute_b32", [62, 178]), |address, offset| Ok(Route::Push { address, offset })),
-    (key("ds_bpermute_b32", [63, 179]), |address, offset| Ok(Route::Pull { address, offset })),
+    (key("ds_swizzle_b32", [61, 53, 53, 53]), |_, offset| Ok(Route::Swizzle(Box::new(swizzle(offset)?)))),
+    (key("ds_permute_b32", [62, 178, 178, 178]), |address, offset| Ok(Route::Push { address, offset })),
+    (key("ds_bpermute_b32", [63, 179, 179, 179]), |address, offset| Ok(Route::Pull { address, offset })),
 ];
 
-/// The only buffer instructions that need no resource.
-const CACHE_CONTROLS: &[(Key, Control)] = &[
-    (key("buffer_wbl2", [40, NO]), Control::WriteBack),
-    (key("buffer_inv", [41, NO]), Control::Idle(1)),
-    (key("buffer_gl0_inv", [NO, 43]), Control::Idle(1)),
-    (key("buffer_gl1_inv", [NO, 44]), Control::Idle(1)),
+const CACHE_CONTROLS: &[(Key, Counter)] = &[
+    (key("global_inv", [NO, NO, NO, 43]), Counter::Load),
+    (key("global_wb", [NO, NO, NO, 44]), Counter::Store),
+    (key("global_wbinv", [NO, NO, NO, 79]), Counter::Store),
 ];
 
 /// In place of a scalar address, on gfx9 and for RDNA's scratch.
 const NO_ADDRESS: u64 = 0x7f;
 
 impl Decoder<'_> {
-    pub(super) fn cache_control(&self) -> Decoded<Named> {
-        match self.look_up(CACHE_CONTROLS, self.field(18, self.pick([7, 8]))) {
-            Some((name, control)) => Ok((name, Kind::Control(control))),
-            None => lacks("buffer loads, stores and atomics"),
-        }
-    }
-
     pub(super) fn ds(&self) -> Decoded<Named> {
-        let gds = self.pick([16, 17]);
+        let gds = self.pick([16, 17, 17, 17]);
         if self.bit(gds) {
             return lacks("the global data share");
         }
@@ -54,7 +45,9 @@ impl Decoder<'_> {
             let route = routing(address, self.field(0, 16))?;
             let data = data(if matches!(route, Route::Swizzle(_)) { 32 } else { 40 }, 1)?;
             let destination = self.vectors(self.field(56, 8), 1, are_accumulators)?;
-            return Ok((name, Kind::Permute(Permute { route, data, destination })));
+            let reach =
+                if self.target.processor.has(Features::PERMUTES_HALVES) { 32 } else { self.target.wave_size as u64 };
+            return Ok((name, Kind::Permute(Permute { route, reach, data, destination })));
         }
 
         let (name, &MemoryOpcode { action, pair_stride, .. }, returns) = self.find_ds(number)?;
@@ -81,58 +74,77 @@ impl Decoder<'_> {
             let name = row.key.name(self.generation);
             let plain = number.checked_sub(self.pick(row.returning).into());
             if let Some((stem, ty)) = name.rsplit_once('_')
-                && plain.is_some_and(|plain| row.key.is(self.generation, plain))
+                && plain.is_some_and(|plain| row.key.is(self.isa, plain))
             {
                 return Ok((format!("ds_{stem}_rtn_{ty}"), row, true));
             }
-            if row.key.is(self.generation, number) {
+            if row.key.is(self.isa, number) {
                 return Ok((format!("ds_{name}"), row, matches!(row.action, Action::Load { .. })));
             }
         }
         lacks(format_args!("DS opcode {number}"))
     }
 
+    /// An opcode of the formats that reach vector memory, which all number them alike.
+    pub(super) fn find_transfer(&self, prefix: &str, number: u64) -> Decoded<(String, Action)> {
+        match FLAT.iter().find(|row| row.key.is(self.isa, number)) {
+            Some(row) => Ok((format!("{prefix}_{}", row.key.name(self.generation)), row.action)),
+            None => lacks(format_args!("{prefix} opcode {number}")),
+        }
+    }
+
     pub(super) fn flat(&self) -> Decoded<Named> {
-        let (prefix, segment) = match self.field(self.pick([14, 16]), 2) {
+        let (prefix, segment) = match self.field(self.pick([14, 14, 16, 24]), 2) {
             0 => ("flat", Segment::Flat),
             1 => ("scratch", Segment::Scratch),
             2 => ("global", Segment::Global),
             _ => return illegal("there is no segment 3"),
         };
-        let number = self.field(18, 7);
-        let Some(&MemoryOpcode { key, action, .. }) = FLAT.iter().find(|row| row.key.is(self.generation, number))
-        else {
-            return lacks(format_args!("{prefix} opcode {number}"));
-        };
-        let offset = sign_extend(self.bits, 13);
-        if segment == Segment::Flat && offset < 0 {
-            return illegal("the offset of a flat access has only 12 bits and no sign");
+        let number = self.moved([(18, 7), (18, 7), (18, 7), (14, 8)]);
+        if let Some((name, counter)) = self.look_up(CACHE_CONTROLS, number) {
+            return Ok((name, Kind::Control(Control::Cache(counter))));
         }
-        let scalar_address = match (segment, self.field(48, 7)) {
+        let (name, action) = self.find_transfer(prefix, number)?;
+        // Where the hardware sets scratch up, a bit says whether there is a vector address. Elsewhere it asks for LDS.
+        let has_both = self.target.processor.has(Features::OWN_SCRATCH);
+        if !has_both && self.bit(13) {
+            return lacks("loads straight into LDS");
+        }
+        let (low, width) = self.pick([(0, 13), (0, 12), (0, 13), (72, 24)]);
+        let offset = sign_extend(self.field(low, width), width);
+        if segment == Segment::Flat && offset < 0 && self.generation < Generation::Gfx12 {
+            return illegal("the offset of a flat access has no sign");
+        }
+        let scalar = self.field(self.pick([48, 48, 48, 0]), 7);
+        let scalar_address = match (segment, scalar) {
             (Segment::Flat, _) | (_, NO_ADDRESS) => None,
-            (_, number) => self.scalars(number, if segment == Segment::Global { 2 } else { 1 })?,
+            _ => self.scalars(scalar, if segment == Segment::Global { 2 } else { 1 })?,
         };
         let address_registers = match segment {
-            Segment::Scratch => self.bit(self.pick([13, 55])).then_some(1),
+            Segment::Scratch if has_both => self.bit(self.pick([13, 13, 55, 49])).then_some(1),
+            Segment::Scratch if self.isa == Isa::Gfx1030 && scalar == NO_ADDRESS => None,
+            Segment::Scratch => scalar_address.is_none().then_some(1),
             _ => Some(if scalar_address.is_some() { 1 } else { 2 }),
         };
         let returns = match action {
             Action::Atomic { .. } if segment == Segment::Scratch => return illegal("scratch has no atomics"),
-            Action::Atomic { .. } => self.bit(self.pick([16, 14])),
+            Action::Atomic { .. } => self.bit(self.pick([16, 16, 14, 52])),
             _ => matches!(action, Action::Load { .. }),
         };
         let are_accumulators = self.target.processor.has(Features::ACCUMULATORS) && self.bit(55);
+        let [address, data, result] =
+            [[32, 32, 32, 64], [40, 40, 40, 55], [56, 56, 56, 32]].map(|lows| self.field(self.pick(lows), 8));
         let (count, operands) = (action.registers(), action.operands());
-        let data = self.vectors(self.field(40, 8), count * operands as u16, are_accumulators)?;
+        let data = self.vectors(data, count * operands as u16, are_accumulators)?;
         let transfer = Transfer {
             segment,
             action,
-            vector_address: address_registers.map(|count| self.vectors(self.field(32, 8), count, false)).transpose()?,
+            vector_address: address_registers.map(|count| self.vectors(address, count, false)).transpose()?,
             scalar_address,
             offsets: smallvec![offset],
             data: (0..operands).map(|index| data.part(index, count)).collect(),
-            destination: returns.then(|| self.vectors(self.field(56, 8), count, are_accumulators)).transpose()?,
+            destination: returns.then(|| self.vectors(result, count, are_accumulators)).transpose()?,
         };
-        Ok((format!("{prefix}_{}", key.name(self.generation)), Kind::Transfer(transfer)))
+        Ok((name, Kind::Transfer(transfer)))
     }
 }

@@ -3,7 +3,7 @@
 use super::{Decoded, Decoder, illegal, lacks};
 use crate::amdgcn::dispatch::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::amdgcn::instruction::{Condition, Operand};
-use crate::amdgcn::isa::Type;
+use crate::amdgcn::isa::{Generation, Type};
 use crate::amdgcn::processor::Features;
 use crate::amdgcn::registers::Span;
 use crate::bits::low_mask;
@@ -13,6 +13,8 @@ pub const LITERAL: u64 = 255;
 /// What an 8-bit number of a vector register is offset by among all sources.
 pub const VECTOR: u64 = Span::VECTOR as u64;
 
+/// On gfx9.
+const FLAT_SCRATCH: u16 = 102;
 const TRAP_TEMPORARIES: u16 = 108;
 
 /// The last is 1/(2π) as the hardware has it, one place below the nearest double.
@@ -21,21 +23,32 @@ const INLINE_FLOATS: [f64; 9] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, f64
 impl Decoder<'_> {
     /// `count` scalar registers, or `None` for the null register.
     pub(super) fn scalars(&self, number: u64, count: u16) -> Decoded<Option<Span>> {
-        let (m0, null) = self.pick([(124, None), (125, Some(124))]);
+        let (m0, null) = self.pick([(124, None), (124, Some(125)), (125, Some(124)), (125, Some(124))]);
+        let processor = self.target.processor;
         let span = Span::new(if number == m0 { Span::M0 } else { number as u16 }, count);
         let exists = match span.first {
             _ if Some(number) == null => return Ok(None),
+            Span::BLOCK_IDS..=Span::BLOCK_X if processor.has(Features::IDS_IN_TEMPORARIES) => {
+                span.end() <= Span::BLOCK_X + 1
+            }
+            first @ (FLAT_SCRATCH | 103)
+                if !self.generation.is_rdna()
+                    && !processor.has(Features::OWN_SCRATCH)
+                    && span.end() <= FLAT_SCRATCH + 2 =>
+            {
+                return Ok(Some(Span::new(Span::FLAT_SCRATCH + first - FLAT_SCRATCH, count)));
+            }
             // The trap handler's registers are out of a kernel's reach, though llc names one after an `s_trap`.
             TRAP_TEMPORARIES..Span::M0 => return Ok(None),
             Span::M0 => count == 1,
             Span::EXEC.. => span.end() <= Span::EXEC + 2,
             Span::VCC.. => span.end() <= Span::VCC + 2,
-            _ => span.end() <= self.target.processor.scalars,
+            _ => span.end() <= processor.scalars,
         };
         if !exists {
             return illegal(format_args!("a kernel has no {count} scalar registers from number {number}"));
         }
-        if !span.first.is_multiple_of(count.min(4)) {
+        if !span.first.is_multiple_of(count.next_power_of_two().min(4)) {
             return illegal(format_args!("{span} is not aligned"));
         }
         Ok(Some(span))
@@ -50,11 +63,6 @@ impl Decoder<'_> {
             return illegal(format_args!("{span} must start at an even register"));
         }
         Ok(span)
-    }
-
-    /// The registers of a lane mask.
-    pub(super) fn mask_registers(&self) -> u16 {
-        self.target.processor.wave_size as u16 / 32
     }
 
     /// The word after the instruction, which all its operands share.
@@ -82,8 +90,8 @@ impl Decoder<'_> {
                 };
                 constant(format.round(INLINE_FLOATS[number as usize - 240], Rounding::NearestEven))
             }
-            251 if !self.generation.is_rdna() => Operand::Condition(Condition::VccIsZero),
-            252 if !self.generation.is_rdna() => Operand::Condition(Condition::ExecIsZero),
+            251 if self.generation <= Generation::Gfx10 => Operand::Condition(Condition::VccIsZero),
+            252 if self.generation <= Generation::Gfx10 => Operand::Condition(Condition::ExecIsZero),
             253 => Operand::Condition(Condition::Scc),
             LITERAL if self.size > 4 && self.literal.is_none() && !self.generation.is_rdna() => {
                 return illegal("on this processor only a 32-bit instruction can have a literal");

@@ -4,11 +4,11 @@ use super::operands::VECTOR;
 use super::vector::{Fields, Found};
 use super::{Decoded, Decoder, Named, illegal, lacks};
 use crate::amdgcn::instruction::{Destination, Field, Kind, Operand, Rest, Source, VectorOperation};
-use crate::amdgcn::isa::Type;
 use crate::amdgcn::isa::vector::{Table, Traits};
+use crate::amdgcn::isa::{Generation, Isa, Type, matrix};
 use crate::bits::{bit, field, low_mask};
 
-/// The ordinary opcode for each of dual issue's.
+/// gfx11's ordinary opcode for each of dual issue's.
 const DUAL: &[(u64, Table, u64)] = &[
     (0, Table::Vop2, 43),
     (1, Table::Vop2, 45),
@@ -30,7 +30,11 @@ const DUAL: &[(u64, Table, u64)] = &[
 
 impl Decoder<'_> {
     pub(super) fn vop3p(&mut self) -> Decoded<Named> {
-        let found = self.find(Some(Table::Packed), self.field(16, 7))?;
+        let number = self.field(16, 7);
+        if let Some(opcode) = matrix::ROWS.iter().find(|row| row.key.is(self.isa, number)) {
+            return self.matrix(opcode);
+        }
+        let found = self.find(Some(Table::Packed), number)?;
         let opcode = found.opcode;
         let mut fields = Fields::new([32, 41, 50].map(|low| self.field(low, 9)), self.field(0, 8));
         let shuffle = self.dpp(&mut fields)?;
@@ -88,6 +92,9 @@ impl Decoder<'_> {
     }
 
     pub(super) fn dual(&mut self) -> Decoded<Named> {
+        if self.target.wave_size != 32 {
+            return illegal("only a wave of 32 has dual issue");
+        }
         let x = Fields::new([self.field(0, 9), VECTOR + self.field(9, 8), 0], self.field(56, 8));
         // The destinations are one odd and one even, so the second needs no lowest bit.
         let y_destination = self.field(49, 7) << 1 | !x.destination & 1;
@@ -95,12 +102,16 @@ impl Decoder<'_> {
         let (first, second) = (self.find_dual(self.field(22, 4))?, self.find_dual(self.field(17, 5))?);
         let operations = vec![self.operation(&first, x)?, self.operation(&second, y)?];
         // The two read their first sources from four banks at once, then their second, and their third from two.
+        // gfx12 lets them share a register, and gives the second of two moves the third port.
+        let is_gfx12 = self.generation == Generation::Gfx12;
+        let are_moves = is_gfx12 && operations.iter().all(|operation| operation.sources.len() == 1);
         for (index, banks) in [4, 4, 2].into_iter().enumerate() {
             let read = |operation: &VectorOperation| operation.sources.get(index)?.operand.registers();
             if let (Some(a), Some(b)) = (read(&operations[0]), read(&operations[1]))
                 && a.is_vector()
                 && b.is_vector()
                 && a.first % banks == b.first % banks
+                && !(are_moves || is_gfx12 && a == b)
             {
                 return illegal(format_args!("dual issue reads {a} and {b} from the same bank"));
             }
@@ -110,8 +121,9 @@ impl Decoder<'_> {
     }
 
     fn find_dual(&self, number: u64) -> Decoded<Found> {
-        match DUAL.iter().find(|&&(dual, ..)| dual == number) {
-            Some(&(_, table, ordinary)) => self.find(Some(table), ordinary),
+        let row = DUAL.iter().find(|&&(dual, ..)| dual == number);
+        match row.and_then(|&(_, table, ordinary)| table.find(Isa::Gfx1100, ordinary)) {
+            Some(opcode) => Ok(Found { name: opcode.key.name(self.generation).into(), opcode, comparison: None }),
             None => lacks(format_args!("VOPD opcode {number}")),
         }
     }

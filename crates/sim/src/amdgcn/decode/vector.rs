@@ -2,11 +2,14 @@
 //!
 //! A format only fills in [`Fields`]. What the opcode makes of them is decided in one place, [`Decoder::operation`].
 
+use std::mem::take;
+
 use super::operands::{LITERAL, VECTOR};
 use super::{Decoded, Decoder, Named, illegal, lacks};
 use crate::amdgcn::instruction::{Control, Destination, Field, Kind, Operand, Rest, Source, VectorOperation};
 use crate::amdgcn::isa::vector::{Across, Compute, Table, Traits, VectorOpcode};
-use crate::amdgcn::isa::{Type, compare};
+use crate::amdgcn::isa::{Generation, Type, compare, narrow};
+use crate::amdgcn::processor::Features;
 use crate::amdgcn::registers::Span;
 use crate::bits::bit;
 
@@ -37,7 +40,7 @@ impl Fields {
         Fields { sources, destination, mask_in: vcc, mask_out: vcc, abs: 0, neg: 0, high_halves: 0 }
     }
 
-    /// In RDNA's short formats, the top bit of a 16-bit operand's register number picks the half.
+    /// In the short formats of gfx11 and later, the top bit of a 16-bit operand's register number picks the half.
     fn split_halves(&mut self, opcode: &VectorOpcode) {
         for (index, (number, ty)) in self.sources.iter_mut().zip(opcode.sources()).enumerate() {
             if ty.width() == 16 && *number >= VECTOR + 128 {
@@ -59,12 +62,12 @@ impl Decoder<'_> {
     /// `table` is `None` for a comparison.
     pub(super) fn find(&self, table: Option<Table>, number: u64) -> Decoded<Found> {
         let found = match table {
-            Some(table) => table.find(self.generation, number).map(|opcode| Found {
+            Some(table) => table.find(self.isa, number).map(|opcode| Found {
                 name: opcode.key.name(self.generation).into(),
                 opcode,
                 comparison: None,
             }),
-            None => compare::find(self.generation, number).map(|it| Found {
+            None => compare::find(self.isa, number).map(|it| Found {
                 name: it.name,
                 opcode: it.opcode,
                 comparison: Some((it.condition, it.writes_exec)),
@@ -80,7 +83,7 @@ impl Decoder<'_> {
             None => self.field(17, 8),
         };
         if table == Some(Table::Vop1) && number == 0 {
-            return Ok(("v_nop".into(), Kind::Control(Control::Idle(1))));
+            return Ok(("v_nop".into(), Kind::Control(Control::VectorNop)));
         }
         let found = self.find(table, number)?;
         let mut fields = Fields::new([self.field(0, 9), VECTOR + self.field(9, 8), 0], self.field(17, 8));
@@ -88,7 +91,7 @@ impl Decoder<'_> {
             return Ok((found.name.clone(), Kind::Vector(vec![self.sdwa(&found, fields)?])));
         }
         let shuffle = self.dpp(&mut fields)?;
-        if self.generation.is_rdna() && !found.opcode.has(Traits::PACKED) {
+        if self.generation >= Generation::Gfx11 && !found.opcode.has(Traits::PACKED) {
             fields.split_halves(found.opcode);
         }
         let operation = VectorOperation { shuffle, ..self.operation(&found, fields)? };
@@ -101,16 +104,18 @@ impl Decoder<'_> {
     }
 
     pub(super) fn vop3(&mut self) -> Decoded<Named> {
-        let first = self.pick([320, 384]);
+        let first = self.pick([320, 384, 384, 384]);
         let vop1 = first..first + 128;
         let found = match self.field(16, 10) {
             number @ 0..256 => self.find(None, number)?,
-            number if number < vop1.start => self.find(Some(Table::Vop2), number - 256)?,
+            number @ 256..320 => self.find(Some(Table::Vop2), number - 256)?,
             number if vop1.contains(&number) => self.find(Some(Table::Vop1), number - vop1.start)?,
             number => self.find(Some(Table::Vop3), number)?,
         };
         let opcode = found.opcode;
-        if opcode.has(Traits::LITERAL_FACTOR | Traits::LITERAL_ADDEND | Traits::SWAPS | Traits::PACKED) {
+        let is_exchange = matches!(opcode.compute, Compute::Across(Across::Exchange(_)));
+        if opcode.has(Traits::LITERAL_FACTOR | Traits::LITERAL_ADDEND | Traits::SWAPS | Traits::PACKED) && !is_exchange
+        {
             return illegal(format_args!("`{}` has no long encoding", found.name));
         }
         let mut fields = Fields::new([32, 41, 50].map(|low| self.field(low, 9)), self.field(0, 8));
@@ -124,18 +129,44 @@ impl Decoder<'_> {
             (fields.mask_out, fields.abs, fields.high_halves) =
                 (fields.destination, self.field(8, 3), self.field(11, 4));
         }
-        let variant = match opcode.compute {
-            Compute::Across(Across::Permute { .. }) => std::mem::take(&mut fields.high_halves) as u8,
-            _ => 0,
+        // Some opcodes give the bits of the modifiers other meanings.
+        let (mut variant, mut bytes, mut omod) = (0, 0, self.field(59, 2));
+        match opcode.compute {
+            Compute::Across(Across::Permute { .. } | Across::PermuteEach { .. } | Across::Exchange(_)) => {
+                variant = take(&mut fields.high_halves)
+            }
+            _ if opcode.has(Traits::FROM_BYTE | Traits::TO_BYTE) => bytes = take(&mut fields.high_halves),
+            _ if opcode.has(Traits::TRUTH_TABLE) => {
+                variant = take(&mut omod) << 6 | take(&mut fields.abs) << 3 | take(&mut fields.neg);
+            }
+            _ => {}
+        }
+        let has_op_sel = match self.generation {
+            Generation::Gfx9 => opcode.has(Traits::KEEPS_HALF | Traits::EIGHT_BIT),
+            Generation::Gfx10 => self.field(16, 10) >= vop1.end,
+            _ => true,
         };
-        if fields.high_halves != 0 && !self.generation.is_rdna() && !opcode.has(Traits::KEEPS_HALF) {
+        if fields.high_halves != 0 && !has_op_sel {
             return illegal(format_args!("on this processor `{}` has no `op_sel`", found.name));
         }
         let shuffle = self.dpp(&mut fields)?;
-        let mut operation = self.operation(&found, fields)?;
-        operation.variant |= variant;
-        let (clamp, scale) = (self.bit(15), SCALES[self.field(59, 2) as usize]);
-        Ok((found.name, Kind::Vector(vec![VectorOperation { shuffle, clamp, scale, ..operation }])))
+        let (clamp, scale) = (self.bit(15), SCALES[omod as usize]);
+        let mut operation = VectorOperation { shuffle, clamp, scale, ..self.operation(&found, fields)? };
+        operation.variant |= variant as u8;
+        self.pick_bytes(&mut operation, bytes);
+        Ok((found.name, Kind::Vector(if is_exchange { swap(operation)? } else { vec![operation] })))
+    }
+
+    /// The low two bits of `op_sel` are for the source, which gfx12 has the other way round, and the rest for the result.
+    fn pick_bytes(&self, operation: &mut VectorOperation, op_sel: u64) {
+        let byte = |index: u64| Field { low: 8 * index as u32, width: 8 };
+        if operation.opcode.has(Traits::FROM_BYTE) {
+            let is_reversed = self.generation == Generation::Gfx12;
+            operation.sources[0].field = byte(if is_reversed { [0, 2, 1, 3][op_sel as usize & 3] } else { op_sel & 3 });
+        }
+        if let Some(destination) = operation.destination.as_mut().filter(|_| operation.opcode.has(Traits::TO_BYTE)) {
+            (destination.field, destination.rest) = (byte(op_sel >> 2), Rest::Preserved);
+        }
     }
 
     pub(super) fn operation(&mut self, found: &Found, fields: Fields) -> Decoded<VectorOperation> {
@@ -146,7 +177,7 @@ impl Decoder<'_> {
         for index in 0..opcode.sources().len() {
             sources.push(self.vector_source(opcode, fields, index)?);
         }
-        let mask_type = if self.mask_registers() == 1 { Type::U32 } else { Type::U64 };
+        let mask_type = if self.target.mask_registers() == 1 { Type::U32 } else { Type::U64 };
         let reads_mask = opcode.has(Traits::READS_MASK | Traits::READS_VCC);
         if reads_mask && fields.mask_in >= LITERAL {
             return illegal("a lane mask must be in scalar registers");
@@ -154,16 +185,17 @@ impl Decoder<'_> {
         // RDNA's `v_cmpx` writes nothing but `exec`.
         let writes_mask = opcode.has(Traits::WRITES_MASK)
             || found.comparison.is_some() && !(writes_exec && self.generation.is_rdna());
+        let has_one_zero = opcode.has(Traits::EIGHT_BIT) && self.target.processor.has(Features::ONE_ZERO_FP8);
         Ok(VectorOperation {
             opcode,
             sources,
             destination,
             mask_in: reads_mask.then(|| self.operand(fields.mask_in, mask_type)).transpose()?,
-            mask_out: if writes_mask { self.scalars(fields.mask_out, self.mask_registers())? } else { None },
-            exec_out: writes_exec.then(|| Span::new(Span::EXEC, self.mask_registers())),
+            mask_out: if writes_mask { self.scalars(fields.mask_out, self.target.mask_registers())? } else { None },
+            exec_out: writes_exec.then(|| Span::new(Span::EXEC, self.target.mask_registers())),
             clamp: false,
             scale: 0,
-            variant: condition,
+            variant: condition | if has_one_zero { narrow::ONE_ZERO } else { 0 },
             shuffle: None,
         })
     }
@@ -172,6 +204,7 @@ impl Decoder<'_> {
         let ty = opcode.types[0];
         let registers = match opcode.compute {
             Compute::Across(Across::Read | Across::ReadFirst) => self.scalars(fields.destination, 1)?,
+            _ if opcode.has(Traits::TO_SCALAR) => self.scalars(fields.destination, 1)?,
             _ => Some(self.vectors(fields.destination, opcode.registers(ty), opcode.has(Traits::TO_ACCUMULATOR))?),
         };
         let keeps_half = ty.width() == 16 && (self.generation.is_rdna() || opcode.has(Traits::KEEPS_HALF));
@@ -221,6 +254,7 @@ fn swap(there: VectorOperation) -> Decoded<Vec<VectorOperation>> {
     let (Some(to), Some(from)) = (there.destination, source.operand.registers().filter(|span| span.is_vector())) else {
         return illegal("only vector registers can be swapped");
     };
+    back.variant |= Across::BACKWARDS;
     back.sources[0] = Source { operand: Operand::Registers(to.registers), field: to.field, ..source };
     back.destination = Some(Destination { registers: from, field: source.field, ..to });
     Ok(vec![there, back])

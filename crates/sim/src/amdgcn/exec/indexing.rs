@@ -38,7 +38,7 @@ fn rewrite(mut instruction: Instruction, index: u64, operands: u64) -> Result<In
     }
     let mut spans = Vec::new();
     match &mut instruction.kind {
-        Kind::Scalar(ScalarOperation { sources: [source, _], destination, .. }) => {
+        Kind::Scalar(ScalarOperation { sources: [source, ..], destination, .. }) => {
             spans.extend(if operands == FIRST_SOURCE { registers(source) } else { destination.as_mut() });
         }
         Kind::Vector(operations) => {

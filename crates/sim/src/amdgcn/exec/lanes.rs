@@ -26,6 +26,16 @@ pub fn shuffle(shuffle: &Shuffle, values: &mut Lanes<u64>, active: u64) -> u64 {
 pub fn across(across: Across, variant: u8, [a, b, c]: &[Lanes<u64>; 3], registers: &Registers) -> Computed {
     let (exec, named) = (registers.exec(), b[0] as usize % registers.wave_size);
     let mut values = *a;
+    let mut permute = |from: &dyn Fn(u64) -> u64| {
+        let (reads_inactive, fills_with_zero) =
+            (variant & Across::READS_INACTIVE != 0, variant & Across::FILLS_WITH_ZERO != 0);
+        shuffle(
+            &Shuffle { reads_inactive, fills_with_zero, ..Shuffle::new(|lane| Some(from(lane))) },
+            &mut values,
+            exec,
+        )
+    };
+    let row_start = |lane: u64, crosses_rows| lane & !15 ^ if crosses_rows { 16 } else { 0 };
     let lanes = match across {
         Across::ReadFirst | Across::Read => {
             values[0] = a[if across == Across::Read { named } else { first_active(exec) }];
@@ -33,20 +43,32 @@ pub fn across(across: Across, variant: u8, [a, b, c]: &[Lanes<u64>; 3], register
         }
         Across::Write => 1 << named,
         Across::Permute { crosses_rows } => {
-            let (selectors, other_row) = (c[0] << 32 | b[0], if crosses_rows { 16 } else { 0 });
-            let pattern =
-                Shuffle::new(|lane| Some((lane & !15 ^ other_row) | field(selectors, 4 * (lane & 15) as u32, 4)));
-            let pattern = Shuffle { reads_inactive: bit(variant, 0), fills_with_zero: bit(variant, 1), ..pattern };
-            shuffle(&pattern, &mut values, exec)
+            permute(&|lane| row_start(lane, crosses_rows) | field(c[0] << 32 | b[0], 4 * (lane & 15) as u32, 4))
+        }
+        Across::PermuteEach { crosses_rows } => permute(&|lane| row_start(lane, crosses_rows) | b[lane as usize] & 15),
+        // A wave of 32 skips it.
+        Across::OtherHalf if registers.wave_size == 32 => 0,
+        Across::OtherHalf => {
+            values.rotate_left(32);
+            exec
+        }
+        Across::Exchange(distance) => {
+            let (distance, is_backwards) = (usize::from(distance), variant & Across::BACKWARDS != 0);
+            let taking: u64 =
+                (0..MAX_LANES).filter(|lane| (lane & distance == 0) == is_backwards).map(|lane| 1 << lane).sum();
+            permute(&|lane| lane ^ distance as u64) & taking
         }
     };
     Computed { values, flags: 0, lanes }
 }
 
 /// An active lane that nothing active feeds gets zero.
-pub fn permute(Permute { route, data, destination }: &Permute, registers: &mut Registers) {
+pub fn permute(Permute { route, reach, data, destination }: &Permute, registers: &mut Registers) {
     let (exec, mut values) = (registers.exec(), registers.vector(*data));
-    let lanes_at = |address, offset| registers.vector(address).map(|at| (at + offset) / 4 % registers.wave_size as u64);
+    let lanes_at = |address, offset| -> Lanes<u64> {
+        let addresses = registers.vector(address);
+        std::array::from_fn(|lane| lane as u64 / reach * reach + (addresses[lane] + offset) / 4 % reach)
+    };
     match *route {
         Route::Swizzle(ref pattern) => _ = shuffle(pattern, &mut values, exec),
         Route::Pull { address, offset } => {

@@ -2,6 +2,8 @@
 
 mod indexing;
 mod lanes;
+mod matrix;
+mod resource;
 mod scalar;
 mod segments;
 mod transfer;
@@ -37,6 +39,8 @@ struct Block<'a> {
     machine: Machine,
     segments: Segments<'a>,
     lds_stores: LdsStores,
+    /// When the last wave so far reached each barrier, by the parity of its number.
+    arrivals: [u64; 2],
 }
 
 impl CodeObject {
@@ -45,31 +49,34 @@ impl CodeObject {
         let mut machine = Machine::new(launch, Memory::new(AddressWidth::Bits64), limits)?;
         let dispatch = &Dispatch::new(self, launch, &mut machine)?;
         let (code, segments) = (Code::new(dispatch), Segments::new(dispatch));
-        let mut block = Block { dispatch, code, machine, segments, lds_stores: LdsStores::default() };
-        block.machine.blocks().try_for_each(|id| block.run(id))?;
-        Ok(block.machine.finish(launch))
+        let mut block = Block { dispatch, code, machine, segments, lds_stores: LdsStores::default(), arrivals: [0; 2] };
+        let cycles = block.machine.blocks().map(|id| block.run(id)).sum::<Result<_, _>>()?;
+        Ok(Outcome { cycles: Some(cycles), ..block.machine.finish(launch) })
     }
 }
 
 impl Block<'_> {
-    fn run(&mut self, id: [u32; 3]) -> Result<(), Box<Fault>> {
-        let (threads, wave_size) = (self.machine.threads_per_block(), self.dispatch.object.target.processor.wave_size);
+    /// Returns the cycles that its slowest wave took.
+    fn run(&mut self, id: [u32; 3]) -> Result<u64, Box<Fault>> {
+        let (threads, wave_size) = (self.machine.threads_per_block(), self.dispatch.target.wave_size);
         self.machine.begin_block(id, wave_size);
         self.segments.begin_block(threads.next_multiple_of(wave_size));
         let mut waves = Vec::from_iter((0..threads.div_ceil(wave_size)).map(|index| Wave::new(self, index)));
         self.lds_stores = LdsStores::new(waves.len());
+        self.arrivals = [0; 2];
+        let mut cycles = 0;
         // The barrier counts only waves that have not ended, so some wave can always go on.
         while !waves.is_empty() {
             let mut turn = 0;
             while let Some(wave) = waves.get_mut(turn) {
                 if wave.resume(self)? == Progress::Finished {
-                    waves.remove(turn);
+                    cycles = waves.remove(turn).timeline.now().max(cycles);
                     self.machine.barriers.exit_warp();
                 } else {
                     turn += 1;
                 }
             }
         }
-        Ok(())
+        Ok(cycles)
     }
 }

@@ -2,7 +2,8 @@
 
 use crate::amdgcn::instruction::{Condition, Operand, ScalarOperation};
 use crate::amdgcn::isa::scalar::{Compute, Form};
-use crate::amdgcn::registers::{Registers, Span};
+use crate::amdgcn::isa::{Lane, Type, compare, vector};
+use crate::amdgcn::registers::{Mode, Registers, Span};
 
 impl Registers {
     pub(super) fn test(&self, condition: Condition) -> bool {
@@ -43,6 +44,12 @@ pub fn execute(&ScalarOperation { opcode, sources, destination }: &ScalarOperati
             }
         }
         Compute::Test(test) => (0, test(a, b)),
+        Compute::Float(compute) => {
+            (float(compute, opcode.types, 0, [0, 1, 2].map(source), registers.mode).0 as i64, scc)
+        }
+        Compute::FloatTest(condition) => {
+            (0, float(compare::FLOAT, opcode.types, condition, [0, 1, 2].map(source), registers.mode).1)
+        }
     };
     registers.scc = scc;
     if let Some(destination) = destination {
@@ -51,4 +58,20 @@ pub fn execute(&ScalarOperation { opcode, sources, destination }: &ScalarOperati
     if matches!(opcode.form, Form::SavesExec | Form::WritesExec) {
         registers.set_scalar(Span::new(Span::EXEC, ty.registers()), result as u64);
     }
+}
+
+/// The result and the flag of a lane that is given these sources.
+fn float(compute: vector::Compute, types: &[Type], variant: u8, sources: [u64; 3], mode: Mode) -> (u64, bool) {
+    let flush = |bits, ty: Option<&Type>, flushes: fn(Mode, _) -> bool| match ty.and_then(|ty| ty.format()) {
+        Some(format) if flushes(mode, format) => format.flush(bits),
+        _ => bits,
+    };
+    let [a, b, c] = [0, 1, 2].map(|index| flush(sources[index], types.get(index + 1), Mode::flushes_inputs));
+    let mut lane = Lane::new(types, variant, mode);
+    let result = match compute {
+        vector::Compute::Real(compute) => lane.real([a, 0, 0], compute(lane.number(a))),
+        vector::Compute::General(compute) => compute(&mut lane, a, b, c),
+        _ => unreachable!("the scalar ALU's floats use only these"),
+    };
+    (flush(result, types.first(), Mode::flushes_results), lane.flag)
 }

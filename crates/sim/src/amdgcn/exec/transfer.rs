@@ -1,34 +1,45 @@
 //! Loads, stores and atomic operations, one lane after another.
 
 use super::LaneFault;
+use super::resource::Resource;
 use super::segments::{Place, Segments, resolve_flat};
 use crate::amdgcn::instruction::{Field, ScalarLoad, Segment, Transfer};
+use crate::amdgcn::isa::Generation;
 use crate::amdgcn::isa::memory::{Action, Part};
-use crate::amdgcn::processor::Features;
+use crate::amdgcn::processor::{Features, Processor};
 use crate::amdgcn::registers::{MAX_LANES, Registers, Span};
-use crate::bits::{read_le, set_bits, sign_extend};
+use crate::bits::{low_mask, read_le, set_bits, sign_extend};
 use crate::runtime::{Access, FaultKind, Memory, Space};
 
 /// Room for the largest element.
 type Bytes = [u8; 16];
 
 pub fn load_scalars(
-    &ScalarLoad { destination, base, index, offset }: &ScalarLoad,
+    &ScalarLoad { destination, size, is_signed, base, index, offset }: &ScalarLoad,
     registers: &mut Registers,
     segments: &mut Segments,
     memory: &mut Memory,
 ) -> Result<(), FaultKind> {
-    let parts = [registers.scalar(base), registers.uniform(index), offset as u64];
-    let (space, address) = (Space::Global, parts.into_iter().fold(0, u64::wrapping_add));
-    let bytes = &mut [0; 64][..4 * usize::from(destination.count)];
+    let offset = registers.uniform(index).wrapping_add_signed(offset);
+    let (base, room) = match base.count {
+        2 => (registers.scalar(base), u64::MAX),
+        _ => {
+            let resource = Resource::read(registers, base, segments.dispatch.target.processor.generation());
+            (resource.base, resource.size().saturating_sub(offset))
+        }
+    };
+    let (space, address, alignment) = (Space::Global, base.wrapping_add(offset), size.min(4) as u64);
     // Hardware would drop the low bits, and load something else.
-    if !address.is_multiple_of(4) {
-        let access = Access { is_write: false, space, address, size: bytes.len() };
-        return Err(FaultKind::Misaligned { access, alignment: 4 });
+    if !address.is_multiple_of(alignment) {
+        return Err(FaultKind::Misaligned { access: Access { is_write: false, space, address, size }, alignment });
     }
-    segments.read(memory, Place { space, address, thread: 0 }, bytes)?;
-    for (index, word) in bytes.chunks(4).enumerate() {
-        registers.set_scalar(destination.part(index, 1), read_le(word));
+    let (mut bytes, present) = ([0; 64], room.min(size as u64) / alignment * alignment);
+    if present > 0 {
+        segments.read(memory, Place { space, address, thread: 0 }, &mut bytes[..present as usize])?;
+    }
+    for (index, word) in bytes[..size].chunks(4).enumerate() {
+        let value = if is_signed { sign_extend(read_le(word), 8 * size as u32) as u64 } else { read_le(word) };
+        registers.set_scalar(destination.part(index, 1), value);
     }
     Ok(())
 }
@@ -40,12 +51,19 @@ pub fn execute(
     segments: &mut Segments,
     memory: &mut Memory,
 ) -> Result<(), LaneFault> {
-    let target = segments.dispatch.object.target;
+    let target = segments.dispatch.target;
     let scalar = transfer.scalar_address.map_or(0, |span| registers.scalar(span));
     let vectors = transfer.vector_address.map_or([0; MAX_LANES], |span| registers.vector(span));
     let may_lose_carry = transfer.segment == Segment::Scratch
         && transfer.scalar_address.is_some()
         && target.processor.has(Features::SCRATCH_SWIZZLE_LOSES_CARRY);
+    let buffer = match (transfer.segment, transfer.scalar_address) {
+        (Segment::Buffer(form), Some(span)) => {
+            Some((form, Resource::read(registers, span, target.processor.generation())))
+        }
+        _ => None,
+    };
+    let size = transfer.action.size();
     for lane in set_bits(registers.exec()) {
         let in_lane = |kind| LaneFault { lane: Some(lane), kind };
         // Every element is read before any is written, since the destination may be among the operands.
@@ -56,11 +74,17 @@ pub fn execute(
                 let rule = "adding the vector part of a scratch address to the rest must not carry out of bit 1";
                 return Err(in_lane(FaultKind::Hazard(format!("on {} {rule}", target.processor.name))));
             }
-            let (space, address) = locate(transfer.segment, vector, rest);
-            let place = Place { space, address, thread: first_thread + lane };
+            let thread = first_thread + lane;
+            let located = match &buffer {
+                Some((form, resource)) => resource.locate(*form, (vector, offset), size, thread, registers),
+                None => locate(transfer.segment, (vector, rest), thread, registers, target.processor)
+                    .map(|place| (place, size)),
+            };
+            let (place, present) = located.map_err(in_lane)?;
+            let Some(action) = transfer.action.cut_to(present) else { continue };
             let operands =
                 [0, 1].map(|index| transfer.data.get(element + index).map(|&span| gather(registers, span, lane)));
-            access(transfer.action, place, operands.map(Option::unwrap_or_default), result, segments, memory)
+            access(action, place, operands.map(Option::unwrap_or_default), result, segments, memory)
                 .map_err(in_lane)?;
         }
         let Some(destination) = transfer.destination else { continue };
@@ -72,16 +96,27 @@ pub fn execute(
     Ok(())
 }
 
-/// Only LDS addresses wrap at 32 bits, and a flat address is in the aperture that it is in without its offset.
+/// LDS addresses wrap at 32 bits, and gfx12's scratch addresses, whose parts have signs. A flat address is in the
+/// aperture that it is in without its offset.
 #[inline]
-fn locate(segment: Segment, vector: u64, rest: u64) -> (Space, u64) {
+fn locate(
+    segment: Segment,
+    (vector, rest): (u64, u64),
+    thread: usize,
+    registers: &Registers,
+    processor: &Processor,
+) -> Result<Place, FaultKind> {
     let (space, base) = match segment {
-        Segment::Lds => return (Space::Shared, (vector as u32).wrapping_add(rest as u32).into()),
-        Segment::Global => (Space::Global, vector),
+        Segment::Lds => (Space::Shared, vector),
         Segment::Scratch => (Space::Local, vector),
         Segment::Flat => resolve_flat(vector),
+        Segment::Global | Segment::Buffer(_) => (Space::Global, vector),
     };
-    (space, base.wrapping_add(rest))
+    if space == Space::Local && registers.scalar(Span::new(Span::FLAT_SCRATCH, 2)) != registers.scratch_base {
+        return Err(FaultKind::Undefined("`flat_scratch` does not point to this wave's scratch".into()));
+    }
+    let wraps = segment == Segment::Lds || segment == Segment::Scratch && processor.generation() == Generation::Gfx12;
+    Ok(Place { space, address: base.wrapping_add(rest) & low_mask(if wraps { 32 } else { 64 }), thread })
 }
 
 #[inline]

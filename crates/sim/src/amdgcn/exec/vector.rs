@@ -26,7 +26,7 @@ pub fn execute(operations: &[VectorOperation], registers: &mut Registers) {
 }
 
 fn compute(operation: &VectorOperation, registers: &Registers) -> Computed {
-    let mut active = registers.exec();
+    let mut active = if operation.opcode.has(Traits::TO_SCALAR) { 1 } else { registers.exec() };
     let mut sources = [[0; MAX_LANES]; 3];
     for (index, (source, values)) in operation.sources.iter().zip(&mut sources).enumerate() {
         let wanted = operation.opcode.sources()[index];

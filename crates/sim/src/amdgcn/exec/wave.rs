@@ -1,19 +1,24 @@
 //! One wave: fetches each instruction, has it checked, and carries out those that steer the wave.
 
-use super::{Block, LaneFault, indexing, lanes, scalar, transfer, vector};
-use crate::amdgcn::check::barriers::LdsStores;
-use crate::amdgcn::check::clauses::Clause;
-use crate::amdgcn::check::hazards::Hazards;
-use crate::amdgcn::check::waits::Waits;
-use crate::amdgcn::check::{Conflict, Examined};
+use super::{Block, LaneFault, indexing, lanes, matrix, scalar, transfer, vector};
+use crate::amdgcn::check::{Conflict, History};
 use crate::amdgcn::dispatch::Dispatch;
 use crate::amdgcn::instruction::{Control, Field, Kind};
+use crate::amdgcn::isa::Isa;
+use crate::amdgcn::processor::Features;
 use crate::amdgcn::registers::{Mode, Registers, Span};
+use crate::amdgcn::timing::Timeline;
 use crate::bits::{field, low_mask};
 use crate::runtime::{Arrival, Fault, FaultKind, Machine};
 
 /// The instructions of one turn. Turns must end, since a wave may be spinning on what another will write.
 const TURN: usize = 1024;
+
+/// Numbers for `s_getreg` and `s_setreg`.
+const FLAT_SCRATCH: u16 = 20;
+const FLAT_SCRATCH_HIGH: u16 = 21;
+const SHADER_CYCLES: u16 = 29;
+const SHADER_CYCLES_HIGH: u16 = 30;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
@@ -30,9 +35,11 @@ pub struct Wave {
     registers: Registers,
     /// Whether `s_set_gpr_idx_on` is in force.
     is_indexing: bool,
-    waits: Waits,
-    hazards: Hazards,
-    clause: Clause,
+    /// How many barriers it has passed, and whether it has signalled the next without yet waiting for it.
+    barriers: usize,
+    has_arrived: bool,
+    history: History,
+    pub timeline: Timeline,
 }
 
 impl Wave {
@@ -43,9 +50,10 @@ impl Wave {
             progress: Progress::Running,
             registers: block.dispatch.initial_registers(&block.machine, index),
             is_indexing: false,
-            waits: Waits::default(),
-            hazards: Hazards::default(),
-            clause: Clause::default(),
+            barriers: 0,
+            has_arrived: false,
+            history: History::default(),
+            timeline: Timeline::default(),
         }
     }
 
@@ -53,6 +61,8 @@ impl Wave {
     pub fn resume(&mut self, block: &mut Block) -> Result<Progress, Box<Fault>> {
         if self.progress == Progress::AtBarrier && block.machine.barriers.take_release(self.index).is_some() {
             self.progress = Progress::Running;
+            self.timeline.stall_until(block.arrivals[self.barriers % 2]);
+            self.barriers += 1;
         }
         for _ in 0..TURN {
             if self.progress != Progress::Running {
@@ -72,25 +82,33 @@ impl Wave {
     }
 
     fn step(&mut self, block: &mut Block) -> Result<(), LaneFault> {
-        let Block { dispatch, code, machine, segments, lds_stores } = block;
+        let Block { dispatch, code, machine, segments, lds_stores, arrivals } = block;
         machine.issue()?;
         let (mut examined, indexed) = (code.fetch(self.position)?, &mut None);
         if let Some(instruction) = indexing::apply(&examined.instruction, self.registers.m0(), self.is_indexing)? {
             examined = indexed.insert(code.examine(instruction)?);
         }
-        self.check(examined, dispatch, lds_stores)
+        let (kind, position) = (&examined.instruction.kind, self.position);
+        (self.history.issue(examined, position, dispatch.target))
+            .and_then(|()| lds_stores.issue(self.index, kind, position, &self.registers, &self.history.waits))
             .map_err(|Conflict { kind, message, earlier }| kind(message.replace("{}", &code.name(earlier))))?;
+        self.timeline.issue(examined);
         self.position += examined.instruction.size;
 
         let (first_thread, registers) = (self.first_thread(), &mut self.registers);
-        match &examined.instruction.kind {
+        match kind {
             Kind::Scalar(operation) => scalar::execute(operation, registers),
             Kind::Vector(operations) => vector::execute(operations, registers),
+            Kind::Matrix(it) => matrix::execute(it, registers)?,
             Kind::Permute(permute) => lanes::permute(permute, registers),
             Kind::ScalarLoad(load) => transfer::load_scalars(load, registers, segments, &mut machine.memory)?,
             Kind::Transfer(it) => transfer::execute(it, registers, first_thread, segments, &mut machine.memory)?,
             Kind::Control(control) => {
-                self.control(*control, dispatch, machine)?;
+                let next = self.position;
+                self.control(*control, dispatch, machine, arrivals)?;
+                if self.position != next {
+                    self.timeline.stall_until(self.timeline.now() + dispatch.target.processor.speeds.branch);
+                }
                 if self.progress != Progress::Finished && !code.contains(self.position) {
                     let address = dispatch.base.wrapping_add(self.position);
                     return Err(FaultKind::Undefined(format!("a jump to {address:#x}, which is not code")).into());
@@ -100,21 +118,41 @@ impl Wave {
         Ok(())
     }
 
-    #[inline]
-    fn check(&mut self, examined: &Examined, dispatch: &Dispatch, lds_stores: &mut LdsStores) -> Result<(), Conflict> {
-        let target = dispatch.object.target;
-        self.waits.issue(examined, self.position, target.processor)?;
-        lds_stores.issue(self.index, &examined.instruction.kind, self.position, &self.registers, &self.waits)?;
-        self.hazards.issue(examined, self.position, target.processor.hazards)?;
-        if target.may_replay { self.clause.issue(examined, self.position) } else { Ok(()) }
+    fn barrier(
+        &mut self,
+        arrives: bool,
+        waits: bool,
+        machine: &mut Machine,
+        arrivals: &mut [u64; 2],
+    ) -> Result<(), FaultKind> {
+        if arrives == self.has_arrived {
+            return Err(FaultKind::Undefined("signals of the barrier and waits for it must alternate".into()));
+        }
+        if arrives {
+            machine.barriers.arrive(self.index, Arrival { waits: true, ..Arrival::default() })?;
+            let latest = &mut arrivals[self.barriers % 2];
+            *latest = self.timeline.now().max(*latest);
+        }
+        self.has_arrived = !waits;
+        if waits {
+            self.progress = Progress::AtBarrier;
+        }
+        Ok(())
     }
 
-    fn control(&mut self, control: Control, dispatch: &Dispatch, machine: &mut Machine) -> Result<(), FaultKind> {
-        let registers = &mut self.registers;
+    fn control(
+        &mut self,
+        control: Control,
+        dispatch: &Dispatch,
+        machine: &mut Machine,
+        arrivals: &mut [u64; 2],
+    ) -> Result<(), FaultKind> {
+        let (registers, processor) = (&mut self.registers, dispatch.target.processor);
         let next = dispatch.base + self.position;
         let mut set = |span: Option<Span>, value| span.into_iter().for_each(|span| registers.set_scalar(span, value));
         match control {
-            Control::Idle(_) | Control::Wait { .. } | Control::DrainVectorAlu | Control::WriteBack => {}
+            Control::Idle(_) | Control::Hint | Control::VectorNop | Control::Cache(_) => {}
+            Control::Wait(_) | Control::WaitAlu(_) => {}
             Control::Branch { condition, distance, link } => {
                 set(link, next);
                 if condition.is_none_or(|(condition, wanted)| registers.test(condition) == wanted) {
@@ -125,21 +163,25 @@ impl Wave {
                 self.position = registers.uniform(target).wrapping_sub(dispatch.base);
                 link.into_iter().for_each(|link| registers.set_scalar(link, next));
             }
-            Control::Barrier => {
-                machine.barriers.arrive(self.index, Arrival { waits: true, ..Arrival::default() })?;
-                self.progress = Progress::AtBarrier;
-            }
+            Control::Barrier { arrives, waits } => self.barrier(arrives, waits, machine, arrivals)?,
             Control::End => self.progress = Progress::Finished,
             Control::Trap => return Err(FaultKind::Trap),
             Control::ReadClock(destination) => set(Some(destination), machine.issued()),
             Control::GetHardware { id, field: Field { low, width }, destination } => {
-                const SHADER_CYCLES: u16 = 29;
                 let value = match id {
                     Mode::ID => registers.mode.0.into(),
+                    SHADER_CYCLES if processor.isa == Isa::Gfx1200 => machine.issued() & low_mask(32),
+                    SHADER_CYCLES_HIGH if processor.isa == Isa::Gfx1200 => machine.issued() >> 32,
                     SHADER_CYCLES => machine.issued() & low_mask(20),
                     _ => return Err(FaultKind::Unsupported(format!("the simulator lacks hardware register {id}"))),
                 };
                 destination.into_iter().for_each(|span| registers.set_scalar(span, field(value, low, width)));
+            }
+            Control::SetHardware { id: id @ (FLAT_SCRATCH | FLAT_SCRATCH_HIGH), field, source }
+                if processor.generation().is_rdna() && !processor.has(Features::OWN_SCRATCH) =>
+            {
+                let half = Span::new(Span::FLAT_SCRATCH + id - FLAT_SCRATCH, 1);
+                registers.set_scalar(half, field.insert(registers.scalar(half), registers.uniform(source)));
             }
             Control::SetHardware { id, field, source } => {
                 let mode = field.insert(registers.mode.0.into(), registers.uniform(source)) as u32;

@@ -82,6 +82,10 @@ impl Lane {
         self.apply(Operation::Add, [self.format.flush(self.apply(Operation::Mul, [a, b, 0])), c, 0])
     }
 
+    pub(super) fn unfused_mad_dx9(&mut self, a: u64, b: u64, c: u64) -> u64 {
+        self.apply(Operation::Add, [self.format.flush(self.apply_dx9(Operation::Mul, [a, b, 0])), c, 0])
+    }
+
     fn is_signalling(&self, bits: u64) -> bool {
         self.format.is_nan(bits) && bits & quiet_bit(self.format) == 0
     }
@@ -90,6 +94,7 @@ impl Lane {
     fn extreme(&self, a: u64, b: u64, wanted: std::cmp::Ordering) -> u64 {
         match [a, b].into_iter().find(|&bits| self.is_signalling(bits)) {
             Some(bits) if self.mode.has(Mode::IEEE) => bits | quiet_bit(self.format),
+            Some(_) if self.format.is_nan(a) && self.format.is_nan(b) => a | quiet_bit(self.format),
             _ if self.format.is_nan(b) => a,
             _ if self.format.is_nan(a) => b,
             _ if self.number(a).total_cmp(&self.number(b)) == wanted => a,
@@ -103,6 +108,16 @@ impl Lane {
 
     pub(super) fn max(&self, a: u64, b: u64) -> u64 {
         self.extreme(a, b, std::cmp::Ordering::Greater)
+    }
+
+    /// IEEE 754-2019's operation, in which a NaN wins.
+    pub(super) fn minimum(&self, a: u64, b: u64) -> u64 {
+        if self.format.is_nan(a) || self.format.is_nan(b) { self.nan([a, b, 0], self.format) } else { self.min(a, b) }
+    }
+
+    pub(super) fn maximum(&self, a: u64, b: u64) -> u64 {
+        let sign = self.format.sign_bit();
+        self.minimum(a ^ sign, b ^ sign) ^ sign
     }
 
     pub(super) fn median(&mut self, a: u64, b: u64, c: u64) -> u64 {

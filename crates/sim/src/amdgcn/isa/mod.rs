@@ -1,50 +1,29 @@
 //! The instruction sets, as tables: each row has a name, an opcode for each generation, and a meaning.
 //!
-//! Opcodes are in the order of [`Generation`]. Where generations spell a name differently, the row gives each spelling
-//! in the same order, with `|` between. The facts are from the chapters "Instructions" of AMD's ISA manuals.
+//! Opcodes are in the order of [`Generation`]; see [`Key`]. The facts are from the chapters "Instructions" of AMD's ISA
+//! manuals.
 
 pub mod compare;
+mod convert;
 mod division;
 mod float;
+mod key;
+pub mod matrix;
 pub mod memory;
+pub mod narrow;
 pub mod packed;
 pub mod scalar;
+mod scalar_float;
 pub mod vector;
 mod vop1;
 mod vop2;
 mod vop3;
 
 pub use float::Lane;
+pub use key::{Cell, Generation, Isa, Key, NO, Opcodes, key, only, since, until};
 
-use super::processor::Generation;
 use crate::bits::{low_mask, sign_extend};
 use crate::float::Format;
-
-/// In place of an opcode, where a generation lacks the instruction.
-pub const NO: u16 = u16::MAX;
-
-type Opcodes = [u16; Generation::COUNT];
-
-/// What identifies a row.
-#[derive(Clone, Copy, Debug)]
-pub struct Key {
-    pub names: &'static str,
-    opcodes: Opcodes,
-}
-
-pub const fn key(names: &'static str, opcodes: Opcodes) -> Key {
-    Key { names, opcodes }
-}
-
-impl Key {
-    pub fn is(&self, generation: Generation, opcode: u64) -> bool {
-        u64::from(self.opcodes[generation as usize]) == opcode
-    }
-
-    pub fn name(&self, generation: Generation) -> &'static str {
-        self.names.split('|').nth(generation as usize).unwrap_or(self.names)
-    }
-}
 
 /// How an operation sees an operand. Integers reach it extended to 64 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,15 +126,19 @@ mod tests {
 
     #[test]
     fn no_opcode_has_two_meanings() {
-        let scalar = [scalar::SOP1, scalar::SOP2, scalar::SOPC, scalar::SOPK];
-        let vector = [vop1::ROWS, vop2::ROWS, vop3::ROWS, packed::ROWS];
-        let tables = (scalar.iter().map(|rows| Vec::from_iter(rows.iter().map(|row| row.key))))
-            .chain(vector.iter().map(|rows| rows.iter().map(|row| row.key).collect()))
-            .chain([memory::FLAT, memory::DS].iter().map(|rows| rows.iter().map(|row| row.key).collect()));
-        for keys in tables {
-            for (index, key) in keys.iter().enumerate() {
-                let shares = |other: &&Key| key.opcodes.iter().zip(other.opcodes).any(|(&a, b)| a == b && a != NO);
-                assert_eq!(keys[..index].iter().find(shares).map(|other| other.names), None, "{}", key.names);
+        use scalar::Table::*;
+        use vector::Table::*;
+        let scalar = [Sop1, Sop2, Sopc, Sopk].map(|table| Vec::from_iter(table.rows().map(|row| row.key)));
+        let mut vector = [Vop1, Vop2, Vop3, Packed].map(|table| Vec::from_iter(table.rows().map(|row| row.key)));
+        vector[Packed as usize].extend(matrix::ROWS.iter().map(|row| row.key));
+        let memory = [memory::FLAT, memory::DS].map(|rows| Vec::from_iter(rows.iter().map(|row| row.key)));
+        for keys in [&scalar[..], &vector, &memory].concat() {
+            for processor in crate::amdgcn::processor::PROCESSORS {
+                let mut names = std::collections::BTreeMap::new();
+                for key in &keys {
+                    let other = key.opcode(processor.isa).and_then(|opcode| names.insert(opcode, key.names));
+                    assert_eq!(other, None, "{} on {}", key.names, processor.name);
+                }
             }
         }
     }

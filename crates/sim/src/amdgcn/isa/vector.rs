@@ -5,8 +5,7 @@
 
 use bitflags::bitflags;
 
-use super::{Key, Lane, Opcodes, Type, vop1, vop2, vop3};
-use crate::amdgcn::processor::Generation;
+use super::{Isa, Key, Lane, Opcodes, Type, convert, key, packed, vop1, vop2, vop3};
 use crate::float::Operation;
 
 #[derive(Debug)]
@@ -41,6 +40,22 @@ pub enum Across {
     Permute {
         crosses_rows: bool,
     },
+    /// The same, but each lane's second source says where it reads.
+    PermuteEach {
+        crosses_rows: bool,
+    },
+    /// From the other half of a wave of 64.
+    OtherHalf,
+    /// The destination's lanes that have this bit in their number trade with the source's that do not.
+    Exchange(u8),
+}
+
+impl Across {
+    /// Bits of the variant: that inactive lanes can be read, that otherwise they give zero, and that this is the half of
+    /// an exchange that writes the source.
+    pub const READS_INACTIVE: u8 = 1;
+    pub const FILLS_WITH_ZERO: u8 = 2;
+    pub const BACKWARDS: u8 = 0x80;
 }
 
 bitflags! {
@@ -83,6 +98,17 @@ bitflags! {
         const WIDE_MAD = 1 << 21;
         /// Each half of the result is a half of one source.
         const GATHERS_HALVES = 1 << 22;
+        /// It converts 8-bit floats, of the kind that the processor has.
+        const EIGHT_BIT = 1 << 23;
+        /// `op_sel` picks a byte of the first source, or of the destination.
+        const FROM_BYTE = 1 << 24;
+        const TO_BYTE = 1 << 25;
+        /// The bits of its modifiers are a truth table.
+        const TRUTH_TABLE = 1 << 26;
+        /// It is done once, whatever `exec` holds, into a scalar register.
+        const TO_SCALAR = 1 << 27;
+        /// A 32-bit multiply, at a quarter of the usual rate.
+        const SLOW = 1 << 28;
     }
 }
 
@@ -92,7 +118,7 @@ pub(super) const fn row(
     types: &'static [Type],
     compute: Compute,
 ) -> VectorOpcode {
-    VectorOpcode { key: Key { names, opcodes }, types, compute, traits: Traits::empty() }
+    VectorOpcode { key: key(names, opcodes), types, compute, traits: Traits::empty() }
 }
 
 impl VectorOpcode {
@@ -129,14 +155,18 @@ impl Table {
         ["VOP1", "VOP2", "VOP3", "VOP3P"][self as usize]
     }
 
-    pub fn find(self, generation: Generation, opcode: u64) -> Option<&'static VectorOpcode> {
-        let rows = match self {
-            Self::Vop1 => vop1::ROWS,
-            Self::Vop2 => vop2::ROWS,
-            Self::Vop3 => vop3::ROWS,
-            Self::Packed => super::packed::ROWS,
+    pub fn rows(self) -> impl Iterator<Item = &'static VectorOpcode> {
+        let files: &[&[VectorOpcode]] = match self {
+            Self::Vop1 => &[vop1::ROWS],
+            Self::Vop2 => &[vop2::ROWS],
+            Self::Vop3 => &[vop3::ROWS, convert::ROWS],
+            Self::Packed => &[packed::ROWS],
         };
-        rows.iter().find(|row| row.key.is(generation, opcode))
+        files.iter().copied().flatten()
+    }
+
+    pub fn find(self, isa: Isa, opcode: u64) -> Option<&'static VectorOpcode> {
+        self.rows().find(|row| row.key.is(isa, opcode))
     }
 }
 
@@ -161,6 +191,7 @@ pub(super) const OR: Compute = Integer(|a, b, c| a | b | c);
 pub(super) const XOR: Compute = Integer(|a, b, c| a ^ b ^ c);
 pub(super) const LEFT_16: Compute = Integer(|a, b, _| b << (a & 15));
 pub(super) const RIGHT_16: Compute = Integer(|a, b, _| b >> (a & 15));
+pub(super) const LEFT_64: Compute = Integer(|a, b, _| b << (a & 63));
 
 pub(super) const FADD: Compute = General(|lane, a, b, _| lane.apply(Operation::Add, [a, b, 0]));
 pub(super) const FSUB: Compute = General(|lane, a, b, _| lane.apply(Operation::Sub, [a, b, 0]));
@@ -172,6 +203,10 @@ pub(super) const FMUL_DX9: Compute = General(|lane, a, b, _| lane.apply_dx9(Oper
 pub(super) const FMA_DX9: Compute = General(|lane, a, b, c| lane.apply_dx9(Operation::Fma, [a, b, c]));
 pub(super) const FMIN: Compute = General(|lane, a, b, _| lane.min(a, b));
 pub(super) const FMAX: Compute = General(|lane, a, b, _| lane.max(a, b));
+pub(super) const FMINIMUM: Compute = General(|lane, a, b, _| lane.minimum(a, b));
+pub(super) const FMAXIMUM: Compute = General(|lane, a, b, _| lane.maximum(a, b));
+pub(super) const FMINIMUM3: Compute = General(|lane, a, b, c| lane.minimum(lane.minimum(a, b), c));
+pub(super) const FMAXIMUM3: Compute = General(|lane, a, b, c| lane.maximum(lane.maximum(a, b), c));
 pub(super) const LDEXP: Compute = General(|lane, a, b, _| lane.scale(a, b as i64));
 pub(super) const PACK_TOWARD_ZERO: Compute = General(Lane::pack_toward_zero);
 

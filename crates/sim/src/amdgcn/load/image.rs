@@ -12,6 +12,19 @@ const MAX_SIZE: u64 = 256 << 20;
 /// Symbols can share one long name, so the file's size does not bound their total.
 const MAX_NAME_BYTES: usize = 64 << 20;
 
+/// The types of relocation, without `R_AMDGPU_`.
+const NONE: u32 = 0;
+const ABS32_LO: u32 = 1;
+const ABS32_HI: u32 = 2;
+pub(super) const ABS64: u32 = 3;
+const REL32: u32 = 4;
+const REL64: u32 = 5;
+pub(super) const GOTPCREL32_LO: u32 = 8;
+pub(super) const GOTPCREL32_HI: u32 = 9;
+const REL32_LO: u32 = 10;
+const REL32_HI: u32 = 11;
+const RELATIVE64: u32 = 13;
+
 /// Addresses here are offsets from wherever the image is placed.
 #[derive(Debug, Default)]
 pub struct Image {
@@ -38,45 +51,78 @@ struct Relocation {
     shift: u32,
 }
 
+/// The symbol that a relocation refers to.
+pub(super) fn defined_symbol<'a>(
+    entry: &elf::Rela64<LE>,
+    symbols: &SymbolTable<'a, Header>,
+) -> Result<&'a elf::Sym64<LE>, LoadError> {
+    let symbol = symbols.symbol(SymbolIndex(entry.r_sym(LE, false) as usize))?;
+    if symbol.is_undefined(LE) {
+        return refuse(format!(
+            "`{}` is used but not defined",
+            String::from_utf8_lossy(symbols.symbol_name(LE, symbol)?)
+        ));
+    }
+    Ok(symbol)
+}
+
 impl Image {
     pub(super) fn read(header: &Header, file: &[u8]) -> Result<Image, LoadError> {
         let mut image = Image::default();
         for segment in header.program_headers(LE, file)?.iter().filter(|it| it.p_type(LE) == elf::PT_LOAD) {
-            image.add_segment(segment, file)?;
+            let contents = segment.data(LE, file).ok();
+            image.add_segment(segment.p_vaddr(LE), segment.p_memsz(LE), contents, segment.p_flags(LE))?;
         }
         let sections = header.sections(LE, file)?;
         let dynamic_symbols = sections.symbols(LE, file, elf::SHT_DYNSYM)?;
-        image.add_symbols(&dynamic_symbols, true)?;
-        image.add_symbols(&sections.symbols(LE, file, elf::SHT_SYMTAB)?, false)?;
+        image.add_symbols(&dynamic_symbols, |symbol| Some((symbol.st_value(LE), true)))?;
+        image
+            .add_symbols(&sections.symbols(LE, file, elf::SHT_SYMTAB)?, |symbol| Some((symbol.st_value(LE), false)))?;
         let loaded = sections.iter().filter(|section| section.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0);
         for section in loaded {
             for entry in section.rela(LE, file)?.map_or(&[][..], |(entries, _)| entries) {
-                image.add_relocation(entry, &dynamic_symbols)?;
+                let kind = entry.r_type(LE, false);
+                let start = match kind {
+                    NONE | RELATIVE64 => 0,
+                    _ => defined_symbol(entry, &dynamic_symbols)?.st_value(LE),
+                };
+                image.add_relocation(kind, entry.r_offset(LE), start.wrapping_add_signed(entry.r_addend(LE)))?;
             }
         }
         Ok(image)
     }
 
-    fn add_segment(&mut self, segment: &elf::ProgramHeader64<LE>, file: &[u8]) -> Result<(), LoadError> {
-        let (start, size) = (segment.p_vaddr(LE), segment.p_memsz(LE));
+    /// Adds `size` bytes that start with `contents`, after every segment so far.
+    pub(super) fn add_segment(
+        &mut self,
+        start: u64,
+        size: u64,
+        contents: Option<&[u8]>,
+        flags: u32,
+    ) -> Result<(), LoadError> {
         let Some(end) = start.checked_add(size).filter(|&end| end <= MAX_SIZE) else {
             return refuse(format!("the code object takes more than {} MiB of memory", MAX_SIZE >> 20));
         };
-        let contents = segment.data(LE, file).ok().filter(|contents| contents.len() as u64 <= size);
-        let Some(contents) = contents.filter(|_| start >= self.size()) else {
+        let Some(contents) = contents.filter(|contents| contents.len() as u64 <= size && start >= self.size()) else {
             return refuse(format!("the code object is damaged: the segment at {start:#x} does not fit"));
         };
         self.bytes.resize(start as usize, 0);
         self.bytes.extend_from_slice(contents);
         self.bytes.resize(end as usize, 0);
-        self.segments.push((start..end, segment.p_flags(LE)));
+        self.segments.push((start..end, flags));
         Ok(())
     }
 
-    fn add_symbols(&mut self, table: &SymbolTable<Header>, is_dynamic: bool) -> Result<(), LoadError> {
+    /// Adds the symbols for which `locate` gives an address, and whether the runtime can see them.
+    pub(super) fn add_symbols(
+        &mut self,
+        table: &SymbolTable<Header>,
+        locate: impl Fn(&elf::Sym64<LE>) -> Option<(u64, bool)>,
+    ) -> Result<(), LoadError> {
         let mut name_bytes = 0;
         for symbol in table.iter().filter(|symbol| !symbol.is_undefined(LE)) {
-            let (name, start) = (table.symbol_name(LE, symbol)?, symbol.st_value(LE));
+            let Some((start, is_dynamic)) = locate(symbol) else { continue };
+            let name = table.symbol_name(LE, symbol)?;
             name_bytes += name.len();
             if name_bytes > MAX_NAME_BYTES {
                 return refuse("the code object is damaged: its symbols' names are too long");
@@ -91,35 +137,28 @@ impl Image {
         Ok(())
     }
 
-    fn add_relocation(&mut self, entry: &elf::Rela64<LE>, symbols: &SymbolTable<Header>) -> Result<(), LoadError> {
-        const NONE: u32 = 0;
-        const ABS32_LO: u32 = 1;
-        const ABS32_HI: u32 = 2;
-        const ABS64: u32 = 3;
-        const RELATIVE64: u32 = 13;
-        let kind = entry.r_type(LE, false);
-        let (size, shift) = match kind {
+    /// Fills the place at `offset` with the address of `target`, in the way that a relocation of this type asks.
+    pub(super) fn add_relocation(&mut self, kind: u32, offset: u64, target: u64) -> Result<(), LoadError> {
+        let (size, shift, is_relative) = match kind {
             NONE => return Ok(()),
-            ABS32_LO => (4, 0),
-            ABS32_HI => (4, 32),
-            ABS64 | RELATIVE64 => (8, 0),
-            _ => return refuse(format!("the code object has a dynamic relocation of type {kind}")),
+            ABS32_LO => (4, 0, false),
+            ABS32_HI => (4, 32, false),
+            ABS64 | RELATIVE64 => (8, 0, false),
+            REL32 | REL32_LO | GOTPCREL32_LO => (4, 0, true),
+            REL32_HI | GOTPCREL32_HI => (4, 32, true),
+            REL64 => (8, 0, true),
+            _ => return refuse(format!("the code object has a relocation of type {kind}")),
         };
-        let mut target = entry.r_addend(LE) as u64;
-        if kind != RELATIVE64 {
-            let symbol = symbols.symbol(SymbolIndex(entry.r_sym(LE, false) as usize))?;
-            if symbol.is_undefined(LE) {
-                let name = String::from_utf8_lossy(symbols.symbol_name(LE, symbol)?);
-                return refuse(format!("`{name}` is used but not defined"));
-            }
-            target = target.wrapping_add(symbol.st_value(LE));
-        }
-        let offset = entry.r_offset(LE);
         // No two relocations share a place, which also bounds their number.
         if self.get(offset, size).is_none() || self.relocations.len() >= self.bytes.len() / 4 {
             return refuse(format!("the code object is damaged: there is no room for a relocation at {offset:#x}"));
         }
-        self.relocations.push(Relocation { place: offset as usize..offset as usize + size, target, shift });
+        let place = offset as usize..offset as usize + size;
+        if is_relative {
+            write_le(&mut self.bytes[place], target.wrapping_sub(offset) >> shift);
+        } else {
+            self.relocations.push(Relocation { place, target, shift });
+        }
         Ok(())
     }
 

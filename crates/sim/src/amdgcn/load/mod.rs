@@ -1,15 +1,16 @@
-//! Reads an HSA code object: an ELF shared object whose note describes its kernels.
+//! Reads an HSA code object: an ELF file whose note describes its kernels.
 
 mod descriptor;
 mod image;
+mod link;
 mod metadata;
 
-pub(super) use descriptor::{Descriptor, UserValue};
+pub(super) use descriptor::{Descriptor, SystemValue, UserValue};
 pub(super) use image::Image;
 pub(super) use metadata::Kernel;
 use object::LittleEndian as LE;
 use object::elf;
-use object::read::elf::{FileHeader, ProgramHeader};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 
 use super::processor::{PROCESSORS, Target};
 use crate::bits::field;
@@ -43,13 +44,14 @@ fn refuse<T>(message: impl Into<String>) -> Result<T, LoadError> {
 /// A code object, ready for any number of launches.
 #[derive(Debug)]
 pub struct CodeObject {
+    /// With the waves of the first kernel.
     pub(super) target: Target,
     pub(super) image: Image,
     pub(super) kernels: Vec<Kernel>,
 }
 
 impl CodeObject {
-    /// Reads a linked code object of version 5 or 6.
+    /// Reads a code object of version 5 or 6, linked or relocatable.
     pub fn load(bytes: &[u8]) -> Result<CodeObject, LoadError> {
         let header = Header::parse(bytes).ok().filter(|header| header.e_machine(LE) == elf::EM_AMDGPU);
         let Some(header) = header.filter(|header| header.e_ident.os_abi == ELFOSABI_AMDGPU_HSA) else {
@@ -59,12 +61,15 @@ impl CodeObject {
         if !(5..=6).contains(&version) {
             return refuse(format!("the code object has version {version}; the simulator takes 5 and 6"));
         }
-        if header.e_type(LE) != elf::ET_DYN {
-            return refuse("the code object is not linked; `ld.lld -shared` makes a loadable one");
-        }
-        let target = target(header.e_flags(LE))?;
         let kernels = metadata::kernels(metadata_note(header, bytes)?)?;
-        Ok(CodeObject { target, image: Image::read(header, bytes)?, kernels })
+        let is_wave32 = kernels.first().is_some_and(|kernel| kernel.wave_size == 32);
+        let target = target(header.e_flags(LE), if is_wave32 { 32 } else { 64 })?;
+        let image = match header.e_type(LE) {
+            elf::ET_DYN => Image::read(header, bytes)?,
+            elf::ET_REL => Image::link(header, bytes)?,
+            _ => return refuse("the code object is neither a shared object nor a relocatable one"),
+        };
+        Ok(CodeObject { target, image, kernels })
     }
 
     /// The processor that it was compiled for, such as `gfx1100`.
@@ -77,7 +82,7 @@ impl CodeObject {
     }
 }
 
-fn target(flags: u32) -> Result<Target, LoadError> {
+fn target(flags: u32, wave_size: usize) -> Result<Target, LoadError> {
     let machine = flags as u8;
     let Some(processor) = PROCESSORS.iter().find(|processor| processor.machine == machine) else {
         let known = Vec::from_iter(PROCESSORS.iter().map(|processor| processor.name)).join(", ");
@@ -85,13 +90,15 @@ fn target(flags: u32) -> Result<Target, LoadError> {
     };
     // A setting is one of: unsupported, any, off, on.
     let may_be_on = |low| matches!(field(flags, low, 2), 1 | 3);
-    Ok(Target { processor, may_replay: may_be_on(8), may_correct_errors: may_be_on(10) })
+    Ok(Target { processor, wave_size, may_replay: may_be_on(8), may_correct_errors: may_be_on(10) })
 }
 
 fn metadata_note<'a>(header: &Header, bytes: &'a [u8]) -> Result<&'a [u8], LoadError> {
     const NT_AMDGPU_METADATA: u32 = 32;
-    for segment in header.program_headers(LE, bytes)? {
-        let Some(mut notes) = segment.notes(LE, bytes)? else { continue };
+    let in_segments = header.program_headers(LE, bytes)?.iter().map(|segment| segment.notes(LE, bytes));
+    let sections = if header.e_type(LE) == elf::ET_REL { header.section_headers(LE, bytes)? } else { &[] };
+    for notes in in_segments.chain(sections.iter().map(|section| section.notes(LE, bytes))) {
+        let Some(mut notes) = notes? else { continue };
         while let Some(note) = notes.next()? {
             if note.name() == b"AMDGPU" && note.n_type(LE) == NT_AMDGPU_METADATA {
                 return Ok(note.desc());

@@ -3,7 +3,12 @@
 //! SDWA, `op_sel` and the halves of true 16-bit registers all become a [`Field`] of an operand. Dual-issue and packed
 //! instructions both become two [`VectorOperation`]s that read before either writes.
 
+mod control;
+
+pub use control::{AluWait, Control, Counter, Counts};
+
 use super::isa::Type;
+use super::isa::matrix::Layout;
 use super::isa::memory::Action;
 use super::isa::scalar::ScalarOpcode;
 use super::isa::vector::VectorOpcode;
@@ -26,6 +31,19 @@ pub enum Kind {
     Vector(Vec<VectorOperation>),
     Transfer(Transfer),
     Permute(Permute),
+    Matrix(Box<Matrix>),
+}
+
+impl Kind {
+    /// Empty unless it is an ordinary vector instruction.
+    pub fn operations(&self) -> &[VectorOperation] {
+        if let Kind::Vector(operations) = self { operations } else { &[] }
+    }
+
+    /// Every instruction is one, and `s_nop n` is `n + 1`.
+    pub fn wait_states(&self) -> u64 {
+        if let Kind::Control(Control::Idle(states)) = *self { states.into() } else { 1 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,59 +100,17 @@ impl Field {
 #[derive(Clone, Debug)]
 pub struct ScalarOperation {
     pub opcode: &'static ScalarOpcode,
-    pub sources: [Operand; 2],
+    pub sources: [Operand; 3],
     pub destination: Option<Span>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Control {
-    /// Has no effect here but to pass this many wait states.
-    Idle(u32),
-    /// Waits until a counter is at most the number given.
-    Wait {
-        vector_memory: Option<u64>,
-        lgkm: Option<u64>,
-    },
-    /// Waits until every vector instruction has written its result.
-    DrainVectorAlu,
-    /// Writes the L2 cache back, which is counted like a store.
-    WriteBack,
-    /// Goes `distance` bytes past the next instruction if the condition has the given value, or if there is none.
-    Branch {
-        condition: Option<(Condition, bool)>,
-        distance: i64,
-        link: Option<Span>,
-    },
-    Jump {
-        target: Operand,
-        link: Option<Span>,
-    },
-    Barrier,
-    End,
-    Trap,
-    GetHardware {
-        id: u16,
-        field: Field,
-        destination: Option<Span>,
-    },
-    SetHardware {
-        id: u16,
-        field: Field,
-        source: Operand,
-    },
-    /// Adds `index` to the numbers of the operands that `operands` has a bit for, in vector instructions from here on.
-    StartIndexing {
-        index: Operand,
-        operands: u64,
-    },
-    StopIndexing,
-    /// Arrives as a scalar load does.
-    ReadClock(Span),
 }
 
 #[derive(Clone, Debug)]
 pub struct ScalarLoad {
     pub destination: Span,
+    /// In bytes. One or two are extended to fill a register.
+    pub size: usize,
+    pub is_signed: bool,
+    /// An address, or the four registers of a resource.
     pub base: Span,
     pub index: Operand,
     pub offset: i64,
@@ -233,12 +209,24 @@ pub enum Segment {
     Global,
     Scratch,
     Lds,
+    /// The scalar address is a resource, and the vector address an index, an offset or both.
+    Buffer(BufferAddress),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BufferAddress {
+    pub has_index: bool,
+    pub has_offset: bool,
+    /// The scalar offset, which moves the whole buffer.
+    pub displacement: Operand,
 }
 
 /// An exchange between lanes that goes through the LDS hardware but touches none of its memory.
 #[derive(Clone, Debug)]
 pub struct Permute {
     pub route: Route,
+    /// An address names one of this many lanes, among which is the lane that has it.
+    pub reach: u64,
     pub data: Span,
     pub destination: Span,
 }
@@ -256,4 +244,34 @@ pub enum Route {
         address: Span,
         offset: u64,
     },
+}
+
+/// `destination = inputs[0] * inputs[1] + inputs[2]`.
+#[derive(Clone, Debug)]
+pub struct Matrix {
+    pub layout: Layout,
+    pub passes: u64,
+    pub inputs: [MatrixInput; 3],
+    pub destination: Span,
+    /// Whether 16-bit sums that have a register each lie in its upper half.
+    pub is_high: bool,
+    pub clamp: bool,
+    /// Which kind of 8-bit floats the processor has.
+    pub has_one_zero: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct MatrixInput {
+    pub operand: Operand,
+    pub shuffle: Shuffle,
+    pub is_signed: bool,
+    pub abs: bool,
+    /// For a lane's even items and its odd ones.
+    pub negates: [bool; 2],
+}
+
+impl MatrixInput {
+    pub fn new(operand: Operand) -> MatrixInput {
+        MatrixInput { operand, shuffle: Shuffle::new(Some), is_signed: false, abs: false, negates: [false; 2] }
+    }
 }

@@ -1,0 +1,196 @@
+//! The dependencies that each processor does not interlock.
+//!
+//! Each [`Rule`] pairs a use of a register with a later use of it, and says what must come between. Those of gfx9 are
+//! from "Manually Inserted Wait States" and "Dependency Resolution" in its manuals. RDNA's manuals list few: the rest are
+//! errata that both LLVM and Mesa work around, by their names there.
+
+use super::{Role, Use};
+use crate::amdgcn::instruction::{Kind, Operand, Segment, VectorOperation};
+use crate::amdgcn::isa::vector::{Across, Compute, Traits};
+use crate::amdgcn::registers::Span;
+
+pub(super) type Pattern = fn(&Kind, Use) -> bool;
+
+#[derive(Debug)]
+pub struct Rule {
+    pub(super) name: &'static str,
+    pub(super) first: Pattern,
+    pub(super) second: Pattern,
+    pub(super) gap: Gap,
+}
+
+/// What must come between the two instructions of a rule.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Gap {
+    WaitStates(u64),
+    /// The same, unless the second instruction has the first one's opcode and only accumulates onto its result.
+    UnlessAccumulating(u64),
+    /// Any vector ALU instruction that does something.
+    OneVector,
+    /// The same, or `v_nop`.
+    OneVectorOrNop,
+    /// Six vector instructions, two transcendental ones, or one that waits for the vector ALU to drain.
+    TranscendentalLatency,
+}
+
+const fn rule(name: &'static str, first: Pattern, second: Pattern, gap: Gap) -> Rule {
+    Rule { name, first, second, gap }
+}
+
+use Gap::*;
+
+/// Each processor has a run of these.
+const GFX9: &[Rule] = &[
+    rule("a store of over 64 bits, then VALU overwrites its data", stores_wide, writes_vector, WaitStates(1)),
+    rule("s_setreg, then s_getreg or s_setreg", sets_hardware, |_, _| true, WaitStates(2)),
+    rule("SALU writes M0, then s_movrel", scalar_writes, |_, it| it.role == Role::Index, WaitStates(1)),
+    rule("VALU writes VCC or EXEC, then VALU reads VCCZ or EXECZ", writes_scalar, reads_flag, WaitStates(5)),
+    rule("VALU writes SGPR, then it selects a lane", writes_scalar, selects_lane, WaitStates(4)),
+    rule("VALU writes VCC, then v_div_fmas", writes_scalar, unscales_by_vcc, WaitStates(4)),
+    rule("VALU writes SGPR, then VMEM reads it", writes_scalar, memory_reads, WaitStates(5)),
+    rule("VALU writes EXEC, then DPP", writes_scalar, |kind, it| it.role == Role::Mask && is_dpp(kind), WaitStates(5)),
+    rule(
+        "VALU writes VGPR, then DPP reads it",
+        writes_vector,
+        |kind, it| reads(kind, it) && is_dpp(kind),
+        WaitStates(2),
+    ),
+    // From gfx90a on.
+    rule("a dot product's result is used", writes_dot, |_, it| it.role != Role::Mask, UnlessAccumulating(3)),
+    rule("VALU writes VGPR, then MFMA reads it", writes_vector, multiplies, WaitStates(2)),
+    rule("VALU writes EXEC, then MFMA", writes_scalar, multiplies, WaitStates(4)),
+    // From gfx942 on. The manual lets a carry be read at once, but LLVM treats it like any other scalar.
+    rule("VALU writes SGPR, then VALU reads it", writes_scalar, reads, WaitStates(2)),
+    rule("VALU writes EXEC, then v_readlane or v_writelane", writes_scalar, masks_named_lane, WaitStates(4)),
+    rule("VALU writes VGPR, then v_readlane reads it", writes_vector, reads_named_lane, WaitStates(1)),
+    rule("VALU writes VGPR, then v_permlane swaps it", writes_vector, exchanges, WaitStates(2)),
+    rule("VALU writes part of a VGPR by SDWA or op_sel, then VALU uses it", writes_shifted, consumes, WaitStates(1)),
+    rule("a transcendental result is read by ordinary VALU", writes_transcendental, reads_ordinarily, WaitStates(1)),
+    rule("a store of over 64 bits, then VALU overwrites its data", stores_wide, writes_vector, WaitStates(2)),
+];
+
+pub const GFX900: &[Rule] = GFX9.split_at(9).0;
+pub const GFX90A: &[Rule] = GFX9.split_at(12).0;
+pub const GFX942: &[Rule] = GFX9.split_at(1).1;
+
+pub const GFX1100: &[Rule] = &[
+    rule("a transcendental result is read (VALUTransUseHazard)", writes_transcendental, reads, TranscendentalLatency),
+    rule("v_cmpx, then v_permlane (VcmpxPermlaneHazard)", writes_scalar, masks_permutation, OneVector),
+    rule("a WMMA's result is a factor of the next", writes_product, reads_factor, OneVectorOrNop),
+];
+
+pub const GFX1150: &[Rule] = GFX1100.split_at(1).1;
+
+fn is_vector(kind: &Kind) -> bool {
+    matches!(kind, Kind::Vector(_))
+}
+
+pub(super) fn has(kind: &Kind, traits: Traits) -> bool {
+    kind.operations().iter().any(|operation| operation.opcode.has(traits))
+}
+
+fn is_dpp(kind: &Kind) -> bool {
+    kind.operations().iter().any(|operation| operation.shuffle.is_some())
+}
+
+fn across(kind: &Kind) -> Option<Across> {
+    if let Compute::Across(across) = kind.operations().first()?.opcode.compute { Some(across) } else { None }
+}
+
+fn sets_hardware(_: &Kind, it: Use) -> bool {
+    it.role == Role::Write && !it.registers.is_scalar() && !it.registers.is_vector()
+}
+
+fn scalar_writes(kind: &Kind, it: Use) -> bool {
+    matches!(kind, Kind::Scalar(_)) && it.role == Role::Write && it.registers.first == Span::M0
+}
+
+fn writes_scalar(kind: &Kind, it: Use) -> bool {
+    is_vector(kind) && it.role == Role::Write && it.registers.is_scalar()
+}
+
+fn writes_vector(kind: &Kind, it: Use) -> bool {
+    is_vector(kind) && it.role == Role::Write && it.registers.is_vector()
+}
+
+fn writes_transcendental(kind: &Kind, it: Use) -> bool {
+    writes_vector(kind, it) && has(kind, Traits::TRANSCENDENTAL)
+}
+
+fn writes_dot(kind: &Kind, it: Use) -> bool {
+    writes_vector(kind, it) && has(kind, Traits::DOT)
+}
+
+fn writes_shifted(kind: &Kind, it: Use) -> bool {
+    let is_shifted = |operation: &VectorOperation| operation.destination.is_some_and(|it| it.field.low != 0);
+    writes_vector(kind, it) && matches!(kind.operations(), [only] if is_shifted(only))
+}
+
+fn stores_wide(kind: &Kind, it: Use) -> bool {
+    let Kind::Transfer(transfer) = kind else { return false };
+    let registers: u16 = transfer.data.iter().map(|span| span.count).sum();
+    let is_exposed = match transfer.segment {
+        Segment::Lds => false,
+        // Reading a scalar offset gives a buffer store the time that it needs.
+        Segment::Buffer(address) => !matches!(address.displacement, Operand::Registers(_)),
+        _ => true,
+    };
+    it.role == Role::Data && is_exposed && registers > 2
+}
+
+fn reads(kind: &Kind, it: Use) -> bool {
+    matches!(kind, Kind::Vector(_) | Kind::Matrix(_)) && matches!(it.role, Role::Read | Role::Addend)
+}
+
+fn consumes(kind: &Kind, it: Use) -> bool {
+    reads(kind, it) || it.role == Role::Merge
+}
+
+fn reads_ordinarily(kind: &Kind, it: Use) -> bool {
+    reads(kind, it) && !has(kind, Traits::TRANSCENDENTAL)
+}
+
+fn reads_flag(kind: &Kind, it: Use) -> bool {
+    is_vector(kind) && it.role == Role::Flag
+}
+
+fn selects_lane(_: &Kind, it: Use) -> bool {
+    it.role == Role::LaneNumber
+}
+
+fn unscales_by_vcc(kind: &Kind, it: Use) -> bool {
+    reads(kind, it) && it.registers.first == Span::VCC && has(kind, Traits::READS_VCC)
+}
+
+fn memory_reads(kind: &Kind, it: Use) -> bool {
+    matches!(kind, Kind::Transfer(_)) && it.role == Role::Read
+}
+
+fn reads_named_lane(kind: &Kind, it: Use) -> bool {
+    reads(kind, it) && across(kind).is_some()
+}
+
+fn masks_named_lane(kind: &Kind, it: Use) -> bool {
+    it.role == Role::Mask && across(kind).is_some()
+}
+
+fn masks_permutation(kind: &Kind, it: Use) -> bool {
+    it.role == Role::Mask
+        && matches!(across(kind), Some(Across::Permute { .. } | Across::PermuteEach { .. } | Across::OtherHalf))
+}
+
+fn exchanges(kind: &Kind, it: Use) -> bool {
+    reads(kind, it) && matches!(across(kind), Some(Across::Exchange(_)))
+}
+
+fn multiplies(kind: &Kind, it: Use) -> bool {
+    matches!(kind, Kind::Matrix(_)) && it.role != Role::Write
+}
+
+fn writes_product(kind: &Kind, it: Use) -> bool {
+    matches!(kind, Kind::Matrix(_)) && it.role == Role::Write
+}
+
+fn reads_factor(kind: &Kind, it: Use) -> bool {
+    matches!(kind, Kind::Matrix(_)) && it.role == Role::Read
+}

@@ -1,0 +1,89 @@
+//! The matrix instructions, which share VOP3P's encoding but give its modifiers other meanings.
+
+use super::operands::VECTOR;
+use super::{Decoded, Decoder, Named, illegal};
+use crate::amdgcn::instruction::{Kind, Matrix, MatrixInput, Operand, Shuffle};
+use crate::amdgcn::isa::Type;
+use crate::amdgcn::isa::matrix::{Element, Layout, MatrixOpcode};
+use crate::amdgcn::processor::Features;
+use crate::bits::{bit, low_mask};
+
+impl Decoder<'_> {
+    pub(super) fn matrix(&mut self, opcode: &'static MatrixOpcode) -> Decoded<Named> {
+        let layout = Layout { opcode, generation: self.generation, wave_size: self.target.wave_size };
+        let is_mfma = !self.generation.is_rdna();
+        let [a, b, c] = [32, 41, 50].map(|low| self.field(low, 9));
+        let factor = |number: u64, accumulators| match number.checked_sub(VECTOR) {
+            Some(number) => self.vectors(number, layout.factor_registers(), is_mfma && self.bit(accumulators)),
+            None => illegal("the factors of a matrix product must be in vector registers"),
+        };
+        let (a, b) = (factor(a, 59)?, factor(b, 60)?);
+        let sums = |number| self.vectors(number, layout.sum_registers(), is_mfma && self.bit(15));
+        let destination = sums(self.field(0, 8))?;
+        let addend = match c {
+            VECTOR.. => Operand::Registers(sums(c - VECTOR)?),
+            128..=208 | 240..=248 => self.operand(c, constant_type(opcode.sum))?,
+            _ => return illegal("the addend of a matrix product must be vector registers or an inline constant"),
+        };
+        let mut matrix = Matrix {
+            layout,
+            passes: opcode.passes(self.isa),
+            inputs: [Operand::Registers(a), Operand::Registers(b), addend].map(MatrixInput::new),
+            destination,
+            is_high: layout.repeats_factors() && opcode.sum.width() == 16 && self.bit(13),
+            clamp: !is_mfma && self.bit(15),
+            has_one_zero: self.target.processor.has(Features::ONE_ZERO_FP8),
+        };
+        if is_mfma {
+            self.modify_mfma(&mut matrix)?
+        } else {
+            self.modify_wmma(&mut matrix)
+        }
+        Ok((opcode.name(self.isa), Kind::Matrix(Box::new(matrix))))
+    }
+
+    /// `cbsz` and `abid` give one block's `A` to its neighbours, and `blgp` moves groups of lanes of `B`.
+    fn modify_mfma(&self, Matrix { layout, inputs, .. }: &mut Matrix) -> Decoded<()> {
+        let (cbsz, abid, blgp) = (self.field(8, 3), self.field(11, 4), self.field(61, 3));
+        inputs.iter_mut().for_each(|input| input.is_signed = true);
+        if layout.opcode.sum.width() == 64 {
+            inputs.iter_mut().zip(0..).for_each(|(input, index)| input.negates = [bit(blgp, index); 2]);
+            return Ok(());
+        }
+        if 1 << cbsz > layout.opcode.blocks || abid >> cbsz != 0 {
+            return illegal("`cbsz` and `abid` name a block that the instruction lacks");
+        }
+        let (size, within) = (layout.opcode.size as u64, low_mask(cbsz as u32));
+        inputs[0].shuffle = Shuffle::new(|lane| Some(lane & !(within * size) | (abid * size)));
+        inputs[1].shuffle = Shuffle::new(|lane| {
+            Some(match blgp {
+                0 => lane,
+                1 | 2 => lane % 32 + 32 * (blgp - 1),
+                3 => (lane + 16) % 64,
+                _ => lane % 16 + 16 * (blgp - 4),
+            })
+        });
+        Ok(())
+    }
+
+    /// For integers, the bits of `neg` say which factors are signed.
+    fn modify_wmma(&self, Matrix { layout, inputs, .. }: &mut Matrix) {
+        for (input, index) in inputs.iter_mut().zip(0..) {
+            let (low, high) = (self.bit(61 + index), self.bit(8 + index));
+            match (layout.opcode.sum, index) {
+                (Element::Integer(_), _) => input.is_signed = low || index == 2,
+                (_, 2) => (input.negates, input.abs) = ([low; 2], high),
+                _ => input.negates = [low, high],
+            }
+        }
+    }
+}
+
+/// A bfloat16 constant is the upper half of an `f32`'s, which the executor takes.
+fn constant_type(sum: Element) -> Type {
+    match sum {
+        Element::Float(crate::float::Format::F16) => Type::F16,
+        _ if sum.width() == 64 => Type::F64,
+        _ => Type::F32,
+    }
+}

@@ -1,0 +1,248 @@
+//! Each matrix intrinsic sums the products of some tiles in a loop, as a GEMM does.
+//!
+//! The tables here go from a lane's item to the element that it holds, the other way round from the simulator's.
+
+use warpsmith_sim::float::{Format, Rounding};
+use warpsmith_sim::launch::Launch;
+use warpsmith_sim::runtime::junk;
+
+use super::{Case, Gpu, becoming, buffer, kernel};
+
+const TILES: usize = 3;
+
+/// The processors, the intrinsic, the type of its factors, and its blocks.
+const MFMA: &[(&str, &str, &str, usize)] = &[
+    ("90a 94 95", "f32.32x32x1f32", "float", 2),
+    ("90a 94 95", "f32.16x16x1f32", "float", 4),
+    ("90a 94 95", "f32.4x4x1f32", "float", 16),
+    ("90a 94 95", "f32.32x32x2f32", "float", 1),
+    ("90a 94 95", "f32.16x16x4f32", "float", 1),
+    ("90a 94 95", "f32.32x32x4f16", "<4 x half>", 2),
+    ("90a 94 95", "f32.16x16x4f16", "<4 x half>", 4),
+    ("90a 94 95", "f32.4x4x4f16", "<4 x half>", 16),
+    ("90a 94 95", "f32.32x32x8f16", "<4 x half>", 1),
+    ("90a 94 95", "f32.16x16x16f16", "<4 x half>", 1),
+    ("90a 94 95", "f32.32x32x8bf16.1k", "<4 x i16>", 1),
+    ("90a 94 95", "f32.16x16x16bf16.1k", "<4 x i16>", 1),
+    ("90a 94 95", "f32.4x4x4bf16.1k", "<4 x i16>", 16),
+    ("90a 94 95", "i32.16x16x4i8", "i32", 4),
+    ("90a 94 95", "f64.16x16x4f64", "double", 1),
+    ("90a 94 95", "f64.4x4x4f64", "double", 4),
+    ("90a", "f32.16x16x8bf16", "<2 x i16>", 1),
+    ("90a", "i32.32x32x8i8", "i32", 1),
+    ("90a", "i32.16x16x16i8", "i32", 1),
+    ("94", "f32.16x16x8.xf32", "<2 x float>", 1),
+    ("94 95", "i32.32x32x16.i8", "i64", 1),
+    ("94 95", "i32.16x16x32.i8", "i64", 1),
+    ("94 95", "f32.32x32x16.fp8.fp8", "i64", 1),
+    ("94 95", "f32.16x16x32.bf8.fp8", "i64", 1),
+    ("94 95", "f32.32x32x16.fp8.bf8", "i64", 1),
+    ("95", "f32.16x16x32.f16", "<8 x half>", 1),
+    ("95", "f32.32x32x16.f16", "<8 x half>", 1),
+    ("95", "f32.32x32x16.bf16", "<8 x bfloat>", 1),
+    ("95", "i32.16x16x64.i8", "<4 x i32>", 1),
+];
+
+const WMMA: &[(&str, &str)] = &[
+    ("11 12", "f32.16x16x16.f16"),
+    ("11 12", "f32.16x16x16.bf16"),
+    ("11 12", "f16.16x16x16.f16"),
+    ("11 12", "bf16.16x16x16.bf16"),
+    ("11 12", "i32.16x16x16.iu8"),
+    ("11 12", "i32.16x16x16.iu4"),
+    ("12", "f32.16x16x16.fp8.bf8"),
+    ("12", "f32.16x16x16.bf8.bf8"),
+];
+
+pub fn cases(gpu: Gpu) -> Vec<Case> {
+    let mfma = MFMA.iter().filter(|row| gpu.is(row.0));
+    let mfma = mfma.map(|&(_, name, ty, blocks)| Product::new(gpu, name, blocks).mfma(ty));
+    let wmma = WMMA.iter().filter(|row| gpu.is(row.0)).map(|&(_, name)| Product::new(gpu, name, 1).wmma());
+    mfma.chain(wmma).collect()
+}
+
+/// The type of a matrix's elements, by its name in an intrinsic.
+#[derive(Clone, Copy)]
+struct Element(&'static str);
+
+impl Element {
+    fn width(self) -> usize {
+        self.0.trim_start_matches(char::is_alphabetic).parse().unwrap()
+    }
+
+    fn encode(self, value: i64, gpu: Gpu) -> u64 {
+        let format = match self.0 {
+            "fp8" => Format::E4M3,
+            "bf8" => Format::E5M2,
+            "f16" => Format::F16,
+            "bf16" => Format::BF16,
+            "f32" | "xf32" => Format::F32,
+            "f64" => Format::F64,
+            _ => return value as u64 & ((1 << self.width()) - 1),
+        };
+        // gfx942's 8-bit floats have a bias greater by one.
+        let scale = if self.width() == 8 && gpu.is("94") { 2 } else { 1 };
+        format.round((scale * value) as f64, Rounding::NearestEven)
+    }
+
+    /// The IR's type for this many bits of elements, as WMMA takes them.
+    fn vector(self, bits: usize) -> String {
+        let (scalar, width) = match self.0 {
+            "f16" => ("half", 16),
+            "bf16" => ("i16", 16),
+            "f32" => ("float", 32),
+            "f64" => ("double", 64),
+            _ => ("i32", 32),
+        };
+        if bits == width { scalar.into() } else { format!("<{} x {scalar}>", bits / width) }
+    }
+}
+
+struct Product<'a> {
+    gpu: Gpu<'a>,
+    name: &'static str,
+    size: usize,
+    depth: usize,
+    blocks: usize,
+    factors: [Element; 2],
+    sum: Element,
+}
+
+impl<'a> Product<'a> {
+    fn new(gpu: Gpu<'a>, name: &'static str, blocks: usize) -> Self {
+        let (sum, shape) = name.split_once('.').unwrap();
+        let [size, _, rest] = Vec::from_iter(shape.splitn(3, 'x'))[..] else { panic!("{name} has no shape") };
+        let (depth, types) = rest.split_at(rest.find(|it: char| !it.is_ascii_digit()).unwrap());
+        let types = Vec::from_iter(types.split('.').filter(|&it| !["", "1k"].contains(&it)).map(Element));
+        let (size, depth, factors) =
+            (size.parse().unwrap(), depth.parse().unwrap(), [types[0], types[types.len() - 1]]);
+        Product { gpu, name, size, depth, blocks, factors, sum: Element(sum) }
+    }
+
+    /// How many elements of a factor each lane has.
+    fn factor_items(&self) -> usize {
+        let share = self.blocks * self.size * self.depth / self.gpu.wave_size;
+        if self.gpu.is("11") { self.depth } else { share.max(32 / self.factors[0].width()) }
+    }
+
+    fn sum_items(&self) -> usize {
+        self.blocks * self.size * self.size / self.gpu.wave_size
+    }
+
+    /// gfx11 gives each sum a whole register.
+    fn sum_width(&self) -> usize {
+        if self.gpu.is("11") { 32 } else { self.sum.width() }
+    }
+
+    /// The block, the row of `A` or the column of `B`, and the step along the depth.
+    fn factor_at(&self, lane: usize, item: usize) -> [usize; 3] {
+        let group = if self.gpu.is("11") { 0 } else { lane / self.size };
+        [group % self.blocks, lane % self.size, group / self.blocks * self.factor_items() + item]
+    }
+
+    /// The block, the row and the column.
+    fn sum_at(&self, lane: usize, item: usize) -> [usize; 3] {
+        let (group, column) = (lane / self.size, lane % self.size);
+        let (block, row) = match (self.size, self.sum.width(), self.gpu.wave_size) {
+            (_, _, lanes) if self.gpu.is("11") => (0, item * (lanes / 16) + group),
+            (_, _, 32) => (0, 8 * group + item),
+            _ if self.gpu.is("12") => (0, [0, 8, 4, 12][group] + item),
+            (4, 64, _) => (group % 4, group / 4),
+            (_, 64, _) => (0, 4 * item + group),
+            (4, ..) => (group, item),
+            (16, ..) => (item / 4, 4 * group + item % 4),
+            _ => (item / 16, item % 16 / 4 * 8 + 4 * group + item % 4),
+        };
+        [block, row, column]
+    }
+
+    fn mfma(&self, factor: &str) -> Case {
+        let sum = self.sum.vector(self.sum_items() * self.sum_width());
+        let call = format!("@llvm.amdgcn.mfma.{}({factor} %a, {factor} %b, {sum} SUM, i32 0, i32 0, i32 0)", self.name);
+        self.case("mfma", factor, &sum, &call)
+    }
+
+    fn wmma(&self) -> Case {
+        let factor = self.factors[0].vector(self.factor_items() * self.factors[0].width());
+        let sum = self.sum.vector(self.sum_items() * self.sum_width());
+        let operands = match self.sum.0 {
+            "i32" => format!("i1 true, {factor} %a, i1 true, {factor} %b, {sum} SUM, i1 false"),
+            "f32" => format!("{factor} %a, {factor} %b, {sum} SUM"),
+            _ => format!("{factor} %a, {factor} %b, {sum} SUM, i1 false"),
+        };
+        let suffix =
+            |ty: &str| ty.replace(['<', '>'], "").replace(" x ", "").replace("half", "f16").replace("float", "f32");
+        let [first, second] =
+            [&sum, &factor].map(|ty| format!("{}{}", if ty.contains('<') { "v" } else { "" }, suffix(ty)));
+        self.case("wmma", &factor, &sum, &format!("@llvm.amdgcn.wmma.{}.{first}.{second}({operands})", self.name))
+    }
+
+    /// After the loop the last tile is added again, so that one product follows another at once.
+    fn case(&self, unit: &str, factor: &str, sum: &str, call: &str) -> Case {
+        let lanes = self.gpu.wave_size;
+        let [in_loop, after] = ["%sum", "%next"].map(|sum| call.replace("SUM", sum));
+        // On gfx11 the other half of each register is left undefined.
+        let words = self.sum_items() * self.sum_width() / 32;
+        let kept = if self.sum_width() > self.sum.width() { 0xffff } else { -1 };
+        let body = format!(
+            "%own = getelementptr {sum}, ptr addrspace(1) %sums, i32 %t
+              %first = load {sum}, ptr addrspace(1) %own
+              br label %loop
+            loop:
+              %at = phi i32 [ %t, %entry ], [ %later, %loop ]
+              %tile = phi i32 [ 0, %entry ], [ %tiles.done, %loop ]
+              %sum = phi {sum} [ %first, %entry ], [ %next, %loop ]
+              %a.at = getelementptr {factor}, ptr addrspace(1) %as, i32 %at
+              %b.at = getelementptr {factor}, ptr addrspace(1) %bs, i32 %at
+              %a = load {factor}, ptr addrspace(1) %a.at
+              %b = load {factor}, ptr addrspace(1) %b.at
+              %next = call {sum} {in_loop}
+              %later = add i32 %at, {lanes}
+              %tiles.done = add i32 %tile, 1
+              %more = icmp ult i32 %tiles.done, %tiles
+              br i1 %more, label %loop, label %exit
+            exit:
+              %last = call {sum} {after}
+              %bits = bitcast {sum} %last to <{words} x i32>
+              %defined = and <{words} x i32> %bits, splat (i32 {kept})
+              store <{words} x i32> %defined, ptr addrspace(1) %own"
+        );
+
+        // Small enough that every sum is exact, even as a bfloat16.
+        let value = |matrix: usize, [block, line, step]: [usize; 3]| {
+            (junk((matrix << 24 | block << 16 | line << 8 | step) as u64) >> 24) as i64 % 5 - 2
+        };
+        let factors = [0, 1].map(|side| {
+            let items = self.factor_items();
+            let all = (0..TILES * lanes * items).map(|at| {
+                let value = value(2 * (at / items / lanes) + side, self.factor_at(at / items % lanes, at % items));
+                self.factors[side].encode(value, self.gpu)
+            });
+            buffer(&pack(all, self.factors[side].width()))
+        });
+        let sums = |tiles: &[usize]| {
+            let items = self.sum_items();
+            let all = (0..lanes * items).map(|at| {
+                let [block, row, column] = self.sum_at(at / items, at % items);
+                let term =
+                    |tile, step| value(2 * tile, [block, row, step]) * value(2 * tile + 1, [block, column, step]);
+                let products = tiles.iter().flat_map(|&tile| (0..self.depth).map(move |step| term(tile, step)));
+                self.sum.encode(value(2 * TILES, [block, row, column]) + products.sum::<i64>(), self.gpu)
+            });
+            pack(all, self.sum_width())
+        };
+        let ([a, b], tiles) = (factors, Vec::from_iter((0..TILES).chain([TILES - 1])));
+        let launch =
+            Launch::new("k", [1; 3], [lanes as u32, 1, 1]).arg(a).arg(b).arg(becoming(&sums(&[]), &sums(&tiles)));
+        Case {
+            name: format!("{unit}.{}", self.name),
+            ir: kernel("ptr addrspace(1) %as, ptr addrspace(1) %bs, ptr addrspace(1) %sums, i32 %tiles", &body),
+            launch: launch.arg(warpsmith_sim::launch::Arg::Value((TILES as u32).to_le_bytes().into())),
+        }
+    }
+}
+
+fn pack(items: impl Iterator<Item = u64>, width: usize) -> Vec<u32> {
+    let bits = Vec::from_iter(items.flat_map(|item| (0..width).map(move |bit| (item >> bit) as u32 & 1)));
+    bits.chunks(32).map(|word| word.iter().rev().fold(0, |word, bit| word << 1 | bit)).collect()
+}
