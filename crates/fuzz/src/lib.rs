@@ -9,10 +9,14 @@ mod dice;
 mod generate;
 mod judge;
 mod listing;
+mod mutate;
 mod shrink;
+mod survive;
 
 pub use crate::case::{Case, Settings};
 pub use crate::judge::{Compiler, Failure, Stage, judge, warpsmith};
+pub use crate::mutate::mutate;
+pub use crate::survive::{on_small_stack, survives};
 
 /// What to make kernels for.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
