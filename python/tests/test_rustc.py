@@ -17,7 +17,9 @@ import warpsmith
 
 @pytest.mark.parametrize(("profile", "folder"), [("release", "release"), ("dev", "debug")])
 def test_the_example_counts_steps(profile, folder, tmp_path):
-    crate = shutil.copytree(Path(__file__).parents[2] / "examples/rust", tmp_path / "crate", ignore=lambda *_: ["target"])
+    crate = shutil.copytree(
+        Path(__file__).parents[2] / "examples/rust", tmp_path / "crate", ignore=lambda *_: ["target"]
+    )
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     settings = {"RUSTC_BOOTSTRAP": "1", "PATH": path, "CARGO_TARGET_DIR": str(crate / "target")}
     if "RUST_SRC_PATH" in os.environ:

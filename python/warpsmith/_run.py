@@ -103,7 +103,9 @@ def run(
         passed[index] = (bytes(memory[first]),) if index == first else (first, offset)
 
     files = read(code.code if isinstance(code, Output) else code, False) + read(link, True)
-    request = Request(kernel, extents("grid", grid), extents("block", block), shared, passed, device == "cuda", max_steps)
+    request = Request(
+        kernel, extents("grid", grid), extents("block", block), shared, passed, device == "cuda", max_steps
+    )
     buffers, printed, instructions, seconds, note = _native.run(files, Settings(arch, flags=libdevice_flags()), request)
     if note:
         warnings.warn(note, RuntimeWarning, stacklevel=2)

@@ -15,5 +15,8 @@ def enable() -> None:
     library = ctypes.CDLL(_native.__file__, ctypes.RTLD_GLOBAL)
     from cuda.bindings._internal.nvvm import _inspect_function_pointer
 
-    if _inspect_function_pointer("__nvvmCompileProgram") != ctypes.cast(library.nvvmCompileProgram, ctypes.c_void_p).value:
+    if (
+        _inspect_function_pointer("__nvvmCompileProgram")
+        != ctypes.cast(library.nvvmCompileProgram, ctypes.c_void_p).value
+    ):
         raise UsageError("another libnvvm is in use already; call warpsmith.numba.enable() before anything is compiled")

@@ -15,7 +15,7 @@ use warpsmith_nvptx_isa::Processor;
 
 use crate::amd_simulator::{self, Llvm};
 use crate::examples::EXAMPLES;
-use crate::{amd_output, r600_opcodes, tools};
+use crate::{amd_output, r600_opcodes, source_lines, tools};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -72,6 +72,7 @@ impl Arguments {
             tally.record(format_args!("the opcodes of {processor}"), r600_opcodes::check(processor, scratch.path()));
         }
         self.assemble_all(scratch.path(), &mut tally)?;
+        tally.record("line tables", source_lines::check(&env::split_paths(&self.ptxas).next().unwrap_or_default(), scratch.path()));
         ensure!(tally.failures == 0, "{} of {} checks fail", tally.failures, tally.checks);
         println!("all {} checks pass", tally.checks);
         Ok(())

@@ -9,6 +9,7 @@ mod examples;
 mod fuzz;
 mod gpu;
 mod r600_opcodes;
+mod source_lines;
 mod tools;
 
 use std::process::ExitCode;

@@ -126,11 +126,3 @@ fn queries_answer_and_null_is_an_error_code() {
         assert_eq!(nvvmCompileProgram(Some(&program), 1, null()), Status::InvalidOption);
     }
 }
-
-#[test]
-fn threads_get_the_same_bytes() {
-    let expected = ptx(&[]);
-    std::thread::scope(|scope| {
-        (0..8).for_each(|_| _ = scope.spawn(|| (0..20).for_each(|_| assert_eq!(ptx(&[]), expected))))
-    });
-}

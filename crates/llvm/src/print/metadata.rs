@@ -60,6 +60,9 @@ impl Printer<'_> {
     }
 
     pub(super) fn instruction_metadata(&mut self, function: &Function, value: Value, subprogram: Option<Md>) {
+        if self.is_brief {
+            return;
+        }
         let (metadata, node) = (&self.module.metadata, &function[value]);
         match (function.location(value), subprogram) {
             (Some(location), Some(_)) => {

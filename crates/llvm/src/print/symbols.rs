@@ -122,7 +122,7 @@ impl Printer<'_> {
         self.group_number(&prototype.attributes.function);
         self.placement(data, body.is_some(), " ");
         if let Some(locals) = &locals {
-            if let Some(subprogram) = prototype.subprogram {
+            if let Some(subprogram) = prototype.subprogram.filter(|_| !self.is_brief) {
                 self.text(" !dbg ");
                 self.metadata_item(subprogram, "!{}");
             }

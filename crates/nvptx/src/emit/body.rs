@@ -67,6 +67,7 @@ impl Emitter<'_> {
         }
         out.put("\n");
 
+        self.lines.mark(out, prototype.subprogram);
         let mut body = Body { emitter: self, function, templates, numbers };
         for &label in &function.layout {
             let block = &function.blocks[label];

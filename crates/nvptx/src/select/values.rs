@@ -147,7 +147,7 @@ impl Selector<'_> {
             Operand::Symbol(symbol) if self.module.symbols[symbol].address_space == crate::space::SHARED => {
                 *self.shared_addresses.entry(symbol).or_insert_with(|| {
                     let address = self.machine.classes.push(class);
-                    self.prologue.push(self.machine.copy(address, operand));
+                    self.prologue.push(Inst { location: None.into(), ..self.machine.copy(address, operand) });
                     address.into()
                 })
             }

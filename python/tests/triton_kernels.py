@@ -1,0 +1,47 @@
+"""Kernels for Triton, and how to compile them with no GPU."""
+
+import triton
+import triton.language as tl
+from triton.backends.compiler import GPUTarget
+from triton.language.extra import libdevice
+
+NVIDIA = [GPUTarget("cuda", 80, 32), GPUTarget("cuda", 90, 32)]
+AMD = [GPUTarget("hip", "gfx942", 64), GPUTarget("hip", "gfx1100", 32)]
+
+
+@triton.jit
+def divide(X, Y, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(Y + i, tl.load(X + i, mask=i < n) // tl.load(Y + i, mask=i < n), mask=i < n)
+
+
+@triton.jit
+def softmax_of_sine(X, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    row = X + tl.program_id(0) * n + i
+    x = tl.where(i < n, libdevice.sin(tl.load(row, mask=i < n)), -float("inf"))
+    e = tl.exp(x - tl.max(x))
+    tl.store(row, e / tl.sum(e), mask=i < n)
+
+
+@triton.jit
+def product(A, B, C, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    total = tl.zeros((BLOCK, BLOCK), tl.float32)
+    for k in range(0, n, BLOCK):
+        total += tl.dot(tl.load(A + i[:, None] * n + k + i), tl.load(B + (k + i[:, None]) * BLOCK + i))
+    tl.store(C + i[:, None] * BLOCK + i, total)
+
+
+# The types of each kernel's arguments, and its BLOCK.
+SIGNATURES = {
+    divide: (["*i32", "*i32", "i32"], 256),
+    softmax_of_sine: (["*fp32", "i32"], 512),
+    product: (["*fp16", "*fp16", "*fp32", "i32"], 32),
+}
+
+
+def build(kernel, target):
+    types, block = SIGNATURES[kernel]
+    signature = dict(zip(kernel.arg_names, [*types, "constexpr"], strict=True))
+    return triton.compile(triton.compiler.ASTSource(kernel, signature, {"BLOCK": block}), target)
