@@ -72,7 +72,10 @@ impl Arguments {
             tally.record(format_args!("the opcodes of {processor}"), r600_opcodes::check(processor, scratch.path()));
         }
         self.assemble_all(scratch.path(), &mut tally)?;
-        tally.record("line tables", source_lines::check(&env::split_paths(&self.ptxas).next().unwrap_or_default(), scratch.path()));
+        tally.record(
+            "line tables",
+            source_lines::check(&env::split_paths(&self.ptxas).next().unwrap_or_default(), scratch.path()),
+        );
         ensure!(tally.failures == 0, "{} of {} checks fail", tally.failures, tally.checks);
         println!("all {} checks pass", tally.checks);
         Ok(())

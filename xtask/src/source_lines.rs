@@ -28,15 +28,24 @@ fn rows(file: &str, scratch: &Path) -> Result<Vec<Vec<String>>> {
 
 pub fn check(ptxas: &Path, scratch: &Path) -> Result<()> {
     let ir = fs::read(tools::root().join(MODULE))?;
-    let write = |file: &str, options: Options| anyhow::Ok(fs::write(scratch.join(file), warpsmith::compile(&ir, &options)?.code)?);
+    let write = |file: &str, options: Options| {
+        anyhow::Ok(fs::write(scratch.join(file), warpsmith::compile(&ir, &options)?.code)?)
+    };
     write("lines.ptx", Options::new().arch("sm_90"))?;
-    tools::pipe(Command::new(ptxas).args(["-arch=sm_90", "-lineinfo", "lines.ptx", "-o", "lines.cubin"]).current_dir(scratch), &[])?;
+    tools::pipe(
+        Command::new(ptxas).args(["-arch=sm_90", "-lineinfo", "lines.ptx", "-o", "lines.cubin"]).current_dir(scratch),
+        &[],
+    )?;
     rows("lines.cubin", scratch)?;
 
     for (file, emit) in [("lines.s", Emit::Assembly), ("lines.o", Emit::Object), ("lines.hsaco", Emit::Loadable)] {
         write(file, Options::new().arch("gfx942").emit(emit))?;
     }
-    run("llvm-mc", &["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=obj", "lines.s", "-o", "theirs.o"], scratch)?;
+    run(
+        "llvm-mc",
+        &["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=obj", "lines.s", "-o", "theirs.o"],
+        scratch,
+    )?;
     ensure!(rows("lines.o", scratch)? == rows("theirs.o", scratch)?, "our line table and llvm-mc's differ");
     run("ld.lld", &["-shared", "lines.o", "-o", "theirs.hsaco"], scratch)?;
     for file in ["lines.hsaco", "theirs.hsaco"] {

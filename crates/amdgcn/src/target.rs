@@ -175,6 +175,10 @@ impl Target for Amdgcn {
         Some(space::FLAT)
     }
 
+    fn has_generic_addresses(&self, space: u32) -> bool {
+        space == space::GLOBAL
+    }
+
     fn is_read_only(&self, space: u32) -> bool {
         space::is_constant(space)
     }

@@ -45,7 +45,8 @@ fn pieces(mut text: &str) -> Vec<&str> {
 }
 
 fn is_type(word: &str) -> bool {
-    TYPES.split(',').any(|known| known == word) || word.strip_prefix('i').is_some_and(|bits| bits.parse::<u32>().is_ok())
+    TYPES.split(',').any(|known| known == word)
+        || word.strip_prefix('i').is_some_and(|bits| bits.parse::<u32>().is_ok())
 }
 
 /// One edit, chosen by the seed.

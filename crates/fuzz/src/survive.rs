@@ -9,7 +9,8 @@ const R600: &[&str] = &["cypress", "cayman"];
 /// Runs the work with the least stack that the compiler promises to do with.
 pub fn on_small_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(256 << 10).spawn_scoped(scope, work).expect("a thread starts");
+        let thread =
+            std::thread::Builder::new().stack_size(256 << 10).spawn_scoped(scope, work).expect("a thread starts");
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
@@ -18,9 +19,14 @@ pub fn on_small_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 /// or leave invalid code. Returns whether it compiled.
 pub fn survives(ir: &[u8]) -> Result<bool, String> {
     let mentions = |word: &str| ir.windows(word.len()).any(|window| window == word.as_bytes());
-    let family = [("r600", R600), ("amdgcn", AMD), ("nvptx", NVIDIA), ("nvvm", NVIDIA)].into_iter().find(|known| mentions(known.0));
+    let family = [("r600", R600), ("amdgcn", AMD), ("nvptx", NVIDIA), ("nvvm", NVIDIA)]
+        .into_iter()
+        .find(|known| mentions(known.0));
     let processors = family.map_or([NVIDIA, AMD, R600][ir.len() % 3], |known| known.1);
-    let (arch, level) = (processors[ir.len() / 7 % processors.len()], if ir.len().is_multiple_of(5) { OptLevel::O0 } else { OptLevel::O3 });
+    let (arch, level) = (
+        processors[ir.len() / 7 % processors.len()],
+        if ir.len().is_multiple_of(5) { OptLevel::O0 } else { OptLevel::O3 },
+    );
     let options = Options::new().arch(arch).level(level).flag("-verify-each").expect("the flag exists");
     match warpsmith::compile(ir, &options) {
         Err(error) if error.kind() == ErrorKind::Internal || error.message().contains("left invalid code") => {

@@ -35,6 +35,11 @@ pub trait Target: Sync {
     /// The address space that contains the others, if there is one.
     fn generic_space(&self) -> Option<u32>;
 
+    /// Whether casting a pointer of this space to a generic one leaves its bits as they are.
+    fn has_generic_addresses(&self, _space: u32) -> bool {
+        false
+    }
+
     /// Whether nothing can write an address space while a kernel runs.
     fn is_read_only(&self, space: u32) -> bool;
 

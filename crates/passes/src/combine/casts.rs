@@ -21,11 +21,21 @@ impl Rules<'_, '_> {
                 self.as_cast(arg, FpExt).filter(|&x| self.b.ty(x) == Type::F32).map(|x| self.b.cast(op, x, to))
             }
             Bitcast => self.as_cast(arg, Bitcast).map(|original| self.b.cast(Bitcast, original, to)),
-            IntToPtr => self
-                .as_cast(arg, PtrToInt)
-                .filter(|&ptr| self.b.ty(ptr) == to && from.lane_bits() >= self.b.types.lane_bits(to)),
+            IntToPtr => self.rebuild_pointer(arg),
             PtrToInt | AddrSpaceCast => None,
         }
+    }
+
+    /// clang hands a HIP kernel's pointers from global to generic through memory, which leaves such a round trip.
+    fn rebuild_pointer(&mut self, int: Value) -> Option<Value> {
+        let (ptr, to, target) = (self.as_cast(int, PtrToInt)?, self.node.ty, self.context.target);
+        let from = self.b.ty(ptr);
+        if self.b.ty(int).lane_bits() < self.b.types.lane_bits(to) {
+            return None;
+        }
+        let is_same_address =
+            to.address_space() == target.generic_space() && target.has_generic_addresses(from.address_space()?);
+        if from == to { Some(ptr) } else { is_same_address.then(|| self.b.cast(AddrSpaceCast, ptr, to)) }
     }
 
     /// Whether extending the value's truncation to `ty` would give it back.

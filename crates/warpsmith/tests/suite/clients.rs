@@ -103,3 +103,15 @@ fn completions_know_the_commands_and_options() {
         assert_has(Folder::new().run(&format!("completions {shell}")).quiet(), &["compile", "launch", "report"]);
     }
 }
+
+#[test]
+fn a_hip_kernels_pointer_stays_global() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %coerced) {
+          %slot = alloca ptr, addrspace(5)
+          store ptr addrspace(1) %coerced, ptr addrspace(5) %slot
+          %out = load ptr, ptr addrspace(5) %slot
+          store i32 1, ptr %out
+          ret void
+        }";
+    assert_has(ptx(ir, &on("gfx1100").emit(warpsmith::Emit::Assembly)), &["global_store"]);
+}
