@@ -3,6 +3,7 @@
 use warpsmith_ir::*;
 use warpsmith_passes::Context;
 use warpsmith_passes::legalize::Action::{self, *};
+use warpsmith_passes::legalize::Kind;
 
 use crate::isa::Opcode;
 use crate::processor::Subtarget;
@@ -14,23 +15,14 @@ const NO_MATH: Action = Unsupported("AMD's processors have no instruction for th
 pub fn of(subtarget: Subtarget, function: &Function, value: Value, context: &Context) -> Action {
     let node = &function[value];
     let operand = |index: usize| function.ty(function.operands(value)[index]);
+    match Kind::of(function, value) {
+        Kind::Settled(action) => return action,
+        Kind::IntegerBinary(op) => return integer_binary(op, node.ty),
+        Kind::Intrinsic(id) => return other_intrinsic(id),
+        Kind::Lanewise(ty) => return vector(subtarget, node, ty),
+        Kind::Other => {}
+    }
     match node.op {
-        Op::Binary { op, .. } if node.ty.is_int() => integer_binary(op, node.ty),
-        Op::Select([cond, ..]) if function.ty(cond).is_vector() => Split(1),
-        Op::ExtractElement(_) | Op::InsertElement(_) | Op::Shuffle { .. } => Expand,
-        Op::Cast { op: CastOp::Bitcast, .. } => Legal,
-        Op::Intrinsic { id, .. } if !id.is_lanewise() => other_intrinsic(id),
-        Op::Intrinsic { .. }
-        | Op::Binary { .. }
-        | Op::FNeg(_)
-        | Op::ICmp { .. }
-        | Op::FCmp { .. }
-        | Op::Cast { .. }
-            if operand(0).is_vector() =>
-        {
-            vector(subtarget, node, operand(0))
-        }
-        Op::PtrAdd { .. } if node.ty.is_vector() => Split(1),
         Op::PtrAdd { .. } if context.types.bits(node.ty) > 64 => Unsupported("buffer pointers cannot be offset"),
         Op::ICmp { .. } | Op::Switch { .. } if operand(0).is_int() => up_to(64, operand(0), Narrow(64)),
         Op::Cast { op, .. } => cast(subtarget, op, operand(0), node.ty),

@@ -3,6 +3,7 @@
 use warpsmith_ir::*;
 use warpsmith_passes::Context;
 use warpsmith_passes::legalize::Action::{self, *};
+use warpsmith_passes::legalize::Kind;
 
 use crate::Nvptx;
 
@@ -22,23 +23,14 @@ pub fn packed_lanes(element: Type) -> u32 {
 pub fn of(target: &Nvptx, function: &Function, value: Value, context: &Context) -> Action {
     let node = &function[value];
     let operand = |index: usize| function.ty(function.operands(value)[index]);
+    match Kind::of(function, value) {
+        Kind::Settled(action) => return action,
+        Kind::IntegerBinary(op) => return integer_binary(op, node.ty),
+        Kind::Intrinsic(id) => return other_intrinsic(id),
+        Kind::Lanewise(ty) => return vector(target, node, ty),
+        Kind::Other => {}
+    }
     match node.op {
-        Op::Binary { op, .. } if node.ty.is_int() => integer_binary(op, node.ty),
-        Op::Select([cond, ..]) if function.ty(cond).is_vector() => Split(1),
-        Op::ExtractElement(_) | Op::InsertElement(_) | Op::Shuffle { .. } => Expand,
-        Op::Cast { op: CastOp::Bitcast, .. } => Legal,
-        Op::Intrinsic { id, .. } if !id.is_lanewise() => other_intrinsic(id),
-        Op::Intrinsic { .. }
-        | Op::Binary { .. }
-        | Op::FNeg(_)
-        | Op::ICmp { .. }
-        | Op::FCmp { .. }
-        | Op::Cast { .. }
-            if operand(0).is_vector() =>
-        {
-            vector(target, node, operand(0))
-        }
-        Op::PtrAdd { .. } if node.ty.is_vector() => Split(1),
         Op::PtrAdd { .. } if !matches!(operand(1), Type::I32 | Type::I64) => Expand,
         Op::ICmp { .. } if operand(0).is_int() => native(operand(0), 16, Narrow(64)),
         Op::Switch { .. } => native(operand(0), 16, Narrow(64)),

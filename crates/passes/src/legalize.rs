@@ -37,6 +37,44 @@ pub enum Action {
     Unsupported(&'static str),
 }
 
+/// The first sorting of an instruction, which is the same on every target.
+pub enum Kind {
+    Settled(Action),
+    /// On scalars.
+    IntegerBinary(BinaryOp),
+    /// One that does not work lane by lane.
+    Intrinsic(Intrinsic),
+    /// Arithmetic, a comparison or a conversion, on vectors of this type.
+    Lanewise(Type),
+    Other,
+}
+
+impl Kind {
+    #[inline]
+    pub fn of(function: &Function, value: Value) -> Self {
+        let (node, first) = (&function[value], || function.ty(function.operands(value)[0]));
+        match node.op {
+            Op::Binary { op, .. } if node.ty.is_int() => Self::IntegerBinary(op),
+            Op::Select(_) if first().is_vector() => Self::Settled(Action::Split(1)),
+            Op::PtrAdd { .. } if node.ty.is_vector() => Self::Settled(Action::Split(1)),
+            Op::ExtractElement(_) | Op::InsertElement(_) | Op::Shuffle { .. } => Self::Settled(Action::Expand),
+            Op::Cast { op: CastOp::Bitcast, .. } => Self::Settled(Action::Legal),
+            Op::Intrinsic { id, .. } if !id.is_lanewise() => Self::Intrinsic(id),
+            Op::Intrinsic { .. }
+            | Op::Binary { .. }
+            | Op::FNeg(_)
+            | Op::ICmp { .. }
+            | Op::FCmp { .. }
+            | Op::Cast { .. }
+                if first().is_vector() =>
+            {
+                Self::Lanewise(first())
+            }
+            _ => Self::Other,
+        }
+    }
+}
+
 /// No chain of rewrites is this long, unless a target's answers go round in a circle.
 const MOST_STEPS: u32 = 32;
 

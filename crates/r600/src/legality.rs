@@ -3,6 +3,7 @@
 use warpsmith_ir::*;
 use warpsmith_passes::Context;
 use warpsmith_passes::legalize::Action::{self, *};
+use warpsmith_passes::legalize::Kind;
 
 use crate::Processor;
 
@@ -12,23 +13,14 @@ const NO_MATH: Action = Unsupported("R600 has no instruction for this function; 
 pub fn of(processor: Processor, function: &Function, value: Value, context: &Context) -> Action {
     let node = &function[value];
     let operand = |index: usize| function.ty(function.operands(value)[index]);
+    match Kind::of(function, value) {
+        Kind::Settled(action) => return action,
+        Kind::IntegerBinary(op) => return integer_binary(op, node.ty),
+        Kind::Intrinsic(id) => return other_intrinsic(id),
+        Kind::Lanewise(_) => return Split(1),
+        Kind::Other => {}
+    }
     match node.op {
-        Op::Binary { op, .. } if node.ty.is_int() => integer_binary(op, node.ty),
-        Op::Select([cond, ..]) if function.ty(cond).is_vector() => Split(1),
-        Op::ExtractElement(_) | Op::InsertElement(_) | Op::Shuffle { .. } => Expand,
-        Op::Cast { op: CastOp::Bitcast, .. } => Legal,
-        Op::Intrinsic { id, .. } if !id.is_lanewise() => other_intrinsic(id),
-        Op::Intrinsic { .. }
-        | Op::Binary { .. }
-        | Op::FNeg(_)
-        | Op::ICmp { .. }
-        | Op::FCmp { .. }
-        | Op::Cast { .. }
-            if operand(0).is_vector() =>
-        {
-            Split(1)
-        }
-        Op::PtrAdd { .. } if node.ty.is_vector() => Split(1),
         Op::PtrAdd { .. } if operand(1) != Type::I32 => Expand,
         Op::ICmp { .. } | Op::Switch { .. } if operand(0).is_int() => on_words(operand(0), Narrow(32)),
         Op::Cast { op, .. } => cast(op, operand(0), node.ty),

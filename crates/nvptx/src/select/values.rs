@@ -147,7 +147,9 @@ impl Selector<'_> {
             Operand::Symbol(symbol) if self.module.symbols[symbol].address_space == crate::space::SHARED => {
                 *self.shared_addresses.entry(symbol).or_insert_with(|| {
                     let address = self.machine.classes.push(class);
-                    self.prologue.push(Inst { location: None.into(), ..self.machine.copy(address, operand) });
+                    let mut copy = self.machine.copy(address, operand);
+                    copy.location = None.into();
+                    self.prologue.push(copy);
                     address.into()
                 })
             }

@@ -10,7 +10,7 @@ const DEPTH: u32 = 4;
 
 impl Rules<'_, '_> {
     pub(super) fn cast(&mut self, op: CastOp, arg: Value) -> Option<Value> {
-        let (from, to) = (self.b.ty(arg), self.node.ty);
+        let to = self.node.ty;
         match op {
             Trunc => self.known_constant().or_else(|| self.truncate(arg)),
             ZExt | SExt => self.extend(arg, op == SExt),
