@@ -1,6 +1,7 @@
 //! This target's own passes on the IR.
 
 pub mod by_value;
+pub mod indexed_objects;
 pub mod intrinsics;
 pub mod kernel_pointers;
 pub mod launch_facts;

@@ -34,6 +34,7 @@ pub const PIPELINE: &[Pass<Amdgcn>] = &[
     Pass::function("amdgpu-lower-kernel-attributes", launch_facts::run),
     Pass::function("amdgpu-promote-kernel-arguments", kernel_pointers::run).optimizing(),
     Pass::shared("alloca-hoisting", allocas::hoist),
+    Pass::shared("amdgpu-promote-alloca", indexed_objects::run).optimizing(),
     Pass::shared("sroa", sroa::run).optimizing(),
     Pass::shared("amdgpu-lower-alloca", allocas::make_private),
     Pass::shared("infer-address-spaces", infer_spaces::run).optimizing(),
@@ -51,6 +52,7 @@ pub const PIPELINE: &[Pass<Amdgcn>] = &[
         Ok(contraction::run(f, context, target.options.contract))
     })
     .optimizing(),
+    Pass::shared("pair-halves", pairing::run).optimizing(),
     Pass::shared("stack-coloring", stack_slots::run).optimizing(),
     Pass::shared("legalize", legalize::run),
     Pass::shared("amdgpu-expand-division", integer_division::run),
@@ -77,6 +79,7 @@ macro_rules! infallible {
 }
 
 const MACHINE_PASSES: &[MachinePass] = &[
+    ("opt-phis", false, infallible!(machine::phis::run)),
     ("dead-mi-elimination", true, infallible!(machine::dead_code::run)),
     ("amdgpu-combine", false, infallible!(machine::combine::run)),
     ("amdgpu-merge-accesses", false, infallible!(machine::merge::run)),
@@ -87,6 +90,7 @@ const MACHINE_PASSES: &[MachinePass] = &[
     ("amdgpu-dual-issue", false, infallible!(machine::dual_issue::run)),
     ("amdgpu-insert-waits", true, infallible!(machine::waits::run)),
     ("amdgpu-hazards", true, infallible!(machine::hazards::run)),
+    ("amdgpu-issue-hints", false, infallible!(machine::hints::run)),
 ];
 
 /// The names of the stages after [`PIPELINE`], and whether each is required.

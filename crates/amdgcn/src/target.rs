@@ -121,10 +121,10 @@ impl Target for Amdgcn {
         16
     }
 
-    /// HSA has global memory take any address. A misaligned access to LDS works too, but slowly.
+    /// HSA has vector memory take any address. A misaligned access to LDS works too, but slowly.
     fn widest_aligned(&self, space: u32, align: Align) -> u64 {
         match (space, align.bytes()) {
-            (space::GLOBAL | space::CONSTANT, _) | (space::FLAT | space::PRIVATE, 4..) => 16,
+            (space::GLOBAL | space::CONSTANT | space::FLAT | space::PRIVATE, _) => 16,
             (_, bytes) => bytes.min(16),
         }
     }

@@ -106,6 +106,12 @@ impl Encoder<'_> {
         }
     }
 
+    /// RDNA2 has the unordered comparisons of `half`s apart from the ordered ones.
+    fn comparison(&self, first: u32) -> u32 {
+        let is_apart = self.inst.op == Opcode::VCmpF16 && self.generation == Generation::Rdna2 && self.mods.code >= 8;
+        first + u32::from(self.mods.code) + if is_apart { 24 } else { 0 }
+    }
+
     fn short(&mut self, format: Format, number: u32) -> u32 {
         let [mut first, second, _] = self.sources();
         if self.inst.op.swaps_lanes() {
@@ -116,16 +122,16 @@ impl Encoder<'_> {
         match format {
             Format::Vop1 => 0x7E00_0000 | self.result(0) << 17 | number << 9 | first,
             Format::Vop2 => number << 25 | self.result(0) << 17 | (second & 0xFF) << 9 | first,
-            _ => 0x7C00_0000 | (number + u32::from(self.mods.code)) << 17 | (second & 0xFF) << 9 | first,
+            _ => 0x7C00_0000 | self.comparison(number) << 17 | (second & 0xFF) << 9 | first,
         }
     }
 
     fn long(&mut self, format: Format, number: u32) -> [u32; 2] {
-        let Mods { neg, abs, high, clamp, code, .. } = self.mods;
+        let Mods { neg, abs, high, clamp, .. } = self.mods;
         let number = match format {
             Format::Vop1 => number + if self.rdna { 0x180 } else { 0x140 },
             Format::Vop2 => number + 0x100,
-            Format::Vopc => number + u32::from(code),
+            Format::Vopc => self.comparison(number),
             _ => number,
         };
         let middle = if self.inst.result(1).is_empty() { u32::from(high << 3 | abs) } else { self.result(1) };

@@ -135,8 +135,15 @@ pub mod image {
 }
 
 /// The code of a `Vop1` or `Vop2` instruction that takes its first operand from another lane. Its immediate is then the
-/// upper 24 bits of the DPP word, and one more operand is tied to its result.
+/// upper 24 bits of the DPP word, and one more operand is tied to its result, unless that is empty.
 pub const DPP: u8 = 0x80;
+
+/// Parts of that immediate.
+pub mod dpp {
+    /// A lane whose source does not exist reads zero, rather than keeping what it had.
+    pub const ZERO_FILL: i32 = 1 << 11;
+    pub const ALL_ROWS_AND_BANKS: i32 = 0xFF << 16;
+}
 
 /// The movements between lanes that have a name: each one's first number, the amounts that it takes, and who has it.
 const MOVEMENTS: [(&str, i32, RangeInclusive<i32>, RangeInclusive<Generation>); 13] = {

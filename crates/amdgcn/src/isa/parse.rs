@@ -13,18 +13,20 @@ use super::forms::*;
 use super::matrices::Shape;
 use super::{Format, Kind, Opcode, Traits, Unit};
 use crate::machine::{Inst, Mods, Physical, Word};
-use crate::processor::Subtarget;
+use crate::processor::{Generation, Subtarget};
 
 /// The instruction, and the number of its predicate or segment.
 fn find(mnemonic: &str, subtarget: Subtarget) -> Option<(Opcode, u8)> {
     let code_in = |op: Opcode, name: &str| match name.split_once('*') {
         Some((before, after)) => {
             let middle = mnemonic.strip_prefix(before)?.strip_suffix(after)?;
-            // The scalar unit compares 64 bits only for equality.
-            predicates(op.format(), after)
-                .iter()
-                .position(|&own| own == middle)
-                .filter(|&code| op != Opcode::SCmpU64 || code < 2)
+            let all = predicates(op.format(), after);
+            // The scalar unit compares 64 bits only for equality, and RDNA4 has no constant predicates.
+            let exists = |&code: &usize| match op.format() {
+                Format::Vopc => subtarget.generation() < Generation::Rdna4 || (1..all.len() - 1).contains(&code),
+                _ => op != Opcode::SCmpU64 || code < 2,
+            };
+            all.iter().position(|&own| own == middle).filter(exists)
         }
         None if op.format() == Format::Flat && !op.has(Traits::ORDERED) => {
             segment::PREFIXES.iter().position(|&prefix| mnemonic.strip_suffix(name) == Some(prefix))

@@ -197,7 +197,9 @@ impl Printer<'_> {
             Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv => Ok(()),
             Opcode::SWaitcnt => {
                 let counts = Counts::unpack(imm, self.subtarget);
-                self.flag(counts == Counts::NONE, format_args!("{imm:#x}"))?;
+                if counts == Counts::NONE || counts.pack(self.subtarget) != imm {
+                    return self.flag(true, format_args!("{imm:#x}"));
+                }
                 JOINT.iter().try_for_each(|&(own, name)| {
                     self.flag(counts[own] != Counts::NO_WAIT, format_args!("{name}({})", counts[own]))
                 })
@@ -254,6 +256,6 @@ impl Printer<'_> {
             }
         }?;
         write!(self.text, " row_mask:{:#x} bank_mask:{:#x}", word >> 20 & 15, word >> 16 & 15)?;
-        self.flag(word >> 11 & 1 == 1, "bound_ctrl:1")
+        self.flag(word & dpp::ZERO_FILL != 0, "bound_ctrl:1")
     }
 }

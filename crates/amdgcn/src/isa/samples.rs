@@ -1,7 +1,7 @@
 //! One instance of each row of the table, in each of its forms, for an outside assembler to judge.
 
 use super::encode::encode;
-use super::forms::{DPP, DUAL, addressing, cache, image, movement, segment};
+use super::forms::{DPP, DUAL, addressing, cache, image, movement, predicates, segment};
 use super::matrices::Shape;
 use super::print::print;
 use super::{Format, Kind, Opcode, Traits, Unit};
@@ -31,6 +31,15 @@ pub(super) fn instances(subtarget: Subtarget) -> impl Iterator<Item = Inst> {
                 .map(|control| moved(alu(op, subtarget, true), control))
                 .chain([alu(op, subtarget, false)])
                 .collect()
+        }
+        Format::Vopc if let Some((_, after)) = op.name(subtarget.generation()).split_once('*') => {
+            let codes = 1..predicates(Format::Vopc, after).len() as u8 - 1;
+            let with_code = |code: u8| {
+                let mut inst = alu(op, subtarget, code % 2 == 0);
+                inst.mods.code = code;
+                inst
+            };
+            codes.map(with_code).collect()
         }
         _ if matches!(op.unit(), Unit::Scalar | Unit::Vector) => {
             [false, true].map(|short| alu(op, subtarget, short)).into()

@@ -1,10 +1,13 @@
-//! Fuses a vector instruction into its one user, where the hardware has an instruction of three operands for the pair.
+//! Fuses a vector instruction into its one user, where the hardware has an instruction of three operands for the pair,
+//! or where the first only moves a word between lanes.
 
+use rustc_hash::FxHashMap;
 use warpsmith_ir::EntityRef;
 
 use super::*;
 use crate::isa::Opcode::{self, *};
 use crate::isa::constants::is_inline;
+
 use crate::isa::{Traits, Unit};
 
 /// Fusing moves the uses of the first instruction's operands down; this is how far.
@@ -38,6 +41,8 @@ pub fn run(function: &mut MachineFunction) {
         inputs.chain(block.insts.iter().flat_map(Inst::uses)).for_each(|reg| uses[reg.index()] += 1);
     }
     // For each register, the instruction that defines it, counted through the whole function.
+    let has_movements = function.insts().any(Inst::is_dpp);
+    let constants = if has_movements { constants(function) } else { Constants::default() };
     let (mut numbers, mut first) = (vec![0; function.files.len()], 1);
     for label in function.blocks.keys() {
         let mut insts = std::mem::take(&mut function.blocks[label].insts);
@@ -49,7 +54,7 @@ pub fn run(function: &mut MachineFunction) {
                 let reg = word.reg().filter(|reg| uses[reg.index()] == 1 && numbers[reg.index()] >= earliest)?;
                 Some(numbers[reg.index()] - first)
             };
-            if let Some((inner, inst)) = fuse(function, &insts, &insts[index], definition) {
+            if let Some((inner, inst)) = fuse(function, &insts, &insts[index], definition, &constants) {
                 (fused[inner], insts[index]) = (true, inst.on(insts[index].line));
             }
             insts[index].defs().for_each(|reg| numbers[reg.index()] = first + index);
@@ -59,6 +64,10 @@ pub fn run(function: &mut MachineFunction) {
         insts.retain(|_| fused.next() == Some(false));
         function.blocks[label].insts = insts;
     }
+    // What fused movements started from is now unused.
+    if has_movements {
+        dead_code::run(function);
+    }
 }
 
 fn fuse(
@@ -66,25 +75,68 @@ fn fuse(
     insts: &[Inst],
     user: &Inst,
     definition: impl Fn(Word) -> Option<usize>,
+    constants: &Constants,
 ) -> Option<(usize, Inst)> {
     let (&[result], &[a, b]) = (user.results(), user.operands()) else { return None };
-    if user.op.unit() != Unit::Vector || !user.mods.is_plain() || user.is_dpp() {
+    if user.op.unit() != Unit::Vector || user.is_pinned() || !user.mods.is_plain() || user.is_dpp() {
         return None;
     }
     let choices = [[b, a], [a, b]].into_iter().take(1 + usize::from(user.op.has(Traits::COMMUTES)));
     choices.filter_map(|[used, other]| Some((definition(used)?, other))).find_map(|(index, other)| {
         let inner = &insts[index];
+        if inner.is_dpp() {
+            return with_movement(function, user, inner, other, constants).map(|inst| (index, inst));
+        }
         let &[x, y] = inner.operands() else { return None };
         let (op, operands) = match FUSIONS.iter().find(|row| (row.0, row.1) == (user.op, inner.op)) {
             Some(&(_, _, op, order)) => (op, order.map(|from| [x, y, other][from])),
             None => with_constants([user.op, inner.op], x, y, other)?,
         };
-        let is_legal = inner.mods.is_plain()
-            && !inner.is_dpp()
-            && function.subtarget.has_instruction(op)
-            && fits(function, operands);
+        let is_legal = inner.mods.is_plain() && function.subtarget.has_instruction(op) && fits(function, operands);
         is_legal.then(|| (index, Inst::simple(op, result, &operands)))
     })
+}
+
+/// What the lanes that a movement does not reach are left with, where that is a constant.
+type Constants = FxHashMap<Word, u32>;
+
+fn constants(function: &MachineFunction) -> Constants {
+    let constant = |inst: &Inst| match (inst.op, inst.words()) {
+        (VMovB32, &[result, Word::Constant(bits)]) => Some((result, bits)),
+        _ => None,
+    };
+    function.insts().filter_map(constant).collect()
+}
+
+/// The constant that leaves an instruction's other operand as it is.
+fn identity(op: Opcode) -> Option<u32> {
+    match op {
+        VAddNcU32 | VOrB32 | VXorB32 | VMaxU32 => Some(0),
+        VAndB32 | VMinU32 => Some(u32::MAX),
+        VMaxI32 => Some(i32::MIN as u32),
+        VMinI32 => Some(i32::MAX as u32),
+        _ => None,
+    }
+}
+
+/// A lane that the fused instruction does not reach keeps `other`, where the pair would have computed with the old word.
+fn with_movement(
+    function: &MachineFunction,
+    user: &Inst,
+    movement: &Inst,
+    other: Word,
+    constants: &Constants,
+) -> Option<Inst> {
+    let can = movement.op == VMovB32
+        && user.op.has(Traits::COMMUTES)
+        && user.op.can_move_lanes(function.subtarget)
+        && function.is_vector(other);
+    let kept: &[Word] = match movement.operand(1) {
+        [] => &[],
+        old if Some(*constants.get(&old[0])?) == identity(user.op) => &[other],
+        _ => return None,
+    };
+    can.then(|| Inst::new(user.op, movement.mods, &[user.results()], &[movement.operand(0), &[other], kept]))
 }
 
 /// A bit field, or a clamp between two bounds. A constant is the first operand of its instruction.

@@ -328,7 +328,7 @@ impl Inst {
     pub fn is_tied(&self) -> bool {
         let is_update = self.op.format() == Format::Buffer && self.op.has(Traits::STORES) && self.result_words > 0;
         (self.op.operand_kinds().last() == Some(&Kind::Tied) || self.is_dpp() || is_update)
-            && self.words.last().is_some_and(|word| word.constant().is_none())
+            && self.operand_groups().last().and_then(<[Word]>::first).is_some_and(|word| word.constant().is_none())
     }
 
     #[inline]

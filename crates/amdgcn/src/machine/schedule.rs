@@ -15,6 +15,7 @@ use super::liveness::Liveness;
 use super::merge::are_apart;
 use super::*;
 use crate::isa::{Opcode, Traits, Unit};
+use crate::processor::Generation;
 
 /// The vector registers that hiding latency may always take, and how many it may add to what the function needs.
 const FREE_REGISTERS: u32 = 16;
@@ -42,6 +43,9 @@ fn latency(inst: &Inst, function: &MachineFunction) -> u32 {
         Unit::Vector if !function.subtarget.is_rdna() && inst.defs().any(|reg| function.files[reg] == File::Scalar) => {
             2
         }
+        Unit::Vector if function.subtarget.generation() == Generation::Cdna3 => {
+            inst.op.result_kinds().first().is_some_and(|kind| kind.is_packed()).into()
+        }
         _ => 0,
     }
 }
@@ -57,8 +61,17 @@ struct Node {
     due: u32,
 }
 
+/// The order that is kept where nothing speaks against it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Priority {
+    Program,
+    /// Each result is finished before the next is begun. Unrolled code that goes stage by stage needs far fewer registers so.
+    DepthFirst,
+}
+
 struct Scheduler<'a> {
     function: &'a MachineFunction,
+    priority: Priority,
     limits: [i32; 2],
     /// Of scalar and of vector registers, below the instructions placed so far.
     pressure: [i32; 2],
@@ -77,14 +90,19 @@ pub fn run(function: &mut MachineFunction) {
     let has_matrices = function.insts().any(|inst| inst.op.has(Traits::MATRIX));
     let budget = function.budget.vectors + if has_matrices { function.usable_accumulators() } else { 0 };
     let usable_at = |waves: u32| subtarget.registers_at(waves).min(budget) * 15 / 16;
-    let attempt = |limit: u32| order_blocks(function, &liveness, &pressures, limit);
+    let attempt = |priority: Priority, limit: u32| order_blocks(function, &liveness, &pressures, priority, limit);
     // Where the program's own order leaves room for few waves, another order may leave room for more.
     let waves = subtarget.occupancy(needed);
     let better = (2 * waves).max(subtarget.most_waves() / 2);
-    let frugal = (2 * waves <= subtarget.most_waves() || needed > budget).then(|| attempt(usable_at(better)));
-    let (orders, _) = frugal
-        .filter(|&(_, peak)| peak < needed && (peak <= usable_at(waves + 1) || needed > budget))
-        .unwrap_or_else(|| attempt((needed + EXTRA_REGISTERS).max(FREE_REGISTERS).min(usable_at(waves))));
+    let frugal = (2 * waves <= subtarget.most_waves() || needed > budget).then(|| {
+        let first = attempt(Priority::Program, usable_at(better));
+        let second = (first.1 > usable_at(better)).then(|| attempt(Priority::DepthFirst, usable_at(better)));
+        second.filter(|second| second.1 < first.1).unwrap_or(first)
+    });
+    let (orders, _) =
+        frugal.filter(|&(_, peak)| peak < needed && (peak <= usable_at(waves + 1) || needed > budget)).unwrap_or_else(
+            || attempt(Priority::Program, (needed + EXTRA_REGISTERS).max(FREE_REGISTERS).min(usable_at(waves))),
+        );
     for (block, order) in function.blocks.values_mut().zip(orders) {
         if !order.is_sorted_by(|below, above| below > above) {
             let mut old: Vec<Option<Inst>> = block.insts.drain(..).map(Some).collect();
@@ -98,10 +116,12 @@ fn order_blocks(
     function: &MachineFunction,
     liveness: &Liveness,
     pressures: &[Vec<u32>; 2],
+    priority: Priority,
     limit: u32,
 ) -> (Vec<Vec<usize>>, u32) {
     let mut scheduler = Scheduler {
         function,
+        priority,
         limits: [SCALAR_LIMIT.min(function.budget.scalars - 8), limit].map(|limit| limit as i32),
         pressure: [0; 2],
         peak: 0,
@@ -215,12 +235,37 @@ impl Scheduler<'_> {
         }
     }
 
+    fn renumber_depth_first(&mut self, insts: &[Inst]) {
+        let is_root = |node: &Node| node.users_left == 0 || insts[node.insts.start].op.has(Traits::STORES);
+        let (mut numbers, mut sorted) = (vec![None; self.nodes.len()], Vec::with_capacity(self.nodes.len()));
+        for root in (0..self.nodes.len()).filter(|&root| is_root(&self.nodes[root])) {
+            let mut path = vec![(root, self.nodes[root].needs.iter())];
+            while let Some((node, needs)) = path.last_mut() {
+                match needs.map(|need| need.0 as usize).find(|&need| numbers[need].is_none()) {
+                    Some(need) => path.push((need, self.nodes[need].needs.iter())),
+                    None => {
+                        numbers[*node] = Some(sorted.len() as u32);
+                        sorted.push(*node);
+                        path.pop();
+                    }
+                }
+            }
+        }
+        self.nodes = sorted.into_iter().map(|node| std::mem::take(&mut self.nodes[node])).collect();
+        for need in self.nodes.iter_mut().flat_map(|node| &mut node.needs) {
+            need.0 = numbers[need.0 as usize].expect("each node leads to a root");
+        }
+    }
+
     fn order_region(&mut self, insts: &[Inst], region: Range<usize>, order: &mut Vec<usize>) {
         if region.len() < 2 {
             region.clone().for_each(|index| self.place(&insts[index]));
             return order.extend(region);
         }
         self.build_nodes(insts, region.clone());
+        if self.priority == Priority::DepthFirst {
+            self.renumber_depth_first(insts);
+        }
         insts[region].iter().flat_map(Inst::defs).for_each(|reg| self.definers[reg.index()] = 0);
         let mut ready: BinaryHeap<u32> =
             (0..self.nodes.len() as u32).filter(|&node| self.nodes[node as usize].users_left == 0).collect();

@@ -10,7 +10,7 @@ use super::{Pair, Selector, Words};
 use crate::builtin::Builtin;
 use crate::isa::Opcode::{self, *};
 use crate::isa::constants::is_inline;
-use crate::isa::forms::{DPP, movement};
+use crate::isa::forms::{DPP, dpp, movement};
 use crate::machine::*;
 
 /// LLVM's number for `eq`; the other integer predicates follow.
@@ -157,9 +157,16 @@ impl Selector<'_> {
         let masks = (self.immediate(rows)? & 15) << 20 | (self.immediate(banks)? & 15) << 16;
         let mods = Mods { code: DPP, ..Mods::imm(masks | (self.immediate(bounded)? & 1) << 11 | control) };
         let (words, old) = (self.data(source), self.data(*old.first().unwrap_or(&source)));
+        // Any word will do for an undefined one, and zero lets the movement join its user.
+        let old: Words =
+            old.iter().map(|&word| if word == Word::Undefined || !updates { Word::ZERO } else { word }).collect();
         let step = |(&word, &old): (&Word, &Word)| {
-            let ([word, old], result) = ([word, old].map(|word| self.in_vector(word)), self.fresh(File::Vector));
-            self.insts.push(Inst::new(VMovB32, mods, &[&[result]], &[&[word], &[old]]));
+            let fills_all = mods.imm & dpp::ALL_ROWS_AND_BANKS == dpp::ALL_ROWS_AND_BANKS
+                && (old == Word::ZERO || mods.imm & dpp::ZERO_FILL != 0);
+            let (word, old, result) =
+                (self.in_vector(word), (!fills_all).then(|| self.in_vector(old)), self.fresh(File::Vector));
+            let mods = Mods { imm: mods.imm | if fills_all { dpp::ZERO_FILL } else { 0 }, ..mods };
+            self.insts.push(Inst::new(VMovB32, mods, &[&[result]], &[&[word], old.as_slice()]));
             result
         };
         Ok(words.iter().zip(&old).map(step).collect())

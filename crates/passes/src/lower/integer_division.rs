@@ -3,45 +3,66 @@
 //! The reciprocal is scaled to fixed point and rounded down, so that it is never too large. Newton's iteration refines it
 //! in integers, and then the quotient is short by at most two (Rodeheffer, "Software Integer Division").
 
-use smallvec::smallvec;
+use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
 
 use crate::analysis::KnownBits;
-use crate::{Change, Context};
+use crate::{Change, Context, dead_code};
 
 /// Below this many bits, a quotient of floats is never too large, and short by at most one.
 const SMALL_BITS: u32 = 20;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let divisions = function.collect(|node| matches!(node.op, Op::Binary { op: BinaryOp::UDiv | BinaryOp::URem, .. }));
-    let mut known = KnownBits::new(context.module);
-    let width = |&division: &Value| {
-        let most = function.operands(division).iter().map(|&operand| known.of(function, operand).max).max();
-        u64::BITS - most.unwrap_or(u64::MAX).leading_zeros()
-    };
-    let (widths, blocks) = (divisions.iter().map(width).collect::<Vec<u32>>(), function.block_count());
-    for (&division, bits) in divisions.iter().zip(widths) {
-        function.resolve_operands(division);
-        let Node { op: Op::Binary { op, args }, ty, .. } = function[division] else { continue };
-        let (b, wanted) = (&mut Builder::before(function, context.types, division), usize::from(op == BinaryOp::URem));
-        let in_one_word = |b: &mut Builder| {
-            let [x, y] = args.map(|arg| b.trunc(arg, Type::I32));
-            let results = if bits <= SMALL_BITS { divide_small(b, x, y) } else { divide(b, x, y) };
-            smallvec![b.zext(results[wanted], ty)]
-        };
-        let result = if bits <= 32 || ty == Type::I32 {
-            in_one_word(b)
-        } else {
-            // Most 64-bit divisions are of small numbers.
-            let either = b.or(args[0], args[1]);
-            let high = b.slice(either, 32, Type::I32);
-            let high = b.freeze(high);
-            let is_narrow = b.icmp_with(IntPredicate::Eq, high, 0);
-            b.either(is_narrow, in_one_word, |b| smallvec![divide(b, args[0], args[1])[wanted]])
-        };
-        function.replace(division, result[0]);
+    let is_division = |node: &Node| matches!(node.op, Op::Binary { op: BinaryOp::UDiv | BinaryOp::URem, .. });
+    if !function.any(is_division) {
+        return Ok(Change::Nothing);
     }
-    Ok(Change::instructions_if(!divisions.is_empty()).max(Change::control_flow_if(function.block_count() > blocks)))
+    let in_order = function.blocks().flat_map(|block| function.instructions(block));
+    let divisions: Vec<Value> = in_order.filter(|&value| is_division(&function[value])).collect();
+    let mut known = KnownBits::new(context.module);
+    let survey = |&division: &Value| {
+        let width = |operand: Value| u64::BITS - known.of(function, operand).max.leading_zeros();
+        (function.block_of(division), [0, 1].map(|index| function.operands(division)[index]).map(width))
+    };
+    let (facts, blocks) = (divisions.iter().map(survey).collect::<Vec<_>>(), function.block_count());
+    // A quotient and a remainder in one block share their work. Whichever nothing wants is swept away.
+    let mut done = FxHashMap::default();
+    for (&division, (block, widths)) in divisions.iter().zip(facts) {
+        function.resolve_operands(division);
+        let Op::Binary { op, args } = function[division].op else { continue };
+        let results = *done
+            .entry((block, args))
+            .or_insert_with(|| expand(&mut Builder::before(function, context.types, division), args, widths));
+        function.replace(division, results[usize::from(op == BinaryOp::URem)]);
+    }
+    dead_code::sweep(function, context.module);
+    Ok(Change::Instructions.max(Change::control_flow_if(function.block_count() > blocks)))
+}
+
+/// The quotient and the remainder, of operands that have at most so many bits.
+fn expand(b: &mut Builder, [x, y]: [Value; 2], widths: [u32; 2]) -> [Value; 2] {
+    let ty = b.ty(x);
+    let in_one_word = |b: &mut Builder| {
+        let [x, y] = [x, y].map(|arg| b.trunc(arg, Type::I32));
+        let results = if widths[0].max(widths[1]) <= SMALL_BITS { divide_small(b, x, y) } else { divide(b, x, y) };
+        results.map(|result| b.zext(result, ty))
+    };
+    if widths[0].max(widths[1]) <= 32 || ty == Type::I32 {
+        return in_one_word(b);
+    }
+    let either = if widths[0] <= 32 { y } else { b.or(x, y) };
+    let high = b.slice(either, 32, Type::I32);
+    let high = b.freeze(high);
+    let is_narrow = b.icmp_with(IntPredicate::Eq, high, 0);
+    if widths[0] <= 32 {
+        // A divisor of more than a word does not go in at all.
+        let ([quotient, remainder], zero) = (in_one_word(b), b.constant(ty, 0));
+        return [b.select(is_narrow, quotient, zero), b.select(is_narrow, remainder, x)];
+    }
+    // Most 64-bit divisions are of small numbers.
+    let results =
+        b.either(is_narrow, |b| in_one_word(b).into_iter().collect(), |b| divide(b, x, y).into_iter().collect());
+    [results[0], results[1]]
 }
 
 fn float(b: &mut Builder, word: Value) -> Value {

@@ -1,6 +1,7 @@
 //! AMD's processors. Kernels run in the simulator, which also fails them for a missing wait or a broken hazard rule.
 
 mod arithmetic;
+mod assembly;
 mod calls;
 mod lanes;
 mod output;
@@ -13,6 +14,10 @@ use warpsmith_sim::launch::{Buffer, Element, Launch};
 use crate::support::*;
 
 const PROCESSORS: [&str; 2] = ["gfx1100", "gfx942"];
+
+fn lanes(arch: &str) -> u32 {
+    if arch.starts_with("gfx9") || arch.contains("64") { 64 } else { 32 }
+}
 
 /// A module of `context` and a kernel in which `body` takes the thread's id `%t` and its word `%x`, and gives `%r` for
 /// that word.

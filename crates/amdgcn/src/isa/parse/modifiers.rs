@@ -4,7 +4,7 @@ use warpsmith_ir::{Result, ensure, error};
 
 use super::number;
 use crate::isa::counts::{Counts, JOINT};
-use crate::isa::forms::{DPP, addressing, cache, movement, segment};
+use crate::isa::forms::{DPP, addressing, cache, dpp, movement, segment};
 use crate::isa::{Format, Kind, Opcode, Traits, Unit};
 use crate::machine::Mods;
 use crate::processor::{Generation, Subtarget};
@@ -36,8 +36,13 @@ impl Modifiers {
 
     pub fn read(op: Opcode, code: u8, tokens: &[&str], subtarget: Subtarget) -> Result<Mods> {
         let low = if op.has(Traits::MIXED) { 0b111 } else { 0 };
-        let mut this =
-            Self { op, mods: Mods { low, ..Mods::code(code) }, subtarget, counts: Counts::NONE, masks: 0xFF << 16 };
+        let mut this = Self {
+            op,
+            mods: Mods { low, ..Mods::code(code) },
+            subtarget,
+            counts: Counts::NONE,
+            masks: dpp::ALL_ROWS_AND_BANKS,
+        };
         for token in tokens {
             let (name, value) = token.trim_end_matches(')').split_once([':', '(']).unwrap_or((token, ""));
             let read = match op.unit() {
@@ -47,7 +52,10 @@ impl Modifiers {
             };
             read.ok_or_else(|| error!("`{token}` is not supported there"))?;
         }
-        ensure!(this.mods.code == DPP || this.masks == 0xFF << 16, "it has masks but no movement between lanes");
+        ensure!(
+            this.mods.code == DPP || this.masks == dpp::ALL_ROWS_AND_BANKS,
+            "it has masks but no movement between lanes"
+        );
         this.mods.imm |= if this.mods.code == DPP { this.masks } else { 0 };
         Ok(this.mods)
     }
@@ -95,7 +103,7 @@ impl Modifiers {
             "row_mask" => self.masks = masked(20)?,
             "bank_mask" => self.masks = masked(16)?,
             // Both `:0` and `:1` set it.
-            "bound_ctrl" => self.masks |= 1 << 11,
+            "bound_ctrl" => self.masks |= dpp::ZERO_FILL,
             "quad_perm" => (self.mods.code, self.mods.imm) = (DPP, packed_list(value, 2)?),
             _ => {
                 (self.mods.code, self.mods.imm) =

@@ -123,3 +123,18 @@ fn more_values_than_registers_spill_to_accumulators_or_the_stack() {
     assert_has(output::assembly(&ir, "gfx942"), &["v_accvgpr_write_b32", ".amdhsa_private_segment_fixed_size 0"]);
     assert_has(output::assembly(&ir, "gfx1100"), &["scratch_store_b32"]);
 }
+
+#[test]
+fn a_small_array_is_indexed_in_registers() {
+    let body = "%array = alloca [3 x {i32, i32}], addrspace(5)
+        store <6 x i32> <i32 10, i32 11, i32 20, i32 21, i32 30, i32 31>, ptr addrspace(5) %array
+        %i = urem i32 %t, 3
+        %j = urem i32 %x, 6
+        %second = getelementptr {i32, i32}, ptr addrspace(5) %array, i32 %i, i32 1
+        store i32 %x, ptr addrspace(5) %second
+        %any = getelementptr i32, ptr addrspace(5) %array, i32 %j
+        %r = load i32, ptr addrspace(5) %any";
+    let ir = mapping("", "", body);
+    assert_maps(&ir, &noise(100), |t, x| if x % 6 == t % 3 * 2 + 1 { x } else { x % 6 / 2 * 10 + 10 + x % 2 });
+    assert_has(output::assembly(&ir, "gfx942"), &[".amdhsa_private_segment_fixed_size 0"]);
+}

@@ -2,10 +2,6 @@
 
 use super::*;
 
-fn lanes(arch: &str) -> u32 {
-    if arch == "gfx942" { 64 } else { 32 }
-}
-
 #[test]
 fn a_ballot_counts_only_the_lanes_that_run() {
     let body = "%odd = trunc i32 %x to i1
@@ -71,4 +67,26 @@ fn a_value_leaves_a_loop_with_each_lane() {
         %r = select i1 %odd, i32 %next, i32 1000";
     let words: Vec<u32> = (0..70).map(|thread| 1 + thread % 7).collect();
     assert_maps(&mapping("", "", body), &words, |_, x| if x % 2 == 0 { x } else { 1000 });
+}
+
+#[test]
+fn a_movement_joins_its_user_only_where_the_lanes_left_out_agree() {
+    let words = noise(64);
+    for (op, apply) in
+        [("add", u32::wrapping_add as fn(u32, u32) -> u32), ("and", |a, b| a & b), ("sub", u32::wrapping_sub)]
+    {
+        for (old, banks, fills) in
+            [(0, 15, false), (0, 5, false), (0, 5, true), (-1, 15, false), (-1, 6, true), (9, 15, true)]
+        {
+            let body = format!(
+                "%y = call i32 @llvm.amdgcn.update.dpp.i32(i32 {old}, i32 %x, i32 273, i32 15, i32 {banks}, i1 {fills})\n%r = {op} i32 %t, %y"
+            );
+            let moved = |t: u32| match t % 16 {
+                lane if banks >> (lane / 4) & 1 == 0 || lane == 0 && !fills => old as u32,
+                0 => 0,
+                _ => words[t as usize - 1],
+            };
+            assert_maps(&mapping("", "", &body), &words, |t, _| apply(t, moved(t)));
+        }
+    }
 }

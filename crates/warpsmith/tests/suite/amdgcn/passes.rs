@@ -3,7 +3,32 @@
 use super::*;
 
 /// Each pass, a kernel's body, and what its code has only with the pass.
-const CASES: [(&str, &str, &str); 8] = [
+const CASES: [(&str, &str, &str); 12] = [
+    (
+        "opt-phis",
+        "%c = icmp eq i32 %t, 0
+         br i1 %c, label %then, label %done
+         then:
+         %y = mul i32 %x, %x
+         br label %done
+         done:
+         %r = phi i32 [%y, %then], [%x, %entry]",
+        "!v_mov_b32",
+    ),
+    (
+        "amdgpu-promote-alloca",
+        "%array = alloca [4 x i32], addrspace(5)
+         store <4 x i32> <i32 5, i32 9, i32 2, i32 7>, ptr addrspace(5) %array
+         %p = getelementptr i32, ptr addrspace(5) %array, i32 %x
+         %r = load i32, ptr addrspace(5) %p",
+        "!scratch_load",
+    ),
+    ("amdgpu-issue-hints", "%y = mul i32 %x, %x\n%r = mul i32 %y, %y", "s_delay_alu"),
+    (
+        "amdgpu-combine",
+        "%y = call i32 @llvm.amdgcn.update.dpp.i32(i32 0, i32 %x, i32 273, i32 5, i32 15, i1 false)\n%r = add i32 %y, %x",
+        "v_add_nc_u32_dpp",
+    ),
     (
         "amdgpu-dual-issue",
         "%y = and i32 %x, 5\nstore volatile <2 x i32> <i32 1, i32 2>, ptr addrspace(1) %own\n%r = add i32 %y, 1",

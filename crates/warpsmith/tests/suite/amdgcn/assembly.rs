@@ -1,0 +1,63 @@
+//! Inline assembly, run.
+
+use super::*;
+
+fn statement(text: &str, constraints: &str, args: &str) -> String {
+    mapping("", "", &format!("%r = call i32 asm sideeffect \"{text}\", \"{constraints}\"({args})"))
+}
+
+#[test]
+fn an_output_can_be_written_twice_and_an_input_outlives_it() {
+    let body = r#"%y = call i32 asm "v_add_u32 $0, $1, $2\0Av_lshl_add_u32 $0, $0, 3, $1 ; a remark", "=&v,v,v"(i32 %x, i32 %t)
+        %r = xor i32 %y, %x"#;
+    assert_maps(&mapping("", "", body), &noise(70), |t, x| (x.wrapping_add(t) << 3).wrapping_add(x) ^ x);
+}
+
+#[test]
+fn registers_that_it_names_are_variables() {
+    let text = "v_mov_b32 v9, 0x12345\\0As_mov_b32 s7, $2\\0As_add_u32 s7, s7, 1\\0Av_xor_b32 v9, s7, v9\\0Av_sub_u32 v3, v4, v9";
+    let ir = statement(text, "={v3},{v4},i,~{v9},~{s7},~{scc}", "i32 %x, i32 -300");
+    assert_maps(&ir, &noise(70), |_, x| x.wrapping_sub(0x12345 ^ -299i32 as u32));
+}
+
+#[test]
+fn masks_modifiers_and_float_constants_are_read() {
+    let text = "v_cvt_f32_u32 $0, $1\\0Av_fma_f32 $0, -$0, 2.0, 1e2\\0Av_cmp_lt_f32 VCC, |$0|, 0.25e2\\0Av_cndmask_b32 $0, 7, $1, VCC";
+    for arch in PROCESSORS {
+        let ir =
+            statement(&text.replace("VCC", if lanes(arch) == 64 { "vcc" } else { "vcc_lo" }), "=&v,v,~{vcc}", "i32 %t");
+        assert_maps_on(arch, &ir, &noise(70), |t, _| if (100 - 2 * t as i32).abs() < 25 { t } else { 7 });
+    }
+}
+
+#[test]
+fn it_can_reach_memory_and_other_lanes() {
+    let words = noise(64);
+    let load = statement("global_load_dword $0, $1, off offset:-4", "=v,v", "ptr addrspace(1) %next");
+    let load = load.replace("%r =", "%next = getelementptr i32, ptr addrspace(1) %own, i32 1\n%y =");
+    assert_maps(&load.replace("store i32 %r", "%r = add i32 %y, 1\nstore i32 %r"), &words, |_, x| x.wrapping_add(1));
+    let sum = statement("v_add_u32_dpp $0, $1, $0 row_shr:1 row_mask:0xf bank_mask:0xf", "=v,v,0", "i32 %x, i32 %t");
+    assert_maps(&sum, &words, |t, _| if t % 16 == 0 { t } else { words[t as usize - 1].wrapping_add(t) });
+}
+
+#[test]
+fn what_it_cannot_be_is_refused() {
+    let cases = [
+        ("v_frobnicate $0", "=v", "", "`v_frobnicate` is not supported on gfx942"),
+        ("v_mov_b32 $0", "=v", "", "too few operands"),
+        ("v_mov_b32 $0, 1, 2", "=v", "", "one operand too many"),
+        ("v_mov_b32 $0, $7", "=v", "", "`$7` is not a constant"),
+        ("v_mov_b32 $0, v5", "=v", "", "has not written"),
+        ("v_mov_b32 $0, $1 dst_sel:WORD_1", "=v,v", "i32 %x", "`dst_sel:WORD_1` is not supported"),
+        ("v_add_u32 $0, -$1, $1", "=v,v", "i32 %x", "cannot have a modifier"),
+        ("v_add_u32 $0, $1, $2", "=v,s,s", "i32 1, i32 2", "too many scalars"),
+        ("s_mov_b32 $0, 1", "=v", "", "wrong file"),
+        ("s_cselect_b32 $0, 1, 0", "=s", "", "SCC"),
+        ("global_load_dword $0, $1, off", "=v,v", "i32 %x", "its address"),
+        ("s_cbranch_scc0 4", "=v", "", "branches"),
+        ("v_mov_b32 $0, 1", "=*m", "", "constraint"),
+    ];
+    for (text, constraints, args, cause) in cases {
+        assert_has(refusal(&statement(text, constraints, args), &on("gfx942")), &["@k", cause]);
+    }
+}
