@@ -4,7 +4,7 @@
 //! judges the compiler, and the ratios compare the two on the launches that both get right.
 
 #[path = "../../crates/warpsmith/tests/suite/amd_launches/cases/mod.rs"]
-mod cases;
+pub mod cases;
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};

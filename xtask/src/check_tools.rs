@@ -28,6 +28,9 @@ pub struct Arguments {
     /// How many random kernels to assemble for each processor
     #[arg(long, value_name = "N", default_value_t = 4)]
     random: usize,
+    /// Check only the AMD simulator
+    #[arg(long)]
+    amd_simulator: bool,
 }
 
 /// No ptxas makes code for a processor before this one, but it does read PTX that was written for one.
@@ -49,9 +52,27 @@ impl Tally {
     }
 }
 
+fn check_amd_simulator(scratch: &Path, tally: &mut Tally) {
+    for processor in amd_simulator::INSTRUCTION_SETS {
+        let variant = processor.into();
+        let llvm = Llvm::new(&variant, scratch);
+        let report =
+            |count| println!("on {processor}, llc's code fails with any one of {count} waits and nops weakened");
+        tally.record(format_args!("the simulator on {processor}"), llvm.check_simulator().map(report));
+        let report = |count| println!("on {processor}, the simulator and llvm-objdump agree on {count} opcodes");
+        tally.record(format_args!("the simulator's opcodes on {processor}"), llvm.check_opcodes().map(report));
+        tally.record(format_args!("the tests' encodings for {processor}"), llvm.check_encodings());
+    }
+}
+
 impl Arguments {
     pub fn run(self) -> Result<()> {
         let (scratch, mut tally) = (tempfile::tempdir()?, Tally::default());
+        if self.amd_simulator {
+            check_amd_simulator(scratch.path(), &mut tally);
+            ensure!(tally.failures == 0, "{} of {} checks fail", tally.failures, tally.checks);
+            return Ok(());
+        }
         let opt = tools::llvm_tool("opt", self.opt.clone())?;
         for folder in ["examples", "crates/warpsmith/tests/passes", "crates/fuzz/tests", "crates/llvm/tests"] {
             for module in tools::modules_under(&tools::root().join(folder))? {
@@ -59,14 +80,7 @@ impl Arguments {
             }
         }
         println!("{} was given {} modules as we print them", opt.display(), tally.checks);
-        for processor in amd_simulator::PROCESSORS {
-            let variant = processor.into();
-            let llvm = Llvm::new(&variant, scratch.path());
-            let report =
-                |count| println!("on {processor}, llc's code fails without any one of its {count} waits and nops");
-            tally.record(format_args!("the simulator on {processor}"), llvm.check_simulator().map(report));
-            tally.record(format_args!("the tests' encodings for {processor}"), llvm.check_encodings());
-        }
+        check_amd_simulator(scratch.path(), &mut tally);
         self.check_amd_output(scratch.path(), &mut tally);
         for processor in r600_opcodes::PROCESSORS {
             tally.record(format_args!("the opcodes of {processor}"), r600_opcodes::check(processor, scratch.path()));

@@ -30,8 +30,8 @@ pub struct Arguments {
     /// Print the kernel of one seed, and stop
     #[arg(long, value_name = "SEED")]
     print: Option<u64>,
-    /// Test this llc instead of warpsmith, as a check on the generator, the interpreter and the simulator
-    #[arg(long, value_name = "PATH")]
+    /// Test this llc instead of warpsmith, as a check on the generator and the interpreter
+    #[arg(long, value_name = "PATH", conflicts_with = "arch")]
     llc: Option<PathBuf>,
     #[command(flatten)]
     build: tools::Build,
@@ -51,14 +51,9 @@ impl Arguments {
             case.settings.flags.extend(flag.clone());
             case
         };
-        let compiler: Box<Compiler> = match (self.llc.clone(), self.arch.clone()) {
-            (Some(llc), variant) => {
-                Box::new(move |case| compile_with(&llc, variant.as_ref(), case).map_err(|error| error.to_string()))
-            }
-            (None, _) => {
-                let with_features = with_features.clone();
-                Box::new(move |case| warpsmith_fuzz::warpsmith(&with_features(case.clone())))
-            }
+        let compiler: Box<Compiler> = match (self.llc.clone(), with_features.clone()) {
+            (Some(llc), _) => Box::new(move |case| compile_with(&llc, case).map_err(|error| error.to_string())),
+            (None, with_features) => Box::new(move |case| warpsmith_fuzz::warpsmith(&with_features(case.clone()))),
         };
         let (start, mut tried, mut failures) = (Instant::now(), 0, 0);
         // What llc refuses says nothing about the generator.
@@ -86,15 +81,9 @@ impl Arguments {
     }
 }
 
-fn compile_with(llc: &Path, variant: Option<&Variant>, case: &Case) -> Result<Vec<u8>> {
+fn compile_with(llc: &Path, case: &Case) -> Result<Vec<u8>> {
     let mut command = Command::new(llc);
-    command.arg(format!("-O{}", case.settings.level)).arg("-fp-contract=off");
-    if let Some(variant) = variant {
-        return variant.compile(&mut command, &case.ir);
-    }
-    command
-        .arg(format!("-mcpu={}", case.settings.arch))
-        .arg("-mattr=+ptx90")
-        .args(case.ir.contains("p3:32").then_some("-nvptx-short-ptr"));
+    command.args([format!("-O{}", case.settings.level), format!("-mcpu={}", case.settings.arch)]);
+    command.args(["-mattr=+ptx90", "-fp-contract=off"]).args(case.ir.contains("p3:32").then_some("-nvptx-short-ptr"));
     tools::pipe_bytes(&mut command, case.ir.as_bytes())
 }

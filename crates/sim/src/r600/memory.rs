@@ -18,95 +18,49 @@ const STORE_RAW: u32 = 2;
 const STORE_DWORD: u32 = 20;
 const MASKED_OR: u32 = 17;
 
-/// How an atomic changes a word.
+/// An atomic operation: its numbers, and how it changes a word.
 #[derive(Clone, Copy)]
-enum Update {
-    Add,
-    Subtract,
-    SubtractFrom,
-    Increment,
-    Decrement,
-    Min,
-    Max,
-    MinUnsigned,
-    MaxUnsigned,
-    And,
-    Or,
-    Xor,
-    MaskedOr,
-    Exchange,
-    CompareExchange,
+struct Update {
+    write: u32,
+    lds: u32,
+    /// From the old word, the operand, and the guard: a mask, or the value to compare with.
+    apply: fn(u32, u32, u32) -> u32,
 }
 
+const fn update(write: u32, lds: u32, apply: fn(u32, u32, u32) -> u32) -> Update {
+    Update { write, lds, apply }
+}
+
+const EXCHANGE: Update = update(STORE_RAW, 13, |_, new, _| new);
+const COMPARE_EXCHANGE: Update = update(4, 16, |old, new, expected| if old == expected { new } else { old });
+const MASK_AND_OR: Update = update(MASKED_OR, 12, |old, bits, mask| old & !mask | bits);
+
+const UPDATES: [Update; 15] = [
+    update(7, 0, |old, operand, _| old.wrapping_add(operand)),
+    update(8, 1, |old, operand, _| old.wrapping_sub(operand)),
+    update(9, 2, |old, operand, _| operand.wrapping_sub(old)),
+    update(18, 3, |old, limit, _| if old >= limit { 0 } else { old + 1 }),
+    update(19, 4, |old, limit, _| if old == 0 || old > limit { limit } else { old - 1 }),
+    update(10, 5, |old, operand, _| old.cast_signed().min(operand.cast_signed()).cast_unsigned()),
+    update(12, 6, |old, operand, _| old.cast_signed().max(operand.cast_signed()).cast_unsigned()),
+    update(11, 7, |old, operand, _| old.min(operand)),
+    update(13, 8, |old, operand, _| old.max(operand)),
+    update(14, 9, |old, operand, _| old & operand),
+    update(15, 10, |old, operand, _| old | operand),
+    update(16, 11, |old, operand, _| old ^ operand),
+    MASK_AND_OR,
+    EXCHANGE,
+    COMPARE_EXCHANGE,
+];
+
 impl Update {
-    /// `guard` is the mask, or the value to compare with.
-    fn apply(self, old: u32, operand: u32, guard: u32) -> u32 {
-        match self {
-            Self::Add => old.wrapping_add(operand),
-            Self::Subtract => old.wrapping_sub(operand),
-            Self::SubtractFrom => operand.wrapping_sub(old),
-            Self::Increment if old >= operand => 0,
-            Self::Increment => old + 1,
-            Self::Decrement if old == 0 || old > operand => operand,
-            Self::Decrement => old - 1,
-            Self::Min => old.cast_signed().min(operand.cast_signed()).cast_unsigned(),
-            Self::Max => old.cast_signed().max(operand.cast_signed()).cast_unsigned(),
-            Self::MinUnsigned => old.min(operand),
-            Self::MaxUnsigned => old.max(operand),
-            Self::And => old & operand,
-            Self::Or => old | operand,
-            Self::Xor => old ^ operand,
-            Self::MaskedOr => old & !guard | operand,
-            Self::CompareExchange if old != guard => old,
-            Self::Exchange | Self::CompareExchange => operand,
-        }
-    }
-
     fn of_write(number: u32) -> Option<Self> {
-        use Update::*;
-        const FROM_7: [Update; 13] = [
-            Add,
-            Subtract,
-            SubtractFrom,
-            Min,
-            MinUnsigned,
-            Max,
-            MaxUnsigned,
-            And,
-            Or,
-            Xor,
-            MaskedOr,
-            Increment,
-            Decrement,
-        ];
-        match number & !RETURNS {
-            STORE_RAW => Some(Exchange),
-            4 => Some(CompareExchange),
-            plain => FROM_7.get(plain.checked_sub(7)? as usize).copied(),
-        }
+        UPDATES.into_iter().find(|update| update.write == number & !RETURNS)
     }
 
+    /// The others are plain writes.
     fn of_lds(number: u32) -> Self {
-        use Update::*;
-        const FROM_0: [Update; 13] = [
-            Add,
-            Subtract,
-            SubtractFrom,
-            Increment,
-            Decrement,
-            Min,
-            Max,
-            MinUnsigned,
-            MaxUnsigned,
-            And,
-            Or,
-            Xor,
-            MaskedOr,
-        ];
-        match number & !RETURNS {
-            0x10 => CompareExchange,
-            plain => FROM_0.get(plain as usize).copied().unwrap_or(Exchange),
-        }
+        UPDATES.into_iter().find(|update| update.lds == number & !RETURNS).unwrap_or(EXCHANGE)
     }
 }
 
@@ -177,10 +131,10 @@ impl Wave<'_> {
                 number => {
                     let update = Update::of_write(number)
                         .ok_or_else(|| FaultKind::Unsupported(format!("RAT operation {number}")))?;
-                    let guard = if is_cayman && matches!(update, Update::CompareExchange) { z } else { w };
+                    let guard = if is_cayman && update.write == COMPARE_EXCHANGE.write { z } else { w };
                     let bytes = machine.memory.atomic(0, Space::Global, address, 4)?;
                     let old = read_le(bytes) as u32;
-                    write_le(bytes, update.apply(old, x, guard).into());
+                    write_le(bytes, (update.apply)(old, x, guard).into());
                     if number & RETURNS != 0 && write.is_acknowledged {
                         self.returned.insert(y, (old, false));
                     }
@@ -213,8 +167,8 @@ impl Wave<'_> {
             let old = read_le(bytes);
             results[lane] = if is_signed { sign_extend(old, 8 * size as u32) as u32 } else { old as u32 };
             if !only_reads {
-                let has_guard = matches!(update, Update::MaskedOr | Update::CompareExchange);
-                write_le(bytes, update.apply(old as u32, if has_guard { second } else { first }, first).into());
+                let has_guard = [MASK_AND_OR.lds, COMPARE_EXCHANGE.lds].contains(&update.lds);
+                write_le(bytes, (update.apply)(old as u32, if has_guard { second } else { first }, first).into());
             }
         }
         Ok(bit(number, RETURNS.ilog2()).then_some(results))

@@ -8,7 +8,7 @@ use crate::{kernel, launch, run};
 
 /// Runs each body in one thread, with `v2` and `v3` set, and reports all whose result is wrong.
 #[track_caller]
-fn assert_results(gpu: Gpu, cases: &[([u32; 2], &str, u32)]) {
+pub fn assert_results(gpu: Gpu, cases: &[([u32; 2], &str, u32)]) {
     let wrong = cases.iter().filter_map(|&([a, b], body, expected)| {
         let got = run(&kernel(gpu, &format!("v_mov_b32 v2, {a:#x}; v_mov_b32 v3, {b:#x}; {body}")), &launch(1));
         (got != Ok(vec![expected.into()])).then(|| format!("{body} gives {got:x?}, not {expected:x}"))

@@ -83,11 +83,11 @@ fn damage_never_panics() {
 
 #[test]
 fn random_instructions_never_panic() {
-    for gpu in [Gfx942, Gfx1100] {
+    for gpu in [Gfx900, Gfx950, Gfx1030, Gfx1100, Gfx1200] {
         let (mut kernel, mut ran) = (kernel(gpu, ""), 0);
         let end = crate::assembler::assemble(gpu, "s_endpgm").repeat(3);
         // Every register exists, so that most operands pass.
-        kernel.rsrc1 |= if gpu == Gfx942 { 15 << 6 } else { 31 };
+        kernel.rsrc1 |= if matches!(gpu, Gfx900 | Gfx950) { 15 << 6 | 28 } else { 31 };
         for seed in 0..8000 {
             let [bits, mask] = [seed, !seed].map(|seed| warpsmith_sim::runtime::junk(seed).wrapping_mul(seed | 1));
             let sparse = bits.rotate_left(29) & (mask | 0xffff_0000);

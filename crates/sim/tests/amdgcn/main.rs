@@ -1,10 +1,12 @@
 //! Runs small AMD programs and compares them with answers worked out from the manuals.
 
 mod assembler;
+mod generations;
 mod instructions;
 mod loading;
 mod object;
 mod rules;
+mod timing;
 
 use object::Kernel;
 use warpsmith_sim::amdgcn;
@@ -15,8 +17,13 @@ const LIMITS: Limits = Limits { steps: 20_000 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Gpu {
+    Gfx900,
+    Gfx90a,
     Gfx942,
+    Gfx950,
+    Gfx1030,
     Gfx1100,
+    Gfx1200,
 }
 
 /// A kernel that runs `body`, whose instructions have `;` between them, and stores each thread's `v1`.

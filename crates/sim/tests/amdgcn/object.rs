@@ -20,7 +20,6 @@ pub struct Kernel {
     pub rsrc2: u64,
     pub properties: u64,
     pub args: Value,
-    pub gpu: Gpu,
 }
 
 /// Little-endian numbers, each with its size.
@@ -38,11 +37,17 @@ fn append(file: &mut Vec<u8>, bytes: &[u8]) -> [u64; 2] {
 impl Kernel {
     pub const KEEPS_F32_SUBNORMALS: u64 = 3 << 16;
     pub const IEEE: u64 = 1 << 23;
+    pub const WAVE32: u64 = 1 << 10;
     pub const DYNAMIC_STACK: u64 = 1 << 11;
 
     pub fn new(gpu: Gpu, code: Vec<u8>) -> Kernel {
-        // gfx942 has XNACK and SRAM ECC set to "any", 24 SGPRs, and 8 AGPRs.
-        let (flags, registers, wave32) = if gpu == Gfx942 { (0x54c, 2 << 6 | 2, 0) } else { (0x41, 1, 1 << 10) };
+        // CDNA has XNACK and SRAM ECC set to "any", 24 SGPRs, and 8 AGPRs.
+        let flags = [0x2c, 0x53f, 0x54c, 0x54f, 0x36, 0x41, 0x48][gpu as usize];
+        let (registers, wave32) = match gpu {
+            Gfx900 => (2 << 6 | 3, 0),
+            Gfx90a | Gfx942 | Gfx950 => (2 << 6 | 2, 0),
+            _ => (1, Self::WAVE32),
+        };
         Kernel {
             code,
             flags,
@@ -52,15 +57,19 @@ impl Kernel {
             rsrc2: 1 << 7 | 15 << 1 | 1,
             properties: wave32 | 1 << 3,
             args: json!([{ ".offset": 0, ".size": 8, ".value_kind": "global_buffer" }]),
-            gpu,
         }
+    }
+
+    /// For RDNA. A lane mask is encoded by its first register, so the code stays as it is.
+    pub fn with_waves_of_64(self) -> Kernel {
+        Kernel { properties: self.properties & !Self::WAVE32, rsrc1: self.rsrc1 | 3, ..self }
     }
 
     fn note(&self) -> Vec<u8> {
         let kernel = json!({
             ".name": "k", ".symbol": "k.kd", ".args": self.args, ".kernarg_segment_size": 32,
             ".group_segment_fixed_size": self.lds, ".private_segment_fixed_size": self.scratch,
-            ".wavefront_size": if self.gpu == Gfx942 { 64 } else { 32 }, ".max_flat_workgroup_size": 256,
+            ".wavefront_size": if self.properties & Self::WAVE32 == 0 { 64 } else { 32 }, ".max_flat_workgroup_size": 256,
         });
         let metadata = rmp_serde::to_vec(&json!({ "amdhsa.kernels": [kernel] })).unwrap();
         [record(&[(7, 4), (metadata.len() as u64, 4), (32, 4)]), b"AMDGPU\0\0".into(), metadata].concat()

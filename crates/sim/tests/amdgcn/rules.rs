@@ -6,10 +6,15 @@ use crate::{assert_fails, kernel, launch, run};
 
 /// Each case has `<enough|too little>` in it, and must run with the first but fail with the second.
 #[track_caller]
-fn assert_rules(gpu: Gpu, cases: &[(&str, &str)]) {
+pub fn assert_rules(gpu: Gpu, cases: &[(&str, &str)]) {
+    assert_rules_of(|body| kernel(gpu, body), cases);
+}
+
+#[track_caller]
+pub fn assert_rules_of(kernel: impl Fn(&str) -> Kernel, cases: &[(&str, &str)]) {
     for (case, complaint) in cases {
         let [before, enough, too_little, after] = Vec::from_iter(case.split(['<', '|', '>']))[..] else { panic!() };
-        let with = |remedy| kernel(gpu, &format!("{before};{remedy};{after}"));
+        let with = |remedy| kernel(&format!("{before};{remedy};{after}"));
         assert_eq!(run(&with(enough), &launch(128)).err(), None, "{case}");
         assert_fails(&with(too_little), &launch(128), &[complaint]);
     }

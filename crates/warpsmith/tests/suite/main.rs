@@ -1,6 +1,7 @@
 //! The compiler as its users meet it. Nothing here needs LLVM or a GPU.
 #![cfg(feature = "cli")]
 
+mod amd_launches;
 mod amdgcn;
 mod clients;
 mod command_line;
