@@ -1,7 +1,7 @@
 //! The AMD simulator, judged by LLVM's tools.
 //!
 //! On llc's code for a kernel it must give the interpreter's answer and name each instruction as `llvm-objdump` does.
-//! With any one wait or hazard `s_nop` taken out of that code, it must fail.
+//! With any one wait taken out of that code, or any `s_nop` made shorter, it must fail.
 
 mod opcodes;
 mod variant;
@@ -95,10 +95,9 @@ impl<'a> Llvm<'a> {
             match amdgcn::run(&fs::read(self.assemble(&changed)?)?, launch, Limits::default()) {
                 Err(RunError::Fault(fault))
                     if matches!(fault.kind, FaultKind::MissingWait(_) | FaultKind::Hazard(_)) => {}
-                _ => println!(
-                    "no rule is broken without `{}`, after `{}` before `{}`",
+                _ => bail!(
+                    "no rule is broken with less than `{}`, before `{}`",
                     lines[index].trim(),
-                    lines[index - 1].trim(),
                     lines[index + 1].trim()
                 ),
             }

@@ -31,7 +31,7 @@ const LONG: &[(&str, [Format; 6])] = &[
             (0xd000_0000, 16, 10),
             (0xd380_0000, 16, 7),
             (0xd800_0000, 17, 8),
-            (0xc002_0000, 18, 8),
+            (0xc000_0000, 18, 8),
             (0x7f_0000_dc00_8000, 18, 7),
             (0xe000_0000, 18, 7),
         ],
@@ -83,7 +83,7 @@ const STRIDE: u64 = 32;
 const S_NOP: u32 = 0xbf80_0000;
 
 impl Llvm<'_> {
-    /// Returns how many instructions both know. Neither may know one by a name that the other does not give it.
+    /// Returns how many instructions both know. The simulator may know none that LLVM does not, or by another name.
     pub fn check_opcodes(&self) -> Result<usize> {
         let long = LONG.iter().find(|(prefix, _)| self.variant.name.starts_with(prefix)).map_or(&[][..], |row| &row.1);
         let mut assembly =
@@ -111,12 +111,7 @@ impl Llvm<'_> {
             *agreed.entry(name).or_default() |= is_same;
         }
         let unknown = Vec::from_iter(agreed.iter().filter(|&(_, agrees): &(_, &bool)| !agrees).map(|(name, _)| name));
-        // LLVM decodes these only with operands that are not tried here.
-        let is_excused = |name: &&String| EXCUSED.iter().any(|part| name.contains(part));
-        let unknown = Vec::from_iter(unknown.into_iter().filter(|name| !is_excused(name)));
         ensure!(unknown.is_empty(), "llvm-objdump does not know {unknown:?}");
         Ok(agreed.values().filter(|&&agrees| agrees).count())
     }
 }
-
-const EXCUSED: &[&str] = &[];

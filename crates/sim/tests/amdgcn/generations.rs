@@ -172,3 +172,21 @@ fn the_newer_instructions_compute_what_the_manuals_say() {
         ],
     );
 }
+
+#[test]
+fn a_load_into_lds_is_waited_for_like_any_other() {
+    let body = "v_lshlrev_b32 v2, 2, v0; s_mov_b32 m0, 0; s_nop 0; global_load_lds_dword v2, s[2:3]
+                <s_waitcnt vmcnt(0)|s_waitcnt lgkmcnt(0)> ds_read_b32 v1, v1; s_waitcnt lgkmcnt(0)";
+    assert_rules(Gfx942, &[(body, "wave 0 did not wait for `global_load_lds_dword`")]);
+}
+
+#[test]
+fn a_transposing_load_gives_each_lane_a_column() {
+    // Each 16-bit element of LDS is its own index.
+    let body = "v_lshlrev_b32 v2, 3, v0; v_mov_b32 v4, 0x40004; v_mul_u32_u24 v4, v4, v0; v_add_u32 v5, 0x30002, v4;
+                v_add_u32 v4, 0x10000, v4; ds_write_b64 v2, v[4:5]; ds_read_b64_tr_b16 v[4:5], v2;
+                s_waitcnt lgkmcnt(0); v_mov_b32 v1, v5";
+    let last_two_rows = |lane: u64| (lane / 16 * 64 + lane % 16) * 0x1_0001 + (48 << 16 | 32);
+    assert_eq!(run(&kernel(Gfx950, body), &launch(64)), Ok((0..64).map(last_two_rows).collect()));
+    assert_fails(&kernel(Gfx950, body), &launch(63), &["every lane active"]);
+}

@@ -1,13 +1,14 @@
 //! Stores to LDS that are still in flight when their wave reaches a barrier.
 //!
 //! `s_barrier` waits for no counter, so such a store may land after another wave has gone on. That is wrong only if
-//! the other wave then loads those bytes, and so it is the load that fails.
+//! the other wave then loads those bytes, and so it is the load that fails. A load from memory into LDS is
+//! such a store too, and even its own wave must wait for it.
 
 use std::ops::Range;
 
 use super::Conflict;
 use super::waits::Waits;
-use crate::amdgcn::instruction::{Control, Kind, Segment, Transfer};
+use crate::amdgcn::instruction::{Control, Counter, Delivery, Kind, Segment, Transfer};
 use crate::amdgcn::isa::memory::Action;
 use crate::amdgcn::registers::Registers;
 use crate::bits::set_bits;
@@ -25,6 +26,8 @@ struct Store {
 struct History {
     barriers: u64,
     in_flight: Vec<Store>,
+    /// Those that come from memory, which are counted as loads.
+    arriving: Vec<Store>,
     /// What was in flight at the last two barriers, by the parity of their number. No wave lags further behind.
     left_behind: [Vec<Store>; 2],
 }
@@ -62,17 +65,35 @@ impl LdsStores {
         let own = &mut self.waves[wave];
         match kind {
             Kind::Control(Control::Barrier { arrives: true, .. }) => {
-                own.in_flight.retain(|store| waits.is_in_flight(store.ticket));
+                own.in_flight.retain(|store| waits.is_in_flight(Counter::Lds, store.ticket));
+                own.arriving.retain(|store| waits.is_in_flight(Counter::Load, store.ticket));
                 own.barriers += 1;
-                own.left_behind[own.barriers as usize % 2].clone_from(&own.in_flight);
+                own.left_behind[own.barriers as usize % 2] = [&own.in_flight[..], &own.arriving].concat();
                 self.is_any_left_behind |= !own.in_flight.is_empty();
             }
+            Kind::Transfer(transfer @ Transfer { delivery: Delivery::Lds, .. }) => {
+                self.is_any_left_behind = true;
+                own.arriving.retain(|store| waits.is_in_flight(Counter::Load, store.ticket));
+                let ticket = waits.ticket(Counter::Load);
+                for bytes in set_bits(registers.exec()).map(|lane| transfer.lds_bytes(registers.m0(), lane)) {
+                    match own.arriving.last_mut() {
+                        Some(last) if (last.ticket, last.bytes.end) == (ticket, bytes.start) => {
+                            last.bytes.end = bytes.end
+                        }
+                        _ => own.arriving.push(Store { bytes, ticket, position }),
+                    }
+                }
+            }
             Kind::Transfer(transfer @ Transfer { segment: Segment::Lds, action, .. }) => match action {
-                Action::Load { .. } if self.is_any_left_behind => return self.check_load(wave, transfer, registers),
+                Action::Load { .. } if self.is_any_left_behind => {
+                    return self.check_load(wave, transfer, registers, waits);
+                }
                 Action::Load { .. } => {}
                 Action::Store { .. } | Action::Atomic { .. } => {
-                    own.in_flight.drain(..own.in_flight.partition_point(|store| !waits.is_in_flight(store.ticket)));
-                    let ticket = waits.last_lds_ticket();
+                    own.in_flight.drain(
+                        ..own.in_flight.partition_point(|store| !waits.is_in_flight(Counter::Lds, store.ticket)),
+                    );
+                    let ticket = waits.ticket(Counter::Lds);
                     own.in_flight.extend(bytes_of(transfer, registers).map(|bytes| Store { bytes, ticket, position }));
                 }
             },
@@ -82,20 +103,20 @@ impl LdsStores {
     }
 
     #[cold]
-    fn check_load(&self, wave: usize, load: &Transfer, registers: &Registers) -> Result<(), Conflict> {
-        let barriers = self.waves[wave].barriers;
-        let others = self.waves.iter().enumerate().filter(|&(index, it)| index != wave && it.barriers >= barriers);
-        for (other, history) in others {
-            let is_loaded = |store: &&Store| {
-                bytes_of(load, registers).any(|bytes| bytes.start < store.bytes.end && store.bytes.start < bytes.end)
-            };
-            if let Some(store) = history.left_behind[barriers as usize % 2].iter().find(is_loaded) {
-                let address = store.bytes.start;
-                let message =
-                    format!("LDS at {address:#x} is loaded, but wave {other} did not wait for {{}} before the barrier");
-                return Err(Conflict { kind: FaultKind::MissingWait, message, earlier: store.position });
-            }
-        }
-        Ok(())
+    fn check_load(&self, wave: usize, load: &Transfer, registers: &Registers, waits: &Waits) -> Result<(), Conflict> {
+        let own = &self.waves[wave];
+        let arriving = own.arriving.iter().filter(|store| waits.is_in_flight(Counter::Load, store.ticket));
+        let others = self.waves.iter().enumerate().filter(|&(index, it)| index != wave && it.barriers >= own.barriers);
+        let left = others
+            .flat_map(|(other, it)| it.left_behind[own.barriers as usize % 2].iter().map(move |store| (other, store)));
+        let is_loaded = |(_, store): &(usize, &Store)| {
+            bytes_of(load, registers).any(|bytes| bytes.start < store.bytes.end && store.bytes.start < bytes.end)
+        };
+        let Some((other, store)) = arriving.map(|store| (wave, store)).chain(left).find(is_loaded) else {
+            return Ok(());
+        };
+        let (address, when) = (store.bytes.start, if other == wave { "" } else { " before the barrier" });
+        let message = format!("LDS at {address:#x} is loaded, but wave {other} did not wait for {{}}{when}");
+        Err(Conflict { kind: FaultKind::MissingWait, message, earlier: store.position })
     }
 }

@@ -43,7 +43,12 @@ use Gap::*;
 const GFX9: &[Rule] = &[
     rule("a store of over 64 bits, then VALU overwrites its data", stores_wide, writes_vector, WaitStates(1)),
     rule("s_setreg, then s_getreg or s_setreg", sets_hardware, |_, _| true, WaitStates(2)),
-    rule("SALU writes M0, then s_movrel", scalar_writes, |_, it| it.role == Role::Index, WaitStates(1)),
+    rule(
+        "SALU writes M0, then s_movrel or a load to LDS",
+        scalar_writes,
+        |_, it| it.role == Role::Index,
+        WaitStates(1),
+    ),
     rule("VALU writes VCC or EXEC, then VALU reads VCCZ or EXECZ", writes_scalar, reads_flag, WaitStates(5)),
     rule("VALU writes SGPR, then it selects a lane", writes_scalar, selects_lane, WaitStates(4)),
     rule("VALU writes VCC, then v_div_fmas", writes_scalar, unscales_by_vcc, WaitStates(4)),

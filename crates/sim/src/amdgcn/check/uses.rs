@@ -1,6 +1,6 @@
 //! Which registers an instruction touches, and how.
 
-use crate::amdgcn::instruction::{Condition, Control, Kind, Operand, Rest, Route, Segment, VectorOperation};
+use crate::amdgcn::instruction::{Condition, Control, Delivery, Kind, Operand, Rest, Route, Segment, VectorOperation};
 use crate::amdgcn::isa::scalar::Form;
 use crate::amdgcn::isa::vector::{Across, Compute, Traits};
 use crate::amdgcn::processor::Target;
@@ -21,7 +21,7 @@ pub enum Role {
     Merge,
     /// `exec`, as the mask of a vector instruction.
     Mask,
-    /// `m0`, as an index.
+    /// `m0`, as an index or an address in LDS.
     Index,
     /// `vcc` or `exec`, through the flag that says it is zero.
     Flag,
@@ -125,6 +125,7 @@ pub fn list(kind: &Kind, target: Target) -> Vec<Use> {
             if let Segment::Buffer(address) = transfer.segment {
                 list.read(Role::Read, address.displacement);
             }
+            list.add(Role::Index, (transfer.delivery == Delivery::Lds).then_some(M0));
             list.add(Role::Data, transfer.data.iter().copied());
             list.add(Role::Write, transfer.destination);
         }

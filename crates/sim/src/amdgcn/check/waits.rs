@@ -6,7 +6,7 @@
 //! See "Data Dependency Resolution" in the ISA manuals.
 
 use super::{Conflict, Examined, Role};
-use crate::amdgcn::instruction::{Control, Counter, Counts, Kind, Segment};
+use crate::amdgcn::instruction::{Control, Counter, Counts, Delivery, Kind, Segment};
 use crate::amdgcn::processor::{Features, Processor};
 use crate::amdgcn::registers::Span;
 use crate::runtime::FaultKind;
@@ -35,7 +35,8 @@ impl Queues {
             Kind::Permute(ref permute) => ([queue(Counter::Lds, true), None], Some(permute.destination)),
             Kind::Transfer(ref transfer) => {
                 let is_ordered = transfer.segment != Segment::Flat || processor.has(Features::ORDERED_FLAT);
-                let is_store = transfer.destination.is_none() && processor.has(Features::STORE_COUNTER);
+                let is_load = transfer.destination.is_some() || transfer.delivery == Delivery::Lds;
+                let is_store = !is_load && processor.has(Features::STORE_COUNTER);
                 let memory = queue(if is_store { Counter::Store } else { Counter::Load }, is_ordered);
                 let lds = queue(Counter::Lds, is_ordered);
                 let queues = match transfer.segment {
@@ -74,8 +75,8 @@ pub struct Waits {
     pending: Vec<Pending>,
     /// The ordered accesses so far, for each counter.
     issued: [u64; Counter::COUNT],
-    /// How many of those that count as LDS accesses are proven complete.
-    proven_lds: u64,
+    /// How many of those are proven complete.
+    proven: [u64; Counter::COUNT],
 }
 
 impl Waits {
@@ -111,13 +112,14 @@ impl Waits {
         Ok(())
     }
 
-    pub fn last_lds_ticket(&self) -> u64 {
-        self.issued[Counter::Lds as usize]
+    /// That of the last ordered access that a counter counted.
+    pub fn ticket(&self, counter: Counter) -> u64 {
+        self.issued[counter as usize]
     }
 
-    /// Whether the LDS access with this ticket may be outstanding.
-    pub fn is_in_flight(&self, ticket: u64) -> bool {
-        ticket > self.proven_lds && self.last_lds_ticket() - ticket < Counter::CAPACITY as u64
+    /// Whether the access with this ticket may be outstanding.
+    pub fn is_in_flight(&self, counter: Counter, ticket: u64) -> bool {
+        ticket > self.proven[counter as usize] && self.ticket(counter) - ticket < Counter::CAPACITY as u64
     }
 
     /// The highest count that proves a load complete.
@@ -127,8 +129,8 @@ impl Waits {
 
     fn wait(&mut self, counts: Counts) {
         let (issued, counts) = (self.issued, counts.map(|count| count.map(u64::from)));
-        if let Some(count) = counts[Counter::Lds as usize] {
-            self.proven_lds = self.proven_lds.max(self.last_lds_ticket().saturating_sub(count));
+        for ((proven, issued), count) in self.proven.iter_mut().zip(issued).zip(counts) {
+            *proven = count.map_or(0, |count| issued.saturating_sub(count)).max(*proven);
         }
         self.pending
             .retain(|it| counts[it.queue.counter as usize].is_none_or(|count| count > Self::needed(issued, it)));

@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 
 use super::{Decoded, Decoder, Named, illegal, lacks};
-use crate::amdgcn::instruction::{BufferAddress, Control, Counter, Kind, Segment, Transfer};
+use crate::amdgcn::instruction::{BufferAddress, Control, Counter, Delivery, Kind, Segment, Transfer};
 use crate::amdgcn::isa::Isa::*;
 use crate::amdgcn::isa::memory::Action;
 use crate::amdgcn::isa::{Generation, Key, NO, Type, key, only, since, until};
@@ -30,9 +30,10 @@ impl Decoder<'_> {
         }
         let (name, action) = self.find_transfer("buffer", number)?;
         let has_accumulators = self.target.processor.has(Features::ACCUMULATORS);
-        if self.generation <= Generation::Gfx10 && self.bit(16) {
-            return lacks("loads straight into LDS");
+        if self.isa == Gfx942 && name.ends_with("bf16") {
+            return illegal(format_args!("this processor has no `{name}`"));
         }
+        let delivery = self.delivery(action, self.generation <= Generation::Gfx10 && self.bit(16))?;
         if !has_accumulators && self.bit(self.pick([55, 55, 53, 22])) {
             return lacks("the status of a buffer load (`tfe`)");
         }
@@ -46,11 +47,11 @@ impl Decoder<'_> {
 
         // What comes back overwrites the data.
         let (count, operands) = (action.registers(), action.operands());
-        let first = self.field(self.pick([40, 40, 40, 32]), 8);
+        let first = if delivery == Delivery::Lds { 0 } else { self.field(self.pick([40, 40, 40, 32]), 8) };
         let data = self.vectors(first, count * operands.max(1) as u16, has_accumulators && self.bit(55))?;
         let returns = match action {
             Action::Atomic { .. } => self.bit(self.pick([14, 14, 14, 52])),
-            _ => operands == 0,
+            _ => operands == 0 && delivery != Delivery::Lds,
         };
         let transfer = Transfer {
             segment: Segment::Buffer(BufferAddress { has_index, has_offset, displacement }),
@@ -62,6 +63,7 @@ impl Decoder<'_> {
             offsets: smallvec![if is_gfx12 { sign_extend(self.field(72, 24), 24) } else { self.field(0, 12) as i64 }],
             data: (0..operands).map(|index| data.part(index, count)).collect(),
             destination: returns.then(|| data.part(0, count)),
+            delivery,
         };
         if transfer.offsets[0] < 0 {
             return illegal("the offset of a buffer access is negative");

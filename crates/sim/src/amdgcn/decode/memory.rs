@@ -6,9 +6,9 @@ use smallvec::smallvec;
 
 use super::extension::swizzle;
 use super::{Decoded, Decoder, Named, illegal, lacks};
-use crate::amdgcn::instruction::{Control, Counter, Kind, Permute, Route, Segment, Transfer};
-use crate::amdgcn::isa::memory::{Action, DS, FLAT, MemoryOpcode};
-use crate::amdgcn::isa::{Generation, Isa, Key, NO, key};
+use crate::amdgcn::instruction::{Control, Counter, Delivery, Kind, Permute, Route, Segment, Transfer};
+use crate::amdgcn::isa::memory::{Action, DS, FLAT, MemoryOpcode, Part};
+use crate::amdgcn::isa::{Generation, Isa, Key, NO, key, only, since};
 use crate::amdgcn::processor::Features;
 use crate::amdgcn::registers::Span;
 use crate::bits::sign_extend;
@@ -26,6 +26,23 @@ const CACHE_CONTROLS: &[(Key, Counter)] = &[
     (key("global_inv", [NO, NO, NO, 43]), Counter::Load),
     (key("global_wb", [NO, NO, NO, 44]), Counter::Store),
     (key("global_wbinv", [NO, NO, NO, 79]), Counter::Store),
+];
+
+/// Each with the bits of its elements.
+const TRANSPOSES: &[(Key, u32)] = &[
+    (key("ds_read_b64_tr_b8", [only(Isa::Gfx950, 226), NO, NO, NO]), 8),
+    (key("ds_read_b64_tr_b16", [only(Isa::Gfx950, 227), NO, NO, NO]), 16),
+];
+
+/// Each with the opcode of the ordinary load. Earlier processors set a bit of that instead.
+const LOADS_TO_LDS: &[(Key, u64)] = &[
+    (key("load_lds_ubyte", [since(Isa::Gfx942, 38), NO, NO, NO]), 16),
+    (key("load_lds_sbyte", [since(Isa::Gfx942, 39), NO, NO, NO]), 17),
+    (key("load_lds_ushort", [since(Isa::Gfx942, 40), NO, NO, NO]), 18),
+    (key("load_lds_sshort", [since(Isa::Gfx942, 41), NO, NO, NO]), 19),
+    (key("load_lds_dword", [since(Isa::Gfx942, 42), NO, NO, NO]), 20),
+    (key("load_lds_dwordx3", [only(Isa::Gfx950, 126), NO, NO, NO]), 22),
+    (key("load_lds_dwordx4", [only(Isa::Gfx950, 125), NO, NO, NO]), 23),
 ];
 
 /// In place of a scalar address, on gfx9 and for RDNA's scratch.
@@ -50,7 +67,12 @@ impl Decoder<'_> {
             return Ok((name, Kind::Permute(Permute { route, reach, data, destination })));
         }
 
-        let (name, &MemoryOpcode { action, pair_stride, .. }, returns) = self.find_ds(number)?;
+        const READ_B64: u64 = 118;
+        let transpose = self.look_up(TRANSPOSES, number);
+        let (name, &MemoryOpcode { action, pair_stride, .. }, returns) =
+            self.find_ds(if transpose.is_some() { READ_B64 } else { number })?;
+        let (name, delivery) =
+            transpose.map_or((name, Delivery::OwnLane), |(name, width)| (name, Delivery::Transposed(width)));
         let offsets: smallvec::SmallVec<_> = match pair_stride {
             Some(stride) => [0, 8].map(|low| self.field(low, 8) as i64 * stride * action.size() as i64).into(),
             None => smallvec![self.field(0, 16) as i64],
@@ -64,6 +86,7 @@ impl Decoder<'_> {
             data: operands.map(|low| data(low, action.registers())).collect::<Decoded<_>>()?,
             destination: returns.then(|| data(56, action.registers() * offsets.len() as u16)).transpose()?,
             offsets,
+            delivery,
         };
         Ok((name, Kind::Transfer(transfer)))
     }
@@ -93,6 +116,15 @@ impl Decoder<'_> {
         }
     }
 
+    pub(super) fn delivery(&self, action: Action, is_to_lds: bool) -> Decoded<Delivery> {
+        match action {
+            _ if !is_to_lds => Ok(Delivery::OwnLane),
+            Action::Load { size: ..=4, part: Part::Whole, .. } => Ok(Delivery::Lds),
+            Action::Load { size: 12 | 16, .. } if self.isa == Isa::Gfx950 => Ok(Delivery::Lds),
+            _ => illegal("this access cannot go to LDS"),
+        }
+    }
+
     pub(super) fn flat(&self) -> Decoded<Named> {
         let (prefix, segment) = match self.field(self.pick([14, 14, 16, 24]), 2) {
             0 => ("flat", Segment::Flat),
@@ -104,11 +136,14 @@ impl Decoder<'_> {
         if let Some((name, counter)) = self.look_up(CACHE_CONTROLS, number) {
             return Ok((name, Kind::Control(Control::Cache(counter))));
         }
-        let (name, action) = self.find_transfer(prefix, number)?;
+        let to_lds = self.look_up(LOADS_TO_LDS, number);
+        let (name, action) = self.find_transfer(prefix, to_lds.as_ref().map_or(number, |&(_, ordinary)| ordinary))?;
         // Where the hardware sets scratch up, a bit says whether there is a vector address. Elsewhere it asks for LDS.
         let has_both = self.target.processor.has(Features::OWN_SCRATCH);
-        if !has_both && self.bit(13) {
-            return lacks("loads straight into LDS");
+        let delivery = self.delivery(action, to_lds.is_some() || !has_both && self.bit(13))?;
+        let name = to_lds.map_or(name, |(name, _)| format!("{prefix}_{name}"));
+        if segment == Segment::Flat && delivery == Delivery::Lds {
+            return illegal("a flat load cannot go to LDS");
         }
         let (low, width) = self.pick([(0, 13), (0, 12), (0, 13), (72, 24)]);
         let offset = sign_extend(self.field(low, width), width);
@@ -129,7 +164,7 @@ impl Decoder<'_> {
         let returns = match action {
             Action::Atomic { .. } if segment == Segment::Scratch => return illegal("scratch has no atomics"),
             Action::Atomic { .. } => self.bit(self.pick([16, 16, 14, 52])),
-            _ => matches!(action, Action::Load { .. }),
+            _ => matches!(action, Action::Load { .. }) && delivery != Delivery::Lds,
         };
         let are_accumulators = self.target.processor.has(Features::ACCUMULATORS) && self.bit(55);
         let [address, data, result] =
@@ -144,6 +179,7 @@ impl Decoder<'_> {
             offsets: smallvec![offset],
             data: (0..operands).map(|index| data.part(index, count)).collect(),
             destination: returns.then(|| self.vectors(result, count, are_accumulators)).transpose()?,
+            delivery,
         };
         Ok((name, Kind::Transfer(transfer)))
     }

@@ -3,8 +3,9 @@
 use super::vector::Computed;
 use crate::amdgcn::instruction::{Permute, Route, Shuffle};
 use crate::amdgcn::isa::vector::Across;
-use crate::amdgcn::registers::{Lanes, MAX_LANES, Registers};
+use crate::amdgcn::registers::{Lanes, MAX_LANES, Registers, Span};
 use crate::bits::{bit, field, set_bits};
+use crate::runtime::FaultKind;
 
 /// Lane 0 stands in if there is none.
 pub fn first_active(exec: u64) -> usize {
@@ -81,4 +82,18 @@ pub fn permute(Permute { route, reach, data, destination }: &Permute, registers:
         }
     }
     registers.set_vector(*destination, exec, &values);
+}
+
+/// Takes the 64 bits of each of 16 lanes as a matrix of 16 columns, row after row, and gives each lane a column.
+pub fn transpose(width: u32, span: Span, registers: &mut Registers) -> Result<(), FaultKind> {
+    if registers.exec() != u64::MAX {
+        return Err(FaultKind::Undefined("a transposing load needs every lane active".into()));
+    }
+    let (loaded, items) = (registers.vector(span), 64 / width as usize);
+    let column = |lane: usize| {
+        let element = |at: usize| field(loaded[lane / 16 * 16 + at / items], (at % items) as u32 * width, width);
+        (0..items).map(|row| element(16 * row + lane % 16) << (row as u32 * width)).sum()
+    };
+    registers.set_vector(span, u64::MAX, &std::array::from_fn(column));
+    Ok(())
 }

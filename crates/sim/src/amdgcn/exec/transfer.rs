@@ -1,14 +1,14 @@
 //! Loads, stores and atomic operations, one lane after another.
 
-use super::LaneFault;
 use super::resource::Resource;
 use super::segments::{Place, Segments, resolve_flat};
-use crate::amdgcn::instruction::{Field, ScalarLoad, Segment, Transfer};
+use super::{LaneFault, lanes};
+use crate::amdgcn::instruction::{Delivery, Field, ScalarLoad, Segment, Transfer};
 use crate::amdgcn::isa::Generation;
 use crate::amdgcn::isa::memory::{Action, Part};
 use crate::amdgcn::processor::{Features, Processor};
 use crate::amdgcn::registers::{MAX_LANES, Registers, Span};
-use crate::bits::{low_mask, read_le, set_bits, sign_extend};
+use crate::bits::{low_mask, read_le, set_bits, sign_extend, write_le};
 use crate::runtime::{Access, FaultKind, Memory, Space};
 
 /// Room for the largest element.
@@ -87,11 +87,24 @@ pub fn execute(
             access(action, place, operands.map(Option::unwrap_or_default), result, segments, memory)
                 .map_err(in_lane)?;
         }
+        if transfer.delivery == Delivery::Lds {
+            let (bytes, thread) = (transfer.lds_bytes(registers.m0(), lane), first_thread + lane);
+            let place = Place { space: Space::Shared, address: bytes.start, thread };
+            let word = &mut results[0];
+            if let Action::Load { size: size @ ..4, is_signed: true, .. } = transfer.action {
+                let extended = sign_extend(read_le(&word[..4]), 8 * size as u32);
+                write_le(&mut word[..4], extended as u64);
+            }
+            segments.write(memory, place, &word[..size.max(4)]).map_err(in_lane)?;
+        }
         let Some(destination) = transfer.destination else { continue };
         for (element, result) in results[..transfer.offsets.len()].iter().enumerate() {
             let span = destination.part(element, transfer.action.registers());
             deliver(transfer.action, result, target.may_correct_errors, registers, span, lane);
         }
+    }
+    if let (Delivery::Transposed(width), Some(destination)) = (transfer.delivery, transfer.destination) {
+        lanes::transpose(width, destination, registers)?;
     }
     Ok(())
 }

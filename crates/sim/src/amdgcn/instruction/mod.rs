@@ -200,6 +200,26 @@ pub struct Transfer {
     /// The operands of the one element, or one for each of two.
     pub data: smallvec::SmallVec<[Span; 2]>,
     pub destination: Option<Span>,
+    pub delivery: Delivery,
+}
+
+/// Where the result of a load goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    OwnLane,
+    /// What each 16 lanes load is a matrix of 16 columns of elements of this many bits. Each lane gets a column.
+    Transposed(u32),
+    /// To LDS, from the address in `m0` plus the offset. The lanes follow each other there.
+    Lds,
+}
+
+impl Transfer {
+    /// The bytes of LDS that a lane fills, for [`Delivery::Lds`].
+    pub fn lds_bytes(&self, m0: u64, lane: usize) -> std::ops::Range<u64> {
+        let size = 4 * u64::from(self.action.registers());
+        let start = (field(m0, 0, 18) + lane as u64 * size.next_power_of_two()).wrapping_add_signed(self.offsets[0]);
+        start..start.saturating_add(size)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
