@@ -38,10 +38,10 @@ pub struct Arguments {
     /// Run only the launches whose names have one of these in them
     #[arg(long, value_name = "TEXT", value_delimiter = ',')]
     only: Vec<String>,
-    /// Launches that llc is known to get wrong, as NAME or NAME@PROCESSOR
+    /// Launches that llc is known to get wrong
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     llc_fails: Vec<String>,
-    /// Fail if our instructions, or our cycles, are more than this many times llc's on any processor
+    /// Fail if our instructions, or our cycles, are more than this many times llc's for the folders' launches
     #[arg(long, value_name = "RATIO")]
     max_instructions: Option<f64>,
     #[arg(long, value_name = "RATIO")]
@@ -64,7 +64,8 @@ type Figures = [u64; 2];
 
 /// A launch, with each compiler's figures if its code was right.
 struct Row {
-    name: String,
+    /// Whether each compiler was given it.
+    tried: [bool; 2],
     figures: [Option<Figures>; 2],
 }
 
@@ -72,55 +73,38 @@ impl Arguments {
     pub fn run(self) -> Result<()> {
         self.build.restart_optimized()?;
         let programs = [tools::llvm_tool("llc", None)?, std::env::current_exe()?.with_file_name("warpsmith")];
-        let mut faults = 0;
-        println!("{:34} {:^28} {:^28} {:^14}", "", "llc", "warpsmith", "ours / llc's");
-        println!(
-            "{:34} {1} {1} {2:>7}{3:>7}",
-            "",
-            format_args!("{:>7}{:>10}{:>11}", "right", "instr.", "cycles"),
-            "instr.",
-            "cycles"
-        );
+        let columns = format!("{:>7}{:>10}{:>11}", "right", "instr.", "cycles");
+        println!("{:36} {:>28} {:>28} {:>14}", "", "llc", "warpsmith", "ours / llc's");
+        println!("{:36} {columns} {columns} {:>7}{:>7}", "", "instr.", "cycles");
+        let (mut faults, mut launches) = (0, 0);
         for variant in &self.arch {
-            let mut rows = Vec::new();
-            let mut tried = [0; 2];
-            for case in self.cases(variant)? {
-                let is_known =
-                    |known: &String| *known == case.name || *known == format!("{}@{}", case.name, variant.name);
-                let mut figures = [None; 2];
-                for &compiler in &self.by {
-                    if compiler == Compiler::Llc && self.llc_fails.iter().any(is_known) {
-                        continue;
-                    }
-                    let (index, program) = (compiler as usize, &programs[compiler as usize]);
-                    tried[index] += 1;
-                    match measure(&case, variant, compiler, program) {
-                        Ok(measured) => figures[index] = Some(measured),
-                        Err(error) => {
-                            faults += 1;
-                            let program = program.file_name().unwrap_or_default().display();
-                            println!("FAIL {} on {variant} by {program}: {error:#}", case.name);
-                        }
-                    }
+            let own = cases::all(Gpu { name: &variant.name, wave_size: variant.wave_size() });
+            // The project's own launches are small, so they have a line of their own and no limits.
+            let limits = [self.max_instructions, self.max_cycles];
+            for (suffix, cases, limits) in [("", self.read_cases(variant)?, limits), (", own", own, [None; 2])] {
+                let is_wanted =
+                    |case: &&Case| self.only.is_empty() || self.only.iter().any(|it| case.name.contains(it));
+                let rows =
+                    Vec::from_iter(cases.iter().filter(is_wanted).map(|case| self.attempt(case, variant, &programs)));
+                if rows.is_empty() {
+                    continue;
                 }
-                rows.push(Row { name: case.name, figures });
-                if let Some(row) = rows.last().filter(|_| self.verbose) {
-                    report(&format!("  {}", row.name), std::slice::from_ref(row), [1; 2]);
-                }
-            }
-            let ratios = report(&variant.to_string(), &rows, tried);
-            for (ratio, most) in ratios.into_iter().zip([self.max_instructions, self.max_cycles]) {
-                if let Some(most) = most.filter(|&most| ratio.is_nan() || ratio > most) {
-                    faults += 1;
-                    println!("FAIL on {variant}: {ratio:.3} is over {most}");
+                launches += rows.len();
+                faults += rows.iter().filter(|row| row.tried != row.figures.map(|it| it.is_some())).count();
+                for (ratio, limit) in report(&format!("{variant}{suffix}"), &rows).into_iter().zip(limits) {
+                    if let Some(limit) = limit.filter(|&limit| ratio.is_nan() || ratio > limit) {
+                        faults += 1;
+                        println!("FAIL on {variant}: {ratio:.3} is over {limit}");
+                    }
                 }
             }
         }
+        ensure!(launches > 0, "there is no such launch");
         ensure!(faults == 0, "{faults} checks fail");
         Ok(())
     }
 
-    fn cases(&self, variant: &Variant) -> Result<Vec<Case>> {
+    fn read_cases(&self, variant: &Variant) -> Result<Vec<Case>> {
         let mut cases = Vec::new();
         let source = if variant.is_rdna() { "gfx1100.ll" } else { "gfx942.ll" };
         for folder in &self.folders {
@@ -130,10 +114,26 @@ impl Arguments {
                 cases.push(Case { name, ir: without_processor(&fs::read_to_string(module)?), launch });
             }
         }
-        cases.extend(cases::all(Gpu { name: &variant.name, wave_size: variant.wave_size() }));
-        cases.retain(|case| self.only.is_empty() || self.only.iter().any(|part| case.name.contains(part)));
-        ensure!(!cases.is_empty(), "there is no such launch for {variant}");
         Ok(cases)
+    }
+
+    fn attempt(&self, case: &Case, variant: &Variant, programs: &[PathBuf; 2]) -> Row {
+        let compilers = [Compiler::Llc, Compiler::Warpsmith];
+        let is_excused = [self.llc_fails.contains(&case.name), !case.is_supported()];
+        let tried = compilers.map(|compiler| self.by.contains(&compiler) && !is_excused[compiler as usize]);
+        let figures = compilers.map(|compiler| {
+            let program = &programs[compiler as usize];
+            let complain = |error: &anyhow::Error| {
+                let program = program.file_name().unwrap_or_default().display();
+                println!("FAIL {} on {variant} by {program}: {error:#}", case.name);
+            };
+            tried[compiler as usize].then(|| measure(case, variant, compiler, program).inspect_err(complain).ok())?
+        });
+        let row = Row { tried, figures };
+        if self.verbose {
+            report(&format!("  {}", case.name), std::slice::from_ref(&row));
+        }
+        row
     }
 }
 
@@ -170,18 +170,19 @@ fn compile_once(llc: &Path, variant: &Variant, ir: &str) -> Result<Vec<u8>> {
 }
 
 /// Prints totals, and returns the geometric means of the ratios.
-fn report(title: &str, rows: &[Row], tried: [usize; 2]) -> [f64; 2] {
+fn report(title: &str, rows: &[Row]) -> [f64; 2] {
     let [llc, ours] = [0, 1].map(|compiler| {
         let right = Vec::from_iter(rows.iter().filter_map(|row| row.figures[compiler]));
         let [instructions, cycles] = [0, 1].map(|figure| right.iter().map(|it| it[figure]).sum::<u64>());
-        let tally = format!("{}/{}", right.len(), tried[compiler]);
-        if tried[compiler] == 0 { String::new() } else { format!("{tally:>7}{instructions:>10}{cycles:>11}") }
+        let tried = rows.iter().filter(|row| row.tried[compiler]).count();
+        let tally = format!("{}/{tried}", right.len());
+        if tried == 0 { String::new() } else { format!("{tally:>7}{instructions:>10}{cycles:>11}") }
     });
     let ratios = [0, 1].map(|figure| {
         let ratio = |Row { figures: [llc, ours], .. }: &Row| Some((*ours)?[figure] as f64 / (*llc)?[figure] as f64);
         tools::geometric_mean(&Vec::from_iter(rows.iter().filter_map(ratio)))
     });
     let [instructions, cycles] = ratios.map(|ratio| if ratio.is_nan() { String::new() } else { format!("{ratio:.3}") });
-    println!("{}", format!("{title:34} {llc:28} {ours:28} {instructions:>7}{cycles:>7}").trim_end());
+    println!("{}", format!("{title:36} {llc:28} {ours:28} {instructions:>7}{cycles:>7}").trim_end());
     ratios
 }

@@ -23,53 +23,20 @@ const SHORT: &[Format] = &[
     (0x7c00_0100, 17, 8),
 ];
 
-/// VOP3, VOP3P, DS, SMEM, global and buffer, by the start of the processor's name.
-const LONG: &[(&str, [Format; 6])] = &[
-    (
-        "gfx9",
-        [
-            (0xd000_0000, 16, 10),
-            (0xd380_0000, 16, 7),
-            (0xd800_0000, 17, 8),
-            (0xc000_0000, 18, 8),
-            (0x7f_0000_dc00_8000, 18, 7),
-            (0xe000_0000, 18, 7),
-        ],
-    ),
-    (
-        "gfx10",
-        [
-            (0xd400_0000, 16, 10),
-            (0xcc00_0000, 16, 7),
-            (0xd800_0000, 18, 8),
-            (0xf400_0000, 18, 8),
-            (0x7d_0000_dc00_8000, 18, 7),
-            (0xe000_0000, 18, 8),
-        ],
-    ),
-    (
-        "gfx11",
-        [
-            (0xd400_0000, 16, 10),
-            (0xcc00_0000, 16, 7),
-            (0xd800_0000, 18, 8),
-            (0xf400_0000, 18, 8),
-            (0x7c_0000_dc02_0000, 18, 7),
-            (0xe000_0000, 18, 8),
-        ],
-    ),
-    (
-        "gfx12",
-        [
-            (0xd400_0000, 16, 10),
-            (0xcc00_0000, 16, 7),
-            (0xd800_0000, 18, 8),
-            (0xf400_0000, 13, 6),
-            (0xee00_007c, 14, 8),
-            (0x80_0000_c400_0000, 14, 8),
-        ],
-    ),
-];
+/// VOP3, VOP3P, DS, SMEM, global and buffer.
+fn long_formats(processor: &str) -> [Format; 6] {
+    let (vop3, vop3p, ds) = ((0xd400_0000, 16, 10), (0xcc00_0000, 16, 7), (0xd800_0000, 18, 8));
+    let (smem, buffer) = ((0xf400_0000, 18, 8), (0xe000_0000, 18, 8));
+    match processor.get(..5) {
+        Some("gfx10") => [vop3, vop3p, ds, smem, (0x7d_0000_dc00_8000, 18, 7), buffer],
+        Some("gfx11") => [vop3, vop3p, ds, smem, (0x7c_0000_dc02_0000, 18, 7), buffer],
+        Some("gfx12") => [vop3, vop3p, ds, (smem.0, 13, 6), (0xee00_007c, 14, 8), (0x80_0000_c400_0000, 14, 8)],
+        _ => {
+            let (vop3, vop3p, global) = ((0xd000_0000, 16, 10), (0xd380_0000, 16, 7), (0x7f_0000_dc00_8000, 18, 7));
+            [vop3, vop3p, (ds.0, 17, 8), (0xc000_0000, 18, 8), global, (buffer.0, 18, 7)]
+        }
+    }
+}
 
 /// LLVM wants the fields of sources that an opcode lacks to be zero, so the vector formats are tried with one source,
 /// two and three, and with what packed instructions have for no modifiers.
@@ -85,7 +52,7 @@ const S_NOP: u32 = 0xbf80_0000;
 impl Llvm<'_> {
     /// Returns how many instructions both know. The simulator may know none that LLVM does not, or by another name.
     pub fn check_opcodes(&self) -> Result<usize> {
-        let long = LONG.iter().find(|(prefix, _)| self.variant.name.starts_with(prefix)).map_or(&[][..], |row| &row.1);
+        let long = long_formats(&self.variant.name);
         let mut assembly =
             String::from(".amdgpu_metadata\namdhsa.version: [1, 2]\namdhsa.kernels: []\n.end_amdgpu_metadata\n");
         let mut count = 0;

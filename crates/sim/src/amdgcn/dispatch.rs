@@ -13,7 +13,7 @@ use crate::runtime::{Machine, Space, fill_with_junk, junk};
 pub const SHARED_APERTURE: u64 = 1 << 48;
 pub const PRIVATE_APERTURE: u64 = 2 << 48;
 
-/// Where the memory behind scratch would be. Code that sets scratch up computes with this address, but nothing is there.
+/// Where the memory behind scratch would be. Kernels compute with this address, but nothing is there.
 const SCRATCH_BASE: u64 = 0x7654_fff0_0000;
 
 /// What a kernel with a dynamic stack gets beyond its fixed frame, in bytes for each lane.

@@ -23,7 +23,7 @@ impl Span {
     /// On gfx12, `ttmp7` has the block's y and z, `ttmp8` the wave's number and `ttmp9` the block's x.
     pub const BLOCK_IDS: u16 = 115;
     pub const BLOCK_X: u16 = 117;
-    /// Where a flat or scratch access finds the wave's scratch. It has the place of two temporaries that no kernel can name.
+    /// Where a flat or scratch access finds the wave's scratch, in place of two temporaries that no kernel can name.
     pub const FLAT_SCRATCH: u16 = 120;
     pub const M0: u16 = 124;
     pub const EXEC: u16 = 126;

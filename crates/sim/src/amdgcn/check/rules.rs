@@ -1,8 +1,8 @@
 //! The dependencies that each processor does not interlock.
 //!
 //! Each [`Rule`] pairs a use of a register with a later use of it, and says what must come between. Those of gfx9 are
-//! from "Manually Inserted Wait States" and "Dependency Resolution" in its manuals. RDNA's manuals list few: the rest are
-//! errata that both LLVM and Mesa work around, by their names there.
+//! from "Manually Inserted Wait States" and "Dependency Resolution" in its manuals. RDNA's manuals list few: the rest
+//! are errata that both LLVM and Mesa work around, by their names there.
 
 use super::{Role, Use};
 use crate::amdgcn::instruction::{Kind, Operand, Segment, VectorOperation};

@@ -157,7 +157,7 @@ impl Decoder<'_> {
         Ok((found.name, Kind::Vector(if is_exchange { swap(operation)? } else { vec![operation] })))
     }
 
-    /// The low two bits of `op_sel` are for the source, which gfx12 has the other way round, and the rest for the result.
+    /// Two bits of `op_sel` are for the source, which gfx12 has the other way round, and two for the result.
     fn pick_bytes(&self, operation: &mut VectorOperation, op_sel: u64) {
         let byte = |index: u64| Field { low: 8 * index as u32, width: 8 };
         if operation.opcode.has(Traits::FROM_BYTE) {

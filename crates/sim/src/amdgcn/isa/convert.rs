@@ -3,7 +3,7 @@
 use super::Isa::*;
 use super::Type::{self, *};
 use super::float::normalize;
-use super::narrow::{BF8, FP8, halves, narrow, narrow_at_random, pack_nearest, scale_of, singles, widen};
+use super::narrow::{BF8, EIGHTS, FP8, halves, narrow, narrow_at_random, pack_nearest, scale_of, singles, widen};
 use super::vector::Compute::*;
 use super::vector::*;
 use super::{Lane, NO, only, pack, since};
@@ -21,8 +21,7 @@ const TO_BF8: Compute = General(|lane, a, b, _| narrow(lane, BF8, singles(a, b),
 const RANDOM_FP8: Compute = General(|lane, a, b, _| narrow_at_random(lane, FP8, a, b));
 const RANDOM_BF8: Compute = General(|lane, a, b, _| narrow_at_random(lane, BF8, a, b));
 
-/// The formats of gfx950's conversions with a scale, which index these in their parameters.
-const EIGHTS: [Format; 2] = [FP8, BF8];
+/// gfx950's conversions with a scale index these in their parameters.
 const WIDER: [Format; 3] = [Format::F16, Format::BF16, Format::F32];
 
 const HALF: Traits = Traits::KEEPS_HALF;
@@ -45,20 +44,10 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_cvt_pknorm_u16_f16||v_cvt_pk_norm_u16_f16", [666, 787, 787, 787], &[U32, F16, F16], UNSIGNED_NORMS)
         .with(HALF),
     row("v_cvt_pk_u8_f32", [477, 350, 550, 550], &[U32, F32, U32, U32], General(insert_byte)),
-    row(
-        "v_ashr_pk_i8_i32",
-        [only(Gfx950, 613), NO, NO, NO],
-        &[U16, I32, I32, U32],
-        Integer(|a, b, c| pack_bytes([a, b], c, -128)),
-    )
-    .with(HALF),
-    row(
-        "v_ashr_pk_u8_i32",
-        [only(Gfx950, 614), NO, NO, NO],
-        &[U16, I32, I32, U32],
-        Integer(|a, b, c| pack_bytes([a, b], c, 0)),
-    )
-    .with(HALF),
+    row("v_ashr_pk_i8_i32", [only(Gfx950, 613), NO, NO, NO], &[U16, I32, I32, U32], Integer(pack_bytes::<-128>))
+        .with(HALF),
+    row("v_ashr_pk_u8_i32", [only(Gfx950, 614), NO, NO, NO], &[U16, I32, I32, U32], Integer(pack_bytes::<0>))
+        .with(HALF),
     // 8-bit floats.
     row("v_cvt_pk_fp8_f32", [since(Gfx942, 674), NO, NO, 873], &[U16, F32, F32], TO_FP8).with(EIGHT),
     row("v_cvt_pk_bf8_f32", [since(Gfx942, 675), NO, NO, 874], &[U16, F32, F32], TO_BF8).with(EIGHT),
@@ -108,8 +97,8 @@ fn pack_floats(lane: &Lane, floats: [u64; 2], ty: Type, prepare: fn(f64, Type) -
     pack_saturated(ty, low, high) as u64
 }
 
-fn pack_bytes(values: [i64; 2], shift: i64, least: i64) -> i64 {
-    let [low, high] = values.map(|value| (value >> (shift & 31)).clamp(least, least + 255) & 0xff);
+fn pack_bytes<const LEAST: i64>(a: i64, b: i64, shift: i64) -> i64 {
+    let [low, high] = [a, b].map(|value| (value >> (shift & 31)).clamp(LEAST, LEAST + 255) & 0xff);
     low | high << 8
 }
 

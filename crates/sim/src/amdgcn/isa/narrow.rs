@@ -19,6 +19,8 @@ pub struct Eight {
 /// AMD's names for the two layouts.
 pub const FP8: Format = Format::E4M3;
 pub const BF8: Format = Format::E5M2;
+/// For the functions that take a layout as a constant parameter.
+pub(super) const EIGHTS: [Format; 2] = [FP8, BF8];
 
 impl Eight {
     const SIGN: u64 = 0x80;
@@ -117,8 +119,8 @@ pub(super) fn pack_nearest(lane: &Lane, format: Format, pair: [u64; 2]) -> u64 {
 }
 
 /// The sum of `c` and four products of bytes.
-pub(super) fn dot4(lane: &Lane, layouts: [Format; 2], [a, b, c]: [u64; 3]) -> u64 {
-    let product = |low| layouts[0].to_f64(field(a, low, 8)) * layouts[1].to_f64(field(b, low, 8));
+pub(super) fn dot4<const A: usize, const B: usize>(lane: &mut Lane, a: u64, b: u64, c: u64) -> u64 {
+    let product = |low| EIGHTS[A].to_f64(field(a, low, 8)) * EIGHTS[B].to_f64(field(b, low, 8));
     lane.real([0; 3], (0..32).step_by(8).map(product).sum::<f64>() + Format::F32.to_f64(c))
 }
 

@@ -2,7 +2,7 @@
 
 use super::Isa::*;
 use super::Type::*;
-use super::narrow::{BF8, FP8, dot4};
+use super::narrow::dot4;
 use super::vector::Compute::*;
 use super::vector::*;
 use super::{Lane, NO, bit_field, only, since};
@@ -78,30 +78,10 @@ pub const ROWS: &[VectorOpcode] = &[
         .with(DOT),
     row("v_dot4_i32_iu8", [NO, NO, 22, 22], &[I32; 4], DOT4_IU8).with(ANY_SIGNS),
     row("v_dot8_i32_iu4", [NO, NO, 24, 24], &[I32; 4], DOT8_IU4).with(ANY_SIGNS),
-    row(
-        "v_dot4_f32_fp8_fp8",
-        [NO, NO, NO, 38],
-        &[F32, U32, U32, F32],
-        General(|it, a, b, c| dot4(it, [FP8, FP8], [a, b, c])),
-    ),
-    row(
-        "v_dot4_f32_fp8_bf8",
-        [NO, NO, NO, 36],
-        &[F32, U32, U32, F32],
-        General(|it, a, b, c| dot4(it, [FP8, BF8], [a, b, c])),
-    ),
-    row(
-        "v_dot4_f32_bf8_fp8",
-        [NO, NO, NO, 37],
-        &[F32, U32, U32, F32],
-        General(|it, a, b, c| dot4(it, [BF8, FP8], [a, b, c])),
-    ),
-    row(
-        "v_dot4_f32_bf8_bf8",
-        [NO, NO, NO, 39],
-        &[F32, U32, U32, F32],
-        General(|it, a, b, c| dot4(it, [BF8, BF8], [a, b, c])),
-    ),
+    row("v_dot4_f32_fp8_bf8", [NO, NO, NO, 36], &[F32, U32, U32, F32], General(dot4::<0, 1>)),
+    row("v_dot4_f32_bf8_fp8", [NO, NO, NO, 37], &[F32, U32, U32, F32], General(dot4::<1, 0>)),
+    row("v_dot4_f32_fp8_fp8", [NO, NO, NO, 38], &[F32, U32, U32, F32], General(dot4::<0, 0>)),
+    row("v_dot4_f32_bf8_bf8", [NO, NO, NO, 39], &[F32, U32, U32, F32], General(dot4::<1, 1>)),
     row("v_accvgpr_read_b32", [since(Gfx90a, 88), NO, NO, NO], &[U32; 2], MOVE).with(Traits::FROM_ACCUMULATOR),
     row("v_accvgpr_write_b32", [since(Gfx90a, 89), NO, NO, NO], &[U32; 2], MOVE).with(Traits::TO_ACCUMULATOR),
 ];

@@ -51,8 +51,8 @@ pub enum Across {
 }
 
 impl Across {
-    /// Bits of the variant: that inactive lanes can be read, that otherwise they give zero, and that this is the half of
-    /// an exchange that writes the source.
+    /// Bits of the variant: that inactive lanes can be read, that otherwise they give zero, and that this is the half
+    /// of an exchange that writes the source.
     pub const READS_INACTIVE: u8 = 1;
     pub const FILLS_WITH_ZERO: u8 = 2;
     pub const BACKWARDS: u8 = 0x80;

@@ -170,7 +170,7 @@ fn budget(target: Target, rsrc1: u64, rsrc3: u64, properties: u64) -> Result<Bud
     if vectors > total || vectors > 256 {
         return Err(format!("has {vectors} ordinary VGPRs out of {total}"));
     }
-    // On gfx9 the last registers are `flat_scratch`, then the mask for replays, then `vcc`. On RDNA a wave has them all.
+    // On gfx9 the last registers are `flat_scratch`, the mask for replays and `vcc`. On RDNA a wave has them all.
     let has_flat_scratch = processor.has(Features::OWN_SCRATCH) || bit(properties, 5);
     let reserved = if has_flat_scratch { 6 } else { 4 * u16::from(target.may_replay) };
     let scalars = (!processor.generation().is_rdna()).then(|| granules(rsrc1, 6, 4) * 8 - reserved);

@@ -15,7 +15,7 @@ struct Maker<'a> {
 }
 
 impl Maker<'_> {
-    /// `body` has the resource in `%buffer`, and makes `%r`. `effect` does the same for a thread, on the words in range.
+    /// `body` has the resource in `%buffer`, and makes `%r`. `effect` does the same, on the words in range.
     fn case(&self, name: &str, stride: usize, body: &str, effect: impl Fn(usize, &mut [u32]) -> u32) -> Case {
         // The formats are 32 bits wide, and RDNA is told whether to check offsets or indices.
         let check = if stride == 0 { 3 } else { 1 };
