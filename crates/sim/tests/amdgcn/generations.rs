@@ -44,13 +44,31 @@ fn an_mfma_needs_wait_states_by_its_passes() {
 }
 
 #[test]
+fn an_mfma_can_broadcast_its_factors() {
+    // Sixteen blocks, each a column times a row. A lane's first sum is in the first row and in its own column.
+    let first_sums = |operands: &str| {
+        let body = format!(
+            "v_cvt_f32_u32 v2, v0; v_mov_b32 v3, 1.0; s_nop 1; v_mfma_f32_4x4x1f32 v[4:7], {operands}; s_nop 4;
+             v_cvt_u32_f32 v1, v4"
+        );
+        run(&kernel(Gfx942, &body), &launch(64)).unwrap()
+    };
+    assert_eq!(first_sums("v2, v3, 0"), Vec::from_iter((0..64).map(|lane| lane / 4 * 4)));
+    assert_eq!(first_sums("v2, v3, 0 cbsz:2 abid:3"), Vec::from_iter((0..64).map(|lane| lane / 16 * 16 + 12)));
+    assert_eq!(first_sums("v3, v2, 0 blgp:3"), Vec::from_iter((16..64).chain(0..16)));
+    assert_eq!(first_sums("v3, v2, 1.0 blgp:6"), Vec::from_iter((0..64).map(|lane| 33 + lane % 16)));
+}
+
+#[test]
 fn a_wmma_needs_repeated_factors_and_a_gap_before_its_result_is_one() {
     let zeros = String::from_iter((1..9).map(|register| format!("v_mov_b32 v{register}, 0;")));
     let product = "v_wmma_i32_16x16x16_iu4 v[8:15], v[2:3], v[2:3], 0";
     assert_rules(Gfx1100, &[(&format!("{zeros} <|v_mov_b32 v3, v0> {product}"), "differ between groups")]);
     let chain = "v_wmma_f16_16x16x16_f16 v[8:11], v[4:7], v[4:7], 0 <v_nop|s_nop 7>
                  v_wmma_f16_16x16x16_f16 v[12:15], v[8:11], v[4:7], 0";
-    assert_rules(Gfx1200, &[(chain, "a factor of the next")]);
+    let [apart, overlapping] = ["4:7", "6:9"].map(|a| format!("v_wmma_f16_16x16x16_f16 v[8:11], v[{a}], v[4:7], 0"));
+    let overlap = format!("<{apart}|{overlapping}>");
+    assert_rules(Gfx1200, &[(chain, "a factor of the next"), (&overlap, "overlaps v[6:9]")]);
 }
 
 #[test]
