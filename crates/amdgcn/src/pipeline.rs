@@ -2,7 +2,7 @@
 
 use warpsmith_ir::{Function, Module, Result, ensure};
 use warpsmith_passes::lower::{
-    allocas, atomics, bulk_memory, integer_division, kernel_calls, private_atomics, variadics,
+    allocas, atomics, bulk_memory, integer_division, kernel_calls, private_atomics, sizes, variadics,
 };
 use warpsmith_passes::optimize::*;
 use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, structurize, support};
@@ -27,6 +27,7 @@ pub const PIPELINE: &[Pass<Amdgcn>] = &[
     Pass::module("amdgpu-lower-ctor-dtor", symbols::call_structors),
     Pass::module("amdgpu-align-lds", symbols::align_shared).optimizing(),
     Pass::module("expand-variadics", variadics::run),
+    Pass::module("check-sizes", |module, _| sizes::check(module)),
     Pass::module("link-support", |module, target| support::link(module, target)),
     Pass::module("amdgpu-lower-byval", by_value::run),
     Pass::module("amdgpu-codegenprepare", prepare::run).optimizing(),

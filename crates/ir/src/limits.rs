@@ -13,3 +13,7 @@ pub const ADDRESS_SPACE: u32 = LANE_BITS;
 pub const TYPE_BYTES: u64 = 1 << 48;
 /// The largest array or struct that code may hold as one value, since each of its scalars needs a register.
 pub const VALUE_BYTES: u64 = 1 << 19;
+/// The instructions that operations on very wide integers and vectors may become, in one module.
+pub const WIDE_OPERATIONS: u64 = 3 << 19;
+/// How much more initializers may hold than the input spells out, as with zeros before a last value.
+pub const IMPLIED_BYTES: u64 = 1 << 27;

@@ -1,7 +1,7 @@
 //! The order of everything that happens to a module on its way to PTX.
 
 use warpsmith_ir::{Function, Module, PrimaryMap, Result};
-use warpsmith_passes::lower::{allocas, atomics, bulk_memory, kernel_calls, private_atomics, variadics};
+use warpsmith_passes::lower::{allocas, atomics, bulk_memory, kernel_calls, private_atomics, sizes, variadics};
 use warpsmith_passes::optimize::*;
 use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, support};
 
@@ -30,6 +30,7 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
     Pass::module("generic-to-nvvm", generic_variables::run),
     Pass::module("nvptx-expose-cycles", initializers::expose_cycles),
     Pass::module("expand-variadics", variadics::run),
+    Pass::module("check-sizes", |module, _| sizes::check(module)),
     Pass::module("link-support", |module, target| support::link(module, target)),
     Pass::module("nvptx-align-params", param_alignment::run),
     Pass::shared("unreachableblockelim", dead_code::remove_unreachable),

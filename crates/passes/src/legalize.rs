@@ -79,7 +79,6 @@ impl Kind {
 const MOST_STEPS: u32 = 32;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    check_value_sizes(function, context.types)?;
     run_with(function, context, &|function, value| match function[value].op {
         Op::Load { .. } | Op::Store { .. } => memory::action(function, value, context),
         _ => context.target.legality(function, value, context),
@@ -108,24 +107,6 @@ pub(crate) fn run_with(
         dead_code::sweep(function, context.module);
     }
     Ok(Change::instructions_if(changed).max(Change::control_flow_if(function.block_count() > blocks_before)))
-}
-
-fn check_value_sizes(function: &Function, types: &Types) -> Result<()> {
-    let too_large = |node: &Node| node.ty.is_aggregate() && types.size(node.ty) > limits::VALUE_BYTES;
-    if !function.values().any(|(_, node)| too_large(node)) {
-        return Ok(());
-    }
-    let uses = function.use_counts();
-    match function
-        .values()
-        .find(|&(value, node)| too_large(node) && (uses[value] > 0 || function.block_of(value).is_some()))
-    {
-        Some((_, node)) => {
-            let (ty, limit) = (types.display(node.ty), limits::VALUE_BYTES);
-            bail!("a value of type {ty} is past the limit of {limit} bytes; keep it in memory")
-        }
-        None => Ok(()),
-    }
 }
 
 struct Legalizer<'a, F> {

@@ -7,4 +7,5 @@ pub mod integer_division;
 pub mod kernel_calls;
 pub mod portable;
 pub mod private_atomics;
+pub mod sizes;
 pub mod variadics;

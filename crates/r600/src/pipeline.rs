@@ -1,7 +1,7 @@
 //! The order of everything that happens to a module on its way to an R600 object.
 
 use warpsmith_ir::{Function, Module, Result, error};
-use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, variadics};
+use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variadics};
 use warpsmith_passes::optimize::*;
 use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, structurize, support};
 
@@ -27,6 +27,7 @@ pub const PIPELINE: &[Pass<R600>] = &[
     Pass::module("expand-variadics", variadics::run),
     Pass::module("link-support", |module, target| support::link(module, target)),
     Pass::module("r600-inline", entries::inline_everything),
+    Pass::module("check-sizes", |module, _| sizes::check(module)),
     Pass::shared("unreachableblockelim", dead_code::remove_unreachable),
     Pass::shared("alloca-hoisting", allocas::hoist),
     Pass::shared("sroa", sroa::run).optimizing(),

@@ -2,6 +2,7 @@
 
 fn main() -> std::process::ExitCode {
     keep_freed_memory();
+    survive_file_size_limit();
     warpsmith::cli::main(std::env::args_os().collect()).into()
 }
 
@@ -17,4 +18,13 @@ fn keep_freed_memory() {
             libc::mallopt(setting, bytes)
         };
     }
+}
+
+/// By default a write past `ulimit -f` kills the process, which would leave its draft behind. This makes it an error.
+fn survive_file_size_limit() {
+    #[cfg(unix)]
+    #[allow(unsafe_code, reason = "ignoring a signal installs no handler")]
+    unsafe {
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN)
+    };
 }

@@ -1,0 +1,92 @@
+//! Refuses a module that is short to write and would be huge to compile.
+//!
+//! One instruction can work on 65,536 lanes, and one line can fill a gigabyte. Each such thing is weighed by what it
+//! will become, before anything is allocated for it.
+
+use warpsmith_ir::*;
+
+/// An ordinary instruction takes at most this many registers, and is not weighed.
+const ORDINARY_WORDS: u64 = 64;
+/// About how many instructions a word of the operations that no machine has takes.
+const EXPANSION: u64 = 16;
+
+pub fn check(module: &Module) -> Result<()> {
+    let ordinary = module.functions().map(Function::instruction_count).sum::<usize>() as u64;
+    let mut allowance = limits::WIDE_OPERATIONS + EXPANSION * ordinary;
+    for function in module.functions() {
+        check_function(function, &module.types, &mut allowance).map_err(|error| error.within(function.symbol))?;
+    }
+    check_initializers(module)
+}
+
+/// The registers that a value takes.
+fn words(types: &Types, ty: Type) -> u64 {
+    match ty.kind() {
+        TypeKind::Int(bits) => bits.div_ceil(32).into(),
+        TypeKind::Vector(_, lanes) => u64::from(lanes) * u64::from(types.lane_bits(ty).div_ceil(32)),
+        TypeKind::Aggregate => types.size(ty) / 4,
+        _ => 1,
+    }
+}
+
+fn check_function(function: &Function, types: &Types, allowance: &mut u64) -> Result<()> {
+    if !function.values().any(|(_, node)| words(types, node.ty) > ORDINARY_WORDS) {
+        return Ok(());
+    }
+    let placed = function.values().filter(|&(value, _)| function.block_of(value).is_some());
+    for (value, node) in placed.chain(function.params().iter().map(|&param| (param, &function[param]))) {
+        let involved = function.operands_of(node).iter().map(|&operand| function.ty(operand)).chain([node.ty]);
+        let widest = involved.max_by_key(|&ty| words(types, ty)).unwrap_or(node.ty);
+        let refuse = |cause: Error| if function.block_of(value).is_some() { cause.at(value) } else { cause };
+        let (ty, limit) = (types.display(widest), limits::VALUE_BYTES);
+        if widest.is_aggregate() && types.size(widest) > limit {
+            return Err(refuse(error!("a value of type {ty} is past the limit of {limit} bytes; keep it in memory")));
+        }
+        let weight = Some(words(types, widest)).filter(|&words| words > ORDINARY_WORDS).map_or(0, |words| words * cost(node, widest));
+        *allowance = allowance.checked_sub(weight).ok_or_else(|| {
+            let limit = limits::WIDE_OPERATIONS;
+            refuse(error!("operations on types as wide as {ty} would be past the limit of {limit} instructions; use a loop"))
+        })?;
+    }
+    Ok(())
+}
+
+/// The instructions for each word.
+fn cost(node: &Node, widest: Type) -> u64 {
+    use BinaryOp::*;
+    match node.op {
+        Op::ExtractValue { .. } | Op::InsertValue { .. } | Op::ExtractElement(_) | Op::InsertElement(_) => 0,
+        _ if widest.is_aggregate() => 1,
+        Op::Binary { op: Add | Sub | And | Or | Xor | FAdd | FSub | FMul, .. } => 1,
+        Op::Binary { op: Mul, .. } => widest.lane_bits().div_ceil(32).into(),
+        Op::Intrinsic { id, .. } if id.name().contains("mul") => EXPANSION.max(widest.lane_bits().div_ceil(8).into()),
+        Op::Binary { .. } | Op::Intrinsic { .. } => EXPANSION,
+        _ => 1,
+    }
+}
+
+/// How many of a constant's bytes must be written out, which is all but the zeros at its end.
+fn extent(module: &Module, mut constant: Const) -> u64 {
+    let is_blank = |member: Const| matches!(module.constants[member].kind, ConstKind::Zero | ConstKind::Undef | ConstKind::Poison);
+    let mut start = 0;
+    while !is_blank(constant) {
+        let Constant { ty, kind } = &module.constants[constant];
+        let (ConstKind::Aggregate(members), true) = (kind, ty.is_aggregate()) else { return start + module.types.size(*ty) };
+        let Some(last) = members.iter().rposition(|&member| !is_blank(member)) else { break };
+        (start, constant) = (start + module.types.member_offset(*ty, last as u64), members[last]);
+    }
+    start
+}
+
+fn check_initializers(module: &Module) -> Result<()> {
+    let spelled = |constant: &Constant| if let ConstKind::Data(bytes) = &constant.kind { bytes.len() as u64 } else { 16 };
+    let mut allowance = limits::IMPLIED_BYTES + module.constants.values().map(spelled).sum::<u64>();
+    for (symbol, data) in &module.symbols {
+        let bytes = data.variable().and_then(|variable| variable.initializer).map_or(0, |value| extent(module, value));
+        allowance = allowance.checked_sub(bytes).ok_or_else(|| {
+            let limit = limits::IMPLIED_BYTES;
+            error!("the initializers are past the limit of {limit} bytes more than the input spells out").within(symbol)
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! Input that is short to write and huge to compile, and outputs that cannot be written.
+
+use warpsmith::ErrorKind;
+
+use crate::support::*;
+
+fn operation(op: &str, ty: &str) -> String {
+    kernel("", &format!("%a = load volatile {ty}, ptr %out  %b = {op} {ty} %a, %a  store {ty} %b, ptr %out"))
+}
+
+#[test]
+fn what_would_fill_memory_is_refused_on_every_target() {
+    let padded = "addrspace(1) global { [100000000 x i8], i8 } { [100000000 x i8] zeroinitializer, i8 1 }";
+    for (ir, cause) in [
+        (operation("mul", "i65536"), "as wide as i65536"),
+        (operation("mul", "<65536 x i4095>"), "as wide as <65536 x i4095>"),
+        (kernel("", "store [1000000000 x i8] zeroinitializer, ptr %out, align 1\n store volatile [1000000 x i8] undef, ptr %out"), "keep it in memory"),
+        ("define ptx_kernel void @k([1000000000 x i8] %unused) { ret void }".into(), "keep it in memory"),
+        (kernel(&format!("@a = {padded}\n@b = {padded}"), ""), "the initializers"),
+    ] {
+        for arch in ["sm_80", "gfx1100", "cypress"] {
+            let error = refusal(&ir, &on(arch));
+            assert_eq!(error.kind(), ErrorKind::Input);
+            assert_has(error, &[cause, "limit"]);
+        }
+    }
+}
+
+#[test]
+fn wide_types_and_zeros_below_the_limits_compile() {
+    assert_has(ptx(&operation("add", "i65536"), &on("sm_80")), &["[%rd2+8184]"]);
+    let zeros = "@a = addrspace(1) global { i8, [4000000000 x i8] } { i8 1, [4000000000 x i8] zeroinitializer }";
+    assert_has(ptx(&kernel(zeros, ""), &on("sm_80")), &["[4000000001] = {1}"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_and_a_closed_pipe_are_errors() {
+    use std::process::Command;
+
+    let folder = Folder::new();
+    folder.run("compile saxpy.ll --arch sm_90 -o /dev/full").fails(1, &["cannot write /dev/full", "No space"]);
+    for arguments in ["compile saxpy.ll --arch sm_90", "opt saxpy.ll", "info saxpy.ll --arch sm_90", "llc --help"] {
+        let (_, closed) = std::io::pipe().map(|(reader, writer)| (drop(reader), writer)).unwrap();
+        let output = Command::new(WARPSMITH).args(arguments.split(' ')).current_dir(folder.0.path()).stdout(closed).output().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{arguments}");
+        assert_has(String::from_utf8_lossy(&output.stderr), &["cannot write to standard output"]);
+    }
+}
+
+/// A limit on the size of files stands in for a disk that fills up half way.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_write_that_fails_half_way_leaves_nothing() {
+    let folder = Folder::new();
+    folder.write("old.ptx", "precious");
+    folder.write("limited", &format!("ulimit -f 1; exec '{WARPSMITH}' \"$@\""));
+    let files = folder.file_count();
+    for command in ["compile saxpy.ll --arch sm_90 -o old.ptx", "run saxpy.ll --arch sm_90 --launch launch.toml --out ."] {
+        folder.pipe("sh".as_ref(), &format!("limited {command}"), "").fails(1, &["cannot write", "too large"]);
+    }
+    assert_eq!((folder.file_count(), folder.read("old.ptx").as_str()), (files, "precious"));
+}
