@@ -3,7 +3,9 @@
 
 use warpsmith_fuzz::{mutate, on_small_stack, survives};
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = on_small_stack(|| survives(bytes)).unwrap());
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    on_small_stack(|| survives(bytes)).unwrap();
+});
 
 libfuzzer_sys::fuzz_mutator!(|bytes: &mut [u8], size: usize, most: usize, seed: u32| {
     let edited = mutate(&String::from_utf8_lossy(&bytes[..size]), seed.into());

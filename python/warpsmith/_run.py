@@ -36,6 +36,8 @@ class Outcome:
     """What a simulated kernel printed."""
     instructions: int | None
     """How many a simulator issued, each counted once for its warp or wave."""
+    cycles: int | None
+    """How long the AMD simulator's model says that it took."""
     kernel_seconds: float | None
     """How long the kernel took on a GPU."""
 
@@ -106,7 +108,7 @@ def run(
     request = Request(
         kernel, extents("grid", grid), extents("block", block), shared, passed, device == "cuda", max_steps
     )
-    buffers, printed, instructions, seconds, note = _native.run(files, Settings(arch, flags=libdevice_flags()), request)
+    buffers, printed, (instructions, cycles), seconds, note = _native.run(files, Settings(arch, flags=libdevice_flags()), request)
     if note:
         warnings.warn(note, RuntimeWarning, stacklevel=2)
     for index, (first, offset) in layout.items():
@@ -115,4 +117,4 @@ def run(
             arrays[index][:] = result
         elif not np.array_equal(arrays[index], result):
             raise RunError(f"the kernel wrote to argument {index}, which is a read-only array")
-    return Outcome(printed, instructions, seconds)
+    return Outcome(printed, instructions, cycles, seconds)

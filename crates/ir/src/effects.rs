@@ -33,6 +33,11 @@ impl Module {
         match function[value].op {
             Op::Binary { op, .. } if !op.is_division() => Effects::empty(),
             Op::PtrAdd { .. } | Op::Cast { .. } | Op::ICmp { .. } | Op::Select(_) | Op::Phi(_) => Effects::empty(),
+            Op::Load { access, .. } | Op::Store { access, .. }
+                if access.ordering == Ordering::NotAtomic && !function[value].flags.contains(Flags::VOLATILE) =>
+            {
+                Effects::MAY_TRAP | if let Op::Load { .. } = function[value].op { Effects::READS } else { Effects::WRITES }
+            }
             _ => self.uncommon_effects(function, value),
         }
     }

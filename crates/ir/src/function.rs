@@ -7,6 +7,7 @@ mod compact;
 mod constants;
 mod edges;
 mod order;
+mod sweep;
 mod transplant;
 
 use std::ops::{Index, IndexMut};

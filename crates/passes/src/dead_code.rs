@@ -23,31 +23,5 @@ pub fn drop_assumptions(function: &mut Function, _: &Context) -> Result<Change> 
 
 /// Returns whether anything was deleted.
 pub fn sweep(function: &mut Function, module: &Module) -> bool {
-    function.resolve_aliases();
-    let mut live = vec![false; function.value_count()];
-    let mut pending = Vec::new();
-    // Operands mostly precede their users in the arena, so one backward scan finds most of them on its way.
-    for value in function.values_since(0).rev() {
-        if function.block_of(value).is_none() || !live[value.index()] && !module.effects(function, value).must_stay() {
-            continue;
-        }
-        live[value.index()] = true;
-        let mut user = Some(value);
-        while let Some(current) = user {
-            for &operand in function.operands(current) {
-                if !std::mem::replace(&mut live[operand.index()], true) && operand > value {
-                    pending.push(operand);
-                }
-            }
-            user = pending.pop();
-        }
-    }
-    let mut changed = false;
-    for value in function.values_since(0) {
-        if !live[value.index()] && function.block_of(value).is_some() {
-            function.unlink(value);
-            changed = true;
-        }
-    }
-    changed
+    function.retain_needed(|function, value| module.effects(function, value).must_stay())
 }

@@ -55,7 +55,7 @@ struct Request {
 }
 
 type Compiled = (Vec<u8>, Vec<(String, u64, u64)>, Vec<String>, String);
-type Ran = (BTreeMap<usize, Vec<u8>>, String, Option<u64>, Option<f64>, Option<String>);
+type Ran = (BTreeMap<usize, Vec<u8>>, String, [Option<u64>; 2], Option<f64>, Option<String>);
 /// The whole message, the line and column, the symbol and the log.
 type Details = (String, Option<(usize, usize)>, Option<String>, String);
 
@@ -120,7 +120,7 @@ fn run(python: Python, files: Vec<File>, settings: Settings, request: Request) -
     let (outcome, warning) = ran.map_err(|error| raise(&error, RunError::new_err))?;
     let buffers = outcome.buffers.iter().map(|(&place, buffer)| (place, buffer.bytes().to_vec())).collect();
     let (seconds, warning) = (outcome.kernel_time.map(|time| time.as_secs_f64()), warning.map(|own| own.to_string()));
-    Ok((buffers, outcome.printed, outcome.instructions, seconds, warning))
+    Ok((buffers, outcome.printed, [outcome.instructions, outcome.cycles], seconds, warning))
 }
 
 #[pyfunction]

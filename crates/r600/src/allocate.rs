@@ -3,7 +3,7 @@
 //!
 //! A result that is only ever forwarded to the next bundle gets no register. There is no spilling.
 
-use warpsmith_ir::{EntitySet, SecondaryMap};
+use warpsmith_ir::{EntitySet, PrimaryMap, SecondaryMap};
 
 use crate::isa::REGISTERS;
 use crate::machine::liveness::{Liveness, Point, Ranges};
@@ -26,7 +26,7 @@ pub struct Allocation {
 
 struct Allocator<'a> {
     channels: &'a SecondaryMap<Var, Option<u8>>,
-    ranges: SecondaryMap<Var, Ranges>,
+    ranges: PrimaryMap<Var, Ranges>,
     /// At each position, the registers of each channel that are in use.
     busy: Vec<[u128; 4]>,
     allocation: Allocation,
@@ -47,7 +47,7 @@ pub fn run(function: &MachineFunction, schedule: &Schedule, liveness: &Liveness)
     }
 
     let mut allocation =
-        Allocation { locations: SecondaryMap::new(), arrays: Vec::new(), registers: function.input_registers.max(1) };
+        Allocation { locations: SecondaryMap::with_capacity(function.vars.len()), arrays: Vec::new(), registers: function.input_registers.max(1) };
     let (mut tops, mut reserved) = ([function.input_registers; 4], [0; 4]);
     for array in &function.arrays {
         let (channel, start) = (usize::from(array.channel), tops[usize::from(array.channel)]);
@@ -57,14 +57,14 @@ pub fn run(function: &MachineFunction, schedule: &Schedule, liveness: &Liveness)
         allocation.registers = allocation.registers.max(tops[channel]);
     }
 
-    let (ranges, positions) = liveness.ranges(&blocks);
+    let (ranges, positions) = liveness.ranges(function.vars.len(), &blocks);
     let mut allocator =
         Allocator { channels: &schedule.channels, ranges, busy: vec![reserved; positions as usize], allocation };
     for (var, placement) in function.vars.iter().filter(|&(var, _)| needed.contains(var)) {
         placement.register.into_iter().for_each(|register| allocator.take(var, register));
     }
     let mut order = Vec::from_iter(needed.iter());
-    order.sort_by_key(|&var| allocator.ranges[var][0].start);
+    order.sort_by_cached_key(|&var| allocator.ranges[var][0].start);
     for var in order {
         if allocator.allocation.locations[var].is_some() {
             continue;

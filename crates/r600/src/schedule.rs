@@ -13,8 +13,7 @@ mod graph;
 mod ports;
 mod pressure;
 
-use std::cmp::Reverse;
-
+use smallvec::SmallVec;
 use warpsmith_ir::SecondaryMap;
 
 pub use self::bundle::{Bundle, Destination, Locks, Slot};
@@ -155,7 +154,11 @@ impl Scheduler<'_> {
         });
         let nodes = &self.graph.nodes;
         let is_due = |node: usize| nodes[node].feeds_level <= level.unwrap_or(0);
-        self.candidates.sort_unstable_by_key(|&node| (!is_due(node), Reverse(nodes[node].height), node));
+        // Sorting plain numbers takes half the time: what is due, then the longest path, then the original order.
+        let rank = |node: usize| u64::from(!is_due(node)) << 63 | u64::from(!nodes[node].height & 0x7FFF_FFFF) << 32 | node as u64;
+        let mut ranks = SmallVec::<[u64; 32]>::from_iter(self.candidates.iter().map(|&node| rank(node)));
+        ranks.sort_unstable();
+        self.candidates.iter_mut().zip(ranks).for_each(|(node, rank)| *node = rank as u32 as usize);
         let can_wait = |&best: &usize| is_due(best) || !is_awaited;
         level.is_some() && self.unfinished.is_empty() && !self.candidates.first().is_some_and(can_wait)
     }

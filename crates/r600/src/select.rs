@@ -68,7 +68,7 @@ pub fn run(
         types: context.types,
         tables,
         optimizes: target.level > warpsmith_passes::Level::O0,
-        w: Writer::new(target.processor, stage),
+        w: Writer::new(target.processor, stage, function.instruction_count()),
         rows: Vec::with_capacity(function.value_count()),
         row_of: vec![NO_ROW; function.value_count()],
         use_counts: function.use_counts(),

@@ -34,14 +34,12 @@ pub fn remove_dead(module: &mut Module) -> Result<()> {
 /// The symbols whose names are words of some assembly text.
 pub(super) fn named_in_assembly(module: &Module) -> Vec<Symbol> {
     let texts = module.asms.values().map(|asm| &*asm.text).chain([&*module.assembly]);
-    let words: rustc_hash::FxHashSet<&str> = texts
-        .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$'))
-        .filter(|word| !word.is_empty())
-        .collect();
+    let is_separator = |byte: &u8| !byte.is_ascii_alphanumeric() && !matches!(byte, b'_' | b'$' | 0x80..);
+    let words: rustc_hash::FxHashSet<&[u8]> = texts.flat_map(|text| text.as_bytes().split(is_separator)).filter(|word| !word.is_empty()).collect();
     module
         .symbols
         .iter()
-        .filter(|(_, data)| !words.is_empty() && words.contains(&*data.name))
+        .filter(|(_, data)| !words.is_empty() && words.contains(data.name.as_bytes()))
         .map(|entry| entry.0)
         .collect()
 }

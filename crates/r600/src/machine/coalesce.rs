@@ -49,7 +49,7 @@ pub fn run(function: &mut MachineFunction) -> Result<()> {
     copies.sort_by_key(|copy| copy.0);
 
     let blocks = Vec::from_iter(function.blocks.iter().map(|block| &block.insts[..]));
-    let (mut ranges, _) = Liveness::new(function)?.ranges(&blocks);
+    let (mut ranges, _) = Liveness::new(function)?.ranges(function.vars.len(), &blocks);
     let mut leaders = Vec::from_iter(function.vars.keys());
     for (_, pair) in copies {
         let mut pair = pair.map(|var| leader(&mut leaders, var));

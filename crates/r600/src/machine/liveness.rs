@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cranelift_entity::SparseSet;
-use warpsmith_ir::{Result, SecondaryMap, ensure};
+use warpsmith_ir::{PrimaryMap, Result, ensure};
 
 use super::*;
 use crate::isa::REGISTERS;
@@ -64,14 +64,14 @@ impl Liveness {
     }
 
     /// Where each variable is live in code of the same blocks, and how many positions there are.
-    pub fn ranges<P: Point>(&self, blocks: &[&[P]]) -> (SecondaryMap<Var, Ranges>, u32) {
+    pub fn ranges<P: Point>(&self, vars: usize, blocks: &[&[P]]) -> (PrimaryMap<Var, Ranges>, u32) {
         fn extend(ranges: &mut Ranges, new: Range<u32>) {
             match ranges.last_mut() {
                 Some(earliest) if earliest.start <= new.end => earliest.start = earliest.start.min(new.start),
                 _ => ranges.push(new),
             }
         }
-        let mut all = SecondaryMap::<Var, Ranges>::new();
+        let mut all = PrimaryMap::<Var, Ranges>::from_iter(std::iter::repeat_with(Ranges::new).take(vars));
         let positions = blocks.iter().map(|points| points.len() as u32 + 1).sum();
         let mut end = positions;
         for (points, live_out) in blocks.iter().zip(&self.live_out).rev() {

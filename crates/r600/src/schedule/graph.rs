@@ -45,7 +45,7 @@ struct Edge {
     may_share: bool,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct History {
     writer: Option<u32>,
     readers: SmallVec<[u32; 4]>,
@@ -81,7 +81,7 @@ fn for_each_memory(inst: &Inst, mut visit: impl FnMut(usize, bool)) {
 impl Graph {
     pub fn new(function: &MachineFunction) -> Self {
         let first_var = FIRST_ARRAY + function.arrays.len();
-        Self { nodes: Vec::new(), histories: vec![History::default(); first_var + function.vars.len()], first_var }
+        Self { nodes: Vec::new(), histories: std::iter::repeat_with(History::default).take(first_var + function.vars.len()).collect(), first_var }
     }
 
     pub fn build(&mut self, insts: &[Inst]) {

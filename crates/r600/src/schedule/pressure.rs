@@ -60,7 +60,7 @@ impl<'a> Pressure<'a> {
 
         let mut channels = SecondaryMap::with_capacity(function.vars.len());
         function.vars.iter().for_each(|(var, placement)| channels[var] = placement.channel);
-        let (live, reads_left) = (EntitySet::with_capacity(function.vars.len()), SecondaryMap::new());
+        let (live, reads_left) = (EntitySet::with_capacity(function.vars.len()), SecondaryMap::with_capacity(function.vars.len()));
         Self { function, channels, profiles, block: 0, budget, reserved, load: reserved, live, reads_left }
     }
 
@@ -86,7 +86,14 @@ impl<'a> Pressure<'a> {
     }
 
     /// Whether an instruction may go ahead of its turn, leaving room for `reserve` more values.
+    #[inline]
     pub fn allows(&self, inst: &Inst, reserve: u32) -> bool {
+        let is_roomy = self.load.iter().all(|&load| load < self.budget)
+            && self.load.iter().sum::<u32>() + inst.results.len() as u32 + reserve <= 4 * self.budget;
+        is_roomy || inst.results.is_empty() || self.allows_when_tight(inst, reserve)
+    }
+
+    fn allows_when_tight(&self, inst: &Inst, reserve: u32) -> bool {
         let born = || inst.results.iter().filter(|&&var| !self.live.contains(var));
         let dying = || inst.reads().filter(|&var| self.reads_left[var] == 1);
         let has_room = |channel: u8| {

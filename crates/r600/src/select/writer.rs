@@ -39,7 +39,8 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(processor: Processor, stage: Stage) -> Self {
+    /// `expected` is about how many operations there will be.
+    pub fn new(processor: Processor, stage: Stage, expected: usize) -> Self {
         let machine = MachineFunction {
             processor,
             stage,
@@ -51,8 +52,8 @@ impl Writer {
             lds_bytes: 0,
             arguments: Vec::new(),
         };
-        let (available, word_indices) = Default::default();
-        Self { machine, missing: None, facts: SecondaryMap::new(), available, history: Vec::new(), word_indices }
+        let (facts, available) = (SecondaryMap::with_capacity(expected), FxHashMap::with_capacity_and_hasher(expected / 2, Default::default()));
+        Self { machine, missing: None, facts, available, history: Vec::new(), word_indices: FxHashMap::default() }
     }
 
     pub fn finish(self) -> MachineFunction {

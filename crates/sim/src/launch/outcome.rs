@@ -1,11 +1,9 @@
-//! What a finished launch leaves behind, and how that is written to a directory.
+//! What a finished launch leaves behind, and the files that hold it.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::Path;
 use std::time::Duration;
 
-use super::{Buffer, LaunchError};
+use super::Buffer;
 
 /// The results of a launch.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,16 +21,8 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Writes `arg<N>.npy` for each buffer and `stats.json`, creating `directory` if need be.
-    pub fn write(&self, directory: &Path) -> Result<(), LaunchError> {
-        fs::create_dir_all(directory).map_err(|source| LaunchError::Io { path: directory.into(), source })?;
-        let write = |name: &str, contents: &[u8]| {
-            let path = directory.join(name);
-            fs::write(&path, contents).map_err(|source| LaunchError::Io { path, source })
-        };
-        for (index, buffer) in &self.buffers {
-            write(&format!("arg{index}.npy"), &buffer.to_npy())?;
-        }
+    /// The names and contents of `arg<N>.npy` for each buffer, and of `stats.json`.
+    pub fn files(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
         let mut stats = serde_json::json!({});
         for (key, count) in [("instructions", self.instructions), ("cycles", self.cycles)] {
             count.into_iter().for_each(|count| stats[key] = count.into());
@@ -40,6 +30,7 @@ impl Outcome {
         if let Some(time) = self.kernel_time {
             stats["kernel_seconds"] = time.as_secs_f64().into();
         }
-        write("stats.json", format!("{stats:#}\n").as_bytes())
+        let arrays = self.buffers.iter().map(|(index, buffer)| (format!("arg{index}.npy"), buffer.to_npy()));
+        arrays.chain([("stats.json".into(), format!("{stats:#}\n").into_bytes())])
     }
 }

@@ -92,10 +92,8 @@ fn comparison_names_the_first_difference() {
 }
 
 #[test]
-fn an_outcome_is_written() {
-    let directory = TempDir::new().unwrap();
-    let out = directory.path().join("out");
-    outcome(floats(&[3.0])).write(&out).unwrap();
-    assert_eq!(Buffer::from_npy(&fs::read(out.join("arg0.npy")).unwrap()).unwrap(), floats(&[3.0]));
-    assert_eq!(fs::read_to_string(out.join("stats.json")).unwrap(), "{\n  \"instructions\": 12\n}\n");
+fn an_outcome_has_its_files() {
+    let [array, stats] = &Vec::from_iter(outcome(floats(&[3.0])).files())[..] else { panic!("there are two") };
+    assert_eq!((array.0.as_str(), Buffer::from_npy(&array.1).unwrap()), ("arg0.npy", floats(&[3.0])));
+    assert_eq!(*stats, ("stats.json".into(), b"{\n  \"instructions\": 12\n}\n".into()));
 }

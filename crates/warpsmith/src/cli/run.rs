@@ -74,7 +74,7 @@ impl Arguments {
         warning.iter().for_each(files::warn);
         let timing = outcome.kernel_time.zip(self.repeat).map(|(time, runs)| format!("{time:?} (median of {runs})\n"));
         files::write(Path::new("-"), [outcome.printed.as_str(), &timing.unwrap_or_default()].concat().as_bytes())?;
-        self.out.iter().try_for_each(|folder| outcome.write(folder)).map_err(Error::input)?;
+        self.out.iter().try_for_each(|folder| files::write_folder(folder, outcome.files()))?;
         launch.check(&outcome).map_err(Error::input)
     }
 }
