@@ -47,6 +47,8 @@ pub enum Builtin {
     MoveLanes {
         updates: bool,
     },
+    /// Each of eight lanes takes from the one that a constant names.
+    PickLanes,
     /// A permutation that goes through the LDS's crossbar.
     Crossbar(Opcode),
     /// A load that transposes a matrix across the lanes.
@@ -116,7 +118,7 @@ impl Builtin {
             }
             Alu(_) | Real(_) | Dot(_) | MixedDot(_) | Float8(_) | FastDivision | DivisionScale => Effects::empty(),
             Ballot | InverseBallot | Comparison | FirstLane | ReadLane | WriteLane | Matrix(_) => Effects::CONVERGENT,
-            PermuteLanes(_) | SwapLanes(_) | MoveLanes { .. } | Crossbar(_) => Effects::CONVERGENT,
+            PermuteLanes(_) | SwapLanes(_) | MoveLanes { .. } | PickLanes | Crossbar(_) => Effects::CONVERGENT,
             TransposingLoad(_) => Effects::CONVERGENT | Effects::READS | Effects::MAY_TRAP,
             Control(
                 SBarrierWait | SWaitcnt | SWaitLoadcnt | SWaitStorecnt | SWaitSamplecnt | SWaitDscnt | SWaitKmcnt,
@@ -137,7 +139,7 @@ impl Builtin {
         match self {
             Input(input) if input.intersects(Inputs::ITEMS) => Variation::PerThread,
             Alu(VMbcntLoU32B32 | VMbcntHiU32B32) | Matrix(_) | InverseBallot | WriteLane => Variation::PerThread,
-            PermuteLanes(_) | SwapLanes(_) | MoveLanes { .. } | Crossbar(_) | TransposingLoad(_) => {
+            PermuteLanes(_) | SwapLanes(_) | MoveLanes { .. } | PickLanes | Crossbar(_) | TransposingLoad(_) => {
                 Variation::PerThread
             }
             Buffer { access, .. } if access.data_count() > 0 => Variation::PerThread,

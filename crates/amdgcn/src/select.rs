@@ -29,6 +29,7 @@ mod floats;
 mod formats;
 mod functions;
 mod integers;
+mod invariants;
 mod lanes;
 mod masks;
 mod matrices;
@@ -53,6 +54,7 @@ use self::plan::Plan;
 use self::words::Range;
 use crate::abi::Inputs;
 use crate::bounds::Bounds;
+use crate::isa::Opcode;
 use crate::machine::*;
 use crate::processor::Subtarget;
 use crate::program::Program;
@@ -87,6 +89,10 @@ struct Selector<'a> {
     ranges: SecondaryMap<Reg, Range>,
     /// The first of each two registers that a load fills side by side.
     loaded_pairs: EntitySet<Reg>,
+    /// Of each pointer into a kernel's arguments, how far it is from their start.
+    argument_offsets: FxHashMap<Pair, u32>,
+    /// The constants and addresses that have been computed before each loop.
+    hoisted: FxHashMap<Block, Vec<((Opcode, Mods, Pair), Pair)>>,
     /// The masks that words of 0 or 1 were made from, in this block.
     masks_of_bits: FxHashMap<Word, Pair>,
     /// For each aggregate type, where each member's words start; the last entry is their count.
@@ -138,6 +144,8 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         rows: Vec::with_capacity(2 * function.value_count()),
         ranges: SecondaryMap::new(),
         loaded_pairs: EntitySet::new(),
+        argument_offsets: FxHashMap::default(),
+        hoisted: FxHashMap::default(),
         masks_of_bits: FxHashMap::default(),
         member_starts: FxHashMap::default(),
         inputs: SmallVec::new(),
@@ -226,7 +234,7 @@ impl Selector<'_> {
     }
 
     /// Fails unless the processor has an instruction.
-    fn require(&self, op: crate::isa::Opcode) -> Result<()> {
+    fn require(&self, op: Opcode) -> Result<()> {
         let (generation, processor) = (self.subtarget.generation(), self.subtarget.processor.name);
         ensure!(
             self.subtarget.has_instruction(op),

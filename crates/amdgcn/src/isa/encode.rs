@@ -3,13 +3,13 @@
 
 mod memory;
 
-use super::forms::immediate_of;
+use super::forms::{dpp, immediate_of};
 use super::{Encoding, Format, Kind, Opcode, Traits};
 use crate::machine::{Inst, Mods, Physical, Word};
 use crate::processor::{Generation, Subtarget};
 
-/// The operand code that announces a DPP word.
-const DPP_FOLLOWS: u32 = 0xFA;
+/// The operand codes that announce a DPP word, and a DPP8 one.
+const DPP_FOLLOWS: [u32; 2] = [0xFA, 0xE9];
 
 pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
     let Encoding { format, number, .. } = inst.op.encoding(subtarget.generation());
@@ -117,7 +117,10 @@ impl Encoder<'_> {
         if self.inst.op.swaps_lanes() {
             first = self.source(Kind::Bits32, &self.inst.results()[1..]);
         } else if self.inst.is_dpp() {
-            (self.literal, first) = (Some((self.mods.imm as u32) << 8 | first & 0xFF), DPP_FOLLOWS);
+            (self.literal, first) = (
+                Some((self.mods.imm as u32) << 8 | first & 0xFF),
+                DPP_FOLLOWS[usize::from(self.mods.imm & dpp::PICKS != 0)],
+            );
         }
         match format {
             Format::Vop1 => 0x7E00_0000 | self.result(0) << 17 | number << 9 | first,

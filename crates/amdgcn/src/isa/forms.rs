@@ -143,6 +143,8 @@ pub mod dpp {
     /// A lane whose source does not exist reads zero, rather than keeping what it had.
     pub const ZERO_FILL: i32 = 1 << 11;
     pub const ALL_ROWS_AND_BANKS: i32 = 0xFF << 16;
+    /// Marks the other form, DPP8, in which the bits below are the sources of eight lanes.
+    pub const PICKS: i32 = 1 << 24;
 }
 
 /// The movements between lanes that have a name: each one's first number, the amounts that it takes, and who has it.

@@ -247,6 +247,10 @@ impl Printer<'_> {
     }
 
     fn lane_movement(&mut self, word: i32) -> fmt::Result {
+        if word & dpp::PICKS != 0 {
+            let picks: Vec<String> = (0..8).map(|lane| (word >> (3 * lane) & 7).to_string()).collect();
+            return write!(self.text, " dpp8:[{}]", picks.join(","));
+        }
         match movement(word & 0x1FF, self.subtarget.generation()) {
             Some((name, Some(amount))) => write!(self.text, " {name}:{amount}"),
             Some((name, None)) => self.flag(true, name),

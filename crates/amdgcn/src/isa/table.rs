@@ -134,6 +134,8 @@ opcodes! {
     VWritelaneB32 "v_writelane_b32" "b:sst" [Vop3 650 650 650 865 865 865] CROSS_LANE;
     VPermlane16B32 "v_permlane16_b32" "b:vsst" [Vop3 - - - 887 603 603] CROSS_LANE;
     VPermlanex16B32 "v_permlanex16_b32" "b:vsst" [Vop3 - - - 888 604 604] CROSS_LANE;
+    VPermlane16VarB32 "v_permlane16_var_b32" "b:vvt" [Vop3 - - - - - 783] CROSS_LANE;
+    VPermlanex16VarB32 "v_permlanex16_var_b32" "b:vvt" [Vop3 - - - - - 784] CROSS_LANE;
     VPermlane64B32 "v_permlane64_b32" "b:v" [Vop1 - - - - 103 103] CROSS_LANE;
     VPermlane16SwapB32 "v_permlane16_swap_b32" "q:t" [Vop1 - - 89 - - -] CROSS_LANE ONLY_CDNA4;
     VPermlane32SwapB32 "v_permlane32_swap_b32" "q:t" [Vop1 - - 90 - - -] CROSS_LANE ONLY_CDNA4;
@@ -415,6 +417,8 @@ opcodes! {
     VMfmaI3232x32x32I8 "v_mfma_i32_32x32x32_i8" "*:**t" [Vop3p - - 56 - - -] MATRIX ONLY_CDNA4;
     VMfmaF3216x16x32F16 "v_mfma_f32_16x16x32_f16" "*:**t" [Vop3p - - 84 - - -] MATRIX ONLY_CDNA4;
     VMfmaF3232x32x16F16 "v_mfma_f32_32x32x16_f16" "*:**t" [Vop3p - - 85 - - -] MATRIX ONLY_CDNA4;
+    VMfmaF3232x32x4Bf16 "v_mfma_f32_32x32x4bf16" "*:**t" [Vop3p - 108 - - - -] MATRIX;
+    VMfmaF3216x16x8Bf16 "v_mfma_f32_16x16x8bf16" "*:**t" [Vop3p - 109 - - - -] MATRIX;
     VMfmaI3232x32x8I8 "v_mfma_i32_32x32x8i8" "*:**t" [Vop3p - 84 - - - -] MATRIX;
     VMfmaI3216x16x16I8 "v_mfma_i32_16x16x16i8" "*:**t" [Vop3p - 85 - - - -] MATRIX;
 

@@ -2,6 +2,7 @@
 //! or where the first only moves a word between lanes.
 
 use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 use warpsmith_ir::EntityRef;
 
 use super::*;
@@ -49,12 +50,16 @@ pub fn run(function: &mut MachineFunction) {
         let (mut fused, mut barrier) = (vec![false; insts.len()], 0);
         for index in 0..insts.len() {
             barrier = if insts[index].is_pinned() { index } else { barrier };
-            let earliest = first + barrier.max(index.saturating_sub(MOST_DISTANCE));
+            let earliest =
+                first + (barrier + usize::from(insts[barrier].is_pinned())).max(index.saturating_sub(MOST_DISTANCE));
             let definition = |word: Word| {
                 let reg = word.reg().filter(|reg| uses[reg.index()] == 1 && numbers[reg.index()] >= earliest)?;
                 Some(numbers[reg.index()] - first)
             };
-            if let Some((inner, inst)) = fuse(function, &insts, &insts[index], definition, &constants) {
+            if let Some((inners, inst)) = bit_select(function, &insts, &insts[index], definition) {
+                inners.into_iter().for_each(|inner| fused[inner] = true);
+                insts[index] = inst.on(insts[index].line);
+            } else if let Some((inner, inst)) = fuse(function, &insts, &insts[index], definition, &constants) {
                 (fused[inner], insts[index]) = (true, inst.on(insts[index].line));
             }
             insts[index].defs().for_each(|reg| numbers[reg.index()] = first + index);
@@ -95,6 +100,47 @@ fn fuse(
         let is_legal = inner.mods.is_plain() && function.subtarget.has_instruction(op) && fits(function, operands);
         is_legal.then(|| (index, Inst::simple(op, result, &operands)))
     })
+}
+
+/// `(a ^ b) & mask ^ b`, or `a & mask | b & !mask`, with the instructions that it replaces besides the last.
+fn bit_select(
+    function: &MachineFunction,
+    insts: &[Inst],
+    user: &Inst,
+    definition: impl Fn(Word) -> Option<usize>,
+) -> Option<(SmallVec<[usize; 3]>, Inst)> {
+    let both_ways = |inst: &Inst| {
+        match *inst.operands() {
+            [a, b] if !inst.is_dpp() => Some([[a, b], [b, a]]),
+            _ => None,
+        }
+        .into_iter()
+        .flatten()
+    };
+    let parts = |word: Word, op: Opcode| {
+        let found = definition(word).filter(|&index| insts[index].op == op);
+        found.into_iter().flat_map(move |index| both_ways(&insts[index]).map(move |operands| (index, operands)))
+    };
+    let by_differences = |[masked, b]: [Word; 2]| {
+        parts(masked, VAndB32).find_map(|(and, [differing, mask])| {
+            let (xor, [a, _]) = parts(differing, VXorB32).find(|own| own.1[1] == b)?;
+            Some((smallvec![and, xor], [mask, a, b]))
+        })
+    };
+    let by_halves = |[first, second]: [Word; 2]| {
+        parts(second, VAndB32).find_map(|(and_not, [inverse, b])| {
+            let (not, [_, mask]) = parts(inverse, VXorB32).find(|own| own.1[0] == Word::ONES)?;
+            let (and, [a, _]) = parts(first, VAndB32).find(|own| own.1[1] == mask)?;
+            Some((smallvec![and_not, not, and], [mask, a, b]))
+        })
+    };
+    let (inners, operands) = match user.op {
+        VXorB32 => both_ways(user).find_map(by_differences)?,
+        VOrB32 => both_ways(user).find_map(by_halves)?,
+        _ => return None,
+    };
+    (!user.is_pinned() && fits(function, operands))
+        .then(|| (inners, Inst::simple(VBfiB32, user.results()[0], &operands)))
 }
 
 /// What the lanes that a movement does not reach are left with, where that is a constant.

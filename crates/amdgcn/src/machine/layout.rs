@@ -5,6 +5,7 @@ use warpsmith_ir::{EntityRef, EntitySet, SecondaryMap};
 
 use super::*;
 use crate::isa::Opcode::*;
+use crate::isa::forms::immediate_of;
 use crate::isa::{Traits, Unit};
 
 /// An arm of this many instructions is cheaper to run with no lanes than to branch around.
@@ -22,6 +23,10 @@ pub fn run(function: &mut MachineFunction) {
                     if skipped_to == arm || test == Test::NoLanes && is_short(function, arm, skipped_to) =>
                 {
                     Exit::Jump(arm)
+                }
+                targets if let Some((choice, join)) = scalar_choice(function, test, targets) => {
+                    function.blocks[label].insts.push(choice);
+                    Exit::Jump(join)
                 }
                 targets => Exit::Branch(test, targets),
             },
@@ -44,6 +49,24 @@ fn beyond_empty(function: &MachineFunction, mut target: Label) -> Label {
         }
     }
     target
+}
+
+/// A uniform branch whose arms only set one scalar register, as an `s_cselect`, and the block where they meet.
+fn scalar_choice(function: &MachineFunction, test: Test, arms: [Label; 2]) -> Option<(Inst, Label)> {
+    let [first, second] = arms.map(|arm| &function.blocks[arm]);
+    let ([a], [b], Exit::Jump(join)) = (&first.insts[..], &second.insts[..], first.exit) else { return None };
+    let op = match a.op {
+        SMovB32 => SCselectB32,
+        SMovB64 => SCselectB64,
+        _ => return None,
+    };
+    let is_literal = |inst: &Inst| {
+        immediate_of(inst.op.operand_kinds()[0], inst.operands()).is_some_and(|own| own.literal().is_some())
+    };
+    let is_alike = test.reads_scc() && second.exit == first.exit && (a.op, a.results()) == (b.op, b.results());
+    let [set, clear] = if test == Test::SccSet { [a, b] } else { [b, a] };
+    (is_alike && !(is_literal(a) && is_literal(b)))
+        .then(|| (Inst::new(op, Mods::default(), &[a.results()], &[set.operands(), clear.operands()]), join))
 }
 
 fn is_short(function: &MachineFunction, mut arm: Label, end: Label) -> bool {

@@ -81,12 +81,27 @@ impl Liveness {
                 }
             }
         }
+        function
+            .insts()
+            .filter(|inst| inst.results().len() > 1 && inst.accesses_memory())
+            .for_each(|load| this.hold_unused(load));
         distant.sort_unstable();
         let (mut ends, mut reached) = (vec![0; function.blocks.len()], Vec::new());
         for uses in distant.chunk_by(|a, b| a.0 == b.0) {
             this.trace(function, uses, homes[uses[0].0.index()], &mut ends, &mut reached);
         }
         this
+    }
+
+    /// A load writes its unused words too, and to take their registers before it is done would mean waiting for it.
+    fn hold_unused(&mut self, load: &Inst) {
+        let is_used = |span: Span| span.end > span.start + 1;
+        let first_end =
+            load.defs().map(|reg| self.spans[reg][0]).filter(|&span| is_used(span)).map(|span| span.end).min();
+        for reg in load.defs() {
+            let own = &mut self.spans[reg][0];
+            own.end = if is_used(*own) { own.end } else { first_end.unwrap_or(own.end) };
+        }
     }
 
     /// `ends` is all zeros before and after.

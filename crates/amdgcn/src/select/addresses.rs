@@ -7,6 +7,7 @@ use warpsmith_passes::analysis::split_offset;
 use super::pairs::constant_pair;
 use super::words::IntOp;
 use super::{Pair, Selector, Words};
+use crate::abi::Inputs;
 use crate::isa::forms::segment;
 use crate::machine::Word;
 use crate::space;
@@ -106,6 +107,14 @@ impl Selector<'_> {
 
     /// The base, the register offset and the constant one of a scalar load.
     pub(super) fn scalar_address(&mut self, base: Value, offset: i64) -> (Pair, Option<Word>, i32) {
+        let whole = self.full_address(base);
+        if let Some(&start) = self
+            .argument_offsets
+            .get(&whole)
+            .filter(|&&start| start % 4 == 0 && (0..SCALAR_REACH).contains(&(offset + i64::from(start))))
+        {
+            return (self.given(Inputs::ARGUMENTS), None, (offset + i64::from(start)) as i32);
+        }
         let (excess, offset) = within(offset, SCALAR_REACH, false);
         // Each part loses its two lowest bits.
         let is_aligned = |this: &mut Self, value: Value| matches!(this.function[value].op, Op::PtrAdd { stride, .. } if stride % 4 == 0);
@@ -113,10 +122,7 @@ impl Selector<'_> {
             Some((pair, bytes @ Word::Virtual(_))) if excess == 0 && !self.is_vector(bytes) => {
                 (pair, Some(bytes), offset)
             }
-            _ => {
-                let whole = self.full_address(base);
-                (self.add_offset(whole, excess), None, offset)
-            }
+            _ => (self.add_offset(whole, excess), None, offset),
         }
     }
 

@@ -288,12 +288,21 @@ impl Selector<'_> {
             return;
         }
         if words.len() == 2 && constant_of(words).is_some_and(|bits| Immediate::of(Kind::Bits64, bits, 2).is_some()) {
-            return words.copy_from_slice(&emit!(self, Opcode::SMovB64, pair_of(words)).words);
+            let hoisted = self.before_loop(Opcode::SMovB64, Mods::default(), words, 2);
+            return words
+                .copy_from_slice(&hoisted.unwrap_or_else(|| emit!(self, Opcode::SMovB64, pair_of(words)).words));
         }
+        // A word that two groups share would have to be copied into one of them anyway.
+        let is_constant = matches!(words, [Word::Constant(_)]);
         for word in words {
             *word = match *word {
                 Word::Virtual(_) => self.as_scalar(*word),
                 Word::Undefined => self.undefined(File::Scalar),
+                _ if is_constant
+                    && let Some([hoisted, _]) = self.before_loop(Opcode::SMovB32, Mods::default(), &[*word], 1) =>
+                {
+                    hoisted
+                }
                 _ => emit!(self, Opcode::SMovB32, *word).word(),
             };
         }

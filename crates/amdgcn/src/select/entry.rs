@@ -109,7 +109,7 @@ impl Selector<'_> {
         for (param, argument) in used {
             let mut data = Words::new();
             if argument.by_reference {
-                data.extend(self.add_pairs(base, constant_pair(argument.offset.into())));
+                data.extend(self.argument_address(argument.offset));
             } else {
                 let types = self.types;
                 types.for_each_leaf(argument.ty, argument.offset.into(), &mut |leaf, offset| {
@@ -120,6 +120,12 @@ impl Selector<'_> {
             self.define(param, &row);
         }
         Ok(())
+    }
+
+    fn argument_address(&mut self, offset: u32) -> Pair {
+        let address = self.add_pairs(self.given(Inputs::ARGUMENTS), constant_pair(offset.into()));
+        self.argument_offsets.insert(address, offset);
+        address
     }
 
     /// An input as it arrived.
@@ -151,9 +157,7 @@ impl Selector<'_> {
             _ if input.intersects(Inputs::GROUPS) && self.subtarget.generation() == Generation::Rdna4 => {
                 [self.group_id(input), Word::Undefined]
             }
-            given if input == Inputs::ARGUMENTS && self.hidden_offset != 0 => {
-                self.add_pairs(given, constant_pair(self.hidden_offset.into()))
-            }
+            _ if input == Inputs::ARGUMENTS && self.hidden_offset != 0 => self.argument_address(self.hidden_offset),
             given => given,
         }
     }

@@ -11,7 +11,7 @@ use warpsmith_ir::*;
 use super::Selector;
 use super::alu::Operand;
 use super::words::IntOp;
-use crate::isa::Opcode::*;
+use crate::isa::Opcode::{self, *};
 use crate::machine::{Inst, Mods, Word};
 
 /// The classes of the zeros and of positive infinity, which are their own square roots.
@@ -60,6 +60,12 @@ impl Selector<'_> {
                 self.fma_of(ty, residual, reciprocal, quotient)
             }
             Type::F64 => self.divide_exactly(ty, x, y),
+            _ if is_reciprocal && let Some(square) = self.under_loose_root(value, error) => {
+                match self.may_approximate(value) {
+                    true => emit!(self, VRsqF32, square),
+                    false => self.root(VRsqF32, square, 16),
+                }
+            }
             _ if self.may_approximate(value) || is_reciprocal && error >= 1.0 && !self.keeps_denormals() => {
                 let reciprocal = emit!(self, VRcpF32, y);
                 if is_reciprocal { reciprocal } else { emit!(self, VMulF32, x, reciprocal) }
@@ -143,12 +149,7 @@ impl Selector<'_> {
             Sqrt if self.ty(value) == Type::F64 => self.double_square_root(x),
             Sqrt if self.may_approximate(value) => emit!(self, VSqrtF32, x),
             Sqrt if allowed_error(self.module, self.function, value) < 1.0 => self.exact_square_root(x),
-            Sqrt => match self.scale_denormal(x) {
-                (x, None) => emit!(self, VSqrtF32, x),
-                (x, Some(was_scaled)) => {
-                    emit!(self, VLdexpF32, emit!(self, VSqrtF32, x), self.pick_real(was_scaled, -16i32 as u32, 0))
-                }
-            },
+            Sqrt => self.root(VSqrtF32, x, -16),
             Exp2 if !self.keeps_denormals() => emit!(self, VExpF32, x),
             Exp2 => {
                 let is_tiny = self.holds(x, Olt, -126.0);
@@ -168,6 +169,26 @@ impl Selector<'_> {
             ),
             _ => return None,
         })
+    }
+
+    /// What a divisor is the square root of, if the two may be contracted into one approximation.
+    fn under_loose_root(&mut self, division: Value, error: f32) -> Option<Operand> {
+        let (function, root) = (self.function, self.function.operands(division)[1]);
+        let is_loose = |value: Value, error: f32| {
+            self.may_approximate(value) || error >= 1.0 && function[value].flags.contains(Flags::CONTRACT)
+        };
+        let can = matches!(function[root].op, Op::Intrinsic { id: Intrinsic::Sqrt, .. })
+            && self.uses[root] == 1
+            && is_loose(division, error)
+            && is_loose(root, allowed_error(self.module, function, root));
+        can.then(|| self.real(function.operands(root)[0]))
+    }
+
+    /// A square root or its reciprocal, whose exponent must change by `correction` if the operand was scaled.
+    fn root(&mut self, op: Opcode, x: Operand, correction: i32) -> Operand {
+        let (x, was_scaled) = self.scale_denormal(x);
+        let root = emit!(self, op, x);
+        was_scaled.map_or(root, |mask| emit!(self, VLdexpF32, root, self.pick_real(mask, correction as u32, 0)))
     }
 
     /// Multiplies a denormal by 2^32, and says in which lanes it did.

@@ -8,6 +8,7 @@ use super::builtins::exactly;
 use super::masks::Logic;
 use super::{Pair, Selector, Words};
 use crate::builtin::Builtin;
+use crate::isa::Kind;
 use crate::isa::Opcode::{self, *};
 use crate::isa::constants::is_inline;
 use crate::isa::forms::{DPP, dpp, movement};
@@ -54,6 +55,12 @@ impl Selector<'_> {
                 result
             }
             Builtin::MoveLanes { updates } => self.move_lanes(updates, args)?,
+            Builtin::PickLanes => {
+                let [source, picks] = exactly(args)?;
+                ensure!(self.subtarget.is_rdna(), "it is not supported on {}", self.subtarget.processor.name);
+                let imm = self.immediate(picks)? & (dpp::PICKS - 1) | dpp::PICKS;
+                self.data(source).iter().map(|&word| self.moved(word, imm, None)).collect()
+            }
             Builtin::Crossbar(op) => {
                 let [first, second] = exactly(args)?;
                 let (pattern, count) = if op == DsSwizzleB32 { (self.immediate(second)? & 0xFFFF, 1) } else { (0, 2) };
@@ -135,15 +142,27 @@ impl Selector<'_> {
                 .map(|&word| if has_halves { emit!(self, op, word).word() } else { word })
                 .collect());
         }
-        let [old, source, low, high, fetches_inactive, bounded] = exactly(args)?;
-        let mods = Mods { high: self.flag_bits([fetches_inactive, bounded])?, ..Mods::default() };
-        let mut selectors = [low, high].map(|arg| self.word(arg));
-        for selector in selectors.chunks_mut(1).filter(|word| !word[0].constant().is_some_and(is_inline)) {
+        let (old, source, selectors, flags) = match *args {
+            [old, source, ref selectors @ .., fetches_inactive, bounded]
+                if selectors.len() + 2 == op.operand_kinds().len() =>
+            {
+                (old, source, selectors, [fetches_inactive, bounded])
+            }
+            _ => bail!("it cannot take {} arguments", args.len()),
+        };
+        let mods = Mods { high: self.flag_bits(flags)?, ..Mods::default() };
+        let mut selectors: Words = selectors.iter().map(|&arg| self.word(arg)).collect();
+        for selector in selectors
+            .chunks_mut(1)
+            .filter(|word| op.operand_kinds()[1] == Kind::Scalar && !word[0].constant().is_some_and(is_inline))
+        {
             self.move_to_scalars(selector);
         }
         let (words, old) = (self.data(source), self.data(old));
         let permute = |(&word, &old): (&Word, &Word)| {
-            self.alu_with(op, mods, &[word, selectors[0], selectors[1], old].map(Operand::from))[0].word()
+            let operands: Vec<Operand> =
+                [&[word], &selectors[..], &[old]].concat().into_iter().map(Operand::from).collect();
+            self.alu_with(op, mods, &operands)[0].word()
         };
         Ok(words.iter().zip(&old).map(permute).collect())
     }
@@ -155,20 +174,29 @@ impl Selector<'_> {
         let exists = (0..0x100).contains(&control) || movement(control, self.subtarget.generation()).is_some();
         ensure!(exists, "{} has no movement between lanes numbered {control:#x}", self.subtarget.processor.name);
         let masks = (self.immediate(rows)? & 15) << 20 | (self.immediate(banks)? & 15) << 16;
-        let mods = Mods { code: DPP, ..Mods::imm(masks | (self.immediate(bounded)? & 1) << 11 | control) };
-        let (words, old) = (self.data(source), self.data(*old.first().unwrap_or(&source)));
-        // Any word will do for an undefined one, and zero lets the movement join its user.
-        let old: Words =
-            old.iter().map(|&word| if word == Word::Undefined || !updates { Word::ZERO } else { word }).collect();
+        let fill = if self.immediate(bounded)? == 0 { 0 } else { dpp::ZERO_FILL };
+        let words = self.data(source);
+        let old = old.first().map_or_else(|| smallvec![Word::Undefined; words.len()], |&old| self.data(old));
         let step = |(&word, &old): (&Word, &Word)| {
-            let fills_all = mods.imm & dpp::ALL_ROWS_AND_BANKS == dpp::ALL_ROWS_AND_BANKS
-                && (old == Word::ZERO || mods.imm & dpp::ZERO_FILL != 0);
-            let (word, old, result) =
-                (self.in_vector(word), (!fills_all).then(|| self.in_vector(old)), self.fresh(File::Vector));
-            let mods = Mods { imm: mods.imm | if fills_all { dpp::ZERO_FILL } else { 0 }, ..mods };
-            self.insts.push(Inst::new(VMovB32, mods, &[&[result]], &[&[word], old.as_slice()]));
-            result
+            // Any word will do for an undefined one, and zero lets the movement join its user.
+            let old = if old == Word::Undefined { Word::ZERO } else { old };
+            match masks == dpp::ALL_ROWS_AND_BANKS && (old == Word::ZERO || fill != 0) {
+                true => self.moved(word, masks | dpp::ZERO_FILL | control, None),
+                false => self.moved(word, masks | fill | control, Some(old)),
+            }
         };
         Ok(words.iter().zip(&old).map(step).collect())
+    }
+
+    /// `old` is what the lanes that get nothing keep, if there are any.
+    fn moved(&mut self, word: Word, imm: i32, old: Option<Word>) -> Word {
+        let (word, old, result) = (self.in_vector(word), old.map(|old| self.in_vector(old)), self.fresh(File::Vector));
+        self.insts.push(Inst::new(
+            VMovB32,
+            Mods { code: DPP, ..Mods::imm(imm) },
+            &[&[result]],
+            &[&[word], old.as_slice()],
+        ));
+        result
     }
 }

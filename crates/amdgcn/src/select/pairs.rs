@@ -77,11 +77,14 @@ impl Selector<'_> {
             let amount = factor.trailing_zeros();
             let is_vector = !self.are_scalar(&a);
             let stays_a_word = a[1] == Word::ZERO && self.range(a[0]).unsigned + amount <= 32;
-            if is_vector && amount <= 4 && self.subtarget.has_instruction(VLshlAddU64) && addend != ZERO {
+            // An extended index would need an instruction for its high word.
+            let is_extended = is_narrow && (amount > 0 || a[1] != Word::ZERO);
+            if is_vector && !is_extended && amount <= 4 && self.subtarget.has_instruction(VLshlAddU64) && addend != ZERO
+            {
                 return emit!(self, VLshlAddU64, a, amount, addend).words;
             }
             // One multiply-add is no slower than an extension, a wide shift and two additions.
-            if !(is_vector && is_narrow && amount > 0 && addend != ZERO) || stays_a_word && addend[0] == Word::ZERO {
+            if !(is_vector && is_extended && addend != ZERO) || stays_a_word && addend[0] == Word::ZERO {
                 let scaled = self.shift_pair(Shl, a, amount.into());
                 return self.add_pairs(scaled, addend);
             }

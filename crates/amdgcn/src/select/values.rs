@@ -121,6 +121,9 @@ impl Selector<'_> {
         if let Some(&earlier) = self.computed.get(&key) {
             return self.insts[earlier].results().into();
         }
+        if !through_table && let Some(address) = self.before_loop(Opcode::Address, mods, &[], 2) {
+            return address.into_iter().collect();
+        }
         let mut address = self.fresh_row(File::Scalar, 2);
         self.insts.push(Inst::new(Opcode::Address, mods, &[&address], &[]));
         if through_table {

@@ -180,6 +180,10 @@ impl Selector<'_> {
             (AShr, _) if width < 32 => self.int(LShr, a, b),
             (AShr, _) if self.range(a).signed == 1 => a,
             (Mul, _) if constant.is_power_of_two() => self.int(Shl, a, constant.ilog2()),
+            (Mul, 3..) if (constant - 1).is_power_of_two() && width > 24 && self.is_vector(a) => {
+                let raised = self.int(Shl, a, constant.ilog2());
+                self.int(Add, raised, a)
+            }
             (Mul, u32::MAX) => self.int(Sub, 0, a),
             _ => return None,
         })

@@ -82,7 +82,9 @@ impl Modifiers {
             "op_sel" if is_partial => mods.high = bits()? << u8::from(op.operand_kinds()[1] == Kind::Float) & 0b1100,
             "byte_sel" if is_partial && op.operand_kinds()[1] != Kind::Float => mods.high = field(2, 2)? as u8,
             "op_sel" if is_packed => mods.high = bits()? & all,
-            "op_sel" if matches!(op, Opcode::VPermlane16B32 | Opcode::VPermlanex16B32) => mods.high = bits()? & 0b11,
+            "op_sel" if op.has(Traits::CROSS_LANE) && op.operand_kinds().len() > 2 && op != Opcode::VWritelaneB32 => {
+                mods.high = bits()? & 0b11
+            }
             "op_sel_hi" if is_packed => mods.low = !bits()? & all,
             "neg_lo" if is_packed => mods.neg = bits()? & all,
             "neg_hi" if is_packed => mods.abs = bits()? & all,
