@@ -53,11 +53,16 @@ pub fn run(function: &mut MachineFunction, is_checked: bool) -> Result<()> {
                 bundles.insert_copies(function);
                 break assignment;
             }
+            Err((File::Vector, _)) if let Some(fallback) = function.fallback.take() => {
+                *function = *fallback;
+                return run(function, is_checked);
+            }
             Err((file, victims)) if victims.is_empty() => widen_budget(function, file)?,
             Err((_, victims)) => spill::run(function, &victims, &mut unspillable),
         }
         round += 1;
     };
+    function.fallback = None;
     if is_checked {
         check::run(function, &assignment).map_err(|error| error.explained("the register allocation is wrong"))?;
     }

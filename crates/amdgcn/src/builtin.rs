@@ -67,6 +67,11 @@ pub enum Builtin {
     /// Advice that is not taken.
     Hint,
 
+    /// A load straight into LDS. The program waits for an asynchronous one itself, by marks.
+    ToShared {
+        is_async: bool,
+    },
+    Marks(Opcode),
     MakeResource,
     Buffer {
         access: BufferAccess,
@@ -130,6 +135,7 @@ impl Builtin {
             Buffer { access: BufferAccess::Load { .. }, .. } => Effects::READS | Effects::MAY_TRAP,
             Image(op, _) if !op.has(Traits::STORES) => Effects::READS | Effects::MAY_TRAP,
             Buffer { access: BufferAccess::Store { .. }, .. } | Image(..) => Effects::WRITES | Effects::MAY_TRAP,
+            ToShared { .. } | Marks(_) => Effects::all(),
             Buffer { .. } => Effects::READS | Effects::WRITES | Effects::MAY_TRAP,
         }
     }
@@ -153,6 +159,7 @@ impl Builtin {
         let from_end = |first: usize, length: usize| count.saturating_sub(first)..count.saturating_sub(first - length);
         match self {
             Self::Buffer { access, .. } => access.data_count()..count.min(access.data_count() + 1),
+            Self::ToShared { .. } if count == 7 => 0..1,
             Self::Image(op, _) if op.has(Traits::SAMPLES) => from_end(5, 2),
             Self::Image(..) => from_end(3, 1),
             _ => 0..0,

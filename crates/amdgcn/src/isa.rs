@@ -108,6 +108,10 @@ bitflags::bitflags! {
         const NOT_VEGA10 = 1 << 14;
         const NOT_CDNA4 = 1 << 15;
         const ONLY_CDNA4 = 1 << 16;
+        /// A load that puts each lane's data in LDS, from the address in M0 on.
+        const TO_SHARED = 1 << 17;
+        /// Converts from or to floats of 8 or 4 bits.
+        const TINY_FLOATS = 1 << 18;
     }
 }
 
@@ -144,6 +148,8 @@ pub enum Kind {
     Tied,
     /// `K`: a constant that follows the instruction.
     Literal,
+    /// `S`: a vector register with a factor's scales, which has its place in two words before the instruction.
+    Scale,
     /// `*`: any number of vector registers.
     Tuple,
 }

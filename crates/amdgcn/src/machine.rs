@@ -26,6 +26,7 @@ pub mod schedule;
 pub mod shrink;
 pub mod verify;
 pub mod waits;
+mod words;
 
 use std::fmt::Write;
 
@@ -34,6 +35,7 @@ use warpsmith_ir::{PrimaryMap, Symbol, ids};
 
 pub use self::inst::*;
 pub use self::registers::{Clobbers, Registers};
+pub use self::words::{Physical, Word};
 use crate::isa::print::print;
 use crate::processor::Subtarget;
 
@@ -204,6 +206,8 @@ pub struct MachineFunction {
     pub budget: Budget,
     /// How many scalar and vector values the allocator spilled.
     pub spills: [u32; 2],
+    /// The function in an order that needs fewer registers, in case this one does not fit.
+    pub fallback: Option<Box<Self>>,
 }
 
 impl MachineFunction {

@@ -10,7 +10,7 @@
 
 macro_rules! emit {
     ($selector:expr, $op:expr $(, $operand:expr)*) => {{
-        let operands = [$($crate::select::alu::Operand::from($operand)),*];
+        let operands = [$($crate::select::operand::Operand::from($operand)),*];
         $selector.alu($op, &operands)
     }};
 }
@@ -21,6 +21,7 @@ mod assembly;
 mod atomics;
 mod bits;
 mod builtins;
+mod bytes;
 mod calls;
 mod control;
 mod conversions;
@@ -34,11 +35,13 @@ mod lanes;
 mod masks;
 mod matrices;
 mod memory;
+mod operand;
 mod ordering;
 mod pairs;
 mod placement;
 mod plan;
 mod resources;
+mod staging;
 mod values;
 mod words;
 
@@ -87,6 +90,8 @@ struct Selector<'a> {
     row_of: Vec<u32>,
     rows: Vec<Word>,
     ranges: SecondaryMap<Reg, Range>,
+    /// Of the words that are only bytes of others, where each byte is from.
+    origins: FxHashMap<Word, bytes::Origins>,
     /// The first of each two registers that a load fills side by side.
     loaded_pairs: EntitySet<Reg>,
     /// Of each pointer into a kernel's arguments, how far it is from their start.
@@ -122,6 +127,7 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         frame: Frame::default(),
         budget: bounds.budget(subtarget, target.options.most_registers),
         spills: [0; 2],
+        fallback: None,
     };
     let mut selector = Selector {
         subtarget,
@@ -143,6 +149,7 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         row_of: vec![values::NO_ROW; function.value_count()],
         rows: Vec::with_capacity(2 * function.value_count()),
         ranges: SecondaryMap::new(),
+        origins: FxHashMap::default(),
         loaded_pairs: EntitySet::new(),
         argument_offsets: FxHashMap::default(),
         hoisted: FxHashMap::default(),
@@ -173,6 +180,7 @@ impl Selector<'_> {
         self.machine.blocks[self.plan.label(block)].insts = std::mem::take(&mut self.insts);
         self.computed.clear();
         self.masks_of_bits.clear();
+        self.origins.clear();
         Ok(())
     }
 

@@ -1,8 +1,8 @@
 //! Moves the sums that loops keep in matrix instructions to CDNA's accumulation registers, in a kernel whose values do
 //! not fit in the vector ones.
 //!
-//! A *chain* is all that matrix instructions and phis connect. Its sums pass round a loop without a move; any other
-//! instruction that gives or takes one gets a copy.
+//! A *chain* is all that matrix instructions and phis connect. Its sums pass round a loop without a move. Any other
+//! instruction that gives or takes one gets a copy, so a chain stays where it is if a loop has such an instruction.
 
 use warpsmith_ir::{EntityRef, EntitySet};
 
@@ -46,11 +46,16 @@ pub fn run(function: &mut MachineFunction) {
     let mut chains = Chains(function.files.keys().collect());
     phis().for_each(|phi| chains.connect(phi.result, &phi.inputs));
     for (inst, first) in function.insts().filter(is_matrix).filter_map(|inst| Some((inst, inst.defs().next()?))) {
-        [inst.results(), inst.operand(2)].into_iter().for_each(|words| chains.connect(first, words));
+        [inst.results(), inst.accumulator()].into_iter().for_each(|words| chains.connect(first, words));
     }
-    let (mut with_phis, mut chosen) = (EntitySet::new(), EntitySet::new());
-    with_phis.extend(phis().map(|phi| chains.root(phi.result)));
-    chosen.extend(sums().map(|sum| chains.root(sum)).filter(|&root| with_phis.contains(root)));
+    let (mut carried, mut chosen) = (EntitySet::new(), EntitySet::new());
+    carried.extend(phis().map(|phi| chains.root(phi.result)));
+    for block in function.blocks.values().filter(|block| block.depth > 0) {
+        for reg in block.insts.iter().filter(|inst| !is_matrix(inst) && inst.op != Opcode::Copy).flat_map(Inst::uses) {
+            carried.remove(chains.root(reg));
+        }
+    }
+    chosen.extend(sums().map(|sum| chains.root(sum)).filter(|&root| carried.contains(root)));
     let moved: Vec<Reg> =
         sums().chain(phis().map(|phi| phi.result)).filter(|&reg| chosen.contains(chains.root(reg))).collect();
     moved.into_iter().for_each(|reg| function.files[reg] = File::Accumulator);
@@ -62,7 +67,7 @@ fn insert_copies(MachineFunction { blocks, files, .. }: &mut MachineFunction) {
         let mut insts = Vec::with_capacity(block.insts.len());
         for mut inst in block.insts.drain(..) {
             let accumulates = inst.defs().next().is_some_and(|first| files[first] == File::Accumulator);
-            let first_sum = inst.operands().len() - if accumulates { inst.operand(2).len() } else { 0 };
+            let first_sum = inst.operands().len() - if accumulates { inst.accumulator().len() } else { 0 };
             let takes_any = inst.op == Opcode::Copy;
             for (index, word) in inst.operands_mut().iter_mut().enumerate().filter(|_| !takes_any) {
                 let wanted = if index >= first_sum { File::Accumulator } else { File::Vector };

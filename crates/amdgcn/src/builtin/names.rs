@@ -15,6 +15,12 @@ const fn short_real(half: Opcode, float: Opcode) -> Builtin {
     Builtin::Real([Some(half), Some(float), None])
 }
 
+/// The instruction with a trait that has this name, but for punctuation and its `v_`.
+fn spelled_like(stem: &str, with: Traits) -> Option<Opcode> {
+    let letters = |name| str::bytes(name).filter(u8::is_ascii_alphanumeric);
+    Opcode::ALL.iter().copied().find(|op| op.has(with) && op.names().any(|name| letters(&name[2..]).eq(letters(stem))))
+}
+
 /// Whether part of a name spells an overloaded type.
 fn is_type(part: &str) -> bool {
     let element = part.strip_prefix('v').map_or(part, |rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
@@ -111,14 +117,6 @@ impl Builtin {
             "udot4" => Dot(VDot4U32U8),
             "sdot8" => Dot(VDot8I32Iu4),
             "udot8" => Dot(VDot8U32U4),
-            "cvt.f32.fp8" => Float8(VCvtF32Fp8),
-            "cvt.pk.f32.fp8" => Float8(VCvtPkF32Fp8),
-            "cvt.pk.fp8.f32" => Float8(VCvtPkFp8F32),
-            "cvt.sr.fp8.f32" => Float8(VCvtSrFp8F32),
-            "cvt.f32.bf8" => Float8(VCvtF32Bf8),
-            "cvt.pk.f32.bf8" => Float8(VCvtPkF32Bf8),
-            "cvt.pk.bf8.f32" => Float8(VCvtPkBf8F32),
-            "cvt.sr.bf8.f32" => Float8(VCvtSrBf8F32),
 
             "ballot" => Ballot,
             "inverse.ballot" => InverseBallot,
@@ -178,10 +176,22 @@ impl Builtin {
             "wave.barrier" | "sched.barrier" => Fence,
             "sched.group.barrier" | "iglp.opt" | "unreachable" => Hint,
 
+            "global.load.lds" | "load.to.lds" | "raw.buffer.load.lds" | "raw.ptr.buffer.load.lds" => {
+                ToShared { is_async: false }
+            }
+            "global.load.async.lds" | "raw.buffer.load.async.lds" | "raw.ptr.buffer.load.async.lds" => {
+                ToShared { is_async: true }
+            }
+            "asyncmark" => Marks(Mark),
+            "wait.asyncmark" => Marks(WaitForMarks),
+
             "make.buffer.rsrc" => MakeResource,
             _ if stem.starts_with("raw.") || stem.starts_with("struct.") => return Self::buffer(stem),
             _ if stem.starts_with("image.") => return Self::image(stem),
-            _ if stem.starts_with("mfma.") || stem.starts_with("wmma.") => return Self::matrix(stem),
+            _ if stem.starts_with("mfma.") || stem.starts_with("wmma.") => {
+                Matrix(spelled_like(stem.trim_end_matches(".tied"), Traits::MATRIX)?)
+            }
+            _ if stem.starts_with("cvt.") => Float8(spelled_like(stem, Traits::TINY_FLOATS)?),
             _ => return None,
         })
     }
@@ -211,15 +221,6 @@ impl Builtin {
             _ => return None,
         };
         Some(Self::Image(op, shape as u8))
-    }
-
-    /// The intrinsic's name is one of the instruction's, but for punctuation.
-    fn matrix(stem: &str) -> Option<Self> {
-        let letters = |name| str::bytes(name).filter(u8::is_ascii_alphanumeric);
-        let stem = stem.strip_suffix(".tied").unwrap_or(stem);
-        let is_named =
-            |op: &&Opcode| op.has(Traits::MATRIX) && op.names().any(|name| letters(&name[2..]).eq(letters(stem)));
-        Opcode::ALL.iter().find(is_named).map(|&op| Self::Matrix(op))
     }
 }
 

@@ -34,7 +34,7 @@ impl Immediate {
     pub fn of(kind: Kind, bits: u64, words: usize) -> Option<Self> {
         use Kind::*;
         let number = match kind {
-            Vector | Tied | Tuple | ImpliedMask => return None,
+            Vector | Tied | Scale | Tuple | ImpliedMask => return None,
             Literal => return Some(Self::Literal(bits as u32)),
             Bits16 | Half => (bits as i16).into(),
             PackedBits | PackedHalves => bits as i64,

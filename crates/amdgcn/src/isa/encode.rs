@@ -25,7 +25,10 @@ pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
             code.push(encoder.short(format, number))
         }
         Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 => code.extend(encoder.long(format, number)),
-        Format::Vop3p => code.extend(encoder.packed(number)),
+        Format::Vop3p => {
+            code.extend(inst.op.takes_scales().then(|| encoder.scales()).into_iter().flatten());
+            code.extend(encoder.packed(number));
+        }
         Format::Vopd => code.extend(encoder.dual()),
         Format::Smem => code.extend(encoder.scalar_memory(number)),
         Format::Ds => code.extend(encoder.shared_memory(number)),
@@ -146,13 +149,23 @@ impl Encoder<'_> {
         ]
     }
 
+    /// `high` and `low` have the two bits that pick the byte of each scale.
+    fn scales(&mut self) -> [u32; 2] {
+        let [a, b] = [2, 3].map(|index| self.source(Kind::Scale, self.inst.operand(index)));
+        [0xD3AC_0000 | u32::from(self.mods.high) << 11, u32::from(self.mods.low) << 27 | b << 9 | a]
+    }
+
     fn packed(&mut self, number: u32) -> [u32; 2] {
         let Mods { neg, abs: neg_high, high, low, clamp, imm, .. } = self.mods;
         let ([a, b, c], prefix) = (self.sources(), if self.rdna { 0xCC00_0000 } else { 0xD380_0000 });
         let (first, second) = (prefix | number << 16 | self.result(0), c << 18 | b << 9 | a);
         if self.inst.op.has(Traits::MATRIX) && !self.rdna {
             let accumulates = u32::from(self.inst.results()[0].physical().is_some_and(Physical::is_accumulator));
-            return [first | accumulates << 15 | (imm as u32 & 0x7F) << 8, second | (imm as u32 >> 7) << 29];
+            let is_scaled = u32::from(self.inst.op.takes_scales());
+            return [
+                first | accumulates << 15 | is_scaled << 11 | (imm as u32 & 0x7F) << 8,
+                second | (imm as u32 >> 7) << 29,
+            ];
         }
         let upper_from_high = u32::from(!low & 7);
         [

@@ -237,6 +237,15 @@ impl Opcode {
             && self.result_kinds().iter().chain(self.operand_kinds()).all(is_word)
     }
 
+    pub fn takes_scales(self) -> bool {
+        self.operand_kinds().contains(&Kind::Scale)
+    }
+
+    /// Whether it rounds by a random number, and so converts one number where others of its kind convert two.
+    pub fn is_stochastic(self) -> bool {
+        matches!(self, Self::VCvtSrFp8F32 | Self::VCvtSrBf8F32)
+    }
+
     /// Whether it exchanges lanes between the two registers of its result.
     pub fn swaps_lanes(self) -> bool {
         matches!(self, Self::VPermlane16SwapB32 | Self::VPermlane32SwapB32)
@@ -247,6 +256,11 @@ impl Inst {
     #[inline]
     pub fn is_dpp(&self) -> bool {
         self.mods.code == DPP
+    }
+
+    /// What a matrix instruction adds its product to.
+    pub fn accumulator(&self) -> &[Word] {
+        self.operand(self.op.operand_kinds().len() - 1)
     }
 
     /// Whether an allocated vector instruction fits in one word. That form has no modifiers, takes its second operand
@@ -270,12 +284,12 @@ impl Inst {
             && self.op.result_kinds().iter().chain(self.op.operand_kinds()).zip(self.groups()).all(fits)
     }
 
-    /// The operands that an ALU instruction names, with their kinds.
+    /// The operands that an ALU instruction has source fields for, with their kinds.
     pub fn sources(&self) -> impl Iterator<Item = (Kind, &[Word])> {
         let kinds = self.op.operand_kinds().iter().copied();
         let is_named = |source: &(Kind, &[Word])| match source.0 {
             Kind::Tied => self.op.has(Traits::MATRIX),
-            kind => kind != Kind::ImpliedMask,
+            kind => !matches!(kind, Kind::ImpliedMask | Kind::Scale),
         };
         // A matrix instruction's first accumulator can be a constant.
         let as_read = |(kind, words): (Kind, _)| (if kind == Kind::Tied { Kind::Bits32 } else { kind }, words);

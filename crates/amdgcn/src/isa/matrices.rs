@@ -48,7 +48,8 @@ fn number_in(text: &str) -> usize {
 
 impl Shape {
     pub fn of(op: Opcode, subtarget: Subtarget) -> Self {
-        let parts: Vec<&str> = op.names().last().unwrap_or_default().split('_').collect();
+        let parts: Vec<&str> =
+            op.names().last().unwrap_or_default().split('_').filter(|&part| part != "scale").collect();
         let (result, factor) = (parts[2], parts[parts.len() - 1].rsplit('x').next().unwrap_or_default());
         // CDNA2's own instructions have no mark between the depth and the type.
         let factor = if factor == "xf32" || factor == "f32" {
@@ -68,7 +69,7 @@ impl Shape {
             "f32" if generation == Generation::Cdna3 => Engine::Floats,
             _ => Engine::Core,
         };
-        let is_slow = engine != Engine::Core || generation == Generation::Cdna2;
+        let is_slow = engine != Engine::Core || factor == "f8f6f4" || generation == Generation::Cdna2;
         let passes = match (sizes[0], blocks) {
             (4, _) if engine == Engine::Doubles => 4,
             (_, 1) if engine == Engine::Doubles && subtarget.has(Quirks::CDNA4) => 16,

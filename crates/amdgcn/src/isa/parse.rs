@@ -5,7 +5,7 @@ mod modifiers;
 mod operands;
 
 use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::{Result, bail, ensure, error};
+use warpsmith_ir::{Result, ensure, error};
 
 use self::modifiers::Modifiers;
 pub use self::operands::{Group, number};
@@ -14,6 +14,12 @@ use super::matrices::Shape;
 use super::{Format, Kind, Opcode, Traits, Unit};
 use crate::machine::{Inst, Mods, Physical, Word};
 use crate::processor::{Generation, Subtarget};
+
+fn is_readable(op: Opcode) -> bool {
+    !matches!(op.format(), Format::Pseudo | Format::Vopd | Format::Image)
+        && !op.has(Traits::TO_SHARED)
+        && !op.names().any(|name| name.ends_with("f8f6f4"))
+}
 
 /// The instruction, and the number of its predicate or segment.
 fn find(mnemonic: &str, subtarget: Subtarget) -> Option<(Opcode, u8)> {
@@ -33,7 +39,7 @@ fn find(mnemonic: &str, subtarget: Subtarget) -> Option<(Opcode, u8)> {
         }
         None => (name == mnemonic).then_some(if op.format() == Format::Flat { segment::GLOBAL.into() } else { 0 }),
     };
-    let mut known = Opcode::ALL.iter().filter(|&&op| op.unit() != Unit::Pseudo && subtarget.has_instruction(op));
+    let mut known = Opcode::ALL.iter().filter(|&&op| is_readable(op) && subtarget.has_instruction(op));
     known.find_map(|&op| Some((op, op.names().find_map(|name| code_in(op, name))? as u8)))
 }
 
@@ -66,7 +72,6 @@ pub fn parse(line: &str, subtarget: Subtarget, placeholders: &[Group]) -> Result
     let mods = Modifiers::read(op, code, &modifiers, subtarget)?;
     let mut parser = Parser { op, mods, subtarget, operands: operands.into_iter(), placeholders };
     let inst = match op.format() {
-        Format::Vopd | Format::Image => bail!("`{written}` is not supported in inline assembly"),
         _ if matches!(op.unit(), Unit::Scalar | Unit::Vector) => parser.alu(!modifiers.is_empty()),
         _ if op.has(Traits::ORDERED) && !mnemonic.ends_with("time") => Ok(Inst::new(op, mods, &[&[]], &[])),
         Format::Smem => parser.scalar_memory(),
@@ -208,9 +213,7 @@ mod tests {
     #[test]
     fn all_that_is_printed_reads_back() {
         for subtarget in PROCESSORS.iter().map(|processor| Subtarget::named(processor.name).unwrap()) {
-            for inst in
-                samples::instances(subtarget).filter(|inst| !matches!(inst.op.format(), Format::Vopd | Format::Image))
-            {
+            for inst in samples::instances(subtarget).filter(|inst| is_readable(inst.op)) {
                 let mut text = String::new();
                 print(&inst, subtarget, &mut text);
                 assert_eq!(parse(&text, subtarget, &[]).map_err(|error| error.to_string()), Ok(inst), "{text}");

@@ -222,6 +222,11 @@ impl Printer<'_> {
         if inst.is_dpp() {
             return self.lane_movement(mods.imm);
         }
+        if inst.op.takes_scales() {
+            self.present(&[inst.operand(2), inst.operand(3)])?;
+            self.bits("op_sel", mods.high, 0, 3)?;
+            self.bits("op_sel_hi", mods.low, !0, 3)?;
+        }
         if inst.op.has(Traits::MATRIX) && !self.subtarget.is_rdna() {
             let fields = [("cbsz", mods.imm & 7), ("abid", mods.imm >> 3 & 15), ("blgp", mods.imm >> 7)];
             return fields.iter().try_for_each(|(name, value)| self.flag(*value != 0, format_args!("{name}:{value}")));
@@ -230,8 +235,8 @@ impl Printer<'_> {
             self.bits("op_sel", mods.high, 0, count)?;
             self.bits("op_sel_hi", !mods.low, 0, count)?;
         } else if inst.op.has(Traits::PARTIAL) {
-            match inst.op.operand_kinds()[1] {
-                Kind::Float => self.bits("op_sel", mods.high >> 1, 0, 3),
+            match inst.op.is_stochastic() {
+                false => self.bits("op_sel", mods.high >> (3 - count), 0, count + 1),
                 _ if self.subtarget.is_rdna() => self.flag(mods.high != 0, format_args!("byte_sel:{}", mods.high >> 2)),
                 _ => self.bits("op_sel", mods.high, 0, 4),
             }?;

@@ -108,6 +108,7 @@ impl Kind {
             b'v' => Self::Vector,
             b't' => Self::Tied,
             b'K' => Self::Literal,
+            b'S' => Self::Scale,
             b'*' => Self::Tuple,
             _ => panic!("no kind has this letter"),
         }

@@ -67,7 +67,8 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
     let group = |(index, &kind): (usize, &Kind)| {
         let (count, first) = (kind.words(subtarget.mask_words()), 16 * index as u32 + 2);
         match kind {
-            _ if let Some(shape) = shape => match index % 3 {
+            Kind::Scale => vectors(first, 1),
+            _ if let Some(shape) = shape => match index % op.operand_kinds().len() {
                 0 if short && subtarget.is_cdna() => registers(Physical::accumulator(64), shape.result_words),
                 0 => vectors(64, shape.result_words),
                 _ => vectors(first, shape.factor_words),
@@ -100,8 +101,14 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
         _ => i32::from(matches!(op.format(), Format::Sopk | Format::Sopp) || name.contains("_rtn_")),
     };
     let code = shape.map_or(name.contains('*').into(), |shape| shape.timing.code());
-    let high = if op.has(Traits::PARTIAL) && short { 8 } else { 0 };
-    let mods = Mods { neg: u8::from(takes_modifiers && !short), code, high, ..Mods::imm(imm) };
+    let high = if op.has(Traits::PARTIAL) && short { 8 } else { u8::from(op.takes_scales()) };
+    let mods = Mods {
+        neg: u8::from(takes_modifiers && !short),
+        code,
+        high,
+        low: 2 * u8::from(op.takes_scales()),
+        ..Mods::imm(imm)
+    };
     Inst::new(op, mods, &groups[..results], &groups[results..])
 }
 
@@ -120,8 +127,11 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
         _ => cache::all_flags(op, generation),
     };
     let data = vectors(20, if stores { words << usize::from(name.contains("cmpswap")) } else { 0 });
-    let [result, none, scalars] =
-        [vectors(10, if stores && !is_atomic { 0 } else { words }), Vec::new(), registers(Physical(8), 8)];
+    let [result, none, scalars] = [
+        vectors(10, if stores && !is_atomic || op.has(Traits::TO_SHARED) { 0 } else { words }),
+        Vec::new(),
+        registers(Physical(8), 8),
+    ];
     let make = |mods: Mods, result: &[Word], operands: &[&[Word]]| Inst::new(op, mods, &[result], operands);
     let (offset, address) = (Mods::imm(260), vectors(2, 2));
     match format {
@@ -156,7 +166,7 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
                 make(Mods { code, cache, ..offset }, &result, &[&address[..vector], &data, &scalars[..scalar]])
             };
             let count = match op {
-                Opcode::FlatLoadTrB64 | Opcode::FlatLoadTrB128 => 2,
+                _ if op.has(Traits::TO_SHARED) || name.contains("_tr_") => 2,
                 Opcode::FlatAtomicAddF32 if generation == Generation::Cdna2 => 2,
                 _ if is_atomic => 3,
                 _ => 5 + usize::from(subtarget.has_bare_scratch_offsets()),

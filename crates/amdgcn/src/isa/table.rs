@@ -18,6 +18,8 @@ opcodes! {
     Return "return" "" [Pseudo] ORDERED;
     Address "address" "" [Pseudo] WRITES_SCC;
     Opaque "opaque" "" [Pseudo] ORDERED;
+    Mark "mark" "" [Pseudo] ORDERED;
+    WaitForMarks "wait_for_marks" "" [Pseudo] ORDERED;
     Wait "wait" "" [Pseudo] ORDERED;
 
     // The scalar unit: arithmetic, program control and loads.
@@ -328,14 +330,31 @@ opcodes! {
     VPackB32F16 "v_pack_b32_f16" "b:hh" [Vop3 672 672 672 785 785 785];
     VCvtPkF16F32 "v_cvt_pk_f16_f32" "b:ff" [Vop3 - - 615 - - -] ONLY_CDNA4;
     VCvtPkBf16F32 "v_cvt_pk_bf16_f32" "b:ff" [Vop3 - - 616 - - -] ONLY_CDNA4;
-    VCvtF32Fp8 "v_cvt_f32_fp8" "f:b" [Vop1 - - 84 - - 108];
-    VCvtPkF32Fp8 "v_cvt_pk_f32_fp8" "q:b" [Vop1 - - 86 - - 110];
-    VCvtPkFp8F32 "v_cvt_pk_fp8_f32" "b:fft" [Vop3 - - 674 - - 873] PARTIAL;
-    VCvtSrFp8F32 "v_cvt_sr_fp8_f32" "b:fbt" [Vop3 - - 676 - - 875] PARTIAL;
-    VCvtF32Bf8 "v_cvt_f32_bf8" "f:b" [Vop1 - - 85 - - 109];
-    VCvtPkF32Bf8 "v_cvt_pk_f32_bf8" "q:b" [Vop1 - - 87 - - 111];
-    VCvtPkBf8F32 "v_cvt_pk_bf8_f32" "b:fft" [Vop3 - - 675 - - 874] PARTIAL;
-    VCvtSrBf8F32 "v_cvt_sr_bf8_f32" "b:fbt" [Vop3 - - 677 - - 876] PARTIAL;
+    VCvtF32Fp8 "v_cvt_f32_fp8" "f:b" [Vop1 - - 84 - - 108] TINY_FLOATS;
+    VCvtPkF32Fp8 "v_cvt_pk_f32_fp8" "q:b" [Vop1 - - 86 - - 110] TINY_FLOATS;
+    VCvtPkFp8F32 "v_cvt_pk_fp8_f32" "b:fft" [Vop3 - - 674 - - 873] PARTIAL TINY_FLOATS;
+    VCvtSrFp8F32 "v_cvt_sr_fp8_f32" "b:fbt" [Vop3 - - 676 - - 875] PARTIAL TINY_FLOATS;
+    VCvtF32Bf8 "v_cvt_f32_bf8" "f:b" [Vop1 - - 85 - - 109] TINY_FLOATS;
+    VCvtPkF32Bf8 "v_cvt_pk_f32_bf8" "q:b" [Vop1 - - 87 - - 111] TINY_FLOATS;
+    VCvtPkBf8F32 "v_cvt_pk_bf8_f32" "b:fft" [Vop3 - - 675 - - 874] PARTIAL TINY_FLOATS;
+    VCvtSrBf8F32 "v_cvt_sr_bf8_f32" "b:fbt" [Vop3 - - 677 - - 876] PARTIAL TINY_FLOATS;
+    VCvtScalef32PkF32Fp8 "v_cvt_scalef32_pk_f32_fp8" "q:bf" [Vop3 - - 569 - - -] ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkF16Fp8 "v_cvt_scalef32_pk_f16_fp8" "b:bf" [Vop3 - - 584 - - -] ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkBf16Fp8 "v_cvt_scalef32_pk_bf16_fp8" "b:bf" [Vop3 - - 617 - - -] ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32F32Fp8 "v_cvt_scalef32_f32_fp8" "f:bf" [Vop3 - - 571 - - -] ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkFp8F32 "v_cvt_scalef32_pk_fp8_f32" "b:ffft" [Vop3 - - 565 - - -] PARTIAL ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkFp8F16 "v_cvt_scalef32_pk_fp8_f16" "b:vft" [Vop3 - - 576 - - -] PARTIAL ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkFp8Bf16 "v_cvt_scalef32_pk_fp8_bf16" "b:vft" [Vop3 - - 580 - - -] PARTIAL ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkF32Bf8 "v_cvt_scalef32_pk_f32_bf8" "q:bf" [Vop3 - - 570 - - -] ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkF16Bf8 "v_cvt_scalef32_pk_f16_bf8" "b:bf" [Vop3 - - 585 - - -] ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkBf16Bf8 "v_cvt_scalef32_pk_bf16_bf8" "b:bf" [Vop3 - - 618 - - -] ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32F32Bf8 "v_cvt_scalef32_f32_bf8" "f:bf" [Vop3 - - 572 - - -] ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkBf8F32 "v_cvt_scalef32_pk_bf8_f32" "b:ffft" [Vop3 - - 566 - - -] PARTIAL ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkBf8F16 "v_cvt_scalef32_pk_bf8_f16" "b:vft" [Vop3 - - 577 - - -] PARTIAL ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkBf8Bf16 "v_cvt_scalef32_pk_bf8_bf16" "b:vft" [Vop3 - - 581 - - -] PARTIAL ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkF32Fp4 "v_cvt_scalef32_pk_f32_fp4" "q:bf" [Vop3 - - 575 - - -] ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkF16Fp4 "v_cvt_scalef32_pk_f16_fp4" "b:bf" [Vop3 - - 592 - - -] ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkBf16Fp4 "v_cvt_scalef32_pk_bf16_fp4" "b:bf" [Vop3 - - 593 - - -] ONLY_CDNA4 TINY_FLOATS;
     VPkAddF16 "v_pk_add_f16" "p:pp" [Vop3p 15 15 15 15 15 15] COMMUTES;
     VPkMulF16 "v_pk_mul_f16" "p:pp" [Vop3p 16 16 16 16 16 16] COMMUTES;
     VPkFmaF16 "v_pk_fma_f16" "p:ppp" [Vop3p 14 14 14 14 14 14];
@@ -365,7 +384,7 @@ opcodes! {
 
     // Matrices.
     VAccvgprRead "v_accvgpr_read_b32" "b:v" [Vop3p - 88 88 - - -];
-    VAccvgprWrite "v_accvgpr_write_b32" "b:v" [Vop3p - 89 89 - - -];
+    VAccvgprWrite "v_accvgpr_write_b32" "b:b" [Vop3p - 89 89 - - -];
     VAccvgprMovB32 "v_accvgpr_mov_b32" "b:v" [Vop1 - 82 82 - - -];
     VWmmaF3216x16x16F16 "v_wmma_f32_16x16x16_f16" "*:**t" [Vop3p - - - - 64 64] MATRIX;
     VWmmaF3216x16x16Bf16 "v_wmma_f32_16x16x16_bf16" "*:**t" [Vop3p - - - - 65 65] MATRIX;
@@ -417,6 +436,10 @@ opcodes! {
     VMfmaI3232x32x32I8 "v_mfma_i32_32x32x32_i8" "*:**t" [Vop3p - - 56 - - -] MATRIX ONLY_CDNA4;
     VMfmaF3216x16x32F16 "v_mfma_f32_16x16x32_f16" "*:**t" [Vop3p - - 84 - - -] MATRIX ONLY_CDNA4;
     VMfmaF3232x32x16F16 "v_mfma_f32_32x32x16_f16" "*:**t" [Vop3p - - 85 - - -] MATRIX ONLY_CDNA4;
+    VMfmaF3216x16x128F8f6f4 "v_mfma_f32_16x16x128_f8f6f4" "*:**t" [Vop3p - - 45 - - -] MATRIX ONLY_CDNA4;
+    VMfmaScaleF3216x16x128F8f6f4 "v_mfma_scale_f32_16x16x128_f8f6f4" "*:**SSt" [Vop3p - - 45 - - -] MATRIX ONLY_CDNA4;
+    VMfmaF3232x32x64F8f6f4 "v_mfma_f32_32x32x64_f8f6f4" "*:**t" [Vop3p - - 46 - - -] MATRIX ONLY_CDNA4;
+    VMfmaScaleF3232x32x64F8f6f4 "v_mfma_scale_f32_32x32x64_f8f6f4" "*:**SSt" [Vop3p - - 46 - - -] MATRIX ONLY_CDNA4;
     VMfmaF3232x32x4Bf16 "v_mfma_f32_32x32x4bf16" "*:**t" [Vop3p - 108 - - - -] MATRIX;
     VMfmaF3216x16x8Bf16 "v_mfma_f32_16x16x8bf16" "*:**t" [Vop3p - 109 - - - -] MATRIX;
     VMfmaI3232x32x8I8 "v_mfma_i32_32x32x8i8" "*:**t" [Vop3p - 84 - - - -] MATRIX;
@@ -441,6 +464,11 @@ opcodes! {
     FlatStoreB128 "store_dwordx4|store_b128" "" [Flat 31 31 31 30 | 29 29] STORES;
     FlatLoadTrB64 "load_tr_b64" "" [Flat - - - - - 88];
     FlatLoadTrB128 "load_tr_b128" "" [Flat - - - - - 87];
+    FlatLoadLdsU8 "load_lds_ubyte" "" [Flat - - 38 - - -] TO_SHARED;
+    FlatLoadLdsU16 "load_lds_ushort" "" [Flat - - 40 - - -] TO_SHARED;
+    FlatLoadLdsB32 "load_lds_dword" "" [Flat - - 42 - - -] TO_SHARED;
+    FlatLoadLdsB96 "load_lds_dwordx3" "" [Flat - - 126 - - -] TO_SHARED ONLY_CDNA4;
+    FlatLoadLdsB128 "load_lds_dwordx4" "" [Flat - - 125 - - -] TO_SHARED ONLY_CDNA4;
     FlatAtomicSwapB32 "atomic_swap|atomic_swap_b32" "" [Flat 64 64 64 48 | 51 51] STORES;
     FlatAtomicCmpswapB32 "atomic_cmpswap|atomic_cmpswap_b32" "" [Flat 65 65 65 49 | 52 52] STORES;
     FlatAtomicAddU32 "atomic_add|atomic_add_u32" "" [Flat 66 66 66 50 | 53 53] STORES;
@@ -543,6 +571,11 @@ opcodes! {
     BufferStoreB64 "buffer_store_dwordx2|buffer_store_b64" "" [Buffer 29 29 29 29 | 27 27] STORES;
     BufferStoreB96 "buffer_store_dwordx3|buffer_store_b96" "" [Buffer 30 30 30 31 | 28 28] STORES;
     BufferStoreB128 "buffer_store_dwordx4|buffer_store_b128" "" [Buffer 31 31 31 30 | 29 29] STORES;
+    BufferLoadLdsU8 "buffer_load_ubyte" "" [Buffer 16 16 16 - - -] TO_SHARED;
+    BufferLoadLdsU16 "buffer_load_ushort" "" [Buffer 18 18 18 - - -] TO_SHARED;
+    BufferLoadLdsB32 "buffer_load_dword" "" [Buffer 20 20 20 - - -] TO_SHARED;
+    BufferLoadLdsB96 "buffer_load_dwordx3" "" [Buffer - - 22 - - -] TO_SHARED ONLY_CDNA4;
+    BufferLoadLdsB128 "buffer_load_dwordx4" "" [Buffer - - 23 - - -] TO_SHARED ONLY_CDNA4;
     BufferAtomicSwapB32 "buffer_atomic_swap|buffer_atomic_swap_b32" "" [Buffer 64 64 64 48 | 51 51] STORES;
     BufferAtomicCmpswapB32 "buffer_atomic_cmpswap|buffer_atomic_cmpswap_b32" "" [Buffer 65 65 65 49 | 52 52] STORES;
     BufferAtomicAddU32 "buffer_atomic_add|buffer_atomic_add_u32" "" [Buffer 66 66 66 50 | 53 53] STORES;

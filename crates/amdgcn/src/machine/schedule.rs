@@ -60,6 +60,9 @@ pub fn run(function: &mut MachineFunction) {
     }
     let vectors = wanted.max(FREE_REGISTERS).min(usable_at(subtarget.occupancy(pressure.peak())));
     let orders = latency::orders(function, &pressure, [scalars, vectors]);
+    // Tuples that are not used up together leave gaps, so a count of registers does not promise that they fit.
+    function.fallback =
+        (vectors > function.budget.vectors * 3 / 4 && vectors > pressure.peak()).then(|| function.clone().into());
     apply(function, orders);
 }
 

@@ -4,6 +4,8 @@
 //! For each such register the pass knows how many later accesses of its kind have been issued. Accesses of one kind
 //! finish in order, so that is the count to wait for. Scalar loads finish in any order, and flat ones in either counter,
 //! so with those about only zero will do. Where paths meet, the smaller count holds.
+//!
+//! A load into LDS has no register to wait for. A `Mark` after it is awaited as if it were one.
 
 use super::*;
 use crate::isa::Opcode::*;
@@ -16,12 +18,27 @@ pub fn asking_for(counters: &[Counter], subtarget: Subtarget) -> i32 {
     counters.iter().fold(0, |bits, counter| bits | bit(counter.on(subtarget))).into()
 }
 
+/// The immediate of a `Mark` that any access to LDS must wait for. Other marks are waited for only on request.
+pub const BEFORE_SHARED_ACCESS: i32 = 1;
+
+/// What stands for that mark, and for the latest of the others. Older ones follow, and the oldest stands for all before.
+const SHARED_MARK: Physical = Physical(Physical::COUNT as u16);
+const LATEST_MARK: Physical = SHARED_MARK.plus(1);
+const OLDEST_MARK: Physical = LATEST_MARK.plus(15);
+
 fn bit(counter: Counter) -> u8 {
     1 << counter as u8
 }
 
 fn members(bits: u8) -> impl Iterator<Item = Counter> {
     Counter::ALL.into_iter().filter(move |&counter| bits & bit(counter) != 0)
+}
+
+fn waits_for_mark(inst: &Inst, mark: Physical) -> bool {
+    match inst.op {
+        WaitForMarks => mark >= LATEST_MARK.plus(inst.mods.imm.min(15) as u32),
+        op => mark == SHARED_MARK && (matches!(op, SBarrier | Wait) || inst.memories() & 0b100 != 0),
+    }
 }
 
 /// The counters of accesses with results are the first so many.
@@ -52,11 +69,14 @@ impl InFlight {
         };
         let mut counts = members(asked & self.counters).fold(Counts::NONE, |counts, counter| counts.and(counter, 0));
         for (awaited, counter) in self.awaited.iter().zip(Counter::ALL).filter(|entry| !entry.0.is_empty()) {
-            for register in inst.words().iter().filter_map(|word| word.physical()) {
-                if let Ok(index) = awaited.binary_search_by_key(&register, |entry| entry.0) {
-                    counts =
-                        counts.and(counter, if self.out_of_order & bit(counter) == 0 { awaited[index].1 } else { 0 });
-                }
+            let position = |word: &Word| awaited.binary_search_by_key(&word.physical()?, |entry| entry.0).ok();
+            let marks = awaited
+                .iter()
+                .rev()
+                .take_while(|entry| entry.0 >= SHARED_MARK)
+                .filter(|entry| waits_for_mark(inst, entry.0));
+            for &(_, later) in inst.words().iter().filter_map(position).map(|index| &awaited[index]).chain(marks) {
+                counts = counts.and(counter, if self.out_of_order & bit(counter) == 0 { later } else { 0 });
             }
         }
         counts
@@ -76,6 +96,21 @@ impl InFlight {
         }
     }
 
+    fn mark(&mut self, imm: i32) {
+        let awaited = &mut self.awaited[Counter::Vector as usize];
+        if imm != BEFORE_SHARED_ACCESS {
+            awaited
+                .iter_mut()
+                .filter(|entry| entry.0 >= LATEST_MARK)
+                .for_each(|entry| entry.0 = entry.0.plus(1).min(OLDEST_MARK));
+        }
+        if self.counters & bit(Counter::Vector) != 0 {
+            awaited.push((if imm == BEFORE_SHARED_ACCESS { SHARED_MARK } else { LATEST_MARK }, 0));
+        }
+        awaited.sort_unstable();
+        awaited.dedup_by_key(|entry| entry.0);
+    }
+
     fn issue(&mut self, inst: &Inst, subtarget: Subtarget) {
         let (on, samples) = (|counter: Counter| bit(counter.on(subtarget)), inst.op.has(Traits::SAMPLES));
         let vector = match inst.op {
@@ -84,6 +119,7 @@ impl InFlight {
             _ => on(if inst.results().is_empty() { Counter::Stores } else { Counter::Vector }),
         };
         let (counters, is_in_order) = match (inst.op, inst.op.unit()) {
+            (Mark, _) => return self.mark(inst.mods.imm),
             (SSwappcB64, _) => return *self = Self::after_call(subtarget),
             (BufferGl0Inv | BufferGl1Inv | BufferInv | BufferInvl2 | BufferWbinvl1Vol, _) => return,
             (SSendmsg | SSendmsgRtnB32 | SSendmsgRtnB64, _) | (_, Unit::ScalarMemory) => (on(Counter::Scalar), false),
@@ -149,7 +185,7 @@ pub fn run(function: &mut MachineFunction) {
                 }
                 insts.extend(counts.instructions(subtarget));
             }
-            insts.extend(Some(inst).filter(|inst| inst.op != Wait));
+            insts.extend(Some(inst).filter(|inst| !matches!(inst.op, Wait | Mark | WaitForMarks)));
         }
         block.insts = insts;
     }

@@ -2,16 +2,13 @@
 
 use warpsmith_ir::*;
 
-use super::words::{IntOp, Range};
+use super::words::IntOp;
 use super::{Selector, Words};
 use crate::isa::Opcode::*;
 use crate::machine::Word;
 
 /// Some words, and how many of their bits count.
 pub type Piece = (Words, u32);
-
-/// The selector with which `v_perm_b32` joins the low halves of two words.
-const LOW_HALVES: u32 = 0x0504_0100;
 
 impl Selector<'_> {
     pub(super) fn regroup(&mut self, value: Value) -> Words {
@@ -89,9 +86,8 @@ impl Selector<'_> {
             (Word::Virtual(_), Word::Virtual(_)) if bits == 16 && self.are_scalar(&[low, high]) => {
                 emit!(self, SPackLlB32B16, low, high).word()
             }
-            (Word::Virtual(_), Word::Virtual(_)) if bits == 16 && !is_clean => {
-                let joined = emit!(self, VPermB32, high, low, LOW_HALVES).word();
-                self.set_range(joined, Range::unsigned(16 + self.range(high).unsigned))
+            (Word::Virtual(_), Word::Virtual(_)) if bits == 16 && (!is_clean || self.origins.contains_key(&high)) => {
+                self.join_halves(low, high)
             }
             _ => {
                 let parts = [self.extend_word(low, bits, false), self.int(IntOp::Shl, high, bits)];

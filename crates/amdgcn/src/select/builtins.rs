@@ -3,8 +3,8 @@
 use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::*;
 
-use super::alu::Operand;
 use super::floats::member;
+use super::operand::Operand;
 use super::{Selector, Words};
 use crate::abi::{Inputs, STACK_POINTER};
 use crate::builtin::Builtin;
@@ -234,6 +234,11 @@ impl Selector<'_> {
             Builtin::Fence => self.control(Opaque, 0),
             Builtin::Hint => Words::new(),
             Builtin::Matrix(op) => self.matrix(value, op, args)?,
+            Builtin::ToShared { is_async } => self.load_to_shared(is_async, args)?,
+            Builtin::Marks(op) => {
+                self.insts.push(Inst::bare(op, args.first().map_or(Ok(0), |&count| self.immediate(count))? & 0xFFFF));
+                Words::new()
+            }
             Builtin::MakeResource => self.make_resource(args)?,
             Builtin::Buffer { access, indexed } => self.buffer_access(value, access, indexed, args)?,
             Builtin::Image(op, shape) => self.image_access(value, op, shape, op.has(Traits::STORES), args)?,

@@ -3,8 +3,9 @@
 use smallvec::smallvec;
 use warpsmith_ir::*;
 
-use super::alu::{Operand, pair_of};
+use super::alu::pair_of;
 use super::masks::Comparison;
+use super::operand::Operand;
 use super::words::IntOp;
 use super::{Pair, Selector, Words};
 use crate::isa::Opcode::*;

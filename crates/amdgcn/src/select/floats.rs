@@ -2,7 +2,7 @@
 
 use warpsmith_ir::*;
 
-use super::alu::Operand;
+use super::operand::Operand;
 use super::words::IntOp;
 use super::{Selector, Words};
 use crate::isa::Opcode::{self, *};

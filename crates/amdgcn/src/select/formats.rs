@@ -2,12 +2,12 @@
 
 use warpsmith_ir::*;
 
-use super::alu::Operand;
-use super::builtins::exactly;
+use super::operand::Operand;
+
 use super::words::IntOp;
 use super::{Selector, Words};
 use crate::isa::Opcode::{self, *};
-use crate::isa::{Kind, Traits};
+use crate::isa::Traits;
 use crate::machine::Mods;
 use crate::processor::Generation;
 
@@ -37,19 +37,27 @@ impl Selector<'_> {
 
     pub(super) fn float8(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
         self.require(op)?;
-        // Two at a time take half of a word, and one a quarter.
-        let in_pairs = op.result_kinds() == [Kind::Bits64] || op.operand_kinds().get(1) == Some(&Kind::Float);
-        let first_byte = |part: i32| if in_pairs { (part as u8 & 1) << 1 } else { part as u8 & 3 };
+        let (&part, operands) = args.split_last().ok_or_else(|| error!("it has no arguments"))?;
+        ensure!(
+            operands.len() == op.operand_kinds().len(),
+            "it takes {} arguments, not {}",
+            op.operand_kinds().len() + 1,
+            args.len()
+        );
+        // An `i1` picks half of the word, and a number picks a byte.
+        let byte =
+            if self.ty(part) == Type::I1 { (self.immediate(part)? & 1) << 1 } else { self.immediate(part)? & 3 } as u8;
+        let (mut words, mut mods): (Words, _) = (operands.iter().map(|&arg| self.word(arg)).collect(), Mods::default());
         if op.has(Traits::PARTIAL) {
-            let [a, b, old, part] = exactly(args)?;
-            let mods = Mods { high: first_byte(self.immediate(part)?) << 2, ..Mods::default() };
-            let mut operands = [a, b, old].map(|arg| self.word(arg));
-            self.move_to_vectors(&mut operands);
-            return Ok(self.alu_with(op, mods, &operands.map(Operand::from))[0].row(1));
+            ensure!(op.is_stochastic() || byte % 2 == 0, "its last argument must be an i1");
+            mods.high = byte << 2;
+            // Those with a scale are given the old word first.
+            words.rotate_left(op.has(Traits::ONLY_CDNA4).into());
+        } else {
+            words[0] = self.int(IntOp::LShr, words[0], 8 * u32::from(byte));
         }
-        let [source, part] = exactly(args)?;
-        let (word, shift) = (self.word(source), 8 * u32::from(first_byte(self.immediate(part)?)));
-        let lowered = self.int(IntOp::LShr, word, shift);
-        Ok(emit!(self, op, self.in_vector(lowered)).row(2))
+        self.move_to_vectors(&mut words);
+        let operands: Vec<Operand> = words.into_iter().map(Operand::from).collect();
+        Ok(self.alu_with(op, mods, &operands)[0].row(2))
     }
 }

@@ -9,7 +9,7 @@ use warpsmith_ir::FloatPredicate::*;
 use warpsmith_ir::*;
 
 use super::Selector;
-use super::alu::Operand;
+use super::operand::Operand;
 use super::words::IntOp;
 use crate::isa::Opcode::{self, *};
 use crate::machine::{Inst, Mods, Word};

@@ -3,7 +3,8 @@
 use smallvec::smallvec;
 use warpsmith_ir::*;
 
-use super::alu::{Operand, pair_of};
+use super::alu::pair_of;
+use super::operand::Operand;
 use super::pairs::constant_pair;
 use super::words::{IntOp, Range};
 use super::{Pair, Selector, Words};

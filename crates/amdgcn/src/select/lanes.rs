@@ -3,9 +3,9 @@
 use smallvec::smallvec;
 use warpsmith_ir::*;
 
-use super::alu::Operand;
 use super::builtins::exactly;
 use super::masks::Logic;
+use super::operand::Operand;
 use super::{Pair, Selector, Words};
 use crate::builtin::Builtin;
 use crate::isa::Kind;

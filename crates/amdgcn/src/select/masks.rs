@@ -5,7 +5,8 @@
 
 use warpsmith_ir::*;
 
-use super::alu::{Operand, pair_of};
+use super::alu::pair_of;
+use super::operand::Operand;
 use super::{Pair, Selector, Words};
 use crate::isa::Opcode::{self, *};
 use crate::isa::forms::{float_predicate, integer_predicate, scalar_predicate};

@@ -43,6 +43,9 @@ impl Selector<'_> {
 
     pub(super) fn matrix(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Words> {
         self.require(op)?;
+        if op.takes_scales() {
+            return self.scaled_matrix(op, args);
+        }
         let ((matrices, mods), shape) = (self.matrix_arguments(op, args)?, Shape::of(op, self.subtarget));
         let [mut a, mut b, mut c] = matrices.map(|arg| self.row(arg));
         ensure!(
@@ -60,6 +63,36 @@ impl Selector<'_> {
         [&mut a, &mut b].into_iter().for_each(|factor| self.move_to_vectors(factor));
         let result = self.fresh_row(File::Vector, shape.result_words);
         self.insts.push(Inst::new(op, Mods { code: shape.timing.code(), ..mods }, &[&result], &[&a, &b, &c]));
+        Ok(result)
+    }
+
+    /// CDNA4's product of factors of 8, 6 or 4 bits, each with a byte of a scale.
+    fn scaled_matrix(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
+        let [a, b, c, a_format, b_format, a_byte, a_scale, b_byte, b_scale] = exactly(args)?;
+        let (formats, shape) = ([self.immediate(a_format)?, self.immediate(b_format)?], Shape::of(op, self.subtarget));
+        let mut groups = [a, b, a_scale, b_scale, c].map(|arg| self.row(arg));
+        for (factor, format) in groups.iter_mut().zip(formats) {
+            let words = [8, 8, 6, 6, 4].get(format as usize).filter(|&&words| words <= factor.len());
+            factor.truncate(*words.ok_or_else(|| error!("a factor cannot have format {format}"))?);
+        }
+        ensure!(
+            groups[2..].iter().map(Words::len).eq([1, 1, shape.result_words]),
+            "its scales or its sum are of the wrong size"
+        );
+        // Two zeros ask for no scaling, and not for the least scale.
+        let is_scaled = groups[2..4].iter().any(|scale| scale[0] != Word::ZERO);
+        groups.iter_mut().for_each(|group| self.move_to_vectors(group));
+        let (bytes, [a, b, a_scale, b_scale, c]) = ([self.immediate(a_byte)?, self.immediate(b_byte)?], &groups);
+        let [high, low] = [0, 1].map(|bit| (bytes[0] >> bit & 1 | (bytes[1] >> bit & 1) << 1) as u8);
+        let (result, mods) = (
+            self.fresh_row(File::Vector, c.len()),
+            Mods { code: shape.timing.code(), ..Mods::imm(formats[0] | formats[1] << 7) },
+        );
+        self.insts.push(match op {
+            _ if is_scaled => Inst::new(op, Mods { high, low, ..mods }, &[&result], &[a, b, a_scale, b_scale, c]),
+            VMfmaScaleF3216x16x128F8f6f4 => Inst::new(VMfmaF3216x16x128F8f6f4, mods, &[&result], &[a, b, c]),
+            _ => Inst::new(VMfmaF3232x32x64F8f6f4, mods, &[&result], &[a, b, c]),
+        });
         Ok(result)
     }
 

@@ -72,7 +72,14 @@ fn global_write(function: &Function, context: &Context, value: Value) -> Option<
         Op::Call { .. }
             if matches!(
                 Builtin::called_by(context.module, function, value),
-                Some(Builtin::Control(_) | Builtin::Barrier | Builtin::SignalBarrier | Builtin::Fence)
+                Some(
+                    Builtin::Control(_)
+                        | Builtin::ToShared { .. }
+                        | Builtin::Marks(_)
+                        | Builtin::Barrier
+                        | Builtin::SignalBarrier
+                        | Builtin::Fence
+                )
             ) =>
         {
             return None;

@@ -59,7 +59,7 @@ impl Selector<'_> {
     }
 
     /// A descriptor, which a loop over its values has made uniform.
-    fn descriptor(&mut self, arg: Value, words: usize) -> Result<Words> {
+    pub(super) fn descriptor(&mut self, arg: Value, words: usize) -> Result<Words> {
         let mut row = self.data(arg);
         ensure!(row.len() == words, "a descriptor must have {words} words");
         self.move_to_scalars(&mut row);
@@ -67,7 +67,7 @@ impl Selector<'_> {
     }
 
     /// The cache bits are the hardware's, and the top bit asks for a volatile access.
-    fn policy(&self, arg: Value, op: Opcode) -> Result<Mods> {
+    pub(super) fn policy(&self, arg: Value, op: Opcode) -> Result<Mods> {
         let (bits, generation) = (self.immediate(arg)?, self.subtarget.generation());
         let known = match generation {
             // A hint only steers the caches, so one that has no name can go.
@@ -102,7 +102,7 @@ impl Selector<'_> {
         }
     }
 
-    fn scalar_offset(&mut self, offset: Value) -> Result<[Word; 1]> {
+    pub(super) fn scalar_offset(&mut self, offset: Value) -> Result<[Word; 1]> {
         ensure!(!self.uniformity.is_divergent(offset), "a scalar offset that differs between threads is not supported");
         let (mut word, takes_constants) = ([self.word(offset)], self.subtarget.generation() < Generation::Rdna4);
         match word[0].constant() {

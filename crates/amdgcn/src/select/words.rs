@@ -151,6 +151,11 @@ impl Selector<'_> {
         if let Some(simpler) = self.simplify(op, a, b) {
             return simpler;
         }
+        if op == IntOp::Or
+            && let Some(joined) = self.join_bytes(a, b)
+        {
+            return joined;
+        }
         let ([scalar, vector], ranges) = (op.opcodes(), [a, b].map(|word| self.range(word)));
         let fit = |bits: fn(&Range) -> u32| ranges.iter().all(|range| bits(range) <= 24);
         let result = match op {
@@ -162,6 +167,9 @@ impl Selector<'_> {
             IntOp::UMulHigh if fit(|range| range.unsigned) => emit!(self, VMulHiU32U24, a, b),
             _ => emit!(self, vector, a, b),
         };
+        if let Some(constant) = b.constant().filter(|_| self.is_vector(a)) {
+            self.note_operation(result.word(), op, a, constant);
+        }
         let sign_of = Some(a).filter(|_| op == IntOp::AShr && b == Word::Constant(31));
         self.set_range(result.word(), Range { sign_of, ..Range::after(op, ranges[0], ranges[1], b.constant()) })
     }
@@ -210,6 +218,9 @@ impl Selector<'_> {
             _ if (offset, bits) == (0, 16) => emit!(self, SSextI32I16, word),
             _ => emit!(self, if signed { SBfeI32 } else { SBfeU32 }, word, bits << 16 | offset),
         };
+        if !signed && self.is_vector(word) {
+            self.note_bytes(result.word(), word, offset as i32, !(u32::MAX << bits));
+        }
         self.set_range(result.word(), if signed { Range::signed(bits) } else { Range::unsigned(bits) })
     }
 

@@ -4,6 +4,7 @@ mod arithmetic;
 mod assembly;
 mod calls;
 mod lanes;
+mod matrices;
 mod output;
 mod passes;
 
@@ -13,7 +14,15 @@ use warpsmith_sim::launch::{Buffer, Element, Launch};
 
 use crate::support::*;
 
-const PROCESSORS: [&str; 2] = ["gfx1100", "gfx942"];
+/// One of each generation, and RDNA3 again in waves of 64 lanes.
+const PROCESSORS: [&str; 7] =
+    ["gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1100+wavefrontsize64", "gfx1201"];
+
+/// Options for a processor that may have a feature after its name.
+fn on(arch: &str) -> warpsmith::Options {
+    let (name, feature) = arch.split_at(arch.find('+').unwrap_or(arch.len()));
+    crate::support::on(name).features(feature)
+}
 
 fn lanes(arch: &str) -> u32 {
     if arch.starts_with("gfx9") || arch.contains("64") { 64 } else { 32 }

@@ -96,7 +96,13 @@ impl Encoder<'_> {
         let first = 0xE000_0000 | number << 18 | self.cached([(GLC, 14)]) | offset;
         let second = scalar << 24 | self.operand(2) >> 2 << 16 | self.data() << 8 | self.operand(0);
         match self.generation {
-            Vega | Cdna2 | Cdna3 => [first | parts << 12 | self.cached([(SC1, 15), (NT, 17)]), second],
+            Vega | Cdna2 | Cdna3 => [
+                first
+                    | u32::from(self.inst.op.has(Traits::TO_SHARED)) << 16
+                    | parts << 12
+                    | self.cached([(SC1, 15), (NT, 17)]),
+                second,
+            ],
             Rdna2 => [first | parts << 12 | self.cached([(DLC, 15)]), second | self.cached([(SLC, 22)])],
             Rdna3 => [first | self.cached([(SLC, 12), (DLC, 13)]), second | parts << 22],
             Rdna4 => {

@@ -67,7 +67,8 @@ impl Printer<'_> {
             self.flag(inst.mods.code & addressing::OFFSET != 0, "offen")?;
             self.offset()?;
         }
-        self.cache_bits()
+        self.cache_bits()?;
+        self.flag(inst.op.has(Traits::TO_SHARED), "lds")
     }
 
     pub(super) fn image(&mut self) -> fmt::Result {

@@ -71,7 +71,7 @@ fn after_matrix(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
     let timing = Timing::from_code(first.mods.code);
     let [for_alu, for_memory, for_accumulator] = matrix_latencies(timing, subtarget);
     if second.op.has(Traits::MATRIX) {
-        return match second.operand(2) {
+        return match second.accumulator() {
             _ if (0..2).any(|factor| overlap(first.results(), second.operand(factor))) => for_alu,
             // The shortest are done before their results can be forwarded.
             same if same == first.results() && first.op == second.op => match timing {
@@ -136,7 +136,11 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
             1 + u32::from(is_cdna3)
         }
         (Unit::Scalar, _) if first.op == SSetregB32 && matches!(second.op, SSetregB32 | SGetregB32) => 2,
-        (Unit::Scalar, _) if second.op == SSendmsg && writes(&[Physical::M0.into()]) => 1,
+        (Unit::Scalar, _)
+            if (second.op == SSendmsg || second.op.has(Traits::TO_SHARED)) && writes(&[Physical::M0.into()]) =>
+        {
+            1
+        }
         _ => 0,
     }
 }

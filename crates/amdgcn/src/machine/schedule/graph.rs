@@ -38,7 +38,8 @@ pub struct Graph {
 
 /// Whether it keeps only accesses to memory in their order, and arithmetic may pass it.
 fn orders_memory(inst: &Inst) -> bool {
-    matches!(inst.op, Wait | SBarrier | SBarrierSignal | SBarrierWait) || inst.memories() != 0 && inst.is_pinned()
+    matches!(inst.op, Wait | SBarrier | SBarrierSignal | SBarrierWait)
+        || inst.memories() != 0 && inst.is_pinned() && !inst.op.has(Traits::TO_SHARED)
 }
 
 /// The parts of a block, in order. One that may not be reordered is a single instruction.

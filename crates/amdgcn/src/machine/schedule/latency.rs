@@ -141,7 +141,8 @@ impl<'a> Scheduler<'a> {
     fn start_of(&self, inst: &Inst, cost: Cost) -> u32 {
         // An accumulator passes from one matrix instruction to the next as soon as the pipe is free.
         let is_chained = cost.pipe == Pipe::Side && inst.op.has(Traits::MATRIX);
-        let operands = &inst.operands()[..inst.operands().len() - if is_chained { inst.operand(2).len() } else { 0 }];
+        let operands =
+            &inst.operands()[..inst.operands().len() - if is_chained { inst.accumulator().len() } else { 0 }];
         let ready = operands.iter().filter_map(|word| Some(self.registers[word.reg()?.index()].ready));
         ready.fold(self.free[cost.pipe as usize], u32::max)
     }

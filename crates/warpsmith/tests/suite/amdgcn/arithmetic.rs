@@ -97,3 +97,19 @@ fn a_wide_integer_rounds_once() {
         (i64::from(x as i32).wrapping_mul(4_294_967_297) as f32).to_bits()
     });
 }
+
+#[test]
+fn bytes_are_regrouped_from_where_they_started() {
+    let byte = |name: &str, from: &str, shift: u32, to: u32| {
+        format!(
+            "%{name}0 = lshr i32 {from}, {shift}\n%{name}1 = and i32 %{name}0, 255\n%{name} = shl i32 %{name}1, {to}\n"
+        )
+    };
+    let bytes =
+        [byte("a", "%x", 24, 0), byte("b", "%t", 0, 8), byte("c", "%y", 8, 16), byte("d", "%x", 8, 24)].concat();
+    let body = format!("%y = mul i32 %x, %x\n{bytes}%ab = or i32 %a, %b\n%abc = or i32 %ab, %c\n%r = or i32 %abc, %d");
+    let regrouped =
+        |t: u32, x: u32| u32::from_le_bytes([x >> 24, t, x.wrapping_mul(x) >> 8, x >> 8].map(|word| word as u8));
+    assert_maps(&mapping("", "", &body), &noise(64), regrouped);
+    assert_has(output::assembly(&mapping("", "", &body), "gfx1100"), &["v_perm_b32"]);
+}

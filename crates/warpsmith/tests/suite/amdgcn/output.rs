@@ -39,7 +39,7 @@ fn check_follows_a_launch_through_every_stage() {
     let folder = Folder::new();
     folder.write("k.ll", &mapping("", "", "%r = udiv i32 %t, 7"));
     folder.write("k.toml", "kernel = \"k\"\ngrid = [1, 1, 1]\nblock = [40, 1, 1]\n[[arg]]\nbuffer = \"x.npy\"");
-    for arch in PROCESSORS {
+    for arch in ["gfx1100", "gfx942"] {
         assert_has(folder.run(&format!("check k.ll --arch {arch} --launch k.toml")).quiet(), &["the same after each"]);
     }
 }

@@ -1,0 +1,113 @@
+//! What an instruction can name: a virtual register, one of the hardware's, or a constant.
+
+use super::Reg;
+
+/// A register of the hardware, by RDNA3's operand codes. Accumulation registers follow the vector ones.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub struct Physical(pub u16);
+
+impl Physical {
+    /// On GFX9, where the wave's scratch memory is.
+    pub const FLAT_SCRATCH: Self = Self(102);
+    pub const FLAT_SCRATCH_HIGH: Self = Self(103);
+    pub const VCC: Self = Self(106);
+    pub const VCC_HIGH: Self = Self(107);
+    /// On RDNA4, the trap handler's registers hold the ids of the work-group and the wave. Y and Z have half of one each.
+    pub const GROUP_Y_Z: Self = Self(115);
+    pub const WAVE_ID: Self = Self(116);
+    pub const GROUP_X: Self = Self(117);
+    pub const NULL: Self = Self(124);
+    pub const M0: Self = Self(125);
+    pub const EXEC: Self = Self(126);
+    pub const EXEC_HIGH: Self = Self(127);
+    pub const SHARED_BASE: Self = Self(235);
+    pub const PRIVATE_BASE: Self = Self(237);
+    /// One more than the highest code.
+    pub const COUNT: usize = 768;
+
+    pub const fn vector(number: u32) -> Self {
+        Self(256 + number as u16)
+    }
+
+    pub const fn accumulator(number: u32) -> Self {
+        Self(512 + number as u16)
+    }
+
+    pub fn is_vector(self) -> bool {
+        self.0 >= 256
+    }
+
+    pub fn is_accumulator(self) -> bool {
+        self.0 >= 512
+    }
+
+    /// Its number within its file.
+    pub fn number(self) -> u32 {
+        u32::from(self.0) % 256
+    }
+
+    pub const fn plus(self, count: u32) -> Self {
+        Self(self.0 + count as u16)
+    }
+
+    /// This register and the next.
+    pub fn pair(self) -> [Word; 2] {
+        [Word::Physical(self), Word::Physical(self.plus(1))]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Word {
+    Virtual(Reg),
+    Physical(Physical),
+    Constant(u32),
+    /// Any bits will do.
+    Undefined,
+}
+
+impl Word {
+    pub const ZERO: Self = Self::Constant(0);
+    pub const ONES: Self = Self::Constant(u32::MAX);
+
+    #[inline]
+    pub fn reg(self) -> Option<Reg> {
+        match self {
+            Self::Virtual(reg) => Some(reg),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn physical(self) -> Option<Physical> {
+        match self {
+            Self::Physical(register) => Some(register),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn constant(self) -> Option<u32> {
+        match self {
+            Self::Constant(bits) => Some(bits),
+            _ => None,
+        }
+    }
+}
+
+impl From<u32> for Word {
+    fn from(bits: u32) -> Self {
+        Self::Constant(bits)
+    }
+}
+
+impl From<Reg> for Word {
+    fn from(reg: Reg) -> Self {
+        Self::Virtual(reg)
+    }
+}
+
+impl From<Physical> for Word {
+    fn from(register: Physical) -> Self {
+        Self::Physical(register)
+    }
+}

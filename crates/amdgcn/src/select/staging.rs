@@ -1,0 +1,52 @@
+//! GFX9's loads from global memory straight into LDS, which pass through no register.
+
+use warpsmith_ir::*;
+
+use super::{Selector, Words};
+use crate::isa::Opcode::*;
+use crate::isa::forms::{addressing, segment};
+use crate::machine::*;
+use crate::space;
+
+impl Selector<'_> {
+    pub(super) fn load_to_shared(&mut self, is_async: bool, args: &[Value]) -> Result<Words> {
+        let [source, target, size, ref offsets @ .., offset, policy] = *args else {
+            bail!("it cannot take {} arguments", args.len())
+        };
+        let ops = match self.immediate(size)? {
+            1 => [FlatLoadLdsU8, BufferLoadLdsU8],
+            2 => [FlatLoadLdsU16, BufferLoadLdsU16],
+            4 => [FlatLoadLdsB32, BufferLoadLdsB32],
+            12 => [FlatLoadLdsB96, BufferLoadLdsB96],
+            16 => [FlatLoadLdsB128, BufferLoadLdsB128],
+            other => bail!("it cannot load {other} bytes"),
+        };
+        let (op, imm) = (ops[usize::from(!offsets.is_empty())], self.immediate(offset)?);
+        self.require(op)?;
+        ensure!((0..self.subtarget.flat_reach() as i32).contains(&imm), "its offset is out of range");
+        let mods = Mods { imm, motion: Motion::Pinned, ..self.policy(policy, op)? };
+        let load = match *offsets {
+            [] if self.ty(source) == Type::pointer(space::GLOBAL) => {
+                let mut address = self.row(source);
+                self.move_to_vectors(&mut address);
+                Inst::new(op, Mods { code: segment::GLOBAL, ..mods }, &[&[]], &[&address, &[], &[]])
+            }
+            [vector, scalar] => {
+                let (vector, resource, scalar) =
+                    (self.word(vector), self.descriptor(source, 4)?, self.scalar_offset(scalar)?);
+                Inst::new(
+                    op,
+                    Mods { code: addressing::OFFSET, ..mods },
+                    &[&[]],
+                    &[&[self.in_vector(vector)], &[], &resource, &scalar],
+                )
+            }
+            _ => bail!("it takes a global pointer, or a descriptor and two offsets"),
+        };
+        let mut base = [self.word(target)];
+        self.move_to_scalars(&mut base);
+        self.insts.extend([Inst::simple(SMovB32, Physical::M0.into(), &base), load]);
+        self.insts.extend((!is_async).then(|| Inst::bare(Mark, waits::BEFORE_SHARED_ACCESS)));
+        Ok(Words::new())
+    }
+}
