@@ -36,7 +36,8 @@ impl Module {
             Op::Load { access, .. } | Op::Store { access, .. }
                 if access.ordering == Ordering::NotAtomic && !function[value].flags.contains(Flags::VOLATILE) =>
             {
-                Effects::MAY_TRAP | if let Op::Load { .. } = function[value].op { Effects::READS } else { Effects::WRITES }
+                Effects::MAY_TRAP
+                    | if let Op::Load { .. } = function[value].op { Effects::READS } else { Effects::WRITES }
             }
             _ => self.uncommon_effects(function, value),
         }

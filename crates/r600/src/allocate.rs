@@ -46,8 +46,11 @@ pub fn run(function: &MachineFunction, schedule: &Schedule, liveness: &Liveness)
         }
     }
 
-    let mut allocation =
-        Allocation { locations: SecondaryMap::with_capacity(function.vars.len()), arrays: Vec::new(), registers: function.input_registers.max(1) };
+    let mut allocation = Allocation {
+        locations: SecondaryMap::with_capacity(function.vars.len()),
+        arrays: Vec::new(),
+        registers: function.input_registers.max(1),
+    };
     let (mut tops, mut reserved) = ([function.input_registers; 4], [0; 4]);
     for array in &function.arrays {
         let (channel, start) = (usize::from(array.channel), tops[usize::from(array.channel)]);

@@ -155,7 +155,9 @@ impl Scheduler<'_> {
         let nodes = &self.graph.nodes;
         let is_due = |node: usize| nodes[node].feeds_level <= level.unwrap_or(0);
         // Sorting plain numbers takes half the time: what is due, then the longest path, then the original order.
-        let rank = |node: usize| u64::from(!is_due(node)) << 63 | u64::from(!nodes[node].height & 0x7FFF_FFFF) << 32 | node as u64;
+        let rank = |node: usize| {
+            u64::from(!is_due(node)) << 63 | u64::from(!nodes[node].height & 0x7FFF_FFFF) << 32 | node as u64
+        };
         let mut ranks = SmallVec::<[u64; 32]>::from_iter(self.candidates.iter().map(|&node| rank(node)));
         ranks.sort_unstable();
         self.candidates.iter_mut().zip(ranks).for_each(|(node, rank)| *node = rank as u32 as usize);

@@ -35,7 +35,8 @@ pub fn remove_dead(module: &mut Module) -> Result<()> {
 pub(super) fn named_in_assembly(module: &Module) -> Vec<Symbol> {
     let texts = module.asms.values().map(|asm| &*asm.text).chain([&*module.assembly]);
     let is_separator = |byte: &u8| !byte.is_ascii_alphanumeric() && !matches!(byte, b'_' | b'$' | 0x80..);
-    let words: rustc_hash::FxHashSet<&[u8]> = texts.flat_map(|text| text.as_bytes().split(is_separator)).filter(|word| !word.is_empty()).collect();
+    let words: rustc_hash::FxHashSet<&[u8]> =
+        texts.flat_map(|text| text.as_bytes().split(is_separator)).filter(|word| !word.is_empty()).collect();
     module
         .symbols
         .iter()

@@ -42,10 +42,14 @@ fn check_function(function: &Function, types: &Types, allowance: &mut u64) -> Re
         if widest.is_aggregate() && types.size(widest) > limit {
             return Err(refuse(error!("a value of type {ty} is past the limit of {limit} bytes; keep it in memory")));
         }
-        let weight = Some(words(types, widest)).filter(|&words| words > ORDINARY_WORDS).map_or(0, |words| words * cost(node, widest));
+        let weight = Some(words(types, widest))
+            .filter(|&words| words > ORDINARY_WORDS)
+            .map_or(0, |words| words * cost(node, widest));
         *allowance = allowance.checked_sub(weight).ok_or_else(|| {
             let limit = limits::WIDE_OPERATIONS;
-            refuse(error!("operations on types as wide as {ty} would be past the limit of {limit} instructions; use a loop"))
+            refuse(error!(
+                "operations on types as wide as {ty} would be past the limit of {limit} instructions; use a loop"
+            ))
         })?;
     }
     Ok(())
@@ -67,11 +71,14 @@ fn cost(node: &Node, widest: Type) -> u64 {
 
 /// How many of a constant's bytes must be written out, which is all but the zeros at its end.
 fn extent(module: &Module, mut constant: Const) -> u64 {
-    let is_blank = |member: Const| matches!(module.constants[member].kind, ConstKind::Zero | ConstKind::Undef | ConstKind::Poison);
+    let is_blank =
+        |member: Const| matches!(module.constants[member].kind, ConstKind::Zero | ConstKind::Undef | ConstKind::Poison);
     let mut start = 0;
     while !is_blank(constant) {
         let Constant { ty, kind } = &module.constants[constant];
-        let (ConstKind::Aggregate(members), true) = (kind, ty.is_aggregate()) else { return start + module.types.size(*ty) };
+        let (ConstKind::Aggregate(members), true) = (kind, ty.is_aggregate()) else {
+            return start + module.types.size(*ty);
+        };
         let Some(last) = members.iter().rposition(|&member| !is_blank(member)) else { break };
         (start, constant) = (start + module.types.member_offset(*ty, last as u64), members[last]);
     }
@@ -79,7 +86,8 @@ fn extent(module: &Module, mut constant: Const) -> u64 {
 }
 
 fn check_initializers(module: &Module) -> Result<()> {
-    let spelled = |constant: &Constant| if let ConstKind::Data(bytes) = &constant.kind { bytes.len() as u64 } else { 16 };
+    let spelled =
+        |constant: &Constant| if let ConstKind::Data(bytes) = &constant.kind { bytes.len() as u64 } else { 16 };
     let mut allowance = limits::IMPLIED_BYTES + module.constants.values().map(spelled).sum::<u64>();
     for (symbol, data) in &module.symbols {
         let bytes = data.variable().and_then(|variable| variable.initializer).map_or(0, |value| extent(module, value));

@@ -81,7 +81,11 @@ fn for_each_memory(inst: &Inst, mut visit: impl FnMut(usize, bool)) {
 impl Graph {
     pub fn new(function: &MachineFunction) -> Self {
         let first_var = FIRST_ARRAY + function.arrays.len();
-        Self { nodes: Vec::new(), histories: std::iter::repeat_with(History::default).take(first_var + function.vars.len()).collect(), first_var }
+        Self {
+            nodes: Vec::new(),
+            histories: std::iter::repeat_with(History::default).take(first_var + function.vars.len()).collect(),
+            first_var,
+        }
     }
 
     pub fn build(&mut self, insts: &[Inst]) {

@@ -60,7 +60,8 @@ impl<'a> Pressure<'a> {
 
         let mut channels = SecondaryMap::with_capacity(function.vars.len());
         function.vars.iter().for_each(|(var, placement)| channels[var] = placement.channel);
-        let (live, reads_left) = (EntitySet::with_capacity(function.vars.len()), SecondaryMap::with_capacity(function.vars.len()));
+        let (live, reads_left) =
+            (EntitySet::with_capacity(function.vars.len()), SecondaryMap::with_capacity(function.vars.len()));
         Self { function, channels, profiles, block: 0, budget, reserved, load: reserved, live, reads_left }
     }
 

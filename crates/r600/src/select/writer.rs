@@ -52,7 +52,10 @@ impl Writer {
             lds_bytes: 0,
             arguments: Vec::new(),
         };
-        let (facts, available) = (SecondaryMap::with_capacity(expected), FxHashMap::with_capacity_and_hasher(expected / 2, Default::default()));
+        let (facts, available) = (
+            SecondaryMap::with_capacity(expected),
+            FxHashMap::with_capacity_and_hasher(expected / 2, Default::default()),
+        );
         Self { machine, missing: None, facts, available, history: Vec::new(), word_indices: FxHashMap::default() }
     }
 

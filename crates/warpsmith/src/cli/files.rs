@@ -77,7 +77,8 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
 /// Writes all the files or none.
 pub fn write_folder(folder: &Path, files: impl Iterator<Item = (String, Vec<u8>)>) -> Result<(), Error> {
     fs::create_dir_all(folder).map_err(|cause| unwritable(folder, &cause))?;
-    let drafts: Vec<Draft> = files.map(|(name, bytes)| Draft::of(&folder.join(name), &bytes)).collect::<Result<_, _>>()?;
+    let drafts: Vec<Draft> =
+        files.map(|(name, bytes)| Draft::of(&folder.join(name), &bytes)).collect::<Result<_, _>>()?;
     drafts.into_iter().try_for_each(Draft::publish)
 }
 

@@ -14,7 +14,13 @@ fn what_would_fill_memory_is_refused_on_every_target() {
     for (ir, cause) in [
         (operation("mul", "i65536"), "as wide as i65536"),
         (operation("mul", "<65536 x i4095>"), "as wide as <65536 x i4095>"),
-        (kernel("", "store [1000000000 x i8] zeroinitializer, ptr %out, align 1\n store volatile [1000000 x i8] undef, ptr %out"), "keep it in memory"),
+        (
+            kernel(
+                "",
+                "store [1000000000 x i8] zeroinitializer, ptr %out, align 1\n store volatile [1000000 x i8] undef, ptr %out",
+            ),
+            "keep it in memory",
+        ),
         ("define ptx_kernel void @k([1000000000 x i8] %unused) { ret void }".into(), "keep it in memory"),
         (kernel(&format!("@a = {padded}\n@b = {padded}"), ""), "the initializers"),
     ] {
@@ -42,7 +48,12 @@ fn a_full_disk_and_a_closed_pipe_are_errors() {
     folder.run("compile saxpy.ll --arch sm_90 -o /dev/full").fails(1, &["cannot write /dev/full", "No space"]);
     for arguments in ["compile saxpy.ll --arch sm_90", "opt saxpy.ll", "info saxpy.ll --arch sm_90", "llc --help"] {
         let (_, closed) = std::io::pipe().map(|(reader, writer)| (drop(reader), writer)).unwrap();
-        let output = Command::new(WARPSMITH).args(arguments.split(' ')).current_dir(folder.0.path()).stdout(closed).output().unwrap();
+        let output = Command::new(WARPSMITH)
+            .args(arguments.split(' '))
+            .current_dir(folder.0.path())
+            .stdout(closed)
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(1), "{arguments}");
         assert_has(String::from_utf8_lossy(&output.stderr), &["cannot write to standard output"]);
     }
@@ -56,7 +67,9 @@ fn a_write_that_fails_half_way_leaves_nothing() {
     folder.write("old.ptx", "precious");
     folder.write("limited", &format!("ulimit -f 1; exec '{WARPSMITH}' \"$@\""));
     let files = folder.file_count();
-    for command in ["compile saxpy.ll --arch sm_90 -o old.ptx", "run saxpy.ll --arch sm_90 --launch launch.toml --out ."] {
+    for command in
+        ["compile saxpy.ll --arch sm_90 -o old.ptx", "run saxpy.ll --arch sm_90 --launch launch.toml --out ."]
+    {
         folder.pipe("sh".as_ref(), &format!("limited {command}"), "").fails(1, &["cannot write", "too large"]);
     }
     assert_eq!((folder.file_count(), folder.read("old.ptx").as_str()), (files, "precious"));

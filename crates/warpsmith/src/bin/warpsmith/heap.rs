@@ -64,7 +64,9 @@ unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         match class_of(layout.size(), layout.align()) {
-            Some(class) => unsafe { block.cast::<*mut u8>().write(LISTS.with(|lists| lists.free[class].replace(block))) },
+            Some(class) => unsafe {
+                block.cast::<*mut u8>().write(LISTS.with(|lists| lists.free[class].replace(block)))
+            },
             None => unsafe { System.dealloc(block, layout) },
         }
     }
@@ -119,7 +121,8 @@ mod tests {
     #[test]
     fn blocks_keep_their_contents_as_they_grow_shrink_and_change_threads() {
         let filled = |size: usize| Vec::from_iter((0..size).map(|index| (index + size) as u8));
-        let grown = |size: usize| filled(size).into_iter().fold(Vec::new(), |all, byte| [all, vec![byte]].concat());
+        let grown =
+            move |size: usize| filled(size).into_iter().fold(Vec::new(), |all, byte| [all, vec![byte]].concat());
         let mut blocks = std::thread::spawn(move || Vec::from_iter((0..1100).map(grown))).join().unwrap();
         for (size, block) in blocks.iter_mut().enumerate() {
             block.reserve_exact(size * 7 % 1500);
