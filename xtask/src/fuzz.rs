@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressIterator, ProgressStyle};
 use warpsmith_fuzz::{Case, Compiler, Target};
 
 use crate::amd_simulator::Variant;
@@ -60,18 +61,21 @@ impl Arguments {
         let is_taken = |&seed: &u64| self.llc.is_none() || compiler(&warpsmith_fuzz::generate(target, seed)).is_ok();
         let has_level =
             |&seed: &u64| self.level.is_none_or(|level| warpsmith_fuzz::generate(target, seed).settings.level == level);
+        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} seeds, {eta} left")?;
+        let progress = ProgressBar::new(self.count).with_style(style);
         let seeds = (self.first..=u64::MAX)
             .filter(has_level)
             .take(self.count as usize)
+            .progress_with(progress.clone())
             .filter(is_taken)
             .inspect(|_| tried += 1);
         for finding in warpsmith_fuzz::run(target, seeds, &compiler) {
             failures += 1;
-            println!("seed {}: {}", finding.seed, finding.failure);
+            progress.suspend(|| println!("seed {}: {}", finding.seed, finding.failure));
             let case = with_features(finding.case);
             match &self.out {
                 Some(folder) => case.write(&folder.join(finding.seed.to_string()))?,
-                None => println!("{case}"),
+                None => progress.suspend(|| println!("{case}")),
             }
         }
         ensure!(tried > 0, "no seed was tried");
