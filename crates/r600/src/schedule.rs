@@ -13,7 +13,6 @@ mod graph;
 mod ports;
 mod pressure;
 
-use smallvec::SmallVec;
 use warpsmith_ir::SecondaryMap;
 
 pub use self::bundle::{Bundle, Destination, Locks, Slot};
@@ -28,6 +27,8 @@ use crate::machine::*;
 const WINDOW: usize = 160;
 /// How many operations may fail to fit a bundle before it is given up as full.
 const MOST_MISFITS: usize = 16;
+/// So no later candidate gets its turn.
+const MOST_TRIED: usize = MOST_MISFITS + 5;
 /// Five operations and four literals.
 const LARGEST_BUNDLE: usize = 7;
 
@@ -77,6 +78,7 @@ pub fn run(function: &MachineFunction, liveness: &Liveness, is_eager: bool) -> S
         clause: None,
         unfinished: Vec::new(),
         candidates: Vec::new(),
+        ranks: Vec::new(),
     };
     let schedule =
         |(index, block): (usize, &'_ Block)| ScheduledBlock { steps: scheduler.block(index, liveness), end: block.end };
@@ -104,6 +106,7 @@ struct Scheduler<'a> {
     /// What takes two bundles and has had its first: a read of the data share, or an access by index.
     unfinished: Vec<usize>,
     candidates: Vec<usize>,
+    ranks: Vec<u64>,
 }
 
 impl Scheduler<'_> {
@@ -125,13 +128,12 @@ impl Scheduler<'_> {
     /// Offers `visit` each ready instruction in the window that the registers allow, in order.
     fn scan(&mut self, mut visit: impl FnMut(&mut Self, usize)) {
         let mut rise = self.pressure.rise_from(self.head);
-        for node in self.head..self.insts.len().min(self.head + WINDOW) {
-            if self.graph.is_ready(node)
-                && (node == self.head || self.pressure.allows(&self.insts[node], rise.height()))
-            {
+        let mut window = self.head..self.insts.len().min(self.head + WINDOW);
+        while let Some(node) = self.graph.first_ready(window.clone()) {
+            if node == self.head || self.pressure.allows(&self.insts[node], self.pressure.climb_to(&mut rise, node)) {
                 visit(self, node);
             }
-            self.pressure.pass(&mut rise, node);
+            window.start = node + 1;
         }
     }
 
@@ -158,9 +160,15 @@ impl Scheduler<'_> {
         let rank = |node: usize| {
             u64::from(!is_due(node)) << 63 | u64::from(!nodes[node].height & 0x7FFF_FFFF) << 32 | node as u64
         };
-        let mut ranks = SmallVec::<[u64; 32]>::from_iter(self.candidates.iter().map(|&node| rank(node)));
-        ranks.sort_unstable();
-        self.candidates.iter_mut().zip(ranks).for_each(|(node, rank)| *node = rank as u32 as usize);
+        self.ranks.clear();
+        self.ranks.extend(self.candidates.iter().map(|&node| rank(node)));
+        if self.ranks.len() > MOST_TRIED {
+            self.ranks.select_nth_unstable(MOST_TRIED);
+            self.ranks.truncate(MOST_TRIED);
+        }
+        self.ranks.sort_unstable();
+        self.candidates.clear();
+        self.candidates.extend(self.ranks.iter().map(|&rank| rank as u32 as usize));
         let can_wait = |&best: &usize| is_due(best) || !is_awaited;
         level.is_some() && self.unfinished.is_empty() && !self.candidates.first().is_some_and(can_wait)
     }
@@ -226,7 +234,8 @@ impl Scheduler<'_> {
         // The first round leaves the fifth slot for what can go nowhere else.
         for may_spill_over in [false, true] {
             let (mut next, mut misfits) = (0, 0);
-            while next < self.candidates.len() && misfits < MOST_MISFITS && !draft.is_full() {
+            let is_open = |draft: &Draft| !draft.is_full() && (!may_spill_over || draft.has_fifth_slot());
+            while next < self.candidates.len() && misfits < MOST_MISFITS && is_open(draft) {
                 let node = self.candidates[next];
                 next += 1;
                 if !self.graph.is_ready(node) {

@@ -44,6 +44,20 @@ impl<'a> Bits<'a> {
         field
     }
 
+    /// Adds `count` such fields, taking as many from each look as it holds.
+    #[inline(always)]
+    fn fixed_run(&mut self, width: u32, count: usize, fields: &mut Vec<u64>) {
+        let (mut word, mut left) = (0, 0);
+        fields.extend((0..count).map(|_| {
+            if left < width {
+                (word, left) = (self.peek(), 57);
+            }
+            let field = word & ((1 << width) - 1);
+            (word, left, self.at) = (word >> width, left - width, self.at + width as usize);
+            field
+        }));
+    }
+
     /// A field in chunks of `width` bits, the highest of which says whether another follows.
     #[inline(always)]
     pub fn variable(&mut self, width: u32) -> u64 {
@@ -323,10 +337,18 @@ fn read_tail<'a>(mut bits: Bits<'a>, tail: Tail, end: usize, record: &mut Record
             }
             record.fields.extend((0..count).map(|_| value));
         }
-        Tail::Array(encoding) => {
-            let width = if let Encoding::Fixed(width) | Encoding::Variable(width) = encoding { width } else { 6 };
+        Tail::Array(Encoding::Fixed(width)) => {
             let count = length(&mut bits, width, end)?;
-            record.fields.extend((0..count).map(|_| bits.field(encoding)));
+            bits.fixed_run(width, count, &mut record.fields);
+        }
+        Tail::Array(Encoding::Char6) => {
+            let (first, count) = (record.fields.len(), length(&mut bits, 6, end)?);
+            bits.fixed_run(6, count, &mut record.fields);
+            record.fields[first..].iter_mut().for_each(|field| *field = CHAR6[*field as usize % 64].into());
+        }
+        Tail::Array(Encoding::Variable(width)) => {
+            let count = length(&mut bits, width, end)?;
+            record.fields.extend((0..count).map(|_| bits.variable(width)));
         }
         Tail::Blob => {
             let count = length(&mut bits, 8, end)?;

@@ -12,13 +12,37 @@ pub struct Cloner<'a> {
     types: &'a Types,
     /// Where the originals are, if not in the function that gets the copies.
     source: Option<&'a Function>,
-    values: FxHashMap<Value, Value>,
+    values: Copies,
     /// The copies made within one function.
     pub versions: Versions,
     /// A block whose copies branch to this successor whatever their condition.
     pub decided: Option<(Block, Block)>,
     /// In a cycle with several entries, a block that folding has passed over could be reached again from a later one.
     pub folds_branches: bool,
+}
+
+/// What stands for each original. A whole function is copied densely, and a region of one is not.
+enum Copies {
+    Dense(Vec<Option<Value>>),
+    Sparse(FxHashMap<Value, Value>),
+}
+
+impl Copies {
+    #[inline]
+    fn get(&self, original: Value) -> Option<Value> {
+        match self {
+            Self::Dense(copies) => copies[original.index()],
+            Self::Sparse(copies) => copies.get(&original).copied(),
+        }
+    }
+
+    #[inline]
+    fn insert(&mut self, original: Value, copy: Value) {
+        match self {
+            Self::Dense(copies) => copies[original.index()] = Some(copy),
+            Self::Sparse(copies) => _ = copies.insert(original, copy),
+        }
+    }
 }
 
 type Values = SmallVec<[Value; 8]>;
@@ -28,7 +52,7 @@ impl<'a> Cloner<'a> {
         Self {
             types,
             source: None,
-            values: FxHashMap::default(),
+            values: Copies::Sparse(FxHashMap::default()),
             versions: Versions::default(),
             decided: None,
             folds_branches: true,
@@ -37,7 +61,10 @@ impl<'a> Cloner<'a> {
 
     pub fn from(source: &'a Function, types: &'a Types) -> Self {
         let mut this = Self { source: Some(source), ..Self::within(types) };
-        this.values.reserve(source.instruction_count() * 3 / 2);
+        // A body that has shrunk to little may be copied many times.
+        if source.value_count() <= 64 + 16 * source.instruction_count() {
+            this.values = Copies::Dense(vec![None; source.value_count()]);
+        }
         this
     }
 
@@ -50,7 +77,7 @@ impl<'a> Cloner<'a> {
 
     /// Forgets what stands for what, before another region is copied.
     pub fn restart(&mut self) {
-        (self.values, self.decided) = Default::default();
+        (self.values, self.decided) = (Copies::Sparse(FxHashMap::default()), None);
     }
 
     /// From here on in `block`, `copy` stands for `original`.
@@ -64,11 +91,13 @@ impl<'a> Cloner<'a> {
     /// What stands for an original now.
     #[inline]
     pub fn get(&mut self, function: &mut Function, original: Value) -> Value {
-        match (self.values.get(&original), self.source) {
-            (Some(&copy), _) => function.resolve(copy),
+        match (self.values.get(original), self.source) {
+            (Some(copy), _) => function.resolve(copy),
             (None, None) => function.resolve(original),
             (None, Some(source)) => {
-                *self.values.entry(original).or_insert_with(|| function.adopt_constant(source, original))
+                let copy = function.adopt_constant(source, original);
+                self.values.insert(original, copy);
+                copy
             }
         }
     }

@@ -169,12 +169,31 @@ impl Supplies {
     }
 }
 
+/// The sum of the members' seats.
+#[derive(Clone, Copy, Default)]
+struct Taken {
+    fixed: u8,
+    floating: u32,
+    trans: bool,
+}
+
+impl Taken {
+    fn with(self, seat: Seat) -> Self {
+        match seat {
+            Seat::Fixed(slots) => Self { fixed: self.fixed | slots, ..self },
+            Seat::Floating => Self { floating: self.floating + 1, ..self },
+            Seat::Trans => Self { trans: true, ..self },
+        }
+    }
+}
+
 pub struct Draft<'a> {
     function: &'a MachineFunction,
     /// What each slot of the bundle before wrote.
     forwarded: [Option<Var>; 5],
     open_channels: u8,
     members: SmallVec<[Member; 5]>,
+    taken: Taken,
     supplies: Supplies,
     is_exclusive: bool,
 }
@@ -186,7 +205,8 @@ impl<'a> Draft<'a> {
             forwarded[usize::from(if slot.is_trans { TRANS } else { slot.channel })] = slot.destination.var();
         }
         let supplies = Supplies { locks, ..Supplies::default() };
-        Self { function, forwarded, open_channels, members: SmallVec::new(), supplies, is_exclusive: false }
+        let (members, taken) = Default::default();
+        Self { function, forwarded, open_channels, members, taken, supplies, is_exclusive: false }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -194,22 +214,16 @@ impl<'a> Draft<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        let has_trans = self.members.iter().any(|member| member.seat == Seat::Trans);
-        self.is_exclusive
-            || self.fixed().count_ones() + self.floating() == 4 && (has_trans || self.function.processor.is_cayman())
+        self.is_exclusive || self.taken.fixed.count_ones() + self.taken.floating == 4 && !self.has_fifth_slot()
+    }
+
+    pub fn has_fifth_slot(&self) -> bool {
+        !self.taken.trans && !self.function.processor.is_cayman()
     }
 
     /// How many variables it will write.
     pub fn results(&self) -> u32 {
         self.members.iter().filter(|member| member.slot.destination.var().is_some()).count() as u32
-    }
-
-    fn fixed(&self) -> u8 {
-        self.members.iter().fold(0, |all, member| if let Seat::Fixed(slots) = member.seat { all | slots } else { all })
-    }
-
-    fn floating(&self) -> u32 {
-        self.members.iter().filter(|member| member.seat == Seat::Floating).count() as u32
     }
 
     /// Adds an instruction, or the first half of one that takes two bundles, if it fits.
@@ -283,6 +297,7 @@ impl<'a> Draft<'a> {
         evicted.into_iter().for_each(|index| self.members[index].seat = Seat::Trans);
         if self.assign_swizzles() {
             self.supplies = supplies;
+            self.taken = self.members.iter().map(|member| member.seat).fold(Taken::default(), Taken::with);
             return true;
         }
         evicted.into_iter().for_each(|index| self.members[index].seat = Seat::Floating);
@@ -298,25 +313,25 @@ impl<'a> Draft<'a> {
         wanted: Option<u8>,
         may_spill_over: bool,
     ) -> Option<(Seat, Option<usize>)> {
-        let has_trans = self.members.iter().any(|member| member.seat == Seat::Trans);
+        let Taken { fixed, floating, trans: has_trans } = self.taken;
         // Mesa's scheduler has found that the fifth slot cannot be used beside the local data share.
         if slot.uses_lds() && has_trans {
             return None;
         }
-        let is_trans_free = !has_trans && !slot.uses_lds() && !self.members.iter().any(|member| member.slot.uses_lds());
+        let is_trans_free =
+            || !has_trans && !slot.uses_lds() && !self.members.iter().any(|member| member.slot.uses_lds());
         let slots = match (unit, wanted.map_or(0, |channel| 1 << channel)) {
-            (Unit::Trans, _) => return is_trans_free.then_some((Seat::Trans, None)),
+            (Unit::Trans, _) => return is_trans_free().then_some((Seat::Trans, None)),
             (Unit::Spread(count), own) => own | ((1 << count) - 1),
             (_, own) => own,
         };
-        let (seat, fixed) = (if slots == 0 { Seat::Floating } else { Seat::Fixed(slots) }, self.fixed());
-        let (floating, room) =
-            (self.floating() + u32::from(slots == 0), (self.open_channels & !fixed & !slots).count_ones());
+        let seat = if slots == 0 { Seat::Floating } else { Seat::Fixed(slots) };
+        let (floating, room) = (floating + u32::from(slots == 0), (self.open_channels & !fixed & !slots).count_ones());
         let is_taken = fixed & slots != 0;
         if !is_taken && floating <= room {
             return Some((seat, None));
         }
-        if !is_trans_free || !may_spill_over {
+        if !may_spill_over || !is_trans_free() {
             return None;
         }
         // The hardware gives the fifth slot to such an operation only if the slot of its channel is taken.
@@ -342,7 +357,7 @@ impl<'a> Draft<'a> {
 
     /// Gives the floating members their channels. Returns the bundle, and the locks of its clause so far.
     pub fn close(mut self, pressure: &mut Pressure) -> (Bundle, Locks) {
-        let (mut taken, mut slots) = (self.fixed(), SmallVec::<[Slot; 5]>::new());
+        let (mut taken, mut slots) = (self.taken.fixed, SmallVec::<[Slot; 5]>::new());
         self.members.sort_by_key(|member| (member.seat == Seat::Trans, member.slot.destination.var().is_none()));
         for Member { slot, seat, unit, wanted, .. } in self.members {
             let channel = wanted.unwrap_or_else(|| match seat {

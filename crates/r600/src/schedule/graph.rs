@@ -1,5 +1,7 @@
 //! What must come before what in a block. Kinds of memory are treated as variables that accesses read and write.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 use warpsmith_ir::EntityRef;
 
@@ -32,7 +34,6 @@ pub struct Node {
     pub feeds_level: u32,
     pub leads_to_fetch: bool,
     pub is_done: bool,
-    is_claimed: bool,
     has_started: bool,
     waits_for: u32,
     successors: SmallVec<[Edge; 4]>,
@@ -53,6 +54,8 @@ struct History {
 
 pub struct Graph {
     pub nodes: Vec<Node>,
+    /// A bit for each node that waits for nothing and has not been taken.
+    ready: Vec<u64>,
     /// For the kinds of memory, and then the variables.
     histories: Vec<History>,
     first_var: usize,
@@ -83,6 +86,7 @@ impl Graph {
         let first_var = FIRST_ARRAY + function.arrays.len();
         Self {
             nodes: Vec::new(),
+            ready: Vec::new(),
             histories: std::iter::repeat_with(History::default).take(first_var + function.vars.len()).collect(),
             first_var,
         }
@@ -104,7 +108,6 @@ impl Graph {
                 feeds_level: u32::MAX,
                 leads_to_fetch: kind == Kind::Memory && !inst.results.is_empty(),
                 is_done: false,
-                is_claimed: false,
                 has_started: false,
                 waits_for: 0,
                 successors: SmallVec::new(),
@@ -120,6 +123,9 @@ impl Graph {
         }
         touched.into_iter().for_each(|resource| self.histories[resource] = History::default());
         self.measure(insts);
+        let word = |nodes: &[Node]| nodes.iter().rfold(0, |bits, node| bits << 1 | u64::from(node.waits_for == 0));
+        self.ready.clear();
+        self.ready.extend(self.nodes.chunks(64).map(word));
     }
 
     fn touch(&mut self, node: u32, resource: usize, writes: bool) {
@@ -162,12 +168,23 @@ impl Graph {
 
     #[inline]
     pub fn is_ready(&self, node: usize) -> bool {
-        self.nodes[node].waits_for == 0 && !self.nodes[node].is_claimed
+        self.ready[node / 64] >> (node % 64) & 1 == 1
+    }
+
+    #[inline]
+    pub fn first_ready(&self, Range { mut start, end }: Range<usize>) -> Option<usize> {
+        while start < end {
+            match self.ready[start / 64] >> (start % 64) {
+                0 => start = (start + 1).next_multiple_of(64),
+                bits => return Some(start + bits.trailing_zeros() as usize).filter(|&node| node < end),
+            }
+        }
+        None
     }
 
     /// Takes a node that needs another bundle yet, and frees nothing.
     pub fn claim(&mut self, node: usize) {
-        self.nodes[node].is_claimed = true;
+        self.ready[node / 64] &= !(1 << (node % 64));
     }
 
     /// Notes that a node has read its sources, and reports the arithmetic that can now join its bundle.
@@ -186,10 +203,12 @@ impl Graph {
     fn release(&mut self, node: usize, sharers: bool, mut freed: impl FnMut(usize)) {
         let (own, later) = self.nodes[node..].split_first_mut().expect("the node exists");
         for edge in own.successors.iter().filter(|edge| edge.may_share == sharers) {
-            let next = &mut later[edge.to as usize - node - 1];
+            let to = edge.to as usize;
+            let next = &mut later[to - node - 1];
             next.waits_for -= 1;
+            self.ready[to / 64] |= u64::from(next.waits_for == 0) << (to % 64);
             if next.waits_for == 0 && next.kind == Kind::Alu {
-                freed(edge.to as usize);
+                freed(to);
             }
         }
     }

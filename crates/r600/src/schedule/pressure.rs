@@ -26,16 +26,11 @@ pub struct Pressure<'a> {
     reads_left: SecondaryMap<Var, u32>,
 }
 
-/// How far the original order climbs on its way from one instruction to another.
+/// How far the original order climbs on its way from one instruction to later ones.
 pub struct Rise {
     from: u32,
     peak: u32,
-}
-
-impl Rise {
-    pub fn height(&self) -> u32 {
-        self.peak - self.from
-    }
+    reached: usize,
 }
 
 impl<'a> Pressure<'a> {
@@ -78,12 +73,15 @@ impl<'a> Pressure<'a> {
 
     pub fn rise_from(&self, inst: usize) -> Rise {
         let from = self.profiles[self.block][inst];
-        Rise { from, peak: from }
+        Rise { from, peak: from, reached: inst }
     }
 
+    /// Returns the height of the climb so far.
     #[inline]
-    pub fn pass(&self, rise: &mut Rise, inst: usize) {
-        rise.peak = rise.peak.max(self.profiles[self.block][inst + 1]);
+    pub fn climb_to(&self, rise: &mut Rise, inst: usize) -> u32 {
+        let passed = &self.profiles[self.block][std::mem::replace(&mut rise.reached, inst)..=inst];
+        rise.peak = passed.iter().copied().fold(rise.peak, u32::max);
+        rise.peak - rise.from
     }
 
     /// Whether an instruction may go ahead of its turn, leaving room for `reserve` more values.
@@ -95,14 +93,21 @@ impl<'a> Pressure<'a> {
     }
 
     fn allows_when_tight(&self, inst: &Inst, reserve: u32) -> bool {
-        let born = || inst.results.iter().filter(|&&var| !self.live.contains(var));
-        let dying = || inst.reads().filter(|&var| self.reads_left[var] == 1);
-        let has_room = |channel: u8| {
-            self.load[usize::from(channel)] < self.budget || dying().any(|var| self.channels[var] == Some(channel))
-        };
-        let growth = born().count().saturating_sub(dying().count()) as u32;
-        born().filter_map(|&var| self.channels[var]).all(has_room)
-            && (growth == 0 || self.load.iter().sum::<u32>() + growth + reserve <= 4 * self.budget)
+        let (mut dying, mut freed_channels) = (0, 0u8);
+        for var in inst.reads().filter(|&var| self.reads_left[var] == 1) {
+            dying += 1;
+            freed_channels |= self.channels[var].map_or(0, |channel| 1 << channel);
+        }
+        let is_full =
+            |channel: u8| self.load[usize::from(channel)] >= self.budget && freed_channels >> channel & 1 == 0;
+        let mut born = 0;
+        for &var in inst.results.iter().filter(|&&var| !self.live.contains(var)) {
+            if self.channels[var].is_some_and(is_full) {
+                return false;
+            }
+            born += 1;
+        }
+        born <= dying || self.load.iter().sum::<u32>() + born - dying + reserve <= 4 * self.budget
     }
 
     /// The channels that are not too full for a result that could go anywhere.
