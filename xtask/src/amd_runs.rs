@@ -119,7 +119,7 @@ impl Arguments {
 
     fn attempt(&self, case: &Case, variant: &Variant, programs: &[PathBuf; 2]) -> Row {
         let compilers = [Compiler::Llc, Compiler::Warpsmith];
-        let is_excused = [self.llc_fails.contains(&case.name), !case.is_supported()];
+        let is_excused = [self.llc_fails.contains(&case.name), false];
         let tried = compilers.map(|compiler| self.by.contains(&compiler) && !is_excused[compiler as usize]);
         let figures = compilers.map(|compiler| {
             let program = &programs[compiler as usize];

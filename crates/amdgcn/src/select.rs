@@ -97,7 +97,7 @@ struct Selector<'a> {
     /// Of each pointer into a kernel's arguments, how far it is from their start.
     argument_offsets: FxHashMap<Pair, u32>,
     /// The constants and addresses that have been computed before each loop.
-    hoisted: FxHashMap<Block, Vec<((Opcode, Mods, Pair), Pair)>>,
+    hoisted: FxHashMap<Block, Vec<invariants::Hoisted>>,
     /// The masks that words of 0 or 1 were made from, in this block.
     masks_of_bits: FxHashMap<Word, Pair>,
     /// For each aggregate type, where each member's words start; the last entry is their count.

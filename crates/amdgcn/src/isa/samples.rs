@@ -35,7 +35,7 @@ pub(super) fn instances(subtarget: Subtarget) -> impl Iterator<Item = Inst> {
         Format::Vopc if let Some((_, after)) = op.name(subtarget.generation()).split_once('*') => {
             let codes = 1..predicates(Format::Vopc, after).len() as u8 - 1;
             let with_code = |code: u8| {
-                let mut inst = alu(op, subtarget, code % 2 == 0);
+                let mut inst = alu(op, subtarget, code.is_multiple_of(2));
                 inst.mods.code = code;
                 inst
             };

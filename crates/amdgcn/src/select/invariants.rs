@@ -8,6 +8,9 @@ use crate::machine::*;
 
 const MOST_HOISTED: usize = 10;
 
+/// An instruction with its operand, and its result.
+pub type Hoisted = ((Opcode, Mods, Pair), Pair);
+
 impl Selector<'_> {
     /// The result of a scalar instruction whose operand, if it has one, is constant; `None` if it must be computed in place.
     pub(super) fn before_loop(&mut self, op: Opcode, mods: Mods, operand: &[Word], words: usize) -> Option<Pair> {

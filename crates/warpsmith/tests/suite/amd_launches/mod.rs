@@ -17,8 +17,7 @@ fn assert_cases_pass(name: &str, wave_size: usize, emit: Emit) {
         Ok(case.launch.check(&amdgcn::run(&code, &case.launch, Default::default())?)?)
     };
     let cases = cases::all(cases::Gpu { name, wave_size });
-    let supported = cases.iter().filter(|case| case.is_supported());
-    let failures = supported.filter_map(|case| Some(format!("{}: {}\n", case.name, attempt(case).err()?)));
+    let failures = cases.iter().filter_map(|case| Some(format!("{}: {}\n", case.name, attempt(case).err()?)));
     assert_eq!(String::from_iter(failures), "", "on {name} with waves of {wave_size}");
 }
 

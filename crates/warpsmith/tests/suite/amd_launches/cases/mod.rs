@@ -17,13 +17,6 @@ pub struct Case {
     pub launch: Launch,
 }
 
-impl Case {
-    /// Whether warpsmith has its intrinsic. The others check only the simulator, through llc.
-    pub fn is_supported(&self) -> bool {
-        !["dpp8", "permlane16.var", "mfma.f32.16x16x8bf16"].contains(&&*self.name)
-    }
-}
-
 /// What decides which cases there are, and their answers.
 #[derive(Clone, Copy)]
 pub struct Gpu<'a> {
