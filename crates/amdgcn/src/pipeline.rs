@@ -59,6 +59,7 @@ pub const PIPELINE: &[Pass<Amdgcn>] = &[
     Pass::shared("amdgpu-expand-division", integer_division::run),
     Pass::shared("early-cse", gvn::early_cse).optimizing(),
     Pass::shared("sink", sink::run).optimizing(),
+    Pass::module("amdgpu-atomic-optimizer", uniform_atomics::run).optimizing(),
     Pass::module("amdgpu-waterfall", waterfall::run),
     Pass::shared("structurizecfg", |f, context| {
         Ok(structurize::divergent(f, context.module, &|f, value| builtin::variation(context.module, f, value)))

@@ -4,6 +4,7 @@ use warpsmith_ir::*;
 use warpsmith_passes::legalize::Action;
 use warpsmith_passes::{Context, Level, Target};
 
+use crate::isa::Opcode;
 use crate::processor::{Generation, Subtarget};
 use crate::{legality, space};
 
@@ -136,7 +137,9 @@ impl Target for Amdgcn {
             Add | Sub | And | Or | Xor | Min | Max | UMin | UMax | UIncWrap | UDecWrap => {
                 matches!(ty, Type::I32 | Type::I64)
             }
+            FAdd if matches!(ty, Type::V2F16 | Type::V2BF16) => self.subtarget.has_instruction(Opcode::DsPkAddF16),
             FAdd => ty == Type::F32 || ty == Type::F64 && self.subtarget.is_cdna(),
+            FMin | FMax => matches!(ty, Type::F32 | Type::F64),
             _ => false,
         }
     }
@@ -158,7 +161,10 @@ impl Target for Amdgcn {
         }
         // CDNA2 adds `float`s only in global memory, and loses denormals there.
         let may_flush = || context.float_mode.flush_f32 || promises("amdgpu.ignore.denormal.mode");
+        let extreme =
+            if function.ty(atomic) == Type::F64 { Opcode::FlatAtomicMinF64 } else { Opcode::FlatAtomicMinF32 };
         let exists = match self.subtarget.generation() {
+            _ if matches!(op, RmwOp::FMin | RmwOp::FMax) => self.subtarget.has_instruction(extreme),
             Generation::Vega | Generation::Rdna2 => false,
             Generation::Cdna2 => function.ty(atomic) == Type::F64 || in_space == Some(space::GLOBAL) && may_flush(),
             _ => true,

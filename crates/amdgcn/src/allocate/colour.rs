@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 use warpsmith_ir::{EntitySet, SecondaryMap};
 
 use super::bundles::{Bundle, Bundles};
-use super::occupancy::Occupancy;
+use super::occupancy::{Occupancy, Ranks};
 use crate::isa::{Kind, Opcode, Unit};
 use crate::machine::liveness::{Liveness, Span};
 use crate::machine::*;
@@ -143,18 +143,21 @@ impl<'a> Colouring<'a> {
             let (bundle, preference) = (self.bundle(id), self.preferences[id as usize]);
             (preference.fixed.is_none(), Reverse(bundle.columns.len()), start(bundle))
         });
-        let mut best = self.first_fit(&order, palette, 0);
+        let ranks =
+            Ranks::of(order.iter().flat_map(|&id| spans(self.bundle(id))).copied(), self.liveness.point_count());
+        let mut best = self.first_fit(&order, &ranks, palette, 0);
         let needed = || self.liveness.pressure(self.function, palette.file).into_iter().max().unwrap_or(0);
         // Tuples that live briefly can leave no register free for long. Then the longest lives had better go first.
         if best.cost() == u32::MAX || palette.file == File::Vector && best.cost() > needed() * 17 / 16 + 1 {
             order.sort_by_cached_key(|&id| {
                 (self.preferences[id as usize].fixed.is_none(), Reverse(length(self.bundle(id))))
             });
-            best = std::cmp::min_by_key(best, self.first_fit(&order, palette, 0), Attempt::cost);
+            best = std::cmp::min_by_key(best, self.first_fit(&order, &ranks, palette, 0), Attempt::cost);
         }
         if best.used.is_none() {
             self.sort_by_worth(&mut order);
-            best = self.first_fit(&order, palette, (4 << (self.round / 3).min(4)).min(palette.allowed.end() / 2));
+            best =
+                self.first_fit(&order, &ranks, palette, (4 << (self.round / 3).min(4)).min(palette.allowed.end() / 2));
         }
         let Some(used) = best.used else {
             let homeless =
@@ -194,8 +197,8 @@ impl<'a> Colouring<'a> {
     }
 
     /// The bundles that can be spilled leave `headroom` registers for the reloads that will be needed.
-    fn first_fit(&self, order: &[u32], palette: Palette, headroom: u32) -> Attempt {
-        let mut occupancy = Occupancy::new(self.liveness.point_count());
+    fn first_fit(&self, order: &[u32], ranks: &Ranks, palette: Palette, headroom: u32) -> Attempt {
+        let mut occupancy = Occupancy::new(ranks);
         let (mut firsts, mut used) = (vec![None::<u32>; self.bundles.all.len()], Some(Registers::default()));
         let vcc =
             Registers::of((0..self.function.subtarget.mask_words() as u32).map(|index| Physical::VCC.number() + index));

@@ -1,13 +1,13 @@
 //! Which registers are taken at each point of a function.
 //!
 //! It is a set of registers for each point, under a tree of wider ranges, so that a long span costs little more than a
-//! short one.
+//! short one. Two spans overlap only if one holds the other's start, so only the points where some span starts count.
 
 use crate::machine::Registers;
 use crate::machine::liveness::Span;
 
 /// The logarithm of how many ranges of one level make a range of the next.
-const FAN: u32 = 4;
+const FAN: u32 = 3;
 
 #[derive(Clone, Copy, Default)]
 struct Cell {
@@ -16,7 +16,24 @@ struct Cell {
     somewhere: Registers,
 }
 
-pub struct Occupancy {
+/// For each point, how many before it are the start of a span.
+pub struct Ranks(Vec<u32>);
+
+impl Ranks {
+    pub fn of(spans: impl Iterator<Item = Span>, points: usize) -> Self {
+        let (mut ranks, mut count) = (vec![0; points + 1], 0);
+        spans.for_each(|span| ranks[span.start as usize] = 1);
+        ranks.iter_mut().for_each(|rank| count += std::mem::replace(rank, count));
+        Self(ranks)
+    }
+
+    fn of_span(&self, Span { start, end }: Span) -> Span {
+        Span { start: self.0[start as usize], end: self.0[end as usize] }
+    }
+}
+
+pub struct Occupancy<'a> {
+    ranks: &'a Ranks,
     levels: Vec<Vec<Cell>>,
 }
 
@@ -42,16 +59,18 @@ fn cover(span: Span, levels: usize, mut visit: impl FnMut(usize, usize, bool)) {
     }
 }
 
-impl Occupancy {
-    pub fn new(points: usize) -> Self {
+impl<'a> Occupancy<'a> {
+    /// It takes only the spans that the ranks were made of.
+    pub fn new(ranks: &'a Ranks) -> Self {
+        let points = ranks.0.last().map_or(0, |&count| count as usize);
         let sizes = std::iter::successors(Some(points + 1), |&size| (size >= 1 << FAN).then(|| (size >> FAN) + 1));
-        Self { levels: sizes.map(|size| vec![Cell::default(); size]).collect() }
+        Self { ranks, levels: sizes.map(|size| vec![Cell::default(); size]).collect() }
     }
 
     /// The registers that are taken anywhere in a span.
     pub fn taken(&self, span: Span) -> Registers {
         let mut taken = Registers::default();
-        cover(span, self.levels.len(), |level, index, is_within| {
+        cover(self.ranks.of_span(span), self.levels.len(), |level, index, is_within| {
             let cell = &self.levels[level][index];
             taken |= if is_within { cell.somewhere } else { cell.throughout };
         });
@@ -60,7 +79,7 @@ impl Occupancy {
 
     pub fn take(&mut self, span: Span, number: u32) {
         let register = Registers::only(number);
-        cover(span, self.levels.len(), |level, index, is_within| {
+        cover(self.ranks.of_span(span), self.levels.len(), |level, index, is_within| {
             let cell = &mut self.levels[level][index];
             cell.somewhere |= register;
             if is_within {
@@ -80,7 +99,8 @@ mod tests {
             let start = seed.wrapping_mul(2_654_435_761) % 5000;
             Span { start, end: (start + 1 + seed.wrapping_mul(40_503) % [3, 40, 3000][seed as usize % 3]).min(5000) }
         };
-        let mut occupancy = Occupancy::new(5000);
+        let ranks = Ranks::of((0..3000).map(span), 5000);
+        let mut occupancy = Occupancy::new(&ranks);
         (0..256).for_each(|number| occupancy.take(span(number), number));
         for asked in (1000..3000).map(span) {
             let overlaps = |&number: &u32| span(number).start < asked.end && asked.start < span(number).end;

@@ -230,6 +230,8 @@ impl BufferAccess {
             "load" | "load.format" => Self::Load { formats: operation != "load" },
             "store" | "store.format" => Self::Store { formats: operation != "store" },
             "atomic.fadd" => Self::AddFloats,
+            "atomic.fmin" => Self::Update([BufferAtomicMinF32, BufferAtomicMinF64]),
+            "atomic.fmax" => Self::Update([BufferAtomicMaxF32, BufferAtomicMaxF64]),
             "atomic.cmpswap" => Self::CompareAndSwap,
             "atomic.swap" => Self::Update([BufferAtomicSwapB32, BufferAtomicSwapB64]),
             "atomic.add" => Self::Update([BufferAtomicAddU32, BufferAtomicAddU64]),

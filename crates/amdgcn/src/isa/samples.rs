@@ -146,10 +146,8 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             let has_two = op.has(Traits::TWO_ADDRESSES) && stores || name.contains("cmpstore");
             let data = if name.contains("permute") { vectors(20, 1) } else { data };
             let result = if op.has(Traits::TWO_ADDRESSES) && !stores { vectors(10, 2 * words) } else { result };
-            let results = [
-                (op != Opcode::DsAddF32).then_some(&result),
-                (name.contains('*') || op == Opcode::DsAddF32).then_some(&none),
-            ];
+            let has_no_result = matches!(op, Opcode::DsAddF32 | Opcode::DsPkAddF16 | Opcode::DsPkAddBf16);
+            let results = [(!has_no_result).then_some(&result), (name.contains('*') || has_no_result).then_some(&none)];
             let more = vectors(30, if has_two { words } else { 0 });
             results.into_iter().flatten().map(|result| make(offset, result, &[&address[..1], &data, &more])).collect()
         }
@@ -167,7 +165,7 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             };
             let count = match op {
                 _ if op.has(Traits::TO_SHARED) || name.contains("_tr_") => 2,
-                Opcode::FlatAtomicAddF32 if generation == Generation::Cdna2 => 2,
+                Opcode::FlatAtomicAddF32 | Opcode::FlatAtomicPkAddF16 if generation == Generation::Cdna2 => 2,
                 _ if is_atomic => 3,
                 _ => 5 + usize::from(subtarget.has_bare_scratch_offsets()),
             };

@@ -363,6 +363,7 @@ opcodes! {
     VPkAddF32 "v_pk_add_f32" "x:xx" [Vop3p - 50 50 - - -] COMMUTES;
     VPkMulF32 "v_pk_mul_f32" "x:xx" [Vop3p - 49 49 - - -] COMMUTES;
     VPkFmaF32 "v_pk_fma_f32" "x:xxx" [Vop3p - 48 48 - - -];
+    VPkMovB32 "v_pk_mov_b32" "x:xx" [Vop3p - 51 51 - - -];
     VPkAddU16 "v_pk_add_u16" "k:kk" [Vop3p 10 10 10 10 10 10] COMMUTES;
     VPkSubU16 "v_pk_sub_u16" "k:kk" [Vop3p 11 11 11 11 11 11];
     VPkMulLoU16 "v_pk_mul_lo_u16" "k:kk" [Vop3p 1 1 1 1 1 1] COMMUTES;
@@ -497,6 +498,12 @@ opcodes! {
     FlatAtomicDecU64 "atomic_dec_x2|atomic_dec_u64" "" [Flat 108 108 108 93 | 77 77] STORES;
     FlatAtomicAddF32 "atomic_add_f32" "" [Flat - 77 77 - 86 86] STORES;
     FlatAtomicAddF64 "atomic_add_f64" "" [Flat - 79 79 - - -] STORES;
+    FlatAtomicMinF32 "atomic_fmin|atomic_min_f32|atomic_min_num_f32" "" [Flat - - - 63 | 81 | 81] STORES;
+    FlatAtomicMaxF32 "atomic_fmax|atomic_max_f32|atomic_max_num_f32" "" [Flat - - - 64 | 82 | 82] STORES;
+    FlatAtomicMinF64 "atomic_min_f64" "" [Flat - 80 80 - - -] STORES;
+    FlatAtomicMaxF64 "atomic_max_f64" "" [Flat - 81 81 - - -] STORES;
+    FlatAtomicPkAddF16 "atomic_pk_add_f16" "" [Flat - 78 78 - - 89] STORES;
+    FlatAtomicPkAddBf16 "atomic_pk_add_bf16" "" [Flat - - 82 - - 90] STORES;
     DsLoadU8 "ds_read_u8|ds_load_u8" "" [Ds 58 58 58 58 | 58 58];
     DsLoadI8 "ds_read_i8|ds_load_i8" "" [Ds 57 57 57 57 | 57 57];
     DsLoadU16 "ds_read_u16|ds_load_u16" "" [Ds 60 60 60 60 | 60 60];
@@ -556,6 +563,14 @@ opcodes! {
     DsAddF32 "ds_add_f32" "" [Ds 21 21 21 21 21 21] STORES;
     DsAddRtnF32 "ds_add_rtn_f32" "" [Ds 53 53 53 85 121 121] STORES;
     DsAddF64 "ds_add_*f64" "" [Ds - 92 92 - - -] STORES;
+    DsMinF32 "ds_min_*f32|ds_min_num_*f32" "" [Ds 18 18 18 18 18 | 18] STORES;
+    DsMaxF32 "ds_max_*f32|ds_max_num_*f32" "" [Ds 19 19 19 19 19 | 19] STORES;
+    DsMinF64 "ds_min_*f64|ds_min_num_*f64" "" [Ds 82 82 82 82 82 | 82] STORES;
+    DsMaxF64 "ds_max_*f64|ds_max_num_*f64" "" [Ds 83 83 83 83 83 | 83] STORES;
+    DsPkAddF16 "ds_pk_add_f16" "" [Ds - - 23 - - 154] STORES;
+    DsPkAddRtnF16 "ds_pk_add_rtn_f16" "" [Ds - - 183 - - 170] STORES;
+    DsPkAddBf16 "ds_pk_add_bf16" "" [Ds - - 24 - - 155] STORES;
+    DsPkAddRtnBf16 "ds_pk_add_rtn_bf16" "" [Ds - - 184 - - 171] STORES;
     DsSwizzleB32 "ds_swizzle_b32" "" [Ds 61 61 61 53 53 53] CROSS_LANE;
     DsPermuteB32 "ds_permute_b32" "" [Ds 62 62 62 178 178 178] CROSS_LANE;
     DsBpermuteB32 "ds_bpermute_b32" "" [Ds 63 63 63 179 179 179] CROSS_LANE;
@@ -604,6 +619,10 @@ opcodes! {
     BufferAtomicDecU64 "buffer_atomic_dec_x2|buffer_atomic_dec_u64" "" [Buffer 108 108 108 93 | 77 77] STORES;
     BufferAtomicAddF32 "buffer_atomic_add_f32" "" [Buffer - 77 77 - 86 86] STORES;
     BufferAtomicAddF64 "buffer_atomic_add_f64" "" [Buffer - 79 79 - - -] STORES;
+    BufferAtomicMinF32 "buffer_atomic_fmin|buffer_atomic_min_f32|buffer_atomic_min_num_f32" "" [Buffer - - - 63 | 81 | 81] STORES;
+    BufferAtomicMaxF32 "buffer_atomic_fmax|buffer_atomic_max_f32|buffer_atomic_max_num_f32" "" [Buffer - - - 64 | 82 | 82] STORES;
+    BufferAtomicMinF64 "buffer_atomic_min_f64" "" [Buffer - 80 80 - - -] STORES;
+    BufferAtomicMaxF64 "buffer_atomic_max_f64" "" [Buffer - 81 81 - - -] STORES;
     BufferAtomicPkAddF16 "buffer_atomic_pk_add_f16" "" [Buffer - 78 78 - - 89] STORES;
     BufferAtomicPkAddBf16 "buffer_atomic_pk_add_bf16" "" [Buffer - - 82 - - 90] STORES ONLY_CDNA4;
     BufferLoadFormatX "buffer_load_format_x" "" [Buffer 0 0 0 0 0 0];

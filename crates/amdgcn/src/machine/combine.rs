@@ -195,6 +195,8 @@ fn with_constants(ops: [Opcode; 2], inner: Word, value: Word, outer: Word) -> Op
         }
         [VMinI32, VMaxI32] => clamp(VMed3I32, first as i32 <= second as i32),
         [VMaxI32, VMinI32] => clamp(VMed3I32, second as i32 <= first as i32),
+        // A NaN comes out as the lower bound, so the other order is no clamp.
+        [VMinF32, VMaxF32] => clamp(VMed3F32, f32::from_bits(first) < f32::from_bits(second)),
         [VMinU32, VMaxU32] => clamp(VMed3U32, first <= second),
         [VMaxU32, VMinU32] => clamp(VMed3U32, second <= first),
         _ => None,

@@ -17,31 +17,41 @@ const SECOND_ONLY: u8 = 16;
 
 /// One half of a pair.
 #[derive(Clone, Copy)]
-struct Half<'a> {
+struct Half {
     number: u8,
+    commutes: bool,
     result: Word,
     first: Word,
     /// The second operand, and then the accumulator or the mask.
     others: [Word; 2],
-    inst: &'a Inst,
 }
 
-impl<'a> Half<'a> {
-    fn of(inst: &'a Inst, subtarget: Subtarget) -> Option<Self> {
+impl Half {
+    fn of(inst: &Inst, subtarget: Subtarget) -> Option<Self> {
         let &(_, number) =
             DUAL.iter().find(|row| row.0 == inst.op).filter(|_| !inst.is_dpp() && inst.is_short(subtarget))?;
         let other = |index: usize| inst.operands().get(index).copied().unwrap_or(Word::Undefined);
-        Some(Self { number, result: inst.results()[0], first: other(0), others: [other(1), other(2)], inst })
+        let commutes = inst.op.has(Traits::COMMUTES);
+        Some(Self { number, commutes, result: inst.results()[0], first: other(0), others: [other(1), other(2)] })
     }
 
     fn commuted(self) -> Option<Self> {
-        let can = self.inst.op.has(Traits::COMMUTES) && bank(self.first).is_some();
+        let can = self.commutes && bank(self.first).is_some();
         can.then_some(Self { first: self.others[0], others: [self.first, self.others[1]], ..self })
     }
 
     fn others(&self) -> &[Word] {
-        &self.others[..self.inst.operands().len() - 1]
+        &self.others[..self.others.iter().take_while(|&&word| word != Word::Undefined).count()]
     }
+}
+
+/// What an instruction is to the search.
+#[derive(Clone, Copy)]
+enum Role {
+    Candidate(Half),
+    Other,
+    /// It has risen to an earlier one.
+    Gone,
 }
 
 fn bank(word: Word) -> Option<u32> {
@@ -67,44 +77,47 @@ fn pair(a: Half, b: Half) -> Option<Inst> {
 }
 
 /// The index of a partner for the first instruction, and the pair.
-fn find_partner(insts: &[Option<Inst>], subtarget: Subtarget) -> Option<(usize, Inst)> {
-    let a = Half::of(insts[0].as_ref()?, subtarget)?;
-    let (mut written, mut read) = (Clobbers::from_iter(a.result.physical()), Clobbers::default());
-    for (index, inst) in
-        insts.iter().enumerate().skip(1).filter_map(|(index, inst)| Some((index, inst.as_ref()?))).take(WINDOW)
-    {
-        let registers = |words: &[Word]| words.iter().filter_map(|word| word.physical()).collect::<Clobbers>();
-        let is_in = |set: Clobbers, word: &Word| word.physical().is_some_and(|register| set.contains(register));
-        if let Some(b) = Half::of(inst, subtarget)
-            && bank(a.result).map(|bank| bank % 2) != bank(b.result).map(|bank| bank % 2)
-            && !inst.words().iter().any(|word| is_in(written, word))
-            && !is_in(read, &b.result)
+fn find_partner(insts: &[Inst], roles: &[Role]) -> Option<(usize, Inst)> {
+    let Role::Candidate(a) = roles[0] else { return None };
+    let present = |range: std::ops::Range<usize>| range.filter(|&index| !matches!(roles[index], Role::Gone));
+    for index in present(1..insts.len()).take(WINDOW) {
+        let inst = &insts[index];
+        let Role::Candidate(b) = roles[index] else {
+            if inst.op.has(Traits::ORDERED) || inst.results().first() == Some(&Physical::EXEC.into()) {
+                break;
+            } else {
+                continue;
+            }
+        };
+        let is_passed = |other: usize| {
+            !insts[other].results().iter().any(|word| inst.words().contains(word))
+                && (other == 0 || !insts[other].operands().contains(&b.result))
+        };
+        if bank(a.result).map(|bank| bank % 2) != bank(b.result).map(|bank| bank % 2)
+            && present(0..index).all(is_passed)
         {
             let choices = |half| [Some(half), Half::commuted(half)].into_iter().flatten();
             if let Some(pair) = choices(a).find_map(|a| choices(b).find_map(|b| pair(a, b))) {
-                return Some((index, pair.on(insts[0].as_ref()?.line)));
+                return Some((index, pair.on(insts[0].line)));
             }
         }
-        if inst.op.has(Traits::ORDERED) || inst.results().first() == Some(&Physical::EXEC.into()) {
-            break;
-        }
-        (written, read) = (written | registers(inst.results()), read | registers(inst.operands()));
     }
     None
 }
 
 pub fn run(function: &mut MachineFunction) {
-    let subtarget = function.subtarget;
+    let (subtarget, mut roles) = (function.subtarget, Vec::new());
     if !subtarget.has_instruction(Opcode::VDual) || subtarget.lanes != 32 {
         return;
     }
     for block in function.blocks.values_mut() {
-        let mut insts: Vec<Option<Inst>> = block.insts.drain(..).map(Some).collect();
-        for index in 0..insts.len() {
-            if let Some((distance, pair)) = find_partner(&insts[index..], subtarget) {
-                (insts[index], insts[index + distance]) = (Some(pair), None);
+        roles.extend(block.insts.iter().map(|inst| Half::of(inst, subtarget).map_or(Role::Other, Role::Candidate)));
+        for index in 0..roles.len() {
+            if let Some((distance, pair)) = find_partner(&block.insts[index..], &roles[index..]) {
+                (block.insts[index], roles[index + distance]) = (pair, Role::Gone);
             }
-            block.insts.extend(insts[index].take());
         }
+        let mut roles = roles.drain(..);
+        block.insts.retain(|_| !matches!(roles.next(), Some(Role::Gone)));
     }
 }

@@ -54,13 +54,23 @@ pub fn run(function: &mut MachineFunction) {
 fn cover_each(function: &mut MachineFunction, cover: impl Fn(&History, &Inst) -> SmallVec<[Inst; 1]>) {
     let sources = function.sources_of_branches();
     for label in function.blocks.keys() {
-        let mut insts = Vec::with_capacity(function.blocks[label].insts.len() + 4);
-        for inst in &function.blocks[label].insts {
-            let idle = cover(&History { function, sources: &sources, label, insts: &insts }, inst);
-            insts.extend(idle);
-            insts.push(inst.clone());
+        // Most blocks need nothing, so a copy is begun only at the first that is added.
+        let (old, mut new) = (&function.blocks[label].insts, Vec::new());
+        for (index, inst) in old.iter().enumerate() {
+            let insts = if new.is_empty() { &old[..index] } else { &new };
+            let idle = cover(&History { function, sources: &sources, label, insts }, inst);
+            if new.is_empty() && !idle.is_empty() {
+                new.reserve(old.len() + idle.len());
+                new.extend_from_slice(&old[..index]);
+            }
+            new.extend(idle);
+            if !new.is_empty() {
+                new.push(inst.clone());
+            }
         }
-        function.blocks[label].insts = insts;
+        if !new.is_empty() {
+            function.blocks[label].insts = new;
+        }
     }
 }
 

@@ -1,12 +1,14 @@
 //! Where each virtual register is alive, as spans of one numbering of the whole function.
 //!
 //! An instruction has two points: it reads at the first and writes at the second. A block has two more at its start, for
-//! its phis. A register that is used outside its own block is traced back from each use to its definition, through the
-//! graph of its file, so the cost is in step with the size of the answer.
+//! its phis. One walk settles the registers that stay within a block, and the rest are [traced](distant) through the graphs.
+
+mod distant;
 
 use smallvec::SmallVec;
 use warpsmith_ir::{EntityRef, PrimaryMap};
 
+use self::distant::Distant;
 use super::*;
 use crate::isa::{Opcode, Traits, Unit};
 use crate::processor::Quirks;
@@ -44,52 +46,37 @@ impl Liveness {
             .values()
             .for_each(|block| starts.push(starts[starts.len() - 1] + 2 + 2 * block.insts.len() as u32));
         let mut this = Self { starts, spans: function.files.keys().map(|_| Spans::new()).collect() };
-        let mut homes = vec![Label::new(0); function.files.len()];
+        let mut distant = Distant::new(function);
         for (label, block) in &function.blocks {
-            let phis = block.phis.iter().map(|phi| (phi.result, this.starts[label.index()]));
-            let first = this.point(label, 0) + 1;
-            let defs = block
-                .insts
-                .iter()
-                .zip((first..).step_by(2))
-                .flat_map(|(inst, point)| inst.defs().map(move |reg| (reg, point)));
-            for (reg, start) in phis.chain(defs) {
+            let define = |this: &mut Self, distant: &mut Distant, reg: Reg, start: u32| {
                 this.spans[reg].push(Span { start, end: start + 1 });
-                homes[reg.index()] = label;
-            }
-        }
-        // The uses in other blocks than the definition's: the register, the block, and the point that it must reach.
-        let mut distant = Vec::new();
-        for (label, block) in &function.blocks {
-            let mut note = |this: &mut Self, reg: Reg, label: Label, end: u32| match &mut this.spans[reg][..] {
-                [own] if homes[reg.index()] == label => own.end = own.end.max(end),
-                _ => distant.push((reg, label, end)),
+                distant.homes[reg.index()] = Some(label);
             };
             for phi in &block.phis {
+                let start = this.starts[label.index()];
+                define(&mut this, &mut distant, phi.result, start);
                 for (input, &from) in phi.inputs.iter().zip(&block.predecessors) {
-                    let end = this.end(from);
-                    input.reg().into_iter().for_each(|reg| note(&mut this, reg, from, end));
+                    input.reg().into_iter().for_each(|reg| distant.note(reg, from, None));
                 }
             }
             for (inst, point) in block.insts.iter().zip((this.point(label, 0)..).step_by(2)) {
-                let tied = if inst.is_tied() { inst.result(0).len() } else { 0 };
-                let late = if reads_late(inst, function.subtarget) { inst.operands().len() - tied } else { 0 };
+                let tied = || if inst.is_tied() { inst.result(0).len() } else { 0 };
+                let late = if reads_late(inst, function.subtarget) { inst.operands().len() - tied() } else { 0 };
                 for (index, word) in inst.operands().iter().enumerate() {
-                    word.reg()
-                        .into_iter()
-                        .for_each(|reg| note(&mut this, reg, label, point + 1 + u32::from(index < late)));
+                    let (Word::Virtual(reg), end) = (*word, point + 1 + u32::from(index < late)) else { continue };
+                    if distant.homes[reg.index()] == Some(label) {
+                        let own = &mut this.spans[reg][0];
+                        own.end = own.end.max(end);
+                    } else {
+                        distant.note(reg, label, Some(end));
+                    }
                 }
+                inst.defs().for_each(|reg| define(&mut this, &mut distant, reg, point + 1));
             }
+            let loads = block.insts.iter().filter(|inst| inst.results().len() > 1 && inst.accesses_memory());
+            loads.for_each(|load| this.hold_unused(load));
         }
-        function
-            .insts()
-            .filter(|inst| inst.results().len() > 1 && inst.accesses_memory())
-            .for_each(|load| this.hold_unused(load));
-        distant.sort_unstable();
-        let (mut ends, mut reached) = (vec![0; function.blocks.len()], Vec::new());
-        for uses in distant.chunk_by(|a, b| a.0 == b.0) {
-            this.trace(function, uses, homes[uses[0].0.index()], &mut ends, &mut reached);
-        }
+        distant.trace(function, &mut this);
         this
     }
 
@@ -101,43 +88,6 @@ impl Liveness {
         for reg in load.defs() {
             let own = &mut self.spans[reg][0];
             own.end = if is_used(*own) { own.end } else { first_end.unwrap_or(own.end) };
-        }
-    }
-
-    /// `ends` is all zeros before and after.
-    fn trace(
-        &mut self,
-        function: &MachineFunction,
-        uses: &[(Reg, Label, u32)],
-        home: Label,
-        ends: &mut [u32],
-        reached: &mut Vec<Label>,
-    ) {
-        let (reg, mut visited) = (uses[0].0, 0);
-        let Some(own) = self.spans[reg].pop() else { return };
-        let mut reach = |reached: &mut Vec<Label>, label: Label, end: u32| {
-            if ends[label.index()] == 0 {
-                reached.push(label);
-            }
-            ends[label.index()] = ends[label.index()].max(end);
-        };
-        reach(reached, home, own.end);
-        uses.iter().for_each(|&(_, label, end)| reach(reached, label, end));
-        while let Some(&label) = reached.get(visited + 1) {
-            function.blocks[label]
-                .predecessors_for(function.files[reg])
-                .iter()
-                .for_each(|&from| reach(reached, from, self.end(from)));
-            visited += 1;
-        }
-        reached.sort_unstable();
-        for label in reached.drain(..) {
-            let start = if label == home { own.start } else { self.starts[label.index()] };
-            let end = std::mem::take(&mut ends[label.index()]);
-            match self.spans[reg].last_mut() {
-                Some(last) if last.end == start => last.end = end,
-                _ => self.spans[reg].push(Span { start, end }),
-            }
         }
     }
 

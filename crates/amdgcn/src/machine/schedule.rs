@@ -14,6 +14,8 @@ use crate::isa::Traits;
 
 /// The vector registers that hiding latency may always take.
 const FREE_REGISTERS: u32 = 24;
+/// How many more it may take for loads: outside loops, and within them.
+const FOR_LOADS: [u32; 2] = [8, 24];
 const SCALAR_LIMIT: u32 = 80;
 
 /// A number for the scalar file, and one for the vector file.
@@ -58,8 +60,11 @@ pub fn run(function: &mut MachineFunction) {
             (pressure, wanted) = (Pressure::of(function), needed);
         }
     }
-    let vectors = wanted.max(FREE_REGISTERS).min(usable_at(subtarget.occupancy(pressure.peak())));
-    let orders = latency::orders(function, &pressure, [scalars, vectors]);
+    let free = usable_at(subtarget.occupancy(pressure.peak()));
+    let vectors = wanted.max(FREE_REGISTERS).min(free);
+    let for_loads = FOR_LOADS.map(|more| (vectors + more).min(free));
+    let orders = latency::orders(function, &pressure, [scalars, vectors], for_loads);
+    let vectors = for_loads[1];
     // Tuples that are not used up together leave gaps, so a count of registers does not promise that they fit.
     function.fallback =
         (vectors > function.budget.vectors * 3 / 4 && vectors > pressure.peak()).then(|| function.clone().into());

@@ -41,6 +41,7 @@ fn joined_moves(first: &Inst, second: &Inst, subtarget: Subtarget) -> Option<Ins
     let op = match (first.op, second.op) {
         (SMovB32, SMovB32) => SMovB64,
         (VMovB32, VMovB32) if subtarget.has_instruction(VMovB64) => VMovB64,
+        (VMovB32, VMovB32) if subtarget.has_instruction(VPkMovB32) => VPkMovB32,
         _ => return None,
     };
     let (&[a, from_a], &[b, from_b]) = (first.words(), second.words()) else { return None };
@@ -48,7 +49,12 @@ fn joined_moves(first: &Inst, second: &Inst, subtarget: Subtarget) -> Option<Ins
     let is_pair = |words: [Word; 2]| {
         words[0].physical().is_some_and(|low| low.0 % 2 == 0 && words == low.pair() && low != Physical::NULL)
     };
-    let is_constant = immediate_of(Kind::Bits64, &from).is_some();
-    (from_b != a && is_pair(to) && (is_pair(from) || is_constant))
-        .then(|| Inst::new(op, Mods::default(), &[&to], &[&from]))
+    let is_constant =
+        if op == VPkMovB32 { from == [Word::ZERO; 2] } else { immediate_of(Kind::Bits64, &from).is_some() };
+    let can = from_b != a && is_pair(to) && (is_pair(from) || is_constant) && !first.is_dpp() && !second.is_dpp();
+    can.then(|| match op {
+        // Each half of the result has an operand of its own.
+        VPkMovB32 => Inst::new(op, Mods { high: 0b10, ..Mods::default() }, &[&to], &[&from, &from]),
+        _ => Inst::new(op, Mods::default(), &[&to], &[&from]),
+    })
 }

@@ -3,11 +3,11 @@
 
 use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::*;
-use warpsmith_passes::analysis::{Loops, Uniformity};
 
+use super::divergence::Divergence;
 use super::intrinsics::Declared;
 use crate::Amdgcn;
-use crate::builtin::{Builtin, variation};
+use crate::builtin::Builtin;
 
 /// Which of a call's operands must be uniform. The callee is the first.
 fn scalar_operands(module: &Module, function: &Function, call: Value) -> std::ops::Range<usize> {
@@ -28,18 +28,10 @@ pub fn run(module: &mut Module, _: &Amdgcn) -> Result<()> {
         if calls.is_empty() {
             return Ok(());
         }
-        let dominators = Dominators::new(function);
-        let loops = Loops::new(function, &dominators);
-        let uniformity =
-            Uniformity::new(function, &dominators, &loops, &|function, value| variation(module, function, value));
-        // What leaves a divergent loop differs between lanes too, though within the loop it does not.
-        let varies = |function: &Function, call: Value, operand: Value| {
-            let home = function.block_of(operand).and_then(|home| loops.of(home));
-            let is_outside = |own| function.block_of(call).is_some_and(|block| !loops.contains(own, block));
-            uniformity.is_divergent(operand) || home.is_some_and(is_outside) && uniformity.is_divergent(call)
-        };
+        let divergence = Divergence::of(module, function);
         calls.retain(|&call| {
-            scalar_operands(module, function, call).any(|index| varies(function, call, function.operands(call)[index]))
+            scalar_operands(module, function, call)
+                .any(|index| divergence.varies(function, call, function.operands(call)[index]))
         });
         for call in calls {
             let first_lane =

@@ -12,7 +12,7 @@ use crate::processor::Generation;
 use crate::space;
 
 /// For 32 and for 64 bits, the `Flat` instruction and the LDS one.
-fn opcodes(op: RmwOp, has_result: bool) -> Option<[[Opcode; 2]; 2]> {
+fn opcodes(op: RmwOp, ty: Type, has_result: bool) -> Option<[[Opcode; 2]; 2]> {
     Some(match op {
         RmwOp::Xchg => [[FlatAtomicSwapB32, DsStorexchgRtnB32], [FlatAtomicSwapB64, DsStorexchgRtnB64]],
         RmwOp::Add => [[FlatAtomicAddU32, DsAddU32], [FlatAtomicAddU64, DsAddU64]],
@@ -26,6 +26,14 @@ fn opcodes(op: RmwOp, has_result: bool) -> Option<[[Opcode; 2]; 2]> {
         RmwOp::UMax => [[FlatAtomicMaxU32, DsMaxU32], [FlatAtomicMaxU64, DsMaxU64]],
         RmwOp::UIncWrap => [[FlatAtomicIncU32, DsIncU32], [FlatAtomicIncU64, DsIncU64]],
         RmwOp::UDecWrap => [[FlatAtomicDecU32, DsDecU32], [FlatAtomicDecU64, DsDecU64]],
+        RmwOp::FMin => [[FlatAtomicMinF32, DsMinF32], [FlatAtomicMinF64, DsMinF64]],
+        RmwOp::FMax => [[FlatAtomicMaxF32, DsMaxF32], [FlatAtomicMaxF64, DsMaxF64]],
+        RmwOp::FAdd if ty == Type::V2F16 => {
+            [[FlatAtomicPkAddF16, if has_result { DsPkAddRtnF16 } else { DsPkAddF16 }]; 2]
+        }
+        RmwOp::FAdd if ty == Type::V2BF16 => {
+            [[FlatAtomicPkAddBf16, if has_result { DsPkAddRtnBf16 } else { DsPkAddBf16 }]; 2]
+        }
         RmwOp::FAdd => {
             [[FlatAtomicAddF32, if has_result { DsAddRtnF32 } else { DsAddF32 }], [FlatAtomicAddF64, DsAddF64]]
         }
@@ -65,7 +73,7 @@ impl Selector<'_> {
     ) -> Result<Words> {
         let has_result = self.uses[value] > 0 || op == RmwOp::Xchg && self.ty(ptr) == Type::pointer(space::SHARED);
         let data = self.row(operand);
-        let ops = opcodes(op, has_result).and_then(|ops| ops.get(data.len() - 1).copied());
+        let ops = opcodes(op, self.ty(operand), has_result).and_then(|ops| ops.get(data.len() - 1).copied());
         let ops = ops.ok_or_else(|| error!("this atomic update should have been expanded before selection"))?;
         self.update(value, access, ops, [&data, &[]], has_result)
     }

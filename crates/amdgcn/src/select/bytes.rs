@@ -23,6 +23,14 @@ impl Selector<'_> {
         self.origins.get(&word).copied().unwrap_or_else(|| self.own_bytes(word))
     }
 
+    /// The word and the byte of it that a word is no more than.
+    pub(super) fn lone_byte(&self, word: Word) -> Option<(Word, u8)> {
+        match self.origins.get(&word)? {
+            &[only, None, None, None] => only,
+            _ => None,
+        }
+    }
+
     /// Notes that `result` is the bytes of `word` from `offset` up, where `mask` has ones. Both are in bits.
     pub(super) fn note_bytes(&mut self, result: Word, word: Word, offset: i32, mask: u32) {
         if offset % 8 == 0 && mask.to_le_bytes().iter().all(|byte| matches!(byte, 0 | 0xFF)) {

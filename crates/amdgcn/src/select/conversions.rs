@@ -90,24 +90,27 @@ impl Selector<'_> {
             [[VCvtF32U32, VCvtF32I32], [VCvtF64U32, VCvtF64I32]][usize::from(to == Type::F64)][usize::from(signed)]
         };
         let pair @ [low, high] = self.pair(arg);
-        let result = if self.width(arg) == 32 || signed && self.is_sign_extended(pair) {
-            emit!(self, convert(signed), low)
-        } else if high == Word::ZERO {
-            emit!(self, convert(false), low)
-        } else if to == Type::F64 {
-            emit!(self, VFmaF64, emit!(self, convert(signed), high), WORD, emit!(self, convert(false), low))
-        } else {
-            // The leading 32 bits, with a sticky one for all below them, round as the whole would.
-            let sign = if signed { self.int(IntOp::AShr, high, 31) } else { Word::ZERO };
-            let magnitude = self.negate_by(pair, sign);
-            let zeros = self.unary([SClzI32U32, VClzI32U32], magnitude[1]);
-            let shift = self.int(IntOp::UMin, zeros, 32);
-            let [rest, leading] = self.shift_pair(IntOp::Shl, magnitude, shift);
-            let sticky = self.int(IntOp::UMin, rest, 1);
-            let rounded = emit!(self, VCvtF32U32, self.int(IntOp::Or, leading, sticky));
-            let scaled = emit!(self, VLdexpF32, rounded, self.int(IntOp::Sub, 32, shift));
-            self.blend(1 << 31, sign, scaled.word()).into()
-        };
+        let result =
+            if let Some((word, byte)) = self.lone_byte(low).filter(|_| self.width(arg) == 32 && to != Type::F64) {
+                emit!(self, [VCvtF32Ubyte0, VCvtF32Ubyte1, VCvtF32Ubyte2, VCvtF32Ubyte3][usize::from(byte)], word)
+            } else if self.width(arg) == 32 || signed && self.is_sign_extended(pair) {
+                emit!(self, convert(signed), low)
+            } else if high == Word::ZERO {
+                emit!(self, convert(false), low)
+            } else if to == Type::F64 {
+                emit!(self, VFmaF64, emit!(self, convert(signed), high), WORD, emit!(self, convert(false), low))
+            } else {
+                // The leading 32 bits, with a sticky one for all below them, round as the whole would.
+                let sign = if signed { self.int(IntOp::AShr, high, 31) } else { Word::ZERO };
+                let magnitude = self.negate_by(pair, sign);
+                let zeros = self.unary([SClzI32U32, VClzI32U32], magnitude[1]);
+                let shift = self.int(IntOp::UMin, zeros, 32);
+                let [rest, leading] = self.shift_pair(IntOp::Shl, magnitude, shift);
+                let sticky = self.int(IntOp::UMin, rest, 1);
+                let rounded = emit!(self, VCvtF32U32, self.int(IntOp::Or, leading, sticky));
+                let scaled = emit!(self, VLdexpF32, rounded, self.int(IntOp::Sub, 32, shift));
+                self.blend(1 << 31, sign, scaled.word()).into()
+            };
         if to == Type::F16 { self.single_to(to, result) } else { result }
     }
 

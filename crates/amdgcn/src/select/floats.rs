@@ -18,6 +18,7 @@ const MULTIPLY: Family = [VMulF16, VMulF32, VMulF64, VPkMulF16, VPkMulF32];
 const FMA: Family = [VFmaF16, VFmaF32, VFmaF64, VPkFmaF16, VPkFmaF32];
 const MINIMUM: [Opcode; 4] = [VMinF16, VMinF32, VMinF64, VPkMinF16];
 const MAXIMUM: [Opcode; 4] = [VMaxF16, VMaxF32, VMaxF64, VPkMaxF16];
+const LDEXP: [Opcode; 2] = [VLdexpF32, VLdexpF64];
 
 /// The index of a type in a [`Family`].
 pub fn member(ty: Type) -> usize {
@@ -25,11 +26,8 @@ pub fn member(ty: Type) -> usize {
 }
 
 impl Selector<'_> {
-    /// A float as an operand.
-    pub(super) fn real(&mut self, mut value: Value) -> Operand {
-        if self.ty(value).is_vector() {
-            return self.packed(value);
-        }
+    /// A value without its negations and magnitudes, and the `neg` and `abs` modifiers that they come to.
+    fn under_signs(&self, mut value: Value) -> (Value, bool, bool) {
         let (mut neg, mut abs) = (false, false);
         loop {
             value = match self.function[value].op {
@@ -41,9 +39,17 @@ impl Selector<'_> {
                     abs = true;
                     self.function.operands(value)[0]
                 }
-                _ => break,
+                _ => return (value, neg, abs),
             };
         }
+    }
+
+    /// A float as an operand.
+    pub(super) fn real(&mut self, value: Value) -> Operand {
+        if self.ty(value).is_vector() {
+            return self.packed(value);
+        }
+        let (value, neg, abs) = self.under_signs(value);
         let mut operand = Operand { neg, abs, ..self.pair(value).into() };
         if self.ty(value) == Type::F16
             && self.subtarget.names_halves()
@@ -73,10 +79,53 @@ impl Selector<'_> {
         let result = match op {
             BinaryOp::FAdd => self.add_floats(ty, a, b),
             BinaryOp::FSub => self.add_floats(ty, a, -b),
+            BinaryOp::FMul if let Some(exponent) = self.chosen_exponent(args[1]) => {
+                emit!(self, LDEXP[member(ty) - 1], a, exponent)
+            }
+            BinaryOp::FMul if let Some(exponent) = self.chosen_exponent(args[0]) => {
+                emit!(self, LDEXP[member(ty) - 1], b, exponent)
+            }
             BinaryOp::FMul => emit!(self, MULTIPLY[member(ty)], a, b),
             _ => self.divide(value, a, b),
         };
         result.row(2)
+    }
+
+    /// The exponent of a choice between two powers of two, where that takes fewer instructions than the choice.
+    fn chosen_exponent(&mut self, factor: Value) -> Option<Word> {
+        let Op::Select([cond, then, otherwise]) = self.function[factor].op else { return None };
+        let (fraction, bias) = match self.ty(factor) {
+            Type::F32 => (23, 127),
+            Type::F64 => (52, 1023),
+            _ => return None,
+        };
+        let powers = [self.function.bits(then)?, self.function.bits(otherwise)?];
+        let is_power = |bits: &u64| bits.trailing_zeros() >= fraction && (1..=2 * bias).contains(&(bits >> fraction));
+        let exponents = powers.map(|bits| (bits >> fraction).wrapping_sub(bias) as u32);
+        let literals = powers.iter().filter(|&&bits| !is_inline(bits as u32)).count();
+        let is_cheaper = self.ty(factor) == Type::F64
+            || exponents.into_iter().all(is_inline) && literals > self.subtarget.is_rdna().into();
+        (powers.iter().all(is_power) && is_cheaper && self.is_foldable(factor))
+            .then(|| self.pick(cond, exponents[0].into(), exponents[1].into()))
+    }
+
+    /// A `float` that is only an extended `half`, as an operand of `v_fma_mix_f32`. One with many uses is better extended
+    /// once, since the plain instruction is shorter and can be half of a dual issue.
+    fn unextended(&mut self, value: Value) -> Option<Operand> {
+        let (value, neg, abs) = self.under_signs(value);
+        let Op::Cast { op: CastOp::FpExt, arg } = self.function[value].op else { return None };
+        let (word, half) = (self.ty(arg) == Type::F16 && self.uses[value] <= 2).then(|| self.half(arg))?;
+        word.reg().map(|_| Operand { neg, abs, halves: [half, 1], ..word.into() })
+    }
+
+    fn mixed_fma(&mut self, args: [Value; 3]) -> Option<Operand> {
+        let halves = args.map(|arg| self.unextended(arg));
+        if halves == [None; 3] || !self.subtarget.has_instruction(VFmaMixF32) {
+            return None;
+        }
+        let operands = [0, 1, 2]
+            .map(|index| halves[index].unwrap_or_else(|| Operand { halves: [0; 2], ..self.real(args[index]) }));
+        Some(self.alu(VFmaMixF32, &operands))
     }
 
     /// A subtraction has a short form, where an addition with a modifier has none.
@@ -138,6 +187,12 @@ impl Selector<'_> {
                 words[top] = self.blend(if ty == Type::F16 { 0x7FFF } else { u32::MAX >> 1 }, words[top], signs[top]);
                 return Some(words);
             }
+            Fma | FMulAdd
+                if ty == Type::F32
+                    && let Some(sum) = self.mixed_fma([args[0], args[1], args[2]]) =>
+            {
+                sum
+            }
             Fma | FMulAdd => {
                 let operands = [x, self.real(args[1]), self.real(args[2])];
                 self.fma(ty, operands)
@@ -159,7 +214,7 @@ impl Selector<'_> {
                 let classes = self.word(args[1]).constant()? & 0x3FF;
                 emit!(self, [VCmpClassF16, VCmpClassF32, VCmpClassF64][member(ty)], x, classes)
             }
-            Ldexp => emit!(self, [VLdexpF32, VLdexpF64][member(ty) - 1], x, self.word(args[1])),
+            Ldexp => emit!(self, LDEXP[member(ty) - 1], x, self.word(args[1])),
             Frexp => {
                 let mut words = unary(self, [VFrexpMantF16, VFrexpMantF32, VFrexpMantF64]).row(member(ty));
                 words.push(unary(self, [VFrexpExpI16F16, VFrexpExpI32F32, VFrexpExpI32F64]).word());

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod assembly;
+mod atomics;
 mod calls;
 mod lanes;
 mod matrices;

@@ -80,14 +80,17 @@ fn an_error_cites_the_source_and_its_callers() {
 
 #[test]
 fn remarks_give_a_line_and_a_reason() {
+    let large = folder();
+    // AMD keeps a smaller array in registers, whatever its indices.
+    large.write("tally.ll", &TALLY.replace("[8 x i32]", "[64 x i32]"));
     for arch in ["sm_80", "gfx942"] {
-        let report: Value = folder().run(&format!("info tally.ll --arch {arch} --json")).quiet().parse().unwrap();
+        let report: Value = large.run(&format!("info tally.ll --arch {arch} --json")).quiet().parse().unwrap();
         let [array, access] = &report["remarks"].as_array().unwrap()[..] else { panic!("{report:#}") };
         assert_eq!(
             [&array["topic"], &array["file"], &array["line"]],
             [&json!("local-memory"), &json!("tally.cu"), &json!(8)]
         );
-        assert_has(array, &["`counts` of 32 bytes", "not a constant"]);
+        assert_has(array, &["`counts` of 256 bytes", "not a constant"]);
         assert_eq!([&access["topic"], &access["line"]], [&json!("generic-access"), &json!(10)]);
         assert_has(access, &["loaded from memory"]);
     }

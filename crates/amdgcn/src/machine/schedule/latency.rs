@@ -12,7 +12,7 @@ use warpsmith_ir::EntityRef;
 use super::costs::{Cost, Pipe};
 use super::graph::{Graph, regions};
 use super::*;
-use crate::isa::Opcode;
+use crate::isa::{Opcode, Unit};
 
 /// How many nodes past the first of the given order are looked at.
 const WINDOW: usize = 256;
@@ -37,12 +37,17 @@ struct Progress {
     /// Where its users start, and then where they end, in the list of all.
     users: [u32; 2],
     is_placed: bool,
+    /// Whether it is a load from vector memory, or computes the address of one.
+    leads_to_load: bool,
 }
 
 struct Scheduler<'a> {
     function: &'a MachineFunction,
     liveness: &'a Liveness,
     limits: PerFile<i16>,
+    /// The higher limit on vector registers that holds for loads: outside loops, and within them.
+    load_limits: [i16; 2],
+    is_in_loop: bool,
     registers: Vec<Register>,
     clock: u32,
     /// When each [`Pipe`] is free.
@@ -62,11 +67,18 @@ struct Scheduler<'a> {
     parked: Vec<usize>,
 }
 
-pub(super) fn orders(function: &MachineFunction, pressure: &Pressure, limits: PerFile<u32>) -> Vec<Vec<u32>> {
+pub(super) fn orders(
+    function: &MachineFunction,
+    pressure: &Pressure,
+    limits: PerFile<u32>,
+    load_limits: [u32; 2],
+) -> Vec<Vec<u32>> {
     let mut scheduler = Scheduler {
         function,
         liveness: &pressure.liveness,
         limits: limits.map(|limit| limit as i16),
+        load_limits: load_limits.map(|limit| limit as i16),
+        is_in_loop: false,
         registers: vec![Register::default(); function.files.len()],
         clock: 0,
         free: [0; 3],
@@ -86,7 +98,7 @@ pub(super) fn orders(function: &MachineFunction, pressure: &Pressure, limits: Pe
 
 impl<'a> Scheduler<'a> {
     fn order_block(&mut self, label: Label, block: &'a MachineBlock, counts: &PerFile<Vec<u32>>) -> Vec<u32> {
-        (self.insts, self.end) = (&block.insts, self.liveness.end(label) - 1);
+        (self.insts, self.end, self.is_in_loop) = (&block.insts, self.liveness.end(label) - 1, block.depth > 0);
         for (profile, counts) in self.profile.iter_mut().zip(counts) {
             let points = counts[self.liveness.point(label, 0) as usize..][..2 * block.insts.len()].iter().step_by(2);
             profile.clear();
@@ -123,15 +135,24 @@ impl<'a> Scheduler<'a> {
             let (cost, needs_left) =
                 (Cost::of(&self.insts_of(node)[0], self.function.subtarget), self.graph.needs(node).len() as u32);
             let height = if self.insts_of(node)[0].results().is_empty() { 0 } else { cost.latency.into() };
-            self.progress.push(Progress { cost, height, needs_left, users: [total; 2], is_placed: false });
+            let leads_to_load = height > 0 && self.insts_of(node)[0].op.unit() == Unit::VectorMemory;
+            self.progress.push(Progress {
+                cost,
+                height,
+                needs_left,
+                users: [total; 2],
+                is_placed: false,
+                leads_to_load,
+            });
             total += count;
         }
         self.users.resize(total as usize, 0);
         for node in (0..self.progress.len()).rev() {
-            let height = self.progress[node].height;
+            let Progress { height, leads_to_load, .. } = self.progress[node];
             for need in self.graph.needs(node) {
                 let needed = &mut self.progress[need.node as usize];
                 needed.height = needed.height.max(height + if need.is_data { needed.cost.latency.into() } else { 1 });
+                needed.leads_to_load |= leads_to_load && need.is_data;
                 self.users[needed.users[1] as usize] = node as u32;
                 needed.users[1] += 1;
             }
@@ -172,6 +193,16 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    /// Loads from LDS need not rise far, but the last few registers are theirs, or the slower loads would take all.
+    fn vector_limit(&self, node: usize, first: usize) -> i16 {
+        let (own, most) = (&self.progress[node], self.load_limits[usize::from(self.is_in_loop)]);
+        match self.insts_of(node)[0].op.unit() {
+            Unit::SharedMemory if node - first <= own.cost.latency.into() => most,
+            _ if own.leads_to_load => self.limits[1].max(most - (most - self.limits[1]) / 4),
+            _ => self.limits[1],
+        }
+    }
+
     /// Takes the registers that a node needs to rise to the first, if they are there.
     fn make_room(&mut self, node: usize, first: usize) -> bool {
         let [from, to] = [first, node].map(|node| self.graph.nodes[node].insts.start);
@@ -187,9 +218,10 @@ impl<'a> Scheduler<'a> {
                 }
             }
         }
+        let limits = [self.limits[0], self.vector_limit(node, first)];
         let fits = |file: usize| {
             growth[file] <= 0
-                || self.profile[file][from..=to].iter().fold(0, |a, &b| b.max(a)) + growth[file] <= self.limits[file]
+                || self.profile[file][from..=to].iter().fold(0, |a, &b| b.max(a)) + growth[file] <= limits[file]
         };
         if !(fits(0) && fits(1)) {
             return false;

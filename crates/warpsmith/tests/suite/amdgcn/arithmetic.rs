@@ -106,10 +106,60 @@ fn bytes_are_regrouped_from_where_they_started() {
         )
     };
     let bytes =
-        [byte("a", "%x", 24, 0), byte("b", "%t", 0, 8), byte("c", "%y", 8, 16), byte("d", "%x", 8, 24)].concat();
+        [byte("a", "%x", 16, 0), byte("b", "%t", 0, 8), byte("c", "%y", 8, 16), byte("d", "%x", 8, 24)].concat();
     let body = format!("%y = mul i32 %x, %x\n{bytes}%ab = or i32 %a, %b\n%abc = or i32 %ab, %c\n%r = or i32 %abc, %d");
     let regrouped =
-        |t: u32, x: u32| u32::from_le_bytes([x >> 24, t, x.wrapping_mul(x) >> 8, x >> 8].map(|word| word as u8));
+        |t: u32, x: u32| u32::from_le_bytes([x >> 16, t, x.wrapping_mul(x) >> 8, x >> 8].map(|word| word as u8));
     assert_maps(&mapping("", "", &body), &noise(64), regrouped);
     assert_has(output::assembly(&mapping("", "", &body), "gfx1100"), &["v_perm_b32"]);
+}
+
+/// `body` makes the `float` `%g`, and its code for `arch` has `sign`.
+#[track_caller]
+fn assert_selects(body: &str, arch: &str, sign: &str, expected: impl Fn(u32) -> f32) {
+    let ir = mapping("", "", &format!("{body}\n%r = bitcast float %g to i32"));
+    assert_maps(&ir, &noise(64), |_, x| expected(x).to_bits());
+    assert_has(output::assembly(&ir, arch), &[sign]);
+}
+
+#[test]
+fn a_multiply_add_takes_halves_as_they_are() {
+    let body = "%small = and i32 %x, 67044351
+        %normal = or i32 %small, 1006648320
+        %both = bitcast i32 %normal to <2 x half>
+        %wide = fpext <2 x half> %both to <2 x float>
+        %a = extractelement <2 x float> %wide, i32 0
+        %b = extractelement <2 x float> %wide, i32 1
+        %minus = fneg float %b
+        %g = call float @llvm.fma.f32(float %a, float %minus, float 3.0)";
+    let half = |bits: u32| 1.0 + (bits & 1023) as f32 / 1024.0;
+    assert_selects(body, "gfx942", "v_fma_mix_f32", |x| half(x).mul_add(-half(x >> 16), 3.0));
+}
+
+#[test]
+fn a_byte_is_converted_where_it_lies() {
+    let body = "%high = lshr i32 %x, 16\n%byte = and i32 %high, 255\n%g = uitofp i32 %byte to float";
+    assert_selects(body, "gfx1100", "v_cvt_f32_ubyte2", |x| (x >> 16 & 255) as f32);
+}
+
+#[test]
+fn a_choice_between_powers_of_two_scales_by_its_exponent() {
+    let body = "%odd = trunc i32 %x to i1
+        %scale = select i1 %odd, double 1024.0, double 0.125
+        %d = uitofp i32 %x to double
+        %scaled = fmul double %d, %scale
+        %g = fptrunc double %scaled to float";
+    assert_selects(body, "gfx1100", "v_ldexp_f64", |x| x as f32 * if x % 2 == 1 { 1024.0 } else { 0.125 });
+}
+
+#[test]
+fn a_clamp_is_one_instruction_and_takes_a_nan_to_its_lower_bound() {
+    let body = "%f = bitcast i32 %x to float
+        %twice = fadd float %f, %f
+        %raised = call float @llvm.maxnum.f32(float %twice, float -1.0)
+        %g = call float @llvm.minnum.f32(float %raised, float 2.0)";
+    let clamped = |x: u32| if f32::from_bits(x).is_nan() { -1.0 } else { (2.0 * f32::from_bits(x)).clamp(-1.0, 2.0) };
+    assert_selects(body, "gfx1100", "v_med3_f32", clamped);
+    let ir = mapping("", "", &format!("{body}\n%r = bitcast float %g to i32"));
+    assert_maps(&ir, &[0x7FC0_0000, 0x7F80_0001, 0xFF80_0000], |_, x| clamped(x).to_bits());
 }

@@ -90,3 +90,17 @@ fn a_movement_joins_its_user_only_where_the_lanes_left_out_agree() {
         }
     }
 }
+
+/// Two plain moves side by side become one wide move, and these must not.
+#[test]
+fn both_words_of_a_wide_value_change_lanes() {
+    let body = "%wide = zext i32 %x to i64
+        %square = mul i64 %wide, %wide
+        %moved = call i64 @llvm.amdgcn.update.dpp.i64(i64 0, i64 %square, i32 273, i32 15, i32 15, i1 true)
+        %amount = zext i32 %t to i64
+        %shifted = lshr i64 %moved, %amount
+        %r = trunc i64 %shifted to i32";
+    let words = noise(64);
+    let moved = |t: u32| if t.is_multiple_of(16) { 0 } else { u64::from(words[t as usize - 1]).pow(2) };
+    assert_maps(&mapping("", "", body), &words, |t, _| (moved(t) >> t) as u32);
+}

@@ -1,0 +1,141 @@
+//! The lives of the registers that are used outside their own block.
+//!
+//! They are traced back from their uses 64 at a time, as the bits of a word, over only the blocks that those 64 reach.
+//! Registers are batched in the order of their first uses, so most batches reach few blocks.
+
+use warpsmith_ir::EntityRef;
+
+use super::{Liveness, Span, Spans};
+use crate::machine::*;
+
+const BATCH: usize = u64::BITS as usize;
+
+struct Use {
+    bit: u8,
+    label: Label,
+    /// The point that the register must reach. A phi's input must reach the end of the block.
+    end: Option<u32>,
+}
+
+#[derive(Default)]
+struct Batch {
+    regs: Vec<Reg>,
+    /// But for phis' inputs, in the order of their blocks.
+    uses: Vec<Use>,
+}
+
+/// Which of a batch are defined in a block, and which are alive at its two ends.
+#[derive(Clone, Copy, Default)]
+struct Bits {
+    defined: u64,
+    entering: u64,
+    leaving: u64,
+}
+
+pub struct Distant {
+    /// The block that defines each register.
+    pub homes: Vec<Option<Label>>,
+    /// One more than each register's place in the batches.
+    places: Vec<u32>,
+    batches: Vec<Batch>,
+}
+
+fn members(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
+}
+
+impl Distant {
+    pub fn new(function: &MachineFunction) -> Self {
+        Self { homes: vec![None; function.files.len()], places: vec![0; function.files.len()], batches: Vec::new() }
+    }
+
+    pub fn note(&mut self, reg: Reg, label: Label, end: Option<u32>) {
+        if self.places[reg.index()] == 0 {
+            if self.batches.last().is_none_or(|last| last.regs.len() == BATCH) {
+                self.batches.push(Batch::default());
+            }
+            let last = self.batches.len() - 1;
+            self.batches[last].regs.push(reg);
+            self.places[reg.index()] = (last * BATCH + self.batches[last].regs.len()) as u32;
+        }
+        let place = self.places[reg.index()] as usize - 1;
+        self.batches[place / BATCH].uses.push(Use { bit: (place % BATCH) as u8, label, end });
+    }
+
+    /// Extends the spans, of which each register has so far only the one in its own block.
+    pub fn trace(self, function: &MachineFunction, liveness: &mut Liveness) {
+        let mut blocks = vec![Bits::default(); function.blocks.len()];
+        for batch in &self.batches {
+            let (mut reach, mut defined, mut per_lane) = ([usize::MAX, 0], 0, 0);
+            let mut include = |label: Label| {
+                reach = [reach[0].min(label.index()), reach[1].max(label.index())];
+                label.index()
+            };
+            for (bit, &reg) in batch.regs.iter().enumerate() {
+                per_lane |= u64::from(function.files[reg].is_per_lane()) << bit;
+                if let Some(home) = self.homes[reg.index()] {
+                    blocks[include(home)].defined |= 1 << bit;
+                    defined |= 1 << bit;
+                }
+            }
+            for &Use { bit, label, end } in &batch.uses {
+                let block = &mut blocks[include(label)];
+                *if end.is_some() { &mut block.entering } else { &mut block.leaving } |= 1 << bit & defined;
+            }
+            spread(function, &mut blocks, per_lane, &mut reach);
+            batch.record(&mut blocks, reach, liveness);
+        }
+    }
+}
+
+/// Carries lives back along the edges, and widens the range of blocks that they reach.
+fn spread(function: &MachineFunction, blocks: &mut [Bits], per_lane: u64, [first, last]: &mut [usize; 2]) {
+    let (mut next, mut again) = (*last + 1, Vec::new());
+    while let Some(index) = again.pop().or_else(|| {
+        next = next.checked_sub(1).filter(|next| next >= first)?;
+        Some(next)
+    }) {
+        let (block, own) = (&function.blocks[Label::new(index)], &mut blocks[index]);
+        own.entering |= own.leaving & !own.defined;
+        let logical = own.entering & if block.linear_predecessor.is_some() { per_lane } else { !0 };
+        let linear = block.linear_predecessor.map(|from| (from, own.entering & !per_lane));
+        for (from, bits) in block.predecessors.iter().map(|&from| (from, logical)).chain(linear) {
+            let from = from.index();
+            if bits & !blocks[from].leaving != 0 {
+                blocks[from].leaving |= bits;
+                (*first, *last) = (from.min(*first), from.max(*last));
+                again.extend((from >= next).then_some(from));
+            }
+        }
+    }
+}
+
+impl Batch {
+    /// Turns the bits into spans, and clears them.
+    fn record(&self, blocks: &mut [Bits], [first, last]: [usize; 2], Liveness { starts, spans }: &mut Liveness) {
+        let extend =
+            |spans: &mut Spans, end: u32| spans.last_mut().into_iter().for_each(|last| last.end = end.max(last.end));
+        let add = |spans: &mut Spans, span: Span| match spans.last_mut() {
+            Some(last) if last.end == span.start => last.end = span.end,
+            _ => spans.push(span),
+        };
+        let mut own = [None; BATCH];
+        self.regs.iter().zip(&mut own).for_each(|(&reg, own)| *own = spans[reg].pop());
+        let (mut uses, mut open) = (self.uses.iter().filter(|used| used.end.is_some()).peekable(), 0);
+        for index in first..=last {
+            let (Bits { defined, entering, leaving }, start) = (std::mem::take(&mut blocks[index]), starts[index]);
+            members(open & !entering).for_each(|bit| extend(&mut spans[self.regs[bit]], start));
+            members(entering & !open).for_each(|bit| add(&mut spans[self.regs[bit]], Span { start, end: start }));
+            members(defined).for_each(|bit| own[bit].into_iter().for_each(|own| add(&mut spans[self.regs[bit]], own)));
+            while let Some(&Use { bit, end: Some(end), .. }) = uses.next_if(|used| used.label.index() == index) {
+                extend(&mut spans[self.regs[usize::from(bit)]], end);
+            }
+            open = leaving;
+        }
+        members(open).for_each(|bit| extend(&mut spans[self.regs[bit]], starts[last + 1]));
+    }
+}

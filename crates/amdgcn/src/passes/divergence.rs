@@ -1,0 +1,28 @@
+//! Whether an operand differs between lanes, for the passes that run before control flow is structured.
+
+use warpsmith_ir::*;
+use warpsmith_passes::analysis::{Loops, Uniformity};
+
+use crate::builtin::variation;
+
+pub struct Divergence {
+    loops: Loops,
+    uniformity: Uniformity,
+}
+
+impl Divergence {
+    pub fn of(module: &Module, function: &Function) -> Self {
+        let dominators = Dominators::new(function);
+        let loops = Loops::new(function, &dominators);
+        let uniformity =
+            Uniformity::new(function, &dominators, &loops, &|function, value| variation(module, function, value));
+        Self { loops, uniformity }
+    }
+
+    /// What leaves a divergent loop differs between lanes too, though within the loop it does not.
+    pub fn varies(&self, function: &Function, user: Value, operand: Value) -> bool {
+        let home = function.block_of(operand).and_then(|home| self.loops.of(home));
+        let is_outside = |own| function.block_of(user).is_some_and(|block| !self.loops.contains(own, block));
+        self.uniformity.is_divergent(operand) || home.is_some_and(is_outside) && self.uniformity.is_divergent(user)
+    }
+}
