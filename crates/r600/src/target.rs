@@ -29,14 +29,14 @@ pub fn data_layout(own: &str) -> Result<DataLayout> {
 
 impl R600 {
     /// With no processor given, the functions' `target-cpu` serves. An object is for one processor, so they must agree.
-    pub fn new(arch: Option<&str>, level: Level, module: &Module) -> Result<Self, String> {
+    pub fn new(arch: Option<&str>, level: Level, module: &Module) -> Result<Self> {
         let mut named =
             module.functions().filter_map(|function| module.prototype(function.symbol).string("target-cpu"));
         let name = arch.or_else(|| named.next());
         if let (None, Some(first)) = (arch, name)
             && let Some(other) = named.find(|&other| other != first)
         {
-            return Err(format!("the functions are for both {first} and {other}; name one processor"));
+            bail!("the functions are for both {first} and {other}; name one processor");
         }
         Ok(Self { processor: name.map_or(Ok(Processor::OLDEST), str::parse)?, level })
     }

@@ -27,7 +27,17 @@ pub(crate) trait Backend: Target + Sized + 'static {
     /// The names of the stages after [`Self::PIPELINE`], and whether each is required.
     fn machine_stages() -> impl Iterator<Item = (&'static str, bool)>;
 
-    fn for_module(module: &Module, options: &Options) -> Result<Self, Error>;
+    fn configure(module: &Module, options: &Options) -> ir::Result<Self>;
+
+    /// A failure is wrong usage if the options cause it whatever the module holds.
+    fn for_module(module: &Module, options: &Options) -> Result<Self, Error> {
+        Self::configure(module, options).map_err(|cause| {
+            match Self::configure(&Module::new(module.types.layout().clone()), options) {
+                Ok(_) => Error::input(cause),
+                Err(_) => Error::usage(cause),
+            }
+        })
+    }
 
     /// The processor that code is generated for.
     #[cfg(feature = "cli")]

@@ -6,6 +6,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use warpsmith_ir as ir;
 
+/// Quoting a line copies it several times, and one line can be the whole input.
+const LONGEST_QUOTED_LINE: usize = 1 << 16;
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -87,10 +90,17 @@ impl Error {
         let (before, after) = input.split_at(offset.min(input.len()));
         let is_newline = |byte: &u8| *byte == b'\n';
         let line = 1 + before.iter().filter(|byte| is_newline(byte)).count();
-        let left = String::from_utf8_lossy(before.rsplit(is_newline).next().unwrap_or_default());
-        let right = String::from_utf8_lossy(after.split(is_newline).next().unwrap_or_default());
-        error.0.position = Some((line, 1 + left.chars().count()));
+        let left = before.rsplit(is_newline).next().unwrap_or_default();
+        let right = after.split(is_newline).next().unwrap_or_default();
+        let column =
+            1 + left.utf8_chunks().map(|chunk| chunk.valid().chars().count() + chunk.invalid().len()).sum::<usize>();
+        error.0.position = Some((line, column));
+        if left.len() + right.len() > LONGEST_QUOTED_LINE {
+            error.0.place = format!(" --> {name}:{line}:{column}");
+            return error;
+        }
 
+        let (left, right) = (String::from_utf8_lossy(left), String::from_utf8_lossy(right));
         let word = right.find([' ', '\t', '\r', ',', ')']).unwrap_or(right.len());
         let text = format!("{left}{}", right.trim_end_matches('\r'));
         let snippet = Snippet::source(&text)

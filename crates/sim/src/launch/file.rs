@@ -1,6 +1,5 @@
 //! Reads `launch.toml` and the buffers that it names.
 
-use std::io::Read;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -9,7 +8,6 @@ use super::{Arg, Buffer, Element, Launch, LaunchError, Tolerance};
 use crate::float::Rounding;
 
 const VERSION: i64 = 1;
-const MAX_FILE_SIZE: u64 = 1 << 30;
 
 /// Read on its own first, so that a newer file is refused for its version and not for a new key.
 #[derive(Deserialize)]
@@ -146,12 +144,5 @@ fn read_buffer(path: &Path) -> Result<Buffer, LaunchError> {
 }
 
 fn read_file(path: &Path) -> Result<Vec<u8>, LaunchError> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes))
-        .map_err(|source| LaunchError::Io { path: path.into(), source })?;
-    if bytes.len() as u64 > MAX_FILE_SIZE {
-        return Err(LaunchError::Malformed { path: path.into(), message: "larger than 1 GiB".into() });
-    }
-    Ok(bytes)
+    warpsmith_ir::limits::read_file(path).map_err(|source| LaunchError::Io { path: path.into(), source })
 }

@@ -5,7 +5,7 @@ use warpsmith_ir::{self as ir, DataLayout, Module};
 use warpsmith_passes::{Driver, Pass};
 
 use super::Backend;
-use crate::{Emit, Error, Kernel, Options, Output};
+use crate::{Emit, Kernel, Options, Output};
 
 impl Backend for Amdgcn {
     const OPTIMIZER_START: &'static [Pass<Self>] = amdgcn::OPTIMIZER_START;
@@ -27,11 +27,11 @@ impl Backend for Amdgcn {
         amdgcn::machine_stages()
     }
 
-    fn for_module(module: &Module, options: &Options) -> Result<Self, Error> {
+    fn configure(module: &Module, options: &Options) -> ir::Result<Self> {
         let (processor, level, features) = (options.arch.clone(), options.level, options.features.clone());
         let own =
             amdgcn::Options { processor, level, features, contract: options.nvptx.contract, ..options.amdgcn.clone() };
-        Self::new(own, module).map_err(Error::usage)
+        Self::new(own, module)
     }
 
     #[cfg(feature = "cli")]

@@ -5,7 +5,7 @@ use warpsmith_nvptx::{self as nvptx, Nvptx};
 use warpsmith_passes::{Driver, Pass};
 
 use super::Backend;
-use crate::{Emit, Error, Kernel, Options, Output};
+use crate::{Emit, Kernel, Options, Output};
 
 impl Backend for Nvptx {
     const OPTIMIZER_START: &'static [Pass<Self>] = nvptx::OPTIMIZER_START;
@@ -27,13 +27,14 @@ impl Backend for Nvptx {
         nvptx::machine_stages()
     }
 
-    fn for_module(module: &Module, options: &Options) -> Result<Self, Error> {
-        if options.emit == Emit::Object {
-            return Err(Error::usage("there is no object to write: PTX is text, and ptxas makes objects of it"));
-        }
-        let processor = options.arch.as_deref().map(str::parse).transpose().map_err(Error::usage)?;
+    fn configure(module: &Module, options: &Options) -> ir::Result<Self> {
+        ir::ensure!(
+            options.emit != Emit::Object,
+            "there is no object to write: PTX is text, and ptxas makes objects of it"
+        );
+        let processor = options.arch.as_deref().map(str::parse).transpose()?;
         let (level, features) = (options.level, options.features.clone());
-        Self::new(nvptx::Options { processor, level, features, ..options.nvptx.clone() }, module).map_err(Error::usage)
+        Self::new(nvptx::Options { processor, level, features, ..options.nvptx.clone() }, module)
     }
 
     fn prepare_import(&self, module: &Module, function: &mut Function) -> ir::Result<()> {

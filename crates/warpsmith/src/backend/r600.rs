@@ -5,7 +5,7 @@ use warpsmith_passes::{Driver, Pass};
 use warpsmith_r600::{self as r600, Form, Processor, R600};
 
 use super::Backend;
-use crate::{Emit, Error, Kernel, Options, Output};
+use crate::{Emit, Kernel, Options, Output};
 
 impl Backend for R600 {
     const OPTIMIZER_START: &'static [Pass<Self>] = r600::OPTIMIZER_START;
@@ -27,8 +27,8 @@ impl Backend for R600 {
         r600::machine_stages()
     }
 
-    fn for_module(module: &Module, options: &Options) -> Result<Self, Error> {
-        Self::new(options.arch.as_deref(), options.level, module).map_err(Error::usage)
+    fn configure(module: &Module, options: &Options) -> ir::Result<Self> {
+        Self::new(options.arch.as_deref(), options.level, module)
     }
 
     #[cfg(feature = "cli")]

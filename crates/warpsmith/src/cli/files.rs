@@ -1,11 +1,11 @@
 //! Reading inputs, and writing outputs so that a failure leaves what was there before. `-` is the standard stream.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
-use warpsmith_ir::limits::INPUT_BYTES;
+use warpsmith_ir::limits;
 
 use crate::{Error, Input, Output};
 
@@ -19,27 +19,8 @@ pub fn name(path: &Path) -> String {
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    let too_long = || io::Error::other(format!("it is past the limit of {INPUT_BYTES} bytes"));
-    let read = || {
-        let (source, size): (Box<dyn Read>, u64) = if is_standard(path) {
-            (Box::new(io::stdin()), 0)
-        } else {
-            let file = File::open(path)?;
-            let size = file.metadata()?.len();
-            (Box::new(file), size)
-        };
-        if size > INPUT_BYTES {
-            return Err(too_long());
-        }
-        let (mut source, mut bytes) = (source.take(INPUT_BYTES), Vec::with_capacity(size as usize));
-        source.read_to_end(&mut bytes)?;
-        if bytes.len() as u64 == INPUT_BYTES && source.into_inner().read(&mut [0])? > 0 {
-            Err(too_long())
-        } else {
-            Ok(bytes)
-        }
-    };
-    read().map_err(|cause| Error::input(format_args!("cannot read {}: {cause}", name(path))))
+    if is_standard(path) { limits::read_stream(io::stdin(), 0) } else { limits::read_file(path) }
+        .map_err(|cause| Error::input(format_args!("cannot read {}: {cause}", name(path))))
 }
 
 /// The files of a program, read whole.

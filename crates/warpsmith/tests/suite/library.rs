@@ -13,10 +13,28 @@ fn a_syntax_error_has_a_position() {
 }
 
 #[test]
+fn a_very_long_line_is_not_quoted() {
+    let error = refusal(&format!("\n{}vod", " ".repeat(1 << 20)), &on("sm_80").input_name("long.ll"));
+    assert!(error.to_string().ends_with("--> long.ll:2:1048577"), "{error}");
+}
+
+#[test]
 fn a_later_error_has_a_symbol_and_an_instruction() {
     let error = refusal(&kernel("", "%a = add i32 %b, 1\n%b = add i32 2, 3"), &on("sm_80"));
     assert_eq!((error.kind(), error.symbol(), error.position()), (ErrorKind::Input, Some("@k"), None));
     assert_has(error, &["dominate", "%a = add i32 %b, 1"]);
+}
+
+#[test]
+fn a_wrong_target_in_the_module_is_an_input_error() {
+    for (triple, attribute) in [
+        ("amdgcn-amd-amdhsa", r#""target-features"="cumode""#),
+        ("amdgcn-amd-amdhsa", r#""target-cpu"="gfx1""#),
+        ("r600--", r#""target-cpu"="oak""#),
+    ] {
+        let module = format!("target triple = \"{triple}\"\ndefine amdgpu_kernel void @k() {attribute} {{ ret void }}");
+        assert_eq!(refusal(&module, &Options::new()).kind(), ErrorKind::Input, "{attribute}");
+    }
 }
 
 #[test]

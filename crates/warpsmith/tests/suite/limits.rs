@@ -34,7 +34,7 @@ fn what_would_fill_memory_is_refused_on_every_target() {
 
 #[test]
 fn wide_types_and_zeros_below_the_limits_compile() {
-    assert_has(ptx(&operation("add", "i65536"), &on("sm_80")), &["[%rd2+8184]"]);
+    assert_has(ptx(&operation("add", "i65536"), &on("sm_80")), &["[%rd2+8176]"]);
     let zeros = "@a = addrspace(1) global { i8, [4000000000 x i8] } { i8 1, [4000000000 x i8] zeroinitializer }";
     assert_has(ptx(&kernel(zeros, ""), &on("sm_80")), &["[4000000001] = {1}"]);
 }

@@ -104,11 +104,13 @@ pub fn prepare() {
     // SAFETY: these only set thresholds, give advice, and allocate blocks that are never touched.
     unsafe {
         const HUGE_PAGE: usize = 2 << 20;
-        const RESERVE: usize = 32 << 20;
+        const RESERVE: usize = 256 << 20;
         libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 256 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * RESERVE as i32);
         libc::mallopt(libc::M_TOP_PAD, RESERVE as i32);
         let top = std::hint::black_box(libc::malloc(HUGE_PAGE / 8));
+        // Under a cap on address space that may have failed, and so would every later step of that size.
+        libc::mallopt(libc::M_TOP_PAD, 8 << 20);
         let gap = top.align_offset(HUGE_PAGE);
         libc::madvise(top.wrapping_add(gap), RESERVE - HUGE_PAGE, libc::MADV_HUGEPAGE);
         std::hint::black_box(libc::realloc(top, gap.max(1)));
