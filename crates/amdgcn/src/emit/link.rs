@@ -84,6 +84,7 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
     writer.reserve_section_index();
     let dynamic_table = writer.reserve_dynsym_section_index();
     writer.reserve_hash_section_index();
+    writer.require_dynstr();
     writer.reserve_dynstr_section_index();
     let [_, constants_index, text_index] = [(); 3].map(|()| writer.reserve_section_index());
     writer.reserve_dynamic_section_index();

@@ -19,6 +19,13 @@ fn a_very_long_line_is_not_quoted() {
 }
 
 #[test]
+fn an_empty_module_compiles_for_every_target() {
+    for (arch, start) in [("sm_80", "//"), ("gfx942", "\x7fELF"), ("cypress", "\x7fELF")] {
+        assert!(warpsmith::compile(b"", &on(arch)).unwrap().code.starts_with(start.as_bytes()), "{arch}");
+    }
+}
+
+#[test]
 fn a_later_error_has_a_symbol_and_an_instruction() {
     let error = refusal(&kernel("", "%a = add i32 %b, 1\n%b = add i32 2, 3"), &on("sm_80"));
     assert_eq!((error.kind(), error.symbol(), error.position()), (ErrorKind::Input, Some("@k"), None));
