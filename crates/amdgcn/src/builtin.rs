@@ -2,6 +2,7 @@
 
 mod names;
 
+use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::*;
 use warpsmith_passes::analysis::Variation;
 
@@ -22,6 +23,9 @@ pub enum Builtin {
     Alu(Opcode),
     /// One instruction for each of `half`, `float` and `double` that has one.
     Real([Option<Opcode>; 3]),
+    /// A scalar instruction for an operand of 32 bits, and one for 64.
+    Scalar([Opcode; 2]),
+    Expanded(Expansion),
     /// Its last operand asks for the result to be clamped.
     Dot(Opcode),
     /// Before each factor, an operand says whether it has a sign.
@@ -58,6 +62,8 @@ pub enum Builtin {
     Control(Opcode),
     Barrier,
     SignalBarrier,
+    /// A barrier or a semaphore of the whole device.
+    GlobalSync(Opcode),
     /// `llvm.read_register`, which names the register in metadata.
     NamedRegister,
     SendMessage,
@@ -79,6 +85,20 @@ pub enum Builtin {
     },
     /// The instruction, and the code of the image's shape.
     Image(Opcode, u8),
+}
+
+/// What [a pass](crate::passes::expansions) turns an intrinsic into.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Expansion {
+    Poison,
+    Cast,
+    /// Of the running lanes' values.
+    Reduce(RmwOp),
+    Update(RmwOp),
+    /// Updates a counter in LDS by the number of running lanes.
+    CountLanes(RmwOp),
+    /// Any function of three bits.
+    TruthTable,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -122,6 +142,8 @@ impl Builtin {
                 Effects::empty()
             }
             Alu(_) | Real(_) | Dot(_) | MixedDot(_) | Float8(_) | FastDivision | DivisionScale => Effects::empty(),
+            Expanded(Expansion::Poison | Expansion::Cast | Expansion::TruthTable) => Effects::empty(),
+            Expanded(Expansion::Reduce(_)) | Scalar(_) => Effects::CONVERGENT,
             Ballot | InverseBallot | Comparison | FirstLane | ReadLane | WriteLane | Matrix(_) => Effects::CONVERGENT,
             PermuteLanes(_) | SwapLanes(_) | MoveLanes { .. } | PickLanes | Crossbar(_) => Effects::CONVERGENT,
             TransposingLoad(_) => Effects::CONVERGENT | Effects::READS | Effects::MAY_TRAP,
@@ -135,7 +157,7 @@ impl Builtin {
             Buffer { access: BufferAccess::Load { .. }, .. } => Effects::READS | Effects::MAY_TRAP,
             Image(op, _) if !op.has(Traits::STORES) => Effects::READS | Effects::MAY_TRAP,
             Buffer { access: BufferAccess::Store { .. }, .. } | Image(..) => Effects::WRITES | Effects::MAY_TRAP,
-            ToShared { .. } | Marks(_) => Effects::all(),
+            ToShared { .. } | Marks(_) | GlobalSync(_) | Expanded(_) => Effects::all(),
             Buffer { .. } => Effects::READS | Effects::WRITES | Effects::MAY_TRAP,
         }
     }
@@ -149,20 +171,20 @@ impl Builtin {
                 Variation::PerThread
             }
             Buffer { access, .. } if access.data_count() > 0 => Variation::PerThread,
-            Ballot | Comparison | FirstLane | ReadLane | Control(_) | NamedRegister => Variation::Never,
+            Ballot | Comparison | FirstLane | ReadLane | Control(_) | NamedRegister | Scalar(_) => Variation::Never,
+            Expanded(Expansion::Update(_)) => Variation::PerThread,
             _ => Variation::WithOperands,
         }
     }
 
     /// The operands, counted from 0, that the instruction takes from scalar registers and that may well be divergent.
-    pub fn descriptors(self, count: usize) -> std::ops::Range<usize> {
-        let from_end = |first: usize, length: usize| count.saturating_sub(first)..count.saturating_sub(first - length);
-        match self {
-            Self::Buffer { access, .. } => access.data_count()..count.min(access.data_count() + 1),
-            Self::ToShared { .. } if count == 7 => 0..1,
-            Self::Image(op, _) if op.has(Traits::SAMPLES) => from_end(5, 2),
-            Self::Image(..) => from_end(3, 1),
-            _ => 0..0,
+    pub fn descriptors(self, count: usize) -> SmallVec<[usize; 2]> {
+        match (self, count) {
+            (Self::Buffer { access, .. }, 4..) => smallvec![access.data_count(), count - 2],
+            (Self::ToShared { .. }, 7..) => smallvec![0, count - 3],
+            (Self::Image(op, _), 5..) if op.has(Traits::SAMPLES) => smallvec![count - 5, count - 4],
+            (Self::Image(..), 3..) => smallvec![count - 3],
+            _ => SmallVec::new(),
         }
     }
 }

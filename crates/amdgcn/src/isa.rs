@@ -112,6 +112,8 @@ bitflags::bitflags! {
         const TO_SHARED = 1 << 17;
         /// Converts from or to floats of 8 or 4 bits.
         const TINY_FLOATS = 1 << 18;
+        /// Works on one of the device's barriers and semaphores, which M0 numbers.
+        const GLOBAL_SYNC = 1 << 19;
     }
 }
 

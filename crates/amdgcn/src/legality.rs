@@ -72,6 +72,7 @@ fn integer_intrinsic(id: Intrinsic, ty: Type) -> Action {
     use Intrinsic::*;
     match id {
         Abs | SMin | SMax | UMin | UMax if (2..=32).contains(&ty.lane_bits()) => Legal,
+        Ctpop if ty == Type::I64 => Legal,
         Ctpop | Ctlz | Cttz | Bitreverse | Bswap => in_words(32, ty, Narrow(32)),
         SMulHigh | UMulHigh if matches!(ty, Type::I32 | Type::I64) => Legal,
         Fshl | Fshr if ty == Type::I32 => Legal,

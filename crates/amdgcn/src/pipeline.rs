@@ -22,6 +22,7 @@ pub const OPTIMIZER_START: &[Pass<Amdgcn>] = &[
 /// From optimized IR to IR that selection takes.
 pub const PIPELINE: &[Pass<Amdgcn>] = &[
     Pass::module("amdgpu-intrinsics", intrinsics::run),
+    Pass::module("amdgpu-expand-intrinsics", expansions::run),
     Pass::module("amdgpu-lower-aliases", symbols::bypass_aliases),
     Pass::module("amdgpu-lower-kernel-calls", kernel_calls::run),
     Pass::module("amdgpu-lower-ctor-dtor", symbols::call_structors),
@@ -58,7 +59,8 @@ pub const PIPELINE: &[Pass<Amdgcn>] = &[
     Pass::shared("legalize", legalize::run),
     Pass::shared("amdgpu-expand-division", integer_division::run),
     Pass::shared("early-cse", gvn::early_cse).optimizing(),
-    Pass::shared("sink", sink::run).optimizing(),
+    Pass::shared("sink", sink::with_loads).optimizing(),
+    Pass::shared("amdgpu-sink-steps", loop_steps::run).optimizing(),
     Pass::module("amdgpu-atomic-optimizer", uniform_atomics::run).optimizing(),
     Pass::module("amdgpu-waterfall", waterfall::run),
     Pass::shared("structurizecfg", |f, context| {

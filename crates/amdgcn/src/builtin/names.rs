@@ -1,6 +1,8 @@
 //! From an intrinsic's name to its family.
 
-use super::{BufferAccess, Builtin};
+use warpsmith_ir::RmwOp;
+
+use super::{BufferAccess, Builtin, Expansion};
 use crate::abi::Inputs;
 use crate::isa::Opcode::{self, *};
 use crate::isa::Traits;
@@ -81,6 +83,12 @@ impl Builtin {
             "fdiv.fast" => FastDivision,
             "div.scale" => DivisionScale,
             "fmul.legacy" => Alu(VMulDx9ZeroF32),
+            "fma.legacy" => Alu(VFmaDx9ZeroF32),
+            "cvt.off.f32.i4" => Alu(VCvtOffF32I4),
+            "prng.b32" => Alu(VPrngB32),
+            "s.wqm" => Scalar([SWqmB32, SWqmB64]),
+            "s.quadmask" => Scalar([SQuadmaskB32, SQuadmaskB64]),
+            "s.bitreplicate" => Scalar([SBitreplicateB64B32; 2]),
             "cubeid" => Alu(VCubeidF32),
             "cubesc" => Alu(VCubescF32),
             "cubetc" => Alu(VCubetcF32),
@@ -109,6 +117,8 @@ impl Builtin {
             "mbcnt.hi" => Alu(VMbcntHiU32B32),
             "fdot2" => Dot(VDot2F32F16),
             "fdot2.f32.bf16" => Dot(VDot2F32Bf16),
+            "fdot2.f16.f16" => Alu(VDot2F16F16),
+            "fdot2.bf16.bf16" => Alu(VDot2Bf16Bf16),
             "sudot4" => MixedDot(VDot4I32Iu8),
             "sudot8" => MixedDot(VDot8I32Iu4),
             "sdot2" => Dot(VDot2I32I16),
@@ -174,7 +184,7 @@ impl Builtin {
             "s.sendmsg" => SendMessage,
             "s.setreg" => SetRegister,
             "wave.barrier" | "sched.barrier" => Fence,
-            "sched.group.barrier" | "iglp.opt" | "unreachable" => Hint,
+            "sched.group.barrier" | "iglp.opt" | "unreachable" | "s.prefetch.data" | "s.buffer.prefetch.data" => Hint,
 
             "global.load.lds" | "load.to.lds" | "raw.buffer.load.lds" | "raw.ptr.buffer.load.lds" => {
                 ToShared { is_async: false }
@@ -184,6 +194,17 @@ impl Builtin {
             }
             "asyncmark" => Marks(Mark),
             "wait.asyncmark" => Marks(WaitForMarks),
+
+            "dead" => Expanded(Expansion::Poison),
+            "addrspacecast.nonnull" => Expanded(Expansion::Cast),
+            "bitop3" => Expanded(Expansion::TruthTable),
+            "ds.append" => Expanded(Expansion::CountLanes(RmwOp::Add)),
+            "ds.consume" => Expanded(Expansion::CountLanes(RmwOp::Sub)),
+            "flat.atomic.fmin.num" | "global.atomic.fmin.num" => Expanded(Expansion::Update(RmwOp::FMin)),
+            "flat.atomic.fmax.num" | "global.atomic.fmax.num" => Expanded(Expansion::Update(RmwOp::FMax)),
+            _ if let Some(op) = stem.strip_prefix("wave.reduce.") => Expanded(Expansion::Reduce(RmwOp::from_name(op)?)),
+            _ if stem.starts_with("ds.gws.") => GlobalSync(spelled_like(&stem[2..], Traits::GLOBAL_SYNC)?),
+            _ if stem.starts_with("dot4.") => Alu(spelled_like(stem, Traits::DOT)?),
 
             "make.buffer.rsrc" => MakeResource,
             _ if stem.starts_with("raw.") || stem.starts_with("struct.") => return Self::buffer(stem),
@@ -215,6 +236,8 @@ impl Builtin {
             "store" => ImageStore,
             "store.mip" => ImageStoreMip,
             "sample" => ImageSample,
+            "sample.d" => ImageSampleD,
+            "gather4.lz" => ImageGather4Lz,
             "sample.l" => ImageSampleL,
             "sample.lz" => ImageSampleLz,
             "getresinfo" => ImageGetResinfo,

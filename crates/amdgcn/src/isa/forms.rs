@@ -128,6 +128,11 @@ pub mod image {
     pub const ADDRESS_16: i32 = 1 << 5;
     pub const DATA_16: i32 = 1 << 6;
 
+    /// How many of a shape's coordinates have gradients.
+    pub fn axes(shape: u8) -> usize {
+        super::DIMENSIONS[usize::from(shape)].1 - usize::from(is_layered(shape))
+    }
+
     /// Whether the last coordinate of a shape picks a layer. GFX9 is told only this of it.
     pub fn is_layered(shape: u8) -> bool {
         shape >= 3

@@ -17,7 +17,7 @@ use crate::processor::{Generation, Subtarget};
 
 fn is_readable(op: Opcode) -> bool {
     !matches!(op.format(), Format::Pseudo | Format::Vopd | Format::Image)
-        && !op.has(Traits::TO_SHARED)
+        && !op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC)
         && !op.names().any(|name| name.ends_with("f8f6f4"))
 }
 

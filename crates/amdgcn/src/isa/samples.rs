@@ -135,6 +135,7 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
     let make = |mods: Mods, result: &[Word], operands: &[&[Word]]| Inst::new(op, mods, &[result], operands);
     let (offset, address) = (Mods::imm(260), vectors(2, 2));
     match format {
+        _ if op.has(Traits::GLOBAL_SYNC) => vec![make(Mods::default(), &[], &[&address[..op.operand_kinds().len()]])],
         _ if op.has(Traits::ORDERED) => {
             let code = if format == Format::Flat { segment::GLOBAL } else { 0 };
             vec![make(Mods::code(code), &scalars[..if name.ends_with("time") { 2 } else { 0 }], &[])]
@@ -180,11 +181,12 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             }]
         }
         _ => {
-            let count = if op == Opcode::ImageGetResinfo {
-                1
-            } else {
-                2 + usize::from(name.ends_with("mip") || name.ends_with("_l"))
+            let count = match op {
+                Opcode::ImageGetResinfo => 1,
+                Opcode::ImageSampleD => 6,
+                _ => 2 + usize::from(name.ends_with("mip") || name.ends_with("_l")),
             };
+            let result = if op == Opcode::ImageGather4Lz { vectors(10, 4) } else { result };
             let sampler = registers(Physical(20), if op.has(Traits::SAMPLES) { 4 } else { 0 });
             let in_shape = |(code, bits, count): (u8, i32, usize)| {
                 make(
@@ -195,7 +197,8 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             };
             let unnormalized = if sampler.is_empty() { 0 } else { image::UNNORMALIZED };
             let data_16 = if op == Opcode::ImageGetResinfo { 0 } else { image::DATA_16 };
-            [(1, unnormalized, count), (4, image::ADDRESS_16 | data_16, count.div_ceil(2))].map(in_shape).into()
+            let shapes = [(1, unnormalized, count), (4, image::ADDRESS_16 | data_16, count.div_ceil(2))];
+            shapes.into_iter().take(if count + result.len() > 4 { 1 } else { 2 }).map(in_shape).collect()
         }
     }
 }

@@ -30,10 +30,16 @@ opcodes! {
     SNotB64 "s_not_b64" "q:q" [Sop1 5 5 5 8 31 31] WRITES_SCC;
     SBrevB32 "s_brev_b32" "b:b" [Sop1 8 8 8 11 4 4];
     SBcnt1I32B32 "s_bcnt1_i32_b32" "b:b" [Sop1 12 12 12 15 24 24] WRITES_SCC;
+    SBcnt1I32B64 "s_bcnt1_i32_b64" "b:q" [Sop1 13 13 13 16 25 25] WRITES_SCC;
     SCtzI32B32 "s_ff1_i32_b32|s_ctz_i32_b32" "b:b" [Sop1 16 16 16 19 | 8 8];
     SClzI32U32 "s_flbit_i32_b32|s_clz_i32_u32" "b:b" [Sop1 18 18 18 21 | 10 10];
     SSextI32I8 "s_sext_i32_i8" "b:b" [Sop1 22 22 22 25 14 14];
     SSextI32I16 "s_sext_i32_i16" "b:b" [Sop1 23 23 23 26 15 15];
+    SWqmB32 "s_wqm_b32" "b:b" [Sop1 6 6 6 9 28 28] WRITES_SCC;
+    SWqmB64 "s_wqm_b64" "q:q" [Sop1 7 7 7 10 29 29] WRITES_SCC;
+    SQuadmaskB32 "s_quadmask_b32" "b:b" [Sop1 40 40 40 44 26 26] WRITES_SCC;
+    SQuadmaskB64 "s_quadmask_b64" "q:q" [Sop1 41 41 41 45 27 27] WRITES_SCC;
+    SBitreplicateB64B32 "s_bitreplicate_b64_b32" "q:b" [Sop1 55 55 55 59 20 20];
     SAbsI32 "s_abs_i32" "b:b" [Sop1 48 48 48 52 21 21] WRITES_SCC;
     SGetpcB64 "s_getpc_b64" "q:" [Sop1 28 28 28 31 71 71] ORDERED;
     SSetpcB64 "s_setpc_b64" ":q" [Sop1 29 29 29 32 72 72] ORDERED;
@@ -210,6 +216,7 @@ opcodes! {
     VSadHiU8 "v_sad_hi_u8" "b:bbb" [Vop3 474 474 474 347 547 547];
     VSadU16 "v_sad_u16" "b:bbb" [Vop3 475 475 475 348 548 548];
     VMsadU8 "v_msad_u8" "b:bbb" [Vop3 484 484 484 369 569 569];
+    VPrngB32 "v_prng_b32" "b:b" [Vop1 - - 88 - - -] ONLY_CDNA4;
     VCmpI32 "v_cmp_*_i32" "m:bb" [Vopc 192 192 192 128 64 64];
     VCmpU32 "v_cmp_*_u32" "m:bb" [Vopc 200 200 200 192 72 72];
     VCmpI64 "v_cmp_*_i64" "m:qq" [Vopc 224 224 224 160 80 80];
@@ -237,6 +244,7 @@ opcodes! {
     VFmaF16 "v_fma_f16" "h:hhh" [Vop3 518 518 518 843 584 584];
     VFmaF32 "v_fma_f32" "f:fff" [Vop3 459 459 459 331 531 531];
     VFmaF64 "v_fma_f64" "d:ddd" [Vop3 460 460 460 332 532 532];
+    VFmaDx9ZeroF32 "v_fma_legacy_f32|v_fma_dx9_zero_f32" "f:fff" [Vop3 - - - 320 | 521 521];
     VFmacF32 "v_fmac_f32" "f:fft" [Vop2 59 59 59 43 43 43] COMMUTES NOT_VEGA10;
     VFmacF64 "v_fmac_f64" "d:ddt" [Vop2 - 4 4 - - -] COMMUTES;
     VFmaMixF32 "v_fma_mix_f32" "f:fff" [Vop3p 32 32 32 32 32 32] MIXED NOT_VEGA10;
@@ -321,6 +329,7 @@ opcodes! {
     VCvtF32Ubyte1 "v_cvt_f32_ubyte1" "f:b" [Vop1 18 18 18 18 18 18];
     VCvtF32Ubyte2 "v_cvt_f32_ubyte2" "f:b" [Vop1 19 19 19 19 19 19];
     VCvtF32Ubyte3 "v_cvt_f32_ubyte3" "f:b" [Vop1 20 20 20 20 20 20];
+    VCvtOffF32I4 "v_cvt_off_f32_i4" "f:b" [Vop1 14 14 14 14 14 14];
     VCvtPkU8F32 "v_cvt_pk_u8_f32" "b:fbb" [Vop3 477 477 477 350 550 550];
     VCvtPkRtzF16F32 "v_cvt_pkrtz_f16_f32|v_cvt_pk_rtz_f16_f32" "b:ff" [Vop3 662 662 662 Vop2 47 | 47 47];
     VCvtPkNormI16F32 "v_cvt_pknorm_i16_f32|v_cvt_pk_norm_i16_f32" "b:ff" [Vop3 660 660 660 872 | 801 801];
@@ -376,6 +385,12 @@ opcodes! {
     VPkMaxU16 "v_pk_max_u16" "k:kk" [Vop3p 12 12 12 12 12 12] COMMUTES;
     VDot2F32F16 "v_dot2_f32_f16" "f:kkf" [Vop3p 35 35 35 19 19 19] DOT NOT_VEGA10;
     VDot2F32Bf16 "v_dot2_f32_bf16" "f:kkf" [Vop3p - - 26 - 26 26] DOT ONLY_CDNA4;
+    VDot2F16F16 "v_dot2_f16_f16" "h:vvh" [Vop3 - - - - 614 614] DOT;
+    VDot2Bf16Bf16 "v_dot2_bf16_bf16" "w:vvw" [Vop3 - - - - 615 615] DOT;
+    VDot4F32Fp8Bf8 "v_dot4_f32_fp8_bf8" "f:vvf" [Vop3p - - - - - 36] DOT;
+    VDot4F32Bf8Fp8 "v_dot4_f32_bf8_fp8" "f:vvf" [Vop3p - - - - - 37] DOT;
+    VDot4F32Fp8Fp8 "v_dot4_f32_fp8_fp8" "f:vvf" [Vop3p - - - - - 38] DOT;
+    VDot4F32Bf8Bf8 "v_dot4_f32_bf8_bf8" "f:vvf" [Vop3p - - - - - 39] DOT;
     VDot2I32I16 "v_dot2_i32_i16" "b:kkb" [Vop3p 38 38 38 20 - -] DOT NOT_VEGA10;
     VDot2U32U16 "v_dot2_u32_u16" "b:kkb" [Vop3p 39 39 39 21 - -] DOT NOT_VEGA10;
     VDot4I32Iu8 "v_dot4_i32_i8|v_dot4_i32_iu8" "b:kkb" [Vop3p 40 40 40 22 | 22 22] DOT NOT_VEGA10;
@@ -571,6 +586,12 @@ opcodes! {
     DsPkAddRtnF16 "ds_pk_add_rtn_f16" "" [Ds - - 183 - - 170] STORES;
     DsPkAddBf16 "ds_pk_add_bf16" "" [Ds - - 24 - - 155] STORES;
     DsPkAddRtnBf16 "ds_pk_add_rtn_bf16" "" [Ds - - 184 - - 171] STORES;
+    DsGwsSemaReleaseAll "ds_gws_sema_release_all" "" [Ds 152 152 152 24 24 -] ORDERED GLOBAL_SYNC;
+    DsGwsInit "ds_gws_init" ":v" [Ds 153 153 153 25 25 -] ORDERED GLOBAL_SYNC;
+    DsGwsSemaV "ds_gws_sema_v" "" [Ds 154 154 154 26 26 -] ORDERED GLOBAL_SYNC;
+    DsGwsSemaBr "ds_gws_sema_br" ":v" [Ds 155 155 155 27 27 -] ORDERED GLOBAL_SYNC;
+    DsGwsSemaP "ds_gws_sema_p" "" [Ds 156 156 156 28 28 -] ORDERED GLOBAL_SYNC;
+    DsGwsBarrier "ds_gws_barrier" ":v" [Ds 157 157 157 29 29 -] ORDERED GLOBAL_SYNC;
     DsSwizzleB32 "ds_swizzle_b32" "" [Ds 61 61 61 53 53 53] CROSS_LANE;
     DsPermuteB32 "ds_permute_b32" "" [Ds 62 62 62 178 178 178] CROSS_LANE;
     DsBpermuteB32 "ds_bpermute_b32" "" [Ds 63 63 63 179 179 179] CROSS_LANE;
@@ -647,6 +668,8 @@ opcodes! {
     ImageStoreMip "image_store_mip" "" [Image 9 9 - 9 7 7] STORES;
     ImageGetResinfo "image_get_resinfo" "" [Image 14 14 - 14 23 23];
     ImageSample "image_sample" "" [Image 32 32 - 32 27 27] SAMPLES;
+    ImageSampleD "image_sample_d" "" [Image 34 - - 34 28 28] SAMPLES;
+    ImageGather4Lz "image_gather4_lz" "" [Image 71 - - 71 50 50] SAMPLES;
     ImageSampleL "image_sample_l" "" [Image 36 - - 36 29 29] SAMPLES;
     ImageSampleLz "image_sample_lz" "" [Image 39 - - 39 31 31] SAMPLES;
 }

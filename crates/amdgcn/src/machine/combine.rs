@@ -187,12 +187,13 @@ fn with_movement(
 
 /// A bit field, or a clamp between two bounds. A constant is the first operand of its instruction.
 fn with_constants(ops: [Opcode; 2], inner: Word, value: Word, outer: Word) -> Option<(Opcode, [Word; 3])> {
-    let (first, second) = (inner.constant()?, outer.constant()?);
+    let second = outer.constant()?;
+    if ops == [VAndB32, VLshrrevB32] && second.trailing_ones() == second.count_ones() && second != u32::MAX {
+        return Some((VBfeU32, [value, inner, second.count_ones().into()]));
+    }
+    let first = inner.constant()?;
     let clamp = |op: Opcode, is_in_order: bool| is_in_order.then_some((op, [value, inner, outer]));
     match ops {
-        [VAndB32, VLshrrevB32] if second.trailing_ones() == second.count_ones() && second != u32::MAX => {
-            Some((VBfeU32, [value, inner, second.count_ones().into()]))
-        }
         [VMinI32, VMaxI32] => clamp(VMed3I32, first as i32 <= second as i32),
         [VMaxI32, VMinI32] => clamp(VMed3I32, second as i32 <= first as i32),
         // A NaN comes out as the lower bound, so the other order is no clamp.

@@ -1,9 +1,11 @@
 //! Removes the phis and copies that selection, which sees whole values, cannot tell are needless.
 //!
-//! A phi of a vector is a phi for each word, and often most of those have the same input on every edge. And where the
+//! A phi of a vector is a phi for each word, and often most of those have the same input on every edge. A scalar counter
+//! and its extension are two phis of one word. And where the
 //! second arm of a branch is empty, its phis' inputs are copied before the branch, which is a waste if the original dies
 //! there and could itself be in the phi's register.
 
+use rustc_hash::FxHashMap;
 use warpsmith_ir::{EntityRef, SecondaryMap};
 
 use super::*;
@@ -39,6 +41,7 @@ pub fn run(function: &mut MachineFunction) {
         let (block, resolved) = (&function.blocks[label], |replacements: &SecondaryMap<Reg, Option<Reg>>, reg: Reg| {
             replacements[reg].unwrap_or(reg)
         });
+        let mut seen = FxHashMap::default();
         phis.retain_mut(|phi| {
             let source = |input: &Word| input.reg().map(|reg| resolved(&replacements, originals[reg].unwrap_or(reg)));
             let mut sources = phi.inputs.iter().map(source).filter(|&source| source != Some(phi.result));
@@ -47,6 +50,14 @@ pub fn run(function: &mut MachineFunction) {
                 && function.files[only] == function.files[phi.result]
             {
                 replacements[phi.result] = Some(only);
+                return false;
+            }
+            let key = phi.inputs.iter().map(|input| source(input).map_or(*input, Word::Virtual));
+            let first = *seen
+                .entry((function.files[phi.result] as u8, key.collect::<SmallVec<[Word; 2]>>()))
+                .or_insert(phi.result);
+            if first != phi.result && !function.files[first].is_per_lane() && block.depth > 0 {
+                replacements[phi.result] = Some(first);
                 return false;
             }
             for (input, &from) in phi.inputs.iter_mut().zip(&block.predecessors) {

@@ -15,7 +15,7 @@ use crate::isa::Traits;
 /// The vector registers that hiding latency may always take.
 const FREE_REGISTERS: u32 = 24;
 /// How many more it may take for loads: outside loops, and within them.
-const FOR_LOADS: [u32; 2] = [8, 24];
+const FOR_LOADS: [u32; 2] = [16, 56];
 const SCALAR_LIMIT: u32 = 80;
 
 /// A number for the scalar file, and one for the vector file.

@@ -1,5 +1,5 @@
-//! Tells the optimizer what is known of a launch: the ranges of threads' ids, the size of a wave, and the size of a
-//! work-group where the kernel requires one.
+//! Tells the optimizer what is known of a launch: the ranges of threads' ids, the size of a wave, the size of a
+//! work-group where the kernel requires one, and that no work-group is partial where the kernel promises so.
 
 use warpsmith_ir::*;
 use warpsmith_passes::analysis::split_offset;
@@ -12,6 +12,8 @@ use crate::builtin::Builtin;
 
 /// Where the three 16-bit sizes of a work-group are.
 const SIZES: [(Inputs, i64); 2] = [(Inputs::DISPATCH_PACKET, 4), (Inputs::ARGUMENTS, 12)];
+/// Where among the hidden arguments each axis has its count of whole work-groups.
+const COUNTS: [(Inputs, i64); 3] = [(Inputs::GROUP_X, 0), (Inputs::GROUP_Y, 4), (Inputs::GROUP_Z, 8)];
 
 pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Result<Change> {
     let (module, bounds, mut changed) = (context.module, Bounds::of(context.module, function.symbol)?, false);
@@ -34,6 +36,9 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
         function.replace(call, constant);
         changed = true;
     }
+    if target.code_object_version > 4 && context.prototype.string("uniform-work-group-size") == Some("true") {
+        changed |= assume_whole_groups(function, module);
+    }
     let Some(sizes) = bounds.required_size else { return Ok(Change::instructions_if(changed)) };
     let bits = sizes.iter().rev().fold(0, |bits, &size| bits << 16 | u128::from(size));
     for load in function.collect(|node| matches!(node.op, Op::Load { .. }) && matches!(node.ty, Type::I16 | Type::I32))
@@ -55,4 +60,35 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
         }
     }
     Ok(Change::instructions_if(changed))
+}
+
+/// Libraries find a work-group's size by asking whether its id is below the count of whole ones.
+fn assume_whole_groups(function: &mut Function, module: &Module) -> bool {
+    let is_input =
+        |value: Value, input: Inputs| Builtin::called_by(module, function, value) == Some(Builtin::Input(input));
+    let holds = |node: &Node| {
+        let Op::ICmp { pred, args: [a, b] } = node.op else { return false };
+        let [id, count] = match pred {
+            IntPredicate::Ult => [a, b],
+            IntPredicate::Ugt => [b, a],
+            _ => return false,
+        };
+        let Op::Load { ptr, .. } = function[count].op else { return false };
+        let (base, offset) = split_offset(function, ptr);
+        let axis = COUNTS.iter().find(|count| count.1 == offset);
+        axis.is_some_and(|axis| is_input(id, axis.0) && is_input(base, Inputs::ARGUMENTS))
+    };
+    let tests = function.collect(holds);
+    let choices = function.collect(|node| matches!(node.op, Op::Select([cond, ..]) if holds(&function[cond])));
+    choices.into_iter().for_each(|choice| function.replace(choice, function.operands(choice)[1]));
+    let always = function.constant(Type::I1, 1);
+    tests.iter().for_each(|&test| function.replace(test, always));
+    // The offsets that were chosen must be seen as constants.
+    if !tests.is_empty() {
+        function
+            .collect(|node| matches!(node.op, Op::PtrAdd { .. }))
+            .into_iter()
+            .for_each(|ptr| function.resolve_operands(ptr));
+    }
+    !tests.is_empty()
 }

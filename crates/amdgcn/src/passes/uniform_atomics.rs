@@ -3,11 +3,10 @@
 //! Memory does the updates of one address one after another, so that is up to 64 times less work for it. Each lane's
 //! result is what it would have found had the lanes gone in order.
 
-use smallvec::smallvec;
 use warpsmith_ir::*;
 
 use super::divergence::Divergence;
-use super::intrinsics::Declared;
+use super::wave::Wave;
 use crate::{Amdgcn, space};
 
 pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
@@ -31,7 +30,7 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
         for atomic in atomics {
             let wave = declared.get_or_insert_with(|| Wave::declare(module, target.subtarget.lanes));
             function.resolve_operands(atomic);
-            wave.add_once(module, function, atomic, uses[atomic] > 0);
+            add_once(wave, module, function, atomic, uses[atomic] > 0);
         }
         Ok(())
     })
@@ -45,52 +44,23 @@ fn is_for_one_thread(function: &Function, atomic: Value) -> bool {
         && matches!(function[cond].op, Op::ICmp { pred: IntPredicate::Eq, args } if function.is_zero(args[1])))
 }
 
-struct Wave {
-    lanes: u32,
-    ballot: Declared,
-    /// For each word of a mask, the intrinsic that counts its bits below the lane's own.
-    count_below: [Declared; 2],
-    /// For 32 and for 64 bits.
-    first_lane: [Declared; 2],
-}
-
-impl Wave {
-    fn declare(module: &mut Module, lanes: u32) -> Self {
-        Self {
-            lanes,
-            ballot: Declared::new(module, &format!("ballot.i{lanes}"), Type::int(lanes), &[Type::I1]),
-            count_below: ["mbcnt.lo", "mbcnt.hi"].map(|stem| Declared::new(module, stem, Type::I32, &[Type::I32; 2])),
-            first_lane: [32, 64].map(|bits| {
-                Declared::new(module, &format!("readfirstlane.i{bits}"), Type::int(bits), &[Type::int(bits)])
-            }),
-        }
+fn add_once(wave: &Wave, module: &Module, function: &mut Function, atomic: Value, has_result: bool) {
+    let (mut node, amount) = (function.duplicate(atomic), function.operands(atomic)[1]);
+    let (ty, subtracts) = (node.ty, matches!(node.op, Op::AtomicRmw { op: RmwOp::Sub, .. }));
+    let b = &mut Builder::before(function, &module.types, atomic);
+    let [all, below] = wave.count(b, module);
+    let times = |b: &mut Builder, count: Value| {
+        let count = b.resize(count, ty, false);
+        b.mul(count, amount)
+    };
+    let total = times(b, all);
+    b.function.operands_of_mut(&mut node)[1] = total;
+    if !has_result {
+        let is_first = b.icmp_with(IntPredicate::Eq, below, 0);
+        b.when(is_first, |b| _ = b.emit(node));
+        return function.unlink(atomic);
     }
-
-    fn add_once(&self, module: &Module, function: &mut Function, atomic: Value, has_result: bool) {
-        let (mut node, amount) = (function.duplicate(atomic), function.operands(atomic)[1]);
-        let (ty, subtracts) = (node.ty, matches!(node.op, Op::AtomicRmw { op: RmwOp::Sub, .. }));
-        let b = &mut Builder::before(function, &module.types, atomic);
-        let (always, zero) = (b.constant(Type::I1, 1), b.constant(Type::I32, 0));
-        let (running, mut all, mut below) = (self.ballot.call(b, module, &[always]), zero, zero);
-        for (offset, count_below) in (0..self.lanes).step_by(32).zip(self.count_below) {
-            let word = b.slice(running, offset, Type::I32);
-            let count = b.apply(Intrinsic::Ctpop, &[word]);
-            (all, below) = (b.add(all, count), count_below.call(b, module, &[word, below]));
-        }
-        let times = |b: &mut Builder, count: Value| {
-            let count = b.resize(count, ty, false);
-            b.mul(count, amount)
-        };
-        let (total, is_first) = (times(b, all), b.icmp(IntPredicate::Eq, below, zero));
-        b.function.operands_of_mut(&mut node)[1] = total;
-        if !has_result {
-            b.when(is_first, |b| _ = b.emit(node));
-            return function.unlink(atomic);
-        }
-        let unset = b.function.undef(ty);
-        let found = b.when_else(is_first, &[unset], |b| smallvec![b.emit(node)]);
-        let (found, earlier) = (self.first_lane[usize::from(ty == Type::I64)].call(b, module, &found), times(b, below));
-        let result = if subtracts { b.sub(found, earlier) } else { b.add(found, earlier) };
-        function.replace(atomic, result);
-    }
+    let (found, earlier) = (wave.in_first_lane(b, module, below, node), times(b, below));
+    let result = if subtracts { b.sub(found, earlier) } else { b.add(found, earlier) };
+    function.replace(atomic, result);
 }

@@ -1,4 +1,4 @@
-//! A call's target, or a descriptor, must be the same in all lanes. Where it may not be, a loop takes the first running
+//! A call's target, a descriptor or a scalar offset must be the same in all lanes. Where it may not be, a loop takes the first running
 //! lane's, runs the call for all the lanes that agree, and goes on with the rest.
 
 use smallvec::{SmallVec, smallvec};
@@ -10,13 +10,13 @@ use crate::Amdgcn;
 use crate::builtin::Builtin;
 
 /// Which of a call's operands must be uniform. The callee is the first.
-fn scalar_operands(module: &Module, function: &Function, call: Value) -> std::ops::Range<usize> {
+fn scalar_operands(module: &Module, function: &Function, call: Value) -> SmallVec<[usize; 2]> {
     match (Builtin::called_by(module, function, call), function.operands(call)) {
-        (Some(builtin), [_, args @ ..]) => {
-            builtin.descriptors(args.len()).start + 1..builtin.descriptors(args.len()).end + 1
+        (Some(builtin), [_, args @ ..]) => builtin.descriptors(args.len()).iter().map(|index| index + 1).collect(),
+        (None, &[callee, ..]) if function[callee].op.is_instruction() || function.params().contains(&callee) => {
+            smallvec![0]
         }
-        (None, &[callee, ..]) if function[callee].op.is_instruction() || function.params().contains(&callee) => 0..1,
-        _ => 0..0,
+        _ => SmallVec::new(),
     }
 }
 
@@ -31,6 +31,7 @@ pub fn run(module: &mut Module, _: &Amdgcn) -> Result<()> {
         let divergence = Divergence::of(module, function);
         calls.retain(|&call| {
             scalar_operands(module, function, call)
+                .into_iter()
                 .any(|index| divergence.varies(function, call, function.operands(call)[index]))
         });
         for call in calls {

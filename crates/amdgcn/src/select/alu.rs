@@ -205,6 +205,23 @@ impl Selector<'_> {
         words.iter_mut().for_each(|word| *word = self.in_vector(*word));
     }
 
+    /// A word that is repeated needs a register for each place. The allocator would make those again for each user.
+    pub(super) fn move_to_tuple(&mut self, words: &mut Words) {
+        self.move_to_vectors(words);
+        if !(1..words.len()).any(|index| words[..index].contains(&words[index])) {
+            return;
+        }
+        let (given, here) = (words.clone(), self.insts.len());
+        if let Some((_, tuple, _)) = self.last_tuple.as_ref().filter(|last| last.0 == given && here <= last.2) {
+            return words.clone_from(tuple);
+        }
+        for index in (1..words.len()).filter(|&index| given[..index].contains(&given[index])) {
+            words[index] = self.fresh(File::Vector);
+            self.insts.push(Inst::copy(words[index], given[index]));
+        }
+        self.last_tuple = Some((given, words.clone(), here + REUSE_DISTANCE));
+    }
+
     /// Puts a group of uniform words in scalar registers that the allocator can make consecutive.
     pub(super) fn move_to_scalars(&mut self, words: &mut [Word]) {
         if let [Word::Physical(first), rest @ ..] = &*words

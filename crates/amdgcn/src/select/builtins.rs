@@ -3,8 +3,10 @@
 use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::*;
 
+use super::alu::pair_of;
 use super::floats::member;
 use super::operand::Operand;
+use super::words::IntOp;
 use super::{Selector, Words};
 use crate::abi::{Inputs, STACK_POINTER};
 use crate::builtin::Builtin;
@@ -104,6 +106,10 @@ impl Selector<'_> {
 
     fn barrier(&mut self) -> Result<Words> {
         match self.subtarget.generation() {
+            _ if self.is_one_wave() => {
+                self.wait_for(&[]);
+                return Ok(Words::new());
+            }
             Generation::Rdna4 => {
                 return self.signal_barrier(GROUP_BARRIER).map(|_| self.control(SBarrierWait, GROUP_BARRIER));
             }
@@ -112,6 +118,24 @@ impl Selector<'_> {
             _ => {}
         }
         Ok(self.control(SBarrier, 0))
+    }
+
+    fn synchronize_globally(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
+        self.require(op)?;
+        let count = op.operand_kinds().len();
+        ensure!(args.len() == count + 1, "it takes {} arguments, not {}", count + 1, args.len());
+        let mut data: Words = args[..count].iter().map(|&arg| self.word(arg)).collect();
+        // CDNA reads it only from an even register, where a pair is sure to start.
+        data.extend((count == 1 && self.subtarget.is_cdna()).then_some(Word::Undefined));
+        self.move_to_vectors(&mut data);
+        let resource = self.word(args[count]);
+        let resource = self.as_scalar(resource);
+        let place = self.int(IntOp::Shl, resource, 16);
+        self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &[place]));
+        self.insts.push(Inst::new(op, Mods::default(), &[&[]], &[&data]));
+        // The very next instruction must be a wait for all that is in flight.
+        self.insts.push(Inst::bare(SWaitcnt, 0));
+        Ok(Words::new())
     }
 
     fn named_register(&mut self, name: Value) -> Result<Words> {
@@ -146,7 +170,7 @@ impl Selector<'_> {
                 _ => !ty.is_aggregate() && ty.is_data() && (2..=32).contains(&self.width(arg)),
             };
             ensure!(fits, "an argument cannot be of type {}", self.types.display(ty));
-            Ok(if ty.is_float() { self.real(arg) } else { self.pair(arg).into() })
+            Ok(if ty.is_float() && ty != Type::BF16 { self.real(arg) } else { self.pair(arg).into() })
         };
         let operands: SmallVec<[Operand; 4]> = args.iter().zip(kinds).map(operand).collect::<Result<_>>()?;
         Ok(self.alu_with(op, mods, &operands))
@@ -190,6 +214,18 @@ impl Selector<'_> {
             Builtin::Real(ops) if let Some(op) = is_real.then(|| ops[member(first)]).flatten() => {
                 self.directly(op, Mods::default(), args)?[0].row(2)
             }
+            Builtin::Scalar(ops) => {
+                let mut operand = self.row(exactly::<1>(args)?[0]);
+                let op = ops[usize::from(first == Type::I64)];
+                ensure!(
+                    first == Type::int(32 * op.operand_kinds()[0].words(1) as u32),
+                    "its argument is of the wrong type"
+                );
+                self.move_to_scalars(&mut operand);
+                emit!(self, op, pair_of(&operand)).row(2)
+            }
+            Builtin::Expanded(_) => bail!("its arguments or its result are of the wrong type"),
+            Builtin::GlobalSync(op) => self.synchronize_globally(op, args)?,
             Builtin::Dot(op) => self.dot(op, 0b11, exactly(args)?)?,
             Builtin::MixedDot(op) => self.mixed_dot(op, exactly(args)?)?,
             Builtin::Float8(op) => self.float8(op, args)?,

@@ -7,7 +7,7 @@ use super::alu::pair_of;
 use super::pairs::constant_pair;
 use super::words::{IntOp, Range};
 use super::{Pair, Selector, Words};
-use crate::abi::{self, Arguments, Inputs};
+use crate::abi::{self, Argument, Arguments, Inputs};
 use crate::isa::Opcode;
 use crate::machine::*;
 use crate::processor::Generation;
@@ -94,10 +94,16 @@ impl Selector<'_> {
             let end = argument.offset as usize + self.types.store_size(argument.ty) as usize;
             is_needed[argument.offset as usize / 4..end.div_ceil(4)].fill(true);
         }
+        let is_wide = |(_, argument): &(Value, Argument)| self.types.align(argument.ty).bytes() >= 8;
+        let wide_starts =
+            Vec::from_iter(used.iter().filter(|used| is_wide(used)).map(|used| used.1.offset as usize / 4));
         let (base, mut segment) = (self.given(Inputs::ARGUMENTS), Vec::with_capacity(is_needed.len()));
         while let rest @ [needed, ..] = &is_needed[segment.len()..] {
+            // A load from an odd word would put a pointer in an odd pair of registers, which no instruction takes.
+            let next_wide = wide_starts.get(wide_starts.partition_point(|&start| start < segment.len()));
+            let reach = next_wide.filter(|_| segment.len() % 2 == 1).map_or(rest.len(), |start| start - segment.len());
             let is_worthwhile = |&count: &usize| {
-                count <= rest.len()
+                count <= reach.max(1)
                     && rest[count / 2..count].contains(&true)
                     && 2 * rest[..count].iter().filter(|&&word| word).count() > count
             };

@@ -155,7 +155,6 @@ impl Selector<'_> {
     pub(super) fn integer_intrinsic(&mut self, id: Intrinsic, args: &[Value]) -> Option<Words> {
         use Intrinsic::*;
         let x = self.word(args[0]);
-        let counted = |this: &mut Self, count: Word| this.set_range(count, Range::unsigned(6));
         Some(smallvec![match id {
             SMin | SMax | UMin | UMax => {
                 let (op, packed) = match id {
@@ -184,11 +183,7 @@ impl Selector<'_> {
                 }
                 self.int(if id == SMulHigh { IntOp::SMulHigh } else { IntOp::UMulHigh }, a[0], b[0])
             }
-            Ctpop => {
-                let count =
-                    if self.is_vector(x) { emit!(self, VBcntU32B32, x, 0) } else { emit!(self, SBcnt1I32B32, x) };
-                counted(self, count.word())
-            }
+            Ctpop => return Some(self.count_ones(args[0])),
             // For zero, the instructions give -1.
             Ctlz | Cttz =>
                 match self.unary(if id == Ctlz { [SClzI32U32, VClzI32U32] } else { [SCtzI32B32, VCtzI32B32] }, x) {
@@ -217,6 +212,20 @@ impl Selector<'_> {
             }
             _ => return None,
         }])
+    }
+
+    fn count_ones(&mut self, value: Value) -> Words {
+        let mut words = self.row(value);
+        let count = match words[..] {
+            _ if !self.are_scalar(&words) => {
+                words.iter().fold(Word::ZERO, |sum, &word| emit!(self, VBcntU32B32, word, sum).word())
+            }
+            [low] | [low, Word::ZERO] => emit!(self, SBcnt1I32B32, low).word(),
+            _ => emit!(self, SBcnt1I32B64, pair_of(&words)).word(),
+        };
+        words.fill(Word::ZERO);
+        words[0] = self.set_range(count, Range::unsigned(5 + words.len() as u32));
+        words
     }
 
     /// A vector of two lanes as the operand of a packed instruction, which can take each lane from either half.

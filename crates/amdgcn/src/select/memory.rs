@@ -48,7 +48,7 @@ impl Selector<'_> {
         let result = self.fresh_row(File::Vector, words);
         self.loaded_pairs.extend(result.chunks_exact(2).filter_map(|pair| pair[0].reg()));
         let mut data = data.map(Words::from_slice);
-        data.iter_mut().for_each(|group| self.move_to_vectors(group));
+        data.iter_mut().for_each(|group| self.move_to_tuple(group));
         let mods = Mods { imm: address.offset, ..mods };
         self.insts.push(match address.segment {
             Some(code) => {
@@ -91,6 +91,7 @@ impl Selector<'_> {
             _ if self.width(ptr) != 64 || is_aligned && skipped != 0 => is_aligned.then_some((ptr, 0, 0))?,
             true => (base, offset, 0),
             false if skipped + bytes <= 4 && self.is_word_aligned(base) => (base, offset - i64::from(skipped), skipped),
+            false if access.align.bytes() >= bytes.into() => return self.load_from_any_byte(ptr),
             false => return None,
         };
         let whole = self.row(base);
@@ -101,6 +102,14 @@ impl Selector<'_> {
         let mut words = self.scalar_load(base, register, offset, bytes.div_ceil(4) as usize);
         words[0] = self.int(IntOp::LShr, words[0], 8 * skipped);
         Some(words)
+    }
+
+    /// As for a narrow value whose place in its word is known only when the kernel runs.
+    fn load_from_any_byte(&mut self, ptr: Value) -> Option<Words> {
+        let [low, high] = Some(self.pair(ptr)).filter(|whole| self.are_scalar(whole))?;
+        let (aligned, skipped) = (self.int(IntOp::And, low, !3), self.int(IntOp::Shl, low, 3));
+        let word = self.scalar_load([aligned, high], None, 0, 1)[0];
+        Some(smallvec![self.int(IntOp::LShr, word, skipped)])
     }
 
     fn is_only_sign_extended(&self, load: Value) -> bool {

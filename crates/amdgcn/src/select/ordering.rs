@@ -25,10 +25,11 @@ enum Reach {
 }
 
 impl Reach {
-    fn of(scope: Scope) -> Self {
+    fn of(scope: Scope, is_one_wave: bool) -> Self {
         use Scope::*;
         match scope {
             Thread | ThreadOneSpace | Wavefront | WavefrontOneSpace => Self::Wave,
+            Block | Workgroup | WorkgroupOneSpace if is_one_wave => Self::Wave,
             Block | Workgroup | WorkgroupOneSpace => Self::Group,
             Cluster | ClusterOneSpace | Device | Agent | AgentOneSpace => Self::Device,
             System | SystemOneSpace => Self::System,
@@ -104,6 +105,11 @@ const CACHES: [Caches; Generation::COUNT] = [VEGA, CDNA2, CDNA3, RDNA2, RDNA3, R
 const VECTOR_MEMORY: [Counter; 3] = [Counter::Vector, Counter::Samples, Counter::Stores];
 
 impl Selector<'_> {
+    /// Whether the whole work-group is sure to be one wave.
+    pub(super) fn is_one_wave(&self) -> bool {
+        self.bounds.most_threads <= self.subtarget.lanes
+    }
+
     pub(super) fn wait_for(&mut self, counters: &[Counter]) {
         self.insts.push(Inst::bare(Wait, waits::asking_for(counters, self.subtarget)));
     }
@@ -162,7 +168,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn fence(&mut self, ordering: Ordering, scope: Scope) {
-        let reach = Reach::of(scope);
+        let reach = Reach::of(scope, self.is_one_wave());
         if ordering.releases() {
             self.release(reach)
         } else {
@@ -183,7 +189,11 @@ impl Selector<'_> {
         let node = &self.function[value];
         let in_space = self.function.address(value).and_then(|ptr| self.ty(ptr).address_space()).unwrap_or(space::FLAT);
         // No other work-group can see LDS, so none can synchronize through it.
-        let reach = Reach::of(access.scope).min(if in_space == space::SHARED { Reach::Group } else { Reach::System });
+        let reach = Reach::of(access.scope, self.is_one_wave()).min(if in_space == space::SHARED {
+            Reach::Group
+        } else {
+            Reach::System
+        });
         let (is_volatile, is_load) = (node.flags.contains(Flags::VOLATILE), matches!(node.op, Op::Load { .. }));
         let motion = match access.ordering {
             _ if is_volatile || access.ordering > Ordering::Unordered => Motion::Pinned,

@@ -28,7 +28,7 @@ impl Placement {
         // The second round sees what comes back along the loops.
         for _ in 0..if context.loops(function).is_empty() { 1 } else { 2 } {
             for value in function.blocks().flat_map(|block| function.instructions(block)) {
-                if uniformity.is_divergent(value) || this.is_computed_in_vectors(function, context, value) {
+                if uniformity.is_divergent(value) || this.is_computed_in_vectors(function, value) {
                     this.in_vectors.insert(value);
                 }
             }
@@ -36,18 +36,14 @@ impl Placement {
         this
     }
 
-    fn is_computed_in_vectors(&self, function: &Function, context: &Context, value: Value) -> bool {
+    fn is_computed_in_vectors(&self, function: &Function, value: Value) -> bool {
         let node = &function[value];
         match node.op {
             Op::ICmp { .. } | Op::FCmp { .. } | Op::Cast { op: CastOp::FpToSi | CastOp::FpToUi, .. } => false,
             Op::Call { .. } => node.ty.element().is_float(),
             Op::Binary { .. } | Op::Intrinsic { .. } if node.ty.element().is_float() || node.ty == Type::V2I16 => true,
             Op::Cast { op: CastOp::SiToFp | CastOp::UiToFp | CastOp::FpExt | CastOp::FpTrunc, .. } => true,
-            Op::Load { access, .. }
-                if !self.is_unclobbered(value) || access.align.bytes() < 4 && context.types.store_size(node.ty) < 4 =>
-            {
-                true
-            }
+            Op::Load { .. } if !self.is_unclobbered(value) => true,
             _ => function.operands(value).iter().any(|&operand| self.is_vector(operand)),
         }
     }

@@ -103,7 +103,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn scalar_offset(&mut self, offset: Value) -> Result<[Word; 1]> {
-        ensure!(!self.uniformity.is_divergent(offset), "a scalar offset that differs between threads is not supported");
+        ensure!(self.ty(offset) == Type::I32, "a scalar offset must be an i32");
         let (mut word, takes_constants) = ([self.word(offset)], self.subtarget.generation() < Generation::Rdna4);
         match word[0].constant() {
             Some(bits) if takes_constants && is_inline(bits) => {}
@@ -163,6 +163,7 @@ impl Selector<'_> {
         let samples = op.has(Traits::SAMPLES);
         let coordinates = match op {
             ImageGetResinfo => 1,
+            ImageSampleD => DIMENSIONS[usize::from(shape)].1 + 2 * image::axes(shape),
             _ => {
                 DIMENSIONS[usize::from(shape)].1
                     + usize::from(matches!(op, ImageLoadMip | ImageStoreMip | ImageSampleL))
@@ -178,7 +179,12 @@ impl Selector<'_> {
             (ty.lane_bits() == 32 || is_short) && self.immediate(rest[rest.len() - 2])? == 0,
             "only texels of 16 and 32 bits with no status are supported"
         );
-        let count = channels.count_ones() as usize;
+        ensure!(op != ImageGather4Lz || channels.count_ones() == 1, "it gathers one channel");
+        ensure!(
+            op != ImageSampleD || coordinates.iter().all(|&arg| self.width(arg) == 32),
+            "only gradients and coordinates of 32 bits are supported"
+        );
+        let count = if op == ImageGather4Lz { 4 } else { channels.count_ones() as usize };
         ensure!(count <= ty.lanes() as usize, "it has more channels than its data has lanes");
         if count == 0 {
             return Ok(Words::new());

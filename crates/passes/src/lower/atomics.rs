@@ -55,7 +55,7 @@ fn expand(b: &mut Builder, atomic: Value, context: &Context) -> Result<Option<Va
 }
 
 /// What an `atomicrmw` stores, given what it found.
-pub(super) fn updated(b: &mut Builder, op: RmwOp, old: Value, value: Value) -> Value {
+pub fn updated(b: &mut Builder, op: RmwOp, old: Value, value: Value) -> Value {
     use IntPredicate::*;
     match op {
         RmwOp::Xchg => value,

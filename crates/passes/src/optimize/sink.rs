@@ -11,6 +11,15 @@ use crate::{Change, Context};
 const MOST_LEVELS: usize = 32;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
+    sink(function, context, false)
+}
+
+/// Also moves a load into the branch just below it, if nothing between them has any effect but to read.
+pub fn with_loads(function: &mut Function, context: &Context) -> Result<Change> {
+    sink(function, context, true)
+}
+
+fn sink(function: &mut Function, context: &Context, takes_loads: bool) -> Result<Change> {
     let (dominators, loops) = (context.dominators(function), context.loops(function));
     if dominators.preorder().len() == 1 {
         return Ok(Change::Nothing);
@@ -34,18 +43,26 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     }
     let mut changed = false;
     for &home in dominators.reverse_postorder().iter().rev() {
-        let mut cursor = function.last(home);
+        let (mut cursor, mut is_quiet) = (function.last(home), takes_loads);
         while let Some(value) = cursor.filter(|&value| !function[value].op.is_phi()) {
             cursor = function.previous(value);
             let is_branch_arm = |&block: &Block| {
                 matches!(*function.predecessors(block), [from] if function.successors(from).len() > 1)
                     && loops.of(block) == loops.of(home)
             };
-            let lowest = needed_in[value.index()]
-                .expand()
-                .filter(|&lowest| lowest != home && context.module.effects(function, value).is_empty());
-            let arm =
-                lowest.and_then(|lowest| ancestors(lowest).take_while(|&block| block != home).find(is_branch_arm));
+            let effects = || context.module.effects(function, value);
+            is_quiet = is_quiet
+                && (function[value].op.is_terminator() || (Effects::READS | Effects::MAY_TRAP).contains(effects()));
+            let arm = needed_in[value.index()].expand().filter(|&lowest| lowest != home).and_then(|lowest| {
+                let mut way = ancestors(lowest).take_while(|&block| block != home);
+                match function[value].op {
+                    _ if effects().is_empty() => way.find(is_branch_arm),
+                    Op::Load { .. } if is_quiet => {
+                        way.find(|arm| is_branch_arm(arm) && function.predecessors(*arm) == [home])
+                    }
+                    _ => None,
+                }
+            });
             if let Some(arm) = arm {
                 function.move_to(value, function.start_of(arm));
                 changed = true;

@@ -8,6 +8,7 @@ mod lanes;
 mod matrices;
 mod output;
 mod passes;
+mod waves;
 
 use warpsmith::OptLevel;
 use warpsmith_sim::amdgcn;

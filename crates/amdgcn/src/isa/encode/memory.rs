@@ -48,8 +48,9 @@ impl Encoder<'_> {
         {
             number += 32;
         }
+        let is_global = u32::from(self.inst.op.has(Traits::GLOBAL_SYNC));
         [
-            0xD800_0000 | number << if self.rdna { 18 } else { 17 } | self.mods.imm as u32 & 0xFFFF,
+            0xD800_0000 | (number << 1 | is_global) << if self.rdna { 17 } else { 16 } | self.mods.imm as u32 & 0xFFFF,
             self.result(0) << 24 | self.operand(2) << 16 | self.operand(1) << 8 | self.operand(0),
         ]
     }

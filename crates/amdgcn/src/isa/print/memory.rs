@@ -35,6 +35,10 @@ impl Printer<'_> {
 
     pub(super) fn shared_memory(&mut self) -> fmt::Result {
         let (inst, imm) = (self.inst, self.inst.mods.imm);
+        if inst.op.has(Traits::GLOBAL_SYNC) {
+            self.present(&[inst.operand(0).get(..1).unwrap_or_default()])?;
+            return self.flag(true, "gds");
+        }
         self.present(&[inst.result(0), inst.operand(0), inst.operand(1), inst.operand(2)])?;
         if !inst.op.has(Traits::TWO_ADDRESSES) {
             return self.offset();
@@ -75,10 +79,10 @@ impl Printer<'_> {
         let (inst, mods) = (self.inst, self.inst.mods);
         self.present(&[inst.result(0), inst.operand(1)])?;
         match inst.operand(0) {
-            // RDNA4 names each coordinate's register.
+            // RDNA4 names the registers of three coordinates, and the first of the rest.
             [first, rest @ ..] if self.subtarget.generation() == Generation::Rdna4 && !rest.is_empty() => {
                 write!(self.text, ", [{first}")?;
-                rest.iter().try_for_each(|word| write!(self.text, ", {word}"))?;
+                self.present(&rest.chunks(1).take(2).chain(rest.get(2..)).collect::<Vec<_>>())?;
                 self.text.push(']');
             }
             coordinates => self.group(coordinates)?,

@@ -137,7 +137,8 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
         }
         (Unit::Scalar, _) if first.op == SSetregB32 && matches!(second.op, SSetregB32 | SGetregB32) => 2,
         (Unit::Scalar, _)
-            if (second.op == SSendmsg || second.op.has(Traits::TO_SHARED)) && writes(&[Physical::M0.into()]) =>
+            if (second.op == SSendmsg || second.op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC))
+                && writes(&[Physical::M0.into()]) =>
         {
             1
         }

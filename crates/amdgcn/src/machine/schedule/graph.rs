@@ -31,9 +31,49 @@ pub struct Graph {
     needs: Vec<Need>,
     /// One more than the node that defines each register. All are zero between regions.
     definers: Vec<u32>,
+    carried: Carried,
     stores: Vec<u32>,
     /// For each kind of memory, the loads since the last store to it.
     loads: [Vec<u32>; 3],
+}
+
+/// The values that loops carry. If each is computed after the last use of the one that it replaces, one register will do.
+struct Carried {
+    /// For a phi's input along a back edge, the index of the phi in `readers`; and the same for its result.
+    inputs: Vec<Option<u32>>,
+    results: Vec<Option<u32>>,
+    /// The nodes of the region that have read each phi so far, and the phis that have any.
+    readers: Vec<SmallVec<[u32; 4]>>,
+    read: Vec<u32>,
+}
+
+impl Carried {
+    fn of(function: &MachineFunction) -> Self {
+        let mut this = Self { inputs: Vec::new(), results: Vec::new(), readers: Vec::new(), read: Vec::new() };
+        for (label, block) in &function.blocks {
+            let Some(edge) = block.predecessors.iter().position(|&from| from >= label) else { continue };
+            for (phi, input) in block.phis.iter().filter_map(|phi| Some((phi.result, phi.inputs[edge].reg()?))) {
+                for (table, reg) in [(&mut this.inputs, input), (&mut this.results, phi)] {
+                    table.resize(function.files.len(), None);
+                    table[reg.index()] = Some(this.readers.len() as u32);
+                }
+                this.readers.push(SmallVec::new());
+            }
+        }
+        this
+    }
+
+    /// A load is worth a copy, if that lets it start early.
+    fn order(&mut self, inst: &Inst, node: u32, needs: &mut Vec<Need>) {
+        for phi in inst.defs().filter_map(|reg| self.inputs[reg.index()]).filter(|_| !inst.accesses_memory()) {
+            let readers = self.readers[phi as usize].drain(..).filter(|&reader| reader != node);
+            needs.extend(readers.map(|node| Need { node, is_data: false }));
+        }
+        for phi in inst.uses().filter_map(|reg| self.results[reg.index()]) {
+            self.readers[phi as usize].push(node);
+            self.read.push(phi);
+        }
+    }
 }
 
 /// Whether it keeps only accesses to memory in their order, and arithmetic may pass it.
@@ -59,8 +99,8 @@ pub fn regions(block: &MachineBlock) -> Vec<Range<usize>> {
 
 impl Graph {
     pub fn new(function: &MachineFunction) -> Self {
-        let definers = vec![0; function.files.len()];
-        Self { nodes: Vec::new(), needs: Vec::new(), definers, stores: Vec::new(), loads: Default::default() }
+        let (definers, carried) = (vec![0; function.files.len()], Carried::of(function));
+        Self { nodes: Vec::new(), needs: Vec::new(), definers, carried, stores: Vec::new(), loads: Default::default() }
     }
 
     pub fn needs(&self, node: usize) -> &[Need] {
@@ -98,12 +138,16 @@ impl Graph {
                     }
                 }
                 inst.defs().for_each(|reg| self.definers[reg.index()] = node + 1);
+                if !self.carried.readers.is_empty() {
+                    self.carried.order(inst, node, &mut self.needs);
+                }
             }
             if own[0].memories() != 0 || orders_memory(&own[0]) {
                 self.order_access(insts, node);
             }
             self.nodes[node as usize].needs = start..self.needs.len();
         }
+        self.carried.read.drain(..).for_each(|phi| self.carried.readers[phi as usize].clear());
         insts[region].iter().flat_map(Inst::defs).for_each(|reg| self.definers[reg.index()] = 0);
     }
 

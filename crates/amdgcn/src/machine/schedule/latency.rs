@@ -18,6 +18,8 @@ use crate::isa::{Opcode, Unit};
 const WINDOW: usize = 256;
 /// One that found no room is tried again when the first has moved on by this many.
 const RETRY: usize = 4;
+/// How many loads may have their addresses computed early. More would take the registers that the loads need.
+const MOST_BEGUN: u32 = 12;
 
 #[derive(Clone, Copy, Default)]
 struct Register {
@@ -37,8 +39,10 @@ struct Progress {
     /// Where its users start, and then where they end, in the list of all.
     users: [u32; 2],
     is_placed: bool,
-    /// Whether it is a load from vector memory, or computes the address of one.
-    leads_to_load: bool,
+    /// The first load from vector memory that it is, or computes the address of.
+    load: Option<u32>,
+    /// Of a load, whether some of its address has been computed.
+    is_begun: bool,
 }
 
 struct Scheduler<'a> {
@@ -65,6 +69,8 @@ struct Scheduler<'a> {
     available: BinaryHeap<(u32, Reverse<u32>)>,
     pending: BinaryHeap<(Reverse<u32>, u32, Reverse<u32>)>,
     parked: Vec<usize>,
+    /// How many loads are begun and not placed.
+    begun: u32,
 }
 
 pub(super) fn orders(
@@ -92,6 +98,7 @@ pub(super) fn orders(
         available: BinaryHeap::new(),
         pending: BinaryHeap::new(),
         parked: Vec::new(),
+        begun: 0,
     };
     function.blocks.iter().map(|(label, block)| scheduler.order_block(label, block, &pressure.counts)).collect()
 }
@@ -135,24 +142,25 @@ impl<'a> Scheduler<'a> {
             let (cost, needs_left) =
                 (Cost::of(&self.insts_of(node)[0], self.function.subtarget), self.graph.needs(node).len() as u32);
             let height = if self.insts_of(node)[0].results().is_empty() { 0 } else { cost.latency.into() };
-            let leads_to_load = height > 0 && self.insts_of(node)[0].op.unit() == Unit::VectorMemory;
+            let is_load = height > 0 && self.insts_of(node)[0].op.unit() == Unit::VectorMemory;
             self.progress.push(Progress {
                 cost,
                 height,
                 needs_left,
                 users: [total; 2],
                 is_placed: false,
-                leads_to_load,
+                load: is_load.then_some(node as u32),
+                is_begun: false,
             });
             total += count;
         }
         self.users.resize(total as usize, 0);
         for node in (0..self.progress.len()).rev() {
-            let Progress { height, leads_to_load, .. } = self.progress[node];
+            let Progress { height, load, .. } = self.progress[node];
             for need in self.graph.needs(node) {
                 let needed = &mut self.progress[need.node as usize];
                 needed.height = needed.height.max(height + if need.is_data { needed.cost.latency.into() } else { 1 });
-                needed.leads_to_load |= leads_to_load && need.is_data;
+                needed.load = needed.load.into_iter().chain(load.filter(|_| need.is_data)).min();
                 self.users[needed.users[1] as usize] = node as u32;
                 needed.users[1] += 1;
             }
@@ -198,9 +206,16 @@ impl<'a> Scheduler<'a> {
         let (own, most) = (&self.progress[node], self.load_limits[usize::from(self.is_in_loop)]);
         match self.insts_of(node)[0].op.unit() {
             Unit::SharedMemory if node - first <= own.cost.latency.into() => most,
-            _ if own.leads_to_load => self.limits[1].max(most - (most - self.limits[1]) / 4),
+            _ if own.load.is_some_and(|load| self.would_begin(node, load)) && self.begun >= MOST_BEGUN => 0,
+            _ if own.load.is_some() => self.limits[1].max(most - (most - self.limits[1]) / 4),
             _ => self.limits[1],
         }
+    }
+
+    fn would_begin(&self, node: usize, load: u32) -> bool {
+        load as usize != node
+            && !self.progress[load as usize].is_begun
+            && self.insts_of(node)[0].op.unit() == Unit::Vector
     }
 
     /// Takes the registers that a node needs to rise to the first, if they are there.
@@ -279,7 +294,11 @@ impl<'a> Scheduler<'a> {
                 }
             }
             let node = self.choose(first);
-            let Progress { cost, users: [start, end], .. } = self.progress[node];
+            let Progress { cost, users: [start, end], load, is_begun, .. } = self.progress[node];
+            if let Some(load) = load.filter(|&load| self.would_begin(node, load)) {
+                (self.progress[load as usize].is_begun, self.begun) = (true, self.begun + 1);
+            }
+            self.begun -= u32::from(is_begun);
             self.graph.nodes[node].insts.clone().for_each(|index| self.issue(index, cost));
             self.progress[node].is_placed = true;
             for index in start..end {

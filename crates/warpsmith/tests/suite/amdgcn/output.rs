@@ -71,7 +71,8 @@ fn refusals_name_the_function_and_the_cause() {
             "%r = call i32 @llvm.amdgcn.permlane64.i32(i32 %x)",
             "`v_permlane64_b32`, which is not supported on gfx942",
         ),
-        ("", "%r = call i32 @llvm.amdgcn.ds.append.p3(ptr addrspace(3) null, i1 0)", "ds.append.p3 is not supported"),
+        ("", "%r = call i32 @llvm.amdgcn.strict.wwm.i32(i32 %x)", "strict.wwm.i32 is not supported"),
+        ("", "%r = call i32 @llvm.amdgcn.wave.reduce.fadd.i32(i32 %x, i32 0)", "of the wrong type"),
         ("", "%r = call i32 @llvm.amdgcn.perm(i32 %x)", "it takes 3 arguments, not 1"),
         ("", r#"%r = call i32 asm "s_mov_b64 exec, -1", "=v"()"#, "writes to EXEC"),
         (

@@ -3,7 +3,7 @@
 use super::*;
 
 /// Each pass, a kernel's body, and what its code has only with the pass.
-const CASES: [(&str, &str, &str); 12] = [
+const CASES: [(&str, &str, &str); 14] = [
     (
         "opt-phis",
         "%c = icmp eq i32 %t, 0
@@ -22,6 +22,36 @@ const CASES: [(&str, &str, &str); 12] = [
          %p = getelementptr i32, ptr addrspace(5) %array, i32 %x
          %r = load i32, ptr addrspace(5) %p",
         "!scratch_load",
+    ),
+    (
+        "amdgpu-sink-steps",
+        "br label %loop
+         loop:
+         %i = phi i32 [0, %entry], [%next, %latch]
+         %next = add i32 %i, 1
+         %c = icmp eq i32 %i, %x
+         br i1 %c, label %then, label %latch
+         then:
+         store volatile i32 %i, ptr addrspace(1) %data
+         br label %latch
+         latch:
+         %more = icmp ult i32 %next, 99
+         br i1 %more, label %loop, label %done
+         done:
+         %r = add i32 %x, 1",
+        "!s_branch",
+    ),
+    (
+        "sink",
+        "%first = load i32, ptr addrspace(3) @shared
+         %c = icmp eq i32 %t, 0
+         br i1 %c, label %then, label %done
+         then:
+         store volatile i32 %first, ptr addrspace(1) %data
+         br label %done
+         done:
+         %r = add i32 %x, 1",
+        "lgkmcnt(0)\n\tglobal_store_b32",
     ),
     ("amdgpu-issue-hints", "%y = mul i32 %x, %x\n%r = mul i32 %y, %y", "s_delay_alu"),
     (

@@ -1,0 +1,79 @@
+//! Builds IR that works across the running lanes of a wave.
+
+use smallvec::smallvec;
+use warpsmith_ir::*;
+
+use super::intrinsics::Declared;
+
+pub struct Wave {
+    lanes: u32,
+    ballot: Declared,
+    /// For each word of a mask, the intrinsic that counts its bits below the lane's own.
+    count_below: [Declared; 2],
+    /// For 32 and for 64 bits.
+    first_lane: [Declared; 2],
+    any_lane: [Declared; 2],
+}
+
+impl Wave {
+    pub fn declare(module: &mut Module, lanes: u32) -> Self {
+        let mut by_width = |stem: &str, count: usize| {
+            [32, 64].map(|bits| {
+                let params = [Type::int(bits), Type::I32];
+                Declared::new(module, &format!("{stem}.i{bits}"), params[0], &params[..count])
+            })
+        };
+        Self {
+            lanes,
+            first_lane: by_width("readfirstlane", 1),
+            any_lane: by_width("readlane", 2),
+            ballot: Declared::new(module, &format!("ballot.i{lanes}"), Type::int(lanes), &[Type::I1]),
+            count_below: ["mbcnt.lo", "mbcnt.hi"].map(|stem| Declared::new(module, stem, Type::I32, &[Type::I32; 2])),
+        }
+    }
+
+    fn running(&self, b: &mut Builder, module: &Module) -> Value {
+        let always = b.constant(Type::I1, 1);
+        self.ballot.call(b, module, &[always])
+    }
+
+    /// How many lanes are running, and how many of those are below this one.
+    pub fn count(&self, b: &mut Builder, module: &Module) -> [Value; 2] {
+        let (running, mut below) = (self.running(b, module), b.constant(Type::I32, 0));
+        for (offset, count_below) in (0..self.lanes).step_by(32).zip(self.count_below) {
+            let word = b.slice(running, offset, Type::I32);
+            below = count_below.call(b, module, &[word, below]);
+        }
+        let all = b.apply(Intrinsic::Ctpop, &[running]);
+        [b.resize(all, Type::I32, false), below]
+    }
+
+    /// Runs a node in the lane that has none `below` it, and gives its result, of 32 or 64 bits, to all.
+    pub fn in_first_lane(&self, b: &mut Builder, module: &Module, below: Value, node: Node) -> Value {
+        let (is_first, unset) = (b.icmp_with(IntPredicate::Eq, below, 0), b.function.undef(node.ty));
+        let first_lane = self.first_lane[usize::from(node.ty == Type::I64)];
+        let found = b.when_else(is_first, &[unset], |b| smallvec![b.emit(node)]);
+        first_lane.call(b, module, &found)
+    }
+
+    /// Goes through the running lanes' values, of 32 or 64 bits, from the lowest lane up.
+    pub fn fold(
+        &self,
+        b: &mut Builder,
+        module: &Module,
+        [start, value]: [Value; 2],
+        step: impl FnOnce(&mut Builder, Value, Value) -> Value,
+    ) -> Value {
+        let (running, bits) = (self.running(b, module), b.as_int(value));
+        let any_lane = self.any_lane[usize::from(b.ty(bits) == Type::I64)];
+        b.repeat(&[start, running], |b, carried| {
+            let (is_never_zero, one) = (b.constant(Type::I1, 1), b.like(running, 1));
+            let lowest = b.apply(Intrinsic::Cttz, &[carried[1], is_never_zero]);
+            let lane = b.resize(lowest, Type::I32, false);
+            let own = any_lane.call(b, module, &[bits, lane]);
+            let (own, lower) = (b.reinterpret(own, b.ty(value)), b.sub(carried[1], one));
+            let left = b.and(carried[1], lower);
+            (smallvec![step(b, carried[0], own), left], b.icmp_with(IntPredicate::Ne, left, 0))
+        })[0]
+    }
+}
