@@ -9,6 +9,8 @@ use warpsmith_ir::*;
 const ORDINARY_WORDS: u64 = 64;
 /// About how many instructions a word of the operations that no machine has takes.
 const EXPANSION: u64 = 16;
+/// The same for those that can become a whole routine, inlined for each lane.
+const ROUTINE: u64 = 128;
 
 pub fn check(module: &Module) -> Result<()> {
     let ordinary = module.functions().map(Function::instruction_count).sum::<usize>() as u64;
@@ -58,11 +60,15 @@ fn check_function(function: &Function, types: &Types, allowance: &mut u64) -> Re
 /// The instructions for each word.
 fn cost(node: &Node, widest: Type) -> u64 {
     use BinaryOp::*;
+    use Intrinsic::*;
     match node.op {
         Op::ExtractValue { .. } | Op::InsertValue { .. } | Op::ExtractElement(_) | Op::InsertElement(_) => 0,
         _ if widest.is_aggregate() => 1,
         Op::Binary { op: Add | Sub | And | Or | Xor | FAdd | FSub | FMul, .. } => 1,
         Op::Binary { op: Mul, .. } => widest.lane_bits().div_ceil(32).into(),
+        Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv | FRem, .. } => ROUTINE,
+        Op::Intrinsic { id: Sqrt | Pow | Powi | Exp | Exp2 | Exp10 | Log | Log2 | Log10, .. } => ROUTINE,
+        Op::Intrinsic { id: Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Tanh, .. } => ROUTINE,
         Op::Intrinsic { id, .. } if id.name().contains("mul") => EXPANSION.max(widest.lane_bits().div_ceil(8).into()),
         Op::Binary { .. } | Op::Intrinsic { .. } => EXPANSION,
         _ => 1,

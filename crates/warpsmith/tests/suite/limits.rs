@@ -13,6 +13,7 @@ fn what_would_fill_memory_is_refused_on_every_target() {
     let padded = "addrspace(1) global { [100000000 x i8], i8 } { [100000000 x i8] zeroinitializer, i8 1 }";
     for (ir, cause) in [
         (operation("mul", "i65536"), "as wide as i65536"),
+        (operation("fdiv", "<65536 x float>"), "as wide as <65536 x float>"),
         (operation("mul", "<65536 x i4095>"), "as wide as <65536 x i4095>"),
         (
             kernel(
