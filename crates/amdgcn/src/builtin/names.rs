@@ -1,5 +1,9 @@
 //! From an intrinsic's name to its family.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use warpsmith_ir::RmwOp;
 
 use super::{BufferAccess, Builtin, Expansion};
@@ -19,8 +23,17 @@ const fn short_real(half: Opcode, float: Opcode) -> Builtin {
 
 /// The instruction with a trait that has this name, but for punctuation and its `v_`.
 fn spelled_like(stem: &str, with: Traits) -> Option<Opcode> {
-    let letters = |name| str::bytes(name).filter(u8::is_ascii_alphanumeric);
-    Opcode::ALL.iter().copied().find(|op| op.has(with) && op.names().any(|name| letters(&name[2..]).eq(letters(stem))))
+    type Letters = SmallVec<[u8; 32]>;
+    fn letters(name: &str) -> Letters {
+        name.bytes().filter(u8::is_ascii_alphanumeric).collect()
+    }
+    // Passes ask at every call.
+    static SPELLINGS: LazyLock<FxHashMap<Letters, Opcode>> = LazyLock::new(|| {
+        let spelled = Traits::MATRIX | Traits::TINY_FLOATS | Traits::DOT | Traits::GLOBAL_SYNC;
+        let ops = Opcode::ALL.iter().rev().filter(|op| op.has(spelled));
+        ops.flat_map(|&op| op.names().map(move |name| (letters(&name[2..]), op))).collect()
+    });
+    SPELLINGS.get(&letters(stem)).copied().filter(|op| op.has(with))
 }
 
 /// Whether part of a name spells an overloaded type.

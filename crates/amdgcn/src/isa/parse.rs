@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::{Result, ensure, error};
 
 use self::modifiers::Modifiers;
-pub use self::operands::{Group, number};
+pub use self::operands::Group;
 use super::forms::*;
 use super::matrices::Shape;
 use super::{Format, Kind, Opcode, Traits, Unit};
@@ -64,12 +64,16 @@ struct Parser<'a> {
 
 pub fn parse(line: &str, subtarget: Subtarget, placeholders: &[Group]) -> Result<Inst> {
     let mut tokens = tokens(line);
-    let written = tokens.next().unwrap_or_default();
+    // RDNA4's waits may have their one operand in brackets.
+    let first = tokens.next().unwrap_or_default();
+    let (written, bracketed) = first.split_at(first.find('(').unwrap_or(first.len()));
+    let tokens =
+        Some(bracketed.trim_matches(['(', ')'])).filter(|operand| !operand.is_empty()).into_iter().chain(tokens);
     let mnemonic = ["_e32", "_e64", "_dpp"].iter().find_map(|form| written.strip_suffix(form)).unwrap_or(written);
     let (op, code) = find(mnemonic, subtarget)
         .ok_or_else(|| error!("`{written}` is not supported on {}", subtarget.processor.name))?;
     let (modifiers, operands): (Vec<&str>, Vec<&str>) = tokens.partition(|token| Modifiers::is_one(token));
-    let mods = Modifiers::read(op, code, &modifiers, subtarget)?;
+    let mods = Modifiers::read(op, code, &modifiers, subtarget, placeholders)?;
     let mut parser = Parser { op, mods, subtarget, operands: operands.into_iter(), placeholders };
     let inst = match op.format() {
         _ if matches!(op.unit(), Unit::Scalar | Unit::Vector) => parser.alu(!modifiers.is_empty()),

@@ -16,6 +16,7 @@ use crate::isa::Traits;
 const FREE_REGISTERS: u32 = 24;
 /// How many more it may take for loads: outside loops, and within them.
 const FOR_LOADS: [u32; 2] = [16, 56];
+const MANY_WAVES: u32 = 6;
 const SCALAR_LIMIT: u32 = 80;
 
 /// A number for the scalar file, and one for the vector file.
@@ -60,7 +61,10 @@ pub fn run(function: &mut MachineFunction) {
             (pressure, wanted) = (Pressure::of(function), needed);
         }
     }
-    let free = usable_at(subtarget.occupancy(pressure.peak()));
+    let waves = subtarget.occupancy(pressure.peak());
+    // A loop of matrix products gains more from having its factors in flight than from one more wave among many.
+    let is_cramped = has_matrices && waves >= MANY_WAVES && usable_at(waves) < pressure.peak() + FREE_REGISTERS;
+    let free = usable_at(waves - u32::from(is_cramped));
     let vectors = wanted.max(FREE_REGISTERS).min(free);
     let for_loads = FOR_LOADS.map(|more| (vectors + more).min(free));
     let orders = latency::orders(function, &pressure, [scalars, vectors], for_loads);

@@ -1,29 +1,30 @@
-//! Moves the step of each of a loop's counters down to the latch.
+//! Moves the step of each of a loop's counters down to the latch, and has the loop's test take the new value.
 //!
 //! While the old value and the new are both alive they need two registers, and then the back edge needs a copy, and a
 //! block and a jump for it.
 
 use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
+use warpsmith_passes::analysis::Recurrences;
 use warpsmith_passes::{Change, Context};
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let (loops, mut uses, mut changed) = (context.loops(function), None, false);
-    for header in Vec::from_iter(function.blocks()) {
-        let Some(id) = loops.of(header).filter(|&id| loops.header(id) == header) else { continue };
-        let Some([_, edge]) = loops.entry_and_latch(function, id) else { continue };
-        let latch = function.predecessors(header)[edge];
-        let step_of = |phi: Value| {
-            let next = function.operands(phi)[edge];
-            let is_step = matches!(function[next].op, Op::Binary { op: BinaryOp::Add, .. } | Op::PtrAdd { .. })
-                && function.operands(next).contains(&phi)
-                && function.operands(next).iter().any(|&amount| loops.is_invariant(function, id, amount));
-            is_step.then_some(next)
-        };
-        let steps = Vec::from_iter(function.phis(header).filter_map(step_of));
-        if steps.is_empty() || loops.of(latch) != Some(id) {
-            continue;
-        }
+    let loops = context.loops(function);
+    let simple = function.blocks().filter_map(|header| {
+        let id = loops.of(header).filter(|&id| loops.header(id) == header)?;
+        let [entry, latch] = loops.entry_and_latch(function, id)?;
+        (loops.of(function.predecessors(header)[latch]) == Some(id)).then_some(Recurrences { loops, id, entry, latch })
+    });
+    let simple = Vec::from_iter(simple);
+    if simple.is_empty() {
+        return Ok(Change::Nothing);
+    }
+    let mut uses = function.use_counts();
+    for recurrences in &simple {
+        let header = loops.header(recurrences.id);
+        let latch = function.predecessors(header)[recurrences.latch];
+        test_after_step(function, recurrences, latch, &mut uses);
+        let steps = Vec::from_iter(function.phis(header).filter_map(|phi| Some(recurrences.counter(function, phi)?.0)));
         // For each step, its first user in the latch, and how many of its uses are there or in its phi.
         let mut found: FxHashMap<Value, (Option<Value>, u32)> = steps.iter().map(|&step| (step, (None, 1))).collect();
         for user in function.instructions(latch).filter(|&user| !function[user].op.is_phi()) {
@@ -31,11 +32,31 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
                 found.get_mut(operand).into_iter().for_each(|own| *own = (own.0.or(Some(user)), own.1 + 1));
             }
         }
-        let uses = uses.get_or_insert_with(|| function.use_counts());
         for step in steps.into_iter().filter(|step| found[step].1 == uses[*step]) {
             function.move_to(step, Position::Before(found[&step].0.unwrap_or(function.terminator(latch))));
-            changed = true;
         }
     }
-    Ok(Change::instructions_if(changed))
+    Ok(Change::Instructions)
+}
+
+/// Turns `counter < limit` into `counter + step < limit + step`, where all are small constants, so that nothing wraps.
+fn test_after_step(
+    function: &mut Function,
+    recurrences: &Recurrences,
+    latch: Block,
+    uses: &mut SecondaryMap<Value, u32>,
+) -> Option<()> {
+    use IntPredicate::*;
+    let end = function.terminator(latch);
+    let Op::Branch { cond, targets } = function[end].op else { return None };
+    let Op::ICmp { pred: pred @ (Ult | Slt), args: [counter, limit] } = function[cond].op else { return None };
+    let ((next, step), ty) = (recurrences.counter(function, counter)?, function.ty(counter));
+    let small = |value: Value| function.bits(value).filter(|&bits| bits < 1 << 29);
+    let [_, step, limit] = [small(function.operands(counter)[recurrences.entry])?, small(step)?, small(limit)?];
+    let leaves_otherwise = !recurrences.loops.contains(recurrences.id, targets[1]);
+    (matches!(ty, Type::I32 | Type::I64) && uses[cond] == 1 && leaves_otherwise).then_some(())?;
+    function[cond].op = Op::ICmp { pred, args: [next, function.constant(ty, (limit + step).into())] };
+    function.move_to(cond, Position::Before(end));
+    uses[next] += 1;
+    Some(())
 }

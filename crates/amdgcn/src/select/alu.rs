@@ -79,6 +79,10 @@ impl Selector<'_> {
         }
         key.2.iter_mut().zip(groups.iter().copied().flatten()).for_each(|(slot, &word)| *slot = word);
         let here = self.insts.len();
+        // In a huge block the table would outgrow the cache.
+        if self.computed.len() > 8 * REUSE_DISTANCE {
+            self.computed.retain(|_, earlier| *earlier + REUSE_DISTANCE >= here);
+        }
         let earlier = self.computed.entry(key).or_insert(here);
         if *earlier + REUSE_DISTANCE < here {
             *earlier = here;

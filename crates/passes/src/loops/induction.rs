@@ -1,6 +1,8 @@
 //! Simplifies the counters of loops, and deletes the loops that compute nothing else.
 //!
 //! - Of two counters with one step and starts a constant apart, the second is computed from the first.
+//! - A phi that holds a counter's last value becomes the counter. Rotation leaves that of a loop that steps first.
+//! - Where a loop's trips are constant, its counters get the wrap flags that hold.
 //! - A loop without effects whose results are all counters is replaced by their final values.
 
 use smallvec::SmallVec;
@@ -32,9 +34,10 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         function.remove_unreachable_blocks();
         return Ok(change);
     }
-    Ok(Change::instructions_if(
-        shapes.iter().filter(|shape| merge_counters(function, context.types, shape)).count() > 0,
-    ))
+    let simplify = |shape: &&Shape| {
+        [merge_counters, merge_trailing, prove_flags].iter().any(|step| step(function, context.types, shape))
+    };
+    Ok(Change::instructions_if(shapes.iter().filter(simplify).count() > 0))
 }
 
 #[derive(Clone, Copy)]
@@ -83,6 +86,47 @@ fn merge_counters(function: &mut Function, types: &Types, shape: &Shape) -> bool
         let derived = advance(b, leader.phi, apart);
         function.replace(counter.phi, derived);
         changed = true;
+    }
+    changed
+}
+
+/// The start and the step of an integer counter, where both are constants.
+fn constant_course(function: &Function, counter: &Counter) -> Option<[i128; 2]> {
+    let ty = function.ty(counter.phi);
+    (ty.is_int() && (2..=64).contains(&ty.lane_bits())).then_some(())?;
+    Some([function.signed(counter.start)?, function.signed(counter.step)?].map(i128::from))
+}
+
+fn merge_trailing(function: &mut Function, types: &Types, shape: &Shape) -> bool {
+    let (edges, mut changed) = (shape.recurrences(function), false);
+    for counter in counters(function, shape) {
+        let Some([start, step]) = constant_course(function, &counter) else { continue };
+        let trails = |&phi: &Value| {
+            let [first, later] = [edges.entry, edges.latch].map(|edge| function.resolve(function.operands(phi)[edge]));
+            later == counter.phi && function.signed(first).map(i128::from) == Some(start - step)
+        };
+        let found = function.phis(shape.header).take(MOST_COUNTERS).find(trails);
+        if let Some(trailing) = found {
+            let ahead = Builder::at(function, types, function.start_of(shape.header)).add(trailing, counter.step);
+            function.replace(counter.phi, ahead);
+            changed = true;
+        }
+    }
+    changed
+}
+
+fn prove_flags(function: &mut Function, types: &Types, shape: &Shape) -> bool {
+    let counted = CountedExit::of(function, types, shape, shape.latch);
+    let Some(trips) = counted.and_then(|counted| counted.constant_trips(function, types)) else { return false };
+    let mut changed = false;
+    for counter in counters(function, shape) {
+        let Some([start, step]) = constant_course(function, &counter) else { continue };
+        let last = start + step * i128::from(trips);
+        if sign_extend(last as u128, function.ty(counter.phi).lane_bits()) == last {
+            let proved = if start >= 0 && step >= 0 { Flags::NSW | Flags::NUW } else { Flags::NSW };
+            changed |= !function[counter.next].flags.contains(Flags::NSW);
+            function[counter.next].flags |= proved;
+        }
     }
     changed
 }

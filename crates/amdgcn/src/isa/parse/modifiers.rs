@@ -2,9 +2,9 @@
 
 use warpsmith_ir::{Result, ensure, error};
 
-use super::number;
+use super::operands::{Group, number, placeholder};
 use crate::isa::counts::{Counts, JOINT};
-use crate::isa::forms::{DPP, addressing, cache, dpp, movement, segment};
+use crate::isa::forms::{DPP, addressing, cache, constant_of, dpp, movement, segment};
 use crate::isa::{Format, Kind, Opcode, Traits, Unit};
 use crate::machine::Mods;
 use crate::processor::{Generation, Subtarget};
@@ -34,7 +34,7 @@ impl Modifiers {
         rest.starts_with(':') || token.contains("cnt(") || WORDS.contains(&token)
     }
 
-    pub fn read(op: Opcode, code: u8, tokens: &[&str], subtarget: Subtarget) -> Result<Mods> {
+    pub fn read(op: Opcode, code: u8, tokens: &[&str], subtarget: Subtarget, placeholders: &[Group]) -> Result<Mods> {
         let low = if op.has(Traits::MIXED) { 0b111 } else { 0 };
         let mut this = Self {
             op,
@@ -45,6 +45,9 @@ impl Modifiers {
         };
         for token in tokens {
             let (name, value) = token.trim_end_matches(')').split_once([':', '(']).unwrap_or((token, ""));
+            let given = placeholder(value, placeholders).and_then(|words| constant_of(words));
+            let given = given.map(|bits| (bits as i64).to_string());
+            let value = given.as_deref().unwrap_or(value);
             let read = match op.unit() {
                 Unit::Scalar => this.count(name, value),
                 Unit::Vector => this.arithmetic(name, value).or_else(|| this.lanes(name, value)),

@@ -25,6 +25,13 @@ pub fn number(text: &str) -> Option<i64> {
     magnitude.ok().map(|magnitude| if is_negative { (magnitude as i64).wrapping_neg() } else { magnitude as i64 })
 }
 
+/// What `$1` or `${1:c}` stands for.
+pub fn placeholder<'a>(text: &str, all: &'a [Group]) -> Option<&'a Group> {
+    let index = text.strip_prefix('$')?;
+    let index = index.strip_prefix('{').map_or(Some(index), |inner| inner.strip_suffix('}')?.split(':').next())?;
+    all.get(index.parse::<usize>().ok()?)
+}
+
 impl Physical {
     /// The registers of a name such as `v4`, `s[2:3]` or `vcc`.
     pub fn named(name: &str) -> Option<Group> {
@@ -62,9 +69,7 @@ impl<'a> Parser<'a> {
 
     /// `None` if the text is neither registers nor a placeholder.
     fn words(&self, text: &str) -> Option<Group> {
-        let Some(index) = text.strip_prefix('$') else { return Physical::named(text) };
-        let index = index.strip_prefix('{').map_or(Some(index), |inner| inner.strip_suffix('}')?.split(':').next())?;
-        self.placeholders.get(index.parse::<usize>().ok()?).cloned()
+        placeholder(text, self.placeholders).cloned().or_else(|| Physical::named(text))
     }
 
     pub(super) fn registers(&mut self, count: usize) -> Result<Group> {

@@ -16,7 +16,7 @@ use crate::isa::{Opcode, Unit};
 
 /// How many nodes past the first of the given order are looked at.
 const WINDOW: usize = 256;
-/// One that found no room is tried again when the first has moved on by this many.
+/// One that found no room is looked at again when the first has moved on by this many.
 const RETRY: usize = 4;
 /// How many loads may have their addresses computed early. More would take the registers that the loads need.
 const MOST_BEGUN: u32 = 12;
@@ -45,6 +45,14 @@ struct Progress {
     is_begun: bool,
 }
 
+/// The last place that a node could not pass, and the pressure there with which it could.
+#[derive(Clone, Copy)]
+struct Obstacle {
+    file: usize,
+    index: usize,
+    most: i16,
+}
+
 struct Scheduler<'a> {
     function: &'a MachineFunction,
     liveness: &'a Liveness,
@@ -68,7 +76,7 @@ struct Scheduler<'a> {
     /// The nodes whose needs are placed: those that would not stall, those that would, and those that found no room.
     available: BinaryHeap<(u32, Reverse<u32>)>,
     pending: BinaryHeap<(Reverse<u32>, u32, Reverse<u32>)>,
-    parked: Vec<usize>,
+    parked: Vec<(usize, Obstacle)>,
     /// How many loads are begun and not placed.
     begun: u32,
 }
@@ -219,7 +227,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Takes the registers that a node needs to rise to the first, if they are there.
-    fn make_room(&mut self, node: usize, first: usize) -> bool {
+    fn make_room(&mut self, node: usize, first: usize) -> Result<(), Obstacle> {
         let [from, to] = [first, node].map(|node| self.graph.nodes[node].insts.start);
         let (mut growth, mut freed) = ([0; 2], SmallVec::<[Reg; 8]>::new());
         for inst in self.insts_of(node) {
@@ -234,12 +242,13 @@ impl<'a> Scheduler<'a> {
             }
         }
         let limits = [self.limits[0], self.vector_limit(node, first)];
-        let fits = |file: usize| {
-            growth[file] <= 0
-                || self.profile[file][from..=to].iter().fold(0, |a, &b| b.max(a)) + growth[file] <= limits[file]
-        };
-        if !(fits(0) && fits(1)) {
-            return false;
+        for file in (0..2).filter(|&file| growth[file] > 0) {
+            let (passed, most) = (&self.profile[file][from..=to], limits[file] - growth[file]);
+            if passed.iter().fold(0, |a, &b| b.max(a)) > most {
+                // One that may not grow at all is held back by other nodes, and not by any place.
+                let last = passed.iter().rposition(|&count| count > most).filter(|_| limits[file] > 0);
+                return Err(Obstacle { file, index: from + last.unwrap_or(0), most });
+            }
         }
         for (profile, growth) in self.profile.iter_mut().zip(growth).filter(|entry| entry.1 != 0) {
             profile[from..=to].iter_mut().for_each(|count| *count += growth);
@@ -248,7 +257,7 @@ impl<'a> Scheduler<'a> {
             let last = (self.registers[reg.index()].last_use as usize).clamp(to, to + WINDOW);
             self.profile[file_of(self.function, reg)][to + 1..last + 1].iter_mut().for_each(|count| *count -= 1);
         }
-        true
+        Ok(())
     }
 
     fn choose(&mut self, first: usize) -> usize {
@@ -272,8 +281,12 @@ impl<'a> Scheduler<'a> {
                 free if free > self.clock + 1 && (free >= first_start || !self.available.is_empty()) => {
                     self.pending.push((Reverse(free), height, Reverse(node as u32)))
                 }
-                _ if node == first || self.make_room(node, first) => return node,
-                _ => self.parked.push(node),
+                _ if node != first
+                    && let Err(obstacle) = self.make_room(node, first) =>
+                {
+                    self.parked.push((node, obstacle))
+                }
+                _ => return node,
             }
         }
     }
@@ -289,9 +302,11 @@ impl<'a> Scheduler<'a> {
             }
             if first >= retried + RETRY {
                 retried = first;
-                while let Some(node) = self.parked.pop() {
-                    self.available.push((self.progress[node].height, Reverse(node as u32)));
-                }
+                let (front, profile) = (self.graph.nodes[first].insts.start, &self.profile);
+                let is_clear =
+                    |(_, at): &mut (usize, Obstacle)| at.index < front || profile[at.file][at.index] <= at.most;
+                let cleared = self.parked.extract_if(.., is_clear);
+                self.available.extend(cleared.map(|(node, _)| (self.progress[node].height, Reverse(node as u32))));
             }
             let node = self.choose(first);
             let Progress { cost, users: [start, end], load, is_begun, .. } = self.progress[node];

@@ -61,3 +61,11 @@ fn what_it_cannot_be_is_refused() {
         assert_has(refusal(&statement(text, constraints, args), &on("gfx942")), &["@k", cause]);
     }
 }
+
+#[test]
+fn an_offset_can_be_an_input_and_a_count_can_be_in_brackets() {
+    let text = "global_load_b32 $0, $1 off offset:$2\\0As_wait_loadcnt_dscnt(0)";
+    let words = noise(8);
+    let ir = statement(text, "=v,v,n", "ptr addrspace(1) %data, i32 12");
+    assert_maps_on("gfx1201", &ir, &words, |_, _| words[3]);
+}

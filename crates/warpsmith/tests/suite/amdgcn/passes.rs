@@ -156,3 +156,26 @@ fn every_pass_is_in_the_manual() {
     let missing = Vec::from_iter(passes.trim().split(',').filter(|pass| !manual.contains(&format!("`{pass}`"))));
     assert!(missing.is_empty(), "the manual does not name {missing:?}");
 }
+
+/// tinygrad writes every loop so.
+#[test]
+fn a_loop_that_steps_first_gets_wide_loads() {
+    let body = "br label %test
+        test:
+        %i = phi i32 [0, %entry], [%next, %body]
+        %r = phi i32 [0, %entry], [%sum, %body]
+        %next = add i32 %i, 1
+        %more = icmp ult i32 %i, 400
+        br i1 %more, label %body, label %done
+        body:
+        %index = add nsw i32 %t, %i
+        %p = getelementptr inbounds i32, ptr addrspace(1) @table, i32 %index
+        %word = load i32, ptr addrspace(1) %p
+        %sum = add i32 %r, %word
+        br label %test
+        done:";
+    let table = Vec::from_iter((0..464).map(|index| format!("i32 {index}"))).join(", ");
+    let ir = mapping(&format!("@table = addrspace(1) constant [464 x i32] [{table}]"), "", body);
+    assert_maps(&ir, &noise(64), |t, _| (t..t + 400).sum());
+    assert_has(output::assembly(&ir, "gfx1100"), &["global_load_b128"]);
+}
