@@ -9,6 +9,7 @@ pub mod kernel_pointers;
 pub mod launch_facts;
 pub mod loop_steps;
 pub mod prepare;
+pub mod stack_sizes;
 pub mod symbols;
 pub mod uniform_atomics;
 pub mod waterfall;

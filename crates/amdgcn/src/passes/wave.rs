@@ -56,7 +56,8 @@ impl Wave {
         first_lane.call(b, module, &found)
     }
 
-    /// Goes through the running lanes' values, of 32 or 64 bits, from the lowest lane up.
+    /// Goes through the running lanes' values, of 32 or 64 bits, from the lowest lane up. What it builds must
+    /// still be legalized.
     pub fn fold(
         &self,
         b: &mut Builder,

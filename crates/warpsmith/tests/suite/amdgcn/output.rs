@@ -76,11 +76,6 @@ fn refusals_name_the_function_and_the_cause() {
         ("", "%r = call i32 @llvm.amdgcn.perm(i32 %x)", "it takes 3 arguments, not 1"),
         ("", r#"%r = call i32 asm "s_mov_b64 exec, -1", "=v"()"#, "writes to EXEC"),
         (
-            "",
-            "%p = alloca i32, i32 %t, addrspace(5)\n%r = load volatile i32, ptr addrspace(5) %p",
-            "differs between threads",
-        ),
-        (
             "@big = addrspace(3) global [70000 x i8] undef",
             "%r = load volatile i32, ptr addrspace(3) @big",
             "gfx942 has 65536",

@@ -52,6 +52,18 @@ fn appending_counts_the_running_lanes() {
 }
 
 #[test]
+fn each_lane_has_room_for_its_own_stack_object() {
+    let body = "%count = add i32 %t, 1
+        %first = alloca i32, i32 %count, addrspace(5)
+        %second = alloca i32, i32 %count, addrspace(5)
+        %last = getelementptr i32, ptr addrspace(5) %first, i32 %t
+        store volatile i32 %x, ptr addrspace(5) %last
+        call void @llvm.memset.p5.i32(ptr addrspace(5) %second, i8 0, i32 %count, i1 true)
+        %y = load volatile i32, ptr addrspace(5) %last";
+    assert_maps(&in_odd_lanes("", "", body), &noise(70), |_, x| if x % 2 == 1 { x } else { 7 });
+}
+
+#[test]
 fn a_truth_table_is_any_function_of_three_words() {
     let body = "%y = mul i32 %x, %x\n%r = call i32 @llvm.amdgcn.bitop3.i32(i32 %x, i32 %y, i32 %t, i32 202)";
     assert_maps(&mapping("", "", body), &noise(64), |t, x| x & x.wrapping_mul(x) | !x & t);

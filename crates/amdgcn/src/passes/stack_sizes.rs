@@ -1,0 +1,28 @@
+//! A wave has one stack pointer. So where the size of a stack object differs between lanes, all get the greatest.
+
+use warpsmith_ir::*;
+
+use super::divergence::Divergence;
+use super::wave::Wave;
+use crate::Amdgcn;
+
+pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
+    let mut declared = None;
+    module.edit_functions(|module, function| {
+        let mut allocas =
+            function.collect(|node| matches!(node.op, Op::Alloca { count, .. } if !function[count].op.is_constant()));
+        if allocas.is_empty() {
+            return Ok(());
+        }
+        let divergence = Divergence::of(module, function);
+        allocas.retain(|&alloca| divergence.varies(function, alloca, function.operands(alloca)[0]));
+        for alloca in allocas {
+            let wave = declared.get_or_insert_with(|| Wave::declare(module, target.subtarget.lanes));
+            let (count, b) = (function.operands(alloca)[0], &mut Builder::before(function, &module.types, alloca));
+            let operands = [b.constant(Type::I32, 0), b.resize(count, Type::I32, false)];
+            let greatest = wave.fold(b, module, operands, |b, so_far, own| b.apply(Intrinsic::UMax, &[so_far, own]));
+            function.operands_mut(alloca)[0] = greatest;
+        }
+        Ok(())
+    })
+}
