@@ -1,6 +1,8 @@
 //! Confirms an assignment without the allocator's own idea of liveness: it follows which value each place holds, along
 //! every path, and finds each operand where its instruction will look.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Result, SecondaryMap, ensure};
 
@@ -10,7 +12,36 @@ use crate::isa::{Kind, Opcode};
 use crate::machine::liveness::reads_late;
 use crate::machine::*;
 
-type Contents = FxHashMap<Place, Reg>;
+/// What each place holds. Blocks share the pages that they leave alone, or thousands of spills would be kept for each.
+#[derive(Clone, Default, PartialEq, Eq)]
+struct Contents(FxHashMap<Place, Rc<FxHashMap<Place, Reg>>>);
+
+impl Contents {
+    /// A page is named by its first place.
+    fn page_of(place: Place) -> Place {
+        match place {
+            Place::Register(_) => Place::Register(Physical(0)),
+            Place::Lane(register, _) => Place::Lane(register, 0),
+            Place::Frame(offset) | Place::CalleeFrame(offset) => Place::Frame(offset & !255),
+        }
+    }
+
+    fn get(&self, place: Place) -> Option<Reg> {
+        self.0.get(&Self::page_of(place))?.get(&place).copied()
+    }
+
+    fn write(&mut self, values: Vec<(Reg, Place)>) {
+        for (reg, place) in values {
+            Rc::make_mut(self.0.entry(Self::page_of(place)).or_default()).insert(place, reg);
+        }
+    }
+
+    fn retain(&mut self, keeps: impl Fn(Place, Reg) -> bool) {
+        for page in self.0.values_mut().filter(|page| !page.iter().all(|(&place, &reg)| keeps(place, reg))) {
+            Rc::make_mut(page).retain(|&place, reg| keeps(place, *reg));
+        }
+    }
+}
 
 struct Checker<'a> {
     function: &'a MachineFunction,
@@ -46,7 +77,7 @@ impl Checker<'_> {
 
     fn expect(&self, contents: &Contents, words: &[Word]) -> Result<()> {
         for (reg, place) in self.followed(words) {
-            ensure!(contents.get(&place) == Some(&reg), "{place:?} should hold {reg}, not {:?}", contents.get(&place));
+            ensure!(contents.get(place) == Some(reg), "{place:?} should hold {reg}, not {:?}", contents.get(place));
         }
         Ok(())
     }
@@ -60,23 +91,23 @@ impl Checker<'_> {
             for (input, &from) in phi.inputs.iter().zip(&block.predecessors) {
                 self.at_end[from].as_ref().map_or(Ok(()), |contents| self.expect(contents, &[*input]))?;
             }
-            contents.extend(self.followed(&[phi.result.into()]).into_iter().map(|(reg, place)| (place, reg)));
+            contents.write(self.followed(&[phi.result.into()]));
         }
         for inst in &block.insts {
             if inst.op.operand_kinds().last() == Some(&Kind::ImpliedMask) {
                 let mask = inst.operand(3);
-                contents.retain(|&place, reg| {
-                    mask.contains(&(*reg).into())
+                contents.retain(|place, reg| {
+                    mask.contains(&reg.into())
                         || ![Physical::VCC, Physical::VCC_HIGH].map(Place::Register).contains(&place)
                 });
             }
             self.expect(&contents, inst.operands())?;
             if inst.op == Opcode::Call {
                 contents.retain(
-                    |&place, _| !matches!(place, Place::Register(own) | Place::Lane(own, _) if self.function.changed_by_calls.contains(own) || own == Physical::VCC),
+                    |place, _| !matches!(place, Place::Register(own) | Place::Lane(own, _) if self.function.changed_by_calls.contains(own) || own == Physical::VCC),
                 );
             }
-            contents.extend(self.followed(inst.results()).into_iter().map(|(reg, place)| (place, reg)));
+            contents.write(self.followed(inst.results()));
             if reads_late(inst, self.function.subtarget) {
                 self.expect(
                     &contents,
