@@ -86,6 +86,7 @@ struct Selector<'a> {
     insts: Vec<Inst>,
     /// Where among those each computation that can be reused is.
     computed: FxHashMap<alu::Computation, usize>,
+    sums: Vec<pairs::Sum>,
     /// The last group that had a word twice, the registers that it got, and up to which instruction they can be reused.
     last_tuple: Option<(Words, Words, usize)>,
     /// Where each value's row starts in `rows`, once it has one.
@@ -148,6 +149,7 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         block: function.entry(),
         insts: Vec::new(),
         computed: FxHashMap::default(),
+        sums: Vec::new(),
         last_tuple: None,
         row_of: vec![values::NO_ROW; function.value_count()],
         rows: Vec::with_capacity(2 * function.value_count()),
@@ -182,6 +184,7 @@ impl Selector<'_> {
         }
         self.machine.blocks[self.plan.label(block)].insts = std::mem::take(&mut self.insts);
         self.computed.clear();
+        self.sums.clear();
         self.last_tuple = None;
         self.masks_of_bits.clear();
         self.origins.clear();

@@ -13,7 +13,7 @@ use crate::isa::{Format, Kind, Opcode, Traits, Unit};
 use crate::machine::*;
 
 /// How many instructions back a result is still worth keeping in a register, rather than computing again.
-const REUSE_DISTANCE: usize = 96;
+pub const REUSE_DISTANCE: usize = 96;
 
 pub type Computation = (Opcode, Mods, [Word; 5]);
 

@@ -1,9 +1,13 @@
 //! Arithmetic on 64-bit values. Most are extensions of 32-bit ones, and that is where the savings are.
 
+use super::alu::REUSE_DISTANCE;
 use super::words::IntOp::{self, *};
 use super::{Pair, Selector};
-use crate::isa::Opcode::*;
+use crate::isa::Opcode::{self, *};
 use crate::machine::{Mods, Word};
+
+/// A scalar addition or subtraction, its result, and the instruction at which that was last asked for.
+pub type Sum = ((Opcode, [Pair; 2]), Pair, usize);
 
 const ZERO: Pair = [Word::ZERO; 2];
 
@@ -47,7 +51,16 @@ impl Selector<'_> {
         let [first, second] = [0, 1].map(|half| [a[half].into(), b[half].into()]);
         if self.are_scalar([a, b].as_flattened()) {
             let [low, high] = if op == Add { [SAddU32, SAddcU32] } else { [SSubU32, SSubbU32] };
-            return [self.alu_for_scc(low, Mods::default(), &first).word(), self.alu(high, &second).word()];
+            // What reads SCC cannot be found again by its operands, so the pair is remembered as one.
+            let (key, here) = ((low, [a, b]), self.insts.len());
+            let is_fixed = [a, b].as_flattened().iter().all(|word| word.physical().is_none());
+            self.sums.retain(|known| is_fixed && here <= known.2 + REUSE_DISTANCE);
+            let sum = match self.sums.iter().position(|known| known.0 == key) {
+                Some(index) => self.sums.remove(index).1,
+                None => [self.alu_for_scc(low, Mods::default(), &first).word(), self.alu(high, &second).word()],
+            };
+            self.sums.push((key, sum, here));
+            return sum;
         }
         let [low, high] = if op == Add { [VAddCoU32, VAddCoCiU32] } else { [VSubCoU32, VSubCoCiU32] };
         let [sum, carry] = self.alu_with(low, Mods::default(), &first);

@@ -111,6 +111,13 @@ pub(super) fn orders(
     function.blocks.iter().map(|(label, block)| scheduler.order_block(label, block, &pressure.counts)).collect()
 }
 
+/// It goes by chunks, each of which is a few vector instructions.
+fn last_above(counts: &[i16], most: i16) -> Option<usize> {
+    let (rest, chunks) = counts.as_rchunks::<16>();
+    let found = chunks.iter().rposition(|chunk| chunk.iter().fold(false, |any, &count| any | (count > most)));
+    counts[..rest.len() + found.map_or(0, |index| 16 * (index + 1))].iter().rposition(|&count| count > most)
+}
+
 impl<'a> Scheduler<'a> {
     fn order_block(&mut self, label: Label, block: &'a MachineBlock, counts: &PerFile<Vec<u32>>) -> Vec<u32> {
         (self.insts, self.end, self.is_in_loop) = (&block.insts, self.liveness.end(label) - 1, block.depth > 0);
@@ -244,10 +251,9 @@ impl<'a> Scheduler<'a> {
         let limits = [self.limits[0], self.vector_limit(node, first)];
         for file in (0..2).filter(|&file| growth[file] > 0) {
             let (passed, most) = (&self.profile[file][from..=to], limits[file] - growth[file]);
-            if passed.iter().fold(0, |a, &b| b.max(a)) > most {
-                // One that may not grow at all is held back by other nodes, and not by any place.
-                let last = passed.iter().rposition(|&count| count > most).filter(|_| limits[file] > 0);
-                return Err(Obstacle { file, index: from + last.unwrap_or(0), most });
+            // One that may not grow at all is held back by other nodes, and not by any place.
+            if let Some(last) = if limits[file] == 0 { Some(0) } else { last_above(passed, most) } {
+                return Err(Obstacle { file, index: from + last, most });
             }
         }
         for (profile, growth) in self.profile.iter_mut().zip(growth).filter(|entry| entry.1 != 0) {

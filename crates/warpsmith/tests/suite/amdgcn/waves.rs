@@ -148,3 +148,16 @@ fn a_barrier_of_the_device_is_numbered_by_m0_and_awaited() {
     assert_has(output::assembly(&ir, "gfx90a"), &["s_mov_b32 m0, 0x30000", " gds\n\ts_waitcnt vmcnt(0)"]);
     assert_has(refusal(&ir, &on("gfx1201")), &["ds_gws_barrier", "gfx1201"]);
 }
+
+#[test]
+fn far_neighbours_share_a_base() {
+    let load = |index: u32| {
+        format!(
+            "%p{index} = getelementptr i32, ptr addrspace(1) %own, i32 {}
+            %y{index} = load volatile i32, ptr addrspace(1) %p{index}\n",
+            5000 + index
+        )
+    };
+    let ir = mapping("", "", &format!("{}%r = add i32 %y0, %y3", String::from_iter((0..4).map(load))));
+    assert_eq!(output::assembly(&ir, "gfx1100").matches("s_addc_u32").count(), 1);
+}
