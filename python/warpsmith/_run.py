@@ -108,7 +108,9 @@ def run(
     request = Request(
         kernel, extents("grid", grid), extents("block", block), shared, passed, device == "cuda", max_steps
     )
-    buffers, printed, (instructions, cycles), seconds, note = _native.run(files, Settings(arch, flags=libdevice_flags()), request)
+    buffers, printed, (instructions, cycles), seconds, note = _native.run(
+        files, Settings(arch, flags=libdevice_flags()), request
+    )
     if note:
         warnings.warn(note, RuntimeWarning, stacklevel=2)
     for index, (first, offset) in layout.items():
