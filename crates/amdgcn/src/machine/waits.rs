@@ -115,17 +115,18 @@ impl InFlight {
         let (on, samples) = (|counter: Counter| bit(counter.on(subtarget)), inst.op.has(Traits::SAMPLES));
         let vector = match inst.op {
             _ if samples => on(Counter::Samples),
-            GlobalInv => on(Counter::Vector),
             _ => on(if inst.results().is_empty() { Counter::Stores } else { Counter::Vector }),
         };
         let (counters, is_in_order) = match (inst.op, inst.op.unit()) {
             (Mark, _) => return self.mark(inst.mods.imm),
             (SSwappcB64, _) => return *self = Self::after_call(subtarget),
+            // RDNA4 counts this with the loads. Nothing needs it to finish, and to leave it out only waits longer.
+            (GlobalInv, _) => return,
             (BufferGl0Inv | BufferGl1Inv | BufferInv | BufferInvl2 | BufferWbinvl1Vol, _) => return,
             (SSendmsg | SSendmsgRtnB32 | SSendmsgRtnB64, _) | (_, Unit::ScalarMemory) => (on(Counter::Scalar), false),
             (_, Unit::SharedMemory) => (on(Counter::Shared), true),
             (_, Unit::VectorMemory) if inst.segment() == Some(segment::FLAT) => (vector | on(Counter::Shared), false),
-            (op, Unit::VectorMemory) => (vector, op != GlobalInv),
+            (_, Unit::VectorMemory) => (vector, true),
             _ => return Counts::of(inst, subtarget).into_iter().for_each(|counts| self.reach(counts)),
         };
         if counters & bit(Counter::Vector) != 0 && std::mem::replace(&mut self.is_sampling, samples) != samples {

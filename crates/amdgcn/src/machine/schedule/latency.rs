@@ -18,6 +18,8 @@ use crate::isa::{Opcode, Unit};
 const WINDOW: usize = 256;
 /// One that found no room is looked at again when the first has moved on by this many.
 const RETRY: usize = 4;
+/// The further registers with which a loop may interleave chains of arithmetic, on RDNA, where a result takes five cycles.
+const FOR_CHAINS: i16 = 10;
 /// How many loads may have their addresses computed early. More would take the registers that the loads need.
 const MOST_BEGUN: u32 = 12;
 
@@ -223,6 +225,7 @@ impl<'a> Scheduler<'a> {
             Unit::SharedMemory if node - first <= own.cost.latency.into() => most,
             _ if own.load.is_some_and(|load| self.would_begin(node, load)) && self.begun >= MOST_BEGUN => 0,
             _ if own.load.is_some() => self.limits[1].max(most - (most - self.limits[1]) / 4),
+            _ if self.is_in_loop && self.function.subtarget.is_rdna() => most.min(self.limits[1] + FOR_CHAINS),
             _ => self.limits[1],
         }
     }
