@@ -203,8 +203,14 @@ impl Selector<'_> {
             Op::PtrAdd { args, stride } => self.pointer_add(args, stride),
             Op::Cast { op, arg } => self.cast(value, op, arg)?,
             Op::Select(args) => self.choose(args),
-            Op::Freeze(_) | Op::Concat(_) | Op::Slice { .. } | Op::ExtractValue { .. } | Op::InsertValue { .. } => {
-                self.regroup(value)
+            Op::Freeze(_) | Op::Concat(_) | Op::Slice { .. } => self.regroup(value),
+            Op::ExtractValue { arg, index } => {
+                self.extract_member(value, arg, index);
+                return Ok(());
+            }
+            Op::InsertValue { args, index } => {
+                self.insert_member(value, args, index);
+                return Ok(());
             }
             Op::Intrinsic { id, args } => self.intrinsic(value, id, self.function.list(&args))?,
             Op::Alloca { .. } => self.alloca(value)?,

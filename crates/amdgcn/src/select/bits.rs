@@ -30,15 +30,6 @@ impl Selector<'_> {
                 let whole = self.data(arg);
                 self.slice(&whole, offset, self.width(value))
             }
-            Op::ExtractValue { arg, index } => {
-                let (start, count) = (self.member_start(self.ty(arg), index), self.data_count(ty));
-                self.row(arg)[start..][..count].into()
-            }
-            Op::InsertValue { args: [aggregate, member], index } => {
-                let (mut row, start, member) = (self.row(aggregate), self.member_start(ty, index), self.data(member));
-                row[start..][..member.len()].copy_from_slice(&member);
-                row
-            }
             _ => unreachable!("only these instructions regroup"),
         };
         self.row_from_data(ty, data)

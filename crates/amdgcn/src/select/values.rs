@@ -63,6 +63,39 @@ impl Selector<'_> {
         }
     }
 
+    /// Where an aggregate's row starts. A constant gets one for the occasion.
+    fn row_start(&mut self, whole: Value) -> usize {
+        if self.row_of[whole.index()] != NO_ROW {
+            return self.row_of[whole.index()] as usize;
+        }
+        let (words, start) = (self.constant(whole), self.rows.len());
+        self.rows.extend_from_slice(&words);
+        start
+    }
+
+    /// A member's row is a part of the whole's.
+    pub(super) fn extract_member(&mut self, value: Value, whole: Value, index: u32) {
+        let start = self.row_start(whole) + self.member_start(self.ty(whole), index);
+        if self.ty(value) == Type::I1 {
+            let mask = self.mask_of_bit(self.rows[start]);
+            self.define(value, &mask);
+        } else {
+            self.row_of[value.index()] = start as u32;
+        }
+    }
+
+    pub(super) fn insert_member(&mut self, value: Value, [whole, member]: [Value; 2], index: u32) {
+        // The next link of a chain can take over the row, since rows are only names.
+        if matches!(self.function[whole].op, Op::InsertValue { .. }) && self.uses[whole] == 1 {
+            self.row_of[value.index()] = self.row_of[whole.index()];
+        } else {
+            let copy = self.row(whole);
+            self.define(value, &copy);
+        }
+        let (start, new) = (self.row_start(value) + self.member_start(self.ty(value), index), self.data(member));
+        self.rows[start..][..new.len()].copy_from_slice(&new);
+    }
+
     /// The first word of a value.
     #[inline]
     pub(super) fn word(&mut self, value: Value) -> Word {

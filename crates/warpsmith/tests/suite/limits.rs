@@ -1,11 +1,18 @@
 //! Input that is short to write and huge to compile, and outputs that cannot be written.
 
-use warpsmith::ErrorKind;
+use warpsmith::{ErrorKind, OptLevel};
 
 use crate::support::*;
 
 fn operation(op: &str, ty: &str) -> String {
     kernel("", &format!("%a = load volatile {ty}, ptr %out  %b = {op} {ty} %a, %a  store {ty} %b, ptr %out"))
+}
+
+/// Many uses of one wide value `%a`. In the line, `TYPE` is its type and `#` counts up.
+fn repeated(ty: &str, line: &str, count: usize) -> String {
+    let lines = String::from_iter((0..count).map(|index| line.replace('#', &index.to_string()) + "\n"));
+    let body = format!("%a = load volatile TYPE, ptr %out  %n = load volatile i32, ptr %out\n{lines}");
+    kernel("", &body.replace("TYPE", ty))
 }
 
 #[test]
@@ -30,6 +37,33 @@ fn what_would_fill_memory_is_refused_on_every_target() {
             assert_eq!(error.kind(), ErrorKind::Input);
             assert_has(error, &[cause, "limit"]);
         }
+    }
+}
+
+#[test]
+fn a_move_of_one_lane_or_member_that_touches_all_is_weighed() {
+    for (ty, line, count) in [
+        ("<32768 x i32>", "%b# = extractelement TYPE %a, i32 %n", 20),
+        ("<32768 x i32>", "%b# = insertelement TYPE %a, i32 #, i32 %n", 20),
+        ("<32768 x i32>", "%b# = insertelement TYPE %a, i32 %n, i32 #", 60),
+        ("[262144 x i8]", "%b# = insertvalue TYPE %a, i8 1, #", 200),
+        ("{ [65536 x i32] }", "%b# = insertvalue TYPE %a, i32 %n, 0, #", 300),
+    ] {
+        let error = refusal(&repeated(ty, line, count), &on("gfx1100").level(OptLevel::O0));
+        assert_has(error, &["as wide as", "limit"]);
+    }
+}
+
+/// A load of an array becomes a chain of insertions. With a copy of the whole for each, this takes gigabytes.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_members_of_a_long_array_take_little_memory() {
+    let folder = Folder::new();
+    let line = "%b# = extractvalue TYPE %a, 0, #  store volatile i32 %b#, ptr %out";
+    folder.write("long.ll", &repeated("{ [16384 x i32] }", line, 8).replace("load volatile {", "load {"));
+    folder.write("limited", &format!("ulimit -v 1000000; exec '{WARPSMITH}' \"$@\""));
+    for arch in ["sm_80", "gfx1100", "cypress"] {
+        folder.pipe("sh".as_ref(), &format!("limited compile long.ll -O0 --arch {arch} -o {arch}"), "").quiet();
     }
 }
 
