@@ -8,7 +8,6 @@ macro_rules! keywords {
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
         $vis enum $name { $($(#[$doc])* $variant,)* }
 
-        #[allow(dead_code, reason = "not every enum is both read and written")]
         impl $name {
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
