@@ -63,19 +63,17 @@ impl Selector<'_> {
         }
     }
 
-    /// Where an aggregate's row starts. A constant gets one for the occasion.
-    fn row_start(&mut self, whole: Value) -> usize {
-        if self.row_of[whole.index()] != NO_ROW {
-            return self.row_of[whole.index()] as usize;
-        }
-        let (words, start) = (self.constant(whole), self.rows.len());
-        self.rows.extend_from_slice(&words);
-        start
-    }
-
-    /// A member's row is a part of the whole's.
+    /// A member's row is a part of the whole's. A constant has no row, so only the member's words are kept.
     pub(super) fn extract_member(&mut self, value: Value, whole: Value, index: u32) {
-        let start = self.row_start(whole) + self.member_start(self.ty(whole), index);
+        let offset = self.member_start(self.ty(whole), index);
+        let start = match self.row_of[whole.index()] {
+            NO_ROW => {
+                let (words, count) = (self.constant(whole), self.data_count(self.ty(value)));
+                self.rows.extend_from_slice(&words[offset..][..count]);
+                self.rows.len() - count
+            }
+            row => row as usize + offset,
+        };
         if self.ty(value) == Type::I1 {
             let mask = self.mask_of_bit(self.rows[start]);
             self.define(value, &mask);
@@ -92,7 +90,8 @@ impl Selector<'_> {
             let copy = self.row(whole);
             self.define(value, &copy);
         }
-        let (start, new) = (self.row_start(value) + self.member_start(self.ty(value), index), self.data(member));
+        let start = self.row_of[value.index()] as usize + self.member_start(self.ty(value), index);
+        let new = self.data(member);
         self.rows[start..][..new.len()].copy_from_slice(&new);
     }
 

@@ -49,10 +49,12 @@ impl Scales<'_> {
         if let Some(&known) = self.aggregate_words.get(&ty) {
             return known;
         }
-        let words = match self.types.aggregate(ty) {
+        let members = match self.types.aggregate(ty) {
             &Aggregate::Array { element, count } => self.words(element).saturating_mul(count),
             Aggregate::Struct { fields, .. } => fields.iter().map(|&ty| self.words(ty)).fold(0, u64::saturating_add),
         };
+        // Padding counts too, so that nothing past the limit of bytes passes for ordinary.
+        let words = members.max(self.types.size(ty) / 4);
         self.aggregate_words.insert(ty, words);
         words
     }

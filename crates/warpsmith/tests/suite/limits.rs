@@ -15,6 +15,12 @@ fn repeated(ty: &str, line: &str, count: usize) -> String {
     kernel("", &body.replace("TYPE", ty))
 }
 
+/// Runs the command line under a `ulimit`.
+#[cfg(target_os = "linux")]
+fn run_under(folder: &Folder, limit: &str, arguments: &str) -> Ran {
+    folder.pipe("sh".as_ref(), "-s", &format!("ulimit {limit}; exec '{WARPSMITH}' {arguments}"))
+}
+
 #[test]
 fn what_would_fill_memory_is_refused_on_every_target() {
     let padded = "addrspace(1) global { [100000000 x i8], i8 } { [100000000 x i8] zeroinitializer, i8 1 }";
@@ -30,6 +36,7 @@ fn what_would_fill_memory_is_refused_on_every_target() {
             "keep it in memory",
         ),
         ("define ptx_kernel void @k([1000000000 x i8] %unused) { ret void }".into(), "keep it in memory"),
+        (kernel("", "%a = load volatile { i8, [0 x <65536 x i128>], i8 }, ptr %out"), "keep it in memory"),
         (kernel(&format!("@a = {padded}\n@b = {padded}"), ""), "the initializers"),
     ] {
         for arch in ["sm_80", "gfx1100", "cypress"] {
@@ -61,10 +68,22 @@ fn the_members_of_a_long_array_take_little_memory() {
     let folder = Folder::new();
     let line = "%b# = extractvalue TYPE %a, 0, #  store volatile i32 %b#, ptr %out";
     folder.write("long.ll", &repeated("{ [16384 x i32] }", line, 8).replace("load volatile {", "load {"));
-    folder.write("limited", &format!("ulimit -v 1000000; exec '{WARPSMITH}' \"$@\""));
     for arch in ["sm_80", "gfx1100", "cypress"] {
-        folder.pipe("sh".as_ref(), &format!("limited compile long.ll -O0 --arch {arch} -o {arch}"), "").quiet();
+        run_under(&folder, "-v 1000000", &format!("compile long.ll -O0 --arch {arch} -o {arch}")).quiet();
     }
+}
+
+/// The phi becomes a constant after the extractions have been built, so they are not folded.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_members_of_a_long_constant_take_little_memory() {
+    let (folder, ty) = (Folder::new(), "[32768 x i32]");
+    let uses =
+        (0..5000).map(|at| format!("%b{at} = extractvalue {ty} %a, {at}  store volatile i32 %b{at}, ptr %out\n"));
+    let phi = format!("%a = phi {ty} [ zeroinitializer, %live ], [ poison, %dead ]");
+    let start = format!("br label %live\n live: br label %join\n dead: br label %join\n join: {phi}\n");
+    folder.write("long.ll", &kernel("", &(start + &String::from_iter(uses))));
+    run_under(&folder, "-v 1000000", "compile long.ll -O0 --arch gfx1100 -o out").quiet();
 }
 
 #[test]
@@ -100,12 +119,11 @@ fn a_full_disk_and_a_closed_pipe_are_errors() {
 fn a_write_that_fails_half_way_leaves_nothing() {
     let folder = Folder::new();
     folder.write("old.ptx", "precious");
-    folder.write("limited", &format!("ulimit -f 1; exec '{WARPSMITH}' \"$@\""));
     let files = folder.file_count();
     for command in
         ["compile saxpy.ll --arch sm_90 -o old.ptx", "run saxpy.ll --arch sm_90 --launch launch.toml --out ."]
     {
-        folder.pipe("sh".as_ref(), &format!("limited {command}"), "").fails(1, &["cannot write", "too large"]);
+        run_under(&folder, "-f 1", command).fails(1, &["cannot write", "too large"]);
     }
     assert_eq!((folder.file_count(), folder.read("old.ptx").as_str()), (files, "precious"));
 }
