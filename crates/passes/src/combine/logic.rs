@@ -85,6 +85,27 @@ impl Rules<'_, '_> {
         Some(self.b.icmp(if is_and { pred } else { pred.inverse() }, a, b))
     }
 
+    /// The outcome of `asked` wherever `given` has this one, if that settles it.
+    pub(super) fn implied(&self, given: Value, outcome: bool, asked: Value) -> Option<bool> {
+        if given == asked {
+            return Some(outcome);
+        }
+        let Op::ICmp { pred: given_pred, args: [x, given_bound] } = self.op(given) else { return None };
+        let Op::ICmp { pred: asked_pred, args: [same, asked_bound] } = self.op(asked) else { return None };
+        let ty = self.b.ty(x);
+        (x == same && ty.is_int() && ty.lane_bits() <= 64).then_some(())?;
+        let known_pred = if outcome { given_pred } else { given_pred.inverse() };
+        if given_bound == asked_bound && [asked_pred, asked_pred.inverse()].contains(&known_pred) {
+            return Some(known_pred == asked_pred);
+        }
+        let known = Span::of(known_pred, self.bits(given_bound)?, ty.lane_bits());
+        let wanted = Span::of(asked_pred, self.bits(asked_bound)?, ty.lane_bits());
+        match known.intersection(wanted, ty.lane_bits())?.length {
+            0 => Some(false),
+            length => (length == known.length).then_some(true),
+        }
+    }
+
     /// Two comparisons of one value with constants, as one.
     fn common_span(&mut self, first: Test, second: Test, may_add: bool) -> Option<Test> {
         let width = Some(self.b.ty(first.1[0])).filter(|ty| ty.is_int() && ty.lane_bits() <= 64)?.lane_bits();

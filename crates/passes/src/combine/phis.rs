@@ -8,9 +8,12 @@ use warpsmith_ir::*;
 use super::Rules;
 use crate::analysis::is_never_poison;
 
-/// The most members that a phi is split into, the most edges that it then may have, and the most phis searched for a
-/// twin.
+/// The most edges that a rewritten phi may have, and the most phis searched for a twin.
 const MOST: usize = 32;
+/// A phi of an aggregate with more members than this is split only if it has at most [`MOST_SPLIT_BYTES`].
+const FEW_MEMBERS: u64 = 32;
+/// Four times the largest register file of a thread, so that any accumulator is split.
+const MOST_SPLIT_BYTES: u64 = 8192;
 
 type Values = SmallVec<[Value; 4]>;
 
@@ -68,7 +71,9 @@ impl Rules<'_, '_> {
         let (ty, types, phi) = (self.node.ty, self.b.types, self.value);
         let mut parts = SmallVec::<[Value; 8]>::new();
         if ty.is_aggregate() {
-            (types.aggregate(ty).len() <= MOST as u64).then_some(())?;
+            let members = types.aggregate(ty).len();
+            let fits_registers = members.max(types.size(ty)) <= MOST_SPLIT_BYTES;
+            (members <= FEW_MEMBERS || fits_registers).then_some(())?;
             for (member, index) in types.aggregate(ty).members().zip(0..) {
                 parts.push(self.phi_like(phi, member, |b, input| b.extract_value(input, index)));
             }
@@ -119,6 +124,47 @@ impl Rules<'_, '_> {
         });
         self.b.position = self.b.function.after(phi);
         Some(self.b.cast(op, merged, self.node.ty))
+    }
+
+    /// A select of a phi is a phi itself, if the branch above the join settles its condition on every edge. The
+    /// other arm then need not stay alive beside the phi.
+    pub(super) fn select_decided_by_branch(&mut self, cond: Value, arms: [Value; 2]) -> Option<Value> {
+        arms.into_iter().find_map(|phi| {
+            let join = self.b.function.block_of(phi).filter(|_| self.op(phi).is_phi())?;
+            let inputs = self.chosen_on_edges(join, cond, arms)?;
+            let function = &mut *self.b.function;
+            let own_inputs = function.operands(phi).iter().map(|&input| function.resolve(input));
+            if own_inputs.eq(inputs.iter().copied()) {
+                return Some(phi);
+            }
+            (self.uses.of(phi) <= 1).then(|| function.add_phi(join, self.node.ty, &inputs))
+        })
+    }
+
+    /// What a select below a join would choose, for each edge into the join.
+    fn chosen_on_edges(&self, join: Block, cond: Value, arms: [Value; 2]) -> Option<Values> {
+        let function = &*self.b.function;
+        let dominators = self.context.dominators(function);
+        let fork = dominators.parent(join)?;
+        let Op::Branch { cond: tested, targets } = function[function.terminator(fork)].op else { return None };
+        let edges = function.predecessors(join);
+        (targets[0] != targets[1] && edges.len() <= MOST).then_some(())?;
+        let chosen = |(edge, &from): (usize, &Block)| {
+            let leads_here = |&target: &Block| match function.predecessors(target) {
+                [_] => dominators.dominates(target, from),
+                _ => target == join && from == fork,
+            };
+            let is_taken = targets.iter().position(leads_here)? == 0;
+            let arm = if self.implied(function.resolve(tested), is_taken, cond)? { arms[0] } else { arms[1] };
+            match function.block_of(arm) {
+                Some(home) if home == join => {
+                    self.op(arm).is_phi().then(|| function.resolve(function.operands(arm)[edge]))
+                }
+                Some(home) => dominators.dominates(home, join).then_some(arm),
+                None => Some(arm),
+            }
+        };
+        edges.iter().enumerate().map(chosen).collect()
     }
 
     /// An operation on constants and a phi of constants is a phi of constants.

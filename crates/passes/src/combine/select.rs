@@ -21,6 +21,9 @@ impl Rules<'_, '_> {
         {
             return Some(self.again(&[cond, arms[0], arms[1]]));
         }
+        if let Some(phi) = self.select_decided_by_branch(cond, [then, otherwise]) {
+            return Some(phi);
+        }
         for (undefined, other) in [(then, otherwise), (otherwise, then)] {
             if self.op(undefined) == Op::Undef && is_never_poison(self.b.function, self.context, other) {
                 return Some(other);
