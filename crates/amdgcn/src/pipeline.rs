@@ -1,9 +1,7 @@
 //! The order of everything that happens to a module on its way to a code object.
 
 use warpsmith_ir::{Function, Module, Result, ensure};
-use warpsmith_passes::lower::{
-    allocas, atomics, bulk_memory, integer_division, kernel_calls, private_atomics, sizes, variadics,
-};
+use warpsmith_passes::lower::{allocas, atomics, bulk_memory, integer_division, private_atomics, sizes, variadics};
 use warpsmith_passes::optimize::*;
 use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, structurize, support};
 
@@ -24,7 +22,6 @@ pub const PIPELINE: &[Pass<Amdgcn>] = &[
     Pass::module("amdgpu-intrinsics", intrinsics::run),
     Pass::module("amdgpu-expand-intrinsics", expansions::run),
     Pass::module("amdgpu-lower-aliases", symbols::bypass_aliases),
-    Pass::module("amdgpu-lower-kernel-calls", kernel_calls::run),
     Pass::module("amdgpu-lower-ctor-dtor", symbols::call_structors),
     Pass::module("amdgpu-align-lds", symbols::align_shared).optimizing(),
     Pass::module("expand-variadics", variadics::run),

@@ -1,7 +1,7 @@
 //! What an instruction may do besides computing its result: the one query behind every pass that moves, merges or
 //! deletes code.
 
-use crate::{BulkOp, CallSite, Flags, Function, Marker, Module, Op, Ordering, Value};
+use crate::{AttrSet, BulkOp, CallSite, Flags, Function, Marker, Module, Op, Ordering, Pointee, Value};
 
 bitflags::bitflags! {
     /// No bits set means a pure function of the operands, safe to compute anywhere.
@@ -100,6 +100,15 @@ impl Module {
             effects &= prototype.attributes.function.call_effects();
             // An intrinsic that no table describes may be a barrier that its declaration does not mark.
             convergent |= prototype.has(Marker::Convergent) || self.symbols[symbol].is_reserved();
+        }
+        // The copy of a `byval` argument is the caller's read, whatever the callee promises.
+        let copies = |params: &[AttrSet]| params.iter().any(|param| param.pointee(Pointee::ByVal).is_some());
+        let copies_argument = || {
+            copies(&self.call_sites[site].attributes.params)
+                || callee_prototype.is_some_and(|(_, prototype)| copies(&prototype.attributes.params))
+        };
+        if !effects.contains(Effects::READS | Effects::MAY_TRAP) && copies_argument() {
+            effects |= Effects::READS | Effects::MAY_TRAP;
         }
         effects.set(Effects::CONVERGENT, convergent);
         effects

@@ -107,7 +107,7 @@ impl Folder<'_> {
             (Op::Binary { op, .. }, None) => int::binary(op, width, a, b),
             (Op::Binary { op, .. }, Some(kind)) => Some(float::binary(op, kind, a, b)?),
             (Op::ICmp { pred, .. }, _) => Some(int::compare(pred, width, a, b).into()),
-            (Op::FCmp { pred, .. }, Some(kind)) => Some(pred.holds(compare_floats(kind, a, b)).into()),
+            (Op::FCmp { pred, .. }, Some(kind)) => Some(float::compare(pred, kind, a, b)?.into()),
             (Op::FNeg(_), _) => Some(a ^ 1 << (width - 1)),
             (Op::Cast { op: CastOp::Trunc | CastOp::ZExt | CastOp::PtrToInt, .. }, _) => Some(a),
             (Op::Cast { op: CastOp::SExt, .. }, _) => Some(sign_extend(a, width) as u128),

@@ -8,6 +8,7 @@ mod amdgcn;
 mod annotations;
 pub mod attributes;
 mod body;
+mod convergence;
 mod debug_info;
 mod derived;
 mod intrinsics;
@@ -149,10 +150,12 @@ pub fn sync_scope(name: &str) -> Result<Scope> {
     Scope::from_name(name).ok_or_else(|| unsupported(format_args!("syncscope({name:?})")))
 }
 
-/// Accepts the operand bundles that can be dropped: an assumption's extra facts, and convergence control, without
-/// which convergent calls keep their older and stricter meaning.
+/// The operand bundle that names a call's convergence token.
+pub const CONVERGENCE_BUNDLE: &str = "convergencectrl";
+
+/// Of the other operand bundles, only an assumption's extra facts can be dropped.
 pub fn check_bundle(tag: &str, callee: Rewrite) -> Result<()> {
-    if tag == "convergencectrl" || callee == Rewrite::Generic(Intrinsic::Assume) {
+    if callee == Rewrite::Generic(Intrinsic::Assume) {
         return Ok(());
     }
     Err(unsupported(format_args!("the operand bundle {tag:?}")))

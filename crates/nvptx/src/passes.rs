@@ -14,6 +14,7 @@ pub mod param_alignment;
 pub mod plain_intrinsics;
 pub mod ranges;
 pub mod reflect;
+pub mod sign_bits;
 pub mod space_queries;
 pub mod structors;
 pub mod unreachable;

@@ -1,7 +1,7 @@
 //! The order of everything that happens to a module on its way to PTX.
 
 use warpsmith_ir::{Function, Module, PrimaryMap, Result};
-use warpsmith_passes::lower::{allocas, atomics, bulk_memory, kernel_calls, private_atomics, sizes, variadics};
+use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variadics};
 use warpsmith_passes::optimize::*;
 use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, support};
 
@@ -25,7 +25,6 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
     Pass::module("nvvm-reflect", reflect::run),
     Pass::module("nvptx-image-optimizer", images::run).optimizing(),
     Pass::module("nvptx-lower-aliases", aliases::run),
-    Pass::module("nvptx-lower-kernel-calls", kernel_calls::run),
     Pass::module("nvptx-lower-ctor-dtor", structors::run),
     Pass::module("generic-to-nvvm", generic_variables::run),
     Pass::module("nvptx-expose-cycles", initializers::expose_cycles),
@@ -64,6 +63,7 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
     Pass::function("nvptx-lower-unreachable", unreachable::run),
     Pass::shared("legalize", legalize::run),
     Pass::shared("early-cse", gvn::early_cse).optimizing(),
+    Pass::function("nvptx-sign-bits", sign_bits::run),
     Pass::function("nvptx-guard-clamps", clamps::run),
     Pass::shared("sink", sink::run).optimizing(),
     Pass::shared("block-placement", placement::run).optimizing(),

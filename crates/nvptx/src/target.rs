@@ -35,8 +35,11 @@ pub struct Options {
     pub range_sm: Option<u32>,
     /// Whether multiplies and adds may fuse: `Some` overrides the instructions' flags.
     pub contract: Option<bool>,
-    pub division: Division,
-    pub exact_sqrt: bool,
+    /// The same for `float` divisions and square roots.
+    pub division: Option<Division>,
+    pub exact_sqrt: Option<bool>,
+    /// Whether every atomic update is relaxed and at most at device scope, whatever it says.
+    pub relaxed_updates: bool,
     pub approximate_log2: bool,
     pub flush_denormals: bool,
     pub early_by_value_copy: bool,
@@ -55,8 +58,9 @@ impl Default for Options {
             reflect_enabled: true,
             range_sm: None,
             contract: None,
-            division: Division::Exact,
-            exact_sqrt: true,
+            division: None,
+            exact_sqrt: None,
+            relaxed_updates: false,
             approximate_log2: false,
             flush_denormals: false,
             early_by_value_copy: false,

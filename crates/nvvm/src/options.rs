@@ -3,8 +3,13 @@
 use warpsmith::{OptLevel, Options};
 
 /// What holds unless an option says otherwise. NVIDIA's library writes its newest PTX version, so inline assembly
-/// counts on a recent one; 8.0 is the newest that every CUDA 12 driver takes.
-const DEFAULTS: [&str; 3] = ["-fp-contract=fast", "-nvptx-least-ptx=80", "-nvvmir-version=2"];
+/// counts on a recent one; 8.0 is the newest that every CUDA 12 driver takes. Its options alone set the precision
+/// of divisions and square roots: fast-math flags do not.
+const DEFAULTS: [&str; 5] =
+    ["-fp-contract=fast", "-nvptx-prec-divf32=2", "-nvptx-prec-sqrtf32", "-nvptx-least-ptx=80", "-nvvmir-version=2"];
+
+/// Before this architecture NVIDIA's library, as of 13.5, makes a bare `atom` of an update of any ordering and scope.
+const FIRST_WITH_ORDERINGS: u32 = 100;
 
 /// The processor of a virtual architecture such as `compute_90a`.
 pub fn processor(arch: &str) -> Option<String> {
@@ -16,10 +21,15 @@ pub fn processor(arch: &str) -> Option<String> {
 pub fn parse(given: &[String]) -> Result<Options, String> {
     let flag = |options: Options, flag: &str| options.flag(flag).map_err(|error| error.to_string());
     let mut options = DEFAULTS.into_iter().try_fold(Options::new().arch("sm_75"), flag)?;
+    let mut has_orderings = false;
     for option in given {
         let unsupported = || format!("{option} is an unsupported option");
         options = match option.split_once('=').unwrap_or((option, "")) {
-            ("-arch", arch) => options.arch(processor(arch).ok_or_else(unsupported)?),
+            ("-arch", arch) => {
+                let number = arch.trim_matches(|c: char| !c.is_ascii_digit()).parse();
+                has_orderings = number.is_ok_and(|number: u32| number >= FIRST_WITH_ORDERINGS);
+                options.arch(processor(arch).ok_or_else(unsupported)?)
+            }
             ("-opt", "0") => options.level(OptLevel::O0),
             ("-opt", "1") => options.level(OptLevel::O1),
             ("-opt", "2") => options.level(OptLevel::O2),
@@ -41,5 +51,5 @@ pub fn parse(given: &[String]) -> Result<Options, String> {
             _ => return Err(unsupported()),
         };
     }
-    Ok(options)
+    if has_orderings { Ok(options) } else { flag(options, "-nvptx-relaxed-atomics") }
 }

@@ -90,6 +90,21 @@ fn each_option_has_its_effect() {
 }
 
 #[test]
+fn atomics_and_fast_math_mean_what_they_do_in_nvidias_library() {
+    let module = "define ptx_kernel void @k(ptr %p, float %x, float %y) {
+          %quotient = fdiv fast float %x, %y
+          %root = call fast float @llvm.sqrt.f32(float %quotient)
+          %old = atomicrmw fadd ptr %p, float %root seq_cst
+          ret void
+        }";
+    for (arch, is_fenced) in [("-arch=compute_90a", false), ("-arch=compute_100", true)] {
+        let (_, ptx, log) = client(nvvmCompileProgram, &[module], &[arch]);
+        assert!(ptx.contains("div.rn.f32") && ptx.contains("sqrt.rn.f32"), "{log}{ptx}");
+        assert_eq!(ptx.contains("fence"), is_fenced, "{ptx}");
+    }
+}
+
+#[test]
 fn failures_have_their_codes_and_name_the_cause() {
     let newer = KERNEL.replace("i32 2, i32 0", "i32 3, i32 0");
     for (run, modules, options, wanted, cause) in [

@@ -23,7 +23,7 @@ pub use self::intervals::Interval;
 pub use self::known_bits::{Known, KnownBits};
 pub use self::loops::{Loop, Loops};
 pub use self::nesting::{Children, Nesting, is_reducible};
-pub use self::pointer_uses::{PointerUses, Use};
+pub use self::pointer_uses::{PointerUses, Use, use_by};
 pub use self::recurrences::{Cost, Recurrences};
 pub use self::safety::{is_dereferenceable, is_never_poison, is_speculatable, locate};
 pub use self::uniformity::{Uniformity, Variation, Variations};

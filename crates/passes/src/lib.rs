@@ -20,6 +20,7 @@ pub mod memory;
 pub mod optimize;
 mod optimizer;
 mod pass;
+pub mod prepare;
 pub mod propagate;
 pub mod remarks;
 pub mod structurize;

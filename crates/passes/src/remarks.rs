@@ -17,6 +17,7 @@ keywords! {
         LocalMemory = "local-memory",
         GenericAccess = "generic-access",
         Spills = "spills",
+        Fence = "fence",
     }
 }
 

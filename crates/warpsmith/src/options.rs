@@ -124,8 +124,8 @@ impl Options {
     /// `llc` and `opt` leave libdevice's precision switches off, as LLVM does. A whole compile turns them on.
     pub(crate) fn with_precise_defaults(mut self) -> Self {
         let exact = [
-            ("__CUDA_PREC_SQRT", self.nvptx.exact_sqrt),
-            ("__CUDA_PREC_DIV", self.nvptx.division == nvptx::Division::Exact),
+            ("__CUDA_PREC_SQRT", self.nvptx.exact_sqrt != Some(false)),
+            ("__CUDA_PREC_DIV", self.nvptx.division.is_none_or(|method| method == nvptx::Division::Exact)),
         ];
         self.nvptx.reflect.splice(..0, exact.map(|(key, on)| (key.to_owned(), on.into())));
         self

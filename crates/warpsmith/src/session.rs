@@ -6,7 +6,7 @@ use std::any::TypeId;
 
 use warpsmith_ir::{self as ir, DataLayout, Module, SecondaryMap, Symbol};
 use warpsmith_passes::lower::portable;
-use warpsmith_passes::{Debugging, Driver, Level, Optimizer, Pass, Printer};
+use warpsmith_passes::{Debugging, Driver, Level, Optimizer, Pass, Printer, prepare};
 
 pub(crate) use self::linking::Linking;
 use crate::backend::{self, Backend, Family, with_backend};
@@ -22,6 +22,7 @@ pub(crate) struct Session<'a> {
     pub options: &'a Options,
     pub module: Module,
     pub driver: Driver<'a>,
+    is_prepared: bool,
     /// Whether the module has been through every pass before selection.
     pub is_lowered: bool,
     /// Whether libdevice was looked for in vain.
@@ -106,6 +107,13 @@ impl<'a> Session<'a> {
 
     /// Returns false if `-stop-after` cut the passes short.
     pub fn run<B: Backend>(&mut self, target: &B, passes: &[&Pass<B>]) -> Result<bool, Error> {
+        if !self.is_prepared {
+            self.driver.timed("prepare", || prepare::run(&mut self.module)).map_err(|cause| self.explain(&cause))?;
+            if self.options.nvptx.flush_denormals {
+                prepare::flush_f32_denormals(&mut self.module);
+            }
+            self.is_prepared = true;
+        }
         self.driver.run(&mut self.module, target, passes).map_err(|cause| self.explain(&cause))
     }
 

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert, Round, Status};
 
-use crate::{BinaryOp, CastOp, FloatKind, Intrinsic, Type, sign_extend};
+use crate::{BinaryOp, CastOp, FloatKind, FloatPredicate, Intrinsic, Type, sign_extend};
 
 /// Evaluates `$body` with `$F` naming the soft-float type of `$kind`.
 macro_rules! with_format {
@@ -50,6 +50,16 @@ pub(super) fn binary(op: BinaryOp, kind: FloatKind, a: u128, b: u128) -> Option<
 /// `None` if either is a NaN.
 pub fn compare_floats(kind: FloatKind, a: u128, b: u128) -> Option<Ordering> {
     with_format!(kind, F => F::from_bits(a).partial_cmp(&F::from_bits(b)))
+}
+
+/// Folds with a denormal too, where flushing it would not change the answer.
+pub(super) fn compare(pred: FloatPredicate, kind: FloatKind, a: u128, b: u128) -> Option<bool> {
+    with_format!(kind, F => {
+        let kept = [a, b].map(F::from_bits);
+        let flushed = kept.map(|value| if value.is_denormal() { F::ZERO } else { value });
+        let [if_kept, if_flushed] = [kept, flushed].map(|[a, b]| pred.holds(a.partial_cmp(&b)));
+        (if_kept == if_flushed).then_some(if_kept)
+    })
 }
 
 /// Rounds to nearest. Every format embeds in the widest, so going through it rounds once.

@@ -7,7 +7,7 @@ use warpsmith_ir::*;
 use super::codes::{math_flags, unknown};
 use super::stream::Fields;
 use super::{Reader, malformed};
-use crate::upgrade::{Call, Rewrite, Rewritten, TermKind, check_bundle};
+use crate::upgrade::{CONVERGENCE_BUNDLE, Call, Rewrite, Rewritten, TermKind, check_bundle};
 
 const TAIL: u64 = 1;
 const MUST_TAIL: u64 = 1 << 14;
@@ -19,6 +19,8 @@ pub struct State {
     bundle_tags: Vec<String>,
     /// The tags of the bundles that have come since the last call, and belong to the next.
     bundles: Vec<u64>,
+    /// The same for the convergence token.
+    token: Option<Value>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,11 +33,7 @@ struct SiteKey {
 
 impl State {
     pub fn new(bundle_tags: Vec<String>) -> Self {
-        Self { sites: FxHashMap::default(), bundle_tags, bundles: Vec::new() }
-    }
-
-    pub fn note_bundle(&mut self, tag: u64) {
-        self.bundles.push(tag);
+        Self { sites: FxHashMap::default(), bundle_tags, bundles: Vec::new(), token: None }
     }
 
     fn check_bundles(&mut self, callee: Rewrite) -> Result<()> {
@@ -47,19 +45,44 @@ impl State {
 }
 
 impl Reader<'_> {
+    pub(super) fn bundle(&mut self, mut fields: Fields) -> Result<()> {
+        let tag = fields.next()?;
+        if self.calls.bundle_tags.get(tag as usize).is_some_and(|tag| tag == CONVERGENCE_BUNDLE) {
+            self.calls.token = Some(self.typed_operand(&mut fields)?);
+        } else {
+            self.calls.bundles.push(tag);
+        }
+        Ok(())
+    }
+
     pub(super) fn call(&mut self, fields: &mut Fields) -> Result<Option<Value>> {
         let [attributes, bits] = fields.array()?;
         let mut flags = if bits & HAS_MATH_FLAGS != 0 { math_flags(fields.next()?) } else { Flags::empty() };
         flags.set(Flags::TAIL, bits & (TAIL | MUST_TAIL) != 0);
         ensure!(bits & HAS_TYPE != 0, "a call from before LLVM 3.7, without its type, is not supported");
-        self.typed_call(fields, attributes, bits >> 1, flags)
+        self.controlled_call(fields, attributes, bits >> 1, flags)
     }
 
     pub(super) fn invoke(&mut self, fields: &mut Fields) -> Result<Option<Value>> {
         let [attributes, convention, normal, unwind] = fields.array()?;
         let targets = [self.block(normal)?, self.block(unwind)?];
-        let result = self.typed_call(fields, attributes, convention, Flags::empty())?;
+        let result = self.controlled_call(fields, attributes, convention, Flags::empty())?;
         self.body.end_invoke(targets);
+        Ok(result)
+    }
+
+    #[inline]
+    fn controlled_call(
+        &mut self,
+        fields: &mut Fields,
+        attributes: u64,
+        convention: u64,
+        flags: Flags,
+    ) -> Result<Option<Value>> {
+        let result = self.typed_call(fields, attributes, convention, flags)?;
+        if let Some(token) = self.calls.token.take() {
+            self.body.control_convergence(token);
+        }
         Ok(result)
     }
 

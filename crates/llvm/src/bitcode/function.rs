@@ -61,7 +61,7 @@ impl Reader<'_> {
         }
         self.finish_metadata()?;
         self.upgrader.check_subprogram(symbol)?;
-        self.body.finish()
+        self.body.finish(&self.upgrader.module.types)
     }
 
     fn begin_function(&mut self, symbol: Symbol, span: Span) -> Result<()> {
@@ -111,7 +111,7 @@ impl Reader<'_> {
                 (0..count).for_each(|_| _ = self.body.function.create_block());
                 self.body.open_block(Block::new(0));
             }
-            function::BUNDLE => self.calls.note_bundle(fields.next()?),
+            function::BUNDLE => self.bundle(fields)?,
             function::BLOCK_ADDRESS_USERS | function::FIRST_DEBUG_RECORD..=function::LAST_DEBUG_RECORD => {}
             _ => self.statement(code, fields)?,
         }

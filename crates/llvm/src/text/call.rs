@@ -7,7 +7,7 @@ use warpsmith_ir::*;
 use super::Parser;
 use super::attributes::{Place, Written};
 use super::cursor::{lossy, unescape};
-use crate::upgrade::{Call, Rewrite, Rewritten, check_bundle};
+use crate::upgrade::{CONVERGENCE_BUNDLE, Call, Rewrite, Rewritten, check_bundle};
 
 /// One more than an index into [`State::sets`], and 0 for no attributes.
 type SetId = u32;
@@ -53,6 +53,16 @@ enum Callee {
 
 impl Parser<'_> {
     pub(super) fn call(&mut self, tail: Flags) -> Result<Option<Value>> {
+        let mut token = None;
+        let result = self.call_with_bundles(tail, &mut token)?;
+        if let Some(token) = token {
+            self.body.control_convergence(token);
+        }
+        Ok(result)
+    }
+
+    #[inline]
+    fn call_with_bundles(&mut self, tail: Flags, token: &mut Option<Value>) -> Result<Option<Value>> {
         let (flags, convention) = (tail | self.flags(Flags::FAST), self.convention()?);
         let result_attributes = self.attributes(Place::Value)?;
         let space = self.address_space()?.unwrap_or(self.upgrader.module.types.layout().program_space);
@@ -81,8 +91,14 @@ impl Parser<'_> {
         let function_attributes = self.attributes(Place::Function)?;
         if self.text.eat(b'[') {
             self.list(b']', |parser| {
-                check_bundle(&parser.text.text()?, rewrite)?;
-                parser.text.skip_item()
+                let tag = parser.text.text()?;
+                if *tag != *CONVERGENCE_BUNDLE {
+                    check_bundle(&tag, rewrite)?;
+                    return parser.text.skip_item();
+                }
+                parser.text.expect(b'(')?;
+                *token = Some(parser.typed_operand()?);
+                parser.text.expect(b')')
             })?;
         }
 

@@ -48,7 +48,7 @@ impl<'a> Parser<'a> {
             }
         }
         self.check_early_uses()?;
-        self.body.finish().map_err(|error| {
+        self.body.finish(&self.upgrader.module.types).map_err(|error| {
             let phi = self.locals.phis.iter().find(|phi| Some(phi.0) == error.instruction);
             Error::new(&error.message).at_offset(phi.map_or(self.text.offset(), |phi| phi.1))
         })

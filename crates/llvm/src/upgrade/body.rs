@@ -7,6 +7,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::*;
 
+use super::convergence::{Convergence, Use};
+
 /// Reused from one function to the next, with its buffers.
 pub struct Body {
     pub function: Function,
@@ -24,6 +26,7 @@ pub struct Body {
     hoisted_ids: FxHashMap<Node, Value>,
     /// Lifetime markers of the old kind, which could stand on any pointer.
     pub(super) sized_lifetimes: Vec<Value>,
+    convergence: Convergence,
 }
 
 impl Default for Body {
@@ -39,6 +42,7 @@ impl Default for Body {
             hoisted: Vec::new(),
             hoisted_ids: FxHashMap::default(),
             sized_lifetimes: Vec::new(),
+            convergence: Convergence::default(),
         }
     }
 }
@@ -53,17 +57,21 @@ impl Body {
         self.hoisted.clear();
         self.hoisted_ids = FxHashMap::default();
         self.sized_lifetimes.clear();
+        self.convergence = Convergence::default();
         self.next_instruction();
     }
 
     /// Completes a body whose blocks all have their terminators, and whose placeholders are all resolved.
-    pub fn finish(&mut self) -> Result<Box<Function>> {
+    pub fn finish(&mut self, types: &Types) -> Result<Box<Function>> {
         let mut function = Box::new(std::mem::replace(&mut self.function, Function::new(Symbol::new(0), &[])));
         let head = Position::Before(function.first(function.entry()).expect("the entry has a terminator"));
         self.hoisted.iter().for_each(|&instruction| function.insert(instruction, head));
         function.resolve_aliases();
         self.sized_lifetimes.iter().for_each(|&marker| move_marker_to_alloca(&mut function, marker));
         function.link_edges(&self.phis)?;
+        if !self.convergence.uses.is_empty() {
+            self.convergence.extend_loops(&mut function, types);
+        }
         Ok(function)
     }
 
@@ -310,6 +318,18 @@ impl Body {
     pub fn call(&mut self, site: CallSite, result: Type, operands: &[Value], flags: Flags) -> Value {
         let args = self.function.make_list(operands);
         self.emit(result, Op::Call { site, args }, flags)
+    }
+
+    /// A constant that stands for a convergence token made here.
+    pub(super) fn convergence_token(&mut self) -> Value {
+        let token = self.function.create(Node::new(Type::TOKEN, Op::Zero));
+        self.convergence.tokens.insert(token, self.block);
+        token
+    }
+
+    /// Notes that the call just read has this token in its bundle.
+    pub fn control_convergence(&mut self, token: Value) {
+        self.convergence.uses.push(Use { token, block: self.block, last: self.function.last(self.block) });
     }
 
     /// Ends the block of an `invoke`. Nothing unwinds on a GPU; the edge that is never taken stays for its phis.

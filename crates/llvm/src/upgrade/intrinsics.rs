@@ -20,6 +20,7 @@ pub enum Rewrite {
     Bulk(BulkOp),
     /// A hint without effect. Readers need not decode its arguments.
     Dropped,
+    ConvergenceToken,
     FirstArgument,
     FromHalf,
     ToHalf,
@@ -67,7 +68,7 @@ impl Rewrite {
             "memcpy.element" | "memmove.element" | "memset.element" | "memset.pattern" => Self::None,
             "dbg" | "donothing" | "invariant.start" | "invariant.end" | "prefetch" => Self::Dropped,
             "var.annotation" | "codeview.annotation" | "fake.use" | "pseudoprobe" => Self::Dropped,
-            "experimental.convergence" => Self::Dropped,
+            "experimental.convergence" => Self::ConvergenceToken,
             "launder.invariant.group" | "strip.invariant.group" | "invariant.group.barrier" => Self::FirstArgument,
             "ssa.copy" | "threadlocal.address" | "annotation" | "ptr.annotation" => Self::FirstArgument,
             "convert.from.fp16" => Self::FromHalf,
@@ -172,6 +173,7 @@ impl Expansion<'_> {
             (Rewrite::Generic(id), _) => self.generic(id),
             (Rewrite::Bulk(op), _) => self.bulk(op)?,
             (Rewrite::Dropped, _) if result.is_data() || result == Type::TOKEN => self.body.function.zero(result),
+            (Rewrite::ConvergenceToken, []) => self.body.convergence_token(),
             (Rewrite::FirstArgument, &[first, ..]) => first,
             (Rewrite::FromHalf, &[bits]) => self.widen_half(bits),
             (Rewrite::ToHalf, &[float]) => {

@@ -163,7 +163,7 @@ impl Expansion<'_> {
             (Rule::FromHalf, &[bits]) => self.widen_half(bits),
             (Rule::ApproximateTanh, args) => body.intrinsic(Intrinsic::Tanh, result, args, Flags::AFN),
             (Rule::Reinterpret, &[arg]) => body.reinterpret(arg, result),
-            (Rule::Atomic(op), &[ptr, arg]) => self.atomic(op, [ptr, arg], Ordering::SeqCst, Scope::System, none),
+            (Rule::Atomic(op), &[ptr, arg]) => self.atomic(op, [ptr, arg], Ordering::Monotonic, Scope::Device, none),
             (Rule::InvariantLoad, &[ptr, align]) => {
                 let access = Access::plain(match body.function.bits(align)? {
                     0 if result.is_data() => self.upgrader.module.types.align(result),

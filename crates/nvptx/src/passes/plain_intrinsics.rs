@@ -46,7 +46,8 @@ fn plain(b: &mut Builder, call: Value, name: &str, flushes: bool) -> Option<Valu
         _ => return None,
     };
     let id = match (operation, args.len()) {
-        ("fabs", 1) => Fabs,
+        // `llvm.fabs` never flushes.
+        ("fabs", 1) if !(flushes && ty == Type::F32) => Fabs,
         ("floor", 1) => Floor,
         ("ceil", 1) => Ceil,
         ("trunc", 1) => Trunc,

@@ -139,6 +139,7 @@ impl Selector<'_> {
             }),
         );
         let old = self.fresh(class).into();
+        let access = if self.target.options.relaxed_updates { relaxed(access) } else { access };
         self.ordered(Opcode::Atom(op, Memory::plain(space, ty)), access, &[old], &uses)?;
         Ok(old)
     }
@@ -191,4 +192,10 @@ impl Selector<'_> {
         self.define(value, &row);
         Ok(())
     }
+}
+
+/// What a bare `atom` promises.
+fn relaxed(access: Access) -> Access {
+    let scope = if access.scope == Scope::System { Scope::Device } else { access.scope };
+    Access { ordering: Ordering::Monotonic, scope, ..access }
 }

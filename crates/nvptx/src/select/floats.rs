@@ -43,9 +43,10 @@ impl Selector<'_> {
         let ty = self.ty(value);
         let method = match self.target.options.division {
             _ if ty != Type::F32 => Division::Exact,
-            _ if self.flags(value).contains(Flags::AFN) => Division::Approximate,
-            Division::Exact if self.allowed_error(value) >= 2.0 => Division::FullRange,
-            method => method,
+            Some(method) => method,
+            None if self.flags(value).contains(Flags::AFN) => Division::Approximate,
+            None if self.allowed_error(value) >= 2.0 => Division::FullRange,
+            None => Division::Exact,
         };
         let one = if ty == Type::F32 { 1f32.to_bits().into() } else { 1f64.to_bits() };
         match (self.function.bits(dividend) == Some(one), method) {
@@ -117,7 +118,10 @@ impl Selector<'_> {
     }
 
     pub(super) fn may_approximate_sqrt(&self, value: Value) -> bool {
-        !self.target.options.exact_sqrt || self.flags(value).contains(Flags::AFN) || self.allowed_error(value) >= 2.0
+        match self.target.options.exact_sqrt {
+            Some(is_exact) => !is_exact,
+            None => self.flags(value).contains(Flags::AFN) || self.allowed_error(value) >= 2.0,
+        }
     }
 
     fn round_to_integer(&mut self, id: Intrinsic, x: Value) -> Option<Operand> {

@@ -63,7 +63,8 @@ fn derives(node: &Node) -> bool {
         )
 }
 
-fn use_by(function: &Function, module: &Module, user: Value, index: usize) -> Use {
+/// What an instruction itself does with the pointer that is its operand of this index.
+pub fn use_by(function: &Function, module: &Module, user: Value, index: usize) -> Use {
     let node = &function[user];
     let ordered = match node.op.access().map(|access| access.ordering) {
         Some(ordering) if ordering > Ordering::Monotonic => Use::ORDERED | Use::PASSED,

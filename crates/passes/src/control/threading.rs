@@ -3,10 +3,17 @@
 //!
 //! A block with a convergent instruction is never copied, since the threads that met at it would no longer meet. Nor
 //! is the header of a loop, which would give the loop a second entry.
+//!
+//! Threading a loop's exit takes the blocks that lead only to it out of the loop. Threads then run them after the loop
+//! has ended for all, not in their own trip: a ballot there sees other lanes, and a lock is never released for those
+//! that still spin. So in a loop where threads communicate, no block with an effect is allowed to leave.
+
+mod exits;
 
 use smallvec::SmallVec;
 use warpsmith_ir::*;
 
+use self::exits::Exits;
 use super::{MOST_EDGES, cycle_entries};
 use crate::analysis::cost;
 use crate::edit::Cloner;
@@ -21,16 +28,22 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let (headers, mut cloner, mut changed) = (cycle_entries(function, order), Cloner::within(context.types), false);
     // A block that has got an edge from a copy waits for the next run, when its phis' inputs have been mended.
     let mut waiting = EntitySet::new();
+    let mut exits = Exits::new(function, context, !headers.is_empty());
     for &block in order {
         if headers.contains(block) || waiting.contains(block) || !is_candidate(function, context, block) {
             continue;
         }
-        let mut edges: SmallVec<[(Block, Block); 4]> = function
+        let outcomes: SmallVec<[Outcome; 4]> = function
             .predecessors(block)
             .to_vec()
             .into_iter()
-            .filter_map(|from| Some((outcome(function, context, from, block)?, from)))
+            .filter_map(|from| outcome(function, context, from, block))
             .collect();
+        if outcomes.is_empty() || !exits.may_thread(function, block, &outcomes) {
+            continue;
+        }
+        let affordable = outcomes.iter().filter(|outcome| outcome.size <= BUDGET);
+        let mut edges: SmallVec<[(Block, Block); 4]> = affordable.map(|outcome| (outcome.to, outcome.from)).collect();
         edges.sort_unstable();
         for group in edges.chunk_by(|a, b| a.0 == b.0) {
             let copy = function.split_predecessors(block, |from| group.iter().any(|edge| edge.1 == from));
@@ -77,8 +90,15 @@ fn is_candidate(function: &Function, context: &Context, block: Block) -> bool {
         && function.instructions(block).all(|value| can_copy(function, context, value))
 }
 
-/// Where a block goes when it is entered from `from`, if that is known and little of the block is left.
-fn outcome(function: &mut Function, context: &Context, from: Block, block: Block) -> Option<Block> {
+/// Where a block goes when it is entered by one edge.
+struct Outcome {
+    from: Block,
+    to: Block,
+    /// What is left of the block on that way.
+    size: u32,
+}
+
+fn outcome(function: &mut Function, context: &Context, from: Block, block: Block) -> Option<Outcome> {
     let (mut known, mut left) = (SmallVec::<[(Value, Value); 8]>::from_iter(established(function, from, block)), 0);
     let (edge, mut cursor) = (function.edge_index(from, block), function.first(block));
     while let Some(value) = cursor {
@@ -98,7 +118,7 @@ fn outcome(function: &mut Function, context: &Context, from: Block, block: Block
         let mut node = function.duplicate(value);
         function.operands_of_mut(&mut node).iter_mut().for_each(|operand| *operand = look_up(&known, *operand));
         if node.op.is_terminator() {
-            return propagate::taken_target(function, &node).filter(|_| left <= BUDGET);
+            return propagate::taken_target(function, &node).map(|to| Outcome { from, to, size: left });
         }
         match fold::simplify(function, context.types, &node) {
             Some(simpler) => known.push((value, simpler)),

@@ -93,9 +93,10 @@ pub fn chosen(module: &mut Module, is_chosen: &dyn Fn(&Module, Symbol) -> bool) 
 /// For a target without calls: inlines them all, deletes what nothing needs any more, and refuses a call of a function
 /// of the module that is left.
 pub fn everything(module: &mut Module) -> Result<()> {
-    for function in module.bodies.values_mut().flatten() {
-        allocas::move_to_entry(function, &module.types);
-    }
+    module.edit_functions(|module, function| {
+        allocas::move_to_entry(function, module);
+        Ok(())
+    })?;
     chosen(module, &|_, _| true)?;
     globals::remove_dead(module)?;
     for function in module.functions() {

@@ -4,7 +4,7 @@ use warpsmith_ir::*;
 
 use crate::symbols::unused_name;
 
-pub fn run<T>(module: &mut Module, _: &T) -> Result<()> {
+pub(crate) fn run(module: &mut Module) -> Result<()> {
     let is_kernel = |symbol: Symbol| {
         module.symbols[symbol].prototype().is_some_and(|prototype| prototype.is_kernel() && prototype.defined)
     };
@@ -43,11 +43,20 @@ fn device_copy(module: &mut Module, kernel: Symbol) -> Symbol {
         name,
         linkage: Linkage::Internal,
         comdat: None,
+        metadata: Default::default(),
         ..module.symbols[kernel].clone()
     });
     let prototype = module.prototype_mut(copy);
     (prototype.convention, prototype.subprogram) = (CallConv::C, None);
+    prototype.attributes.function.retain(|attr| !describes_launch(attr));
     module.bodies[copy] = module.bodies[kernel].clone();
     module.bodies[copy].iter_mut().for_each(|body| body.symbol = copy);
     copy
+}
+
+/// The copy runs in its caller's launch, of which the kernel's own bounds say nothing.
+fn describes_launch(attr: &Attr) -> bool {
+    const PREFIXES: [&str; 4] =
+        ["nvvm.", "amdgpu-flat-work-group-size", "amdgpu-max-num-workgroups", "uniform-work-group-size"];
+    matches!(attr, Attr::String(key, _) if PREFIXES.iter().any(|prefix| key.starts_with(prefix)))
 }

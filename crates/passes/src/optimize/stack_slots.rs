@@ -23,6 +23,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let sized = |object: Value| Some((std::cmp::Reverse(fixed_size(function, context.types, object)?), object));
     let mut objects: Vec<_> =
         markers.iter().filter(|&&marker| starts(marker)).filter_map(|&marker| sized(object_of(marker))).collect();
+    // Elsewhere each run of an alloca makes another object.
+    objects.retain(|entry| function.block_of(entry.1) == Some(function.entry()));
     objects.sort_unstable();
     objects.dedup();
     let objects: Vec<Value> = objects.iter().take(Objects::BITS as usize).map(|entry| entry.1).collect();

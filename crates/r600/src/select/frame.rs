@@ -163,6 +163,9 @@ fn objects(function: &Function, context: &Context) -> Result<Vec<Object>> {
             let count = function
                 .bits(count)
                 .ok_or_else(|| error!("a stack object must have a fixed size on R600").at(alloca))?;
+            if function.block_of(alloca) != Some(function.entry()) {
+                return Err(error!("R600 has no stack for an object that outlives its trip round a loop").at(alloca));
+            }
             objects.push((alloca, types.size(allocated).saturating_mul(count), align));
         }
     }

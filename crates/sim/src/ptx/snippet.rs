@@ -16,6 +16,8 @@ pub struct Snippet {
     program: Program,
     /// The slot of each word of the operands, and the bits that it has.
     words: Vec<(usize, u64)>,
+    /// The slot of the carry flag, which outlives a statement.
+    carry: usize,
 }
 
 impl Snippet {
@@ -36,7 +38,10 @@ impl Snippet {
                 words.extend((slot..slot + ty.words()).map(|slot| (slot as usize, low_mask(ty.bits))));
             }
         }
-        Ok(Snippet { program, words })
+        let Some(&Place::Register { slot: carry, .. }) = program.functions[0].params.last() else {
+            unreachable!("the carry flag follows the operands")
+        };
+        Ok(Snippet { program, words, carry: carry as usize })
     }
 
     /// Prepares a run for `lanes` of the `warp`th warp of the machine's block, all of which must exist.
@@ -75,6 +80,11 @@ impl SnippetRun<'_> {
     /// The fault to report if the run is blocked and no other warp can go on.
     pub fn deadlock(&self, machine: &Machine) -> Box<Fault> {
         self.warp.deadlock(machine)
+    }
+
+    /// Each lane's carry flag: to set before the run, and to read after it.
+    pub fn carry(&mut self) -> &mut Lanes {
+        &mut self.warp.slots()[self.snippet.carry]
     }
 
     /// The lanes that executed `exit`, whose threads must go no further.

@@ -31,7 +31,16 @@ impl<'a> Session<'a> {
         let mut module = first.read(options, None, &mut driver)?;
         module.triple = options.triple_for(&module.triple).to_owned();
         let (inputs, origins) = (vec![first.name.to_string()], SecondaryMap::new());
-        let mut session = Self { options, module, driver, is_lowered: false, lacks_libdevice: false, inputs, origins };
+        let mut session = Self {
+            options,
+            module,
+            driver,
+            is_prepared: false,
+            is_lowered: false,
+            lacks_libdevice: false,
+            inputs,
+            origins,
+        };
         let mut lacks_variables = session.module.lacks_variables();
         if !others.is_empty() || !libraries.is_empty() || wants_libdevice(&session.module, options) {
             session = session.join(others, &libraries, linking, &mut lacks_variables)?;

@@ -13,6 +13,7 @@ mod optimizer;
 mod passes;
 mod r600;
 mod refinement;
+mod semantics;
 mod source_lines;
 mod support;
 mod support_library;

@@ -5,7 +5,7 @@ use warpsmith_ir::{AttrSet, Block, CallSite, EntityRef, Op, Type};
 
 use super::Decoder;
 use crate::interpreter::Prepared;
-use crate::interpreter::code::{Action, Call, Control, Edge, Effect, Extra, Pointee, Slot};
+use crate::interpreter::code::{Action, Call, Control, Edge, Effect, Extra, Pointee, Slot, Step};
 use crate::interpreter::target::Family;
 use crate::runtime::{FaultKind, weak_topological_order};
 
@@ -21,20 +21,37 @@ impl Decoder<'_> {
         }
         let successors =
             |&block: &Block| function.successors(block).iter().map(|next| positions[next.index()]).collect();
-        let mut starts = vec![0; function.block_count()];
-        for position in weak_topological_order(&Vec::from_iter(blocks.iter().map(successors))) {
-            starts[blocks[position].index()] = self.code.steps.len();
-            function.instructions(blocks[position]).for_each(|instruction| self.decode(instruction));
+        let mut successors: Vec<Vec<usize>> = blocks.iter().map(successors).collect();
+        let latches = share_latches(&mut successors);
+        let mut starts = vec![0; successors.len()];
+        let mut nodes = Vec::new();
+        for node in weak_topological_order(&successors) {
+            starts[node] = self.code.steps.len();
+            match blocks.get(node) {
+                Some(&block) => function.instructions(block).for_each(|instruction| self.decode(instruction)),
+                None => self.shared_latch(blocks[successors[node][0]]),
+            }
+            nodes.resize(self.code.steps.len(), node);
         }
-        for step in &mut self.code.steps {
+        for (step, from) in self.code.steps.iter_mut().zip(nodes) {
             let edges = match &mut step.action {
                 Action::Control(Control::Jump(edge)) => std::slice::from_mut(edge),
                 Action::Control(Control::Branch(edges)) => &mut edges[..],
                 Action::Control(Control::Switch { edges, .. }) => edges,
                 _ => continue,
             };
-            edges.iter_mut().for_each(|edge| edge.target = starts[edge.target]);
+            for edge in edges {
+                let to = positions[edge.target];
+                edge.target = starts[latches.get(&(from, to)).copied().unwrap_or(to)];
+            }
         }
+    }
+
+    /// A jump that is not in the program, and so is not counted.
+    fn shared_latch(&mut self, header: Block) {
+        let action = Action::Control(Control::Jump(Edge { target: header.index(), moves: Box::default() }));
+        let (operands, result) = Default::default();
+        self.code.steps.push(Step { action, operands, result, instruction: self.instruction, weight: 0 });
     }
 
     /// An edge from the current block. Its target is the block's id until all blocks are laid out.
@@ -132,4 +149,28 @@ impl Decoder<'_> {
         };
         self.whole(Action::Effect(effect))
     }
+}
+
+/// Sends the edges back to a loop's header through one new node, where lanes wait until the trip has ended for all.
+/// Returns the node for each such edge.
+fn share_latches(successors: &mut Vec<Vec<usize>>) -> FxHashMap<(usize, usize), usize> {
+    let mut sources = vec![Vec::new(); successors.len()];
+    let mut is_placed = vec![false; successors.len()];
+    for from in weak_topological_order(successors) {
+        is_placed[from] = true;
+        for &to in successors[from].iter().filter(|&&to| is_placed[to]) {
+            sources[to].push(from);
+        }
+    }
+    let mut latches = FxHashMap::default();
+    for (header, sources) in sources.iter().enumerate().filter(|(_, sources)| sources.len() > 1) {
+        latches.extend(sources.iter().map(|&from| ((from, header), successors.len())));
+        successors.push(vec![header]);
+    }
+    for (from, targets) in successors.iter_mut().enumerate() {
+        for to in targets {
+            *to = latches.get(&(from, *to)).copied().unwrap_or(*to);
+        }
+    }
+    latches
 }

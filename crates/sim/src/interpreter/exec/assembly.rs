@@ -25,7 +25,8 @@ impl<'p> Warp<'p> {
         };
         let inputs = Vec::from_iter(assembly.inputs.iter().map(|input| input.map(column)));
         let run = assembly.snippet.start(&mut device.machine, self.index, group.lanes as u32, &inputs);
-        let run = run.map_err(|fault| self.program.locate(fault, group.frame.origin()))?;
+        let mut run = run.map_err(|fault| self.program.locate(fault, group.frame.origin()))?;
+        *run.carry() = std::array::from_fn(|lane| self.carries >> lane & 1);
         self.run_assembly(Box::new(run), group, device)
     }
 
@@ -61,6 +62,8 @@ impl<'p> Warp<'p> {
         }
         self.live &= !u64::from(run.exited());
         group.lanes &= self.live;
+        let carries = set_bits(group.lanes).fold(0, |carries, lane| carries | (run.carry()[lane] & 1) << lane);
+        self.carries = self.carries & !group.lanes | carries;
         let columns = run.into_operands();
         for lane in set_bits(group.lanes) {
             let is_poison =

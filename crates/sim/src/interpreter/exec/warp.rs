@@ -108,6 +108,8 @@ pub struct Warp<'p> {
     pub(super) live: u64,
     /// A result on its way to its slot.
     pub(super) scratch: Vec<Word>,
+    /// The lanes whose inline assembly has left the carry flag set.
+    pub(super) carries: u64,
     polls: u32,
     /// The lanes that gave way, and run only once no others can.
     yielded: u64,
@@ -117,7 +119,17 @@ impl<'p> Warp<'p> {
     pub fn new(program: &'p Program<'p>, index: usize, block_threads: usize) -> Self {
         let size = program.target.warp_size;
         let registers = vec![Vec::new(); size.min(block_threads - index * size)];
-        Warp { program, index, registers, groups: Vec::new(), live: 0, scratch: Vec::new(), polls: 0, yielded: 0 }
+        Warp {
+            program,
+            index,
+            registers,
+            groups: Vec::new(),
+            live: 0,
+            scratch: Vec::new(),
+            carries: 0,
+            polls: 0,
+            yielded: 0,
+        }
     }
 
     /// Puts every lane at the start of the kernel.

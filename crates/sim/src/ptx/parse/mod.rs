@@ -47,6 +47,8 @@ impl Program {
                 let place = parser.register(name, ty, 1)?;
                 parser.builder.function.params.push(place);
             }
+            let carry = parser.builder.implicit_slot("carry", Type::PRED);
+            parser.builder.function.params.push(super::program::Place::Register { slot: carry, bits: 1 });
             parser.body(Token::End)?;
             let function = Function { name: "inline assembly".into(), ..parser.builder.take_function() };
             parser.builder.program.functions.push(function);

@@ -1,8 +1,11 @@
 //! For NVIDIA, where registers and spills are ptxas's to decide, the facts come from the IR.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
+use warpsmith_ir::{Module, Node, Op, Ordering, Scope};
 use warpsmith_nvptx::{KernelInfo, Nvptx, kernel_info};
-use warpsmith_passes::remarks::Remark;
+use warpsmith_passes::remarks::{Remark, Topic};
 
 use super::{Described, Row};
 use crate::Error;
@@ -10,8 +13,30 @@ use crate::session::Session;
 
 impl Described for Nvptx {
     fn describe(&self, session: &Session) -> Result<(Vec<Row>, Vec<Remark>), Error> {
-        Ok((rows(session)?, Vec::new()))
+        let remarks = if self.options.relaxed_updates { Vec::new() } else { fenced_updates(&session.module) };
+        Ok((rows(session)?, remarks))
     }
+}
+
+/// clang makes a `seq_cst` update of CUDA's `atomicAdd`, which is relaxed.
+fn fenced_updates(module: &Module) -> Vec<Remark> {
+    const FACT: &str = "an atomic update has a fence before it";
+    const REASON: &str = "it is `seq_cst`; make it `monotonic`, or relax every update with -nvptx-relaxed-atomics";
+    let is_fenced = |node: &Node| match node.op {
+        Op::AtomicRmw { access, .. } | Op::CmpXchg { access, .. } => {
+            access.ordering == Ordering::SeqCst && access.scope != Scope::Thread
+        }
+        _ => false,
+    };
+    let mut remarks = Vec::new();
+    for body in module.functions() {
+        let function = body.symbol;
+        let place_of = |update| body.location(update).or(module.prototype(function).subprogram);
+        let places = BTreeSet::from_iter(body.collect(is_fenced).into_iter().map(place_of));
+        let remark = |place| Remark { topic: Topic::Fence, function, place, fact: FACT.into(), reason: REASON.into() };
+        remarks.extend(places.into_iter().map(remark));
+    }
+    remarks
 }
 
 pub fn rows(session: &Session) -> Result<Vec<Row>, Error> {
