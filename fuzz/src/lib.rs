@@ -20,6 +20,6 @@ pub fn read_ir(bytes: &[u8]) {
 pub fn run_code(bytes: &[u8]) {
     let buffer = Buffer::from_bits(Element::U32, 0..1024);
     let launch = (0..5).fold(Launch::new("k", [1; 3], [2, 1, 1]), |launch, _| launch.arg(buffer.clone()));
-    let device = Device::Simulator(Limits { steps: 2000 });
+    let device = Device::Simulator(Limits::steps(2000));
     on_small_stack(|| _ = execute(&[Input::module("code", bytes)], &Options::new(), &launch, device));
 }

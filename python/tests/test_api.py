@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -104,6 +105,44 @@ def test_other_threads_run_during_a_compile():
     finally:
         sys.setswitchinterval(interval)
     assert seen == ["main", 2001]
+
+
+COUNT = """
+define ptx_kernel void @count(ptr %to, i32 %index, i64 %until) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %next = add i64 %i, 1
+  %again = icmp ult i64 %next, %until
+  br i1 %again, label %loop, label %end
+end:
+  %own = getelementptr i64, ptr %to, i32 %index
+  store i64 %next, ptr %own
+  ret void
+}"""
+
+
+def test_threads_keep_each_others_writes():
+    counts = np.zeros(4, np.int64)
+
+    def count(index):
+        warpsmith.run(COUNT, "count", 1, 1, [counts, np.int32(index), np.int64(200_000)], arch="sm_80")
+
+    threads = [threading.Thread(target=count, args=[index]) for index in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert counts.tolist() == [200_000] * 4
+
+
+def test_ctrl_c_stops_a_run():
+    counts = np.zeros(1, np.int64)
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        warpsmith.run(COUNT, "count", 1, 1, [counts, np.int32(0), np.int64(2**62)], arch="sm_80", max_steps=2**63)
+    assert counts[0] == 0
 
 
 def test_libdevice_is_found_in_its_wheel():

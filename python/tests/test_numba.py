@@ -1,13 +1,15 @@
 """The real numba-cuda compiles kernels through our libnvvm, and they give the right answers in the simulator."""
 
+import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numba import cuda, float32
-from numba_kernels import ANSWERS, THREADS, X
+from numba_kernels import ANSWERS, THREADS, X, cubin_of_plain_jit, waves
 
 import warpsmith
 
@@ -30,3 +32,18 @@ def test_kernels_give_the_right_answers(kernel, options):
 def test_enabling_too_late_is_an_error():
     script = "import warpsmith; from cuda.bindings import nvvm; nvvm.version(); warpsmith.numba.enable()"
     assert "in use already" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+
+
+def test_a_plain_jit_links_although_lto_is_numbas_default():
+    assert cuda.jit(waves).targetoptions["lto"]
+    assert cubin_of_plain_jit(waves).startswith(b"\x7fELF")
+
+
+def test_a_preloaded_library_says_what_to_do_about_lto(tmp_path):
+    (library := tmp_path / "libnvvm.so").symlink_to(warpsmith._native.__file__)
+    script = "from numba_kernels import *; cubin_of_plain_jit(waves)"
+    environment = {**os.environ, "LD_PRELOAD": str(library)}
+    ran = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, env=environment, cwd=Path(__file__).parent
+    )
+    assert b"warpsmith.numba.enable()" in ran.stderr and b"lto=False" in ran.stderr

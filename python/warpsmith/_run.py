@@ -115,8 +115,10 @@ def run(
         warnings.warn(note, RuntimeWarning, stacklevel=2)
     for index, (first, offset) in layout.items():
         result = np.frombuffer(buffers[first], np.uint8, arrays[index].size, offset)
+        # Another thread may have written the other bytes meanwhile.
+        changed = result != np.frombuffer(memory[first], np.uint8, arrays[index].size, offset)
         if arrays[index].flags.writeable:
-            arrays[index][:] = result
-        elif not np.array_equal(arrays[index], result):
+            np.copyto(arrays[index], result, where=changed)
+        elif changed.any():
             raise RunError(f"the kernel wrote to argument {index}, which is a read-only array")
     return Outcome(printed, instructions, cycles, seconds)

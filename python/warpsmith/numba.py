@@ -20,3 +20,9 @@ def enable() -> None:
         != ctypes.cast(library.nvvmCompileProgram, ctypes.c_void_p).value
     ):
         raise UsageError("another libnvvm is in use already; call warpsmith.numba.enable() before anything is compiled")
+
+    from numba.cuda.codegen import CUDACodeLibrary
+
+    # Where nvJitLink is installed Numba asks for LTO-IR, which only NVIDIA can write. A property also overrides the
+    # choice of the kernels that were decorated before now.
+    CUDACodeLibrary._lto = property(lambda _: False, lambda _, __: None)  # type: ignore[attr-defined]

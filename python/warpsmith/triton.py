@@ -8,24 +8,42 @@ import re
 import zlib
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
-from triton import knobs
-from triton._C.libtriton import llvm
+import triton
 
 from ._compile import Emit, Output, build_name, compile
+from ._errors import UsageError
 
 Metadata = dict[str, Any]
 Stage = Callable[[Any, Metadata], Any]
 
 NEWEST_PTX = 90
+# The hook came with 3.6, and from 3.7 on Triton asks it for its part of the cache keys.
+OLDEST_TRITON = (3, 6)
+FIRST_WITH_HOOK_IN_KEYS = (3, 7)
+
 _skips_optimizer = ContextVar("skips_optimizer", default=False)
-_optimize_module = llvm.optimize_module
+# The functions of Triton that are wrapped: each one's module and name, and the original.
+_wrapped: list[tuple[ModuleType, str, Callable[..., Any]]] = []
 
 
-def _optimize_unless_skipped(*arguments: Any, **keywords: Any) -> None:
+def _wrap(module: ModuleType, name: str, wrapper: Callable[..., Any]) -> None:
+    original = getattr(module, name)
+    _wrapped.append((module, name, original))
+    setattr(module, name, partial(wrapper, original))
+
+
+def _with_our_key(name: str, key_of: Callable[..., str], *arguments: Any, **keywords: Any) -> str:
+    return key_of(*arguments, **keywords) + name
+
+
+def _optimize_unless_skipped(optimize: Callable[..., None], *arguments: Any, **keywords: Any) -> None:
     if not _skips_optimizer.get():
-        _optimize_module(*arguments, **keywords)
+        optimize(*arguments, **keywords)
 
 
 def _without_optimizer(stage: Stage) -> Stage:
@@ -108,13 +126,29 @@ class _Hook:
 
 def enable() -> None:
     """Makes Triton compile with warpsmith. Its cache keeps these kernels apart from LLVM's."""
-    if not isinstance(knobs.runtime.add_stages_inspection_hook, _Hook):
-        knobs.runtime.add_stages_inspection_hook = _Hook(knobs.runtime.add_stages_inspection_hook)
-        llvm.optimize_module = _optimize_unless_skipped
+    version = tuple(int(number) for number in re.findall(r"\d+", triton.__version__)[:2])
+    if version < OLDEST_TRITON:
+        raise UsageError(f"Triton {triton.__version__} is too old: warpsmith needs Triton 3.6 or later")
+    runtime = triton.knobs.runtime
+    if isinstance(runtime.add_stages_inspection_hook, _Hook):
+        return
+    hook = runtime.add_stages_inspection_hook = _Hook(runtime.add_stages_inspection_hook)
+    _wrap(import_module("triton._C.libtriton").llvm, "optimize_module", _optimize_unless_skipped)
+    if version < FIRST_WITH_HOOK_IN_KEYS:
+        # The cache on disk, that of each function in memory, and that of compiles in the background.
+        for module, name in [
+            ("triton.compiler.compiler", "get_cache_key"),
+            ("triton.runtime.jit", "compute_cache_key"),
+            ("triton.runtime.jit", "get_cache_key"),
+        ]:
+            _wrap(import_module(module), name, partial(_with_our_key, hook.name))
 
 
 def disable() -> None:
     """Goes back to Triton's own LLVM."""
-    if isinstance(hook := knobs.runtime.add_stages_inspection_hook, _Hook):
-        knobs.runtime.add_stages_inspection_hook = hook.earlier
-        llvm.optimize_module = _optimize_module
+    if not _wrapped:
+        return
+    if isinstance(hook := triton.knobs.runtime.add_stages_inspection_hook, _Hook):
+        triton.knobs.runtime.add_stages_inspection_hook = hook.earlier
+    while _wrapped:
+        setattr(*_wrapped.pop())

@@ -10,7 +10,7 @@ use warpsmith_sim::{interpreter, r600};
 use crate::{Case, Target};
 
 /// Many times what the longest kernel needs, and still quick to reach when a loop is miscompiled.
-const LIMITS: Limits = Limits { steps: 20_000_000 };
+const LIMITS: Limits = Limits::steps(20_000_000);
 
 /// Turns a case into what a driver loads, or says why not.
 pub type Compiler = dyn Fn(&Case) -> Result<Vec<u8>, String>;

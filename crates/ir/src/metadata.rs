@@ -34,6 +34,24 @@ pub enum MdNode {
 pub struct SourceFile {
     pub name: Box<str>,
     pub directory: Box<str>,
+    pub checksum: Option<Checksum>,
+}
+
+/// Of a source file's contents.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Checksum {
+    pub kind: ChecksumKind,
+    /// Hexadecimal.
+    pub digits: Box<str>,
+}
+
+crate::keywords! {
+    /// In the order of their numbers in bitcode, which start at 1.
+    pub enum ChecksumKind {
+        Md5 = "CSK_MD5",
+        Sha1 = "CSK_SHA1",
+        Sha256 = "CSK_SHA256",
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Debug)]

@@ -22,6 +22,7 @@ pub struct SourceLine {
 pub struct SourceMap<'a> {
     metadata: &'a Metadata,
     paths: Numbered<String>,
+    checksums: Vec<Option<&'a Checksum>>,
     functions: Numbered<&'a str>,
     /// For each scope in use, the numbers of its file and its function; `None` if it is to have no lines.
     scopes: FxHashMap<Md, Option<[u32; 2]>>,
@@ -49,8 +50,9 @@ impl SourceFile {
 
 impl<'a> SourceMap<'a> {
     pub fn new(module: &'a Module) -> Self {
-        let (metadata, (paths, functions, scopes)) = (&module.metadata, Default::default());
-        let (mut map, mut seen) = (Self { metadata, paths, functions, scopes, has_inlining: false }, EntitySet::new());
+        let (metadata, (paths, checksums, functions, scopes)) = (&module.metadata, Default::default());
+        let (mut map, mut seen) =
+            (Self { metadata, paths, checksums, functions, scopes, has_inlining: false }, EntitySet::new());
         if !metadata.nodes.values().any(|node| matches!(node, MdNode::Subprogram(_))) {
             return map;
         }
@@ -73,13 +75,22 @@ impl<'a> SourceMap<'a> {
         self.scopes.entry(scope).or_insert_with(|| {
             let (file, function) = file_and_function(self.metadata, scope)?;
             let name = if function.linkage_name.is_empty() { &function.name } else { &function.linkage_name };
-            Some([self.paths.number(file.path()), self.functions.number(name)])
+            let number = self.paths.number(file.path());
+            self.checksums.resize(self.paths.0.len(), None);
+            let checksum = &mut self.checksums[number as usize - 1];
+            *checksum = checksum.or(file.checksum.as_ref());
+            Some([number, self.functions.number(name)])
         });
     }
 
     /// Each file, in the order of their numbers.
     pub fn paths(&self) -> &[String] {
         &self.paths.0
+    }
+
+    /// The same for their checksums.
+    pub fn checksums(&self) -> &[Option<&'a Checksum>] {
+        &self.checksums
     }
 
     /// The same for the names that functions have for a linker.

@@ -57,6 +57,7 @@ impl<'a> LazyModule<'a> {
         Ok(Self(if is_bitcode(bytes) {
             Source::Bitcode(Box::new(bitcode::Reader::open(bytes, options)?))
         } else {
+            warpsmith_ir::refuse_utf16(bytes).map_err(|cause| warpsmith_ir::error!("{cause}"))?;
             Source::Text(Box::new(text::read(bytes, options)?))
         }))
     }

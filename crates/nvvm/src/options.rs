@@ -1,5 +1,7 @@
 //! libNVVM's options, as warpsmith's.
 
+use std::io::Write;
+
 use warpsmith::{OptLevel, Options};
 
 /// What holds unless an option says otherwise. NVIDIA's library writes its newest PTX version, so inline assembly
@@ -10,6 +12,10 @@ const DEFAULTS: [&str; 5] =
 
 /// Before this architecture NVIDIA's library, as of 13.5, makes a bare `atom` of an update of any ordering and scope.
 const FIRST_WITH_ORDERINGS: u32 = 100;
+
+const NO_LTO: &str = "-gen-lto asks for NVIDIA's LTO-IR, a closed format that warpsmith cannot write; compile to PTX \
+    instead. Numba asks for it wherever nvJitLink is installed: call warpsmith.numba.enable() in place of LD_PRELOAD, \
+    or write @cuda.jit(lto=False).";
 
 /// The processor of a virtual architecture such as `compute_90a`.
 pub fn processor(arch: &str) -> Option<String> {
@@ -47,9 +53,18 @@ pub fn parse(given: &[String]) -> Result<Options, String> {
             // These choose among NVIDIA's own ways to do the same thing.
             ("-nvvm-latest", "") => options,
             ("-jump-table-density", percent) if percent.parse().is_ok_and(|percent: u8| percent <= 101) => options,
-            ("-gen-lto", "") => return Err("-gen-lto asks for NVIDIA's LTO-IR, a closed format that warpsmith cannot write; compile to PTX instead".into()),
+            ("-gen-lto", "") => return Err(refuse_lto()),
             _ => return Err(unsupported()),
         };
     }
     if has_orderings { Ok(options) } else { flag(options, "-nvptx-relaxed-atomics") }
+}
+
+/// The one thing that the library ever prints. A program that it was preloaded into has not chosen it, and Numba
+/// shows no log of a failure.
+fn refuse_lto() -> String {
+    if std::env::var("LD_PRELOAD").is_ok_and(|libraries| libraries.contains("libnvvm")) {
+        _ = writeln!(std::io::stderr(), "warpsmith's libnvvm: {NO_LTO}");
+    }
+    NO_LTO.into()
 }

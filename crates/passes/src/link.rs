@@ -5,6 +5,7 @@
 
 mod flags;
 mod internalize;
+mod missing_results;
 mod resolution;
 mod translation;
 
@@ -46,6 +47,8 @@ pub struct Linker {
     names: FxHashMap<Box<str>, Symbol>,
     /// The index of each comdat, by name.
     comdats: FxHashMap<Box<str>, u32>,
+    /// The functions that are declared with a result and defined without, and what to say if a call uses it.
+    missing_results: FxHashMap<Symbol, String>,
 }
 
 /// An input on its way in.
@@ -65,7 +68,14 @@ impl Linker {
         let named = module.symbols.iter().filter(|(_, data)| !data.name.is_empty() && !data.is_absent());
         let names = named.map(|(symbol, data)| (data.name.clone(), symbol)).collect();
         let comdats = module.comdats.iter().map(|comdat| comdat.name.clone()).zip(0..).collect();
-        Self { module, inputs: vec![name], origins: SecondaryMap::new(), names, comdats }
+        Self {
+            module,
+            inputs: vec![name],
+            origins: SecondaryMap::new(),
+            names,
+            comdats,
+            missing_results: FxHashMap::default(),
+        }
     }
 
     fn open<'a>(&mut self, name: String, source: Box<dyn Source + 'a>) -> Input<'a> {

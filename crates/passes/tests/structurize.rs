@@ -94,7 +94,7 @@ fn assert_structured(function: &Function, branch: Block) {
 #[test]
 fn random_graphs_keep_their_answers_and_come_out_structured() {
     let launch = Launch::new("k", [1; 3], [THREADS, 1, 1]).arg(Buffer::from_bits(Element::U32, 0..THREADS.into()));
-    let run = |module: &Module| interpreter::run(module, "gfx1100", &launch, Limits { steps: 1_000_000 }).unwrap();
+    let run = |module: &Module| interpreter::run(module, "gfx1100", &launch, Limits::steps(1_000_000)).unwrap();
     for seed in 0..600 {
         let (mut module, all) = (read(&random_graph(seed / 2)), seed % 2 == 0);
         let expected = run(&module);

@@ -5,9 +5,11 @@
 
 extern crate nvvm;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::num::NonZeroU32;
+use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -108,16 +110,31 @@ fn compile(python: Python, files: Vec<File>, settings: Settings) -> PyResult<Com
     Ok((output.code, kernels.collect(), output.warnings, output.log))
 }
 
+/// Runs Python's signal handlers now and then, and leaves what they raise as the thread's pending exception.
+fn has_signal_raised() -> bool {
+    /// Taking the GIL from a busy thread takes 5 ms.
+    const INTERVAL: Duration = Duration::from_millis(100);
+    thread_local!(static LAST_CHECK: Cell<Instant> = Cell::new(Instant::now()));
+    if LAST_CHECK.get().elapsed() < INTERVAL {
+        return false;
+    }
+    LAST_CHECK.set(Instant::now());
+    let check = |python: Python| python.check_signals().map_err(|raised| raised.restore(python)).is_err();
+    Python::try_attach(check).unwrap_or(false)
+}
+
 #[pyfunction]
 fn run(python: Python, files: Vec<File>, settings: Settings, request: Request) -> PyResult<Ran> {
     let ran = python.detach(|| {
         let Request { kernel, grid, block, shared, arguments, on_gpu, max_steps } = request;
         let launch = Launch { kernel, grid, block, shared, args: arguments.into_iter().map(Arg::from).collect() };
-        let limits = max_steps.map_or_else(Limits::default, |steps| Limits { steps });
+        let limits =
+            Limits { is_interrupted: has_signal_raised, ..max_steps.map_or_else(Limits::default, Limits::steps) };
         let device = if on_gpu { Device::Cuda(NonZeroU32::MIN) } else { Device::Simulator(limits) };
         execute(&inputs(&files), &settings.options()?, &launch, device)
     });
-    let (outcome, warning) = ran.map_err(|error| raise(&error, RunError::new_err))?;
+    let (outcome, warning) =
+        ran.map_err(|error| PyErr::take(python).unwrap_or_else(|| raise(&error, RunError::new_err)))?;
     let buffers = outcome.buffers.iter().map(|(&place, buffer)| (place, buffer.bytes().to_vec())).collect();
     let (seconds, warning) = (outcome.kernel_time.map(|time| time.as_secs_f64()), warning.map(|own| own.to_string()));
     Ok((buffers, outcome.printed, [outcome.instructions, outcome.cycles], seconds, warning))

@@ -100,7 +100,7 @@ impl Command {
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "warpsmith", &mut script);
-                files::write(Path::new("-"), &script)
+                files::print(script)
             }
             Self::Llc => llvm_tools::main(Tool::Llc, &[]),
             Self::Link => llvm_tools::main(Tool::Link, &[]),

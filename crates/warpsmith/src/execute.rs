@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::num::NonZeroU32;
 
-use warpsmith_ir::Module;
+use warpsmith_ir::{Module, refuse_utf16};
 use warpsmith_sim::launch::{Launch, Outcome};
 use warpsmith_sim::runtime::{Limits, RunError};
 use warpsmith_sim::{amdgcn, cuda, interpreter, ptx, r600};
@@ -28,6 +28,7 @@ pub fn execute(
     device: Device,
 ) -> Result<(Outcome, Option<Error>), Error> {
     let Input { name, bytes, .. } = inputs.first().ok_or_else(|| Error::usage("there is no code to run"))?;
+    refuse_utf16(bytes).map_err(|cause| Error::input(format_args!("{name}: {cause}")))?;
     let (text, is_elf, arch) = (as_ptx(bytes), bytes.starts_with(b"\x7fELF"), options.arch.as_deref());
     let refuse = |cause: &str| Err(Error::usage(format_args!("{name} {cause}")));
     let on_gpu = |text: &str, runs| cuda::run(text, launch, runs).map_err(Error::input);
@@ -56,8 +57,8 @@ pub fn execute(
 
 /// PTX starts with `.version`, after any comments. No line of LLVM's text starts with a dot and ends without a colon.
 fn as_ptx(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let text = String::from_utf8_lossy(bytes);
-    let is_version = |line: &str| line.trim_start_matches('\u{FEFF}').split_whitespace().next() == Some(".version");
+    let text = String::from_utf8_lossy(bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes));
+    let is_version = |line: &str| line.split_whitespace().next() == Some(".version");
     text.lines().any(is_version).then_some(text)
 }
 

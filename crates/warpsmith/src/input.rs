@@ -1,6 +1,9 @@
 //! The files of a program, and how they are read, verified and linked into one module.
 
+mod layouts;
+
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use object::read::archive::ArchiveFile;
 use warpsmith_ir::{self as ir, DataLayout, Function, Module, Symbol, limits};
@@ -8,6 +11,7 @@ use warpsmith_llvm::{LazyModule, ReadOptions};
 use warpsmith_passes::Driver;
 use warpsmith_passes::link::Source;
 
+use self::layouts::OwnLayout;
 use crate::backend::Family;
 use crate::{Error, ErrorKind, Options};
 
@@ -64,23 +68,31 @@ impl<'a> Input<'a> {
         first: Option<(&str, &Module)>,
         driver: &mut Driver,
     ) -> Result<Module, Error> {
-        let layout = |triple: &str, layout: &str| layout_beside(options, first, triple, layout);
+        let stated = Cell::new(None);
+        let layout = |triple: &str, layout: &str| layout_beside(options, first, triple, layout, &stated);
         let read = driver
             .timed("read", || warpsmith_llvm::read(self.bytes, &ReadOptions { keep_names: true, layout: &layout }));
         let module = read.map_err(|cause| Error::in_text(&cause, &self.name, self.bytes))?;
         driver.verify(&module).map_err(|cause| Error::in_module(&cause, &self.name, &module))?;
         self.check_version(options, &module)?;
+        let blame = |cause| Error::in_module(&cause, &self.name, &module);
+        if let Some(own) = OwnLayout::check(&module, stated.take()).map_err(blame)? {
+            module.functions().try_for_each(|body| own.check_body(&module.types, body)).map_err(blame)?;
+        }
         Ok(module)
     }
 
     /// Reads a library's symbols, and leaves its bodies for when they are needed.
     pub(crate) fn open(&self, options: &Options, first: (&str, &Module)) -> Result<Library<'a>, Error> {
-        let layout = |triple: &str, layout: &str| layout_beside(options, Some(first), triple, layout);
+        let stated = Cell::new(None);
+        let layout = |triple: &str, layout: &str| layout_beside(options, Some(first), triple, layout, &stated);
         let opened = LazyModule::open(self.bytes, &ReadOptions { keep_names: false, layout: &layout });
         let loaded = opened.and_then(|mut library| library.load_metadata().map(|()| library));
         let library = loaded.map_err(|cause| Error::in_text(&cause, &self.name, self.bytes))?;
-        ir::verify_symbols(library.module()).map_err(|cause| Error::in_module(&cause, &self.name, library.module()))?;
-        Ok(Library(library))
+        let blame = |cause| Error::in_module(&cause, &self.name, library.module());
+        ir::verify_symbols(library.module()).map_err(blame)?;
+        let own_layout = OwnLayout::check(library.module(), stated.take()).map_err(blame)?;
+        Ok(Library { lazy: library, own_layout })
     }
 
     fn check_version(&self, options: &Options, module: &Module) -> Result<(), Error> {
@@ -96,11 +108,13 @@ impl<'a> Input<'a> {
     }
 }
 
+/// The layout to read a module with. One that it states for itself, if it is not the first, goes to `stated`.
 fn layout_beside(
     options: &Options,
     first: Option<(&str, &Module)>,
     triple: &str,
     layout: &str,
+    stated: &Cell<Option<DataLayout>>,
 ) -> ir::Result<DataLayout> {
     let Some((name, first)) = first else { return options.layout_for(triple, layout) };
     let (linked, theirs) = (first.types.layout(), &first.triple);
@@ -111,21 +125,30 @@ fn layout_beside(
     );
     let [own, bits] = [&DataLayout::parse(layout)?, linked].map(|layout| layout.pointer(0).bits);
     ir::ensure!(layout.is_empty() || own == bits, "its pointers have {own} bits, and those of {name} have {bits}");
+    if !layout.is_empty() {
+        stated.set(Some(options.layout_for(theirs, layout)?));
+    }
     Ok(linked.clone())
 }
 
-pub(crate) struct Library<'a>(LazyModule<'a>);
+pub(crate) struct Library<'a> {
+    lazy: LazyModule<'a>,
+    own_layout: Option<OwnLayout>,
+}
 
 impl Source for Library<'_> {
     fn module(&self) -> &Module {
-        self.0.module()
+        self.lazy.module()
     }
 
     fn take_body(&mut self, function: Symbol) -> ir::Result<Option<Box<Function>>> {
-        self.0.load(function)?;
-        let module = self.0.module_mut();
+        self.lazy.load(function)?;
+        let module = self.lazy.module_mut();
         let body = module.bodies[function].take();
-        let verified = body.iter().try_for_each(|body| ir::verify_function(module, body));
+        let verified = body.iter().try_for_each(|body| {
+            ir::verify_function(module, body)?;
+            self.own_layout.as_ref().map_or(Ok(()), |own| own.check_body(&module.types, body))
+        });
         verified.map_err(|cause| ir::error!("in {}: {cause}", module.display(function))).map(|()| body)
     }
 }

@@ -157,6 +157,30 @@ impl Types {
         (0..self.aggregates.len() as u32).map(|index| Type::scalar(AGGREGATE, index))
     }
 
+    /// The same types under the same ids, laid out by other rules.
+    pub fn laid_out_by(&self, layout: DataLayout) -> Result<Self, String> {
+        let mut other = Self::new(layout);
+        for entry in &self.aggregates {
+            other.intern(entry.aggregate.clone())?;
+        }
+        Ok(other)
+    }
+
+    pub fn has_aggregate(&self, ty: Type) -> bool {
+        ty.index() < self.aggregates.len()
+    }
+
+    /// The aggregates that were asked for, as opposed to those that every table starts with.
+    pub fn added_aggregates(&self) -> impl Iterator<Item = Type> + use<> {
+        self.aggregates().skip(FLAGGED.len())
+    }
+
+    /// Whether a type has the same size and offsets in a table that [`Self::laid_out_by`] made of this one.
+    pub fn lies_alike(&self, other: &Self, ty: Type) -> bool {
+        self.size(ty) == other.size(ty)
+            && (!ty.is_aggregate() || self.aggregates[ty.index()].offsets == other.aggregates[ty.index()].offsets)
+    }
+
     /// The width of a scalar, or of one lane of a vector, pointers included.
     #[inline]
     pub fn lane_bits(&self, ty: Type) -> u32 {

@@ -184,7 +184,13 @@ impl<'a> Reader<'a> {
             }
             metadata::FILE => {
                 let [_distinct, name, directory] = fields.array()?;
-                MdNode::File(Box::new(SourceFile { name: self.string(name)?, directory: self.string(directory)? }))
+                let [kind, digits] = if fields.is_empty() { [0, 0] } else { fields.array()? };
+                let checksum = match ChecksumKind::ALL.get(kind.wrapping_sub(1) as usize) {
+                    Some(&kind) => Some(Checksum { kind, digits: self.string(digits)? }),
+                    None => None,
+                };
+                let (name, directory) = (self.string(name)?, self.string(directory)?);
+                MdNode::File(Box::new(SourceFile { name, directory, checksum }))
             }
             metadata::UNIT => self.build_unit(fields)?,
             metadata::SUBPROGRAM => self.build_subprogram(fields)?,

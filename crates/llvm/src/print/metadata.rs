@@ -161,7 +161,10 @@ impl Printer<'_> {
                 return self.text("}");
             }
             MdNode::File(file) => {
-                put!(self, "!DIFile(filename: {}, directory: {}", quoted(&file.name), quoted(&file.directory))
+                put!(self, "!DIFile(filename: {}, directory: {}", quoted(&file.name), quoted(&file.directory));
+                if let Some(Checksum { kind, digits }) = &file.checksum {
+                    put!(self, ", checksumkind: {kind}, checksum: {}", quoted(digits));
+                }
             }
             MdNode::Unit(unit) => {
                 let level = if unit.level == DebugLevel::Full { DebugLevel::LineTables } else { unit.level };

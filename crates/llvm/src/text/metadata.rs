@@ -44,6 +44,8 @@ struct Fields {
     name: Box<str>,
     /// A subprogram's linkage name, or a file's directory.
     detail: Box<str>,
+    checksum_kind: Option<ChecksumKind>,
+    checksum: Option<Box<str>>,
     language: Option<u16>,
     optimized: bool,
     level: Option<DebugLevel>,
@@ -163,7 +165,11 @@ impl Parser<'_> {
         let Fields { line, column, inlined_at, file, unit, optimized, .. } = fields;
         Ok(match kind {
             b"DILocation" => MdNode::Location(Location { line, column, scope: scope(&fields)?, inlined_at }),
-            b"DIFile" => MdNode::File(Box::new(SourceFile { name: fields.name, directory: fields.detail })),
+            b"DIFile" => {
+                let checksum =
+                    fields.checksum_kind.zip(fields.checksum).map(|(kind, digits)| Checksum { kind, digits });
+                MdNode::File(Box::new(SourceFile { name: fields.name, directory: fields.detail, checksum }))
+            }
             b"DISubprogram" => MdNode::Subprogram(Box::new(Subprogram {
                 name: fields.name,
                 linkage_name: fields.detail,
@@ -201,6 +207,8 @@ impl Parser<'_> {
         match name {
             b"name" | b"filename" | b"producer" => fields.name = self.text.text()?.into(),
             b"linkageName" | b"directory" => fields.detail = self.text.text()?.into(),
+            b"checksumkind" => fields.checksum_kind = ChecksumKind::from_name(&lossy(self.text.word())),
+            b"checksum" => fields.checksum = Some(self.text.text()?.into()),
             b"isOptimized" => fields.optimized = self.text.word() == b"true",
             b"language" => {
                 let word = lossy(self.text.word());

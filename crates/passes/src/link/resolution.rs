@@ -146,14 +146,20 @@ impl Linker {
             space => format!("`{}` in address space {space}", types.display(ty)),
         };
         let [first, second] = [self.origins[symbol], input.number].map(|number| &self.inputs[number as usize]);
-        let name = || self.module.display(symbol);
-        ensure!(
-            fits,
-            "{} is {} in {first}, but {} in {second}",
-            name(),
-            describe(one, earlier),
-            describe(other, &later)
-        );
+        if fits {
+            return Ok(());
+        }
+        let name = self.module.display(symbol);
+        let conflict =
+            format!("{name} is {} in {first}, but {} in {second}", describe(one, earlier), describe(other, &later));
+        let [declared, defined] = if source.is_definition() { [one, other] } else { [other, one] };
+        let lacks_only_result = earlier.is_definition() != source.is_definition()
+            && earlier.address_space == later.address_space
+            && declared.is_function()
+            && defined.is_function()
+            && Signature { result: Type::VOID, ..types.signature(declared).clone() } == *types.signature(defined);
+        ensure!(lacks_only_result, "{conflict}");
+        self.missing_results.insert(symbol, conflict);
         Ok(())
     }
 }

@@ -60,6 +60,12 @@ impl Element {
         }
     }
 
+    /// The exact value of an element that is not a float.
+    pub(super) fn integer(self, bits: u64) -> Option<i128> {
+        let value = if self.is_signed() { sign_extend(bits, self.size() as u32 * 8).into() } else { bits.into() };
+        self.format().is_none().then_some(value)
+    }
+
     /// An element as text, with enough digits to tell it from its neighbours.
     pub(super) fn show(self, bits: u64) -> String {
         match self {

@@ -51,7 +51,14 @@ fn compare(arg: usize, outcome: &Outcome, expected: &Buffer, tolerance: Option<T
     let element = expected.element();
     let agree = |got: u64, expected: u64| {
         let (x, y) = (element.number(got), element.number(expected));
-        let close = |Tolerance { rtol, atol }| y.is_finite() && (x - y).abs() <= atol + rtol * y.abs();
+        let close = |Tolerance { rtol, atol }| {
+            let allowed = atol + rtol * y.abs();
+            // A `double` cannot tell large integers apart.
+            match element.integer(got).zip(element.integer(expected)) {
+                Some((got, expected)) => got.abs_diff(expected) <= allowed as u128,
+                None => y.is_finite() && (x - y).abs() <= allowed,
+            }
+        };
         got == expected || (x.is_nan() && y.is_nan()) || tolerance.is_some_and(close)
     };
     let mut differing = got.bits().zip(expected.bits()).enumerate().filter(|&(_, (x, y))| !agree(x, y));

@@ -1,6 +1,6 @@
 //! Reads `launch.toml` and the buffers that it names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
@@ -54,9 +54,16 @@ enum Number {
 impl Launch {
     /// Reads and validates a launch file. Buffer files are relative to it.
     pub fn read(path: &Path) -> Result<Launch, LaunchError> {
+        Ok(Launch::read_with_paths(path)?.0)
+    }
+
+    /// Also gives the paths of the buffer files.
+    pub fn read_with_paths(path: &Path) -> Result<(Launch, Vec<PathBuf>), LaunchError> {
         let malformed = |message: String| LaunchError::Malformed { path: path.into(), message };
-        let text = String::from_utf8(read_file(path)?).map_err(|_| malformed("not UTF-8 text".into()))?;
-        Launch::parse(&text, path.parent().unwrap_or(Path::new(""))).map_err(|error| match error {
+        let bytes = read_file(path)?;
+        warpsmith_ir::refuse_utf16(&bytes).map_err(|cause| malformed(cause.into()))?;
+        let text = String::from_utf8(bytes).map_err(|_| malformed("not UTF-8 text".into()))?;
+        Launch::parse_with_paths(&text, path.parent().unwrap_or(Path::new(""))).map_err(|error| match error {
             LaunchError::Invalid(message) => malformed(message),
             other => other,
         })
@@ -64,6 +71,10 @@ impl Launch {
 
     /// Parses and validates the text of a launch file whose buffer files are relative to `directory`.
     pub fn parse(text: &str, directory: &Path) -> Result<Launch, LaunchError> {
+        Ok(Launch::parse_with_paths(text, directory)?.0)
+    }
+
+    fn parse_with_paths(text: &str, directory: &Path) -> Result<(Launch, Vec<PathBuf>), LaunchError> {
         let syntax = |error: toml::de::Error| LaunchError::Invalid(error.to_string().trim_end().into());
         let version = toml::from_str::<Versioned>(text).map_err(syntax)?.version.unwrap_or(VERSION);
         if version != VERSION {
@@ -79,7 +90,8 @@ impl Launch {
             })?);
         }
         launch.validate()?;
-        Ok(launch)
+        let files = table.arg.iter().flat_map(|arg| [&arg.buffer, &arg.expect]).flatten();
+        Ok((launch, files.map(|file| directory.join(file)).collect()))
     }
 }
 
@@ -128,7 +140,18 @@ fn scalar(element: Element, value: Number) -> Result<Vec<u8>, LaunchError> {
         (Number::Float(value), Some(format)) => Ok(format.round(value, Rounding::NearestEven)),
         (Number::Float(value), None) => Err(format!("{value:?} is not an integer, as {element} requires")),
     };
-    Ok(bits.map_err(LaunchError::Invalid)?.to_le_bytes()[..element.size()].to_vec())
+    let bits = bits.map_err(LaunchError::Invalid)?;
+    // Rounding is expected of a float, but not that a number becomes infinite or vanishes.
+    let written = match value {
+        Number::Signed(value) => value as f64,
+        Number::Unsigned(value) => value as f64,
+        Number::Float(value) => value,
+    };
+    let stored = element.number(bits);
+    if stored != written && (stored.is_infinite() || stored == 0.0) {
+        return Err(LaunchError::Invalid(format!("{written:?} is out of range for {element}, and would be {stored}")));
+    }
+    Ok(bits.to_le_bytes()[..element.size()].to_vec())
 }
 
 fn hex(digits: &str) -> Result<Vec<u8>, LaunchError> {

@@ -7,6 +7,7 @@ use super::{Buffer, Element, LaunchError};
 use crate::bits::read_le;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
+const ZIP_MAGIC: &[u8] = b"PK";
 /// NumPy pads the header so that the data starts at a multiple of this.
 const DATA_ALIGNMENT: usize = 64;
 
@@ -14,6 +15,11 @@ impl Buffer {
     /// Reads the contents of a `.npy` file.
     pub fn from_npy(file: &[u8]) -> Result<Buffer, LaunchError> {
         let invalid = |message: &str| LaunchError::Invalid(message.into());
+        if file.starts_with(ZIP_MAGIC) {
+            return Err(invalid(
+                "this is a zip archive, such as .npz or a torch.save file; save one array with numpy.save",
+            ));
+        }
         let (header, data) = split(file).ok_or_else(|| invalid("not a .npy file, or one that is cut short"))?;
         let descr = between(header, "descr", '\'', '\'').ok_or_else(|| invalid("the header has no plain `descr`"))?;
         let element = Element::ALL

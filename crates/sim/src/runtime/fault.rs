@@ -43,6 +43,8 @@ pub enum FaultKind {
     Deadlock(String),
     #[error("the run passed its limit of {0} instructions")]
     StepLimit(u64),
+    #[error("the run was interrupted")]
+    Interrupted,
     #[error("trap")]
     Trap,
     #[error("assertion failed: {0}")]

@@ -24,6 +24,8 @@ use crate::launch::{Launch, LaunchError, Outcome};
 /// Output past this many bytes is dropped, as on a GPU whose buffer is full.
 const MAX_PRINTED: usize = 16 << 20;
 
+const STEPS_BETWEEN_POLLS: u64 = 4096;
+
 /// Why a simulated launch gave no outcome.
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
@@ -34,15 +36,23 @@ pub enum RunError {
 }
 
 /// Bounds on a simulated run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// The most instructions to issue, each counted once for its warp or wave.
     pub steps: u64,
+    /// Asked every few thousand instructions, and stops the run by saying yes.
+    pub is_interrupted: fn() -> bool,
+}
+
+impl Limits {
+    pub const fn steps(steps: u64) -> Self {
+        Limits { steps, is_interrupted: || false }
+    }
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Limits { steps: 200_000_000 }
+        Limits::steps(200_000_000)
     }
 }
 
@@ -123,6 +133,9 @@ impl Machine {
     #[inline]
     pub fn issue(&mut self) -> Result<(), FaultKind> {
         self.issued += 1;
+        if self.issued.is_multiple_of(STEPS_BETWEEN_POLLS) && (self.limits.is_interrupted)() {
+            return Err(FaultKind::Interrupted);
+        }
         if self.issued > self.limits.steps { Err(FaultKind::StepLimit(self.limits.steps)) } else { Ok(()) }
     }
 

@@ -13,7 +13,7 @@ use warpsmith_sim::amdgcn;
 use warpsmith_sim::launch::{Buffer, Element, Launch};
 use warpsmith_sim::runtime::Limits;
 
-const LIMITS: Limits = Limits { steps: 20_000 };
+const LIMITS: Limits = Limits::steps(20_000);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Gpu {

@@ -36,7 +36,7 @@ fn module(arch: &str, declarations: &str, body: &str) -> Module {
 fn try_run(module: &Module, arch: &str, threads: u32) -> Result<Outcome, RunError> {
     let launch =
         Launch::new("k", [1; 3], [threads, 1, 1]).arg(Buffer::from_bits(Element::U64, (0..threads).map(|_| 0)));
-    interpreter::run(module, arch, &launch, Limits { steps: 1_000_000 })
+    interpreter::run(module, arch, &launch, Limits::steps(1_000_000))
 }
 
 #[track_caller]

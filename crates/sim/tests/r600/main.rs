@@ -68,7 +68,7 @@ impl Kernel {
 fn run(object: &[u8]) -> Result<Vec<u64>, String> {
     let launch = Launch::new("k", [1; 3], [THREADS, 1, 1])
         .arg(Buffer::from_bits(Element::U32, (0..THREADS).map(|t| (3 * t).into())));
-    let outcome = r600::run(object, &launch, Limits { steps: 3000 }).map_err(|error| error.to_string())?;
+    let outcome = r600::run(object, &launch, Limits::steps(3000)).map_err(|error| error.to_string())?;
     Ok(outcome.buffers[&0].bits().collect())
 }
 

@@ -46,6 +46,9 @@ fn mistakes_are_named() {
         ("version = 2\nnovelty = 1", "version 2 is not supported"),
         ("sharde = 1", "unknown field `sharde`"),
         ("arg = [{type = 'u8', value = 256}]", "argument 0: 256 is out of range for u8"),
+        ("arg = [{type = 'f16', value = 100000}]", "out of range for f16, and would be inf"),
+        ("arg = [{type = 'f32', value = -1e39}]", "would be -inf"),
+        ("arg = [{type = 'f16', value = 1e-9}]", "would be 0"),
         ("arg = [{type = 'i32', value = 1.5}]", "not an integer"),
         ("arg = [{bytes = 'abc'}]", "two hexadecimal digits"),
         ("arg = [{bytes = '00', alias = 0}]", "exactly one of"),
@@ -96,4 +99,14 @@ fn an_outcome_has_its_files() {
     let [array, stats] = &Vec::from_iter(outcome(floats(&[3.0])).files())[..] else { panic!("there are two") };
     assert_eq!((array.0.as_str(), Buffer::from_npy(&array.1).unwrap()), ("arg0.npy", floats(&[3.0])));
     assert_eq!(*stats, ("stats.json".into(), b"{\n  \"instructions\": 12\n}\n".into()));
+}
+
+#[test]
+fn large_integers_are_compared_exactly() {
+    let number = |bits: u64| Buffer::from_bits(Element::I64, [bits]);
+    let tolerance = Some(Tolerance { rtol: 0.0, atol: 1.0 });
+    let arg = Arg::Buffer { initial: number(0), expect: Some(number(1 << 62)), tolerance };
+    let launch = Launch::new("k", [1; 3], [1; 3]).arg(arg);
+    assert!(launch.check(&outcome(number((1 << 62) + 1))).is_ok());
+    assert!(launch.check(&outcome(number((1 << 62) + 2))).is_err());
 }

@@ -13,7 +13,7 @@ use warpsmith_sim::launch::{Buffer, Element, Launch, Outcome};
 use warpsmith_sim::ptx::Program;
 use warpsmith_sim::runtime::{Limits, RunError};
 
-const LIMITS: Limits = Limits { steps: 1_000_000 };
+const LIMITS: Limits = Limits::steps(1_000_000);
 
 /// A module whose kernel runs `body`, on line 3, and stores each thread's `r | d`. Both start as zero.
 ///

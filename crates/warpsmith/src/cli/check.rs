@@ -1,8 +1,6 @@
 //! `warpsmith check`: runs one launch after every stage of a compile, and names the first stage that changes the
 //! answer.
 
-use std::path::Path;
-
 use clap::Args;
 use warpsmith_amdgcn::Amdgcn;
 use warpsmith_nvptx::Nvptx;
@@ -40,7 +38,7 @@ impl Arguments {
             let passes = session.pipeline::<B>();
             check(&mut session, &passes, launch, limits)?
         });
-        files::write(Path::new("-"), format!("the buffers are the same after each of {stages} stages\n").as_bytes())
+        files::print(format!("the buffers are the same after each of {stages} stages\n"))
     }
 }
 

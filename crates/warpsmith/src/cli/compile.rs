@@ -24,6 +24,9 @@ pub struct Arguments {
     /// Also write a page with the IR after each pass, the control flow, the code beside its source, and times
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
+    /// Let the report quote the source files under this folder, besides those whose checksum the module has
+    #[arg(long, value_name = "DIR", requires = "report")]
+    sources: Vec<PathBuf>,
 }
 
 /// A program and how to compile it.
@@ -101,10 +104,13 @@ impl Arguments {
         // The process is about to end, which frees the module sooner than dropping it would.
         let mut session = ManuallyDrop::new(Session::link(&program.inputs(), &options, Linking::ForTarget)?);
         let output = session.compile()?;
-        let page =
-            |path| files::Draft::of(path, report::page(&session, &files::name(&self.source.inputs[0]))?.as_bytes());
-        let report = self.report.as_deref().map(page).transpose()?;
-        files::deliver(&output, Some(&self.output))?;
-        report.map_or(Ok(()), files::Draft::publish)
+        let mut outputs = vec![(self.output.as_path(), output.code.as_slice())];
+        let page;
+        if let Some(path) = &self.report {
+            page = report::page(&session, &files::name(&self.source.inputs[0]), &self.sources)?;
+            outputs.push((path, page.as_bytes()));
+        }
+        files::show(&output);
+        files::write(&outputs, &[self.source.inputs, self.source.link].concat())
     }
 }

@@ -1,10 +1,13 @@
-//! Reading inputs, and writing outputs so that a failure leaves what was there before. `-` is the standard stream.
+//! Reading inputs and writing outputs. `-` is the standard stream.
+//!
+//! An output is written into its file, so that links, modes and open handles stay as they are. That happens only once
+//! every output of the command is complete and could be opened, and never to a file that the command has read.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use same_file::Handle;
 use warpsmith_ir::limits;
 
 use crate::{Error, Input, Output};
@@ -44,59 +47,107 @@ pub fn warn(warning: &impl std::fmt::Display) {
     _ = writeln!(io::stderr(), "warning: {warning}");
 }
 
-/// Shows an output's log and warnings, and writes its code.
-pub fn deliver(output: &Output, path: Option<&Path>) -> Result<(), Error> {
+/// Shows an output's log and warnings.
+pub fn show(output: &Output) {
     _ = io::stderr().write_all(output.log.as_bytes());
     output.warnings.iter().for_each(warn);
-    path.map_or(Ok(()), |path| write(path, &output.code))
 }
 
-pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    Draft::of(path, bytes)?.publish()
+pub fn print(text: impl AsRef<[u8]>) -> Result<(), Error> {
+    write(&[(Path::new("-"), text.as_ref())], &[])
 }
 
-/// Writes all the files or none.
-pub fn write_folder(folder: &Path, files: impl Iterator<Item = (String, Vec<u8>)>) -> Result<(), Error> {
+/// Writes all the outputs, or none if any cannot be opened or is one of `inputs`.
+pub fn write(outputs: &[(&Path, &[u8])], inputs: &[PathBuf]) -> Result<(), Error> {
+    let mut opened = Vec::<Destination>::new();
+    for &(path, _) in outputs {
+        let destination = Destination::open(path).map_err(|cause| unwritable(path, &cause))?;
+        if let Sink::Plain(own) = &destination.sink {
+            if let Some(input) = inputs.iter().find(|input| plain_file(input).as_ref() == Some(own)) {
+                let (output, input) = (path.display(), name(input));
+                return Err(Error::usage(format_args!("writing {output} would destroy the input {input}")));
+            }
+            if opened.iter().any(|other| matches!(&other.sink, Sink::Plain(other) if other == own)) {
+                return Err(Error::usage(format_args!("{} is named for two outputs", path.display())));
+            }
+        }
+        opened.push(destination);
+    }
+    for (destination, &(path, bytes)) in opened.iter_mut().zip(outputs) {
+        destination.sink.fill(bytes).map_err(|cause| unwritable(path, &cause))?;
+    }
+    for destination in &mut opened {
+        destination.created = None;
+    }
+    Ok(())
+}
+
+pub fn write_folder(folder: &Path, files: &[(String, Vec<u8>)], inputs: &[PathBuf]) -> Result<(), Error> {
     fs::create_dir_all(folder).map_err(|cause| unwritable(folder, &cause))?;
-    let drafts: Vec<Draft> =
-        files.map(|(name, bytes)| Draft::of(&folder.join(name), &bytes)).collect::<Result<_, _>>()?;
-    drafts.into_iter().try_for_each(Draft::publish)
+    let paths = Vec::from_iter(files.iter().map(|(name, _)| folder.join(name)));
+    let outputs = paths.iter().zip(files).map(|(path, (_, bytes))| (path.as_path(), bytes.as_slice()));
+    write(&Vec::from_iter(outputs), inputs)
 }
-
-/// A finished file beside the place that it is for. If it is dropped, nothing is left of it.
-pub struct Draft(Option<(NamedTempFile, PathBuf)>);
 
 fn unwritable(path: &Path, cause: &io::Error) -> Error {
     let name = if is_standard(path) { "to standard output".into() } else { path.display().to_string() };
     Error::input(format_args!("cannot write {name}: {cause}"))
 }
 
-impl Draft {
-    /// What is not a plain file, such as `/dev/null`, is written through at once.
-    pub fn of(path: &Path, bytes: &[u8]) -> Result<Self, Error> {
-        let write = || {
-            if is_standard(path) {
-                return io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()).map(|()| None);
-            }
-            let place = match fs::symlink_metadata(path) {
-                Ok(link) if link.is_symlink() && path.is_file() => path.canonicalize()?,
-                Ok(other) if !other.is_file() => return fs::write(path, bytes).map(|()| None),
-                _ => path.into(),
-            };
-            let folder = place.parent().unwrap_or(Path::new(""));
-            let mut draft =
-                tempfile::Builder::new().prefix(".warpsmith").make_in(folder, |draft| File::create_new(draft))?;
-            draft.as_file_mut().write_all(bytes)?;
-            Ok(Some((draft, place)))
-        };
-        write().map(Self).map_err(|cause| unwritable(path, &cause))
+/// The identity of an input that is a plain file. Opening a pipe again could block.
+fn plain_file(path: &Path) -> Option<Handle> {
+    match is_standard(path) {
+        true => Handle::stdin().ok(),
+        false => path.is_file().then(|| Handle::from_path(path).ok())?,
     }
+}
 
-    pub fn publish(self) -> Result<(), Error> {
-        let Some((draft, place)) = self.0 else { return Ok(()) };
-        // Renaming over a file makes ext4 flush the new one, which takes as long as compiling a small kernel.
-        _ = fs::remove_file(&place);
-        draft.persist(&place).map(drop).map_err(|failure| unwritable(&place, &failure.error))
+/// An output that is open and still untouched.
+struct Destination<'a> {
+    sink: Sink,
+    /// A file that was not there before, and goes again unless all is written.
+    created: Option<&'a Path>,
+}
+
+enum Sink {
+    Plain(Handle),
+    /// A device or a pipe.
+    Special(File),
+    Standard,
+}
+
+impl<'a> Destination<'a> {
+    fn open(path: &'a Path) -> io::Result<Self> {
+        // The shell has chosen whether this appends, and opening the file again would not.
+        if is_standard(path) || ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].map(Path::new).contains(&path) {
+            return Ok(Self { sink: Sink::Standard, created: None });
+        }
+        let created = fs::symlink_metadata(path).is_err().then_some(path);
+        let file = File::options().write(true).create(true).truncate(false).open(path)?;
+        let sink = if file.metadata()?.is_file() { Sink::Plain(Handle::from_file(file)?) } else { Sink::Special(file) };
+        Ok(Self { sink, created })
+    }
+}
+
+impl Drop for Destination<'_> {
+    fn drop(&mut self) {
+        if let Some(path) = self.created {
+            _ = fs::remove_file(path);
+        }
+    }
+}
+
+impl Sink {
+    fn fill(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            // Emptying the file first makes ext4 flush it, which takes as long as compiling a small kernel.
+            Self::Plain(handle) => {
+                handle.as_file_mut().write_all(bytes)?;
+                handle.as_file().set_len(bytes.len() as u64)
+            }
+            Self::Special(file) => file.write_all(bytes),
+            Self::Standard => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+        }
     }
 }
 

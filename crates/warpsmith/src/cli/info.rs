@@ -3,8 +3,6 @@
 mod amdgcn;
 pub mod nvptx;
 
-use std::path::Path;
-
 use clap::Args;
 use serde_json::{Value, json};
 use warpsmith_ir::{Module, SourceMap};
@@ -58,7 +56,7 @@ impl Arguments {
         let (options, program) = (self.source.options()?.with_precise_defaults(), self.source.read()?);
         let mut session = Session::link(&program.inputs(), &options, Linking::ForTarget)?;
         let text = with_backend!(session.family()?, B => self.report::<B>(&mut session)?);
-        files::write(Path::new("-"), text.as_bytes())
+        files::print(text)
     }
 
     fn report<B: Described>(&self, session: &mut Session) -> Result<String, Error> {

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use warpsmith_ir::keywords;
+use warpsmith_ir::{keywords, refuse_utf16};
 use warpsmith_passes::{Level, Pass, link};
 
 use super::{VERSION, compile, files, info, uniformity};
@@ -68,6 +68,8 @@ struct Invocation {
     uniformity: bool,
     passes: Vec<String>,
     public: Vec<String>,
+    /// The files that names in `public` came from.
+    lists: Vec<PathBuf>,
 }
 
 pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
@@ -78,10 +80,10 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
             .any(|flag| flag.trim_start_matches('-') == name)
     };
     if given("help") || given("h") {
-        return files::write(Path::new("-"), help(tool).as_bytes());
+        return files::print(help(tool));
     }
     if given("version") {
-        return files::write(Path::new("-"), format!("warpsmith {tool} {VERSION}\n").as_bytes());
+        return files::print(format!("warpsmith {tool} {VERSION}\n"));
     }
     let Invocation {
         options,
@@ -95,6 +97,7 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
         uniformity,
         passes,
         public,
+        lists,
     } = Invocation::parse(tool, arguments)?;
     // LLVM's tools list their passes without looking at the input.
     let needs_none = inputs.is_empty() && options.list_passes;
@@ -121,7 +124,8 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     let beside_input = tool == Tool::Llc && !files::is_standard(input) && !options.list_passes;
     let extension = if options.emit == Emit::Object { "o" } else { "s" };
     let output = output.unwrap_or_else(|| if beside_input { input.with_extension(extension) } else { "-".into() });
-    files::deliver(&result, (!no_output).then_some(&output))
+    files::show(&result);
+    if no_output { Ok(()) } else { files::write(&[(&output, &result.code)], &[inputs, lists].concat()) }
 }
 
 fn optimize<B: Backend>(
@@ -218,7 +222,10 @@ impl Invocation {
                     this.public.extend(value()?.to_string_lossy().split(',').map(Into::into))
                 }
                 (Tool::Opt, "internalize-public-api-file") => {
-                    let list = files::read(value()?.as_ref())?;
+                    let path = PathBuf::from(value()?);
+                    let list = files::read(&path)?;
+                    refuse_utf16(&list).map_err(|cause| Error::input(format_args!("{}: {cause}", path.display())))?;
+                    this.lists.push(path);
                     let list = String::from_utf8_lossy(&list);
                     this.public.extend(list.trim_start_matches('\u{FEFF}').lines().map(|name| name.trim().into()));
                 }

@@ -4,8 +4,10 @@
 
 mod graph;
 mod listing;
+mod sources;
 
 use std::fmt::Write;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use html_escape::encode_text;
@@ -19,8 +21,8 @@ use crate::session::Session;
 
 const PAGE: &str = include_str!("report/page.html");
 
-/// For a session that has compiled its module, and kept a history.
-pub fn page(session: &Session, title: &str) -> Result<String, Error> {
+/// For a session that has compiled its module, and kept a history. Any source under `folders` may be quoted.
+pub fn page(session: &Session, title: &str, folders: &[PathBuf]) -> Result<String, Error> {
     let (arch, code) = with_backend!(session.family()?, B => {
         let target: B = session.target()?;
         (target.arch(), if session.is_lowered { session.listing(&target)?.code } else { Vec::new() })
@@ -33,7 +35,10 @@ pub fn page(session: &Session, title: &str) -> Result<String, Error> {
     let parts = [
         ("title", encode_text(&format!("{title} for {arch}")).into_owned()),
         ("graphs", graphs.collect()),
-        ("code", listing::beside_source(&String::from_utf8_lossy(&code), &SourceMap::new(module))),
+        (
+            "code",
+            listing::beside_source(&String::from_utf8_lossy(&code), &sources::read(&SourceMap::new(module), folders)?),
+        ),
         ("times", times(session.driver.times())),
         // Inside a script element only `<` can end the data.
         ("history", history(&session.driver.history).to_string().replace('<', "\\u003c")),

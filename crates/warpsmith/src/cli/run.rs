@@ -1,7 +1,7 @@
 //! `warpsmith run`: one launch, in the interpreter, in a simulator or on a GPU.
 
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use warpsmith_sim::launch::Launch;
@@ -53,7 +53,7 @@ enum Device {
 
 impl LaunchFile {
     pub fn read(&self) -> Result<(Launch, Limits), Error> {
-        Ok((Launch::read(&self.launch).map_err(Error::input)?, Limits { steps: self.max_steps }))
+        Ok((Launch::read(&self.launch).map_err(Error::input)?, Limits::steps(self.max_steps)))
     }
 }
 
@@ -62,7 +62,9 @@ impl Arguments {
         if self.repeat.is_some() && self.device != Device::Cuda {
             return Err(Error::usage("--repeat times a kernel, which needs --device cuda"));
         }
-        let (program, (launch, limits)) = (files::Program::read(&[self.code], &self.link)?, self.launch.read()?);
+        let program = files::Program::read(std::slice::from_ref(&self.code), &self.link)?;
+        let (launch, buffer_files) = Launch::read_with_paths(&self.launch.launch).map_err(Error::input)?;
+        let limits = Limits::steps(self.launch.max_steps);
         let options = Options { arch: self.arch, libdevice_places: Some(files::own_environment()), ..Options::new() };
         let device = match self.device {
             Device::Sim => execute::Device::Simulator(limits),
@@ -73,8 +75,11 @@ impl Arguments {
         drop(progress);
         warning.iter().for_each(files::warn);
         let timing = outcome.kernel_time.zip(self.repeat).map(|(time, runs)| format!("{time:?} (median of {runs})\n"));
-        files::write(Path::new("-"), [outcome.printed.as_str(), &timing.unwrap_or_default()].concat().as_bytes())?;
-        self.out.iter().try_for_each(|folder| files::write_folder(folder, outcome.files()))?;
+        files::print([outcome.printed.as_str(), &timing.unwrap_or_default()].concat())?;
+        if let Some(folder) = &self.out {
+            let inputs = [vec![self.code, self.launch.launch], self.link, buffer_files].concat();
+            files::write_folder(folder, &Vec::from_iter(outcome.files()), &inputs)?;
+        }
         launch.check(&outcome).map_err(Error::input)
     }
 }

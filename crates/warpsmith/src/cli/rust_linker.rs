@@ -79,11 +79,13 @@ impl Arguments {
         let options =
             options.level(self.level).features(&self.target_feature.join(",")).find_libdevice().with_precise_defaults();
         let is_rlib = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "rlib");
-        let (libraries, modules): (Vec<_>, Vec<_>) = self.inputs.into_iter().partition(is_rlib);
+        let (libraries, modules): (Vec<_>, Vec<_>) = self.inputs.iter().cloned().partition(is_rlib);
         let program = Program::read(&modules, &libraries)?;
         let mut session = Session::link(&program.inputs(), &options, Linking::Visible)?;
         let exported = std::collections::HashSet::<&str>::from_iter(options.roots.iter().map(String::as_str));
         warpsmith_passes::link::internalize_all_but(&mut session.module, &|name| exported.contains(name));
-        files::deliver(&session.compile()?, Some(&self.output))
+        let output = session.compile()?;
+        files::show(&output);
+        files::write(&[(&self.output, &output.code)], &self.inputs)
     }
 }

@@ -74,6 +74,9 @@ impl<'a> Session<'a> {
             self.lacks_libdevice = found.is_none();
             imported.extend(found.into_iter().flatten());
         }
+        linker
+            .drop_missing_results()
+            .map_err(|cause| blame(&cause, &linker.module, &linker.inputs, &linker.origins))?;
         hidden.extend(imported.into_iter().filter(|_| linking != Linking::Visible));
         link::internalize(&mut linker.module, hidden);
         let Linker { module, inputs, origins, .. } = linker;

@@ -168,3 +168,29 @@ fn archives_serve_as_libraries() {
     assert_has(failure(&archive.replace("ret i32 9", "ret i32 !")), &["lib(g.ll)"]);
     assert_has(failure(&archive[..archive.len() - 9]), &["lib", "damaged archive"]);
 }
+
+#[test]
+fn a_result_that_the_definition_lacks_may_be_declared_but_not_used() {
+    let library = "define void @put(ptr %to) noinline { store i32 6, ptr %to  ret void }";
+    let caller = |rest: &str| kernel("declare ptr @put(ptr)", &format!("%r = call nonnull ptr @put(ptr %out) {rest}"));
+    assert_eq!(answer(&[&caller("")], &[library.as_bytes()]), 6);
+    assert_eq!(answer(&[library, &caller("")], &[]), 6);
+    let used = link(&[&caller("store ptr %r, ptr %out"), library], &[], &on("sm_80"));
+    assert_has(used.unwrap_err(), &["@put is `ptr (ptr)` in a.ll, but `void (ptr)` in b.ll"]);
+}
+
+#[test]
+fn a_module_is_refused_if_the_first_ones_layout_would_move_its_fields() {
+    let reading = |ty: &str| {
+        format!(
+            r#"target datalayout = "e-i64:32"
+            @pair = constant {{ i32, {ty} }} {{ i32 1, {ty} 2 }}
+            define i32 @f() {{ %x = load i32, ptr getelementptr (i8, ptr @pair, i64 4)  ret i32 %x }}"#
+        )
+    };
+    assert_eq!(answer(&[CALLER, &reading("i32")], &[]), 2);
+    let (moved, options) = (reading("i64"), on("sm_80"));
+    for refused in [link(&[CALLER, &moved], &[], &options), link(&[CALLER], &[moved.as_bytes()], &options)] {
+        assert_has(refused.unwrap_err(), &["e-i64:32", "{ i32, i64 }"]);
+    }
+}

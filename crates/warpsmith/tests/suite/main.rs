@@ -5,6 +5,7 @@ mod amd_launches;
 mod amdgcn;
 mod clients;
 mod command_line;
+mod files;
 mod library;
 mod limits;
 mod linking;

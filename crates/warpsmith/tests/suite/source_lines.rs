@@ -127,7 +127,7 @@ fn replay(steps: &[Value]) -> Vec<Value> {
 fn the_report_has_each_change_the_graph_the_source_and_the_times() {
     for (arch, last) in [("sm_80", "st.local"), ("gfx1100", "s_endpgm")] {
         let folder = folder();
-        folder.run(&format!("compile tally.ll --arch {arch} -o code --report page.html")).quiet();
+        folder.run(&format!("compile tally.ll --arch {arch} -o code --report page.html --sources .")).quiet();
         let page = folder.read("page.html");
         assert_has(
             &page,
@@ -145,6 +145,27 @@ fn the_report_has_each_change_the_graph_the_source_and_the_times() {
         let plain = warpsmith::compile(TALLY.as_bytes(), &on(arch)).unwrap().code;
         assert_eq!(std::fs::read(folder.0.path().join("code")).unwrap(), plain);
     }
+}
+
+#[test]
+fn a_source_is_quoted_only_with_its_checksum_or_from_an_open_folder() {
+    let folder = folder();
+    folder.write("tally.cu", "\n\n\n\n\n\n\n\nsecret\n");
+    std::fs::create_dir(folder.0.path().join("open")).unwrap();
+    let is_quoted = |file: &str, options: &str| {
+        folder.write("named.ll", &TALLY.replace(r#"filename: "tally.cu""#, file));
+        folder.run(&format!("compile named.ll --arch sm_80 -o code --report page.html {options}")).quiet();
+        folder.read("page.html").contains("secret")
+    };
+    let summed =
+        |kind: &str, digits: &str| format!(r#"filename: "tally.cu", checksumkind: {kind}, checksum: "{digits}""#);
+    assert!(!is_quoted(r#"filename: "tally.cu""#, ""));
+    assert!(is_quoted(r#"filename: "tally.cu""#, "--sources open --sources ."));
+    assert!(!is_quoted(r#"filename: "open/../tally.cu""#, "--sources open"));
+    assert!(!is_quoted(&summed("CSK_MD5", &"0".repeat(32)), ""));
+    assert!(is_quoted(&summed("CSK_MD5", "91a09038e41cbccdfdc0c791ebda5ead"), ""));
+    assert!(is_quoted(&summed("CSK_SHA1", "6ec1715caa3ccd063e0db73c20e1a7494142280f"), ""));
+    assert!(is_quoted(&summed("CSK_SHA256", "8114413c2264699e6bedb0c25bc56779dc21927bb7cb518661ce72a2a10557a2"), ""));
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn a_relocatable_object_is_linked_as_it_loads() {
         }";
     let object = warpsmith::compile(ir.as_bytes(), &on("gfx942").emit(Emit::Object)).unwrap().code;
     let launch = Launch::new("k", [1; 3], [2, 1, 1]).arg(Buffer::from_bits(Element::U32, [0; 2]));
-    let run = |object: &[u8]| amdgcn::run(object, &launch, Limits { steps: 1000 });
+    let run = |object: &[u8]| amdgcn::run(object, &launch, Limits::steps(1000));
     assert!(run(&object).unwrap().buffers[&0].bits().eq([9, 5]));
     // No damage makes it panic.
     let refused = (0..object.len()).filter(|&at| {
