@@ -1,68 +1,90 @@
-//! Register allocation, on SSA form.
+//! Register allocation, on SSA form. Pressure is decided first, and registers second.
 //!
-//! A value keeps one place for its whole life. Values that must be side by side, or that a phi or copy connects, are
-//! first gathered into [bundles](bundles), with a copy wherever that cannot be done. Each bundle then takes the lowest
-//! registers that are free wherever it is alive. If some find none, their values are [spilled](spill) and all starts
-//! again. A spill slot is only another file, so phis of spilled values need nothing special.
+//! 1. On CDNA, [`banks`] moves what it can to AGPRs. The [spiller](spill) then lowers each file's [`demand`] to what the
+//!    file holds. The scheduler asks for both before it hides latency, so that it can schedule the reloads.
+//! 2. Values that must be side by side, or that a phi or copy connects, are coalesced into [`bundles`], and each bundle
+//!    is [coloured](colour).
+//! 3. If tuples have fragmented a file, the [splitter](split) completes the colouring with parallel copies.
 //!
-//! Scalars go first, since they spill into vector registers. [`check`] can confirm the result by other means, and
-//! [`lower`] then turns phis, copies and calls into moves.
+//! SGPRs go first, since they spill to the lanes of VGPRs. [`check`] can confirm the result by other means, and [`lower`]
+//! then turns phis, copies and calls into moves.
 
-mod accumulators;
+mod assignment;
+mod banks;
 mod bundles;
 mod check;
 mod colour;
+mod demand;
+mod edits;
+mod interference;
 mod lower;
 mod moves;
-mod occupancy;
+mod palette;
+mod scavenge;
+mod slots;
 mod spill;
+mod split;
+mod webs;
 
-use warpsmith_ir::{EntitySet, Result, SecondaryMap, ensure};
+use warpsmith_ir::{Result, ensure};
 
+use self::assignment::Assignment;
 use self::bundles::Bundles;
-use self::colour::{Colouring, Palette};
-use crate::abi::{self, FRAME_POINTER, STACK_POINTER};
+use self::colour::{Colourer, Colouring};
+use self::edits::Edits;
+use self::palette::{Palette, ReservedVgprs};
+use crate::abi::{FRAME_POINTER, SCALAR_TEMPORARIES};
 use crate::machine::liveness::Liveness;
-use crate::machine::*;
+use crate::machine::{Budget, File, MachineFunction, Physical, Registers};
 
-/// Where everything has been put.
-pub struct Assignment {
-    /// Of each virtual register, its number within its file.
-    numbers: SecondaryMap<Reg, u32>,
-    /// The vector registers whose lanes hold the scalar slots, and then the scalar registers that are saved.
-    lane_registers: Vec<Physical>,
-    /// How many accumulation registers hold values of their own file. Vector slots take the rest.
-    accumulators: u32,
-    scalar_slots: u32,
-    vector_slots: u32,
-    /// The registers that the function uses and must give back as they were.
-    saved_scalars: Vec<Physical>,
-    saved_vectors: Vec<Physical>,
-    /// The first of two vector registers that are kept for moves, if any could need one.
-    temporaries: Physical,
+/// A second run of the spiller is needed only if the reserved registers have changed. After a third, the fault is that
+/// one instruction does not fit.
+const MOST_SPILLER_RUNS: u32 = 3;
+/// Live ranges are split to keep a wave, if the [unassigned](Colouring::unassigned) weight is no more than this.
+const WEIGHT_OF_A_WAVE: u64 = 32;
+
+/// Moves values to AGPRs and slots until every file's demand fits. Code that spills VGPRs anyway is left `headroom`
+/// registers for loads in flight. Takes the function's liveness, and returns it as it then is.
+pub fn lower_pressure(function: &mut MachineFunction, mut liveness: Liveness, headroom: u32) -> Liveness {
+    if spill::run(function, &liveness, &Palette::sgprs(function), 0) {
+        liveness = Liveness::of(function);
+    }
+    let reserved = ReservedVgprs::new(function, liveness.peak(function, File::ScalarSlot));
+    let vgprs = Palette::vgprs(function, &reserved);
+    if banks::run(function, &liveness, vgprs.size()) {
+        liveness = Liveness::of(function);
+    }
+    if spill::run(function, &liveness, &vgprs, headroom) {
+        liveness = Liveness::of(function);
+        banks::take_slots(function, &liveness);
+    }
+    liveness
 }
 
 pub fn run(function: &mut MachineFunction, is_checked: bool) -> Result<()> {
-    accumulators::run(function);
-    let (mut unspillable, mut round) = (EntitySet::new(), 0);
+    let mut liveness = Liveness::of(function);
+    let mut has_lowered_pressure = false;
+    let mut spiller_runs = [0; 3];
     let assignment = loop {
-        let liveness = Liveness::of(function);
-        let bundles = Bundles::of(function, &liveness, &mut unspillable);
-        match assign(function, &liveness, &bundles, &unspillable, round) {
-            Ok(assignment) => {
-                bundles.insert_copies(function);
-                break assignment;
-            }
-            Err((File::Vector, _)) if let Some(fallback) = function.fallback.take() => {
-                *function = *fallback;
-                return run(function, is_checked);
-            }
-            Err((file, victims)) if victims.is_empty() => widen_budget(function, file)?,
-            Err((_, victims)) => spill::run(function, &victims, &mut unspillable),
+        let palette = match assign(function, &liveness) {
+            Ok(assignment) => break assignment,
+            Err(Shortage(palette)) => palette,
+        };
+        // The bundles have added registers.
+        liveness = Liveness::of(function);
+        if !std::mem::replace(&mut has_lowered_pressure, true) {
+            liveness = lower_pressure(function, liveness, 0);
+            continue;
         }
-        round += 1;
+        let runs = &mut spiller_runs[palette.file as usize];
+        *runs += 1;
+        if *runs <= MOST_SPILLER_RUNS && spill::run(function, &liveness, &palette, 0) {
+            liveness = Liveness::of(function);
+        } else {
+            widen_budget(function, palette.file)?;
+            *runs = 0;
+        }
     };
-    function.fallback = None;
     if is_checked {
         check::run(function, &assignment).map_err(|error| error.explained("the register allocation is wrong"))?;
     }
@@ -72,105 +94,99 @@ pub fn run(function: &mut MachineFunction, is_checked: bool) -> Result<()> {
 
 /// A budget that an attribute has set may be too small for even one instruction.
 fn widen_budget(function: &mut MachineFunction, file: File) -> Result<()> {
-    let Budget { scalars, vectors, .. } = &mut function.budget;
-    let (budget, most) =
-        if file == File::Scalar { (scalars, abi::SCALAR_TEMPORARIES.number()) } else { (vectors, 256) };
+    let Budget { scalars, vectors, accumulators } = &mut function.budget;
+    let (budget, most) = match file {
+        File::Scalar => (scalars, SCALAR_TEMPORARIES.number()),
+        File::Accumulator => (accumulators, Registers::ALL.len()),
+        _ => (vectors, Registers::ALL.len()),
+    };
     ensure!(*budget < most, "an instruction needs more registers than there are");
     *budget = most.min(*budget + 8);
     Ok(())
 }
 
-/// Fails with a file, and those of its values that are best spilled.
-fn assign(
-    function: &MachineFunction,
-    liveness: &Liveness,
-    bundles: &Bundles,
-    unspillable: &EntitySet<Reg>,
-    round: u32,
-) -> Result<Assignment, (File, Vec<Reg>)> {
-    let (Frame { makes_calls, is_dynamic, .. }, budget) = (function.frame, function.budget);
-    let stands_alone = function.is_kernel && !makes_calls;
-    let mut colouring = Colouring::new(function, liveness, bundles, unspillable, round);
-    let (changed, all) = (function.changed_by_calls, Registers::below(256));
-    let owed =
-        |unpreserved: Registers| if function.preserves_registers { all - unpreserved } else { Registers::default() };
-    let unpreserved = if function.preserves_registers { abi::unpreserved() } else { Clobbers::default() };
-    let (owed_scalars, owed_vectors) = (owed(unpreserved.scalars), owed(unpreserved.vectors));
+/// The values do not fit in this palette as they stand.
+struct Shortage(Palette);
 
-    let stack = Registers::of(
-        [STACK_POINTER, FRAME_POINTER].map(Physical::number).into_iter().filter(|_| !stands_alone || is_dynamic),
-    );
-    let allowed = Registers::below(budget.scalars) - stack;
-    let scalars =
-        colouring.colour(Palette { file: File::Scalar, allowed, changed: changed.scalars, owed: owed_scalars })?;
-    let saved_scalars = ((scalars | changed.scalars) & owed_scalars) - stack;
-    let frame_pointer = (is_dynamic && !function.is_kernel).then_some(FRAME_POINTER);
-    let saved_scalars: Vec<Physical> =
-        saved_scalars.numbers().map(|number| Physical(0).plus(number)).chain(frame_pointer).collect();
-    let (allowed, none) = (Registers::below(function.usable_accumulators()), Registers::default());
-    let accumulators = match function.files.values().any(|&file| file == File::Accumulator) {
-        true => colouring.colour(Palette { file: File::Accumulator, allowed, changed: none, owed: none })?.end(),
-        false => 0,
-    };
-    let (scalar_slots, vector_slots) =
-        (colouring.number_slots(File::ScalarSlot), colouring.number_slots(File::VectorSlot));
+struct Allocator<'a> {
+    function: &'a MachineFunction,
+    liveness: &'a Liveness,
+    bundles: &'a Bundles,
+    colourer: Colourer<'a>,
+    edits: Edits,
+}
 
-    let first_temporary = if stands_alone { 32.min(budget.vectors - 2) } else { 32 };
-    let temporaries = Registers::of(
-        (first_temporary..first_temporary + 2).filter(|_| !stands_alone || vector_slots + accumulators > 0),
-    );
-    let lane_count = (scalar_slots + saved_scalars.len() as u32).div_ceil(function.subtarget.lanes) as usize;
-    // The first registers start with a kernel's ids, or a function's arguments.
-    let ids = if function.subtarget.packs_thread_ids() { 1 } else { 3 };
-    let for_lanes = all - Registers::below(if stands_alone { ids } else { 32 }) - temporaries - changed.vectors;
-    let within_budget: Vec<u32> = (for_lanes & Registers::below(budget.vectors)).numbers().collect();
-    let kept_back = Registers::of(within_budget.into_iter().rev().take(lane_count));
-    let allowed = Registers::below(budget.vectors) - temporaries - kept_back;
-    let vectors =
-        colouring.colour(Palette { file: File::Vector, allowed, changed: changed.vectors, owed: owed_vectors })?;
-    let lane_registers: Vec<Physical> =
-        (for_lanes - vectors).numbers().take(lane_count).map(Physical::vector).collect();
-    if lane_registers.len() < lane_count {
-        return Err((File::Vector, Vec::new()));
+fn assign(function: &mut MachineFunction, liveness: &Liveness) -> Result<Assignment, Shortage> {
+    let bundles = &Bundles::of(function, liveness);
+    let colourer = Colourer::new(function, liveness, bundles);
+    let mut allocator = Allocator { function, liveness, bundles, colourer, edits: Edits::new(function) };
+
+    let sgprs = Palette::sgprs(function);
+    let used_sgprs = allocator.allocate(sgprs)?;
+    let callee_saved = (used_sgprs | sgprs.call_clobbered) & sgprs.callee_saved;
+    let mut saved_sgprs: Vec<Physical> = callee_saved.numbers().map(|number| Physical(0).plus(number)).collect();
+    saved_sgprs.extend((function.frame.is_dynamic && !function.is_kernel).then_some(FRAME_POINTER));
+    let sgpr_slots = slots::number(function, bundles, File::ScalarSlot, &mut allocator.edits.numbers);
+
+    let uses_agprs = function.budget.accumulators > 0 && function.files.values().any(|&file| file == File::Accumulator);
+    if uses_agprs {
+        allocator.allocate(Palette::agprs(function))?;
     }
+
+    let reserved = ReservedVgprs::new(function, sgpr_slots + saved_sgprs.len() as u32);
+    let vgprs = Palette::vgprs(function, &reserved);
+    let used_vgprs = allocator.allocate(vgprs)?;
+    let callee_saved = (used_vgprs | vgprs.call_clobbered) & vgprs.callee_saved;
+    let vgpr_slots = slots::number(function, bundles, File::VectorSlot, &mut allocator.edits.numbers);
+
+    let (numbers, originals) = allocator.edits.apply(function);
+    let reserved = reserved.packed(function, used_vgprs);
     Ok(Assignment {
-        numbers: colouring.numbers,
-        lane_registers,
-        accumulators,
-        scalar_slots,
-        vector_slots,
-        saved_scalars,
-        saved_vectors: ((vectors | changed.vectors) & owed_vectors).numbers().map(Physical::vector).collect(),
-        temporaries: Physical::vector(first_temporary),
+        numbers,
+        originals,
+        lane_vgprs: reserved.for_lanes.numbers().map(Physical::vector).collect(),
+        sgpr_slots,
+        vgpr_slots,
+        saved_sgprs,
+        saved_vgprs: callee_saved.numbers().map(Physical::vector).collect(),
+        temporaries: reserved.temporaries,
+        uses_agprs,
     })
 }
 
-impl Assignment {
-    fn slots_in_accumulators(&self, function: &MachineFunction) -> u32 {
-        (function.usable_accumulators() - self.accumulators).min(self.vector_slots)
-    }
-
-    fn lane(&self, slot: u32, function: &MachineFunction) -> Place {
-        let lanes = function.subtarget.lanes;
-        Place::Lane(self.lane_registers[(slot / lanes) as usize], slot % lanes)
-    }
-
-    /// The word of the frame that has this index among those after the function's own objects.
-    fn spill_word(index: u32, function: &MachineFunction) -> Place {
-        Place::Frame(function.frame.bytes.next_multiple_of(4) + 4 * index)
-    }
-
-    fn place(&self, reg: Reg, function: &MachineFunction) -> Place {
-        let number = self.numbers[reg];
-        match function.files[reg] {
-            File::Scalar => Place::Register(Physical(0).plus(number)),
-            File::Vector => Place::Register(Physical::vector(number)),
-            File::Accumulator => Place::Register(Physical::accumulator(number)),
-            File::ScalarSlot => self.lane(number, function),
-            File::VectorSlot => match number.checked_sub(self.slots_in_accumulators(function)) {
-                None => Place::Register(Physical::accumulator(self.accumulators + number)),
-                Some(index) => Self::spill_word(index, function),
-            },
+impl Allocator<'_> {
+    /// Numbers the registers of one file, and returns those that it has used.
+    fn allocate(&mut self, palette: Palette) -> Result<Registers, Shortage> {
+        let colouring = self.colourer.colour(&palette);
+        let (palette, colouring) = self.for_more_waves(&palette, &colouring).unwrap_or((palette, colouring));
+        if colouring.is_complete() {
+            self.bundles.record(self.function, palette.file, &colouring.firsts, &mut self.edits);
+            return Ok(colouring.used);
         }
+        if !self.fits(&palette) {
+            return Err(Shortage(palette));
+        }
+        split::run(self.function, self.liveness, self.bundles, &palette, colouring, &mut self.edits)
+            .map_err(|split::NoRoom| Shortage(palette))
+    }
+
+    fn fits(&self, palette: &Palette) -> bool {
+        demand::profile(self.function, self.liveness, palette).into_iter().all(|needed| needed <= palette.size())
+    }
+
+    /// If fragmentation alone has cost a kernel a wave, a smaller palette that few bundles miss.
+    fn for_more_waves(&self, palette: &Palette, colouring: &Colouring) -> Option<(Palette, Colouring)> {
+        let subtarget = self.function.subtarget;
+        let reserved = self.function.budget.vectors.saturating_sub(palette.size());
+        let waves = subtarget.occupancy(colouring.used.end() + reserved);
+        if palette.file != File::Vector || !self.function.is_leaf_kernel() || waves == subtarget.most_waves() {
+            return None;
+        }
+        let allowed = palette.allowed & Registers::below(subtarget.registers_at(waves + 1).checked_sub(reserved)?);
+        let smaller = Palette { allowed, ..*palette };
+        if self.liveness.peak(self.function, File::Vector) > smaller.size() || !self.fits(&smaller) {
+            return None;
+        }
+        Some((smaller, self.colourer.colour(&smaller))).filter(|(_, tight)| tight.unassigned <= WEIGHT_OF_A_WAVE)
     }
 }

@@ -12,6 +12,7 @@
 
 pub mod combine;
 pub mod dead_code;
+pub mod dominators;
 pub mod dual_issue;
 mod flow;
 pub mod hazards;
@@ -19,6 +20,7 @@ pub mod hints;
 mod inst;
 pub mod layout;
 pub mod liveness;
+pub mod loops;
 pub mod merge;
 pub mod phis;
 mod registers;
@@ -29,6 +31,7 @@ pub mod waits;
 mod words;
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 use warpsmith_ir::{PrimaryMap, Symbol, ids};
@@ -36,6 +39,7 @@ use warpsmith_ir::{PrimaryMap, Symbol, ids};
 pub use self::inst::*;
 pub use self::registers::{Clobbers, Registers};
 pub use self::words::{Physical, Word};
+use crate::isa::Opcode;
 use crate::isa::print::print;
 use crate::processor::Subtarget;
 
@@ -51,11 +55,11 @@ ids! {
 pub enum File {
     Scalar,
     Vector,
-    /// CDNA's other half of the vector file, which only matrix instructions and copies can use.
+    /// CDNA's AGPRs, which only matrix instructions, the data of memory instructions, and copies can use.
     Accumulator,
-    /// Spilled to a lane of a vector register.
+    /// A spilled SGPR: in a lane of a VGPR, or else in scratch.
     ScalarSlot,
-    /// Spilled to the stack, or to an accumulation register.
+    /// A VGPR or AGPR that is spilled to scratch.
     VectorSlot,
 }
 
@@ -68,6 +72,16 @@ impl File {
     pub fn is_slot(self) -> bool {
         matches!(self, Self::ScalarSlot | Self::VectorSlot)
     }
+
+    /// The file that its values spill to.
+    pub fn slots(self) -> Self {
+        if self.is_per_lane() { Self::VectorSlot } else { Self::ScalarSlot }
+    }
+}
+
+/// A guess at how often a block runs, from its loop depth: eight trips for each loop, up to four deep.
+pub fn frequency(depth: u32) -> u64 {
+    1 << (3 * depth.min(4))
 }
 
 /// What a conditional branch tests.
@@ -130,6 +144,8 @@ pub struct MachineBlock {
     pub predecessors: SmallVec<[Label; 2]>,
     /// At the second arm and the join of a divergent branch, the one predecessor in the linear graph.
     pub linear_predecessor: Option<Label>,
+    /// There, the block whose branch comes straight here if that predecessor's arm has no lanes.
+    pub skipped_from: Option<Label>,
     /// How many loops hold it.
     pub depth: u32,
 }
@@ -140,6 +156,33 @@ impl MachineBlock {
             Some(only) if !file.is_per_lane() => std::slice::from_ref(only),
             _ => &self.predecessors,
         }
+    }
+
+    /// The instructions that run with EXEC holding the block's own lanes: after the write that a join or a second arm starts
+    /// with, and before the one that a divergent branch ends with. Only there can a vector value be moved.
+    pub fn lane_code(&self) -> Range<usize> {
+        use Opcode::{SMovB32, SMovB64, SXorB32, SXorB64};
+        let widens = |&index: &usize| matches!(self.insts[index].op, SMovB32 | SMovB64 | SXorB32 | SXorB64);
+        let first_write = self.insts.iter().position(Inst::writes_exec);
+        let last_write = self.insts.iter().rposition(Inst::writes_exec);
+        let is_divergent = matches!(self.exit, Exit::Branch(test, _) if !test.reads_scc());
+        let start = first_write.filter(widens).map_or(0, |index| index + 1);
+        let end = last_write.filter(|index| is_divergent && !widens(index)).unwrap_or(self.insts.len());
+        start..end
+    }
+
+    /// Puts each instruction before the one that has its index now. The indices must not fall.
+    pub fn insert_all(&mut self, additions: impl IntoIterator<Item = (usize, Inst)>) {
+        let mut additions = additions.into_iter().peekable();
+        let old = std::mem::take(&mut self.insts);
+        self.insts.reserve(old.len() + additions.size_hint().0);
+        for (index, inst) in old.into_iter().enumerate() {
+            while let Some((_, added)) = additions.next_if(|next| next.0 <= index) {
+                self.insts.push(added);
+            }
+            self.insts.push(inst);
+        }
+        self.insts.extend(additions.map(|(_, added)| added));
     }
 }
 
@@ -153,6 +196,8 @@ pub enum Place {
     Frame(u32),
     /// At this offset in the frame of the function that it is calling.
     CalleeFrame(u32),
+    /// An SGPR, at this offset in the frame of the wave's first lane.
+    ScalarFrame(u32),
 }
 
 /// Where the calling convention has each result and operand of an `Entry`, `Call` or `Return`.
@@ -206,8 +251,6 @@ pub struct MachineFunction {
     pub budget: Budget,
     /// How many scalar and vector values the allocator spilled.
     pub spills: [u32; 2],
-    /// The function in an order that needs fewer registers, in case this one does not fit.
-    pub fallback: Option<Box<Self>>,
 }
 
 impl MachineFunction {
@@ -224,9 +267,14 @@ impl MachineFunction {
         }
     }
 
-    /// A callee knows nothing of accumulation registers.
-    pub fn usable_accumulators(&self) -> u32 {
-        if self.is_kernel && !self.frame.makes_calls { self.budget.accumulators } else { 0 }
+    /// The file of a group of virtual registers.
+    #[inline]
+    pub fn file_of_group(&self, group: &[Word]) -> Option<File> {
+        Some(self.files[group.first()?.reg()?])
+    }
+
+    pub fn is_leaf_kernel(&self) -> bool {
+        self.is_kernel && !self.frame.makes_calls
     }
 
     /// All that a call of it may change, once it is allocated.

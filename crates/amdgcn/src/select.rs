@@ -117,6 +117,11 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
     let variation = |function: &Function, value| builtin::variation(module, function, value);
     let uniformity = Uniformity::new(function, context.dominators(function), context.loops(function), &variation);
     let bounds = Bounds::of(module, function.symbol)?;
+    let mut budget = bounds.budget(subtarget, target.options.most_registers);
+    // Our own functions never touch AGPRs, so a kernel can keep values there across calls of them.
+    if !context.prototype.is_kernel() || program.needs[function.symbol].calls_unknown {
+        budget.accumulators = 0;
+    }
     let mut machine = MachineFunction {
         symbol: function.symbol,
         subtarget,
@@ -128,9 +133,8 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         files: PrimaryMap::with_capacity(2 * function.value_count()),
         transfers: Vec::new(),
         frame: Frame::default(),
-        budget: bounds.budget(subtarget, target.options.most_registers),
+        budget,
         spills: [0; 2],
-        fallback: None,
     };
     let mut selector = Selector {
         subtarget,

@@ -16,6 +16,7 @@
 //! [`everything`] structures all branches and loops. [`divergent`] structures only what it must: every divergent
 //! branch, whatever encloses it up to where its threads meet again, and nothing else.
 
+mod flatten;
 mod funnel;
 mod irreducible;
 mod prepare;
@@ -67,8 +68,14 @@ fn round(function: &mut Function, module: &Module, variations: Option<Variations
     let nesting = Nesting::new(function, &dominators, &loops);
     let mut joins = EntitySet::new();
     joins.extend(function.blocks().filter(|&block| function.predecessors(block).len() > 1).chain(last));
+    let uniformity = variations.map(|variations| Uniformity::new(function, &dominators, &loops, variations));
+    let diverges = |block: Block| {
+        let is_divergent = uniformity.as_ref().is_none_or(|known| known.is_divergent(function.terminator(block)));
+        is_divergent && function.successors(block).len() > 1
+    };
+    let tree = flatten::children(function, &nesting, &loops, diverges);
     let mut folder = Folder {
-        uniformity: variations.map(|variations| Uniformity::new(function, &dominators, &loops, variations)),
+        uniformity,
         function,
         types: &module.types,
         flows: SecondaryMap::new(),
@@ -78,7 +85,7 @@ fn round(function: &mut Function, module: &Module, variations: Option<Variations
         last,
     };
     for &block in nesting.order().iter().rev().filter(|&&block| Some(block) != last) {
-        let children = nesting.children(block);
+        let children = &tree[block];
         let mut flow = folder.leave(block, &children.inside);
         children.inside.iter().for_each(|&child| folder.place(&mut flow, child));
         if loops.of(block).is_some_and(|own| loops.header(own) == block) {

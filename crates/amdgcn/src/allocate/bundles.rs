@@ -8,8 +8,9 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::{EntityRef, EntitySet};
+use warpsmith_ir::EntityRef;
 
+use super::edits::Edits;
 use crate::machine::liveness::{Liveness, Span, Spans, reads_late};
 use crate::machine::*;
 
@@ -19,6 +20,25 @@ pub struct Bundle {
     pub columns: SmallVec<[Spans; 1]>,
     pub members: SmallVec<[Reg; 2]>,
     pub align: u32,
+}
+
+impl Bundle {
+    pub fn spans(&self) -> impl Iterator<Item = Span> {
+        self.columns.iter().flatten().copied()
+    }
+
+    pub fn start(&self) -> u32 {
+        self.columns.iter().filter_map(|column| Some(column.first()?.start)).min().unwrap_or(0)
+    }
+
+    pub fn end(&self) -> u32 {
+        self.columns.iter().filter_map(|column| Some(column.last()?.end)).max().unwrap_or(0)
+    }
+
+    /// The points that it covers, in all its columns.
+    pub fn length(&self) -> u64 {
+        self.spans().map(|span| u64::from(span.end - span.start)).sum()
+    }
 }
 
 /// A column of a bundle.
@@ -44,14 +64,14 @@ struct Copied {
 }
 
 pub struct Bundles {
-    pub all: Vec<Bundle>,
+    all: Vec<Bundle>,
     seats: Vec<Seat>,
     copies: Vec<Copied>,
 }
 
 /// A reason for columns to be the same. Of those in one loop, a phi's copy is the dearest, as it needs a block.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Wish {
+enum Affinity {
     Phi,
     Groups,
     Copy,
@@ -76,42 +96,46 @@ fn occupy(column: &mut Spans, span: Span) {
 }
 
 impl Bundles {
-    /// The copies that it makes cannot be spilled.
-    pub fn of(function: &mut MachineFunction, liveness: &Liveness, unspillable: &mut EntitySet<Reg>) -> Self {
+    /// It adds a register to the function for each copy that it wants.
+    pub fn of(function: &mut MachineFunction, liveness: &Liveness) -> Self {
         let alone = |(reg, spans): (Reg, &Spans)| match spans.is_empty() {
             true => Bundle::default(),
             false => Bundle { columns: smallvec![spans.clone()], members: smallvec![reg], align: 1 },
         };
         let seats = (0..function.files.len() as u32).map(|bundle| Seat { bundle, column: 0 }).collect();
         let mut this = Self { all: liveness.spans.iter().map(alone).collect(), seats, copies: Vec::new() };
-        let mut wishes = Vec::new();
+        function.insts().filter(|inst| inst.accesses_memory()).for_each(|access| this.hold_unused(access));
+        let mut affinities = Vec::new();
         for (label, block) in &function.blocks {
             let depth = Reverse(block.depth);
             for (index, phi) in block.phis.iter().enumerate() {
                 let edges = block.predecessors.iter().enumerate().filter(|&(edge, _)| phi.inputs[edge].reg().is_some());
-                wishes.extend(
-                    edges.map(|(edge, &from)| (Reverse(function.blocks[from].depth), Wish::Phi, label, index, edge)),
-                );
+                affinities
+                    .extend(edges.map(|(edge, &from)| {
+                        (Reverse(function.blocks[from].depth), Affinity::Phi, label, index, edge)
+                    }));
             }
             for (index, inst) in block.insts.iter().enumerate() {
                 if inst.op == crate::isa::Opcode::Copy {
-                    wishes.push((depth, Wish::Copy, label, index, 0));
+                    affinities.push((depth, Affinity::Copy, label, index, 0));
                 } else if this.seat_results(function, liveness, label, index) {
-                    wishes.push((depth, Wish::Groups, label, index, 0));
+                    affinities.push((depth, Affinity::Groups, label, index, 0));
                 }
             }
         }
-        wishes.sort_unstable();
-        for (_, wish, label, index, edge) in wishes {
+        affinities.sort_unstable();
+        for (_, affinity, label, index, edge) in affinities {
             let block = &function.blocks[label];
-            match wish {
-                Wish::Phi => {
+            match affinity {
+                Affinity::Phi => {
                     this.try_to_share(function, block.phis[index].result.into(), block.phis[index].inputs[edge])
                 }
-                Wish::Copy => {
-                    this.try_to_share(function, block.insts[index].results()[0], block.insts[index].operands()[0])
+                Affinity::Copy => {
+                    for (&to, &from) in block.insts[index].results().iter().zip(block.insts[index].operands()) {
+                        this.try_to_share(function, to, from);
+                    }
                 }
-                Wish::Groups => this.seat_operands(function, liveness, label, index),
+                Affinity::Groups => this.seat_operands(function, liveness, label, index),
             }
         }
         for copied in &this.copies {
@@ -120,9 +144,36 @@ impl Bundles {
             }
             let source = function.blocks[copied.label].insts[copied.index].words()[copied.word];
             let file = function.files[source.reg().expect("only a register is copied")];
-            unspillable.insert(function.files.push(file));
+            function.files.push(file);
         }
         this
+    }
+
+    /// A load writes its unused dwords too, and to take their registers before it is done would mean waiting for it.
+    fn hold_unused(&mut self, load: &Inst) {
+        let is_used = |span: &Span| span.end > span.start + 1;
+        let first_spans = load.defs().map(|reg| self.all[reg.index()].columns[0][0]);
+        let Some(end) = first_spans.filter(is_used).map(|span| span.end).min() else { return };
+        for reg in load.defs() {
+            if let [only] = &mut self.all[reg.index()].columns[0][..]
+                && !is_used(only)
+            {
+                only.end = end;
+            }
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn get(&self, id: u32) -> &Bundle {
+        &self.all[id as usize]
+    }
+
+    pub fn in_file(&self, function: &MachineFunction, file: File) -> Vec<u32> {
+        let is_in_file = |&id: &u32| self.get(id).members.first().is_some_and(|&member| function.files[member] == file);
+        (0..self.all.len() as u32).filter(is_in_file).collect()
     }
 
     pub fn seat(&self, reg: Reg) -> Seat {
@@ -271,20 +322,19 @@ impl Bundles {
         true
     }
 
-    pub fn insert_copies(mut self, function: &mut MachineFunction) {
-        self.copies.sort_unstable_by_key(|copied| (copied.label, copied.index, copied.word));
-        for in_block in self.copies.chunk_by(|a, b| a.label == b.label) {
-            let (block, mut copies) = (&mut function.blocks[in_block[0].label], in_block.iter().peekable());
-            let mut insts = Vec::with_capacity(block.insts.len() + in_block.len());
-            for (index, mut inst) in block.insts.drain(..).enumerate() {
-                while let Some(&Copied { word, copy, .. }) = copies.next_if(|copied| copied.index == index) {
-                    let is_made = inst.words().contains(&copy.into());
-                    let source = std::mem::replace(&mut inst.words_mut()[word], copy.into());
-                    insts.extend((!is_made).then(|| Inst::copy(copy.into(), source)));
-                }
-                insts.push(inst);
+    /// Takes a complete colouring of one file, with the copies that the file's bundles count on.
+    pub fn record(&self, function: &MachineFunction, file: File, firsts: &[Option<u32>], edits: &mut Edits) {
+        for (bundle, first) in self.all.iter().zip(firsts).filter_map(|(bundle, first)| Some((bundle, (*first)?))) {
+            bundle.members.iter().for_each(|&member| edits.numbers[member] = first + self.seat(member).column);
+        }
+        let mut last_made = None;
+        for &Copied { label, index, word, copy } in self.copies.iter().filter(|it| function.files[it.copy] == file) {
+            // A copy that serves two groups is listed twice, and new ones have rising numbers.
+            if Some(copy) > last_made {
+                last_made = Some(copy);
+                edits.insert(label, index, Inst::copy(copy.into(), function.blocks[label].insts[index].words()[word]));
             }
-            block.insts = insts;
+            edits.rename(label, index, word, copy.into());
         }
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Result, SecondaryMap, ensure};
 
-use super::Assignment;
+use super::assignment::Assignment;
 use super::bundles::alignment;
 use crate::isa::{Kind, Opcode};
 use crate::machine::liveness::reads_late;
@@ -22,7 +22,9 @@ impl Contents {
         match place {
             Place::Register(_) => Place::Register(Physical(0)),
             Place::Lane(register, _) => Place::Lane(register, 0),
-            Place::Frame(offset) | Place::CalleeFrame(offset) => Place::Frame(offset & !255),
+            Place::Frame(offset) | Place::CalleeFrame(offset) | Place::ScalarFrame(offset) => {
+                Place::Frame(offset & !255)
+            }
         }
     }
 
@@ -48,13 +50,21 @@ struct Checker<'a> {
     assignment: &'a Assignment,
     /// The file whose graph is followed. Its slots follow the same.
     file: File,
+    /// The first block that defines each register.
+    homes: &'a SecondaryMap<Reg, Option<Label>>,
     at_end: SecondaryMap<Label, Option<Contents>>,
 }
 
 pub fn run(function: &MachineFunction, assignment: &Assignment) -> Result<()> {
     function.insts().try_for_each(|inst| check_shape(function, assignment, inst))?;
+    let mut homes = SecondaryMap::new();
+    for (label, block) in function.blocks.iter().rev() {
+        for reg in block.insts.iter().flat_map(Inst::defs).chain(block.phis.iter().map(|phi| phi.result)) {
+            homes[reg] = Some(label);
+        }
+    }
     for file in [File::Scalar, File::Vector] {
-        let mut checker = Checker { function, assignment, file, at_end: SecondaryMap::new() };
+        let mut checker = Checker { function, assignment, file, homes: &homes, at_end: SecondaryMap::new() };
         // Contents only shrink, so what is missing at any time is missing in the end.
         let mut changed = true;
         while std::mem::take(&mut changed) {
@@ -69,10 +79,12 @@ pub fn run(function: &MachineFunction, assignment: &Assignment) -> Result<()> {
 }
 
 impl Checker<'_> {
+    /// Each value, and where the given piece of its live range is.
     fn followed(&self, words: &[Word]) -> Vec<(Reg, Place)> {
         let regs = words.iter().filter_map(|word| word.reg());
         let own = regs.filter(|&reg| self.function.files[reg].is_per_lane() == self.file.is_per_lane());
-        own.map(|reg| (reg, self.assignment.place(reg, self.function))).collect()
+        own.map(|reg| (self.assignment.originals[reg].unwrap_or(reg), self.assignment.place(reg, self.function)))
+            .collect()
     }
 
     fn expect(&self, contents: &Contents, words: &[Word]) -> Result<()> {
@@ -87,6 +99,12 @@ impl Checker<'_> {
         let mut known = block.predecessors_for(self.file).iter().filter_map(|&from| self.at_end[from].as_ref());
         let mut contents = known.next().cloned().unwrap_or_default();
         known.for_each(|other| contents.retain(|place, reg| other.get(place) == Some(reg)));
+        if let Some(branch) = block.skipped_from.filter(|_| !self.file.is_per_lane())
+            && let Some(skipping) = &self.at_end[branch]
+        {
+            // What the arm defines matters to no lane if it is skipped. All else must be where the branch left it.
+            contents.retain(|place, reg| skipping.get(place) == Some(reg) || self.homes[reg] > Some(branch));
+        }
         for phi in &block.phis {
             for (input, &from) in phi.inputs.iter().zip(&block.predecessors) {
                 self.at_end[from].as_ref().map_or(Ok(()), |contents| self.expect(contents, &[*input]))?;
@@ -104,7 +122,7 @@ impl Checker<'_> {
             self.expect(&contents, inst.operands())?;
             if inst.op == Opcode::Call {
                 contents.retain(
-                    |place, _| !matches!(place, Place::Register(own) | Place::Lane(own, _) if self.function.changed_by_calls.contains(own) || own == Physical::VCC),
+                    |place, _| !matches!(place, Place::Register(own) if self.function.changed_by_calls.contains(own) || own == Physical::VCC),
                 );
             }
             contents.write(self.followed(inst.results()));
@@ -126,16 +144,19 @@ fn check_shape(function: &MachineFunction, assignment: &Assignment, inst: &Inst)
     for words in inst.groups() {
         let Some(file) = words.first().and_then(|word| word.reg()).map(|reg| function.files[reg]) else { continue };
         let numbers = numbers(words);
+        let is_in_file = |word: &Word| word.reg().is_some_and(|reg| function.files[reg] == file);
+        ensure!(words.iter().all(is_in_file), "{inst:?} has a group in two files");
         let is_tuple = numbers.len() == words.len() && numbers.windows(2).all(|pair| pair[0] + 1 == pair[1]);
         ensure!(
             !file.is_slot() && is_tuple && numbers[0] % alignment(function, file, words.len()) == 0,
             "{inst:?} has a group in {numbers:?}"
         );
         let is_for_lanes =
-            |&number: &u32| file == File::Vector && assignment.lane_registers.contains(&Physical::vector(number));
+            |&number: &u32| file == File::Vector && assignment.lane_vgprs.contains(&Physical::vector(number));
         ensure!(!numbers.iter().any(is_for_lanes), "{inst:?} uses a register that holds spilled scalars");
     }
-    let tied = inst.operand_groups().last().filter(|_| inst.is_tied());
-    ensure!(tied.is_none_or(|tied| numbers(tied) == numbers(inst.results())), "{inst:?} is not tied");
+    let tied = inst.tied_operand();
+    let places = |words: &[Word]| Vec::from_iter(words.iter().map(|w| Some(assignment.place(w.reg()?, function))));
+    ensure!(tied.is_none_or(|tied| places(tied) == places(inst.results())), "{inst:?} is not tied");
     Ok(())
 }

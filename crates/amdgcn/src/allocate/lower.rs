@@ -1,12 +1,10 @@
 //! Puts the assigned registers into the code, turns phis, copies and calls into moves, and builds the frame.
-//!
-//! A frame holds the arguments that came on the stack, the function's objects, its vector slots, and the registers that
-//! it saves.
 
 use warpsmith_ir::SecondaryMap;
 
-use super::Assignment;
-use super::moves::{Mover, Source};
+use super::assignment::{Area, Assignment};
+use super::moves::{Move, Mover, Source};
+use super::scavenge;
 use crate::abi::*;
 use crate::isa::counts::Counts;
 use crate::isa::{Kind, Opcode::*};
@@ -15,6 +13,8 @@ use crate::machine::*;
 /// All 32 bits of RDNA2's hardware registers 20 and 21.
 const FLAT_SCRATCH_REGISTERS: [i32; 2] = [20 | 31 << 11, 21 | 31 << 11];
 
+const EMERGENCY_BYTES: u32 = 8;
+
 struct Lowering<'a> {
     function: &'a MachineFunction,
     assignment: &'a Assignment,
@@ -22,39 +22,70 @@ struct Lowering<'a> {
     frame_bytes: u32,
 }
 
+/// A register, and where it is kept while something else uses it.
+type Saved = (Physical, Place);
+
+fn save(&(register, place): &Saved) -> Move {
+    (place, Source::At(Place::Register(register)))
+}
+
+fn restore(&(register, place): &Saved) -> Move {
+    (Place::Register(register), Source::At(place))
+}
+
 pub fn run(function: &mut MachineFunction, assignment: &Assignment) {
     let Frame { makes_calls, is_dynamic, .. } = function.frame;
-    let saved = assignment.saved_vectors.len() + if function.is_kernel { 0 } else { assignment.lane_registers.len() };
-    let words = assignment.vector_slots - assignment.slots_in_accumulators(function) + saved as u32;
     let align = if makes_calls || is_dynamic { STACK_ALIGN } else { 4 };
-    let frame_bytes = (function.frame.bytes.next_multiple_of(4) + 4 * words).next_multiple_of(align);
+    let emergency_offset = assignment.offset(Area::Emergency, function);
+    // The emergency dwords must lie below any objects that are made at run time.
+    let needs_free_vgprs = assignment.temporaries.is_none() && (assignment.vgpr_slots > 0 || assignment.uses_agprs);
+    let emergency_bytes = if needs_free_vgprs && is_dynamic { EMERGENCY_BYTES } else { 0 };
+    let frame_bytes = (emergency_offset + emergency_bytes).next_multiple_of(align);
+    let mut free_vgprs =
+        if needs_free_vgprs { scavenge::free_vgprs(function, assignment) } else { SecondaryMap::new() };
+    let reserved =
+        Registers::of(assignment.temporaries.into_iter().flat_map(|first| first.number()..first.number() + 2));
+
     let mut blocks = std::mem::take(&mut function.blocks);
-    let base = (!function.is_kernel).then_some(STACK_POINTER);
     let mover = Mover {
         subtarget: function.subtarget,
         insts: Vec::new(),
-        base,
+        base: (!function.is_kernel).then_some(STACK_POINTER),
         callee_offset: (!is_dynamic).then_some(frame_bytes),
-        temporaries: assignment.temporaries,
+        free_vgprs: reserved,
+        emergency_offset,
+        has_used_emergency: false,
     };
     let mut lowering = Lowering { function, assignment, mover, frame_bytes };
 
-    let mut on_edges = SecondaryMap::<Label, Vec<(Place, Source)>>::new();
+    let mut on_edges = SecondaryMap::<Label, Vec<Move>>::new();
     for block in blocks.values_mut() {
         for phi in block.phis.drain(..) {
             for (&input, &from) in phi.inputs.iter().zip(&block.predecessors) {
-                on_edges[from]
-                    .extend(lowering.source(input).map(|source| (assignment.place(phi.result, function), source)));
+                on_edges[from].extend(lowering.copy(phi.result, input));
             }
         }
     }
     for (label, block) in &mut blocks {
         lowering.mover.insts.reserve(block.insts.len());
-        block.insts.drain(..).for_each(|inst| lowering.lower(inst));
+        let mut next_free = || free_vgprs[label].pop().unwrap_or(reserved);
+        for inst in block.insts.drain(..) {
+            lowering.mover.free_vgprs = if inst.op == Copy { next_free() } else { reserved };
+            lowering.lower(inst);
+        }
+        lowering.mover.free_vgprs = next_free();
         lowering.mover.all(std::mem::take(&mut on_edges[label]));
         block.insts = std::mem::take(&mut lowering.mover.insts);
     }
-    (function.blocks, function.frame.bytes, function.is_allocated) = (blocks, frame_bytes, true);
+    let used_bytes = if lowering.mover.has_used_emergency { emergency_offset + EMERGENCY_BYTES } else { 0 };
+    let frame = Frame { bytes: frame_bytes.max(used_bytes), ..function.frame };
+    if let Some(places) = frame.scratch_inputs.filter(|_| frame.uses_scratch()) {
+        lowering.set_up_scratch(places);
+        blocks[Label::from_u32(0)].insts.splice(0..0, lowering.mover.insts);
+    }
+    function.frame = frame;
+    function.blocks = blocks;
+    function.is_allocated = true;
 }
 
 impl Lowering<'_> {
@@ -67,12 +98,16 @@ impl Lowering<'_> {
         }
     }
 
+    fn copy(&self, to: Reg, from: Word) -> Option<Move> {
+        Some((self.assignment.place(to, self.function), self.source(from)?))
+    }
+
     fn lower(&mut self, mut inst: Inst) {
         match inst.op {
             Undefined | Opaque => {}
             Copy => {
-                let to = inst.defs().map(|reg| self.assignment.place(reg, self.function));
-                to.zip(self.source(inst.operands()[0])).for_each(|(to, from)| self.mover.one(to, from));
+                let moves = inst.defs().zip(inst.operands()).filter_map(|(to, &from)| self.copy(to, from));
+                self.mover.all(moves.collect());
             }
             Entry => {
                 self.prologue();
@@ -119,6 +154,8 @@ impl Lowering<'_> {
 
     fn call(&mut self, inst: &Inst) {
         self.give_operands(inst);
+        let lane_vgprs = self.in_frame(Area::LaneVgprsAcrossCalls, self.assignment.clobbered_lane_vgprs(self.function));
+        self.move_in_all_lanes(lane_vgprs.iter().map(save));
         let steps_past_frame = !self.function.is_kernel && !self.function.frame.is_dynamic && self.frame_bytes > 0;
         let step = |op| {
             steps_past_frame
@@ -126,31 +163,34 @@ impl Lowering<'_> {
         };
         let jump = Inst::new(SSwappcB64, Mods::default(), &[&RETURN_ADDRESS.pair()], &[&CALL_TARGET.pair()]);
         self.mover.insts.extend([step(SAddU32), Some(jump), step(SSubU32)].into_iter().flatten());
+        self.move_in_all_lanes(lane_vgprs.iter().map(restore));
         self.take_results(inst);
     }
 
-    /// Each register that is saved, and where: the vector ones, those of them that hold lanes, and the scalar ones.
-    fn saves(&self) -> [Vec<(Place, Place)>; 3] {
-        let (assignment, function) = (self.assignment, self.function);
-        let mut words = (assignment.vector_slots..).map(|index| Assignment::spill_word(index, function));
-        let mut in_frame =
-            |registers: &[Physical]| registers.iter().map(|&own| Place::Register(own)).zip(&mut words).collect();
-        let lanes = (assignment.scalar_slots..).map(|slot| assignment.lane(slot, function));
-        let scalars = assignment.saved_scalars.iter().map(|&own| Place::Register(own)).zip(lanes).collect();
-        [in_frame(&assignment.saved_vectors), in_frame(&assignment.lane_registers), scalars]
+    fn in_frame(&self, area: Area, registers: impl Iterator<Item = Physical>) -> Vec<Saved> {
+        registers.zip((self.assignment.offset(area, self.function)..).step_by(4).map(Place::Frame)).collect()
+    }
+
+    /// The callee-saved registers, and apart from them the lane VGPRs.
+    fn saves(&self) -> [Vec<Saved>; 2] {
+        let assignment = self.assignment;
+        let mut saved = self.in_frame(Area::SavedVgprs, assignment.saved_vgprs.iter().copied());
+        let slots = (assignment.sgpr_slots..).map(|slot| assignment.sgpr_slot(slot, self.function));
+        saved.extend(assignment.saved_sgprs.iter().copied().zip(slots));
+        [saved, self.in_frame(Area::SavedLaneVgprs, assignment.lane_vgprs.iter().copied())]
     }
 
     /// Writing a lane takes no notice of EXEC, so the registers that hold lanes are saved in all of them.
-    fn move_in_all_lanes(&mut self, moves: impl ExactSizeIterator<Item = (Place, Place)>) {
+    fn move_in_all_lanes(&mut self, moves: impl ExactSizeIterator<Item = Move>) {
         if moves.len() == 0 {
             return;
         }
         let words = self.function.subtarget.mask_words();
         let [vcc, exec, all] = [Physical::VCC.pair(), Physical::EXEC.pair(), [Word::ONES; 2]];
-        let (enable, restore) = ([SOrSaveexecB32, SOrSaveexecB64][words - 1], [SMovB32, SMovB64][words - 1]);
+        let (enable, disable) = ([SOrSaveexecB32, SOrSaveexecB64][words - 1], [SMovB32, SMovB64][words - 1]);
         self.mover.insts.push(Inst::new(enable, Mods::default(), &[&vcc[..words]], &[&all[..words]]));
-        moves.for_each(|(to, from)| self.mover.one(to, Source::At(from)));
-        self.mover.insts.push(Inst::new(restore, Mods::default(), &[&exec[..words]], &[&vcc[..words]]));
+        self.mover.independent(moves);
+        self.mover.insts.push(Inst::new(disable, Mods::default(), &[&exec[..words]], &[&vcc[..words]]));
     }
 
     /// The wave's scratch memory is at its offset within the dispatch's.
@@ -167,20 +207,15 @@ impl Lowering<'_> {
     fn prologue(&mut self) {
         let (frame, subtarget) = (self.function.frame, self.function.subtarget);
         if self.function.is_kernel {
-            if let Some(places) =
-                frame.scratch_inputs.filter(|_| Frame { bytes: self.frame_bytes, ..frame }.uses_scratch())
-            {
-                self.set_up_scratch(places);
-            }
             if frame.makes_calls || frame.is_dynamic {
                 self.mover.push(SMovB32, STACK_POINTER, &[self.frame_bytes.into()]);
             }
             return;
         }
         self.mover.insts.extend(Counts::all_results(subtarget).instructions(subtarget));
-        let [vectors, holders, scalars] = self.saves();
-        self.move_in_all_lanes(holders.into_iter().map(|(register, place)| (place, register)));
-        vectors.into_iter().chain(scalars).for_each(|(register, place)| self.mover.one(place, Source::At(register)));
+        let [saved, lane_vgprs] = self.saves();
+        self.move_in_all_lanes(lane_vgprs.iter().map(save));
+        self.mover.independent(saved.iter().map(save));
         if frame.is_dynamic {
             self.mover.push(SMovB32, FRAME_POINTER, &[STACK_POINTER.into()]);
             self.mover.push(SAddU32, STACK_POINTER, &[STACK_POINTER.into(), self.frame_bytes.into()]);
@@ -193,9 +228,9 @@ impl Lowering<'_> {
         if self.function.frame.is_dynamic {
             self.mover.push(SMovB32, STACK_POINTER, &[FRAME_POINTER.into()]);
         }
-        let [vectors, holders, scalars] = self.saves();
-        vectors.into_iter().chain(scalars).for_each(|(register, place)| self.mover.one(register, Source::At(place)));
-        self.move_in_all_lanes(holders.into_iter());
+        let [saved, lane_vgprs] = self.saves();
+        self.mover.independent(saved.iter().map(restore));
+        self.move_in_all_lanes(lane_vgprs.iter().map(restore));
         self.mover.insts.push(Inst::new(SSetpcB64, Mods::default(), &[], &[&RETURN_ADDRESS.pair()]));
         self.mover.base = base;
     }

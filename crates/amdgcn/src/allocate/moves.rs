@@ -1,18 +1,44 @@
-//! Moves between places: one, or many at once.
+//! Moves between places: one, or many at once. None of them changes SCC.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
+use super::spill::WIDEST_ACCESS;
 use crate::abi::{SCALAR_TEMPORARIES, STACK_POINTER};
 use crate::isa::Opcode::{self, *};
 use crate::isa::constants::is_inline;
 use crate::isa::forms::{scalar_predicate, segment};
-use crate::machine::*;
+use crate::machine::{Inst, Mods, Physical, Place, Registers, Word};
 use crate::processor::Subtarget;
+
+const LOADS: [Opcode; WIDEST_ACCESS] = [FlatLoadB32, FlatLoadB64, FlatLoadB96, FlatLoadB128];
+const STORES: [Opcode; WIDEST_ACCESS] = [FlatStoreB32, FlatStoreB64, FlatStoreB96, FlatStoreB128];
+
+/// Holds an SGPR while a cycle is rotated.
+const SGPR_FOR_CYCLES: Physical = SCALAR_TEMPORARIES;
+/// Carries a dword between two places that no instruction connects.
+const SGPR_CARRIER: Physical = SCALAR_TEMPORARIES.plus(1);
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Source {
     At(Place),
     Constant(u32),
+}
+
+pub type Move = (Place, Source);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Direction {
+    Store,
+    Load,
+}
+
+/// A move that is an access to scratch.
+#[derive(Clone, Copy)]
+struct Access {
+    direction: Direction,
+    memory: Place,
+    register: Physical,
 }
 
 pub struct Mover {
@@ -22,12 +48,44 @@ pub struct Mover {
     pub base: Option<Physical>,
     /// Where a callee's frame starts in this one; none if it starts at the stack pointer.
     pub callee_offset: Option<u32>,
-    /// The first of two vector registers that hold nothing.
-    pub temporaries: Physical,
+    /// The VGPRs that hold nothing during the moves at hand.
+    pub free_vgprs: Registers,
+    /// Two dwords of the frame, which stand in for those VGPRs where there are none.
+    pub emergency_offset: u32,
+    pub has_used_emergency: bool,
 }
 
 fn is_scalar(place: Place) -> bool {
-    matches!(place, Place::Lane(..)) || matches!(place, Place::Register(register) if !register.is_vector())
+    match place {
+        Place::Register(register) => !register.is_vector(),
+        Place::Lane(..) | Place::ScalarFrame(_) => true,
+        Place::Frame(_) | Place::CalleeFrame(_) => false,
+    }
+}
+
+fn is_vgpr(register: Physical) -> bool {
+    register.is_vector() && !register.is_accumulator()
+}
+
+impl Access {
+    fn of((to, from): Move) -> Option<Self> {
+        let (direction, memory, register) = match (to, from) {
+            (Place::Register(register), Source::At(memory)) => (Direction::Load, memory, register),
+            (memory, Source::At(Place::Register(register))) => (Direction::Store, memory, register),
+            _ => return None,
+        };
+        let is_access = register.is_vector() && matches!(memory, Place::Frame(_) | Place::CalleeFrame(_));
+        is_access.then_some(Self { direction, memory, register })
+    }
+
+    fn is_followed_by(self, next: Self) -> bool {
+        let is_adjacent = match (self.memory, next.memory) {
+            (Place::Frame(a), Place::Frame(b)) | (Place::CalleeFrame(a), Place::CalleeFrame(b)) => a + 4 == b,
+            _ => false,
+        };
+        let is_same_bank = self.register.is_accumulator() == next.register.is_accumulator();
+        is_adjacent && is_same_bank && self.direction == next.direction && self.register.plus(1) == next.register
+    }
 }
 
 impl Mover {
@@ -35,81 +93,151 @@ impl Mover {
         self.insts.push(Inst::simple(op, result.into(), operands));
     }
 
-    /// Temporary 0 breaks a cycle, and 1 carries a word between two places that no instruction connects.
-    fn temporary(&self, like: Place, index: u32) -> Place {
-        Place::Register(if is_scalar(like) { SCALAR_TEMPORARIES } else { self.temporaries }.plus(index))
-    }
-
-    /// Leaves SCC as it is.
     pub fn one(&mut self, to: Place, from: Source) {
         use Place::*;
-        let word = match from {
-            Source::At(same) if same == to => return,
+        if from == Source::At(to) {
+            return;
+        }
+        if let Some(access) = Access::of((to, from)) {
+            return self.access(access, 1);
+        }
+        // What any ALU instruction can read.
+        let operand = match from {
             Source::At(Register(register)) if !register.is_accumulator() => Some(register.into()),
             Source::Constant(bits) => Some(Word::Constant(bits)),
             Source::At(_) => None,
         };
-        let is_vector = |register: Physical| register.is_vector() && !register.is_accumulator();
-        let is_short = |word: Word| word.constant().is_none_or(is_inline);
-        match (to, from, word) {
-            (Register(to), _, Some(word)) if !to.is_accumulator() => {
-                self.push(if to.is_vector() { VMovB32 } else { SMovB32 }, to, &[word])
+        let short_operand = operand.filter(|word| word.constant().is_none_or(is_inline));
+        match (to, from) {
+            (Register(to), _)
+                if !to.is_accumulator()
+                    && let Some(operand) = operand =>
+            {
+                self.push(if to.is_vector() { VMovB32 } else { SMovB32 }, to, &[operand])
             }
-            (Register(to), Source::At(Lane(holder, lane)), _) if !to.is_vector() => {
+            (Register(to), _) if let Some(operand) = short_operand => self.push(VAccvgprWrite, to, &[operand]),
+            (Register(to), Source::At(Register(from))) => {
+                self.push(if to.is_accumulator() { VAccvgprMovB32 } else { VAccvgprRead }, to, &[from.into()])
+            }
+            (Register(to), Source::At(Lane(holder, lane))) if !to.is_vector() => {
                 self.push(VReadlaneB32, to, &[holder.into(), lane.into()])
             }
-            (Lane(holder, lane), _, Some(word)) if is_short(word) => {
-                self.push(VWritelaneB32, holder, &[word, lane.into(), holder.into()])
+            (Lane(holder, lane), _) if let Some(operand) = short_operand => {
+                self.push(VWritelaneB32, holder, &[operand, lane.into(), holder.into()])
             }
-            (Register(to), Source::At(Register(from)), _) if is_vector(to) => {
-                self.push(VAccvgprRead, to, &[from.into()])
-            }
-            (Register(to), Source::At(Register(from)), _) if from.is_accumulator() => {
-                self.push(VAccvgprMovB32, to, &[from.into()])
-            }
-            (Register(to), _, Some(word)) if is_short(word) => self.push(VAccvgprWrite, to, &[word]),
-            (Register(to), Source::At(from @ (Frame(_) | CalleeFrame(_))), _) if is_vector(to) => {
-                self.access(FlatLoadB32, from, &[to.into()], &[])
-            }
-            (Frame(_) | CalleeFrame(_), Source::At(Register(from)), _) if is_vector(from) => {
-                self.access(FlatStoreB32, to, &[], &[from.into()])
-            }
+            (Register(to), Source::At(ScalarFrame(offset))) if !to.is_vector() => self.load_sgpr(to, offset),
+            (ScalarFrame(offset), _) if let Some(operand) = short_operand => self.store_sgpr(offset, operand),
+            (Frame(_) | CalleeFrame(_), _) => self.through_vgpr(to, from),
             _ => {
-                let between = self.temporary(if let Source::At(lane @ Lane(..)) = from { lane } else { to }, 1);
-                self.one(between, from);
-                self.one(to, Source::At(between));
+                self.one(Register(SGPR_CARRIER), from);
+                self.one(to, Source::At(Register(SGPR_CARRIER)));
             }
         }
     }
 
-    fn access(&mut self, op: Opcode, place: Place, result: &[Word], data: &[Word]) {
-        let (mut base, mut offset) = match (place, self.callee_offset) {
+    fn through_vgpr(&mut self, to: Place, from: Source) {
+        let free = self.free_vgprs.lowest();
+        let carrier = Place::Register(Physical::vector(free.unwrap_or(0)));
+        let emergency = Place::Frame(self.emergency_offset + 4);
+        if free.is_none() {
+            self.has_used_emergency = true;
+            self.one(emergency, Source::At(carrier));
+        }
+        self.one(carrier, from);
+        self.one(to, Source::At(carrier));
+        if free.is_none() {
+            self.one(carrier, Source::At(emergency));
+        }
+    }
+
+    /// An SGPR in the frame is in the first lane's memory, whichever lanes are running. Its VGPRs are reserved ones.
+    fn access_first_lane(&mut self, direction: Direction, offset: u32, data: Physical) {
+        let address = data.plus(1);
+        self.push(SMovB32, SGPR_CARRIER, &[Physical::EXEC.into()]);
+        self.push(SMovB32, Physical::EXEC, &[1.into()]);
+        self.push(VMovB32, address, &[offset.into()]);
+        if let Some(base) = self.base {
+            self.push(VAddNcU32, address, &[base.into(), address.into()]);
+        }
+        let mods = Mods::code(segment::SCRATCH);
+        self.insts.push(match direction {
+            Direction::Load => Inst::new(FlatLoadB32, mods, &[&[data.into()]], &[&[address.into()], &[], &[]]),
+            Direction::Store => Inst::new(FlatStoreB32, mods, &[&[]], &[&[address.into()], &[data.into()], &[]]),
+        });
+        self.push(SMovB32, Physical::EXEC, &[SGPR_CARRIER.into()]);
+    }
+
+    fn reserved_vgpr(&self) -> Physical {
+        Physical::vector(self.free_vgprs.lowest().expect("two VGPRs are reserved where SGPRs spill to scratch"))
+    }
+
+    fn store_sgpr(&mut self, offset: u32, operand: Word) {
+        let data = self.reserved_vgpr();
+        self.push(VWritelaneB32, data, &[operand, Word::ZERO, data.into()]);
+        self.access_first_lane(Direction::Store, offset, data);
+    }
+
+    fn load_sgpr(&mut self, to: Physical, offset: u32) {
+        let data = self.reserved_vgpr();
+        self.access_first_lane(Direction::Load, offset, data);
+        self.push(VReadlaneB32, to, &[data.into(), Word::ZERO]);
+    }
+
+    /// Moves `width` dwords, from the given register and offset up.
+    fn access(&mut self, Access { direction, memory, register }: Access, width: usize) {
+        let (mut base, mut offset) = match (memory, self.callee_offset) {
             (Place::CalleeFrame(offset), None) => (Some(STACK_POINTER), offset),
             (Place::CalleeFrame(offset), Some(start)) => (self.base, start + offset),
             (Place::Frame(offset), _) => (self.base, offset),
             _ => unreachable!("only the frame is in memory"),
         };
         if offset >= self.subtarget.flat_reach() || base.is_none() && !self.subtarget.has_bare_scratch_offsets() {
-            let (address, kept) = (SCALAR_TEMPORARIES, SCALAR_TEMPORARIES.plus(1));
+            let address = SCALAR_TEMPORARIES;
             if let Some(base) = base {
                 let is_set = Mods::code(scalar_predicate(warpsmith_ir::IntPredicate::Ne));
-                self.push(SCselectB32, kept, &[1.into(), Word::ZERO]);
+                self.push(SCselectB32, SGPR_CARRIER, &[1.into(), Word::ZERO]);
                 self.push(SAddU32, address, &[base.into(), offset.into()]);
-                self.insts.push(Inst::new(SCmpU32, is_set, &[], &[&[kept.into()], &[Word::ZERO]]));
+                self.insts.push(Inst::new(SCmpU32, is_set, &[], &[&[SGPR_CARRIER.into()], &[Word::ZERO]]));
             } else {
                 self.push(SMovB32, address, &[offset.into()]);
             }
             (base, offset) = (Some(address), 0);
         }
-        let (mods, base) = (Mods { code: segment::SCRATCH, ..Mods::imm(offset as i32) }, base.map(Word::Physical));
-        self.insts.push(Inst::new(op, mods, &[result], &[&[], data, base.as_slice()]));
+        let mods = Mods { code: segment::SCRATCH, ..Mods::imm(offset as i32) };
+        let base = base.map(Word::Physical);
+        let data: SmallVec<[Word; WIDEST_ACCESS]> =
+            (0..width as u32).map(|index| register.plus(index).into()).collect();
+        self.insts.push(match direction {
+            Direction::Load => Inst::new(LOADS[width - 1], mods, &[&data], &[&[], &[], base.as_slice()]),
+            Direction::Store => Inst::new(STORES[width - 1], mods, &[&[]], &[&[], &data, base.as_slice()]),
+        });
     }
 
-    /// Does each move before any that overwrites its source. What is left then is cycles. It may change SCC.
-    pub fn all(&mut self, mut moves: Vec<(Place, Source)>) {
+    /// Moves of which none writes what another reads. Neighbouring accesses become wide ones.
+    pub fn independent(&mut self, moves: impl IntoIterator<Item = Move>) {
+        let mut accesses = SmallVec::<[Access; 8]>::new();
+        for (to, from) in moves {
+            match Access::of((to, from)) {
+                Some(access) => accesses.push(access),
+                None => self.one(to, from),
+            }
+        }
+        accesses.sort_by_key(|access| (access.direction, access.register));
+        for mut run in accesses.chunk_by(|a, b| a.is_followed_by(*b)) {
+            while let [first, ..] = *run {
+                let is_misaligned = self.subtarget.is_cdna() && first.register.number() % 2 == 1;
+                let width = if is_misaligned { 1 } else { run.len().min(WIDEST_ACCESS) };
+                self.access(first, width);
+                run = &run[width..];
+            }
+        }
+    }
+
+    /// Does each move before any that overwrites its source. What is left then is cycles.
+    pub fn all(&mut self, mut moves: Vec<Move>) {
         moves.retain(|&(to, from)| from != Source::At(to));
-        if moves.len() < 2 {
-            return moves.into_iter().for_each(|(to, from)| self.one(to, from));
+        if let [(to, from)] = moves[..] {
+            return self.one(to, from);
         }
         let mut readers = FxHashMap::<Place, u32>::default();
         for &(_, from) in &moves {
@@ -117,22 +245,24 @@ impl Mover {
                 *readers.entry(place).or_default() += 1;
             }
         }
-        let mut pending: FxHashMap<Place, Source> = moves.iter().copied().collect();
-        for &(first, _) in &moves {
-            let mut next = Some(first);
-            while let Some(to) = next.take().filter(|to| readers.get(to).is_none_or(|&count| count == 0))
-                && let Some(from) = pending.remove(&to)
-            {
-                self.one(to, from);
-                if let Source::At(freed) = from {
-                    readers.entry(freed).and_modify(|count| *count -= 1);
-                    next = Some(freed);
+        let mut blocked: FxHashMap<Place, Source> =
+            moves.iter().copied().filter(|(to, _)| readers.contains_key(to)).collect();
+        let mut ready: Vec<Move> = moves.iter().copied().filter(|(to, _)| !readers.contains_key(to)).collect();
+        while !ready.is_empty() {
+            self.independent(ready.iter().copied());
+            for (_, from) in std::mem::take(&mut ready) {
+                let Source::At(place) = from else { continue };
+                let count = readers.get_mut(&place).expect("it has been counted");
+                *count -= 1;
+                if *count == 0 {
+                    ready.extend(blocked.remove_entry(&place));
                 }
             }
         }
         for (first, _) in moves {
-            let (mut cycle, mut next) = (Vec::new(), first);
-            while let Some(Source::At(from)) = pending.remove(&next) {
+            let mut cycle = Vec::new();
+            let mut next = first;
+            while let Some(Source::At(from)) = blocked.remove(&next) {
                 cycle.push(std::mem::replace(&mut next, from));
             }
             self.rotate(&cycle);
@@ -141,24 +271,32 @@ impl Mover {
 
     /// Gives each place what the next one holds, and the last what the first does.
     fn rotate(&mut self, cycle: &[Place]) {
-        let register = |place: &Place| match *place {
-            Place::Register(register) if !register.is_accumulator() => Some(register),
+        let vgpr = |place: &Place| match *place {
+            Place::Register(register) if is_vgpr(register) => Some(Word::Physical(register)),
             _ => None,
         };
-        if let Some(registers) = cycle.iter().map(register).collect::<Option<Vec<Physical>>>() {
-            return registers.windows(2).for_each(|pair| self.swap(pair[0], pair[1]));
+        if let Some(vgprs) = cycle.iter().map(vgpr).collect::<Option<Vec<Word>>>() {
+            for pair in vgprs.windows(2) {
+                let (a, b) = pair.split_at(1);
+                self.insts.push(Inst::new(VSwapB32, Mods::default(), &[a, b], &[b, a]));
+            }
+            return;
         }
-        let kept = self.temporary(cycle[0], 0);
+        let free_vgprs = self.free_vgprs;
+        let kept = match free_vgprs.lowest() {
+            _ if is_scalar(cycle[0]) => Place::Register(SGPR_FOR_CYCLES),
+            Some(free) => {
+                self.free_vgprs = free_vgprs - Registers::only(free);
+                Place::Register(Physical::vector(free))
+            }
+            None => {
+                self.has_used_emergency = true;
+                Place::Frame(self.emergency_offset)
+            }
+        };
         for pair in [&[kept], cycle, &[kept]].concat().windows(2) {
             self.one(pair[0], Source::At(pair[1]));
         }
-    }
-
-    fn swap(&mut self, a: Physical, b: Physical) {
-        if a.is_vector() {
-            let [a, b] = [[Word::Physical(a)], [b.into()]];
-            return self.insts.push(Inst::new(VSwapB32, Mods::default(), &[&a, &b], &[&b, &a]));
-        }
-        [a, b, a].into_iter().for_each(|changed| self.push(SXorB32, changed, &[a.into(), b.into()]));
+        self.free_vgprs = free_vgprs;
     }
 }

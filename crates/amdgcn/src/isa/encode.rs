@@ -60,6 +60,11 @@ impl Encoder<'_> {
         })
     }
 
+    /// 1 if a group is in AGPRs.
+    fn acc(&self, words: &[Word]) -> u32 {
+        words.first().and_then(|word| word.physical()).is_some_and(Physical::is_accumulator).into()
+    }
+
     fn null(&self) -> u32 {
         self.field(&[Physical::NULL.into()])
     }
@@ -160,11 +165,12 @@ impl Encoder<'_> {
         let ([a, b, c], prefix) = (self.sources(), if self.rdna { 0xCC00_0000 } else { 0xD380_0000 });
         let (first, second) = (prefix | number << 16 | self.result(0), c << 18 | b << 9 | a);
         if self.inst.op.has(Traits::MATRIX) && !self.rdna {
-            let accumulates = u32::from(self.inst.results()[0].physical().is_some_and(Physical::is_accumulator));
+            let accumulates = self.acc(self.inst.results());
+            let factors = self.acc(self.inst.operand(1)) << 1 | self.acc(self.inst.operand(0));
             let is_scaled = u32::from(self.inst.op.takes_scales());
             return [
                 first | accumulates << 15 | is_scaled << 11 | (imm as u32 & 0x7F) << 8,
-                second | (imm as u32 >> 7) << 29,
+                second | (imm as u32 >> 7) << 29 | factors << 27,
             ];
         }
         let upper_from_high = u32::from(!low & 7);

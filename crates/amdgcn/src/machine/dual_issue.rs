@@ -79,7 +79,7 @@ fn pair(a: Half, b: Half) -> Option<Inst> {
 /// The index of a partner for the first instruction, and the pair.
 fn find_partner(insts: &[Inst], roles: &[Role]) -> Option<(usize, Inst)> {
     let Role::Candidate(a) = roles[0] else { return None };
-    let present = |range: std::ops::Range<usize>| range.filter(|&index| !matches!(roles[index], Role::Gone));
+    let present = |range: Range<usize>| range.filter(|&index| !matches!(roles[index], Role::Gone));
     for index in present(1..insts.len()).take(WINDOW) {
         let inst = &insts[index];
         let Role::Candidate(b) = roles[index] else {

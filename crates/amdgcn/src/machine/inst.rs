@@ -195,6 +195,11 @@ impl Inst {
     }
 
     #[inline]
+    pub fn result_groups(&self) -> impl Iterator<Item = &[Word]> {
+        (0..self.result_groups.into()).map(|index| self.group(index))
+    }
+
+    #[inline]
     pub fn operand_groups(&self) -> impl Iterator<Item = &[Word]> {
         (self.result_groups.into()..self.group_count.into()).map(|index| self.group(index))
     }
@@ -219,6 +224,14 @@ impl Inst {
         let is_update = self.op.format() == Format::Buffer && self.op.has(Traits::STORES) && self.result_words > 0;
         (self.op.operand_kinds().last() == Some(&Kind::Tied) || self.is_dpp() || is_update)
             && self.operand_groups().last().and_then(<[Word]>::first).is_some_and(|word| word.constant().is_none())
+    }
+
+    pub fn tied_operand(&self) -> Option<&[Word]> {
+        self.is_tied().then(|| self.group(usize::from(self.group_count) - 1))
+    }
+
+    pub fn untied_operand_groups(&self) -> impl Iterator<Item = &[Word]> {
+        (self.result_groups..self.group_count - u8::from(self.is_tied())).map(|index| self.group(index.into()))
     }
 
     #[inline]

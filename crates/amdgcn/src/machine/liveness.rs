@@ -73,27 +73,25 @@ impl Liveness {
                 }
                 inst.defs().for_each(|reg| define(&mut this, &mut distant, reg, point + 1));
             }
-            let loads = block.insts.iter().filter(|inst| inst.results().len() > 1 && inst.accesses_memory());
-            loads.for_each(|load| this.hold_unused(load));
         }
         distant.trace(function, &mut this);
         this
     }
 
-    /// A load writes its unused words too, and to take their registers before it is done would mean waiting for it.
-    fn hold_unused(&mut self, load: &Inst) {
-        let is_used = |span: Span| span.end > span.start + 1;
-        let first_end =
-            load.defs().map(|reg| self.spans[reg][0]).filter(|&span| is_used(span)).map(|span| span.end).min();
-        for reg in load.defs() {
-            let own = &mut self.spans[reg][0];
-            own.end = if is_used(*own) { own.end } else { first_end.unwrap_or(own.end) };
-        }
-    }
-
     /// The point at which an instruction reads.
     pub fn point(&self, label: Label, index: usize) -> u32 {
         self.starts[label.index()] + 2 + 2 * index as u32
+    }
+
+    /// The point at which a block's phis are defined.
+    pub fn start(&self, label: Label) -> u32 {
+        self.starts[label.index()]
+    }
+
+    /// The indices of the blocks that a span touches.
+    pub fn blocks_of(&self, span: Span) -> Range<usize> {
+        let first = self.starts.partition_point(|&start| start <= span.start) - 1;
+        first..self.starts.partition_point(|&start| start < span.end)
     }
 
     /// One past a block's last point.
@@ -108,6 +106,15 @@ impl Liveness {
     pub fn is_live_at(&self, reg: Reg, point: u32) -> bool {
         let spans = &self.spans[reg];
         spans.get(spans.partition_point(|span| span.end <= point)).is_some_and(|span| span.start <= point)
+    }
+
+    /// Whether a register is live after the instruction at `point`. After a block's last, a late operand seems to be.
+    pub fn outlives(&self, reg: Reg, label: Label, point: u32) -> bool {
+        self.is_live_at(reg, (point + 2).min(self.end(label) - 1))
+    }
+
+    pub fn peak(&self, function: &MachineFunction, file: File) -> u32 {
+        self.pressure(function, file).into_iter().max().unwrap_or(0)
     }
 
     /// How many registers of a file are alive at each point.

@@ -9,6 +9,8 @@ use super::Physical;
 pub struct Registers([u128; 2]);
 
 impl Registers {
+    pub const ALL: Self = Self([u128::MAX; 2]);
+
     pub fn of(numbers: impl IntoIterator<Item = u32>) -> Self {
         numbers.into_iter().fold(Self::default(), |set, number| set | Self::only(number))
     }
@@ -30,6 +32,15 @@ impl Registers {
 
     pub fn contains(self, number: u32) -> bool {
         self & Self::only(number) != Self::default()
+    }
+
+    pub fn len(self) -> u32 {
+        self.0[0].count_ones() + self.0[1].count_ones()
+    }
+
+    /// The multiples of `align` at which `width` consecutive registers of the set start.
+    pub fn windows(self, width: u32, align: u32) -> Self {
+        (0..width).fold(Self::multiples_of(align), |starts, index| starts & self >> index)
     }
 
     pub fn lowest(self) -> Option<u32> {
@@ -98,7 +109,8 @@ pub struct Clobbers {
 
 impl Clobbers {
     pub fn contains(self, register: Physical) -> bool {
-        if register.is_vector() { self.vectors } else { self.scalars }.contains(register.number())
+        let set = if register.is_vector() { self.vectors } else { self.scalars };
+        !register.is_accumulator() && set.contains(register.number())
     }
 }
 

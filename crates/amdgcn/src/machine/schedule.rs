@@ -45,9 +45,9 @@ fn file_of(function: &MachineFunction, reg: Reg) -> usize {
 
 pub fn run(function: &mut MachineFunction) {
     let (subtarget, has_matrices) = (function.subtarget, function.insts().any(|inst| inst.op.has(Traits::MATRIX)));
-    let budget = function.budget.vectors + if has_matrices { function.usable_accumulators() } else { 0 };
+    let budget = function.budget.vectors + if has_matrices { function.budget.accumulators } else { 0 };
     // The allocator loses a few registers to alignment.
-    let usable_at = |waves: u32| subtarget.registers_at(waves).min(budget) * 15 / 16;
+    let usable_at = |waves: u32| subtarget.registers_at(waves).min(budget);
     let scalars = SCALAR_LIMIT.min(function.budget.scalars - 8);
 
     let mut pressure = Pressure::of(function);
@@ -61,17 +61,16 @@ pub fn run(function: &mut MachineFunction) {
             (pressure, wanted) = (Pressure::of(function), needed);
         }
     }
+    let liveness = crate::allocate::lower_pressure(function, pressure.liveness, 0);
+    pressure =
+        Pressure { counts: [File::Scalar, File::Vector].map(|file| liveness.pressure(function, file)), liveness };
     let waves = subtarget.occupancy(pressure.peak());
     // A loop of matrix products gains more from having its factors in flight than from one more wave among many.
     let is_cramped = has_matrices && waves >= MANY_WAVES && usable_at(waves) < pressure.peak() + FREE_REGISTERS;
-    let free = usable_at(waves - u32::from(is_cramped));
+    let free = usable_at(waves - u32::from(is_cramped)).min(function.budget.vectors) - 4;
     let vectors = wanted.max(FREE_REGISTERS).min(free);
     let for_loads = FOR_LOADS.map(|more| (vectors + more).min(free));
     let orders = latency::orders(function, &pressure, [scalars, vectors], for_loads);
-    let vectors = for_loads[1];
-    // Tuples that are not used up together leave gaps, so a count of registers does not promise that they fit.
-    function.fallback =
-        (vectors > function.budget.vectors * 3 / 4 && vectors > pressure.peak()).then(|| function.clone().into());
     apply(function, orders);
 }
 

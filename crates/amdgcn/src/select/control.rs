@@ -76,9 +76,6 @@ impl Selector<'_> {
     pub(super) fn open_block(&mut self) {
         let (block, plan) = (self.block, self.plan.blocks[self.block]);
         let Some(branch) = plan.parted_at.expand().filter(|_| !plan.is_divergent_header) else { return };
-        if self.plan.blocks[branch].ends_with_outer {
-            return;
-        }
         self.insts.push(self.exec_write(None, self.saved(branch)));
         if self.branch_joined_at(block).is_none() {
             return;
@@ -143,10 +140,6 @@ impl Selector<'_> {
         }
         let (block, mut mask) = (self.block, self.row(cond));
         self.move_to_scalars(&mut mask);
-        if self.plan.blocks[block].ends_with_outer {
-            self.insts.push(self.exec_write(Some(Logic::And), pair_of(&mask)));
-            return Exit::Branch(Test::NoLanes, [1, 0].map(|successor| self.plan.target(block, successor)));
-        }
         self.save_exec(block, self.for_masks([SAndSaveexecB32, SAndSaveexecB64]), &mask);
         let (turn, invert) = (self.plan.target(block, 1), self.exec_write(Some(Logic::Xor), self.saved(block)));
         self.machine.blocks[turn].insts.push(invert);

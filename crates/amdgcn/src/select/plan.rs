@@ -22,8 +22,6 @@ pub struct BlockPlan {
     /// For a join, the branch; for the header and the exit of a divergent loop, its latch.
     pub parted_at: PackedOption<Block>,
     pub is_divergent_header: bool,
-    /// For a divergent branch, whether its join can leave EXEC as it is, because another join follows at once.
-    pub ends_with_outer: bool,
     /// For a divergent branch, the lanes that were running before it.
     pub saved: Option<Pair>,
 }
@@ -81,35 +79,14 @@ impl Plan {
         function.blocks().for_each(|block| this.connect(function, block, machine));
         for branch in function.blocks() {
             if let Some(join) = this.blocks[branch].join.expand() {
-                this.blocks[branch].ends_with_outer = this.ends_with_outer(function, branch, join);
                 let (turn, [first_end, second_end]) = (this.target(branch, 1), this.arm_ends(function, join));
                 machine.blocks[turn].linear_predecessor = Some(first_end);
                 machine.blocks[this.label(join)].linear_predecessor = Some(second_end);
+                machine.blocks[turn].skipped_from = Some(this.label(branch));
+                machine.blocks[this.label(join)].skipped_from = Some(turn);
             }
         }
         Ok(this)
-    }
-
-    /// Whether a block has nothing but a jump, to a block that has no phis.
-    fn is_idle(function: &Function, block: Block) -> bool {
-        let end = function.terminator(block);
-        function.first(block) == Some(end)
-            && matches!(function[end].op, Op::Jump(next) if function.phis(next).next().is_none())
-    }
-
-    /// A row of early returns nests, and would otherwise keep a mask for each.
-    fn ends_with_outer(&self, function: &Function, branch: Block, join: Block) -> bool {
-        let has_one_arm = |branch: Block, join: Block| {
-            let second = function.successors(branch)[1];
-            Self::is_idle(function, second) && function.successors(second) == [join]
-        };
-        has_one_arm(branch, join) && Self::is_idle(function, join) && {
-            let next = function.successors(join)[0];
-            self.blocks[next]
-                .parted_at
-                .expand()
-                .is_some_and(|outer| self.blocks[outer].join == next.into() && has_one_arm(outer, next))
-        }
     }
 
     fn arm_ends(&self, function: &Function, join: Block) -> [Label; 2] {

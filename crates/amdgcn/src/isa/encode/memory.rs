@@ -26,6 +26,11 @@ impl Encoder<'_> {
         self.result(0) | self.operand(1)
     }
 
+    /// CDNA's ACC bit.
+    fn data_acc(&self) -> u32 {
+        self.acc(self.inst.result(0)) | self.acc(self.inst.operand(1))
+    }
+
     pub(super) fn scalar_memory(&self, number: u32) -> [u32; 2] {
         let prefix = if self.rdna { 0xF400_0000 } else { 0xC000_0000 };
         let first = prefix
@@ -50,7 +55,10 @@ impl Encoder<'_> {
         }
         let is_global = u32::from(self.inst.op.has(Traits::GLOBAL_SYNC));
         [
-            0xD800_0000 | (number << 1 | is_global) << if self.rdna { 17 } else { 16 } | self.mods.imm as u32 & 0xFFFF,
+            0xD800_0000
+                | self.data_acc() << 25
+                | (number << 1 | is_global) << if self.rdna { 17 } else { 16 }
+                | self.mods.imm as u32 & 0xFFFF,
             self.result(0) << 24 | self.operand(2) << 16 | self.operand(1) << 8 | self.operand(0),
         ]
     }
@@ -70,7 +78,10 @@ impl Encoder<'_> {
         match self.generation {
             Vega | Cdna2 | Cdna3 => {
                 let mode = code << 14 | if self.generation == Cdna3 { adds_vector << 13 } else { 0 };
-                [first | self.cached([(SC0, 16), (NT, 17), (SC1, 25)]) | mode | offset & 0x1FFF, second]
+                [
+                    first | self.cached([(SC0, 16), (NT, 17), (SC1, 25)]) | mode | offset & 0x1FFF,
+                    second | self.data_acc() << 23,
+                ]
             }
             Rdna2 => [first | self.cached([(DLC, 12), (GLC, 16), (SLC, 17)]) | code << 14 | offset & 0xFFF, second],
             Rdna3 => [
@@ -102,7 +113,7 @@ impl Encoder<'_> {
                     | u32::from(self.inst.op.has(Traits::TO_SHARED)) << 16
                     | parts << 12
                     | self.cached([(SC1, 15), (NT, 17)]),
-                second,
+                second | self.data_acc() << 23,
             ],
             Rdna2 => [first | parts << 12 | self.cached([(DLC, 15)]), second | self.cached([(SLC, 22)])],
             Rdna3 => [first | self.cached([(SLC, 12), (DLC, 13)]), second | parts << 22],

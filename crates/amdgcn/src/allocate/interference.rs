@@ -32,7 +32,7 @@ impl Ranks {
     }
 }
 
-pub struct Occupancy<'a> {
+pub struct Interference<'a> {
     ranks: &'a Ranks,
     levels: Vec<Vec<Cell>>,
 }
@@ -59,7 +59,7 @@ fn cover(span: Span, levels: usize, mut visit: impl FnMut(usize, usize, bool)) {
     }
 }
 
-impl<'a> Occupancy<'a> {
+impl<'a> Interference<'a> {
     /// It takes only the spans that the ranks were made of.
     pub fn new(ranks: &'a Ranks) -> Self {
         let points = ranks.0.last().map_or(0, |&count| count as usize);
@@ -100,11 +100,11 @@ mod tests {
             Span { start, end: (start + 1 + seed.wrapping_mul(40_503) % [3, 40, 3000][seed as usize % 3]).min(5000) }
         };
         let ranks = Ranks::of((0..3000).map(span), 5000);
-        let mut occupancy = Occupancy::new(&ranks);
-        (0..256).for_each(|number| occupancy.take(span(number), number));
+        let mut interference = Interference::new(&ranks);
+        (0..256).for_each(|number| interference.take(span(number), number));
         for asked in (1000..3000).map(span) {
             let overlaps = |&number: &u32| span(number).start < asked.end && asked.start < span(number).end;
-            assert_eq!(occupancy.taken(asked), Registers::of((0..256).filter(overlaps)));
+            assert_eq!(interference.taken(asked), Registers::of((0..256).filter(overlaps)));
         }
     }
 }
