@@ -9,7 +9,8 @@
 use smallvec::SmallVec;
 use warpsmith_ir::*;
 
-use crate::machine::{Clobbers, Physical, Place};
+use crate::bounds::Bounds;
+use crate::machine::{Clobbers, MachineFunction, Physical, Place};
 use crate::processor::{Generation, Quirks, Subtarget};
 
 bitflags::bitflags! {
@@ -116,6 +117,18 @@ fn is_preserved(register: Physical) -> bool {
 /// What any function may change.
 pub fn unpreserved() -> Clobbers {
     (0..Physical::accumulator(0).0).map(Physical).filter(|&register| !is_preserved(register)).collect()
+}
+
+/// Whether a function that saves nothing leaves its callers half of the callee-saved registers that any kernel has.
+pub fn leaves_enough(function: &MachineFunction) -> bool {
+    let changed = function.clobbers();
+    let mut scalars = (0..SCALAR_TEMPORARIES.number()).map(|number| Physical(0).plus(number));
+    let mut vectors = (0..Bounds::default_limit(function.subtarget)).map(Physical::vector);
+    let leaves_half = |registers: &mut dyn Iterator<Item = Physical>| {
+        let callee_saved: Vec<Physical> = registers.filter(|&register| is_preserved(register)).collect();
+        2 * callee_saved.iter().filter(|&&register| changed.contains(register)).count() <= callee_saved.len()
+    };
+    leaves_half(&mut scalars) && leaves_half(&mut vectors)
 }
 
 /// Where word `index` of the arguments, or of the result, is passed. `frame` makes a place in the callee's frame.

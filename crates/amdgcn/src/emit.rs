@@ -164,6 +164,20 @@ impl Object {
         index
     }
 
+    /// A loader can supply only variables, and of those only the ones that are not hidden.
+    fn check_all_defined(&self, module: &Module) -> Result<()> {
+        for (symbol, index) in self.indices.iter().filter_map(|(symbol, index)| Some((symbol, (*index)?))) {
+            let named = &self.symbols[index];
+            let is_for_loader = module.symbols[symbol].variable().is_some() && named.visibility != Visibility::Hidden;
+            ensure!(
+                named.place.is_some() || named.binding == STB_WEAK || is_for_loader,
+                "{} is used but not defined; link the module that has it, or ask for an object with `--emit obj`",
+                module.display(symbol)
+            );
+        }
+        Ok(())
+    }
+
     fn section(&mut self, part: Part) -> &mut Section {
         &mut self.sections[part as usize]
     }
@@ -214,6 +228,9 @@ impl<'a> Emitter<'a> {
             }
         }
         self.aliases()?;
+        if form == Form::CodeObject {
+            self.object.check_all_defined(module)?;
+        }
         let metadata = metadata::of(module, self.target, program, &kernels);
         metadata.pack(&mut self.object.note);
         if self.assembly.is_none() {

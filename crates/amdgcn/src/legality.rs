@@ -94,7 +94,8 @@ fn cast(subtarget: Subtarget, op: CastOp, from: Type, to: Type) -> Action {
     match op {
         _ if from == Type::F128 || to == Type::F128 => NO_QUAD,
         FpToSi | FpToUi if from.lane_bits() == 16 => Widen(Type::F32),
-        FpToSi | FpToUi => in_words(64, to, Expand),
+        FpToSi | FpToUi if to == Type::I1 => Widen(Type::I32),
+        FpToSi | FpToUi => up_to(64, to, Expand),
         SiToFp | UiToFp if to == Type::BF16 => Expand,
         SiToFp | UiToFp => in_words(64, from, Expand),
         FpExt if from == Type::BF16 => Expand,

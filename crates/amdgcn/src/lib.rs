@@ -7,6 +7,7 @@ mod abi;
 mod allocate;
 mod bounds;
 mod builtin;
+mod denormals;
 mod emit;
 mod isa;
 mod legality;

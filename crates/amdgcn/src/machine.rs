@@ -24,6 +24,7 @@ pub mod loops;
 pub mod merge;
 pub mod phis;
 mod registers;
+pub mod restrictions;
 pub mod schedule;
 pub mod shrink;
 pub mod verify;

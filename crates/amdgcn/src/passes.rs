@@ -1,15 +1,21 @@
 //! This target's own passes on the IR.
 
 pub mod by_value;
+mod copies;
 mod divergence;
 pub mod expansions;
+pub mod incompatible;
 pub mod indexed_objects;
 pub mod intrinsics;
 pub mod kernel_pointers;
 pub mod launch_facts;
 pub mod loop_steps;
+pub mod modes;
+pub mod module_lds;
 pub mod prepare;
+pub mod printf;
 pub mod stack_sizes;
+pub mod strict_float;
 pub mod symbols;
 pub mod uniform_atomics;
 pub mod waterfall;

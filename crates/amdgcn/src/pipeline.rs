@@ -1,6 +1,6 @@
 //! The order of everything that happens to a module on its way to a code object.
 
-use warpsmith_ir::{Function, Module, Result, ensure};
+use warpsmith_ir::{EntitySet, Function, Module, Result, Symbol, ensure};
 use warpsmith_passes::lower::{allocas, atomics, bulk_memory, integer_division, private_atomics, sizes, variadics};
 use warpsmith_passes::optimize::*;
 use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, structurize, support};
@@ -9,24 +9,32 @@ use crate::emit::{Emitter, Form, Output};
 use crate::machine::{self, MachineFunction};
 use crate::passes::*;
 use crate::program::{Program, compiled_body};
-use crate::{Amdgcn, allocate, builtin, select};
+use crate::{Amdgcn, abi, allocate, builtin, select};
 
 /// What this target adds at the start of the optimizer.
 pub const OPTIMIZER_START: &[Pass<Amdgcn>] = &[
     Pass::module("amdgpu-intrinsics", intrinsics::run),
+    Pass::module("amdgpu-remove-incompatible-functions", incompatible::run),
+    Pass::module("amdgpu-propagate-modes", modes::run),
+    Pass::module("amdgpu-pin-strict-fp", strict_float::run),
     Pass::function("amdgpu-lower-kernel-attributes", launch_facts::run),
 ];
 
 /// From optimized IR to IR that selection takes.
 pub const PIPELINE: &[Pass<Amdgcn>] = &[
     Pass::module("amdgpu-intrinsics", intrinsics::run),
-    Pass::module("amdgpu-expand-intrinsics", expansions::run),
+    Pass::module("amdgpu-remove-incompatible-functions", incompatible::run),
+    Pass::module("amdgpu-pin-strict-fp", strict_float::run),
+    Pass::module("amdgpu-printf-runtime-binding", printf::run),
     Pass::module("amdgpu-lower-aliases", symbols::bypass_aliases),
     Pass::module("amdgpu-lower-ctor-dtor", symbols::call_structors),
     Pass::module("amdgpu-align-lds", symbols::align_shared).optimizing(),
-    Pass::module("expand-variadics", variadics::run),
+    Pass::module("expand-variadics", |module, _| variadics::run_with(module, variadics::Slots::Dwords)),
     Pass::module("check-sizes", |module, _| sizes::check(module)),
     Pass::module("link-support", |module, target| support::link(module, target)),
+    Pass::module("amdgpu-propagate-modes", modes::run),
+    Pass::module("amdgpu-lower-module-lds", module_lds::run),
+    Pass::module("amdgpu-expand-intrinsics", expansions::run),
     Pass::module("amdgpu-lower-byval", by_value::run),
     Pass::module("amdgpu-codegenprepare", prepare::run).optimizing(),
     Pass::shared("unreachableblockelim", dead_code::remove_unreachable),
@@ -87,6 +95,7 @@ const MACHINE_PASSES: &[MachinePass] = &[
     ("amdgpu-merge-accesses", false, infallible!(machine::merge::run)),
     ("machine-scheduler", false, infallible!(machine::schedule::run)),
     ("regalloc", true, allocate::run),
+    ("amdgpu-fix-restrictions", true, infallible!(machine::restrictions::run)),
     ("amdgpu-shrink", false, infallible!(machine::shrink::run)),
     ("branch-folder", false, infallible!(machine::layout::run)),
     ("amdgpu-dual-issue", false, infallible!(machine::dual_issue::run)),
@@ -128,7 +137,8 @@ pub fn generate(module: &Module, target: &Amdgcn, form: Form, driver: &mut Drive
     ensure!(target.processor_is_known, "no function names a processor; give one with --arch or -mcpu");
     ensure!(matches!(version, 4..=6), "code object version {version} is not supported; 4, 5 and 6 are");
     ensure!(matches!(system, "amdhsa" | "" | "unknown"), "`{}` is not supported: only HSA's ABI is", module.triple);
-    let mut program = driver.timed("survey", || Program::of(module, target.subtarget))?;
+    let mut program = driver.timed("survey", || Program::of(module));
+    program.lds.check(module, &program, target.subtarget.processor)?;
     let (mut emitter, mut dumps) = (Emitter::new(module, target, form), String::new());
     let stops = machine_stages().any(|stage| driver.stops_after(stage.0));
     let mut deliver = |driver: &mut Driver, machine: MachineFunction| match stops {
@@ -138,8 +148,15 @@ pub fn generate(module: &Module, target: &Amdgcn, form: Form, driver: &mut Drive
     let bodies = program.order.iter().filter_map(|&symbol| compiled_body(module, symbol));
     let (mut kernels, callees): (Vec<_>, Vec<_>) = bodies.partition(|body| module.prototype(body.symbol).is_kernel());
     // A caller learns which registers its callees change, so those go first and in order. Nothing calls a kernel.
+    let mut called_by_functions = EntitySet::<Symbol>::new();
+    called_by_functions.extend(callees.iter().flat_map(|caller| &program.callees[caller.symbol]).copied());
     for source in callees {
-        let machine = compile(module, source, target, &program, driver)?;
+        let mut machine = compile(module, source, target, &program, driver)?;
+        // What callees change adds up along a chain of calls. A function that saves registers starts that afresh.
+        let is_too_greedy = called_by_functions.contains(source.symbol) && !abi::leaves_enough(&machine);
+        if is_too_greedy && program.sealed.remove(source.symbol) {
+            machine = compile(module, source, target, &program, driver)?;
+        }
         program.clobbers[source.symbol] = program.sealed.contains(source.symbol).then(|| machine.clobbers());
         deliver(driver, machine);
     }
@@ -174,12 +191,12 @@ fn run_machine_stages(unit: &mut Selected, target: &Amdgcn, program: &Program, d
     let (mut last, is_checked) = (SELECTION, driver.verifies_each());
     for &(name, required, run) in MACHINE_PASSES {
         if driver.stops_after(std::mem::replace(&mut last, name)) {
-            break;
+            return Ok(());
         }
         if required || target.options.level > Level::O0 {
             driver
                 .stage(name, required, unit, |unit| unit.machine.iter_mut().try_for_each(|own| run(own, is_checked)))?;
         }
     }
-    Ok(())
+    unit.machine.iter().filter(|_| is_checked).try_for_each(machine::restrictions::check)
 }

@@ -40,6 +40,26 @@ bitflags::bitflags! {
         const MAD_FORWARDING = 1 << 3;
         /// The hardware does not always wait for a transcendental result.
         const TRANSCENDENTAL_USE = 1 << 4;
+        /// Two sources in one slot of a dual issue must differ in parity, or one can lose its interlock (LLVM's
+        /// `FeatureVOPDInterlockHazard`, pull request 220348).
+        const DUAL_SOURCE_PARITY = 1 << 5;
+        /// The first half of a dual issue must not write a source of the second (RDNA4 ISA, "Dual Issue VALU").
+        const DUAL_KEEPS_SOURCES = 1 << 6;
+        /// The VOP1 form of a conversion from 8-bit floats is unreliable (LLVM's `FeatureCvtFP8VOP1Bug`).
+        const FP8_WIDENS_BY_SDWA = 1 << 7;
+        /// The count of a 64-bit shift must not be in a wave's last VGPR (LLVM's `fixShift64HighRegBug`).
+        const SHIFT_COUNT_NOT_LAST = 1 << 8;
+        /// A privileged wave runs through `s_trap 2` (LLVM's `FeaturePrivEnabledTrap2NopBug`).
+        const TRAP_MAY_PASS = 1 << 9;
+        /// The hardware miscounts the registers of a 16-bit gather (LLVM's `FeatureImageGather4D16Bug`).
+        const GATHER_D16_MISCOUNTS = 1 << 10;
+        /// Below the system's scope, every atomic works on fine-grained and remote memory (LLVM's
+        /// `FeatureAgentScopeFineGrainedRemoteMemoryAtomics`).
+        const REMOTE_ATOMICS = 1 << 11;
+        /// An instruction can name bytes and halves of its operands: sub-dword addressing.
+        const SDWA = 1 << 12;
+        /// The hardware can load a kernel's first arguments into SGPRs (LLVM's `FeatureKernargPreload`).
+        const KERNARG_PRELOAD = 1 << 13;
     }
 }
 
@@ -56,8 +76,14 @@ pub struct Processor {
     pub quirks: Quirks,
 }
 
-const NONE: Quirks = Quirks::empty();
-const RDNA3: Quirks = Quirks::MAD_FORWARDING.union(Quirks::TRANSCENDENTAL_USE);
+const VEGA: Quirks = Quirks::SDWA.union(Quirks::GATHER_D16_MISCOUNTS);
+const CDNA: Quirks = Quirks::SDWA.union(Quirks::KERNARG_PRELOAD);
+const CDNA3: Quirks = CDNA.union(Quirks::REMOTE_ATOMICS);
+const RDNA2: Quirks = Quirks::SDWA;
+const RDNA3_5: Quirks = Quirks::DUAL_SOURCE_PARITY;
+const RDNA3: Quirks =
+    RDNA3_5.union(Quirks::MAD_FORWARDING).union(Quirks::TRANSCENDENTAL_USE).union(Quirks::TRAP_MAY_PASS);
+const RDNA4: Quirks = Quirks::DUAL_KEEPS_SOURCES.union(Quirks::REMOTE_ATOMICS);
 
 const fn row(
     name: &'static str,
@@ -70,39 +96,41 @@ const fn row(
     Processor { name, machine, generation, vector_file, shared_kib, quirks }
 }
 
-/// The numbers are from LLVM's "User Guide for AMDGPU Backend". The quirks are those that llc 22 works around.
+/// The numbers are from LLVM's "User Guide for AMDGPU Backend". The quirks are from its `AMDGPU.td`.
 pub const PROCESSORS: &[Processor] = {
     use Generation::*;
     &[
-        row("gfx900", 0x2C, Vega, (256, 4), 64, Quirks::VEGA10),
-        row("gfx906", 0x2F, Vega, (256, 4), 64, NONE),
-        row("gfx90a", 0x3F, Cdna2, (512, 8), 64, NONE),
-        row("gfx942", 0x4C, Cdna3, (512, 8), 64, NONE),
-        row("gfx950", 0x4F, Cdna3, (512, 8), 160, Quirks::CDNA4),
-        row("gfx1030", 0x36, Rdna2, (1024, 16), 64, NONE),
-        row("gfx1031", 0x37, Rdna2, (1024, 16), 64, NONE),
-        row("gfx1032", 0x38, Rdna2, (1024, 16), 64, NONE),
+        row("gfx900", 0x2C, Vega, (256, 4), 64, VEGA.union(Quirks::VEGA10)),
+        row("gfx906", 0x2F, Vega, (256, 4), 64, VEGA),
+        row("gfx90a", 0x3F, Cdna2, (512, 8), 64, CDNA.union(Quirks::SHIFT_COUNT_NOT_LAST)),
+        row("gfx942", 0x4C, Cdna3, (512, 8), 64, CDNA3.union(Quirks::FP8_WIDENS_BY_SDWA)),
+        row("gfx950", 0x4F, Cdna3, (512, 8), 160, CDNA3.union(Quirks::CDNA4)),
+        row("gfx1030", 0x36, Rdna2, (1024, 16), 64, RDNA2),
+        row("gfx1031", 0x37, Rdna2, (1024, 16), 64, RDNA2),
+        row("gfx1032", 0x38, Rdna2, (1024, 16), 64, RDNA2),
         row("gfx1100", 0x41, Rdna3, (1536, 24), 64, RDNA3.union(Quirks::PADS_USER_REGISTERS)),
         row("gfx1101", 0x46, Rdna3, (1536, 24), 64, RDNA3),
         row("gfx1102", 0x47, Rdna3, (1024, 16), 64, RDNA3.union(Quirks::PADS_USER_REGISTERS)),
         row("gfx1103", 0x44, Rdna3, (1024, 16), 64, RDNA3),
-        row("gfx1150", 0x43, Rdna3, (1024, 16), 64, NONE),
-        row("gfx1151", 0x4A, Rdna3, (1536, 24), 64, NONE),
-        row("gfx1152", 0x55, Rdna3, (1024, 16), 64, NONE),
-        row("gfx1153", 0x58, Rdna3, (1024, 16), 64, NONE),
-        row("gfx1200", 0x48, Rdna4, (1536, 24), 64, NONE),
-        row("gfx1201", 0x4E, Rdna4, (1536, 24), 64, NONE),
+        row("gfx1150", 0x43, Rdna3, (1024, 16), 64, RDNA3_5),
+        row("gfx1151", 0x4A, Rdna3, (1536, 24), 64, RDNA3_5),
+        row("gfx1152", 0x55, Rdna3, (1024, 16), 64, RDNA3_5),
+        row("gfx1153", 0x58, Rdna3, (1024, 16), 64, RDNA3_5),
+        row("gfx1200", 0x48, Rdna4, (1536, 24), 64, RDNA4),
+        row("gfx1201", 0x4E, Rdna4, (1536, 24), 64, RDNA4),
     ]
 };
 
 /// A processor in one set of modes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Subtarget {
     pub processor: &'static Processor,
     /// The lanes of a wave.
     pub lanes: u32,
     /// On RDNA, whether a work-group stays on one compute unit, and so behind one cache.
     pub cu_mode: bool,
+    /// Whether each access to memory is waited for at once, so that a fault is reported at its instruction.
+    pub precise_memory: bool,
     /// `None` makes code that is right with either setting.
     pub xnack: Option<bool>,
     pub sramecc: Option<bool>,
@@ -118,7 +146,8 @@ impl Subtarget {
             error!("`{name}` is not a supported AMD processor; those are {}", names.join(", "))
         })?;
         let lanes = if processor.generation < Generation::Rdna2 { 64 } else { 32 };
-        let mut subtarget = Self { processor, lanes, cu_mode: false, xnack: None, sramecc: None };
+        let mut subtarget =
+            Self { processor, lanes, cu_mode: false, precise_memory: false, xnack: None, sramecc: None };
         for setting in parts {
             let known = match (setting.strip_suffix('+'), setting.strip_suffix('-')) {
                 (Some(feature), _) => subtarget.set(feature, true)?,
@@ -135,16 +164,33 @@ impl Subtarget {
         let name = self.processor.name;
         match feature {
             "cumode" => self.cu_mode = on,
+            "precise-memory" => self.precise_memory = on,
             "xnack" if self.has_xnack() => self.xnack = Some(on),
             "sramecc" if self.has_sramecc() => self.sramecc = Some(on),
             "wavefrontsize32" if on && !self.is_rdna() => bail!("{name} has only waves of 64 lanes"),
             "wavefrontsize32" if on => self.lanes = 32,
             "wavefrontsize64" if on => self.lanes = 64,
             "tgsplit" if on => bail!("the `tgsplit` mode is not supported"),
+            "unaligned-access-mode" | "trap-handler" if !on => bail!("switching `{feature}` off is not supported"),
             "xnack" | "sramecc" | "wavefrontsize32" | "wavefrontsize64" | "tgsplit" => {}
+            "unaligned-access-mode" | "trap-handler" => {}
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// Switches the modes of a list such as `+cumode,-xnack`. Returns the first feature that is not a mode.
+    pub fn set_all<'a>(&mut self, features: &'a str) -> Result<Option<&'a str>> {
+        let mut other = None;
+        for feature in features.split(',').map(str::trim).filter(|feature| !feature.is_empty()) {
+            let Some(name) = feature.strip_prefix(['+', '-']) else {
+                bail!("feature `{feature}` must start with + or -");
+            };
+            if !self.set(name, feature.starts_with('+'))? {
+                other = other.or(Some(feature));
+            }
+        }
+        Ok(other)
     }
 
     #[inline]

@@ -41,6 +41,7 @@ mod pairs;
 mod placement;
 mod plan;
 mod resources;
+mod scalar_loads;
 mod staging;
 mod values;
 mod words;
@@ -113,7 +114,7 @@ struct Selector<'a> {
 }
 
 pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Program) -> Result<MachineFunction> {
-    let (module, subtarget) = (context.module, target.subtarget);
+    let (module, subtarget) = (context.module, target.subtarget_of(context.prototype));
     let variation = |function: &Function, value| builtin::variation(module, function, value);
     let uniformity = Uniformity::new(function, context.dominators(function), context.loops(function), &variation);
     let bounds = Bounds::of(module, function.symbol)?;
@@ -223,7 +224,7 @@ impl Selector<'_> {
             Op::AtomicRmw { op, access, args } => self.atomic_update(value, op, access, args)?,
             Op::CmpXchg { access, failure, .. } => self.compare_and_swap(value, access, failure)?,
             Op::Fence { ordering, scope } => {
-                self.fence(ordering, scope);
+                self.fence(value, ordering, scope);
                 return Ok(());
             }
             Op::Call { site, args } => self.call(value, site, self.function.list(&args))?,

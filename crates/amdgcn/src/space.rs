@@ -15,6 +15,11 @@ pub fn is_segment(space: u32) -> bool {
     matches!(space, SHARED | PRIVATE)
 }
 
+/// The bits of a flat null that has been cast to a space.
+pub fn null(space: u32) -> u128 {
+    if is_segment(space) { u32::MAX.into() } else { 0 }
+}
+
 pub fn is_constant(space: u32) -> bool {
     matches!(space, CONSTANT | CONSTANT_32)
 }

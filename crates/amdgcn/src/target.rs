@@ -5,7 +5,7 @@ use warpsmith_passes::legalize::Action;
 use warpsmith_passes::{Context, Level, Target};
 
 use crate::isa::Opcode;
-use crate::processor::{Generation, Subtarget};
+use crate::processor::{Generation, Quirks, Subtarget};
 use crate::{legality, space};
 
 pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
@@ -34,6 +34,8 @@ pub struct Options {
     pub contract: Option<bool>,
     /// Whether `amdgpu-codegenprepare` widens uniform 16-bit operations, which selection does anyway.
     pub widen_uniform: bool,
+    /// Whether a function that does not say otherwise may flush `float` denormals.
+    pub flush_denormals: bool,
     /// False inlines every call that can be.
     pub function_calls: bool,
     /// A cap on each file of registers, to force spilling.
@@ -51,6 +53,7 @@ impl Default for Options {
             code_object_version: None,
             contract: None,
             widen_uniform: false,
+            flush_denormals: false,
             function_calls: true,
             most_registers: None,
             branch_reach: 1 << 15,
@@ -60,10 +63,20 @@ impl Default for Options {
 
 pub struct Amdgcn {
     pub options: Options,
+    /// In the modes of the module's first kernel. [`Self::subtarget_of`] gives a function's own.
     pub subtarget: Subtarget,
     /// Whether the user or the module named the processor. Passes on the IR can do without.
     pub(crate) processor_is_known: bool,
     pub(crate) code_object_version: u8,
+}
+
+/// The attribute in which `amdgpu-propagate-modes` leaves the modes that a function runs in, as a list of features.
+pub(crate) const MODES: &str = "warpsmith-modes";
+
+/// A function's `target-features`, unless they came with another processor. Most only repeat what the processor has.
+pub(crate) fn stated_features(prototype: &Prototype, subtarget: Subtarget) -> &str {
+    let is_for_another = prototype.string("target-cpu").is_some_and(|cpu| cpu != subtarget.processor.name);
+    prototype.string("target-features").filter(|_| !is_for_another).unwrap_or("")
 }
 
 /// From LLVM 24 a triple can name the processor: `amdgpu9.42` is gfx942.
@@ -83,28 +96,41 @@ impl Amdgcn {
         if options.processor.is_none() && !prototypes().all(|own| is_for_it(&own)) {
             bail!("one code object is for one processor, but the functions name several; choose with --arch or -mcpu");
         }
-        let own =
-            prototypes().filter(is_for_it).find(|own| own.is_kernel()).and_then(|own| own.string("target-features"));
-        // The features that are not modes only repeat what the processor has.
-        for (feature, is_ours) in own
-            .unwrap_or("")
-            .split(',')
-            .map(|own| (own, false))
-            .chain(options.features.split(',').map(|own| (own, true)))
-        {
-            let Some(name) = feature.trim().strip_prefix(['+', '-']) else {
-                ensure!(feature.trim().is_empty(), "feature `{feature}` must start with + or -");
-                continue;
-            };
-            let is_mode = subtarget.set(name, feature.trim().starts_with('+'))?;
+        let first_kernel = prototypes().filter(is_for_it).find(|own| own.is_kernel());
+        subtarget.set_all(first_kernel.map_or("", |own| stated_features(own, subtarget)))?;
+        for kernel in prototypes().filter(|own| own.is_kernel()) {
+            let mut own = subtarget;
+            own.set_all(stated_features(kernel, subtarget))?;
+            let agree = |first: Option<bool>, later: Option<bool>| first.is_none() || first == later;
             ensure!(
-                is_mode || !is_ours,
-                "unknown feature `{feature}`; those for AMD are cumode, xnack, sramecc and wavefrontsize32 or 64"
+                agree(subtarget.xnack, own.xnack) && agree(subtarget.sramecc, own.sramecc),
+                "one code object has one target id, but its kernels ask for both {subtarget} and {own}"
+            );
+            (subtarget.xnack, subtarget.sramecc) = (own.xnack, own.sramecc);
+        }
+        if let Some(feature) = subtarget.set_all(&options.features)? {
+            bail!(
+                "unknown feature `{feature}`; those for AMD are cumode, precise-memory, xnack, sramecc and \
+                 wavefrontsize32 or 64"
             );
         }
         let flagged = module.flag("amdhsa_code_object_version").map(|hundreds| (hundreds / 100).min(255) as u8);
         let code_object_version = options.code_object_version.or(flagged).unwrap_or(6);
         Ok(Self { processor_is_known: named.is_some(), options, subtarget, code_object_version })
+    }
+
+    /// The modes that a function asks for. The command's features override its own.
+    pub(crate) fn modes_asked_by(&self, prototype: &Prototype) -> Result<Subtarget> {
+        let mut modes = Subtarget::named(self.subtarget.processor.name)?;
+        modes.set_all(stated_features(prototype, self.subtarget))?;
+        modes.set_all(&self.options.features)?;
+        Ok(Subtarget { xnack: self.subtarget.xnack, sramecc: self.subtarget.sramecc, ..modes })
+    }
+
+    /// The processor, in the modes that a function runs in.
+    pub fn subtarget_of(&self, prototype: &Prototype) -> Subtarget {
+        let mut own = self.subtarget;
+        prototype.string(MODES).and_then(|modes| own.set_all(modes).ok()).map_or(self.subtarget, |_| own)
     }
 }
 
@@ -144,7 +170,9 @@ impl Target for Amdgcn {
         }
     }
 
-    /// Float atomics do nothing to the memory of the host, or before CDNA3 and RDNA4 to any that is coherent with it.
+    /// PCIe has only integer addition, swap and compare-and-swap. Other updates do nothing to the host's memory, and
+    /// without [`Quirks::REMOTE_ATOMICS`] float ones do nothing to any that is coherent with it. See "LLVM IR Metadata"
+    /// in LLVM's "User Guide for AMDGPU Backend".
     fn suits_atomic(&self, function: &Function, atomic: Value, context: &Context) -> bool {
         let Op::AtomicRmw { op, access, args: [ptr, _] } = function[atomic].op else { return true };
         let metadata = &context.module.metadata;
@@ -153,11 +181,16 @@ impl Target for Amdgcn {
                 .attachments(atomic)
                 .is_some_and(|list| metadata.attachments(list).iter().any(|own| metadata.kind_name(own.0) == name))
         };
-        let stays_on_device =
-            || !matches!(access.scope, Scope::System | Scope::SystemOneSpace) || promises("amdgpu.no.remote.memory");
+        let is_coherent = self.subtarget.has(Quirks::REMOTE_ATOMICS);
+        let is_system_wide = matches!(access.scope, Scope::System | Scope::SystemOneSpace);
+        let is_coarse = || promises("amdgpu.no.fine.grained.memory");
+        let is_on_device = || promises("amdgpu.no.remote.memory");
         let in_space = function.ty(ptr).address_space();
-        if !op.is_float() || in_space == Some(space::SHARED) {
+        if matches!(op, RmwOp::Add | RmwOp::Xchg) || in_space == Some(space::SHARED) {
             return true;
+        }
+        if !op.is_float() {
+            return is_coherent && !is_system_wide || is_coarse() || is_on_device();
         }
         // CDNA2 adds `float`s only in global memory, and loses denormals there.
         let may_flush = || context.float_mode.flush_f32 || promises("amdgpu.ignore.denormal.mode");
@@ -169,8 +202,7 @@ impl Target for Amdgcn {
             Generation::Cdna2 => function.ty(atomic) == Type::F64 || in_space == Some(space::GLOBAL) && may_flush(),
             _ => true,
         };
-        let is_coherent = matches!(self.subtarget.generation(), Generation::Cdna3 | Generation::Rdna4);
-        exists && (promises("amdgpu.no.fine.grained.memory") || is_coherent && stays_on_device())
+        exists && (is_coarse() || is_coherent && (!is_system_wide || is_on_device()))
     }
 
     fn narrowest_cmpxchg(&self) -> u32 {

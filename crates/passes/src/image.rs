@@ -5,6 +5,9 @@ use warpsmith_ir::*;
 /// The address space that contains the others, on every target that has one.
 const GENERIC: u32 = 0;
 
+/// For an address space, the bits of a generic null that has been cast to it.
+pub type Nulls = fn(u32) -> u128;
+
 /// A symbol's address plus a constant.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Address {
@@ -38,8 +41,12 @@ enum Linked {
 
 impl Image {
     pub fn of(module: &Module, initializer: Const) -> Result<Self> {
+        Self::with_nulls(module, initializer, |_| 0)
+    }
+
+    pub fn with_nulls(module: &Module, initializer: Const, nulls: Nulls) -> Result<Self> {
         let mut image = Self::default();
-        image.place(module, initializer, 0)?;
+        image.place(module, initializer, 0, nulls)?;
         Ok(image)
     }
 
@@ -59,13 +66,13 @@ impl Image {
     }
 
     /// Puts a constant at a bit offset, which only the lanes of a vector leave unaligned.
-    fn place(&mut self, module: &Module, constant: Const, bit: u64) -> Result<()> {
+    fn place(&mut self, module: &Module, constant: Const, bit: u64, nulls: Nulls) -> Result<()> {
         let (types, Constant { ty, kind }) = (&module.types, &module.constants[constant]);
         match kind {
             ConstKind::Zero | ConstKind::Undef | ConstKind::Poison => Ok(()),
             _ if types.store_size(*ty) == 0 => Ok(()),
             ConstKind::Data(bytes) => self.write(bit / 8, bytes),
-            ConstKind::Cast(CastOp::Bitcast, inner) => self.place(module, *inner, bit),
+            ConstKind::Cast(CastOp::Bitcast, inner) => self.place(module, *inner, bit, nulls),
             ConstKind::Wide(words) => {
                 words.iter().zip(0..).try_for_each(|(&word, index)| self.write_bits(bit + 32 * index, word.into()))
             }
@@ -75,9 +82,9 @@ impl Image {
                 } else {
                     8 * types.member_offset(*ty, index)
                 };
-                self.place(module, member, bit + start)
+                self.place(module, member, bit + start, nulls)
             }),
-            _ => match evaluate(module, constant)? {
+            _ => match evaluate(module, constant, nulls)? {
                 Linked::Number(number) => {
                     self.write_bits(bit, number as u64)?;
                     self.write_bits(bit + 64, (number >> 64) as u64)
@@ -96,7 +103,7 @@ impl Image {
     }
 }
 
-fn evaluate(module: &Module, constant: Const) -> Result<Linked> {
+fn evaluate(module: &Module, constant: Const, nulls: Nulls) -> Result<Linked> {
     let Constant { ty, ref kind } = module.constants[constant];
     let width = module.types.bits(ty);
     let refusal =
@@ -115,13 +122,20 @@ fn evaluate(module: &Module, constant: Const) -> Result<Linked> {
         }
         ConstKind::Zero | ConstKind::Undef | ConstKind::Poison => Linked::Number(0),
         ConstKind::Symbol(symbol) => Linked::Address(Address { symbol, generic: false, addend: 0 }, 0..width / 8),
-        ConstKind::PtrAdd(base, offset) => match evaluate(module, base)? {
+        ConstKind::PtrAdd(base, offset) => match evaluate(module, base, nulls)? {
             Linked::Number(number) => Linked::Number(number.wrapping_add_signed(offset.into())),
             Linked::Address(address, bytes) => shifted(whole(address, &bytes)?, offset),
         },
-        ConstKind::Cast(op, inner) => match (op, evaluate(module, inner)?) {
+        ConstKind::Cast(op, inner) => match (op, evaluate(module, inner, nulls)?) {
             (CastOp::SExt, Linked::Number(number)) => {
                 Linked::Number(sign_extend(number, module.types.bits(module.constants[inner].ty)) as u128)
+            }
+            (CastOp::AddrSpaceCast, Linked::Number(number)) => {
+                let null_of = |ty: Type| nulls(ty.address_space().unwrap_or(GENERIC));
+                let null = null_of(module.constants[inner].ty);
+                // In such a space any other number is an offset, whose generic address only the running code knows.
+                ensure!(number == null || null == 0, "{}", refusal());
+                Linked::Number(if number == null { null_of(ty) } else { number })
             }
             (CastOp::AddrSpaceCast, Linked::Address(address, _)) => {
                 let own = module.symbols[address.symbol].address_space;
@@ -133,40 +147,36 @@ fn evaluate(module: &Module, constant: Const) -> Result<Linked> {
                 );
                 Linked::Address(Address { generic, ..address }, 0..width / 8)
             }
-            (
-                CastOp::Trunc
-                | CastOp::ZExt
-                | CastOp::PtrToInt
-                | CastOp::IntToPtr
-                | CastOp::Bitcast
-                | CastOp::AddrSpaceCast,
-                linked,
-            ) => linked,
+            (CastOp::Trunc | CastOp::ZExt | CastOp::PtrToInt | CastOp::IntToPtr | CastOp::Bitcast, linked) => linked,
             _ => return Err(refusal()),
         },
-        ConstKind::Binary(op, [left, right]) => match (op, evaluate(module, left)?, evaluate(module, right)?) {
-            (_, Linked::Number(a), Linked::Number(b)) => {
-                Linked::Number(fold::integer_binary(op, width, a, b).unwrap_or(0))
+        ConstKind::Binary(op, [left, right]) => {
+            match (op, evaluate(module, left, nulls)?, evaluate(module, right, nulls)?) {
+                (_, Linked::Number(a), Linked::Number(b)) => {
+                    Linked::Number(fold::integer_binary(op, width, a, b).unwrap_or(0))
+                }
+                (BinaryOp::Add, Linked::Address(address, bytes), Linked::Number(by))
+                | (BinaryOp::Add, Linked::Number(by), Linked::Address(address, bytes)) => {
+                    shifted(whole(address, &bytes)?, sign_extend(by, width) as i64)
+                }
+                (BinaryOp::Sub, Linked::Address(address, bytes), Linked::Number(by)) => {
+                    shifted(whole(address, &bytes)?, (sign_extend(by, width) as i64).wrapping_neg())
+                }
+                (BinaryOp::Sub, Linked::Address(a, a_bytes), Linked::Address(b, b_bytes))
+                    if (a.symbol, a.generic) == (b.symbol, b.generic) =>
+                {
+                    Linked::Number(
+                        i128::from(whole(a, &a_bytes)?.addend.wrapping_sub(whole(b, &b_bytes)?.addend)) as u128
+                    )
+                }
+                (BinaryOp::LShr, Linked::Address(address, bytes), Linked::Number(by))
+                    if by % 8 == 0 && by / 8 < bytes.len() as u128 =>
+                {
+                    Linked::Address(address, bytes.start + by as u32 / 8..bytes.end)
+                }
+                _ => return Err(refusal()),
             }
-            (BinaryOp::Add, Linked::Address(address, bytes), Linked::Number(by))
-            | (BinaryOp::Add, Linked::Number(by), Linked::Address(address, bytes)) => {
-                shifted(whole(address, &bytes)?, sign_extend(by, width) as i64)
-            }
-            (BinaryOp::Sub, Linked::Address(address, bytes), Linked::Number(by)) => {
-                shifted(whole(address, &bytes)?, (sign_extend(by, width) as i64).wrapping_neg())
-            }
-            (BinaryOp::Sub, Linked::Address(a, a_bytes), Linked::Address(b, b_bytes))
-                if (a.symbol, a.generic) == (b.symbol, b.generic) =>
-            {
-                Linked::Number(i128::from(whole(a, &a_bytes)?.addend.wrapping_sub(whole(b, &b_bytes)?.addend)) as u128)
-            }
-            (BinaryOp::LShr, Linked::Address(address, bytes), Linked::Number(by))
-                if by % 8 == 0 && by / 8 < bytes.len() as u128 =>
-            {
-                Linked::Address(address, bytes.start + by as u32 / 8..bytes.end)
-            }
-            _ => return Err(refusal()),
-        },
+        }
         ConstKind::Data(_) | ConstKind::Aggregate(_) => return Err(refusal()),
     };
     Ok(match linked {

@@ -65,8 +65,8 @@ pub fn substitute(module: &mut Module, substitutes: &SecondaryMap<Symbol, Option
     })
 }
 
-/// What stops being a constant is computed at the head of the entry block.
-fn substitute_in_function(
+/// As [`substitute`], in one function. What stops being a constant is computed at the head of the entry block.
+pub fn substitute_in_function(
     module: &Module,
     function: &mut Function,
     substitutes: &SecondaryMap<Symbol, Option<Substitute>>,

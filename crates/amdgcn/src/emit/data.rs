@@ -16,7 +16,8 @@ impl Emitter<'_> {
         let (module, in_space) = (self.module, self.module.symbols[symbol].address_space);
         ensure!(in_space != space::PRIVATE && !variable.thread_local, "a variable cannot be private to each thread");
         let (size, align) = (module.types.size(variable.ty), alignment(module, symbol).bytes());
-        let image = variable.initializer.map_or(Ok(Image::default()), |initializer| Image::of(module, initializer))?;
+        let image_of = |initializer| Image::with_nulls(module, initializer, space::null);
+        let image = variable.initializer.map_or(Ok(Image::default()), image_of)?;
         let part = match variable.constant && !variable.externally_initialized {
             _ if !image.relocations.is_empty() => Part::Data,
             _ if image.bytes.is_empty() && (!variable.constant || size > 1 << 20) => Part::Zeros,

@@ -4,11 +4,11 @@
 use std::fmt::Write;
 
 use object::elf::STT_OBJECT;
-use warpsmith_passes::FloatMode;
 
 use super::assembly::Name;
 use super::{Emitter, Fixup, Kernel, ObjectSymbol, Part, Relocation};
 use crate::abi::Inputs;
+use crate::denormals::Denormals;
 use crate::processor::Generation;
 
 const BYTES: u64 = 64;
@@ -25,10 +25,10 @@ type Field = (&'static str, u32, usize, u32);
 
 impl Emitter<'_> {
     fn fields(&self, kernel: &Kernel, code_bytes: u64) -> Vec<Field> {
-        let (subtarget, prototype) = (self.target.subtarget, self.module.prototype(kernel.symbol));
+        let prototype = self.module.prototype(kernel.symbol);
+        let subtarget = self.target.subtarget_of(prototype);
         let has = |input: Inputs| u32::from(kernel.inputs.contains(input));
-        let kept_unless = |is_flushed: bool| if is_flushed { 0 } else { 3 };
-        let flushes_all = prototype.string("denormal-fp-math").is_some_and(|mode| mode.starts_with("preserve-sign"));
+        let is_on = |attribute: &str| u32::from(prototype.string(attribute).is_none_or(|value| value == "true"));
         let is_dynamic = kernel.usage.has_dynamic_stack;
         let (generation, uses_scratch) =
             (subtarget.generation(), is_dynamic || kernel.stack_bytes > 0 || kernel.usage.sets_up_scratch);
@@ -51,11 +51,12 @@ impl Emitter<'_> {
             ("system_sgpr_workgroup_id_y", has(Inputs::GROUP_Y), RESOURCES_2, 8),
             ("system_sgpr_workgroup_id_z", has(Inputs::GROUP_Z), RESOURCES_2, 9),
             ("system_vgpr_workitem_id", has(Inputs::ITEM_Y).max(2 * has(Inputs::ITEM_Z)), RESOURCES_2, 11),
-            ("float_denorm_mode_32", kept_unless(FloatMode::of(prototype).flush_f32), RESOURCES_1, 16),
-            ("float_denorm_mode_16_64", kept_unless(flushes_all), RESOURCES_1, 18),
+            ("float_denorm_mode_32", Denormals::of_float(prototype).field(), RESOURCES_1, 16),
+            ("float_denorm_mode_16_64", Denormals::of_others(prototype).field(), RESOURCES_1, 18),
         ];
         if generation < Generation::Rdna4 {
-            fields.extend([("dx10_clamp", 1, RESOURCES_1, 21), ("ieee_mode", 1, RESOURCES_1, 23)]);
+            fields.push(("dx10_clamp", is_on("amdgpu-dx10-clamp"), RESOURCES_1, 21));
+            fields.push(("ieee_mode", is_on("amdgpu-ieee"), RESOURCES_1, 23));
         }
         fields.extend(subtarget.sets_up_scratch().then_some(("user_sgpr_flat_scratch_init", 1, PROPERTIES, 5)));
         if self.target.code_object_version > 4 {
@@ -77,7 +78,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn describe(&mut self, kernel: &Kernel) {
-        let (subtarget, symbol) = (self.target.subtarget, self.object.index_of(self.module, kernel.symbol));
+        let subtarget = self.target.subtarget_of(self.module.prototype(kernel.symbol));
+        let symbol = self.object.index_of(self.module, kernel.symbol);
         let code = self.object.symbols[symbol].clone();
         let (fields, mut words) = (self.fields(kernel, code.size), [0; BYTES as usize / 4]);
         fields.iter().for_each(|&(_, value, word, bit)| words[word] |= value << bit);

@@ -9,6 +9,7 @@ use warpsmith_ir::*;
 use super::Kernel;
 use crate::abi::Argument;
 use crate::bounds::attached;
+use crate::passes::printf;
 use crate::program::Program;
 use crate::{Amdgcn, space};
 
@@ -66,25 +67,38 @@ fn numbers(numbers: impl IntoIterator<Item = u32>) -> Node {
 }
 
 pub fn of(module: &Module, target: &Amdgcn, program: &Program, kernels: &[Kernel]) -> Node {
-    Node::Map(Entries::from([
+    let mut entries = Entries::from([
         (
             "amdhsa.kernels",
             Node::List(kernels.iter().map(|own| Node::Map(kernel(module, target, program, own))).collect()),
         ),
         ("amdhsa.target", text(format!("amdgcn-amd-amdhsa--{}", target.subtarget))),
         ("amdhsa.version", numbers([1, if target.code_object_version == 4 { 1 } else { 2 }])),
-    ]))
+    ]);
+    let format = |&node: &Md| module.metadata.string(module.metadata.item(node, 0)?).map(text);
+    let formats: Vec<Node> = module.metadata.named(printf::FORMATS).iter().filter_map(format).collect();
+    if !formats.is_empty() {
+        entries.insert("amdhsa.printf", Node::List(formats));
+    }
+    Node::Map(entries)
 }
 
 fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) -> Entries {
-    let (subtarget, prototype, name) =
-        (target.subtarget, module.prototype(kernel.symbol), super::name_of(module, kernel.symbol));
+    let prototype = module.prototype(kernel.symbol);
+    let subtarget = target.subtarget_of(prototype);
+    let name = super::name_of(module, kernel.symbol);
     let explicit = kernel.arguments.explicit.iter().enumerate().filter(|(_, own)| module.types.size(own.ty) > 0);
     let mut arguments: Vec<Node> =
         explicit.map(|(index, &own)| Node::Map(argument(module, kernel.symbol, index, own))).collect();
     let read = program.needs[kernel.symbol].hidden_arguments;
     let hidden: &[_] = if target.code_object_version == 4 { &OLD_HIDDEN_ARGUMENTS } else { &HIDDEN_ARGUMENTS };
-    for &(offset, size, kind, promise) in hidden.iter().filter(|_| read != 0) {
+    // The runtime makes a buffer for `printf` only if it is given formats. In version 4 that takes the host calls' place.
+    let printf_offset =
+        Some(printf::buffer_offset(target)).filter(|_| !module.metadata.named(printf::FORMATS).is_empty());
+    let mut hidden: Vec<_> = hidden.iter().copied().filter(|own| Some(own.0) != printf_offset).collect();
+    hidden.extend(printf_offset.map(|offset| (offset, 8, "printf_buffer", "")));
+    hidden.sort_unstable();
+    for (offset, size, kind, promise) in hidden.into_iter().filter(|_| read != 0) {
         if promise.is_empty() || read >> (offset / 8) & 1 == 1 && prototype.string(promise).is_none() {
             let offset = Node::Number(kernel.arguments.hidden_offset() + offset);
             arguments.push(Node::Map(

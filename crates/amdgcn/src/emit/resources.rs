@@ -9,7 +9,7 @@ use crate::machine::{MachineFunction, Physical};
 
 use crate::program::{Program, compiled, compiled_body};
 
-/// The stack that is assumed for a function of another module.
+/// What llc reserves for a stack of unknown depth, where the runtime cannot be asked for it.
 const UNKNOWN_STACK: u32 = 16 * 1024;
 const MOST_STACK: u32 = 128 * 1024 - 16;
 
@@ -86,10 +86,11 @@ pub fn kernels(
     program: &Program,
     own: &SecondaryMap<Symbol, Usage>,
 ) -> Result<Vec<Kernel>> {
-    let (subtarget, mut usages) = (target.subtarget, own.clone());
+    let mut usages = own.clone();
     let depths = stack_depths(module, program, &mut usages);
     program.spread(&mut usages, Usage::with_callee);
     let kernel = |symbol: Symbol| {
+        let subtarget = target.subtarget_of(module.prototype(symbol));
         let (bounds, arguments, needs) =
             (Bounds::of(module, symbol)?, Arguments::of(module, symbol)?, program.needs[symbol]);
         let (mut usage, limit) = (usages[symbol], bounds.hard_limit(subtarget));
@@ -125,7 +126,7 @@ pub fn kernels(
             },
             arguments,
             stack_bytes: depths[symbol] + reserve,
-            shared_bytes: program.shared_bytes[symbol],
+            shared_bytes: program.lds.bytes(symbol),
             vector_registers,
             scalar_registers: usage.scalars + if subtarget.is_rdna() { 2 } else { 6 },
             occupancy: subtarget.occupancy(vector_registers),
@@ -153,7 +154,7 @@ fn stack_depths(
         usages[caller].has_dynamic_stack |= is_dynamic;
         let deepest = callees.iter().map(|&callee| depths[callee]).fold(usages[caller].outgoing_bytes, u32::max);
         depths[caller] = match is_unknown {
-            true => UNKNOWN_STACK,
+            true => 0,
             // A chain through every function whose address is taken is no bound then, and no estimate either.
             false if is_indirect && is_dynamic => 0,
             false => usages[caller].frame_bytes.saturating_add(deepest),

@@ -140,7 +140,9 @@ impl Emitter<'_> {
                 }
                 if inst.op == Address {
                     addresses.push((sizes.len(), body.len() - start, inst));
-                    self.address_insts(inst).iter().for_each(|part| encode(part, function.subtarget, &mut body));
+                    address_insts(inst, function.subtarget)
+                        .iter()
+                        .for_each(|part| encode(part, function.subtarget, &mut body));
                     let end = body.len();
                     (body[end - 3], body[end - 1]) = (0, 0);
                 } else {
@@ -159,10 +161,10 @@ impl Emitter<'_> {
         let (mut listing, number) = (String::new(), function.symbol.index());
         let mut listed_line = self.module.prototype(function.symbol).subprogram.filter(|_| self.assembly.is_some());
         listed_line.into_iter().for_each(|start| self.lines.list(&mut listing, start));
-        for (label, block) in &function.blocks {
+        for label in function.blocks.keys() {
             code.extend(rest.split_off(..sizes[label.index()]).unwrap_or_default());
             if self.assembly.is_some() {
-                self.list_block(&mut listing, number, label, block, &mut listed_line);
+                self.list_block(&mut listing, function, label, &mut listed_line);
             }
             while let Some(branch) = pending.next_if(|branch| branch.from == label) {
                 for inst in branch_insts(
@@ -172,7 +174,7 @@ impl Emitter<'_> {
                 ) {
                     encode(&inst, function.subtarget, &mut code);
                     match self.assembly {
-                        Some(_) if branch.long_jump.is_some() => self.list(&mut listing, &inst),
+                        Some(_) if branch.long_jump.is_some() => list(&mut listing, &inst, function.subtarget),
                         Some(_) => {
                             _ = writeln!(
                                 listing,
@@ -220,37 +222,18 @@ impl Emitter<'_> {
         branches.iter().any(|branch| branch.long_jump.is_some())
     }
 
-    fn address_insts(&self, address: &Inst) -> Vec<Inst> {
-        from_counter(
-            address.results()[0].physical().expect("registers are allocated"),
-            [PLACEHOLDER; 2],
-            self.target.subtarget,
-        )
-    }
-
-    fn list(&self, listing: &mut String, inst: &Inst) {
-        listing.push('\t');
-        print(inst, self.target.subtarget, listing);
-        listing.push('\n');
-    }
-
-    fn list_block(
-        &mut self,
-        listing: &mut String,
-        function: usize,
-        label: Label,
-        block: &MachineBlock,
-        line: &mut Option<Md>,
-    ) {
+    fn list_block(&mut self, listing: &mut String, function: &MachineFunction, label: Label, line: &mut Option<Md>) {
+        let block = &function.blocks[label];
+        let subtarget = function.subtarget;
         if label.index() > 0 && (block.exit != Exit::None || !block.insts.is_empty()) {
-            _ = writeln!(listing, ".LBB{function}_{}:", label.index());
+            _ = writeln!(listing, ".LBB{}_{}:", function.symbol.index(), label.index());
         }
         for inst in &block.insts {
             if let Some(own) = inst.line.0.expand().filter(|&own| line.replace(own) != Some(own)) {
                 self.lines.list(listing, own);
             }
             if inst.op != Address {
-                self.list(listing, inst);
+                list(listing, inst, subtarget);
                 continue;
             }
             let index = self.object.index_of(self.module, Symbol::from_u32(inst.mods.imm as u32));
@@ -258,9 +241,9 @@ impl Emitter<'_> {
                 assembly::Name(&self.object.symbols[index].name),
                 ["rel32", "gotpcrel32"][usize::from(inst.mods.code)],
             );
-            let mut halves = ["lo", "hi"].into_iter().zip(addends(self.target.subtarget));
-            for part in self.address_insts(inst) {
-                self.list(listing, &part);
+            let mut halves = ["lo", "hi"].into_iter().zip(addends(subtarget));
+            for part in address_insts(inst, subtarget) {
+                list(listing, &part, subtarget);
                 if let Some(kept) = listing.strip_suffix(&format!("{PLACEHOLDER:#x}\n")).map(str::len)
                     && let Some((half, addend)) = halves.next()
                 {
@@ -294,4 +277,14 @@ fn branch_insts(branch: &Branch, distance: i64, subtarget: Subtarget) -> Vec<Ins
     let Some(words) = branch.long_jump else { return vec![Inst::bare(branch_opcode(branch.test), distance as i32)] };
     let skip = branch.test.map(|test| Inst::bare(branch_opcode(Some(test.inverse())), words as i32));
     skip.into_iter().chain(long_jump(4 * (distance + words - 1), subtarget)).collect()
+}
+
+fn address_insts(address: &Inst, subtarget: Subtarget) -> Vec<Inst> {
+    from_counter(address.results()[0].physical().expect("registers are allocated"), [PLACEHOLDER; 2], subtarget)
+}
+
+fn list(listing: &mut String, inst: &Inst, subtarget: Subtarget) {
+    listing.push('\t');
+    print(inst, subtarget, listing);
+    listing.push('\n');
 }

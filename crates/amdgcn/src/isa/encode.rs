@@ -3,13 +3,14 @@
 
 mod memory;
 
-use super::forms::{dpp, immediate_of};
+use super::forms::{dpp, immediate_of, sdwa};
 use super::{Encoding, Format, Kind, Opcode, Traits};
 use crate::machine::{Inst, Mods, Physical, Word};
 use crate::processor::{Generation, Subtarget};
 
 /// The operand codes that announce a DPP word, and a DPP8 one.
 const DPP_FOLLOWS: [u32; 2] = [0xFA, 0xE9];
+const SDWA_FOLLOWS: u32 = 0xF9;
 
 pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
     let Encoding { format, number, .. } = inst.op.encoding(subtarget.generation());
@@ -21,6 +22,7 @@ pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
         Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk | Format::Sopp => {
             code.push(encoder.scalar(format, number))
         }
+        Format::Vop1 | Format::Vop2 if inst.is_sdwa() => code.extend(encoder.sub_dword(format, number)),
         Format::Vop1 | Format::Vop2 | Format::Vopc if inst.is_short(subtarget) => {
             code.push(encoder.short(format, number))
         }
@@ -130,6 +132,22 @@ impl Encoder<'_> {
                 DPP_FOLLOWS[usize::from(self.mods.imm & dpp::PICKS != 0)],
             );
         }
+        self.short_word(format, number, [first, second])
+    }
+
+    fn sub_dword(&mut self, format: Format, number: u32) -> [u32; 2] {
+        let Mods { neg, abs, clamp, imm, .. } = self.mods;
+        let sources = self.sources();
+        let mut word = imm as u32 | u32::from(clamp) << 13 | sources[0] & 0xFF;
+        for (index, shift) in sdwa::OPERANDS.into_iter().enumerate().take(self.inst.sources().count()) {
+            let is_scalar = sources[index] < 256;
+            let flags = (neg >> index & 1) << 4 | (abs >> index & 1) << 5 | u8::from(is_scalar) << 7;
+            word |= u32::from(flags) << shift;
+        }
+        [self.short_word(format, number, [SDWA_FOLLOWS, sources[1]]), word]
+    }
+
+    fn short_word(&self, format: Format, number: u32, [first, second]: [u32; 2]) -> u32 {
         match format {
             Format::Vop1 => 0x7E00_0000 | self.result(0) << 17 | number << 9 | first,
             Format::Vop2 => number << 25 | self.result(0) << 17 | (second & 0xFF) << 9 | first,

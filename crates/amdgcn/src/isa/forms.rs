@@ -152,6 +152,31 @@ pub mod dpp {
     pub const PICKS: i32 = 1 << 24;
 }
 
+/// The code of a `Vop1` or `Vop2` instruction that reads parts of its operands: sub-dword addressing. Its immediate
+/// then holds those fields of the SDWA word.
+pub const SDWA: u8 = 0x81;
+
+/// From "SDWA" among the microcode formats in the CDNA3 ISA.
+pub mod sdwa {
+    /// The parts of a dword, by their numbers.
+    pub const PARTS: [&str; 7] = ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
+    pub const WORD_0: u8 = 4;
+    pub const DWORD: u8 = 6;
+    /// Where the part of the result is in the word, and where that of each operand is.
+    pub const RESULT: u32 = 8;
+    pub const OPERANDS: [u32; 2] = [16, 24];
+
+    /// The immediate for these parts of the operands, each extended with zeros. So is the result.
+    pub fn selecting(result: u8, operands: &[u8]) -> i32 {
+        let fields = operands.iter().zip(OPERANDS).map(|(&part, shift)| i32::from(part) << shift);
+        fields.sum::<i32>() | i32::from(result) << RESULT
+    }
+
+    pub fn part(imm: i32, shift: u32) -> u8 {
+        (imm >> shift & 7) as u8
+    }
+}
+
 /// The movements between lanes that have a name: each one's first number, the amounts that it takes, and who has it.
 const MOVEMENTS: [(&str, i32, RangeInclusive<i32>, RangeInclusive<Generation>); 13] = {
     use Generation::*;
@@ -242,6 +267,11 @@ impl Opcode {
             && self.result_kinds().iter().chain(self.operand_kinds()).all(is_word)
     }
 
+    /// Whether it converts 8-bit floats to `float`s, with no scale.
+    pub fn widens_fp8(self) -> bool {
+        self.has(Traits::TINY_FLOATS) && self.format() == Format::Vop1
+    }
+
     pub fn takes_scales(self) -> bool {
         self.operand_kinds().contains(&Kind::Scale)
     }
@@ -261,6 +291,11 @@ impl Inst {
     #[inline]
     pub fn is_dpp(&self) -> bool {
         self.mods.code == DPP
+    }
+
+    #[inline]
+    pub fn is_sdwa(&self) -> bool {
+        self.mods.code == SDWA
     }
 
     /// What a matrix instruction adds its product to.

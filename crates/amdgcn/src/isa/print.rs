@@ -97,6 +97,7 @@ impl Printer<'_> {
             && inst.words().iter().all(|word| word.reg().is_none());
         self.text.write_str(match has_two_forms {
             _ if inst.is_dpp() => "_dpp",
+            _ if inst.is_sdwa() => "_sdwa",
             true if inst.is_short(self.subtarget) => "_e32",
             true => "_e64",
             false => "",
@@ -222,6 +223,9 @@ impl Printer<'_> {
         if inst.is_dpp() {
             return self.lane_movement(mods.imm);
         }
+        if inst.is_sdwa() {
+            return self.sub_dwords(count);
+        }
         if inst.op.takes_scales() {
             self.present(&[inst.operand(2), inst.operand(3)])?;
             self.bits("op_sel", mods.high, 0, 3)?;
@@ -249,6 +253,14 @@ impl Printer<'_> {
             self.bits("op_sel", mods.high, 0, 2)?;
         }
         self.flag(mods.clamp, "clamp")
+    }
+
+    fn sub_dwords(&mut self, operand_count: usize) -> fmt::Result {
+        let mods = self.inst.mods;
+        let part = |shift: u32| sdwa::PARTS[usize::from(sdwa::part(mods.imm, shift))];
+        self.flag(mods.clamp, "clamp")?;
+        self.flag(!self.inst.op.widens_fp8(), format_args!("dst_sel:{} dst_unused:UNUSED_PAD", part(sdwa::RESULT)))?;
+        (0..operand_count).try_for_each(|index| write!(self.text, " src{index}_sel:{}", part(sdwa::OPERANDS[index])))
     }
 
     fn lane_movement(&mut self, word: i32) -> fmt::Result {

@@ -10,6 +10,7 @@ use super::*;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::DUAL;
 use crate::isa::{Opcode, Traits};
+use crate::processor::Quirks;
 
 const WINDOW: usize = 12;
 /// Those numbered from here on can only be the second of a pair.
@@ -58,10 +59,23 @@ fn bank(word: Word) -> Option<u32> {
     word.physical().filter(|register| register.is_vector()).map(|register| register.number() % 4)
 }
 
-fn pair(a: Half, b: Half) -> Option<Inst> {
+/// Whether a pair's registers keep the rules of "Dual Issue VALU" in the RDNA manuals, and the processor's own.
+pub fn is_legal(pair: &Inst, subtarget: Subtarget) -> bool {
+    let share = |banks: u32, x: &[Word], y: &[Word]| {
+        let bank_of = |words: &[Word]| words.first().and_then(|&word| bank(word)).map(|bank| bank % banks);
+        bank_of(x).is_some() && bank_of(x) == bank_of(y)
+    };
+    let source_banks = if subtarget.has(Quirks::DUAL_SOURCE_PARITY) { 2 } else { 4 };
+    let overwrites_source = [2, 3].iter().any(|&index| pair.operand(index).contains(&pair.result(0)[0]));
+    !(share(2, pair.result(0), pair.result(1))
+        || share(source_banks, pair.operand(0), pair.operand(2))
+        || share(source_banks, pair.operand(1), pair.operand(3))
+        || subtarget.has(Quirks::DUAL_KEEPS_SOURCES) && overwrites_source)
+}
+
+fn pair(a: Half, b: Half, subtarget: Subtarget) -> Option<Inst> {
     let (x, y) = if a.number < SECOND_ONLY { (a, b) } else { (b, a) };
-    let share_a_bank = |a: Word, b: Word| bank(a).is_some() && bank(a) == bank(b);
-    if x.number >= SECOND_ONLY || share_a_bank(x.first, y.first) || share_a_bank(x.others[0], y.others[0]) {
+    if x.number >= SECOND_ONLY {
         return None;
     }
     let is_scalar =
@@ -74,10 +88,11 @@ fn pair(a: Half, b: Half) -> Option<Inst> {
     fits.then(|| {
         Inst::new(Opcode::VDual, mods, &[&[x.result], &[y.result]], &[&[x.first], x.others(), &[y.first], y.others()])
     })
+    .filter(|pair| is_legal(pair, subtarget))
 }
 
 /// The index of a partner for the first instruction, and the pair.
-fn find_partner(insts: &[Inst], roles: &[Role]) -> Option<(usize, Inst)> {
+fn find_partner(insts: &[Inst], roles: &[Role], subtarget: Subtarget) -> Option<(usize, Inst)> {
     let Role::Candidate(a) = roles[0] else { return None };
     let present = |range: Range<usize>| range.filter(|&index| !matches!(roles[index], Role::Gone));
     for index in present(1..insts.len()).take(WINDOW) {
@@ -97,7 +112,7 @@ fn find_partner(insts: &[Inst], roles: &[Role]) -> Option<(usize, Inst)> {
             && present(0..index).all(is_passed)
         {
             let choices = |half| [Some(half), Half::commuted(half)].into_iter().flatten();
-            if let Some(pair) = choices(a).find_map(|a| choices(b).find_map(|b| pair(a, b))) {
+            if let Some(pair) = choices(a).find_map(|a| choices(b).find_map(|b| pair(a, b, subtarget))) {
                 return Some((index, pair.on(insts[0].line)));
             }
         }
@@ -113,7 +128,7 @@ pub fn run(function: &mut MachineFunction) {
     for block in function.blocks.values_mut() {
         roles.extend(block.insts.iter().map(|inst| Half::of(inst, subtarget).map_or(Role::Other, Role::Candidate)));
         for index in 0..roles.len() {
-            if let Some((distance, pair)) = find_partner(&block.insts[index..], &roles[index..]) {
+            if let Some((distance, pair)) = find_partner(&block.insts[index..], &roles[index..], subtarget) {
                 (block.insts[index], roles[index + distance]) = (pair, Role::Gone);
             }
         }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::{Md, PackedOption};
 
 use super::{Physical, Reg, Word};
-use crate::isa::forms::segment;
+use crate::isa::forms::{SDWA, segment};
 use crate::isa::{Format, Kind, MOST_GROUPS, Opcode, Traits, Unit};
 
 /// What may move past a memory instruction.
@@ -49,7 +49,7 @@ impl Mods {
 
     /// Whether an ALU instruction takes its operands as they are, and gives its result as it is.
     pub fn is_plain(self) -> bool {
-        self.neg | self.abs | self.high | self.low == 0 && !self.clamp
+        self.neg | self.abs | self.high | self.low == 0 && !self.clamp && self.code != SDWA
     }
 }
 
@@ -251,6 +251,7 @@ impl Inst {
             (_, Some(segment::FLAT)) => 0b111,
             (_, Some(segment::SCRATCH)) => 0b010,
             (Unit::VectorMemory, _) => 0b001,
+            (Unit::ScalarMemory, _) if !self.op.has(Traits::ORDERED) => 0b001,
             (Unit::SharedMemory, _) => 0b100,
             _ => 0,
         }

@@ -5,6 +5,9 @@
 //! finish in order, so that is the count to wait for. Scalar loads finish in any order, and flat ones in either counter,
 //! so with those about only zero will do. Where paths meet, the smaller count holds.
 //!
+//! The scalar and vector caches are not ordered. So a scalar load of memory that may be written is waited for before any
+//! store, and before whatever lets another wave store.
+//!
 //! A load into LDS has no register to wait for. A `Mark` after it is awaited as if it were one.
 
 use super::*;
@@ -53,6 +56,13 @@ struct InFlight {
     out_of_order: u8,
     /// Whether the last access that `Counter::Vector` counts went through the sampler, which has a queue of its own.
     is_sampling: bool,
+    /// Whether a scalar load of memory that may be written is in flight.
+    reads_writable: bool,
+}
+
+/// Whether global memory may be written once this instruction has issued, by it or by a wave that it lets go on.
+fn admits_stores(inst: &Inst) -> bool {
+    matches!(inst.op, Wait | SBarrier | SBarrierSignal) || inst.op.has(Traits::STORES) && inst.memories() & 0b001 != 0
 }
 
 impl InFlight {
@@ -61,12 +71,15 @@ impl InFlight {
         Self { counters: if subtarget.is_rdna() { bit(Counter::Stores) } else { 0 }, ..Self::default() }
     }
 
-    fn needed(&self, inst: &Inst) -> Counts {
-        let asked = match inst.op {
+    fn needed(&self, inst: &Inst, subtarget: Subtarget) -> Counts {
+        let mut asked = match inst.op {
             Wait => inst.mods.imm as u8,
             SSetpcB64 => !bit(Counter::Stores),
             _ => 0,
         };
+        if self.reads_writable && admits_stores(inst) {
+            asked |= bit(Counter::Scalar.on(subtarget));
+        }
         let mut counts = members(asked & self.counters).fold(Counts::NONE, |counts, counter| counts.and(counter, 0));
         for (awaited, counter) in self.awaited.iter().zip(Counter::ALL).filter(|entry| !entry.0.is_empty()) {
             let position = |word: &Word| awaited.binary_search_by_key(&word.physical()?, |entry| entry.0).ok();
@@ -82,7 +95,8 @@ impl InFlight {
         counts
     }
 
-    fn reach(&mut self, counts: Counts) {
+    fn reach(&mut self, counts: Counts, subtarget: Subtarget) {
+        self.reads_writable &= counts[Counter::Scalar.on(subtarget)] != 0;
         for counter in Counter::ALL.into_iter().filter(|&counter| counts[counter] != Counts::NO_WAIT) {
             if counts[counter] == 0 {
                 self.counters &= !bit(counter);
@@ -127,12 +141,13 @@ impl InFlight {
             (_, Unit::SharedMemory) => (on(Counter::Shared), true),
             (_, Unit::VectorMemory) if inst.segment() == Some(segment::FLAT) => (vector | on(Counter::Shared), false),
             (_, Unit::VectorMemory) => (vector, true),
-            _ => return Counts::of(inst, subtarget).into_iter().for_each(|counts| self.reach(counts)),
+            _ => return Counts::of(inst, subtarget).into_iter().for_each(|counts| self.reach(counts, subtarget)),
         };
         if counters & bit(Counter::Vector) != 0 && std::mem::replace(&mut self.is_sampling, samples) != samples {
             self.out_of_order |= self.counters & bit(Counter::Vector);
         }
         self.counters |= counters;
+        self.reads_writable |= inst.op.unit() == Unit::ScalarMemory && inst.memories() != 0;
         self.out_of_order |= if is_in_order { 0 } else { counters };
         for counter in members(counters).take_while(|&counter| (counter as usize) < WITH_RESULTS) {
             let (awaited, most) = (&mut self.awaited[counter as usize], counter.most(subtarget));
@@ -159,11 +174,12 @@ impl flow::State for InFlight {
             self.is_sampling = other.is_sampling || is_counting(self);
         }
         self.counters |= other.counters;
+        self.reads_writable |= other.reads_writable;
     }
 
     fn step(&mut self, inst: &Inst, subtarget: Subtarget) -> Option<Counts> {
-        let wait = (self.counters != 0).then(|| self.needed(inst)).filter(|&counts| counts != Counts::NONE);
-        wait.into_iter().for_each(|counts| self.reach(counts));
+        let wait = (self.counters != 0).then(|| self.needed(inst, subtarget)).filter(|&counts| counts != Counts::NONE);
+        wait.into_iter().for_each(|counts| self.reach(counts, subtarget));
         if inst.op.unit() != Unit::Vector && (inst.accesses_memory() || inst.op.has(Traits::ORDERED)) {
             self.issue(inst, subtarget);
         }
@@ -171,8 +187,24 @@ impl flow::State for InFlight {
     }
 }
 
+fn wait_after_each_access(function: &mut MachineFunction) {
+    let wait = Inst::bare(Wait, asking_for(&Counter::ALL, function.subtarget));
+    for block in function.blocks.values_mut() {
+        for inst in std::mem::take(&mut block.insts) {
+            let accesses_memory = inst.accesses_memory();
+            block.insts.push(inst);
+            if accesses_memory {
+                block.insts.push(wait.clone());
+            }
+        }
+    }
+}
+
 pub fn run(function: &mut MachineFunction) {
     let subtarget = function.subtarget;
+    if subtarget.precise_memory {
+        wait_after_each_access(function);
+    }
     let waits =
         flow::waits(function, if function.is_kernel { InFlight::default() } else { InFlight::after_call(subtarget) });
     for (label, block) in &mut function.blocks {

@@ -3,7 +3,7 @@
 use warpsmith_ir::*;
 use warpsmith_passes::lower::atomics;
 
-use super::wave::Wave;
+use super::wave::{Wave, Waves};
 use crate::builtin::{Builtin, Expansion};
 use crate::{Amdgcn, space};
 
@@ -11,15 +11,16 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
     if !module.symbols.values().any(|data| matches!(Builtin::named(&data.name), Some(Builtin::Expanded(_)))) {
         return Ok(());
     }
-    let wave = Wave::declare(module, target.subtarget.lanes);
+    let mut waves = Waves::default();
     module.edit_functions(|module, function| {
         for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
             let Some(Builtin::Expanded(expansion)) = Builtin::called_by(module, function, call) else { continue };
             function.resolve_operands(call);
             let (ty, args) = (function.ty(call), function.operands(call)[1..].to_vec());
+            let wave = waves.of(module, target, function.symbol);
             let b = &mut Builder::before(function, &module.types, call);
             // Selection refuses a call whose types are wrong.
-            if let Some(result) = expand(b, module, &wave, expansion, ty, &args) {
+            if let Some(result) = expand(b, module, wave, expansion, ty, &args) {
                 function.replace(call, result);
             }
         }

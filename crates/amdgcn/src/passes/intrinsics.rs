@@ -1,6 +1,7 @@
 //! Gives each declared intrinsic its effects from the table, since front ends declare them with few attributes or none.
-//! Also declares those that other passes need.
+//! Also applies the options that are attributes of functions, and declares the intrinsics that other passes need.
 
+use rustc_hash::FxHashSet;
 use warpsmith_ir::*;
 
 use crate::Amdgcn;
@@ -8,6 +9,10 @@ use crate::builtin::Builtin;
 
 /// The conventions of ordinary functions. The others are those of graphics shaders.
 const CONVENTIONS: [CallConv; 5] = [CallConv::C, CallConv::FAST, CallConv(9), CallConv(75), CallConv(100)];
+
+/// They describe LDS or GDS that LLVM has already laid out, and a mode in which a wave asks for VGPRs as it runs.
+const UNSUPPORTED_ATTRIBUTES: [&str; 3] = ["amdgpu-lds-size", "amdgpu-gds-size", "amdgpu-dynamic-vgpr-block-size"];
+const DENORMALS: &str = "denormal-fp-math-f32";
 
 pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
     for (symbol, data) in &mut module.symbols {
@@ -17,12 +22,40 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
         if prototype.defined && !prototype.is_kernel() && !CONVENTIONS.contains(&prototype.convention) {
             return Err(error!("graphics shaders are not supported: only kernels and functions are").within(symbol));
         }
+        let is_set = |attribute: &&&str| prototype.string(attribute).is_some_and(|value| value != "0");
+        if let Some(attribute) = UNSUPPORTED_ATTRIBUTES.iter().find(is_set).filter(|_| prototype.defined) {
+            return Err(error!("the attribute \"{attribute}\" is not supported").within(symbol));
+        }
+        if target.options.flush_denormals && prototype.defined && prototype.string(DENORMALS).is_none() {
+            prototype.attributes.function.set(Attr::String(DENORMALS.into(), "preserve-sign,preserve-sign".into()));
+        }
         if !target.options.function_calls && prototype.defined && !prototype.is_kernel() {
             prototype.attributes.function.unmark(Marker::NoInline);
             prototype.attributes.function.mark(Marker::AlwaysInline);
         }
     }
+    for intrinsic in called_as_volatile(module) {
+        module.prototype_mut(intrinsic).effects = Some(Effects::all());
+    }
     Ok(())
+}
+
+/// The accesses through descriptors of which some call is volatile, as the top bit of its last argument says.
+fn called_as_volatile(module: &Module) -> Vec<Symbol> {
+    let has_policy =
+        |data: &SymbolData| matches!(Builtin::named(&data.name), Some(Builtin::Buffer { .. } | Builtin::Image(..)));
+    let accesses: FxHashSet<Symbol> =
+        module.symbols.iter().filter(|(_, data)| has_policy(data)).map(|own| own.0).collect();
+    let mut found = Vec::new();
+    for function in module.functions().filter(|_| !accesses.is_empty()) {
+        for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
+            let policy = || function.signed(function.resolve(*function.operands(call).last()?));
+            found.extend(
+                function.callee(call).filter(|&callee| accesses.contains(&callee) && policy().unwrap_or(0) < 0),
+            );
+        }
+    }
+    found
 }
 
 /// An intrinsic that a pass can call.

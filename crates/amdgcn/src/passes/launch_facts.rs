@@ -19,7 +19,7 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
     let (module, bounds, mut changed) = (context.module, Bounds::of(context.module, function.symbol)?, false);
     for call in function.collect(|node| node.ty == Type::I32 && matches!(node.op, Op::Call { .. })) {
         let constant = match Builtin::called_by(module, function, call) {
-            Some(Builtin::WaveSize) if target.processor_is_known => target.subtarget.lanes,
+            Some(Builtin::WaveSize) if target.processor_is_known => target.subtarget_of(context.prototype).lanes,
             Some(Builtin::Input(input)) if let Some(axis) = input.item_axis() => {
                 let stated = module.stated_range(function, call).filter(|own| own.start == 0 && own.end > 0);
                 match stated.map_or(u64::MAX, |own| own.end).min(bounds.extent(axis).into()) {

@@ -3,11 +3,11 @@
 use warpsmith_ir::*;
 
 use super::divergence::Divergence;
-use super::wave::Wave;
+use super::wave::Waves;
 use crate::Amdgcn;
 
 pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
-    let mut declared = None;
+    let mut waves = Waves::default();
     module.edit_functions(|module, function| {
         let mut allocas =
             function.collect(|node| matches!(node.op, Op::Alloca { count, .. } if !function[count].op.is_constant()));
@@ -17,7 +17,7 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
         let divergence = Divergence::of(module, function);
         allocas.retain(|&alloca| divergence.varies(function, alloca, function.operands(alloca)[0]));
         for alloca in allocas {
-            let wave = declared.get_or_insert_with(|| Wave::declare(module, target.subtarget.lanes));
+            let wave = waves.of(module, target, function.symbol);
             let (count, b) = (function.operands(alloca)[0], &mut Builder::before(function, &module.types, alloca));
             let operands = [b.constant(Type::I32, 0), b.resize(count, Type::I32, false)];
             let greatest = wave.fold(b, module, operands, |b, so_far, own| b.apply(Intrinsic::UMax, &[so_far, own]));

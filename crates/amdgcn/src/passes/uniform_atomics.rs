@@ -6,11 +6,11 @@
 use warpsmith_ir::*;
 
 use super::divergence::Divergence;
-use super::wave::Wave;
+use super::wave::{Wave, Waves};
 use crate::{Amdgcn, space};
 
 pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
-    let mut declared = None;
+    let mut waves = Waves::default();
     module.edit_functions(|module, function| {
         let mut atomics = function.collect(|node| {
             matches!((node.op, node.ty), (Op::AtomicRmw { op: RmwOp::Add | RmwOp::Sub, .. }, Type::I32 | Type::I64))
@@ -28,7 +28,7 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
         atomics
             .retain(|&atomic| !function.operands(atomic).iter().any(|&own| divergence.varies(function, atomic, own)));
         for atomic in atomics {
-            let wave = declared.get_or_insert_with(|| Wave::declare(module, target.subtarget.lanes));
+            let wave = waves.of(module, target, function.symbol);
             function.resolve_operands(atomic);
             add_once(wave, module, function, atomic, uses[atomic] > 0);
         }

@@ -4,6 +4,7 @@ use smallvec::smallvec;
 use warpsmith_ir::*;
 
 use super::intrinsics::Declared;
+use crate::Amdgcn;
 
 pub struct Wave {
     lanes: u32,
@@ -15,8 +16,19 @@ pub struct Wave {
     any_lane: [Declared; 2],
 }
 
+/// The waves of each size, declared when a function first needs one.
+#[derive(Default)]
+pub struct Waves([Option<Wave>; 2]);
+
+impl Waves {
+    pub fn of(&mut self, module: &mut Module, target: &Amdgcn, function: Symbol) -> &Wave {
+        let subtarget = target.subtarget_of(module.prototype(function));
+        self.0[subtarget.mask_words() - 1].get_or_insert_with(|| Wave::declare(module, subtarget.lanes))
+    }
+}
+
 impl Wave {
-    pub fn declare(module: &mut Module, lanes: u32) -> Self {
+    fn declare(module: &mut Module, lanes: u32) -> Self {
         let mut by_width = |stem: &str, count: usize| {
             [32, 64].map(|bits| {
                 let params = [Type::int(bits), Type::I32];

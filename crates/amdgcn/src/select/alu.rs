@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::operand::Operand;
 use super::{Pair, Selector, Words};
 use crate::isa::constants::Immediate;
-use crate::isa::forms::{constant_of, swapped_predicate};
+use crate::isa::forms::{SDWA, constant_of, swapped_predicate};
 use crate::isa::{Format, Kind, Opcode, Traits, Unit};
 use crate::machine::*;
 
@@ -70,8 +70,9 @@ impl Selector<'_> {
     pub(super) fn alu_with(&mut self, op: Opcode, mods: Mods, operands: &[Operand]) -> [Operand; 2] {
         let (op, mods, operands) = self.legalize(op, mods, operands);
         let groups = self.groups_of(op, &operands);
-        let is_reusable =
-            !op.has(Traits::READS_SCC | Traits::ORDERED) && !op.result_kinds().is_empty() && mods.code == 0;
+        let is_reusable = !op.has(Traits::READS_SCC | Traits::ORDERED)
+            && !op.result_kinds().is_empty()
+            && matches!(mods.code, 0 | SDWA);
         let mut key = (op, mods, [Word::Undefined; 5]);
         let count = groups.iter().map(|group| group.len()).sum::<usize>();
         if !is_reusable || count > key.2.len() {
@@ -130,6 +131,7 @@ impl Selector<'_> {
         let mut operands = SmallVec::<[Operand; 4]>::from_slice(given);
         let (format, rdna) = (op.encoding(self.subtarget.generation()).format, self.subtarget.is_rdna());
         if matches!(format, Format::Vop2 | Format::Vopc)
+            && mods.code != SDWA
             && self.is_vector(operands[0].word())
             && !self.is_vector(operands[1].word())
             && let Some(reversed) = reversed(op, mods)
@@ -155,7 +157,8 @@ impl Selector<'_> {
         let needs_bus = |kind: Kind| kind.is_mask() || matches!(kind, Kind::Scalar | Kind::Literal);
         for first in [true, false] {
             for (index, &kind) in op.operand_kinds().iter().enumerate().filter(|(_, kind)| needs_bus(**kind) == first) {
-                let may_be_literal = is_scalar || rdna || kind == Kind::Literal || stays_short && index == 0;
+                let may_be_literal =
+                    is_scalar || rdna && mods.code != SDWA || kind == Kind::Literal || stays_short && index == 0;
                 let words = &mut operands[index].words[..kind.words(self.subtarget.mask_words())];
                 self.place_operand(kind, words, &mut bus, may_be_literal);
             }

@@ -40,7 +40,11 @@ impl Selector<'_> {
             let count = self.row_count(ty);
             statement.placeholders.push(self.variables(output.trim_start_matches(['=', '&']), count)?);
         }
-        self.insts.extend(asm.side_effects.then(|| Inst::bare(Opaque, 0)));
+        if asm.side_effects {
+            self.insts.push(Inst::bare(Opaque, 0));
+            // It may change the mode, in which the same instruction has another result.
+            self.computed.clear();
+        }
         inputs.iter().zip(args).try_for_each(|(input, &arg)| self.bind_input(&mut statement, input, arg))?;
         for line in asm
             .text
@@ -91,10 +95,10 @@ impl Selector<'_> {
 
     fn bind_input(&mut self, statement: &mut Statement, constraint: &str, arg: Value) -> Result<()> {
         let mut words = self.row(arg);
-        let variables = match (
-            constraint.parse::<usize>(),
-            self.function.signed(arg).or(self.function.bits(arg).map(|bits| bits as i64)),
-        ) {
+        // `true` is 1, and any wider integer has a sign.
+        let signed = self.function.signed(arg).filter(|_| self.ty(arg) != Type::I1);
+        let number = signed.or(self.function.bits(arg).map(|bits| bits as i64));
+        let variables = match (constraint.parse::<usize>(), number) {
             (Ok(tied), _) => statement
                 .placeholders
                 .get(tied)

@@ -15,7 +15,7 @@ use crate::isa::counts::Counter;
 use crate::isa::forms::scalar_predicate;
 use crate::isa::{Kind, Traits, Unit};
 use crate::machine::*;
-use crate::processor::Generation;
+use crate::processor::{Generation, Quirks};
 
 /// The trap handler's numbers for `llvm.trap` and `llvm.debugtrap`.
 const TRAPS: [i32; 2] = [2, 3];
@@ -34,14 +34,10 @@ pub fn exactly<const N: usize>(args: &[Value]) -> Result<[Value; N]> {
 impl Selector<'_> {
     pub(super) fn intrinsic(&mut self, value: Value, id: Intrinsic, args: &[Value]) -> Result<Words> {
         use Intrinsic::*;
-        let (generation, has_clock) = (self.subtarget.generation(), self.subtarget.has_instruction(SMemtime));
+        let has_clock = self.subtarget.has_instruction(SMemtime);
         Ok(match id {
             Assume | NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd => Words::new(),
-            Trap => {
-                self.control(STrap, TRAPS[0]);
-                // A privileged wave of RDNA3 runs through a trap, and must not go on.
-                if generation == Generation::Rdna3 { self.control(SSethalt, 5) } else { Words::new() }
-            }
+            Trap => self.trap(),
             DebugTrap => self.control(STrap, TRAPS[1]),
             ReadCycleCounter if has_clock => self.control(SMemtime, 0),
             ReadCycleCounter => self.shader_cycles(),
@@ -75,7 +71,7 @@ impl Selector<'_> {
     }
 
     /// A scalar instruction with no operand but its immediate.
-    fn control(&mut self, op: Opcode, imm: i32) -> Words {
+    pub(super) fn control(&mut self, op: Opcode, imm: i32) -> Words {
         let words = match op {
             SMemtime | SMemrealtime => 2,
             _ => op.result_kinds().first().map_or(0, |kind| kind.words(1)),
@@ -84,6 +80,40 @@ impl Selector<'_> {
         let mods = Mods::imm(if op.unit() == Unit::Scalar { imm & 0xFFFF } else { 0 });
         self.insts.push(Inst::new(op, mods, &[&result[..]][..words.min(1)], &[]));
         result
+    }
+
+    fn send_message(&mut self, message: i32, payload: Word) {
+        let mut payload = [payload];
+        self.move_to_scalars(&mut payload);
+        self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &payload));
+        self.control(SSendmsg, message);
+    }
+
+    pub(super) fn set_hardware_register(&mut self, field: i32, value: Word) {
+        let mut value = [value];
+        self.move_to_scalars(&mut value);
+        self.insts.push(Inst::new(SSetregB32, Mods::imm(field), &[], &[&value]));
+        // In another mode, the same instruction has another result.
+        self.computed.clear();
+    }
+
+    /// A wave that runs through the trap does the handler's work itself, as in LLVM's `insertSimulatedTrap`: it tells
+    /// the host that its queue has aborted, and halts.
+    fn trap(&mut self) -> Words {
+        const GET_DOORBELL: i32 = 128;
+        const DOORBELL_ID: u32 = 0x3FF;
+        const QUEUE_ABORTED: u32 = 0x400;
+        const INTERRUPT: i32 = 1;
+        const HALT_FATALLY: i32 = 5;
+        self.control(STrap, TRAPS[0]);
+        if self.subtarget.has(Quirks::TRAP_MAY_PASS) {
+            let doorbell = self.control(SSendmsgRtnB32, GET_DOORBELL)[0];
+            let id = self.int(IntOp::And, doorbell, DOORBELL_ID);
+            let payload = self.int(IntOp::Or, id, QUEUE_ABORTED);
+            self.send_message(INTERRUPT, payload);
+            self.control(SSethalt, HALT_FATALLY);
+        }
+        Words::new()
     }
 
     fn shader_cycles(&mut self) -> Words {
@@ -195,7 +225,7 @@ impl Selector<'_> {
             Builtin::Barrier => self.barrier()?,
             Builtin::SignalBarrier => self.signal_barrier(self.immediate(exactly::<1>(args)?[0])?)?,
             Builtin::TransposingLoad(op) => self.transposing_load(value, op, exactly(args)?)?,
-            Builtin::StaticSharedBytes => smallvec![self.program.shared_bytes[self.function.symbol].into()],
+            Builtin::StaticSharedBytes => smallvec![self.program.lds.bytes(self.function.symbol).into()],
             Builtin::InSpace(asked) => self.is_in_space(exactly::<1>(args)?[0], asked).into_iter().collect(),
             Builtin::Alu(op) => {
                 let mut words = self.directly(op, Mods::default(), args)?[0].row(1);
@@ -257,14 +287,13 @@ impl Selector<'_> {
             }
             Builtin::SendMessage | Builtin::SetRegister => {
                 let [code, operand] = exactly(args)?;
-                let (code, mut operand) = (self.immediate(code)? & 0xFFFF, [self.word(operand)]);
-                self.move_to_scalars(&mut operand);
-                if builtin == Builtin::SetRegister {
-                    self.insts.push(Inst::new(SSetregB32, Mods::imm(code), &[], &[&operand]));
-                    return Ok(Words::new());
+                let code = self.immediate(code)? & 0xFFFF;
+                let operand = self.word(operand);
+                match builtin {
+                    Builtin::SetRegister => self.set_hardware_register(code, operand),
+                    _ => self.send_message(code, operand),
                 }
-                self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &operand));
-                self.control(SSendmsg, code)
+                Words::new()
             }
             Builtin::NamedRegister => self.named_register(exactly::<1>(args)?[0])?,
             Builtin::Fence => self.control(Opaque, 0),

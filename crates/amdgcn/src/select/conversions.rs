@@ -25,7 +25,10 @@ impl Selector<'_> {
                 self.extended(arg, op == CastOp::SExt, count)
             }
             CastOp::AddrSpaceCast => self.change_space(arg, to)?,
-            CastOp::FpToSi | CastOp::FpToUi => self.float_to_integer(value, arg, op == CastOp::FpToSi),
+            // A negative number is poison without a sign. In a type that the hardware lacks, llc's code wraps it, and
+            // shipped quantizers count on that.
+            CastOp::FpToUi => self.float_to_integer(value, arg, !matches!(to, Type::I16 | Type::I32 | Type::I64)),
+            CastOp::FpToSi => self.float_to_integer(value, arg, true),
             CastOp::SiToFp | CastOp::UiToFp => self.integer_to_float(arg, to, op == CastOp::SiToFp).row(2),
             CastOp::FpExt | CastOp::FpTrunc => {
                 let x = self.real(arg);
@@ -55,7 +58,7 @@ impl Selector<'_> {
         let convert = |signed: bool| {
             [[VCvtU32F32, VCvtI32F32], [VCvtU32F64, VCvtI32F64]][usize::from(is_double)][usize::from(signed)]
         };
-        let words: Words = if self.width(value) == 32 {
+        let words: Words = if self.width(value) <= 32 {
             emit!(self, convert(signed), x).row(1)
         } else if is_double {
             let whole = emit!(self, VTruncF64, x);

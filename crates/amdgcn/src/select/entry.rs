@@ -108,7 +108,7 @@ impl Selector<'_> {
                     && 2 * rest[..count].iter().filter(|&&word| word).count() > count
             };
             match (0..=WIDEST_LOAD.ilog2()).rev().map(|size| 1 << size).find(is_worthwhile).filter(|_| *needed) {
-                Some(count) => segment.extend(self.scalar_load(base, None, 4 * segment.len() as i32, count)),
+                Some(count) => segment.extend(self.invariant_load(base, 4 * segment.len() as i32, count)),
                 None => segment.push(Word::Undefined),
             }
         }

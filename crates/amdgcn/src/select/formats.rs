@@ -8,8 +8,9 @@ use super::words::IntOp;
 use super::{Selector, Words};
 use crate::isa::Opcode::{self, *};
 use crate::isa::Traits;
+use crate::isa::forms::{SDWA, sdwa};
 use crate::machine::Mods;
-use crate::processor::Generation;
+use crate::processor::{Generation, Quirks};
 
 impl Selector<'_> {
     /// From RDNA3 on, one instruction serves all signs, and its `neg` bits say which factors have one.
@@ -53,6 +54,11 @@ impl Selector<'_> {
             mods.high = byte << 2;
             // Those with a scale are given the old word first.
             words.rotate_left(op.has(Traits::ONLY_CDNA4).into());
+        } else if op.widens_fp8() && self.subtarget.has(Quirks::SDWA) {
+            // This form is also the reliable one, under `Quirks::FP8_WIDENS_BY_SDWA`.
+            let is_pair = op.result_kinds()[0].words(1) == 2;
+            let part = if is_pair { sdwa::WORD_0 + byte / 2 } else { byte };
+            mods = Mods { code: SDWA, ..Mods::imm(sdwa::selecting(sdwa::DWORD, &[part])) };
         } else {
             words[0] = self.int(IntOp::LShr, words[0], 8 * u32::from(byte));
         }

@@ -11,8 +11,9 @@ use warpsmith_ir::*;
 use super::Selector;
 use super::operand::Operand;
 use super::words::IntOp;
+use crate::denormals::Denormals;
 use crate::isa::Opcode::{self, *};
-use crate::machine::{Inst, Mods, Word};
+use crate::machine::{Mods, Word};
 
 /// The classes of the zeros and of positive infinity, which are their own square roots.
 const OWN_ROOTS: u32 = 0x260;
@@ -112,8 +113,7 @@ impl Selector<'_> {
         let divisor = emit!(self, scale, y, y, x);
         let [dividend, was_scaled] = self.alu_with(scale, Mods::default(), &[x, y, x]);
         // The residuals can be denormal.
-        let switches_mode = ty == Type::F32 && !self.keeps_denormals();
-        self.keep_denormals(switches_mode, 3);
+        let usual_mode = if ty == Type::F32 { self.start_keeping_denormals() } else { None };
         let reciprocal = self.refined_reciprocal(ty, divisor);
         let mut quotient = emit!(self, multiply, dividend, reciprocal);
         let mut residual = self.fma_of(ty, -divisor, quotient, dividend);
@@ -121,7 +121,9 @@ impl Selector<'_> {
             quotient = self.fma_of(ty, residual, reciprocal, quotient);
             residual = self.fma_of(ty, -divisor, quotient, dividend);
         }
-        self.keep_denormals(switches_mode, 0);
+        if let Some(mode) = usual_mode {
+            self.set_hardware_register(DENORMAL_MODE, mode);
+        }
         emit!(self, fixup, emit!(self, last_step, residual, reciprocal, quotient, was_scaled), y, x)
     }
 
@@ -135,12 +137,15 @@ impl Selector<'_> {
         operand
     }
 
-    fn keep_denormals(&mut self, switches_mode: bool, mode: u32) {
-        if switches_mode {
-            let mut mode = [mode.into()];
-            self.move_to_scalars(&mut mode);
-            self.insts.push(Inst::new(SSetregB32, Mods::imm(DENORMAL_MODE), &[], &[&mode]));
-        }
+    /// Returns the mode to go back to, if the function does not always keep `float` denormals.
+    fn start_keeping_denormals(&mut self) -> Option<Word> {
+        let usual = match Denormals::of_float(self.context.prototype) {
+            Denormals::KEPT => return None,
+            own if own.is_dynamic => self.control(SGetregB32, DENORMAL_MODE)[0],
+            own => own.field().into(),
+        };
+        self.set_hardware_register(DENORMAL_MODE, Denormals::KEPT.field().into());
+        Some(usual)
     }
 
     pub(super) fn function_of(&mut self, value: Value, id: Intrinsic, x: Operand) -> Option<Operand> {

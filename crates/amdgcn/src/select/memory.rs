@@ -60,10 +60,14 @@ impl Selector<'_> {
         result
     }
 
-    pub(super) fn scalar_load(&mut self, mut base: Pair, register: Option<Word>, offset: i32, words: usize) -> Words {
+    /// A scalar load of what nothing writes.
+    pub(super) fn invariant_load(&mut self, base: Pair, offset: i32, words: usize) -> Words {
+        self.scalar_load(base, None, Mods { motion: Motion::Invariant, ..Mods::imm(offset) }, words)
+    }
+
+    fn scalar_load(&mut self, mut base: Pair, register: Option<Word>, mods: Mods, words: usize) -> Words {
         self.move_to_scalars(&mut base);
-        let (result, mods) =
-            (self.fresh_row(File::Scalar, words), Mods { motion: Motion::Invariant, ..Mods::imm(offset) });
+        let result = self.fresh_row(File::Scalar, words);
         self.insts.push(Inst::new(
             SCALAR_LOADS[words.ilog2() as usize],
             mods,
@@ -84,14 +88,14 @@ impl Selector<'_> {
     }
 
     /// The scalar unit loads only whole, aligned words. A narrower value is cut out of the one that holds it.
-    fn load_uniformly(&mut self, access: Access, ptr: Value, bytes: u32) -> Option<Words> {
+    fn load_uniformly(&mut self, access: Access, ptr: Value, bytes: u32, motion: Motion) -> Option<Words> {
         let (base, offset) = split_offset(self.function, ptr);
         let (skipped, is_aligned) = (offset.rem_euclid(4) as u32, access.align.bytes() >= 4);
         let (base, offset, skipped) = match is_aligned {
             _ if self.width(ptr) != 64 || is_aligned && skipped != 0 => is_aligned.then_some((ptr, 0, 0))?,
             true => (base, offset, 0),
             false if skipped + bytes <= 4 && self.is_word_aligned(base) => (base, offset - i64::from(skipped), skipped),
-            false if access.align.bytes() >= bytes.into() => return self.load_from_any_byte(ptr),
+            false if access.align.bytes() >= bytes.into() => return self.load_from_any_byte(ptr, motion),
             false => return None,
         };
         let whole = self.row(base);
@@ -99,16 +103,17 @@ impl Selector<'_> {
             return None;
         }
         let (base, register, offset) = self.scalar_address(base, offset);
-        let mut words = self.scalar_load(base, register, offset, bytes.div_ceil(4) as usize);
+        let mut words =
+            self.scalar_load(base, register, Mods { motion, ..Mods::imm(offset) }, bytes.div_ceil(4) as usize);
         words[0] = self.int(IntOp::LShr, words[0], 8 * skipped);
         Some(words)
     }
 
     /// As for a narrow value whose place in its word is known only when the kernel runs.
-    fn load_from_any_byte(&mut self, ptr: Value) -> Option<Words> {
+    fn load_from_any_byte(&mut self, ptr: Value, motion: Motion) -> Option<Words> {
         let [low, high] = Some(self.pair(ptr)).filter(|whole| self.are_scalar(whole))?;
         let (aligned, skipped) = (self.int(IntOp::And, low, !3), self.int(IntOp::Shl, low, 3));
-        let word = self.scalar_load([aligned, high], None, 0, 1)[0];
+        let word = self.scalar_load([aligned, high], None, Mods { motion, ..Mods::default() }, 1)[0];
         Some(smallvec![self.int(IntOp::LShr, word, skipped)])
     }
 
@@ -120,8 +125,8 @@ impl Selector<'_> {
 
     pub(super) fn load(&mut self, value: Value, access: Access, ptr: Value) -> Result<Words> {
         let bytes = self.types.store_size(self.ty(value)) as u32;
-        if self.placement.is_unclobbered(value)
-            && let Some(words) = self.load_uniformly(access, ptr, bytes)
+        if let Some(motion) = self.placement.scalar_loads.motion(value)
+            && let Some(words) = self.load_uniformly(access, ptr, bytes, motion)
         {
             return Ok(words);
         }

@@ -8,6 +8,7 @@ use warpsmith_ir::*;
 
 use super::{Selector, Words};
 use crate::isa::Opcode::{self, *};
+use crate::isa::Traits;
 use crate::isa::counts::Counter;
 use crate::isa::forms::cache::*;
 use crate::isa::forms::segment;
@@ -43,6 +44,8 @@ struct Caches {
     update: [u8; 4],
     volatile: [u8; 2],
     streaming: [u8; 2],
+    /// What an access that is both adds to the bits of a volatile one.
+    volatile_streaming: u8,
     write_back: [&'static [Opcode]; 4],
     invalidate: [&'static [Opcode]; 4],
     /// The bits of those instructions.
@@ -54,6 +57,7 @@ const VEGA: Caches = Caches {
     update: [0; 4],
     volatile: [GLC, 0],
     streaming: [GLC | SLC; 2],
+    volatile_streaming: 0,
     write_back: [&[]; 4],
     invalidate: [&[], &[], &[BufferWbinvl1Vol], &[BufferWbinvl1Vol]],
     control: [0; 4],
@@ -70,6 +74,7 @@ const CDNA3: Caches = Caches {
     update: [0, 0, 0, SC1],
     volatile: [SC0 | SC1; 2],
     streaming: [NT; 2],
+    volatile_streaming: 0,
     write_back: [&[], &[], &[BufferWbl2], &[BufferWbl2]],
     invalidate: [&[], &[], &[BufferInv], &[BufferInv]],
     control: [0, SC0, SC1, SC0 | SC1],
@@ -95,6 +100,7 @@ const RDNA4: Caches = Caches {
     update: [0, ENGINE, DEVICE, SYSTEM],
     volatile: [SYSTEM; 2],
     streaming: [NON_TEMPORAL; 2],
+    volatile_streaming: NON_TEMPORAL,
     write_back: [&[], &[], &[], &[GlobalWb]],
     invalidate: [&[], &[GlobalInv], &[GlobalInv], &[GlobalInv]],
     control: [0, ENGINE, DEVICE, SYSTEM],
@@ -159,16 +165,36 @@ impl Selector<'_> {
             Op::Store { access, .. } => (1, access),
             _ => return caches.update[index],
         };
+        let is_volatile = node.flags.contains(Flags::VOLATILE);
         match access.ordering {
             ordering if ordering > Ordering::Unordered => caches.atomic[direction][index],
-            _ if node.flags.contains(Flags::VOLATILE) => caches.volatile[direction],
+            _ if is_volatile && streams() => caches.volatile[direction] | caches.volatile_streaming,
+            _ if is_volatile => caches.volatile[direction],
             _ if streams() => caches.streaming[direction],
             _ => 0,
         }
     }
 
-    pub(super) fn fence(&mut self, ordering: Ordering, scope: Scope) {
+    /// Whether a fence's `!mmra` names LDS and no other space. See "Fence and Address Spaces" in the guide.
+    fn orders_only_lds(&self, fence: Value) -> bool {
+        let metadata = &self.module.metadata;
+        let attachments = self.function.attachments(fence).map_or(&[][..], |list| metadata.attachments(list));
+        let Some(&(_, node)) = attachments.iter().find(|own| metadata.kind_name(own.0) == "mmra") else { return false };
+        let space_of = |tag: Md| {
+            let text = |index: usize| metadata.string(metadata.item(tag, index)?);
+            text(1).filter(|_| matches!(text(0), Some("amdgpu-synchronize-as" | "amdgpu-as")))
+        };
+        // The node is one tag, or a list of them.
+        let tags = metadata.items(node).iter().flatten().copied().chain([node]);
+        let mut spaces = tags.filter_map(space_of).peekable();
+        spaces.peek().is_some() && spaces.all(|name| name == "local")
+    }
+
+    pub(super) fn fence(&mut self, fence: Value, ordering: Ordering, scope: Scope) {
         let reach = Reach::of(scope, self.is_one_wave());
+        if reach > Reach::Wave && self.orders_only_lds(fence) {
+            return self.wait_for(&[Counter::Shared]);
+        }
         if ordering.releases() {
             self.release(reach)
         } else {
@@ -176,6 +202,25 @@ impl Selector<'_> {
         }
         if ordering.acquires() {
             self.invalidate(reach);
+        }
+    }
+
+    /// RDNA4 lets a store to the system's scope pass the accesses before it.
+    fn before_volatile_store(&mut self) {
+        if self.subtarget.generation() == Generation::Rdna4 {
+            self.wait_for(&VECTOR_MEMORY);
+        }
+    }
+
+    /// Emits an access through a descriptor. A volatile one completes before the next access starts.
+    pub(super) fn push_described(&mut self, access: Inst) {
+        let is_volatile = access.mods.motion == Motion::Pinned && !access.op.is_atomic();
+        if is_volatile && access.op.has(Traits::STORES) {
+            self.before_volatile_store();
+        }
+        self.insts.push(access);
+        if is_volatile {
+            self.wait_for(&VECTOR_MEMORY);
         }
     }
 
@@ -205,10 +250,7 @@ impl Selector<'_> {
         match access.ordering {
             Ordering::SeqCst if is_load => self.complete(reach),
             ordering if ordering.releases() => self.release(reach),
-            // RDNA4 lets a store to the system's scope pass the accesses before it.
-            Ordering::NotAtomic if is_volatile && !is_load && self.subtarget.generation() == Generation::Rdna4 => {
-                self.wait_for(&VECTOR_MEMORY)
-            }
+            Ordering::NotAtomic if is_volatile && !is_load => self.before_volatile_store(),
             _ => {}
         }
         let words = emit(self, Mods { cache: self.cache_bits(value, reach), motion, ..Mods::default() });

@@ -12,7 +12,7 @@ use crate::isa::Traits;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::{DIMENSIONS, addressing, cache, image};
 use crate::machine::*;
-use crate::processor::Generation;
+use crate::processor::{Generation, Quirks};
 
 /// By the number of elements less one.
 const FORMAT_LOADS: [Opcode; 4] = [BufferLoadFormatX, BufferLoadFormatXy, BufferLoadFormatXyz, BufferLoadFormatXyzw];
@@ -146,7 +146,7 @@ impl Selector<'_> {
             return Ok(result);
         }
         let result = self.fresh_row(File::Vector, if given.is_empty() { bytes.div_ceil(4) as usize } else { 0 });
-        self.insts.push(Inst::new(op, mods, &[&result], &[&address, &data, &resource, &scalar]));
+        self.push_described(Inst::new(op, mods, &[&result], &[&address, &data, &resource, &scalar]));
         result.first().map(|&word| self.set_range(word, Range::unsigned(8 * bytes as u32)));
         Ok(result)
     }
@@ -181,6 +181,11 @@ impl Selector<'_> {
         );
         ensure!(op != ImageGather4Lz || channels.count_ones() == 1, "it gathers one channel");
         ensure!(
+            op != ImageGather4Lz || !is_short || !self.subtarget.has(Quirks::GATHER_D16_MISCOUNTS),
+            "it cannot gather 16-bit texels on {}",
+            self.subtarget.processor.name
+        );
+        ensure!(
             op != ImageSampleD || coordinates.iter().all(|&arg| self.width(arg) == 32),
             "only gradients and coordinates of 32 bits are supported"
         );
@@ -206,7 +211,7 @@ impl Selector<'_> {
         let imm = options.iter().filter(|option| option.0).fold(channels, |imm, option| imm | option.1);
         let mods = Mods { code: shape, imm, ..self.policy(rest[rest.len() - 1], op)? };
         let result = self.fresh_row(File::Vector, if stores { 0 } else { count });
-        self.insts.push(Inst::new(op, mods, &[&result], &[&address, &data, &resource, &sampler]));
+        self.push_described(Inst::new(op, mods, &[&result], &[&address, &data, &resource, &sampler]));
         Ok(result)
     }
 }

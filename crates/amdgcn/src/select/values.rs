@@ -145,7 +145,7 @@ impl Selector<'_> {
     fn address_of(&mut self, symbol: Symbol) -> Words {
         let data = &self.module.symbols[symbol];
         if data.address_space == space::SHARED {
-            return smallvec![self.program.shared_address(self.function.symbol, symbol).into()];
+            return smallvec![self.program.lds.address(self.function.symbol, symbol).into()];
         }
         let through_table = crate::emit::is_in_table(data);
         let mods = Mods { imm: symbol.as_u32() as i32, code: through_table.into(), ..Mods::default() };
@@ -159,7 +159,7 @@ impl Selector<'_> {
         let mut address = self.fresh_row(File::Scalar, 2);
         self.insts.push(Inst::new(Opcode::Address, mods, &[&address], &[]));
         if through_table {
-            address = self.scalar_load(pair_of(&address), None, 0, 2);
+            address = self.invariant_load(pair_of(&address), 0, 2);
         }
         self.computed.insert(key, self.insts.len() - 1);
         address

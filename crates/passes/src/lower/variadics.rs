@@ -1,10 +1,31 @@
 //! Variadic functions take one more parameter instead: a pointer to a buffer on the caller's stack, in which each extra
-//! argument lies at its natural alignment. A `va_list` is a pointer into that buffer. This is CUDA's ABI, and
-//! `vprintf`'s.
+//! argument has a slot. A `va_list` is a pointer into that buffer.
 
 use warpsmith_ir::*;
 
+/// Where in the buffer an argument starts. Front ends walk a `va_list` themselves, so this must be what they expect.
+#[derive(Clone, Copy)]
+pub enum Slots {
+    /// At its type's alignment. This is CUDA's ABI, and `vprintf`'s.
+    Natural,
+    /// At the next multiple of four bytes, whatever its type. This is clang's ABI for AMD.
+    Dwords,
+}
+
+impl Slots {
+    fn align(self, types: &Types, ty: Type) -> Align {
+        match self {
+            Self::Natural => types.align(ty),
+            Self::Dwords => Align::covering(4),
+        }
+    }
+}
+
 pub fn run<T>(module: &mut Module, _: &T) -> Result<()> {
+    run_with(module, Slots::Natural)
+}
+
+pub fn run_with(module: &mut Module, slots: Slots) -> Result<()> {
     let is_variadic = |module: &Module, ty: Type| module.types.signature(ty).variadic;
     let mut fixed_sites = SecondaryMap::<CallSite, PackedOption<CallSite>>::new();
     for site in module.call_sites.keys() {
@@ -25,8 +46,10 @@ pub fn run<T>(module: &mut Module, _: &T) -> Result<()> {
         for value in function.collect(is_variadic) {
             function.resolve_operands(value);
             match function[value].op {
-                Op::Call { site, .. } => pass_in_buffer(module, function, value, site, fixed_sites[site].unwrap()),
-                _ => lower_list_operation(&mut Builder::before(function, &module.types, value), value, buffer),
+                Op::Call { site, .. } => {
+                    pass_in_buffer(module, function, value, site, fixed_sites[site].unwrap(), slots)
+                }
+                _ => lower_list_operation(&mut Builder::before(function, &module.types, value), value, buffer, slots),
             }
             .map_err(|error| error.at(value))?;
         }
@@ -57,6 +80,7 @@ fn pass_in_buffer(
     call: Value,
     site: CallSite,
     fixed: CallSite,
+    slots: Slots,
 ) -> Result<()> {
     let site = &module.call_sites[site];
     let mut operands = function.operands(call).to_vec();
@@ -65,17 +89,26 @@ fn pass_in_buffer(
     let by_value = |index: usize| site.attributes.param(first_extra + index).pointee(Pointee::ByVal);
     let fields: Vec<Type> =
         extras.iter().enumerate().map(|(index, &extra)| by_value(index).unwrap_or(function.ty(extra))).collect();
-    let layout = module.types.structure(&fields, false)?;
+    let mut offsets = Vec::with_capacity(fields.len());
+    let mut align = Align::covering(8);
+    let mut end = 0u64;
+    for &field in &fields {
+        let own = slots.align(&module.types, field);
+        let offset = own.round_up(end);
+        offsets.push(offset);
+        align = align.max(own);
+        end = offset + module.types.size(field);
+        ensure!(end <= limits::TYPE_BYTES, "the variadic arguments take more than {} bytes", limits::TYPE_BYTES);
+    }
+    let layout = module.types.array(Type::I8, end.next_multiple_of(4))?;
 
     let types = &module.types;
-    let align = types.align(layout).max(Align::covering(8));
     let buffer = match extras.is_empty() {
         true => function.zero(Type::PTR),
         false => Builder::at(function, types, function.start_of(function.entry())).alloca(layout, align),
     };
     let mut b = Builder::before(function, types, call);
-    for (index, &extra) in extras.iter().enumerate() {
-        let offset = types.member_offset(layout, index as u64);
+    for (index, (&extra, offset)) in extras.iter().zip(offsets).enumerate() {
         let (slot, align) = (b.offset(buffer, offset), align.at_offset(offset));
         match by_value(index) {
             Some(ty) => {
@@ -92,7 +125,7 @@ fn pass_in_buffer(
 }
 
 /// `va_start`, `va_copy`, `va_end` or `va_arg`.
-fn lower_list_operation(b: &mut Builder, value: Value, buffer: Option<Value>) -> Result<()> {
+fn lower_list_operation(b: &mut Builder, value: Value, buffer: Option<Value>, slots: Slots) -> Result<()> {
     let (node, operands) = (b.function[value], b.function.operands(value).to_vec());
     let (list, access, plain) = (operands[0], Access::plain(b.types.align(Type::PTR)), Flags::empty());
     let next = match node.op {
@@ -101,7 +134,7 @@ fn lower_list_operation(b: &mut Builder, value: Value, buffer: Option<Value>) ->
         }
         Op::Intrinsic { id: Intrinsic::VaCopy, .. } => Some(b.load(Type::PTR, operands[1], access, plain)),
         Op::VaArg(_) => {
-            let (cursor, align) = (b.load(Type::PTR, list, access, plain), b.types.align(node.ty));
+            let (cursor, align) = (b.load(Type::PTR, list, access, plain), slots.align(b.types, node.ty));
             let address = b.as_int(cursor);
             let negated = b.neg(address);
             let padding = b.and_with(negated, (align.bytes() - 1).into());

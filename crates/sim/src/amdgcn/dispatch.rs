@@ -24,6 +24,14 @@ const KERNARG_ALIGNMENT: u64 = 256;
 const PACKET_SIZE: usize = 64;
 /// The size of `amd_queue_t`.
 const QUEUE_SIZE: usize = 256;
+const PRINTF_BUFFER_SIZE: usize = 1 << 20;
+
+/// The addresses that hidden arguments can ask for.
+#[derive(Clone, Copy)]
+struct Services {
+    queue: u64,
+    printf_buffer: u64,
+}
 
 /// A launch that has been laid out in a machine's memory.
 pub struct Dispatch<'a> {
@@ -55,8 +63,11 @@ impl<'a> Dispatch<'a> {
             image = object.image.relocated(base);
             &image
         })?;
+        let prints = kernel.args.iter().any(|argument| argument.hidden() == Some("printf_buffer"));
+        let printf_buffer = if prints { place_printf_buffer(machine)? } else { 0 };
         let queue = place(machine, "the queue", QUEUE_SIZE, 64, |_| &[0; QUEUE_SIZE])?;
-        let arguments = kernarg_segment(kernel, launch, &machine.arg_bytes(launch), queue)?;
+        let services = Services { queue, printf_buffer };
+        let arguments = kernarg_segment(kernel, launch, &machine.arg_bytes(launch), services)?;
         let kernarg = place(machine, "the kernel's arguments", arguments.len(), KERNARG_ALIGNMENT, |_| &arguments)?;
         let packet = packet(launch, [scratch_size, lds_size], [base + descriptor.offset, kernarg]);
         let packet = place(machine, "the dispatch packet", PACKET_SIZE, 64, |_| &packet)?;
@@ -175,11 +186,23 @@ fn place<'a>(
     placed.map_err(|fault| LaunchError::Invalid(fault.to_string()))
 }
 
+/// Its first two dwords say how many bytes after them are taken, and its size.
+fn place_printf_buffer(machine: &mut Machine) -> Result<u64, LaunchError> {
+    let mut buffer = vec![0; PRINTF_BUFFER_SIZE];
+    write_le(&mut buffer[4..8], PRINTF_BUFFER_SIZE as u64);
+    place(machine, "the printf buffer", PRINTF_BUFFER_SIZE, 64, |_| &buffer)
+}
+
 fn dimensions(launch: &Launch) -> u64 {
     (1..3).rfind(|&axis| launch.grid[axis] > 1 || launch.block[axis] > 1).map_or(1, |axis| axis as u64 + 1)
 }
 
-fn kernarg_segment(kernel: &Kernel, launch: &Launch, given: &[Vec<u8>], queue: u64) -> Result<Vec<u8>, LaunchError> {
+fn kernarg_segment(
+    kernel: &Kernel,
+    launch: &Launch,
+    given: &[Vec<u8>],
+    services: Services,
+) -> Result<Vec<u8>, LaunchError> {
     let explicit = kernel.args.iter().filter(|argument| argument.hidden().is_none());
     check_arg_sizes(&kernel.name, given, &Vec::from_iter(explicit.map(|argument| argument.size as usize)))?;
     // The runtime hands out the segment in units of 16 bytes, which compilers count on to widen loads.
@@ -193,14 +216,14 @@ fn kernarg_segment(kernel: &Kernel, launch: &Launch, given: &[Vec<u8>], queue: u
         };
         let bytes = &mut segment[argument.offset as usize..end as usize];
         match argument.hidden() {
-            Some(kind) => write_le(bytes, hidden_argument(kind, launch, queue)),
+            Some(kind) => write_le(bytes, hidden_argument(kind, launch, services)),
             None => bytes.copy_from_slice(given.next().expect("the arguments were just counted")),
         }
     }
     Ok(segment)
 }
 
-fn hidden_argument(kind: &str, launch: &Launch, queue: u64) -> u64 {
+fn hidden_argument(kind: &str, launch: &Launch, services: Services) -> u64 {
     let along = |prefix: &str| ["x", "y", "z"].iter().position(|&axis| kind.strip_prefix(prefix) == Some(axis));
     match kind {
         _ if let Some(axis) = along("block_count_") => launch.grid[axis].into(),
@@ -209,8 +232,9 @@ fn hidden_argument(kind: &str, launch: &Launch, queue: u64) -> u64 {
         "dynamic_lds_size" => launch.shared.into(),
         "shared_base" => SHARED_APERTURE >> 32,
         "private_base" => PRIVATE_APERTURE >> 32,
-        "queue_ptr" => queue,
-        // Grids are whole blocks from the origin, and there is no host to serve `printf`, host calls or a heap.
+        "queue_ptr" => services.queue,
+        "printf_buffer" => services.printf_buffer,
+        // Grids are whole blocks from the origin, and there is no host to serve host calls or a heap.
         _ => 0,
     }
 }

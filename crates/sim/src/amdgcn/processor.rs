@@ -7,6 +7,7 @@ use bitflags::bitflags;
 
 use super::check::matrix::{self, WaitStates};
 use super::check::rules::{self, Rule};
+use super::instruction::Counter;
 use super::isa::{Generation, Isa};
 use super::timing::speeds::{self, Speeds};
 
@@ -45,6 +46,14 @@ bitflags! {
         const FORWARDS_HALVES = 1 << 14;
         /// Erratum: `VALUReadSGPRHazard`.
         const CACHES_SCALARS = 1 << 15;
+        /// Erratum: `VOPDInterlockHazard`. Two sources in one slot of a dual issue must differ in parity.
+        const DUAL_SOURCES_BY_PARITY = 1 << 16;
+        /// The first half of a dual issue must not write a source of the second (RDNA4 ISA, "Dual Issue VALU").
+        const DUAL_WRITES_EARLY = 1 << 17;
+        /// Erratum: `CvtFP8VOP1Bug`. The one-word form of a conversion from 8-bit floats is unreliable.
+        const SHORT_FP8_WIDENING_FAILS = 1 << 18;
+        /// Erratum: `Shift64HighRegBug`. The count of a 64-bit shift must not be in the wave's last VGPR.
+        const SHIFT_READS_PAST_COUNT = 1 << 19;
     }
 }
 
@@ -85,12 +94,14 @@ const GFX900: Processor = Processor {
     speeds: &speeds::VEGA,
 };
 
+const CDNA: Features = Features::ACCUMULATORS.union(Features::EVEN_TUPLES).union(Features::PACKED_IDS);
+
 const GFX90A: Processor = Processor {
     name: "gfx90a",
     machine: 0x3f,
     isa: Isa::Gfx90a,
     vector_granule: 8,
-    features: Features::ACCUMULATORS.union(Features::EVEN_TUPLES).union(Features::PACKED_IDS),
+    features: CDNA.union(Features::SHIFT_READS_PAST_COUNT),
     hazards: rules::GFX90A,
     matrix_hazards: Some(&matrix::GFX90A),
     speeds: &speeds::CDNA,
@@ -102,7 +113,7 @@ const GFX950: Processor = Processor {
     machine: 0x4f,
     isa: Isa::Gfx950,
     max_lds: 160 << 10,
-    features: GFX90A.features.union(Features::OWN_SCRATCH),
+    features: CDNA.union(Features::OWN_SCRATCH),
     hazards: rules::GFX942,
     matrix_hazards: Some(&matrix::GFX950),
     ..GFX90A
@@ -113,7 +124,7 @@ const GFX942: Processor = Processor {
     machine: 0x4c,
     isa: Isa::Gfx942,
     max_lds: 64 << 10,
-    features: GFX950.features.union(Features::ONE_ZERO_FP8),
+    features: GFX950.features.union(Features::ONE_ZERO_FP8).union(Features::SHORT_FP8_WIDENING_FAILS),
     matrix_hazards: Some(&matrix::GFX942),
     ..GFX950
 };
@@ -141,7 +152,8 @@ const GFX1150: Processor = Processor {
     features: RDNA3
         .union(Features::PERMUTES_HALVES)
         .union(Features::SCRATCH_SWIZZLE_LOSES_CARRY)
-        .union(Features::FORWARDS_HALVES),
+        .union(Features::FORWARDS_HALVES)
+        .union(Features::DUAL_SOURCES_BY_PARITY),
     hazards: rules::GFX1150,
     ..GFX1030
 };
@@ -171,7 +183,8 @@ const GFX1200: Processor = Processor {
         .union(Features::SCALAR_COUNTER)
         .union(Features::UNORDERED_WRITES)
         .union(Features::IDS_IN_TEMPORARIES)
-        .union(Features::CACHES_SCALARS),
+        .union(Features::CACHES_SCALARS)
+        .union(Features::DUAL_WRITES_EARLY),
     ..GFX1150
 };
 
@@ -203,6 +216,11 @@ pub const PROCESSORS: &[Processor] = &[
 impl Processor {
     pub fn has(&self, feature: Features) -> bool {
         self.features.contains(feature)
+    }
+
+    /// The counter of scalar loads.
+    pub fn scalar_counter(&self) -> Counter {
+        if self.has(Features::SCALAR_COUNTER) { Counter::Scalar } else { Counter::Lds }
     }
 
     pub fn generation(&self) -> Generation {

@@ -99,7 +99,7 @@ fn gfx1200_has_counters_errata_and_barriers_of_its_own() {
     assert_rules(
         Gfx1200,
         &[
-            ("s_load_b32 s4, s[2:3], 0 <s_wait_kmcnt 0|s_wait_dscnt 0> s_mov_b32 s5, s4", "s_wait_kmcnt 0"),
+            ("s_load_b32 s4, s[0:1], 0 <s_wait_kmcnt 0|s_wait_dscnt 0> s_mov_b32 s5, s4", "s_wait_kmcnt 0"),
             (
                 &format!("{load} <s_wait_loadcnt_dscnt 0x3f|s_wait_storecnt_dscnt 0> v_mov_b32 v1, v2"),
                 "s_wait_loadcnt 0",

@@ -23,10 +23,10 @@ pub fn assert_rules_of(kernel: impl Fn(&str) -> Kernel, cases: &[(&str, &str)]) 
 #[test]
 fn a_load_is_out_of_bounds_until_a_wait_proves_it_complete() {
     let both = [
-        ("s_load_dword s4, s[2:3], 0 <s_waitcnt lgkmcnt(0)|s_waitcnt vmcnt(0)> s_mov_b32 s5, s4", "s4 is read"),
-        ("s_load_dword s4, s[2:3], 0 <s_waitcnt lgkmcnt(0)|> s_mov_b32 s4, 0", "s4 is overwritten"),
+        ("s_load_dword s4, s[0:1], 0 <s_waitcnt lgkmcnt(0)|s_waitcnt vmcnt(0)> s_mov_b32 s5, s4", "s4 is read"),
+        ("s_load_dword s4, s[0:1], 0 <s_waitcnt lgkmcnt(0)|> s_mov_b32 s4, 0", "s4 is overwritten"),
         (
-            "s_load_dword s4, s[2:3], 0; s_load_dword s5, s[2:3], 0
+            "s_load_dword s4, s[0:1], 0; s_load_dword s5, s[0:1], 0
              <s_waitcnt lgkmcnt(0)|s_waitcnt lgkmcnt(1)> s_mov_b32 s6, s4",
             "lgkmcnt(0)",
         ),
@@ -36,7 +36,7 @@ fn a_load_is_out_of_bounds_until_a_wait_proves_it_complete() {
             "vmcnt(1)",
         ),
         (
-            "ds_read_b32 v2, v1 <ds_read_b32 v3, v1|s_load_dword s4, s[2:3], 0> s_waitcnt lgkmcnt(1); v_mov_b32 v1, v2",
+            "ds_read_b32 v2, v1 <ds_read_b32 v3, v1|s_load_dword s4, s[0:1], 0> s_waitcnt lgkmcnt(1); v_mov_b32 v1, v2",
             "v2 is read",
         ),
         ("global_load_dword v2, v1, s[2:3] <global_load_dword v2, v1, s[2:3]|ds_read_b32 v2, v1>", "v2 is overwritten"),
@@ -88,7 +88,7 @@ fn gfx942_needs_its_wait_states() {
             ("v_rcp_f32 v2, v0 <v_rcp_f32 v3, v2|> v_mov_b32 v1, v2", "transcendental"),
             ("scratch_store_dwordx3 off, v[2:4], off <s_nop 1|s_nop 0> v_mov_b32 v3, 0", "overwrites its data"),
             ("v_dot4c_i32_i8 v2, v0, v0; v_dot4c_i32_i8 v2, v0, v0 <s_nop 2|s_nop 1> v_mov_b32 v1, v2", "dot product"),
-            ("s_load_dword s4, s[2:3], 0 <s_nop 0|> s_load_dword s0, s[0:1], 0", "XNACK"),
+            ("s_load_dword s4, s[0:1], 0 <s_nop 0|> s_load_dword s0, s[0:1], 0", "XNACK"),
         ],
     );
 }
@@ -121,7 +121,7 @@ fn a_kernel_gets_only_what_it_declares() {
         ),
         ("<global_store_dword v1, v0, s[2:3]|global_store_dword v1, v0, s[0:1]>", "read-only"),
         ("<global_store_dword v1, v0, s[2:3]|global_store_dword v1, v0, s[2:3] offset:512>", "of argument 0"),
-        ("<s_load_dword s4, s[2:3], 0|s_load_dword s4, s[2:3], 2>", "misaligned"),
+        ("<s_load_dword s4, s[0:1], 0|s_load_dword s4, s[0:1], 2>", "misaligned"),
         ("<s_branch 0|s_branch 1000>", "not code"),
     ];
     assert_rules(Gfx1100, &both);
@@ -150,4 +150,36 @@ fn illegal_and_unknown_encodings_are_refused() {
         kernel.code[bit / 8] ^= 1 << (bit % 8);
         assert_fails(&kernel, &launch(1), &[complaint, "at 0x500"]);
     }
+}
+
+#[test]
+fn the_scalar_cache_is_not_coherent_with_stores() {
+    let store = "global_store_dword v1, v0, s[2:3]";
+    let load = "s_load_dword s4, s[2:3], 0";
+    let in_one_wave = |body: String| (kernel(Gfx942, &body), launch(64));
+    let (stale, launch) = in_one_wave(format!("{store}; s_waitcnt vmcnt(0); {load}; s_waitcnt lgkmcnt(0)"));
+    assert_fails(&stale, &launch, &["may be stale"]);
+    let (early, launch) = in_one_wave(format!("{load}; {store}; s_waitcnt lgkmcnt(0)"));
+    assert_fails(&early, &launch, &["still in flight"]);
+    let (right, launch) =
+        in_one_wave(format!("{store}; s_waitcnt vmcnt(0); s_dcache_inv; {load}; s_waitcnt lgkmcnt(0); {store}"));
+    assert_eq!(run(&right, &launch).err(), None);
+}
+
+#[test]
+fn single_instructions_provoke_errata() {
+    let parity = "<v_dual_mov_b32 v2, v0 :: v_dual_mov_b32 v3, v5|v_dual_mov_b32 v2, v0 :: v_dual_mov_b32 v3, v6>";
+    assert_rules(Gfx1100, &[(parity, "of one parity")]);
+    let overwrite = "<v_dual_mov_b32 v2, v3 :: v_dual_mov_b32 v3, v4|v_dual_mov_b32 v2, v1 :: v_dual_mov_b32 v3, v2>";
+    assert_rules(Gfx1200, &[(overwrite, "which the second reads")]);
+    assert_rules(Gfx942, &[("<v_cvt_f32_fp8_sdwa v2, v1|v_cvt_f32_fp8_e32 v2, v1>", "unreliable")]);
+    // In a wave of 64, a mask that is written as one register is a pair.
+    let mask = "<v_cmp_eq_u32_e64 s4, s6, v0|v_cmp_eq_u32_e64 s4, s4, v0>";
+    assert_rules_of(|body| kernel(Gfx1100, body).with_waves_of_64(), &[(mask, "the first pass")]);
+    let without_agprs = |body: &str| {
+        let kernel = kernel(Gfx90a, body);
+        Kernel { rsrc1: kernel.rsrc1 & !63 | 1, ..kernel }
+    };
+    let shift = "<v_lshlrev_b64 v[2:3], v7, v[2:3]|v_lshlrev_b64 v[2:3], v15, v[2:3]>";
+    assert_rules_of(without_agprs, &[(shift, "last VGPR")]);
 }

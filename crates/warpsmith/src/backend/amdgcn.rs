@@ -29,8 +29,8 @@ impl Backend for Amdgcn {
 
     fn configure(module: &Module, options: &Options) -> ir::Result<Self> {
         let (processor, level, features) = (options.arch.clone(), options.level, options.features.clone());
-        let own =
-            amdgcn::Options { processor, level, features, contract: options.nvptx.contract, ..options.amdgcn.clone() };
+        let warpsmith_nvptx::Options { contract, flush_denormals, .. } = options.nvptx;
+        let own = amdgcn::Options { processor, level, features, contract, flush_denormals, ..options.amdgcn.clone() };
         Self::new(own, module)
     }
 

@@ -4,10 +4,14 @@ mod arithmetic;
 mod assembly;
 mod atomics;
 mod calls;
+mod errata;
 mod lanes;
 mod matrices;
+mod memory_model;
+mod modes;
 mod output;
 mod passes;
+mod runtime;
 mod waves;
 
 use warpsmith::OptLevel;

@@ -45,7 +45,7 @@ impl Modifiers {
         };
         for token in tokens {
             let (name, value) = token.trim_end_matches(')').split_once([':', '(']).unwrap_or((token, ""));
-            let given = placeholder(value, placeholders).and_then(|words| constant_of(words));
+            let given = placeholder(value, placeholders).and_then(|words| constant_of(&words));
             let given = given.map(|bits| (bits as i64).to_string());
             let value = given.as_deref().unwrap_or(value);
             let read = match op.unit() {

@@ -25,11 +25,20 @@ pub fn number(text: &str) -> Option<i64> {
     magnitude.ok().map(|magnitude| if is_negative { (magnitude as i64).wrapping_neg() } else { magnitude as i64 })
 }
 
-/// What `$1` or `${1:c}` stands for.
-pub fn placeholder<'a>(text: &str, all: &'a [Group]) -> Option<&'a Group> {
-    let index = text.strip_prefix('$')?;
-    let index = index.strip_prefix('{').map_or(Some(index), |inner| inner.strip_suffix('}')?.split(':').next())?;
-    all.get(index.parse::<usize>().ok()?)
+/// What `$1` or `${1:c}` stands for. The modifier `n` negates a constant.
+pub fn placeholder(text: &str, all: &[Group]) -> Option<Group> {
+    let name = text.strip_prefix('$')?;
+    let name = name.strip_prefix('{').map_or(Some(name), |inner| inner.strip_suffix('}'))?;
+    let (index, modifier) = name.split_once(':').unwrap_or((name, ""));
+    let words = all.get(index.parse::<usize>().ok()?)?;
+    match modifier {
+        "" | "c" | "r" => Some(words.clone()),
+        "n" => {
+            let negated = constant_of(words)?.wrapping_neg();
+            Some([negated as u32, (negated >> 32) as u32].into_iter().map(Word::Constant).collect())
+        }
+        _ => None,
+    }
 }
 
 impl Physical {
@@ -69,7 +78,7 @@ impl<'a> Parser<'a> {
 
     /// `None` if the text is neither registers nor a placeholder.
     fn words(&self, text: &str) -> Option<Group> {
-        placeholder(text, self.placeholders).cloned().or_else(|| Physical::named(text))
+        placeholder(text, self.placeholders).or_else(|| Physical::named(text))
     }
 
     pub(super) fn registers(&mut self, count: usize) -> Result<Group> {

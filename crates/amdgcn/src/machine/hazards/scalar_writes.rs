@@ -1,6 +1,6 @@
 //! Once the vector ALU has read a scalar register, the hardware can lose track of writes to it, and a reader must wait
 //! for them itself. On RDNA4 that is so after any read, and for good (VALUReadSGPRHazard). On RDNA3 it is so in waves of
-//! 64 lanes, after a read as a mask and until the next read of a scalar (VALUMaskWriteHazard).
+//! 64 lanes, for the first write after a read as a mask (LLVM 22's `fixVALUMaskWriteHazard`).
 
 use super::*;
 use crate::isa::Opcode::SWaitcntDepctr;
@@ -70,16 +70,25 @@ impl flow::State for Exposure {
         let (read, written) = (scalars(inst.operands()), scalars(inst.results()));
         let wait = if is_jump_out(inst) { self.needed(ALL, true) } else { self.needed(read, is_vector) };
         self.wait(if inst.op == SWaitcntDepctr { inst.mods.imm } else { wait });
+        let mut masks = 0;
         if is_vector && is_lasting {
             self.exposed |= with_partners(read);
-        } else if is_vector && read != 0 {
-            let masks = inst.op.operand_kinds().iter().zip(inst.operand_groups()).filter(|group| group.0.is_mask());
-            self.exposed = masks.fold(0, |bits, group| bits | scalars(group.1));
+        } else if is_vector {
+            let groups = inst.op.operand_kinds().iter().zip(inst.operand_groups());
+            masks = groups.filter(|group| group.0.is_mask()).fold(0, |bits, group| bits | scalars(group.1));
         } else if is_lasting && read & self.exposed != 0 {
             // The scalar ALU waits for the vector one's writes by itself.
             self.wait(if read & VCC == 0 { VECTOR_TO_SCALARS } else { VECTOR_TO_VCC });
         }
-        *if is_vector { &mut self.written_by_vector } else { &mut self.written_by_scalar } |= written & self.exposed;
+        let at_risk = written & with_partners(self.exposed & written);
+        if is_vector {
+            self.written_by_vector |= at_risk;
+        } else {
+            self.written_by_scalar |= at_risk;
+        }
+        if !is_lasting {
+            self.exposed = self.exposed & !written | masks;
+        }
         if is_jump_out(inst) {
             self.exposed = ALL;
         }

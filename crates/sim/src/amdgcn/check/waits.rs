@@ -27,7 +27,7 @@ pub struct Queues {
 impl Queues {
     pub fn new(kind: &Kind, processor: &Processor) -> Queues {
         let queue = |counter, is_ordered| Some(Queue { counter, is_ordered });
-        let scalar = queue(if processor.has(Features::SCALAR_COUNTER) { Counter::Scalar } else { Counter::Lds }, false);
+        let scalar = queue(processor.scalar_counter(), false);
         let (queues, destination) = match *kind {
             Kind::ScalarLoad(ref load) => ([scalar, None], Some(load.destination)),
             Kind::Control(Control::ReadClock(destination)) => ([scalar, None], Some(destination)),

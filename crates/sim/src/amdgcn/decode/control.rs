@@ -89,9 +89,9 @@ pub const SOPK: &Rows = &[
 ];
 
 pub const SMEM: &Rows = &[
-    (key("s_dcache_inv", [32, 32, 33, 33]), IDLE),
+    (key("s_dcache_inv", [32, 32, 33, 33]), |_| Ok(Control::InvalidateScalarCache)),
     (key("s_dcache_wb", [33, NO, NO, NO]), IDLE),
-    (key("s_dcache_inv_vol", [34, NO, NO, NO]), IDLE),
+    (key("s_dcache_inv_vol", [34, NO, NO, NO]), |_| Ok(Control::InvalidateScalarCache)),
     (key("s_dcache_wb_vol", [35, NO, NO, NO]), IDLE),
     (key("s_gl1_inv", [NO, 31, 32, NO]), IDLE),
     (key("s_memtime", [36, 36, NO, NO]), |it| it.read_clock(it.field(6, 7), 2)),

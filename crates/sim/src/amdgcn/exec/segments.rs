@@ -2,6 +2,7 @@
 //!
 //! Where hardware would read zero or drop a write past the end of a segment, this faults.
 
+use crate::amdgcn::check::scalar_cache::ScalarCache;
 use crate::amdgcn::dispatch::{Dispatch, PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::bits::low_mask;
 use crate::runtime::{Access, FaultKind, Memory, Space, fill_with_junk};
@@ -28,6 +29,7 @@ pub fn resolve_flat(address: u64) -> (Space, u64) {
 
 pub struct Segments<'a> {
     pub dispatch: &'a Dispatch<'a>,
+    pub scalar_cache: ScalarCache,
     lds: Vec<u8>,
     /// For each lane of the block, including those that have no thread: whole-wave code spills them too.
     scratch: Vec<Vec<u8>>,
@@ -35,7 +37,8 @@ pub struct Segments<'a> {
 
 impl<'a> Segments<'a> {
     pub fn new(dispatch: &'a Dispatch<'a>) -> Self {
-        Segments { dispatch, lds: vec![0; dispatch.lds_size as usize], scratch: Vec::new() }
+        let lds = vec![0; dispatch.lds_size as usize];
+        Segments { dispatch, scalar_cache: ScalarCache::default(), lds, scratch: Vec::new() }
     }
 
     pub fn begin_block(&mut self, lanes: usize) {
@@ -79,7 +82,10 @@ impl<'a> Segments<'a> {
             Space::Global if self.is_read_only(address) => {
                 return Err(FaultKind::ReadOnly(Access { is_write: true, space, address, size }));
             }
-            Space::Global => memory.write(0, space, address, size, 1)?.copy_from_slice(bytes),
+            Space::Global => {
+                memory.write(0, space, address, size, 1)?.copy_from_slice(bytes);
+                self.scalar_cache.store(address, size)?;
+            }
             _ => self.on_chip(place, size, true)?.copy_from_slice(bytes),
         }
         Ok(())

@@ -16,6 +16,7 @@ type Bytes = [u8; 16];
 
 pub fn load_scalars(
     &ScalarLoad { destination, size, is_signed, base, index, offset }: &ScalarLoad,
+    wave: usize,
     registers: &mut Registers,
     segments: &mut Segments,
     memory: &mut Memory,
@@ -36,6 +37,7 @@ pub fn load_scalars(
     let (mut bytes, present) = ([0; 64], room.min(size as u64) / alignment * alignment);
     if present > 0 {
         segments.read(memory, Place { space, address, thread: 0 }, &mut bytes[..present as usize])?;
+        segments.scalar_cache.load(wave, address, &mut bytes[..present as usize])?;
     }
     for (index, word) in bytes[..size].chunks(4).enumerate() {
         let value = if is_signed { sign_extend(read_le(word), 8 * size as u32) as u64 } else { read_le(word) };

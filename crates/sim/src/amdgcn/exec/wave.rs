@@ -101,10 +101,21 @@ impl Wave {
             Kind::Vector(operations) => vector::execute(operations, registers),
             Kind::Matrix(it) => matrix::execute(it, registers)?,
             Kind::Permute(permute) => lanes::permute(permute, registers),
-            Kind::ScalarLoad(load) => transfer::load_scalars(load, registers, segments, &mut machine.memory)?,
+            Kind::ScalarLoad(load) => {
+                transfer::load_scalars(load, self.index, registers, segments, &mut machine.memory)?
+            }
             Kind::Transfer(it) => transfer::execute(it, registers, first_thread, segments, &mut machine.memory)?,
             Kind::Control(control) => {
                 let next = self.position;
+                let scalar_counter = dispatch.target.processor.scalar_counter() as usize;
+                match control {
+                    Control::Wait(counts) if counts[scalar_counter] == Some(0) => {
+                        segments.scalar_cache.complete(self.index)
+                    }
+                    Control::End => segments.scalar_cache.complete(self.index),
+                    Control::InvalidateScalarCache => segments.scalar_cache.invalidate(),
+                    _ => {}
+                }
                 self.control(*control, dispatch, machine, arrivals)?;
                 if self.position != next {
                     self.timeline.stall_until(self.timeline.now() + dispatch.target.processor.speeds.branch);
@@ -152,7 +163,7 @@ impl Wave {
         let mut set = |span: Option<Span>, value| span.into_iter().for_each(|span| registers.set_scalar(span, value));
         match control {
             Control::Idle(_) | Control::Hint | Control::VectorNop | Control::Cache(_) => {}
-            Control::Wait(_) | Control::WaitAlu(_) => {}
+            Control::Wait(_) | Control::WaitAlu(_) | Control::InvalidateScalarCache => {}
             Control::Branch { condition, distance, link } => {
                 set(link, next);
                 if condition.is_none_or(|(condition, wanted)| registers.test(condition) == wanted) {

@@ -18,6 +18,7 @@ pub enum Control {
     WaitAlu(AluWait),
     /// Writes a cache back or invalidates it, which is counted like an access.
     Cache(Counter),
+    InvalidateScalarCache,
     /// Goes `distance` bytes past the next instruction if the condition has the given value, or if there is none.
     Branch {
         condition: Option<(Condition, bool)>,

@@ -1,0 +1,74 @@
+//! The scalar cache, which is not kept coherent with vector stores, nor ordered with them.
+//!
+//! So a scalar load may miss a store of the same launch, and one that is still in flight may see a later store. See
+//! "Memory Spaces" in LLVM's "User Guide for AMDGPU Backend".
+//!
+//! Compilers load a whole dword for one of its bytes, whatever becomes of the others. So only a dword that is written
+//! whole is a fault. Of any other, a scalar load finds junk in the written bytes.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use crate::runtime::FaultKind;
+
+const PAGE_DWORDS: u64 = 1024;
+const WHOLE: u8 = 0b1111;
+
+#[derive(Default)]
+pub struct ScalarCache {
+    /// By page, for each dword, a bit for each byte that has been stored to since the cache was last invalidated.
+    written: FxHashMap<u64, Box<[u8; PAGE_DWORDS as usize]>>,
+    /// The scalar loads that no wait has proven complete: their waves and their bytes.
+    in_flight: Vec<(usize, Range<u64>)>,
+}
+
+impl ScalarCache {
+    pub fn load(&mut self, wave: usize, address: u64, bytes: &mut [u8]) -> Result<(), FaultKind> {
+        for (at, byte) in (address..).zip(&mut *bytes) {
+            let dword = at / 4;
+            let written =
+                self.written.get(&(dword / PAGE_DWORDS)).map_or(0, |page| page[(dword % PAGE_DWORDS) as usize]);
+            if written == WHOLE {
+                return Err(FaultKind::Hazard(format!(
+                    "this scalar load may be stale: a vector store has written {at:#x}, and the caches are not coherent"
+                )));
+            }
+            if written >> (at % 4) & 1 == 1 {
+                *byte = !*byte;
+            }
+        }
+        let load = (wave, address..address + bytes.len() as u64);
+        if !self.in_flight.contains(&load) {
+            self.in_flight.push(load);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn store(&mut self, address: u64, size: usize) -> Result<(), FaultKind> {
+        let end = address + size as u64;
+        for dword in address / 4..end.div_ceil(4) {
+            let bytes = (4 * dword).max(address)..(4 * dword + 4).min(end);
+            let mask = bytes.clone().fold(0, |mask, at| mask | 1 << (at % 4));
+            if let Some((wave, _)) = self.in_flight.iter().find(|load| mask == WHOLE && load.1.contains(&bytes.start)) {
+                return Err(FaultKind::MissingWait(format!(
+                    "{:#x} is stored to while a scalar load of it by wave {wave} is still in flight",
+                    bytes.start
+                )));
+            }
+            let page = self.written.entry(dword / PAGE_DWORDS).or_insert_with(|| Box::new([0; _]));
+            page[(dword % PAGE_DWORDS) as usize] |= mask;
+        }
+        Ok(())
+    }
+
+    /// A wave has waited for all its scalar loads, or ended.
+    pub fn complete(&mut self, wave: usize) {
+        self.in_flight.retain(|load| load.0 != wave);
+    }
+
+    pub fn invalidate(&mut self) {
+        self.written.clear();
+    }
+}
