@@ -94,7 +94,7 @@ pub fn run(function: &mut MachineFunction, is_checked: bool) -> Result<()> {
 
 /// A budget that an attribute has set may be too small for even one instruction.
 fn widen_budget(function: &mut MachineFunction, file: File) -> Result<()> {
-    let Budget { scalars, vectors, accumulators } = &mut function.budget;
+    let Budget { scalars, vectors, accumulators, .. } = &mut function.budget;
     let (budget, most) = match file {
         File::Scalar => (scalars, SCALAR_TEMPORARIES.number()),
         File::Accumulator => (accumulators, Registers::ALL.len()),
@@ -178,8 +178,9 @@ impl Allocator<'_> {
     fn for_more_waves(&self, palette: &Palette, colouring: &Colouring) -> Option<(Palette, Colouring)> {
         let subtarget = self.function.subtarget;
         let reserved = self.function.budget.vectors.saturating_sub(palette.size());
+        let useful = self.function.budget.useful_waves;
         let waves = subtarget.occupancy(colouring.used.end() + reserved);
-        if palette.file != File::Vector || !self.function.is_leaf_kernel() || waves == subtarget.most_waves() {
+        if palette.file != File::Vector || !self.function.is_leaf_kernel() || useful.of(waves + 1) == useful.of(waves) {
             return None;
         }
         let allowed = palette.allowed & Registers::below(subtarget.registers_at(waves + 1).checked_sub(reserved)?);

@@ -3,7 +3,7 @@
 use warpsmith_ir::*;
 
 use crate::abi::SCALAR_TEMPORARIES;
-use crate::machine::Budget;
+use crate::machine::{Budget, UsefulWaves};
 use crate::processor::Subtarget;
 
 const MOST_THREADS: u32 = 1024;
@@ -17,6 +17,8 @@ pub struct Bounds {
     pub required_size: Option<[u32; 3]>,
     /// How many waves each SIMD should have room for.
     least_waves: u32,
+    /// And how many it will hold at most.
+    most_waves: Option<u32>,
     most_scalars: Option<u32>,
     most_vectors: Option<u32>,
 }
@@ -50,6 +52,7 @@ impl Bounds {
             most_threads: most_threads.min(MOST_THREADS),
             required_size,
             least_waves: first("amdgpu-waves-per-eu")?.unwrap_or(1),
+            most_waves: numbers(prototype, "amdgpu-waves-per-eu")?.get(1).copied().filter(|&most| most > 0),
             most_scalars: first("amdgpu-num-sgpr")?,
             most_vectors: first("amdgpu-num-vgpr")?,
         })
@@ -79,6 +82,11 @@ impl Bounds {
         Budget {
             scalars: within(SCALAR_TEMPORARIES.number(), self.most_scalars),
             vectors: vectors.min(256),
+            useful_waves: UsefulWaves {
+                // A bound that was stated is most likely the size of the launch.
+                step: if self.most_threads < MOST_THREADS { subtarget.waves_for(self.most_threads) } else { 1 },
+                most: self.most_waves.unwrap_or(subtarget.most_waves()),
+            },
             accumulators: match cap {
                 // So that a cap also forces values into them.
                 Some(cap) => self.hard_limit(subtarget).saturating_sub(256).min(2 * cap),

@@ -70,6 +70,8 @@ pub enum Builtin {
     SetRegister,
     /// Nothing moves past it, and it is no instruction.
     Fence,
+    /// Constrains the scheduler, by its immediate arguments.
+    Schedule(Opcode),
     /// Advice that is not taken.
     Hint,
 
@@ -150,9 +152,12 @@ impl Builtin {
             Control(
                 SBarrierWait | SWaitcnt | SWaitLoadcnt | SWaitStorecnt | SWaitSamplecnt | SWaitDscnt | SWaitKmcnt,
             ) => Effects::all(),
-            Control(SDcacheInv | SDcacheInvVol | SDcacheWb) | Barrier | SignalBarrier | SendMessage | Fence => {
-                Effects::all()
-            }
+            Control(SDcacheInv | SDcacheInvVol | SDcacheWb)
+            | Barrier
+            | SignalBarrier
+            | SendMessage
+            | Fence
+            | Schedule(_) => Effects::all(),
             Control(_) | NamedRegister | SetRegister | Hint => Effects::OBSERVABLE | Effects::CONVERGENT,
             Buffer { access: BufferAccess::Load { .. }, .. } => Effects::READS | Effects::MAY_TRAP,
             Image(op, _) if !op.has(Traits::STORES) => Effects::READS | Effects::MAY_TRAP,

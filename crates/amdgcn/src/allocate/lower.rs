@@ -104,7 +104,7 @@ impl Lowering<'_> {
 
     fn lower(&mut self, mut inst: Inst) {
         match inst.op {
-            Undefined | Opaque => {}
+            Undefined | Opaque | SchedBarrier | SchedGroup => {}
             Copy => {
                 let moves = inst.defs().zip(inst.operands()).filter_map(|(to, &from)| self.copy(to, from));
                 self.mover.all(moves.collect());

@@ -196,8 +196,11 @@ impl Builtin {
             "endpgm" => Control(SEndpgm),
             "s.sendmsg" => SendMessage,
             "s.setreg" => SetRegister,
-            "wave.barrier" | "sched.barrier" => Fence,
-            "sched.group.barrier" | "iglp.opt" | "unreachable" | "s.prefetch.data" | "s.buffer.prefetch.data" => Hint,
+            "wave.barrier" => Fence,
+            "sched.barrier" => Schedule(SchedBarrier),
+            "sched.group.barrier" => Schedule(SchedGroup),
+            // Each of its strategies deals other work out among the MFMAs, as the scheduler does by itself.
+            "iglp.opt" | "unreachable" | "s.prefetch.data" | "s.buffer.prefetch.data" => Hint,
 
             "global.load.lds" | "load.to.lds" | "raw.buffer.load.lds" | "raw.ptr.buffer.load.lds" => {
                 ToShared { is_async: false }

@@ -18,6 +18,8 @@ opcodes! {
     Return "return" "" [Pseudo] ORDERED;
     Address "address" "" [Pseudo] WRITES_SCC;
     Opaque "opaque" "" [Pseudo] ORDERED;
+    SchedBarrier "sched_barrier" "" [Pseudo] ORDERED;
+    SchedGroup "sched_group" "" [Pseudo] ORDERED;
     Mark "mark" "" [Pseudo] ORDERED;
     WaitForMarks "wait_for_marks" "" [Pseudo] ORDERED;
     Wait "wait" "" [Pseudo] ORDERED;

@@ -1,8 +1,9 @@
 //! Tells the optimizer what is known of a launch: the ranges of threads' ids, the size of a wave, the size of a
 //! work-group where the kernel requires one, and that no work-group is partial where the kernel promises so.
 
+use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
-use warpsmith_passes::analysis::split_offset;
+use warpsmith_passes::analysis::{KnownBits, split_offset};
 use warpsmith_passes::{Change, Context};
 
 use crate::Amdgcn;
@@ -36,6 +37,7 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
         function.replace(call, constant);
         changed = true;
     }
+    changed |= see_through_first_lanes(function, module);
     if target.code_object_version > 4 && context.prototype.string("uniform-work-group-size") == Some("true") {
         changed |= assume_whole_groups(function, module);
     }
@@ -60,6 +62,30 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
         }
     }
     Ok(Change::instructions_if(changed))
+}
+
+/// Triton finds its wave's index as `readfirstlane(id / 64)`, afresh for every layout. The result has its operand's bound.
+/// And within a block the same lanes are running, so one call does for all.
+fn see_through_first_lanes(function: &mut Function, module: &Module) -> bool {
+    let mut calls = function.collect(|node| node.ty == Type::I32 && matches!(node.op, Op::Call { .. }));
+    calls.retain(|&call| Builtin::called_by(module, function, call) == Some(Builtin::FirstLane));
+    let mut known = KnownBits::new(module);
+    let mut earlier = FxHashMap::default();
+    let mut changed = false;
+    for call in calls {
+        let &[_, operand] = function.operands(call) else { continue };
+        let operand = function.resolve(operand);
+        let stated = module.stated_range(function, call).map(|range| (range.start, range.end));
+        let first = *earlier.entry((function.block_of(call), operand, stated)).or_insert(call);
+        let max = known.of(function, operand).max;
+        if first != call {
+            function.replace(call, first);
+            changed = true;
+        } else if max < u32::MAX.into() && stated.is_none() {
+            function.set_range(call, Range { start: 0, end: max + 1 });
+        }
+    }
+    changed
 }
 
 /// Libraries find a work-group's size by asking whether its id is below the count of whole ones.

@@ -297,6 +297,14 @@ impl Selector<'_> {
             }
             Builtin::NamedRegister => self.named_register(exactly::<1>(args)?[0])?,
             Builtin::Fence => self.control(Opaque, 0),
+            Builtin::Schedule(op) => {
+                let count = if op == SchedGroup { 3 } else { 1 };
+                ensure!(args.len() == count, "it takes {count} arguments, not {}", args.len());
+                let immediates = args.iter().map(|&arg| Ok(Word::Constant(self.immediate(arg)? as u32)));
+                let operands = immediates.collect::<Result<Words>>()?;
+                self.insts.push(Inst::ungrouped(op, Mods::default(), &[], &operands));
+                Words::new()
+            }
             Builtin::Hint => Words::new(),
             Builtin::Matrix(op) => self.matrix(value, op, args)?,
             Builtin::ToShared { is_async } => self.load_to_shared(is_async, args)?,

@@ -103,7 +103,11 @@ fn synchronization(function: &Function, context: &Context, value: Value) -> Opti
             Builtin::Barrier => Synchronization { acquires: true, releases: true },
             Builtin::SignalBarrier => Synchronization { releases: true, ..neither },
             Builtin::Control(Opcode::SBarrierWait) => Synchronization { acquires: true, ..neither },
-            Builtin::Control(_) | Builtin::ToShared { .. } | Builtin::Marks(_) | Builtin::Fence => neither,
+            Builtin::Control(_)
+            | Builtin::ToShared { .. }
+            | Builtin::Marks(_)
+            | Builtin::Fence
+            | Builtin::Schedule(_) => neither,
             _ => return None,
         },
         _ => return None,
