@@ -171,9 +171,7 @@ impl Subtarget {
             "wavefrontsize32" if on => self.lanes = 32,
             "wavefrontsize64" if on => self.lanes = 64,
             "tgsplit" if on => bail!("the `tgsplit` mode is not supported"),
-            "unaligned-access-mode" | "trap-handler" if !on => bail!("switching `{feature}` off is not supported"),
             "xnack" | "sramecc" | "wavefrontsize32" | "wavefrontsize64" | "tgsplit" => {}
-            "unaligned-access-mode" | "trap-handler" => {}
             _ => return Ok(false),
         }
         Ok(true)

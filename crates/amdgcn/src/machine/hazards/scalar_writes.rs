@@ -1,6 +1,6 @@
 //! Once the vector ALU has read a scalar register, the hardware can lose track of writes to it, and a reader must wait
 //! for them itself. On RDNA4 that is so after any read, and for good (VALUReadSGPRHazard). On RDNA3 it is so in waves of
-//! 64 lanes, for the first write after a read as a mask (LLVM 22's `fixVALUMaskWriteHazard`).
+//! 64 lanes, from a read as a mask until the scalar ALU's next write (LLVM 22's `fixVALUMaskWriteHazard`).
 
 use super::*;
 use crate::isa::Opcode::SWaitcntDepctr;
@@ -87,7 +87,7 @@ impl flow::State for Exposure {
             self.written_by_scalar |= at_risk;
         }
         if !is_lasting {
-            self.exposed = self.exposed & !written | masks;
+            self.exposed = if is_vector { self.exposed | masks } else { self.exposed & !written };
         }
         if is_jump_out(inst) {
             self.exposed = ALL;

@@ -4,7 +4,8 @@
 //! "Memory Spaces" in LLVM's "User Guide for AMDGPU Backend".
 //!
 //! Compilers load a whole dword for one of its bytes, whatever becomes of the others. So only a dword that is written
-//! whole is a fault. Of any other, a scalar load finds junk in the written bytes.
+//! whole is a fault. Of any other, a scalar load finds junk in the written bytes. So it does in a dword that atomics
+//! update, since a loop of compare-and-swap may start from any guess.
 
 use std::ops::Range;
 
@@ -14,6 +15,7 @@ use crate::runtime::FaultKind;
 
 const PAGE_DWORDS: u64 = 1024;
 const WHOLE: u8 = 0b1111;
+const ATOMIC: u8 = 0b1_0000;
 
 #[derive(Default)]
 pub struct ScalarCache {
@@ -51,16 +53,26 @@ impl ScalarCache {
         for dword in address / 4..end.div_ceil(4) {
             let bytes = (4 * dword).max(address)..(4 * dword + 4).min(end);
             let mask = bytes.clone().fold(0, |mask, at| mask | 1 << (at % 4));
-            if let Some((wave, _)) = self.in_flight.iter().find(|load| mask == WHOLE && load.1.contains(&bytes.start)) {
+            let written = self.written_of(dword);
+            let is_plain = mask | *written & ATOMIC == WHOLE;
+            *written |= mask;
+            if let Some((wave, _)) = self.in_flight.iter().find(|load| is_plain && load.1.contains(&bytes.start)) {
                 return Err(FaultKind::MissingWait(format!(
                     "{:#x} is stored to while a scalar load of it by wave {wave} is still in flight",
                     bytes.start
                 )));
             }
-            let page = self.written.entry(dword / PAGE_DWORDS).or_insert_with(|| Box::new([0; _]));
-            page[(dword % PAGE_DWORDS) as usize] |= mask;
         }
         Ok(())
+    }
+
+    /// The next store is an atomic's.
+    pub fn update_atomically(&mut self, address: u64, size: usize) {
+        (address / 4..(address + size as u64).div_ceil(4)).for_each(|dword| *self.written_of(dword) |= ATOMIC);
+    }
+
+    fn written_of(&mut self, dword: u64) -> &mut u8 {
+        &mut self.written.entry(dword / PAGE_DWORDS).or_insert_with(|| Box::new([0; _]))[(dword % PAGE_DWORDS) as usize]
     }
 
     /// A wave has waited for all its scalar loads, or ended.

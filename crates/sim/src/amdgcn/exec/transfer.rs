@@ -172,6 +172,9 @@ fn access(
                 update.apply(ty, read_le(&result[..size]), operands.map(|bytes| read_le(&bytes[..size]))).to_le_bytes();
             // A narrow atomic is done on its whole word, which may overhang the object so long as that part stays as it is.
             let written = if new[present..size] == result[present..size] { present } else { size };
+            if space == Space::Global {
+                segments.scalar_cache.update_atomically(address, size);
+            }
             segments.write(memory, place, &new[..written])
         }
     }

@@ -56,7 +56,6 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     let cases = [
         (r#""target-features"="+tgsplit""#, "tgsplit"),
         (r#""target-features"="-xnack""#, "gfx942:xnack-"),
-        (r#""target-features"="-unaligned-access-mode""#, "unaligned-access-mode"),
         (r#""amdgpu-lds-size"="64""#, "amdgpu-lds-size"),
     ];
     for (attributes, name) in cases {
