@@ -63,34 +63,74 @@ impl Inputs {
         let passed = if subtarget.generation() == Generation::Rdna4 { self - Self::GROUPS } else { self };
         INPUTS.into_iter().filter(move |input| passed.intersects(input.0))
     }
+}
 
-    /// Where a kernel finds the base of the dispatch's scratch memory, and its wave's offset there.
-    pub fn scratch_places(self, subtarget: Subtarget) -> Option<[Physical; 2]> {
-        let (user, ids) = (self.user_registers(subtarget), (self & Self::GROUPS).bits().count_ones());
-        subtarget.sets_up_scratch().then(|| [user - 2, user + ids].map(|number| Physical(0).plus(number)))
+/// The registers that the hardware sets up for a kernel: "Initial Kernel Execution State" in LLVM's "User Guide for AMDGPU
+/// Backend". The user SGPRs come first, and end with the preloaded arguments. The work-group ids follow.
+#[derive(Clone, Copy, Debug)]
+pub struct InitialState {
+    pub inputs: Inputs,
+    /// How many words from the start of the argument segment are in SGPRs.
+    pub preloaded_words: u32,
+    subtarget: Subtarget,
+}
+
+impl InitialState {
+    const MOST_USER_SGPRS: u32 = 16;
+
+    /// The leading arguments that are marked `inreg` are preloaded, as far as they fit.
+    pub fn of(module: &Module, kernel: Symbol, inputs: Inputs, subtarget: Subtarget) -> Result<Self> {
+        let mut this = Self { inputs, preloaded_words: 0, subtarget };
+        if subtarget.has(Quirks::KERNARG_PRELOAD) && inputs.contains(Inputs::ARGUMENTS) {
+            let room = Self::MOST_USER_SGPRS - this.first_preloaded().number();
+            let end_of = |(index, argument): (usize, &Argument)| {
+                let is_marked = module.prototype(kernel).attributes.param(index).has(Marker::InReg);
+                let end = (argument.offset + module.types.store_size(argument.ty) as u32).div_ceil(4);
+                (is_marked && !argument.by_reference && end <= room).then_some(end)
+            };
+            let arguments = Arguments::of(module, kernel)?;
+            this.preloaded_words = arguments.explicit.iter().enumerate().map_while(end_of).last().unwrap_or(0);
+        }
+        Ok(this)
     }
 
-    /// The scalar registers that come before a kernel's work-group ids.
-    pub fn user_registers(self, subtarget: Subtarget) -> u32 {
-        let needed =
-            2 * ((self - Self::GROUPS - Self::ITEMS).bits().count_ones() + u32::from(subtarget.sets_up_scratch()));
-        let ids = (self & Self::GROUPS).bits().count_ones();
-        if subtarget.has(Quirks::PADS_USER_REGISTERS) { needed.max(16 - ids) } else { needed }
+    fn group_ids(self) -> u32 {
+        (self.inputs & Inputs::GROUPS).bits().count_ones()
     }
 
-    pub fn places_in_kernel(self, subtarget: Subtarget) -> SmallVec<[InputPlace; 8]> {
-        let mut next = [0, self.user_registers(subtarget)];
+    pub fn first_preloaded(self) -> Physical {
+        let pointers = (self.inputs - Inputs::GROUPS - Inputs::ITEMS).bits().count_ones();
+        Physical(0).plus(2 * (pointers + u32::from(self.subtarget.sets_up_scratch())))
+    }
+
+    pub fn user_sgprs(self) -> u32 {
+        let needed = self.first_preloaded().number() + self.preloaded_words;
+        let is_padded = self.subtarget.has(Quirks::PADS_USER_REGISTERS);
+        if is_padded { needed.max(Self::MOST_USER_SGPRS - self.group_ids()) } else { needed }
+    }
+
+    /// Where the base of the dispatch's scratch memory is, and the wave's offset there.
+    pub fn scratch_places(self) -> Option<[Physical; 2]> {
+        let numbers = || [self.first_preloaded().number() - 2, self.user_sgprs() + self.group_ids()];
+        self.subtarget.sets_up_scratch().then(|| numbers().map(|number| Physical(0).plus(number)))
+    }
+
+    pub fn places(self) -> SmallVec<[InputPlace; 8]> {
+        let Self { inputs, subtarget, .. } = self;
+        let mut next = [0, self.user_sgprs()];
         let place = |(input, register, words): InputPlace| {
-            let next = &mut next[usize::from(input.intersects(Self::GROUPS))];
+            let next = &mut next[usize::from(input.intersects(Inputs::GROUPS))];
             *next += words;
             (input, if register.is_vector() { Physical::vector(0) } else { Physical(0).plus(*next - words) }, words)
         };
         if subtarget.packs_thread_ids() {
-            return self.places_in_function(subtarget).map(place).collect();
+            return inputs.places_in_function(subtarget).map(place).collect();
         }
-        let ids =
-            (0..).zip(Self::AXES).filter(|id| self.contains(id.1)).map(|(axis, id)| (id, Physical::vector(axis), 1));
-        (self - Self::ITEMS).places_in_function(subtarget).map(place).chain(ids).collect()
+        let ids = (0..)
+            .zip(Inputs::AXES)
+            .filter(|id| inputs.contains(id.1))
+            .map(|(axis, id)| (id, Physical::vector(axis), 1));
+        (inputs - Inputs::ITEMS).places_in_function(subtarget).map(place).chain(ids).collect()
     }
 }
 

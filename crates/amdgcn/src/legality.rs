@@ -30,7 +30,7 @@ pub fn of(subtarget: Subtarget, function: &Function, value: Value, context: &Con
         Op::Intrinsic { id: Intrinsic::Ldexp, .. } if operand(1) != Type::I32 && operand(0).lane_bits() >= 32 => Expand,
         Op::Intrinsic { id: Intrinsic::Frexp, .. } if context.types.member(node.ty, 1) != Some(Type::I32) => Expand,
         Op::Intrinsic { .. } | Op::Binary { .. } | Op::FNeg(_) | Op::FCmp { .. } => {
-            float(node, operand(0), context.float_flags(node).contains(Flags::AFN))
+            float(node, operand(0), context.float_flags(node))
         }
         _ => Legal,
     }
@@ -126,8 +126,9 @@ fn vector(subtarget: Subtarget, node: &Node, operand: Type) -> Action {
     }
 }
 
-fn float(node: &Node, ty: Type, approximate: bool) -> Action {
+fn float(node: &Node, ty: Type, flags: Flags) -> Action {
     use Intrinsic::*;
+    let approximate = flags.contains(Flags::AFN);
     let id = if let Op::Intrinsic { id, .. } = node.op { Some(id) } else { None };
     let is_native = matches!(ty, Type::F16 | Type::F32 | Type::F64);
     match (node.op, id) {
@@ -148,6 +149,11 @@ fn float(node: &Node, ty: Type, approximate: bool) -> Action {
         (_, Some(Fma | FMulAdd | Floor | Ceil | Trunc | Rint | NearbyInt | RoundEven | Canonicalize)) => Legal,
         (_, Some(MinNum | MaxNum | MinimumNum | MaximumNum)) => Legal,
         (Op::FCmp { .. } | Op::Binary { op: BinaryOp::FAdd | BinaryOp::FSub | BinaryOp::FMul, .. }, _) => Legal,
+        (_, Some(Exp | Exp2 | Exp10 | Log | Log2 | Log10)) if ty == Type::F16 => Legal,
+        (_, Some(Sqrt)) if ty == Type::F16 && approximate => Legal,
+        (Op::Binary { op: BinaryOp::FDiv, .. }, _) if ty == Type::F16 && flags.intersects(Flags::AFN | Flags::ARCP) => {
+            Legal
+        }
         _ if ty == Type::F16 => Widen(Type::F32),
 
         (Op::Binary { op: BinaryOp::FDiv, .. }, _) | (_, Some(Sqrt | Ldexp | Frexp)) => Legal,

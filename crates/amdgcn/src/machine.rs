@@ -10,8 +10,10 @@
 //!
 //! SCC is not a value. The instructions that read it follow the one that set it, and it is dead between blocks.
 
+mod arithmetic;
 pub mod combine;
 pub mod dead_code;
+mod definitions;
 pub mod dominators;
 pub mod dual_issue;
 mod flow;
@@ -22,11 +24,15 @@ pub mod layout;
 pub mod liveness;
 pub mod loops;
 pub mod merge;
+pub mod pack_floats;
+pub mod pack_halves;
 pub mod phis;
+pub mod preload;
 mod registers;
 pub mod restrictions;
 pub mod schedule;
 pub mod shrink;
+pub mod sub_dwords;
 pub mod verify;
 pub mod waits;
 mod words;
@@ -40,6 +46,7 @@ use warpsmith_ir::{PrimaryMap, Symbol, ids};
 pub use self::inst::*;
 pub use self::registers::{Clobbers, Registers};
 pub use self::words::{Physical, Word};
+use crate::abi::InitialState;
 use crate::isa::Opcode;
 use crate::isa::print::print;
 use crate::processor::Subtarget;
@@ -255,6 +262,8 @@ pub struct MachineFunction {
     pub symbol: Symbol,
     pub subtarget: Subtarget,
     pub is_kernel: bool,
+    /// In a kernel, what the hardware sets up.
+    pub initial_state: Option<InitialState>,
     /// Whether it must give back the registers that the calling convention preserves.
     pub preserves_registers: bool,
     /// All that its calls may change.

@@ -92,7 +92,10 @@ const MACHINE_PASSES: &[MachinePass] = &[
     ("opt-phis", false, infallible!(machine::phis::run)),
     ("dead-mi-elimination", true, infallible!(machine::dead_code::run)),
     ("amdgpu-combine", false, infallible!(machine::combine::run)),
+    ("amdgpu-pack-halves", false, infallible!(machine::pack_halves::run)),
+    ("amdgpu-peephole-sdwa", false, infallible!(machine::sub_dwords::run)),
     ("amdgpu-merge-accesses", false, infallible!(machine::merge::run)),
+    ("amdgpu-pack-floats", false, infallible!(machine::pack_floats::run)),
     ("machine-scheduler", false, infallible!(machine::schedule::run)),
     ("regalloc", true, allocate::run),
     ("amdgpu-fix-restrictions", true, infallible!(machine::restrictions::run)),
@@ -102,6 +105,7 @@ const MACHINE_PASSES: &[MachinePass] = &[
     ("amdgpu-insert-waits", true, infallible!(machine::waits::run)),
     ("amdgpu-hazards", true, infallible!(machine::hazards::run)),
     ("amdgpu-issue-hints", false, infallible!(machine::hints::run)),
+    ("amdgpu-preload-prologue", true, infallible!(machine::preload::run)),
 ];
 
 /// The names of the stages after [`PIPELINE`], and whether each is required.

@@ -56,7 +56,7 @@ pub use self::functions::allowed_error;
 use self::placement::Placement;
 use self::plan::Plan;
 use self::words::Range;
-use crate::abi::Inputs;
+use crate::abi::{InitialState, Inputs};
 use crate::bounds::Bounds;
 use crate::isa::Opcode;
 use crate::machine::*;
@@ -123,10 +123,14 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
     if !context.prototype.is_kernel() || program.needs[function.symbol].calls_unknown {
         budget.accumulators = 0;
     }
+    let inputs = program.needs[function.symbol].inputs;
+    let initial_state =
+        context.prototype.is_kernel().then(|| InitialState::of(module, function.symbol, inputs, subtarget));
     let mut machine = MachineFunction {
         symbol: function.symbol,
         subtarget,
         is_kernel: context.prototype.is_kernel(),
+        initial_state: initial_state.transpose()?,
         preserves_registers: !context.prototype.is_kernel() && !program.sealed.contains(function.symbol),
         changed_by_calls: Clobbers::default(),
         is_allocated: false,

@@ -27,7 +27,7 @@ impl Emitter<'_> {
     fn fields(&self, kernel: &Kernel, code_bytes: u64) -> Vec<Field> {
         let prototype = self.module.prototype(kernel.symbol);
         let subtarget = self.target.subtarget_of(prototype);
-        let has = |input: Inputs| u32::from(kernel.inputs.contains(input));
+        let has = |input: Inputs| u32::from(kernel.initial_state.inputs.contains(input));
         let is_on = |attribute: &str| u32::from(prototype.string(attribute).is_none_or(|value| value == "true"));
         let is_dynamic = kernel.usage.has_dynamic_stack;
         let (generation, uses_scratch) =
@@ -41,7 +41,7 @@ impl Emitter<'_> {
             ("group_segment_fixed_size", kernel.shared_bytes, 0, 0),
             ("private_segment_fixed_size", kernel.stack_bytes, 1, 0),
             ("kernarg_size", kernel.argument_bytes, 2, 0),
-            ("user_sgpr_count", kernel.inputs.user_registers(subtarget), RESOURCES_2, 1),
+            ("user_sgpr_count", kernel.initial_state.user_sgprs(), RESOURCES_2, 1),
             ("user_sgpr_dispatch_ptr", has(Inputs::DISPATCH_PACKET), PROPERTIES, 1),
             ("user_sgpr_queue_ptr", has(Inputs::QUEUE), PROPERTIES, 2),
             ("user_sgpr_kernarg_segment_ptr", has(Inputs::ARGUMENTS), PROPERTIES, 3),
@@ -59,6 +59,9 @@ impl Emitter<'_> {
             fields.push(("ieee_mode", is_on("amdgpu-ieee"), RESOURCES_1, 23));
         }
         fields.extend(subtarget.sets_up_scratch().then_some(("user_sgpr_flat_scratch_init", 1, PROPERTIES, 5)));
+        if let words @ 1.. = kernel.initial_state.preloaded_words {
+            fields.push(("user_sgpr_kernarg_preload_length", words, PROPERTIES, 16));
+        }
         if self.target.code_object_version > 4 {
             fields.push(("uses_dynamic_stack", is_dynamic.into(), PROPERTIES, 11));
         }

@@ -3,7 +3,7 @@
 use warpsmith_ir::*;
 
 use crate::Amdgcn;
-use crate::abi::{Arguments, Inputs, SCALAR_TEMPORARIES};
+use crate::abi::{Arguments, InitialState, SCALAR_TEMPORARIES};
 use crate::bounds::Bounds;
 use crate::machine::{MachineFunction, Physical};
 
@@ -77,7 +77,7 @@ pub struct Kernel {
     /// How many waves of it fit on a SIMD, as far as registers decide.
     pub occupancy: u32,
     pub(super) bounds: Bounds,
-    pub(super) inputs: Inputs,
+    pub(super) initial_state: InitialState,
 }
 
 pub fn kernels(
@@ -94,7 +94,8 @@ pub fn kernels(
         let (bounds, arguments, needs) =
             (Bounds::of(module, symbol)?, Arguments::of(module, symbol)?, program.needs[symbol]);
         let (mut usage, limit) = (usages[symbol], bounds.hard_limit(subtarget));
-        let given = needs.inputs.places_in_kernel(subtarget).into_iter().filter(|input| !input.1.is_vector());
+        let initial_state = InitialState::of(module, symbol, needs.inputs, subtarget)?;
+        let given = initial_state.places().into_iter().filter(|input| !input.1.is_vector());
         usage.scalars = given.map(|(_, first, words)| first.number() + words).fold(usage.scalars, u32::max);
         usage.vectors = usage.vectors.max(1);
         if needs.calls_unknown {
@@ -131,7 +132,7 @@ pub fn kernels(
             scalar_registers: usage.scalars + if subtarget.is_rdna() { 2 } else { 6 },
             occupancy: subtarget.occupancy(vector_registers),
             bounds,
-            inputs: needs.inputs,
+            initial_state,
         })
     };
     let symbols = compiled(module).map(|body| body.symbol).filter(|&symbol| module.prototype(symbol).is_kernel());

@@ -30,7 +30,8 @@ pub enum Immediate {
 }
 
 impl Immediate {
-    /// `None` if the constant must be in a register. A packed one is inline only as a low half with nothing above.
+    /// `None` if the constant must be in a register. A pair of 16-bit numbers is inline only as a low half with nothing
+    /// above. A pair of `float`s is only if they are the same, and both halves of the result must then read the first.
     pub fn of(kind: Kind, bits: u64, words: usize) -> Option<Self> {
         use Kind::*;
         let number = match kind {
@@ -38,7 +39,10 @@ impl Immediate {
             Literal => return Some(Self::Literal(bits as u32)),
             Bits16 | Half => (bits as i16).into(),
             PackedBits | PackedHalves => bits as i64,
-            PackedFloats => return (bits == 0).then_some(Self::Integer(0)),
+            PackedFloats => {
+                let first = Self::of(Float, bits & 0xFFFF_FFFF, 1);
+                return first.filter(|own| own.literal().is_none() && bits == bits.rotate_left(32));
+            }
             _ if words == 2 => bits as i64,
             _ => (bits as i32).into(),
         };

@@ -161,6 +161,7 @@ pub mod sdwa {
     /// The parts of a dword, by their numbers.
     pub const PARTS: [&str; 7] = ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
     pub const WORD_0: u8 = 4;
+    pub const WORD_1: u8 = 5;
     pub const DWORD: u8 = 6;
     /// Where the part of the result is in the word, and where that of each operand is.
     pub const RESULT: u32 = 8;
@@ -276,9 +277,13 @@ impl Opcode {
         self.operand_kinds().contains(&Kind::Scale)
     }
 
-    /// Whether it rounds by a random number, and so converts one number where others of its kind convert two.
-    pub fn is_stochastic(self) -> bool {
-        matches!(self, Self::VCvtSrFp8F32 | Self::VCvtSrBf8F32)
+    /// Whether it writes one byte of its result, where the others with [`Traits::PARTIAL`] write two.
+    pub fn writes_byte(self) -> bool {
+        use Opcode::*;
+        matches!(
+            self,
+            VCvtSrFp8F32 | VCvtSrBf8F32 | VCvtScalef32PkFp4F32 | VCvtScalef32PkFp4F16 | VCvtScalef32PkFp4Bf16
+        )
     }
 
     /// Whether it exchanges lanes between the two registers of its result.

@@ -239,7 +239,7 @@ impl Printer<'_> {
             self.bits("op_sel", mods.high, 0, count)?;
             self.bits("op_sel_hi", !mods.low, 0, count)?;
         } else if inst.op.has(Traits::PARTIAL) {
-            match inst.op.is_stochastic() {
+            match inst.op.writes_byte() {
                 false => self.bits("op_sel", mods.high >> (3 - count), 0, count + 1),
                 _ if self.subtarget.is_rdna() => self.flag(mods.high != 0, format_args!("byte_sel:{}", mods.high >> 2)),
                 _ => self.bits("op_sel", mods.high, 0, 4),

@@ -31,10 +31,13 @@ opcodes! {
     SNotB32 "s_not_b32" "b:b" [Sop1 4 4 4 7 30 30] WRITES_SCC;
     SNotB64 "s_not_b64" "q:q" [Sop1 5 5 5 8 31 31] WRITES_SCC;
     SBrevB32 "s_brev_b32" "b:b" [Sop1 8 8 8 11 4 4];
+    SBrevB64 "s_brev_b64" "q:q" [Sop1 9 9 9 12 5 5];
     SBcnt1I32B32 "s_bcnt1_i32_b32" "b:b" [Sop1 12 12 12 15 24 24] WRITES_SCC;
     SBcnt1I32B64 "s_bcnt1_i32_b64" "b:q" [Sop1 13 13 13 16 25 25] WRITES_SCC;
     SCtzI32B32 "s_ff1_i32_b32|s_ctz_i32_b32" "b:b" [Sop1 16 16 16 19 | 8 8];
     SClzI32U32 "s_flbit_i32_b32|s_clz_i32_u32" "b:b" [Sop1 18 18 18 21 | 10 10];
+    SCtzI32B64 "s_ff1_i32_b64|s_ctz_i32_b64" "b:q" [Sop1 17 17 17 20 | 9 9];
+    SClzI32U64 "s_flbit_i32_b64|s_clz_i32_u64" "b:q" [Sop1 19 19 19 22 | 11 11];
     SSextI32I8 "s_sext_i32_i8" "b:b" [Sop1 22 22 22 25 14 14];
     SSextI32I16 "s_sext_i32_i16" "b:b" [Sop1 23 23 23 26 15 15];
     SWqmB32 "s_wqm_b32" "b:b" [Sop1 6 6 6 9 28 28] WRITES_SCC;
@@ -85,6 +88,11 @@ opcodes! {
     SAshrI64 "s_ashr_i64" "q:qb" [Sop2 33 33 33 35 13 13] WRITES_SCC;
     SBfeU32 "s_bfe_u32" "b:bb" [Sop2 37 37 37 39 38 38] WRITES_SCC;
     SBfeI32 "s_bfe_i32" "b:bb" [Sop2 38 38 38 40 39 39] WRITES_SCC;
+    SBfmB32 "s_bfm_b32" "b:bb" [Sop2 34 34 34 36 42 42];
+    SLshl1AddU32 "s_lshl1_add_u32" "b:bb" [Sop2 46 46 46 46 14 14] WRITES_SCC;
+    SLshl2AddU32 "s_lshl2_add_u32" "b:bb" [Sop2 47 47 47 47 15 15] WRITES_SCC;
+    SLshl3AddU32 "s_lshl3_add_u32" "b:bb" [Sop2 48 48 48 48 16 16] WRITES_SCC;
+    SLshl4AddU32 "s_lshl4_add_u32" "b:bb" [Sop2 49 49 49 49 17 17] WRITES_SCC;
     SPackLlB32B16 "s_pack_ll_b32_b16" "b:bb" [Sop2 50 50 50 50 50 50];
     SCmpI32 "s_cmp_*_i32" ":bb" [Sopc 0 0 0 0 0 0] WRITES_SCC;
     SCmpU32 "s_cmp_*_u32" ":bb" [Sopc 6 6 6 6 6 6] WRITES_SCC;
@@ -250,6 +258,8 @@ opcodes! {
     VFmacF32 "v_fmac_f32" "f:fft" [Vop2 59 59 59 43 43 43] COMMUTES NOT_VEGA10;
     VFmacF64 "v_fmac_f64" "d:ddt" [Vop2 - 4 4 - - -] COMMUTES;
     VFmaMixF32 "v_fma_mix_f32" "f:fff" [Vop3p 32 32 32 32 32 32] MIXED NOT_VEGA10;
+    VFmaMixloF16 "v_fma_mixlo_f16" "b:ffft" [Vop3p 33 33 33 33 33 33] MIXED NOT_VEGA10;
+    VFmaMixhiF16 "v_fma_mixhi_f16" "b:ffft" [Vop3p 34 34 34 34 34 34] MIXED NOT_VEGA10;
     VFmaakF32 "v_fmaak_f32" "f:fvK" [Vop2 - - 24 45 45 45];
     VFmamkF32 "v_fmamk_f32" "f:fKv" [Vop2 - - 23 44 44 44];
     VMinF16 "v_min_f16|v_min_num_f16" "h:hh" [Vop2 46 46 46 58 58 | 48] COMMUTES;
@@ -366,6 +376,9 @@ opcodes! {
     VCvtScalef32PkF32Fp4 "v_cvt_scalef32_pk_f32_fp4" "q:bf" [Vop3 - - 575 - - -] ONLY_CDNA4 TINY_FLOATS;
     VCvtScalef32PkF16Fp4 "v_cvt_scalef32_pk_f16_fp4" "b:bf" [Vop3 - - 592 - - -] ONLY_CDNA4 TINY_FLOATS;
     VCvtScalef32PkBf16Fp4 "v_cvt_scalef32_pk_bf16_fp4" "b:bf" [Vop3 - - 593 - - -] ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkFp4F32 "v_cvt_scalef32_pk_fp4_f32" "b:ffft" [Vop3 - - 573 - - -] PARTIAL ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkFp4F16 "v_cvt_scalef32_pk_fp4_f16" "b:vft" [Vop3 - - 588 - - -] PARTIAL ONLY_CDNA4 TINY_FLOATS;
+    VCvtScalef32PkFp4Bf16 "v_cvt_scalef32_pk_fp4_bf16" "b:vft" [Vop3 - - 589 - - -] PARTIAL ONLY_CDNA4 TINY_FLOATS;
     VPkAddF16 "v_pk_add_f16" "p:pp" [Vop3p 15 15 15 15 15 15] COMMUTES;
     VPkMulF16 "v_pk_mul_f16" "p:pp" [Vop3p 16 16 16 16 16 16] COMMUTES;
     VPkFmaF16 "v_pk_fma_f16" "p:ppp" [Vop3p 14 14 14 14 14 14];

@@ -12,7 +12,7 @@ use crate::isa::constants::is_inline;
 use crate::isa::{Traits, Unit};
 
 /// Fusing moves the uses of the first instruction's operands down; this is how far.
-const MOST_DISTANCE: usize = 24;
+pub(super) const MOST_DISTANCE: usize = 24;
 
 /// The user, the instruction that it uses, the fused one, and its operands: 0 and 1 are the used instruction's, and 2 is
 /// the user's other one.
@@ -97,7 +97,7 @@ fn fuse(
             Some(&(_, _, op, order)) => (op, order.map(|from| [x, y, other][from])),
             None => with_constants([user.op, inner.op], x, y, other)?,
         };
-        let is_legal = inner.mods.is_plain() && function.subtarget.has_instruction(op) && fits(function, operands);
+        let is_legal = inner.mods.is_plain() && function.subtarget.has_instruction(op) && fits(function, &operands);
         is_legal.then(|| (index, Inst::simple(op, result, &operands)))
     })
 }
@@ -139,7 +139,7 @@ fn bit_select(
         VOrB32 => both_ways(user).find_map(by_halves)?,
         _ => return None,
     };
-    (!user.is_pinned() && fits(function, operands))
+    (!user.is_pinned() && fits(function, &operands))
         .then(|| (inners, Inst::simple(VBfiB32, user.results()[0], &operands)))
 }
 
@@ -205,12 +205,12 @@ fn with_constants(ops: [Opcode; 2], inner: Word, value: Word, outer: Word) -> Op
 }
 
 /// Whether the long form can take these operands.
-fn fits(function: &MachineFunction, operands: [Word; 3]) -> bool {
+pub(super) fn fits(function: &MachineFunction, operands: &[Word]) -> bool {
     let needs_bus = |index: &usize| {
         let word = operands[*index];
         !function.is_vector(word) && !word.constant().is_some_and(is_inline) && !operands[..*index].contains(&word)
     };
-    let literals = (0..3).filter(needs_bus).filter(|&index| operands[index].constant().is_some()).count();
+    let literals = (0..operands.len()).filter(needs_bus).filter(|&index| operands[index].constant().is_some()).count();
     let extra = usize::from(function.subtarget.is_rdna());
-    literals <= extra && (0..3).filter(needs_bus).count() <= 1 + extra
+    literals <= extra && (0..operands.len()).filter(needs_bus).count() <= 1 + extra
 }

@@ -37,18 +37,21 @@ impl Selector<'_> {
             let row = this.fresh_row(if first.is_vector() { File::Vector } else { File::Scalar }, count as usize);
             words.extend_from_slice(&row);
             places.extend((0..count).map(|index| Place::Register(first.plus(index))));
-            pair_of(&row)
+            row
         };
-        let given = if self.machine.is_kernel {
-            self.machine.frame.scratch_inputs = inputs.scratch_places(self.subtarget);
-            inputs.places_in_kernel(self.subtarget)
+        let mut preloaded = Words::new();
+        let given = if let Some(state) = self.machine.initial_state {
+            self.machine.frame.scratch_inputs = state.scratch_places();
+            preloaded = receive(self, state.first_preloaded(), state.preloaded_words);
+            state.places()
         } else {
             inputs.places_in_function(self.subtarget).collect()
         };
-        self.inputs = given.into_iter().map(|(input, first, count)| (input, receive(self, first, count))).collect();
+        self.inputs =
+            given.into_iter().map(|(input, first, count)| (input, pair_of(&receive(self, first, count)))).collect();
         let mut arguments = Vec::new();
         if !self.machine.is_kernel {
-            self.return_address = receive(self, abi::RETURN_ADDRESS, 2);
+            self.return_address = pair_of(&receive(self, abi::RETURN_ADDRESS, 2));
             arguments = self.receive_arguments(&mut words, &mut places);
         }
         let mods = self.transfer(Transfer { results: places, operands: Vec::new() });
@@ -57,7 +60,7 @@ impl Selector<'_> {
             let row = self.row_from_data(self.ty(param), data);
             self.define(param, &row);
         }
-        if self.machine.is_kernel { self.load_arguments() } else { Ok(()) }
+        if self.machine.is_kernel { self.load_arguments(&preloaded) } else { Ok(()) }
     }
 
     /// The modifiers of an instruction that moves words as the calling convention says.
@@ -83,8 +86,8 @@ impl Selector<'_> {
         arguments
     }
 
-    /// Loads the words of the argument segment that are used, in few and wide loads.
-    fn load_arguments(&mut self) -> Result<()> {
+    /// Loads the words of the argument segment that are used and not preloaded, in few and wide loads.
+    fn load_arguments(&mut self, preloaded: &[Word]) -> Result<()> {
         let arguments = Arguments::of(self.module, self.function.symbol)?;
         self.hidden_offset = arguments.hidden_offset();
         let params = self.function.params().iter().copied().zip(arguments.explicit);
@@ -97,7 +100,7 @@ impl Selector<'_> {
         let is_wide = |(_, argument): &(Value, Argument)| self.types.align(argument.ty).bytes() >= 8;
         let wide_starts =
             Vec::from_iter(used.iter().filter(|used| is_wide(used)).map(|used| used.1.offset as usize / 4));
-        let (base, mut segment) = (self.given(Inputs::ARGUMENTS), Vec::with_capacity(is_needed.len()));
+        let (base, mut segment) = (self.given(Inputs::ARGUMENTS), preloaded.to_vec());
         while let rest @ [needed, ..] = &is_needed[segment.len()..] {
             // A load from an odd word would put a pointer in an odd pair of registers, which no instruction takes.
             let next_wide = wide_starts.get(wide_starts.partition_point(|&start| start < segment.len()));

@@ -50,7 +50,7 @@ impl Selector<'_> {
             if self.ty(part) == Type::I1 { (self.immediate(part)? & 1) << 1 } else { self.immediate(part)? & 3 } as u8;
         let (mut words, mut mods): (Words, _) = (operands.iter().map(|&arg| self.word(arg)).collect(), Mods::default());
         if op.has(Traits::PARTIAL) {
-            ensure!(op.is_stochastic() || byte.is_multiple_of(2), "its last argument must be an i1");
+            ensure!(op.writes_byte() || byte.is_multiple_of(2), "its last argument must be an i1");
             mods.high = byte << 2;
             // Those with a scale are given the old word first.
             words.rotate_left(op.has(Traits::ONLY_CDNA4).into());

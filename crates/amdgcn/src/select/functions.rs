@@ -54,6 +54,7 @@ impl Selector<'_> {
         let (ty, error) = (self.ty(value), allowed_error(self.module, self.function, value));
         let is_reciprocal = x == Operand { words: [1f32.to_bits().into(), x.words[1]], neg: false, ..x };
         match ty {
+            Type::F16 => self.divide_halves(value, x, y),
             Type::F64 if self.may_approximate(value) => {
                 let reciprocal = self.refined_reciprocal(ty, y);
                 let quotient = emit!(self, VMulF64, x, reciprocal);
@@ -84,6 +85,38 @@ impl Selector<'_> {
             }
             _ => self.divide_exactly(ty, x, y),
         }
+    }
+
+    /// Only where a reciprocal is allowed. The instructions for `half` are within 0.51 ulp, and keep denormals.
+    fn divide_halves(&mut self, value: Value, x: Operand, y: Operand) -> Operand {
+        const ONE: u64 = 0x3C00;
+        if self.function.bits(self.function.operands(value)[0]) != Some(ONE) {
+            return emit!(self, VMulF16, x, emit!(self, VRcpF16, y));
+        }
+        match self.under_loose_root(value, 0.0) {
+            Some(square) => emit!(self, VRsqF16, square),
+            None => emit!(self, VRcpF16, y),
+        }
+    }
+
+    /// In `float`, a `half` is never denormal, and a product has bits to spare.
+    fn function_of_half(&mut self, id: Intrinsic, x: Operand) -> Option<Operand> {
+        use Intrinsic::*;
+        let single = match id {
+            Sqrt => return Some(emit!(self, VSqrtF16, x)),
+            Exp2 => return Some(emit!(self, VExpF16, x)),
+            Log2 => return Some(emit!(self, VLogF16, x)),
+            Exp | Exp10 => {
+                let factor = if id == Exp { LOG2_E } else { LOG2_10 };
+                emit!(self, VExpF32, emit!(self, VMulF32, emit!(self, VCvtF32F16, x), factor as f32))
+            }
+            Log | Log10 => {
+                let factor = if id == Log { LN_2 } else { LOG10_2 };
+                emit!(self, VMulF32, emit!(self, VLogF32, emit!(self, VCvtF32F16, x)), factor as f32)
+            }
+            _ => return None,
+        };
+        Some(emit!(self, VCvtF16F32, single))
     }
 
     /// Within 2.5 ulp, without denormals. A huge divisor is scaled down, or its reciprocal would be one.
@@ -151,6 +184,7 @@ impl Selector<'_> {
     pub(super) fn function_of(&mut self, value: Value, id: Intrinsic, x: Operand) -> Option<Operand> {
         use Intrinsic::*;
         Some(match id {
+            _ if self.ty(value) == Type::F16 => self.function_of_half(id, x)?,
             Sqrt if self.ty(value) == Type::F64 => self.double_square_root(x),
             Sqrt if self.may_approximate(value) => emit!(self, VSqrtF32, x),
             Sqrt if allowed_error(self.module, self.function, value) < 1.0 => self.exact_square_root(x),

@@ -71,6 +71,9 @@ impl Operand {
             Kind::Half => (0, 1 << 15),
             Kind::Float => (0, 1 << 31),
             Kind::Double => (1, 1 << 31),
+            Kind::PackedFloats if self.words[0].constant().is_some() && self.words[0] == self.words[1] => {
+                return self.halves = [0; 2];
+            }
             _ => return,
         };
         if let Word::Constant(bits) = &mut self.words[index] {

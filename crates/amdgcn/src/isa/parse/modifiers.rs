@@ -82,9 +82,9 @@ impl Modifiers {
             "clamp" if !is_mfma && !op.has(Traits::CROSS_LANE) && !op.operand_kinds().contains(&Kind::Literal) => {
                 mods.clamp = true
             }
-            "op_sel" if op.is_stochastic() => mods.high = bits()? & 0b1100,
+            "op_sel" if op.writes_byte() => mods.high = bits()? & 0b1100,
             "op_sel" if is_partial => mods.high = bits()? << (4 - op.operand_kinds().len()) & 0b1000,
-            "byte_sel" if op.is_stochastic() => mods.high = field(2, 2)? as u8,
+            "byte_sel" if op.writes_byte() => mods.high = field(2, 2)? as u8,
             "op_sel" if is_packed => mods.high = bits()? & all,
             "op_sel" if op.has(Traits::CROSS_LANE) && op.operand_kinds().len() > 2 && op != Opcode::VWritelaneB32 => {
                 mods.high = bits()? & 0b11

@@ -161,6 +161,7 @@ fn forwarding(first: &Inst, second: &Inst, kind: Kind, word: Word, is_cdna3: boo
         _ if matches!(second.op, VReadlaneB32 | VReadfirstlaneB32) => 1,
         _ if first.op.has(Traits::TRANSCENDENTAL) && !second.op.has(Traits::TRANSCENDENTAL) => 1,
         // The result may have been put together from parts.
+        _ if matches!(first.op, VFmaMixloF16 | VFmaMixhiF16) => 1,
         _ => u32::from(first.op.result_kinds()[0].is_packed() || first.op.has(Traits::PARTIAL)),
     }
 }

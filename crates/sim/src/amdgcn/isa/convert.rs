@@ -3,7 +3,10 @@
 use super::Isa::*;
 use super::Type::{self, *};
 use super::float::normalize;
-use super::narrow::{BF8, EIGHTS, FP8, halves, narrow, narrow_at_random, pack_nearest, scale_of, singles, widen};
+use super::narrow::{
+    BF8, EIGHTS, FP8, halves, narrow, narrow_at_random, narrow_to_fours, pack_nearest, scale_of, singles, widen,
+    widen_fours,
+};
 use super::vector::Compute::*;
 use super::vector::*;
 use super::{Lane, NO, only, pack, since};
@@ -67,6 +70,13 @@ pub const ROWS: &[VectorOpcode] = &[
     scaled("v_cvt_scalef32_pk_f32_bf8", 570, &[U64, U16, F32], to_wider::<1, 2>),
     scaled("v_cvt_scalef32_f32_fp8", 571, &[U32, U32, F32], to_wider::<0, 2>).with(FROM_BYTE),
     scaled("v_cvt_scalef32_f32_bf8", 572, &[U32, U32, F32], to_wider::<1, 2>).with(FROM_BYTE),
+    // 4-bit floats.
+    scaled("v_cvt_scalef32_pk_fp4_f32", 573, &[U32, F32, F32, F32], singles_to_fours).with(TO_BYTE),
+    scaled("v_cvt_scalef32_pk_fp4_f16", 588, &[U32, Pair, F32], halves_to_fours::<0>).with(TO_BYTE),
+    scaled("v_cvt_scalef32_pk_fp4_bf16", 589, &[U32, Pair, F32], halves_to_fours::<1>).with(TO_BYTE),
+    scaled("v_cvt_scalef32_pk_f16_fp4", 592, &[U32, U32, F32], from_fours::<0>).with(FROM_BYTE),
+    scaled("v_cvt_scalef32_pk_bf16_fp4", 593, &[U32, U32, F32], from_fours::<1>).with(FROM_BYTE),
+    scaled("v_cvt_scalef32_pk_f32_fp4", 575, &[U64, U32, F32], from_fours::<2>).with(FROM_BYTE),
 ];
 
 type Conversion = fn(&mut Lane, u64, u64, u64) -> u64;
@@ -86,6 +96,18 @@ fn from_halves<const TO: usize, const FROM: usize>(lane: &mut Lane, pair: u64, s
 /// As many as the result holds.
 fn to_wider<const FROM: usize, const TO: usize>(lane: &mut Lane, bytes: u64, scale: u64, _: u64) -> u64 {
     widen(lane, EIGHTS[FROM], bytes, WIDER[TO], scale_of(scale))
+}
+
+fn singles_to_fours(_: &mut Lane, a: u64, b: u64, scale: u64) -> u64 {
+    narrow_to_fours(singles(a, b), scale_of(scale))
+}
+
+fn halves_to_fours<const FROM: usize>(_: &mut Lane, pair: u64, scale: u64, _: u64) -> u64 {
+    narrow_to_fours(halves(WIDER[FROM], pair), scale_of(scale))
+}
+
+fn from_fours<const TO: usize>(_: &mut Lane, byte: u64, scale: u64, _: u64) -> u64 {
+    widen_fours(byte, WIDER[TO], scale_of(scale))
 }
 
 fn pack_saturated(ty: Type, low: i64, high: i64) -> i64 {

@@ -1,4 +1,4 @@
-//! Conversions to and from the 8-bit floats and bfloat16.
+//! Conversions to and from the 8-bit and 4-bit floats and bfloat16.
 
 use super::Lane;
 use crate::bits::field;
@@ -72,6 +72,31 @@ pub(super) fn widen(lane: &Lane, layout: Format, bits: u64, format: Format, scal
 pub(super) fn narrow(lane: &Lane, layout: Format, pair: [f64; 2], scale: f64) -> u64 {
     let [low, high] = pair.map(|value| Eight::of(lane, layout).round(value / scale, Rounding::NearestEven));
     low | high << 8
+}
+
+/// The magnitudes of E2M1, which has no infinity and no NaN, and the bit of its sign.
+const FOURS: [f64; 8] = [0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0];
+const FOUR_SIGN: u64 = 8;
+
+/// Rounds to nearest even, and saturates. The manual does not say what a NaN becomes; here it saturates too.
+pub(super) fn narrow_to_fours(pair: [f64; 2], scale: f64) -> u64 {
+    let [low, high] = pair.map(|value| {
+        let magnitude = (value / scale).abs();
+        let is_enough = |&code: &usize| {
+            let middle = (FOURS[code] + FOURS[code + 1]) / 2.0;
+            magnitude < middle || magnitude == middle && code % 2 == 0
+        };
+        (0..7).find(is_enough).unwrap_or(7) as u64 | if value.is_sign_negative() { FOUR_SIGN } else { 0 }
+    });
+    low | high << 4
+}
+
+pub(super) fn widen_fours(byte: u64, format: Format, scale: f64) -> u64 {
+    let [low, high] = [0, 4].map(|shift| {
+        let sign = if byte >> shift & FOUR_SIGN == 0 { 1.0 } else { -1.0 };
+        format.round(sign * FOURS[field(byte, shift, 3) as usize] * scale, Rounding::NearestEven)
+    });
+    low | high << format.width()
 }
 
 /// Adds random bits below the last place that is kept, and then cuts those places off.

@@ -1,0 +1,83 @@
+//! Where each virtual register is defined and how often it is used, for the passes that fuse instructions.
+
+use warpsmith_ir::SecondaryMap;
+
+use super::{Inst, Label, MachineFunction, Reg, Word};
+use crate::isa::Opcode;
+
+/// An instruction's place.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Site {
+    pub label: Label,
+    pub index: usize,
+    /// The same for all instructions of a block that no pinned one separates.
+    pub region: u32,
+}
+
+pub struct Definitions {
+    sites: SecondaryMap<Reg, Option<Site>>,
+    uses: SecondaryMap<Reg, u32>,
+}
+
+impl Definitions {
+    pub fn of(function: &MachineFunction) -> Self {
+        let mut sites = SecondaryMap::with_capacity(function.files.len());
+        let mut uses = SecondaryMap::with_capacity(function.files.len());
+        for (site, inst) in function.sites() {
+            inst.defs().for_each(|reg| sites[reg] = Some(site));
+            inst.uses().for_each(|reg| uses[reg] += 1);
+        }
+        let phi_inputs = function.blocks.values().flat_map(|block| &block.phis).flat_map(|phi| &phi.inputs);
+        phi_inputs.filter_map(|input| input.reg()).for_each(|reg| uses[reg] += 1);
+        Self { sites, uses }
+    }
+
+    /// `None` for the result of a phi, and for what is no virtual register.
+    pub fn site(&self, word: Word) -> Option<Site> {
+        self.sites[word.reg()?]
+    }
+
+    pub fn is_used_once(&self, word: Word) -> bool {
+        word.reg().is_some_and(|reg| self.uses[reg] == 1)
+    }
+
+    /// The instruction that exists only for a word's one user.
+    pub fn sole_site(&self, word: Word) -> Option<Site> {
+        self.site(word).filter(|_| self.is_used_once(word))
+    }
+
+    /// A constant, also where selection has put it in a scalar register.
+    pub fn constant(&self, function: &MachineFunction, word: Word) -> Option<u32> {
+        match self.site(word).map(|site| function.at(site)) {
+            Some(inst) if inst.op == Opcode::SMovB32 => inst.operands()[0].constant(),
+            _ => word.constant(),
+        }
+    }
+}
+
+impl MachineFunction {
+    pub fn sites(&self) -> impl Iterator<Item = (Site, &Inst)> {
+        let insts =
+            self.blocks.iter().flat_map(|(label, block)| block.insts.iter().enumerate().map(move |own| (label, own)));
+        insts.scan((0, false), |(region, was_pinned), (label, (index, inst))| {
+            *region += u32::from(index == 0 || *was_pinned || inst.is_pinned());
+            *was_pinned = inst.is_pinned();
+            Some((Site { label, index, region: *region }, inst))
+        })
+    }
+
+    pub fn at(&self, site: Site) -> &Inst {
+        &self.blocks[site.label].insts[site.index]
+    }
+
+    /// The new instruction takes the old one's source line.
+    pub fn replace(&mut self, site: Site, inst: Inst) {
+        let old = &mut self.blocks[site.label].insts[site.index];
+        *old = inst.on(old.line);
+    }
+
+    /// Leaves an instruction that does nothing, so that sites stay valid until dead code is deleted.
+    pub fn erase(&mut self, site: Site) {
+        self.replace(site, Inst::ungrouped(Opcode::Undefined, Default::default(), &[], &[]));
+    }
+}

@@ -1,0 +1,59 @@
+//! Folds the shift or mask that cuts a byte or a half out of a VGPR into its user, as sub-dword addressing (SDWA).
+
+use super::definitions::Definitions;
+use super::{Inst, MachineFunction, Mods, Word, dead_code};
+use crate::isa::forms::{SDWA, immediate_of, sdwa};
+use crate::isa::{Format, Kind, Opcode, Traits};
+use crate::processor::Quirks;
+
+pub fn run(function: &mut MachineFunction) {
+    if !function.subtarget.has(Quirks::SDWA) || !function.insts().any(|inst| extracted(inst).is_some()) {
+        return;
+    }
+    let definitions = Definitions::of(function);
+    let mut folded = Vec::new();
+    for (site, inst) in function.sites().filter(|(_, inst)| has_sdwa_form(function, inst)) {
+        let part_of = |word: Word| {
+            let inner = definitions.sole_site(word).filter(|inner| inner.label == site.label)?;
+            extracted(function.at(inner)).filter(|&(whole, _)| function.is_vector(whole))
+        };
+        if inst.operands().iter().any(|&word| part_of(word).is_some()) {
+            let (words, parts): (Vec<_>, Vec<_>) =
+                inst.operands().iter().map(|&word| part_of(word).unwrap_or((word, sdwa::DWORD))).unzip();
+            let mut fused = Inst::simple(inst.op, inst.results()[0], &words);
+            fused.mods = Mods { code: SDWA, imm: sdwa::selecting(sdwa::DWORD, &parts), ..inst.mods };
+            folded.push((site, fused));
+        }
+    }
+    if !folded.is_empty() {
+        folded.into_iter().for_each(|(site, inst)| function.replace(site, inst));
+        dead_code::run(function);
+    }
+}
+
+/// The word that an instruction takes a part of, and which part.
+fn extracted(inst: &Inst) -> Option<(Word, u8)> {
+    use Word::Constant;
+    match (inst.op, inst.operands()) {
+        _ if inst.mods.code != 0 || inst.is_pinned() => None,
+        (Opcode::VAndB32, &[Constant(0xFF), whole]) => Some((whole, 0)),
+        (Opcode::VBfeU32, &[whole, Constant(offset @ (8 | 16)), Constant(8)]) => Some((whole, offset as u8 / 8)),
+        (Opcode::VLshrrevB32, &[Constant(24), whole]) => Some((whole, 3)),
+        (Opcode::VAndB32, &[Constant(0xFFFF), whole]) => Some((whole, sdwa::WORD_0)),
+        (Opcode::VLshrrevB32, &[Constant(16), whole]) => Some((whole, sdwa::WORD_1)),
+        _ => None,
+    }
+}
+
+/// That form has no literal.
+fn has_sdwa_form(function: &MachineFunction, inst: &Inst) -> bool {
+    let is_word = |kind: &Kind| matches!(kind, Kind::Bits32 | Kind::Float | Kind::Half);
+    let is_literal =
+        |(kind, words): (Kind, &[Word])| immediate_of(kind, words).is_some_and(|own| own.literal().is_some());
+    matches!(inst.op.encoding(function.subtarget.generation()).format, Format::Vop1 | Format::Vop2)
+        && inst.mods.code == 0
+        && !inst.is_pinned()
+        && !inst.op.has(Traits::CROSS_LANE | Traits::TINY_FLOATS | Traits::ONLY_CDNA4)
+        && inst.op.result_kinds().iter().chain(inst.op.operand_kinds()).all(is_word)
+        && !inst.sources().any(is_literal)
+}
