@@ -73,7 +73,8 @@ fn narrow_each(function: &mut MachineFunction, definitions: &Definitions, halves
         let terms = fused.unwrap_or([Term::of(function.at(site), 0), Term::constant(1.0), Term::constant(-0.0)]);
         let [a, b, c] = terms.map(|term| [term.word]);
         let all_floats = Mods { low: 0b111, ..modifiers(&terms) };
-        function.replace(site, Inst::new(op, all_floats, &[&[written]], &[&a, &b, &c, kept.as_slice()]));
+        // A constant for the other half ties nothing to the result.
+        function.replace(site, Inst::new(op, all_floats, &[&[written]], &[&a, &b, &c, &[kept.unwrap_or(Word::ZERO)]]));
     }
 }
 
