@@ -2,9 +2,12 @@
 //!
 //! An output is written into its file, so that links, modes and open handles stay as they are. That happens only once
 //! every output of the command is complete and could be opened, and never to a file that the command has read.
+//!
+//! A write that fails leaves no file half written. What lies past a file's old end is written first, since that is what
+//! runs out of room, and is cut off again if it does. A file whose old bytes are then partly overwritten is emptied.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use same_file::Handle;
@@ -74,7 +77,10 @@ pub fn write(outputs: &[(&Path, &[u8])], inputs: &[PathBuf]) -> Result<(), Error
         opened.push(destination);
     }
     for (destination, &(path, bytes)) in opened.iter_mut().zip(outputs) {
-        destination.sink.fill(bytes).map_err(|cause| unwritable(path, &cause))?;
+        destination.grow(bytes).map_err(|cause| unwritable(path, &cause))?;
+    }
+    for (destination, &(path, bytes)) in opened.iter_mut().zip(outputs) {
+        destination.fill(bytes).map_err(|cause| unwritable(path, &cause))?;
     }
     for destination in &mut opened {
         destination.created = None;
@@ -102,11 +108,13 @@ fn plain_file(path: &Path) -> Option<Handle> {
     }
 }
 
-/// An output that is open and still untouched.
+/// An open output. Dropping it undoes an unfinished write.
 struct Destination<'a> {
     sink: Sink,
     /// A file that was not there before, and goes again unless all is written.
     created: Option<&'a Path>,
+    /// While a plain file is being written, how many of its old bytes are intact.
+    intact: Option<u64>,
 }
 
 enum Sink {
@@ -120,35 +128,56 @@ impl<'a> Destination<'a> {
     fn open(path: &'a Path) -> io::Result<Self> {
         // The shell has chosen whether this appends, and opening the file again would not.
         if is_standard(path) || ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].map(Path::new).contains(&path) {
-            return Ok(Self { sink: Sink::Standard, created: None });
+            return Ok(Self { sink: Sink::Standard, created: None, intact: None });
         }
         let created = fs::symlink_metadata(path).is_err().then_some(path);
         let file = File::options().write(true).create(true).truncate(false).open(path)?;
         let sink = if file.metadata()?.is_file() { Sink::Plain(Handle::from_file(file)?) } else { Sink::Special(file) };
-        Ok(Self { sink, created })
+        Ok(Self { sink, created, intact: None })
+    }
+
+    /// Writes those of the bytes that lie past the end of a plain file.
+    fn grow(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let Sink::Plain(handle) = &self.sink else { return Ok(()) };
+        let mut file = handle.as_file();
+        let old_length = file.seek(SeekFrom::End(0))?;
+        self.intact = Some(old_length);
+        file.write_all(split(bytes, old_length).1)
+    }
+
+    /// Writes the bytes that [`Self::grow`] left.
+    fn fill(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &mut self.sink {
+            // Emptying the file first makes ext4 flush it, which takes as long as compiling a small kernel.
+            Sink::Plain(handle) => {
+                let file = handle.as_file_mut();
+                let old_length = self.intact.replace(0).expect("the file has been grown");
+                file.rewind()?;
+                file.write_all(split(bytes, old_length).0)?;
+                file.set_len(bytes.len() as u64)?;
+                self.intact = None;
+                Ok(())
+            }
+            Sink::Special(file) => file.write_all(bytes),
+            Sink::Standard => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+        }
     }
 }
 
 impl Drop for Destination<'_> {
     fn drop(&mut self) {
+        if let (Sink::Plain(handle), Some(length)) = (&self.sink, self.intact) {
+            _ = handle.as_file().set_len(length);
+        }
         if let Some(path) = self.created {
             _ = fs::remove_file(path);
         }
     }
 }
 
-impl Sink {
-    fn fill(&mut self, bytes: &[u8]) -> io::Result<()> {
-        match self {
-            // Emptying the file first makes ext4 flush it, which takes as long as compiling a small kernel.
-            Self::Plain(handle) => {
-                handle.as_file_mut().write_all(bytes)?;
-                handle.as_file().set_len(bytes.len() as u64)
-            }
-            Self::Special(file) => file.write_all(bytes),
-            Self::Standard => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
-        }
-    }
+/// The bytes before a file's end, and those past it.
+fn split(bytes: &[u8], length: u64) -> (&[u8], &[u8]) {
+    bytes.split_at(length.min(bytes.len() as u64) as usize)
 }
 
 /// The environment that this command is installed in, if it was started by its path. For the Python package's script,

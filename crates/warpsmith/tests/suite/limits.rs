@@ -126,4 +126,9 @@ fn a_write_that_fails_half_way_leaves_nothing() {
         run_under(&folder, "-f 1", command).fails(1, &["cannot write", "too large"]);
     }
     assert_eq!((folder.file_count(), folder.read("old.ptx").as_str()), (files, "precious"));
+
+    // Here the failure comes after old bytes have been overwritten.
+    folder.write("long.ptx", &"precious".repeat(1000));
+    run_under(&folder, "-f 1", "compile saxpy.ll --arch sm_90 -o long.ptx").fails(1, &["cannot write", "too large"]);
+    assert_eq!(folder.read("long.ptx"), "");
 }
