@@ -105,6 +105,10 @@ impl DataLayout {
             if entry == "E" {
                 return Err("the data layout is big-endian, and no GPU is".into());
             }
+            let least_for_aggregates = entry.strip_prefix('a').and_then(|rest| rest.split(':').nth(1));
+            if least_for_aggregates.is_some_and(|bits| !matches!(bits, "0" | "8")) {
+                return Err(format!("the data layout's least alignment for structs, `{entry}`, is not supported"));
+            }
             layout.apply(entry).ok_or_else(|| format!("malformed data layout entry `{entry}`"))?;
         }
         Ok(layout)

@@ -214,5 +214,7 @@ bitflags::bitflags! {
         /// On the branch that closes a loop: nothing should unroll it. It stands for `llvm.loop.unroll.disable`, which a
         /// function pass cannot attach.
         const ROLLED = 1 << 20;
+        /// A call that must not grow the stack.
+        const MUST_TAIL = 1 << 21;
     }
 }

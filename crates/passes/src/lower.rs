@@ -8,4 +8,5 @@ pub mod kernel_calls;
 pub mod portable;
 pub mod private_atomics;
 pub mod sizes;
+pub mod tail_calls;
 pub mod variadics;

@@ -5,7 +5,7 @@ mod linking;
 use std::any::TypeId;
 
 use warpsmith_ir::{self as ir, DataLayout, Module, SecondaryMap, Symbol};
-use warpsmith_passes::lower::portable;
+use warpsmith_passes::lower::{portable, tail_calls};
 use warpsmith_passes::{Debugging, Driver, Level, Optimizer, Pass, Printer, prepare};
 
 pub(crate) use self::linking::Linking;
@@ -108,6 +108,7 @@ impl<'a> Session<'a> {
     /// Returns false if `-stop-after` cut the passes short.
     pub fn run<B: Backend>(&mut self, target: &B, passes: &[&Pass<B>]) -> Result<bool, Error> {
         if !self.is_prepared {
+            tail_calls::check(&self.module).map_err(|cause| self.explain(&cause))?;
             self.driver.timed("prepare", || prepare::run(&mut self.module)).map_err(|cause| self.explain(&cause))?;
             if self.options.nvptx.flush_denormals {
                 prepare::flush_f32_denormals(&mut self.module);

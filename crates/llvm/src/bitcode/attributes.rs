@@ -148,6 +148,7 @@ fn pointee_kind(kind: u64) -> Result<Option<Pointee>> {
         29 => Pointee::StructRet,
         69 => Pointee::ByRef,
         77 => Pointee::ElementType,
+        23 => return Err(unsupported("the attribute returns_twice")),
         38 => return Err(unsupported("the attribute inalloca")),
         65 => return Err(unsupported("the attribute preallocated")),
         _ => return Ok(None),

@@ -59,6 +59,7 @@ impl Reader<'_> {
         let [attributes, bits] = fields.array()?;
         let mut flags = if bits & HAS_MATH_FLAGS != 0 { math_flags(fields.next()?) } else { Flags::empty() };
         flags.set(Flags::TAIL, bits & (TAIL | MUST_TAIL) != 0);
+        flags.set(Flags::MUST_TAIL, bits & MUST_TAIL != 0);
         ensure!(bits & HAS_TYPE != 0, "a call from before LLVM 3.7, without its type, is not supported");
         self.controlled_call(fields, attributes, bits >> 1, flags)
     }

@@ -43,7 +43,7 @@ fn is_hint(word: &str) -> bool {
         | "dead_on_return" | "disable_sanitizer_instrumentation" | "flatten" | "fn_ret_thunk_extern"
         | "hybrid_patchable" | "initializes" | "jumptable" | "nest" | "nocf_check" | "nocreateundeforpoison" | "noext"
         | "noimplicitfloat" | "noipa" | "nonlazybind" | "nooutline" | "noprofile" | "noredzone" | "nosanitize_bounds"
-        | "nosanitize_coverage" | "optdebug" | "optforfuzzing" | "presplitcoroutine" | "returns_twice" | "safestack"
+        | "nosanitize_coverage" | "optdebug" | "optforfuzzing" | "presplitcoroutine" | "safestack"
         | "shadowcallstack" | "skipprofile" | "speculative_load_hardening" | "ssp" | "sspreq" | "sspstrong"
         | "swiftasync" | "swifterror" | "swiftself" | "uwtable" | "vscale_range")
 }
@@ -116,7 +116,9 @@ impl Parser<'_> {
             "nofpclass" => set.set(Attr::NoFpClass(self.parenthesized(Self::float_classes)?)),
             "range" => self.parenthesized(|parser| parser.range(set))?,
             "denormal_fpenv" => self.denormal_modes(set)?,
-            word @ ("inalloca" | "preallocated") => return Err(unsupported(format_args!("the attribute {word}"))),
+            word @ ("inalloca" | "preallocated" | "returns_twice") => {
+                return Err(unsupported(format_args!("the attribute {word}")));
+            }
             word if let Some(kind) = Pointee::from_name(word) => {
                 let ty =
                     if self.text.peek() == b'(' { Some(self.parenthesized(Self::ty)?) } else { self.types.pointee };

@@ -270,6 +270,12 @@ impl<'a> Cursor<'a> {
 
     #[cold]
     pub fn expected(&self, what: &str) -> Error {
+        let first = self.rest().get(..4).unwrap_or(self.rest()).utf8_chunks().next();
+        // A non-breaking space or a curly quote looks like what was expected.
+        if let Some(foreign) = first.and_then(|chunk| chunk.valid().chars().next()).filter(|first| !first.is_ascii()) {
+            let code = u32::from(foreign);
+            return error!("expected {what}, found the character U+{code:04X}, which is not ASCII").at_offset(self.at);
+        }
         let token = self.rest().iter().skip(1).take(40).take_while(|&&byte| is_name_byte(byte)).count() + 1;
         match self.rest().get(..token) {
             Some(token) => error!("expected {what}, found `{}`", token.escape_ascii()),

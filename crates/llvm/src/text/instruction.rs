@@ -82,7 +82,11 @@ impl Parser<'_> {
             b"call" => return self.call(Flags::empty()),
             marker @ (b"tail" | b"musttail" | b"notail") => {
                 self.text.expect_word("call")?;
-                return self.call(if marker == b"notail" { Flags::empty() } else { Flags::TAIL });
+                return self.call(match marker {
+                    b"tail" => Flags::TAIL,
+                    b"musttail" => Flags::TAIL | Flags::MUST_TAIL,
+                    _ => Flags::empty(),
+                });
             }
             b"phi" => self.phi(start.offset()),
             b"br" => self.branch(),

@@ -65,6 +65,11 @@ pub fn add_string(set: &mut AttrSet, key: &str, value: &str) -> Result<()> {
         ("nvptx-f32ftz", "true") => set_string(set, "denormal-fp-math-f32", "preserve-sign"),
         ("null-pointer-is-valid", "true") => set.mark(Marker::NullPointerIsValid),
         ("nvptx-f32ftz" | "null-pointer-is-valid", _) => {}
+        // These ask the code generator to add calls.
+        ("trap-func-name" | "instrument-function-entry" | "instrument-function-exit", _)
+        | ("instrument-function-entry-inlined" | "instrument-function-exit-inlined", _) => {
+            return Err(super::unsupported(format_args!("the attribute {key:?}")));
+        }
         _ => set_string(set, key, value),
     }
     check_size(set)

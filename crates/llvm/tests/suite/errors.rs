@@ -67,5 +67,8 @@ fn what_the_ir_has_no_place_for() {
     ] {
         assert_refused(&function(instructions), cause);
     }
+    assert_refused("declare void @f() ^returns_twice", "returns_twice is not supported");
+    assert_refused("declare void @f() ^\"trap-func-name\"=\"g\"", "\"trap-func-name\" is not supported");
+    assert_refused("declare^\u{A0}void @f()", "U+00A0, which is not ASCII");
     assert_refused("@i = ^ifunc void (), ptr @r", "ifunc is not supported");
 }

@@ -9,7 +9,7 @@ pub fn run(function: &mut Function, context: &Context, forced: Option<bool>) -> 
     let may_fuse = |node: &Node| forced.unwrap_or(context.float_flags(node).contains(Flags::CONTRACT));
     let sums = function
         .collect(|node| matches!(node.op, Op::Binary { op: BinaryOp::FAdd | BinaryOp::FSub, .. }) && may_fuse(node));
-    if sums.is_empty() {
+    if sums.is_empty() || context.prototype.has(Marker::StrictFp) {
         return Change::Nothing;
     }
     let (uses, mut changed) = (function.use_counts(), false);

@@ -289,3 +289,23 @@ fn only_a_sequentially_consistent_update_has_a_fence() {
     folder.write("k.ll", &ordered);
     assert_has(folder.run("info k.ll --arch sm_80").quiet(), &["has a fence", "-nvptx-relaxed-atomics"]);
 }
+
+#[test]
+fn only_a_bounded_chain_of_musttail_calls_is_taken() {
+    let chain = |last: &str| {
+        format!(
+            "declare void @end(ptr)
+            define void @first(ptr %p) {{ musttail call void @second(ptr %p)  ret void }}
+            define void @second(ptr %p) {{ musttail call void {last}(ptr %p)  ret void }}"
+        )
+    };
+    assert_has(ptx(&chain("@end"), &on("sm_80")), &["call"]);
+    for last in ["@first", "%p"] {
+        assert_has(refusal(&chain(last), &on("sm_80")), &["musttail"]);
+    }
+}
+
+#[test]
+fn a_layout_that_pads_every_struct_is_refused() {
+    assert_has(refusal(r#"target datalayout = "e-a:32""#, &on("sm_80")), &["`a:32`"]);
+}
