@@ -8,14 +8,13 @@ use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressIterator, ProgressStyle};
 use warpsmith_fuzz::{Case, Compiler, Target};
 
-use crate::amd_simulator::Variant;
 use crate::tools;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// An AMD processor with any features, as in gfx1100+wavefrontsize64 [default: each seed picks one of NVIDIA's]
     #[arg(long)]
-    arch: Option<Variant>,
+    arch: Option<String>,
     /// The first seed
     #[arg(long, value_name = "N", default_value_t = 0)]
     first: u64,
@@ -40,21 +39,15 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let target = self.arch.as_ref().map_or(Target::Nvptx, |variant| Target::of(&variant.name));
+        let target = self.arch.as_deref().map_or(Target::Nvptx, Target::of);
         if let Some(seed) = self.print {
             print!("{}", warpsmith_fuzz::generate(target, seed));
             return Ok(());
         }
         self.build.restart_optimized()?;
-        // A finding keeps the features, so that it can be run again by itself.
-        let flag = self.arch.as_ref().and_then(Variant::features_flag);
-        let with_features = move |mut case: Case| {
-            case.settings.flags.extend(flag.clone());
-            case
-        };
-        let compiler: Box<Compiler> = match (self.llc.clone(), with_features.clone()) {
-            (Some(llc), _) => Box::new(move |case| compile_with(&llc, case).map_err(|error| error.to_string())),
-            (None, with_features) => Box::new(move |case| warpsmith_fuzz::warpsmith(&with_features(case.clone()))),
+        let compiler: Box<Compiler> = match self.llc.clone() {
+            Some(llc) => Box::new(move |case| compile_with(&llc, case).map_err(|error| error.to_string())),
+            None => Box::new(warpsmith_fuzz::warpsmith),
         };
         let (start, mut tried, mut failures) = (Instant::now(), 0, 0);
         // What llc refuses says nothing about the generator.
@@ -72,7 +65,7 @@ impl Arguments {
         for finding in warpsmith_fuzz::run(target, seeds, &compiler) {
             failures += 1;
             progress.suspend(|| println!("seed {}: {}", finding.seed, finding.failure));
-            let case = with_features(finding.case);
+            let case = finding.case;
             match &self.out {
                 Some(folder) => case.write(&folder.join(finding.seed.to_string()))?,
                 None => progress.suspend(|| println!("{case}")),

@@ -23,10 +23,12 @@ pub const OUTPUT_BYTES: u32 = 1024;
 /// Each thread's share of `%scratch`, which `%alias` reaches too, [`ALIAS_OFFSET`] bytes further on.
 pub const SCRATCH_BYTES: u32 = 160;
 pub const ALIAS_OFFSET: u32 = 16;
-/// The size of `%counters`, which all threads update at once.
+/// The first bytes of `%counters`, which all threads update at once.
 pub const COUNTER_BYTES: u32 = 64;
-/// The most threads in a block.
-pub const MAX_THREADS: u32 = 40;
+/// Each block's share of the rest, through which its threads talk.
+pub const MAILBOX_BYTES: u32 = 512;
+/// The most threads in a block: enough for two waves of any size.
+pub const MAX_THREADS: u32 = 66;
 const MAX_BLOCKS: u32 = 8;
 
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -122,7 +124,7 @@ impl Case {
             ))
             .arg(buffer(2, blocks * threads * SCRATCH_BYTES))
             .arg(Arg::Alias { of: 2, offset: ALIAS_OFFSET.into() })
-            .arg(buffer(4, COUNTER_BYTES));
+            .arg(buffer(4, COUNTER_BYTES + blocks * MAILBOX_BYTES));
         for (index, &ty) in module.signature(kernel).params.iter().enumerate().skip(launch.args.len()) {
             let attributes = module.prototype(kernel).attributes.param(index);
             let ty = attributes.pointee(Pointee::ByVal).or(attributes.pointee(Pointee::ByRef)).unwrap_or(ty);

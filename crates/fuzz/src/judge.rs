@@ -61,7 +61,9 @@ fn at<E: fmt::Display>(stage: Stage) -> impl FnOnce(E) -> Failure {
 pub fn judge(case: &Case, compiler: &Compiler) -> Result<(), Failure> {
     let module = case.module().map_err(at(Stage::Interpret))?;
     let launch = case.launch(&module).map_err(at(Stage::Interpret))?;
-    let expected = interpreter::run(&module, &case.settings.arch, &launch, LIMITS).map_err(at(Stage::Interpret))?;
+    let features = case.settings.flags.iter().filter_map(|flag| flag.strip_prefix("-mattr="));
+    let arch = case.settings.arch.clone() + &String::from_iter(features);
+    let expected = interpreter::run(&module, &arch, &launch, LIMITS).map_err(at(Stage::Interpret))?;
     let code = compiler(case).map_err(at(Stage::Compile))?;
     let outcome = match Target::of(&case.settings.arch) {
         Target::Nvptx => {

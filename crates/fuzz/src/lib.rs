@@ -23,7 +23,7 @@ pub use crate::survive::{on_small_stack, survives};
 pub enum Target<'a> {
     /// Each seed picks one of NVIDIA's processors.
     Nvptx,
-    /// This one of AMD's.
+    /// This one of AMD's, with any features, as in `gfx1100+wavefrontsize64:+cumode`.
     Amdgcn(&'a str),
     /// This one of the R600 family.
     R600(&'a str),

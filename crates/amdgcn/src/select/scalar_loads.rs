@@ -8,7 +8,7 @@
 //! Instructions are numbered in the order of the layout. What can run before an instruction lies before its *horizon*:
 //! itself, or the end of the cycles around it.
 
-use warpsmith_ir::{Block, Flags, Function, Op, Scope, SecondaryMap, Type, Value};
+use warpsmith_ir::{Block, EntitySet, Flags, Function, Op, Scope, SecondaryMap, Type, Value};
 use warpsmith_passes::Context;
 use warpsmith_passes::analysis::{Location, Touch, Uniformity};
 
@@ -33,6 +33,8 @@ struct Synchronization {
 #[derive(Default)]
 struct Survey {
     writes: Vec<(u32, Touch)>,
+    /// The addresses of compare-and-swaps.
+    swapped: EntitySet<Value>,
     first_acquire: Option<u32>,
     last_release: u32,
     loads: Vec<(u32, Value, Location)>,
@@ -66,7 +68,9 @@ impl ScalarLoads {
                 survey.close_cycle(start, number);
             }
         }
-        for (number, load, location) in &survey.loads {
+        // The first guess of a compare-and-swap loop is likely to have been written by another work-group.
+        let is_guess = |load: Value| survey.swapped.contains(function.operands(load)[0]);
+        for (number, load, location) in survey.loads.iter().filter(|entry| !is_guess(entry.1)) {
             motions[*load] = survey.motion(*number, location, context);
         }
         Self(motions)
@@ -124,6 +128,9 @@ impl Survey {
                 self.last_release = number;
             }
             return;
+        }
+        if let Op::CmpXchg { .. } = function[value].op {
+            self.swapped.extend(function.address(value));
         }
         let touch = match Touch::of(function, context, value) {
             // An ordered atomic or a call may release.

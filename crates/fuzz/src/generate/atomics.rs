@@ -118,7 +118,7 @@ impl Generator {
         }
     }
 
-    fn barrier(&mut self) {
+    pub fn barrier(&mut self) {
         if self.sm.is_some() {
             let call = self.intrinsic_call(
                 "nvvm.barrier.cta.sync.aligned.all",

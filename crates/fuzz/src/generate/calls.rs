@@ -193,10 +193,27 @@ impl Generator {
             ["va_start", "va_end"].map(|name| self.intrinsic_call(name, &[Type::PTR], Type::VOID, &[&list]));
         self.emit(start);
         for &ty in extras {
-            let extra = self.perform(ty, format_args!("va_arg {list}, {ty}"));
+            let extra = match self.dice.flip() && !self.is_r600 {
+                true => self.read_as_clang_does(&list, ty),
+                false => self.perform(ty, format_args!("va_arg {list}, {ty}")),
+            };
             self.publish(extra);
         }
         self.emit(end);
+    }
+
+    /// clang steps through the buffer itself: in 4-byte slots on AMD, and at natural alignment on NVIDIA.
+    fn read_as_clang_does(&mut self, list: &Value, ty: Type) -> Value {
+        let align = if self.sm.is_some() { self.types.align(ty).bytes() as u32 } else { 4 };
+        let mut cursor = self.perform(Type::PTR, format_args!("load ptr, {list}, align 8"));
+        if align > 4 {
+            let beyond = self.offset(&cursor, 1, &self.number(Type::I32, align - 1), false);
+            let mask = self.number(self.types.index_type(Type::PTR), -i64::from(align));
+            cursor = self.intrinsic("ptrmask", &[Type::PTR, mask.ty], Type::PTR, &[&beyond, &mask]);
+        }
+        let next = self.offset(&cursor, 1, &self.number(Type::I64, self.size(ty)), true);
+        self.emit(format_args!("store {next}, {list}, align 8"));
+        self.perform(ty, format_args!("load {ty}, {cursor}, align {align}"))
     }
 
     fn recurse(&mut self, helper: &Helper, name: &str, depth: &Value) {

@@ -37,11 +37,15 @@ const AMD_STRESSES: [(u32, &str); 3] =
 pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
     let dice = Dice::new(seed);
     let (sm, (triple, pointers)) = (dice.pick(&PROCESSORS), dice.pick(&POINTERS));
+    let wave_size = match target {
+        Target::Amdgcn(arch) if arch.starts_with("gfx9") || arch.contains("wavefrontsize64") => 64,
+        _ => 32,
+    };
     let mut settings = Settings {
         arch: format!("sm_{sm}"),
         level: dice.pick(&[0, 1, 2, 3, 3, 3]),
         blocks: dice.pick(&[1, 1, 2]),
-        threads: dice.pick(&[3, 4, 4, 5, 6, 7, 8, 8, 12, MAX_THREADS]),
+        threads: dice.pick(&[3, 4, 4, 5, 6, 7, 8, 8, 12, MAX_THREADS.min(wave_size + 8)]),
         data: seed,
         flags: Vec::new(),
     };
@@ -50,7 +54,9 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
             (format!("{triple}-nvidia-cuda"), format!("e-{pointers}-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"))
         }
         Target::Amdgcn(arch) => {
-            settings.arch = arch.into();
+            let (processor, features) = arch.split_at(arch.find(['+', '-']).unwrap_or(arch.len()));
+            settings.arch = processor.into();
+            settings.flags.extend((!features.is_empty()).then(|| format!("-mattr={}", features.replace(':', ","))));
             settings
                 .flags
                 .extend(AMD_STRESSES.iter().filter(|stress| dice.one_in(stress.0)).map(|stress| stress.1.into()));
@@ -69,6 +75,8 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
         types: Types::new(DataLayout::parse(&layout).expect("the layout is well formed")),
         sm: (target == Target::Nvptx).then_some(sm),
         is_r600: matches!(target, Target::R600(_)),
+        threads: settings.threads,
+        wave_size,
         palette: Vec::new(),
         depth: 0,
         listing: Listing::default(),
@@ -78,16 +86,17 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
         helpers: Vec::new(),
         next_output: 0,
         next_counter: 0,
+        next_mailbox: 0,
         function: Function { is_uniform: true, ..Function::new(KERNEL, Type::VOID, 1, "%entry".into()) },
     };
     generator.module_line(KERNEL, format!("target datalayout = \"{layout}\"\ntarget triple = \"{triple}\"\n"));
     generator.choose_palette();
-    generator.write_kernel(settings.threads);
+    generator.write_kernel();
     (settings, generator.listing)
 }
 
 impl Generator {
-    fn write_kernel(&mut self, threads: u32) {
+    fn write_kernel(&mut self) {
         let mut header = Vec::new();
         let [input, output, scratch, alias] = [("%in", "readonly "), ("%out", ""), ("%scratch", ""), ("%alias", "")]
             .map(|(name, access)| {
@@ -100,7 +109,7 @@ impl Generator {
                 ));
                 self.value(ty, name.into())
             });
-        header.push("ptr %counters".into());
+        header.push(format!("ptr {}%counters", self.dice.maybe(2, "align 16 ")));
         let by_value = Vec::from_iter((0..self.dice.below(4)).filter_map(|_| self.kernel_param(&mut header)));
         let convention = if self.sm.is_some() { "ptx_kernel" } else { "amdgpu_kernel" };
         self.open_function(format!("define {convention} void {KERNEL}({})", join(header)));
@@ -118,7 +127,11 @@ impl Generator {
         ];
         self.function.output = Some(share(&output, OUTPUT_BYTES, OUTPUT_BYTES, 32, true));
         self.function.places.extend(places.into_iter().chain(by_value));
-        self.function.indices.push(Index::up_to(thread.clone(), threads - 1));
+        self.function.indices.push(Index::up_to(thread.clone(), self.threads - 1));
+        // A load is most likely to be made a scalar one while nothing has been written yet.
+        if self.dice.one_in(8) {
+            self.removable(self.dice.pick(&[Self::read_then_write, Self::broadcast, Self::signal]));
+        }
         if self.dice.flip() {
             self.shared_memory(&thread);
         }

@@ -19,7 +19,9 @@ mod idioms;
 mod indices;
 mod integers;
 mod kernel;
+mod lanes;
 mod lifetimes;
+mod mailbox;
 mod memory;
 mod places;
 mod strides;
@@ -75,6 +77,13 @@ const STATEMENTS: &[(u32, Statement)] = &[
     (2, Generator::private_atomic),
     (1, Generator::contended_atomic),
     (1, Generator::exchange),
+    (1, Generator::read_then_write),
+    (1, Generator::broadcast),
+    (1, Generator::signal),
+    (1, Generator::critical_section),
+    (1, Generator::lanes_in_loop),
+    (1, Generator::dynamic_object),
+    (1, Generator::chain_of_objects),
     (4, Generator::conditional),
     (2, Generator::guarded_hazard),
     (1, Generator::switch),
@@ -105,6 +114,8 @@ struct Generator {
     sm: Option<u32>,
     /// R600 has no doubles, wide atomics, indirect calls, recursion or variables in global memory.
     is_r600: bool,
+    threads: u32,
+    wave_size: u32,
     /// The types that this kernel computes with.
     palette: Vec<Type>,
     /// Each statement, as many times as its odds.
@@ -118,9 +129,10 @@ struct Generator {
     sections: usize,
     declared: FxHashSet<String>,
     helpers: Vec<Helper>,
-    /// The first bytes of `%out` and `%counters` that nothing uses yet.
+    /// The first bytes of `%out`, `%counters` and the block's mailbox that nothing uses yet.
     next_output: u32,
     next_counter: u32,
+    next_mailbox: u32,
     function: Function,
 }
 

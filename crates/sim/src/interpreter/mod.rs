@@ -51,9 +51,10 @@ pub fn run_allowing_poison(
     launch: &Launch,
     limits: Limits,
 ) -> Result<(Outcome, Option<Box<Fault>>), RunError> {
-    let target = Target::new(arch, module.types.layout()).map_err(LaunchError::Invalid)?;
+    let mut target = Target::new(arch, module.types.layout()).map_err(LaunchError::Invalid)?;
     warpsmith_ir::verify(module).map_err(|error| LaunchError::Invalid(format!("the module is not valid: {error}")))?;
     let kernel = arguments::find_kernel(module, &launch.kernel).map_err(LaunchError::Invalid)?;
+    target.apply_features(arch, module.prototype(kernel));
 
     let shapes = Shapes::new(&module.types);
     let mut memory = Memory::new(target.width);

@@ -1,6 +1,6 @@
 //! What the name of a processor decides: the size of a warp, and where each address space lies.
 
-use warpsmith_ir::{DataLayout, Type};
+use warpsmith_ir::{DataLayout, Prototype, Type};
 
 use super::Prepared;
 use crate::bits::low_mask;
@@ -54,6 +54,15 @@ impl Target {
             bits => return Err(format!("the data layout has generic pointers of {bits} bits, not 32 or 64")),
         };
         Ok(Target { family, warp_size, cuda_arch: sm.map_or(0, |sm| u64::from(sm) * 10), width })
+    }
+
+    /// Takes the wave size from the features after the processor's name, or from those that the kernel has for it.
+    pub fn apply_features(&mut self, arch: &str, kernel: &Prototype) {
+        let is_for_this = kernel.string("target-cpu").is_none_or(|own| arch.starts_with(own));
+        let own = kernel.string("target-features").filter(|_| is_for_this).unwrap_or_default();
+        if self.family == Family::Amdgcn && [arch, own].iter().any(|features| features.contains("+wavefrontsize64")) {
+            self.warp_size = 64;
+        }
     }
 
     pub fn window(&self, address_space: u32) -> Prepared<Window> {

@@ -27,12 +27,17 @@ impl<'a> Exits<'a> {
         Self { context, loops, communicating: OnceCell::new(), left: EntitySet::new() }
     }
 
-    /// The answer is for all of a block's edges: with those that stay threaded, folding would take the rest out.
+    /// The answer is for all of a block's edges. Once those that stay in the loop are threaded, a later fold may find
+    /// that the others leave, so any edge that is not known to stay is taken to leave.
     pub fn may_thread(&mut self, function: &Function, block: Block, outcomes: &[Outcome]) -> bool {
         let Some(loops) = self.loops else { return true };
         let Some(own) = loops.of(block) else { return true };
-        let leaving_edges = outcomes.iter().filter(|outcome| !loops.contains(own, outcome.to));
-        let sources: SmallVec<[Block; 4]> = leaving_edges.map(|outcome| outcome.from).collect();
+        if function.successors(block).iter().all(|&next| loops.contains(own, next)) {
+            return true;
+        }
+        let stays = |from: Block| outcomes.iter().any(|way| way.from == from && loops.contains(own, way.to));
+        let sources: SmallVec<[Block; 4]> =
+            function.predecessors(block).iter().copied().filter(|&from| !stays(from)).collect();
         if sources.is_empty() || !self.communicates(function, loops, own) {
             return true;
         }
