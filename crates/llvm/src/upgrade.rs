@@ -153,6 +153,9 @@ pub fn sync_scope(name: &str) -> Result<Scope> {
 /// The operand bundle that names a call's convergence token.
 pub const CONVERGENCE_BUNDLE: &str = "convergencectrl";
 
+/// The operand bundle with which an assumption states a pointer's alignment.
+pub const ALIGN_BUNDLE: &str = "align";
+
 /// Of the other operand bundles, only an assumption's extra facts can be dropped.
 pub fn check_bundle(tag: &str, callee: Rewrite) -> Result<()> {
     if callee == Rewrite::Generic(Intrinsic::Assume) {

@@ -7,7 +7,7 @@ use warpsmith_ir::*;
 use super::codes::{math_flags, unknown};
 use super::stream::Fields;
 use super::{Reader, malformed};
-use crate::upgrade::{CONVERGENCE_BUNDLE, Call, Rewrite, Rewritten, TermKind, check_bundle};
+use crate::upgrade::{ALIGN_BUNDLE, CONVERGENCE_BUNDLE, Call, Rewrite, Rewritten, TermKind, check_bundle};
 
 const TAIL: u64 = 1;
 const MUST_TAIL: u64 = 1 << 14;
@@ -21,6 +21,8 @@ pub struct State {
     bundles: Vec<u64>,
     /// The same for the convergence token.
     token: Option<Value>,
+    /// And for the operands of `align` bundles.
+    alignments: Vec<SmallVec<[Value; 3]>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,7 +35,7 @@ struct SiteKey {
 
 impl State {
     pub fn new(bundle_tags: Vec<String>) -> Self {
-        Self { sites: FxHashMap::default(), bundle_tags, bundles: Vec::new(), token: None }
+        Self { sites: FxHashMap::default(), bundle_tags, bundles: Vec::new(), token: None, alignments: Vec::new() }
     }
 
     fn check_bundles(&mut self, callee: Rewrite) -> Result<()> {
@@ -51,6 +53,13 @@ impl Reader<'_> {
             self.calls.token = Some(self.typed_operand(&mut fields)?);
         } else {
             self.calls.bundles.push(tag);
+        }
+        if self.calls.bundle_tags.get(tag as usize).is_some_and(|tag| tag == ALIGN_BUNDLE) {
+            let mut operands = SmallVec::<[Value; 3]>::new();
+            while !fields.is_empty() {
+                operands.push(self.typed_operand(&mut fields)?);
+            }
+            self.calls.alignments.push(operands);
         }
         Ok(())
     }
@@ -110,6 +119,9 @@ impl Reader<'_> {
             _ => (None, Rewrite::None),
         };
         self.calls.check_bundles(rewrite)?;
+        for operands in self.calls.alignments.drain(..) {
+            self.body.assume_aligned(&operands);
+        }
         let mut operands = SmallVec::<[Value; 16]>::new();
         if rewrite == Rewrite::None {
             operands.push(self.new_typed_operand(number, fields)?);

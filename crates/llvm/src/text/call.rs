@@ -7,7 +7,7 @@ use warpsmith_ir::*;
 use super::Parser;
 use super::attributes::{Place, Written};
 use super::cursor::{lossy, unescape};
-use crate::upgrade::{CONVERGENCE_BUNDLE, Call, Rewrite, Rewritten, check_bundle};
+use crate::upgrade::{ALIGN_BUNDLE, CONVERGENCE_BUNDLE, Call, Rewrite, Rewritten, check_bundle};
 
 /// One more than an index into [`State::sets`], and 0 for no attributes.
 type SetId = u32;
@@ -61,6 +61,14 @@ impl Parser<'_> {
         Ok(result)
     }
 
+    fn align_bundle(&mut self) -> Result<()> {
+        let mut operands = SmallVec::<[Value; 3]>::new();
+        self.text.expect(b'(')?;
+        self.list(b')', |parser| parser.typed_operand().map(|operand| operands.push(operand)))?;
+        self.body.assume_aligned(&operands);
+        Ok(())
+    }
+
     #[inline]
     fn call_with_bundles(&mut self, tail: Flags, token: &mut Option<Value>) -> Result<Option<Value>> {
         let (flags, convention) = (tail | self.flags(Flags::FAST), self.convention()?);
@@ -94,6 +102,9 @@ impl Parser<'_> {
                 let tag = parser.text.text()?;
                 if *tag != *CONVERGENCE_BUNDLE {
                     check_bundle(&tag, rewrite)?;
+                    if *tag == *ALIGN_BUNDLE {
+                        return parser.align_bundle();
+                    }
                     return parser.text.skip_item();
                 }
                 parser.text.expect(b'(')?;

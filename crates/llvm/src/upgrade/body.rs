@@ -229,6 +229,21 @@ impl Body {
         self.emit(ty, Op::Intrinsic { id, args }, flags)
     }
 
+    /// Spells an `align` bundle as the assumption that an address has its low bits clear. The operands are the pointer,
+    /// the alignment, and perhaps an offset from the aligned address.
+    pub fn assume_aligned(&mut self, operands: &[Value]) -> Option<()> {
+        let (&ptr, numbers) = operands.split_first().filter(|split| self.ty(*split.0).is_pointer())?;
+        let offset = numbers.get(1).map_or(Some(0), |&offset| self.function.bits(offset))?;
+        let align = Align::new(self.function.bits(*numbers.first()?)?)?.at_offset(offset);
+        let address = self.cast(CastOp::PtrToInt, ptr, Type::I64, Flags::empty());
+        let [mask, zero] = [align.bytes() - 1, 0].map(|bits| self.function.constant(Type::I64, bits.into()));
+        let low_bits = self.binary(BinaryOp::And, [address, mask], Flags::empty());
+        let is_aligned = self.icmp(IntPredicate::Eq, [low_bits, zero], Flags::empty());
+        let args = self.function.make_list(&[is_aligned]);
+        self.plain(Type::VOID, Op::Intrinsic { id: Intrinsic::Assume, args });
+        Some(())
+    }
+
     #[inline]
     pub fn extract_element(&mut self, args: [Value; 2]) -> Value {
         self.plain(self.ty(args[0]).element(), Op::ExtractElement(args))
