@@ -46,6 +46,7 @@ pub const PIPELINE: &[Pass<Amdgcn>] = &[
     Pass::shared("amdgpu-lower-alloca", allocas::make_private),
     Pass::shared("infer-address-spaces", infer_spaces::run).optimizing(),
     Pass::module("amdgpu-uniform-allocas", stack_sizes::run),
+    Pass::shared("raise-alignment", alignment::raise).optimizing(),
     Pass::shared("amdgpu-atomic-lower", private_atomics::run),
     Pass::shared("atomic-expand", atomics::run),
     Pass::shared("amdgpu-lower-aggr-copies", bulk_memory::run),

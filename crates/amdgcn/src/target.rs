@@ -1,6 +1,7 @@
 //! The processor and options that a module is compiled for.
 
 use warpsmith_ir::*;
+use warpsmith_passes::analysis::cost::Price;
 use warpsmith_passes::legalize::Action;
 use warpsmith_passes::{Context, Level, Target};
 
@@ -215,6 +216,27 @@ impl Target for Amdgcn {
 
     fn has_generic_addresses(&self, space: u32) -> bool {
         space == space::GLOBAL
+    }
+
+    fn table_space(&self) -> Option<u32> {
+        Some(space::CONSTANT)
+    }
+
+    fn cost_of(&self, operation: &str) -> Price {
+        // CDNA3 ISA, the descriptions of V_MFMA_F32_*_F16: their passes go by their shape.
+        let is_matrix = operation.contains("mfma") || operation.contains("wmma");
+        let latency = match operation {
+            _ if !is_matrix => 1,
+            _ if operation.contains("32x32") => 8,
+            _ if operation.contains("16x16") => 4,
+            _ => 2,
+        };
+        Price { size: 1, latency }
+    }
+
+    fn is_uniform_in_block(&self, intrinsic: &str) -> bool {
+        let name = intrinsic.trim_start_matches("llvm.amdgcn.");
+        name.starts_with("workgroup.id.") || matches!(name, "dispatch.ptr" | "implicitarg.ptr" | "kernarg.segment.ptr")
     }
 
     fn is_read_only(&self, space: u32) -> bool {

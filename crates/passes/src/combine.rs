@@ -43,7 +43,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     walk.facts.known.reserve(function);
     for &block in dominators.preorder() {
         walk.facts.enter(function, block);
-        walk.memory.enter(dominators, block);
+        walk.memory.enter(function, dominators, block);
         let mut done = None;
         while let Some(value) = done.map_or(function.first(block), |done| function.next(done)) {
             done = if walk.visit(function, block, value) { Some(value) } else { done };

@@ -4,6 +4,7 @@ pub mod common_code;
 pub mod constants;
 mod if_conversion;
 pub mod simplify;
+pub mod switch_tables;
 mod switches;
 pub mod threading;
 

@@ -2,6 +2,7 @@
 //!
 //! Consecutive function passes run back to back on one function, while it is in the cache.
 
+mod functions;
 mod history;
 mod parallel;
 
@@ -9,12 +10,11 @@ use std::fmt::Write;
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
-use smallvec::SmallVec;
 use warpsmith_ir::*;
 
 pub use self::history::{History, Step, Timeline};
 use crate::pass::Run;
-use crate::{Change, Context, Level, Pass, Target};
+use crate::{Level, Pass, Target};
 
 /// The switches for looking into a compile. Passes are named as in the pipeline's table.
 #[derive(Clone, Debug, Default)]
@@ -83,9 +83,7 @@ impl Unit for Module {
 
 struct Body<'a> {
     module: &'a Module,
-    function: &'a mut Function,
-    /// The settling passes that have run since the last change by another.
-    settled: SmallVec<[&'static str; 2]>,
+    function: &'a Function,
 }
 
 impl Unit for Body<'_> {
@@ -157,9 +155,7 @@ impl<'a> Driver<'a> {
                 run(module, target, self.level, &mut |module, bodies, places| {
                     let (start, passes) = (Instant::now(), pass.nested.iter().take(places.end).skip(places.start));
                     if self.debugging.keep_history {
-                        bodies.iter_mut().for_each(|function| {
-                            self.remember(pass.name, &Body { module, function, settled: SmallVec::new() })
-                        });
+                        bodies.iter().for_each(|function| self.remember(pass.name, &Body { module, function }));
                     }
                     let outcome = self.run_on_functions(module, bodies, target, passes);
                     nested += start.elapsed();
@@ -173,23 +169,6 @@ impl<'a> Driver<'a> {
         self.end(pass.name, module)
     }
 
-    fn run_on_functions<'p, T: Target + 'static>(
-        &mut self,
-        module: &Module,
-        bodies: &mut [Box<Function>],
-        target: &T,
-        passes: impl Iterator<Item = &'p Pass<T>> + Clone + Sync,
-    ) -> Result<()> {
-        let work = |driver: &mut Driver, _: &mut (), function: &mut Box<Function>| {
-            let (symbol, mut context) = (function.symbol, Context::new(module, target, function.symbol));
-            context.level = driver.level;
-            let mut body = Body { module, function, settled: SmallVec::new() };
-            let outcome = passes.clone().try_for_each(|pass| driver.run_on_body(&mut body, &mut context, target, pass));
-            outcome.map_err(|error| error.within(symbol))
-        };
-        self.each(bodies, |body| body.instruction_count(), work, |_, ()| ())
-    }
-
     /// Checks a module as [`verify`] does, with threads.
     pub fn verify(&mut self, module: &Module) -> Result<()> {
         verify_symbols(module)?;
@@ -197,41 +176,6 @@ impl<'a> Driver<'a> {
             driver.timed("verify", || verify_function(module, function))
         };
         self.each(&mut Vec::from_iter(module.functions()), |body| body.instruction_count(), check, |_, ()| ())
-    }
-
-    fn run_on_body<T: Target>(
-        &mut self,
-        body: &mut Body,
-        context: &mut Context,
-        target: &T,
-        pass: &Pass<T>,
-    ) -> Result<()> {
-        if !pass.is_required() && context.prototype.has(Marker::OptNone) {
-            return Ok(());
-        }
-        for _ in 0..pass.rounds {
-            if pass.settles && body.settled.contains(&pass.name) {
-                break;
-            }
-            let mut change = Change::Nothing;
-            self.stage(pass.name, pass.is_required(), body, |body| {
-                let outcome = match pass.run {
-                    Run::Function(run) => run(body.function, context, target),
-                    Run::Shared(run) => run(body.function, context),
-                    Run::Module(_) | Run::Around(_) => unreachable!("a module pass is a group of its own"),
-                };
-                body.function.resolve_aliases();
-                outcome.map(|made| change = made)
-            })?;
-            context.invalidate(change);
-            body.settled.retain(|_| change == Change::Nothing);
-            body.settled.extend(pass.settles.then_some(pass.name));
-            if change == Change::Nothing {
-                break;
-            }
-            pass.nested.iter().try_for_each(|next| self.run_on_body(body, context, target, next))?;
-        }
-        Ok(())
     }
 
     /// Runs one pass on one unit, unless it is switched off, with whatever debugging was asked for.

@@ -9,3 +9,4 @@ mod shape;
 pub mod simplify;
 mod trips;
 pub mod unroll;
+pub mod unswitch;

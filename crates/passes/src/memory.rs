@@ -3,4 +3,5 @@
 pub mod copies;
 pub mod dead_stores;
 pub(crate) mod initializers;
+pub mod pointer_choices;
 pub mod sroa;

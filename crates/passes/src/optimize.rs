@@ -1,5 +1,6 @@
 //! The optimizations of code generation. The code is right without any of them.
 
+pub mod alignment;
 pub mod constant_offsets;
 pub mod contraction;
 pub mod division;
@@ -11,6 +12,7 @@ pub mod narrow;
 pub mod pairing;
 pub mod placement;
 pub mod reassociate;
+pub mod rematerialize;
 pub mod sink;
 pub mod speculate;
 pub mod stack_slots;

@@ -5,10 +5,11 @@
 
 use std::marker::PhantomData;
 
-use crate::control::{common_code, constants, simplify as simplify_cfg, threading};
+use crate::control::{common_code, constants, simplify as simplify_cfg, switch_tables, threading};
 use crate::interprocedural::{arguments, attributes, globals, inline};
-use crate::loops::{induction, invariants, rotate, simplify as simplify_loops, unroll};
-use crate::memory::{copies, dead_stores, sroa};
+use crate::loops::{induction, invariants, rotate, simplify as simplify_loops, unroll, unswitch};
+use crate::memory::{copies, dead_stores, pointer_choices, sroa};
+use crate::optimize::alignment;
 use crate::{Level, Pass, Target, combine, dead_code};
 
 pub struct Optimizer<T>(PhantomData<T>);
@@ -61,17 +62,34 @@ impl<T: Target + 'static> Optimizer<T> {
         ]),
         Self::SIMPLIFY_LOOPS,
         Pass::shared("loop-unroll-full", unroll::fully).optimizing().then(Self::AFTER_UNROLLING).repeated(8),
+        Pass::shared("unfold-stack-pointers", pointer_choices::run).optimizing().then(&[
+            Self::SROA,
+            Self::COMBINE,
+            Self::SIMPLIFY_CFG.then(&[Self::COMBINE]).repeated(3),
+            Self::SIMPLIFY_LOOPS,
+        ]),
         Self::LICM,
+        Pass::shared("loop-unswitch", unswitch::run)
+            .optimizing()
+            .then(&[
+                Self::COMBINE,
+                Self::SIMPLIFY_CFG.then(&[Self::COMBINE]).repeated(3),
+                Self::SIMPLIFY_LOOPS,
+                Self::LICM,
+            ])
+            .repeated(2),
         Pass::shared("indvars", induction::run)
             .optimizing()
             .then(&[Self::COMBINE, Self::SIMPLIFY_CFG, Self::SIMPLIFY_LOOPS])
             .repeated(3),
+        Pass::shared("infer-alignment", alignment::infer).optimizing(),
         Pass::shared("drop-assumes", dead_code::drop_assumptions).optimizing(),
         Self::COMBINE,
         Pass::shared("dse", dead_stores::run).optimizing(),
         Pass::shared("merge-common-code", common_code::run).optimizing(),
         Self::SIMPLIFY_CFG.then(&[Self::COMBINE]).repeated(3),
         Pass::shared("jump-threading", threading::run).optimizing().then(Self::TIDY),
+        Pass::shared("switch-to-lookup", switch_tables::run).optimizing().then(Self::TIDY),
         Self::SIMPLIFY_LOOPS,
         Pass::shared("loop-unroll", unroll::partly).optimizing().then(&[
             Self::COMBINE,

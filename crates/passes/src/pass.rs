@@ -35,7 +35,7 @@ impl Change {
 }
 
 /// Runs some of the nested passes, by their places in the table, on functions that are out of their module.
-pub type Nested<'a> = dyn FnMut(&Module, &mut [Box<Function>], Range<usize>) -> Result<()> + 'a;
+pub type Nested<'a> = dyn FnMut(&mut Module, &mut [Box<Function>], Range<usize>) -> Result<()> + 'a;
 
 pub(crate) enum Run<T> {
     Module(fn(&mut Module, &T) -> Result<()>),

@@ -111,8 +111,8 @@ fn why_in_memory(
     }
     let reason = match size {
         None => NOT_FIXED.into(),
-        Some(bytes) if bytes > sroa::MOST_BYTES => {
-            format!("it is larger than the {} bytes that are kept in registers", sroa::MOST_BYTES)
+        Some(bytes) if bytes > sroa::SHORT_BYTES => {
+            format!("it is copied or filled more than {} bytes at a time, or accessed past its end", sroa::SHORT_BYTES)
         }
         Some(_) => "it is accessed past its end, or the optimizer is off for this function".into(),
     };

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::*;
 
 use self::code::{Code, Number};
-use crate::analysis::cost;
+use crate::analysis::cost::Costs;
 use crate::interprocedural::inline;
 use crate::legalize::{self, Action};
 use crate::{Context, Target};
@@ -148,7 +148,8 @@ pub fn link(module: &mut Module, target: &dyn Target) -> Result<()> {
         Ok(())
     })?;
     let is_short = |function: &Function| {
-        function.symbol.index() >= known && cost::size_of_blocks(function, function.blocks()) <= INLINED_SIZE
+        function.symbol.index() >= known
+            && Costs { module, target }.size_of_blocks(function, function.blocks()) <= INLINED_SIZE
     };
     let short: Vec<Symbol> =
         module.functions().filter(|function| is_short(function)).map(|function| function.symbol).collect();

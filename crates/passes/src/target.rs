@@ -1,8 +1,9 @@
 //! The questions that shared passes ask of a target.
 
-use warpsmith_ir::{Align, Function, RmwOp, Type, Value};
+use warpsmith_ir::{Align, Function, Prototype, RmwOp, Type, Value};
 
 use crate::Context;
+use crate::analysis::cost::Price;
 use crate::legalize::Action;
 
 pub trait Target: Sync {
@@ -48,6 +49,26 @@ pub trait Target: Sync {
 
     /// Whether pointers of these address spaces can point to the same byte.
     fn spaces_overlap(&self, a: u32, b: u32) -> bool;
+
+    /// The address space for constant tables that threads index as they like, if the target has one.
+    fn table_space(&self) -> Option<u32> {
+        None
+    }
+
+    /// What a call of one of the target's intrinsics costs, or a statement of inline assembly.
+    fn cost_of(&self, _operation: &str) -> Price {
+        Price::SIMPLE
+    }
+
+    /// Whether one of the target's intrinsics gives the same in all the threads of a block.
+    fn is_uniform_in_block(&self, _intrinsic: &str) -> bool {
+        false
+    }
+
+    /// How many 32-bit registers a thread has before it spills, if the shared passes are to watch that.
+    fn register_budget(&self, _: &Prototype) -> Option<u32> {
+        None
+    }
 
     /// The address space of the stack.
     fn private_space(&self) -> u32;

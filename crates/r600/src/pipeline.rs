@@ -33,6 +33,8 @@ pub const PIPELINE: &[Pass<R600>] = &[
     Pass::shared("sroa", sroa::run).optimizing(),
     Pass::shared("r600-lower-alloca", allocas::make_private),
     Pass::shared("infer-address-spaces", infer_spaces::run).optimizing(),
+    Pass::shared("infer-alignment", alignment::infer).optimizing(),
+    Pass::shared("drop-assumes", dead_code::drop_assumptions).optimizing(),
     Pass::shared("r600-lower-aggr-copies", bulk_memory::run),
     Pass::shared("r600-lower-generic", generic::run),
     Pass::shared("r600-atomic-lower", private_atomics::run),

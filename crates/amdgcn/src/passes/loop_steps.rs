@@ -5,15 +5,15 @@
 
 use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
-use warpsmith_passes::analysis::Recurrences;
+use warpsmith_passes::analysis::{Counter, Recurrences};
 use warpsmith_passes::{Change, Context};
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let loops = context.loops(function);
     let simple = function.blocks().filter_map(|header| {
         let id = loops.of(header).filter(|&id| loops.header(id) == header)?;
-        let [entry, latch] = loops.entry_and_latch(function, id)?;
-        (loops.of(function.predecessors(header)[latch]) == Some(id)).then_some(Recurrences { loops, id, entry, latch })
+        let recurrences = Recurrences::of(function, context, id)?;
+        (loops.of(function.predecessors(header)[recurrences.latch]) == Some(id)).then_some(recurrences)
     });
     let simple = Vec::from_iter(simple);
     if simple.is_empty() {
@@ -24,7 +24,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         let header = loops.header(recurrences.id);
         let latch = function.predecessors(header)[recurrences.latch];
         test_after_step(function, recurrences, latch, &mut uses);
-        let steps = Vec::from_iter(function.phis(header).filter_map(|phi| Some(recurrences.counter(function, phi)?.0)));
+        let steps =
+            Vec::from_iter(function.phis(header).filter_map(|phi| Some(recurrences.counter(function, phi)?.next)));
         // For each step, its first user in the latch, and how many of its uses are there or in its phi.
         let mut found: FxHashMap<Value, (Option<Value>, u32)> = steps.iter().map(|&step| (step, (None, 1))).collect();
         for user in function.instructions(latch).filter(|&user| !function[user].op.is_phi()) {
@@ -50,7 +51,8 @@ fn test_after_step(
     let end = function.terminator(latch);
     let Op::Branch { cond, targets } = function[end].op else { return None };
     let Op::ICmp { pred: pred @ (Ult | Slt), args: [counter, limit] } = function[cond].op else { return None };
-    let ((next, step), ty) = (recurrences.counter(function, counter)?, function.ty(counter));
+    let Counter { next, step, .. } = recurrences.counter(function, counter)?;
+    let ty = function.ty(counter);
     let small = |value: Value| function.bits(value).filter(|&bits| bits < 1 << 29);
     let [_, step, limit] = [small(function.operands(counter)[recurrences.entry])?, small(step)?, small(limit)?];
     let leaves_otherwise = !recurrences.loops.contains(recurrences.id, targets[1]);

@@ -1,14 +1,20 @@
 //! Whether two accesses can touch the same bytes: by address space, by offset from one base, by the objects that they
 //! are in, and by TBAA and scope metadata.
 
+mod index;
+
 use smallvec::SmallVec;
 use warpsmith_ir::*;
 
+pub use self::index::AccessIndex;
 use super::Use;
 use crate::Context;
+use crate::edit::scopes;
 
 /// How many values a search for a pointer's origins visits.
 const MOST_VISITS: usize = 48;
+/// A longer list of alias scopes is not looked at.
+pub const MOST_SCOPES: usize = 16;
 
 /// A pointer without the constant offsets at its end, and their sum.
 pub fn split_offset(function: &Function, mut ptr: Value) -> (Value, i64) {
@@ -51,7 +57,7 @@ pub fn origins(function: &Function, ptr: Value) -> Option<SmallVec<[Value; 2]>> 
 }
 
 /// What an address is known to lie within.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 enum Object {
     Unknown,
     /// Whatever a pointer from memory, a call or an integer points to.
@@ -67,7 +73,7 @@ enum Object {
 }
 
 /// Who else can get at an exclusive object.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 enum Reach {
     Anyone,
     /// Its address stays in the function, which other threads run too.
@@ -86,9 +92,18 @@ pub struct Location {
     pub invariant: bool,
     pub attachments: Option<Attachments>,
     object: Object,
+    /// Whether an alias scope that it is in begins anew in each trip round a cycle.
+    has_cyclic_scope: bool,
+    /// Whether it is compared only with accesses that no declaration of a scope comes between.
+    is_in_one_trip: bool,
 }
 
 impl Location {
+    /// The same, for questions that never span the declaration of an alias scope.
+    pub fn in_one_trip(self) -> Self {
+        Self { is_in_one_trip: true, ..self }
+    }
+
     pub fn of(function: &Function, context: &Context, access: Value) -> Option<Self> {
         let (node, ptr) = (&function[access], function.address(access)?);
         let moved = match node.op {
@@ -98,7 +113,11 @@ impl Location {
         };
         let mut location = Self::at(function, context, ptr, context.types.store_size(function.ty(moved)))?;
         location.invariant |= context.module.is_invariant_load(function, access);
-        Some(Self { attachments: function.attachments(access), ..location })
+        location.attachments = function.attachments(access);
+        location.has_cyclic_scope = scopes::memberships(&context.module.metadata, location.attachments)
+            .take(MOST_SCOPES)
+            .any(|scope| context.cyclic_scopes(function).contains(&scope));
+        Some(location)
     }
 
     pub fn at(function: &Function, context: &Context, ptr: Value, size: u64) -> Option<Self> {
@@ -111,7 +130,17 @@ impl Location {
             }
         }
         let invariant = context.target.is_read_only(space) || is_constant(function, context, object);
-        Some(Self { base, offset, size: size.min(limits::TYPE_BYTES), space, invariant, attachments: None, object })
+        Some(Self {
+            base,
+            offset,
+            size: size.min(limits::TYPE_BYTES),
+            space,
+            invariant,
+            attachments: None,
+            object,
+            has_cyclic_scope: false,
+            is_in_one_trip: false,
+        })
     }
 
     /// What a `memcpy`, `memmove` or `memset` writes (operand 0) or reads (operand 1).
@@ -153,7 +182,7 @@ impl Location {
         };
         !apart
             && context.target.spaces_overlap(self.space, other.space)
-            && !separated_by_metadata(&context.module.metadata, self.attachments, other.attachments)
+            && !separated_by_metadata(&context.module.metadata, self, other)
     }
 }
 
@@ -196,14 +225,16 @@ fn is_constant(function: &Function, context: &Context, object: Object) -> bool {
     }
 }
 
-fn separated_by_metadata(metadata: &Metadata, a: Option<Attachments>, b: Option<Attachments>) -> bool {
-    let pair = |first, second| metadata.attached(a, first).zip(metadata.attached(b, second));
-    a != b
-        && (pair(KnownKind::Tbaa, KnownKind::Tbaa).is_some_and(|(a, b)| types_differ(metadata, a, b))
-            || pair(KnownKind::AliasScope, KnownKind::NoAlias)
-                .is_some_and(|(scopes, excluded)| scopes_exclude(metadata, scopes, excluded))
-            || pair(KnownKind::NoAlias, KnownKind::AliasScope)
-                .is_some_and(|(excluded, scopes)| scopes_exclude(metadata, scopes, excluded)))
+fn separated_by_metadata(metadata: &Metadata, a: &Location, b: &Location) -> bool {
+    let tag = |location: &Location| metadata.attached(location.attachments, KnownKind::Tbaa);
+    let excludes = |member: &Location, other: &Location| {
+        let scopes = metadata.attached(member.attachments, KnownKind::AliasScope);
+        let excluded = metadata.attached(other.attachments, KnownKind::NoAlias);
+        let scopes_hold = !member.has_cyclic_scope || a.is_in_one_trip || b.is_in_one_trip;
+        scopes_hold && scopes.zip(excluded).is_some_and(|(scopes, excluded)| scopes_exclude(metadata, scopes, excluded))
+    };
+    a.attachments != b.attachments
+        && (tag(a).zip(tag(b)).is_some_and(|(a, b)| types_differ(metadata, a, b)) || excludes(a, b) || excludes(b, a))
 }
 
 /// Whether two TBAA tags access scalar types of one tree, neither of which is an ancestor of the other.
@@ -229,7 +260,7 @@ fn types_differ(metadata: &Metadata, a: Md, b: Md) -> bool {
 fn scopes_exclude(metadata: &Metadata, scopes: Md, excluded: Md) -> bool {
     let (scopes, excluded) = (metadata.items(scopes), metadata.items(excluded));
     let domain = |scope: &Option<Md>| metadata.item((*scope)?, 1);
-    scopes.len().max(excluded.len()) <= 16
+    scopes.len().max(excluded.len()) <= MOST_SCOPES
         && scopes
             .iter()
             .filter_map(domain)

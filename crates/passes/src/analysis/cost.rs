@@ -1,9 +1,63 @@
-//! Roughly how many machine instructions a piece of IR becomes on any GPU, for the passes that copy code.
+//! Roughly how many machine instructions a piece of IR becomes, for the passes that copy code. The target prices
+//! its own intrinsics and assembly, and the rest is much the same on any GPU.
 
 use warpsmith_ir::*;
 
-/// The room that an instruction takes.
-pub fn size(function: &Function, value: Value) -> u32 {
+use crate::Target;
+
+/// In units of one simple instruction.
+#[derive(Clone, Copy)]
+pub struct Price {
+    /// The room that it takes.
+    pub size: u32,
+    /// How long it keeps its unit busy.
+    pub latency: u32,
+}
+
+impl Price {
+    pub const SIMPLE: Self = Self { size: 1, latency: 1 };
+}
+
+#[derive(Clone, Copy)]
+pub struct Costs<'a> {
+    pub module: &'a Module,
+    pub target: &'a dyn Target,
+}
+
+impl Costs<'_> {
+    pub fn size(self, function: &Function, value: Value) -> u32 {
+        self.of_call(function, value).map_or_else(|| size(function, value), |price| price.size)
+    }
+
+    pub fn latency(self, function: &Function, value: Value) -> u32 {
+        self.of_call(function, value).map_or_else(|| latency(function, value), |price| price.latency)
+    }
+
+    pub fn size_of_blocks(self, function: &Function, blocks: impl IntoIterator<Item = Block>) -> u32 {
+        let instructions = blocks.into_iter().flat_map(|block| function.instructions(block));
+        instructions.fold(0, |sum, value| sum.saturating_add(self.size(function, value)))
+    }
+
+    fn of_call(self, function: &Function, value: Value) -> Option<Price> {
+        let Op::Call { args, .. } = &function[value].op else { return None };
+        match function[function.list(args)[0]].op {
+            Op::Symbol(callee) if self.module.symbols[callee].is_reserved() => {
+                Some(self.target.cost_of(&self.module.symbols[callee].name))
+            }
+            Op::Asm(asm) => {
+                let statements = self.module.asms[asm].text.split_inclusive(';').filter(|text| text.ends_with(';'));
+                let prices = statements.take(MOST_STATEMENTS).map(|statement| self.target.cost_of(statement));
+                prices.reduce(|a, b| Price { size: a.size + b.size, latency: a.latency + b.latency })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Assembly of more statements is too dear to copy already.
+const MOST_STATEMENTS: usize = 256;
+
+fn size(function: &Function, value: Value) -> u32 {
     use Intrinsic::*;
     let node = &function[value];
     match node.op {
@@ -23,8 +77,7 @@ pub fn size(function: &Function, value: Value) -> u32 {
     }
 }
 
-/// Like [`size`], for a path that would not have run the instruction.
-pub fn latency(function: &Function, value: Value) -> u32 {
+fn latency(function: &Function, value: Value) -> u32 {
     use Intrinsic::*;
     let slowness = match function[value].op {
         Op::Binary { op: BinaryOp::FDiv | BinaryOp::FRem, .. } => 12,
@@ -41,9 +94,4 @@ pub fn latency(function: &Function, value: Value) -> u32 {
         _ => 1,
     };
     slowness * size(function, value)
-}
-
-pub fn size_of_blocks(function: &Function, blocks: impl IntoIterator<Item = Block>) -> u32 {
-    let instructions = blocks.into_iter().flat_map(|block| function.instructions(block));
-    instructions.fold(0, |sum, value| sum.saturating_add(size(function, value)))
 }

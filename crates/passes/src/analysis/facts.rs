@@ -98,6 +98,7 @@ impl<'a> Facts<'a> {
                     let pred = if holds { pred } else { pred.inverse() };
                     self.record(function, a, pred, b);
                     self.record(function, b, pred.swapped(), a);
+                    self.bound_shifted(function, a, pred, b);
                     if let (Node { op: Op::Cast { op: CastOp::Trunc, arg }, flags, .. }, Some(bits)) =
                         (function[a], function.bits(b))
                     {
@@ -121,6 +122,32 @@ impl<'a> Facts<'a> {
                 _ => {}
             }
         }
+    }
+
+    /// A bound on `x >> amount` is one on `x`.
+    fn bound_shifted(
+        &mut self,
+        function: &mut Function,
+        shifted: Value,
+        pred: IntPredicate,
+        bound: Value,
+    ) -> Option<()> {
+        let Op::Binary { op: BinaryOp::LShr, args: [x, amount] } = function[shifted].op else { return None };
+        let ty = function.ty(x);
+        let amount = function.bits(amount).filter(|&amount| (1..ty.lane_bits().into()).contains(&amount))?;
+        let bound = u128::try_from(function.signed(bound)?).ok()?;
+        // The shift leaves no sign, so both readings agree.
+        let (pred, bound) = match pred.unsigned() {
+            IntPredicate::Ne if bound == 0 => (IntPredicate::Uge, 1),
+            IntPredicate::Ugt => (IntPredicate::Uge, bound + 1),
+            IntPredicate::Ule | IntPredicate::Eq => (IntPredicate::Ult, bound + 1),
+            IntPredicate::Ne => return None,
+            pred => (pred, bound),
+        };
+        let scaled = Some(bound << amount).filter(|&scaled| scaled <= low_bits(ty.lane_bits()))?;
+        let scaled = function.constant(ty, scaled);
+        self.record(function, function.resolve(x), pred, scaled);
+        Some(())
     }
 
     fn record(&mut self, function: &Function, value: Value, pred: IntPredicate, other: Value) {

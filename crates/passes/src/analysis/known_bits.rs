@@ -2,6 +2,9 @@
 //!
 //! Facts hold wherever the value is not poison. They are worked out on demand, to a fixed depth, and remembered.
 
+mod magnitude;
+
+use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
 
 const DEPTH: u32 = 12;
@@ -89,12 +92,22 @@ pub struct KnownBits<'a> {
     module: &'a Module,
     /// Each with the epoch in which it was worked out.
     memo: SecondaryMap<Value, (u32, Known)>,
+    /// The same for [`Self::magnitude`].
+    magnitudes: SecondaryMap<Value, (u32, u64)>,
     epoch: u32,
+    /// The low bits of some values that the caller knows to be clear.
+    assumed_zeros: FxHashMap<Value, u32>,
 }
 
 impl<'a> KnownBits<'a> {
     pub fn new(module: &'a Module) -> Self {
-        Self { module, memo: SecondaryMap::with_default((0, Known::NOTHING)), epoch: 1 }
+        Self {
+            module,
+            memo: SecondaryMap::with_default((0, Known::NOTHING)),
+            magnitudes: SecondaryMap::new(),
+            epoch: 1,
+            assumed_zeros: FxHashMap::default(),
+        }
     }
 
     /// For a pass that will ask about most values.
@@ -105,6 +118,12 @@ impl<'a> KnownBits<'a> {
     /// For when an instruction has lost flags, on which any fact may rest.
     pub fn forget(&mut self) {
         self.epoch += 1;
+    }
+
+    /// From now on a value has this many low zeros, besides those that can be worked out. Returns the number before.
+    pub fn assume_low_zeros(&mut self, value: Value, zeros: u32) -> u32 {
+        self.forget();
+        self.assumed_zeros.insert(value, zeros).unwrap_or(0)
     }
 
     pub fn of(&mut self, function: &Function, value: Value) -> Known {
@@ -143,6 +162,14 @@ impl<'a> KnownBits<'a> {
         if non_negative && (greatest >> (width - 1) == 0 || op == BinaryOp::Sub) || adds_a_negative {
             proved |= Flags::NSW;
         }
+        let may_be_small = matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl)
+            && width >= 32
+            && !non_negative
+            && !proved.contains(Flags::NSW);
+        if may_be_small && self.exact_magnitude(function, op, args, DEPTH).is_some_and(|most| most >> (width - 1) == 0)
+        {
+            proved |= Flags::NSW;
+        }
         proved
     }
 
@@ -158,7 +185,13 @@ impl<'a> KnownBits<'a> {
         }
         // A cycle through a phi finds this.
         self.memo[value] = (self.epoch, Known::NOTHING.settled(width));
-        let known = self.derive(function, value, width, depth - 1).settled(width);
+        let mut known = self.derive(function, value, width, depth - 1);
+        if !self.assumed_zeros.is_empty()
+            && let Some(&zeros) = self.assumed_zeros.get(&value)
+        {
+            known = known.and(Known::multiple_of(zeros));
+        }
+        let known = known.settled(width);
         self.memo[value].1 = known;
         known
     }
@@ -195,6 +228,9 @@ impl<'a> KnownBits<'a> {
             Op::Select([_, a, b]) => of(a).or(of(b)),
             Op::Intrinsic { id, args } => match (id, function.list(&args)) {
                 (Intrinsic::Ctpop | Intrinsic::Ctlz | Intrinsic::Cttz, _) => Known::at_most(width.into()),
+                (Intrinsic::PtrMask, &[ptr, mask]) => {
+                    Known::multiple_of(of(ptr).trailing_zeros().max(of(mask).trailing_zeros()))
+                }
                 (Intrinsic::UMin, &[a, b]) => of(a).or(of(b)).and(Known::at_most(of(a).max.min(of(b).max))),
                 (Intrinsic::SMax, &[a, b]) if of(a).fits(width - 1) || of(b).fits(width - 1) => {
                     of(a).or(of(b)).and(Known::at_most(low_bits(width) as u64 >> 1))
@@ -208,6 +244,7 @@ impl<'a> KnownBits<'a> {
             Op::Param(index) => {
                 aligned(module.prototype(function.symbol).attributes.param(index as usize).align()).and(stated())
             }
+            Op::Call { site, .. } if node.ty.is_pointer() => aligned(module.call_sites[site].attributes.result.align()),
             Op::Load { .. } | Op::Call { .. } => stated(),
             _ => Known::NOTHING,
         }

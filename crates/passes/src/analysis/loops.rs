@@ -65,6 +65,11 @@ impl Loops {
         self.loops.is_empty()
     }
 
+    /// Inner loops come before the loops around them.
+    pub fn all(&self) -> impl Iterator<Item = Loop> {
+        self.loops.keys()
+    }
+
     /// The innermost loop that holds a block.
     pub fn of(&self, block: Block) -> Option<Loop> {
         self.innermost[block].expand()

@@ -3,20 +3,65 @@
 //! There is no algebra here. A value is affine if it is built from the loop's counters by sums, by products with
 //! invariants, and by extensions that its wrap flags let through; and its start and step are built as instructions, by
 //! following that same structure.
+//!
+//! The counters are found once, and kept in the context for trip counts, unrolling, induction variables and strength
+//! reduction.
+
+use std::borrow::Cow;
 
 use warpsmith_ir::*;
 
 use super::{KnownBits, Loop, Loops};
+use crate::Context;
 
 const DEPTH: u32 = 8;
 
-/// A loop with one entry and one latch.
+/// A phi in a loop's header that each iteration moves by `step * stride`.
+#[derive(Clone, Copy)]
+pub struct Counter {
+    pub phi: Value,
+    /// The instruction that steps it.
+    pub next: Value,
+    pub start: Value,
+    pub step: Value,
+    /// 1 for an integer.
+    pub stride: u32,
+}
+
+/// The counters of each loop that has one entry and one latch.
+pub struct Counters(SecondaryMap<Loop, Vec<Counter>>);
+
+impl Counters {
+    pub fn new(function: &Function, loops: &Loops) -> Self {
+        let mut counters = SecondaryMap::<Loop, Vec<Counter>>::new();
+        for id in loops.all() {
+            let Some([entry, latch]) = loops.entry_and_latch(function, id) else { continue };
+            let as_counter = |phi: Value| {
+                let [start, next] = [entry, latch].map(|edge| function.resolve(function.operands(phi)[edge]));
+                let (step, stride) = match function[next].op {
+                    Op::Binary { op: BinaryOp::Add, args: [own, step] | [step, own] } if own == phi => (step, 1),
+                    Op::PtrAdd { args: [own, step], stride } if own == phi => (step, stride),
+                    _ => return None,
+                };
+                let is_counter = function.ty(phi).is_scalar() && loops.is_invariant(function, id, step);
+                is_counter.then_some(Counter { phi, next, start, step, stride })
+            };
+            counters[id] = function.phis(loops.header(id)).filter_map(as_counter).collect();
+            counters[id].sort_by_key(|counter| counter.phi);
+        }
+        Self(counters)
+    }
+}
+
+/// The recurrences of one loop.
 pub struct Recurrences<'a> {
     pub loops: &'a Loops,
     pub id: Loop,
     /// The places of the two edges among the header's predecessors.
     pub entry: usize,
     pub latch: usize,
+    /// In the order of their phis' ids.
+    counters: Cow<'a, [Counter]>,
 }
 
 /// What it costs, in each iteration, to compute an affine value from the counters.
@@ -28,27 +73,32 @@ pub struct Cost {
     pub multiplies: u32,
 }
 
-impl Recurrences<'_> {
+impl<'a> Recurrences<'a> {
+    /// `None` unless the loop has one entry and one latch.
+    pub fn of(function: &Function, context: &'a Context, id: Loop) -> Option<Self> {
+        let loops = context.loops(function);
+        let [entry, latch] = loops.entry_and_latch(function, id)?;
+        Some(Self { loops, id, entry, latch, counters: Cow::Borrowed(&context.counters(function).0[id]) })
+    }
+
+    /// Takes in a counter that the pass has just made.
+    pub fn add(&mut self, counter: Counter) {
+        self.counters.to_mut().push(counter);
+    }
+
+    pub fn counters(&self, function: &Function) -> impl Iterator<Item = Counter> {
+        self.counters.iter().filter_map(|counter| self.counter(function, counter.phi))
+    }
+
     pub fn is_invariant(&self, function: &Function, value: Value) -> bool {
         self.loops.is_invariant(function, self.id, value)
     }
 
-    /// For a counter: the instruction that steps it, and the invariant that it adds.
-    pub fn counter(&self, function: &Function, phi: Value) -> Option<(Value, Value)> {
-        let in_header = function[phi].op.is_phi() && function.block_of(phi) == Some(self.loops.header(self.id));
-        let next = *function.operands(phi).get(self.latch).filter(|_| in_header)?;
-        let step = match function[next].op {
-            Op::Binary { op: BinaryOp::Add, args: [a, b] } if a == phi || b == phi => {
-                if a == phi {
-                    b
-                } else {
-                    a
-                }
-            }
-            Op::PtrAdd { args: [base, index], .. } if base == phi => index,
-            _ => return None,
-        };
-        self.is_invariant(function, step).then_some((next, step))
+    /// `None` unless the value is a counter, and has not been replaced since.
+    pub fn counter(&self, function: &Function, phi: Value) -> Option<Counter> {
+        function[phi].op.is_phi().then_some(())?;
+        let counter = self.counters[self.counters.binary_search_by_key(&phi, |counter| counter.phi).ok()?];
+        Some(Counter { start: function.resolve(counter.start), step: function.resolve(counter.step), ..counter })
     }
 
     /// `None` unless the value is affine.
@@ -70,7 +120,7 @@ impl Recurrences<'_> {
         if self.is_invariant(function, value) {
             return true;
         }
-        if let Some((next, _)) = self.counter(function, value) {
+        if let Some(Counter { next, .. }) = self.counter(function, value) {
             return exact.is_empty() || known.wrap_flags(function, next).contains(exact);
         }
         let node = &function[value];
@@ -131,7 +181,7 @@ impl Recurrences<'_> {
         if self.is_invariant(b.function, value) {
             return b.constant(ty, 0);
         }
-        if let Some((next, step)) = self.counter(b.function, value) {
+        if let Some(Counter { next, step, .. }) = self.counter(b.function, value) {
             return match b.function[next].op {
                 Op::PtrAdd { stride, .. } => {
                     let step = b.sext(step, ty);

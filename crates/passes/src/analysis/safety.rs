@@ -48,6 +48,8 @@ pub fn is_speculatable(function: &Function, context: &Context, value: Value) -> 
     let effects = context.module.effects(function, value);
     match function[value].op {
         Op::Phi(_) => false,
+        // A scope that begins earlier in the same trip holds just as well.
+        Op::Intrinsic { id: Intrinsic::NoAliasScope, .. } => true,
         Op::Load { access, ptr } if !effects.contains(Effects::OBSERVABLE) => {
             is_dereferenceable(function, context, ptr, context.types.store_size(function.ty(value)), access.align)
         }

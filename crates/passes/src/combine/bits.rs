@@ -32,6 +32,9 @@ impl Rules<'_, '_> {
         if let Some(same) = self.demanded(self.value, low_bits(self.width())) {
             return Some(same);
         }
+        if op == Xor && self.width() > 1 && self.known(x).zeros | self.known(y).zeros == u64::MAX {
+            return Some(self.b.binary_with(Or, x, y, Flags::DISJOINT));
+        }
         let Some(constant) = self.bits(y) else {
             return [(x, y), (y, x)]
                 .into_iter()

@@ -21,6 +21,10 @@ impl Rules<'_, '_> {
         if ty.is_pointer() {
             return self.compare_pointers(pred, x, y);
         }
+        if ty == Type::I1 && pred.is_equality() && !self.is_constant(y) {
+            let differ = self.b.xor(x, y);
+            return Some(if pred == Ne { differ } else { self.b.not(differ) });
+        }
         match self.bits(y) {
             Some(constant) => self.compare_with_constant(pred, x, constant),
             None => self.compare_terms(pred, x, y),
@@ -81,6 +85,9 @@ impl Rules<'_, '_> {
     /// `x + offset < constant`, where the sum is exact.
     fn orders_against_constant(&mut self, pred: IntPredicate, x: Value, constant: u128) -> Option<Value> {
         let ((base, offset, flags), width) = (self.as_offset(x)?, self.b.ty(x).lane_bits());
+        if self.is_below_bound_digits(pred, base, offset, constant) {
+            return Some(self.b.icmp_with(pred, base, constant));
+        }
         (self.is_last_use(x) && flags.contains(exactness(pred))).then_some(())?;
         let moved = if pred.is_signed() {
             let moved = sign_extend(constant, width).checked_sub(sign_extend(offset, width))?;
@@ -89,6 +96,14 @@ impl Rules<'_, '_> {
             constant.checked_sub(offset)?
         };
         Some(self.b.icmp_with(pred, base, moved))
+    }
+
+    /// Whether an offset only fills low zeros of `base`, in bits that do not count against the bound. Then neighbouring
+    /// elements share one bounds check.
+    fn is_below_bound_digits(&mut self, pred: IntPredicate, base: Value, offset: u128, bound: u128) -> bool {
+        let first_beyond = if pred.unsigned() == Ult { bound } else { bound.wrapping_add(1) };
+        let zeros = self.known(base).trailing_zeros().min(first_beyond.trailing_zeros());
+        offset >> zeros.min(self.b.ty(base).lane_bits() - 1) == 0
     }
 
     /// `a + b < a + c`, where `b` or `c` may be missing.

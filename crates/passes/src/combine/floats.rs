@@ -94,7 +94,37 @@ impl Rules<'_, '_> {
         }
     }
 
+    /// A comparison with a NaN, or with a constant that `x` can never be beyond.
+    fn compare_at_extreme(&mut self, pred: FloatPredicate, x: Value, y: Value) -> Option<Value> {
+        use std::cmp::Ordering::{Equal, Greater, Less};
+        let bound = self.number(y)?;
+        let magnitude_of = match self.op(x) {
+            Op::Intrinsic { id: Intrinsic::Fabs, .. } => Some(self.b.function.operands(x)[0]),
+            _ => None,
+        };
+        // A negative denormal may be flushed, and then a magnitude can equal it.
+        let possible: &[_] = match bound {
+            _ if bound.is_nan() => return Some(self.truth(pred.holds(None))),
+            f64::INFINITY => &[Less, Equal],
+            f64::NEG_INFINITY => &[Equal, Greater],
+            ..=0.0 if magnitude_of.is_some() => &[Equal, Greater],
+            _ => return None,
+        };
+        let for_numbers = pred.holds(Some(possible[0]));
+        (pred.holds(Some(possible[1])) == for_numbers).then_some(())?;
+        let pred = match (for_numbers, pred.holds(None)) {
+            (true, false) => FloatPredicate::Ord,
+            (false, true) => FloatPredicate::Uno,
+            _ => return Some(self.truth(for_numbers)),
+        };
+        let x = magnitude_of.unwrap_or(x);
+        Some(self.b.fcmp(pred, x, x))
+    }
+
     pub(super) fn float_compare(&mut self, pred: FloatPredicate, [x, y]: [Value; 2]) -> Option<Value> {
+        if let Some(simpler) = self.compare_at_extreme(pred, x, y) {
+            return Some(simpler);
+        }
         let (ty, flags) = (self.node.ty, self.node.flags);
         let (pred, args) = match self.as_cast(x, CastOp::FpExt) {
             _ if self.is_constant(x) && !self.is_constant(y) => (pred.swapped(), [y, x]),

@@ -3,10 +3,14 @@
 //! `select a, b, false` is `and` that hides `b`'s poison where `a` is false, so a rule for both forms may not look at
 //! anything that only `b` depends on.
 
+use std::cmp::Ordering as Order;
+
 use warpsmith_ir::IntPredicate::*;
 use warpsmith_ir::*;
 
 use super::Rules;
+
+const ORDERS: [Order; 3] = [Order::Less, Order::Equal, Order::Greater];
 
 /// The numbers from `start` up, wrapping around.
 #[derive(Clone, Copy)]
@@ -49,7 +53,8 @@ impl Rules<'_, '_> {
     pub(super) fn logic(&mut self, op: BinaryOp, x: Value, y: Value) -> Option<Value> {
         match op {
             _ if self.width() != 1 => None,
-            BinaryOp::Xor => self.is_all_ones(y).then(|| self.inverted(x))?,
+            BinaryOp::Xor if self.is_all_ones(y) => self.inverted(x),
+            BinaryOp::Xor => self.tests_of_one_pair(op, x, y),
             _ => self.junction(op == BinaryOp::And, x, y, true),
         }
     }
@@ -72,6 +77,9 @@ impl Rules<'_, '_> {
         if self.as_not(x) == Some(y) || self.as_not(y) == Some(x) {
             return Some(self.truth(!is_and));
         }
+        if let Some(test) = self.tests_of_one_pair(if is_and { BinaryOp::And } else { BinaryOp::Or }, x, y) {
+            return Some(test);
+        }
         // By De Morgan's law, a disjunction is the negated conjunction of the negations.
         let as_test = |cond: Value| match self.op(cond) {
             Op::ICmp { pred, args } => Some((if is_and { pred } else { pred.inverse() }, args)),
@@ -85,6 +93,42 @@ impl Rules<'_, '_> {
         Some(self.b.icmp(if is_and { pred } else { pred.inverse() }, a, b))
     }
 
+    /// Two comparisons of the same operands, as one. Each is the set of the orders for which it holds.
+    fn tests_of_one_pair(&mut self, op: BinaryOp, x: Value, y: Value) -> Option<Value> {
+        let combine = |a: bool, b: bool| match op {
+            BinaryOp::And => a & b,
+            BinaryOp::Or => a | b,
+            _ => a ^ b,
+        };
+        match (self.op(x), self.op(y)) {
+            (Op::ICmp { pred: first, args }, Op::ICmp { pred: second, args: [a, b] }) => {
+                let second = if args == [a, b] { second } else { (args == [b, a]).then(|| second.swapped())? };
+                (first.is_equality() || second.is_equality() || first.is_signed() == second.is_signed())
+                    .then_some(())?;
+                let outcomes = ORDERS.map(|order| combine(first.holds(order), second.holds(order)));
+                let is_signed = first.is_signed() || second.is_signed();
+                let fits = |pred: &&IntPredicate| {
+                    (pred.is_equality() || pred.is_signed() == is_signed)
+                        && ORDERS.map(|order| pred.holds(order)) == outcomes
+                };
+                Some(match IntPredicate::ALL.iter().find(fits) {
+                    Some(&pred) => self.b.icmp(pred, args[0], args[1]),
+                    None => self.truth(outcomes[0]),
+                })
+            }
+            (Op::FCmp { pred: first, args }, Op::FCmp { pred: second, args: [a, b] }) => {
+                let second = if args == [a, b] { second } else { (args == [b, a]).then(|| second.swapped())? };
+                let agrees = |pred: &&FloatPredicate| {
+                    let mut orders = ORDERS.map(Some).into_iter().chain([None]);
+                    orders.all(|order| pred.holds(order) == combine(first.holds(order), second.holds(order)))
+                };
+                let pred = *FloatPredicate::ALL.iter().find(agrees)?;
+                Some(self.b.fcmp(pred, args[0], args[1]))
+            }
+            _ => None,
+        }
+    }
+
     /// The outcome of `asked` wherever `given` has this one, if that settles it.
     pub(super) fn implied(&self, given: Value, outcome: bool, asked: Value) -> Option<bool> {
         if given == asked {
@@ -95,8 +139,13 @@ impl Rules<'_, '_> {
         let ty = self.b.ty(x);
         (x == same && ty.is_int() && ty.lane_bits() <= 64).then_some(())?;
         let known_pred = if outcome { given_pred } else { given_pred.inverse() };
-        if given_bound == asked_bound && [asked_pred, asked_pred.inverse()].contains(&known_pred) {
-            return Some(known_pred == asked_pred);
+        let is_one_order =
+            known_pred.is_equality() || asked_pred.is_equality() || known_pred.is_signed() == asked_pred.is_signed();
+        if given_bound == asked_bound && is_one_order {
+            let mut outcomes =
+                ORDERS.into_iter().filter(|&order| known_pred.holds(order)).map(|order| asked_pred.holds(order));
+            let first = outcomes.next()?;
+            return outcomes.all(|outcome| outcome == first).then_some(first);
         }
         let known = Span::of(known_pred, self.bits(given_bound)?, ty.lane_bits());
         let wanted = Span::of(asked_pred, self.bits(asked_bound)?, ty.lane_bits());

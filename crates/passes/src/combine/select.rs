@@ -55,6 +55,13 @@ impl Rules<'_, '_> {
                     self.b.select(cond, then, known)
                 });
             }
+            // A lexicographic comparison, `a == b ? tie : a < b`, as two steps of logic. The second test now
+            // counts on both paths, so it must have no flag that makes poison.
+            _ if self.flags(otherwise).is_empty() && self.implied(cond, true, otherwise) == Some(false) => {
+                let [no, yes] = [false, true].map(|holds| self.truth(holds));
+                let tie = self.b.select(cond, then, no);
+                return Some(self.b.select(otherwise, yes, tie));
+            }
             _ => return None,
         };
         if other == cond || is_never_poison(self.b.function, self.context, other) {

@@ -6,7 +6,7 @@ use warpsmith_ir::*;
 
 use super::{MOST_EDGES, after_arm, edge_inputs, has_hints, jump_instead, pass_hints};
 use crate::Context;
-use crate::analysis::{cost, is_speculatable};
+use crate::analysis::is_speculatable;
 
 /// The most that both arms and their selects may cost together.
 const BUDGET: u32 = 7;
@@ -24,7 +24,7 @@ fn speculation_cost(function: &Function, context: &Context, block: Block, budget
     let end = function.terminator(block);
     let mut instructions = function.instructions(block).take_while(|&value| value != end).enumerate();
     instructions.try_fold(0, |spent, (count, value)| {
-        let spent = spent + cost::latency(function, value);
+        let spent = spent + context.costs().latency(function, value);
         (spent <= budget && count < MOST_EDGES && is_speculatable(function, context, value)).then_some(spent)
     })
 }

@@ -15,7 +15,6 @@ use warpsmith_ir::*;
 
 use self::exits::Exits;
 use super::{MOST_EDGES, cycle_entries};
-use crate::analysis::cost;
 use crate::edit::Cloner;
 use crate::{Change, Context, propagate};
 
@@ -112,7 +111,7 @@ fn outcome(function: &mut Function, context: &Context, from: Block, block: Block
             continue;
         }
         if !function.operands(value).iter().any(|&operand| look_up(&known, operand) != operand) {
-            left += cost::size(function, value);
+            left += context.costs().size(function, value);
             continue;
         }
         let mut node = function.duplicate(value);
@@ -122,7 +121,7 @@ fn outcome(function: &mut Function, context: &Context, from: Block, block: Block
         }
         match fold::simplify(function, context.types, &node) {
             Some(simpler) => known.push((value, simpler)),
-            None => left += cost::size(function, value),
+            None => left += context.costs().size(function, value),
         }
     }
     None

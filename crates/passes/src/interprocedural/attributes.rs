@@ -63,7 +63,10 @@ fn inferred(module: &Module, function: &Function) -> Attributes {
     let mut effects = Effects::empty();
     for value in function.collect(|node| !node.op.is_terminator() && !matches!(node.op, Op::Alloca { .. })) {
         let ptr = match function[value].op {
-            Op::Intrinsic { id: Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd | Intrinsic::Assume, .. } => continue,
+            Op::Intrinsic {
+                id: Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd | Intrinsic::Assume | Intrinsic::NoAliasScope,
+                ..
+            } => continue,
             _ => function.address(value),
         };
         let own = module.effects(function, value);

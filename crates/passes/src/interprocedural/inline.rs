@@ -7,6 +7,7 @@
 //! A GPU's call saves many registers, hides address spaces and keeps arrays in memory, so the limits are generous. The
 //! total that may be copied is tied to the size of the module, which keeps time in step with the input.
 
+mod restrict;
 mod splice;
 
 use warpsmith_ir::*;
@@ -14,7 +15,8 @@ use warpsmith_ir::*;
 use super::call_graph::CallGraph;
 use super::globals::{self, is_discardable};
 use super::{arguments, attributes};
-use crate::analysis::{cost, is_reducible, locate};
+use crate::analysis::cost::Costs;
+use crate::analysis::{is_reducible, locate};
 use crate::control::threading::is_unique;
 use crate::lower::allocas;
 use crate::{FloatMode, Level, Nested, Target};
@@ -44,14 +46,18 @@ struct Summary {
     is_reducible: bool,
     /// Whether it has had only the first of the nested passes.
     is_rough: bool,
-    flushes: bool,
+    /// Whether it flushes `float` denormals, unless it takes that from its caller.
+    flushes: Option<bool>,
+    /// Whether its alias scopes are ready to be copied, and whether it has any.
+    is_scoped: bool,
+    has_scopes: bool,
 }
 
 /// Which calls are inlined.
 #[derive(Clone, Copy)]
 enum Policy<'a> {
     /// Those that pay, with the size up to which any does.
-    Worthwhile(u32),
+    Worthwhile(u32, &'a dyn Target),
     /// Those of the functions that pass this test.
     Chosen(&'a dyn Fn(&Module, Symbol) -> bool),
 }
@@ -68,13 +74,13 @@ struct Inliner<'a> {
     copied: usize,
 }
 
-pub fn run(module: &mut Module, _: &dyn Target, level: Level, simplify: &mut Nested) -> Result<()> {
+pub fn run(module: &mut Module, target: &dyn Target, level: Level, simplify: &mut Nested) -> Result<()> {
     let limit = match level {
         Level::O0 | Level::O1 => 100,
         Level::O2 => 450,
         Level::O3 => 550,
     };
-    inline(module, Policy::Worthwhile(limit), simplify)
+    inline(module, Policy::Worthwhile(limit, target), simplify)
 }
 
 /// Inlines only what is marked `alwaysinline`.
@@ -119,7 +125,7 @@ fn inline(module: &mut Module, policy: Policy, simplify: &mut Nested) -> Result<
     let CallGraph { bottom_up, mentions } = CallGraph::new(module);
     let budget = BASE_BUDGET + BUDGET_FACTOR * module.functions().map(Function::value_count).sum::<usize>();
     let mut closed = EntitySet::new();
-    if let Policy::Worthwhile(_) = policy {
+    if let Policy::Worthwhile(..) = policy {
         closed.extend(arguments::closed_functions(module).map(|function| function.symbol));
     }
     let mut inliner = Inliner {
@@ -174,7 +180,7 @@ impl Inliner<'_> {
             simplify(module, bodies, 0..1)?;
             if let [function] = bodies
                 && self.is_sure_to_go(module, function)
-                && let Some(summary) = summarize(module, function)
+                && let Some(summary) = summarize(module, function, self.policy)
             {
                 self.summaries[function.symbol] = Some(Summary { is_rough: true, ..summary });
                 return Ok(());
@@ -196,10 +202,10 @@ impl Inliner<'_> {
     /// Notes what callers need to know of a finished function.
     fn conclude(&mut self, module: &mut Module, function: &Function) {
         let symbol = function.symbol;
-        let summary = (self.mentions[symbol] > 0).then(|| summarize(module, function)).flatten();
+        let summary = (self.mentions[symbol] > 0).then(|| summarize(module, function, self.policy)).flatten();
         let may_stay = summary.as_ref().is_none_or(|summary| summary.size > TRIVIAL_SIZE)
             || module.prototype(symbol).has(Marker::NoInline);
-        if may_stay && matches!(self.policy, Policy::Worthwhile(_)) {
+        if may_stay && matches!(self.policy, Policy::Worthwhile(..)) {
             attributes::infer(module, function);
             self.unused[symbol] =
                 if self.closed.contains(symbol) { arguments::unused_params(function) } else { Vec::new() };
@@ -211,7 +217,7 @@ impl Inliner<'_> {
         let (data, prototype) = (&module.symbols[function.symbol], module.prototype(function.symbol));
         let most = if self.mentions[function.symbol] == 1 { ROUGH_ONLY_SIZE } else { TRIVIAL_SIZE };
         let is_eligible = is_discardable(data) && !data.linkage.is_interposable() && !prototype.has(Marker::NoInline);
-        is_eligible && function.instruction_count() <= most as usize && matches!(self.policy, Policy::Worthwhile(_))
+        is_eligible && function.instruction_count() <= most as usize && matches!(self.policy, Policy::Worthwhile(..))
     }
 
     /// Returns whether anything changed.
@@ -258,13 +264,13 @@ impl Inliner<'_> {
             _ if site.attributes.function.has(Marker::NoInline) => return None,
             _ if has(Marker::AlwaysInline) => return may_force.then_some(callee),
             _ if theirs.is_kernel() || module.symbols[callee].linkage.is_interposable() => return None,
-            Policy::Worthwhile(limit) => limit,
+            Policy::Worthwhile(limit, _) => limit,
         };
         if has(Marker::NoInline)
             || has(Marker::OptNone)
             || own.has(Marker::OptNone)
             || self.copied > self.budget
-            || summary.flushes != FloatMode::of(own).flush_f32
+            || summary.flushes.is_some_and(|flushes| flushes != FloatMode::of(own).flush_f32)
         {
             return None;
         }
@@ -282,7 +288,15 @@ impl Inliner<'_> {
     }
 
     fn inline_call(&mut self, module: &mut Module, caller: &mut Function, call: Value, callee: Symbol) {
-        let (Some(body), Some(summary)) = (module.bodies[callee].take(), &self.summaries[callee]) else { return };
+        let (Some(mut body), Some(summary)) = (module.bodies[callee].take(), &mut self.summaries[callee]) else {
+            return;
+        };
+        if !std::mem::replace(&mut summary.is_scoped, true) {
+            if let Policy::Worthwhile(..) = self.policy {
+                restrict::add_scopes(module, &mut body);
+            }
+            summary.has_scopes = splice::declare_scopes(module, &mut body);
+        }
         let count = caller.value_count();
         splice::splice(module, caller, call, &body, summary);
         self.copied += caller.value_count() - count;
@@ -312,10 +326,16 @@ fn obstacle(module: &Module, function: &Function) -> Option<&'static str> {
     is_variadic.or_else(|| function.blocks().flat_map(|block| function.instructions(block)).find_map(of_instruction))
 }
 
-fn summarize(module: &Module, function: &Function) -> Option<Summary> {
+fn summarize(module: &Module, function: &Function, policy: Policy) -> Option<Summary> {
     let prototype = obstacle(module, function).is_none().then(|| module.prototype(function.symbol))?;
-    let (blocks, size) = (reverse_postorder(function), cost::size_of_blocks(function, function.blocks()));
+    let blocks = reverse_postorder(function);
+    let size = match policy {
+        Policy::Worthwhile(_, target) => Costs { module, target }.size_of_blocks(function, function.blocks()),
+        Policy::Chosen(_) => 0,
+    };
     let is_reducible = crate::control::cycle_entries(function, &blocks).is_empty()
         || is_reducible(function, &Dominators::new(function));
-    Some(Summary { size, blocks, is_reducible, is_rough: false, flushes: FloatMode::of(prototype).flush_f32 })
+    let mode = FloatMode::of(prototype);
+    let flushes = (!mode.is_dynamic).then_some(mode.flush_f32);
+    Some(Summary { size, blocks, is_reducible, is_rough: false, flushes, is_scoped: false, has_scopes: false })
 }

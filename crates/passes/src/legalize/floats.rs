@@ -167,14 +167,13 @@ impl Rewrite<'_> {
 }
 
 /// C's `fmod`, for `float` and `double`: the remainder of the significands, taken again after each shift towards the
-/// dividend's exponent, by as many bits as 64 leave room for.
+/// dividend's exponent, by as many bits as an integer of the float's width leaves room for.
 fn exact_remainder(b: &mut Builder, x: Value, y: Value) -> Value {
     let (ty, format) = (b.ty(x), Format::of(b.ty(x)));
     let [x, y] = [x, y].map(|operand| b.freeze(operand));
     let [dividend, divisor] = [x, y].map(|operand| {
         let bits = b.as_int(operand);
-        let magnitude = b.and_with(bits, format.sign - 1);
-        b.zext(magnitude, Type::I64)
+        b.and_with(bits, format.sign - 1)
     });
     let divisor_less_one = b.add_with(divisor, u128::MAX);
     let tests = [dividend, divisor_less_one].map(|bits| b.icmp_with(IntPredicate::Ult, bits, format.infinity()));
@@ -189,7 +188,8 @@ fn exact_remainder(b: &mut Builder, x: Value, y: Value) -> Value {
             let scale = b.shl_by(steps, format.fraction_bits);
             (b.sub(bits, scale), steps)
         });
-        let (distance, room) = (b.sub(exponent, unit), b.like(unit, (63 - format.fraction_bits).into()));
+        let (distance, room) =
+            (b.sub(exponent, unit), b.like(unit, (ty.lane_bits() - 1 - format.fraction_bits).into()));
         let remainder = b.repeat(&[significand, distance], |b, state| {
             let shift = b.apply(Intrinsic::UMin, &[state[1], room]);
             let (shifted, left) = (b.shl(state[0], shift), b.sub(state[1], shift));

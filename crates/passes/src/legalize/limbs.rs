@@ -93,9 +93,12 @@ fn compare(b: &mut Builder, pred: IntPredicate, x: &[Value], y: &[Value]) -> Val
     // The highest limb that differs decides, and only the top one has a sign.
     let lowest = b.icmp(pred.unsigned(), x[0], y[0]);
     (1..x.len()).fold(lowest, |below, index| {
-        let here = b.icmp(if index == x.len() - 1 { pred } else { pred.unsigned() }, x[index], y[index]);
+        let pred = if index == x.len() - 1 { pred } else { pred.unsigned() };
+        let strict = if pred.holds(std::cmp::Ordering::Equal) { pred.inverse().swapped() } else { pred };
+        let decided = b.icmp(strict, x[index], y[index]);
         let tied = b.icmp(Eq, x[index], y[index]);
-        b.select(tied, below, here)
+        let carried = b.and(tied, below);
+        b.or(decided, carried)
     })
 }
 

@@ -11,18 +11,22 @@ use warpsmith_ir::*;
 use super::hints::Hints;
 use super::shape::Shape;
 use super::trips::{CountedExit, advance, split_constant};
-use crate::analysis::Users;
+use crate::analysis::{Counter, Users};
+use crate::edit::scopes;
 use crate::{Change, Context};
 
-/// How many of a header's phis are compared with each other.
+/// How many of a loop's counters or phis are compared with each other.
 const MOST_COUNTERS: usize = 32;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let (shapes, mut users, mut change) = (Shape::all(function, context), None, Change::Nothing);
     // Earlier loops go first, so a final value never adds a use to a loop that is still to be looked at.
     for shape in shapes.iter().rev() {
-        let is_idle =
-            |value: Value| function[value].op.is_terminator() || !context.module.effects(function, value).must_stay();
+        let is_idle = |value: Value| {
+            function[value].op.is_terminator()
+                || scopes::is_declaration(&function[value])
+                || !context.module.effects(function, value).must_stay()
+        };
         if shape.is_innermost
             && shape.instructions(function).all(is_idle)
             && delete(function, context, shape, users.get_or_insert_with(|| Users::new(function))).is_some()
@@ -40,23 +44,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     Ok(Change::instructions_if(shapes.iter().filter(simplify).count() > 0))
 }
 
-#[derive(Clone, Copy)]
-struct Counter {
-    phi: Value,
-    next: Value,
-    start: Value,
-    step: Value,
-    stride: u32,
-}
-
 fn counters(function: &Function, shape: &Shape) -> SmallVec<[Counter; 4]> {
-    let recurrences = shape.recurrences(function);
-    let counter = |phi: Value| {
-        let (next, step) = recurrences.counter(function, phi).filter(|_| function.ty(phi).is_scalar())?;
-        let stride = if let Op::PtrAdd { stride, .. } = function[next].op { stride } else { 1 };
-        Some(Counter { phi, next, start: function.resolve(function.operands(phi)[recurrences.entry]), step, stride })
-    };
-    function.phis(shape.header).take(MOST_COUNTERS).filter_map(counter).collect()
+    shape.recurrences.counters(function).take(MOST_COUNTERS).collect()
 }
 
 fn merge_counters(function: &mut Function, types: &Types, shape: &Shape) -> bool {
@@ -98,7 +87,7 @@ fn constant_course(function: &Function, counter: &Counter) -> Option<[i128; 2]> 
 }
 
 fn merge_trailing(function: &mut Function, types: &Types, shape: &Shape) -> bool {
-    let (edges, mut changed) = (shape.recurrences(function), false);
+    let (edges, mut changed) = (&shape.recurrences, false);
     for counter in counters(function, shape) {
         let Some([start, step]) = constant_course(function, &counter) else { continue };
         let trails = |&phi: &Value| {
@@ -156,6 +145,12 @@ fn delete(function: &mut Function, context: &Context, shape: &Shape, users: &Use
         let distance = b.mul(steps, step);
         let last = advance(&mut b, start, distance);
         b.function.replace(result, last);
+    }
+    // The last trip's alias scopes reach past the loop.
+    let declarations =
+        Vec::from_iter(shape.instructions(function).filter(|&own| scopes::is_declaration(&function[own])));
+    for declaration in declarations {
+        function.move_to(declaration, Position::Before(function.terminator(shape.preheader)));
     }
     let inputs = crate::control::edge_inputs(function, exiting, exit);
     crate::control::jump_instead(function, shape.preheader, exit, &inputs);

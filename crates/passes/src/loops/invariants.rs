@@ -8,12 +8,9 @@ use warpsmith_ir::*;
 
 use super::promotion;
 use super::shape::Shape;
-use crate::analysis::{Location, Touch, is_speculatable};
+use crate::analysis::{AccessIndex, Location, Touch, is_speculatable};
 use crate::memory::sroa;
 use crate::{Change, Context};
-
-/// In a loop with more writes than this, only loads of constant memory move.
-const MOST_WRITES: usize = 64;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let shapes = Shape::all(function, context);
@@ -37,17 +34,28 @@ pub(super) fn may_not_return(function: &Function, context: &Context, value: Valu
     }
 }
 
+fn writes_of(function: &Function, context: &Context, shape: &Shape) -> AccessIndex {
+    let mut writes = AccessIndex::default();
+    for value in shape.instructions(function) {
+        if context.module.effects(function, value).contains(Effects::WRITES)
+            && let Some(touch) = Touch::of(function, context, value)
+        {
+            writes.add_writes(1, &touch);
+        }
+    }
+    writes
+}
+
 fn hoist(function: &mut Function, context: &Context, shape: &Shape, uses: &SecondaryMap<Value, u32>) -> bool {
-    let is_write = |&value: &Value| context.module.effects(function, value).contains(Effects::WRITES);
-    let writes: Vec<Touch> = shape
-        .instructions(function)
-        .filter(is_write)
-        .take(MOST_WRITES + 1)
-        .filter_map(|value| Touch::of(function, context, value))
-        .collect();
-    let is_unwritten = |location: Location| {
-        location.invariant
-            || writes.len() <= MOST_WRITES && !writes.iter().any(|write| write.clobbers(&location, context))
+    let mut writes = None;
+    let mut is_unwritten = |function: &Function, location: Location| {
+        if location.invariant {
+            return true;
+        }
+        let (writes, declares_scopes) =
+            writes.get_or_insert_with(|| (writes_of(function, context, shape), shape.declares_scopes(function)));
+        let location = if *declares_scopes { location } else { location.in_one_trip() };
+        !writes.overlaps_since(0, &location, context)
     };
     let (end, mut may_have_stopped, mut changed) = (function.terminator(shape.preheader), false, false);
     for &block in &shape.blocks {
@@ -63,7 +71,7 @@ fn hoist(function: &mut Function, context: &Context, shape: &Shape, uses: &Secon
             let can_move = match op {
                 Op::Phi(_) | Op::Alloca { .. } => false,
                 Op::Load { .. } if !effects.must_stay() => {
-                    Location::of(function, context, value).is_some_and(is_unwritten)
+                    Location::of(function, context, value).is_some_and(|location| is_unwritten(function, location))
                 }
                 _ => (effects - Effects::MAY_TRAP).is_empty(),
             };

@@ -31,6 +31,13 @@ pub(super) fn run(function: &mut Function, context: &Context, shape: &Shape, tem
     {
         return;
     }
+    if !shape.declares_scopes(function) {
+        for (_, touch) in &mut touches {
+            if let Touch::At { location, .. } = touch {
+                *location = location.in_one_trip();
+            }
+        }
+    }
     for store in stores {
         if let Some(accesses) =
             promotable(function, context, shape, &touches, store).filter(|accesses| accesses.contains(&store))

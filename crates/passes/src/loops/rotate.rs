@@ -4,10 +4,10 @@
 use warpsmith_ir::*;
 
 use super::shape::Shape;
-use crate::analysis::cost;
 use crate::control::pass_hints;
 use crate::control::threading::can_copy;
 use crate::edit::Cloner;
+use crate::edit::scopes::{self, Renaming};
 use crate::{Change, Context};
 
 /// The most that the copied header may cost.
@@ -15,6 +15,7 @@ const BUDGET: u32 = 16;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let (mut cloner, mut changed) = (Cloner::within(context.types), false);
+    let mut mingled = Vec::new();
     for Shape { preheader, header, latch, exits, .. } in Shape::all(function, context) {
         let is_exiting = |block: Block| exits.iter().any(|exit| exit.0 == block);
         let (test, closing) = (function.terminator(header), function.terminator(latch));
@@ -25,11 +26,17 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
                 .successors(header)
                 .iter()
                 .any(|&next| function.predecessors(next).len() > 1 && !exits.contains(&(header, next)))
-            || cost::size_of_blocks(function, [header]) > BUDGET
+            || context.costs().size_of_blocks(function, [header]) > BUDGET
             || !function.instructions(header).all(|value| can_copy(function, context, value))
         {
             continue;
         }
+        // The next trip's header comes to lie beside this trip's body.
+        mingled.extend(
+            function
+                .instructions(header)
+                .flat_map(|value| scopes::declared_by(function, &context.module.metadata, value)),
+        );
         cloner.restart();
         let inputs = cloner.inputs(function, preheader, header);
         function.remove_terminator(preheader);
@@ -42,6 +49,12 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     }
     if changed {
         cloner.versions.repair(function, context.types);
+    }
+    if !mingled.is_empty() {
+        context.defer(move |module, function| {
+            Renaming::forgetting(&mingled).apply(&mut module.metadata, function, 0..function.value_count());
+            Ok(())
+        });
     }
     Ok(Change::control_flow_if(changed))
 }

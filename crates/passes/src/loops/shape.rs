@@ -5,6 +5,7 @@ use warpsmith_ir::*;
 
 use crate::Context;
 use crate::analysis::{Loop, Loops, Recurrences};
+use crate::edit::scopes;
 
 /// A loop with more levels than this inside it is left alone, so that no block is in too many lists.
 const MOST_LEVELS: usize = 8;
@@ -20,6 +21,7 @@ pub struct Shape<'a> {
     /// The edges out.
     pub exits: SmallVec<[(Block, Block); 2]>,
     pub is_innermost: bool,
+    pub recurrences: Recurrences<'a>,
 }
 
 impl<'a> Shape<'a> {
@@ -41,8 +43,9 @@ impl<'a> Shape<'a> {
                 return None;
             }
             let (header, blocks) = (*blocks.first()?, std::mem::take(blocks));
+            let recurrences = Recurrences::of(function, context, id)?;
             let [preheader, latch] =
-                loops.entry_and_latch(function, id)?.map(|edge| function.predecessors(header)[edge]);
+                [recurrences.entry, recurrences.latch].map(|edge| function.predecessors(header)[edge]);
             let edges = blocks.iter().flat_map(|&from| function.successors(from).iter().map(move |&to| (from, to)));
             let exits = edges.filter(|edge| !loops.contains(id, edge.1)).collect();
             let is_innermost = blocks.iter().all(|&block| loops.of(block) == Some(id));
@@ -55,6 +58,7 @@ impl<'a> Shape<'a> {
                 blocks,
                 exits,
                 is_innermost,
+                recurrences,
             })
         };
         blocks.iter_mut().filter_map(shape).collect()
@@ -72,9 +76,9 @@ impl<'a> Shape<'a> {
         self.blocks.iter().flat_map(|&block| function.instructions(block))
     }
 
-    pub fn recurrences(&self, function: &Function) -> Recurrences<'a> {
-        let entry = function.edge_index(self.preheader, self.header);
-        Recurrences { loops: self.loops, id: self.id, entry, latch: 1 - entry }
+    /// Whether an alias scope begins anew in each iteration.
+    pub fn declares_scopes(&self, function: &Function) -> bool {
+        self.instructions(function).any(|value| scopes::is_declaration(&function[value]))
     }
 
     /// Whether every iteration that starts gets to a block, unless something in it does not return.

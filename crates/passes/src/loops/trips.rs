@@ -67,12 +67,11 @@ impl CountedExit {
             (pred, tested, limit) = (pred.swapped(), limit, tested);
         }
         let (counter, offset, own_flags) = split_constant(function, tested);
-        let (ty, in_header) =
-            (function.ty(tested), function[counter].op.is_phi() && function.block_of(counter) == Some(shape.header));
+        let counter = shape.recurrences.counter(function, counter)?;
+        let ty = function.ty(tested);
         let is_whole = ty.is_int() || types.index_type(ty) == types.as_int(ty);
-        (in_header && is_whole && (2..=64).contains(&types.bits(ty)) && shape.is_invariant(function, limit))
-            .then_some(())?;
-        let (same, step, flags) = split_constant(function, function.phi_input(counter, shape.latch));
+        (is_whole && (2..=64).contains(&types.bits(ty)) && shape.is_invariant(function, limit)).then_some(())?;
+        let (same, step, flags) = split_constant(function, counter.next);
         let fits = |number: i64| sign_extend(number as u128, types.bits(ty)) == number.into();
         let approaches = match pred.unsigned() {
             Ne => step != 0,
@@ -80,8 +79,8 @@ impl CountedExit {
             Ugt | Uge => step < 0,
             _ => false,
         };
-        let (start, limit) = (function.resolve(function.phi_input(counter, shape.preheader)), function.resolve(limit));
-        (same == counter && approaches && fits(step) && fits(offset) && shape.loops.of(block) == Some(shape.id))
+        let (start, limit) = (counter.start, function.resolve(limit));
+        (same == counter.phi && approaches && fits(step) && fits(offset) && shape.loops.of(block) == Some(shape.id))
             .then_some(Self { block, stay, exit, tested, limit, pred, start, offset, step, flags: flags & own_flags })
     }
 

@@ -7,15 +7,18 @@
 mod copies;
 mod rehearsal;
 
+use std::ops::Range;
+
 use warpsmith_ir::*;
 
 use self::copies::Unroller;
 use super::hints::{Hints, Unrolling};
 use super::shape::Shape;
 use super::trips::CountedExit;
-use crate::analysis::{Loop, cost, is_reducible};
+use crate::analysis::Loop;
 use crate::control::threading::is_unique;
 use crate::edit::Cloner;
+use crate::edit::scopes::{self, Renaming};
 use crate::{Change, Context, Level};
 
 /// The size that a loop may reach when a pragma asks for it.
@@ -24,12 +27,14 @@ const ASKED_SIZE: u32 = 16 * 1024;
 const MOST_GROWTH: u32 = 64 * 1024;
 /// The size that a partly unrolled body may reach, and the most copies in it.
 const PARTIAL_SIZE: u32 = 75;
+/// The size from which a body is worth no more copies, whoever makes them.
+const LARGE_BODY: u32 = 400;
 /// What each block past the first adds to a body's size.
 const BRANCH_WEIGHT: u32 = 2;
 const MOST_COPIES: u32 = 8;
 
 /// The size that a loop may reach unasked.
-fn size_limit(context: &Context) -> u32 {
+pub(super) fn size_limit(context: &Context) -> u32 {
     match context.level {
         _ if context.prototype.has(Marker::OptSize) || context.prototype.has(Marker::MinSize) => 0,
         Level::O0 | Level::O1 => 0,
@@ -55,10 +60,11 @@ fn for_each_loop(
 ) -> Change {
     let shapes = Shape::all(function, context);
     let dominators = context.dominators(function);
-    if shapes.is_empty() || !is_reducible(function, dominators) {
+    if shapes.is_empty() || !context.is_reducible(function) {
         return Change::Nothing;
     }
     let (mut cloner, mut outdated, mut growth) = (Cloner::within(context.types), EntitySet::<Loop>::new(), None);
+    let mut scoped = Vec::new();
     let room = MOST_GROWTH.saturating_sub(function.value_count() as u32 / 16);
     for shape in &shapes {
         if outdated.contains(shape.id) || growth.is_some_and(|growth| growth > room) {
@@ -75,12 +81,20 @@ fn for_each_loop(
         let counted = counted
             .filter_map(|test| Some((test, test.constant_trips(function, context.types)?)))
             .min_by_key(|found| found.1);
-        let candidate =
-            Candidate { shape, hints, size: cost::size_of_blocks(function, shape.blocks.iter().copied()), counted };
+        let candidate = Candidate {
+            shape,
+            hints,
+            size: context.costs().size_of_blocks(function, shape.blocks.iter().copied()),
+            counted,
+        };
         cloner.restart();
-        if let Some(added) =
-            unroll(&mut Unroller { function, types: context.types, cloner: &mut cloner, shape }, context, &candidate)
-        {
+        let declared = |value: Value| scopes::declared_by(function, &context.module.metadata, value);
+        let own_scopes: Vec<Md> = shape.instructions(function).flat_map(declared).collect();
+        let mut unroller = Unroller { function, types: context.types, cloner: &mut cloner, shape, copied: Vec::new() };
+        if let Some(added) = unroll(&mut unroller, context, &candidate) {
+            if !own_scopes.is_empty() {
+                scoped.push(ScopedCopies { scopes: own_scopes, copies: unroller.copied });
+            }
             growth = Some(growth.unwrap_or(0) + added);
             for outer in std::iter::successors(shape.loops.parent(shape.id), |&id| shape.loops.parent(id)) {
                 if !outdated.insert(outer) {
@@ -92,7 +106,32 @@ fn for_each_loop(
     if growth.is_some() {
         cloner.versions.repair(function, context.types);
     }
+    if !scoped.is_empty() {
+        context.defer(move |module, function| {
+            rename_scopes(&mut module.metadata, function, scoped);
+            Ok(())
+        });
+    }
     Change::control_flow_if(growth.is_some())
+}
+
+/// The alias scopes that a loop declared, and the ids of the values in each copy of its body.
+struct ScopedCopies {
+    scopes: Vec<Md>,
+    copies: Vec<Range<usize>>,
+}
+
+/// Gives each copy of a body its own alias scopes. The old ones are forgotten, since code after the loop may still name
+/// them and their declarations may be gone.
+fn rename_scopes(metadata: &mut Metadata, function: &mut Function, loops: Vec<ScopedCopies>) {
+    let mut old = Vec::new();
+    for ScopedCopies { scopes, copies } in loops {
+        for ids in copies {
+            Renaming::fresh(metadata, &scopes).apply(metadata, function, ids);
+        }
+        old.extend(scopes);
+    }
+    Renaming::forgetting(&old).apply(metadata, function, 0..function.value_count());
 }
 
 pub fn fully(function: &mut Function, context: &Context) -> Result<Change> {
@@ -113,9 +152,15 @@ pub fn fully(function: &mut Function, context: &Context) -> Result<Change> {
 
 pub fn partly(function: &mut Function, context: &Context) -> Result<Change> {
     Ok(for_each_loop(function, context, |unroller, context, &Candidate { shape, hints, size, counted }| {
+        if hints.unrolling == Unrolling::Unstated && counted.is_some() && size > LARGE_BODY {
+            // An assembler that unrolls by itself would fill the instruction cache for nothing.
+            let closing = unroller.function.terminator(shape.latch);
+            unroller.function[closing].flags |= Flags::ROLLED;
+            return None;
+        }
         let function = &*unroller.function;
         // What a copy saves is one test and branch, which counts for little beside slow instructions or other branches.
-        let weight = shape.instructions(function).map(|value| cost::latency(function, value)).sum::<u32>()
+        let weight = shape.instructions(function).map(|value| context.costs().latency(function, value)).sum::<u32>()
             + BRANCH_WEIGHT * (shape.blocks.len() as u32 - 1);
         let (most, is_asked) = match hints.unrolling {
             Unrolling::Count(count) => (count.min(ASKED_SIZE / size.max(1)), true),

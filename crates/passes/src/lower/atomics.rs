@@ -150,10 +150,23 @@ impl Field {
 
     fn update_in_loop(&self, b: &mut Builder, op: RmwOp, value: Value, flags: Flags) -> Value {
         let (ty, value, guess) = (b.ty(value), b.freeze(value), self.guess(b));
+        let operand = self.place(b, value);
+        let own = b.not(self.others);
         let found = b.repeat(&[guess], |b, expected| {
-            let old = self.extract(b, expected[0], ty);
-            let new = updated(b, op, old, value);
-            let (kept, placed) = (b.and(expected[0], self.others), self.place(b, new));
+            let placed = match op {
+                RmwOp::Xchg => operand,
+                // These need no bits from below the field, so they work in place.
+                RmwOp::Add | RmwOp::Sub | RmwOp::Nand => {
+                    let new = updated(b, op, expected[0], operand);
+                    b.and(new, own)
+                }
+                _ => {
+                    let old = self.extract(b, expected[0], ty);
+                    let new = updated(b, op, old, value);
+                    self.place(b, new)
+                }
+            };
+            let kept = b.and(expected[0], self.others);
             let word = b.or(kept, placed);
             let args = [self.ptr, expected[0], word];
             let (found, swapped) = b.cmpxchg(args, self.access, Ordering::Monotonic, flags & Flags::VOLATILE);

@@ -125,9 +125,8 @@ impl Objects<'_> {
             }
             _ => false,
         };
-        let (ty, mut needed) = (function.ty(object), Align::ONE);
-        (is_constant && (ty == function.ty(source) || ty.address_space() == context.target.generic_space()))
-            .then_some(())?;
+        is_constant.then_some(())?;
+        let mut needed = Align::ONE;
         let accesses = self.accesses(function, object)?;
         for &(access, ptr) in accesses.iter().filter(|found| found.0 != copy && !is_marker(&function[found.0])) {
             needed = needed.max(match function[access].op {
@@ -135,16 +134,46 @@ impl Objects<'_> {
                 Op::Bulk { aligns, args: [to, ..], .. } if to != ptr => aligns[1],
                 _ => return None,
             });
-            // A cast to the stack's own space would no longer be true.
-            (function.ty(ptr) == ty).then_some(())?;
         }
         is_dereferenceable(function, context, function.operands(copy)[1], size, needed).then_some(())?;
-        let mut b = Builder::at(function, context.types, function.start_of(function.entry()));
-        let start = b.offset(source, offset as u64);
-        let start = b.cast(CastOp::AddrSpaceCast, start, ty);
+
+        // The addresses move to the source's space. An offset that may wrap must keep its width.
+        let ty = function.ty(source);
+        let derived = self.derived(function, object);
+        let keeps_meaning = |&ptr: &Value| match function[ptr].op {
+            Op::PtrAdd { args: [_, index], .. } => {
+                let is_exact = function[ptr].flags.intersects(Flags::INBOUNDS | Flags::NUSW)
+                    || function.signed(index).is_some_and(|index| index.unsigned_abs() <= size);
+                is_exact
+                    || context.types.index_type(ty).lane_bits()
+                        <= context.types.index_type(function.ty(ptr)).lane_bits()
+            }
+            _ => true,
+        };
+        derived.iter().all(keeps_meaning).then_some(())?;
+        let start =
+            Builder::at(function, context.types, function.start_of(function.entry())).offset(source, offset as u64);
         drop_markers(function, &accesses);
-        function.replace(object, start);
+        for ptr in derived {
+            function[ptr].ty = ty;
+            match function[ptr].op {
+                Op::Alloca { .. } => function.replace(ptr, start),
+                Op::Cast { arg, .. } => function.replace(ptr, arg),
+                _ => {}
+            }
+        }
         Some(())
+    }
+
+    /// An object, and then the addresses within it, each after the one that it is computed from.
+    fn derived(&self, function: &Function, object: Value) -> Vec<Value> {
+        let mut derived = vec![object];
+        for next in 0.. {
+            let Some(&ptr) = derived.get(next) else { break };
+            let derives = |&&user: &&Value| matches!(function[user].op, Op::PtrAdd { .. } | Op::Cast { .. });
+            derived.extend(self.users.of(ptr).iter().filter(derives));
+        }
+        derived
     }
 
     fn merge(&self, function: &mut Function, copy: Value) -> Option<()> {

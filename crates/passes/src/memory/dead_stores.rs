@@ -2,12 +2,14 @@
 //! overwrites, or outlives the object, first.
 //!
 //! One backward walk carries a short list of the bytes whose contents no longer matter. A block starts from what all
-//! its successors agree on, and knows nothing across a back edge.
+//! its successors agree on, and knows nothing across a back edge. A block that overflows the list is gone through
+//! again by itself, with hash tables.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::*;
 
-use crate::analysis::{Location, Touch, Use, origins};
+use crate::analysis::{AccessIndex, Location, Touch, Use, origins};
 use crate::{Change, Context, dead_code};
 
 const MOST_TRACKED: usize = 24;
@@ -27,6 +29,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
                 dead_at[*first].iter().filter(is_agreed).copied().collect()
             }
         };
+        let mut has_overflowed = false;
         let mut cursor = function.previous(function.terminator(block));
         while let Some(value) = cursor {
             cursor = function.previous(value);
@@ -77,15 +80,46 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
             }));
             if dead.len() > MOST_TRACKED {
                 dead.drain(..dead.len() - MOST_TRACKED);
+                has_overflowed = true;
             }
         }
         dead_at[block] = dead;
+        changed |= has_overflowed && delete_overwritten(function, context, block);
     }
     if changed || !allocas.is_empty() {
         changed |= drop_idle_markers(function, context);
         dead_code::sweep(function, context.module);
     }
     Ok(Change::instructions_if(changed))
+}
+
+/// Deletes the stores that a later one of the same block repeats before anything reads them.
+fn delete_overwritten(function: &mut Function, context: &Context, block: Block) -> bool {
+    let mut reads = AccessIndex::default();
+    let mut store_times = FxHashMap::default();
+    let mut dead = Vec::new();
+    let backwards = std::iter::successors(function.last(block), |&value| function.previous(value));
+    for (value, time) in backwards.zip(1..) {
+        if context.module.effects(function, value).contains(Effects::OBSERVABLE) {
+            reads.add(time, &Touch::Everywhere);
+            continue;
+        }
+        match (function[value].op, Touch::of(function, context, value)) {
+            (Op::Store { .. }, Some(Touch::At { mut location, .. })) => {
+                location.attachments = None;
+                let later = store_times.insert((location.base, location.offset, location.size), time);
+                if later.is_some_and(|later| !reads.overlaps_since(later, &location, context)) {
+                    dead.push(value);
+                }
+            }
+            (_, Some(touch)) => reads.add(time, &touch),
+            (_, None) => {}
+        }
+    }
+    for &store in &dead {
+        function.unlink(store);
+    }
+    !dead.is_empty()
 }
 
 fn is_unread(function: &Function, context: &Context, object: Value) -> bool {

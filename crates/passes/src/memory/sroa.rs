@@ -15,8 +15,12 @@ use crate::edit::ssa::{Event, Slot, Variables};
 use crate::lower::allocas;
 use crate::{Change, Context, dead_code};
 
-/// An object with more bytes than this would not fit in registers anyway.
-pub(crate) const MOST_BYTES: u64 = 2048;
+/// No thread has a stack of this size.
+const MOST_BYTES: u64 = 1 << 24;
+/// An access of up to this many bytes is always worth taking apart.
+pub(crate) const SHORT_BYTES: u64 = 2048;
+/// Longer ones may have this many bytes for each access of their object, which keeps the code in step with the input.
+const BYTES_PER_ACCESS: u64 = 64;
 /// Promoting an object frees those whose addresses it held; this is how many times that is followed.
 const MOST_ROUNDS: usize = 6;
 
@@ -124,6 +128,7 @@ fn examine(
 ) -> Option<Object> {
     let mut object = Object { alloca, accesses: SmallVec::new(), lifetime_markers: SmallVec::new() };
     let mut pending = SmallVec::<[(Value, i64); 8]>::from_slice(&[(alloca, 0)]);
+    let mut long_bytes = 0;
     while let Some((ptr, offset)) = pending.pop() {
         for &access in users.of(ptr) {
             let node = &function[access];
@@ -151,9 +156,12 @@ fn examine(
             };
             let offset = u64::try_from(offset).ok().filter(|offset| offset.saturating_add(bytes) <= size)?;
             object.accesses.push(Reference { access, ptr, offset });
+            if bytes > SHORT_BYTES {
+                long_bytes += bytes;
+            }
         }
     }
-    Some(object)
+    (long_bytes <= BYTES_PER_ACCESS * object.accesses.len() as u64).then_some(object)
 }
 
 /// Calls `visit` with each scalar or vector that is loaded from an object or stored to it, and its offset.

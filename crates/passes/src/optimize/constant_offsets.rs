@@ -8,7 +8,7 @@ use warpsmith_ir::*;
 use crate::analysis::{KnownBits, split_offset};
 use crate::{Change, Context};
 
-const DEPTH: u32 = 6;
+const DEPTH: u32 = 8;
 
 /// How a value is read on its way to becoming an offset.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +39,18 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         }
     });
     Ok(Change::instructions_if(changed))
+}
+
+/// Moves an index's last shift into the stride, where `narrow-arithmetic` has put that of the neighbouring addresses.
+fn without_scale(function: &Function, index: Value, offset_type: Type, stride: u32) -> (Value, u32) {
+    if let Node { op: Op::Binary { op: BinaryOp::Shl, args: [unscaled, amount] }, ty: Type::I64, .. } = function[index]
+        && offset_type == Type::I64
+        && let Some(amount @ ..31) = function.bits(amount)
+        && let Ok(scaled) = i32::try_from(u64::from(stride) << amount)
+    {
+        return (function.resolve(unscaled), scaled as u32);
+    }
+    (index, stride)
 }
 
 struct Splitter<'a> {
@@ -86,7 +98,9 @@ impl Splitter<'_> {
             return false;
         }
         let rest = if inner.is_some() { self.without_constant(b, index, reading, wide, DEPTH) } else { index };
-        let shared = b.ptr_add(root, rest, stride, Flags::empty());
+        let (rest, scale) =
+            if wide == offset_type { without_scale(b.function, rest, wide, stride) } else { (rest, stride) };
+        let shared = b.ptr_add(root, rest, scale, Flags::empty());
         let offset = b
             .function
             .signed_constant(offset_type, outer + inner.map_or(0, |parts| parts.constant * i64::from(stride)));
@@ -105,6 +119,7 @@ impl Splitter<'_> {
                     node.flags.contains(Flags::NNEG) && !self.known.wrap_flags(function, arg).contains(Flags::NUW);
                 Some(if is_signed_sum { Reading::Signed } else { Reading::Unsigned })
             }
+            (Op::Binary { op: BinaryOp::LShr, .. }, _) => self.shifted_sum(function, value).map(|_| reading),
             (Op::Binary { op, args: [_, right] }, _) => {
                 let needed = match (op, reading) {
                     (BinaryOp::Mul, _) if function.bits(right).is_none() => return None,
@@ -130,17 +145,32 @@ impl Splitter<'_> {
         }
     }
 
+    /// `(x + constant) >> amount` as `x` and the shifted constant, where neither the sum nor the shift loses a bit of that.
+    fn shifted_sum(&mut self, function: &Function, value: Value) -> Option<(Value, i64)> {
+        let Op::Binary { op: BinaryOp::LShr, args: [sum, amount] } = function[value].op else { return None };
+        let sum = function.resolve(sum);
+        let Op::Binary { op: BinaryOp::Add | BinaryOp::Or, args: [x, constant] } = function[sum].op else {
+            return None;
+        };
+        let constant = function.signed(constant).filter(|&constant| constant > 0)?;
+        let amount = function.bits(amount).filter(|amount| (1..=constant.trailing_zeros().into()).contains(amount))?;
+        self.known.wrap_flags(function, sum).contains(Flags::NUW).then(|| (function.resolve(x), constant >> amount))
+    }
+
     fn literal(function: &Function, value: Value, reading: Reading) -> Option<i64> {
         if reading == Reading::Unsigned { i64::try_from(function.bits(value)?).ok() } else { function.signed(value) }
     }
 
-    /// The first constant term in a value, if it has one.
+    /// The sum of the constant terms in a value, if it has any.
     fn constant_in(&mut self, function: &Function, value: Value, reading: Reading, depth: u32) -> Option<Parts> {
         let value = function.resolve(value);
         if let Some(constant) = Self::literal(function, value, reading) {
             return Some(Parts { constant, lowers: constant < 0 }).filter(|_| constant != 0);
         }
         let (depth, reading) = (depth.checked_sub(1)?, self.see_through(function, value, reading)?);
+        if let Some((_, constant)) = self.shifted_sum(function, value) {
+            return Some(Parts { constant, lowers: false });
+        }
         let mut within = |operand: Value| self.constant_in(function, operand, reading, depth);
         let scaled = |parts: Parts, by: i64| {
             Some(Parts { constant: parts.constant.checked_mul(by)?, lowers: parts.lowers || by < 0 })
@@ -150,10 +180,19 @@ impl Splitter<'_> {
                 scaled(within(x)?, Self::literal(function, factor, reading)?)
             }
             Op::Binary { op: BinaryOp::Shl, args: [x, amount] } => scaled(within(x)?, 1 << function.bits(amount)?),
-            Op::Binary { op, args: [x, y] } => match within(y) {
-                Some(parts) => scaled(parts, if op == BinaryOp::Sub { -1 } else { 1 }),
-                None => within(x),
-            },
+            Op::Binary { op, args: [x, y] } => {
+                let right = match within(y) {
+                    Some(parts) => Some(scaled(parts, if op == BinaryOp::Sub { -1 } else { 1 })?),
+                    None => None,
+                };
+                match (within(x), right) {
+                    (Some(left), Some(right)) => Some(Parts {
+                        constant: left.constant.checked_add(right.constant)?,
+                        lowers: left.lowers || right.lowers,
+                    }),
+                    (left, right) => left.or(right),
+                }
+            }
             _ => within(function.operands(value)[0]),
         }
     }
@@ -161,35 +200,65 @@ impl Splitter<'_> {
     /// A value less the constant that [`Self::constant_in`] finds, as a `wide`.
     fn without_constant(&mut self, b: &mut Builder, value: Value, reading: Reading, wide: Type, depth: u32) -> Value {
         let value = b.function.resolve(value);
+        let Some(parts) = self.constant_in(b.function, value, reading, depth) else {
+            return self.extend(b, value, wide, reading != Reading::Unsigned);
+        };
         let Some(inner) = self.see_through(b.function, value, reading) else { return b.constant(wide, 0) };
-        let Op::Binary { op, mut args } = b.function[value].op else {
+        let Op::Binary { op, args } = b.function[value].op else {
             return self.without_constant(b, b.function.operands(value)[0], inner, wide, depth - 1);
         };
-        args = args.map(|arg| b.function.resolve(arg));
-        let is_sum = matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Or);
-        let side = usize::from(is_sum && self.constant_in(b.function, args[1], inner, depth - 1).is_some());
-        // What cannot wrap with its constant cannot wrap without it if nothing is negative, and then it may stay
-        // narrow.
-        let stays_narrow = reading != Reading::Modular
-            && op != BinaryOp::Sub
-            && self.constant_in(b.function, value, reading, depth).is_some_and(|parts| !parts.lowers)
-            && self.is_sum_of_non_negatives(b.function, value, reading, depth);
-        let ty = if stays_narrow { b.ty(value) } else { wide };
-        args[side] = self.without_constant(b, args[side], inner, ty, depth - 1);
-        args[1 - side] = b.resize(args[1 - side], ty, inner != Reading::Unsigned);
-        let op = match op {
-            BinaryOp::Or => BinaryOp::Add,
-            op => op,
+        // Each part is built where the original is, and so outside the loops that do not change it.
+        let resume = std::mem::replace(&mut b.position, Position::Before(value));
+        let rest = if let Some((x, _)) = self.shifted_sum(b.function, value) {
+            let shifted = b.lshr(x, args[1]);
+            self.extend(b, shifted, wide, true)
+        } else {
+            // What cannot wrap with its constant cannot wrap without it if nothing is negative, or if all is small. Then
+            // it may stay narrow.
+            let is_extended = reading != Reading::Modular;
+            let is_exact =
+                is_extended && !parts.lowers && self.is_sum_of_non_negatives(b.function, value, reading, depth);
+            let is_small = is_extended && !is_exact && self.stays_small(b.function, value, reading, parts.constant);
+            let ty = if is_exact || is_small { b.ty(value) } else { wide };
+            let x = self.without_constant(b, args[0], inner, ty, depth - 1);
+            let y = match op {
+                BinaryOp::Mul | BinaryOp::Shl => b.resize(args[1], ty, inner != Reading::Unsigned),
+                _ => self.without_constant(b, args[1], inner, ty, depth - 1),
+            };
+            let flags = match reading {
+                _ if !is_exact => Flags::empty(),
+                Reading::Signed => Flags::NSW,
+                _ => Flags::NUW,
+            };
+            let rest = b.binary_with(if op == BinaryOp::Or { BinaryOp::Add } else { op }, x, y, flags);
+            self.extend(b, rest, wide, is_small || reading != Reading::Unsigned)
         };
-        let exact = if reading == Reading::Signed { Flags::NSW } else { Flags::NUW };
-        let rest = b.binary_with(op, args[0], args[1], if stays_narrow { exact } else { Flags::empty() });
-        b.resize(rest, wide, reading != Reading::Unsigned)
+        b.position = resume;
+        rest
+    }
+
+    /// Whether a value less a constant fits its type as a signed number.
+    fn stays_small(&mut self, function: &Function, value: Value, reading: Reading, constant: i64) -> bool {
+        let greatest = self.known.magnitude(function, value).saturating_add(constant.unsigned_abs());
+        greatest >> (function.ty(value).lane_bits() - 1) == 0
+            && (reading == Reading::Signed || self.known.is_non_negative(function, value))
+    }
+
+    /// Spelled as the optimizer spells it, so that value numbering finds the extensions that exist.
+    fn extend(&mut self, b: &mut Builder, value: Value, wide: Type, signed: bool) -> Value {
+        if wide.lane_bits() > b.ty(value).lane_bits() && self.known.is_non_negative(b.function, value) {
+            return b.build(Node::new(wide, Op::Cast { op: CastOp::ZExt, arg: value }).with(Flags::NNEG));
+        }
+        b.resize(value, wide, signed)
     }
 
     /// Whether every term on the way to a value's constant is at least zero.
     fn is_sum_of_non_negatives(&mut self, function: &Function, value: Value, reading: Reading, depth: u32) -> bool {
         let value = function.resolve(value);
         let Op::Binary { op, args } = function[value].op else { return function.bits(value).is_some() };
+        if op == BinaryOp::LShr {
+            return true;
+        }
         op != BinaryOp::Sub
             && args.iter().all(|&arg| {
                 (reading == Reading::Unsigned || self.known.is_non_negative(function, arg))

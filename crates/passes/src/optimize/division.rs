@@ -13,9 +13,7 @@ use crate::{Change, Context};
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let is_division = |node: &Node| {
-        matches!(node.op, Op::Binary { op, .. } if op.is_division())
-            && node.ty.is_int()
-            && matches!(node.ty.lane_bits(), 2..=64)
+        matches!(node.op, Op::Binary { op, .. } if op.is_division()) && node.ty.is_int() && node.ty.lane_bits() > 1
     };
     let divisions = function.collect(is_division);
     if divisions.is_empty() {
@@ -55,7 +53,9 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     }
     for division in divisions {
         function.resolve_operands(division);
-        if let Op::Binary { op, args } = function[division].op {
+        if let Op::Binary { op, args } = function[division].op
+            && function.ty(division).lane_bits() <= 64
+        {
             let exact = function[division].flags.contains(Flags::EXACT);
             if let Some(result) =
                 cheaper(&mut Builder::before(function, context.types, division), &mut known, op, args, exact)
@@ -77,14 +77,27 @@ fn cheaper(b: &mut Builder, known: &mut KnownBits, op: BinaryOp, args: [Value; 2
     let facts = args.map(|arg| known.of(b.function, arg));
     let signed = op.is_signed() && !facts.iter().all(|facts| facts.fits(ty.lane_bits() - 1));
     // Everything happens in 32 bits if it fits, since that is what a GPU's multiplier has.
-    let work =
-        if ty.lane_bits() <= 32 || !signed && facts.iter().all(|facts| facts.fits(32)) { Type::I32 } else { Type::I64 };
     let is_constant = b.function.bits(args[1]).is_some_and(|divisor| divisor != 0);
+    let fits = if signed {
+        args.iter().all(|&arg| fits_signed_word(b.function, known, arg))
+    } else {
+        facts.iter().all(|facts| facts.fits(32))
+    };
+    // Only the least dividend over -1 has a quotient that does not fit.
+    let may_overflow = signed
+        && ty.lane_bits() > 32
+        && known.magnitude(b.function, args[0]) >= 1 << 31
+        && b.function.signed(args[1]).is_none_or(|divisor| divisor == -1);
+    if fits && may_overflow {
+        return Some(divide_magnitudes(b, args, wants_quotient));
+    }
+    let work = if ty.lane_bits() <= 32 || fits { Type::I32 } else { Type::I64 };
     if !is_constant && signed == op.is_signed() && work.lane_bits() >= ty.lane_bits() {
         return None;
     }
     let [x, y] = args.map(|arg| b.resize(arg, work, signed));
     let result = match b.function.bits(y).filter(|_| is_constant) {
+        None if signed => b.binary(op, x, y),
         None => b.binary(if wants_quotient { BinaryOp::UDiv } else { BinaryOp::URem }, x, y),
         Some(divisor) if !signed && !wants_quotient && divisor.is_power_of_two() => b.and_with(x, (divisor - 1).into()),
         Some(divisor) => {
@@ -98,6 +111,26 @@ fn cheaper(b: &mut Builder, known: &mut KnownBits, op: BinaryOp, args: [Value; 2
         }
     };
     Some(b.resize(result, ty, signed))
+}
+
+fn fits_signed_word(function: &Function, known: &mut KnownBits, value: Value) -> bool {
+    let is_extended =
+        matches!(function[value].op, Op::Cast { op: CastOp::SExt, arg } if function.ty(arg).lane_bits() <= 32);
+    is_extended || known.magnitude(function, value) < 1 << 31
+}
+
+/// A wide signed division of operands that fit 32 bits, through an unsigned one of their absolute values.
+fn divide_magnitudes(b: &mut Builder, args: [Value; 2], wants_quotient: bool) -> Value {
+    let wraps = b.constant(Type::I1, 0);
+    let words = args.map(|arg| b.trunc(arg, Type::I32));
+    let [x, y] = words.map(|word| b.apply(Intrinsic::Abs, &[word, wraps]));
+    let (op, sign) =
+        if wants_quotient { (BinaryOp::UDiv, b.xor(words[0], words[1])) } else { (BinaryOp::URem, words[0]) };
+    let magnitude = b.binary(op, x, y);
+    let magnitude = b.zext(magnitude, b.ty(args[0]));
+    let negated = b.neg(magnitude);
+    let is_negative = b.is_negative(sign);
+    b.select(is_negative, negated, magnitude)
 }
 
 /// With no remainder, dividing by an odd number is multiplying by its inverse, which Newton's method finds.

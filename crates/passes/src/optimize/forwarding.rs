@@ -2,6 +2,11 @@
 //!
 //! The instructions that write memory form a chain back to the entry. A load looks a bounded way along it for one that
 //! may have changed what an earlier access left; at a join it may also find a value on every edge, and merge them.
+//!
+//! From further off, it asks an index of all the writes that the walk has met since that access. Those include every
+//! write on a path between the two, unless the path goes round a cycle that the walk is still in.
+
+use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -9,7 +14,7 @@ use warpsmith_ir::*;
 
 use super::gvn::weaken;
 use crate::Context;
-use crate::analysis::{Location, Touch, split_offset};
+use crate::analysis::{AccessIndex, Location, Touch, split_offset};
 
 /// How many writes a load looks past, and how many blocks a join looks through for them.
 const WINDOW: usize = 24;
@@ -44,6 +49,24 @@ pub(crate) struct Memory {
     accesses: Vec<Available>,
     /// By base, offset and size.
     latest: FxHashMap<(Value, i64, u64), u32>,
+    current: Option<Block>,
+    distant: RefCell<Distant>,
+}
+
+/// What is brought up to date only when a search along the chain has been too long.
+#[derive(Default)]
+struct Distant {
+    /// The writes among the first `indexed` links, by their numbers.
+    writes: AccessIndex,
+    indexed: usize,
+    /// The links of the blocks that had an edge from one not yet entered.
+    cycles: Vec<(u32, Block)>,
+}
+
+/// Why a search along the chain stopped short of its goal.
+enum Obstacle {
+    Write,
+    Distance,
 }
 
 /// What a load or store looks for among the earlier accesses of its bytes.
@@ -69,12 +92,24 @@ impl Memory {
         self.last[block] = self.chain.len() as u32;
     }
 
-    pub fn enter(&mut self, dominators: &Dominators, block: Block) {
+    pub fn enter(&mut self, function: &Function, dominators: &Dominators, block: Block) {
+        self.current = Some(block);
         self.entered.insert(block);
         if let Some(parent) = dominators.parent(block) {
             self.last[block] = self.last[parent];
             self.push(block, Link::Join(block));
+            if self.has_unfinished_edge(function, block) {
+                self.distant.get_mut().cycles.push((self.last[block], block));
+            }
         }
+    }
+
+    fn has_unfinished_edge(&self, function: &Function, block: Block) -> bool {
+        function
+            .predecessors(block)
+            .iter()
+            .rev()
+            .any(|&from| !self.entered.contains(from) || Some(from) == self.current)
     }
 
     /// Returns what a load gives, if that is known; or a store itself, if memory has its value already.
@@ -129,11 +164,29 @@ impl Memory {
         let is_number = |ty: Type| ty.is_scalar() && !ty.is_pointer();
         let (from, to) = (function.ty(found), query.ty);
         let convertible = from == to || is_number(from) && is_number(to) && from.lane_bits() == to.lane_bits();
-        let is_intact = || {
-            query.location.invariant
-                || self.search(function, query, self.last[block], |link, _| link == earlier.link).is_some()
+        let is_intact = || match self.search(function, query, self.last[block], |link, _| link == earlier.link) {
+            Ok(_) => true,
+            Err(Obstacle::Write) => false,
+            Err(Obstacle::Distance) => self.is_unwritten_since(function, query, earlier.link),
         };
-        (convertible && is_intact()).then_some(found)
+        (convertible && (query.location.invariant || is_intact())).then_some(found)
+    }
+
+    fn is_unwritten_since(&self, function: &Function, query: &Query, link: u32) -> bool {
+        let Distant { writes, indexed, cycles } = &mut *self.distant.borrow_mut();
+        while cycles.pop_if(|cycle| !self.has_unfinished_edge(function, cycle.1)).is_some() {}
+        if cycles.last().is_some_and(|cycle| cycle.0 > link) {
+            return false;
+        }
+        for (&(link, _), number) in self.chain[*indexed..].iter().zip(*indexed as u32 + 1..) {
+            if let Link::Write(write) = link
+                && let Some(touch) = Touch::of(function, query.context, write)
+            {
+                writes.add_writes(number, &touch);
+            }
+        }
+        *indexed = self.chain.len();
+        !writes.overlaps_since(link, &query.location, query.context)
     }
 
     /// The first link from `link` back that is the goal, if none before it may change the bytes.
@@ -143,29 +196,34 @@ impl Memory {
         query: &Query,
         mut link: u32,
         is_goal: impl Fn(u32, Option<Link>) -> bool,
-    ) -> Option<u32> {
+    ) -> Result<u32, Obstacle> {
         let Query { context, location, .. } = query;
-        let clobbers =
-            |write: Value| Touch::of(function, context, write).is_some_and(|touch| touch.clobbers(location, context));
+        let clobbers = |write: Value, location: &Location| {
+            Touch::of(function, context, write).is_some_and(|touch| touch.clobbers(location, context))
+        };
         for _ in 0..WINDOW {
             let entry = link.checked_sub(1).map(|index| self.chain[index as usize]);
             if is_goal(link, entry.map(|entry| entry.0)) {
-                return Some(link);
+                return Ok(link);
             }
-            let (current, previous) = entry?;
-            let clobbered = match current {
-                Link::Write(write) => clobbers(write),
-                Link::Join(block) => any_on_the_way(function, context.dominators(function), block, clobbers),
-            };
-            link = (!clobbered).then_some(previous)?;
+            let (current, previous) = entry.ok_or(Obstacle::Write)?;
+            match current {
+                // A write on the chain dominates the load, so both are in one trip of any loop around it.
+                Link::Write(write) if clobbers(write, &location.in_one_trip()) => return Err(Obstacle::Write),
+                Link::Write(_) => {}
+                Link::Join(block) => {
+                    search_the_way(function, context.dominators(function), block, |write| clobbers(write, location))?
+                }
+            }
+            link = previous;
         }
-        None
+        Err(Obstacle::Distance)
     }
 
     /// A phi at the nearest join above a load, if every edge into it has the value.
     fn merge(&self, function: &mut Function, query: &Query, load: Value) -> Option<Value> {
         let is_join = |_, link| matches!(link, Some(Link::Join(block)) if function.predecessors(block).len() > 1);
-        let link = self.search(function, query, self.last[function.block_of(load)?], is_join)?;
+        let link = self.search(function, query, self.last[function.block_of(load)?], is_join).ok()?;
         let Link::Join(join) = self.chain[link as usize - 1].0 else { return None };
         let (edges, dominators) = (function.predecessors(join), query.context.dominators(function));
         let is_finished = |&from: &Block| self.entered.contains(from) && !dominators.dominates(join, from);
@@ -189,9 +247,15 @@ fn reuse(function: &mut Function, context: &Context, earlier: Value, load: Value
     Builder::at(function, context.types, position).reinterpret(earlier, ty)
 }
 
-/// Whether an instruction between a block and its immediate dominator passes `test`, or they are too many to try.
-fn any_on_the_way(function: &Function, dominators: &Dominators, block: Block, test: impl Fn(Value) -> bool) -> bool {
-    let (mut between, mut budget) = (SmallVec::<[Block; 8]>::new(), 8 * WINDOW);
+/// Looks for an instruction that clobbers between a block and its immediate dominator.
+fn search_the_way(
+    function: &Function,
+    dominators: &Dominators,
+    block: Block,
+    clobbers: impl Fn(Value) -> bool,
+) -> Result<(), Obstacle> {
+    let mut between = SmallVec::<[Block; 8]>::new();
+    let mut budget = 8 * WINDOW;
     let mut next = Some(block);
     for explored in 0.. {
         let Some(current) = next else { break };
@@ -200,12 +264,17 @@ fn any_on_the_way(function: &Function, dominators: &Dominators, block: Block, te
                 continue;
             }
             between.push(from);
-            let mut spend = || budget.checked_sub(1).map(|left| budget = left).is_none();
-            if between.len() > WINDOW || function.instructions(from).any(|value| spend() || test(value)) {
-                return true;
+            for value in function.instructions(from) {
+                budget -= 1;
+                if budget == 0 || between.len() > WINDOW {
+                    return Err(Obstacle::Distance);
+                }
+                if clobbers(value) {
+                    return Err(Obstacle::Write);
+                }
             }
         }
         next = between.get(explored).copied();
     }
-    false
+    Ok(())
 }

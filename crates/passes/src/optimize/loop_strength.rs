@@ -6,11 +6,13 @@
 
 use warpsmith_ir::*;
 
-use crate::analysis::{Cost, KnownBits, Loop, Recurrences};
+use crate::analysis::{Cost, Counter, KnownBits, Loop, Recurrences, pressure};
 use crate::{Change, Context, dead_code};
 
 /// The most pointers that one loop gets to carry.
 const MOST_POINTERS: u32 = 8;
+/// The same in a function that is short of registers.
+const FEW_POINTERS: u32 = 2;
 
 /// How far into a header the search for an extended counter goes.
 const MOST_SEARCHED: usize = 64;
@@ -23,20 +25,18 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let (dominators, loops) = (context.dominators(function), context.loops(function));
     let (mut known, mut carried) = (KnownBits::new(context.module), SecondaryMap::<Loop, u32>::new());
     let (mut tried, mut reduced, mut widened) = (EntitySet::new(), Vec::new(), false);
+    let mut is_tight = None;
+    let mut all: Vec<_> = loops.all().map(|id| Recurrences::of(function, context, id)).collect();
     for &block in dominators.reverse_postorder() {
-        let Some((id, [entry, latch])) =
-            loops.of(block).and_then(|id| Some((id, loops.entry_and_latch(function, id)?)))
-        else {
-            continue;
-        };
-        if !dominators.dominates(block, function.predecessors(loops.header(id))[latch]) {
+        let Some(id) = loops.of(block) else { continue };
+        let Some(recurrences) = &mut all[id.index()] else { continue };
+        if !dominators.dominates(block, function.predecessors(loops.header(id))[recurrences.latch]) {
             continue;
         }
-        let recurrences = Recurrences { loops, id, entry, latch };
         if block == loops.header(id) {
             let is_narrow = |&phi: &Value| function.ty(phi) == Type::I32;
             for counter in function.phis(block).filter(is_narrow).collect::<Vec<_>>() {
-                widened |= widen(function, context, &recurrences, &mut known, counter).is_some();
+                widened |= widen(function, context, recurrences, &mut known, counter).is_some();
             }
         }
         super::walk(function, &[block], |function, _, access| {
@@ -54,9 +54,11 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
                 && tried.insert(address)
                 && !indexes_by_wide_counter(function, address)
                 && recurrences.cost(function, &mut known, address).is_some_and(is_dear)
+                && (carried[id] < FEW_POINTERS
+                    || !*is_tight.get_or_insert_with(|| pressure::is_tight(function, context)))
             {
                 carried[id] += 1;
-                reduced.push((address, carry(function, context.types, &recurrences, address)));
+                reduced.push((address, carry(function, context.types, recurrences, address)));
             }
         });
     }
@@ -94,11 +96,12 @@ fn indexes_by_wide_counter(function: &Function, address: Value) -> bool {
 fn widen(
     function: &mut Function,
     context: &Context,
-    recurrences: &Recurrences,
+    recurrences: &mut Recurrences,
     known: &mut KnownBits,
     counter: Value,
 ) -> Option<()> {
-    let (header, (next, step)) = (recurrences.loops.header(recurrences.id), recurrences.counter(function, counter)?);
+    let Counter { next, start, step, .. } = recurrences.counter(function, counter)?;
+    let header = recurrences.loops.header(recurrences.id);
     let extends_counter = |value: Value| match function[value] {
         Node { op: Op::Cast { op: op @ (CastOp::SExt | CastOp::ZExt), arg }, ty: Type::I64, .. } if arg == counter => {
             Some((value, op))
@@ -118,14 +121,13 @@ fn widen(
         || function[extension].flags.contains(Flags::NNEG) && function[next].flags.contains(Flags::NSW);
     known.wrap_flags(function, next).contains(if signed { Flags::NSW } else { Flags::NUW }).then_some(())?;
 
-    let (start, before) =
-        (function.operands(counter)[recurrences.entry], function.predecessors(header)[recurrences.entry]);
-    let before = function.terminator(before);
+    let before = function.terminator(function.predecessors(header)[recurrences.entry]);
     let mut b = Builder::before(function, context.types, before);
     let [start, step] = [start, step].map(|narrow| b.resize(narrow, Type::I64, signed));
     let wide = function.add_phi(header, Type::I64, &[start, start]);
     let wide_next = Builder::before(function, context.types, next).add(wide, step);
     function.operands_mut(wide)[recurrences.latch] = wide_next;
+    recurrences.add(Counter { phi: wide, next: wide_next, start, step, stride: 1 });
     function.replace(extension, wide);
     for (narrow, wide) in [(counter, wide), (next, wide_next)] {
         let low_half = Builder::at(function, context.types, function.after(wide)).trunc(wide, Type::I32);

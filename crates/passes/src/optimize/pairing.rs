@@ -1,4 +1,4 @@
-//! Does two operations on 16-bit floats as one packed operation, where their operands lie side by side already.
+//! Does two operations on floats as one packed operation, where their operands lie side by side already.
 //!
 //! It starts from the lanes of vectors, such as the loads that the vectorizer has merged, and follows their users. An
 //! operation waits in a table until the same one turns up on the neighbouring lanes. Their results are then lanes too.
@@ -17,6 +17,8 @@ enum Source {
     /// One of the two lanes at this bit of a value.
     Lanes(Value, u32),
     Constant,
+    /// One of the two members from this index of a call's result.
+    Members(Value, u32),
     /// Any phi of this block, such as an accumulator.
     Phi(Block),
     /// One value for both.
@@ -25,9 +27,10 @@ enum Source {
 
 type Key = (Block, Op, SmallVec<[Source; 3]>);
 
-fn is_candidate(node: &Node) -> bool {
+fn is_candidate(node: &Node, bits: u32) -> bool {
     use Intrinsic::*;
-    matches!(node.ty, Type::F16 | Type::BF16)
+    node.ty.is_float()
+        && node.ty.lane_bits() == bits
         && match node.op {
             Op::Binary { op, .. } => matches!(op, BinaryOp::FAdd | BinaryOp::FSub | BinaryOp::FMul),
             Op::Intrinsic { id, .. } => matches!(id, Fma | FMulAdd | Fabs | MinNum | MaxNum),
@@ -36,6 +39,16 @@ fn is_candidate(node: &Node) -> bool {
 }
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
+    pair(function, context, 16)
+}
+
+/// The same for `float`.
+pub fn singles(function: &mut Function, context: &Context) -> Result<Change> {
+    pair(function, context, 32)
+}
+
+fn pair(function: &mut Function, context: &Context, bits: u32) -> Result<Change> {
+    let is_candidate = |node: &Node| is_candidate(node, bits);
     if !function.any(is_candidate) {
         return Ok(Change::Nothing);
     }
@@ -71,23 +84,41 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
 
 /// The vector that a value is a lane of, and the lane's first bit.
 fn as_lane(function: &Function, types: &Types, value: Value) -> Option<(Value, u32)> {
+    let bits = function.ty(value).lane_bits();
     let (whole, offset) = match function[value].op {
         Op::ExtractElement([vector, lane]) => {
-            (vector, 16 * function.bits(lane).filter(|&lane| lane < function.ty(vector).lanes().into())? as u32)
+            (vector, bits * function.bits(lane).filter(|&lane| lane < function.ty(vector).lanes().into())? as u32)
         }
         _ => (value, 0),
     };
-    let (whole, offset) = fold::locate_bits(function, types, whole, offset, 16);
-    (offset.is_multiple_of(16) && (offset | 16) + 16 <= types.bits(function.ty(whole))).then_some((whole, offset))
+    let (whole, offset) = fold::locate_bits(function, types, whole, offset, bits);
+    (offset.is_multiple_of(bits) && (offset | bits) + bits <= types.bits(function.ty(whole))).then_some((whole, offset))
+}
+
+/// The result of a call that a `float` is a member of, and the member's index. A machine instruction gives such
+/// results in neighbouring registers.
+fn as_member(function: &Function, mut value: Value) -> Option<(Value, u32)> {
+    (function.ty(value) == Type::F32).then_some(())?;
+    if let Op::Cast { op: CastOp::Bitcast, arg } = function[value].op {
+        value = function.resolve(arg);
+    }
+    let Op::ExtractValue { arg, index } = function[value].op else { return None };
+    matches!(function[arg].op, Op::Call { .. }).then_some((arg, index))
 }
 
 /// The key, and whether the operation is on upper lanes. `None` if it is on none, or on both kinds.
 fn key_of(function: &mut Function, types: &Types, value: Value) -> Option<(Key, bool)> {
     let (block, mut is_upper) = (function.block_of(value)?, None);
     function.resolve_operands(value);
+    let bits = function.ty(value).lane_bits();
+    let mut is_on_side = |upper: bool| *is_upper.get_or_insert(upper) == upper;
     let source = |&operand: &Value| match (as_lane(function, types, operand), function[operand].op) {
-        (Some((whole, offset)), _) => (*is_upper.get_or_insert(offset & 16 != 0) == (offset & 16 != 0))
-            .then_some(Source::Lanes(whole, offset & !16)),
+        (Some((whole, offset)), _) => is_on_side(offset & bits != 0).then_some(Source::Lanes(whole, offset & !bits)),
+        _ if let Some((whole, index)) = as_member(function, operand) => {
+            is_on_side(index & 1 != 0).then_some(Source::Members(whole, index & !1))
+        }
+        // Two floats do not share a register, so putting a pair together is not free.
+        _ if bits == 32 => Some(Source::Same(operand)),
         (_, Op::Phi(_)) => function.block_of(operand).map(Source::Phi),
         (_, op) => Some(if op.is_constant() { Source::Constant } else { Source::Same(operand) }),
     };
@@ -114,6 +145,10 @@ fn pack(function: &mut Function, context: &Context, pair: [Value; 2], first: Val
         let b = &mut Builder::before(function, context.types, first);
         let operand = match as_lane(b.function, b.types, halves[0]) {
             Some((whole, offset)) => b.slice(whole, offset, ty),
+            None if let Some((whole, index)) = as_member(b.function, halves[0]) => {
+                let members = [index, index + 1].map(|index| b.extract_value(whole, index));
+                b.concat(&members, ty)
+            }
             None if halves[0] != halves[1] && b.function[halves[0]].op.is_phi() => pack_phis(b, halves, ty),
             None => b.concat(&halves, ty),
         };

@@ -5,7 +5,8 @@ use warpsmith_ir::*;
 
 use crate::{Change, Context};
 
-const MOST_HOISTED: usize = 7;
+/// Enough for the address of an element of a strided array. What only the branch uses, `sink` moves back.
+const MOST_HOISTED: usize = 12;
 /// If more than this many instructions stay, the branch is not small.
 const MOST_LEFT: usize = 5;
 

@@ -1,87 +1,143 @@
 //! Stack objects whose lifetimes never overlap share one alloca.
 //!
-//! An object may be alive at a point if some path from a `lifetime.start` reaches it with no `lifetime.end`. Two
-//! objects conflict if one starts where the other may be alive.
+//! An object may be alive at a point if some path from a `lifetime.start` reaches it with no `lifetime.end`. A walk
+//! from its starts gives that as ranges of a numbering of the blocks and markers. The largest objects choose first.
 
-use warpsmith_ir::*;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use warpsmith_ir::{Block, Function, Intrinsic, Op, PackedOption, Result, SecondaryMap, Value};
 
 use crate::lower::allocas::fixed_size;
 use crate::{Change, Context};
 
-/// A bit for each object, so only this many of the largest take part.
-type Objects = u128;
+/// How many slots an object tries from the largest on, and how many from where the last object went.
+const MOST_TRIES: usize = 64;
+/// The blocks that the walks may enter, for each block and marker of the function.
+const WALK_BUDGET: usize = 128;
 
-pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let is_marker =
-        |node: &Node| matches!(node.op, Op::Intrinsic { id: Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, .. });
-    let markers = function.collect(is_marker);
-    let starts = |marker: Value| matches!(function[marker].op, Op::Intrinsic { id: Intrinsic::LifetimeStart, .. });
-    let object_of = |marker: Value| function.operands(marker)[0];
-    if markers.iter().any(|&marker| !matches!(function[object_of(marker)].op, Op::Alloca { .. })) {
-        return Ok(Change::Nothing);
-    }
-    let sized = |object: Value| Some((std::cmp::Reverse(fixed_size(function, context.types, object)?), object));
-    let mut objects: Vec<_> =
-        markers.iter().filter(|&&marker| starts(marker)).filter_map(|&marker| sized(object_of(marker))).collect();
-    // Elsewhere each run of an alloca makes another object.
-    objects.retain(|entry| function.block_of(entry.1) == Some(function.entry()));
-    objects.sort_unstable();
-    objects.dedup();
-    let objects: Vec<Value> = objects.iter().take(Objects::BITS as usize).map(|entry| entry.1).collect();
-    if objects.len() < 2 {
-        return Ok(Change::Nothing);
-    }
-
-    let conflicts = conflicts(function, context.dominators(function), &objects);
-    // Each slot: the largest object in it, and all of them.
-    let mut slots = Vec::<(Value, Objects)>::new();
-    for (index, &object) in objects.iter().enumerate() {
-        let Some((host, guests)) =
-            slots.iter_mut().find(|slot| slot.1 & conflicts[index] == 0 && function.ty(slot.0) == function.ty(object))
-        else {
-            slots.push((object, 1 << index));
-            continue;
-        };
-        *guests |= 1 << index;
-        if let (Op::Alloca { align: needed, .. }, Op::Alloca { align, .. }) =
-            (function[object].op, &mut function[*host].op)
-        {
-            *align = needed.max(*align);
-        }
-        function.move_to(*host, function.start_of(function.entry()));
-        function.replace(object, *host);
-    }
-    Ok(Change::instructions_if(slots.len() < objects.len()))
+#[derive(Clone, Copy)]
+struct Marker {
+    block: Block,
+    at: u32,
+    starts: bool,
 }
 
-/// For each object, those that it conflicts with.
-fn conflicts(function: &Function, dominators: &Dominators, objects: &[Value]) -> Vec<Objects> {
-    let mut events = SecondaryMap::<Block, Vec<(usize, bool)>>::new();
-    for &block in dominators.reverse_postorder() {
-        for value in function.instructions(block) {
-            if let Op::Intrinsic { id: id @ (Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd), .. } =
-                function[value].op
-            {
-                let index = objects.iter().position(|&object| object == function.operands(value)[0]);
-                events[block].extend(index.map(|index| (index, id == Intrinsic::LifetimeStart)));
+struct Slot {
+    host: Value,
+    /// The end of each range in which it is taken, by the range's start.
+    taken: BTreeMap<u32, u32>,
+}
+
+impl Slot {
+    fn is_free(&self, range: &Range<u32>) -> bool {
+        self.taken.range(..range.end).next_back().is_none_or(|(_, &end)| end <= range.start)
+    }
+}
+
+pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
+    if !function.any(|node| matches!(node.op, Op::Intrinsic { id: Intrinsic::LifetimeStart, .. })) {
+        return Ok(Change::Nothing);
+    }
+    let Some(mut lifetimes) = Lifetimes::new(function, context) else { return Ok(Change::Nothing) };
+    // Outside the entry, each run of an alloca makes another object.
+    let in_frame = lifetimes.markers.keys().filter(|&&object| function.block_of(object) == Some(function.entry()));
+    let sized = |&object: &Value| Some((Reverse(fixed_size(function, context.types, object)?), object));
+    let mut objects: Vec<_> = in_frame.filter_map(sized).collect();
+    objects.sort_unstable();
+
+    let mut slots = Vec::<Slot>::new();
+    let mut last_chosen = 0;
+    let mut changed = false;
+    for (_, object) in objects {
+        let Some(ranges) = lifetimes.ranges(function, object) else { continue };
+        let fits = |&index: &usize| {
+            function.ty(slots[index].host) == function.ty(object)
+                && ranges.iter().all(|range| slots[index].is_free(range))
+        };
+        let mut tried = (0..slots.len()).take(MOST_TRIES).chain((last_chosen..slots.len()).take(MOST_TRIES));
+        let index = tried.find(fits).unwrap_or(slots.len());
+        if let Some(slot) = slots.get(index) {
+            move_in(function, object, slot.host);
+            last_chosen = index;
+            changed = true;
+        } else {
+            slots.push(Slot { host: object, taken: BTreeMap::new() });
+        }
+        slots[index].taken.extend(ranges.into_iter().map(|range| (range.start, range.end)));
+    }
+    Ok(Change::instructions_if(changed))
+}
+
+fn move_in(function: &mut Function, object: Value, host: Value) {
+    if let (Op::Alloca { align: needed, .. }, Op::Alloca { align, .. }) = (function[object].op, &mut function[host].op)
+    {
+        *align = needed.max(*align);
+    }
+    function.move_to(host, function.start_of(function.entry()));
+    function.replace(object, host);
+}
+
+struct Lifetimes {
+    /// Each object's markers, in the order of their numbers.
+    markers: FxHashMap<Value, Vec<Marker>>,
+    spans: SecondaryMap<Block, Range<u32>>,
+    /// The object whose walk last entered each block.
+    entered: SecondaryMap<Block, PackedOption<Value>>,
+    budget: usize,
+}
+
+impl Lifetimes {
+    /// `None` if a marker does not name its object.
+    fn new(function: &Function, context: &Context) -> Option<Self> {
+        let mut markers = FxHashMap::<Value, Vec<Marker>>::default();
+        let mut spans = SecondaryMap::new();
+        let mut at = 0;
+        for &block in context.dominators(function).reverse_postorder() {
+            let start = at;
+            for value in function.instructions(block) {
+                if let Op::Intrinsic { id: id @ (Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd), .. } =
+                    function[value].op
+                {
+                    let object = function.operands(value)[0];
+                    matches!(function[object].op, Op::Alloca { .. }).then_some(())?;
+                    at += 1;
+                    markers.entry(object).or_default().push(Marker {
+                        block,
+                        at,
+                        starts: id == Intrinsic::LifetimeStart,
+                    });
+                }
+            }
+            at += 1;
+            spans[block] = start..at;
+        }
+        Some(Self { markers, spans, entered: SecondaryMap::new(), budget: WALK_BUDGET * at as usize })
+    }
+
+    /// Where an object may be alive, as disjoint ranges. `None` if it always is.
+    fn ranges(&mut self, function: &Function, object: Value) -> Option<Vec<Range<u32>>> {
+        let markers = &self.markers[&object];
+        let mut pending: Vec<(Block, u32)> =
+            markers.iter().filter(|own| own.starts).map(|own| (own.block, own.at)).collect();
+        let mut ranges = Vec::new();
+        while let Some((block, start)) = pending.pop() {
+            self.budget = self.budget.checked_sub(1)?;
+            // Another start has a walk of its own.
+            let next = markers.get(markers.partition_point(|marker| marker.at <= start));
+            if let Some(marker) = next.filter(|marker| marker.block == block) {
+                ranges.push(start..marker.at);
+                continue;
+            }
+            ranges.push(start..self.spans[block].end);
+            for &next in function.successors(block) {
+                if std::mem::replace(&mut self.entered[next], object.into()) != object.into() {
+                    pending.push((next, self.spans[next].start));
+                }
             }
         }
+        (!ranges.is_empty()).then_some(ranges)
     }
-    let (mut conflicts, mut alive_in) = (vec![0; objects.len()], SecondaryMap::<Block, Objects>::new());
-    let mut pending: Vec<Block> = dominators.reverse_postorder().iter().rev().copied().collect();
-    while let Some(block) = pending.pop() {
-        let mut alive = alive_in[block];
-        for &(index, starts) in &events[block] {
-            conflicts[index] |= if starts { alive } else { 0 };
-            alive = if starts { alive | 1 << index } else { alive & !(1 << index) };
-        }
-        for &next in function.successors(block) {
-            if alive & !alive_in[next] != 0 {
-                alive_in[next] |= alive;
-                pending.push(next);
-            }
-        }
-    }
-    let column = |index: usize| (0..objects.len()).fold(0, |set, other| set | (conflicts[other] >> index & 1) << other);
-    (0..objects.len()).map(|index| conflicts[index] | column(index)).collect()
 }

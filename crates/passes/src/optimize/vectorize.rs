@@ -84,7 +84,7 @@ impl Vectorizer<'_> {
                 candidates.push(Candidate {
                     access,
                     place: self.touches.len(),
-                    location,
+                    location: location.in_one_trip(),
                     ty,
                     align: terms.align,
                     stores: writes,

@@ -7,6 +7,7 @@ use warpsmith_ir::*;
 use super::Summary;
 use crate::FloatMode;
 use crate::edit::Cloner;
+use crate::edit::scopes::{self, Renaming};
 
 pub(super) fn splice(module: &mut Module, caller: &mut Function, call: Value, callee: &Function, summary: &Summary) {
     let (count, block) = (caller.value_count(), caller.block_at(Position::Before(call)));
@@ -36,12 +37,11 @@ pub(super) fn splice(module: &mut Module, caller: &mut Function, call: Value, ca
         }
     };
     adopt_stack(caller, &module.types, count, call);
-    let mut context = Surroundings {
-        call: caller.location(call),
-        locations: FxHashMap::default(),
-        attachments: FxHashMap::default(),
-    };
+    let mut context = Surroundings { call: caller.location(call), locations: FxHashMap::default() };
     caller.values_since(count).for_each(|new| context.adjust(&mut module.metadata, caller, new));
+    if summary.has_scopes {
+        rename_scopes(&mut module.metadata, caller, count);
+    }
     match result {
         Some(result) => caller.replace(call, result),
         None => caller.unlink(call),
@@ -82,7 +82,6 @@ fn adopt_stack(caller: &mut Function, types: &Types, count: usize, call: Value) 
 struct Surroundings {
     call: Option<Md>,
     locations: FxHashMap<Md, Md>,
-    attachments: FxHashMap<Attachments, Option<Attachments>>,
 }
 
 impl Surroundings {
@@ -96,13 +95,6 @@ impl Surroundings {
         };
         caller.set_location(new, location);
         caller[new].flags -= Flags::TAIL;
-        if let Some(list) = caller.attachments(new) {
-            caller
-                .set_attachments(new, *self.attachments.entry(list).or_insert_with(|| without_scopes(metadata, list)));
-        }
-        if matches!(caller[new].op, Op::Intrinsic { id: Intrinsic::NoAliasScope, .. }) {
-            caller.unlink(new);
-        }
     }
 
     /// A location whose chain of calls goes on with this one.
@@ -126,16 +118,32 @@ impl Surroundings {
 /// How many calls a source location remembers.
 const MOST_NESTED_CALLS: usize = 64;
 
-/// Alias scopes hold within one run of a function, and two copies of it would share them.
-fn without_scopes(metadata: &mut Metadata, list: Attachments) -> Option<Attachments> {
-    let is_scope = |kind: MdKind| kind == KnownKind::AliasScope.into() || kind == KnownKind::NoAlias.into();
-    let kept: SmallVec<[(MdKind, Md); 4]> =
-        metadata.attachments(list).iter().copied().filter(|entry| !is_scope(entry.0)).collect();
-    (!kept.is_empty()).then(|| metadata.intern_attachments(&kept))
+/// Alias scopes hold within one run of a function, so each copy of it gets its own.
+fn rename_scopes(metadata: &mut Metadata, caller: &mut Function, count: usize) {
+    let mut used = Vec::from_iter(scopes::in_use(caller, metadata, caller.values_since(count)));
+    used.sort_unstable();
+    Renaming::fresh(metadata, &used).forgetting_others().apply(metadata, caller, count..caller.value_count());
 }
 
-/// Readies a body for moving: what its attributes say of all its float operations, each now says itself; and alias
-/// scopes that hold for one iteration of a loop are dropped before any pass can copy that.
+/// Declares the scopes that hold for a whole run of a function, since its copies may be in loops. Returns whether it
+/// has any scopes at all.
+pub(super) fn declare_scopes(module: &mut Module, function: &mut Function) -> bool {
+    let mut undeclared = scopes::in_use(function, &module.metadata, function.values_since(0));
+    let declarations = function.collect(scopes::is_declaration);
+    let excludes = |value: Value| module.metadata.attached(function.attachments(value), KnownKind::NoAlias).is_some();
+    let has_scopes = function.values_since(0).any(excludes) || !undeclared.is_empty() || !declarations.is_empty();
+    for scope in declarations.into_iter().flat_map(|value| scopes::declared_by(function, &module.metadata, value)) {
+        undeclared.remove(&scope);
+    }
+    let mut undeclared = Vec::from_iter(undeclared);
+    undeclared.sort_unstable();
+    for scope in undeclared {
+        scopes::declare(module, function, scope, function.start_of(function.entry()));
+    }
+    has_scopes
+}
+
+/// Readies a body for moving: what its attributes say of all its float operations, each now says itself.
 pub(super) fn prepare(module: &mut Module, function: &mut Function) {
     let implied = FloatMode::of(module.prototype(function.symbol)).implied;
     if !implied.is_empty() {
@@ -144,15 +152,5 @@ pub(super) fn prepare(module: &mut Module, function: &mut Function) {
         function.collect(is_arithmetic).into_iter().for_each(|value| function[value].flags |= implied);
         let attributes = &mut module.prototype_mut(function.symbol).attributes.function;
         attributes.retain(|attr| !matches!(attr, Attr::String(key, _) if **key == *"unsafe-fp-math"));
-    }
-    let declarations = function.collect(|node| matches!(node.op, Op::Intrinsic { id: Intrinsic::NoAliasScope, .. }));
-    if !declarations.is_empty() {
-        declarations.into_iter().for_each(|declaration| function.unlink(declaration));
-        for value in function.values_since(0) {
-            function.set_attachments(
-                value,
-                function.attachments(value).and_then(|list| without_scopes(&mut module.metadata, list)),
-            );
-        }
     }
 }

@@ -1,6 +1,8 @@
 //! The three ways to lay out copies of a loop's body. Each builds in front of the original loop, which is left to be
 //! deleted or to run the iterations that remain.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 use warpsmith_ir::*;
 
@@ -13,6 +15,8 @@ pub(super) struct Unroller<'a, 'c> {
     pub types: &'a Types,
     pub cloner: &'a mut Cloner<'c>,
     pub shape: &'a Shape<'a>,
+    /// The ids of the values in each copy of the body.
+    pub copied: Vec<Range<usize>>,
 }
 
 type Values = SmallVec<[Value; 8]>;
@@ -34,7 +38,9 @@ impl Unroller<'_, '_> {
     fn iteration(&mut self, into: Block, inputs: &[Value]) -> Option<Block> {
         let shape = self.shape;
         self.cloner.enter(self.function, shape.header, into, inputs);
+        let first = self.function.value_count();
         let open = self.cloner.copy_region(self.function, &shape.blocks, into, |block| block == shape.latch);
+        self.copied.push(first..self.function.value_count());
         open.first().map(|latch| latch.1)
     }
 

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::*;
 
 use super::Candidate;
-use crate::analysis::{cost, locate};
+use crate::analysis::{Use, locate};
 use crate::{Context, propagate};
 
 /// The more of a loop folds away, the larger it may get: up to this many times the limit.
@@ -124,7 +124,7 @@ impl Rehearsal<'_> {
                         taken.is_some() || candidate.counted.is_some_and(|counted| counted.0.block == block)
                     }
                 };
-                let size = cost::size(function, value);
+                let size = self.context.costs().size(function, value);
                 (self.run, self.left) = (self.run + size, self.left + if folds { 0 } else { size });
             }
         }
@@ -175,6 +175,8 @@ impl Rehearsal<'_> {
                     Op::Symbol(symbol) => {
                         self.context.module.symbols[symbol].variable().is_some_and(|variable| variable.constant)
                     }
+                    // An object that escapes stays in memory, whatever its offsets are.
+                    _ if self.context.pointer_uses(function).of(base).intersects(Use::PASSED | Use::ORDERED) => false,
                     _ => {
                         self.touches_stack = true;
                         true

@@ -1,0 +1,76 @@
+//! An estimate of register pressure. Each value is taken to live from its definition to its last use in the order of a
+//! structured program, and through every loop that it is used in but comes from outside of.
+
+use warpsmith_ir::{Block, EntityRef, Function, Op, SecondaryMap, Type, Types};
+
+use super::{Loop, Nesting};
+use crate::Context;
+
+/// The share of the budget from which a longer live range may cause a spill, in percent. Scheduling needs the rest.
+const TIGHT_PERCENT: u64 = 75;
+
+/// The 32-bit registers that a value of this type takes.
+pub fn registers(types: &Types, ty: Type) -> u32 {
+    match ty {
+        _ if ty.is_aggregate() => 0,
+        _ if ty.is_data() => types.bits(ty).div_ceil(32),
+        _ => 0,
+    }
+}
+
+/// Whether a function is near the number of registers that its target allows it.
+pub fn is_tight(function: &Function, context: &Context) -> bool {
+    let Some(budget) = context.target.register_budget(context.prototype) else { return false };
+    let limit = u64::from(budget) * TIGHT_PERCENT / 100;
+    function.instruction_count() as u64 >= limit / 2 && peak(function, context) > limit
+}
+
+fn peak(function: &Function, context: &Context) -> u64 {
+    let loops = context.loops(function);
+    let nesting = Nesting::new(function, context.dominators(function), loops);
+    let mut block_ends = SecondaryMap::<Block, u32>::new();
+    let mut count = 0;
+    for &block in nesting.order() {
+        count += function.instructions(block).count() as u32;
+        block_ends[block] = count;
+    }
+    let loop_end = |id: Loop| block_ends[nesting.order()[nesting.last_position(id) as usize]];
+    // Where a value from `home` is needed until, for a use at this place in `block`.
+    let needed_until = |home: Block, block: Block, place: u32| {
+        let around = std::iter::successors(loops.of(block), |&id| loops.parent(id)).take(8);
+        around.take_while(|&id| !loops.contains(id, home)).last().map_or(place, loop_end)
+    };
+
+    let instructions =
+        || nesting.order().iter().flat_map(|&block| function.instructions(block).map(move |own| (block, own))).zip(1..);
+    let mut ends = vec![0u32; function.value_count()];
+    for ((block, user), place) in instructions() {
+        for (index, &operand) in function.operands(user).iter().enumerate() {
+            let Some(home) = function.block_of(operand) else { continue };
+            let end = match function[user].op {
+                Op::Phi(_) => {
+                    let from = function.predecessors(block)[index];
+                    needed_until(home, from, block_ends[from])
+                }
+                _ if home == block => place,
+                _ => needed_until(home, block, place),
+            };
+            ends[operand.index()] = ends[operand.index()].max(end);
+        }
+    }
+    let mut freed = vec![0u64; count as usize + 1];
+    let mut live = 0;
+    let mut peak = 0;
+    for ((_, value), place) in instructions() {
+        live -= freed[place as usize];
+        let end = ends[value.index()];
+        // An aggregate's members are counted as they are taken out of it.
+        if end > place && !function.ty(value).is_aggregate() {
+            let size = u64::from(registers(context.types, function.ty(value)));
+            live += size;
+            freed[end as usize] += size;
+            peak = peak.max(live);
+        }
+    }
+    peak
+}
