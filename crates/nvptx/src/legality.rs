@@ -25,7 +25,7 @@ pub fn of(target: &Nvptx, function: &Function, value: Value, context: &Context) 
     let operand = |index: usize| function.ty(function.operands(value)[index]);
     match Kind::of(function, value) {
         Kind::Settled(action) => return action,
-        Kind::IntegerBinary(op) => return integer_binary(op, node.ty),
+        Kind::IntegerBinary(op) => return integer_binary(target, op, node.ty),
         Kind::Intrinsic(id) => return other_intrinsic(id),
         Kind::Lanewise(ty) => return vector(target, node, ty),
         Kind::Other => {}
@@ -56,10 +56,12 @@ fn native(ty: Type, least: u32, wide: Action) -> Action {
 }
 
 #[inline]
-fn integer_binary(op: BinaryOp, ty: Type) -> Action {
+fn integer_binary(target: &Nvptx, op: BinaryOp, ty: Type) -> Action {
     use BinaryOp::*;
     match (op, ty.lane_bits()) {
         (Add | Sub | Mul, 1) => Expand,
+        // The PTX versions of older processors lack the 64-bit `add.cc`.
+        (Add | Sub, 128) if target.sm() >= 60 => Legal,
         // Junk above an odd width never reaches the bits below it.
         (And | Or | Xor, ..=64) | (Add | Sub | Mul | Shl, 2..=64) => Legal,
         _ => native(ty, 16, if op.is_division() { Expand } else { Narrow(64) }),
@@ -135,6 +137,12 @@ fn vector(target: &Nvptx, node: &Node, operand: Type) -> Action {
         }
         Op::Cast { op: CastOp::FpTrunc, .. } if element == Type::F32 && target.sm() >= 80 => 2,
         Op::FCmp { .. } => 1,
+        Op::Binary { op: BinaryOp::FAdd | BinaryOp::FSub | BinaryOp::FMul, .. }
+        | Op::Intrinsic { id: Fma | FMulAdd, .. }
+            if element == Type::F32 && target.has_float_pairs() =>
+        {
+            2
+        }
         Op::Binary { op: BinaryOp::FAdd | BinaryOp::FSub | BinaryOp::FMul, .. }
             if operand == Type::V2BF16 && (80..90).contains(&target.sm()) =>
         {

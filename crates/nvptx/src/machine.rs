@@ -4,13 +4,14 @@
 
 pub mod coalesce;
 pub mod dead_code;
+pub mod in_flight;
 pub mod layout;
 mod opcode;
 pub mod phis;
 mod template;
 pub mod verify;
 
-use warpsmith_ir::{Align, Bits, EntityRef, Md, PackedOption, PrimaryMap, Symbol};
+use warpsmith_ir::{Align, Bits, EntityRef, EntitySet, Md, PackedOption, PrimaryMap, Symbol};
 use warpsmith_nvptx_isa::PtxVersion;
 
 pub use self::opcode::*;
@@ -143,6 +144,10 @@ pub struct MachineFunction {
     operands: Vec<Operand>,
     /// What each call passes and gets back.
     pub calls: Vec<Interface>,
+    /// The registers that may hold a result [in flight](in_flight).
+    pub asynchronous: EntitySet<Reg>,
+    /// Whether the copies that are left are there to stay.
+    pub is_coalesced: bool,
     pub frame_size: u64,
     pub frame_align: Align,
     /// The least version that has all its instructions.
@@ -162,6 +167,8 @@ impl MachineFunction {
             reverse_postorder: Vec::new(),
             operands: Vec::with_capacity(3 * size_hint),
             calls: Vec::new(),
+            asynchronous: EntitySet::new(),
+            is_coalesced: false,
             frame_size: 0,
             frame_align: Align::ONE,
             version,
@@ -212,6 +219,19 @@ impl MachineFunction {
     #[inline]
     pub fn read_registers(&self, inst: &Inst) -> impl Iterator<Item = Reg> {
         self.uses(inst).iter().filter_map(|operand| operand.reg()).chain(inst.guard.map(|guard| guard.predicate))
+    }
+
+    /// The destination and the source of a copy between registers.
+    pub fn as_copy(&self, inst: &Inst) -> Option<(Reg, Reg)> {
+        self.as_move(inst).and_then(|(to, from)| Some((to, from.reg()?)))
+    }
+
+    /// The destination and the source of a `mov`.
+    pub fn as_move(&self, inst: &Inst) -> Option<(Reg, Operand)> {
+        match (inst.opcode, self.operands(inst)) {
+            (Opcode::Compute { op: Mnemonic::Mov, .. }, &[Operand::Reg(to), from]) => Some((to, from)),
+            _ => None,
+        }
     }
 
     /// Where a `bra` goes.

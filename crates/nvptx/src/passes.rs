@@ -1,5 +1,6 @@
 //! The IR passes that only this target has.
 
+pub mod aggregate_params;
 pub mod aliases;
 pub mod by_value;
 pub mod clamps;

@@ -3,12 +3,15 @@
 use warpsmith_ir::{Function, Module, PrimaryMap, Result};
 use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variadics};
 use warpsmith_passes::optimize::*;
-use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, support};
+use warpsmith_passes::{Change, Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, support};
 
 use crate::emit::{Emitter, Ptx, Tables, is_printed};
 use crate::machine::{self, MachineFunction, Template, TemplateId};
 use crate::passes::*;
-use crate::{Nvptx, select};
+use crate::{Nvptx, select, space};
+
+/// ptxas refuses a kernel whose shared variables take more.
+const STATIC_SHARED_BYTES: u64 = 0xC000;
 
 /// What this target adds at the start of the optimizer.
 pub const OPTIMIZER_START: &[Pass<Nvptx>] = &[
@@ -32,8 +35,14 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
     Pass::module("check-sizes", |module, _| sizes::check(module)),
     Pass::module("link-support", |module, target| support::link(module, target)),
     Pass::module("nvptx-align-params", param_alignment::run),
+    Pass::module("nvptx-align-shared", |module, _| {
+        alignment::raise_variables(module, space::SHARED, STATIC_SHARED_BYTES);
+        Ok(())
+    })
+    .optimizing(),
     Pass::shared("unreachableblockelim", dead_code::remove_unreachable),
     Pass::function("nvvm-intr-range", ranges::run),
+    Pass::shared("nvptx-aggregate-args", aggregate_params::run).optimizing(),
     Pass::function("nvptx-lower-args", by_value::run),
     Pass::function("nvptx-kernel-pointers", kernel_pointers::run),
     Pass::shared("alloca-hoisting", allocas::hoist),
@@ -41,6 +50,7 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
     Pass::shared("nvptx-lower-alloca", allocas::make_private),
     Pass::function("nvptx-space-queries", space_queries::run).optimizing(),
     Pass::shared("infer-address-spaces", infer_spaces::run).optimizing(),
+    Pass::shared("raise-alignment", alignment::raise).optimizing(),
     Pass::shared("nvptx-atomic-lower", private_atomics::run),
     Pass::shared("atomic-expand", atomics::run),
     Pass::shared("nvptx-lower-aggr-copies", bulk_memory::run),
@@ -59,6 +69,10 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
         Ok(contraction::run(f, context, target.options.contract))
     })
     .optimizing(),
+    Pass::function("pair-floats", |f, context, target: &Nvptx| {
+        if target.has_float_pairs() { pairing::singles(f, context) } else { Ok(Change::Nothing) }
+    })
+    .optimizing(),
     Pass::shared("stack-coloring", stack_slots::run).optimizing(),
     Pass::function("nvptx-lower-unreachable", unreachable::run),
     Pass::shared("legalize", legalize::run),
@@ -66,6 +80,7 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
     Pass::function("nvptx-sign-bits", sign_bits::run),
     Pass::function("nvptx-guard-clamps", clamps::run),
     Pass::shared("sink", sink::run).optimizing(),
+    Pass::shared("rematerialize", rematerialize::run).optimizing(),
     Pass::shared("block-placement", placement::run).optimizing(),
     Pass::module("nvptx-assign-valid-global-names", names::run),
 ];
@@ -116,7 +131,7 @@ impl Unit for Selected<'_, '_> {
     }
 
     fn verify(&self) -> Result<()> {
-        self.machine.as_ref().map_or(Ok(()), machine::verify::run)
+        self.machine.as_ref().map_or(Ok(()), |machine| machine::verify::run(machine, self.templates()))
     }
 }
 
@@ -144,7 +159,9 @@ fn generate_function<'a>(unit: &mut Selected<'a, '_>, driver: &mut Driver) -> Re
         if driver.stops_after(std::mem::replace(&mut last, name)) {
             break;
         }
-        if required || unit.target.options.level > Level::O0 {
+        // Registers in flight must be coalesced at every level.
+        let is_asynchronous = unit.machine.as_ref().is_some_and(|machine| !machine.asynchronous.is_empty());
+        if required || is_asynchronous || unit.target.options.level > Level::O0 {
             driver.stage(name, required, unit, |unit| {
                 unit.machine.iter_mut().for_each(run);
                 Ok(())

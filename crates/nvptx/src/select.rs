@@ -90,6 +90,8 @@ fn count_uses(function: &Function) -> Vec<Uses> {
 const MOST_REUSABLE: usize = 6;
 const NO_ROW: u32 = u32::MAX;
 
+const FLOAT_PAIR: Type = Type::F32.vector(2);
+
 fn label(block: Block) -> Label {
     Label::new(block.index())
 }
@@ -155,7 +157,19 @@ impl Selector<'_> {
     fn select(&mut self, value: Value, block: Block) -> Result<()> {
         let node = &self.function[value];
         let result = match node.op {
+            Op::Binary { op, .. } if op.is_float() && node.ty == FLOAT_PAIR => {
+                self.float_pair(value);
+                return Ok(());
+            }
+            Op::Intrinsic { id: Intrinsic::Fma | Intrinsic::FMulAdd, .. } if node.ty == FLOAT_PAIR => {
+                self.float_pair(value);
+                return Ok(());
+            }
             Op::Binary { op, args } if op.is_float() => self.float_binary(value, op, args),
+            Op::Binary { op, args } if node.ty == Type::I128 => {
+                self.add_with_carry(value, op, args);
+                return Ok(());
+            }
             Op::Binary { op, args } => self.integer_binary(value, op, args),
             Op::FNeg(arg) => self.float_op(Mnemonic::Neg, Rounding::Unstated, node.ty, &[arg]),
             Op::ICmp { pred, args } => self.integer_compare(pred, args),
@@ -200,6 +214,12 @@ impl Selector<'_> {
 
     #[inline]
     fn push(&mut self, opcode: Opcode, defs: &[Operand], uses: &[Operand]) {
+        if let Opcode::Template { id, removable: false, .. } = opcode
+            && !defs.is_empty()
+            && in_flight::is_asynchronous(&self.catalog.templates[id])
+        {
+            self.machine.asynchronous.extend(defs.iter().filter_map(|def| def.reg()));
+        }
         let inst = self.machine.inst(opcode, defs, uses);
         self.insts.push(inst);
     }

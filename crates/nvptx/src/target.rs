@@ -2,6 +2,7 @@
 
 use warpsmith_ir::*;
 use warpsmith_nvptx_isa::{Needs, Processor, PtxVersion};
+use warpsmith_passes::analysis::cost::Price;
 use warpsmith_passes::legalize::Action;
 use warpsmith_passes::{Context, Level, Target};
 
@@ -123,6 +124,11 @@ impl Nvptx {
         self.processor.sm()
     }
 
+    /// Whether `add`, `sub`, `mul` and `fma` have the type `.f32x2`.
+    pub(crate) fn has_float_pairs(&self) -> bool {
+        self.has(100, 86)
+    }
+
     /// Whether something that the code can do without is there, with no raising of the PTX version.
     #[inline]
     pub(crate) fn has(&self, sm: u32, ptx: u32) -> bool {
@@ -216,6 +222,31 @@ impl Target for Nvptx {
 
     fn generic_space(&self) -> Option<u32> {
         Some(space::GENERIC)
+    }
+
+    fn register_budget(&self, prototype: &Prototype) -> Option<u32> {
+        Some(crate::passes::ranges::most_registers(prototype))
+    }
+
+    fn table_space(&self) -> Option<u32> {
+        // Constant memory serves one address at a time, and is small.
+        Some(space::GLOBAL)
+    }
+
+    fn cost_of(&self, operation: &str) -> Price {
+        // Estimates: ptxas expands the exact forms inline, with a call for the rare operands.
+        const EXACT: [&str; 6] = ["div.rn", "div.rz", "rcp.rn", "rcp.rz", "sqrt.rn", "sqrt.rz"];
+        let operation = operation.trim_start().trim_start_matches("llvm.nvvm.");
+        match operation {
+            _ if operation.contains("mma.") || operation.contains("mma_async") => Price { size: 1, latency: 8 },
+            _ if EXACT.iter().any(|exact| operation.starts_with(exact)) => Price { size: 8, latency: 12 },
+            _ => Price::SIMPLE,
+        }
+    }
+
+    fn is_uniform_in_block(&self, intrinsic: &str) -> bool {
+        let register = intrinsic.strip_prefix("llvm.nvvm.read.ptx.sreg.").and_then(|name| name.split('.').next());
+        matches!(register, Some("ntid" | "ctaid" | "nctaid" | "warpsize"))
     }
 
     fn is_read_only(&self, space: u32) -> bool {

@@ -1,7 +1,7 @@
 //! Gives the two sides of a copy one register, where they are never needed at once with different values.
 //!
 //! Only registers in copies get live ranges: sorted segments of the instructions' numbering, found by walking up from
-//! each use. The copies deepest in loops are tried first, and of equals the last.
+//! each use. Copies of asynchronous results are tried first, then those deepest in loops, and of equals the last.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -11,6 +11,8 @@ use super::*;
 
 /// A register that is live through more blocks than this keeps its copies.
 const MOST_BLOCKS: usize = 96;
+/// The same for one that may be in flight, where a copy costs far more than the search.
+const MOST_BLOCKS_IN_FLIGHT: usize = 8192;
 
 /// Where a register is live, and which value it holds there. An instruction reads at `2n` and writes at `2n + 1`.
 #[derive(Clone, Copy)]
@@ -33,21 +35,16 @@ struct Mention {
     written: PackedOption<Reg>,
 }
 
-fn as_copy(function: &MachineFunction, inst: &Inst) -> Option<(Reg, Reg)> {
-    match (inst.opcode, function.operands(inst)) {
-        (Opcode::Compute { op: Mnemonic::Mov, .. }, &[Operand::Reg(to), Operand::Reg(from)]) => Some((to, from)),
-        _ => None,
-    }
-}
-
 pub fn run(function: &mut MachineFunction) {
+    function.is_coalesced = true;
     let (depths, mut blocks) = (loop_depths(function), function.reverse_postorder.clone());
     blocks.sort_by_key(|label| depths[label.index()]);
     let insts = blocks.iter().flat_map(|&label| &function.blocks[label].insts);
-    let copies: Vec<(Reg, Reg)> = insts.filter_map(|inst| as_copy(function, inst)).collect();
+    let mut copies: Vec<(Reg, Reg)> = insts.filter_map(|inst| function.as_copy(inst)).collect();
     if copies.is_empty() {
         return;
     }
+    copies.sort_by_key(|&(_, from)| function.asynchronous.contains(from));
     let mut ranges = live_ranges(function, &copies);
     let mut leaders: Vec<Reg> = function.classes.keys().collect();
     for &(to, from) in copies.iter().rev() {
@@ -67,7 +64,7 @@ pub fn run(function: &mut MachineFunction) {
     function.rename(|reg| leader(&mut leaders, reg));
     for label in function.blocks.keys() {
         let mut insts = std::mem::take(&mut function.blocks[label].insts);
-        insts.retain(|inst| as_copy(function, inst).is_none_or(|(to, from)| to != from));
+        insts.retain(|inst| function.as_copy(inst).is_none_or(|(to, from)| to != from));
         function.blocks[label].insts = insts;
     }
 }
@@ -134,6 +131,8 @@ fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> Ranges {
     copies.iter().for_each(|&(to, from)| (copied[to.index()], copied[from.index()]) = (true, true));
     let mut walk = Walk { spans: vec![Span::default(); function.blocks.len()], ..Walk::default() };
     let (mut mentions, mut at) = (Vec::new(), 0);
+    // Each constant stands for a register past the real ones.
+    let mut constants = FxHashMap::<Operand, Reg>::default();
     for &block in &function.reverse_postorder {
         walk.spans[block.index()].start = at;
         for inst in &function.blocks[block].insts {
@@ -144,7 +143,15 @@ fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> Ranges {
                 mentions.push(Mention { reg, at: at + u32::from(late), block, written: None.into() });
             }
             for reg in function.defs(inst).iter().filter_map(|def| def.reg()).filter(|reg| copied[reg.index()]) {
-                let written = as_copy(function, inst).map_or(reg, |copy| copy.1).into();
+                let written = match function.as_move(inst) {
+                    Some((_, Operand::Reg(source))) => source,
+                    Some((_, constant)) => {
+                        let unused = Reg::new(function.classes.len() + constants.len());
+                        *constants.entry(constant).or_insert(unused)
+                    }
+                    None => reg,
+                };
+                let written = written.into();
                 mentions.push(Mention { reg, at: at + 1, block, written });
             }
             if inst.opcode.is_branch() {
@@ -156,7 +163,12 @@ fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> Ranges {
         walk.spans[block.index()].end = at;
     }
     mentions.sort_unstable_by_key(|mention| (mention.reg.index() as u64) << 32 | u64::from(mention.at));
-    mentions.chunk_by(|a, b| a.reg == b.reg).map(|own| (own[0].reg, walk.live_range(own).unwrap_or_default())).collect()
+    let range = |own: &[Mention]| {
+        let reg = own[0].reg;
+        let most_blocks = if function.asynchronous.contains(reg) { MOST_BLOCKS_IN_FLIGHT } else { MOST_BLOCKS };
+        (reg, walk.live_range(own, most_blocks).unwrap_or_default())
+    };
+    mentions.chunk_by(|a, b| a.reg == b.reg).map(range).collect()
 }
 
 /// The blocks, and buffers that each register's walk reuses.
@@ -169,7 +181,7 @@ struct Walk {
 
 impl Walk {
     /// From one register's mentions, in order.
-    fn live_range(&mut self, mentions: &[Mention]) -> Option<Range> {
+    fn live_range(&mut self, mentions: &[Mention], most_blocks: usize) -> Option<Range> {
         let (Self { spans, segments, pending }, reg) = (self, mentions[0].reg);
         segments.clear();
         pending.clear();
@@ -200,7 +212,7 @@ impl Walk {
                     }
                 }
             }
-            if segments.len() > mentions.len() + MOST_BLOCKS {
+            if segments.len() > mentions.len() + most_blocks {
                 return None;
             }
         }

@@ -12,7 +12,7 @@ keywords! {
         U8 = ".u8", U16 = ".u16", U32 = ".u32", U64 = ".u64",
         S8 = ".s8", S16 = ".s16", S32 = ".s32", S64 = ".s64",
         U16x2 = ".u16x2", S16x2 = ".s16x2",
-        F16 = ".f16", F16x2 = ".f16x2", BF16 = ".bf16", BF16x2 = ".bf16x2", F32 = ".f32", F64 = ".f64",
+        F16 = ".f16", F16x2 = ".f16x2", BF16 = ".bf16", BF16x2 = ".bf16x2", F32 = ".f32", F32x2 = ".f32x2", F64 = ".f64",
         Pred = ".pred",
     }
 }
@@ -44,6 +44,7 @@ impl Ty {
             (Some(FloatKind::BFloat), false) => Self::BF16,
             (Some(FloatKind::BFloat), true) => Self::BF16x2,
             (Some(FloatKind::Single), false) => Self::F32,
+            (Some(FloatKind::Single), true) => Self::F32x2,
             (Some(FloatKind::Double), false) => Self::F64,
             _ => unreachable!("no instruction computes on {ty}"),
         }
@@ -222,6 +223,10 @@ impl Opcode {
             Self::Template { removable, .. } => removable,
             _ => false,
         }
+    }
+
+    pub fn leaves_block(self) -> bool {
+        self.is_branch() || matches!(self, Self::Word(Word::Ret | Word::Exit))
     }
 
     pub fn is_branch(self) -> bool {

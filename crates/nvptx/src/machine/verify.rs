@@ -1,11 +1,11 @@
 //! The machine IR's checker: registers are written somewhere, have the class that their instruction needs, and
-//! branches go to blocks that will be printed.
+//! are not copied while they are in flight; and branches go to blocks that will be printed.
 
-use warpsmith_ir::{EntityRef, Result, ensure};
+use warpsmith_ir::{EntityRef, PrimaryMap, Result, ensure};
 
 use super::*;
 
-pub fn run(function: &MachineFunction) -> Result<()> {
+pub fn run(function: &MachineFunction, templates: &PrimaryMap<TemplateId, Template>) -> Result<()> {
     let insts = || function.layout.iter().flat_map(|&label| &function.blocks[label].insts);
     let placed = function.ranks(&function.layout);
     let mut written = vec![false; function.classes.len()];
@@ -35,6 +35,9 @@ pub fn run(function: &MachineFunction) -> Result<()> {
             }
         }
     }
+    if function.is_coalesced && !function.asynchronous.is_empty() {
+        in_flight::verify(function, templates)?;
+    }
     Ok(())
 }
 
@@ -43,7 +46,7 @@ fn class_of(ty: Ty) -> Class {
     match ty {
         Pred => Class::Pred,
         B8 | U8 | S8 | B16 | U16 | S16 | F16 | BF16 => Class::B16,
-        B64 | U64 | S64 | F64 => Class::B64,
+        B64 | U64 | S64 | F64 | F32x2 => Class::B64,
         B128 => Class::B128,
         _ => Class::B32,
     }

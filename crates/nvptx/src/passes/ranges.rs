@@ -41,6 +41,17 @@ fn block_extent(prototype: &Prototype) -> Result<Extent> {
     Ok(MOST_THREADS.map(|most| (1, most.min(total))))
 }
 
+/// The registers that a thread can have, within the function's launch bounds.
+pub fn most_registers(prototype: &Prototype) -> u32 {
+    // CUDA Programming Guide, "Technical Specifications per Compute Capability".
+    const PER_THREAD: u64 = 255;
+    const PER_MULTIPROCESSOR: u64 = 64 * 1024;
+    let stated = |key: &str| most_in_all(prototype, key).ok().flatten();
+    let block = stated("nvvm.reqntid").or(stated("nvvm.maxntid"));
+    let resident_threads = block.map_or(1, |threads| threads * stated("nvvm.minctasm").unwrap_or(1));
+    (PER_MULTIPROCESSOR / resident_threads).min(stated("nvvm.maxnreg").unwrap_or(PER_THREAD)).min(PER_THREAD) as u32
+}
+
 pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result<Change> {
     let most_blocks = if target.options.range_sm.unwrap_or(target.sm()) >= 30 { 0x7FFF_FFFF } else { 0xFFFF };
     let (block, grid): (Extent, Extent) =

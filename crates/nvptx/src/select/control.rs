@@ -59,7 +59,13 @@ impl Selector<'_> {
         }
         match self.function[value].op {
             Op::Jump(target) => self.jump(None, label(target)),
-            Op::Branch { cond, targets } => {
+            Op::Branch { mut cond, mut targets } => {
+                if let Op::Binary { op: BinaryOp::Xor, args: [inverse, one] } = self.function[cond].op
+                    && self.function.bits(one) == Some(1)
+                {
+                    cond = inverse;
+                    targets.reverse();
+                }
                 let cond = self.register(cond);
                 self.jump(Some(cond), label(targets[0]));
                 self.jump(None, label(targets[1]));

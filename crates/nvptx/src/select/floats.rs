@@ -28,9 +28,31 @@ impl Selector<'_> {
             .map_or(0.0, |bits| f32::from_bits(bits as u32))
     }
 
-    pub(super) fn float_binary(&mut self, value: Value, op: BinaryOp, args: [Value; 2]) -> Operand {
+    /// Without a rounding mode, ptxas may fuse an operation.
+    fn basic_rounding(&self, value: Value) -> Rounding {
         let fusable = self.target.options.contract.unwrap_or(self.flags(value).contains(Flags::CONTRACT));
-        let rounding = if fusable { Rounding::Unstated } else { Rounding::Nearest };
+        if fusable { Rounding::Unstated } else { Rounding::Nearest }
+    }
+
+    /// Arithmetic on two floats at once, which takes them in 64-bit registers.
+    pub(super) fn float_pair(&mut self, value: Value) {
+        let function = self.function;
+        let (op, rounding) = match function[value].op {
+            Op::Binary { op: BinaryOp::FAdd, .. } => (Mnemonic::Add, self.basic_rounding(value)),
+            Op::Binary { op: BinaryOp::FSub, .. } => (Mnemonic::Sub, self.basic_rounding(value)),
+            Op::Binary { .. } => (Mnemonic::Mul, self.basic_rounding(value)),
+            _ => (Mnemonic::Fma, Rounding::Nearest),
+        };
+        let uses: Operands =
+            function.operands(value).iter().map(|&arg| self.in_one_register(arg, Class::B64)).collect();
+        let opcode = Opcode::Compute { op, rounding, ftz: self.flushes(Type::F32), ty: Ty::F32x2 };
+        let pair = self.emit(opcode, Class::B64, &uses);
+        let lanes = self.out_of_one_register(pair, Class::B64, FLOAT_PAIR);
+        self.define(value, &lanes);
+    }
+
+    pub(super) fn float_binary(&mut self, value: Value, op: BinaryOp, args: [Value; 2]) -> Operand {
+        let rounding = self.basic_rounding(value);
         match op {
             BinaryOp::FAdd => self.float_op(Mnemonic::Add, rounding, self.ty(value), &args),
             BinaryOp::FSub => self.float_op(Mnemonic::Sub, rounding, self.ty(value), &args),

@@ -68,6 +68,24 @@ impl Selector<'_> {
         }
     }
 
+    /// A 128-bit sum or difference. Its halves are one instruction, so that nothing comes between them and the carry.
+    pub(super) fn add_with_carry(&mut self, value: Value, op: BinaryOp, args: [Value; 2]) {
+        let name = if op == BinaryOp::Add { "add" } else { "sub" };
+        let mut template = Template::default();
+        for (half, mnemonic) in [(0, format!("{name}.cc.s64 ")), (1, format!("\n\t{name}c.s64 "))] {
+            template.text.push_str(&mnemonic);
+            for (operand, separator) in [(half, ", "), (2 + half, ", "), (4 + half, ";")] {
+                template.push_hole(Hole::Operands(operand..operand + 1));
+                template.text.push_str(separator);
+            }
+        }
+        let id = self.catalog.templates.push(template);
+        let halves: Operands = args.into_iter().flat_map(|arg| self.operands(arg)).collect();
+        let uses: Operands = halves.into_iter().map(|half| self.plain(half, Class::B64)).collect();
+        let defs = self.define_fresh(value);
+        self.push(Opcode::Template { id, removable: true, one_statement: false }, &defs, &uses);
+    }
+
     /// Shifts take a 32-bit amount, whatever they shift.
     fn shift_amount(&mut self, amount: Value) -> Operand {
         let amount = match self.function[amount].op {
