@@ -24,6 +24,7 @@ mod lifetimes;
 mod mailbox;
 mod memory;
 mod places;
+mod rewrites;
 mod strides;
 mod types;
 mod values;
@@ -91,6 +92,14 @@ const STATEMENTS: &[(u32, Statement)] = &[
     (1, Generator::tangle),
     (1, Generator::early_return),
     (3, Generator::call),
+    (1, Generator::epilogue),
+    (1, Generator::tests_of_one_pair),
+    (1, Generator::switch_of_constants),
+    (1, Generator::many_stores),
+    (1, Generator::restrict_calls),
+    (1, Generator::aligned_address),
+    (1, Generator::chosen_object),
+    (1, Generator::uniform_branch_in_loop),
 ];
 
 /// The statements that add a place.

@@ -14,6 +14,7 @@ mod optimizer;
 mod passes;
 mod r600;
 mod refinement;
+mod rewrites;
 mod semantics;
 mod source_lines;
 mod support;

@@ -2,7 +2,7 @@
 //!
 //! `tests/passes/NAME.ll` has `; has:` and `; lacks:` lines. All must hold after the pass, and not all without it. The
 //! pass runs alone, unless `; whole pipeline` asks for the PTX with the pass on and off. In a pattern, ` | ` is the
-//! step to the next line.
+//! step to the next line. `; processor:` names one other than `sm_80`.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -35,7 +35,9 @@ fn every_optimizing_pass_fires() {
             true => ["llc -O3".into(), format!("llc -O3 -disable-pass={pass}")],
             false => [format!("opt -passes={pass}"), "opt".into()],
         };
-        let run = |command| folder.pipe(WARPSMITH.as_ref(), &format!("{command} -mcpu=sm_80 -verify-each"), &case);
+        let processor = case.lines().find_map(|line| line.strip_prefix("; processor: ")).unwrap_or("sm_80");
+        let run =
+            |command| folder.pipe(WARPSMITH.as_ref(), &format!("{command} -mcpu={processor} -verify-each"), &case);
         let [with, without] = commands.map(|command| run(command).quiet());
         if let Some(line) = unmet(&case, &with) {
             failures.push(format!("{pass} fails `{line}`:\n{with}"));
