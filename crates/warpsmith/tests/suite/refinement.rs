@@ -9,6 +9,7 @@ use std::fmt::Write;
 use warpsmith::Emit;
 use warpsmith_ir::*;
 use warpsmith_llvm::ReadOptions;
+use warpsmith_passes::image::Image;
 
 use crate::support::*;
 
@@ -203,13 +204,26 @@ fn generate(seed: u64) -> String {
 /// Undefined behaviour, or a run too long to follow.
 struct Undefined;
 
+/// A load of an entry from one of the tables that switches become.
+fn look_up(module: &Module, function: &Function, load: Value, index: Option<u128>) -> Result<u128, Undefined> {
+    let address = function.operands(load)[0];
+    let Op::PtrAdd { args: [table, _], stride } = function[address].op else { panic!("it indexes a table") };
+    let Op::Symbol(table) = function[table].op else { panic!("a table is a variable") };
+    let initializer = module.symbols[table].variable().and_then(|variable| variable.initializer).unwrap();
+    let mut bytes = Image::of(module, initializer).unwrap().bytes;
+    bytes.resize(module.types.size(module.constants[initializer].ty) as usize, 0);
+    let entry = bytes.chunks(stride as usize).nth(index.ok_or(Undefined)? as usize).ok_or(Undefined)?;
+    Ok(entry.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)))
+}
+
 /// `None` is poison.
-fn evaluate(function: &Function, arguments: [u128; 2], most_blocks: usize) -> Result<Option<u128>, Undefined> {
+fn evaluate(module: &Module, arguments: [u128; 2], most_blocks: usize) -> Result<Option<u128>, Undefined> {
+    let function = module.functions().next().unwrap();
     let mut values: HashMap<Value, Option<u128>> = function.params().iter().copied().zip(arguments.map(Some)).collect();
     let (mut from, mut block) = (function.entry(), function.entry());
     for _ in 0..most_blocks {
         let get = |values: &HashMap<_, _>, value: Value| match function[value].op {
-            Op::Undef => Some(0),
+            Op::Undef | Op::Symbol(_) => Some(0),
             Op::Poison => None,
             _ => function.wide_bits(value).or_else(|| values[&value]),
         };
@@ -225,6 +239,15 @@ fn evaluate(function: &Function, arguments: [u128; 2], most_blocks: usize) -> Re
                 Op::Switch { .. } => operands[0]
                     .map(|_| operands[1..].iter().position(|&key| key == operands[0]).map_or(0, |at| at + 1))
                     .ok_or(Undefined)?,
+                // An address stands for its index.
+                Op::PtrAdd { .. } => {
+                    values.insert(value, operands[1]);
+                    continue;
+                }
+                Op::Load { .. } => {
+                    values.insert(value, Some(look_up(module, function, value, operands[0])?));
+                    continue;
+                }
                 _ => {
                     values.insert(
                         value,
@@ -311,8 +334,9 @@ fn optimized_functions_refine_their_originals() {
             .unwrap_or_else(|error| panic!("{original}{error}"));
         let optimized = String::from_utf8(optimized.code).unwrap();
         let modules = [&original, &optimized].map(|text| warpsmith_llvm::read(text.as_bytes(), &options).unwrap());
-        let [before, after] = modules.each_ref().map(|module| module.functions().next().unwrap());
-        let width = before.ty(before.params()[0]).lane_bits();
+        let [before, after] = &modules;
+        let function = before.functions().next().unwrap();
+        let width = function.ty(function.params()[0]).lane_bits();
         let numbers = (-3..10)
             .chain([1 << (width - 1), (1 << (width - 1)) - 1, 0x1234_5678])
             .map(|number: i128| number as u128 & low_bits(width));

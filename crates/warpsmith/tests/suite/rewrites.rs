@@ -178,7 +178,7 @@ fn noalias_parameters_hold_within_each_inlined_call_and_not_between() {
 #[test]
 fn deferred_edits_do_not_depend_on_threads() {
     let ir = lines(40, |i| restrict_kernel(&format!("k{i}"))) + RESTRICT_COPY;
-    let [alone, together] = [1, 4].map(|jobs| run(&format!("opt -S -O3 -mcpu=sm_80 -j{jobs}"), &ir));
+    let [alone, together] = [1, 4].map(|jobs| run(&format!("opt -S -O3 -mcpu=sm_80 -j={jobs}"), &ir));
     assert_has(&alone, &["!alias.scope"]);
     assert_eq!(alone, together);
 }
