@@ -10,7 +10,7 @@ from types import ModuleType
 from ._compile import Kernel, Output, compile
 from ._errors import CompileError, CompileWarning, Error, InternalError, RunError, UsageError
 from ._native import __version__
-from ._run import Outcome, run
+from ._run import Outcome, Utilization, run
 
 __all__ = [
     "CompileError",
@@ -22,6 +22,7 @@ __all__ = [
     "Output",
     "RunError",
     "UsageError",
+    "Utilization",
     "__version__",
     "compile",
     "run",

@@ -31,6 +31,16 @@ class Request(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Utilization:
+    """How a launch uses one of AMD's compute units, when the simulator's model runs its waves together."""
+
+    cycles: int
+    waves_per_simd: int
+    matrix_busy: float
+    """The share of the cycles, from 0 to 1, in which a SIMD runs a matrix instruction."""
+
+
+@dataclass(frozen=True)
 class Outcome:
     printed: str
     """What a simulated kernel printed."""
@@ -40,6 +50,7 @@ class Outcome:
     """How long the AMD simulator's model says that it took."""
     kernel_seconds: float | None
     """How long the kernel took on a GPU."""
+    compute_unit: Utilization | None = None
 
 
 def extents(name: str, sizes: SupportsIndex | Sequence[int]) -> list[int]:
@@ -108,10 +119,10 @@ def run(
     request = Request(
         kernel, extents("grid", grid), extents("block", block), shared, passed, device == "cuda", max_steps
     )
-    buffers, printed, (instructions, cycles), seconds, note = _native.run(
+    buffers, printed, (instructions, cycles), seconds, together, notes = _native.run(
         files, Settings(arch, flags=libdevice_flags()), request
     )
-    if note:
+    for note in notes:
         warnings.warn(note, RuntimeWarning, stacklevel=2)
     for index, (first, offset) in layout.items():
         result = np.frombuffer(buffers[first], np.uint8, arrays[index].size, offset)
@@ -121,4 +132,4 @@ def run(
             np.copyto(arrays[index], result, where=changed)
         elif changed.any():
             raise RunError(f"the kernel wrote to argument {index}, which is a read-only array")
-    return Outcome(printed, instructions, cycles, seconds)
+    return Outcome(printed, instructions, cycles, seconds, Utilization(*together) if together else None)

@@ -148,7 +148,11 @@ fn measure(case: &Case, variant: &Variant, compiler: Compiler, program: &Path) -
         Compiler::Llc => compile_once(program, variant, &case.ir)?,
         Compiler::Warpsmith => variant.compile(Command::new(program).args(["llc", "-O3"]), &case.ir)?,
     };
-    let outcome = CodeObject::load(&code)?.run(&case.launch, Limits::default())?;
+    let object = match compiler {
+        Compiler::Llc => CodeObject::load(&code)?.tolerating_llvm(),
+        Compiler::Warpsmith => CodeObject::load(&code)?,
+    };
+    let outcome = object.run(&case.launch, Limits::default())?;
     case.launch.check(&outcome)?;
     Ok([outcome.instructions, outcome.cycles].map(Option::unwrap_or_default))
 }

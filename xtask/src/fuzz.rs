@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressIterator, ProgressStyle};
-use warpsmith_fuzz::{Case, Compiler, Target};
+use warpsmith_fuzz::{Case, Compiler, Stage, Target};
 
 use crate::tools;
 
@@ -50,8 +50,12 @@ impl Arguments {
             None => Box::new(warpsmith_fuzz::warpsmith),
         };
         let (start, mut tried, mut failures) = (Instant::now(), 0, 0);
-        // What llc refuses says nothing about the generator.
-        let is_taken = |&seed: &u64| self.llc.is_none() || compiler(&warpsmith_fuzz::generate(target, seed)).is_ok();
+        // What llc refuses, and the errata that it provokes, say nothing about the generator.
+        let is_llcs_fault = |seed| {
+            let verdict = warpsmith_fuzz::judge(&warpsmith_fuzz::generate(target, seed), &compiler);
+            verdict.is_err_and(|failure| matches!(failure.stage, Stage::Compile | Stage::Erratum))
+        };
+        let is_taken = |&seed: &u64| self.llc.is_none() || !is_llcs_fault(seed);
         let has_level =
             |&seed: &u64| self.level.is_none_or(|level| warpsmith_fuzz::generate(target, seed).settings.level == level);
         let style = ProgressStyle::with_template("{bar:24} {pos}/{len} seeds, {eta} left")?;

@@ -31,6 +31,8 @@ pub enum Stage {
     Parse,
     Simulate,
     Compare,
+    /// The answer is right, but the code provokes an erratum that LLVM does not avoid either.
+    Erratum,
 }
 
 #[derive(Clone, Debug)]
@@ -47,6 +49,7 @@ impl fmt::Display for Failure {
             Stage::Parse => "the code is not valid",
             Stage::Simulate => "the code faults",
             Stage::Compare => "the code is wrong",
+            Stage::Erratum => "the code provokes an erratum",
         };
         write!(f, "{what}: {}", self.message)
     }
@@ -69,9 +72,10 @@ pub fn judge(case: &Case, compiler: &Compiler) -> Result<(), Failure> {
         Target::Nvptx => {
             Program::parse(&String::from_utf8_lossy(&code)).map_err(at(Stage::Parse))?.run(&launch, LIMITS)
         }
-        Target::Amdgcn(_) => CodeObject::load(&code).map_err(at(Stage::Parse))?.run(&launch, LIMITS),
+        Target::Amdgcn(_) => CodeObject::load(&code).map_err(at(Stage::Parse))?.tolerating_llvm().run(&launch, LIMITS),
         Target::R600(_) => r600::Object::load(&code).map_err(at(Stage::Parse))?.run(&launch, LIMITS),
     };
     let outcome = outcome.map_err(at(Stage::Simulate))?;
-    launch.compare(&outcome, &expected).map_err(at(Stage::Compare))
+    launch.compare(&outcome, &expected).map_err(at(Stage::Compare))?;
+    outcome.warnings.first().map_or(Ok(()), Err).map_err(at(Stage::Erratum))
 }

@@ -57,7 +57,9 @@ struct Request {
 }
 
 type Compiled = (Vec<u8>, Vec<(String, u64, u64)>, Vec<String>, String);
-type Ran = (BTreeMap<usize, Vec<u8>>, String, [Option<u64>; 2], Option<f64>, Option<String>);
+type Ran = (BTreeMap<usize, Vec<u8>>, String, [Option<u64>; 2], Option<f64>, Option<Utilization>, Vec<String>);
+/// Cycles, waves on a SIMD, and how busy the matrix pipe is.
+type Utilization = (u64, u64, f64);
 /// The whole message, the line and column, the symbol and the log.
 type Details = (String, Option<(usize, usize)>, Option<String>, String);
 
@@ -136,8 +138,10 @@ fn run(python: Python, files: Vec<File>, settings: Settings, request: Request) -
     let (outcome, warning) =
         ran.map_err(|error| PyErr::take(python).unwrap_or_else(|| raise(&error, RunError::new_err)))?;
     let buffers = outcome.buffers.iter().map(|(&place, buffer)| (place, buffer.bytes().to_vec())).collect();
-    let (seconds, warning) = (outcome.kernel_time.map(|time| time.as_secs_f64()), warning.map(|own| own.to_string()));
-    Ok((buffers, outcome.printed, [outcome.instructions, outcome.cycles], seconds, warning))
+    let seconds = outcome.kernel_time.map(|time| time.as_secs_f64());
+    let warnings = warning.map(|own| own.to_string()).into_iter().chain(outcome.warnings).collect();
+    let together = outcome.compute_unit.map(|unit| (unit.cycles, unit.waves_per_simd, unit.matrix_busy));
+    Ok((buffers, outcome.printed, [outcome.instructions, outcome.cycles], seconds, together, warnings))
 }
 
 #[pyfunction]

@@ -53,8 +53,17 @@ impl From<Rounding> for Round {
 pub struct Format {
     exponent_bits: u32,
     fraction_bits: u32,
-    /// If not, the top exponent holds ordinary numbers, except for a NaN with every bit set.
-    has_infinity: bool,
+    specials: Specials,
+}
+
+/// What the top exponent holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Specials {
+    InfinityAndNans,
+    /// Ordinary numbers, except for a NaN with every bit set.
+    OneNan,
+    /// Only ordinary numbers. Whatever is beyond them becomes the largest.
+    None,
 }
 
 /// The operations that round once.
@@ -70,7 +79,10 @@ pub enum Operation {
 }
 
 impl Format {
-    pub const E4M3: Format = Format { exponent_bits: 4, fraction_bits: 3, has_infinity: false };
+    pub const E2M1: Format = Format { specials: Specials::None, ..Format::ieee(2, 1) };
+    pub const E2M3: Format = Format { specials: Specials::None, ..Format::ieee(2, 3) };
+    pub const E3M2: Format = Format { specials: Specials::None, ..Format::ieee(3, 2) };
+    pub const E4M3: Format = Format { specials: Specials::OneNan, ..Format::ieee(4, 3) };
     pub const E5M2: Format = Format::ieee(5, 2);
     pub const F16: Format = Format::ieee(5, 10);
     pub const BF16: Format = Format::ieee(8, 7);
@@ -80,7 +92,7 @@ impl Format {
     pub const F64: Format = Format::ieee(11, 52);
 
     const fn ieee(exponent_bits: u32, fraction_bits: u32) -> Format {
-        Format { exponent_bits, fraction_bits, has_infinity: true }
+        Format { exponent_bits, fraction_bits, specials: Specials::InfinityAndNans }
     }
 
     #[inline]
@@ -112,7 +124,16 @@ impl Format {
     /// The largest finite number.
     #[inline]
     pub fn largest(self) -> u64 {
-        if self.has_infinity { (low_mask(self.exponent_bits) << self.fraction_bits) - 1 } else { self.nan() - 1 }
+        match self.specials {
+            Specials::InfinityAndNans => (low_mask(self.exponent_bits) << self.fraction_bits) - 1,
+            Specials::OneNan => self.nan() - 1,
+            Specials::None => self.sign_bit() - 1,
+        }
+    }
+
+    /// The magnitude that a number too large for the format rounds to.
+    fn overflow(self) -> u64 {
+        self.largest() + u64::from(self.specials != Specials::None)
     }
 
     #[inline]
@@ -122,7 +143,7 @@ impl Format {
 
     #[inline]
     pub fn is_nan(self, bits: u64) -> bool {
-        self.abs(bits) > self.largest() + u64::from(self.has_infinity)
+        self.abs(bits) > self.largest() + u64::from(self.specials == Specials::InfinityAndNans)
     }
 
     #[inline]
@@ -169,14 +190,14 @@ impl Format {
         if bits & self.sign_bit() != 0 { -magnitude } else { magnitude }
     }
 
-    /// Rounds `value` to this format. Where there is no infinity, overflow gives NaN.
+    /// Rounds `value` to this format. Where there is no infinity, overflow gives NaN, or else the largest number.
     #[inline]
     pub fn round(self, value: f64, rounding: Rounding) -> u64 {
         match self {
             _ if value.is_nan() => self.nan(),
             Self::F64 => value.to_bits(),
             Self::F32 if rounding == Rounding::NearestEven => (value as f32).to_bits().into(),
-            _ if value.is_infinite() => self.with_sign(value < 0.0, self.largest() + 1),
+            _ if value.is_infinite() => self.with_sign(value < 0.0, self.overflow()),
             _ => {
                 let (significand, exponent) = Self::F64.decompose(value.to_bits());
                 self.encode(value.is_sign_negative(), significand, exponent, rounding)
@@ -212,7 +233,8 @@ impl Format {
         // The leading bit, and any carry out of it, lands in the exponent field.
         let steps = (last_place - self.least_exponent()) as u64;
         let magnitude = (steps << self.fraction_bits) + kept + u64::from(increment);
-        self.with_sign(negative, magnitude.min(self.largest() + u64::from(!rounding.truncates(negative))))
+        let limit = if rounding.truncates(negative) { self.largest() } else { self.overflow() };
+        self.with_sign(negative, magnitude.min(limit))
     }
 
     /// Applies `operation` to as many of the operands as it takes.

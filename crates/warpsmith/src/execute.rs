@@ -88,7 +88,7 @@ pub(crate) fn simulate_code_object(
     }
     let object = amdgcn::CodeObject::load(bytes).map_err(|cause| unloadable(&cause))?;
     check_processor(object.processor())?;
-    object.run(launch, limits).map_err(explain)
+    object.tolerating_llvm().run(launch, limits).map_err(explain)
 }
 
 /// The outcome, and the fault of leaving poison in a buffer if the kernel did. Real libraries do, and work.

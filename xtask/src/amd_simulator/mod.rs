@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use warpsmith_sim::amdgcn::{self, CodeObject};
+use warpsmith_sim::amdgcn::CodeObject;
 use warpsmith_sim::launch::{Buffer, Element, Launch, Outcome};
 use warpsmith_sim::runtime::{FaultKind, Limits, RunError, junk};
 
@@ -28,6 +28,10 @@ pub const INSTRUCTION_SETS: [&str; 9] =
 
 /// It has one block, so every instruction runs, and none of the waits that llc adds only to be safe.
 const KERNEL: &str = include_str!("kernel.ll");
+
+fn load(path: &Path) -> Result<CodeObject> {
+    Ok(CodeObject::load(&fs::read(path)?)?.tolerating_llvm())
+}
 
 pub struct Llvm<'a> {
     variant: &'a Variant,
@@ -45,6 +49,13 @@ impl<'a> Llvm<'a> {
         Ok(command)
     }
 
+    /// A tool that names the halves of gfx12's VGPRs, as it does gfx11's unasked.
+    fn true16_tool(&self, name: &str) -> Result<Command> {
+        let mut command = self.tool(name)?;
+        command.args(self.variant.name.starts_with("gfx12").then_some("--mattr=+real-true16"));
+        Ok(command)
+    }
+
     /// A relocatable object, which the simulator links itself.
     fn assemble(&self, assembly: &str) -> Result<PathBuf> {
         let object = self.scratch.join("kernel.o");
@@ -55,7 +66,7 @@ impl<'a> Llvm<'a> {
 
     /// The text of each instruction, by its address.
     fn disassemble(&self, object: &Path) -> Result<BTreeMap<u64, String>> {
-        let listing = tools::pipe(self.tool("llvm-objdump")?.args(["-d", "-z"]).arg(object), &[])?;
+        let listing = tools::pipe(self.true16_tool("llvm-objdump")?.args(["-d", "-z"]).arg(object), &[])?;
         let lines = listing.lines().filter_map(|line| {
             let (text, comment) = line.split_once("// ")?;
             Some((u64::from_str_radix(comment.split_once(':')?.0, 16).ok()?, text.trim().into()))
@@ -69,7 +80,7 @@ impl<'a> Llvm<'a> {
         let launch = Launch::new("k", [1; 3], [128, 1, 1]).arg(words.clone()).arg(words);
         let assembly = tools::pipe(self.tool("llc")?.arg("-O3"), KERNEL.as_bytes())?;
         let object = self.assemble(&assembly)?;
-        launch.compare(&amdgcn::run(&fs::read(&object)?, &launch, Limits::default())?, &self.interpret(&launch)?)?;
+        launch.compare(&load(&object)?.run(&launch, Limits::default())?, &self.interpret(&launch)?)?;
         self.compare_names(&object)?;
         let mut count = self.weaken_each(&assembly, &launch, &["s_wait", "s_nop"])?;
 
@@ -92,7 +103,7 @@ impl<'a> Llvm<'a> {
             let weaker =
                 states.and_then(|count| count.checked_sub(1)).map_or(String::new(), |less| format!("s_nop {less}"));
             let changed = [&lines[..index], &[&weaker], &lines[index + 1..]].concat().join("\n");
-            match amdgcn::run(&fs::read(self.assemble(&changed)?)?, launch, Limits::default()) {
+            match load(&self.assemble(&changed)?)?.run(launch, Limits::default()) {
                 Err(RunError::Fault(fault))
                     if matches!(fault.kind, FaultKind::MissingWait(_) | FaultKind::Hazard(_)) => {}
                 _ => bail!(
@@ -117,7 +128,7 @@ impl<'a> Llvm<'a> {
     /// The simulator must know every instruction in a code object, by the name that `llvm-objdump` gives it.
     pub fn compare_names(&self, path: &Path) -> Result<()> {
         let theirs = self.disassemble(path)?;
-        for (address, name) in CodeObject::load(&fs::read(path)?)?.instructions() {
+        for (address, name) in load(path)?.instructions() {
             let theirs = theirs.get(&address).map_or("", String::as_str);
             let name = name.with_context(|| format!("`{theirs}`"))?;
             ensure!(name.split(" :: ").all(|name| theirs.contains(name)), "`{name}` is `{theirs}` to llvm-objdump");
@@ -130,7 +141,8 @@ impl<'a> Llvm<'a> {
         let list = tools::root().join(format!("crates/sim/tests/amdgcn/encodings/{}.txt", self.variant.name));
         let list = if list.exists() { fs::read_to_string(list)? } else { String::new() };
         // To the assembler, the listed bytes are a comment.
-        let listing = tools::pipe(self.tool("llvm-mc")?.args(["-triple=amdgcn", "-show-encoding"]), list.as_bytes())?;
+        let listing =
+            tools::pipe(self.true16_tool("llvm-mc")?.args(["-triple=amdgcn", "-show-encoding"]), list.as_bytes())?;
         let mut encodings = listing.lines().filter_map(|line| line.split_once("encoding: [")?.1.strip_suffix(']'));
         for line in list.lines() {
             let bytes = encodings.next().unwrap_or_default().replace("0x", "").replace(',', " ");

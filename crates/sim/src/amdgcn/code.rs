@@ -1,8 +1,9 @@
 //! The instructions of a code object, each decoded and examined when it is first reached.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 
+use super::check::errata::{self, Erratum};
 use super::check::{Examined, examine};
 use super::decode::decode;
 use super::dispatch::Dispatch;
@@ -17,12 +18,19 @@ pub struct Code<'a> {
     text: Range<u64>,
     /// One for each dword of the text.
     decoded: Vec<OnceCell<Box<Examined>>>,
+    /// The first instruction to provoke each erratum that is tolerated.
+    warnings: RefCell<Vec<(Erratum, String)>>,
 }
 
 impl<'a> Code<'a> {
     pub fn new(dispatch: &'a Dispatch<'a>) -> Self {
         let text = dispatch.object.image.text();
-        Code { dispatch, decoded: vec![OnceCell::new(); (text.end - text.start) as usize / 4], text }
+        Code {
+            dispatch,
+            decoded: vec![OnceCell::new(); (text.end - text.start) as usize / 4],
+            text,
+            warnings: RefCell::default(),
+        }
     }
 
     fn slot(&self, position: u64) -> Option<&OnceCell<Box<Examined>>> {
@@ -44,12 +52,27 @@ impl<'a> Code<'a> {
         if let Some(examined) = slot.get() {
             return Ok(examined);
         }
-        let examined = self.examine(decode(self.dispatch.target, self.bytes_from(position))?)?;
+        let examined = self.examine(decode(self.dispatch.target, self.bytes_from(position))?, position)?;
         Ok(slot.get_or_init(|| Box::new(examined)))
     }
 
-    pub fn examine(&self, instruction: Instruction) -> Result<Examined, FaultKind> {
-        examine(instruction, self.dispatch.target, self.dispatch.descriptor.budget)
+    pub fn examine(&self, instruction: Instruction, position: u64) -> Result<Examined, FaultKind> {
+        let Dispatch { object, target, descriptor, .. } = self.dispatch;
+        let examined = examine(instruction, *target, descriptor.budget)?;
+        if let Some((erratum, why)) = errata::find(&examined.instruction, *target, descriptor.budget) {
+            if !(object.tolerates_llvm && erratum.is_provoked_by_llvm()) {
+                return Err(FaultKind::Hazard(why));
+            }
+            let mut warnings = self.warnings.borrow_mut();
+            if warnings.iter().all(|warning| warning.0 != erratum) {
+                warnings.push((erratum, format!("{why}; first at {}", self.describe(position))));
+            }
+        }
+        Ok(examined)
+    }
+
+    pub fn into_warnings(self) -> Vec<String> {
+        self.warnings.into_inner().into_iter().map(|(_, text)| text).collect()
     }
 
     /// An instruction's name and address, as in "`v_add_f32` at 0x1634".

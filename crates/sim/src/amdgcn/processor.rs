@@ -9,6 +9,7 @@ use super::check::matrix::{self, WaitStates};
 use super::check::rules::{self, Rule};
 use super::instruction::Counter;
 use super::isa::{Generation, Isa};
+use super::timing::compute_unit::{self, Capacity};
 use super::timing::speeds::{self, Speeds};
 
 bitflags! {
@@ -77,6 +78,7 @@ pub struct Processor {
     pub hazards: &'static [Rule],
     pub matrix_hazards: Option<&'static WaitStates>,
     pub speeds: &'static Speeds,
+    pub capacity: &'static Capacity,
 }
 
 const GFX900: Processor = Processor {
@@ -92,6 +94,7 @@ const GFX900: Processor = Processor {
     hazards: rules::GFX900,
     matrix_hazards: None,
     speeds: &speeds::VEGA,
+    capacity: &compute_unit::VEGA,
 };
 
 const CDNA: Features = Features::ACCUMULATORS.union(Features::EVEN_TUPLES).union(Features::PACKED_IDS);
@@ -105,6 +108,7 @@ const GFX90A: Processor = Processor {
     hazards: rules::GFX90A,
     matrix_hazards: Some(&matrix::GFX90A),
     speeds: &speeds::CDNA,
+    capacity: &compute_unit::CDNA2,
     ..GFX900
 };
 
@@ -116,6 +120,7 @@ const GFX950: Processor = Processor {
     features: CDNA.union(Features::OWN_SCRATCH),
     hazards: rules::GFX942,
     matrix_hazards: Some(&matrix::GFX950),
+    capacity: &compute_unit::CDNA4,
     ..GFX90A
 };
 
@@ -126,6 +131,7 @@ const GFX942: Processor = Processor {
     max_lds: 64 << 10,
     features: GFX950.features.union(Features::ONE_ZERO_FP8).union(Features::SHORT_FP8_WIDENING_FAILS),
     matrix_hazards: Some(&matrix::GFX942),
+    capacity: &compute_unit::CDNA2,
     ..GFX950
 };
 
@@ -141,6 +147,7 @@ const GFX1030: Processor = Processor {
     features: RDNA.union(Features::PERMUTES_HALVES),
     hazards: &[],
     speeds: &speeds::RDNA,
+    capacity: &compute_unit::RDNA,
     ..GFX900
 };
 
@@ -164,6 +171,7 @@ const GFX1101: Processor = Processor {
     isa: Isa::Gfx1100,
     features: GFX1150.features.union(Features::WIDE_MAD_CLOBBERS_EARLY),
     hazards: rules::GFX1100,
+    capacity: &compute_unit::LARGE_RDNA,
     ..GFX1150
 };
 
@@ -185,6 +193,7 @@ const GFX1200: Processor = Processor {
         .union(Features::IDS_IN_TEMPORARIES)
         .union(Features::CACHES_SCALARS)
         .union(Features::DUAL_WRITES_EARLY),
+    capacity: &compute_unit::LARGE_RDNA,
     ..GFX1150
 };
 
@@ -203,10 +212,10 @@ pub const PROCESSORS: &[Processor] = &[
     Processor { name: "gfx1036", machine: 0x45, ..GFX1030 },
     GFX1100,
     GFX1101,
-    Processor { name: "gfx1102", machine: 0x47, ..GFX1100 },
-    Processor { name: "gfx1103", machine: 0x44, ..GFX1101 },
+    Processor { name: "gfx1102", machine: 0x47, capacity: &compute_unit::RDNA, ..GFX1100 },
+    Processor { name: "gfx1103", machine: 0x44, capacity: &compute_unit::RDNA, ..GFX1101 },
     GFX1150,
-    Processor { name: "gfx1151", machine: 0x4a, ..GFX1150 },
+    Processor { name: "gfx1151", machine: 0x4a, capacity: &compute_unit::LARGE_RDNA, ..GFX1150 },
     Processor { name: "gfx1152", machine: 0x55, ..GFX1150 },
     Processor { name: "gfx1153", machine: 0x58, ..GFX1150 },
     GFX1200,

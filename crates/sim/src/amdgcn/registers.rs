@@ -198,6 +198,22 @@ impl Registers {
         &mut self.vectors[rows]
     }
 
+    /// `width` bits of one lane, whose registers are taken as one long number.
+    #[inline]
+    pub fn bits(&self, span: Span, lane: usize, low: u32, width: u32) -> u64 {
+        let dwords = self.rows(span)[low as usize / 32..].iter().take(2);
+        field(dwords.rev().fold(0, |bits, row| bits << 32 | u64::from(row[lane])), low % 32, width)
+    }
+
+    #[inline]
+    pub fn set_bits(&mut self, span: Span, lane: usize, low: u32, width: u32, value: u64) {
+        let mask = low_mask(width) << (low % 32);
+        let value = value << (low % 32) & mask;
+        for (row, shift) in self.rows_mut(span)[low as usize / 32..].iter_mut().zip([0, 32]) {
+            row[lane] = row[lane] & !(mask >> shift) as u32 | (value >> shift) as u32;
+        }
+    }
+
     /// One or two vector registers.
     #[inline]
     pub fn vector(&self, span: Span) -> Lanes<u64> {

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 pub use buffer::{Buffer, Element};
 pub use compare::{Mismatch, Tolerance};
-pub use outcome::Outcome;
+pub use outcome::{Outcome, Utilization};
 
 /// The most threads in a block, on every supported target.
 const MAX_BLOCK_THREADS: u64 = 1024;

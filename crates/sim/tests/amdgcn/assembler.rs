@@ -35,6 +35,7 @@ fn ask_llvm(processor: &str, text: &str) -> String {
     let Some(program) = env::var_os("LLVM_MC") else { panic!("`{text}` is not listed; set LLVM_MC to add it") };
     let mut command = Command::new(program);
     command.args(["-triple=amdgcn", "-show-encoding", "-mcpu", processor]);
+    command.args(processor.starts_with("gfx12").then_some("-mattr=+real-true16"));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     writeln!(child.stdin.take().unwrap(), "{text}").unwrap();
     let listing = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();

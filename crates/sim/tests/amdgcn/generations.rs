@@ -179,6 +179,8 @@ fn the_newer_instructions_compute_what_the_manuals_say() {
     assert_results(
         Gfx1200,
         &[
+            ([0x1234_5678, 0], "v_mov_b16 v1.h, v2.l", 0x5678_0000),
+            ([0x1234_5678, 0], "v_swap_b16 v1.l, v2.h", 0x1234),
             ([one, NAN], "v_minimum_f32 v1, v2, v3", NAN),
             ([one, NAN], "v_min_num_f32 v1, v2, v3", one),
             ([0x3838_3838, 0x3030_3030], "v_dot4_f32_fp8_fp8 v1, v2, v3, 0", two),

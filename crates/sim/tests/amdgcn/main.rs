@@ -4,6 +4,7 @@ mod assembler;
 mod generations;
 mod instructions;
 mod loading;
+mod microscaling;
 mod object;
 mod rules;
 mod timing;

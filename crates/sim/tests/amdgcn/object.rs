@@ -18,6 +18,7 @@ pub struct Kernel {
     pub scratch: u64,
     pub rsrc1: u64,
     pub rsrc2: u64,
+    pub rsrc3: u64,
     pub properties: u64,
     pub args: Value,
 }
@@ -55,6 +56,7 @@ impl Kernel {
             scratch: 16,
             rsrc1: Self::IEEE | 1 << 21 | 3 << 18 | Self::KEEPS_F32_SUBNORMALS | registers,
             rsrc2: 1 << 7 | 15 << 1 | 1,
+            rsrc3: 3,
             properties: wave32 | 1 << 3,
             args: json!([{ ".offset": 0, ".size": 8, ".value_kind": "global_buffer" }]),
         }
@@ -69,7 +71,7 @@ impl Kernel {
         let kernel = json!({
             ".name": "k", ".symbol": "k.kd", ".args": self.args, ".kernarg_segment_size": 32,
             ".group_segment_fixed_size": self.lds, ".private_segment_fixed_size": self.scratch,
-            ".wavefront_size": if self.properties & Self::WAVE32 == 0 { 64 } else { 32 }, ".max_flat_workgroup_size": 256,
+            ".wavefront_size": if self.properties & Self::WAVE32 == 0 { 64 } else { 32 }, ".max_flat_workgroup_size": 512,
         });
         let metadata = rmp_serde::to_vec(&json!({ "amdhsa.kernels": [kernel] })).unwrap();
         [record(&[(7, 4), (metadata.len() as u64, 4), (32, 4)]), b"AMDGPU\0\0".into(), metadata].concat()
@@ -77,7 +79,7 @@ impl Kernel {
 
     pub fn code_object(&self) -> Vec<u8> {
         let sizes = record(&[(self.lds, 4), (self.scratch, 4), (32, 8), (CODE - DESCRIPTOR, 8)]);
-        let settings = record(&[(3, 4), (self.rsrc1, 4), (self.rsrc2, 4), (self.properties, 8)]);
+        let settings = record(&[(self.rsrc3, 4), (self.rsrc1, 4), (self.rsrc2, 4), (self.properties, 8)]);
         let mut file = [vec![0; DESCRIPTOR as usize], sizes, vec![0; 20], settings].concat();
         file.resize(CODE as usize, 0);
 

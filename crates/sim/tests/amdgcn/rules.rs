@@ -1,8 +1,10 @@
 //! Code that hardware would often get right, and that must fail all the same.
 
+use warpsmith_sim::amdgcn::CodeObject;
+
 use crate::Gpu::{self, *};
 use crate::object::Kernel;
-use crate::{assert_fails, kernel, launch, run};
+use crate::{LIMITS, assert_fails, kernel, launch, run};
 
 /// Each case has `<enough|too little>` in it, and must run with the first but fail with the second.
 #[track_caller]
@@ -164,6 +166,18 @@ fn the_scalar_cache_is_not_coherent_with_stores() {
     let (right, launch) =
         in_one_wave(format!("{store}; s_waitcnt vmcnt(0); s_dcache_inv; {load}; s_waitcnt lgkmcnt(0); {store}"));
     assert_eq!(run(&right, &launch).err(), None);
+}
+
+#[test]
+fn only_the_errata_that_llvm_provokes_can_be_warnings() {
+    let tolerant = |gpu, body: &str| {
+        let object = CodeObject::load(&kernel(gpu, body).code_object()).unwrap();
+        object.tolerating_llvm().run(&launch(64), LIMITS)
+    };
+    let twice = "v_dual_mov_b32 v2, v0 :: v_dual_mov_b32 v3, v6;".repeat(2);
+    let warnings = tolerant(Gfx1100, &twice).unwrap().warnings;
+    assert!(matches!(&warnings[..], [only] if only.contains("of one parity")), "{warnings:?}");
+    assert!(tolerant(Gfx942, "v_cvt_f32_fp8_e32 v2, v1").is_err());
 }
 
 #[test]

@@ -87,7 +87,13 @@ fn simulate<B: Backend>(
 ) -> Result<Outcome, Error> {
     let generated = target.generate(&session.module, session.options, &mut Driver::new(debugging, PRINTER));
     let code = generated.map_err(|cause| session.explain(&cause))?.code;
-    Ok(execute(&[Input::module("the generated code", &code)], &Options::new(), launch, Device::Simulator(limits))?.0)
+    let inputs = [Input::module("the generated code", &code)];
+    let (outcome, _) = execute(&inputs, &Options::new(), launch, Device::Simulator(limits))?;
+    // What is only a warning in LLVM's code is a fault in ours.
+    match outcome.warnings.first() {
+        Some(warning) => Err(Error::input(warning)),
+        None => Ok(outcome),
+    }
 }
 
 /// Returns how many stages were compared.

@@ -74,6 +74,7 @@ impl Arguments {
         let (outcome, warning) = execute::execute(&program.inputs(), &options, &launch, device)?;
         drop(progress);
         warning.iter().for_each(files::warn);
+        outcome.warnings.iter().for_each(files::warn);
         let timing = outcome.kernel_time.zip(self.repeat).map(|(time, runs)| format!("{time:?} (median of {runs})\n"));
         files::print([outcome.printed.as_str(), &timing.unwrap_or_default()].concat())?;
         if let Some(folder) = &self.out {

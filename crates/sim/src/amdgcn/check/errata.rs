@@ -3,17 +3,32 @@
 use crate::amdgcn::instruction::{Instruction, VectorOperation};
 use crate::amdgcn::processor::{Features, Target};
 use crate::amdgcn::registers::{Budget, Span};
-use crate::runtime::FaultKind;
 
-pub fn check(instruction: &Instruction, target: Target, budget: Budget) -> Result<(), FaultKind> {
-    let complaint = match instruction.kind.operations() {
-        [x, y] if instruction.name.starts_with("v_dual_") => in_dual_issue(x, y, target),
-        [only] => in_two_passes(only, target)
-            .or_else(|| in_wide_shift(&instruction.name, only, target, budget))
-            .or_else(|| in_widening(instruction, target)),
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Erratum {
+    DualIssue,
+    TwoPasses,
+    WideShift,
+    Widening,
+}
+
+impl Erratum {
+    /// Whether code from LLVM 22, which runs on real GPUs every day, provokes it.
+    pub fn is_provoked_by_llvm(self) -> bool {
+        matches!(self, Self::DualIssue | Self::TwoPasses)
+    }
+}
+
+/// The erratum that an instruction provokes, and the rule that it breaks.
+pub fn find(instruction: &Instruction, target: Target, budget: Budget) -> Option<(Erratum, String)> {
+    let provokes = |erratum, why: Option<String>| Some((erratum, format!("on {} {}", target.processor.name, why?)));
+    match instruction.kind.operations() {
+        [x, y] if instruction.name.starts_with("v_dual_") => provokes(Erratum::DualIssue, in_dual_issue(x, y, target)),
+        [only] => provokes(Erratum::TwoPasses, in_two_passes(only, target))
+            .or_else(|| provokes(Erratum::WideShift, in_wide_shift(&instruction.name, only, target, budget)))
+            .or_else(|| provokes(Erratum::Widening, in_widening(instruction, target))),
         _ => None,
-    };
-    complaint.map_or(Ok(()), |why| Err(FaultKind::Hazard(format!("on {} {why}", target.processor.name))))
+    }
 }
 
 fn sources(operation: &VectorOperation) -> impl Iterator<Item = Option<Span>> {

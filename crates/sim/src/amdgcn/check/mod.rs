@@ -1,12 +1,12 @@
 //! The rules that hardware leaves to the compiler.
 //!
-//! Those that concern one instruction are checked once, by [`examine`]. [`waits`], [`hazards`], [`matrix`],
+//! Those that concern one instruction are checked once, by [`examine`] and [`errata`]. [`waits`], [`hazards`], [`matrix`],
 //! [`forwarding`], [`clauses`], [`barriers`] and [`scalar_cache`] concern sequences, and follow each wave as it runs.
 //! Most see an instruction only as a list of [`Use`]s of registers.
 
 pub mod barriers;
 mod clauses;
-mod errata;
+pub mod errata;
 mod forwarding;
 mod hazards;
 mod limits;
@@ -40,7 +40,6 @@ pub fn examine(instruction: Instruction, target: Target, budget: Budget) -> Resu
     let uses = uses::list(kind, target);
     limits::check_budget(&uses, budget)?;
     limits::check_operands(kind, processor)?;
-    errata::check(&instruction, target, budget)?;
     Ok(Examined {
         queues: waits::Queues::new(kind, processor),
         cost: Cost::new(kind, target),

@@ -1,6 +1,8 @@
 //! Which registers an instruction touches, and how.
 
-use crate::amdgcn::instruction::{Condition, Control, Delivery, Kind, Operand, Rest, Route, Segment, VectorOperation};
+use crate::amdgcn::instruction::{
+    Condition, Control, Delivery, Kind, Operand, Rest, Route, Scale, Segment, VectorOperation,
+};
 use crate::amdgcn::isa::scalar::Form;
 use crate::amdgcn::isa::vector::{Across, Compute, Traits};
 use crate::amdgcn::processor::Target;
@@ -132,6 +134,11 @@ pub fn list(kind: &Kind, target: Target) -> Vec<Use> {
         Kind::Matrix(matrix) => {
             let roles = [Role::Read, Role::Read, Role::Addend];
             roles.into_iter().zip(&matrix.inputs).for_each(|(role, input)| list.read(role, input.operand));
+            for input in &matrix.inputs {
+                if let Some(Scale::Lanes { register, .. }) = input.scale {
+                    list.add(Role::Read, [register]);
+                }
+            }
             list.mask(Role::Mask, Span::EXEC);
             list.add(Role::Write, [matrix.destination]);
         }

@@ -48,7 +48,7 @@ pub const SOPP: &Rows = &[
     (key("s_code_end", [NO, 31, 31, 31]), |_| illegal("`s_code_end` is only padding")),
     (key("s_sleep", [14, 14, 3, 3]), IDLE),
     (key("s_wakeup", [3, 3, 52, 52]), IDLE),
-    (key("s_setprio", [15, 15, 53, 53]), IDLE),
+    (key("s_setprio", [15, 15, 53, 53]), |it| Ok(Control::SetPriority(it.field(0, 2) as u8))),
     (key("s_icache_inv", [19, 19, 60, 60]), IDLE),
     (key("s_incperflevel", [20, 20, 56, 56]), IDLE),
     (key("s_decperflevel", [21, 21, 57, 57]), IDLE),

@@ -48,11 +48,15 @@ struct Decoder<'a> {
 
 /// Decodes the instruction that `bytes` start with.
 pub fn decode(target: Target, bytes: &[u8]) -> Decoded<Instruction> {
-    let (isa, bits) =
-        (target.processor.isa, bytes.iter().take(12).rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)));
+    let isa = target.processor.isa;
+    let bits = first_words(bytes);
     let mut decoder = Decoder { target, isa, generation: isa.generation(), bytes, bits, size: 0, literal: None };
     let (name, kind) = decoder.instruction()?;
     Ok(Instruction { name, size: decoder.size as u64, kind })
+}
+
+fn first_words(bytes: &[u8]) -> u128 {
+    bytes.iter().take(12).rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte))
 }
 
 impl Decoder<'_> {

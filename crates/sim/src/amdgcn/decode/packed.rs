@@ -8,6 +8,9 @@ use crate::amdgcn::isa::vector::{Table, Traits};
 use crate::amdgcn::isa::{Generation, Isa, Type, matrix};
 use crate::bits::{bit, field, low_mask};
 
+/// The opcode of the first half of a scaled MFMA.
+const LOAD_SCALES: u64 = 44;
+
 /// gfx11's ordinary opcode for each of dual issue's.
 const DUAL: &[(u64, Table, u64)] = &[
     (0, Table::Vop2, 43),
@@ -31,8 +34,11 @@ const DUAL: &[(u64, Table, u64)] = &[
 impl Decoder<'_> {
     pub(super) fn vop3p(&mut self) -> Decoded<Named> {
         let number = self.field(16, 7);
-        if let Some(opcode) = matrix::ROWS.iter().find(|row| row.key.is(self.isa, number)) {
-            return self.matrix(opcode);
+        if self.isa == Isa::Gfx950 && number == LOAD_SCALES {
+            return self.scaled_matrix();
+        }
+        if let Some(opcode) = matrix::find(self.isa, number) {
+            return Ok((opcode.name(self.isa), Kind::Matrix(self.matrix(opcode, None)?)));
         }
         let found = self.find(Some(Table::Packed), number)?;
         let opcode = found.opcode;

@@ -135,7 +135,14 @@ impl Decoder<'_> {
             Compute::Across(Across::Permute { .. } | Across::PermuteEach { .. } | Across::Exchange(_)) => {
                 variant = take(&mut fields.high_halves)
             }
-            _ if opcode.has(Traits::FROM_BYTE | Traits::TO_BYTE) => bytes = take(&mut fields.high_halves),
+            _ if opcode.has(Traits::FROM_BYTE | Traits::TO_BYTE) => {
+                let for_bytes = if opcode.has(Traits::FROM_BYTE) { 0b0011 } else { 0b1100 };
+                bytes = fields.high_halves & for_bytes;
+                fields.high_halves &= !for_bytes;
+            }
+            Compute::Tuple(_) if fields.abs | fields.neg | omod != 0 || self.bit(15) => {
+                return illegal(format_args!("`{}` has no modifiers", found.name));
+            }
             _ if opcode.has(Traits::TRUTH_TABLE) => {
                 variant = take(&mut omod) << 6 | take(&mut fields.abs) << 3 | take(&mut fields.neg);
             }
@@ -230,6 +237,7 @@ impl Decoder<'_> {
             Some(number) => {
                 Operand::Registers(self.vectors(number, opcode.registers(ty), opcode.has(Traits::FROM_ACCUMULATOR))?)
             }
+            None if matches!(ty, Type::Tuple(_)) => return illegal("a tuple must be in vector registers"),
             None if opcode.registers(ty) > ty.registers() => self.pair_of_words(number, ty)?,
             None => self.operand(number, ty)?,
         };

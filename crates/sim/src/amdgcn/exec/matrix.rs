@@ -1,8 +1,9 @@
 //! Matrix products. Every lane takes part, whatever `exec` holds.
 
-use crate::amdgcn::instruction::{Field, Matrix, MatrixInput, Operand};
-use crate::amdgcn::isa::matrix::{Element, Slot};
+use crate::amdgcn::instruction::{Matrix, MatrixInput, Operand, Scale};
+use crate::amdgcn::isa::matrix::{Element, MatrixOpcode, Slot};
 use crate::amdgcn::isa::narrow::Eight;
+use crate::amdgcn::isa::scaled::power_of_two;
 use crate::amdgcn::registers::{Lanes, Registers};
 use crate::bits::{field, sign_extend};
 use crate::float::{Format, Rounding};
@@ -15,19 +16,14 @@ pub fn execute(matrix: &Matrix, registers: &mut Registers) -> Result<(), FaultKi
     if layout.repeats_factors() && ![a, b].into_iter().all(|factor| is_repeated(factor, registers)) {
         return Err(FaultKind::Undefined("the factors of a WMMA differ between groups of 16 lanes".into()));
     }
-    // The lines of every block, one after another.
-    let [rows, columns] = [(a, opcode.factors[0]), (b, opcode.factors[1])].map(|(input, element)| {
-        let slots =
-            (0..opcode.blocks * size * depth).map(|at| layout.factor(at / depth / size, at / depth % size, at % depth));
-        Vec::from_iter(slots.map(|slot| read(matrix, input, element, slot, element.width(), registers)))
-    });
+    let [rows, columns] = [a, b].map(|factor| lines(matrix, factor, registers));
     let stride = layout.sum_stride();
     let results = Vec::from_iter((0..opcode.blocks * size * size).map(|at| {
         let (block, row, column) = (at / size / size, at / size % size, at % size);
         let slot = layout.sum(block, row, column);
         let pairs =
             rows[(block * size + row) * depth..][..depth].iter().zip(&columns[(block * size + column) * depth..]);
-        let addend = read(matrix, c, opcode.sum, slot, stride, registers);
+        let addend = read(matrix, c, slot, stride, registers);
         let sum = pairs.fold(addend, |sum, (&a, &b)| match opcode.factors[0] {
             Element::Float(Format::F32) => (a as f32).mul_add(b as f32, sum as f32).into(),
             Element::Float(Format::F64) => a.mul_add(b, sum),
@@ -41,15 +37,32 @@ pub fn execute(matrix: &Matrix, registers: &mut Registers) -> Result<(), FaultKi
         };
         (slot, bits)
     }));
-    let rows = registers.rows_mut(matrix.destination);
     for ((lane, item), bits) in results {
         let low = first_bit(matrix, opcode.sum, item, stride);
-        let part = Field { low: low % 32, width: opcode.sum.width().min(32) };
-        for (row, shift) in rows[low as usize / 32..].iter_mut().zip((0..opcode.sum.width()).step_by(32)) {
-            row[lane] = part.insert(row[lane].into(), bits >> shift) as u32;
-        }
+        registers.set_bits(matrix.destination, lane, low, opcode.sum.width(), bits);
     }
     Ok(())
+}
+
+/// The rows of `A` or the columns of `B`, scaled, for one block after another.
+fn lines(matrix: &Matrix, factor: &MatrixInput, registers: &Registers) -> Vec<f64> {
+    let layout = matrix.layout;
+    let &MatrixOpcode { size, depth, blocks, .. } = layout.opcode;
+    let mut numbers = Vec::with_capacity(blocks * size * depth);
+    for (block, line) in (0..blocks * size).map(|at| (at / size, at % size)) {
+        for step in 0..depth {
+            let slot = layout.factor(factor.element, block, line, step);
+            let scale = match factor.scale {
+                None => 1.0,
+                Some(Scale::Constant(exponent)) => power_of_two(exponent),
+                Some(Scale::Lanes { register, byte }) => {
+                    power_of_two(registers.bits(register, layout.scale_lane(line, step), 8 * byte, 8))
+                }
+            };
+            numbers.push(scale * read(matrix, factor, slot, factor.element.width(), registers));
+        }
+    }
+    numbers
 }
 
 fn is_repeated(factor: &MatrixInput, registers: &Registers) -> bool {
@@ -63,14 +76,13 @@ fn first_bit(matrix: &Matrix, element: Element, item: usize, stride: u32) -> u32
 }
 
 /// An element as a number. Every integer here, and every sum of them, is exact as a double.
-fn read(matrix: &Matrix, input: &MatrixInput, element: Element, slot: Slot, stride: u32, registers: &Registers) -> f64 {
-    let ((lane, item), width) = (slot, element.width());
+fn read(matrix: &Matrix, input: &MatrixInput, (lane, item): Slot, stride: u32, registers: &Registers) -> f64 {
+    let element = input.element;
+    let width = element.width();
     let bits = match input.operand {
         Operand::Registers(span) => {
-            let (lane, low) =
-                (input.shuffle.from[lane].map_or(lane, usize::from), first_bit(matrix, element, item, stride));
-            let words = registers.rows(span)[low as usize / 32..].iter().take(2);
-            field(words.rev().fold(0, |bits, row| bits << 32 | u64::from(row[lane])), low % 32, width)
+            let lane = input.shuffle.from[lane].map_or(lane, usize::from);
+            registers.bits(span, lane, first_bit(matrix, element, item, stride), width)
         }
         constant if element == Element::Float(Format::BF16) => registers.uniform(constant) >> 16,
         constant => field(registers.uniform(constant), 0, width),

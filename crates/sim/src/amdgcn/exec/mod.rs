@@ -7,6 +7,7 @@ mod resource;
 mod scalar;
 mod segments;
 mod transfer;
+mod tuples;
 mod vector;
 mod wave;
 
@@ -17,6 +18,7 @@ use super::check::barriers::LdsStores;
 use super::code::Code;
 use super::dispatch::Dispatch;
 use super::load::CodeObject;
+use super::timing::compute_unit::{Path, Rounds};
 use crate::launch::{Launch, Outcome};
 use crate::runtime::{AddressWidth, Fault, FaultKind, Limits, Machine, Memory, RunError};
 
@@ -41,6 +43,7 @@ struct Block<'a> {
     lds_stores: LdsStores,
     /// When the last wave so far reached each barrier, by the parity of its number.
     arrivals: [u64; 2],
+    rounds: Rounds,
 }
 
 impl CodeObject {
@@ -49,9 +52,14 @@ impl CodeObject {
         let mut machine = Machine::new(launch, Memory::new(AddressWidth::Bits64), limits)?;
         let dispatch = &Dispatch::new(self, launch, &mut machine)?;
         let (code, segments) = (Code::new(dispatch), Segments::new(dispatch));
-        let mut block = Block { dispatch, code, machine, segments, lds_stores: LdsStores::default(), arrivals: [0; 2] };
+        let rounds =
+            Rounds::new(dispatch, launch.grid, machine.threads_per_block().div_ceil(dispatch.target.wave_size));
+        let lds_stores = LdsStores::default();
+        let mut block = Block { dispatch, code, machine, segments, lds_stores, arrivals: [0; 2], rounds };
         let cycles = block.machine.blocks().map(|id| block.run(id)).sum::<Result<_, _>>()?;
-        Ok(Outcome { cycles: Some(cycles), ..block.machine.finish(launch) })
+        let compute_unit = block.rounds.utilization();
+        let warnings = block.code.into_warnings();
+        Ok(Outcome { cycles: Some(cycles), compute_unit, warnings, ..block.machine.finish(launch) })
     }
 }
 
@@ -65,18 +73,22 @@ impl Block<'_> {
         self.lds_stores = LdsStores::new(waves.len());
         self.arrivals = [0; 2];
         let mut cycles = 0;
+        let mut paths = vec![Path::default(); waves.len()];
         // The barrier counts only waves that have not ended, so some wave can always go on.
         while !waves.is_empty() {
             let mut turn = 0;
             while let Some(wave) = waves.get_mut(turn) {
                 if wave.resume(self)? == Progress::Finished {
-                    cycles = waves.remove(turn).timeline.now().max(cycles);
+                    let finished = waves.remove(turn);
+                    cycles = finished.alone.timeline.now().max(cycles);
+                    paths[finished.index] = finished.path;
                     self.machine.barriers.exit_warp();
                 } else {
                     turn += 1;
                 }
             }
         }
+        self.rounds.add_block(&paths, &self.code, self.dispatch);
         Ok(cycles)
     }
 }

@@ -1,6 +1,6 @@
 //! The vector ALU: reads each source for the whole wave, computes the active lanes, and writes them back.
 
-use super::lanes;
+use super::{lanes, tuples};
 use crate::amdgcn::instruction::{Destination, Operand, Rest, Source, VectorOperation};
 use crate::amdgcn::isa::vector::{Compute, Traits};
 use crate::amdgcn::isa::{Lane, Type};
@@ -18,11 +18,13 @@ pub struct Computed {
 
 /// Every operation reads before any of them writes.
 pub fn execute(operations: &[VectorOperation], registers: &mut Registers) {
-    if let [operation, later @ ..] = operations {
-        let computed = compute(operation, registers);
-        execute(later, registers);
-        write(operation, computed, registers);
+    let [operation, later @ ..] = operations else { return };
+    if let Compute::Tuple(conversion) = operation.opcode.compute {
+        return tuples::convert(conversion, operation, registers);
     }
+    let computed = compute(operation, registers);
+    execute(later, registers);
+    write(operation, computed, registers);
 }
 
 fn compute(operation: &VectorOperation, registers: &Registers) -> Computed {
@@ -68,6 +70,7 @@ fn compute(operation: &VectorOperation, registers: &Registers) -> Computed {
             *flags |= u64::from(lane.flag) << at;
         }),
         Compute::Across(across) => return lanes::across(across, operation.variant, &sources, registers),
+        Compute::Tuple(_) => unreachable!("a tuple's conversion writes its own result"),
     }
     finish(operation, registers.mode, &mut values[..registers.wave_size]);
     computed

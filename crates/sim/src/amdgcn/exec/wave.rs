@@ -7,7 +7,8 @@ use crate::amdgcn::instruction::{Control, Field, Kind};
 use crate::amdgcn::isa::Isa;
 use crate::amdgcn::processor::Features;
 use crate::amdgcn::registers::{Mode, Registers, Span};
-use crate::amdgcn::timing::Timeline;
+use crate::amdgcn::timing::Alone;
+use crate::amdgcn::timing::compute_unit::Path;
 use crate::bits::{field, low_mask};
 use crate::runtime::{Arrival, Fault, FaultKind, Machine};
 
@@ -28,7 +29,7 @@ pub enum Progress {
 }
 
 pub struct Wave {
-    index: usize,
+    pub index: usize,
     /// The position of the next instruction.
     position: u64,
     progress: Progress,
@@ -39,7 +40,8 @@ pub struct Wave {
     barriers: usize,
     has_arrived: bool,
     history: History,
-    pub timeline: Timeline,
+    pub alone: Alone,
+    pub path: Path,
 }
 
 impl Wave {
@@ -53,7 +55,8 @@ impl Wave {
             barriers: 0,
             has_arrived: false,
             history: History::default(),
-            timeline: Timeline::default(),
+            alone: Alone::default(),
+            path: Path::default(),
         }
     }
 
@@ -61,7 +64,7 @@ impl Wave {
     pub fn resume(&mut self, block: &mut Block) -> Result<Progress, Box<Fault>> {
         if self.progress == Progress::AtBarrier && block.machine.barriers.take_release(self.index).is_some() {
             self.progress = Progress::Running;
-            self.timeline.stall_until(block.arrivals[self.barriers % 2]);
+            self.alone.timeline.stall_until(block.arrivals[self.barriers % 2]);
             self.barriers += 1;
         }
         for _ in 0..TURN {
@@ -82,17 +85,17 @@ impl Wave {
     }
 
     fn step(&mut self, block: &mut Block) -> Result<(), LaneFault> {
-        let Block { dispatch, code, machine, segments, lds_stores, arrivals } = block;
+        let Block { dispatch, code, machine, segments, lds_stores, arrivals, .. } = block;
         machine.issue()?;
         let (mut examined, indexed) = (code.fetch(self.position)?, &mut None);
         if let Some(instruction) = indexing::apply(&examined.instruction, self.registers.m0(), self.is_indexing)? {
-            examined = indexed.insert(code.examine(instruction)?);
+            examined = indexed.insert(code.examine(instruction, self.position)?);
         }
         let (kind, position) = (&examined.instruction.kind, self.position);
         (self.history.issue(examined, position, dispatch.target))
             .and_then(|()| lds_stores.issue(self.index, kind, position, &self.registers, &self.history.waits))
             .map_err(|Conflict { kind, message, earlier }| kind(message.replace("{}", &code.name(earlier))))?;
-        self.timeline.issue(examined);
+        self.alone.issue(examined);
         self.position += examined.instruction.size;
 
         let (first_thread, registers) = (self.first_thread(), &mut self.registers);
@@ -118,7 +121,8 @@ impl Wave {
                 }
                 self.control(*control, dispatch, machine, arrivals)?;
                 if self.position != next {
-                    self.timeline.stall_until(self.timeline.now() + dispatch.target.processor.speeds.branch);
+                    self.path.record(position, self.position);
+                    self.alone.timeline.stall_for(dispatch.target.processor.speeds.branch);
                 }
                 if self.progress != Progress::Finished && !code.contains(self.position) {
                     let address = dispatch.base.wrapping_add(self.position);
@@ -142,7 +146,7 @@ impl Wave {
         if arrives {
             machine.barriers.arrive(self.index, Arrival { waits: true, ..Arrival::default() })?;
             let latest = &mut arrivals[self.barriers % 2];
-            *latest = self.timeline.now().max(*latest);
+            *latest = self.alone.timeline.now().max(*latest);
         }
         self.has_arrived = !waits;
         if waits {
@@ -162,7 +166,7 @@ impl Wave {
         let next = dispatch.base + self.position;
         let mut set = |span: Option<Span>, value| span.into_iter().for_each(|span| registers.set_scalar(span, value));
         match control {
-            Control::Idle(_) | Control::Hint | Control::VectorNop | Control::Cache(_) => {}
+            Control::Idle(_) | Control::Hint | Control::SetPriority(_) | Control::VectorNop | Control::Cache(_) => {}
             Control::Wait(_) | Control::WaitAlu(_) | Control::InvalidateScalarCache => {}
             Control::Branch { condition, distance, link } => {
                 set(link, next);

@@ -11,6 +11,8 @@ pub enum Control {
     Idle(u32),
     /// A wait state that takes no time.
     Hint,
+    /// From 0 to 3. Of the waves that could issue, one with the highest does.
+    SetPriority(u8),
     /// A wait state that passes through the vector ALU.
     VectorNop,
     /// Waits until each counter is at most the number given.

@@ -8,7 +8,7 @@ mod control;
 pub use control::{AluWait, Control, Counter, Counts};
 
 use super::isa::Type;
-use super::isa::matrix::Layout;
+use super::isa::matrix::{Element, Layout};
 use super::isa::memory::Action;
 use super::isa::scalar::ScalarOpcode;
 use super::isa::vector::VectorOpcode;
@@ -283,6 +283,8 @@ pub struct Matrix {
 #[derive(Clone, Debug)]
 pub struct MatrixInput {
     pub operand: Operand,
+    pub element: Element,
+    pub scale: Option<Scale>,
     pub shuffle: Shuffle,
     pub is_signed: bool,
     pub abs: bool,
@@ -290,8 +292,16 @@ pub struct MatrixInput {
     pub negates: [bool; 2],
 }
 
+/// Where a factor's powers of two are, as exponents with a bias of 127.
+#[derive(Clone, Copy, Debug)]
+pub enum Scale {
+    Lanes { register: Span, byte: u32 },
+    Constant(u64),
+}
+
 impl MatrixInput {
-    pub fn new(operand: Operand) -> MatrixInput {
-        MatrixInput { operand, shuffle: Shuffle::new(Some), is_signed: false, abs: false, negates: [false; 2] }
+    pub fn new(operand: Operand, element: Element) -> MatrixInput {
+        let shuffle = Shuffle::new(Some);
+        MatrixInput { operand, element, scale: None, shuffle, is_signed: false, abs: false, negates: [false; 2] }
     }
 }

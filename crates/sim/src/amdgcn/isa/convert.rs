@@ -3,10 +3,7 @@
 use super::Isa::*;
 use super::Type::{self, *};
 use super::float::normalize;
-use super::narrow::{
-    BF8, EIGHTS, FP8, halves, narrow, narrow_at_random, narrow_to_fours, pack_nearest, scale_of, singles, widen,
-    widen_fours,
-};
+use super::narrow::{BF8, FP8, narrow, narrow_at_random, pack_nearest};
 use super::vector::Compute::*;
 use super::vector::*;
 use super::{Lane, NO, only, pack, since};
@@ -19,18 +16,14 @@ const SIGNED_NORMS: Compute = General(|lane, a, b, _| pack_floats(lane, [a, b], 
 const UNSIGNED_NORMS: Compute = General(|lane, a, b, _| pack_floats(lane, [a, b], U16, normalize));
 const TO_F16: Compute = General(|lane, a, b, _| pack_nearest(lane, Format::F16, [a, b]));
 const TO_BF16: Compute = General(|lane, a, b, _| pack_nearest(lane, Format::BF16, [a, b]));
-const TO_FP8: Compute = General(|lane, a, b, _| narrow(lane, FP8, singles(a, b), 1.0));
-const TO_BF8: Compute = General(|lane, a, b, _| narrow(lane, BF8, singles(a, b), 1.0));
+const TO_FP8: Compute = General(|lane, a, b, _| narrow(lane, FP8, [a, b]));
+const TO_BF8: Compute = General(|lane, a, b, _| narrow(lane, BF8, [a, b]));
 const RANDOM_FP8: Compute = General(|lane, a, b, _| narrow_at_random(lane, FP8, a, b));
 const RANDOM_BF8: Compute = General(|lane, a, b, _| narrow_at_random(lane, BF8, a, b));
-
-/// gfx950's conversions with a scale index these in their parameters.
-const WIDER: [Format; 3] = [Format::F16, Format::BF16, Format::F32];
 
 const HALF: Traits = Traits::KEEPS_HALF;
 const EIGHT: Traits = Traits::EIGHT_BIT.union(HALF);
 const TO_BYTE: Traits = EIGHT.union(Traits::TO_BYTE);
-const FROM_BYTE: Traits = EIGHT.union(Traits::FROM_BYTE);
 
 pub const ROWS: &[VectorOpcode] = &[
     row("v_pack_b32_f16", [672, 785, 785, 785], &[Pair, F16, F16], Integer(|a, b, _| pack(a, b))).with(HALF),
@@ -56,59 +49,7 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_cvt_pk_bf8_f32", [since(Gfx942, 675), NO, NO, 874], &[U16, F32, F32], TO_BF8).with(EIGHT),
     row("v_cvt_sr_fp8_f32", [since(Gfx942, 676), NO, NO, 875], &[U32, F32, U32], RANDOM_FP8).with(TO_BYTE),
     row("v_cvt_sr_bf8_f32", [since(Gfx942, 677), NO, NO, 876], &[U32, F32, U32], RANDOM_BF8).with(TO_BYTE),
-    scaled("v_cvt_scalef32_pk_fp8_f32", 565, &[U16, F32, F32, F32], from_singles::<0>),
-    scaled("v_cvt_scalef32_pk_bf8_f32", 566, &[U16, F32, F32, F32], from_singles::<1>),
-    scaled("v_cvt_scalef32_pk_fp8_f16", 576, &[U16, Pair, F32], from_halves::<0, 0>),
-    scaled("v_cvt_scalef32_pk_bf8_f16", 577, &[U16, Pair, F32], from_halves::<1, 0>),
-    scaled("v_cvt_scalef32_pk_fp8_bf16", 580, &[U16, Pair, F32], from_halves::<0, 1>),
-    scaled("v_cvt_scalef32_pk_bf8_bf16", 581, &[U16, Pair, F32], from_halves::<1, 1>),
-    scaled("v_cvt_scalef32_pk_f16_fp8", 584, &[U32, U16, F32], to_wider::<0, 0>),
-    scaled("v_cvt_scalef32_pk_f16_bf8", 585, &[U32, U16, F32], to_wider::<1, 0>),
-    scaled("v_cvt_scalef32_pk_bf16_fp8", 617, &[U32, U16, F32], to_wider::<0, 1>),
-    scaled("v_cvt_scalef32_pk_bf16_bf8", 618, &[U32, U16, F32], to_wider::<1, 1>),
-    scaled("v_cvt_scalef32_pk_f32_fp8", 569, &[U64, U16, F32], to_wider::<0, 2>),
-    scaled("v_cvt_scalef32_pk_f32_bf8", 570, &[U64, U16, F32], to_wider::<1, 2>),
-    scaled("v_cvt_scalef32_f32_fp8", 571, &[U32, U32, F32], to_wider::<0, 2>).with(FROM_BYTE),
-    scaled("v_cvt_scalef32_f32_bf8", 572, &[U32, U32, F32], to_wider::<1, 2>).with(FROM_BYTE),
-    // 4-bit floats.
-    scaled("v_cvt_scalef32_pk_fp4_f32", 573, &[U32, F32, F32, F32], singles_to_fours).with(TO_BYTE),
-    scaled("v_cvt_scalef32_pk_fp4_f16", 588, &[U32, Pair, F32], halves_to_fours::<0>).with(TO_BYTE),
-    scaled("v_cvt_scalef32_pk_fp4_bf16", 589, &[U32, Pair, F32], halves_to_fours::<1>).with(TO_BYTE),
-    scaled("v_cvt_scalef32_pk_f16_fp4", 592, &[U32, U32, F32], from_fours::<0>).with(FROM_BYTE),
-    scaled("v_cvt_scalef32_pk_bf16_fp4", 593, &[U32, U32, F32], from_fours::<1>).with(FROM_BYTE),
-    scaled("v_cvt_scalef32_pk_f32_fp4", 575, &[U64, U32, F32], from_fours::<2>).with(FROM_BYTE),
 ];
-
-type Conversion = fn(&mut Lane, u64, u64, u64) -> u64;
-
-const fn scaled(name: &'static str, opcode: u32, types: &'static [Type], convert: Conversion) -> VectorOpcode {
-    row(name, [only(Gfx950, opcode), NO, NO, NO], types, General(convert)).with(EIGHT)
-}
-
-fn from_singles<const TO: usize>(lane: &mut Lane, a: u64, b: u64, scale: u64) -> u64 {
-    narrow(lane, EIGHTS[TO], singles(a, b), scale_of(scale))
-}
-
-fn from_halves<const TO: usize, const FROM: usize>(lane: &mut Lane, pair: u64, scale: u64, _: u64) -> u64 {
-    narrow(lane, EIGHTS[TO], halves(WIDER[FROM], pair), scale_of(scale))
-}
-
-/// As many as the result holds.
-fn to_wider<const FROM: usize, const TO: usize>(lane: &mut Lane, bytes: u64, scale: u64, _: u64) -> u64 {
-    widen(lane, EIGHTS[FROM], bytes, WIDER[TO], scale_of(scale))
-}
-
-fn singles_to_fours(_: &mut Lane, a: u64, b: u64, scale: u64) -> u64 {
-    narrow_to_fours(singles(a, b), scale_of(scale))
-}
-
-fn halves_to_fours<const FROM: usize>(_: &mut Lane, pair: u64, scale: u64, _: u64) -> u64 {
-    narrow_to_fours(halves(WIDER[FROM], pair), scale_of(scale))
-}
-
-fn from_fours<const TO: usize>(_: &mut Lane, byte: u64, scale: u64, _: u64) -> u64 {
-    widen_fours(byte, WIDER[TO], scale_of(scale))
-}
 
 fn pack_saturated(ty: Type, low: i64, high: i64) -> i64 {
     pack(ty.saturate(low), ty.saturate(high))

@@ -38,6 +38,8 @@ pub struct MatrixOpcode {
     /// How long it occupies the matrix unit, in passes of four cycles: on gfx90a or gfx11, and on their successors.
     passes: [u64; 2],
     pub sum: Element,
+    /// Whether the instruction's fields choose each factor's type, from [`CHOSEN_FACTORS`].
+    pub chooses_factors: bool,
 }
 
 const F16: Element = Element::Float(Format::F16);
@@ -49,6 +51,12 @@ const BF8: Element = Element::Float(narrow::BF8);
 const I4: Element = Element::Integer(4);
 const I8: Element = Element::Integer(8);
 
+/// By the value of `cbsz` for `A`, and of `blgp` for `B` (CDNA4 ISA, "8-bit and Smaller Matrix Operations and Layouts").
+pub const CHOSEN_FACTORS: [Format; 5] = [Format::E4M3, Format::E5M2, Format::E2M3, Format::E3M2, Format::E2M1];
+
+/// How many steps of a line share one scale (CDNA4 ISA, "Block Scaled Matrices").
+const SCALED_STEPS: usize = 32;
+
 const fn row(name: &'static str, opcodes: Opcodes, shape: [usize; 3], of: Element, passes: [u64; 2]) -> MatrixOpcode {
     let sum = match of {
         Element::Integer(_) => Element::Integer(32),
@@ -56,7 +64,7 @@ const fn row(name: &'static str, opcodes: Opcodes, shape: [usize; 3], of: Elemen
         _ => F32,
     };
     let [size, depth, blocks] = shape;
-    MatrixOpcode { key: key(name, opcodes), size, depth, blocks, factors: [of; 2], passes, sum }
+    MatrixOpcode { key: key(name, opcodes), size, depth, blocks, factors: [of; 2], passes, sum, chooses_factors: false }
 }
 
 /// The shape is the size, the depth and the blocks.
@@ -119,6 +127,8 @@ pub const ROWS: &[MatrixOpcode] = &[
     mfma("bf8_fp8", since(Gfx942, 117), [32, 16, 1], BF8, [8; 2]).times(FP8),
     mfma("fp8_bf8", since(Gfx942, 118), [32, 16, 1], FP8, [8; 2]).times(BF8),
     mfma("fp8_fp8", since(Gfx942, 119), [32, 16, 1], FP8, [8; 2]),
+    MatrixOpcode { chooses_factors: true, ..mfma("f8f6f4", only(Gfx950, 45), [16, 128, 1], FP8, [4; 2]) },
+    MatrixOpcode { chooses_factors: true, ..mfma("f8f6f4", only(Gfx950, 46), [32, 64, 1], FP8, [8; 2]) },
     wmma("f16", [64; 2], F16, [8, 4]),
     wmma("bf16", [65; 2], BF16, [8, 4]),
     MatrixOpcode { sum: F16, ..wmma("f16", [66; 2], F16, [8, 4]) },
@@ -131,6 +141,10 @@ pub const ROWS: &[MatrixOpcode] = &[
     wmma("bf8_bf8", [NO, 73], BF8, [2; 2]),
     MatrixOpcode { depth: 32, ..wmma("iu4", [NO, 74], I4, [2; 2]) },
 ];
+
+pub fn find(isa: Isa, opcode: u64) -> Option<&'static MatrixOpcode> {
+    ROWS.iter().find(|row| row.key.is(isa, opcode))
+}
 
 impl MatrixOpcode {
     const fn times(self, second: Element) -> Self {
@@ -153,9 +167,11 @@ impl MatrixOpcode {
         format!("v_{unit}_{sum}_{size}x{size}x{depth}{between}{}", self.key.names)
     }
 
-    pub fn passes(&self, isa: Isa) -> u64 {
-        // gfx950 halved the rate of the larger `f64` instruction.
-        let is_halved = isa == Gfx950 && self.sum == F64 && self.blocks == 1;
+    pub fn passes(&self, isa: Isa, factors: [Element; 2]) -> u64 {
+        let is_larger_double = self.sum == F64 && self.blocks == 1;
+        let chose_bytes = self.chooses_factors && factors.iter().any(|factor| factor.width() == 8);
+        // CDNA4 ISA, the table "MFMA VALU Opcodes".
+        let is_halved = isa == Gfx950 && (is_larger_double || chose_bytes);
         self.passes[usize::from(matches!(isa, Gfx942 | Gfx950 | Gfx1200))] << u32::from(is_halved)
     }
 }
@@ -184,8 +200,8 @@ impl Layout {
         share.max(32 / factors[0].width() as usize)
     }
 
-    pub fn factor_registers(self) -> u16 {
-        (self.run() as u32 * self.opcode.factors[0].width() / 32) as u16
+    pub fn factor_registers(self, element: Element) -> u16 {
+        (self.run() as u32 * element.width() / 32) as u16
     }
 
     /// The bits from one item of `C` or `D` to the next. gfx11 gives a 16-bit one half of a register of its own.
@@ -199,9 +215,19 @@ impl Layout {
     }
 
     /// `A[line][step]` or `B[step][line]`. gfx12's manual numbers the steps in another order, alike for both.
-    pub fn factor(self, block: usize, line: usize, step: usize) -> Slot {
-        let &MatrixOpcode { size, blocks, .. } = self.opcode;
-        (line + size * (block + blocks * (step / self.run())), step % self.run())
+    pub fn factor(self, element: Element, block: usize, line: usize, step: usize) -> Slot {
+        let &MatrixOpcode { size, depth, blocks, chooses_factors, .. } = self.opcode;
+        // A lane's 32 bytes are 16 from each half of the steps: `input_loc` in rocjitsu, AMD's emulator.
+        let halves = if chooses_factors && element.width() == 8 { 2 } else { 1 };
+        let run = self.run() / halves;
+        let half = step / (depth / halves);
+        let step = step % (depth / halves);
+        (line + size * (block + blocks * (step / run)), half * run + step % run)
+    }
+
+    /// The lane that has the scale of `A[line][step]` or `B[step][line]`.
+    pub fn scale_lane(self, line: usize, step: usize) -> usize {
+        line + self.opcode.size * (step / SCALED_STEPS)
     }
 
     /// `C[row][column]` or `D[row][column]`.

@@ -14,6 +14,7 @@ pub mod narrow;
 pub mod packed;
 pub mod scalar;
 mod scalar_float;
+pub mod scaled;
 pub mod vector;
 mod vop1;
 mod vop2;
@@ -39,6 +40,8 @@ pub enum Type {
     U64,
     I64,
     F64,
+    /// This many VGPRs, for [`vector::Compute::Tuple`].
+    Tuple(u8),
 }
 
 impl Type {
@@ -48,6 +51,7 @@ impl Type {
             Self::U16 | Self::I16 | Self::F16 => 16,
             Self::U32 | Self::I32 | Self::F32 | Self::Pair => 32,
             Self::U64 | Self::I64 | Self::F64 => 64,
+            Self::Tuple(dwords) => 32 * u32::from(dwords),
         }
     }
 
@@ -66,7 +70,7 @@ impl Type {
 
     #[inline]
     pub fn sign_bits(self) -> u64 {
-        if self == Self::Pair { 0x8000_8000 } else { 1 << (self.width() - 1) }
+        if self == Self::Pair { 0x8000_8000 } else { 1 << (self.width().min(64) - 1) }
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! Conversions to and from the 8-bit and 4-bit floats and bfloat16.
+//! Conversions to and from the 8-bit floats and bfloat16, without [a scale](super::scaled).
 
 use super::Lane;
 use crate::bits::field;
@@ -20,7 +20,7 @@ pub struct Eight {
 pub const FP8: Format = Format::E4M3;
 pub const BF8: Format = Format::E5M2;
 /// For the functions that take a layout as a constant parameter.
-pub(super) const EIGHTS: [Format; 2] = [FP8, BF8];
+const EIGHTS: [Format; 2] = [FP8, BF8];
 
 impl Eight {
     const SIGN: u64 = 0x80;
@@ -62,41 +62,17 @@ impl Eight {
     }
 }
 
-/// The low bytes of `bits`, scaled, as floats of `format`: as many as the result holds.
-pub(super) fn widen(lane: &Lane, layout: Format, bits: u64, format: Format, scale: f64) -> u64 {
-    let value = |index| Eight::of(lane, layout).to_f64(field(bits, 8 * index, 8)) * scale;
-    let count = lane.result.width() / format.width();
-    (0..count).map(|index| format.round(value(index), Rounding::NearestEven) << (format.width() * index)).sum()
+/// The low bytes of `bits` as `f32`s: as many as the result holds.
+pub(super) fn widen(lane: &Lane, layout: Format, bits: u64) -> u64 {
+    let single = |index| (Eight::of(lane, layout).to_f64(field(bits, 8 * index, 8)), 32 * index);
+    let singles = (0..lane.result.width() / 32).map(single);
+    singles.map(|(number, low)| Format::F32.round(number, Rounding::NearestEven) << low).sum()
 }
 
-pub(super) fn narrow(lane: &Lane, layout: Format, pair: [f64; 2], scale: f64) -> u64 {
-    let [low, high] = pair.map(|value| Eight::of(lane, layout).round(value / scale, Rounding::NearestEven));
+pub(super) fn narrow(lane: &Lane, layout: Format, singles: [u64; 2]) -> u64 {
+    let [low, high] =
+        singles.map(|bits| Eight::of(lane, layout).round(Format::F32.to_f64(bits), Rounding::NearestEven));
     low | high << 8
-}
-
-/// The magnitudes of E2M1, which has no infinity and no NaN, and the bit of its sign.
-const FOURS: [f64; 8] = [0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0];
-const FOUR_SIGN: u64 = 8;
-
-/// Rounds to nearest even, and saturates. The manual does not say what a NaN becomes; here it saturates too.
-pub(super) fn narrow_to_fours(pair: [f64; 2], scale: f64) -> u64 {
-    let [low, high] = pair.map(|value| {
-        let magnitude = (value / scale).abs();
-        let is_enough = |&code: &usize| {
-            let middle = (FOURS[code] + FOURS[code + 1]) / 2.0;
-            magnitude < middle || magnitude == middle && code % 2 == 0
-        };
-        (0..7).find(is_enough).unwrap_or(7) as u64 | if value.is_sign_negative() { FOUR_SIGN } else { 0 }
-    });
-    low | high << 4
-}
-
-pub(super) fn widen_fours(byte: u64, format: Format, scale: f64) -> u64 {
-    let [low, high] = [0, 4].map(|shift| {
-        let sign = if byte >> shift & FOUR_SIGN == 0 { 1.0 } else { -1.0 };
-        format.round(sign * FOURS[field(byte, shift, 3) as usize] * scale, Rounding::NearestEven)
-    });
-    low | high << format.width()
 }
 
 /// Adds random bits below the last place that is kept, and then cuts those places off.
@@ -116,22 +92,6 @@ pub(super) fn narrow_at_random(lane: &Lane, layout: Format, single: u64, random:
         floor
     };
     eight.round(rounded.copysign(number), Rounding::NearestEven)
-}
-
-/// The power of two in an `f32`, whose sign and fraction are ignored.
-pub(super) fn scale_of(single: u64) -> f64 {
-    match field(single, 23, 8) {
-        255 => f64::NAN,
-        exponent => 2f64.powi(exponent as i32 - 127),
-    }
-}
-
-pub(super) fn singles(a: u64, b: u64) -> [f64; 2] {
-    [a, b].map(|bits| Format::F32.to_f64(bits))
-}
-
-pub(super) fn halves(format: Format, pair: u64) -> [f64; 2] {
-    [0, 16].map(|low| format.to_f64(field(pair, low, 16)))
 }
 
 /// Two `f32`s as 16-bit floats, rounded to nearest in every mode.

@@ -5,7 +5,7 @@
 
 use bitflags::bitflags;
 
-use super::{Isa, Key, Lane, Opcodes, Type, convert, key, packed, vop1, vop2, vop3};
+use super::{Isa, Key, Lane, Opcodes, Type, convert, key, packed, scaled, vop1, vop2, vop3};
 use crate::float::Operation;
 
 #[derive(Debug)]
@@ -28,6 +28,8 @@ pub enum Compute {
     /// Anything else within a lane, on bit patterns.
     General(fn(&mut Lane, u64, u64, u64) -> u64),
     Across(Across),
+    /// A conversion of the 32 elements that a lane has in a tuple of registers.
+    Tuple(scaled::Conversion),
 }
 
 /// The instructions that name lanes.
@@ -159,7 +161,7 @@ impl Table {
         let files: &[&[VectorOpcode]] = match self {
             Self::Vop1 => &[vop1::ROWS],
             Self::Vop2 => &[vop2::ROWS],
-            Self::Vop3 => &[vop3::ROWS, convert::ROWS],
+            Self::Vop3 => &[vop3::ROWS, convert::ROWS, scaled::ROWS],
             Self::Packed => &[packed::ROWS],
         };
         files.iter().copied().flatten()

@@ -6,10 +6,10 @@ use super::Isa::*;
 use super::Type::*;
 use super::float::{exponent, fraction, mantissa, normalize};
 use super::narrow::{BF8, FP8, widen};
+use super::scaled::next_random;
 use super::vector::Compute::{self, *};
 use super::vector::{Across, MOVE, Traits, VectorOpcode, row};
 use super::{NO, leading_signs, leading_zeros, only, since, trailing_zeros};
-use crate::float::Format;
 
 pub(super) const CONVERT: Compute = Real(|x| x);
 pub(super) const TRUNC: Compute = Real(f64::trunc);
@@ -21,8 +21,8 @@ pub(super) const RECIPROCAL_ROOT: Compute = Real(|x| x.sqrt().recip());
 const SINE: Compute = Real(|turns| sine(turns % 1.0));
 const COSINE: Compute = Real(|turns| sine(0.25 - (turns % 1.0).abs()));
 const NOT: Compute = Integer(|a, _, _| !a);
-const FROM_FP8: Compute = General(|lane, a, _, _| widen(lane, FP8, a, Format::F32, 1.0));
-const FROM_BF8: Compute = General(|lane, a, _, _| widen(lane, BF8, a, Format::F32, 1.0));
+const FROM_FP8: Compute = General(|lane, a, _, _| widen(lane, FP8, a));
+const FROM_BF8: Compute = General(|lane, a, _, _| widen(lane, BF8, a));
 
 const FROM_BYTE: Traits = Traits::EIGHT_BIT.union(Traits::FROM_BYTE);
 const TRANSCENDENTAL: Traits = Traits::TRANSCENDENTAL;
@@ -39,10 +39,10 @@ fn sine(turns: f64) -> f64 {
 }
 
 pub const ROWS: &[VectorOpcode] = &[
-    row("v_mov_b16", [NO, NO, 28, NO], &[U16; 2], MOVE).with(Traits::BITWISE),
+    row("v_mov_b16", [NO, NO, 28, 28], &[U16; 2], MOVE).with(Traits::BITWISE),
     row("v_mov_b32", [1, 1, 1, 1], &[U32; 2], MOVE).with(Traits::BITWISE),
     row("v_mov_b64", [since(Gfx942, 56), NO, NO, NO], &[U64; 2], MOVE),
-    row("v_swap_b16", [NO, NO, 102, NO], &[U16; 2], MOVE).with(Traits::SWAPS),
+    row("v_swap_b16", [NO, NO, 102, 102], &[U16; 2], MOVE).with(Traits::SWAPS),
     row("v_swap_b32", [81, 101, 101, 101], &[U32; 2], MOVE).with(Traits::SWAPS),
     row("v_movreld_b32", [NO, 66, 66, 66], &[U32; 2], MOVE).with(Traits::INDEXES_DESTINATION),
     row("v_movrels_b32", [NO, 67, 67, 67], &[U32; 2], MOVE).with(Traits::INDEXES_SOURCE),
@@ -65,6 +65,7 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_ffbh_u32||v_clz_i32_u32", [45, 57, 57, 57], &[U32; 2], Integer(|a, _, _| leading_zeros(a, 32))),
     row("v_ffbl_b32||v_ctz_i32_b32", [46, 58, 58, 58], &[U32; 2], Integer(|a, _, _| trailing_zeros(a))),
     row("v_ffbh_i32||v_cls_i32", [47, 59, 59, 59], &[I32; 2], Integer(|a, _, _| leading_signs(a, 32))),
+    row("v_prng_b32", [only(Gfx950, 88), NO, NO, NO], &[U32; 2], General(|_, seed, _, _| next_random(seed))),
     row("v_cvt_i32_i16", [NO, NO, 106, 106], &[I32, I16], MOVE),
     row("v_cvt_u32_u16", [NO, NO, 107, 107], &[U32, U16], MOVE),
     row("v_sat_pk_u8_i16", [79, 98, 98, 98], &[U16, I32], Integer(|a, _, _| byte(a << 48 >> 48) | byte(a >> 16) << 8)),

@@ -48,6 +48,7 @@ pub struct CodeObject {
     pub(super) target: Target,
     pub(super) image: Image,
     pub(super) kernels: Vec<Kernel>,
+    pub(super) tolerates_llvm: bool,
 }
 
 impl CodeObject {
@@ -69,7 +70,13 @@ impl CodeObject {
             elf::ET_REL => Image::link(header, bytes)?,
             _ => return refuse("the code object is neither a shared object nor a relocatable one"),
         };
-        Ok(CodeObject { target, image, kernels })
+        Ok(CodeObject { target, image, kernels, tolerates_llvm: false })
+    }
+
+    /// Makes [warnings](crate::launch::Outcome::warnings), and not faults, of the errata that LLVM 22 does not avoid:
+    /// those of dual issue, and of a mask that overwrites its source in a wave of 64.
+    pub fn tolerating_llvm(self) -> CodeObject {
+        CodeObject { tolerates_llvm: true, ..self }
     }
 
     /// The processor that it was compiled for, such as `gfx1100`.

@@ -2,13 +2,15 @@
 //!
 //! The ALU's rates are from the ISA manuals and LLVM's scheduling models. Memory has one round figure for each kind.
 
-use crate::amdgcn::instruction::{Control, Kind, Segment, VectorOperation};
-use crate::amdgcn::isa::Type;
+use crate::amdgcn::instruction::{Control, Kind, Matrix, Segment, VectorOperation};
+use crate::amdgcn::isa::matrix::Element;
 use crate::amdgcn::isa::vector::Traits;
+use crate::amdgcn::isa::{Isa, Type};
 use crate::amdgcn::processor::Target;
+use crate::float::Format;
 
 /// The parts of a compute unit that work on one instruction at a time.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Scalar,
     Vector,
@@ -20,6 +22,11 @@ pub enum Unit {
 
 impl Unit {
     pub const COUNT: usize = 6;
+
+    /// A port queues what it cannot start, so the wave goes on.
+    pub fn is_port(self) -> bool {
+        matches!(self, Self::Lds | Self::Memory)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -90,6 +97,56 @@ pub struct Cost {
     pub issue: u64,
     pub unit: Unit,
     pub pace: Pace,
+    pub claim: Claim,
+}
+
+/// What it takes from the other waves of a compute unit.
+#[derive(Clone, Copy, Debug)]
+pub struct Claim {
+    /// Waits, no-ops and branches take none.
+    pub unit: Option<Unit>,
+    pub pace: Pace,
+    /// For an instruction that runs beside the vector ALU, how long it keeps that from issuing.
+    pub vector_issue: u64,
+    /// It cannot run beside an MFMA.
+    pub awaits_matrix: bool,
+}
+
+impl Claim {
+    /// What runs beside an MFMA is from the thread traces of gfx942 and gfx950 in llvm-project pull request 233721.
+    fn new(kind: &Kind, unit: Unit, pace: Pace, target: Target) -> Claim {
+        let issue = target.processor.speeds.issue;
+        let mut claim = Claim { unit: Some(unit), pace, vector_issue: 0, awaits_matrix: false };
+        match kind {
+            Kind::Control(_) if unit == Unit::Scalar => claim.unit = None,
+            Kind::Matrix(matrix) if unit == Unit::Matrix => {
+                claim.vector_issue = (issue * vector_slots(matrix)).min(pace.busy);
+            }
+            Kind::Vector(_) if unit == Unit::Transcendental => claim.vector_issue = issue,
+            Kind::Vector(operations) => {
+                let opcode = operations[0].opcode;
+                let is_packed_single = opcode.has(Traits::PACKED) && opcode.types[0].width() == 32;
+                claim.awaits_matrix = is_packed_single || opcode.has(Traits::DOT);
+            }
+            // The CDNA4 whitepaper: LDS reads 256 bytes a cycle.
+            Kind::Transfer(it) if unit == Unit::Lds && it.data.is_empty() && target.processor.isa == Isa::Gfx950 => {
+                claim.pace.busy /= 2;
+                claim.pace.latency -= claim.pace.busy;
+            }
+            _ => {}
+        }
+        claim
+    }
+}
+
+/// How many of the vector ALU's issue slots an MFMA takes: one, and one for each 16 bytes of its wider factor.
+fn vector_slots(matrix: &Matrix) -> u64 {
+    let [a, b, _] = &matrix.inputs;
+    if matches!(a.element, Element::Float(Format::F32 | Format::F64)) {
+        return matrix.passes;
+    }
+    let dwords = [a, b].map(|factor| matrix.layout.factor_registers(factor.element));
+    1 + u64::from(dwords[0].max(dwords[1]) / 4)
 }
 
 impl Cost {
@@ -100,7 +157,7 @@ impl Cost {
             (unit, pace(busy, latency + busy))
         };
         let (unit, pace) = match kind {
-            Kind::Control(Control::Hint) => return Cost { issue: 0, unit: Unit::Scalar, pace: pace(0, 0) },
+            Kind::Control(Control::Hint) => (Unit::Scalar, pace(0, 0)),
             Kind::Control(Control::Cache(_)) => memory(Unit::Memory, MEMORY, 0),
             Kind::ScalarLoad(_) | Kind::Control(Control::ReadClock(_)) => {
                 (Unit::Scalar, pace(speeds.issue, SCALAR_LOAD))
@@ -119,7 +176,8 @@ impl Cost {
                 memory(unit, figures, transfer.action.size() * transfer.offsets.len())
             }
         };
-        Cost { issue: speeds.issue * kind.wait_states(), unit, pace }
+        let issue = if let Kind::Control(Control::Hint) = kind { 0 } else { speeds.issue * kind.wait_states() };
+        Cost { issue, unit, pace, claim: Claim::new(kind, unit, pace, target) }
     }
 }
 
