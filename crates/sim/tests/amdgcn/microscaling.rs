@@ -124,7 +124,7 @@ fn each_factor_of_an_mfma_has_its_own_format_and_scales() {
 fn an_mfma_of_bytes_takes_twice_the_passes_and_waits_for_its_scales() {
     let fours = "v_mfma_f32_16x16x128_f8f6f4 v[4:7], v[16:19], v[24:27], 0 cbsz:4 blgp:4";
     let bytes = "v_mfma_f32_16x16x128_f8f6f4 v[4:7], v[16:19], v[24:31], 0 cbsz:4";
-    let scaled = "v_mfma_scale_f32_16x16x128_f8f6f4 v[4:7], v[16:23], v[24:31], 0, 1.0, v3";
+    let scaled = "v_mfma_scale_f32_16x16x128_f8f6f4 v[4:7], v[16:23], v[24:31], 0, v2, v3";
     assert_rules_of(
         large_kernel,
         &[
