@@ -114,6 +114,8 @@ bitflags::bitflags! {
         const TINY_FLOATS = 1 << 18;
         /// Works on one of the device's barriers and semaphores, which M0 numbers.
         const GLOBAL_SYNC = 1 << 19;
+        /// Takes part in indexing VGPRs. Of a tuple, it names only the first register.
+        const INDEXES = 1 << 20;
     }
 }
 

@@ -6,6 +6,7 @@ use warpsmith_passes::legalize::Action::{self, *};
 use warpsmith_passes::legalize::Kind;
 
 use crate::isa::Opcode;
+use crate::passes::uniform_indices;
 use crate::processor::Subtarget;
 
 const NO_QUAD: Action = Unsupported("fp128 arithmetic is not supported");
@@ -16,6 +17,7 @@ pub fn of(subtarget: Subtarget, function: &Function, value: Value, context: &Con
     let node = &function[value];
     let operand = |index: usize| function.ty(function.operands(value)[index]);
     match Kind::of(function, value) {
+        Kind::Settled(_) if uniform_indices::is_marked(context.module, function, value) => return Legal,
         Kind::Settled(action) => return action,
         Kind::IntegerBinary(op) => return integer_binary(op, node.ty),
         Kind::Intrinsic(id) => return other_intrinsic(id),

@@ -19,6 +19,7 @@ pub mod dual_issue;
 mod flow;
 pub mod hazards;
 pub mod hints;
+pub mod indexing;
 mod inst;
 pub mod layout;
 pub mod liveness;

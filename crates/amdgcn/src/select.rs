@@ -29,6 +29,7 @@ mod entry;
 mod floats;
 mod formats;
 mod functions;
+mod indexing;
 mod integers;
 mod invariants;
 mod lanes;
@@ -41,6 +42,7 @@ mod pairs;
 mod placement;
 mod plan;
 mod resources;
+mod reuse;
 mod scalar_loads;
 mod staging;
 mod values;
@@ -85,8 +87,9 @@ struct Selector<'a> {
     /// The block being selected, and its instructions so far.
     block: Block,
     insts: Vec<Inst>,
-    /// Where among those each computation that can be reused is.
-    computed: FxHashMap<alu::Computation, usize>,
+    /// How many the blocks before it have.
+    earlier_insts: usize,
+    computed: FxHashMap<reuse::Computation, reuse::Computed>,
     sums: Vec<pairs::Sum>,
     /// The last group that had a word twice, the registers that it got, and up to which instruction they can be reused.
     last_tuple: Option<(Words, Words, usize)>,
@@ -157,6 +160,7 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         machine,
         block: function.entry(),
         insts: Vec::new(),
+        earlier_insts: 0,
         computed: FxHashMap::default(),
         sums: Vec::new(),
         last_tuple: None,
@@ -191,8 +195,8 @@ impl Selector<'_> {
                 self.insts.iter_mut().skip(first).for_each(|inst| inst.line = Line(location.into()));
             }
         }
+        self.earlier_insts += self.insts.len();
         self.machine.blocks[self.plan.label(block)].insts = std::mem::take(&mut self.insts);
-        self.computed.clear();
         self.sums.clear();
         self.last_tuple = None;
         self.masks_of_bits.clear();
@@ -213,6 +217,8 @@ impl Selector<'_> {
             Op::Cast { op, arg } => self.cast(value, op, arg)?,
             Op::Select(args) => self.choose(args),
             Op::Freeze(_) | Op::Concat(_) | Op::Slice { .. } => self.regroup(value),
+            Op::ExtractElement(args) => self.indexed_read(args),
+            Op::InsertElement(args) => self.indexed_write(args),
             Op::ExtractValue { arg, index } => {
                 self.extract_member(value, arg, index);
                 return Ok(());

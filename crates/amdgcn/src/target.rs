@@ -149,10 +149,11 @@ impl Target for Amdgcn {
         16
     }
 
-    /// HSA has vector memory take any address. A misaligned access to LDS works too, but slowly.
+    /// HSA has every access take any address (RDNA3 ISA, "LDS Alignment modes"). In LDS a misaligned one is slow, so aligned dwords
+    /// are better, but bytes and halves are not (LLVM's `allowsMisalignedMemoryAccessesImpl`).
     fn widest_aligned(&self, space: u32, align: Align) -> u64 {
         match (space, align.bytes()) {
-            (space::GLOBAL | space::CONSTANT | space::FLAT | space::PRIVATE, _) => 16,
+            (space::GLOBAL | space::CONSTANT | space::FLAT | space::PRIVATE, _) | (space::SHARED, ..4) => 16,
             (_, bytes) => bytes.min(16),
         }
     }

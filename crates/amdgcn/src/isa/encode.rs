@@ -108,6 +108,7 @@ impl Encoder<'_> {
                 0xBE80_0000 | result << 16 | number << 8 | small & 0xFF
             }
             (_, Opcode::SWaitcntVscnt) => 0xB000_0000 | number << 23 | self.null() << 16 | small,
+            (_, Opcode::SSetGprIdxOn) => 0xBF00_0000 | number << 16 | small << 8 | first,
             (Format::Sop1, _) => 0xBE80_0000 | result << 16 | number << 8 | first,
             (Format::Sop2, _) => 0x8000_0000 | number << 23 | result << 16 | second << 8 | first,
             (Format::Sopc, _) => 0xBF00_0000 | (number + u32::from(self.mods.code)) << 16 | second << 8 | first,
@@ -157,6 +158,9 @@ impl Encoder<'_> {
 
     fn long(&mut self, format: Format, number: u32) -> [u32; 2] {
         let Mods { neg, abs, high, clamp, .. } = self.mods;
+        // A truth table takes the place of `neg`, `abs` and the output modifier (CDNA4 ISA, "V_BITOP3_B32").
+        let table = if self.inst.op == Opcode::VBitop3B32 { self.mods.imm as u8 } else { 0 };
+        let (neg, abs) = (neg | table & 7, abs | table >> 3 & 7);
         let number = match format {
             Format::Vop1 => number + if self.rdna { 0x180 } else { 0x140 },
             Format::Vop2 => number + 0x100,
@@ -168,7 +172,7 @@ impl Encoder<'_> {
         let [a, b, c] = self.sources();
         [
             prefix | number << 16 | u32::from(clamp) << 15 | middle << 8 | self.result(0),
-            u32::from(neg) << 29 | c << 18 | b << 9 | a,
+            u32::from(neg) << 29 | u32::from(table >> 6) << 27 | c << 18 | b << 9 | a,
         ]
     }
 

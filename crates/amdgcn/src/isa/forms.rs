@@ -18,7 +18,7 @@ use warpsmith_ir::{FloatPredicate, IntPredicate};
 use super::constants::Immediate;
 use super::{Format, Kind, Opcode, Traits};
 use crate::machine::{Inst, Physical, Word};
-use crate::processor::{Generation, Subtarget};
+use crate::processor::{Generation, Quirks, Subtarget};
 
 /// Comparisons' predicates, by their numbers.
 const SCALAR_PREDICATES: [&str; 6] = ["eq", "lg", "gt", "ge", "lt", "le"];
@@ -265,6 +265,15 @@ impl Opcode {
         let is_word = |kind: &Kind| matches!(kind, Kind::Bits32 | Kind::Float | Kind::Tied);
         matches!(self.encoding(subtarget.generation()).format, Format::Vop1 | Format::Vop2)
             && !self.has(Traits::CROSS_LANE | Traits::ORDERED)
+            && self.result_kinds().iter().chain(self.operand_kinds()).all(is_word)
+    }
+
+    /// Whether it has an [`SDWA`] form, of those that need nothing in VCC. That form has no literal.
+    pub fn has_sdwa_form(self, subtarget: Subtarget) -> bool {
+        let is_word = |kind: &Kind| matches!(kind, Kind::Bits32 | Kind::Bits16 | Kind::Float | Kind::Half);
+        subtarget.has(Quirks::SDWA)
+            && matches!(self.encoding(subtarget.generation()).format, Format::Vop1 | Format::Vop2)
+            && !self.has(Traits::CROSS_LANE | Traits::ORDERED | Traits::TINY_FLOATS | Traits::ONLY_CDNA4)
             && self.result_kinds().iter().chain(self.operand_kinds()).all(is_word)
     }
 

@@ -17,7 +17,7 @@ use crate::processor::{Generation, Subtarget};
 
 fn is_readable(op: Opcode) -> bool {
     !matches!(op.format(), Format::Pseudo | Format::Vopd | Format::Image)
-        && !op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC)
+        && !op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC | Traits::INDEXES)
         && !op.names().any(|name| name.ends_with("f8f6f4"))
 }
 
@@ -69,7 +69,8 @@ pub fn parse(line: &str, subtarget: Subtarget, placeholders: &[Group]) -> Result
     let (written, bracketed) = first.split_at(first.find('(').unwrap_or(first.len()));
     let tokens =
         Some(bracketed.trim_matches(['(', ')'])).filter(|operand| !operand.is_empty()).into_iter().chain(tokens);
-    let mnemonic = ["_e32", "_e64", "_dpp"].iter().find_map(|form| written.strip_suffix(form)).unwrap_or(written);
+    let mnemonic =
+        ["_e32", "_e64", "_dpp", "_sdwa"].iter().find_map(|form| written.strip_suffix(form)).unwrap_or(written);
     let (op, code) = find(mnemonic, subtarget)
         .ok_or_else(|| error!("`{written}` is not supported on {}", subtarget.processor.name))?;
     let (modifiers, operands): (Vec<&str>, Vec<&str>) = tokens.partition(|token| Modifiers::is_one(token));

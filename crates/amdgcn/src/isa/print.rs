@@ -169,7 +169,7 @@ impl Printer<'_> {
             let is_vector = words[0].physical().is_some_and(Physical::is_vector);
             self.next();
             self.text.extend([if neg { "-" } else { "" }, if abs { "|" } else { "" }]);
-            self.words(kind, words)?;
+            self.words(kind, if inst.op.has(Traits::INDEXES) { &words[..1] } else { words })?;
             if is_vector && kind.is_16_bit() && self.subtarget.names_halves() {
                 self.text.push_str(if mods.high & bit != 0 { ".h" } else { ".l" });
             }
@@ -195,7 +195,8 @@ impl Printer<'_> {
     fn scalar_immediate(&mut self, format: Format) -> fmt::Result {
         let imm = self.inst.mods.imm & 0xFFFF;
         match self.inst.op {
-            Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv => Ok(()),
+            Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetGprIdxOff => Ok(()),
+            Opcode::SSetGprIdxOn => write!(self.text, ", {imm}"),
             Opcode::SWaitcnt => {
                 let counts = Counts::unpack(imm, self.subtarget);
                 if counts == Counts::NONE || counts.pack(self.subtarget) != imm {
@@ -252,6 +253,7 @@ impl Printer<'_> {
         } else if inst.op.has(Traits::CROSS_LANE) {
             self.bits("op_sel", mods.high, 0, 2)?;
         }
+        self.flag(inst.op == Opcode::VBitop3B32, format_args!("bitop3:{:#x}", mods.imm))?;
         self.flag(mods.clamp, "clamp")
     }
 

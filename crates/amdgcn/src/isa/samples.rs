@@ -97,7 +97,9 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
         matches!(op.operand_kinds(), [Kind::Half | Kind::Float | Kind::Double | Kind::PackedHalves, ..])
             && !op.operand_kinds().contains(&Kind::Literal);
     let imm = match op {
-        Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv => 0,
+        Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetGprIdxOff => 0,
+        Opcode::SSetGprIdxOn => 8,
+        Opcode::VBitop3B32 => 0x96,
         _ => i32::from(matches!(op.format(), Format::Sopk | Format::Sopp) || name.contains("_rtn_")),
     };
     let code = shape.map_or(name.contains('*').into(), |shape| shape.timing.code());

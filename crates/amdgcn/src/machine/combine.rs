@@ -95,11 +95,29 @@ fn fuse(
         let &[x, y] = inner.operands() else { return None };
         let (op, operands) = match FUSIONS.iter().find(|row| (row.0, row.1) == (user.op, inner.op)) {
             Some(&(_, _, op, order)) => (op, order.map(|from| [x, y, other][from])),
-            None => with_constants([user.op, inner.op], x, y, other)?,
+            None => match with_constants([user.op, inner.op], x, y, other) {
+                Some(special) => special,
+                None => (VBitop3B32, [x, y, other]),
+            },
         };
         let is_legal = inner.mods.is_plain() && function.subtarget.has_instruction(op) && fits(function, &operands);
-        is_legal.then(|| (index, Inst::simple(op, result, &operands)))
+        let mut fused = is_legal.then(|| Inst::simple(op, result, &operands))?;
+        if op == VBitop3B32 {
+            fused.mods.imm = truth_table(user.op, inner.op)?.into();
+        }
+        Some((index, fused))
     })
+}
+
+/// Of `outer(inner(x, y), z)`, if both work bit by bit. In the number of each of its bits, `x` is the highest.
+fn truth_table(outer: Opcode, inner: Opcode) -> Option<u8> {
+    let apply = |op: Opcode, a: u8, b: u8| match op {
+        VAndB32 => Some(a & b),
+        VOrB32 => Some(a | b),
+        VXorB32 => Some(a ^ b),
+        _ => None,
+    };
+    apply(outer, apply(inner, 0xF0, 0xCC)?, 0xAA)
 }
 
 /// `(a ^ b) & mask ^ b`, or `a & mask | b & !mask`, with the instructions that it replaces besides the last.

@@ -3,7 +3,7 @@
 use super::definitions::Definitions;
 use super::{Inst, MachineFunction, Mods, Word, dead_code};
 use crate::isa::forms::{SDWA, immediate_of, sdwa};
-use crate::isa::{Format, Kind, Opcode, Traits};
+use crate::isa::{Kind, Opcode};
 use crate::processor::Quirks;
 
 pub fn run(function: &mut MachineFunction) {
@@ -12,7 +12,7 @@ pub fn run(function: &mut MachineFunction) {
     }
     let definitions = Definitions::of(function);
     let mut folded = Vec::new();
-    for (site, inst) in function.sites().filter(|(_, inst)| has_sdwa_form(function, inst)) {
+    for (site, inst) in function.sites().filter(|(_, inst)| can_take_parts(function, inst)) {
         let part_of = |word: Word| {
             let inner = definitions.sole_site(word).filter(|inner| inner.label == site.label)?;
             extracted(function.at(inner)).filter(|&(whole, _)| function.is_vector(whole))
@@ -45,15 +45,11 @@ fn extracted(inst: &Inst) -> Option<(Word, u8)> {
     }
 }
 
-/// That form has no literal.
-fn has_sdwa_form(function: &MachineFunction, inst: &Inst) -> bool {
-    let is_word = |kind: &Kind| matches!(kind, Kind::Bits32 | Kind::Float | Kind::Half);
+fn can_take_parts(function: &MachineFunction, inst: &Inst) -> bool {
     let is_literal =
         |(kind, words): (Kind, &[Word])| immediate_of(kind, words).is_some_and(|own| own.literal().is_some());
-    matches!(inst.op.encoding(function.subtarget.generation()).format, Format::Vop1 | Format::Vop2)
-        && inst.mods.code == 0
+    inst.mods.code == 0
         && !inst.is_pinned()
-        && !inst.op.has(Traits::CROSS_LANE | Traits::TINY_FLOATS | Traits::ONLY_CDNA4)
-        && inst.op.result_kinds().iter().chain(inst.op.operand_kinds()).all(is_word)
+        && inst.op.has_sdwa_form(function.subtarget)
         && !inst.sources().any(is_literal)
 }

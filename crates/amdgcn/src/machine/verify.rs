@@ -82,6 +82,7 @@ pub fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
     literals.dedup();
     let room = 1 + usize::from(subtarget.is_rdna() && !inst.op.has(Traits::NARROW_BUS));
     ensure!(literals.len() <= 1, "it has two literals");
+    ensure!(literals.is_empty() || !inst.is_sdwa(), "sub-dword addressing takes no literal");
     ensure!(inst.op.unit() == Unit::Scalar || bus.len() + literals.len() <= room, "it reads too many scalars");
     Ok(())
 }

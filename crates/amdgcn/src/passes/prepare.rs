@@ -1,7 +1,9 @@
-//! `amdgpu-codegenprepare`: two rewrites that need to know what is uniform, or how exact a result must be.
+//! `amdgpu-codegenprepare`: rewrites that need to know the hardware, what is uniform, or how exact a result must be.
 //!
 //! - A `float` division that may be 2.5 ulp out becomes `llvm.amdgcn.fdiv.fast`, unless denormals are kept and nothing
 //!   excuses losing them. A reciprocal is left for the instruction that does only that.
+//! - An atomic update that changes nothing and releases nothing becomes an atomic load, as in llc. OpenCL 1.2 has no
+//!   other way to spell one.
 //! - On request, uniform operations on 2 to 16 bits become 32-bit ones, which is all that the scalar unit has. The
 //!   pipeline does not ask: selection does the same, and knows better which extensions are needless.
 
@@ -34,11 +36,32 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
                 divide_fast(module, function, division, fast, is_excused);
             }
         }
+        load_idempotent_updates(module, function);
         if target.options.widen_uniform {
             widen_uniform(module, function);
         }
         Ok(())
     })
+}
+
+fn load_idempotent_updates(module: &Module, function: &mut Function) {
+    for update in function.collect(|node| matches!(node.op, Op::AtomicRmw { .. })) {
+        function.resolve_operands(update);
+        let Node { op: Op::AtomicRmw { op, access, args: [ptr, amount] }, ty, flags } = function[update] else {
+            continue;
+        };
+        let identity = match op {
+            RmwOp::Add | RmwOp::Sub | RmwOp::Or | RmwOp::Xor => 0,
+            RmwOp::And => -1,
+            _ => continue,
+        };
+        let is_idempotent = matches!(ty, Type::I32 | Type::I64) && function.signed(amount) == Some(identity);
+        if is_idempotent && !access.ordering.releases() && !flags.contains(Flags::VOLATILE) {
+            let load = Builder::before(function, &module.types, update).load(ty, ptr, access, Flags::empty());
+            function.copy_annotations(update, load);
+            function.replace(update, load);
+        }
+    }
 }
 
 fn divide_fast(module: &Module, function: &mut Function, division: Value, fast: Declared, is_excused: bool) {

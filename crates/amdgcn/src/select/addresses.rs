@@ -87,7 +87,21 @@ impl Selector<'_> {
     fn global_address(&mut self, base: Value, offset: i64) -> Address {
         let ((excess, offset), whole) = (within(offset, self.flat_reach(), true), self.full_address(base));
         let parts = if self.are_scalar(&whole) { Some((whole, Word::ZERO)) } else { self.base_and_bytes(base) };
-        let mut sum = self.add_offset(parts.map_or(whole, |parts| parts.0), excess);
+        let mut sum = match (parts, self.function[base].op) {
+            (Some((scalar, _)), _) => self.add_offset(scalar, excess),
+            // The scalar unit takes the constant as a literal, and the vector unit would need it in registers.
+            (None, Op::PtrAdd { args: [start, index], stride })
+                if excess != 0
+                    && self.is_foldable(base)
+                    && self.width(start) == 64
+                    && let start = self.pair(start)
+                    && self.are_scalar(&start) =>
+            {
+                let moved = self.add_offset(start, excess);
+                self.add_scaled(moved, index, stride)
+            }
+            (None, _) => self.add_offset(whole, excess),
+        };
         let (vector, scalar) = match parts {
             Some((_, bytes)) => {
                 self.move_to_scalars(&mut sum);

@@ -6,16 +6,12 @@
 use smallvec::SmallVec;
 
 use super::operand::Operand;
+use super::reuse::REUSE_DISTANCE;
 use super::{Pair, Selector, Words};
 use crate::isa::constants::Immediate;
 use crate::isa::forms::{SDWA, constant_of, swapped_predicate};
 use crate::isa::{Format, Kind, Opcode, Traits, Unit};
 use crate::machine::*;
-
-/// How many instructions back a result is still worth keeping in a register, rather than computing again.
-pub const REUSE_DISTANCE: usize = 96;
-
-pub type Computation = (Opcode, Mods, [Word; 5]);
 
 /// What one instruction reads over the constant bus.
 struct Bus {
@@ -79,19 +75,12 @@ impl Selector<'_> {
             return self.push_alu(op, mods, &groups);
         }
         key.2.iter_mut().zip(groups.iter().copied().flatten()).for_each(|(slot, &word)| *slot = word);
-        let here = self.insts.len();
-        // In a huge block the table would outgrow the cache.
-        if self.computed.len() > 8 * REUSE_DISTANCE {
-            self.computed.retain(|_, earlier| *earlier + REUSE_DISTANCE >= here);
-        }
-        let earlier = self.computed.entry(key).or_insert(here);
-        if *earlier + REUSE_DISTANCE < here {
-            *earlier = here;
-        }
-        match self.insts.get(*earlier) {
-            Some(same) => [0, 1].map(|index| pair_of(same.result(index)).into()),
-            None => self.push_alu(op, mods, &groups),
-        }
+        let results = self.reused(&key).unwrap_or_else(|| {
+            let results = self.push_alu(op, mods, &groups).map(|result| result.words);
+            self.remember(key, results);
+            results
+        });
+        results.map(Operand::from)
     }
 
     /// A scalar instruction that is wanted for the SCC that it leaves, so that no earlier one can serve.

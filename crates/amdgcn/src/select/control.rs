@@ -158,7 +158,7 @@ impl Selector<'_> {
 
     fn go_round(&mut self, cond: Value) -> Exit {
         let is_comparison = |inner: &Value| {
-            self.is_foldable(*inner) && !matches!(self.function[*inner].op, Op::Phi(_) | Op::Binary { .. })
+            self.is_foldable(*inner) && matches!(self.function[*inner].op, Op::ICmp { .. } | Op::FCmp { .. })
         };
         let (op, tested) = match self.inverse_of(cond).filter(|inner| !is_comparison(inner)) {
             Some(inner) => (Logic::AndNot, inner),

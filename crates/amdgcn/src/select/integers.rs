@@ -119,6 +119,13 @@ impl Selector<'_> {
             IntOp::Sub => self.subtract_pairs(a, b),
             _ if let Some([x, y]) = self.factors_of(args[0]) => self.multiply_add(x, y, b),
             _ if let Some([x, y]) = self.factors_of(args[1]) => self.multiply_add(x, y, a),
+            // There a multiplication is as fast as an addition, and this one extends the sign as well.
+            _ if self.subtarget.is_cdna() && self.range(a[1]).sign_of == Some(a[0]) => {
+                self.multiply_add(a, constant_pair(1), b)
+            }
+            _ if self.subtarget.is_cdna() && self.range(b[1]).sign_of == Some(b[0]) => {
+                self.multiply_add(b, constant_pair(1), a)
+            }
             _ => self.add_pairs(a, b),
         }
     }
@@ -144,12 +151,17 @@ impl Selector<'_> {
             let offset = self.scaled_word(index, stride);
             return smallvec![self.int(IntOp::Add, address[0], offset)];
         }
+        self.add_scaled(address, index, stride).into_iter().collect()
+    }
+
+    /// `address + index * stride`.
+    pub(super) fn add_scaled(&mut self, address: Pair, index: Value, stride: u32) -> Pair {
         let factors = match self.factors_of(index) {
             Some(factors) if stride == 1 => factors,
             _ if self.width(index) == 64 => [self.wide(index), constant_pair(stride.into())],
             _ => [pair_of(&self.extended(index, true, 2)), constant_pair(stride.into())],
         };
-        self.multiply_add(factors[0], factors[1], address).into_iter().collect()
+        self.multiply_add(factors[0], factors[1], address)
     }
 
     pub(super) fn integer_intrinsic(&mut self, id: Intrinsic, args: &[Value]) -> Option<Words> {

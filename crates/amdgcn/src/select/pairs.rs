@@ -1,6 +1,6 @@
 //! Arithmetic on 64-bit values. Most are extensions of 32-bit ones, and that is where the savings are.
 
-use super::alu::REUSE_DISTANCE;
+use super::reuse::REUSE_DISTANCE;
 use super::words::IntOp::{self, *};
 use super::{Pair, Selector};
 use crate::isa::Opcode::{self, *};

@@ -39,6 +39,7 @@ impl Placement {
             Op::Call { .. } => node.ty.element().is_float(),
             Op::Binary { .. } | Op::Intrinsic { .. } if node.ty.element().is_float() || node.ty == Type::V2I16 => true,
             Op::Cast { op: CastOp::SiToFp | CastOp::UiToFp | CastOp::FpExt | CastOp::FpTrunc, .. } => true,
+            Op::ExtractElement(_) | Op::InsertElement(_) => true,
             Op::Load { .. } if self.scalar_loads.motion(value).is_none() => true,
             _ => function.operands(value).iter().any(|&operand| self.is_vector(operand)),
         }

@@ -43,9 +43,15 @@ impl Selector<'_> {
             }
             _ => bail!("it takes a global pointer, or a descriptor and two offsets"),
         };
-        let mut base = [self.word(target)];
-        self.move_to_scalars(&mut base);
-        self.insts.extend([Inst::simple(SMovB32, Physical::M0.into(), &base), load]);
+        let base = self.word(target);
+        let set_base = match self.as_scalar(base) {
+            Word::Undefined => Inst::simple(SMovB32, Physical::M0.into(), &[Word::ZERO]),
+            base if let Some(terms) = self.recent_operands(base, SAddU32) => {
+                Inst::simple(SAddU32, Physical::M0.into(), &terms)
+            }
+            base => Inst::simple(SMovB32, Physical::M0.into(), &[base]),
+        };
+        self.insts.extend([set_base, load]);
         self.insts.extend((!is_async).then(|| Inst::bare(Mark, waits::BEFORE_SHARED_ACCESS)));
         Ok(Words::new())
     }

@@ -150,8 +150,8 @@ impl Selector<'_> {
         let through_table = crate::emit::is_in_table(data);
         let mods = Mods { imm: symbol.as_u32() as i32, code: through_table.into(), ..Mods::default() };
         let key = (Opcode::Address, mods, [Word::Undefined; 5]);
-        if let Some(&earlier) = self.computed.get(&key) {
-            return self.insts[earlier].results().into();
+        if let Some([address, _]) = self.reused(&key) {
+            return address.into_iter().collect();
         }
         if !through_table && let Some(address) = self.before_loop(Opcode::Address, mods, &[], 2) {
             return address.into_iter().collect();
@@ -161,7 +161,7 @@ impl Selector<'_> {
         if through_table {
             address = self.invariant_load(pair_of(&address), 0, 2);
         }
-        self.computed.insert(key, self.insts.len() - 1);
+        self.remember(key, [pair_of(&address); 2]);
         address
     }
 }

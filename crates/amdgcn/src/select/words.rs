@@ -2,6 +2,7 @@
 //! that extensions which would change nothing are left out.
 
 use super::Selector;
+use super::operand::Operand;
 use crate::isa::Opcode::{self, *};
 use crate::machine::Word;
 
@@ -159,7 +160,7 @@ impl Selector<'_> {
         let ([scalar, vector], ranges) = (op.opcodes(), [a, b].map(|word| self.range(word)));
         let fit = |bits: fn(&Range) -> u32| ranges.iter().all(|range| bits(range) <= 24);
         let result = match op {
-            _ if self.are_scalar(&[a, b]) => emit!(self, scalar, a, b),
+            _ if self.are_scalar(&[a, b]) => self.fused_scalars(op, a, b).unwrap_or_else(|| emit!(self, scalar, a, b)),
             _ if op.is_shift() => emit!(self, vector, b, a),
             // A full multiplication runs at a quarter of the rate.
             IntOp::Mul if fit(|range| range.unsigned) => emit!(self, VMulU32U24, a, b),
@@ -172,6 +173,28 @@ impl Selector<'_> {
         }
         let sign_of = Some(a).filter(|_| op == IntOp::AShr && b == Word::Constant(31));
         self.set_range(result.word(), Range { sign_of, ..Range::after(op, ranges[0], ranges[1], b.constant()) })
+    }
+
+    /// One scalar instruction for this operation and the one before it. That one goes if nothing else uses it.
+    fn fused_scalars(&mut self, op: IntOp, a: Word, b: Word) -> Option<Operand> {
+        match op {
+            IntOp::Add => {
+                let scaled = |word: Word, other: Word| match self.recent_operands(word, SLshlB32)? {
+                    [base, Word::Constant(amount @ 1..=4)] => Some((base, amount, other)),
+                    _ => None,
+                };
+                let (base, amount, addend) = scaled(a, b).or_else(|| scaled(b, a))?;
+                let fused = [SLshl1AddU32, SLshl2AddU32, SLshl3AddU32, SLshl4AddU32][amount as usize - 1];
+                Some(emit!(self, fused, base, addend))
+            }
+            // `(x ^ sign) - sign`, with which signed division starts.
+            IntOp::Sub => {
+                let signed = self.range(b).sign_of?;
+                let flipped = self.recent_operands(a, SXorB32)?;
+                (flipped == [signed, b] || flipped == [b, signed]).then(|| emit!(self, SAbsI32, signed))
+            }
+            _ => None,
+        }
     }
 
     fn simplify(&mut self, op: IntOp, a: Word, b: Word) -> Option<Word> {

@@ -5,13 +5,17 @@ mod assembly;
 mod atomics;
 mod calls;
 mod errata;
+mod indexing;
 mod lanes;
 mod matrices;
 mod memory_model;
 mod modes;
 mod output;
+mod packing;
 mod passes;
+mod preload;
 mod runtime;
+mod selection;
 mod waves;
 
 use warpsmith::OptLevel;

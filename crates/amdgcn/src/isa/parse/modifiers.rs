@@ -4,7 +4,7 @@ use warpsmith_ir::{Result, ensure, error};
 
 use super::operands::{Group, number, placeholder};
 use crate::isa::counts::{Counts, JOINT};
-use crate::isa::forms::{DPP, addressing, cache, constant_of, dpp, movement, segment};
+use crate::isa::forms::{DPP, SDWA, addressing, cache, constant_of, dpp, movement, sdwa, segment};
 use crate::isa::{Format, Kind, Opcode, Traits, Unit};
 use crate::machine::Mods;
 use crate::processor::{Generation, Subtarget};
@@ -50,7 +50,9 @@ impl Modifiers {
             let value = given.as_deref().unwrap_or(value);
             let read = match op.unit() {
                 Unit::Scalar => this.count(name, value),
-                Unit::Vector => this.arithmetic(name, value).or_else(|| this.lanes(name, value)),
+                Unit::Vector => {
+                    this.arithmetic(name, value).or_else(|| this.parts(name, value)).or_else(|| this.lanes(name, value))
+                }
                 _ => this.offset(name, value).or_else(|| this.access(name, value)),
             };
             read.ok_or_else(|| error!("`{token}` is not supported there"))?;
@@ -92,10 +94,32 @@ impl Modifiers {
             "op_sel_hi" if is_packed => mods.low = !bits()? & all,
             "neg_lo" if is_packed => mods.neg = bits()? & all,
             "neg_hi" if is_packed => mods.abs = bits()? & all,
+            "bitop3" if op == Opcode::VBitop3B32 => mods.imm = field(0, 8)?,
             "cbsz" if is_mfma => mods.imm |= field(0, 3)?,
             "abid" if is_mfma => mods.imm |= field(3, 4)?,
             "blgp" if is_mfma => mods.imm |= field(7, 3)?,
             _ => return None,
+        }
+        Some(())
+    }
+
+    /// Sub-dword addressing, of the operands only.
+    fn parts(&mut self, name: &str, value: &str) -> Option<()> {
+        let count = self.op.operand_kinds().len();
+        let selected = match (name, value) {
+            _ if self.mods.code == DPP || !self.op.has_sdwa_form(self.subtarget) => return None,
+            ("dst_sel", "DWORD") | ("dst_unused", "UNUSED_PAD" | "UNUSED_SEXT" | "UNUSED_PRESERVE") => None,
+            ("src0_sel", _) => Some(sdwa::OPERANDS[0]),
+            ("src1_sel", _) if count == 2 => Some(sdwa::OPERANDS[1]),
+            _ => return None,
+        };
+        if self.mods.code != SDWA {
+            self.mods.code = SDWA;
+            self.mods.imm = sdwa::selecting(sdwa::DWORD, &[sdwa::DWORD; 2][..count]);
+        }
+        if let Some(shift) = selected {
+            let part = sdwa::PARTS.iter().position(|&part| part == value)? as i32;
+            self.mods.imm = self.mods.imm & !(7 << shift) | part << shift;
         }
         Some(())
     }
@@ -105,7 +129,7 @@ impl Modifiers {
         let masked =
             |shift: u32| Some(self.masks & !(15 << shift) | amount.filter(|own| (0..16).contains(own))? << shift);
         match name {
-            _ if !self.op.can_move_lanes(self.subtarget) => return None,
+            _ if self.mods.code == SDWA || !self.op.can_move_lanes(self.subtarget) => return None,
             "row_mask" => self.masks = masked(20)?,
             "bank_mask" => self.masks = masked(16)?,
             // Both `:0` and `:1` set it.

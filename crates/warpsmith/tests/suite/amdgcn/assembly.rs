@@ -69,3 +69,31 @@ fn an_offset_can_be_an_input_and_a_count_can_be_in_brackets() {
     let ir = statement(text, "=v,v,n", "ptr addrspace(1) %data, i32 12");
     assert_maps_on("gfx1201", &ir, &words, |_, _| words[3]);
 }
+
+/// As Gluon kernels quantize to MXFP4, and find the first lane that holds a value.
+#[test]
+fn it_narrows_to_four_bits_and_searches_masks() {
+    let words = noise(64);
+    let text =
+        "v_cvt_f32_u32 $0, $1\\0Av_cvt_scalef32_pk_fp4_f32 $0, $0, -2.0, 2.0 op_sel:[0,0,0];\\0Av_and_b32 $0, 0xff, $0";
+    // Half of the thread's id, to the nearest of 0, 0.5, 1, 1.5, 2, 3, 4 and 6, and to the even one of two; then -1.
+    let codes = [0, 1, 2, 3, 4, 4, 5, 6, 6, 6, 6];
+    assert_maps_on("gfx950", &statement(text, "=&v,v", "i32 %t"), &words, |t, _| {
+        0xA0 | codes.get(t as usize).unwrap_or(&7)
+    });
+    let body = r#"%mask = call i64 asm "v_cmp_lt_u32_e64 $0, 40, $1", "=&s,v"(i32 %t)
+        %lane = call i32 asm "s_ff1_i32_b64 $0, $1", "=s,s"(i64 %mask)
+        %r = call i32 asm "v_readlane_b32 $0, $1, $2", "=s,v,s"(i32 %x, i32 %lane)"#;
+    assert_maps_on("gfx950", &mapping("", "", body), &words, |_, _| words[41]);
+}
+
+#[test]
+fn it_reads_parts_of_dwords_and_works_on_16_bits() {
+    let words = noise(64);
+    let parts = "v_add_u32_sdwa $0, $1, $1 dst_sel:DWORD dst_unused:UNUSED_PAD src0_sel:BYTE_2 src1_sel:WORD_0";
+    for arch in ["gfx900", "gfx942", "gfx1030"] {
+        assert_maps_on(arch, &statement(parts, "=v,v", "i32 %x"), &words, |_, x| (x >> 16 & 255) + (x & 0xFFFF));
+    }
+    let halves = statement("v_mul_lo_u16 $0, $1, $1\\0Av_and_b32 $0, 0xffff, $0", "=&v,v", "i32 %x");
+    assert_maps(&halves, &words, |_, x| x.wrapping_mul(x) & 0xFFFF);
+}

@@ -1,0 +1,237 @@
+//! Keeps a small array in registers even where its index is not a constant. Such a load becomes a choice among all the
+//! elements that it could read, and a store a choice for each element that it could write. Every access is then at a
+//! constant offset, and `sroa` does the rest. That is more instructions than scratch memory takes, but far less time.
+//!
+//! Where the index is uniform, the elements are gathered in a vector instead, which
+//! [the hardware indexes](super::uniform_indices).
+
+use warpsmith_ir::*;
+use warpsmith_passes::analysis::Users;
+use warpsmith_passes::lower::allocas;
+use warpsmith_passes::{Change, Context};
+
+use super::divergence::Divergence;
+use super::uniform_indices::FEWEST_LANES;
+
+/// The most dwords that an object may have.
+const MOST_WORDS: u64 = 32;
+/// The most dwords that an access with a divergent index may choose among. One outside all loops may choose among more,
+/// if that lets others be indexed by the hardware.
+const MOST_CHOICES: u64 = 16;
+
+/// What is known of a pointer's offset in its object: it is `constant` plus some multiple of `step`.
+#[derive(Clone, Copy)]
+struct Offset {
+    constant: i64,
+    step: u64,
+}
+
+/// A load or store whose offset is not a constant.
+struct Indexed {
+    access: Value,
+    ptr: Value,
+    bytes: u64,
+    step: u64,
+    /// Those that it could have.
+    offsets: Vec<u64>,
+}
+
+impl Indexed {
+    fn has_few_choices(&self) -> bool {
+        self.offsets.len() as u64 * self.bytes.div_ceil(4) <= MOST_CHOICES
+    }
+
+    fn suits_hardware(&self, function: &Function, divergence: &Divergence) -> bool {
+        self.bytes.is_multiple_of(4)
+            && self.offsets.len() >= FEWEST_LANES as usize
+            && !divergence.varies(function, self.access, self.ptr)
+    }
+}
+
+pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
+    let is_small = |&(_, size): &(Value, u64)| (8..=4 * MOST_WORDS).contains(&size);
+    let allocas = function.collect(|node| matches!(node.op, Op::Alloca { .. })).into_iter();
+    let sized: Vec<_> = allocas
+        .filter_map(|own| Some((own, allocas::fixed_size(function, context.types, own)?)))
+        .filter(is_small)
+        .collect();
+    if sized.is_empty() {
+        return Ok(Change::Nothing);
+    }
+    let users = Users::new(function);
+    let objects: Vec<_> = sized
+        .into_iter()
+        .filter_map(|(alloca, size)| Some((alloca, indexed_accesses(function, context, &users, alloca, size)?)))
+        .collect();
+    if objects.iter().all(|object| object.1.is_empty()) {
+        return Ok(Change::Nothing);
+    }
+    let divergence = Divergence::of(context.module, function);
+    let loops = context.loops(function);
+    let mut rewrites = Vec::new();
+    for (alloca, accesses) in &objects {
+        let (uniform, others): (Vec<_>, Vec<_>) =
+            accesses.iter().partition(|own| own.suits_hardware(function, &divergence));
+        let runs_once = |own: &Indexed| function.block_of(own.access).is_some_and(|block| loops.of(block).is_none());
+        if others.iter().all(|own| own.has_few_choices() || !uniform.is_empty() && runs_once(own)) {
+            rewrites.extend(uniform.into_iter().map(|own| (*alloca, own, true)));
+            rewrites.extend(others.into_iter().map(|own| (*alloca, own, false)));
+        }
+    }
+    if rewrites.is_empty() {
+        return Ok(Change::Nothing);
+    }
+    for (alloca, indexed, is_uniform) in rewrites {
+        let b = &mut Builder::before(function, context.types, indexed.access);
+        b.function.resolve_operands(indexed.access);
+        let loaded = if is_uniform { index_vectors(b, alloca, indexed) } else { choose(b, alloca, indexed) };
+        match loaded {
+            Some(loaded) => function.replace(indexed.access, loaded),
+            None => function.unlink(indexed.access),
+        }
+    }
+    warpsmith_passes::dead_code::sweep(function, context.module);
+    Ok(Change::Instructions)
+}
+
+fn greatest_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { greatest_divisor(b, a % b) }
+}
+
+/// `None` if the object would stay in memory anyway.
+fn indexed_accesses(
+    function: &Function,
+    context: &Context,
+    users: &Users,
+    alloca: Value,
+    size: u64,
+) -> Option<Vec<Indexed>> {
+    let (mut found, mut pending) = (Vec::new(), vec![(alloca, Offset { constant: 0, step: 0 })]);
+    while let Some((ptr, offset)) = pending.pop() {
+        for &user in users.of(ptr) {
+            let node = &function[user];
+            let (ty, access) = match node.op {
+                Op::PtrAdd { args: [_, index], stride } if node.ty.is_pointer() => {
+                    pending.push((
+                        user,
+                        match function.signed(index) {
+                            Some(index) => Offset {
+                                constant: offset.constant.checked_add(index.checked_mul(stride.into())?)?,
+                                ..offset
+                            },
+                            None => Offset { step: greatest_divisor(offset.step, stride.into()), ..offset },
+                        },
+                    ));
+                    continue;
+                }
+                Op::Cast { op: CastOp::AddrSpaceCast, .. } => {
+                    pending.push((user, offset));
+                    continue;
+                }
+                Op::Intrinsic { id: Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, .. } => continue,
+                Op::Bulk { args: [_, _, length], .. } if offset.step == 0 && function.bits(length).is_some() => {
+                    continue;
+                }
+                Op::Load { access, .. } => (node.ty, access),
+                Op::Store { access, args: [stored, _] } if stored != ptr => (function.ty(stored), access),
+                _ => return None,
+            };
+            if node.flags.contains(Flags::VOLATILE) || access.ordering.is_atomic() {
+                return None;
+            }
+            if offset.step != 0 {
+                let bytes = context.types.store_size(ty);
+                let is_whole = !ty.is_aggregate() && (bytes < 4 || u64::from(context.types.bits(ty)) == 8 * bytes);
+                let offsets = offsets(offset, bytes, size).filter(|_| is_whole)?;
+                found.push(Indexed { access: user, ptr, bytes, step: offset.step, offsets });
+            }
+        }
+    }
+    Some(found)
+}
+
+/// Where an access of so many bytes could be, unless those places overlap.
+fn offsets(Offset { constant, step }: Offset, bytes: u64, size: u64) -> Option<Vec<u64>> {
+    let all: Vec<u64> =
+        (constant.rem_euclid(step as i64) as u64..=size.checked_sub(bytes)?).step_by(step as usize).collect();
+    ((1..=step).contains(&bytes) && !all.is_empty()).then_some(all)
+}
+
+/// Which of its offsets an access has.
+fn index_of(b: &mut Builder, indexed: &Indexed) -> Value {
+    let mut ptr = *b.function.operands(indexed.access).last().expect("an access has a pointer");
+    let mut sum = b.constant(Type::I32, 0);
+    let mut constant_bytes = 0i64;
+    loop {
+        b.function.resolve_operands(ptr);
+        ptr = match b.function[ptr].op {
+            Op::PtrAdd { args: [base, index], stride } if let Some(index) = b.function.signed(index) => {
+                constant_bytes = constant_bytes.wrapping_add(index.wrapping_mul(stride.into()));
+                base
+            }
+            Op::PtrAdd { args: [base, index], stride } => {
+                let index = b.resize(index, Type::I32, true);
+                let factor = b.constant(Type::I32, (u64::from(stride) / indexed.step).into());
+                let steps = b.mul(index, factor);
+                sum = b.add(sum, steps);
+                base
+            }
+            Op::Cast { arg, .. } => arg,
+            _ => return b.add_with(sum, (constant_bytes.div_euclid(indexed.step as i64) as u32).into()),
+        };
+    }
+}
+
+const UNALIGNED: Access = Access::plain(Align::ONE);
+
+fn stored_by(b: &Builder, access: Value) -> Option<Value> {
+    match b.function[access].op {
+        Op::Store { args: [stored, _], .. } => Some(stored),
+        _ => None,
+    }
+}
+
+/// Returns what a load gives.
+fn choose(b: &mut Builder, alloca: Value, indexed: &Indexed) -> Option<Value> {
+    let stored = stored_by(b, indexed.access);
+    let ty = b.ty(stored.unwrap_or(indexed.access));
+    let actual = index_of(b, indexed);
+    let mut chosen = None;
+    for (index, &offset) in (0..).zip(&indexed.offsets) {
+        let place = b.offset(alloca, offset);
+        let is_here = b.icmp_with(IntPredicate::Eq, actual, index);
+        let element = b.load(ty, place, UNALIGNED, Flags::empty());
+        match stored {
+            Some(stored) => {
+                let updated = b.select(is_here, stored, element);
+                b.store(updated, place, UNALIGNED, Flags::empty());
+            }
+            None => chosen = Some(chosen.map_or(element, |other| b.select(is_here, element, other))),
+        }
+    }
+    chosen
+}
+
+/// Each dword of the access has a vector of its own, so one index serves them all. Returns what a load gives.
+fn index_vectors(b: &mut Builder, alloca: Value, indexed: &Indexed) -> Option<Value> {
+    let stored = stored_by(b, indexed.access);
+    let index = index_of(b, indexed);
+    let vector_type = Type::I32.vector(indexed.offsets.len() as u32);
+    let mut loaded = Vec::new();
+    for byte in (0..indexed.bytes).step_by(4) {
+        let places = Vec::from_iter(indexed.offsets.iter().map(|offset| b.offset(alloca, offset + byte)));
+        let lanes = Vec::from_iter(places.iter().map(|&place| b.load(Type::I32, place, UNALIGNED, Flags::empty())));
+        let vector = b.concat(&lanes, vector_type);
+        let Some(stored) = stored else {
+            loaded.push(b.emit(Node::new(Type::I32, Op::ExtractElement([vector, index]))));
+            continue;
+        };
+        let dword = b.slice(stored, 8 * byte as u32, Type::I32);
+        let updated = b.emit(Node::new(vector_type, Op::InsertElement([vector, dword, index])));
+        for (lane, place) in (0..).zip(places) {
+            let element = b.lane(updated, lane);
+            b.store(element, place, UNALIGNED, Flags::empty());
+        }
+    }
+    stored.is_none().then(|| b.concat(&loaded, b.ty(indexed.access)))
+}
