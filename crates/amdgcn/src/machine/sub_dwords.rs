@@ -2,8 +2,8 @@
 
 use super::definitions::Definitions;
 use super::{Inst, MachineFunction, Mods, Word, dead_code};
-use crate::isa::forms::{SDWA, immediate_of, sdwa};
-use crate::isa::{Kind, Opcode};
+use crate::isa::Opcode;
+use crate::isa::forms::{SDWA, sdwa};
 use crate::processor::Quirks;
 
 pub fn run(function: &mut MachineFunction) {
@@ -45,11 +45,10 @@ fn extracted(inst: &Inst) -> Option<(Word, u8)> {
     }
 }
 
+/// LLVM's `verifyInstruction` allows only registers in that form, though its assembler takes inline constants.
 fn can_take_parts(function: &MachineFunction, inst: &Inst) -> bool {
-    let is_literal =
-        |(kind, words): (Kind, &[Word])| immediate_of(kind, words).is_some_and(|own| own.literal().is_some());
     inst.mods.code == 0
         && !inst.is_pinned()
         && inst.op.has_sdwa_form(function.subtarget)
-        && !inst.sources().any(is_literal)
+        && inst.operands().iter().all(|word| word.constant().is_none())
 }
