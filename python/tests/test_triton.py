@@ -66,19 +66,22 @@ def scaled_factor(format, random):
 
 
 @pytest.mark.parametrize("is_stock", [True, False], ids=["stock", "ours"])
-@pytest.mark.parametrize("mfma_size", [16, 32])
+@pytest.mark.parametrize(
+    "waves, mfma_size, instruction",
+    [(1, 16, "v_cvt_scalef32"), (2, 16, "v_mfma_scale_f32_16x"), (2, 32, "v_mfma_scale_f32_32x")],
+)
 @pytest.mark.parametrize("formats", [("e2m1", "e2m1"), ("e4m3", "e2m1"), ("e5m2", "e4m3")], ids="-".join)
-def test_scaled_matrix_product(formats, mfma_size, is_stock):
+def test_scaled_matrix_product(formats, waves, mfma_size, instruction, is_stock):
     """Stock's code is made for real GPUs, so it also shows that the simulator lays the factors out as they do."""
     if is_stock:
         warpsmith.triton.disable()
-    compiled = build_scaled_product(*formats, mfma_size)
-    assert f"v_mfma_scale_f32_{mfma_size}x" in compiled.asm["amdgcn"]
+    compiled = build_scaled_product(*formats, waves, mfma_size)
+    assert instruction in compiled.asm["amdgcn"]
     random = np.random.default_rng(3)
     (*a_args, a), (*b_args, b) = (scaled_factor(format, random) for format in formats)
     c, facts = np.zeros((32, 32), np.float32), compiled.metadata
     args = [*a_args, *b_args, c, np.uint64(0), np.uint64(0)]
-    outcome = warpsmith.run(compiled.asm["hsaco"], facts.name, 1, 64, args, shared=facts.shared)
+    outcome = warpsmith.run(compiled.asm["hsaco"], facts.name, 1, 64 * waves, args, shared=facts.shared)
     np.testing.assert_array_equal(c, a @ b.T)
     assert 0 < outcome.compute_unit.matrix_busy < 1
 

@@ -45,10 +45,11 @@ def scaled_product(A, A_SCALES, B, B_SCALES, C, A_FORMAT: tl.constexpr, B_FORMAT
     tl.store(C + i[:, None] * 32 + i, tl.dot_scaled(a, a_scales, A_FORMAT, b, b_scales, B_FORMAT))
 
 
-def build_scaled_product(a_format, b_format, mfma_size):
+def build_scaled_product(a_format, b_format, waves, mfma_size):
     signature = dict(zip(scaled_product.arg_names, [*["*u8"] * 4, "*fp32", "constexpr", "constexpr"], strict=True))
     source = triton.compiler.ASTSource(scaled_product, signature, {"A_FORMAT": a_format, "B_FORMAT": b_format})
-    return triton.compile(source, GPUTarget("hip", "gfx950", 64), {"num_warps": 1, "matrix_instr_nonkdim": mfma_size})
+    options = {"num_warps": waves, "matrix_instr_nonkdim": mfma_size}
+    return triton.compile(source, GPUTarget("hip", "gfx950", 64), options)
 
 
 # The types of each kernel's arguments, and its BLOCK.
