@@ -65,6 +65,7 @@ def scaled_factor(format, random):
     return packed.astype(np.uint8), scales.astype(np.uint8), numbers * np.repeat(2.0 ** (scales - 127), 32, axis=1)
 
 
+@pytest.mark.filterwarnings("ignore:on gfx950 a scaled MFMA is unsafe")
 @pytest.mark.parametrize("is_stock", [True, False], ids=["stock", "ours"])
 @pytest.mark.parametrize(
     "waves, mfma_size, instruction",

@@ -57,6 +57,27 @@ fn a_planted_fault_is_found_and_shrunk() {
     assert!(judge(&finding.case, &warpsmith).is_ok());
 }
 
+/// The fault of taking a load to be invariant because nothing is written before it, whatever comes after.
+fn with_first_loads_invariant(case: &Case) -> Case {
+    let mut ir = String::new();
+    let mut is_unwritten = false;
+    for line in case.ir.lines() {
+        let may_write = ["store ", "atomic", "cmpxchg", "call void", "br ", "switch "];
+        is_unwritten = line.starts_with("define amdgpu_kernel")
+            || is_unwritten && !may_write.iter().any(|word| line.contains(word));
+        ir += line;
+        ir += if is_unwritten && line.contains("= load i32") { ", !invariant.load !{}\n" } else { "\n" };
+    }
+    Case { ir, settings: case.settings.clone() }
+}
+
+#[test]
+fn a_scalar_load_that_races_with_a_later_store_is_found() {
+    let faulty = |case: &Case| warpsmith(&with_first_loads_invariant(case));
+    let mut failures = (0..300).filter_map(|seed| judge(&generate(Target::Amdgcn("gfx942"), seed), &faulty).err());
+    assert!(failures.any(|failure| failure.message.contains("scalar load")));
+}
+
 #[test]
 fn a_case_reads_back_from_its_files() {
     let (case, directory) = (generate(Target::Amdgcn("gfx942"), 1), tempfile::tempdir().unwrap());

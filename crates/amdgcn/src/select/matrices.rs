@@ -6,7 +6,7 @@ use super::builtins::exactly;
 use super::{Selector, Words};
 use crate::isa::Opcode::{self, *};
 use crate::isa::Unit;
-use crate::isa::matrices::Shape;
+use crate::isa::matrices::{Shape, Timing};
 use crate::machine::*;
 use crate::processor::Generation;
 use crate::space;
@@ -84,10 +84,11 @@ impl Selector<'_> {
         groups.iter_mut().for_each(|group| self.move_to_vectors(group));
         let (bytes, [a, b, a_scale, b_scale, c]) = ([self.immediate(a_byte)?, self.immediate(b_byte)?], &groups);
         let [high, low] = [0, 1].map(|bit| (bytes[0] >> bit & 1 | (bytes[1] >> bit & 1) << 1) as u8);
-        let (result, mods) = (
-            self.fresh_row(File::Vector, c.len()),
-            Mods { code: shape.timing.code(), ..Mods::imm(formats[0] | formats[1] << 7) },
-        );
+        // With no factor of 8 bits it takes half the passes (CDNA4 ISA, "MFMA VALU Opcodes").
+        let has_bytes = a.len().max(b.len()) == shape.factor_words;
+        let timing = Timing { passes: shape.timing.passes >> u32::from(!has_bytes), ..shape.timing };
+        let mods = Mods { code: timing.code(), ..Mods::imm(formats[0] | formats[1] << 7) };
+        let result = self.fresh_row(File::Vector, c.len());
         self.insts.push(match op {
             _ if is_scaled => Inst::new(op, Mods { high, low, ..mods }, &[&result], &[a, b, a_scale, b_scale, c]),
             VMfmaScaleF3216x16x128F8f6f4 => Inst::new(VMfmaF3216x16x128F8f6f4, mods, &[&result], &[a, b, c]),

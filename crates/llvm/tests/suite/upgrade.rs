@@ -113,7 +113,7 @@ fn old_nvvm_intrinsics_keep_their_meaning() {
         ("float @llvm.nvvm.h2f(i16 1)", &["%1 = bitcast i16 1 to half", "%r = fpext half %1 to float"]),
         (
             "i32 @llvm.nvvm.atomic.load.inc.32.p0i32(i32* %p, i32 %a)",
-            &["%r = atomicrmw uinc_wrap ptr %p, i32 %a seq_cst, align 4"],
+            &[r#"%r = atomicrmw uinc_wrap ptr %p, i32 %a syncscope("device") monotonic, align 4"#],
         ),
         (
             "i32 @llvm.nvvm.ldg.global.i.i32.p0(ptr %p, i32 2)",

@@ -121,16 +121,21 @@ fn each_factor_of_an_mfma_has_its_own_format_and_scales() {
 }
 
 #[test]
-fn an_mfma_of_bytes_takes_twice_the_passes_and_waits_for_its_scales() {
+fn scaled_instructions_have_their_wait_states_and_keep_off_their_sources() {
     let fours = "v_mfma_f32_16x16x128_f8f6f4 v[4:7], v[16:19], v[24:27], 0 cbsz:4 blgp:4";
     let bytes = "v_mfma_f32_16x16x128_f8f6f4 v[4:7], v[16:19], v[24:31], 0 cbsz:4";
     let scaled = "v_mfma_scale_f32_16x16x128_f8f6f4 v[4:7], v[16:23], v[24:31], 0, v2, v3";
+    let wide =
+        |result| format!("v_mfma_scale_f32_32x32x64_f8f6f4 v[{result}], v[16:19], v[24:27], 0, v2, v3 cbsz:4 blgp:4");
+    let interleave = |result| format!("v_cvt_scalef32_2xpk16_fp6_f32 v[{result}], v[16:31], v[32:47], 4.0");
     assert_rules_of(
         large_kernel,
         &[
             (&format!("{fours} <s_nop 7|s_nop 6> v_mov_b32 v1, v5"), "needs 8 wait states"),
             (&format!("{bytes} <s_nop 11|s_nop 10> v_mov_b32 v1, v5"), "needs 12 wait states"),
             (&format!("v_mov_b32 v3, 0 <s_nop 1|s_nop 0> {scaled}"), "then MFMA reads it"),
+            (&format!("<{}|{}>", wide("32:47"), wide("16:31")), "overlaps v[16:19]"),
+            (&format!("<{}|{}>", interleave("4:9"), interleave("32:37")), "while it reads v[32:47]"),
         ],
     );
 }

@@ -73,11 +73,13 @@ fn after_matrix(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
     if second.op.has(Traits::MATRIX) {
         return match second.accumulator() {
             _ if (0..2).any(|factor| overlap(first.results(), second.operand(factor))) => for_alu,
-            // The shortest are done before their results can be forwarded.
-            same if same == first.results() && first.op == second.op => match timing {
-                Timing { passes: 2, .. } | Timing { passes: 4, engine: Engine::Doubles } => timing.passes,
-                _ => 0,
-            },
+            // Forwarding needs equal passes, which an opcode's formats may change. The shortest are done too soon for it.
+            same if same == first.results() && first.op == second.op && first.mods.code == second.mods.code => {
+                match timing {
+                    Timing { passes: 2, .. } | Timing { passes: 4, engine: Engine::Doubles } => timing.passes,
+                    _ => 0,
+                }
+            }
             _ if overlap(second.words(), first.results()) => for_accumulator,
             _ => 0,
         };

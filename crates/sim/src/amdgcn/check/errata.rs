@@ -1,6 +1,7 @@
 //! The errata that one instruction is enough to provoke.
 
-use crate::amdgcn::instruction::{Instruction, VectorOperation};
+use super::limits::check_overlap;
+use crate::amdgcn::instruction::{Instruction, Kind, VectorOperation};
 use crate::amdgcn::processor::{Features, Target};
 use crate::amdgcn::registers::{Budget, Span};
 
@@ -10,20 +11,29 @@ pub enum Erratum {
     TwoPasses,
     WideShift,
     Widening,
+    /// A scaled instruction of many passes writes over its sources.
+    Overlap,
 }
 
 impl Erratum {
     /// Whether code from LLVM 22, which runs on real GPUs every day, provokes it.
     pub fn is_provoked_by_llvm(self) -> bool {
-        matches!(self, Self::DualIssue | Self::TwoPasses)
+        matches!(self, Self::DualIssue | Self::TwoPasses | Self::Overlap)
     }
 }
 
 /// The erratum that an instruction provokes, and the rule that it breaks.
 pub fn find(instruction: &Instruction, target: Target, budget: Budget) -> Option<(Erratum, String)> {
     let provokes = |erratum, why: Option<String>| Some((erratum, format!("on {} {}", target.processor.name, why?)));
+    if let Kind::Matrix(matrix) = &instruction.kind {
+        return provokes(
+            Erratum::Overlap,
+            check_overlap(matrix).err().map(|why| format!("a scaled MFMA is unsafe: {why}")),
+        );
+    }
     match instruction.kind.operations() {
         [x, y] if instruction.name.starts_with("v_dual_") => provokes(Erratum::DualIssue, in_dual_issue(x, y, target)),
+        [only] if instruction.name.contains("2xpk16") => provokes(Erratum::Overlap, in_interleaving(only)),
         [only] => provokes(Erratum::TwoPasses, in_two_passes(only, target))
             .or_else(|| provokes(Erratum::WideShift, in_wide_shift(&instruction.name, only, target, budget)))
             .or_else(|| provokes(Erratum::Widening, in_widening(instruction, target))),
@@ -52,6 +62,13 @@ fn in_two_passes(operation: &VectorOperation, target: Target) -> Option<String> 
     let first_half = operation.mask_out.filter(|_| issues_twice)?.part(0, 1);
     let is_read = sources(operation).flatten().any(|source| source.overlaps(first_half));
     is_read.then(|| format!("the first pass of a wave of 64 must not write {first_half}, which the second reads"))
+}
+
+/// llvm-project pull request 188809.
+fn in_interleaving(conversion: &VectorOperation) -> Option<String> {
+    let written = conversion.destination?.registers;
+    let source = sources(conversion).flatten().find(|source| source.overlaps(written))?;
+    Some(format!("a conversion of two tuples must not write {written} while it reads {source}"))
 }
 
 fn in_wide_shift(name: &str, shift: &VectorOperation, target: Target, budget: Budget) -> Option<String> {

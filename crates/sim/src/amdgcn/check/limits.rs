@@ -27,7 +27,7 @@ pub fn check_operands(kind: &Kind, processor: &Processor) -> Result<(), FaultKin
     let illegal = |why: String| FaultKind::Undefined(format!("illegal instruction: {why}"));
     let operations = match kind {
         Kind::Vector(operations) => operations,
-        Kind::Matrix(matrix) => return check_overlap(matrix).map_err(illegal),
+        Kind::Matrix(matrix) if !matrix.is_scaled() => return check_overlap(matrix).map_err(illegal),
         _ => return Ok(()),
     };
     check_constant_bus(operations, processor).map_err(illegal)?;
@@ -48,7 +48,7 @@ pub fn check_operands(kind: &Kind, processor: &Processor) -> Result<(), FaultKin
 }
 
 /// A matrix instruction writes some of its result before it has read all of its inputs, unless it is a small MFMA.
-fn check_overlap(Matrix { layout, inputs, destination, .. }: &Matrix) -> Result<(), String> {
+pub fn check_overlap(Matrix { layout, inputs, destination, .. }: &Matrix) -> Result<(), String> {
     let [a, b, c] = inputs.each_ref().map(|input| input.operand.registers());
     let is_small = destination.count <= 4 && !layout.generation.is_rdna();
     match [a, b, c].into_iter().flatten().find(|input| input.overlaps(*destination)) {

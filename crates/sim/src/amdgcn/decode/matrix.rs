@@ -31,8 +31,8 @@ impl Decoder<'_> {
         let number = self.field(32 + 9 * source, 9);
         match (number, self.operand(number, Type::F32)?) {
             (VECTOR.., Operand::Registers(register)) => Ok(Scale::Lanes { register, byte }),
-            (240..=248, Operand::Constant(single)) => Ok(Scale::Constant(field(single, 23, 8))),
-            _ => illegal("a scale must be a VGPR or an inline float"),
+            (_, Operand::Constant(single)) => Ok(Scale::Constant(field(single, 23, 8))),
+            _ => illegal("a scale must be a VGPR or an inline constant"),
         }
     }
 

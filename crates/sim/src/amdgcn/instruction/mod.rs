@@ -280,6 +280,12 @@ pub struct Matrix {
     pub has_one_zero: bool,
 }
 
+impl Matrix {
+    pub fn is_scaled(&self) -> bool {
+        self.inputs[0].scale.is_some()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct MatrixInput {
     pub operand: Operand,

@@ -74,7 +74,7 @@ impl CodeObject {
     }
 
     /// Makes [warnings](crate::launch::Outcome::warnings), and not faults, of the errata that LLVM 22 does not avoid:
-    /// those of dual issue, and of a mask that overwrites its source in a wave of 64.
+    /// those of dual issue, and of a wave of 64's mask or a scaled result that overwrites its source.
     pub fn tolerating_llvm(self) -> CodeObject {
         CodeObject { tolerates_llvm: true, ..self }
     }

@@ -42,6 +42,32 @@ fn sums_that_do_not_fit_stay_in_accumulation_registers() {
 }
 
 #[test]
+fn scaled_products_of_different_passes_do_not_forward_their_sum() {
+    // Each format's number, and a word full of its ones.
+    const FP8: (u32, u32) = (0, 0x3838_3838);
+    const FP4: (u32, u32) = (4, 0x2222_2222);
+    let product = |(format, ones): (u32, u32), sum: &str| {
+        let factor = format!("<8 x i32> splat (i32 {ones})");
+        format!(
+            "call <4 x float> @llvm.amdgcn.mfma.scale.f32.16x16x128.f8f6f4.v8i32.v8i32({factor}, {factor},
+                <4 x float> {sum}, i32 {format}, i32 {format}, i32 0, i32 %x, i32 0, i32 %x)"
+        )
+    };
+    for (first, second) in [(FP4, FP4), (FP8, FP4), (FP4, FP8)] {
+        let body = format!(
+            "%a = {}\n%b = {}\n%e = extractelement <4 x float> %b, i32 1\n%r = fptoui float %e to i32",
+            product(first, "zeroinitializer"),
+            product(second, "%a")
+        );
+        let ir = mapping("", "", &body);
+        assert_maps_on("gfx950", &ir, &[128; 64], |_, _| 2 * 128 * 2 * 2);
+        let code = output::assembly(&ir, "gfx950");
+        let between = &code[code.find("v_mfma").unwrap()..code.rfind("v_mfma").unwrap()];
+        assert!(first == second || between.contains("s_nop") || between.lines().count() > 10, "{between}");
+    }
+}
+
+#[test]
 fn a_load_into_lds_is_awaited_by_its_mark() {
     let load = |kind: &str| {
         format!(
