@@ -228,6 +228,21 @@ impl Target for Nvptx {
         Some(crate::passes::ranges::most_registers(prototype))
     }
 
+    fn new_register_budget(&self, module: &Module, function: &Function, value: Value) -> Option<u32> {
+        let Op::Call { args, .. } = &function[value].op else { return None };
+        let (&callee, args) = function.list(args).split_first()?;
+        let text: &str = match function[callee].op {
+            Op::Symbol(symbol) => module.symbols[symbol].name.strip_prefix("llvm.nvvm.")?,
+            Op::Asm(asm) => module.asms[asm].text.trim_start(),
+            _ => return None,
+        };
+        let rest = text.strip_prefix("setmaxnreg.")?;
+        match args {
+            &[count] => u32::try_from(function.bits(count)?).ok(),
+            _ => rest.split(';').next()?.split_whitespace().next_back()?.parse().ok(),
+        }
+    }
+
     fn table_space(&self) -> Option<u32> {
         // Constant memory serves one address at a time, and is small.
         Some(space::GLOBAL)

@@ -1,6 +1,6 @@
 //! The questions that shared passes ask of a target.
 
-use warpsmith_ir::{Align, Function, Prototype, RmwOp, Type, Value};
+use warpsmith_ir::{Align, Function, Module, Prototype, RmwOp, Type, Value};
 
 use crate::Context;
 use crate::analysis::cost::Price;
@@ -67,6 +67,11 @@ pub trait Target: Sync {
 
     /// How many 32-bit registers a thread has before it spills, if the shared passes are to watch that.
     fn register_budget(&self, _: &Prototype) -> Option<u32> {
+        None
+    }
+
+    /// The number of registers that an instruction gives its thread from there on, if it changes that.
+    fn new_register_budget(&self, _: &Module, _: &Function, _: Value) -> Option<u32> {
         None
     }
 

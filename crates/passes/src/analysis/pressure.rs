@@ -1,7 +1,7 @@
 //! An estimate of register pressure. Each value is taken to live from its definition to its last use in the order of a
 //! structured program, and through every loop that it is used in but comes from outside of.
 
-use warpsmith_ir::{Block, EntityRef, Function, Op, SecondaryMap, Type, Types};
+use warpsmith_ir::{Block, EntityRef, EntitySet, Function, Op, SecondaryMap, Type, Types};
 
 use super::{Loop, Nesting};
 use crate::Context;
@@ -22,10 +22,31 @@ pub fn registers(types: &Types, ty: Type) -> u32 {
 pub fn is_tight(function: &Function, context: &Context) -> bool {
     let Some(budget) = context.target.register_budget(context.prototype) else { return false };
     let limit = u64::from(budget) * TIGHT_PERCENT / 100;
-    function.instruction_count() as u64 >= limit / 2 && peak(function, context) > limit
+    function.instruction_count() as u64 >= limit / 2 && peaks(function, context).values().any(|&peak| peak > limit)
 }
 
-fn peak(function: &Function, context: &Context) -> u64 {
+/// The blocks in which a thread has given up registers that it needs, and so will spill. Nearer the full budget the
+/// estimate is too rough to say so.
+pub fn overfull_blocks(function: &Function, context: &Context) -> EntitySet<Block> {
+    let mut overfull = EntitySet::new();
+    let Some(initial) = context.target.register_budget(context.prototype) else { return overfull };
+    let dominators = context.dominators(function);
+    let peaks = std::cell::LazyCell::new(|| peaks(function, context));
+    let mut budgets = SecondaryMap::<Block, u32>::new();
+    for &block in dominators.preorder() {
+        let inherited = dominators.parent(block).map_or(initial, |parent| budgets[parent]);
+        let change = |value| context.target.new_register_budget(context.module, function, value);
+        budgets[block] = function.instructions(block).filter_map(change).last().unwrap_or(inherited);
+        let budget = budgets[block].max(inherited);
+        if budget < initial && peaks[block] > budget.into() {
+            overfull.insert(block);
+        }
+    }
+    overfull
+}
+
+/// The most registers that are live at once in each block.
+fn peaks(function: &Function, context: &Context) -> SecondaryMap<Block, u64> {
     let loops = context.loops(function);
     let nesting = Nesting::new(function, context.dominators(function), loops);
     let mut block_ends = SecondaryMap::<Block, u32>::new();
@@ -60,8 +81,8 @@ fn peak(function: &Function, context: &Context) -> u64 {
     }
     let mut freed = vec![0u64; count as usize + 1];
     let mut live = 0;
-    let mut peak = 0;
-    for ((_, value), place) in instructions() {
+    let mut peaks = SecondaryMap::<Block, u64>::new();
+    for ((block, value), place) in instructions() {
         live -= freed[place as usize];
         let end = ends[value.index()];
         // An aggregate's members are counted as they are taken out of it.
@@ -69,8 +90,8 @@ fn peak(function: &Function, context: &Context) -> u64 {
             let size = u64::from(registers(context.types, function.ty(value)));
             live += size;
             freed[end as usize] += size;
-            peak = peak.max(live);
+            peaks[block] = peaks[block].max(live);
         }
     }
-    peak
+    peaks
 }

@@ -19,6 +19,11 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     }
     let (uses, mut temporaries, mut changed) = (function.use_counts(), EntitySet::new(), false);
     for shape in &shapes {
+        // A loop that deals out the roles of specialized warps runs few times, and some roles have very few registers.
+        let changes_budget = |value| context.target.new_register_budget(context.module, function, value).is_some();
+        if shape.instructions(function).any(changes_budget) {
+            continue;
+        }
         changed |= hoist(function, context, shape, &uses);
         promotion::run(function, context, shape, &mut temporaries);
     }

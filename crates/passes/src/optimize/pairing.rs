@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::*;
 
-use crate::analysis::Users;
+use crate::analysis::{Users, pressure};
 use crate::legalize::Action;
 use crate::{Change, Context, dead_code};
 
@@ -53,9 +53,10 @@ fn pair(function: &mut Function, context: &Context, bits: u32) -> Result<Change>
         return Ok(Change::Nothing);
     }
     let (users, mut places, mut pending) = (Users::new(function), SecondaryMap::<Value, usize>::new(), Vec::new());
-    for value in
-        function.blocks().flat_map(|block| function.instructions(block)).filter(|&value| is_candidate(&function[value]))
-    {
+    // Two floats need an aligned pair of registers, which makes worse the spilling of a block that is short of them.
+    let overfull = if bits == 32 { pressure::overfull_blocks(function, context) } else { EntitySet::new() };
+    let blocks = function.blocks().filter(|&block| !overfull.contains(block));
+    for value in blocks.flat_map(|block| function.instructions(block)).filter(|&value| is_candidate(&function[value])) {
         pending.push(value);
         places[value] = pending.len();
     }
