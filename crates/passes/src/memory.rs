@@ -5,3 +5,4 @@ pub mod dead_stores;
 pub(crate) mod initializers;
 pub mod pointer_choices;
 pub mod sroa;
+pub mod tables;

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use crate::control::{common_code, constants, simplify as simplify_cfg, switch_tables, threading};
 use crate::interprocedural::{arguments, attributes, globals, inline};
 use crate::loops::{induction, invariants, rotate, simplify as simplify_loops, unroll, unswitch};
-use crate::memory::{copies, dead_stores, pointer_choices, sroa};
+use crate::memory::{copies, dead_stores, pointer_choices, sroa, tables};
 use crate::optimize::alignment;
 use crate::{Level, Pass, Target, combine, dead_code};
 
@@ -20,6 +20,7 @@ impl<T: Target + 'static> Optimizer<T> {
     const SIMPLIFY_CFG: Pass<T> = Pass::shared("simplifycfg", simplify_cfg::run).optimizing().settling();
     const SIMPLIFY_LOOPS: Pass<T> = Pass::shared("loop-simplify", simplify_loops::run).optimizing();
     const LICM: Pass<T> = Pass::shared("licm", invariants::run).optimizing();
+    const MEMCPY_OPT: Pass<T> = Pass::shared("memcpyopt", copies::run).optimizing();
     const REMOVE_DEAD: Pass<T> = Pass::module("globaldce", |module, _| globals::remove_dead(module)).optimizing();
     const GLOBAL_OPT: Pass<T> = Pass::module("globalopt", |module, _| globals::optimize(module)).optimizing();
 
@@ -51,7 +52,7 @@ impl<T: Target + 'static> Optimizer<T> {
         Pass::module("ipsccp", |module, _| arguments::propagate(module)).optimizing(),
         Pass::module("deadargelim", |module, _| arguments::remove_unused(module)).optimizing(),
         Self::GLOBAL_OPT,
-        Pass::shared("memcpyopt", copies::run).optimizing().then(&[Self::SROA.then(Self::TIDY)]).repeated(4),
+        Self::MEMCPY_OPT.then(&[Self::SROA.then(Self::TIDY)]).repeated(4),
         Pass::shared("sccp", constants::run).optimizing().then(Self::TIDY),
         Self::SIMPLIFY_LOOPS,
         Self::LICM,
@@ -68,6 +69,7 @@ impl<T: Target + 'static> Optimizer<T> {
             Self::SIMPLIFY_CFG.then(&[Self::COMBINE]).repeated(3),
             Self::SIMPLIFY_LOOPS,
         ]),
+        Pass::shared("constant-tables", tables::run).optimizing().then(&[Self::MEMCPY_OPT, Self::COMBINE]),
         Self::LICM,
         Pass::shared("loop-unswitch", unswitch::run)
             .optimizing()

@@ -94,6 +94,8 @@ const STATEMENTS: &[(u32, Statement)] = &[
     (3, Generator::call),
     (1, Generator::epilogue),
     (1, Generator::tests_of_one_pair),
+    (1, Generator::tests_against_two_bounds),
+    (1, Generator::table_on_the_stack),
     (1, Generator::switch_of_constants),
     (1, Generator::many_stores),
     (1, Generator::restrict_calls),

@@ -35,7 +35,14 @@ impl Generator {
         let ty = self.dice.pick(&[Type::I32, Type::I8, Type::F32]);
         let mut pair = [self.variable(ty), self.operand(ty)];
         if ty.is_float() && self.dice.flip() {
-            pair = [self.apply("fabs", &[&pair[0]]), self.real(ty, self.dice.pick(&[0.0, -1.0, f64::INFINITY]))];
+            let whole = self.variable(Type::I8);
+            let subject = match self.dice.below(4) {
+                0 => self.apply("fabs", &[&pair[0]]),
+                1 => self.binary("fmul", &pair[0], &pair[0]),
+                2 => self.cast(self.dice.pick(&["uitofp", "sitofp"]), &whole, ty),
+                _ => pair[0].clone(),
+            };
+            pair = [subject, self.real(ty, self.dice.pick(&[0.0, -1.0, f64::INFINITY]))];
         } else if ty.is_int() && self.dice.flip() {
             let multiple = self.binary_with("and", &pair[0], 12);
             pair = [self.binary_with("xor", &multiple, self.dice.below(5)), self.number(ty, self.dice.below(14))];
@@ -52,14 +59,44 @@ impl Generator {
         self.publish(result);
     }
 
+    pub fn tests_against_two_bounds(&mut self) {
+        let any = self.variable(Type::I32);
+        let small = self.binary_with("srem", &any, 4);
+        let subject = if self.dice.flip() { self.cast("sitofp", &small, Type::F32) } else { self.variable(Type::F32) };
+        let [first, second] = [(); 2].map(|()| {
+            let bound = self.real(Type::F32, self.dice.pick(&[-1.0, 0.0, 2.0, f64::INFINITY]));
+            self.compare(self.dice.pick(FloatPredicate::ALL).name(), &subject, &bound)
+        });
+        let result = self.binary(self.dice.pick(&["and", "or", "xor"]), &first, &second);
+        self.publish(result);
+    }
+
+    /// A stack array of constants that is indexed, and perhaps changed and indexed again.
+    pub fn table_on_the_stack(&mut self) {
+        let table = Place::new(self.alloca(Type::I128, 4), 16, 4, true, LOCAL);
+        let contents = self.constant(self.dice.pick(&[Type::I32.vector(4), Type::I16.vector(8), Type::I64.vector(2)]));
+        self.store_to(&table, &contents);
+        for _ in 0..self.dice.within(1..=2) {
+            let patched = self.constant_part(&table, 2);
+            let patch = self.constant(Type::I16);
+            self.store_to(&patched, &patch);
+            let any = self.variable(Type::I32);
+            let index = self.binary_with("and", &any, 3);
+            let entry = Place { size: 4, align: 4, ..table.through(self.offset(&table.pointer, 4, &index, true)) };
+            let found = self.load_from(&entry, Type::I32);
+            self.publish(found);
+        }
+    }
+
     pub fn switch_of_constants(&mut self) {
         let ty = self.dice.pick(&[Type::I32, Type::I64, Type::I16, Type::F32, Type::int(24)]);
         let key_type = self.dice.pick(&[Type::I8, Type::I32, Type::I64]);
         let any = self.variable(key_type);
-        let key = self.binary_with("srem", &any, 7);
+        let stride = self.dice.pick(&[1, 1, 2, 4]);
+        let key = self.binary_with("srem", &any, 7 * stride);
         let is_linear = ty.is_int() && self.dice.one_in(3);
         let keys = (-5..self.dice.within(1..=8) as i32).filter(|_| is_linear || !self.dice.one_in(5));
-        let cases = Vec::from_iter(Vec::from_iter(keys).into_iter().map(|case| (case, self.label())));
+        let cases = Vec::from_iter(Vec::from_iter(keys).into_iter().map(|case| (case * stride, self.label())));
         let join = self.label();
         let listed = String::from_iter(cases.iter().map(|(case, label)| format!(" {key_type} {case}, label {label}")));
         let mut arrivals = vec![(self.operand(ty), self.function.block.clone())];

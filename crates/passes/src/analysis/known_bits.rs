@@ -2,6 +2,7 @@
 //!
 //! Facts hold wherever the value is not poison. They are worked out on demand, to a fixed depth, and remembered.
 
+mod edges;
 mod magnitude;
 
 use rustc_hash::FxHashMap;
@@ -245,17 +246,19 @@ impl<'a> KnownBits<'a> {
                 aligned(module.prototype(function.symbol).attributes.param(index as usize).align()).and(stated())
             }
             Op::Call { site, .. } if node.ty.is_pointer() => aligned(module.call_sites[site].attributes.result.align()),
+            Op::Load { .. } if node.ty.is_pointer() => aligned(align_of_loaded(module, function, value)),
             Op::Load { .. } | Op::Call { .. } => stated(),
             _ => Known::NOTHING,
         }
     }
 
-    /// An input that adds a step to the phi keeps the low zeros that both have, and with `nsw`, the clear sign.
+    /// An input that adds a step to the phi keeps the low zeros that both have, and with `nsw`, the clear sign. The test
+    /// that leads to an edge bounds its input.
     fn phi(&mut self, function: &Function, phi: Value, width: u32, depth: u32) -> Known {
         let inputs = function.operands(phi);
-        let input = |&input: &Value| {
+        let input = |(edge, &input): (usize, &Value)| {
             let node = &function[function.resolve(input)];
-            match node.op {
+            let known = match node.op {
                 Op::Binary { op: BinaryOp::Add, args: [base, step] } if function.resolve(base) == phi => {
                     let step = self.at_depth(function, step, depth);
                     let rises = node.flags.contains(Flags::NSW) && step.fits(width - 1);
@@ -268,15 +271,24 @@ impl<'a> KnownBits<'a> {
                     Known::multiple_of(self.at_depth(function, step, depth).trailing_zeros() + stride.trailing_zeros())
                 }
                 _ => self.at_depth(function, input, depth),
-            }
+            };
+            self.bound_on_edge(function, phi, edge, known, depth).map_or(known, |max| known.and(Known::at_most(max)))
         };
         if inputs.len() > 8 {
             return Known::NOTHING;
         }
-        let merged = inputs.iter().map(input).reduce(Known::or).unwrap_or(Known::NOTHING);
+        let merged = inputs.iter().enumerate().map(input).reduce(Known::or).unwrap_or(Known::NOTHING);
         // From a negative start, a rising counter passes every greater unsigned number.
         Known { max: if merged.fits(width - 1) { merged.max } else { u64::MAX }, ..merged }
     }
+}
+
+/// What a load's `!align` says of the pointer that it gives.
+fn align_of_loaded(module: &Module, function: &Function, load: Value) -> Option<Align> {
+    let metadata = &module.metadata;
+    let attachments = metadata.attachments(function.attachments(load)?);
+    let &(_, stated) = attachments.iter().find(|entry| metadata.kind_name(entry.0) == "align")?;
+    Align::new(module.metadata_number(metadata.item(stated, 0)?)?)
 }
 
 fn binary(op: BinaryOp, flags: Flags, a: Known, b: Known, width: u32) -> Known {

@@ -5,6 +5,9 @@ use warpsmith_ir::*;
 
 use super::Rules;
 
+/// How far the search for a value's sign goes: enough for a sum of three squares.
+const SIGN_DEPTH: u32 = 3;
+
 impl Rules<'_, '_> {
     /// A constant's value, if a `double` holds it exactly.
     pub(super) fn number(&self, value: Value) -> Option<f64> {
@@ -94,31 +97,48 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// A comparison with a NaN, or with a constant that `x` can never be beyond.
+    /// Whether a value is a NaN or compares at least equal to zero.
+    fn is_never_negative(&self, value: Value, depth: u32) -> bool {
+        let holds = |operand: Value| depth > 0 && self.is_never_negative(self.b.function.resolve(operand), depth - 1);
+        match self.op(value) {
+            Op::Intrinsic { id: Intrinsic::Fabs | Intrinsic::Sqrt | Intrinsic::Exp | Intrinsic::Exp2, .. }
+            | Op::Cast { op: CastOp::UiToFp, .. } => true,
+            Op::Cast { op: CastOp::FpExt | CastOp::FpTrunc, arg } => holds(arg),
+            Op::Binary { op: FMul, args: [a, b] } if a == b => true,
+            Op::Binary { op: FAdd | FMul, args: [a, b] } | Op::Select([_, a, b]) => holds(a) && holds(b),
+            _ => self.number(value).is_some_and(|number| number >= 0.0),
+        }
+    }
+
+    fn is_never_nan(&self, value: Value) -> bool {
+        matches!(self.op(value), Op::Cast { op: CastOp::UiToFp | CastOp::SiToFp, .. })
+            || self.number(value).is_some_and(|number| !number.is_nan())
+    }
+
+    /// A comparison that has the same outcome in every order that its operands can be in, NaNs aside.
     fn compare_at_extreme(&mut self, pred: FloatPredicate, x: Value, y: Value) -> Option<Value> {
         use std::cmp::Ordering::{Equal, Greater, Less};
-        let bound = self.number(y)?;
-        let magnitude_of = match self.op(x) {
-            Op::Intrinsic { id: Intrinsic::Fabs, .. } => Some(self.b.function.operands(x)[0]),
-            _ => None,
-        };
-        // A negative denormal may be flushed, and then a magnitude can equal it.
-        let possible: &[_] = match bound {
-            _ if bound.is_nan() => return Some(self.truth(pred.holds(None))),
-            f64::INFINITY => &[Less, Equal],
-            f64::NEG_INFINITY => &[Equal, Greater],
-            ..=0.0 if magnitude_of.is_some() => &[Equal, Greater],
-            _ => return None,
+        let possible: &[_] = match self.number(y) {
+            None if x == y && self.b.ty(x).is_scalar() => &[Equal],
+            None => return None,
+            Some(bound) if bound.is_nan() => return Some(self.truth(pred.holds(None))),
+            Some(f64::INFINITY) => &[Less, Equal],
+            Some(f64::NEG_INFINITY) => &[Equal, Greater],
+            // A negative denormal may be flushed, and then zero can equal it.
+            Some(..=0.0) if self.is_never_negative(x, SIGN_DEPTH) => &[Equal, Greater],
+            Some(_) => &[Less, Equal, Greater],
         };
         let for_numbers = pred.holds(Some(possible[0]));
-        (pred.holds(Some(possible[1])) == for_numbers).then_some(())?;
-        let pred = match (for_numbers, pred.holds(None)) {
-            (true, false) => FloatPredicate::Ord,
-            (false, true) => FloatPredicate::Uno,
-            _ => return Some(self.truth(for_numbers)),
+        possible.iter().all(|&order| pred.holds(Some(order)) == for_numbers).then_some(())?;
+        if for_numbers == pred.holds(None) || self.is_never_nan(x) {
+            return Some(self.truth(for_numbers));
+        }
+        let test = if for_numbers { FloatPredicate::Ord } else { FloatPredicate::Uno };
+        let subject = match self.op(x) {
+            Op::Intrinsic { id: Intrinsic::Fabs, .. } => self.b.function.operands(x)[0],
+            _ => x,
         };
-        let x = magnitude_of.unwrap_or(x);
-        Some(self.b.fcmp(pred, x, x))
+        (test != pred || subject != x).then(|| self.b.fcmp(test, subject, subject))
     }
 
     pub(super) fn float_compare(&mut self, pred: FloatPredicate, [x, y]: [Value; 2]) -> Option<Value> {

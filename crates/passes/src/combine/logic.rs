@@ -116,6 +116,18 @@ impl Rules<'_, '_> {
                     None => self.truth(outcomes[0]),
                 })
             }
+            (Op::FCmp { pred: first, args: [subject, one] }, Op::FCmp { pred: second, args: [same, other] })
+                if subject == same && one != other =>
+            {
+                let bounds = [self.steady_bound(one)?, self.steady_bound(other)?];
+                // A number from each stretch that the bounds divide the line into.
+                let beside = bounds.into_iter().flat_map(|bound| [bound.next_down(), bound, bound.next_up()]);
+                let mut outcomes = beside.chain([f64::NAN]).map(|number| {
+                    combine(first.holds(number.partial_cmp(&bounds[0])), second.holds(number.partial_cmp(&bounds[1])))
+                });
+                let outcome = outcomes.next()?;
+                outcomes.all(|own| own == outcome).then(|| self.truth(outcome))
+            }
             (Op::FCmp { pred: first, args }, Op::FCmp { pred: second, args: [a, b] }) => {
                 let second = if args == [a, b] { second } else { (args == [b, a]).then(|| second.swapped())? };
                 let agrees = |pred: &&FloatPredicate| {
@@ -127,6 +139,13 @@ impl Rules<'_, '_> {
             }
             _ => None,
         }
+    }
+
+    /// A float constant that compares alike whether or not denormals are flushed.
+    fn steady_bound(&self, constant: Value) -> Option<f64> {
+        // The least normal `half`, which is the greatest of any format.
+        const LEAST_NORMAL: f64 = 1.0 / 16384.0;
+        self.number(constant).filter(|number| *number == 0.0 || number.abs() >= LEAST_NORMAL)
     }
 
     /// The outcome of `asked` wherever `given` has this one, if that settles it.

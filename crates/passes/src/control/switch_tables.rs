@@ -3,11 +3,11 @@
 
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{
-    Access, Block, Builder, ConstKind, Flags, Function, IntPredicate, Linkage, Module, Op, Result, SymbolData,
-    SymbolKind, Type, UnnamedAddr, Value, Variable, low_bits,
+    Access, Block, Builder, Flags, Function, IntPredicate, Intrinsic, Module, Op, Result, Type, Value, low_bits,
 };
 
-use super::{edge_inputs, pass_hints, push_inputs};
+use super::{edge_inputs, jump_instead, pass_hints, push_inputs};
+use crate::memory::tables;
 use crate::{Change, Context};
 
 /// Fewer cases become selects.
@@ -22,6 +22,8 @@ struct Lookup {
     block: Block,
     join: Block,
     first_key: i64,
+    /// All keys are a multiple of `1 << shift` from the first.
+    shift: u32,
     /// For each phi of the join, its input for each key from the first to the last.
     columns: Vec<Vec<Value>>,
 }
@@ -29,11 +31,15 @@ struct Lookup {
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let Some(space) = context.target.table_space() else { return Ok(Change::Nothing) };
     let switches = function.collect(|node| matches!(node.op, Op::Switch { .. }));
+    let mut has_joined = false;
+    for &switch in &switches {
+        has_joined |= join_returns(function, switch);
+    }
     let mut edges = FxHashMap::default();
     let lookups: Vec<Lookup> =
         switches.into_iter().filter_map(|switch| Lookup::of(function, &mut edges, switch)).collect();
     if lookups.is_empty() {
-        return Ok(Change::Nothing);
+        return Ok(Change::control_flow_if(has_joined));
     }
     context.defer(move |module, function| {
         for lookup in lookups {
@@ -45,6 +51,33 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     Ok(Change::ControlFlow)
 }
 
+/// Where a switch's cases each return a constant, gives them one return with a phi. Returns whether it did.
+fn join_returns(function: &mut Function, switch: Value) -> bool {
+    let returned = |target: Block| match function[function.first(target)?].op {
+        Op::Return(result) => function.bits(result).map(|_| (target, result)),
+        _ => None,
+    };
+    let targets = function.targets_of(&function[switch]);
+    let mut returns: Vec<(Block, Value)> = targets.iter().filter_map(|&target| returned(target)).collect();
+    let is_lookup = targets.len() > LEAST_CASES && targets[1..].iter().all(|&target| returned(target).is_some());
+    returns.sort_unstable();
+    returns.dedup();
+    if !is_lookup || returns.len() < 2 {
+        return false;
+    }
+    let location = function.location(function.terminator(returns[0].0));
+    let join = function.add_block(None);
+    let results: Vec<Value> = returns.iter().map(|&(_, result)| result).collect();
+    let end = function.terminate(join, Op::Return(results[0]));
+    function.set_location(end, location);
+    for (block, _) in returns {
+        jump_instead(function, block, join, &[]);
+    }
+    let phi = function.add_phi(join, function.ty(results[0]), &results);
+    function.operands_mut(end)[0] = phi;
+    true
+}
+
 /// For each join that has been looked at, the place of each edge among its predecessors.
 type Edges = FxHashMap<Block, FxHashMap<Block, usize>>;
 
@@ -54,7 +87,10 @@ impl Lookup {
         let keys: Vec<i64> =
             function.operands(switch)[1..].iter().map(|&key| function.signed(key)).collect::<Option<_>>()?;
         let first_key = *keys.iter().min().filter(|_| keys.len() >= LEAST_CASES)?;
-        let span = keys.iter().max()?.abs_diff(first_key);
+        let shift =
+            keys.iter().map(|key| key.abs_diff(first_key).trailing_zeros()).min().filter(|&shift| shift < 64)?;
+        let row_of = |key: &i64| key.abs_diff(first_key) >> shift;
+        let span = keys.iter().map(row_of).max()?;
         (span < MOST_SPREAD * keys.len() as u64).then_some(())?;
 
         // The last edge on the way through a target that does nothing but jump.
@@ -72,7 +108,7 @@ impl Lookup {
 
         let mut rows = vec![edge_through(default); span as usize + 1];
         for (key, &target) in keys.iter().zip(targets) {
-            rows[key.abs_diff(first_key) as usize] = edge_through(target);
+            rows[row_of(key) as usize] = edge_through(target);
         }
         let column = |&phi: &Value| {
             let inputs: Vec<Value> =
@@ -80,7 +116,7 @@ impl Lookup {
             let is_number = |&input: &Value| function.bits(input).is_some() && !function.ty(input).is_pointer();
             (is_uniform(&inputs) || inputs.iter().all(is_number)).then_some(inputs)
         };
-        Some(Self { block, join, first_key, columns: phis.iter().map(column).collect::<Option<_>>()? })
+        Some(Self { block, join, first_key, shift, columns: phis.iter().map(column).collect::<Option<_>>()? })
     }
 
     fn build(&self, module: &mut Module, function: &mut Function, space: u32) {
@@ -89,7 +125,12 @@ impl Lookup {
         let default_inputs = edge_inputs(function, self.block, default);
         let mut b = Builder::before(function, &module.types, switch);
         let key = b.function.operands(switch)[0];
-        let index = b.add_with(key, (-i128::from(self.first_key)) as u128);
+        let mut index = b.add_with(key, (-i128::from(self.first_key)) as u128);
+        if self.shift > 0 {
+            // The rotation takes a key between two rows far past the last.
+            let amount = b.like(index, self.shift.into());
+            index = b.apply(Intrinsic::Fshr, &[index, index, amount]);
+        }
         let is_listed = b.icmp_with(IntPredicate::Ule, index, self.columns[0].len() as u128 - 1);
 
         let listed = function.add_block(function.next_block(self.block));
@@ -136,17 +177,8 @@ fn look_up(
     let entry_bytes = ty.lane_bits().div_ceil(8).next_power_of_two();
     let entry_type = Type::int(8 * entry_bytes);
     let align = module.types.align(entry_type);
-    let array = module.types.array(entry_type, entries.len() as u64).expect("the table is about as long as its switch");
     let bytes = entries.iter().flat_map(|entry| entry.to_le_bytes().into_iter().take(entry_bytes as usize));
-    let initializer = module.constant(array, ConstKind::Data(bytes.collect()));
-    let variable = Variable { constant: true, ..Variable::new(array, Some(initializer)) };
-    let table = module.symbols.push(SymbolData {
-        linkage: Linkage::Private,
-        unnamed_addr: UnnamedAddr::Global,
-        address_space: space,
-        align: Some(align),
-        ..SymbolData::new("", SymbolKind::Variable(variable))
-    });
+    let table = tables::create(module, space, entry_type, bytes.collect(), align);
 
     let start = function.symbol_address(module, table);
     let mut b = Builder::before(function, &module.types, before);

@@ -7,6 +7,7 @@
 //! A GPU's call saves many registers, hides address spaces and keeps arrays in memory, so the limits are generous. The
 //! total that may be copied is tied to the size of the module, which keeps time in step with the input.
 
+mod rare;
 mod restrict;
 mod splice;
 
@@ -19,6 +20,7 @@ use crate::analysis::cost::Costs;
 use crate::analysis::{is_reducible, locate};
 use crate::control::threading::is_unique;
 use crate::lower::allocas;
+use crate::optimize::alignment;
 use crate::{FloatMode, Level, Nested, Target};
 
 /// The size up to which the only call of a function is inlined, since its body then goes.
@@ -223,9 +225,13 @@ impl Inliner<'_> {
     /// Returns whether anything changed.
     fn inline_calls(&mut self, module: &mut Module, function: &mut Function) -> bool {
         let mut changed = false;
-        for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
+        let calls = function.collect(|node| matches!(node.op, Op::Call { .. }));
+        let is_large = |callee: Symbol| self.summaries[callee].as_ref().is_some_and(|own| own.size > TRIVIAL_SIZE);
+        let large_calls = calls.iter().copied().filter(|&call| function.callee(call).is_some_and(is_large));
+        let rare = rare::among(module, function, large_calls);
+        for call in calls {
             function.resolve_operands(call);
-            if let Some(callee) = self.choose(module, function, call) {
+            if let Some(callee) = self.choose(module, function, call, rare.contains(call)) {
                 self.inline_call(module, function, call, callee);
                 changed = true;
             } else {
@@ -253,7 +259,7 @@ impl Inliner<'_> {
         changed
     }
 
-    fn choose(&self, module: &Module, caller: &Function, call: Value) -> Option<Symbol> {
+    fn choose(&self, module: &Module, caller: &Function, call: Value, leads_to_trap: bool) -> Option<Symbol> {
         let (callee, Op::Call { site, .. }) = (caller.callee(call)?, caller[call].op) else { return None };
         let (summary, site) = (self.summaries[callee].as_ref()?, &module.call_sites[site]);
         let (own, theirs) = (module.prototype(caller.symbol), module.prototype(callee));
@@ -278,7 +284,7 @@ impl Inliner<'_> {
             caller[argument].op.is_constant() || matches!(caller[locate(caller, argument).0].op, Op::Alloca { .. })
         };
         let bonus = ARGUMENT_BONUS * caller.operands(call)[1..].iter().filter(is_informative).take(4).count() as u32;
-        let is_rare = has(Marker::Cold) || has(Marker::NoReturn) || own.has(Marker::MinSize);
+        let is_rare = leads_to_trap || has(Marker::Cold) || has(Marker::NoReturn) || own.has(Marker::MinSize);
         let limit = match limit {
             _ if self.mentions[callee] == 1 && is_discardable(&module.symbols[callee]) => ONLY_CALL_SIZE,
             limit if is_rare => limit / 10,
@@ -294,6 +300,7 @@ impl Inliner<'_> {
         if !std::mem::replace(&mut summary.is_scoped, true) {
             if let Policy::Worthwhile(..) = self.policy {
                 restrict::add_scopes(module, &mut body);
+                alignment::keep_from_parameters(module, &mut body);
             }
             summary.has_scopes = splice::declare_scopes(module, &mut body);
         }

@@ -8,7 +8,7 @@ use warpsmith_ir::{
     Pointee, Result, Symbol, Value,
 };
 
-use crate::analysis::KnownBits;
+use crate::analysis::{KnownBits, locate, split_offset};
 use crate::lower::allocas;
 use crate::{Change, Context, dead_code};
 
@@ -51,13 +51,19 @@ pub fn infer(function: &mut Function, context: &Context) -> Result<Change> {
 /// For code generation: aligns the stack objects first, and deletes the assumptions afterwards.
 pub fn raise(function: &mut Function, context: &Context) -> Result<Change> {
     let mut changed = false;
-    for object in function.collect(|node| matches!(node.op, Op::Alloca { .. })) {
-        let size = allocas::fixed_size(function, context.types, object).unwrap_or(0);
-        if let Op::Alloca { align, .. } = &mut function[object].op
-            && useful_align(size) > *align
-        {
-            *align = useful_align(size);
-            changed = true;
+    for value in function.collect(|node| matches!(node.op, Op::Alloca { .. } | Op::Bulk { .. })) {
+        if let Op::Bulk { args: [to, from, length], .. } = function[value].op {
+            // An object of an odd size is worth padding for a copy or a fill.
+            let widest = function.bits(length).map_or(OBJECT_ALIGN, widest_within);
+            for ptr in [to, from] {
+                if function.ty(ptr).is_pointer() {
+                    let object = locate(function, ptr).0;
+                    changed |= raise_object(&mut function[object], widest);
+                }
+            }
+        } else {
+            let size = allocas::fixed_size(function, context.types, value).unwrap_or(0);
+            changed |= raise_object(&mut function[value], useful_align(size));
         }
     }
     let change = infer(function, context)?.max(Change::instructions_if(changed));
@@ -66,6 +72,40 @@ pub fn raise(function: &mut Function, context: &Context) -> Result<Change> {
         dead_code::sweep(function, context.module);
     }
     Ok(change.max(dropped))
+}
+
+/// Returns whether the node is an alloca that was less aligned.
+fn raise_object(object: &mut Node, wanted: Align) -> bool {
+    match &mut object.op {
+        Op::Alloca { align, .. } if *align < wanted => {
+            *align = wanted;
+            true
+        }
+        _ => false,
+    }
+}
+
+/// The size of the widest access that fits in this many bytes.
+fn widest_within(bytes: u64) -> Align {
+    OBJECT_ALIGN.at_offset(1 << bytes.max(1).ilog2())
+}
+
+/// Writes what a function's parameters say of alignment into the accesses through them, where it outlasts inlining.
+pub(crate) fn keep_from_parameters(module: &Module, function: &mut Function) {
+    let attributes = &module.prototype(function.symbol).attributes;
+    let stated = |index: usize| attributes.param(index).align().map(|align| align.min(MOST_USEFUL));
+    if (0..function.params().len()).all(|index| stated(index).is_none()) {
+        return;
+    }
+    for value in function.collect(|node| matches!(node.op, Op::Load { .. } | Op::Store { .. })) {
+        let Some((base, offset)) = function.address(value).map(|ptr| split_offset(function, ptr)) else { continue };
+        if let Op::Param(index) = function[base].op
+            && let Some(align) = stated(index as usize)
+            && let Op::Load { access, .. } | Op::Store { access, .. } = &mut function[value].op
+        {
+            access.align = access.align.max(align.at_offset(offset as u64));
+        }
+    }
 }
 
 /// Aligns the variables of an address space that only this module knows, unless the padding between them could take

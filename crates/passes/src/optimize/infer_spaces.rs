@@ -6,10 +6,14 @@
 //!
 //! An address that is rounded or moved a little as an integer stays in its space too.
 
+mod integers;
+
 use warpsmith_ir::*;
 
-use crate::analysis::KnownBits;
 use crate::{Change, Context, propagate};
+
+/// How many times in a row an address is followed through an integer.
+const MOST_ROUND_TRIPS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
 enum Known {
@@ -59,7 +63,7 @@ fn rewrite(function: &mut Function, context: &Context, only: Option<Type>) -> Ch
     let mut conversions =
         function.collect(|node| node.ty == generic && matches!(node.op, Op::Cast { op: CastOp::IntToPtr, .. }));
     for _ in (0..MOST_ROUND_TRIPS).take_while(|_| only.is_none()) {
-        if !mark_integer_addresses(function, context, generic, &known, &mut conversions) {
+        if !integers::mark_addresses(function, context, &known, &mut conversions) {
             break;
         }
         known = infer(function, context, generic, only);
@@ -114,64 +118,6 @@ fn rewrite(function: &mut Function, context: &Context, only: Option<Type>) -> Ch
     }
     answers.into_iter().for_each(|(query, answer)| function.replace(query, answer));
     propagate::replacements(function, context.types)
-}
-
-/// How many times in a row an address is followed through an integer.
-const MOST_ROUND_TRIPS: usize = 4;
-
-/// Casts to its space and back each pointer made of an address whose space is known. Returns whether there was one.
-fn mark_integer_addresses(
-    function: &mut Function,
-    context: &Context,
-    generic: Type,
-    known: &SecondaryMap<Value, Known>,
-    conversions: &mut Vec<Value>,
-) -> bool {
-    let mut bits = KnownBits::new(context.module);
-    let mut changed = false;
-    conversions.retain(|&ptr| matches!(function[ptr].op, Op::Cast { op: CastOp::IntToPtr, .. }));
-    for &ptr in &*conversions {
-        let int = function.operands(ptr)[0];
-        if function.ty(int) != Type::I64 {
-            continue;
-        }
-        let Some(Known::Specific(ty)) = nearby_pointer(function, &mut bits, int, 6).map(|origin| known[origin]) else {
-            continue;
-        };
-        if ty.address_space().is_some_and(|space| context.target.is_read_only(space)) {
-            continue;
-        }
-        // The pointer keeps no link to its origin, since it may be in another object.
-        let node = function[ptr];
-        let mut b = Builder::before(function, context.types, ptr);
-        let plain = b.emit(node);
-        let specific = b.emit(Node::new(ty, Op::Cast { op: CastOp::AddrSpaceCast, arg: plain }));
-        function[ptr] = Node::new(generic, Op::Cast { op: CastOp::AddrSpaceCast, arg: specific });
-        changed = true;
-    }
-    changed
-}
-
-/// The pointer from which an integer differs by less than the distance between two address spaces.
-fn nearby_pointer(function: &Function, bits: &mut KnownBits, int: Value, depth: u32) -> Option<Value> {
-    // A scaled 32-bit index, and a mask that rounds to a page or a tile.
-    const OFFSET_BITS: u32 = 36;
-    const MASK_BITS: u32 = 20;
-    let (op, [x, y]) = match function[int].op {
-        Op::Cast { op: CastOp::PtrToInt, arg } => return Some(arg),
-        Op::Binary { op, args } if depth > 0 => (op, args),
-        _ => return None,
-    };
-    let readings = if op.is_commutative() { &[(x, y), (y, x)][..] } else { &[(x, y)] };
-    readings.iter().find_map(|&(address, term)| {
-        let is_near = match op {
-            BinaryOp::Add | BinaryOp::Sub => bits.magnitude(function, term) >> OFFSET_BITS == 0,
-            BinaryOp::Or | BinaryOp::Xor => bits.of(function, term).fits(MASK_BITS),
-            BinaryOp::And => !bits.of(function, term).ones >> MASK_BITS == 0,
-            _ => false,
-        };
-        is_near.then(|| nearby_pointer(function, bits, address, depth - 1))?
-    })
 }
 
 /// The answer to an `InSpace` query about a pointer that is known to be a `ty`, if that settles it.

@@ -223,3 +223,211 @@ fn matrix_instructions_weigh_against_unrolling() {
     let ir = ir.replace("STEPS", &lines(5, step));
     assert_eq!(run("opt -S -O3 -mcpu=gfx942", &ir).matches("call <16 x float>").count(), 5);
 }
+
+#[test]
+fn a_switch_of_returns_with_spaced_keys_is_a_table() {
+    let squares = [9, 4, 1, 0, 1, 4];
+    let context = format!(
+        "define internal i32 @pick(i32 %key) noinline {{
+          switch i32 %key, label %other [ {} ]
+        other:
+          ret i32 77
+          {}
+        }}",
+        lines(6, |i| format!("i32 {}, label %case{i}", 4 * i + 1)),
+        lines(6, |i| format!("case{i}:\nret i32 {}", squares[i as usize])),
+    );
+    let ir = kernel(&context, &for_each_thread("%result = call i32 @pick(i32 %thread)"));
+    assert!(!optimized(&ir).contains("switch "));
+    let expected = Vec::from_iter((0..24).map(|key| if key % 4 == 1 { squares[key / 4] } else { 77 }));
+    assert_launch_gives(&ir, &on("sm_80"), &launch(24, 24), &expected);
+}
+
+/// Each thread stores the `%result` that these lines make of `%thread`.
+fn for_each_thread(body: &str) -> String {
+    format!(
+        "%thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+        {body}
+        %own = getelementptr i32, ptr %out, i32 %thread
+        store i32 %result, ptr %own"
+    )
+}
+
+#[test]
+fn a_stack_array_of_constants_is_read_from_a_table() {
+    let body = "%table = alloca [6 x i32]
+        call void @llvm.memset.p0.i64(ptr %table, i8 1, i64 24, i1 false)
+        store { i32, i8, <2 x i16> } { i32 7, i8 2, <2 x i16> <i16 3, i16 0> }, ptr %table
+        %entry = getelementptr inbounds i32, ptr %table, i32 %thread
+        %word = load i32, ptr %entry
+        %result = and i32 %word, 255";
+    let ir = kernel("", &for_each_thread(body));
+    assert!(!ptx(&ir, &on("sm_80")).contains(".local"));
+    assert_launch_gives(&ir, &on("sm_80"), &launch(6, 6), &[7, 2, 3, 1, 1, 1]);
+}
+
+#[test]
+fn an_address_that_steps_as_an_integer_stays_in_its_space() {
+    let body = "entry:
+          %start = ptrtoint ptr addrspacecast (ptr addrspace(3) @tile to ptr) to i64
+          %trips = load i32, ptr %out
+          br label %loop
+        loop:
+          %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+          %address = phi i64 [ %start, %entry ], [ %chosen, %loop ]
+          %ptr = inttoptr i64 %address to ptr
+          store i32 5, ptr %ptr
+          %stepped = add i64 %address, 4
+          %wraps = icmp eq i32 %i, 3
+          %chosen = select i1 %wraps, i64 %start, i64 %stepped
+          %next = add i32 %i, 1
+          %again = icmp ult i32 %i, %trips
+          br i1 %again, label %loop, label %end
+        end:
+          %first = load i32, ptr addrspace(3) @tile
+          store i32 %first, ptr %out";
+    let ir = kernel("@tile = addrspace(3) global [4 x i32] undef", body);
+    assert_has(ptx(&ir, &on("sm_80")), &["st.shared"]);
+    assert_gives(&ir, &[5]);
+}
+
+#[test]
+fn alignment_comes_from_metadata_and_from_an_inlined_parameter() {
+    let read = |attribute: &str| {
+        format!(
+            "define internal <4 x i32> @read(ptr {attribute} %from) {{
+              %value = load <4 x i32>, ptr %from, align 4
+              ret <4 x i32> %value
+            }}
+            !0 = !{{i64 16}}"
+        )
+    };
+    for (attribute, attachment, is_wide) in [("align 16", "", true), ("", ", !align !0", true), ("", "", false)] {
+        let body = format!(
+            "%from = load ptr, ptr %out{attachment}
+            %value = call <4 x i32> @read(ptr %from)
+            store <4 x i32> %value, ptr %out, align 4"
+        );
+        let code = ptx(&kernel(&read(attribute), &body), &on("sm_80"));
+        assert_eq!(code.contains("ld.v4"), is_wide, "{code}");
+    }
+}
+
+#[test]
+fn a_stack_object_of_an_odd_size_is_aligned_for_a_fill() {
+    let body = "%bytes = alloca [33 x i8]
+        call void @llvm.memset.p0.i64(ptr %bytes, i8 1, i64 32, i1 false)
+        call void @use(ptr %bytes)";
+    let code = ptx(&kernel("declare void @use(ptr)", body), &on("sm_80"));
+    assert_eq!(code.matches("st.local").count(), 2, "{code}");
+}
+
+#[test]
+fn nothing_is_hoisted_into_a_smaller_register_budget() {
+    let is_hoisted = |statement: &str| {
+        let ir = optimized(&format!(
+            "define ptx_kernel void @k(ptr %out, i32 %n) {{
+            entry:
+              br label %loop
+            loop:
+              {statement}
+              %square = mul i32 %n, %n
+              store volatile i32 %square, ptr %out
+              br label %loop
+            }}"
+        ));
+        ir.find("mul ") < ir.find("br ")
+    };
+    assert!(is_hoisted(""));
+    assert!(!is_hoisted(r#"call void asm sideeffect "setmaxnreg.dec.sync.aligned.u32 24;", ""()"#));
+}
+
+#[test]
+fn floats_are_not_paired_where_they_would_spill() {
+    let is_paired = |budget: u32| {
+        let body = format!(
+            "call void @llvm.nvvm.setmaxnreg.dec.sync.aligned.u32(i32 {budget})
+            %factor = load float, ptr %out
+            %more = fcmp ogt float %factor, 0.0
+            br i1 %more, label %scale, label %end
+            scale:
+            {}{}{}
+            br label %end
+            end:",
+            lines(32, |i| format!("%v{i} = load volatile <2 x float>, ptr %out")),
+            lines(64, |i| {
+                format!(
+                    "%e{i} = extractelement <2 x float> %v{}, i32 {}\n%m{i} = fmul float %e{i}, %factor",
+                    i / 2,
+                    i % 2
+                )
+            }),
+            lines(64, |i| format!("store volatile float %m{i}, ptr %out")),
+        );
+        ptx(&kernel("", &body), &on("sm_100a").features("+ptx86")).contains("f32x2")
+    };
+    assert_eq!([is_paired(200), is_paired(24)], [true, false]);
+}
+
+/// Code after a loop may name a scope that the loop declares. Once that is unrolled, the scope must not be taken to hold
+/// for the whole function.
+#[test]
+fn unrolling_leaves_no_scope_without_its_declaration() {
+    let ir = "define void @f(ptr %a, ptr %b) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+          call void @llvm.experimental.noalias.scope.decl(metadata !2)
+          %next = add i32 %i, 1
+          %again = icmp ult i32 %next, 2
+          br i1 %again, label %loop, label %end
+        end:
+          %value = load i32, ptr %a, !alias.scope !2
+          store i32 %value, ptr %b, !noalias !2
+          ret void
+        }
+        !0 = distinct !{!0}
+        !1 = distinct !{!1, !0}
+        !2 = !{!1}";
+    let unrolled = run("opt -S -mcpu=sm_80 -passes=loop-unroll-full", ir);
+    assert!(!unrolled.contains("phi ") && !unrolled.contains("!alias.scope"), "{unrolled}");
+}
+
+#[test]
+fn a_counter_is_bounded_by_its_loops_test() {
+    let stays_signed = |test: &str| {
+        let ir = format!(
+            "define void @f(ptr %out) {{
+            entry:
+              br label %loop
+            loop:
+              %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+              %scaled = shl i32 %i, 11
+              %quotient = sdiv i32 %scaled, 3
+              store volatile i32 %quotient, ptr %out
+              %next = add nsw i32 %i, 1
+              %again = icmp {test}
+              br i1 %again, label %loop, label %end
+            end:
+              ret void
+            }}"
+        );
+        run("opt -S -mcpu=sm_80 -passes=instcombine", &ir).contains("sdiv")
+    };
+    let tests = ["slt i32 %next, 1048576", "ne i32 %next, 1000", "slt i32 %next, 1048577", "ne i32 %next, 0"];
+    assert_eq!(tests.map(stays_signed), [false, false, true, true]);
+}
+
+#[test]
+fn a_call_on_the_way_to_a_trap_is_not_inlined() {
+    let calls = |end: &str| {
+        let ir = format!(
+            "define void @print(ptr %out) {{\n{}ret void }}
+            define void @f(ptr %out) {{\ncall void @print(ptr %out)\n{end} }}",
+            lines(100, |i| format!("store volatile i32 {i}, ptr %out"))
+        );
+        optimized(&ir).contains("call void @print")
+    };
+    assert_eq!([calls("call void @llvm.trap()\nunreachable"), calls("ret void")], [true, false]);
+}
