@@ -8,6 +8,7 @@ mod check_tools;
 mod examples;
 mod fuzz;
 mod gpu;
+mod gpu_kit;
 mod r600_opcodes;
 mod source_lines;
 mod tools;
@@ -23,6 +24,8 @@ enum Task {
     Bench(bench::Arguments),
     /// Time the examples on a GPU, our PTX beside llc's, and check their answers
     Gpu(gpu::Arguments),
+    /// Build a folder that checks and times our code on a machine with only a driver, PyTorch and Triton
+    GpuKit(gpu_kit::Arguments),
     /// Compare random kernels between the interpreter and compiled code
     Fuzz(fuzz::Arguments),
     /// Run launches on AMD's processors in the simulator, our code beside llc's
@@ -35,6 +38,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench(task) => task.run(),
         Task::Gpu(task) => task.run(),
+        Task::GpuKit(task) => task.run(),
         Task::Fuzz(task) => task.run(),
         Task::AmdRuns(task) => task.run(),
         Task::CheckTools(task) => task.run(),
