@@ -4,6 +4,9 @@
 //! tuples that loads, stores and matrix instructions take. From those the pairing spreads, as in superword-level
 //! parallelism (Larsen and Amarasinghe, 2000): to the instructions that define a pair, to those that use one, and
 //! through phis. A register is never in two pairs.
+//!
+//! Blocks with matrix instructions are left alone: a plain instruction can issue while an MFMA runs, and a packed one cannot
+//! (the thread traces in LLVM's pull request 233721).
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -12,8 +15,8 @@ use warpsmith_ir::{EntitySet, SecondaryMap};
 use super::arithmetic::{Arithmetic, Operation, Term, field};
 use super::definitions::Site;
 use super::{File, Inst, Label, MachineFunction, Mods, Reg, Word};
-use crate::isa::Opcode;
 use crate::isa::constants::is_inline;
+use crate::isa::{Opcode, Traits};
 
 /// How many users of each half of a pair are tried together.
 const MOST_USERS: usize = 8;
@@ -54,6 +57,7 @@ struct Packer<'a> {
     pairs: SecondaryMap<Reg, Option<Pair>>,
     /// The registers in tuples, which cannot choose their neighbours.
     in_tuples: EntitySet<Reg>,
+    matrix_blocks: EntitySet<Label>,
     pending: Vec<Pair>,
     packed: Vec<Packed>,
 }
@@ -92,6 +96,7 @@ impl<'a> Packer<'a> {
             phi_users: FxHashMap::default(),
             pairs: SecondaryMap::with_capacity(function.files.len()),
             in_tuples: EntitySet::new(),
+            matrix_blocks: EntitySet::new(),
             pending: Vec::new(),
             packed: Vec::new(),
         };
@@ -100,6 +105,9 @@ impl<'a> Packer<'a> {
             inst.uses().for_each(|reg| this.users[reg].push(number as u32));
         }
         for (label, block) in &function.blocks {
+            if block.insts.iter().any(|inst| inst.op.has(Traits::MATRIX)) {
+                this.matrix_blocks.insert(label);
+            }
             for phi in &block.phis {
                 this.phis.insert(phi.result, (label, &phi.inputs));
                 this.phi_users.extend(phi.inputs.iter().filter_map(|input| Some((input.reg()?, phi.result))));
@@ -212,6 +220,7 @@ impl<'a> Packer<'a> {
         let sites = numbers.map(|number| self.sites[number]);
         if numbers[0] == numbers[1]
             || sites[0].region != sites[1].region
+            || self.matrix_blocks.contains(sites[0].label)
             || numbers.iter().any(|&own| self.is_packed[own])
         {
             return None;

@@ -4,6 +4,7 @@
 //!   excuses losing them. A reciprocal is left for the instruction that does only that.
 //! - An atomic update that changes nothing and releases nothing becomes an atomic load, as in llc. OpenCL 1.2 has no
 //!   other way to spell one.
+//! - The result of a `ds.bpermute` in which all lanes name one source is marked as uniform. Triton broadcasts that way.
 //! - On request, uniform operations on 2 to 16 bits become 32-bit ones, which is all that the scalar unit has. The
 //!   pipeline does not ask: selection does the same, and knows better which extensions are needless.
 
@@ -12,13 +13,16 @@ use warpsmith_ir::*;
 use warpsmith_passes::FloatMode;
 use warpsmith_passes::analysis::{Loops, Uniformity};
 
+use super::divergence::Divergence;
 use super::intrinsics::Declared;
 use crate::Amdgcn;
-use crate::builtin::variation;
+use crate::builtin::{Builtin, variation};
+use crate::isa::Opcode;
 use crate::select::allowed_error;
 
 pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
     let mut fast_division = None;
+    let mut first_lane = None;
     module.edit_functions(|module, function| {
         let is_division =
             |node: &Node| node.ty.element() == Type::F32 && matches!(node.op, Op::Binary { op: BinaryOp::FDiv, .. });
@@ -37,11 +41,37 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
             }
         }
         load_idempotent_updates(module, function);
+        for broadcast in broadcasts(module, function, target) {
+            let first_lane =
+                *first_lane.get_or_insert_with(|| Declared::new(module, "readfirstlane.i32", Type::I32, &[Type::I32]));
+            function.resolve_operands(broadcast);
+            let b = &mut Builder::before(function, &module.types, broadcast);
+            let node = b.function.duplicate(broadcast);
+            let in_all_lanes = b.emit(node);
+            let uniform = first_lane.call(b, module, &[in_all_lanes]);
+            function.replace(broadcast, uniform);
+        }
         if target.options.widen_uniform {
             widen_uniform(module, function);
         }
         Ok(())
     })
+}
+
+fn broadcasts(module: &Module, function: &mut Function, target: &Amdgcn) -> Vec<Value> {
+    let subtarget = target.subtarget_of(module.prototype(function.symbol));
+    let mut calls = function.collect(|node| node.ty == Type::I32 && matches!(node.op, Op::Call { .. }));
+    calls.retain(|&call| Builtin::called_by(module, function, call) == Some(Builtin::Crossbar(Opcode::DsBpermuteB32)));
+    // On RDNA each half of a wave of 64 permutes its own lanes (RDNA3 ISA, "DS_BPERMUTE_B32").
+    if calls.is_empty() || subtarget.is_rdna() && subtarget.lanes == 64 {
+        return Vec::new();
+    }
+    function.resolve_aliases();
+    let divergence = Divergence::of(module, function);
+    calls.retain(|&call| {
+        function.operands(call).get(1).is_some_and(|&source| !divergence.varies(function, call, source))
+    });
+    calls
 }
 
 fn load_idempotent_updates(module: &Module, function: &mut Function) {

@@ -34,10 +34,16 @@ impl Selector<'_> {
     /// Notes that `result` is the bytes of `word` from `offset` up, where `mask` has ones. Both are in bits.
     pub(super) fn note_bytes(&mut self, result: Word, word: Word, offset: i32, mask: u32) {
         if offset % 8 == 0 && mask.to_le_bytes().iter().all(|byte| matches!(byte, 0 | 0xFF)) {
-            let from = self.origins_of(word);
-            let origin =
-                |byte: i32| from.get((byte + offset / 8) as usize).copied().filter(|_| mask >> (8 * byte) & 1 == 1)?;
-            self.origins.insert(result, [0, 1, 2, 3].map(origin));
+            let cut = |from: Origins| {
+                [0, 1, 2, 3].map(|byte: i32| {
+                    from.get((byte + offset / 8) as usize).copied().filter(|_| mask >> (8 * byte) & 1 == 1)?
+                })
+            };
+            // Bytes of two words leave no room for a third in the `v_perm_b32` that joins them to others.
+            let traced = cut(self.origins_of(word));
+            let mut sources = traced.iter().flatten().map(|origin| origin.0);
+            let is_from_one = sources.next().is_none_or(|first| sources.all(|other| other == first));
+            self.origins.insert(result, if is_from_one { traced } else { cut(self.own_bytes(word)) });
         }
     }
 

@@ -161,6 +161,10 @@ impl Selector<'_> {
     }
 
     pub(super) fn compare(&mut self, comparison: Comparison) -> Pair {
+        // A waterfall loop compares the dwords of a descriptor that are uniform with themselves.
+        if comparison.pred == IntPredicate::Eq && comparison.operands[0] == comparison.operands[1] {
+            return ALL;
+        }
         if self.compare_scalars(comparison) { self.mask_of_scc() } else { self.compare_vectors(comparison) }
     }
 

@@ -10,7 +10,7 @@ use crate::machine::{Mods, Word};
 /// How many instructions after its last use a result is still worth keeping in a register, rather than computing again.
 pub const REUSE_DISTANCE: usize = 96;
 /// How many instructions back an operand's definition is looked for. Fusing with it keeps its own operands alive that long.
-const FUSION_DISTANCE: usize = 8;
+const FUSION_DISTANCE: usize = 16;
 
 pub type Computation = (Opcode, Mods, [Word; 5]);
 
@@ -63,8 +63,11 @@ impl Selector<'_> {
     /// The two operands of the instruction that has just defined a word, if it is an `op` and they are still the same.
     pub(super) fn recent_operands(&self, word: Word, op: Opcode) -> Option<Pair> {
         let mut recent = self.insts.iter().rev().take(FUSION_DISTANCE);
-        let operands: Pair =
-            recent.find(|inst| inst.op == op && inst.results() == [word])?.operands().try_into().ok()?;
+        let operands: Pair = recent
+            .find(|inst| inst.op == op && inst.results() == [word] && inst.mods == Mods::default())?
+            .operands()
+            .try_into()
+            .ok()?;
         operands.iter().all(|operand| operand.physical().is_none()).then_some(operands).filter(|_| word.reg().is_some())
     }
 }

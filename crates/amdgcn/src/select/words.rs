@@ -218,8 +218,43 @@ impl Selector<'_> {
                 self.int(Add, raised, a)
             }
             (Mul, u32::MAX) => self.int(Sub, 0, a),
+            (Shl, ..32)
+                if let Some((whole, offset)) = self.shifted_down(a)
+                    && offset == constant =>
+            {
+                self.int(And, whole, u32::MAX << constant)
+            }
+            (Shl, ..32)
+                if let Some((whole, mask)) = self.masked(a)
+                    && !mask << constant == 0 =>
+            {
+                self.int(Shl, whole, b)
+            }
+            (And, _)
+                if constant.trailing_ones() == constant.count_ones()
+                    && self.shifted_down(a).is_some_and(|(_, skipped)| skipped + constant.count_ones() <= 32) =>
+            {
+                self.field(a, 0, constant.count_ones(), false)
+            }
             _ => return None,
         })
+    }
+
+    /// The word that one has just been shifted down from, and how far.
+    fn shifted_down(&self, word: Word) -> Option<(Word, u32)> {
+        let [whole, amount] = match self.is_vector(word) {
+            true => self.recent_operands(word, VLshrrevB32).map(|[amount, whole]| [whole, amount])?,
+            false => self.recent_operands(word, SLshrB32)?,
+        };
+        Some((whole, amount.constant()? % 32)).filter(|_| whole.reg().is_some())
+    }
+
+    /// The word that one has just been masked out of, and the mask.
+    fn masked(&self, word: Word) -> Option<(Word, u32)> {
+        match self.recent_operands(word, if self.is_vector(word) { VAndB32 } else { SAndB32 })? {
+            [Word::Constant(mask), whole] | [whole, Word::Constant(mask)] => Some((whole, mask)),
+            _ => None,
+        }
     }
 
     /// The lowest `bits` of a word, extended to all of it.
@@ -233,6 +268,11 @@ impl Selector<'_> {
         let result = match (signed, word) {
             (true, _) if range.signed <= end => return self.int(IntOp::AShr, word, offset),
             (false, _) if range.unsigned <= end => return self.int(IntOp::LShr, word, offset),
+            _ if let Some((whole, skipped)) = self.shifted_down(word)
+                && skipped + end <= 32 =>
+            {
+                return self.field(whole, skipped + offset, bits, signed);
+            }
             (false, _) if offset == 0 => return self.int(IntOp::And, word, !(u32::MAX << bits)),
             (_, Word::Constant(_) | Word::Undefined) => {
                 let raised = self.int(IntOp::Shl, word, 32 - end);

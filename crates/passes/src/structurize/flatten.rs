@@ -3,6 +3,8 @@
 //! In `if (a) return; if (b) return; ...` each test lies in an arm of the one before, and each open arm holds a mask of
 //! lanes. So every so often the rest of the row is lifted out, to follow its start under a flag. That costs two or three
 //! scalar instructions, and all the masks so far are dead by then.
+//!
+//! A wave that has left early must still test each flag. So the lifted parts are grouped, and one test skips a whole group.
 
 use smallvec::SmallVec;
 use warpsmith_ir::{Block, Function, SecondaryMap};
@@ -11,12 +13,20 @@ use crate::analysis::{Children, Loops, Nesting};
 
 /// With a mask and a flag for each level, in waves of 64 lanes, this many levels take a quarter of AMD's SGPRs.
 const MOST_LEVELS: u32 = 6;
+/// The parts in a group. A row of a thousand exits then takes about as many tests within a group as between groups.
+const PARTS_IN_GROUP: u32 = 12;
 
 /// Where a block stands in a row.
 #[derive(Clone, Copy, Default)]
 struct Link {
     /// The block that the row starts with; `None` for that block itself.
     first: Option<Block>,
+    /// The block that the lifted parts of this group follow, unless that is the row's first.
+    group: Option<Block>,
+    /// Whether it is lifted to head a group, which its children then start.
+    heads_group: bool,
+    /// The parts of the row that have been lifted so far.
+    parts: u32,
     /// The arms that are open here, since the start or the last lifting.
     levels: u32,
 }
@@ -42,14 +52,23 @@ pub fn children(
         for (index, &child) in candidates.iter().enumerate().skip(first_free) {
             let passes_it = |position: u32| position > nesting.position(child);
             let is_guarded = !is_join(&child) || candidates[..index].iter().any(|&other| passes_it(furthest[other]));
-            let first = links[block].first.unwrap_or(block);
-            let mut levels = links[block].levels + u32::from(is_guarded && (is_header || diverges(block)));
-            if levels > MOST_LEVELS {
-                lifted[first].push(child);
+            let parent = links[block];
+            let first = parent.first.unwrap_or(block);
+            let mut link = Link {
+                first: Some(first),
+                group: if parent.heads_group { Some(child) } else { parent.group },
+                heads_group: false,
+                parts: parent.parts,
+                levels: parent.levels + u32::from(is_guarded && (is_header || diverges(block))),
+            };
+            if link.levels > MOST_LEVELS {
+                link.parts += 1;
+                link.heads_group = link.parts.is_multiple_of(PARTS_IN_GROUP);
+                link.levels = 1;
+                lifted[link.group.filter(|_| !link.heads_group).unwrap_or(first)].push(child);
                 is_lifted[child] = true;
-                levels = 1;
             }
-            links[child] = Link { first: Some(first), levels };
+            links[child] = link;
         }
     }
 

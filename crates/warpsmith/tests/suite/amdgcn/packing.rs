@@ -68,6 +68,26 @@ fn a_chain_of_operations_is_not_packed_with_itself() {
 }
 
 #[test]
+fn what_can_run_beside_a_matrix_instruction_is_not_packed() {
+    let ir = with_four_floats(
+        "%zeros = call <16 x float> @llvm.amdgcn.mfma.f32.32x32x2f32(float 0.0, float %a, <16 x float> zeroinitializer, i32 0, i32 0, i32 0)
+         %ad = fmul float %a, %d
+         %bc = fmul float %b, %c
+         %larger = call float @llvm.maxnum.f32(float %ad, float %bc)
+         %zero = extractelement <16 x float> %zeros, i32 0
+         %sum = fadd float %larger, %zero
+         %r = bitcast float %sum to i32",
+    );
+    for arch in ["gfx90a", "gfx942"] {
+        assert_maps_on(arch, &ir, &noise(THREADS), |thread, _| {
+            let [a, b, c, d] = floats_of(thread);
+            (a * d).max(b * c).to_bits()
+        });
+        assert!(!assembly(&ir, arch).contains("v_pk_mul_f32"));
+    }
+}
+
+#[test]
 fn two_floats_are_narrowed_into_one_dword() {
     for (ty, format, packed) in
         [("half", Format::F16, "v_cvt_pk_f16_f32"), ("bfloat", Format::BF16, "v_cvt_pk_bf16_f32")]

@@ -65,3 +65,67 @@ fn an_update_that_changes_nothing_is_a_load() {
     assert!(!assembly(&update("acquire"), "gfx1030").contains("global_atomic"));
     assert_has(assembly(&update("release"), "gfx1030"), &["global_atomic"]);
 }
+
+#[test]
+fn a_field_is_cut_out_in_one_step() {
+    let body = "%u = load i32, ptr addrspace(1) @uniform
+        %down = lshr i32 %u, 9
+        %field = and i32 %down, 127
+        %bytes = bitcast i32 %x to <4 x i8>
+        %third = extractelement <4 x i8> %bytes, i32 2
+        %signed = sext i8 %third to i32
+        %halves = bitcast i32 %x to <2 x bfloat>
+        %upper = extractelement <2 x bfloat> %halves, i32 1
+        %wide = fpext bfloat %upper to float
+        %bits = bitcast float %wide to i32
+        %product = mul i32 %field, %signed
+        %r = mul i32 %product, %bits";
+    let ir = mapping(UNIFORM, "", body);
+    let words = Vec::from_iter(noise(70).into_iter().map(|word| word & !(1 << 30)));
+    assert_maps(&ir, &words, |_, x| {
+        let field = -1_234_567i32 >> 9 & 127;
+        ((field * i32::from((x >> 16) as i8)) as u32).wrapping_mul(x & 0xFFFF_0000)
+    });
+    let code = assembly(&ir, "gfx1100");
+    assert!(!code.contains("lshr"), "{code}");
+}
+
+#[test]
+fn what_one_lane_broadcasts_is_uniform() {
+    let body = "%first = call i32 @llvm.amdgcn.ds.bpermute(i32 12, i32 %x)
+        %r = mul i32 %first, %first";
+    let ir = mapping("", "", body);
+    let words = noise(64);
+    for arch in PROCESSORS {
+        let span = if arch.starts_with("gfx9") { 64 } else { 32 };
+        assert_maps_on(arch, &ir, &words, |t, _| words[(t / span * span + 3) as usize].wrapping_pow(2));
+    }
+    assert_has(assembly(&ir, "gfx942"), &["s_mul_i32"]);
+}
+
+/// Enough of them for the lifted parts to fill several groups.
+#[test]
+fn each_lane_takes_its_own_of_many_early_exits() {
+    const EXITS: u32 = 300;
+    let test = |exit: u32| {
+        format!(
+            "test{exit}:
+             store volatile i32 {exit}, ptr addrspace(1) %own
+             %leaves{exit} = icmp eq i32 %x, {exit}
+             br i1 %leaves{exit}, label %done, label %test{}
+            ",
+            exit + 1
+        )
+    };
+    let body = format!(
+        "br label %test0
+         {}
+         test{EXITS}:
+         br label %done
+         done:
+         %r = load volatile i32, ptr addrspace(1) %own",
+        String::from_iter((0..EXITS).map(test))
+    );
+    let words = Vec::from_iter((0..128).map(|thread| thread * 5 / 2));
+    assert_maps_on("gfx942", &mapping("", "", &body), &words, |_, x| x.min(EXITS - 1));
+}
