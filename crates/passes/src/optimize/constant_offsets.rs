@@ -23,6 +23,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let mut splitter = Splitter { known: KnownBits::new(context.module) };
     let mut changed = false;
     super::walk(function, context.dominators(function).reverse_postorder(), |function, _, value| {
+        changed |= splitter.respell_extension(function, value);
         if let Node { op: Op::PtrAdd { args: [base, index], stride }, ty, flags } = function[value]
             && ty.is_pointer()
             && function.bits(index).is_none()
@@ -242,6 +243,16 @@ impl Splitter<'_> {
         let greatest = self.known.magnitude(function, value).saturating_add(constant.unsigned_abs());
         greatest >> (function.ty(value).lane_bits() - 1) == 0
             && (reading == Reading::Signed || self.known.is_non_negative(function, value))
+    }
+
+    /// Gives an extension in unoptimized input the spelling of [`Self::extend`]. Returns whether it had another.
+    fn respell_extension(&mut self, function: &mut Function, value: Value) -> bool {
+        let Node { op: Op::Cast { op: CastOp::SExt, arg }, ty, .. } = function[value] else { return false };
+        let is_non_negative = self.known.is_non_negative(function, arg);
+        if is_non_negative {
+            function[value] = Node::new(ty, Op::Cast { op: CastOp::ZExt, arg }).with(Flags::NNEG);
+        }
+        is_non_negative
     }
 
     /// Spelled as the optimizer spells it, so that value numbering finds the extensions that exist.

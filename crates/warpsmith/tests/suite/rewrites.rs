@@ -431,3 +431,19 @@ fn a_call_on_the_way_to_a_trap_is_not_inlined() {
     };
     assert_eq!([calls("call void @llvm.trap()\nunreachable"), calls("ret void")], [true, false]);
 }
+
+#[test]
+fn neighbours_merge_when_the_first_index_has_no_constant() {
+    let store = |i: u32| {
+        let index = if i == 0 { "%first".into() } else { format!("%index{i}") };
+        format!(
+            "%index{i} = add nsw i32 %first, {i}
+            %wide{i} = sext i32 {index} to i64
+            %to{i} = getelementptr i32, ptr %out, i64 %wide{i}
+            store i32 %thread, ptr %to{i}, align {}",
+            if i == 0 { 16 } else { 4 }
+        )
+    };
+    let start = "%thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()\n%first = shl i32 %thread, 2\n";
+    assert_has(run("llc -O3 -mcpu=sm_80", &kernel("", &(start.to_owned() + &lines(4, store)))), &["st.global.v4"]);
+}
