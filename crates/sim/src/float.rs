@@ -223,7 +223,8 @@ impl Format {
             ..0 => 1,
             shift => u128::from(significand) << shift,
         };
-        let (kept, lost) = ((scaled >> 64) as u64, scaled as u64);
+        let kept = (scaled >> 64) as u64;
+        let lost = scaled as u64;
         const HALF: u64 = 1 << 63;
         let increment = match rounding {
             Rounding::NearestEven => lost > HALF || (lost == HALF && kept & 1 == 1),
@@ -244,7 +245,9 @@ impl Format {
         if self == Self::F64 && !is_nearest {
             return software::<Double>(self, operation, [a, b, c], rounding);
         }
-        let (x, y, z) = (self.to_f64(a), self.to_f64(b), self.to_f64(c));
+        let x = self.to_f64(a);
+        let y = self.to_f64(b);
+        let z = self.to_f64(c);
         let sum = |x, y| if is_nearest { x + y } else { sum_to_odd(x, y, rounding) };
         // A narrow product is exact, and a narrow quotient or root is never close enough to a boundary to round twice.
         let result = match operation {

@@ -108,7 +108,8 @@ impl CodeObject {
     pub fn instructions(&self) -> Vec<(u64, Result<String, LoadError>)> {
         let mut functions = Vec::from_iter(self.image.functions().map(|function| function.extent.clone()));
         functions.sort_by_key(|extent| extent.start);
-        let (mut listing, mut position) = (Vec::new(), 0);
+        let mut listing = Vec::new();
+        let mut position = 0;
         for function in functions {
             position = function.start.max(position);
             while position < function.end {

@@ -95,7 +95,8 @@ impl<'a> Dispatch<'a> {
 
     /// The registers that the `wave`th wave of the running block starts with.
     pub fn initial_registers(&self, machine: &Machine, wave: usize) -> Registers {
-        let (descriptor, Target { processor, wave_size, .. }) = (&self.descriptor, self.target);
+        let descriptor = &self.descriptor;
+        let Target { processor, wave_size, .. } = self.target;
         let mut registers = Registers::junk(descriptor.budget, wave_size, descriptor.mode, wave as u64);
         self.user_scalars.iter().for_each(|&(span, value)| registers.set_scalar(span, value));
 
@@ -105,7 +106,8 @@ impl<'a> Dispatch<'a> {
         if processor.has(Features::OWN_SCRATCH) {
             registers.set_scalar(Span::new(Span::FLAT_SCRATCH, 2), registers.scratch_base);
         }
-        let (threads, block) = (machine.threads_per_block(), machine.block.map(u64::from));
+        let threads = machine.threads_per_block();
+        let block = machine.block.map(u64::from);
         let [_, has_y, has_z] = descriptor.has_block_id;
         if processor.has(Features::IDS_IN_TEMPORARIES) {
             if has_y || has_z {
@@ -125,7 +127,8 @@ impl<'a> Dispatch<'a> {
 
         let lanes = wave_size.min(threads - wave * wave_size);
         registers.set_scalar(Span::new(Span::EXEC, 2), low_mask(lanes as u32));
-        let (axes, is_packed) = (descriptor.thread_id_axes, processor.has(Features::PACKED_IDS));
+        let axes = descriptor.thread_id_axes;
+        let is_packed = processor.has(Features::PACKED_IDS);
         let rows = registers.rows_mut(Span::new(Span::VECTOR, if is_packed { 1 } else { axes as u16 }));
         for lane in 0..lanes {
             let id = machine.thread_id(wave * wave_size + lane).into_iter().take(axes);
@@ -160,8 +163,10 @@ fn find_kernel<'a>(object: &'a CodeObject, launch: &Launch, machine: &Machine) -
 
 /// The bytes of LDS for a block, and of scratch for a lane.
 fn segment_sizes(target: Target, descriptor: &Descriptor, launch: &Launch) -> Result<(u64, u64), String> {
-    let (processor, max_scratch) = (target.processor, target.processor.max_scratch / target.wave_size as u64);
-    let (lds, frame) = (u64::from(descriptor.lds_size) + u64::from(launch.shared), u64::from(descriptor.scratch_size));
+    let processor = target.processor;
+    let max_scratch = target.processor.max_scratch / target.wave_size as u64;
+    let lds = u64::from(descriptor.lds_size) + u64::from(launch.shared);
+    let frame = u64::from(descriptor.scratch_size);
     for (what, size, most) in [("LDS", lds, processor.max_lds), ("scratch", frame, max_scratch)] {
         if size > most {
             return Err(format!("the launch needs {size} bytes of {what}, but {} has {most}", processor.name));

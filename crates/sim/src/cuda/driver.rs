@@ -67,7 +67,8 @@ pub(super) struct Kernel<'a> {
 
 impl Context {
     pub fn open(library: &str) -> Result<Context, CudaError> {
-        let (mut device, mut context) = (0, null_mut());
+        let mut device = 0;
+        let mut context = null_mut();
         // SAFETY: loading the driver has no preconditions, and the pointers are to live locals.
         unsafe {
             let library =
@@ -82,7 +83,8 @@ impl Context {
     /// Compiles `ptx` and finds a kernel in it.
     pub fn load(&self, ptx: &str, name: &str) -> Result<Kernel<'_>, CudaError> {
         let c_string = |text| CString::new(text).map_err(|_| CudaError::Rejected("the text holds a NUL byte".into()));
-        let (ptx, name) = (c_string(ptx)?, c_string(name)?);
+        let ptx = c_string(ptx)?;
+        let name = c_string(name)?;
         let mut log = vec![0u8; 16 << 10];
         let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [Handle; 2] = [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len())];
@@ -140,7 +142,8 @@ impl Kernel<'_> {
         const ERROR_INVALID_VALUE: c_int = 1;
         let mut sizes = Vec::new();
         loop {
-            let (mut offset, mut size) = (0, 0);
+            let mut offset = 0;
+            let mut size = 0;
             // SAFETY: the function is live, and the pointers are to live locals.
             let found = unsafe {
                 call!(self.context.library, cuFuncGetParamInfo(self.function => Handle, sizes.len() => usize,
@@ -158,7 +161,9 @@ impl Kernel<'_> {
     pub fn launch(&self, launch: &Launch, args: &[Vec<u8>]) -> Result<Duration, CudaError> {
         crate::launch::check_arg_sizes(&launch.kernel, args, &self.param_sizes()?)?;
         let pointers: Vec<*const u8> = args.iter().map(|bytes| bytes.as_ptr()).collect();
-        let (library, [gx, gy, gz], [bx, by, bz]) = (&self.context.library, launch.grid, launch.block);
+        let library = &self.context.library;
+        let [gx, gy, gz] = launch.grid;
+        let [bx, by, bz] = launch.block;
         let mut milliseconds = 0.0f32;
         // SAFETY: the handles are live, and each argument was just checked to be as long as the driver will read.
         unsafe {

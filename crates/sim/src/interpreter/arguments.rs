@@ -40,7 +40,8 @@ impl Arguments {
         launch: &Launch,
         machine: &mut Machine,
     ) -> Result<Self, LaunchError> {
-        let (types, attributes) = (&module.types, &module.prototype(kernel).attributes);
+        let types = &module.types;
+        let attributes = &module.prototype(kernel).attributes;
         let pointee = |index, kind| attributes.param(index).pointee(kind);
         let passed = |(index, &ty)| pointee(index, Pointee::ByVal).or(pointee(index, Pointee::ByRef)).unwrap_or(ty);
         let passed: Vec<Type> = module.signature(kernel).params.iter().enumerate().map(passed).collect();

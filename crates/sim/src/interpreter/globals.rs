@@ -78,7 +78,8 @@ enum Evaluation {
 
 impl Loader<'_> {
     fn allocate(&self, symbol: Symbol, variable: &Variable, memory: &mut Memory) -> Prepared<Option<u64>> {
-        let (data, types) = (&self.module.symbols[symbol], &self.module.types);
+        let data = &self.module.symbols[symbol];
+        let types = &self.module.types;
         match (self.target.window(data.address_space)?.space, variable.initializer) {
             (Space::Shared, None) => Ok(Some(Memory::DYNAMIC_SHARED)),
             (_, None) => Ok(None),
@@ -101,14 +102,16 @@ impl Loader<'_> {
 
     /// Writes a constant to the start of an image of zeros.
     fn write(&mut self, constant: Const, image: &mut [u8]) -> Prepared<()> {
-        let (module, ty) = (self.module, self.module.constants[constant].ty);
+        let module = self.module;
+        let ty = self.module.constants[constant].ty;
         match &module.constants[constant].kind {
             _ if module.types.store_size(ty) == 0 => {}
             ConstKind::Zero | ConstKind::Undef | ConstKind::Poison => {}
             ConstKind::Data(bytes) if ty.is_vector() => image[..bytes.len()].copy_from_slice(bytes),
             ConstKind::Data(bytes) => {
                 let element = module.types.member(ty, 0).unwrap_or(Type::I8);
-                let (size, stride) = (module.types.store_size(element) as usize, module.types.size(element) as usize);
+                let size = module.types.store_size(element) as usize;
+                let stride = module.types.size(element) as usize;
                 image
                     .chunks_mut(stride)
                     .zip(bytes.chunks(size))
@@ -161,7 +164,8 @@ impl Loader<'_> {
 
     /// Evaluates a constant whose parts have been.
     fn combine(&self, constant: Const) -> Prepared<Vec<Word>> {
-        let (types, ty) = (&self.module.types, self.module.constants[constant].ty);
+        let types = &self.module.types;
+        let ty = self.module.constants[constant].ty;
         let fields = self.shapes.fields(ty)?;
         let parts = self.parts(constant).iter().map(|&part| self.evaluated(part)).collect::<Prepared<Vec<_>>>()?;
         let type_of = |part: &Const| self.module.constants[*part].ty;

@@ -186,7 +186,8 @@ impl Device {
         if self.poison.is_empty() {
             return None;
         }
-        let (locations, mut image) = (self.locations(actor, space, address, size), None);
+        let locations = self.locations(actor, space, address, size);
+        let mut image = None;
         for (&(_, address), byte) in self.poison.range(locations.clone()) {
             image.get_or_insert_with(|| vec![0; size])[(address - locations.start.1) as usize] = byte.bits;
         }

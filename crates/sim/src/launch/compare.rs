@@ -50,7 +50,8 @@ fn compare(arg: usize, outcome: &Outcome, expected: &Buffer, tolerance: Option<T
     };
     let element = expected.element();
     let agree = |got: u64, expected: u64| {
-        let (x, y) = (element.number(got), element.number(expected));
+        let x = element.number(got);
+        let y = element.number(expected);
         let close = |Tolerance { rtol, atol }| {
             let allowed = atol + rtol * y.abs();
             // A `double` cannot tell large integers apart.
@@ -63,6 +64,7 @@ fn compare(arg: usize, outcome: &Outcome, expected: &Buffer, tolerance: Option<T
     };
     let mut differing = got.bits().zip(expected.bits()).enumerate().filter(|&(_, (x, y))| !agree(x, y));
     let Some((index, (x, y))) = differing.next() else { return Ok(()) };
-    let (count, total) = (1 + differing.count(), got.bytes().len() / element.size());
+    let count = 1 + differing.count();
+    let total = got.bytes().len() / element.size();
     Err(Mismatch::Element { arg, index, got: element.show(x), expected: element.show(y), count, total })
 }

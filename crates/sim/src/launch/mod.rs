@@ -133,7 +133,8 @@ pub fn check_arg_sizes(kernel: &str, args: &[Vec<u8>], sizes: &[usize]) -> Resul
     let message = if args.len() != sizes.len() {
         format!("kernel `{kernel}` takes {} arguments, but the launch gives {}", sizes.len(), args.len())
     } else if let Some(index) = (0..args.len()).find(|&index| args[index].len() != sizes[index]) {
-        let (wanted, given) = (sizes[index], args[index].len());
+        let wanted = sizes[index];
+        let given = args[index].len();
         format!("argument {index} of kernel `{kernel}` takes {wanted} bytes, but the launch gives {given}")
     } else {
         return Ok(());

@@ -118,7 +118,8 @@ impl Type {
         if !self.is_pair {
             return f(operands);
         }
-        let (width, mask) = (self.element_bits(), low_mask(self.element_bits()));
+        let width = self.element_bits();
+        let mask = low_mask(self.element_bits());
         (0..2).fold(0, |pair, index| {
             pair | (f(operands.map(|bits| bits >> (index * width) & mask)) & mask) << (index * width)
         })

@@ -11,18 +11,23 @@ const SIGN: u32 = 1 << 31;
 impl Wave<'_> {
     /// Returns whether the bundle has a barrier.
     pub fn compute(&mut self, bundle: &Bundle, machine: &mut Machine) -> Result<bool, FaultKind> {
-        let (active, predicate) = (self.active, self.predicate);
+        let active = self.active;
+        let predicate = self.predicate;
         let lanes_of = |operation: &Operation| match operation.only_if {
             None => active,
             Some(wanted) => active & if wanted { predicate } else { !predicate },
         };
-        let (mut results, mut queued, mut has_barrier) = ([[0; 64]; TRANS + 1], None, false);
+        let mut results = [[0; 64]; TRANS + 1];
+        let mut queued = None;
+        let mut has_barrier = false;
         for operation in &bundle.operations {
-            let (lanes, mut rows) = (lanes_of(operation), [[0; 64]; 3]);
+            let lanes = lanes_of(operation);
+            let mut rows = [[0; 64]; 3];
             for (row, source) in rows.iter_mut().zip(&operation.sources) {
                 *row = self.read(source, lanes)?;
             }
-            let (result, operands) = (&mut results[operation.slot], |lane: usize| rows.each_ref().map(|row| row[lane]));
+            let result = &mut results[operation.slot];
+            let operands = |lane: usize| rows.each_ref().map(|row| row[lane]);
             match operation.opcode.meaning {
                 Meaning::Compute(compute) | Meaning::Dot(compute) => {
                     set_bits(lanes).for_each(|lane| result[lane] = compute(operands(lane)));
@@ -99,7 +104,8 @@ impl Wave<'_> {
             Operand::WaveId => [self.index as u32; 64],
             Operand::EngineId => [1; 64],
         };
-        let (cleared, flipped) = (if source.absolute { SIGN } else { 0 }, if source.negate { SIGN } else { 0 });
+        let cleared = if source.absolute { SIGN } else { 0 };
+        let flipped = if source.negate { SIGN } else { 0 };
         Ok(row.map(|word| word & !cleared ^ flipped))
     }
 }

@@ -78,7 +78,8 @@ pub fn decode_clause(
     locks: [Lock; 2],
     processor: Processor,
 ) -> Result<Vec<Bundle>, String> {
-    let (mut bundles, mut at) = (Vec::<Bundle>::new(), 0);
+    let mut bundles = Vec::<Bundle>::new();
+    let mut at = 0;
     while at < words.len() {
         let address = start + at;
         let explain = |cause: String| format!("the bundle at {address} {cause}");
@@ -162,7 +163,8 @@ impl Decoder<'_> {
             0..128 => Operand::Register(Register { number: select, channel, is_relative }),
             _ if is_relative => return Err("indexes something other than a register".into()),
             128..192 => {
-                let (Lock { buffer, first, count }, index) = (self.locks[(select - 128) / 32], select % 32);
+                let Lock { buffer, first, count } = self.locks[(select - 128) / 32];
+                let index = select % 32;
                 if index >= count {
                     return Err("reads a constant that its clause has not locked".into());
                 }

@@ -103,7 +103,9 @@ fn instruction(code: &[u8], address: usize, processor: Processor) -> Result<Inst
         let action = alu_clause(code, word, processor)?.ok_or_else(unknown)?;
         return Ok(Instruction { action, ends_program: false });
     }
-    let (opcode, target, pops) = (field(word, 54, 8), field(word, 0, 24) as usize, field(word, 32, 3) as usize);
+    let opcode = field(word, 54, 8);
+    let target = field(word, 0, 24) as usize;
+    let pops = field(word, 32, 3) as usize;
     let is_conditional = field(word, 40, 2) != 0;
     let action = match opcode {
         0x56 | 0x57 => Action::Write(write(word).ok_or_else(unknown)?),

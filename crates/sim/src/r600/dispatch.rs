@@ -91,8 +91,8 @@ fn parameters(kernel: &Kernel, launch: &Launch, arguments: &[Vec<u8>]) -> Result
     let mut buffer =
         Vec::from_iter([launch.grid, threads, launch.block].into_iter().flatten().flat_map(u32::to_le_bytes));
     let mut append = |bytes: &[u8], alignment: usize| {
-        let (end, start) =
-            (buffer.len(), FIRST_ARGUMENT + (buffer.len() - FIRST_ARGUMENT).next_multiple_of(alignment.max(1)));
+        let end = buffer.len();
+        let start = FIRST_ARGUMENT + (buffer.len() - FIRST_ARGUMENT).next_multiple_of(alignment.max(1));
         if start > MAX_PARAMETER_BYTES {
             return Err(LaunchError::Invalid(format!(
                 "the arguments of kernel `{}` overflow the constant buffer",

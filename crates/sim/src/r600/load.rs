@@ -82,7 +82,8 @@ impl Object {
         let section = |name: &str| file.section_by_name(name).ok_or(LoadError(format!("the object has no {name}")));
         let text = section(".text")?;
 
-        let (mut code, mut relocations) = (text.data()?.to_vec(), Vec::new());
+        let mut code = text.data()?.to_vec();
+        let mut relocations = Vec::new();
         for (offset, relocation) in text.relocations() {
             let target = match (relocation.flags(), relocation.target()) {
                 (RelocationFlags::Elf { r_type: R_AMDGPU_ABS32 }, RelocationTarget::Symbol(index)) => {
@@ -142,7 +143,8 @@ fn configure(kernels: &mut [Kernel], config: &[u8]) -> Result<(), LoadError> {
     }
     for (kernel, part) in kernels.iter_mut().zip(parts) {
         for &[register, value] in part {
-            let (registers, stack_entries) = (field(value, 0, 8) as usize, field(value, 8, 8) as usize);
+            let registers = field(value, 0, 8) as usize;
+            let stack_entries = field(value, 8, 8) as usize;
             match register {
                 SQ_PGM_RESOURCES_LS => kernel.resources = Some(Resources { registers, stack_entries }),
                 SQ_LDS_ALLOC => kernel.lds_bytes = 4 * u64::from(value),

@@ -79,7 +79,8 @@ impl Wave<'_> {
     }
 
     fn components(&self, fetch: &Fetch, address: u32, machine: &Machine) -> Result<[u32; 4], FaultKind> {
-        let (unit, size) = (fetch.component_bytes, fetch.component_bytes * fetch.components);
+        let unit = fetch.component_bytes;
+        let size = fetch.component_bytes * fetch.components;
         let stray = || {
             FaultKind::Undefined(format!("a fetch at {address:#x} is misaligned or outside buffer {}", fetch.buffer))
         };
@@ -113,7 +114,8 @@ impl Wave<'_> {
         let is_cayman = self.dispatch.processor.is_cayman;
         for lane in set_bits(self.active) {
             self.lane = lane;
-            let (address, [x, y, z, w]) = (4 * u64::from(indices[lane]), data.each_ref().map(|row| row[lane]));
+            let address = 4 * u64::from(indices[lane]);
+            let [x, y, z, w] = data.each_ref().map(|row| row[lane]);
             match write.operation {
                 store if store == if is_cayman { STORE_DWORD } else { STORE_RAW } => {
                     for channel in set_bits(write.channels) {
@@ -157,7 +159,9 @@ impl Wave<'_> {
             0x13 | 0x38 | 0x39 => 2,
             _ => 4,
         };
-        let (only_reads, is_signed, update) = (number >= 0x32, matches!(number, 0x36 | 0x38), Update::of_lds(number));
+        let only_reads = number >= 0x32;
+        let is_signed = matches!(number, 0x36 | 0x38);
+        let update = Update::of_lds(number);
         let mut results = [0; 64];
         for lane in set_bits(lanes) {
             self.lane = lane;

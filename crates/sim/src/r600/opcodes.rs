@@ -101,7 +101,8 @@ fn signed_24(bits: u32) -> u32 {
 
 /// A field's bits at the top of a word, and how far down they belong; `None` if it is empty.
 fn bit_field(bits: u32, offset: u32, width: u32) -> Option<(u32, u32)> {
-    let (offset, width) = (offset % 32, (width % 32).min(32 - offset % 32));
+    let width = (width % 32).min(32 - offset % 32);
+    let offset = offset % 32;
     (width > 0).then(|| (bits << (32 - offset - width), 32 - width))
 }
 

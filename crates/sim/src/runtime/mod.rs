@@ -81,7 +81,8 @@ impl Machine {
         let too_large = |fault: FaultKind| LaunchError::Invalid(fault.to_string());
         let mut buffers = BTreeMap::new();
         for (index, buffer) in launch.buffers() {
-            let (name, size) = (format!("argument {index}"), buffer.bytes().len() as u64);
+            let name = format!("argument {index}");
+            let size = buffer.bytes().len() as u64;
             let address = memory.allocate(Space::Global, &name, size, BUFFER_ALIGNMENT).map_err(too_large)?;
             memory.initialize(Space::Global, address, buffer.bytes()).map_err(too_large)?;
             buffers.insert(index, address);
@@ -118,7 +119,8 @@ impl Machine {
 
     /// The coordinates of the block's `thread`th thread.
     pub fn thread_id(&self, thread: usize) -> [u32; 3] {
-        let ([width, height, _], thread) = (self.block_size, thread as u32);
+        let [width, height, _] = self.block_size;
+        let thread = thread as u32;
         [thread % width, thread / width % height, thread / width / height]
     }
 
@@ -174,7 +176,8 @@ impl Machine {
     pub fn finish(self, launch: &Launch) -> Outcome {
         let buffers = launch.buffers().map(|(index, initial)| {
             let mut buffer = initial.clone();
-            let (address, size) = (self.buffers[&index], initial.bytes().len());
+            let address = self.buffers[&index];
+            let size = initial.bytes().len();
             let bytes = self.memory.read(0, Space::Global, address, size, 1).expect("buffers are never freed");
             buffer.bytes_mut().copy_from_slice(bytes);
             (index, buffer)

@@ -51,7 +51,8 @@ pub(crate) fn weak_topological_order(successors: &[Vec<usize>]) -> Vec<usize> {
             if !std::mem::take(&mut is_unclaimed[head]) {
                 continue;
             }
-            let (mut component, mut visited) = (vec![head], 0);
+            let mut component = vec![head];
+            let mut visited = 0;
             while let Some(&block) = component.get(visited) {
                 component.extend(predecessors[block].iter().filter(|&&it| std::mem::take(&mut is_unclaimed[it])));
                 visited += 1;

@@ -162,7 +162,8 @@ impl<'a> Conversion<'a> {
         if !value.is_finite() {
             return self.pad(sign, if value.is_nan() { b"nan" } else { b"inf" }, false);
         }
-        let (value, precision) = (value.abs(), self.precision.unwrap_or(6));
+        let value = value.abs();
+        let precision = self.precision.unwrap_or(6);
         let decimal_suffix = |exponent: i32| format!("e{exponent:+03}");
         let (prefix, mut digits, suffix) = match self.letter.to_ascii_lowercase() {
             b'f' => ("", format!("{value:.precision$}"), String::new()),

@@ -104,7 +104,8 @@ fn the_descriptor_sets_the_float_mode() {
         let kernel = kernel(Gfx1100, body);
         run(&Kernel { rsrc1: kernel.rsrc1 & !cleared, ..kernel }, &launch(1)).unwrap()[0]
     };
-    let (flushing, doubled) = (Kernel::KEEPS_F32_SUBNORMALS, "v_add_f32 v1, 1.0, 0 mul:2");
+    let flushing = Kernel::KEEPS_F32_SUBNORMALS;
+    let doubled = "v_add_f32 v1, 1.0, 0 mul:2";
     assert_eq!([0, flushing].map(|cleared| with_mode("v_add_f32 v1, 1, 1", cleared)), [2, 0]);
     assert_eq!([flushing, flushing | Kernel::IEEE].map(|cleared| with_mode(doubled, cleared)), [ONE.into(), 1 << 30]);
 }

@@ -84,7 +84,8 @@ fn damage_never_panics() {
 #[test]
 fn random_instructions_never_panic() {
     for gpu in [Gfx900, Gfx950, Gfx1030, Gfx1100, Gfx1200] {
-        let (mut kernel, mut ran) = (kernel(gpu, ""), 0);
+        let mut kernel = kernel(gpu, "");
+        let mut ran = 0;
         let end = crate::assembler::assemble(gpu, "s_endpgm").repeat(3);
         // Every register exists, so that most operands pass.
         kernel.rsrc1 |= if matches!(gpu, Gfx900 | Gfx950) { 15 << 6 | 28 } else { 31 };

@@ -19,15 +19,18 @@ fn cycles(gpu: Gpu, body: &str) -> u64 {
 
 #[test]
 fn only_rdna_waits_for_an_ordinary_result() {
-    let [independent, dependent] = ["v_mov_b32 v2, 1; v_mov_b32 v3, v0", "v_mov_b32 v2, 1; v_mov_b32 v3, v2"];
+    let independent = "v_mov_b32 v2, 1; v_mov_b32 v3, v0";
+    let dependent = "v_mov_b32 v2, 1; v_mov_b32 v3, v2";
     assert_eq!([independent, dependent].map(|body| cycles(Gfx1100, body)), [2, 6]);
     assert_eq!([independent, dependent].map(|body| cycles(Gfx942, body)), [8, 8]);
 }
 
 #[test]
 fn loads_overlap_each_other_and_the_work_before_their_wait() {
-    let [first, second] = ["global_load_dword v2, v1, s[2:3]", "global_load_dword v3, v1, s[2:3]"];
-    let (wait, work) = ("s_waitcnt vmcnt(0)", "v_mov_b32 v4, 0;".repeat(20));
+    let first = "global_load_dword v2, v1, s[2:3]";
+    let second = "global_load_dword v3, v1, s[2:3]";
+    let wait = "s_waitcnt vmcnt(0)";
+    let work = "v_mov_b32 v4, 0;".repeat(20);
     let alone = cycles(Gfx942, &format!("{first}; {wait}"));
     assert_eq!(alone, 328);
     assert_eq!(cycles(Gfx942, &format!("{first}; {work} {wait}")), alone);

@@ -86,7 +86,8 @@ fn comparison_names_the_first_difference() {
             tolerance,
         })
     };
-    let (exact, loose) = (launch(None), launch(Some(Tolerance { rtol: 0.5, atol: 0.0 })));
+    let exact = launch(None);
+    let loose = launch(Some(Tolerance { rtol: 0.5, atol: 0.0 }));
     let near = outcome(floats(&[-f32::NAN, 1.25, -0.0, f32::INFINITY]));
     assert_eq!(exact.check(&near).unwrap_err().to_string(), "argument 0: element 1 is 1.25, not 1.0 (2 of 4 differ)");
     assert_eq!(exact.compare(&near, &outcome(expected.clone())), exact.check(&near));

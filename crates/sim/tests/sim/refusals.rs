@@ -7,7 +7,8 @@ use crate::{LIMITS, launch, module};
 
 #[test]
 fn bad_statements_are_refused_with_their_line() {
-    let (deep_scopes, deep_expression) = ("{".repeat(1000), format!("mov.u32 r, {};", "(".repeat(100_000)));
+    let deep_scopes = "{".repeat(1000);
+    let deep_expression = format!("mov.u32 r, {};", "(".repeat(100_000));
     let cases = [
         ("frobnicate.u32 r;", "`frobnicate.u32` is unknown"),
         ("add.u32 r, d, 1;", "`d` is .b64, which does not fit an operand of type .u32"),

@@ -115,7 +115,8 @@ impl LdsStores {
         let Some((other, store)) = arriving.map(|store| (wave, store)).chain(left).find(is_loaded) else {
             return Ok(());
         };
-        let (address, when) = (store.bytes.start, if other == wave { "" } else { " before the barrier" });
+        let address = store.bytes.start;
+        let when = if other == wave { "" } else { " before the barrier" };
         let message = format!("LDS at {address:#x} is loaded, but wave {other} did not wait for {{}}{when}");
         Err(Conflict { kind: FaultKind::MissingWait, message, earlier: store.position })
     }

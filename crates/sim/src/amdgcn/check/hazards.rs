@@ -37,7 +37,8 @@ impl Clock {
 
 impl Gap {
     fn has_passed(self, then: &Clock, now: &Clock) -> bool {
-        let (ordinary, transcendental) = (now.ordinary - then.ordinary, now.transcendental - then.transcendental);
+        let ordinary = now.ordinary - then.ordinary;
+        let transcendental = now.transcendental - then.transcendental;
         match self {
             WaitStates(states) | UnlessAccumulating(states) => now.wait_states - then.wait_states >= states,
             OneVector => ordinary + transcendental > 0,
@@ -114,7 +115,8 @@ impl Hazards {
     /// Checks the instruction at `position` against those just before it, and then records it.
     #[inline]
     pub fn issue(&mut self, examined: &Examined, position: u64, rules: &[Rule]) -> Result<(), Conflict> {
-        let (kind, Exposure { first_of, second_of }) = (&examined.instruction.kind, &examined.exposure);
+        let kind = &examined.instruction.kind;
+        let Exposure { first_of, second_of } = &examined.exposure;
         for open in &self.open {
             let Rule { name, gap, .. } = &rules[open.rule];
             if second_of.iter().any(|&(rule, registers)| rule == open.rule && registers.overlaps(open.registers))
@@ -126,7 +128,8 @@ impl Hazards {
             }
         }
         self.clock.advance(kind);
-        let (since, opcode) = (self.clock, opcode_of(kind));
+        let since = self.clock;
+        let opcode = opcode_of(kind);
         self.open.retain(|open| !rules[open.rule].gap.has_passed(&open.since, &since));
         self.open.extend(first_of.iter().map(|&(rule, registers)| Open { rule, registers, since, position, opcode }));
         Ok(())

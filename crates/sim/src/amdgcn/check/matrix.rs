@@ -131,7 +131,9 @@ impl MatrixUnit {
         while self.running.pop_front_if(|oldest| self.wait_states - oldest.since >= LONGEST).is_some() {}
         if let Kind::Matrix(matrix) = kind {
             let &Matrix { passes, destination, inputs: [_, _, ref addend], .. } = &**matrix;
-            let (unit, addend, since) = (rules.unit(matrix), addend.operand.registers(), self.wait_states);
+            let unit = rules.unit(matrix);
+            let addend = addend.operand.registers();
+            let since = self.wait_states;
             // Its result takes the place of any earlier one in the same registers.
             self.running.retain(|earlier| earlier.destination != destination);
             self.running.push_back(Running { unit, passes, destination, addend, since, position });
@@ -141,7 +143,8 @@ impl MatrixUnit {
 
     fn check(&self, kind: &Kind, it: Use, rules: &WaitStates) -> Result<(), Conflict> {
         for first in &self.running {
-            let (needed, passed) = (rules.needed(first, kind, it), self.wait_states - first.since);
+            let needed = rules.needed(first, kind, it);
+            let passed = self.wait_states - first.since;
             if passed < needed {
                 let registers = it.registers;
                 let message =

@@ -36,7 +36,8 @@ pub struct Examined {
 }
 
 pub fn examine(instruction: Instruction, target: Target, budget: Budget) -> Result<Examined, FaultKind> {
-    let (kind, processor) = (&instruction.kind, target.processor);
+    let kind = &instruction.kind;
+    let processor = target.processor;
     let uses = uses::list(kind, target);
     limits::check_budget(&uses, budget)?;
     limits::check_operands(kind, processor)?;

@@ -128,7 +128,8 @@ impl Waits {
     }
 
     fn wait(&mut self, counts: Counts) {
-        let (issued, counts) = (self.issued, counts.map(|count| count.map(u64::from)));
+        let issued = self.issued;
+        let counts = counts.map(|count| count.map(u64::from));
         for ((proven, issued), count) in self.proven.iter_mut().zip(issued).zip(counts) {
             *proven = count.map_or(0, |count| issued.saturating_sub(count)).max(*proven);
         }

@@ -46,7 +46,8 @@ impl Decoder<'_> {
         let address_registers = u16::from(has_offset) + u16::from(has_index);
 
         // What comes back overwrites the data.
-        let (count, operands) = (action.registers(), action.operands());
+        let count = action.registers();
+        let operands = action.operands();
         let first = if delivery == Delivery::Lds { 0 } else { self.field(self.pick([40, 40, 40, 32]), 8) };
         let data = self.vectors(first, count * operands.max(1) as u16, has_accumulators && self.bit(55))?;
         let returns = match action {

@@ -54,22 +54,27 @@ impl Decoder<'_> {
         }
         let mut operation = self.operation(found, fields)?;
         for (source, control) in operation.sources.iter_mut().zip(controls) {
-            (source.field, source.extends_sign) = (selection(field(control, 0, 3))?, bit(control, 3));
+            source.field = selection(field(control, 0, 3))?;
+            source.extends_sign = bit(control, 3);
         }
         if let Some(destination) = operation.destination.as_mut().filter(|_| !only_selects) {
             let rests = [Rest::Zeroed, Rest::SignExtended, Rest::Preserved];
             let Some(&rest) = rests.get(field(word, 11, 2) as usize) else {
                 return illegal("SDWA has no `dst_unused` 3");
             };
-            (destination.field, destination.rest) = (selection(field(word, 8, 3))?, rest);
-            (operation.clamp, operation.scale) = (bit(word, 13), SCALES[field(word, 14, 2) as usize]);
+            destination.field = selection(field(word, 8, 3))?;
+            destination.rest = rest;
+            operation.clamp = bit(word, 13);
+            operation.scale = SCALES[field(word, 14, 2) as usize];
         }
         Ok(operation)
     }
 
     /// Reads the DPP word if there is one, and puts its source and modifiers in `fields`.
     pub(super) fn dpp(&mut self, fields: &mut Fields) -> Decoded<Option<Box<Shuffle>>> {
-        let (marker, is_short, is_rdna) = (fields.sources[0], self.size == 4, self.generation.is_rdna());
+        let marker = fields.sources[0];
+        let is_short = self.size == 4;
+        let is_rdna = self.generation.is_rdna();
         let is_marked = marker == DPP16 || matches!(marker, DPP8 | DPP8_READING_INACTIVE) && is_rdna;
         if !is_marked || !is_short && self.generation < Generation::Gfx11 {
             return Ok(None);
@@ -97,7 +102,8 @@ impl Decoder<'_> {
     }
 
     fn dpp_pattern(&self, control: u64) -> Decoded<Shuffle> {
-        let (n, last) = (control & 15, MAX_LANES as u64 - 1);
+        let n = control & 15;
+        let last = MAX_LANES as u64 - 1;
         let in_row = |from: &dyn Fn(u64) -> Option<u64>| {
             Shuffle::new(|lane| from(lane & 15).filter(|&place| place < 16).map(|place| lane & !15 | place))
         };

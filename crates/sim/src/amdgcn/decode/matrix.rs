@@ -91,7 +91,9 @@ impl Decoder<'_> {
 
     /// `cbsz` and `abid` give one block's `A` to its neighbours, and `blgp` moves groups of lanes of `B`.
     fn modify_mfma(&self, Matrix { layout, inputs, .. }: &mut Matrix) -> Decoded<()> {
-        let (cbsz, abid, blgp) = (self.field(8, 3), self.field(11, 4), self.field(61, 3));
+        let cbsz = self.field(8, 3);
+        let abid = self.field(11, 4);
+        let blgp = self.field(61, 3);
         inputs.iter_mut().for_each(|input| input.is_signed = true);
         if layout.opcode.sum.width() == 64 {
             inputs.iter_mut().zip(0..).for_each(|(input, index)| input.negates = [bit(blgp, index); 2]);
@@ -100,7 +102,8 @@ impl Decoder<'_> {
         if 1 << cbsz > layout.opcode.blocks || abid >> cbsz != 0 {
             return illegal("`cbsz` and `abid` name a block that the instruction lacks");
         }
-        let (size, within) = (layout.opcode.size as u64, low_mask(cbsz as u32));
+        let size = layout.opcode.size as u64;
+        let within = low_mask(cbsz as u32);
         inputs[0].shuffle = Shuffle::new(|lane| Some(lane & !(within * size) | (abid * size)));
         inputs[1].shuffle = Shuffle::new(|lane| {
             Some(match blgp {
@@ -116,7 +119,8 @@ impl Decoder<'_> {
     /// For integers, the bits of `neg` say which factors are signed.
     fn modify_wmma(&self, Matrix { layout, inputs, .. }: &mut Matrix) {
         for (input, index) in inputs.iter_mut().zip(0..) {
-            let (low, high) = (self.bit(61 + index), self.bit(8 + index));
+            let low = self.bit(61 + index);
+            let high = self.bit(8 + index);
             match (layout.opcode.sum, index) {
                 (Element::Integer(_), _) => input.is_signed = low || index == 2,
                 (_, 2) => (input.negates, input.abs) = ([low; 2], high),

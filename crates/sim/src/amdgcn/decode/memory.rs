@@ -169,7 +169,8 @@ impl Decoder<'_> {
         let are_accumulators = self.target.processor.has(Features::ACCUMULATORS) && self.bit(55);
         let [address, data, result] =
             [[32, 32, 32, 64], [40, 40, 40, 55], [56, 56, 56, 32]].map(|lows| self.field(self.pick(lows), 8));
-        let (count, operands) = (action.registers(), action.operands());
+        let count = action.registers();
+        let operands = action.operands();
         let data = self.vectors(data, count * operands as u16, are_accumulators)?;
         let transfer = Transfer {
             segment,

@@ -76,18 +76,20 @@ impl Decoder<'_> {
         selects: [u64; 2],
         negates: [u64; 2],
     ) -> Decoded<()> {
-        let ([is_high, is_half], [neg, abs]) = (selects, negates);
+        let [is_high, is_half] = selects;
+        let [neg, abs] = negates;
         for (source, index) in operation.sources.iter_mut().zip(0..) {
             if bit(is_half, index) {
                 let operand = self.operand(fields.sources[index as usize], Type::F16)?;
                 *source = Source { field: Field::half(bit(is_high, index)), ..Source::new(operand, Type::F16) };
             }
             let sign = source.ty.sign_bits();
-            (source.clear, source.flip) = (sign * field(abs, index, 1), sign * field(neg, index, 1));
+            source.clear = sign * field(abs, index, 1);
+            source.flip = sign * field(neg, index, 1);
         }
         if let Some(destination) = operation.destination.as_mut().filter(|_| operation.opcode.types[0] == Type::F16) {
-            (destination.field, destination.rest) =
-                (Field::half(operation.opcode.has(Traits::TO_HIGH_HALF)), Rest::Preserved);
+            destination.field = Field::half(operation.opcode.has(Traits::TO_HIGH_HALF));
+            destination.rest = Rest::Preserved;
         }
         Ok(())
     }
@@ -105,7 +107,8 @@ impl Decoder<'_> {
         // The destinations are one odd and one even, so the second needs no lowest bit.
         let y_destination = self.field(49, 7) << 1 | !x.destination & 1;
         let y = Fields::new([self.field(32, 9), VECTOR + self.field(41, 8), 0], y_destination);
-        let (first, second) = (self.find_dual(self.field(22, 4))?, self.find_dual(self.field(17, 5))?);
+        let first = self.find_dual(self.field(22, 4))?;
+        let second = self.find_dual(self.field(17, 5))?;
         let operations = vec![self.operation(&first, x)?, self.operation(&second, y)?];
         // The two read their first sources from four banks at once, then their second, and their third from two.
         // gfx12 lets them share a register, and gives the second of two moves the third port.
@@ -163,7 +166,8 @@ fn modify_dot(operation: &mut VectorOperation, selects: [u64; 2], [low, high]: [
         return Ok(());
     }
     for (source, index) in operation.sources.iter_mut().zip(0..) {
-        let (low, high) = (field(low, index, 1), field(high, index, 1));
+        let low = field(low, index, 1);
+        let high = field(high, index, 1);
         source.flip = if source.ty == Type::Pair { low << 15 | high << 31 } else { low << 31 };
     }
     Ok(())

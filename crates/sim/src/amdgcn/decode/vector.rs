@@ -126,11 +126,14 @@ impl Decoder<'_> {
         if opcode.has(Traits::WRITES_MASK) {
             fields.mask_out = self.field(8, 7);
         } else {
-            (fields.mask_out, fields.abs, fields.high_halves) =
-                (fields.destination, self.field(8, 3), self.field(11, 4));
+            fields.mask_out = fields.destination;
+            fields.abs = self.field(8, 3);
+            fields.high_halves = self.field(11, 4);
         }
         // Some opcodes give the bits of the modifiers other meanings.
-        let (mut variant, mut bytes, mut omod) = (0, 0, self.field(59, 2));
+        let mut variant = 0;
+        let mut bytes = 0;
+        let mut omod = self.field(59, 2);
         match opcode.compute {
             Compute::Across(Across::Permute { .. } | Across::PermuteEach { .. } | Across::Exchange(_)) => {
                 variant = take(&mut fields.high_halves)
@@ -157,7 +160,8 @@ impl Decoder<'_> {
             return illegal(format_args!("on this processor `{}` has no `op_sel`", found.name));
         }
         let shuffle = self.dpp(&mut fields)?;
-        let (clamp, scale) = (self.bit(15), SCALES[omod as usize]);
+        let clamp = self.bit(15);
+        let scale = SCALES[omod as usize];
         let mut operation = VectorOperation { shuffle, clamp, scale, ..self.operation(&found, fields)? };
         operation.variant |= variant as u8;
         self.pick_bytes(&mut operation, bytes);
@@ -172,7 +176,8 @@ impl Decoder<'_> {
             operation.sources[0].field = byte(if is_reversed { [0, 2, 1, 3][op_sel as usize & 3] } else { op_sel & 3 });
         }
         if let Some(destination) = operation.destination.as_mut().filter(|_| operation.opcode.has(Traits::TO_BYTE)) {
-            (destination.field, destination.rest) = (byte(op_sel >> 2), Rest::Preserved);
+            destination.field = byte(op_sel >> 2);
+            destination.rest = Rest::Preserved;
         }
     }
 
@@ -248,7 +253,8 @@ impl Decoder<'_> {
             (true, _) => return illegal("`op_sel` picks half of a source that is not 16 bits"),
         }
         let sign = ty.sign_bits();
-        (source.clear, source.flip) = (sign * (fields.abs >> slot & 1), sign * (fields.neg >> slot & 1));
+        source.clear = sign * (fields.abs >> slot & 1);
+        source.flip = sign * (fields.neg >> slot & 1);
         if source.clear | source.flip != 0 && !ty.is_float() && !opcode.has(Traits::BITWISE) {
             return illegal("an integer source has `abs` or `neg`");
         }
@@ -258,7 +264,8 @@ impl Decoder<'_> {
 
 /// A move, and the move back.
 fn swap(there: VectorOperation) -> Decoded<Vec<VectorOperation>> {
-    let (source, mut back) = (there.sources[0], there.clone());
+    let source = there.sources[0];
+    let mut back = there.clone();
     let (Some(to), Some(from)) = (there.destination, source.operand.registers().filter(|span| span.is_vector())) else {
         return illegal("only vector registers can be swapped");
     };

@@ -14,7 +14,8 @@ pub fn first_active(exec: u64) -> usize {
 
 /// Shuffles `values`, and returns which of the `active` lanes then have one.
 pub fn shuffle(shuffle: &Shuffle, values: &mut Lanes<u64>, active: u64) -> u64 {
-    let (before, mut written) = (*values, 0);
+    let before = *values;
+    let mut written = 0;
     for lane in set_bits(active & shuffle.enabled) {
         let from = shuffle.from[lane].filter(|&from| shuffle.reads_inactive || bit(active, from.into()));
         values[lane] = from.map_or(0, |from| before[usize::from(from)]);
@@ -25,11 +26,12 @@ pub fn shuffle(shuffle: &Shuffle, values: &mut Lanes<u64>, active: u64) -> u64 {
 
 /// A scalar result is in lane 0.
 pub fn across(across: Across, variant: u8, [a, b, c]: &[Lanes<u64>; 3], registers: &Registers) -> Computed {
-    let (exec, named) = (registers.exec(), b[0] as usize % registers.wave_size);
+    let exec = registers.exec();
+    let named = b[0] as usize % registers.wave_size;
     let mut values = *a;
     let mut permute = |from: &dyn Fn(u64) -> u64| {
-        let (reads_inactive, fills_with_zero) =
-            (variant & Across::READS_INACTIVE != 0, variant & Across::FILLS_WITH_ZERO != 0);
+        let reads_inactive = variant & Across::READS_INACTIVE != 0;
+        let fills_with_zero = variant & Across::FILLS_WITH_ZERO != 0;
         shuffle(
             &Shuffle { reads_inactive, fills_with_zero, ..Shuffle::new(|lane| Some(from(lane))) },
             &mut values,
@@ -54,7 +56,8 @@ pub fn across(across: Across, variant: u8, [a, b, c]: &[Lanes<u64>; 3], register
             exec
         }
         Across::Exchange(distance) => {
-            let (distance, is_backwards) = (usize::from(distance), variant & Across::BACKWARDS != 0);
+            let distance = usize::from(distance);
+            let is_backwards = variant & Across::BACKWARDS != 0;
             let taking: u64 =
                 (0..MAX_LANES).filter(|lane| (lane & distance == 0) == is_backwards).map(|lane| 1 << lane).sum();
             permute(&|lane| lane ^ distance as u64) & taking
@@ -65,7 +68,8 @@ pub fn across(across: Across, variant: u8, [a, b, c]: &[Lanes<u64>; 3], register
 
 /// An active lane that nothing active feeds gets zero.
 pub fn permute(Permute { route, reach, data, destination }: &Permute, registers: &mut Registers) {
-    let (exec, mut values) = (registers.exec(), registers.vector(*data));
+    let exec = registers.exec();
+    let mut values = registers.vector(*data);
     let lanes_at = |address, offset| -> Lanes<u64> {
         let addresses = registers.vector(address);
         std::array::from_fn(|lane| lane as u64 / reach * reach + (addresses[lane] + offset) / 4 % reach)
@@ -77,7 +81,8 @@ pub fn permute(Permute { route, reach, data, destination }: &Permute, registers:
             shuffle(&Shuffle::new(|lane| Some(from[lane as usize])), &mut values, exec);
         }
         Route::Push { address, offset } => {
-            let (to, sent) = (lanes_at(address, offset), std::mem::replace(&mut values, [0; MAX_LANES]));
+            let to = lanes_at(address, offset);
+            let sent = std::mem::replace(&mut values, [0; MAX_LANES]);
             set_bits(exec).for_each(|lane| values[to[lane] as usize] = sent[lane]);
         }
     }
@@ -89,7 +94,8 @@ pub fn transpose(width: u32, span: Span, registers: &mut Registers) -> Result<()
     if registers.exec() != u64::MAX {
         return Err(FaultKind::Undefined("a transposing load needs every lane active".into()));
     }
-    let (loaded, items) = (registers.vector(span), 64 / width as usize);
+    let loaded = registers.vector(span);
+    let items = 64 / width as usize;
     let column = |lane: usize| {
         let element = |at: usize| field(loaded[lane / 16 * 16 + at / items], (at % items) as u32 * width, width);
         (0..items).map(|row| element(16 * row + lane % 16) << (row as u32 * width)).sum()

@@ -12,14 +12,17 @@ use crate::runtime::FaultKind;
 pub fn execute(matrix: &Matrix, registers: &mut Registers) -> Result<(), FaultKind> {
     let Matrix { layout, inputs: [a, b, c], .. } = matrix;
     let opcode = layout.opcode;
-    let (size, depth) = (opcode.size, opcode.depth);
+    let size = opcode.size;
+    let depth = opcode.depth;
     if layout.repeats_factors() && ![a, b].into_iter().all(|factor| is_repeated(factor, registers)) {
         return Err(FaultKind::Undefined("the factors of a WMMA differ between groups of 16 lanes".into()));
     }
     let [rows, columns] = [a, b].map(|factor| lines(matrix, factor, registers));
     let stride = layout.sum_stride();
     let results = Vec::from_iter((0..opcode.blocks * size * size).map(|at| {
-        let (block, row, column) = (at / size / size, at / size % size, at % size);
+        let block = at / size / size;
+        let row = at / size % size;
+        let column = at % size;
         let slot = layout.sum(block, row, column);
         let pairs =
             rows[(block * size + row) * depth..][..depth].iter().zip(&columns[(block * size + column) * depth..]);

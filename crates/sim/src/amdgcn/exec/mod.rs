@@ -51,7 +51,8 @@ impl CodeObject {
     pub fn run(&self, launch: &Launch, limits: Limits) -> Result<Outcome, RunError> {
         let mut machine = Machine::new(launch, Memory::new(AddressWidth::Bits64), limits)?;
         let dispatch = &Dispatch::new(self, launch, &mut machine)?;
-        let (code, segments) = (Code::new(dispatch), Segments::new(dispatch));
+        let code = Code::new(dispatch);
+        let segments = Segments::new(dispatch);
         let rounds =
             Rounds::new(dispatch, launch.grid, machine.threads_per_block().div_ceil(dispatch.target.wave_size));
         let lds_stores = LdsStores::default();
@@ -66,7 +67,8 @@ impl CodeObject {
 impl Block<'_> {
     /// Returns the cycles that its slowest wave took.
     fn run(&mut self, id: [u32; 3]) -> Result<u64, Box<Fault>> {
-        let (threads, wave_size) = (self.machine.threads_per_block(), self.dispatch.target.wave_size);
+        let threads = self.machine.threads_per_block();
+        let wave_size = self.dispatch.target.wave_size;
         self.machine.begin_block(id, wave_size);
         self.segments.begin_block(threads.next_multiple_of(wave_size));
         let mut waves = Vec::from_iter((0..threads.div_ceil(wave_size)).map(|index| Wave::new(self, index)));

@@ -54,7 +54,8 @@ impl Resource {
     ) -> Result<(Place, usize), FaultKind> {
         let (index, offset) = if form.has_index { (vector & low_mask(32), vector >> 32) } else { (0, vector) };
         let offset = u64::from((if form.has_offset { offset as u32 } else { 0 }).wrapping_add(constant as u32));
-        let (displacement, lanes) = (registers.uniform(form.displacement), registers.wave_size as u64);
+        let displacement = registers.uniform(form.displacement);
+        let lanes = registers.wave_size as u64;
         if self.is_swizzled {
             if !self.adds_lane || form.has_index || self.interleaved != lanes || size > 4 {
                 return Err(FaultKind::Unsupported(

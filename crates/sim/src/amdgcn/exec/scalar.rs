@@ -29,7 +29,9 @@ pub fn execute(&ScalarOperation { opcode, sources, destination }: &ScalarOperati
     let ty = opcode.types[0];
     let source =
         |index: usize| opcode.types.get(index + 1).map_or(0, |ty| ty.extend(registers.uniform(sources[index])));
-    let (a, b, scc) = (source(0) as i64, source(1) as i64, registers.scc);
+    let a = source(0) as i64;
+    let b = source(1) as i64;
+    let scc = registers.scc;
     let with_flag = |result: i64, flag: fn(i64, i64) -> bool| (result, flag(ty.extend(result as u64) as i64, result));
     let (result, scc) = match opcode.compute {
         Compute::Plain(compute) => (compute(a, b), scc),

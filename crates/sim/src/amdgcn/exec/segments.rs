@@ -77,7 +77,8 @@ impl<'a> Segments<'a> {
 
     #[inline]
     pub fn write(&mut self, memory: &mut Memory, place: Place, bytes: &[u8]) -> Result<(), FaultKind> {
-        let (Place { space, address, .. }, size) = (place, bytes.len());
+        let Place { space, address, .. } = place;
+        let size = bytes.len();
         match space {
             Space::Global if self.is_read_only(address) => {
                 return Err(FaultKind::ReadOnly(Access { is_write: true, space, address, size }));
@@ -93,7 +94,8 @@ impl<'a> Segments<'a> {
 
     #[inline]
     fn is_read_only(&self, address: u64) -> bool {
-        let (image, offset) = (&self.dispatch.object.image, address.wrapping_sub(self.dispatch.base));
+        let image = &self.dispatch.object.image;
+        let offset = address.wrapping_sub(self.dispatch.base);
         self.dispatch.runtime_data.contains(&address) || offset < image.size() && !image.is_writable(offset)
     }
 

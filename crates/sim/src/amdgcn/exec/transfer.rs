@@ -29,12 +29,15 @@ pub fn load_scalars(
             (resource.base, resource.size().saturating_sub(offset))
         }
     };
-    let (space, address, alignment) = (Space::Global, base.wrapping_add(offset), size.min(4) as u64);
+    let space = Space::Global;
+    let address = base.wrapping_add(offset);
+    let alignment = size.min(4) as u64;
     // Hardware would drop the low bits, and load something else.
     if !address.is_multiple_of(alignment) {
         return Err(FaultKind::Misaligned { access: Access { is_write: false, space, address, size }, alignment });
     }
-    let (mut bytes, present) = ([0; 64], room.min(size as u64) / alignment * alignment);
+    let mut bytes = [0; 64];
+    let present = room.min(size as u64) / alignment * alignment;
     if present > 0 {
         segments.read(memory, Place { space, address, thread: 0 }, &mut bytes[..present as usize])?;
         segments.scalar_cache.load(wave, address, &mut bytes[..present as usize])?;
@@ -71,7 +74,8 @@ pub fn execute(
         // Every element is read before any is written, since the destination may be among the operands.
         let mut results = [Bytes::default(); 2];
         for ((element, &offset), result) in transfer.offsets.iter().enumerate().zip(&mut results) {
-            let (vector, rest) = (vectors[lane], scalar.wrapping_add_signed(offset));
+            let vector = vectors[lane];
+            let rest = scalar.wrapping_add_signed(offset);
             if may_lose_carry && vector % 4 + rest % 4 >= 4 {
                 let rule = "adding the vector part of a scratch address to the rest must not carry out of bit 1";
                 return Err(in_lane(FaultKind::Hazard(format!("on {} {rule}", target.processor.name))));
@@ -90,7 +94,8 @@ pub fn execute(
                 .map_err(in_lane)?;
         }
         if transfer.delivery == Delivery::Lds {
-            let (bytes, thread) = (transfer.lds_bytes(registers.m0(), lane), first_thread + lane);
+            let bytes = transfer.lds_bytes(registers.m0(), lane);
+            let thread = first_thread + lane;
             let place = Place { space: Space::Shared, address: bytes.start, thread };
             let word = &mut results[0];
             if let Action::Load { size: size @ ..4, is_signed: true, .. } = transfer.action {
@@ -155,7 +160,8 @@ fn access(
     segments: &mut Segments,
     memory: &mut Memory,
 ) -> Result<(), FaultKind> {
-    let (Place { space, address, .. }, size) = (place, action.size());
+    let Place { space, address, .. } = place;
+    let size = action.size();
     match action {
         Action::Load { .. } => segments.read(memory, place, &mut result[..size]).map(drop),
         Action::Store { part, .. } => {
@@ -184,7 +190,8 @@ fn access(
 fn deliver(action: Action, bytes: &Bytes, zeroes_other_half: bool, registers: &mut Registers, span: Span, lane: usize) {
     let rows = registers.rows_mut(span);
     if let Action::Load { size: size @ ..4, is_signed, part } = action {
-        let (bits, register) = (read_le(&bytes[..4]), &mut rows[0][lane]);
+        let bits = read_le(&bytes[..4]);
+        let register = &mut rows[0][lane];
         let value = if is_signed { sign_extend(bits, 8 * size as u32) as u64 } else { bits };
         let kept = if zeroes_other_half { 0 } else { *register };
         *register =

@@ -65,7 +65,8 @@ fn compute(operation: &VectorOperation, registers: &Registers) -> Computed {
             set_bits(active).for_each(|at| values[at] = lane.real([a[at], 0, 0], compute(lane.number(a[at]))));
         }
         Compute::General(compute) => set_bits(active).for_each(|at| {
-            (lane.index, lane.flag) = (at as u32, bit(mask, at as u32));
+            lane.index = at as u32;
+            lane.flag = bit(mask, at as u32);
             values[at] = compute(&mut lane, a[at], b[at], c[at]);
             *flags |= u64::from(lane.flag) << at;
         }),

@@ -87,18 +87,21 @@ impl Wave {
     fn step(&mut self, block: &mut Block) -> Result<(), LaneFault> {
         let Block { dispatch, code, machine, segments, lds_stores, arrivals, .. } = block;
         machine.issue()?;
-        let (mut examined, indexed) = (code.fetch(self.position)?, &mut None);
+        let mut examined = code.fetch(self.position)?;
+        let indexed = &mut None;
         if let Some(instruction) = indexing::apply(&examined.instruction, self.registers.m0(), self.is_indexing)? {
             examined = indexed.insert(code.examine(instruction, self.position)?);
         }
-        let (kind, position) = (&examined.instruction.kind, self.position);
+        let kind = &examined.instruction.kind;
+        let position = self.position;
         (self.history.issue(examined, position, dispatch.target))
             .and_then(|()| lds_stores.issue(self.index, kind, position, &self.registers, &self.history.waits))
             .map_err(|Conflict { kind, message, earlier }| kind(message.replace("{}", &code.name(earlier))))?;
         self.alone.issue(examined);
         self.position += examined.instruction.size;
 
-        let (first_thread, registers) = (self.first_thread(), &mut self.registers);
+        let first_thread = self.first_thread();
+        let registers = &mut self.registers;
         match kind {
             Kind::Scalar(operation) => scalar::execute(operation, registers),
             Kind::Vector(operations) => vector::execute(operations, registers),
@@ -162,7 +165,8 @@ impl Wave {
         machine: &mut Machine,
         arrivals: &mut [u64; 2],
     ) -> Result<(), FaultKind> {
-        let (registers, processor) = (&mut self.registers, dispatch.target.processor);
+        let registers = &mut self.registers;
+        let processor = dispatch.target.processor;
         let next = dispatch.base + self.position;
         let mut set = |span: Option<Span>, value| span.into_iter().for_each(|span| registers.set_scalar(span, value));
         match control {

@@ -27,7 +27,8 @@ fn step(format: Format) -> i64 {
 
 /// Scales `value`, which is the numerator or the denominator. The flag says that only one of the two is scaled.
 pub fn scale(lane: &mut Lane, value: u64, denominator: u64, numerator: u64) -> u64 {
-    let (format, step) = (lane.format, step(lane.format));
+    let format = lane.format;
+    let step = step(lane.format);
     let (huge_ratio, tiny_numerator) = if format == Format::F32 { (96, 23) } else { (768, 53) };
     let underflows = |dividend| {
         biased_exponent(format, format.apply(Operation::Div, [dividend, denominator, 0], Rounding::TowardZero)) == 0

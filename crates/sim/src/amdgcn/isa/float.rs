@@ -33,7 +33,8 @@ pub(super) fn infinity(format: Format) -> u64 {
 impl Lane {
     /// `types` are the result's, then the sources'.
     pub fn new(types: &[Type], variant: u8, mode: Mode) -> Lane {
-        let (result, source) = (types[0], types[1]);
+        let result = types[0];
+        let source = types[1];
         let format = source.format().or(result.format()).unwrap_or(Format::F32);
         Lane { index: 0, flag: false, variant, result, source, format, rounding: mode.rounding(format), mode }
     }

@@ -77,12 +77,14 @@ pub(super) fn narrow(lane: &Lane, layout: Format, singles: [u64; 2]) -> u64 {
 
 /// Adds random bits below the last place that is kept, and then cuts those places off.
 pub(super) fn narrow_at_random(lane: &Lane, layout: Format, single: u64, random: u64) -> u64 {
-    let (eight, number) = (Eight::of(lane, layout), Format::F32.to_f64(single));
+    let eight = Eight::of(lane, layout);
+    let number = Format::F32.to_f64(single);
     if !number.is_finite() {
         return eight.round(number, Rounding::NearestEven);
     }
     let below = eight.round(number.abs(), Rounding::TowardZero);
-    let (floor, ceiling) = (eight.to_f64(below), eight.to_f64(below + 1));
+    let floor = eight.to_f64(below);
+    let ceiling = eight.to_f64(below + 1);
     let nudged = number.abs() + (ceiling - floor) * (random as f64 / 2f64.powi(32));
     let rounded = if !ceiling.is_finite() {
         number.abs()

@@ -74,7 +74,8 @@ impl Descriptor {
         let bytes = bytes.ok_or("is not 64 aligned bytes of a segment")?;
         let number = |start: usize, size: usize| read_le(&bytes[start..start + size]);
         let [rsrc3, rsrc1, rsrc2] = [44, 48, 52].map(|start| number(start, 4));
-        let (properties, preload) = (number(56, 2), number(58, 2));
+        let properties = number(56, 2);
+        let preload = number(58, 2);
 
         let wave_size = if bit(properties, 10) { 32 } else { 64 };
         if wave_size != kernel.wave_size {

@@ -10,7 +10,8 @@ use super::{Header, Image, LoadError, refuse};
 impl Image {
     /// Each loaded section becomes a segment, in order, and so does each entry of the table of global offsets.
     pub(super) fn link(header: &Header, file: &[u8]) -> Result<Image, LoadError> {
-        let (mut image, sections) = (Image::default(), header.sections(LE, file)?);
+        let mut image = Image::default();
+        let sections = header.sections(LE, file)?;
         let mut starts = Vec::new();
         for section in sections.iter() {
             let has = |flag: u32| section.sh_flags(LE) & u64::from(flag) != 0;

@@ -42,7 +42,8 @@ pub fn binary<I: Integer>(op: BinaryOp, flags: Flags, width: u32, a: I, b: I) ->
         }
         UDiv | SDiv | URem | SRem => {
             let signed = matches!(op, SDiv | SRem);
-            let (a, b) = (a.wrap(width, signed), b.wrap(width, signed));
+            let a = a.wrap(width, signed);
+            let b = b.wrap(width, signed);
             if b.is_zero() {
                 return Err(FaultKind::DivisionByZero);
             }
@@ -91,7 +92,8 @@ pub fn overflows<I: Integer>(op: BinaryOp, signed: bool, width: u32, a: I, b: I)
 pub fn intrinsic<I: Integer>(id: Intrinsic, width: u32, [a, b, c]: [I; 3]) -> Checked<I> {
     use Intrinsic::*;
     let signed = matches!(id, Abs | SMin | SMax | SAddSat | SSubSat | SShlSat | SMulHigh | SCmp);
-    let (x, y) = (a.wrap(width, signed), b.wrap(width, signed));
+    let x = a.wrap(width, signed);
+    let y = b.wrap(width, signed);
     let count = |count: u32| I::of(count.into());
     let reverse = |unit: u32| {
         let piece = |at: u32| (a.clone() >> at as usize).wrap(unit, false);

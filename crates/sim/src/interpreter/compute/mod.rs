@@ -34,7 +34,9 @@ impl Compute {
     #[inline]
     pub fn evaluate(&self, values: Values, operands: &[Slot], result: &mut [Word]) -> Result<(), FaultKind> {
         let operand = |index: usize| operands.get(index).map_or(&[][..], |&slot| values.get(slot));
-        let (a, b, c) = (operand(0), operand(1), operand(2));
+        let a = operand(0);
+        let b = operand(1);
+        let c = operand(2);
         match self {
             Self::Lanewise(operation) => return operation.apply([a, b, c], result),
             Self::Reduce(operation) => {

@@ -99,7 +99,8 @@ pub struct Operation {
 impl Operation {
     pub fn new(kind: Kind, types: &Types, inputs: &[Type], output: Type) -> Self {
         let lane = |&ty: &Type| Lane { width: types.lane_bits(ty), real: ty.float_kind().map(Real) };
-        let (inputs, output) = ([0, 1, 2].map(|index| inputs.get(index).map(lane).unwrap_or_default()), lane(&output));
+        let inputs = [0, 1, 2].map(|index| inputs.get(index).map(lane).unwrap_or_default());
+        let output = lane(&output);
         let is_wide = inputs.iter().chain([&output]).any(|lane| lane.width > 64);
         Operation { kind, flags: Flags::empty(), inputs, output, is_wide, flushes: false }
     }
@@ -116,7 +117,8 @@ impl Operation {
         }
         for (index, result) in result.chunks_mut(self.output.words()).enumerate() {
             let operands = [0, 1, 2].map(|operand| {
-                let (words, len) = (operands[operand], self.inputs[operand].words());
+                let words = operands[operand];
+                let len = self.inputs[operand].words();
                 if words.len() == len { words } else { &words[index * len..][..len] }
             });
             match self.is_wide {
@@ -147,7 +149,8 @@ impl Operation {
 
     #[inline]
     fn on_integers<I: Integer>(&self, [a, b, c]: [I; 3]) -> Result<Checked<I>, FaultKind> {
-        let (width, flags) = (self.inputs[0].width, self.flags);
+        let width = self.inputs[0].width;
+        let flags = self.flags;
         Ok(match self.kind {
             Kind::Binary(op) => integer::binary(op, flags, width, a, b)?,
             Kind::CompareIntegers(predicate) => {
@@ -198,7 +201,8 @@ impl Operation {
     #[inline]
     fn on_exact_floats<I: Integer>(&self, real: Real, operands: [I; 3]) -> Checked<I> {
         use Intrinsic::*;
-        let (bits, width) = (operands.each_ref().map(I::low_bits), self.output.width);
+        let bits = operands.each_ref().map(I::low_bits);
+        let width = self.output.width;
         let [a, b, _] = bits;
         let to_integer = |bits, signed| {
             let whole: I = real.truncate(bits, width);

@@ -28,11 +28,14 @@ impl Decoder<'_> {
             let does_nothing = asm.text.trim().is_empty() && self.ty() == Type::VOID;
             return if does_nothing { Ok(()) } else { Err("the only inline assembly that runs is PTX".into()) };
         }
-        let (mut registers, mut spellings) = (Vec::<Register>::new(), Vec::new());
-        let (mut outputs, mut inputs) = (0.., 0..);
+        let mut registers = Vec::<Register>::new();
+        let mut spellings = Vec::new();
+        let mut outputs = 0..;
+        let mut inputs = 0..;
         for constraint in asm.constraints.split(',').map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('~'))
         {
-            let (code, name) = (constraint.trim_start_matches(['=', '&', '*', '%']), register_name(registers.len()));
+            let code = constraint.trim_start_matches(['=', '&', '*', '%']);
+            let name = register_name(registers.len());
             if constraint.starts_with('=') && !constraint.contains('*') {
                 registers.push(Register { bits: register_bits(code)?, input: None, output: outputs.next() });
                 spellings.push(name);
@@ -84,7 +87,8 @@ impl Decoder<'_> {
         let snippet = Snippet::parse(text, &operands, self.program.target.width).map_err(|error| error.message)?;
         let mut assembly =
             Assembly { snippet, inputs: Vec::new(), outputs: Vec::new(), touches_memory: text.contains('[') };
-        let (result_types, mut results) = (self.result_types(), Vec::new());
+        let result_types = self.result_types();
+        let mut results = Vec::new();
         for register in registers {
             let whole = Type::int(register.bits);
             let input = register.input.map(|input| self.in_register(input, whole)).transpose()?;
@@ -112,7 +116,8 @@ impl Decoder<'_> {
 
     /// A slot that holds a value's bits as one integer.
     fn in_register(&mut self, value: Value, whole: Type) -> Prepared<Slot> {
-        let (slot, ty) = (self.slot(value)?, self.function.ty(value));
+        let slot = self.slot(value)?;
+        let ty = self.function.ty(value);
         if ty.is_scalar() && self.types.bits(ty) == whole.lane_bits() {
             return Ok(slot);
         }

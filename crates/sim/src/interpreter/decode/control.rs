@@ -76,8 +76,10 @@ impl Decoder<'_> {
     }
 
     fn switch(&mut self, targets: &[Block]) -> Prepared<()> {
-        let (operands, mut edges) = (self.argument_slots()?, vec![self.edge(targets[0])?]);
-        let (mut numbers, mut cases) = (FxHashMap::from_iter([(targets[0], 0)]), FxHashMap::default());
+        let operands = self.argument_slots()?;
+        let mut edges = vec![self.edge(targets[0])?];
+        let mut numbers = FxHashMap::from_iter([(targets[0], 0)]);
+        let mut cases = FxHashMap::default();
         for (case, &target) in operands.iter().zip(targets).skip(1) {
             let number = *numbers.entry(target).or_insert(edges.len());
             if number == edges.len() {
@@ -96,7 +98,8 @@ impl Decoder<'_> {
     }
 
     pub(super) fn call(&mut self, site: CallSite) -> Prepared<()> {
-        let (module, callee) = (self.program.module, self.function.operands(self.instruction)[0]);
+        let module = self.program.module;
+        let callee = self.function.operands(self.instruction)[0];
         match self.function[callee].op {
             Op::Asm(asm) => return self.inline_assembly(&module.asms[asm]),
             Op::Symbol(symbol) if !module.symbols[symbol].is_definition() => {
@@ -111,14 +114,16 @@ impl Decoder<'_> {
         {
             let attributes = site.attributes.param(index);
             let passed = attributes.pointee(warpsmith_ir::Pointee::ByVal).unwrap_or(ty);
-            let (access, stride) = (self.variadic_access(ty)?, self.variadic_stride(passed));
+            let access = self.variadic_access(ty)?;
+            let stride = self.variadic_stride(passed);
             let align = self.variadic_align(passed);
             let offset = call.extra_bytes.next_multiple_of(align);
-            (call.extra_bytes, call.extra_align) =
-                ((offset + stride).min(u32::MAX.into()), call.extra_align.max(align));
+            call.extra_bytes = (offset + stride).min(u32::MAX.into());
+            call.extra_align = call.extra_align.max(align);
             call.extras.push(Extra { offset, access, by_value: self.by_value(attributes, ty)? });
         }
-        let (mut operands, result) = (vec![self.slot(callee)?], self.result()?);
+        let mut operands = vec![self.slot(callee)?];
+        let result = self.result()?;
         operands.extend(self.argument_slots()?);
         self.control(Control::Call(Box::new(call)), &operands, result);
         Ok(())

@@ -12,15 +12,17 @@ use crate::runtime::Space;
 
 impl Decoder<'_> {
     pub(super) fn memory_instruction(&mut self) -> Prepared<()> {
-        let (function, ty, target) = (self.function, self.ty(), &self.program.target);
+        let function = self.function;
+        let ty = self.ty();
+        let target = &self.program.target;
         let effect = match function[self.instruction].op {
             Op::Alloca { allocated, align, .. } => {
                 Effect::Alloca { size: self.types.size(allocated), align: align.bytes(), window: target.window_of(ty)? }
             }
             Op::Load { access, ptr } => Effect::Load(self.ordered_access(access, ptr, ty)?),
             Op::Store { access, args: [value, ptr] } => {
-                let (access, operands) =
-                    (self.ordered_access(access, ptr, function.ty(value))?, [self.slot(ptr)?, self.slot(value)?]);
+                let access = self.ordered_access(access, ptr, function.ty(value))?;
+                let operands = [self.slot(ptr)?, self.slot(value)?];
                 self.effect(Effect::Store(access), &operands, Slot::default());
                 return Ok(());
             }
@@ -56,7 +58,8 @@ impl Decoder<'_> {
     }
 
     fn access_in(&self, space: Space, ty: Type, align: u64) -> Prepared<Access> {
-        let (fields, size) = (self.program.shapes.fields(ty)?, self.types.store_size(ty) as usize);
+        let fields = self.program.shapes.fields(ty)?;
+        let size = self.types.store_size(ty) as usize;
         Ok(Access { space, size, align, fields, may_overhang: false, may_spin: false })
     }
 
@@ -65,7 +68,8 @@ impl Decoder<'_> {
     }
 
     fn ordered_access(&self, terms: warpsmith_ir::Access, pointer: Value, ty: Type) -> Prepared<Access> {
-        let (access, is_atomic) = (self.access(pointer, ty, terms.align.bytes())?, terms.ordering.is_atomic());
+        let access = self.access(pointer, ty, terms.align.bytes())?;
+        let is_atomic = terms.ordering.is_atomic();
         Ok(Access {
             may_overhang: ty == Type::I32 && (is_atomic || self.exchanged.contains(&pointer)),
             may_spin: is_atomic || self.function[self.instruction].flags.contains(Flags::VOLATILE),
@@ -94,15 +98,18 @@ impl Decoder<'_> {
     /// The masked loads, stores, gathers and scatters.
     pub(super) fn masked(&mut self, is_store: bool) -> Prepared<()> {
         let [pointer, align, mask, vector] = if is_store { [1, 2, 3, 0] } else { [0, 1, 2, 3] };
-        let (pointer, align) = (self.argument(pointer)?, self.immediate(align)?.max(1).next_power_of_two());
-        let (mask, vector) = (self.argument(mask)?, self.argument(vector)?);
+        let pointer = self.argument(pointer)?;
+        let align = self.immediate(align)?.max(1).next_power_of_two();
+        let mask = self.argument(mask)?;
+        let vector = self.argument(vector)?;
         let ty = self.function.ty(vector);
         if !self.types.lane_bits(ty).is_multiple_of(8) {
             return Err(format!("the lanes of a masked access of {ty} are not whole bytes"));
         }
         let lane = self.access(pointer, ty.element(), align)?;
         let is_contiguous = !self.function.ty(pointer).is_vector();
-        let (operands, result) = ([self.slot(pointer)?, self.slot(mask)?, self.slot(vector)?], self.result()?);
+        let operands = [self.slot(pointer)?, self.slot(mask)?, self.slot(vector)?];
+        let result = self.result()?;
         self.effect(Effect::Masked { lane, is_contiguous, is_store }, &operands, result);
         Ok(())
     }

@@ -81,7 +81,8 @@ impl<'a> Decoder<'a> {
     }
 
     fn instruction(&mut self) -> Prepared<()> {
-        let (function, node) = (self.function, self.function[self.instruction]);
+        let function = self.function;
+        let node = self.function[self.instruction];
         match node.op {
             Op::Phi(_) => Ok(()),
             Op::Binary { op, .. } => self.lanewise(Kind::Binary(op)),
@@ -99,9 +100,10 @@ impl<'a> Decoder<'a> {
             Op::ExtractElement(_) => self.whole(Action::Compute(Compute::ExtractLane)),
             Op::InsertElement(_) => self.whole(Action::Compute(Compute::InsertLane)),
             Op::Shuffle { args, mask } => {
-                let (lanes, len) = (function.ty(args[0]).lanes(), self.program.shapes.lane_words(node.ty));
-                let (sources, poison) =
-                    ([self.slot(args[0])?, self.slot(args[1])?], self.constant(vec![Word::POISON; len as usize])?);
+                let lanes = function.ty(args[0]).lanes();
+                let len = self.program.shapes.lane_words(node.ty);
+                let sources = [self.slot(args[0])?, self.slot(args[1])?];
+                let poison = self.constant(vec![Word::POISON; len as usize])?;
                 let pick = |&lane: &u32| match lane {
                     POISON_LANE => poison,
                     _ => sources[(lane / lanes) as usize].part(lane % lanes * len, len),
@@ -128,7 +130,8 @@ impl<'a> Decoder<'a> {
         let node = self.function[self.instruction];
         let passes_on = matches!(node.op, Op::Select(_) | Op::Phi(_) | Op::Call { .. });
         if passes_on && node.flags.intersects(Flags::NNAN | Flags::NINF) && node.ty.element().is_float() {
-            let (result, identity) = (self.result()?, Kind::Intrinsic(Intrinsic::ArithmeticFence));
+            let result = self.result()?;
+            let identity = Kind::Intrinsic(Intrinsic::ArithmeticFence);
             self.compute(Compute::Lanewise(self.operation(identity, &[node.ty], node.ty)), &[result], result);
         }
         Ok(())
@@ -182,7 +185,9 @@ impl<'a> Decoder<'a> {
     }
 
     fn member(&mut self, whole: Value, index: u32) -> Prepared<Slot> {
-        let (slot, ty, shapes) = (self.slot(whole)?, self.function.ty(whole), &self.program.shapes);
+        let slot = self.slot(whole)?;
+        let ty = self.function.ty(whole);
+        let shapes = &self.program.shapes;
         let member = self.types.member(ty, index.into()).expect("the verifier checks indices");
         Ok(slot.part(shapes.words_before(ty, index.into()) as u32, shapes.words(member) as u32))
     }
@@ -213,7 +218,8 @@ impl<'a> Decoder<'a> {
     }
 
     fn push_constant(&mut self, value: Value) -> Prepared<()> {
-        let (function, node) = (self.function, self.function[value]);
+        let function = self.function;
+        let node = self.function[value];
         let end = self.code.constants.len() + self.program.shapes.words(node.ty) as usize;
         let constants = &mut self.code.constants;
         match node.op {
@@ -255,7 +261,8 @@ impl<'a> Decoder<'a> {
 
     /// One step that takes the instruction's arguments and gives its result.
     fn whole(&mut self, action: Action) -> Prepared<()> {
-        let (operands, result) = (self.argument_slots()?, self.result()?);
+        let operands = self.argument_slots()?;
+        let result = self.result()?;
         self.emit(action, &operands, result);
         Ok(())
     }
@@ -277,14 +284,16 @@ impl<'a> Decoder<'a> {
 
     /// Makes the result a number, cut to its width.
     fn yield_number(&mut self, bits: u64) -> Prepared<()> {
-        let (number, result) = (self.number(bits)?, self.result()?);
+        let number = self.number(bits)?;
+        let result = self.result()?;
         self.repack(&[(number, Type::I64)], 0, result, self.ty());
         Ok(())
     }
 
     /// Makes the result `whole`, with `part` in place of its words from `start` on.
     fn splice(&mut self, whole: Value, part: Value, start: u32) -> Prepared<()> {
-        let (whole, part) = (self.slot(whole)?, self.slot(part)?);
+        let whole = self.slot(whole)?;
+        let part = self.slot(part)?;
         let end = start + part.len;
         self.gather(&[whole.part(0, start), part, whole.part(end, whole.len - end)])
     }
@@ -299,7 +308,10 @@ impl<'a> Decoder<'a> {
 
     /// Bits past the end of the pieces are zeros.
     fn repack(&mut self, pieces: &[(Slot, Type)], offset: u32, result: Slot, ty: Type) {
-        let (shapes, mut from, mut to, mut start) = (&self.program.shapes, Vec::new(), Vec::new(), 0);
+        let shapes = &self.program.shapes;
+        let mut from = Vec::new();
+        let mut to = Vec::new();
+        let mut start = 0;
         for &(_, piece) in pieces {
             shapes.push_fields(piece, start, &mut from);
             start += u64::from(self.types.bits(piece));

@@ -56,7 +56,8 @@ impl Decoder<'_> {
             ["elect", "sync"] => self.collective(Collective::Elect, Some(0), &[]),
             ["bar", "warp", "sync"] => self.collective(Collective::Meet, Some(0), &[]),
             ["activemask"] => {
-                let (yes, result) = (self.number(1)?, self.result()?);
+                let yes = self.number(1)?;
+                let result = self.result()?;
                 self.control(
                     Control::Collective { collective: Collective::Vote(Vote::Ballot), members: None },
                     &[yes],
@@ -121,7 +122,9 @@ impl Decoder<'_> {
 
     /// NVIDIA's own form of vote, which gives a ballot and a predicate and defines only one of them.
     fn vote_into_pair(&mut self) -> Prepared<()> {
-        let (vote, result, zeros) = (self.mode(&VOTES)?, self.result()?, self.constant(vec![Word::default(); 2])?);
+        let vote = self.mode(&VOTES)?;
+        let result = self.result()?;
+        let zeros = self.constant(vec![Word::default(); 2])?;
         if result.len != 2 {
             return Err("it must give { i32, i1 }".into());
         }
@@ -135,8 +138,10 @@ impl Decoder<'_> {
             ["red", op, ..] => Some(named(&[("popc", Vote::Count), ("and", Vote::All), ("or", Vote::Any)], op)?),
             _ => None,
         };
-        let (waits, is_aligned) = (!modifiers.contains(&"arrive"), modifiers.contains(&"aligned"));
-        let (mut operands, zero) = (self.argument_slots()?, self.number(0)?);
+        let waits = !modifiers.contains(&"arrive");
+        let is_aligned = modifiers.contains(&"aligned");
+        let mut operands = self.argument_slots()?;
+        let zero = self.number(0)?;
         if !modifiers.contains(&"count") {
             operands.insert(operands.len().min(1), zero);
         }
@@ -146,13 +151,15 @@ impl Decoder<'_> {
 
     /// A barrier gathers every lane of the warp first.
     pub(super) fn barrier(&mut self, collective: Collective, operands: &[Slot]) -> Prepared<()> {
-        let (members, result) = (Some(self.number(u64::MAX)?), self.result()?);
+        let members = Some(self.number(u64::MAX)?);
+        let result = self.result()?;
         self.control(Control::Collective { collective, members }, operands, result);
         Ok(())
     }
 
     fn scoped_atomic(&mut self, op: &str) -> Prepared<()> {
-        let (ty, operands) = (self.ty(), 1 + usize::from(op == "cas"));
+        let ty = self.ty();
+        let operands = 1 + usize::from(op == "cas");
         let is_typed = self.argument_types().get(1..) == Some(&[ty; 2][..operands]);
         if !is_typed || !(ty.is_int() || ty.is_float() && op == "add") {
             return Err(format!("it cannot update {ty}"));

@@ -103,12 +103,15 @@ fn float(head: &str, modifiers: &[&str], result: Type) -> Option<String> {
 /// Names such as `f2ui.rz.ftz` and `ff.to.e4m3x2.rn`.
 fn conversion(head: &str, modifiers: &[&str]) -> Option<String> {
     if let ["to", to, modifiers @ ..] = modifiers {
-        let (from, to) = (c_type(head).unwrap_or(head), c_type(to).unwrap_or(to));
+        let from = c_type(head).unwrap_or(head);
+        let to = c_type(to).unwrap_or(to);
         let saturation = if to.starts_with('e') { ".satfinite" } else { "" };
         return Some(format!("cvt{}{saturation}.{to}.{from}", dotted(modifiers)));
     }
     let (from, to) = head.split_once('2')?;
-    let (from, to, (rounding, rest)) = (c_type(from)?, c_type(to)?, modifiers.split_first()?);
+    let from = c_type(from)?;
+    let to = c_type(to)?;
+    let (rounding, rest) = modifiers.split_first()?;
     let integral = if to.starts_with(['s', 'u']) { "i" } else { "" };
     Some(format!("cvt.{rounding}{integral}{}.{to}.{from}", dotted(rest)))
 }

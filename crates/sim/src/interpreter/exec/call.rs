@@ -31,7 +31,8 @@ impl<'p> Warp<'p> {
 
     pub(super) fn enter_kernel(&mut self, frame: Frame<'p>, lane: usize, device: &mut Device) -> Result<(), FaultKind> {
         self.enter(frame, lane, device)?;
-        let (program, actor) = (self.program, self.actor(lane, frame));
+        let program = self.program;
+        let actor = self.actor(lane, frame);
         let types = &program.module.signature(frame.code.symbol).params;
         for ((param, image), &ty) in frame.code.params.iter().zip(&program.arguments.images).zip(types) {
             let words = self.words_mut(lane, frame, param.slot);
@@ -71,7 +72,8 @@ impl<'p> Warp<'p> {
     }
 
     fn callee_frame(&self, call: &Call, address: u64, group: &Group<'p>) -> Result<Frame<'p>, FaultKind> {
-        let (module, caller) = (self.program.module, group.frame);
+        let module = self.program.module;
+        let caller = group.frame;
         let Some(symbol) = Globals::function_at(module, address) else {
             return Err(FaultKind::Undefined(format!("call of {address:#x}, which is not a function")));
         };
@@ -97,14 +99,13 @@ impl<'p> Warp<'p> {
         lane: usize,
         device: &mut Device,
     ) -> Result<(), FaultKind> {
-        let (actor, arguments) = (self.actor(lane, caller), &caller.step().operands[1..]);
+        let actor = self.actor(lane, caller);
+        let arguments = &caller.step().operands[1..];
         for (param, &argument) in callee.code.params.iter().zip(arguments) {
             self.transfer(lane, caller, argument, callee, param.slot);
             if let Some(pointee) = param.by_value {
-                let (pointer, copy) = (
-                    &mut self.words_mut(lane, callee, param.slot)[0],
-                    device.push(actor, pointee.size, pointee.align)?,
-                );
+                let pointer = &mut self.words_mut(lane, callee, param.slot)[0];
+                let copy = device.push(actor, pointee.size, pointee.align)?;
                 copy_pointee(device, actor, pointee, *pointer, copy)?;
                 *pointer = Word::new(pointee.window.narrow(copy));
             }

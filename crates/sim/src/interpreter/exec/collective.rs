@@ -176,8 +176,9 @@ impl Meeting {
 
     fn arrival(&self, waits: bool) -> Result<Arrival, FaultKind> {
         let number = |index, role| defined(self.operand(first_lane(self.lanes), index), role).map(|bits| bits as u32);
-        let (barrier, threads, warp_size) =
-            (number(0, "a barrier's number")?, number(1, "a count of threads")?, self.warp_size as u32);
+        let barrier = number(0, "a barrier's number")?;
+        let threads = number(1, "a count of threads")?;
+        let warp_size = self.warp_size as u32;
         if !threads.is_multiple_of(warp_size) {
             return Err(FaultKind::Undefined(format!("a barrier's count of {threads} threads is not whole warps")));
         }
@@ -192,7 +193,8 @@ impl Meeting {
         let first = first_lane(self.lanes);
         match collective {
             Collective::Shuffle(mode) => {
-                let (distance, bounds) = (self.operand(lane, 1), self.operand(lane, 2));
+                let distance = self.operand(lane, 1);
+                let bounds = self.operand(lane, 2);
                 let source = shuffle_source(mode, lane as i32, distance.bits as i32, bounds.bits as i32);
                 let words = [value(source.unwrap_or(lane)), Word::new(source.is_some())];
                 words.iter().map(|word| word.poisoned_if(distance.is_poison() || bounds.is_poison())).collect()
@@ -228,7 +230,9 @@ impl Meeting {
 
 /// The lane that a shuffle reads, if it is in range, as the PTX manual defines it.
 fn shuffle_source(mode: ShuffleMode, lane: i32, distance: i32, bounds: i32) -> Option<usize> {
-    let (distance, clamp, segment) = (distance & 31, bounds & 31, bounds >> 8 & 31);
+    let distance = distance & 31;
+    let clamp = bounds & 31;
+    let segment = bounds >> 8 & 31;
     let limit = lane & segment | clamp & !segment;
     let source = match mode {
         ShuffleMode::Index => lane & segment | distance & !segment,

@@ -51,12 +51,14 @@ impl<'a> Thread<'a> {
 
     #[inline]
     pub fn perform(&mut self, effect: &Effect, result: &mut [Word]) -> Result<(), FaultKind> {
-        let (actor, thread) = (self.actor, self.actor.thread);
+        let actor = self.actor;
+        let thread = self.actor.thread;
         let number = match effect {
             Effect::Load(access) => return self.device.load(actor, access, self.address(0)?, result),
             Effect::Store(access) => return self.device.store(actor, access, self.address(0)?, self.operand(1)),
             Effect::Update(access, operation) => {
-                let (address, mut new) = (self.address(0)?, Words::from_slice(result));
+                let address = self.address(0)?;
+                let mut new = Words::from_slice(result);
                 self.device.load(actor, access, address, result)?;
                 operation.apply([result, self.operand(1), &[]], &mut new)?;
                 return self.device.store(actor, access, address, &new);
@@ -67,7 +69,8 @@ impl<'a> Thread<'a> {
             }
             Effect::Bulk { op, spaces, aligns } => return self.bulk(*op, *spaces, *aligns),
             Effect::VaArg { list, argument, stride } => {
-                let (address, mut cursor) = (self.address(0)?, [Word::default()]);
+                let address = self.address(0)?;
+                let mut cursor = [Word::default()];
                 self.device.load(actor, list, address, &mut cursor)?;
                 let next = defined(cursor[0], "a va_list")?.wrapping_add(argument.align - 1) & !(argument.align - 1);
                 self.device.load(actor, argument, next, result)?;
@@ -95,7 +98,8 @@ impl<'a> Thread<'a> {
                 if key == b"__CUDA_ARCH" { self.program.target.cuda_arch } else { 0 }
             }
             Effect::Printf => {
-                let (format, arguments) = (self.address(0)?, saturated(self.operand(1)).bits);
+                let format = self.address(0)?;
+                let arguments = saturated(self.operand(1)).bits;
                 (self.device.machine.vprintf(thread, format, arguments)? as u32).into()
             }
             Effect::Malloc => {
@@ -136,7 +140,8 @@ impl<'a> Thread<'a> {
 
     /// Gives the old value and then whether it was replaced.
     fn compare_exchange(&mut self, access: &Access, result: &mut [Word]) -> Result<(), FaultKind> {
-        let (address, expected) = (self.address(0)?, self.operand(1));
+        let address = self.address(0)?;
+        let expected = self.operand(1);
         let (old, flag) = result.split_at_mut(expected.len());
         self.device.load(self.actor, access, address, old)?;
         if any_poison(old) || any_poison(expected) {
@@ -153,8 +158,11 @@ impl<'a> Thread<'a> {
         is_store: bool,
         result: &mut [Word],
     ) -> Result<(), FaultKind> {
-        let (pointers, mask, vector) = (self.operand(0), self.operand(1), self.operand(2));
-        let (len, mut access) = (lane.fields.len(), lane.clone());
+        let pointers = self.operand(0);
+        let mask = self.operand(1);
+        let vector = self.operand(2);
+        let len = lane.fields.len();
+        let mut access = lane.clone();
         if !is_store {
             result.copy_from_slice(vector);
         }
@@ -164,8 +172,8 @@ impl<'a> Thread<'a> {
             }
             let (pointer, offset) =
                 if is_contiguous { (pointers[0], (index * lane.size) as u64) } else { (pointers[index], 0) };
-            let (address, words) =
-                (defined(pointer, "an address")?.wrapping_add(offset), index * len..(index + 1) * len);
+            let address = defined(pointer, "an address")?.wrapping_add(offset);
+            let words = index * len..(index + 1) * len;
             access.align = 1 << (lane.align | offset).trailing_zeros();
             match is_store {
                 true => self.device.store(self.actor, &access, address, &vector[words])?,

@@ -17,7 +17,8 @@ use crate::ptx::Progress;
 use crate::runtime::{FaultKind, RunError};
 
 pub fn run_grid(program: &Program, kernel: Symbol, device: &mut Device) -> Result<(), RunError> {
-    let (kernel, warp_size) = (program.code(kernel).map_err(LaunchError::Invalid)?, program.target.warp_size);
+    let kernel = program.code(kernel).map_err(LaunchError::Invalid)?;
+    let warp_size = program.target.warp_size;
     let threads = device.machine.threads_per_block();
     let mut warps = Vec::from_iter((0..threads.div_ceil(warp_size)).map(|index| Warp::new(program, index, threads)));
     for block in device.machine.blocks() {

@@ -219,7 +219,8 @@ impl<'p> Warp<'p> {
     /// Runs a group up to the next step that concerns its lanes together. A fault leaves it at the culprit.
     fn run_to_control(&mut self, group: &mut Group<'p>, device: &mut Device) -> Result<&'p Control, LaneFault> {
         loop {
-            let (frame, step) = (group.frame, group.frame.step());
+            let frame = group.frame;
+            let step = group.frame.step();
             (0..step.weight).try_for_each(|_| device.machine.issue()).map_err(in_lane(first_lane(group.lanes)))?;
             if let Action::Control(control) = &step.action {
                 return Ok(control);
@@ -230,7 +231,8 @@ impl<'p> Warp<'p> {
                 match &step.action {
                     Action::Compute(compute) => compute.evaluate(values, &step.operands, &mut self.scratch),
                     Action::Effect(effect) => {
-                        let (actor, program) = (self.actor(lane, frame), self.program);
+                        let actor = self.actor(lane, frame);
+                        let program = self.program;
                         Thread { program, device, actor, values, operands: &step.operands }
                             .perform(effect, &mut self.scratch)
                     }
@@ -253,7 +255,8 @@ impl<'p> Warp<'p> {
     pub(super) fn poll(&mut self, lanes: u64) {
         self.polls += 1;
         if self.polls > PATIENCE {
-            (self.polls, self.yielded) = (0, self.yielded | lanes);
+            self.polls = 0;
+            self.yielded = self.yielded | lanes;
         }
     }
 

@@ -62,12 +62,14 @@ impl MBarrier {
 }
 
 fn operation(address: Address, dst: Option<Dst>, operand: Src, update: Update) -> Atomic {
-    let (dsts, operands) = (Vec::from_iter(dst), vec![operand]);
+    let dsts = Vec::from_iter(dst);
+    let operands = vec![operand];
     Atomic { address, size: 8, dsts, expected: Vec::new(), operands, update, result: |old, _| old }
 }
 
 pub(super) fn mbarrier(d: &mut Decoder) -> Parsed<()> {
-    let (space, ty) = (d.space(), d.ty(|ty| ty == Type::B64)?);
+    let space = d.space();
+    let ty = d.ty(|ty| ty == Type::B64)?;
     d.any_of(&["relaxed", "acquire", "release"]);
     d.any_of(&["cta", "cluster"]);
     let action = d.one_of(&[
@@ -86,7 +88,9 @@ pub(super) fn mbarrier(d: &mut Decoder) -> Parsed<()> {
         "pending_count" => return d.compute(Type::U32, &[ty], |[word, ..]| MBarrier::unpack(word).pending),
         "inval" => operation(d.address(space)?, None, one, Box::new(|_, word, _| junk(word))),
         "test_wait" | "try_wait" => {
-            let (by_parity, dst, address) = (d.flag("parity"), d.dst(Type::PRED)?, d.address(space)?);
+            let by_parity = d.flag("parity");
+            let dst = d.dst(Type::PRED)?;
+            let address = d.address(space)?;
             let phase = d.src(if by_parity { Type::U32 } else { ty })?;
             if action == "try_wait" && d.has_more() {
                 d.src(Type::U32)?;
@@ -105,7 +109,8 @@ pub(super) fn mbarrier(d: &mut Decoder) -> Parsed<()> {
                 (_, false) => MBarrier::drop_out,
                 (_, true) => |state, bytes| state.expect(bytes).drop_out(1),
             };
-            let (dst, address) = (d.dst(ty)?, d.address(space)?);
+            let dst = d.dst(ty)?;
+            let address = d.address(space)?;
             let count = if d.has_more() { d.src(Type::U32)? } else { one };
             operation(address, Some(dst), count, MBarrier::update(change))
         }
@@ -134,7 +139,8 @@ pub(super) fn copy(d: &mut Decoder) -> Parsed<()> {
         Some(_) => {
             d.one_of(&["arrive"])?;
             // Without `.noinc` it adds one pending arrival before making it, to no effect.
-            let (count, space) = (u64::from(d.flag("noinc")), d.space());
+            let count = u64::from(d.flag("noinc"));
+            let space = d.space();
             d.ty(|ty| ty == Type::B64)?;
             let atomic =
                 operation(d.address(space)?, None, d.builder.constant(count)?, MBarrier::update(MBarrier::arrive));
@@ -150,11 +156,14 @@ fn small_copy(d: &mut Decoder) -> Parsed<()> {
     if (d.space(), d.space()) != (Space::Shared, Space::Global) {
         return Err("it copies from global to shared memory".into());
     }
-    let (to, from, size) = (d.address(Space::Shared)?, d.address(Space::Global)?, d.immediate()?);
+    let to = d.address(Space::Shared)?;
+    let from = d.address(Space::Global)?;
+    let size = d.immediate()?;
     if ![4, 8, 16].contains(&size) {
         return Err("the size must be 4, 8 or 16".into());
     }
-    let (mut valid, mut skip) = (d.builder.constant(size)?, d.builder.constant(0)?);
+    let mut valid = d.builder.constant(size)?;
+    let mut skip = d.builder.constant(0)?;
     if let Some(last) = d.operands.pop_front() {
         match d.register(&last) {
             Ok((_, Type::PRED)) => skip = d.as_src(&last, Type::PRED, Type::accepts)?,
@@ -170,8 +179,11 @@ fn bulk_copy(d: &mut Decoder) -> Parsed<()> {
         return d.address(space).and(d.src(Type::U32)).map(drop);
     }
     let signals = d.one_of(&["bulk_group", "mbarrier::complete_tx::bytes"])? != "bulk_group";
-    let (to_space, from_space) = (d.space(), d.space());
-    let (to, from, size) = (d.address(to_space)?, d.address(from_space)?, d.src(Type::U32)?);
+    let to_space = d.space();
+    let from_space = d.space();
+    let to = d.address(to_space)?;
+    let from = d.address(from_space)?;
+    let size = d.src(Type::U32)?;
     let barrier = signals.then(|| d.address(Space::Shared)).transpose()?;
     let signal = barrier.map(|address| Box::new(operation(address, None, size, MBarrier::update(MBarrier::deliver))));
     // The only block that the mask can name is this one.

@@ -26,7 +26,8 @@ pub(super) fn logic(d: &mut Decoder) -> Parsed<()> {
     let mut flips = [0; 2];
     for (operand, flip) in d.operands.iter_mut().skip(1).zip(&mut flips).filter(|_| ty == Type::PRED) {
         if let Operand::Not(name) = *operand {
-            (*operand, *flip) = (Operand::named(name), 1);
+            *operand = Operand::named(name);
+            *flip = 1;
         }
     }
     let [x, y] = flips;
@@ -75,7 +76,9 @@ pub(super) fn shift(d: &mut Decoder) -> Parsed<()> {
 }
 
 pub(super) fn funnel_shift(d: &mut Decoder) -> Parsed<()> {
-    let (is_left, limit, ty) = (d.one_of(&["l", "r"])? == "l", count_mode(d)?, d.ty(|ty| ty == Type::B32)?);
+    let is_left = d.one_of(&["l", "r"])? == "l";
+    let limit = count_mode(d)?;
+    let ty = d.ty(|ty| ty == Type::B32)?;
     d.compute(ty, &[ty, ty, Type::U32], move |[low, high, count, _]| {
         (high << 32 | low) >> if is_left { 32 - limit(count) } else { limit(count) }
     })
@@ -92,7 +95,8 @@ pub(super) fn count_or_reverse(d: &mut Decoder) -> Parsed<()> {
 }
 
 pub(super) fn find_highest(d: &mut Decoder) -> Parsed<()> {
-    let (ty, as_shift) = (d.ty(is_long_integer)?, d.flag("shiftamt"));
+    let ty = d.ty(is_long_integer)?;
+    let as_shift = d.flag("shiftamt");
     d.compute(Type::U32, &[ty], move |[a, ..]| {
         let significant = if ty.number(a) < 0 { !ty.extend(a) } else { a };
         significant.checked_ilog2().map_or(u32::MAX, |top| if as_shift { ty.bits - 1 - top } else { top }).into()
@@ -134,7 +138,8 @@ pub(super) fn insert(d: &mut Decoder) -> Parsed<()> {
 }
 
 pub(super) fn extend(d: &mut Decoder) -> Parsed<()> {
-    let (limit, ty) = (count_mode(d)?, d.ty(|ty| ty.is_arithmetic() && ty.bits == 32)?);
+    let limit = count_mode(d)?;
+    let ty = d.ty(|ty| ty.is_arithmetic() && ty.bits == 32)?;
     d.compute(ty, &[ty, Type::U32], move |[a, width, ..]| match limit(width) {
         0 => 0,
         bits => Type { bits, ..ty }.extend(a),
@@ -142,7 +147,8 @@ pub(super) fn extend(d: &mut Decoder) -> Parsed<()> {
 }
 
 pub(super) fn mask(d: &mut Decoder) -> Parsed<()> {
-    let (limit, ty) = (count_mode(d)?, d.ty(|ty| ty == Type::B32)?);
+    let limit = count_mode(d)?;
+    let ty = d.ty(|ty| ty == Type::B32)?;
     d.compute(ty, &[ty; 2], move |[position, width, ..]| low_mask(limit(width)) << limit(position))
 }
 

@@ -34,7 +34,8 @@ impl Decoder<'_, '_> {
         f: impl Fn(&[Lanes], u32, usize) -> [u64; 2] + Send + Sync + 'static,
     ) -> Parsed<()> {
         self.one_of(&["sync"])?;
-        let (members, mnemonic) = (self.src(Type::B32)?, self.mnemonic.clone());
+        let members = self.src(Type::B32)?;
+        let mnemonic = self.mnemonic.clone();
         let effect = Effect::Exchange(Box::new(move |inputs, members, lane| {
             let [value, predicate] = f(inputs, members, lane);
             [value, predicate, 0, 0]
@@ -78,7 +79,8 @@ pub(super) fn barrier(d: &mut Decoder) -> Parsed<()> {
         Some(_) => (Some(Type::PRED), |tally| (tally.ayes > 0).into()),
     };
     let dst = result.map(|result| d.ty(|ty| ty == result).and_then(|ty| d.dst(ty))).transpose()?;
-    let (number, zero) = (d.src(Type::U32)?, d.builder.constant(0)?);
+    let number = d.src(Type::U32)?;
+    let zero = d.builder.constant(0)?;
     let has_count = action == "arrive" || d.operands.len() > usize::from(reduces);
     let count = if has_count { d.src(Type::U32)? } else { zero };
     let condition = reduces.then(|| d.condition()).transpose()?;
@@ -96,10 +98,13 @@ pub(super) fn shuffle(d: &mut Decoder) -> Parsed<()> {
         "bfly" => |lane, offset, _| lane ^ offset,
         _ => |lane, offset, segment| lane & segment | offset & !segment,
     };
-    let (is_up, ty) = (mode == "up", d.ty(|ty| ty == Type::B32)?);
-    let (dsts, srcs) = (d.value_and_predicate()?, d.srcs(&[ty; 3])?);
+    let is_up = mode == "up";
+    let ty = d.ty(|ty| ty == Type::B32)?;
+    let dsts = d.value_and_predicate()?;
+    let srcs = d.srcs(&[ty; 3])?;
     d.exchange(dsts, srcs, move |inputs, members, lane| {
-        let (offset, control) = (inputs[1][lane] as i64 % 32, inputs[2][lane] as i64);
+        let offset = inputs[1][lane] as i64 % 32;
+        let control = inputs[2][lane] as i64;
         let segment = control >> 8 & 31;
         let bound = lane as i64 & segment | control & 31 & !segment;
         let chosen = choose(lane as i64, offset, segment);
@@ -119,7 +124,8 @@ pub(super) fn vote(d: &mut Decoder) -> Parsed<()> {
         _ => |ayes, _| ayes.into(),
     };
     let ty = d.ty(|ty| ty == if mode == "ballot" { Type::B32 } else { Type::PRED })?;
-    let (dst, condition) = (d.dst(ty)?, d.condition()?);
+    let dst = d.dst(ty)?;
+    let condition = d.condition()?;
     // Negation is an operand, because lanes at different instructions may differ in it.
     let srcs = vec![condition.predicate, d.builder.constant(condition.negated.into())?];
     d.exchange(vec![dst], srcs, move |inputs, members, _| {
@@ -129,8 +135,10 @@ pub(super) fn vote(d: &mut Decoder) -> Parsed<()> {
 }
 
 pub(super) fn match_values(d: &mut Decoder) -> Parsed<()> {
-    let (is_all, ty) = (d.one_of(&["any", "all"])? == "all", d.ty(|ty| ty.is_word() && ty.bits >= 32)?);
-    let (dsts, srcs) = (d.value_and_predicate()?, d.srcs(&[ty])?);
+    let is_all = d.one_of(&["any", "all"])? == "all";
+    let ty = d.ty(|ty| ty.is_word() && ty.bits >= 32)?;
+    let dsts = d.value_and_predicate()?;
+    let srcs = d.srcs(&[ty])?;
     d.exchange(dsts, srcs, move |inputs, members, lane| {
         let same = ballot(&inputs[0], members, |value| value == inputs[0][lane]);
         if is_all && same != members { [0, 0] } else { [same.into(), 1] }
@@ -154,7 +162,8 @@ pub(super) fn reduce(d: &mut Decoder) -> Parsed<()> {
         _ if ty == Type::F32 => Box::new(move |a, b| float::extremum(Format::F32, is_max, propagates_nan, a, b)),
         _ => Box::new(move |a, b| integer::extremum(ty, is_max, a, b)),
     };
-    let (dst, srcs) = (d.dst(ty)?, d.srcs(&[ty])?);
+    let dst = d.dst(ty)?;
+    let srcs = d.srcs(&[ty])?;
     d.exchange(vec![dst], srcs, move |inputs, members, _| {
         let values = set_bits(members).map(|lane| if abs { Format::F32.abs(inputs[0][lane]) } else { inputs[0][lane] });
         [values.reduce(&combine).unwrap_or(0), 0]

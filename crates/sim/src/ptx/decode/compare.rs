@@ -113,7 +113,8 @@ pub(super) fn set_predicate(d: &mut Decoder) -> Parsed<()> {
 }
 
 pub(super) fn set(d: &mut Decoder) -> Parsed<()> {
-    let (result, ty) = (d.ty(|ty| is_comparable(ty) && ty.kind != Kind::Bits && ty.bits <= 32)?, d.ty(is_comparable)?);
+    let result = d.ty(|ty| is_comparable(ty) && ty.kind != Kind::Bits && ty.bits <= 32)?;
+    let ty = d.ty(is_comparable)?;
     let dst = d.dst(result)?;
     let (test, srcs) = Test::decode(d, ty)?;
     let count = 1 + u32::from(ty.is_pair);
@@ -126,7 +127,9 @@ pub(super) fn set(d: &mut Decoder) -> Parsed<()> {
 
 pub(super) fn select(d: &mut Decoder) -> Parsed<()> {
     let ty = d.ty(is_selectable)?;
-    let (dst, mut srcs, condition) = (d.dst(ty)?, d.srcs(&[ty; 2])?, d.condition()?);
+    let dst = d.dst(ty)?;
+    let mut srcs = d.srcs(&[ty; 2])?;
+    let condition = d.condition()?;
     if condition.negated {
         srcs.reverse();
     }

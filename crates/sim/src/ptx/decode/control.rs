@@ -25,7 +25,9 @@ pub(super) fn branch_indexed(d: &mut Decoder) -> Parsed<()> {
 
 pub(super) fn call(d: &mut Decoder) -> Parsed<()> {
     d.flag("uni");
-    let (results, target, args) = (places(d)?, d.next()?, places(d)?);
+    let results = places(d)?;
+    let target = d.next()?;
+    let args = places(d)?;
     let callee = match d.location(&target)? {
         Some(function) => function.base,
         None => {

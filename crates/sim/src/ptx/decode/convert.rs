@@ -13,7 +13,8 @@ pub(super) fn convert(d: &mut Decoder) -> Parsed<()> {
         return pack(d);
     }
     let is_convertible = |ty: Type| ty.format().is_some() || (ty.is_integer() && !ty.is_pair);
-    let (to, from) = (d.ty(is_convertible)?, d.ty(is_convertible)?);
+    let to = d.ty(is_convertible)?;
+    let from = d.ty(is_convertible)?;
     let is_ordinary = |ty: Type| ty.is_integer() || (is_computable(ty) && !ty.is_pair);
     let is_valid = match (is_ordinary(to), is_ordinary(from)) {
         (true, true) => true,
@@ -42,7 +43,8 @@ pub(super) fn convert(d: &mut Decoder) -> Parsed<()> {
             })
         }
         (Some(result), None) => {
-            let (result, rounding) = (Mode { sat, ..result }, d.rounding("").ok_or("it needs a rounding modifier")?);
+            let result = Mode { sat, ..result };
+            let rounding = d.rounding("").ok_or("it needs a rounding modifier")?;
             d.assign(dst, &srcs, move |[a, ..]| {
                 let number = from.number(a);
                 result.output(result.format.round_integer(number < 0, number.unsigned_abs() as u64, rounding))
@@ -50,7 +52,8 @@ pub(super) fn convert(d: &mut Decoder) -> Parsed<()> {
         }
         (Some(result), Some(source)) => {
             let convert = between_floats(d, Mode { sat, ..result }, source)?;
-            let (to_width, from_width) = (to.element_bits(), from.element_bits());
+            let to_width = to.element_bits();
+            let from_width = from.element_bits();
             // A `.tf32` sits in the upper bits of its register.
             let padding = to_width - result.format.width();
             match (to.is_pair, from.is_pair) {
@@ -67,7 +70,8 @@ pub(super) fn convert(d: &mut Decoder) -> Parsed<()> {
 
 /// Takes the modifiers of a conversion between formats, and returns the conversion of one element.
 fn between_floats(d: &mut Decoder, result: Mode, source: Mode) -> Parsed<impl Fn(u64) -> u64 + Copy + use<>> {
-    let (to, from) = (result.format, source.format);
+    let to = result.format;
+    let from = source.format;
     let result = Mode { relu: to.width() < 32 && d.flag("relu"), ..result };
     let stays_finite = to.width() < 32 && d.flag("satfinite");
     let to_integral = if to == from { d.rounding("i") } else { None };

@@ -35,7 +35,8 @@ impl Mode {
 
     #[inline]
     pub fn output(self, bits: u64) -> u64 {
-        let (is_nan, is_negative) = (self.format.is_nan(bits), bits & self.format.sign_bit() != 0);
+        let is_nan = self.format.is_nan(bits);
+        let is_negative = bits & self.format.sign_bit() != 0;
         if (self.sat && (is_nan || is_negative)) || (self.relu && is_negative && !is_nan) {
             return 0;
         }
@@ -84,7 +85,8 @@ impl Decoder<'_, '_> {
 
 pub(super) fn arithmetic(d: &mut Decoder) -> Parsed<()> {
     let (ty, mut mode) = d.float_type()?;
-    let (format, is_half) = (mode.format, ty.element_bits() == 16);
+    let format = mode.format;
+    let is_half = ty.element_bits() == 16;
     let (operation, arity) = match d.opcode {
         "add" => (Operation::Add, 2),
         "sub" => (Operation::Sub, 2),
@@ -187,7 +189,8 @@ pub(super) fn extremum(format: Format, is_max: bool, propagates_nan: bool, a: u6
 }
 
 pub(super) fn min_max(d: &mut Decoder) -> Parsed<()> {
-    let ((ty, mode), is_max) = (d.float_type()?, d.opcode == "max");
+    let (ty, mode) = d.float_type()?;
+    let is_max = d.opcode == "max";
     let format = mode.format;
     let [propagates_nan, xor_sign, abs] = ["NaN", "xorsign", "abs"].map(|name| format != Format::F64 && d.flag(name));
     let arity = if ty == Type::F32 && d.operands.len() == 4 { 3 } else { 2 };

@@ -39,7 +39,8 @@ fn with_carry(
 }
 
 pub(super) fn add_sub(d: &mut Decoder) -> Parsed<()> {
-    let (is_add, reads_carry) = (d.opcode.starts_with("add"), d.opcode.ends_with('c'));
+    let is_add = d.opcode.starts_with("add");
+    let reads_carry = d.opcode.ends_with('c');
     let ty = d.ty(|ty| ty.is_arithmetic() || (is_add && ty.is_integer() && ty.is_pair))?;
     if reads_carry || d.modifiers.contains(&"cc") {
         let (complement, start) = if is_add { (0, 0) } else { (low_mask(ty.bits), u128::from(!reads_carry)) };
@@ -60,7 +61,8 @@ pub(super) fn add_sub(d: &mut Decoder) -> Parsed<()> {
 
 /// `mul`, `mad`, `madc`, `mul24` and `mad24`. A plain multiplication adds its absent third operand, which is zero.
 pub(super) fn multiply(d: &mut Decoder) -> Parsed<()> {
-    let (is_24_bit, reads_carry) = (d.opcode.ends_with("24"), d.opcode == "madc");
+    let is_24_bit = d.opcode.ends_with("24");
+    let reads_carry = d.opcode == "madc";
     let arity = if d.opcode.starts_with("mad") { 3 } else { 2 };
     let ty = d.ty(if is_24_bit { is_word_integer } else { Type::is_arithmetic })?;
     if !is_24_bit && !reads_carry && ty.bits < 64 && d.flag("wide") {
@@ -87,9 +89,11 @@ pub(super) fn multiply(d: &mut Decoder) -> Parsed<()> {
 
 /// Division by zero does not trap, and its result is unspecified: here, all ones.
 pub(super) fn divide(d: &mut Decoder) -> Parsed<()> {
-    let (ty, is_remainder) = (d.ty(Type::is_arithmetic)?, d.opcode == "rem");
+    let ty = d.ty(Type::is_arithmetic)?;
+    let is_remainder = d.opcode == "rem";
     d.compute(ty, &[ty; 2], move |[a, b, ..]| {
-        let (x, y) = (sign_extend(a, ty.bits), sign_extend(b, ty.bits));
+        let x = sign_extend(a, ty.bits);
+        let y = sign_extend(b, ty.bits);
         match (ty.is_signed(), is_remainder) {
             _ if b == 0 => u64::MAX,
             (true, true) => x.wrapping_rem(y) as u64,
@@ -107,7 +111,8 @@ pub(super) fn extremum(ty: Type, is_max: bool, a: u64, b: u64) -> u64 {
 }
 
 pub(super) fn min_max(d: &mut Decoder) -> Parsed<()> {
-    let (ty, is_max) = (d.ty(|ty| ty.is_integer() && ty.bits >= 16)?, d.opcode == "max");
+    let ty = d.ty(|ty| ty.is_integer() && ty.bits >= 16)?;
+    let is_max = d.opcode == "max";
     let relu = ty.is_signed() && ty.bits == 32 && d.flag("relu");
     d.compute(ty, &[ty; 2], move |operands| {
         ty.each_element(operands, |[a, b, ..]| {

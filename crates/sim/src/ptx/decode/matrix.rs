@@ -25,7 +25,8 @@ pub(super) fn load(d: &mut Decoder) -> Parsed<()> {
     let count = usize::from(d.one_of(&["x1", "x2", "x4"])?.as_bytes()[1] - b'0');
     let is_transposed = d.flag("trans");
     let space = if d.any_of(&["shared", "shared::cta"]).is_some() { Space::Shared } else { Space::Generic };
-    let (dsts, address) = (d.dst_words(Type::B32, count, Type::accepts)?, d.address(space)?);
+    let dsts = d.dst_words(Type::B32, count, Type::accepts)?;
+    let address = d.address(space)?;
     d.whole_warp(d.mnemonic.clone(), true, dsts, vec![address.base], Effect::LoadMatrix { address, is_transposed })
 }
 
@@ -55,15 +56,20 @@ pub(super) fn multiply(d: &mut Decoder) -> Parsed<()> {
         .take(|name| name.strip_prefix("m16n8k")?.parse::<u8>().ok())
         .ok_or("only the shapes m16n8k* are supported")?;
     d.one_of(&["row"]).and(d.one_of(&["col"]))?;
-    let (result, a, b, c) = (element_type(d)?, element_type(d)?, element_type(d)?, element_type(d)?);
+    let result = element_type(d)?;
+    let a = element_type(d)?;
+    let b = element_type(d)?;
+    let c = element_type(d)?;
     let saturates = result == Type::S32 && d.flag("satfinite");
-    let (depth, per_tile) = (usize::from(depth), 128 / a.bits as usize);
+    let depth = usize::from(depth);
+    let per_tile = 128 / a.bits as usize;
     let is_accumulator = |ty: Type| matches!(ty.format(), Some(Format::F16 | Format::F32)) || ty == Type::S32;
     if a.bits != b.bits || ![per_tile, 2 * per_tile].contains(&depth) || !is_accumulator(result) || !is_accumulator(c) {
         return Err("these types do not go with this shape".into());
     }
     let b_tiles = depth / per_tile;
-    let (first_b, first_c) = (2 * b_tiles, 3 * b_tiles);
+    let first_b = 2 * b_tiles;
+    let first_c = 3 * b_tiles;
     // Each lane has four elements of an accumulator.
     let dsts = d.dst_words(Type::B32, result.size(), Type::accepts)?;
     let mut srcs = Vec::new();
@@ -73,13 +79,17 @@ pub(super) fn multiply(d: &mut Decoder) -> Parsed<()> {
     let exchange = move |inputs: &[Lanes], _, lane: usize| {
         let mut words = [0; 4];
         for index in 0..4 {
-            let (half, row, column) = (index / 2, lane / 4, lane % 4 * 2 + index % 2);
+            let half = index / 2;
+            let row = lane / 4;
+            let column = lane % 4 * 2 + index % 2;
             let product = |k: usize| {
-                let (tile, along) = (k / per_tile, k % per_tile);
+                let tile = k / per_tile;
+                let along = k % per_tile;
                 value(a, element(&inputs[2 * tile + half], a.bits, row, along))
                     * value(b, element(&inputs[first_b + tile], b.bits, column, along))
             };
-            let (from, to) = (index * c.bits as usize, index * result.bits as usize);
+            let from = index * c.bits as usize;
+            let to = index * result.bits as usize;
             let addend = value(c, inputs[first_c + from / 32][lane] >> (from % 32) & low_mask(c.bits));
             let sum = (0..depth).map(product).fold(addend, |sum, term| sum + term);
             let bits = match result.format() {

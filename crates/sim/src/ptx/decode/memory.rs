@@ -47,7 +47,8 @@ impl Decoder<'_, '_> {
 
     /// Takes the type and vector length of an access.
     fn shape(&mut self, is_allowed: impl Fn(Type) -> bool) -> Parsed<(Type, usize)> {
-        let (count, ty) = (self.vector_length(), self.ty(is_allowed)?);
+        let count = self.vector_length();
+        let ty = self.ty(is_allowed)?;
         if count * ty.size() > MAX_ACCESS { Err("the vector is too wide".into()) } else { Ok((ty, count)) }
     }
 }
@@ -62,14 +63,16 @@ fn word_size(ty: Type) -> usize {
 }
 
 pub(super) fn load(d: &mut Decoder) -> Parsed<()> {
-    let (space, may_spin) = (d.space(), d.ordering("acquire")?);
+    let space = d.space();
+    let may_spin = d.ordering("acquire")?;
     if space == Space::Global {
         d.flag("nc");
     }
     d.any_of(&["ca", "cg", "cs", "lu", "cv"]);
     d.cache_hints()?;
     let (ty, count) = d.shape(is_storable)?;
-    let (dsts, address) = (d.dst_words(ty, count, Type::accepts_wider)?, d.address(space)?);
+    let dsts = d.dst_words(ty, count, Type::accepts_wider)?;
+    let address = d.address(space)?;
     d.emit(Op::Access(Access::Load { address, dsts, size: word_size(ty), signed: ty.is_signed(), may_spin }))
 }
 
@@ -79,7 +82,8 @@ pub(super) fn store(d: &mut Decoder) -> Parsed<()> {
     d.any_of(&["wb", "cg", "cs", "wt"]);
     d.cache_hints()?;
     let (ty, count) = d.shape(is_storable)?;
-    let (address, srcs) = (d.address(space)?, d.src_words(ty, count, Type::accepts_wider)?);
+    let address = d.address(space)?;
+    let srcs = d.src_words(ty, count, Type::accepts_wider)?;
     d.emit(Op::Access(Access::Store { address, srcs, size: word_size(ty) }))
 }
 
@@ -142,7 +146,8 @@ pub(super) fn stack(d: &mut Decoder) -> Parsed<()> {
         "stacksave" => Access::StackSave(d.dst(ty)?),
         "stackrestore" => Access::StackRestore(d.src(ty)?),
         _ => {
-            let (dst, size) = (d.dst(ty)?, d.src(ty)?);
+            let dst = d.dst(ty)?;
+            let size = d.src(ty)?;
             let alignment = if d.has_more() { d.immediate()? } else { 0 };
             Access::Alloca { dst, size, alignment: alignment.max(LEAST_ALIGNMENT) }
         }

@@ -193,7 +193,8 @@ impl<'a, 'b> Decoder<'a, 'b> {
         sources: &[Type],
         f: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static,
     ) -> Parsed<()> {
-        let (dst, srcs) = (self.dst(result)?, self.srcs(sources)?);
+        let dst = self.dst(result)?;
+        let srcs = self.srcs(sources)?;
         self.assign(dst, &srcs, f)
     }
 

@@ -9,7 +9,8 @@ use crate::ptx::types::{Kind, Type};
 use crate::runtime::Space;
 
 pub(super) fn mov(d: &mut Decoder) -> Parsed<()> {
-    let (count, ty) = (d.vector_length(), d.ty(|ty| ty.bits != 8)?);
+    let count = d.vector_length();
+    let ty = d.ty(|ty| ty.bits != 8)?;
     let source = d.operands.get(1).cloned().ok_or("too few operands")?;
     match (&d.operands[0], &source) {
         (_, Operand::Vector(parts)) if count == 1 => return pack(d, ty, parts.len()),
@@ -32,7 +33,8 @@ pub(super) fn mov(d: &mut Decoder) -> Parsed<()> {
         d.next()?;
         return d.assign(dst, &[location.base], move |[base, ..]| base.wrapping_add(location.offset));
     }
-    let (dsts, srcs) = (d.dst_words(ty, count, Type::accepts)?, d.src_words(ty, count, Type::accepts)?);
+    let dsts = d.dst_words(ty, count, Type::accepts)?;
+    let srcs = d.src_words(ty, count, Type::accepts)?;
     dsts.into_iter().zip(srcs).try_for_each(|(dst, src)| d.assign(dst, &[src], |[a, ..]| a))
 }
 
@@ -60,7 +62,8 @@ fn part_of(whole: Type, count: usize) -> Parsed<(Type, usize)> {
 
 fn pack(d: &mut Decoder, whole: Type, count: usize) -> Parsed<()> {
     let (part, per_word) = part_of(whole, count)?;
-    let (dsts, srcs) = (d.dst_words(whole, 1, Type::accepts)?, d.src_words(part, count, Type::accepts)?);
+    let dsts = d.dst_words(whole, 1, Type::accepts)?;
+    let srcs = d.src_words(part, count, Type::accepts)?;
     dsts.into_iter().zip(srcs.chunks(per_word)).try_for_each(|(dst, parts)| {
         d.assign(dst, parts, move |parts| parts.iter().rev().fold(0, |word, bits| word.unbounded_shl(part.bits) | bits))
     })
@@ -68,7 +71,8 @@ fn pack(d: &mut Decoder, whole: Type, count: usize) -> Parsed<()> {
 
 fn unpack(d: &mut Decoder, whole: Type, count: usize) -> Parsed<()> {
     let (part, per_word) = part_of(whole, count)?;
-    let (dsts, srcs) = (d.dst_words(part, count, Type::accepts)?, d.src_words(whole, 1, Type::accepts)?);
+    let dsts = d.dst_words(part, count, Type::accepts)?;
+    let srcs = d.src_words(whole, 1, Type::accepts)?;
     dsts.into_iter().enumerate().try_for_each(|(index, dst)| {
         let shift = (index % per_word) as u32 * part.bits;
         d.assign(dst, &[srcs[index / per_word]], move |[word, ..]| word >> shift)
@@ -80,9 +84,12 @@ fn named_space(d: &mut Decoder) -> Parsed<Space> {
 }
 
 pub(super) fn convert_address(d: &mut Decoder) -> Parsed<()> {
-    let (from_generic, space, width) = (d.flag("to"), named_space(d)?, d.builder.width());
+    let from_generic = d.flag("to");
+    let space = named_space(d)?;
+    let width = d.builder.width();
     let ty = d.ty(|ty| ty == Type::new(Kind::Unsigned, width.bits()))?;
-    let (dst, source) = (d.dst(ty)?, d.next()?);
+    let dst = d.dst(ty)?;
+    let source = d.next()?;
     let (base, offset) = match d.location(&source)? {
         Some(location) if location.space == space && !from_generic => (location.base, location.offset),
         Some(_) => {
@@ -96,7 +103,8 @@ pub(super) fn convert_address(d: &mut Decoder) -> Parsed<()> {
 }
 
 pub(super) fn is_in_space(d: &mut Decoder) -> Parsed<()> {
-    let (space, width) = (named_space(d)?, d.builder.width());
+    let space = named_space(d)?;
+    let width = d.builder.width();
     let dst = d.dst(Type::PRED)?;
     let src = d.src_words(Type::new(Kind::Unsigned, width.bits()), 1, Type::accepts_wider)?;
     d.assign(dst, &src, move |[address, ..]| {

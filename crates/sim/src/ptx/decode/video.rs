@@ -38,13 +38,17 @@ pub(super) fn simd(d: &mut Decoder) -> Parsed<()> {
         _ => |a, b| (a >= b).into(),
     };
     let result = Type { bits, ..if name == "vset" { Type::U32 } else { d.ty(is_word_integer)? } };
-    let (left, right) = (Type { bits, ..d.ty(is_word_integer)? }, Type { bits, ..d.ty(is_word_integer)? });
+    let left = Type { bits, ..d.ty(is_word_integer)? };
+    let right = Type { bits, ..d.ty(is_word_integer)? };
     let sums = d.flag("add");
     let saturates = !sums && d.flag("sat");
 
-    let (written, dst) = (selector(d, prefix, 0..count), d.dst(Type::U32)?);
-    let (from_left, a) = (selector(d, prefix, 0..count), d.src(Type::U32)?);
-    let (from_right, b) = (selector(d, prefix, count..2 * count), d.src(Type::U32)?);
+    let written = selector(d, prefix, 0..count);
+    let dst = d.dst(Type::U32)?;
+    let from_left = selector(d, prefix, 0..count);
+    let a = d.src(Type::U32)?;
+    let from_right = selector(d, prefix, count..2 * count);
+    let b = d.src(Type::U32)?;
     let is_source = |indices: &[u32]| indices.len() == count as usize && indices.iter().all(|&index| index < 2 * count);
     if !is_source(&from_left) || !is_source(&from_right) || written.iter().any(|&index| index >= count) {
         return Err("a selector is out of range".into());

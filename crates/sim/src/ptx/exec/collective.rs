@@ -86,7 +86,8 @@ impl<'p> Warp<'p> {
     }
 
     fn complete(&mut self, party: &[Group], machine: &mut Machine) -> Result<(), LaneFault> {
-        let (collective, lanes) = (self.collective(party[0]), lanes_of(party));
+        let collective = self.collective(party[0]);
+        let lanes = lanes_of(party);
         if let Some(&aligned) = party.iter().find(|&&group| self.collective(group).is_aligned)
             && let Some(&other) =
                 party.iter().find(|&&group| !std::ptr::eq(self.collective(group), self.collective(aligned)))
@@ -102,7 +103,8 @@ impl<'p> Warp<'p> {
             &Effect::LoadMatrix { address, is_transposed } => {
                 let rows = self.load_rows(address, 8 * collective.dsts.len(), lanes, &machine.memory)?;
                 self.release(party, |_, lane| {
-                    let (major, minor) = (lane / 4, lane % 4 * 2);
+                    let major = lane / 4;
+                    let minor = lane % 4 * 2;
                     let at = |tile: usize, minor: usize| match is_transposed {
                         true => rows[8 * tile + minor][major],
                         false => rows[8 * tile + major][minor],
@@ -124,9 +126,11 @@ impl<'p> Warp<'p> {
     }
 
     fn arrival(&self, party: &[Group], waits: bool) -> Result<Arrival, LaneFault> {
-        let (lanes, leader) = (lanes_of(party), first_lane(party[0].lanes));
+        let lanes = lanes_of(party);
+        let leader = first_lane(party[0].lanes);
         let [numbers, counts, predicates] = [0, 1, 2].map(|operand| &self.gathered[operand]);
-        let (barrier, threads) = (numbers[leader] as u32, counts[leader] as u32);
+        let barrier = numbers[leader] as u32;
+        let threads = counts[leader] as u32;
         if let Some(lane) =
             set_bits(lanes).find(|&lane| (numbers[lane], counts[lane]) != (numbers[leader], counts[leader]))
         {

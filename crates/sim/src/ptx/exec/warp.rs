@@ -178,7 +178,8 @@ impl<'p> Warp<'p> {
                     frame.access(access, lanes, &mut machine.memory)?;
                     self.polls += u32::from(access.may_spin());
                     if self.polls > PATIENCE {
-                        (self.polls, self.yielded) = (0, self.yielded | group.lanes);
+                        self.polls = 0;
+                        self.yielded = self.yielded | group.lanes;
                     }
                 }
                 Op::ActiveMask(dst) => frame.write(*dst, lanes, &[lanes.into(); WARP_SIZE]),

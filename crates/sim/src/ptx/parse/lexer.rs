@@ -41,7 +41,8 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn take(&mut self) -> Token<'a> {
-        (self.end, self.line) = (self.next_end, self.next_line);
+        self.end = self.next_end;
+        self.line = self.next_line;
         let rest = skip_blanks(&self.source[self.end..]);
         self.next_start = self.source.len() - rest.len();
         self.next_line += self.source[self.end..self.next_start].bytes().filter(|&byte| byte == b'\n').count() as u32;

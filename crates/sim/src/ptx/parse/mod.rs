@@ -236,10 +236,12 @@ impl<'a> Parser<'a> {
                 self.statement()?;
             }
         }
-        let (line, start) = (self.lexer.next_line, self.lexer.next_start);
+        let line = self.lexer.next_line;
+        let start = self.lexer.next_start;
         self.lexer.take();
         // Running off the end returns.
-        let (op, text) = (Op::Control(Control::Return), start..self.lexer.end);
+        let op = Op::Control(Control::Return);
+        let text = start..self.lexer.end;
         self.builder.function.code.push(Instruction { op, guard: None, rank: 0, is_join: false, line, text });
         self.close_scope()?;
         order::assign_ranks(&mut self.builder.function);
@@ -247,7 +249,8 @@ impl<'a> Parser<'a> {
     }
 
     fn statement(&mut self) -> Parsed<()> {
-        let (line, start) = (self.lexer.next_line, self.lexer.next_start);
+        let line = self.lexer.next_line;
+        let start = self.lexer.next_start;
         let guard = if self.lexer.eat("@") { Some((self.lexer.eat("!"), self.lexer.name()?)) } else { None };
         let Token::Name(opcode) = self.lexer.peek() else { return self.lexer.expected("an instruction") };
         self.lexer.take();

@@ -84,7 +84,8 @@ impl<'a> Parser<'a> {
         if !is_register && !self.lexer.eat_dotted("param") {
             return self.lexer.expected("`.param` or `.reg`");
         }
-        let (layout, name) = (self.layout()?, self.lexer.name()?);
+        let layout = self.layout()?;
+        let name = self.lexer.name()?;
         match is_register {
             true if layout.count > 1 => Err("a vector register as a parameter is not supported".into()),
             true => self.register(name, layout.ty, 1),
@@ -121,7 +122,9 @@ impl<'a> Parser<'a> {
     }
 
     fn layout(&mut self) -> Parsed<Layout> {
-        let (mut ty, mut count, mut alignment) = (None, 1, None);
+        let mut ty = None;
+        let mut count = 1;
+        let mut alignment = None;
         while let Token::Dotted(word) = self.lexer.peek()
             && word != "ptr"
         {
