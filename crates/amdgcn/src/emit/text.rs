@@ -228,9 +228,19 @@ impl Emitter<'_> {
         if label.index() > 0 && (block.exit != Exit::None || !block.insts.is_empty()) {
             _ = writeln!(listing, ".LBB{}_{}:", function.symbol.index(), label.index());
         }
-        for inst in &block.insts {
+        // The only branch within a block skips the padding of a prologue that loads preloaded arguments.
+        let mut preloaded_entry = None;
+        for (index, inst) in block.insts.iter().enumerate() {
+            if preloaded_entry == Some(index) {
+                _ = writeln!(listing, ".Lpreloaded{}:", function.symbol.index());
+            }
             if let Some(own) = inst.line.0.expand().filter(|&own| line.replace(own) != Some(own)) {
                 self.lines.list(listing, own);
+            }
+            if inst.op == SBranch && index + 1 + (inst.mods.imm as usize) < block.insts.len() {
+                preloaded_entry = Some(index + 1 + inst.mods.imm as usize);
+                _ = writeln!(listing, "\ts_branch .Lpreloaded{}", function.symbol.index());
+                continue;
             }
             if inst.op != Address {
                 list(listing, inst, subtarget);

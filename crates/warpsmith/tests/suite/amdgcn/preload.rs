@@ -54,8 +54,9 @@ fn older_firmware_runs_a_prologue_that_loads_them() {
         "s_load_dwordx2 s[4:5], s[0:1], 0x8",
         "s_load_dword s6, s[0:1], 0x10",
         "s_waitcnt lgkmcnt(0)",
-        "s_branch 0x38",
     ];
-    assert_eq!(insts[..5], prologue);
+    assert_eq!(insts[..4], prologue);
+    assert!(insts[4].starts_with("s_branch .Lpreloaded"), "{code}");
+    assert_eq!(insts[5..61], ["s_nop 0"; 56]);
     assert!(insts[5..].iter().all(|inst| !inst.starts_with("s_load")), "{code}");
 }
