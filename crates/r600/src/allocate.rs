@@ -51,9 +51,11 @@ pub fn run(function: &MachineFunction, schedule: &Schedule, liveness: &Liveness)
         arrays: Vec::new(),
         registers: function.input_registers.max(1),
     };
-    let (mut tops, mut reserved) = ([function.input_registers; 4], [0; 4]);
+    let mut tops = [function.input_registers; 4];
+    let mut reserved = [0; 4];
     for array in &function.arrays {
-        let (channel, start) = (usize::from(array.channel), tops[usize::from(array.channel)]);
+        let channel = usize::from(array.channel);
+        let start = tops[channel];
         tops[channel] = Some(start + array.length).filter(|&top| top <= REGISTERS)?;
         reserved[channel] |= (1 << tops[channel]) - (1 << start);
         allocation.arrays.push(Location { register: start as u8, channel: array.channel });
@@ -64,7 +66,9 @@ pub fn run(function: &MachineFunction, schedule: &Schedule, liveness: &Liveness)
     let mut allocator =
         Allocator { channels: &schedule.channels, ranges, busy: vec![reserved; positions as usize], allocation };
     for (var, placement) in function.vars.iter().filter(|&(var, _)| needed.contains(var)) {
-        placement.register.into_iter().for_each(|register| allocator.take(var, register));
+        if let Some(register) = placement.register {
+            allocator.assign(var, register);
+        }
     }
     let mut order = Vec::from_iter(needed.iter());
     order.sort_by_cached_key(|&var| allocator.ranges[var][0].start);
@@ -74,11 +78,11 @@ pub fn run(function: &MachineFunction, schedule: &Schedule, liveness: &Liveness)
         }
         let group = function.vars[var].group.map_or(std::slice::from_ref(&var), |group| &function.groups[group]);
         let members = || group.iter().copied().filter(|&member| needed.contains(member));
-        let register = members().fold(0, |busy, member| busy | allocator.conflicts(member)).trailing_ones();
+        let register = members().fold(0, |busy, member| busy | allocator.interference(member)).trailing_ones();
         if register >= REGISTERS {
             return None;
         }
-        members().for_each(|member| allocator.take(member, register as u8));
+        members().for_each(|member| allocator.assign(member, register as u8));
     }
     Some(allocator.allocation)
 }
@@ -88,16 +92,13 @@ impl Allocator<'_> {
         self.channels[var].expect("the scheduler has given every variable a channel")
     }
 
-    fn conflicts(&self, var: Var) -> u128 {
+    fn interference(&self, var: Var) -> u128 {
         let channel = usize::from(self.channel(var));
-        self.ranges[var]
-            .iter()
-            .cloned()
-            .flatten()
-            .fold(0, |busy, position| busy | self.busy[position as usize][channel])
+        let positions = self.ranges[var].iter().cloned().flatten();
+        positions.fold(0, |busy, position| busy | self.busy[position as usize][channel])
     }
 
-    fn take(&mut self, var: Var, register: u8) {
+    fn assign(&mut self, var: Var, register: u8) {
         let channel = self.channel(var);
         for position in self.ranges[var].iter().cloned().flatten() {
             self.busy[position as usize][usize::from(channel)] |= 1 << register;

@@ -1,6 +1,6 @@
 //! The target's intrinsics: `llvm.r600.*`, and those of `llvm.amdgcn.*` that libclc sends and the hardware has.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Effects, Type};
 
 use crate::isa::{AluOp, TEXTURE_OPS, TextureOp};
 
@@ -72,7 +72,7 @@ impl Builtin {
     pub fn takes(self, result: Type, arguments: &[Type]) -> bool {
         const FLOATS: Type = Type::F32.vector(4);
         const INTS: Type = Type::I32.vector(4);
-        let (own, vectors, numbers): (Type, &[Type], usize) = match self {
+        let (expected, vectors, numbers): (Type, &[Type], usize) = match self {
             Self::ThreadId(_) | Self::BlockId(_) | Self::GridWord(_) => (Type::I32, &[], 0),
             Self::ImplicitArguments => (Type::pointer(crate::space::PARAMETERS), &[], 0),
             Self::Barrier => (Type::VOID, &[], 0),
@@ -85,6 +85,9 @@ impl Builtin {
             Self::StreamOut => (Type::VOID, &[FLOATS], 3),
             Self::StoreTyped => (Type::VOID, &[INTS; 2], 1),
         };
-        result == own && arguments.strip_prefix(vectors) == Some(&[Type::I32; 9][..numbers])
+        let has_right_arguments = arguments
+            .strip_prefix(vectors)
+            .is_some_and(|rest| rest.len() == numbers && rest.iter().all(|&ty| ty == Type::I32));
+        result == expected && has_right_arguments
     }
 }

@@ -9,7 +9,7 @@ use warpsmith_ir::{Module, Symbol};
 
 pub use self::tables::Tables;
 use crate::allocate::{Allocation, Location};
-use crate::machine::{Element, Inst, MachineFunction, Operand, Source, Stage};
+use crate::machine::{Argument, Element, Inst, MachineFunction, Operand, Source, Stage};
 use crate::program::{Control, Program};
 use crate::schedule::Destination;
 
@@ -59,13 +59,10 @@ pub fn write(
         Form::Object => object::write(module, functions, tables, processor),
         Form::Listing => listing::write(module, functions, tables).into_bytes(),
     };
+    let argument_end = |end: u32, argument: &Argument| end.next_multiple_of(argument.align) + argument.size;
     let kernel = |Finished { symbol, machine, .. }: &Finished| Kernel {
         name: module.symbols[*symbol].name.to_string(),
-        param_bytes: machine
-            .arguments
-            .iter()
-            .fold(0, |end: u32, &[size, align]| end.next_multiple_of(align) + size)
-            .into(),
+        param_bytes: machine.arguments.iter().fold(0, argument_end).into(),
         frame_bytes: machine.arrays.iter().map(|array| 4 * u64::from(array.length)).sum(),
     };
     Code { bytes, kernels: functions.iter().map(kernel).collect() }
@@ -77,6 +74,7 @@ impl Finished {
         const DB_SHADER_CONTROL: u32 = 0x2880C;
         const SQ_LDS_ALLOC: u32 = 0x288E8;
         let MachineFunction { processor, stage, lds_bytes, .. } = self.machine;
+        // Each stage has its own SQ_PGM_RESOURCES.
         let resources = match (processor.has_compute(), stage) {
             (true, Stage::Kernel | Stage::Compute) => 0x288D4,
             (true, Stage::Geometry) => 0x28878,
@@ -89,7 +87,9 @@ impl Finished {
             [resources, self.allocation.registers | self.program.stack_entries << 8],
             [DB_SHADER_CONTROL, u32::from(self.program.kills()) << 6],
         ];
-        settings.extend(matches!(stage, Stage::Kernel | Stage::Compute).then(|| [SQ_LDS_ALLOC, lds_bytes.div_ceil(4)]));
+        if matches!(stage, Stage::Kernel | Stage::Compute) {
+            settings.push([SQ_LDS_ALLOC, lds_bytes.div_ceil(4)]);
+        }
         settings
     }
 
@@ -97,7 +97,8 @@ impl Finished {
     /// program at an even address, and then comes the arithmetic.
     fn clause_addresses(&self) -> Vec<usize> {
         let controls = &self.program.controls;
-        let (mut addresses, mut next) = (vec![0; controls.len()], controls.len());
+        let mut addresses = vec![0; controls.len()];
+        let mut next = controls.len();
         for (control, address) in controls.iter().zip(&mut addresses) {
             if let Control::Fetches { insts, .. } = control {
                 *address = next.next_multiple_of(2);
@@ -106,7 +107,8 @@ impl Finished {
         }
         for (control, address) in controls.iter().zip(&mut addresses) {
             if let Control::Alu(clause) = control {
-                (*address, next) = (next, next + clause.words);
+                *address = next;
+                next += clause.words;
             }
         }
         addresses
@@ -157,10 +159,12 @@ impl Finished {
 
     /// The register that a fetch writes, and which of its results each channel gets.
     fn result_swizzle(&self, inst: &Inst) -> (u8, [u8; 4]) {
-        let (mut register, mut selects) = (0, [SELECT_NOTHING; 4]);
+        let mut register = 0;
+        let mut selects = [SELECT_NOTHING; 4];
         for (&result, index) in inst.results.iter().zip(0..) {
             if let Some(location) = self.allocation.locations[result] {
-                (register, selects[usize::from(location.channel)]) = (location.register, index);
+                register = location.register;
+                selects[usize::from(location.channel)] = index;
             }
         }
         (register, selects)

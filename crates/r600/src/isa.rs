@@ -15,9 +15,9 @@ pub enum Unit {
     Any,
     /// Any of the slots x, y, z and w.
     Vector,
-    /// The fifth slot.
+    /// The trans slot, a bundle's fifth.
     Trans,
-    /// All of the first so many slots at once, which is how Cayman does without a fifth.
+    /// All of the first so many slots at once, which is how Cayman does without a trans slot.
     Spread(u8),
 }
 
@@ -178,7 +178,8 @@ impl AluOp {
     }
 
     pub fn unit(self, processor: Processor) -> Unit {
-        use {AluOp::*, Generation::*};
+        use AluOp::*;
+        use Generation::*;
         match (processor.generation, self, self.row().unit) {
             (R600, AShr | LShr | Shl, _) | (R600 | R700, FloatToInt, _) => Unit::Trans,
             (Cayman, FloatToUint | IntToFloat | UintToFloat, _) | (Cayman, _, Unit::Any) => Unit::Vector,
@@ -201,7 +202,7 @@ impl AluOp {
             (TestSGt, TestSGe, true),
             (TestUGt, TestUGe, true),
         ];
-        let (first, second, swaps) = PAIRS.into_iter().find(|pair| self == pair.0 || self == pair.1)?;
+        let (first, second, swaps) = PAIRS.into_iter().find(|&(first, second, _)| self == first || self == second)?;
         Some((if self == first { second } else { first }, swaps))
     }
 

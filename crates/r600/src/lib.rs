@@ -1,9 +1,9 @@
 //! The R600 target: AMD's VLIW processors, from the Radeon HD 2000 to Cayman.
 //!
 //! A program is a short list of control-flow instructions that start *clauses* of arithmetic or of fetches. Arithmetic
-//! comes in *bundles* of up to five operations. A register has four *channels*, and the slot that an operation takes
-//! in its bundle is the channel that it writes. So this back end keeps every value a scalar, lets the scheduler choose
-//! its channel while filling a bundle, and only then numbers the registers.
+//! comes in VLIW *bundles* of up to five operations: one in each vector slot (x, y, z and w), and one in the trans slot.
+//! A register has four *channels*, and a vector slot writes the channel of its name. So this back end keeps every value a
+//! scalar, lets the scheduler choose its channel while filling a bundle, and only then numbers the registers.
 //!
 //! No manual of the family was at hand. Hardware facts come from Mesa's driver and from what llc emits.
 

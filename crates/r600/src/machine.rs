@@ -156,8 +156,9 @@ pub enum Op {
         base: u16,
         channels: u8,
     },
-    /// These two leave no code. One keeps accesses on their sides of it, and the other starts a variable's life.
+    /// Keeps accesses on their sides of it, and leaves no code.
     Fence,
+    /// Starts a variable's live range, and leaves no code.
     Undefine,
 }
 
@@ -170,7 +171,11 @@ pub struct Inst {
 
 impl Inst {
     pub fn new(op: Op, results: &[Var], operands: &[Operand]) -> Self {
-        Self { op, results: SmallVec::from_slice(results), sources: operands.iter().map(|&it| it.into()).collect() }
+        Self {
+            op,
+            results: SmallVec::from_slice(results),
+            sources: operands.iter().copied().map(Source::from).collect(),
+        }
     }
 
     pub fn copy(to: Var, from: Operand) -> Self {
@@ -203,7 +208,7 @@ pub enum End {
     Else,
     Join,
     Loop,
-    /// The lanes that pass leave the loop, and the others go round.
+    /// The lanes that pass leave the loop, and the others repeat it.
     Repeat,
     #[default]
     Return,
@@ -260,6 +265,13 @@ impl Stage {
     }
 }
 
+/// An argument of a kernel, in bytes.
+#[derive(Clone, Copy)]
+pub struct Argument {
+    pub size: u32,
+    pub align: u32,
+}
+
 pub struct MachineFunction {
     pub processor: Processor,
     pub stage: Stage,
@@ -270,8 +282,7 @@ pub struct MachineFunction {
     /// How many registers the hardware fills as the program starts.
     pub input_registers: u32,
     pub lds_bytes: u32,
-    /// The size and alignment of each of a kernel's arguments.
-    pub arguments: Vec<[u32; 2]>,
+    pub arguments: Vec<Argument>,
 }
 
 impl MachineFunction {

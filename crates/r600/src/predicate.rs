@@ -47,7 +47,8 @@ pub fn run(blocks: &mut [ScheduledBlock]) {
             arm.end = End::Next;
             for mut step in arm.steps.drain(..) {
                 if let Step::Bundle(bundle) = &mut step {
-                    (bundle.starts_clause, bundle.only_if) = (false, Some(passed));
+                    bundle.starts_clause = false;
+                    bundle.only_if = Some(passed);
                 }
                 branch.steps.push(step);
             }

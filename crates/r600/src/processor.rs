@@ -1,4 +1,4 @@
-//! What sets one processor apart from another, as LLVM's table of them has it.
+//! What sets one processor apart from another, as LLVM's `R600Processors.td` has it.
 
 use std::str::FromStr;
 
@@ -22,7 +22,7 @@ pub struct Processor {
 
 const VERTEX_CACHE: u8 = 1;
 const FMA: u8 = 2;
-/// `ALU_PUSH_BEFORE` can fail where the stack crosses from one entry to the next.
+/// LLVM's `FeatureCFALUBug`: `ALU_PUSH_BEFORE` can fail where the stack crosses from one entry to the next.
 const STACK_ERRATUM: u8 = 4;
 
 const fn processor(name: &'static str, generation: Generation, wave_size: u32, features: u8) -> Processor {
@@ -89,7 +89,7 @@ impl FromStr for Processor {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let own = match name {
+        let canonical = match name {
             "rv630" | "rv635" => "r630",
             "rs780" | "rv610" | "rv620" => "rs880",
             "rv740" => "rv770",
@@ -97,10 +97,10 @@ impl FromStr for Processor {
             "hemlock" => "cypress",
             "sumo2" => "sumo",
             "aruba" => "cayman",
-            own => own,
+            canonical => canonical,
         };
-        PROCESSORS.into_iter().find(|processor| processor.name == own).ok_or_else(|| {
-            format!("`{name}` is not an R600 processor; they are {}", PROCESSORS.map(|it| it.name).join(", "))
+        PROCESSORS.into_iter().find(|processor| processor.name == canonical).ok_or_else(|| {
+            format!("`{name}` is not an R600 processor; they are {}", PROCESSORS.map(|known| known.name).join(", "))
         })
     }
 }

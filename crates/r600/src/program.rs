@@ -73,6 +73,13 @@ impl Program {
     }
 }
 
+/// The jump of a branch that saved no lanes.
+struct TailJump {
+    control: usize,
+    /// How many constructs were open around it.
+    depth: usize,
+}
+
 struct Finalizer<'a> {
     processor: Processor,
     stage: Stage,
@@ -80,16 +87,16 @@ struct Finalizer<'a> {
     controls: Vec<Control>,
     /// The jump, `ELSE` or loop start of each construct that is open.
     open: Vec<usize>,
-    /// The jumps of branches that saved no lanes, each with how many constructs were open around it.
-    tail_jumps: Vec<(usize, usize)>,
+    tail_jumps: Vec<TailJump>,
     loops: u32,
     branches: u32,
     stack_entries: u32,
 }
 
 pub fn build(function: &MachineFunction, mut blocks: Vec<ScheduledBlock>, allocation: &Allocation) -> Result<Program> {
-    let (processor, stage) = (function.processor, function.stage);
-    let mut this = Finalizer {
+    let processor = function.processor;
+    let stage = function.stage;
+    let mut finalizer = Finalizer {
         processor,
         stage,
         allocation,
@@ -101,10 +108,10 @@ pub fn build(function: &MachineFunction, mut blocks: Vec<ScheduledBlock>, alloca
         stack_entries: 0,
     };
     if stage == Stage::Vertex {
-        this.controls.push(Control::FetchVertex);
-        this.stack_entries = 1;
+        finalizer.controls.push(Control::FetchVertex);
+        finalizer.stack_entries = 1;
     }
-    let tails = dissolve_tails(&mut blocks);
+    let tails = flatten_tail_branches(&mut blocks);
     for (block, is_tail) in blocks.into_iter().zip(tails) {
         let mut steps = block.steps.into_iter().peekable();
         while let Some(step) = steps.next() {
@@ -112,41 +119,46 @@ pub fn build(function: &MachineFunction, mut blocks: Vec<ScheduledBlock>, alloca
                 Step::Bundle(first) => {
                     let mut bundles = vec![first];
                     while let Some(Step::Bundle(next)) =
-                        steps.next_if(|it| matches!(it, Step::Bundle(next) if !next.starts_clause))
+                        steps.next_if(|step| matches!(step, Step::Bundle(next) if !next.starts_clause))
                     {
                         bundles.push(next);
                     }
-                    this.add_bundles(bundles);
+                    finalizer.add_bundles(bundles);
                 }
-                Step::Memory(inst) if inst.results.is_empty() => this.controls.push(Control::Memory(inst)),
-                Step::Memory(inst) => this.add_fetch(inst),
+                Step::Memory(inst) if inst.results.is_empty() => finalizer.controls.push(Control::Memory(inst)),
+                Step::Memory(inst) => finalizer.add_fetch(inst),
             }
         }
         if is_tail {
-            this.tail_jumps.push((this.controls.len(), this.open.len()));
-            this.controls.push(Control::Jump { target: 0, pops: 1 });
+            finalizer.tail_jumps.push(TailJump { control: finalizer.controls.len(), depth: finalizer.open.len() });
+            finalizer.controls.push(Control::Jump { target: 0, pops: 1 });
         }
-        this.end_block(block.end);
+        finalizer.end_block(block.end);
     }
-    let Finalizer { controls, stack_entries, .. } = this;
+    let Finalizer { controls, stack_entries, .. } = finalizer;
     ensure!(stack_entries <= MOST_STACK_ENTRIES, "branches and loops nest deeper than the hardware's stack allows");
     Ok(Program { controls, stack_entries })
 }
 
 /// A branch with one arm, that ends where the arm around it does, need not save its lanes: the outer branch brings them
 /// back. So a row of early exits takes one place on the stack. Returns which blocks end in the test of such a branch.
-fn dissolve_tails(blocks: &mut [ScheduledBlock]) -> Vec<bool> {
-    let (mut tails, mut open) = (vec![false; blocks.len()], Vec::new());
+fn flatten_tail_branches(blocks: &mut [ScheduledBlock]) -> Vec<bool> {
+    let mut tails = vec![false; blocks.len()];
+    let mut open = Vec::new();
     for index in 0..blocks.len() {
         let end = blocks[index].end;
         let start = if matches!(end, End::Else | End::Join | End::Repeat) { open.pop() } else { None };
-        open.extend(matches!(end, End::If | End::Else | End::Loop).then_some(index));
+        if matches!(end, End::If | End::Else | End::Loop) {
+            open.push(index);
+        }
         if let Some(start) = start.filter(|&start| end == End::Join && blocks[start].end == End::If)
             && let Some(next) = blocks[index + 1..].iter().find(|next| next.end != End::Next || !next.steps.is_empty())
             && next.end == End::Join
             && next.steps.is_empty()
         {
-            (tails[start], blocks[start].end, blocks[index].end) = (true, End::Next, End::Next);
+            tails[start] = true;
+            blocks[start].end = End::Next;
+            blocks[index].end = End::Next;
         }
     }
     tails
@@ -162,7 +174,8 @@ impl Finalizer<'_> {
             && !last.bundles.last().is_some_and(Bundle::ends_clause)
             && let Some(locks) = last.locks.covering(operands())
         {
-            (last.words, last.locks) = (last.words + words, locks);
+            last.words += words;
+            last.locks = locks;
             return last.bundles.append(&mut bundles);
         }
         let locks = Locks::default().covering(operands()).expect("the scheduler has kept to two locks");
@@ -211,9 +224,10 @@ impl Finalizer<'_> {
                     }
                     _ => self.controls.push(Control::Pop),
                 }
-                let inside = self.tail_jumps.partition_point(|jump| jump.1 < self.open.len());
-                let (start, after) = (self.close(), self.controls.len());
-                for jump in self.tail_jumps.drain(inside..).map(|jump| jump.0).chain([start]) {
+                let inside = self.tail_jumps.partition_point(|jump| jump.depth < self.open.len());
+                let start = self.close();
+                let after = self.controls.len();
+                for jump in self.tail_jumps.drain(inside..).map(|jump| jump.control).chain([start]) {
                     if let Control::Jump { target, .. } | Control::Else { target } = &mut self.controls[jump] {
                         *target = after;
                     }
@@ -226,7 +240,8 @@ impl Finalizer<'_> {
             }
             End::Repeat => {
                 self.push_before_test();
-                let (start, end) = (self.close(), self.controls.len() + 3);
+                let start = self.close();
+                let end = self.controls.len() + 3;
                 self.controls[start] = Control::LoopStart { exit: end + 1 };
                 let jump = Control::Jump { target: end, pops: 1 };
                 self.controls.extend([
@@ -235,7 +250,8 @@ impl Finalizer<'_> {
                     Control::Pop,
                     Control::LoopEnd { body: start + 1 },
                 ]);
-                (self.loops, self.branches) = (self.loops - 1, self.branches - 1);
+                self.loops -= 1;
+                self.branches -= 1;
             }
             End::Return => self.controls.push(Control::End),
         }

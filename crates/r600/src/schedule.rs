@@ -16,19 +16,19 @@ mod pressure;
 use warpsmith_ir::SecondaryMap;
 
 pub use self::bundle::{Bundle, Destination, Locks, Slot};
-use self::bundle::{Draft, Operation};
+use self::bundle::{Operation, Packetizer};
 use self::graph::{Graph, Kind};
 use self::pressure::Pressure;
 use crate::isa::{AluOp, CLAUSE_WORDS};
 use crate::machine::liveness::{Liveness, Point};
-use crate::machine::*;
+use crate::machine::{Block, End, Inst, MachineFunction, Op, Operand, Var};
 
 /// How many instructions past the first unscheduled one are looked at.
 const WINDOW: usize = 160;
 /// How many operations may fail to fit a bundle before it is given up as full.
-const MOST_MISFITS: usize = 16;
+const MOST_REJECTED: usize = 16;
 /// So no later candidate gets its turn.
-const MOST_TRIED: usize = MOST_MISFITS + 5;
+const MOST_TRIED: usize = MOST_REJECTED + 5;
 /// Five operations and four literals.
 const LARGEST_BUNDLE: usize = 7;
 
@@ -103,7 +103,7 @@ struct Scheduler<'a> {
     left: usize,
     steps: Vec<Step>,
     clause: Option<Clause>,
-    /// What takes two bundles and has had its first: a read of the data share, or an access by index.
+    /// What takes two bundles and has had its first: a read of LDS, or an access by index.
     unfinished: Vec<usize>,
     candidates: Vec<usize>,
     ranks: Vec<u64>,
@@ -114,7 +114,9 @@ impl Scheduler<'_> {
         self.insts = &self.function.blocks[index].insts;
         self.graph.build(self.insts);
         self.pressure.enter(index, liveness);
-        (self.head, self.left, self.clause) = (0, self.insts.len(), None);
+        self.head = 0;
+        self.left = self.insts.len();
+        self.clause = None;
         while self.left > 0 {
             if self.survey() {
                 self.issue_memory()
@@ -139,7 +141,8 @@ impl Scheduler<'_> {
 
     /// Lists the candidates for a bundle, the best first. Returns whether memory should go instead.
     fn survey(&mut self) -> bool {
-        let (mut level, mut is_awaited) = (None, false);
+        let mut level = None;
+        let mut is_awaited = false;
         self.candidates.clear();
         self.scan(|this, node| match this.graph.nodes[node].kind {
             Kind::Empty => {
@@ -147,9 +150,9 @@ impl Scheduler<'_> {
                 this.finish(node);
             }
             Kind::Memory => {
-                let own = &this.graph.nodes[node];
-                level = Some(own.level.min(level.unwrap_or(u32::MAX)));
-                is_awaited |= own.leads_to_fetch;
+                let access = &this.graph.nodes[node];
+                level = Some(access.level.min(level.unwrap_or(u32::MAX)));
+                is_awaited |= access.leads_to_fetch;
             }
             Kind::Alu if this.insts[node].is_test() && this.left > 1 => {}
             Kind::Alu => this.candidates.push(node),
@@ -198,8 +201,8 @@ impl Scheduler<'_> {
     }
 
     fn issue_bundle(&mut self) {
-        if self.unfinished.is_empty() && self.clause.is_some_and(|clause| clause.words + LARGEST_BUNDLE > CLAUSE_WORDS)
-        {
+        let is_clause_full = self.clause.is_some_and(|clause| clause.words + LARGEST_BUNDLE > CLAUSE_WORDS);
+        if is_clause_full && self.unfinished.is_empty() {
             self.clause = None;
         }
         let clause = self.clause.unwrap_or_default();
@@ -208,34 +211,37 @@ impl Scheduler<'_> {
             _ => None,
         };
         let open_channels = if self.unfinished.len() > 1 { 0b1111 } else { self.pressure.open_channels() };
-        let mut draft = Draft::new(self.function, previous, clause.locks, open_channels);
+        let mut packetizer = Packetizer::new(self.function, previous, clause.locks, open_channels);
         let mut members = std::mem::take(&mut self.unfinished);
         for &node in &members {
-            let fits = draft.add(second_half(&self.insts[node]), &self.pressure.channels, true);
+            let fits = packetizer.add(second_half(&self.insts[node]), &self.pressure.channels, true);
             assert!(fits, "the first halves fitted one bundle, and the second are plain moves");
         }
-        self.fill(&mut draft, &mut members, clause.words + 2 * LARGEST_BUNDLE <= CLAUSE_WORDS);
-        if draft.is_empty() {
+        self.fill(&mut packetizer, &mut members, clause.words + 2 * LARGEST_BUNDLE <= CLAUSE_WORDS);
+        if packetizer.is_empty() {
             // The candidates need other constants, or more room, than this clause has.
-            assert!(self.clause.take().is_some() || self.candidates.is_empty(), "any operation fits a new clause");
+            assert!(self.clause.is_some() || self.candidates.is_empty(), "any operation fits a new clause");
+            self.clause = None;
             return;
         }
 
         members.iter().for_each(|&node| self.pressure.release_sources(&self.insts[node]));
-        let (mut bundle, locks) = draft.close(&mut self.pressure);
+        let (mut bundle, locks) = packetizer.close(&mut self.pressure);
         members.into_iter().for_each(|node| self.finish(node));
         bundle.starts_clause = self.clause.is_none();
-        self.clause = Some(Clause { words: clause.words + bundle.words(), locks }).filter(|_| !bundle.ends_clause());
+        self.clause = (!bundle.ends_clause()).then_some(Clause { words: clause.words + bundle.words(), locks });
         self.steps.push(Step::Bundle(bundle));
     }
 
     /// Adds what fits to a bundle. `members` gets the instructions that the bundle completes.
-    fn fill(&mut self, draft: &mut Draft, members: &mut Vec<usize>, has_room_after: bool) {
-        // The first round leaves the fifth slot for what can go nowhere else.
-        for may_spill_over in [false, true] {
-            let (mut next, mut misfits) = (0, 0);
-            let is_open = |draft: &Draft| !draft.is_full() && (!may_spill_over || draft.has_fifth_slot());
-            while next < self.candidates.len() && misfits < MOST_MISFITS && is_open(draft) {
+    fn fill(&mut self, packetizer: &mut Packetizer, members: &mut Vec<usize>, has_room_after: bool) {
+        // The first round leaves the trans slot for what can go nowhere else.
+        for may_take_trans in [false, true] {
+            let mut next = 0;
+            let mut rejected = 0;
+            let is_open =
+                |packetizer: &Packetizer| !packetizer.is_full() && (!may_take_trans || packetizer.has_trans_slot());
+            while next < self.candidates.len() && rejected < MOST_REJECTED && is_open(packetizer) {
                 let node = self.candidates[next];
                 next += 1;
                 if !self.graph.is_ready(node) {
@@ -244,10 +250,10 @@ impl Scheduler<'_> {
                 let inst = &self.insts[node];
                 let has_halves = has_second_half(inst);
                 let fits = (has_room_after || !has_halves)
-                    && (node == self.head || self.pressure.allows(inst, draft.results()))
-                    && draft.add_first(inst, &self.pressure.channels, may_spill_over);
+                    && (node == self.head || self.pressure.allows(inst, packetizer.results()))
+                    && packetizer.add_first(inst, &self.pressure.channels, may_take_trans);
                 if !fits {
-                    misfits += 1;
+                    rejected += 1;
                 } else if has_halves {
                     self.graph.claim(node);
                     self.unfinished.push(node);
@@ -259,8 +265,9 @@ impl Scheduler<'_> {
         }
         // A test closes its block, and can share the last bundle.
         let last = self.insts.len() - 1;
-        if self.left == members.len() + 1 && self.insts[last].is_test() && self.graph.is_ready(last) {
-            members.extend(draft.add_first(&self.insts[last], &self.pressure.channels, true).then_some(last));
+        let is_test_next = self.left == members.len() + 1 && self.insts[last].is_test() && self.graph.is_ready(last);
+        if is_test_next && packetizer.add_first(&self.insts[last], &self.pressure.channels, true) {
+            members.push(last);
         }
     }
 }
@@ -273,7 +280,7 @@ fn has_second_half(inst: &Inst) -> bool {
     }
 }
 
-/// The move that ends a read of the data share, or an access to an array.
+/// The move that ends a read of LDS, or an access to an array.
 fn second_half(inst: &Inst) -> Operation {
     let (destination, source) = match inst.op {
         Op::ReadArray(element) => (Destination::Var(inst.results[0]), Operand::Element(element)),

@@ -17,16 +17,15 @@ mod writer;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::{Block, Op, *};
+use warpsmith_ir::{CastOp, Function, Intrinsic, Op, Result, SecondaryMap, Symbol, Type, Types, Value, bail, error};
 use warpsmith_passes::Context;
 
 use self::frame::Frame;
-use self::rows::Shape;
 use self::writer::Writer;
 use crate::emit::Tables;
-use crate::isa::AluOp::{self, *};
-use crate::machine::{self, End, Inst, MachineFunction, Operand, Order, Stage, Var};
-use crate::{R600, space};
+use crate::isa::AluOp::*;
+use crate::machine::{MachineFunction, Operand, Stage, Var};
+use crate::{R600, machine};
 
 type Operands = SmallVec<[Operand; 4]>;
 
@@ -38,20 +37,20 @@ struct Selector<'a> {
     types: &'a Types,
     tables: &'a Tables,
     optimizes: bool,
-    w: Writer,
+    writer: Writer,
     rows: Vec<Operand>,
     row_of: Vec<u32>,
     use_counts: SecondaryMap<Value, u32>,
     /// The addresses of the variables that the function mentions.
     addresses: FxHashMap<Symbol, Operand>,
     frame: Frame,
-    /// A kernel's thread and block ids.
-    ids: [[Operand; 3]; 2],
+    thread_id: [Operand; 3],
+    block_id: [Operand; 3],
     /// Where a kernel's arguments end.
     implicit_arguments: u32,
     has_arguments_by_reference: bool,
     open: Vec<control::Open>,
-    /// What the loop that has just ended was taking round, and the variable that each was copied into.
+    /// The loop-carried values of the loop that has just ended, and the variable that each was copied into.
     carried_out: FxHashMap<Operand, Var>,
 }
 
@@ -68,13 +67,14 @@ pub fn run(
         types: context.types,
         tables,
         optimizes: target.level > warpsmith_passes::Level::O0,
-        w: Writer::new(target.processor, stage, function.instruction_count()),
+        writer: Writer::new(target.processor, stage, function.instruction_count()),
         rows: Vec::with_capacity(function.value_count()),
         row_of: vec![NO_ROW; function.value_count()],
         use_counts: function.use_counts(),
         addresses: FxHashMap::default(),
         frame: Frame::default(),
-        ids: [[Operand::Undefined; 3]; 2],
+        thread_id: [Operand::Undefined; 3],
+        block_id: [Operand::Undefined; 3],
         implicit_arguments: 0,
         has_arguments_by_reference: false,
         open: Vec::new(),
@@ -82,7 +82,7 @@ pub fn run(
     };
     selector.enter()?;
     selector.blocks()?;
-    let mut machine = selector.w.finish();
+    let mut machine = selector.writer.finish();
     builtins::mark_last_exports(&mut machine);
     Ok(machine)
 }
@@ -100,8 +100,8 @@ impl Selector<'_> {
             Op::FCmp { pred, args } => self.compare_floats(value, pred, args),
             Op::PtrAdd { args: [base, index], stride } => {
                 let [base, index] = [base, index].map(|arg| self.word(arg));
-                let offset = self.w.alu(Mul, [index, Operand::Literal(stride)]);
-                self.w.alu(Add, [base, offset])
+                let offset = self.writer.alu(Mul, [index, Operand::Literal(stride)]);
+                self.writer.alu(Add, [base, offset])
             }
             Op::Cast { op: CastOp::Bitcast | CastOp::Trunc | CastOp::IntToPtr, .. }
             | Op::Freeze(_)
@@ -114,8 +114,11 @@ impl Selector<'_> {
             }
             Op::Cast { op, arg } => self.cast(op, arg, self.ty(value))?,
             Op::Select([cond, then, otherwise]) => {
-                let (cond, then, otherwise) = (self.word(cond), self.operands(then), self.operands(otherwise));
-                let row: Operands = then.into_iter().zip(otherwise).map(|(a, b)| self.w.choose(cond, a, b)).collect();
+                let cond = self.word(cond);
+                let then = self.operands(then);
+                let otherwise = self.operands(otherwise);
+                let row: Operands =
+                    then.into_iter().zip(otherwise).map(|(a, b)| self.writer.choose(cond, a, b)).collect();
                 self.define(value, &row);
                 return Ok(());
             }
@@ -125,7 +128,7 @@ impl Selector<'_> {
                 return self.access(value);
             }
             Op::Fence { .. } => {
-                self.w.push(machine::Op::Fence, &[], &[]);
+                self.writer.push(machine::Op::Fence, &[], &[]);
                 return Ok(());
             }
             Op::Call { .. } => return self.call(value),

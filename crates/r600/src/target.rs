@@ -1,6 +1,6 @@
 //! The target's answers to the shared passes.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, DataLayout, Function, Module, Result, RmwOp, Type, Value, bail, ensure};
 use warpsmith_passes::legalize::Action;
 use warpsmith_passes::{Context, Level, Target};
 
@@ -18,12 +18,15 @@ pub fn is_r600(triple: &str) -> bool {
 }
 
 /// The layout to read a module with: its own if it has one, or else LLVM's.
-pub fn data_layout(own: &str) -> Result<DataLayout> {
+pub fn data_layout(stated: &str) -> Result<DataLayout> {
     const USUAL: &str = "e-m:e-p:32:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-\
                          v1024:1024-v2048:2048-n32:64-S32-A5-G1";
-    let layout = DataLayout::parse(if own.is_empty() { USUAL } else { own })?;
+    let layout = DataLayout::parse(if stated.is_empty() { USUAL } else { stated })?;
     let is_word = |space| layout.pointer(space).bits == 32 && layout.pointer(space).index_bits == 32;
-    ensure!((0..space::CONSTANT_BUFFERS.end).all(is_word), "the data layout `{own}` has pointers that are not 32 bits");
+    ensure!(
+        (0..space::CONSTANT_BUFFERS.end).all(is_word),
+        "the data layout `{stated}` has pointers that are not 32 bits"
+    );
     Ok(layout)
 }
 
@@ -33,7 +36,8 @@ impl R600 {
         let mut named =
             module.functions().filter_map(|function| module.prototype(function.symbol).string("target-cpu"));
         let name = arch.or_else(|| named.next());
-        if let (None, Some(first)) = (arch, name)
+        if arch.is_none()
+            && let Some(first) = name
             && let Some(other) = named.find(|&other| other != first)
         {
             bail!("the functions are for both {first} and {other}; name one processor");

@@ -31,7 +31,8 @@ pub struct Text {
 
 impl Finished {
     pub(super) fn encode(&self, text: &mut Text) {
-        let (start, addresses) = (text.words.len(), self.clause_addresses());
+        let start = text.words.len();
+        let addresses = self.clause_addresses();
         let controls = || self.program.controls.iter().zip(&addresses);
         for (index, (control, &address)) in controls().enumerate() {
             text.words.extend(self.control(control, index, address));
@@ -159,8 +160,8 @@ impl Finished {
                 .iter_mut()
                 .zip(slot.sources())
                 .for_each(|(bits, source)| *bits = self.source(source, bundle, clause));
-            let (predicate, is_last) =
-                (bundle.only_if.map_or(0, |wanted| 2 + u32::from(wanted)), index == bundle.slots.len() - 1);
+            let predicate = bundle.only_if.map_or(0, |wanted| 2 + u32::from(wanted));
+            let is_last = index == bundle.slots.len() - 1;
             text.words.push(fields!(sources[0] => 0, sources[1] => 13, predicate => 29, is_last => 31));
             text.words
                 .push(self.operation(slot, bundle) | sources[2] | fields!(slot.bank_swizzle => 18, slot.channel => 29));
@@ -178,10 +179,11 @@ impl Finished {
     /// The opcode and the destination.
     fn operation(&self, slot: &Slot, bundle: &Bundle) -> u32 {
         const LDS: u32 = 0x11;
-        let (processor, op) = (self.machine.processor, slot.op);
+        let processor = self.machine.processor;
+        let op = slot.op;
         let written = self.destination(slot.destination);
-        let (code, destination) =
-            (op.code(processor), written.map_or(0, |(register, is_indexed)| fields!(register => 21, is_indexed => 28)));
+        let code = op.code(processor);
+        let destination = written.map_or(0, |(register, is_indexed)| fields!(register => 21, is_indexed => 28));
         if op.class() == Class::Lds {
             return fields!(LDS => 13, code + if slot.destination == Destination::Queue { RETURNING } else { 0 } => 21);
         }
@@ -222,7 +224,7 @@ impl AluClause {
 
 impl Bundle {
     pub(super) fn place_of(&self, literal: Operand) -> usize {
-        self.literals.iter().position(|&own| own == literal).expect("the bundle has its literals")
+        self.literals.iter().position(|&held| held == literal).expect("the bundle has its literals")
     }
 }
 

@@ -120,7 +120,9 @@ impl Finished {
     fn list_memory(&self, inst: &Inst, ends: bool) -> String {
         match inst.op {
             Op::Write { op, target, channels, returns } => {
-                let ([index, data], name, ends) = (self.write_registers(inst, channels), op.name(), u8::from(ends));
+                let [index, data] = self.write_registers(inst, channels);
+                let name = op.name();
+                let ends = u8::from(ends);
                 let channels = letters((0..4).filter(|channel| channels >> channel & 1 == 1));
                 match op {
                     WriteOp::Store if returns => format!("MEM_RAT ATOMIC_XCHG_INT_RTN T{data}, T{index}.X"),
@@ -143,7 +145,8 @@ impl Finished {
         let (register, selects) = self.result_swizzle(inst);
         match inst.op {
             Op::Texture { op, resource, sampler, normalized, .. } => {
-                let (source, coordinates) = (self.register(&inst.sources), letters(self.source_swizzle(inst)));
+                let source = self.register(&inst.sources);
+                let coordinates = letters(self.source_swizzle(inst));
                 let kinds = String::from_iter((0..4).map(|axis| if normalized >> axis & 1 == 1 { 'N' } else { 'U' }));
                 format!(
                     "{} T{register}.{}, T{source}.{coordinates} RID:{resource} SID:{sampler} CT:{kinds}",
@@ -155,8 +158,8 @@ impl Finished {
                 // The channel that each word goes to.
                 let channel =
                     |word: u8| selects.iter().position(|&select| select == word).map_or(SELECT_NOTHING, |at| at as u8);
-                let (channels, address) =
-                    (letters((0..inst.results.len() as u8).map(channel)), self.list_register(&inst.sources[0]));
+                let channels = letters((0..inst.results.len() as u8).map(channel));
+                let address = self.list_register(&inst.sources[0]);
                 format!("VTX_READ_{} T{register}.{channels}, {address}, {offset}, #{}", 8 * bytes, buffer.number())
             }
             _ => unreachable!("nothing else is in a fetch clause"),
@@ -202,7 +205,8 @@ impl Finished {
 
     fn list_register(&self, source: &Source) -> String {
         let location = self.location(source).expect("what is read has a register");
-        let (register, channel) = (location.register, letter(location.channel));
+        let register = location.register;
+        let channel = letter(location.channel);
         match source.operand {
             Operand::Element(element) if element.is_indexed => format!("T({register} + AR.x).{channel}+"),
             _ => format!("T{register}.{channel}"),
@@ -230,7 +234,8 @@ impl Finished {
             Operand::Forwarded(_) => "PS".into(),
             literal => format!("literal.{}", letter(bundle.place_of(literal) as u8).to_ascii_lowercase()),
         };
-        let (sign, bar) = (if source.negate { "-" } else { "" }, if source.absolute { "|" } else { "" });
+        let sign = if source.negate { "-" } else { "" };
+        let bar = if source.absolute { "|" } else { "" };
         format!("{sign}{bar}{plain}{bar}")
     }
 }

@@ -3,7 +3,10 @@
 //! `.warpsmith.args` gives the size and alignment of each argument, which a driver learns from its own front end.
 
 use object::Endianness;
-use object::elf::*;
+use object::elf::{
+    ELFOSABI_NONE, EM_AMDGPU, ET_REL, SHF_ALLOC, SHF_EXECINSTR, SHT_PROGBITS, STB_GLOBAL, STB_LOCAL, STB_WEAK,
+    STT_FUNC, STT_OBJECT, STT_SECTION,
+};
 use object::write::elf::{FileHeader, Rel, SectionHeader, Sym, Writer};
 use warpsmith_ir::Module;
 
@@ -18,7 +21,8 @@ fn bytes(words: impl IntoIterator<Item = u32>) -> Vec<u8> {
 }
 
 pub fn write(module: &Module, functions: &[Finished], tables: &Tables, processor: Processor) -> Vec<u8> {
-    let (mut text, mut symbols) = (Text::default(), Vec::new());
+    let mut text = Text::default();
+    let mut symbols = Vec::new();
     for function in functions {
         let start = text.words.len().next_multiple_of(FUNCTION_ALIGNMENT / 4);
         text.words.resize(start, 0);
@@ -51,7 +55,8 @@ pub fn write(module: &Module, functions: &[Finished], tables: &Tables, processor
 
     let arguments = |function: &Finished| {
         let arguments = &function.machine.arguments;
-        Vec::from_iter([arguments.len() as u32].into_iter().chain(arguments.iter().flatten().copied()))
+        let fields = arguments.iter().flat_map(|argument| [argument.size, argument.align]);
+        Vec::from_iter([arguments.len() as u32].into_iter().chain(fields))
     };
     let sections = [
         (".text", SHF_ALLOC | SHF_EXECINSTR, FUNCTION_ALIGNMENT, code),

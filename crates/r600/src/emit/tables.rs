@@ -1,7 +1,7 @@
 //! The module's constant variables, laid out as one run of bytes that follows the code in `.text`.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{Module, Result, Symbol, Variable, error};
 use warpsmith_passes::image::{Image, Relocation};
 
 use crate::space;
@@ -20,7 +20,9 @@ pub struct Tables {
 
 impl Tables {
     pub fn new(module: &Module) -> Result<Self> {
-        let (mut tables, mut initializers, mut end) = (Self::default(), Vec::new(), 0);
+        let mut tables = Self::default();
+        let mut initializers = Vec::new();
+        let mut end = 0;
         for (symbol, data) in module.symbols.iter().filter(|(_, data)| !data.is_reserved()) {
             if let Some(&Variable { ty, initializer: Some(initializer), constant, .. }) = data.variable()
                 && (data.address_space == space::CONSTANT || constant && data.address_space <= space::GLOBAL)

@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use warpsmith_ir::{EntityRef, Result};
 
 use super::liveness::{Liveness, Ranges};
-use super::*;
+use super::{End, Inst, MachineFunction, Op, Operand, Var};
+use crate::isa::AluOp;
 
 fn as_copy(inst: &Inst) -> Option<[Var; 2]> {
     (inst.op == Op::Alu(AluOp::Move)).then(|| Some([inst.results[0], inst.sources[0].operand.var()?]))?
@@ -36,7 +37,8 @@ fn merge(many: &mut Ranges, few: &Ranges) -> bool {
 }
 
 pub fn run(function: &mut MachineFunction) -> Result<()> {
-    let (mut copies, mut depth) = (Vec::new(), 0);
+    let mut copies = Vec::new();
+    let mut depth = 0;
     for block in &function.blocks {
         let free =
             block.insts.iter().filter_map(as_copy).filter(|pair| pair.iter().all(|&var| function.vars[var].is_free()));

@@ -1,8 +1,9 @@
 //! Deletes what no effect depends on, which is mostly what selection looked through.
 
+use smallvec::SmallVec;
 use warpsmith_ir::{EntityRef, EntitySet, Result};
 
-use super::*;
+use super::{Inst, MachineFunction, Op, Order};
 
 fn has_effect(inst: &Inst) -> bool {
     match inst.op {
@@ -19,7 +20,9 @@ pub fn run(function: &mut MachineFunction) -> Result<()> {
     let mut pending = Vec::new();
     for inst in function.blocks.iter().flat_map(|block| &block.insts) {
         inst.results.iter().for_each(|result| writers[result.index()].push(inst));
-        pending.extend(has_effect(inst).then_some(inst));
+        if has_effect(inst) {
+            pending.push(inst);
+        }
     }
     let mut needed = EntitySet::with_capacity(function.vars.len());
     while let Some(inst) = pending.pop() {

@@ -1,15 +1,16 @@
-//! Which variables are live at the edges of blocks, and from that, over which stretches of the code.
+//! Which variables are live at the edges of blocks, and from that, their live ranges.
 
 use std::ops::Range;
 
 use cranelift_entity::SparseSet;
+use smallvec::SmallVec;
 use warpsmith_ir::{PrimaryMap, Result, ensure};
 
-use super::*;
+use super::{End, Inst, MachineFunction, Var};
 use crate::isa::REGISTERS;
 
 /// Far more than the registers hold. Giving up here keeps the sets, and so the time, in step with the code.
-const HOPELESS: usize = 16 * REGISTERS as usize;
+const MOST_LIVE: usize = 16 * REGISTERS as usize;
 
 /// One moment of the code: all its reads come before all its writes.
 pub trait Point {
@@ -44,18 +45,25 @@ pub type Ranges = SmallVec<[Range<u32>; 2]>;
 impl Liveness {
     /// A loop is left only from its end, so two backward walks are exact: the first finds what each header needs.
     pub fn new(function: &MachineFunction) -> Result<Self> {
-        let (successors, count) = (function.successors(), function.blocks.len());
+        let successors = function.successors();
+        let count = function.blocks.len();
         let mut this = Self { live_in: vec![Vec::new(); count], live_out: vec![Vec::new(); count] };
         let mut live = SparseSet::new();
         let has_loop = function.blocks.iter().any(|block| block.end == End::Loop);
-        for _ in 0..=usize::from(has_loop) {
+        let walks = if has_loop { 2 } else { 1 };
+        for _ in 0..walks {
             for (index, block) in function.blocks.iter().enumerate().rev() {
                 live.clear();
-                successors[index].iter().flat_map(|&next| &this.live_in[next]).for_each(|&var| _ = live.insert(var));
+                for &var in successors[index].iter().flat_map(|&next| &this.live_in[next]) {
+                    live.insert(var);
+                }
                 live.as_slice().clone_into(&mut this.live_out[index]);
                 for inst in block.insts.iter().rev() {
                     step_back(&mut live, inst);
-                    ensure!(live.len() <= HOPELESS, "more values are live at once than the {REGISTERS} registers hold");
+                    ensure!(
+                        live.len() <= MOST_LIVE,
+                        "more values are live at once than the {REGISTERS} registers hold"
+                    );
                 }
                 live.as_slice().clone_into(&mut this.live_in[index]);
             }
@@ -94,8 +102,8 @@ impl Liveness {
 /// The checker of machine IR: nothing is read before it is written, and tests stand where control flow wants them.
 pub fn verify(function: &MachineFunction) -> Result<()> {
     for (index, block) in function.blocks.iter().enumerate() {
-        let (tests, branches) =
-            (block.insts.iter().filter(|inst| inst.is_test()).count(), matches!(block.end, End::If | End::Repeat));
+        let tests = block.insts.iter().filter(|inst| inst.is_test()).count();
+        let branches = matches!(block.end, End::If | End::Repeat);
         let ends_in_test = block.insts.last().is_some_and(Inst::is_test);
         ensure!(tests == branches.into() && ends_in_test == branches, "block {index} has a test out of place");
     }

@@ -1,8 +1,9 @@
 //! Machine IR as text, for `-print-after`.
 
-use std::fmt::{self, Display};
+use std::fmt;
+use std::fmt::Display;
 
-use super::*;
+use super::{Inst, MachineFunction, Op, Operand, Source};
 
 impl Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -6,9 +6,11 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use warpsmith_ir::{Result, SecondaryMap};
 
-use super::*;
+use super::{Inst, MachineFunction, Op, Operand, Placement, Source, Var};
+use crate::isa::AluOp;
 
 /// How far back, in instructions for each word of the tuple, a word may have been computed and still be put in place.
 /// A lone word must be in channel x, which would crowd if many waited there for long.
@@ -58,16 +60,23 @@ struct Merger<'a> {
 pub fn run(function: &mut MachineFunction) -> Result<()> {
     let mut blocks = std::mem::take(&mut function.blocks);
     let mut writes = SecondaryMap::new();
-    blocks.iter().flat_map(|block| &block.insts).flat_map(|inst| &inst.results).for_each(|&var| writes[var] += 1);
-    let (written_at, built) = (SecondaryMap::new(), FxHashMap::default());
+    for &var in blocks.iter().flat_map(|block| &block.insts).flat_map(|inst| &inst.results) {
+        writes[var] += 1;
+    }
+    let written_at = SecondaryMap::new();
+    let built = FxHashMap::default();
     let mut merger = Merger { function, writes, written_at, block_start: 0, position: 1, built, insts: Vec::new() };
     for block in &mut blocks {
         merger.block_start = merger.position;
         merger.built = FxHashMap::default();
         merger.insts.reserve(block.insts.len());
         for mut inst in block.insts.drain(..) {
-            tuples(&inst).iter().for_each(|tuple| merger.gather(&mut inst.sources[tuple.sources.clone()], tuple));
-            inst.results.iter().for_each(|&result| merger.written_at[result] = merger.position);
+            for tuple in tuples(&inst) {
+                merger.gather(&mut inst.sources[tuple.sources.clone()], &tuple);
+            }
+            for &result in &inst.results {
+                merger.written_at[result] = merger.position;
+            }
             merger.position += 1;
             merger.insts.push(inst);
         }
@@ -88,7 +97,9 @@ impl Merger<'_> {
             return;
         }
         let members = self.built.get(&words).cloned().unwrap_or_else(|| self.build(words));
-        places.iter_mut().zip(members).for_each(|((source, _), member)| source.operand = Operand::Var(member));
+        for ((source, _), member) in places.into_iter().zip(members) {
+            source.operand = Operand::Var(member);
+        }
     }
 
     fn share_a_register(&self, words: &Words) -> bool {
@@ -101,7 +112,7 @@ impl Merger<'_> {
         let MachineFunction { vars, groups, .. } = &mut *self.function;
         let members = || words.iter().filter_map(|&(operand, channel)| Some((operand.var()?, channel)));
         let fits = |(var, channel): (Var, u8)| match vars[var] {
-            Placement { channel: Some(own), .. } => own == channel,
+            Placement { channel: Some(settled), .. } => settled == channel,
             Placement { group: Some(group), .. } => {
                 groups[group].iter().all(|&other| vars[other].channel != Some(channel))
                     && members().filter(|other| other.0 == var).count() == 1
@@ -109,7 +120,11 @@ impl Merger<'_> {
             _ => false,
         };
         let all_fit = members().all(fits);
-        members().filter(|_| all_fit).for_each(|(var, channel)| vars[var].channel = Some(channel));
+        if all_fit {
+            for (var, channel) in members() {
+                vars[var].channel = Some(channel);
+            }
+        }
         all_fit
     }
 

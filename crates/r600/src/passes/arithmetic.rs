@@ -1,7 +1,7 @@
 //! Arithmetic that the hardware has only in part. The legalizer has made it scalar, and is run again
 //! on what it becomes.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Builder, CastOp, Flags, Function, Intrinsic, KnownKind, Node, Op, Result, Type, Value};
 use warpsmith_passes::lower::integer_division;
 use warpsmith_passes::{Change, Context, legalize};
 
@@ -64,10 +64,12 @@ pub fn expand(function: &mut Function, context: &Context, target: &R600) -> Resu
 }
 
 fn expansion(b: &mut Builder, value: Value, context: &Context, target: &R600) -> Option<Value> {
-    let (node, module) = (b.function[value], context.module);
+    let node = b.function[value];
+    let module = context.module;
     let bound = module.metadata.attached(b.function.attachments(value), KnownKind::FpMath);
     let bound = bound.and_then(|bound| module.metadata_number(module.metadata.item(bound, 0)?));
-    let (allowed, flags) = (bound.map_or(0.0, |bits| f32::from_bits(bits as u32)), context.float_flags(&node));
+    let allowed = bound.map_or(0.0, |bits| f32::from_bits(bits as u32));
+    let flags = context.float_flags(&node);
     Some(match (node.op, &b.function.operands(value).to_vec()[..]) {
         (Op::Binary { .. }, &[x, y]) if allowed < DIVISION_ERROR && !flags.intersects(Flags::AFN | Flags::ARCP) => {
             exact::divide(b, x, y)

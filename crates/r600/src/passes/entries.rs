@@ -1,6 +1,6 @@
 //! An object holds only entry points, since nothing could call anything else.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{CallConv, Linkage, Module, Result, Type};
 use warpsmith_passes::interprocedural::inline;
 use warpsmith_passes::symbols;
 
@@ -39,7 +39,8 @@ pub fn inline_everything(module: &mut Module, _: &R600) -> Result<()> {
                 .warnings
                 .push(format!("{} is left out: an R600 object holds only kernels and shaders", module.display(symbol)));
         }
-        (module.symbols[symbol].linkage, module.symbols[symbol].comdat) = (Linkage::Internal, None);
+        module.symbols[symbol].linkage = Linkage::Internal;
+        module.symbols[symbol].comdat = None;
     }
     inline::everything(module)
 }

@@ -2,7 +2,7 @@
 //! address is in, among the spaces that the function ever makes generic, and goes there.
 
 use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, CastOp, Function, Intrinsic, Op, Pointee, Result, Type, Value};
 use warpsmith_passes::{Change, Context};
 
 use crate::space;

@@ -6,14 +6,15 @@
 use smallvec::SmallVec;
 use warpsmith_ir::{EntityRef, SecondaryMap};
 
-use super::ports::{self, Demand, Read};
+use super::ports::{Demand, Read};
 use super::pressure::Pressure;
-use super::second_half;
+use super::{ports, second_half};
 use crate::isa::{AluOp, CACHE_WINDOW, Class, Unit};
-use crate::machine::*;
+use crate::machine::{Element, Inst, MachineFunction, Op, Operand, Source, Var};
 
-/// The number by which the fifth slot is forwarded.
+/// The number by which the trans slot is forwarded.
 const TRANS: u8 = 4;
+const MOST_LITERALS: usize = 4;
 
 type Channels = SecondaryMap<Var, Option<u8>>;
 
@@ -22,7 +23,7 @@ pub enum Destination {
     Nowhere,
     Var(Var),
     Element(Element),
-    /// The queue of results from the local data share.
+    /// The queue of results from LDS.
     Queue,
 }
 
@@ -74,7 +75,7 @@ impl Slot {
 
 #[derive(Clone)]
 pub struct Bundle {
-    /// In the order of the encoding: x, y, z, w, and the fifth.
+    /// In the order of the encoding: x, y, z, w, and trans.
     pub slots: SmallVec<[Slot; 5]>,
     pub literals: SmallVec<[Operand; 4]>,
     /// Whether a clause may start here. If not, the bundle depends on the state that those before it left.
@@ -121,7 +122,7 @@ impl Locks {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Seat {
+enum SlotChoice {
     /// These vector slots.
     Fixed(u8),
     Floating,
@@ -131,7 +132,7 @@ enum Seat {
 #[derive(Clone, Copy)]
 struct Member {
     slot: Slot,
-    seat: Seat,
+    choice: SlotChoice,
     unit: Unit,
     /// The channel that it must write.
     wanted: Option<u8>,
@@ -140,14 +141,14 @@ struct Member {
 
 /// What the operands of a bundle have used up.
 #[derive(Clone, Default)]
-struct Supplies {
+struct ConstantUse {
     literals: SmallVec<[Operand; 4]>,
     /// The constant cache has two ports, and each reads an aligned pair of words.
     constant_pairs: [Option<(u8, u16)>; 2],
     locks: Locks,
 }
 
-impl Supplies {
+impl ConstantUse {
     fn with(&self, operation: &Operation) -> Option<Self> {
         let mut after = self.clone();
         for operand in operation.operands() {
@@ -160,7 +161,10 @@ impl Supplies {
                 Operand::Literal(_) | Operand::Table(_)
                     if operand.inline_code().is_none() && !after.literals.contains(&operand) =>
                 {
-                    (after.literals.len() < 4).then(|| after.literals.push(operand))?;
+                    if after.literals.len() == MOST_LITERALS {
+                        return None;
+                    }
+                    after.literals.push(operand);
                 }
                 _ => {}
             }
@@ -169,44 +173,45 @@ impl Supplies {
     }
 }
 
-/// The sum of the members' seats.
+/// The slots that the members have taken.
 #[derive(Clone, Copy, Default)]
-struct Taken {
+struct UsedSlots {
     fixed: u8,
     floating: u32,
     trans: bool,
 }
 
-impl Taken {
-    fn with(self, seat: Seat) -> Self {
-        match seat {
-            Seat::Fixed(slots) => Self { fixed: self.fixed | slots, ..self },
-            Seat::Floating => Self { floating: self.floating + 1, ..self },
-            Seat::Trans => Self { trans: true, ..self },
+impl UsedSlots {
+    fn with(self, choice: SlotChoice) -> Self {
+        match choice {
+            SlotChoice::Fixed(slots) => Self { fixed: self.fixed | slots, ..self },
+            SlotChoice::Floating => Self { floating: self.floating + 1, ..self },
+            SlotChoice::Trans => Self { trans: true, ..self },
         }
     }
 }
 
-pub struct Draft<'a> {
+pub struct Packetizer<'a> {
     function: &'a MachineFunction,
     /// What each slot of the bundle before wrote.
     forwarded: [Option<Var>; 5],
     open_channels: u8,
     members: SmallVec<[Member; 5]>,
-    taken: Taken,
-    supplies: Supplies,
+    taken: UsedSlots,
+    constants: ConstantUse,
     is_exclusive: bool,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> Packetizer<'a> {
     pub fn new(function: &'a MachineFunction, previous: Option<&Bundle>, locks: Locks, open_channels: u8) -> Self {
         let mut forwarded = [None; 5];
         for slot in previous.iter().flat_map(|bundle| &bundle.slots) {
             forwarded[usize::from(if slot.is_trans { TRANS } else { slot.channel })] = slot.destination.var();
         }
-        let supplies = Supplies { locks, ..Supplies::default() };
-        let (members, taken) = Default::default();
-        Self { function, forwarded, open_channels, members, taken, supplies, is_exclusive: false }
+        let constants = ConstantUse { locks, ..ConstantUse::default() };
+        let members = SmallVec::new();
+        let taken = UsedSlots::default();
+        Self { function, forwarded, open_channels, members, taken, constants, is_exclusive: false }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -214,10 +219,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.is_exclusive || self.taken.fixed.count_ones() + self.taken.floating == 4 && !self.has_fifth_slot()
+        self.is_exclusive || self.taken.fixed.count_ones() + self.taken.floating == 4 && !self.has_trans_slot()
     }
 
-    pub fn has_fifth_slot(&self) -> bool {
+    pub fn has_trans_slot(&self) -> bool {
         !self.taken.trans && !self.function.processor.is_cayman()
     }
 
@@ -227,7 +232,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds an instruction, or the first half of one that takes two bundles, if it fits.
-    pub fn add_first(&mut self, inst: &Inst, channels: &Channels, may_spill_over: bool) -> bool {
+    pub fn add_first(&mut self, inst: &Inst, channels: &Channels, may_take_trans: bool) -> bool {
         let result = |index: usize| inst.results.get(index).map_or(Destination::Nowhere, |&var| Destination::Var(var));
         let operation = match inst.op {
             Op::Alu(AluOp::Dot | AluOp::Cube | AluOp::Barrier | AluOp::KillIfGreater) if !self.is_empty() => {
@@ -251,13 +256,13 @@ impl<'a> Draft<'a> {
             }
             _ => second_half(inst),
         };
-        let fits = self.add(operation, channels, may_spill_over);
+        let fits = self.add(operation, channels, may_take_trans);
         self.is_exclusive |= fits && matches!(operation.op, AluOp::Barrier | AluOp::KillIfGreater);
         fits
     }
 
-    /// With `may_spill_over`, what could go anywhere may take the fifth slot.
-    pub fn add(&mut self, mut slot: Operation, channels: &Channels, may_spill_over: bool) -> bool {
+    /// With `may_take_trans`, what could go anywhere may take the trans slot.
+    pub fn add(&mut self, mut slot: Operation, channels: &Channels, may_take_trans: bool) -> bool {
         let clashes = |uses: fn(&Slot) -> bool| uses(&slot) && self.members.iter().any(|member| uses(&member.slot));
         if self.is_exclusive || clashes(Slot::uses_lds) || clashes(Slot::uses_index) {
             return false;
@@ -272,13 +277,15 @@ impl<'a> Draft<'a> {
         };
         let unit =
             if slot.uses_lds() || slot.uses_index() { Unit::Vector } else { slot.op.unit(self.function.processor) };
-        let Some((seat, evicted)) = self.seat_for(&slot, unit, wanted, may_spill_over) else { return false };
-        let Some(supplies) = self.supplies.with(&slot) else { return false };
+        let Some((choice, evicted)) = self.choose_slot(&slot, unit, wanted, may_take_trans) else { return false };
+        let Some(constants) = self.constants.with(&slot) else { return false };
 
         let mut reads = [Read::Nothing; 3];
         for (source, read) in slot.sources.iter_mut().zip(&mut reads).take(slot.op.sources()) {
             *read = match source.operand {
-                Operand::Var(var) if let Some(from) = self.forwarded.iter().position(|&it| it == Some(var)) => {
+                Operand::Var(var)
+                    if let Some(from) = self.forwarded.iter().position(|&written| written == Some(var)) =>
+                {
                     source.operand = Operand::Forwarded(from as u8);
                     Read::Forwarded
                 }
@@ -293,91 +300,103 @@ impl<'a> Draft<'a> {
                 _ => Read::Constant,
             };
         }
-        self.members.push(Member { slot, seat, unit, wanted, reads });
-        evicted.into_iter().for_each(|index| self.members[index].seat = Seat::Trans);
+        self.members.push(Member { slot, choice, unit, wanted, reads });
+        if let Some(index) = evicted {
+            self.members[index].choice = SlotChoice::Trans;
+        }
         if self.assign_swizzles() {
-            self.supplies = supplies;
-            self.taken = self.members.iter().map(|member| member.seat).fold(Taken::default(), Taken::with);
+            self.constants = constants;
+            self.taken = self.members.iter().map(|member| member.choice).fold(UsedSlots::default(), UsedSlots::with);
             return true;
         }
-        evicted.into_iter().for_each(|index| self.members[index].seat = Seat::Floating);
+        if let Some(index) = evicted {
+            self.members[index].choice = SlotChoice::Floating;
+        }
         self.members.pop();
         false
     }
 
-    /// Where an operation can sit, and which member must move to the fifth slot to make room.
-    fn seat_for(
+    /// The slot that an operation can take, and which member must move to the trans slot to make room.
+    fn choose_slot(
         &self,
         slot: &Slot,
         unit: Unit,
         wanted: Option<u8>,
-        may_spill_over: bool,
-    ) -> Option<(Seat, Option<usize>)> {
-        let Taken { fixed, floating, trans: has_trans } = self.taken;
-        // Mesa's scheduler has found that the fifth slot cannot be used beside the local data share.
+        may_take_trans: bool,
+    ) -> Option<(SlotChoice, Option<usize>)> {
+        let UsedSlots { fixed, floating, trans: has_trans } = self.taken;
+        // Mesa's scheduler has found that the trans slot cannot be used beside LDS.
         if slot.uses_lds() && has_trans {
             return None;
         }
         let is_trans_free =
             || !has_trans && !slot.uses_lds() && !self.members.iter().any(|member| member.slot.uses_lds());
         let slots = match (unit, wanted.map_or(0, |channel| 1 << channel)) {
-            (Unit::Trans, _) => return is_trans_free().then_some((Seat::Trans, None)),
-            (Unit::Spread(count), own) => own | ((1 << count) - 1),
-            (_, own) => own,
+            (Unit::Trans, _) => return is_trans_free().then_some((SlotChoice::Trans, None)),
+            (Unit::Spread(count), wanted) => wanted | ((1 << count) - 1),
+            (_, wanted) => wanted,
         };
-        let seat = if slots == 0 { Seat::Floating } else { Seat::Fixed(slots) };
-        let (floating, room) = (floating + u32::from(slots == 0), (self.open_channels & !fixed & !slots).count_ones());
+        let choice = if slots == 0 { SlotChoice::Floating } else { SlotChoice::Fixed(slots) };
+        let floating = floating + u32::from(slots == 0);
+        let room = (self.open_channels & !fixed & !slots).count_ones();
         let is_taken = fixed & slots != 0;
         if !is_taken && floating <= room {
-            return Some((seat, None));
+            return Some((choice, None));
         }
-        if !may_spill_over || !is_trans_free() {
+        if !may_take_trans || !is_trans_free() {
             return None;
         }
-        // The hardware gives the fifth slot to such an operation only if the slot of its channel is taken.
+        // The hardware gives the trans slot to such an operation only if the slot of its channel is taken.
         if unit == Unit::Any && (is_taken || slots == 0 && !self.is_empty()) {
-            return Some((Seat::Trans, None));
+            return Some((SlotChoice::Trans, None));
         }
         let evicted =
-            self.members.iter().position(|member| member.seat == Seat::Floating && member.unit == Unit::Any)?;
-        (!is_taken && floating <= room + 1).then_some((seat, Some(evicted)))
+            self.members.iter().position(|member| member.choice == SlotChoice::Floating && member.unit == Unit::Any)?;
+        (!is_taken && floating <= room + 1).then_some((choice, Some(evicted)))
     }
 
     fn assign_swizzles(&mut self) -> bool {
-        let (mut demands, mut swizzles) = ([Demand::default(); 5], [0; 5]);
+        let mut demands = [Demand::default(); 5];
+        let mut swizzles = [0; 5];
         for (demand, member) in demands.iter_mut().zip(&self.members) {
-            *demand = Demand { reads: member.reads, is_trans: member.seat == Seat::Trans };
+            *demand = Demand { reads: member.reads, is_trans: member.choice == SlotChoice::Trans };
         }
         let found = ports::assign(&demands[..self.members.len()], &mut swizzles);
         if found {
-            self.members.iter_mut().zip(swizzles).for_each(|(member, swizzle)| member.slot.bank_swizzle = swizzle);
+            for (member, swizzle) in self.members.iter_mut().zip(swizzles) {
+                member.slot.bank_swizzle = swizzle;
+            }
         }
         found
     }
 
     /// Gives the floating members their channels. Returns the bundle, and the locks of its clause so far.
     pub fn close(mut self, pressure: &mut Pressure) -> (Bundle, Locks) {
-        let (mut taken, mut slots) = (self.taken.fixed, SmallVec::<[Slot; 5]>::new());
-        self.members.sort_by_key(|member| (member.seat == Seat::Trans, member.slot.destination.var().is_none()));
-        for Member { slot, seat, unit, wanted, .. } in self.members {
-            let channel = wanted.unwrap_or_else(|| match seat {
-                Seat::Fixed(own) => pressure.emptiest(own),
-                Seat::Floating => pressure.emptiest(!taken),
-                Seat::Trans => pressure.emptiest(if unit == Unit::Trans { 0b1111 } else { taken }),
+        let mut taken = self.taken.fixed;
+        let mut slots = SmallVec::<[Slot; 5]>::new();
+        self.members
+            .sort_by_key(|member| (member.choice == SlotChoice::Trans, member.slot.destination.var().is_none()));
+        for Member { slot, choice, unit, wanted, .. } in self.members {
+            let channel = wanted.unwrap_or_else(|| match choice {
+                SlotChoice::Fixed(fixed) => pressure.least_loaded(fixed),
+                SlotChoice::Floating => pressure.least_loaded(!taken),
+                SlotChoice::Trans => pressure.least_loaded(if unit == Unit::Trans { 0b1111 } else { taken }),
             });
-            slot.destination.var().into_iter().for_each(|var| pressure.define(var, channel));
-            slots.push(Slot { channel, is_trans: seat == Seat::Trans, ..slot });
-            match seat {
-                Seat::Floating => taken |= 1 << channel,
-                Seat::Fixed(own) => {
-                    let others = (0..4).filter(|&other| other != channel && own >> other & 1 == 1);
+            if let Some(var) = slot.destination.var() {
+                pressure.define(var, channel);
+            }
+            slots.push(Slot { channel, is_trans: choice == SlotChoice::Trans, ..slot });
+            match choice {
+                SlotChoice::Floating => taken |= 1 << channel,
+                SlotChoice::Fixed(fixed) => {
+                    let others = (0..4).filter(|&other| other != channel && fixed >> other & 1 == 1);
                     slots.extend(others.map(|channel| Slot { channel, destination: Destination::Nowhere, ..slot }));
                 }
-                Seat::Trans => {}
+                SlotChoice::Trans => {}
             }
         }
         slots.sort_by_key(|slot| (slot.is_trans, slot.channel));
-        let Supplies { literals, locks, .. } = self.supplies;
+        let ConstantUse { literals, locks, .. } = self.constants;
         (Bundle { slots, literals, starts_clause: false, only_if: None, only_predicates: false }, locks)
     }
 }

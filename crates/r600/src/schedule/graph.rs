@@ -1,4 +1,4 @@
-//! What must come before what in a block. Kinds of memory are treated as variables that accesses read and write.
+//! The dependence graph of a block. Kinds of memory are treated as variables that accesses read and write.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use warpsmith_ir::EntityRef;
 
 use super::has_second_half;
 use crate::isa::AluOp;
-use crate::machine::*;
+use crate::machine::{Inst, MachineFunction, Op, Order};
 
 /// What a fetch adds to the length of a path, in bundles: its own issue and two changes of clause.
 const FETCH_LATENCY: u32 = 3;
@@ -35,19 +35,19 @@ pub struct Node {
     pub leads_to_fetch: bool,
     pub is_done: bool,
     has_started: bool,
-    waits_for: u32,
+    predecessors_left: u32,
     successors: SmallVec<[Edge; 4]>,
 }
 
 #[derive(Clone, Copy)]
 struct Edge {
     to: u32,
-    /// The successor only overwrites what this reads, so they can share a bundle.
+    /// An anti-dependence: the successor only overwrites what this reads, so they can share a bundle.
     may_share: bool,
 }
 
 #[derive(Default)]
-struct History {
+struct Accesses {
     writer: Option<u32>,
     readers: SmallVec<[u32; 4]>,
 }
@@ -57,7 +57,7 @@ pub struct Graph {
     /// A bit for each node that waits for nothing and has not been taken.
     ready: Vec<u64>,
     /// For the kinds of memory, and then the variables.
-    histories: Vec<History>,
+    accesses: Vec<Accesses>,
     first_var: usize,
 }
 
@@ -87,7 +87,7 @@ impl Graph {
         Self {
             nodes: Vec::new(),
             ready: Vec::new(),
-            histories: std::iter::repeat_with(History::default).take(first_var + function.vars.len()).collect(),
+            accesses: std::iter::repeat_with(Accesses::default).take(first_var + function.vars.len()).collect(),
             first_var,
         }
     }
@@ -109,7 +109,7 @@ impl Graph {
                 leads_to_fetch: kind == Kind::Memory && !inst.results.is_empty(),
                 is_done: false,
                 has_started: false,
-                waits_for: 0,
+                predecessors_left: 0,
                 successors: SmallVec::new(),
             });
             let first_var = self.first_var;
@@ -121,28 +121,34 @@ impl Graph {
             inst.results.iter().for_each(|var| touch(first_var + var.index(), true));
             for_each_memory(inst, touch);
         }
-        touched.into_iter().for_each(|resource| self.histories[resource] = History::default());
+        touched.into_iter().for_each(|resource| self.accesses[resource] = Accesses::default());
         self.measure(insts);
-        let word = |nodes: &[Node]| nodes.iter().rfold(0, |bits, node| bits << 1 | u64::from(node.waits_for == 0));
+        let word =
+            |nodes: &[Node]| nodes.iter().rfold(0, |bits, node| bits << 1 | u64::from(node.predecessors_left == 0));
         self.ready.clear();
         self.ready.extend(self.nodes.chunks(64).map(word));
     }
 
     fn touch(&mut self, node: u32, resource: usize, writes: bool) {
-        let (history, nodes) = (&mut self.histories[resource], &mut self.nodes);
+        let accesses = &mut self.accesses[resource];
+        let nodes = &mut self.nodes;
         let mut link = |from: u32, may_share: bool| {
-            let (source, target) = (&nodes[from as usize], &nodes[node as usize]);
+            let source = &nodes[from as usize];
+            let target = &nodes[node as usize];
             let level = source.level + u32::from(target.kind == Kind::Memory && source.kind != Kind::Memory);
             nodes[from as usize].successors.push(Edge { to: node, may_share });
             let target = &mut nodes[node as usize];
-            (target.waits_for, target.level) = (target.waits_for + 1, target.level.max(level));
+            target.predecessors_left += 1;
+            target.level = target.level.max(level);
         };
-        history.writer.into_iter().for_each(|writer| link(writer, false));
+        if let Some(writer) = accesses.writer {
+            link(writer, false);
+        }
         if writes {
-            history.readers.drain(..).filter(|&reader| reader != node).for_each(|reader| link(reader, true));
-            history.writer = Some(node);
+            accesses.readers.drain(..).filter(|&reader| reader != node).for_each(|reader| link(reader, true));
+            accesses.writer = Some(node);
         } else {
-            history.readers.push(node);
+            accesses.readers.push(node);
         }
     }
 
@@ -201,13 +207,13 @@ impl Graph {
     }
 
     fn release(&mut self, node: usize, sharers: bool, mut freed: impl FnMut(usize)) {
-        let (own, later) = self.nodes[node..].split_first_mut().expect("the node exists");
-        for edge in own.successors.iter().filter(|edge| edge.may_share == sharers) {
+        let (released, later) = self.nodes[node..].split_first_mut().expect("the node exists");
+        for edge in released.successors.iter().filter(|edge| edge.may_share == sharers) {
             let to = edge.to as usize;
             let next = &mut later[to - node - 1];
-            next.waits_for -= 1;
-            self.ready[to / 64] |= u64::from(next.waits_for == 0) << (to % 64);
-            if next.waits_for == 0 && next.kind == Kind::Alu {
+            next.predecessors_left -= 1;
+            self.ready[to / 64] |= u64::from(next.predecessors_left == 0) << (to % 64);
+            if next.predecessors_left == 0 && next.kind == Kind::Alu {
                 freed(to);
             }
         }

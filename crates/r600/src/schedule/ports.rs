@@ -36,11 +36,12 @@ pub fn assign(demands: &[Demand], swizzles: &mut [u8]) -> bool {
 fn is_plausible(demands: &[Demand]) -> bool {
     let mut seen = [[0; 3]; 4];
     demands.iter().flat_map(|demand| demand.reads).all(|read| match read {
-        Read::Register { name, channel } => seen[usize::from(channel)]
-            .iter_mut()
-            .find(|known| **known == name || **known == 0)
-            .map(|known| *known = name)
-            .is_some(),
+        Read::Register { name, channel } => {
+            let entry = seen[usize::from(channel)].iter_mut().find(|known| **known == name || **known == 0);
+            let Some(entry) = entry else { return false };
+            *entry = name;
+            true
+        }
         _ => true,
     })
 }
@@ -66,7 +67,7 @@ fn search(demands: &[Demand], swizzles: &mut [u8], ports: Ports) -> bool {
 
 impl Demand {
     fn reserve(&self, cycles: &[usize; 3], mut ports: Ports) -> Option<Ports> {
-        // The fifth slot spends its first cycles on its constants, and has two at most.
+        // The trans slot spends its first cycles on its constants, and has two at most.
         let first_cycle =
             if self.is_trans { self.reads.iter().filter(|&&read| read == Read::Constant).count() } else { 0 };
         for (index, (&read, &cycle)) in self.reads.iter().zip(cycles).enumerate() {

@@ -1,11 +1,11 @@
-//! How full each channel is as the schedule grows, and so what may start early and which channel a result gets.
+//! The register pressure of each channel as the schedule grows, and so what may start early and which channel a result gets.
 
 use cranelift_entity::SparseSet;
 use warpsmith_ir::{EntitySet, SecondaryMap};
 
 use crate::isa::REGISTERS;
 use crate::machine::liveness::{Liveness, step_back};
-use crate::machine::*;
+use crate::machine::{Block, Inst, MachineFunction, Var};
 
 /// The fewest registers worth budgeting for. A SIMD has 248 to share, so with this many it still holds 24 waves.
 const LEAST_BUDGET: u32 = 10;
@@ -27,7 +27,7 @@ pub struct Pressure<'a> {
 }
 
 /// How far the original order climbs on its way from one instruction to later ones.
-pub struct Rise {
+pub struct PressureRise {
     from: u32,
     peak: u32,
     reached: usize,
@@ -55,8 +55,8 @@ impl<'a> Pressure<'a> {
 
         let mut channels = SecondaryMap::with_capacity(function.vars.len());
         function.vars.iter().for_each(|(var, placement)| channels[var] = placement.channel);
-        let (live, reads_left) =
-            (EntitySet::with_capacity(function.vars.len()), SecondaryMap::with_capacity(function.vars.len()));
+        let live = EntitySet::with_capacity(function.vars.len());
+        let reads_left = SecondaryMap::with_capacity(function.vars.len());
         Self { function, channels, profiles, block: 0, budget, reserved, load: reserved, live, reads_left }
     }
 
@@ -65,20 +65,25 @@ impl<'a> Pressure<'a> {
             self.live.remove(var);
             self.reads_left[var] = 0;
         }
-        (self.block, self.load) = (block, self.reserved);
+        self.block = block;
+        self.load = self.reserved;
         let reads = self.function.blocks[block].insts.iter().flat_map(Inst::reads);
-        reads.chain(liveness.live_out[block].iter().copied()).for_each(|var| self.reads_left[var] += 1);
-        liveness.live_in[block].iter().for_each(|&var| self.define(var, self.emptiest(0b1111)));
+        for var in reads.chain(liveness.live_out[block].iter().copied()) {
+            self.reads_left[var] += 1;
+        }
+        for &var in &liveness.live_in[block] {
+            self.define(var, self.least_loaded(0b1111));
+        }
     }
 
-    pub fn rise_from(&self, inst: usize) -> Rise {
+    pub fn rise_from(&self, inst: usize) -> PressureRise {
         let from = self.profiles[self.block][inst];
-        Rise { from, peak: from, reached: inst }
+        PressureRise { from, peak: from, reached: inst }
     }
 
     /// Returns the height of the climb so far.
     #[inline]
-    pub fn climb_to(&self, rise: &mut Rise, inst: usize) -> u32 {
+    pub fn climb_to(&self, rise: &mut PressureRise, inst: usize) -> u32 {
         let passed = &self.profiles[self.block][std::mem::replace(&mut rise.reached, inst)..=inst];
         rise.peak = passed.iter().copied().fold(rise.peak, u32::max);
         rise.peak - rise.from
@@ -93,31 +98,32 @@ impl<'a> Pressure<'a> {
     }
 
     fn allows_when_tight(&self, inst: &Inst, reserve: u32) -> bool {
-        let (mut dying, mut freed_channels) = (0, 0u8);
+        let mut killed = 0;
+        let mut freed_channels = 0u8;
         for var in inst.reads().filter(|&var| self.reads_left[var] == 1) {
-            dying += 1;
+            killed += 1;
             freed_channels |= self.channels[var].map_or(0, |channel| 1 << channel);
         }
         let is_full =
             |channel: u8| self.load[usize::from(channel)] >= self.budget && freed_channels >> channel & 1 == 0;
-        let mut born = 0;
+        let mut defined = 0;
         for &var in inst.results.iter().filter(|&&var| !self.live.contains(var)) {
             if self.channels[var].is_some_and(is_full) {
                 return false;
             }
-            born += 1;
+            defined += 1;
         }
-        born <= dying || self.load.iter().sum::<u32>() + born - dying + reserve <= 4 * self.budget
+        defined <= killed || self.load.iter().sum::<u32>() + defined - killed + reserve <= 4 * self.budget
     }
 
     /// The channels that are not too full for a result that could go anywhere.
     pub fn open_channels(&self) -> u8 {
-        let limit = self.budget.max(self.load[usize::from(self.emptiest(0b1111))] + 1);
+        let limit = self.budget.max(self.load[usize::from(self.least_loaded(0b1111))] + 1);
         (0..4).filter(|&channel| self.load[channel] <= limit).fold(0, |open, channel| open | 1 << channel)
     }
 
     /// The least loaded of some channels. On a tie x comes last, since stores need it.
-    pub fn emptiest(&self, among: u8) -> u8 {
+    pub fn least_loaded(&self, among: u8) -> u8 {
         let channels = (0..4).rev().filter(|channel| among >> channel & 1 == 1);
         channels.min_by_key(|&channel| self.load[usize::from(channel)]).expect("a channel is on offer")
     }
@@ -125,7 +131,8 @@ impl<'a> Pressure<'a> {
     pub fn release_sources(&mut self, inst: &Inst) {
         for var in inst.reads() {
             self.reads_left[var] -= 1;
-            if let (0, Some(channel)) = (self.reads_left[var], self.channels[var])
+            if self.reads_left[var] == 0
+                && let Some(channel) = self.channels[var]
                 && self.live.remove(var)
             {
                 self.load[usize::from(channel)] -= 1;
@@ -146,7 +153,7 @@ impl<'a> Pressure<'a> {
         self.release_sources(inst);
         for &result in &inst.results {
             let taken = inst.results.iter().filter(|&&other| other != result).filter_map(|&other| self.channels[other]);
-            self.define(result, self.emptiest(taken.fold(0b1111, |free, channel| free & !(1 << channel))));
+            self.define(result, self.least_loaded(taken.fold(0b1111, |free, channel| free & !(1 << channel))));
         }
     }
 }

@@ -1,12 +1,20 @@
 //! Calls. Everything has been inlined, so all that can be left is the target's intrinsics.
 
-use super::*;
+use smallvec::SmallVec;
+use warpsmith_ir::{Op, Result, Type, Value, bail, ensure, error};
+
+use super::writer::Writer;
+use super::{Operands, Selector};
 use crate::builtin::Builtin;
-use crate::isa::WriteOp;
+use crate::isa::AluOp::*;
+use crate::isa::{AluOp, WriteOp};
+use crate::machine;
+use crate::machine::{MachineFunction, Operand, Stage};
 
 impl Selector<'_> {
     pub(super) fn call(&mut self, call: Value) -> Result<()> {
-        let (function, module) = (self.function, self.context.module);
+        let function = self.function;
+        let module = self.context.module;
         let (callee, args) = function.operands(call).split_first().expect("a call has a callee");
         ensure!(!matches!(function[*callee].op, Op::Asm(_)), "inline assembly is not supported on R600");
         let callee = function.callee(call).ok_or_else(|| error!("R600 has no indirect calls"))?;
@@ -30,22 +38,22 @@ impl Selector<'_> {
 
     fn builtin(&mut self, builtin: Builtin, args: &[Value]) -> Result<Operands> {
         let needs_kernel = matches!(builtin, Builtin::ThreadId(_) | Builtin::BlockId(_) | Builtin::ImplicitArguments);
-        ensure!(!needs_kernel || self.w.machine.stage == Stage::Kernel, "only a kernel has this");
+        ensure!(!needs_kernel || self.writer.machine.stage == Stage::Kernel, "only a kernel has this");
         let mut data = SmallVec::<[Operand; 8]>::new();
-        args.iter()
-            .take_while(|&&arg| self.function.ty(arg) != Type::I32)
-            .for_each(|&arg| data.extend(self.operands(arg)));
+        for &arg in args.iter().take_while(|&&arg| self.function.ty(arg) != Type::I32) {
+            data.extend(self.operands(arg));
+        }
         let one = |word: Operand| Ok([word].into_iter().collect());
         let effect = match builtin {
-            Builtin::ThreadId(axis) => return one(self.ids[0][usize::from(axis)]),
-            Builtin::BlockId(axis) => return one(self.ids[1][usize::from(axis)]),
+            Builtin::ThreadId(axis) => return one(self.thread_id[usize::from(axis)]),
+            Builtin::BlockId(axis) => return one(self.block_id[usize::from(axis)]),
             Builtin::GridWord(word) => return one(Operand::Constant { buffer: 0, word: word as u16 }),
             Builtin::ImplicitArguments => return one(Operand::Literal(self.implicit_arguments)),
-            Builtin::Math(op) => return Ok(data.into_iter().map(|lane| self.w.math(op, lane)).collect()),
-            Builtin::Dot => return Ok(self.w.across_slots(Dot, &data, 1)),
+            Builtin::Math(op) => return Ok(data.into_iter().map(|lane| self.writer.math(op, lane)).collect()),
+            Builtin::Dot => return Ok(self.writer.across_slots(Dot, &data, 1)),
             Builtin::Cube => {
-                let [x, y, z] = [0, 1, 2].map(|lane| self.w.in_register(data[lane]));
-                return Ok(self.w.across_slots(Cube, &[z, z, x, y, y, x, z, z], 4));
+                let [x, y, z] = [0, 1, 2].map(|lane| self.writer.in_register(data[lane]));
+                return Ok(self.writer.across_slots(Cube, &[z, z, x, y, y, x, z, z], 4));
             }
             Builtin::Texture(op) => {
                 let mut offsets = [0; 3];
@@ -53,23 +61,20 @@ impl Selector<'_> {
                     let number = self.function.signed(arg).filter(|number| (-16..32).contains(number));
                     *offset = number.ok_or_else(|| error!("an offset must be a constant of five bits"))? as u8 % 32;
                 }
-                let (resource, sampler) = (self.immediate(args[4], 8)? as u8, self.immediate(args[5], 5)? as u8);
+                let resource = self.immediate(args[4], 8)? as u8;
+                let sampler = self.immediate(args[5], 5)? as u8;
                 let normalized = args[6..]
                     .iter()
                     .rev()
                     .try_fold(0, |all, &arg| self.immediate(arg, 1).map(|bit| all << 1 | bit as u8))?;
                 // A texture fetch must name some register.
-                data[0] = self.w.in_register(data[0]);
-                return Ok(self.w.produce_vector(
-                    machine::Op::Texture { op, offsets, resource, sampler, normalized },
-                    &data,
-                    4,
-                    0,
-                ));
+                data[0] = self.writer.in_register(data[0]);
+                let fetch = machine::Op::Texture { op, offsets, resource, sampler, normalized };
+                return Ok(self.writer.produce_vector(fetch, &data, 4, 0));
             }
             Builtin::Barrier => machine::Op::Alu(Barrier),
             Builtin::Kill => {
-                data = self.w.readable([Operand::ZERO, data[0]])[..].into();
+                data = self.writer.readable([Operand::ZERO, data[0]])[..].into();
                 machine::Op::Alu(KillIfGreater)
             }
             Builtin::Export => machine::Op::Export {
@@ -79,8 +84,8 @@ impl Selector<'_> {
             },
             Builtin::StreamOut => {
                 let channels = self.immediate(args[3], 4)? as u8;
-                data =
-                    data.into_iter().zip(0..).filter(|lane| channels >> lane.1 & 1 == 1).map(|lane| lane.0).collect();
+                let written = data.into_iter().zip(0..).filter(|&(_, channel)| channels >> channel & 1 == 1);
+                data = written.map(|(word, _)| word).collect();
                 machine::Op::StreamOut {
                     base: self.immediate(args[1], 13)?,
                     buffer: self.immediate(args[2], 2)? as u8,
@@ -88,7 +93,10 @@ impl Selector<'_> {
                 }
             }
             Builtin::StoreTyped => {
-                ensure!(self.w.machine.processor.has_compute(), "there are no random access targets before Evergreen");
+                ensure!(
+                    self.writer.machine.processor.has_compute(),
+                    "there are no random access targets before Evergreen"
+                );
                 data.rotate_left(4);
                 machine::Op::Write {
                     op: WriteOp::StoreTyped,
@@ -98,7 +106,7 @@ impl Selector<'_> {
                 }
             }
         };
-        self.w.push(effect, &[], &data);
+        self.writer.push(effect, &[], &data);
         Ok(Operands::new())
     }
 }
@@ -107,11 +115,9 @@ impl Writer {
     /// An operation of all four vector slots: their first sources, and then their second. Results start at channel x.
     fn across_slots(&mut self, op: AluOp, operands: &[Operand], count: u32) -> Operands {
         let results = self.produce_vector(machine::Op::Alu(op), operands, count, 0);
-        results
-            .iter()
-            .filter_map(|result| result.var())
-            .zip(0..)
-            .for_each(|(var, channel)| self.machine.vars[var].channel = Some(channel));
+        for (var, channel) in results.iter().filter_map(|result| result.var()).zip(0..) {
+            self.machine.vars[var].channel = Some(channel);
+        }
         results
     }
 }

@@ -3,7 +3,12 @@
 //! A branch whose arms turn out short and harmless is flattened: both run, and its phis become selects. Spare slots
 //! often take the extra work for nothing, while a branch costs three instructions and cuts the bundles around it short.
 
-use super::*;
+use rustc_hash::FxHashMap;
+use warpsmith_ir::{Block, EntitySet, Op, Result, error};
+
+use super::writer::Writer;
+use super::{Operands, Selector};
+use crate::machine::{End, Inst, Operand, Var};
 
 /// The most operations in the arms of a branch that is flattened.
 const MOST_FLATTENED: usize = 28;
@@ -26,7 +31,8 @@ pub enum Open {
 
 impl Selector<'_> {
     pub(super) fn blocks(&mut self) -> Result<()> {
-        let (function, mut seen) = (self.function, EntitySet::new());
+        let function = self.function;
+        let mut seen = EntitySet::new();
         for block in function.blocks() {
             match *function.predecessors(block) {
                 [] => {}
@@ -41,8 +47,10 @@ impl Selector<'_> {
                 function.instructions(block).filter(|&value| value != terminator && !function[value].op.is_phi())
             {
                 self.instruction(value).map_err(|error| error.at(value))?;
-                if let Some(op) = self.w.missing {
-                    return Err(error!("{} has no instruction {}", self.w.machine.processor.name, op.name()).at(value));
+                if let Some(op) = self.writer.missing {
+                    return Err(
+                        error!("{} has no instruction {}", self.writer.machine.processor.name, op.name()).at(value)
+                    );
                 }
             }
             self.leave(block, &seen);
@@ -51,31 +59,33 @@ impl Selector<'_> {
     }
 
     fn leave(&mut self, block: Block, seen: &EntitySet<Block>) {
-        let (function, next) = (self.function, self.function.next_block(block));
+        let function = self.function;
+        let next = self.function.next_block(block);
         match function[function.terminator(block)].op {
             Op::Jump(header) if seen.contains(header) => self.end_loop(block, header, Operand::ONES),
             Op::Jump(target) if Some(target) != next => {
                 let Some(Open::Branch { scope, first_arm, .. }) = self.open.last_mut() else {
                     unreachable!("only the first arm of a branch jumps ahead");
                 };
-                *first_arm = Some((block, self.w.current_block()));
-                self.w.leave(*scope);
-                self.w.end_block(End::Else);
+                *first_arm = Some((block, self.writer.current_block()));
+                self.writer.leave(*scope);
+                self.writer.end_block(End::Else);
             }
             Op::Branch { cond, targets: [header, _] } if seen.contains(header) => {
-                let goes_round = self.word(cond);
-                self.end_loop(block, header, goes_round);
+                let repeats = self.word(cond);
+                self.end_loop(block, header, repeats);
             }
             Op::Branch { cond, targets: [taken, _] } => {
-                let (mask, wanted) = (self.word(cond), Some(taken) == next);
+                let mask = self.word(cond);
+                let wanted = Some(taken) == next;
                 self.open.push(Open::Branch {
-                    block: self.w.current_block(),
+                    block: self.writer.current_block(),
                     mask,
                     wanted,
-                    scope: self.w.scope(),
+                    scope: self.writer.scope(),
                     first_arm: None,
                 });
-                self.w.end_block(End::If);
+                self.writer.end_block(End::If);
             }
             _ => {}
         }
@@ -92,17 +102,18 @@ impl Selector<'_> {
         let mut places = 0..;
         for phi in self.function.phis(block) {
             let masks = self.masks_in(self.ty(phi)).into_iter().zip(&mut places);
-            let row: Operands = masks.map(|(is_mask, place)| word(&mut self.w, place, is_mask)).collect();
+            let row: Operands = masks.map(|(is_mask, place)| word(&mut self.writer, place, is_mask)).collect();
             self.define(phi, &row);
         }
     }
 
-    /// After a loop, a value that also went round is taken from where it met the header's phi. Otherwise both would
+    /// After a loop, a loop-carried value is taken from the variable of the header's phi. Otherwise both would
     /// be live at the latch, and could not be one variable.
     fn continue_from(&mut self, block: Block, from: Block) {
-        let (inputs, mut carried) = (self.inputs(block, from), std::mem::take(&mut self.carried_out));
-        self.define_phis(block, |w, place, is_mask| match carried.remove(&inputs[place]) {
-            Some(meeting) => w.take(meeting, w.zeros(inputs[place]), is_mask),
+        let inputs = self.inputs(block, from);
+        let mut carried = std::mem::take(&mut self.carried_out);
+        self.define_phis(block, |writer, place, is_mask| match carried.remove(&inputs[place]) {
+            Some(phi_var) => writer.copy_out_of_phi(phi_var, writer.zeros(inputs[place]), is_mask),
             None => inputs[place],
         });
     }
@@ -113,8 +124,9 @@ impl Selector<'_> {
             unreachable!("a join follows the second arm of a branch");
         };
         let second = *self.function.predecessors(join).iter().find(|&&from| from != first).expect("there are two arms");
-        let (inputs, second_end) = ([first, second].map(|from| self.inputs(join, from)), self.w.current_block());
-        let blocks = &mut self.w.machine.blocks;
+        let inputs = [first, second].map(|from| self.inputs(join, from));
+        let second_end = self.writer.current_block();
+        let blocks = &mut self.writer.machine.blocks;
         let arms = || blocks[block + 1..].iter().flat_map(|arm| &arm.insts);
         if self.optimizes
             && second_end == block + 2
@@ -124,15 +136,16 @@ impl Selector<'_> {
             let arms = blocks.split_off(block + 1);
             blocks[block].insts.extend(arms.into_iter().flat_map(|arm| arm.insts));
             blocks[block].end = End::Return;
-            let [then, otherwise] = [usize::from(!wanted), usize::from(wanted)].map(|arm| &inputs[arm]);
-            return self.define_phis(join, |w, place, _| w.choose(mask, then[place], otherwise[place]));
+            let [first, second] = &inputs;
+            let (then, otherwise) = if wanted { (first, second) } else { (second, first) };
+            return self.define_phis(join, |writer, place, _| writer.choose(mask, then[place], otherwise[place]));
         }
 
-        let test = self.w.test(mask, wanted, block);
-        self.w.machine.blocks[block].insts.push(test);
-        self.w.leave(scope);
-        self.w.end_block(End::Join);
-        self.define_phis(join, |w, place, is_mask| {
+        let test = self.writer.test(mask, wanted, block);
+        self.writer.machine.blocks[block].insts.push(test);
+        self.writer.leave(scope);
+        self.writer.end_block(End::Join);
+        self.define_phis(join, |writer, place, is_mask| {
             let words = inputs.each_ref().map(|arm| arm[place]);
             // Only what no arm computed can stand in for poison, or be taken as it is.
             match words {
@@ -140,48 +153,50 @@ impl Selector<'_> {
                 [only, Operand::Undefined] | [Operand::Undefined, only] if only.var().is_none() => return only,
                 _ => {}
             }
-            let meeting = w.machine.fresh();
+            let phi_var = writer.machine.fresh();
             for (end, word) in [first_end, second_end].into_iter().zip(words) {
-                w.machine.blocks[end].insts.push(Inst::copy(meeting, word));
+                writer.machine.blocks[end].insts.push(Inst::copy(phi_var, word));
             }
-            w.take(meeting, w.zeros(words[0]) & w.zeros(words[1]), is_mask)
+            writer.copy_out_of_phi(phi_var, writer.zeros(words[0]) & writer.zeros(words[1]), is_mask)
         });
     }
 
     fn start_loop(&mut self, header: Block, preheader: Block) {
         let mut carried = Vec::new();
         for word in self.inputs(header, preheader) {
-            let meeting = self.w.machine.fresh();
-            self.w.append(Inst::copy(meeting, word));
-            carried.push(meeting);
+            let phi_var = self.writer.machine.fresh();
+            self.writer.append(Inst::copy(phi_var, word));
+            carried.push(phi_var);
         }
-        self.w.end_block(End::Loop);
-        self.define_phis(header, |w, place, is_mask| w.take(carried[place], 0, is_mask));
+        self.writer.end_block(End::Loop);
+        self.define_phis(header, |writer, place, is_mask| writer.copy_out_of_phi(carried[place], 0, is_mask));
         self.open.push(Open::Loop(carried));
     }
 
-    fn end_loop(&mut self, latch: Block, header: Block, goes_round: Operand) {
+    fn end_loop(&mut self, latch: Block, header: Block, repeats: Operand) {
         let Some(Open::Loop(carried)) = self.open.pop() else { unreachable!("a latch is outside its loop's branches") };
         self.carried_out = FxHashMap::default();
-        for (meeting, word) in carried.into_iter().zip(self.inputs(header, latch)) {
-            self.w.append(Inst::copy(meeting, word));
-            self.carried_out.extend(word.var().map(|_| (word, meeting)));
+        for (phi_var, word) in carried.into_iter().zip(self.inputs(header, latch)) {
+            self.writer.append(Inst::copy(phi_var, word));
+            if word.var().is_some() {
+                self.carried_out.insert(word, phi_var);
+            }
         }
-        let mut test = self.w.test(goes_round, false, self.w.current_block());
+        let mut test = self.writer.test(repeats, false, self.writer.current_block());
         for source in &mut test.sources {
             source.operand =
-                self.carried_out.get(&source.operand).map_or(source.operand, |&meeting| Operand::Var(meeting));
+                self.carried_out.get(&source.operand).map_or(source.operand, |&phi_var| Operand::Var(phi_var));
         }
-        self.w.append(test);
-        self.w.end_block(End::Repeat);
+        self.writer.append(test);
+        self.writer.end_block(End::Repeat);
     }
 }
 
 impl Writer {
-    /// Copies a phi's value out of the variable where its inputs meet, which may be written again while it is in use.
-    fn take(&mut self, meeting: Var, zeros: u32, is_mask: bool) -> Operand {
-        let own = self.machine.fresh();
-        self.append(Inst::copy(own, Operand::Var(meeting)));
-        self.assume(own, zeros, is_mask)
+    /// Copies a phi's value out of the variable that its inputs are copied into, which may be written again while it is in use.
+    fn copy_out_of_phi(&mut self, phi_var: Var, zeros: u32, is_mask: bool) -> Operand {
+        let result = self.machine.fresh();
+        self.append(Inst::copy(result, Operand::Var(phi_var)));
+        self.assume(result, zeros, is_mask)
     }
 }

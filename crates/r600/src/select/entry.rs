@@ -1,11 +1,16 @@
 //! What a function starts with: its ids, its arguments, and addresses for the variables that it mentions.
 
+use warpsmith_ir::{ConstKind, EntityRef, Op, Pointee, Result, Symbol, SymbolKind, Type, Value, bail, ensure, error};
 use warpsmith_passes::analysis::origins;
 use warpsmith_passes::interprocedural::call_graph::for_each_mention;
 
-use super::*;
+use super::frame::Frame;
+use super::rows::Shape;
+use super::{Operands, Selector};
+use crate::isa::AluOp::*;
 use crate::isa::REGISTERS;
-use crate::machine::Placement;
+use crate::machine::{Argument, Operand, Placement, Stage, Var};
+use crate::space;
 
 /// The sizes of the grid come first in constant buffer 0. Arguments are aligned from here, not from zero.
 const FIRST_ARGUMENT: u64 = 36;
@@ -20,13 +25,13 @@ impl Selector<'_> {
             "an entry point cannot return a value"
         );
         self.place_variables()?;
-        self.frame = Frame::new(self.function, self.context, &mut self.w.machine)?;
-        if self.w.machine.stage == Stage::Kernel { self.kernel_arguments() } else { self.shader_inputs() }
+        self.frame = Frame::new(self.function, self.context, &mut self.writer.machine)?;
+        if self.writer.machine.stage == Stage::Kernel { self.kernel_arguments() } else { self.shader_inputs() }
     }
 
     fn input(&mut self, register: usize, channel: usize) -> Var {
-        self.w.machine.input_registers = register as u32 + 1;
-        self.w.machine.vars.push(Placement {
+        self.writer.machine.input_registers = register as u32 + 1;
+        self.writer.machine.vars.push(Placement {
             channel: Some(channel as u8),
             group: None,
             register: Some(register as u8),
@@ -42,33 +47,41 @@ impl Selector<'_> {
                 && register < REGISTERS as usize;
             ensure!(fits, "argument {register} of a shader must be one register of up to four 32-bit lanes");
             let lanes = Vec::from_iter((0..ty.lanes() as usize).map(|channel| self.input(register, channel)));
-            self.w.machine.bind(&lanes);
+            self.writer.machine.bind(&lanes);
             self.define(param, &Operands::from_iter(lanes.into_iter().map(Operand::Var)));
         }
         Ok(())
     }
 
+    fn id_in(&mut self, register: usize, known_zeros: u32) -> [Operand; 3] {
+        [0, 1, 2].map(|channel| {
+            let id = self.input(register, channel);
+            self.writer.assume(id, known_zeros, false)
+        })
+    }
+
     fn kernel_arguments(&mut self) -> Result<()> {
         // A block has at most 1024 threads.
-        for (register, zeros) in [!0x3FF, 0].into_iter().enumerate() {
-            self.ids[register] = [0, 1, 2].map(|channel| {
-                let id = self.input(register, channel);
-                self.w.assume(id, zeros, false)
-            });
-        }
+        self.thread_id = self.id_in(0, !0x3FF);
+        self.block_id = self.id_in(1, 0);
         let mut end = 0;
         for (index, &param) in self.function.params().iter().enumerate() {
             let attributes = self.context.prototype.attributes.param(index);
-            let (by_reference, by_value) = (attributes.pointee(Pointee::ByRef), attributes.pointee(Pointee::ByVal));
+            let by_reference = attributes.pointee(Pointee::ByRef);
+            let by_value = attributes.pointee(Pointee::ByVal);
             let ty = by_reference.or(by_value).unwrap_or(self.ty(param));
             let align = by_reference.or(by_value).and(attributes.align()).unwrap_or(self.types.align(ty));
-            let (start, size) = (align.round_up(end), self.types.size(ty));
+            let start = align.round_up(end);
+            let size = self.types.size(ty);
             end = start.saturating_add(size);
             ensure!(
                 end <= ARGUMENT_BYTES,
                 "the arguments take more than the {ARGUMENT_BYTES} bytes that a constant buffer has for them"
             );
-            self.w.machine.arguments.push([size as u32, align.bytes().min(ARGUMENT_BYTES) as u32]);
+            self.writer
+                .machine
+                .arguments
+                .push(Argument { size: size as u32, align: align.bytes().min(ARGUMENT_BYTES) as u32 });
             let start = (FIRST_ARGUMENT + start) as u32;
             let mut row = Operands::new();
             if by_reference.is_some() {
@@ -89,22 +102,24 @@ impl Selector<'_> {
     }
 
     fn copy_to_frame(&mut self, param: Value, start: u32, size: u32) -> Result<Operand> {
-        let own = self.ty(param).address_space().filter(|own| [space::PRIVATE, space::GENERIC].contains(own));
-        let own = own.ok_or_else(|| error!("a `byval` argument must be in private or generic memory"))?;
+        let space_of_param =
+            self.ty(param).address_space().filter(|&number| matches!(number, space::PRIVATE | space::GENERIC));
+        let space_of_param =
+            space_of_param.ok_or_else(|| error!("a `byval` argument must be in private or generic memory"))?;
         for offset in (0..size).step_by(4) {
             let ty = Type::int(8 * (size - offset).min(4));
             let word = self.constants(0, start + offset, ty)[0];
-            let address = self.w.alu(Add, [self.frame.address(param), Operand::Literal(offset)]);
-            self.frame.store(&mut self.w, self.function, param, address, word, 4);
+            let address = self.writer.alu(Add, [self.frame.address(param), Operand::Literal(offset)]);
+            self.frame.store(&mut self.writer, self.function, param, address, word, 4);
         }
-        Ok(self.w.change_space(self.frame.address(param), space::PRIVATE, own))
+        Ok(self.writer.change_space(self.frame.address(param), space::PRIVATE, space_of_param))
     }
 
     /// A scalar or vector at a byte offset in a constant buffer.
     pub(super) fn constants(&mut self, buffer: u8, offset: u32, ty: Type) -> Operands {
         let words = offset / 4..(offset + self.types.store_size(ty) as u32).div_ceil(4);
-        let held = self.hold(words.map(|word| Operand::Constant { buffer, word: word as u16 }));
-        self.gather(&[held], 8 * (offset % 4), Shape::of(self.types, ty))
+        let bits = self.bits_of_words(words.map(|word| Operand::Constant { buffer, word: word as u16 }));
+        self.gather(&[bits], 8 * (offset % 4), Shape::of(self.types, ty))
     }
 
     /// Whether a pointer leads into an argument that was passed by reference. Those have offsets, not addresses.
@@ -137,7 +152,8 @@ impl Selector<'_> {
 
     /// Shared variables are laid out for each kernel, with those of no size last, where the launch adds its bytes.
     fn place_variables(&mut self) -> Result<()> {
-        let (module, mut mentioned) = (self.context.module, Vec::new());
+        let module = self.context.module;
+        let mut mentioned = Vec::new();
         for_each_mention(self.function, |symbol| mentioned.push(symbol));
         let size = |symbol: Symbol| {
             module.symbols[symbol].variable().map_or(0, |variable| self.context.types.size(variable.ty))
@@ -146,7 +162,8 @@ impl Selector<'_> {
         mentioned.dedup();
         let mut end = 0;
         for symbol in mentioned {
-            let (data, name) = (&module.symbols[symbol], || module.display(symbol));
+            let data = &module.symbols[symbol];
+            let name = || module.display(symbol);
             let address = match &data.kind {
                 // Any call is refused or is an intrinsic, so only a comparison can look at this.
                 SymbolKind::Function(_) => Operand::Literal(1 + symbol.index() as u32),
@@ -164,7 +181,7 @@ impl Selector<'_> {
             };
             self.addresses.insert(symbol, address);
         }
-        self.w.machine.lds_bytes = end as u32;
+        self.writer.machine.lds_bytes = end as u32;
         Ok(())
     }
 }

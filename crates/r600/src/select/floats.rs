@@ -2,28 +2,33 @@
 
 use std::f32::consts::TAU;
 
-use super::writer::SIGN;
-use super::*;
+use warpsmith_ir::{BinaryOp, Flags, FloatPredicate, Intrinsic, Value};
+
+use super::Selector;
+use super::writer::{SIGN, Writer};
+use crate::isa::AluOp;
+use crate::isa::AluOp::*;
+use crate::machine::Operand;
 use crate::processor::Generation;
 
 impl Selector<'_> {
     pub(super) fn float_binary(&mut self, op: BinaryOp, args: [Value; 2]) -> Operand {
         let [a, b] = args.map(|arg| self.word(arg));
-        let w = &mut self.w;
+        let writer = &mut self.writer;
         match op {
-            BinaryOp::FAdd => w.float_add(a, b),
+            BinaryOp::FAdd => writer.float_add(a, b),
             BinaryOp::FSub => {
-                let negated = w.alu(Xor, [b, Operand::Literal(SIGN)]);
-                w.float_add(a, negated)
+                let negated = writer.alu(Xor, [b, Operand::Literal(SIGN)]);
+                writer.float_add(a, negated)
             }
-            BinaryOp::FMul => w.alu(FMul, [a, b]),
+            BinaryOp::FMul => writer.alu(FMul, [a, b]),
             BinaryOp::FDiv => {
-                let reciprocal = match (b, w.nearby(b)) {
+                let reciprocal = match (b, writer.nearby(b)) {
                     (Operand::Literal(bits), _) => Operand::float(f32::from_bits(bits).recip()),
-                    (_, Some((Sqrt, sources))) => w.intern(InverseSqrt, sources),
-                    _ => w.alu(Reciprocal, [b]),
+                    (_, Some((Sqrt, sources))) => writer.intern(InverseSqrt, sources),
+                    _ => writer.alu(Reciprocal, [b]),
                 };
-                if a == Operand::FLOAT_ONE { reciprocal } else { w.alu(FMul, [a, reciprocal]) }
+                if a == Operand::FLOAT_ONE { reciprocal } else { writer.alu(FMul, [a, reciprocal]) }
             }
             _ => unreachable!("`frem` has been expanded"),
         }
@@ -39,43 +44,44 @@ impl Selector<'_> {
             Ueq | Ugt | Uge | Ult | Ule => FloatPredicate::ALL[pred as usize - Uno as usize],
             _ => pred,
         };
-        let (is_inverted, w) = (pred >= Uno && pred != Une, &mut self.w);
+        let is_inverted = pred >= Uno && pred != Une;
+        let writer = &mut self.writer;
         let mut both = |join: AluOp, op: AluOp, first: [Operand; 2], second: [Operand; 2]| {
-            let tests = [w.alu(op, first), w.alu(op, second)];
-            w.alu(join, tests)
+            let tests = [writer.alu(op, first), writer.alu(op, second)];
+            writer.alu(join, tests)
         };
         let is_number = b.literal().is_some_and(|bits| !f32::from_bits(bits).is_nan());
         let mask = match if is_inverted { pred.inverse() } else { pred } {
             One => both(Or, FGt, [a, b], [b, a]),
             Ord => both(And, FEq, [a, a], if is_number { [a, a] } else { [b, b] }),
-            Oeq => w.alu(FEq, [a, b]),
-            Une => w.alu(FNe, [a, b]),
-            Ogt => w.alu(FGt, [a, b]),
-            Oge => w.alu(FGe, [a, b]),
-            Olt => w.alu(FGt, [b, a]),
-            Ole => w.alu(FGe, [b, a]),
+            Oeq => writer.alu(FEq, [a, b]),
+            Une => writer.alu(FNe, [a, b]),
+            Ogt => writer.alu(FGt, [a, b]),
+            Oge => writer.alu(FGe, [a, b]),
+            Olt => writer.alu(FGt, [b, a]),
+            Ole => writer.alu(FGe, [b, a]),
             _ => Operand::ZERO,
         };
-        if is_inverted { w.alu(Not, [mask]) } else { mask }
+        if is_inverted { writer.alu(Not, [mask]) } else { mask }
     }
 
     pub(super) fn float_intrinsic(&mut self, id: Intrinsic, [a, b, c]: [Operand; 3]) -> Option<Operand> {
         use Intrinsic as I;
-        let w = &mut self.w;
+        let writer = &mut self.writer;
         Some(match id {
-            I::Fma => w.alu(Fma, [a, b, c]),
-            I::MinNum | I::MinimumNum => w.alu(FMin, [a, b]),
-            I::MaxNum | I::MaximumNum => w.alu(FMax, [a, b]),
-            I::Floor => w.alu(Floor, [a]),
-            I::Ceil => w.alu(Ceil, [a]),
-            I::Trunc => w.alu(Trunc, [a]),
-            I::Rint | I::NearbyInt | I::RoundEven => w.alu(RoundEven, [a]),
-            I::Sqrt => w.alu(Sqrt, [a]),
-            I::Exp2 => w.alu(Exp2, [a]),
-            I::Log2 => w.alu(Log2, [a]),
+            I::Fma => writer.alu(Fma, [a, b, c]),
+            I::MinNum | I::MinimumNum => writer.alu(FMin, [a, b]),
+            I::MaxNum | I::MaximumNum => writer.alu(FMax, [a, b]),
+            I::Floor => writer.alu(Floor, [a]),
+            I::Ceil => writer.alu(Ceil, [a]),
+            I::Trunc => writer.alu(Trunc, [a]),
+            I::Rint | I::NearbyInt | I::RoundEven => writer.alu(RoundEven, [a]),
+            I::Sqrt => writer.alu(Sqrt, [a]),
+            I::Exp2 => writer.alu(Exp2, [a]),
+            I::Log2 => writer.alu(Log2, [a]),
             I::Sin | I::Cos => {
-                let turns = w.alu(FMul, [a, Operand::float(TAU.recip())]);
-                w.math(if id == I::Sin { Sin } else { Cos }, turns)
+                let turns = writer.alu(FMul, [a, Operand::float(TAU.recip())]);
+                writer.math(if id == I::Sin { Sin } else { Cos }, turns)
             }
             _ => return None,
         })

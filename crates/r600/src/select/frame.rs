@@ -4,13 +4,19 @@
 //! regions share registers. A region too long for that is striped over all four, and an access to it that cannot tell
 //! its stripe touches them all. Objects share a region only if some access may reach more than one of them.
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpsmith_ir::{Align, EntitySet, Function, Op, Pointee, Result, Type, Value, ensure, error};
+use warpsmith_passes::Context;
 use warpsmith_passes::analysis::origins;
 
-use super::writer::low_bits;
-use super::*;
+use super::Operands;
+use super::writer::{Writer, low_bits};
+use crate::isa::AluOp::*;
 use crate::isa::REGISTERS;
 use crate::machine::Operand::Literal;
-use crate::machine::{Array, Element};
+use crate::machine::{Array, Element, MachineFunction, Operand};
+use crate::{machine, space};
 
 /// The most words that unstriped regions put in a channel, which leaves it some room for values.
 const MOST_IN_A_CHANNEL: u32 = 96;
@@ -40,38 +46,42 @@ impl Frame {
             return Ok(Self::default());
         }
         ensure!(machine.processor.has_compute(), "private arrays are not supported on {}", machine.processor.name);
-        let (mut confused, mut all_confused) = (EntitySet::new(), false);
-        let is_object =
-            |value: &Value| matches!(function[*value].op, Op::Alloca { .. }) || objects.iter().any(|it| it.0 == *value);
+        let mut aliased = EntitySet::new();
+        let mut all_aliased = false;
+        let is_object = |value: &Value| {
+            matches!(function[*value].op, Op::Alloca { .. }) || objects.iter().any(|object| object.value == *value)
+        };
         for access in function.collect(|node| node.op.access().is_some()) {
             let pointer =
                 function.address(access).filter(|&pointer| function.ty(pointer) == Type::pointer(space::PRIVATE));
             match pointer.map(|pointer| origins(function, pointer).filter(|origins| origins.iter().all(is_object))) {
-                Some(Some(origins)) if origins.len() > 1 => confused.extend(origins),
-                Some(None) => all_confused = true,
+                Some(Some(origins)) if origins.len() > 1 => aliased.extend(origins),
+                Some(None) => all_aliased = true,
                 _ => {}
             }
         }
         let (common, apart): (Vec<&Object>, Vec<&Object>) =
-            objects.iter().partition(|object| all_confused || confused.contains(object.0));
+            objects.iter().partition(|object| all_aliased || aliased.contains(object.value));
 
-        let (mut frame, mut end, mut loads) = (Self::default(), 16u64, [0; 4]);
+        let mut frame = Self::default();
+        let mut end = 16u64;
+        let mut loads = [0; 4];
         for members in [&common[..]].into_iter().chain(apart.chunks(1)) {
-            let start = members.iter().fold(end.next_multiple_of(16), |start, object| object.2.round_up(start));
+            let start = members.iter().fold(end.next_multiple_of(16), |start, object| object.align.round_up(start));
             end = start;
-            for &&(object, size, align) in members {
+            for &&Object { value, size, align } in members {
                 let address = align.round_up(end).next_multiple_of(4);
                 end = address.saturating_add(size);
                 ensure!(
                     end - start <= FRAME_BYTES && end >> space::WINDOW_BITS == 0,
                     "private arrays take more than the {FRAME_BYTES} bytes that the registers hold"
                 );
-                frame.objects.insert(object, (frame.regions.len(), address as u32));
+                frame.objects.insert(value, (frame.regions.len(), address as u32));
             }
             let words = (end - start).div_ceil(4) as u32;
-            let emptiest = (0..4).rev().min_by_key(|&channel| loads[channel]).unwrap_or(0);
-            let (channels, length) = if loads[emptiest] + words <= MOST_IN_A_CHANNEL {
-                (emptiest..emptiest + 1, words)
+            let least_loaded = (0..4).rev().min_by_key(|&channel| loads[channel]).unwrap_or(0);
+            let (channels, length) = if loads[least_loaded] + words <= MOST_IN_A_CHANNEL {
+                (least_loaded..least_loaded + 1, words)
             } else {
                 (0..4, words.div_ceil(4))
             };
@@ -95,67 +105,78 @@ impl Frame {
     }
 
     /// `None` if there is no memory for the pointer to be valid in.
-    fn locate(&self, w: &mut Writer, function: &Function, pointer: Value, address: Operand) -> Option<Place<'_>> {
+    fn locate(&self, writer: &mut Writer, function: &Function, pointer: Value, address: Operand) -> Option<Place<'_>> {
         let object = origins(function, pointer).and_then(|origins| self.objects.get(origins.first()?));
         let region = self.regions.get(object.map_or(0, |object| object.0)).filter(|region| region.words > 0)?;
-        let offset = w.alu(Add, [address, Literal(region.start.wrapping_neg())]);
+        let offset = writer.alu(Add, [address, Literal(region.start.wrapping_neg())]);
         let (index, stripe) = match region.arrays.len() {
-            1 => (w.alu(LShr, [offset, Literal(2)]), Operand::ZERO),
-            _ => (w.alu(LShr, [offset, Literal(4)]), w.field(offset, 2, 2)),
+            1 => (writer.alu(LShr, [offset, Literal(2)]), Operand::ZERO),
+            _ => (writer.alu(LShr, [offset, Literal(4)]), writer.field(offset, 2, 2)),
         };
-        offset.literal().is_none_or(|offset| offset / 4 < region.words).then_some(Place {
-            arrays: &region.arrays,
-            index,
-            stripe,
-        })
+        let is_in_bounds = offset.literal().is_none_or(|offset| offset / 4 < region.words);
+        is_in_bounds.then_some(Place { arrays: &region.arrays, index, stripe })
     }
 
     /// Up to four bytes, with junk above them.
-    pub fn load(&self, w: &mut Writer, function: &Function, pointer: Value, address: Operand, bytes: u32) -> Operand {
-        let Some(place) = self.locate(w, function, pointer, address) else { return Operand::Undefined };
-        let words: Operands = place.arrays.iter().map(|&array| place.read(w, array)).collect();
-        let (word, shift) = (w.pick(place.stripe, &words), w.bit_offset(address, bytes));
-        w.alu(LShr, [word, shift])
+    pub fn load(
+        &self,
+        writer: &mut Writer,
+        function: &Function,
+        pointer: Value,
+        address: Operand,
+        bytes: u32,
+    ) -> Operand {
+        let Some(place) = self.locate(writer, function, pointer, address) else { return Operand::Undefined };
+        let words: Operands = place.arrays.iter().map(|&array| place.read(writer, array)).collect();
+        let word = writer.pick(place.stripe, &words);
+        let shift = writer.bit_offset(address, bytes);
+        writer.alu(LShr, [word, shift])
     }
 
     pub fn store(
         &self,
-        w: &mut Writer,
+        writer: &mut Writer,
         function: &Function,
         pointer: Value,
         address: Operand,
         value: Operand,
         bytes: u32,
     ) {
-        let Some(place) = self.locate(w, function, pointer, address) else { return };
-        let shift = w.bit_offset(address, bytes);
-        let [mask, value] = [Literal(low_bits(8 * bytes)), value].map(|word| w.alu(Shl, [word, shift]));
+        let Some(place) = self.locate(writer, function, pointer, address) else { return };
+        let shift = writer.bit_offset(address, bytes);
+        let [mask, value] = [Literal(low_bits(8 * bytes)), value].map(|word| writer.alu(Shl, [word, shift]));
         for (&array, stripe) in place.arrays.iter().zip(0..) {
-            let is_here = w.alu(Eq, [place.stripe, Literal(stripe)]);
-            let word = match w.alu(And, [mask, is_here]) {
+            let is_here = writer.alu(Eq, [place.stripe, Literal(stripe)]);
+            let word = match writer.alu(And, [mask, is_here]) {
                 Operand::ZERO => continue,
                 Operand::ONES => value,
                 mask => {
-                    let old = place.read(w, array);
-                    w.blend(mask, value, old)
+                    let old = place.read(writer, array);
+                    writer.blend(mask, value, old)
                 }
             };
             // The write follows its index at once, in a clause that may have no lock to spare.
-            let word = if matches!(word, Operand::Constant { .. }) { w.in_register(word) } else { word };
+            let word = if matches!(word, Operand::Constant { .. }) { writer.in_register(word) } else { word };
             let (element, index) = place.element(array);
-            w.push(machine::Op::WriteArray(element), &[], &Operands::from_iter([word].into_iter().chain(index)));
+            writer.push(machine::Op::WriteArray(element), &[], &Operands::from_iter([word].into_iter().chain(index)));
         }
     }
 }
 
-/// A stack object or a `byval` argument, with its size and alignment.
-type Object = (Value, u64, Align);
+/// A stack object or a `byval` argument.
+struct Object {
+    value: Value,
+    size: u64,
+    align: Align,
+}
 
 fn objects(function: &Function, context: &Context) -> Result<Vec<Object>> {
-    let (types, mut objects) = (context.types, Vec::new());
+    let types = context.types;
+    let mut objects = Vec::new();
     for (index, &param) in function.params().iter().enumerate() {
         let attributes = context.prototype.attributes.param(index);
-        let object = |ty| (param, types.size(ty), attributes.align().unwrap_or(types.align(ty)));
+        let object =
+            |ty| Object { value: param, size: types.size(ty), align: attributes.align().unwrap_or(types.align(ty)) };
         objects.extend(attributes.pointee(Pointee::ByVal).map(object));
     }
     for alloca in function.collect(|node| matches!(node.op, Op::Alloca { .. })) {
@@ -166,7 +187,7 @@ fn objects(function: &Function, context: &Context) -> Result<Vec<Object>> {
             if function.block_of(alloca) != Some(function.entry()) {
                 return Err(error!("R600 has no stack for an object that outlives its trip round a loop").at(alloca));
             }
-            objects.push((alloca, types.size(allocated).saturating_mul(count), align));
+            objects.push(Object { value: alloca, size: types.size(allocated).saturating_mul(count), align });
         }
     }
     Ok(objects)
@@ -187,9 +208,9 @@ impl Place<'_> {
         }
     }
 
-    fn read(&self, w: &mut Writer, array: u16) -> Operand {
+    fn read(&self, writer: &mut Writer, array: u16) -> Operand {
         let (element, index) = self.element(array);
-        w.produce(machine::Op::ReadArray(element), index.as_slice(), 0)
+        writer.produce(machine::Op::ReadArray(element), index.as_slice(), 0)
     }
 }
 

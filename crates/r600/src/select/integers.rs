@@ -1,7 +1,13 @@
 //! Integer operations and casts, on single words.
 
-use super::*;
+use warpsmith_ir::{BinaryOp, CastOp, IntPredicate, Intrinsic, Result, Type, Value};
+
+use super::Selector;
+use super::writer::Writer;
+use crate::isa::AluOp::*;
+use crate::machine::Operand;
 use crate::machine::Operand::Literal;
+use crate::space;
 
 impl Selector<'_> {
     pub(super) fn integer_binary(&mut self, op: BinaryOp, args: [Value; 2]) -> Operand {
@@ -18,12 +24,13 @@ impl Selector<'_> {
             BinaryOp::AShr => AShr,
             _ => unreachable!("division has been expanded"),
         };
-        self.w.alu(op, operands)
+        self.writer.alu(op, operands)
     }
 
     fn extended(&mut self, value: Value, signed: bool) -> Operand {
-        let (word, width) = (self.word(value), self.types.bits(self.ty(value)));
-        if signed { self.w.sign_extend(word, width) } else { self.w.field(word, 0, width) }
+        let word = self.word(value);
+        let width = self.types.bits(self.ty(value));
+        if signed { self.writer.sign_extend(word, width) } else { self.writer.field(word, 0, width) }
     }
 
     pub(super) fn compare(&mut self, pred: IntPredicate, args: [Value; 2]) -> Operand {
@@ -41,7 +48,7 @@ impl Selector<'_> {
             P::Slt => (SGt, [b, a]),
             P::Sle => (SGe, [b, a]),
         };
-        self.w.alu(op, operands)
+        self.writer.alu(op, operands)
     }
 
     pub(super) fn cast(&mut self, op: CastOp, arg: Value, to: Type) -> Result<Operand> {
@@ -51,61 +58,65 @@ impl Selector<'_> {
             CastOp::PtrToInt | CastOp::AddrSpaceCast => {
                 self.forbid_escape(arg)?;
                 let [from, to] = [self.ty(arg), to].map(Type::address_space);
-                if let (Some(from), Some(to)) = (from, to) { self.w.change_space(word, from, to) } else { word }
+                if let (Some(from), Some(to)) = (from, to) { self.writer.change_space(word, from, to) } else { word }
             }
-            CastOp::SiToFp => self.w.alu(IntToFloat, [word]),
-            CastOp::UiToFp => self.w.alu(UintToFloat, [word]),
+            CastOp::SiToFp => self.writer.alu(IntToFloat, [word]),
+            CastOp::UiToFp => self.writer.alu(UintToFloat, [word]),
             CastOp::FpToSi | CastOp::FpToUi => {
                 // How a conversion rounds depends on its slot, so Mesa and LLVM both truncate first.
-                let whole = self.w.alu(Trunc, [word]);
-                self.w.alu(if op == CastOp::FpToSi { FloatToInt } else { FloatToUint }, [whole])
+                let whole = self.writer.alu(Trunc, [word]);
+                self.writer.alu(if op == CastOp::FpToSi { FloatToInt } else { FloatToUint }, [whole])
             }
-            CastOp::FpExt => self.w.alu(HalfToFloat, [word]),
-            CastOp::FpTrunc => self.w.alu(FloatToHalf, [word]),
+            CastOp::FpExt => self.writer.alu(HalfToFloat, [word]),
+            CastOp::FpTrunc => self.writer.alu(FloatToHalf, [word]),
             CastOp::Trunc | CastOp::IntToPtr | CastOp::Bitcast => unreachable!("these only regroup bits"),
         })
     }
 
     pub(super) fn integer_intrinsic(&mut self, id: Intrinsic, [a, b, c]: [Operand; 3]) -> Option<Operand> {
         use Intrinsic as I;
-        let w = &mut self.w;
+        let writer = &mut self.writer;
         Some(match id {
-            I::SMin => w.alu(SMin, [a, b]),
-            I::SMax => w.alu(SMax, [a, b]),
-            I::UMin => w.alu(UMin, [a, b]),
-            I::UMax => w.alu(UMax, [a, b]),
-            I::SMulHigh => w.alu(SMulHigh, [a, b]),
-            I::UMulHigh => w.alu(UMulHigh, [a, b]),
-            I::Ctpop => w.alu(CountOnes, [a]),
-            I::Bitreverse => w.alu(Reverse, [a]),
+            I::SMin => writer.alu(SMin, [a, b]),
+            I::SMax => writer.alu(SMax, [a, b]),
+            I::UMin => writer.alu(UMin, [a, b]),
+            I::UMax => writer.alu(UMax, [a, b]),
+            I::SMulHigh => writer.alu(SMulHigh, [a, b]),
+            I::UMulHigh => writer.alu(UMulHigh, [a, b]),
+            I::Ctpop => writer.alu(CountOnes, [a]),
+            I::Bitreverse => writer.alu(Reverse, [a]),
             I::Abs => {
-                let negated = w.alu(Sub, [Operand::ZERO, a]);
-                w.alu(SMax, [a, negated])
+                let negated = writer.alu(Sub, [Operand::ZERO, a]);
+                writer.alu(SMax, [a, negated])
             }
             // The hardware gives -1 for zero.
             I::Ctlz | I::Cttz => {
-                let count = w.alu(if id == I::Ctlz { LeadingZeros } else { TrailingZeros }, [a]);
-                if b == Operand::ONES { count } else { w.alu(UMin, [count, Literal(32)]) }
+                let count = writer.alu(if id == I::Ctlz { LeadingZeros } else { TrailingZeros }, [a]);
+                if b == Operand::ONES { count } else { writer.alu(UMin, [count, Literal(32)]) }
             }
             I::Bswap => {
-                let rotations = [24, 8].map(|by| w.alu(Funnel, [a, a, Literal(by)]));
-                w.blend(Literal(0x00FF_00FF), rotations[0], rotations[1])
+                let rotations = [24, 8].map(|by| writer.alu(Funnel, [a, a, Literal(by)]));
+                writer.blend(Literal(0x00FF_00FF), rotations[0], rotations[1])
             }
-            I::Fshr => w.alu(Funnel, [a, b, c]),
+            I::Fshr => writer.alu(Funnel, [a, b, c]),
             I::Fshl => match c {
                 Literal(by) if by % 32 == 0 => a,
                 _ if a == b || c.literal().is_some() => {
-                    let back = w.alu(Sub, [Operand::ZERO, c]);
+                    let back = writer.alu(Sub, [Operand::ZERO, c]);
                     let back = back.literal().map_or(back, |by| Literal(by % 32));
-                    w.alu(Funnel, [a, b, back])
+                    writer.alu(Funnel, [a, b, back])
                 }
                 // Right by one and then by 31 - c, since no one shift goes by 32.
                 _ => {
-                    let operands = [w.alu(LShr, [a, Literal(1)]), w.alu(Funnel, [a, b, Literal(1)]), w.alu(Not, [c])];
-                    w.alu(Funnel, operands)
+                    let operands = [
+                        writer.alu(LShr, [a, Literal(1)]),
+                        writer.alu(Funnel, [a, b, Literal(1)]),
+                        writer.alu(Not, [c]),
+                    ];
+                    writer.alu(Funnel, operands)
                 }
             },
-            I::InSpace => w.is_in_space(a, b.literal()?),
+            I::InSpace => writer.is_in_space(a, b.literal()?),
             _ => return None,
         })
     }
@@ -119,8 +130,8 @@ impl Writer {
         if source == target {
             return pointer;
         }
-        let (is_null, moved) =
-            (self.alu(Eq, [pointer, null(from)]), self.alu(Add, [pointer, Literal(source.wrapping_sub(target))]));
+        let is_null = self.alu(Eq, [pointer, null(from)]);
+        let moved = self.alu(Add, [pointer, Literal(source.wrapping_sub(target))]);
         self.choose(is_null, null(to), moved)
     }
 

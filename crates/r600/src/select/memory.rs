@@ -1,22 +1,29 @@
 //! Loads, stores and atomics. Each address space has its own way: fetches and writes through a random access target
 //! for global memory, ALU operations for shared memory, the constant cache for arguments, registers for the stack.
 
+use smallvec::SmallVec;
+use warpsmith_ir::{Flags, Marker, Op, Result, RmwOp, Type, Value, ensure, error};
 use warpsmith_passes::analysis::origins;
 
-use super::writer::low_bits;
-use super::*;
-use crate::isa::WriteOp;
-use crate::machine::Buffer;
+use super::rows::Shape;
+use super::writer::{Writer, low_bits};
+use super::{Operands, Selector};
+use crate::isa::AluOp::*;
+use crate::isa::{AluOp, WriteOp};
 use crate::machine::Operand::Literal;
+use crate::machine::{Buffer, Operand, Order, Stage, Var};
+use crate::{machine, space};
 
 const CONSTANT_BUFFER_BYTES: u32 = 64 << 10;
 
 impl Selector<'_> {
     pub(super) fn access(&mut self, value: Value) -> Result<()> {
-        let (function, node) = (self.function, self.function[value]);
+        let function = self.function;
+        let node = self.function[value];
         let pointer = function.address(value).expect("an access has an address");
-        let (space, address) = (self.ty(pointer).address_space().unwrap_or(space::GENERIC), self.word(pointer));
-        let [address] = self.w.readable([address]);
+        let space = self.ty(pointer).address_space().unwrap_or(space::GENERIC);
+        let address = self.word(pointer);
+        let [address] = self.writer.readable([address]);
         if let Op::Load { access, .. } = node.op {
             let is_ordered = access.ordering.is_atomic() || node.flags.contains(Flags::VOLATILE);
             let row =
@@ -24,13 +31,13 @@ impl Selector<'_> {
             self.define(value, &row);
             return Ok(());
         }
-        let processor = self.w.machine.processor;
+        let processor = self.writer.machine.processor;
         ensure!(processor.has_compute(), "{} has no compute mode, and cannot write to memory", processor.name);
         let is_writable =
             matches!(space, space::GLOBAL | space::SHARED) || space == space::PRIVATE && node.ty == Type::VOID;
         ensure!(is_writable, "address space {space} cannot be written on R600");
         let operands = function.operands(value);
-        let (op, new, expected) = match node.op {
+        let ((lds_op, global_op), new, expected) = match node.op {
             Op::AtomicRmw { op, .. } => (atomic(op), self.word(operands[1]), None),
             Op::CmpXchg { .. } => {
                 ((LdsCompareSwap, WriteOp::CompareSwap), self.word(operands[2]), Some(self.word(operands[1])))
@@ -39,18 +46,19 @@ impl Selector<'_> {
         };
         let returns = self.use_counts[value] > 0;
         let old = match (space, expected) {
-            (space::SHARED, None) => self.shared(op.0, [address, new], returns),
-            (space::SHARED, Some(expected)) => self.shared(op.0, [address, expected, new], returns),
-            _ => self.global_atomic(op.1, address, new, expected, returns)?,
+            (space::SHARED, None) => self.shared(lds_op, [address, new], returns),
+            (space::SHARED, Some(expected)) => self.shared(lds_op, [address, expected, new], returns),
+            _ => self.global_atomic(global_op, address, new, expected, returns)?,
         };
-        let succeeded = expected.map(|expected| self.w.alu(Eq, [old, expected]));
+        let succeeded = expected.map(|expected| self.writer.alu(Eq, [old, expected]));
         self.define(value, &Operands::from_iter([old].into_iter().chain(succeeded)));
         Ok(())
     }
 
     fn load(&mut self, load: Value, pointer: Value, space: u32, address: Operand, order: Order) -> Result<Operands> {
         let ty = self.ty(load);
-        let (shape, bytes) = (Shape::of(self.types, ty), self.types.store_size(ty) as u32);
+        let shape = Shape::of(self.types, ty);
+        let bytes = self.types.store_size(ty) as u32;
         let space = if self.points_to_arguments(pointer)? { space::PARAMETERS } else { space };
         let cached = space::CONSTANT_BUFFERS.contains(&space).then(|| (space - space::CONSTANT_BUFFERS.start) as u8);
         if let (Some(buffer), Literal(offset)) = (cached.or((space == space::PARAMETERS).then_some(0)), address) {
@@ -59,29 +67,31 @@ impl Selector<'_> {
         }
         let words: Operands = match space {
             space::PRIVATE => {
-                [self.frame.load(&mut self.w, self.function, pointer, address, bytes)].into_iter().collect()
+                [self.frame.load(&mut self.writer, self.function, pointer, address, bytes)].into_iter().collect()
             }
             space::SHARED => {
-                let op = [LdsReadByte, LdsReadShort, LdsRead][bytes.ilog2() as usize];
-                [self.w.produce(machine::Op::Lds(op, order), &[address], !low_bits(8 * bytes))].into_iter().collect()
+                let op = match bytes {
+                    1 => LdsReadByte,
+                    2 | 3 => LdsReadShort,
+                    _ => LdsRead,
+                };
+                [self.writer.produce(machine::Op::Lds(op, order), &[address], !low_bits(8 * bytes))]
+                    .into_iter()
+                    .collect()
             }
             space::GLOBAL | space::CONSTANT => {
-                let (buffer, is_fixed) = self.source_of(load, pointer, space);
-                self.w.fetch(
-                    buffer,
-                    address,
-                    bytes,
-                    if is_fixed && order != Order::Fixed { Order::Free } else { order },
-                )
+                let (buffer, is_invariant) = self.source_of(load, pointer, space);
+                let order = if is_invariant && order != Order::Fixed { Order::Free } else { order };
+                self.writer.fetch(buffer, address, bytes, order)
             }
-            space::PARAMETERS => self.w.fetch(Buffer::Parameters, address, bytes, Order::Free),
+            space::PARAMETERS => self.writer.fetch(Buffer::Parameters, address, bytes, Order::Free),
             _ => {
                 let buffer = cached.ok_or_else(|| error!("address space {space} cannot be read on R600"))?;
-                self.w.fetch_constants(buffer, address, bytes)
+                self.writer.fetch_constants(buffer, address, bytes)
             }
         };
-        let held = self.hold(words);
-        Ok(self.gather(&[held], 0, shape))
+        let bits = self.bits_of_words(words);
+        Ok(self.gather(&[bits], 0, shape))
     }
 
     /// The buffer for a load of global or constant memory, and whether nothing writes what it reads.
@@ -94,47 +104,49 @@ impl Selector<'_> {
             return (Buffer::Tables, true);
         }
         let is_only_read = |op| {
-            matches!(op, Op::Param(index) if [Marker::NoAlias, Marker::ReadOnly]
-                .into_iter()
-                .all(|marker| self.context.prototype.attributes.param(index as usize).has(marker)))
+            let Op::Param(index) = op else { return false };
+            let attributes = self.context.prototype.attributes.param(index as usize);
+            attributes.has(Marker::NoAlias) && attributes.has(Marker::ReadOnly)
         };
-        (
-            Buffer::Global,
-            space == space::CONSTANT
-                || self.context.module.is_invariant_load(self.function, load)
-                || all(&is_only_read),
-        )
+        let is_invariant = space == space::CONSTANT
+            || self.context.module.is_invariant_load(self.function, load)
+            || all(&is_only_read);
+        (Buffer::Global, is_invariant)
     }
 
     fn store(&mut self, stored: Value, pointer: Value, space: u32, address: Operand) -> Result<()> {
         self.forbid_escape(stored)?;
-        let (bytes, held) = (self.types.store_size(self.ty(stored)) as u32, self.held(stored));
-        let words = self.gather(&[held], 0, Shape::packed(8 * bytes));
+        let bytes = self.types.store_size(self.ty(stored)) as u32;
+        let bits = self.bits_of(stored);
+        let words = self.gather(&[bits], 0, Shape::packed(8 * bytes));
         match space {
-            space::PRIVATE => self.frame.store(&mut self.w, self.function, pointer, address, words[0], bytes),
+            space::PRIVATE => self.frame.store(&mut self.writer, self.function, pointer, address, words[0], bytes),
             space::SHARED => {
-                _ = self.shared(
-                    [LdsWriteByte, LdsWriteShort, LdsWrite][bytes.ilog2() as usize],
-                    [address, words[0]],
-                    false,
-                )
+                let op = match bytes {
+                    1 => LdsWriteByte,
+                    2 | 3 => LdsWriteShort,
+                    _ => LdsWrite,
+                };
+                self.shared(op, [address, words[0]], false);
             }
-            _ if bytes >= 4 => self.w.write(WriteOp::Store, address, low_bits(bytes / 4) as u8, &words, false),
+            _ if bytes >= 4 => self.writer.write(WriteOp::Store, address, low_bits(bytes / 4) as u8, &words, false),
             _ => {
-                let (shift, value) = (self.w.bit_offset(address, bytes), self.w.field(words[0], 0, 8 * bytes));
-                let data = [value, Literal(low_bits(8 * bytes))].map(|word| self.w.alu(Shl, [word, shift]));
-                self.w.write(WriteOp::MaskedOr, address, 0b1001, &data, false);
+                let shift = self.writer.bit_offset(address, bytes);
+                let value = self.writer.field(words[0], 0, 8 * bytes);
+                let data = [value, Literal(low_bits(8 * bytes))].map(|word| self.writer.alu(Shl, [word, shift]));
+                self.writer.write(WriteOp::MaskedOr, address, 0b1001, &data, false);
             }
         }
         Ok(())
     }
 
     fn shared<const N: usize>(&mut self, op: AluOp, operands: [Operand; N], returns: bool) -> Operand {
-        let (op, operands) = (machine::Op::Lds(op, Order::Fixed), self.w.readable(operands));
+        let op = machine::Op::Lds(op, Order::Fixed);
+        let operands = self.writer.readable(operands);
         if returns {
-            return self.w.produce(op, &operands, 0);
+            return self.writer.produce(op, &operands, 0);
         }
-        self.w.push(op, &[], &operands);
+        self.writer.push(op, &[], &operands);
         Operand::Undefined
     }
 
@@ -149,33 +161,30 @@ impl Selector<'_> {
         returns: bool,
     ) -> Result<Operand> {
         let slot = if returns { Some(self.return_slot()?) } else { None };
-        let expected_channel = if self.w.machine.processor.is_cayman() { 0b0100 } else { 0b1000 };
+        let expected_channel = if self.writer.machine.processor.is_cayman() { 0b0100 } else { 0b1000 };
         let channels = 1 | slot.map_or(0, |_| 0b10) | expected.map_or(0, |_| expected_channel);
-        self.w.write(
-            op,
-            address,
-            channels,
-            &Operands::from_iter([new].into_iter().chain(slot).chain(expected)),
-            returns,
-        );
+        let data = Operands::from_iter([new].into_iter().chain(slot).chain(expected));
+        self.writer.write(op, address, channels, &data, returns);
         let Some(slot) = slot else { return Ok(Operand::Undefined) };
-        self.w.push(machine::Op::WaitForWrites, &[], &[]);
+        self.writer.push(machine::Op::WaitForWrites, &[], &[]);
         let fetch = machine::Op::Fetch { buffer: Buffer::Returned, offset: 0, bytes: 4, order: Order::Fixed };
-        Ok(self.w.produce(fetch, &[slot], 0))
+        Ok(self.writer.produce(fetch, &[slot], 0))
     }
 
     /// An index that no other running thread has: 64 for each wave, and 256 waves for each shader engine.
     fn return_slot(&mut self) -> Result<Operand> {
         ensure!(
-            self.w.machine.stage == Stage::Kernel,
+            self.writer.machine.stage == Stage::Kernel,
             "only a kernel can use the result of an atomic on global memory"
         );
-        let ([x, y, z], w) = (self.ids[0], &mut self.w);
+        let [x, y, z] = self.thread_id;
+        let writer = &mut self.writer;
         let [width, height] = [6, 7].map(|word| Operand::Constant { buffer: 0, word });
-        let row = w.alu(MulAdd24, [z, height, y]);
-        let thread = w.alu(MulAdd24, [row, width, x]);
-        let (lane, wave) = (w.field(thread, 0, 6), w.alu(MulAdd24, [Operand::EngineId, Literal(256), Operand::WaveId]));
-        Ok(w.alu(MulAdd24, [wave, Literal(64), lane]))
+        let row = writer.alu(MulAdd24, [z, height, y]);
+        let thread = writer.alu(MulAdd24, [row, width, x]);
+        let lane = writer.field(thread, 0, 6);
+        let wave = writer.alu(MulAdd24, [Operand::EngineId, Literal(256), Operand::WaveId]);
+        Ok(writer.alu(MulAdd24, [wave, Literal(64), lane]))
     }
 }
 
@@ -201,15 +210,18 @@ impl Writer {
     fn fetch(&mut self, buffer: Buffer, address: Operand, bytes: u32, order: Order) -> Operands {
         let (base, offset) = self.split_constant(address);
         let (base, offset) = u16::try_from(offset).map_or((address, 0), |offset| (base, offset));
-        let (op, base) = (machine::Op::Fetch { buffer, offset, bytes: bytes as u8, order }, self.in_register(base));
+        let op = machine::Op::Fetch { buffer, offset, bytes: bytes as u8, order };
+        let base = self.in_register(base);
         self.produce_vector(op, &[base], bytes.div_ceil(4), !low_bits(8 * bytes))
     }
 
     /// A constant buffer is fetched from in whole vectors.
     fn fetch_constants(&mut self, buffer: u8, address: Operand, bytes: u32) -> Operands {
-        let (index, first) = (self.alu(LShr, [address, Literal(4)]), self.alu(LShr, [address, Literal(2)]));
+        let index = self.alu(LShr, [address, Literal(4)]);
+        let first = self.alu(LShr, [address, Literal(2)]);
         let vector = self.fetch(Buffer::Constants(buffer), index, 16, Order::Free);
-        let (count, shift) = (bytes.div_ceil(4) as usize, self.bit_offset(address, bytes));
+        let count = bytes.div_ceil(4) as usize;
+        let shift = self.bit_offset(address, bytes);
         let choice = self.alu(LShr, [first, Literal(count.ilog2())]);
         let word = |word: usize| {
             let picked = self.pick(choice, &Operands::from_iter(vector[word..].iter().copied().step_by(count)));
@@ -240,11 +252,11 @@ impl Writer {
     /// A write counts in words. One near an earlier one takes its index from that, and needs no address.
     fn word_index(&mut self, address: Operand) -> Operand {
         let (base, offset) = self.split_constant(address);
-        let distance = |&(earlier, index): &(u32, Operand)| (offset.wrapping_sub(earlier).cast_signed(), index);
-        if let Some((distance, index)) =
-            self.word_indices.get(&base).map(distance).filter(|near| near.0 % 4 == 0 && near.0.unsigned_abs() < 1 << 28)
-        {
-            return self.alu(Add, [index, Literal((distance / 4).cast_unsigned())]);
+        if let Some(&(earlier, index)) = self.word_indices.get(&base) {
+            let distance = offset.wrapping_sub(earlier).cast_signed();
+            if distance % 4 == 0 && distance.unsigned_abs() < 1 << 28 {
+                return self.alu(Add, [index, Literal((distance / 4).cast_unsigned())]);
+            }
         }
         let index = self.alu(LShr, [address, Literal(2)]);
         self.word_indices.insert(base, (offset, index));

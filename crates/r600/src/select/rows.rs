@@ -1,8 +1,13 @@
 //! The row of operands that stands for each value. Each lane of a vector takes words of its own, and an aggregate's
 //! words are its members', in order.
 
-use super::writer::low_bits;
-use super::*;
+use smallvec::SmallVec;
+use warpsmith_ir::{Aggregate, EntityRef, Op, Type, Types, Value};
+
+use super::writer::{Writer, low_bits};
+use super::{NO_ROW, Operands, Selector};
+use crate::isa::AluOp::*;
+use crate::machine::Operand;
 
 /// How a scalar or a vector lies in words.
 #[derive(Clone, Copy)]
@@ -21,7 +26,7 @@ struct Part {
 }
 
 #[derive(Clone, Copy)]
-pub struct Held {
+pub struct Bits {
     row: u32,
     shape: Shape,
 }
@@ -41,7 +46,8 @@ impl Shape {
     }
 
     fn part_at(self, offset: u32) -> Part {
-        let (lane, word) = (offset / self.lane, offset % self.lane / 32);
+        let lane = offset / self.lane;
+        let word = offset % self.lane / 32;
         Part {
             index: lane * self.lane.div_ceil(32) + word,
             start: lane * self.lane + 32 * word,
@@ -90,7 +96,8 @@ impl Selector<'_> {
     /// Where a value's row starts. A constant gets its row on first use.
     fn row(&mut self, value: Value) -> u32 {
         if self.row_of[value.index()] == NO_ROW {
-            let (function, ty) = (self.function, self.ty(value));
+            let function = self.function;
+            let ty = self.ty(value);
             let row: Operands = match function[value].op {
                 Op::Scalar(bits) if ty == Type::I1 => {
                     [Operand::Literal((bits.get() as u32).wrapping_neg())].into_iter().collect()
@@ -113,7 +120,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn operands(&mut self, value: Value) -> Operands {
-        let (row, count) = (self.row(value), self.word_count(self.ty(value)));
+        let row = self.row(value);
+        let count = self.word_count(self.ty(value));
         Operands::from_slice(&self.rows[row as usize..][..count as usize])
     }
 
@@ -123,46 +131,49 @@ impl Selector<'_> {
         self.rows[row as usize]
     }
 
-    pub(super) fn held(&mut self, value: Value) -> Held {
-        Held { row: self.row(value), shape: Shape::of(self.types, self.ty(value)) }
+    pub(super) fn bits_of(&mut self, value: Value) -> Bits {
+        Bits { row: self.row(value), shape: Shape::of(self.types, self.ty(value)) }
     }
 
     /// Words that belong to no value, as memory holds them.
-    pub(super) fn hold(&mut self, words: impl IntoIterator<Item = Operand>) -> Held {
+    pub(super) fn bits_of_words(&mut self, words: impl IntoIterator<Item = Operand>) -> Bits {
         let row = self.rows.len() as u32;
         self.rows.extend(words);
-        Held { row, shape: Shape::packed(32 * (self.rows.len() as u32 - row)) }
+        Bits { row, shape: Shape::packed(32 * (self.rows.len() as u32 - row)) }
     }
 
     /// The words of a shape, cut from the bits of `pieces` from `offset` on. All pieces but the last are equally wide.
-    pub(super) fn gather(&mut self, pieces: &[Held], offset: u32, shape: Shape) -> Operands {
+    pub(super) fn gather(&mut self, pieces: &[Bits], offset: u32, shape: Shape) -> Operands {
         let piece_bits = pieces[0].shape.bits;
         let word = |part: Part| {
-            let (mut word, mut filled) = (Operand::Undefined, 0);
+            let mut word = Operand::Undefined;
+            let mut filled = 0;
             while filled < part.bits {
                 let bit = offset + part.start + filled;
-                let Held { row, shape } = pieces[(bit / piece_bits) as usize];
+                let Bits { row, shape } = pieces[(bit / piece_bits) as usize];
                 let from = shape.part_at(bit % piece_bits);
-                let (source, skipped) = (self.rows[(row + from.index) as usize], bit % piece_bits - from.start);
+                let source = self.rows[(row + from.index) as usize];
+                let skipped = bit % piece_bits - from.start;
                 if source != Operand::Undefined {
-                    let low = self.w.alu(LShr, [source, Operand::Literal(skipped)]);
-                    let placed = self.w.alu(Shl, [low, Operand::Literal(filled)]);
+                    let low = self.writer.alu(LShr, [source, Operand::Literal(skipped)]);
+                    let placed = self.writer.alu(Shl, [low, Operand::Literal(filled)]);
                     word = if word == Operand::Undefined {
                         placed
                     } else {
-                        self.w.blend(Operand::Literal(low_bits(filled)), word, placed)
+                        self.writer.blend(Operand::Literal(low_bits(filled)), word, placed)
                     };
                 }
                 filled += from.bits - skipped;
             }
-            if shape.lane == 1 { self.w.sign_extend(word, 1) } else { word }
+            if shape.lane == 1 { self.writer.sign_extend(word, 1) } else { word }
         };
         shape.parts().map(word).collect()
     }
 
     /// The instructions that only regroup their operands' bits.
     pub(super) fn regroup(&mut self, value: Value) {
-        let (function, ty) = (self.function, self.ty(value));
+        let function = self.function;
+        let ty = self.ty(value);
         let row = match function[value].op {
             Op::ExtractValue { arg, index } => {
                 self.row_of[value.index()] = self.row(arg) + self.member_start(self.ty(arg), index.into());
@@ -176,16 +187,17 @@ impl Selector<'_> {
                     let copy = self.operands(whole);
                     self.define(value, &copy);
                 }
-                let (start, new) = (self.row(value) + self.member_start(ty, index.into()), self.operands(member));
+                let start = self.row(value) + self.member_start(ty, index.into());
+                let new = self.operands(member);
                 return self.rows[start as usize..][..new.len()].copy_from_slice(&new);
             }
             Op::Freeze(arg) => {
                 let words = self.operands(arg).into_iter().zip(self.masks_in(ty));
-                words.map(|(word, is_mask)| self.w.freeze(word, is_mask)).collect()
+                words.map(|(word, is_mask)| self.writer.freeze(word, is_mask)).collect()
             }
             op => {
-                let pieces: SmallVec<[Held; 4]> =
-                    function.operands(value).iter().map(|&piece| self.held(piece)).collect();
+                let pieces: SmallVec<[Bits; 4]> =
+                    function.operands(value).iter().map(|&piece| self.bits_of(piece)).collect();
                 let offset = if let Op::Slice { offset, .. } = op { offset } else { 0 };
                 self.gather(&pieces, offset, Shape::of(self.types, ty))
             }

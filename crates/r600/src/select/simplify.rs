@@ -2,14 +2,18 @@
 //! Cayman trades a multiply, which fills a bundle, for up to three that do not.
 
 use super::writer::{SIGN, Writer, low_bits};
-use crate::isa::AluOp::{self, *};
-use crate::machine::Operand::{self, Literal};
+use crate::isa::AluOp;
+use crate::isa::AluOp::*;
+use crate::machine::Operand;
+use crate::machine::Operand::Literal;
 
 const ZERO: Operand = Operand::ZERO;
 const ONES: Operand = Operand::ONES;
 
 fn fold(op: AluOp, a: u32, b: u32) -> Option<u32> {
-    let (x, y, mask) = (a.cast_signed(), b.cast_signed(), |holds: bool| u32::from(holds).wrapping_neg());
+    let x = a.cast_signed();
+    let y = b.cast_signed();
+    let mask = |holds: bool| u32::from(holds).wrapping_neg();
     Some(match op {
         Not => !a,
         And => a & b,
@@ -53,12 +57,14 @@ impl Writer {
     pub fn sign_extend(&mut self, word: Operand, width: u32) -> Operand {
         let (word, offset) = match self.definition(word) {
             _ if width == 32 || self.is_mask(word) || self.width(word) < width => return word,
-            Some((SignedField, [_, _, Literal(own)])) if own <= width => return word,
+            Some((SignedField, [_, _, Literal(field_width)])) if field_width <= width => return word,
             Some((And, [inner, Literal(kept), _])) if kept.trailing_ones() >= width => {
                 return self.sign_extend(inner, width);
             }
             Some((LShr | AShr, [inner, Literal(by), _])) if by + width <= 32 => (inner, by),
-            Some((UnsignedField, [inner, Literal(offset), Literal(own)])) if own >= width => (inner, offset),
+            Some((UnsignedField, [inner, Literal(offset), Literal(field_width)])) if field_width >= width => {
+                (inner, offset)
+            }
             _ => (word, 0),
         };
         if offset + width < 32 && word.literal().is_none() && self.has(SignedField) {
@@ -207,9 +213,9 @@ impl Writer {
         Some(match (a, self.definition(a)) {
             _ if number == 0 => a,
             (Operand::Table(offset), _) => Operand::Table(offset.wrapping_add(number)),
-            (_, Some((Add, [base, Literal(own), _]))) => self.alu(Add, [base, Literal(own.wrapping_add(number))]),
-            (_, Some((MulAdd24, [x, y, Literal(own)]))) => {
-                self.alu(MulAdd24, [x, y, Literal(own.wrapping_add(number))])
+            (_, Some((Add, [base, Literal(addend), _]))) => self.alu(Add, [base, Literal(addend.wrapping_add(number))]),
+            (_, Some((MulAdd24, [x, y, Literal(addend)]))) => {
+                self.alu(MulAdd24, [x, y, Literal(addend.wrapping_add(number))])
             }
             _ => return None,
         })
@@ -259,17 +265,19 @@ impl Writer {
             (AShr, _) if self.is_mask(a) => a,
             (AShr, _) if self.width(a) < 32 => self.alu(LShr, [a, amount]),
             (LShr, _) if self.width(a) <= by => ZERO,
-            (_, Some((same, [inner, Literal(own), _]))) if same == op && own + by < 32 => {
-                self.alu(op, [inner, Literal(own + by)])
+            (_, Some((same, [inner, Literal(inner_by), _]))) if same == op && inner_by + by < 32 => {
+                self.alu(op, [inner, Literal(inner_by + by)])
             }
-            (Shl, Some((LShr | AShr, [inner, own, _]))) if own == amount => {
+            (Shl, Some((LShr | AShr, [inner, inner_by, _]))) if inner_by == amount => {
                 self.alu(And, [inner, Literal(!low_bits(by))])
             }
-            (LShr, Some((Shl, [inner, Literal(own), _]))) if own <= by && (own == by || self.has(UnsignedField)) => {
-                self.field(inner, by - own, 32 - by)
+            (LShr, Some((Shl, [inner, Literal(inner_by), _])))
+                if inner_by <= by && (inner_by == by || self.has(UnsignedField)) =>
+            {
+                self.field(inner, by - inner_by, 32 - by)
             }
-            (AShr, Some((Shl, [inner, Literal(own), _]))) if own <= by && self.has(SignedField) => {
-                let low = self.alu(LShr, [inner, Literal(by - own)]);
+            (AShr, Some((Shl, [inner, Literal(inner_by), _]))) if inner_by <= by && self.has(SignedField) => {
+                let low = self.alu(LShr, [inner, Literal(by - inner_by)]);
                 self.sign_extend(low, 32 - by)
             }
             (LShr, Some((And, [inner, Literal(kept), _])))
@@ -283,7 +291,8 @@ impl Writer {
     }
 
     fn simplify_choice(&mut self, tested: Operand, if_zero: Operand, otherwise: Operand) -> Option<Operand> {
-        let (is_mask, definition) = (self.is_mask(tested), self.definition(tested));
+        let is_mask = self.is_mask(tested);
+        let definition = self.definition(tested);
         let (op, operands) = match (definition, if_zero, otherwise) {
             _ if tested == ZERO || if_zero == otherwise => return Some(if_zero),
             _ if tested.literal().is_some() => return Some(otherwise),

@@ -6,10 +6,10 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{PrimaryMap, SecondaryMap};
 
-use crate::isa::AluOp::{self, *};
-use crate::isa::Class;
+use crate::isa::AluOp::*;
+use crate::isa::{AluOp, Class};
 use crate::machine::Operand::Literal;
-use crate::machine::*;
+use crate::machine::{Block, End, Inst, MachineFunction, Op, Operand, Source, Stage, Var};
 use crate::processor::Processor;
 
 pub const SIGN: u32 = 1 << 31;
@@ -52,10 +52,8 @@ impl Writer {
             lds_bytes: 0,
             arguments: Vec::new(),
         };
-        let (facts, available) = (
-            SecondaryMap::with_capacity(expected),
-            FxHashMap::with_capacity_and_hasher(expected / 2, Default::default()),
-        );
+        let facts = SecondaryMap::with_capacity(expected);
+        let available = FxHashMap::with_capacity_and_hasher(expected / 2, Default::default());
         Self { machine, missing: None, facts, available, history: Vec::new(), word_indices: FxHashMap::default() }
     }
 
@@ -147,7 +145,8 @@ impl Writer {
                 (Xor, SIGN) => source.negate ^= !source.absolute,
                 (And, 0x7FFF_FFFF) if has_absolute => source.absolute = true,
                 (Or, SIGN) if has_absolute => {
-                    (source.negate, source.absolute) = (source.negate ^ !source.absolute, true)
+                    source.negate ^= !source.absolute;
+                    source.absolute = true;
                 }
                 _ => break,
             }
@@ -195,7 +194,8 @@ impl Writer {
             SignedField => operands[2] == Literal(1),
             _ => op.as_test().is_some(),
         };
-        let (zeros, block) = (self.zeros_of(op, operands), self.current_block());
+        let zeros = self.zeros_of(op, operands);
+        let block = self.current_block();
         self.facts[result] = Facts { zeros, is_mask, definition: Some((op, sources)), block };
         self.append(Inst {
             op: Op::Alu(op),
@@ -259,7 +259,8 @@ impl Writer {
     fn zeros_of(&self, op: AluOp, [a, b, c]: [Operand; 3]) -> u32 {
         let outside = |low: u32, width: u32| !(low_bits(width) & !low_bits(low));
         let low = |operand| self.zeros(operand).trailing_ones();
-        let (product_low, product_width) = (low(a) + low(b), self.width(a) + self.width(b));
+        let product_low = low(a) + low(b);
+        let product_width = self.width(a) + self.width(b);
         match (op, b, c) {
             (Move, ..) => self.zeros(a),
             (And, ..) => self.zeros(a) | self.zeros(b),
