@@ -7,7 +7,10 @@ mod control;
 mod scalars;
 mod vectors;
 
-use crate::*;
+use crate::{
+    Access, Align, BulkOp, CallSite, Flags, FloatKind, Function, Intrinsic, Md, Node, Op, Ordering, Position, Type,
+    Types, Value, fold,
+};
 
 pub struct Builder<'a> {
     pub function: &'a mut Function,

@@ -67,21 +67,24 @@ struct Vertex {
 
 impl Dominators {
     pub fn new(function: &Function) -> Self {
-        let (count, entry) = (function.block_count(), function.entry());
+        let count = function.block_count();
+        let entry = function.entry();
         if function.successors(entry).is_empty() {
             let mut nodes = SecondaryMap::new();
             nodes[entry] = TreeNode { parent: None.into(), start: 1, size: 1 };
             return Self { nodes, reverse_postorder: vec![entry], preorder: vec![entry] };
         }
         let mut number = SecondaryMap::<Block, u32>::with_default(u32::MAX);
-        let (mut blocks, mut vertices) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let mut blocks = Vec::with_capacity(count);
+        let mut vertices = Vec::with_capacity(count);
         let mut order = Vec::with_capacity(count);
         number.resize(count);
         let enter = |block, parent| {
             number[block] = blocks.len() as u32;
             blocks.push(block);
-            let (own, parent) = (number[block], number[parent]);
-            vertices.push(Vertex { dominator: parent, semi: own, ancestor: parent, label: own });
+            let vertex = number[block];
+            let parent = number[parent];
+            vertices.push(Vertex { dominator: parent, semi: vertex, ancestor: parent, label: vertex });
         };
         walk(function, enter, |block| order.push(block));
         order.reverse();
@@ -129,7 +132,8 @@ impl Dominators {
     /// Whether every path to `below` passes `above`. A block dominates itself, and every unreachable one.
     #[inline]
     pub fn dominates(&self, above: Block, below: Block) -> bool {
-        let (above, below) = (self.nodes[above], self.nodes[below]);
+        let above = self.nodes[above];
+        let below = self.nodes[below];
         below.start == 0 || below.start.wrapping_sub(above.start) < above.size
     }
 }
@@ -147,7 +151,8 @@ fn least_semi(vertices: &mut [Vertex], path: &mut Vec<u32>, from: u32, current: 
     let mut above = vertices[top as usize];
     while let Some(next) = path.pop() {
         let vertex = &mut vertices[next as usize];
-        (vertex.ancestor, vertex.label) = (above.ancestor, vertex.label.min(above.label));
+        vertex.ancestor = above.ancestor;
+        vertex.label = vertex.label.min(above.label);
         above = *vertex;
     }
     above.label
@@ -168,7 +173,8 @@ fn number_tree(nodes: &mut SecondaryMap<Block, TreeNode>, reverse_postorder: &[B
             next_child[parent.index()] += nodes[block].size;
             next_child[parent.index()] - nodes[block].size
         });
-        (nodes[block].start, next_child[block.index()]) = (start, start + 1);
+        nodes[block].start = start;
+        next_child[block.index()] = start + 1;
         preorder[start as usize - 1] = block;
     }
     preorder

@@ -10,7 +10,10 @@ mod parts;
 pub use self::float::{compare_floats, convert_float};
 pub use self::int::binary as integer_binary;
 pub use self::parts::{locate_bits, locate_member, locate_run};
-use crate::*;
+use crate::{
+    BinaryOp, CastOp, FloatPredicate, Function, IntPredicate, Intrinsic, Node, Op, Type, Types, Value, low_bits,
+    sign_extend,
+};
 
 /// A constant or existing value that `node` equals. The node's own operands must be free of aliases.
 #[inline]
@@ -129,7 +132,8 @@ impl Folder<'_> {
         if op.is_float() {
             return None;
         }
-        let (ty, width) = (node.ty, node.ty.lane_bits());
+        let ty = node.ty;
+        let width = node.ty.lane_bits();
         if a == b {
             return match op {
                 And | Or => Some(a),

@@ -20,7 +20,7 @@ pub use self::constants::{low_bits, sign_extend};
 pub use self::edges::PhiSources;
 pub use self::order::Position;
 pub use self::transplant::Translation;
-use crate::*;
+use crate::{Attachments, Block, BlockList, Md, Node, Op, Range, Symbol, Type, Value, ValueList, Words};
 
 /// Where an instruction stands, in its block and in the source.
 #[derive(Clone, Copy, Default, Debug)]
@@ -120,8 +120,12 @@ impl Function {
     /// Deletes the parameters at these places, which nothing uses.
     pub fn remove_params(&mut self, mut is_removed: impl FnMut(usize) -> bool) {
         for (index, param) in std::mem::take(&mut self.params).into_iter().enumerate() {
-            self.nodes[param].op = if is_removed(index) { Op::Poison } else { Op::Param(self.params.len() as u32) };
-            self.params.extend(matches!(self.nodes[param].op, Op::Param(_)).then_some(param));
+            if is_removed(index) {
+                self.nodes[param].op = Op::Poison;
+            } else {
+                self.nodes[param].op = Op::Param(self.params.len() as u32);
+                self.params.push(param);
+            }
         }
     }
 

@@ -1,7 +1,8 @@
 //! The sizes past which input is refused. Below them, time and memory grow in step with the input.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 use std::path::Path;
 
 pub const INPUT_BYTES: u64 = 1 << 30;
@@ -35,7 +36,8 @@ pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
 
 /// Reads at most [`INPUT_BYTES`], and never asks for more memory than that.
 pub fn read_stream(mut source: impl Read, expected: usize) -> io::Result<Vec<u8>> {
-    let (mut bytes, mut room) = (Vec::new(), expected.max(1 << 12) as u64 + 1);
+    let mut bytes = Vec::new();
+    let mut room = expected.max(1 << 12) as u64 + 1;
     loop {
         // Left to itself, the vector would double past the limit.
         room = room.min(INPUT_BYTES + 1 - bytes.len() as u64);

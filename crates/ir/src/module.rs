@@ -5,7 +5,11 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use crate::*;
+use crate::{
+    Asm, Attributes, CallConv, CallSite, CastOp, Comdat, Const, ConstKind, Constant, DataLayout, EntityRef, Flags,
+    Function, KnownKind, Md, Metadata, Op, Prototype, Range, Result, Signature, Symbol, SymbolData, SymbolKind, Type,
+    Types, Value,
+};
 
 /// What calls have in common; readers share one among all calls that are alike.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -125,7 +129,8 @@ impl Module {
 
     /// Calls `visit` for each symbol that a constant mentions.
     pub fn visit_symbols(&self, root: Const, mut visit: impl FnMut(Symbol)) {
-        let (mut pending, mut seen) = (vec![root], rustc_hash::FxHashSet::default());
+        let mut pending = vec![root];
+        let mut seen = rustc_hash::FxHashSet::default();
         while let Some(constant) = pending.pop() {
             match &self.constants[constant].kind {
                 ConstKind::Symbol(symbol) => visit(*symbol),

@@ -7,7 +7,10 @@ use std::slice;
 
 use cranelift_entity::{EntityList, ListPool};
 
-use crate::*;
+use crate::{
+    Access, Align, Asm, BinaryOp, Block, BulkOp, CallSite, CastOp, Flags, FloatPredicate, IntPredicate, Intrinsic, Md,
+    Ordering, RmwOp, Scope, Symbol, Type, Value,
+};
 
 pub type ValueList = EntityList<Value>;
 pub type BlockList = EntityList<Block>;

@@ -5,7 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::*;
+use crate::{
+    Checksum, DebugLevel, EntitySet, Md, MdNode, Metadata, Module, SourceFile, Subprogram, SymbolData, limits,
+};
 
 /// A place in a source file.
 #[derive(Clone, Copy, Debug)]
@@ -50,14 +52,17 @@ impl SourceFile {
 
 impl<'a> SourceMap<'a> {
     pub fn new(module: &'a Module) -> Self {
-        let (metadata, (paths, checksums, functions, scopes)) = (&module.metadata, Default::default());
-        let (mut map, mut seen) =
-            (Self { metadata, paths, checksums, functions, scopes, has_inlining: false }, EntitySet::new());
+        let metadata = &module.metadata;
+        let (paths, checksums, functions, scopes) = Default::default();
+        let mut map = Self { metadata, paths, checksums, functions, scopes, has_inlining: false };
+        let mut seen = EntitySet::new();
         if !metadata.nodes.values().any(|node| matches!(node, MdNode::Subprogram(_))) {
             return map;
         }
         for function in module.functions() {
-            module.prototype(function.symbol).subprogram.into_iter().for_each(|scope| map.add(scope));
+            if let Some(scope) = module.prototype(function.symbol).subprogram {
+                map.add(scope);
+            }
             for value in function.blocks().flat_map(|block| function.instructions(block)) {
                 let mut link = function.location(value);
                 while let Some(MdNode::Location(at)) = link.filter(|&md| seen.insert(md)).map(|md| &metadata.nodes[md])
@@ -142,7 +147,8 @@ fn file_and_function(metadata: &Metadata, mut scope: Md) -> Option<(&SourceFile,
     let mut nearest = None;
     for _ in 0..limits::NESTING {
         let MdNode::Scope { parent, file, .. } = metadata.nodes[scope] else { break };
-        (scope, nearest) = (parent, nearest.or(file));
+        scope = parent;
+        nearest = nearest.or(file);
     }
     let MdNode::Subprogram(function) = &metadata.nodes[scope] else { return None };
     let MdNode::File(file) = &metadata.nodes[nearest.or(function.file)?] else { return None };
@@ -162,7 +168,9 @@ impl Module {
         for function in self.bodies.values_mut().flatten() {
             function.values_since(0).for_each(|value| function.set_location(value, None));
         }
-        self.symbols.values_mut().filter_map(SymbolData::prototype_mut).for_each(|own| own.subprogram = None);
+        for prototype in self.symbols.values_mut().filter_map(SymbolData::prototype_mut) {
+            prototype.subprogram = None;
+        }
         self.metadata.named.retain(|entry| &*entry.0 != "llvm.dbg.cu");
         for node in self.metadata.nodes.values_mut() {
             if !matches!(node, MdNode::String(_) | MdNode::Constant(_) | MdNode::Tuple { .. }) {

@@ -9,7 +9,7 @@ mod symbols;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 pub use self::symbols::verify_symbols;
-use crate::*;
+use crate::{Block, Dominators, EntityRef, Function, Module, Node, Op, Result, Type, Value, bail, ensure, error};
 
 /// Checks the module's symbols and all the bodies that it holds.
 pub fn verify(module: &Module) -> Result<()> {
@@ -68,7 +68,8 @@ fn check_blocks(function: &Function) -> Result<()> {
 }
 
 fn check_constant(module: &Module, function: &Function, node: &Node) -> Result<()> {
-    let (types, ty) = (&module.types, node.ty);
+    let types = &module.types;
+    let ty = node.ty;
     let fits = match node.op {
         Op::Scalar(bits) => ty.is_scalar() && ty.lane_bits() <= 64 && bits.get().unbounded_shr(ty.lane_bits()) == 0,
         Op::Wide(words) => ty.is_scalar() && function.words(words).len() as u32 == ty.lane_bits().div_ceil(32),

@@ -3,7 +3,8 @@
 //! A [`Form`] gathers effects, signature and needs, and becomes an [`Intrinsic`] when it is given its text. Long
 //! signatures are declared a parameter at a time, each giving back its placeholder, so that no family counts operands.
 
-use std::fmt::{self, Write};
+use std::fmt;
+use std::fmt::Write;
 use std::sync::Arc;
 
 use warpsmith_ir::{Effects, Type};

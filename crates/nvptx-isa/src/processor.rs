@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use Variant::{Architecture, Family, Portable};
+
 /// A version of PTX, as ten times its number: 87 is 8.7.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct PtxVersion(pub u32);
@@ -30,8 +32,6 @@ pub(crate) enum Variant {
     /// The suffix `a`: runs on this architecture alone.
     Architecture,
 }
-
-use Variant::{Architecture, Family, Portable};
 
 /// Each processor's number and variant, and the PTX version that introduced it.
 #[rustfmt::skip]

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::*;
+use crate::{Block, Builder, Op, Position, Type, Value};
 
 type Values = SmallVec<[Value; 4]>;
 
@@ -66,7 +66,8 @@ impl Builder<'_> {
         let targets = [(); 2].map(|()| self.function.add_block(Some(tail)));
         self.terminate(head, Op::Branch { cond, targets });
         let exits = targets.map(|arm| self.terminate(arm, Op::Jump(tail)));
-        let (first, second) = (self.fill(exits[0], then), self.fill(exits[1], otherwise));
+        let first = self.fill(exits[0], then);
+        let second = self.fill(exits[1], otherwise);
         self.join(tail, &first, &second)
     }
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering as Order;
 
-use crate::*;
+use crate::{BinaryOp, Builder, CastOp, Flags, FloatPredicate, IntPredicate, Node, Op, Type, Value};
 
 macro_rules! binary_methods {
     ($($method:ident $op:ident),*) => {$(
@@ -84,7 +84,8 @@ impl Builder<'_> {
 
     /// Extends or truncates an integer.
     pub fn resize(&mut self, arg: Value, ty: Type, signed: bool) -> Value {
-        let (from, to) = (self.ty(arg).lane_bits(), ty.lane_bits());
+        let from = self.ty(arg).lane_bits();
+        let to = ty.lane_bits();
         if to < from
             && let Op::Cast { op: op @ (CastOp::ZExt | CastOp::SExt), arg: narrow } = self.function[arg].op
         {

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::*;
+use crate::{Builder, Node, Op, Type, Value, fold};
 
 impl Builder<'_> {
     /// The bits of a scalar or vector from `offset` up, as a `ty`.

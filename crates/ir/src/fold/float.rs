@@ -35,7 +35,8 @@ fn portable<F: Float>(value: F) -> Option<u128> {
 
 pub(super) fn binary(op: BinaryOp, kind: FloatKind, a: u128, b: u128) -> Option<u128> {
     with_format!(kind, F => {
-        let (a, b) = (ordinary::<F>(a)?, ordinary::<F>(b)?);
+        let a = ordinary::<F>(a)?;
+        let b = ordinary::<F>(b)?;
         let result = match op {
             BinaryOp::FAdd => a + b,
             BinaryOp::FSub => a - b,
@@ -70,7 +71,9 @@ pub fn convert_float(from: FloatKind, to: FloatKind, bits: u128) -> u128 {
 
 /// `None` if the cast does not fold, `Some(None)` if it is poison.
 pub(super) fn cast(op: CastOp, from: Type, to: Type, bits: u128) -> Option<Option<u128>> {
-    let (source, target, width) = (from.float_kind(), to.float_kind(), to.lane_bits() as usize);
+    let source = from.float_kind();
+    let target = to.float_kind();
+    let width = to.lane_bits() as usize;
     Some(match op {
         CastOp::UiToFp => with_format!(target?, F => Some(F::from_u128(bits).value.to_bits())),
         CastOp::SiToFp => {

@@ -4,7 +4,8 @@ use crate::{BinaryOp, IntPredicate, Intrinsic, low_bits, sign_extend};
 
 /// `None` where the result is poison or the operation undefined.
 pub fn binary(op: BinaryOp, width: u32, a: u128, b: u128) -> Option<u128> {
-    let (signed_a, signed_b) = (sign_extend(a, width), sign_extend(b, width));
+    let signed_a = sign_extend(a, width);
+    let signed_b = sign_extend(b, width);
     let amount = u32::try_from(b).ok().filter(|&amount| amount < width);
     Some(match op {
         BinaryOp::Add => a.wrapping_add(b),
@@ -30,8 +31,10 @@ pub(super) fn compare(pred: IntPredicate, width: u32, a: u128, b: u128) -> bool 
 
 /// `None` for the intrinsics that do not fold.
 pub(super) fn intrinsic(id: Intrinsic, width: u32, [a, b, c]: [u128; 3]) -> Option<u128> {
-    let (signed_a, signed_b) = (sign_extend(a, width), sign_extend(b, width));
-    let (unused, rotation) = (128 - width, (c % u128::from(width)) as u32);
+    let signed_a = sign_extend(a, width);
+    let signed_b = sign_extend(b, width);
+    let unused = 128 - width;
+    let rotation = (c % u128::from(width)) as u32;
     let clamp = |sum: i128| sum.clamp(i128::MIN >> unused, i128::MAX >> unused) as u128;
     Some(match id {
         Intrinsic::Abs => signed_a.unsigned_abs(),

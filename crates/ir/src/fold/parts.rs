@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::Folder;
-use crate::*;
+use crate::{CastOp, Function, Op, POISON_LANE, Result, Type, Types, Value, ValueList, Words, low_bits};
 
 /// How many instructions a search looks through, so that a long chain of insertions costs linear time.
 const WINDOW: usize = 160;
@@ -35,15 +35,18 @@ pub fn locate_bits(function: &Function, types: &Types, mut whole: Value, mut off
             }
             Op::InsertElement([vector, element, lane]) => {
                 function.bits(lane).filter(|&lane| lane < ty.lanes().into()).and_then(|lane| {
-                    let (start, size) = (lane as u32 * types.lane_bits(ty), types.lane_bits(ty));
+                    let start = lane as u32 * types.lane_bits(ty);
+                    let size = types.lane_bits(ty);
                     within(element, start)
                         .or((offset + width <= start || offset >= start + size).then_some((vector, offset)))
                 })
             }
             Op::Shuffle { args, mask } => {
-                let (size, count) = (types.lane_bits(ty), function.ty(args[0]).lanes());
+                let size = types.lane_bits(ty);
+                let count = function.ty(args[0]).lanes();
                 let picked = &function.words(mask)[(offset / size) as usize..(offset + width).div_ceil(size) as usize];
-                let (first, last) = (picked[0], picked[picked.len() - 1]);
+                let first = picked[0];
+                let last = picked[picked.len() - 1];
                 let in_a_row = first != POISON_LANE && picked.iter().zip(first..).all(|(&lane, next)| lane == next);
                 (in_a_row && first / count == last / count)
                     .then(|| (args[(first / count) as usize], first % count * size + offset % size))
@@ -122,7 +125,8 @@ impl Folder<'_> {
     }
 
     pub(super) fn slice(&mut self, whole: Value, offset: u32, ty: Type) -> Option<Value> {
-        let (width, lane_width) = (self.types.bits(ty), self.types.lane_bits(ty));
+        let width = self.types.bits(ty);
+        let lane_width = self.types.lane_bits(ty);
         let (source, offset) = locate_bits(self.function, self.types, whole, offset, width);
         let from = self.function.ty(source);
         match self.function[source].op {
@@ -149,7 +153,8 @@ impl Folder<'_> {
     /// The scalar at bit `offset` of a constant scalar or vector.
     fn constant_bits(&mut self, source: Value, offset: u32, ty: Type) -> Option<Value> {
         let from = self.function.ty(source);
-        let (width, size) = (self.types.bits(ty), self.types.lane_bits(from));
+        let width = self.types.bits(ty);
+        let size = self.types.lane_bits(from);
         let lanes = match &self.function[source].op {
             Op::Aggregate(lanes) => self.function.list(lanes),
             _ => std::slice::from_ref(&source),
@@ -160,7 +165,8 @@ impl Folder<'_> {
         let mut words = Bitstring::new(width);
         let mut done = 0;
         while done < width {
-            let (lane, start) = (lanes[((offset + done) / size) as usize], (offset + done) % size);
+            let lane = lanes[((offset + done) / size) as usize];
+            let start = (offset + done) % size;
             let count = (size - start).min(width - done);
             words.copy(self.function, lane, start, count, done)?;
             done += count;
@@ -179,10 +185,10 @@ impl Folder<'_> {
             let mut lanes = Vec::with_capacity(ty.lanes() as usize);
             for piece in list {
                 match self.function.ty(piece) {
-                    own if own == ty.element() => lanes.push(piece),
-                    own if own.element() == ty.element() => {
+                    piece_type if piece_type == ty.element() => lanes.push(piece),
+                    piece_type if piece_type.element() == ty.element() => {
                         lanes.extend(
-                            (0..own.lanes())
+                            (0..piece_type.lanes())
                                 .filter_map(|lane| self.function.constant_member(piece, lane, ty.element())),
                         );
                     }
@@ -191,7 +197,8 @@ impl Folder<'_> {
             }
             return Some(self.function.aggregate(ty, &lanes));
         }
-        let (mut words, mut done) = (Bitstring::new(self.types.bits(ty)), 0);
+        let mut words = Bitstring::new(self.types.bits(ty));
+        let mut done = 0;
         for piece in list {
             let count = self.types.bits(self.function.ty(piece));
             words.copy(self.function, piece, 0, count, done)?;
@@ -223,7 +230,8 @@ impl Bitstring {
         };
         let mut done = 0;
         while done < count {
-            let (from, to) = (from + done, to + done);
+            let from = from + done;
+            let to = to + done;
             let run = (32 - from % 32).min(32 - to % 32).min(count - done);
             let word = words.get(from as usize / 32).map_or(0, |word| word >> (from % 32));
             self.0[to as usize / 32] |= (word & low_bits(run) as u32) << (to % 32);

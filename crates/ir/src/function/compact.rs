@@ -3,7 +3,7 @@
 use cranelift_entity::{ListPool, PrimaryMap};
 
 use super::{Function, Place};
-use crate::*;
+use crate::{EntityRef, Op, PackedOption, Value, ValueList};
 
 impl Function {
     /// Compacts if most of the arena is dead, and returns whether it did. That outdates every [`Value`] held elsewhere.
@@ -22,19 +22,24 @@ impl Function {
             .iter()
             .filter(|(_, node)| !node.op.is_instruction() && !matches!(node.op, Op::Alias(_) | Op::Placeholder));
         let mut order = Vec::with_capacity(self.params.len() + self.interned.len() + self.placed);
-        order.extend(kept.map(|entry| entry.0));
+        order.extend(kept.map(|(value, _)| value));
         order.extend(self.blocks().flat_map(|block| self.instructions(block)));
         let mut numbers = vec![PackedOption::<Value>::default(); self.value_count()];
-        order.iter().enumerate().for_each(|(index, old)| numbers[old.index()] = Value::new(index).into());
+        for (index, old) in order.iter().enumerate() {
+            numbers[old.index()] = Value::new(index).into();
+        }
         let new = |old: Value| numbers[old.index()].expect("an operand has not been deleted");
         let link = |old: PackedOption<Value>| PackedOption::from(old.map(new));
 
         let room = order.len() + order.len() / 2;
-        let (mut nodes, mut places, mut lists) =
-            (PrimaryMap::with_capacity(room), PrimaryMap::with_capacity(room), ListPool::new());
-        let (attachments, names) = (std::mem::take(&mut self.attachments), std::mem::take(&mut self.names));
+        let mut nodes = PrimaryMap::with_capacity(room);
+        let mut places = PrimaryMap::with_capacity(room);
+        let mut lists = ListPool::new();
+        let attachments = std::mem::take(&mut self.attachments);
+        let names = std::mem::take(&mut self.names);
         for &old in &order {
-            let (mut node, place) = (self.nodes[old], self.places[old]);
+            let mut node = self.nodes[old];
+            let place = self.places[old];
             if let Op::Aggregate(members) = &mut node.op {
                 *members = ValueList::from_iter(self.list(members).iter().map(|&member| new(member)), &mut lists);
             } else if let Some(list) = node.op.list_mut() {
@@ -48,11 +53,16 @@ impl Function {
                 self.names[value] = names[old];
             }
         }
-        self.blocks.values_mut().for_each(|block| (block.first, block.last) = (link(block.first), link(block.last)));
+        for block in self.blocks.values_mut() {
+            block.first = link(block.first);
+            block.last = link(block.last);
+        }
         self.params.iter_mut().for_each(|param| *param = new(*param));
         self.ranges =
             self.ranges.iter().filter_map(|(old, &range)| Some((numbers[old.index()].expand()?, range))).collect();
         self.interned.renumber(new);
-        (self.nodes, self.places, self.value_lists) = (nodes, places, lists);
+        self.nodes = nodes;
+        self.places = places;
+        self.value_lists = lists;
     }
 }

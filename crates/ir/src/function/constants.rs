@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Function;
-use crate::*;
+use crate::{Bits, Module, Node, Op, PrimaryMap, Symbol, Type, Value};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Interner {
@@ -101,7 +101,8 @@ impl Function {
 
     /// Like [`Self::constant`], from any number of words, lowest first.
     pub fn constant_from_words(&mut self, ty: Type, words: &[u32]) -> Value {
-        let (width, word) = (ty.lane_bits(), |index: usize| words.get(index).copied().unwrap_or(0));
+        let width = ty.lane_bits();
+        let word = |index: usize| words.get(index).copied().unwrap_or(0);
         if ty.is_vector() {
             let lane = self.constant_from_words(ty.element(), words);
             return self.splat(ty, lane);
@@ -168,7 +169,8 @@ impl Function {
     /// An integer constant of at most 64 bits, as a signed number.
     #[inline]
     pub fn signed(&self, value: Value) -> Option<i64> {
-        let (bits, unused) = (self.bits(value)?, 64 - self.ty(value).lane_bits());
+        let bits = self.bits(value)?;
+        let unused = 64 - self.ty(value).lane_bits();
         Some((bits.unbounded_shl(unused) as i64).unbounded_shr(unused))
     }
 

@@ -8,7 +8,7 @@ use cranelift_entity::{EntitySet, ListPool, SecondaryMap};
 use smallvec::SmallVec;
 
 use super::Function;
-use crate::*;
+use crate::{Block, Node, Op, Position, Result, Type, Value, ValueList, error};
 
 /// The blocks that a reader's phis name, in the order of the file, until [`Function::link_edges`] sorts them.
 #[derive(Default, Debug)]
@@ -53,7 +53,9 @@ impl Function {
         self.operands(phi)[self.edge_index(predecessor, self.block_at(Position::Before(phi)))]
     }
 
-    /// The place of an edge among its target's predecessors. Searches from the back, where the edges that passes add and remove tend to be.
+    /// The place of an edge among its target's predecessors.
+    ///
+    /// Searches from the back, where the edges that passes add and remove tend to be.
     pub fn edge_index(&self, from: Block, to: Block) -> usize {
         self.predecessors(to).iter().rposition(|&block| block == from).expect("the edge exists")
     }
@@ -69,7 +71,8 @@ impl Function {
         let mut is_predecessor_of = SecondaryMap::<Block, PackedOption<Value>>::new();
         let mut sorted = Vec::new();
         for &(phi, ref range) in &sources.phis {
-            let (block, named) = (self.block_at(Position::Before(phi)), &sources.blocks[range.clone()]);
+            let block = self.block_at(Position::Before(phi));
+            let named = &sources.blocks[range.clone()];
             if named == self.predecessors(block) {
                 continue;
             }
@@ -213,7 +216,7 @@ impl Function {
             edges.filter(|&(_, &from)| is_chosen(from)).map(|(index, &from)| (index, from)).collect();
         let phis: SmallVec<[Value; 8]> = self.phis(block).collect();
         for &phi in &phis {
-            let inputs: SmallVec<[Value; 4]> = chosen.iter().map(|edge| self.operands(phi)[edge.0]).collect();
+            let inputs: SmallVec<[Value; 4]> = chosen.iter().map(|&(index, _)| self.operands(phi)[index]).collect();
             let node = Node::new(self.ty(phi), Op::Phi(self.make_list(&inputs)));
             let merged = self.append(middle, node);
             self.push_phi_input(phi, merged);
@@ -223,7 +226,9 @@ impl Function {
             self.blocks[middle].predecessors.push(from, &mut self.block_lists);
             self.targets_mut(from).iter_mut().filter(|target| **target == block).for_each(|target| *target = middle);
         }
-        chosen.iter().rev().for_each(|edge| self.forget_edge(block, edge.0));
+        for &(index, _) in chosen.iter().rev() {
+            self.forget_edge(block, index);
+        }
         middle
     }
 

@@ -22,8 +22,12 @@ impl Function {
     pub fn place_block(&mut self, block: Block, next: Option<Block>) {
         let link = next.map_or(&mut self.last_block, |next| &mut self.blocks[next].previous);
         let previous = std::mem::replace(link, block.into());
-        *previous.expand().map_or(&mut self.first_block, |previous| &mut self.blocks[previous].next) = block.into();
-        (self.blocks[block].previous, self.blocks[block].next) = (previous, next.into());
+        match previous.expand() {
+            Some(previous) => self.blocks[previous].next = block.into(),
+            None => self.first_block = block.into(),
+        }
+        self.blocks[block].previous = previous;
+        self.blocks[block].next = next.into();
     }
 
     /// Makes a block, before `next` or last.
@@ -35,9 +39,16 @@ impl Function {
 
     /// Takes a block out of the order.
     pub fn unlink_block(&mut self, block: Block) {
-        let (previous, next) = (self.blocks[block].previous.take(), self.blocks[block].next.take());
-        *previous.map_or(&mut self.first_block, |previous| &mut self.blocks[previous].next) = next.into();
-        *next.map_or(&mut self.last_block, |next| &mut self.blocks[next].previous) = previous.into();
+        let previous = self.blocks[block].previous.take();
+        let next = self.blocks[block].next.take();
+        match previous {
+            Some(previous) => self.blocks[previous].next = next.into(),
+            None => self.first_block = next.into(),
+        }
+        match next {
+            Some(next) => self.blocks[next].previous = previous.into(),
+            None => self.last_block = previous.into(),
+        }
     }
 
     /// Whether a block has a place in the order.
@@ -135,11 +146,15 @@ impl Function {
             Position::End(_) => (None, &mut self.blocks[block].last),
         };
         let previous = std::mem::replace(link, instruction.into());
-        *previous.expand().map_or(&mut self.blocks[block].first, |previous| &mut self.places[previous].next) =
-            instruction.into();
+        match previous.expand() {
+            Some(previous) => self.places[previous].next = instruction.into(),
+            None => self.blocks[block].first = instruction.into(),
+        }
         self.placed += 1;
         let place = &mut self.places[instruction];
-        (place.block, place.previous, place.next) = (block.into(), previous, next.into());
+        place.block = block.into();
+        place.previous = previous;
+        place.next = next.into();
     }
 
     /// Makes an instruction at the end of a block, exactly as given. A terminator's edges are not recorded.
@@ -155,10 +170,17 @@ impl Function {
     pub fn unlink(&mut self, instruction: Value) {
         let place = &mut self.places[instruction];
         let Some(block) = place.block.take() else { return };
-        let (previous, next) = (place.previous.take(), place.next.take());
+        let previous = place.previous.take();
+        let next = place.next.take();
         self.placed -= 1;
-        *previous.map_or(&mut self.blocks[block].first, |previous| &mut self.places[previous].next) = next.into();
-        *next.map_or(&mut self.blocks[block].last, |next| &mut self.places[next].previous) = previous.into();
+        match previous {
+            Some(previous) => self.places[previous].next = next.into(),
+            None => self.blocks[block].first = next.into(),
+        }
+        match next {
+            Some(next) => self.places[next].previous = previous.into(),
+            None => self.blocks[block].last = previous.into(),
+        }
     }
 
     pub fn move_to(&mut self, instruction: Value, position: Position) {

@@ -1,14 +1,15 @@
 //! Deleting what nothing needs. It follows most passes, so it resolves aliases in the same scan.
 
 use super::Function;
-use crate::*;
+use crate::{EntityRef, Op, Value};
 
 impl Function {
     /// Keeps the instructions that must stay and all that they depend on. Returns whether any other was deleted.
     #[inline]
     pub fn retain_needed(&mut self, must_stay: impl Fn(&Self, Value) -> bool) -> bool {
         let mut live = vec![false; self.value_count()];
-        let (mut passed, mut doubtful) = (Vec::new(), Vec::new());
+        let mut passed = Vec::new();
+        let mut maybe_dead = Vec::new();
         // Operands mostly precede their users in the arena, so one backward scan finds most of them on its way.
         for value in self.nodes.keys().rev() {
             if self.places[value].block.is_none() {
@@ -20,7 +21,7 @@ impl Function {
                     self.resolve_operands(value);
                 }
                 if !must_stay(self, value) {
-                    doubtful.push(value);
+                    maybe_dead.push(value);
                     continue;
                 }
                 live[value.index()] = true;
@@ -37,15 +38,17 @@ impl Function {
                         has_alias = true;
                     } else {
                         live[operand.index()] = true;
-                        passed.extend((operand > value).then_some(operand));
+                        if operand > value {
+                            passed.push(operand);
+                        }
                     }
                 }
                 if has_alias { self.resolve_operands(user) } else { next = passed.pop() }
             }
         }
         self.has_aliases = false;
-        doubtful.retain(|value| !live[value.index()]);
-        doubtful.iter().for_each(|&value| self.unlink(value));
-        !doubtful.is_empty()
+        maybe_dead.retain(|value| !live[value.index()]);
+        maybe_dead.iter().for_each(|&value| self.unlink(value));
+        !maybe_dead.is_empty()
     }
 }

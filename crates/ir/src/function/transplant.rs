@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Function;
-use crate::*;
+use crate::{Asm, Attachments, CallSite, Md, Node, Op, Symbol, Type, Value};
 
 /// What the ids of one module are called in another.
 pub trait Translation {

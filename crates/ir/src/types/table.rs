@@ -64,10 +64,13 @@ impl Types {
         if depth > limits::NESTING {
             return Err(format!("types nest more than {} levels deep", limits::NESTING));
         }
-        let (mut size, mut align, mut offsets) = (0u64, Align::ONE, Vec::new());
+        let mut size = 0u64;
+        let mut align = Align::ONE;
+        let mut offsets = Vec::new();
         match &aggregate {
             Aggregate::Array { element, count } => {
-                (size, align) = (self.size(*element).saturating_mul(*count), self.align(*element));
+                size = self.size(*element).saturating_mul(*count);
+                align = self.align(*element);
             }
             Aggregate::Struct { fields, packed } => {
                 for &field in fields {

@@ -3,10 +3,14 @@
 use smallvec::SmallVec;
 
 use super::symbols::check_pointees;
-use crate::*;
+use crate::{
+    Access, BulkOp, CastOp, Function, Module, Node, Op, Ordering, POISON_LANE, Result, RmwOp, Signature, Type, Types,
+    Value, bail, ensure,
+};
 
 pub(super) fn check(module: &Module, function: &Function, value: Value) -> Result<()> {
-    let (types, node) = (&module.types, &function[value]);
+    let types = &module.types;
+    let node = &function[value];
     let operands = function.operands(value);
     if !is_well_typed(module, function, node, operands) {
         let spell = |ty: Type| types.display(ty).to_string();
@@ -71,7 +75,8 @@ fn same_shape(a: Type, b: Type) -> bool {
 }
 
 pub(super) fn cast_is_valid(op: CastOp, from: Type, to: Type) -> bool {
-    let (a, b) = (from.element(), to.element());
+    let a = from.element();
+    let b = to.element();
     if op == CastOp::Bitcast {
         let width = |ty: Type| ty.lane_bits() * ty.lanes();
         return if a.is_pointer() {
@@ -96,7 +101,8 @@ pub(super) fn cast_is_valid(op: CastOp, from: Type, to: Type) -> bool {
 
 #[inline]
 fn is_well_typed(module: &Module, function: &Function, node: &Node, operands: &[Value]) -> bool {
-    let (types, ty) = (&module.types, node.ty);
+    let types = &module.types;
+    let ty = node.ty;
     let of = |value: Value| function.ty(value);
     let is_bits = |ty: Type| ty.element().is_scalar();
     let compares = |[a, b]: [Value; 2]| of(a) == of(b) && ty == of(a).with_element(Type::I1);

@@ -1,7 +1,10 @@
 //! Checks of what lies outside function bodies: prototypes, initializers and aliases.
 
 use super::instruction::cast_is_valid;
-use crate::*;
+use crate::{
+    Aggregate, Attr, Attributes, Const, ConstKind, Constant, EntitySet, Linkage, Module, PackedOption, Pointee, Result,
+    SecondaryMap, Symbol, SymbolData, SymbolKind, Type, Types, ensure, error,
+};
 
 pub fn verify_symbols(module: &Module) -> Result<()> {
     let mut checked = EntitySet::new();
@@ -48,7 +51,8 @@ pub(super) fn check_pointees(types: &Types, attributes: &Attributes, params: imp
     for (set, ty) in attributes.params.iter().zip(params) {
         for attr in set.attrs() {
             if let Attr::Pointee(kind @ (Pointee::ByVal | Pointee::ByRef), pointee) = *attr {
-                let (ty_text, pointee_text) = (types.display(ty), types.display(pointee));
+                let ty_text = types.display(ty);
+                let pointee_text = types.display(pointee);
                 ensure!(ty.is_pointer() && pointee.is_data(), "{kind}({pointee_text}) cannot stand on {ty_text}");
             }
         }
@@ -66,7 +70,8 @@ pub(super) fn has_members(types: &Types, whole: Type, members: impl ExactSizeIte
 fn check_constant(module: &Module, root: Const, expected: Type, checked: &mut EntitySet<Const>) -> Result<()> {
     let types = &module.types;
     let type_of = |constant: Const| module.constants[constant].ty;
-    let (found, wanted) = (types.display(type_of(root)), types.display(expected));
+    let found = types.display(type_of(root));
+    let wanted = types.display(expected);
     ensure!(type_of(root) == expected, "the initializer has type {found}, not {wanted}");
     let mut pending = vec![root];
     while let Some(constant) = pending.pop() {

@@ -23,7 +23,8 @@ fn random_graph(seed: u64) -> Function {
 }
 
 fn reachable_without(function: &Function, removed: Option<Block>) -> Vec<Block> {
-    let (mut seen, mut waiting) = (Vec::new(), vec![function.entry()]);
+    let mut seen = Vec::new();
+    let mut waiting = vec![function.entry()];
     while let Some(block) = waiting.pop() {
         if Some(block) != removed && !seen.contains(&block) {
             seen.push(block);
@@ -37,7 +38,8 @@ fn reachable_without(function: &Function, removed: Option<Block>) -> Vec<Block> 
 fn a_block_dominates_what_its_removal_cuts_off() {
     for seed in 0..500 {
         let function = random_graph(seed);
-        let (tree, reachable) = (Dominators::new(&function), reachable_without(&function, None));
+        let tree = Dominators::new(&function);
+        let reachable = reachable_without(&function, None);
         for above in function.blocks() {
             assert_eq!(tree.is_reachable(above), reachable.contains(&above), "seed {seed}: {above}");
             let left = reachable_without(&function, Some(above));

@@ -5,7 +5,8 @@ use warpsmith_ir::*;
 /// Runs `test` with a builder and a parameter of type `i32`.
 fn building(test: impl FnOnce(&mut Builder, Value)) {
     let (module, mut function) = crate::start(&[Type::I32]);
-    let (end, param) = (Position::End(function.entry()), function.params()[0]);
+    let end = Position::End(function.entry());
+    let param = function.params()[0];
     test(&mut Builder::at(&mut function, &module.types, end), param);
 }
 
@@ -24,7 +25,9 @@ macro_rules! integer_test {
             building(|builder, _| {
                 for (a, b) in edges.into_iter().flat_map(|a| edges.map(|b| (a, b))) {
                     let [x, y] = [a, b].map(|bits| builder.constant(Type::int(<$unsigned>::BITS), bits.into()));
-                    let (signed_a, signed_b, amount) = (a as $signed, b as $signed, b.min(255) as u32);
+                    let signed_a = a as $signed;
+                    let signed_b = b as $signed;
+                    let amount = b.min(255) as u32;
                     let unsigned = |number: $signed| number as $unsigned;
                     for (op, expected) in [
                         (BinaryOp::Add, Some(a.wrapping_add(b))),
@@ -109,7 +112,8 @@ fn identities_make_no_instruction() {
 #[test]
 fn casts_cancel_only_where_they_lose_nothing() {
     building(|builder, x| {
-        let (wide, narrow) = (builder.zext(x, Type::I64), builder.trunc(x, Type::I8));
+        let wide = builder.zext(x, Type::I64);
+        let narrow = builder.trunc(x, Type::I8);
         assert_eq!(builder.trunc(wide, Type::I32), x);
         assert_ne!(builder.zext(narrow, Type::I32), x);
     });

@@ -51,7 +51,8 @@ fn c_type(abbreviation: &str) -> Option<(Slot, Word)> {
 
 fn between_c_types(head: &str, name: &mut Name<'_>) -> Option<Intrinsic> {
     let (from, to) = head.split_once('2')?;
-    let ((from, source), (to, target)) = (c_type(from)?, c_type(to)?);
+    let (from, source) = c_type(from)?;
+    let (to, target) = c_type(to)?;
     let rounding = name.one_of(ROUNDINGS)?;
     let (integral, ftz) = match (from, to) {
         (F32, I32 | I64) => ("i", name.optional(".ftz")),
@@ -81,7 +82,8 @@ fn half_bits(from: Slot, name: &mut Name<'_>) -> Option<Intrinsic> {
 
 fn to_16_bits(to: Slot, target: Word, floats: usize, name: &mut Name<'_>) -> Option<Intrinsic> {
     let rounding = name.one_of(&[".rn", ".rz", ".rs"]).filter(|&rounding| rounding != ".rs" || floats == 2)?;
-    let (relu, satfinite) = (name.optional(".relu"), name.optional(".satfinite"));
+    let relu = name.optional(".relu");
+    let satfinite = name.optional(".satfinite");
     let mut form = Form::new(PURE, &[to], &[F32; 2][..floats])
         .since_if(to != F16 || !relu.is_empty(), 80, 70)
         .since_if(!satfinite.is_empty(), 70, 81);
@@ -127,7 +129,8 @@ fn pack_pair(from: &str, name: &mut Name<'_>) -> Option<Intrinsic> {
             ([name.one_of(&[".rn"])?, ".satfinite", name.optional(".relu")], needs_of_fp8())
         }
         ("ff", _) => {
-            let (rounding, relu) = (name.one_of(&[".rn"])?, name.optional(".relu"));
+            let rounding = name.one_of(&[".rn"])?;
+            let relu = name.optional(".relu");
             ([rounding, name.one_of(&[".satfinite"])?, relu], SPECIFIC_BLACKWELL)
         }
         _ => return None,

@@ -50,7 +50,8 @@ pub(super) fn per_thread(name: &mut Name<'_>) -> Option<Intrinsic> {
         return Some(form(FENCE, &[GROUP_COUNT]).with_immediate("cp.async.wait_group"));
     }
     if name.eat(".mbarrier.arrive") {
-        let (noinc, space) = (name.optional(".noinc"), name.optional(".shared"));
+        let noinc = name.optional(".noinc");
+        let space = name.optional(".shared");
         let form = form(BARRIER, &[if space.is_empty() { GENERIC } else { SHARED }]);
         return Some(form.text(format!("cp.async.mbarrier.arrive{noinc}{space}.b64 [$0];")));
     }
@@ -87,7 +88,8 @@ pub(super) fn bulk(name: &mut Name<'_>) -> Option<Intrinsic> {
         let has_mask = name.eat(".bytemask");
         let mut form = form(BARRIER, &[GLOBAL, SHARED, I32]).since_if(has_mask, 100, 86);
         let options = Switched::cache_hint(&mut form);
-        let (masked, mask) = (when(has_mask, ".cp_mask"), trailing(has_mask.then(|| form.register(I16))));
+        let masked = when(has_mask, ".cp_mask");
+        let mask = trailing(has_mask.then(|| form.register(I16)));
         return Some(form.varying(move |call| {
             let (modifiers, operands) = Switched::spell(&options, call);
             Ok(format!(

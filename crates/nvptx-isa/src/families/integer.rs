@@ -33,7 +33,8 @@ fn signedness(name: &mut Name<'_>) -> Option<Word> {
 }
 
 pub(super) fn dot_product_2(name: &mut Name<'_>) -> Option<Intrinsic> {
-    let (a, b) = (signedness(name)?, signedness(name)?);
+    let a = signedness(name)?;
+    let b = signedness(name)?;
     Some(
         Form::new(PURE, &[I32], &[I32, I32, FLAG, I32]).since(61, 50).varying(move |call| {
             Ok(format!("dp2a{}{a}32{b}32 $r0, $0, $1, $3;", call.select(Param(2), &[".lo", ".hi"])))
@@ -42,7 +43,8 @@ pub(super) fn dot_product_2(name: &mut Name<'_>) -> Option<Intrinsic> {
 }
 
 pub(super) fn dot_product_4(name: &mut Name<'_>) -> Option<Intrinsic> {
-    let (a, b) = (signedness(name)?, signedness(name)?);
+    let a = signedness(name)?;
+    let b = signedness(name)?;
     Some(Form::new(PURE, &[I32], &[I32; 3]).since(61, 50).instruction(format!("dp4a{a}32{b}32")))
 }
 

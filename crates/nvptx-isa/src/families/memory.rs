@@ -27,7 +27,8 @@ pub(super) fn scoped_atomic(name: &mut Name<'_>) -> Option<Intrinsic> {
         form.param(Slot::LikeResult);
     }
     Some(form.varying(move |call| {
-        let (ty, pointer) = (call.results[0], call.ty(Param(0)));
+        let ty = call.results[0];
+        let pointer = call.ty(Param(0));
         let (class, needs) = match (operation, ty) {
             (_, Type::F16) => (".noftz.f", Needs::new(70, 63)),
             (_, Type::BF16) => (".noftz.bf", Needs::new(90, 78)),
@@ -41,7 +42,9 @@ pub(super) fn scoped_atomic(name: &mut Name<'_>) -> Option<Intrinsic> {
         if pointer == Type::pointer(space::SHARED_CLUSTER) {
             call.require(CLUSTERS);
         }
-        let (space, bits, replacement) = (space_modifier(pointer), ty.lane_bits(), when(operation == ".cas", ", $2"));
+        let space = space_modifier(pointer);
+        let bits = ty.lane_bits();
+        let replacement = when(operation == ".cas", ", $2");
         Ok(format!("atom{scope}{space}{operation}{class}{bits} $r0, [$0], $1{replacement};"))
     }))
 }

@@ -207,7 +207,9 @@ impl Product {
         let mut scale = || format!(", {}, {}", form.register(I32), form.vector(I16, 2));
         let scales = if scale_type.is_empty() { String::new() } else { scale() + &scale() };
 
-        let (layouts, kind, matrices) = (self.layouts.concat(), self.kind_modifiers.concat(), matrices.join(", "));
+        let layouts = self.layouts.concat();
+        let kind = self.kind_modifiers.concat();
+        let matrices = matrices.join(", ");
         let types = format!("{d}{a}{b}{c}{scale_type}");
         let start =
             format!("mma{sparsity}.sync.aligned{shape}{layouts}{kind}{satfinite}{types}{bit_operation} {matrices}");

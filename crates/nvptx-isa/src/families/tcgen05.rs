@@ -58,7 +58,8 @@ fn commit(name: &mut Name<'_>) -> Option<Intrinsic> {
     let is_multicast = name.eat(".mc");
     let (pointer, space) = if name.eat(".shared") { (SHARED, ".shared::cluster") } else { (GENERIC, "") };
     let mut form = form(&[pointer]);
-    let (group, multicast) = (group(name)?, when(is_multicast, ".multicast::cluster"));
+    let group = group(name)?;
+    let multicast = when(is_multicast, ".multicast::cluster");
     let mask = trailing(is_multicast.then(|| form.register(I16)));
     Some(form.text(format!("tcgen05.commit{group}.mbarrier::arrive::one{space}{multicast}.b64 [$0]{mask};")))
 }
@@ -73,7 +74,8 @@ fn copy(name: &mut Name<'_>) -> Option<Intrinsic> {
         ])
     })?;
     let source = name.one_of(&[".b6x16_p32", ".b4x16_p64"]).unwrap_or("");
-    let (group, widened) = (group(name)?, when(!source.is_empty(), ".b8x16"));
+    let group = group(name)?;
+    let widened = when(!source.is_empty(), ".b8x16");
     Some(form(&[TENSOR, I64]).text(format!("tcgen05.cp{group}{shape}{widened}{source} [$!0], $!1;")))
 }
 
@@ -113,9 +115,11 @@ fn load(name: &mut Name<'_>) -> Option<Intrinsic> {
     let transfer @ Transfer { shape, repeats, data } = Transfer::parse(name)?;
     let mut form = form(&[TENSOR]);
     let results = form.result_vector(data, 1);
-    let (offset, pack) = (transfer.offset(&mut form), form.param(FLAG));
+    let offset = transfer.offset(&mut form);
+    let pack = form.param(FLAG);
     Some(form.varying(move |call| {
-        let (offset, pack) = (trailing(offset.map(|offset| call.value(offset))), when(call.is_set(pack), ".pack::16b"));
+        let offset = trailing(offset.map(|offset| call.value(offset)));
+        let pack = when(call.is_set(pack), ".pack::16b");
         Ok(format!("tcgen05.ld.sync.aligned{shape}.x{repeats}{pack}.b32 {results}, [$!0]{offset};"))
     }))
 }
@@ -123,7 +127,9 @@ fn load(name: &mut Name<'_>) -> Option<Intrinsic> {
 fn store(name: &mut Name<'_>) -> Option<Intrinsic> {
     let transfer @ Transfer { shape, repeats, data } = Transfer::parse(name)?;
     let mut form = form(&[TENSOR]);
-    let (offset, values, unpack) = (transfer.offset(&mut form), form.vector(data, 1), form.param(FLAG));
+    let offset = transfer.offset(&mut form);
+    let values = form.vector(data, 1);
+    let unpack = form.param(FLAG);
     Some(form.varying(move |call| {
         let offset = trailing(offset.map(|offset| call.value(offset)));
         let unpack = when(call.is_set(unpack), ".unpack::16b");

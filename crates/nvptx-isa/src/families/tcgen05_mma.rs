@@ -74,7 +74,8 @@ fn plain(start: Start, name: &mut Name<'_>) -> Option<Intrinsic> {
             Some(size) => format!(".cta_group::{}", call.value(size)),
             None => named_group.unwrap_or_default().into(),
         };
-        let (kind, collector) = (select_kind(call, kind), call.select(collector, COLLECTOR_USES));
+        let kind = select_kind(call, kind);
+        let collector = call.select(collector, COLLECTOR_USES);
         let scale = trailing(scale.map(|scale| call.value(scale)));
         Ok(format!("tcgen05.mma{sparse}{group}{kind}{shift}.collector::a{collector} {operands}{mask}, $4{scale};"))
     }))
@@ -88,13 +89,15 @@ fn block_scaled(start: Start, kind: Word, name: &mut Name<'_>) -> Option<Intrins
         _ => name.optional(".block32"),
     };
     let scales = format!("[{}], [{}]", form.register(TENSOR), form.register(TENSOR));
-    let (group_size, collector) = (form.param(GROUP_SIZE), form.param(Slot::selector(COLLECTOR_USES.len())));
+    let group_size = form.param(GROUP_SIZE);
+    let collector = form.param(Slot::selector(COLLECTOR_USES.len()));
     if !sparse.is_empty() && kind != ".mxf8f6f4" {
         form = form.needs(ARCHITECTURES);
     }
     let kind = &kind[1..];
     Some(form.since_if(!block.is_empty(), 100, 88).varying(move |call| {
-        let (group_size, collector) = (call.value(group_size), call.select(collector, COLLECTOR_USES));
+        let group_size = call.value(group_size);
+        let collector = call.select(collector, COLLECTOR_USES);
         Ok(format!(
             "tcgen05.mma{sparse}.cta_group::{group_size}.kind::{kind}.block_scale{block}.collector::a{collector} \
              {operands}, {scales}, $4;"
@@ -109,8 +112,9 @@ fn weight_stationary(start: Start, name: &mut Name<'_>) -> Intrinsic {
     let [kind, buffer, collector] =
         [KINDS.len(), 4, COLLECTOR_USES.len()].map(|count| form.param(Slot::selector(count)));
     form.varying(move |call| {
-        let (kind, buffer, collector) =
-            (select_kind(call, kind), call.value(buffer), call.select(collector, COLLECTOR_USES));
+        let kind = select_kind(call, kind);
+        let buffer = call.value(buffer);
+        let collector = call.select(collector, COLLECTOR_USES);
         Ok(format!(
             "tcgen05.mma.ws{sparse}.cta_group::1{kind}.collector::b{buffer}{collector} {operands}, $4{zeroed_columns};"
         ))

@@ -88,7 +88,8 @@ fn load_to_block(access: Access) -> Option<Intrinsic> {
         _ => access.needs(),
     };
     let mut form = Form::new(BARRIER, &[], &[SHARED, SHARED]).needs(needs).since(90, 86);
-    let (rank, tensor) = (access.rank, access.tensor(&mut form));
+    let rank = access.rank;
+    let tensor = access.tensor(&mut form);
     let (mode, offsets) = access.read(&mut form)?;
     let options = Switched::cache_hint(&mut form);
     Some(form.varying(move |call| {
@@ -103,7 +104,8 @@ fn load_to_block(access: Access) -> Option<Intrinsic> {
 fn load_to_cluster(access: Access) -> Option<Intrinsic> {
     const GROUPS: &[Word] = &["", ".cta_group::1", ".cta_group::2"];
     let mut form = Form::new(BARRIER, &[], &[CLUSTER, SHARED]).needs(access.needs());
-    let (rank, tensor) = (access.rank, access.tensor(&mut form));
+    let rank = access.rank;
+    let tensor = access.tensor(&mut form);
     let (mode, offsets) = access.read(&mut form)?;
     let options = Switched::multicast_and_cache_hint(&mut form);
     let group = form.param(Slot::selector(GROUPS.len()));
@@ -122,7 +124,8 @@ fn load_to_cluster(access: Access) -> Option<Intrinsic> {
 
 fn prefetch(access: Access) -> Option<Intrinsic> {
     let mut form = Form::new(BARRIER, &[], &[]).needs(access.needs());
-    let (rank, tensor) = (access.rank, access.tensor(&mut form));
+    let rank = access.rank;
+    let tensor = access.tensor(&mut form);
     let (mode, offsets) = access.read(&mut form)?;
     let options = Switched::cache_hint(&mut form);
     Some(form.varying(move |call| {
@@ -141,7 +144,8 @@ fn store(reduction: Word, access: Access) -> Option<Intrinsic> {
     };
     let operation = if reduction.is_empty() { "cp" } else { "cp.reduce" };
     let mut form = Form::new(BARRIER, &[], &[SHARED]).needs(access.needs());
-    let (rank, tensor) = (access.rank, access.tensor(&mut form));
+    let rank = access.rank;
+    let tensor = access.tensor(&mut form);
     let options = Switched::cache_hint(&mut form);
     Some(form.varying(move |call| {
         let (modifiers, operands) = Switched::spell(&options, call);

@@ -78,7 +78,8 @@ pub(super) fn compare(name: &mut Name<'_>) -> Option<Intrinsic> {
 pub(super) fn reduce(name: &mut Name<'_>) -> Option<Intrinsic> {
     name.expect(".sync")?;
     if let Some(operation) = name.choose(&[(".fmin", ".min"), (".fmax", ".max")]) {
-        let (abs, nan) = (name.optional(".abs"), name.optional(".NaN"));
+        let abs = name.optional(".abs");
+        let nan = name.optional(".NaN");
         let form = Form::new(RENDEZVOUS, &[F32], &[F32, I32]).needs(Needs::families(&[100], 86));
         return Some(form.instruction(format!("redux.sync{operation}{abs}{nan}.f32")));
     }

@@ -102,7 +102,8 @@ fn multiply(shape: Shape, name: &mut Name<'_>) -> Option<Intrinsic> {
         form.vector(c.slot(), c.registers(shape.m * shape.n)),
     ];
     let types = if is_half { format!("{d}{c}") } else { format!("{d}{factor}{factor}{c}") };
-    let (layouts, operands) = (layouts.concat(), operands.join(", "));
+    let layouts = layouts.concat();
+    let operands = operands.join(", ");
     Some(
         form.text(format!(
             "wmma.mma{bit_operation}.sync.aligned{layouts}{shape}{rounding}{types}{satfinite} {operands};"

@@ -1,23 +1,18 @@
-//! Makes both sides of a copy one variable, where they are never live together. Copies in loops go first.
+//! Coalesces the two sides of a copy, where their live ranges do not overlap. Copies in loops go first.
 
 use std::cmp::Reverse;
 
-use warpsmith_ir::{EntityRef, Result};
+use warpsmith_ir::{DisjointSets, Result};
 
 use super::liveness::{Liveness, Ranges};
 use super::{End, Inst, MachineFunction, Op, Operand, Var};
 use crate::isa::AluOp;
 
 fn as_copy(inst: &Inst) -> Option<[Var; 2]> {
-    (inst.op == Op::Alu(AluOp::Move)).then(|| Some([inst.results[0], inst.sources[0].operand.var()?]))?
-}
-
-fn leader(leaders: &mut [Var], mut var: Var) -> Var {
-    while leaders[var.index()] != var {
-        leaders[var.index()] = leaders[leaders[var.index()].index()];
-        var = leaders[var.index()];
+    match inst.op {
+        Op::Alu(AluOp::Move) => Some([inst.results[0], inst.sources[0].operand.var()?]),
+        _ => None,
     }
-    var
 }
 
 /// Adds the few ranges to the many, unless they overlap.
@@ -52,21 +47,25 @@ pub fn run(function: &mut MachineFunction) -> Result<()> {
 
     let blocks = Vec::from_iter(function.blocks.iter().map(|block| &block.insts[..]));
     let (mut ranges, _) = Liveness::new(function)?.ranges(function.vars.len(), &blocks);
-    let mut leaders = Vec::from_iter(function.vars.keys());
+    let mut coalesced = DisjointSets::new(function.vars.len());
     for (_, pair) in copies {
-        let mut pair = pair.map(|var| leader(&mut leaders, var));
+        let mut pair = pair.map(|var| coalesced.find(var));
         pair.sort_by_key(|&var| ranges[var].len());
         let [few, many] = pair;
         let moved = std::mem::take(&mut ranges[few]);
-        if few != many && merge(&mut ranges[many], &moved) { leaders[few.index()] = many } else { ranges[few] = moved }
+        if few != many && merge(&mut ranges[many], &moved) {
+            coalesced.union(many, few);
+        } else {
+            ranges[few] = moved;
+        }
     }
 
     for block in &mut function.blocks {
         block.insts.retain_mut(|inst| {
-            inst.results.iter_mut().for_each(|result| *result = leader(&mut leaders, *result));
+            inst.results.iter_mut().for_each(|result| *result = coalesced.find(*result));
             for source in &mut inst.sources {
                 if let Operand::Var(var) = &mut source.operand {
-                    *var = leader(&mut leaders, *var);
+                    *var = coalesced.find(*var);
                 }
             }
             as_copy(inst).is_none_or(|[to, from]| to != from)
