@@ -184,6 +184,14 @@ intrinsics! {
     <>(Is(Type::METADATA)) -> VOID, OBSERVABLE => {
         NoAliasScope = "llvm.experimental.noalias.scope.decl",
     }
+    <Pointer>(T, Is(Type::METADATA), Is(Type::METADATA)) -> VOID, OBSERVABLE => {
+        /// The address of a source variable, the variable, and an expression.
+        DebugDeclare = "llvm.dbg.declare",
+    }
+    <Any>(T, Is(Type::METADATA), Is(Type::METADATA)) -> VOID, OBSERVABLE => {
+        /// The same with its value from here on.
+        DebugValue = "llvm.dbg.value",
+    }
     <>() -> VOID, OBSERVABLE => {
         Trap = "llvm.trap", DebugTrap = "llvm.debugtrap", SideEffect = "llvm.sideeffect",
     }

@@ -1,11 +1,11 @@
-//! Metadata: a graph of tuples, strings and constants, and the part of debug information that line tables need.
+//! Metadata: a graph of tuples, strings and constants, and debug information.
 //!
-//! Types, variables and expressions of full debug information are read as [`MdNode::Omitted`].
+//! What line tables need has a type for each kind of node. Source types and variables are [entities](Entity).
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 
-use crate::{Attachments, Const, Md, MdKind};
+use crate::{Attachments, Const, Entity, EntityKind, Expression, Field, Function, Intrinsic, Md, MdKind, Op, Value};
 
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub enum MdNode {
@@ -28,6 +28,48 @@ pub enum MdNode {
         column: u32,
     },
     Location(Location),
+    Entity(Box<Entity>),
+    Expression(Box<Expression>),
+}
+
+impl MdNode {
+    /// Whether it is what LLVM calls a node, and so can be attached or listed.
+    pub fn is_node(&self) -> bool {
+        !matches!(self, Self::Omitted | Self::String(_) | Self::Constant(_))
+    }
+
+    /// Whether instructions and local variables can be in it.
+    pub fn is_local_scope(&self) -> bool {
+        matches!(self, Self::Subprogram(_) | Self::Scope { .. })
+    }
+
+    /// The nodes that it refers to.
+    pub fn links_mut(&mut self) -> Vec<&mut Md> {
+        match self {
+            Self::Tuple { items, .. } => items.iter_mut().flatten().collect(),
+            Self::Unit(unit) => unit.file.iter_mut().chain(&mut unit.globals).collect(),
+            Self::Subprogram(subprogram) => {
+                let Subprogram { file, unit, scope, ty, variables, .. } = &mut **subprogram;
+                [file, unit, scope, ty, variables].into_iter().flatten().collect()
+            }
+            Self::Scope { parent, file, .. } => file.iter_mut().chain([parent]).collect(),
+            Self::Location(location) => location.inlined_at.iter_mut().chain([&mut location.scope]).collect(),
+            Self::Entity(entity) => entity.nodes_mut().collect(),
+            Self::Omitted | Self::String(_) | Self::Constant(_) | Self::File(_) | Self::Expression(_) => Vec::new(),
+        }
+    }
+}
+
+/// A `dbg.declare` or a `dbg.value`, taken apart.
+#[derive(Clone, Copy, Debug)]
+pub struct VariableRecord {
+    pub kind: Intrinsic,
+    /// The variable's address, or its value.
+    pub operand: Value,
+    pub variable: Md,
+    /// [`MdNode::Omitted`] if it is of a kind that is not kept.
+    pub expression: Md,
+    pub location: Md,
 }
 
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -62,6 +104,8 @@ pub struct CompileUnit {
     pub producer: Box<str>,
     pub optimized: bool,
     pub level: DebugLevel,
+    /// A tuple of its global variables.
+    pub globals: Option<Md>,
 }
 
 crate::keywords! {
@@ -82,6 +126,11 @@ pub struct Subprogram {
     pub file: Option<Md>,
     pub line: u32,
     pub unit: Option<Md>,
+    /// The namespace or type that it is declared in.
+    pub scope: Option<Md>,
+    pub ty: Option<Md>,
+    /// A tuple of the variables to name even if they are optimized away.
+    pub variables: Option<Md>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -104,6 +153,8 @@ crate::keywords! {
         NonTemporal = "nontemporal",
         Loop = "llvm.loop",
         CallAlign = "callalign",
+        /// On a global variable. Functions and instructions have fields for theirs.
+        Debug = "dbg",
     }
 }
 
@@ -184,6 +235,59 @@ impl Metadata {
             MdNode::String(text) => Some(text),
             _ => None,
         }
+    }
+
+    pub fn location(&self, md: Md) -> Option<Location> {
+        match self.nodes[md] {
+            MdNode::Location(location) => Some(location),
+            _ => None,
+        }
+    }
+
+    pub fn subprogram(&self, md: Md) -> Option<&Subprogram> {
+        match &self.nodes[md] {
+            MdNode::Subprogram(subprogram) => Some(subprogram),
+            _ => None,
+        }
+    }
+
+    pub fn entity(&self, md: Md) -> Option<&Entity> {
+        match &self.nodes[md] {
+            MdNode::Entity(entity) => Some(entity),
+            _ => None,
+        }
+    }
+
+    /// Those among a tuple's items.
+    pub fn entities(&self, tuple: Option<Md>) -> impl Iterator<Item = (Md, &Entity)> {
+        let items = tuple.map_or(&[][..], |tuple| self.items(tuple));
+        items.iter().flatten().filter_map(|&md| Some((md, self.entity(md)?)))
+    }
+
+    pub fn expression(&self, md: Md) -> Option<&Expression> {
+        match &self.nodes[md] {
+            MdNode::Expression(expression) => Some(expression),
+            _ => None,
+        }
+    }
+
+    pub fn units(&self) -> impl Iterator<Item = &CompileUnit> {
+        self.named("llvm.dbg.cu").iter().filter_map(|&md| match &self.nodes[md] {
+            MdNode::Unit(unit) => Some(&**unit),
+            _ => None,
+        })
+    }
+
+    /// `None` for any other instruction, and for a record that names no local variable.
+    pub fn variable_record(&self, function: &Function, value: Value) -> Option<VariableRecord> {
+        let Op::Intrinsic { id: kind, .. } = function[value].op else { return None };
+        let &[operand, variable, expression] = function.operands(value) else { return None };
+        let (Op::Metadata(variable), Op::Metadata(expression)) = (function[variable].op, function[expression].op) else {
+            return None;
+        };
+        let scope = self.entity(variable).filter(|entity| entity.kind == EntityKind::LocalVariable)?.node(Field::Scope)?;
+        let location = function.location(value).filter(|&location| self.location(location).is_some())?;
+        self.nodes[scope].is_local_scope().then_some(VariableRecord { kind, operand, variable, expression, location })
     }
 
     pub fn constant(&self, md: Md) -> Option<Const> {

@@ -54,6 +54,11 @@ impl Node {
     pub const fn with(self, flags: Flags) -> Self {
         Self { flags, ..self }
     }
+
+    /// Whether it says where a source variable is, and does nothing else.
+    pub fn is_debug_record(&self) -> bool {
+        matches!(self.op, Op::Intrinsic { id: Intrinsic::DebugDeclare | Intrinsic::DebugValue, .. })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{
+use crate::{KnownKind, 
     Checksum, DebugLevel, EntitySet, Md, MdNode, Metadata, Module, SourceFile, Subprogram, SymbolData, limits,
 };
 
@@ -53,8 +53,14 @@ impl SourceFile {
 impl<'a> SourceMap<'a> {
     pub fn new(module: &'a Module) -> Self {
         let metadata = &module.metadata;
-        let (paths, checksums, functions, scopes) = Default::default();
-        let mut map = Self { metadata, paths, checksums, functions, scopes, has_inlining: false };
+        let mut map = Self {
+            metadata,
+            paths: Numbered::default(),
+            checksums: Vec::new(),
+            functions: Numbered::default(),
+            scopes: FxHashMap::default(),
+            has_inlining: false,
+        };
         let mut seen = EntitySet::new();
         if !metadata.nodes.values().any(|node| matches!(node, MdNode::Subprogram(_))) {
             return map;
@@ -74,6 +80,22 @@ impl<'a> SourceMap<'a> {
             }
         }
         map
+    }
+
+    /// With the files that only types and variables are declared in.
+    pub fn with_all_files(mut self) -> Self {
+        for node in self.metadata.nodes.values() {
+            if let MdNode::File(file) = node {
+                self.paths.number(file.path());
+            }
+        }
+        self.checksums.resize(self.paths.0.len(), None);
+        self
+    }
+
+    pub fn file_number(&self, file: Md) -> Option<u32> {
+        let MdNode::File(file) = &self.metadata.nodes[file] else { return None };
+        self.paths.1.get(&file.path()).copied()
     }
 
     fn add(&mut self, scope: Md) {
@@ -157,14 +179,15 @@ fn file_and_function(metadata: &Metadata, mut scope: Md) -> Option<(&SourceFile,
 }
 
 impl Module {
-    /// Whether a front end asked for variables too, which are never kept.
-    pub fn lacks_variables(&self) -> bool {
-        let is_full = |node: &MdNode| matches!(node, MdNode::Unit(unit) if unit.level == DebugLevel::Full);
-        self.metadata.named("llvm.dbg.cu").iter().any(|&unit| is_full(&self.metadata.nodes[unit]))
+    /// Whether a front end asked for variables, and not only for lines.
+    pub fn has_variables(&self) -> bool {
+        self.metadata.units().any(|unit| unit.level == DebugLevel::Full)
     }
 
-    /// Forgets every source line.
-    pub fn strip_source_lines(&mut self) {
+    pub fn strip_debug_info(&mut self) {
+        for data in self.symbols.values_mut() {
+            data.metadata.retain(|&(kind, _)| kind != KnownKind::Debug.into());
+        }
         for function in self.bodies.values_mut().flatten() {
             function.values_since(0).for_each(|value| function.set_location(value, None));
         }

@@ -6,9 +6,10 @@
 
 mod attributes;
 mod call;
-mod codes;
+pub mod codes;
 mod constants;
 mod contents;
+mod entities;
 mod function;
 mod instruction;
 mod metadata;

@@ -1,4 +1,4 @@
-//! Readers and a printer for LLVM IR.
+//! Readers, a printer and a bitcode writer for LLVM IR.
 //!
 //! The text reader and the bitcode reader know only their syntax. Both build through one upgrade layer, which turns
 //! every dialect since LLVM 3.8 into the one form that the IR has. They never fold, and they guarantee only that ids
@@ -8,27 +8,33 @@
 //! use warpsmith_ir::DataLayout;
 //! use warpsmith_llvm::{ReadOptions, print_module, read};
 //!
-//! let options = ReadOptions { keep_names: true, layout: &|_triple, layout| Ok(DataLayout::parse(layout)?) };
+//! let options = ReadOptions { keep_names: true, keep_variables: false, layout: &|_triple, layout| Ok(DataLayout::parse(layout)?) };
 //! let module = read(b"define i32 @get(i32* %p) { %x = load i32, i32* %p  ret i32 %x }", &options)?;
 //! assert!(print_module(&module).contains("%x = load i32, ptr %p, align 4"));
 //! # Ok::<(), warpsmith_ir::Error>(())
 //! ```
 
 mod bitcode;
+mod entities;
+mod export;
 mod print;
 mod spelling;
 mod text;
 mod upgrade;
+mod write;
 
 use warpsmith_ir::{DataLayout, Module, Result, Symbol, ensure, limits};
 
 pub use crate::bitcode::is_bitcode;
 pub use crate::print::{print_function, print_function_steadily, print_instruction, print_module, steady_labels};
+pub use crate::write::write_module;
 
 #[derive(Clone, Copy)]
 pub struct ReadOptions<'a> {
     /// Whether to keep the names of values, blocks and struct types, which only the printer needs.
     pub keep_names: bool,
+    /// Whether to keep the records that say where source variables are. They would hinder the optimizer.
+    pub keep_variables: bool,
     /// Chooses the layout, given the module's own triple and layout string; either may be empty.
     /// It is called once, before any type is laid out.
     pub layout: &'a dyn Fn(&str, &str) -> Result<DataLayout>,

@@ -14,22 +14,21 @@ macro_rules! put {
 mod attributes;
 mod call;
 mod constants;
+mod entities;
 mod instruction;
 mod metadata;
-mod names;
+pub mod names;
 mod symbols;
 mod types;
 
-use std::hash::Hash;
-
-use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
 
 use self::names::{Locals, Quoted, SymbolNames};
+use crate::export::{self, Declaration, Listed};
 
 pub fn print_module(module: &Module) -> String {
     let mut printer = Printer::new(module, SymbolNames::unique(module));
-    printer.keep_literal_results(module.functions());
+    printer.structs.literal = export::literal_structs(module);
     printer.symbols();
     printer.intrinsic_declarations();
     printer.attribute_groups();
@@ -79,29 +78,8 @@ struct Printer<'m> {
     structs: types::Structs,
     comdats: Listed<u32>,
     groups: Listed<&'m AttrSet>,
-    intrinsics: Listed<call::Declaration>,
+    intrinsics: Listed<Declaration>,
     nodes: Listed<metadata::Numbered>,
-}
-
-/// Distinct items, numbered in the order of their first mention.
-struct Listed<T> {
-    items: Vec<T>,
-    numbers: FxHashMap<T, usize>,
-}
-
-impl<T> Default for Listed<T> {
-    fn default() -> Self {
-        Self { items: Vec::new(), numbers: FxHashMap::default() }
-    }
-}
-
-impl<T: Clone + Eq + Hash> Listed<T> {
-    fn number(&mut self, item: T) -> usize {
-        *self.numbers.entry(item).or_insert_with_key(|item| {
-            self.items.push(item.clone());
-            self.items.len() - 1
-        })
-    }
 }
 
 impl<'m> Printer<'m> {
@@ -122,11 +100,7 @@ impl<'m> Printer<'m> {
 
     fn header(&mut self) {
         let module = self.module;
-        // LLVM 24 puts the processor in the architecture, as in `amdgpu9.42`, which LLVM 22 does not know.
-        let triple = match module.triple.split_once('-') {
-            Some((architecture, rest)) if architecture.starts_with("amdgpu") => format!("amdgcn-{rest}"),
-            _ => module.triple.clone(),
-        };
+        let triple = export::triple(module);
         let lines = [
             ("source_filename", &*module.source_name),
             ("target datalayout", module.types.layout().text()),

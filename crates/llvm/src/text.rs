@@ -8,6 +8,7 @@ mod attributes;
 mod call;
 mod constants;
 mod cursor;
+mod entities;
 mod function;
 mod instruction;
 mod literals;

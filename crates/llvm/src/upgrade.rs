@@ -14,6 +14,7 @@ mod derived;
 mod intrinsics;
 mod nvvm;
 mod terms;
+mod variables;
 
 use std::fmt::Display;
 
@@ -28,6 +29,7 @@ pub use self::terms::{Operator, TermId, TermKind, Terms};
 /// A module being read, and what the upgrade has learned about its symbols.
 pub struct Upgrader {
     pub module: Module,
+    pub keeps_variables: bool,
     rewrites: SecondaryMap<Symbol, Rewrite>,
     /// The intrinsics among the first `indexed` symbols. Only a rewrite that calls one has to find it by name.
     intrinsics: FxHashMap<Box<str>, Symbol>,
@@ -44,6 +46,7 @@ impl Upgrader {
         module.triple = triple.into();
         Ok(Self {
             module,
+            keeps_variables: options.keep_variables,
             rewrites: SecondaryMap::new(),
             intrinsics: FxHashMap::default(),
             indexed: 0,
@@ -58,6 +61,7 @@ impl Upgrader {
         let symbol = self.module.symbols.push(SymbolData::new(name, SymbolKind::Absent));
         match Rewrite::for_name(name) {
             Rewrite::None => {}
+            Rewrite::Variable(_) if !self.keeps_variables => self.rewrites[symbol] = Rewrite::Dropped,
             rewrite => self.rewrites[symbol] = rewrite,
         }
         Ok(symbol)
@@ -121,6 +125,7 @@ impl Upgrader {
             (AttachmentKind::Debug, SymbolKind::Function(prototype)) if prototype.defined => {
                 prototype.subprogram = Some(node);
             }
+            (AttachmentKind::Debug, SymbolKind::Variable(_)) => data.metadata.push((KnownKind::Debug.into(), node)),
             _ => {}
         }
     }
@@ -128,9 +133,9 @@ impl Upgrader {
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum AttachmentKind {
-    /// `!dbg`: an instruction's location, or a function's subprogram.
+    /// `!dbg`: an instruction's location, a function's subprogram, or a global's source variable.
     Debug,
-    /// A part of full debug information.
+    /// What only LLVM's own tracking of variables uses.
     Dropped,
     Kept(MdKind),
 }

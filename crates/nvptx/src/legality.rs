@@ -85,6 +85,7 @@ fn integer_intrinsic(target: &Nvptx, id: Intrinsic, ty: Type) -> Action {
 fn other_intrinsic(id: Intrinsic) -> Action {
     use Intrinsic::*;
     match id {
+        DebugDeclare => Legal,
         Assume | NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd | Trap | DebugTrap | InSpace => Legal,
         ReadCycleCounter | ReadSteadyCounter | StackSave | StackRestore => Legal,
         _ => Expand,

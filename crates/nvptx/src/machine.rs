@@ -11,6 +11,8 @@ pub mod phis;
 mod template;
 pub mod verify;
 
+use rustc_hash::FxHashMap;
+use warpsmith_ir::Value;
 use warpsmith_ir::{Align, Bits, EntityRef, EntitySet, Md, PackedOption, PrimaryMap, Symbol};
 use warpsmith_nvptx_isa::PtxVersion;
 
@@ -150,6 +152,8 @@ pub struct MachineFunction {
     pub is_coalesced: bool,
     pub frame_size: u64,
     pub frame_align: Align,
+    /// Of each static `alloca`.
+    pub frame_offsets: FxHashMap<Value, u64>,
     /// The least version that has all its instructions.
     pub version: PtxVersion,
     /// The source location that new instructions get.
@@ -170,6 +174,7 @@ impl MachineFunction {
             asynchronous: EntitySet::new(),
             is_coalesced: false,
             frame_size: 0,
+            frame_offsets: FxHashMap::default(),
             frame_align: Align::ONE,
             version,
             location: None.into(),

@@ -1,7 +1,7 @@
 //! The order of everything that happens to a module on its way to PTX.
 
 use warpsmith_ir::{Function, Module, PrimaryMap, Result};
-use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variadics};
+use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variables, variadics};
 use warpsmith_passes::optimize::*;
 use warpsmith_passes::{Change, Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, support};
 
@@ -40,6 +40,7 @@ pub const PIPELINE: &[Pass<Nvptx>] = &[
         Ok(())
     })
     .optimizing(),
+    Pass::module("place-variables", |module, _| variables::run(module)),
     Pass::shared("unreachableblockelim", dead_code::remove_unreachable),
     Pass::function("nvvm-intr-range", ranges::run),
     Pass::shared("nvptx-aggregate-args", aggregate_params::run).optimizing(),
@@ -137,7 +138,7 @@ impl Unit for Selected<'_, '_> {
 
 /// Selects and prints a module that has been through [`PIPELINE`].
 pub fn generate(module: &Module, target: &Nvptx, driver: &mut Driver) -> Result<Ptx> {
-    let tables = &Tables::new(module);
+    let tables = &Tables::new(module, target);
     let mut emitter = Emitter::new(module, target, tables);
     let mut sources = Vec::from_iter(module.functions().filter(|body| is_printed(module, body.symbol)));
     let compile = |driver: &mut Driver, catalog: &mut select::Catalog, &mut source: &mut _| {

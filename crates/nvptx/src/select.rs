@@ -56,7 +56,6 @@ struct Selector<'a> {
     halves: FxHashMap<Reg, [Reg; 2]>,
     /// The latest instructions of this block that are worth reusing.
     reusable: Vec<Inst>,
-    frame_offsets: FxHashMap<Value, u64>,
     uses: Vec<Uses>,
     /// In a kernel with `byval` parameters, how many of a pointer's uses are calls that copy what it points to.
     copies: FxHashMap<Value, u32>,
@@ -114,7 +113,6 @@ pub fn run(function: &Function, context: &Context, target: &Nvptx, catalog: &mut
         rows: Vec::with_capacity(count),
         halves: FxHashMap::default(),
         reusable: Vec::new(),
-        frame_offsets: FxHashMap::default(),
         uses: count_uses(function),
         copies: FxHashMap::default(),
         shared_addresses: FxHashMap::default(),

@@ -9,6 +9,7 @@ mod context;
 pub mod control;
 pub mod dead_code;
 mod driver;
+pub mod dwarf;
 pub mod edit;
 pub mod image;
 pub mod interprocedural;

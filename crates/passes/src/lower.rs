@@ -9,4 +9,5 @@ pub mod portable;
 pub mod private_atomics;
 pub mod sizes;
 pub mod tail_calls;
+pub mod variables;
 pub mod variadics;

@@ -1,7 +1,7 @@
 //! The order of everything that happens to a module on its way to an R600 object.
 
 use warpsmith_ir::{Function, Module, Result, error};
-use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variadics};
+use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variables, variadics};
 use warpsmith_passes::optimize::*;
 use warpsmith_passes::{Context, Driver, Level, Pass, Printer, Unit, dead_code, legalize, structurize, support};
 
@@ -23,6 +23,7 @@ pub const OPTIMIZER_START: &[Pass<R600>] = &[
 
 /// From optimized IR to IR that selection takes.
 pub const PIPELINE: &[Pass<R600>] = &[
+    Pass::module("drop-variables", |module, _| variables::drop_all(module)),
     Pass::module("r600-intrinsics", entries::describe_intrinsics),
     Pass::module("expand-variadics", variadics::run),
     Pass::module("link-support", |module, target| support::link(module, target)),

@@ -121,6 +121,11 @@ impl Options {
         Ok(self)
     }
 
+    /// Optimized code has no places for source variables, so their records are not even read.
+    pub(crate) fn keeps_variables(&self) -> bool {
+        self.level == Level::O0 && !self.strip_debug
+    }
+
     /// `llc` and `opt` leave libdevice's precision switches off, as LLVM does. A whole compile turns them on.
     pub(crate) fn with_precise_defaults(mut self) -> Self {
         let exact = [

@@ -188,13 +188,18 @@ impl<'a> Session<'a> {
         self.output(warpsmith_llvm::print_module(&self.module))
     }
 
+    #[cfg(feature = "cli")]
+    pub fn bitcode(&self) -> Output {
+        self.output(warpsmith_llvm::write_module(&self.module))
+    }
+
     pub fn pass_list(&self, names: impl Iterator<Item = &'static str>) -> Output {
         self.output(names.collect::<Vec<_>>().join(",") + "\n")
     }
 
-    fn output(&self, text: String) -> Output {
+    fn output(&self, code: impl Into<Vec<u8>>) -> Output {
         Output {
-            code: text.into(),
+            code: code.into(),
             kernels: Vec::new(),
             warnings: self.module.warnings.clone(),
             log: self.driver.log(),

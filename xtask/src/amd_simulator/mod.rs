@@ -120,7 +120,7 @@ impl<'a> Llvm<'a> {
         let layout = |_: &str, own: &str| Ok(warpsmith_ir::DataLayout::parse(own)?);
         let module = warpsmith_llvm::read(
             KERNEL.as_bytes(),
-            &warpsmith_llvm::ReadOptions { keep_names: true, layout: &layout },
+            &warpsmith_llvm::ReadOptions { keep_names: true, keep_variables: false, layout: &layout },
         )?;
         Ok(warpsmith_sim::interpreter::run(&module, &self.variant.name, launch, Limits::default())?)
     }

@@ -7,7 +7,6 @@ use object::write::StringId;
 use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
 use warpsmith_ir::{Result, Visibility, ensure, error};
 
-use super::lines::DebugSection;
 use super::{Fixup, Object, ObjectSymbol, Part, Relocation};
 use crate::Amdgcn;
 

@@ -1,70 +1,58 @@
-//! Source lines: `.loc` directives in assembly, and in an object a DWARF line table with the one unit that points to it.
+//! Debug information: `.loc` directives in assembly, and DWARF in an object.
+//!
+//! The numbers of registers and address spaces are those of LLVM's "User Guide for AMDGPU Backend", under "DWARF Debug
+//! Information".
 
 use std::fmt::Write;
 
-use gimli::write::{self as dwarf, Address, AttributeValue, EndianVec, LineProgram, LineString, RelocateWriter};
-use gimli::{Encoding, Format, LineEncoding, LittleEndian, SectionId};
-use warpsmith_ir::{Md, Result, SourceLine, SourceMap, error};
+use gimli::write::{Address, RelocationTarget};
+use gimli::{Encoding, Format};
+use warpsmith_ir::{Md, Module, Result, SourceLine, SourceMap, Symbol};
+use warpsmith_passes::dwarf::{Base, Code, Conventions, Dwarf, Place, Section, SpaceNotation};
 
-use super::ObjectSymbol;
+use super::Object;
+use crate::abi::{FRAME_POINTER, STACK_POINTER};
+use crate::machine::MachineFunction;
+use crate::program::Program;
+use crate::space;
 
-const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 8 };
-const WORD_BYTES: u8 = 4;
+const DWORD_BYTES: u8 = 4;
+const FIRST_SGPR: u16 = 32;
 
-/// The lines of one function's code.
-struct Sequence {
-    /// An index into the object's symbols.
-    symbol: usize,
-    /// Each with the offset in bytes at which it starts.
-    rows: Vec<(u64, SourceLine)>,
-}
+const GLOBAL_SPACE: u8 = 0;
+const GENERIC_SPACE: u8 = 1;
+const LOCAL_SPACE: u8 = 3;
+const PRIVATE_LANE_SPACE: u8 = 5;
+
+const CONVENTIONS: Conventions = Conventions {
+    encoding: Encoding { format: Format::Dwarf32, version: 4, address_size: 8 },
+    least_instruction_bytes: DWORD_BYTES,
+    spaces: SpaceNotation::Operation { generic: GENERIC_SPACE },
+};
 
 pub(super) struct Lines<'a> {
     pub sources: SourceMap<'a>,
-    sequences: Vec<Sequence>,
+    functions: Vec<Code>,
 }
 
-/// A section that is not loaded. Its relocations are left to whoever writes the file.
-#[derive(Clone)]
-pub(super) struct DebugSection {
-    pub id: SectionId,
-    pub bytes: EndianVec<LittleEndian>,
-    pub relocations: Vec<dwarf::Relocation>,
-}
-
-impl RelocateWriter for DebugSection {
-    type Writer = EndianVec<LittleEndian>;
-
-    fn writer(&self) -> &Self::Writer {
-        &self.bytes
+/// A section's bytes in a file where it is the only one of its name, and symbols have these addresses.
+pub(super) fn linked(section: &Section, address_of: impl Fn(usize) -> u64) -> Vec<u8> {
+    let mut bytes = section.bytes.slice().to_vec();
+    for relocation in &section.relocations {
+        let base = match relocation.target {
+            RelocationTarget::Symbol(symbol) => address_of(symbol),
+            RelocationTarget::Section(_) => 0,
+        };
+        let value = base.wrapping_add_signed(relocation.addend).to_le_bytes();
+        let size = relocation.size.into();
+        bytes[relocation.offset..][..size].copy_from_slice(&value[..size]);
     }
-
-    fn writer_mut(&mut self) -> &mut Self::Writer {
-        &mut self.bytes
-    }
-
-    fn relocate(&mut self, relocation: dwarf::Relocation) {
-        self.relocations.push(relocation);
-    }
-}
-
-impl DebugSection {
-    /// Its bytes in a file where it is the only one of its name, and symbols have these addresses.
-    pub fn linked(&self, address_of: impl Fn(usize) -> u64) -> Vec<u8> {
-        let mut bytes = self.bytes.slice().to_vec();
-        for relocation in &self.relocations {
-            let base =
-                if let dwarf::RelocationTarget::Symbol(symbol) = relocation.target { address_of(symbol) } else { 0 };
-            let (value, size) = (base.wrapping_add_signed(relocation.addend).to_le_bytes(), relocation.size.into());
-            bytes[relocation.offset..][..size].copy_from_slice(&value[..size]);
-        }
-        bytes
-    }
+    bytes
 }
 
 impl<'a> Lines<'a> {
     pub fn new(sources: SourceMap<'a>) -> Self {
-        Self { sources, sequences: Vec::new() }
+        Self { sources, functions: Vec::new() }
     }
 
     pub fn list(&self, listing: &mut String, location: Md) {
@@ -73,63 +61,49 @@ impl<'a> Lines<'a> {
         }
     }
 
-    /// `starts` has each location with the offset in words at which it takes over.
-    pub fn add_function(&mut self, symbol: usize, starts: impl Iterator<Item = (u64, Md)>) {
-        let row = |(word, location)| Some((u64::from(WORD_BYTES) * word, self.sources.line(location)?));
-        let rows = Vec::from_iter(starts.filter_map(row));
-        self.sequences.extend((!rows.is_empty()).then_some(Sequence { symbol, rows }));
+    /// `symbol` is the function's index in the object. `starts` has each location with the dword at which it takes over.
+    pub fn add_function(
+        &mut self,
+        function: &MachineFunction,
+        symbol: usize,
+        dwords: usize,
+        starts: impl Iterator<Item = (usize, Md)>,
+    ) {
+        let address = |dword: usize| Address::Symbol { symbol, addend: i64::from(DWORD_BYTES) * dword as i64 };
+        let known = starts.filter(|&(_, location)| self.sources.line(location).is_some());
+        let rows: Vec<(Address, Md)> = known.map(|(dword, location)| (address(dword), location)).collect();
+        if rows.is_empty() {
+            return;
+        }
+        let base = match (function.is_kernel, function.frame.is_dynamic) {
+            (true, _) => Base::Zero,
+            (false, true) => Base::Register(FIRST_SGPR + FRAME_POINTER.0),
+            (false, false) => Base::Register(FIRST_SGPR + STACK_POINTER.0),
+        };
+        self.functions.push(Code {
+            function: function.symbol,
+            begin: address(0),
+            end: address(dwords),
+            rows,
+            frame: Place { base, offset: 0, space: PRIVATE_LANE_SPACE },
+            objects: function.frame_offsets.iter().map(|(&object, &offset)| (object, offset.into())).collect(),
+        });
     }
 
-    pub fn sections(&self, symbols: &[ObjectSymbol]) -> Result<Vec<DebugSection>> {
-        if self.sequences.is_empty() {
+    pub fn sections(&self, module: &Module, program: &Program, object: &Object) -> Result<Vec<Section>> {
+        if self.functions.is_empty() {
             return Ok(Vec::new());
         }
-        // DWARF's strings end at a zero, and an empty name ends its list of files.
-        let text = |text: &str| Vec::from(if text.is_empty() { "?".into() } else { text.replace('\0', "?") });
-        let path = |path: &String| LineString::String(text(path));
-        let (paths, encoding) =
-            (self.sources.paths(), LineEncoding { minimum_instruction_length: WORD_BYTES, ..Default::default() });
-        let mut program =
-            LineProgram::new(ENCODING, encoding, LineString::String(b".".into()), None, path(&paths[0]), None);
-        let files =
-            Vec::from_iter(paths.iter().map(|own| program.add_file(path(own), program.default_directory(), None)));
-        let (mut unit, mut ranges) = (dwarf::DwarfUnit::new(ENCODING), Vec::new());
-        let root = unit.unit.root();
-        for Sequence { symbol, rows } in &self.sequences {
-            let (begin, ObjectSymbol { name, size, .. }) =
-                (Address::Symbol { symbol: *symbol, addend: 0 }, &symbols[*symbol]);
-            program.begin_sequence(Some(begin));
-            for &(offset, place) in rows {
-                let row = program.row();
-                (row.address_offset, row.file) = (offset, files[place.file as usize - 1]);
-                (row.line, row.column) = (place.line.into(), place.column.into());
-                program.generate_row();
+        let place_of = |variable: Symbol| {
+            if module.symbols[variable].address_space == space::SHARED {
+                let offset = program.lds.common_address(variable)?.into();
+                return Some(Place { base: Base::Zero, offset, space: LOCAL_SPACE });
             }
-            program.end_sequence(*size);
-            ranges.push(dwarf::Range::StartLength { begin, length: *size });
-            let function = unit.unit.add(root, gimli::DW_TAG_subprogram);
-            let function = unit.unit.get_mut(function);
-            function.set(gimli::DW_AT_name, AttributeValue::String(text(name)));
-            function.set(gimli::DW_AT_low_pc, AttributeValue::Address(begin));
-            function.set(gimli::DW_AT_high_pc, AttributeValue::Udata(*size));
-        }
-        unit.unit.line_program = program;
-        let ranges = unit.unit.ranges.add(dwarf::RangeList(ranges));
-        let root = unit.unit.get_mut(root);
-        root.set(gimli::DW_AT_producer, AttributeValue::String(b"warpsmith".into()));
-        root.set(gimli::DW_AT_name, AttributeValue::String(text(&paths[0])));
-        root.set(gimli::DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
-        root.set(gimli::DW_AT_ranges, AttributeValue::RangeListRef(ranges));
-
-        let empty =
-            DebugSection { id: SectionId::DebugInfo, bytes: EndianVec::new(LittleEndian), relocations: Vec::new() };
-        let (mut sections, mut written) = (dwarf::Sections::new(empty), Vec::new());
-        let collected = unit.write(&mut sections).and_then(|()| {
-            sections.for_each(|id, section| {
-                written.extend((!section.bytes.slice().is_empty()).then(|| DebugSection { id, ..section.clone() }));
-                Ok(())
-            })
-        });
-        collected.map(|()| written).map_err(|cause| error!("the line table cannot be written: {cause}"))
+            let index = object.indices[variable].filter(|&index| object.symbols[index].place.is_some())?;
+            Some(Place { base: Base::Symbol(index), offset: 0, space: GLOBAL_SPACE })
+        };
+        let mut dwarf = Dwarf::new(module, &self.sources, CONVENTIONS);
+        self.functions.iter().for_each(|code| dwarf.add_lines(code));
+        dwarf.finish(&self.functions, place_of)
     }
 }

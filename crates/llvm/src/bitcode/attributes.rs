@@ -3,18 +3,13 @@
 use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
 
-use super::codes::{block, signed, unknown};
+use super::codes::{attribute, attribute_form, block, marker_name, signed, unknown};
 use super::contents::Contents;
 use super::stream::{Fields, Shelf, Shelved, text};
 use super::{Reader, malformed};
 use crate::spelling::ACCESSES;
 use crate::upgrade::attributes::*;
 use crate::upgrade::unsupported;
-
-const GROUP: u32 = 3;
-const LIST: u32 = 2;
-/// The place of a function's own group. The result's is 0, and parameters count from 1.
-const FUNCTION: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct Table {
@@ -25,6 +20,7 @@ pub struct Table {
 
 #[derive(Default)]
 struct Group {
+    /// The result's is 0, and parameters count from 1.
     place: u32,
     set: AttrSet,
     /// Before LLVM 12, these could leave their type to the pointer's.
@@ -57,12 +53,12 @@ impl Reader<'_> {
     pub(super) fn read_attributes(&mut self, contents: &Contents) -> Result<()> {
         for span in contents.blocks(block::ATTRIBUTE_GROUPS) {
             self.each_record(span, |reader, record| {
-                if record.code == GROUP { reader.read_group(Fields(&record.fields)) } else { Ok(()) }
+                if record.code == attribute::GROUP { reader.read_group(Fields(&record.fields)) } else { Ok(()) }
             })?;
         }
         for span in contents.blocks(block::ATTRIBUTE_LISTS) {
             self.each_record(span, |Reader { attributes, .. }, record| {
-                ensure!(record.code == LIST, "attributes from before LLVM 3.3 are not supported");
+                ensure!(record.code == attribute::LIST, "attributes from before LLVM 3.3 are not supported");
                 attributes.lists.push(attributes.shelf.put(&record.fields));
                 Ok(())
             })?;
@@ -77,7 +73,7 @@ impl Reader<'_> {
             self.budget.spend(1 + group.set.attrs().len())?;
             let set = match group.place as usize {
                 0 => &mut attributes.result,
-                _ if group.place == FUNCTION => &mut attributes.function,
+                _ if group.place == attribute::ON_FUNCTION => &mut attributes.function,
                 place if place <= count && (group.untyped.is_some() || !group.set.is_empty()) => {
                     attributes.param_mut(place - 1)
                 }
@@ -98,25 +94,26 @@ impl Reader<'_> {
         let [id, place] = fields.array()?;
         let mut group = Group { place: place as u32, ..Group::default() };
         while let Some(form) = fields.optional() {
-            match form {
-                0 | 5 => add_plain(&mut group, fields.next()?)?,
-                1 => add_numeric(&mut group.set, fields.array()?)?,
-                3 => add_string(&mut group.set, &terminated_text(&mut fields)?, "")?,
-                4 => add_string(&mut group.set, &terminated_text(&mut fields)?, &terminated_text(&mut fields)?)?,
-                6 => {
+            match code(form) {
+                attribute_form::PLAIN | attribute_form::UNTYPED => add_plain(&mut group, code(fields.next()?))?,
+                attribute_form::NUMERIC => add_numeric(&mut group.set, fields.array()?)?,
+                attribute_form::KEY => add_string(&mut group.set, &terminated_text(&mut fields)?, "")?,
+                attribute_form::KEY_AND_VALUE => {
+                    add_string(&mut group.set, &terminated_text(&mut fields)?, &terminated_text(&mut fields)?)?
+                }
+                attribute_form::TYPED => {
                     let [kind, ty] = fields.array()?;
-                    if let Some(kind) = pointee_kind(kind)? {
+                    if let Some(kind) = pointee_kind(code(kind))? {
                         group.set.set(Attr::Pointee(kind, self.ty(ty)?));
                     }
                 }
-                7 => {
-                    const RANGE: u64 = 92;
+                attribute_form::RANGE => {
                     let [kind, bits] = fields.array()?;
-                    if let (RANGE, Some([start, end])) = (kind, range(&mut fields, bits)?) {
+                    if let (attribute::RANGE, Some([start, end])) = (code(kind), range(&mut fields, bits)?) {
                         add_range(&mut group.set, Type::checked_int(bits)?, start, end);
                     }
                 }
-                8 => {
+                attribute_form::RANGES => {
                     let [_kind, count, bits] = fields.array()?;
                     (0..count).try_for_each(|_| range(&mut fields, bits).map(drop))?;
                 }
@@ -126,6 +123,11 @@ impl Reader<'_> {
         self.attributes.groups.insert(id, group);
         Ok(())
     }
+}
+
+/// A field that holds a code. One that is too large for any matches none.
+fn code(field: u64) -> u32 {
+    field.try_into().unwrap_or(u32::MAX)
 }
 
 fn terminated_text(fields: &mut Fields) -> Result<String> {
@@ -142,12 +144,12 @@ pub(super) fn range(fields: &mut Fields, bits: u64) -> Result<Option<[u64; 2]>> 
     fields.take((words >> 32) + (words & u64::from(u32::MAX))).map(|_| None)
 }
 
-fn pointee_kind(kind: u64) -> Result<Option<Pointee>> {
+fn pointee_kind(kind: u32) -> Result<Option<Pointee>> {
     Ok(Some(match kind {
-        3 => Pointee::ByVal,
-        29 => Pointee::StructRet,
-        69 => Pointee::ByRef,
-        77 => Pointee::ElementType,
+        attribute::BY_VAL => Pointee::ByVal,
+        attribute::STRUCT_RET => Pointee::StructRet,
+        attribute::BY_REF => Pointee::ByRef,
+        attribute::ELEMENT_TYPE => Pointee::ElementType,
         23 => return Err(unsupported("the attribute returns_twice")),
         38 => return Err(unsupported("the attribute inalloca")),
         65 => return Err(unsupported("the attribute preallocated")),
@@ -155,38 +157,15 @@ fn pointee_kind(kind: u64) -> Result<Option<Pointee>> {
     }))
 }
 
-fn add_plain(group: &mut Group, kind: u64) -> Result<()> {
+fn add_plain(group: &mut Group, kind: u32) -> Result<()> {
     group.untyped = pointee_kind(kind)?.or(group.untyped);
-    add_marker(&mut group.set, marker_name(kind), group.place == FUNCTION);
+    add_marker(&mut group.set, marker_name(kind), group.place == attribute::ON_FUNCTION);
     Ok(())
 }
 
-/// The name in text of an attribute without an argument; empty for one that means nothing on a GPU.
-#[rustfmt::skip]
-fn marker_name(kind: u64) -> &'static str {
-    match kind {
-        2 => "alwaysinline", 4 => "inlinehint", 5 => "inreg", 6 => "minsize", 7 => "naked", 9 => "noalias",
-        10 => "nobuiltin", 11 => "nocapture", 12 => "noduplicate", 14 => "noinline", 17 => "noreturn",
-        18 => "nounwind", 19 => "optsize", 20 => "readnone", 21 => "readonly", 22 => "returned", 24 => "signext",
-        34 => "zeroext", 35 => "builtin", 36 => "cold", 37 => "optnone", 39 => "nonnull", 43 => "convergent",
-        45 => "argmemonly", 48 => "norecurse", 49 => "inaccessiblememonly", 50 => "inaccessiblemem_or_argmemonly",
-        52 => "writeonly", 53 => "speculatable", 54 => "strictfp", 60 => "immarg", 61 => "willreturn", 62 => "nofree",
-        63 => "nosync", 66 => "nomerge", 67 => "null_pointer_is_valid", 68 => "noundef", 70 => "mustprogress",
-        71 => "nocallback", 72 => "hot", 89 => "writable", 91 => "dead_on_unwind", 100 => "nodivergencesource",
-        _ => "",
-    }
-}
-
 fn add_numeric(set: &mut AttrSet, [kind, number]: [u64; 2]) -> Result<()> {
-    const ALIGN: u64 = 1;
-    const STACK_ALIGN: u64 = 25;
-    const DEREFERENCEABLE: u64 = 41;
-    const DEREFERENCEABLE_OR_NULL: u64 = 42;
-    const MEMORY: u64 = 86;
-    const NO_FP_CLASS: u64 = 87;
-    const CAPTURES: u64 = 102;
-    const DENORMAL_MODES: u64 = 106;
-    match (kind, number) {
+    use attribute::{ALIGN, CAPTURES, DENORMAL_MODES, DEREFERENCEABLE, DEREFERENCEABLE_OR_NULL, MEMORY, NO_FP_CLASS, STACK_ALIGN};
+    match (code(kind), number) {
         (ALIGN, 1..) => set.set(Attr::Align(alignment(number)?)),
         (STACK_ALIGN, 1..) => set.set(Attr::StackAlign(alignment(number)?)),
         (DEREFERENCEABLE, 1..) => set.set(Attr::Dereferenceable(number)),

@@ -4,15 +4,11 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::*;
 
+use super::codes::call::{HAS_MATH_FLAGS, HAS_TYPE, MUST_TAIL, TAIL};
 use super::codes::{math_flags, unknown};
 use super::stream::Fields;
 use super::{Reader, malformed};
 use crate::upgrade::{ALIGN_BUNDLE, CONVERGENCE_BUNDLE, Call, Rewrite, Rewritten, TermKind, check_bundle};
-
-const TAIL: u64 = 1;
-const MUST_TAIL: u64 = 1 << 14;
-const HAS_TYPE: u64 = 1 << 15;
-const HAS_MATH_FLAGS: u64 = 1 << 17;
 
 pub struct State {
     sites: FxHashMap<SiteKey, CallSite>,
@@ -65,12 +61,13 @@ impl Reader<'_> {
     }
 
     pub(super) fn call(&mut self, fields: &mut Fields) -> Result<Option<Value>> {
-        let [attributes, bits] = fields.array()?;
+        let attributes = fields.next()?;
+        let bits = fields.next()? as u32;
         let mut flags = if bits & HAS_MATH_FLAGS != 0 { math_flags(fields.next()?) } else { Flags::empty() };
         flags.set(Flags::TAIL, bits & (TAIL | MUST_TAIL) != 0);
         flags.set(Flags::MUST_TAIL, bits & MUST_TAIL != 0);
         ensure!(bits & HAS_TYPE != 0, "a call from before LLVM 3.7, without its type, is not supported");
-        self.controlled_call(fields, attributes, bits >> 1, flags)
+        self.controlled_call(fields, attributes, (bits >> 1).into(), flags)
     }
 
     pub(super) fn invoke(&mut self, fields: &mut Fields) -> Result<Option<Value>> {
@@ -127,7 +124,7 @@ impl Reader<'_> {
             operands.push(self.new_typed_operand(number, fields)?);
         }
         if rewrite != Rewrite::Dropped {
-            self.arguments(ty, fields, &mut operands)?;
+            self.arguments(ty, rewrite, fields, &mut operands)?;
         }
         if let Some(callee) = symbol.filter(|_| rewrite != Rewrite::None) {
             let aligns = if result == Type::VOID || result.is_vector() {
@@ -150,12 +147,15 @@ impl Reader<'_> {
         Ok(Some(self.body.call(site, result, &operands, flags)))
     }
 
-    fn arguments(&mut self, ty: Type, fields: &mut Fields, operands: &mut SmallVec<[Value; 16]>) -> Result<()> {
+    fn arguments(&mut self, ty: Type, rewrite: Rewrite, fields: &mut Fields, operands: &mut SmallVec<[Value; 16]>) -> Result<()> {
         for index in 0..self.module().types.signature(ty).params.len() {
             operands.push(match self.module().types.signature(ty).params[index] {
                 Type::METADATA => {
-                    let md = self.node(self.locals.absolute(fields.next()?).into())?;
-                    self.body.function.leaf(Type::METADATA, Op::Metadata(md))
+                    let node = self.locals.absolute(fields.next()?).into();
+                    match rewrite {
+                        Rewrite::Variable(_) => self.described_operand(node)?,
+                        _ => self.metadata_operand(node)?,
+                    }
                 }
                 param => self.operand(fields, param)?,
             });

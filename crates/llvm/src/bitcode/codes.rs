@@ -36,7 +36,8 @@ codes! {
     }
     metadata {
         OLD_STRING = 1, VALUE = 2, TUPLE = 3, NAME = 4, DISTINCT_TUPLE = 5, KIND = 6, LOCATION = 7, NAMED = 10,
-        ATTACHMENT = 11, FILE = 16, UNIT = 20, SUBPROGRAM = 21, BLOCK = 22, BLOCK_FILE = 23, STRINGS = 35,
+        ATTACHMENT = 11, FILE = 16, UNIT = 20, SUBPROGRAM = 21, BLOCK = 22, BLOCK_FILE = 23, EXPRESSION = 29,
+        STRINGS = 35,
         SYMBOL_ATTACHMENT = 36, INDEX_OFFSET = 38, INDEX = 39,
     }
     function {
@@ -46,8 +47,18 @@ codes! {
         SAME_LOCATION = 33, CALL = 34, LOCATION = 35, FENCE = 36, OLD_ATOMIC_UPDATE = 38, RESUME = 39,
         OLD_LANDING_PAD = 40, ATOMIC_LOAD = 41, ADDRESS = 43, STORE = 44, ATOMIC_STORE = 45, COMPARE_EXCHANGE = 46,
         LANDING_PAD = 47, FIRST_FUNCLET = 48, LAST_FUNCLET = 52, BUNDLE = 55, UNARY = 56, CALL_BRANCH = 57, FREEZE = 58,
-        ATOMIC_UPDATE = 59, BLOCK_ADDRESS_USERS = 60, FIRST_DEBUG_RECORD = 61, LAST_DEBUG_RECORD = 66,
+        ATOMIC_UPDATE = 59, BLOCK_ADDRESS_USERS = 60, DEBUG_VALUE = 61, DEBUG_DECLARE = 62, DEBUG_SIMPLE_VALUE = 64,
+        LAST_DEBUG_RECORD = 66,
     }
+    /// The bits of a call's second field, beside its convention.
+    call { TAIL = 1, MUST_TAIL = 0x4000, HAS_TYPE = 0x8000, HAS_MATH_FLAGS = 0x20000 }
+    /// The records, the place of a function's own group, and the kinds that have an argument.
+    attribute {
+        LIST = 2, GROUP = 3, ON_FUNCTION = 0xFFFF_FFFF, ALIGN = 1, BY_VAL = 3, STACK_ALIGN = 25, STRUCT_RET = 29,
+        DEREFERENCEABLE = 41, DEREFERENCEABLE_OR_NULL = 42, BY_REF = 69, ELEMENT_TYPE = 77, MEMORY = 86, NO_FP_CLASS = 87,
+        RANGE = 92, PAST_MARKERS = 101, CAPTURES = 102, DENORMAL_MODES = 106,
+    }
+    attribute_form { PLAIN = 0, NUMERIC = 1, KEY = 3, KEY_AND_VALUE = 4, UNTYPED = 5, TYPED = 6, RANGE = 7, RANGES = 8 }
 }
 
 /// The member of an enum that is listed in the order of its numbers in bitcode.
@@ -142,4 +153,20 @@ pub fn math_flags(field: u64) -> Flags {
 #[inline]
 pub fn address_flags(field: u64) -> Flags {
     flags(field, [Flags::INBOUNDS | Flags::NUSW, Flags::NUSW, Flags::NUW])
+}
+
+/// The name in text of an attribute without an argument; empty for one that means nothing on a GPU.
+#[rustfmt::skip]
+pub fn marker_name(kind: u32) -> &'static str {
+    match kind {
+        2 => "alwaysinline", 4 => "inlinehint", 5 => "inreg", 6 => "minsize", 7 => "naked", 9 => "noalias",
+        10 => "nobuiltin", 11 => "nocapture", 12 => "noduplicate", 14 => "noinline", 17 => "noreturn",
+        18 => "nounwind", 19 => "optsize", 20 => "readnone", 21 => "readonly", 22 => "returned", 24 => "signext",
+        34 => "zeroext", 35 => "builtin", 36 => "cold", 37 => "optnone", 39 => "nonnull", 43 => "convergent",
+        45 => "argmemonly", 48 => "norecurse", 49 => "inaccessiblememonly", 50 => "inaccessiblemem_or_argmemonly",
+        52 => "writeonly", 53 => "speculatable", 54 => "strictfp", 60 => "immarg", 61 => "willreturn", 62 => "nofree",
+        63 => "nosync", 66 => "nomerge", 67 => "null_pointer_is_valid", 68 => "noundef", 70 => "mustprogress",
+        71 => "nocallback", 72 => "hot", 89 => "writable", 91 => "dead_on_unwind", 100 => "nodivergencesource",
+        _ => "",
+    }
 }

@@ -112,7 +112,13 @@ impl Reader<'_> {
                 self.body.open_block(Block::new(0));
             }
             function::BUNDLE => self.bundle(fields)?,
-            function::BLOCK_ADDRESS_USERS | function::FIRST_DEBUG_RECORD..=function::LAST_DEBUG_RECORD => {}
+            function::DEBUG_VALUE..=function::LAST_DEBUG_RECORD if self.upgrader.keeps_variables => {
+                if self.locals.subjects.is_empty() {
+                    return Err(malformed("a debug record follows no instruction"));
+                }
+                self.debug_record(code, fields)?;
+            }
+            function::BLOCK_ADDRESS_USERS | function::DEBUG_VALUE..=function::LAST_DEBUG_RECORD => {}
             _ => self.statement(code, fields)?,
         }
         Ok(())

@@ -1,6 +1,4 @@
 //! Metadata. A block is first only indexed; a node is built when something that is kept refers to it.
-//!
-//! Most of full debug information is never reached, since scopes do not lead to types or variables here.
 
 use std::borrow::Cow;
 
@@ -11,6 +9,7 @@ use super::codes::{block, metadata, numbered, unknown};
 use super::contents::Contents;
 use super::stream::{Bits, Fields, Record, Shelf, Shelved, Span, text};
 use super::{Reader, malformed};
+use crate::entities::{decode_expression, layout};
 use crate::upgrade::{AttachmentKind, LANGUAGE_C, TermKind};
 
 #[derive(Default)]
@@ -50,6 +49,14 @@ impl Table<'_> {
         Self {
             unread: contents.blocks(block::METADATA_KINDS).chain(contents.blocks(block::METADATA)).collect(),
             ..Self::default()
+        }
+    }
+
+    /// The numbers of the type and the value, if a node is only a value's wrapper.
+    pub fn wrapped_value(&self, node: u64) -> Option<[u64; 2]> {
+        match self.entries.get(usize::try_from(node).ok()?)? {
+            (Entry::Record(metadata::VALUE, fields), _) => self.shelf.get(*fields).try_into().ok(),
+            _ => None,
         }
     }
 
@@ -99,7 +106,7 @@ impl<'a> Reader<'a> {
     }
 
     fn index_metadata(&mut self, span: Span, uses: &mut Vec<Use>) -> Result<()> {
-        use metadata::*;
+        use metadata::{INDEX, INDEX_OFFSET, KIND, NAME, NAMED, STRINGS, SYMBOL_ATTACHMENT};
         let (table, mut name) = (&mut self.metadata, String::new());
         self.stream.enter(span).each_record(|record| {
             let fields = &*record.fields;
@@ -110,13 +117,7 @@ impl<'a> Reader<'a> {
                 (NAMED, _) => uses.push(Use::Named(std::mem::take(&mut name), table.shelf.put(fields))),
                 (SYMBOL_ATTACHMENT, _) => uses.push(Use::Attachments(table.shelf.put(fields))),
                 (INDEX | INDEX_OFFSET | KIND, _) => {}
-                (
-                    OLD_STRING | VALUE | TUPLE | DISTINCT_TUPLE | LOCATION | FILE | UNIT | SUBPROGRAM | BLOCK
-                    | BLOCK_FILE,
-                    _,
-                ) => {
-                    table.entries.push((Entry::Record(record.code, table.shelf.put(fields)), None.into()));
-                }
+                (code, _) if is_kept(code) => table.entries.push((Entry::Record(code, table.shelf.put(fields)), None.into())),
                 _ => table.entries.push((Entry::Omitted, None.into())),
             }
             Ok(())
@@ -153,7 +154,7 @@ impl<'a> Reader<'a> {
         field.checked_sub(1).map(|number| self.node(number)).transpose()
     }
 
-    fn string(&mut self, field: u64) -> Result<Box<str>> {
+    pub(super) fn string(&mut self, field: u64) -> Result<Box<str>> {
         let string = match field.checked_sub(1).map(|number| self.metadata.entries.get(number as usize)) {
             None => Cow::Borrowed(""),
             Some(Some((Entry::String(bytes), _))) => String::from_utf8_lossy(bytes),
@@ -194,6 +195,11 @@ impl<'a> Reader<'a> {
             }
             metadata::UNIT => self.build_unit(fields)?,
             metadata::SUBPROGRAM => self.build_subprogram(fields)?,
+            metadata::EXPRESSION => {
+                let _version = fields.next()?;
+                decode_expression(fields.0).map_or(MdNode::Omitted, |expression| MdNode::Expression(Box::new(expression)))
+            }
+            _ if let Some(kind) = entity_kind(code) => self.build_entity(kind, fields)?,
             _ => {
                 let [_distinct, parent, file] = fields.array()?;
                 let [line, column] = if code == metadata::BLOCK { fields.array()? } else { [0, 0] };
@@ -205,6 +211,7 @@ impl<'a> Reader<'a> {
 
     fn build_unit(&mut self, mut fields: Fields) -> Result<MdNode> {
         let [_distinct, language, file, producer, optimized, _flags, _runtime, _split, level] = fields.array()?;
+        let [_enums, _types, _subprograms, globals] = fields.padded();
         Ok(MdNode::Unit(Box::new(CompileUnit {
             // The top bit marks DWARF 6's other numbering.
             language: language.try_into().unwrap_or(LANGUAGE_C),
@@ -212,6 +219,7 @@ impl<'a> Reader<'a> {
             producer: self.string(producer)?,
             optimized: optimized != 0,
             level: numbered(DebugLevel::ALL, level, "emission kind")?,
+            globals: self.optional_node(globals)?,
         })))
     }
 
@@ -219,14 +227,19 @@ impl<'a> Reader<'a> {
         const HAS_UNIT: u64 = 2;
         const HAS_PACKED_FLAGS: u64 = 4;
         let all = fields.0;
-        let [form, _scope, name, linkage_name, file, line] = fields.array()?;
-        let unit = all.get(if form & HAS_PACKED_FLAGS != 0 { 12 } else { 15 }).filter(|_| form & HAS_UNIT != 0);
+        let [form, scope, name, linkage_name, file, line, ty] = fields.array()?;
+        // The template parameters and the declaration lie between the unit and the variables.
+        let rest = all.get(if form & HAS_PACKED_FLAGS != 0 { 12 } else { 15 }..).filter(|_| form & HAS_UNIT != 0);
+        let [unit, _, _, variables] = Fields(rest.unwrap_or_default()).padded();
         Ok(MdNode::Subprogram(Box::new(Subprogram {
             name: self.string(name)?,
             linkage_name: self.string(linkage_name)?,
             file: self.optional_node(file)?,
             line: line as u32,
-            unit: self.optional_node(unit.copied().unwrap_or(0))?,
+            unit: self.optional_node(unit)?,
+            scope: self.optional_node(scope)?,
+            ty: self.optional_node(ty)?,
+            variables: self.optional_node(variables)?,
         })))
     }
 
@@ -242,16 +255,27 @@ impl<'a> Reader<'a> {
 
     /// `pairs` are each a kind and a node.
     pub(super) fn attach_to_symbol(&mut self, symbol: Symbol, pairs: &[u64]) -> Result<()> {
-        let is_defined = self.module().symbols[symbol].prototype().is_some_and(|prototype| prototype.defined);
+        let is_declared_function = self.module().symbols[symbol].prototype().is_some_and(|prototype| !prototype.defined);
         for &[kind, number] in pairs.as_chunks().0 {
             let kind = self.attachment_kind(kind)?;
-            if is_defined || matches!(kind, AttachmentKind::Kept(_)) {
+            if !is_declared_function || matches!(kind, AttachmentKind::Kept(_)) {
                 let node = self.node(number)?;
                 self.upgrader.attach_to_symbol(symbol, kind, node);
             }
         }
         Ok(())
     }
+}
+
+fn entity_kind(code: u32) -> Option<EntityKind> {
+    EntityKind::ALL.iter().copied().find(|&kind| layout(kind).code == code)
+}
+
+fn is_kept(code: u32) -> bool {
+    use metadata::{BLOCK, BLOCK_FILE, DISTINCT_TUPLE, EXPRESSION, FILE, LOCATION, OLD_STRING, SUBPROGRAM, TUPLE, UNIT, VALUE};
+    matches!(code, OLD_STRING | VALUE | TUPLE | DISTINCT_TUPLE)
+        || matches!(code, LOCATION | FILE | UNIT | SUBPROGRAM | BLOCK | BLOCK_FILE | EXPRESSION)
+        || entity_kind(code).is_some()
 }
 
 impl<'a> Table<'a> {

@@ -4,6 +4,7 @@ use warpsmith_ir::*;
 
 use super::Printer;
 use super::names::Locals;
+use crate::export::math_flags;
 use crate::spelling::{ADDRESS_FLAGS, FLAGS, binary_flags, cast_flags};
 
 impl Printer<'_> {
@@ -37,7 +38,7 @@ impl Printer<'_> {
                 self.ty(ty);
             }
             Op::FNeg(_) => self.simple(locals, "fneg", flags & Flags::FAST, operands),
-            Op::Select(_) => self.simple(locals, "select", flags & self.math_flags(ty), operands),
+            Op::Select(_) => self.simple(locals, "select", math_flags(&function[value]), operands),
             Op::Freeze(_) => self.simple(locals, "freeze", Flags::empty(), operands),
             Op::PtrAdd { stride, .. } => {
                 self.opcode("getelementptr", flags & ADDRESS_FLAGS);
@@ -116,11 +117,6 @@ impl Printer<'_> {
                 put!(self, "{word} ");
             }
         }
-    }
-
-    /// LLVM allows fast-math flags on a select, phi or call only if it gives floats.
-    pub(super) fn math_flags(&self, ty: Type) -> Flags {
-        if ty.element().is_float() { Flags::FAST } else { Flags::empty() }
     }
 
     fn simple(&mut self, locals: &Locals, name: &str, flags: Flags, operands: &[Value]) {
@@ -204,9 +200,9 @@ impl Printer<'_> {
     }
 
     fn phi(&mut self, locals: &Locals, phi: Value) {
-        let (function, Node { ty, flags, .. }) = (locals.function, locals.function[phi]);
-        self.opcode("phi", flags & self.math_flags(ty));
-        self.ty(ty);
+        let function = locals.function;
+        self.opcode("phi", math_flags(&function[phi]));
+        self.ty(function.ty(phi));
         self.text(" ");
         let sources = function.block_of(phi).map_or(&[][..], |block| function.predecessors(block));
         // The order of edges depends on how they were made; that of blocks is the same after reading the text back.

@@ -1,14 +1,12 @@
-//! Metadata. Debug information comes out as line tables, with whatever else LLVM needs to accept them.
+//! Metadata. Debug information comes with whatever else LLVM needs to accept it.
 
 use warpsmith_ir::*;
 
 use super::Printer;
 use super::names::{Quoted, metadata_name};
+use crate::export::{self, DEBUG_VERSION, MODULE_FLAGS, UNITS};
 use crate::upgrade::LANGUAGE_C;
 
-const UNITS: &str = "llvm.dbg.cu";
-const MODULE_FLAGS: &str = "llvm.module.flags";
-const DEBUG_VERSION: &str = "Debug Info Version";
 const UNKNOWN_FILE: &str = "!DIFile(filename: \"<unknown>\", directory: \"\")";
 
 /// A node of the module, or one that LLVM needs and the module may lack.
@@ -24,26 +22,17 @@ pub enum Numbered {
 impl Printer<'_> {
     /// `None` for a node that is written in place, or left out.
     fn number_of(&mut self, md: Md) -> Option<usize> {
-        match self.module.metadata.nodes[md] {
-            MdNode::Omitted | MdNode::String(_) | MdNode::Constant(_) => None,
-            _ => Some(self.nodes.number(Numbered::Node(md))),
-        }
+        self.module.metadata.nodes[md].is_node().then(|| self.nodes.number(Numbered::Node(md)))
     }
 
     /// A reference to a node, or `absent` in place of one that is not kept.
     pub(super) fn metadata_item(&mut self, md: Md, absent: &str) {
         let module = self.module;
         match &module.metadata.nodes[md] {
-            MdNode::Omitted => self.text(absent),
+            _ if !export::is_exported(module, md) => self.text(absent),
             MdNode::String(text) => put!(self, "!{}", Quoted(text.as_bytes())),
-            MdNode::Constant(constant) => {
-                let mut mentions_deleted = false;
-                if !matches!(module.constants[*constant].kind, ConstKind::Scalar(_)) {
-                    let note = |symbol| mentions_deleted |= module.symbols[symbol].is_absent();
-                    module.visit_symbols(*constant, note);
-                }
-                if mentions_deleted { self.text(absent) } else { self.typed_constant(*constant) }
-            }
+            MdNode::Constant(constant) => self.typed_constant(*constant),
+            MdNode::Expression(expression) => self.expression(expression),
             _ => {
                 let number = self.nodes.number(Numbered::Node(md));
                 put!(self, "!{number}");
@@ -69,8 +58,7 @@ impl Printer<'_> {
                 self.text(", !dbg ");
                 self.metadata_item(location, "!{}");
             }
-            // LLVM wants to know where a call is, in case it inlines it.
-            (None, Some(subprogram)) if self.calls_function_with_lines(function, value) => {
+            (None, Some(subprogram)) if export::needs_location(self.module, function, value) => {
                 let scope = self.nodes.number(Numbered::Node(subprogram));
                 put!(self, ", !dbg !DILocation(line: 0, scope: !{scope})");
             }
@@ -84,9 +72,11 @@ impl Printer<'_> {
         }
     }
 
-    fn calls_function_with_lines(&self, function: &Function, value: Value) -> bool {
-        let callee = function.callee(value).and_then(|callee| self.module.symbols[callee].prototype());
-        callee.is_some_and(|prototype| prototype.subprogram.is_some())
+    /// The entities of a tuple, in place.
+    pub(super) fn entity_list(&mut self, tuple: Md) {
+        self.text("!{");
+        self.separated(self.module.metadata.entities(Some(tuple)), |printer, (md, _)| printer.metadata_item(md, "null"));
+        self.text("}");
     }
 
     /// The named metadata, and then every node that anything printed refers to.
@@ -140,6 +130,7 @@ impl Printer<'_> {
                     producer: "".into(),
                     optimized: false,
                     level: DebugLevel::LineTables,
+                    globals: None,
                 }))),
                 Numbered::DebugVersion => put!(self, "!{{i32 2, !\"{DEBUG_VERSION}\", i32 3}}"),
             }
@@ -167,46 +158,58 @@ impl Printer<'_> {
                 }
             }
             MdNode::Unit(unit) => {
-                let level = if unit.level == DebugLevel::Full { DebugLevel::LineTables } else { unit.level };
                 put!(self, "distinct !DICompileUnit(language: {}", unit.language.max(1));
                 self.field("file", unit.file, UNKNOWN_FILE);
                 put!(self, ", producer: {}, isOptimized: {}", quoted(&unit.producer), unit.optimized);
-                put!(self, ", runtimeVersion: 0, emissionKind: {level}");
+                put!(self, ", runtimeVersion: 0, emissionKind: {}", unit.level);
+                self.list_field("globals", unit.globals);
             }
             MdNode::Subprogram(function) => {
                 put!(self, "distinct !DISubprogram(name: {}", quoted(&function.name));
                 if !function.linkage_name.is_empty() {
                     put!(self, ", linkageName: {}", quoted(&function.linkage_name));
                 }
+                if function.scope.is_some() {
+                    self.field("scope", function.scope, "null");
+                }
                 self.field("file", function.file, UNKNOWN_FILE);
-                put!(
-                    self,
-                    ", line: {}, type: !DISubroutineType(types: !{{}}), spFlags: DISPFlagDefinition",
-                    function.line
-                );
+                put!(self, ", line: {}", function.line);
+                let ty = export::subroutine_type(&self.module.metadata, function.ty);
+                self.field("type", ty, "!DISubroutineType(types: !{})");
+                self.text(", spFlags: DISPFlagDefinition");
                 let unit = self.nodes.number(function.unit.map_or(Numbered::SpareUnit, Numbered::Node));
                 put!(self, ", unit: !{unit}");
+                self.list_field("retainedNodes", function.variables);
             }
             MdNode::Scope { parent, file, line, column } => {
                 // A change of file has no position of its own.
                 if *line == 0 && file.is_some() {
                     self.text("distinct !DILexicalBlockFile(discriminator: 0");
                 } else {
-                    put!(self, "distinct !DILexicalBlock(line: {line}, column: {}", printable_column(*line, *column));
+                    put!(self, "distinct !DILexicalBlock(line: {line}, column: {}", export::column(*line, *column));
                 }
                 self.field("scope", Some(*parent), "null");
                 self.field("file", *file, "null");
             }
             MdNode::Location(Location { line, column, scope, inlined_at }) => {
-                put!(self, "!DILocation(line: {line}, column: {}", printable_column(1, *column));
+                put!(self, "!DILocation(line: {line}, column: {}", export::column(1, *column));
                 self.field("scope", Some(*scope), "null");
                 if inlined_at.is_some() {
                     self.field("inlinedAt", *inlined_at, "null");
                 }
             }
+            MdNode::Entity(entity) => return self.entity(entity),
+            MdNode::Expression(expression) => return self.expression(expression),
             MdNode::Omitted | MdNode::String(_) | MdNode::Constant(_) => return self.text("!{}"),
         }
         self.text(")");
+    }
+
+    fn list_field(&mut self, name: &str, tuple: Option<Md>) {
+        if let Some(tuple) = tuple.filter(|&tuple| self.module.metadata.entities(Some(tuple)).next().is_some()) {
+            put!(self, ", {name}: ");
+            self.entity_list(tuple);
+        }
     }
 
     fn field(&mut self, name: &str, node: Option<Md>, absent: &str) {
@@ -216,9 +219,4 @@ impl Printer<'_> {
             None => self.text(absent),
         }
     }
-}
-
-/// LLVM takes 16 bits of a column, and none without a line.
-fn printable_column(line: u32, column: u32) -> u16 {
-    column.try_into().ok().filter(|_| line != 0).unwrap_or(0)
 }

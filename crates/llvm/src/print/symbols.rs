@@ -4,6 +4,7 @@ use warpsmith_ir::*;
 
 use super::Printer;
 use super::names::{Label, Locals, Quoted, printed_order};
+use crate::export;
 use crate::upgrade::is_local_by_nature;
 
 impl Printer<'_> {
@@ -142,6 +143,13 @@ impl Printer<'_> {
                 (_, label) => put!(self, "\n{label}:\n"),
             }
             for value in function.instructions(block) {
+                if function[value].is_debug_record() {
+                    let record = export::variable_record(self.module, function, value);
+                    if let Some(record) = record.filter(|_| !self.is_brief) {
+                        self.debug_record(locals, record);
+                    }
+                    continue;
+                }
                 self.text("  ");
                 self.instruction(locals, value);
                 self.instruction_metadata(function, value, subprogram);

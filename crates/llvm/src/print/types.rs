@@ -8,8 +8,8 @@ use super::names::Label;
 
 #[derive(Default)]
 pub struct Structs {
-    /// The shapes that LLVM demands without a name somewhere. A shape is one type here, so they get none anywhere.
-    literal: FxHashSet<Type>,
+    /// The shapes that get no name.
+    pub literal: FxHashSet<Type>,
     /// The named structs that have been printed, in order.
     used: Vec<Type>,
     labels: FxHashMap<Type, String>,
@@ -17,17 +17,6 @@ pub struct Structs {
 }
 
 impl Printer<'_> {
-    /// Intrinsics and `cmpxchg` give structs without names.
-    pub(super) fn keep_literal_results<'f>(&mut self, functions: impl Iterator<Item = &'f Function>) {
-        let module = self.module;
-        let intrinsics = module.symbols.values().filter(|data| data.is_reserved()).filter_map(SymbolData::prototype);
-        let declared = intrinsics.map(|prototype| module.types.signature(prototype.ty).result);
-        let nodes = functions.flat_map(|function| function.values().map(|(_, node)| node));
-        let made =
-            nodes.filter(|node| matches!(node.op, Op::Intrinsic { .. } | Op::CmpXchg { .. })).map(|node| node.ty);
-        self.structs.literal.extend(declared.chain(made).filter(|ty| ty.is_aggregate()));
-    }
-
     pub(super) fn ty(&mut self, ty: Type) {
         let types = &self.module.types;
         match ty.kind() {

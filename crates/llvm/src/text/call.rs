@@ -92,7 +92,11 @@ impl Parser<'_> {
                 ensure!(parser.text.peek() != b'.', "a call that forwards variadic arguments is not supported");
                 let (ty, written) = parser.type_and_attributes()?;
                 key.push((ty, parser.calls.intern(written)));
-                args.push(if ty == Type::METADATA { parser.metadata_operand()? } else { parser.operand(ty)? });
+                args.push(match ty {
+                    Type::METADATA if matches!(rewrite, Rewrite::Variable(_)) => parser.described_operand()?,
+                    Type::METADATA => parser.metadata_operand()?,
+                    _ => parser.operand(ty)?,
+                });
                 Ok(())
             })?;
         }

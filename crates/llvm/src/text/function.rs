@@ -93,8 +93,7 @@ impl<'a> Parser<'a> {
             }
             b'#' if self.text.rest().starts_with(b"#dbg_") => {
                 self.text.advance(1);
-                self.text.word();
-                return self.text.skip_item();
+                return self.debug_record();
             }
             _ => None,
         };

@@ -1,4 +1,4 @@
-//! Metadata. Of debug information only what line tables need is parsed; any other node is stepped over.
+//! Metadata, with the debug nodes that line tables need. A debug node of a kind that is not kept is stepped over.
 
 use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
@@ -40,6 +40,9 @@ struct Fields {
     inlined_at: Option<Md>,
     file: Option<Md>,
     unit: Option<Md>,
+    ty: Option<Md>,
+    /// Those that a subprogram retains, or a unit's globals.
+    variables: Option<Md>,
     /// Of a subprogram or file, or the producer of a unit.
     name: Box<str>,
     /// A subprogram's linkage name, or a file's directory.
@@ -111,7 +114,7 @@ impl Parser<'_> {
         let distinct = self.text.eat_word("distinct");
         self.text.expect(b'!')?;
         if !self.text.eat(b'{') {
-            return self.debug_node();
+            return self.debug_node(distinct);
         }
         let mut items = Vec::new();
         self.list(b'}', |parser| parser.item().map(|item| items.push(item)))?;
@@ -119,7 +122,7 @@ impl Parser<'_> {
     }
 
     /// What a tuple can hold.
-    fn item(&mut self) -> Result<Option<Md>> {
+    pub(super) fn item(&mut self) -> Result<Option<Md>> {
         match self.text.rest() {
             [b'!', b'"', ..] => self.leaf_item().map(Some),
             [b'!', ..] | [b'd', b'i', ..] => self.node().map(Some),
@@ -146,7 +149,7 @@ impl Parser<'_> {
     }
 
     #[inline(never)]
-    fn debug_node(&mut self) -> Result<MdNode> {
+    fn debug_node(&mut self, distinct: bool) -> Result<MdNode> {
         let start = self.text;
         let kind = self.text.word();
         if kind.is_empty() || self.text.peek() != b'(' {
@@ -158,11 +161,15 @@ impl Parser<'_> {
             kind,
             b"DILocation" | b"DILexicalBlock" | b"DILexicalBlockFile" | b"DISubprogram" | b"DIFile" | b"DICompileUnit"
         ) {
-            return self.text.skip_item().map(|()| MdNode::Omitted);
+            return match EntityKind::from_name(&lossy(kind)) {
+                Some(kind) => self.entity_node(kind, distinct),
+                None if kind == b"DIExpression" => self.expression_node(),
+                None => self.text.skip_item().map(|()| MdNode::Omitted),
+            };
         }
         self.text.expect(b'(')?;
         self.list(b')', |parser| parser.field(&mut fields))?;
-        let Fields { line, column, inlined_at, file, unit, optimized, .. } = fields;
+        let Fields { line, column, inlined_at, file, unit, ty, variables, optimized, .. } = fields;
         Ok(match kind {
             b"DILocation" => MdNode::Location(Location { line, column, scope: scope(&fields)?, inlined_at }),
             b"DIFile" => {
@@ -176,11 +183,14 @@ impl Parser<'_> {
                 file,
                 line,
                 unit,
+                scope: fields.scope,
+                ty,
+                variables,
             })),
             b"DICompileUnit" => {
                 let (language, level) =
                     (fields.language.unwrap_or(LANGUAGE_C), fields.level.unwrap_or(DebugLevel::None));
-                MdNode::Unit(Box::new(CompileUnit { language, file, producer: fields.name, optimized, level }))
+                MdNode::Unit(Box::new(CompileUnit { language, file, producer: fields.name, optimized, level, globals: variables }))
             }
             _ => MdNode::Scope { parent: scope(&fields)?, file, line, column },
         })
@@ -209,6 +219,8 @@ impl Parser<'_> {
             b"linkageName" | b"directory" => fields.detail = self.text.text()?.into(),
             b"checksumkind" => fields.checksum_kind = ChecksumKind::from_name(&lossy(self.text.word())),
             b"checksum" => fields.checksum = Some(self.text.text()?.into()),
+            b"type" => fields.ty = self.item()?,
+            b"retainedNodes" | b"variables" | b"globals" => fields.variables = self.item()?,
             b"isOptimized" => fields.optimized = self.text.word() == b"true",
             b"language" => {
                 let word = lossy(self.text.word());
@@ -221,13 +233,23 @@ impl Parser<'_> {
                 let level = |word: &str| DebugLevel::from_name(word).or_else(|| by_number(word));
                 fields.level = Some(self.text.keyword("an emission kind", level)?);
             }
-            _ => {
-                while !matches!(self.text.peek(), b',' | b')') {
-                    self.text.skip_item()?;
-                }
-            }
+            _ => self.skip_field()?,
         }
         Ok(())
+    }
+
+    /// Steps over what is left of a field.
+    pub(super) fn skip_field(&mut self) -> Result<()> {
+        while !matches!(self.text.peek(), b',' | b')') {
+            self.text.skip_item()?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn location_node(&mut self) -> Result<Md> {
+        let location = self.node()?;
+        self.metadata.facts[location].is_used_as_location = true;
+        Ok(location)
     }
 
     /// `!kind !node`.

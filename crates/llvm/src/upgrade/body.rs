@@ -26,6 +26,7 @@ pub struct Body {
     hoisted_ids: FxHashMap<Node, Value>,
     /// Lifetime markers of the old kind, which could stand on any pointer.
     pub(super) sized_lifetimes: Vec<Value>,
+    pub(super) variable_records: Vec<Value>,
     convergence: Convergence,
 }
 
@@ -42,6 +43,7 @@ impl Default for Body {
             hoisted: Vec::new(),
             hoisted_ids: FxHashMap::default(),
             sized_lifetimes: Vec::new(),
+            variable_records: Vec::new(),
             convergence: Convergence::default(),
         }
     }
@@ -57,6 +59,7 @@ impl Body {
         self.hoisted.clear();
         self.hoisted_ids = FxHashMap::default();
         self.sized_lifetimes.clear();
+        self.variable_records.clear();
         self.convergence = Convergence::default();
         self.next_instruction();
     }
@@ -69,6 +72,9 @@ impl Body {
         function.resolve_aliases();
         self.sized_lifetimes.iter().for_each(|&marker| move_marker_to_alloca(&mut function, marker));
         function.link_edges(&self.phis)?;
+        if !self.variable_records.is_empty() {
+            super::variables::drop_invalid(&mut function, &self.variable_records);
+        }
         if !self.convergence.uses.is_empty() {
             self.convergence.extend_loops(&mut function, types);
         }
@@ -90,6 +96,10 @@ impl Body {
     #[inline]
     pub fn subject(&self) -> Option<Value> {
         self.subject
+    }
+
+    pub(super) fn start_of_instruction(&self) -> Position {
+        self.first_emitted.map_or(Position::End(self.block), Position::Before)
     }
 
     /// Whether the current instruction has ended its block.

@@ -17,6 +17,8 @@ pub enum Rewrite {
     #[default]
     None,
     Generic(Intrinsic),
+    /// A debug record from before LLVM 19. Its first argument is a value, wrapped as metadata.
+    Variable(Intrinsic),
     Bulk(BulkOp),
     /// A hint without effect. Readers need not decode its arguments.
     Dropped,
@@ -50,8 +52,10 @@ impl Rewrite {
     }
 
     fn for_stem(stem: &str) -> Option<Self> {
-        if let Some(id) = Intrinsic::from_name(stem) {
-            return Some(Self::Generic(id));
+        match Intrinsic::from_name(stem) {
+            Some(id @ (Intrinsic::DebugDeclare | Intrinsic::DebugValue)) => return Some(Self::Variable(id)),
+            Some(id) => return Some(Self::Generic(id)),
+            None => {}
         }
         if let Some(rule) = stem.strip_prefix("llvm.").and_then(derived::Rule::for_stem) {
             return Some(Self::Derived(rule));
@@ -143,6 +147,12 @@ impl Upgrader {
         let result = match rewrite {
             Rewrite::None => return Ok(Rewritten::Unchanged),
             Rewrite::Dropped if call.result == Type::VOID => return Ok(Rewritten::Done(None)),
+            Rewrite::Variable(id) if call.result == Type::VOID => {
+                if let Ok(operands) = call.args.try_into() {
+                    body.describe_variable(id, operands);
+                }
+                return Ok(Rewritten::Done(None));
+            }
             Rewrite::Nvvm(nvvm::Rule::Retype(change))
                 if change.apply(expansion.signature()) == expansion.signature() =>
             {

@@ -1,23 +1,24 @@
 use warpsmith_ir::{DataLayout, Module, Result, verify};
-use warpsmith_llvm::{ReadOptions, print_module};
+use warpsmith_llvm::{ReadOptions, print_module, write_module};
 
 pub const LANGUAGE: &str = include_str!("../fixtures/language.ll");
 
 pub fn options() -> ReadOptions<'static> {
-    ReadOptions { keep_names: true, layout: &|_, layout| Ok(DataLayout::parse(layout)?) }
+    ReadOptions { keep_names: true, keep_variables: true, layout: &|_, layout| Ok(DataLayout::parse(layout)?) }
 }
 
 pub fn read(input: impl AsRef<[u8]>) -> Result<Module> {
     warpsmith_llvm::read(input.as_ref(), &options())
 }
 
-/// Reads, verifies and prints, and checks that the text reads back as itself.
+/// Reads, verifies and prints, and checks that the text and the bitcode read back as the same.
 #[track_caller]
 pub fn print(input: impl AsRef<[u8]>) -> String {
     let module = read(input).unwrap();
     verify(&module).unwrap();
     let text = print_module(&module);
     assert_eq!(print_module(&read(&text).unwrap()), text);
+    assert_eq!(print_module(&read(write_module(&module)).unwrap()), text);
     text
 }
 
@@ -45,7 +46,7 @@ pub fn assert_becomes(context: &str, instructions: &str, expected: &[&str]) {
 /// Reads a damaged input and does with it all that a compiler would.
 pub fn survive(input: &[u8]) {
     match read(input) {
-        Ok(module) if verify(&module).is_ok() => _ = print_module(&module),
+        Ok(module) if verify(&module).is_ok() => _ = (print_module(&module), write_module(&module)),
         Ok(module) => {
             for function in module.functions() {
                 function

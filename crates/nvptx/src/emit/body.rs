@@ -56,10 +56,8 @@ impl Emitter<'_> {
         }
         out.put("{\n");
         if function.frame_size > 0 {
-            out.put("\t.local .align ")
-                .number(function.frame_align.bytes())
-                .put(" .b8 __local_depot0")
-                .put(self.suffix);
+            out.put("\t.local .align ").number(function.frame_align.bytes());
+            out.put(" .b8 ").put(&self.frame_name(function.symbol));
             out.put("[").number(function.frame_size).put("];\n");
         }
         for (&(ty, prefix), count) in CLASSES.iter().zip(counts).filter(|&(_, count)| count > 1) {
@@ -67,6 +65,8 @@ impl Emitter<'_> {
         }
         out.put("\n");
 
+        self.begin_rows(function);
+        self.mark_row(out, prototype.subprogram);
         self.lines.mark(out, prototype.subprogram);
         let mut body = Body { emitter: self, function, templates, numbers };
         for &label in &function.layout {
@@ -79,10 +79,12 @@ impl Emitter<'_> {
                 out.put("\t.pragma \"nounroll\";\n");
             }
             for inst in &block.insts {
+                body.emitter.mark_row(out, inst.location.expand());
                 body.emitter.lines.mark(out, inst.location.expand());
                 body.instruction(out, inst);
             }
         }
+        self.end_rows(out);
         out.put("}\n");
         Ok(())
     }

@@ -124,7 +124,7 @@ impl Body<'_, '_> {
             Variable::Result => out.put("func_retval0"),
             Variable::Argument(index) => out.put("param").number(index),
             Variable::CallResult => out.put("retval0"),
-            Variable::Frame => out.put("__local_depot0"),
+            Variable::Frame => out.put("__local_depot").number(self.emitter.frame_number(self.function.symbol)),
         }
         .put(self.emitter.suffix)
     }

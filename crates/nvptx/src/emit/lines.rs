@@ -8,7 +8,7 @@ use super::Text;
 
 /// The state within one function.
 pub(super) struct Lines<'a> {
-    sources: &'a SourceMap<'a>,
+    pub sources: &'a SourceMap<'a>,
     /// Where PTX cannot say what was inlined, the innermost line stands alone.
     with_inlining: bool,
     current: Option<Md>,
@@ -44,7 +44,7 @@ impl<'a> Lines<'a> {
         out.word("\n");
     }
 
-    pub fn finish(self, out: &mut Text) {
+    pub fn finish(&self, out: &mut Text) {
         out.put(&self.sources.file_directives());
         if self.with_inlining && self.sources.has_inlining() {
             out.put(".section .debug_str\n{\n");

@@ -65,7 +65,7 @@ impl Selector<'_> {
     pub(super) fn generic_intrinsic(&mut self, value: Value, id: Intrinsic, args: &[Value]) -> Result<()> {
         use Intrinsic::*;
         let result = match id {
-            Assume | NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd => return Ok(()),
+            Assume | NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd | DebugDeclare => return Ok(()),
             Trap | DebugTrap => {
                 self.push(Opcode::Word(if id == Trap { Word::Trap } else { Word::Breakpoint }), &[], &[]);
                 return Ok(());

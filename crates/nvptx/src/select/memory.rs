@@ -23,7 +23,7 @@ impl Selector<'_> {
         }
         let base = match self.function[ptr].op {
             Op::Alloca { .. }
-                if let Some(sum) = self.frame_offsets.get(&ptr).and_then(|&at| moved(offset, at as i64)) =>
+                if let Some(sum) = self.machine.frame_offsets.get(&ptr).and_then(|&at| moved(offset, at as i64)) =>
             {
                 offset = sum;
                 Self::variable(Variable::Frame)
@@ -174,7 +174,7 @@ impl Selector<'_> {
             self.machine.frame_size < MOST_FRAME_BYTES,
             "the function's stack is past the limit of {MOST_FRAME_BYTES} bytes"
         );
-        self.frame_offsets.insert(value, offset);
+        self.machine.frame_offsets.insert(value, offset);
         let frame = self.in_register(Self::variable(Variable::Frame), class);
         let add = Opcode::plain(Mnemonic::Add, Ty::int(class.bits(), true));
         Ok(if offset == 0 { frame } else { self.emit(add, class, &[frame, Operand::int(offset as i64)]) })

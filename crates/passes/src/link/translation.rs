@@ -233,15 +233,9 @@ impl Translator<'_> {
             if let MdNode::Constant(constant) = &mut node {
                 *constant = self.constant(*constant);
             }
-            let links: Vec<&mut Md> = match &mut node {
-                MdNode::Tuple { items, .. } => items.iter_mut().flatten().collect(),
-                MdNode::Unit(unit) => unit.file.iter_mut().collect(),
-                MdNode::Subprogram(subprogram) => subprogram.file.iter_mut().chain(&mut subprogram.unit).collect(),
-                MdNode::Scope { parent, file, .. } => file.iter_mut().chain([parent]).collect(),
-                MdNode::Location(location) => location.inlined_at.iter_mut().chain([&mut location.scope]).collect(),
-                MdNode::Omitted | MdNode::String(_) | MdNode::Constant(_) | MdNode::File(_) => Vec::new(),
-            };
-            links.into_iter().for_each(|link| *link = self.md(*link));
+            for link in node.links_mut() {
+                *link = self.md(*link);
+            }
             self.linker.module.metadata.nodes[copy] = node;
         }
     }

@@ -12,7 +12,7 @@ use super::{VERSION, compile, files, info, uniformity};
 use crate::backend::{self, Backend, with_backend};
 use crate::flags::{self, FLAGS, Kind};
 use crate::session::{Linking, Session, unknown_pass};
-use crate::{Emit, Error, Input, OptLevel, Options, Output};
+use crate::{Emit, Error, Input, OptLevel, Options};
 
 keywords! {
     pub enum Tool {
@@ -36,7 +36,8 @@ const TOOL_FLAGS: &[(Option<Tool>, &str, &str)] = &[
     (Some(Tool::Link), "only-needed", "Take from the inputs after the first only what is used"),
     (Some(Tool::Link), "internalize", "Hide what the inputs after the first define"),
     (Some(Tool::Link), "suppress-warnings", "Print no warnings"),
-    (Some(Tool::Opt), "S", "Write text, which is the only form"),
+    (Some(Tool::Opt), "S", "Write text even to a file named .bc"),
+    (Some(Tool::Link), "S", "Write text even to a file named .bc"),
     (Some(Tool::Opt), "disable-output", "Write nothing"),
 ];
 
@@ -44,8 +45,8 @@ const TOOL_FLAGS: &[(Option<Tool>, &str, &str)] = &[
 const INTERNALIZE: &str = "internalize";
 
 /// These change nothing that warpsmith writes.
-const HARMLESS_SWITCHES: [&str; 7] =
-    ["S", "f", "disable-verify", "asm-verbose", "opaque-pointers", "nvptx-mad-wide-opt", "no-kernel-info-end-lto"];
+const HARMLESS_SWITCHES: [&str; 6] =
+    ["f", "disable-verify", "asm-verbose", "opaque-pointers", "nvptx-mad-wide-opt", "no-kernel-info-end-lto"];
 const HARMLESS_VALUES: [&str; 2] = ["relocation-model", "frame-pointer"];
 
 /// LLVM's own spellings of `-disable-pass`.
@@ -64,6 +65,7 @@ struct Invocation {
     quiet: bool,
     output: Option<PathBuf>,
     no_output: bool,
+    wants_text: bool,
     kernel_info: bool,
     uniformity: bool,
     passes: Vec<String>,
@@ -93,6 +95,7 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
         quiet,
         output,
         no_output,
+        wants_text,
         kernel_info,
         uniformity,
         passes,
@@ -108,10 +111,19 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     let linking = if internalize { Linking::Internalized } else { Linking::Visible };
     // The process is about to end, which frees the module sooner than dropping it would.
     let mut session = ManuallyDrop::new(Session::link(&sources, &options, linking)?);
-    let mut result = match tool {
-        Tool::Llc => session.generate_code()?,
-        _ if passes.is_empty() && !options.list_passes => session.print(),
-        _ => with_backend!(session.family()?, B => optimize::<B>(&mut session, &options, &passes, &public))?,
+    let is_named_bitcode = output.as_ref().is_some_and(|path| path.extension() == Some("bc".as_ref()));
+    let mut result = if tool == Tool::Llc {
+        session.generate_code()?
+    } else {
+        let ran = match passes.is_empty() && !options.list_passes {
+            true => Vec::new(),
+            false => with_backend!(session.family()?, B => optimize::<B>(&mut session, &options, &passes, &public))?,
+        };
+        match (options.list_passes, is_named_bitcode && !wants_text) {
+            (true, _) => session.pass_list(ran.into_iter()),
+            (false, true) => session.bitcode(),
+            (false, false) => session.print(),
+        }
     };
     result.warnings.retain(|_| !quiet);
     if kernel_info {
@@ -128,12 +140,13 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     if no_output { Ok(()) } else { files::write(&[(&output, &result.code)], &[inputs, lists].concat()) }
 }
 
+/// Returns the names of the passes.
 fn optimize<B: Backend>(
     session: &mut Session,
     options: &Options,
     names: &[String],
     public: &[String],
-) -> Result<Output, Error> {
+) -> Result<Vec<&'static str>, Error> {
     let named = |name: &String| match default_level(name) {
         Some(level) => Ok(Session::optimization::<B>(level).copied().collect()),
         None => {
@@ -152,7 +165,7 @@ fn optimize<B: Backend>(
             session.run_alone(&Vec::from_iter(&passes))?;
         }
     }
-    Ok(if options.list_passes { session.pass_list(listed.into_iter()) } else { session.print() })
+    Ok(listed)
 }
 
 /// Whether a name is in a list of names and patterns.
@@ -233,6 +246,7 @@ impl Invocation {
                 (Tool::Link, "only-needed") => this.only_needed = true,
                 (Tool::Link, "internalize") => this.internalize = true,
                 (Tool::Link, "suppress-warnings") => this.quiet = true,
+                (_, "S") => this.wants_text = true,
                 (Tool::Opt, "disable-output") => this.no_output = true,
                 _ if HARMLESS_SWITCHES.contains(&name) => {}
                 _ if HARMLESS_VALUES.contains(&name) => _ = value()?,
@@ -252,6 +266,9 @@ impl Invocation {
                     )));
                 }
             }
+        }
+        if tool != Tool::Llc && this.passes.is_empty() {
+            this.options.level = Level::O0;
         }
         Ok(this)
     }

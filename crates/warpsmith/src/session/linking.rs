@@ -8,8 +8,6 @@ use super::{PRINTER, Session, blame};
 use crate::backend::{Backend, Family, with_backend};
 use crate::{Error, Input, Options, libdevice};
 
-const NO_VARIABLES: &str = "the module has full debug information; source lines are kept, and variables are left out";
-
 /// What becomes of the definitions that linking adds to the first module.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Linking {
@@ -41,14 +39,11 @@ impl<'a> Session<'a> {
             inputs,
             origins,
         };
-        let mut lacks_variables = session.module.lacks_variables();
         if !others.is_empty() || !libraries.is_empty() || wants_libdevice(&session.module, options) {
-            session = session.join(others, &libraries, linking, &mut lacks_variables)?;
+            session = session.join(others, &libraries, linking)?;
         }
         if options.strip_debug {
-            session.module.strip_source_lines();
-        } else if lacks_variables {
-            session.module.warnings.push(NO_VARIABLES.into());
+            session.module.strip_debug_info();
         }
         Ok(session)
     }
@@ -58,13 +53,11 @@ impl<'a> Session<'a> {
         modules: &[&Input],
         libraries: &[&Input],
         linking: Linking,
-        lacks_variables: &mut bool,
     ) -> Result<Self, Error> {
         let (options, driver) = (self.options, &mut self.driver);
         let (mut linker, mut hidden) = (Linker::new(self.inputs.remove(0), self.module), Vec::new());
         for input in modules {
             let module = input.read(options, Some((&linker.inputs[0], &linker.module)), driver)?;
-            *lacks_variables |= module.lacks_variables();
             let defined = driver.timed("link", || linker.add(input.name.to_string(), module)).map_err(Error::input)?;
             hidden.extend(defined.into_iter().filter(|_| linking == Linking::Internalized));
         }

@@ -20,3 +20,4 @@ mod source_lines;
 mod support;
 mod support_library;
 mod threads;
+mod variables;

@@ -69,6 +69,7 @@ impl Decoder<'_> {
             IsConstant => self.yield_number(self.function[self.argument(0)?].op.is_constant().into()),
             ObjectSize => self.yield_number(if self.immediate(1)? == 0 { u64::MAX } else { 0 }),
             Assume => self.whole(Action::Effect(Effect::Assume)),
+            DebugDeclare | DebugValue => Ok(()),
             NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd | VaEnd => Ok(()),
             Trap | DebugTrap => self.whole(Action::Effect(Effect::Fault(FaultKind::Trap))),
             ReadCycleCounter | ReadSteadyCounter => self.query(Query::Clock),
