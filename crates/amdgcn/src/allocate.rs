@@ -20,6 +20,7 @@ mod interference;
 mod lower;
 mod moves;
 mod palette;
+pub mod rematerialize;
 mod scavenge;
 mod slots;
 mod spill;

@@ -14,7 +14,7 @@ mod pressure;
 use self::latency::Limits;
 use super::liveness::Liveness;
 use super::{File, Inst, Label, MachineBlock, MachineFunction, Reg};
-use crate::allocate;
+use crate::allocate::{self, rematerialize};
 use crate::isa::Traits;
 
 /// The VGPRs that hiding latency may always take. No processor loses a wave below this.
@@ -22,10 +22,11 @@ const FREE_VGPRS: u32 = 24;
 /// How many more it may take for loads, outside loops and within them. Larger values gained no cycles on ordinary kernels.
 const VGPRS_FOR_LOADS: u32 = 16;
 const VGPRS_FOR_LOADS_IN_LOOPS: u32 = 56;
-/// A matrix loop gains more from having its next A and B operands in flight than from one more wave.
-const MATRIX_HEADROOM: u32 = 32;
-/// What code that spills anyway keeps free for its reloads.
-const SPILL_HEADROOM: u32 = 16;
+/// A matrix loop gains more from having its next A and B operands in flight than from one more wave. Twice as many
+/// cost three production kernels a wave, and gained no cycles.
+const MATRIX_HEADROOM: u32 = 16;
+/// What code that spills anyway keeps free for its reloads: two of the widest.
+const SPILL_HEADROOM: u32 = 8;
 /// Loads that rise into the last registers of a file fragment it, and the allocator would have to move their tuples.
 const FRAGMENTATION: u32 = 4;
 /// Scalar loads may rise until this many SGPRs are live. The rest are for masks and for aligning tuples.
@@ -81,6 +82,11 @@ pub fn run(function: &mut MachineFunction) {
         pressure = Pressure::new(function, Liveness::of(function));
     }
 
+    if let Some(goal) = rematerialization_goal(function, pressure.peak(VGPRS), headroom) {
+        let liveness = rematerialize::run(function, pressure.liveness, goal);
+        pressure = Pressure::new(function, liveness);
+    }
+
     let budget = function.budget;
     let may_spill = pressure.peak(VGPRS) + USUAL_OVERHEAD > budget.vectors
         || pressure.peak(SGPRS) + USUAL_OVERHEAD > budget.scalars
@@ -107,6 +113,22 @@ pub fn run(function: &mut MachineFunction) {
     };
     let orders = latency::orders(function, &pressure, limits);
     function.blocks.values_mut().zip(orders).for_each(|(block, order)| reorder(block, &order));
+}
+
+/// Computing values again is worth it against a spill to scratch, or for one more wave where there are few.
+fn rematerialization_goal(function: &MachineFunction, peak: u32, headroom: u32) -> Option<rematerialize::Goal> {
+    let subtarget = function.subtarget;
+    let budget = function.budget;
+    let margin = headroom + FRAGMENTATION;
+    if peak + margin > budget.vectors {
+        let required = (budget.accumulators == 0).then(|| budget.vectors - SPILL_HEADROOM.min(margin));
+        return Some(rematerialize::Goal { wanted: budget.vectors.saturating_sub(margin), required });
+    }
+    let useful = budget.useful_waves;
+    let waves = useful.of(subtarget.occupancy(peak + headroom));
+    let more = useful.of(waves + useful.step);
+    let wanted = subtarget.registers_at(more).saturating_sub(margin);
+    (more > waves && 2 * waves < subtarget.most_waves()).then_some(rematerialize::Goal { wanted, required: None })
 }
 
 fn sgpr_limit(function: &MachineFunction) -> u32 {
