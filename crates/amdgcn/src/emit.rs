@@ -18,6 +18,7 @@ use self::lines::{DebugSection, Lines};
 pub use self::resources::Kernel;
 use self::resources::Usage;
 use crate::machine::MachineFunction;
+use crate::machine::schedule::{HotLoop, hot_loops};
 use crate::program::Program;
 use crate::{Amdgcn, space};
 
@@ -27,11 +28,15 @@ pub enum Form {
     Assembly,
     Relocatable,
     CodeObject,
+    /// No bytes, but the hot loops beside the kernels.
+    Summary,
 }
 
+#[derive(Default)]
 pub struct Output {
     pub bytes: Vec<u8>,
     pub kernels: Vec<Kernel>,
+    pub hot_loops: Vec<HotLoop>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -189,6 +194,8 @@ pub struct Emitter<'a> {
     object: Object,
     /// The text so far, if that is the form.
     assembly: Option<String>,
+    /// Those so far, if the form is a summary.
+    hot_loops: Option<Vec<HotLoop>>,
     usages: SecondaryMap<Symbol, Usage>,
     lines: Lines<'a>,
 }
@@ -204,12 +211,16 @@ impl<'a> Emitter<'a> {
         };
         let lines = Lines::new(SourceMap::new(module));
         let assembly = (form == Form::Assembly).then(|| assembly::header(target) + &lines.sources.file_directives());
-        Self { module, target, object, assembly, usages: SecondaryMap::new(), lines }
+        let hot_loops = (form == Form::Summary).then(Vec::new);
+        Self { module, target, object, assembly, hot_loops, usages: SecondaryMap::new(), lines }
     }
 
     pub fn function(&mut self, function: &MachineFunction) {
         let takes_long_branches = self.encode(function);
         self.usages[function.symbol] = Usage::of(function, takes_long_branches);
+        if let Some(found) = &mut self.hot_loops {
+            found.extend(hot_loops(function));
+        }
     }
 
     pub fn finish(mut self, program: &Program, form: Form) -> Result<Output> {
@@ -220,6 +231,9 @@ impl<'a> Emitter<'a> {
         );
         self.pad_text();
         let kernels = resources::kernels(module, self.target, program, &self.usages)?;
+        if let Some(hot_loops) = self.hot_loops {
+            return Ok(Output { kernels, hot_loops, ..Output::default() });
+        }
         kernels.iter().for_each(|kernel| self.describe(kernel));
         for (symbol, data) in &module.symbols {
             let is_ours = data.is_definition() && data.linkage != Linkage::AvailableExternally && !data.is_reserved();
@@ -241,6 +255,6 @@ impl<'a> Emitter<'a> {
             None if form == Form::Relocatable => elf::relocatable(&self.object, self.target)?,
             None => link::code_object(self.object, self.target)?,
         };
-        Ok(Output { bytes, kernels })
+        Ok(Output { bytes, kernels, ..Output::default() })
     }
 }

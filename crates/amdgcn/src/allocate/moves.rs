@@ -8,7 +8,7 @@ use crate::abi::{SCALAR_TEMPORARIES, STACK_POINTER};
 use crate::isa::Opcode::{self, *};
 use crate::isa::constants::is_inline;
 use crate::isa::forms::{scalar_predicate, segment};
-use crate::machine::{Inst, Mods, Physical, Place, Registers, Word};
+use crate::machine::{Inst, Mods, Motion, Physical, Place, Registers, Word};
 use crate::processor::Subtarget;
 
 const LOADS: [Opcode; WIDEST_ACCESS] = [FlatLoadB32, FlatLoadB64, FlatLoadB96, FlatLoadB128];
@@ -93,6 +93,11 @@ impl Mover {
         self.insts.push(Inst::simple(op, result.into(), operands));
     }
 
+    fn push_spill(&mut self, mut inst: Inst) {
+        inst.mods.motion = Motion::Spill;
+        self.insts.push(inst);
+    }
+
     pub fn one(&mut self, to: Place, from: Source) {
         use Place::*;
         if from == Source::At(to) {
@@ -120,10 +125,10 @@ impl Mover {
                 self.push(if to.is_accumulator() { VAccvgprMovB32 } else { VAccvgprRead }, to, &[from.into()])
             }
             (Register(to), Source::At(Lane(holder, lane))) if !to.is_vector() => {
-                self.push(VReadlaneB32, to, &[holder.into(), lane.into()])
+                self.push_spill(Inst::simple(VReadlaneB32, to.into(), &[holder.into(), lane.into()]))
             }
             (Lane(holder, lane), _) if let Some(operand) = short_operand => {
-                self.push(VWritelaneB32, holder, &[operand, lane.into(), holder.into()])
+                self.push_spill(Inst::simple(VWritelaneB32, holder.into(), &[operand, lane.into(), holder.into()]))
             }
             (Register(to), Source::At(ScalarFrame(offset))) if !to.is_vector() => self.load_sgpr(to, offset),
             (ScalarFrame(offset), _) if let Some(operand) = short_operand => self.store_sgpr(offset, operand),
@@ -160,7 +165,7 @@ impl Mover {
             self.push(VAddNcU32, address, &[base.into(), address.into()]);
         }
         let mods = Mods::code(segment::SCRATCH);
-        self.insts.push(match direction {
+        self.push_spill(match direction {
             Direction::Load => Inst::new(FlatLoadB32, mods, &[&[data.into()]], &[&[address.into()], &[], &[]]),
             Direction::Store => Inst::new(FlatStoreB32, mods, &[&[]], &[&[address.into()], &[data.into()], &[]]),
         });
@@ -207,7 +212,7 @@ impl Mover {
         let base = base.map(Word::Physical);
         let data: SmallVec<[Word; WIDEST_ACCESS]> =
             (0..width as u32).map(|index| register.plus(index).into()).collect();
-        self.insts.push(match direction {
+        self.push_spill(match direction {
             Direction::Load => Inst::new(LOADS[width - 1], mods, &[&data], &[&[], &[], base.as_slice()]),
             Direction::Store => Inst::new(STORES[width - 1], mods, &[&[]], &[&[], &data, base.as_slice()]),
         });

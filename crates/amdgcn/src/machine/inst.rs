@@ -17,6 +17,8 @@ pub enum Motion {
     Invariant,
     /// Nothing.
     Pinned,
+    /// Whatever is not a spill or a reload, as this is. It need not be a memory instruction: SGPRs spill to VGPR lanes.
+    Spill,
 }
 
 /// An instruction's fields other than its operands. The first four have a bit for each operand.

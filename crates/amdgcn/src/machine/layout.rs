@@ -132,6 +132,7 @@ fn clear_unreachable(function: &mut MachineFunction) {
         }
     }
     for (_, block) in function.blocks.iter_mut().filter(|(label, _)| !reached.contains(*label)) {
-        *block = MachineBlock::default();
+        block.insts.clear();
+        block.exit = Exit::None;
     }
 }

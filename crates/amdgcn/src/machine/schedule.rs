@@ -8,9 +8,11 @@ mod classes;
 mod costs;
 mod graph;
 mod groups;
+mod hot_loops;
 mod latency;
 mod pressure;
 
+pub use self::hot_loops::{HotLoop, hot_loops};
 use self::latency::Limits;
 use super::liveness::Liveness;
 use super::{File, Inst, Label, MachineBlock, MachineFunction, Reg};

@@ -25,7 +25,7 @@ pub struct Arguments {
     json: bool,
 }
 
-/// One fact about a kernel: its key in JSON, its heading in the table, and its value.
+/// One fact about a kernel or a loop: its key in JSON, its heading in the table, and its value.
 type Cell = (&'static str, &'static str, Value);
 
 pub struct Row {
@@ -33,13 +33,22 @@ pub struct Row {
     cells: Vec<Cell>,
 }
 
+/// What a target says of a lowered module.
+#[derive(Default)]
+struct Description {
+    kernels: Vec<Row>,
+    /// Each is named after its function.
+    hot_loops: Vec<Row>,
+    /// Those that only the target can make.
+    remarks: Vec<Remark>,
+}
+
 trait Described: Backend {
-    /// A row for each kernel of a lowered module, and the remarks that only the target can make.
-    fn describe(&self, session: &Session) -> Result<(Vec<Row>, Vec<Remark>), Error>;
+    fn describe(&self, session: &Session) -> Result<Description, Error>;
 }
 
 impl Described for R600 {
-    fn describe(&self, session: &Session) -> Result<(Vec<Row>, Vec<Remark>), Error> {
+    fn describe(&self, session: &Session) -> Result<Description, Error> {
         let row = |kernel: crate::Kernel| Row {
             name: kernel.name,
             cells: vec![
@@ -47,7 +56,8 @@ impl Described for R600 {
                 ("stack_bytes", "stack", kernel.frame_bytes.into()),
             ],
         };
-        Ok((session.listing(self)?.kernels.into_iter().map(row).collect(), Vec::new()))
+        let kernels = session.listing(self)?.kernels.into_iter().map(row).collect();
+        Ok(Description { kernels, ..Description::default() })
     }
 }
 
@@ -64,22 +74,37 @@ impl Arguments {
         session.run(&target, &session.pipeline())?;
         session.require_libdevice()?;
         let (module, sources) = (&session.module, SourceMap::new(&session.module));
-        let (rows, own_remarks) = target.describe(session)?;
+        let Description { kernels, hot_loops, remarks: own_remarks } = target.describe(session)?;
         let remarks = remarks::of_module(module, &target).into_iter().chain(own_remarks);
         if self.json {
-            let kernel = |row: Row| {
-                Value::from_iter(row.cells.into_iter().map(|cell| (cell.0, cell.2)).chain([("name", row.name.into())]))
-            };
-            let kernels = Value::from_iter(rows.into_iter().map(kernel));
-            let remarks = Value::from_iter(remarks.map(|remark| as_json(&remark, module, &sources)));
-            return Ok(format!("{:#}\n", json!({ "arch": target.arch(), "kernels": kernels, "remarks": remarks })));
+            let report = json!({
+                "arch": target.arch(),
+                "kernels": rows_as_json(kernels, "name"),
+                "hot_loops": rows_as_json(hot_loops, "function"),
+                "remarks": Value::from_iter(remarks.map(|remark| as_json(&remark, module, &sources))),
+            });
+            return Ok(format!("{report:#}\n"));
         }
         let spell = |Remark { function, place, fact, reason, .. }| {
             let place = describe_place(&sources, place);
             format!("\nremark: in {}, {fact}{place}\n  = {reason}\n", module.display(function))
         };
-        Ok(table(&rows) + &String::from_iter(remarks.map(spell)))
+        let mut text = kernel_table(&kernels);
+        if !hot_loops.is_empty() {
+            text += "\n";
+            text += &table(&hot_loops, "hot loop in");
+        }
+        text.extend(remarks.map(spell));
+        Ok(text)
     }
+}
+
+fn rows_as_json(rows: Vec<Row>, name_key: &'static str) -> Value {
+    let as_object = |Row { name, cells }| {
+        let entries = cells.into_iter().map(|(key, _, value): Cell| (key, value));
+        Value::from_iter(entries.chain([(name_key, name.into())]))
+    };
+    rows.into_iter().map(as_object).collect()
 }
 
 fn as_json(remark: &Remark, module: &Module, sources: &SourceMap) -> Value {
@@ -103,14 +128,19 @@ fn spell(value: &Value) -> String {
             Vec::from_iter(entries.iter().map(|(name, sizes)| format!("{name} {}", spell(sizes)))).join(", ")
         }
         Value::Array(sizes) => Vec::from_iter(sizes.iter().map(spell)).join("x"),
+        Value::Null => "-".into(),
         number => number.to_string(),
     }
 }
 
+pub fn kernel_table(rows: &[Row]) -> String {
+    if rows.is_empty() { "The module has no kernel.\n".into() } else { table(rows, "kernel") }
+}
+
 /// Names can be very long, so they come last.
-pub fn table(rows: &[Row]) -> String {
-    let Some(first) = rows.first() else { return "The module has no kernel.\n".into() };
-    let headings = (Vec::from_iter(first.cells.iter().map(|cell| cell.1.to_owned())), "kernel".to_owned());
+fn table(rows: &[Row], name_heading: &str) -> String {
+    let Some(first) = rows.first() else { return String::new() };
+    let headings = (Vec::from_iter(first.cells.iter().map(|cell| cell.1.to_owned())), name_heading.to_owned());
     let spelled =
         |row: &Row| (row.cells.iter().map(|cell| spell(&cell.2)).collect(), row.name.escape_debug().to_string());
     let lines = Vec::from_iter([headings].into_iter().chain(rows.iter().map(spelled)));

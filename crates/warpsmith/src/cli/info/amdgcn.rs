@@ -1,22 +1,41 @@
 //! For AMD's processors the compiler knows what the hardware will be asked for.
 
-use warpsmith_amdgcn::{self as amdgcn, Amdgcn, Form, Kernel};
-use warpsmith_ir::Module;
+use warpsmith_amdgcn::{self as amdgcn, Amdgcn, Form, HotLoop, Kernel};
+use warpsmith_ir::{Module, SourceMap};
 use warpsmith_passes::Driver;
 use warpsmith_passes::remarks::{Remark, Topic};
 
-use super::{Described, Row};
+use super::{Described, Description, Row};
 use crate::Error;
 use crate::session::{PRINTER, Session};
 
 impl Described for Amdgcn {
-    fn describe(&self, session: &Session) -> Result<(Vec<Row>, Vec<Remark>), Error> {
+    fn describe(&self, session: &Session) -> Result<Description, Error> {
         let module = &session.module;
-        let output = amdgcn::generate(module, self, Form::Relocatable, &mut Driver::new(session.debugging(), PRINTER));
-        let kernels = output.map_err(|cause| session.explain(&cause))?.kernels;
-        let rows = kernels.iter().map(|kernel| row(module, kernel));
-        Ok((rows.collect(), kernels.iter().filter_map(|kernel| spills(module, kernel)).collect()))
+        let sources = SourceMap::new(module);
+        let mut driver = Driver::new(session.debugging(), PRINTER);
+        let output = amdgcn::generate(module, self, Form::Summary, &mut driver);
+        let output = output.map_err(|cause| session.explain(&cause))?;
+        Ok(Description {
+            kernels: output.kernels.iter().map(|kernel| row(module, kernel)).collect(),
+            hot_loops: output.hot_loops.iter().map(|hot_loop| loop_row(module, &sources, hot_loop)).collect(),
+            remarks: output.kernels.iter().filter_map(|kernel| spills(module, kernel)).collect(),
+        })
     }
+}
+
+fn loop_row(module: &Module, sources: &SourceMap, hot_loop: &HotLoop) -> Row {
+    let line = hot_loop.place.and_then(|place| sources.line(place)).map(|place| place.line);
+    let cells = vec![
+        ("line", "line", line.into()),
+        ("depth", "depth", hot_loop.depth.into()),
+        ("instructions", "instructions", hot_loop.instructions.into()),
+        ("matrix_instructions", "matrix", hot_loop.matrix_instructions.into()),
+        ("spills", "spills", hot_loop.spills.into()),
+        ("copies", "copies", hot_loop.copies.into()),
+        ("matrix_pipe_percent", "matrix pipe %", hot_loop.matrix_pipe_use.into()),
+    ];
+    Row { name: amdgcn::name_of(module, hot_loop.function), cells }
 }
 
 fn row(module: &Module, kernel: &Kernel) -> Row {

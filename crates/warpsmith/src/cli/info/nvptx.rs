@@ -7,14 +7,14 @@ use warpsmith_ir::{Module, Node, Op, Ordering, Scope};
 use warpsmith_nvptx::{KernelInfo, Nvptx, kernel_info};
 use warpsmith_passes::remarks::{Remark, Topic};
 
-use super::{Described, Row};
+use super::{Described, Description, Row};
 use crate::Error;
 use crate::session::Session;
 
 impl Described for Nvptx {
-    fn describe(&self, session: &Session) -> Result<(Vec<Row>, Vec<Remark>), Error> {
+    fn describe(&self, session: &Session) -> Result<Description, Error> {
         let remarks = if self.options.relaxed_updates { Vec::new() } else { fenced_updates(&session.module) };
-        Ok((rows(session)?, remarks))
+        Ok(Description { kernels: rows(session)?, remarks, ..Description::default() })
     }
 }
 
