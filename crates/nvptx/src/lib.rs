@@ -21,6 +21,6 @@ pub use warpsmith_nvptx_isa::{Processor, PtxVersion};
 pub use crate::emit::{Kernel, Ptx};
 pub use crate::kernel_info::{KernelInfo, kernel_info};
 pub use crate::passes::reflect::on_import as reflect_on_import;
-pub use crate::pipeline::{OPTIMIZER_START, PIPELINE, generate, machine_stages};
+pub use crate::pipeline::{MACHINE_PIPELINE, OPTIMIZER_START, PIPELINE, generate};
 pub use crate::target::{Division, Nvptx, Options};
 pub use crate::triple::{data_layout, is_nvptx};

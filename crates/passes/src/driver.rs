@@ -2,8 +2,10 @@
 //!
 //! Consecutive function passes run back to back on one function, while it is in the cache.
 
+mod claims;
 mod functions;
 mod history;
+mod machine;
 mod parallel;
 
 use std::fmt::Write;
@@ -13,6 +15,7 @@ use std::time::{Duration, Instant};
 use warpsmith_ir::*;
 
 pub use self::history::{History, Step, Timeline};
+pub use self::machine::{MachinePass, MachinePipeline, MachineUnit, Stage};
 use crate::pass::Run;
 use crate::{Level, Pass, Target};
 
@@ -38,7 +41,7 @@ impl Debugging {
     fn follows_order(&self) -> bool {
         let prints =
             self.print_before_all || self.print_after_all || self.print_before.len() + self.print_after.len() > 0;
-        prints || self.time_passes || self.keep_history || self.bisect_limit.is_some()
+        prints || self.time_passes || self.keep_history || self.bisect_limit.is_some() || self.stop_after.is_some()
     }
 }
 
@@ -52,7 +55,7 @@ pub struct Printer {
 }
 
 /// Something that a pass works on: a module, a function, or a target's machine function.
-pub trait Unit {
+trait Unit {
     fn name(&self) -> String;
     fn print(&self, printer: Printer) -> String;
     fn verify(&self) -> Result<()>;
@@ -111,15 +114,26 @@ pub struct Driver<'a> {
     log: String,
     times: Vec<(&'static str, Duration)>,
     optional_runs: u32,
+    /// Of the functions that `-stop-after` has stopped at a machine stage.
+    dumps: Vec<String>,
 }
 
 impl<'a> Driver<'a> {
     pub fn new(debugging: &'a Debugging, printer: Printer) -> Self {
-        let (history, log, times) = Default::default();
-        Self { level: Level::O3, jobs: None, history, debugging, printer, log, times, optional_runs: 0 }
+        Self {
+            level: Level::O3,
+            jobs: None,
+            history: History::default(),
+            debugging,
+            printer,
+            log: String::new(),
+            times: Vec::new(),
+            optional_runs: 0,
+            dumps: Vec::new(),
+        }
     }
 
-    pub fn stops_after(&self, name: &str) -> bool {
+    fn stops_after(&self, name: &str) -> bool {
         self.debugging.stop_after.as_deref() == Some(name)
     }
 
@@ -176,21 +190,6 @@ impl<'a> Driver<'a> {
             driver.timed("verify", || verify_function(module, function))
         };
         self.each(&mut Vec::from_iter(module.functions()), |body| body.instruction_count(), check, |_, ()| ())
-    }
-
-    /// Runs one pass on one unit, unless it is switched off, with whatever debugging was asked for.
-    pub fn stage<U: Unit>(
-        &mut self,
-        name: &'static str,
-        required: bool,
-        unit: &mut U,
-        run: impl FnOnce(&mut U) -> Result<()>,
-    ) -> Result<()> {
-        if !self.begin(name, required, unit) {
-            return Ok(());
-        }
-        self.timed(name, || run(unit))?;
-        self.end(name, unit)
     }
 
     /// Returns whether the pass is to run.

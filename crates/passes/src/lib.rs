@@ -20,6 +20,7 @@ pub mod lower;
 pub mod memory;
 pub mod optimize;
 mod optimizer;
+mod order;
 mod pass;
 pub mod prepare;
 pub mod propagate;
@@ -30,7 +31,7 @@ pub mod symbols;
 mod target;
 
 pub use crate::context::{Context, FloatMode};
-pub use crate::driver::{Debugging, Driver, History, Printer, Step, Timeline, Unit};
+pub use crate::driver::{Debugging, Driver, History, MachinePass, MachinePipeline, MachineUnit, Printer, Stage, Step, Timeline};
 pub use crate::optimizer::Optimizer;
 pub use crate::pass::{Change, Level, Nested, Pass};
 pub use crate::target::Target;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use warpsmith_ir::{Function, Module, Result};
 
+use crate::order::{Order, check_order};
 use crate::{Context, Target};
 
 /// How hard to optimize: the `N` of `-ON`.
@@ -53,6 +54,7 @@ pub struct Pass<T: 'static> {
     pub(crate) settles: bool,
     /// The least and the greatest level at which it runs.
     levels: [Level; 2],
+    order: Order,
 }
 
 impl<T> Copy for Run<T> {}
@@ -73,7 +75,7 @@ impl<T> Clone for Pass<T> {
 
 impl<T> Pass<T> {
     const fn new(name: &'static str, run: Run<T>) -> Self {
-        Self { name, run, nested: &[], rounds: 1, settles: false, levels: [Level::O0, Level::O3] }
+        Self { name, run, nested: &[], rounds: 1, settles: false, levels: [Level::O0, Level::O3], order: Order::ANY }
     }
 
     pub const fn module(name: &'static str, run: fn(&mut Module, &T) -> Result<()>) -> Self {
@@ -112,6 +114,24 @@ impl<T> Pass<T> {
     /// Is skipped where no other pass has changed the function since it last ran.
     pub const fn settling(self) -> Self {
         Self { settles: true, ..self }
+    }
+
+    /// The passes that must have run before it.
+    pub const fn after(mut self, passes: &'static [&'static str]) -> Self {
+        self.order.after = passes;
+        self
+    }
+
+    /// The passes that must run after it.
+    pub const fn before(mut self, passes: &'static [&'static str]) -> Self {
+        self.order.before = passes;
+        self
+    }
+
+    /// Returns a table as it is, once it is seen to keep the constraints of its rows.
+    pub const fn in_order(table: &'static [Self]) -> &'static [Self] {
+        check_order!(table);
+        table
     }
 
     pub const fn only_at(self, level: Level) -> Self {

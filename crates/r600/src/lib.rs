@@ -24,6 +24,6 @@ mod space;
 mod target;
 
 pub use crate::emit::{Code, Form, Kernel};
-pub use crate::pipeline::{OPTIMIZER_START, PIPELINE, generate, machine_stages};
+pub use crate::pipeline::{MACHINE_PIPELINE, OPTIMIZER_START, PIPELINE, generate};
 pub use crate::processor::Processor;
 pub use crate::target::{R600, TRIPLE, data_layout, is_r600};

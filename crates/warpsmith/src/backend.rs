@@ -6,7 +6,7 @@ mod nvptx;
 mod r600;
 
 use warpsmith_ir::{self as ir, DataLayout, Function, Module};
-use warpsmith_passes::{Driver, Optimizer, Pass, Target};
+use warpsmith_passes::{Driver, Optimizer, Pass, Stage, Target};
 
 use crate::{Error, Options, Output};
 
@@ -24,8 +24,8 @@ pub(crate) trait Backend: Target + Sized + 'static {
     /// The layout to read a module with. Its own may be empty.
     fn data_layout(triple: &str, own: &str, options: &Options) -> ir::Result<DataLayout>;
 
-    /// The names of the stages after [`Self::PIPELINE`], and whether each is required.
-    fn machine_stages() -> impl Iterator<Item = (&'static str, bool)>;
+    /// Those after [`Self::PIPELINE`].
+    fn machine_stages() -> Vec<Stage>;
 
     fn configure(module: &Module, options: &Options) -> ir::Result<Self>;
 
@@ -101,8 +101,8 @@ impl Family {
 pub(crate) fn is_required(name: &str) -> Option<bool> {
     Family::ALL.iter().find_map(|&family| {
         with_backend!(family, B => {
-            let mut stages = B::passes().map(|pass| (pass.name, pass.is_required())).chain(B::machine_stages());
-            stages.find(|stage| stage.0 == name).map(|stage| stage.1)
+            let passes = B::passes().map(|pass| Stage { name: pass.name, is_required: pass.is_required() });
+            passes.chain(B::machine_stages()).find(|stage| stage.name == name).map(|stage| stage.is_required)
         })
     })
 }

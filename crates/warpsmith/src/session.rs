@@ -153,9 +153,9 @@ impl<'a> Session<'a> {
     fn generate_for<B: Backend>(&mut self, optimization: Vec<&'static Pass<B>>) -> Result<Output, Error> {
         let (target, passes) = (self.target::<B>()?, self.lowering());
         if self.options.list_passes {
-            let machine = B::machine_stages().filter(|stage| stage.1 || self.options.level > Level::O0);
+            let machine = B::machine_stages().into_iter().filter(|stage| stage.is_required || self.options.level > Level::O0);
             let names = optimization.iter().chain(&passes).flat_map(|pass| pass.flattened()).map(|pass| pass.name);
-            return Ok(self.pass_list(names.chain(machine.map(|stage| stage.0))));
+            return Ok(self.pass_list(names.chain(machine.map(|stage| stage.name))));
         }
         let is_optimized = self.run(&target, &optimization)?;
         self.require_libdevice()?;
@@ -169,6 +169,10 @@ impl<'a> Session<'a> {
         self.is_lowered = true;
         let generated = target.generate(&self.module, self.options, &mut self.driver);
         let mut output = generated.map_err(|cause| self.explain(&cause))?;
+        if self.driver.has_dumps() {
+            let dumps = self.driver.take_dumps();
+            return Ok(self.output(dumps));
+        }
         output.warnings.splice(..0, self.module.warnings.iter().cloned());
         Ok(Output { log: self.driver.log(), ..output })
     }

@@ -6,6 +6,7 @@
 use smallvec::SmallVec;
 use warpsmith_ir::{Function, Marker, Module, Result};
 
+use super::claims::Fingerprint;
 use super::{Body, Driver};
 use crate::context::Edit;
 use crate::pass::Run;
@@ -61,6 +62,7 @@ impl Driver<'_> {
             if !is_wanted || !self.begin(pass.name, pass.is_required(), &Body { module, function }) {
                 continue;
             }
+            let before = self.verifies_each().then(|| Fingerprint::of(function));
             let change = self.timed(pass.name, || {
                 let change = match pass.run {
                     Run::Function(run) => run(function, &context, target),
@@ -70,6 +72,7 @@ impl Driver<'_> {
                 function.resolve_aliases();
                 change
             })?;
+            before.map_or(Ok(()), |before| before.check(function, pass.name, change))?;
             context.invalidate(change);
             if change != Change::Nothing {
                 settled.clear();

@@ -1,7 +1,7 @@
 //! Deletes what no effect depends on, which is mostly what selection looked through.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{EntityRef, EntitySet, Result};
+use warpsmith_ir::{EntityRef, EntitySet};
 
 use super::{Inst, MachineFunction, Op, Order};
 
@@ -15,7 +15,7 @@ fn has_effect(inst: &Inst) -> bool {
     }
 }
 
-pub fn run(function: &mut MachineFunction) -> Result<()> {
+pub fn run(function: &mut MachineFunction) {
     let mut writers = vec![SmallVec::<[&Inst; 2]>::new(); function.vars.len()];
     let mut pending = Vec::new();
     for inst in function.blocks.iter().flat_map(|block| &block.insts) {
@@ -34,5 +34,4 @@ pub fn run(function: &mut MachineFunction) -> Result<()> {
     for block in &mut function.blocks {
         block.insts.retain(|inst| has_effect(inst) || inst.results.iter().any(|&result| needed.contains(result)));
     }
-    Ok(())
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::{Result, SecondaryMap};
+use warpsmith_ir::SecondaryMap;
 
 use super::{Inst, MachineFunction, Op, Operand, Placement, Source, Var};
 use crate::isa::AluOp;
@@ -57,7 +57,7 @@ struct Merger<'a> {
     insts: Vec<Inst>,
 }
 
-pub fn run(function: &mut MachineFunction) -> Result<()> {
+pub fn run(function: &mut MachineFunction) {
     let mut blocks = std::mem::take(&mut function.blocks);
     let mut writes = SecondaryMap::new();
     for &var in blocks.iter().flat_map(|block| &block.insts).flat_map(|inst| &inst.results) {
@@ -83,7 +83,6 @@ pub fn run(function: &mut MachineFunction) -> Result<()> {
         std::mem::swap(&mut block.insts, &mut merger.insts);
     }
     function.blocks = blocks;
-    Ok(())
 }
 
 impl Merger<'_> {

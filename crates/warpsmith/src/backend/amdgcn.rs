@@ -2,7 +2,7 @@
 
 use warpsmith_amdgcn::{self as amdgcn, Amdgcn, Form};
 use warpsmith_ir::{self as ir, DataLayout, Module};
-use warpsmith_passes::{Driver, Pass};
+use warpsmith_passes::{Driver, Pass, Stage};
 
 use super::Backend;
 use crate::{Emit, Kernel, Options, Output};
@@ -23,8 +23,8 @@ impl Backend for Amdgcn {
         amdgcn::data_layout(own)
     }
 
-    fn machine_stages() -> impl Iterator<Item = (&'static str, bool)> {
-        amdgcn::machine_stages()
+    fn machine_stages() -> Vec<Stage> {
+        amdgcn::MACHINE_PIPELINE.stages()
     }
 
     fn configure(module: &Module, options: &Options) -> ir::Result<Self> {
@@ -45,7 +45,7 @@ impl Backend for Amdgcn {
             Emit::Object => Form::Relocatable,
             Emit::Assembly | Emit::LlvmIr => Form::Assembly,
         };
-        let amdgcn::Output { bytes, kernels } = amdgcn::generate(module, self, form, driver)?;
+        let amdgcn::Output { bytes, kernels, .. } = amdgcn::generate(module, self, form, driver)?;
         let kernel = |own: &amdgcn::Kernel| Kernel {
             name: amdgcn::name_of(module, own.symbol),
             param_bytes: own.arguments.bytes.into(),

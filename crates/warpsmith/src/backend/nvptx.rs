@@ -2,7 +2,7 @@
 
 use warpsmith_ir::{self as ir, DataLayout, Function, Module};
 use warpsmith_nvptx::{self as nvptx, Nvptx};
-use warpsmith_passes::{Driver, Pass};
+use warpsmith_passes::{Driver, Pass, Stage};
 
 use super::Backend;
 use crate::{Emit, Kernel, Options, Output};
@@ -23,8 +23,8 @@ impl Backend for Nvptx {
         nvptx::data_layout(triple, own, options.short_pointers)
     }
 
-    fn machine_stages() -> impl Iterator<Item = (&'static str, bool)> {
-        nvptx::machine_stages()
+    fn machine_stages() -> Vec<Stage> {
+        nvptx::MACHINE_PIPELINE.stages()
     }
 
     fn configure(module: &Module, options: &Options) -> ir::Result<Self> {

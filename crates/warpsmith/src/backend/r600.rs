@@ -1,7 +1,7 @@
 //! AMD's VLIW processors, from the Radeon HD 2000 to Cayman.
 
 use warpsmith_ir::{self as ir, DataLayout, Module};
-use warpsmith_passes::{Driver, Pass};
+use warpsmith_passes::{Driver, Pass, Stage};
 use warpsmith_r600::{self as r600, Form, Processor, R600};
 
 use super::Backend;
@@ -23,8 +23,8 @@ impl Backend for R600 {
         r600::data_layout(own)
     }
 
-    fn machine_stages() -> impl Iterator<Item = (&'static str, bool)> {
-        r600::machine_stages()
+    fn machine_stages() -> Vec<Stage> {
+        r600::MACHINE_PIPELINE.stages()
     }
 
     fn configure(module: &Module, options: &Options) -> ir::Result<Self> {

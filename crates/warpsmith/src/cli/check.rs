@@ -2,10 +2,7 @@
 //! answer.
 
 use clap::Args;
-use warpsmith_amdgcn::Amdgcn;
-use warpsmith_nvptx::Nvptx;
 use warpsmith_passes::{Debugging, Driver, Pass};
-use warpsmith_r600::R600;
 use warpsmith_sim::launch::{Arg, Launch, Outcome};
 use warpsmith_sim::runtime::Limits;
 
@@ -42,41 +39,25 @@ impl Arguments {
     }
 }
 
-/// The stages to blame, if the code that comes of these switches is the first to be wrong.
-type Trial = (String, Debugging);
-
-/// How a target's machine code is taken apart by stage.
-trait Checked: Backend {
-    /// Where only finished code can run, the required stages answer as one, and the others are switched on in turn.
-    fn trials(base: &Debugging) -> Vec<Trial> {
-        let optional = names::<Self>(false);
-        let blamed = [names::<Self>(true).join(", ")].into_iter().chain(optional.iter().map(|&stage| stage.into()));
-        let trial = |(count, blamed)| {
-            let disabled =
-                base.disabled.iter().cloned().chain(optional.iter().skip(count).map(|&stage| stage.into())).collect();
-            (blamed, Debugging { disabled, verify_each: true, ..base.clone() })
-        };
-        blamed.enumerate().map(trial).collect()
-    }
+/// Some switches, and the stages to blame if the code that comes of them is the first to be wrong.
+struct Trial {
+    blamed: String,
+    debugging: Debugging,
 }
 
-fn names<B: Backend>(required: bool) -> Vec<&'static str> {
-    B::machine_stages().filter(|stage| stage.1 == required).map(|stage| stage.0).collect()
+/// Only finished machine code can run. So the required stages answer as one, and the others are switched on in turn.
+fn trials<B: Backend>(base: &Debugging) -> Vec<Trial> {
+    let names = |is_required: bool| {
+        let stages = B::machine_stages().into_iter().filter(|stage| stage.is_required == is_required);
+        Vec::from_iter(stages.map(|stage| stage.name.to_owned()))
+    };
+    let optional = names(false);
+    let trial = |(enabled, blamed)| {
+        let disabled = [&base.disabled[..], &optional[enabled..]].concat();
+        Trial { blamed, debugging: Debugging { disabled, verify_each: true, ..base.clone() } }
+    };
+    [names(true).join(", ")].into_iter().chain(optional.iter().cloned()).enumerate().map(trial).collect()
 }
-
-impl Checked for Nvptx {
-    /// PTX can be simulated once its phis are gone, so the stages up to there answer as one.
-    fn trials(base: &Debugging) -> Vec<Trial> {
-        let (required, until) =
-            (names::<Self>(true), |stage: &str| Debugging { stop_after: Some(stage.into()), ..base.clone() });
-        let first = (required.join(", "), until(required[required.len() - 1]));
-        [first].into_iter().chain(names::<Self>(false).into_iter().map(|stage| (stage.into(), until(stage)))).collect()
-    }
-}
-
-impl Checked for Amdgcn {}
-
-impl Checked for R600 {}
 
 fn simulate<B: Backend>(
     target: &B,
@@ -97,7 +78,7 @@ fn simulate<B: Backend>(
 }
 
 /// Returns how many stages were compared.
-fn check<B: Checked>(
+fn check<B: Backend>(
     session: &mut Session,
     passes: &[&Pass<B>],
     mut launch: Launch,
@@ -116,7 +97,7 @@ fn check<B: Checked>(
     let (settled, passes) = passes.split_at(reflect.map_or(0, |at| at + 1));
     session.run(&target, settled)?;
 
-    let trials = B::trials(session.debugging());
+    let trials = trials::<B>(session.debugging());
     let progress = progress::start("the input".into(), Some(passes.len() + trials.len()));
     let begin = |stage: &str| {
         progress.set_message(stage.to_owned());
@@ -142,7 +123,7 @@ fn check<B: Checked>(
             .and_then(|(outcome, poison)| poison.filter(|_| poison_in_input.is_none()).map_or(Ok(outcome), Err));
         judge(pass.name, &launch, outcome)?;
     }
-    for (blamed, debugging) in &trials {
+    for Trial { blamed, debugging } in &trials {
         begin(blamed);
         judge(blamed, &launch, simulate(&target, session, debugging, &launch, limits))?;
     }
@@ -152,10 +133,11 @@ fn check<B: Checked>(
 #[cfg(test)]
 mod tests {
     use warpsmith_ir::*;
+    use warpsmith_nvptx::Nvptx;
     use warpsmith_passes::{Change, Context};
     use warpsmith_sim::launch::{Buffer, Element};
 
-    use super::{Launch, Limits, Linking, Nvptx, Pass, Session, check};
+    use super::{Launch, Limits, Linking, Pass, Session, check};
     use crate::{Input, Options};
 
     const KERNEL: &str = "
