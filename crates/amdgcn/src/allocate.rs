@@ -25,7 +25,6 @@ mod scavenge;
 mod slots;
 mod spill;
 mod split;
-mod webs;
 
 use warpsmith_ir::{Result, ensure};
 

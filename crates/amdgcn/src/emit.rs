@@ -13,8 +13,9 @@ mod text;
 
 use object::elf::{STB_GLOBAL, STB_LOCAL, STB_WEAK, STT_FUNC, STT_NOTYPE, STT_OBJECT};
 use warpsmith_ir::*;
+use warpsmith_passes::dwarf;
 
-use self::lines::{DebugSection, Lines};
+use self::lines::Lines;
 pub use self::resources::Kernel;
 use self::resources::Usage;
 use crate::machine::MachineFunction;
@@ -113,7 +114,7 @@ struct Object {
     indices: SecondaryMap<Symbol, Option<usize>>,
     /// The kernels' metadata, as MessagePack.
     note: Vec<u8>,
-    debug: Vec<DebugSection>,
+    debug: Vec<dwarf::Section>,
 }
 
 fn visibility(data: &SymbolData) -> Visibility {
@@ -209,7 +210,8 @@ impl<'a> Emitter<'a> {
             note: Vec::new(),
             debug: Vec::new(),
         };
-        let lines = Lines::new(SourceMap::new(module));
+        let sources = SourceMap::new(module);
+        let lines = Lines::new(if module.has_variables() { sources.with_all_files() } else { sources });
         let assembly = (form == Form::Assembly).then(|| assembly::header(target) + &lines.sources.file_directives());
         let hot_loops = (form == Form::Summary).then(Vec::new);
         Self { module, target, object, assembly, hot_loops, usages: SecondaryMap::new(), lines }
@@ -248,7 +250,7 @@ impl<'a> Emitter<'a> {
         let metadata = metadata::of(module, self.target, program, &kernels);
         metadata.pack(&mut self.object.note);
         if self.assembly.is_none() {
-            self.object.debug = self.lines.sections(&self.object.symbols)?;
+            self.object.debug = self.lines.sections(module, program, &self.object)?;
         }
         let bytes = match self.assembly {
             Some(text) => assembly::finish(text, &self.object, &metadata)?.into_bytes(),

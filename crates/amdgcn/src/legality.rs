@@ -85,7 +85,8 @@ fn integer_intrinsic(id: Intrinsic, ty: Type) -> Action {
 fn other_intrinsic(id: Intrinsic) -> Action {
     use Intrinsic::*;
     match id {
-        Assume | NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd | Trap | DebugTrap | InSpace => Legal,
+        Assume | NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd | DebugDeclare => Legal,
+        Trap | DebugTrap | InSpace => Legal,
         ReadCycleCounter | ReadSteadyCounter | StackSave | StackRestore => Legal,
         _ => Expand,
     }

@@ -24,6 +24,6 @@ pub use crate::builtin::variation;
 pub use crate::emit::{Form, Kernel, Output, name_of};
 pub use crate::isa::samples::sample_instructions;
 pub use crate::machine::schedule::HotLoop;
-pub use crate::pipeline::{OPTIMIZER_START, PIPELINE, generate, machine_stages};
+pub use crate::pipeline::{MACHINE_PIPELINE, OPTIMIZER_START, PIPELINE, generate};
 pub use crate::processor::{PROCESSORS, Processor, Subtarget};
 pub use crate::target::{Amdgcn, Options, TRIPLE, data_layout};

@@ -14,6 +14,7 @@ mod arithmetic;
 pub mod combine;
 pub mod dead_code;
 mod definitions;
+pub mod descriptors;
 pub mod dominators;
 pub mod dual_issue;
 mod flow;
@@ -41,8 +42,9 @@ mod words;
 use std::fmt::Write;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::{PrimaryMap, Symbol, ids};
+use warpsmith_ir::{PrimaryMap, Symbol, Value, ids};
 
 pub use self::inst::*;
 pub use self::registers::{Clobbers, Registers};
@@ -275,6 +277,8 @@ pub struct MachineFunction {
     /// Indexed by the immediates of the instructions that have one.
     pub transfers: Vec<Transfer>,
     pub frame: Frame,
+    /// Of each static `alloca` that needs no realignment.
+    pub frame_offsets: FxHashMap<Value, u32>,
     pub budget: Budget,
     /// How many scalar and vector values the allocator spilled.
     pub spills: [u32; 2],

@@ -6,6 +6,7 @@ mod divergence;
 pub mod expansions;
 pub mod incompatible;
 pub mod intrinsics;
+pub mod joins;
 pub mod kernel_pointers;
 pub mod launch_facts;
 pub mod loop_steps;

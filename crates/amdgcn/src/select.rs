@@ -113,7 +113,6 @@ struct Selector<'a> {
     /// In a kernel, where the hidden arguments start.
     hidden_offset: u32,
     return_address: Pair,
-    frame_offsets: FxHashMap<Value, u32>,
 }
 
 pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Program) -> Result<MachineFunction> {
@@ -141,6 +140,7 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         files: PrimaryMap::with_capacity(2 * function.value_count()),
         transfers: Vec::new(),
         frame: Frame::default(),
+        frame_offsets: FxHashMap::default(),
         budget,
         spills: [0; 2],
     };
@@ -176,7 +176,6 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         inputs: SmallVec::new(),
         hidden_offset: 0,
         return_address: [Word::Undefined; 2],
-        frame_offsets: FxHashMap::default(),
     };
     selector.enter()?;
     selector.declare_phis();

@@ -282,10 +282,12 @@ impl Metadata {
     pub fn variable_record(&self, function: &Function, value: Value) -> Option<VariableRecord> {
         let Op::Intrinsic { id: kind, .. } = function[value].op else { return None };
         let &[operand, variable, expression] = function.operands(value) else { return None };
-        let (Op::Metadata(variable), Op::Metadata(expression)) = (function[variable].op, function[expression].op) else {
+        let (Op::Metadata(variable), Op::Metadata(expression)) = (function[variable].op, function[expression].op)
+        else {
             return None;
         };
-        let scope = self.entity(variable).filter(|entity| entity.kind == EntityKind::LocalVariable)?.node(Field::Scope)?;
+        let scope =
+            self.entity(variable).filter(|entity| entity.kind == EntityKind::LocalVariable)?.node(Field::Scope)?;
         let location = function.location(value).filter(|&location| self.location(location).is_some())?;
         self.nodes[scope].is_local_scope().then_some(VariableRecord { kind, operand, variable, expression, location })
     }

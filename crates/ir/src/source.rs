@@ -5,8 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{KnownKind, 
-    Checksum, DebugLevel, EntitySet, Md, MdNode, Metadata, Module, SourceFile, Subprogram, SymbolData, limits,
+use crate::{
+    Checksum, DebugLevel, EntitySet, KnownKind, Md, MdNode, Metadata, Module, SourceFile, Subprogram, SymbolData,
+    limits,
 };
 
 /// A place in a source file.

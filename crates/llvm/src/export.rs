@@ -5,8 +5,8 @@ use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_ir::{
-    Aggregate, Align, Attr, AttrSet, BulkOp, ConstKind, EntityKind, Field, Flags, FloatKind, Function, Md,
-    MdNode, Metadata, Module, Node, Op, SymbolData, Type, TypeKind, Types, Value, VariableRecord,
+    Aggregate, Align, Attr, AttrSet, BulkOp, ConstKind, EntityKind, Field, Flags, FloatKind, Function, Md, MdNode,
+    Metadata, Module, Node, Op, SymbolData, Type, TypeKind, Types, Value, VariableRecord,
 };
 
 pub const UNITS: &str = "llvm.dbg.cu";

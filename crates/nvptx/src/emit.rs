@@ -185,13 +185,14 @@ impl<'a> Emitter<'a> {
         out.put(&module.assembly).put(&declarations).put(&variables);
         out.reserve(self.bodies.iter().map(|body| body.len()).sum());
         for body in self.bodies.drain(..) {
- out.put(&body);
-}
+            out.put(&body);
+        }
         self.lines.finish(out.put(&aliases));
         if self.has_dwarf {
             self.dwarf_sections(&mut out)?;
         } else if module.has_variables() {
-            self.warnings.push("source lines are kept, and variables are left out: ptxas takes them only at -O0".into());
+            self.warnings
+                .push("source lines are kept, and variables are left out: ptxas takes them only at -O0".into());
         }
         Ok(Ptx { text: out.into(), kernels: self.kernels, warnings: self.warnings })
     }
@@ -212,7 +213,8 @@ fn clash_free_suffix(module: &Module) -> String {
     let names = || module.symbols.values().map(|data| &*data.name);
     let looks_made_up = |name: &str| {
         let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-        stem.len() < name.len() && (stem.ends_with("_param_") || stem.starts_with("$L__row") || body::STEMS.contains(&stem))
+        stem.len() < name.len()
+            && (stem.ends_with("_param_") || stem.starts_with("$L__row") || body::STEMS.contains(&stem))
     };
     if !names().any(looks_made_up) {
         return String::new();

@@ -3,7 +3,9 @@
 use warpsmith_ir::{Function, Module, PrimaryMap, Result};
 use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variables, variadics};
 use warpsmith_passes::optimize::*;
-use warpsmith_passes::{Change, Context, Driver, MachinePass, MachinePipeline, MachineUnit, Pass, dead_code, legalize, support};
+use warpsmith_passes::{
+    Change, Context, Driver, MachinePass, MachinePipeline, MachineUnit, Pass, dead_code, legalize, support,
+};
 
 use crate::emit::{Emitter, Ptx, Tables, is_printed};
 use crate::machine::{self, MachineFunction, Template, TemplateId};
@@ -53,10 +55,16 @@ pub const PIPELINE: &[Pass<Nvptx>] = Pass::in_order(&[
     Pass::shared("nvptx-lower-alloca", allocas::make_private),
     Pass::function("nvptx-space-queries", space_queries::run).optimizing(),
     // It spreads the spaces that these introduce.
-    Pass::shared("infer-address-spaces", infer_spaces::run).optimizing().after(&["nvptx-lower-args", "nvptx-kernel-pointers", "nvptx-lower-alloca"]),
+    Pass::shared("infer-address-spaces", infer_spaces::run).optimizing().after(&[
+        "nvptx-lower-args",
+        "nvptx-kernel-pointers",
+        "nvptx-lower-alloca",
+    ]),
     Pass::shared("raise-alignment", alignment::raise).optimizing(),
     // It must know that an address is local, and needs no loop there.
-    Pass::shared("nvptx-atomic-lower", private_atomics::run).after(&["infer-address-spaces"]).before(&["atomic-expand"]),
+    Pass::shared("nvptx-atomic-lower", private_atomics::run)
+        .after(&["infer-address-spaces"])
+        .before(&["atomic-expand"]),
     Pass::shared("atomic-expand", atomics::run),
     Pass::shared("nvptx-lower-aggr-copies", bulk_memory::run),
     Pass::function("nvptx-tag-invariant-loads", invariant_loads::run).optimizing(),
@@ -70,7 +78,11 @@ pub const PIPELINE: &[Pass<Nvptx>] = Pass::in_order(&[
     Pass::shared("nary-reassociate", reassociate::run).optimizing(),
     Pass::shared("cheap-division", division::run).optimizing(),
     // Neighbours show as one base with constant offsets.
-    Pass::shared("load-store-vectorizer", vectorize::run).optimizing().after(&["raise-alignment", "separate-const-offset-from-gep", "gvn"]),
+    Pass::shared("load-store-vectorizer", vectorize::run).optimizing().after(&[
+        "raise-alignment",
+        "separate-const-offset-from-gep",
+        "gvn",
+    ]),
     Pass::shared("pair-halves", pairing::run).optimizing(),
     Pass::function("nvptx-ir-peephole", |f, context, target: &Nvptx| {
         Ok(contraction::run(f, context, target.options.contract))
@@ -145,15 +157,21 @@ pub fn generate(module: &Module, target: &Nvptx, driver: &mut Driver) -> Result<
             let machine = select::run(source, &Context::new(module, target, source.symbol), target, catalog)?;
             Ok(Selected { module, target, tables, templates: &catalog.templates, machine })
         })?;
-        let print = |Selected { machine, templates, .. }| Emitter::new(module, target, tables).function(&machine, templates);
+        let print =
+            |Selected { machine, templates, .. }| Emitter::new(module, target, tables).function(&machine, templates);
         driver.timed("print", || selected.map(print).transpose()).map_err(|error| error.within(source.symbol))
     };
     let mut emitter = Emitter::new(module, target, tables);
     let mut sources = Vec::from_iter(module.functions().filter(|body| is_printed(module, body.symbol)));
-    driver.each(&mut sources, |body| body.instruction_count(), compile, |_, printed| {
-        if let Some(printed) = printed {
-            emitter.append(printed);
-        }
-    })?;
+    driver.each(
+        &mut sources,
+        |body| body.instruction_count(),
+        compile,
+        |_, printed| {
+            if let Some(printed) = printed {
+                emitter.append(printed);
+            }
+        },
+    )?;
     driver.timed("print", || emitter.finish())
 }

@@ -8,8 +8,8 @@ mod scopes;
 mod types;
 
 use gimli::write::{
-    Address, AttributeValue, DwarfUnit, EndianVec, FileId, LineProgram, LineString, RelocateWriter, Relocation, Sections,
-    UnitEntryId,
+    Address, AttributeValue, DwarfUnit, EndianVec, FileId, LineProgram, LineString, RelocateWriter, Relocation,
+    Sections, UnitEntryId,
 };
 use gimli::{DwAt, DwTag, Encoding, LineEncoding, LittleEndian, SectionId};
 use rustc_hash::FxHashMap;
@@ -104,7 +104,8 @@ impl<'a> Dwarf<'a> {
     pub fn new(module: &'a Module, sources: &'a SourceMap<'a>, conventions: Conventions) -> Self {
         let line_string = |text: &str| LineString::String(string(text));
         let first_path = sources.paths().first().map_or("", String::as_str);
-        let lines = LineEncoding { minimum_instruction_length: conventions.least_instruction_bytes, ..Default::default() };
+        let lines =
+            LineEncoding { minimum_instruction_length: conventions.least_instruction_bytes, ..Default::default() };
         let mut program =
             LineProgram::new(conventions.encoding, lines, line_string("."), None, line_string(first_path), None);
         let add_file = |path: &String| program.add_file(line_string(path), program.default_directory(), None);
@@ -184,10 +185,11 @@ impl<'a> Dwarf<'a> {
     /// Those that units list but that have been optimized away come last, without a location.
     fn global_variables(&mut self, place_of: impl Fn(Symbol) -> Option<Place>) {
         let metadata = &self.module.metadata;
-        let attached = self.module.symbols.iter().filter(|(_, data)| data.variable().is_some()).flat_map(|(symbol, data)| {
-            let nodes = data.metadata.iter().filter(|(kind, _)| *kind == KnownKind::Debug.into());
-            nodes.map(move |&(_, md)| (md, Some(symbol)))
-        });
+        let attached =
+            self.module.symbols.iter().filter(|(_, data)| data.variable().is_some()).flat_map(|(symbol, data)| {
+                let nodes = data.metadata.iter().filter(|(kind, _)| *kind == KnownKind::Debug.into());
+                nodes.map(move |&(_, md)| (md, Some(symbol)))
+            });
         let listed = metadata.units().flat_map(|unit| metadata.entities(unit.globals)).map(|(md, _)| (md, None));
         for (md, symbol) in attached.chain(listed) {
             let Some(link) = metadata.entity(md) else { continue };

@@ -31,7 +31,9 @@ pub mod symbols;
 mod target;
 
 pub use crate::context::{Context, FloatMode};
-pub use crate::driver::{Debugging, Driver, History, MachinePass, MachinePipeline, MachineUnit, Printer, Stage, Step, Timeline};
+pub use crate::driver::{
+    Debugging, Driver, History, MachinePass, MachinePipeline, MachineUnit, Printer, Stage, Step, Timeline,
+};
 pub use crate::optimizer::Optimizer;
 pub use crate::pass::{Change, Level, Nested, Pass};
 pub use crate::target::Target;

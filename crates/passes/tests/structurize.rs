@@ -13,7 +13,8 @@ use warpsmith_sim::runtime::Limits;
 const THREADS: u32 = 8;
 
 fn read(text: &str) -> Module {
-    let options = ReadOptions { keep_names: true, keep_variables: false, layout: &|_, own| Ok(DataLayout::parse(own)?) };
+    let options =
+        ReadOptions { keep_names: true, keep_variables: false, layout: &|_, own| Ok(DataLayout::parse(own)?) };
     warpsmith_llvm::read(text.as_bytes(), &options).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 

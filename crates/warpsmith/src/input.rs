@@ -70,8 +70,12 @@ impl<'a> Input<'a> {
     ) -> Result<Module, Error> {
         let stated = Cell::new(None);
         let layout = |triple: &str, layout: &str| layout_beside(options, first, triple, layout, &stated);
-        let read = driver
-            .timed("read", || warpsmith_llvm::read(self.bytes, &ReadOptions { keep_names: true, keep_variables: options.keeps_variables(), layout: &layout }));
+        let read = driver.timed("read", || {
+            warpsmith_llvm::read(
+                self.bytes,
+                &ReadOptions { keep_names: true, keep_variables: options.keeps_variables(), layout: &layout },
+            )
+        });
         let module = read.map_err(|cause| Error::in_text(&cause, &self.name, self.bytes))?;
         driver.verify(&module).map_err(|cause| Error::in_module(&cause, &self.name, &module))?;
         self.check_version(options, &module)?;
@@ -86,7 +90,10 @@ impl<'a> Input<'a> {
     pub(crate) fn open(&self, options: &Options, first: (&str, &Module)) -> Result<Library<'a>, Error> {
         let stated = Cell::new(None);
         let layout = |triple: &str, layout: &str| layout_beside(options, Some(first), triple, layout, &stated);
-        let opened = LazyModule::open(self.bytes, &ReadOptions { keep_names: false, keep_variables: options.keeps_variables(), layout: &layout });
+        let opened = LazyModule::open(
+            self.bytes,
+            &ReadOptions { keep_names: false, keep_variables: options.keeps_variables(), layout: &layout },
+        );
         let loaded = opened.and_then(|mut library| library.load_metadata().map(|()| library));
         let library = loaded.map_err(|cause| Error::in_text(&cause, &self.name, self.bytes))?;
         let blame = |cause| Error::in_module(&cause, &self.name, library.module());

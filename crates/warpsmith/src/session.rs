@@ -153,7 +153,8 @@ impl<'a> Session<'a> {
     fn generate_for<B: Backend>(&mut self, optimization: Vec<&'static Pass<B>>) -> Result<Output, Error> {
         let (target, passes) = (self.target::<B>()?, self.lowering());
         if self.options.list_passes {
-            let machine = B::machine_stages().into_iter().filter(|stage| stage.is_required || self.options.level > Level::O0);
+            let machine =
+                B::machine_stages().into_iter().filter(|stage| stage.is_required || self.options.level > Level::O0);
             let names = optimization.iter().chain(&passes).flat_map(|pass| pass.flattened()).map(|pass| pass.name);
             return Ok(self.pass_list(names.chain(machine.map(|stage| stage.name))));
         }

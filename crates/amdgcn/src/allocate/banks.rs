@@ -8,9 +8,8 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{EntityRef, SecondaryMap};
+use warpsmith_ir::{DisjointSets, EntityRef, SecondaryMap};
 
-use super::webs::Webs;
 use crate::isa::{Format, Kind, Opcode, Traits};
 use crate::machine::liveness::Liveness;
 use crate::machine::{File, Inst, MachineFunction, Reg, Word, frequency};
@@ -87,18 +86,23 @@ fn is_plain_move(inst: &Inst) -> bool {
     inst.op == Opcode::VMovB32 && inst.mods == Default::default()
 }
 
-fn collect_webs(function: &MachineFunction, mut webs: Webs, file: File, mut all: SecondaryMap<Reg, Web>) -> Vec<Web> {
+fn collect_webs(
+    function: &MachineFunction,
+    mut webs: DisjointSets<Reg>,
+    file: File,
+    mut all: SecondaryMap<Reg, Web>,
+) -> Vec<Web> {
     for (reg, _) in function.files.iter().filter(|(_, its_file)| **its_file == file) {
-        all[webs.root(reg)].members.push(reg);
+        all[webs.find(reg)].members.push(reg);
     }
     all.values_mut().filter(|web| !web.members.is_empty()).map(std::mem::take).collect()
 }
 
-fn join_phis(function: &MachineFunction, file: File) -> Webs {
-    let mut webs = Webs::new(function);
+fn join_phis(function: &MachineFunction, file: File) -> DisjointSets<Reg> {
+    let mut webs = DisjointSets::new(function.files.len());
     for phi in function.blocks.values().flat_map(|block| &block.phis).filter(|phi| function.files[phi.result] == file) {
         let inputs = phi.inputs.iter().filter_map(|input| input.reg()).filter(|&reg| function.files[reg] == file);
-        webs.join(inputs.chain([phi.result]));
+        webs.union_all(inputs.chain([phi.result]));
     }
     webs
 }
@@ -111,10 +115,10 @@ fn vgpr_webs(function: &MachineFunction) -> Vec<Web> {
     for inst in function.insts() {
         let flexible = inst.groups().enumerate().filter(|&(index, _)| takes_agprs(inst, index));
         if inst.op.has(Traits::MATRIX) {
-            flexible.for_each(|(_, group)| webs.join(vgprs(group)));
-            webs.join(vgprs(inst.results()).into_iter().chain(vgprs(inst.accumulator())));
+            flexible.for_each(|(_, group)| webs.union_all(vgprs(group)));
+            webs.union_all(vgprs(inst.results()).into_iter().chain(vgprs(inst.accumulator())));
         } else {
-            webs.join(flexible.flat_map(|(_, group)| vgprs(group)));
+            webs.union_all(flexible.flat_map(|(_, group)| vgprs(group)));
         }
     }
 
@@ -123,7 +127,7 @@ fn vgpr_webs(function: &MachineFunction) -> Vec<Web> {
         for inst in block.insts.iter().filter(|inst| !is_plain_move(inst)) {
             for (index, group) in inst.groups().enumerate() {
                 for reg in vgprs(group) {
-                    let web = &mut all[webs.root(reg)];
+                    let web = &mut all[webs.find(reg)];
                     if !takes_agprs(inst, index) {
                         web.weight += frequency(block.depth);
                         web.copy_depth = web.copy_depth.max(block.depth + 1);
@@ -227,7 +231,7 @@ pub fn take_slots(function: &mut MachineFunction, liveness: &Liveness) {
     for block in function.blocks.values() {
         for reg in block.insts.iter().filter(|inst| !inst.is_grouped()).flat_map(|inst| inst.defs().chain(inst.uses()))
         {
-            all[webs.root(reg)].weight += frequency(block.depth);
+            all[webs.find(reg)].weight += frequency(block.depth);
         }
     }
     let mut slots = collect_webs(function, webs, File::VectorSlot, all);

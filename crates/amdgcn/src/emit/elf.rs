@@ -6,6 +6,7 @@ use object::elf::*;
 use object::write::StringId;
 use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
 use warpsmith_ir::{Result, Visibility, ensure, error};
+use warpsmith_passes::dwarf;
 
 use super::{Fixup, Object, ObjectSymbol, Part, Relocation};
 use crate::Amdgcn;
@@ -104,31 +105,34 @@ pub(super) struct DebugPlace {
     index: SectionIndex,
     name: StringId,
     offset: usize,
+    size: usize,
 }
 
-impl DebugSection {
-    pub(super) fn reserve(&self, writer: &mut Writer) -> DebugPlace {
-        let (index, name) = (writer.reserve_section_index(), writer.add_section_name(self.id.name().as_bytes()));
-        DebugPlace { index, name, offset: writer.reserve(self.bytes.slice().len(), 1) }
+impl DebugPlace {
+    pub fn reserve(writer: &mut Writer, section: &dwarf::Section) -> Self {
+        let index = writer.reserve_section_index();
+        let name = writer.add_section_name(section.id.name().as_bytes());
+        let size = section.bytes.slice().len();
+        Self { index, name, offset: writer.reserve(size, 1), size }
     }
 
-    pub(super) fn header(&self, place: &DebugPlace) -> SectionHeader {
-        let extent = [0, place.offset as u64, self.bytes.slice().len() as u64, 1];
-        SectionHeader { sh_flags: 0, ..loaded(place.name, SHT_PROGBITS, 0, extent) }
+    pub fn header(&self) -> SectionHeader {
+        let extent = [0, self.offset as u64, self.size as u64, 1];
+        SectionHeader { sh_flags: 0, ..loaded(self.name, SHT_PROGBITS, 0, extent) }
     }
+}
 
-    /// The symbols of the debug sections come first in the table.
-    fn entries(&self, all: &[Self], table: &Table) -> Vec<Rel> {
-        let entry = |own: &gimli::write::Relocation| {
-            let r_sym = match own.target {
-                RelocationTarget::Symbol(symbol) => table.numbers[symbol],
-                RelocationTarget::Section(id) => 1 + all.iter().take_while(|section| section.id != id).count() as u32,
-            };
-            let r_type = if own.size == 8 { Fixup::Absolute64 as u32 } else { R_AMDGPU_ABS32 };
-            Rel { r_offset: own.offset as u64, r_sym, r_type, r_addend: own.addend }
+/// The symbols of the debug sections come first in the table.
+fn debug_relocations(section: &dwarf::Section, all: &[dwarf::Section], table: &Table) -> Vec<Rel> {
+    let entry = |relocation: &gimli::write::Relocation| {
+        let r_sym = match relocation.target {
+            RelocationTarget::Symbol(symbol) => table.numbers[symbol],
+            RelocationTarget::Section(id) => 1 + all.iter().take_while(|section| section.id != id).count() as u32,
         };
-        self.relocations.iter().map(entry).collect()
-    }
+        let r_type = if relocation.size == 8 { Fixup::Absolute64 as u32 } else { R_AMDGPU_ABS32 };
+        Rel { r_offset: relocation.offset as u64, r_sym, r_type, r_addend: relocation.addend }
+    };
+    section.relocations.iter().map(entry).collect()
 }
 
 /// The symbol table, in which the local symbols come first.
@@ -198,7 +202,7 @@ pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
         .map(|section| writer.reserve(section.bytes.len(), section.align.clamp(1, 256) as usize));
     let (note_name, note_offset, _) =
         (writer.add_section_name(b".note"), writer.reserve(note.len(), 4), writer.reserve_section_index());
-    let debug = Vec::from_iter(object.debug.iter().map(|section| section.reserve(&mut writer)));
+    let debug = Vec::from_iter(object.debug.iter().map(|section| DebugPlace::reserve(&mut writer, section)));
     let debug_indices = Vec::from_iter(debug.iter().map(|place| place.index));
     let counts = object
         .sections
@@ -237,7 +241,7 @@ pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
     for &(number, ..) in &relocated {
         let entries = match object.sections.get(number) {
             Some(section) => section.relocations.iter().map(|own| own.entry(table.numbers[own.symbol])).collect(),
-            None => object.debug[number - Part::ALL.len()].entries(&object.debug, &table),
+            None => debug_relocations(&object.debug[number - Part::ALL.len()], &object.debug, &table),
         };
         writer.write_align_relocation();
         entries.iter().for_each(|entry| writer.write_relocation(true, entry));
@@ -249,7 +253,7 @@ pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
         writer.write_section_header(&part.header(name, object, 0, offset as u64));
     }
     writer.write_section_header(&loaded(note_name, SHT_NOTE, 0, [0, note_offset as u64, note.len() as u64, 4]));
-    object.debug.iter().zip(&debug).for_each(|(section, place)| writer.write_section_header(&section.header(place)));
+    debug.iter().for_each(|place| writer.write_section_header(&place.header()));
     for (_, name, index, offset, count) in relocated {
         writer.write_relocation_section_header(name, index, table_index, offset, count, true);
     }

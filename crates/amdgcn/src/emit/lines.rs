@@ -94,9 +94,10 @@ impl<'a> Lines<'a> {
         if self.functions.is_empty() {
             return Ok(Vec::new());
         }
+        let lds_addresses = program.lds.agreed_addresses(program);
         let place_of = |variable: Symbol| {
             if module.symbols[variable].address_space == space::SHARED {
-                let offset = program.lds.common_address(variable)?.into();
+                let offset = (*lds_addresses.get(&variable)?)?.into();
                 return Some(Place { base: Base::Zero, offset, space: LOCAL_SPACE });
             }
             let index = object.indices[variable].filter(|&index| object.symbols[index].place.is_some())?;

@@ -8,8 +8,8 @@ use object::elf::*;
 use object::write::elf::{ProgramHeader, SectionHeader, Writer};
 use warpsmith_ir::{Result, Visibility, ensure, error};
 
-use super::elf::{Table, file_header, loaded, note};
-use super::{Fixup, Object, ObjectSymbol, Part, Relocation};
+use super::elf::{DebugPlace, Table, file_header, loaded, note};
+use super::{Fixup, Object, ObjectSymbol, Part, Relocation, lines};
 use crate::Amdgcn;
 
 const PAGE: usize = 4096;
@@ -112,7 +112,7 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
     let ends = [constants_at + size(Part::Constants), text_at + size(Part::Text), data_at + size(Part::Data)];
     let zeros_at = ends[2].next_multiple_of(aligns[Part::Zeros as usize]);
     let end = zeros_at + size(Part::Zeros);
-    let debug = Vec::from_iter(object.debug.iter().map(|section| section.reserve(&mut writer)));
+    let debug = Vec::from_iter(object.debug.iter().map(|section| DebugPlace::reserve(&mut writer, section)));
     writer.reserve_symtab();
     writer.reserve_strtab();
     writer.reserve_shstrtab();
@@ -172,7 +172,7 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
     place(&mut writer, Part::Data);
     let address_of =
         |symbol: usize| symbols[symbol].place.map_or(0, |(part, offset)| addresses[part as usize] + offset);
-    object.debug.iter().for_each(|section| writer.write(&section.linked(address_of)));
+    object.debug.iter().for_each(|section| writer.write(&lines::linked(section, address_of)));
     full_table.write(&mut writer, &symbols, &sections);
     writer.write_shstrtab();
 
@@ -199,6 +199,6 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
     writer.write_symtab_section_header(full_table.locals);
     writer.write_strtab_section_header();
     writer.write_shstrtab_section_header();
-    object.debug.iter().zip(&debug).for_each(|(section, place)| writer.write_section_header(&section.header(place)));
+    debug.iter().for_each(|place| writer.write_section_header(&place.header()));
     Ok(bytes)
 }

@@ -212,10 +212,8 @@ impl Emitter<'_> {
                 .extend(fixups.into_iter().zip(addends(function.subtarget)).map(relocation));
         }
         let index = self.object.define(self.module, function.symbol, Part::Text, start, 4 * code.len() as u64);
-        self.lines.add_function(
-            index,
-            lines.into_iter().map(|(block, word, line)| (starts[block] as u64 + word as u64, line)),
-        );
+        let rows = lines.into_iter().map(|(block, dword, location)| (starts[block] as usize + dword, location));
+        self.lines.add_function(function, index, code.len(), rows);
         if let Some(text) = &mut self.assembly {
             assembly::function(text, &self.object.symbols[index], align, &listing);
         }

@@ -55,7 +55,8 @@ pub fn run(function: &mut MachineFunction) {
                 descriptors.extend((number == descriptors.len()).then(|| (contents, Vec::new())));
                 descriptors[number].1.push(Use { label, index, position: range.start });
             }
-            let constant = inst.operands().first().copied().filter(|w| inst.op == Opcode::SMovB32 && w.constant().is_some());
+            let constant =
+                inst.operands().first().copied().filter(|w| inst.op == Opcode::SMovB32 && w.constant().is_some());
             for reg in inst.defs() {
                 definitions[reg] = Definition { label: Some(label), constant, is_taken: inst.results().len() > 1 };
             }
@@ -92,7 +93,9 @@ pub fn run(function: &mut MachineFunction) {
 
 /// One that was loaded whole has consecutive virtual registers, and is in place.
 fn is_one_result(contents: &[Word]) -> bool {
-    contents.windows(2).all(|pair| matches!(*pair, [Word::Virtual(a), Word::Virtual(b)] if a.as_u32() + 1 == b.as_u32()))
+    contents
+        .windows(2)
+        .all(|pair| matches!(*pair, [Word::Virtual(a), Word::Virtual(b)] if a.as_u32() + 1 == b.as_u32()))
 }
 
 /// Where to build a descriptor whose registers are defined in `homes`, unless that is at its only use.

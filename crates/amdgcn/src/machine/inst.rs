@@ -156,6 +156,10 @@ impl Inst {
         &self.words[..self.result_words as usize]
     }
 
+    pub fn sets_m0(&self) -> bool {
+        self.results() == [Physical::M0.into()]
+    }
+
     #[inline]
     pub fn operands(&self) -> &[Word] {
         &self.words[self.result_words as usize..]

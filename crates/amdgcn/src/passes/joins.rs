@@ -7,7 +7,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::{Block, Builder, Dominators, Function, Op, Result, Type, Types, Value};
+use warpsmith_ir::{Block, Builder, Dominators, Function, Node, Op, Result, Type, Types, Value};
 use warpsmith_passes::analysis::Users;
 use warpsmith_passes::{Change, Context};
 
@@ -57,7 +57,8 @@ fn selects_to_phis(function: &mut Function, dominators: &Dominators, users: &mut
     selects.retain(|&select| users.of(select).iter().all(|&user| is_past_join(select, user)));
     for &select in &selects {
         let &[_, then, otherwise] = function.operands(select) else { continue };
-        let inputs: SmallVec<[Value; 2]> = sides.iter().map(|&is_taken| if is_taken { then } else { otherwise }).collect();
+        let inputs: SmallVec<[Value; 2]> =
+            sides.iter().map(|&is_taken| if is_taken { then } else { otherwise }).collect();
         let phi = function.add_phi(join, function.ty(select), &inputs);
         function.replace(select, phi);
     }
@@ -103,14 +104,17 @@ fn gather_lanes(function: &mut Function, types: &Types, join: Block) -> bool {
         for (edge, source) in sources.iter().enumerate() {
             inputs.push(source.unwrap_or_else(|| {
                 let unused = function.undef(ty.element());
-                let constant = |phi: &Option<Value>| phi.map_or(unused, |phi| function.resolve(function.operands(phi)[edge]));
+                let constant =
+                    |phi: &Option<Value>| phi.map_or(unused, |phi| function.resolve(function.operands(phi)[edge]));
                 let constants: Vec<Value> = lanes.iter().map(constant).collect();
                 function.aggregate(*ty, &constants)
             }));
         }
         let whole = function.add_phi(join, *ty, &inputs);
         for (lane, phi) in (0..).zip(lanes).filter_map(|(lane, phi)| Some((lane, (*phi)?))) {
-            let extracted = Builder::at(function, types, function.after(whole)).lane(whole, lane);
+            let index = function.constant(Type::I32, lane);
+            let node = Node::new(ty.element(), Op::ExtractElement([whole, index]));
+            let extracted = Builder::at(function, types, function.after(whole)).build(node);
             function.replace(phi, extracted);
         }
     }

@@ -135,6 +135,18 @@ impl LdsLayout {
         self.own.get(&(user, variable)).copied().unwrap_or(self.common[variable]) as u32
     }
 
+    /// The address of each variable that code names, or `None` where kernels have it in different places.
+    pub fn agreed_addresses(&self, program: &Program) -> FxHashMap<Symbol, Option<u32>> {
+        let mut agreed = FxHashMap::default();
+        for (user, variables) in program.shared_variables.iter() {
+            for &variable in variables {
+                let address = self.address(user, variable);
+                agreed.entry(variable).or_insert(Some(address)).take_if(|known| *known != address);
+            }
+        }
+        agreed
+    }
+
     /// The bytes that come before a kernel's dynamic part.
     pub fn bytes(&self, kernel: Symbol) -> u32 {
         self.ends[kernel] as u32

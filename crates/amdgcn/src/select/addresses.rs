@@ -182,7 +182,7 @@ impl Selector<'_> {
     }
 
     fn private_address(&mut self, ptr: Value, base: Value, offset: i64) -> Address {
-        let in_frame = self.frame_offsets.get(&base).map(|&start| i64::from(start) + offset);
+        let in_frame = self.machine.frame_offsets.get(&base).map(|&start| i64::from(start) + offset);
         let (word, offset) = match in_frame.filter(|offset| (0..self.flat_reach()).contains(offset)) {
             Some(offset) => (self.frame_base(), offset as i32),
             None if self.stays_in_bounds(ptr, base) || self.is_valid_base(base) => {

@@ -36,7 +36,7 @@ impl Selector<'_> {
         use Intrinsic::*;
         let has_clock = self.subtarget.has_instruction(SMemtime);
         Ok(match id {
-            Assume | NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd => Words::new(),
+            Assume | NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd | DebugDeclare => Words::new(),
             Trap => self.trap(),
             DebugTrap => self.control(STrap, TRAPS[1]),
             ReadCycleCounter if has_clock => self.control(SMemtime, 0),

@@ -176,7 +176,7 @@ impl Selector<'_> {
         ensure!(end <= MOST_FRAME_BYTES, "the stack frame is past the hardware's limit of {MOST_FRAME_BYTES} bytes");
         self.machine.frame.bytes = end as u32;
         if slack == 0 {
-            self.frame_offsets.insert(value, start);
+            self.machine.frame_offsets.insert(value, start);
         }
         Ok(smallvec![self.aligned_address(self.frame_base(), start, slack)])
     }

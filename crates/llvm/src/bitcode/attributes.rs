@@ -164,7 +164,9 @@ fn add_plain(group: &mut Group, kind: u32) -> Result<()> {
 }
 
 fn add_numeric(set: &mut AttrSet, [kind, number]: [u64; 2]) -> Result<()> {
-    use attribute::{ALIGN, CAPTURES, DENORMAL_MODES, DEREFERENCEABLE, DEREFERENCEABLE_OR_NULL, MEMORY, NO_FP_CLASS, STACK_ALIGN};
+    use attribute::{
+        ALIGN, CAPTURES, DENORMAL_MODES, DEREFERENCEABLE, DEREFERENCEABLE_OR_NULL, MEMORY, NO_FP_CLASS, STACK_ALIGN,
+    };
     match (code(kind), number) {
         (ALIGN, 1..) => set.set(Attr::Align(alignment(number)?)),
         (STACK_ALIGN, 1..) => set.set(Attr::StackAlign(alignment(number)?)),

@@ -147,7 +147,13 @@ impl Reader<'_> {
         Ok(Some(self.body.call(site, result, &operands, flags)))
     }
 
-    fn arguments(&mut self, ty: Type, rewrite: Rewrite, fields: &mut Fields, operands: &mut SmallVec<[Value; 16]>) -> Result<()> {
+    fn arguments(
+        &mut self,
+        ty: Type,
+        rewrite: Rewrite,
+        fields: &mut Fields,
+        operands: &mut SmallVec<[Value; 16]>,
+    ) -> Result<()> {
         for index in 0..self.module().types.signature(ty).params.len() {
             operands.push(match self.module().types.signature(ty).params[index] {
                 Type::METADATA => {

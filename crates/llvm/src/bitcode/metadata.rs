@@ -117,7 +117,9 @@ impl<'a> Reader<'a> {
                 (NAMED, _) => uses.push(Use::Named(std::mem::take(&mut name), table.shelf.put(fields))),
                 (SYMBOL_ATTACHMENT, _) => uses.push(Use::Attachments(table.shelf.put(fields))),
                 (INDEX | INDEX_OFFSET | KIND, _) => {}
-                (code, _) if is_kept(code) => table.entries.push((Entry::Record(code, table.shelf.put(fields)), None.into())),
+                (code, _) if is_kept(code) => {
+                    table.entries.push((Entry::Record(code, table.shelf.put(fields)), None.into()))
+                }
                 _ => table.entries.push((Entry::Omitted, None.into())),
             }
             Ok(())
@@ -197,7 +199,8 @@ impl<'a> Reader<'a> {
             metadata::SUBPROGRAM => self.build_subprogram(fields)?,
             metadata::EXPRESSION => {
                 let _version = fields.next()?;
-                decode_expression(fields.0).map_or(MdNode::Omitted, |expression| MdNode::Expression(Box::new(expression)))
+                decode_expression(fields.0)
+                    .map_or(MdNode::Omitted, |expression| MdNode::Expression(Box::new(expression)))
             }
             _ if let Some(kind) = entity_kind(code) => self.build_entity(kind, fields)?,
             _ => {
@@ -255,7 +258,8 @@ impl<'a> Reader<'a> {
 
     /// `pairs` are each a kind and a node.
     pub(super) fn attach_to_symbol(&mut self, symbol: Symbol, pairs: &[u64]) -> Result<()> {
-        let is_declared_function = self.module().symbols[symbol].prototype().is_some_and(|prototype| !prototype.defined);
+        let is_declared_function =
+            self.module().symbols[symbol].prototype().is_some_and(|prototype| !prototype.defined);
         for &[kind, number] in pairs.as_chunks().0 {
             let kind = self.attachment_kind(kind)?;
             if !is_declared_function || matches!(kind, AttachmentKind::Kept(_)) {
@@ -272,7 +276,9 @@ fn entity_kind(code: u32) -> Option<EntityKind> {
 }
 
 fn is_kept(code: u32) -> bool {
-    use metadata::{BLOCK, BLOCK_FILE, DISTINCT_TUPLE, EXPRESSION, FILE, LOCATION, OLD_STRING, SUBPROGRAM, TUPLE, UNIT, VALUE};
+    use metadata::{
+        BLOCK, BLOCK_FILE, DISTINCT_TUPLE, EXPRESSION, FILE, LOCATION, OLD_STRING, SUBPROGRAM, TUPLE, UNIT, VALUE,
+    };
     matches!(code, OLD_STRING | VALUE | TUPLE | DISTINCT_TUPLE)
         || matches!(code, LOCATION | FILE | UNIT | SUBPROGRAM | BLOCK | BLOCK_FILE | EXPRESSION)
         || entity_kind(code).is_some()

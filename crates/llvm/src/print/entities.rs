@@ -20,7 +20,9 @@ impl Printer<'_> {
                 Some(FieldValue::Text(text)) => put!(printer, "{}", Quoted(text.as_bytes())),
                 Some(&FieldValue::Node(md)) if export::lists_entities(field) => printer.entity_list(md),
                 Some(&FieldValue::Node(md)) => printer.metadata_item(md, absent),
-                Some(&FieldValue::Number(number)) if entity.get(Field::IsUnsigned).is_some() && field == Field::Value => {
+                Some(&FieldValue::Number(number))
+                    if entity.get(Field::IsUnsigned).is_some() && field == Field::Value =>
+                {
                     put!(printer, "{number}");
                 }
                 Some(&FieldValue::Number(number)) => printer.entity_number(syntax(field), number),

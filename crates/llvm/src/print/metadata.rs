@@ -75,7 +75,9 @@ impl Printer<'_> {
     /// The entities of a tuple, in place.
     pub(super) fn entity_list(&mut self, tuple: Md) {
         self.text("!{");
-        self.separated(self.module.metadata.entities(Some(tuple)), |printer, (md, _)| printer.metadata_item(md, "null"));
+        self.separated(self.module.metadata.entities(Some(tuple)), |printer, (md, _)| {
+            printer.metadata_item(md, "null")
+        });
         self.text("}");
     }
 

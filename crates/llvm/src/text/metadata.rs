@@ -190,7 +190,14 @@ impl Parser<'_> {
             b"DICompileUnit" => {
                 let (language, level) =
                     (fields.language.unwrap_or(LANGUAGE_C), fields.level.unwrap_or(DebugLevel::None));
-                MdNode::Unit(Box::new(CompileUnit { language, file, producer: fields.name, optimized, level, globals: variables }))
+                MdNode::Unit(Box::new(CompileUnit {
+                    language,
+                    file,
+                    producer: fields.name,
+                    optimized,
+                    level,
+                    globals: variables,
+                }))
             }
             _ => MdNode::Scope { parent: scope(&fields)?, file, line, column },
         })

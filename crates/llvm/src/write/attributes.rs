@@ -66,7 +66,9 @@ impl Writer<'_> {
                 let head = [attribute_form::RANGE, attribute::RANGE, ty.lane_bits()].map(u64::from);
                 [&head[..], &[bound(range.start), bound(range.end)]].concat()
             }
-            Attr::String(key, value) if value.is_empty() => [vec![attribute_form::KEY.into()], terminated(key)].concat(),
+            Attr::String(key, value) if value.is_empty() => {
+                [vec![attribute_form::KEY.into()], terminated(key)].concat()
+            }
             Attr::String(key, value) => {
                 [vec![attribute_form::KEY_AND_VALUE.into()], terminated(key), terminated(value)].concat()
             }

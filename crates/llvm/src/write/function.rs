@@ -62,7 +62,8 @@ impl Writer<'_> {
 
     /// A debug record names its operand through a node of the function's own. Each gets one, in order.
     fn described_values(&mut self, locals: &Locals) {
-        let records = all_instructions(locals.function).filter_map(|value| export::variable_record(self.module, locals.function, value));
+        let records = all_instructions(locals.function)
+            .filter_map(|value| export::variable_record(self.module, locals.function, value));
         let records: Vec<VariableRecord> = records.collect();
         if records.is_empty() {
             return;

@@ -66,7 +66,9 @@ impl Writer<'_> {
     }
 
     pub(super) fn scope_block(&mut self) {
-        self.block(block::SCOPE_NAMES, |writer| scopes().for_each(|scope| writer.stream.record(1, &chars(scope.name()))));
+        self.block(block::SCOPE_NAMES, |writer| {
+            scopes().for_each(|scope| writer.stream.record(1, &chars(scope.name())))
+        });
     }
 }
 
@@ -240,7 +242,9 @@ impl Record<'_, '_> {
             }
             Op::Phi(_) => {
                 self.ty(ty);
-                for (&input, &from) in operands.iter().zip(function.predecessors(function.block_at(Position::Before(value)))) {
+                for (&input, &from) in
+                    operands.iter().zip(function.predecessors(function.block_at(Position::Before(value))))
+                {
                     let input = self.writer.value(self.locals, input);
                     self.number(signed(self.distance(self.writer.number(input)))).block(from);
                 }

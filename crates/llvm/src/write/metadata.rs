@@ -48,7 +48,9 @@ impl<'m> Writer<'m> {
     pub(super) fn item(&mut self, item: Item) -> u64 {
         let module = self.module;
         match item {
-            Item::Node(md) if let MdNode::String(text) = &module.metadata.nodes[md] => self.metadata.strings.number(text) as u64,
+            Item::Node(md) if let MdNode::String(text) = &module.metadata.nodes[md] => {
+                self.metadata.strings.number(text) as u64
+            }
             Item::Node(md) if let MdNode::Constant(constant) = module.metadata.nodes[md] => {
                 let value = self.module_constant(constant);
                 self.wrapped(module.constants[constant].ty, value)
@@ -302,7 +304,9 @@ impl<'m> Writer<'m> {
     fn slot(&mut self, entity: &'m Entity, slot: Slot) -> u64 {
         let field = match slot {
             Slot::Fixed(number) => return number,
-            Slot::Holds(Field::Expression) => return self.node_or(entity.node(Field::Expression), Item::EmptyExpression),
+            Slot::Holds(Field::Expression) => {
+                return self.node_or(entity.node(Field::Expression), Item::EmptyExpression);
+            }
             Slot::Holds(field) => field,
         };
         match entity.get(field) {

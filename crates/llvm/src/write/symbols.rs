@@ -61,7 +61,8 @@ impl<'m> Writer<'m> {
             &SymbolKind::Alias { ty, target } => {
                 let Common { linkage, visibility, unnamed_addr, dso_local, space, .. } = self.common(data, true);
                 let target = self.module_constant(target);
-                let fields = [self.ty(ty), space, self.number(target), linkage, visibility, 0, 0, unnamed_addr, dso_local];
+                let fields =
+                    [self.ty(ty), space, self.number(target), linkage, visibility, 0, 0, unnamed_addr, dso_local];
                 (module::ALIAS, fields.into())
             }
             SymbolKind::Absent => unreachable!("only the symbols that are present have numbers"),

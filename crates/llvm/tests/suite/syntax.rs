@@ -21,7 +21,11 @@ fn the_layout_is_asked_for_once_wherever_the_target_is() {
         Ok(DataLayout::parse("i32:128")?)
     };
     let text = "@g = global [2 x i32] undef\ntarget datalayout = \"e\"\n  target triple = \"nvptx\"";
-    let module = warpsmith_llvm::read(text.as_bytes(), &ReadOptions { keep_names: false, keep_variables: true, layout: &layout }).unwrap();
+    let module = warpsmith_llvm::read(
+        text.as_bytes(),
+        &ReadOptions { keep_names: false, keep_variables: true, layout: &layout },
+    )
+    .unwrap();
     assert_eq!(*asked.borrow(), ["nvptx e"]);
     assert_eq!(module.types.size(module.symbols.values().next().unwrap().variable().unwrap().ty), 32);
 }

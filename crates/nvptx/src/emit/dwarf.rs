@@ -105,10 +105,12 @@ impl Emitter<'_> {
         }
         let place_of = |symbol: Symbol| {
             let data = &module.symbols[symbol];
-            let place = Place { base: Base::Symbol(symbol.index()), offset: 0, space: address_class(data.address_space) };
+            let place =
+                Place { base: Base::Symbol(symbol.index()), offset: 0, space: address_class(data.address_space) };
             data.is_definition().then_some(place)
         };
-        let encoding = Encoding { format: Format::Dwarf32, version: 2, address_size: self.target.pointer_bits as u8 / 8 };
+        let encoding =
+            Encoding { format: Format::Dwarf32, version: 2, address_size: self.target.pointer_bits as u8 / 8 };
         let conventions = Conventions { encoding, least_instruction_bytes: 1, spaces: SpaceNotation::Attribute };
         let sections = Dwarf::new(module, self.lines.sources, conventions).finish(&functions, place_of)?;
         for section in sections.into_iter().filter(|section| section.id != SectionId::DebugLine) {

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::{EntityRef, PackedOption};
+use warpsmith_ir::{DisjointSets, EntityRef, PackedOption};
 
 use super::*;
 
@@ -46,9 +46,9 @@ pub fn run(function: &mut MachineFunction) {
     }
     copies.sort_by_key(|&(_, from)| function.asynchronous.contains(from));
     let mut ranges = live_ranges(function, &copies);
-    let mut leaders: Vec<Reg> = function.classes.keys().collect();
+    let mut merged = DisjointSets::new(function.classes.len());
     for &(to, from) in copies.iter().rev() {
-        let mut pair = [to, from].map(|reg| leader(&mut leaders, reg));
+        let mut pair = [to, from].map(|reg| merged.find(reg));
         if pair[0] == pair[1] {
             continue;
         }
@@ -58,10 +58,10 @@ pub fn run(function: &mut MachineFunction) {
             && !small.iter().any(|segment| conflicts(large, segment))
         {
             small.iter().for_each(|&segment| insert(large, segment));
-            leaders[pair[0].index()] = pair[1];
+            merged.union(pair[1], pair[0]);
         }
     }
-    function.rename(|reg| leader(&mut leaders, reg));
+    function.rename(|reg| merged.find(reg));
     for label in function.blocks.keys() {
         let mut insts = std::mem::take(&mut function.blocks[label].insts);
         insts.retain(|inst| function.as_copy(inst).is_none_or(|(to, from)| to != from));
@@ -85,14 +85,6 @@ fn loop_depths(function: &MachineFunction) -> Vec<i32> {
         depths[label.index()] = depth;
     }
     depths
-}
-
-fn leader(leaders: &mut [Reg], mut reg: Reg) -> Reg {
-    while leaders[reg.index()] != reg {
-        leaders[reg.index()] = leaders[leaders[reg.index()].index()];
-        reg = leaders[reg.index()];
-    }
-    reg
 }
 
 fn overlapping(range: &[Segment], segment: &Segment) -> std::ops::Range<usize> {

@@ -20,7 +20,8 @@ impl Fingerprint {
         for block in function.blocks() {
             let edges = function.successors(block).iter().map(|&successor| hash((block, successor)));
             fingerprint.control_flow = edges.fold(fingerprint.control_flow, u64::wrapping_add);
-            let contents = function.instructions(block).fold(0, |before, value| hash((before, value, function.operands(value))));
+            let contents =
+                function.instructions(block).fold(0, |before, value| hash((before, value, function.operands(value))));
             fingerprint.instructions = fingerprint.instructions.wrapping_add(contents);
         }
         fingerprint

@@ -69,7 +69,8 @@ impl<'a> Dwarf<'a> {
             self.set(entry, gimli::DW_AT_frame_base, AttributeValue::Exprloc(frame_base));
         }
 
-        let mut tree = Tree { dwarf: self, metadata: &module.metadata, scopes: Vec::new(), indices: FxHashMap::default() };
+        let mut tree =
+            Tree { dwarf: self, metadata: &module.metadata, scopes: Vec::new(), indices: FxHashMap::default() };
         tree.push(entry, None);
         tree.cover(code);
         tree.declare_placed(code);
@@ -174,7 +175,12 @@ impl<'a> Tree<'a, '_> {
     }
 
     /// Returns the pieces that the variable has so far.
-    fn declare(&mut self, md: Md, variable: &Entity, inlined_at: Option<Md>) -> Option<&mut Vec<(Place, &'a Expression)>> {
+    fn declare(
+        &mut self,
+        md: Md,
+        variable: &Entity,
+        inlined_at: Option<Md>,
+    ) -> Option<&mut Vec<(Place, &'a Expression)>> {
         let scope = variable.node(Field::Scope).filter(|&scope| self.metadata.nodes[scope].is_local_scope())?;
         let index = self.index_of(Instance { scope, inlined_at });
         let position = variable.number(Field::Argument).unwrap_or(u64::MAX);
@@ -208,7 +214,8 @@ impl<'a> Tree<'a, '_> {
     }
 
     fn finish(mut self, code: &Code) {
-        let mut calls: Vec<(usize, Instance)> = self.indices.iter().map(|(&instance, &index)| (index, instance)).collect();
+        let mut calls: Vec<(usize, Instance)> =
+            self.indices.iter().map(|(&instance, &index)| (index, instance)).collect();
         calls.sort_unstable_by_key(|&(index, instance)| (index, instance.scope, instance.inlined_at));
         for (_, Instance { scope, inlined_at }) in calls {
             if let Some(callee) = self.metadata.subprogram(scope).filter(|_| inlined_at.is_some()) {

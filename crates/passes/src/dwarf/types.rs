@@ -53,7 +53,9 @@ impl Dwarf<'_> {
 
     /// What types, members and variables have in common.
     pub(super) fn describe(&mut self, entry: Entry, entity: &Entity) {
-        for (field, attribute) in [(Field::Name, gimli::DW_AT_name), (Field::LinkageName, gimli::DW_AT_MIPS_linkage_name)] {
+        for (field, attribute) in
+            [(Field::Name, gimli::DW_AT_name), (Field::LinkageName, gimli::DW_AT_MIPS_linkage_name)]
+        {
             if let Some(text) = entity.text(field) {
                 self.set_text(entry, attribute, text);
             }
@@ -98,7 +100,8 @@ impl Dwarf<'_> {
         let Some((&result, params)) = types.split_first() else { return };
         self.set_type(entry, result);
         for &param in params {
-            let tag = if param.is_some() { gimli::DW_TAG_formal_parameter } else { gimli::DW_TAG_unspecified_parameters };
+            let tag =
+                if param.is_some() { gimli::DW_TAG_formal_parameter } else { gimli::DW_TAG_unspecified_parameters };
             let child = self.add(entry, tag);
             self.set_type(child, param);
         }

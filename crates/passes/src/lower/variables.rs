@@ -9,8 +9,8 @@
 use std::collections::BTreeMap;
 
 use warpsmith_ir::{
-    Access, Align, Builder, CastOp, Expression, ExpressionStep, Flags, Function, Intrinsic, Md, MdNode, Metadata, Module,
-    Node, Op, Result, Type, Types, Value, VariableRecord,
+    Access, Align, Builder, CastOp, Expression, ExpressionStep, Flags, Function, Intrinsic, Md, MdNode, Metadata,
+    Module, Node, Op, Result, Type, Types, Value, VariableRecord,
 };
 
 use crate::analysis::split_offset;
@@ -71,7 +71,8 @@ struct Slots<'a> {
 
 impl Slots<'_> {
     fn settle(&mut self, declare: Value, record: VariableRecord) {
-        let is_settled = is_unknown(self.function, record.operand) || stack_object(self.function, record.operand).is_some();
+        let is_settled =
+            is_unknown(self.function, record.operand) || stack_object(self.function, record.operand).is_some();
         let Some(expression) = self.metadata.expression(record.expression).filter(|_| !is_settled) else { return };
         let mut expression = expression.clone();
         expression.steps.insert(0, ExpressionStep::Deref);

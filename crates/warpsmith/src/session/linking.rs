@@ -48,12 +48,7 @@ impl<'a> Session<'a> {
         Ok(session)
     }
 
-    fn join(
-        mut self,
-        modules: &[&Input],
-        libraries: &[&Input],
-        linking: Linking,
-    ) -> Result<Self, Error> {
+    fn join(mut self, modules: &[&Input], libraries: &[&Input], linking: Linking) -> Result<Self, Error> {
         let (options, driver) = (self.options, &mut self.driver);
         let (mut linker, mut hidden) = (Linker::new(self.inputs.remove(0), self.module), Vec::new());
         for input in modules {

@@ -14,7 +14,9 @@ mod output;
 mod packing;
 mod passes;
 mod preload;
+mod pressure;
 mod runtime;
+mod scheduling;
 mod selection;
 mod waves;
 

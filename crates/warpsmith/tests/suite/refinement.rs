@@ -326,7 +326,8 @@ fn compute(function: &Function, value: Value, operands: &[Option<u128>]) -> Resu
 
 #[test]
 fn optimized_functions_refine_their_originals() {
-    let options = ReadOptions { keep_names: false, keep_variables: false, layout: &|_, own| Ok(DataLayout::parse(own)?) };
+    let options =
+        ReadOptions { keep_names: false, keep_variables: false, layout: &|_, own| Ok(DataLayout::parse(own)?) };
     let (mut compared, mut failures) = (0, Vec::new());
     for seed in 0..samples() as u64 {
         let original = generate(seed);

@@ -195,7 +195,8 @@ fn fp128_is_exact() {
         let launch = over(Element::U64, quads(count), count);
         for (result, body) in cases {
             let ir = each_thread("fp128", result, body);
-            let options = ReadOptions { keep_names: false, keep_variables: false, layout: &|_, own| Ok(DataLayout::parse(own)?) };
+            let options =
+                ReadOptions { keep_names: false, keep_variables: false, layout: &|_, own| Ok(DataLayout::parse(own)?) };
             let wanted = interpreter::run(
                 &warpsmith_llvm::read(ir.as_bytes(), &options).unwrap(),
                 "sm_80",

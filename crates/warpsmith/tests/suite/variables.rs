@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use gimli::{EndianSlice, LittleEndian, Operation, SectionId};
 use object::{Object, ObjectSection};
 use warpsmith::{Emit, OptLevel};
-use warpsmith_sim::launch::{Buffer, Element, Launch};
+use warpsmith_sim::launch::{Arg, Buffer, Element, Launch};
 use warpsmith_sim::{amdgcn, interpreter, ptx as ptx_simulator};
 
 use crate::support::{Folder, WARPSMITH, assert_has, on, ptx};
@@ -42,7 +42,9 @@ fn peeking(frame: &str) -> String {
 }
 
 fn launch(words: impl IntoIterator<Item = u64>) -> Launch {
-    Launch::new("k", [1; 3], [1; 3]).arg(Buffer::from_bits(Element::U32, words)).arg(5u32)
+    Launch::new("k", [1; 3], [1; 3])
+        .arg(Buffer::from_bits(Element::U32, words))
+        .arg(Arg::Value(5u32.to_le_bytes().into()))
 }
 
 fn values_in_the_interpreter() -> Vec<u64> {
@@ -50,7 +52,7 @@ fn values_in_the_interpreter() -> Vec<u64> {
     let layout = |_: &str, stated: &str| Ok(warpsmith_ir::DataLayout::parse(stated)?);
     let options = warpsmith_llvm::ReadOptions { keep_names: false, keep_variables: true, layout: &layout };
     let module = warpsmith_llvm::read(ir.as_bytes(), &options).unwrap();
-    let outcome = interpreter::run(&module, &launch([0; WATCHED.len()]), Default::default()).unwrap();
+    let outcome = interpreter::run(&module, "sm_80", &launch([0; WATCHED.len()]), Default::default()).unwrap();
     outcome.buffers[&0].bits().collect()
 }
 
@@ -119,7 +121,7 @@ fn ptx_variables_hold_what_the_interpreter_computes() {
     let text = ptx(&ir, &on("sm_80").level(OptLevel::O0));
     assert_has(&text, &[".target sm_80, debug", ".b64 table"]);
     let launch = launch_at(&offsets(|id| section_of_ptx(&text, id)));
-    let outcome = ptx_simulator::run(&text, &launch, Default::default()).unwrap();
+    let outcome = ptx_simulator::Program::parse(&text).unwrap().run(&launch, Default::default()).unwrap();
     assert_eq!(Vec::from_iter(outcome.buffers[&0].bits()), values_in_the_interpreter());
     assert_eq!(values_in_the_interpreter(), [5, 6, 30, 4, 4, 16]);
 }
@@ -130,7 +132,9 @@ fn optimized_code_is_the_same_and_names_variables_without_a_place() {
     for arch in ["sm_80", "gfx942"] {
         let options = on(arch).emit(Emit::Assembly);
         let is_code = |line: &&str| !line.trim_start().starts_with(".loc ") && !line.starts_with(".file ");
-        let code = |text: &str| Vec::from_iter(text.lines().take_while(|line| *line != ".section .debug_str").filter(is_code)).join("\n");
+        let code = |text: &str| {
+            Vec::from_iter(text.lines().take_while(|line| *line != ".section .debug_str").filter(is_code)).join("\n")
+        };
         assert_eq!(code(&ptx(&ir, &options)), code(&ptx(&ir, &options.flag("-strip-debug").unwrap())));
     }
     let found = offsets_in_object(&warpsmith::compile(ir.as_bytes(), &on("gfx942")).unwrap().code);

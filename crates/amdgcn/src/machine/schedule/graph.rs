@@ -9,7 +9,7 @@ use super::classes::Classes;
 use crate::isa::{Opcode, Traits, Unit};
 use crate::machine::merge::are_apart;
 use crate::machine::waits::BEFORE_SHARED_ACCESS;
-use crate::machine::{Inst, MachineBlock, MachineFunction, Physical};
+use crate::machine::{Inst, MachineBlock, MachineFunction};
 
 /// How many stores back a load looks for the last that it conflicts with.
 const MOST_STORES: usize = 24;
@@ -111,8 +111,7 @@ impl Carried {
 
 /// Whether an instruction must directly follow another.
 fn is_glued(first: &Inst, second: &Inst) -> bool {
-    let sets_m0 = first.results() == [Physical::M0.into()];
-    sets_m0 && second.op.has(Traits::TO_SHARED) || first.op.has(Traits::GLOBAL_SYNC)
+    first.sets_m0() && second.op.has(Traits::TO_SHARED) || first.op.has(Traits::GLOBAL_SYNC)
 }
 
 /// The runs of instructions that move as one, from the last up. `reads_scc` says whether SCC is read after them all.

@@ -92,7 +92,9 @@ fn cheap_values_are_computed_again_rather_than_spilled() {
 fn sgprs_spill_on_to_scratch() {
     const COUNT: u32 = 700;
     let define = |n| format!("%u{n} = call i32 asm sideeffect \"s_mov_b32 $0, {n}\", \"=s\"()");
-    let mix = |n| format!("%s{} = call i32 asm sideeffect \"v_xad_u32 $0, $1, 5, $2\", \"=v,v,s\"(i32 %s{n}, i32 %u{n})", n + 1);
+    let mix = |n| {
+        format!("%s{} = call i32 asm sideeffect \"v_xad_u32 $0, $1, 5, $2\", \"=v,v,s\"(i32 %s{n}, i32 %u{n})", n + 1)
+    };
     let body = format!("{}%s0 = add i32 %x, 0\n{}%r = add i32 %s{COUNT}, 0", lines(COUNT, define), lines(COUNT, mix));
     let expected = |_, x: u32| (0..COUNT).fold(x, |sum, n| (sum ^ 5).wrapping_add(n));
     for arch in ["gfx900", "gfx1100"] {
@@ -113,7 +115,8 @@ fn a_long_row_of_early_exits_spills_no_masks() {
         )
     });
     let exits: String = (0..COUNT).map(|n| format!(", [{}, %test{n}]", 7 * n)).collect();
-    let body = format!("br label %test0\n{tests}test{COUNT}:\nbr label %done\ndone:\n%r = phi i32 [-1, %test{COUNT}]{exits}");
+    let body =
+        format!("br label %test0\n{tests}test{COUNT}:\nbr label %done\ndone:\n%r = phi i32 [-1, %test{COUNT}]{exits}");
     let ir = mapping("", "", &body);
     let words: Vec<u32> = (0..40).map(|thread| 5 * thread).collect();
     assert_maps(&ir, &words, |_, x| if x < COUNT { 7 * x } else { u32::MAX });
@@ -143,6 +146,8 @@ fn calls_go_to_any_depth() {
     let context = format!("define internal i32 @f0(ptr addrspace(1) %p) noinline {{\nret i32 1\n}}\n{links}");
     let ir = mapping(&context, "", &format!("%r = call i32 @f{DEPTH}(ptr addrspace(1) %own)"));
     for arch in ["gfx942", "gfx1100"] {
-        assert_maps_on(arch, &ir, &noise(40), |_, x| (0..DEPTH).fold(1, |r: u32, _| (r ^ x).wrapping_mul(x).wrapping_add(x)));
+        assert_maps_on(arch, &ir, &noise(40), |_, x| {
+            (0..DEPTH).fold(1, |r: u32, _| (r ^ x).wrapping_mul(x).wrapping_add(x))
+        });
     }
 }

@@ -11,7 +11,9 @@ const DS_READ_MASK: u32 = 0x100;
 
 /// `%m{n}`, each of whose elements is `4 * a * b` more than `sum`'s.
 fn mfma(n: usize, a: &str, b: &str, sum: &str) -> String {
-    format!("%m{n} = call <4 x float> @llvm.amdgcn.mfma.f32.16x16x4f32(float {a}, float {b}, <4 x float> {sum}, i32 0, i32 0, i32 0)\n")
+    format!(
+        "%m{n} = call <4 x float> @llvm.amdgcn.mfma.f32.16x16x4f32(float {a}, float {b}, <4 x float> {sum}, i32 0, i32 0, i32 0)\n"
+    )
 }
 
 /// A letter for each MFMA and each read of LDS, in order.
@@ -26,7 +28,8 @@ fn shape(ir: &str) -> String {
 
 /// Four MFMAs, then `between`, then four reads of LDS that do not depend on them, then `after`.
 fn products_then_reads(between: &str, after: &str) -> String {
-    let mut body = String::from("%f = uitofp i32 %x to float\n%m0 = fadd <4 x float> zeroinitializer, zeroinitializer\n");
+    let mut body =
+        String::from("%f = uitofp i32 %x to float\n%m0 = fadd <4 x float> zeroinitializer, zeroinitializer\n");
     for n in 1..=4 {
         body += &mfma(n, "1.0", "%f", &format!("%m{}", n - 1));
     }
