@@ -1,10 +1,7 @@
 //! What the targets share. A panic anywhere is a finding, even one that the library would catch.
 
-use warpsmith::execute::{Device, execute};
-use warpsmith::{Emit, Input, OptLevel, Options};
+use warpsmith::{Emit, Input, Launch, OptLevel, Options};
 use warpsmith_fuzz::on_small_stack;
-use warpsmith_sim::launch::{Buffer, Element, Launch};
-use warpsmith_sim::runtime::Limits;
 
 /// Reads, verifies and prints a module, and takes what a caller needs from it as a library.
 pub fn read_ir(bytes: &[u8]) {
@@ -18,8 +15,7 @@ pub fn read_ir(bytes: &[u8]) {
 
 /// Loads compiled code, and runs its kernel `k` for a while on five buffers.
 pub fn run_code(bytes: &[u8]) {
-    let buffer = Buffer::from_bits(Element::U32, 0..1024);
-    let launch = (0..5).fold(Launch::new("k", [1; 3], [2, 1, 1]), |launch, _| launch.arg(buffer.clone()));
-    let device = Device::Simulator(Limits::steps(2000));
-    on_small_stack(|| _ = execute(&[Input::module("code", bytes)], &Options::new(), &launch, device));
+    let buffer = Vec::from_iter((0..1024).flat_map(u32::to_le_bytes));
+    let launch = (0..5).fold(Launch::new("k", [1; 3], [2, 1, 1]).max_steps(2000), |launch, _| launch.buffer(&buffer));
+    on_small_stack(|| _ = warpsmith::run(&[Input::module("code", bytes)], &Options::new(), &launch));
 }

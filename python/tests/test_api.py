@@ -27,9 +27,25 @@ define ptx_kernel void @shift(ptr addrspace(1) %to, ptr addrspace(1) %from) {
 }"""
 
 
+def test_kernels_and_remarks_come_as_data():
+    ir = """define ptx_kernel void @k(i8 %i, ptr %out) "nvvm.reqntid"="32,2" {
+      %array = alloca [100 x i32]
+      %at = getelementptr i32, ptr %array, i8 %i
+      store volatile i32 1, ptr %at
+      ret void
+    }"""
+    nvidia, amd = (warpsmith.compile(ir, arch, remarks=True) for arch in ("sm_90", "gfx1100"))
+    for output in (nvidia, amd):
+        assert output.kernels[0].params == ((0, 1, 1), (8, 8, 8)) and output.kernels[0].frame_bytes == 400
+        assert [(remark.topic, remark.function) for remark in output.remarks] == [("local-memory", "k")]
+    assert nvidia.kernels[0].launch_bounds == (64, (32, 2, 1), None) and nvidia.kernels[0].registers is None
+    assert amd.kernels[0].registers.wave_size == 32
+
+
 def test_text_bytes_and_paths_give_the_same_code():
     output = warpsmith.compile(SAXPY, "sm_90")
-    assert output.kernels == (warpsmith.Kernel("saxpy", 24, 0),) and ".target sm_90" in output.text
+    assert [(kernel.name, kernel.param_bytes) for kernel in output.kernels] == [("saxpy", 24)]
+    assert ".target sm_90" in output.text
     for source in (SAXPY.read_text(), SAXPY.read_bytes(), [memoryview(SAXPY.read_bytes())]):
         assert warpsmith.compile(source, "sm_90").code == output.code
 

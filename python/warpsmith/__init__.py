@@ -7,8 +7,9 @@
 from importlib import import_module
 from types import ModuleType
 
-from ._compile import Kernel, Output, compile
+from ._compile import Output, compile
 from ._errors import CompileError, CompileWarning, Error, InternalError, RunError, UsageError
+from ._kernel import Kernel, LaunchBounds, Param, Place, Registers, Remark
 from ._native import __version__
 from ._run import Outcome, Utilization, run
 
@@ -18,8 +19,13 @@ __all__ = [
     "Error",
     "InternalError",
     "Kernel",
+    "LaunchBounds",
     "Outcome",
     "Output",
+    "Param",
+    "Place",
+    "Registers",
+    "Remark",
     "RunError",
     "UsageError",
     "Utilization",

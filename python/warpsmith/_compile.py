@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, get_args
 
 from . import _native
 from ._errors import CompileWarning, UsageError
+from ._kernel import Kernel, Remark, as_kernel, as_remark
 
 Source = str | bytes | bytearray | memoryview | os.PathLike[str]
 """A `str` is the text itself, and a `Path` names a file."""
@@ -25,15 +26,7 @@ class Settings(NamedTuple):
     reflect: Sequence[tuple[str, int]] = ()
     flags: Sequence[str] = ()
     jobs: int = 0
-
-
-@dataclass(frozen=True)
-class Kernel:
-    name: str
-    param_bytes: int
-    """The size of its arguments, padding included."""
-    frame_bytes: int
-    """Its own fixed-size stack objects, for each thread."""
+    remarks: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,6 +36,8 @@ class Output:
     warnings: tuple[str, ...]
     log: str = field(repr=False)
     """What debugging flags such as `-print-after-all` wrote."""
+    remarks: tuple[Remark, ...] = ()
+    """Empty unless `compile` is asked for them."""
 
     @property
     def text(self) -> str:
@@ -89,6 +84,7 @@ def compile(
     flags: str | Sequence[str] = (),
     jobs: int = 0,
     find_libdevice: bool = True,
+    remarks: bool = False,
 ) -> Output:
     """Links, optimizes and compiles LLVM IR, text or bitcode, for a processor such as `sm_90` or `gfx1100`.
 
@@ -102,8 +98,14 @@ def compile(
         raise UsageError(f"jobs is {jobs}, and must be a number of threads, or 0 to let the compiler choose")
     all_flags = [*(flags.split() if isinstance(flags, str) else flags), *(libdevice_flags() if find_libdevice else ())]
     answers = list((reflect or {}).items())
-    settings = Settings(arch, opt_level, get_args(Emit).index(emit), features, answers, all_flags, jobs)
-    code, kernels, notes, log = _native.compile(read(ir, False) + read(link, True), settings)
-    for note in notes:
+    settings = Settings(arch, opt_level, get_args(Emit).index(emit), features, answers, all_flags, jobs, remarks)
+    output = _native.compile(read(ir, False) + read(link, True), settings)
+    for note in output["warnings"]:
         warnings.warn(note, CompileWarning, stacklevel=2)
-    return Output(code, tuple(Kernel(*kernel) for kernel in kernels), tuple(notes), log)
+    return Output(
+        code=output["code"],
+        kernels=tuple(map(as_kernel, output["kernels"])),
+        warnings=tuple(output["warnings"]),
+        log=output["log"],
+        remarks=tuple(map(as_remark, output["remarks"])),
+    )

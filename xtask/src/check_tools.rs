@@ -15,7 +15,7 @@ use warpsmith_nvptx_isa::Processor;
 
 use crate::amd_simulator::{self, Llvm};
 use crate::examples::EXAMPLES;
-use crate::{amd_output, r600_opcodes, source_lines, tools};
+use crate::{amd_output, r600_opcodes, source_lines, tools, variables};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -86,10 +86,11 @@ impl Arguments {
             tally.record(format_args!("the opcodes of {processor}"), r600_opcodes::check(processor, scratch.path()));
         }
         self.assemble_all(scratch.path(), &mut tally)?;
-        tally.record(
-            "line tables",
-            source_lines::check(&env::split_paths(&self.ptxas).next().unwrap_or_default(), scratch.path()),
-        );
+        let newest_ptxas = env::split_paths(&self.ptxas).next().unwrap_or_default();
+        tally.record("line tables", source_lines::check(&newest_ptxas, scratch.path()));
+        for case in variables::CASES {
+            tally.record(format_args!("the variables of {}", case.name), case.check(&newest_ptxas, scratch.path()));
+        }
         ensure!(tally.failures == 0, "{} of {} checks fail", tally.failures, tally.checks);
         println!("all {} checks pass", tally.checks);
         Ok(())
@@ -157,12 +158,21 @@ fn random_kernel(seed: u64, processor: Processor) -> Option<Case> {
     (own.sm() <= processor.sm() && case.ir.contains("nvptx64")).then_some(case)
 }
 
+/// LLVM must read our text and our bitcode as the same module.
 fn reprint(opt: &Path, module: &Path, scratch: &Path) -> Result<()> {
-    let printed = scratch.join("printed.ll");
-    let arguments = ["warpsmith", "opt", "-S"].map(Into::into).into_iter();
-    let status = warpsmith::cli::main(arguments.chain([module.into(), "-o".into(), printed.clone().into()]).collect());
-    ensure!(status == 0, "warpsmith opt fails");
-    tools::pipe(Command::new(opt).args(["-passes=verify", "-disable-output"]).arg(printed), &[]).map(drop)
+    let as_llvm_reads = |name: &str| {
+        let written = scratch.join(name);
+        let arguments = vec!["warpsmith".into(), "opt".into(), module.into(), "-o".into(), written.clone().into()];
+        ensure!(warpsmith::command_line(arguments) == 0, "warpsmith opt fails");
+        let text = tools::pipe(Command::new(opt).args(["-passes=verify", "-S"]), &fs::read(written)?)?;
+        // Comments list predecessors in the order in which they were read.
+        Ok(Vec::from_iter(text.lines().map(|line| line.split("  ; preds").next().unwrap_or(line).to_owned())))
+    };
+    let text = as_llvm_reads("printed.ll")?;
+    let bitcode = as_llvm_reads("printed.bc")?;
+    let difference = text.iter().zip(&bitcode).find(|(text, bitcode)| text != bitcode);
+    ensure!(text == bitcode, "the text and the bitcode differ: {difference:?}");
+    Ok(())
 }
 
 fn assemble(ptxas: &Path, machine: &str, ptx: &str, scratch: &Path) -> Result<()> {

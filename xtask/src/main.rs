@@ -9,9 +9,11 @@ mod examples;
 mod fuzz;
 mod gpu;
 mod gpu_kit;
+mod install_c;
 mod r600_opcodes;
 mod source_lines;
 mod tools;
+mod variables;
 
 use std::process::ExitCode;
 
@@ -32,6 +34,8 @@ enum Task {
     AmdRuns(amd_runs::Arguments),
     /// Check our IR, our PTX and the AMD simulator with LLVM and ptxas
     CheckTools(check_tools::Arguments),
+    /// Build the C API, and install its header, libraries and pkg-config file
+    InstallC(install_c::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -42,6 +46,7 @@ fn main() -> ExitCode {
         Task::Fuzz(task) => task.run(),
         Task::AmdRuns(task) => task.run(),
         Task::CheckTools(task) => task.run(),
+        Task::InstallC(task) => task.run(),
     };
     outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -190,6 +190,7 @@ pub struct Argument {
     /// What lies in the segment.
     pub ty: Type,
     pub offset: u32,
+    pub align: Align,
     /// Whether the parameter is the argument's address.
     pub by_reference: bool,
 }
@@ -221,7 +222,7 @@ impl Arguments {
                 "the arguments take more than {} bytes",
                 Self::MOST_BYTES
             );
-            this.explicit.push(Argument { ty, offset: offset as u32, by_reference: pointee.is_some() });
+            this.explicit.push(Argument { ty, offset: offset as u32, align, by_reference: pointee.is_some() });
             (this.bytes, this.align) = (end as u32, this.align.max(align.bytes() as u32));
         }
         Ok(this)

@@ -20,6 +20,7 @@ use self::text::Text;
 use crate::Nvptx;
 use crate::annotations::Annotations;
 use crate::machine::{MachineFunction, Template, TemplateId};
+use crate::resources::{self, Footprint, Kernel};
 
 /// A finished PTX file.
 #[derive(Clone, Debug)]
@@ -27,15 +28,6 @@ pub struct Ptx {
     pub text: String,
     pub kernels: Vec<Kernel>,
     pub warnings: Vec<String>,
-}
-
-/// An entry point, and what is known of its needs before ptxas has run.
-#[derive(Clone, Debug)]
-pub struct Kernel {
-    pub name: String,
-    pub param_bytes: u64,
-    /// Its own fixed-size stack objects, without those of its callees or ptxas's spills.
-    pub frame_bytes: u64,
 }
 
 /// The most bytes of parameters before PTX 8.1.
@@ -75,7 +67,9 @@ pub struct Emitter<'a> {
     named_early: Vec<Symbol>,
     /// Counts what needs a label of its own.
     unique: u32,
-    kernels: Vec<Kernel>,
+    /// Of the function that is being printed.
+    footprint: Footprint,
+    footprints: Vec<(Symbol, Footprint)>,
     warnings: Vec<String>,
 }
 
@@ -99,7 +93,8 @@ impl<'a> Emitter<'a> {
             described: Vec::new(),
             named_early: Vec::new(),
             unique: 0,
-            kernels: Vec::new(),
+            footprint: Footprint::default(),
+            footprints: Vec::new(),
             warnings: Vec::new(),
         }
     }
@@ -118,6 +113,7 @@ impl<'a> Emitter<'a> {
         if !(self.function.is_some_and(|current| symbol <= current) && is_printed(self.module, symbol)) {
             self.named_early.push(symbol);
         }
+        self.footprint.references.push(symbol);
         out.put(self.name(symbol));
     }
 
@@ -128,17 +124,16 @@ impl<'a> Emitter<'a> {
         templates: &PrimaryMap<TemplateId, Template>,
     ) -> Result<Self> {
         self.version = self.version.max(function.version);
-        if self.module.prototype(function.symbol).is_kernel() {
-            let (name, param_bytes) = (self.name(function.symbol).into(), function.interface.param_bytes());
-            if param_bytes > SMALL_PARAM_BYTES {
-                self.require(Needs::new(70, 81), "a kernel with more than 4,096 bytes of parameters")?;
-            }
-            self.kernels.push(Kernel { name, param_bytes, frame_bytes: function.frame_size });
+        let is_kernel = self.module.prototype(function.symbol).is_kernel();
+        if is_kernel && function.interface.param_bytes() > SMALL_PARAM_BYTES {
+            self.require(Needs::new(70, 81), "a kernel with more than 4,096 bytes of parameters")?;
         }
         self.function = Some(function.symbol);
         let mut out = Text::default();
         self.definition(&mut out, function, templates)?;
         self.bodies.push(out);
+        self.footprint.frame_bytes = function.frame_size;
+        self.footprints.push((function.symbol, std::mem::take(&mut self.footprint)));
         Ok(self)
     }
 
@@ -153,7 +148,7 @@ impl<'a> Emitter<'a> {
         self.bodies.extend(next.bodies);
         self.described.extend(next.described);
         self.named_early.extend(next.named_early);
-        self.kernels.extend(next.kernels);
+        self.footprints.extend(next.footprints);
         self.warnings.extend(next.warnings);
     }
 
@@ -194,7 +189,7 @@ impl<'a> Emitter<'a> {
             self.warnings
                 .push("source lines are kept, and variables are left out: ptxas takes them only at -O0".into());
         }
-        Ok(Ptx { text: out.into(), kernels: self.kernels, warnings: self.warnings })
+        Ok(Ptx { text: out.into(), kernels: resources::of_module(module, self.footprints)?, warnings: self.warnings })
     }
 
     /// Whether textures and samplers are separate objects, as in OpenCL.

@@ -6,11 +6,13 @@
 mod abi;
 mod annotations;
 mod emit;
+mod inspect;
 mod kernel_info;
 mod legality;
 mod machine;
 mod passes;
 mod pipeline;
+mod resources;
 mod select;
 mod space;
 mod target;
@@ -18,9 +20,11 @@ mod triple;
 
 pub use warpsmith_nvptx_isa::{Processor, PtxVersion};
 
-pub use crate::emit::{Kernel, Ptx};
-pub use crate::kernel_info::{KernelInfo, kernel_info};
+pub use crate::emit::Ptx;
+pub use crate::inspect::inspect;
+pub use crate::kernel_info::KernelInfo;
 pub use crate::passes::reflect::on_import as reflect_on_import;
 pub use crate::pipeline::{MACHINE_PIPELINE, OPTIMIZER_START, PIPELINE, generate};
+pub use crate::resources::{Extent, Kernel, estimate};
 pub use crate::target::{Division, Nvptx, Options};
 pub use crate::triple::{data_layout, is_nvptx};

@@ -5,18 +5,16 @@
 
 extern crate nvvm;
 
+mod output;
+
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use warpsmith::execute::{Device, execute};
-use warpsmith::{Emit, Error, ErrorKind, Input, OptLevel, Options};
-use warpsmith_sim::launch::{Arg, Buffer, Element, Launch};
-use warpsmith_sim::runtime::Limits;
+use warpsmith::{Emit, Error, ErrorKind, Input, Launch, OptLevel, Options};
 
 pyo3::import_exception!(warpsmith._errors, UsageError);
 pyo3::import_exception!(warpsmith._errors, CompileError);
@@ -35,6 +33,7 @@ struct Settings {
     reflect: Vec<(String, i64)>,
     flags: Vec<String>,
     jobs: usize,
+    remarks: bool,
 }
 
 /// A value's bytes, a buffer's in a tuple of one, or the argument that a pointer points into and its offset.
@@ -56,7 +55,6 @@ struct Request {
     max_steps: Option<u64>,
 }
 
-type Compiled = (Vec<u8>, Vec<(String, u64, u64)>, Vec<String>, String);
 type Ran = (BTreeMap<usize, Vec<u8>>, String, [Option<u64>; 2], Option<f64>, Option<Utilization>, Vec<String>);
 /// Cycles, waves on a SIMD, and how busy the matrix pipe is.
 type Utilization = (u64, u64, f64);
@@ -88,28 +86,32 @@ impl Settings {
         let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][self.level];
         let emit = [Emit::Loadable, Emit::Assembly, Emit::Object, Emit::LlvmIr][self.emit];
         let options = Options::new().level(level).emit(emit).features(&self.features).jobs(self.jobs);
+        let options = if self.remarks { options.remarks() } else { options };
         let options = self.arch.into_iter().fold(options, Options::arch);
         let options = self.reflect.into_iter().fold(options, |options, (key, value)| options.reflect(key, value));
         self.flags.iter().try_fold(options, |options, flag| options.flag(flag))
     }
 }
 
-impl From<Argument> for Arg {
-    fn from(argument: Argument) -> Self {
-        match argument {
-            Argument::Value(bytes) => Self::Value(bytes.to_vec()),
-            Argument::Buffer((bytes,)) => Buffer::from_bits(Element::U8, bytes.iter().map(|&byte| byte.into())).into(),
-            Argument::Alias(of, offset) => Self::Alias { of, offset },
+impl Request {
+    fn launch(self) -> Launch {
+        let mut launch = Launch::new(self.kernel, self.grid, self.block).shared_bytes(self.shared);
+        for argument in self.arguments {
+            launch = match argument {
+                Argument::Value(bytes) => launch.value(&*bytes),
+                Argument::Buffer((bytes,)) => launch.buffer(bytes),
+                Argument::Alias(of, offset) => launch.alias(of, offset),
+            };
         }
+        launch = self.max_steps.into_iter().fold(launch, Launch::max_steps);
+        if self.on_gpu { launch.on_gpu() } else { launch.stop_when(has_signal_raised) }
     }
 }
 
 #[pyfunction]
-fn compile(python: Python, files: Vec<File>, settings: Settings) -> PyResult<Compiled> {
+fn compile(python: Python<'_>, files: Vec<File>, settings: Settings) -> PyResult<output::Dict<'_>> {
     let compiled = python.detach(|| warpsmith::compile_all(&inputs(&files), &settings.options()?));
-    let output = compiled.map_err(|error| raise(&error, CompileError::new_err))?;
-    let kernels = output.kernels.into_iter().map(|kernel| (kernel.name, kernel.param_bytes, kernel.frame_bytes));
-    Ok((output.code, kernels.collect(), output.warnings, output.log))
+    output::output(python, &compiled.map_err(|error| raise(&error, CompileError::new_err))?)
 }
 
 /// Runs Python's signal handlers now and then, and leaves what they raise as the thread's pending exception.
@@ -127,27 +129,17 @@ fn has_signal_raised() -> bool {
 
 #[pyfunction]
 fn run(python: Python, files: Vec<File>, settings: Settings, request: Request) -> PyResult<Ran> {
-    let ran = python.detach(|| {
-        let Request { kernel, grid, block, shared, arguments, on_gpu, max_steps } = request;
-        let launch = Launch { kernel, grid, block, shared, args: arguments.into_iter().map(Arg::from).collect() };
-        let limits =
-            Limits { is_interrupted: has_signal_raised, ..max_steps.map_or_else(Limits::default, Limits::steps) };
-        let device = if on_gpu { Device::Cuda(NonZeroU32::MIN) } else { Device::Simulator(limits) };
-        execute(&inputs(&files), &settings.options()?, &launch, device)
-    });
-    let (outcome, warning) =
-        ran.map_err(|error| PyErr::take(python).unwrap_or_else(|| raise(&error, RunError::new_err)))?;
-    let buffers = outcome.buffers.iter().map(|(&place, buffer)| (place, buffer.bytes().to_vec())).collect();
+    let ran = python.detach(|| warpsmith::run(&inputs(&files), &settings.options()?, &request.launch()));
+    let outcome = ran.map_err(|error| PyErr::take(python).unwrap_or_else(|| raise(&error, RunError::new_err)))?;
     let seconds = outcome.kernel_time.map(|time| time.as_secs_f64());
-    let warnings = warning.map(|own| own.to_string()).into_iter().chain(outcome.warnings).collect();
     let together = outcome.compute_unit.map(|unit| (unit.cycles, unit.waves_per_simd, unit.matrix_busy));
-    Ok((buffers, outcome.printed, [outcome.instructions, outcome.cycles], seconds, together, warnings))
+    Ok((outcome.buffers, outcome.printed, [outcome.instructions, outcome.cycles], seconds, together, outcome.warnings))
 }
 
 #[pyfunction]
 #[pyo3(name = "main")]
 fn command_line(python: Python, arguments: Vec<OsString>) -> u8 {
-    python.detach(|| warpsmith::cli::main(arguments))
+    python.detach(|| warpsmith::command_line(arguments))
 }
 
 #[pymodule]

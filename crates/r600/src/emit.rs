@@ -34,10 +34,11 @@ pub struct Code {
 
 /// An entry point.
 pub struct Kernel {
-    pub name: String,
-    pub param_bytes: u64,
+    pub symbol: Symbol,
+    pub arguments: Vec<Argument>,
+    pub lds_bytes: u32,
     /// What its private arrays take of the registers.
-    pub frame_bytes: u64,
+    pub array_bytes: u64,
 }
 
 /// A function that is ready to be written out.
@@ -59,11 +60,11 @@ pub fn write(
         Form::Object => object::write(module, functions, tables, processor),
         Form::Listing => listing::write(module, functions, tables).into_bytes(),
     };
-    let argument_end = |end: u32, argument: &Argument| end.next_multiple_of(argument.align) + argument.size;
     let kernel = |Finished { symbol, machine, .. }: &Finished| Kernel {
-        name: module.symbols[*symbol].name.to_string(),
-        param_bytes: machine.arguments.iter().fold(0, argument_end).into(),
-        frame_bytes: machine.arrays.iter().map(|array| 4 * u64::from(array.length)).sum(),
+        symbol: *symbol,
+        arguments: machine.arguments.clone(),
+        lds_bytes: machine.lds_bytes,
+        array_bytes: machine.arrays.iter().map(|array| 4 * u64::from(array.length)).sum(),
     };
     Code { bytes, kernels: functions.iter().map(kernel).collect() }
 }

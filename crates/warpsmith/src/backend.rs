@@ -2,13 +2,38 @@
 //! [`Family`] and one arm of [`with_backend`].
 
 mod amdgcn;
-mod nvptx;
+pub(crate) mod nvptx;
 mod r600;
 
 use warpsmith_ir::{self as ir, DataLayout, Function, Module};
+use warpsmith_passes::remarks::Remark;
 use warpsmith_passes::{Driver, Optimizer, Pass, Stage, Target};
 
-use crate::{Error, Options, Output};
+use crate::{Error, Kernel, Options};
+
+/// What a target makes of a lowered module.
+#[derive(Default)]
+pub(crate) struct Generated {
+    pub code: Vec<u8>,
+    pub kernels: Vec<Kernel>,
+    pub warnings: Vec<String>,
+    /// Those that only this target can make, if the options ask for remarks.
+    pub remarks: Vec<Remark>,
+}
+
+/// One fact for `warpsmith info`: its key in JSON, its heading in the table, and its value.
+#[cfg(feature = "cli")]
+pub(crate) type Cell = (&'static str, &'static str, serde_json::Value);
+
+/// What `warpsmith info` says besides the kernels' resources.
+#[cfg(feature = "cli")]
+#[derive(Default)]
+pub(crate) struct Details {
+    /// For each kernel.
+    pub kernels: Vec<Vec<Cell>>,
+    /// Each with the name of its function.
+    pub hot_loops: Vec<(String, Vec<Cell>)>,
+}
 
 pub(crate) trait Backend: Target + Sized + 'static {
     /// What the target adds at the start of the optimizer.
@@ -40,11 +65,17 @@ pub(crate) trait Backend: Target + Sized + 'static {
     }
 
     /// The processor that code is generated for.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "run")]
     fn arch(&self) -> String;
 
-    /// The code, kernels and warnings for a module that has been through [`Self::PIPELINE`].
-    fn generate(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<Output>;
+    /// The module has been through [`Self::PIPELINE`].
+    fn generate(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<Generated>;
+
+    /// As [`Self::generate`], but the code may be left out.
+    #[cfg(feature = "cli")]
+    fn describe(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<(Generated, Details)> {
+        Ok((self.generate(module, options, driver)?, Details::default()))
+    }
 
     /// Folds a library's function as it is linked, so that what only its dead code needs is never read.
     fn prepare_import(&self, _: &Module, _: &mut Function) -> ir::Result<()> {

@@ -1,4 +1,4 @@
-//! The command line. It is not part of the library's API.
+//! The command line.
 //!
 //! Exit 0 is success, 1 a refused input and 2 wrong usage.
 
@@ -59,8 +59,8 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// Runs the command in `arguments`, which start with the program's name, and returns its exit status.
-pub fn main(arguments: Vec<OsString>) -> u8 {
+/// Acts as the `warpsmith` command does, and returns its exit status. `arguments` start with the program's name.
+pub fn command_line(arguments: Vec<OsString>) -> u8 {
     contain_panics(|| dispatch(arguments)).unwrap_or_else(|error| {
         _ = writeln!(std::io::stderr(), "{}error: {error}", error.log());
         if error.kind() == ErrorKind::Usage { 2 } else { 1 }

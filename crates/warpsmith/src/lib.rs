@@ -18,23 +18,29 @@
 
 mod backend;
 #[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
+mod cli;
 mod error;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod execute;
 mod flags;
 mod input;
+mod kernel;
 mod libdevice;
 mod options;
 mod output;
+mod remark;
+#[cfg(feature = "run")]
+mod run;
 mod session;
 
+#[cfg(feature = "cli")]
+pub use crate::cli::command_line;
 pub use crate::error::{Error, ErrorKind};
 pub use crate::input::Input;
+pub use crate::kernel::{Kernel, LaunchBounds, Param, Registers};
 pub use crate::options::{Emit, OptLevel, Options};
-pub use crate::output::{Kernel, Output};
+pub use crate::output::Output;
+pub use crate::remark::{Place, Remark};
+#[cfg(feature = "run")]
+pub use crate::run::{Launch, Outcome, Utilization, check, run};
 use crate::session::{Linking, Session};
 
 /// Optimizes and compiles one module of LLVM IR, text or bitcode.

@@ -47,6 +47,7 @@ pub struct Options {
     pub(crate) short_pointers: bool,
     pub(crate) nvvm_ir_version: Option<u64>,
     pub(crate) list_passes: bool,
+    pub(crate) wants_remarks: bool,
     pub(crate) jobs: Option<NonZeroUsize>,
     /// If libdevice is to be looked for, the places to try besides the usual ones.
     pub(crate) libdevice_places: Option<Vec<PathBuf>>,
@@ -105,6 +106,11 @@ impl Options {
     pub fn find_libdevice(mut self) -> Self {
         self.libdevice_places.get_or_insert_default();
         self
+    }
+
+    /// Fills [`Output::remarks`](crate::Output::remarks).
+    pub fn remarks(self) -> Self {
+        Self { wants_remarks: true, ..self }
     }
 
     /// What errors call the input.

@@ -1,5 +1,7 @@
 //! What a compile gives back.
 
+use crate::{Kernel, Remark};
+
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Output {
@@ -7,18 +9,8 @@ pub struct Output {
     pub code: Vec<u8>,
     pub kernels: Vec<Kernel>,
     pub warnings: Vec<String>,
+    /// Empty unless [`Options::remarks`](crate::Options::remarks) asks for them.
+    pub remarks: Vec<Remark>,
     /// What debugging flags such as `-print-after-all` and `-time-passes` wrote.
     pub log: String,
-}
-
-/// An entry point, and the resources that are known before the driver has compiled it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Kernel {
-    /// The name to look it up by.
-    pub name: String,
-    /// The size of its arguments, padding included.
-    pub param_bytes: u64,
-    /// Its own fixed-size stack objects, for each thread. Callees and spills add to this.
-    pub frame_bytes: u64,
 }

@@ -6,11 +6,11 @@ use std::any::TypeId;
 
 use warpsmith_ir::{self as ir, DataLayout, Module, SecondaryMap, Symbol};
 use warpsmith_passes::lower::{portable, tail_calls};
-use warpsmith_passes::{Debugging, Driver, Level, Optimizer, Pass, Printer, prepare};
+use warpsmith_passes::{Debugging, Driver, Level, Optimizer, Pass, Printer, prepare, remarks};
 
 pub(crate) use self::linking::Linking;
-use crate::backend::{self, Backend, Family, with_backend};
-use crate::{Emit, Error, Options, Output};
+use crate::backend::{self, Backend, Family, Generated, with_backend};
+use crate::{Emit, Error, Options, Output, Remark};
 
 pub(crate) const PRINTER: Printer = Printer {
     module: warpsmith_llvm::print_module,
@@ -169,18 +169,29 @@ impl<'a> Session<'a> {
         }
         self.is_lowered = true;
         let generated = target.generate(&self.module, self.options, &mut self.driver);
-        let mut output = generated.map_err(|cause| self.explain(&cause))?;
+        let generated = generated.map_err(|cause| self.explain(&cause))?;
         if self.driver.has_dumps() {
             let dumps = self.driver.take_dumps();
             return Ok(self.output(dumps));
         }
-        output.warnings.splice(..0, self.module.warnings.iter().cloned());
-        Ok(Output { log: self.driver.log(), ..output })
+        Ok(self.finish(&target, generated))
+    }
+
+    /// Adds what all targets have to say.
+    pub fn finish<B: Backend>(&self, target: &B, generated: Generated) -> Output {
+        let mut output = Output { kernels: generated.kernels, ..self.output(generated.code) };
+        output.warnings.extend(generated.warnings);
+        if self.options.wants_remarks {
+            let mut found = remarks::of_module(&self.module, target);
+            found.extend(generated.remarks);
+            output.remarks = Remark::spell_all(&self.module, found);
+        }
+        output
     }
 
     /// The code of a lowered module, as text, with nothing logged.
     #[cfg(feature = "cli")]
-    pub fn listing<B: Backend>(&self, target: &B) -> Result<Output, Error> {
+    pub fn listing<B: Backend>(&self, target: &B) -> Result<Generated, Error> {
         let debugging = Debugging { disabled: self.debugging().disabled.clone(), ..Debugging::default() };
         let options = self.options.clone().emit(Emit::Assembly);
         target
@@ -203,12 +214,7 @@ impl<'a> Session<'a> {
     }
 
     fn output(&self, code: impl Into<Vec<u8>>) -> Output {
-        Output {
-            code: code.into(),
-            kernels: Vec::new(),
-            warnings: self.module.warnings.clone(),
-            log: self.driver.log(),
-        }
+        Output { code: code.into(), warnings: self.module.warnings.clone(), log: self.driver.log(), ..Output::default() }
     }
 }
 

@@ -76,7 +76,8 @@ pub struct Kernel {
     pub scalar_registers: u32,
     /// How many waves of it fit on a SIMD, as far as registers decide.
     pub occupancy: u32,
-    pub(super) bounds: Bounds,
+    pub wave_size: u32,
+    pub bounds: Bounds,
     pub(super) initial_state: InitialState,
 }
 
@@ -131,6 +132,7 @@ pub fn kernels(
             vector_registers,
             scalar_registers: usage.scalars + if subtarget.is_rdna() { 2 } else { 6 },
             occupancy: subtarget.occupancy(vector_registers),
+            wave_size: subtarget.lanes,
             bounds,
             initial_state,
         })

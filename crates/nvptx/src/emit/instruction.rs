@@ -77,7 +77,10 @@ impl Body<'_, '_> {
             Opcode::Membar(scope) => {
                 out.put("membar").put(if scope == ThreadScope::Device { ".gl" } else { scope.name() })
             }
-            Opcode::Alloca(ty) => self.operands(out.put("alloca").word(ty.name()).put(" "), all),
+            Opcode::Alloca(ty) => {
+                self.emitter.footprint.has_dynamic_stack = true;
+                self.operands(out.put("alloca").word(ty.name()).put(" "), all)
+            }
             Opcode::StackSave(ty) => self.operands(out.put("stacksave").word(ty.name()).put(" "), all),
             Opcode::StackRestore(ty) => self.operands(out.put("stackrestore").word(ty.name()).put(" "), all),
             Opcode::Phi => self.operands(out.put("phi "), all),
@@ -179,6 +182,7 @@ impl Body<'_, '_> {
         let unnamed = |out: &mut Text, &passed| slot(out, passed, |out| _ = out.put("_"));
         if indirect {
             self.emitter.unique += 1;
+            self.emitter.footprint.has_dynamic_stack = true;
             out.put("prototype_").number(self.emitter.unique).put(self.emitter.suffix).put(" : .callprototype (");
             out.list("", &interface.result, unnamed).put(") _ (").list(", ", &interface.params, unnamed).put(");\n\t");
         }

@@ -27,6 +27,15 @@ pub fn fixed_size(function: &Function, types: &Types, alloca: Value) -> Option<u
     Some(types.size(allocated).saturating_mul(function.bits(count)?))
 }
 
+/// What the fixed-size allocas of the entry take, in their order and with their padding.
+pub fn frame_bytes(function: &Function, types: &Types) -> u64 {
+    let append = |end: u64, value: Value| match (function[value].op, fixed_size(function, types, value)) {
+        (Op::Alloca { align, .. }, Some(size)) => align.round_up(end).saturating_add(size).min(limits::TYPE_BYTES),
+        _ => end,
+    };
+    function.instructions(function.entry()).fold(0, append)
+}
+
 /// Moves fixed-size allocas to the entry, where they become part of the frame.
 pub fn hoist(function: &mut Function, context: &Context) -> Result<Change> {
     Ok(Change::instructions_if(move_to_entry(function, context.module)))

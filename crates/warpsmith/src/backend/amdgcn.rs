@@ -2,10 +2,14 @@
 
 use warpsmith_amdgcn::{self as amdgcn, Amdgcn, Form};
 use warpsmith_ir::{self as ir, DataLayout, Module};
+use warpsmith_passes::lower::allocas::frame_bytes;
+use warpsmith_passes::remarks::{Remark, Topic};
 use warpsmith_passes::{Driver, Pass, Stage};
 
-use super::Backend;
-use crate::{Emit, Kernel, Options, Output};
+use super::{Backend, Generated};
+#[cfg(feature = "cli")]
+use super::{Cell, Details};
+use crate::{Emit, Kernel, LaunchBounds, Options, Registers};
 
 impl Backend for Amdgcn {
     const OPTIMIZER_START: &'static [Pass<Self>] = amdgcn::OPTIMIZER_START;
@@ -34,23 +38,96 @@ impl Backend for Amdgcn {
         Self::new(own, module)
     }
 
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "run")]
     fn arch(&self) -> String {
         self.subtarget.to_string()
     }
 
-    fn generate(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<Output> {
+    fn generate(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<Generated> {
         let form = match options.emit {
             Emit::Loadable => Form::CodeObject,
             Emit::Object => Form::Relocatable,
             Emit::Assembly | Emit::LlvmIr => Form::Assembly,
         };
-        let amdgcn::Output { bytes, kernels, .. } = amdgcn::generate(module, self, form, driver)?;
-        let kernel = |own: &amdgcn::Kernel| Kernel {
-            name: amdgcn::name_of(module, own.symbol),
-            param_bytes: own.arguments.bytes.into(),
-            frame_bytes: own.stack_bytes.into(),
-        };
-        Ok(Output { code: bytes, kernels: kernels.iter().map(kernel).collect(), ..Output::default() })
+        Ok(generated(module, options, amdgcn::generate(module, self, form, driver)?))
     }
+
+    #[cfg(feature = "cli")]
+    fn describe(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<(Generated, Details)> {
+        let output = amdgcn::generate(module, self, Form::Summary, driver)?;
+        let sources = ir::SourceMap::new(module);
+        let row = |found: &amdgcn::HotLoop| (amdgcn::name_of(module, found.function), loop_cells(&sources, found));
+        let details = Details { hot_loops: output.hot_loops.iter().map(row).collect(), ..Details::default() };
+        Ok((generated(module, options, output), details))
+    }
+}
+
+fn generated(module: &Module, options: &Options, output: amdgcn::Output) -> Generated {
+    let remarked = output.kernels.iter().filter(|_| options.wants_remarks);
+    Generated {
+        kernels: output.kernels.iter().map(|entry| kernel(module, entry)).collect(),
+        remarks: remarked.filter_map(|entry| spills(module, entry)).collect(),
+        code: output.bytes,
+        warnings: Vec::new(),
+    }
+}
+
+fn kernel(module: &Module, entry: &amdgcn::Kernel) -> Kernel {
+    let params = entry.arguments.explicit.iter().map(|param| (module.types.size(param.ty), param.align.bytes()));
+    let [sgpr_spills, vgpr_spills] = entry.usage.spills;
+    Kernel {
+        shared_bytes: entry.shared_bytes.into(),
+        frame_bytes: module.bodies[entry.symbol].as_ref().map_or(0, |body| frame_bytes(body, &module.types)),
+        stack_bytes: entry.stack_bytes.into(),
+        has_dynamic_stack: entry.usage.has_dynamic_stack,
+        launch_bounds: LaunchBounds {
+            max_threads: Some(entry.bounds.most_threads),
+            block: entry.bounds.required_size,
+            cluster: None,
+        },
+        registers: Some(Registers {
+            sgprs: entry.scalar_registers,
+            vgprs: entry.vector_registers,
+            agprs: entry.usage.accumulators,
+            sgpr_spills,
+            vgpr_spills,
+            occupancy: entry.occupancy,
+            wave_size: entry.wave_size,
+        }),
+        ..Kernel::new(amdgcn::name_of(module, entry.symbol), params)
+    }
+}
+
+fn spills(module: &Module, kernel: &amdgcn::Kernel) -> Option<Remark> {
+    let [sgprs, vgprs] = kernel.usage.spills;
+    let reason = match (sgprs, vgprs) {
+        (0, 0) => return None,
+        (_, 0) => "more uniform values are live at once than the SGPRs hold; use fewer arguments, or nest fewer branches".into(),
+        _ => format!(
+            "more values are live at once than {} VGPRs hold; keep fewer, or allow more with a lower \
+             `amdgpu-flat-work-group-size` or `amdgpu-waves-per-eu`",
+            kernel.vector_registers
+        ),
+    };
+    Some(Remark {
+        topic: Topic::Spills,
+        function: kernel.symbol,
+        place: module.prototype(kernel.symbol).subprogram,
+        fact: format!("the kernel spills {vgprs} vector and {sgprs} scalar registers"),
+        reason,
+    })
+}
+
+#[cfg(feature = "cli")]
+fn loop_cells(sources: &ir::SourceMap, hot_loop: &amdgcn::HotLoop) -> Vec<Cell> {
+    let line = hot_loop.place.and_then(|place| sources.line(place)).map(|place| place.line);
+    vec![
+        ("line", "line", line.into()),
+        ("depth", "depth", hot_loop.depth.into()),
+        ("instructions", "instructions", hot_loop.instructions.into()),
+        ("matrix_instructions", "matrix", hot_loop.matrix_instructions.into()),
+        ("spills", "spills", hot_loop.spills.into()),
+        ("copies", "copies", hot_loop.copies.into()),
+        ("matrix_pipe_percent", "matrix pipe %", hot_loop.matrix_pipe_use.into()),
+    ]
 }

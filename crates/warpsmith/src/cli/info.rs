@@ -1,22 +1,21 @@
 //! `warpsmith info`: what each kernel needs and does, and remarks on what is slow, as text or as JSON.
 
-mod amdgcn;
-pub mod nvptx;
+mod code_object;
+mod table;
 
 use clap::Args;
 use serde_json::{Value, json};
-use warpsmith_ir::{Module, SourceMap};
-use warpsmith_passes::remarks::{self, Remark};
-use warpsmith_r600::R600;
 
+use self::table::Row;
 use super::compile::Source;
 use super::files;
-use crate::Error;
-use crate::backend::{Backend, with_backend};
-use crate::error::describe_place;
+use crate::backend::{Backend, Cell, nvptx, with_backend};
+use crate::run::Code;
 use crate::session::{Linking, Session};
+use crate::{Error, Input, Kernel, Param, Remark};
 
 #[derive(Args)]
+#[command(mut_arg("inputs", |inputs| inputs.help("LLVM IR as `compile` takes it, or PTX or a code object from any compiler")))]
 pub struct Arguments {
     #[command(flatten)]
     source: Source,
@@ -25,132 +24,140 @@ pub struct Arguments {
     json: bool,
 }
 
-/// One fact about a kernel or a loop: its key in JSON, its heading in the table, and its value.
-type Cell = (&'static str, &'static str, Value);
-
-pub struct Row {
-    name: String,
-    cells: Vec<Cell>,
-}
-
-/// What a target says of a lowered module.
 #[derive(Default)]
-struct Description {
+struct Report {
+    arch: String,
     kernels: Vec<Row>,
-    /// Each is named after its function.
     hot_loops: Vec<Row>,
-    /// Those that only the target can make.
     remarks: Vec<Remark>,
-}
-
-trait Described: Backend {
-    fn describe(&self, session: &Session) -> Result<Description, Error>;
-}
-
-impl Described for R600 {
-    fn describe(&self, session: &Session) -> Result<Description, Error> {
-        let row = |kernel: crate::Kernel| Row {
-            name: kernel.name,
-            cells: vec![
-                ("param_bytes", "params", kernel.param_bytes.into()),
-                ("stack_bytes", "stack", kernel.frame_bytes.into()),
-            ],
-        };
-        let kernels = session.listing(self)?.kernels.into_iter().map(row).collect();
-        Ok(Description { kernels, ..Description::default() })
-    }
+    /// Whether the input was compiled already.
+    is_finished: bool,
 }
 
 impl Arguments {
     pub fn run(self) -> Result<(), Error> {
-        let (options, program) = (self.source.options()?.with_precise_defaults(), self.source.read()?);
-        let mut session = Session::link(&program.inputs(), &options, Linking::ForTarget)?;
-        let text = with_backend!(session.family()?, B => self.report::<B>(&mut session)?);
-        files::print(text)
+        let options = self.source.options()?.with_precise_defaults().remarks();
+        let program = self.source.read()?;
+        let inputs = program.inputs();
+        let report = match Code::of(&inputs)? {
+            Code::Ir => {
+                let mut session = Session::link(&inputs, &options, Linking::ForTarget)?;
+                with_backend!(session.family()?, B => Report::of_ir::<B>(&mut session)?)
+            }
+            Code::Ptx(text) => Report::of_ptx(&inputs[0], &text)?,
+            Code::Elf => Report::of_code_object(&inputs[0])?,
+        };
+        // A target id may go on with settings, as in `gfx942:xnack-`.
+        let processor = |id: &str| id.split(':').next().map(str::to_owned);
+        if let Some(arch) = options.arch.as_deref().filter(|&arch| report.is_finished && processor(arch) != processor(&report.arch)) {
+            return Err(Error::input(format_args!("{} is code for {}, not {arch}", inputs[0].name, report.arch)));
+        }
+        files::print(if self.json { format!("{:#}\n", report.into_json()) } else { report.into_text() })
     }
+}
 
-    fn report<B: Described>(&self, session: &mut Session) -> Result<String, Error> {
+impl Report {
+    fn of_ir<B: Backend>(session: &mut Session) -> Result<Self, Error> {
         let target: B = session.target()?;
         session.run(&target, &session.pipeline())?;
         session.require_libdevice()?;
-        let (module, sources) = (&session.module, SourceMap::new(&session.module));
-        let Description { kernels, hot_loops, remarks: own_remarks } = target.describe(session)?;
-        let remarks = remarks::of_module(module, &target).into_iter().chain(own_remarks);
-        if self.json {
-            let report = json!({
-                "arch": target.arch(),
-                "kernels": rows_as_json(kernels, "name"),
-                "hot_loops": rows_as_json(hot_loops, "function"),
-                "remarks": Value::from_iter(remarks.map(|remark| as_json(&remark, module, &sources))),
-            });
-            return Ok(format!("{report:#}\n"));
-        }
-        let spell = |Remark { function, place, fact, reason, .. }| {
-            let place = describe_place(&sources, place);
-            format!("\nremark: in {}, {fact}{place}\n  = {reason}\n", module.display(function))
-        };
-        let mut text = kernel_table(&kernels);
-        if !hot_loops.is_empty() {
+        let described = target.describe(&session.module, session.options, &mut session.driver);
+        let (generated, details) = described.map_err(|cause| session.explain(&cause))?;
+        let output = session.finish(&target, generated);
+        let mut more_cells = details.kernels.into_iter();
+        Ok(Self {
+            arch: target.arch(),
+            kernels: output.kernels.iter().map(|kernel| row(kernel, more_cells.next().unwrap_or_default())).collect(),
+            hot_loops: details.hot_loops.into_iter().map(|(name, cells)| Row { name, cells }).collect(),
+            remarks: output.remarks,
+            is_finished: false,
+        })
+    }
+
+    fn of_ptx(input: &Input, text: &str) -> Result<Self, Error> {
+        let (arch, entries) = warpsmith_nvptx::inspect(text).map_err(|cause| Error::input(format_args!("{}: {cause}", input.name)))?;
+        let kernels = entries.iter().map(|entry| row(&nvptx::kernel(entry), nvptx::cells(None, entry))).collect();
+        Ok(Self { arch, kernels, is_finished: true, ..Self::default() })
+    }
+
+    fn of_code_object(input: &Input) -> Result<Self, Error> {
+        let (arch, kernels) = code_object::inspect(input.bytes).map_err(|cause| Error::input(format_args!("{}: {cause}", input.name)))?;
+        let mut kernels: Vec<Row> = kernels.iter().map(|kernel| row(kernel, Vec::new())).collect();
+        // Metadata does not tell a kernel's own objects from the rest of its stack.
+        kernels.iter_mut().for_each(|row| row.cells.retain(|(key, ..)| *key != "frame_bytes"));
+        Ok(Self { arch, kernels, is_finished: true, ..Self::default() })
+    }
+
+    fn into_json(self) -> Value {
+        json!({
+            "arch": self.arch,
+            "kernels": table::as_json(self.kernels, "name"),
+            "hot_loops": table::as_json(self.hot_loops, "function"),
+            "remarks": Value::from_iter(self.remarks.iter().map(remark_as_json)),
+        })
+    }
+
+    fn into_text(self) -> String {
+        let mut text = kernel_table(&self.kernels);
+        if !self.hot_loops.is_empty() {
             text += "\n";
-            text += &table(&hot_loops, "hot loop in");
+            text += &table::as_text(&self.hot_loops, "hot loop in");
         }
-        text.extend(remarks.map(spell));
-        Ok(text)
+        text.extend(self.remarks.iter().map(|remark| format!("\nremark: {remark}\n")));
+        text
     }
 }
 
-fn rows_as_json(rows: Vec<Row>, name_key: &'static str) -> Value {
-    let as_object = |Row { name, cells }| {
-        let entries = cells.into_iter().map(|(key, _, value): Cell| (key, value));
-        Value::from_iter(entries.chain([(name_key, name.into())]))
-    };
-    rows.into_iter().map(as_object).collect()
+/// For `opt -passes=kernel-info`, whose module is not lowered.
+pub fn estimated_table(session: &Session) -> Result<String, Error> {
+    let module = &session.module;
+    let entries = warpsmith_nvptx::estimate(module).map_err(|cause| session.explain(&cause))?;
+    let rows = entries.iter().map(|entry| row(&nvptx::kernel(entry), nvptx::cells(Some(module), entry)));
+    Ok(kernel_table(&Vec::from_iter(rows)))
 }
 
-fn as_json(remark: &Remark, module: &Module, sources: &SourceMap) -> Value {
-    let place = remark.place.and_then(|place| sources.line(place));
+fn kernel_table(rows: &[Row]) -> String {
+    if rows.is_empty() { "The module has no kernel.\n".into() } else { table::as_text(rows, "kernel") }
+}
+
+fn row(kernel: &Kernel, more_cells: Vec<Cell>) -> Row {
+    let param = |param: &Param| json!({ "offset": param.offset, "size": param.size, "align": param.align });
+    let bounds = kernel.launch_bounds;
+    let mut cells = vec![
+        ("params", "", kernel.params.iter().map(param).collect()),
+        ("param_bytes", "params", kernel.param_bytes.into()),
+        ("shared_bytes", "shared", kernel.shared_bytes.into()),
+        ("frame_bytes", "", kernel.frame_bytes.into()),
+        ("stack_bytes", "stack", kernel.stack_bytes.into()),
+        ("dynamic_stack", "dynamic", u32::from(kernel.has_dynamic_stack).into()),
+        ("max_threads", if kernel.registers.is_some() { "threads" } else { "" }, bounds.max_threads.into()),
+        ("block", "", json!(bounds.block)),
+        ("cluster", "", json!(bounds.cluster)),
+    ];
+    if let Some(registers) = kernel.registers {
+        cells.extend([
+            ("wave_size", "wave", registers.wave_size.into()),
+            ("scalar_registers", "sgprs", registers.sgprs.into()),
+            ("vector_registers", "vgprs", registers.vgprs.into()),
+            ("accumulation_registers", "agprs", registers.agprs.into()),
+            ("scalar_spills", "sgpr spills", registers.sgpr_spills.into()),
+            ("vector_spills", "vgpr spills", registers.vgpr_spills.into()),
+            ("occupancy", "occupancy", Some(registers.occupancy).filter(|&waves| waves > 0).into()),
+        ]);
+    }
+    cells.extend(more_cells);
+    Row { name: kernel.name.clone(), cells }
+}
+
+fn remark_as_json(remark: &Remark) -> Value {
+    let place = remark.place.as_ref();
     json!({
-        "topic": remark.topic.name(),
-        "function": &*module.symbols[remark.function].name,
-        "message": remark.fact,
+        "topic": remark.topic,
+        "function": remark.function,
+        "message": remark.message,
         "reason": remark.reason,
-        "file": place.map(|place| &sources.paths()[place.file as usize - 1]),
+        "file": place.map(|place| &place.file),
         "line": place.map(|place| place.line),
         "column": place.map(|place| place.column),
     })
-}
-
-/// A number, or launch bounds such as `maxntid 256x1, minctasm 2`.
-fn spell(value: &Value) -> String {
-    match value {
-        Value::Object(entries) if entries.is_empty() => "-".into(),
-        Value::Object(entries) => {
-            Vec::from_iter(entries.iter().map(|(name, sizes)| format!("{name} {}", spell(sizes)))).join(", ")
-        }
-        Value::Array(sizes) => Vec::from_iter(sizes.iter().map(spell)).join("x"),
-        Value::Null => "-".into(),
-        number => number.to_string(),
-    }
-}
-
-pub fn kernel_table(rows: &[Row]) -> String {
-    if rows.is_empty() { "The module has no kernel.\n".into() } else { table(rows, "kernel") }
-}
-
-/// Names can be very long, so they come last.
-fn table(rows: &[Row], name_heading: &str) -> String {
-    let Some(first) = rows.first() else { return String::new() };
-    let headings = (Vec::from_iter(first.cells.iter().map(|cell| cell.1.to_owned())), name_heading.to_owned());
-    let spelled =
-        |row: &Row| (row.cells.iter().map(|cell| spell(&cell.2)).collect(), row.name.escape_debug().to_string());
-    let lines = Vec::from_iter([headings].into_iter().chain(rows.iter().map(spelled)));
-    let width = |column: usize| lines.iter().map(|line| line.0[column].len()).max().unwrap_or(0);
-    let widths = Vec::from_iter((0..first.cells.len()).map(width));
-    let line = |(cells, name): &(Vec<String>, String)| {
-        format!(
-            "{}{name}\n",
-            String::from_iter(cells.iter().zip(&widths).map(|(cell, &width)| format!("{cell:>width$}  ")))
-        )
-    };
-    lines.iter().map(line).collect()
 }

@@ -127,7 +127,7 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     };
     result.warnings.retain(|_| !quiet);
     if kernel_info {
-        result.log += &info::kernel_table(&info::nvptx::rows(&session)?);
+        result.log += &info::estimated_table(&session)?;
     }
     if uniformity {
         session.target::<warpsmith_amdgcn::Amdgcn>()?;

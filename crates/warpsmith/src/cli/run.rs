@@ -4,11 +4,12 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use warpsmith_sim::launch::Launch;
+use warpsmith_sim::launch as sim;
 use warpsmith_sim::runtime::Limits;
 
 use super::{files, progress};
-use crate::{Error, Options, execute};
+use crate::run::execute;
+use crate::{Error, Launch, Options};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -52,8 +53,10 @@ enum Device {
 }
 
 impl LaunchFile {
-    pub fn read(&self) -> Result<(Launch, Limits), Error> {
-        Ok((Launch::read(&self.launch).map_err(Error::input)?, Limits::steps(self.max_steps)))
+    /// The launch, and the files of its buffers.
+    pub fn read(&self) -> Result<(Launch, Vec<PathBuf>), Error> {
+        let (spec, buffer_files) = sim::Launch::read_with_paths(&self.launch).map_err(Error::input)?;
+        Ok((Launch::of(spec).max_steps(self.max_steps), buffer_files))
     }
 }
 
@@ -63,17 +66,12 @@ impl Arguments {
             return Err(Error::usage("--repeat times a kernel, which needs --device cuda"));
         }
         let program = files::Program::read(std::slice::from_ref(&self.code), &self.link)?;
-        let (launch, buffer_files) = Launch::read_with_paths(&self.launch.launch).map_err(Error::input)?;
-        let limits = Limits::steps(self.launch.max_steps);
+        let (mut launch, buffer_files) = self.launch.read()?;
         let options = Options { arch: self.arch, libdevice_places: Some(files::own_environment()), ..Options::new() };
-        let device = match self.device {
-            Device::Sim => execute::Device::Simulator(limits),
-            Device::Cuda => execute::Device::Cuda(self.repeat.unwrap_or(NonZeroU32::MIN)),
-        };
-        let progress = progress::start(format!("running {}", launch.kernel.escape_debug()), None);
-        let (outcome, warning) = execute::execute(&program.inputs(), &options, &launch, device)?;
+        launch.gpu_runs = (self.device == Device::Cuda).then_some(self.repeat.unwrap_or(NonZeroU32::MIN));
+        let progress = progress::start(format!("running {}", launch.spec.kernel.escape_debug()), None);
+        let outcome = execute(&program.inputs(), &options, &launch)?;
         drop(progress);
-        warning.iter().for_each(files::warn);
         outcome.warnings.iter().for_each(files::warn);
         let timing = outcome.kernel_time.zip(self.repeat).map(|(time, runs)| format!("{time:?} (median of {runs})\n"));
         files::print([outcome.printed.as_str(), &timing.unwrap_or_default()].concat())?;
@@ -81,6 +79,6 @@ impl Arguments {
             let inputs = [vec![self.code, self.launch.launch], self.link, buffer_files].concat();
             files::write_folder(folder, &Vec::from_iter(outcome.files()), &inputs)?;
         }
-        launch.check(&outcome).map_err(Error::input)
+        launch.spec.check(&outcome).map_err(Error::input)
     }
 }

@@ -55,20 +55,6 @@ fn wrong_options_are_usage_errors() {
 }
 
 #[test]
-fn kernels_come_with_their_resources() {
-    let ir = "define void @helper() { ret void }
-        define ptx_kernel void @k(i8 %i, ptr %out) {
-          %array = alloca [10 x i32]
-          %at = getelementptr i32, ptr %array, i8 %i
-          store volatile i32 1, ptr %at
-          ret void
-        }";
-    let kernels = warpsmith::compile(ir.as_bytes(), &on("sm_80")).unwrap().kernels;
-    let found = Vec::from_iter(kernels.iter().map(|k| (k.name.as_str(), k.param_bytes, k.frame_bytes)));
-    assert_eq!(found, [("k", 16, 40)]);
-}
-
-#[test]
 fn the_option_overrides_a_functions_processor() {
     let ir = r#"define void @f() "target-cpu"="sm_86" "target-features"="+ptx80" { ret void }"#;
     assert_has(ptx(ir, &Options::new()), &[".target sm_86", ".version 8.0"]);

@@ -14,6 +14,7 @@ mod optimizer;
 mod passes;
 mod r600;
 mod refinement;
+mod resources;
 mod rewrites;
 mod semantics;
 mod source_lines;

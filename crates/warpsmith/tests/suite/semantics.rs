@@ -1,9 +1,7 @@
 //! Corners of LLVM's semantics that an optimizer easily gets wrong. Each kernel runs in the interpreter as it is, and in
 //! the simulators after `llc` alone and after the whole compiler.
 
-use warpsmith::execute::{Device, execute};
-use warpsmith::{Input, OptLevel};
-use warpsmith_sim::launch::{Buffer, Element, Launch};
+use warpsmith::{Input, Launch, OptLevel};
 
 use crate::support::*;
 
@@ -15,8 +13,8 @@ const FLUSHES: &str = r#""denormal-fp-math-f32"="preserve-sign""#;
 /// `ir` has `@k(ptr addrspace(1) %data)`, with `KERNEL`, `STACK` and `THREAD` for what differs between targets.
 #[track_caller]
 fn assert_turns(processors: &[&str], ir: &str, threads: u32, before: &[u32], after: &[u32]) {
-    let data = Buffer::from_bits(Element::U32, before.iter().map(|&word| word.into()));
-    let launch = Launch::new("k", [1; 3], [threads, 1, 1]).arg(data);
+    let data = Vec::from_iter(before.iter().flat_map(|word| word.to_le_bytes()));
+    let launch = Launch::new("k", [1; 3], [threads, 1, 1]).buffer(data);
     for &arch in processors {
         let [kernel, stack, thread] = match NVIDIA.contains(&arch) {
             true => ["ptx_kernel", "addrspace(0)", "call i32 @llvm.nvvm.read.ptx.sreg.tid.x()"],
@@ -34,9 +32,9 @@ fn assert_turns(processors: &[&str], ir: &str, threads: u32, before: &[u32], aft
             ("at -O3", compiled(OptLevel::O3)),
         ];
         for (stage, code) in programs {
-            let ran = execute(&[Input::module("k", &code)], &on(arch), &launch, Device::Simulator(Default::default()));
-            let (outcome, _) = ran.unwrap_or_else(|error| panic!("{arch}, {stage}: {error}"));
-            let words = Vec::from_iter(outcome.buffers[&0].bits().map(|word| word as u32));
+            let ran = warpsmith::run(&[Input::module("k", &code)], &on(arch), &launch);
+            let outcome = ran.unwrap_or_else(|error| panic!("{arch}, {stage}: {error}"));
+            let words = Vec::from_iter(outcome.buffers[&0].as_chunks().0.iter().copied().map(u32::from_le_bytes));
             assert_eq!(words, after, "on {arch}, {stage}");
         }
     }

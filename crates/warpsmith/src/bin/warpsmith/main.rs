@@ -8,7 +8,7 @@ static HEAP: heap::Heap = heap::Heap;
 fn main() -> std::process::ExitCode {
     heap::prepare();
     survive_file_size_limit();
-    warpsmith::cli::main(std::env::args_os().collect()).into()
+    warpsmith::command_line(std::env::args_os().collect()).into()
 }
 
 /// By default a write past `ulimit -f` kills the process, which would leave its draft behind. This makes it an error.

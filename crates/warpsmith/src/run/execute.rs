@@ -1,58 +1,55 @@
-//! One launch of code of any kind, told apart by content. The command line and the Python package share it.
+//! One launch of code of any kind, told apart by content.
 
 use std::borrow::Cow;
-use std::num::NonZeroU32;
 
 use warpsmith_ir::{Module, refuse_utf16};
 use warpsmith_sim::launch::{Launch, Outcome};
 use warpsmith_sim::runtime::{Limits, RunError};
 use warpsmith_sim::{amdgcn, cuda, interpreter, ptx, r600};
 
-use crate::error::contain_panics;
 use crate::session::{Linking, Session};
 use crate::{Error, Input, Options};
 
-#[derive(Clone, Copy)]
-pub enum Device {
-    /// The interpreter for IR, and otherwise the code's simulator.
-    Simulator(Limits),
-    /// An NVIDIA GPU, and how many runs to time. IR is compiled first.
-    Cuda(NonZeroU32),
+/// What the first input holds. Only IR can have other inputs beside it.
+pub enum Code<'a> {
+    Ir,
+    Ptx(Cow<'a, str>),
+    Elf,
 }
 
-/// Runs the first input; only IR can have others. The second result is a warning.
-pub fn execute(
-    inputs: &[Input],
-    options: &Options,
-    launch: &Launch,
-    device: Device,
-) -> Result<(Outcome, Option<Error>), Error> {
-    let Input { name, bytes, .. } = inputs.first().ok_or_else(|| Error::usage("there is no code to run"))?;
-    refuse_utf16(bytes).map_err(|cause| Error::input(format_args!("{name}: {cause}")))?;
-    let (text, is_elf, arch) = (as_ptx(bytes), bytes.starts_with(b"\x7fELF"), options.arch.as_deref());
+impl<'a> Code<'a> {
+    pub fn of(inputs: &[Input<'a>]) -> Result<Self, Error> {
+        let Input { name, bytes, .. } = inputs.first().ok_or_else(|| Error::usage("there is no code"))?;
+        refuse_utf16(bytes).map_err(|cause| Error::input(format_args!("{name}: {cause}")))?;
+        let code = if bytes.starts_with(b"\x7fELF") { Self::Elf } else { as_ptx(bytes).map_or(Self::Ir, Self::Ptx) };
+        if inputs.len() > 1 && !matches!(code, Self::Ir) {
+            return Err(Error::usage(format_args!("{name} is compiled already, and --link is for IR")));
+        }
+        Ok(code)
+    }
+}
+
+pub fn execute(inputs: &[Input], options: &Options, request: &super::Launch) -> Result<Outcome, Error> {
+    let code = Code::of(inputs)?;
+    let Input { name, bytes, .. } = &inputs[0];
+    let super::Launch { spec: launch, limits, gpu_runs } = request;
     let refuse = |cause: &str| Err(Error::usage(format_args!("{name} {cause}")));
     let on_gpu = |text: &str, runs| cuda::run(text, launch, runs).map_err(Error::input);
-    contain_panics(|| {
-        let outcome = match (text, device, arch) {
-            (text, ..) if inputs.len() > 1 && (text.is_some() || is_elf) => {
-                refuse("is compiled already, and --link is for IR")
-            }
-            (_, Device::Simulator(limits), _) if is_elf => simulate_code_object(name, bytes, arch, launch, limits),
-            (_, Device::Cuda(_), _) if is_elf => refuse("is a code object, which --device cuda cannot run"),
-            (Some(text), Device::Simulator(limits), _) => simulate(name, &text, launch, limits),
-            (Some(text), Device::Cuda(runs), _) => on_gpu(&text, runs),
-            (None, _, None) => refuse("is not PTX, so --arch must say which processor it is for"),
-            (None, Device::Simulator(limits), Some(arch)) => {
-                let session = Session::link(inputs, options, Linking::Visible)?;
-                session.require_libdevice()?;
-                return interpret(&session.module, arch, launch, limits);
-            }
-            (None, Device::Cuda(runs), _) => {
-                on_gpu(&String::from_utf8_lossy(&crate::compile_all(inputs, options)?.code), runs)
-            }
-        };
-        Ok((outcome?, None))
-    })
+    match (code, *gpu_runs, options.arch.as_deref()) {
+        (Code::Elf, None, arch) => simulate_code_object(name, bytes, arch, launch, *limits),
+        (Code::Elf, Some(_), _) => refuse("is a code object, which --device cuda cannot run"),
+        (Code::Ptx(text), None, _) => simulate(name, &text, launch, *limits),
+        (Code::Ptx(text), Some(runs), _) => on_gpu(&text, runs),
+        (Code::Ir, _, None) => refuse("is not PTX, so --arch must say which processor it is for"),
+        (Code::Ir, None, Some(arch)) => {
+            let session = Session::link(inputs, options, Linking::Visible)?;
+            session.require_libdevice()?;
+            let (mut outcome, poison) = interpret(&session.module, arch, launch, *limits)?;
+            outcome.warnings.extend(poison.map(|fault| fault.to_string()));
+            Ok(outcome)
+        }
+        (Code::Ir, Some(runs), _) => on_gpu(&String::from_utf8_lossy(&crate::compile_all(inputs, options)?.code), runs),
+    }
 }
 
 /// PTX starts with `.version`, after any comments. No line of LLVM's text starts with a dot and ends without a colon.
@@ -62,13 +59,13 @@ fn as_ptx(bytes: &[u8]) -> Option<Cow<'_, str>> {
     text.lines().any(is_version).then_some(text)
 }
 
-pub(crate) fn simulate(name: &str, text: &str, launch: &Launch, limits: Limits) -> Result<Outcome, Error> {
+fn simulate(name: &str, text: &str, launch: &Launch, limits: Limits) -> Result<Outcome, Error> {
     let program = ptx::Program::parse(text).map_err(|cause| Error::input(format_args!("{name}: {cause}")))?;
     program.run(launch, limits).map_err(explain)
 }
 
 /// Runs an HSA code object or an R600 object, which must be for `arch` if that is given.
-pub(crate) fn simulate_code_object(
+fn simulate_code_object(
     name: &str,
     bytes: &[u8],
     arch: Option<&str>,
@@ -92,7 +89,7 @@ pub(crate) fn simulate_code_object(
 }
 
 /// The outcome, and the fault of leaving poison in a buffer if the kernel did. Real libraries do, and work.
-pub(crate) fn interpret(
+pub fn interpret(
     module: &Module,
     arch: &str,
     launch: &Launch,
