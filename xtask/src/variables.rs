@@ -81,10 +81,12 @@ impl Case {
         }
         let dump = dwarfdump("--debug-info", &object)?;
         let has_place = |entry: &&str| {
-            ["DW_TAG_variable", "DW_TAG_formal_parameter"].iter().any(|tag| entry.contains(tag)) && entry.contains("DW_AT_location")
+            ["DW_TAG_variable", "DW_TAG_formal_parameter"].iter().any(|tag| entry.contains(tag))
+                && entry.contains("DW_AT_location")
         };
         let name = |entry: &str| {
-            let named = entry.lines().find(|line| line.contains("DW_AT_name") || line.contains("DW_AT_abstract_origin"))?;
+            let named =
+                entry.lines().find(|line| line.contains("DW_AT_name") || line.contains("DW_AT_abstract_origin"))?;
             named.split('"').nth(1).map(String::from)
         };
         Ok(dump.split("\n\n").filter(has_place).filter_map(name).collect())

@@ -46,9 +46,9 @@ fn errors_name_their_cause() {
 #[test]
 fn null_pointers_are_wrong_usage() {
     let empty = Input { name: c"empty".as_ptr(), bytes: null(), size: 4, is_library: false };
-    assert_fails(&unsafe { warpsmith_compile(null(), 1, null(), 0) }, Status::Usage, "`inputs` is NULL");
-    assert_fails(&unsafe { warpsmith_compile(&empty, 1, null(), 0) }, Status::Usage, "empty is NULL");
-    assert_fails(&unsafe { warpsmith_compile(&empty, 1, &null(), 1) }, Status::Usage, "an option is NULL");
+    assert_fails(&*unsafe { warpsmith_compile(null(), 1, null(), 0) }, Status::Usage, "`inputs` is NULL");
+    assert_fails(&*unsafe { warpsmith_compile(&empty, 1, null(), 0) }, Status::Usage, "empty is NULL");
+    assert_fails(&*unsafe { warpsmith_compile(&empty, 1, &null(), 1) }, Status::Usage, "an option is NULL");
     assert_ne!(unsafe { warpsmith_compile(null(), 0, null(), 0) }.status, Status::Internal);
     assert_eq!(warpsmith_result_status(None), Status::Usage);
 }

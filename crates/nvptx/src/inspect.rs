@@ -219,7 +219,8 @@ impl<'a> Reader<'a> {
                 ".shared" if starts_statement => footprint.shared.extend(self.variables()?.iter().map(|named| named.1)),
                 ".local" if starts_statement => {
                     let variables = self.variables()?;
-                    footprint.frame_bytes = variables.iter().fold(footprint.frame_bytes, |end, named| named.1.after(end));
+                    footprint.frame_bytes =
+                        variables.iter().fold(footprint.frame_bytes, |end, named| named.1.after(end));
                 }
                 ".callprototype" | ".calltargets" => footprint.has_dynamic_stack = true,
                 _ if token.starts_with("alloca.") => footprint.has_dynamic_stack = true,

@@ -62,7 +62,8 @@ pub struct Utilization {
 pub fn run(inputs: &[Input], options: &Options, launch: &Launch) -> Result<Outcome, Error> {
     let outcome = contain_panics(|| execute(inputs, options, launch))?;
     launch.spec.check(&outcome).map_err(Error::input)?;
-    let utilization = |sim::Utilization { cycles, waves_per_simd, matrix_busy }| Utilization { cycles, waves_per_simd, matrix_busy };
+    let utilization =
+        |sim::Utilization { cycles, waves_per_simd, matrix_busy }| Utilization { cycles, waves_per_simd, matrix_busy };
     Ok(Outcome {
         buffers: outcome.buffers.iter().map(|(&index, buffer)| (index, buffer.bytes().to_vec())).collect(),
         printed: outcome.printed,

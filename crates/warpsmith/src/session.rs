@@ -214,7 +214,12 @@ impl<'a> Session<'a> {
     }
 
     fn output(&self, code: impl Into<Vec<u8>>) -> Output {
-        Output { code: code.into(), warnings: self.module.warnings.clone(), log: self.driver.log(), ..Output::default() }
+        Output {
+            code: code.into(),
+            warnings: self.module.warnings.clone(),
+            log: self.driver.log(),
+            ..Output::default()
+        }
     }
 }
 

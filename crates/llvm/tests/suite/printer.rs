@@ -6,9 +6,8 @@ use warpsmith_llvm::{print_function, print_instruction, print_module};
 use crate::support::*;
 
 #[test]
-fn debug_information_becomes_line_tables() {
-    assert_prints(LANGUAGE, &["emissionKind: LineTablesOnly", "linkageName: \"_Z7inlinedv\"", "inlinedAt: !"]);
-    assert!(!print(LANGUAGE).contains("DILocalVariable"));
+fn debug_information_is_printed_back() {
+    assert_prints(LANGUAGE, &["linkageName: \"_Z7inlinedv\"", "inlinedAt: !", "DILocalVariable"]);
 }
 
 #[test]

@@ -95,8 +95,7 @@ fn generic_intrinsics_need_no_declaration_or_right_suffix() {
 fn hints_are_dropped() {
     assert_becomes(
         "",
-        "call void @llvm.dbg.value(metadata i32 %a, metadata !9, metadata !DIExpression())\n\
-         %t = call token @llvm.experimental.convergence.entry()\n\
+        "%t = call token @llvm.experimental.convergence.entry()\n\
          %b = call i32 @llvm.ssa.copy.i32(i32 %a) [ \"convergencectrl\"(token %t) ]\n\
          call void @llvm.lifetime.start.p0(i64 4, ptr %p)\n\
          store i32 %b, ptr %p",

@@ -102,7 +102,10 @@ fn spills(module: &Module, kernel: &amdgcn::Kernel) -> Option<Remark> {
     let [sgprs, vgprs] = kernel.usage.spills;
     let reason = match (sgprs, vgprs) {
         (0, 0) => return None,
-        (_, 0) => "more uniform values are live at once than the SGPRs hold; use fewer arguments, or nest fewer branches".into(),
+        (_, 0) => {
+            "more uniform values are live at once than the SGPRs hold; use fewer arguments, or nest fewer branches"
+                .into()
+        }
         _ => format!(
             "more values are live at once than {} VGPRs hold; keep fewer, or allow more with a lower \
              `amdgpu-flat-work-group-size` or `amdgpu-waves-per-eu`",

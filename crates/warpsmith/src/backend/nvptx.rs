@@ -98,7 +98,8 @@ pub fn kernel(entry: &nvptx::Kernel) -> Kernel {
 /// The counts come from the IR, where there is any.
 #[cfg(feature = "cli")]
 pub fn cells(module: Option<&Module>, entry: &nvptx::Kernel) -> Vec<Cell> {
-    let counted = |module: &Module| Some(nvptx::KernelInfo::of(module, module.bodies[module.find(&entry.name)?].as_ref()?));
+    let counted =
+        |module: &Module| Some(nvptx::KernelInfo::of(module, module.bodies[module.find(&entry.name)?].as_ref()?));
     let mut cells = module.and_then(counted).map_or_else(Vec::new, |info| {
         vec![
             ("dynamic_allocas", "dynamic allocas", info.dynamic_allocas.into()),

@@ -49,7 +49,9 @@ impl Arguments {
         };
         // A target id may go on with settings, as in `gfx942:xnack-`.
         let processor = |id: &str| id.split(':').next().map(str::to_owned);
-        if let Some(arch) = options.arch.as_deref().filter(|&arch| report.is_finished && processor(arch) != processor(&report.arch)) {
+        if let Some(arch) =
+            options.arch.as_deref().filter(|&arch| report.is_finished && processor(arch) != processor(&report.arch))
+        {
             return Err(Error::input(format_args!("{} is code for {}, not {arch}", inputs[0].name, report.arch)));
         }
         files::print(if self.json { format!("{:#}\n", report.into_json()) } else { report.into_text() })
@@ -75,13 +77,15 @@ impl Report {
     }
 
     fn of_ptx(input: &Input, text: &str) -> Result<Self, Error> {
-        let (arch, entries) = warpsmith_nvptx::inspect(text).map_err(|cause| Error::input(format_args!("{}: {cause}", input.name)))?;
+        let (arch, entries) =
+            warpsmith_nvptx::inspect(text).map_err(|cause| Error::input(format_args!("{}: {cause}", input.name)))?;
         let kernels = entries.iter().map(|entry| row(&nvptx::kernel(entry), nvptx::cells(None, entry))).collect();
         Ok(Self { arch, kernels, is_finished: true, ..Self::default() })
     }
 
     fn of_code_object(input: &Input) -> Result<Self, Error> {
-        let (arch, kernels) = code_object::inspect(input.bytes).map_err(|cause| Error::input(format_args!("{}: {cause}", input.name)))?;
+        let (arch, kernels) =
+            code_object::inspect(input.bytes).map_err(|cause| Error::input(format_args!("{}: {cause}", input.name)))?;
         let mut kernels: Vec<Row> = kernels.iter().map(|kernel| row(kernel, Vec::new())).collect();
         // Metadata does not tell a kernel's own objects from the rest of its stack.
         kernels.iter_mut().for_each(|row| row.cells.retain(|(key, ..)| *key != "frame_bytes"));

@@ -18,7 +18,12 @@ pub enum Event<'a> {
 }
 
 /// Returns how many stages were compared.
-pub fn check_stages(inputs: &[Input], options: &Options, launch: &Launch, tell: &mut dyn FnMut(Event)) -> Result<usize, Error> {
+pub fn check_stages(
+    inputs: &[Input],
+    options: &Options,
+    launch: &Launch,
+    tell: &mut dyn FnMut(Event),
+) -> Result<usize, Error> {
     if launch.gpu_runs.is_some() {
         return Err(Error::usage("a check runs in the simulators, not on a GPU"));
     }
@@ -108,7 +113,8 @@ fn check<B: Backend>(
     for pass in passes {
         tell(Event::Stage(pass.name, stages));
         session.run(&target, &[pass])?;
-        launch.spec.kernel = kernel.map_or(launch.spec.kernel, |kernel| session.module.symbols[kernel].name.to_string());
+        launch.spec.kernel =
+            kernel.map_or(launch.spec.kernel, |kernel| session.module.symbols[kernel].name.to_string());
         let outcome = interpret(&session.module, arch, &launch.spec, launch.limits)
             .and_then(|(outcome, poison)| poison.filter(|_| poison_in_input.is_none()).map_or(Ok(outcome), Err));
         judge(pass.name, &launch, outcome)?;
@@ -161,8 +167,7 @@ mod tests {
         let passes: Vec<_> = session.lowering().into_iter().map(swap).collect();
         let data = Buffer::from_bits(Element::U32, [0x80F3_7F09, 0, 0, 0, 0, 0, 0, 0]);
         let launch = Launch::of(launch::Launch::new("k", [1; 3], [4, 1, 1]).arg(data));
-        check(&mut session, &passes, launch, &mut |_| {})
-            .map_err(|error| error.to_string())
+        check(&mut session, &passes, launch, &mut |_| {}).map_err(|error| error.to_string())
     }
 
     fn assert_named(name: &'static str, run: fn(&mut Function, &Context) -> Result<Change>, symptom: &str) {

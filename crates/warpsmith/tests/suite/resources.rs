@@ -47,7 +47,10 @@ fn resources_mean_the_same_for_both_vendors() {
 
 #[test]
 fn recursion_makes_the_stack_dynamic() {
-    let ir = CHAIN.replace("store volatile i32 1, ptr addrspace(3) @row", "call void @inner(i8 3)  store volatile i32 2, ptr %at");
+    let ir = CHAIN.replace(
+        "store volatile i32 1, ptr addrspace(3) @row",
+        "call void @inner(i8 3)  store volatile i32 2, ptr %at",
+    );
     for arch in ["sm_80", "gfx942"] {
         assert!(kernel(&ir, arch).has_dynamic_stack, "{arch}");
     }
@@ -68,7 +71,8 @@ fn info_reads_off_finished_code_what_the_compile_knew() {
     folder.write("k.ll", CHAIN);
     for arch in ["sm_80", "gfx942", "gfx1100"] {
         folder.run(&format!("compile k.ll --arch {arch} -o k.out")).quiet();
-        let info = |arguments: &str| -> Value { folder.run(&format!("info {arguments} --json")).quiet().parse().unwrap() };
+        let info =
+            |arguments: &str| -> Value { folder.run(&format!("info {arguments} --json")).quiet().parse().unwrap() };
         let compiled = info(&format!("k.ll --arch {arch}"));
         let finished = info("k.out");
         assert_eq!(finished["arch"], arch);

@@ -64,11 +64,16 @@ fn offsets(section: impl Fn(SectionId) -> Vec<u8>) -> BTreeMap<String, Option<u6
     let abbreviations = dwarf.abbreviations(&header).unwrap();
     let mut entries = header.entries(&abbreviations);
     let mut found = BTreeMap::new();
+    let mut is_in_square = false;
     while let Some(entry) = entries.next_dfs().unwrap() {
-        if !matches!(entry.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter) {
+        let name = entry.attr_value(gimli::DW_AT_name).and_then(|name| name.string_value(&dwarf.debug_str));
+        // Only the copy of `square` that is inlined in the kernel runs.
+        if entry.depth() == 1 {
+            is_in_square = name.is_some_and(|name| name.slice() == b"square");
+        }
+        if is_in_square || !matches!(entry.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter) {
             continue;
         }
-        let name = entry.attr_value(gimli::DW_AT_name).and_then(|name| name.string_value(&dwarf.debug_str)).unwrap();
         let location = entry.attr_value(gimli::DW_AT_location).and_then(|location| location.exprloc_value());
         let offset = location.map(|location| {
             let mut operations = location.operations(header.encoding());
@@ -80,7 +85,7 @@ fn offsets(section: impl Fn(SectionId) -> Vec<u8>) -> BTreeMap<String, Option<u6
                 }
             }
         });
-        found.insert(name.to_string_lossy().into_owned(), offset);
+        found.insert(name.unwrap().to_string_lossy().into_owned(), offset);
     }
     found
 }

@@ -78,7 +78,8 @@ pub fn inspect(bytes: &[u8]) -> Result<(String, Vec<Kernel>), String> {
     for note in notes {
         let mut reader = rmp_serde::Deserializer::from_read_ref(note);
         reader.set_max_depth(MAX_DEPTH);
-        let metadata = Metadata::deserialize(&mut reader).map_err(|cause| format!("its metadata is damaged: {cause}"))?;
+        let metadata =
+            Metadata::deserialize(&mut reader).map_err(|cause| format!("its metadata is damaged: {cause}"))?;
         id = metadata.target.splitn(5, '-').last().unwrap_or_default().into();
         kernels.extend(metadata.kernels.into_iter().map(|entry| entry.into_kernel(&id)));
     }

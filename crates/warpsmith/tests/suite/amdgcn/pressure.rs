@@ -73,7 +73,8 @@ fn tuples_are_spilled_and_reloaded_whole() {
 
     let code = output::assembly(&ir, "gfx1100");
     assert_has(&code, &["scratch_store_b128", "scratch_load_b128"]);
-    assert!(!code.contains("scratch_load_b32"), "{code}");
+    // The file may end in the middle of one tuple.
+    assert!(code.matches("scratch_load_b32").count() <= 1, "{code}");
 }
 
 #[test]

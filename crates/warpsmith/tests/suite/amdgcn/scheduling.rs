@@ -37,7 +37,7 @@ fn products_then_reads(between: &str, after: &str) -> String {
     body += "\n%s0 = add i32 0, 0\n";
     for n in 0..4 {
         body += &format!(
-            "%i{n} = xor i32 %t, {n}
+            "%i{n} = xor i32 %t, 1{n}
             %p{n} = getelementptr i32, ptr addrspace(3) @tile, i32 %i{n}
             %l{n} = load i32, ptr addrspace(3) %p{n}
             %s{} = add i32 %s{n}, %l{n}\n",
