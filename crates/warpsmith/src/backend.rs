@@ -1,5 +1,5 @@
-//! The seam between a compile and its target. A target plugs in with one implementation of [`Backend`], one variant of
-//! [`Family`] and one arm of [`with_backend`].
+//! The seam between a compile and its target. A new target takes three edits: its crate in `Cargo.toml`, a module here that
+//! implements [`Backend`], and a row in `backends!`.
 
 mod amdgcn;
 pub(crate) mod nvptx;
@@ -36,13 +36,14 @@ pub(crate) struct Details {
 }
 
 pub(crate) trait Backend: Target + Sized + 'static {
+    /// One for each of its architectures. A processor implies the first.
+    const TRIPLES: &'static [&'static str];
     /// What the target adds at the start of the optimizer.
     const OPTIMIZER_START: &'static [Pass<Self>];
     /// From optimized IR to IR that selection takes.
     const PIPELINE: &'static [Pass<Self>];
 
-    /// The triple that a processor implies, if the processor is of this target.
-    fn triple_of(arch: &str) -> Option<&'static str>;
+    fn owns_processor(arch: &str) -> bool;
 
     fn owns_triple(triple: &str) -> bool;
 
@@ -87,50 +88,57 @@ pub(crate) trait Backend: Target + Sized + 'static {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Family {
-    Nvptx,
-    Amdgcn,
-    R600,
-}
-
-/// Evaluates `$body` with `$B` naming the [`Backend`] of a [`Family`].
-macro_rules! with_backend {
-    ($family:expr, $B:ident => $body:expr) => {
-        match $family {
-            $crate::backend::Family::Nvptx => {
-                type $B = warpsmith_nvptx::Nvptx;
-                $body
-            }
-            $crate::backend::Family::R600 => {
-                type $B = warpsmith_r600::R600;
-                $body
-            }
-            $crate::backend::Family::Amdgcn => {
-                type $B = warpsmith_amdgcn::Amdgcn;
-                $body
-            }
+/// Declares each target's variant of `Family` and its arm of `with_backend`. `$d` is a dollar sign.
+macro_rules! backends {
+    ($d:tt $($krate:ident::$target:ident,)*) => {
+        #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+        pub(crate) enum Family {
+            $($target,)*
         }
+
+        const FAMILIES: &[Family] = &[$(Family::$target,)*];
+
+        /// Evaluates `$body` with `$B` naming the [`Backend`] of a [`Family`].
+        macro_rules! with_backend {
+            ($d family:expr, $d B:ident => $d body:expr) => {
+                match $d family {
+                    $($crate::backend::Family::$target => {
+                        type $d B = $krate::$target;
+                        $d body
+                    })*
+                }
+            };
+        }
+        pub(crate) use with_backend;
     };
 }
-pub(crate) use with_backend;
+
+backends! { $
+    warpsmith_nvptx::Nvptx,
+    warpsmith_amdgcn::Amdgcn,
+    warpsmith_r600::R600,
+}
+
+/// The triple that one of llc's names for an architecture stands for.
+pub(crate) fn triple_of_march(march: &str) -> Option<&'static str> {
+    let mut triples = FAMILIES.iter().flat_map(|&family| with_backend!(family, B => B::TRIPLES));
+    triples.find(|triple| triple.split('-').next() == Some(march)).copied()
+}
 
 impl Family {
-    pub const ALL: &[Self] = &[Self::Nvptx, Self::Amdgcn, Self::R600];
-
     pub fn of_triple(triple: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|&family| with_backend!(family, B => B::owns_triple(triple)))
+        FAMILIES.iter().copied().find(|&family| with_backend!(family, B => B::owns_triple(triple)))
     }
 
     /// The target that a processor belongs to, and the triple that it implies.
     pub fn of_arch(arch: &str) -> Option<(Self, &'static str)> {
-        Self::ALL.iter().find_map(|&family| Some((family, with_backend!(family, B => B::triple_of(arch))?)))
+        FAMILIES.iter().find_map(|&family| Some((family, with_backend!(family, B => B::owns_processor(arch).then_some(B::TRIPLES[0]))?)))
     }
 }
 
 /// Whether a pass or machine stage is required; `None` if no target has one of this name.
 pub(crate) fn is_required(name: &str) -> Option<bool> {
-    Family::ALL.iter().find_map(|&family| {
+    FAMILIES.iter().find_map(|&family| {
         with_backend!(family, B => {
             let passes = B::passes().map(|pass| Stage { name: pass.name, is_required: pass.is_required() });
             passes.chain(B::machine_stages()).find(|stage| stage.name == name).map(|stage| stage.is_required)

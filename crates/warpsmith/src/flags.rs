@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use warpsmith_nvptx::{Division, PtxVersion};
 
-use crate::{Error, Options};
+use crate::{Error, Options, backend};
 
 pub struct Flag {
     pub name: &'static str,
@@ -43,11 +43,7 @@ pub const FLAGS: &[Flag] = &[
     value!("mattr", "FEATURES", "Features, such as +ptx87", |o, text| o.features.extend([",", text])),
     value!("mtriple", "TRIPLE", "Overrides the module's triple", |o, text| o.triple = Some(text.into())),
     value!("march", "ARCH", "amdgcn, r600, nvptx64, or nvptx for 32-bit pointers",
-        |o, text| o.triple = Some(match text {
-            "amdgcn" => warpsmith_amdgcn::TRIPLE.into(),
-            "r600" => warpsmith_r600::TRIPLE.into(),
-            _ => format!("{text}-nvidia-cuda"),
-        })),
+        |o, text| o.triple = Some(backend::triple_of_march(text).ok_or("there is no such architecture")?.into())),
     switch("r600-if-convert", "Run short branches under a predicate (the default)",
         |o, on| o.debugging.disabled.extend((!on).then(|| "r600-if-convert".into()))),
     value!("r600-ir-structurize", "true", "Structure control flow in the IR, which is always done",

@@ -12,11 +12,12 @@ use super::{Cell, Details};
 use crate::{Emit, Kernel, LaunchBounds, Options, Registers};
 
 impl Backend for Amdgcn {
+    const TRIPLES: &'static [&'static str] = &[amdgcn::TRIPLE];
     const OPTIMIZER_START: &'static [Pass<Self>] = amdgcn::OPTIMIZER_START;
     const PIPELINE: &'static [Pass<Self>] = amdgcn::PIPELINE;
 
-    fn triple_of(arch: &str) -> Option<&'static str> {
-        arch.starts_with("gfx").then_some(amdgcn::TRIPLE)
+    fn owns_processor(arch: &str) -> bool {
+        arch.starts_with("gfx")
     }
 
     fn owns_triple(triple: &str) -> bool {

@@ -13,11 +13,12 @@ use super::{Cell, Details};
 use crate::{Emit, Kernel, LaunchBounds, Options};
 
 impl Backend for Nvptx {
+    const TRIPLES: &'static [&'static str] = &["nvptx64-nvidia-cuda", "nvptx-nvidia-cuda"];
     const OPTIMIZER_START: &'static [Pass<Self>] = nvptx::OPTIMIZER_START;
     const PIPELINE: &'static [Pass<Self>] = nvptx::PIPELINE;
 
-    fn triple_of(arch: &str) -> Option<&'static str> {
-        arch.starts_with("sm_").then_some("nvptx64-nvidia-cuda")
+    fn owns_processor(arch: &str) -> bool {
+        arch.starts_with("sm_")
     }
 
     fn owns_triple(triple: &str) -> bool {

@@ -9,11 +9,12 @@ use super::{Backend, Generated};
 use crate::{Emit, Kernel, Options};
 
 impl Backend for R600 {
+    const TRIPLES: &'static [&'static str] = &[r600::TRIPLE];
     const OPTIMIZER_START: &'static [Pass<Self>] = r600::OPTIMIZER_START;
     const PIPELINE: &'static [Pass<Self>] = r600::PIPELINE;
 
-    fn triple_of(arch: &str) -> Option<&'static str> {
-        arch.parse::<Processor>().is_ok().then_some(r600::TRIPLE)
+    fn owns_processor(arch: &str) -> bool {
+        arch.parse::<Processor>().is_ok()
     }
 
     fn owns_triple(triple: &str) -> bool {

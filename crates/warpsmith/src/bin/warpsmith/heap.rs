@@ -1,19 +1,49 @@
 //! Memory for a process that lives for milliseconds.
 //!
 //! A compile of a few thousand instructions spent a tenth of its time in page faults on the heap, and a twelfth in
-//! `malloc` and `free` of small blocks. So the heap gets huge pages, and each thread keeps the small blocks that it
-//! frees in a list for each size. They never go back to the system, which a library could not afford.
+//! `malloc` and `free`. So each thread carves blocks from slabs of one huge page, and keeps those that it frees in a list
+//! for each size class. They never go back to the system, which a library could not afford.
 #![allow(unsafe_code, reason = "an allocator; the figures above earn it")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::{self, null_mut};
 
-/// Small sizes are rounded up to a multiple of this, which is also their alignment.
+/// Every block is aligned to this. Up to [`LARGEST_EXACT`], each multiple of it is a size class.
 const GRAIN: usize = 16;
-const CLASSES: usize = 64;
-const SLAB: Layout = Layout::new::<[u128; 4096]>();
-const _: () = assert!(SLAB.size() >= CLASSES * GRAIN);
+const LARGEST_EXACT: usize = 1 << 10;
+/// Above that, each doubling of the size has four classes, so a block wastes less than a fifth of itself.
+const STEP_BITS: u32 = 2;
+/// Larger blocks are the system's, so that little of a slab is left over.
+const LARGEST: usize = 256 << 10;
+const CLASSES: usize = Class::of(LARGEST).index + 1;
+
+const HUGE_PAGE: usize = 2 << 20;
+const SLAB: Layout = match Layout::from_size_align(HUGE_PAGE, HUGE_PAGE) {
+    Ok(layout) => layout,
+    Err(_) => unreachable!(),
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Class {
+    index: usize,
+    size: usize,
+}
+
+impl Class {
+    /// The least that holds `size` bytes, which is more than none.
+    #[inline]
+    const fn of(size: usize) -> Self {
+        let last = size - 1;
+        if size <= LARGEST_EXACT {
+            return Self { index: last / GRAIN, size: size.next_multiple_of(GRAIN) };
+        }
+        let shift = last.ilog2() - STEP_BITS;
+        let doublings = (last.ilog2() - LARGEST_EXACT.ilog2()) as usize;
+        let step = (last >> shift) - (1 << STEP_BITS);
+        Self { index: LARGEST_EXACT / GRAIN + (doublings << STEP_BITS) + step, size: ((last >> shift) + 1) << shift }
+    }
+}
 
 struct Lists {
     /// The first free block of each class. A free block starts with the address of the next.
@@ -30,8 +60,19 @@ thread_local! {
 pub struct Heap;
 
 #[inline]
-fn class_of(size: usize, align: usize) -> Option<usize> {
-    Some(size.wrapping_sub(1) / GRAIN).filter(|&class| class < CLASSES && align <= SLAB.align())
+fn class_of(size: usize, align: usize) -> Option<Class> {
+    ((1..=LARGEST).contains(&size) && align <= GRAIN).then(|| Class::of(size))
+}
+
+fn new_slab() -> *mut u8 {
+    // SAFETY: the size is not zero.
+    let slab = unsafe { System.alloc(SLAB) };
+    #[cfg(target_os = "linux")]
+    if !slab.is_null() {
+        // SAFETY: this is only advice, about memory that is ours.
+        unsafe { libc::madvise(slab.cast(), SLAB.size(), libc::MADV_HUGEPAGE) };
+    }
+    slab
 }
 
 impl Lists {
@@ -39,8 +80,7 @@ impl Lists {
     fn carve(&self, size: usize) -> *mut u8 {
         let (block, room) = match self.fresh.get() {
             (block, room) if room >= size => (block, room),
-            // SAFETY: the size is not zero.
-            _ => (unsafe { System.alloc(SLAB) }, SLAB.size()),
+            _ => (new_slab(), SLAB.size()),
         };
         if !block.is_null() {
             self.fresh.set((block.wrapping_add(size), room - size));
@@ -49,15 +89,15 @@ impl Lists {
     }
 }
 
-// SAFETY: a small block lies in a slab that is never freed, has its class's size, and is on one list or in one user's
+// SAFETY: a block with a class lies in a slab that is never freed, has its class's size, and is on one list or in one user's
 // hands. A layout gives the same class when its block comes back, on whichever thread.
 unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let Some(class) = class_of(layout.size(), layout.align()) else { return unsafe { System.alloc(layout) } };
-        LISTS.with(|lists| match lists.free[class].get() {
-            block if block.is_null() => lists.carve((class + 1) * GRAIN),
-            block => lists.free[class].replace(unsafe { block.cast::<*mut u8>().read() }),
+        LISTS.with(|lists| match lists.free[class.index].get() {
+            block if block.is_null() => lists.carve(class.size),
+            block => lists.free[class.index].replace(unsafe { block.cast::<*mut u8>().read() }),
         })
     }
 
@@ -65,7 +105,7 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         match class_of(layout.size(), layout.align()) {
             Some(class) => unsafe {
-                block.cast::<*mut u8>().write(LISTS.with(|lists| lists.free[class].replace(block)))
+                block.cast::<*mut u8>().write(LISTS.with(|lists| lists.free[class.index].replace(block)))
             },
             None => unsafe { System.dealloc(block, layout) },
         }
@@ -98,27 +138,30 @@ unsafe impl GlobalAlloc for Heap {
     }
 }
 
-/// Has glibc keep what is freed, and moves the top of its heap to the start of a stretch of huge pages.
+/// Asks glibc to keep the large blocks that are freed, and not to fault their pages in again.
 pub fn prepare() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: these only set thresholds, give advice, and allocate blocks that are never touched.
+    // SAFETY: these only set thresholds.
     unsafe {
-        const HUGE_PAGE: usize = 2 << 20;
-        const RESERVE: usize = 256 << 20;
         libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * RESERVE as i32);
-        libc::mallopt(libc::M_TOP_PAD, RESERVE as i32);
-        let top = std::hint::black_box(libc::malloc(HUGE_PAGE / 8));
-        // Under a cap on address space that may have failed, and so would every later step of that size.
-        libc::mallopt(libc::M_TOP_PAD, 8 << 20);
-        let gap = top.align_offset(HUGE_PAGE);
-        libc::madvise(top.wrapping_add(gap), RESERVE - HUGE_PAGE, libc::MADV_HUGEPAGE);
-        std::hint::black_box(libc::realloc(top, gap.max(1)));
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 512 << 20);
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::{CLASSES, Class, GRAIN, LARGEST};
+
+    #[test]
+    fn each_size_has_a_class_that_holds_it() {
+        let mut sizes = [None; CLASSES];
+        for size in 1..=LARGEST {
+            let class = Class::of(size);
+            assert!(class.size >= size && class.size.is_multiple_of(GRAIN));
+            assert_eq!(*sizes[class.index].get_or_insert(class.size), class.size);
+        }
+    }
+
     /// The tests of this program run on its heap.
     #[test]
     fn blocks_keep_their_contents_as_they_grow_shrink_and_change_threads() {
