@@ -76,7 +76,7 @@ pub const PIPELINE: &[Pass<Amdgcn>] = Pass::in_order(&[
         "gvn",
     ]),
     Pass::function("amdgpu-contract", |f, context, target: &Amdgcn| {
-        Ok(contraction::run(f, context, target.options.contract))
+        Ok(contraction::run(f, context, target.common.contract))
     })
     .optimizing(),
     Pass::shared("pair-halves", pairing::run).optimizing(),
@@ -193,7 +193,7 @@ fn compile(
     driver: &mut Driver,
 ) -> Result<Option<MachineFunction>> {
     let select = || select::run(source, &Context::new(module, target, source.symbol), target, program);
-    let machine = driver.run_machine(&MACHINE_PIPELINE, target.options.level, module, source, select)?;
+    let machine = driver.run_machine(&MACHINE_PIPELINE, target.common.level, module, source, select)?;
     if let Some(finished) = machine.as_ref().filter(|_| driver.verifies_each()) {
         machine::restrictions::check(finished).map_err(|error| error.within(source.symbol))?;
     }

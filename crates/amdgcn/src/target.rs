@@ -3,7 +3,7 @@
 use warpsmith_ir::*;
 use warpsmith_passes::analysis::cost::Price;
 use warpsmith_passes::legalize::Action;
-use warpsmith_passes::{Context, Level, Target};
+use warpsmith_passes::{CommonOptions, Context, Target};
 
 use crate::isa::Opcode;
 use crate::processor::{Generation, Quirks, Subtarget};
@@ -24,19 +24,10 @@ pub fn data_layout(own: &str) -> Result<DataLayout> {
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    pub level: Level,
-    /// A processor or a target id. Without it, the functions' `target-cpu` serves.
-    pub processor: Option<String>,
-    /// Such as `+cumode`, separated by commas.
-    pub features: String,
     /// Without it, the module's flag serves, or else 6.
     pub code_object_version: Option<u8>,
-    /// Whether multiplies and adds may fuse: `Some` overrides the instructions' flags.
-    pub contract: Option<bool>,
     /// Whether `amdgpu-codegenprepare` widens uniform 16-bit operations, which selection does anyway.
     pub widen_uniform: bool,
-    /// Whether a function that does not say otherwise may flush `float` denormals.
-    pub flush_denormals: bool,
     /// False inlines every call that can be.
     pub function_calls: bool,
     /// A cap on each file of registers, to force spilling.
@@ -48,13 +39,8 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            level: Level::O3,
-            processor: None,
-            features: String::new(),
             code_object_version: None,
-            contract: None,
             widen_uniform: false,
-            flush_denormals: false,
             function_calls: true,
             most_registers: None,
             branch_reach: 1 << 15,
@@ -63,6 +49,7 @@ impl Default for Options {
 }
 
 pub struct Amdgcn {
+    pub common: CommonOptions,
     pub options: Options,
     /// In the modes of the module's first kernel. [`Self::subtarget_of`] gives a function's own.
     pub subtarget: Subtarget,
@@ -87,14 +74,14 @@ fn processor_in(triple: &str) -> Option<String> {
 }
 
 impl Amdgcn {
-    pub fn new(options: Options, module: &Module) -> Result<Self> {
+    pub fn new(common: CommonOptions, options: Options, module: &Module) -> Result<Self> {
         let prototypes = || module.symbols.values().filter_map(SymbolData::prototype).filter(|own| own.defined);
         let in_triple = processor_in(&module.triple);
         let in_functions = || prototypes().find_map(|own| own.string("target-cpu"));
-        let named = options.processor.as_deref().or_else(in_functions).or(in_triple.as_deref());
+        let named = common.arch.as_deref().or_else(in_functions).or(in_triple.as_deref());
         let mut subtarget = Subtarget::named(named.unwrap_or("gfx942"))?;
         let is_for_it = |own: &&Prototype| own.string("target-cpu").is_none_or(|cpu| cpu == subtarget.processor.name);
-        if options.processor.is_none() && !prototypes().all(|own| is_for_it(&own)) {
+        if common.arch.is_none() && !prototypes().all(|own| is_for_it(&own)) {
             bail!("one code object is for one processor, but the functions name several; choose with --arch or -mcpu");
         }
         let first_kernel = prototypes().filter(is_for_it).find(|own| own.is_kernel());
@@ -109,7 +96,7 @@ impl Amdgcn {
             );
             (subtarget.xnack, subtarget.sramecc) = (own.xnack, own.sramecc);
         }
-        if let Some(feature) = subtarget.set_all(&options.features)? {
+        if let Some(feature) = subtarget.set_all(&common.features)? {
             bail!(
                 "unknown feature `{feature}`; those for AMD are cumode, precise-memory, xnack, sramecc and \
                  wavefrontsize32 or 64"
@@ -117,14 +104,14 @@ impl Amdgcn {
         }
         let flagged = module.flag("amdhsa_code_object_version").map(|hundreds| (hundreds / 100).min(255) as u8);
         let code_object_version = options.code_object_version.or(flagged).unwrap_or(6);
-        Ok(Self { processor_is_known: named.is_some(), options, subtarget, code_object_version })
+        Ok(Self { processor_is_known: named.is_some(), common, options, subtarget, code_object_version })
     }
 
     /// The modes that a function asks for. The command's features override its own.
     pub(crate) fn modes_asked_by(&self, prototype: &Prototype) -> Result<Subtarget> {
         let mut modes = Subtarget::named(self.subtarget.processor.name)?;
         modes.set_all(stated_features(prototype, self.subtarget))?;
-        modes.set_all(&self.options.features)?;
+        modes.set_all(&self.common.features)?;
         Ok(Subtarget { xnack: self.subtarget.xnack, sramecc: self.subtarget.sramecc, ..modes })
     }
 

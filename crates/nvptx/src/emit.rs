@@ -43,7 +43,7 @@ pub struct Tables<'a> {
 
 impl<'a> Tables<'a> {
     pub fn new(module: &'a Module, target: &Nvptx) -> Self {
-        let has_dwarf = target.options.level == Level::O0 && module.has_variables();
+        let has_dwarf = target.common.level == Level::O0 && module.has_variables();
         let sources = SourceMap::new(module);
         let sources = if has_dwarf { sources.with_all_files() } else { sources };
         Self { annotations: Annotations::of(module), suffix: clash_free_suffix(module), sources, has_dwarf }

@@ -85,7 +85,7 @@ pub const PIPELINE: &[Pass<Nvptx>] = Pass::in_order(&[
     ]),
     Pass::shared("pair-halves", pairing::run).optimizing(),
     Pass::function("nvptx-ir-peephole", |f, context, target: &Nvptx| {
-        Ok(contraction::run(f, context, target.options.contract))
+        Ok(contraction::run(f, context, target.common.contract))
     })
     .optimizing(),
     Pass::function("pair-floats", |f, context, target: &Nvptx| {
@@ -153,7 +153,7 @@ impl MachineUnit for Selected<'_, '_> {
 pub fn generate(module: &Module, target: &Nvptx, driver: &mut Driver) -> Result<Ptx> {
     let tables = &Tables::new(module, target);
     let compile = |driver: &mut Driver, catalog: &mut select::Catalog, &mut source: &mut &Function| {
-        let selected = driver.run_machine(&MACHINE_PIPELINE, target.options.level, module, source, || {
+        let selected = driver.run_machine(&MACHINE_PIPELINE, target.common.level, module, source, || {
             let machine = select::run(source, &Context::new(module, target, source.symbol), target, catalog)?;
             Ok(Selected { module, target, tables, templates: &catalog.templates, machine })
         })?;

@@ -119,7 +119,7 @@ pub fn run(function: &Function, context: &Context, target: &Nvptx, catalog: &mut
         prologue: Vec::new(),
         phis: Vec::new(),
         extra_blocks: SecondaryMap::new(),
-        flush_f32: context.float_mode.flush_f32 || target.options.flush_denormals,
+        flush_f32: context.float_mode.flush_f32 || target.common.flush_denormals,
     };
     selector.receive_params()?;
     for block in reverse_postorder(function) {

@@ -4,7 +4,7 @@ use warpsmith_ir::*;
 use warpsmith_nvptx_isa::{Needs, Processor, PtxVersion};
 use warpsmith_passes::analysis::cost::Price;
 use warpsmith_passes::legalize::Action;
-use warpsmith_passes::{Context, Level, Target};
+use warpsmith_passes::{CommonOptions, Context, Target};
 
 use crate::space::{self, Space};
 use crate::{legality, triple};
@@ -22,11 +22,6 @@ pub enum Division {
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    pub level: Level,
-    /// Without it, the functions' `target-cpu` serves.
-    pub processor: Option<Processor>,
-    /// Such as `+ptx87`, separated by commas.
-    pub features: String,
     /// Where no version is asked for, the lowest to use.
     pub least_version: Option<PtxVersion>,
     /// Answers to reflect, of which the last for a key wins.
@@ -34,15 +29,12 @@ pub struct Options {
     pub reflect_enabled: bool,
     /// The SM whose limits give the ranges of special registers, if not the processor's.
     pub range_sm: Option<u32>,
-    /// Whether multiplies and adds may fuse: `Some` overrides the instructions' flags.
-    pub contract: Option<bool>,
-    /// The same for `float` divisions and square roots.
+    /// How `float` divisions and square roots are done: `Some` overrides the instructions' flags.
     pub division: Option<Division>,
     pub exact_sqrt: Option<bool>,
     /// Whether every atomic update is relaxed and at most at device scope, whatever it says.
     pub relaxed_updates: bool,
     pub approximate_log2: bool,
-    pub flush_denormals: bool,
     pub early_by_value_copy: bool,
     pub trap_unreachable: bool,
     pub trap_after_noreturn: bool,
@@ -51,19 +43,14 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            level: Level::O3,
-            processor: None,
-            features: String::new(),
             least_version: None,
             reflect: Vec::new(),
             reflect_enabled: true,
             range_sm: None,
-            contract: None,
             division: None,
             exact_sqrt: None,
             relaxed_updates: false,
             approximate_log2: false,
-            flush_denormals: false,
             early_by_value_copy: false,
             trap_unreachable: false,
             trap_after_noreturn: true,
@@ -72,6 +59,7 @@ impl Default for Options {
 }
 
 pub struct Nvptx {
+    pub common: CommonOptions,
     pub options: Options,
     pub processor: Processor,
     /// Whether the user or the module named the processor.
@@ -90,13 +78,14 @@ const DEFAULT_PROCESSOR: &str = "sm_75";
 
 impl Nvptx {
     /// One PTX file has one target, so of the functions' own processors the newest serves.
-    pub fn new(options: Options, module: &Module) -> Result<Self> {
+    pub fn new(common: CommonOptions, options: Options, module: &Module) -> Result<Self> {
         let prototypes = || module.symbols.values().filter_map(SymbolData::prototype).filter(|own| own.defined);
         let own_processor = |prototype: &Prototype| prototype.string("target-cpu")?.parse::<Processor>().ok();
-        let named = options.processor.or_else(|| prototypes().filter_map(own_processor).max_by_key(|own| own.sm()));
+        let given = common.arch.as_deref().map(str::parse).transpose()?;
+        let named = given.or_else(|| prototypes().filter_map(own_processor).max_by_key(|own| own.sm()));
         let processor = named.map_or_else(|| DEFAULT_PROCESSOR.parse(), Ok)?;
 
-        let asked = requested_version(&options.features)?;
+        let asked = requested_version(&common.features)?;
         if let Some(version) = asked {
             let least = processor.least_ptx();
             ensure!(version >= least, "{processor} needs PTX {least} or later, but the features ask for {version}");
@@ -108,6 +97,7 @@ impl Nvptx {
         });
         let least = options.least_version.into_iter().fold(processor.least_ptx(), Ord::max);
         Ok(Self {
+            common,
             options,
             processor,
             processor_is_known: named.is_some(),

@@ -1,6 +1,7 @@
 //! Facts about a function that passes compute when they need them, rather than maintain.
 
 mod aliasing;
+pub mod chains;
 pub mod cost;
 mod distance;
 mod expressions;

@@ -20,6 +20,7 @@ pub mod lower;
 pub mod memory;
 pub mod optimize;
 mod optimizer;
+mod options;
 mod order;
 mod pass;
 pub mod prepare;
@@ -35,5 +36,6 @@ pub use crate::driver::{
     Debugging, Driver, History, MachinePass, MachinePipeline, MachineUnit, Printer, Stage, Step, Timeline,
 };
 pub use crate::optimizer::Optimizer;
+pub use crate::options::CommonOptions;
 pub use crate::pass::{Change, Level, Nested, Pass};
 pub use crate::target::Target;

@@ -142,22 +142,3 @@ pub fn unused_name(module: &Module, stem: String) -> String {
         .find(|name| module.find(name).is_none())
         .expect("there are more numbers than symbols")
 }
-
-/// The priorities and functions of a list such as `llvm.global_ctors`; `None` if it holds anything else.
-pub fn structors(module: &Module, list: Symbol) -> Option<Vec<(u64, Symbol)>> {
-    let Some(initializer) = module.symbols[list].variable()?.initializer else { return Some(Vec::new()) };
-    let entry = |&entry: &Const| {
-        let &[priority, function, ..] = module.constants[entry].kind.parts() else { return None };
-        let ConstKind::Scalar(priority) = module.constants[priority].kind else { return None };
-        Some((priority, module.pointee(function).filter(|&symbol| module.symbols[symbol].prototype().is_some())?))
-    };
-    // A null function ends the list.
-    let is_listed = |&&entry: &&Const| {
-        module.constants[entry]
-            .kind
-            .parts()
-            .get(1)
-            .is_some_and(|&function| module.constants[function].kind != ConstKind::Scalar(0))
-    };
-    module.constants[initializer].kind.parts().iter().take_while(is_listed).map(entry).collect()
-}

@@ -2,7 +2,7 @@
 
 use warpsmith_ir::{Align, DataLayout, Function, Module, Result, RmwOp, Type, Value, bail, ensure};
 use warpsmith_passes::legalize::Action;
-use warpsmith_passes::{Context, Level, Target};
+use warpsmith_passes::{CommonOptions, Context, Level, Target};
 
 use crate::{Processor, legality, space};
 
@@ -32,7 +32,8 @@ pub fn data_layout(stated: &str) -> Result<DataLayout> {
 
 impl R600 {
     /// With no processor given, the functions' `target-cpu` serves. An object is for one processor, so they must agree.
-    pub fn new(arch: Option<&str>, level: Level, module: &Module) -> Result<Self> {
+    pub fn new(common: &CommonOptions, module: &Module) -> Result<Self> {
+        let arch = common.arch.as_deref();
         let mut named =
             module.functions().filter_map(|function| module.prototype(function.symbol).string("target-cpu"));
         let name = arch.or_else(|| named.next());
@@ -42,7 +43,7 @@ impl R600 {
         {
             bail!("the functions are for both {first} and {other}; name one processor");
         }
-        Ok(Self { processor: name.map_or(Ok(Processor::OLDEST), str::parse)?, level })
+        Ok(Self { processor: name.map_or(Ok(Processor::OLDEST), str::parse)?, level: common.level })
     }
 }
 

@@ -132,7 +132,9 @@ impl Family {
 
     /// The target that a processor belongs to, and the triple that it implies.
     pub fn of_arch(arch: &str) -> Option<(Self, &'static str)> {
-        FAMILIES.iter().find_map(|&family| Some((family, with_backend!(family, B => B::owns_processor(arch).then_some(B::TRIPLES[0]))?)))
+        FAMILIES.iter().find_map(|&family| {
+            Some((family, with_backend!(family, B => B::owns_processor(arch).then_some(B::TRIPLES[0]))?))
+        })
     }
 }
 

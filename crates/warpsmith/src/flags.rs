@@ -39,8 +39,8 @@ macro_rules! value {
 
 #[rustfmt::skip]
 pub const FLAGS: &[Flag] = &[
-    value!("mcpu", "CPU", "The processor, such as sm_90a", |o, text| o.arch = Some(text.into())),
-    value!("mattr", "FEATURES", "Features, such as +ptx87", |o, text| o.features.extend([",", text])),
+    value!("mcpu", "CPU", "The processor, such as sm_90a", |o, text| o.common.arch = Some(text.into())),
+    value!("mattr", "FEATURES", "Features, such as +ptx87", |o, text| o.common.features.extend([",", text])),
     value!("mtriple", "TRIPLE", "Overrides the module's triple", |o, text| o.triple = Some(text.into())),
     value!("march", "ARCH", "amdgcn, r600, nvptx64, or nvptx for 32-bit pointers",
         |o, text| o.triple = Some(backend::triple_of_march(text).ok_or("there is no such architecture")?.into())),
@@ -58,16 +58,16 @@ pub const FLAGS: &[Flag] = &[
     switch("strip-debug", "Leave out source lines", |o, on| o.strip_debug = on),
 
     value!("fp-contract", "fast|on|off", "Whether multiplies and adds fuse: always, by their flags, or never",
-        |o, text| o.nvptx.contract = choose(text, &[("fast", Some(true)), ("on", None), ("off", Some(false))])?),
+        |o, text| o.common.contract = choose(text, &[("fast", Some(true)), ("on", None), ("off", Some(false))])?),
     value!("nvptx-fma-level", "0|1|2", "0 never fuses multiplies and adds; 1 and 2 always do",
-        |o, text| o.nvptx.contract = Some(choose(text, &[("0", false), ("1", true), ("2", true)])?)),
+        |o, text| o.common.contract = Some(choose(text, &[("0", false), ("1", true), ("2", true)])?)),
     value!("nvptx-prec-divf32", "0|1|2", "Every float division, whatever its flags: div.approx, div.full, or exact",
         |o, text| o.nvptx.division = Some(choose(text, &[("0", Division::Approximate), ("1", Division::FullRange), ("2", Division::Exact)])?)),
     switch("nvptx-prec-sqrtf32", "Every float square root is exact, or with false approximate, whatever its flags", |o, on| o.nvptx.exact_sqrt = Some(on)),
     switch("nvptx-relaxed-atomics", "Every atomic update is relaxed and at most at device scope, as CUDA's atomicAdd is", |o, on| o.nvptx.relaxed_updates = on),
     switch("nvptx-approx-log2f32", "Use lg2.approx for every float llvm.log2", |o, on| o.nvptx.approximate_log2 = on),
     value!("denormal-fp-math-f32", "ieee|preserve-sign", "preserve-sign flushes float denormals in every function",
-        |o, text| o.nvptx.flush_denormals = choose(text, &[("ieee", false), ("preserve-sign", true)])?),
+        |o, text| o.common.flush_denormals = choose(text, &[("ieee", false), ("preserve-sign", true)])?),
 
     switch("nvvm-reflect-enable", "Answer __nvvm_reflect (the default)", |o, on| o.nvptx.reflect_enabled = on),
     value!("nvvm-reflect-add", "KEY=N", "An answer for __nvvm_reflect; the last for a key wins",

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use warpsmith_nvptx as nvptx;
-use warpsmith_passes::{Debugging, Level};
+use warpsmith_passes::{CommonOptions, Debugging, Level};
 
 use crate::{Error, flags};
 
@@ -38,10 +38,8 @@ pub enum Emit {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Options {
-    pub(crate) arch: Option<String>,
+    pub(crate) common: CommonOptions,
     pub(crate) triple: Option<String>,
-    pub(crate) level: Level,
-    pub(crate) features: String,
     pub(crate) emit: Emit,
     pub(crate) input_name: Option<String>,
     pub(crate) short_pointers: bool,
@@ -67,12 +65,13 @@ impl Options {
     }
 
     /// The processor, such as `sm_90a`. It decides the target, and overrides each function's `target-cpu`.
-    pub fn arch(self, arch: impl Into<String>) -> Self {
-        Self { arch: Some(arch.into()), ..self }
+    pub fn arch(mut self, arch: impl Into<String>) -> Self {
+        self.common.arch = Some(arch.into());
+        self
     }
 
     pub fn level(mut self, level: OptLevel) -> Self {
-        self.level = match level {
+        self.common.level = match level {
             OptLevel::O0 => Level::O0,
             OptLevel::O1 => Level::O1,
             OptLevel::O2 => Level::O2,
@@ -83,7 +82,7 @@ impl Options {
 
     /// Adds features, separated by commas, such as `+ptx87`. With no PTX version, the lowest that serves is used.
     pub fn features(mut self, features: &str) -> Self {
-        self.features.extend([",", features]);
+        self.common.features.extend([",", features]);
         self
     }
 
@@ -129,7 +128,7 @@ impl Options {
 
     /// Optimized code has no places for source variables, so their records are not even read.
     pub(crate) fn keeps_variables(&self) -> bool {
-        self.level == Level::O0 && !self.strip_debug
+        self.common.level == Level::O0 && !self.strip_debug
     }
 
     /// `llc` and `opt` leave libdevice's precision switches off, as LLVM does. A whole compile turns them on.

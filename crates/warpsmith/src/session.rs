@@ -39,7 +39,7 @@ impl Options {
 
     /// The triple to compile for: the flag's, or the module's unless the processor says otherwise.
     fn triple_for<'a>(&'a self, own: &'a str) -> &'a str {
-        match (&self.triple, &self.arch) {
+        match (&self.triple, &self.common.arch) {
             (Some(triple), _) => triple,
             (None, Some(arch)) if own.is_empty() => Family::of_arch(arch).map_or(own, |found| found.1),
             _ => own,
@@ -110,7 +110,7 @@ impl<'a> Session<'a> {
         if !self.is_prepared {
             tail_calls::check(&self.module).map_err(|cause| self.explain(&cause))?;
             self.driver.timed("prepare", || prepare::run(&mut self.module)).map_err(|cause| self.explain(&cause))?;
-            if self.options.nvptx.flush_denormals {
+            if self.options.common.flush_denormals {
                 prepare::flush_f32_denormals(&mut self.module);
             }
             self.is_prepared = true;
@@ -128,7 +128,7 @@ impl<'a> Session<'a> {
 
     /// The passes before selection, at the options' level.
     pub fn lowering<B: Backend>(&self) -> Vec<&'static Pass<B>> {
-        B::PIPELINE.iter().filter(|pass| pass.runs_at(self.options.level)).collect()
+        B::PIPELINE.iter().filter(|pass| pass.runs_at(self.options.common.level)).collect()
     }
 
     /// The optimizer's passes at a level, with what the target adds at its start.
@@ -138,12 +138,12 @@ impl<'a> Session<'a> {
 
     /// Every pass of a whole compile before selection.
     pub fn pipeline<B: Backend>(&self) -> Vec<&'static Pass<B>> {
-        Self::optimization(self.options.level).chain(self.lowering()).collect()
+        Self::optimization(self.options.common.level).chain(self.lowering()).collect()
     }
 
     /// Optimizes, and generates code.
     pub fn compile(&mut self) -> Result<Output, Error> {
-        with_backend!(self.family()?, B => self.generate_for::<B>(Self::optimization(self.options.level).collect()))
+        with_backend!(self.family()?, B => self.generate_for::<B>(Self::optimization(self.options.common.level).collect()))
     }
 
     pub fn generate_code(&mut self) -> Result<Output, Error> {
@@ -153,8 +153,9 @@ impl<'a> Session<'a> {
     fn generate_for<B: Backend>(&mut self, optimization: Vec<&'static Pass<B>>) -> Result<Output, Error> {
         let (target, passes) = (self.target::<B>()?, self.lowering());
         if self.options.list_passes {
-            let machine =
-                B::machine_stages().into_iter().filter(|stage| stage.is_required || self.options.level > Level::O0);
+            let machine = B::machine_stages()
+                .into_iter()
+                .filter(|stage| stage.is_required || self.options.common.level > Level::O0);
             let names = optimization.iter().chain(&passes).flat_map(|pass| pass.flattened()).map(|pass| pass.name);
             return Ok(self.pass_list(names.chain(machine.map(|stage| stage.name))));
         }

@@ -26,7 +26,7 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
         if let Some(attribute) = UNSUPPORTED_ATTRIBUTES.iter().find(is_set).filter(|_| prototype.defined) {
             return Err(error!("the attribute \"{attribute}\" is not supported").within(symbol));
         }
-        if target.options.flush_denormals && prototype.defined && prototype.string(DENORMALS).is_none() {
+        if target.common.flush_denormals && prototype.defined && prototype.string(DENORMALS).is_none() {
             prototype.attributes.function.set(Attr::String(DENORMALS.into(), "preserve-sign,preserve-sign".into()));
         }
         if !target.options.function_calls && prototype.defined && !prototype.is_kernel() {

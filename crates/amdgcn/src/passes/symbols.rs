@@ -1,7 +1,8 @@
 //! Aliases, shared variables, constructors and destructors.
 
 use warpsmith_ir::*;
-use warpsmith_passes::symbols::{resolve_aliases, structors, substitute};
+use warpsmith_passes::lower::structors::{List, add_kernel};
+use warpsmith_passes::symbols::{resolve_aliases, substitute};
 
 use crate::program::alignment;
 use crate::{Amdgcn, space};
@@ -36,38 +37,14 @@ pub fn align_shared(module: &mut Module, _: &Amdgcn) -> Result<()> {
 
 /// Makes the kernels that the runtime launches, on one thread, when it loads and unloads a code object.
 pub fn call_structors(module: &mut Module, _: &Amdgcn) -> Result<()> {
-    for (list, kind) in [("llvm.global_ctors", "init"), ("llvm.global_dtors", "fini")] {
-        let Some(list) = module.find(list) else { continue };
-        let mut entries = structors(module, list)
-            .ok_or_else(|| error!("each entry must be a priority and a function").within(list))?;
-        module.remove(list);
+    for kind in List::KINDS {
         let name = format!("amdgcn.device.{kind}");
-        if entries.is_empty() || module.find(&name).is_some() {
-            continue;
+        if let Some(list) = List::take(module, kind)?.filter(|_| module.find(&name).is_none()) {
+            let attributes = [("amdgpu-flat-work-group-size", "1,1"), (&format!("device-{kind}"), "")];
+            add_kernel(module, name, CallConv::AMDGPU_KERNEL, &attributes, |b, module, site| {
+                list.call_each(b, module, site)
+            });
         }
-        entries.sort_by_key(|entry| entry.0);
-        if kind == "fini" {
-            entries.reverse();
-        }
-        let ty = module.types.function(Signature { result: Type::VOID, params: [].into(), variadic: false });
-        let mut prototype =
-            Prototype { convention: CallConv::AMDGPU_KERNEL, defined: true, ..Prototype::declaration(ty) };
-        for (key, value) in [("amdgpu-flat-work-group-size", "1,1"), (&format!("device-{kind}"), "")] {
-            prototype.attributes.function.set(Attr::String(key.into(), value.into()));
-        }
-        let kernel = module
-            .symbols
-            .push(SymbolData { linkage: Linkage::WeakOdr, ..SymbolData::new(name, SymbolKind::Function(prototype)) });
-        let site =
-            module.call_sites.push(CallSiteData { ty, convention: CallConv::C, attributes: Attributes::default() });
-        let mut body = Function::new(kernel, &[]);
-        let entry = body.add_block(None);
-        for (_, function) in entries {
-            let callee = body.symbol_address(module, function);
-            Builder::at(&mut body, &module.types, Position::End(entry)).call(site, Type::VOID, callee, &[]);
-        }
-        body.terminate(entry, Op::ReturnVoid);
-        module.bodies[kernel] = Some(body.into());
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use smallvec::smallvec;
 use warpsmith_ir::*;
+use warpsmith_passes::analysis::chains::takes_over_row;
 
 use super::alu::pair_of;
 use super::bits::Piece;
@@ -83,8 +84,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn insert_member(&mut self, value: Value, [whole, member]: [Value; 2], index: u32) {
-        // The next link of a chain can take over the row, since rows are only names.
-        if matches!(self.function[whole].op, Op::InsertValue { .. }) && self.uses[whole] == 1 {
+        if takes_over_row(self.function, whole, self.uses[whole] == 1) {
             self.row_of[value.index()] = self.row_of[whole.index()];
         } else {
             let copy = self.row(whole);

@@ -1,7 +1,8 @@
 //! A CUDA host has only pointers to global memory to give, so that is what a kernel's generic pointer arguments are,
-//! alone or within aggregates. Each is cast there and back, for address-space inference to follow.
+//! alone or within aggregates.
 
 use warpsmith_ir::*;
+use warpsmith_passes::lower::kernel_pointers::mark_global;
 use warpsmith_passes::{Change, Context};
 
 use crate::{Nvptx, space};
@@ -24,15 +25,5 @@ pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result
     let pointers =
         function.values().filter(|&(value, node)| node.ty == Type::PTR && is_present(value, node) && from_host(value));
     let pointers: Vec<Value> = pointers.map(|entry| entry.0).collect();
-    if pointers.is_empty() {
-        return Ok(Change::Nothing);
-    }
-    let (first_cast, mut marked) = (function.value_count(), SecondaryMap::<Value, PackedOption<Value>>::new());
-    for &ptr in pointers.iter().rev() {
-        let mut b = Builder::at(function, context.types, function.after(ptr));
-        let global = b.emit(Node::new(Type::pointer(space::GLOBAL), Op::Cast { op: CastOp::AddrSpaceCast, arg: ptr }));
-        marked[ptr] = b.emit(Node::new(Type::PTR, Op::Cast { op: CastOp::AddrSpaceCast, arg: global })).into();
-    }
-    function.map_operands(|user, used| marked[used].expand().filter(|_| user.index() < first_cast).unwrap_or(used));
-    Ok(Change::Instructions)
+    Ok(mark_global(function, context.types, &pointers, space::GLOBAL))
 }

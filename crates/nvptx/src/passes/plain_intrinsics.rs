@@ -9,7 +9,7 @@ use warpsmith_passes::{Change, Context};
 use crate::Nvptx;
 
 pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result<Change> {
-    let (flushes, mut changed) = (context.float_mode.flush_f32 || target.options.flush_denormals, false);
+    let (flushes, mut changed) = (context.float_mode.flush_f32 || target.common.flush_denormals, false);
     for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
         function.resolve_operands(call);
         let name =

@@ -13,7 +13,7 @@ pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result
     if candidates.is_empty() {
         return Ok(Change::Nothing);
     }
-    let flushes = context.float_mode.flush_f32 || target.options.flush_denormals;
+    let flushes = context.float_mode.flush_f32 || target.common.flush_denormals;
     let seen = seen_bit_for_bit(function, context);
     let use_counts = function.use_counts();
     candidates.retain(|&value| {

@@ -30,7 +30,7 @@ impl Selector<'_> {
 
     /// Without a rounding mode, ptxas may fuse an operation.
     fn basic_rounding(&self, value: Value) -> Rounding {
-        let fusable = self.target.options.contract.unwrap_or(self.flags(value).contains(Flags::CONTRACT));
+        let fusable = self.target.common.contract.unwrap_or(self.flags(value).contains(Flags::CONTRACT));
         if fusable { Rounding::Unstated } else { Rounding::Nearest }
     }
 

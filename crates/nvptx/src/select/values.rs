@@ -191,8 +191,7 @@ impl Selector<'_> {
             Op::Freeze(arg) => self.row(arg),
             Op::ExtractValue { arg, index } => self.row(arg) + self.member_start(self.ty(arg), index.into()),
             Op::InsertValue { args: [whole, member], index } => {
-                // The next link of a chain can take over the row, since rows are only names.
-                if matches!(function[whole].op, Op::InsertValue { .. }) && self.only_user(whole).is_some() {
+                if takes_over_row(function, whole, self.only_user(whole).is_some()) {
                     self.row_of[value.index()] = self.row(whole);
                 } else {
                     let copy = self.operands(whole);

@@ -3,6 +3,7 @@
 
 use smallvec::SmallVec;
 use warpsmith_ir::{Aggregate, EntityRef, Op, Type, Types, Value};
+use warpsmith_passes::analysis::chains::takes_over_row;
 
 use super::writer::{Writer, low_bits};
 use super::{NO_ROW, Operands, Selector};
@@ -180,8 +181,7 @@ impl Selector<'_> {
                 return;
             }
             Op::InsertValue { args: [whole, member], index } => {
-                // The next link of a chain can take over the row, since rows are only names.
-                if matches!(function[whole].op, Op::InsertValue { .. }) && self.use_counts[whole] == 1 {
+                if takes_over_row(function, whole, self.use_counts[whole] == 1) {
                     self.row_of[value.index()] = self.row(whole);
                 } else {
                     let copy = self.operands(whole);

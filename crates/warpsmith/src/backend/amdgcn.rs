@@ -33,10 +33,7 @@ impl Backend for Amdgcn {
     }
 
     fn configure(module: &Module, options: &Options) -> ir::Result<Self> {
-        let (processor, level, features) = (options.arch.clone(), options.level, options.features.clone());
-        let warpsmith_nvptx::Options { contract, flush_denormals, .. } = options.nvptx;
-        let own = amdgcn::Options { processor, level, features, contract, flush_denormals, ..options.amdgcn.clone() };
-        Self::new(own, module)
+        Self::new(options.common.clone(), options.amdgcn.clone(), module)
     }
 
     #[cfg(feature = "run")]

@@ -38,9 +38,7 @@ impl Backend for Nvptx {
             options.emit != Emit::Object,
             "there is no object to write: PTX is text, and ptxas makes objects of it"
         );
-        let processor = options.arch.as_deref().map(str::parse).transpose()?;
-        let (level, features) = (options.level, options.features.clone());
-        Self::new(nvptx::Options { processor, level, features, ..options.nvptx.clone() }, module)
+        Self::new(options.common.clone(), options.nvptx.clone(), module)
     }
 
     fn prepare_import(&self, module: &Module, function: &mut Function) -> ir::Result<()> {

@@ -30,7 +30,7 @@ impl Backend for R600 {
     }
 
     fn configure(module: &Module, options: &Options) -> ir::Result<Self> {
-        Self::new(options.arch.as_deref(), options.level, module)
+        Self::new(&options.common, module)
     }
 
     #[cfg(feature = "run")]

@@ -83,7 +83,8 @@ impl Source {
     }
 
     pub fn options(&self) -> Result<Options, Error> {
-        let mut options = Options { arch: self.arch.clone(), jobs: self.jobs, ..Options::new() }.level(self.level);
+        let mut options = Options { jobs: self.jobs, ..Options::new() }.level(self.level);
+        options.common.arch = self.arch.clone();
         options.libdevice_places = (!self.no_libdevice).then(files::own_environment);
         options = self.features.iter().fold(options, |options, features| options.features(features));
         options = self.reflect.iter().fold(options, |options, (key, value)| options.reflect(key, *value));

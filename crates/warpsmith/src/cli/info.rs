@@ -49,8 +49,11 @@ impl Arguments {
         };
         // A target id may go on with settings, as in `gfx942:xnack-`.
         let processor = |id: &str| id.split(':').next().map(str::to_owned);
-        if let Some(arch) =
-            options.arch.as_deref().filter(|&arch| report.is_finished && processor(arch) != processor(&report.arch))
+        if let Some(arch) = options
+            .common
+            .arch
+            .as_deref()
+            .filter(|&arch| report.is_finished && processor(arch) != processor(&report.arch))
         {
             return Err(Error::input(format_args!("{} is code for {}, not {arch}", inputs[0].name, report.arch)));
         }

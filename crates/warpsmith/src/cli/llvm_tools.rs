@@ -268,7 +268,7 @@ impl Invocation {
             }
         }
         if tool != Tool::Llc && this.passes.is_empty() {
-            this.options.level = Level::O0;
+            this.options.common.level = Level::O0;
         }
         Ok(this)
     }
@@ -283,7 +283,7 @@ impl Invocation {
                 "kernel-info" => self.kernel_info = true,
                 "print<uniformity>" => self.uniformity = true,
                 _ if let Some(level) = default_level(name) => {
-                    self.options.level = level;
+                    self.options.common.level = level;
                     self.passes.push(name.into());
                 }
                 _ if name == INTERNALIZE || backend::is_required(name).is_some() => self.passes.push(name.into()),

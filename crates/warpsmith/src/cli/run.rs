@@ -67,7 +67,8 @@ impl Arguments {
         }
         let program = files::Program::read(std::slice::from_ref(&self.code), &self.link)?;
         let (mut launch, buffer_files) = self.launch.read()?;
-        let options = Options { arch: self.arch, libdevice_places: Some(files::own_environment()), ..Options::new() };
+        let mut options = Options { libdevice_places: Some(files::own_environment()), ..Options::new() };
+        options.common.arch = self.arch;
         launch.gpu_runs = (self.device == Device::Cuda).then_some(self.repeat.unwrap_or(NonZeroU32::MIN));
         let progress = progress::start(format!("running {}", launch.spec.kernel.escape_debug()), None);
         let outcome = execute(&program.inputs(), &options, &launch)?;

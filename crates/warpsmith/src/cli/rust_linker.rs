@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
+use warpsmith_passes::CommonOptions;
 
 use super::files::{self, Program};
 use crate::session::{Linking, Session};
@@ -69,7 +70,7 @@ fn unescape(line: &str) -> String {
 impl Arguments {
     pub fn run(self) -> Result<(), Error> {
         let options = Options {
-            arch: self.target_cpu,
+            common: CommonOptions { arch: self.target_cpu, ..CommonOptions::default() },
             triple: self.target,
             roots: self.export_symbol,
             strip_debug: !self.debug,

@@ -30,7 +30,7 @@ pub fn check_stages(
     let mut options = options.clone();
     // Fusing a multiply and an add is allowed to change the last bit, which an exact comparison would call a fault.
     if !launch.spec.args.iter().any(|arg| matches!(arg, Arg::Buffer { tolerance: Some(_), .. })) {
-        options.nvptx.contract.get_or_insert(false);
+        options.common.contract.get_or_insert(false);
     }
     let mut session = Session::link(inputs, &options, Linking::ForTarget)?;
     with_backend!(session.family()?, B => {

@@ -35,7 +35,7 @@ pub fn execute(inputs: &[Input], options: &Options, request: &super::Launch) -> 
     let super::Launch { spec: launch, limits, gpu_runs } = request;
     let refuse = |cause: &str| Err(Error::usage(format_args!("{name} {cause}")));
     let on_gpu = |text: &str, runs| cuda::run(text, launch, runs).map_err(Error::input);
-    match (code, *gpu_runs, options.arch.as_deref()) {
+    match (code, *gpu_runs, options.common.arch.as_deref()) {
         (Code::Elf, None, arch) => simulate_code_object(name, bytes, arch, launch, *limits),
         (Code::Elf, Some(_), _) => refuse("is a code object, which --device cuda cannot run"),
         (Code::Ptx(text), None, _) => simulate(name, &text, launch, *limits),

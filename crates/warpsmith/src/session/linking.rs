@@ -25,7 +25,7 @@ impl<'a> Session<'a> {
             members.iter().flatten().partition(|input| input.is_library);
         let (first, others) = modules.split_first().ok_or_else(|| Error::input("there is no module to compile"))?;
         let mut driver = Driver::new(&options.debugging, PRINTER);
-        (driver.level, driver.jobs) = (options.level, options.jobs);
+        (driver.level, driver.jobs) = (options.common.level, options.jobs);
         let mut module = first.read(options, None, &mut driver)?;
         module.triple = options.triple_for(&module.triple).to_owned();
         let (inputs, origins) = (vec![first.name.to_string()], SecondaryMap::new());
