@@ -93,8 +93,7 @@ impl Reader<'_> {
             _ => self.described_operand(fields.next()?)?,
         };
         let operands = [operand, self.metadata_operand(variable)?, self.metadata_operand(expression)?];
-        let node = self.node(location)?;
-        let location = self.upgrader.module.metadata.location(node).map_or(node, |place| self.shared_location(place));
+        let location = self.node(location)?;
         self.body.describe_variable_earlier(id, operands, location);
         Ok(())
     }

@@ -25,7 +25,7 @@ pub struct State {
     subjects: Vec<PackedOption<Value>>,
     /// How many blocks have their terminators.
     finished_blocks: usize,
-    locations: FxHashMap<Location, Md>,
+    locations: FxHashMap<[u32; 4], Md>,
     last_location: Option<Md>,
 }
 
@@ -210,17 +210,18 @@ impl Reader<'_> {
         if exists { Ok(Block::new(number as usize)) } else { Err(unknown("block", number)) }
     }
 
-    /// Records repeat the locations that text shares, so equal ones get one node.
-    pub(super) fn shared_location(&mut self, location: Location) -> Md {
-        let nodes = &mut self.upgrader.module.metadata.nodes;
-        *self.locals.locations.entry(location).or_insert_with(|| nodes.push(MdNode::Location(location)))
-    }
-
-    /// Locates the instruction before.
-    fn location(&mut self, [line, column, scope, inlined_at]: [u32; 4]) -> Result<()> {
-        let Some(scope) = self.optional_node(scope.into())? else { return Ok(()) };
-        let inlined_at = self.optional_node(inlined_at.into())?;
-        let md = self.shared_location(Location { line, column, scope, inlined_at });
+    /// Locates the instruction before. Records repeat what text shares, so equal ones get one node.
+    fn location(&mut self, key @ [line, column, scope, inlined_at]: [u32; 4]) -> Result<()> {
+        let md = match self.locals.locations.get(&key) {
+            Some(&md) => md,
+            None => {
+                let Some(scope) = self.optional_node(scope.into())? else { return Ok(()) };
+                let location = Location { line, column, scope, inlined_at: self.optional_node(inlined_at.into())? };
+                let md = self.upgrader.module.metadata.nodes.push(MdNode::Location(location));
+                self.locals.locations.insert(key, md);
+                md
+            }
+        };
         self.locals.last_location = Some(md);
         self.body.locate(md);
         Ok(())
