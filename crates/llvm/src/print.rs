@@ -80,6 +80,7 @@ struct Printer<'m> {
     groups: Listed<&'m AttrSet>,
     intrinsics: Listed<Declaration>,
     nodes: Listed<metadata::Numbered>,
+    locations: FxHashMap<Location, Md>,
 }
 
 impl<'m> Printer<'m> {
@@ -95,6 +96,7 @@ impl<'m> Printer<'m> {
             groups: Listed::default(),
             intrinsics: Listed::default(),
             nodes: Listed::default(),
+            locations: FxHashMap::default(),
         }
     }
 

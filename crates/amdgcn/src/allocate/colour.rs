@@ -22,14 +22,15 @@ struct Affinity {
     beside: Option<[Reg; 2]>,
 }
 
+/// Which bundles go first.
 #[derive(Clone, Copy)]
 enum Order {
     /// Tuples by falling width, and then in the order of their starts.
-    WidestFirst,
+    Widest,
     /// Tuples that live briefly can leave no register free for long.
-    LongestFirst,
+    Longest,
     /// What is live in the deepest loops first, so that any splitting falls outside them.
-    HottestFirst,
+    Hottest,
 }
 
 pub struct Colourer<'a> {
@@ -120,12 +121,12 @@ impl<'a> Colourer<'a> {
             self.sort(&mut ids, order);
             self.first_fit(&ids, &ranks, palette)
         };
-        let mut best = attempt(Order::WidestFirst);
+        let mut best = attempt(Order::Widest);
         if !best.is_complete() || self.is_wasteful(&best, palette.file) {
-            best = std::cmp::min_by_key(best, attempt(Order::LongestFirst), Colouring::cost);
+            best = std::cmp::min_by_key(best, attempt(Order::Longest), Colouring::cost);
         }
         if !best.is_complete() {
-            best = std::cmp::min_by_key(best, attempt(Order::HottestFirst), Colouring::cost);
+            best = std::cmp::min_by_key(best, attempt(Order::Hottest), Colouring::cost);
         }
         best
     }
@@ -141,9 +142,9 @@ impl<'a> Colourer<'a> {
             let is_movable = self.affinities[id as usize].fixed.is_none();
             let width = bundle.columns.len() as u64;
             let (first, second) = match order {
-                Order::WidestFirst => (width, u64::from(u32::MAX - bundle.start())),
-                Order::LongestFirst => (bundle.length(), 0),
-                Order::HottestFirst => (self.frequency(bundle), bundle.length()),
+                Order::Widest => (width, u64::from(u32::MAX - bundle.start())),
+                Order::Longest => (bundle.length(), 0),
+                Order::Hottest => (self.frequency(bundle), bundle.length()),
             };
             (is_movable, Reverse(first), Reverse(second))
         });

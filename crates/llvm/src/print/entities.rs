@@ -57,7 +57,7 @@ impl Printer<'_> {
     pub(super) fn debug_record(&mut self, locals: &Locals, record: VariableRecord) {
         self.text(if record.kind == Intrinsic::DebugDeclare { "    #dbg_declare(" } else { "    #dbg_value(" });
         self.typed_operand(locals, record.operand);
-        for md in [record.variable, record.expression, record.location] {
+        for md in [record.variable, record.expression, self.first_equal(record.location)] {
             self.text(", ");
             self.metadata_item(md, "!{}");
         }

@@ -40,6 +40,11 @@ impl Printer<'_> {
         }
     }
 
+    /// Bitcode repeats a location where text shares it, so instructions with equal ones name one node.
+    pub(super) fn first_equal(&mut self, md: Md) -> Md {
+        self.module.metadata.location(md).map_or(md, |location| *self.locations.entry(location).or_insert(md))
+    }
+
     pub(super) fn attachments(&mut self, list: &[(MdKind, Md)], separator: &str) {
         for &(kind, md) in list {
             if let Some(number) = self.number_of(md) {
@@ -56,6 +61,7 @@ impl Printer<'_> {
         match (function.location(value), subprogram) {
             (Some(location), Some(_)) => {
                 self.text(", !dbg ");
+                let location = self.first_equal(location);
                 self.metadata_item(location, "!{}");
             }
             (None, Some(subprogram)) if export::needs_location(self.module, function, value) => {

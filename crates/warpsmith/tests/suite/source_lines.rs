@@ -108,7 +108,7 @@ fn a_kernel_that_spills_gets_a_remark() {
     folder.write("wide.ll", &TALLY.replace("ret void, !dbg !15", wide));
     assert!(!folder.run("info wide.ll --arch gfx1100").quiet().contains("kernel spills"));
     let report = folder.run("info wide.ll --arch gfx1100 --flag=-amdgpu-max-registers=32").quiet();
-    assert_has(report, &["the kernel spills", "--> tally.cu:6", "vector registers hold"]);
+    assert_has(report, &["the kernel spills", "--> tally.cu:6", "VGPRs hold"]);
 }
 
 /// The text of a function after its last step, by replaying the page's edits.

@@ -91,7 +91,7 @@ impl Modifiers {
             "op_sel" if op.has(Traits::CROSS_LANE) && op.operand_kinds().len() > 2 && op != Opcode::VWritelaneB32 => {
                 mods.high = bits()? & 0b11
             }
-            "op_sel_hi" if is_packed => mods.low = !bits()? & all,
+            "op_sel_hi" if is_packed => mods.low = !bits()? & all & 0b111,
             "neg_lo" if is_packed => mods.neg = bits()? & all,
             "neg_hi" if is_packed => mods.abs = bits()? & all,
             "bitop3" if op == Opcode::VBitop3B32 => mods.imm = field(0, 8)?,
