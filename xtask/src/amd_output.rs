@@ -50,10 +50,12 @@ fn link(object: &Path) -> Result<(Vec<u8>, String)> {
 
 pub fn check_kernel(case: &Case, scratch: &Path) -> Result<()> {
     let compile = |emit: Emit| anyhow::Ok(warpsmith::compile(case.ir.as_bytes(), &case.options()?.emit(emit))?.code);
-    let (ours, theirs) = (scratch.join("ours.o"), scratch.join("theirs.o"));
+    let ours = scratch.join("ours.o");
+    let theirs = scratch.join("theirs.o");
     fs::write(&ours, compile(Emit::Object)?)?;
     tools::pipe(assembler(&case.settings.arch)?.args(["-filetype=obj", "-o"]).arg(&theirs), &compile(Emit::Assembly)?)?;
-    let ((linked, ours), (_, theirs)) = (link(&ours)?, link(&theirs)?);
+    let (linked, ours) = link(&ours)?;
+    let (_, theirs) = link(&theirs)?;
     let difference = ours.lines().zip(theirs.lines()).find(|(ours, theirs)| ours != theirs);
     ensure!(ours == theirs, "our object and llvm-mc's differ: {difference:?}");
     Ok(warpsmith_fuzz::judge(case, &move |_| Ok(linked.clone()))?)

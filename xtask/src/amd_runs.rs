@@ -76,12 +76,15 @@ impl Arguments {
         let columns = format!("{:>7}{:>10}{:>11}", "right", "instr.", "cycles");
         println!("{:36} {:>28} {:>28} {:>14}", "", "llc", "warpsmith", "ours / llc's");
         println!("{:36} {columns} {columns} {:>7}{:>7}", "", "instr.", "cycles");
-        let (mut faults, mut launches) = (0, 0);
+        let mut faults = 0;
+        let mut launches = 0;
         for variant in &self.arch {
-            let own = cases::all(Gpu { name: &variant.name, wave_size: variant.wave_size() });
+            let launches_here = cases::all(Gpu { name: &variant.name, wave_size: variant.wave_size() });
             // The project's own launches are small, so they have a line of their own and no limits.
             let limits = [self.max_instructions, self.max_cycles];
-            for (suffix, cases, limits) in [("", self.read_cases(variant)?, limits), (", own", own, [None; 2])] {
+            for (suffix, cases, limits) in
+                [("", self.read_cases(variant)?, limits), (", own", launches_here, [None; 2])]
+            {
                 let is_wanted =
                     |case: &&Case| self.only.is_empty() || self.only.iter().any(|it| case.name.contains(it));
                 let rows =

@@ -39,7 +39,8 @@ impl Arguments {
         let llc = tools::llvm_tool("llc", self.llc.clone())?;
         let warpsmith = self.warpsmith.clone().map_or_else(build_release, Ok)?;
         let scratch = tempfile::tempdir()?;
-        let (empty, output) = (scratch.path().join("empty.ll"), scratch.path().join("out.ptx"));
+        let empty = scratch.path().join("empty.ll");
+        let output = scratch.path().join("out.ptx");
         std::fs::write(&empty, "target triple = \"nvptx64-nvidia-cuda\"\n")?;
         let ours = |module: &Path| self.milliseconds(Command::new(&warpsmith).arg("llc"), module, &output);
         let theirs = |module: &Path| self.milliseconds(&mut Command::new(&llc), module, &output);
@@ -47,7 +48,9 @@ impl Arguments {
         println!("Start-up, on an empty module: llc {start_up:.2} ms, warpsmith {:.2} ms\n", ours(&empty)?);
 
         println!("{:>12} {:>10} {:>7} {:>14}  module", "warpsmith ms", "llc ms", "ratio", "less start-up");
-        let (mut whole, mut net, mut refused) = (Vec::new(), Vec::new(), Vec::new());
+        let mut whole = Vec::new();
+        let mut net = Vec::new();
+        let mut refused = Vec::new();
         for module in &modules {
             let name = module.strip_prefix(&folder)?.display();
             match ours(module).and_then(|ours| Ok((ours, theirs(module)?))) {

@@ -67,7 +67,8 @@ fn check_amd_simulator(scratch: &Path, tally: &mut Tally) {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let (scratch, mut tally) = (tempfile::tempdir()?, Tally::default());
+        let scratch = tempfile::tempdir()?;
+        let mut tally = Tally::default();
         if self.amd_simulator {
             check_amd_simulator(scratch.path(), &mut tally);
             ensure!(tally.failures == 0, "{} of {} checks fail", tally.failures, tally.checks);
@@ -97,7 +98,8 @@ impl Arguments {
     }
 
     fn check_amd_output(&self, scratch: &Path, tally: &mut Tally) {
-        let (mut seeds, mut instructions) = (0.., 0);
+        let mut seeds = 0..;
+        let mut instructions = 0;
         for processor in warpsmith_amdgcn::PROCESSORS.iter().map(|processor| processor.name) {
             let table = amd_output::check_table(processor).map(|count| instructions += count);
             tally.record(format_args!("the instruction table for {processor}"), table);
@@ -153,9 +155,9 @@ impl Arguments {
 /// ptxas takes.
 fn random_kernel(seed: u64, processor: Processor) -> Option<Case> {
     let mut case = warpsmith_fuzz::generate(Target::Nvptx, seed);
-    let own: Processor = case.settings.arch.parse().ok()?;
+    let made_for: Processor = case.settings.arch.parse().ok()?;
     case.settings.arch = processor.to_string();
-    (own.sm() <= processor.sm() && case.ir.contains("nvptx64")).then_some(case)
+    (made_for.sm() <= processor.sm() && case.ir.contains("nvptx64")).then_some(case)
 }
 
 /// LLVM must read our text and our bitcode as the same module.

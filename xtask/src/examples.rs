@@ -65,14 +65,17 @@ fn matrix(n: u32, element: impl Fn(usize, usize, usize) -> f32) -> Vec<f32> {
 }
 
 fn saxpy(n: u32) -> Launch {
-    let (a, x, y) = (2.5f32, data(n, 1), data(n, 2));
+    let a = 2.5f32;
+    let x = data(n, 1);
+    let y = data(n, 2);
     let expected: Vec<f32> = x.iter().zip(&y).map(|(x, y)| a * x + y).collect();
     let y = Arg::Buffer { initial: floats(&y), expect: Some(floats(&expected)), tolerance: None };
     sized("saxpy", n, [n.div_ceil(256), 1], [256, 1]).arg(Arg::Value(a.to_le_bytes().into())).arg(floats(&x)).arg(y)
 }
 
 fn gemm(n: u32) -> Launch {
-    let (a, b) = (data(n * n, 1), data(n * n, 2));
+    let a = data(n * n, 1);
+    let b = data(n * n, 2);
     let c = matrix(n, |row, column, n| (0..n).fold(0.0, |sum, k| sum + a[row * n + k] * b[k * n + column]));
     sized("gemm", n, [n / 16; 2], [16; 2]).arg(floats(&a)).arg(floats(&b)).arg(result(&c, None))
 }
@@ -88,7 +91,8 @@ fn reduction(n: u32) -> Launch {
 fn stencil(n: u32) -> Launch {
     let grid = data(n * n, 1);
     let next = matrix(n, |y, x, n| {
-        let (is_interior, at) = (x.min(y) > 0 && x.max(y) < n - 1, y * n + x);
+        let is_interior = x.min(y) > 0 && x.max(y) < n - 1;
+        let at = y * n + x;
         if is_interior { (grid[at - 1] + grid[at + 1] + (grid[at - n] + grid[at + n])) / 4.0 } else { 0.0 }
     });
     sized("stencil", n, [n.div_ceil(32), n.div_ceil(8)], [32, 8]).arg(floats(&grid)).arg(result(&next, None))

@@ -49,7 +49,9 @@ impl Arguments {
             Some(llc) => Box::new(move |case| compile_with(&llc, case).map_err(|error| error.to_string())),
             None => Box::new(warpsmith_fuzz::warpsmith),
         };
-        let (start, mut tried, mut failures) = (Instant::now(), 0, 0);
+        let start = Instant::now();
+        let mut tried = 0;
+        let mut failures = 0;
         // What llc refuses, and the errata that it provokes, say nothing about the generator.
         let is_llcs_fault = |seed| {
             let verdict = warpsmith_fuzz::judge(&warpsmith_fuzz::generate(target, seed), &compiler);

@@ -78,7 +78,8 @@ impl Arguments {
         println!("{unit:<12} {:>10} {:>10} {:>10} {:>6}", "size", "warpsmith", "llc", "ratio");
         let mut ratios = Vec::new();
         for example in EXAMPLES {
-            let (name, size) = (example.name, if on_gpu { example.full } else { example.small });
+            let name = example.name;
+            let size = if on_gpu { example.full } else { example.small };
             let launch = (example.launch)(size);
             let code = match &self.code {
                 Some(folder) => Code::read(folder, &example)?,

@@ -100,20 +100,20 @@ fn add_launches(folder: &Path, into: &Path) -> Result<usize> {
             continue;
         };
         let home = module.parent().context("a module is in a folder")?;
-        let own = group.join(home.strip_prefix(folder)?);
+        let destination = group.join(home.strip_prefix(folder)?);
         let (_, buffers) = Launch::read_with_paths(&launch)?;
         for file in buffers.iter().chain([&launch]) {
             let is_plain = |inner: &&Path| inner.components().all(|part| matches!(part, Component::Normal(_)));
             let inner = file.strip_prefix(home).ok().filter(is_plain);
             copy(
                 file,
-                &own.join(inner.with_context(|| format!("{} is outside its launch's folder", file.display()))?),
+                &destination.join(inner.with_context(|| format!("{} is outside its launch's folder", file.display()))?),
             )?;
         }
         let options =
             Options::new().arch(arch).features("+ptx80").find_libdevice().input_name(module.to_string_lossy());
         let output = warpsmith::compile(&fs::read(&module)?, &options)?;
-        fs::write(own.join(&*name).with_extension("ptx"), output.code)?;
+        fs::write(destination.join(&*name).with_extension("ptx"), output.code)?;
         count += 1;
     }
     ensure!(count > 0, "{} has no launch for NVIDIA", folder.display());

@@ -59,10 +59,13 @@ fn shader((index, operation): (usize, &String)) -> String {
 
 /// The opcode's field, for each name in a listing.
 fn opcodes(listing: &[u8], object: &[u8]) -> Result<BTreeMap<String, u32>> {
-    let (mut opcodes, mut start, mut place) = (BTreeMap::new(), 0, None);
+    let mut opcodes = BTreeMap::new();
+    let mut start = 0;
+    let mut place = None;
     for line in String::from_utf8_lossy(listing).lines() {
         if line.starts_with("shader") {
-            (start, place) = (start + SPACING, None);
+            start = start + SPACING;
+            place = None;
         } else if let Some(address) = line.strip_prefix("\tALU clause starting at ") {
             place = Some(start + 8 * address.trim_end_matches(':').parse::<usize>()?);
         } else if let Some(at) = place {
@@ -83,7 +86,8 @@ pub fn check(processor: &str, scratch: &Path) -> Result<()> {
     // LLVM declares the intrinsics and completes their names.
     let ir = tools::pipe(Command::new(tools::llvm_tool("opt", None)?).arg("-S"), shaders.as_bytes())?;
     let by_llc = |kind: &str| {
-        let (mut command, file) = (Command::new(tools::llvm_tool("llc", None)?), scratch.join("shaders"));
+        let mut command = Command::new(tools::llvm_tool("llc", None)?);
+        let file = scratch.join("shaders");
         command.args(["-mtriple=r600", &format!("-mcpu={processor}"), &format!("-filetype={kind}"), "-o"]).arg(&file);
         tools::pipe(&mut command, ir.as_bytes())?;
         anyhow::Ok(fs::read(file)?)

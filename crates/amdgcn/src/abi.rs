@@ -223,7 +223,8 @@ impl Arguments {
                 Self::MOST_BYTES
             );
             this.explicit.push(Argument { ty, offset: offset as u32, align, by_reference: pointee.is_some() });
-            (this.bytes, this.align) = (end as u32, this.align.max(align.bytes() as u32));
+            this.bytes = end as u32;
+            this.align = this.align.max(align.bytes() as u32);
         }
         Ok(this)
     }

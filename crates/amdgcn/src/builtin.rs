@@ -206,8 +206,9 @@ pub fn variation(module: &Module, function: &Function, value: Value) -> Variatio
         }
         // What is in a scalar register is uniform, unless it is a mask.
         Op::Call { .. } if let Op::Asm(asm) = function[function.operands(value)[0]].op => {
-            let mut outputs = module.asms[asm].constraints.split(',').filter_map(|own| own.strip_prefix('='));
-            let is_scalar = outputs.all(|own| own.trim_start_matches(['&', '{']).starts_with('s'));
+            let mut outputs =
+                module.asms[asm].constraints.split(',').filter_map(|constraint| constraint.strip_prefix('='));
+            let is_scalar = outputs.all(|constraint| constraint.trim_start_matches(['&', '{']).starts_with('s'));
             if is_scalar && function.ty(value) != Type::I1 { Variation::Never } else { Variation::PerThread }
         }
         Op::Call { .. } => Builtin::called_by(module, function, value).map_or(Variation::PerThread, Builtin::variation),

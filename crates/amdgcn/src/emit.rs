@@ -91,7 +91,8 @@ impl Section {
     /// Makes room at the end, and returns its offset.
     fn reserve(&mut self, size: u64, align: u64) -> u64 {
         let offset = self.size.next_multiple_of(align);
-        (self.size, self.align) = (offset + size, self.align.max(align));
+        self.size = offset + size;
+        self.align = self.align.max(align);
         offset
     }
 }
@@ -123,7 +124,7 @@ fn visibility(data: &SymbolData) -> Visibility {
         Visibility::Default if data.prototype().is_some_and(Prototype::is_kernel) && !data.linkage.is_local() => {
             Visibility::Protected
         }
-        own => own,
+        stated => stated,
     }
 }
 
@@ -165,7 +166,8 @@ impl Object {
     fn define(&mut self, module: &Module, symbol: Symbol, part: Part, offset: u64, size: u64) -> usize {
         let index = self.index_of(module, symbol);
         let defined = &mut self.symbols[index];
-        (defined.place, defined.size) = (Some((part, offset)), size);
+        defined.place = Some((part, offset));
+        defined.size = size;
         defined.kind = if part == Part::Text { STT_FUNC } else { STT_OBJECT };
         index
     }

@@ -1,10 +1,10 @@
 //! The order of everything that happens to a module on its way to a code object.
 
 use warpsmith_ir::{EntitySet, Function, Module, Result, Symbol, ensure};
+use warpsmith_passes::codegen::*;
 use warpsmith_passes::lower::{
     allocas, atomics, bulk_memory, integer_division, private_atomics, sizes, variables, variadics,
 };
-use warpsmith_passes::optimize::*;
 use warpsmith_passes::{
     Context, Driver, MachinePass, MachinePipeline, MachineUnit, Pass, dead_code, legalize, structurize, support,
 };

@@ -290,7 +290,8 @@ impl Subtarget {
 
     /// On RDNA, a register of 64 lanes takes the room of two.
     fn vector_file(self) -> (u32, u32) {
-        let ((file, step), share) = (self.processor.vector_file, if self.is_rdna() { self.lanes / 32 } else { 1 });
+        let (file, step) = self.processor.vector_file;
+        let share = if self.is_rdna() { self.lanes / 32 } else { 1 };
         (file / share, step / share)
     }
 

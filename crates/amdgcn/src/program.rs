@@ -66,7 +66,7 @@ pub fn compiled_body(module: &Module, symbol: Symbol) -> Option<&Function> {
 
 pub fn alignment(module: &Module, variable: Symbol) -> Align {
     let data = &module.symbols[variable];
-    data.align.or(data.variable().map(|own| module.types.align(own.ty))).unwrap_or(Align::ONE)
+    data.align.or(data.variable().map(|variable| module.types.align(variable.ty))).unwrap_or(Align::ONE)
 }
 
 impl Program {
@@ -88,7 +88,8 @@ impl Program {
         compiled(module).for_each(|body| this.survey(module, body));
         if this.callees.values().any(|callees| !callees.is_empty()) {
             let taken = address_taken(module);
-            let is_callable = |&symbol: &Symbol| module.symbols[symbol].prototype().is_some_and(|own| !own.is_kernel());
+            let is_callable =
+                |&symbol: &Symbol| module.symbols[symbol].prototype().is_some_and(|prototype| !prototype.is_kernel());
             this.callees[this.any_callee] = taken.iter().filter(is_callable).collect();
             let is_sealed = |&symbol: &Symbol| module.symbols[symbol].linkage.is_local() && !taken.contains(symbol);
             this.sealed.extend(compiled(module).map(|body| body.symbol).filter(is_sealed));
@@ -104,7 +105,9 @@ impl Program {
     /// Records what one function uses.
     fn survey(&mut self, module: &Module, function: &Function) {
         let is_kernel = module.prototype(function.symbol).is_kernel();
-        let (mut needs, mut shared, mut hidden) = (Needs::default(), Vec::new(), Vec::new());
+        let mut needs = Needs::default();
+        let mut shared = Vec::new();
+        let mut hidden = Vec::new();
         for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
             match (Builtin::called_by(module, function, call), function[function.operands(call)[0]].op) {
                 (Some(Builtin::Input(input)), _) => {
@@ -142,7 +145,8 @@ impl Program {
     }
 
     fn sort(&mut self, module: &Module) {
-        let (mut entered, mut finished) = (EntitySet::new(), EntitySet::new());
+        let mut entered = EntitySet::new();
+        let mut finished = EntitySet::new();
         for root in compiled(module).map(|body| body.symbol) {
             let mut path = Vec::from_iter(entered.insert(root).then(|| (root, self.callees[root].iter())));
             while let Some((caller, callees)) = path.last_mut() {

@@ -116,7 +116,8 @@ struct Selector<'a> {
 }
 
 pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Program) -> Result<MachineFunction> {
-    let (module, subtarget) = (context.module, target.subtarget_of(context.prototype));
+    let module = context.module;
+    let subtarget = target.subtarget_of(context.prototype);
     let variation = |function: &Function, value| builtin::variation(module, function, value);
     let uniformity = Uniformity::new(function, context.dominators(function), context.loops(function), &variation);
     let bounds = Bounds::of(module, function.symbol)?;
@@ -270,7 +271,8 @@ impl Selector<'_> {
 
     /// Fails unless the processor has an instruction.
     fn require(&self, op: Opcode) -> Result<()> {
-        let (generation, processor) = (self.subtarget.generation(), self.subtarget.processor.name);
+        let generation = self.subtarget.generation();
+        let processor = self.subtarget.processor.name;
         ensure!(
             self.subtarget.has_instruction(op),
             "this needs `{}`, which is not supported on {processor}",

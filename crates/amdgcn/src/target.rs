@@ -16,10 +16,11 @@ const LAYOUT: &str = "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32
     v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9";
 
 /// A module's own layout holds if its pointers are the hardware's. Any other was written for no target at all.
-pub fn data_layout(own: &str) -> Result<DataLayout> {
-    let (own, ours) = (DataLayout::parse(own)?, DataLayout::parse(LAYOUT)?);
-    let agrees = (0..=space::PRIVATE).all(|space| own.pointer(space).bits == ours.pointer(space).bits);
-    Ok(if agrees { own } else { ours })
+pub fn data_layout(stated: &str) -> Result<DataLayout> {
+    let stated = DataLayout::parse(stated)?;
+    let ours = DataLayout::parse(LAYOUT)?;
+    let agrees = (0..=space::PRIVATE).all(|space| stated.pointer(space).bits == ours.pointer(space).bits);
+    Ok(if agrees { stated } else { ours })
 }
 
 #[derive(Clone, Debug)]
@@ -75,26 +76,29 @@ fn processor_in(triple: &str) -> Option<String> {
 
 impl Amdgcn {
     pub fn new(common: CommonOptions, options: Options, module: &Module) -> Result<Self> {
-        let prototypes = || module.symbols.values().filter_map(SymbolData::prototype).filter(|own| own.defined);
+        let prototypes =
+            || module.symbols.values().filter_map(SymbolData::prototype).filter(|prototype| prototype.defined);
         let in_triple = processor_in(&module.triple);
-        let in_functions = || prototypes().find_map(|own| own.string("target-cpu"));
+        let in_functions = || prototypes().find_map(|prototype| prototype.string("target-cpu"));
         let named = common.arch.as_deref().or_else(in_functions).or(in_triple.as_deref());
         let mut subtarget = Subtarget::named(named.unwrap_or("gfx942"))?;
-        let is_for_it = |own: &&Prototype| own.string("target-cpu").is_none_or(|cpu| cpu == subtarget.processor.name);
+        let is_for_it =
+            |prototype: &&Prototype| prototype.string("target-cpu").is_none_or(|cpu| cpu == subtarget.processor.name);
         if common.arch.is_none() && !prototypes().all(|own| is_for_it(&own)) {
             bail!("one code object is for one processor, but the functions name several; choose with --arch or -mcpu");
         }
-        let first_kernel = prototypes().filter(is_for_it).find(|own| own.is_kernel());
-        subtarget.set_all(first_kernel.map_or("", |own| stated_features(own, subtarget)))?;
-        for kernel in prototypes().filter(|own| own.is_kernel()) {
-            let mut own = subtarget;
-            own.set_all(stated_features(kernel, subtarget))?;
+        let first_kernel = prototypes().filter(is_for_it).find(|prototype| prototype.is_kernel());
+        subtarget.set_all(first_kernel.map_or("", |kernel| stated_features(kernel, subtarget)))?;
+        for kernel in prototypes().filter(|prototype| prototype.is_kernel()) {
+            let mut of_kernel = subtarget;
+            of_kernel.set_all(stated_features(kernel, subtarget))?;
             let agree = |first: Option<bool>, later: Option<bool>| first.is_none() || first == later;
             ensure!(
-                agree(subtarget.xnack, own.xnack) && agree(subtarget.sramecc, own.sramecc),
-                "one code object has one target id, but its kernels ask for both {subtarget} and {own}"
+                agree(subtarget.xnack, of_kernel.xnack) && agree(subtarget.sramecc, of_kernel.sramecc),
+                "one code object has one target id, but its kernels ask for both {subtarget} and {of_kernel}"
             );
-            (subtarget.xnack, subtarget.sramecc) = (own.xnack, own.sramecc);
+            subtarget.xnack = of_kernel.xnack;
+            subtarget.sramecc = of_kernel.sramecc;
         }
         if let Some(feature) = subtarget.set_all(&common.features)? {
             bail!(
@@ -117,8 +121,11 @@ impl Amdgcn {
 
     /// The processor, in the modes that a function runs in.
     pub fn subtarget_of(&self, prototype: &Prototype) -> Subtarget {
-        let mut own = self.subtarget;
-        prototype.string(MODES).and_then(|modes| own.set_all(modes).ok()).map_or(self.subtarget, |_| own)
+        let mut subtarget_of_function = self.subtarget;
+        prototype
+            .string(MODES)
+            .and_then(|modes| subtarget_of_function.set_all(modes).ok())
+            .map_or(self.subtarget, |_| subtarget_of_function)
     }
 }
 
@@ -166,9 +173,9 @@ impl Target for Amdgcn {
         let Op::AtomicRmw { op, access, args: [ptr, _] } = function[atomic].op else { return true };
         let metadata = &context.module.metadata;
         let promises = |name: &str| {
-            function
-                .attachments(atomic)
-                .is_some_and(|list| metadata.attachments(list).iter().any(|own| metadata.kind_name(own.0) == name))
+            function.attachments(atomic).is_some_and(|list| {
+                metadata.attachments(list).iter().any(|attachment| metadata.kind_name(attachment.0) == name)
+            })
         };
         let is_coherent = self.subtarget.has(Quirks::REMOTE_ATOMICS);
         let is_system_wide = matches!(access.scope, Scope::System | Scope::SystemOneSpace);

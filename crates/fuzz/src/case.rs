@@ -95,8 +95,11 @@ impl Case {
     }
 
     pub(crate) fn module(&self) -> Result<Module, String> {
-        let options =
-            ReadOptions { keep_names: true, keep_variables: false, layout: &|_, own| Ok(DataLayout::parse(own)?) };
+        let options = ReadOptions {
+            keep_names: true,
+            keep_variables: false,
+            layout: &|_, stated| Ok(DataLayout::parse(stated)?),
+        };
         warpsmith_llvm::read(self.ir.as_bytes(), &options).map_err(|error| {
             let line = error
                 .offset

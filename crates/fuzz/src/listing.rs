@@ -47,7 +47,8 @@ impl Listing {
 
     /// The text after some of the cuts, without the lines that nothing needs any more.
     pub fn cut(&self, is_made: &[bool]) -> String {
-        let (mut is_deleted, mut renames) = (vec![false; self.lines.len()], FxHashMap::default());
+        let mut is_deleted = vec![false; self.lines.len()];
+        let mut renames = FxHashMap::default();
         for (cut, _) in self.cuts.iter().zip(is_made).filter(|(_, is_made)| **is_made) {
             cut.lines.clone().for_each(|index| is_deleted[index] |= self.lines[index].section == cut.section);
             renames.extend(cut.renames.iter().map(|(old, new)| (old.as_str(), new.as_str())));
@@ -58,7 +59,8 @@ impl Listing {
         }
 
         let mut texts = vec![None; self.lines.len()];
-        let (mut pending, mut seen) = (vec![KERNEL], FxHashSet::from_iter([KERNEL]));
+        let mut pending = vec![KERNEL];
+        let mut seen = FxHashSet::from_iter([KERNEL]);
         while let Some(name) = pending.pop() {
             for &index in owned.get(name).into_iter().flatten() {
                 let (defined, rest) = split_definition(&self.lines[index].text);

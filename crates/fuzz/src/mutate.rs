@@ -71,7 +71,8 @@ pub fn mutate(text: &str, seed: u64) -> String {
 }
 
 fn replacement<'a>(pieces: &[&'a str], at: usize, dice: &Dice) -> Option<&'a str> {
-    let (old, one_of) = (pieces[at], |list: &'static str, separator| dice.pick(&Vec::from_iter(list.split(separator))));
+    let old = pieces[at];
+    let one_of = |list: &'static str, separator| dice.pick(&Vec::from_iter(list.split(separator)));
     let is_defined_here = pieces.get(at + 2) == Some(&"=");
     match old.chars().next()? {
         '%' | '@' | '!' if is_defined_here => None,

@@ -29,7 +29,8 @@ pub fn shrink(settings: Settings, listing: &Listing, failure: Failure, compiler:
             let mut trial = is_made.clone();
             cuts.iter().for_each(|&cut| trial[cut] = true);
             if improve(&|case| case.ir = listing.cut(&trial)) {
-                (is_made, has_progress) = (trial, true);
+                is_made = trial;
+                has_progress = true;
             }
         }
         if batch == 1 && !has_progress {

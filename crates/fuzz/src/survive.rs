@@ -23,10 +23,8 @@ pub fn survives(ir: &[u8]) -> Result<bool, String> {
         .into_iter()
         .find(|known| mentions(known.0));
     let processors = family.map_or([NVIDIA, AMD, R600][ir.len() % 3], |known| known.1);
-    let (arch, level) = (
-        processors[ir.len() / 7 % processors.len()],
-        if ir.len().is_multiple_of(5) { OptLevel::O0 } else { OptLevel::O3 },
-    );
+    let arch = processors[ir.len() / 7 % processors.len()];
+    let level = if ir.len().is_multiple_of(5) { OptLevel::O0 } else { OptLevel::O3 };
     let options = Options::new().arch(arch).level(level).flag("-verify-each").expect("the flag exists");
     match warpsmith::compile(ir, &options) {
         Err(error) if error.kind() == ErrorKind::Internal || error.message().contains("left invalid code") => {

@@ -80,7 +80,8 @@ fn a_scalar_load_that_races_with_a_later_store_is_found() {
 
 #[test]
 fn a_case_reads_back_from_its_files() {
-    let (case, directory) = (generate(Target::Amdgcn("gfx942"), 1), tempfile::tempdir().unwrap());
+    let case = generate(Target::Amdgcn("gfx942"), 1);
+    let directory = tempfile::tempdir().unwrap();
     case.write(directory.path()).unwrap();
     assert_eq!(fs::read_to_string(directory.path().join("kernel.ll")).unwrap().parse(), Ok(case));
     warpsmith_sim::launch::Launch::read(&directory.path().join("launch.toml")).unwrap();

@@ -4,7 +4,8 @@ use warpsmith_fuzz::{Target, generate, mutate, survives};
 
 #[test]
 fn edited_kernels_are_compiled_or_refused() {
-    let (mut compiled, mut refused) = (0, 0);
+    let mut compiled = 0;
+    let mut refused = 0;
     for target in [Target::Nvptx, Target::Amdgcn("gfx1100"), Target::R600("cayman")] {
         for kernel in 0..10 {
             let mut ir = generate(target, kernel).ir;

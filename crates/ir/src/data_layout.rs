@@ -124,7 +124,8 @@ impl DataLayout {
             "p" => {
                 let space = number().unwrap_or(0);
                 let bits = number().filter(|bits| (1..=256).contains(bits))?;
-                let (align, _preferred) = (align(number()?)?, number());
+                let align = align(number()?)?;
+                let _preferred = number();
                 let index_bits = number().or(Some(bits)).filter(|index| (1..=bits).contains(index))?;
                 set(&mut self.pointers, space, PointerLayout { bits, index_bits, align });
             }

@@ -21,6 +21,7 @@ pub mod names;
 mod symbols;
 mod types;
 
+use rustc_hash::FxHashMap;
 use warpsmith_ir::*;
 
 use self::names::{Locals, Quoted, SymbolNames};
@@ -49,7 +50,8 @@ pub fn print_function(module: &Module, function: &Function) -> String {
 /// One definition without metadata, in which a line changes only if its instruction does.
 pub fn print_function_steadily(module: &Module, function: &Function) -> String {
     let mut printer = Printer::new(module, SymbolNames::as_given(module));
-    (printer.is_brief, printer.labels_by_id) = (true, true);
+    printer.is_brief = true;
+    printer.labels_by_id = true;
     printer.function(function.symbol, Some(function));
     printer.out
 }

@@ -112,7 +112,8 @@ pub fn word_for<T: PartialEq>(table: &[(&'static str, T)], meaning: T) -> Option
 #[inline]
 pub fn is_name_byte(byte: u8) -> bool {
     static TABLE: [bool; 256] = {
-        let (mut table, mut index) = ([false; 256], 0);
+        let mut table = [false; 256];
+        let mut index = 0;
         while index < table.len() {
             table[index] = matches!(index as u8, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'$' | b'.' | b'_');
             index += 1;

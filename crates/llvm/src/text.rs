@@ -83,7 +83,8 @@ impl Parser<'_> {
             }
             _ => {}
         }
-        let (start, module) = (self.text, &mut self.upgrader.module);
+        let start = self.text;
+        let module = &mut self.upgrader.module;
         match self.text.word() {
             b"define" => self.function(true)?,
             b"declare" => self.function(false)?,

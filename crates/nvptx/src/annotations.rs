@@ -21,7 +21,8 @@ pub struct Annotations {
 
 impl Annotations {
     pub fn of(module: &Module) -> Self {
-        let (metadata, mut found) = (&module.metadata, Self::default());
+        let metadata = &module.metadata;
+        let mut found = Self::default();
         for &entry in metadata.named("nvvm.annotations") {
             let Some((subject, pairs)) = metadata.items(entry).split_first() else { continue };
             let Some(symbol) = subject.and_then(|md| module.pointee(metadata.constant(md)?)) else { continue };

@@ -139,7 +139,8 @@ impl<'a> Emitter<'a> {
 
     /// A function as it stands between machine passes.
     pub fn preview(self, function: &MachineFunction, templates: &PrimaryMap<TemplateId, Template>) -> String {
-        self.function(function, templates).map_or_else(|error| error.to_string(), |mut own| own.bodies.remove(0).into())
+        self.function(function, templates)
+            .map_or_else(|error| error.to_string(), |mut printed| printed.bodies.remove(0).into())
     }
 
     /// Takes over the next function.
@@ -154,7 +155,9 @@ impl<'a> Emitter<'a> {
 
     pub fn finish(mut self) -> Result<Ptx> {
         let module = self.module;
-        let (mut variables, mut aliases, mut declarations) = (Text::default(), Text::default(), Text::default());
+        let mut variables = Text::default();
+        let mut aliases = Text::default();
+        let mut declarations = Text::default();
         self.variables(&mut variables)?;
         for (alias, data) in &module.symbols {
             if let SymbolKind::Alias { target, .. } = data.kind {
@@ -171,7 +174,9 @@ impl<'a> Emitter<'a> {
         }
 
         let mut out = Text::default();
-        let (version, processor, bits) = (self.version, self.target.processor, self.target.pointer_bits);
+        let version = self.version;
+        let processor = self.target.processor;
+        let bits = self.target.pointer_bits;
         let mode = if self.has_independent_samplers() { ", texmode_independent" } else { "" };
         let debug = if self.has_dwarf { ", debug" } else { "" };
         out.format(format_args!(

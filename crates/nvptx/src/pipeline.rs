@@ -1,8 +1,8 @@
 //! The order of everything that happens to a module on its way to PTX.
 
 use warpsmith_ir::{Function, Module, PrimaryMap, Result};
+use warpsmith_passes::codegen::*;
 use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variables, variadics};
-use warpsmith_passes::optimize::*;
 use warpsmith_passes::{
     Change, Context, Driver, MachinePass, MachinePipeline, MachineUnit, Pass, dead_code, legalize, support,
 };

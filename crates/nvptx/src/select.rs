@@ -96,7 +96,8 @@ fn label(block: Block) -> Label {
 }
 
 pub fn run(function: &Function, context: &Context, target: &Nvptx, catalog: &mut Catalog) -> Result<MachineFunction> {
-    let (module, count) = (context.module, function.value_count());
+    let module = context.module;
+    let count = function.value_count();
     let mut machine =
         MachineFunction::new(function.symbol, Interface::of(module, function.symbol), target.version, count);
     machine.blocks.extend((0..function.block_count()).map(|_| MachineBlock::default()));

@@ -79,7 +79,8 @@ const DEFAULT_PROCESSOR: &str = "sm_75";
 impl Nvptx {
     /// One PTX file has one target, so of the functions' own processors the newest serves.
     pub fn new(common: CommonOptions, options: Options, module: &Module) -> Result<Self> {
-        let prototypes = || module.symbols.values().filter_map(SymbolData::prototype).filter(|own| own.defined);
+        let prototypes =
+            || module.symbols.values().filter_map(SymbolData::prototype).filter(|prototype| prototype.defined);
         let own_processor = |prototype: &Prototype| prototype.string("target-cpu")?.parse::<Processor>().ok();
         let given = common.arch.as_deref().map(str::parse).transpose()?;
         let named = given.or_else(|| prototypes().filter_map(own_processor).max_by_key(|own| own.sm()));
@@ -91,9 +92,10 @@ impl Nvptx {
             ensure!(version >= least, "{processor} needs PTX {least} or later, but the features ask for {version}");
         }
         let version = asked.or_else(|| {
-            let fitting = prototypes().filter(|own| own_processor(own).is_none_or(|own| own == processor));
-            let versions = fitting.filter_map(|own| versions_in(own.string("target-features")?).max());
-            versions.max().filter(|&own| own.known() && own >= processor.least_ptx())
+            let fitting =
+                prototypes().filter(|prototype| own_processor(prototype).is_none_or(|stated| stated == processor));
+            let versions = fitting.filter_map(|prototype| versions_in(prototype.string("target-features")?).max());
+            versions.max().filter(|&version| version.known() && version >= processor.least_ptx())
         });
         let least = options.least_version.into_iter().fold(processor.least_ptx(), Ord::max);
         Ok(Self {
@@ -127,7 +129,8 @@ impl Nvptx {
 
     /// The PTX version that gives something that the code cannot do without; or an error that names what is missing.
     pub(crate) fn require(&self, needs: Needs, what: impl std::fmt::Display) -> Result<PtxVersion> {
-        let (processor, version) = (self.processor, self.version);
+        let processor = self.processor;
+        let version = self.version;
         let least = needs.on(processor).ok_or_else(|| error!("{what} needs {needs}, but the target is {processor}"))?;
         ensure!(
             least <= version || !self.version_is_fixed,

@@ -15,13 +15,13 @@ pub(crate) fn is_opencl(triple: &str) -> bool {
 
 /// The layout to read a module with: its own if it has one, or else the triple's.
 /// `short_pointers` makes those into shared, constant and local memory 32 bits wide.
-pub fn data_layout(triple: &str, own: &str, short_pointers: bool) -> Result<DataLayout> {
+pub fn data_layout(triple: &str, stated: &str, short_pointers: bool) -> Result<DataLayout> {
     const SHORT: &str = "p3:32:32-p4:32:32-p5:32:32-p7:32:32";
     const COMMON: &str = "p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64";
-    let mut text = match own {
+    let mut text = match stated {
         "" if triple.split('-').next() == Some("nvptx") => format!("e-p:32:32-{COMMON}"),
         "" => format!("e-{COMMON}"),
-        own => own.to_owned(),
+        given => given.to_owned(),
     };
     if short_pointers && !text.contains("p3:32") {
         text = format!("{text}-{SHORT}");

@@ -15,7 +15,8 @@ const KERNEL: &[u8] = b"declare i32 @twice(i32)
 const LIBRARY: &[u8] = b"define i32 @twice(i32 %n) { %m = add i32 %n, %n  ret i32 %m }";
 
 fn compile() -> Vec<u8> {
-    let (mut handle, mut size) = (null_mut(), 0);
+    let mut handle = null_mut();
+    let mut size = 0;
     unsafe {
         nvvmCreateProgram(&raw mut handle);
         let program = handle.as_ref();
@@ -42,7 +43,8 @@ fn ten_thousand_compiles_give_the_same_bytes_and_keep_no_memory() {
         let stats = ALLOCATOR.stats();
         stats.bytes_allocated - stats.bytes_deallocated
     };
-    let (before, after) = (held_after(1), held_after(1250));
+    let before = held_after(1);
+    let after = held_after(1250);
     // The harness allocates a little meanwhile, but not a byte for each compile.
     assert!(after < before + 10_000, "{before} bytes were held before, and {after} after");
 }

@@ -22,8 +22,8 @@ use warpsmith_ir::*;
 
 use self::use_counts::UseCounts;
 use crate::analysis::{Expressions, Facts};
-use crate::optimize::forwarding::Memory;
-use crate::optimize::gvn;
+use crate::codegen::forwarding::Memory;
+use crate::codegen::gvn;
 use crate::{Change, Context, dead_code, propagate};
 
 /// Rewrites for each instruction of the input, after which rules that undo each other would be stopped.
@@ -66,7 +66,8 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// Returns whether the instruction stays as it is.
     fn visit(&mut self, function: &mut Function, block: Block, value: Value) -> bool {
-        let (context, count) = (self.context, function.value_count());
+        let context = self.context;
+        let count = function.value_count();
         function.resolve_operands(value);
         let effects = context.module.effects(function, value);
         if !effects.must_stay() && self.uses.of(value) == 0 {
@@ -105,7 +106,8 @@ impl Walk<'_> {
 
     fn apply_rules(&mut self, function: &mut Function, value: Value) -> Option<Value> {
         self.fuel.checked_sub(1)?;
-        let (node, b) = (function[value], Builder::before(function, self.context.types, value));
+        let node = function[value];
+        let b = Builder::before(function, self.context.types, value);
         let found =
             Rules { b, context: self.context, facts: &mut self.facts, uses: &self.uses, value, node }.apply()?;
         self.fuel -= 1;

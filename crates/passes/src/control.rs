@@ -16,7 +16,8 @@ const MOST_EDGES: usize = 64;
 
 /// The blocks at which cycles are entered, given a reverse postorder.
 pub(crate) fn cycle_entries(function: &Function, order: &[Block]) -> EntitySet<Block> {
-    let (mut seen, mut entries) = (EntitySet::with_capacity(function.block_count()), EntitySet::new());
+    let mut seen = EntitySet::with_capacity(function.block_count());
+    let mut entries = EntitySet::new();
     for &block in order {
         seen.insert(block);
         entries.extend(function.successors(block).iter().copied().filter(|&next| seen.contains(next)));

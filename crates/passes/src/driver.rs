@@ -165,9 +165,11 @@ impl<'a> Driver<'a> {
         match pass.run {
             Run::Module(run) => self.timed(pass.name, || run(module, target))?,
             Run::Around(run) => {
-                let (start, mut nested) = (Instant::now(), Duration::ZERO);
+                let start = Instant::now();
+                let mut nested = Duration::ZERO;
                 run(module, target, self.level, &mut |module, bodies, places| {
-                    let (start, passes) = (Instant::now(), pass.nested.iter().take(places.end).skip(places.start));
+                    let start = Instant::now();
+                    let passes = pass.nested.iter().take(places.end).skip(places.start);
                     if self.debugging.keep_history {
                         bodies.iter().for_each(|function| self.remember(pass.name, &Body { module, function }));
                     }
@@ -252,7 +254,8 @@ impl<'a> Driver<'a> {
     fn bisect_allows(&mut self, name: &str, unit: &dyn Unit) -> bool {
         let Some(limit) = self.debugging.bisect_limit else { return true };
         self.optional_runs += 1;
-        let (number, allowed) = (self.optional_runs, self.optional_runs <= limit);
+        let number = self.optional_runs;
+        let allowed = self.optional_runs <= limit;
         let verb = if allowed { "running" } else { "NOT running" };
         _ = writeln!(self.log, "BISECT: {verb} pass ({number}) {name} on {}", unit.name());
         allowed
@@ -269,7 +272,8 @@ impl<'a> Driver<'a> {
             let total = self.total_time();
             _ = writeln!(log, "Pass execution timing report");
             for (name, time) in self.times.iter().chain([&("total", total)]) {
-                let (micros, share) = (time.as_secs_f64() * 1e6, 100.0 * time.div_duration_f64(total));
+                let micros = time.as_secs_f64() * 1e6;
+                let share = 100.0 * time.div_duration_f64(total);
                 _ = writeln!(log, "{micros:>12.1} us {share:>6.1}%  {name}");
             }
         }

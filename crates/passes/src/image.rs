@@ -67,7 +67,8 @@ impl Image {
 
     /// Puts a constant at a bit offset, which only the lanes of a vector leave unaligned.
     fn place(&mut self, module: &Module, constant: Const, bit: u64, nulls: Nulls) -> Result<()> {
-        let (types, Constant { ty, kind }) = (&module.types, &module.constants[constant]);
+        let types = &module.types;
+        let Constant { ty, kind } = &module.constants[constant];
         match kind {
             ConstKind::Zero | ConstKind::Undef | ConstKind::Poison => Ok(()),
             _ if types.store_size(*ty) == 0 => Ok(()),
@@ -138,9 +139,9 @@ fn evaluate(module: &Module, constant: Const, nulls: Nulls) -> Result<Linked> {
                 Linked::Number(if number == null { null_of(ty) } else { number })
             }
             (CastOp::AddrSpaceCast, Linked::Address(address, _)) => {
-                let own = module.symbols[address.symbol].address_space;
+                let source_space = module.symbols[address.symbol].address_space;
                 // Functions are generic, and a global pointer to one has the same bits.
-                let generic = ty.address_space() != Some(own) && own != GENERIC;
+                let generic = ty.address_space() != Some(source_space) && source_space != GENERIC;
                 ensure!(
                     !generic || ty.address_space() == Some(GENERIC),
                     "the initializer casts an address to a space that it is not in"

@@ -52,7 +52,8 @@ pub enum Kind {
 impl Kind {
     #[inline]
     pub fn of(function: &Function, value: Value) -> Self {
-        let (node, first) = (&function[value], || function.ty(function.operands(value)[0]));
+        let node = &function[value];
+        let first = || function.ty(function.operands(value)[0]);
         match node.op {
             Op::Binary { op, .. } if node.ty.is_int() => Self::IntegerBinary(op),
             Op::Select(_) if first().is_vector() => Self::Settled(Action::Split(1)),

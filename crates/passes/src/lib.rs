@@ -4,6 +4,7 @@
 //! about the machine only by asking the [`Target`].
 
 pub mod analysis;
+pub mod codegen;
 pub mod combine;
 mod context;
 pub mod control;
@@ -18,7 +19,6 @@ pub mod link;
 pub mod loops;
 pub mod lower;
 pub mod memory;
-pub mod optimize;
 mod optimizer;
 mod options;
 mod order;

@@ -92,21 +92,23 @@ impl Linker {
         self.module.assembly += &module.assembly;
         self.module.warnings.extend_from_slice(&module.warnings);
         let input = &mut self.open(name, Box::new(module));
-        let (groups, mut defined) = (self.choose_comdats(input)?, Vec::new());
-        for own in input
+        let groups = self.choose_comdats(input)?;
+        let mut defined = Vec::new();
+        for original in input
             .source
             .module()
             .symbols
             .keys()
-            .filter(|&own| !input.source.module().symbols[own].is_absent())
+            .filter(|&original| !input.source.module().symbols[original].is_absent())
             .collect::<Vec<_>>()
         {
-            let (symbol, data) = (self.translator(input).symbol(own), &input.source.module().symbols[own]);
+            let symbol = self.translator(input).symbol(original);
+            let data = &input.source.module().symbols[original];
             let group = data.comdat.and_then(|comdat| groups[comdat as usize]);
-            match self.resolve(input, own, symbol, group)? {
+            match self.resolve(input, original, symbol, group)? {
                 Winner::Earlier => {}
-                Winner::Later => defined.push(self.define(input, own, symbol)?),
-                Winner::Both => self.append(input, own, symbol)?,
+                Winner::Later => defined.push(self.define(input, original, symbol)?),
+                Winner::Both => self.append(input, original, symbol)?,
             }
         }
         self.merge_metadata(input, |_, _| true)?;
@@ -127,7 +129,8 @@ impl Linker {
         prepare: &Preparation,
     ) -> Result<Vec<Symbol>> {
         let mut libraries: Vec<Input> = libraries.into_iter().map(|(name, source)| self.open(name, source)).collect();
-        let (known, first) = (self.module.symbols.len(), libraries.first().map_or(0, |library| library.number));
+        let known = self.module.symbols.len();
+        let first = libraries.first().map_or(0, |library| library.number);
         let mut exports = FxHashMap::<Box<str>, (usize, Symbol)>::default();
         for (index, library) in libraries.iter().enumerate().rev() {
             let exported = library
@@ -136,12 +139,14 @@ impl Linker {
                 .symbols
                 .iter()
                 .filter(|(_, data)| data.is_definition() && !data.linkage.is_local() && !data.is_reserved());
-            exports.extend(exported.map(|(own, data)| (data.name.clone(), (index, own))));
+            exports.extend(exported.map(|(original, data)| (data.name.clone(), (index, original))));
         }
-        for &(index, own) in roots.iter().filter_map(|name| exports.get(name.as_str())) {
-            self.translator(&mut libraries[index]).symbol(own);
+        for &(index, original) in roots.iter().filter_map(|name| exports.get(name.as_str())) {
+            self.translator(&mut libraries[index]).symbol(original);
         }
-        let (mut imported, mut needed, mut is_used) = (Vec::new(), EntitySet::new(), vec![false; libraries.len()]);
+        let mut imported = Vec::new();
+        let mut needed = EntitySet::new();
+        let mut is_used = vec![false; libraries.len()];
         let mut pending: Vec<Symbol> = self.module.symbols.keys().rev().collect();
         while let Some(symbol) = pending.pop() {
             let data = &self.module.symbols[symbol];
@@ -151,11 +156,11 @@ impl Linker {
             let private = self.origins[symbol]
                 .checked_sub(first)
                 .and_then(|index| Some((index as usize, *libraries.get(index as usize)?.maps.locals.get(&symbol)?)));
-            let Some((index, own)) = private.or_else(|| exports.get(&data.name).copied()) else { continue };
+            let Some((index, original)) = private.or_else(|| exports.get(&data.name).copied()) else { continue };
             let library = &mut libraries[index];
-            self.translator(library).symbol(own);
-            self.check_match(library, own, symbol)?;
-            imported.push(self.define(library, own, symbol)?);
+            self.translator(library).symbol(original);
+            self.check_match(library, original, symbol)?;
+            imported.push(self.define(library, original, symbol)?);
             self.import_strings(library, symbol)?;
             if let Some(mut body) = self.module.bodies[symbol].take() {
                 let outcome = prepare(&self.module, &mut body);
@@ -169,8 +174,8 @@ impl Linker {
         }
         for (library, _) in libraries.iter_mut().zip(is_used).filter(|entry| entry.1) {
             self.module.assembly += &library.source.module().assembly;
-            self.merge_metadata(library, |maps, own| {
-                maps.symbols[own].expand().is_some_and(|symbol| needed.contains(symbol))
+            self.merge_metadata(library, |maps, original| {
+                maps.symbols[original].expand().is_some_and(|symbol| needed.contains(symbol))
             })?;
         }
         // These were mentioned only by code that folding removed.
@@ -183,17 +188,18 @@ impl Linker {
 
     /// Folding a body may need the text of its private constants, such as the keys of reflect.
     fn import_strings(&mut self, library: &mut Input, function: Symbol) -> Result<()> {
-        let (source, mut strings) = (library.source.module(), Vec::new());
-        let is_text = |own: &Symbol| {
-            let initializer = source.symbols[*own].variable().and_then(|variable| variable.initializer);
+        let source = library.source.module();
+        let mut strings = Vec::new();
+        let is_text = |original: &Symbol| {
+            let initializer = source.symbols[*original].variable().and_then(|variable| variable.initializer);
             initializer.is_some_and(|text| matches!(source.constants[text].kind, ConstKind::Data(_) | ConstKind::Zero))
         };
         for_each_reference(&self.module, function, |used| {
-            strings.extend(library.maps.locals.get(&used).copied().filter(is_text).map(|own| (own, used)));
+            strings.extend(library.maps.locals.get(&used).copied().filter(is_text).map(|original| (original, used)));
         });
-        for (own, symbol) in strings {
+        for (original, symbol) in strings {
             if !self.module.symbols[symbol].is_definition() {
-                self.define(library, own, symbol)?;
+                self.define(library, original, symbol)?;
             }
         }
         Ok(())
@@ -202,9 +208,11 @@ impl Linker {
     /// A library that is used at all brings its constructors and its `llvm.used`.
     fn adopt_lists(&mut self, library: &mut Input, pending: &mut Vec<Symbol>) -> Result<()> {
         let symbols = &library.source.module().symbols;
-        for own in symbols.keys().filter(|&own| symbols[own].linkage == Linkage::Appending).collect::<Vec<_>>() {
-            let symbol = self.translator(library).symbol(own);
-            self.append(library, own, symbol)?;
+        for original in
+            symbols.keys().filter(|&original| symbols[original].linkage == Linkage::Appending).collect::<Vec<_>>()
+        {
+            let symbol = self.translator(library).symbol(original);
+            self.append(library, original, symbol)?;
             pending.push(symbol);
             for_each_reference(&self.module, symbol, |used| pending.push(used));
         }
@@ -212,31 +220,34 @@ impl Linker {
     }
 
     /// Makes an input's definition the one of `symbol`.
-    fn define(&mut self, input: &mut Input, own: Symbol, symbol: Symbol) -> Result<Symbol> {
+    fn define(&mut self, input: &mut Input, original: Symbol, symbol: Symbol) -> Result<Symbol> {
         let name = &self.inputs[input.number as usize];
-        let mut body = input.source.take_body(own).map_err(|cause| error!("{name}: {cause}"))?;
+        let mut body = input.source.take_body(original).map_err(|cause| error!("{name}: {cause}"))?;
         let mut translator = self.translator(input);
-        let mut data = translator.definition(own);
+        let mut data = translator.definition(original);
         body.iter_mut().for_each(|body| body.translate(&mut translator));
         translator.finish();
         let earlier = &mut self.module.symbols[symbol];
         resolution::keep_restrictions(&mut data, earlier);
         data.name = std::mem::take(&mut earlier.name);
-        (*earlier, self.module.bodies[symbol], self.origins[symbol]) = (data, body, input.number);
+        *earlier = data;
+        self.module.bodies[symbol] = body;
+        self.origins[symbol] = input.number;
         Ok(symbol)
     }
 
     /// Joins two arrays with appending linkage.
-    fn append(&mut self, input: &mut Input, own: Symbol, symbol: Symbol) -> Result<()> {
+    fn append(&mut self, input: &mut Input, original: Symbol, symbol: Symbol) -> Result<()> {
         let earlier = self.module.symbols[symbol].variable().and_then(|variable| variable.initializer);
         let both = self.both(input, symbol);
-        self.define(input, own, symbol)?;
+        self.define(input, original, symbol)?;
         let later = self.module.symbols[symbol].variable().and_then(|variable| variable.initializer);
-        let (mut members, mut element) = (Vec::new(), None);
+        let mut members = Vec::new();
+        let mut element = None;
         for Constant { ty, kind } in
             earlier.iter().chain(&later).map(|&list| self.module.constants[list].clone()).collect::<Vec<_>>()
         {
-            let own = match ty.is_aggregate().then(|| self.module.types.aggregate(ty)) {
+            let member = match ty.is_aggregate().then(|| self.module.types.aggregate(ty)) {
                 Some(&Aggregate::Array { count: 0, .. }) => continue,
                 Some(&Aggregate::Array { element, .. }) if matches!(kind, ConstKind::Aggregate(_)) => element,
                 _ => bail!(
@@ -245,7 +256,7 @@ impl Linker {
                 ),
             };
             ensure!(
-                *element.get_or_insert(own) == own,
+                *element.get_or_insert(member) == member,
                 "{} has elements of different types ({both})",
                 self.module.display(symbol)
             );

@@ -5,11 +5,11 @@
 
 use std::marker::PhantomData;
 
+use crate::codegen::alignment;
 use crate::control::{common_code, constants, simplify as simplify_cfg, switch_tables, threading};
 use crate::interprocedural::{arguments, attributes, globals, inline};
 use crate::loops::{induction, invariants, rotate, simplify as simplify_loops, unroll, unswitch};
 use crate::memory::{copies, dead_stores, pointer_choices, sroa, tables};
-use crate::optimize::alignment;
 use crate::{Level, Pass, Target, combine, dead_code};
 
 pub struct Optimizer<T>(PhantomData<T>);

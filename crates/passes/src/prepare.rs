@@ -12,7 +12,9 @@ pub fn run(module: &mut Module) -> Result<()> {
 /// Says in every function what an option has said, since passes ask the function.
 pub fn flush_f32_denormals(module: &mut Module) {
     let mode = Attr::String("denormal-fp-math-f32".into(), "preserve-sign,preserve-sign".into());
-    for prototype in module.symbols.values_mut().filter_map(|data| data.prototype_mut()).filter(|own| own.defined) {
+    for prototype in
+        module.symbols.values_mut().filter_map(|data| data.prototype_mut()).filter(|prototype| prototype.defined)
+    {
         prototype.attributes.function.set(mode.clone());
     }
 }

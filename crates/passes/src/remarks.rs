@@ -8,9 +8,9 @@ use warpsmith_ir::*;
 
 use crate::Target;
 use crate::analysis::Users;
+use crate::codegen::infer_spaces::sources;
 use crate::lower::allocas::fixed_size;
 use crate::memory::sroa;
-use crate::optimize::infer_spaces::sources;
 
 keywords! {
     pub enum Topic {
@@ -31,7 +31,8 @@ pub struct Remark {
 }
 
 pub fn of_module(module: &Module, target: &dyn Target) -> Vec<Remark> {
-    let (mut remarks, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut remarks = Vec::new();
+    let mut seen = FxHashSet::default();
     for function in module.functions() {
         let mut add = |topic, at: Value, fact: String, reason: String| {
             let place = function.location(at).or(module.prototype(function.symbol).subprogram);
@@ -82,7 +83,8 @@ fn why_in_memory(
     object: Value,
     size: Option<u64>,
 ) -> (Value, String) {
-    let (mut pending, mut first_use) = (vec![object], None);
+    let mut pending = vec![object];
+    let mut first_use = None;
     while let Some(ptr) = pending.pop() {
         for &user in users.of(ptr) {
             let reason = match function[user].op {

@@ -88,7 +88,7 @@ fn round(function: &mut Function, module: &Module, variations: Option<Variations
         let children = &tree[block];
         let mut flow = folder.leave(block, &children.inside);
         children.inside.iter().for_each(|&child| folder.place(&mut flow, child));
-        if loops.of(block).is_some_and(|own| loops.header(own) == block) {
+        if loops.of(block).is_some_and(|innermost| loops.header(innermost) == block) {
             folder.close_loop(&mut flow, block);
             children.after.iter().for_each(|&child| folder.place(&mut flow, child));
         }
@@ -142,7 +142,8 @@ struct Folder<'a> {
 impl Folder<'_> {
     /// The flow out of a block, and out of its arms if it is a divergent branch.
     fn leave(&mut self, block: Block, children: &[Block]) -> Flow {
-        let (terminator, mut flow) = (self.function.terminator(block), Flow::default());
+        let terminator = self.function.terminator(block);
+        let mut flow = Flow::default();
         match self.function[terminator].op {
             Op::Branch { mut cond, mut targets }
                 if self.uniformity.as_ref().is_none_or(|known| known.is_divergent(terminator)) =>

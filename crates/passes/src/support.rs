@@ -55,7 +55,8 @@ fn is_concerned(function: &Function, value: Value) -> bool {
 
 impl Routine {
     fn of(function: &Function, value: Value) -> Option<Self> {
-        let (node, operand) = (&function[value], function.ty(*function.operands(value).first()?));
+        let node = &function[value];
+        let operand = function.ty(*function.operands(value).first()?);
         let operation = match node.op {
             Op::Binary { op, .. } => Operation::Binary(op),
             Op::FCmp { pred, .. } => Operation::Compare(pred),
@@ -135,7 +136,8 @@ pub fn link(module: &mut Module, target: &dyn Target) -> Result<()> {
     if !module.functions().any(|function| function.values().any(|(_, node)| may_need(node))) {
         return Ok(());
     }
-    let (known, mut routines) = (module.symbols.len(), FxHashMap::<Routine, (Symbol, CallSite)>::default());
+    let known = module.symbols.len();
+    let mut routines = FxHashMap::<Routine, (Symbol, CallSite)>::default();
     module.edit_functions(|module, function| {
         for (value, routine) in missing(function, &Context::new(module, target, function.symbol))? {
             let operands = SmallVec::<[Value; 3]>::from_slice(function.operands(value));

@@ -50,12 +50,13 @@ pub fn substitute(module: &mut Module, substitutes: &SecondaryMap<Symbol, Option
     for constant in module.constants.keys() {
         let Constant { ty, kind: ConstKind::Symbol(old) } = module.constants[constant] else { continue };
         let Some(Substitute { symbol, offset }) = substitutes[old] else { continue };
-        let (own, mut kind) = (module.symbols[symbol].pointer_type(), ConstKind::Symbol(symbol));
+        let new_type = module.symbols[symbol].pointer_type();
+        let mut kind = ConstKind::Symbol(symbol);
         if offset != 0 {
-            kind = ConstKind::PtrAdd(module.constant(own, kind), offset);
+            kind = ConstKind::PtrAdd(module.constant(new_type, kind), offset);
         }
-        if own != ty {
-            kind = ConstKind::Cast(CastOp::AddrSpaceCast, module.constant(own, kind));
+        if new_type != ty {
+            kind = ConstKind::Cast(CastOp::AddrSpaceCast, module.constant(new_type, kind));
         }
         module.constants[constant].kind = kind;
     }
@@ -71,7 +72,8 @@ pub fn substitute_in_function(
     function: &mut Function,
     substitutes: &SecondaryMap<Symbol, Option<Substitute>>,
 ) {
-    let (old_count, mut replaced) = (function.value_count(), SecondaryMap::<Value, PackedOption<Value>>::new());
+    let old_count = function.value_count();
+    let mut replaced = SecondaryMap::<Value, PackedOption<Value>>::new();
     let start = function.start_of(function.entry());
     let mut b = Builder::at(function, &module.types, start);
     // An aggregate is younger than its members.
@@ -79,8 +81,8 @@ pub fn substitute_in_function(
         let Node { op, ty, .. } = b.function[value];
         replaced[value] = match op {
             Op::Symbol(old) if let Some(Substitute { symbol, offset }) = substitutes[old] => {
-                let (base, offset) =
-                    (b.function.symbol_address(module, symbol), b.function.signed_constant(Type::I64, offset));
+                let base = b.function.symbol_address(module, symbol);
+                let offset = b.function.signed_constant(Type::I64, offset);
                 let address = b.ptr_add(base, offset, 1, Flags::empty());
                 b.cast(CastOp::AddrSpaceCast, address, ty).into()
             }

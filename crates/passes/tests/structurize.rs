@@ -14,7 +14,7 @@ const THREADS: u32 = 8;
 
 fn read(text: &str) -> Module {
     let options =
-        ReadOptions { keep_names: true, keep_variables: false, layout: &|_, own| Ok(DataLayout::parse(own)?) };
+        ReadOptions { keep_names: true, keep_variables: false, layout: &|_, stated| Ok(DataLayout::parse(stated)?) };
     warpsmith_llvm::read(text.as_bytes(), &options).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
@@ -97,7 +97,8 @@ fn random_graphs_keep_their_answers_and_come_out_structured() {
     let launch = Launch::new("k", [1; 3], [THREADS, 1, 1]).arg(Buffer::from_bits(Element::U32, 0..THREADS.into()));
     let run = |module: &Module| interpreter::run(module, "gfx1100", &launch, Limits::steps(1_000_000)).unwrap();
     for seed in 0..600 {
-        let (mut module, all) = (read(&random_graph(seed / 2)), seed % 2 == 0);
+        let mut module = read(&random_graph(seed / 2));
+        let all = seed % 2 == 0;
         let expected = run(&module);
         let structure = |module: &mut Module, function: &mut Function| {
             _ = match all {

@@ -1,11 +1,11 @@
 //! The order of everything that happens to a module on its way to an R600 object.
 
 use warpsmith_ir::{Function, Module, Result, Symbol, ensure};
-use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variables, variadics};
-use warpsmith_passes::optimize::{
+use warpsmith_passes::codegen::{
     alignment, constant_offsets, division, gvn, infer_spaces, narrow, sink, sroa, stack_slots, straight_line_strength,
     vectorize,
 };
+use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variables, variadics};
 use warpsmith_passes::{
     Context, Driver, MachinePass, MachinePipeline, MachineUnit, Pass, dead_code, legalize, structurize, support,
 };

@@ -63,7 +63,9 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        let (message, place, log) = (message.to_string(), String::new(), String::new());
+        let message = message.to_string();
+        let place = String::new();
+        let log = String::new();
         Self(Box::new(Details { kind, message, position: None, symbol: None, place, log }))
     }
 
@@ -100,7 +102,8 @@ impl Error {
             return error;
         }
 
-        let (left, right) = (String::from_utf8_lossy(left), String::from_utf8_lossy(right));
+        let left = String::from_utf8_lossy(left);
+        let right = String::from_utf8_lossy(right);
         let word = right.find([' ', '\t', '\r', ',', ')']).unwrap_or(right.len());
         let text = format!("{left}{}", right.trim_end_matches('\r'));
         let snippet = Snippet::source(&text)

@@ -50,10 +50,17 @@ impl<'a> Input<'a> {
             let mut code = Vec::new();
             for member in ArchiveFile::parse(self.bytes)?.members() {
                 let member = member?;
-                let (own, bytes) = (String::from_utf8_lossy(member.name()), member.data(self.bytes)?);
+                let member_name = String::from_utf8_lossy(member.name());
+                let bytes = member.data(self.bytes)?;
                 // An rlib holds rustc's own metadata beside the code.
-                if warpsmith_llvm::is_bitcode(bytes) || !options.bitcode_members_only && !own.starts_with("lib.rmeta") {
-                    code.push(Self { name: format!("{name}({own})").into(), bytes, is_library: self.is_library });
+                if warpsmith_llvm::is_bitcode(bytes)
+                    || !options.bitcode_members_only && !member_name.starts_with("lib.rmeta")
+                {
+                    code.push(Self {
+                        name: format!("{name}({member_name})").into(),
+                        bytes,
+                        is_library: self.is_library,
+                    });
                 }
             }
             object::Result::Ok(code)
@@ -80,8 +87,8 @@ impl<'a> Input<'a> {
         driver.verify(&module).map_err(|cause| Error::in_module(&cause, &self.name, &module))?;
         self.check_version(options, &module)?;
         let blame = |cause| Error::in_module(&cause, &self.name, &module);
-        if let Some(own) = OwnLayout::check(&module, stated.take()).map_err(blame)? {
-            module.functions().try_for_each(|body| own.check_body(&module.types, body)).map_err(blame)?;
+        if let Some(layout) = OwnLayout::check(&module, stated.take()).map_err(blame)? {
+            module.functions().try_for_each(|body| layout.check_body(&module.types, body)).map_err(blame)?;
         }
         Ok(module)
     }
@@ -124,14 +131,18 @@ fn layout_beside(
     stated: &Cell<Option<DataLayout>>,
 ) -> ir::Result<DataLayout> {
     let Some((name, first)) = first else { return options.layout_for(triple, layout) };
-    let (linked, theirs) = (first.types.layout(), &first.triple);
+    let linked = first.types.layout();
+    let theirs = &first.triple;
     let is_stated = !triple.is_empty() && !theirs.is_empty() && options.triple.is_none();
     ir::ensure!(
         !is_stated || Family::of_triple(triple) == Family::of_triple(theirs),
         "it is for `{triple}`, and {name} is for `{theirs}`"
     );
-    let [own, bits] = [&DataLayout::parse(layout)?, linked].map(|layout| layout.pointer(0).bits);
-    ir::ensure!(layout.is_empty() || own == bits, "its pointers have {own} bits, and those of {name} have {bits}");
+    let [stated_bits, bits] = [&DataLayout::parse(layout)?, linked].map(|layout| layout.pointer(0).bits);
+    ir::ensure!(
+        layout.is_empty() || stated_bits == bits,
+        "its pointers have {stated_bits} bits, and those of {name} have {bits}"
+    );
     if !layout.is_empty() {
         stated.set(Some(options.layout_for(theirs, layout)?));
     }
@@ -154,7 +165,7 @@ impl Source for Library<'_> {
         let body = module.bodies[function].take();
         let verified = body.iter().try_for_each(|body| {
             ir::verify_function(module, body)?;
-            self.own_layout.as_ref().map_or(Ok(()), |own| own.check_body(&module.types, body))
+            self.own_layout.as_ref().map_or(Ok(()), |layout| layout.check_body(&module.types, body))
         });
         verified.map_err(|cause| ir::error!("in {}: {cause}", module.display(function))).map(|()| body)
     }

@@ -33,7 +33,7 @@ pub fn find(given: &[PathBuf]) -> Option<PathBuf> {
     let roots = named(&["CUDA_HOME", "CUDA_PATH"])
         .chain(given.iter().cloned())
         .chain(named(&["VIRTUAL_ENV", "CONDA_PREFIX"]))
-        .chain(env::current_exe().ok().and_then(|own| Some(own.parent()?.parent()?.into())))
+        .chain(env::current_exe().ok().and_then(|program| Some(program.parent()?.parent()?.into())))
         .chain(programs.iter().filter_map(|folder| Some(folder.parent()?.into())))
         .chain(env::home_dir().map(|home| home.join(".local")))
         .chain(["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr"].map(PathBuf::from));

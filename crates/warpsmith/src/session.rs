@@ -38,11 +38,11 @@ impl Options {
     }
 
     /// The triple to compile for: the flag's, or the module's unless the processor says otherwise.
-    fn triple_for<'a>(&'a self, own: &'a str) -> &'a str {
+    fn triple_for<'a>(&'a self, stated: &'a str) -> &'a str {
         match (&self.triple, &self.common.arch) {
             (Some(triple), _) => triple,
-            (None, Some(arch)) if own.is_empty() => Family::of_arch(arch).map_or(own, |found| found.1),
-            _ => own,
+            (None, Some(arch)) if stated.is_empty() => Family::of_arch(arch).map_or(stated, |found| found.1),
+            _ => stated,
         }
     }
 
@@ -151,7 +151,8 @@ impl<'a> Session<'a> {
     }
 
     fn generate_for<B: Backend>(&mut self, optimization: Vec<&'static Pass<B>>) -> Result<Output, Error> {
-        let (target, passes) = (self.target::<B>()?, self.lowering());
+        let target = self.target::<B>()?;
+        let passes = self.lowering();
         if self.options.list_passes {
             let machine = B::machine_stages()
                 .into_iter()

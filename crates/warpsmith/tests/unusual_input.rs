@@ -111,7 +111,8 @@ fn active_lanes_are_packed_and_spread() {
 #[test]
 fn strict_arithmetic_rounds_to_nearest() {
     let body = |rounding: &str| {
-        let (strict, quiet) = ("llvm.experimental.constrained", r#"metadata !"fpexcept.strict""#);
+        let strict = "llvm.experimental.constrained";
+        let quiet = r#"metadata !"fpexcept.strict""#;
         let modes = format!(r#"metadata !"round.{rounding}", {quiet}"#);
         format!(
             r#"%n = load i8, ptr %p

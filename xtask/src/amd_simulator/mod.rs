@@ -117,7 +117,7 @@ impl<'a> Llvm<'a> {
     }
 
     fn interpret(&self, launch: &Launch) -> Result<Outcome> {
-        let layout = |_: &str, own: &str| Ok(warpsmith_ir::DataLayout::parse(own)?);
+        let layout = |_: &str, stated: &str| Ok(warpsmith_ir::DataLayout::parse(stated)?);
         let module = warpsmith_llvm::read(
             KERNEL.as_bytes(),
             &warpsmith_llvm::ReadOptions { keep_names: true, keep_variables: false, layout: &layout },

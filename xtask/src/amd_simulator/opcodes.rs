@@ -25,14 +25,19 @@ const SHORT: &[Format] = &[
 
 /// VOP3, VOP3P, DS, SMEM, global and buffer.
 fn long_formats(processor: &str) -> [Format; 6] {
-    let (vop3, vop3p, ds) = ((0xd400_0000, 16, 10), (0xcc00_0000, 16, 7), (0xd800_0000, 18, 8));
-    let (smem, buffer) = ((0xf400_0000, 18, 8), (0xe000_0000, 18, 8));
+    let vop3 = (0xd400_0000, 16, 10);
+    let vop3p = (0xcc00_0000, 16, 7);
+    let ds = (0xd800_0000, 18, 8);
+    let smem = (0xf400_0000, 18, 8);
+    let buffer = (0xe000_0000, 18, 8);
     match processor.get(..5) {
         Some("gfx10") => [vop3, vop3p, ds, smem, (0x7d_0000_dc00_8000, 18, 7), buffer],
         Some("gfx11") => [vop3, vop3p, ds, smem, (0x7c_0000_dc02_0000, 18, 7), buffer],
         Some("gfx12") => [vop3, vop3p, ds, (smem.0, 13, 6), (0xee00_007c, 14, 8), (0x80_0000_c400_0000, 14, 8)],
         _ => {
-            let (vop3, vop3p, global) = ((0xd000_0000, 16, 10), (0xd380_0000, 16, 7), (0x7f_0000_dc00_8000, 18, 7));
+            let vop3 = (0xd000_0000, 16, 10);
+            let vop3p = (0xd380_0000, 16, 7);
+            let global = (0x7f_0000_dc00_8000, 18, 7);
             [vop3, vop3p, (ds.0, 17, 8), (0xc000_0000, 18, 8), global, (buffer.0, 18, 7)]
         }
     }
@@ -41,7 +46,9 @@ fn long_formats(processor: &str) -> [Format; 6] {
 /// LLVM wants the fields of sources that an opcode lacks to be zero, so the vector formats are tried with one source,
 /// two and three, and with what packed instructions have for no modifiers.
 const SOURCES: [u128; 5] = {
-    let (one, two, three) = (0x120 << 32, 0x140 << 41, 0x160 << 50);
+    let one = 0x120 << 32;
+    let two = 0x140 << 41;
+    let three = 0x160 << 50;
     [one, one | two, one | two | three, one | two | 1 << 14 | 3 << 59, one | two | three | 1 << 14 | 3 << 59]
 };
 

@@ -88,11 +88,11 @@ pub fn alignment(function: &MachineFunction, file: File, width: usize) -> u32 {
 }
 
 fn is_free(column: &[Span], span: Span) -> bool {
-    column.get(column.partition_point(|own| own.end <= span.start)).is_none_or(|own| own.start >= span.end)
+    column.get(column.partition_point(|held| held.end <= span.start)).is_none_or(|held| held.start >= span.end)
 }
 
 fn occupy(column: &mut Spans, span: Span) {
-    column.insert(column.partition_point(|own| own.end <= span.start), span);
+    column.insert(column.partition_point(|held| held.end <= span.start), span);
 }
 
 impl Bundles {
@@ -188,11 +188,13 @@ impl Bundles {
 
     /// Seats an instruction's results, and an operand that is tied to them. Returns whether other groups are left.
     fn seat_results(&mut self, function: &MachineFunction, liveness: &Liveness, label: Label, index: usize) -> bool {
-        let (inst, mut has_more) = (&function.blocks[label].insts[index], false);
+        let inst = &function.blocks[label].insts[index];
+        let mut has_more = false;
         for range in inst.group_ranges().filter(|range| !range.is_empty()) {
             let Some(first) = inst.words()[range.start].reg() else { continue };
             if range.end == inst.words().len() && inst.is_tied() {
-                let (start, result) = (liveness.point(label, index), inst.defs().next().expect("a tie is to a result"));
+                let start = liveness.point(label, index);
+                let result = inst.defs().next().expect("a tie is to a result");
                 self.seat_group(function, (label, index), range, self.seat(result), Span { start, end: start + 1 });
             } else if range.start >= inst.results().len() {
                 has_more |= range.len() > 1;
@@ -207,7 +209,8 @@ impl Bundles {
     }
 
     fn seat_operands(&mut self, function: &MachineFunction, liveness: &Liveness, label: Label, index: usize) {
-        let (inst, start) = (&function.blocks[label].insts[index], liveness.point(label, index));
+        let inst = &function.blocks[label].insts[index];
+        let start = liveness.point(label, index);
         let span = Span { start, end: start + 1 + u32::from(reads_late(inst, function.subtarget)) };
         let is_open = |range: &Range<usize>| {
             range.len() > 1
@@ -224,15 +227,17 @@ impl Bundles {
                 .take_while(|other| *other != range)
                 .find(|other| inst.words()[other.clone()] == *words)
             {
-                let made = self.copies.iter().rev().take_while(|own| (own.label, own.index) == (label, index));
+                let made =
+                    self.copies.iter().rev().take_while(|earlier| (earlier.label, earlier.index) == (label, index));
                 let again = made
-                    .filter(|own| same.contains(&own.word))
-                    .map(|own| Copied { word: own.word - same.start + range.start, ..*own });
+                    .filter(|earlier| same.contains(&earlier.word))
+                    .map(|earlier| Copied { word: earlier.word - same.start + range.start, ..*earlier });
                 let again: Vec<Copied> = again.collect();
                 self.copies.extend(again);
                 continue;
             }
-            let (seat, align) = (self.seat(first), alignment(function, function.files[first], words.len()));
+            let seat = self.seat(first);
+            let align = alignment(function, function.files[first], words.len());
             let is_in_place =
                 |(column, word): (usize, &Word)| word.reg().is_some_and(|reg| self.seat(reg) == seat.plus(column));
             if !(words.iter().enumerate().all(is_in_place)
@@ -271,7 +276,8 @@ impl Bundles {
             }
         }
         for (position, &reg) in regs.iter().enumerate() {
-            let (seat, copy) = (row.plus(position), Reg::new(self.seats.len()));
+            let seat = row.plus(position);
+            let copy = Reg::new(self.seats.len());
             if self.seat(reg) != seat {
                 let bundle = &mut self.all[seat.bundle as usize];
                 occupy(&mut bundle.columns[seat.column as usize], span);
@@ -298,7 +304,8 @@ impl Bundles {
         let size =
             |seat: Seat| (self.all[seat.bundle as usize].columns.len(), self.all[seat.bundle as usize].members.len());
         let (into, from) = if size(a) >= size(b) { (a, b) } else { (b, a) };
-        let (outer, inner) = (&self.all[into.bundle as usize], &self.all[from.bundle as usize]);
+        let outer = &self.all[into.bundle as usize];
+        let inner = &self.all[from.bundle as usize];
         let Some(shift) = into.column.checked_sub(from.column).filter(|shift| shift % inner.align == 0) else {
             return false;
         };

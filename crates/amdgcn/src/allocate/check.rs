@@ -82,8 +82,9 @@ impl Checker<'_> {
     /// Each value, and where the given piece of its live range is.
     fn followed(&self, words: &[Word]) -> Vec<(Reg, Place)> {
         let regs = words.iter().filter_map(|word| word.reg());
-        let own = regs.filter(|&reg| self.function.files[reg].is_per_lane() == self.file.is_per_lane());
-        own.map(|reg| (self.assignment.originals[reg].unwrap_or(reg), self.assignment.place(reg, self.function)))
+        let lane_regs = regs.filter(|&reg| self.function.files[reg].is_per_lane() == self.file.is_per_lane());
+        lane_regs
+            .map(|reg| (self.assignment.originals[reg].unwrap_or(reg), self.assignment.place(reg, self.function)))
             .collect()
     }
 

@@ -21,7 +21,8 @@ pub struct Ranks(Vec<u32>);
 
 impl Ranks {
     pub fn of(spans: impl Iterator<Item = Span>, points: usize) -> Self {
-        let (mut ranks, mut count) = (vec![0; points + 1], 0);
+        let mut ranks = vec![0; points + 1];
+        let mut count = 0;
         spans.for_each(|span| ranks[span.start as usize] = 1);
         ranks.iter_mut().for_each(|rank| count += std::mem::replace(rank, count));
         Self(ranks)
@@ -40,16 +41,20 @@ pub struct Interference<'a> {
 /// Visits the cells that make up a span exactly, as `true`, and those above its two ends, as `false`.
 #[inline]
 fn cover(span: Span, levels: usize, mut visit: impl FnMut(usize, usize, bool)) {
-    let (mut start, mut end) = (span.start as usize, span.end as usize);
+    let mut start = span.start as usize;
+    let mut end = span.end as usize;
     for level in 0..levels {
-        let (inner_start, inner_end) = (start.next_multiple_of(1 << FAN), end >> FAN << FAN);
+        let inner_start = start.next_multiple_of(1 << FAN);
+        let inner_end = end >> FAN << FAN;
         if inner_start < inner_end {
             (start..inner_start).for_each(|index| visit(level, index, true));
             (inner_end..end).for_each(|index| visit(level, index, true));
-            (start, end) = (inner_start >> FAN, inner_end >> FAN);
+            start = inner_start >> FAN;
+            end = inner_end >> FAN;
         } else {
             (start..end).for_each(|index| visit(level, index, true));
-            (start, end) = (0, 0);
+            start = 0;
+            end = 0;
         }
         if level > 0 {
             [span.start, span.end - 1]

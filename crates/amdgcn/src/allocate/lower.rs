@@ -125,7 +125,8 @@ impl Lowering<'_> {
                     }
                 }
                 if inst.op.operand_kinds().last() == Some(&Kind::ImpliedMask) {
-                    let (mask_words, operands) = (self.function.subtarget.mask_words(), inst.operands_mut());
+                    let mask_words = self.function.subtarget.mask_words();
+                    let operands = inst.operands_mut();
                     let first = operands.len() - mask_words;
                     for (word, register) in operands[first..].iter_mut().zip([Physical::VCC, Physical::VCC_HIGH]) {
                         self.source(std::mem::replace(word, register.into()))
@@ -186,8 +187,11 @@ impl Lowering<'_> {
             return;
         }
         let words = self.function.subtarget.mask_words();
-        let [vcc, exec, all] = [Physical::VCC.pair(), Physical::EXEC.pair(), [Word::ONES; 2]];
-        let (enable, disable) = ([SOrSaveexecB32, SOrSaveexecB64][words - 1], [SMovB32, SMovB64][words - 1]);
+        let vcc = Physical::VCC.pair();
+        let exec = Physical::EXEC.pair();
+        let all = [Word::ONES; 2];
+        let enable = [SOrSaveexecB32, SOrSaveexecB64][words - 1];
+        let disable = [SMovB32, SMovB64][words - 1];
         self.mover.insts.push(Inst::new(enable, Mods::default(), &[&vcc[..words]], &[&all[..words]]));
         self.mover.independent(moves);
         self.mover.insts.push(Inst::new(disable, Mods::default(), &[&exec[..words]], &[&vcc[..words]]));
@@ -205,7 +209,8 @@ impl Lowering<'_> {
     }
 
     fn prologue(&mut self) {
-        let (frame, subtarget) = (self.function.frame, self.function.subtarget);
+        let frame = self.function.frame;
+        let subtarget = self.function.subtarget;
         if self.function.is_kernel {
             if frame.makes_calls || frame.is_dynamic {
                 self.mover.push(SMovB32, STACK_POINTER, &[self.frame_bytes.into()]);

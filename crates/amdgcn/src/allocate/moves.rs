@@ -206,7 +206,8 @@ impl Mover {
             } else {
                 self.push(SMovB32, address, &[offset.into()]);
             }
-            (base, offset) = (Some(address), 0);
+            base = Some(address);
+            offset = 0;
         }
         let mods = Mods { code: segment::SCRATCH, ..Mods::imm(offset as i32) };
         let base = base.map(Word::Physical);

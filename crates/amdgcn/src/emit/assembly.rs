@@ -29,7 +29,8 @@ impl fmt::Display for Name<'_> {
 }
 
 pub fn header(target: &Amdgcn) -> String {
-    let (id, version) = (target.subtarget, target.code_object_version);
+    let id = target.subtarget;
+    let version = target.code_object_version;
     format!("\t.amdgcn_target \"amdgcn-amd-amdhsa--{id}\"\n\t.amdhsa_code_object_version {version}\n\t.text\n")
 }
 

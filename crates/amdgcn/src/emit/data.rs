@@ -13,9 +13,11 @@ use crate::space;
 
 impl Emitter<'_> {
     pub(super) fn variable(&mut self, symbol: Symbol, variable: &Variable) -> Result<()> {
-        let (module, in_space) = (self.module, self.module.symbols[symbol].address_space);
+        let module = self.module;
+        let in_space = self.module.symbols[symbol].address_space;
         ensure!(in_space != space::PRIVATE && !variable.thread_local, "a variable cannot be private to each thread");
-        let (size, align) = (module.types.size(variable.ty), alignment(module, symbol).bytes());
+        let size = module.types.size(variable.ty);
+        let align = alignment(module, symbol).bytes();
         let image_of = |initializer| Image::with_nulls(module, initializer, space::null);
         let image = variable.initializer.map_or(Ok(Image::default()), image_of)?;
         let part = match variable.constant && !variable.externally_initialized {
@@ -25,7 +27,8 @@ impl Emitter<'_> {
             false => Part::Data,
         };
         // A scalar load reads the whole word around a narrower value.
-        let (align, section) = (align.max(4), self.object.section(part));
+        let align = align.max(4);
+        let section = self.object.section(part);
         let most = if part == Part::Zeros { 1 << 40 } else { limits::INPUT_BYTES };
         ensure!(
             section.size.saturating_add(size).saturating_add(align) <= most,
@@ -45,7 +48,8 @@ impl Emitter<'_> {
                 "an initializer cannot hold the address of a shared variable"
             );
             ensure!(pointer.bytes == (0..8), "an initializer can hold only a whole address");
-            let (symbol, addend) = (self.object.index_of(module, pointee), pointer.address.addend);
+            let symbol = self.object.index_of(module, pointee);
+            let addend = pointer.address.addend;
             self.object.section(part).relocations.push(Relocation {
                 offset: offset + pointer.offset,
                 fixup: Fixup::Absolute64,
@@ -64,14 +68,15 @@ impl Emitter<'_> {
         for (alias, resolved) in resolve_aliases(self.module)?.iter() {
             let Some(target) = resolved.filter(|_| !self.module.symbols[alias].linkage.is_local()) else { continue };
             let index = self.object.index_of(self.module, target.symbol);
-            let (name, size) = (self.object.symbols[index].name.clone(), self.object.symbols[index].size);
+            let name = self.object.symbols[index].name.clone();
+            let size = self.object.symbols[index].size;
             let Some((part, offset)) = self.object.symbols[index].place else { continue };
             let rest = size.saturating_add_signed(-target.offset);
             let index = self.object.define(self.module, alias, part, offset.wrapping_add_signed(target.offset), rest);
             if let Some(text) = &mut self.assembly {
-                let own = &self.object.symbols[index];
-                assembly::declare(text, own);
-                _ = writeln!(text, "\t.set {}, {}{:+}", Name(&own.name), Name(&name), target.offset);
+                let defined = &self.object.symbols[index];
+                assembly::declare(text, defined);
+                _ = writeln!(text, "\t.set {}, {}{:+}", Name(&defined.name), Name(&name), target.offset);
             }
         }
         Ok(())

@@ -30,8 +30,8 @@ impl Emitter<'_> {
         let has = |input: Inputs| u32::from(kernel.initial_state.inputs.contains(input));
         let is_on = |attribute: &str| u32::from(prototype.string(attribute).is_none_or(|value| value == "true"));
         let is_dynamic = kernel.usage.has_dynamic_stack;
-        let (generation, uses_scratch) =
-            (subtarget.generation(), is_dynamic || kernel.stack_bytes > 0 || kernel.usage.sets_up_scratch);
+        let generation = subtarget.generation();
+        let uses_scratch = is_dynamic || kernel.stack_bytes > 0 || kernel.usage.sets_up_scratch;
         let scratch_field = if subtarget.sets_up_scratch() {
             "system_sgpr_private_segment_wavefront_offset"
         } else {
@@ -84,7 +84,8 @@ impl Emitter<'_> {
         let subtarget = self.target.subtarget_of(self.module.prototype(kernel.symbol));
         let symbol = self.object.index_of(self.module, kernel.symbol);
         let code = self.object.symbols[symbol].clone();
-        let (fields, mut words) = (self.fields(kernel, code.size), [0; BYTES as usize / 4]);
+        let fields = self.fields(kernel, code.size);
+        let mut words = [0; BYTES as usize / 4];
         fields.iter().for_each(|&(_, value, word, bit)| words[word] |= value << bit);
         // The counts of registers are held in steps, less one.
         let first_accumulator = subtarget.is_cdna().then(|| kernel.usage.vectors.next_multiple_of(4));

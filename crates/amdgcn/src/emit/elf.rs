@@ -81,7 +81,8 @@ impl ObjectSymbol {
             Visibility::Hidden => STV_HIDDEN,
             Visibility::Protected => STV_PROTECTED,
         };
-        let (section, st_value) = (place.map(|place| place.0), place.map_or(0, |place| place.1));
+        let section = place.map(|place| place.0);
+        let st_value = place.map_or(0, |place| place.1);
         Sym {
             name: Some(name),
             section,
@@ -171,7 +172,8 @@ impl Table {
     pub(super) fn write(&self, writer: &mut Writer, symbols: &[ObjectSymbol], sections: &[(SectionIndex, u64); 4]) {
         writer.write_null_symbol();
         for &section in &self.named {
-            let (name, section) = (None, Some(section));
+            let name = None;
+            let section = Some(section);
             writer.write_symbol(&Sym {
                 name,
                 section,
@@ -188,9 +190,11 @@ impl Table {
 }
 
 pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
-    let all_names = Part::ALL.iter().map(|part| part.name()).chain(object.debug.iter().map(|own| own.id.name()));
+    let all_names =
+        Part::ALL.iter().map(|part| part.name()).chain(object.debug.iter().map(|section| section.id.name()));
     let relocation_names = Vec::from_iter(all_names.map(|name| format!(".rela{name}")));
-    let (mut bytes, note) = (Vec::new(), note(object));
+    let mut bytes = Vec::new();
+    let note = note(object);
     let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
     writer.reserve_file_header();
     writer.reserve_null_section_index();
@@ -200,20 +204,23 @@ pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
         .sections
         .each_ref()
         .map(|section| writer.reserve(section.bytes.len(), section.align.clamp(1, 256) as usize));
-    let (note_name, note_offset, _) =
-        (writer.add_section_name(b".note"), writer.reserve(note.len(), 4), writer.reserve_section_index());
+    let note_name = writer.add_section_name(b".note");
+    let note_offset = writer.reserve(note.len(), 4);
+    let _ = writer.reserve_section_index();
     let debug = Vec::from_iter(object.debug.iter().map(|section| DebugPlace::reserve(&mut writer, section)));
     let debug_indices = Vec::from_iter(debug.iter().map(|place| place.index));
     let counts = object
         .sections
         .iter()
-        .map(|own| own.relocations.len())
-        .chain(object.debug.iter().map(|own| own.relocations.len()));
-    let (indices, mut relocated) = (sections.iter().map(|own| own.0).chain(debug_indices.clone()), Vec::new());
+        .map(|section| section.relocations.len())
+        .chain(object.debug.iter().map(|section| section.relocations.len()));
+    let indices = sections.iter().map(|section| section.0).chain(debug_indices.clone());
+    let mut relocated = Vec::new();
     for (number, (count, (name, index))) in counts.zip(relocation_names.iter().zip(indices)).enumerate() {
         if count > 0 {
             writer.reserve_section_index();
-            let (name, offset) = (writer.add_section_name(name.as_bytes()), writer.reserve_relocations(count, true));
+            let name = writer.add_section_name(name.as_bytes());
+            let offset = writer.reserve_relocations(count, true);
             relocated.push((number, name, index, offset, count));
         }
     }
@@ -240,7 +247,11 @@ pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
     object.debug.iter().for_each(|section| writer.write(section.bytes.slice()));
     for &(number, ..) in &relocated {
         let entries = match object.sections.get(number) {
-            Some(section) => section.relocations.iter().map(|own| own.entry(table.numbers[own.symbol])).collect(),
+            Some(section) => section
+                .relocations
+                .iter()
+                .map(|relocation| relocation.entry(table.numbers[relocation.symbol]))
+                .collect(),
             None => debug_relocations(&object.debug[number - Part::ALL.len()], &object.debug, &table),
         };
         writer.write_align_relocation();

@@ -65,11 +65,13 @@ fn segment(p_type: u32, p_flags: u32, [start, file_end, end]: [usize; 3], p_alig
 
 pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>> {
     let all = || object.sections.iter().flat_map(|section| &section.relocations);
-    let mut table: Vec<usize> = all().filter(|own| own.fixup == Fixup::TableLow).map(|own| own.symbol).collect();
+    let mut table: Vec<usize> =
+        all().filter(|relocation| relocation.fixup == Fixup::TableLow).map(|relocation| relocation.symbol).collect();
     table.sort_unstable();
     table.dedup();
-    let relocation_count = table.len() + all().filter(|own| own.fixup == Fixup::Absolute64).count();
-    let (symbols, note) = (object.symbols.clone(), note(&object));
+    let relocation_count = table.len() + all().filter(|relocation| relocation.fixup == Fixup::Absolute64).count();
+    let symbols = object.symbols.clone();
+    let note = note(&object);
     let aligns = object.sections.each_ref().map(|section| section.align.max(1) as usize);
     ensure!(aligns.iter().all(|&align| align <= 1 << 16), "a code object cannot align a variable to more than 64 KiB");
     let page = aligns.into_iter().fold(PAGE, usize::max);
@@ -100,14 +102,18 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
         exported.iter().map(|&index| writer.add_dynamic_string(symbols[index].name.as_bytes())).collect();
     exported.iter().for_each(|_| _ = writer.reserve_dynamic_symbol_index());
 
-    let (chains, size) = (1 + exported.len() as u32, |part: Part| object.sections[part as usize].size as usize);
-    let (note_at, symbols_at) = (writer.reserve(note.len(), 4), writer.reserve_dynsym());
-    let (hash_at, strings_at) = (writer.reserve_hash(chains, chains), writer.reserve_dynstr());
+    let chains = 1 + exported.len() as u32;
+    let size = |part: Part| object.sections[part as usize].size as usize;
+    let note_at = writer.reserve(note.len(), 4);
+    let symbols_at = writer.reserve_dynsym();
+    let hash_at = writer.reserve_hash(chains, chains);
+    let strings_at = writer.reserve_dynstr();
     let relocations_at = writer.reserve_relocations(relocation_count, true);
     let constants_at = writer.reserve(size(Part::Constants), aligns[Part::Constants as usize]);
     let text_at = writer.reserve(size(Part::Text), page);
     writer.reserve(0, page);
-    let (dynamic_at, table_at) = (writer.reserve_dynamic(DYNAMIC_ENTRIES), writer.reserve(8 * table.len(), 8));
+    let dynamic_at = writer.reserve_dynamic(DYNAMIC_ENTRIES);
+    let table_at = writer.reserve(8 * table.len(), 8);
     let data_at = writer.reserve(size(Part::Data), aligns[Part::Data as usize]);
     let ends = [constants_at + size(Part::Constants), text_at + size(Part::Text), data_at + size(Part::Data)];
     let zeros_at = ends[2].next_multiple_of(aligns[Part::Zeros as usize]);
@@ -176,26 +182,26 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
     full_table.write(&mut writer, &symbols, &sections);
     writer.write_shstrtab();
 
-    let own = |name: usize, kind: u32, flags: u32, at: usize, size: u64| {
+    let section_header = |name: usize, kind: u32, flags: u32, at: usize, size: u64| {
         loaded(own_names[name], kind, flags, [at as u64, at as u64, size, 4 << name.min(1)])
     };
     let part =
         |part: Part| part.header(names[part as usize], &object, addresses[part as usize], addresses[part as usize]);
     writer.write_null_section_header();
-    writer.write_section_header(&own(0, SHT_NOTE, 0, note_at, note.len() as u64));
+    writer.write_section_header(&section_header(0, SHT_NOTE, 0, note_at, note.len() as u64));
     writer.write_dynsym_section_header(symbols_at as u64, 1);
     writer.write_hash_section_header(hash_at as u64);
     writer.write_dynstr_section_header(strings_at as u64);
-    let header = own(1, SHT_RELA, 0, relocations_at, relocation_bytes);
+    let header = section_header(1, SHT_RELA, 0, relocations_at, relocation_bytes);
     writer.write_section_header(&SectionHeader {
         sh_link: dynamic_table.0,
         sh_entsize: RELOCATION_BYTES as u64,
         ..header
     });
-    [Part::Constants, Part::Text].into_iter().for_each(|own| writer.write_section_header(&part(own)));
+    [Part::Constants, Part::Text].into_iter().for_each(|which| writer.write_section_header(&part(which)));
     writer.write_dynamic_section_header(dynamic_at as u64);
-    writer.write_section_header(&own(2, SHT_PROGBITS, SHF_WRITE, table_at, 8 * table.len() as u64));
-    [Part::Data, Part::Zeros].into_iter().for_each(|own| writer.write_section_header(&part(own)));
+    writer.write_section_header(&section_header(2, SHT_PROGBITS, SHF_WRITE, table_at, 8 * table.len() as u64));
+    [Part::Data, Part::Zeros].into_iter().for_each(|which| writer.write_section_header(&part(which)));
     writer.write_symtab_section_header(full_table.locals);
     writer.write_strtab_section_header();
     writer.write_shstrtab_section_header();

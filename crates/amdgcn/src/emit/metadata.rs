@@ -70,7 +70,7 @@ pub fn of(module: &Module, target: &Amdgcn, program: &Program, kernels: &[Kernel
     let mut entries = Entries::from([
         (
             "amdhsa.kernels",
-            Node::List(kernels.iter().map(|own| Node::Map(kernel(module, target, program, own))).collect()),
+            Node::List(kernels.iter().map(|entry| Node::Map(kernel(module, target, program, entry))).collect()),
         ),
         ("amdhsa.target", text(format!("amdgcn-amd-amdhsa--{}", target.subtarget))),
         ("amdhsa.version", numbers([1, if target.code_object_version == 4 { 1 } else { 2 }])),
@@ -87,15 +87,15 @@ fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) 
     let prototype = module.prototype(kernel.symbol);
     let subtarget = target.subtarget_of(prototype);
     let name = super::name_of(module, kernel.symbol);
-    let explicit = kernel.arguments.explicit.iter().enumerate().filter(|(_, own)| module.types.size(own.ty) > 0);
+    let explicit = kernel.arguments.explicit.iter().enumerate().filter(|(_, param)| module.types.size(param.ty) > 0);
     let mut arguments: Vec<Node> =
-        explicit.map(|(index, &own)| Node::Map(argument(module, kernel.symbol, index, own))).collect();
+        explicit.map(|(index, &param)| Node::Map(argument(module, kernel.symbol, index, param))).collect();
     let read = program.needs[kernel.symbol].hidden_arguments;
     let hidden: &[_] = if target.code_object_version == 4 { &OLD_HIDDEN_ARGUMENTS } else { &HIDDEN_ARGUMENTS };
     // The runtime makes a buffer for `printf` only if it is given formats. In version 4 that takes the host calls' place.
     let printf_offset =
         Some(printf::buffer_offset(target)).filter(|_| !module.metadata.named(printf::FORMATS).is_empty());
-    let mut hidden: Vec<_> = hidden.iter().copied().filter(|own| Some(own.0) != printf_offset).collect();
+    let mut hidden: Vec<_> = hidden.iter().copied().filter(|argument| Some(argument.0) != printf_offset).collect();
     hidden.extend(printf_offset.map(|offset| (offset, 8, "printf_buffer", "")));
     hidden.sort_unstable();
     for (offset, size, kind, promise) in hidden.into_iter().filter(|_| read != 0) {
@@ -144,13 +144,11 @@ fn argument(module: &Module, kernel: Symbol, index: usize, argument: Argument) -
         module
             .metadata
             .string(module.metadata.item(attached(module, kernel, list)?, index)?)
-            .filter(|own| !own.is_empty())
+            .filter(|text| !text.is_empty())
     };
-    let (in_space, qualifiers) = (
-        argument.ty.address_space().filter(|_| argument.ty.is_pointer() && !argument.by_reference),
-        said("kernel_arg_type_qual"),
-    );
-    let is_qualified = |word: &str| qualifiers.is_some_and(|all| all.split(' ').any(|own| own == word));
+    let in_space = argument.ty.address_space().filter(|_| argument.ty.is_pointer() && !argument.by_reference);
+    let qualifiers = said("kernel_arg_type_qual");
+    let is_qualified = |word: &str| qualifiers.is_some_and(|all| all.split(' ').any(|qualifier| qualifier == word));
     let kind = match (said("kernel_arg_base_type"), in_space) {
         _ if is_qualified("pipe") => "pipe",
         (Some(name), _) if name.starts_with("image") && name.ends_with("_t") => "image",
@@ -168,7 +166,8 @@ fn argument(module: &Module, kernel: Symbol, index: usize, argument: Argument) -
     ]);
     let names = [(".name", "kernel_arg_name"), (".type_name", "kernel_arg_type")];
     entries.extend(names.into_iter().filter_map(|(key, list)| Some((key, text(said(list)?)))));
-    let access = said("kernel_arg_access_qual").filter(|own| ["read_only", "write_only", "read_write"].contains(own));
+    let access = said("kernel_arg_access_qual")
+        .filter(|qualifier| ["read_only", "write_only", "read_write"].contains(qualifier));
     entries.extend(access.map(|access| (".access", text(access))));
     let flags =
         [(".is_const", "const"), (".is_restrict", "restrict"), (".is_volatile", "volatile"), (".is_pipe", "pipe")];

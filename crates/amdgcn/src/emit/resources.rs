@@ -36,8 +36,11 @@ impl Usage {
                 *end = (*end).max(register.number() + 1);
             }
         }
-        let ([scalars, vectors, accumulators], frame) = (ends, function.frame);
-        let (frame_bytes, outgoing_bytes, spills) = (frame.bytes, frame.outgoing_bytes, function.spills);
+        let [scalars, vectors, accumulators] = ends;
+        let frame = function.frame;
+        let frame_bytes = frame.bytes;
+        let outgoing_bytes = frame.outgoing_bytes;
+        let spills = function.spills;
         Self {
             scalars,
             vectors,
@@ -85,23 +88,25 @@ pub fn kernels(
     module: &Module,
     target: &Amdgcn,
     program: &Program,
-    own: &SecondaryMap<Symbol, Usage>,
+    without_callees: &SecondaryMap<Symbol, Usage>,
 ) -> Result<Vec<Kernel>> {
-    let mut usages = own.clone();
+    let mut usages = without_callees.clone();
     let depths = stack_depths(module, program, &mut usages);
     program.spread(&mut usages, Usage::with_callee);
     let kernel = |symbol: Symbol| {
         let subtarget = target.subtarget_of(module.prototype(symbol));
-        let (bounds, arguments, needs) =
-            (Bounds::of(module, symbol)?, Arguments::of(module, symbol)?, program.needs[symbol]);
-        let (mut usage, limit) = (usages[symbol], bounds.hard_limit(subtarget));
+        let bounds = Bounds::of(module, symbol)?;
+        let arguments = Arguments::of(module, symbol)?;
+        let needs = program.needs[symbol];
+        let mut usage = usages[symbol];
+        let limit = bounds.hard_limit(subtarget);
         let initial_state = InitialState::of(module, symbol, needs.inputs, subtarget)?;
         let given = initial_state.places().into_iter().filter(|input| !input.1.is_vector());
         usage.scalars = given.map(|(_, first, words)| first.number() + words).fold(usage.scalars, u32::max);
         usage.vectors = usage.vectors.max(1);
         if needs.calls_unknown {
-            (usage.scalars, usage.vectors) =
-                (SCALAR_TEMPORARIES.number() + 2, usage.vectors.max(Bounds::default_limit(subtarget)));
+            usage.scalars = SCALAR_TEMPORARIES.number() + 2;
+            usage.vectors = usage.vectors.max(Bounds::default_limit(subtarget));
         }
         let vector_registers =
             if usage.accumulators > 0 { usage.vectors.next_multiple_of(4) + usage.accumulators } else { usage.vectors };
@@ -149,7 +154,8 @@ fn stack_depths(
 ) -> SecondaryMap<Symbol, u32> {
     let mut depths = SecondaryMap::<Symbol, u32>::new();
     for &caller in &program.order {
-        let (callees, is_indirect) = (&program.callees[caller], caller == program.any_callee);
+        let callees = &program.callees[caller];
+        let is_indirect = caller == program.any_callee;
         let is_unknown = !is_indirect && compiled_body(module, caller).is_none();
         let is_dynamic = is_unknown
             || program.recursive.contains(caller)

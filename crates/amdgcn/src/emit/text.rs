@@ -44,7 +44,8 @@ fn branch_opcode(test: Option<Test>) -> Opcode {
 
 /// The branches that falling through does not make needless.
 fn branches(function: &MachineFunction) -> Vec<Branch> {
-    let (mut found, mut next) = (Vec::new(), None);
+    let mut found = Vec::new();
+    let mut next = None;
     for (from, block) in
         function.blocks.iter().rev().filter(|(_, block)| block.exit != Exit::None || !block.insts.is_empty())
     {
@@ -70,7 +71,10 @@ fn branches(function: &MachineFunction) -> Vec<Branch> {
 /// Lengthens the branches that need it, and returns where each block starts.
 fn relax(branches: &mut [Branch], sizes: &[usize], reach: i64, long_jump: i64) -> Vec<i64> {
     loop {
-        let (mut starts, mut ends, mut pending, mut position) = (Vec::new(), Vec::new(), branches.iter().peekable(), 0);
+        let mut starts = Vec::new();
+        let mut ends = Vec::new();
+        let mut pending = branches.iter().peekable();
+        let mut position = 0;
         for (index, &size) in sizes.iter().enumerate() {
             starts.push(position);
             position += size as i64;
@@ -127,7 +131,8 @@ fn long_jump(bytes: i64, subtarget: Subtarget) -> Vec<Inst> {
 impl Emitter<'_> {
     /// Returns whether any branch is long.
     pub(super) fn encode(&mut self, function: &MachineFunction) -> bool {
-        let (mut body, mut sizes) = (Vec::new(), Vec::with_capacity(function.blocks.len()));
+        let mut body = Vec::new();
+        let mut sizes = Vec::with_capacity(function.blocks.len());
         // Each address's place among the body's words.
         let mut addresses = Vec::new();
         let mut lines = Vec::from_iter(self.module.prototype(function.symbol).subprogram.map(|start| (0, 0, start)));
@@ -156,9 +161,11 @@ impl Emitter<'_> {
         let jump_words = long_jump(0, function.subtarget).len() as i64 + 1;
         let starts = relax(&mut branches, &sizes, self.target.options.branch_reach.into(), jump_words);
 
-        let (mut code, mut pending, mut rest) =
-            (Vec::with_capacity(body.len() + branches.len()), branches.iter().peekable(), &body[..]);
-        let (mut listing, number) = (String::new(), function.symbol.index());
+        let mut code = Vec::with_capacity(body.len() + branches.len());
+        let mut pending = branches.iter().peekable();
+        let mut rest = &body[..];
+        let mut listing = String::new();
+        let number = function.symbol.index();
         let mut listed_line = self.module.prototype(function.symbol).subprogram.filter(|_| self.assembly.is_some());
         listed_line.into_iter().for_each(|start| self.lines.list(&mut listing, start));
         for label in function.blocks.keys() {
@@ -191,10 +198,8 @@ impl Emitter<'_> {
         let align = if function.is_kernel { KERNEL_ALIGN } else { 4 };
         let start = self.append_padded(&code, align, NOP);
         for (block, offset, inst) in addresses {
-            let (symbol, first) = (
-                self.object.index_of(self.module, Symbol::from_u32(inst.mods.imm as u32)),
-                starts[block] as u64 + offset as u64,
-            );
+            let symbol = self.object.index_of(self.module, Symbol::from_u32(inst.mods.imm as u32));
+            let first = starts[block] as u64 + offset as u64;
             let fixups = if inst.mods.code == 0 {
                 [Fixup::RelativeLow, Fixup::RelativeHigh]
             } else {
@@ -232,8 +237,8 @@ impl Emitter<'_> {
             if preloaded_entry == Some(index) {
                 _ = writeln!(listing, ".Lpreloaded{}:", function.symbol.index());
             }
-            if let Some(own) = inst.line.0.expand().filter(|&own| line.replace(own) != Some(own)) {
-                self.lines.list(listing, own);
+            if let Some(location) = inst.line.0.expand().filter(|&location| line.replace(location) != Some(location)) {
+                self.lines.list(listing, location);
             }
             if inst.op == SBranch && index + 1 + (inst.mods.imm as usize) < block.insts.len() {
                 preloaded_entry = Some(index + 1 + inst.mods.imm as usize);
@@ -245,10 +250,8 @@ impl Emitter<'_> {
                 continue;
             }
             let index = self.object.index_of(self.module, Symbol::from_u32(inst.mods.imm as u32));
-            let (name, kind) = (
-                assembly::Name(&self.object.symbols[index].name),
-                ["rel32", "gotpcrel32"][usize::from(inst.mods.code)],
-            );
+            let name = assembly::Name(&self.object.symbols[index].name);
+            let kind = ["rel32", "gotpcrel32"][usize::from(inst.mods.code)];
             let mut halves = ["lo", "hi"].into_iter().zip(addends(subtarget));
             for part in address_insts(inst, subtarget) {
                 list(listing, &part, subtarget);

@@ -41,7 +41,7 @@ impl Immediate {
             PackedBits | PackedHalves => bits as i64,
             PackedFloats => {
                 let first = Self::of(Float, bits & 0xFFFF_FFFF, 1);
-                return first.filter(|own| own.literal().is_none() && bits == bits.rotate_left(32));
+                return first.filter(|encoded| encoded.literal().is_none() && bits == bits.rotate_left(32));
             }
             _ if words == 2 => bits as i64,
             _ => (bits as i32).into(),

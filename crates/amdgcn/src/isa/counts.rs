@@ -120,17 +120,19 @@ impl Counts {
 
     /// What an instruction waits for, if it is a wait that [`Self::instructions`] could have given.
     pub fn of(inst: &Inst, subtarget: Subtarget) -> Option<Self> {
-        let (imm, only) = (inst.mods.imm, |counter, field| Self::NONE.and_field(counter, field, subtarget));
+        let imm = inst.mods.imm;
+        let only = |counter, field| Self::NONE.and_field(counter, field, subtarget);
         Some(match inst.op {
             SWaitcnt if subtarget.generation() < Generation::Rdna4 => Self::unpack(imm, subtarget),
             SWaitcntVscnt => only(Counter::Stores, imm),
             SWaitLoadcntDscnt => only(Counter::Vector, imm >> 8).min(only(Counter::Shared, imm)),
-            op => only(Counter::ALL[OWN_WAITS.iter().position(|&own| own == op)?], imm),
+            op => only(Counter::ALL[OWN_WAITS.iter().position(|&wait| wait == op)?], imm),
         })
     }
 
     pub fn instructions(mut self, subtarget: Subtarget) -> SmallVec<[Inst; 2]> {
-        let (mut insts, waits) = (SmallVec::new(), |counts: Self, counter: Counter| counts[counter] != Self::NO_WAIT);
+        let mut insts = SmallVec::new();
+        let waits = |counts: Self, counter: Counter| counts[counter] != Self::NO_WAIT;
         if subtarget.generation() < Generation::Rdna4 {
             let is_joint = JOINT.iter().any(|&(counter, _)| waits(self, counter));
             insts.extend(is_joint.then(|| Inst::bare(SWaitcnt, self.pack(subtarget))));
@@ -139,10 +141,10 @@ impl Counts {
         }
         if waits(self, Counter::Vector) && waits(self, Counter::Shared) {
             let [loads, shared] =
-                [Counter::Vector, Counter::Shared].map(|own| std::mem::replace(&mut self[own], Self::NO_WAIT));
+                [Counter::Vector, Counter::Shared].map(|counter| std::mem::replace(&mut self[counter], Self::NO_WAIT));
             insts.push(Inst::bare(SWaitLoadcntDscnt, i32::from(loads) << 8 | i32::from(shared)));
         }
-        let rest = Counter::ALL.into_iter().zip(OWN_WAITS).filter(|own| waits(self, own.0));
+        let rest = Counter::ALL.into_iter().zip(OWN_WAITS).filter(|pair| waits(self, pair.0));
         insts.extend(rest.map(|(counter, op)| Inst::bare(op, self[counter].into())));
         insts
     }

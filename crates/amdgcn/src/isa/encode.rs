@@ -93,7 +93,8 @@ impl Encoder<'_> {
     }
 
     fn sources(&mut self) -> [u32; 3] {
-        let (mut fields, mut count) = ([0; 3], 0);
+        let mut fields = [0; 3];
+        let mut count = 0;
         for (kind, words) in self.inst.sources() {
             fields[count] = self.source(kind, words);
             count += usize::from(kind != Kind::Literal);
@@ -102,7 +103,9 @@ impl Encoder<'_> {
     }
 
     fn scalar(&mut self, format: Format, number: u32) -> u32 {
-        let ([first, second, _], result, small) = (self.sources(), self.result(0), self.mods.imm as u32 & 0xFFFF);
+        let [first, second, _] = self.sources();
+        let result = self.result(0);
+        let small = self.mods.imm as u32 & 0xFFFF;
         match (format, self.inst.op) {
             (_, Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64) => {
                 0xBE80_0000 | result << 16 | number << 8 | small & 0xFF
@@ -128,10 +131,8 @@ impl Encoder<'_> {
         if self.inst.op.swaps_lanes() {
             first = self.source(Kind::Bits32, &self.inst.results()[1..]);
         } else if self.inst.is_dpp() {
-            (self.literal, first) = (
-                Some((self.mods.imm as u32) << 8 | first & 0xFF),
-                DPP_FOLLOWS[usize::from(self.mods.imm & dpp::PICKS != 0)],
-            );
+            self.literal = Some((self.mods.imm as u32) << 8 | first & 0xFF);
+            first = DPP_FOLLOWS[usize::from(self.mods.imm & dpp::PICKS != 0)];
         }
         self.short_word(format, number, [first, second])
     }
@@ -160,7 +161,8 @@ impl Encoder<'_> {
         let Mods { neg, abs, high, clamp, .. } = self.mods;
         // A truth table takes the place of `neg`, `abs` and the output modifier (CDNA4 ISA, "V_BITOP3_B32").
         let table = if self.inst.op == Opcode::VBitop3B32 { self.mods.imm as u8 } else { 0 };
-        let (neg, abs) = (neg | table & 7, abs | table >> 3 & 7);
+        let neg = neg | table & 7;
+        let abs = abs | table >> 3 & 7;
         let number = match format {
             Format::Vop1 => number + if self.rdna { 0x180 } else { 0x140 },
             Format::Vop2 => number + 0x100,
@@ -184,8 +186,10 @@ impl Encoder<'_> {
 
     fn packed(&mut self, number: u32) -> [u32; 2] {
         let Mods { neg, abs: neg_high, high, low, clamp, imm, .. } = self.mods;
-        let ([a, b, c], prefix) = (self.sources(), if self.rdna { 0xCC00_0000 } else { 0xD380_0000 });
-        let (first, second) = (prefix | number << 16 | self.result(0), c << 18 | b << 9 | a);
+        let [a, b, c] = self.sources();
+        let prefix = if self.rdna { 0xCC00_0000 } else { 0xD380_0000 };
+        let first = prefix | number << 16 | self.result(0);
+        let second = c << 18 | b << 9 | a;
         if self.inst.op.has(Traits::MATRIX) && !self.rdna {
             let accumulates = self.acc(self.inst.results());
             let factors = self.acc(self.inst.operand(1)) << 1 | self.acc(self.inst.operand(0));
@@ -203,7 +207,8 @@ impl Encoder<'_> {
     }
 
     fn dual(&mut self) -> [u32; 2] {
-        let (inst, numbers) = (self.inst, self.mods.imm as u32);
+        let inst = self.inst;
+        let numbers = self.mods.imm as u32;
         let [x, y] = [0, 2].map(|first| self.operand(first + 1) << 9 | self.source(Kind::Bits32, inst.operand(first)));
         [
             0xC800_0000 | (numbers & 0xFF) << 22 | numbers >> 8 << 17 | x,

@@ -320,7 +320,8 @@ impl Inst {
     /// Whether an allocated vector instruction fits in one word. That form has no modifiers, takes its second operand
     /// from a vector register, and keeps masks in VCC.
     pub fn is_short(&self, subtarget: Subtarget) -> bool {
-        let (format, mods) = (self.op.encoding(subtarget.generation()).format, self.mods);
+        let format = self.op.encoding(subtarget.generation()).format;
+        let mods = self.mods;
         let fits = |(&kind, words): (&Kind, &[Word])| match words[0] {
             Word::Physical(register) if kind.is_mask() => register == Physical::VCC,
             // From RDNA3 on, the top bit of a 16-bit operand's field picks the half.

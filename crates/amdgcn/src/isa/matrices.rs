@@ -50,7 +50,8 @@ impl Shape {
     pub fn of(op: Opcode, subtarget: Subtarget) -> Self {
         let parts: Vec<&str> =
             op.names().last().unwrap_or_default().split('_').filter(|&part| part != "scale").collect();
-        let (result, factor) = (parts[2], parts[parts.len() - 1].rsplit('x').next().unwrap_or_default());
+        let result = parts[2];
+        let factor = parts[parts.len() - 1].rsplit('x').next().unwrap_or_default();
         // CDNA2's own instructions have no mark between the depth and the type.
         let factor = if factor == "xf32" || factor == "f32" {
             "f32"
@@ -60,7 +61,8 @@ impl Shape {
         let sizes: Vec<usize> = parts[3].split('x').map(number_in).collect();
         let blocks = parts.get(4).filter(|part| part.ends_with('b')).map_or(1, |part| number_in(part));
         let words = |elements: usize, bits: usize, lanes: usize| (blocks * elements * bits).div_ceil(32 * lanes);
-        let (lanes, generation) = (subtarget.lanes as usize, subtarget.generation());
+        let lanes = subtarget.lanes as usize;
+        let generation = subtarget.generation();
         // RDNA3 repeats the factors in each row of 16 lanes, and gives each element of the result a whole word.
         let (factor_lanes, result_bits) =
             if generation == Generation::Rdna3 { (16, 32) } else { (lanes, number_in(result)) };

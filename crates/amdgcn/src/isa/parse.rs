@@ -32,7 +32,7 @@ fn find(mnemonic: &str, subtarget: Subtarget) -> Option<(Opcode, u8)> {
                 Format::Vopc => subtarget.generation() < Generation::Rdna4 || (1..all.len() - 1).contains(&code),
                 _ => op != Opcode::SCmpU64 || code < 2,
             };
-            all.iter().position(|&own| own == middle).filter(exists)
+            all.iter().position(|&candidate| candidate == middle).filter(exists)
         }
         None if op.format() == Format::Flat && !op.has(Traits::ORDERED) => {
             segment::PREFIXES.iter().position(|&prefix| mnemonic.strip_suffix(name) == Some(prefix))
@@ -89,7 +89,8 @@ pub fn parse(line: &str, subtarget: Subtarget, placeholders: &[Group]) -> Result
 
 impl Parser<'_> {
     fn alu(&mut self, has_modifiers: bool) -> Result<Inst> {
-        let (op, mask_words) = (self.op, self.subtarget.mask_words());
+        let op = self.op;
+        let mask_words = self.subtarget.mask_words();
         let shape = op.has(Traits::MATRIX).then(|| Shape::of(op, self.subtarget));
         self.mods.code = shape.map_or(self.mods.code, |shape| shape.timing.code());
         if op == Opcode::SSetregB32 {
@@ -150,16 +151,20 @@ impl Parser<'_> {
         if self.op.has(Traits::ORDERED) {
             return Ok(self.instruction(&[result], &[]));
         }
-        let (base, mut offset) = (self.registers(2)?, self.source(Kind::Bits32, 0)?);
+        let base = self.registers(2)?;
+        let mut offset = self.source(Kind::Bits32, 0)?;
         if let [Word::Constant(bytes)] = *offset {
             ensure!(bytes < 1 << 20 && self.mods.imm == 0, "its offset is out of range");
-            (self.mods.imm, offset) = (bytes as i32, Group::new());
+            self.mods.imm = bytes as i32;
+            offset = Group::new();
         }
         Ok(self.instruction(&[result], &[base, offset]))
     }
 
     fn shared_memory(&mut self, mnemonic: &str) -> Result<Inst> {
-        let (op, stores, words) = (self.op, self.op.has(Traits::STORES), self.op.data_words(self.subtarget));
+        let op = self.op;
+        let stores = self.op.has(Traits::STORES);
+        let words = self.op.data_words(self.subtarget);
         let has_two = op.has(Traits::TWO_ADDRESSES);
         self.mods.code = 0;
         let result = self.registers_if(!stores || mnemonic.contains("_rtn_"), words << usize::from(has_two))?;
@@ -171,15 +176,18 @@ impl Parser<'_> {
 
     /// The words of the result and of the data of a vector access.
     fn sizes(&self) -> [usize; 2] {
-        let (op, words) = (self.op, self.op.data_words(self.subtarget));
+        let op = self.op;
+        let words = self.op.data_words(self.subtarget);
         let has_result = !op.has(Traits::STORES) || op.is_atomic() && self.mods.cache & cache::RETURN != 0;
         let compares = op.names().any(|name| name.contains("cmpswap"));
         [if has_result { words } else { 0 }, if op.has(Traits::STORES) { words << usize::from(compares) } else { 0 }]
     }
 
     fn flat(&mut self) -> Result<Inst> {
-        let ([result, data], code) = (self.sizes(), self.mods.code);
-        let (result, vector) = (self.registers_if(result > 0, result)?, self.address()?);
+        let [result, data] = self.sizes();
+        let code = self.mods.code;
+        let result = self.registers_if(result > 0, result)?;
+        let vector = self.address()?;
         let data = self.registers_if(data > 0, data)?;
         let scalar = if code == segment::FLAT { Group::new() } else { self.address()? };
         let is_whole = match (code, vector.len(), scalar.len()) {
@@ -193,7 +201,8 @@ impl Parser<'_> {
 
     fn buffer(&mut self) -> Result<Inst> {
         let [result, data] = self.sizes();
-        let (registers, address) = (self.registers(result.max(data))?, self.address()?);
+        let registers = self.registers(result.max(data))?;
+        let address = self.address()?;
         ensure!(
             address.len() == self.mods.code.count_ones() as usize,
             "its address does not match `idxen` and `offen`"

@@ -79,7 +79,8 @@ impl Printer<'_> {
     }
 
     fn mnemonic(&mut self, format: Format) -> fmt::Result {
-        let (inst, code) = (self.inst, usize::from(self.inst.mods.code));
+        let inst = self.inst;
+        let code = usize::from(self.inst.mods.code);
         let name = inst.op.name(self.subtarget.generation());
         if format == Format::Flat && !inst.op.has(Traits::ORDERED) {
             self.text.push_str(segment::PREFIXES[code]);
@@ -157,7 +158,8 @@ impl Printer<'_> {
     }
 
     fn alu(&mut self) -> fmt::Result {
-        let (inst, mods) = (self.inst, self.inst.mods);
+        let inst = self.inst;
+        let mods = self.inst.mods;
         let is_packed =
             inst.op.encoding(self.subtarget.generation()).format == Format::Vop3p && !inst.op.has(Traits::MIXED);
         if inst.op.swaps_lanes() {
@@ -165,7 +167,8 @@ impl Printer<'_> {
         }
         let results = inst.op.result_kinds().iter().copied().zip(inst.groups()).map(|result| (result, 0));
         for ((kind, words), bit) in results.chain(inst.sources().zip([1, 2, 4])) {
-            let (neg, abs) = (!is_packed && mods.neg & bit != 0, !is_packed && mods.abs & bit != 0);
+            let neg = !is_packed && mods.neg & bit != 0;
+            let abs = !is_packed && mods.abs & bit != 0;
             let is_vector = words[0].physical().is_some_and(Physical::is_vector);
             self.next();
             self.text.extend([if neg { "-" } else { "" }, if abs { "|" } else { "" }]);
@@ -202,8 +205,8 @@ impl Printer<'_> {
                 if counts == Counts::NONE || counts.pack(self.subtarget) != imm {
                     return self.flag(true, format_args!("{imm:#x}"));
                 }
-                JOINT.iter().try_for_each(|&(own, name)| {
-                    self.flag(counts[own] != Counts::NO_WAIT, format_args!("{name}({})", counts[own]))
+                JOINT.iter().try_for_each(|&(counter, name)| {
+                    self.flag(counts[counter] != Counts::NO_WAIT, format_args!("{name}({})", counts[counter]))
                 })
             }
             Opcode::SWaitcntVscnt => write!(self.text, " null, {imm:#x}"),
@@ -220,7 +223,9 @@ impl Printer<'_> {
     }
 
     fn vector_modifiers(&mut self, format: Format) -> fmt::Result {
-        let (inst, mods, count) = (self.inst, self.inst.mods, self.inst.sources().count());
+        let inst = self.inst;
+        let mods = self.inst.mods;
+        let count = self.inst.sources().count();
         if inst.is_dpp() {
             return self.lane_movement(mods.imm);
         }

@@ -16,7 +16,10 @@ pub struct Row {
 
 impl Row {
     pub const fn new(names: &'static str, letters: &str, columns: &[&str], traits: Traits) -> Self {
-        let (mut kinds, mut results, mut count, mut index) = ([Kind::Tuple; MOST_GROUPS], 0, 0, 0);
+        let mut kinds = [Kind::Tuple; MOST_GROUPS];
+        let mut results = 0;
+        let mut count = 0;
+        let mut index = 0;
         while index < letters.len() {
             match letters.as_bytes()[index] {
                 b':' => results = count,
@@ -40,7 +43,9 @@ impl Row {
 
 const fn encodings(first: Format, tokens: &[&str]) -> [Encoding; Generation::COUNT] {
     let mut current = Encoding { format: first, number: 0, name: 0 };
-    let (mut all, mut column, mut index) = ([current; Generation::COUNT], 0, 1);
+    let mut all = [current; Generation::COUNT];
+    let mut column = 0;
+    let mut index = 1;
     while index < tokens.len() {
         match (tokens[index].as_bytes(), u16::from_str_radix(tokens[index], 10)) {
             (b"|", _) => current.name += 1,

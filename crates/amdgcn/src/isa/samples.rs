@@ -11,7 +11,8 @@ use crate::processor::{Generation, Subtarget};
 /// Each instruction's text and words.
 pub fn sample_instructions(subtarget: Subtarget) -> Vec<(String, Vec<u32>)> {
     let spell = |inst: Inst| {
-        let (mut text, mut words) = (String::new(), Vec::new());
+        let mut text = String::new();
+        let mut words = Vec::new();
         print(&inst, subtarget, &mut text);
         encode(&inst, subtarget, &mut words);
         (text, words)
@@ -25,8 +26,9 @@ pub(super) fn instances(subtarget: Subtarget) -> impl Iterator<Item = Inst> {
         Format::Vopd if subtarget.lanes == 64 => Vec::new(),
         Format::Vopd => DUAL.iter().map(|&(op, number)| dual(op, number)).collect(),
         _ if matches!(op, Opcode::VMovB32 | Opcode::VAddF32) => {
-            let controls =
-                (0..0x170).step_by(3).filter(|&own| own < 9 || movement(own, subtarget.generation()).is_some());
+            let controls = (0..0x170)
+                .step_by(3)
+                .filter(|&control| control < 9 || movement(control, subtarget.generation()).is_some());
             controls
                 .map(|control| moved(alu(op, subtarget, true), control))
                 .chain([alu(op, subtarget, false)])
@@ -62,10 +64,12 @@ fn vectors(first: u32, count: usize) -> Vec<Word> {
 }
 
 fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
-    let (name, results) = (op.name(subtarget.generation()), op.result_kinds().len());
+    let name = op.name(subtarget.generation());
+    let results = op.result_kinds().len();
     let shape = op.has(Traits::MATRIX).then(|| Shape::of(op, subtarget));
     let group = |(index, &kind): (usize, &Kind)| {
-        let (count, first) = (kind.words(subtarget.mask_words()), 16 * index as u32 + 2);
+        let count = kind.words(subtarget.mask_words());
+        let first = 16 * index as u32 + 2;
         match kind {
             Kind::Scale => vectors(first, 1),
             _ if let Some(shape) = shape => match index % op.operand_kinds().len() {
@@ -121,21 +125,23 @@ fn dual(op: Opcode, number: u8) -> Inst {
 }
 
 fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
-    let (name, generation) = (op.names().last().unwrap_or_default(), subtarget.generation());
-    let (words, stores, is_atomic) = (op.data_words(subtarget), op.has(Traits::STORES), op.is_atomic());
+    let name = op.names().last().unwrap_or_default();
+    let generation = subtarget.generation();
+    let words = op.data_words(subtarget);
+    let stores = op.has(Traits::STORES);
+    let is_atomic = op.is_atomic();
 
     let cache = match generation {
         Generation::Rdna4 => cache::NON_TEMPORAL | cache::DEVICE,
         _ => cache::all_flags(op, generation),
     };
     let data = vectors(20, if stores { words << usize::from(name.contains("cmpswap")) } else { 0 });
-    let [result, none, scalars] = [
-        vectors(10, if stores && !is_atomic || op.has(Traits::TO_SHARED) { 0 } else { words }),
-        Vec::new(),
-        registers(Physical(8), 8),
-    ];
+    let result = vectors(10, if stores && !is_atomic || op.has(Traits::TO_SHARED) { 0 } else { words });
+    let none = Vec::new();
+    let scalars = registers(Physical(8), 8);
     let make = |mods: Mods, result: &[Word], operands: &[&[Word]]| Inst::new(op, mods, &[result], operands);
-    let (offset, address) = (Mods::imm(260), vectors(2, 2));
+    let offset = Mods::imm(260);
+    let address = vectors(2, 2);
     match format {
         _ if op.has(Traits::GLOBAL_SYNC) => vec![make(Mods::default(), &[], &[&address[..op.operand_kinds().len()]])],
         _ if op.has(Traits::ORDERED) => {
@@ -176,7 +182,8 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
         }
         Format::Buffer => {
             let mods = Mods { code: addressing::INDEX | addressing::OFFSET, cache, ..offset };
-            let (resource, scalar) = (&scalars[..4], &scalars[5..6]);
+            let resource = &scalars[..4];
+            let scalar = &scalars[5..6];
             vec![match is_atomic {
                 true => make(mods, &data, &[&address, &[], resource, scalar, &data]),
                 false => make(mods, &result, &[&address, &data, resource, scalar]),

@@ -44,10 +44,12 @@ pub fn run(function: &mut MachineFunction) {
     // For each register, the instruction that defines it, counted through the whole function.
     let has_movements = function.insts().any(Inst::is_dpp);
     let constants = if has_movements { constants(function) } else { Constants::default() };
-    let (mut numbers, mut first) = (vec![0; function.files.len()], 1);
+    let mut numbers = vec![0; function.files.len()];
+    let mut first = 1;
     for label in function.blocks.keys() {
         let mut insts = std::mem::take(&mut function.blocks[label].insts);
-        let (mut fused, mut barrier) = (vec![false; insts.len()], 0);
+        let mut fused = vec![false; insts.len()];
+        let mut barrier = 0;
         for index in 0..insts.len() {
             barrier = if insts[index].is_pinned() { index } else { barrier };
             let earliest =
@@ -60,7 +62,8 @@ pub fn run(function: &mut MachineFunction) {
                 inners.into_iter().for_each(|inner| fused[inner] = true);
                 insts[index] = inst.on(insts[index].line);
             } else if let Some((inner, inst)) = fuse(function, &insts, &insts[index], definition, &constants) {
-                (fused[inner], insts[index]) = (true, inst.on(insts[index].line));
+                fused[inner] = true;
+                insts[index] = inst.on(insts[index].line);
             }
             insts[index].defs().for_each(|reg| numbers[reg.index()] = first + index);
         }
@@ -141,14 +144,14 @@ fn bit_select(
     };
     let by_differences = |[masked, b]: [Word; 2]| {
         parts(masked, VAndB32).find_map(|(and, [differing, mask])| {
-            let (xor, [a, _]) = parts(differing, VXorB32).find(|own| own.1[1] == b)?;
+            let (xor, [a, _]) = parts(differing, VXorB32).find(|found| found.1[1] == b)?;
             Some((smallvec![and, xor], [mask, a, b]))
         })
     };
     let by_halves = |[first, second]: [Word; 2]| {
         parts(second, VAndB32).find_map(|(and_not, [inverse, b])| {
-            let (not, [_, mask]) = parts(inverse, VXorB32).find(|own| own.1[0] == Word::ONES)?;
-            let (and, [a, _]) = parts(first, VAndB32).find(|own| own.1[1] == mask)?;
+            let (not, [_, mask]) = parts(inverse, VXorB32).find(|found| found.1[0] == Word::ONES)?;
+            let (and, [a, _]) = parts(first, VAndB32).find(|found| found.1[1] == mask)?;
             Some((smallvec![and_not, not, and], [mask, a, b]))
         })
     };

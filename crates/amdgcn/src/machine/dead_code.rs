@@ -24,7 +24,8 @@ pub fn run(function: &mut MachineFunction) {
     }
     let mut pending: std::collections::BTreeSet<Label> = function.blocks.keys().collect();
     while let Some(label) = pending.pop_last() {
-        let (block, mut reads_scc) = (&function.blocks[label], function.blocks[label].exit.reads_scc());
+        let block = &function.blocks[label];
+        let mut reads_scc = function.blocks[label].exit.reads_scc();
         let mut revive = |is_live: &mut [bool], reg: Reg, first_unscanned: u32| {
             if !std::mem::replace(&mut is_live[reg.index()], true) && homes[reg] != first_unscanned {
                 pending.insert(Label::from_u32(homes[reg]));

@@ -57,8 +57,10 @@ impl Definitions {
 
 impl MachineFunction {
     pub fn sites(&self) -> impl Iterator<Item = (Site, &Inst)> {
-        let insts =
-            self.blocks.iter().flat_map(|(label, block)| block.insts.iter().enumerate().map(move |own| (label, own)));
+        let insts = self
+            .blocks
+            .iter()
+            .flat_map(|(label, block)| block.insts.iter().enumerate().map(move |numbered| (label, numbered)));
         insts.scan((0, false), |(region, was_pinned), (label, (index, inst))| {
             *region += u32::from(index == 0 || *was_pinned || inst.is_pinned());
             *was_pinned = inst.is_pinned();

@@ -121,7 +121,8 @@ fn find_partner(insts: &[Inst], roles: &[Role], subtarget: Subtarget) -> Option<
 }
 
 pub fn run(function: &mut MachineFunction) {
-    let (subtarget, mut roles) = (function.subtarget, Vec::new());
+    let subtarget = function.subtarget;
+    let mut roles = Vec::new();
     if !subtarget.has_instruction(Opcode::VDual) || subtarget.lanes != 32 {
         return;
     }
@@ -129,7 +130,8 @@ pub fn run(function: &mut MachineFunction) {
         roles.extend(block.insts.iter().map(|inst| Half::of(inst, subtarget).map_or(Role::Other, Role::Candidate)));
         for index in 0..roles.len() {
             if let Some((distance, pair)) = find_partner(&block.insts[index..], &roles[index..], subtarget) {
-                (block.insts[index], roles[index + distance]) = (pair, Role::Gone);
+                block.insts[index] = pair;
+                roles[index + distance] = Role::Gone;
             }
         }
         let mut roles = roles.drain(..);

@@ -19,11 +19,13 @@ pub trait State: Clone + PartialEq {
 
 /// For each block, its waits, each with the index of the instruction that it precedes.
 pub fn waits<S: State>(function: &MachineFunction, start: S) -> SecondaryMap<Label, Vec<(usize, S::Wait)>> {
-    let (mut states, mut waits) = (SecondaryMap::<Label, Option<S>>::new(), SecondaryMap::<Label, Vec<_>>::new());
+    let mut states = SecondaryMap::<Label, Option<S>>::new();
+    let mut waits = SecondaryMap::<Label, Vec<_>>::new();
     let mut pending = BTreeSet::from([Label::new(0)]);
     states[Label::new(0)] = Some(start);
     while let Some(label) = pending.pop_first() {
-        let (block, mut state) = (&function.blocks[label], states[label].clone().expect("a path has reached it"));
+        let block = &function.blocks[label];
+        let mut state = states[label].clone().expect("a path has reached it");
         let steps = block.insts.iter().map(|inst| state.step(inst, function.subtarget));
         waits[label].clear();
         waits[label].extend(steps.enumerate().filter_map(|(index, wait)| Some((index, wait?))));

@@ -55,7 +55,8 @@ fn cover_each(function: &mut MachineFunction, cover: impl Fn(&History, &Inst) ->
     let sources = function.sources_of_branches();
     for label in function.blocks.keys() {
         // Most blocks need nothing, so a copy is begun only at the first that is added.
-        let (old, mut new) = (&function.blocks[label].insts, Vec::new());
+        let old = &function.blocks[label].insts;
+        let mut new = Vec::new();
         for (index, inst) in old.iter().enumerate() {
             let insts = if new.is_empty() { &old[..index] } else { &new };
             let idle = cover(&History { function, sources: &sources, label, insts }, inst);

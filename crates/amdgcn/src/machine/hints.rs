@@ -26,8 +26,8 @@ pub fn run(function: &mut MachineFunction) {
             hints.sort_by_key(|hint| hint.0);
         }
         if !hints.is_empty() {
-            let (mut insts, mut hints) =
-                (Vec::with_capacity(block.insts.len() + hints.len()), hints.into_iter().peekable());
+            let mut insts = Vec::with_capacity(block.insts.len() + hints.len());
+            let mut hints = hints.into_iter().peekable();
             for (index, inst) in block.insts.drain(..).enumerate() {
                 insts.extend(hints.next_if(|hint| hint.0 == index).map(|hint| hint.1));
                 insts.push(inst);
@@ -43,7 +43,8 @@ fn clauses(insts: &[Inst]) -> Vec<(usize, Inst)> {
         let is_load = inst.op.unit() == Unit::VectorMemory && !inst.op.has(Traits::STORES | Traits::ORDERED);
         is_load.then(|| (inst.op.format(), inst.segment(), inst.op.has(Traits::SAMPLES)))
     };
-    let (mut hints, mut start) = (Vec::new(), 0);
+    let mut hints = Vec::new();
+    let mut start = 0;
     for run in insts.chunk_by(|a, b| kind(a).is_some() && kind(a) == kind(b)).flat_map(|run| run.chunks(LONGEST_CLAUSE))
     {
         hints.extend((run.len() > 1).then(|| (start, Inst::bare(SClause, run.len() as i32 - 1))));
@@ -53,7 +54,8 @@ fn clauses(insts: &[Inst]) -> Vec<(usize, Inst)> {
 }
 
 fn delays(insts: &[Inst], subtarget: Subtarget) -> Vec<(usize, Inst)> {
-    let (mut hints, mut is_open) = (Vec::<(usize, Inst)>::new(), false);
+    let mut hints = Vec::<(usize, Inst)>::new();
+    let mut is_open = false;
     for (index, inst) in insts.iter().enumerate() {
         // A clause's hint would come between the two instructions of a delay.
         is_open &= inst.op.unit() != Unit::VectorMemory;

@@ -89,21 +89,25 @@ pub struct Inst {
 impl Inst {
     #[inline]
     pub fn new(op: Opcode, mods: Mods, results: &[&[Word]], operands: &[&[Word]]) -> Self {
-        let (mut bounds, mut words) = ([0; MOST_GROUPS + 1], SmallVec::new());
-        let (result_groups, group_count) = (results.len(), results.len() + operands.len());
+        let mut bounds = [0; MOST_GROUPS + 1];
+        let mut words = SmallVec::new();
+        let result_groups = results.len();
+        let group_count = results.len() + operands.len();
         for index in 0..group_count {
             let group = if index < result_groups { results[index] } else { operands[index - result_groups] };
             group.iter().for_each(|&word| words.push(word));
             bounds[index + 1] = words.len() as u8;
         }
-        let (result_words, [result_groups, group_count]) =
-            (bounds[result_groups].into(), [result_groups as u8, group_count as u8]);
+        let result_words = bounds[result_groups].into();
+        let result_groups = result_groups as u8;
+        let group_count = group_count as u8;
         Self { op, mods, line: Line::default(), bounds, result_groups, group_count, result_words, words }
     }
 
     /// A pseudo-instruction that moves words, all at once, and takes each wherever it is.
     pub fn ungrouped(op: Opcode, mods: Mods, results: &[Word], operands: &[Word]) -> Self {
-        let (words, result_words) = (results.iter().chain(operands).copied().collect(), results.len() as u32);
+        let words = results.iter().chain(operands).copied().collect();
+        let result_words = results.len() as u32;
         Self {
             op,
             mods,

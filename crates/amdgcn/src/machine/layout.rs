@@ -61,7 +61,7 @@ fn scalar_choice(function: &MachineFunction, test: Test, arms: [Label; 2]) -> Op
         _ => return None,
     };
     let is_literal = |inst: &Inst| {
-        immediate_of(inst.op.operand_kinds()[0], inst.operands()).is_some_and(|own| own.literal().is_some())
+        immediate_of(inst.op.operand_kinds()[0], inst.operands()).is_some_and(|immediate| immediate.literal().is_some())
     };
     let is_alike = test.reads_scc() && second.exit == first.exit && (a.op, a.results()) == (b.op, b.results());
     let [set, clear] = if test == Test::SccSet { [a, b] } else { [b, a] };
@@ -125,7 +125,8 @@ fn end_in_place(function: &mut MachineFunction) {
 }
 
 fn clear_unreachable(function: &mut MachineFunction) {
-    let (mut reached, mut pending) = (EntitySet::new(), vec![Label::new(0)]);
+    let mut reached = EntitySet::new();
+    let mut pending = vec![Label::new(0)];
     while let Some(label) = pending.pop() {
         if reached.insert(label) {
             pending.extend(function.blocks[label].exit.targets());

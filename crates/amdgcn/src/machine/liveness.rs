@@ -65,8 +65,8 @@ impl Liveness {
                 for (index, word) in inst.operands().iter().enumerate() {
                     let (Word::Virtual(reg), end) = (*word, point + 1 + u32::from(index < late)) else { continue };
                     if distant.homes[reg.index()] == Some(label) {
-                        let own = &mut this.spans[reg][0];
-                        own.end = own.end.max(end);
+                        let home_span = &mut this.spans[reg][0];
+                        home_span.end = home_span.end.max(end);
                     } else {
                         distant.note(reg, label, Some(end));
                     }

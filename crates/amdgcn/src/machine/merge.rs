@@ -68,7 +68,8 @@ fn find_partner(insts: &[Inst], index: usize) -> Option<(usize, Inst)> {
     let later = Some(&insts[index]).filter(|inst| inst.accesses_memory() && !inst.is_pinned())?;
     let window = (index.saturating_sub(WINDOW)..index).rev().take_while(|&other| !insts[other].is_pinned());
     window.filter(|&other| insts[other].accesses_memory() && same_base(&insts[other], later)).find_map(|partner| {
-        let (earlier, merged) = (&insts[partner], merge(&insts[partner], later)?);
+        let earlier = &insts[partner];
+        let merged = merge(&insts[partner], later)?;
         let moved = if later.op.has(Traits::STORES) { earlier } else { later };
         let is_free =
             insts[partner + 1..index].iter().all(|between| !moved.conflicts_with(between) || are_apart(moved, between));
@@ -83,8 +84,10 @@ fn merge(a: &Inst, b: &Inst) -> Option<Inst> {
     {
         return None;
     }
-    let (joined, stores) = ([data(low), data(high)].concat(), a.op.has(Traits::STORES));
-    let (results, bytes) = (if stores { &[][..] } else { &joined }, 4 * data(low).len() as i32);
+    let joined = [data(low), data(high)].concat();
+    let stores = a.op.has(Traits::STORES);
+    let results = if stores { &[][..] } else { &joined };
+    let bytes = 4 * data(low).len() as i32;
     if let Some((_, ops)) = PAIRS.iter().find(|pair| pair.0 == a.op && a.op == b.op) {
         let fits = |step: &i32| [low, high].iter().all(|inst| inst.mods.imm % step == 0 && inst.mods.imm / step < 256);
         let (&op, step) = ops.iter().zip([bytes, 64 * bytes]).find(|choice| fits(&choice.1))?;

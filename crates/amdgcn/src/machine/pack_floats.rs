@@ -76,7 +76,7 @@ pub fn run(function: &mut MachineFunction) {
         packer.follow_phis(pair);
     }
     let Packer { pairs, mut packed, .. } = packer;
-    packed.sort_by_key(|own| (own.sites[0].label, own.sites[own.kept].index));
+    packed.sort_by_key(|packed| (packed.sites[0].label, packed.sites[packed.kept].index));
     for in_block in packed.chunk_by(|a, b| a.sites[0].label == b.sites[0].label) {
         rewrite(function, &pairs, in_block);
     }
@@ -183,7 +183,7 @@ impl<'a> Packer<'a> {
     fn match_terms(&self, low: &Arithmetic, high: &Arithmetic) -> Option<SmallVec<[[Term; 2]; 3]>> {
         let in_order = |order: [usize; 3]| {
             let terms: SmallVec<[[Term; 2]; 3]> =
-                low.terms.iter().zip(order).map(|(&own, index)| [own, high.terms[index]]).collect();
+                low.terms.iter().zip(order).map(|(&term, index)| [term, high.terms[index]]).collect();
             let mut free = SmallVec::<[Pair; 3]>::new();
             let mut on_bus = None;
             for &both in &terms {
@@ -201,14 +201,15 @@ impl<'a> Packer<'a> {
             }
             Some((free.len(), terms))
         };
-        [[0, 1, 2], [1, 0, 2]].into_iter().filter_map(in_order).min_by_key(|own| own.0).map(|own| own.1)
+        [[0, 1, 2], [1, 0, 2]].into_iter().filter_map(in_order).min_by_key(|costed| costed.0).map(|costed| costed.1)
     }
 
     /// Which of two instructions' places both can take: the later one's if nothing between needs the earlier one's result,
     /// or else the earlier one's if the later one's operands are ready there.
     fn meeting_place(&self, numbers: [usize; 2]) -> Option<usize> {
         let later = usize::from(numbers[1] > numbers[0]);
-        let [first, last] = [numbers[1 - later], numbers[later]];
+        let first = numbers[1 - later];
+        let last = numbers[later];
         let users = self.inst(first).defs().flat_map(|reg| &self.users[reg]);
         let can_sink = users.into_iter().all(|&user| !(first..=last).contains(&self.positions[user as usize]));
         let mut definitions = self.inst(last).uses().filter_map(|reg| self.definitions[reg]);
@@ -221,11 +222,12 @@ impl<'a> Packer<'a> {
         if numbers[0] == numbers[1]
             || sites[0].region != sites[1].region
             || self.matrix_blocks.contains(sites[0].label)
-            || numbers.iter().any(|&own| self.is_packed[own])
+            || numbers.iter().any(|&number| self.is_packed[number])
         {
             return None;
         }
-        let [low, high] = [Arithmetic::of(self.inst(numbers[0]))?, Arithmetic::of(self.inst(numbers[1]))?];
+        let low = Arithmetic::of(self.inst(numbers[0]))?;
+        let high = Arithmetic::of(self.inst(numbers[1]))?;
         let results = numbers.map(|number| self.inst(number).results()[0]);
         let is_paired = self.pairs[results[0].reg()?].is_some_and(|pair| pair.map(Word::Virtual) == results);
         if low.operation != high.operation || !is_paired && self.free_pair(results).is_none() {
@@ -252,7 +254,7 @@ fn needs_bus(function: &MachineFunction, word: Word) -> bool {
 fn source_among(pairs: &SecondaryMap<Reg, Option<Pair>>, words: [Word; 2]) -> Option<Source> {
     match words.map(|word| pairs[word.reg()?]) {
         [Some(pair), Some(same)] if pair == same => {
-            Some(Source::Paired(pair, words.map(|own| own == Word::Virtual(pair[1]))))
+            Some(Source::Paired(pair, words.map(|word| word == Word::Virtual(pair[1]))))
         }
         _ => (words[0] == words[1]).then_some(Source::Broadcast(words[0])),
     }

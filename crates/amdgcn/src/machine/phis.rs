@@ -15,8 +15,8 @@ pub fn run(function: &mut MachineFunction) {
     if function.blocks.values().all(|block| block.phis.is_empty()) {
         return;
     }
-    let (mut homes, mut last_uses) =
-        (vec![Label::new(0); function.files.len()], vec![Label::new(0); function.files.len()]);
+    let mut homes = vec![Label::new(0); function.files.len()];
+    let mut last_uses = vec![Label::new(0); function.files.len()];
     let mut originals = SecondaryMap::<Reg, Option<Reg>>::new();
     for (label, block) in &function.blocks {
         for phi in &block.phis {
@@ -38,9 +38,8 @@ pub fn run(function: &mut MachineFunction) {
     let mut replacements = SecondaryMap::<Reg, Option<Reg>>::new();
     for label in function.blocks.keys() {
         let mut phis = std::mem::take(&mut function.blocks[label].phis);
-        let (block, resolved) = (&function.blocks[label], |replacements: &SecondaryMap<Reg, Option<Reg>>, reg: Reg| {
-            replacements[reg].unwrap_or(reg)
-        });
+        let block = &function.blocks[label];
+        let resolved = |replacements: &SecondaryMap<Reg, Option<Reg>>, reg: Reg| replacements[reg].unwrap_or(reg);
         let mut seen = FxHashMap::default();
         phis.retain_mut(|phi| {
             let source = |input: &Word| input.reg().map(|reg| resolved(&replacements, originals[reg].unwrap_or(reg)));

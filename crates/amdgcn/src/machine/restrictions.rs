@@ -25,7 +25,9 @@ impl Rules {
         let subtarget = function.subtarget;
         let keeps_count_from_last = subtarget.has(Quirks::SHIFT_COUNT_NOT_LAST) && function.insts().any(is_wide_shift);
         let words = function.insts().take_while(|_| keeps_count_from_last).flat_map(Inst::words);
-        let vgprs = words.filter_map(|word| word.physical()).filter(|own| own.is_vector() && !own.is_accumulator());
+        let vgprs = words
+            .filter_map(|word| word.physical())
+            .filter(|register| register.is_vector() && !register.is_accumulator());
         Self {
             issues_twice: subtarget.is_rdna() && subtarget.lanes == 64,
             keeps_count_from_last,
@@ -49,7 +51,7 @@ impl Rules {
         if !self.keeps_count_from_last || !is_wide_shift(inst) {
             return None;
         }
-        let count = inst.operand(0)[0].physical().filter(|own| own.is_vector())?;
+        let count = inst.operand(0)[0].physical().filter(|register| register.is_vector())?;
         let next = count.number() + 1;
         (next.is_multiple_of(VGPR_STEP) && !self.used_vgprs.contains(next)).then_some(count)
     }
@@ -91,7 +93,7 @@ pub fn run(function: &mut MachineFunction) {
 
 fn rename(words: &mut [Word], from: &[Word], to: &[Word]) {
     for word in words {
-        if let Some(index) = from.iter().position(|own| own == word) {
+        if let Some(index) = from.iter().position(|source| source == word) {
             *word = to[index];
         }
     }
@@ -112,15 +114,15 @@ fn move_count(mut shift: Inst, count: Physical, insts: &mut Vec<Inst>) {
         return insts.push(shift);
     }
     // No register is free, so the count's pair changes places with another for as long as the shift takes.
-    let own = Physical(count.0 - 1).pair();
+    let borrowed_pair = Physical(count.0 - 1).pair();
     let other = Physical::vector(if result == Physical::vector(0).into() { 2 } else { 0 }).pair();
-    let moved = if own[0] == result { 0..2 } else { 1..2 };
+    let moved = if borrowed_pair[0] == result { 0..2 } else { 1..2 };
     let exchange = |insts: &mut Vec<Inst>| {
-        for (a, b) in moved.clone().map(|half| (own[half], other[half])) {
+        for (a, b) in moved.clone().map(|half| (borrowed_pair[half], other[half])) {
             insts.extend([a, b, a].map(|to| Inst::simple(Opcode::VXorB32, to, &[a, b])));
         }
     };
-    rename(shift.words_mut(), &own[moved.clone()], &other[moved.clone()]);
+    rename(shift.words_mut(), &borrowed_pair[moved.clone()], &other[moved.clone()]);
     exchange(insts);
     insts.push(shift);
     exchange(insts);

@@ -57,7 +57,8 @@ pub fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
     }
     let can_move_lanes = || inst.mods.is_plain() && inst.operands().iter().all(|&word| function.is_vector(word));
     ensure!(!inst.is_dpp() || can_move_lanes(), "a movement between lanes takes only vector registers, as they are");
-    let (mut bus, mut literals) = (Vec::new(), Vec::new());
+    let mut bus = Vec::new();
+    let mut literals = Vec::new();
     for (kind, words) in inst.sources() {
         let is_vector = words.iter().all(|&word| function.is_vector(word));
         match immediate_of(kind, words) {

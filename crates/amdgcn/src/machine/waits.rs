@@ -126,7 +126,8 @@ impl InFlight {
     }
 
     fn issue(&mut self, inst: &Inst, subtarget: Subtarget) {
-        let (on, samples) = (|counter: Counter| bit(counter.on(subtarget)), inst.op.has(Traits::SAMPLES));
+        let on = |counter: Counter| bit(counter.on(subtarget));
+        let samples = inst.op.has(Traits::SAMPLES);
         let vector = match inst.op {
             _ if samples => on(Counter::Samples),
             _ => on(if inst.results().is_empty() { Counter::Stores } else { Counter::Vector }),
@@ -150,7 +151,8 @@ impl InFlight {
         self.reads_writable |= inst.op.unit() == Unit::ScalarMemory && inst.memories() != 0;
         self.out_of_order |= if is_in_order { 0 } else { counters };
         for counter in members(counters).take_while(|&counter| (counter as usize) < WITH_RESULTS) {
-            let (awaited, most) = (&mut self.awaited[counter as usize], counter.most(subtarget));
+            let awaited = &mut self.awaited[counter as usize];
+            let most = counter.most(subtarget);
             awaited.iter_mut().for_each(|entry| entry.1 = (entry.1 + 1).min(most - 1));
             awaited.extend(inst.results().iter().filter_map(|word| word.physical()).map(|register| (register, 0)));
             awaited.sort();
@@ -162,10 +164,10 @@ impl flow::State for InFlight {
     type Wait = Counts;
 
     fn join(&mut self, other: &Self) {
-        for (own, more) in self.awaited.iter_mut().zip(&other.awaited) {
-            own.extend(more);
-            own.sort_unstable();
-            own.dedup_by_key(|entry| entry.0);
+        for (awaited, more) in self.awaited.iter_mut().zip(&other.awaited) {
+            awaited.extend(more);
+            awaited.sort_unstable();
+            awaited.dedup_by_key(|entry| entry.0);
         }
         self.out_of_order |= other.out_of_order;
         let is_counting = |state: &Self| state.counters & bit(Counter::Vector) != 0;

@@ -12,7 +12,7 @@ pub fn run(module: &mut Module, _: &Amdgcn) -> Result<()> {
         |attributes: &Attributes| attributes.params.iter().any(|param| param.pointee(Pointee::ByVal).is_some());
     let prototypes = module.symbols.values().filter_map(SymbolData::prototype);
     if !prototypes
-        .map(|own| &own.attributes)
+        .map(|prototype| &prototype.attributes)
         .chain(module.call_sites.values().map(|site| &site.attributes))
         .any(has_any)
     {
@@ -34,7 +34,8 @@ pub fn run(module: &mut Module, _: &Amdgcn) -> Result<()> {
 
 /// Returns the copy's address, as a pointer of type `ty`.
 fn copy(b: &mut Builder, from: Value, object: Type, attributes: &AttrSet, ty: Type) -> Value {
-    let (given, resume) = (attributes.align(), b.position);
+    let given = attributes.align();
+    let resume = b.position;
     let align = given.unwrap_or(Align::ONE).max(b.types.align(object));
     b.position = b.function.start_of(b.function.entry());
     let place = b.alloca(object, align);
@@ -44,13 +45,15 @@ fn copy(b: &mut Builder, from: Value, object: Type, attributes: &AttrSet, ty: Ty
 }
 
 fn copy_kernel_arguments(module: &Module, function: &mut Function, segment: Declared) -> Result<()> {
-    let (attributes, start) = (&module.prototype(function.symbol).attributes, function.start_of(function.entry()));
-    let (mut b, mut copies) =
-        (Builder::at(function, &module.types, start), SecondaryMap::<Value, PackedOption<Value>>::new());
+    let attributes = &module.prototype(function.symbol).attributes;
+    let start = function.start_of(function.entry());
+    let mut b = Builder::at(function, &module.types, start);
+    let mut copies = SecondaryMap::<Value, PackedOption<Value>>::new();
     let base = segment.call(&mut b, module, &[]);
     for (index, argument) in Arguments::of(module, b.function.symbol)?.explicit.into_iter().enumerate() {
         if attributes.param(index).pointee(Pointee::ByVal).is_some() {
-            let (param, from) = (b.function.params()[index], b.offset(base, argument.offset.into()));
+            let param = b.function.params()[index];
+            let from = b.offset(base, argument.offset.into());
             let ty = b.ty(param);
             copies[param] = copy(&mut b, from, argument.ty, attributes.param(index), ty).into();
         }
@@ -63,12 +66,12 @@ fn copy_arguments(module: &Module, function: &mut Function, call: Value) {
     let Op::Call { site, .. } = function[call].op else { return };
     let callee = function.callee(call).and_then(|callee| module.symbols[callee].prototype());
     for index in 1..function.operands(call).len() {
-        let all = [Some(&module.call_sites[site].attributes), callee.map(|own| &own.attributes)];
+        let all = [Some(&module.call_sites[site].attributes), callee.map(|prototype| &prototype.attributes)];
         let found = all
             .into_iter()
             .flatten()
-            .map(|own| own.param(index - 1))
-            .find_map(|own| Some((own.pointee(Pointee::ByVal)?, own)));
+            .map(|attributes| attributes.param(index - 1))
+            .find_map(|set| Some((set.pointee(Pointee::ByVal)?, set)));
         let from = function.operands(call)[index];
         if let Some((object, attributes)) = found.filter(|_| function.ty(from).is_pointer()) {
             let ty = function.ty(from);

@@ -22,7 +22,8 @@ impl Divergence {
     /// What leaves a divergent loop differs between lanes too, though within the loop it does not.
     pub fn varies(&self, function: &Function, user: Value, operand: Value) -> bool {
         let home = function.block_of(operand).and_then(|home| self.loops.of(home));
-        let is_outside = |own| function.block_of(user).is_some_and(|block| !self.loops.contains(own, block));
+        let is_outside =
+            |home_loop| function.block_of(user).is_some_and(|block| !self.loops.contains(home_loop, block));
         self.uniformity.is_divergent(operand) || home.is_some_and(is_outside) && self.uniformity.is_divergent(user)
     }
 }

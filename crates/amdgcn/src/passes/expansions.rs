@@ -16,7 +16,8 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
         for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
             let Some(Builtin::Expanded(expansion)) = Builtin::called_by(module, function, call) else { continue };
             function.resolve_operands(call);
-            let (ty, args) = (function.ty(call), function.operands(call)[1..].to_vec());
+            let ty = function.ty(call);
+            let args = function.operands(call)[1..].to_vec();
             let wave = waves.of(module, target, function.symbol);
             let b = &mut Builder::before(function, &module.types, call);
             // Selection refuses a call whose types are wrong.
@@ -56,7 +57,8 @@ fn expand(b: &mut Builder, module: &Module, wave: &Wave, how: Expansion, ty: Typ
 fn reduce(b: &mut Builder, module: &Module, wave: &Wave, op: RmwOp, value: Value) -> Option<Value> {
     use RmwOp::*;
     let ty = b.ty(value);
-    let (is_int, is_float) = (matches!(ty, Type::I32 | Type::I64), matches!(ty, Type::F32 | Type::F64));
+    let is_int = matches!(ty, Type::I32 | Type::I64);
+    let is_float = matches!(ty, Type::F32 | Type::F64);
     let start = match op {
         Add | Sub | Or | Xor | UMax if is_int => b.constant(ty, 0),
         And | UMin if is_int => b.all_ones(ty),
@@ -66,7 +68,7 @@ fn reduce(b: &mut Builder, module: &Module, wave: &Wave, op: RmwOp, value: Value
         FMin | FMax if is_float => b.float(ty, f64::NAN),
         _ => return None,
     };
-    Some(wave.fold(b, module, [start, value], |b, so_far, own| atomics::updated(b, op, so_far, own)))
+    Some(wave.fold(b, module, [start, value], |b, so_far, lane_value| atomics::updated(b, op, so_far, lane_value)))
 }
 
 /// In each bit, the entry of a table that those bits of the inputs number, with the first input the highest.
@@ -74,7 +76,8 @@ fn look_up(b: &mut Builder, ty: Type, inputs: &[Value], table: u64) -> Value {
     let [first, ref rest @ ..] = *inputs else {
         return if table & 1 == 0 { b.constant(ty, 0) } else { b.all_ones(ty) };
     };
-    let (clear, set) = (look_up(b, ty, rest, table), look_up(b, ty, rest, table >> (1 << rest.len())));
+    let clear = look_up(b, ty, rest, table);
+    let set = look_up(b, ty, rest, table >> (1 << rest.len()));
     let differing = b.xor(clear, set);
     let flipped = b.and(differing, first);
     b.xor(flipped, clear)

@@ -35,7 +35,9 @@ fn lacks(subtarget: Subtarget, feature: &str) -> bool {
 
 pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
     for symbol in module.symbols.keys() {
-        let Some(prototype) = module.symbols[symbol].prototype().filter(|own| own.defined && !own.is_kernel()) else {
+        let Some(prototype) =
+            module.symbols[symbol].prototype().filter(|prototype| prototype.defined && !prototype.is_kernel())
+        else {
             continue;
         };
         let mut features = stated_features(prototype, target.subtarget).split(',');

@@ -45,7 +45,7 @@ fn called_as_volatile(module: &Module) -> Vec<Symbol> {
     let has_policy =
         |data: &SymbolData| matches!(Builtin::named(&data.name), Some(Builtin::Buffer { .. } | Builtin::Image(..)));
     let accesses: FxHashSet<Symbol> =
-        module.symbols.iter().filter(|(_, data)| has_policy(data)).map(|own| own.0).collect();
+        module.symbols.iter().filter(|(_, data)| has_policy(data)).map(|entry| entry.0).collect();
     let mut found = Vec::new();
     for function in module.functions().filter(|_| !accesses.is_empty()) {
         for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
@@ -69,8 +69,8 @@ pub struct Declared {
 impl Declared {
     /// `stem` is the name without the prefix that all share.
     pub fn new(module: &mut Module, stem: &str, result: Type, params: &[Type]) -> Self {
-        let (name, signature) =
-            (format!("{}{stem}", Builtin::PREFIX), Signature { result, params: params.into(), variadic: false });
+        let name = format!("{}{stem}", Builtin::PREFIX);
+        let signature = Signature { result, params: params.into(), variadic: false };
         let ty = module.types.function(signature);
         let symbol = module.find(&name).unwrap_or_else(|| {
             let prototype =

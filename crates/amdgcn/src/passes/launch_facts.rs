@@ -17,13 +17,15 @@ const SIZES: [(Inputs, i64); 2] = [(Inputs::DISPATCH_PACKET, 4), (Inputs::ARGUME
 const COUNTS: [(Inputs, i64); 3] = [(Inputs::GROUP_X, 0), (Inputs::GROUP_Y, 4), (Inputs::GROUP_Z, 8)];
 
 pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Result<Change> {
-    let (module, bounds, mut changed) = (context.module, Bounds::of(context.module, function.symbol)?, false);
+    let module = context.module;
+    let bounds = Bounds::of(context.module, function.symbol)?;
+    let mut changed = false;
     for call in function.collect(|node| node.ty == Type::I32 && matches!(node.op, Op::Call { .. })) {
         let constant = match Builtin::called_by(module, function, call) {
             Some(Builtin::WaveSize) if target.processor_is_known => target.subtarget_of(context.prototype).lanes,
             Some(Builtin::Input(input)) if let Some(axis) = input.item_axis() => {
-                let stated = module.stated_range(function, call).filter(|own| own.start == 0 && own.end > 0);
-                match stated.map_or(u64::MAX, |own| own.end).min(bounds.extent(axis).into()) {
+                let stated = module.stated_range(function, call).filter(|range| range.start == 0 && range.end > 0);
+                match stated.map_or(u64::MAX, |range| range.end).min(bounds.extent(axis).into()) {
                     1 => 0,
                     end => {
                         function.set_range(call, Range { start: 0, end });
@@ -46,14 +48,15 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
     for load in function.collect(|node| matches!(node.op, Op::Load { .. }) && matches!(node.ty, Type::I16 | Type::I32))
     {
         function.resolve_operands(load);
-        let ((base, offset), ty) = (split_offset(function, function.operands(load)[0]), function.ty(load));
+        let (base, offset) = split_offset(function, function.operands(load)[0]);
+        let ty = function.ty(load);
         let Some(Builtin::Input(input)) = Builtin::called_by(module, function, base) else { continue };
         // The dispatch packet has zeros after the sizes.
         let known_bytes = if input == Inputs::DISPATCH_PACKET { 8 } else { 6 };
         if let Some(skipped) = SIZES[..if target.code_object_version == 4 { 1 } else { 2 }]
             .iter()
-            .find(|own| own.0 == input)
-            .and_then(|own| offset.checked_sub(own.1))
+            .find(|field| field.0 == input)
+            .and_then(|field| offset.checked_sub(field.1))
             && (0..=known_bytes - i64::from(ty.lane_bits() / 8)).contains(&skipped)
         {
             let constant = function.constant(ty, bits >> (8 * skipped));

@@ -30,7 +30,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         let mut found: FxHashMap<Value, (Option<Value>, u32)> = steps.iter().map(|&step| (step, (None, 1))).collect();
         for user in function.instructions(latch).filter(|&user| !function[user].op.is_phi()) {
             for operand in function.operands(user) {
-                found.get_mut(operand).into_iter().for_each(|own| *own = (own.0.or(Some(user)), own.1 + 1));
+                found.get_mut(operand).into_iter().for_each(|uses| *uses = (uses.0.or(Some(user)), uses.1 + 1));
             }
         }
         for step in steps.into_iter().filter(|step| found[step].1 == uses[*step]) {
@@ -54,7 +54,9 @@ fn test_after_step(
     let Counter { next, step, .. } = recurrences.counter(function, counter)?;
     let ty = function.ty(counter);
     let small = |value: Value| function.bits(value).filter(|&bits| bits < 1 << 29);
-    let [_, step, limit] = [small(function.operands(counter)[recurrences.entry])?, small(step)?, small(limit)?];
+    let _ = small(function.operands(counter)[recurrences.entry])?;
+    let step = small(step)?;
+    let limit = small(limit)?;
     let leaves_otherwise = !recurrences.loops.contains(recurrences.id, targets[1]);
     (matches!(ty, Type::I32 | Type::I64) && uses[cond] == 1 && leaves_otherwise).then_some(())?;
     function[cond].op = Op::ICmp { pred, args: [next, function.constant(ty, (limit + step).into())] };

@@ -25,15 +25,15 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
     }
     let is_kernel = |module: &Module, symbol: Symbol| module.prototype(symbol).is_kernel();
     let mut taken: FxHashSet<Symbol> =
-        compiled(module).map(|body| body.symbol).filter(|&own| is_kernel(module, own)).collect();
+        compiled(module).map(|body| body.symbol).filter(|&symbol| is_kernel(module, symbol)).collect();
     for Entries { modes, mut functions } in groups {
-        functions.retain(|&own| is_kernel(module, own) || !taken.contains(&own));
+        functions.retain(|&symbol| is_kernel(module, symbol) || !taken.contains(&symbol));
         let program = Program::of(module);
         let mut reached = program.reachable(&functions, |_| true);
         let calls_indirectly = reached.contains(&program.any_callee);
         reached.retain(|&symbol| module.bodies[symbol].is_some());
         let shared: Vec<Symbol> =
-            reached[functions.len()..].iter().copied().filter(|own| taken.contains(own)).collect();
+            reached[functions.len()..].iter().copied().filter(|symbol| taken.contains(symbol)).collect();
         let is_pointed_to = |symbol: &&Symbol| calls_indirectly && program.callees[program.any_callee].contains(symbol);
         if let Some(&function) = shared.iter().find(is_pointed_to) {
             return Err(

@@ -12,7 +12,8 @@ const WORTHWHILE_BYTES: u64 = 512;
 
 pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
     let symbols = compiled(module).map(|body| body.symbol);
-    let (kernels, functions): (Vec<Symbol>, Vec<Symbol>) = symbols.partition(|&own| module.prototype(own).is_kernel());
+    let (kernels, functions): (Vec<Symbol>, Vec<Symbol>) =
+        symbols.partition(|&symbol| module.prototype(symbol).is_kernel());
     let has_lds = module.symbols.values().any(|data| data.address_space == space::SHARED);
     if kernels.len() < 2 || functions.is_empty() || !has_lds {
         return Ok(());

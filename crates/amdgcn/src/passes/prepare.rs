@@ -96,7 +96,8 @@ fn load_idempotent_updates(module: &Module, function: &mut Function) {
 
 fn divide_fast(module: &Module, function: &mut Function, division: Value, fast: Declared, is_excused: bool) {
     function.resolve_operands(division);
-    let (Node { ty, flags, .. }, args) = (function[division], [0, 1].map(|index| function.operands(division)[index]));
+    let Node { ty, flags, .. } = function[division];
+    let args = [0, 1].map(|index| function.operands(division)[index]);
     let b = &mut Builder::before(function, &module.types, division);
     let mut divide = |lane: u32| {
         let args = args.map(|arg| b.lane(arg, lane));

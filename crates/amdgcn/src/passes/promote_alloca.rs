@@ -52,7 +52,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let is_small = |&(_, size): &(Value, u64)| (8..=4 * MOST_WORDS).contains(&size);
     let allocas = function.collect(|node| matches!(node.op, Op::Alloca { .. })).into_iter();
     let sized: Vec<_> = allocas
-        .filter_map(|own| Some((own, allocas::fixed_size(function, context.types, own)?)))
+        .filter_map(|alloca| Some((alloca, allocas::fixed_size(function, context.types, alloca)?)))
         .filter(is_small)
         .collect();
     if sized.is_empty() {
@@ -71,11 +71,12 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let mut rewrites = Vec::new();
     for (alloca, accesses) in &objects {
         let (uniform, others): (Vec<_>, Vec<_>) =
-            accesses.iter().partition(|own| own.suits_hardware(function, &divergence));
-        let runs_once = |own: &Indexed| function.block_of(own.access).is_some_and(|block| loops.of(block).is_none());
-        if others.iter().all(|own| own.has_few_choices() || !uniform.is_empty() && runs_once(own)) {
-            rewrites.extend(uniform.into_iter().map(|own| (*alloca, own, true)));
-            rewrites.extend(others.into_iter().map(|own| (*alloca, own, false)));
+            accesses.iter().partition(|access| access.suits_hardware(function, &divergence));
+        let runs_once =
+            |indexed: &Indexed| function.block_of(indexed.access).is_some_and(|block| loops.of(block).is_none());
+        if others.iter().all(|access| access.has_few_choices() || !uniform.is_empty() && runs_once(access)) {
+            rewrites.extend(uniform.into_iter().map(|access| (*alloca, access, true)));
+            rewrites.extend(others.into_iter().map(|access| (*alloca, access, false)));
         }
     }
     if rewrites.is_empty() {
@@ -106,7 +107,8 @@ fn indexed_accesses(
     alloca: Value,
     size: u64,
 ) -> Option<Vec<Indexed>> {
-    let (mut found, mut pending) = (Vec::new(), vec![(alloca, Offset { constant: 0, step: 0 })]);
+    let mut found = Vec::new();
+    let mut pending = vec![(alloca, Offset { constant: 0, step: 0 })];
     while let Some((ptr, offset)) = pending.pop() {
         for &user in users.of(ptr) {
             let node = &function[user];

@@ -18,9 +18,11 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
         allocas.retain(|&alloca| divergence.varies(function, alloca, function.operands(alloca)[0]));
         for alloca in allocas {
             let wave = waves.of(module, target, function.symbol);
-            let (count, b) = (function.operands(alloca)[0], &mut Builder::before(function, &module.types, alloca));
+            let count = function.operands(alloca)[0];
+            let b = &mut Builder::before(function, &module.types, alloca);
             let operands = [b.constant(Type::I32, 0), b.resize(count, Type::I32, false)];
-            let greatest = wave.fold(b, module, operands, |b, so_far, own| b.apply(Intrinsic::UMax, &[so_far, own]));
+            let greatest =
+                wave.fold(b, module, operands, |b, so_far, lane_size| b.apply(Intrinsic::UMax, &[so_far, lane_size]));
             function.operands_mut(alloca)[0] = greatest;
         }
         Ok(())

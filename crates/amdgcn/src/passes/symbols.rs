@@ -11,8 +11,10 @@ use crate::{Amdgcn, space};
 pub fn bypass_aliases(module: &mut Module, _: &Amdgcn) -> Result<()> {
     let mut resolved = resolve_aliases(module)?;
     for (alias, target) in resolved.iter_mut() {
-        let is_kernel = |own: &Prototype| own.is_kernel() && own.defined;
-        if let Some(kernel) = target.take_if(|own| module.symbols[own.symbol].prototype().is_some_and(is_kernel)) {
+        let is_kernel = |prototype: &Prototype| prototype.is_kernel() && prototype.defined;
+        if let Some(kernel) =
+            target.take_if(|address| module.symbols[address.symbol].prototype().is_some_and(is_kernel))
+        {
             let SymbolData { kind, metadata, .. } = module.symbols[kernel.symbol].clone();
             (module.symbols[alias].kind, module.symbols[alias].metadata) = (kind, metadata);
             module.bodies[alias] = module.bodies[kernel.symbol].clone();

@@ -24,9 +24,11 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
         if atomics.is_empty() {
             return Ok(());
         }
-        let (divergence, uses) = (Divergence::of(module, function), function.use_counts());
-        atomics
-            .retain(|&atomic| !function.operands(atomic).iter().any(|&own| divergence.varies(function, atomic, own)));
+        let divergence = Divergence::of(module, function);
+        let uses = function.use_counts();
+        atomics.retain(|&atomic| {
+            !function.operands(atomic).iter().any(|&operand| divergence.varies(function, atomic, operand))
+        });
         for atomic in atomics {
             let wave = waves.of(module, target, function.symbol);
             function.resolve_operands(atomic);
@@ -45,8 +47,10 @@ fn is_for_one_thread(function: &Function, atomic: Value) -> bool {
 }
 
 fn add_once(wave: &Wave, module: &Module, function: &mut Function, atomic: Value, has_result: bool) {
-    let (mut node, amount) = (function.duplicate(atomic), function.operands(atomic)[1]);
-    let (ty, subtracts) = (node.ty, matches!(node.op, Op::AtomicRmw { op: RmwOp::Sub, .. }));
+    let mut node = function.duplicate(atomic);
+    let amount = function.operands(atomic)[1];
+    let ty = node.ty;
+    let subtracts = matches!(node.op, Op::AtomicRmw { op: RmwOp::Sub, .. });
     let b = &mut Builder::before(function, &module.types, atomic);
     let [all, below] = wave.count(b, module);
     let times = |b: &mut Builder, count: Value| {
@@ -60,7 +64,8 @@ fn add_once(wave: &Wave, module: &Module, function: &mut Function, atomic: Value
         b.when(is_first, |b| _ = b.emit(node));
         return function.unlink(atomic);
     }
-    let (found, earlier) = (wave.in_first_lane(b, module, below, node), times(b, below));
+    let found = wave.in_first_lane(b, module, below, node);
+    let earlier = times(b, below);
     let result = if subtracts { b.sub(found, earlier) } else { b.add(found, earlier) };
     function.replace(atomic, result);
 }

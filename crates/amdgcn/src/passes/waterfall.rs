@@ -45,10 +45,12 @@ pub fn run(module: &mut Module, _: &Amdgcn) -> Result<()> {
 }
 
 fn make_uniform(module: &Module, function: &mut Function, call: Value, first_lane: Declared) {
-    let (indices, ty) = (scalar_operands(module, function, call), function.ty(call));
+    let indices = scalar_operands(module, function, call);
+    let ty = function.ty(call);
     let mut b = Builder::before(function, &module.types, call);
     let results = b.repeat(&[], |b, _| {
-        let (mut node, mut agrees) = (b.function.duplicate(call), b.constant(Type::I1, 1));
+        let mut node = b.function.duplicate(call);
+        let mut agrees = b.constant(Type::I1, 1);
         for index in indices {
             // Selection refuses a descriptor of any other size.
             let operand = b.function.operands(call)[index];

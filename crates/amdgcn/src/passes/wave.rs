@@ -51,7 +51,8 @@ impl Wave {
 
     /// How many lanes are running, and how many of those are below this one.
     pub fn count(&self, b: &mut Builder, module: &Module) -> [Value; 2] {
-        let (running, mut below) = (self.running(b, module), b.constant(Type::I32, 0));
+        let running = self.running(b, module);
+        let mut below = b.constant(Type::I32, 0);
         for (offset, count_below) in (0..self.lanes).step_by(32).zip(self.count_below) {
             let word = b.slice(running, offset, Type::I32);
             below = count_below.call(b, module, &[word, below]);
@@ -62,7 +63,8 @@ impl Wave {
 
     /// Runs a node in the lane that has none `below` it, and gives its result, of 32 or 64 bits, to all.
     pub fn in_first_lane(&self, b: &mut Builder, module: &Module, below: Value, node: Node) -> Value {
-        let (is_first, unset) = (b.icmp_with(IntPredicate::Eq, below, 0), b.function.undef(node.ty));
+        let is_first = b.icmp_with(IntPredicate::Eq, below, 0);
+        let unset = b.function.undef(node.ty);
         let first_lane = self.first_lane[usize::from(node.ty == Type::I64)];
         let found = b.when_else(is_first, &[unset], |b| smallvec![b.emit(node)]);
         first_lane.call(b, module, &found)
@@ -77,16 +79,19 @@ impl Wave {
         [start, value]: [Value; 2],
         step: impl FnOnce(&mut Builder, Value, Value) -> Value,
     ) -> Value {
-        let (running, bits) = (self.running(b, module), b.as_int(value));
+        let running = self.running(b, module);
+        let bits = b.as_int(value);
         let any_lane = self.any_lane[usize::from(b.ty(bits) == Type::I64)];
         b.repeat(&[start, running], |b, carried| {
-            let (is_never_zero, one) = (b.constant(Type::I1, 1), b.like(running, 1));
+            let is_never_zero = b.constant(Type::I1, 1);
+            let one = b.like(running, 1);
             let lowest = b.apply(Intrinsic::Cttz, &[carried[1], is_never_zero]);
             let lane = b.resize(lowest, Type::I32, false);
-            let own = any_lane.call(b, module, &[bits, lane]);
-            let (own, lower) = (b.reinterpret(own, b.ty(value)), b.sub(carried[1], one));
+            let lane_bits = any_lane.call(b, module, &[bits, lane]);
+            let lane_value = b.reinterpret(lane_bits, b.ty(value));
+            let lower = b.sub(carried[1], one);
             let left = b.and(carried[1], lower);
-            (smallvec![step(b, carried[0], own), left], b.icmp_with(IntPredicate::Ne, left, 0))
+            (smallvec![step(b, carried[0], lane_value), left], b.icmp_with(IntPredicate::Ne, left, 0))
         })[0]
     }
 }

@@ -26,14 +26,14 @@ pub struct LdsLayout {
 
 /// The bytes of a shared variable; none if the launch gives its size.
 fn size(module: &Module, variable: Symbol) -> u64 {
-    module.symbols[variable].variable().map_or(0, |own| module.types.size(own.ty))
+    module.symbols[variable].variable().map_or(0, |data| module.types.size(data.ty))
 }
 
 impl LdsLayout {
     pub fn of(module: &Module, program: &Program) -> Self {
         let mut this = Self::default();
         let symbols = compiled(module).map(|body| body.symbol);
-        let (kernels, functions): (Vec<_>, Vec<_>) = symbols.partition(|&own| module.prototype(own).is_kernel());
+        let (kernels, functions): (Vec<_>, Vec<_>) = symbols.partition(|&symbol| module.prototype(symbol).is_kernel());
         // For each variable, the kernels whose callees name it, in order.
         let mut users = SecondaryMap::<Symbol, Vec<Symbol>>::new();
         for &kernel in kernels.iter().filter(|&&kernel| program.needs[kernel].shared_in_callee) {
@@ -45,11 +45,11 @@ impl LdsLayout {
             }
         }
         let mut common: Vec<Symbol> =
-            functions.iter().flat_map(|&own| &program.shared_variables[own]).copied().collect();
+            functions.iter().flat_map(|&function| &program.shared_variables[function]).copied().collect();
         common
             .sort_by_key(|&variable| (Reverse(users[variable].len()), Reverse(alignment(module, variable)), variable));
         common.dedup();
-        let (dynamic, fixed): (Vec<_>, Vec<_>) = common.into_iter().partition(|&own| size(module, own) == 0);
+        let (dynamic, fixed): (Vec<_>, Vec<_>) = common.into_iter().partition(|&variable| size(module, variable) == 0);
         for variable in fixed {
             let holders = if users[variable].is_empty() { &[program.any_callee][..] } else { &users[variable] };
             this.common[variable] = this.append(module, variable, holders);
@@ -58,7 +58,8 @@ impl LdsLayout {
             let mut variables = program.shared_variables[kernel].clone();
             variables.retain(|&variable| users[variable].binary_search(&kernel).is_err());
             // The dynamic ones come last, and all start where the others end.
-            variables.sort_by_key(|&own| (size(module, own) == 0, Reverse(alignment(module, own)), own));
+            variables
+                .sort_by_key(|&variable| (size(module, variable) == 0, Reverse(alignment(module, variable)), variable));
             for variable in variables {
                 let address = this.append(module, variable, &[kernel]);
                 this.own.insert((kernel, variable), address);
@@ -107,8 +108,9 @@ impl LdsLayout {
         for function in compiled(module).map(|body| body.symbol) {
             let check = || {
                 for &variable in &program.shared_variables[function] {
-                    let initializer = module.symbols[variable].variable().and_then(|own| own.initializer);
-                    let is_unset = |own| matches!(module.constants[own].kind, ConstKind::Undef | ConstKind::Poison);
+                    let initializer = module.symbols[variable].variable().and_then(|data| data.initializer);
+                    let is_unset =
+                        |constant| matches!(module.constants[constant].kind, ConstKind::Undef | ConstKind::Poison);
                     ensure!(
                         size(module, variable) == 0 || initializer.is_none_or(is_unset),
                         "shared memory cannot have an initializer, but {} has one",

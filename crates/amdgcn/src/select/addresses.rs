@@ -74,7 +74,8 @@ impl Selector<'_> {
     /// A base in scalar registers, and a word of bytes that is added to it without a sign.
     pub(super) fn base_and_bytes(&mut self, ptr: Value) -> Option<(Pair, Word)> {
         let Op::PtrAdd { args: [base, index], stride } = self.function[ptr].op else { return None };
-        let (pair, width) = (self.pair(base), self.width(index));
+        let pair = self.pair(base);
+        let width = self.width(index);
         if self.width(base) != 64 || !self.are_scalar(&pair) || width > 64 {
             return None;
         }
@@ -85,7 +86,8 @@ impl Selector<'_> {
     }
 
     fn global_address(&mut self, base: Value, offset: i64) -> Address {
-        let ((excess, offset), whole) = (within(offset, self.flat_reach(), true), self.full_address(base));
+        let (excess, offset) = within(offset, self.flat_reach(), true);
+        let whole = self.full_address(base);
         let parts = if self.are_scalar(&whole) { Some((whole, Word::ZERO)) } else { self.base_and_bytes(base) };
         let mut sum = match (parts, self.function[base].op) {
             (Some((scalar, _)), _) => self.add_offset(scalar, excess),
@@ -149,9 +151,11 @@ impl Selector<'_> {
             && (0..reach).contains(&(offset + i64::from(start)))
             && (!keeps_base || self.is_short_step(index, stride))
         {
-            (word, offset) = (self.scaled_word(index, stride), offset + i64::from(start));
+            word = self.scaled_word(index, stride);
+            offset = offset + i64::from(start);
         } else if let Word::Constant(start) = word {
-            (word, offset) = (Word::ZERO, offset + i64::from(start));
+            word = Word::ZERO;
+            offset = offset + i64::from(start);
         }
         let (excess, offset) = within(offset, reach, false);
         (self.int(IntOp::Add, word, excess as u32), offset)

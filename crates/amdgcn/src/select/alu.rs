@@ -99,7 +99,8 @@ impl Selector<'_> {
     }
 
     fn push_alu(&mut self, op: Opcode, mods: Mods, operands: &[&[Word]]) -> [Operand; 2] {
-        let (mut results, mut widths) = ([[Word::Undefined; 2]; 2], [0; 2]);
+        let mut results = [[Word::Undefined; 2]; 2];
+        let mut widths = [0; 2];
         for ((&kind, words), width) in op.result_kinds().iter().zip(&mut results).zip(&mut widths) {
             let is_scalar = op.unit() == Unit::Scalar || matches!(kind, Kind::Mask | Kind::Scalar);
             *width = kind.words(self.subtarget.mask_words());
@@ -118,7 +119,8 @@ impl Selector<'_> {
     ) -> (Opcode, Mods, SmallVec<[Operand; 4]>) {
         debug_assert_eq!(given.len(), op.operand_kinds().len(), "{op:?}");
         let mut operands = SmallVec::<[Operand; 4]>::from_slice(given);
-        let (format, rdna) = (op.encoding(self.subtarget.generation()).format, self.subtarget.is_rdna());
+        let format = op.encoding(self.subtarget.generation()).format;
+        let rdna = self.subtarget.is_rdna();
         if matches!(format, Format::Vop2 | Format::Vopc)
             && mods.code != SDWA
             && self.is_vector(operands[0].word())
@@ -207,7 +209,8 @@ impl Selector<'_> {
         if !(1..words.len()).any(|index| words[..index].contains(&words[index])) {
             return;
         }
-        let (given, here) = (words.clone(), self.insts.len());
+        let given = words.clone();
+        let here = self.insts.len();
         if let Some((_, tuple, _)) = self.last_tuple.as_ref().filter(|last| last.0 == given && here <= last.2) {
             return words.clone_from(tuple);
         }

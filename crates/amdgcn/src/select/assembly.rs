@@ -28,10 +28,12 @@ fn is_special(word: Word) -> bool {
 
 impl Selector<'_> {
     pub(super) fn assembly(&mut self, value: Value, asm: &InlineAsm, args: &[Value]) -> Result<Words> {
-        let constraints = asm.constraints.split(',').filter(|own| !own.is_empty() && !own.starts_with('~'));
-        let (outputs, inputs): (Vec<&str>, Vec<&str>) = constraints.partition(|own| own.starts_with('='));
+        let constraints =
+            asm.constraints.split(',').filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~'));
+        let (outputs, inputs): (Vec<&str>, Vec<&str>) = constraints.partition(|constraint| constraint.starts_with('='));
         ensure!(inputs.len() == args.len(), "the inline assembly's constraints do not match its arguments");
-        let (ty, mut statement) = (self.ty(value), Statement::default());
+        let ty = self.ty(value);
+        let mut statement = Statement::default();
         let types: Vec<Type> = match outputs.len() {
             1 => vec![ty],
             count => (0..count as u64).map(|index| self.types.member(ty, index).unwrap_or(Type::VOID)).collect(),
@@ -59,8 +61,10 @@ impl Selector<'_> {
         }
         let mut data = Words::new();
         for (variables, ty) in statement.placeholders.iter().zip(types) {
-            let mut words: Words =
-                variables.iter().map(|own| statement.values.get(own).copied().unwrap_or(Word::Undefined)).collect();
+            let mut words: Words = variables
+                .iter()
+                .map(|variable| statement.values.get(variable).copied().unwrap_or(Word::Undefined))
+                .collect();
             self.place_like(variables, &mut words);
             if ty == Type::I1 {
                 ensure!(
@@ -102,7 +106,7 @@ impl Selector<'_> {
             (Ok(tied), _) => statement
                 .placeholders
                 .get(tied)
-                .filter(|own| own.len() == words.len())
+                .filter(|placeholder| placeholder.len() == words.len())
                 .cloned()
                 .ok_or_else(|| error!("input {constraint:?} has no output of its size"))?,
             (_, Some(number))
@@ -143,8 +147,8 @@ impl Selector<'_> {
                 &[&[(inst.mods.imm as i16 as u32).into()]],
             );
         }
-        let (results, first_tied) =
-            (inst.results().len(), inst.words().len() - if inst.is_tied() { inst.result(0).len() } else { 0 });
+        let results = inst.results().len();
+        let first_tied = inst.words().len() - if inst.is_tied() { inst.result(0).len() } else { 0 };
         for (index, word) in inst
             .words_mut()
             .iter_mut()

@@ -38,7 +38,8 @@ impl Selector<'_> {
     /// `bits` from `offset` up.
     pub(super) fn slice(&mut self, whole: &[Word], offset: u32, bits: u32) -> Words {
         let word_at = |start: u32| {
-            let (index, shift) = (start as usize / 32, start % 32);
+            let index = start as usize / 32;
+            let shift = start % 32;
             match whole[index] {
                 low if shift == 0 => low,
                 low if shift + (offset + bits - start).min(32) > 32 => {
@@ -52,10 +53,12 @@ impl Selector<'_> {
     }
 
     pub(super) fn concatenate(&mut self, pieces: &[Piece]) -> Words {
-        let (mut row, mut filled) = (Words::new(), 0);
+        let mut row = Words::new();
+        let mut filled = 0;
         for (words, bits) in pieces {
             for (&word, start) in words.iter().zip((0..*bits).step_by(32)) {
-                let (used, length) = (filled % 32, (bits - start).min(32));
+                let used = filled % 32;
+                let length = (bits - start).min(32);
                 match row.last_mut().filter(|_| used != 0) {
                     Some(last) => *last = self.put_above(*last, used, word),
                     None => row.push(word),

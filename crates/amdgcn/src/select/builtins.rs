@@ -181,7 +181,7 @@ impl Selector<'_> {
         let is_absent = |this: &Self, register: Physical| register == Physical::EXEC_HIGH && this.subtarget.lanes == 32;
         Ok(registers
             .iter()
-            .map(|&own| if is_absent(self, own) { Word::ZERO } else { self.snapshot(own.into()) })
+            .map(|&register| if is_absent(self, register) { Word::ZERO } else { self.snapshot(register.into()) })
             .collect())
     }
 
@@ -269,10 +269,8 @@ impl Selector<'_> {
                     let operand = self.real(arg);
                     self.for_scaling(operand, first)
                 });
-                let (op, scaled) = (
-                    [VDivScaleF32, VDivScaleF64][member(first) - 1],
-                    [y, x][self.immediate(scales_dividend)? as usize & 1],
-                );
+                let op = [VDivScaleF32, VDivScaleF64][member(first) - 1];
+                let scaled = [y, x][self.immediate(scales_dividend)? as usize & 1];
                 let [result, mask] = self.alu_with(op, Mods::default(), &[scaled, y, x]);
                 let mut words = result.row(member(first));
                 words.push(emit!(self, VCndmaskB32, 0, 1, mask).word());

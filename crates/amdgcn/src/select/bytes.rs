@@ -58,7 +58,8 @@ impl Selector<'_> {
 
     /// `a | b`, if no byte is from both and that is cheaper than the instructions that cut them out.
     pub(super) fn join_bytes(&mut self, a: Word, b: Word) -> Option<Word> {
-        let (first, second) = (self.origins.get(&a)?, self.origins.get(&b)?);
+        let first = self.origins.get(&a)?;
+        let second = self.origins.get(&b)?;
         let direct = merged(*first, *second)?;
         let choices = [Some(direct), merged(self.own_bytes(a), *second), merged(*first, self.own_bytes(b))];
         choices.into_iter().flatten().find_map(|origins| self.permutation(origins))
@@ -87,8 +88,8 @@ impl Selector<'_> {
     /// The low halves of two words, of which at least one is in a vector register.
     pub(super) fn join_halves(&mut self, low: Word, high: Word) -> Word {
         let halves = |[a, b, ..]: Origins, [c, d, ..]: Origins| [a, b, c, d];
-        let ([own_low, own_high], [from_low, from_high]) =
-            ([low, high].map(|word| self.own_bytes(word)), [low, high].map(|word| self.origins_of(word)));
+        let [own_low, own_high] = [low, high].map(|word| self.own_bytes(word));
+        let [from_low, from_high] = [low, high].map(|word| self.origins_of(word));
         let choices = [halves(from_low, from_high), halves(own_low, own_high)];
         choices.into_iter().find_map(|origins| self.permutation(origins)).unwrap_or(Word::ZERO)
     }

@@ -15,11 +15,13 @@ fn register_pair(first: Physical) -> [Place; 2] {
 
 impl Selector<'_> {
     pub(super) fn call(&mut self, value: Value, site: CallSite, operands: &[Value]) -> Result<Words> {
-        let (callee, args) = (operands[0], &operands[1..]);
+        let callee = operands[0];
+        let args = &operands[1..];
         let symbol = match self.function[callee].op {
             Op::Asm(asm) => return self.assembly(value, &self.module.asms[asm], args),
             Op::Symbol(symbol) => {
-                let (data, name) = (&self.module.symbols[symbol], || self.module.display(symbol));
+                let data = &self.module.symbols[symbol];
+                let name = || self.module.display(symbol);
                 if let Some(builtin) = Builtin::named(&data.name) {
                     let words = self.builtin(value, builtin, args).map_err(|error| error.explained(name()))?;
                     ensure!(self.ty(value) != Type::I1 || self.are_scalar(&words), "{} does not give an i1", name());
@@ -52,11 +54,12 @@ impl Selector<'_> {
         let count = self.data_count(self.ty(value));
         let result = self.fresh_row(File::Vector, count);
         let frame = &mut self.machine.frame;
-        (frame.makes_calls, frame.outgoing_bytes) =
-            (true, frame.outgoing_bytes.max(abi::stack_bytes(count.max(data.len()))));
+        frame.makes_calls = true;
+        frame.outgoing_bytes = frame.outgoing_bytes.max(abi::stack_bytes(count.max(data.len())));
         let passed = places.iter().copied().chain(register_pair(abi::RETURN_ADDRESS)).chain((0..count).map(place));
-        let passed: Clobbers =
-            passed.filter_map(|place| if let Place::Register(own) = place { Some(own) } else { None }).collect();
+        let passed: Clobbers = passed
+            .filter_map(|place| if let Place::Register(register) = place { Some(register) } else { None })
+            .collect();
         let changed = self.program.clobbers[symbol].unwrap_or_else(abi::unpreserved);
         self.machine.changed_by_calls = self.machine.changed_by_calls | passed | changed;
         let mods = self.transfer(Transfer { results: (0..count).map(place).collect(), operands: places });

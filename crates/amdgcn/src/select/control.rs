@@ -18,7 +18,8 @@ impl Selector<'_> {
 
     /// `exec = op(exec, mask)`, or just `mask`.
     fn exec_write(&self, op: Option<Logic>, mask: Pair) -> Inst {
-        let (exec, mask) = (self.exec(), &mask[..self.subtarget.mask_words()]);
+        let exec = self.exec();
+        let mask = &mask[..self.subtarget.mask_words()];
         match op {
             Some(op) => Inst::new(self.logic_opcode(op), Mods::default(), &[&exec], &[&exec, mask]),
             None => Inst::new(self.for_masks([SMovB32, SMovB64]), Mods::default(), &[&exec], &[mask]),
@@ -60,7 +61,8 @@ impl Selector<'_> {
     }
 
     fn add_phis(&mut self, block: Block, file: File, count: usize) -> Words {
-        let (row, edges) = (self.fresh_row(file, count), self.function.predecessors(block).len());
+        let row = self.fresh_row(file, count);
+        let edges = self.function.predecessors(block).len();
         let phi = |result: Reg| Phi { result, inputs: smallvec::smallvec![Word::Undefined; edges] };
         self.machine.blocks[self.plan.label(block)].phis.extend(row.iter().filter_map(|word| word.reg()).map(phi));
         row
@@ -74,7 +76,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn open_block(&mut self) {
-        let (block, plan) = (self.block, self.plan.blocks[self.block]);
+        let block = self.block;
+        let plan = self.plan.blocks[self.block];
         let Some(branch) = plan.parted_at.expand().filter(|_| !plan.is_divergent_header) else { return };
         self.insts.push(self.exec_write(None, self.saved(branch)));
         if self.branch_joined_at(block).is_none() {
@@ -138,10 +141,12 @@ impl Selector<'_> {
         if self.is_only_a_jump(second) {
             self.pass_on(second, 0);
         }
-        let (block, mut mask) = (self.block, self.row(cond));
+        let block = self.block;
+        let mut mask = self.row(cond);
         self.move_to_scalars(&mut mask);
         self.save_exec(block, self.for_masks([SAndSaveexecB32, SAndSaveexecB64]), &mask);
-        let (turn, invert) = (self.plan.target(block, 1), self.exec_write(Some(Logic::Xor), self.saved(block)));
+        let turn = self.plan.target(block, 1);
+        let invert = self.exec_write(Some(Logic::Xor), self.saved(block));
         self.machine.blocks[turn].insts.push(invert);
         self.machine.blocks[turn].exit = Exit::Branch(Test::NoLanes, [join, second].map(|next| self.plan.label(next)));
         Exit::Branch(Test::NoLanes, [turn, self.plan.target(block, 0)])
@@ -149,7 +154,8 @@ impl Selector<'_> {
 
     /// Whether a block is a second arm with nothing in it, whose phis' inputs are best put in place before the branch.
     fn is_only_a_jump(&self, block: Block) -> bool {
-        let (function, end) = (self.function, self.function.terminator(block));
+        let function = self.function;
+        let end = self.function.terminator(block);
         matches!((function.predecessors(block), function[end].op), (&[branch], Op::Jump(next))
             if function.first(block) == Some(end)
                 && self.plan.blocks[branch].join == next.into()
@@ -175,8 +181,10 @@ impl Selector<'_> {
         if from == self.block && self.is_only_a_jump(from) {
             return;
         }
-        let (next, edge) = (self.function.successors(from)[successor], self.plan.blocks[from].edges[successor]);
-        let (loops, is_branch) = (self.context.loops(self.function), self.function.successors(from).len() > 1);
+        let next = self.function.successors(from)[successor];
+        let edge = self.plan.blocks[from].edges[successor];
+        let loops = self.context.loops(self.function);
+        let is_branch = self.function.successors(from).len() > 1;
         // A copy before the branch costs less than a block on the edge, unless it would run in each iteration.
         let is_forward = is_branch && self.plan.label(next) > self.plan.label(from) && loops.of(next) == loops.of(from);
         for phi in self.function.phis(next) {
@@ -200,9 +208,10 @@ impl Selector<'_> {
 
     /// Defines a phi that is no machine phi.
     fn stand_in(&mut self, phi: Value, block: Block, input: Value) {
-        let (is_mask, is_divergent) = (self.ty(phi) == Type::I1, self.uniformity.is_divergent(phi));
-        let (is_parted, is_join) =
-            (self.plan.blocks[block].parted_at.is_some(), self.branch_joined_at(block).is_some());
+        let is_mask = self.ty(phi) == Type::I1;
+        let is_divergent = self.uniformity.is_divergent(phi);
+        let is_parted = self.plan.blocks[block].parted_at.is_some();
+        let is_join = self.branch_joined_at(block).is_some();
         let mut row = self.row(input);
         match (is_join, is_divergent) {
             _ if !is_parted || self.function[input].op.is_constant() && !is_join => {}
@@ -229,7 +238,8 @@ impl Selector<'_> {
     /// At a divergent latch, a mask with each lane's bit from the last iteration that the lane ran.
     fn accumulate(&mut self, input: Value) -> Pair {
         let header = self.function.successors(self.block)[0];
-        let (before, mask) = (self.add_phis(header, File::Scalar, self.subtarget.mask_words()), self.pair(input));
+        let before = self.add_phis(header, File::Scalar, self.subtarget.mask_words());
+        let mask = self.pair(input);
         let after = self.blend_masks(Physical::EXEC.pair(), mask, pair_of(&before));
         let edge = self.plan.blocks[self.block].edges[0];
         before.iter().zip(after).for_each(|(&result, input)| self.set_phi_input(header, result, edge, input));

@@ -16,7 +16,8 @@ const WORD: f64 = (1u64 << 32) as f64;
 
 impl Selector<'_> {
     pub(super) fn cast(&mut self, value: Value, op: CastOp, arg: Value) -> Result<Words> {
-        let (from, to) = (self.ty(arg), self.ty(value));
+        let from = self.ty(arg);
+        let to = self.ty(value);
         let data = match op {
             CastOp::Trunc | CastOp::Bitcast => self.data(arg),
             CastOp::PtrToInt | CastOp::IntToPtr if self.width(value) <= self.width(arg) => self.data(arg),
@@ -54,7 +55,8 @@ impl Selector<'_> {
 
     /// A uniform result goes back to the scalar unit, where the arithmetic on it is free.
     pub(super) fn float_to_integer(&mut self, value: Value, arg: Value, signed: bool) -> Words {
-        let (x, is_double) = (self.real(arg), self.ty(arg) == Type::F64);
+        let x = self.real(arg);
+        let is_double = self.ty(arg) == Type::F64;
         let convert = |signed: bool| {
             [[VCvtU32F32, VCvtI32F32], [VCvtU32F64, VCvtI32F64]][usize::from(is_double)][usize::from(signed)]
         };

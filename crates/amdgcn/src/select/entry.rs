@@ -17,7 +17,8 @@ const WIDEST_LOAD: usize = 16;
 
 impl Selector<'_> {
     pub(super) fn enter(&mut self) -> Result<()> {
-        let (function, inputs) = (self.function, self.program.needs[self.function.symbol].inputs);
+        let function = self.function;
+        let inputs = self.program.needs[self.function.symbol].inputs;
         let is_dynamic = |value: Value| match function[value].op {
             Op::Alloca { count, .. } => {
                 function.bits(count).is_none() || function.block_of(value) != Some(function.entry())
@@ -32,7 +33,8 @@ impl Selector<'_> {
         };
         self.machine.frame.is_dynamic = function.collect(moves_stack).into_iter().any(is_dynamic);
 
-        let (mut words, mut places) = (Vec::new(), Vec::new());
+        let mut words = Vec::new();
+        let mut places = Vec::new();
         let mut receive = |this: &mut Self, first: Physical, count: u32| {
             let row = this.fresh_row(if first.is_vector() { File::Vector } else { File::Scalar }, count as usize);
             words.extend_from_slice(&row);
@@ -70,7 +72,8 @@ impl Selector<'_> {
     }
 
     fn receive_arguments(&mut self, words: &mut Vec<Word>, places: &mut Vec<Place>) -> Vec<(Value, Words)> {
-        let (mut arguments, mut next) = (Vec::new(), 0);
+        let mut arguments = Vec::new();
+        let mut next = 0;
         for &param in self.function.params() {
             let count = self.data_count(self.ty(param));
             if self.uses[param] > 0 {
@@ -100,7 +103,8 @@ impl Selector<'_> {
         let is_wide = |(_, argument): &(Value, Argument)| self.types.align(argument.ty).bytes() >= 8;
         let wide_starts =
             Vec::from_iter(used.iter().filter(|used| is_wide(used)).map(|used| used.1.offset as usize / 4));
-        let (base, mut segment) = (self.given(Inputs::ARGUMENTS), preloaded.to_vec());
+        let base = self.given(Inputs::ARGUMENTS);
+        let mut segment = preloaded.to_vec();
         while let rest @ [needed, ..] = &is_needed[segment.len()..] {
             // A load from an odd word would put a pointer in an odd pair of registers, which no instruction takes.
             let next_wide = wide_starts.get(wide_starts.partition_point(|&start| start < segment.len()));
@@ -175,7 +179,8 @@ impl Selector<'_> {
         let Some(axis) = input.item_axis() else {
             return self.passed_input(input).into_iter().collect();
         };
-        let (packed, needed) = (self.given(input)[0], self.program.needs[self.function.symbol].inputs);
+        let packed = self.given(input)[0];
+        let needed = self.program.needs[self.function.symbol].inputs;
         let width = |axis: usize| u32::BITS - (self.bounds.extent(axis) - 1).leading_zeros();
         if self.has_separate_ids() {
             return smallvec![self.set_range(packed, Range::unsigned(width(axis)))];
@@ -184,7 +189,8 @@ impl Selector<'_> {
             // The hardware leaves zeros for the axes that the kernel does not ask for.
             let last = if needed.contains(Inputs::ITEM_Z) { 2 } else { usize::from(needed.contains(Inputs::ITEM_Y)) };
             let top = (0..=last).rev().find(|&axis| width(axis) > 0).unwrap_or(0);
-            let (range, bits) = (Range::unsigned(10 * top as u32 + width(top)), width(axis));
+            let range = Range::unsigned(10 * top as u32 + width(top));
+            let bits = width(axis);
             self.set_range(packed, range);
             return smallvec![if bits == 0 { Word::ZERO } else { self.field(packed, 10 * axis as u32, bits, false) }];
         }

@@ -28,7 +28,8 @@ pub fn member(ty: Type) -> usize {
 impl Selector<'_> {
     /// A value without its negations and magnitudes, and the `neg` and `abs` modifiers that they come to.
     fn under_signs(&self, mut value: Value) -> (Value, bool, bool) {
-        let (mut neg, mut abs) = (false, false);
+        let mut neg = false;
+        let mut abs = false;
         loop {
             value = match self.function[value].op {
                 Op::FNeg(inner) => {
@@ -56,7 +57,8 @@ impl Selector<'_> {
             && let (word, 1) = self.half(value)
             && self.is_vector(word)
         {
-            (operand.words[0], operand.halves[0]) = (word, 1);
+            operand.words[0] = word;
+            operand.halves[0] = 1;
         }
         operand
     }
@@ -75,7 +77,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn float_binary(&mut self, value: Value, op: BinaryOp, args: [Value; 2]) -> Words {
-        let (ty, [a, b]) = (self.ty(value), args.map(|arg| self.real(arg)));
+        let ty = self.ty(value);
+        let [a, b] = args.map(|arg| self.real(arg));
         let result = match op {
             BinaryOp::FAdd => self.add_floats(ty, a, b),
             BinaryOp::FSub => self.add_floats(ty, a, -b),
@@ -145,7 +148,7 @@ impl Selector<'_> {
         let [a, b, c] = operands;
         let is_plain = ty == Type::F32
             && self.subtarget.generation() == Generation::Cdna3
-            && operands.iter().all(|own| !own.neg && !own.abs);
+            && operands.iter().all(|operand| !operand.neg && !operand.abs);
         // On GFX9, only these two forms take a literal.
         match operands.map(|operand| self.is_vector(operand.word())) {
             [true, true, _] if is_plain && is_literal(&c) => emit!(self, VFmaakF32, a, b, c),
@@ -177,12 +180,14 @@ impl Selector<'_> {
 
     pub(super) fn float_intrinsic(&mut self, value: Value, id: Intrinsic, args: &[Value]) -> Option<Words> {
         use Intrinsic::*;
-        let (ty, x) = (self.ty(args[0]), self.real(args[0]));
+        let ty = self.ty(args[0]);
+        let x = self.real(args[0]);
         let unary = |this: &mut Self, family: [Opcode; 3]| emit!(this, family[member(ty)], x);
         let result = match id {
             Fabs => return Some(self.change_sign(args[0], IntOp::And)),
             CopySign => {
-                let (mut words, signs) = (self.row(args[0]), self.row(args[1]));
+                let mut words = self.row(args[0]);
+                let signs = self.row(args[1]);
                 let top = words.len() - 1;
                 words[top] = self.blend(if ty == Type::F16 { 0x7FFF } else { u32::MAX >> 1 }, words[top], signs[top]);
                 return Some(words);
@@ -238,7 +243,8 @@ impl Selector<'_> {
 
     /// An operand with its modifiers applied, for the instructions that take none.
     pub(super) fn unmodified(&mut self, operand: Operand, ty: Type) -> Operand {
-        let (mut words, top) = (operand.words, member(ty) / 2);
+        let mut words = operand.words;
+        let top = member(ty) / 2;
         let sign = Word::Constant(1 << 31);
         words[top] = self.int(IntOp::And, words[top], if operand.abs { u32::MAX >> 1 } else { u32::MAX });
         words[top] = self.int(IntOp::Xor, words[top], if operand.neg { sign } else { Word::ZERO });

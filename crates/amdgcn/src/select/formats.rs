@@ -48,7 +48,8 @@ impl Selector<'_> {
         // An `i1` picks half of the word, and a number picks a byte.
         let byte =
             if self.ty(part) == Type::I1 { (self.immediate(part)? & 1) << 1 } else { self.immediate(part)? & 3 } as u8;
-        let (mut words, mut mods): (Words, _) = (operands.iter().map(|&arg| self.word(arg)).collect(), Mods::default());
+        let mut words: Words = operands.iter().map(|&arg| self.word(arg)).collect();
+        let mut mods = Mods::default();
         if op.has(Traits::PARTIAL) {
             ensure!(op.writes_byte() || byte.is_multiple_of(2), "its last argument must be an i1");
             mods.high = byte << 2;

@@ -51,7 +51,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn divide(&mut self, value: Value, x: Operand, y: Operand) -> Operand {
-        let (ty, error) = (self.ty(value), allowed_error(self.module, self.function, value));
+        let ty = self.ty(value);
+        let error = allowed_error(self.module, self.function, value);
         let is_reciprocal = x == Operand { words: [1f32.to_bits().into(), x.words[1]], neg: false, ..x };
         match ty {
             Type::F16 => self.divide_halves(value, x, y),
@@ -75,8 +76,10 @@ impl Selector<'_> {
             _ if error >= 2.5 && !self.keeps_denormals() => self.divide_fast(x, y),
             // The fractions have no denormals, and their quotient cannot overflow.
             _ if error >= if is_reciprocal { 1.0 } else { 2.0 } => {
-                let (fraction, exponent) = (emit!(self, VFrexpMantF32, y), emit!(self, VFrexpExpI32F32, y).word());
-                let (mut quotient, mut scale) = (emit!(self, VRcpF32, fraction), Word::ZERO);
+                let fraction = emit!(self, VFrexpMantF32, y);
+                let exponent = emit!(self, VFrexpExpI32F32, y).word();
+                let mut quotient = emit!(self, VRcpF32, fraction);
+                let mut scale = Word::ZERO;
                 if !is_reciprocal {
                     quotient = emit!(self, VMulF32, emit!(self, VFrexpMantF32, x), quotient);
                     scale = emit!(self, VFrexpExpI32F32, x).word();
@@ -174,8 +177,8 @@ impl Selector<'_> {
     fn start_keeping_denormals(&mut self) -> Option<Word> {
         let usual = match Denormals::of_float(self.context.prototype) {
             Denormals::KEPT => return None,
-            own if own.is_dynamic => self.control(SGetregB32, DENORMAL_MODE)[0],
-            own => own.field().into(),
+            mode if mode.is_dynamic => self.control(SGetregB32, DENORMAL_MODE)[0],
+            mode => mode.field().into(),
         };
         self.set_hardware_register(DENORMAL_MODE, Denormals::KEPT.field().into());
         Some(usual)
@@ -212,7 +215,8 @@ impl Selector<'_> {
 
     /// What a divisor is the square root of, if the two may be contracted into one approximation.
     fn under_loose_root(&mut self, division: Value, error: f32) -> Option<Operand> {
-        let (function, root) = (self.function, self.function.operands(division)[1]);
+        let function = self.function;
+        let root = self.function.operands(division)[1];
         let is_loose = |value: Value, error: f32| {
             self.may_approximate(value) || error >= 1.0 && function[value].flags.contains(Flags::CONTRACT)
         };
@@ -266,7 +270,8 @@ impl Selector<'_> {
             _ => (VRsqF32, VMulF32, 0.5f32.into(), 1),
         };
         let reciprocal = emit!(self, estimate, x);
-        let (root, half_reciprocal) = (emit!(self, multiply, x, reciprocal), emit!(self, multiply, reciprocal, half));
+        let root = emit!(self, multiply, x, reciprocal);
+        let half_reciprocal = emit!(self, multiply, reciprocal, half);
         let error = self.fma_of(ty, -half_reciprocal, root, half);
         let [root, half_reciprocal] = [root, half_reciprocal].map(|term| self.fma_of(ty, term, error, term));
         (0..corrections).fold(root, |root, _| {

@@ -16,7 +16,8 @@ const REVERSED_BYTES: u32 = 0x0001_0203;
 
 impl Selector<'_> {
     pub(super) fn integer_binary(&mut self, value: Value, op: BinaryOp, args: [Value; 2]) -> Result<Words> {
-        let (ty, bits) = (self.ty(value), self.width(value));
+        let ty = self.ty(value);
+        let bits = self.width(value);
         let (op, packed) = match op {
             _ if ty == Type::I1 => return Ok(self.mask_binary(value, op, args).into_iter().collect()),
             BinaryOp::And => return Ok(self.bitwise(IntOp::And, args)),
@@ -205,7 +206,8 @@ impl Selector<'_> {
             Bitreverse => self.unary([SBrevB32, VBfrevB32], x),
             Bswap => emit!(self, VPermB32, 0, x, REVERSED_BYTES).word(),
             Fshl | Fshr => {
-                let (low, amount) = (self.word(args[1]), self.word(args[2]));
+                let low = self.word(args[1]);
+                let amount = self.word(args[2]);
                 match (id, amount.constant()) {
                     (Fshr, _) => self.funnel([low, x], amount),
                     (_, Some(amount)) if amount % 32 == 0 => x,
@@ -242,7 +244,8 @@ impl Selector<'_> {
 
     /// A vector of two lanes as the operand of a packed instruction, which can take each lane from either half.
     pub(super) fn packed(&mut self, vector: Value) -> Operand {
-        let (function, lane_bits) = (self.function, self.types.lane_bits(self.ty(vector)));
+        let function = self.function;
+        let lane_bits = self.types.lane_bits(self.ty(vector));
         if let Op::FNeg(inner) = function[vector].op {
             return -self.packed(inner);
         }

@@ -16,7 +16,8 @@ impl Selector<'_> {
     pub(super) fn before_loop(&mut self, op: Opcode, mods: Mods, operand: &[Word], words: usize) -> Option<Pair> {
         let loops = self.context.loops(self.function);
         let header = loops.header(loops.of(self.block)?);
-        let (key, known) = ((op, mods, pair_of(operand)), self.hoisted.entry(header).or_default());
+        let key = (op, mods, pair_of(operand));
+        let known = self.hoisted.entry(header).or_default();
         if let Some(&(_, result)) = known.iter().find(|entry| entry.0 == key) {
             return Some(result);
         }

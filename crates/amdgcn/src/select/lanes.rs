@@ -49,7 +49,8 @@ impl Selector<'_> {
                 self.require(op)?;
                 let [first, second, fetches_inactive, bounded] = exactly(args)?;
                 ensure!(self.flag_bits([fetches_inactive, bounded])? == 0, "its two flags are supported only as false");
-                let (mut both, result) = ([first, second].map(|arg| self.word(arg)), self.fresh_row(File::Vector, 2));
+                let mut both = [first, second].map(|arg| self.word(arg));
+                let result = self.fresh_row(File::Vector, 2);
                 self.move_to_vectors(&mut both);
                 self.insts.push(Inst::new(op, Mods::default(), &[&result], &[&both]));
                 result
@@ -66,8 +67,8 @@ impl Selector<'_> {
                 let (pattern, count) = if op == DsSwizzleB32 { (self.immediate(second)? & 0xFFFF, 1) } else { (0, 2) };
                 let mut operands = [first, second].map(|arg| self.word(arg));
                 self.move_to_vectors(&mut operands[..count]);
-                let (result, mods) =
-                    (self.fresh(File::Vector), Mods { motion: Motion::Invariant, ..Mods::imm(pattern) });
+                let result = self.fresh(File::Vector);
+                let mods = Mods { motion: Motion::Invariant, ..Mods::imm(pattern) };
                 self.insts.push(Inst::new(op, mods, &[&[result]], &[&operands[..1], &operands[1..count]]));
                 smallvec![result]
             }
@@ -91,7 +92,8 @@ impl Selector<'_> {
 
     fn ballot_of(&mut self, args: &[Value]) -> Result<Pair> {
         let [a, b, pred] = exactly(args)?;
-        let (ty, pred) = (self.ty(a), self.immediate(pred)?);
+        let ty = self.ty(a);
+        let pred = self.immediate(pred)?;
         let wrong = || error!("it cannot compare {} by predicate {pred}", self.types.display(ty));
         if matches!(ty, Type::F16 | Type::F32 | Type::F64) && self.ty(b) == ty {
             let pred = *FloatPredicate::ALL.get(pred as usize).ok_or_else(wrong)?;
@@ -118,9 +120,12 @@ impl Selector<'_> {
             self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &[lane]));
             lane = Physical::M0.into();
         }
-        let (words, old) = (self.data(source), self.data(old));
+        let words = self.data(source);
+        let old = self.data(old);
         let write = |(&word, &old): (&Word, &Word)| {
-            let (mut word, old, result) = ([word], self.in_vector(old), self.fresh(File::Vector));
+            let mut word = [word];
+            let old = self.in_vector(old);
+            let result = self.fresh(File::Vector);
             self.move_to_scalars(&mut word);
             self.insts.push(Inst::simple(
                 VWritelaneB32,
@@ -136,7 +141,8 @@ impl Selector<'_> {
         self.require(op)?;
         if op == VPermlane64B32 {
             // A wave of 32 lanes has no other half.
-            let (words, has_halves) = (self.data(exactly::<1>(args)?[0]), self.subtarget.lanes == 64);
+            let words = self.data(exactly::<1>(args)?[0]);
+            let has_halves = self.subtarget.lanes == 64;
             return Ok(words
                 .iter()
                 .map(|&word| if has_halves { emit!(self, op, word).word() } else { word })
@@ -158,7 +164,8 @@ impl Selector<'_> {
         {
             self.move_to_scalars(selector);
         }
-        let (words, old) = (self.data(source), self.data(old));
+        let words = self.data(source);
+        let old = self.data(old);
         let permute = |(&word, &old): (&Word, &Word)| {
             let operands: Vec<Operand> =
                 [&[word], &selectors[..], &[old]].concat().into_iter().map(Operand::from).collect();
@@ -190,7 +197,9 @@ impl Selector<'_> {
 
     /// `old` is what the lanes that get nothing keep, if there are any.
     fn moved(&mut self, word: Word, imm: i32, old: Option<Word>) -> Word {
-        let (word, old, result) = (self.in_vector(word), old.map(|old| self.in_vector(old)), self.fresh(File::Vector));
+        let word = self.in_vector(word);
+        let old = old.map(|old| self.in_vector(old));
+        let result = self.fresh(File::Vector);
         self.insts.push(Inst::new(
             VMovB32,
             Mods { code: DPP, ..Mods::imm(imm) },

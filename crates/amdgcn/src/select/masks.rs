@@ -116,7 +116,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn integer_comparison(&mut self, pred: IntPredicate, args: [Value; 2]) -> Comparison {
-        let (width, rows) = (self.width(args[0]), args.map(|arg| self.pair(arg)));
+        let width = self.width(args[0]);
+        let rows = args.map(|arg| self.pair(arg));
         if width == 16 && !self.are_scalar(&[rows[0][0], rows[1][0]]) {
             return Comparison { pred, operands: rows, bits: 16 };
         }
@@ -171,8 +172,8 @@ impl Selector<'_> {
     pub(super) fn compare_floats(&mut self, pred: FloatPredicate, ty: Type, operands: [Operand; 2]) -> Operand {
         // RDNA4 has no instructions for these two.
         if let FloatPredicate::False | FloatPredicate::True = pred {
-            let (pred, zeros) =
-                (if pred == FloatPredicate::True { IntPredicate::Eq } else { IntPredicate::Ne }, [NONE; 2]);
+            let pred = if pred == FloatPredicate::True { IntPredicate::Eq } else { IntPredicate::Ne };
+            let zeros = [NONE; 2];
             return self.compare_vectors(Comparison { pred, operands: zeros, bits: 32 }).into();
         }
         let op = [VCmpF16, VCmpF32, VCmpF64][ty.lane_bits() as usize / 32];
@@ -215,7 +216,8 @@ impl Selector<'_> {
 
     /// An `i1` as a word of 0 or 1.
     pub(super) fn bit(&mut self, cond: Value) -> Word {
-        let (bit, mask) = (self.pick(cond, 1.into(), Word::ZERO), self.pair(cond));
+        let bit = self.pick(cond, 1.into(), Word::ZERO);
+        let mask = self.pair(cond);
         self.masks_of_bits.insert(bit, mask);
         bit
     }

@@ -46,7 +46,8 @@ impl Selector<'_> {
         if op.takes_scales() {
             return self.scaled_matrix(op, args);
         }
-        let ((matrices, mods), shape) = (self.matrix_arguments(op, args)?, Shape::of(op, self.subtarget));
+        let (matrices, mods) = self.matrix_arguments(op, args)?;
+        let shape = Shape::of(op, self.subtarget);
         let [mut a, mut b, mut c] = matrices.map(|arg| self.row(arg));
         ensure!(
             [a.len(), b.len(), c.len()] == [shape.factor_words, shape.factor_words, shape.result_words]
@@ -69,7 +70,8 @@ impl Selector<'_> {
     /// CDNA4's product of factors of 8, 6 or 4 bits, each with a byte of a scale.
     fn scaled_matrix(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
         let [a, b, c, a_format, b_format, a_byte, a_scale, b_byte, b_scale] = exactly(args)?;
-        let (formats, shape) = ([self.immediate(a_format)?, self.immediate(b_format)?], Shape::of(op, self.subtarget));
+        let formats = [self.immediate(a_format)?, self.immediate(b_format)?];
+        let shape = Shape::of(op, self.subtarget);
         let mut groups = [a, b, a_scale, b_scale, c].map(|arg| self.row(arg));
         for (factor, format) in groups.iter_mut().zip(formats) {
             let words = [8, 8, 6, 6, 4].get(format as usize).filter(|&&words| words <= factor.len());
@@ -82,7 +84,8 @@ impl Selector<'_> {
         // Two zeros ask for no scaling, and not for the least scale.
         let is_scaled = groups[2..4].iter().any(|scale| scale[0] != Word::ZERO);
         groups.iter_mut().for_each(|group| self.move_to_vectors(group));
-        let (bytes, [a, b, a_scale, b_scale, c]) = ([self.immediate(a_byte)?, self.immediate(b_byte)?], &groups);
+        let bytes = [self.immediate(a_byte)?, self.immediate(b_byte)?];
+        let [a, b, a_scale, b_scale, c] = &groups;
         let [high, low] = [0, 1].map(|bit| (bytes[0] >> bit & 1 | (bytes[1] >> bit & 1) << 1) as u8);
         // With no factor of 8 bits it takes half the passes (CDNA4 ISA, "MFMA VALU Opcodes").
         let has_bytes = a.len().max(b.len()) == shape.factor_words;
@@ -99,10 +102,8 @@ impl Selector<'_> {
 
     pub(super) fn transposing_load(&mut self, value: Value, op: Opcode, [ptr]: [Value; 1]) -> Result<Words> {
         self.require(op)?;
-        let (in_space, words) = (
-            if op.unit() == Unit::SharedMemory { space::SHARED } else { space::GLOBAL },
-            op.data_words(self.subtarget),
-        );
+        let in_space = if op.unit() == Unit::SharedMemory { space::SHARED } else { space::GLOBAL };
+        let words = op.data_words(self.subtarget);
         ensure!(self.ty(ptr) == Type::pointer(in_space), "its pointer must be to address space {in_space}");
         ensure!(self.data_count(self.ty(value)) == words, "its result must have {words} words");
         let address = self.address(ptr)?;

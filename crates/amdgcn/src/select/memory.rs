@@ -90,7 +90,8 @@ impl Selector<'_> {
     /// The scalar unit loads only whole, aligned words. A narrower value is cut out of the one that holds it.
     fn load_uniformly(&mut self, access: Access, ptr: Value, bytes: u32, motion: Motion) -> Option<Words> {
         let (base, offset) = split_offset(self.function, ptr);
-        let (skipped, is_aligned) = (offset.rem_euclid(4) as u32, access.align.bytes() >= 4);
+        let skipped = offset.rem_euclid(4) as u32;
+        let is_aligned = access.align.bytes() >= 4;
         let (base, offset, skipped) = match is_aligned {
             _ if self.width(ptr) != 64 || is_aligned && skipped != 0 => is_aligned.then_some((ptr, 0, 0))?,
             true => (base, offset, 0),
@@ -112,7 +113,8 @@ impl Selector<'_> {
     /// As for a narrow value whose place in its word is known only when the kernel runs.
     fn load_from_any_byte(&mut self, ptr: Value, motion: Motion) -> Option<Words> {
         let [low, high] = Some(self.pair(ptr)).filter(|whole| self.are_scalar(whole))?;
-        let (aligned, skipped) = (self.int(IntOp::And, low, !3), self.int(IntOp::Shl, low, 3));
+        let aligned = self.int(IntOp::And, low, !3);
+        let skipped = self.int(IntOp::Shl, low, 3);
         let word = self.scalar_load([aligned, high], None, Mods { motion, ..Mods::default() }, 1)[0];
         Some(smallvec![self.int(IntOp::LShr, word, skipped)])
     }
@@ -130,7 +132,8 @@ impl Selector<'_> {
         {
             return Ok(words);
         }
-        let (address, signed) = (self.address(ptr)?, bytes < 4 && self.is_only_sign_extended(value));
+        let address = self.address(ptr)?;
+        let signed = bytes < 4 && self.is_only_sign_extended(value);
         let ops = if signed { SIGNED_LOADS[bytes.ilog2() as usize] } else { LOADS[bytes.ilog2() as usize] };
         let words = self.in_order(value, access, |this, mods| {
             this.access(ops, mods, &address, [&[], &[]], bytes.div_ceil(4) as usize)
@@ -142,7 +145,8 @@ impl Selector<'_> {
     pub(super) fn store(&mut self, value: Value, access: Access, [stored, ptr]: [Value; 2]) -> Result<()> {
         let in_space = self.ty(ptr).address_space().unwrap_or(space::FLAT);
         ensure!(!space::is_constant(in_space), "constant memory cannot be written");
-        let (size, address) = (self.types.store_size(self.ty(stored)).ilog2() as usize, self.address(ptr)?);
+        let size = self.types.store_size(self.ty(stored)).ilog2() as usize;
+        let address = self.address(ptr)?;
         let (ops, data) = match self.half(stored) {
             (word, 1) if size < 2 && self.is_vector(word) => (UPPER_HALF_STORES[size], smallvec![word]),
             _ => (STORES[size], self.row(stored)),
@@ -169,8 +173,8 @@ impl Selector<'_> {
         let Some(count) = self.function.bits(count).filter(|_| self.block == self.function.entry()) else {
             return self.allocate_dynamically(count, self.types.size(allocated), slack);
         };
-        let (slack, bytes) =
-            (if self.machine.is_kernel { 0 } else { slack }, self.types.size(allocated).saturating_mul(count));
+        let slack = if self.machine.is_kernel { 0 } else { slack };
+        let bytes = self.types.size(allocated).saturating_mul(count);
         let start = self.machine.frame.bytes.next_multiple_of((align.bytes() as u32 - slack).max(4));
         let end = bytes.saturating_add((start + slack).into());
         ensure!(end <= MOST_FRAME_BYTES, "the stack frame is past the hardware's limit of {MOST_FRAME_BYTES} bytes");
@@ -211,8 +215,10 @@ impl Selector<'_> {
             !self.uniformity.is_divergent(count),
             "a stack object whose size differs between threads is not supported"
         );
-        let (count, top) = (self.extended(count, false, 1)[0], self.snapshot(STACK_POINTER.into()));
-        let (address, bytes) = (self.aligned_address(top, 0, slack), self.int(IntOp::Mul, count, size as u32));
+        let count = self.extended(count, false, 1)[0];
+        let top = self.snapshot(STACK_POINTER.into());
+        let address = self.aligned_address(top, 0, slack);
+        let bytes = self.int(IntOp::Mul, count, size as u32);
         let end = self.int(IntOp::Add, address, bytes);
         let padded = self.int(IntOp::Add, end, STACK_ALIGN - 1);
         let top = self.int(IntOp::And, padded, !(STACK_ALIGN - 1));

@@ -78,7 +78,8 @@ impl Operand {
         };
         if let Word::Constant(bits) = &mut self.words[index] {
             *bits = (*bits & !(sign * u32::from(self.abs))) ^ (sign * u32::from(self.neg));
-            (self.neg, self.abs) = (false, false);
+            self.neg = false;
+            self.abs = false;
         }
     }
 }

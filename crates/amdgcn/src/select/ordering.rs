@@ -157,7 +157,8 @@ impl Selector<'_> {
     }
 
     fn cache_bits(&self, value: Value, reach: Reach) -> u8 {
-        let (node, (caches, index)) = (&self.function[value], self.caches(reach));
+        let node = &self.function[value];
+        let (caches, index) = self.caches(reach);
         let streams =
             || self.module.metadata.attached(self.function.attachments(value), KnownKind::NonTemporal).is_some();
         let (direction, access) = match node.op {
@@ -179,7 +180,9 @@ impl Selector<'_> {
     fn orders_only_lds(&self, fence: Value) -> bool {
         let metadata = &self.module.metadata;
         let attachments = self.function.attachments(fence).map_or(&[][..], |list| metadata.attachments(list));
-        let Some(&(_, node)) = attachments.iter().find(|own| metadata.kind_name(own.0) == "mmra") else { return false };
+        let Some(&(_, node)) = attachments.iter().find(|attachment| metadata.kind_name(attachment.0) == "mmra") else {
+            return false;
+        };
         let space_of = |tag: Md| {
             let text = |index: usize| metadata.string(metadata.item(tag, index)?);
             text(1).filter(|_| matches!(text(0), Some("amdgpu-synchronize-as" | "amdgpu-as")))
@@ -239,7 +242,8 @@ impl Selector<'_> {
         } else {
             Reach::System
         });
-        let (is_volatile, is_load) = (node.flags.contains(Flags::VOLATILE), matches!(node.op, Op::Load { .. }));
+        let is_volatile = node.flags.contains(Flags::VOLATILE);
+        let is_load = matches!(node.op, Op::Load { .. });
         let motion = match access.ordering {
             _ if is_volatile || access.ordering > Ordering::Unordered => Motion::Pinned,
             _ if is_load && (space::is_constant(in_space) || self.module.is_invariant_load(self.function, value)) => {

@@ -52,7 +52,8 @@ impl Selector<'_> {
         if self.are_scalar([a, b].as_flattened()) {
             let [low, high] = if op == Add { [SAddU32, SAddcU32] } else { [SSubU32, SSubbU32] };
             // What reads SCC cannot be found again by its operands, so the pair is remembered as one.
-            let (key, here) = ((low, [a, b]), self.insts.len());
+            let key = (low, [a, b]);
+            let here = self.insts.len();
             let is_fixed = [a, b].as_flattened().iter().all(|word| word.physical().is_none());
             self.sums.retain(|known| is_fixed && here <= known.2 + REUSE_DISTANCE);
             let sum = match self.sums.iter().position(|known| known.0 == key) {

@@ -45,7 +45,8 @@ impl Plan {
         uniformity: &Uniformity,
         machine: &mut MachineFunction,
     ) -> Result<Self> {
-        let (mut this, loops) = (Self { blocks: SecondaryMap::new() }, context.loops(function));
+        let mut this = Self { blocks: SecondaryMap::new() };
+        let loops = context.loops(function);
         let mut previous = function.entry();
         for block in function.blocks() {
             let mut add = |depth: u32| machine.blocks.push(MachineBlock { depth, ..MachineBlock::default() });
@@ -55,7 +56,9 @@ impl Plan {
             {
                 let first = function.successors(branch)[0];
                 match *function.successors(previous) {
-                    _ if previous == branch && loops.of(first).is_some_and(|own| loops.header(own) == first) => {
+                    _ if previous == branch
+                        && loops.of(first).is_some_and(|innermost| loops.header(innermost) == first) =>
+                    {
                         (this.blocks[first].parted_at, this.blocks[block].parted_at) = (branch.into(), branch.into());
                         this.blocks[first].is_divergent_header = true;
                     }
@@ -79,7 +82,8 @@ impl Plan {
         function.blocks().for_each(|block| this.connect(function, block, machine));
         for branch in function.blocks() {
             if let Some(join) = this.blocks[branch].join.expand() {
-                let (turn, [first_end, second_end]) = (this.target(branch, 1), this.arm_ends(function, join));
+                let turn = this.target(branch, 1);
+                let [first_end, second_end] = this.arm_ends(function, join);
                 machine.blocks[turn].linear_predecessor = Some(first_end);
                 machine.blocks[this.label(join)].linear_predecessor = Some(second_end);
                 machine.blocks[turn].skipped_from = Some(this.label(branch));
@@ -96,22 +100,23 @@ impl Plan {
 
     /// Records the logical edges into a block.
     fn connect(&mut self, function: &Function, block: Block, machine: &mut MachineFunction) {
-        let own = self.label(block);
+        let label = self.label(block);
         for (&from, edge) in function.predecessors(block).iter().zip(0..) {
-            let (successor, source) = (usize::from(function.successors(from)[0] != block), self.label(from));
+            let successor = usize::from(function.successors(from)[0] != block);
+            let source = self.label(from);
             self.blocks[from].edges[successor] = edge;
             let last = match self.blocks[from].targets[successor].expand() {
                 Some(between) => {
                     machine.blocks[between].predecessors.push(source);
-                    machine.blocks[between].exit = Exit::Jump(own);
+                    machine.blocks[between].exit = Exit::Jump(label);
                     between
                 }
                 None => {
-                    self.blocks[from].targets[successor] = own.into();
+                    self.blocks[from].targets[successor] = label.into();
                     source
                 }
             };
-            machine.blocks[own].predecessors.push(last);
+            machine.blocks[label].predecessors.push(last);
         }
     }
 }

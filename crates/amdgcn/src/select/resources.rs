@@ -68,7 +68,8 @@ impl Selector<'_> {
 
     /// The cache bits are the hardware's, and the top bit asks for a volatile access.
     pub(super) fn policy(&self, arg: Value, op: Opcode) -> Result<Mods> {
-        let (bits, generation) = (self.immediate(arg)?, self.subtarget.generation());
+        let bits = self.immediate(arg)?;
+        let generation = self.subtarget.generation();
         let known = match generation {
             // A hint only steers the caches, so one that has no name can go.
             Generation::Rdna4 if cache::hints(op).1[usize::from(bits as u8 & cache::HINT)].is_empty() => cache::SYSTEM,
@@ -104,7 +105,8 @@ impl Selector<'_> {
 
     pub(super) fn scalar_offset(&mut self, offset: Value) -> Result<[Word; 1]> {
         ensure!(self.ty(offset) == Type::I32, "a scalar offset must be an i32");
-        let (mut word, takes_constants) = ([self.word(offset)], self.subtarget.generation() < Generation::Rdna4);
+        let mut word = [self.word(offset)];
+        let takes_constants = self.subtarget.generation() < Generation::Rdna4;
         match word[0].constant() {
             Some(bits) if takes_constants && is_inline(bits) => {}
             Some(0) => word[0] = Physical::NULL.into(),
@@ -138,10 +140,11 @@ impl Selector<'_> {
         let mut address: Words = index.iter().map(|&index| self.word(index)).chain(offset).collect();
         let mut data: Words = given.iter().flat_map(|&arg| self.row(arg)).collect();
         [&mut address, &mut data].into_iter().for_each(|group| self.move_to_vectors(group));
-        let (resource, scalar) = (self.descriptor(resource, 4)?, self.scalar_offset(scalar_offset)?);
+        let resource = self.descriptor(resource, 4)?;
+        let scalar = self.scalar_offset(scalar_offset)?;
         if op.is_atomic() && self.uses[value] > 0 {
-            let (result, mods) =
-                (self.fresh_row(File::Vector, data.len()), Mods { cache: mods.cache | cache::RETURN, ..mods });
+            let result = self.fresh_row(File::Vector, data.len());
+            let mods = Mods { cache: mods.cache | cache::RETURN, ..mods };
             self.insts.push(Inst::new(op, mods, &[&result], &[&address, &[], &resource, &scalar, &data]));
             return Ok(result);
         }
@@ -172,7 +175,8 @@ impl Selector<'_> {
         let expected = usize::from(stores) + 1 + coordinates + if samples { 5 } else { 3 };
         ensure!(args.len() == expected, "it takes {expected} arguments, not {}", args.len());
         let (stored, rest) = args.split_at(stores.into());
-        let (channels, (coordinates, rest)) = (self.immediate(rest[0])? & 15, rest[1..].split_at(coordinates));
+        let channels = self.immediate(rest[0])? & 15;
+        let (coordinates, rest) = rest[1..].split_at(coordinates);
         let ty = self.ty(stored.first().copied().unwrap_or(value));
         let is_short = ty.element() == Type::F16 && op != ImageGetResinfo;
         ensure!(
@@ -196,11 +200,11 @@ impl Selector<'_> {
         }
         let count = if is_short { count.div_ceil(2) } else { count };
         let pieces: Vec<_> = coordinates.iter().map(|&arg| (self.row(arg), self.width(arg))).collect();
-        let (mut address, mut data) =
-            (self.concatenate(&pieces), stored.iter().flat_map(|&arg| self.row(arg)).take(count).collect());
+        let mut address = self.concatenate(&pieces);
+        let mut data = stored.iter().flat_map(|&arg| self.row(arg)).take(count).collect();
         [&mut address, &mut data].into_iter().for_each(|group| self.move_to_vectors(group));
-        let (resource, sampler) =
-            (self.descriptor(rest[0], 8)?, if samples { self.descriptor(rest[1], 4)? } else { Words::new() });
+        let resource = self.descriptor(rest[0], 8)?;
+        let sampler = if samples { self.descriptor(rest[1], 4)? } else { Words::new() };
         let is_unnormalized =
             if samples { self.immediate(rest[2])? != 0 } else { self.subtarget.generation() < Generation::Rdna4 };
         let options = [

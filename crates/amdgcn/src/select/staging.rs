@@ -21,7 +21,8 @@ impl Selector<'_> {
             16 => [FlatLoadLdsB128, BufferLoadLdsB128],
             other => bail!("it cannot load {other} bytes"),
         };
-        let (op, imm) = (ops[usize::from(!offsets.is_empty())], self.immediate(offset)?);
+        let op = ops[usize::from(!offsets.is_empty())];
+        let imm = self.immediate(offset)?;
         self.require(op)?;
         ensure!((0..self.subtarget.flat_reach() as i32).contains(&imm), "its offset is out of range");
         let mods = Mods { imm, motion: Motion::Pinned, ..self.policy(policy, op)? };
@@ -32,8 +33,9 @@ impl Selector<'_> {
                 Inst::new(op, Mods { code: segment::GLOBAL, ..mods }, &[&[]], &[&address, &[], &[]])
             }
             [vector, scalar] => {
-                let (vector, resource, scalar) =
-                    (self.word(vector), self.descriptor(source, 4)?, self.scalar_offset(scalar)?);
+                let vector = self.word(vector);
+                let resource = self.descriptor(source, 4)?;
+                let scalar = self.scalar_offset(scalar)?;
                 Inst::new(
                     op,
                     Mods { code: addressing::OFFSET, ..mods },

@@ -46,7 +46,8 @@ impl Selector<'_> {
     /// Gives a value its row. Words that it has no use for are dropped, and any that are missing are undefined.
     #[inline]
     pub(super) fn define(&mut self, value: Value, words: &[Word]) {
-        let (start, count) = (self.rows.len(), self.row_count(self.ty(value)));
+        let start = self.rows.len();
+        let count = self.row_count(self.ty(value));
         self.row_of[value.index()] = start as u32;
         self.rows.extend_from_slice(words);
         self.rows.resize(start + count, Word::Undefined);
@@ -54,7 +55,8 @@ impl Selector<'_> {
 
     #[inline]
     pub(super) fn row(&mut self, value: Value) -> Words {
-        let (start, count) = (self.row_of[value.index()], self.row_count(self.ty(value)));
+        let start = self.row_of[value.index()];
+        let count = self.row_count(self.ty(value));
         match (start, self.ty(value)) {
             (NO_ROW, Type::I1) => {
                 smallvec![Word::Constant(u32::from(self.function.bits(value) == Some(1)).wrapping_neg()); count]
@@ -69,7 +71,8 @@ impl Selector<'_> {
         let offset = self.member_start(self.ty(whole), index);
         let start = match self.row_of[whole.index()] {
             NO_ROW => {
-                let (words, count) = (self.constant(whole), self.data_count(self.ty(value)));
+                let words = self.constant(whole);
+                let count = self.data_count(self.ty(value));
                 self.rows.extend_from_slice(&words[offset..][..count]);
                 self.rows.len() - count
             }
@@ -117,7 +120,8 @@ impl Selector<'_> {
     }
 
     fn constant(&mut self, value: Value) -> Words {
-        let (node, function) = (self.function[value], self.function);
+        let node = self.function[value];
+        let function = self.function;
         let count = self.data_count(node.ty);
         match node.op {
             Op::Scalar(bits) => {

@@ -157,7 +157,8 @@ impl Selector<'_> {
         {
             return joined;
         }
-        let ([scalar, vector], ranges) = (op.opcodes(), [a, b].map(|word| self.range(word)));
+        let [scalar, vector] = op.opcodes();
+        let ranges = [a, b].map(|word| self.range(word));
         let fit = |bits: fn(&Range) -> u32| ranges.iter().all(|range| bits(range) <= 24);
         let result = match op {
             _ if self.are_scalar(&[a, b]) => self.fused_scalars(op, a, b).unwrap_or_else(|| emit!(self, scalar, a, b)),
@@ -264,7 +265,8 @@ impl Selector<'_> {
 
     /// `bits` of a word from `offset` up, extended to all of it.
     pub(super) fn field(&mut self, word: Word, offset: u32, bits: u32, signed: bool) -> Word {
-        let (range, end) = (self.range(word), offset + bits);
+        let range = self.range(word);
+        let end = offset + bits;
         let result = match (signed, word) {
             (true, _) if range.signed <= end => return self.int(IntOp::AShr, word, offset),
             (false, _) if range.unsigned <= end => return self.int(IntOp::LShr, word, offset),

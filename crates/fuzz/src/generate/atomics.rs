@@ -33,17 +33,20 @@ impl Generator {
         let size = self.size(ty);
         let target = self.any_part(&place, size);
         let pointer = if target.align >= size { target.pointer } else { place.pointer };
-        let (scope, ordering) = (self.sync_scope(), self.dice.pick(&ORDERINGS));
+        let scope = self.sync_scope();
+        let ordering = self.dice.pick(&ORDERINGS);
         let terms = |ordering: &str| format!("{scope}{ordering}, align {size}");
         let op = self.dice.pick(&Vec::from_iter(RmwOp::ALL.iter().filter(|op| op.is_float() != ty.is_int())));
         if !ty.is_int() {
             // Hardware flushes subnormal numbers in some of these, and any NaN would stay in memory.
-            let (old, operand) = (self.small_float(ty), self.small_float(ty));
+            let old = self.small_float(ty);
+            let operand = self.small_float(ty);
             self.emit(format_args!("store {old}, {pointer}, align {size}"));
             let old = self.perform(ty, format_args!("atomicrmw {op} {pointer}, {operand} {}", terms(ordering)));
             return self.publish(old);
         }
-        let (operand, reading) = (self.operand(ty), self.dice.pick(&["monotonic", "acquire", "seq_cst"]));
+        let operand = self.operand(ty);
+        let reading = self.dice.pick(&["monotonic", "acquire", "seq_cst"]);
         let result = match self.dice.below(9) {
             0 => {
                 return self.emit(format_args!(
@@ -54,11 +57,9 @@ impl Generator {
             1 if ordering != "monotonic" => return self.emit(format_args!("fence {scope}{ordering}")),
             1 | 2 => self.perform(ty, format_args!("load atomic {ty}, {pointer} {}", terms(reading))),
             3 | 4 => {
-                let (current, other, succeeds) = (
-                    self.define(ty, format_args!("load {ty}, {pointer}, align {size}")),
-                    self.operand(ty),
-                    self.condition(),
-                );
+                let current = self.define(ty, format_args!("load {ty}, {pointer}, align {size}"));
+                let other = self.operand(ty);
+                let succeeds = self.condition();
                 let expected = self.select(&succeeds, &current, &other);
                 let pair = self.types.structure(&[ty, Type::I1], false).expect("a pair is within every limit");
                 self.perform(
@@ -77,13 +78,15 @@ impl Generator {
     /// An update that commutes with itself, of a counter that all threads share. Narrow counters share words too.
     pub fn contended_atomic(&mut self) {
         let ty = self.atomic_type(self.dice.pick(&COMMON_INTEGERS));
-        let (size, offset) = (self.size(ty), self.next_counter.next_multiple_of(self.size(ty)));
+        let size = self.size(ty);
+        let offset = self.next_counter.next_multiple_of(self.size(ty));
         if self.function.name != KERNEL || offset + size > COUNTER_BYTES {
             return;
         }
         self.next_counter = offset + size;
         let counters = Place::new(self.value(Type::PTR, "%counters".into()), COUNTER_BYTES, 16, true, GLOBAL);
-        let (counter, operand) = (self.part(&counters, offset, size), self.operand(ty));
+        let counter = self.part(&counters, offset, size);
+        let operand = self.operand(ty);
         let op = self.dice.pick(&["add", "sub", "and", "or", "xor", "min", "max", "umin", "umax", "usub_sat"]);
         self.perform(
             ty,
@@ -96,7 +99,8 @@ impl Generator {
         if !self.function.is_uniform {
             return;
         }
-        let (ty, name) = (self.memory_type(16), self.fresh("@exchange"));
+        let ty = self.memory_type(16);
+        let name = self.fresh("@exchange");
         self.module_line(
             &name,
             format!("{name} = internal addrspace({SHARED}) global [{MAX_THREADS} x [16 x i8]] undef, align 16"),
@@ -106,11 +110,11 @@ impl Generator {
         let [thread, threads] = ["%thread", "%threads"].map(|name| self.value(Type::I32, name.into()));
         let beyond = self.binary_with("add", &thread, self.dice.within(0..=33));
         let neighbour = self.binary("urem", &beyond, &threads);
-        let [own, other] =
+        let [mine, other] =
             [thread, neighbour].map(|index| table.through(self.offset(&table.pointer, 16, &index, true)));
         for _ in 0..self.dice.within(1..=2) {
             let sent = self.exact_operand(ty);
-            self.store_to(&own, &sent);
+            self.store_to(&mine, &sent);
             self.barrier();
             let received = self.load_from(&other, ty);
             self.barrier();

@@ -45,12 +45,13 @@ impl Generator {
 
     fn callee(&mut self, names: &[String]) -> String {
         let [first, second] = names else { return names[0].clone() };
-        let ([first, second], condition) =
-            ([first, second].map(|name| self.value(Type::PTR, name.clone())), self.condition());
+        let [first, second] = [first, second].map(|name| self.value(Type::PTR, name.clone()));
+        let condition = self.condition();
         if self.dice.flip() {
             return self.select(&condition, &first, &second).name;
         }
-        let (table, index) = (self.fresh("@functions"), self.cast("zext", &condition, Type::I32));
+        let table = self.fresh("@functions");
+        let index = self.cast("zext", &condition, Type::I32);
         self.module_line(
             &table,
             format!("{table} = internal addrspace({GLOBAL}) constant [2 x ptr] [{first}, {second}]"),
@@ -171,7 +172,8 @@ impl Generator {
             }
         }
         header.extend((!helper.extras.is_empty()).then(|| "...".into()));
-        let (linkage, inlining) = (self.dice.maybe(2, "internal "), self.dice.maybe(2, " noinline"));
+        let linkage = self.dice.maybe(2, "internal ");
+        let inlining = self.dice.maybe(2, " noinline");
         self.open_function(format!("define {linkage}{} {name}({}){inlining}", self.spell(helper.result), join(header)));
 
         self.read_extras(&helper.extras);
@@ -217,10 +219,13 @@ impl Generator {
     }
 
     fn recurse(&mut self, helper: &Helper, name: &str, depth: &Value) {
-        let (is_last, deeper, join) = (self.compare_with("eq", depth, 0), self.label(), self.label());
+        let is_last = self.compare_with("eq", depth, 0);
+        let deeper = self.label();
+        let join = self.label();
         self.branch(&is_last, &join, &deeper);
         self.begin(&deeper);
-        let (less, known) = (self.binary_with("sub", depth, 1), self.function.values.len());
+        let less = self.binary_with("sub", depth, 1);
+        let known = self.function.values.len();
         self.scope(0, |this| {
             this.call_of(helper, name, &less);
             this.observe_from(known);

@@ -22,14 +22,16 @@ impl Generator {
 
     pub fn vector_operation(&mut self) {
         let ty = self.vector_type();
-        let (a, b) = (self.variable(ty), self.operand(ty));
+        let a = self.variable(ty);
+        let b = self.operand(ty);
         let (result, is_exact) = match self.dice.below(7) {
             0 | 1 => {
                 let lane = self.lane_number(ty);
                 (self.define(ty.element(), format_args!("extractelement {a}, {lane}")), a.is_exact)
             }
             2 => {
-                let (lane, element) = (self.lane_number(ty), self.operand(ty.element()));
+                let lane = self.lane_number(ty);
+                let element = self.operand(ty.element());
                 (self.define(ty, format_args!("insertelement {b}, {element}, {lane}")), b.is_exact && element.is_exact)
             }
             3 => {
@@ -40,7 +42,8 @@ impl Generator {
                 (built, false)
             }
             4 => {
-                let (element, zeros) = (self.variable(ty.element()), self.number(ty.with_element(Type::I32), 0));
+                let element = self.variable(ty.element());
+                let zeros = self.number(ty.with_element(Type::I32), 0);
                 let first = self.define(ty, format_args!("insertelement {ty} poison, {element}, i32 0"));
                 (self.define(ty, format_args!("shufflevector {first}, {ty} poison, {zeros}")), element.is_exact)
             }
@@ -57,7 +60,8 @@ impl Generator {
 
     pub fn reduction(&mut self) {
         let ty = self.vector_type();
-        let (vector, lane) = (self.variable(ty), ty.element());
+        let vector = self.variable(ty);
+        let lane = ty.element();
         let reduce = |this: &mut Self, ops: &[&str], arguments: &[&Value]| {
             this.intrinsic(&format!("vector.reduce.{}", this.dice.pick(ops)), &[ty], lane, arguments)
         };
@@ -109,7 +113,8 @@ impl Generator {
         let known = self.function.values.iter().map(|candidate| candidate.value.ty);
         let known = self.dice.pick_late(known.filter(|&ty| ty.is_aggregate() && self.size(ty) > 0));
         let ty = known.unwrap_or_else(|| self.aggregate_type(true));
-        let (whole, index) = (self.operand(ty), self.dice.below(self.members(ty).len() as u32) as usize);
+        let whole = self.operand(ty);
+        let index = self.dice.below(self.members(ty).len() as u32) as usize;
         let result = if self.dice.flip() { self.extract(&whole, index) } else { self.insert(&whole, index) };
         self.publish(result);
     }

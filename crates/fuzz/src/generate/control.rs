@@ -54,7 +54,8 @@ impl Generator {
     }
 
     pub fn conditional(&mut self) {
-        let (types, condition) = (self.some_types(2), self.condition());
+        let types = self.some_types(2);
+        let condition = self.condition();
         let [yes, no, join] = [(); 3].map(|()| self.label());
         let arrivals = if self.dice.flip() {
             self.branch(&condition, &yes, &no);
@@ -67,7 +68,9 @@ impl Generator {
 
     /// Runs `write`, which must leave nothing in scope, under some condition.
     pub fn sometimes(&mut self, write: impl FnOnce(&mut Self)) {
-        let (condition, side, join) = (self.condition(), self.label(), self.label());
+        let condition = self.condition();
+        let side = self.label();
+        let join = self.label();
         self.branch(&condition, &side, &join);
         self.begin(&side);
         self.divergently(write);
@@ -78,14 +81,18 @@ impl Generator {
     /// A division, shift or load that is safe only under its branch, and so must not be speculated as it is.
     pub fn guarded_hazard(&mut self) {
         let ty = self.dice.pick(&[Type::I32, Type::I64, Type::I16]);
-        let (a, b, place, size) = (self.operand(ty), self.variable(ty), self.place(), self.size(ty));
+        let a = self.operand(ty);
+        let b = self.variable(ty);
+        let place = self.place();
+        let size = self.size(ty);
         let op = self.dice.pick(&["udiv", "srem", "shl", "load", "load"]);
         let is_hazard = match op {
             "shl" => self.compare_with("uge", &b, ty.lane_bits()),
             "load" => self.compare_with("uge", &b, place.size / size),
             _ => self.division_hazard(op, &a, &b),
         };
-        let (side, join) = (self.label(), self.label());
+        let side = self.label();
+        let join = self.label();
         let head = self.branch(&is_hazard, &join, &side);
         self.begin(&side);
         let result = if op == "load" {
@@ -99,17 +106,20 @@ impl Generator {
     }
 
     pub fn switch(&mut self) {
-        let (types, ty) = (self.some_types(2), self.integer_type().element());
-        let (any, base) =
-            (self.variable(ty), if self.dice.flip() { 0.into() } else { self.interesting_integer(ty.lane_bits()) });
-        let (mask, scale) = (self.dice.pick(&[3, 7, 7, 15]), self.dice.pick(&[1, 1, 1, 3, 1000]));
+        let types = self.some_types(2);
+        let ty = self.integer_type().element();
+        let any = self.variable(ty);
+        let base = if self.dice.flip() { 0.into() } else { self.interesting_integer(ty.lane_bits()) };
+        let mask = self.dice.pick(&[3, 7, 7, 15]);
+        let scale = self.dice.pick(&[1, 1, 1, 3, 1000]);
         let small = self.binary_with("and", &any, mask);
         let spread = if scale == 1 { small } else { self.binary_with("mul", &small, scale) };
         let tested = self.binary_with("add", &spread, base.clone());
 
         // The last label is the join itself, which cases may go straight to.
         let labels = Vec::from_iter((0..self.dice.within(2..=5)).map(|_| self.label()));
-        let (join, direct) = (labels[labels.len() - 1].clone(), self.operands(&types));
+        let join = labels[labels.len() - 1].clone();
+        let direct = self.operands(&types);
         let (default, mut seen) = (self.dice.pick(&labels), FxHashSet::default());
         let cases = (0..=mask).filter(|_| !self.dice.one_in(4)).map(|case| self.number(ty, &base + case * scale));
         let cases = Vec::from_iter(
@@ -133,7 +143,9 @@ impl Generator {
         if !self.can_nest() {
             return;
         }
-        let (most, is_constant, may_break) = (self.dice.within(2..=5), self.dice.flip(), self.dice.one_in(4));
+        let most = self.dice.within(2..=5);
+        let is_constant = self.dice.flip();
+        let may_break = self.dice.one_in(4);
         let ty = self.dice.pick(&[Type::I32, Type::I32, Type::I32, Type::I64, Type::I64, Type::I16, Type::I8]);
         let trips = if is_constant {
             self.number(ty, most)
@@ -152,14 +164,17 @@ impl Generator {
     /// A loop that runs from once to `most` times, with a counter, some values and some pointers going round.
     fn repeat(&mut self, trips: &Value, most: u32, may_break: bool) {
         let ty = trips.ty;
-        let (step, edge) = (self.dice.pick(&[1, 1, 1, 1, 2, 4, -1, -3]), 1 << (ty.lane_bits() - 1));
+        let step = self.dice.pick(&[1, 1, 1, 1, 2, 4, -1, -3]);
+        let edge = 1 << (ty.lane_bits() - 1);
         let start: i128 = self.dice.pick(&[0, 0, 0, 0, 1, -2, edge - 2]);
         let distance = self.binary_with("mul", trips, step);
         let end = self.binary_with("add", &distance, start);
         let mut types = self.some_types(2);
         types.push(types[0]);
-        let (initial, [a, b]) = (self.operands(&types), self.two_places());
-        let (header, exit) = (self.label(), self.label());
+        let initial = self.operands(&types);
+        let [a, b] = self.two_places();
+        let header = self.label();
+        let exit = self.label();
         let entry = self.jump(&header);
 
         self.begin(&header);
@@ -180,7 +195,8 @@ impl Generator {
             zeros: 0,
         };
         let stride = self.dice.pick(&[1, 4, 4, 8, 12]).min(a.size / (most + 1));
-        let (known, mut arrivals) = (self.function.values.len(), Vec::new());
+        let known = self.function.values.len();
+        let mut arrivals = Vec::new();
         self.scope(0, |this| {
             carried.iter().for_each(|phi| this.publish(phi.value.clone()));
             this.function.indices.push(index.clone());
@@ -193,7 +209,8 @@ impl Generator {
             this.function.places.extend(moving.into_iter().filter(|_| this.dice.one_in(3)));
             this.statements(this.dice.within(1..=4));
             if may_break {
-                let (condition, rest) = (this.condition(), this.label());
+                let condition = this.condition();
+                let rest = this.label();
                 arrivals.push((this.operands(&types), this.branch(&condition, &exit, &rest)));
                 this.begin(&rest);
                 this.statements(1);
@@ -203,8 +220,8 @@ impl Generator {
                 (next[0], next[types.len() - 1]) = (carried[types.len() - 1].value.clone(), carried[0].value.clone());
             }
             this.observe_from(known);
-            let (stepped, advanced) =
-                (this.displace(&index, step), this.offset(&walker.value, 1, &this.number(Type::I32, stride), true));
+            let stepped = this.displace(&index, step);
+            let advanced = this.offset(&walker.value, 1, &this.number(Type::I32, stride), true);
             let goes_on = this.compare(this.loop_predicate(&index, step), &stepped.value, &end);
             let latch = this.branch(&goes_on, &header, &exit);
             let inputs = [&stepped.value, &advanced, &second.value, &first.value].into_iter().chain(&next);
@@ -253,28 +270,32 @@ impl Generator {
             return;
         }
         let types = self.some_types(3);
-        let (labels, exit) = (Vec::from_iter((0..self.dice.within(2..=4)).map(|_| self.label())), self.label());
-        let (mut state, condition) = (self.operands(&types), self.condition());
+        let labels = Vec::from_iter((0..self.dice.within(2..=4)).map(|_| self.label()));
+        let exit = self.label();
+        let mut state = self.operands(&types);
+        let condition = self.condition();
         state.push(self.number(Type::I32, self.dice.within(2..=7)));
         let entry = self.branch(&condition, &labels[0], &labels[1]);
         let mut edges = vec![(0, (state.clone(), entry.clone())), (1, (state, entry))];
-        let (mut phis, mut arrivals) = (Vec::<Vec<Phi>>::new(), Vec::new());
+        let mut phis = Vec::<Vec<Phi>>::new();
+        let mut arrivals = Vec::new();
 
         for (number, label) in labels.iter().enumerate() {
             self.begin(label);
-            let own = Vec::from_iter(types.iter().chain([&Type::I32]).map(|&ty| self.open_phi(ty)));
+            let carried = Vec::from_iter(types.iter().chain([&Type::I32]).map(|&ty| self.open_phi(ty)));
             let known = self.function.values.len();
             let (mut state, condition) = self.divergently(|this| {
                 this.scope(0, |this| {
-                    own[..types.len()].iter().for_each(|phi| this.publish(phi.value.clone()));
+                    carried[..types.len()].iter().for_each(|phi| this.publish(phi.value.clone()));
                     this.statements(this.dice.below(3));
-                    let state = Vec::from_iter(own[..types.len()].iter().map(|phi| this.accumulate(&phi.value)));
+                    let state = Vec::from_iter(carried[..types.len()].iter().map(|phi| this.accumulate(&phi.value)));
                     let condition = this.condition();
                     this.observe_from(known);
                     (state, condition)
                 })
             });
-            let (fuel, onward) = (self.binary_with("sub", &own[types.len()].value, 1), self.label());
+            let fuel = self.binary_with("sub", &carried[types.len()].value, 1);
+            let onward = self.label();
             let is_spent = self.compare_with("eq", &fuel, 0);
             arrivals.push((state.clone(), self.branch(&is_spent, &exit, &onward)));
             self.begin(&onward);
@@ -282,7 +303,7 @@ impl Generator {
             let targets = [(number + 1) % labels.len(), self.dice.below(labels.len() as u32) as usize];
             self.branch(&condition, &labels[targets[0]], &labels[targets[1]]);
             edges.extend(targets.map(|target| (target, (state.clone(), onward.clone()))));
-            phis.push(own);
+            phis.push(carried);
         }
         for (target, (state, block)) in edges {
             phis[target].iter().zip(&state).for_each(|(phi, input)| self.add_input(phi, input, &block));
@@ -295,7 +316,10 @@ impl Generator {
         if self.depth > 0 && self.function.name == KERNEL {
             return;
         }
-        let (first, second, leave, stay) = (self.condition(), self.condition(), self.label(), self.label());
+        let first = self.condition();
+        let second = self.condition();
+        let leave = self.label();
+        let stay = self.label();
         let rarely = self.binary("and", &first, &second);
         self.branch(&rarely, &leave, &stay);
         self.begin(&leave);

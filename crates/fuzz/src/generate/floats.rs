@@ -14,13 +14,15 @@ impl Generator {
                 self.define(ty, format_args!("fneg {a}"))
             }
             1 => {
-                let (a, b) = (self.small_float(ty), self.small_float(ty));
-                let (op, flags) =
-                    (self.dice.pick(&["fadd", "fsub", "fmul"]), self.dice.pick(&["nnan", "ninf", "nnan ninf"]));
+                let a = self.small_float(ty);
+                let b = self.small_float(ty);
+                let op = self.dice.pick(&["fadd", "fsub", "fmul"]);
+                let flags = self.dice.pick(&["nnan", "ninf", "nnan ninf"]);
                 self.binary(&format!("{op} {flags}"), &a, &b)
             }
             _ => {
-                let (a, b) = (self.operand(ty), self.operand(ty));
+                let a = self.operand(ty);
+                let b = self.operand(ty);
                 self.binary(self.dice.pick(&["fadd", "fadd", "fsub", "fmul", "fmul", "fdiv", "frem"]), &a, &b)
             }
         };
@@ -45,7 +47,8 @@ impl Generator {
 
     pub fn float_intrinsic(&mut self) {
         let ty = self.float_type();
-        let (a, b) = (self.variable(ty), self.operand(ty));
+        let a = self.variable(ty);
+        let b = self.operand(ty);
         let result = match self.dice.below(11) {
             0 | 1 => self
                 .apply(self.dice.pick(&["floor", "ceil", "trunc", "rint", "nearbyint", "round", "roundeven"]), &[&a]),
@@ -60,7 +63,8 @@ impl Generator {
             }
             6 => self.apply(self.dice.pick(&["minimum", "maximum", "minimumnum", "maximumnum"]), &[&a, &b]),
             7 => {
-                let (a, b) = (self.replace_nan(&a, f64::NAN), self.replace_nan(&b, f64::NAN));
+                let a = self.replace_nan(&a, f64::NAN);
+                let b = self.replace_nan(&b, f64::NAN);
                 let extreme = self.apply(self.dice.pick(&["minnum", "maxnum"]), &[&a, &b]);
                 self.lose_negative_zero(&extreme)
             }
@@ -76,8 +80,8 @@ impl Generator {
                 self.intrinsic("ldexp", &[ty, exponent.ty], ty, &[&a, &exponent])
             }
             _ => {
-                let (exponent, is_finite) =
-                    (ty.with_element(Type::I32), self.is_within(&a, f64::NEG_INFINITY, f64::INFINITY));
+                let exponent = ty.with_element(Type::I32);
+                let is_finite = self.is_within(&a, f64::NEG_INFINITY, f64::INFINITY);
                 let finite = self.select(&is_finite, &a, &self.real(ty, 3.0));
                 let pair = self.types.structure(&[ty, exponent], false).expect("a pair is within every limit");
                 self.intrinsic("frexp", &[ty, exponent], pair, &[&finite])
@@ -99,7 +103,8 @@ impl Generator {
     }
 
     pub fn conversion(&mut self) {
-        let (from, lane) = (self.plain_type(), self.plain_type().element());
+        let from = self.plain_type();
+        let lane = self.plain_type().element();
         let lane = if lane.lane_bits() * from.lanes() <= 512 { lane } else { Type::I8 };
         let value = self.variable(from);
         let result = self.convert(&value, from.with_element(lane));
@@ -108,7 +113,8 @@ impl Generator {
 
     /// Converts between any scalars, or between vectors with the same lanes.
     pub fn convert(&mut self, value: &Value, ty: Type) -> Value {
-        let (from, signed) = (value.ty, self.dice.flip());
+        let from = value.ty;
+        let signed = self.dice.flip();
         match (from.element().is_int(), ty.element().is_int()) {
             (true, true) => self.resize(value, ty, signed),
             (true, false) => self.cast(if signed { "sitofp" } else { "uitofp" }, value, ty),

@@ -9,8 +9,10 @@ use super::{Generator, Value};
 impl Generator {
     /// The same operation twice, with a statement between.
     pub fn repetition(&mut self) {
-        let (ty, op) = (self.integer_type(), self.dice.pick(&TOTAL_OPERATORS));
-        let (a, b) = (self.variable(ty), self.operand(ty));
+        let ty = self.integer_type();
+        let op = self.dice.pick(&TOTAL_OPERATORS);
+        let a = self.variable(ty);
+        let b = self.operand(ty);
         let first = self.binary(op, &a, &b);
         self.publish(first);
         self.interlude();
@@ -27,7 +29,8 @@ impl Generator {
 
     pub fn division_by_constant(&mut self) {
         let ty = self.integer_type();
-        let (width, letter) = (ty.lane_bits(), self.dice.pick(&['u', 's']));
+        let width = ty.lane_bits();
+        let letter = self.dice.pick(&['u', 's']);
         if width == 1 {
             return;
         }
@@ -46,9 +49,12 @@ impl Generator {
 
     pub fn bit_field(&mut self) {
         let ty = self.integer_type();
-        let (width, a, b) = (ty.lane_bits(), self.variable(ty), self.variable(ty));
+        let width = ty.lane_bits();
+        let a = self.variable(ty);
+        let b = self.variable(ty);
         let round = |bits: u32| if self.dice.one_in(3) { bits & !7 } else { bits };
-        let (start, length) = (round(self.dice.below(width)), round(self.dice.below(width)));
+        let start = round(self.dice.below(width));
+        let length = round(self.dice.below(width));
         let right = self.dice.pick(&["lshr", "ashr"]);
         let result = match self.dice.below(7) {
             0 => self.chain(a, [(right, start.into()), ("and", ones(length))]),
@@ -86,7 +92,8 @@ impl Generator {
     }
 
     fn step_with_constant(&mut self, value: &Value) -> Value {
-        let (ty, width) = (value.ty, value.ty.lane_bits());
+        let ty = value.ty;
+        let width = value.ty.lane_bits();
         match self.dice.below(8) {
             0..3 => self.binary_with(self.dice.pick(&["shl", "lshr", "ashr"]), value, self.dice.below(width)),
             3 => {
@@ -101,7 +108,8 @@ impl Generator {
 
     pub fn known_bits(&mut self) {
         let ty = self.integer_type();
-        let (a, b) = (self.partly_known(ty), self.partly_known(ty));
+        let a = self.partly_known(ty);
+        let b = self.partly_known(ty);
         let mixed = match self.dice.below(4) {
             0 => a,
             1 => self.apply(self.dice.pick(&["smin", "smax", "umin", "umax"]), &[&a, &b]),
@@ -116,8 +124,11 @@ impl Generator {
 
     pub fn widening_multiply(&mut self) {
         let width = self.dice.pick(&[8, 16, 16, 24, 32, 32, 32, 64]);
-        let (narrow, wide) = (Type::int(width), Type::int((2 * width).next_power_of_two()));
-        let (signed, a, b) = (self.dice.flip(), self.variable(narrow), self.operand(narrow));
+        let narrow = Type::int(width);
+        let wide = Type::int((2 * width).next_power_of_two());
+        let signed = self.dice.flip();
+        let a = self.variable(narrow);
+        let b = self.operand(narrow);
         let a = self.resize(&a, wide, signed);
         let product = match self.dice.below(4) {
             0 => self.binary_with("mul", &a, self.interesting_integer(width + 1)),
@@ -144,8 +155,10 @@ impl Generator {
 
     /// Several sums of much the same terms in different orders, some of them scaled alike.
     pub fn sums(&mut self) {
-        let (ty, op) = (self.integer_type(), self.dice.pick(&["add", "add", "add", "mul", "xor", "and"]));
-        let (mut terms, scale) = ([(); 4].map(|()| self.operand(ty)), self.operand(ty));
+        let ty = self.integer_type();
+        let op = self.dice.pick(&["add", "add", "add", "mul", "xor", "and"]);
+        let mut terms = [(); 4].map(|()| self.operand(ty));
+        let scale = self.operand(ty);
         for _ in 0..self.dice.within(2..=3) {
             let mut sum = terms[0].clone();
             for term in &terms[1..self.dice.within(1..=4) as usize] {
@@ -165,17 +178,17 @@ impl Generator {
     /// Minima, absolute values, range checks and logic, spelled with selects.
     pub fn select_idiom(&mut self) {
         let ty = self.integer_type();
-        let (a, b, predicate) = (self.variable(ty), self.operand(ty), self.dice.pick(IntPredicate::ALL).name());
+        let a = self.variable(ty);
+        let b = self.operand(ty);
+        let predicate = self.dice.pick(IntPredicate::ALL).name();
         let result = match self.dice.below(4) {
             0 => {
                 let holds = self.compare(predicate, &a, &b);
                 self.select(&holds, self.dice.pick(&[&a, &b]), self.dice.pick(&[&a, &b]))
             }
             1 => {
-                let (holds, negated) = (
-                    self.compare_with(predicate, &a, self.dice.pick(&[0, 0, 1, -1])),
-                    self.binary("sub", &self.number(ty, 0), &a),
-                );
+                let holds = self.compare_with(predicate, &a, self.dice.pick(&[0, 0, 1, -1]));
+                let negated = self.binary("sub", &self.number(ty, 0), &a);
                 self.select(&holds, &negated, &a)
             }
             2 => {

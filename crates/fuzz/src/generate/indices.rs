@@ -30,7 +30,8 @@ impl Index {
 
     /// The least value as a signed or unsigned number, unless the interval wraps when read so.
     pub fn least(&self, signed: bool) -> Option<i128> {
-        let (count, bottom) = (1 << self.width(), if signed { -1 << (self.width() - 1) } else { 0 });
+        let count = 1 << self.width();
+        let bottom = if signed { -1 << (self.width() - 1) } else { 0 };
         let least = (self.low - bottom).rem_euclid(count);
         (least + i128::from(self.span) < count).then_some(least + bottom)
     }
@@ -72,7 +73,8 @@ impl Generator {
             return index.clone();
         }
         let ty = self.dice.pick(&[Type::I32, Type::I32, Type::I32, Type::I64, Type::I16, Type::I8]);
-        let (any, span) = (self.variable(ty), self.dice.within(span.min(1)..=span));
+        let any = self.variable(ty);
+        let span = self.dice.within(span.min(1)..=span);
         let value = match self.dice.below(5) {
             0 => self.binary_with("urem", &any, span + 1),
             1 if span > 0 => self.binary_with("lshr", &any, ty.lane_bits() - (span + 1).ilog2()),
@@ -114,7 +116,8 @@ impl Generator {
             span: 0,
             zeros: by.trailing_zeros().min(8),
         };
-        let (added, taken) = (constant(by), constant(-by));
+        let added = constant(by);
+        let taken = constant(-by);
         match self.dice.one_in(6) {
             _ if by == 0 => index.clone(),
             false => self.add_indices(index, &added),
@@ -131,7 +134,8 @@ impl Generator {
     pub fn scale(&mut self, index: &Index, factor: u32) -> Index {
         let (op, operand) =
             if factor.is_power_of_two() && self.dice.flip() { ("shl", factor.ilog2()) } else { ("mul", factor) };
-        let (low, zeros) = (index.low * i128::from(factor), (index.zeros + factor.trailing_zeros()).min(7));
+        let low = index.low * i128::from(factor);
+        let zeros = (index.zeros + factor.trailing_zeros()).min(7);
         let product = Index { value: index.value.clone(), low, span: index.span * factor, zeros };
         let operand = self.number(index.value.ty, operand);
         self.affine(op, [&index.value, &operand], product, |signed| Some(index.least(signed)? * i128::from(factor)))
@@ -154,7 +158,8 @@ impl Generator {
 
     /// Multiples of one index with different constants added, as in an unrolled loop.
     pub fn index_arithmetic(&mut self) {
-        let (base, factor) = (self.index(12), self.dice.within(1..=6));
+        let base = self.index(12);
+        let factor = self.dice.within(1..=6);
         let stride = self.operand(self.dice.pick(&[Type::I64, base.value.ty]));
         for step in 0..self.dice.within(1..=4) {
             let index = self.displace(&base, step.into());

@@ -15,7 +15,8 @@ pub fn ones(width: u32) -> BigInt {
 impl Generator {
     pub fn integer_arithmetic(&mut self) {
         let ty = self.integer_type();
-        let (a, b) = (self.operand(ty), self.operand(ty));
+        let a = self.operand(ty);
+        let b = self.operand(ty);
         let result = match self.dice.below(10) {
             0 | 1 => {
                 let distance = self.shift_distance(ty);
@@ -24,10 +25,8 @@ impl Generator {
             2 => {
                 let op = self.dice.pick(&["udiv", "urem", "sdiv", "srem"]);
                 let is_hazard = self.division_hazard(op, &a, &b);
-                let (a, b) = (
-                    self.select(&is_hazard, &self.number(ty, 0), &a),
-                    self.select(&is_hazard, &self.number(ty, 1), &b),
-                );
+                let a = self.select(&is_hazard, &self.number(ty, 0), &a);
+                let b = self.select(&is_hazard, &self.number(ty, 1), &b);
                 self.binary(op, &a, &b)
             }
             3 if self.dice.one_in(3) => self.define(ty, format_args!("freeze {a}")),
@@ -42,8 +41,8 @@ impl Generator {
         if op.starts_with('u') {
             return by_zero;
         }
-        let (is_least, by_minus_one) =
-            (self.compare_with("eq", a, ones(a.ty.lane_bits() - 1) + 1), self.compare_with("eq", b, -1));
+        let is_least = self.compare_with("eq", a, ones(a.ty.lane_bits() - 1) + 1);
+        let by_minus_one = self.compare_with("eq", b, -1);
         let overflows = self.binary("and", &is_least, &by_minus_one);
         self.binary("or", &by_zero, &overflows)
     }
@@ -65,16 +64,16 @@ impl Generator {
 
     pub fn integer_intrinsic(&mut self) {
         let ty = self.integer_type();
-        let (a, b, no) = (self.variable(ty), self.operand(ty), self.number(Type::I1, 0));
+        let a = self.variable(ty);
+        let b = self.operand(ty);
+        let no = self.number(Type::I1, 0);
         let result = match self.dice.below(10) {
             0 if ty.lane_bits().is_multiple_of(16) => self.apply("bswap", &[&a]),
             0 | 1 => self.apply(self.dice.pick(&["ctpop", "bitreverse"]), &[&a]),
             2 => self.apply(self.dice.pick(&["abs", "ctlz", "cttz"]), &[&a, &no]),
             3 => {
-                let (count, is_zero) = (
-                    self.apply(self.dice.pick(&["ctlz", "cttz"]), &[&a, &self.number(Type::I1, 1)]),
-                    self.compare_with("eq", &a, 0),
-                );
+                let count = self.apply(self.dice.pick(&["ctlz", "cttz"]), &[&a, &self.number(Type::I1, 1)]);
+                let is_zero = self.compare_with("eq", &a, 0);
                 self.select(&is_zero, &b, &count)
             }
             4 => self.apply(self.dice.pick(&["smin", "smax", "umin", "umax"]), &[&a, &b]),
@@ -105,20 +104,25 @@ impl Generator {
     /// An instruction with a flag, which either holds by construction or is checked by a select that hides the poison.
     pub fn promised_arithmetic(&mut self) {
         let ty = self.integer_type();
-        let (width, a, b) = (ty.lane_bits(), self.variable(ty), self.operand(ty));
-        let (distance, signed) = (self.dice.below(width), self.dice.flip());
+        let width = ty.lane_bits();
+        let a = self.variable(ty);
+        let b = self.operand(ty);
+        let distance = self.dice.below(width);
+        let signed = self.dice.flip();
         let (no_wrap, right) = if signed { ("nsw", "ashr") } else { ("nuw", "lshr") };
         let result = match self.dice.below(8) {
             0 => {
                 let op = self.dice.pick(&["add", "sub", "mul"]);
-                let (promised, pair) =
-                    (self.binary(&format!("{op} {no_wrap}"), &a, &b), self.with_overflow(signed, op, &a, &b));
-                let (overflows, plain) = (self.extract(&pair, 1), self.binary(op, &a, &b));
+                let promised = self.binary(&format!("{op} {no_wrap}"), &a, &b);
+                let pair = self.with_overflow(signed, op, &a, &b);
+                let overflows = self.extract(&pair, 1);
+                let plain = self.binary(op, &a, &b);
                 self.select(&overflows, self.dice.pick(&[&b, &plain]), &promised)
             }
             1 if width > 2 => {
                 let (op, distance) = self.dice.pick(&[("add", 1), ("mul", width.div_ceil(2))]);
-                let (a, b) = (self.binary_with(right, &a, distance), self.binary_with(right, &b, distance));
+                let a = self.binary_with(right, &a, distance);
+                let b = self.binary_with(right, &b, distance);
                 self.binary(&format!("{op} {no_wrap}"), &a, &b)
             }
             2 => {
@@ -130,13 +134,15 @@ impl Generator {
                 self.binary_with(&format!("{right} exact"), &multiple, self.dice.below(distance + 1))
             }
             4 if width > 4 => {
-                let (divisor, letter) = (self.dice.pick(&[2, 3, 4, 6, 7, 12]), if signed { 's' } else { 'u' });
+                let divisor = self.dice.pick(&[2, 3, 4, 6, 7, 12]);
+                let letter = if signed { 's' } else { 'u' };
                 let excess = self.binary_with(&format!("{letter}rem"), &a, divisor);
                 let multiple = self.binary(&format!("sub {no_wrap}"), &a, &excess);
                 self.binary_with(&format!("{letter}div exact"), &multiple, divisor)
             }
             5 if width > 1 => {
-                let (a, b) = (self.binary_with("lshr", &a, 1), self.binary_with("and", &b, ones(width - 1)));
+                let a = self.binary_with("lshr", &a, 1);
+                let b = self.binary_with("and", &b, ones(width - 1));
                 match signed {
                     true => self.compare(&format!("samesign {}", self.dice.pick(IntPredicate::ALL)), &a, &b),
                     false => {
@@ -150,7 +156,8 @@ impl Generator {
             }
             _ => {
                 let mask = self.interesting_integer(width);
-                let (a, b) = (self.binary_with("and", &a, mask.clone()), self.binary_with("and", &b, !mask));
+                let a = self.binary_with("and", &a, mask.clone());
+                let b = self.binary_with("and", &b, !mask);
                 self.binary("or disjoint", &a, &b)
             }
         };
@@ -162,7 +169,8 @@ impl Generator {
         let lane = Some(self.plain_type().element())
             .filter(|&lane| lane != Type::I1 && lane.lane_bits() * shape.lanes() <= 512);
         let ty = shape.with_element(lane.unwrap_or(Type::I16));
-        let (a, b) = (self.variable(ty), self.operand(ty));
+        let a = self.variable(ty);
+        let b = self.operand(ty);
         if ty.element().is_float() {
             return self.compare(self.dice.pick(FloatPredicate::ALL).name(), &a, &b);
         }
@@ -175,7 +183,8 @@ impl Generator {
     pub fn selection(&mut self) {
         let ty = self.any_type();
         let condition = self.comparison(if self.dice.flip() { ty.with_element(Type::I1) } else { Type::I1 });
-        let (a, b) = (self.operand(ty), self.operand(ty));
+        let a = self.operand(ty);
+        let b = self.operand(ty);
         let result = self.select(&condition, &a, &b);
         if self.dice.one_in(3) {
             self.publish(condition);

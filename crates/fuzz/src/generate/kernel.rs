@@ -36,7 +36,8 @@ const AMD_STRESSES: [(u32, &str); 3] =
 
 pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
     let dice = Dice::new(seed);
-    let (sm, (triple, pointers)) = (dice.pick(&PROCESSORS), dice.pick(&POINTERS));
+    let sm = dice.pick(&PROCESSORS);
+    let (triple, pointers) = dice.pick(&POINTERS);
     let wave_size = match target {
         Target::Amdgcn(arch) if arch.starts_with("gfx9") || arch.contains("wavefrontsize64") => 64,
         _ => 32,
@@ -150,7 +151,8 @@ impl Generator {
             None => ["workitem.id.x", "dispatch.ptr", "workgroup.id.x"].map(|name| format!("amdgcn.{name}")),
         };
         [0, 1, 2].map(|index| {
-            let (name, source) = (["%thread", "%threads", "%block"][index], &sources[index]);
+            let name = ["%thread", "%threads", "%block"][index];
+            let source = &sources[index];
             if source.ends_with("ptr") {
                 let call = self.intrinsic_call(source, &[], Type::pointer(CONSTANT), &[]);
                 self.owned_by(name, format_args!("%packet = {call}"));
@@ -195,11 +197,13 @@ impl Generator {
 
     /// A variable that is only read.
     fn table(&mut self) {
-        let (name, space, element) =
-            (self.fresh("@table"), self.dice.pick(&[0, GLOBAL, CONSTANT, CONSTANT]), self.memory_type(16));
+        let name = self.fresh("@table");
+        let space = self.dice.pick(&[0, GLOBAL, CONSTANT, CONSTANT]);
+        let element = self.memory_type(16);
         let element = if self.types.size(element) == self.types.store_size(element) { element } else { Type::I16 };
         let ty = self.types.array(element, self.dice.within(4..=12).into()).expect("it is small");
-        let (align, kind) = (self.dice.pick(&[1, 4, 16]), self.dice.pick(&["internal", "internal", ""]));
+        let align = self.dice.pick(&[1, 4, 16]);
+        let kind = self.dice.pick(&["internal", "internal", ""]);
         let mutability = self.dice.pick(&["constant", "constant", if self.is_r600 { "constant" } else { "global" }]);
         self.module_line(
             &name,

@@ -33,8 +33,8 @@ impl Generator {
             let folded = self.binary_with("urem", &mask, u32::MAX);
             self.cast("trunc", &folded, Type::I32)
         } else {
-            let own = if self.dice.flip() { self.thread() } else { self.variable(Type::I32) };
-            let call = self.intrinsic_call("amdgcn.readfirstlane", &[Type::I32], Type::I32, &[&own]);
+            let lane_value = if self.dice.flip() { self.thread() } else { self.variable(Type::I32) };
+            let call = self.intrinsic_call("amdgcn.readfirstlane", &[Type::I32], Type::I32, &[&lane_value]);
             self.perform(Type::I32, call)
         };
         self.mix(sum, &seen)

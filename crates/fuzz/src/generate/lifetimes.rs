@@ -78,14 +78,14 @@ impl Generator {
 
         self.begin(&header);
         let [trip, previous] = [Type::I32, Type::PTR].map(|ty| self.open_phi(ty));
-        let own = self.perform(Type::PTR, "alloca i32, align 4");
+        let object = self.perform(Type::PTR, "alloca i32, align 4");
         let contents = self.binary("xor", &term, &trip.value);
-        self.emit(format_args!("store {contents}, {own}, align 4"));
+        self.emit(format_args!("store {contents}, {object}, align 4"));
         let earlier = self.perform(Type::I32, format_args!("load i32, {}, align 4", previous.value));
         let next_trip = self.binary_with("add", &trip.value, 1);
         let goes_on = self.compare("ult", &trip.value, &last_trip);
         self.branch(&goes_on, &header, &exit);
-        for (phi, first, next) in [(&trip, &self.number(Type::I32, 0), &next_trip), (&previous, &first, &own)] {
+        for (phi, first, next) in [(&trip, &self.number(Type::I32, 0), &next_trip), (&previous, &first, &object)] {
             self.add_input(phi, first, &entry);
             self.add_input(phi, next, &header);
         }

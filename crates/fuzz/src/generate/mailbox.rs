@@ -16,8 +16,8 @@ impl Generator {
         }
         self.next_mailbox = (offset + size).next_multiple_of(16);
         let counters = self.value(Type::PTR, "%counters".into());
-        let own = self.offset(&counters, MAILBOX_BYTES, &self.value(Type::I32, "%block".into()), true);
-        let whole = Place::new(own, COUNTER_BYTES + MAILBOX_BYTES, 16, true, GLOBAL);
+        let counter = self.offset(&counters, MAILBOX_BYTES, &self.value(Type::I32, "%block".into()), true);
+        let whole = Place::new(counter, COUNTER_BYTES + MAILBOX_BYTES, 16, true, GLOBAL);
         let whole = self.in_space(&whole, self.dice.pick(&[0, GLOBAL]));
         Some(self.part(&whole, COUNTER_BYTES + offset, size))
     }
@@ -68,7 +68,7 @@ impl Generator {
             false => self.load_from(&row, Type::I32),
         };
         let column = self.binary_with("urem", &any, self.threads);
-        let [source, own] = [column, self.thread()].map(|index| Place {
+        let [source, mine] = [column, self.thread()].map(|index| Place {
             size: 4,
             align: 4,
             ..row.through(self.offset(&row.pointer, 4, &index, true))
@@ -76,7 +76,7 @@ impl Generator {
         let pivot = self.load_from(&source, Type::I32);
         self.synchronize();
         let replacement = self.operand(Type::I32);
-        self.store_to(&own, &replacement);
+        self.store_to(&mine, &replacement);
         // The next trip of a loop around this reads the row again.
         if self.depth > 0 {
             self.synchronize();

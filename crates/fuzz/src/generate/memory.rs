@@ -13,12 +13,14 @@ impl Generator {
     }
 
     pub fn load_from(&mut self, place: &Place, ty: Type) -> Value {
-        let (volatile, align) = (self.dice.maybe(30, "volatile "), self.claimed_align(place));
+        let volatile = self.dice.maybe(30, "volatile ");
+        let align = self.claimed_align(place);
         self.define(ty, format!("load {volatile}{}, {}, align {align}", self.spell(ty), place.pointer)).exact()
     }
 
     pub fn store_to(&mut self, place: &Place, value: &Value) {
-        let (volatile, align) = (self.dice.maybe(30, "volatile "), self.claimed_align(place));
+        let volatile = self.dice.maybe(30, "volatile ");
+        let align = self.claimed_align(place);
         self.emit(format_args!("store {volatile}{value}, {}, align {align}", place.pointer));
     }
 
@@ -35,7 +37,8 @@ impl Generator {
     }
 
     pub fn load(&mut self) {
-        let (place, ty) = (self.place(), self.any_type());
+        let place = self.place();
+        let ty = self.any_type();
         let ty = if self.is_loadable(ty) && (1..=place.size).contains(&self.size(ty)) {
             ty
         } else {
@@ -117,7 +120,8 @@ impl Generator {
 
     /// Spells a `memcpy` or `memmove`, with the alignments of its places.
     pub fn copy_call(&mut self, op: &str, to: &Place, from: &Place, length: &Value) -> String {
-        let (overloads, no) = ([to.pointer.ty, from.pointer.ty, length.ty], self.number(Type::I1, 0));
+        let overloads = [to.pointer.ty, from.pointer.ty, length.ty];
+        let no = self.number(Type::I1, 0);
         self.intrinsic_call(op, &overloads, Type::VOID, &[&self.aligned(to), &self.aligned(from), length, &no])
     }
 
@@ -133,8 +137,9 @@ impl Generator {
             .pick(&[4, 8, 16, 32, self.dice.within(1..=40), self.dice.within(1..=160)])
             .min(target.size)
             .min(source.size);
-        let (to, from, ty) =
-            (self.any_part(&target, size), self.any_part(&source, size), self.dice.pick(&[Type::I32, Type::I64]));
+        let to = self.any_part(&target, size);
+        let from = self.any_part(&source, size);
+        let ty = self.dice.pick(&[Type::I32, Type::I64]);
         let length = if self.dice.one_in(3) {
             let any = self.variable(ty);
             self.binary_with("urem", &any, size + 1)
@@ -142,7 +147,8 @@ impl Generator {
             self.number(ty, size)
         };
         let call = if self.dice.one_in(3) {
-            let (byte, no) = (self.operand(Type::I8), self.number(Type::I1, 0));
+            let byte = self.operand(Type::I8);
+            let no = self.number(Type::I1, 0);
             self.intrinsic_call("memset", &[to.pointer.ty, ty], Type::VOID, &[&self.aligned(&to), &byte, &length, &no])
         } else {
             // A place that cannot be written may still be one of two, of which the other can.
@@ -154,13 +160,16 @@ impl Generator {
 
     /// Masked loads and stores, and gathers and scatters through a vector of pointers.
     pub fn masked_access(&mut self) {
-        let (place, lane) = (self.place(), self.dice.pick(&COMMON_INTEGERS));
-        let (size, room) = (self.size(lane), place.size / self.size(lane));
+        let place = self.place();
+        let lane = self.dice.pick(&COMMON_INTEGERS);
+        let size = self.size(lane);
+        let room = place.size / self.size(lane);
         if room == 0 {
             return;
         }
         let ty = lane.vector(self.dice.within(2..=5).min(room));
-        let (mask, vector) = (self.operand(ty.with_element(Type::I1)), self.operand(ty));
+        let mask = self.operand(ty.with_element(Type::I1));
+        let vector = self.operand(ty);
         let (target, [load, store]) = if self.dice.flip() {
             (self.any_part(&place, self.size(ty)), ["masked.load", "masked.store"])
         } else {
@@ -175,7 +184,8 @@ impl Generator {
                 ["masked.gather", "masked.scatter"],
             )
         };
-        let (overloads, pointer) = ([ty, target.pointer.ty], self.aligned(&target));
+        let overloads = [ty, target.pointer.ty];
+        let pointer = self.aligned(&target);
         if place.is_writable && self.dice.flip() {
             let call = self.intrinsic_call(store, &overloads, Type::VOID, &[&vector, &pointer, &mask]);
             self.emit(call);

@@ -132,10 +132,13 @@ impl Generator {
     }
 
     pub fn stack_object(&mut self) {
-        let (words, align) = (self.dice.pick(&[1, 2, 2, 4, 4, 6, 8, 16]), self.dice.pick(&[4, 8, 16]));
+        let words = self.dice.pick(&[1, 2, 2, 4, 4, 6, 8, 16]);
+        let align = self.dice.pick(&[4, 8, 16]);
         let ty = self.word_aligned_type(words);
-        let (pointer, size) = (self.alloca(ty, align), 4 * words);
-        let (length, no) = (self.number(Type::I64, size), self.number(Type::I1, 0));
+        let pointer = self.alloca(ty, align);
+        let size = 4 * words;
+        let length = self.number(Type::I64, size);
+        let no = self.number(Type::I1, 0);
         let place = Place::new(pointer, size, align, true, LOCAL);
         match self.dice.below(3) {
             0 => {
@@ -151,8 +154,8 @@ impl Generator {
             1 => self.fill_from_input(&place, &place.pointer.name),
             _ => {
                 for offset in (0..size).step_by(4) {
-                    let (word, slot) =
-                        (self.exact_operand(self.dice.pick(&[Type::I32, Type::F32])), self.part(&place, offset, 4));
+                    let word = self.exact_operand(self.dice.pick(&[Type::I32, Type::F32]));
+                    let slot = self.part(&place, offset, 4);
                     self.owned_by(&place.pointer.name, format_args!("store {word}, {}, align 4", slot.pointer));
                 }
             }
@@ -217,7 +220,9 @@ impl Generator {
     pub fn merged_pointer(&mut self) {
         let [a, b] = self.two_places();
         self.replaceable(|this| {
-            let (condition, side, join) = (this.condition(), this.label(), this.label());
+            let condition = this.condition();
+            let side = this.label();
+            let join = this.label();
             let head = this.branch(&condition, &side, &join);
             this.begin(&side);
             this.divergently(Self::interlude);
@@ -245,7 +250,8 @@ impl Generator {
                     this.cast("inttoptr", &address, ty)
                 }
                 2 => {
-                    let (pair, lane) = (ty.vector(2), this.index(1));
+                    let pair = ty.vector(2);
+                    let lane = this.index(1);
                     let lane = this.displace(&lane, -lane.low).value;
                     let half = this.define(pair, format_args!("insertelement {pair} poison, {}, i32 0", a.pointer));
                     let both = this.define(pair, format_args!("insertelement {half}, {}, i32 1", b.pointer));
@@ -265,12 +271,14 @@ impl Generator {
     /// The order or distance of two pointers into one place, which do not depend on where it lies.
     pub fn pointer_comparison(&mut self) {
         let place = self.place();
-        let (a, b) = (self.any_part(&place, 1).pointer, self.any_part(&place, 1).pointer);
+        let a = self.any_part(&place, 1).pointer;
+        let b = self.any_part(&place, 1).pointer;
         let result = if self.dice.flip() {
             self.compare(self.dice.pick(&["eq", "ne", "ult", "uge"]), &a, &b)
         } else {
             let ty = self.dice.pick(&[Type::I16, Type::I32, Type::I64]);
-            let (a, b) = (self.cast("ptrtoint", &a, ty), self.cast("ptrtoint", &b, ty));
+            let a = self.cast("ptrtoint", &a, ty);
+            let b = self.cast("ptrtoint", &b, ty);
             self.binary("sub", &a, &b)
         };
         self.publish(result);

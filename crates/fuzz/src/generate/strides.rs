@@ -25,7 +25,8 @@ struct Column {
 impl Generator {
     pub fn column_walk(&mut self) {
         let Some(column) = self.column() else { return };
-        let (ty, add) = (column.origin.ty, format!("add{}", column.exact));
+        let ty = column.origin.ty;
+        let add = format!("add{}", column.exact);
         if self.dice.flip() {
             let any = self.variable(ty);
             let low = self.binary_with("and", &any, 1);
@@ -37,12 +38,15 @@ impl Generator {
             }
             return;
         }
-        let (header, exit) = (self.label(), self.label());
+        let header = self.label();
+        let exit = self.label();
         let entry = self.jump(&header);
         self.begin(&header);
-        let (row, total) = (self.open_phi(ty), self.open_phi(column.element));
+        let row = self.open_phi(ty);
+        let total = self.open_phi(column.element);
         let found = self.visit(&column, &row.value);
-        let (mut sum, next) = (self.binary("add", &total.value, &found), self.binary_with(&add, &row.value, 1));
+        let mut sum = self.binary("add", &total.value, &found);
+        let next = self.binary_with(&add, &row.value, 1);
         if self.dice.flip() {
             let found = self.visit(&column, &next);
             sum = self.binary("xor", &sum, &found);
@@ -58,7 +62,8 @@ impl Generator {
     }
 
     fn column(&mut self) -> Option<Column> {
-        let (place, ty) = (self.place(), self.dice.pick(&[Type::I32, Type::I32, Type::I32, Type::I64]));
+        let place = self.place();
+        let ty = self.dice.pick(&[Type::I32, Type::I32, Type::I32, Type::I64]);
         let fits = |&element: &Type| ELEMENTS * self.size(element) <= place.size;
         let element = self.dice.pick(&[[Type::I32, Type::I16, Type::I8], [Type::I8; 3]]).into_iter().find(fits)?;
         if self.dice.one_in(5) {

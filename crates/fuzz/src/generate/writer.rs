@@ -128,7 +128,9 @@ impl Generator {
 
     /// Like [`Self::removable`], for something that also leaves a pointer: `write` gives its name and a substitute.
     pub fn replaceable(&mut self, write: impl FnOnce(&mut Self) -> Option<(String, String)>) {
-        let (start, block, known) = (self.listing.lines.len(), self.function.block.clone(), self.function.values.len());
+        let start = self.listing.lines.len();
+        let block = self.function.block.clone();
+        let known = self.function.values.len();
         let mut renames = Vec::from_iter(write(self));
         let values = &self.function.values[known..];
         renames.extend(values.iter().map(|candidate| (candidate.value.name.clone(), candidate.substitute.clone())));

@@ -8,7 +8,7 @@ declare i32 @llvm.amdgcn.workgroup.id.x()
 declare i32 @llvm.amdgcn.readfirstlane.i32(i32)
 declare i64 @llvm.amdgcn.ballot.i64(i1)
 
-define amdgpu_kernel void @k(ptr %in, ptr addrspace(1) noalias align 16 %out, ptr %scratch, ptr addrspace(1) align 16 %alias, ptr %counters, ptr byval([10 x i32]) align 4 %p1) {
+define amdgpu_kernel void @k(ptr %in, ptr addrspace(1) noalias align 16 %out, ptr %scratch, ptr addrspace(1) align 16 %alias, ptr %counters, ptr addrspace(4) byref([10 x i32]) align 4 %p1) {
 entry:
   %thread = call i32 @llvm.amdgcn.workitem.id.x()
   %packet = call ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()

@@ -3,7 +3,7 @@ target datalayout = "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:3
 target triple = "amdgcn-amd-amdhsa"
 
 
-define amdgpu_kernel void @k(ptr addrspace(1) noalias %in, ptr noalias %out, ptr addrspace(1) align 16 %scratch, ptr align 16 %alias, ptr %counters, ptr byval([9 x i32]) align 4 %p1) {
+define amdgpu_kernel void @k(ptr addrspace(1) noalias %in, ptr noalias %out, ptr addrspace(1) align 16 %scratch, ptr align 16 %alias, ptr %counters, ptr addrspace(4) byref([9 x i32]) align 4 %p1) {
 entry:
   %v29 = atomicrmw max ptr %counters, i16 -1 monotonic, align 2
   ret void

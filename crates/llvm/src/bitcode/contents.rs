@@ -39,8 +39,11 @@ pub struct Contents<'a> {
 impl<'a> Contents<'a> {
     pub fn of(bytes: &'a [u8]) -> Result<(Stream<'a>, Self)> {
         let bytes = unwrap(bytes).ok_or_else(|| malformed("its wrapper does not hold bitcode"))?;
-        let (mut stream, mut contents) = (Stream::new(bytes), Self::default());
-        let (mut offset, mut has_module, mut string_table) = (MAGIC.len(), false, None);
+        let mut stream = Stream::new(bytes);
+        let mut contents = Self::default();
+        let mut offset = MAGIC.len();
+        let mut has_module = false;
+        let mut string_table = None;
         while offset + LEAST_BLOCK_BYTES <= bytes.len() && !(has_module && bytes[offset] == 0) {
             let (span, next) = stream.top_block(offset)?;
             match span.id {
@@ -72,7 +75,8 @@ impl<'a> Contents<'a> {
     }
 
     fn read_module(&mut self, stream: &mut Stream<'a>, span: Span) -> Result<()> {
-        let (mut block, mut record) = (stream.enter(span), Record::default());
+        let mut block = stream.enter(span);
+        let mut record = Record::default();
         loop {
             match block.next(&mut record)? {
                 Entry::Record => self.read_record(&record)?,

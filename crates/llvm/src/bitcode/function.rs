@@ -45,7 +45,8 @@ impl State {
 impl Reader<'_> {
     pub(super) fn read_function(&mut self, symbol: Symbol, span: Span) -> Result<Box<Function>> {
         self.begin_function(symbol, span)?;
-        let (mut block, mut record) = (self.stream.enter(span), Record::default());
+        let mut block = self.stream.enter(span);
+        let mut record = Record::default();
         loop {
             match block.next(&mut record)? {
                 Entry::Record => self.function_record(record.code, Fields(&record.fields), span)?,
@@ -65,7 +66,8 @@ impl Reader<'_> {
     }
 
     fn begin_function(&mut self, symbol: Symbol, span: Span) -> Result<()> {
-        let (locals, params) = (&mut self.locals, &self.upgrader.module.signature(symbol).params);
+        let locals = &mut self.locals;
+        let params = &self.upgrader.module.signature(symbol).params;
         self.budget.spend(params.len())?;
         self.body.begin(symbol, params, span.bits() / BITS_PER_VALUE);
         self.terms.truncate(locals.first_number);
@@ -251,7 +253,8 @@ impl Reader<'_> {
     }
 
     fn name(&mut self, code: u32, mut fields: Fields) -> Result<()> {
-        let (number, name) = (fields.next()?, text(fields.0));
+        let number = fields.next()?;
+        let name = text(fields.0);
         if code == names::BLOCK {
             self.body.function.set_block_name(self.block(number)?, &name);
         } else if let Some(value) = self.known_value(number as u32)

@@ -21,7 +21,8 @@ impl Reader<'_> {
                 self.body.binary(op, args, flags)
             }
             CAST => {
-                let (arg, to) = (self.typed_operand(fields)?, self.ty(fields.next()?)?);
+                let arg = self.typed_operand(fields)?;
+                let to = self.ty(fields.next()?)?;
                 let (op, flags) = codes::cast(fields.next()?, fields.or_zero())?;
                 self.body.cast(op, arg, to, flags)
             }
@@ -43,7 +44,8 @@ impl Reader<'_> {
                 }
             }
             SELECT => {
-                let ([a, b], cond) = (self.operand_pair(fields)?, self.typed_operand(fields)?);
+                let [a, b] = self.operand_pair(fields)?;
+                let cond = self.typed_operand(fields)?;
                 self.body.select([cond, a, b], math_flags(fields.or_zero()))
             }
             ADDRESS => self.address(fields)?,
@@ -57,7 +59,8 @@ impl Reader<'_> {
                 self.body.insert_element(args)
             }
             SHUFFLE => {
-                let (args, mask) = (self.operand_pair(fields)?, self.typed_operand(fields)?);
+                let args = self.operand_pair(fields)?;
+                let mask = self.typed_operand(fields)?;
                 self.body.shuffle(args, mask)?
             }
             EXTRACT_VALUE => {
@@ -70,12 +73,14 @@ impl Reader<'_> {
             }
             ALLOCA => self.alloca(fields)?,
             LOAD | ATOMIC_LOAD => {
-                let (ptr, ty) = (self.typed_operand(fields)?, self.ty(fields.next()?)?);
+                let ptr = self.typed_operand(fields)?;
+                let ty = self.ty(fields.next()?)?;
                 let (access, flags) = self.load_or_store_access(fields, ty, code == ATOMIC_LOAD)?;
                 self.body.emit(ty, Op::Load { access, ptr }, flags)
             }
             STORE | ATOMIC_STORE => {
-                let (ptr, value) = (self.typed_operand(fields)?, self.typed_operand(fields)?);
+                let ptr = self.typed_operand(fields)?;
+                let value = self.typed_operand(fields)?;
                 let (access, flags) = self.load_or_store_access(fields, self.body.ty(value), code == ATOMIC_STORE)?;
                 self.body.emit(Type::VOID, Op::Store { access, args: [value, ptr] }, flags)
             }
@@ -87,7 +92,8 @@ impl Reader<'_> {
             }
             VA_ARG => {
                 let pointer = self.ty(fields.next()?)?;
-                let (list, ty) = (self.operand(fields, pointer)?, self.ty(fields.next()?)?);
+                let list = self.operand(fields, pointer)?;
+                let ty = self.ty(fields.next()?)?;
                 self.body.plain(ty, Op::VaArg(list))
             }
             CALL => return self.call(fields),
@@ -122,8 +128,10 @@ impl Reader<'_> {
     }
 
     fn address(&mut self, fields: &mut Fields) -> Result<Value> {
-        let (flags, source) = (codes::address_flags(fields.next()?), self.ty(fields.next()?)?);
-        let (base, mut indices) = (self.typed_operand(fields)?, SmallVec::<[Value; 8]>::new());
+        let flags = codes::address_flags(fields.next()?);
+        let source = self.ty(fields.next()?)?;
+        let base = self.typed_operand(fields)?;
+        let mut indices = SmallVec::<[Value; 8]>::new();
         while !fields.is_empty() {
             indices.push(self.typed_operand(fields)?);
         }
@@ -172,15 +180,18 @@ impl Reader<'_> {
         }
         let args = [ptr, self.typed_operand(fields)?];
         let op = numbered(RmwOp::ALL, fields.next()?, "atomic operation")?;
-        let (flags, ordering) = (codes::flags(fields.next()?, [Flags::VOLATILE]), self.ordering(fields)?);
+        let flags = codes::flags(fields.next()?, [Flags::VOLATILE]);
+        let ordering = self.ordering(fields)?;
         let ty = self.body.ty(args[1]);
         let access = self.access(ty, fields.or_zero(), ordering)?;
         Ok(self.body.emit(ty, Op::AtomicRmw { op, access, args }, flags))
     }
 
     fn compare_exchange(&mut self, fields: &mut Fields) -> Result<Value> {
-        let (ptr, [expected, new]) = (self.typed_operand(fields)?, self.operand_pair(fields)?);
-        let (volatile, success) = (fields.next()?, self.ordering(fields)?);
+        let ptr = self.typed_operand(fields)?;
+        let [expected, new] = self.operand_pair(fields)?;
+        let volatile = fields.next()?;
+        let success = self.ordering(fields)?;
         let [failure, weak] = fields.array()?;
         let failure = numbered(Ordering::ALL, failure, "ordering")?;
         let flags = codes::flags(volatile, [Flags::VOLATILE]) | codes::flags(weak, [Flags::WEAK]);
@@ -191,7 +202,8 @@ impl Reader<'_> {
     fn phi(&mut self, fields: &mut Fields) -> Result<Value> {
         let ty = self.ty(fields.next()?)?;
         let (pairs, flags) = fields.0.as_chunks();
-        let (mut inputs, mut sources) = (SmallVec::<[Value; 8]>::new(), SmallVec::<[Block; 8]>::new());
+        let mut inputs = SmallVec::<[Value; 8]>::new();
+        let mut sources = SmallVec::<[Block; 8]>::new();
         for &[input, source] in pairs {
             inputs.push(self.value(self.locals.absolute(signed(input) as u64), ty)?);
             sources.push(self.block(source)?);
@@ -201,7 +213,8 @@ impl Reader<'_> {
 
     fn switch(&mut self, fields: &mut Fields) -> Result<Value> {
         let ty = self.ty(fields.next()?)?;
-        let (mut values, mut targets) = (vec![self.operand(fields, ty)?], vec![self.block(fields.next()?)?]);
+        let mut values = vec![self.operand(fields, ty)?];
+        let mut targets = vec![self.block(fields.next()?)?];
         while !fields.is_empty() {
             let [case, target] = fields.array()?;
             values.push(self.value(case as u32, ty)?);

@@ -107,7 +107,8 @@ impl<'a> Reader<'a> {
 
     fn index_metadata(&mut self, span: Span, uses: &mut Vec<Use>) -> Result<()> {
         use metadata::{INDEX, INDEX_OFFSET, KIND, NAME, NAMED, STRINGS, SYMBOL_ATTACHMENT};
-        let (table, mut name) = (&mut self.metadata, String::new());
+        let table = &mut self.metadata;
+        let mut name = String::new();
         self.stream.enter(span).each_record(|record| {
             let fields = &*record.fields;
             match (record.code, fields) {
@@ -182,7 +183,8 @@ impl<'a> Reader<'a> {
             }
             metadata::LOCATION => {
                 let [_distinct, line, column, scope, inlined_at] = fields.array()?;
-                let (scope, inlined_at) = (self.node(scope)?, self.optional_node(inlined_at)?);
+                let scope = self.node(scope)?;
+                let inlined_at = self.optional_node(inlined_at)?;
                 MdNode::Location(Location { line: line as u32, column: column as u32, scope, inlined_at })
             }
             metadata::FILE => {
@@ -192,7 +194,8 @@ impl<'a> Reader<'a> {
                     Some(&kind) => Some(Checksum { kind, digits: self.string(digits)? }),
                     None => None,
                 };
-                let (name, directory) = (self.string(name)?, self.string(directory)?);
+                let name = self.string(name)?;
+                let directory = self.string(directory)?;
                 MdNode::File(Box::new(SourceFile { name, directory, checksum }))
             }
             metadata::UNIT => self.build_unit(fields)?,
@@ -206,7 +209,8 @@ impl<'a> Reader<'a> {
             _ => {
                 let [_distinct, parent, file] = fields.array()?;
                 let [line, column] = if code == metadata::BLOCK { fields.array()? } else { [0, 0] };
-                let (parent, file) = (self.node(parent.wrapping_sub(1))?, self.optional_node(file)?);
+                let parent = self.node(parent.wrapping_sub(1))?;
+                let file = self.optional_node(file)?;
                 MdNode::Scope { parent, file, line: line as u32, column: column as u32 }
             }
         })

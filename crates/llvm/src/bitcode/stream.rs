@@ -47,13 +47,17 @@ impl<'a> Bits<'a> {
     /// Adds `count` such fields, taking as many from each look as it holds.
     #[inline(always)]
     fn fixed_run(&mut self, width: u32, count: usize, fields: &mut Vec<u64>) {
-        let (mut word, mut left) = (0, 0);
+        let mut word = 0;
+        let mut left = 0;
         fields.extend((0..count).map(|_| {
             if left < width {
-                (word, left) = (self.peek(), 57);
+                word = self.peek();
+                left = 57;
             }
             let field = word & ((1 << width) - 1);
-            (word, left, self.at) = (word >> width, left - width, self.at + width as usize);
+            word = word >> width;
+            left = left - width;
+            self.at = self.at + width as usize;
             field
         }));
     }
@@ -63,9 +67,11 @@ impl<'a> Bits<'a> {
     pub fn variable(&mut self, width: u32) -> u64 {
         let more = 1 << (width - 1);
         let mut chunk = self.fixed(width);
-        let (mut field, mut shift) = (chunk & (more - 1), 0u32);
+        let mut field = chunk & (more - 1);
+        let mut shift = 0u32;
         while chunk & more != 0 {
-            (chunk, shift) = (self.fixed(width), shift.wrapping_add(width - 1));
+            chunk = self.fixed(width);
+            shift = shift.wrapping_add(width - 1);
             field |= (chunk & (more - 1)).wrapping_shl(shift);
         }
         field
@@ -179,8 +185,11 @@ impl<'a> Stream<'a> {
     /// Reads the block that defines abbreviations for the others.
     pub fn read_info(&mut self, span: Span) -> Result<()> {
         const SET_BLOCK: u32 = 1;
-        (self.shared, self.shared_from) = (Default::default(), span.start);
-        let (mut block, mut record, mut subject) = (self.enter(span), Record::default(), None);
+        self.shared = Default::default();
+        self.shared_from = span.start;
+        let mut block = self.enter(span);
+        let mut record = Record::default();
+        let mut subject = None;
         loop {
             let entry = block.next(&mut record)?;
             if let Some(slot) = subject.and_then(|id: u64| self.shared.get_mut(usize::try_from(id).ok()?)) {
@@ -272,7 +281,8 @@ impl<'a> Block<'a> {
 
     #[inline(never)]
     fn skip_block(&mut self) -> Result<Span> {
-        let (id, width) = (self.bits.variable(8) as u32, self.bits.variable(4));
+        let id = self.bits.variable(8) as u32;
+        let width = self.bits.variable(4);
         self.bits.align();
         let length = self.bits.fixed(32) * 32;
         if !(2..=32).contains(&width) {
@@ -293,7 +303,9 @@ impl<'a> Block<'a> {
         let invalid = || malformed("an abbreviation is not valid");
         let bits = &mut self.bits;
         let count = Some(bits.variable(5)).filter(|&count| count <= MAX_ABBREVIATION_FIELDS).ok_or_else(invalid)?;
-        let (mut fields, mut tail, mut has_array) = (Vec::with_capacity(count as usize), Tail::None, false);
+        let mut fields = Vec::with_capacity(count as usize);
+        let mut tail = Tail::None;
+        let mut has_array = false;
         let mut is_misplaced = false;
         for left in (0..count).rev() {
             if bits.fixed(1) == 1 {
@@ -342,7 +354,8 @@ fn read_tail<'a>(mut bits: Bits<'a>, tail: Tail, end: usize, record: &mut Record
             bits.fixed_run(width, count, &mut record.fields);
         }
         Tail::Array(Encoding::Char6) => {
-            let (first, count) = (record.fields.len(), length(&mut bits, 6, end)?);
+            let first = record.fields.len();
+            let count = length(&mut bits, 6, end)?;
             bits.fixed_run(6, count, &mut record.fields);
             record.fields[first..].iter_mut().for_each(|field| *field = CHAR6[*field as usize % 64].into());
         }

@@ -31,7 +31,8 @@ impl<'a> Reader<'a> {
     pub(super) fn read_symbols(&mut self, contents: &Contents<'a>, program_space: u32) -> Result<()> {
         self.read_comdats(contents)?;
         let (old_names, old_ranges) = self.read_old_names(contents)?;
-        let (mut pending, mut bodies) = (Vec::new(), contents.functions.iter());
+        let mut pending = Vec::new();
+        let mut bodies = contents.functions.iter();
         self.upgrader.module.symbols.reserve(contents.symbols.len());
         for (index, &(code, fields)) in contents.symbols.iter().enumerate() {
             let mut fields = Fields(contents.shelf.get(fields));
@@ -74,7 +75,8 @@ impl<'a> Reader<'a> {
         if contents.string_table.is_some() {
             return Ok(Default::default());
         }
-        let (mut all, mut ranges) = (Vec::new(), vec![0..0; contents.symbols.len()]);
+        let mut all = Vec::new();
+        let mut ranges = vec![0..0; contents.symbols.len()];
         for span in contents.blocks(block::NAMES) {
             self.stream.enter(span).each_record(|record| {
                 if let (names::VALUE, [value, name @ ..]) | (names::FUNCTION, [value, _, name @ ..]) =

@@ -27,7 +27,8 @@ struct Entry {
 
 impl Table {
     pub fn read(stream: &Stream, span: Option<Span>, keep_names: bool) -> Result<Self> {
-        let (mut table, mut name) = (Self { keep_names, ..Self::default() }, Shelved::default());
+        let mut table = Self { keep_names, ..Self::default() };
+        let mut name = Shelved::default();
         let Some(span) = span else { return Ok(table) };
         stream.enter(span).each_record(|record| {
             let fields = table.shelf.put(&record.fields);

@@ -37,7 +37,8 @@ impl<'m> Printer<'m> {
     }
 
     fn real_call(&mut self, locals: &Locals, value: Value, site: &'m CallSiteData) {
-        let (function, types) = (locals.function, &self.module.types);
+        let function = locals.function;
+        let types = &self.module.types;
         let Some((&callee, args)) = function.operands(value).split_first() else { return };
         self.convention(site.convention);
         self.attributes(&result_attributes(function, value, &site.attributes.result));

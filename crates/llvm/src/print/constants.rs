@@ -19,7 +19,8 @@ impl Printer<'_> {
     }
 
     pub(super) fn constant(&mut self, constant: Const) {
-        let (types, &Constant { ty, ref kind }) = (&self.module.types, &self.module.constants[constant]);
+        let types = &self.module.types;
+        let &Constant { ty, ref kind } = &self.module.constants[constant];
         match *kind {
             ConstKind::Scalar(bits) => self.scalar(ty, bits),
             ConstKind::Wide(ref words) => self.wide(ty, words),
@@ -71,7 +72,8 @@ impl Printer<'_> {
     }
 
     pub(super) fn operand(&mut self, locals: &Locals, value: Value) {
-        let (function, value) = (locals.function, locals.function.resolve(value));
+        let function = locals.function;
+        let value = locals.function.resolve(value);
         let Node { ty, op, .. } = function[value];
         match op {
             Op::Scalar(bits) => self.scalar(ty, bits.get()),

@@ -10,7 +10,8 @@ use crate::spelling::{ADDRESS_FLAGS, FLAGS, binary_flags, cast_flags};
 impl Printer<'_> {
     pub(super) fn instruction(&mut self, locals: &Locals, value: Value) {
         let function = locals.function;
-        let (Node { op, ty, flags }, operands) = (function[value], function.operands(value));
+        let Node { op, ty, flags } = function[value];
+        let operands = function.operands(value);
         if !op.is_instruction() {
             return self.typed_operand(locals, value);
         }

@@ -57,7 +57,8 @@ impl Printer<'_> {
         if self.is_brief {
             return;
         }
-        let (metadata, node) = (&self.module.metadata, &function[value]);
+        let metadata = &self.module.metadata;
+        let node = &function[value];
         match (function.location(value), subprogram) {
             (Some(location), Some(_)) => {
                 self.text(", !dbg ");

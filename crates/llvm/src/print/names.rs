@@ -149,7 +149,9 @@ impl<'f> Locals<'f> {
     }
 
     pub fn of(function: &'f Function) -> Self {
-        let (mut namespace, mut values, mut blocks) = (Namespace::default(), SecondaryMap::new(), SecondaryMap::new());
+        let mut namespace = Namespace::default();
+        let mut values = SecondaryMap::new();
+        let mut blocks = SecondaryMap::new();
         for &param in function.params() {
             values[param] = namespace.label(function.name(param));
         }

@@ -89,8 +89,9 @@ impl Printer<'_> {
     /// Without a body, as when it is not loaded, a function is a declaration.
     pub(super) fn function(&mut self, symbol: Symbol, body: Option<&Function>) {
         let module = self.module;
-        let (data, prototype, signature) =
-            (&module.symbols[symbol], module.prototype(symbol), module.signature(symbol));
+        let data = &module.symbols[symbol];
+        let prototype = module.prototype(symbol);
+        let signature = module.signature(symbol);
         let locals = body.map(if self.labels_by_id { Locals::by_id } else { Locals::of });
         self.text(if body.is_some() { "define" } else { "declare" });
         if body.is_none() {

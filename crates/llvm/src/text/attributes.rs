@@ -200,7 +200,8 @@ impl Parser<'_> {
 
     /// `(mode, float: mode)`, where either may be missing and a mode is `both` or `output|input`.
     fn denormal_modes(&mut self, set: &mut AttrSet) -> Result<()> {
-        let (mut default, mut single) = (0, None);
+        let mut default = 0;
+        let mut single = None;
         let kind =
             |word: &str| ["ieee", "preservesign", "positivezero", "dynamic"].iter().position(|&kind| kind == word);
         self.text.expect(b'(')?;
@@ -234,7 +235,8 @@ impl Parser<'_> {
 
     /// Merges the groups into what names them. As in LLVM, a group that is never defined is empty.
     pub(super) fn finish_attributes(&mut self) -> Result<()> {
-        let (state, module) = (&self.attributes, &mut self.upgrader.module);
+        let state = &self.attributes;
+        let module = &mut self.upgrader.module;
         let add = |set: &mut AttrSet, numbers: &Groups| {
             let mut indices = numbers.iter().filter_map(|&number| state.group_indices.get(number));
             indices.try_for_each(|index| merge(set, &state.groups[index]))

@@ -71,7 +71,8 @@ impl Parser<'_> {
 
     #[inline]
     fn call_with_bundles(&mut self, tail: Flags, token: &mut Option<Value>) -> Result<Option<Value>> {
-        let (flags, convention) = (tail | self.flags(Flags::FAST), self.convention()?);
+        let flags = tail | self.flags(Flags::FAST);
+        let convention = self.convention()?;
         let result_attributes = self.attributes(Place::Value)?;
         let space = self.address_space()?.unwrap_or(self.upgrader.module.types.layout().program_space);
         let ty = self.ty()?;
@@ -161,9 +162,11 @@ impl Parser<'_> {
     }
 
     fn new_site(&mut self, key: &SiteKey, convention: CallConv) -> CallSite {
-        let (module, args) = (&mut self.upgrader.module, &key[FIRST_ARGUMENT..]);
+        let module = &mut self.upgrader.module;
+        let args = &key[FIRST_ARGUMENT..];
         let written = |id: SetId| self.calls.written(id).cloned().unwrap_or_default();
-        let (mut ty, function) = (key[0].0, written(key[FIRST_ARGUMENT - 1].1));
+        let mut ty = key[0].0;
+        let function = written(key[FIRST_ARGUMENT - 1].1);
         if !ty.is_function() {
             let params = args.iter().map(|arg| arg.0).collect();
             ty = module.types.function(Signature { result: ty, params, variadic: false });

@@ -111,7 +111,8 @@ impl Parser<'_> {
     fn expression(&mut self, written: Option<Type>) -> Result<TermId> {
         let offset = self.text.offset();
         let operator = self.operator(written)?;
-        let (mut operands, mut ty) = (Vec::new(), written);
+        let mut operands = Vec::new();
+        let mut ty = written;
         self.list(b')', |parser| {
             parser.text.eat_word("inrange");
             operands.push(parser.typed_term()?);

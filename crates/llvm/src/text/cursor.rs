@@ -161,9 +161,11 @@ impl<'a> Cursor<'a> {
     /// The value and length of the digits `ahead` bytes on, if they are a whole word of at most 19.
     #[inline]
     pub fn peek_digits(&self, ahead: usize) -> Option<(u64, usize)> {
-        let (mut value, mut length) = (0u64, 0);
+        let mut value = 0u64;
+        let mut length = 0;
         while let digit @ b'0'..=b'9' = self.peek_at(ahead + length) {
-            (value, length) = (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), length + 1);
+            value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
+            length = length + 1;
         }
         (matches!(length, 1..=19) && !is_name_byte(self.peek_at(ahead + length))).then_some((value, length))
     }
@@ -242,7 +244,8 @@ impl<'a> Cursor<'a> {
 
     /// Steps over one token, or over a bracket and all that it encloses.
     pub fn skip_item(&mut self) -> Result<()> {
-        let (start, mut open) = (*self, 0usize);
+        let start = *self;
+        let mut open = 0usize;
         loop {
             match self.peek() {
                 0 => return Err(error!("this has no end").at_offset(start.at)),

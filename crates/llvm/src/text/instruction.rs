@@ -59,11 +59,13 @@ impl Parser<'_> {
             b"insertelement" => self.typed_operands().map(|args| self.body.insert_element(args)),
             b"shufflevector" => self.typed_operands().and_then(|[a, b, mask]| self.body.shuffle([a, b], mask)),
             b"extractvalue" => {
-                let (whole, path) = (self.typed_operand()?, self.member_path()?);
+                let whole = self.typed_operand()?;
+                let path = self.member_path()?;
                 self.body.extract_value(&self.upgrader.module.types, whole, &path)
             }
             b"insertvalue" => {
-                let (args, path) = (self.typed_operands()?, self.member_path()?);
+                let args = self.typed_operands()?;
+                let path = self.member_path()?;
                 self.body.insert_value(&self.upgrader.module.types, args, &path)
             }
             b"alloca" => self.alloca(),
@@ -173,38 +175,45 @@ impl Parser<'_> {
     }
 
     fn unary(&mut self, allowed: Flags, op: fn(Value) -> Op) -> Result<Value> {
-        let (flags, arg) = (self.flags(allowed), self.typed_operand()?);
+        let flags = self.flags(allowed);
+        let arg = self.typed_operand()?;
         Ok(self.body.emit(self.body.ty(arg), op(arg), flags))
     }
 
     fn binary(&mut self, op: BinaryOp) -> Result<Value> {
-        let (flags, args) = (self.flags(binary_flags(op)), self.operand_pair()?);
+        let flags = self.flags(binary_flags(op));
+        let args = self.operand_pair()?;
         Ok(self.body.binary(op, args, flags))
     }
 
     fn cast(&mut self, op: CastOp) -> Result<Value> {
         // LLVM 23 lets conversions from integers carry fast-math flags, which only add freedom.
         let hints = if matches!(op, CastOp::UiToFp | CastOp::SiToFp) { Flags::FAST } else { Flags::empty() };
-        let (flags, arg) = (self.flags(cast_flags(op) | hints) - hints, self.typed_operand()?);
+        let flags = self.flags(cast_flags(op) | hints) - hints;
+        let arg = self.typed_operand()?;
         self.text.expect_word("to")?;
         let to = self.ty()?;
         Ok(self.body.cast(op, arg, to, flags))
     }
 
     fn icmp(&mut self) -> Result<Value> {
-        let (flags, pred) = (self.flags(Flags::SAMESIGN), self.text.keyword("a predicate", IntPredicate::from_name)?);
+        let flags = self.flags(Flags::SAMESIGN);
+        let pred = self.text.keyword("a predicate", IntPredicate::from_name)?;
         self.operand_pair().map(|args| self.body.icmp(pred, args, flags))
     }
 
     fn fcmp(&mut self) -> Result<Value> {
-        let (flags, pred) = (self.flags(Flags::FAST), self.text.keyword("a predicate", FloatPredicate::from_name)?);
+        let flags = self.flags(Flags::FAST);
+        let pred = self.text.keyword("a predicate", FloatPredicate::from_name)?;
         self.operand_pair().map(|args| self.body.fcmp(pred, args, flags))
     }
 
     fn address(&mut self) -> Result<Value> {
-        let (flags, source) = (self.flags(ADDRESS_FLAGS), self.ty()?);
+        let flags = self.flags(ADDRESS_FLAGS);
+        let source = self.ty()?;
         self.text.expect(b',')?;
-        let (base, mut indices) = (self.typed_operand()?, SmallVec::<[Value; 8]>::new());
+        let base = self.typed_operand()?;
+        let mut indices = SmallVec::<[Value; 8]>::new();
         while self.text.eat_comma_before_operand() {
             indices.push(self.typed_operand()?);
         }
@@ -222,7 +231,9 @@ impl Parser<'_> {
     fn alloca(&mut self) -> Result<Value> {
         _ = self.text.eat_word("inalloca") | self.text.eat_word("swifterror");
         let allocated = self.ty()?;
-        let (mut count, mut align, mut space) = (None, None, 0);
+        let mut count = None;
+        let mut align = None;
+        let mut space = 0;
         while self.text.eat_comma_before_operand() {
             if self.text.eat_word("align") {
                 align = Some(alignment(self.text.number()?)?);
@@ -262,14 +273,18 @@ impl Parser<'_> {
     }
 
     fn load(&mut self) -> Result<Value> {
-        let (is_atomic, flags, ty) = (self.text.eat_word("atomic"), self.flag("volatile", Flags::VOLATILE), self.ty()?);
+        let is_atomic = self.text.eat_word("atomic");
+        let flags = self.flag("volatile", Flags::VOLATILE);
+        let ty = self.ty()?;
         self.text.expect(b',')?;
-        let (ptr, access) = (self.typed_operand()?, self.load_or_store_access(ty, is_atomic)?);
+        let ptr = self.typed_operand()?;
+        let access = self.load_or_store_access(ty, is_atomic)?;
         Ok(self.body.emit(ty, Op::Load { access, ptr }, flags))
     }
 
     fn store(&mut self) -> Result<Value> {
-        let (is_atomic, flags) = (self.text.eat_word("atomic"), self.flag("volatile", Flags::VOLATILE));
+        let is_atomic = self.text.eat_word("atomic");
+        let flags = self.flag("volatile", Flags::VOLATILE);
         let args: [Value; 2] = self.typed_operands()?;
         let access = self.load_or_store_access(self.body.ty(args[0]), is_atomic)?;
         Ok(self.body.emit(Type::VOID, Op::Store { access, args }, flags))
@@ -279,7 +294,8 @@ impl Parser<'_> {
         let flags = self.flag("volatile", Flags::VOLATILE);
         let op = self.text.keyword("an atomic operation", RmwOp::from_name)?;
         let args: [Value; 2] = self.typed_operands()?;
-        let (ty, ordering) = (self.body.ty(args[1]), self.ordering()?);
+        let ty = self.body.ty(args[1]);
+        let ordering = self.ordering()?;
         let access = self.access(ty, ordering)?;
         Ok(self.body.emit(ty, Op::AtomicRmw { op, access, args }, flags))
     }
@@ -287,14 +303,17 @@ impl Parser<'_> {
     fn compare_exchange(&mut self) -> Result<Value> {
         let flags = self.flag("weak", Flags::WEAK) | self.flag("volatile", Flags::VOLATILE);
         let args: [Value; 3] = self.typed_operands()?;
-        let (success, failure) = (self.ordering()?, self.text.keyword("an atomic ordering", Ordering::from_name)?);
+        let success = self.ordering()?;
+        let failure = self.text.keyword("an atomic ordering", Ordering::from_name)?;
         let access = self.access(self.body.ty(args[1]), success)?;
         self.body.compare_exchange(&mut self.upgrader.module.types, args, access, failure, flags)
     }
 
     fn phi(&mut self, offset: usize) -> Result<Value> {
-        let (flags, ty) = (self.flags(Flags::FAST), self.ty()?);
-        let (mut inputs, mut sources) = (SmallVec::<[Value; 8]>::new(), SmallVec::<[Block; 8]>::new());
+        let flags = self.flags(Flags::FAST);
+        let ty = self.ty()?;
+        let mut inputs = SmallVec::<[Value; 8]>::new();
+        let mut sources = SmallVec::<[Block; 8]>::new();
         let mut has_more = self.text.peek() == b'[';
         while has_more {
             self.text.expect(b'[')?;
@@ -320,7 +339,8 @@ impl Parser<'_> {
     }
 
     fn switch(&mut self) -> Result<Value> {
-        let (mut values, mut targets) = (vec![self.typed_operand()?], vec![self.label_after_comma()?]);
+        let mut values = vec![self.typed_operand()?];
+        let mut targets = vec![self.label_after_comma()?];
         self.text.expect(b'[')?;
         while !self.text.eat(b']') {
             values.push(self.typed_operand()?);

@@ -63,7 +63,8 @@ impl Parser<'_> {
         let md = self.numbered_node()?;
         let facts = &mut self.metadata.facts[md];
         ensure!(facts.is_awaited, "!{} is defined twice", start.from(start.offset() + 1).number::<u32>()?);
-        (facts.is_awaited, facts.offset) = (false, start.offset() as u32);
+        facts.is_awaited = false;
+        facts.offset = start.offset() as u32;
         self.text.expect(b'=')?;
         self.upgrader.module.metadata.nodes[md] = self.node_body()?;
         Ok(())
@@ -188,8 +189,8 @@ impl Parser<'_> {
                 variables,
             })),
             b"DICompileUnit" => {
-                let (language, level) =
-                    (fields.language.unwrap_or(LANGUAGE_C), fields.level.unwrap_or(DebugLevel::None));
+                let language = fields.language.unwrap_or(LANGUAGE_C);
+                let level = fields.level.unwrap_or(DebugLevel::None);
                 MdNode::Unit(Box::new(CompileUnit {
                     language,
                     file,

@@ -27,13 +27,16 @@ pub struct Heading<'a> {
 
 impl<'a> Outline<'a> {
     pub fn of(text: Cursor<'a>) -> Self {
-        let (mut outline, bytes) = (Self::default(), text.rest());
-        let (mut start, mut lines) = (0, 0);
+        let mut outline = Self::default();
+        let bytes = text.rest();
+        let mut start = 0;
+        let mut lines = 0;
         for end in memchr2_iter(b'\n', b'\r', bytes).chain([bytes.len()]) {
             let line = bytes[start..end].trim_ascii_start();
             let line_end = text.offset() + end;
             let cursor = |column: usize| text.until(line_end).from(line_end - line.len() + column);
-            (start, lines) = (end + 1, lines + 1);
+            start = end + 1;
+            lines = lines + 1;
             match line {
                 [b'@', ..] | [b'd', b'e', b'f' | b'c', ..] => {
                     outline.symbols.extend(memchr(b'@', line).map(|column| Heading { name: cursor(column), lines: 0 }));
@@ -56,7 +59,8 @@ impl<'a> Outline<'a> {
             _ => return None,
         };
         line.expect(b'=').ok()?;
-        (*slot, self.last_target_line) = (line.text().ok()?, offset);
+        *slot = line.text().ok()?;
+        self.last_target_line = offset;
         Some(())
     }
 }

@@ -226,7 +226,9 @@ impl<'a> Parser<'a> {
         let result = self.ty()?;
         let symbol = self.symbol_definition()?;
 
-        let (mut params, mut names, mut variadic) = (Vec::new(), Vec::new(), false);
+        let mut params = Vec::new();
+        let mut names = Vec::new();
+        let mut variadic = false;
         self.text.expect(b'(')?;
         self.list(b')', |parser| {
             variadic = parser.text.eat_word("...");

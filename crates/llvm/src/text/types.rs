@@ -156,7 +156,8 @@ impl<'a> Parser<'a> {
 
     #[inline(never)]
     fn function_type(&mut self, result: Type) -> Result<Type> {
-        let (mut params, mut variadic) = (Vec::new(), false);
+        let mut params = Vec::new();
+        let mut variadic = false;
         self.text.expect(b'(')?;
         self.list(b')', |parser| {
             variadic = parser.text.eat_word("...");
@@ -188,7 +189,8 @@ impl<'a> Parser<'a> {
 
     #[cold]
     fn symbolic_address_space(&mut self) -> Result<u32> {
-        let (start, layout) = (self.text, self.upgrader.module.types.layout());
+        let start = self.text;
+        let layout = self.upgrader.module.types.layout();
         match self.text.raw_string() {
             Ok(b"A") => Ok(layout.alloca_space),
             Ok(b"G") => Ok(layout.globals_space),

@@ -61,7 +61,9 @@ impl Body {
         let pointer = self.ty(base).element();
         ensure!(pointer.is_pointer(), "getelementptr needs a pointer, not {}", types.display(self.ty(base)));
         let mut descent = Descent::new(types, source)?;
-        let (mut address, mut offset, mut shape) = (base, 0i128, self.ty(base));
+        let mut address = base;
+        let mut offset = 0i128;
+        let mut shape = self.ty(base);
         for &index in indices {
             let index_type = self.ty(index);
             ensure!(index_type.element().is_int(), "an index cannot have type {}", types.display(index_type));
@@ -105,7 +107,8 @@ impl Body {
 
     #[inline]
     fn add_scaled(&mut self, types: &Types, base: Value, index: Value, stride: u64, flags: Flags) -> Value {
-        let (pointer, shape) = (self.ty(base), self.ty(index));
+        let pointer = self.ty(base);
+        let shape = self.ty(index);
         let (index, stride) = u32::try_from(stride).map(|stride| (index, stride)).unwrap_or_else(|_| {
             let ty = shape.with_element(types.index_type(pointer));
             let factors = [self.resize(index, ty, true), self.function.constant(ty, stride.into())];

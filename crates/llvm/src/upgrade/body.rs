@@ -90,7 +90,8 @@ impl Body {
     /// Begins the next instruction of the file.
     #[inline]
     pub fn next_instruction(&mut self) {
-        (self.first_emitted, self.subject) = (None, None);
+        self.first_emitted = None;
+        self.subject = None;
     }
 
     #[inline]
@@ -180,7 +181,8 @@ impl Body {
             }
             value = parent;
         }
-        let (used, defined) = (self.ty(placeholder), self.ty(value));
+        let used = self.ty(placeholder);
+        let defined = self.ty(value);
         ensure!(
             used == defined,
             "this value has type {}, but was used earlier as {}",
@@ -266,7 +268,8 @@ impl Body {
 
     /// A shuffle whose mask is a constant vector.
     pub fn shuffle(&mut self, args: [Value; 2], mask: Value) -> Result<Value> {
-        let (function, shape) = (&self.function, self.ty(mask));
+        let function = &self.function;
+        let shape = self.ty(mask);
         let lane = |lane: &Value| match function[*lane].op {
             Op::Scalar(bits) => Some(bits.get() as u32),
             _ => function.is_undefined(*lane).then_some(POISON_LANE),
@@ -359,7 +362,8 @@ impl Body {
 
     /// Ends the block of an `invoke`. Nothing unwinds on a GPU; the edge that is never taken stays for its phis.
     pub fn end_invoke(&mut self, targets: [Block; 2]) {
-        let (call, cond) = (self.subject, self.function.constant(Type::I1, 1));
+        let call = self.subject;
+        let cond = self.function.constant(Type::I1, 1);
         self.plain(Type::VOID, Op::Branch { targets, cond });
         self.subject = call;
     }
@@ -379,7 +383,8 @@ impl Body {
 
     /// The tested value and the default target come first.
     pub fn switch(&mut self, values: &[Value], targets: &[Block]) -> Value {
-        let (args, targets) = (self.function.make_list(values), self.function.make_block_list(targets));
+        let args = self.function.make_list(values);
+        let targets = self.function.make_block_list(targets);
         self.plain(Type::VOID, Op::Switch { args, targets })
     }
 }

@@ -93,7 +93,9 @@ impl Rule {
 
 impl Expansion<'_> {
     pub(super) fn derived(&mut self, rule: Rule) -> Option<Value> {
-        let (result, body, types) = (self.call.result, &mut *self.body, &self.upgrader.module.types);
+        let result = self.call.result;
+        let body = &mut *self.body;
+        let types = &self.upgrader.module.types;
         let all_like_result = |args: &[Value]| args.iter().all(|&arg| body.ty(arg) == result);
         let align = |pointer: usize| self.call.aligns[pointer].unwrap_or(Align::ONE);
         Some(match (rule, self.call.args) {
@@ -114,13 +116,15 @@ impl Expansion<'_> {
                 body.carryless_product(a, b)?
             }
             (Rule::SinCos, &[angle]) => {
-                let (ty, flags) = (body.ty(angle), self.call.flags & Flags::FAST);
+                let ty = body.ty(angle);
+                let flags = self.call.flags & Flags::FAST;
                 let both = [Intrinsic::Sin, Intrinsic::Cos].map(|id| body.intrinsic(id, ty, &[angle], flags));
                 body.structure(types, result, &both)?
             }
             (Rule::Strict(operation), _) => self.strict(operation)?,
             (Rule::Splice { from_end }, &[a, b, offset]) if result.is_vector() && all_like_result(&[a, b]) => {
-                let (offset, lanes) = (body.function.signed(offset)?, result.lanes());
+                let offset = body.function.signed(offset)?;
+                let lanes = result.lanes();
                 let count = u32::try_from(offset.unsigned_abs()).ok().filter(|&count| count <= lanes)?;
                 let first = if from_end || offset < 0 { lanes - count } else { count };
                 body.pick([a, b], first..first + lanes)?
@@ -161,7 +165,8 @@ impl Expansion<'_> {
 
     /// A GPU has no exception flags and no rounding mode to change, so strict arithmetic is the ordinary kind.
     fn strict(&mut self, operation: Strict) -> Option<Value> {
-        let (mut args, mut predicate) = (SmallVec::<[Value; 4]>::new(), None);
+        let mut args = SmallVec::<[Value; 4]>::new();
+        let mut predicate = None;
         for &arg in self.call.args {
             match self.body.function[arg].op {
                 Op::Metadata(md) => match self.upgrader.module.metadata.string(md)? {
@@ -172,7 +177,8 @@ impl Expansion<'_> {
                 _ => args.push(arg),
             }
         }
-        let (result, flags) = (self.call.result, self.call.flags & Flags::FAST);
+        let result = self.call.result;
+        let flags = self.call.flags & Flags::FAST;
         Some(match (operation, &args[..]) {
             (Strict::Binary(op), &[a, b]) if op.is_float() => self.body.binary(op, [a, b], flags),
             (Strict::Cast(op), &[arg]) => self.body.cast(op, arg, result, Flags::empty()),
@@ -227,7 +233,8 @@ impl Body {
     /// Computes in an integer that is wide enough to be exact. Both operations round down, as LLVM's do.
     fn fixed_point(&mut self, args: [Value; 2], scale: Value, divides: bool, signed: bool, sat: bool) -> Option<Value> {
         use BinaryOp::*;
-        let (ty, none) = (self.ty(args[0]), Flags::empty());
+        let ty = self.ty(args[0]);
+        let none = Flags::empty();
         let bits = ty.lane_bits();
         let scale = self.function.bits(scale).filter(|&scale| scale <= bits.into())? as u32;
         let wide = ty.with_element(Type::checked_int(2 * u64::from(bits)).ok()?);
@@ -236,7 +243,8 @@ impl Body {
             let a = self.with_number(Shl, a, scale);
             let quotient = self.wrapping(if signed { SDiv } else { UDiv }, a, b);
             if signed {
-                let (back, signs) = (self.wrapping(Mul, quotient, b), self.wrapping(Xor, a, b));
+                let back = self.wrapping(Mul, quotient, b);
+                let signs = self.wrapping(Xor, a, b);
                 let inexact = self.icmp(IntPredicate::Ne, [back, a], none);
                 let minus_one_if_negative = self.with_number(AShr, signs, 2 * bits - 1);
                 let floor = self.wrapping(Add, quotient, minus_one_if_negative);
@@ -265,7 +273,8 @@ impl Body {
         let bits = Some(self.ty(a).lane_bits()).filter(|&bits| bits <= CARRYLESS_BITS)?;
         let zero = self.function.zero(self.ty(a));
         Some((0..bits).fold(zero, |sum, bit| {
-            let (shifted, on_top) = (self.with_number(Shl, a, bit), self.with_number(Shl, b, bits - 1 - bit));
+            let shifted = self.with_number(Shl, a, bit);
+            let on_top = self.with_number(Shl, b, bits - 1 - bit);
             let mask = self.with_number(AShr, on_top, bits - 1);
             let term = self.wrapping(And, shifted, mask);
             self.wrapping(Xor, sum, term)
@@ -273,7 +282,8 @@ impl Body {
     }
 
     fn interleave(&mut self, parts: &[Value], ty: Type) -> Option<Value> {
-        let (part, factor) = (self.ty(*parts.first()?), parts.len() as u32);
+        let part = self.ty(*parts.first()?);
+        let factor = parts.len() as u32;
         if parts.iter().any(|&other| self.ty(other) != part) || part.lanes().checked_mul(factor)? != ty.lanes() {
             return None;
         }
@@ -318,7 +328,8 @@ impl Body {
 
     fn first_set_lane(&mut self, vector: Value, result: Type) -> Option<Value> {
         let bits = Type::checked_int(self.ty(vector).lanes().into()).ok()?;
-        let (set, defined_at_zero) = (self.is_nonzero(vector), self.function.zero(Type::I1));
+        let set = self.is_nonzero(vector);
+        let defined_at_zero = self.function.zero(Type::I1);
         let set = self.reinterpret(set, bits);
         let count = self.intrinsic(Intrinsic::Cttz, bits, &[set, defined_at_zero], Flags::empty());
         Some(self.resize(count, result, false))

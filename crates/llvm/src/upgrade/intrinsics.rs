@@ -178,7 +178,8 @@ impl Upgrader {
 
 impl Expansion<'_> {
     fn expand(&mut self, rewrite: Rewrite) -> Option<Value> {
-        let (result, none) = (self.call.result, Flags::empty());
+        let result = self.call.result;
+        let none = Flags::empty();
         Some(match (rewrite, self.call.args) {
             (Rewrite::Generic(id), _) => self.generic(id),
             (Rewrite::Bulk(op), _) => self.bulk(op)?,
@@ -212,7 +213,8 @@ impl Expansion<'_> {
 
     fn generic(&mut self, id: Intrinsic) -> Value {
         use Intrinsic::*;
-        let (call, function) = (self.call, &mut self.body.function);
+        let call = self.call;
+        let function = &mut self.body.function;
         let mut args = SmallVec::<[Value; 4]>::from_slice(call.args);
         let alignment = |pointer: usize| call.aligns[pointer].map_or(1, Align::bytes).into();
         let is_sized_lifetime = matches!((id, args.len()), (LifetimeStart | LifetimeEnd, 2));

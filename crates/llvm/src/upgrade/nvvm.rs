@@ -132,7 +132,9 @@ impl Retype {
 
 impl Expansion<'_> {
     pub(super) fn nvvm(&mut self, rule: Rule) -> Option<Value> {
-        let (result, none, body) = (self.call.result, Flags::empty(), &mut *self.body);
+        let result = self.call.result;
+        let none = Flags::empty();
+        let body = &mut *self.body;
         Some(match (rule, self.call.args) {
             (Rule::Rename(name), args) => self.call_named(name, result, args),
             (Rule::Retype(change), _) => self.call_retyped(self.call.callee, change),

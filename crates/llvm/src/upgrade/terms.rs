@@ -180,10 +180,13 @@ impl Terms {
         }
         self.check_shape(&module.types, term)?;
         let packed = self.pack(&module.types, term);
-        let (mut parts, mut height, mut nodes) = (Vec::new(), 0, 1u32);
+        let mut parts = Vec::new();
+        let mut height = 0;
+        let mut nodes = 1u32;
         for &part in if packed.is_some() { &[] } else { term.kind.parts() } {
             let part = self.constant_at(part, module, depth + 1)?;
-            (height, nodes) = (height.max(part.height + 1), nodes.saturating_add(part.nodes));
+            height = height.max(part.height + 1);
+            nodes = nodes.saturating_add(part.nodes);
             parts.push(part.id);
         }
         if height > limits::NESTING {
@@ -244,7 +247,8 @@ fn data_lane(types: &Types, ty: Type) -> Option<Type> {
 /// Kept out of the recursion, whose frames must stay small.
 #[inline(never)]
 fn assemble_value(term: &Term, parts: &mut SmallVec<[Value; 8]>, types: &Types, body: &mut Body) -> Result<Value> {
-    let (ty, function) = (term.ty, &mut body.function);
+    let ty = term.ty;
+    let function = &mut body.function;
     Ok(match &term.kind {
         TermKind::Scalar(bits) => function.constant(ty, (*bits).into()),
         TermKind::Wide(words) => function.constant_from_words(ty, words),
@@ -364,7 +368,8 @@ fn in_each_lane(module: &mut Module, ty: Type, words: &[u32]) -> ConstKind {
 
 /// The scalar with these bits, cut or zero-extended to its width.
 fn number(ty: Type, words: &[u32]) -> ConstKind {
-    let (width, word) = (ty.lane_bits(), |index: usize| words.get(index).copied().unwrap_or(0));
+    let width = ty.lane_bits();
+    let word = |index: usize| words.get(index).copied().unwrap_or(0);
     if width <= 64 {
         return ConstKind::Scalar((u64::from(word(0)) | u64::from(word(1)) << 32) & u64::MAX.unbounded_shr(64 - width));
     }

@@ -32,8 +32,10 @@ impl Emitter<'_> {
         templates: &PrimaryMap<TemplateId, Template>,
     ) -> Result<()> {
         let insts = || function.layout.iter().flat_map(|&label| &function.blocks[label].insts);
-        let (mut numbers, mut counts) = (vec![0; function.classes.len()], [1u32; CLASSES.len()]);
-        let (mut is_target, mut total) = (vec![false; function.blocks.len()], 0);
+        let mut numbers = vec![0; function.classes.len()];
+        let mut counts = [1u32; CLASSES.len()];
+        let mut is_target = vec![false; function.blocks.len()];
+        let mut total = 0;
         for inst in insts() {
             total += 1;
             for &operand in if inst.opcode.is_branch() { function.uses(inst) } else { function.defs(inst) } {

@@ -29,8 +29,10 @@ fn vector_type(out: &mut Text, lanes: usize, ty: Ty) -> &mut Text {
 
 impl Body<'_, '_> {
     pub(super) fn instruction(&mut self, out: &mut Text, inst: &Inst) {
-        let (function, all) = (self.function, self.function.operands(inst));
-        let (defs, uses) = (function.defs(inst), function.uses(inst));
+        let function = self.function;
+        let all = self.function.operands(inst);
+        let defs = function.defs(inst);
+        let uses = function.uses(inst);
         out.put("\t");
         if let Some(Guard { predicate, when }) = inst.guard {
             self.operand(out.put(if when { "@" } else { "@!" }), predicate.into()).put(" ");
@@ -151,7 +153,8 @@ impl Body<'_, '_> {
     }
 
     fn template(&mut self, out: &mut Text, id: TemplateId, operands: &[Operand]) {
-        let (Template { text, holes }, mut printed) = (&self.templates[id], 0);
+        let Template { text, holes } = &self.templates[id];
+        let mut printed = 0;
         self.emitter.unique += 1;
         for &(at, ref hole) in holes {
             out.put(&text[std::mem::replace(&mut printed, at)..at]);

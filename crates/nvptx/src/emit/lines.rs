@@ -33,13 +33,13 @@ impl<'a> Lines<'a> {
     }
 
     fn directive(&self, out: &mut Text, md: Md) {
-        let Some(own) = self.sources.line(md) else { return };
+        let Some(source) = self.sources.line(md) else { return };
         let place = |out: &mut Text, place: SourceLine| {
             out.number(place.file).word(" ").number(place.line).word(" ").number(place.column);
         };
-        place(out.word("\t.loc "), own);
-        if let Some(call) = own.inlined_at.filter(|_| self.with_inlining).and_then(|call| self.sources.line(call)) {
-            place(out.put(", function_name $L__function").number(own.function).put(", inlined_at "), call);
+        place(out.word("\t.loc "), source);
+        if let Some(call) = source.inlined_at.filter(|_| self.with_inlining).and_then(|call| self.sources.line(call)) {
+            place(out.put(", function_name $L__function").number(source.function).put(", inlined_at "), call);
         }
         out.word("\n");
     }

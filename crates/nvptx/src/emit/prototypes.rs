@@ -33,7 +33,8 @@ pub(super) fn slot(out: &mut Text, slot: Slot, name: impl FnOnce(&mut Text)) {
 impl Emitter<'_> {
     /// Everything before the body, of `function` under the name and linkage of `symbol`.
     pub(super) fn head(&mut self, out: &mut Text, symbol: Symbol, function: Symbol, interface: &Interface) {
-        let (prototype, name) = (self.module.prototype(function), self.name(symbol));
+        let prototype = self.module.prototype(function);
+        let name = self.name(symbol);
         out.put(linkage(&self.module.symbols[symbol])).put(if prototype.is_kernel() { ".entry " } else { ".func " });
         if let Some(result) = interface.result {
             slot(out.put("("), result, |out| _ = out.put("func_retval0").put(self.suffix));

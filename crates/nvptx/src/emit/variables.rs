@@ -20,7 +20,8 @@ impl Emitter<'_> {
     }
 
     fn variable(&mut self, out: &mut Text, symbol: Symbol, define: bool) -> Result<()> {
-        let (module, data) = (self.module, &self.module.symbols[symbol]);
+        let module = self.module;
+        let data = &self.module.symbols[symbol];
         let variable = data.variable().expect("only variables are ordered");
         let space = Space::numbered(data.address_space)?;
         ensure!(!variable.thread_local, "PTX has no thread-local variables");
@@ -61,7 +62,8 @@ impl Emitter<'_> {
             }
         }
 
-        let (size, align) = (module.types.size(variable.ty), data.align.unwrap_or(module.types.align(variable.ty)));
+        let size = module.types.size(variable.ty);
+        let align = data.align.unwrap_or(module.types.align(variable.ty));
         let unit = self.unit(&image, size);
         // ptxas wants at least the alignment of the elements.
         out.put(" .align ")
@@ -114,8 +116,8 @@ impl Emitter<'_> {
             }
         });
         for symbol in image.relocations.iter().map(|relocation| relocation.address.symbol) {
-            let (in_shared, name) =
-                (self.module.symbols[symbol].address_space == crate::space::SHARED, self.module.display(symbol));
+            let in_shared = self.module.symbols[symbol].address_space == crate::space::SHARED;
+            let name = self.module.display(symbol);
             ensure!(
                 !in_shared,
                 "the initializer holds the address of {name}, which is in shared memory and so not known at load time"

@@ -37,7 +37,8 @@ struct Mention {
 
 pub fn run(function: &mut MachineFunction) {
     function.is_coalesced = true;
-    let (depths, mut blocks) = (loop_depths(function), function.reverse_postorder.clone());
+    let depths = loop_depths(function);
+    let mut blocks = function.reverse_postorder.clone();
     blocks.sort_by_key(|label| depths[label.index()]);
     let insts = blocks.iter().flat_map(|&label| &function.blocks[label].insts);
     let mut copies: Vec<(Reg, Reg)> = insts.filter_map(|inst| function.as_copy(inst)).collect();
@@ -71,7 +72,8 @@ pub fn run(function: &mut MachineFunction) {
 
 /// Placement has made each loop one stretch of the layout, so a block is in as many as there are branches back over it.
 fn loop_depths(function: &MachineFunction) -> Vec<i32> {
-    let (ranks, mut steps) = (function.ranks(&function.layout), vec![0; function.layout.len() + 1]);
+    let ranks = function.ranks(&function.layout);
+    let mut steps = vec![0; function.layout.len() + 1];
     for (rank, &label) in function.layout.iter().enumerate() {
         let targets = function.blocks[label].insts.iter().rev().map_while(|inst| function.target(inst));
         for header in targets.map(|target| ranks[target.index()] as usize).filter(|&header| header <= rank) {
@@ -79,7 +81,8 @@ fn loop_depths(function: &MachineFunction) -> Vec<i32> {
             steps[rank + 1] -= 1;
         }
     }
-    let (mut depths, mut depth) = (vec![0; function.blocks.len()], 0);
+    let mut depths = vec![0; function.blocks.len()];
+    let mut depth = 0;
     for (label, step) in function.layout.iter().zip(steps) {
         depth += step;
         depths[label.index()] = depth;
@@ -100,7 +103,8 @@ fn conflicts(range: &[Segment], segment: &Segment) -> bool {
 fn insert(range: &mut Range, mut segment: Segment) {
     let overlapped = overlapping(range, &segment);
     for other in &range[overlapped.clone()] {
-        (segment.start, segment.end) = (segment.start.min(other.start), segment.end.max(other.end));
+        segment.start = segment.start.min(other.start);
+        segment.end = segment.end.max(other.end);
     }
     range.drain(overlapped.clone());
     range.insert(overlapped.start, segment);
@@ -122,7 +126,8 @@ fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> Ranges {
     let mut copied = vec![false; function.classes.len()];
     copies.iter().for_each(|&(to, from)| (copied[to.index()], copied[from.index()]) = (true, true));
     let mut walk = Walk { spans: vec![Span::default(); function.blocks.len()], ..Walk::default() };
-    let (mut mentions, mut at) = (Vec::new(), 0);
+    let mut mentions = Vec::new();
+    let mut at = 0;
     // Each constant stands for a register past the real ones.
     let mut constants = FxHashMap::<Operand, Reg>::default();
     for &block in &function.reverse_postorder {
@@ -155,10 +160,10 @@ fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> Ranges {
         walk.spans[block.index()].end = at;
     }
     mentions.sort_unstable_by_key(|mention| (mention.reg.index() as u64) << 32 | u64::from(mention.at));
-    let range = |own: &[Mention]| {
-        let reg = own[0].reg;
+    let range = |mentions: &[Mention]| {
+        let reg = mentions[0].reg;
         let most_blocks = if function.asynchronous.contains(reg) { MOST_BLOCKS_IN_FLIGHT } else { MOST_BLOCKS };
-        (reg, walk.live_range(own, most_blocks).unwrap_or_default())
+        (reg, walk.live_range(mentions, most_blocks).unwrap_or_default())
     };
     mentions.chunk_by(|a, b| a.reg == b.reg).map(range).collect()
 }
@@ -174,7 +179,8 @@ struct Walk {
 impl Walk {
     /// From one register's mentions, in order.
     fn live_range(&mut self, mentions: &[Mention], most_blocks: usize) -> Option<Range> {
-        let (Self { spans, segments, pending }, reg) = (self, mentions[0].reg);
+        let Self { spans, segments, pending } = self;
+        let reg = mentions[0].reg;
         segments.clear();
         pending.clear();
         for mention in mentions {

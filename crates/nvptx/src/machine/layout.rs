@@ -10,7 +10,8 @@ const MOST_HOPS: usize = 8;
 pub fn run(function: &mut MachineFunction) {
     skip_empty_blocks(function);
     for index in 0..function.layout.len() {
-        let (label, next) = (function.layout[index], function.layout.get(index + 1).copied());
+        let label = function.layout[index];
+        let next = function.layout.get(index + 1).copied();
         let mut insts = std::mem::take(&mut function.blocks[label].insts);
         match *insts.as_mut_slice() {
             [.., jump] if jump.opcode == Opcode::Bra && function.target(&jump) == next => _ = insts.pop(),

@@ -69,7 +69,7 @@ fn split_asynchronous_edges(function: &mut MachineFunction) {
             let jump = function.inst(Opcode::Bra, &[], &[Operand::Label(to)]);
             let middle = function.blocks.push(MachineBlock { insts: vec![jump], ..MachineBlock::default() });
             function.uses_mut(&branch)[0] = Operand::Label(middle);
-            for predecessor in function.blocks[to].predecessors.iter_mut().filter(|own| **own == from) {
+            for predecessor in function.blocks[to].predecessors.iter_mut().filter(|label| **label == from) {
                 *predecessor = middle;
             }
             following[from.index()].push(middle);
@@ -86,6 +86,6 @@ fn asynchronous_inputs(function: &MachineFunction, from: Label, to: Label) -> Ve
     let phis = block.insts.iter().take_while(|inst| inst.opcode == Opcode::Phi);
     let phis = phis.filter(|phi| function.defs(phi)[0].reg().is_some_and(|reg| function.asynchronous.contains(reg)));
     let mut edge = None;
-    let mut find_edge = || *edge.get_or_insert_with(|| block.predecessors.iter().position(|&own| own == from));
+    let mut find_edge = || *edge.get_or_insert_with(|| block.predecessors.iter().position(|&label| label == from));
     phis.filter_map(|phi| Some(function.uses(phi)[find_edge()?])).collect()
 }

@@ -12,10 +12,12 @@ pub fn run(module: &mut Module, target: &Nvptx) -> Result<()> {
     let mut dropped = Vec::new();
     for &alias in &aliases {
         let Substitute { symbol: aliased, offset } = resolved[alias].expect("each alias was resolved");
-        let (own, other) = (&module.symbols[alias], &module.symbols[aliased]);
+        let alias_data = &module.symbols[alias];
+        let other = &module.symbols[aliased];
         let is_strong = |data: &SymbolData| data.linkage == Linkage::External || data.linkage.is_local();
-        let is_private = own.linkage == Linkage::Private;
-        let expressible = own.linkage.is_local() || is_strong(own) && is_strong(other) && target.has(30, 63);
+        let is_private = alias_data.linkage == Linkage::Private;
+        let expressible =
+            alias_data.linkage.is_local() || is_strong(alias_data) && is_strong(other) && target.has(30, 63);
         match other.prototype().filter(|prototype| prototype.defined && offset == 0) {
             Some(prototype) if prototype.is_kernel() || !expressible => {
                 module.symbols[alias].kind = other.kind.clone();
@@ -26,7 +28,8 @@ pub fn run(module: &mut Module, target: &Nvptx) -> Result<()> {
             // An internal alias is exported too, as LLVM's is, since ptxas has no other kind.
             Some(_) if !is_private && is_strong(other) && target.has(30, 63) => {
                 module.symbols[alias].linkage = Linkage::External;
-                let (ty, pointer) = (module.prototype(aliased).ty, module.symbols[alias].pointer_type());
+                let ty = module.prototype(aliased).ty;
+                let pointer = module.symbols[alias].pointer_type();
                 module.symbols[alias].kind =
                     SymbolKind::Alias { ty, target: module.constant(pointer, ConstKind::Symbol(aliased)) };
             }

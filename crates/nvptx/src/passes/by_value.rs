@@ -4,7 +4,7 @@
 
 use warpsmith_ir::*;
 use warpsmith_passes::analysis::Users;
-use warpsmith_passes::optimize::infer_spaces;
+use warpsmith_passes::codegen::infer_spaces;
 use warpsmith_passes::{Change, Context};
 
 use crate::{Nvptx, space};
@@ -41,16 +41,19 @@ pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result
     if params.is_empty() {
         return Ok(Change::Nothing);
     }
-    let (users, kernel) = (Users::new(function), context.prototype.is_kernel());
+    let users = Users::new(function);
+    let kernel = context.prototype.is_kernel();
     let only_read = only_read(function, context, &users, &params);
-    for ByValue { param, ty, align, grid_constant } in params.into_iter().filter(|own| !users.of(own.param).is_empty())
+    for ByValue { param, ty, align, grid_constant } in
+        params.into_iter().filter(|by_value| !users.of(by_value.param).is_empty())
     {
         let start = function.start_of(function.entry());
         let b = &mut Builder::at(function, context.types, start);
         let home = if only_read.contains(&param) || kernel && grid_constant && target.sm() >= 70 {
             cast(b, param, PARAM_POINTER)
         } else if kernel {
-            let (copy, source) = (b.alloca(ty, align), cast(b, param, PARAM_POINTER));
+            let copy = b.alloca(ty, align);
+            let source = cast(b, param, PARAM_POINTER);
             b.copy(copy, source, context.types.size(ty), [align; 2]);
             copy
         } else {
@@ -69,7 +72,7 @@ pub fn copy_early(function: &mut Function, context: &Context, target: &Nvptx) ->
         return Ok(Change::Nothing);
     }
     for ByValue { param, ty, align, .. } in
-        by_value_params(function, context).into_iter().filter(|own| !own.grid_constant)
+        by_value_params(function, context).into_iter().filter(|by_value| !by_value.grid_constant)
     {
         let start = function.start_of(function.entry());
         let b = &mut Builder::at(function, context.types, start);
@@ -83,9 +86,9 @@ pub fn copy_early(function: &mut Function, context: &Context, target: &Nvptx) ->
 
 /// The parameters whose addresses are only read through, and are compared or merged only with each other's.
 fn only_read(function: &Function, context: &Context, users: &Users, params: &[ByValue]) -> Vec<Value> {
-    let trace = |own: &ByValue| Some((own.param, Trace::of(function, context, users, own.param)?));
+    let trace = |by_value: &ByValue| Some((by_value.param, Trace::of(function, context, users, by_value.param)?));
     let mut traces: Vec<(Value, Trace)> =
-        params.iter().filter(|own| function.ty(own.param) == Type::PTR).filter_map(trace).collect();
+        params.iter().filter(|by_value| function.ty(by_value.param) == Type::PTR).filter_map(trace).collect();
     loop {
         let mut derived = EntitySet::new();
         derived.extend(traces.iter().flat_map(|(_, trace)| &trace.derived).copied());
@@ -112,7 +115,8 @@ struct Trace {
 impl Trace {
     /// `None` if anything happens to the address that rules out reading in place.
     fn of(function: &Function, context: &Context, users: &Users, param: Value) -> Option<Self> {
-        let (mut trace, kernel) = (Self { derived: vec![param], meetings: Vec::new() }, context.prototype.is_kernel());
+        let mut trace = Self { derived: vec![param], meetings: Vec::new() };
+        let kernel = context.prototype.is_kernel();
         let mut seen = rustc_hash::FxHashSet::default();
         for next in 0.. {
             let Some(&ptr) = trace.derived.get(next) else { break };

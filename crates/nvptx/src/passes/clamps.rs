@@ -24,8 +24,10 @@ pub fn run(function: &mut Function, context: &Context, _: &Nvptx) -> Result<Chan
         else {
             continue;
         };
-        let (node, mut b) = (function.duplicate(outer), Builder::before(function, context.types, outer));
-        let (clamped, is_nan) = (b.emit(node), b.fcmp(FloatPredicate::Uno, x, x));
+        let node = function.duplicate(outer);
+        let mut b = Builder::before(function, context.types, outer);
+        let clamped = b.emit(node);
+        let is_nan = b.fcmp(FloatPredicate::Uno, x, x);
         function[outer] = Node::new(node.ty, Op::Select([is_nan, one, clamped]));
         changed = true;
     }

@@ -16,7 +16,9 @@ pub enum Step {
 pub fn definition_order(module: &Module) -> Vec<Step> {
     let is_printed =
         |symbol: Symbol| module.symbols[symbol].variable().is_some() && !module.symbols[symbol].is_reserved();
-    let (mut order, mut entered, mut declared) = (Vec::new(), EntitySet::new(), EntitySet::new());
+    let mut order = Vec::new();
+    let mut entered = EntitySet::new();
+    let mut declared = EntitySet::new();
     // Each entry is a variable, and whether all that it names has been handled.
     let mut pending: Vec<(Symbol, bool)> =
         module.symbols.keys().rev().filter(|&symbol| is_printed(symbol)).map(|symbol| (symbol, false)).collect();
@@ -45,8 +47,8 @@ pub fn expose_cycles(module: &mut Module, _: &Nvptx) -> Result<()> {
         {
             let unique = *fingerprint.get_or_insert_with(|| names::fingerprint(module));
             let data = &mut module.symbols[symbol];
-            (data.name, data.linkage) =
-                (format!("{}${}_{unique:x}", data.name, symbol.index()).into(), Linkage::External);
+            data.name = format!("{}${}_{unique:x}", data.name, symbol.index()).into();
+            data.linkage = Linkage::External;
         }
     }
     Ok(())

@@ -9,7 +9,8 @@ use warpsmith_passes::{Change, Context};
 use crate::Nvptx;
 
 pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result<Change> {
-    let (flushes, mut changed) = (context.float_mode.flush_f32 || target.common.flush_denormals, false);
+    let flushes = context.float_mode.flush_f32 || target.common.flush_denormals;
+    let mut changed = false;
     for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
         function.resolve_operands(call);
         let name =
@@ -26,7 +27,8 @@ pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result
 
 fn plain(b: &mut Builder, call: Value, name: &str, flushes: bool) -> Option<Value> {
     use Intrinsic::*;
-    let (ty, args) = (b.ty(call), smallvec::SmallVec::<[Value; 3]>::from_slice(&b.function.operands(call)[1..]));
+    let ty = b.ty(call);
+    let args = smallvec::SmallVec::<[Value; 3]>::from_slice(&b.function.operands(call)[1..]);
     let types: smallvec::SmallVec<[Type; 3]> = args.iter().map(|&arg| b.ty(arg)).collect();
     let mut convert =
         |op: CastOp, from: Type, to: Type| (types[..] == [from] && ty == to).then(|| b.cast(op, args[0], to));
@@ -56,5 +58,5 @@ fn plain(b: &mut Builder, call: Value, name: &str, flushes: bool) -> Option<Valu
         ("fma.rn", 3) => Fma,
         _ => return None,
     };
-    types.iter().all(|&own| own == ty).then(|| b.intrinsic(id, ty, &args))
+    types.iter().all(|&operand_type| operand_type == ty).then(|| b.intrinsic(id, ty, &args))
 }

@@ -54,8 +54,8 @@ pub fn most_registers(prototype: &Prototype) -> u32 {
 
 pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result<Change> {
     let most_blocks = if target.options.range_sm.unwrap_or(target.sm()) >= 30 { 0x7FFF_FFFF } else { 0xFFFF };
-    let (block, grid): (Extent, Extent) =
-        (block_extent(context.prototype)?, [(1, most_blocks), (1, 0xFFFF), (1, 0xFFFF)]);
+    let block: Extent = block_extent(context.prototype)?;
+    let grid: Extent = [(1, most_blocks), (1, 0xFFFF), (1, 0xFFFF)];
     let cluster =
         most_in_all(context.prototype, "nvvm.cluster_dim")?.or(most_in_all(context.prototype, "nvvm.maxclusterrank")?);
     let mut changed = false;

@@ -100,7 +100,8 @@ fn fold_calls(module: &Module, function: &mut Function, target: &Nvptx, answers:
             && function.ty(user) == module.signature(helper).result
         {
             // The call stays, for whatever else it does.
-            let (call, answer) = (function.duplicate(user), function.constant(function.ty(user), answer.into()));
+            let call = function.duplicate(user);
+            let answer = function.constant(function.ty(user), answer.into());
             Builder::before(function, &module.types, user).emit(call);
             function.replace(user, answer);
             asks = true;

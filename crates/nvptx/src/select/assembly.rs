@@ -47,9 +47,11 @@ fn parse_constraint(code: &str) -> Result<Constraint> {
 }
 
 fn prepare(asm: &InlineAsm, templates: &mut PrimaryMap<TemplateId, Template>) -> Result<Prepared> {
-    let (mut outputs, mut inputs) = (Vec::new(), Vec::new());
+    let mut outputs = Vec::new();
+    let mut inputs = Vec::new();
     // For each `$N`: whether it is an output, and its place among those or among the inputs' operands.
-    let (mut places, mut input_operands) = (Vec::new(), 0);
+    let mut places = Vec::new();
+    let mut input_operands = 0;
     for text in asm.constraints.split(',').map(str::trim).filter(|text| !text.is_empty() && !text.starts_with('~')) {
         let constraint = parse_constraint(text.trim_start_matches(['=', '&', '*', '%']))?;
         ensure!(

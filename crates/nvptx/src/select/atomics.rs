@@ -47,7 +47,8 @@ impl Selector<'_> {
         uses: &[Operand],
     ) -> Result<()> {
         let mut opcode = opcode;
-        let (reads, writes) = (!matches!(opcode, Opcode::Store(_)), !matches!(opcode, Opcode::Load(_)));
+        let reads = !matches!(opcode, Opcode::Store(_));
+        let writes = !matches!(opcode, Opcode::Load(_));
         let (Opcode::Load(memory) | Opcode::Store(memory) | Opcode::Atom(_, memory)) = &mut opcode else {
             unreachable!("only accesses are ordered")
         };
@@ -108,7 +109,8 @@ impl Selector<'_> {
         memory: Memory,
         address: [Operand; 2],
     ) -> Result<()> {
-        let (class, memory) = (self.atomic_class(value)?, Memory { ty: Ty::untyped(self.width(value)), ..memory });
+        let class = self.atomic_class(value)?;
+        let memory = Memory { ty: Ty::untyped(self.width(value)), ..memory };
         let loaded = self.fresh(class).into();
         self.ordered(Opcode::Load(memory), access, &[loaded], &address)?;
         let row = self.out_of_one_register(loaded, class, self.ty(value));
@@ -123,14 +125,16 @@ impl Selector<'_> {
         memory: Memory,
         [base, offset]: [Operand; 2],
     ) -> Result<()> {
-        let (class, memory) = (self.atomic_class(value)?, Memory { ty: Ty::untyped(self.width(value)), ..memory });
+        let class = self.atomic_class(value)?;
+        let memory = Memory { ty: Ty::untyped(self.width(value)), ..memory };
         let stored = self.in_one_register(value, class);
         self.ordered(Opcode::Store(memory), access, &[], &[base, offset, stored])
     }
 
     /// Emits an `atom`, and returns the register of the old value.
     fn atom(&mut self, op: AtomicOp, ty: Ty, access: Access, ptr: Value, values: &[Value]) -> Result<Operand> {
-        let (class, space) = (self.atomic_class(values[0])?, self.space(self.ty(ptr))?);
+        let class = self.atomic_class(values[0])?;
+        let space = self.space(self.ty(ptr))?;
         ensure!(space.is_communal(), "an atomic cannot update {} memory", &Space::name(space)[1..]);
         let mut uses = Operands::from_slice(&self.address(ptr));
         uses.extend(
@@ -151,7 +155,8 @@ impl Selector<'_> {
         access: Access,
         [ptr, operand]: [Value; 2],
     ) -> Result<()> {
-        let (ty, bits) = (self.ty(value), self.width(value));
+        let ty = self.ty(value);
+        let bits = self.width(value);
         let (op, spelled) = match op {
             RmwOp::Xchg => (AtomicOp::Exch, Ty::untyped(bits)),
             RmwOp::And => (AtomicOp::And, Ty::untyped(bits)),
@@ -173,7 +178,8 @@ impl Selector<'_> {
 
     pub(super) fn compare_and_swap(&mut self, value: Value, access: Access, failure: Ordering) -> Result<()> {
         let &[ptr, expected, new] = self.function.operands(value) else { unreachable!("a cmpxchg has three operands") };
-        let (bits, access) = (self.width(expected), Access { ordering: access.ordering.join(failure), ..access });
+        let bits = self.width(expected);
+        let access = Access { ordering: access.ordering.join(failure), ..access };
         let old = self.atom(AtomicOp::Cas, Ty::untyped(bits), access, ptr, &[expected, new])?;
         let mut row = self.out_of_one_register(old, Class::holding(bits), self.ty(expected));
 

@@ -46,7 +46,8 @@ impl Selector<'_> {
     }
 
     fn extend_run(&mut self, run: Run, to: Class, signed: bool) -> Operand {
-        let (Run { operand, class, from, bits }, whole) = (run, to.bits());
+        let Run { operand, class, from, bits } = run;
+        let whole = to.bits();
         let work = to.max(class).max(Class::B32);
         match (operand, from, bits) {
             _ if bits >= whole => self.lower_run(run, to),
@@ -68,7 +69,8 @@ impl Selector<'_> {
             }
             _ => {
                 let source = self.reclass(operand, class, work);
-                let (source, ty) = (self.in_register(source, work), Ty::int(work.bits(), signed));
+                let source = self.in_register(source, work);
+                let ty = Ty::int(work.bits(), signed);
                 let field = match from + bits == work.bits() {
                     true => self.emit(Opcode::plain(Mnemonic::Shr, ty), work, &[source, Operand::int(from.into())]),
                     false => self.emit(
@@ -89,7 +91,8 @@ impl Selector<'_> {
             let (source, offset) = fold::locate_bits(self.function, self.types, value, 0, bits);
             // A load that was extended on the way has no row of its own.
             if self.row_of[source.index()] != NO_ROW {
-                let (held, mut runs) = (self.held(source), Runs::new());
+                let held = self.held(source);
+                let mut runs = Runs::new();
                 self.runs(held, offset, bits, &mut runs);
                 if let [only] = *runs
                     && (only.class <= Class::B32 || only.from == 0)
@@ -111,7 +114,8 @@ impl Selector<'_> {
 
     /// An integer or pointer of at most 64 bits, extended or truncated to `bits`.
     pub(super) fn resize(&mut self, value: Value, bits: u32, signed: bool) -> Operand {
-        let (width, to) = (self.width(value), Class::holding(bits));
+        let width = self.width(value);
+        let to = Class::holding(bits);
         let is_loaded_byte =
             width == 8 && matches!(self.function[value].op, Op::Load { access, .. } if !access.ordering.is_atomic());
         if bits <= width || is_loaded_byte && to == Class::B16 && !signed {
@@ -126,8 +130,8 @@ impl Selector<'_> {
         let end = offset + bits;
         while offset < end {
             let part = held.shape.part_at(offset);
-            let (operand, bits) =
-                (self.rows[(held.row + part.index) as usize], (part.start + part.bits).min(end) - offset);
+            let operand = self.rows[(held.row + part.index) as usize];
+            let bits = (part.start + part.bits).min(end) - offset;
             runs.push(Run { operand, class: Class::holding(part.bits), from: offset - part.start, bits });
             offset += bits;
         }
@@ -147,11 +151,15 @@ impl Selector<'_> {
 
     /// The bits from `offset` up of `pieces`, laid end to end as in a `Concat`, in `shape`.
     pub(super) fn gather_value(&mut self, pieces: &[Value], offset: u32, shape: Shape) -> Operands {
-        let (step, mut gathered) = (self.width(pieces[0]), Operands::new());
+        let step = self.width(pieces[0]);
+        let mut gathered = Operands::new();
         for part in shape.parts() {
-            let (mut at, end, mut runs) = (offset + part.start, offset + part.start + part.bits, Runs::new());
+            let mut at = offset + part.start;
+            let end = offset + part.start + part.bits;
+            let mut runs = Runs::new();
             while at < end {
-                let (piece, within) = (pieces[(at / step) as usize], at % step);
+                let piece = pieces[(at / step) as usize];
+                let within = at % step;
                 let bits = (step - within).min(end - at);
                 // Bytes come straight from the registers that held them, so that one `prmt` can pick them.
                 let origin = (bits == 8 && part.bits > 16)
@@ -217,7 +225,9 @@ impl Selector<'_> {
                 &[words[0], words[words.len() - 1], Operand::int(0x6420)],
             ));
         }
-        let (mut sources, mut selector, mut nibble) = (SmallVec::<[Operand; 2]>::new(), 0, 0);
+        let mut sources = SmallVec::<[Operand; 2]>::new();
+        let mut selector = 0;
+        let mut nibble = 0;
         for run in runs {
             if run.class != Class::B32
                 || run.operand.reg().is_none()
@@ -240,7 +250,8 @@ impl Selector<'_> {
     }
 
     fn insert_fields(&mut self, runs: &[Run], class: Class) -> Operand {
-        let (mut word, mut position) = (self.lower_run(runs[0], class), runs[0].bits);
+        let mut word = self.lower_run(runs[0], class);
+        let mut position = runs[0].bits;
         for &run in &runs[1..] {
             let field = self.lower_run(run, class);
             let uses = [
@@ -264,7 +275,8 @@ impl Selector<'_> {
         if class == to && from == 0 {
             return operand;
         }
-        let (source, half) = (self.in_register(operand, class), class.bits() / 2);
+        let source = self.in_register(operand, class);
+        let half = class.bits() / 2;
         let in_one_half = class >= Class::B32 && from / half == (from + bits - 1) / half;
         if in_one_half && (class == Class::B64 && to < class || bits == half) {
             let operand = self.halves(source, class)[(from / half) as usize].into();

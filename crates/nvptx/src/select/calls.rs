@@ -31,7 +31,8 @@ impl<'a> Selector<'a> {
     }
 
     pub(super) fn call(&mut self, value: Value, site: CallSite, operands: &[Value]) -> Result<()> {
-        let (module, (&callee, args)) = (self.module, operands.split_first().expect("a call has a callee"));
+        let module = self.module;
+        let (&callee, args) = operands.split_first().expect("a call has a callee");
         let site = &module.call_sites[site];
         let (direct, declared) = match self.classify(callee, site) {
             Callee::Assembly(asm) => return self.inline_assembly(value, asm, args),
@@ -47,7 +48,8 @@ impl<'a> Selector<'a> {
 
         let mut passed = Vec::with_capacity(args.len());
         for (index, (&arg, &slot)) in args.iter().zip(&interface.params).enumerate() {
-            let (at_call, declared) = (site.attributes.param(index), declared.param(index));
+            let at_call = site.attributes.param(index);
+            let declared = declared.param(index);
             passed.push(match declared.pointee(Pointee::ByVal) {
                 Some(ty) => {
                     let align = at_call.align().or(declared.align()).unwrap_or(self.types.align(ty));

@@ -85,19 +85,21 @@ impl Selector<'_> {
 
     /// The tests go in blocks of their own after the switch's, which keeps one place for the copies of phis.
     fn switch(&mut self, value: Value, block: Block) {
-        let (function, operands) = (self.function, self.function.operands(value));
+        let function = self.function;
+        let operands = self.function.operands(value);
         let (&default, targets) = function.successors(block).split_first().expect("a switch has a default");
         let case = |(&case, &target)| (function.signed(case).expect("a legal case has at most 64 bits"), label(target));
         let mut cases: Vec<Case> =
             operands[1..].iter().zip(targets).map(case).filter(|case| case.1 != label(default)).collect();
         cases.sort_unstable();
-        let (tested, class) = (self.register(operands[0]), self.class(operands[0]));
+        let tested = self.register(operands[0]);
+        let class = self.class(operands[0]);
         let search = Search { tested, class, default: label(default), block };
         let first = self.machine.blocks.push(MachineBlock::default());
         self.jump(None, first);
-        let own = std::mem::take(&mut self.insts);
+        let block_insts = std::mem::take(&mut self.insts);
         self.search(search, &cases, first);
-        self.insts = own;
+        self.insts = block_insts;
     }
 
     /// Ends the block `current`, and starts the next.
@@ -117,7 +119,8 @@ impl Selector<'_> {
 
     /// Checks the range of dense cases in one block, and starts another with the jump through their table.
     fn look_up(&mut self, search: Search, cases: &[Case], [check, dispatch]: [Label; 2]) {
-        let (least, class) = (cases[0].0, search.class);
+        let least = cases[0].0;
+        let class = search.class;
         let mut table = vec![Operand::Label(search.default); cases[cases.len() - 1].0.abs_diff(least) as usize + 1];
         cases.iter().for_each(|&(value, target)| table[value.abs_diff(least) as usize] = Operand::Label(target));
         let index = match least {
@@ -159,7 +162,8 @@ impl Selector<'_> {
                 return self.finish_test(search, dispatch);
             }
             _ => {
-                let (halves, labels) = (cases.split_at(cases.len() / 2), [new_block(), new_block()]);
+                let halves = cases.split_at(cases.len() / 2);
+                let labels = [new_block(), new_block()];
                 self.test(search, Comparison::Lt, halves.1[0].0, labels[0], labels[1]);
                 self.finish_test(search, current);
                 self.search(search, halves.0, labels[0]);

@@ -84,7 +84,8 @@ impl Selector<'_> {
         if matches!(pred, FloatPredicate::False | FloatPredicate::True) {
             return values::immediate((pred == FloatPredicate::True).into(), 1);
         }
-        let (ty, uses) = (self.ty(a), [self.source(a), self.source(b)]);
+        let ty = self.ty(a);
+        let uses = [self.source(a), self.source(b)];
         self.emit(
             Opcode::Setp { comparison: pred.into(), ftz: self.flushes(ty), ty: Ty::float(ty) },
             Class::Pred,
@@ -93,7 +94,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn float_cast(&mut self, op: CastOp, arg: Value, to: Type) -> Operand {
-        let (from, signed) = (self.ty(arg), matches!(op, CastOp::SiToFp | CastOp::FpToSi));
+        let from = self.ty(arg);
+        let signed = matches!(op, CastOp::SiToFp | CastOp::FpToSi);
         let spell = |ty: Type| if ty.is_int() { Ty::int(ty.lane_bits(), signed) } else { Ty::float(ty) };
         let rounding = match op {
             CastOp::FpExt => Rounding::Unstated,
@@ -154,7 +156,8 @@ impl Selector<'_> {
             Intrinsic::Rint | Intrinsic::NearbyInt | Intrinsic::RoundEven => Rounding::IntegerNearest,
             _ => return None,
         };
-        let (ty, source) = (self.ty(x), self.register(x));
+        let ty = self.ty(x);
+        let source = self.register(x);
         Some(self.emit(
             Opcode::Cvt { rounding, ftz: self.flushes(ty), to: Ty::float(ty), from: Ty::float(ty) },
             self.class(x),

@@ -34,7 +34,8 @@ impl Selector<'_> {
 
     pub(super) fn integer_binary(&mut self, value: Value, op: BinaryOp, args @ [a, b]: [Value; 2]) -> Operand {
         use BinaryOp::*;
-        let (function, class) = (self.function, self.class(value));
+        let function = self.function;
+        let class = self.class(value);
         if op.is_bitwise() {
             return match op {
                 Xor if function.signed(b) == Some(-1) => self.integer_op(Mnemonic::Not, Ty::bits(class), &[a]),
@@ -179,7 +180,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn pointer_add(&mut self, [base, index]: [Value; 2], stride: u32) -> Operand {
-        let (class, bits) = (self.class(base), self.width(base));
+        let class = self.class(base);
+        let bits = self.width(base);
         let offset = match self.function.signed(index) {
             Some(index) => values::immediate(index.wrapping_mul(stride.into()) as u64, bits),
             None if stride == 1 && self.width(index) == bits => self.source(index),
@@ -193,7 +195,8 @@ impl Selector<'_> {
     pub(super) fn integer_intrinsic(&mut self, id: Intrinsic, args: &[Value]) -> Option<Operand> {
         use Intrinsic::*;
         let x = *args.first().filter(|&&x| self.ty(x).element().is_int() && id.is_lanewise())?;
-        let (class, ty) = (self.class(x), self.integer_type(x, matches!(id, Abs | SMin | SMax | SMulHigh)));
+        let class = self.class(x);
+        let ty = self.integer_type(x, matches!(id, Abs | SMin | SMax | SMulHigh));
         Some(match id {
             Abs => self.integer_op(Mnemonic::Abs, ty, &[x]),
             SMin | UMin => self.integer_op(Mnemonic::Min, ty, args),
@@ -207,7 +210,8 @@ impl Selector<'_> {
                 self.emit(Opcode::plain(Mnemonic::Prmt, Ty::B32), class, &uses)
             }
             Ctpop | Ctlz => {
-                let (op, source) = (if id == Ctpop { Mnemonic::Popc } else { Mnemonic::Clz }, self.source(x));
+                let op = if id == Ctpop { Mnemonic::Popc } else { Mnemonic::Clz };
+                let source = self.source(x);
                 let count = self.emit(Opcode::plain(op, Ty::bits(class)), Class::B32, &[source]);
                 self.reclass(count, Class::B32, class)
             }

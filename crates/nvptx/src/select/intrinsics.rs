@@ -126,7 +126,8 @@ impl Selector<'_> {
                 }
             }
         }
-        let (defs, removable) = (self.define_fresh(value), !row.effects().must_stay());
+        let defs = self.define_fresh(value);
+        let removable = !row.effects().must_stay();
         self.push(
             Opcode::Template { id: prepared.template, removable, one_statement: prepared.one_statement },
             &defs,
@@ -141,7 +142,9 @@ impl Selector<'_> {
     }
 
     fn prepare(&mut self, call: Value, callee: Symbol, row: &isa::Intrinsic, args: &[Value]) -> Result<Rc<Prepared>> {
-        let (types, function, signature) = (self.types, self.function, self.module.signature(callee));
+        let types = self.types;
+        let function = self.function;
+        let signature = self.module.signature(callee);
         let as_declared = signature.result == self.ty(call)
             && args.iter().map(|&arg| self.ty(arg)).eq(signature.params.iter().copied());
         ensure!(as_declared, "the call's type differs from the declaration's");
@@ -163,7 +166,8 @@ impl Selector<'_> {
             |(index, &ty): (usize, &Type)| isa::Argument { ty, bits: types.bits(ty), constant: constant(index) };
         let spelling = row.spell(&results, &signature.params.iter().enumerate().map(argument).collect::<Vec<_>>())?;
         let (template, arguments) = self.lay_out_template(&spelling.text, &results, &signature.params);
-        let (one_statement, template) = (template.is_one_statement(), self.catalog.templates.push(template));
+        let one_statement = template.is_one_statement();
+        let template = self.catalog.templates.push(template);
         let prepared = Rc::new(Prepared { template, one_statement, arguments, needs: spelling.needs });
         self.catalog.intrinsics.prepared.insert(key, prepared.clone());
         Ok(prepared)

@@ -19,7 +19,8 @@ impl Selector<'_> {
             else {
                 break;
             };
-            (ptr, offset) = (base, sum);
+            ptr = base;
+            offset = sum;
         }
         let base = match self.function[ptr].op {
             Op::Alloca { .. }
@@ -43,7 +44,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn load(&mut self, value: Value, access: Access, ptr: Value) -> Result<()> {
-        let (function, node) = (self.function, &self.function[value]);
+        let function = self.function;
+        let node = &self.function[value];
         let mut memory = self.memory(value, access, ptr, self.access_type(node.ty))?;
         memory.non_coherent = memory.space == Space::Global
             && memory.semantics == Semantics::Weak
@@ -84,8 +86,8 @@ impl Selector<'_> {
             self.push_store(memory, address, &[source], class);
             return Ok(());
         }
-        let (class, values) =
-            (Class::holding(Shape::of(self.types, self.ty(value)).part_at(0).bits), self.operands(value));
+        let class = Class::holding(Shape::of(self.types, self.ty(value)).part_at(0).bits);
+        let values = self.operands(value);
         self.push_store(memory, address, &values, class);
         Ok(())
     }
@@ -117,8 +119,10 @@ impl Selector<'_> {
 
     /// `addrspacecast`. Between two specific spaces it goes through generic.
     pub(super) fn change_space(&mut self, ptr: Value, to: Type) -> Result<Operand> {
-        let (from_space, to_space) = (self.space(self.ty(ptr))?, self.space(to)?);
-        let (to_class, wide) = (Class::holding(self.types.bits(to)), Class::holding(self.target.pointer_bits));
+        let from_space = self.space(self.ty(ptr))?;
+        let to_space = self.space(to)?;
+        let to_class = Class::holding(self.types.bits(to));
+        let wide = Class::holding(self.target.pointer_bits);
         ensure!(
             [(from_space, self.class(ptr)), (to_space, to_class)]
                 .iter()
@@ -149,7 +153,8 @@ impl Selector<'_> {
             Space::Param => self.require(Needs::new(70, 77), "taking the address of a kernel's parameter")?,
             _ => {}
         }
-        let (bits, class) = (self.target.pointer_bits, Class::holding(self.target.pointer_bits));
+        let bits = self.target.pointer_bits;
+        let class = Class::holding(self.target.pointer_bits);
         let source = match address {
             Operand::Symbol(_) if !inward => address,
             _ => self.in_register(address, class),
@@ -162,7 +167,8 @@ impl Selector<'_> {
             self.ty(value) == Type::pointer(space::LOCAL),
             "this alloca should have been made local before selection"
         );
-        let (class, size) = (self.class(value), self.types.size(allocated));
+        let class = self.class(value);
+        let size = self.types.size(allocated);
         let in_entry = self.function.block_of(value) == Some(self.function.entry());
         let Some(count) = self.function.bits(count).filter(|_| in_entry) else {
             return self.dynamic_alloca(count, size, align, class);
@@ -182,7 +188,8 @@ impl Selector<'_> {
 
     fn dynamic_alloca(&mut self, count: Value, size: u64, align: Align, class: Class) -> Result<Operand> {
         self.require(Needs::new(52, 73), "an alloca of a size that is not constant")?;
-        let (bits, wide) = (self.target.pointer_bits, Class::holding(self.target.pointer_bits));
+        let bits = self.target.pointer_bits;
+        let wide = Class::holding(self.target.pointer_bits);
         let count = self.resize(count, bits, false);
         let count = self.in_register(count, wide);
         let bytes =
@@ -198,7 +205,8 @@ impl Selector<'_> {
     /// `llvm.stacksave`, whose result is only ever handed back, so it needs no conversion to generic.
     pub(super) fn save_stack(&mut self, value: Value) -> Result<Operand> {
         self.require(Needs::new(52, 73), "llvm.stacksave")?;
-        let (bits, wide) = (self.target.pointer_bits, Class::holding(self.target.pointer_bits));
+        let bits = self.target.pointer_bits;
+        let wide = Class::holding(self.target.pointer_bits);
         let saved = self.emit(Opcode::StackSave(Ty::int(bits, false)), wide, &[]);
         Ok(self.reclass(saved, wide, self.class(value)))
     }

@@ -42,7 +42,8 @@ fn vectors(mut chunks: &[Chunk], align: Align) -> impl Iterator<Item = &[Chunk]>
 
 impl Selector<'_> {
     pub(super) fn receive_params(&mut self) -> Result<()> {
-        let (function, prototype) = (self.function, self.context.prototype);
+        let function = self.function;
+        let prototype = self.context.prototype;
         let is_by_value = |index: usize| prototype.attributes.param(index).pointee(Pointee::ByVal).is_some();
         if prototype.is_kernel() && (0..function.params().len()).any(is_by_value) {
             for instruction in function.blocks().flat_map(|block| function.instructions(block)) {
@@ -52,7 +53,8 @@ impl Selector<'_> {
             }
         }
         for (&param, index) in self.function.params().iter().zip(0..) {
-            let (variable, slot) = (Variable::Param(index), self.machine.interface.params[index as usize]);
+            let variable = Variable::Param(index);
+            let slot = self.machine.interface.params[index as usize];
             if !is_by_value(index as usize) {
                 self.receive(param, variable, slot);
             } else if self.is_used_as_generic(param) {
@@ -94,7 +96,9 @@ impl Selector<'_> {
 
     /// Defines a value as what a `.param` variable holds.
     pub(super) fn receive(&mut self, value: Value, variable: Variable, slot: Slot) {
-        let (types, mut leaves, mut chunks) = (self.types, Vec::new(), Vec::new());
+        let types = self.types;
+        let mut leaves = Vec::new();
+        let mut chunks = Vec::new();
         types.for_each_leaf(self.ty(value), 0, &mut |leaf, offset| leaves.push((leaf, offset)));
         let mut images = Vec::with_capacity(leaves.len());
         for (leaf, offset) in leaves {
@@ -105,7 +109,8 @@ impl Selector<'_> {
                 }
             };
             let bytes = bytes.min(size.next_power_of_two());
-            let (size, first) = (size.next_multiple_of(bytes), chunks.len());
+            let size = size.next_multiple_of(bytes);
+            let first = chunks.len();
             for offset in (offset..offset + size).step_by(bytes as usize) {
                 chunks.push(Chunk { offset, bytes, operand: self.fresh(Class::holding(bytes as u32 * 8)).into() });
             }
@@ -122,15 +127,17 @@ impl Selector<'_> {
         let Operand::Int(start) = start else { unreachable!("an address's offset is a number") };
         for run in vectors(chunks, align) {
             let results: Operands = run.iter().map(|chunk| chunk.operand).collect();
-            let (memory, offset) =
-                (Memory::plain(space, Ty::untyped(run[0].bytes as u32 * 8)), start.get().wrapping_add(run[0].offset));
+            let memory = Memory::plain(space, Ty::untyped(run[0].bytes as u32 * 8));
+            let offset = start.get().wrapping_add(run[0].offset);
             self.push(Opcode::Load(memory), &results, &[base, Operand::int(offset as i64)]);
         }
     }
 
     /// The chunks that pass a value in a slot. A narrow scalar is extended as its attributes say.
     pub(super) fn chunks_of(&mut self, value: Value, slot: Slot, attributes: &AttrSet) -> Vec<Chunk> {
-        let (types, mut leaves, mut chunks) = (self.types, Vec::new(), Vec::new());
+        let types = self.types;
+        let mut leaves = Vec::new();
+        let mut chunks = Vec::new();
         let align = match slot {
             Slot::Scalar { bits } => {
                 let operand = self.resize(value, bits, attributes.has(Marker::SignExt));
@@ -163,7 +170,9 @@ impl Selector<'_> {
             Op::Cast { op: CastOp::AddrSpaceCast, arg } if self.ty(ptr) == Type::PTR => arg,
             _ => ptr,
         };
-        let (most, mut chunks, mut offset) = (source.min(slot.align()).bytes().min(8), Vec::new(), 0);
+        let most = source.min(slot.align()).bytes().min(8);
+        let mut chunks = Vec::new();
+        let mut offset = 0;
         while offset < size {
             let bytes = most.min(1 << (size - offset).ilog2());
             chunks.push(Chunk { offset, bytes, operand: self.fresh(Class::holding(bytes as u32 * 8)).into() });

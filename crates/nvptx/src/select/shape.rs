@@ -61,7 +61,8 @@ impl Shape {
         if self.is_single() {
             return Part { index: 0, start: 0, bits: self.bits };
         }
-        let (unit, within) = (offset / self.unit, offset % self.unit / self.chunk);
+        let unit = offset / self.unit;
+        let within = offset % self.unit / self.chunk;
         Part {
             index: unit * self.unit.div_ceil(self.chunk) + within,
             start: unit * self.unit + within * self.chunk,

@@ -1,5 +1,6 @@
 //! The row of operands that stands for each value, and the forms in which instructions want them.
 
+use warpsmith_passes::analysis::chains::takes_over_row;
 use super::shape::Shape;
 use super::*;
 
@@ -73,7 +74,8 @@ impl Selector<'_> {
     }
 
     fn constant_row(&mut self, value: Value) -> u32 {
-        let (function, ty) = (self.function, self.ty(value));
+        let function = self.function;
+        let ty = self.ty(value);
         let row: Operands = match function[value].op {
             Op::Scalar(bits) => [immediate(bits.get(), self.width(value))].into_iter().collect(),
             Op::Symbol(symbol) => [Operand::Symbol(symbol)].into_iter().collect(),
@@ -106,7 +108,8 @@ impl Selector<'_> {
     /// An aggregate stands for its first scalar or vector, as it does when Triton passes one to assembly.
     #[inline]
     pub(super) fn held(&mut self, value: Value) -> Held {
-        let (types, mut ty) = (self.types, self.ty(value));
+        let types = self.types;
+        let mut ty = self.ty(value);
         while let Some(first) =
             ty.is_aggregate().then(|| types.aggregate(ty).members().find(|&member| types.size(member) > 0)).flatten()
         {
@@ -123,7 +126,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn operands(&mut self, value: Value) -> Operands {
-        let (row, count) = (self.row(value), self.register_count(self.ty(value)));
+        let row = self.row(value);
+        let count = self.register_count(self.ty(value));
         Operands::from_slice(&self.rows[row as usize..][..count as usize])
     }
 
@@ -186,7 +190,8 @@ impl Selector<'_> {
 
     /// The instructions that only regroup their operands' bits.
     pub(super) fn regroup(&mut self, value: Value) -> Result<()> {
-        let (function, ty) = (self.function, self.ty(value));
+        let function = self.function;
+        let ty = self.ty(value);
         self.row_of[value.index()] = match function[value].op {
             Op::Freeze(arg) => self.row(arg),
             Op::ExtractValue { arg, index } => self.row(arg) + self.member_start(self.ty(arg), index.into()),
@@ -197,7 +202,8 @@ impl Selector<'_> {
                     let copy = self.operands(whole);
                     self.define(value, &copy);
                 }
-                let (start, new) = (self.row(value) + self.member_start(ty, index.into()), self.operands(member));
+                let start = self.row(value) + self.member_start(ty, index.into());
+                let new = self.operands(member);
                 self.rows[start as usize..][..new.len()].copy_from_slice(&new);
                 return Ok(());
             }
@@ -213,7 +219,8 @@ impl Selector<'_> {
 
     /// `select`, register by register.
     pub(super) fn choose(&mut self, value: Value, [cond, then, otherwise]: [Value; 3]) -> Result<()> {
-        let (cond, mut results) = (self.register(cond), Operands::new());
+        let cond = self.register(cond);
+        let mut results = Operands::new();
         // As a float, ptxas can fold a negation or an absolute value into it.
         if let ty @ (Type::F32 | Type::F64) = self.ty(value) {
             let uses = [self.source(then), self.source(otherwise), cond];

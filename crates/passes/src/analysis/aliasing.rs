@@ -27,14 +27,16 @@ pub fn split_offset(function: &Function, mut ptr: Value) -> (Value, i64) {
             .and_then(|index| offset.checked_add(index.checked_mul(stride.into())?));
         // Offsets stay small, so that they mean the same at any pointer width.
         let Some(sum) = sum.filter(|sum| sum.unsigned_abs() < 1 << 30) else { break };
-        (ptr, offset) = (base, sum);
+        ptr = base;
+        offset = sum;
     }
     (function.resolve(ptr), offset)
 }
 
 /// The values that a pointer is based on, through offsets, casts, selects and phis; `None` if they are too many.
 pub fn origins(function: &Function, ptr: Value) -> Option<SmallVec<[Value; 2]>> {
-    let (mut found, mut merges) = (SmallVec::new(), SmallVec::<[Value; 8]>::new());
+    let mut found = SmallVec::new();
+    let mut merges = SmallVec::<[Value; 8]>::new();
     let mut pending = SmallVec::<[Value; 8]>::from_slice(&[ptr]);
     for _ in 0..MOST_VISITS {
         let Some(value) = pending.pop().map(|value| function.resolve(value)) else { return Some(found) };
@@ -105,7 +107,8 @@ impl Location {
     }
 
     pub fn of(function: &Function, context: &Context, access: Value) -> Option<Self> {
-        let (node, ptr) = (&function[access], function.address(access)?);
+        let node = &function[access];
+        let ptr = function.address(access)?;
         let moved = match node.op {
             Op::Load { .. } => access,
             Op::Store { args, .. } => args[0],
@@ -121,7 +124,8 @@ impl Location {
     }
 
     pub fn at(function: &Function, context: &Context, ptr: Value, size: u64) -> Option<Self> {
-        let ((base, offset), mut space) = (split_offset(function, ptr), function.ty(ptr).address_space()?);
+        let (base, offset) = split_offset(function, ptr);
+        let mut space = function.ty(ptr).address_space()?;
         let mut object = Object::Unknown;
         if let Some(&[origin]) = origins(function, base).as_deref() {
             object = object_of(function, context, origin);
@@ -258,13 +262,13 @@ fn types_differ(metadata: &Metadata, a: Md, b: Md) -> bool {
 
 /// Whether, in some domain, all of an access's scopes are among those that the other excludes.
 fn scopes_exclude(metadata: &Metadata, scopes: Md, excluded: Md) -> bool {
-    let (scopes, excluded) = (metadata.items(scopes), metadata.items(excluded));
+    let scopes = metadata.items(scopes);
+    let excluded = metadata.items(excluded);
     let domain = |scope: &Option<Md>| metadata.item((*scope)?, 1);
     scopes.len().max(excluded.len()) <= MOST_SCOPES
-        && scopes
-            .iter()
-            .filter_map(domain)
-            .any(|own| scopes.iter().filter(|scope| domain(scope) == Some(own)).all(|scope| excluded.contains(scope)))
+        && scopes.iter().filter_map(domain).any(|candidate| {
+            scopes.iter().filter(|scope| domain(scope) == Some(candidate)).all(|scope| excluded.contains(scope))
+        })
 }
 
 /// How an instruction bears on the accesses that might move past it.
@@ -289,7 +293,8 @@ pub enum Touch {
 impl Touch {
     /// `None` for an instruction that leaves memory alone.
     pub fn of(function: &Function, context: &Context, instruction: Value) -> Option<Self> {
-        let (op, effects) = (&function[instruction].op, context.module.effects(function, instruction));
+        let op = &function[instruction].op;
+        let effects = context.module.effects(function, instruction);
         if !effects.intersects(Effects::READS | Effects::WRITES) || matches!(op, Op::Alloca { .. }) {
             return None;
         }
@@ -330,7 +335,7 @@ impl Touch {
     /// Whether this may read or write `location`.
     pub fn reaches(&self, location: &Location, context: &Context) -> bool {
         match self {
-            Self::At { location: own, .. } => !own.invariant && own.may_overlap(location, context),
+            Self::At { location: accessed, .. } => !accessed.invariant && accessed.may_overlap(location, context),
             Self::Copy { to, from } => to.may_overlap(location, context) || from.may_overlap(location, context),
             Self::Anywhere { .. } => location.private_object().is_none(),
             Self::Everywhere => true,

@@ -22,7 +22,7 @@ impl Distance {
         let lengths = steps[0]
             .iter()
             .enumerate()
-            .find_map(|(own, ptr)| Some([own, steps[1].iter().position(|other| other == ptr)?]))?;
+            .find_map(|(index, ptr)| Some([index, steps[1].iter().position(|other| other == ptr)?]))?;
         steps.iter_mut().zip(lengths).for_each(|(steps, length)| steps.truncate(length));
         Some(Self { steps, ty: function.ty(from) })
     }
@@ -34,14 +34,15 @@ impl Distance {
 
     /// The bytes from the first pointer to the second.
     pub fn build(&self, b: &mut Builder) -> Value {
-        let (ty, flags) =
-            (b.types.index_type(self.ty), if self.is_in_bounds(b.function) { Flags::NSW } else { Flags::empty() });
+        let ty = b.types.index_type(self.ty);
+        let flags = if self.is_in_bounds(b.function) { Flags::NSW } else { Flags::empty() };
         let [from, to] = self.steps.each_ref().map(|steps| {
             steps.iter().rev().fold(b.constant(ty, 0), |sum, &step| {
                 let Op::PtrAdd { args: [_, index], stride } = b.function[step].op else {
                     unreachable!("it has a base")
                 };
-                let (index, stride) = (b.sext(b.function.resolve(index), ty), b.constant(ty, stride.into()));
+                let index = b.sext(b.function.resolve(index), ty);
+                let stride = b.constant(ty, stride.into());
                 let bytes = b.binary_with(BinaryOp::Mul, index, stride, flags);
                 b.binary_with(BinaryOp::Add, sum, bytes, flags)
             })

@@ -64,8 +64,8 @@ impl<'a> Facts<'a> {
         let latch = edges.iter().position(|&from| self.dominators.dominates(header, from))?;
         let Op::Branch { cond, targets } = function[function.terminator(edges[latch])].op else { return None };
         let Op::ICmp { pred, args } = function[function.resolve(cond)].op else { return None };
-        let (pred, args) =
-            (if targets[0] == header { pred } else { pred.inverse() }, args.map(|arg| function.resolve(arg)));
+        let pred = if targets[0] == header { pred } else { pred.inverse() };
+        let args = args.map(|arg| function.resolve(arg));
         for (pred, [next, bound]) in [(pred, args), (pred.swapped(), [args[1], args[0]])] {
             if function.block_of(bound).is_some_and(|home| self.dominators.dominates(header, home)) {
                 continue;
@@ -90,7 +90,8 @@ impl<'a> Facts<'a> {
         let mut pending = SmallVec::<[(Value, bool); 4]>::from_slice(&[(cond, holds)]);
         for _ in 0..16 {
             let Some((cond, holds)) = pending.pop() else { break };
-            let (cond, outcome) = (function.resolve(cond), function.constant(Type::I1, holds.into()));
+            let cond = function.resolve(cond);
+            let outcome = function.constant(Type::I1, holds.into());
             self.record(function, cond, IntPredicate::Eq, outcome);
             let is = |value: Value, truth: bool| function.bits(value) == Some(truth.into());
             match function[cond].op {
@@ -260,7 +261,8 @@ impl<'a> Facts<'a> {
                 of(a).apply(op, of(b), node.flags)
             }
             Op::Binary { op: op @ (BinaryOp::SDiv | BinaryOp::SRem | BinaryOp::AShr), args: [a, b] } => {
-                let (by, (least, most)) = (i128::from(function.signed(b).filter(|&by| by > 0)?), of(a).signed);
+                let by = i128::from(function.signed(b).filter(|&by| by > 0)?);
+                let (least, most) = of(a).signed;
                 full.within(
                     true,
                     match op {
@@ -293,9 +295,10 @@ impl<'a> Facts<'a> {
 
     /// Facts are about this iteration, so of an input from the last one only its direction from the phi is used.
     fn phi_interval(&mut self, function: &Function, phi: Value, depth: u32) -> Option<Interval> {
-        let (block, inputs) =
-            (function.block_of(phi)?, Some(function.operands(phi)).filter(|inputs| inputs.len() <= 4)?);
-        let (mut entering, mut moves) = (None::<Interval>, SmallVec::<[bool; 2]>::new());
+        let block = function.block_of(phi)?;
+        let inputs = Some(function.operands(phi)).filter(|inputs| inputs.len() <= 4)?;
+        let mut entering = None::<Interval>;
+        let mut moves = SmallVec::<[bool; 2]>::new();
         for input in inputs.iter().map(|&input| function.resolve(input)) {
             if function.block_of(input).is_none_or(|home| home != block && self.dominators.dominates(home, block)) {
                 let interval = self.interval_at(function, input, depth);

@@ -45,19 +45,20 @@ impl Interval {
 
     /// Narrows one reading, and the other where they correspond.
     pub fn within(mut self, signed: bool, bounds: Bounds) -> Self {
-        let (modulus, half) = (1i128 << self.width, 1i128 << (self.width - 1));
-        let own = intersection(self.bounds(signed), bounds);
-        if own.0 > own.1 {
+        let modulus = 1i128 << self.width;
+        let half = 1i128 << (self.width - 1);
+        let narrowed = intersection(self.bounds(signed), bounds);
+        if narrowed.0 > narrowed.1 {
             return self;
         }
-        let other = match own {
-            (least, most) if least >= 0 && most < half => own,
+        let other = match narrowed {
+            (least, most) if least >= 0 && most < half => narrowed,
             (least, most) if most < 0 => (least + modulus, most + modulus),
             (least, most) if least >= half => (least - modulus, most - modulus),
             _ => self.bounds(!signed),
         };
         let other = Some(intersection(self.bounds(!signed), other)).filter(|both| both.0 <= both.1).unwrap_or(other);
-        (self.signed, self.unsigned) = if signed { (own, other) } else { (other, own) };
+        (self.signed, self.unsigned) = if signed { (narrowed, other) } else { (other, narrowed) };
         self
     }
 
@@ -86,9 +87,10 @@ impl Interval {
         match pred.unsigned() {
             IntPredicate::Eq => self.and(other),
             IntPredicate::Ne => [false, true].into_iter().fold(self, |this, signed| {
-                let (own, excluded) = (this.bounds(signed), other.bounds(signed));
+                let bounds = this.bounds(signed);
+                let excluded = other.bounds(signed);
                 let is_excluded = |end: i128| i128::from(excluded == (end, end));
-                this.within(signed, (own.0 + is_excluded(own.0), own.1 - is_excluded(own.1)))
+                this.within(signed, (bounds.0 + is_excluded(bounds.0), bounds.1 - is_excluded(bounds.1)))
             }),
             IntPredicate::Ult => self.within(signed, (i128::MIN, most - 1)),
             IntPredicate::Ule => self.within(signed, (i128::MIN, most)),
@@ -99,7 +101,8 @@ impl Interval {
 
     /// The outcome of a comparison, if it is the same for all values of both.
     pub fn compare(self, pred: IntPredicate, other: Self) -> Option<bool> {
-        let (a, b) = (self.bounds(pred.is_signed()), other.bounds(pred.is_signed()));
+        let a = self.bounds(pred.is_signed());
+        let b = other.bounds(pred.is_signed());
         let extremes = [a.0.cmp(&b.1), a.1.cmp(&b.0)];
         if pred.is_equality() && (self.signed.1 < other.signed.0 || other.signed.1 < self.signed.0) {
             return Some(pred == IntPredicate::Ne);

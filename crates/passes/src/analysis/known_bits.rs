@@ -65,7 +65,8 @@ impl Known {
 
     fn sum(self, other: Self) -> Self {
         // A carry is known where the least and the greatest sum agree on it.
-        let (greatest, least) = ((!self.zeros).wrapping_add(!other.zeros), self.ones.wrapping_add(other.ones));
+        let greatest = (!self.zeros).wrapping_add(!other.zeros);
+        let least = self.ones.wrapping_add(other.ones);
         let carries = !(greatest ^ self.zeros ^ other.zeros) | (least ^ self.ones ^ other.ones);
         let known = (self.zeros | self.ones) & (other.zeros | other.ones) & carries;
         Self { zeros: !greatest & known, ones: least & known, max: self.max.saturating_add(other.max) }
@@ -147,7 +148,8 @@ impl<'a> KnownBits<'a> {
         if !ty.is_int() || ty.lane_bits() > 64 {
             return flags & BOTH;
         }
-        let ([a, b], width) = (args.map(|arg| self.of(function, arg)), ty.lane_bits());
+        let [a, b] = args.map(|arg| self.of(function, arg));
+        let width = ty.lane_bits();
         let greatest = match op {
             BinaryOp::Or => return if a.zeros | b.zeros == u64::MAX { BOTH } else { Flags::empty() },
             BinaryOp::Add => u128::from(a.max) + u128::from(b.max),
@@ -155,7 +157,8 @@ impl<'a> KnownBits<'a> {
             BinaryOp::Shl => u128::from(a.max) << b.max.min(64),
             _ => u128::MAX,
         };
-        let (mut proved, non_negative) = (flags & BOTH, a.fits(width - 1) && b.fits(width - 1));
+        let mut proved = flags & BOTH;
+        let non_negative = a.fits(width - 1) && b.fits(width - 1);
         if greatest >> width == 0 || non_negative && flags.contains(Flags::NSW) && op != BinaryOp::Sub {
             proved |= Flags::NUW;
         }
@@ -176,7 +179,8 @@ impl<'a> KnownBits<'a> {
 
     fn at_depth(&mut self, function: &Function, value: Value, depth: u32) -> Known {
         let value = function.resolve(value);
-        let (node, width) = (&function[value], self.module.types.bits(function.ty(value)));
+        let node = &function[value];
+        let width = self.module.types.bits(function.ty(value));
         match node.op {
             _ if node.ty.is_float() || !node.ty.is_scalar() || width > 64 => return Known::NOTHING,
             Op::Scalar(bits) => return Known::exactly(bits.get()),
@@ -198,7 +202,8 @@ impl<'a> KnownBits<'a> {
     }
 
     fn derive(&mut self, function: &Function, value: Value, width: u32, depth: u32) -> Known {
-        let (module, node) = (self.module, &function[value]);
+        let module = self.module;
+        let node = &function[value];
         let width_of = |value: Value| module.types.bits(function.ty(value));
         let aligned = |align: Option<Align>| Known::multiple_of(align.map_or(0, |align| align.bytes().ilog2()));
         let stated = || {

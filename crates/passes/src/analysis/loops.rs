@@ -30,18 +30,18 @@ impl Loops {
             if pending.is_empty() {
                 continue;
             }
-            let own = this.loops.next_key();
-            this.loops.push(LoopData { header, parent: None.into(), shortcut: own, depth: 0 });
-            this.innermost[header] = own.into();
+            let new_loop = this.loops.next_key();
+            this.loops.push(LoopData { header, parent: None.into(), shortcut: new_loop, depth: 0 });
+            this.innermost[header] = new_loop.into();
             while let Some(block) = pending.pop() {
                 match this.innermost[block].expand().map(|inner| this.outermost(inner)) {
-                    Some(inner) if inner == own => {}
+                    Some(inner) if inner == new_loop => {}
                     Some(inner) => {
-                        (this.loops[inner].parent, this.loops[inner].shortcut) = (own.into(), own);
+                        (this.loops[inner].parent, this.loops[inner].shortcut) = (new_loop.into(), new_loop);
                         pending.extend(function.predecessors(this.loops[inner].header));
                     }
                     None => {
-                        this.innermost[block] = own.into();
+                        this.innermost[block] = new_loop.into();
                         pending.extend(function.predecessors(block));
                     }
                 }

@@ -30,12 +30,13 @@ impl Nesting {
         for &block in dominators.reverse_postorder() {
             let Some(parent) = dominators.parent(block) else { continue };
             let around = std::iter::successors(loops.of(parent), |&inner| loops.parent(inner));
-            match around.take_while(|&own| !loops.contains(own, block)).last() {
+            match around.take_while(|&outer| !loops.contains(outer, block)).last() {
                 Some(left) => children[loops.header(left)].after.push(block),
                 None => children[parent].inside.push(block),
             }
         }
-        let (mut order, mut positions) = (Vec::new(), SecondaryMap::with_default(u32::MAX));
+        let mut order = Vec::new();
+        let mut positions = SecondaryMap::with_default(u32::MAX);
         let mut pending = vec![function.entry()];
         while let Some(block) = pending.pop() {
             positions[block] = order.len() as u32;
@@ -44,11 +45,11 @@ impl Nesting {
         }
         let mut last_positions = SecondaryMap::<Loop, u32>::new();
         for &block in order.iter().rev() {
-            for own in std::iter::successors(loops.of(block), |&inner| loops.parent(inner)) {
-                if last_positions[own] != 0 {
+            for enclosing in std::iter::successors(loops.of(block), |&inner| loops.parent(inner)) {
+                if last_positions[enclosing] != 0 {
                     break;
                 }
-                last_positions[own] = positions[block];
+                last_positions[enclosing] = positions[block];
             }
         }
         Self { children, order, positions, last_positions }

@@ -24,7 +24,8 @@ pub struct PointerUses(Vec<Use>);
 
 impl PointerUses {
     pub fn new(function: &Function, module: &Module) -> Self {
-        let (mut uses, mut pending) = (vec![Use::empty(); function.value_count()], Vec::new());
+        let mut uses = vec![Use::empty(); function.value_count()];
+        let mut pending = Vec::new();
         for (user, node) in function.values().filter(|&(user, _)| function.block_of(user).is_some()) {
             for (index, &operand) in function.operands_of(node).iter().enumerate() {
                 if function.ty(operand).is_pointer() {
@@ -82,7 +83,10 @@ pub fn use_by(function: &Function, module: &Module, user: Value, index: usize) -
         (Op::Call { site, .. }, 1..) => {
             let callee = function.callee(user).and_then(|callee| module.symbols[callee].prototype());
             let site = &module.call_sites[site];
-            let sets = [Some(&site.attributes), callee.filter(|own| own.ty == site.ty).map(|own| &own.attributes)];
+            let sets = [
+                Some(&site.attributes),
+                callee.filter(|prototype| prototype.ty == site.ty).map(|prototype| &prototype.attributes),
+            ];
             let sets = || sets.iter().flatten().map(|attributes| attributes.param(index - 1));
             let has = |marker| sets().any(|set| set.has(marker));
             match () {

@@ -62,8 +62,9 @@ fn peaks(function: &Function, context: &Context) -> SecondaryMap<Block, u64> {
         around.take_while(|&id| !loops.contains(id, home)).last().map_or(place, loop_end)
     };
 
-    let instructions =
-        || nesting.order().iter().flat_map(|&block| function.instructions(block).map(move |own| (block, own))).zip(1..);
+    let instructions = || {
+        nesting.order().iter().flat_map(|&block| function.instructions(block).map(move |value| (block, value))).zip(1..)
+    };
     let mut ends = vec![0u32; function.value_count()];
     for ((block, user), place) in instructions() {
         for (index, &operand) in function.operands(user).iter().enumerate() {

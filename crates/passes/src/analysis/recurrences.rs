@@ -39,8 +39,8 @@ impl Counters {
             let as_counter = |phi: Value| {
                 let [start, next] = [entry, latch].map(|edge| function.resolve(function.operands(phi)[edge]));
                 let (step, stride) = match function[next].op {
-                    Op::Binary { op: BinaryOp::Add, args: [own, step] | [step, own] } if own == phi => (step, 1),
-                    Op::PtrAdd { args: [own, step], stride } if own == phi => (step, stride),
+                    Op::Binary { op: BinaryOp::Add, args: [counter, step] | [step, counter] } if counter == phi => (step, 1),
+                    Op::PtrAdd { args: [counter, step], stride } if counter == phi => (step, stride),
                     _ => return None,
                 };
                 let is_counter = function.ty(phi).is_scalar() && loops.is_invariant(function, id, step);
@@ -194,11 +194,13 @@ impl<'a> Recurrences<'a> {
         match node.op {
             Op::Binary { op: BinaryOp::Mul, args: [x, y] } => {
                 let (varying, factor) = if self.is_invariant(b.function, x) { (y, x) } else { (x, y) };
-                let (step, factor) = (self.step(b, varying, ty, signed), b.resize(factor, ty, signed));
+                let step = self.step(b, varying, ty, signed);
+                let factor = b.resize(factor, ty, signed);
                 b.mul(step, factor)
             }
             Op::Binary { op: BinaryOp::Shl, args: [x, amount] } => {
-                let (step, amount) = (self.step(b, x, ty, signed), b.function.bits(amount).unwrap_or(0));
+                let step = self.step(b, x, ty, signed);
+                let amount = b.function.bits(amount).unwrap_or(0);
                 b.mul_with(step, 1u128.unbounded_shl(amount as u32))
             }
             Op::Binary { op, args } => {
@@ -207,7 +209,8 @@ impl<'a> Recurrences<'a> {
             }
             Op::Cast { op, arg } => self.step(b, arg, ty, extension(op, node.flags).unwrap_or(signed)),
             Op::PtrAdd { args: [base, index], stride } => {
-                let (base, index) = (self.step(b, base, ty, true), self.step(b, index, ty, true));
+                let base = self.step(b, base, ty, true);
+                let index = self.step(b, index, ty, true);
                 let bytes = b.mul_with(index, stride.into());
                 b.add(base, bytes)
             }

@@ -12,14 +12,16 @@ pub fn locate(function: &Function, ptr: Value) -> (Value, i64) {
     for _ in 0..4 {
         let Op::Cast { op: CastOp::AddrSpaceCast, arg } = function[base].op else { break };
         let inner = split_offset(function, arg);
-        (base, offset) = (inner.0, offset + inner.1);
+        base = inner.0;
+        offset = offset + inner.1;
     }
     (base, offset)
 }
 
 /// Whether `size` bytes can be loaded from `ptr` with this alignment anywhere in the function.
 pub fn is_dereferenceable(function: &Function, context: &Context, ptr: Value, size: u64, needed: Align) -> bool {
-    let ((base, offset), types) = (locate(function, ptr), context.types);
+    let (base, offset) = locate(function, ptr);
+    let types = context.types;
     let extent = || match function[base].op {
         Op::Alloca { align, .. } => Some((allocas::fixed_size(function, types, base)?, align)),
         Op::Symbol(symbol) => {

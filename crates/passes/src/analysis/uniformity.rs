@@ -142,13 +142,13 @@ impl Spread<'_> {
                 self.meeting_of[origin] = Some(stop);
                 return;
             };
-            if let (_, Some(own)) = stop {
+            if let (_, Some(stop_loop)) = stop {
                 // Some threads go round again, and the rest are outside.
-                if !self.divergent_loops.insert(own) {
+                if !self.divergent_loops.insert(stop_loop) {
                     self.meeting_of[origin] = Some(stop);
                     return;
                 }
-                self.leave_at_different_times(&mut frontier, origin, own);
+                self.leave_at_different_times(&mut frontier, origin, stop_loop);
                 continue;
             }
             let block = self.nesting.order()[stop.0 as usize / 2];
@@ -165,12 +165,12 @@ impl Spread<'_> {
 
     /// Going round a loop matters only if the branch is within it.
     fn is_on_the_way(&self, stop: Stop, origin: Block) -> bool {
-        stop.1.is_none_or(|own| self.loops.contains(own, origin))
+        stop.1.is_none_or(|stop_loop| self.loops.contains(stop_loop, origin))
     }
 
     fn follow(&mut self, frontier: &mut Frontier, origin: Block, [from, to]: [Block; 2], label: u32) {
         let stop = match self.loops.of(to).filter(|_| self.nesting.position(to) <= self.nesting.position(from)) {
-            Some(own) => (2 * self.nesting.last_position(own) + 1, Some(own)),
+            Some(repeated) => (2 * self.nesting.last_position(repeated) + 1, Some(repeated)),
             None => (2 * self.nesting.position(to), None),
         };
         if self.is_on_the_way(stop, origin) {
@@ -185,7 +185,8 @@ impl Spread<'_> {
         let joined = frontier.fresh_label();
         frontier.labels.insert(stop, joined);
         let function = self.function;
-        let block = stop.1.map_or_else(|| self.nesting.order()[stop.0 as usize / 2], |own| self.loops.header(own));
+        let block =
+            stop.1.map_or_else(|| self.nesting.order()[stop.0 as usize / 2], |stop_loop| self.loops.header(stop_loop));
         for phi in function.phis(block) {
             let mut defined = function.operands(phi).iter().filter(|&&input| !function.is_undefined(input));
             if defined.next().is_some_and(|first| defined.any(|other| other != first)) {
@@ -194,9 +195,9 @@ impl Spread<'_> {
         }
     }
 
-    fn leave_at_different_times(&mut self, frontier: &mut Frontier, origin: Block, own: Loop) {
+    fn leave_at_different_times(&mut self, frontier: &mut Frontier, origin: Block, left_loop: Loop) {
         let function = self.function;
-        let inside = self.nesting.position(self.loops.header(own))..=self.nesting.last_position(own);
+        let inside = self.nesting.position(self.loops.header(left_loop))..=self.nesting.last_position(left_loop);
         for position in inside.clone() {
             let block = self.nesting.order()[position as usize];
             for value in function.instructions(block) {

@@ -9,7 +9,8 @@ pub(super) const NO_WRAP: Flags = Flags::NUW.union(Flags::NSW);
 
 /// Those of `flags` that hold for an operation on two constants.
 fn surviving(flags: Flags, op: BinaryOp, a: u128, b: u128, width: u32) -> Flags {
-    let (signed_a, signed_b) = (sign_extend(a, width), sign_extend(b, width));
+    let signed_a = sign_extend(a, width);
+    let signed_b = sign_extend(b, width);
     let (unsigned, signed) = match op {
         Add => (a.checked_add(b), signed_a.checked_add(signed_b)),
         _ => (a.checked_mul(b), signed_a.checked_mul(signed_b)),
@@ -91,7 +92,8 @@ impl Rules<'_, '_> {
 
     /// A product with a constant, or a shift by one, and its wrap flags.
     pub(super) fn as_multiple(&self, value: Value) -> Option<(Value, u128, Flags)> {
-        let (flags, width) = (self.flags(value) & NO_WRAP, self.b.ty(value).lane_bits());
+        let flags = self.flags(value) & NO_WRAP;
+        let width = self.b.ty(value).lane_bits();
         let shifted = self.with_constant(value, Shl).filter(|&(_, amount)| amount + 1 < width.into());
         let (x, factor) = shifted.map(|(x, amount)| (x, 1 << amount)).or_else(|| self.with_constant(value, Mul))?;
         Some((x, factor, flags))
@@ -201,7 +203,8 @@ impl Rules<'_, '_> {
             let zero = self.b.like(x, 0);
             return Some(self.b.select(flag, other, zero));
         };
-        let (flags, width) = (self.node.flags, self.width());
+        let flags = self.node.flags;
+        let width = self.width();
         if let Some((base, inner, inner_flags)) = self.as_multiple(x) {
             let flags = surviving(flags & inner_flags, Mul, inner, factor, width);
             return Some(self.apply_constant(Mul, base, inner.wrapping_mul(factor), flags));
@@ -222,7 +225,8 @@ impl Rules<'_, '_> {
     }
 
     fn divide(&mut self, op: BinaryOp, x: Value, y: Value) -> Option<Value> {
-        let (is_quotient, exact) = (matches!(op, UDiv | SDiv), self.node.flags & Flags::EXACT);
+        let is_quotient = matches!(op, UDiv | SDiv);
+        let exact = self.node.flags & Flags::EXACT;
         if op.is_signed() && self.is_non_negative(x) && self.is_non_negative(y) {
             return Some(self.b.binary_with(if is_quotient { UDiv } else { URem }, x, y, exact));
         }

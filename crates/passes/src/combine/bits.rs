@@ -18,9 +18,10 @@ impl Rules<'_, '_> {
         let Op::Binary { op: op @ (And | Or | Xor | Add | Sub), args: [a, b] } = self.op(value) else { return None };
         let with_carries = u64::MAX.unbounded_shr(mask.leading_zeros());
         [(a, b), (b, a)].into_iter().take(if op == Sub { 1 } else { 2 }).find_map(|(kept, other)| {
-            let (own, other) = (self.known(kept), self.known(other));
+            let kept_bits = self.known(kept);
+            let other = self.known(other);
             let changed = match op {
-                And => mask & !other.ones & !own.zeros,
+                And => mask & !other.ones & !kept_bits.zeros,
                 Or | Xor => mask & !other.zeros,
                 _ => with_carries & !other.zeros,
             };
@@ -82,7 +83,8 @@ impl Rules<'_, '_> {
     }
 
     fn rotation(&mut self, op: BinaryOp, x: Value, y: Value) -> Option<Value> {
-        let ([high, up], [low, down]) = (self.as_binary(x, Shl)?, self.as_binary(y, LShr)?);
+        let [high, up] = self.as_binary(x, Shl)?;
+        let [low, down] = self.as_binary(y, LShr)?;
         let width = u128::from(self.width());
         let is_complement = |amount: Value, of: Value| {
             self.as_binary(amount, Sub).is_some_and(|[whole, part]| part == of && self.bits(whole) == Some(width))
@@ -100,7 +102,8 @@ impl Rules<'_, '_> {
     }
 
     fn before_extensions(&mut self, op: BinaryOp, x: Value, y: Value) -> Option<Value> {
-        let ((a, signed), (b, also_signed)) = (self.as_extension(x)?, self.as_extension(y)?);
+        let (a, signed) = self.as_extension(x)?;
+        let (b, also_signed) = self.as_extension(y)?;
         let alike = signed == also_signed && self.b.ty(a) == self.b.ty(b);
         (alike && (self.is_last_use(x) || self.is_last_use(y))).then_some(())?;
         let narrow = self.b.binary(op, a, b);
@@ -111,7 +114,8 @@ impl Rules<'_, '_> {
         if op == AShr && self.is_non_negative(x) {
             return Some(self.b.binary_with(LShr, x, y, self.node.flags));
         }
-        let (amount, width) = (self.bits(y)? as u32, self.width());
+        let amount = self.bits(y)? as u32;
+        let width = self.width();
         let all = low_bits(width);
         if let Some(simpler) = self.demanded(x, if op == Shl { all >> amount } else { all << amount & all }) {
             return Some(self.b.binary(op, simpler, y));
@@ -119,7 +123,8 @@ impl Rules<'_, '_> {
         let Op::Binary { op: inner @ (Shl | LShr | AShr), args: [base, first] } = self.op(x) else {
             return if op == Shl { self.shift_product(x, amount) } else { None };
         };
-        let (first, inner_flags) = (self.bits(first).filter(|&first| first < width.into())? as u32, self.flags(x));
+        let first = self.bits(first).filter(|&first| first < width.into())? as u32;
+        let inner_flags = self.flags(x);
         if inner == op {
             return Some(match first + amount {
                 total if total < width => self.apply_constant(op, base, total.into(), self.node.flags & inner_flags),

@@ -28,7 +28,9 @@ impl Rules<'_, '_> {
 
     /// clang hands a HIP kernel's pointers from global to generic through memory, which leaves such a round trip.
     fn rebuild_pointer(&mut self, int: Value) -> Option<Value> {
-        let (ptr, to, target) = (self.as_cast(int, PtrToInt)?, self.node.ty, self.context.target);
+        let ptr = self.as_cast(int, PtrToInt)?;
+        let to = self.node.ty;
+        let target = self.context.target;
         let from = self.b.ty(ptr);
         if self.b.ty(int).lane_bits() < self.b.types.lane_bits(to) {
             return None;
@@ -42,7 +44,7 @@ impl Rules<'_, '_> {
     pub(super) fn fits(&mut self, value: Value, signed: bool, ty: Type) -> bool {
         let width = ty.lane_bits();
         match self.as_extension(value) {
-            Some((narrow, own)) if own == signed && self.b.ty(narrow).lane_bits() <= width => true,
+            Some((narrow, is_signed)) if is_signed == signed && self.b.ty(narrow).lane_bits() <= width => true,
             _ if let Some(bits) = self.bits(value) => {
                 let whole = self.b.ty(value).lane_bits();
                 if signed { sign_extend(bits, whole) == sign_extend(bits, width) } else { bits <= low_bits(width) }
@@ -56,7 +58,8 @@ impl Rules<'_, '_> {
     }
 
     fn truncate(&mut self, wide: Value) -> Option<Value> {
-        let (to, width) = (self.node.ty, self.width());
+        let to = self.node.ty;
+        let width = self.width();
         if let Some(source) = self.as_cast(wide, Trunc).or(self.as_extension(wide).map(|_| wide)) {
             return Some(self.b.trunc(source, to));
         }
@@ -99,7 +102,8 @@ impl Rules<'_, '_> {
     }
 
     fn extend(&mut self, narrow: Value, signed: bool) -> Option<Value> {
-        let (from, to) = (self.b.ty(narrow), self.node.ty);
+        let from = self.b.ty(narrow);
+        let to = self.node.ty;
         if let Some((source, inner)) = self.as_extension(narrow).filter(|&(_, inner)| signed || !inner) {
             return Some(self.b.resize(source, to, inner));
         }
@@ -164,7 +168,9 @@ impl Rules<'_, '_> {
         if let Some(narrow) = self.as_cast(wide, FpExt) {
             return (self.b.ty(narrow) == ty).then_some(narrow);
         }
-        let (bits, from, to) = (self.bits(wide)?, self.b.ty(wide).float_kind()?, ty.float_kind()?);
+        let bits = self.bits(wide)?;
+        let from = self.b.ty(wide).float_kind()?;
+        let to = ty.float_kind()?;
         let rounded = fold::convert_float(from, to, bits);
         (fold::convert_float(to, from, rounded) == bits).then(|| self.b.constant(ty, rounded))
     }

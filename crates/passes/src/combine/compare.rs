@@ -36,7 +36,8 @@ impl Rules<'_, '_> {
         let width = self.b.ty(x).lane_bits();
         let least = if pred.is_signed() { 1 << (width - 1) } else { 0 };
         // Its place in the comparison's own order.
-        let (rank, last) = (constant ^ least, low_bits(width));
+        let rank = constant ^ least;
+        let last = low_bits(width);
         let strict = pred.inverse().swapped();
         let (pred, constant) = match pred.unsigned() {
             Ule | Ugt if rank == last => return Some(self.truth(pred.unsigned() == Ule)),
@@ -52,7 +53,8 @@ impl Rules<'_, '_> {
     }
 
     fn equals_constant(&mut self, pred: IntPredicate, x: Value, constant: u128) -> Option<Value> {
-        let (known, width) = (self.known(x), self.b.ty(x).lane_bits());
+        let known = self.known(x);
+        let width = self.b.ty(x).lane_bits();
         if width == 1 {
             return Some(if (pred == Eq) == (constant == 1) { x } else { self.b.not(x) });
         }
@@ -60,7 +62,8 @@ impl Rules<'_, '_> {
             return Some(self.truth(pred == Ne));
         }
         let Op::Binary { op, args: [a, b] } = self.op(x) else { return None };
-        let (flags, dies) = (self.flags(x), self.is_last_use(x));
+        let flags = self.flags(x);
+        let dies = self.is_last_use(x);
         let (x, constant) = match (op, self.bits(b)) {
             (BinaryOp::Sub | BinaryOp::Xor, None) if constant == 0 && dies => return Some(self.b.icmp(pred, a, b)),
             (BinaryOp::Add, Some(offset)) if dies => (a, constant.wrapping_sub(offset)),
@@ -84,7 +87,8 @@ impl Rules<'_, '_> {
 
     /// `x + offset < constant`, where the sum is exact.
     fn orders_against_constant(&mut self, pred: IntPredicate, x: Value, constant: u128) -> Option<Value> {
-        let ((base, offset, flags), width) = (self.as_offset(x)?, self.b.ty(x).lane_bits());
+        let (base, offset, flags) = self.as_offset(x)?;
+        let width = self.b.ty(x).lane_bits();
         if self.is_below_bound_digits(pred, base, offset, constant) {
             return Some(self.b.icmp_with(pred, base, constant));
         }
@@ -156,7 +160,8 @@ impl Rules<'_, '_> {
 
     /// Only in the generic space is null no object's address.
     fn is_never_null(&self, ptr: Value) -> bool {
-        let (function, module) = (&*self.b.function, self.context.module);
+        let function = &*self.b.function;
+        let module = self.context.module;
         let (base, offset) = locate(function, ptr);
         let is_object = match self.op(base) {
             Op::Alloca { .. } => true,

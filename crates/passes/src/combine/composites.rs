@@ -35,7 +35,8 @@ impl Rules<'_, '_> {
     }
 
     pub(super) fn slice(&mut self, whole: Value, offset: u32) -> Option<Value> {
-        let (ty, types) = (self.node.ty, self.b.types);
+        let ty = self.node.ty;
+        let types = self.b.types;
         if fold::locate_bits(self.b.function, types, whole, offset, types.bits(ty)) != (whole, offset) {
             return Some(self.b.slice(whole, offset, ty));
         }

@@ -11,7 +11,8 @@ const SIGN_DEPTH: u32 = 3;
 impl Rules<'_, '_> {
     /// A constant's value, if a `double` holds it exactly.
     pub(super) fn number(&self, value: Value) -> Option<f64> {
-        let (kind, bits) = (self.b.ty(value).float_kind().filter(|&kind| kind != FloatKind::Quad)?, self.bits(value)?);
+        let kind = self.b.ty(value).float_kind().filter(|&kind| kind != FloatKind::Quad)?;
+        let bits = self.bits(value)?;
         Some(f64::from_bits(fold::convert_float(kind, FloatKind::Double, bits) as u64))
     }
 
@@ -145,7 +146,8 @@ impl Rules<'_, '_> {
         if let Some(simpler) = self.compare_at_extreme(pred, x, y) {
             return Some(simpler);
         }
-        let (ty, flags) = (self.node.ty, self.node.flags);
+        let ty = self.node.ty;
+        let flags = self.node.flags;
         let (pred, args) = match self.as_cast(x, CastOp::FpExt) {
             _ if self.is_constant(x) && !self.is_constant(y) => (pred.swapped(), [y, x]),
             // A narrow denormal that is flushed would compare differently.

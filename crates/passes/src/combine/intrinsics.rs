@@ -77,7 +77,8 @@ impl Rules<'_, '_> {
 
     /// The powers that one correctly rounded operation gives.
     fn power(&mut self, x: Value, exponent: f64) -> Option<Value> {
-        let (one, flags) = (self.b.float(self.node.ty, 1.0), self.node.flags);
+        let one = self.b.float(self.node.ty, 1.0);
+        let flags = self.node.flags;
         Some(match exponent {
             0.0 => one,
             1.0 => x,

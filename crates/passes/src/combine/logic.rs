@@ -22,7 +22,8 @@ struct Span {
 impl Span {
     /// The values for which a comparison with a constant holds. The width is at most 64.
     fn of(pred: IntPredicate, constant: u128, width: u32) -> Self {
-        let (least, mask) = (if pred.is_signed() { 1 << (width - 1) } else { 0 }, low_bits(width));
+        let least = if pred.is_signed() { 1 << (width - 1) } else { 0 };
+        let mask = low_bits(width);
         let below = constant.wrapping_sub(least) & mask;
         match pred.unsigned() {
             Eq => Self { start: constant, length: 1 },
@@ -85,7 +86,8 @@ impl Rules<'_, '_> {
             Op::ICmp { pred, args } => Some((if is_and { pred } else { pred.inverse() }, args)),
             _ => None,
         };
-        let (first, second) = (as_test(x)?, as_test(y)?);
+        let first = as_test(x)?;
+        let second = as_test(y)?;
         let (pred, [a, b]) = self
             .common_span(first, second, self.is_last_use(x) && self.is_last_use(y))
             .or_else(|| self.range_check(second, first))
@@ -126,7 +128,7 @@ impl Rules<'_, '_> {
                     combine(first.holds(number.partial_cmp(&bounds[0])), second.holds(number.partial_cmp(&bounds[1])))
                 });
                 let outcome = outcomes.next()?;
-                outcomes.all(|own| own == outcome).then(|| self.truth(outcome))
+                outcomes.all(|next| next == outcome).then(|| self.truth(outcome))
             }
             (Op::FCmp { pred: first, args }, Op::FCmp { pred: second, args: [a, b] }) => {
                 let second = if args == [a, b] { second } else { (args == [b, a]).then(|| second.swapped())? };
@@ -182,9 +184,11 @@ impl Rules<'_, '_> {
             let (base, offset) = self.with_constant(x, BinaryOp::Add).unwrap_or((x, 0));
             Some((base, Span { start: span.start.wrapping_sub(offset) & low_bits(width), ..span }))
         };
-        let ((x, one), (same, other)) = (span(first)?, span(second)?);
+        let (x, one) = span(first)?;
+        let (same, other) = span(second)?;
         let Span { start, length } = (x == same).then(|| one.intersection(other, width))??;
-        let (end, sign) = ((start + length) & low_bits(width), 1 << (width - 1));
+        let end = (start + length) & low_bits(width);
+        let sign = 1 << (width - 1);
         let (pred, x, constant) = match length {
             0 => (Ult, x, 0),
             _ if length >> width == 1 => (Uge, x, 0),
@@ -203,8 +207,8 @@ impl Rules<'_, '_> {
             pred == Sgt && self.is_all_ones(constant) || pred == Sge && self.b.function.is_zero(constant);
         let (pred, limit) = match upper {
             _ if !is_sign_test => return None,
-            (pred, [own, limit]) if own == x => (pred, limit),
-            (pred, [limit, own]) if own == x => (pred.swapped(), limit),
+            (pred, [tested, limit]) if tested == x => (pred, limit),
+            (pred, [limit, tested]) if tested == x => (pred.swapped(), limit),
             _ => return None,
         };
         (matches!(pred, Slt | Sle) && self.is_non_negative(limit)).then_some((pred.unsigned(), [x, limit]))

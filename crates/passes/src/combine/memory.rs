@@ -19,7 +19,8 @@ impl Rules<'_, '_> {
             }
             _ => None,
         };
-        let (bytes, (root, inner_bytes)) = (self.constant_offset(index, stride)?, inner?);
+        let bytes = self.constant_offset(index, stride)?;
+        let (root, inner_bytes) = inner?;
         // Two steps within an object are one, though a sum of steps that do not wrap may.
         let flags = self.node.flags & self.flags(base);
         let flags = if flags.contains(Flags::INBOUNDS) { flags } else { flags & Flags::NUW };
@@ -32,7 +33,9 @@ impl Rules<'_, '_> {
     }
 
     pub(super) fn pointer_difference(&mut self, x: Value, y: Value) -> Option<Value> {
-        let (x, y, ty) = (self.as_cast(x, CastOp::PtrToInt)?, self.as_cast(y, CastOp::PtrToInt)?, self.node.ty);
+        let x = self.as_cast(x, CastOp::PtrToInt)?;
+        let y = self.as_cast(y, CastOp::PtrToInt)?;
+        let ty = self.node.ty;
         (self.b.ty(x).is_pointer() && self.b.types.index_type(self.b.ty(x)) == ty).then_some(())?;
         (self.b.ty(x) == self.b.ty(y))
             .then(|| Distance::between(self.b.function, y, x))?
@@ -50,7 +53,8 @@ impl Rules<'_, '_> {
     }
 
     pub(super) fn load(&mut self, access: Access, ptr: Value) -> Option<Value> {
-        let (ty, types) = (self.is_plain(access).then_some(self.node.ty)?, self.b.types);
+        let ty = self.is_plain(access).then_some(self.node.ty)?;
+        let types = self.b.types;
         if self.is_split(ty) {
             let load = |(member, offset): (Type, u64)| {
                 let ptr = self.b.offset(ptr, offset);
@@ -91,7 +95,8 @@ impl Rules<'_, '_> {
         let ty = self.is_plain(access).then(|| self.b.ty(value))?;
         if self.is_split(ty) {
             for ((_, offset), index) in self.b.types.members_at(ty, 0).zip(0..) {
-                let (member, ptr) = (self.b.extract_value(value, index), self.b.offset(ptr, offset));
+                let member = self.b.extract_value(value, index);
+                let ptr = self.b.offset(ptr, offset);
                 self.b.store(member, ptr, access.at_offset(offset), Flags::empty());
             }
             return self.deleted();

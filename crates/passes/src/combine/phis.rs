@@ -37,7 +37,8 @@ impl Rules<'_, '_> {
     }
 
     fn only_defined_input(&self, inputs: &Values) -> Option<Value> {
-        let (function, block) = (&*self.b.function, self.b.function.block_of(self.value)?);
+        let function = &*self.b.function;
+        let block = self.b.function.block_of(self.value)?;
         let mut defined = inputs.iter().copied().filter(|&input| input != self.value && !function.is_undefined(input));
         let only = defined.next().filter(|&first| defined.all(|input| input == first))?;
         let dominators = self.context.dominators(function);
@@ -51,9 +52,11 @@ impl Rules<'_, '_> {
     fn phi_like(&mut self, model: Value, ty: Type, mut make: impl FnMut(&mut Builder, Value) -> Value) -> Value {
         let function = &mut *self.b.function;
         let block = function.block_at(Position::Before(model));
-        let (phi, mut inputs) = (function.create(Node::new(ty, Op::Placeholder)), Values::new());
+        let phi = function.create(Node::new(ty, Op::Placeholder));
+        let mut inputs = Values::new();
         for edge in 0..function.predecessors(block).len() {
-            let (from, input) = (function.predecessors(block)[edge], function.resolve(function.operands(model)[edge]));
+            let from = function.predecessors(block)[edge];
+            let input = function.resolve(function.operands(model)[edge]);
             let repeated = function.predecessors(block)[..edge].iter().position(|&earlier| earlier == from);
             let end = function.terminator(from);
             inputs.push(
@@ -68,7 +71,9 @@ impl Rules<'_, '_> {
 
     /// An aggregate, or a value that is put together on some edge, becomes a phi for each part.
     fn split(&mut self, inputs: &Values) -> Option<Value> {
-        let (ty, types, phi) = (self.node.ty, self.b.types, self.value);
+        let ty = self.node.ty;
+        let types = self.b.types;
+        let phi = self.value;
         let mut parts = SmallVec::<[Value; 8]>::new();
         if ty.is_aggregate() {
             let members = types.aggregate(ty).len();
@@ -98,7 +103,8 @@ impl Rules<'_, '_> {
         else {
             return None;
         };
-        let (narrow, phi) = (self.b.ty(arg), self.value);
+        let narrow = self.b.ty(arg);
+        let phi = self.value;
         let is_lossless = op != CastOp::PtrToInt || self.b.types.bits(narrow) == self.b.types.bits(self.node.ty);
         let is_alike = |input: Value| match self.op(input) {
             Op::Cast { op: same, arg } => {

@@ -134,13 +134,14 @@ impl Rules<'_, '_> {
             _ => false,
         };
         (alike && self.b.ty(cond) == Type::I1 && self.is_last_use(then) && self.is_last_use(otherwise)).then_some(())?;
-        let (mut operands, others) =
-            (SmallVec::<[Value; 2]>::from_slice(function.operands(then)), function.operands(otherwise));
+        let mut operands = SmallVec::<[Value; 2]>::from_slice(function.operands(then));
+        let others = function.operands(otherwise);
         let mut differing = (0..operands.len()).filter(|&index| operands[index] != others[index]);
         let index = differing.next().filter(|&index| {
             differing.next().is_none() && function.ty(operands[index]) == function.ty(others[index])
         })?;
-        let (mut node, other) = (function[then].with(function[then].flags & function[otherwise].flags), others[index]);
+        let mut node = function[then].with(function[then].flags & function[otherwise].flags);
+        let other = others[index];
         operands[index] = self.b.select(cond, operands[index], other);
         self.b.function.operands_of_mut(&mut node).copy_from_slice(&operands);
         Some(self.b.build(node))

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::*;
 
 use super::threading::can_copy;
-use crate::optimize::gvn;
+use crate::codegen::gvn;
 use crate::{Change, Context};
 
 /// How many instructions that have no twin a search passes.
@@ -45,10 +45,12 @@ fn are_twins(function: &Function, a: Value, b: Value) -> bool {
 
 /// The first instructions of an arm that could run before it: none passes an effect that it might depend on.
 fn leading(function: &mut Function, context: &Context, arm: Block) -> SmallVec<[Value; WINDOW]> {
-    let (mut found, mut passed) = (SmallVec::new(), Effects::empty());
+    let mut found = SmallVec::new();
+    let mut passed = Effects::empty();
     for value in function.instructions(arm).take(WINDOW).collect::<SmallVec<[Value; WINDOW]>>() {
         function.resolve_operands(value);
-        let (op, effects) = (&function[value].op, context.module.effects(function, value));
+        let op = &function[value].op;
+        let effects = context.module.effects(function, value);
         let is_free = passed.is_empty() || effects.is_empty() || !(passed | effects).must_stay();
         let is_ready = function.operands(value).iter().all(|&operand| function.block_of(operand) != Some(arm));
         if is_free && is_ready && !op.is_phi() && !op.is_terminator() && can_copy(function, context, value) {
@@ -81,8 +83,8 @@ fn sink_store(function: &mut Function, context: &Context, join: Block, arms: [Bl
         (function[store].flags.is_empty() && !access.ordering.is_atomic())
             .then(|| (store, access, args.map(|arg| function.resolve(arg))))
     };
-    let ((kept, access, [first, ptr]), (twin, other_access, [second, other_ptr])) =
-        (last_store(arms[0])?, last_store(arms[1])?);
+    let (kept, access, [first, ptr]) = last_store(arms[0])?;
+    let (twin, other_access, [second, other_ptr]) = last_store(arms[1])?;
     let dominators = context.dominators(function);
     let is_above = function.block_of(ptr).is_none_or(|home| home != join && dominators.dominates(home, join));
     let closes_loop = arms.iter().any(|&arm| dominators.dominates(join, arm));

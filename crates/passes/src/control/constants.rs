@@ -116,8 +116,8 @@ impl Solver<'_> {
             self.state(function, operand).map(|state| if function[state].op.is_constant() { state } else { operand })
         };
         for index in 0..function.operands(value).len() {
-            let (operand, state) =
-                (function.operands(value)[index], constant(function, function.operands(value)[index])?);
+            let operand = function.operands(value)[index];
+            let state = constant(function, function.operands(value)[index])?;
             if state != operand {
                 node = if node == function[value] { function.duplicate(value) } else { node };
                 function.operands_of_mut(&mut node)[index] = state;

@@ -90,7 +90,8 @@ fn join_tests(
 ) -> Option<()> {
     let outer = function.terminator(block);
     let Op::Branch { cond: first, targets } = function[outer].op else { return None };
-    let (second_block, shared) = (targets[side], targets[1 - side]);
+    let second_block = targets[side];
+    let shared = targets[1 - side];
     let inner = function.terminator(second_block);
     let Op::Branch { cond: second, targets: inner_targets } = function[inner].op else { return None };
     let shared_side = inner_targets.iter().position(|&target| target == shared)?;
@@ -113,7 +114,8 @@ fn join_tests(
     let choose = |b: &mut Builder, passed: Value, skipped: Value| {
         if side == 0 { b.select(first, passed, skipped) } else { b.select(first, skipped, passed) }
     };
-    let (second, to_shared) = (b.function.resolve(second), b.constant(Type::I1, (shared_side == 0).into()));
+    let second = b.function.resolve(second);
+    let to_shared = b.constant(Type::I1, (shared_side == 0).into());
     let cond = choose(&mut b, second, to_shared);
     let inputs: SmallVec<[Value; 8]> =
         indirect.iter().zip(direct).map(|(&passed, skipped)| choose(&mut b, passed, skipped)).collect();

@@ -56,7 +56,8 @@ fn share_returns(function: &mut Function) -> bool {
 }
 
 fn fold_decided(function: &mut Function, context: &Context) -> bool {
-    let (mut pruned, mut is_decided) = (false, false);
+    let mut pruned = false;
+    let mut is_decided = false;
     for block in function.blocks().collect::<Vec<_>>() {
         pruned |= switches::prune(function, context, block);
         is_decided |= propagate::taken_target(function, &function[function.terminator(block)]).is_some();
@@ -121,7 +122,8 @@ fn only_way(function: &Function, context: &Context, [a, b]: [Block; 2]) -> Optio
 
 /// Sends the edges into a block with nothing but phis straight to its successor.
 fn bypass(function: &mut Function, headers: &EntitySet<Block>, block: Block, next: Block) -> Option<()> {
-    let (jump, edges) = (function.terminator(block), function.predecessors(block));
+    let jump = function.terminator(block);
+    let edges = function.predecessors(block);
     let is_empty = function.start_of(block) == Position::Before(jump);
     let has_phis = function.phis(next).next().is_some();
     let is_cheap = edges.len() <= MOST_EDGES
@@ -136,14 +138,14 @@ fn bypass(function: &mut Function, headers: &EntitySet<Block>, block: Block, nex
     }
     let edges = SmallVec::<[Block; 4]>::from_slice(edges);
     let inputs_from = |function: &Function, from: Block| {
-        let own = |input: Value| {
+        let incoming = |input: Value| {
             if function.block_of(input) == Some(block) {
                 function.resolve(function.phi_input(input, from))
             } else {
                 input
             }
         };
-        edge_inputs(function, block, next).into_iter().map(own).collect::<SmallVec<[Value; 8]>>()
+        edge_inputs(function, block, next).into_iter().map(incoming).collect::<SmallVec<[Value; 8]>>()
     };
     let agrees = |&from: &Block| {
         !has_phis
@@ -152,8 +154,8 @@ fn bypass(function: &mut Function, headers: &EntitySet<Block>, block: Block, nex
     };
     edges.iter().all(agrees).then_some(())?;
     for from in edges {
-        let (inputs, index) =
-            (inputs_from(function, from), function.successors(from).iter().position(|&target| target == block)?);
+        let inputs = inputs_from(function, from);
+        let index = function.successors(from).iter().position(|&target| target == block)?;
         function.redirect_edge(from, index, next);
         push_inputs(function, next, &inputs);
         pass_hints(function, jump, function.terminator(from));

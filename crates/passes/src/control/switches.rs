@@ -22,8 +22,9 @@ pub(super) fn prune(function: &mut Function, context: &Context, block: Block) ->
     if !matches!(function[switch].op, Op::Switch { .. }) {
         return false;
     }
-    let (tested, count, mut default) =
-        (function.operands(switch)[0], function.successors(block).len() - 1, function.successors(block)[0]);
+    let tested = function.operands(switch)[0];
+    let count = function.successors(block).len() - 1;
+    let mut default = function.successors(block)[0];
     let mut kept: Vec<(Value, Block)> =
         cases(function, block).filter(|case| !is_dead_end(function, context, case.1)).collect();
     if let Some(last) = kept.last().filter(|_| is_dead_end(function, context, default)) {
@@ -57,7 +58,8 @@ pub(super) fn prune(function: &mut Function, context: &Context, block: Block) ->
 /// Turns a switch whose every case goes straight to one block into the arithmetic that gives that block's phis.
 pub(super) fn convert(function: &mut Function, context: &Context, block: Block) -> bool {
     let switch = function.terminator(block);
-    let (tested, targets) = (function.operands(switch)[0], function.successors(block));
+    let tested = function.operands(switch)[0];
+    let targets = function.successors(block);
     let is_passage =
         |target: Block| function.first(target) == function.last(target) && after_arm(function, target).is_some();
     let beyond = |target: Block| if is_passage(target) { function.successors(target)[0] } else { target };
@@ -116,7 +118,7 @@ impl Table {
         let keys: Vec<u64> = keys.iter().map(|&key| function.bits(key)).collect::<Option<_>>()?;
         let first = *keys.iter().min()?;
         let count = (keys.iter().max()? - first).checked_add(1).filter(|&count| count <= 64)?;
-        let entry = |key: u64| function.bits(column[keys.iter().position(|&own| own == key).map_or(0, |at| at + 1)]);
+        let entry = |key: u64| function.bits(column[keys.iter().position(|&case| case == key).map_or(0, |at| at + 1)]);
         let entries: Vec<u64> = (0..count).map(|index| entry(first + index)).collect::<Option<_>>()?;
         let entry_bits = (entries.iter().max()? | 1).ilog2() + 1;
         let pack = |packed: u64, &entry: &u64| packed.unbounded_shl(entry_bits) | entry;
@@ -131,8 +133,10 @@ impl Table {
     fn look_up(&self, b: &mut Builder, tested: Value, default: Value) -> Value {
         let ty = if self.count * u64::from(self.entry_bits) <= 32 { Type::I32 } else { Type::I64 };
         let index = b.add_with(tested, u128::from(self.first).wrapping_neg());
-        let (is_inside, index) = (b.icmp_with(IntPredicate::Ule, index, (self.count - 1).into()), b.zext(index, ty));
-        let (packed, place) = (b.constant(ty, self.packed.into()), b.mul_with(index, self.entry_bits.into()));
+        let is_inside = b.icmp_with(IntPredicate::Ule, index, (self.count - 1).into());
+        let index = b.zext(index, ty);
+        let packed = b.constant(ty, self.packed.into());
+        let place = b.mul_with(index, self.entry_bits.into());
         let shifted = b.lshr(packed, place);
         let entry = b.and_with(shifted, low_bits(self.entry_bits));
         let entry = b.zext(entry, b.ty(default));

@@ -24,7 +24,9 @@ const LONGEST: usize = 32;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let order = context.dominators(function).reverse_postorder();
-    let (headers, mut cloner, mut changed) = (cycle_entries(function, order), Cloner::within(context.types), false);
+    let headers = cycle_entries(function, order);
+    let mut cloner = Cloner::within(context.types);
+    let mut changed = false;
     // A block that has got an edge from a copy waits for the next run, when its phis' inputs have been mended.
     let mut waiting = EntitySet::new();
     let mut exits = Exits::new(function, context, !headers.is_empty());
@@ -76,7 +78,7 @@ pub(crate) fn is_unique(function: &Function, module: &Module, value: Value) -> b
         Op::Call { site, .. } => {
             let callee = function.callee(value).and_then(|callee| module.symbols[callee].prototype());
             module.call_sites[site].attributes.function.has(Marker::NoDuplicate)
-                || callee.is_some_and(|own| own.has(Marker::NoDuplicate))
+                || callee.is_some_and(|prototype| prototype.has(Marker::NoDuplicate))
         }
         _ => function.ty(value) == Type::TOKEN,
     }
@@ -98,8 +100,10 @@ struct Outcome {
 }
 
 fn outcome(function: &mut Function, context: &Context, from: Block, block: Block) -> Option<Outcome> {
-    let (mut known, mut left) = (SmallVec::<[(Value, Value); 8]>::from_iter(established(function, from, block)), 0);
-    let (edge, mut cursor) = (function.edge_index(from, block), function.first(block));
+    let mut known = SmallVec::<[(Value, Value); 8]>::from_iter(established(function, from, block));
+    let mut left = 0;
+    let edge = function.edge_index(from, block);
+    let mut cursor = function.first(block);
     while let Some(value) = cursor {
         cursor = function.next(value);
         let look_up = |known: &[(Value, Value)], value: Value| {

@@ -36,7 +36,8 @@ impl History {
         if text == timeline.latest {
             return;
         }
-        let (input, lines) = (InternedInput::new(&*timeline.latest, &*text), Vec::from_iter(text.lines()));
+        let input = InternedInput::new(&*timeline.latest, &*text);
+        let lines = Vec::from_iter(text.lines());
         let added = |range: Range<u32>| range.map(|line| lines[line as usize].to_owned()).collect();
         let edits =
             Diff::compute(Algorithm::Myers, &input).hunks().map(|hunk| (hunk.before, added(hunk.after))).collect();

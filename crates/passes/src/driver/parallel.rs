@@ -49,9 +49,13 @@ impl Driver<'_> {
         }
         let per_turn = items.len().div_ceil(threads * TURNS);
         let queue = Mutex::new(items.chunks_mut(per_turn).enumerate());
-        let (debugging, printer, level, turns) = (self.debugging, self.printer, self.level, Mutex::new(Vec::new()));
+        let debugging = self.debugging;
+        let printer = self.printer;
+        let level = self.level;
+        let turns = Mutex::new(Vec::new());
         on_threads(threads, &|| {
-            let (mut driver, mut cache) = (Driver { level, ..Driver::new(debugging, printer) }, S::default());
+            let mut driver = Driver { level, ..Driver::new(debugging, printer) };
+            let mut cache = S::default();
             while let Some((number, items)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
                 let made: Result<Vec<R>> = items.iter_mut().map(|item| work(&mut driver, &mut cache, item)).collect();
                 turns.lock().expect("nothing panics under this lock").push((number, made));

@@ -77,7 +77,8 @@ impl<'a> Cloner<'a> {
 
     /// Forgets what stands for what, before another region is copied.
     pub fn restart(&mut self) {
-        (self.values, self.decided) = (Copies::Sparse(FxHashMap::default()), None);
+        self.values = Copies::Sparse(FxHashMap::default());
+        self.decided = None;
     }
 
     /// From here on in `block`, `copy` stands for `original`.
@@ -124,7 +125,8 @@ impl<'a> Cloner<'a> {
 
     /// An empty block with a phi for each of `block`'s.
     pub fn open_like(&self, function: &mut Function, block: Block, before: Option<Block>) -> Block {
-        let (copy, phis) = (function.add_block(before), Values::from_iter(self.source(function).phis(block)));
+        let copy = function.add_block(before);
+        let phis = Values::from_iter(self.source(function).phis(block));
         for phi in phis {
             function.append(copy, Node { op: Op::Phi(ValueList::new()), ..self.source(function)[phi] });
         }
@@ -157,7 +159,8 @@ impl<'a> Cloner<'a> {
 
     /// Copies what lies between a block's phis and its terminator.
     pub fn copy_instructions(&mut self, function: &mut Function, block: Block, position: Position) {
-        let (source, into) = (self.source(function), function.block_at(position));
+        let source = self.source(function);
+        let into = function.block_at(position);
         let (Position::Before(mut original), end) = (source.start_of(block), source.terminator(block)) else { return };
         while original != end {
             let node = self.node(function, original);
@@ -194,8 +197,8 @@ impl<'a> Cloner<'a> {
         let mut targets = SmallVec::<[Block; 2]>::new();
         for successor in successors {
             targets.push(target(self, function, successor));
-            let (phis, inputs) =
-                (Values::from_iter(function.phis(targets[targets.len() - 1])), self.inputs(function, block, successor));
+            let phis = Values::from_iter(function.phis(targets[targets.len() - 1]));
+            let inputs = self.inputs(function, block, successor);
             phis.iter().zip(inputs).for_each(|(&phi, input)| function.push_phi_input(phi, input));
         }
         let mut targets = targets.into_iter();
@@ -216,7 +219,9 @@ impl<'a> Cloner<'a> {
         stays_open: impl Fn(Block) -> bool,
     ) -> Vec<(Block, Block)> {
         let places: FxHashMap<Block, usize> = region.iter().copied().zip(0..).collect();
-        let (mut copies, mut open, before) = (vec![None; region.len()], Vec::new(), function.next_block(into));
+        let mut copies = vec![None; region.len()];
+        let mut open = Vec::new();
+        let before = function.next_block(into);
         copies[0] = Some(into);
         for (place, &block) in region.iter().enumerate() {
             let Some(copy) = copies[place] else { continue };

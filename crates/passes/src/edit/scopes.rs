@@ -86,8 +86,8 @@ pub fn drop_idle_declarations(function: &mut Function, context: &Context) -> boo
 
 /// A scope in this domain; without one, a domain.
 pub fn create(metadata: &mut Metadata, domain: Option<Md>) -> Md {
-    let own = Some(metadata.nodes.next_key());
-    let items: Box<[Option<Md>]> = if domain.is_some() { [own, domain].into() } else { [own].into() };
+    let itself = Some(metadata.nodes.next_key());
+    let items: Box<[Option<Md>]> = if domain.is_some() { [itself, domain].into() } else { [itself].into() };
     metadata.nodes.push(MdNode::Tuple { distinct: true, items })
 }
 

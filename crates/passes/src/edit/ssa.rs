@@ -47,9 +47,11 @@ fn frontiers(function: &Function, dominators: &Dominators) -> SecondaryMap<Block
 
 impl Variables {
     fn place_phis(&self, function: &mut Function, dominators: &Dominators) -> SecondaryMap<Block, Vec<(Slot, Value)>> {
-        let (mut writers, mut crosses_blocks) = (SecondaryMap::<Slot, SmallVec<[Block; 4]>>::new(), EntitySet::new());
+        let mut writers = SecondaryMap::<Slot, SmallVec<[Block; 4]>>::new();
+        let mut crosses_blocks = EntitySet::new();
         // The block of each variable's first event, while that is a write that dominates all the others.
-        let (mut scope, mut seen) = (SecondaryMap::<Slot, PackedOption<Block>>::new(), EntitySet::new());
+        let mut scope = SecondaryMap::<Slot, PackedOption<Block>>::new();
+        let mut seen = EntitySet::new();
         for &block in dominators.preorder() {
             for &event in &self.events[block] {
                 let (Event::Write(slot, _) | Event::Read(slot, _)) = event;
@@ -65,7 +67,8 @@ impl Variables {
                 }
             }
         }
-        let (frontiers, mut phis) = (LazyCell::new(|| frontiers(function, dominators)), Vec::new());
+        let frontiers = LazyCell::new(|| frontiers(function, dominators));
+        let mut phis = Vec::new();
         let mut last_slot = SecondaryMap::<Block, PackedOption<Slot>>::new();
         for (slot, pending) in writers.iter_mut().filter(|(slot, _)| crosses_blocks.contains(*slot)) {
             let is_in_scope = |join: Block| {

@@ -30,10 +30,10 @@ impl Versions {
         let mut reads = Reads { homes: &self.homes, slots: SecondaryMap::new(), variables: Variables::default() };
         let mut on_edges = Vec::new();
         for user in function.collect(|_| true) {
-            let own = function.block_at(Position::Before(user));
+            let home = function.block_at(Position::Before(user));
             for index in 0..function.operands(user).len() {
                 let used = function.operands(user)[index];
-                let block = if function[user].op.is_phi() { function.predecessors(own)[index] } else { own };
+                let block = if function[user].op.is_phi() { function.predecessors(home)[index] } else { home };
                 if let Some(read @ Event::Read(_, placeholder)) = reads.of(function, used, block) {
                     function.operands_mut(user)[index] = placeholder;
                     if function[user].op.is_phi() {

@@ -25,11 +25,11 @@ pub fn propagate(module: &mut Module) -> Result<()> {
         for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
             let Some(callee) = function.callee(call) else { continue };
             for (all, &argument) in passed[callee].iter_mut().zip(&function.operands(call)[1..]) {
-                let own = match function[argument].op {
+                let passed = match function[argument].op {
                     op @ (Op::Scalar(_) | Op::Symbol(_)) => Passed::Constant(op),
                     _ => Passed::Various,
                 };
-                *all = if [Passed::Nothing, own].contains(all) { own } else { Passed::Various };
+                *all = if [Passed::Nothing, passed].contains(all) { passed } else { Passed::Various };
             }
         }
     }
@@ -41,7 +41,8 @@ pub fn propagate(module: &mut Module) -> Result<()> {
             .enumerate()
             .filter(|&(index, _)| attributes.param(index).pointee(Pointee::ByVal).is_none())
         {
-            let (param, ty) = (function.params()[index], function.ty(function.params()[index]));
+            let param = function.params()[index];
+            let ty = function.ty(function.params()[index]);
             constants[param] = match passed {
                 Passed::Constant(Op::Scalar(bits)) => function.constant(ty, bits.get().into()).into(),
                 Passed::Constant(op) => function.leaf(ty, op).into(),
@@ -62,7 +63,8 @@ pub(super) fn unused_params(function: &Function) -> Vec<usize> {
 }
 
 pub fn remove_unused(module: &mut Module) -> Result<()> {
-    let (mut unused, mut any) = (SecondaryMap::<Symbol, Vec<usize>>::new(), false);
+    let mut unused = SecondaryMap::<Symbol, Vec<usize>>::new();
+    let mut any = false;
     for function in closed_functions(module) {
         unused[function.symbol] = unused_params(function);
         any |= !unused[function.symbol].is_empty();
@@ -72,11 +74,11 @@ pub fn remove_unused(module: &mut Module) -> Result<()> {
     }
     let mut sites = FxHashMap::default();
     module.edit_functions(|module, function| {
-        let own = &unused[function.symbol];
-        function.remove_params(|index| own.binary_search(&index).is_ok());
+        let unused_params = &unused[function.symbol];
+        function.remove_params(|index| unused_params.binary_search(&index).is_ok());
         let Module { symbols, types, call_sites, .. } = module;
-        if let Some(prototype) = symbols[function.symbol].prototype_mut().filter(|_| !own.is_empty()) {
-            shorten(types, &mut prototype.ty, &mut prototype.attributes, own);
+        if let Some(prototype) = symbols[function.symbol].prototype_mut().filter(|_| !unused_params.is_empty()) {
+            shorten(types, &mut prototype.ty, &mut prototype.attributes, unused_params);
         }
         for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
             let (Some(callee), Op::Call { site, .. }) = (function.callee(call), function[call].op) else { continue };
@@ -118,7 +120,8 @@ pub(super) fn closed_functions(module: &Module) -> impl Iterator<Item = &Functio
         taken
     });
     module.functions().filter(move |function| {
-        let (symbol, prototype) = (function.symbol, module.prototype(function.symbol));
+        let symbol = function.symbol;
+        let prototype = module.prototype(function.symbol);
         module.symbols[symbol].linkage.is_local()
             && !prototype.is_kernel()
             && !prototype.has(Marker::OptNone)

@@ -8,7 +8,8 @@ use crate::analysis::{PointerUses, Use, origins};
 
 /// Marks the functions that reach a convergent instruction.
 pub fn mark_convergent(module: &mut Module) -> Result<()> {
-    let (mut callers, mut pending) = (SecondaryMap::<Symbol, Vec<Symbol>>::new(), Vec::new());
+    let mut callers = SecondaryMap::<Symbol, Vec<Symbol>>::new();
+    let mut pending = Vec::new();
     let mut indirect_callers = Vec::new();
     for function in module.functions().filter(|function| !module.prototype(function.symbol).has(Marker::Convergent)) {
         for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
@@ -36,7 +37,8 @@ pub fn run(module: &mut Module) -> Result<()> {
 
 pub(super) fn infer(module: &mut Module, function: &Function) {
     // Another module's version of a definition may keep what this one has optimized away.
-    let (data, prototype) = (&module.symbols[function.symbol], module.prototype(function.symbol));
+    let data = &module.symbols[function.symbol];
+    let prototype = module.prototype(function.symbol);
     let is_exact = data.linkage.is_local() || data.linkage == Linkage::External || prototype.is_kernel();
     if is_exact && !prototype.has(Marker::OptNone) {
         module.prototype_mut(function.symbol).attributes = inferred(module, function);
@@ -45,16 +47,18 @@ pub(super) fn infer(module: &mut Module, function: &Function) {
 
 fn inferred(module: &Module, function: &Function) -> Attributes {
     let prototype = module.prototype(function.symbol);
-    let (mut attributes, uses) = (prototype.attributes.clone(), PointerUses::new(function, module));
+    let mut attributes = prototype.attributes.clone();
+    let uses = PointerUses::new(function, module);
     for (index, &param) in function.params().iter().enumerate().filter(|&(_, &param)| function.ty(param).is_pointer()) {
-        let (uses, own) = (uses.of(param), attributes.param_mut(index));
+        let uses = uses.of(param);
+        let stated = attributes.param_mut(index);
         if !uses.intersects(Use::CAPTURED | Use::COMPARED) {
-            own.mark(Marker::NoCapture);
+            stated.mark(Marker::NoCapture);
         }
         let is_settled =
-            [Marker::ReadNone, Marker::WriteOnly, Marker::Writable].into_iter().any(|marker| own.has(marker));
+            [Marker::ReadNone, Marker::WriteOnly, Marker::Writable].into_iter().any(|marker| stated.has(marker));
         if !uses.intersects(Use::WRITTEN | Use::ORDERED) && !is_settled {
-            own.mark(Marker::ReadOnly);
+            stated.mark(Marker::ReadOnly);
         }
     }
     if prototype.is_kernel() {
@@ -69,13 +73,13 @@ fn inferred(module: &Module, function: &Function) -> Attributes {
             } => continue,
             _ => function.address(value),
         };
-        let own = module.effects(function, value);
+        let of_value = module.effects(function, value);
         let is_on_stack =
             |origins: &[Value]| origins.iter().all(|&origin| matches!(function[origin].op, Op::Alloca { .. }));
-        if own.contains(Effects::OBSERVABLE)
+        if of_value.contains(Effects::OBSERVABLE)
             || !ptr.and_then(|ptr| origins(function, ptr)).is_some_and(|origins| is_on_stack(&origins))
         {
-            effects |= own;
+            effects |= of_value;
         }
     }
     if !function.any(|node| matches!(node.op, Op::Return(_) | Op::ReturnVoid)) {

@@ -42,8 +42,8 @@ pub struct CallGraph {
 impl CallGraph {
     pub fn new(module: &Module) -> Self {
         let mut this = Self { bottom_up: Vec::new(), mentions: SecondaryMap::new() };
-        let (mut entered, mut pending) =
-            (EntitySet::new(), Vec::from_iter(module.symbols.keys().rev().map(|symbol| (symbol, false))));
+        let mut entered = EntitySet::new();
+        let mut pending = Vec::from_iter(module.symbols.keys().rev().map(|symbol| (symbol, false)));
         while let Some((symbol, is_done)) = pending.pop() {
             if is_done {
                 this.bottom_up.extend(module.bodies[symbol].as_ref().map(|_| symbol));

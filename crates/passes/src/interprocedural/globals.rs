@@ -80,7 +80,7 @@ pub fn optimize(module: &mut Module) -> Result<()> {
         // Memory that starts undefined is the kind that a launch does not fill, and cannot be constant.
         let is_filled = variable
             .initializer
-            .is_some_and(|own| !matches!(module.constants[own].kind, ConstKind::Undef | ConstKind::Poison));
+            .is_some_and(|constant| !matches!(module.constants[constant].kind, ConstKind::Undef | ConstKind::Poison));
         match (uses[symbol].contains(Use::READ), uses[symbol].contains(Use::WRITTEN)) {
             (true, false) if is_candidate && is_filled => variable.constant = true,
             (false, true) if is_candidate => _ = unread.insert(symbol),

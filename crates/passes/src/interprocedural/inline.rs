@@ -18,9 +18,9 @@ use super::globals::{self, is_discardable};
 use super::{arguments, attributes};
 use crate::analysis::cost::Costs;
 use crate::analysis::{is_reducible, locate};
+use crate::codegen::alignment;
 use crate::control::threading::is_unique;
 use crate::lower::allocas;
-use crate::optimize::alignment;
 use crate::{FloatMode, Level, Nested, Target};
 
 /// The size up to which the only call of a function is inlined, since its body then goes.
@@ -216,7 +216,8 @@ impl Inliner<'_> {
     }
 
     fn is_sure_to_go(&self, module: &Module, function: &Function) -> bool {
-        let (data, prototype) = (&module.symbols[function.symbol], module.prototype(function.symbol));
+        let data = &module.symbols[function.symbol];
+        let prototype = module.prototype(function.symbol);
         let most = if self.mentions[function.symbol] == 1 { ROUGH_ONLY_SIZE } else { TRIVIAL_SIZE };
         let is_eligible = is_discardable(data) && !data.linkage.is_interposable() && !prototype.has(Marker::NoInline);
         is_eligible && function.instruction_count() <= most as usize && matches!(self.policy, Policy::Worthwhile(..))
@@ -226,7 +227,8 @@ impl Inliner<'_> {
     fn inline_calls(&mut self, module: &mut Module, function: &mut Function) -> bool {
         let mut changed = false;
         let calls = function.collect(|node| matches!(node.op, Op::Call { .. }));
-        let is_large = |callee: Symbol| self.summaries[callee].as_ref().is_some_and(|own| own.size > TRIVIAL_SIZE);
+        let is_large =
+            |callee: Symbol| self.summaries[callee].as_ref().is_some_and(|summary| summary.size > TRIVIAL_SIZE);
         let large_calls = calls.iter().copied().filter(|&call| function.callee(call).is_some_and(is_large));
         let rare = rare::among(module, function, large_calls);
         for call in calls {
@@ -261,8 +263,10 @@ impl Inliner<'_> {
 
     fn choose(&self, module: &Module, caller: &Function, call: Value, leads_to_trap: bool) -> Option<Symbol> {
         let (callee, Op::Call { site, .. }) = (caller.callee(call)?, caller[call].op) else { return None };
-        let (summary, site) = (self.summaries[callee].as_ref()?, &module.call_sites[site]);
-        let (own, theirs) = (module.prototype(caller.symbol), module.prototype(callee));
+        let summary = self.summaries[callee].as_ref()?;
+        let site = &module.call_sites[site];
+        let ours = module.prototype(caller.symbol);
+        let theirs = module.prototype(callee);
         let has = |marker| site.attributes.function.has(marker) || theirs.has(marker);
         let may_force = (site.ty == theirs.ty).then_some(self.copied < FORCED_FACTOR * self.budget)?;
         let limit = match self.policy {
@@ -274,9 +278,9 @@ impl Inliner<'_> {
         };
         if has(Marker::NoInline)
             || has(Marker::OptNone)
-            || own.has(Marker::OptNone)
+            || ours.has(Marker::OptNone)
             || self.copied > self.budget
-            || summary.flushes.is_some_and(|flushes| flushes != FloatMode::of(own).flush_f32)
+            || summary.flushes.is_some_and(|flushes| flushes != FloatMode::of(ours).flush_f32)
         {
             return None;
         }
@@ -284,7 +288,7 @@ impl Inliner<'_> {
             caller[argument].op.is_constant() || matches!(caller[locate(caller, argument).0].op, Op::Alloca { .. })
         };
         let bonus = ARGUMENT_BONUS * caller.operands(call)[1..].iter().filter(is_informative).take(4).count() as u32;
-        let is_rare = leads_to_trap || has(Marker::Cold) || has(Marker::NoReturn) || own.has(Marker::MinSize);
+        let is_rare = leads_to_trap || has(Marker::Cold) || has(Marker::NoReturn) || ours.has(Marker::MinSize);
         let limit = match limit {
             _ if self.mentions[callee] == 1 && is_discardable(&module.symbols[callee]) => ONLY_CALL_SIZE,
             limit if is_rare => limit / 10,

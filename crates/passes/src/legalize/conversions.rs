@@ -9,7 +9,9 @@ use super::integers::{negate_by, signed_max};
 
 impl Rewrite<'_> {
     pub(super) fn expand_cast(&mut self, op: CastOp, x: Value) -> Option<Value> {
-        let (from, to, b) = (self.b.ty(x), self.node.ty, &mut self.b);
+        let from = self.b.ty(x);
+        let to = self.node.ty;
+        let b = &mut self.b;
         Some(match op {
             CastOp::PtrToInt => {
                 let address = b.as_int(x);
@@ -42,18 +44,23 @@ impl Rewrite<'_> {
 
     pub(super) fn expand_rounding_conversion(&mut self, id: Intrinsic) -> Option<Value> {
         use Intrinsic::*;
-        let (b, to, x) = (&mut self.b, self.node.ty, *self.args.first()?);
+        let b = &mut self.b;
+        let to = self.node.ty;
+        let x = *self.args.first()?;
         Some(match id {
             Lround | Llround | Lrint | Llrint => {
                 let whole = b.apply(if matches!(id, Lround | Llround) { Round } else { Rint }, &[x]);
                 b.cast(CastOp::FpToSi, whole, to)
             }
             FpToSiSat | FpToUiSat => {
-                let (signed, format) = (id == FpToSiSat, Format::of(b.ty(x)));
+                let signed = id == FpToSiSat;
+                let format = Format::of(b.ty(x));
                 let bound = format.power_of_two(to.lane_bits() - u32::from(signed));
-                let (above, below) = (b.like(x, bound), b.like(x, if signed { bound | format.sign } else { 0 }));
+                let above = b.like(x, bound);
+                let below = b.like(x, if signed { bound | format.sign } else { 0 });
                 let greatest = if signed { signed_max(b, to) } else { b.all_ones(to) };
-                let (least, zero) = (b.not(greatest), b.constant(to, 0));
+                let least = b.not(greatest);
+                let zero = b.constant(to, 0);
                 let converted = b.cast(if signed { CastOp::FpToSi } else { CastOp::FpToUi }, x, to);
                 let cases = [
                     (FloatPredicate::Oge, above, greatest),
@@ -73,33 +80,39 @@ impl Rewrite<'_> {
 fn round_to_bfloat(b: &mut Builder, x: Value) -> Value {
     let bits = b.as_int(x);
     let upper = b.lshr_by(bits, 16);
-    let (parity, almost_half) = (b.and_with(upper, 1), b.add_with(bits, 0x7FFF));
+    let parity = b.and_with(upper, 1);
+    let almost_half = b.add_with(bits, 0x7FFF);
     let rounded = b.add(almost_half, parity);
     // Rounding could carry a NaN's payload away.
-    let (is_nan, quiet) = (b.fcmp(FloatPredicate::Uno, x, x), b.or_with(bits, 0x40_0000));
+    let is_nan = b.fcmp(FloatPredicate::Uno, x, x);
+    let quiet = b.or_with(bits, 0x40_0000);
     let chosen = b.select(is_nan, quiet, rounded);
     b.slice(chosen, 16, Type::BF16)
 }
 
 /// Keeps the integer's leading bits, with a sticky one for all below them, converts those and scales the result.
 fn int_to_float(b: &mut Builder, op: CastOp, x: Value, to: Type) -> Value {
-    let (ty, width) = (b.ty(x), b.ty(x).lane_bits());
+    let ty = b.ty(x);
+    let width = b.ty(x).lane_bits();
     if width <= 32 {
         let exact = b.cast(op, x, if width <= 24 { Type::F32 } else { Type::F64 });
         return b.resize_float(exact, to);
     }
     let sign = if op == CastOp::SiToFp { b.ashr_by(x, width - 1) } else { b.constant(ty, 0) };
-    let (magnitude, no) = (negate_by(b, x, sign), b.constant(Type::I1, 0));
+    let magnitude = negate_by(b, x, sign);
+    let no = b.constant(Type::I1, 0);
     // A double takes 53 bits exactly, and rounds from them once; for a double itself, the conversion rounds.
     let kept = if to == Type::F64 { 64 } else { 53 };
     let zeros = b.apply(Intrinsic::Ctlz, &[magnitude, no]);
-    let (zeros, spare) = (b.trunc(zeros, Type::I32), b.constant(Type::I32, width.saturating_sub(kept).into()));
+    let zeros = b.trunc(zeros, Type::I32);
+    let spare = b.constant(Type::I32, width.saturating_sub(kept).into());
     let dropped = b.apply(Intrinsic::USubSat, &[spare, zeros]);
     let shift = b.zext(dropped, ty);
     let leading = b.lshr(magnitude, shift);
     let restored = b.shl(leading, shift);
     let inexact = b.icmp(IntPredicate::Ne, restored, magnitude);
-    let (leading, sticky) = (b.zext(leading, Type::I64), b.zext(inexact, Type::I64));
+    let leading = b.zext(leading, Type::I64);
+    let sticky = b.zext(inexact, Type::I64);
     let leading = b.or(leading, sticky);
     let converted = b.cast(CastOp::UiToFp, leading, Type::F64);
 
@@ -107,7 +120,8 @@ fn int_to_float(b: &mut Builder, op: CastOp, x: Value, to: Type) -> Value {
     let cap = b.constant(Type::I32, format.bias as u128);
     let exponent = b.apply(Intrinsic::UMin, &[dropped, cap]);
     let biased = b.add(exponent, cap);
-    let (field, sign) = (b.zext(biased, Type::I64), b.sext(sign, Type::I64));
+    let field = b.zext(biased, Type::I64);
+    let sign = b.sext(sign, Type::I64);
     let parts = [b.shl_by(field, format.fraction_bits), b.and_with(sign, format.sign)];
     let scale = b.or(parts[0], parts[1]);
     let scale = b.reinterpret(scale, Type::F64);
@@ -126,11 +140,15 @@ fn float_to_wide_int(b: &mut Builder, x: Value, to: Type) -> Value {
     let field = b.and_with(field, 0x7FF);
     // The exponent at which the significand is the integer as it stands.
     let unit = b.like(bits, format.bias as u128 + u128::from(format.fraction_bits));
-    let (down, most) = (b.apply(Intrinsic::USubSat, &[unit, field]), b.like(bits, 63));
-    let (down, up) = (b.apply(Intrinsic::UMin, &[down, most]), b.apply(Intrinsic::USubSat, &[field, unit]));
+    let down = b.apply(Intrinsic::USubSat, &[unit, field]);
+    let most = b.like(bits, 63);
+    let down = b.apply(Intrinsic::UMin, &[down, most]);
+    let up = b.apply(Intrinsic::USubSat, &[field, unit]);
     let whole = b.lshr(significand, down);
-    let (whole, up) = (b.zext(whole, to), b.zext(up, to));
-    let (magnitude, sign) = (b.shl(whole, up), b.ashr_by(bits, 63));
+    let whole = b.zext(whole, to);
+    let up = b.zext(up, to);
+    let magnitude = b.shl(whole, up);
+    let sign = b.ashr_by(bits, 63);
     let sign = b.sext(sign, to);
     negate_by(b, magnitude, sign)
 }

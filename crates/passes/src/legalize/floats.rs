@@ -54,7 +54,9 @@ impl Rewrite<'_> {
     }
 
     pub(super) fn expand_float_binary(&mut self, op: BinaryOp, [x, y]: [Value; 2]) -> Option<Value> {
-        let (ty, flags, approximate) = (self.node.ty, self.node.flags, self.may_approximate());
+        let ty = self.node.ty;
+        let flags = self.node.flags;
+        let approximate = self.may_approximate();
         let b = &mut self.b;
         let args = match op {
             BinaryOp::FAdd => [x, b.float(ty, 1.0), y],
@@ -68,7 +70,8 @@ impl Rewrite<'_> {
                 if flags.contains(Flags::NINF) {
                     return Some(remainder);
                 }
-                let (magnitude, infinity) = (b.apply(Intrinsic::Fabs, &[y]), b.float(ty, f64::INFINITY));
+                let magnitude = b.apply(Intrinsic::Fabs, &[y]);
+                let infinity = b.float(ty, f64::INFINITY);
                 let by_infinity = b.fcmp(FloatPredicate::Oeq, magnitude, infinity);
                 return Some(b.select(by_infinity, x, remainder));
             }
@@ -80,12 +83,18 @@ impl Rewrite<'_> {
 
     pub(super) fn expand_float_intrinsic(&mut self, id: Intrinsic) -> Option<Value> {
         use Intrinsic::*;
-        let (ty, flags, args, approximate) = (self.node.ty, self.node.flags, self.args, self.may_approximate());
-        let (b, x, y) = (&mut self.b, *args.first()?, args.get(1).copied());
+        let ty = self.node.ty;
+        let flags = self.node.flags;
+        let args = self.args;
+        let approximate = self.may_approximate();
+        let b = &mut self.b;
+        let x = *args.first()?;
+        let y = args.get(1).copied();
         Some(match id {
             ArithmeticFence => x,
             Fabs | CopySign => {
-                let (sign, bits) = (Format::of(ty).sign, b.as_int(x));
+                let sign = Format::of(ty).sign;
+                let bits = b.as_int(x);
                 let mut result = b.and_with(bits, sign - 1);
                 if let Some(y) = y {
                     let bits = b.as_int(y);
@@ -116,7 +125,8 @@ impl Rewrite<'_> {
                 if flags.contains(Flags::NNAN) {
                     return Some(ordered);
                 }
-                let (unordered, nan) = (b.fcmp(FloatPredicate::Uno, x, y?), b.constant(ty, Format::of(ty).quiet_nan()));
+                let unordered = b.fcmp(FloatPredicate::Uno, x, y?);
+                let nan = b.constant(ty, Format::of(ty).quiet_nan());
                 b.select(unordered, nan, ordered)
             }
             Exp | Exp10 if approximate => {
@@ -125,8 +135,8 @@ impl Rewrite<'_> {
                 b.intrinsic_with(Exp2, ty, &[scaled], flags)
             }
             Log | Log10 if approximate => {
-                let (log2, factor) =
-                    (b.intrinsic_with(Log2, ty, &[x], flags), b.float(ty, if id == Log { LN_2 } else { LOG10_2 }));
+                let log2 = b.intrinsic_with(Log2, ty, &[x], flags);
+                let factor = b.float(ty, if id == Log { LN_2 } else { LOG10_2 });
                 b.binary_with(BinaryOp::FMul, log2, factor, flags)
             }
             Powi => integer_power(b, x, y?),
@@ -143,9 +153,12 @@ impl Rewrite<'_> {
 
     /// The fraction, in `[0.5, 1)`, and the exponent. Zeros, infinities and NaNs come back as they are, with 0.
     pub(super) fn frexp(&mut self, x: Value, exponent_type: Type) -> [Value; 2] {
-        let (ty, b) = (self.b.ty(x), &mut self.b);
-        let (format, bits) = (Format::of(ty), b.as_int(x));
-        let (magnitude, no) = (b.and_with(bits, format.sign - 1), b.constant(Type::I1, 0));
+        let ty = self.b.ty(x);
+        let b = &mut self.b;
+        let format = Format::of(ty);
+        let bits = b.as_int(x);
+        let magnitude = b.and_with(bits, format.sign - 1);
+        let no = b.constant(Type::I1, 0);
         // A denormal moves up until its leading one is where the implicit one would be.
         let zeros = b.apply(Intrinsic::Ctlz, &[magnitude, no]);
         let normal_zeros = b.like(bits, (ty.lane_bits() - format.fraction_bits - 1).into());
@@ -160,7 +173,8 @@ impl Rewrite<'_> {
 
         let less_one = b.add_with(magnitude, u128::MAX);
         let ordinary = b.icmp_with(IntPredicate::Ult, less_one, format.infinity() - 1);
-        let (fraction, zero) = (b.select(ordinary, fraction, bits), b.like(bits, 0));
+        let fraction = b.select(ordinary, fraction, bits);
+        let zero = b.like(bits, 0);
         let exponent = b.select(ordinary, exponent, zero);
         [b.reinterpret(fraction, ty), b.sext(exponent, exponent_type)]
     }
@@ -169,7 +183,8 @@ impl Rewrite<'_> {
 /// C's `fmod`, for `float` and `double`: the remainder of the significands, taken again after each shift towards the
 /// dividend's exponent, by as many bits as an integer of the float's width leaves room for.
 fn exact_remainder(b: &mut Builder, x: Value, y: Value) -> Value {
-    let (ty, format) = (b.ty(x), Format::of(b.ty(x)));
+    let ty = b.ty(x);
+    let format = Format::of(b.ty(x));
     let [x, y] = [x, y].map(|operand| b.freeze(operand));
     let [dividend, divisor] = [x, y].map(|operand| {
         let bits = b.as_int(operand);
@@ -177,25 +192,30 @@ fn exact_remainder(b: &mut Builder, x: Value, y: Value) -> Value {
     });
     let divisor_less_one = b.add_with(divisor, u128::MAX);
     let tests = [dividend, divisor_less_one].map(|bits| b.icmp_with(IntPredicate::Ult, bits, format.infinity()));
-    let (defined, reaches) = (b.and(tests[0], tests[1]), b.icmp(IntPredicate::Uge, dividend, divisor));
-    let (nan, divides) = (b.constant(ty, format.quiet_nan()), b.and(defined, reaches));
+    let defined = b.and(tests[0], tests[1]);
+    let reaches = b.icmp(IntPredicate::Uge, dividend, divisor);
+    let nan = b.constant(ty, format.quiet_nan());
+    let divides = b.and(defined, reaches);
     let trivial = b.select(defined, x, nan);
     b.when_else(divides, &[trivial], |b| {
         // A denormal has the exponent of the least normal number, and no implicit one.
         let [(significand, exponent), (modulus, unit)] = [dividend, divisor].map(|bits| {
-            let (field, one) = (b.lshr_by(bits, format.fraction_bits), b.like(bits, 1));
+            let field = b.lshr_by(bits, format.fraction_bits);
+            let one = b.like(bits, 1);
             let steps = b.apply(Intrinsic::USubSat, &[field, one]);
             let scale = b.shl_by(steps, format.fraction_bits);
             (b.sub(bits, scale), steps)
         });
-        let (distance, room) =
-            (b.sub(exponent, unit), b.like(unit, (ty.lane_bits() - 1 - format.fraction_bits).into()));
+        let distance = b.sub(exponent, unit);
+        let room = b.like(unit, (ty.lane_bits() - 1 - format.fraction_bits).into());
         let remainder = b.repeat(&[significand, distance], |b, state| {
             let shift = b.apply(Intrinsic::UMin, &[state[1], room]);
-            let (shifted, left) = (b.shl(state[0], shift), b.sub(state[1], shift));
+            let shifted = b.shl(state[0], shift);
+            let left = b.sub(state[1], shift);
             (smallvec![b.binary(BinaryOp::URem, shifted, modulus), left], b.icmp_with(IntPredicate::Ne, left, 0))
         })[0];
-        let (whole, unit) = (b.cast(CastOp::UiToFp, remainder, ty), b.trunc(unit, Type::I32));
+        let whole = b.cast(CastOp::UiToFp, remainder, ty);
+        let unit = b.trunc(unit, Type::I32);
         let exponent = b.add_with(unit, (1 - format.bias - i64::from(format.fraction_bits)) as u128);
         let magnitude = b.apply(Intrinsic::Ldexp, &[whole, exponent]);
         smallvec![b.apply(Intrinsic::CopySign, &[magnitude, x])]
@@ -204,12 +224,14 @@ fn exact_remainder(b: &mut Builder, x: Value, y: Value) -> Value {
 
 /// Squares and multiplies, as compiler-rt's `__powisf2` and LLVM's expansion do.
 fn integer_power(b: &mut Builder, base: Value, exponent: Value) -> Value {
-    let (one, no) = (b.float(b.ty(base), 1.0), b.constant(Type::I1, 0));
+    let one = b.float(b.ty(base), 1.0);
+    let no = b.constant(Type::I1, 0);
     let exponent = b.freeze(exponent);
     let magnitude = b.apply(Intrinsic::Abs, &[exponent, no]);
     let power = match b.function.bits(magnitude) {
         Some(magnitude) => {
-            let (mut product, mut square) = (None, base);
+            let mut product = None;
+            let mut square = base;
             for bit in 0..u64::BITS - magnitude.leading_zeros() {
                 if magnitude >> bit & 1 == 1 {
                     product = Some(product.map_or(square, |product| b.fmul(product, square)));
@@ -219,21 +241,25 @@ fn integer_power(b: &mut Builder, base: Value, exponent: Value) -> Value {
             product.unwrap_or(one)
         }
         None => b.repeat(&[one, base, magnitude], |b, state| {
-            let (odd, multiplied) = (b.trunc(state[2], Type::I1), b.fmul(state[0], state[1]));
+            let odd = b.trunc(state[2], Type::I1);
+            let multiplied = b.fmul(state[0], state[1]);
             let rest = b.lshr_by(state[2], 1);
             let next = smallvec![b.select(odd, multiplied, state[0]), b.fmul(state[1], state[1]), rest];
             (next, b.icmp_with(IntPredicate::Ne, rest, 0))
         })[0],
     };
-    let (negative, reciprocal) = (b.is_negative(exponent), b.binary(BinaryOp::FDiv, one, power));
+    let negative = b.is_negative(exponent);
+    let reciprocal = b.binary(BinaryOp::FDiv, one, power);
     b.select(negative, reciprocal, power)
 }
 
 /// Three multiplications by powers of two that the format can hold. A step down stops short of the denormals by the
 /// format's precision, so that only the last can round.
 fn ldexp(b: &mut Builder, mut x: Value, exponent: Value) -> Value {
-    let (ty, format) = (b.ty(x), Format::of(b.ty(x)));
-    let (highest, lowest) = (format.bias, 1 - format.bias);
+    let ty = b.ty(x);
+    let format = Format::of(b.ty(x));
+    let highest = format.bias;
+    let lowest = 1 - format.bias;
     let step_down = lowest + i64::from(format.fraction_bits) + 1;
     let wide = Type::int(b.ty(exponent).lane_bits().max(32));
     let exponent = b.sext(exponent, wide);
@@ -253,17 +279,20 @@ fn ldexp(b: &mut Builder, mut x: Value, exponent: Value) -> Value {
     let mut rest = b.trunc(bounded, Type::I32);
     for _ in 0..2 {
         let [none, up, down, least] = [0, highest, step_down, lowest].map(|n| b.function.signed_constant(Type::I32, n));
-        let (above, below) = (b.icmp(IntPredicate::Sgt, rest, up), b.icmp(IntPredicate::Slt, rest, least));
+        let above = b.icmp(IntPredicate::Sgt, rest, up);
+        let below = b.icmp(IntPredicate::Slt, rest, least);
         let step = b.select(above, up, none);
         let step = b.select(below, down, step);
-        (x, rest) = (scale(b, x, step), b.sub(rest, step));
+        x = scale(b, x, step);
+        rest = b.sub(rest, step);
     }
     scale(b, x, rest)
 }
 
 /// Each class is an interval of a float's bits, so each run of wanted classes is one unsigned comparison.
 fn is_in_class(b: &mut Builder, x: Value, classes: u64) -> Value {
-    let (format, bits) = (Format::of(b.ty(x)), b.as_int(x));
+    let format = Format::of(b.ty(x));
+    let bits = b.as_int(x);
     let infinity = format.infinity();
     // Where zeros, denormals, normals, infinity, signalling and quiet NaNs start, and their bits in the mask.
     let starts = [0, 1, format.least_normal(), infinity, infinity + 1, format.quiet_nan(), format.sign];
@@ -277,7 +306,8 @@ fn is_in_class(b: &mut Builder, x: Value, classes: u64) -> Value {
     for (bits, sign, wanted) in sides {
         let mut first = 0;
         for run in wanted.chunk_by(|a, b| a == b) {
-            let (start, end) = (starts[first], starts[first + run.len()]);
+            let start = starts[first];
+            let end = starts[first + run.len()];
             first += run.len();
             if run[0] {
                 let offset = b.add_with(bits, (sign + start).wrapping_neg());

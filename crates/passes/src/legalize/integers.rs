@@ -32,7 +32,8 @@ impl Rewrite<'_> {
     fn divide(&mut self, dividend: Value, divisor: Value) -> [Value; 2] {
         let b = &mut self.b;
         let (dividend, ty) = (b.freeze(dividend), b.ty(dividend));
-        let (zero, no) = (b.constant(ty, 0), b.constant(Type::I1, 0));
+        let zero = b.constant(ty, 0);
+        let no = b.constant(Type::I1, 0);
         let fits = b.icmp(Uge, dividend, divisor);
         let results = b.when_else(fits, &[zero, dividend], |b| {
             let zeros = [divisor, dividend].map(|value| {
@@ -44,8 +45,10 @@ impl Rewrite<'_> {
             let aligned = b.shl(divisor, shift);
             b.repeat(&[zero, dividend, aligned, rounds], |b, state| {
                 let &[quotient, remainder, divisor, rounds] = state else { unreachable!("four values go round") };
-                let (goes, less) = (b.icmp(Uge, remainder, divisor), b.sub(remainder, divisor));
-                let (doubled, bit) = (b.shl_by(quotient, 1), b.zext(goes, ty));
+                let goes = b.icmp(Uge, remainder, divisor);
+                let less = b.sub(remainder, divisor);
+                let doubled = b.shl_by(quotient, 1);
+                let bit = b.zext(goes, ty);
                 let next = [b.or(doubled, bit), b.select(goes, less, remainder), b.lshr_by(divisor, 1)];
                 (smallvec![next[0], next[1], next[2], b.add_with(rounds, u128::MAX)], b.icmp_with(Ne, rounds, 0))
             })
@@ -55,12 +58,16 @@ impl Rewrite<'_> {
 
     pub(super) fn expand_integer_intrinsic(&mut self, id: Intrinsic) -> Option<Value> {
         use Intrinsic::*;
-        let (b, ty, args) = (&mut self.b, self.node.ty, self.args);
-        let (x, y) = (*args.first()?, args.get(1).copied());
+        let b = &mut self.b;
+        let ty = self.node.ty;
+        let args = self.args;
+        let x = *args.first()?;
+        let y = args.get(1).copied();
         let width = ty.lane_bits();
         Some(match id {
             Abs => {
-                let (negative, negated) = (b.is_negative(x), b.neg(x));
+                let negative = b.is_negative(x);
+                let negated = b.neg(x);
                 b.select(negative, negated, x)
             }
             SMin | SMax | UMin | UMax => {
@@ -145,7 +152,8 @@ impl Rewrite<'_> {
                 [result, b.xor(lowered, lowers)]
             }
             _ => {
-                let (signed, low) = (id == SMulOverflow, b.mul(x, y));
+                let signed = id == SMulOverflow;
+                let low = b.mul(x, y);
                 let high = b.apply(if signed { SMulHigh } else { UMulHigh }, &[x, y]);
                 let extension = if signed { b.ashr_by(low, b.ty(x).lane_bits() - 1) } else { b.like(x, 0) };
                 [low, b.icmp(Ne, high, extension)]
@@ -181,7 +189,8 @@ fn double_product(b: &mut Builder, x: Value, y: Value, signed: bool) -> Value {
 
 fn funnel_shift(b: &mut Builder, left: bool, high: Value, low: Value, amount: Value) -> Value {
     let width = b.ty(high).lane_bits();
-    let (modulus, top) = (b.like(high, width.into()), b.like(high, (width - 1).into()));
+    let modulus = b.like(high, width.into());
+    let top = b.like(high, (width - 1).into());
     let amount = if width.is_power_of_two() { b.and(amount, top) } else { b.binary(BinaryOp::URem, amount, modulus) };
     let halves = match b.function.wide_bits(amount).map(|amount| amount as u32) {
         Some(0) => return if left { high } else { low },
@@ -191,11 +200,13 @@ fn funnel_shift(b: &mut Builder, left: bool, high: Value, low: Value, amount: Va
         }
         // The other half moves in two steps, since one shift by the whole width would be poison.
         None if left => {
-            let (rest, once) = (b.sub(top, amount), b.lshr_by(low, 1));
+            let rest = b.sub(top, amount);
+            let once = b.lshr_by(low, 1);
             [b.shl(high, amount), b.lshr(once, rest)]
         }
         None => {
-            let (rest, once) = (b.sub(top, amount), b.shl_by(high, 1));
+            let rest = b.sub(top, amount);
+            let once = b.shl_by(high, 1);
             [b.shl(once, rest), b.lshr(low, amount)]
         }
     };

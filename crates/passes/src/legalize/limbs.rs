@@ -20,7 +20,8 @@ fn limbs_of(b: &mut Builder, value: Value, bits: u32) -> Limbs {
 
 impl Rewrite<'_> {
     pub(super) fn narrow(&mut self, bits: u32) -> Option<Value> {
-        let (b, ty) = (&mut self.b, self.node.ty);
+        let b = &mut self.b;
+        let ty = self.node.ty;
         let limbs = match self.node.op {
             Op::Cast { op: CastOp::Trunc, arg } => return Some(b.slice(arg, 0, ty)),
             Op::Cast { op: op @ (CastOp::ZExt | CastOp::SExt), arg } => extend(b, arg, ty, bits, op == CastOp::SExt),
@@ -29,7 +30,8 @@ impl Rewrite<'_> {
                 return Some(compare(b, pred, &x, &y));
             }
             Op::Binary { op, args: [x, amount] } if op.is_shift() => {
-                let (x, amount) = (limbs_of(b, x, bits), b.slice(amount, 0, Type::I32));
+                let x = limbs_of(b, x, bits);
+                let amount = b.slice(amount, 0, Type::I32);
                 shift(b, op, x, amount)
             }
             Op::Binary { op, args } => {
@@ -136,7 +138,8 @@ fn multiply(b: &mut Builder, x: &[Value], y: &[Value]) -> Limbs {
                 }
                 let (result, wrapped) = step(b, BinaryOp::Add, *total, term);
                 let wrapped = b.zext(wrapped, b.ty(zero));
-                (*total, high) = (result, b.add(high, wrapped));
+                *total = result;
+                high = b.add(high, wrapped);
             }
             carry = high;
         }
@@ -146,7 +149,8 @@ fn multiply(b: &mut Builder, x: &[Value], y: &[Value]) -> Limbs {
 
 /// A barrel shifter: whole limbs move by each bit of the amount in turn, and then all funnel by the rest.
 fn shift(b: &mut Builder, op: BinaryOp, mut limbs: Limbs, amount: Value) -> Limbs {
-    let (ty, left) = (b.ty(limbs[0]), op == BinaryOp::Shl);
+    let ty = b.ty(limbs[0]);
+    let left = op == BinaryOp::Shl;
     let top = limbs[limbs.len() - 1];
     let fill = if op == BinaryOp::AShr { b.ashr_by(top, ty.lane_bits() - 1) } else { b.constant(ty, 0) };
     // In this order, bits always move towards index 0.
@@ -178,7 +182,8 @@ fn shift(b: &mut Builder, op: BinaryOp, mut limbs: Limbs, amount: Value) -> Limb
 
 /// `ctpop`, `ctlz` or `cttz`, as an `i32`.
 fn count_bits(b: &mut Builder, id: Intrinsic, limbs: &[Value]) -> Option<Value> {
-    let (no, mut limbs) = (b.constant(Type::I1, 0), Limbs::from_slice(limbs));
+    let no = b.constant(Type::I1, 0);
+    let mut limbs = Limbs::from_slice(limbs);
     match id {
         Intrinsic::Ctpop | Intrinsic::Ctlz => {}
         Intrinsic::Cttz => limbs.reverse(),

@@ -41,9 +41,11 @@ type Piece = (Type, u64);
 
 impl Rewrite<'_> {
     pub(super) fn split_access(&mut self) -> Option<Value> {
-        let (access, ptr) = (self.node.op.access()?, *self.args.last()?);
+        let access = self.node.op.access()?;
+        let ptr = *self.args.last()?;
         let stored = (self.args.len() == 2).then(|| self.args[0]);
-        let (types, ty) = (self.b.types, stored.map_or(self.node.ty, |stored| self.b.ty(stored)));
+        let types = self.b.types;
+        let ty = stored.map_or(self.node.ty, |stored| self.b.ty(stored));
         if !ty.is_aggregate() && !has_byte_lanes(types, ty) {
             return Some(self.access_as_bytes(ty, stored, ptr));
         }
@@ -55,7 +57,8 @@ impl Rewrite<'_> {
                 loaded.push(self.b.function.zero(piece));
                 continue;
             }
-            let (address, access) = (self.b.offset(ptr, offset), access.at_offset(offset));
+            let address = self.b.offset(ptr, offset);
+            let access = access.at_offset(offset);
             let made = match stored {
                 None => self.b.load(piece, address, access, self.node.flags),
                 Some(whole) => {
@@ -88,8 +91,10 @@ impl Rewrite<'_> {
 
     /// An access to an odd number of bits, as one to the integer of whole bytes that covers them.
     fn access_as_bytes(&mut self, ty: Type, stored: Option<Value>, ptr: Value) -> Value {
-        let (bits, access) = (self.b.types.bits(ty), self.node.op.access().expect("it is a load or store"));
-        let (exact, covering) = (Type::int(bits), Type::int(bits.next_multiple_of(8)));
+        let bits = self.b.types.bits(ty);
+        let access = self.node.op.access().expect("it is a load or store");
+        let exact = Type::int(bits);
+        let covering = Type::int(bits.next_multiple_of(8));
         if let Some(stored) = stored {
             let int = self.b.reinterpret(stored, exact);
             let bytes = self.b.zext(int, covering);
@@ -102,9 +107,11 @@ impl Rewrite<'_> {
     }
 
     fn chunks(&self, ty: Type, align: Align, ptr: Value) -> SmallVec<[Piece; 8]> {
-        let (size, lane_size) = (self.b.types.store_size(ty), self.b.types.store_size(ty.element()));
+        let size = self.b.types.store_size(ty);
+        let lane_size = self.b.types.store_size(ty.element());
         let most = widest(self.b.function, ptr, align, self.context);
-        let (mut pieces, mut offset) = (SmallVec::new(), 0);
+        let mut pieces = SmallVec::new();
+        let mut offset = 0;
         while offset < size {
             let bytes = most.min(1 << (size - offset).ilog2());
             let whole_lanes = ty.is_vector() && bytes >= lane_size;
@@ -130,8 +137,10 @@ impl Rewrite<'_> {
             }
             _ => return None,
         };
-        let (b, loads) = (&mut self.b, self.node.ty != Type::VOID);
-        let (ty, scattered) = (b.ty(values), b.ty(address).is_vector());
+        let b = &mut self.b;
+        let loads = self.node.ty != Type::VOID;
+        let ty = b.ty(values);
+        let scattered = b.ty(address).is_vector();
         if !scattered && !b.types.lane_bits(ty).is_multiple_of(8) {
             return None;
         }
@@ -139,8 +148,10 @@ impl Rewrite<'_> {
         let mut lanes = b.lanes(values);
         for (value, lane) in lanes.iter_mut().zip(0..) {
             let offset = if scattered { 0 } else { u64::from(lane) * b.types.store_size(ty.element()) };
-            let (active, base) = (b.lane(mask, lane), b.lane(address, lane));
-            let (ptr, access) = (b.offset(base, offset), access.at_offset(offset));
+            let active = b.lane(mask, lane);
+            let base = b.lane(address, lane);
+            let ptr = b.offset(base, offset);
+            let access = access.at_offset(offset);
             if loads {
                 *value =
                     b.when_else(active, &[*value], |b| smallvec![b.load(ty.element(), ptr, access, Flags::empty())])[0];

@@ -89,8 +89,8 @@ impl Rewrite<'_> {
             Op::InsertElement([vector, element, lane]) => {
                 let lane = self.b.zext(lane, Type::I32);
                 let choose = |index: u32| {
-                    let (old, here) =
-                        (self.b.lane(vector, index), self.b.icmp_with(IntPredicate::Eq, lane, index.into()));
+                    let old = self.b.lane(vector, index);
+                    let here = self.b.icmp_with(IntPredicate::Eq, lane, index.into());
                     self.b.select(here, element, old)
                 };
                 (0..ty.lanes()).map(choose).collect()
@@ -120,7 +120,8 @@ impl Rewrite<'_> {
     }
 
     fn extract(&mut self, vector: Value, lane: Value) -> Value {
-        let (b, ty) = (&mut self.b, self.node.ty);
+        let b = &mut self.b;
+        let ty = self.node.ty;
         let lane = b.zext(lane, Type::I32);
         if let Some(lane) = b.function.bits(lane).filter(|&lane| lane < b.ty(vector).lanes().into()) {
             return b.lane(vector, lane as u32);
@@ -139,14 +140,16 @@ impl Rewrite<'_> {
     }
 
     pub(super) fn expand_vector_intrinsic(&mut self, id: Intrinsic) -> Option<Value> {
-        let (ty, args) = (self.node.ty, self.args);
+        let ty = self.node.ty;
+        let args = self.args;
         let start = |this: &Self| Some(this.b.function.bits(*args.last()?)?.min(u32::MAX.into()) as usize);
         let lanes: Lanes = match id {
             Intrinsic::StepVector => (0..ty.lanes()).map(|lane| self.b.constant(ty.element(), lane.into())).collect(),
             Intrinsic::VectorReverse => self.b.lanes(args[0]).into_iter().rev().collect(),
             Intrinsic::VectorExtract => self.b.lanes(args[0]).get(start(self)?..)?.get(..ty.lanes() as usize)?.into(),
             Intrinsic::VectorInsert => {
-                let (mut lanes, inserted) = (self.b.lanes(args[0]), self.b.lanes(args[1]));
+                let mut lanes = self.b.lanes(args[0]);
+                let inserted = self.b.lanes(args[1]);
                 lanes.get_mut(start(self)?..)?.get_mut(..inserted.len())?.copy_from_slice(&inserted);
                 lanes
             }
@@ -175,7 +178,8 @@ impl Rewrite<'_> {
             ReduceFMaximum => Step::Intrinsic(Maximum),
             _ => return None,
         };
-        let (b, flags) = (&mut self.b, self.node.flags & Flags::FAST);
+        let b = &mut self.b;
+        let flags = self.node.flags & Flags::FAST;
         let (&vector, start) = self.args.split_last()?;
         let mut lanes = b.lanes(vector);
         // Only the float sum and product have a start value, and they go in order unless they may reassociate.

@@ -41,7 +41,8 @@ impl Rewrite<'_> {
             }
             Op::ICmp { .. } | Op::Cast { .. } => return Some(self.again(ty, &args, Flags::empty())),
             Op::Intrinsic { id: Cttz, .. } => {
-                let (one, width) = (self.b.constant(wide, 1), ty.lane_bits());
+                let one = self.b.constant(wide, 1);
+                let width = ty.lane_bits();
                 let stop = self.b.shl_by(one, width);
                 args[0] = self.b.or(args[0], stop);
             }
@@ -97,7 +98,8 @@ impl Rewrite<'_> {
     /// rounded sums").
     fn fma_rounded_to_odd(&mut self, args: &[Value]) -> Value {
         let b = &mut self.b;
-        let (product, addend) = (b.fmul(args[0], args[1]), args[2]);
+        let product = b.fmul(args[0], args[1]);
+        let addend = args[2];
         let sum = b.fadd(product, addend);
         // Knuth's two-sum gives the rounding error exactly.
         let addend_part = b.fsub(sum, product);
@@ -106,7 +108,8 @@ impl Rewrite<'_> {
         let error = b.fadd(errors[0], errors[1]);
         let zero = b.like(error, 0);
         let inexact = b.fcmp(FloatPredicate::One, error, zero);
-        let (sum_bits, error_bits) = (b.as_int(sum), b.as_int(error));
+        let sum_bits = b.as_int(sum);
+        let error_bits = b.as_int(error);
         let signs = b.xor(sum_bits, error_bits);
         let rounded_away = b.is_negative(signs);
         self.make_odd(sum, inexact, rounded_away)

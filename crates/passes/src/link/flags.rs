@@ -25,14 +25,15 @@ impl Linker {
         input: &mut Input,
         has_symbol: impl Fn(&Maps, Symbol) -> bool,
     ) -> Result<()> {
-        let (name, mut lists) = (self.inputs[input.number as usize].clone(), Vec::new());
+        let name = self.inputs[input.number as usize].clone();
+        let mut lists = Vec::new();
         let mut translator = self.translator(input);
         let source = translator.from;
         for (list, nodes) in &source.metadata.named {
             let subject = |&md: &Md| source.pointee(source.metadata.constant(source.metadata.item(md, 0)?)?);
             let wanted: Vec<Md> = nodes
                 .iter()
-                .filter(|md| subject(md).is_none_or(|own| has_symbol(translator.maps, own)))
+                .filter(|md| subject(md).is_none_or(|symbol| has_symbol(translator.maps, symbol)))
                 .copied()
                 .collect();
             lists.push((list.clone(), Vec::from_iter(wanted.into_iter().map(|md| translator.md(md)))));
@@ -87,9 +88,10 @@ impl Linker {
             (behaviour::MIN, _) | (_, behaviour::MIN) => *flag = if order.is_lt() { later } else { *flag },
             (behaviour::WARNING, behaviour::WARNING) => self.module.warnings.push(conflict + "; the first value stays"),
             (behaviour::APPEND, behaviour::APPEND) | (behaviour::APPEND_UNIQUE, behaviour::APPEND_UNIQUE) => {
-                let (old, new) = (module.metadata.items(earlier), module.metadata.items(value));
+                let old = module.metadata.items(earlier);
+                let new = module.metadata.items(value);
                 let is_known = |item: &Option<Md>| {
-                    old.iter().flatten().any(|&own| item.is_some_and(|item| are_equal(module, own, item, 4)))
+                    old.iter().flatten().any(|&known| item.is_some_and(|item| are_equal(module, known, item, 4)))
                 };
                 let items = old
                     .iter()

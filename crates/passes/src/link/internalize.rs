@@ -24,8 +24,10 @@ pub fn internalize(module: &mut Module, symbols: impl IntoIterator<Item = Symbol
     for symbol in hideable(module, symbols) {
         if !is_kernel(module, symbol) {
             let data = &mut module.symbols[symbol];
-            (data.linkage, data.visibility, data.dso_local, data.comdat) =
-                (Linkage::Internal, Visibility::Default, true, None);
+            data.linkage = Linkage::Internal;
+            data.visibility = Visibility::Default;
+            data.dso_local = true;
+            data.comdat = None;
         }
     }
 }

@@ -70,10 +70,14 @@ impl Linker {
             let Some(earlier) = self.comdats.get(&later.name).map(|&index| &self.module.comdats[index as usize]) else {
                 return Ok(None);
             };
-            let (name, leader) = (later.name.escape_debug(), self.names.get(&later.name).copied());
+            let name = later.name.escape_debug();
+            let leader = self.names.get(&later.name).copied();
             let both = || self.both(input, leader.unwrap_or(Symbol::new(0)));
             let sizes = || {
-                [leader.map(|leader| size(&self.module, leader)), source.find(&later.name).map(|own| size(source, own))]
+                [
+                    leader.map(|leader| size(&self.module, leader)),
+                    source.find(&later.name).map(|symbol| size(source, symbol)),
+                ]
             };
             use ComdatKind::*;
             Ok(match (earlier.kind, later.kind) {
@@ -95,20 +99,24 @@ impl Linker {
     pub(super) fn resolve(
         &mut self,
         input: &mut Input,
-        own: Symbol,
+        original: Symbol,
         symbol: Symbol,
         group: Option<Winner>,
     ) -> Result<Winner> {
-        self.check_match(input, own, symbol)?;
-        let (source, both) = (input.source.module(), self.both(input, symbol));
-        let (earlier, later) = (&self.module.symbols[symbol], &source.symbols[own]);
+        self.check_match(input, original, symbol)?;
+        let source = input.source.module();
+        let both = self.both(input, symbol);
+        let earlier = &self.module.symbols[symbol];
+        let later = &source.symbols[original];
         let winner = match (rank(earlier), rank(later)) {
             (_, 0) => Winner::Earlier,
             (0, _) => Winner::Later,
             _ if [earlier.linkage, later.linkage] == [Appending; 2] => Winner::Both,
             _ if let Some(winner) = group.filter(|_| earlier.comdat.is_some()) => winner,
             (STRONG, STRONG) => bail!("{} is defined twice: {both}", self.module.display(symbol)),
-            _ if [earlier.linkage, later.linkage] == [Common; 2] && size(source, own) > size(&self.module, symbol) => {
+            _ if [earlier.linkage, later.linkage] == [Common; 2]
+                && size(source, original) > size(&self.module, symbol) =>
+            {
                 Winner::Later
             }
             (one, other) if other > one => Winner::Later,
@@ -125,11 +133,13 @@ impl Linker {
     }
 
     /// Two symbols of one name must be the same kind of thing, and a definition must be usable as it was declared.
-    pub(super) fn check_match(&mut self, input: &mut Input, own: Symbol, symbol: Symbol) -> Result<()> {
-        let later = self.translator(input).declaration(own);
-        let (source, types, earlier) =
-            (&input.source.module().symbols[own], &self.module.types, &self.module.symbols[symbol]);
-        let (one, other) = (value_type(earlier), value_type(&later));
+    pub(super) fn check_match(&mut self, input: &mut Input, original: Symbol, symbol: Symbol) -> Result<()> {
+        let later = self.translator(input).declaration(original);
+        let source = &input.source.module().symbols[original];
+        let types = &self.module.types;
+        let earlier = &self.module.symbols[symbol];
+        let one = value_type(earlier);
+        let other = value_type(&later);
         let is_sized = |data: &SymbolData| data.is_definition() && !matches!(data.linkage, Common | Appending);
         let fits = match (one.is_function(), other.is_function()) {
             _ if earlier.address_space != later.address_space => false,

@@ -46,19 +46,19 @@ impl Translation for Translator<'_> {
         if ty.is_aggregate() || ty.is_function() { remembered!(self.types, ty, self.interned(ty)) } else { ty }
     }
 
-    fn symbol(&mut self, own: Symbol) -> Symbol {
-        let symbol = self.maps.symbols[own].expand().unwrap_or_else(|| self.declare(own));
-        self.maps.symbols[own] = symbol.into();
+    fn symbol(&mut self, original: Symbol) -> Symbol {
+        let symbol = self.maps.symbols[original].expand().unwrap_or_else(|| self.declare(original));
+        self.maps.symbols[original] = symbol.into();
         symbol
     }
 
     fn call_site(&mut self, site: CallSite) -> CallSite {
         remembered!(self.sites, site, {
-            let own = &self.from.call_sites[site];
+            let original = &self.from.call_sites[site];
             let data = CallSiteData {
-                ty: self.ty(own.ty),
-                convention: own.convention,
-                attributes: self.attributes(&own.attributes),
+                ty: self.ty(original.ty),
+                convention: original.convention,
+                attributes: self.attributes(&original.attributes),
             };
             self.linker.module.call_sites.push(data)
         })
@@ -111,10 +111,10 @@ impl Translator<'_> {
         copy
     }
 
-    fn attributes(&mut self, own: &Attributes) -> Attributes {
-        let mut copy = own.clone();
-        for (set, own) in copy.params.iter_mut().zip(&own.params) {
-            for attr in own.attrs() {
+    fn attributes(&mut self, original: &Attributes) -> Attributes {
+        let mut copy = original.clone();
+        for (set, original_set) in copy.params.iter_mut().zip(&original.params) {
+            for attr in original_set.attrs() {
                 if let Attr::Pointee(kind, ty) = *attr {
                     set.set(Attr::Pointee(kind, self.ty(ty)));
                 }
@@ -132,8 +132,8 @@ impl Translator<'_> {
 
     fn constant(&mut self, constant: Const) -> Const {
         remembered!(self.constants, constant, {
-            let own = &self.from.constants[constant];
-            let kind = match own.kind {
+            let original = &self.from.constants[constant];
+            let kind = match original.kind {
                 ConstKind::Aggregate(ref members) => {
                     ConstKind::Aggregate(members.iter().map(|&member| self.constant(member)).collect())
                 }
@@ -143,21 +143,26 @@ impl Translator<'_> {
                 ConstKind::Binary(op, parts) => ConstKind::Binary(op, parts.map(|part| self.constant(part))),
                 ref plain => plain.clone(),
             };
-            let ty = self.ty(own.ty);
+            let ty = self.ty(original.ty);
             self.linker.module.constant(ty, kind)
         })
     }
 
     /// What a symbol is to those who do not have its definition.
-    pub fn declaration(&mut self, own: Symbol) -> SymbolData {
-        let data = &self.from.symbols[own];
+    pub fn declaration(&mut self, original: Symbol) -> SymbolData {
+        let data = &self.from.symbols[original];
         let kind = match data.kind {
-            SymbolKind::Function(ref own) => {
-                let (ty, attributes) = (self.ty(own.ty), self.attributes(&own.attributes));
-                SymbolKind::Function(Prototype { convention: own.convention, attributes, ..Prototype::declaration(ty) })
+            SymbolKind::Function(ref prototype) => {
+                let ty = self.ty(prototype.ty);
+                let attributes = self.attributes(&prototype.attributes);
+                SymbolKind::Function(Prototype {
+                    convention: prototype.convention,
+                    attributes,
+                    ..Prototype::declaration(ty)
+                })
             }
-            SymbolKind::Variable(ref own) => {
-                SymbolKind::Variable(Variable { ty: self.ty(own.ty), initializer: None, ..*own })
+            SymbolKind::Variable(ref variable) => {
+                SymbolKind::Variable(Variable { ty: self.ty(variable.ty), initializer: None, ..*variable })
             }
             SymbolKind::Alias { ty, .. } if ty.is_function() => {
                 SymbolKind::Function(Prototype::declaration(self.ty(ty)))
@@ -170,18 +175,21 @@ impl Translator<'_> {
         } else {
             Linkage::External
         };
-        let (name, section) = (data.name.clone(), data.section.clone());
+        let name = data.name.clone();
+        let section = data.section.clone();
         SymbolData { name, kind, linkage, section, comdat: None, metadata: Vec::new(), ..*data }
     }
 
-    pub fn definition(&mut self, own: Symbol) -> SymbolData {
-        let (data, mut copy) = (&self.from.symbols[own], self.declaration(own));
+    pub fn definition(&mut self, original: Symbol) -> SymbolData {
+        let data = &self.from.symbols[original];
+        let mut copy = self.declaration(original);
         match (&data.kind, &mut copy.kind) {
-            (SymbolKind::Function(own), SymbolKind::Function(copy)) => {
-                (copy.defined, copy.subprogram) = (own.defined, own.subprogram.map(|md| self.md(md)));
+            (SymbolKind::Function(prototype), SymbolKind::Function(copy)) => {
+                copy.defined = prototype.defined;
+                copy.subprogram = prototype.subprogram.map(|md| self.md(md));
             }
-            (SymbolKind::Variable(own), SymbolKind::Variable(copy)) => {
-                copy.initializer = own.initializer.map(|own| self.constant(own))
+            (SymbolKind::Variable(variable), SymbolKind::Variable(copy)) => {
+                copy.initializer = variable.initializer.map(|constant| self.constant(constant))
             }
             (&SymbolKind::Alias { ty, target }, kind) => {
                 *kind = SymbolKind::Alias { ty: self.ty(ty), target: self.constant(target) }
@@ -193,8 +201,8 @@ impl Translator<'_> {
     }
 
     /// The symbol of this name, declared now if there is none. Where two want one name, the local one gives way.
-    fn declare(&mut self, own: Symbol) -> Symbol {
-        let data = &self.from.symbols[own];
+    fn declare(&mut self, original: Symbol) -> Symbol {
+        let data = &self.from.symbols[original];
         let is_shared = !data.linkage.is_local() && !data.name.is_empty() && !data.is_absent();
         let holder = self.linker.names.get(&data.name).copied();
         if let Some(symbol) =
@@ -202,12 +210,12 @@ impl Translator<'_> {
         {
             return symbol;
         }
-        let declaration = self.declaration(own);
+        let declaration = self.declaration(original);
         let Linker { module, names, origins, .. } = &mut *self.linker;
         let symbol = module.symbols.push(declaration);
         origins[symbol] = self.number;
         if !is_shared {
-            self.maps.locals.insert(symbol, own);
+            self.maps.locals.insert(symbol, original);
         }
         if !data.name.is_empty() && !data.is_absent() {
             let (keeper, loser) =
@@ -228,8 +236,8 @@ impl Translator<'_> {
 
     /// Fills in the metadata that has been given ids.
     pub fn finish(&mut self) {
-        while let Some((own, copy)) = self.maps.unfinished.pop() {
-            let mut node = self.from.metadata.nodes[own].clone();
+        while let Some((original, copy)) = self.maps.unfinished.pop() {
+            let mut node = self.from.metadata.nodes[original].clone();
             if let MdNode::Constant(constant) = &mut node {
                 *constant = self.constant(*constant);
             }

@@ -27,7 +27,8 @@ pub struct Hints {
 impl Hints {
     /// The hints on the branch that closes a loop.
     pub fn of(module: &Module, function: &Function, branch: Value) -> Self {
-        let (metadata, mut hints) = (&module.metadata, Self::default());
+        let metadata = &module.metadata;
+        let mut hints = Self::default();
         let mut disabled = function[branch].flags.contains(Flags::ROLLED);
         let properties = metadata.attached(function.attachments(branch), KnownKind::Loop);
         for &property in properties.iter().flat_map(|&list| metadata.items(list)).flatten() {

@@ -19,7 +19,9 @@ use crate::{Change, Context};
 const MOST_COUNTERS: usize = 32;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let (shapes, mut users, mut change) = (Shape::all(function, context), None, Change::Nothing);
+    let shapes = Shape::all(function, context);
+    let mut users = None;
+    let mut change = Change::Nothing;
     // Earlier loops go first, so a final value never adds a use to a loop that is still to be looked at.
     for shape in shapes.iter().rev() {
         let is_idle = |value: Value| {
@@ -49,7 +51,8 @@ fn counters(function: &Function, shape: &Shape) -> SmallVec<[Counter; 4]> {
 }
 
 fn merge_counters(function: &mut Function, types: &Types, shape: &Shape) -> bool {
-    let (mut kept, mut changed) = (SmallVec::<[Counter; 4]>::new(), false);
+    let mut kept = SmallVec::<[Counter; 4]>::new();
+    let mut changed = false;
     let origin = |function: &Function, start: Value| match function.signed(start) {
         Some(constant) => (None, constant),
         None => {
@@ -58,7 +61,8 @@ fn merge_counters(function: &mut Function, types: &Types, shape: &Shape) -> bool
         }
     };
     for counter in counters(function, shape) {
-        let (ty, (base, offset)) = (function.ty(counter.phi), origin(function, counter.start));
+        let ty = function.ty(counter.phi);
+        let (base, offset) = origin(function, counter.start);
         let is_parallel = |other: &&Counter| {
             (other.step, other.stride, function.ty(other.phi), origin(function, other.start).0)
                 == (counter.step, counter.stride, ty, base)
@@ -87,7 +91,8 @@ fn constant_course(function: &Function, counter: &Counter) -> Option<[i128; 2]> 
 }
 
 fn merge_trailing(function: &mut Function, types: &Types, shape: &Shape) -> bool {
-    let (edges, mut changed) = (&shape.recurrences, false);
+    let edges = &shape.recurrences;
+    let mut changed = false;
     for counter in counters(function, shape) {
         let Some([start, step]) = constant_course(function, &counter) else { continue };
         let trails = |&phi: &Value| {
@@ -137,18 +142,20 @@ fn delete(function: &mut Function, context: &Context, shape: &Shape, users: &Use
     let mut b = Builder::before(function, context.types, function.terminator(shape.preheader));
     let passes = counted.filter(|_| !results.is_empty()).map(|counted| counted.passes(&mut b));
     for (&result, counter) in results.iter().zip(sources) {
-        let (start, step) = (b.function.resolve(counter.start), b.function.resolve(counter.step));
+        let start = b.function.resolve(counter.start);
+        let step = b.function.resolve(counter.step);
         let ty = if b.ty(start).is_pointer() { b.types.index_type(b.ty(start)) } else { b.ty(start) };
-        let (steps, step) = (b.zext(passes?, ty), b.sext(step, ty));
-        let (steps, step) =
-            (b.add_with(steps, (result == counter.next).into()), b.mul_with(step, counter.stride.into()));
+        let steps = b.zext(passes?, ty);
+        let step = b.sext(step, ty);
+        let steps = b.add_with(steps, (result == counter.next).into());
+        let step = b.mul_with(step, counter.stride.into());
         let distance = b.mul(steps, step);
         let last = advance(&mut b, start, distance);
         b.function.replace(result, last);
     }
     // The last trip's alias scopes reach past the loop.
     let declarations =
-        Vec::from_iter(shape.instructions(function).filter(|&own| scopes::is_declaration(&function[own])));
+        Vec::from_iter(shape.instructions(function).filter(|&value| scopes::is_declaration(&function[value])));
     for declaration in declarations {
         function.move_to(declaration, Position::Before(function.terminator(shape.preheader)));
     }

@@ -17,7 +17,9 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     if shapes.is_empty() {
         return Ok(Change::Nothing);
     }
-    let (uses, mut temporaries, mut changed) = (function.use_counts(), EntitySet::new(), false);
+    let uses = function.use_counts();
+    let mut temporaries = EntitySet::new();
+    let mut changed = false;
     for shape in &shapes {
         // A loop that deals out the roles of specialized warps runs few times, and some roles have very few registers.
         let changes_budget = |value| context.target.new_register_budget(context.module, function, value).is_some();
@@ -62,16 +64,19 @@ fn hoist(function: &mut Function, context: &Context, shape: &Shape, uses: &Secon
         let location = if *declares_scopes { location } else { location.in_one_trip() };
         !writes.overlaps_since(0, &location, context)
     };
-    let (end, mut may_have_stopped, mut changed) = (function.terminator(shape.preheader), false, false);
+    let end = function.terminator(shape.preheader);
+    let mut may_have_stopped = false;
+    let mut changed = false;
     for &block in &shape.blocks {
         let is_reached = shape.always_reaches(context.dominators(function), block);
-        crate::optimize::walk(function, &[block], |function, _, value| {
+        crate::codegen::walk(function, &[block], |function, _, value| {
             may_have_stopped |= may_not_return(function, context, value);
             if !function.operands(value).iter().all(|&operand| shape.is_invariant(function, operand)) {
                 changed |= regroup(function, context, shape, uses, value).is_some();
                 return;
             }
-            let (op, effects) = (function[value].op, context.module.effects(function, value));
+            let op = function[value].op;
+            let effects = context.module.effects(function, value);
             let is_certain = is_reached && !may_have_stopped;
             let can_move = match op {
                 Op::Phi(_) | Op::Alloca { .. } => false,
@@ -106,7 +111,8 @@ fn regroup(
         Some(if is_fixed(a) { [b, a] } else { [a, b] })
             .filter(|pair| is_fixed(pair[1]) && !function[pair[1]].op.is_constant())
     };
-    let (outer, end) = (function[value], function.terminator(shape.preheader));
+    let outer = function[value];
+    let end = function.terminator(shape.preheader);
     let inner = |value: Value| Some(function[value]).filter(|_| uses[value] == 1);
     match outer.op {
         Op::Binary { op, args } if op.is_commutative() && !op.is_float() => {

@@ -81,10 +81,11 @@ fn promotable(
 /// Returns the stack object.
 fn promote(function: &mut Function, context: &Context, shape: &Shape, accesses: &[Value], store: Value) -> Value {
     let Op::Store { access, args: [stored, ptr] } = function[store].op else { unreachable!("it is a store") };
-    let (ty, start) = (function.ty(stored), function.start_of(function.entry()));
+    let ty = function.ty(stored);
+    let start = function.start_of(function.entry());
     let attachments = function
         .attachments(store)
-        .filter(|&own| accesses.iter().all(|&value| function.attachments(value) == Some(own)));
+        .filter(|&list| accesses.iter().all(|&value| function.attachments(value) == Some(list)));
     let mut b = Builder::at(function, context.types, start);
     let temporary = b.alloca(ty, access.align);
     b.location = b.function.location(store);

@@ -14,11 +14,13 @@ use crate::{Change, Context};
 const BUDGET: u32 = 16;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let (mut cloner, mut changed) = (Cloner::within(context.types), false);
+    let mut cloner = Cloner::within(context.types);
+    let mut changed = false;
     let mut mingled = Vec::new();
     for Shape { preheader, header, latch, exits, .. } in Shape::all(function, context) {
         let is_exiting = |block: Block| exits.iter().any(|exit| exit.0 == block);
-        let (test, closing) = (function.terminator(header), function.terminator(latch));
+        let test = function.terminator(header);
+        let closing = function.terminator(latch);
         if !matches!(function[test].op, Op::Branch { .. })
             || !is_exiting(header)
             || is_exiting(latch) && !is_only_way_to_trap(function, &exits, latch, header)

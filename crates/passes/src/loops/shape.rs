@@ -31,7 +31,8 @@ impl<'a> Shape<'a> {
         if loops.is_empty() {
             return Vec::new();
         }
-        let (mut blocks, mut too_high) = (SecondaryMap::<Loop, Vec<Block>>::new(), EntitySet::new());
+        let mut blocks = SecondaryMap::<Loop, Vec<Block>>::new();
+        let mut too_high = EntitySet::new();
         for &block in context.dominators(function).reverse_postorder() {
             let mut around = std::iter::successors(loops.of(block), |&id| loops.parent(id));
             around.by_ref().take(MOST_LEVELS).for_each(|id| blocks[id].push(block));
@@ -42,7 +43,8 @@ impl<'a> Shape<'a> {
                 too_high.extend(loops.parent(id));
                 return None;
             }
-            let (header, blocks) = (*blocks.first()?, std::mem::take(blocks));
+            let header = *blocks.first()?;
+            let blocks = std::mem::take(blocks);
             let recurrences = Recurrences::of(function, context, id)?;
             let [preheader, latch] =
                 [recurrences.entry, recurrences.latch].map(|edge| function.predecessors(header)[edge]);

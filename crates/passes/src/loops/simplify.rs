@@ -12,7 +12,9 @@ use crate::{Change, Context};
 const MOST_EDGES: usize = 256;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let (dominators, loops, count) = (context.dominators(function), context.loops(function), function.block_count());
+    let dominators = context.dominators(function);
+    let loops = context.loops(function);
+    let count = function.block_count();
     if loops.is_empty() {
         return Ok(Change::Nothing);
     }
@@ -20,20 +22,20 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let mut homes = SecondaryMap::<Block, Option<Loop>>::new();
     dominators.preorder().iter().for_each(|&block| homes[block] = loops.of(block));
     for &block in dominators.reverse_postorder() {
-        let own = loops.of(block);
-        if let Some(id) = own.filter(|&id| loops.header(id) == block) {
+        let innermost = loops.of(block);
+        if let Some(id) = innermost.filter(|&id| loops.header(id) == block) {
             let is_inside = |from: Block| homes[from].is_some_and(|home| loops.contains(id, loops.header(home)));
             let (latches, entries): (SmallVec<[Block; 2]>, SmallVec<[Block; 2]>) =
                 function.predecessors(block).iter().copied().partition(|&from| is_inside(from));
             let preheader = (entries.len() > 1 || function.successors(entries[0]).len() > 1)
                 .then(|| function.split_predecessors(block, |from| !is_inside(from)));
-            let latch = (latches.len() > 1 || homes[latches[0]] != own)
+            let latch = (latches.len() > 1 || homes[latches[0]] != innermost)
                 .then(|| function.split_predecessors(block, |from| Some(from) != preheader && is_inside(from)));
             if let Some(latch) = latch {
-                for &from in latches.iter().filter(|&&from| homes[from] == own) {
+                for &from in latches.iter().filter(|&&from| homes[from] == innermost) {
                     pass_hints(function, function.terminator(from), function.terminator(latch));
                 }
-                homes[latch] = own;
+                homes[latch] = innermost;
             }
             preheader.into_iter().for_each(|preheader| homes[preheader] = loops.parent(id));
         }
@@ -43,7 +45,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         if !(2..=MOST_EDGES).contains(&edges.len()) {
             continue;
         }
-        let encloses = |outer: Loop| homes[block].is_some_and(|own| loops.contains(outer, loops.header(own)));
+        let encloses = |outer: Loop| homes[block].is_some_and(|inner| loops.contains(outer, loops.header(inner)));
         let mut left: SmallVec<[Loop; 2]> =
             edges.iter().filter_map(|&from| homes[from]).filter(|&home| !encloses(home)).collect();
         left.sort_unstable();

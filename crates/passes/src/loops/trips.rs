@@ -26,24 +26,26 @@ pub struct CountedExit {
 
 /// A value as another plus a constant, with the wrap flags of that sum. Pointers count as unsigned.
 pub fn split_constant(function: &Function, mut value: Value) -> (Value, i64, Flags) {
-    let (mut offset, mut flags) = (0i64, Flags::NUW | Flags::NSW);
+    let mut offset = 0i64;
+    let mut flags = Flags::NUW | Flags::NSW;
     for _ in 0..4 {
         let node = &function[function.resolve(value)];
-        let (base, added, own) = match node.op {
+        let (base, added, step_flags) = match node.op {
             Op::Binary { op: BinaryOp::Add, args: [base, added] } => (base, function.signed(added), node.flags),
             Op::Binary { op: BinaryOp::Or, args: [base, added] } if node.flags.contains(Flags::DISJOINT) => {
                 (base, function.signed(added), Flags::NUW | Flags::NSW)
             }
             Op::PtrAdd { args: [base, index], stride } if node.ty.is_pointer() => {
-                let own = if node.flags.contains(Flags::INBOUNDS) { Flags::NUW } else { Flags::empty() };
-                (base, function.signed(index).and_then(|index| index.checked_mul(stride.into())), own)
+                let wrap_flags = if node.flags.contains(Flags::INBOUNDS) { Flags::NUW } else { Flags::empty() };
+                (base, function.signed(index).and_then(|index| index.checked_mul(stride.into())), wrap_flags)
             }
             _ => break,
         };
         let Some((added, sum)) = added.and_then(|added| Some((added, offset.checked_add(added)?))) else { break };
         // Read as unsigned, a negative term is a huge one.
-        (value, offset, flags) =
-            (base, sum, flags & if added < 0 && node.ty.is_int() { own - Flags::NUW } else { own });
+        value = base;
+        offset = sum;
+        flags = flags & if added < 0 && node.ty.is_int() { step_flags - Flags::NUW } else { step_flags };
     }
     (function.resolve(value), offset, flags)
 }
@@ -79,7 +81,8 @@ impl CountedExit {
             Ugt | Uge => step < 0,
             _ => false,
         };
-        let (start, limit) = (counter.start, function.resolve(limit));
+        let start = counter.start;
+        let limit = function.resolve(limit);
         (same == counter.phi && approaches && fits(step) && fits(offset) && shape.loops.of(block) == Some(shape.id))
             .then_some(Self { block, stay, exit, tested, limit, pred, start, offset, step, flags: flags & own_flags })
     }
@@ -115,14 +118,17 @@ impl CountedExit {
         let is_strict = matches!(self.pred.unsigned(), Ult | Ugt);
         let short = if is_strict { b.add_with(distance, u128::MAX) } else { distance };
         let further = b.binary(BinaryOp::UDiv, short, step);
-        let (count, holds, none) = (b.add_with(further, 1), b.icmp(self.pred, first, self.limit), b.like(distance, 0));
+        let count = b.add_with(further, 1);
+        let holds = b.icmp(self.pred, first, self.limit);
+        let none = b.like(distance, 0);
         b.select(holds, count, none)
     }
 
     /// For a loop that runs `copies` iterations between tests: whether it may start, and the comparison of `tested` that
     /// says it may go round again. Only that comparison's limit is built at `later`, once the loop is sure to run.
     pub fn in_groups(&self, b: &mut Builder, later: Position, copies: u32) -> (Value, IntPredicate, Value) {
-        let (ty, signed) = (b.ty(self.tested), self.pred.is_signed());
+        let ty = b.ty(self.tested);
+        let signed = self.pred.is_signed();
         let span = i128::from(self.step) * i128::from(copies - 1);
         if ty.is_int() && matches!(self.pred.unsigned(), Ult | Ugt) && span.unsigned_abs() >> (ty.lane_bits() - 1) == 0
         {
@@ -141,11 +147,13 @@ impl CountedExit {
         let has_room = b.icmp_with(Uge, passes, (copies - 1).into());
         // The last test is that of the latest iteration whose number, from 1, is a multiple of `copies`.
         b.position = later;
-        let (spare, divisor) =
-            (b.add_with(passes, u128::from(copies - 1).wrapping_neg()), b.like(passes, copies.into()));
+        let spare = b.add_with(passes, u128::from(copies - 1).wrapping_neg());
+        let divisor = b.like(passes, copies.into());
         let remainder = b.binary(BinaryOp::URem, spare, divisor);
-        let (steps, step) = (b.sub(passes, remainder), b.function.signed_constant(b.ty(passes), self.step));
-        let (first, distance) = (self.first(b), b.mul(steps, step));
+        let steps = b.sub(passes, remainder);
+        let step = b.function.signed_constant(b.ty(passes), self.step);
+        let first = self.first(b);
+        let distance = b.mul(steps, step);
         (has_room, Ne, advance(b, first, distance))
     }
 
@@ -159,7 +167,8 @@ impl CountedExit {
 
     /// The number of the iteration in which the test fails, from 1, if the limit is a constant distance from the start.
     pub fn constant_trips(&self, function: &Function, types: &Types) -> Option<u64> {
-        let (width, signed) = (types.bits(function.ty(self.tested)), self.pred.is_signed());
+        let width = types.bits(function.ty(self.tested));
+        let signed = self.pred.is_signed();
         let read = |bits: i128| {
             if signed { sign_extend(bits as u128, width) } else { (bits as u128 & low_bits(width)) as i128 }
         };
@@ -174,7 +183,8 @@ impl CountedExit {
                     .then_some((i128::from(start) + i128::from(self.offset), limit.into()))?
             }
         };
-        let (distance, step) = ((limit - first) * i128::from(self.step.signum()), i128::from(self.step).abs());
+        let distance = (limit - first) * i128::from(self.step.signum());
+        let step = i128::from(self.step).abs();
         let passes = match self.pred.unsigned() {
             Ne => Some((distance as u128 & low_bits(width)) as i128).filter(|distance| distance % step == 0)? / step,
             Ult | Ugt => (distance + step - 1).max(0) / step,

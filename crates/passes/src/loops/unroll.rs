@@ -63,7 +63,9 @@ fn for_each_loop(
     if shapes.is_empty() || !context.is_reducible(function) {
         return Change::Nothing;
     }
-    let (mut cloner, mut outdated, mut growth) = (Cloner::within(context.types), EntitySet::<Loop>::new(), None);
+    let mut cloner = Cloner::within(context.types);
+    let mut outdated = EntitySet::<Loop>::new();
+    let mut growth = None;
     let mut scoped = Vec::new();
     let room = MOST_GROWTH.saturating_sub(function.value_count() as u32 / 16);
     for shape in &shapes {

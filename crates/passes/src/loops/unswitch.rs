@@ -48,9 +48,11 @@ fn choose(function: &Function, context: &Context, shape: &Shape) -> Option<Block
         (is_fixed && targets[0] != targets[1] && is_uniform(function, context, cond, DEPTH)).then_some((block, targets))
     })?;
     let dominators = context.dominators(function);
-    let is_in_arm =
-        |own: Block| targets.iter().any(|&arm| function.predecessors(arm) == [block] && dominators.dominates(arm, own));
-    let common = context.costs().size_of_blocks(function, shape.blocks.iter().copied().filter(|&own| !is_in_arm(own)));
+    let is_in_arm = |member: Block| {
+        targets.iter().any(|&arm| function.predecessors(arm) == [block] && dominators.dominates(arm, member))
+    };
+    let common =
+        context.costs().size_of_blocks(function, shape.blocks.iter().copied().filter(|&member| !is_in_arm(member)));
     let can_copy = !shape.instructions(function).any(|value| is_unique(function, context.module, value));
     (can_copy && common <= size_limit(context) / SIZE_DIVISOR).then_some(block)
 }

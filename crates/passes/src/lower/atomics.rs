@@ -21,9 +21,12 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
 
 fn expand(b: &mut Builder, atomic: Value, context: &Context) -> Result<Option<Value>> {
     let Node { op, ty, flags } = b.function[atomic];
-    let (target, operands) = (context.target, b.function.operands(atomic).to_vec());
-    let (ptr, value) = (operands[0], operands[1]);
-    let (bits, access) = (b.types.bits(b.ty(value)), op.access().expect("an atomic accesses memory"));
+    let target = context.target;
+    let operands = b.function.operands(atomic).to_vec();
+    let ptr = operands[0];
+    let value = operands[1];
+    let bits = b.types.bits(b.ty(value));
+    let access = op.access().expect("an atomic accesses memory");
     ensure!(access.align.bytes() * 8 >= bits.into(), "an atomic access must be aligned to its size");
     ensure!(bits <= 128, "no processor has atomics of {bits} bits");
     let is_suited = target.suits_atomic(b.function, atomic, context);
@@ -80,7 +83,9 @@ pub fn updated(b: &mut Builder, op: RmwOp, old: Value, value: Value) -> Value {
             b.not(both)
         }
         RmwOp::UIncWrap => {
-            let (wraps, zero, next) = (b.icmp(Uge, old, value), b.like(old, 0), b.add_with(old, 1));
+            let wraps = b.icmp(Uge, old, value);
+            let zero = b.like(old, 0);
+            let next = b.add_with(old, 1);
             b.select(wraps, zero, next)
         }
         RmwOp::UDecWrap => {
@@ -89,7 +94,8 @@ pub fn updated(b: &mut Builder, op: RmwOp, old: Value, value: Value) -> Value {
             b.apply(Intrinsic::UMin, &[next, value])
         }
         RmwOp::USubCond => {
-            let (fits, less) = (b.icmp(Uge, old, value), b.sub(old, value));
+            let fits = b.icmp(Uge, old, value);
+            let less = b.sub(old, value);
             b.select(fits, less, old)
         }
     }
@@ -107,18 +113,21 @@ struct Field {
 
 impl Field {
     fn new(b: &mut Builder, mut ptr: Value, mut access: Access, bits: u32, word_bits: u32) -> Self {
-        let (word, word_bytes) = (Type::int(word_bits), u64::from(word_bits / 8));
+        let word = Type::int(word_bits);
+        let word_bytes = u64::from(word_bits / 8);
         let mut shift = b.constant(word, 0);
         if access.align.bytes() < word_bytes {
             let address = b.as_int(ptr);
             let misalignment = b.and_with(address, (word_bytes - 1).into());
-            let (back, bytes) = (b.neg(misalignment), b.zext(misalignment, word));
-            (ptr, shift) = (b.ptr_add(ptr, back, 1, Flags::empty()), b.shl_by(bytes, 3));
+            let back = b.neg(misalignment);
+            let bytes = b.zext(misalignment, word);
+            ptr = b.ptr_add(ptr, back, 1, Flags::empty());
+            shift = b.shl_by(bytes, 3);
             access.align = Align::covering(word_bytes);
         }
         let ones = b.constant(word, low_bits(bits));
-        let own = b.shl(ones, shift);
-        Self { word, ptr, access, shift, others: b.not(own) }
+        let field_mask = b.shl(ones, shift);
+        Self { word, ptr, access, shift, others: b.not(field_mask) }
     }
 
     fn extract(&self, b: &mut Builder, word: Value, ty: Type) -> Value {
@@ -149,16 +158,18 @@ impl Field {
     }
 
     fn update_in_loop(&self, b: &mut Builder, op: RmwOp, value: Value, flags: Flags) -> Value {
-        let (ty, value, guess) = (b.ty(value), b.freeze(value), self.guess(b));
+        let ty = b.ty(value);
+        let value = b.freeze(value);
+        let guess = self.guess(b);
         let operand = self.place(b, value);
-        let own = b.not(self.others);
+        let field_mask = b.not(self.others);
         let found = b.repeat(&[guess], |b, expected| {
             let placed = match op {
                 RmwOp::Xchg => operand,
                 // These need no bits from below the field, so they work in place.
                 RmwOp::Add | RmwOp::Sub | RmwOp::Nand => {
                     let new = updated(b, op, expected[0], operand);
-                    b.and(new, own)
+                    b.and(new, field_mask)
                 }
                 _ => {
                     let old = self.extract(b, expected[0], ty);

@@ -22,7 +22,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
 /// Lowers one bulk operation, if it is still there.
 pub fn lower(function: &mut Function, context: &Context, operation: Value) {
     if function.block_of(operation).is_some() {
-        let (bulk, length) = (Bulk::of(function, context, operation), function.operands(operation)[2]);
+        let bulk = Bulk::of(function, context, operation);
+        let length = function.operands(operation)[2];
         bulk.lower(&mut Builder::before(function, context.types, operation), length, context);
         function.unlink(operation);
     }

@@ -24,7 +24,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         let width = |operand: Value| u64::BITS - known.of(function, operand).max.leading_zeros();
         (function.block_of(division), [0, 1].map(|index| function.operands(division)[index]).map(width))
     };
-    let (facts, blocks) = (divisions.iter().map(survey).collect::<Vec<_>>(), function.block_count());
+    let facts = divisions.iter().map(survey).collect::<Vec<_>>();
+    let blocks = function.block_count();
     // A quotient and a remainder in one block share their work. Whichever nothing wants is swept away.
     let mut done = FxHashMap::default();
     for (&division, (block, widths)) in divisions.iter().zip(facts) {
@@ -56,7 +57,8 @@ fn expand(b: &mut Builder, [x, y]: [Value; 2], widths: [u32; 2]) -> [Value; 2] {
     let is_narrow = b.icmp_with(IntPredicate::Eq, high, 0);
     if widths[0] <= 32 {
         // A divisor of more than a word does not go in at all.
-        let ([quotient, remainder], zero) = (in_one_word(b), b.constant(ty, 0));
+        let [quotient, remainder] = in_one_word(b);
+        let zero = b.constant(ty, 0);
         return [b.select(is_narrow, quotient, zero), b.select(is_narrow, remainder, x)];
     }
     // Most 64-bit divisions are of small numbers.
@@ -80,13 +82,14 @@ fn times_reciprocal(b: &mut Builder, factor: Value, divisor: Value) -> Value {
 fn estimate(b: &mut Builder, divisor: Value) -> Value {
     let word = 2f64.powi(32);
     if b.ty(divisor) == Type::I32 {
-        let (scale, divisor) = (b.float(Type::F32, word * (1.0 - 2f64.powi(-23))), float(b, divisor));
+        let scale = b.float(Type::F32, word * (1.0 - 2f64.powi(-23)));
+        let divisor = float(b, divisor);
         let scaled = times_reciprocal(b, scale, divisor);
         return b.cast(CastOp::FpToUi, scaled, Type::I32);
     }
     let [low, high] = [0, 32].map(|offset| b.slice(divisor, offset, Type::I32)).map(|half| float(b, half));
     let [up, back, down, scale] =
-        [word, -word, word.recip(), word * word * (1.0 - 2f64.powi(-22))].map(|own| b.float(Type::F32, own));
+        [word, -word, word.recip(), word * word * (1.0 - 2f64.powi(-22))].map(|number| b.float(Type::F32, number));
     // Both products are exact, so they need not be fused.
     let whole = b.apply(Intrinsic::FMulAdd, &[high, up, low]);
     let scaled = times_reciprocal(b, scale, whole);
@@ -99,7 +102,8 @@ fn estimate(b: &mut Builder, divisor: Value) -> Value {
 
 /// The quotient and the remainder.
 fn divide(b: &mut Builder, x: Value, y: Value) -> [Value; 2] {
-    let (mut reciprocal, negated) = (estimate(b, y), b.neg(y));
+    let mut reciprocal = estimate(b, y);
+    let negated = b.neg(y);
     for _ in 0..b.ty(x).lane_bits() / 32 {
         let error = b.mul(negated, reciprocal);
         let step = b.apply(Intrinsic::UMulHigh, &[reciprocal, error]);
@@ -120,8 +124,9 @@ fn divide_small(b: &mut Builder, x: Value, y: Value) -> [Value; 2] {
 fn correct(b: &mut Builder, [x, y]: [Value; 2], quotient: Value, most: u32) -> [Value; 2] {
     let product = b.mul(quotient, y);
     (0..most).fold([quotient, b.sub(x, product)], |[quotient, remainder], _| {
-        let (is_short, next, less) =
-            (b.icmp(IntPredicate::Uge, remainder, y), b.add_with(quotient, 1), b.sub(remainder, y));
+        let is_short = b.icmp(IntPredicate::Uge, remainder, y);
+        let next = b.add_with(quotient, 1);
+        let less = b.sub(remainder, y);
         // If the divisor does not go in again, taking it away wraps round to something larger.
         let remainder = if b.ty(x) == Type::I32 {
             b.apply(Intrinsic::UMin, &[remainder, less])

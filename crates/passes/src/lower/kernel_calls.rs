@@ -47,7 +47,8 @@ fn device_copy(module: &mut Module, kernel: Symbol) -> Symbol {
         ..module.symbols[kernel].clone()
     });
     let prototype = module.prototype_mut(copy);
-    (prototype.convention, prototype.subprogram) = (CallConv::C, None);
+    prototype.convention = CallConv::C;
+    prototype.subprogram = None;
     prototype.attributes.function.retain(|attr| !describes_launch(attr));
     module.bodies[copy] = module.bodies[kernel].clone();
     module.bodies[copy].iter_mut().for_each(|body| body.symbol = copy);

@@ -17,7 +17,8 @@ pub fn run(module: &mut Module) {
         };
         for value in function.collect(is_ours) {
             function.resolve_operands(value);
-            let (node, operands) = (function[value], function.operands(value).to_vec());
+            let node = function[value];
+            let operands = function.operands(value).to_vec();
             let b = &mut Builder::before(function, types, value);
             let result = match node.op {
                 Op::Slice { arg, offset } => slice(b, arg, offset, node.ty),
@@ -34,9 +35,9 @@ pub fn run(module: &mut Module) {
 fn rolled(metadata: &mut Metadata) -> Attachments {
     let name = metadata.nodes.push(MdNode::String("llvm.loop.unroll.disable".into()));
     let property = metadata.nodes.push(MdNode::Tuple { distinct: false, items: [Some(name)].into() });
-    let own = metadata.nodes.next_key();
-    metadata.nodes.push(MdNode::Tuple { distinct: true, items: [Some(own), Some(property)].into() });
-    metadata.intern_attachments(&[(KnownKind::Loop.into(), own)])
+    let itself = metadata.nodes.next_key();
+    metadata.nodes.push(MdNode::Tuple { distinct: true, items: [Some(itself), Some(property)].into() });
+    metadata.intern_attachments(&[(KnownKind::Loop.into(), itself)])
 }
 
 fn as_one_integer(b: &mut Builder, value: Value) -> Value {
@@ -44,7 +45,8 @@ fn as_one_integer(b: &mut Builder, value: Value) -> Value {
 }
 
 fn slice(b: &mut Builder, whole: Value, offset: u32, ty: Type) -> Value {
-    let (from, width) = (b.ty(whole), b.types.bits(ty));
+    let from = b.ty(whole);
+    let width = b.types.bits(ty);
     let lane = b.types.lane_bits(from);
     let bits = if from.is_vector() && offset.is_multiple_of(lane) && width == lane {
         let index = b.constant(Type::I32, (offset / lane).into());
@@ -62,13 +64,16 @@ fn slice(b: &mut Builder, whole: Value, offset: u32, ty: Type) -> Value {
 }
 
 fn concat(b: &mut Builder, pieces: &[Value], ty: Type) -> Value {
-    let (step, lane) = (b.types.bits(b.ty(pieces[0])), b.types.lane_bits(ty));
+    let step = b.types.bits(b.ty(pieces[0]));
+    let lane = b.types.lane_bits(ty);
     if ty.is_vector() && step.is_multiple_of(lane) {
-        let (mut vector, mut index) = (b.function.poison(ty), 0);
+        let mut vector = b.function.poison(ty);
+        let mut index = 0;
         for &piece in pieces {
             for offset in (0..b.types.bits(b.ty(piece))).step_by(lane as usize) {
                 let args = [vector, slice(b, piece, offset, ty.element()), b.constant(Type::I32, index)];
-                (vector, index) = (b.emit(Node::new(ty, Op::InsertElement(args))), index + 1);
+                vector = b.emit(Node::new(ty, Op::InsertElement(args)));
+                index = index + 1;
             }
         }
         return vector;

@@ -8,7 +8,8 @@ use super::atomics::updated;
 use crate::{Change, Context};
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let (private, generic) = (context.target.private_space(), context.target.generic_space());
+    let private = context.target.private_space();
+    let generic = context.target.generic_space();
     let atomics = function.collect(|node| node.op.access().is_some_and(|access| access.ordering.is_atomic()));
     let mut reaches_stack = None;
     let mut change = Change::Nothing;
@@ -37,7 +38,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
 
 /// An `atomicrmw` or `cmpxchg` as a load and a store at `ptr`.
 fn plainly(b: &mut Builder, atomic: Value, ptr: Value) -> Value {
-    let (node, operands) = (b.function[atomic], b.function.operands(atomic).to_vec());
+    let node = b.function[atomic];
+    let operands = b.function.operands(atomic).to_vec();
     let access = Access::plain(node.op.access().expect("an atomic accesses memory").align);
     let flags = node.flags & Flags::VOLATILE;
     let old = b.load(b.ty(operands[1]), ptr, access, flags);
@@ -86,7 +88,8 @@ impl StackPointers {
 fn stack_pointers(function: &mut Function, context: &Context) -> StackPointers {
     function.resolve_aliases();
     let function = &*function;
-    let (users, private) = (crate::analysis::Users::new(function), Some(context.target.private_space()));
+    let users = crate::analysis::Users::new(function);
+    let private = Some(context.target.private_space());
     let derives = |node: &Node| {
         matches!(node.op, Op::PtrAdd { .. } | Op::Phi(_) | Op::Select(_) | Op::Freeze(_))
             || matches!(node.op, Op::Cast { op: CastOp::AddrSpaceCast | CastOp::Bitcast, .. })

@@ -63,13 +63,15 @@ impl Scales<'_> {
         if !function.values().any(|(_, node)| self.words(node.ty) > ORDINARY_WORDS) {
             return Ok(());
         }
-        let (types, uses) = (self.types, function.use_counts());
+        let types = self.types;
+        let uses = function.use_counts();
         let placed = function.values().filter(|&(value, _)| function.block_of(value).is_some());
         for (value, node) in placed.chain(function.params().iter().map(|&param| (param, &function[param]))) {
             let involved = function.operands_of(node).iter().map(|&operand| function.ty(operand)).chain([node.ty]);
             let widest = involved.max_by_key(|&ty| self.words(ty)).unwrap_or(node.ty);
             let refuse = |cause: Error| if function.block_of(value).is_some() { cause.at(value) } else { cause };
-            let (ty, limit) = (types.display(widest), limits::VALUE_BYTES);
+            let ty = types.display(widest);
+            let limit = limits::VALUE_BYTES;
             if widest.is_aggregate() && types.size(widest) > limit {
                 let cause = error!("a value of type {ty} is past the limit of {limit} bytes; keep it in memory");
                 return Err(refuse(cause));
@@ -134,7 +136,8 @@ fn extent(module: &Module, mut constant: Const) -> u64 {
             return start + module.types.size(*ty);
         };
         let Some(last) = members.iter().rposition(|&member| !is_blank(member)) else { break };
-        (start, constant) = (start + module.types.member_offset(*ty, last as u64), members[last]);
+        start = start + module.types.member_offset(*ty, last as u64);
+        constant = members[last];
     }
     start
 }

@@ -7,8 +7,8 @@ use warpsmith_ir::{Flags, Module, Result, SecondaryMap, Symbol, error};
 pub fn check(module: &Module) -> Result<()> {
     let mut calls = Vec::new();
     for function in module.functions() {
-        let own = function.collect(|node| node.flags.contains(Flags::MUST_TAIL));
-        calls.extend(own.into_iter().map(|call| (function.symbol, call, function.callee(call))));
+        let marked = function.collect(|node| node.flags.contains(Flags::MUST_TAIL));
+        calls.extend(marked.into_iter().map(|call| (function.symbol, call, function.callee(call))));
     }
     let mut unbounded = SecondaryMap::<Symbol, u32>::new();
     let mut callers = SecondaryMap::<Symbol, Vec<Symbol>>::new();

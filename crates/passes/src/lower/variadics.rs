@@ -93,10 +93,10 @@ fn pass_in_buffer(
     let mut align = Align::covering(8);
     let mut end = 0u64;
     for &field in &fields {
-        let own = slots.align(&module.types, field);
-        let offset = own.round_up(end);
+        let field_align = slots.align(&module.types, field);
+        let offset = field_align.round_up(end);
         offsets.push(offset);
-        align = align.max(own);
+        align = align.max(field_align);
         end = offset + module.types.size(field);
         ensure!(end <= limits::TYPE_BYTES, "the variadic arguments take more than {} bytes", limits::TYPE_BYTES);
     }
@@ -109,7 +109,8 @@ fn pass_in_buffer(
     };
     let mut b = Builder::before(function, types, call);
     for (index, (&extra, offset)) in extras.iter().zip(offsets).enumerate() {
-        let (slot, align) = (b.offset(buffer, offset), align.at_offset(offset));
+        let slot = b.offset(buffer, offset);
+        let align = align.at_offset(offset);
         match by_value(index) {
             Some(ty) => {
                 let source_align = site.attributes.param(first_extra + index).align().unwrap_or(types.align(ty));
@@ -126,21 +127,25 @@ fn pass_in_buffer(
 
 /// `va_start`, `va_copy`, `va_end` or `va_arg`.
 fn lower_list_operation(b: &mut Builder, value: Value, buffer: Option<Value>, slots: Slots) -> Result<()> {
-    let (node, operands) = (b.function[value], b.function.operands(value).to_vec());
-    let (list, access, plain) = (operands[0], Access::plain(b.types.align(Type::PTR)), Flags::empty());
+    let node = b.function[value];
+    let operands = b.function.operands(value).to_vec();
+    let list = operands[0];
+    let access = Access::plain(b.types.align(Type::PTR));
+    let plain = Flags::empty();
     let next = match node.op {
         Op::Intrinsic { id: Intrinsic::VaStart, .. } => {
             Some(buffer.ok_or_else(|| error!("va_start is used in a function that is not variadic"))?)
         }
         Op::Intrinsic { id: Intrinsic::VaCopy, .. } => Some(b.load(Type::PTR, operands[1], access, plain)),
         Op::VaArg(_) => {
-            let (cursor, align) = (b.load(Type::PTR, list, access, plain), slots.align(b.types, node.ty));
+            let cursor = b.load(Type::PTR, list, access, plain);
+            let align = slots.align(b.types, node.ty);
             let address = b.as_int(cursor);
             let negated = b.neg(address);
             let padding = b.and_with(negated, (align.bytes() - 1).into());
             let slot = b.ptr_add(cursor, padding, 1, plain);
-            let (argument, next) =
-                (b.load(node.ty, slot, Access::plain(align), plain), b.offset(slot, b.types.size(node.ty)));
+            let argument = b.load(node.ty, slot, Access::plain(align), plain);
+            let next = b.offset(slot, b.types.size(node.ty));
             b.store(next, list, access, plain);
             b.function.replace(value, argument);
             None

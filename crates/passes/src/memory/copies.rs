@@ -22,7 +22,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     }
     let objects = Objects { context, users: Users::new(function), order: places(function, context) };
     // What is known of an object is out of date once it has taken part in a rewrite.
-    let (mut touched, mut changed) = (EntitySet::new(), false);
+    let mut touched = EntitySet::new();
+    let mut changed = false;
     for &copy in &copies {
         function.resolve_operands(copy);
         let [to, from] = [0, 1].map(|operand| locate(function, function.operands(copy)[operand]).0);
@@ -55,7 +56,8 @@ fn forward(function: &mut Function, context: &Context, copy: Value) -> Option<()
         .bits(written)
         .and(Location::of_bulk(function, context, writer, 0))
         .filter(|written| written.covers(&read))?;
-    let (offset, mut new_op) = ((read.offset - written.offset) as u64, op);
+    let offset = (read.offset - written.offset) as u64;
+    let mut new_op = op;
     if op != BulkOp::Set {
         let original = Location::of_bulk(function, context, writer, 1)?;
         let is_intact = !original.may_overlap(&written, context)
@@ -74,7 +76,8 @@ fn forward(function: &mut Function, context: &Context, copy: Value) -> Option<()
 /// Each instruction's place in reverse postorder, from 1. From an instruction outside every loop, control never goes
 /// back to a lower place. With a cycle that is no loop it may, and then nothing has a place.
 fn places(function: &Function, context: &Context) -> SecondaryMap<Value, u32> {
-    let (dominators, mut order) = (context.dominators(function), SecondaryMap::new());
+    let dominators = context.dominators(function);
+    let mut order = SecondaryMap::new();
     if is_reducible(function, dominators) {
         let instructions = dominators.reverse_postorder().iter().flat_map(|&block| function.instructions(block));
         instructions.zip(1..).for_each(|(value, place)| order[value] = place);
@@ -101,7 +104,8 @@ impl Objects<'_> {
 
     /// The instructions that use an object or an address within it, with that address. `None` if one may be another's.
     fn accesses(&self, function: &Function, object: Value) -> Option<Vec<(Value, Value)>> {
-        let (mut pending, mut found) = (vec![object], Vec::new());
+        let mut pending = vec![object];
+        let mut found = Vec::new();
         while let Some(ptr) = pending.pop() {
             for &user in self.users.of(ptr) {
                 match function[user].op {
@@ -115,7 +119,8 @@ impl Objects<'_> {
     }
 
     fn read_in_place(&self, function: &mut Function, copy: Value) -> Option<()> {
-        let (context, (object, size, _)) = (self.context, self.whole_object(function, copy, 0)?);
+        let context = self.context;
+        let (object, size, _) = self.whole_object(function, copy, 0)?;
         let (source, offset) = locate(function, function.operands(copy)[1]);
         let is_constant = match function[source].op {
             Op::Symbol(symbol) => context.module.symbols[symbol].variable()?.constant,
@@ -177,12 +182,13 @@ impl Objects<'_> {
     }
 
     fn merge(&self, function: &mut Function, copy: Value) -> Option<()> {
-        let [(to, _, to_align), (from, _, from_align)] =
-            [self.whole_object(function, copy, 0)?, self.whole_object(function, copy, 1)?];
+        let (to, _, to_align) = self.whole_object(function, copy, 0)?;
+        let (from, _, from_align) = self.whole_object(function, copy, 1)?;
         let runs_once = self.order[copy] != 0 && self.context.loops(function).of(function.block_of(copy)?).is_none();
         let in_entry = [to, from].iter().all(|&object| function.block_of(object) == Some(function.entry()));
         (runs_once && in_entry && to != from && function.ty(to) == function.ty(from)).then_some(())?;
-        let [later, earlier] = [self.accesses(function, to)?, self.accesses(function, from)?];
+        let later = self.accesses(function, to)?;
+        let earlier = self.accesses(function, from)?;
         let dominators = self.context.dominators(function);
         let is_after = |access: Value| {
             self.order[access] >= self.order[copy]

@@ -17,15 +17,17 @@ const MOST_TRACKED: usize = 24;
 type Dead = SmallVec<[Location; 4]>;
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let (mut dead_at, mut changed) = (SecondaryMap::<Block, Dead>::new(), false);
+    let mut dead_at = SecondaryMap::<Block, Dead>::new();
+    let mut changed = false;
     let allocas = function.collect(|node| matches!(node.op, Op::Alloca { .. }));
     let whole = |function: &Function, alloca: Value| Location::at(function, context, alloca, u64::MAX);
     for &block in context.dominators(function).reverse_postorder().iter().rev() {
         let mut dead: Dead = match function.successors(block) {
             [] => allocas.iter().take(MOST_TRACKED).filter_map(|&alloca| whole(function, alloca)).collect(),
             [first, others @ ..] => {
-                let is_agreed =
-                    |own: &&Location| others.iter().all(|&other| dead_at[other].iter().any(|bytes| bytes.covers(own)));
+                let is_agreed = |location: &&Location| {
+                    others.iter().all(|&other| dead_at[other].iter().any(|bytes| bytes.covers(location)))
+                };
                 dead_at[*first].iter().filter(is_agreed).copied().collect()
             }
         };
@@ -51,8 +53,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
                 Op::Bulk { .. } => Location::of_bulk(function, context, value, 0),
                 _ => None,
             };
-            if overwritten.is_some_and(|own| {
-                dead.iter().any(|bytes| bytes.covers(&own)) || is_never_read(function, context, own.base)
+            if overwritten.is_some_and(|location| {
+                dead.iter().any(|bytes| bytes.covers(&location)) || is_never_read(function, context, location.base)
             }) {
                 function.unlink(value);
                 changed = true;
@@ -74,9 +76,9 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
             }
             let is_exact = matches!(function[value].op, Op::Store { .. });
             // The type of a later store says nothing about who reads an earlier one.
-            dead.extend(overwritten.filter(|_| is_exact).map(|mut own| {
-                own.attachments = None;
-                own
+            dead.extend(overwritten.filter(|_| is_exact).map(|mut location| {
+                location.attachments = None;
+                location
             }));
             if dead.len() > MOST_TRACKED {
                 dead.drain(..dead.len() - MOST_TRACKED);

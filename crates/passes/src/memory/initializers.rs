@@ -16,7 +16,8 @@ pub fn definitive(module: &Module, symbol: Symbol) -> Option<Const> {
 pub fn read(b: &mut Builder, module: &Module, symbol: Symbol, offset: i64, ty: Type) -> Option<Value> {
     let whole = definitive(module, symbol)
         .filter(|_| module.symbols[symbol].variable().is_some_and(|variable| variable.constant))?;
-    let (offset, size) = (u64::try_from(offset).ok()?, module.types.store_size(ty));
+    let offset = u64::try_from(offset).ok()?;
+    let size = module.types.store_size(ty);
     let is_plain = !ty.is_aggregate() && size <= MOST_BYTES && u64::from(module.types.bits(ty)) == 8 * size;
     (is_plain && offset + size <= module.types.size(module.constants[whole].ty)).then_some(())?;
     if ty.is_pointer() {
@@ -46,12 +47,14 @@ fn innermost(module: &Module, mut whole: Const, mut offset: u64) -> Option<(Cons
         let lane = Some(u64::from(types.lane_bits(*ty))).filter(|bits| bits.is_multiple_of(8))? / 8;
         let start =
             |index: usize| if ty.is_vector() { index as u64 * lane } else { types.member_offset(*ty, index as u64) };
-        let (mut low, mut high) = (0, members.len());
+        let mut low = 0;
+        let mut high = members.len();
         while high - low > 1 {
             let middle = low.midpoint(high);
             *(if start(middle) <= offset { &mut low } else { &mut high }) = middle;
         }
-        (whole, offset) = (*members.get(low)?, offset - start(low));
+        whole = *members.get(low)?;
+        offset = offset - start(low);
     }
     Some((whole, offset))
 }
@@ -78,7 +81,8 @@ fn address(b: &mut Builder, module: &Module, constant: Const) -> Option<Value> {
             b.cast(CastOp::AddrSpaceCast, inner, ty)
         }
         ConstKind::PtrAdd(base, offset) => {
-            let (base, offset) = (address(b, module, base)?, b.function.signed_constant(Type::I64, offset));
+            let base = address(b, module, base)?;
+            let offset = b.function.signed_constant(Type::I64, offset);
             b.ptr_add(base, offset, 1, Flags::empty())
         }
         _ => return None,

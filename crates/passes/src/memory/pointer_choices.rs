@@ -98,7 +98,7 @@ fn trace(function: &Function, users: &Users, known: &mut KnownBits, objects: &[V
             continue;
         }
         if targets.len() == MOST_TARGETS || target.offset.unsigned_abs() > MOST_BYTES as u64 {
-            stuck.extend(targets.iter().chain([&target]).map(|own| own.object));
+            stuck.extend(targets.iter().chain([&target]).map(|choice| choice.object));
             continue;
         }
         targets.push(target);

@@ -79,9 +79,10 @@ fn promote(function: &mut Function, context: &Context, objects: &[Object]) {
         object.lifetime_markers.iter().for_each(|marker| places[marker.index()] = Some((index, 0)));
     }
     let dominators = context.dominators(function);
-    crate::optimize::walk(function, dominators.preorder(), |function, block, access| {
+    crate::codegen::walk(function, dominators.preorder(), |function, block, access| {
         let Some(&Some((object, offset))) = places.get(access.index()) else { return };
-        let (node, b) = (function[access], Builder::before(function, context.types, access));
+        let node = function[access];
+        let b = Builder::before(function, context.types, access);
         let mut rewrite = Rewrite { b, pieces: &pieces[object as usize], variables: &mut variables, block };
         match node.op {
             Op::Store { args: [value, _], .. } => rewrite.write(value, offset.into()),
@@ -109,7 +110,8 @@ fn promotable(function: &Function, context: &Context) -> (Vec<Object>, usize) {
         return Default::default();
     }
     let users = Users::new(function);
-    let (mut objects, mut held) = (Vec::new(), 0);
+    let mut objects = Vec::new();
+    let mut held = 0;
     for (alloca, size) in candidates {
         let mut is_held = false;
         objects.extend(examine(function, context, &users, alloca, size, &mut is_held));
@@ -218,8 +220,8 @@ struct Rewrite<'a, 'f> {
 impl<'a> Rewrite<'a, '_> {
     /// The pieces that a scalar or vector at `offset` covers, and the type that has exactly their bits.
     fn covered(&self, ty: Type, offset: u64) -> (&'a [Piece], Type) {
-        let (size, place) =
-            (self.b.types.store_size(ty), |at: u64| self.pieces.partition_point(|piece| piece.start < at));
+        let size = self.b.types.store_size(ty);
+        let place = |at: u64| self.pieces.partition_point(|piece| piece.start < at);
         let whole_bytes = if u64::from(self.b.types.bits(ty)) == 8 * size { ty } else { Type::int(8 * size as u32) };
         (&self.pieces[place(offset)..place(offset + size)], whole_bytes)
     }

@@ -160,18 +160,22 @@ impl Table {
 /// Puts a constant at the start of `bytes`. `None` if it is not made of plain numbers, or does not fit.
 fn write_constant(function: &Function, types: &Types, value: Value, bytes: &mut [u8]) -> Option<()> {
     let ty = function.ty(value);
-    let own = bytes.get_mut(..usize::try_from(types.store_size(ty)).ok()?)?;
+    let destination = bytes.get_mut(..usize::try_from(types.store_size(ty)).ok()?)?;
     match function[value].op {
         Op::Undef | Op::Poison => {}
-        Op::Zero => own.fill(0),
-        Op::Scalar(bits) if !ty.is_pointer() => own.copy_from_slice(&bits.get().to_le_bytes()[..own.len()]),
+        Op::Zero => destination.fill(0),
+        Op::Scalar(bits) if !ty.is_pointer() => {
+            destination.copy_from_slice(&bits.get().to_le_bytes()[..destination.len()])
+        }
         Op::Aggregate(members) if ty.is_aggregate() => {
             for (&member, (_, offset)) in function.list(&members).iter().zip(types.members_at(ty, 0)) {
-                write_constant(function, types, member, own.get_mut(offset as usize..)?)?;
+                write_constant(function, types, member, destination.get_mut(offset as usize..)?)?;
             }
         }
         Op::Aggregate(lanes) if types.lane_bits(ty).is_multiple_of(8) => {
-            for (&lane, place) in function.list(&lanes).iter().zip(own.chunks_mut(types.lane_bits(ty) as usize / 8)) {
+            for (&lane, place) in
+                function.list(&lanes).iter().zip(destination.chunks_mut(types.lane_bits(ty) as usize / 8))
+            {
                 write_constant(function, types, lane, place)?;
             }
         }

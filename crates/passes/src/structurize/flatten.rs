@@ -44,7 +44,7 @@ pub fn children(
     let mut is_lifted = SecondaryMap::<Block, bool>::new();
     for &block in nesting.order() {
         let Children { inside, after } = nesting.children(block);
-        let is_header = loops.of(block).is_some_and(|own| loops.header(own) == block);
+        let is_header = loops.of(block).is_some_and(|innermost| loops.header(innermost) == block);
         let candidates = if is_header { after } else { inside };
         let is_join = |child: &Block| function.predecessors(*child).len() > 1;
         // Only an arm or the last join can be lifted: no sibling may wait for it.

@@ -82,7 +82,8 @@ impl Funnel {
         }
         let block = function.add_block(None);
         // For each target, the funnels that are bound for it.
-        let (mut sources, mut index_of) = (Vec::<SmallVec<[(usize, &Route); 2]>>::new(), FxHashMap::default());
+        let mut sources = Vec::<SmallVec<[(usize, &Route); 2]>>::new();
+        let mut index_of = FxHashMap::default();
         for (edge, funnel) in funnels.iter().enumerate() {
             function.terminate(funnel.block, Op::Jump(block));
             for route in &funnel.routes {
@@ -117,7 +118,8 @@ impl Funnel {
     /// Sends on the threads that are bound for `target`, and returns the condition. The rest stay, in a new block.
     pub fn branch_to(&mut self, function: &mut Function, target: Block) -> Value {
         let index = self.routes.iter().position(|route| route.target == target).expect("some thread is bound for it");
-        let (route, rest) = (self.routes.remove(index), function.add_block(None));
+        let route = self.routes.remove(index);
+        let rest = function.add_block(None);
         function.terminate(self.block, Op::Branch { cond: route.taken, targets: [target, rest] });
         route.arrive(function);
         if let [only] = &mut self.routes[..] {

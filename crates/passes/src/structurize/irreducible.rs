@@ -58,8 +58,10 @@ impl Search {
 
     /// The components of more than one block.
     fn cycles(&mut self, function: &Function, region: &[Block]) -> Vec<Vec<Block>> {
-        let (unseen, seen) = (self.enclose(region), self.enclose(&[]));
-        let (mut postorder, mut path) = (Vec::new(), Vec::new());
+        let unseen = self.enclose(region);
+        let seen = self.enclose(&[]);
+        let mut postorder = Vec::new();
+        let mut path = Vec::new();
         for &root in region {
             if self.take(root, unseen, seen) {
                 path.push((root, function.successors(root).iter()));

@@ -60,7 +60,8 @@ fn add_preheaders(function: &mut Function, types: &Types, dominators: &Dominator
 
 fn unify_returns(function: &mut Function) -> Option<Block> {
     let returns = function.collect(|node| matches!(node.op, Op::Return(_) | Op::ReturnVoid));
-    let (location, last) = (function.location(*returns.first()?), function.add_block(None));
+    let location = function.location(*returns.first()?);
+    let last = function.add_block(None);
     let results: Vec<Value> = returns.iter().flat_map(|&exit| function.operands(exit)).copied().collect();
     for &exit in &returns {
         let block = function.block_at(Position::Before(exit));

@@ -22,7 +22,9 @@ pub fn run(function: &mut Function, structured: &EntitySet<Block>) {
         }
     }
     function.resolve_aliases();
-    let (dominators, loops, nesting) = (&dominators, &loops, &nesting);
+    let dominators = &dominators;
+    let loops = &loops;
+    let nesting = &nesting;
     let mut repairer = Repairer { function, dominators, loops, nesting, structured, phis: FxHashMap::default() };
     nesting.order().iter().for_each(|&block| repairer.repair_uses_in(block));
 }
@@ -58,17 +60,18 @@ impl Repairer<'_> {
         self.function.block_at(Position::Before(value))
     }
 
-    fn latch(&self, own: Loop) -> Option<Block> {
-        let last = self.nesting.order()[self.nesting.last_position(own) as usize];
-        (self.structured.contains(last) && self.function.successors(last)[0] == self.loops.header(own)).then_some(last)
+    fn latch(&self, of_loop: Loop) -> Option<Block> {
+        let last = self.nesting.order()[self.nesting.last_position(of_loop) as usize];
+        (self.structured.contains(last) && self.function.successors(last)[0] == self.loops.header(of_loop))
+            .then_some(last)
     }
 
     /// The value as it comes out of the structured loops that do not hold `place`.
     fn leave_loops(&mut self, mut value: Value, place: Block) -> Value {
         let mut around = self.loops.of(self.home(value));
-        while let Some(own) = around.filter(|&own| !self.loops.contains(own, place)) {
-            around = self.loops.parent(own);
-            let Some(latch) = self.latch(own) else { continue };
+        while let Some(left) = around.filter(|&candidate| !self.loops.contains(candidate, place)) {
+            around = self.loops.parent(left);
+            let Some(latch) = self.latch(left) else { continue };
             let exit = self.function.successors(latch)[1];
             value = self.phis.get(&(value, exit)).copied().unwrap_or_else(|| {
                 let last = self.carry(value, latch);
@@ -94,13 +97,14 @@ impl Repairer<'_> {
     }
 
     fn find(&mut self, value: Value, mut block: Block, unfilled: &mut Vec<(Value, Block)>) -> Value {
-        let (home, ty) = (self.home(value), self.function.ty(value));
+        let home = self.home(value);
+        let ty = self.function.ty(value);
         let precedes_home = |block: Block| self.nesting.position(block) < self.nesting.position(home);
         while !self.dominators.dominates(home, block) {
             let Some(parent) = self.dominators.parent(block).filter(|_| !precedes_home(block)) else {
                 return self.function.undef(ty);
             };
-            let is_header = self.loops.of(block).is_some_and(|own| self.loops.header(own) == block);
+            let is_header = self.loops.of(block).is_some_and(|innermost| self.loops.header(innermost) == block);
             if precedes_home(parent) && !is_header && self.function.predecessors(block).len() > 1 {
                 return *self.phis.entry((value, block)).or_insert_with(|| {
                     let phi = self.function.add_phi(block, ty, &[]);

@@ -17,8 +17,9 @@ struct Run {
 
 pub fn lower(function: &mut Function, types: &Types, block: Block) {
     let switch = function.terminator(block);
-    let (tested, default, location) =
-        (function.operands(switch)[0], function.successors(block)[0], function.location(switch));
+    let tested = function.operands(switch)[0];
+    let default = function.successors(block)[0];
+    let location = function.location(switch);
     let mut inputs = FxHashMap::<Block, SmallVec<[(Value, Value); 4]>>::default();
     for &target in function.successors(block) {
         let own = || function.phis(target).map(|phi| (phi, function.phi_input(phi, block))).collect();

@@ -34,7 +34,8 @@ impl Building for Code<'_> {
 impl Code<'_> {
     /// Gives a function without blocks the body that returns what `body` makes of its parameters.
     pub fn build(function: &mut Function, types: &Types, body: impl for<'c> FnOnce(&[Number<'c>]) -> Number<'c>) {
-        let (entry, params) = (function.add_block(None), function.params().to_vec());
+        let entry = function.add_block(None);
+        let params = function.params().to_vec();
         let code = Code(RefCell::new(Builder::at(function, types, Position::End(entry))));
         let result = body(&Vec::from_iter(params.into_iter().map(|value| Number { code: &code, value }))).value;
         let b = code.0.into_inner();
@@ -109,7 +110,8 @@ impl ops::Not for Number<'_> {
 macro_rules! comparisons {
     ($($method:ident $int:ident $float:ident,)*) => {$(
         pub fn $method(self, right: impl Operand<'c>) -> Self {
-            let (x, y) = (self.value, right.beside(self).value);
+            let x = self.value;
+            let y = right.beside(self).value;
             self.make(|b| if b.ty(x).is_float() { b.fcmp(FloatPredicate::$float, x, y) } else { b.icmp(IntPredicate::$int, x, y) })
         }
     )*};
@@ -229,7 +231,8 @@ impl<'c> Number<'c> {
     fn branch(self, targets: impl Fn(&mut Function) -> [Block; 2]) -> [Block; 3] {
         let mut blocks = None;
         self.make(|b| {
-            let (from, targets) = (b.function.block_at(b.position), targets(b.function));
+            let from = b.function.block_at(b.position);
+            let targets = targets(b.function);
             blocks = Some([from, targets[0], targets[1]]);
             b.function.terminate(from, Op::Branch { cond: self.value, targets })
         });

@@ -35,7 +35,8 @@ fn exponent_limit(x: Number) -> f64 {
 
 /// An argument as `n * ln 2 + r`, with `r` within half of `ln 2`.
 fn reduce(x: Pair) -> (Number, Pair) {
-    let ((whole, n), ln_2) = (nearest_multiple(x.high, consts::LOG2_E), Pair::constant(x.high, LN_2));
+    let (whole, n) = nearest_multiple(x.high, consts::LOG2_E);
+    let ln_2 = Pair::constant(x.high, LN_2);
     (n, Pair { high: (-whole).fma(ln_2.high, x.high), low: (-whole).fma(ln_2.low, x.low) })
 }
 
@@ -70,7 +71,8 @@ pub fn exp(id: Intrinsic, x: Number) -> Number {
 ///
 /// With `x = m * 2^e` and `s = (m - 1) / (m + 1)`, that is `e * ln 2 + 2 * (s + s^3 / 3 + s^5 / 5 + ...)`.
 fn log_of(x: Number, precise: bool) -> Pair {
-    let (ty, (fraction_bits, bias)) = (x.ty(), format(x.ty()));
+    let ty = x.ty();
+    let (fraction_bits, bias) = format(x.ty());
     let is_denormal = x.lt(2f64.powi(1 - bias as i32));
     let bits = x.unless(is_denormal, x * 2f64.powi(fraction_bits as i32)).bits();
     let exponent = (bits - x.like(consts::FRAC_1_SQRT_2).bits()).binary(BinaryOp::AShr, fraction_bits);
@@ -109,7 +111,8 @@ pub fn log(id: Intrinsic, x: Number) -> Number {
 }
 
 pub fn pow<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
-    let (base, limit) = (x.abs(), exponent_limit(x));
+    let base = x.abs();
+    let limit = exponent_limit(x);
     let log = log_of(base, true).normalized();
     let exponent = Pair { high: with_log_limits(base, log.high), ..log } * Pair::of(y);
     let bounded = Pair {
@@ -127,11 +130,13 @@ pub fn pow<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
 pub fn hyperbolic(id: Intrinsic, x: Number) -> Number {
     let (fraction_bits, bias) = format(x.ty());
     let (n, r) = reduce(Pair::of(x.abs().min((bias + 3) as f64 * consts::LN_2)));
-    let (r, one) = (Pair::sum(r.high, r.low), x.like(1.0));
+    let r = Pair::sum(r.high, r.low);
+    let one = x.like(1.0);
     let rising = (Pair::of(one) + r.corrected(r.high.fma(r.low, r.high * r.high * series(r.high, 2)))).normalized();
     // Both are divided by 2^n, and soon the falling one no longer counts.
     let falling = (Pair::of(one) / rising).scaled(power_of_two(n.min(fraction_bits) * -2, x.ty()));
-    let (sum, difference) = (rising + falling, rising + -falling);
+    let sum = rising + falling;
+    let difference = rising + -falling;
     let odd = match id {
         Intrinsic::Cosh => return scale(sum.high, n - 1),
         Intrinsic::Sinh => scale(difference.high, n - 1),

@@ -23,9 +23,12 @@ fn finish<'c>(finite: Number<'c>, is_infinite: Number<'c>, is_negative: Number<'
 }
 
 pub fn arithmetic<'c>(op: BinaryOp, x: Number<'c>, y: Number<'c>) -> Number<'c> {
-    let (x, y) = (Bits::of(x), Bits::of(y));
-    let (any_nan, differ) = (x.is_nan | y.is_nan, x.is_negative ^ y.is_negative);
-    let (any_infinite, both_infinite) = (x.is_infinite | y.is_infinite, x.is_infinite & y.is_infinite);
+    let x = Bits::of(x);
+    let y = Bits::of(y);
+    let any_nan = x.is_nan | y.is_nan;
+    let differ = x.is_negative ^ y.is_negative;
+    let any_infinite = x.is_infinite | y.is_infinite;
+    let both_infinite = x.is_infinite & y.is_infinite;
     match op {
         BinaryOp::FAdd | BinaryOp::FSub => {
             let is_negative = if op == BinaryOp::FSub { !y.is_negative } else { y.is_negative };
@@ -55,7 +58,9 @@ pub fn arithmetic<'c>(op: BinaryOp, x: Number<'c>, y: Number<'c>) -> Number<'c> 
 }
 
 fn product<'c>(x: Bits<'c>, y: Bits<'c>) -> Parts<'c> {
-    let (a, b, wide) = (x.parts(), y.parts(), Type::int(256));
+    let a = x.parts();
+    let b = y.parts();
+    let wide = Type::int(256);
     let significand = a.significand.resize(wide) * b.significand.resize(wide);
     Parts { is_negative: x.is_negative ^ y.is_negative, exponent: a.exponent + b.exponent, significand }
 }
@@ -68,7 +73,8 @@ fn sum<'c>(a: Parts<'c>, b: Parts<'c>) -> Parts<'c> {
     });
     let swaps = a.exponent.lt(b.exponent) | a.exponent.eq(b.exponent) & a.significand.below(b.significand);
     let ordered = |part: fn(Parts<'c>) -> Number<'c>| (swaps.select(part(b), part(a)), swaps.select(part(a), part(b)));
-    let ((exponent, lower), (large, small)) = (ordered(|term| term.exponent), ordered(|term| term.significand));
+    let (exponent, lower) = ordered(|term| term.exponent);
+    let (large, small) = ordered(|term| term.significand);
     let significand = large + shift_sticky(small, exponent - lower).negated_if(a.is_negative ^ b.is_negative);
     let is_negative = ordered(|term| term.is_negative).0.unless(significand.eq(0), a.is_negative & b.is_negative);
     Parts { is_negative, exponent, significand }
@@ -103,7 +109,8 @@ fn remainder<'c>(a: Parts<'c>, b: Parts<'c>) -> Parts<'c> {
 /// Digit by digit. The significand is first brought into `[1, 4)` under an even exponent.
 fn root(x: Parts) -> Parts {
     let x = x.normalized(FRACTION_BITS);
-    let (odd, one) = (x.exponent & 1, x.significand.like(1));
+    let odd = x.exponent & 1;
+    let one = x.significand.like(1);
     let start = [one.like(0), x.significand << (odd + (DIGITS - FRACTION_BITS)), one << DIGITS];
     let [root, rest, _] = Number::repeat(start, |[root, rest, bit]| {
         let (digit, rest) = divide_once(rest, (root << 1) + bit);
@@ -120,7 +127,8 @@ fn rank(x: Bits) -> Number {
 
 pub fn compare<'c>(pred: FloatPredicate, x: Number<'c>, y: Number<'c>) -> Number<'c> {
     use std::cmp::Ordering::*;
-    let (x, y) = (Bits::of(x), Bits::of(y));
+    let x = Bits::of(x);
+    let y = Bits::of(y);
     let holds = |order| x.all.constant(Type::I1, pred.holds(order).into());
     let unequal = rank(x).lt(rank(y)).select(holds(Some(Less)), holds(Some(Greater)));
     unequal.unless(x.all.eq(y.all) | x.is_zero & y.is_zero, holds(Some(Equal))).unless(x.is_nan | y.is_nan, holds(None))
@@ -133,8 +141,11 @@ pub fn intrinsic<'c>(id: Intrinsic, args: &[Number<'c>]) -> Number<'c> {
             finish(root(x.parts()).round(QUAD), x.is_infinite, x.is_negative, x.is_nan | x.is_negative & !x.is_zero)
         }
         (Fma, &[_, y, z]) => {
-            let (y, z) = (Bits::of(y), Bits::of(z));
-            let (product, term, overflows) = (product(x, y), z.parts(), x.is_infinite | y.is_infinite);
+            let y = Bits::of(y);
+            let z = Bits::of(z);
+            let product = product(x, y);
+            let term = z.parts();
+            let overflows = x.is_infinite | y.is_infinite;
             let finite =
                 sum(product, Parts { significand: term.significand.resize(Type::int(256)), ..term }).round(QUAD);
             let is_invalid =
@@ -158,7 +169,8 @@ fn to_whole(id: Intrinsic, x: Bits) -> Number {
     let places = -(x.magnitude >> FRACTION_BITS).resize(Type::I32) + (BIAS + FRACTION_BITS);
     let is_small = places.gt(FRACTION_BITS);
     let bit = x.all.like(1) << places.max(0).min(FRACTION_BITS);
-    let (unit, half) = (bit.unless(is_small, power_of_two(0)), (bit >> 1).unless(is_small, power_of_two(-1)));
+    let unit = bit.unless(is_small, power_of_two(0));
+    let half = (bit >> 1).unless(is_small, power_of_two(-1));
     let whole = (x.magnitude & -bit).unless(is_small, 0);
     let fraction = x.magnitude - whole;
     let is_inexact = fraction.ne(0);

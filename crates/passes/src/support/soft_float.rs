@@ -50,15 +50,19 @@ pub fn shift_sticky<'c>(x: Number<'c>, amount: Number<'c>) -> Number<'c> {
 
 impl<'c> Bits<'c> {
     pub fn of(x: Number<'c>) -> Self {
-        let (all, infinity) = (x.bits(), infinity(x, x.ty()));
+        let all = x.bits();
+        let infinity = infinity(x, x.ty());
         let magnitude = all & all.like(-1) >> 1;
-        let (is_zero, is_infinite, is_nan) = (magnitude.eq(0), magnitude.eq(infinity), magnitude.gt(infinity));
+        let is_zero = magnitude.eq(0);
+        let is_infinite = magnitude.eq(infinity);
+        let is_nan = magnitude.gt(infinity);
         Self { all, magnitude, is_negative: all.lt(0), is_zero, is_infinite, is_nan, ty: x.ty() }
     }
 
     /// Of a finite number, with a significand of 128 bits. A denormal has the least normal exponent and no implicit one.
     pub fn parts(self) -> Parts<'c> {
-        let ((fraction_bits, bias), magnitude) = (format(self.ty), self.magnitude.resize(Type::I128));
+        let (fraction_bits, bias) = format(self.ty);
+        let magnitude = self.magnitude.resize(Type::I128);
         let steps = ((magnitude >> fraction_bits).resize(Type::I32) - 1).max(0);
         let significand = magnitude - (steps.resize(Type::I128) << fraction_bits);
         Parts { is_negative: self.is_negative, exponent: steps + (1 - bias - fraction_bits), significand }
@@ -76,7 +80,8 @@ impl<'c> Parts<'c> {
     pub fn round(self, ty: Type) -> Number<'c> {
         /// Where the leading one is put, with room above it for a carry.
         const TOP: i64 = 125;
-        let ((fraction_bits, bias), width) = (format(ty), self.significand.width());
+        let (fraction_bits, bias) = format(ty);
+        let width = self.significand.width();
         let leading = self.normalized(width - 1);
         let exponent = leading.exponent + (width - 1);
         let short = shift_sticky(leading.significand, exponent.like(width - 1 - TOP)).resize(Type::I128);

@@ -27,7 +27,8 @@ const TWO_OVER_PI: [u64; 19] = [
 /// An angle that is not negative, as a number of quarter turns and a rest within π/4.
 fn reduce(x: Number) -> (Number, Pair) {
     let (whole, turns) = nearest_multiple(x, consts::FRAC_2_PI);
-    let (first, second) = (f64::from(HALF_PI.0 as f32), f64::from((HALF_PI.0 - f64::from(HALF_PI.0 as f32)) as f32));
+    let first = f64::from(HALF_PI.0 as f32);
+    let second = f64::from((HALF_PI.0 - f64::from(HALF_PI.0 as f32)) as f32);
     let parts =
         by_format(x, [first, second, HALF_PI.0 - first - second + HALF_PI.1], [HALF_PI.0, HALF_PI.1, HALF_PI_REST]);
     let middle = Pair::product(-whole, parts[1]);
@@ -38,20 +39,24 @@ fn reduce(x: Number) -> (Number, Pair) {
 }
 
 fn reduce_large(x: Number) -> [Number; 3] {
-    let (ty, width, (fraction_bits, bias)) = (x.ty(), x.width(), format(x.ty()));
-    let (bits, [word, double, triple]) = (x.bits(), [1, 2, 3].map(|words| Type::int(words * width as u32)));
+    let ty = x.ty();
+    let width = x.width();
+    let (fraction_bits, bias) = format(x.ty());
+    let bits = x.bits();
+    let [word, double, triple] = [1, 2, 3].map(|words| Type::int(words * width as u32));
     let significand = bits & ((1 << fraction_bits) - 1) | 1 << fraction_bits;
     // Bits of 2/π before this one, counted after a word of zeros, only add whole turns.
     let place = (bits >> fraction_bits).resize(Type::I32) + (width - 2 - bias - fraction_bits);
-    let (index, shift) = (place >> i64::from(width.ilog2()), (place & (width - 1)).resize(word));
+    let index = place >> i64::from(width.ilog2());
+    let shift = (place & (width - 1)).resize(word);
     let table = |index: i64| match (index - 1) * width {
         ..0 => 0,
         at => u128::from(TWO_OVER_PI[at as usize / 64] << (at % 64) >> (64 - width)),
     };
     let last = (bias + width - 2 - fraction_bits) / width;
     let words = [0, 1, 2, 3].map(|offset| {
-        (0..last).fold(x.constant(word, table(last + offset)), |found, own| {
-            found.unless(index.eq(own), x.constant(word, table(own + offset)))
+        (0..last).fold(x.constant(word, table(last + offset)), |found, entry| {
+            found.unless(index.eq(entry), x.constant(word, table(entry + offset)))
         })
     });
     let window = words.windows(2).fold(x.constant(triple, 0), |window, pair| {
@@ -65,7 +70,8 @@ fn reduce_large(x: Number) -> [Number; 3] {
     let turns = (product >> (3 * width - 2)).resize(Type::I32) + is_negative.resize(Type::I32);
     let magnitude = fraction.negated_if(is_negative) | 1;
     let zeros = magnitude.leading_zeros();
-    let (leading, precision) = (magnitude << zeros, fraction_bits + 1);
+    let leading = magnitude << zeros;
+    let precision = fraction_bits + 1;
     let high = (leading >> (2 * width - precision)).resize(word).cast(CastOp::UiToFp, ty);
     let low = (leading << precision >> width).resize(word).cast(CastOp::UiToFp, ty) * 2f64.powi(-width as i32);
     let rest = Pair { high, low }.scaled(power_of_two(-zeros - precision, ty)) * Pair::constant(x, HALF_PI);
@@ -81,7 +87,8 @@ fn series(square: Number, from: i32, to: i32) -> Number {
 pub fn circular(id: Intrinsic, x: Number) -> Number {
     let (turns, r) = reduce(x.abs());
     let square = Pair::product(r.high, r.high);
-    let (half, one) = (square.scaled(0.5), x.like(1.0));
+    let half = square.scaled(0.5);
+    let one = x.like(1.0);
     let rest_of_sine =
         (square.high * r.high).fma(series(square.high, 3, by_format(x, 9, 17)), (-half.high).fma(r.low, r.low));
     let sine = Pair::ordered_sum(r.high, rest_of_sine);
@@ -90,7 +97,8 @@ pub fn circular(id: Intrinsic, x: Number) -> Number {
     let cosine = Pair::ordered_sum(one, -half.high).corrected(rest_of_cosine).normalized();
 
     let turns = if id == Intrinsic::Cos { turns + 1 } else { turns };
-    let (is_odd, is_opposite) = ((turns & 1).ne(0), (turns & 2).ne(0));
+    let is_odd = (turns & 1).ne(0);
+    let is_opposite = (turns & 2).ne(0);
     let result = match id {
         Intrinsic::Tan => {
             (sine.unless(is_odd, -cosine) / cosine.unless(is_odd, sine)).rounded().negated_if(x.is_sign_negative())
@@ -103,8 +111,10 @@ pub fn circular(id: Intrinsic, x: Number) -> Number {
 
 /// The angle of a point in the first quadrant, or of its mirror image in the second.
 fn angle<'c>(y: Pair<'c>, x: Pair<'c>, is_mirrored: Number<'c>) -> Number<'c> {
-    let (half_pi, is_steep) = (Pair::constant(x.high, HALF_PI), y.high.gt(x.high));
-    let (small, large) = (y.unless(is_steep, x), x.unless(is_steep, y));
+    let half_pi = Pair::constant(x.high, HALF_PI);
+    let is_steep = y.high.gt(x.high);
+    let small = y.unless(is_steep, x);
+    let large = x.unless(is_steep, y);
     // Past π/8, the angle is measured from the diagonal.
     let is_wide = small.high.gt(large.high * (consts::SQRT_2 - 1.0));
     let t = (small.unless(is_wide, small + -large) / large.unless(is_wide, small + large)).normalized();
@@ -117,7 +127,9 @@ fn angle<'c>(y: Pair<'c>, x: Pair<'c>, is_mirrored: Number<'c>) -> Number<'c> {
 }
 
 pub fn inverse(id: Intrinsic, x: Number) -> Number {
-    let (magnitude, one, no) = (x.abs(), x.like(1.0), x.constant(Type::I1, 0));
+    let magnitude = x.abs();
+    let one = x.like(1.0);
+    let no = x.constant(Type::I1, 0);
     if id == Intrinsic::Atan {
         return angle(Pair::of(magnitude.min(1e30)), Pair::of(one), no).apply(Intrinsic::CopySign, &[x]);
     }
@@ -129,7 +141,8 @@ pub fn inverse(id: Intrinsic, x: Number) -> Number {
 }
 
 pub fn atan2<'c>(y: Number<'c>, x: Number<'c>) -> Number<'c> {
-    let (larger, one) = (y.abs().max(x.abs()), x.like(1.0));
+    let larger = y.abs().max(x.abs());
+    let one = x.like(1.0);
     // Sums and reciprocals must stay within the normal numbers.
     let far = 2f64.powi(format(x.ty()).1 as i32 / 2);
     let scale = one.unless(larger.gt(far), 1.0 / far).unless(larger.lt(1.0 / far), far);

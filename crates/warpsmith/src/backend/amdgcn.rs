@@ -24,8 +24,8 @@ impl Backend for Amdgcn {
         triple.starts_with("amdgcn") || triple.starts_with("amdgpu")
     }
 
-    fn data_layout(_: &str, own: &str, _: &Options) -> ir::Result<DataLayout> {
-        amdgcn::data_layout(own)
+    fn data_layout(_: &str, stated: &str, _: &Options) -> ir::Result<DataLayout> {
+        amdgcn::data_layout(stated)
     }
 
     fn machine_stages() -> Vec<Stage> {

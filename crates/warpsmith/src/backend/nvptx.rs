@@ -25,8 +25,8 @@ impl Backend for Nvptx {
         nvptx::is_nvptx(triple)
     }
 
-    fn data_layout(triple: &str, own: &str, options: &Options) -> ir::Result<DataLayout> {
-        nvptx::data_layout(triple, own, options.short_pointers)
+    fn data_layout(triple: &str, stated: &str, options: &Options) -> ir::Result<DataLayout> {
+        nvptx::data_layout(triple, stated, options.short_pointers)
     }
 
     fn machine_stages() -> Vec<Stage> {

@@ -21,8 +21,8 @@ impl Backend for R600 {
         r600::is_r600(triple)
     }
 
-    fn data_layout(_: &str, own: &str, _: &Options) -> ir::Result<DataLayout> {
-        r600::data_layout(own)
+    fn data_layout(_: &str, stated: &str, _: &Options) -> ir::Result<DataLayout> {
+        r600::data_layout(stated)
     }
 
     fn machine_stages() -> Vec<Stage> {

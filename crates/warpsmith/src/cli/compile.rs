@@ -100,7 +100,8 @@ impl Arguments {
             Form::Obj => Emit::Object,
             Form::LlvmIr => Emit::LlvmIr,
         });
-        let (mut options, program) = (options.with_precise_defaults(), self.source.read()?);
+        let mut options = options.with_precise_defaults();
+        let program = self.source.read()?;
         options.debugging.keep_history = self.report.is_some();
         // The process is about to end, which frees the module sooner than dropping it would.
         let mut session = ManuallyDrop::new(Session::link(&program.inputs(), &options, Linking::ForTarget)?);

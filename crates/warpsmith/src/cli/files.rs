@@ -65,12 +65,13 @@ pub fn write(outputs: &[(&Path, &[u8])], inputs: &[PathBuf]) -> Result<(), Error
     let mut opened = Vec::<Destination>::new();
     for &(path, _) in outputs {
         let destination = Destination::open(path).map_err(|cause| unwritable(path, &cause))?;
-        if let Sink::Plain(own) = &destination.sink {
-            if let Some(input) = inputs.iter().find(|input| plain_file(input).as_ref() == Some(own)) {
-                let (output, input) = (path.display(), name(input));
+        if let Sink::Plain(handle) = &destination.sink {
+            if let Some(input) = inputs.iter().find(|input| plain_file(input).as_ref() == Some(handle)) {
+                let output = path.display();
+                let input = name(input);
                 return Err(Error::usage(format_args!("writing {output} would destroy the input {input}")));
             }
-            if opened.iter().any(|other| matches!(&other.sink, Sink::Plain(other) if other == own)) {
+            if opened.iter().any(|other| matches!(&other.sink, Sink::Plain(other) if other == handle)) {
                 return Err(Error::usage(format_args!("{} is named for two outputs", path.display())));
             }
         }

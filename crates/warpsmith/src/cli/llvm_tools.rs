@@ -105,7 +105,8 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     // LLVM's tools list their passes without looking at the input.
     let needs_none = inputs.is_empty() && options.list_passes;
     inputs.extend(inputs.is_empty().then(|| "-".into()));
-    let (input, (modules, libraries)) = (&inputs[0], inputs.split_at(if only_needed { 1 } else { inputs.len() }));
+    let input = &inputs[0];
+    let (modules, libraries) = inputs.split_at(if only_needed { 1 } else { inputs.len() });
     let program = if needs_none { None } else { Some(files::Program::read(modules, libraries)?) };
     let sources = program.as_ref().map_or(vec![Input::module("<stdin>", &[])], files::Program::inputs);
     let linking = if internalize { Linking::Internalized } else { Linking::Visible };
@@ -295,13 +296,13 @@ impl Invocation {
 }
 
 fn help(tool: Tool) -> String {
-    let own =
+    let tool_flags =
         TOOL_FLAGS.iter().filter(|flag| flag.0.is_none_or(|only| only == tool)).map(|flag| (flag.1.to_owned(), flag.2));
     let shared = FLAGS.iter().filter(|_| tool != Tool::Link).map(|flag| match flag.kind {
         Kind::Switch(_) => (flag.name.to_owned(), flag.help),
         Kind::Value(shape, _) => (format!("{}={shape}", flag.name), flag.help),
     });
-    let rows: String = own.chain(shared).map(|(shape, help)| format!("  -{shape:<41} {help}\n")).collect();
+    let rows: String = tool_flags.chain(shared).map(|(shape, help)| format!("  -{shape:<41} {help}\n")).collect();
     format!(
         "Usage: warpsmith {tool} [FLAGS] [INPUT]\n\nFlags take one dash or two, and a value after = or a space.\n\n{rows}"
     )

@@ -29,7 +29,8 @@ pub fn page(session: &Session, title: &str, folders: &[PathBuf]) -> Result<Strin
     });
     let module = &session.module;
     let graphs = module.functions().enumerate().map(|(index, function)| {
-        let (name, open) = (module.display(function.symbol), if index == 0 { " open" } else { "" });
+        let name = module.display(function.symbol);
+        let open = if index == 0 { " open" } else { "" };
         format!("<details{open}><summary>{}</summary>{}</details>\n", encode_text(&name), graph::draw(function))
     });
     let parts = [
@@ -53,16 +54,20 @@ fn history(history: &History) -> Value {
     history
         .timelines
         .iter()
-        .map(|own| json!({ "name": own.function, "steps": Value::from_iter(own.steps.iter().map(step)) }))
+        .map(
+            |timeline| json!({ "name": timeline.function, "steps": Value::from_iter(timeline.steps.iter().map(step)) }),
+        )
         .collect()
 }
 
 fn times(times: &[(&str, Duration)]) -> String {
-    let (mut sorted, total) = (times.to_vec(), times.iter().map(|entry| entry.1).sum());
+    let mut sorted = times.to_vec();
+    let total = times.iter().map(|entry| entry.1).sum();
     sorted.sort_by_key(|entry| std::cmp::Reverse(entry.1));
     let mut rows = String::new();
     for (name, time) in sorted.into_iter().chain([("total", total)]) {
-        let (micros, share) = (time.as_secs_f64() * 1e6, 100.0 * time.div_duration_f64(total));
+        let micros = time.as_secs_f64() * 1e6;
+        let share = 100.0 * time.div_duration_f64(total);
         _ = writeln!(
             rows,
             "<tr><td>{name}<td>{micros:.1}<td>{share:.1}%<td><div class=bar style='width:{share:.1}%'></div>"

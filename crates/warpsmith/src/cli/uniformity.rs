@@ -14,8 +14,8 @@ pub fn report(module: &Module) -> String {
 }
 
 fn describe(module: &Module, function: &Function, text: &mut String) {
-    let (dominators, variation) =
-        (Dominators::new(function), |own: &Function, value: Value| warpsmith_amdgcn::variation(module, own, value));
+    let dominators = Dominators::new(function);
+    let variation = |body: &Function, value: Value| warpsmith_amdgcn::variation(module, body, value);
     let uniformity = Uniformity::new(function, &dominators, &Loops::new(function, &dominators), &variation);
     _ = writeln!(text, "UniformityInfo for function {}:", module.display(function.symbol));
     if function.params().iter().any(|&param| uniformity.is_divergent(param)) {

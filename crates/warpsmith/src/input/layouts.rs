@@ -8,9 +8,9 @@ pub(super) struct OwnLayout(Types);
 
 impl OwnLayout {
     /// Checks a module's aggregates and variables. `None` if it was read with its own layout.
-    pub fn check(module: &Module, own: Option<DataLayout>) -> Result<Option<Self>> {
-        let Some(own) = own.filter(|own| own != module.types.layout()) else { return Ok(None) };
-        let this = Self(module.types.laid_out_by(own)?);
+    pub fn check(module: &Module, stated: Option<DataLayout>) -> Result<Option<Self>> {
+        let Some(layout) = stated.filter(|layout| layout != module.types.layout()) else { return Ok(None) };
+        let this = Self(module.types.laid_out_by(layout)?);
         let variables = module.symbols.values().filter_map(|data| Some(data.variable()?.ty));
         module.types.added_aggregates().chain(variables).try_for_each(|ty| this.check_type(&module.types, ty))?;
         Ok(Some(this))

@@ -74,8 +74,8 @@ fn simulate_code_object(
 ) -> Result<Outcome, Error> {
     let unloadable = |cause: &dyn std::error::Error| Error::input(format_args!("{name}: {cause}"));
     // A target id may go on with settings, as in `gfx942:xnack-`.
-    let check_processor = |own: &str| match arch.filter(|arch| arch.split(':').next() != Some(own)) {
-        Some(arch) => Err(Error::input(format_args!("{name} is code for {own}, not {arch}"))),
+    let check_processor = |processor: &str| match arch.filter(|arch| arch.split(':').next() != Some(processor)) {
+        Some(arch) => Err(Error::input(format_args!("{name} is code for {processor}, not {arch}"))),
         None => Ok(()),
     };
     if r600::is_object(bytes) {

@@ -25,10 +25,12 @@ impl<'a> Session<'a> {
             members.iter().flatten().partition(|input| input.is_library);
         let (first, others) = modules.split_first().ok_or_else(|| Error::input("there is no module to compile"))?;
         let mut driver = Driver::new(&options.debugging, PRINTER);
-        (driver.level, driver.jobs) = (options.common.level, options.jobs);
+        driver.level = options.common.level;
+        driver.jobs = options.jobs;
         let mut module = first.read(options, None, &mut driver)?;
         module.triple = options.triple_for(&module.triple).to_owned();
-        let (inputs, origins) = (vec![first.name.to_string()], SecondaryMap::new());
+        let inputs = vec![first.name.to_string()];
+        let origins = SecondaryMap::new();
         let mut session = Self {
             options,
             module,
@@ -49,8 +51,10 @@ impl<'a> Session<'a> {
     }
 
     fn join(mut self, modules: &[&Input], libraries: &[&Input], linking: Linking) -> Result<Self, Error> {
-        let (options, driver) = (self.options, &mut self.driver);
-        let (mut linker, mut hidden) = (Linker::new(self.inputs.remove(0), self.module), Vec::new());
+        let options = self.options;
+        let driver = &mut self.driver;
+        let mut linker = Linker::new(self.inputs.remove(0), self.module);
+        let mut hidden = Vec::new();
         for input in modules {
             let module = input.read(options, Some((&linker.inputs[0], &linker.module)), driver)?;
             let defined = driver.timed("link", || linker.add(input.name.to_string(), module)).map_err(Error::input)?;

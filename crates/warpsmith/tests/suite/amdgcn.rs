@@ -64,7 +64,7 @@ fn results_on(arch: &str, ir: &str, words: &[u32]) -> Vec<Vec<u32>> {
     let data = Buffer::from_bits(Element::U32, words.iter().map(|&word| word.into()));
     let launch = Launch::new("k", [1; 3], [words.len() as u32, 1, 1]).arg(data);
     let stressed =
-        on(arch).flag("-amdgpu-max-registers=20").and_then(|own| own.flag("-amdgpu-s-branch-bits=7")).unwrap();
+        on(arch).flag("-amdgpu-max-registers=20").and_then(|options| options.flag("-amdgpu-s-branch-bits=7")).unwrap();
     let run = |options: warpsmith::Options| {
         let code = warpsmith::compile(ir.as_bytes(), &options).unwrap_or_else(|error| panic!("{error}")).code;
         let outcome = amdgcn::run(&code, &launch, Default::default()).unwrap_or_else(|error| panic!("{arch}: {error}"));

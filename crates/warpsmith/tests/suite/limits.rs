@@ -77,7 +77,8 @@ fn the_members_of_a_long_array_take_little_memory() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_members_of_a_long_constant_take_little_memory() {
-    let (folder, ty) = (Folder::new(), "[32768 x i32]");
+    let folder = Folder::new();
+    let ty = "[32768 x i32]";
     let uses =
         (0..5000).map(|at| format!("%b{at} = extractvalue {ty} %a, {at}  store volatile i32 %b{at}, ptr %out\n"));
     let phi = format!("%a = phi {ty} [ zeroinitializer, %live ], [ poison, %dead ]");

@@ -39,7 +39,8 @@ fn the_stronger_definition_wins_in_either_order() {
     for (weaker, stronger) in
         [("weak", ""), ("linkonce_odr", "weak"), ("available_externally", "linkonce"), ("linkonce", "")]
     {
-        let (weaker, stronger) = (returning(weaker, 1), returning(stronger, 2));
+        let weaker = returning(weaker, 1);
+        let stronger = returning(stronger, 2);
         assert_eq!([answer(&[CALLER, &weaker, &stronger], &[]), answer(&[&stronger, CALLER, &weaker], &[])], [2, 2]);
     }
     assert_eq!(answer(&[CALLER, &returning("weak", 1), &returning("weak", 2)], &[]), 1);
@@ -189,7 +190,8 @@ fn a_module_is_refused_if_the_first_ones_layout_would_move_its_fields() {
         )
     };
     assert_eq!(answer(&[CALLER, &reading("i32")], &[]), 2);
-    let (moved, options) = (reading("i64"), on("sm_80"));
+    let moved = reading("i64");
+    let options = on("sm_80");
     for refused in [link(&[CALLER, &moved], &[], &options), link(&[CALLER], &[moved.as_bytes()], &options)] {
         assert_has(refused.unwrap_err(), &["e-i64:32", "{ i32, i64 }"]);
     }

@@ -13,7 +13,8 @@ fn reflecting(key: &str) -> String {
 
 #[test]
 fn reflect_answers_from_the_processor_the_module_and_the_options() {
-    let (arch, ftz) = (reflecting(r#"[12 x i8] c"__CUDA_ARCH\00""#), reflecting(r#"[11 x i8] c"__CUDA_FTZ\00""#));
+    let arch = reflecting(r#"[12 x i8] c"__CUDA_ARCH\00""#);
+    let ftz = reflecting(r#"[11 x i8] c"__CUDA_FTZ\00""#);
     assert_gives(&arch, &[800]);
     assert_gives(&format!("{ftz}!llvm.module.flags = !{{!0}}\n!0 = !{{i32 4, !\"nvvm-reflect-ftz\", i32 1}}"), &[1]);
     assert_gives(&reflecting(r#"[16 x i8] c"__CUDA_PREC_DIV\00""#), &[1]);
@@ -127,7 +128,8 @@ fn constructors_run_by_priority_and_destructors_in_reverse() {
     };
     let list = "appending global [2 x { i32, ptr, ptr }] [
         { i32, ptr, ptr } { i32 200, ptr @b, ptr null }, { i32, ptr, ptr } { i32 100, ptr @a, ptr null }]";
-    let (a, b) = (says("a"), says("b"));
+    let a = says("a");
+    let b = says("b");
     let ir =
         format!("declare i32 @vprintf(ptr, ptr)\n{a}\n{b}\n@llvm.global_ctors = {list}\n@llvm.global_dtors = {list}");
     let program = Program::parse(&ptx(&ir, &on("sm_80"))).unwrap();

@@ -64,8 +64,8 @@ fn a_barrier_is_never_threaded_even_behind_an_unmarked_call() {
              done:"
         );
         let ir = optimized(&kernel(&context, &body));
-        let own = &ir[ir.find("define ptx_kernel").unwrap()..];
-        assert_eq!(own[..own.find("\n}").unwrap()].matches("call void").count(), copies, "{ir}");
+        let kernel_text = &ir[ir.find("define ptx_kernel").unwrap()..];
+        assert_eq!(kernel_text[..kernel_text.find("\n}").unwrap()].matches("call void").count(), copies, "{ir}");
     }
 }
 

@@ -25,7 +25,9 @@ fn unmet<'a>(case: &'a str, output: &str) -> Option<&'a str> {
 
 #[test]
 fn every_optimizing_pass_fires() {
-    let (folder, required, mut failures) = (Folder::new(), pipeline(0), Vec::new());
+    let folder = Folder::new();
+    let required = pipeline(0);
+    let mut failures = Vec::new();
     for pass in pipeline(3).into_iter().filter(|pass| !required.contains(pass)) {
         let Ok(case) = fs::read_to_string(in_project(&format!("crates/warpsmith/tests/passes/{pass}.ll"))) else {
             failures.push(format!("{pass} has no case in tests/passes"));

@@ -61,7 +61,8 @@ fn for_each_result(ir: &str, inputs: &[[u32; 3]], check: impl Fn(&[u32], &str)) 
         .arg(Buffer::from_bits(Element::U32, vec![0; inputs.len()]))
         .arg(Buffer::from_bits(Element::U32, inputs.iter().flatten().map(|&word| word.into())));
     for (arch, level) in PROCESSORS.into_iter().flat_map(|arch| [(arch, OptLevel::O0), (arch, OptLevel::O3)]) {
-        let (code, setting) = (compiled(ir, &on(arch).level(level)), format!("{arch} at {level:?}"));
+        let code = compiled(ir, &on(arch).level(level));
+        let setting = format!("{arch} at {level:?}");
         let outcome =
             r600::run(&code, &launch, Default::default()).unwrap_or_else(|error| panic!("{setting}: {error}"));
         check(&Vec::from_iter(outcome.buffers[&0].bits().map(|word| word as u32)), &setting);

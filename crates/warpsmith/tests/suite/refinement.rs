@@ -67,17 +67,21 @@ impl<R: FnMut() -> u64> Writer<R> {
     }
 
     fn compare(&mut self, width: u32, x: &str) -> String {
-        let (pred, y) = (self.pick(IntPredicate::ALL), self.operand(width, 2));
+        let pred = self.pick(IntPredicate::ALL);
+        let y = self.operand(width, 2);
         self.define(1, format!("icmp {pred} i{width} {x}, {y}"))
     }
 
     fn instruction(&mut self) {
         let [narrow, wide] = self.widths;
         let width = self.pick(&[narrow, narrow, wide]);
-        let (x, y, wraps) =
-            (self.operand(width, 12), self.operand(width, 2), self.pick(&["", "", "nsw", "nuw", "nuw nsw"]));
-        let (a, b, amount, exact) =
-            (self.operand(1, 12), self.operand(1, 3), self.below(width as usize), self.pick(&["", "", "exact"]));
+        let x = self.operand(width, 12);
+        let y = self.operand(width, 2);
+        let wraps = self.pick(&["", "", "nsw", "nuw", "nuw nsw"]);
+        let a = self.operand(1, 12);
+        let b = self.operand(1, 3);
+        let amount = self.below(width as usize);
+        let exact = self.pick(&["", "", "exact"]);
         let (width, instruction) = match self.below(16) {
             0..=3 => (width, format!("{} {wraps} i{width} {x}, {y}", self.pick(&["add", "add", "sub", "mul"]))),
             4 => (width, format!("{} i{width} {x}, {y}", self.pick(&["and", "or", "xor", "or disjoint"]))),
@@ -119,12 +123,11 @@ impl<R: FnMut() -> u64> Writer<R> {
     }
 
     fn branch(&mut self, depth: u32) {
-        let (narrow, join) = (self.widths[0], self.name());
-        let (width, tested, arms) = (
-            self.pick(&[1, narrow, narrow]),
-            self.operand(narrow, 99),
-            Vec::from_iter((0..self.pick(&[2, 2, 2, 3, 6])).map(|_| self.name())),
-        );
+        let narrow = self.widths[0];
+        let join = self.name();
+        let width = self.pick(&[1, narrow, narrow]);
+        let tested = self.operand(narrow, 99);
+        let arms = Vec::from_iter((0..self.pick(&[2, 2, 2, 3, 6])).map(|_| self.name()));
         let mut terminator = match &arms[..] {
             [a, b] => format!(
                 "br i1 {}, label %{a}, label %{b}",
@@ -138,7 +141,9 @@ impl<R: FnMut() -> u64> Writer<R> {
                 format!("switch i{narrow} {tested}, label %{} [{cases} ]", arms[0])
             }
         };
-        let (scope, are_constant, mut inputs) = (self.values.len(), self.below(3) == 0, Vec::new());
+        let scope = self.values.len();
+        let are_constant = self.below(3) == 0;
+        let mut inputs = Vec::new();
         for arm in &arms {
             self.open(&terminator, arm);
             if !are_constant {
@@ -154,11 +159,14 @@ impl<R: FnMut() -> u64> Writer<R> {
 
     fn counted_loop(&mut self, depth: u32) {
         let width = self.widths[0];
-        let ([header, body, latch, exit, next, carried], before) = ([(); 6].map(|()| self.name()), self.block.clone());
-        let (start, initial, step) =
-            (self.operand(width, 2), self.operand(width, 2), self.pick(&[1, 1, 1, -1, 2, 3, -2]));
-        let (pred, wraps, is_tested_first) =
-            (self.pick(IntPredicate::ALL), self.pick(&["", "nsw", "nuw"]), self.below(2) == 0);
+        let [header, body, latch, exit, next, carried] = [(); 6].map(|()| self.name());
+        let before = self.block.clone();
+        let start = self.operand(width, 2);
+        let initial = self.operand(width, 2);
+        let step = self.pick(&[1, 1, 1, -1, 2, 3, -2]);
+        let pred = self.pick(IntPredicate::ALL);
+        let wraps = self.pick(&["", "nsw", "nuw"]);
+        let is_tested_first = self.below(2) == 0;
         let limit = match self.below(3) {
             0 => {
                 let distance = self.below(9) as i32 * step;
@@ -220,7 +228,8 @@ fn look_up(module: &Module, function: &Function, load: Value, index: Option<u128
 fn evaluate(module: &Module, arguments: [u128; 2], most_blocks: usize) -> Result<Option<u128>, Undefined> {
     let function = module.functions().next().unwrap();
     let mut values: HashMap<Value, Option<u128>> = function.params().iter().copied().zip(arguments.map(Some)).collect();
-    let (mut from, mut block) = (function.entry(), function.entry());
+    let mut from = function.entry();
+    let mut block = function.entry();
     for _ in 0..most_blocks {
         let get = |values: &HashMap<_, _>, value: Value| match function[value].op {
             Op::Undef | Op::Symbol(_) => Some(0),
@@ -257,7 +266,8 @@ fn evaluate(module: &Module, arguments: [u128; 2], most_blocks: usize) -> Result
                     continue;
                 }
             };
-            (from, block) = (block, function.successors(block)[edge]);
+            from = block;
+            block = function.successors(block)[edge];
         }
     }
     Err(Undefined)
@@ -265,8 +275,10 @@ fn evaluate(module: &Module, arguments: [u128; 2], most_blocks: usize) -> Result
 
 fn compute(function: &Function, value: Value, operands: &[Option<u128>]) -> Result<Option<u128>, Undefined> {
     use BinaryOp::*;
-    let (Node { op, flags, ty }, width) = (function[value], function.ty(function.operands(value)[0]).lane_bits());
-    let (signed, least) = (|bits: u128| sign_extend(bits, width), -1i128 << (width - 1));
+    let Node { op, flags, ty } = function[value];
+    let width = function.ty(function.operands(value)[0]).lane_bits();
+    let signed = |bits: u128| sign_extend(bits, width);
+    let least = -1i128 << (width - 1);
     match (op, operands) {
         (Op::Select(_), _) => return Ok(operands[0].and_then(|cond| operands[2 - cond as usize])),
         (Op::Freeze(_), _) => return Ok(operands[0].or(Some(5))),
@@ -282,7 +294,9 @@ fn compute(function: &Function, value: Value, operands: &[Option<u128>]) -> Resu
         _ => {}
     }
     let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).copied().flatten().unwrap_or(0));
-    let (x, y, bits) = (signed(a), signed(b), ty.lane_bits());
+    let x = signed(a);
+    let y = signed(b);
+    let bits = ty.lane_bits();
     let exactly = |unsigned: Option<u128>, signed: i128| {
         let wraps = flags.contains(Flags::NUW) && unsigned.is_none_or(|result| result > low_bits(bits))
             || flags.contains(Flags::NSW) && sign_extend(signed as u128, bits) != signed;
@@ -327,8 +341,9 @@ fn compute(function: &Function, value: Value, operands: &[Option<u128>]) -> Resu
 #[test]
 fn optimized_functions_refine_their_originals() {
     let options =
-        ReadOptions { keep_names: false, keep_variables: false, layout: &|_, own| Ok(DataLayout::parse(own)?) };
-    let (mut compared, mut failures) = (0, Vec::new());
+        ReadOptions { keep_names: false, keep_variables: false, layout: &|_, stated| Ok(DataLayout::parse(stated)?) };
+    let mut compared = 0;
+    let mut failures = Vec::new();
     for seed in 0..samples() as u64 {
         let original = generate(seed);
         let optimized = warpsmith::compile(original.as_bytes(), &on("sm_80").emit(Emit::LlvmIr))

@@ -20,12 +20,13 @@ fn folder() -> Folder {
 /// Each row of a code object's line table: its offset in the kernel, and its line.
 fn line_table(code: &[u8]) -> Vec<(u64, u64)> {
     let file = object::File::parse(code).unwrap();
-    let section = |id: gimli::SectionId| file.section_by_name(id.name()).map_or(Ok(&[][..]), |own| own.data());
+    let section = |id: gimli::SectionId| file.section_by_name(id.name()).map_or(Ok(&[][..]), |section| section.data());
     let dwarf =
         gimli::Dwarf::load(|id| section(id).map(|data| gimli::EndianSlice::new(data, gimli::LittleEndian))).unwrap();
     let unit = dwarf.unit(dwarf.units().next().unwrap().unwrap()).unwrap();
-    let (mut rows, mut found, start) =
-        (unit.line_program.unwrap().rows(), Vec::new(), file.symbol_by_name("tally").unwrap().address());
+    let mut rows = unit.line_program.unwrap().rows();
+    let mut found = Vec::new();
+    let start = file.symbol_by_name("tally").unwrap().address();
     while let Some((_, row)) = rows.next_row().unwrap() {
         found.extend(row.line().filter(|_| !row.end_sequence()).map(|line| (row.address() - start, line.get())));
     }

@@ -195,15 +195,19 @@ fn fp128_is_exact() {
         let launch = over(Element::U64, quads(count), count);
         for (result, body) in cases {
             let ir = each_thread("fp128", result, body);
-            let options =
-                ReadOptions { keep_names: false, keep_variables: false, layout: &|_, own| Ok(DataLayout::parse(own)?) };
+            let options = ReadOptions {
+                keep_names: false,
+                keep_variables: false,
+                layout: &|_, stated| Ok(DataLayout::parse(stated)?),
+            };
             let wanted = interpreter::run(
                 &warpsmith_llvm::read(ir.as_bytes(), &options).unwrap(),
                 "sm_80",
                 &launch,
                 Default::default(),
             );
-            let (got, wanted) = (simulated(&ir, &launch), Vec::from_iter(wanted.unwrap().buffers[&0].bits()));
+            let got = simulated(&ir, &launch);
+            let wanted = Vec::from_iter(wanted.unwrap().buffers[&0].bits());
             let wrong = got
                 .chunks(6)
                 .zip(wanted.chunks(6))

@@ -161,7 +161,8 @@ impl Splitter<'_> {
         let moves_for = |first: u32| {
             let mut wanted = values(inst, &window.operands);
             let cost_of = |number: u32| {
-                let (value, holder) = (wanted.next(), self.registers.holder(number));
+                let value = wanted.next();
+                let holder = self.registers.holder(number);
                 let is_overwritten =
                     |held: Reg| !window.results.is_empty() && self.liveness.is_live_at(held, point + 1);
                 let is_displaced =

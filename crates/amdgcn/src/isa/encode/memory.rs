@@ -37,7 +37,8 @@ impl Encoder<'_> {
             | number << if self.generation == Rdna4 { 13 } else { 18 }
             | self.result(0) << 6
             | self.operand(0) >> 1;
-        let (offset, register) = (self.mods.imm as u32, self.register(self.inst.operand(1)));
+        let offset = self.mods.imm as u32;
+        let register = self.register(self.inst.operand(1));
         match (self.rdna, register) {
             _ if self.inst.operand(0).is_empty() => [first, 0],
             (true, _) => [first, register.unwrap_or(self.null()) << 25 | offset],
@@ -64,8 +65,9 @@ impl Encoder<'_> {
     }
 
     pub(super) fn flat(&mut self, number: u32) -> [u32; 2] {
-        let (code, offset, is_scratch) =
-            (u32::from(self.mods.code), self.mods.imm as u32, self.mods.code == segment::SCRATCH);
+        let code = u32::from(self.mods.code);
+        let offset = self.mods.imm as u32;
+        let is_scratch = self.mods.code == segment::SCRATCH;
         let adds_vector = u32::from(is_scratch && !self.inst.operand(0).is_empty());
         let scalar = self.register(self.inst.operand(2)).unwrap_or(match self.generation {
             Vega | Cdna2 | Cdna3 if self.mods.code == segment::FLAT => 0,
@@ -100,7 +102,8 @@ impl Encoder<'_> {
 
     pub(super) fn buffer(&mut self, number: u32) -> [u32; 2] {
         let has = |part: u8| u32::from(self.mods.code & part != 0);
-        let (parts, offset) = (has(addressing::INDEX) << 1 | has(addressing::OFFSET), self.mods.imm as u32);
+        let parts = has(addressing::INDEX) << 1 | has(addressing::OFFSET);
+        let offset = self.mods.imm as u32;
         let scalar = match self.inst.operand(3) {
             [] => 0,
             words => self.source(Kind::Bits32, words),
@@ -130,7 +133,8 @@ impl Encoder<'_> {
     pub(super) fn image(&mut self, number: u32) -> [u32; 2] {
         let has = |bit: i32| u32::from(self.mods.imm & bit != 0);
         let [unnormalized, address_16, data_16] = [image::UNNORMALIZED, image::ADDRESS_16, image::DATA_16].map(has);
-        let (channels, shape) = (self.mods.imm as u32 & 15, u32::from(self.mods.code));
+        let channels = self.mods.imm as u32 & 15;
+        let shape = u32::from(self.mods.code);
         let first = 0xF000_0000 | number << 18 | channels << 8;
         let second = self.operand(2) >> 2 << 16 | self.data() << 8 | self.operand(0);
         let sampler = self.operand(3);

@@ -25,7 +25,7 @@ pub struct Modifiers {
 fn packed_list(text: &str, bits: u32) -> Option<i32> {
     let items: Vec<&str> = text.strip_prefix('[')?.strip_suffix(']')?.split(',').collect();
     let item = |item: &str| number(item.trim()).filter(|number| (0..1 << bits).contains(number) && items.len() <= 4);
-    items.iter().rev().try_fold(0, |all, &own| Some(all << bits | item(own)? as i32))
+    items.iter().rev().try_fold(0, |all, &spelled| Some(all << bits | item(spelled)? as i32))
 }
 
 impl Modifiers {
@@ -66,7 +66,7 @@ impl Modifiers {
     }
 
     fn count(&mut self, name: &str, value: &str) -> Option<()> {
-        let &(counter, _) = JOINT.iter().find(|own| own.1 == name && self.op == Opcode::SWaitcnt)?;
+        let &(counter, _) = JOINT.iter().find(|joint| joint.1 == name && self.op == Opcode::SWaitcnt)?;
         self.counts[counter] =
             u8::try_from(number(value)?).ok().filter(|&count| count <= counter.most(self.subtarget))?;
         self.mods.imm = self.counts.pack(self.subtarget);
@@ -74,11 +74,15 @@ impl Modifiers {
     }
 
     fn arithmetic(&mut self, name: &str, value: &str) -> Option<()> {
-        let (op, mods, bits) = (self.op, &mut self.mods, || packed_list(value, 1).map(|bits| bits as u8));
-        let (is_mfma, is_partial) = (op.has(Traits::MATRIX) && !self.subtarget.is_rdna(), op.has(Traits::PARTIAL));
-        let (is_packed, all) = (op.format() == Format::Vop3p && !is_mfma, !(!0 << op.operand_kinds().len()));
+        let op = self.op;
+        let mods = &mut self.mods;
+        let bits = || packed_list(value, 1).map(|bits| bits as u8);
+        let is_mfma = op.has(Traits::MATRIX) && !self.subtarget.is_rdna();
+        let is_partial = op.has(Traits::PARTIAL);
+        let is_packed = op.format() == Format::Vop3p && !is_mfma;
+        let all = !(!0 << op.operand_kinds().len());
         let field = |shift: u32, width: u32| {
-            number(value).filter(|own| (0..1 << width).contains(own)).map(|own| (own as i32) << shift)
+            number(value).filter(|count| (0..1 << width).contains(count)).map(|count| (count as i32) << shift)
         };
         match name {
             "clamp" if !is_mfma && !op.has(Traits::CROSS_LANE) && !op.operand_kinds().contains(&Kind::Literal) => {
@@ -125,9 +129,10 @@ impl Modifiers {
     }
 
     fn lanes(&mut self, name: &str, value: &str) -> Option<()> {
-        let (amount, generation) = (number(value).and_then(|own| i32::try_from(own).ok()), self.subtarget.generation());
+        let amount = number(value).and_then(|number| i32::try_from(number).ok());
+        let generation = self.subtarget.generation();
         let masked =
-            |shift: u32| Some(self.masks & !(15 << shift) | amount.filter(|own| (0..16).contains(own))? << shift);
+            |shift: u32| Some(self.masks & !(15 << shift) | amount.filter(|mask| (0..16).contains(mask))? << shift);
         match name {
             _ if self.mods.code == SDWA || !self.op.can_move_lanes(self.subtarget) => return None,
             "row_mask" => self.masks = masked(20)?,
@@ -137,14 +142,15 @@ impl Modifiers {
             "quad_perm" => (self.mods.code, self.mods.imm) = (DPP, packed_list(value, 2)?),
             _ => {
                 (self.mods.code, self.mods.imm) =
-                    (DPP, (0x100..0x170).find(|&own| movement(own, generation) == Some((name, amount)))?)
+                    (DPP, (0x100..0x170).find(|&control| movement(control, generation) == Some((name, amount)))?)
             }
         }
         Some(())
     }
 
     fn offset(&mut self, name: &str, value: &str) -> Option<()> {
-        let (flat, has_two) = (i64::from(self.subtarget.flat_reach()), self.op.has(Traits::TWO_ADDRESSES));
+        let flat = i64::from(self.subtarget.flat_reach());
+        let has_two = self.op.has(Traits::TWO_ADDRESSES);
         let (range, shift) = match (name, self.op.format()) {
             ("offset0", _) if has_two => (0..256, 0),
             ("offset1", _) if has_two => (0..256, 8),
@@ -154,13 +160,14 @@ impl Modifiers {
             ("offset", Format::Flat) => (if self.mods.code == segment::FLAT { 0 } else { -flat }..flat, 0),
             _ => return None,
         };
-        self.mods.imm |= (number(value).filter(|own| range.contains(own))? as i32) << shift;
+        self.mods.imm |= (number(value).filter(|count| range.contains(count))? as i32) << shift;
         Some(())
     }
 
     fn access(&mut self, name: &str, value: &str) -> Option<()> {
-        let (generation, is_buffer, (kind, hints)) =
-            (self.subtarget.generation(), self.op.format() == Format::Buffer, cache::hints(self.op));
+        let generation = self.subtarget.generation();
+        let is_buffer = self.op.format() == Format::Buffer;
+        let (kind, hints) = cache::hints(self.op);
         match name {
             _ if self.op.unit() != Unit::VectorMemory => return None,
             "idxen" if is_buffer => self.mods.code |= addressing::INDEX,

@@ -57,7 +57,8 @@ impl Physical {
                 let (file, range) = name.split_at_checked(1)?;
                 let range = range.strip_prefix('[').map_or(Some(range), |inner| inner.strip_suffix(']'))?;
                 let (low, high) = range.split_once(':').unwrap_or((range, range));
-                let (low, high) = (low.trim().parse::<u8>().ok()?, high.trim().parse::<u8>().ok()?);
+                let low = low.trim().parse::<u8>().ok()?;
+                let high = high.trim().parse::<u8>().ok()?;
                 let base = match file {
                     "s" if u16::from(high) < Self::FLAT_SCRATCH.0 => Self(0),
                     "v" => Self::vector(0),
@@ -108,8 +109,8 @@ impl<'a> Parser<'a> {
         let text = self.next()?;
         let field = |list: &str| {
             let parts: Vec<&str> = list.split(',').map(str::trim).collect();
-            let named = HARDWARE_REGISTERS.iter().find(|own| parts[0].strip_prefix("HW_REG_") == Some(own.0));
-            let id = named.map(|own| own.1).or_else(|| self.integer(parts[0]))?;
+            let named = HARDWARE_REGISTERS.iter().find(|known| parts[0].strip_prefix("HW_REG_") == Some(known.0));
+            let id = named.map(|known| known.1).or_else(|| self.integer(parts[0]))?;
             let (offset, size) =
                 if let [_, offset, size] = *parts { (self.integer(offset)?, self.integer(size)?) } else { (0, 32) };
             ((0..64).contains(&id) && (0..32).contains(&offset) && (1..=32).contains(&size))
@@ -140,7 +141,8 @@ impl<'a> Parser<'a> {
 
     /// An operand of an ALU instruction, whose modifiers are recorded.
     pub(super) fn source(&mut self, kind: Kind, index: usize) -> Result<Group> {
-        let (written, count) = (self.next()?, kind.words(self.subtarget.mask_words()));
+        let written = self.next()?;
+        let count = kind.words(self.subtarget.mask_words());
         if let Some(constant) = self.constant(written, kind, count) {
             return Ok(constant);
         }

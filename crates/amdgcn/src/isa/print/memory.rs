@@ -13,12 +13,15 @@ impl Printer<'_> {
     }
 
     fn cache_bits(&mut self) -> fmt::Result {
-        let (op, bits, generation) = (self.inst.op, self.inst.mods.cache, self.subtarget.generation());
+        let op = self.inst.op;
+        let bits = self.inst.mods.cache;
+        let generation = self.subtarget.generation();
         if generation < Generation::Rdna4 {
             return cache::flags(generation).iter().try_for_each(|&(bit, name)| self.flag(bits & bit != 0, name));
         }
         let (kind, hints) = cache::hints(op);
-        let (hint, scope) = (usize::from(bits & cache::HINT), usize::from(bits >> 3));
+        let hint = usize::from(bits & cache::HINT);
+        let scope = usize::from(bits >> 3);
         self.flag(hint != 0, format_args!("th:TH_{kind}_{}", hints[hint]))?;
         self.flag(scope != 0, format_args!("scope:{}", cache::SCOPES[scope]))
     }
@@ -34,7 +37,8 @@ impl Printer<'_> {
     }
 
     pub(super) fn shared_memory(&mut self) -> fmt::Result {
-        let (inst, imm) = (self.inst, self.inst.mods.imm);
+        let inst = self.inst;
+        let imm = self.inst.mods.imm;
         if inst.op.has(Traits::GLOBAL_SYNC) {
             self.present(&[inst.operand(0).get(..1).unwrap_or_default()])?;
             return self.flag(true, "gds");
@@ -76,7 +80,8 @@ impl Printer<'_> {
     }
 
     pub(super) fn image(&mut self) -> fmt::Result {
-        let (inst, mods) = (self.inst, self.inst.mods);
+        let inst = self.inst;
+        let mods = self.inst.mods;
         self.present(&[inst.result(0), inst.operand(1)])?;
         match inst.operand(0) {
             // RDNA4 names the registers of three coordinates, and the first of the rest.
@@ -89,7 +94,8 @@ impl Printer<'_> {
         }
         self.present(&[inst.operand(2), inst.operand(3)])?;
         write!(self.text, " dmask:{:#x}", mods.imm & 15)?;
-        let (shape, rdna) = (DIMENSIONS[usize::from(mods.code)].0.replace("array", "_array"), self.subtarget.is_rdna());
+        let shape = DIMENSIONS[usize::from(mods.code)].0.replace("array", "_array");
+        let rdna = self.subtarget.is_rdna();
         self.flag(rdna, format_args!("dim:SQ_RSRC_IMG_{}", shape.to_uppercase()))?;
         self.flag(mods.imm & image::UNNORMALIZED != 0, "unorm")?;
         self.cache_bits()?;

@@ -7,7 +7,8 @@ use crate::isa::{Traits, Unit};
 use crate::processor::{Generation, Quirks};
 
 pub fn run(function: &mut MachineFunction) {
-    let (subtarget, has) = (function.subtarget, |traits| function.insts().any(|inst| inst.op.has(traits)));
+    let subtarget = function.subtarget;
+    let has = |traits| function.insts().any(|inst| inst.op.has(traits));
     let has_transcendentals = subtarget.has(Quirks::TRANSCENDENTAL_USE) && has(Traits::TRANSCENDENTAL);
     let forwards_partly = subtarget.generation() == Generation::Rdna3 && subtarget.lanes == 64;
     if has_transcendentals || forwards_partly || has(Traits::MATRIX) {
@@ -29,7 +30,8 @@ fn drains(inst: &Inst) -> bool {
 
 /// VALUPartialForwardingHazard: of two operands, one was written just before EXEC changed, and one just after.
 fn reads_across_masks(history: &History, reader: &Inst) -> bool {
-    let (mut found, vectors) = (false, reader.operands().iter().filter(|&&word| history.function.is_vector(word)));
+    let mut found = false;
+    let vectors = reader.operands().iter().filter(|&&word| history.function.is_vector(word));
     if reader.op.unit() == Unit::Vector && vectors.count() > 1 {
         history.look_back((0, false, false), |(passed, wrote_after, changed), inst| {
             let is_vector = inst.op.unit() == Unit::Vector;

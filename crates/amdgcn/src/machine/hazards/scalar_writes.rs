@@ -20,7 +20,7 @@ struct Exposure {
 }
 
 fn scalars(words: &[Word]) -> u128 {
-    let registers = words.iter().filter_map(|word| word.physical()).filter(|&own| own <= Physical::VCC_HIGH);
+    let registers = words.iter().filter_map(|word| word.physical()).filter(|&register| register <= Physical::VCC_HIGH);
     registers.fold(0, |bits, register| bits | 1 << register.0)
 }
 
@@ -39,11 +39,11 @@ impl Exposure {
             (after_vector & VCC, VECTOR_TO_VCC),
         ]
         .into_iter()
-        .fold(NONE, |wait, (registers, own)| if registers == 0 { wait } else { wait & own })
+        .fold(NONE, |wait, (registers, field)| if registers == 0 { wait } else { wait & field })
     }
 
     fn wait(&mut self, wait: i32) {
-        let unless = |own: i32, registers: u128| if wait | own == own { 0 } else { registers };
+        let unless = |field: i32, registers: u128| if wait | field == field { 0 } else { registers };
         self.written_by_scalar &= unless(SCALAR, ALL);
         self.written_by_vector &= unless(VECTOR_TO_SCALARS, !VCC) | unless(VECTOR_TO_VCC, VCC);
     }
@@ -59,7 +59,8 @@ impl flow::State for Exposure {
     }
 
     fn step(&mut self, inst: &Inst, subtarget: Subtarget) -> Option<i32> {
-        let (is_lasting, is_vector) = (subtarget.generation() == Generation::Rdna4, inst.op.unit() == Unit::Vector);
+        let is_lasting = subtarget.generation() == Generation::Rdna4;
+        let is_vector = inst.op.unit() == Unit::Vector;
         if inst.accesses_memory() {
             // Those that take descriptors or scalar bases of their own wait for all.
             if is_lasting && matches!(inst.op.format(), Format::Smem | Format::Buffer | Format::Image) {
@@ -67,7 +68,8 @@ impl flow::State for Exposure {
             }
             return None;
         }
-        let (read, written) = (scalars(inst.operands()), scalars(inst.results()));
+        let read = scalars(inst.operands());
+        let written = scalars(inst.results());
         let wait = if is_jump_out(inst) { self.needed(ALL, true) } else { self.needed(read, is_vector) };
         self.wait(if inst.op == SWaitcntDepctr { inst.mods.imm } else { wait });
         let mut masks = 0;

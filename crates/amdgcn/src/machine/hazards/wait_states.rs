@@ -37,7 +37,8 @@ fn missing_wait_states(history: &History, second: &Inst, reach: u32) -> u32 {
 /// After a page fault, a whole run of memory instructions is issued again. So none may write what any of them reads,
 /// and no store may follow a load.
 fn spoils_its_clause(history: &History, last: &Inst) -> bool {
-    let (mut spoils, unit) = (false, last.op.unit());
+    let mut spoils = false;
+    let unit = last.op.unit();
     if matches!(unit, Unit::ScalarMemory | Unit::VectorMemory) {
         history.look_back(0, |length, inst| {
             let is_in_clause = inst.op.unit() == unit;
@@ -100,8 +101,8 @@ fn after_matrix(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
 
 /// How many wait states must separate two instructions.
 fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
-    let (writes, is_cdna3) =
-        (|words: &[Word]| overlap(first.results(), words), subtarget.generation() == Generation::Cdna3);
+    let writes = |words: &[Word]| overlap(first.results(), words);
+    let is_cdna3 = subtarget.generation() == Generation::Cdna3;
     match (first.op.unit(), second.op.unit()) {
         (Unit::Vector, _) if first.op.has(Traits::MATRIX) => after_matrix(first, second, subtarget),
         (Unit::Vector, _)

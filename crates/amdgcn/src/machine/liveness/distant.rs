@@ -70,7 +70,9 @@ impl Distant {
     pub fn trace(self, function: &MachineFunction, liveness: &mut Liveness) {
         let mut blocks = vec![Bits::default(); function.blocks.len()];
         for batch in &self.batches {
-            let (mut reach, mut defined, mut per_lane) = ([usize::MAX, 0], 0, 0);
+            let mut reach = [usize::MAX, 0];
+            let mut defined = 0;
+            let mut per_lane = 0;
             let mut include = |label: Label| {
                 reach = [reach[0].min(label.index()), reach[1].max(label.index())];
                 label.index()
@@ -94,20 +96,23 @@ impl Distant {
 
 /// Carries lives back along the edges, and widens the range of blocks that they reach.
 fn spread(function: &MachineFunction, blocks: &mut [Bits], per_lane: u64, [first, last]: &mut [usize; 2]) {
-    let (mut next, mut again) = (*last + 1, Vec::new());
+    let mut next = *last + 1;
+    let mut again = Vec::new();
     while let Some(index) = again.pop().or_else(|| {
         next = next.checked_sub(1).filter(|next| next >= first)?;
         Some(next)
     }) {
-        let (block, own) = (&function.blocks[Label::new(index)], &mut blocks[index]);
-        own.entering |= own.leaving & !own.defined;
-        let logical = own.entering & if block.linear_predecessor.is_some() { per_lane } else { !0 };
-        let linear = block.linear_predecessor.map(|from| (from, own.entering & !per_lane));
+        let block = &function.blocks[Label::new(index)];
+        let sets = &mut blocks[index];
+        sets.entering |= sets.leaving & !sets.defined;
+        let logical = sets.entering & if block.linear_predecessor.is_some() { per_lane } else { !0 };
+        let linear = block.linear_predecessor.map(|from| (from, sets.entering & !per_lane));
         for (from, bits) in block.predecessors.iter().map(|&from| (from, logical)).chain(linear) {
             let from = from.index();
             if bits & !blocks[from].leaving != 0 {
                 blocks[from].leaving |= bits;
-                (*first, *last) = (from.min(*first), from.max(*last));
+                *first = from.min(*first);
+                *last = from.max(*last);
                 again.extend((from >= next).then_some(from));
             }
         }
@@ -123,14 +128,17 @@ impl Batch {
             Some(last) if last.end == span.start => last.end = span.end,
             _ => spans.push(span),
         };
-        let mut own = [None; BATCH];
-        self.regs.iter().zip(&mut own).for_each(|(&reg, own)| *own = spans[reg].pop());
-        let (mut uses, mut open) = (self.uses.iter().filter(|used| used.end.is_some()).peekable(), 0);
+        let mut latest = [None; BATCH];
+        self.regs.iter().zip(&mut latest).for_each(|(&reg, span)| *span = spans[reg].pop());
+        let mut uses = self.uses.iter().filter(|used| used.end.is_some()).peekable();
+        let mut open = 0;
         for index in first..=last {
-            let (Bits { defined, entering, leaving }, start) = (std::mem::take(&mut blocks[index]), starts[index]);
+            let Bits { defined, entering, leaving } = std::mem::take(&mut blocks[index]);
+            let start = starts[index];
             members(open & !entering).for_each(|bit| extend(&mut spans[self.regs[bit]], start));
             members(entering & !open).for_each(|bit| add(&mut spans[self.regs[bit]], Span { start, end: start }));
-            members(defined).for_each(|bit| own[bit].into_iter().for_each(|own| add(&mut spans[self.regs[bit]], own)));
+            members(defined)
+                .for_each(|bit| latest[bit].into_iter().for_each(|span| add(&mut spans[self.regs[bit]], span)));
             while let Some(&Use { bit, end: Some(end), .. }) = uses.next_if(|used| used.label.index() == index) {
                 extend(&mut spans[self.regs[usize::from(bit)]], end);
             }

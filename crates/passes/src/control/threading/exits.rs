@@ -31,14 +31,14 @@ impl<'a> Exits<'a> {
     /// that the others leave, so any edge that is not known to stay is taken to leave.
     pub fn may_thread(&mut self, function: &Function, block: Block, outcomes: &[Outcome]) -> bool {
         let Some(loops) = self.loops else { return true };
-        let Some(own) = loops.of(block) else { return true };
-        if function.successors(block).iter().all(|&next| loops.contains(own, next)) {
+        let Some(innermost) = loops.of(block) else { return true };
+        if function.successors(block).iter().all(|&next| loops.contains(innermost, next)) {
             return true;
         }
-        let stays = |from: Block| outcomes.iter().any(|way| way.from == from && loops.contains(own, way.to));
+        let stays = |from: Block| outcomes.iter().any(|way| way.from == from && loops.contains(innermost, way.to));
         let sources: SmallVec<[Block; 4]> =
             function.predecessors(block).iter().copied().filter(|&from| !stays(from)).collect();
-        if sources.is_empty() || !self.communicates(function, loops, own) {
+        if sources.is_empty() || !self.communicates(function, loops, innermost) {
             return true;
         }
 
@@ -47,13 +47,15 @@ impl<'a> Exits<'a> {
         while let Some(from) = pending.pop() {
             let is_way_out = |&next: &Block| match next == block {
                 true => sources.contains(&from),
-                false => leaving.contains(&next) || self.left.contains(next) || !loops.contains(own, next),
+                false => leaving.contains(&next) || self.left.contains(next) || !loops.contains(innermost, next),
             };
             // Whether an inner loop would leave is not worked out.
-            if loops.of(from).is_some_and(|home| home != own) || leaving.len() > MOST_BLOCKS {
+            if loops.of(from).is_some_and(|home| home != innermost) || leaving.len() > MOST_BLOCKS {
                 return false;
             }
-            if from != loops.header(own) && !leaving.contains(&from) && function.successors(from).iter().all(is_way_out)
+            if from != loops.header(innermost)
+                && !leaving.contains(&from)
+                && function.successors(from).iter().all(is_way_out)
             {
                 leaving.push(from);
                 pending.extend_from_slice(function.predecessors(from));

@@ -29,12 +29,13 @@ pub(super) fn add_scopes(module: &mut Module, function: &mut Function) {
     }
     let relations = relations(module, function, &params);
     let union = |only_writes: bool, part: fn(&Relation) -> Params| {
-        let counted = relations.iter().filter(|own| !only_writes || !matches!(function[own.0].op, Op::Load { .. }));
+        let counted =
+            relations.iter().filter(|relation| !only_writes || !matches!(function[relation.0].op, Op::Load { .. }));
         counted.fold(0, |all, (_, relation)| all | part(relation))
     };
     // A scope is of use only if it keeps a write apart from some other access.
-    let useful = union(true, |own| own.members) & union(false, |own| own.excluded)
-        | union(false, |own| own.members) & union(true, |own| own.excluded);
+    let useful = union(true, |relation| relation.members) & union(false, |relation| relation.excluded)
+        | union(false, |relation| relation.members) & union(true, |relation| relation.excluded);
     if useful == 0 {
         return;
     }
@@ -46,7 +47,7 @@ pub(super) fn add_scopes(module: &mut Module, function: &mut Function) {
         scopes::declare(module, function, scope, function.start_of(function.entry()));
         made.push((bit, scope));
     }
-    let among = |set: Params| made.iter().filter(move |own| set & own.0 != 0).map(|own| own.1);
+    let among = |set: Params| made.iter().filter(move |scope| set & scope.0 != 0).map(|scope| scope.1);
     let mut lists = FxHashMap::default();
     for (access, relation) in relations {
         let old = function.attachments(access);

@@ -10,7 +10,8 @@ use crate::edit::Cloner;
 use crate::edit::scopes::{self, Renaming};
 
 pub(super) fn splice(module: &mut Module, caller: &mut Function, call: Value, callee: &Function, summary: &Summary) {
-    let (count, block) = (caller.value_count(), caller.block_at(Position::Before(call)));
+    let count = caller.value_count();
+    let block = caller.block_at(Position::Before(call));
     caller.reserve(callee.instruction_count());
     let mut cloner = Cloner::from(callee, &module.types);
     cloner.folds_branches = summary.is_reducible;
@@ -24,7 +25,8 @@ pub(super) fn splice(module: &mut Module, caller: &mut Function, call: Value, ca
         cloner.copy_instructions(caller, callee.entry(), Position::Before(call));
         returned(callee.entry()).map(|value| cloner.get(caller, value))
     } else {
-        let (head, mut results) = (caller.split_off_head(call), SmallVec::<[Value; 4]>::new());
+        let head = caller.split_off_head(call);
+        let mut results = SmallVec::<[Value; 4]>::new();
         for (original, copy) in cloner.copy_region(caller, &summary.blocks, head, returns) {
             results.extend(returned(original).map(|value| cloner.get(caller, value)));
             caller.terminate(copy, Op::Jump(block));
@@ -50,7 +52,8 @@ pub(super) fn splice(module: &mut Module, caller: &mut Function, call: Value, ca
 
 /// What a parameter stands for: the argument, or for `byval` a copy of what it points to.
 fn argument(module: &Module, caller: &mut Function, call: Value, index: usize, callee: Symbol) -> Value {
-    let (passed, attributes) = (caller.operands(call)[index + 1], module.prototype(callee).attributes.param(index));
+    let passed = caller.operands(call)[index + 1];
+    let attributes = module.prototype(callee).attributes.param(index);
     let Some(ty) = attributes.pointee(Pointee::ByVal) else { return passed };
     let align = attributes.align().unwrap_or(Align::ONE).max(module.types.align(ty));
     let mut b = Builder::before(caller, &module.types, call);
@@ -90,7 +93,7 @@ impl Surroundings {
             return;
         }
         let location = match (caller.location(new), self.call) {
-            (Some(own), Some(call)) if own != call => Some(self.inlined_at(metadata, own, call)),
+            (Some(location), Some(call)) if location != call => Some(self.inlined_at(metadata, location, call)),
             (_, call) => call,
         };
         caller.set_location(new, location);
@@ -98,8 +101,9 @@ impl Surroundings {
     }
 
     /// A location whose chain of calls goes on with this one.
-    fn inlined_at(&mut self, metadata: &mut Metadata, own: Md, call: Md) -> Md {
-        let (mut chain, mut next) = (SmallVec::<[(Md, Location); 4]>::new(), Some(own));
+    fn inlined_at(&mut self, metadata: &mut Metadata, inner: Md, call: Md) -> Md {
+        let mut chain = SmallVec::<[(Md, Location); 4]>::new();
+        let mut next = Some(inner);
         while let Some(md) = next.filter(|md| !self.locations.contains_key(md) && chain.len() < MOST_NESTED_CALLS)
             && let MdNode::Location(location) = metadata.nodes[md]
         {

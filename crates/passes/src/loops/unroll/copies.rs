@@ -74,7 +74,8 @@ impl Unroller<'_, '_> {
     /// `counted` is a test that is known to fail in the last iteration and in no other. Should the last copy still be
     /// able to go round, it goes on in the original.
     pub fn fully(&mut self, trips: u32, counted: Option<CountedExit>) {
-        let (mut into, mut inputs) = (self.shape.preheader, self.detach());
+        let mut into = self.shape.preheader;
+        let mut inputs = self.detach();
         for trip in 1..=trips {
             self.cloner.decided = counted.map(|test| (test.block, if trip < trips { test.stay } else { test.exit }));
             let Some(latch) = self.iteration(into, &inputs) else { return };
@@ -100,7 +101,8 @@ impl Unroller<'_, '_> {
 
     /// One loop of several copies. Unless they are `tested`, their number must divide the trip count.
     pub fn in_place(&mut self, copies: u32, tested: bool, is_final: bool) -> u32 {
-        let (inputs, (header, phis)) = (self.detach(), self.open_loop());
+        let inputs = self.detach();
+        let (header, phis) = self.open_loop();
         self.jump(self.shape.preheader, header, &inputs);
         if let Some(latch) = self.iterations(header, phis, copies, tested) {
             let closing = self.close(latch, header);
@@ -111,9 +113,12 @@ impl Unroller<'_, '_> {
 
     /// A loop of several copies that runs while that many iterations are sure to be left, and then the original.
     pub fn with_remainder(&mut self, copies: u32, test: &CountedExit, is_final: bool) -> u32 {
-        let (shape, inputs) = (self.shape, self.cloner.inputs(self.function, self.shape.preheader, self.shape.header));
-        let ((header, phis), guard) = (self.open_loop(), self.function.terminator(shape.preheader));
-        let (entry, location) = (self.function.add_block(Some(header)), self.function.location(guard));
+        let shape = self.shape;
+        let inputs = self.cloner.inputs(self.function, self.shape.preheader, self.shape.header);
+        let (header, phis) = self.open_loop();
+        let guard = self.function.terminator(shape.preheader);
+        let entry = self.function.add_block(Some(header));
+        let location = self.function.location(guard);
         self.jump(entry, header, &inputs);
         let later = Position::Before(self.function.terminator(entry));
         let (has_room, pred, limit) =
@@ -122,7 +127,8 @@ impl Unroller<'_, '_> {
         self.function.terminate(shape.preheader, Op::Branch { cond: has_room, targets: [entry, shape.header] });
         crate::control::push_inputs(self.function, shape.header, &inputs);
         if let Some(latch) = self.iterations(header, phis, copies, false) {
-            let (tested, carried) = (self.cloner.get(self.function, test.tested), self.carried());
+            let tested = self.cloner.get(self.function, test.tested);
+            let carried = self.carried();
             let after = self.function.add_block(self.function.next_block(latch));
             let mut b = Builder { location, ..Builder::at(self.function, self.types, Position::End(latch)) };
             let cond = b.icmp(pred, tested, limit);

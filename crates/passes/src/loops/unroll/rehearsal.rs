@@ -93,7 +93,8 @@ impl Rehearsal<'_> {
 
     /// Returns whether a way out was decided by what is known, and whether the loop may go round again.
     fn iteration(&mut self, function: &mut Function, candidate: &Candidate) -> (bool, bool) {
-        let (shape, mut decided_an_exit) = (candidate.shape, false);
+        let shape = candidate.shape;
+        let mut decided_an_exit = false;
         self.edges.clear();
         for &block in &shape.blocks {
             let entered: SmallVec<[Block; 4]> =
@@ -125,7 +126,8 @@ impl Rehearsal<'_> {
                     }
                 };
                 let size = self.context.costs().size(function, value);
-                (self.run, self.left) = (self.run + size, self.left + if folds { 0 } else { size });
+                self.run = self.run + size;
+                self.left = self.left + if folds { 0 } else { size };
             }
         }
         (decided_an_exit, self.edges.iter().any(|edge| edge.1 == shape.header))

@@ -35,7 +35,8 @@ impl Shapes {
     }
 
     fn spread(&mut self, from: Place, (object, start): Place, length: u64) -> bool {
-        let (bounds, known) = (SmallVec::<[Bound; 16]>::from_iter(self.within(from, length)), self.0[object].len());
+        let bounds = SmallVec::<[Bound; 16]>::from_iter(self.within(from, length));
+        let known = self.0[object].len();
         self.0[object].extend(bounds.iter().map(|&(at, ty)| (start + at, ty)));
         self.0[object].len() > known
     }
@@ -43,7 +44,8 @@ impl Shapes {
 
 /// Returns whether there were any.
 pub(super) fn split(function: &mut Function, context: &Context, objects: &[Object]) -> bool {
-    let (mut operations, mut shapes) = (BTreeMap::new(), Shapes(vec![BTreeSet::new(); objects.len()]));
+    let mut operations = BTreeMap::new();
+    let mut shapes = Shapes(vec![BTreeSet::new(); objects.len()]);
     for (index, object) in objects.iter().enumerate() {
         for found in &object.accesses {
             let Op::Bulk { args: [to, source, length], .. } = function[found.access].op else { continue };
@@ -61,7 +63,9 @@ pub(super) fn split(function: &mut Function, context: &Context, objects: &[Objec
         }
     }
     for _ in 0..SWEEPS {
-        let copies = operations.values().filter_map(|own| Some((own.places[0]?, own.places[1]?, own.length)));
+        let copies = operations
+            .values()
+            .filter_map(|operation| Some((operation.places[0]?, operation.places[1]?, operation.length)));
         let spread = |(to, from, length)| shapes.spread(from, to, length) | shapes.spread(to, from, length);
         if copies.clone().chain(copies.rev()).map(spread).filter(|&grew| grew).count() == 0 {
             break;
@@ -104,12 +108,13 @@ fn rewrite(b: &mut Builder, bulk: Value, bounds: &[Bound]) {
     let stretches: Vec<(u64, Type)> = stretches(b.types, bounds).collect();
     let mut fetched = Vec::new();
     for pair in stretches.windows(2) {
-        let [(mut start, own), (end, _)] = [pair[0], pair[1]];
-        let is_typed =
-            !own.is_int() || own.lane_bits().is_power_of_two() && u64::from(own.lane_bits()) <= 8 * UNIT_BYTES;
+        let (mut start, stretch) = pair[0];
+        let (end, _) = pair[1];
+        let is_typed = !stretch.is_int()
+            || stretch.lane_bits().is_power_of_two() && u64::from(stretch.lane_bits()) <= 8 * UNIT_BYTES;
         while start < end {
             let unit = aligns[0].at_offset(start).bytes().min(UNIT_BYTES).min(1 << (end - start).ilog2());
-            let ty = if is_typed { own } else { Type::int(8 * unit as u32) };
+            let ty = if is_typed { stretch } else { Type::int(8 * unit as u32) };
             let value = if op == BulkOp::Set {
                 repeated(b, source, ty)
             } else {

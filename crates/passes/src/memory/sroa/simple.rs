@@ -19,7 +19,8 @@ struct Slot {
 
 /// Returns whether any was promoted, and whether any other is left.
 pub(super) fn promote(function: &mut Function, types: &Types) -> (bool, bool) {
-    let (mut slots, mut numbers) = (Vec::new(), Vec::new());
+    let mut slots = Vec::new();
+    let mut numbers = Vec::new();
     let entry = function.entry();
     for alloca in function.instructions(entry).filter(|&value| matches!(function[value].op, Op::Alloca { .. })) {
         numbers.resize(numbers.len().max(alloca.index() + 1), u32::MAX);
@@ -38,7 +39,8 @@ pub(super) fn promote(function: &mut Function, types: &Types) -> (bool, bool) {
         return (false, true);
     }
     let number = |value: Value| *numbers.get(value.index()).unwrap_or(&u32::MAX) as usize;
-    let (mut accesses, mut others) = (Vec::with_capacity(4 * slots.len()), false);
+    let mut accesses = Vec::with_capacity(4 * slots.len());
+    let mut others = false;
     for block in function.blocks() {
         for user in function.instructions(block) {
             let node = &function[user];
@@ -53,8 +55,8 @@ pub(super) fn promote(function: &mut Function, types: &Types) -> (bool, bool) {
                         Some(node.ty)
                     }
                     (Op::Store { args: [value, _], .. }, 1) => {
-                        (slot.stored_in, slot.is_stored_only_in_entry) =
-                            (Some(block), slot.is_stored_only_in_entry && block == entry);
+                        slot.stored_in = Some(block);
+                        slot.is_stored_only_in_entry = slot.is_stored_only_in_entry && block == entry;
                         Some(function.ty(value))
                     }
                     _ => None,

@@ -13,7 +13,8 @@ const LABEL_CHARACTERS: usize = 14;
 
 /// Each block's column and layer.
 fn places(function: &Function, order: &[Block]) -> SecondaryMap<Block, Option<[i64; 2]>> {
-    let (mut places, mut filled) = (SecondaryMap::<Block, Option<[i64; 2]>>::new(), Vec::new());
+    let mut places = SecondaryMap::<Block, Option<[i64; 2]>>::new();
+    let mut filled = Vec::new();
     for &block in order {
         let layer =
             function.predecessors(block).iter().filter_map(|&from| Some(places[from]?[1] + 1)).max().unwrap_or(0);
@@ -38,7 +39,8 @@ pub fn draw(function: &Function) -> String {
     }
     for (block, label) in function.blocks().zip(warpsmith_llvm::steady_labels(function)) {
         let (Some([x, y]), size) = (corner(block), function.instructions(block).count()) else { continue };
-        let (short, [width, height]) = (String::from_iter(label.chars().take(LABEL_CHARACTERS)), NODE);
+        let short = String::from_iter(label.chars().take(LABEL_CHARACTERS));
+        let [width, height] = NODE;
         _ = write!(
             svg,
             "<g transform='translate({x} {y})'><title>{}: {size} instructions</title><rect width={width} height={height} rx=4 />\
@@ -53,16 +55,20 @@ pub fn draw(function: &Function) -> String {
 
 /// An edge to the next layer is straight. A longer one goes round to the right, and one that goes back to the left.
 fn edge([x0, y0]: [i64; 2], [x1, y1]: [i64; 2]) -> String {
-    let ([width, height], layers) = (NODE, (y1 - y0) / STEP[1]);
-    let (bulge, middle) = ((30 + 10 * layers.abs()).min(MARGIN + 20), height / 2);
+    let [width, height] = NODE;
+    let layers = (y1 - y0) / STEP[1];
+    let bulge = (30 + 10 * layers.abs()).min(MARGIN + 20);
+    let middle = height / 2;
     match layers {
         1 => format!("<path d='M{} {}L{} {y1}'/>", x0 + width / 2, y0 + height, x1 + width / 2),
         2.. => {
-            let ([x0, x1], [y0, y1]) = ([x0, x1].map(|x| x + width), [y0, y1].map(|y| y + middle));
+            let [x0, x1] = [x0, x1].map(|x| x + width);
+            let [y0, y1] = [y0, y1].map(|y| y + middle);
             format!("<path d='M{x0} {y0}C{} {y0} {} {y1} {x1} {y1}'/>", x0 + bulge, x1 + bulge)
         }
         _ => {
-            let [y0, y1] = [y0 + middle + 7, y1 + middle - 7];
+            let y0 = y0 + middle + 7;
+            let y1 = y1 + middle - 7;
             format!("<path class=back d='M{x0} {y0}C{} {y0} {} {y1} {x1} {y1}'/>", x0 - bulge, x1 - bulge)
         }
     }

@@ -16,7 +16,9 @@ fn directive(line: &str) -> Option<(usize, usize)> {
 }
 
 pub fn beside_source(code: &str, files: &[Source]) -> String {
-    let (mut rows, mut place, mut shown) = (String::new(), None, None);
+    let mut rows = String::new();
+    let mut place = None;
+    let mut shown = None;
     for line in code.lines() {
         if let Some(next) = directive(line) {
             place = Some(next);

@@ -41,7 +41,8 @@ fn floats() -> Vec<u32> {
 #[track_caller]
 fn assert_within(ulps: u32, attributes: &str, operation: &str, expected: impl Fn(f64) -> f64) {
     let body = format!("%f = bitcast i32 %x to float\n{operation}\n%r = bitcast float %g to i32");
-    let (ir, words) = (mapping("!0 = !{float 2.5}", attributes, &body), floats());
+    let ir = mapping("!0 = !{float 2.5}", attributes, &body);
+    let words = floats();
     let flushed =
         |number: f32| if attributes == FLUSH && number.is_subnormal() { 0f32.copysign(number) } else { number };
     for results in PROCESSORS.iter().flat_map(|arch| results_on(arch, &ir, &words)) {

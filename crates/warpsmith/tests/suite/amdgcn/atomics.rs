@@ -55,7 +55,8 @@ fn the_first_running_lane_counts_for_its_wave() {
             done:
             %r = phi i32 [%word, %count], [1, %entry]"#
         );
-        let (ir, words) = (mapping("@counter = internal addrspace(3) global i64 undef", "", &body), noise(100));
+        let ir = mapping("@counter = internal addrspace(3) global i64 undef", "", &body);
+        let words = noise(100);
         let counting = words.iter().filter(|&word| word % 2 == 1).count() as i32;
         for results in PROCESSORS.iter().flat_map(|arch| results_on(arch, &ir, &words)) {
             let mut tickets = Vec::from_iter(results.into_iter().map(|word| word as i32).filter(|&word| word != 1));

@@ -116,7 +116,8 @@ fn more_values_than_registers_spill_to_accumulators_or_the_stack() {
     let fold = |index| {
         format!("%m{index} = mul i32 %s{index}, 3\n%s{} = add i32 %m{index}, %v{}\n", index + 1, COUNT - 1 - index)
     };
-    let (loads, folds): (String, String) = ((0..COUNT).map(load).collect(), (0..COUNT).map(fold).collect());
+    let loads: String = (0..COUNT).map(load).collect();
+    let folds: String = (0..COUNT).map(fold).collect();
     let body = format!("{loads}%s0 = add i32 %t, 0\n{folds}%r = add i32 %s{COUNT}, 0");
     let ir = mapping("", r#""amdgpu-flat-work-group-size"="1,64""#, &body);
     assert_maps(&ir, &noise(40), |t, x| (0..COUNT).fold(t, |sum, _| sum.wrapping_mul(3).wrapping_add(x)));

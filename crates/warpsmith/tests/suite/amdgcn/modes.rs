@@ -24,10 +24,10 @@ fn kernels_of_both_wave_sizes_share_a_callee() {
             }}"#
         )
     };
-    for (own, other) in [(64, 32), (32, 64)] {
-        let attributes = format!(r#""target-features"="+wavefrontsize{own}""#);
+    for (first, other) in [(64, 32), (32, 64)] {
+        let attributes = format!(r#""target-features"="+wavefrontsize{first}""#);
         let ir = mapping(&context(other), &attributes, "%r = call i32 @lanes()");
-        assert_maps_on("gfx1100", &ir, &[0; 64], |_, _| 2 * own);
+        assert_maps_on("gfx1100", &ir, &[0; 64], |_, _| 2 * first);
     }
 }
 

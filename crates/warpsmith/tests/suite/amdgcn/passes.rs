@@ -128,7 +128,8 @@ fn each_pass_fires() {
             folder.pipe(WARPSMITH.as_ref(), &format!("llc -O3 -mcpu=gfx1100 -verify-each {flags}"), &ir).quiet()
         };
         let shows = |code: &str| sign.strip_prefix('!').map_or(code.contains(sign), |removed| !code.contains(removed));
-        let (with, without) = (code(""), code(&format!("-disable-pass={pass}")));
+        let with = code("");
+        let without = code(&format!("-disable-pass={pass}"));
         assert!(shows(&with) && !shows(&without), "{pass} and `{sign}`:\n{with}\n{without}");
     }
 }

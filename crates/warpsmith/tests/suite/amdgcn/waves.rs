@@ -78,7 +78,8 @@ fn ones_are_counted_in_both_words() {
         %shared = call i64 @llvm.ctpop.i64(i64 %first)
         %both = mul i64 %mine, %shared
         %r = trunc i64 %both to i32";
-    let (words, ones) = (noise(32), |x: u32| u64::from(x).pow(2).count_ones());
+    let words = noise(32);
+    let ones = |x: u32| u64::from(x).pow(2).count_ones();
     assert_maps(&mapping("", "", body), &words, |_, x| ones(x) * ones(words[0]));
 }
 
@@ -120,7 +121,8 @@ fn one_wave_needs_no_barrier() {
         %other = getelementptr i32, ptr addrspace(3) @shared, i32 %mirrored
         %r = load i32, ptr addrspace(3) %other"#;
     let shared = "@shared = internal addrspace(3) global [64 x i32] undef";
-    let (ir, words) = (mapping(shared, r#""amdgpu-flat-work-group-size"="1,64""#, body), noise(64));
+    let ir = mapping(shared, r#""amdgpu-flat-work-group-size"="1,64""#, body);
+    let words = noise(64);
     assert_maps(&ir, &words, |t, _| words[t as usize ^ 63]);
     assert_eq!(["gfx942", "gfx1100"].map(|arch| output::assembly(&ir, arch).contains("s_barrier")), [false, true]);
 }

@@ -26,7 +26,8 @@ fn nested_loops(depth: usize) -> String {
             br i1 %more{level}, label %head{level}, label %done{level}\ndone{level}:\n"
         )
     };
-    let (opening, closing) = (String::from_iter((0..depth).map(open)), String::from_iter((0..depth).rev().map(close)));
+    let opening = String::from_iter((0..depth).map(open));
+    let closing = String::from_iter((0..depth).rev().map(close));
     let body = format!(
         "%odd = and i32 %y, 1\n%trips = add i32 %odd, 2\n{opening}%m = mul i32 %sum{}, 3\n%r = add i32 %m, 1\n{closing}",
         depth - 1

@@ -4,7 +4,8 @@ use super::{Case, Gpu, mapping, noise};
 
 /// The value of a finite 8-bit float.
 fn decode(byte: u32, fraction_bits: u32, bias: i32) -> f32 {
-    let (exponent, fraction) = ((byte & 127) >> fraction_bits, byte % (1 << fraction_bits));
+    let exponent = (byte & 127) >> fraction_bits;
+    let fraction = byte % (1 << fraction_bits);
     let significand = fraction + (u32::from(exponent > 0) << fraction_bits);
     let magnitude = significand as f32 * 2f32.powi(exponent.max(1) as i32 - bias - fraction_bits as i32);
     if byte & 128 == 0 { magnitude } else { -magnitude }

@@ -44,7 +44,8 @@ const MOVES: &[(&str, &str, &str, Route)] = &[
 ];
 
 pub fn cases(gpu: Gpu) -> Vec<Case> {
-    let (lanes, words) = (gpu.wave_size, noise(2 * gpu.wave_size));
+    let lanes = gpu.wave_size;
+    let words = noise(2 * gpu.wave_size);
     let read = |thread: usize, lane: Option<usize>| lane.map(|lane| words[thread / lanes * lanes + lane]);
     let routed = |name: &str, call: &str, route: &dyn Fn(usize) -> Option<usize>| {
         let body = format!("%thrice = mul i32 %t, 3\n%address = mul i32 %t, 12\n%r = call i32 @llvm.amdgcn.{call}");
@@ -89,8 +90,9 @@ pub fn cases(gpu: Gpu) -> Vec<Case> {
             %r = sub i32 %first, %second"
         );
         cases.push(mapping(&format!("permlane{distance}.swap"), &body, &words, |thread| {
-            let (own, other) = (words[thread], words[thread ^ distance]);
-            if thread & distance == 0 { own.wrapping_sub(other) } else { (!other).wrapping_sub(!own) }
+            let mine = words[thread];
+            let other = words[thread ^ distance];
+            if thread & distance == 0 { mine.wrapping_sub(other) } else { (!other).wrapping_sub(!mine) }
         }));
     }
     cases

@@ -114,8 +114,9 @@ impl<'a> Product<'a> {
         let [size, _, rest] = Vec::from_iter(shape.splitn(3, 'x'))[..] else { panic!("{name} has no shape") };
         let (depth, types) = rest.split_at(rest.find(|it: char| !it.is_ascii_digit()).unwrap());
         let types = Vec::from_iter(types.split('.').filter(|&it| !["", "1k"].contains(&it)).map(Element));
-        let (size, depth, factors) =
-            (size.parse().unwrap(), depth.parse().unwrap(), [types[0], types[types.len() - 1]]);
+        let size = size.parse().unwrap();
+        let depth = depth.parse().unwrap();
+        let factors = [types[0], types[types.len() - 1]];
         Product { gpu, name, size, depth, blocks, factors, sum: Element(sum) }
     }
 
@@ -142,7 +143,8 @@ impl<'a> Product<'a> {
 
     /// The block, the row and the column.
     fn sum_at(&self, lane: usize, item: usize) -> [usize; 3] {
-        let (group, column) = (lane / self.size, lane % self.size);
+        let group = lane / self.size;
+        let column = lane % self.size;
         let (block, row) = match (self.size, self.sum.width(), self.gpu.wave_size) {
             (_, _, lanes) if self.gpu.is("11") => (0, item * (lanes / 16) + group),
             (_, _, 32) => (0, 8 * group + item),
@@ -231,7 +233,8 @@ impl<'a> Product<'a> {
             });
             pack(all, self.sum_width())
         };
-        let ([a, b], tiles) = (factors, Vec::from_iter((0..TILES).chain([TILES - 1])));
+        let [a, b] = factors;
+        let tiles = Vec::from_iter((0..TILES).chain([TILES - 1]));
         let launch =
             Launch::new("k", [1; 3], [lanes as u32, 1, 1]).arg(a).arg(b).arg(becoming(&sums(&[]), &sums(&tiles)));
         Case {

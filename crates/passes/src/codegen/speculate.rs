@@ -52,7 +52,8 @@ fn is_cheap(node: &Node) -> bool {
 }
 
 fn hoistable(function: &Function, arm: Block) -> Vec<Value> {
-    let (mut hoisted, mut left) = (Vec::new(), 0);
+    let mut hoisted = Vec::new();
+    let mut left = 0;
     for value in function.instructions(arm) {
         let is_ready = |operand: &Value| function.block_of(*operand) != Some(arm) || hoisted.contains(operand);
         if is_cheap(&function[value]) && function.operands(value).iter().all(is_ready) {

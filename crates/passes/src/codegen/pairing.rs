@@ -52,7 +52,9 @@ fn pair(function: &mut Function, context: &Context, bits: u32) -> Result<Change>
     if !function.any(is_candidate) {
         return Ok(Change::Nothing);
     }
-    let (users, mut places, mut pending) = (Users::new(function), SecondaryMap::<Value, usize>::new(), Vec::new());
+    let users = Users::new(function);
+    let mut places = SecondaryMap::<Value, usize>::new();
+    let mut pending = Vec::new();
     // Two floats need an aligned pair of registers, which makes worse the spilling of a block that is short of them.
     let overfull = if bits == 32 { pressure::overfull_blocks(function, context) } else { EntitySet::new() };
     let blocks = function.blocks().filter(|&block| !overfull.contains(block));
@@ -61,7 +63,8 @@ fn pair(function: &mut Function, context: &Context, bits: u32) -> Result<Change>
         places[value] = pending.len();
     }
     pending.reverse();
-    let (mut waiting, mut changed) = (FxHashMap::<(Key, bool), Value>::default(), false);
+    let mut waiting = FxHashMap::<(Key, bool), Value>::default();
+    let mut changed = false;
     while let Some(value) = pending.pop() {
         let Some((key, is_upper)) = key_of(function, context.types, value) else { continue };
         let partner = waiting.remove(&(key.clone(), !is_upper));
@@ -109,7 +112,8 @@ fn as_member(function: &Function, mut value: Value) -> Option<(Value, u32)> {
 
 /// The key, and whether the operation is on upper lanes. `None` if it is on none, or on both kinds.
 fn key_of(function: &mut Function, types: &Types, value: Value) -> Option<(Key, bool)> {
-    let (block, mut is_upper) = (function.block_of(value)?, None);
+    let block = function.block_of(value)?;
+    let mut is_upper = None;
     function.resolve_operands(value);
     let bits = function.ty(value).lane_bits();
     let mut is_on_side = |upper: bool| *is_upper.get_or_insert(upper) == upper;
@@ -135,9 +139,11 @@ fn key_of(function: &mut Function, types: &Types, value: Value) -> Option<(Key, 
 
 /// Builds before `first`, the earlier of the two, where the operands of both are available.
 fn pack(function: &mut Function, context: &Context, pair: [Value; 2], first: Value) -> Option<()> {
-    let (element, flags) = (function.ty(first), function[pair[0]].flags & function[pair[1]].flags);
+    let element = function.ty(first);
+    let flags = function[pair[0]].flags & function[pair[1]].flags;
     let ty = (function.ty(pair[0]) == function.ty(pair[1])).then_some(element.vector(2))?;
-    let (mut node, nothing) = (Node { ty, flags, ..function.duplicate(first) }, function.poison(ty));
+    let mut node = Node { ty, flags, ..function.duplicate(first) };
+    let nothing = function.poison(ty);
     function.operands_of_mut(&mut node).fill(nothing);
     let packed = function.create(node);
     matches!(context.target.legality(function, packed, context), Action::Legal | Action::Expand).then_some(())?;
@@ -165,7 +171,8 @@ fn pack(function: &mut Function, context: &Context, pair: [Value; 2], first: Val
 /// Inputs that become lanes of one vector later on fold back into that.
 fn pack_phis(b: &mut Builder, phis: [Value; 2], ty: Type) -> Value {
     let block = b.function.block_at(Position::Before(phis[0]));
-    let (edges, mut packed_from) = (b.function.predecessors(block).to_vec(), FxHashMap::default());
+    let edges = b.function.predecessors(block).to_vec();
+    let mut packed_from = FxHashMap::default();
     let input = |(edge, from): (usize, Block)| {
         b.position = Position::Before(b.function.terminator(from));
         let halves = phis.map(|phi| b.function.resolve(b.function.operands(phi)[edge]));

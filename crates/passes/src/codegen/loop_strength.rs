@@ -22,9 +22,13 @@ fn is_dear(cost: Cost) -> bool {
 }
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let (dominators, loops) = (context.dominators(function), context.loops(function));
-    let (mut known, mut carried) = (KnownBits::new(context.module), SecondaryMap::<Loop, u32>::new());
-    let (mut tried, mut reduced, mut widened) = (EntitySet::new(), Vec::new(), false);
+    let dominators = context.dominators(function);
+    let loops = context.loops(function);
+    let mut known = KnownBits::new(context.module);
+    let mut carried = SecondaryMap::<Loop, u32>::new();
+    let mut tried = EntitySet::new();
+    let mut reduced = Vec::new();
+    let mut widened = false;
     let mut is_tight = None;
     let mut all: Vec<_> = loops.all().map(|id| Recurrences::of(function, context, id)).collect();
     for &block in dominators.reverse_postorder() {
@@ -138,12 +142,13 @@ fn widen(
 
 /// A phi that has the value of `address` in each iteration.
 fn carry(function: &mut Function, types: &Types, recurrences: &Recurrences, address: Value) -> Value {
-    let (header, ty) = (recurrences.loops.header(recurrences.id), function.ty(address));
+    let header = recurrences.loops.header(recurrences.id);
+    let ty = function.ty(address);
     let [before, latch] =
         [recurrences.entry, recurrences.latch].map(|edge| function.terminator(function.predecessors(header)[edge]));
     let mut b = Builder::before(function, types, before);
-    let (start, step) =
-        (recurrences.start(&mut b, address), recurrences.step(&mut b, address, types.index_type(ty), true));
+    let start = recurrences.start(&mut b, address);
+    let step = recurrences.step(&mut b, address, types.index_type(ty), true);
     let phi = function.add_phi(header, ty, &[start, start]);
     function.operands_mut(phi)[recurrences.latch] =
         Builder::before(function, types, latch).ptr_add(phi, step, 1, Flags::empty());

@@ -16,7 +16,8 @@ fn is_regroupable(node: &Node) -> bool {
 }
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
-    let (dominators, mut uses) = (context.dominators(function), function.use_counts());
+    let dominators = context.dominators(function);
+    let mut uses = function.use_counts();
     let mut expressions = Expressions::new(dominators, function.value_count() / 4);
     let mut changed = false;
     super::walk(function, dominators.preorder(), |function, block, value| {

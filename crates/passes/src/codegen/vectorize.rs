@@ -34,7 +34,8 @@ struct Vectorizer<'a> {
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let mut vectorizer =
         Vectorizer { context, known: KnownBits::new(context.module), touches: Vec::new(), changed: false };
-    let (mut operations, mut candidates) = (Vec::new(), Vec::new());
+    let mut operations = Vec::new();
+    let mut candidates = Vec::new();
     for &block in context.dominators(function).reverse_postorder() {
         operations.clear();
         operations
@@ -125,8 +126,10 @@ impl Vectorizer<'_> {
 
     /// Members that cover exactly `size` bytes from `start`. Of several at one offset, the nearest in the block serves.
     fn run_from(&self, group: &[Candidate], merged: &[bool], start: usize, size: u64) -> Option<SmallVec<[usize; 8]>> {
-        let (first, lane_bits) = (&group[start], |member: &Candidate| self.context.types.lane_bits(member.ty));
-        let (mut run, mut next) = (SmallVec::from_slice(&[start]), first.location.offset + first.location.size as i64);
+        let first = &group[start];
+        let lane_bits = |member: &Candidate| self.context.types.lane_bits(member.ty);
+        let mut run = SmallVec::from_slice(&[start]);
+        let mut next = first.location.offset + first.location.size as i64;
         while next < first.location.offset + size as i64 {
             let at_next = (group.partition_point(|member| member.location.offset < next)..group.len())
                 .take_while(|&index| group[index].location.offset == next);
@@ -164,15 +167,17 @@ impl Vectorizer<'_> {
     }
 
     fn merge(&mut self, function: &mut Function, members: &[Candidate], size: u64, align: Align) {
-        let (types, first, host) = (self.context.types, members[0], Self::host(members));
+        let types = self.context.types;
+        let first = members[0];
+        let host = Self::host(members);
         let all_alike = members.iter().all(|member| member.ty.element() == first.ty.element());
         let lane = if all_alike { first.ty.element() } else { types.as_int(first.ty.element()) };
         let ty = lane.vector(size as u32 * 8 / types.bits(lane));
         let invariant = members.iter().all(|member| member.location.invariant);
 
         let mut b = Builder::before(function, types, host.access);
-        let (base, offset) =
-            (b.function.resolve(first.location.base), b.function.signed_constant(Type::I32, first.location.offset));
+        let base = b.function.resolve(first.location.base);
+        let offset = b.function.signed_constant(Type::I32, first.location.offset);
         let ptr = b.ptr_add(base, offset, 1, Flags::empty());
         if first.stores {
             let values: SmallVec<[Value; 8]> =
@@ -191,7 +196,8 @@ impl Vectorizer<'_> {
         }
 
         let mut location = first.location;
-        (location.size, location.invariant) = (size, invariant);
+        location.size = size;
+        location.invariant = invariant;
         location
             .attachments
             .take_if(|&mut attachments| members.iter().any(|member| member.location.attachments != Some(attachments)));

@@ -20,7 +20,8 @@ pub fn with_loads(function: &mut Function, context: &Context) -> Result<Change> 
 }
 
 fn sink(function: &mut Function, context: &Context, takes_loads: bool) -> Result<Change> {
-    let (dominators, loops) = (context.dominators(function), context.loops(function));
+    let dominators = context.dominators(function);
+    let loops = context.loops(function);
     if dominators.preorder().len() == 1 {
         return Ok(Change::Nothing);
     }
@@ -43,7 +44,8 @@ fn sink(function: &mut Function, context: &Context, takes_loads: bool) -> Result
     }
     let mut changed = false;
     for &home in dominators.reverse_postorder().iter().rev() {
-        let (mut cursor, mut is_quiet) = (function.last(home), takes_loads);
+        let mut cursor = function.last(home);
+        let mut is_quiet = takes_loads;
         while let Some(value) = cursor.filter(|&value| !function[value].op.is_phi()) {
             cursor = function.previous(value);
             let is_branch_arm = |&block: &Block| {

@@ -79,7 +79,8 @@ struct Query<'a> {
 
 impl Memory {
     pub fn new(function: &Function) -> Self {
-        let (blocks, accesses) = (function.block_count(), function.instruction_count() / 4);
+        let blocks = function.block_count();
+        let accesses = function.instruction_count() / 4;
         let mut this =
             Self { chain: Vec::with_capacity(accesses), accesses: Vec::with_capacity(accesses), ..Self::default() };
         this.last.resize(blocks);
@@ -131,7 +132,8 @@ impl Memory {
                 return None;
             }
         };
-        let ((base, offset), ty) = (split_offset(function, ptr), function.ty(content));
+        let (base, offset) = split_offset(function, ptr);
+        let ty = function.ty(content);
         let key = (base, offset, context.types.store_size(ty));
         let previous = self.latest.insert(key, self.accesses.len() as u32 + 1).unwrap_or(0);
         let location = (previous != 0).then(|| Location::of(function, context, access)).flatten();
@@ -162,7 +164,8 @@ impl Memory {
         let found = function.resolve(earlier.value);
         // A pointer cannot be made from the bits of an integer, nor a vector that may have a poison lane be read whole.
         let is_number = |ty: Type| ty.is_scalar() && !ty.is_pointer();
-        let (from, to) = (function.ty(found), query.ty);
+        let from = function.ty(found);
+        let to = query.ty;
         let convertible = from == to || is_number(from) && is_number(to) && from.lane_bits() == to.lane_bits();
         let is_intact = || match self.search(function, query, self.last[block], |link, _| link == earlier.link) {
             Ok(_) => true,
@@ -225,7 +228,8 @@ impl Memory {
         let is_join = |_, link| matches!(link, Some(Link::Join(block)) if function.predecessors(block).len() > 1);
         let link = self.search(function, query, self.last[function.block_of(load)?], is_join).ok()?;
         let Link::Join(join) = self.chain[link as usize - 1].0 else { return None };
-        let (edges, dominators) = (function.predecessors(join), query.context.dominators(function));
+        let edges = function.predecessors(join);
+        let dominators = query.context.dominators(function);
         let is_finished = |&from: &Block| self.entered.contains(from) && !dominators.dominates(join, from);
         (edges.len() <= MOST_CANDIDATES && edges.iter().all(is_finished)).then_some(())?;
         let on_edge = |&from: &Block| Some((self.find(function, query, from)?, function.terminator(from)));

@@ -13,7 +13,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     if !function.any(|node| node.ty == Type::I64 && matches!(node.op, Op::Binary { .. })) {
         return Ok(Change::Nothing);
     }
-    let (order, mut known) = (context.dominators(function).reverse_postorder(), KnownBits::new(context.module));
+    let order = context.dominators(function).reverse_postorder();
+    let mut known = KnownBits::new(context.module);
     let count = function.value_count();
     super::walk(function, order, |function, _, value| {
         if let Some(simpler) = expose(&mut Builder::before(function, context.types, value), &mut known, value) {
@@ -28,7 +29,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let narrowable = low_half_only(function, order);
     let mut low_halves = SecondaryMap::<Value, PackedOption<Value>>::new();
     for value in narrowable.into_iter().rev() {
-        let (node, mut b) = (function[value], Builder::before(function, context.types, value));
+        let node = function[value];
+        let mut b = Builder::before(function, context.types, value);
         let low = |b: &mut Builder, wide: Value| low_halves[wide].expand().unwrap_or_else(|| b.trunc(wide, Type::I32));
         let narrow = match node.op {
             Op::Binary { op, args } => {
@@ -78,7 +80,8 @@ fn expose(b: &mut Builder, known: &mut KnownBits, value: Value) -> Option<Value>
             Some((BinaryOp::And, x, 0xFFFF_FFFF)) => Some(low_half(b, x, false)),
             Some((BinaryOp::AShr, shifted, amount @ ..=32)) => {
                 let (BinaryOp::Shl, x, 32) = with_constant(b, shifted)? else { return None };
-                let (extended, amount) = (low_half(b, x, true), b.like(x, (32 - amount).into()));
+                let extended = low_half(b, x, true);
+                let amount = b.like(x, (32 - amount).into());
                 Some(b.binary_with(BinaryOp::Shl, extended, amount, Flags::NSW))
             }
             _ if op == BinaryOp::Mul
@@ -98,7 +101,8 @@ fn expose(b: &mut Builder, known: &mut KnownBits, value: Value) -> Option<Value>
 
 /// Users first: the truncations to 32 bits or fewer, and the 64-bit operations that only such users have.
 fn low_half_only(function: &Function, order: &[Block]) -> Vec<Value> {
-    let (mut wide_uses, mut found) = (function.use_counts(), Vec::new());
+    let mut wide_uses = function.use_counts();
+    let mut found = Vec::new();
     for &block in order.iter().rev() {
         for value in std::iter::successors(function.last(block), |&value| function.previous(value)) {
             let node = &function[value];

@@ -115,7 +115,7 @@ pub fn raise_variables(module: &mut Module, space: u32, capacity: u64) {
         let data = &module.symbols[symbol];
         data.variable()
             .filter(|_| data.address_space == space && data.is_definition())
-            .map(|own| module.types.size(own.ty))
+            .map(|variable| module.types.size(variable.ty))
     };
     let sizes: Vec<(Symbol, u64)> =
         module.symbols.keys().filter_map(|symbol| Some((symbol, size_of(symbol)?))).collect();

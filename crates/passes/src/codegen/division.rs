@@ -31,20 +31,21 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         .filter(|&&value| is_quotient(function, value))
         .map(|&value| (key(function, value), value))
         .collect();
-    let (mut known, dominators) = (KnownBits::new(context.module), context.dominators(function));
+    let mut known = KnownBits::new(context.module);
+    let dominators = context.dominators(function);
 
     for &remainder in divisions.iter().filter(|&&value| !is_quotient(function, value)).collect::<Vec<_>>() {
         let (signed, [x, y]) = key(function, remainder);
         let Some(&quotient) = quotients.get(&(signed, [x, y])).filter(|_| function.bits(y).is_none()) else { continue };
-        let [own, other] = [remainder, quotient].map(|value| function.block_at(Position::Before(value)));
-        let follows = own == other
+        let [remainder_block, other] = [remainder, quotient].map(|value| function.block_at(Position::Before(value)));
+        let follows = remainder_block == other
             && std::iter::successors(Some(remainder), |&at| function.next(at)).take(256).any(|at| at == quotient);
-        let precedes = own == other
+        let precedes = remainder_block == other
             && std::iter::successors(Some(remainder), |&at| function.previous(at)).take(256).any(|at| at == quotient);
-        if follows || own != other && dominators.dominates(own, other) {
+        if follows || remainder_block != other && dominators.dominates(remainder_block, other) {
             // Both are undefined for the same operands, so the quotient is safe wherever the remainder is.
             function.move_to(quotient, Position::Before(remainder));
-        } else if !precedes && (own == other || !dominators.dominates(other, own)) {
+        } else if !precedes && (remainder_block == other || !dominators.dominates(other, remainder_block)) {
             continue;
         }
         function[quotient].flags -= Flags::EXACT;
@@ -73,7 +74,8 @@ fn remainder_from(b: &mut Builder, x: Value, y: Value, quotient: Value) -> Value
 }
 
 fn cheaper(b: &mut Builder, known: &mut KnownBits, op: BinaryOp, args: [Value; 2], exact: bool) -> Option<Value> {
-    let (ty, wants_quotient) = (b.ty(args[0]), matches!(op, BinaryOp::UDiv | BinaryOp::SDiv));
+    let ty = b.ty(args[0]);
+    let wants_quotient = matches!(op, BinaryOp::UDiv | BinaryOp::SDiv);
     let facts = args.map(|arg| known.of(b.function, arg));
     let signed = op.is_signed() && !facts.iter().all(|facts| facts.fits(ty.lane_bits() - 1));
     // Everything happens in 32 bits if it fits, since that is what a GPU's multiplier has.
@@ -135,7 +137,8 @@ fn divide_magnitudes(b: &mut Builder, args: [Value; 2], wants_quotient: bool) ->
 
 /// With no remainder, dividing by an odd number is multiplying by its inverse, which Newton's method finds.
 fn exact_quotient(b: &mut Builder, x: Value, divisor: i128, shift: BinaryOp) -> Value {
-    let (twos, odd) = (b.like(x, divisor.trailing_zeros().into()), (divisor >> divisor.trailing_zeros()) as u64);
+    let twos = b.like(x, divisor.trailing_zeros().into());
+    let odd = (divisor >> divisor.trailing_zeros()) as u64;
     let inverse = (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))));
     let shifted = b.binary(shift, x, twos);
     b.mul_with(shifted, inverse.into())
@@ -158,7 +161,8 @@ fn unsigned_quotient(b: &mut Builder, x: Value, divisor: u64, max: u64) -> Value
     }
     let width = b.ty(x).lane_bits();
     let (factor, shift) = multiplier(divisor, max, width);
-    let (too_wide, twos) = (factor >> width != 0, divisor.trailing_zeros());
+    let too_wide = factor >> width != 0;
+    let twos = divisor.trailing_zeros();
     if too_wide && twos > 0 {
         let halved = b.lshr_by(x, twos);
         return unsigned_quotient(b, halved, divisor >> twos, max >> twos);
@@ -176,7 +180,8 @@ fn unsigned_quotient(b: &mut Builder, x: Value, divisor: u64, max: u64) -> Value
 }
 
 fn signed_quotient(b: &mut Builder, x: Value, divisor: i64) -> Value {
-    let (width, magnitude) = (b.ty(x).lane_bits(), divisor.unsigned_abs());
+    let width = b.ty(x).lane_bits();
+    let magnitude = divisor.unsigned_abs();
     let quotient = if magnitude == 1 {
         x
     } else if magnitude.is_power_of_two() {
@@ -190,7 +195,8 @@ fn signed_quotient(b: &mut Builder, x: Value, divisor: i64) -> Value {
         let high = b.apply(Intrinsic::SMulHigh, &[x, constant]);
         // A multiplier with its top bit set was read as negative.
         let high = if factor >> (width - 1) == 1 { b.add(high, x) } else { high };
-        let (floor, negative) = (b.ashr_by(high, shift), b.lshr_by(high, width - 1));
+        let floor = b.ashr_by(high, shift);
+        let negative = b.lshr_by(high, width - 1);
         b.add(floor, negative)
     };
     if divisor < 0 { b.neg(quotient) } else { quotient }

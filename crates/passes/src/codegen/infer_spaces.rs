@@ -71,17 +71,19 @@ fn rewrite(function: &mut Function, context: &Context, only: Option<Type>) -> Ch
     let space_of = |value: Value| if let Known::Specific(ty) = known[value] { Some(ty) } else { None };
     // For each pointer that changes its type in place, the cast back to generic, once something needs it.
     let mut widened = SecondaryMap::<Value, PackedOption<Value>>::new();
-    let (mut round_trips, mut answers) = (Vec::new(), Vec::new());
+    let mut round_trips = Vec::new();
+    let mut answers = Vec::new();
     for user in function.collect(|_| true) {
-        let (node, own) = (function[user], space_of(user));
-        if own.is_none() && !function.operands(user).iter().any(|&operand| space_of(operand).is_some()) {
+        let node = function[user];
+        let user_space = space_of(user);
+        if user_space.is_none() && !function.operands(user).iter().any(|&operand| space_of(operand).is_some()) {
             continue;
         }
         let compares_alike = matches!(node.op, Op::ICmp { args: [a, b], .. } if known[a] == known[b]);
         for index in 0..function.operands(user).len() {
             let operand = function.operands(user)[index];
             let Some(ty) = space_of(operand) else {
-                if let Some(ty) = own.filter(|_| known[operand] == Known::Nothing) {
+                if let Some(ty) = user_space.filter(|_| known[operand] == Known::Nothing) {
                     function.operands_mut(user)[index] = function.leaf(ty, function[operand].op);
                 }
                 continue;
@@ -94,7 +96,7 @@ fn rewrite(function: &mut Function, context: &Context, only: Option<Type>) -> Ch
                 {
                     answers.push((user, function.constant(Type::I1, answer.into())));
                 }
-                _ if own.is_some() || compares_alike || accesses_through(&node.op, index, ty, context) => {
+                _ if user_space.is_some() || compares_alike || accesses_through(&node.op, index, ty, context) => {
                     function.operands_mut(user)[index] = narrow;
                 }
                 _ if narrow != operand => {}
@@ -108,7 +110,7 @@ fn rewrite(function: &mut Function, context: &Context, only: Option<Type>) -> Ch
                 }
             }
         }
-        if let Some(ty) = own.filter(|_| !matches!(node.op, Op::Cast { .. })) {
+        if let Some(ty) = user_space.filter(|_| !matches!(node.op, Op::Cast { .. })) {
             function[user].ty = ty;
         }
     }
@@ -122,10 +124,11 @@ fn rewrite(function: &mut Function, context: &Context, only: Option<Type>) -> Ch
 
 /// The answer to an `InSpace` query about a pointer that is known to be a `ty`, if that settles it.
 fn is_in_space(function: &Function, context: &Context, query: Value, ty: Type) -> Option<bool> {
-    let (asked, own) = (function.bits(function.operands(query)[1])? as u32, ty.address_space()?);
+    let asked = function.bits(function.operands(query)[1])? as u32;
+    let actual = ty.address_space()?;
     // Read-only spaces may lie within another's window.
-    (asked == own || !context.target.spaces_overlap(asked, own) && !context.target.is_read_only(own))
-        .then_some(asked == own)
+    (asked == actual || !context.target.spaces_overlap(asked, actual) && !context.target.is_read_only(actual))
+        .then_some(asked == actual)
 }
 
 /// Whether this operand is only an address to access, in a way that the space allows.
@@ -139,7 +142,8 @@ fn accesses_through(op: &Op, operand: usize, ty: Type, context: &Context) -> boo
 }
 
 fn infer(function: &Function, context: &Context, generic: Type, only: Option<Type>) -> SecondaryMap<Value, Known> {
-    let (mut known, mut pending) = (SecondaryMap::<Value, Known>::new(), Vec::new());
+    let mut known = SecondaryMap::<Value, Known>::new();
+    let mut pending = Vec::new();
     known.resize(function.value_count());
     for (value, node) in function.values().rev().filter(|(_, node)| node.ty == generic) {
         known[value] = match node.op {

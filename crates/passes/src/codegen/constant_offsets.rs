@@ -168,7 +168,8 @@ impl Splitter<'_> {
         if let Some(constant) = Self::literal(function, value, reading) {
             return Some(Parts { constant, lowers: constant < 0 }).filter(|_| constant != 0);
         }
-        let (depth, reading) = (depth.checked_sub(1)?, self.see_through(function, value, reading)?);
+        let depth = depth.checked_sub(1)?;
+        let reading = self.see_through(function, value, reading)?;
         if let Some((_, constant)) = self.shifted_sum(function, value) {
             return Some(Parts { constant, lowers: false });
         }

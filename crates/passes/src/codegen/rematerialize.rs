@@ -95,15 +95,15 @@ impl Mover<'_> {
             return self.note_operands(function, value, value);
         }
         if self.is_of_family(function, value) {
-            uses.sort_by_key(|own| self.places[own.anchor]);
+            uses.sort_by_key(|usage| self.places[usage.anchor]);
             let by_block: Vec<&[Use]> =
                 uses.chunk_by(|a, b| function.block_of(a.anchor) == function.block_of(b.anchor)).collect();
             for group in &by_block[1..] {
                 let copy = function.duplicate(value);
                 let copy = function.create(copy);
                 function.copy_annotations(value, copy);
-                for own in *group {
-                    function.operands_mut(own.user)[own.operand as usize] = copy;
+                for usage in *group {
+                    function.operands_mut(usage.user)[usage.operand as usize] = copy;
                 }
                 self.place(function, copy, group[0].anchor);
             }
@@ -166,18 +166,18 @@ impl Mover<'_> {
         let dominators = self.context.dominators(function);
         let loops = self.context.loops(function);
         let home = function.block_of(value)?;
-        let block_of = |own: &Use| function.block_at(Position::Before(own.anchor));
+        let block_of = |usage: &Use| function.block_at(Position::Before(usage.anchor));
         let mut above =
             std::iter::successors(Some(block_of(&uses[0])), |&block| dominators.parent(block)).take(MOST_LEVELS);
         let mut lowest = above.next()?;
-        for own in uses {
-            while !dominators.dominates(lowest, block_of(own)) {
+        for usage in uses {
+            while !dominators.dominates(lowest, block_of(usage)) {
                 lowest = above.next()?;
             }
         }
         let is_as_rare = |&block: &Block| loops.of(block).is_none_or(|id| loops.contains(id, home));
         let block = [lowest].into_iter().chain(above).find(is_as_rare)?;
-        let here = uses.iter().filter(|own| block_of(own) == block).map(|own| own.anchor);
+        let here = uses.iter().filter(|usage| block_of(usage) == block).map(|usage| usage.anchor);
         Some(here.min_by_key(|&anchor| self.places[anchor]).unwrap_or(function.terminator(block)))
     }
 }

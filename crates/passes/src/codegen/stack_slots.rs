@@ -121,7 +121,7 @@ impl Lifetimes {
     fn ranges(&mut self, function: &Function, object: Value) -> Option<Vec<Range<u32>>> {
         let markers = &self.markers[&object];
         let mut pending: Vec<(Block, u32)> =
-            markers.iter().filter(|own| own.starts).map(|own| (own.block, own.at)).collect();
+            markers.iter().filter(|marker| marker.starts).map(|marker| (marker.block, marker.at)).collect();
         let mut ranges = Vec::new();
         while let Some((block, start)) = pending.pop() {
             self.budget = self.budget.checked_sub(1)?;

@@ -28,12 +28,15 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     }
     for &block in &order {
         for index in 0..function.successors(block).len() {
-            let (targets, target) = (function.successors(block).len(), function.successors(block)[index]);
-            let leaves_loop = loops.of(block).is_some_and(|own| !loops.contains(own, target));
+            let targets = function.successors(block).len();
+            let target = function.successors(block)[index];
+            let leaves_loop = loops.of(block).is_some_and(|innermost| !loops.contains(innermost, target));
             if (targets > 2 || targets == 2 && leaves_loop)
                 && function.phis(target).next().is_some()
                 && (2..=MOST_PREDECESSORS).contains(&function.predecessors(target).len())
-                && loops.of(target).is_none_or(|own| loops.header(own) != target || !loops.contains(own, block))
+                && loops
+                    .of(target)
+                    .is_none_or(|innermost| loops.header(innermost) != target || !loops.contains(innermost, block))
             {
                 let middle = function.split_edge(block, index);
                 function.unlink_block(middle);
@@ -53,8 +56,8 @@ fn in_source_order(function: &Function) -> Vec<Block> {
         successors.sort_unstable_by_key(|&next| place[next]);
         (block, successors)
     };
-    let (mut order, mut seen) =
-        (Vec::with_capacity(function.block_count()), EntitySet::with_capacity(function.block_count()));
+    let mut order = Vec::with_capacity(function.block_count());
+    let mut seen = EntitySet::with_capacity(function.block_count());
     let mut path = vec![sorted_successors(function.entry())];
     while let Some((block, successors)) = path.last_mut() {
         match successors.pop() {
@@ -76,18 +79,19 @@ fn grouped_by_loop(loops: &Loops, order: Vec<Block>) -> Vec<Block> {
         return order;
     }
     // A header stands for its whole loop among the members of the loop around it.
-    let (mut pending, mut members) = (Vec::new(), SecondaryMap::<Loop, Vec<Block>>::new());
-    let headed_by = |block: Block| loops.of(block).filter(|&own| loops.header(own) == block);
+    let mut pending = Vec::new();
+    let mut members = SecondaryMap::<Loop, Vec<Block>>::new();
+    let headed_by = |block: Block| loops.of(block).filter(|&innermost| loops.header(innermost) == block);
     for &block in order.iter().rev() {
         headed_by(block)
-            .map_or(loops.of(block), |own| loops.parent(own))
+            .map_or(loops.of(block), |headed| loops.parent(headed))
             .map_or(&mut pending, |outer| &mut members[outer])
             .push(block);
     }
     let mut grouped = Vec::with_capacity(order.len());
     while let Some(block) = pending.pop() {
         grouped.push(block);
-        headed_by(block).into_iter().for_each(|own| pending.append(&mut members[own]));
+        headed_by(block).into_iter().for_each(|headed| pending.append(&mut members[headed]));
     }
     grouped
 }

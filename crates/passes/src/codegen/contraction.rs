@@ -12,7 +12,8 @@ pub fn run(function: &mut Function, context: &Context, forced: Option<bool>) -> 
     if sums.is_empty() || context.prototype.has(Marker::StrictFp) {
         return Change::Nothing;
     }
-    let (uses, mut changed) = (function.use_counts(), false);
+    let uses = function.use_counts();
+    let mut changed = false;
     for sum in sums {
         let Node { op: Op::Binary { op, args }, flags, .. } = function[sum] else { continue };
         let factors = |side: usize| match function[args[side]] {
@@ -27,7 +28,8 @@ pub fn run(function: &mut Function, context: &Context, forced: Option<bool>) -> 
             _ => None,
         };
         let Some((side, [x, y], product_flags)) = factors(0).or_else(|| factors(1)) else { continue };
-        let (mut operands, mut b) = ([x, y, args[1 - side]], Builder::before(function, context.types, sum));
+        let mut operands = [x, y, args[1 - side]];
+        let mut b = Builder::before(function, context.types, sum);
         if op == BinaryOp::FSub {
             let negated = if side == 0 { 2 } else { usize::from(b.function[y].op.is_constant()) };
             operands[negated] = b.fneg(operands[negated]);

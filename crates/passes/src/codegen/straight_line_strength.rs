@@ -117,8 +117,8 @@ impl Reducer<'_> {
         let mut noted = function.bits(y).is_some();
         for (sum, stride) in [(x, y), (y, x)] {
             let (base, constant) = self.plus_constant(function, sum);
-            let own = (value, (sum != base).then_some(sum), constant);
-            if let Some((basis, sum, earlier)) = self.products.latest.insert((base, stride), own)
+            let candidate = (value, (sum != base).then_some(sum), constant);
+            if let Some((basis, sum, earlier)) = self.products.latest.insert((base, stride), candidate)
                 && let Some(steps @ (1 | -1)) = constant.checked_sub(earlier).filter(|_| constant != 0 && !noted)
                 && function.block_of(basis).is_some_and(|home| dominators.dominates(home, block))
             {
@@ -185,7 +185,8 @@ impl Reducer<'_> {
                     (BinaryOp::Shl, Some(amount @ 0..31)) => return add(x, scale.checked_mul(1 << amount)?),
                     // The older factor is the likelier stride.
                     (BinaryOp::Mul, None) => {
-                        let (stride, mut factor) = (x.min(y), Sum::default());
+                        let stride = x.min(y);
+                        let mut factor = Sum::default();
                         self.expand(function, x.max(y), scale, exact, depth - 1, &mut factor)?;
                         for ((value, other), coefficient) in factor.terms {
                             other.is_none().then(|| sum.add((value, Some(stride)), coefficient))??;
@@ -203,7 +204,9 @@ impl Reducer<'_> {
     fn reduce_address(&mut self, function: &mut Function, block: Block, access: Value, operand: usize) -> Option<()> {
         let (address, offset) = split_offset(function, function.operands(access)[operand]);
         let Op::PtrAdd { args: [base, index], stride: stride @ 1.. } = function[address].op else { return None };
-        let (base, index, plain) = (function.resolve(base), function.resolve(index), Flags::empty());
+        let base = function.resolve(base);
+        let index = function.resolve(index);
+        let plain = Flags::empty();
         let narrow = match function[index].op {
             Op::Cast { op: CastOp::SExt | CastOp::ZExt, arg } => function.resolve(arg),
             _ => index,
