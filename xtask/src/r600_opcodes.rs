@@ -64,7 +64,7 @@ fn opcodes(listing: &[u8], object: &[u8]) -> Result<BTreeMap<String, u32>> {
     let mut place = None;
     for line in String::from_utf8_lossy(listing).lines() {
         if line.starts_with("shader") {
-            start = start + SPACING;
+            start += SPACING;
             place = None;
         } else if let Some(address) = line.strip_prefix("\tALU clause starting at ") {
             place = Some(start + 8 * address.trim_end_matches(':').parse::<usize>()?);

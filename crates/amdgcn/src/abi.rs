@@ -7,7 +7,7 @@
 //! A function whose callers are all known, and compiled after it, preserves nothing. They keep out of its way instead.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, Marker, Module, Pointee, Result, Symbol, Type, ensure};
 
 use crate::bounds::Bounds;
 use crate::machine::{Clobbers, MachineFunction, Physical, Place};
@@ -25,7 +25,7 @@ bitflags::bitflags! {
         const GROUP_X = 1 << 4;
         const GROUP_Y = 1 << 5;
         const GROUP_Z = 1 << 6;
-        /// The three share a vector register, with ten bits each, except in the kernels of some processors.
+        /// The three share a VGPR, with ten bits each, except in the kernels of some processors.
         const ITEM_X = 1 << 7;
         const ITEM_Y = 1 << 8;
         const ITEM_Z = 1 << 9;
@@ -47,7 +47,7 @@ const INPUTS: [InputPlace; 8] = [
     (Inputs::GROUP_X, Physical(12), 1),
     (Inputs::GROUP_Y, Physical(13), 1),
     (Inputs::GROUP_Z, Physical(14), 1),
-    (Inputs::ITEMS, Physical::vector(31), 1),
+    (Inputs::ITEMS, Physical::vgpr(31), 1),
 ];
 
 impl Inputs {
@@ -121,15 +121,13 @@ impl InitialState {
         let place = |(input, register, words): InputPlace| {
             let next = &mut next[usize::from(input.intersects(Inputs::GROUPS))];
             *next += words;
-            (input, if register.is_vector() { Physical::vector(0) } else { Physical(0).plus(*next - words) }, words)
+            (input, if register.is_vector() { Physical::vgpr(0) } else { Physical(0).plus(*next - words) }, words)
         };
         if subtarget.packs_thread_ids() {
             return inputs.places_in_function(subtarget).map(place).collect();
         }
-        let ids = (0..)
-            .zip(Inputs::AXES)
-            .filter(|id| inputs.contains(id.1))
-            .map(|(axis, id)| (id, Physical::vector(axis), 1));
+        let ids =
+            (0..).zip(Inputs::AXES).filter(|id| inputs.contains(id.1)).map(|(axis, id)| (id, Physical::vgpr(axis), 1));
         (inputs - Inputs::ITEMS).places_in_function(subtarget).map(place).chain(ids).collect()
     }
 }
@@ -156,14 +154,14 @@ fn is_preserved(register: Physical) -> bool {
 
 /// What any function may change.
 pub fn unpreserved() -> Clobbers {
-    (0..Physical::accumulator(0).0).map(Physical).filter(|&register| !is_preserved(register)).collect()
+    (0..Physical::agpr(0).0).map(Physical).filter(|&register| !is_preserved(register)).collect()
 }
 
 /// Whether a function that saves nothing leaves its callers half of the callee-saved registers that any kernel has.
 pub fn leaves_enough(function: &MachineFunction) -> bool {
     let changed = function.clobbers();
     let mut scalars = (0..SCALAR_TEMPORARIES.number()).map(|number| Physical(0).plus(number));
-    let mut vectors = (0..Bounds::default_limit(function.subtarget)).map(Physical::vector);
+    let mut vectors = (0..Bounds::default_limit(function.subtarget)).map(Physical::vgpr);
     let leaves_half = |registers: &mut dyn Iterator<Item = Physical>| {
         let callee_saved: Vec<Physical> = registers.filter(|&register| is_preserved(register)).collect();
         2 * callee_saved.iter().filter(|&&register| changed.contains(register)).count() <= callee_saved.len()
@@ -174,7 +172,7 @@ pub fn leaves_enough(function: &MachineFunction) -> bool {
 /// Where word `index` of the arguments, or of the result, is passed. `frame` makes a place in the callee's frame.
 pub fn place_of_word(index: usize, frame: fn(u32) -> Place) -> Place {
     match index.checked_sub(REGISTER_WORDS) {
-        None => Place::Register(Physical::vector(index as u32)),
+        None => Place::Register(Physical::vgpr(index as u32)),
         Some(extra) => frame(4 * extra as u32),
     }
 }

@@ -144,11 +144,11 @@ fn assign(function: &mut MachineFunction, liveness: &Liveness) -> Result<Assignm
     Ok(Assignment {
         numbers,
         originals,
-        lane_vgprs: reserved.for_lanes.numbers().map(Physical::vector).collect(),
+        lane_vgprs: reserved.for_lanes.numbers().map(Physical::vgpr).collect(),
         sgpr_slots,
         vgpr_slots,
         saved_sgprs,
-        saved_vgprs: callee_saved.numbers().map(Physical::vector).collect(),
+        saved_vgprs: callee_saved.numbers().map(Physical::vgpr).collect(),
         temporaries: reserved.temporaries,
         uses_agprs,
     })

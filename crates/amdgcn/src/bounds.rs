@@ -1,6 +1,6 @@
 //! What a function's attributes promise of its launches, and the registers that leaves it.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Error, Md, Module, Prototype, Result, Symbol, error};
 
 use crate::abi::SCALAR_TEMPORARIES;
 use crate::machine::{Budget, UsefulWaves};
@@ -63,7 +63,7 @@ impl Bounds {
         self.required_size.map_or(self.most_threads, |sizes| sizes[axis])
     }
 
-    /// The most vector registers with which a work-group still fits on the hardware.
+    /// The most VGPRs with which a work-group still fits on the hardware.
     pub fn hard_limit(&self, subtarget: Subtarget) -> u32 {
         subtarget.registers_at(subtarget.waves_for(self.most_threads))
     }

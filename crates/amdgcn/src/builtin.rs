@@ -3,13 +3,12 @@
 mod names;
 
 use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::*;
+use warpsmith_ir::{Effects, Function, Module, Op, RmwOp, Type, Value};
 use warpsmith_passes::analysis::Variation;
 
 use crate::abi::Inputs;
-use crate::isa::Opcode::{self, *};
-use crate::isa::Traits;
-
+use crate::isa::Opcode::*;
+use crate::isa::{Opcode, Traits};
 use crate::space;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -182,7 +181,7 @@ impl Builtin {
         }
     }
 
-    /// The operands, counted from 0, that the instruction takes from scalar registers and that may well be divergent.
+    /// The operands, counted from 0, that the instruction takes from SGPRs and that may well be divergent.
     pub fn descriptors(self, count: usize) -> SmallVec<[usize; 2]> {
         match (self, count) {
             (Self::Buffer { access, .. }, 4..) => smallvec![access.data_count(), count - 2],
@@ -204,7 +203,7 @@ pub fn variation(module: &Module, function: &Function, value: Value) -> Variatio
         Op::Load { ptr, .. } => {
             per_thread_if(matches!(function.ty(ptr).address_space(), Some(space::FLAT | space::PRIVATE)))
         }
-        // What is in a scalar register is uniform, unless it is a mask.
+        // What is in an SGPR is uniform, unless it is a mask.
         Op::Call { .. } if let Op::Asm(asm) = function[function.operands(value)[0]].op => {
             let mut outputs =
                 module.asms[asm].constraints.split(',').filter_map(|constraint| constraint.strip_prefix('='));

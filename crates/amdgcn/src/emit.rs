@@ -12,7 +12,9 @@ mod resources;
 mod text;
 
 use object::elf::{STB_GLOBAL, STB_LOCAL, STB_WEAK, STT_FUNC, STT_NOTYPE, STT_OBJECT};
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    EntityRef, Linkage, Module, Prototype, Result, SecondaryMap, SourceMap, Symbol, SymbolData, Visibility, ensure,
+};
 use warpsmith_passes::dwarf;
 
 use self::lines::Lines;

@@ -26,15 +26,18 @@ pub mod constants;
 pub mod counts;
 pub mod encode;
 pub mod forms;
+mod inst;
 pub mod matrices;
 pub mod parse;
 pub mod print;
 mod row;
 pub mod samples;
 mod table;
+mod words;
 
-use self::row::Row;
+pub use self::inst::{Inst, Line, Mods, Motion};
 pub use self::table::Opcode;
+pub use self::words::{Physical, Reg, Word};
 use crate::processor::Generation;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -140,11 +143,11 @@ pub enum Kind {
     PackedHalves,
     /// `x`
     PackedFloats,
-    /// `m`: one bit for each lane, in scalar registers.
+    /// `m`: one bit for each lane, in SGPRs.
     Mask,
     /// `c`: a mask that the instruction finds in VCC without naming it.
     ImpliedMask,
-    /// `s`: a word that must not be in a vector register.
+    /// `s`: a word that must not be in a VGPR.
     Scalar,
     /// `v`: a word that must be.
     Vector,
@@ -152,9 +155,9 @@ pub enum Kind {
     Tied,
     /// `K`: a constant that follows the instruction.
     Literal,
-    /// `S`: a vector register with a factor's scales, which has its place in two words before the instruction.
+    /// `S`: a VGPR with a factor's scales, which has its place in two words before the instruction.
     Scale,
-    /// `*`: any number of vector registers.
+    /// `*`: any number of VGPRs.
     Tuple,
 }
 

@@ -4,8 +4,8 @@
 //! group in consecutive registers. So taking a wide value apart, or putting one together, is never an instruction.
 //!
 //! A function has two control-flow graphs, as in Mesa's ACO. The *logical* one is the path of one lane, and says where
-//! a vector register is alive. The *linear* one is the path of the wave, which runs both arms of a divergent branch one
-//! after the other, and says where a scalar register is. The branches that skip an arm which no lane takes are in
+//! a VGPR is alive. The *linear* one is the path of the wave, which runs both arms of a divergent branch one
+//! after the other, and says where an SGPR is. The branches that skip an arm which no lane takes are in
 //! neither graph: what the arm would have left in registers matters to no lane.
 //!
 //! SCC is not a value. The instructions that read it follow the one that set it, and it is dead between blocks.
@@ -21,7 +21,6 @@ mod flow;
 pub mod hazards;
 pub mod hints;
 pub mod indexing;
-mod inst;
 pub mod layout;
 pub mod liveness;
 pub mod loops;
@@ -37,7 +36,6 @@ pub mod shrink;
 pub mod sub_dwords;
 pub mod verify;
 pub mod waits;
-mod words;
 
 use std::fmt::Write;
 use std::ops::Range;
@@ -46,17 +44,14 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::{PrimaryMap, Symbol, Value, ids};
 
-pub use self::inst::*;
 pub use self::registers::{Clobbers, Registers};
-pub use self::words::{Physical, Word};
 use crate::abi::InitialState;
 use crate::isa::Opcode;
 use crate::isa::print::print;
+pub use crate::isa::{Inst, Line, Mods, Motion, Physical, Reg, Word};
 use crate::processor::Subtarget;
 
 ids! {
-    /// A virtual register.
-    Reg "%";
     /// A block. Blocks are laid out in the order of their labels.
     Label "bb";
 }
@@ -201,7 +196,7 @@ impl MachineBlock {
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Place {
     Register(Physical),
-    /// A lane of a vector register.
+    /// A lane of a VGPR.
     Lane(Physical, u32),
     /// At this offset in the function's frame, which starts with the arguments that were passed on the stack.
     Frame(u32),

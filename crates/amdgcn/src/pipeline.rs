@@ -1,7 +1,10 @@
 //! The order of everything that happens to a module on its way to a code object.
 
 use warpsmith_ir::{EntitySet, Function, Module, Result, Symbol, ensure};
-use warpsmith_passes::codegen::*;
+use warpsmith_passes::codegen::{
+    alignment, constant_offsets, contraction, division, gvn, infer_spaces, loop_strength, narrow, pairing, sink, sroa,
+    stack_slots, straight_line_strength, vectorize,
+};
 use warpsmith_passes::lower::{
     allocas, atomics, bulk_memory, integer_division, private_atomics, sizes, variables, variadics,
 };
@@ -10,10 +13,14 @@ use warpsmith_passes::{
 };
 
 use crate::emit::{Emitter, Form, Output};
-use crate::machine::{self, MachineFunction};
-use crate::passes::*;
+use crate::machine::MachineFunction;
+use crate::passes::{
+    by_value, expansions, incompatible, intrinsics, joins, kernel_pointers, launch_facts, loop_steps, modes,
+    module_lds, prepare, printf, promote_alloca, stack_sizes, strict_float, symbols, uniform_atomics, uniform_indices,
+    waterfall,
+};
 use crate::program::{Program, compiled_body};
-use crate::{Amdgcn, abi, allocate, builtin, select};
+use crate::{Amdgcn, abi, allocate, builtin, machine, select};
 
 /// What this target adds at the start of the optimizer.
 pub const OPTIMIZER_START: &[Pass<Amdgcn>] = &[

@@ -34,7 +34,7 @@ bitflags::bitflags! {
         const VEGA10 = 1;
         /// Has more matrix instructions and conversions than CDNA3, no `xf32` format, and slower matrix results.
         const CDNA4 = 1 << 1;
-        /// A wave32 kernel must be given at least 16 scalar registers at its start.
+        /// A wave32 kernel must be given at least 16 SGPRs at its start.
         const PADS_USER_REGISTERS = 1 << 2;
         /// The result of `v_mad_u64_u32` must not overlap its operands.
         const MAD_FORWARDING = 1 << 3;
@@ -69,7 +69,7 @@ pub struct Processor {
     /// Its `EF_AMDGPU_MACH` number.
     pub machine: u32,
     pub generation: Generation,
-    /// The vector registers of one SIMD, for waves of the default size, and the step in which a wave gets them.
+    /// The VGPRs of one SIMD, for waves of the default size, and the step in which a wave gets them.
     pub vector_file: (u32, u32),
     /// The most shared memory for one work-group, in KiB.
     pub shared_kib: u32,
@@ -201,7 +201,7 @@ impl Subtarget {
         self.generation() >= Generation::Rdna2
     }
 
-    /// Tuples of vector registers start at even ones there, and the file's upper half holds accumulation registers.
+    /// Tuples of VGPRs start at even ones there, and the file's upper half holds AGPRs.
     #[inline]
     pub fn is_cdna(self) -> bool {
         matches!(self.generation(), Generation::Cdna2 | Generation::Cdna3)
@@ -254,7 +254,7 @@ impl Subtarget {
         self.processor.quirks.contains(quirk)
     }
 
-    /// The scalar registers of a lane mask.
+    /// The SGPRs of a lane mask.
     #[inline]
     pub fn mask_words(self) -> usize {
         self.lanes as usize / 32
@@ -295,18 +295,18 @@ impl Subtarget {
         (file / share, step / share)
     }
 
-    /// The step in which a descriptor counts vector registers.
+    /// The step in which a descriptor counts VGPRs.
     pub fn register_step(self) -> u32 {
         if self.is_cdna() || self.lanes == 32 { 8 } else { 4 }
     }
 
-    /// The vector registers that each wave can have if a SIMD is to hold this many waves.
+    /// The VGPRs that each wave can have if a SIMD is to hold this many waves.
     pub fn registers_at(self, waves: u32) -> u32 {
         let (file, step) = self.vector_file();
         (file / waves.clamp(1, self.most_waves()) / step * step).min(if self.is_cdna() { 512 } else { 256 })
     }
 
-    /// The waves that a SIMD can hold if each has this many vector registers.
+    /// The waves that a SIMD can hold if each has this many VGPRs.
     pub fn occupancy(self, registers: u32) -> u32 {
         let (file, step) = self.vector_file();
         (file / registers.max(1).next_multiple_of(step)).min(self.most_waves())

@@ -4,7 +4,7 @@
 mod lds;
 
 use rustc_hash::FxHashSet;
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, EntitySet, Function, Linkage, Module, Op, SecondaryMap, Symbol, Type, Types, Value};
 use warpsmith_passes::analysis::split_offset;
 use warpsmith_passes::symbols::address_taken;
 

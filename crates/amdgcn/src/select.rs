@@ -5,7 +5,7 @@
 //! emits nothing. A user may look through its operands to fold them into itself; what that leaves unused goes in the
 //! next pass.
 //!
-//! A word in a scalar register is the same in all lanes. So an operation goes to the scalar unit exactly when that has
+//! A word in an SGPR is the same in all lanes. So an operation goes to the scalar unit exactly when that has
 //! the instruction and all the operands are there, and uniformity is asked about only for branches, phis and masks.
 
 macro_rules! emit {
@@ -25,14 +25,15 @@ mod bytes;
 mod calls;
 mod control;
 mod conversions;
+mod divide_sqrt;
+mod dot_fp8;
 mod entry;
 mod floats;
-mod formats;
-mod functions;
 mod indexing;
 mod integers;
 mod invariants;
 mod lanes;
+mod lds_loads;
 mod masks;
 mod matrices;
 mod memory;
@@ -44,24 +45,25 @@ mod plan;
 mod resources;
 mod reuse;
 mod scalar_loads;
-mod staging;
 mod values;
 mod words;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Block, EntitySet, Function, Module, Op, PrimaryMap, Result, SecondaryMap, Type, Types, Value, bail, ensure,
+};
 use warpsmith_passes::Context;
 use warpsmith_passes::analysis::{KnownBits, Uniformity};
 
-pub use self::functions::allowed_error;
+pub use self::divide_sqrt::allowed_error;
 use self::placement::Placement;
 use self::plan::Plan;
 use self::words::Range;
 use crate::abi::{InitialState, Inputs};
 use crate::bounds::Bounds;
 use crate::isa::Opcode;
-use crate::machine::*;
+use crate::machine::{Clobbers, Frame, Inst, Line, MachineFunction, Reg, Word};
 use crate::processor::Subtarget;
 use crate::program::Program;
 use crate::{Amdgcn, builtin};

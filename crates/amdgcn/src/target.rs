@@ -1,6 +1,8 @@
 //! The processor and options that a module is compiled for.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Align, DataLayout, Function, Module, Op, Prototype, Result, RmwOp, Scope, SymbolData, Type, Value, bail, ensure,
+};
 use warpsmith_passes::analysis::cost::Price;
 use warpsmith_passes::legalize::Action;
 use warpsmith_passes::{CommonOptions, Context, Target};

@@ -17,7 +17,7 @@ mod stream;
 mod symbols;
 mod types;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{DataLayout, Error, Module, Result, SecondaryMap, Symbol, Type, bail, error};
 
 use self::contents::Contents;
 pub use self::contents::is_bitcode;

@@ -22,10 +22,11 @@ mod symbols;
 mod types;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{AttrSet, Function, Location, Md, Module, Value};
 
 use self::names::{Locals, Quoted, SymbolNames};
-use crate::export::{self, Declaration, Listed};
+use crate::export;
+use crate::export::{Declaration, Listed};
 
 pub fn print_module(module: &Module) -> String {
     let mut printer = Printer::new(module, SymbolNames::unique(module));

@@ -18,7 +18,7 @@ mod outline;
 mod symbols;
 mod types;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Error, Module, Result, Type, ensure, error, limits};
 
 use self::cursor::Cursor;
 use self::outline::Outline;

@@ -19,7 +19,10 @@ mod variables;
 use std::fmt::Display;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    CallSite, EntityRef, Error, Intrinsic, KnownKind, Linkage, Md, MdKind, Module, Prototype, Result, Scope,
+    SecondaryMap, Signature, Symbol, SymbolData, SymbolKind, Type, Types, Visibility, ensure, error,
+};
 
 pub use self::body::Body;
 pub use self::debug_info::LANGUAGE_C;

@@ -18,7 +18,8 @@ use warpsmith_ir::{Module, SecondaryMap, Symbol};
 use self::constants::Constant;
 use self::stream::{Stream, chars};
 use crate::bitcode::codes::{block, module};
-use crate::export::{self, Declaration, Listed};
+use crate::export;
+use crate::export::{Declaration, Listed};
 use crate::print::names::printed_order;
 
 /// From this version on, the names of symbols are in a string table.

@@ -3,7 +3,7 @@
 //! Scalars of up to 64 bits go in `.param` variables of their own width, which between functions is at least 32 bits.
 //! Everything else goes in a byte array that holds its image in memory.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, AttrSet, Attributes, Module, Pointee, Signature, Symbol, Type, Types, limits};
 
 /// The `.param` variable of one argument or result.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

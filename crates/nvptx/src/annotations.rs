@@ -1,7 +1,7 @@
 //! What `!nvvm.annotations` still says after the upgrade layer: which variables and parameters are images or managed.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{EntitySet, Module, Symbol, keywords};
 
 keywords! {
     /// An opaque object that PTX names with a type of its own.

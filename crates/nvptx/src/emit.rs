@@ -11,16 +11,16 @@ mod prototypes;
 mod text;
 mod variables;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Linkage, Module, PrimaryMap, Result, SourceMap, Symbol, SymbolData, SymbolKind};
 use warpsmith_nvptx_isa::{Needs, PtxVersion};
 use warpsmith_passes::Level;
 
 use self::lines::Lines;
 use self::text::Text;
-use crate::Nvptx;
 use crate::annotations::Annotations;
 use crate::machine::{MachineFunction, Template, TemplateId};
-use crate::resources::{self, Footprint, Kernel};
+use crate::resources::{Footprint, Kernel};
+use crate::{Nvptx, resources};
 
 /// A finished PTX file.
 #[derive(Clone, Debug)]

@@ -8,7 +8,8 @@ use std::iter::Peekable;
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Align, EntityRef, Result, SecondaryMap, Symbol, bail, error};
 
-use crate::resources::{self, Extent, Footprint, Kernel, LAUNCH_BOUNDS};
+use crate::resources;
+use crate::resources::{Extent, Footprint, Kernel, LAUNCH_BOUNDS};
 
 /// The processor of the `.target` directive, and the kernels.
 pub fn inspect(ptx: &str) -> Result<(String, Vec<Kernel>)> {

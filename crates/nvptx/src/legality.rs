@@ -1,9 +1,9 @@
 //! What PTX has an instruction for, by processor, and what the legalizer should do about the rest.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, CastOp, Flags, Function, Intrinsic, Node, Op, Type, Value};
 use warpsmith_passes::Context;
-use warpsmith_passes::legalize::Action::{self, *};
-use warpsmith_passes::legalize::Kind;
+use warpsmith_passes::legalize::Action::*;
+use warpsmith_passes::legalize::{Action, Kind};
 
 use crate::Nvptx;
 

@@ -12,8 +12,7 @@ mod template;
 pub mod verify;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::Value;
-use warpsmith_ir::{Align, Bits, EntityRef, EntitySet, Md, PackedOption, PrimaryMap, Symbol};
+use warpsmith_ir::{Align, Bits, EntityRef, EntitySet, Md, PackedOption, PrimaryMap, Symbol, Value};
 use warpsmith_nvptx_isa::PtxVersion;
 
 pub use self::opcode::*;

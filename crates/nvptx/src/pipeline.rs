@@ -1,16 +1,23 @@
 //! The order of everything that happens to a module on its way to PTX.
 
 use warpsmith_ir::{Function, Module, PrimaryMap, Result};
-use warpsmith_passes::codegen::*;
+use warpsmith_passes::codegen::{
+    alignment, constant_offsets, contraction, division, gvn, infer_spaces, loop_strength, narrow, pairing, placement,
+    reassociate, rematerialize, sink, speculate, sroa, stack_slots, straight_line_strength, vectorize,
+};
 use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variables, variadics};
 use warpsmith_passes::{
     Change, Context, Driver, MachinePass, MachinePipeline, MachineUnit, Pass, dead_code, legalize, support,
 };
 
 use crate::emit::{Emitter, Ptx, Tables, is_printed};
-use crate::machine::{self, MachineFunction, Template, TemplateId};
-use crate::passes::*;
-use crate::{Nvptx, select, space};
+use crate::machine::{MachineFunction, Template, TemplateId};
+use crate::passes::{
+    aggregate_params, aliases, by_value, clamps, generic_variables, images, initializers, intrinsics, invariant_loads,
+    kernel_pointers, names, param_alignment, plain_intrinsics, ranges, reflect, sign_bits, space_queries, structors,
+    unreachable,
+};
+use crate::{Nvptx, machine, select, space};
 
 /// ptxas refuses a kernel whose shared variables take more.
 const STATIC_SHARED_BYTES: u64 = 0xC000;

@@ -19,13 +19,19 @@ mod values;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Block, CastOp, EntityRef, Function, Intrinsic, Module, Op, PackedOption, PrimaryMap, Result, SecondaryMap, Symbol,
+    Type, Types, Value, bail, reverse_postorder,
+};
 use warpsmith_nvptx_isa::Needs;
 use warpsmith_passes::Context;
 
 use crate::Nvptx;
 use crate::abi::Interface;
-use crate::machine::{Variable, *};
+use crate::machine::{
+    Class, Inst, Label, MachineBlock, MachineFunction, Mnemonic, Opcode, Operand, Reg, Rounding, Template, TemplateId,
+    Variable, in_flight,
+};
 
 /// What selection works out once for a module rather than for each function.
 #[derive(Default)]

@@ -1,7 +1,6 @@
 //! PTX's state spaces, and the address spaces that stand for them in the IR.
 
 use warpsmith_ir::{Result, Type, error, keywords};
-
 pub use warpsmith_nvptx_isa::space::*;
 
 keywords! {

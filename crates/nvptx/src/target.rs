@@ -1,13 +1,13 @@
 //! The processor, PTX version and options that a module is compiled for.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Function, Module, Op, Prototype, Result, RmwOp, SymbolData, Type, Value, ensure, error};
 use warpsmith_nvptx_isa::{Needs, Processor, PtxVersion};
 use warpsmith_passes::analysis::cost::Price;
 use warpsmith_passes::legalize::Action;
 use warpsmith_passes::{CommonOptions, Context, Target};
 
-use crate::space::{self, Space};
-use crate::{legality, triple};
+use crate::space::Space;
+use crate::{legality, space, triple};
 
 /// How `float` division is done when the instruction's own flags do not say.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]

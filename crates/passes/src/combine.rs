@@ -18,7 +18,10 @@ mod phis;
 mod select;
 mod use_counts;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, Block, Builder, CastOp, Effects, EntityRef, Flags, Function, Node, Op, Result, Type, Value, fold,
+    low_bits,
+};
 
 use self::use_counts::UseCounts;
 use crate::analysis::{Expressions, Facts};

@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 
 use rustc_hash::FxHashSet;
-use warpsmith_ir::*;
+use warpsmith_ir::{Dominators, Flags, Function, Md, Module, Node, Prototype, Result, Symbol, Types};
 
 use crate::analysis::cost::Costs;
 use crate::analysis::{Counters, Loops, PointerUses, is_reducible};

@@ -9,7 +9,7 @@ mod switches;
 pub mod threading;
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, EntitySet, Flags, Function, Op, Value};
 
 /// Finding an edge among more predecessors than this would cost too much.
 const MOST_EDGES: usize = 64;

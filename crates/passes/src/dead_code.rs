@@ -1,6 +1,6 @@
 //! Deletes the instructions that nothing observable depends on, cycles of phis included.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Function, Intrinsic, Module, Op, Result};
 
 use crate::edit::scopes;
 use crate::{Change, Context};

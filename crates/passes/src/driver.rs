@@ -12,7 +12,7 @@ use std::fmt::Write;
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Function, Module, Result, verify, verify_function, verify_symbols};
 
 pub use self::history::{History, Step, Timeline};
 pub use self::machine::{MachinePass, MachinePipeline, MachineUnit, Stage};

@@ -1,6 +1,9 @@
 //! An initializer as the bytes that it puts in memory, and the addresses that the loader must fill in.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, CastOp, Const, ConstKind, Constant, Module, Result, Symbol, Type, ensure, error, fold, limits, low_bits,
+    sign_extend,
+};
 
 /// The address space that contains the others, on every target that has one.
 const GENERIC: u32 = 0;

@@ -17,7 +17,10 @@ mod vectors;
 mod widen;
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, Builder, CastOp, EntityRef, EntitySet, Flags, Function, Intrinsic, Node, Op, Result, Type, Value, bail,
+    ensure, error, fold, reverse_postorder,
+};
 
 use crate::{Change, Context, dead_code};
 

@@ -10,7 +10,10 @@ mod resolution;
 mod translation;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Aggregate, ConstKind, Constant, EntitySet, Function, Linkage, Module, Result, SecondaryMap, Symbol, SymbolData,
+    SymbolKind, Translation, Variable, bail, ensure, error,
+};
 
 pub use self::internalize::{internalize, internalize_all_but};
 use self::resolution::Winner;

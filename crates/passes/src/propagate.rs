@@ -1,7 +1,7 @@
 //! Folds what follows from values that have just been replaced: their users, the branches on those, and the blocks
 //! that no longer run. The rest of the function stays as it is.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, EntitySet, Function, Node, Op, Types, Value, fold, reverse_postorder};
 
 use crate::Change;
 

@@ -4,7 +4,9 @@
 //! a later pass removed.
 
 use rustc_hash::FxHashSet;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    CastOp, EntitySet, Flags, Function, Md, Module, Op, SecondaryMap, Symbol, Type, Value, keywords, reverse_postorder,
+};
 
 use crate::Target;
 use crate::analysis::Users;

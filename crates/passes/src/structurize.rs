@@ -23,7 +23,7 @@ mod prepare;
 mod repair;
 mod switches;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Builder, Dominators, EntitySet, Function, Module, Op, SecondaryMap, Types, Value};
 
 use self::funnel::{Funnel, Phis};
 use crate::analysis::{Loops, Nesting, Uniformity, Variations};

@@ -13,13 +13,17 @@ mod trigonometry;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Attr, Attributes, BinaryOp, Builder, CallConv, CallSite, CallSiteData, CastOp, EntityRef, EntitySet,
+    FloatPredicate, Function, Intrinsic, Linkage, Marker, MemoryEffects, ModRef, Module, Node, Op, Prototype, Result,
+    Signature, Symbol, SymbolData, SymbolKind, Type, Value,
+};
 
 use self::code::{Code, Number};
 use crate::analysis::cost::Costs;
 use crate::interprocedural::inline;
-use crate::legalize::{self, Action};
-use crate::{Context, Target};
+use crate::legalize::Action;
+use crate::{Context, Target, legalize};
 
 /// The size up to which a routine is inlined.
 const INLINED_SIZE: u32 = 64;

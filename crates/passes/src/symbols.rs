@@ -1,6 +1,9 @@
 //! Questions and edits about where a module uses its symbols.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Builder, CastOp, ConstKind, Constant, EntityRef, EntitySet, Flags, Function, Module, Node, Op, PackedOption,
+    Result, SecondaryMap, Symbol, SymbolKind, Type, Value, bail,
+};
 
 /// The symbols that are used in any way but as the callee of a call of their own type.
 pub fn address_taken(module: &Module) -> EntitySet<Symbol> {

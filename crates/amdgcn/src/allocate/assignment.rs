@@ -40,8 +40,8 @@ impl Assignment {
         let number = self.numbers[reg];
         match function.files[reg] {
             File::Scalar => Place::Register(Physical(0).plus(number)),
-            File::Vector => Place::Register(Physical::vector(number)),
-            File::Accumulator => Place::Register(Physical::accumulator(number)),
+            File::Vector => Place::Register(Physical::vgpr(number)),
+            File::Accumulator => Place::Register(Physical::agpr(number)),
             File::ScalarSlot => self.sgpr_slot(number, function),
             File::VectorSlot => Place::Frame(self.offset(Area::VgprSlots, function) + 4 * number),
         }

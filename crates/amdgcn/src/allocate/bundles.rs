@@ -12,7 +12,7 @@ use warpsmith_ir::EntityRef;
 
 use super::edits::Edits;
 use crate::machine::liveness::{Liveness, Span, Spans, reads_late};
-use crate::machine::*;
+use crate::machine::{File, Inst, Label, MachineFunction, Reg, Word};
 
 #[derive(Default)]
 pub struct Bundle {
@@ -43,12 +43,12 @@ impl Bundle {
 
 /// A column of a bundle.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Seat {
+pub struct Position {
     pub bundle: u32,
     pub column: u32,
 }
 
-impl Seat {
+impl Position {
     fn plus(self, columns: usize) -> Self {
         Self { column: self.column + columns as u32, ..self }
     }
@@ -65,7 +65,7 @@ struct Copied {
 
 pub struct Bundles {
     all: Vec<Bundle>,
-    seats: Vec<Seat>,
+    positions: Vec<Position>,
     copies: Vec<Copied>,
 }
 
@@ -102,8 +102,8 @@ impl Bundles {
             true => Bundle::default(),
             false => Bundle { columns: smallvec![spans.clone()], members: smallvec![reg], align: 1 },
         };
-        let seats = (0..function.files.len() as u32).map(|bundle| Seat { bundle, column: 0 }).collect();
-        let mut this = Self { all: liveness.spans.iter().map(alone).collect(), seats, copies: Vec::new() };
+        let positions = (0..function.files.len() as u32).map(|bundle| Position { bundle, column: 0 }).collect();
+        let mut this = Self { all: liveness.spans.iter().map(alone).collect(), positions, copies: Vec::new() };
         function.insts().filter(|inst| inst.accesses_memory()).for_each(|access| this.hold_unused(access));
         let mut affinities = Vec::new();
         for (label, block) in &function.blocks {
@@ -118,7 +118,7 @@ impl Bundles {
             for (index, inst) in block.insts.iter().enumerate() {
                 if inst.op == crate::isa::Opcode::Copy {
                     affinities.push((depth, Affinity::Copy, label, index, 0));
-                } else if this.seat_results(function, liveness, label, index) {
+                } else if this.place_results(function, liveness, label, index) {
                     affinities.push((depth, Affinity::Groups, label, index, 0));
                 }
             }
@@ -135,7 +135,7 @@ impl Bundles {
                         this.try_to_share(function, to, from);
                     }
                 }
-                Affinity::Groups => this.seat_operands(function, liveness, label, index),
+                Affinity::Groups => this.place_operands(function, liveness, label, index),
             }
         }
         for copied in &this.copies {
@@ -176,18 +176,18 @@ impl Bundles {
         (0..self.all.len() as u32).filter(is_in_file).collect()
     }
 
-    pub fn seat(&self, reg: Reg) -> Seat {
-        self.seats[reg.index()]
+    pub fn position_of(&self, reg: Reg) -> Position {
+        self.positions[reg.index()]
     }
 
-    fn empty_row(&mut self, function: &MachineFunction, first: Reg, width: usize) -> Seat {
+    fn empty_row(&mut self, function: &MachineFunction, first: Reg, width: usize) -> Position {
         let align = alignment(function, function.files[first], width);
         self.all.push(Bundle { columns: smallvec![Spans::new(); width], members: SmallVec::new(), align });
-        Seat { bundle: self.all.len() as u32 - 1, column: 0 }
+        Position { bundle: self.all.len() as u32 - 1, column: 0 }
     }
 
-    /// Seats an instruction's results, and an operand that is tied to them. Returns whether other groups are left.
-    fn seat_results(&mut self, function: &MachineFunction, liveness: &Liveness, label: Label, index: usize) -> bool {
+    /// Places an instruction's results, and an operand that is tied to them. Returns whether other groups are left.
+    fn place_results(&mut self, function: &MachineFunction, liveness: &Liveness, label: Label, index: usize) -> bool {
         let inst = &function.blocks[label].insts[index];
         let mut has_more = false;
         for range in inst.group_ranges().filter(|range| !range.is_empty()) {
@@ -195,20 +195,26 @@ impl Bundles {
             if range.end == inst.words().len() && inst.is_tied() {
                 let start = liveness.point(label, index);
                 let result = inst.defs().next().expect("a tie is to a result");
-                self.seat_group(function, (label, index), range, self.seat(result), Span { start, end: start + 1 });
+                self.place_group(
+                    function,
+                    (label, index),
+                    range,
+                    self.position_of(result),
+                    Span { start, end: start + 1 },
+                );
             } else if range.start >= inst.results().len() {
                 has_more |= range.len() > 1;
             } else if range.len() > 1 {
                 let row = self.empty_row(function, first, range.len());
                 for (column, reg) in inst.words()[range].iter().filter_map(|word| word.reg()).enumerate() {
-                    self.join(row.plus(column), self.seat(reg));
+                    self.join(row.plus(column), self.position_of(reg));
                 }
             }
         }
         has_more
     }
 
-    fn seat_operands(&mut self, function: &MachineFunction, liveness: &Liveness, label: Label, index: usize) {
+    fn place_operands(&mut self, function: &MachineFunction, liveness: &Liveness, label: Label, index: usize) {
         let inst = &function.blocks[label].insts[index];
         let start = liveness.point(label, index);
         let span = Span { start, end: start + 1 + u32::from(reads_late(inst, function.subtarget)) };
@@ -236,53 +242,57 @@ impl Bundles {
                 self.copies.extend(again);
                 continue;
             }
-            let seat = self.seat(first);
+            let in_bundle = self.position_of(first);
             let align = alignment(function, function.files[first], words.len());
-            let is_in_place =
-                |(column, word): (usize, &Word)| word.reg().is_some_and(|reg| self.seat(reg) == seat.plus(column));
+            let is_in_place = |(column, word): (usize, &Word)| {
+                word.reg().is_some_and(|reg| self.position_of(reg) == in_bundle.plus(column))
+            };
             if !(words.iter().enumerate().all(is_in_place)
-                && seat.column % align == 0
-                && self.all[seat.bundle as usize].align >= align)
+                && in_bundle.column.is_multiple_of(align)
+                && self.all[in_bundle.bundle as usize].align >= align)
             {
                 let row = self.empty_row(function, first, words.len());
-                self.seat_group(function, (label, index), range, row, span);
+                self.place_group(function, (label, index), range, row, span);
             }
         }
     }
 
     /// Puts a group's words in the columns from `row` on, which are free over `span`.
-    fn seat_group(
+    fn place_group(
         &mut self,
         function: &MachineFunction,
         (label, index): (Label, usize),
         range: Range<usize>,
-        mut row: Seat,
+        mut row: Position,
         span: Span,
     ) {
         let words = function.blocks[label].insts[index].words()[range.clone()].iter();
         let regs: SmallVec<[Reg; 16]> = words.filter_map(|word| word.reg()).collect();
         for (position, &reg) in regs.iter().enumerate() {
             // The word's neighbours come with it, and must leave room for the rest of the group.
-            let seat = self.seat(reg);
+            let in_bundle = self.position_of(reg);
             let leaves_room = regs.iter().enumerate().all(|(other, &wanted)| {
-                let column = (seat.column as usize + other).checked_sub(position);
+                let column = (in_bundle.column as usize + other).checked_sub(position);
                 column.is_none_or(|column| {
-                    self.seat(wanted) == Seat { column: column as u32, ..seat }
-                        || self.all[seat.bundle as usize].columns.get(column).is_none_or(|spans| is_free(spans, span))
+                    self.position_of(wanted) == Position { column: column as u32, ..in_bundle }
+                        || self.all[in_bundle.bundle as usize]
+                            .columns
+                            .get(column)
+                            .is_none_or(|spans| is_free(spans, span))
                 })
             });
-            if leaves_room && self.join(row.plus(position), seat) {
-                row = Seat { column: self.seat(reg).column - position as u32, ..self.seat(reg) };
+            if leaves_room && self.join(row.plus(position), in_bundle) {
+                row = Position { column: self.position_of(reg).column - position as u32, ..self.position_of(reg) };
             }
         }
         for (position, &reg) in regs.iter().enumerate() {
-            let seat = row.plus(position);
-            let copy = Reg::new(self.seats.len());
-            if self.seat(reg) != seat {
-                let bundle = &mut self.all[seat.bundle as usize];
-                occupy(&mut bundle.columns[seat.column as usize], span);
+            let in_bundle = row.plus(position);
+            let copy = Reg::new(self.positions.len());
+            if self.position_of(reg) != in_bundle {
+                let bundle = &mut self.all[in_bundle.bundle as usize];
+                occupy(&mut bundle.columns[in_bundle.column as usize], span);
                 bundle.members.push(copy);
-                self.seats.push(seat);
+                self.positions.push(in_bundle);
                 self.copies.push(Copied { label, index, word: range.start + position, copy });
             }
         }
@@ -292,17 +302,18 @@ impl Bundles {
         if let (Word::Virtual(a), Word::Virtual(b)) = (a, b)
             && function.files[a] == function.files[b]
         {
-            self.join(self.seat(a), self.seat(b));
+            self.join(self.position_of(a), self.position_of(b));
         }
     }
 
     /// Makes two columns one, and so the columns beside them, if that can be.
-    fn join(&mut self, a: Seat, b: Seat) -> bool {
+    fn join(&mut self, a: Position, b: Position) -> bool {
         if a.bundle == b.bundle {
             return a == b;
         }
-        let size =
-            |seat: Seat| (self.all[seat.bundle as usize].columns.len(), self.all[seat.bundle as usize].members.len());
+        let size = |in_bundle: Position| {
+            (self.all[in_bundle.bundle as usize].columns.len(), self.all[in_bundle.bundle as usize].members.len())
+        };
         let (into, from) = if size(a) >= size(b) { (a, b) } else { (b, a) };
         let outer = &self.all[into.bundle as usize];
         let inner = &self.all[from.bundle as usize];
@@ -321,8 +332,8 @@ impl Bundles {
             spans.into_iter().for_each(|span| occupy(column, span));
         }
         for &member in &inner.members {
-            self.seats[member.index()] =
-                Seat { bundle: into.bundle, column: self.seats[member.index()].column + shift };
+            self.positions[member.index()] =
+                Position { bundle: into.bundle, column: self.positions[member.index()].column + shift };
         }
         outer.members.extend(inner.members);
         outer.align = outer.align.max(inner.align);
@@ -332,7 +343,7 @@ impl Bundles {
     /// Takes a complete colouring of one file, with the copies that the file's bundles count on.
     pub fn record(&self, function: &MachineFunction, file: File, firsts: &[Option<u32>], edits: &mut Edits) {
         for (bundle, first) in self.all.iter().zip(firsts).filter_map(|(bundle, first)| Some((bundle, (*first)?))) {
-            bundle.members.iter().for_each(|&member| edits.numbers[member] = first + self.seat(member).column);
+            bundle.members.iter().for_each(|&member| edits.numbers[member] = first + self.position_of(member).column);
         }
         let mut last_made = None;
         for &Copied { label, index, word, copy } in self.copies.iter().filter(|it| function.files[it.copy] == file) {

@@ -10,7 +10,7 @@ use super::assignment::Assignment;
 use super::bundles::alignment;
 use crate::isa::{Kind, Opcode};
 use crate::machine::liveness::reads_late;
-use crate::machine::*;
+use crate::machine::{File, Inst, Label, MachineFunction, Physical, Place, Reg, Word};
 
 /// What each place holds. Blocks share the pages that they leave alone, or thousands of spills would be kept for each.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -153,7 +153,7 @@ fn check_shape(function: &MachineFunction, assignment: &Assignment, inst: &Inst)
             "{inst:?} has a group in {numbers:?}"
         );
         let is_for_lanes =
-            |&number: &u32| file == File::Vector && assignment.lane_vgprs.contains(&Physical::vector(number));
+            |&number: &u32| file == File::Vector && assignment.lane_vgprs.contains(&Physical::vgpr(number));
         ensure!(!numbers.iter().any(is_for_lanes), "{inst:?} uses a register that holds spilled scalars");
     }
     let tied = inst.tied_operand();

@@ -79,7 +79,7 @@ impl<'a> Colourer<'a> {
     }
 
     fn affinity(&mut self, reg: Reg) -> &mut Affinity {
-        &mut self.affinities[self.bundles.seat(reg).bundle as usize]
+        &mut self.affinities[self.bundles.position_of(reg).bundle as usize]
     }
 
     fn survey(&mut self, inst: &Inst, point: u32) {
@@ -90,7 +90,7 @@ impl<'a> Colourer<'a> {
                     if let (Word::Virtual(reg), Place::Register(register)) = (*word, place)
                         && self.function.is_vector(*word) == register.is_vector()
                     {
-                        let first = register.number().checked_sub(self.bundles.seat(reg).column);
+                        let first = register.number().checked_sub(self.bundles.position_of(reg).column);
                         self.affinity(reg).fixed = self.affinity(reg).fixed.or(first);
                     }
                 }
@@ -105,7 +105,7 @@ impl<'a> Colourer<'a> {
                     let Some(mask) = words[0].reg().filter(|_| kind.is_mask()) else { continue };
                     self.affinity(mask).is_mask = true;
                     if *kind == Kind::ImpliedMask {
-                        self.vcc_reads.push((point, self.bundles.seat(mask).bundle));
+                        self.vcc_reads.push((point, self.bundles.position_of(mask).bundle));
                     }
                 }
             }
@@ -199,8 +199,8 @@ impl<'a> Colourer<'a> {
     fn preferences(&self, id: u32, colouring: &Colouring) -> [Option<u32>; 3] {
         let affinity = self.affinities[id as usize];
         let beside = affinity.beside.and_then(|regs| {
-            let [seat, other] = regs.map(|reg| self.bundles.seat(reg));
-            (colouring.firsts[other.bundle as usize]? + other.column).checked_sub(seat.column)
+            let [position, other] = regs.map(|reg| self.bundles.position_of(reg));
+            (colouring.firsts[other.bundle as usize]? + other.column).checked_sub(position.column)
         });
         [affinity.fixed, affinity.is_mask.then_some(Physical::VCC.number()), beside]
     }

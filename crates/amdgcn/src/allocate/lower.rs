@@ -5,10 +5,11 @@ use warpsmith_ir::SecondaryMap;
 use super::assignment::{Area, Assignment};
 use super::moves::{Move, Mover, Source};
 use super::scavenge;
-use crate::abi::*;
+use crate::abi::{CALL_TARGET, FRAME_POINTER, RETURN_ADDRESS, STACK_ALIGN, STACK_POINTER};
+use crate::isa::Kind;
+use crate::isa::Opcode::*;
 use crate::isa::counts::Counts;
-use crate::isa::{Kind, Opcode::*};
-use crate::machine::*;
+use crate::machine::{Frame, Inst, Label, MachineFunction, Mods, Physical, Place, Reg, Registers, Word};
 
 /// All 32 bits of RDNA2's hardware registers 20 and 21.
 const FLAT_SCRATCH_REGISTERS: [i32; 2] = [20 | 31 << 11, 21 | 31 << 11];

@@ -5,7 +5,8 @@ use smallvec::SmallVec;
 
 use super::spill::WIDEST_ACCESS;
 use crate::abi::{SCALAR_TEMPORARIES, STACK_POINTER};
-use crate::isa::Opcode::{self, *};
+use crate::isa::Opcode;
+use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::{scalar_predicate, segment};
 use crate::machine::{Inst, Mods, Motion, Physical, Place, Registers, Word};
@@ -64,7 +65,7 @@ fn is_scalar(place: Place) -> bool {
 }
 
 fn is_vgpr(register: Physical) -> bool {
-    register.is_vector() && !register.is_accumulator()
+    register.is_vector() && !register.is_agpr()
 }
 
 impl Access {
@@ -83,7 +84,7 @@ impl Access {
             (Place::Frame(a), Place::Frame(b)) | (Place::CalleeFrame(a), Place::CalleeFrame(b)) => a + 4 == b,
             _ => false,
         };
-        let is_same_bank = self.register.is_accumulator() == next.register.is_accumulator();
+        let is_same_bank = self.register.is_agpr() == next.register.is_agpr();
         is_adjacent && is_same_bank && self.direction == next.direction && self.register.plus(1) == next.register
     }
 }
@@ -108,21 +109,21 @@ impl Mover {
         }
         // What any ALU instruction can read.
         let operand = match from {
-            Source::At(Register(register)) if !register.is_accumulator() => Some(register.into()),
+            Source::At(Register(register)) if !register.is_agpr() => Some(register.into()),
             Source::Constant(bits) => Some(Word::Constant(bits)),
             Source::At(_) => None,
         };
         let short_operand = operand.filter(|word| word.constant().is_none_or(is_inline));
         match (to, from) {
             (Register(to), _)
-                if !to.is_accumulator()
+                if !to.is_agpr()
                     && let Some(operand) = operand =>
             {
                 self.push(if to.is_vector() { VMovB32 } else { SMovB32 }, to, &[operand])
             }
             (Register(to), _) if let Some(operand) = short_operand => self.push(VAccvgprWrite, to, &[operand]),
             (Register(to), Source::At(Register(from))) => {
-                self.push(if to.is_accumulator() { VAccvgprMovB32 } else { VAccvgprRead }, to, &[from.into()])
+                self.push(if to.is_agpr() { VAccvgprMovB32 } else { VAccvgprRead }, to, &[from.into()])
             }
             (Register(to), Source::At(Lane(holder, lane))) if !to.is_vector() => {
                 self.push_spill(Inst::simple(VReadlaneB32, to.into(), &[holder.into(), lane.into()]))
@@ -142,7 +143,7 @@ impl Mover {
 
     fn through_vgpr(&mut self, to: Place, from: Source) {
         let free = self.free_vgprs.lowest();
-        let carrier = Place::Register(Physical::vector(free.unwrap_or(0)));
+        let carrier = Place::Register(Physical::vgpr(free.unwrap_or(0)));
         let emergency = Place::Frame(self.emergency_offset + 4);
         if free.is_none() {
             self.has_used_emergency = true;
@@ -173,7 +174,7 @@ impl Mover {
     }
 
     fn reserved_vgpr(&self) -> Physical {
-        Physical::vector(self.free_vgprs.lowest().expect("two VGPRs are reserved where SGPRs spill to scratch"))
+        Physical::vgpr(self.free_vgprs.lowest().expect("two VGPRs are reserved where SGPRs spill to scratch"))
     }
 
     fn store_sgpr(&mut self, offset: u32, operand: Word) {
@@ -293,7 +294,7 @@ impl Mover {
             _ if is_scalar(cycle[0]) => Place::Register(SGPR_FOR_CYCLES),
             Some(free) => {
                 self.free_vgprs = free_vgprs - Registers::only(free);
-                Place::Register(Physical::vector(free))
+                Place::Register(Physical::vgpr(free))
             }
             None => {
                 self.has_used_emergency = true;

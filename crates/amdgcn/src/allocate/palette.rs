@@ -1,6 +1,7 @@
 //! The registers that each file may allocate, and those that are reserved beside them.
 
-use crate::abi::{self, FRAME_POINTER, STACK_POINTER};
+use crate::abi;
+use crate::abi::{FRAME_POINTER, STACK_POINTER};
 use crate::machine::{Clobbers, File, MachineFunction, Physical, Registers};
 
 /// Arguments are passed in the VGPRs below this one, and the calling convention lets any function clobber it and the next.
@@ -91,7 +92,7 @@ impl ReservedVgprs {
             false => Some(FIRST_TEMPORARY_VGPR),
             true => (wanted > most).then(|| FIRST_TEMPORARY_VGPR.min(function.budget.vectors - 2)),
         };
-        let mut reserved = Self { for_lanes: Registers::default(), temporaries: temporaries.map(Physical::vector) };
+        let mut reserved = Self { for_lanes: Registers::default(), temporaries: temporaries.map(Physical::vgpr) };
         let mut candidates: Vec<u32> = reserved.candidates(function).numbers().collect();
         candidates.sort_by_key(|&number| !function.changed_by_calls.vectors.contains(number));
         reserved.for_lanes = Registers::of(candidates.into_iter().rev().take(wanted.min(most) as usize));

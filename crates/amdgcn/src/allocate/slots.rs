@@ -62,8 +62,8 @@ fn wide_runs(function: &MachineFunction, bundles: &Bundles, numbers: &SecondaryM
         let mut accesses = [Vec::new(), Vec::new()];
         for (to, from) in moves.filter_map(|(to, from)| Some((to.reg()?, from.reg()?))) {
             match [to, from].map(|reg| function.files[reg] == File::VectorSlot) {
-                [false, true] => accesses[0].push((numbers[to], bundles.seat(from).bundle)),
-                [true, false] => accesses[1].push((numbers[from], bundles.seat(to).bundle)),
+                [false, true] => accesses[0].push((numbers[to], bundles.position_of(from).bundle)),
+                [true, false] => accesses[1].push((numbers[from], bundles.position_of(to).bundle)),
                 _ => {}
             }
         }

@@ -19,7 +19,8 @@ use warpsmith_ir::{EntitySet, PackedOption, SecondaryMap};
 
 use self::next_use::NextUses;
 use self::residents::{Resident, Residents, Snapshot};
-use super::demand::{self, Overhead};
+use super::demand;
+use super::demand::Overhead;
 use super::palette::Palette;
 use crate::isa::Opcode;
 use crate::machine::dominators::Dominators;

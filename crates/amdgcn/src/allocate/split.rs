@@ -105,14 +105,14 @@ impl Splitter<'_> {
     }
 
     fn home(&self, value: Reg) -> Option<u32> {
-        let seat = self.bundles.seat(value);
-        Some(self.homes[seat.bundle as usize]? + seat.column)
+        let in_bundle = self.bundles.position_of(value);
+        Some(self.homes[in_bundle.bundle as usize]? + in_bundle.column)
     }
 
     /// The register of a value's home, or else the one beside the rest of its bundle.
     fn wanted(&self, value: Reg) -> Option<u32> {
-        let seat = self.bundles.seat(value);
-        self.home(value).or(self.lodgings[seat.bundle as usize].map(|first| first + seat.column))
+        let in_bundle = self.bundles.position_of(value);
+        self.home(value).or(self.lodgings[in_bundle.bundle as usize].map(|first| first + in_bundle.column))
     }
 
     /// The next point at which a register is needed as a home.
@@ -126,8 +126,8 @@ impl Splitter<'_> {
         if let Some(wanted) = self.wanted(value).filter(|&wanted| free.contains(wanted)) {
             return Ok(wanted);
         }
-        let seat = self.bundles.seat(value);
-        let bundle = self.bundles.get(seat.bundle);
+        let in_bundle = self.bundles.position_of(value);
+        let bundle = self.bundles.get(in_bundle.bundle);
         let width = bundle.columns.len() as u32;
         let lasting = |first: u32, width: u32, end: u32| {
             let claimed = (first..first + width).map(|number| self.next_claim(number, point)).min();
@@ -137,8 +137,8 @@ impl Splitter<'_> {
             && let Some(first) =
                 free.windows(width, bundle.align).numbers().max_by_key(|&first| lasting(first, width, bundle.end()))
         {
-            self.lodgings[seat.bundle as usize] = Some(first);
-            return Ok(first + seat.column);
+            self.lodgings[in_bundle.bundle as usize] = Some(first);
+            return Ok(first + in_bundle.column);
         }
         let end = self.liveness.spans[value].last().map_or(point, |span| span.end);
         free.numbers().max_by_key(|&number| lasting(number, 1, end)).ok_or(NoRoom)

@@ -8,9 +8,9 @@ use warpsmith_ir::RmwOp;
 
 use super::{BufferAccess, Builtin, Expansion};
 use crate::abi::Inputs;
-use crate::isa::Opcode::{self, *};
-use crate::isa::Traits;
+use crate::isa::Opcode::*;
 use crate::isa::forms::DIMENSIONS;
+use crate::isa::{Opcode, Traits};
 use crate::space;
 
 const fn real(half: Opcode, float: Opcode, double: Opcode) -> Builtin {

@@ -1,6 +1,7 @@
 //! The directives around the instructions, in assembly text.
 
-use std::fmt::{self, Write};
+use std::fmt;
+use std::fmt::Write;
 
 use object::elf::{STB_GLOBAL, STB_WEAK, STT_FUNC, STT_OBJECT};
 use warpsmith_ir::{Result, Visibility, ensure};

@@ -2,12 +2,12 @@
 
 use std::fmt::Write;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Result, Symbol, Variable, ensure, limits};
 use warpsmith_passes::image::Image;
 use warpsmith_passes::symbols::resolve_aliases;
 
-use super::assembly::{self, Name};
-use super::{Emitter, Fixup, Part, Relocation};
+use super::assembly::Name;
+use super::{Emitter, Fixup, Part, Relocation, assembly};
 use crate::program::alignment;
 use crate::space;
 

@@ -2,7 +2,10 @@
 
 use gimli::write::RelocationTarget;
 use object::Endianness;
-use object::elf::*;
+use object::elf::{
+    EM_AMDGPU, ET_REL, SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, SHN_UNDEF, SHT_NOBITS, SHT_NOTE, SHT_PROGBITS, STB_LOCAL,
+    STT_SECTION, STV_DEFAULT, STV_HIDDEN, STV_PROTECTED,
+};
 use object::write::StringId;
 use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
 use warpsmith_ir::{Result, Visibility, ensure, error};

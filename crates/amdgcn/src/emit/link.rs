@@ -4,7 +4,10 @@
 //! the code, and what is written. The loader fills in the global offset table and the addresses within variables.
 
 use object::Endianness;
-use object::elf::*;
+use object::elf::{
+    DT_HASH, DT_NULL, DT_RELA, DT_RELAENT, DT_RELASZ, DT_STRSZ, DT_STRTAB, DT_SYMENT, DT_SYMTAB, ET_DYN, PF_R, PF_W,
+    PF_X, PT_DYNAMIC, PT_LOAD, PT_NOTE, SHF_WRITE, SHT_NOTE, SHT_PROGBITS, SHT_RELA, STB_LOCAL, hash,
+};
 use object::write::elf::{ProgramHeader, SectionHeader, Writer};
 use warpsmith_ir::{Result, Visibility, ensure, error};
 

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, Md, Module, Symbol};
 
 use super::Kernel;
 use crate::abi::Argument;
@@ -186,7 +186,7 @@ fn argument(module: &Module, kernel: Symbol, index: usize, argument: Argument) -
 impl Node {
     /// As MessagePack. Writing to a vector cannot fail.
     pub fn pack(&self, bytes: &mut Vec<u8>) {
-        use rmp::encode::*;
+        use rmp::encode::{write_array_len, write_bool, write_map_len, write_str, write_uint};
         match self {
             Self::Flag(flag) => _ = write_bool(bytes, *flag),
             Self::Number(number) => _ = write_uint(bytes, (*number).into()),

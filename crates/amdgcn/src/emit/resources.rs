@@ -1,12 +1,11 @@
 //! What each kernel needs of the hardware, with all that it can call.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Error, Module, Result, SecondaryMap, Symbol, ensure};
 
 use crate::Amdgcn;
 use crate::abi::{Arguments, InitialState, SCALAR_TEMPORARIES};
 use crate::bounds::Bounds;
 use crate::machine::{MachineFunction, Physical};
-
 use crate::program::{Program, compiled, compiled_body};
 
 /// What llc reserves for a stack of unknown depth, where the runtime cannot be asked for it.

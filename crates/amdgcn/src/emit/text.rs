@@ -9,11 +9,12 @@ use warpsmith_ir::{EntityRef, Md, Symbol};
 
 use super::{Emitter, Fixup, Part, Relocation, assembly};
 use crate::abi::SCALAR_TEMPORARIES;
-use crate::isa::Opcode::{self, *};
+use crate::isa::Opcode;
+use crate::isa::Opcode::*;
 use crate::isa::counts::alu_results;
 use crate::isa::encode::encode;
 use crate::isa::print::print;
-use crate::machine::*;
+use crate::machine::{Exit, Inst, Label, MachineFunction, Mods, Physical, Test};
 use crate::processor::{Generation, Subtarget};
 
 const KERNEL_ALIGN: u64 = 256;

@@ -7,8 +7,9 @@ use std::ops::{Index, IndexMut};
 
 use smallvec::SmallVec;
 
-use super::Opcode::{self, *};
-use crate::machine::Inst;
+use super::Opcode;
+use super::Opcode::*;
+use crate::isa::Inst;
 use crate::processor::{Generation, Subtarget};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -5,7 +5,7 @@ mod memory;
 
 use super::forms::{dpp, immediate_of, sdwa};
 use super::{Encoding, Format, Kind, Opcode, Traits};
-use crate::machine::{Inst, Mods, Physical, Word};
+use crate::isa::{Inst, Mods, Physical, Word};
 use crate::processor::{Generation, Subtarget};
 
 /// The operand codes that announce a DPP word, and a DPP8 one.
@@ -57,14 +57,14 @@ impl Encoder<'_> {
             register @ (Physical::M0 | Physical::NULL) if self.generation < Generation::Rdna3 => {
                 u32::from(register.0) ^ 1
             }
-            register if register.is_accumulator() => u32::from(register.0) - 256,
+            register if register.is_agpr() => u32::from(register.0) - 256,
             register => register.0.into(),
         })
     }
 
     /// 1 if a group is in AGPRs.
     fn acc(&self, words: &[Word]) -> u32 {
-        words.first().and_then(|word| word.physical()).is_some_and(Physical::is_accumulator).into()
+        words.first().and_then(|word| word.physical()).is_some_and(Physical::is_agpr).into()
     }
 
     fn null(&self) -> u32 {

@@ -17,7 +17,7 @@ use warpsmith_ir::{FloatPredicate, IntPredicate};
 
 use super::constants::Immediate;
 use super::{Format, Kind, Opcode, Traits};
-use crate::machine::{Inst, Physical, Word};
+use crate::isa::{Inst, Physical, Word};
 use crate::processor::{Generation, Quirks, Subtarget};
 
 /// Comparisons' predicates, by their numbers.
@@ -209,7 +209,7 @@ pub fn movement(control: i32, generation: Generation) -> Option<(&'static str, O
     })
 }
 
-/// The instructions that can be half of a [dual issue](crate::machine::dual_issue), and their numbers there.
+/// The instructions that can be half of a dual issue, and their numbers there.
 pub const DUAL: [(Opcode, u8); 12] = {
     use Opcode::*;
     [
@@ -318,7 +318,7 @@ impl Inst {
     }
 
     /// Whether an allocated vector instruction fits in one word. That form has no modifiers, takes its second operand
-    /// from a vector register, and keeps masks in VCC.
+    /// from a VGPR, and keeps masks in VCC.
     pub fn is_short(&self, subtarget: Subtarget) -> bool {
         let format = self.op.encoding(subtarget.generation()).format;
         let mods = self.mods;
@@ -326,7 +326,7 @@ impl Inst {
             Word::Physical(register) if kind.is_mask() => register == Physical::VCC,
             // From RDNA3 on, the top bit of a 16-bit operand's field picks the half.
             Word::Physical(register) if kind.is_16_bit() && subtarget.generation() >= Generation::Rdna3 => {
-                register < Physical::vector(128)
+                register < Physical::vgpr(128)
             }
             _ => true,
         };

@@ -28,7 +28,7 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// An instruction keeps this as its [code](crate::machine::Mods::code).
+    /// An instruction keeps this as its [code](crate::isa::Mods::code).
     pub fn code(self) -> u8 {
         (self.engine as u8) << 5 | self.passes as u8
     }

@@ -9,10 +9,10 @@ use warpsmith_ir::{Result, ensure, error};
 
 use self::modifiers::Modifiers;
 pub use self::operands::Group;
-use super::forms::*;
+use super::forms::{DPP, cache, predicates, segment};
 use super::matrices::Shape;
 use super::{Format, Kind, Opcode, Traits, Unit};
-use crate::machine::{Inst, Mods, Physical, Word};
+use crate::isa::{Inst, Mods, Physical, Word};
 use crate::processor::{Generation, Subtarget};
 
 fn is_readable(op: Opcode) -> bool {
@@ -220,7 +220,8 @@ impl Parser<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{print::print, samples};
+    use super::super::print::print;
+    use super::super::samples;
     use super::*;
     use crate::PROCESSORS;
 

@@ -3,13 +3,14 @@
 
 mod memory;
 
-use std::fmt::{self, Write};
+use std::fmt;
+use std::fmt::Write;
 
 use super::constants::{FLOATS, Immediate};
 use super::counts::{Counts, JOINT};
-use super::forms::*;
+use super::forms::{DUAL, dpp, immediate_of, movement, predicates, sdwa, segment};
 use super::{Format, Kind, Opcode, Traits, Unit};
-use crate::machine::{Inst, Physical, Word};
+use crate::isa::{Inst, Physical, Word};
 use crate::processor::Subtarget;
 
 pub fn print(inst: &Inst, subtarget: Subtarget, text: &mut String) {

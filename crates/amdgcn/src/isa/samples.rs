@@ -5,7 +5,7 @@ use super::forms::{DPP, DUAL, addressing, cache, image, movement, predicates, se
 use super::matrices::Shape;
 use super::print::print;
 use super::{Format, Kind, Opcode, Traits, Unit};
-use crate::machine::{Inst, Mods, Physical, Word};
+use crate::isa::{Inst, Mods, Physical, Word};
 use crate::processor::{Generation, Subtarget};
 
 /// Each instruction's text and words.
@@ -60,7 +60,7 @@ fn registers(first: Physical, count: usize) -> Vec<Word> {
 }
 
 fn vectors(first: u32, count: usize) -> Vec<Word> {
-    registers(Physical::vector(first), count)
+    registers(Physical::vgpr(first), count)
 }
 
 fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
@@ -73,7 +73,7 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
         match kind {
             Kind::Scale => vectors(first, 1),
             _ if let Some(shape) = shape => match index % op.operand_kinds().len() {
-                0 if short && subtarget.is_cdna() => registers(Physical::accumulator(64), shape.result_words),
+                0 if short && subtarget.is_cdna() => registers(Physical::agpr(64), shape.result_words),
                 0 => vectors(64, shape.result_words),
                 _ => vectors(first, shape.factor_words),
             },
@@ -86,7 +86,7 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
                 (Opcode::VAccvgprRead, 1) | (Opcode::VAccvgprWrite, 0) | (Opcode::VAccvgprMovB32, _)
             ) =>
             {
-                vec![Physical::accumulator(7).into()]
+                vec![Physical::agpr(7).into()]
             }
             _ if kind.is_mask() && short || kind == Kind::ImpliedMask => registers(Physical::VCC, count),
             _ if kind.is_mask() || kind == Kind::Scalar || op.unit() == Unit::Scalar => {

@@ -7,7 +7,8 @@
 //! A `*` in a name stands for a comparison's predicate, or for the `rtn_` of an LDS atomic with a result; both add to the
 //! number. `cargo xtask check-tools` compares each row with `llvm-mc`.
 
-use super::{Row, Traits};
+use super::Traits;
+use super::row::Row;
 
 opcodes! {
     // What stands for something else until registers are allocated, or is never encoded.

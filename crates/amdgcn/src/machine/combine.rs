@@ -2,14 +2,13 @@
 //! or where the first only moves a word between lanes.
 
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::EntityRef;
 
-use super::*;
-use crate::isa::Opcode::{self, *};
+use super::{Inst, MachineFunction, Word, dead_code};
+use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
-
-use crate::isa::{Traits, Unit};
+use crate::isa::{Opcode, Traits, Unit};
 
 /// Fusing moves the uses of the first instruction's operands down; this is how far.
 pub(super) const MOST_DISTANCE: usize = 24;

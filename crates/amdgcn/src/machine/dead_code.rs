@@ -2,7 +2,7 @@
 
 use warpsmith_ir::{EntityRef, SecondaryMap};
 
-use super::*;
+use super::{Inst, Label, MachineFunction, Reg};
 use crate::isa::Traits;
 
 pub fn run(function: &mut MachineFunction) {

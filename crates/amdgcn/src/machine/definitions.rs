@@ -46,7 +46,7 @@ impl Definitions {
         self.site(word).filter(|_| self.is_used_once(word))
     }
 
-    /// A constant, also where selection has put it in a scalar register.
+    /// A constant, also where selection has put it in an SGPR.
     pub fn constant(&self, function: &MachineFunction, word: Word) -> Option<u32> {
         match self.site(word).map(|site| function.at(site)) {
             Some(inst) if inst.op == Opcode::SMovB32 => inst.operands()[0].constant(),

@@ -4,13 +4,15 @@
 //! The pair's immediate holds the two numbers of [`DUAL`]. Its groups are the two results, then each one's first operand
 //! and its others.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
-use super::*;
+use super::{Inst, MachineFunction, Mods, Physical, Word};
 use crate::isa::constants::is_inline;
 use crate::isa::forms::DUAL;
 use crate::isa::{Opcode, Traits};
-use crate::processor::Quirks;
+use crate::processor::{Quirks, Subtarget};
 
 const WINDOW: usize = 12;
 /// Those numbered from here on can only be the second of a pair.

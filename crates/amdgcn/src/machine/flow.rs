@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use warpsmith_ir::{EntityRef, SecondaryMap};
 
-use super::*;
+use super::{Inst, Label, MachineFunction};
+use crate::processor::Subtarget;
 
 /// What is known at a point, of all the paths that lead to it.
 pub trait State: Clone + PartialEq {

@@ -2,15 +2,16 @@
 //!
 //! Each instruction looks back along every path that can lead to it, as far as a hazard can reach. GFX9 counts that in
 //! [wait states](wait_states), which its manuals list. RDNA has [errata] instead, of which those about
-//! [scalar registers](scalar_writes) reach any distance.
+//! [SGPRs](scalar_writes) reach any distance.
 
 mod errata;
 mod scalar_writes;
 mod wait_states;
 
+use smallvec::SmallVec;
 use warpsmith_ir::PrimaryMap;
 
-use super::*;
+use super::{Inst, Label, MachineFunction, Word};
 use crate::isa::Opcode::{SSetpcB64, SSwappcB64};
 
 struct History<'a> {

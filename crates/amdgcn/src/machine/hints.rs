@@ -4,10 +4,11 @@
 //! RDNA3 on, a vector instruction that needs a recent result stalls the ALU for all waves, unless an `s_delay_alu` has
 //! told the sequencer to run another wave meanwhile.
 
-use super::*;
+use super::{Inst, MachineFunction};
 use crate::isa::Opcode::{SClause, SDelayAlu};
 use crate::isa::counts::Counts;
 use crate::isa::{Traits, Unit};
+use crate::processor::Subtarget;
 
 const LONGEST_CLAUSE: usize = 32;
 /// Within how many instructions the use of an ordinary and of a transcendental result stalls enough to be worth a hint.

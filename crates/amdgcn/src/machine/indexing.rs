@@ -4,7 +4,8 @@
 //! every vector instruction (CDNA3 ISA, "VGPR Indexing").
 
 use super::{Inst, MachineFunction, Mods, Physical};
-use crate::isa::Opcode::{self, IndexedRead, IndexedWrite, SMovB32, SSetGprIdxOff, SSetGprIdxOn};
+use crate::isa::Opcode;
+use crate::isa::Opcode::{IndexedRead, IndexedWrite, SMovB32, SSetGprIdxOff, SSetGprIdxOn};
 
 /// The bits with which GFX9's mode picks the first source, and the destination.
 const INDEXES_SOURCE: i32 = 1;

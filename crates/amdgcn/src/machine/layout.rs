@@ -3,7 +3,7 @@
 
 use warpsmith_ir::{EntityRef, EntitySet, SecondaryMap};
 
-use super::*;
+use super::{Exit, Inst, Label, MachineBlock, MachineFunction, Mods, Physical, Test, Word};
 use crate::isa::Opcode::*;
 use crate::isa::forms::immediate_of;
 use crate::isa::{Traits, Unit};
@@ -51,7 +51,7 @@ fn beyond_empty(function: &MachineFunction, mut target: Label) -> Label {
     target
 }
 
-/// A uniform branch whose arms only set one scalar register, as an `s_cselect`, and the block where they meet.
+/// A uniform branch whose arms only set one SGPR, as an `s_cselect`, and the block where they meet.
 fn scalar_choice(function: &MachineFunction, test: Test, arms: [Label; 2]) -> Option<(Inst, Label)> {
     let [first, second] = arms.map(|arm| &function.blocks[arm]);
     let ([a], [b], Exit::Jump(join)) = (&first.insts[..], &second.insts[..], first.exit) else { return None };

@@ -5,13 +5,15 @@
 
 mod distant;
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 use warpsmith_ir::{EntityRef, PrimaryMap};
 
 use self::distant::Distant;
-use super::*;
+use super::{File, Inst, Label, MachineFunction, Reg, Word};
 use crate::isa::{Opcode, Traits, Unit};
-use crate::processor::Quirks;
+use crate::processor::{Quirks, Subtarget};
 
 /// From `start` up to but not including `end`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]

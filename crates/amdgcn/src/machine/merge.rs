@@ -3,9 +3,9 @@
 //!
 //! A load rises to the earlier one and a store sinks to the later one, so nothing between them may conflict.
 
-use super::*;
-use crate::isa::Opcode::{self, *};
-use crate::isa::{Traits, Unit};
+use super::{Inst, MachineFunction, Mods, Word};
+use crate::isa::Opcode::*;
+use crate::isa::{Opcode, Traits, Unit};
 
 /// How many instructions back an access looks for its partner.
 const WINDOW: usize = 48;

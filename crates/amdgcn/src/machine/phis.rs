@@ -6,9 +6,10 @@
 //! there and could itself be in the phi's register.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use warpsmith_ir::{EntityRef, SecondaryMap};
 
-use super::*;
+use super::{Inst, Label, MachineFunction, Reg, Word};
 use crate::isa::Opcode;
 
 pub fn run(function: &mut MachineFunction) {

@@ -110,7 +110,7 @@ pub struct Clobbers {
 impl Clobbers {
     pub fn contains(self, register: Physical) -> bool {
         let set = if register.is_vector() { self.vectors } else { self.scalars };
-        !register.is_accumulator() && set.contains(register.number())
+        !register.is_agpr() && set.contains(register.number())
     }
 }
 

@@ -25,9 +25,8 @@ impl Rules {
         let subtarget = function.subtarget;
         let keeps_count_from_last = subtarget.has(Quirks::SHIFT_COUNT_NOT_LAST) && function.insts().any(is_wide_shift);
         let words = function.insts().take_while(|_| keeps_count_from_last).flat_map(Inst::words);
-        let vgprs = words
-            .filter_map(|word| word.physical())
-            .filter(|register| register.is_vector() && !register.is_accumulator());
+        let vgprs =
+            words.filter_map(|word| word.physical()).filter(|register| register.is_vector() && !register.is_agpr());
         Self {
             issues_twice: subtarget.is_rdna() && subtarget.lanes == 64,
             keeps_count_from_last,
@@ -115,7 +114,7 @@ fn move_count(mut shift: Inst, count: Physical, insts: &mut Vec<Inst>) {
     }
     // No register is free, so the count's pair changes places with another for as long as the shift takes.
     let borrowed_pair = Physical(count.0 - 1).pair();
-    let other = Physical::vector(if result == Physical::vector(0).into() { 2 } else { 0 }).pair();
+    let other = Physical::vgpr(if result == Physical::vgpr(0).into() { 2 } else { 0 }).pair();
     let moved = if borrowed_pair[0] == result { 0..2 } else { 1..2 };
     let exchange = |insts: &mut Vec<Inst>| {
         for (a, b) in moved.clone().map(|half| (borrowed_pair[half], other[half])) {

@@ -16,7 +16,8 @@ pub use self::hot_loops::{HotLoop, hot_loops};
 use self::latency::Limits;
 use super::liveness::Liveness;
 use super::{File, Inst, Label, MachineBlock, MachineFunction, Reg};
-use crate::allocate::{self, rematerialize};
+use crate::allocate;
+use crate::allocate::rematerialize;
 use crate::isa::Traits;
 
 /// The VGPRs that hiding latency may always take. No processor loses a wave below this.

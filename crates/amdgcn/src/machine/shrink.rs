@@ -1,10 +1,11 @@
 //! Picks the shorter of two ways to do the same, once registers are known.
 
-use super::*;
+use super::{Inst, MachineFunction, Mods, Physical, Word};
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::immediate_of;
 use crate::isa::{Kind, Opcode};
+use crate::processor::Subtarget;
 
 pub fn run(function: &mut MachineFunction) {
     let subtarget = function.subtarget;

@@ -4,7 +4,7 @@
 use warpsmith_ir::{EntitySet, Result, ensure};
 
 use super::liveness::Liveness;
-use super::*;
+use super::{Inst, MachineFunction, Physical, Word};
 use crate::isa::constants::{Immediate, is_inline};
 use crate::isa::forms::immediate_of;
 use crate::isa::{Format, Kind, Traits, Unit};

@@ -10,11 +10,12 @@
 //!
 //! A load into LDS has no register to wait for. A `Mark` after it is awaited as if it were one.
 
-use super::*;
+use super::{Inst, MachineFunction, Physical, Word, flow};
 use crate::isa::Opcode::*;
 use crate::isa::counts::{Counter, Counts};
 use crate::isa::forms::segment;
 use crate::isa::{Traits, Unit};
+use crate::processor::Subtarget;
 
 /// The immediate of a `Wait`, which asks for these counters to reach zero if they may not have.
 pub fn asking_for(counters: &[Counter], subtarget: Subtarget) -> i32 {

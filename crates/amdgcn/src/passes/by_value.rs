@@ -1,7 +1,10 @@
 //! A `byval` argument is a copy that the callee may write. A caller makes it on its own stack and passes its address. A
 //! kernel, whose arguments are read-only, makes it itself.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Align, AttrSet, Attributes, Builder, CastOp, Function, Module, Op, PackedOption, Pointee, Result, SecondaryMap,
+    SymbolData, Type, Value,
+};
 
 use super::intrinsics::Declared;
 use crate::abi::Arguments;

@@ -1,6 +1,6 @@
 //! Whether an operand differs between lanes, for the passes that run before control flow is structured.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Dominators, Function, Module, Value};
 use warpsmith_passes::analysis::{Loops, Uniformity};
 
 use crate::builtin::variation;

@@ -1,6 +1,6 @@
 //! The intrinsics that are best said in terms of plain IR and of other intrinsics.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Access, Builder, Module, Node, Op, Ordering, Result, RmwOp, Scope, Type, Value};
 use warpsmith_passes::lower::atomics;
 
 use super::wave::{Wave, Waves};

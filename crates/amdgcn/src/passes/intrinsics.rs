@@ -2,7 +2,10 @@
 //! Also applies the options that are attributes of functions, and declares the intrinsics that other passes need.
 
 use rustc_hash::FxHashSet;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Attr, Attributes, Builder, CallConv, CallSite, CallSiteData, Effects, Marker, Module, Op, Prototype, Result,
+    Signature, Symbol, SymbolData, SymbolKind, Type, Value, error,
+};
 
 use crate::Amdgcn;
 use crate::builtin::Builtin;

@@ -1,6 +1,6 @@
 //! The host can only pass a kernel pointers to global memory, so flat ones become global.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Function, Result, Type, Value};
 use warpsmith_passes::lower::kernel_pointers::mark_global;
 use warpsmith_passes::{Change, Context};
 

@@ -2,7 +2,7 @@
 //! work-group where the kernel requires one, and that no work-group is partial where the kernel promises so.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{Function, IntPredicate, Module, Node, Op, Range, Result, Type, Value};
 use warpsmith_passes::analysis::{KnownBits, split_offset};
 use warpsmith_passes::{Change, Context};
 

@@ -4,7 +4,7 @@
 //! block and a jump for it.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Function, IntPredicate, Op, Position, Result, SecondaryMap, Type, Value};
 use warpsmith_passes::analysis::{Counter, Recurrences};
 use warpsmith_passes::{Change, Context};
 

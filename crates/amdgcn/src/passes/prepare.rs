@@ -9,7 +9,9 @@
 //!   pipeline does not ask: selection does the same, and knows better which extensions are needless.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, Builder, CastOp, Dominators, Flags, Function, Intrinsic, Module, Node, Op, Result, RmwOp, Type, Value,
+};
 use warpsmith_passes::FloatMode;
 use warpsmith_passes::analysis::{Loops, Uniformity};
 

@@ -5,7 +5,9 @@
 //! Where the index is uniform, the elements are gathered in a vector instead, which
 //! [the hardware indexes](super::uniform_indices).
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Access, Align, Builder, CastOp, Flags, Function, IntPredicate, Intrinsic, Node, Op, Result, Type, Value,
+};
 use warpsmith_passes::analysis::Users;
 use warpsmith_passes::lower::allocas;
 use warpsmith_passes::{Change, Context};

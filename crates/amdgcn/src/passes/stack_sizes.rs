@@ -1,6 +1,6 @@
 //! A wave has one stack pointer. So where the size of a stack object differs between lanes, all get the greatest.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, Intrinsic, Module, Op, Result, Type};
 
 use super::divergence::Divergence;
 use super::wave::Waves;

@@ -1,6 +1,6 @@
 //! Aliases, shared variables, constructors and destructors.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, CallConv, Module, Prototype, Result, SymbolData};
 use warpsmith_passes::lower::structors::{List, add_kernel};
 use warpsmith_passes::symbols::{resolve_aliases, substitute};
 

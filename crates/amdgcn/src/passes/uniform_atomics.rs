@@ -3,7 +3,7 @@
 //! Memory does the updates of one address one after another, so that is up to 64 times less work for it. Each lane's
 //! result is what it would have found had the lanes gone in order.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, Flags, Function, IntPredicate, Module, Op, Result, RmwOp, Type, Value};
 
 use super::divergence::Divergence;
 use super::wave::{Wave, Waves};

@@ -1,7 +1,7 @@
 //! Marks the accesses to a vector's lane that can use the hardware's indexing of VGPRs, by passing each one's index
 //! through `llvm.amdgcn.readfirstlane`. The legalizer turns the others into a choice among all the lanes.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, Function, Module, Op, Result, Type, Types, Value};
 
 use super::divergence::Divergence;
 use super::intrinsics::Declared;

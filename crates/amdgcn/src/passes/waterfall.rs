@@ -2,7 +2,7 @@
 //! lane's, runs the call for all the lanes that agree, and goes on with the rest.
 
 use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, Function, IntPredicate, Module, Op, Result, Type, Value};
 
 use super::divergence::Divergence;
 use super::intrinsics::Declared;

@@ -1,7 +1,7 @@
 //! Builds IR that works across the running lanes of a wave.
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, IntPredicate, Intrinsic, Module, Node, Symbol, Type, Value};
 
 use super::intrinsics::Declared;
 use crate::Amdgcn;

@@ -1,7 +1,7 @@
 //! Addresses, split as the memory instructions take them: registers, and a constant offset.
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Flags, Node, Op, Result, Value, bail};
 use warpsmith_passes::analysis::split_offset;
 
 use super::pairs::constant_pair;
@@ -71,7 +71,7 @@ impl Selector<'_> {
         ptr == base
     }
 
-    /// A base in scalar registers, and a word of bytes that is added to it without a sign.
+    /// A base in SGPRs, and a word of bytes that is added to it without a sign.
     pub(super) fn base_and_bytes(&mut self, ptr: Value) -> Option<(Pair, Word)> {
         let Op::PtrAdd { args: [base, index], stride } = self.function[ptr].op else { return None };
         let pair = self.pair(base);
@@ -152,10 +152,10 @@ impl Selector<'_> {
             && (!keeps_base || self.is_short_step(index, stride))
         {
             word = self.scaled_word(index, stride);
-            offset = offset + i64::from(start);
+            offset += i64::from(start);
         } else if let Word::Constant(start) = word {
             word = Word::ZERO;
-            offset = offset + i64::from(start);
+            offset += i64::from(start);
         }
         let (excess, offset) = within(offset, reach, false);
         (self.int(IntOp::Add, word, excess as u32), offset)

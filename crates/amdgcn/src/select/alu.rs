@@ -1,6 +1,6 @@
 //! Emits one ALU instruction, whatever its operands are: those that its encoding cannot take are moved first.
 //!
-//! A vector instruction reads scalar registers and its literal over the *constant bus*, which carries one of them on
+//! A vector instruction reads SGPRs and its literal over the *constant bus*, which carries one of them on
 //! GFX9 and two on RDNA. On GFX9 only the one-word form has a literal at all.
 
 use smallvec::SmallVec;
@@ -11,7 +11,7 @@ use super::{Pair, Selector, Words};
 use crate::isa::constants::Immediate;
 use crate::isa::forms::{SDWA, constant_of, swapped_predicate};
 use crate::isa::{Format, Kind, Opcode, Traits, Unit};
-use crate::machine::*;
+use crate::machine::{File, Inst, Mods, Word};
 
 /// What one instruction reads over the constant bus.
 struct Bus {
@@ -181,7 +181,7 @@ impl Selector<'_> {
         self.move_to_vectors(words);
     }
 
-    /// The word in a vector register.
+    /// The word in a VGPR.
     pub(super) fn in_vector(&mut self, word: Word) -> Word {
         match word {
             Word::Undefined => self.undefined(File::Vector),
@@ -194,7 +194,7 @@ impl Selector<'_> {
         }
     }
 
-    /// A word that is the same in all running lanes, as a constant or in a scalar register.
+    /// A word that is the same in all running lanes, as a constant or in an SGPR.
     pub(super) fn as_scalar(&mut self, word: Word) -> Word {
         if self.is_vector(word) { emit!(self, Opcode::VReadfirstlaneB32, word).word() } else { word }
     }
@@ -221,7 +221,7 @@ impl Selector<'_> {
         self.last_tuple = Some((given, words.clone(), here + REUSE_DISTANCE));
     }
 
-    /// Puts a group of uniform words in scalar registers that the allocator can make consecutive.
+    /// Puts a group of uniform words in SGPRs that the allocator can make consecutive.
     pub(super) fn move_to_scalars(&mut self, words: &mut [Word]) {
         if let [Word::Physical(first), rest @ ..] = &*words
             && rest.iter().zip(1..).all(|(&word, index)| word == first.plus(index).into())

@@ -3,7 +3,7 @@
 //! to know nothing of it. What that cannot express is refused: labels, branches, and writes to EXEC.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{InlineAsm, Result, Type, Value, bail, ensure, error};
 
 use super::{Selector, Words};
 use crate::isa::Opcode::*;
@@ -11,7 +11,7 @@ use crate::isa::constants::Immediate;
 use crate::isa::forms::immediate_of;
 use crate::isa::parse::parse;
 use crate::isa::{Format, Kind, Traits, Unit};
-use crate::machine::*;
+use crate::machine::{File, Inst, Mods, Motion, Physical, Word, verify};
 
 #[derive(Default)]
 struct Statement {
@@ -136,7 +136,7 @@ impl Selector<'_> {
         );
         ensure!(statement.has_scc || !inst.op.has(Traits::READS_SCC), "it reads an SCC that it has not set");
         statement.has_scc |= inst.op.has(Traits::WRITES_SCC);
-        // Accumulation registers are variables like any other.
+        // AGPRs are variables like any other.
         inst.op = if matches!(inst.op, VAccvgprRead | VAccvgprWrite | VAccvgprMovB32) { VMovB32 } else { inst.op };
         inst.mods.motion = if asm.side_effects { Motion::Pinned } else { Motion::Plain };
         if inst.op == SMovkI32 {

@@ -1,13 +1,14 @@
 //! Atomic updates.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Access, IntPredicate, Ordering, Result, RmwOp, Type, Value, ensure, error};
 
 use super::alu::pair_of;
 use super::masks::Comparison;
 use super::{Selector, Words};
-use crate::isa::Opcode::{self, *};
+use crate::isa::Opcode;
+use crate::isa::Opcode::*;
 use crate::isa::forms::cache;
-use crate::machine::*;
+use crate::machine::{Mods, Word};
 use crate::processor::Generation;
 use crate::space;
 

@@ -1,6 +1,6 @@
 //! Taking values apart and putting them together. Only what does not fall on the edges of words costs instructions.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Node, Op, Type, Value};
 
 use super::words::IntOp;
 use super::{Selector, Words};

@@ -1,7 +1,7 @@
 //! Intrinsics: those of every target, and AMD's own.
 
 use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::*;
+use warpsmith_ir::{IntPredicate, Intrinsic, Op, Result, Type, Value, bail, ensure, error};
 
 use super::alu::pair_of;
 use super::floats::member;
@@ -10,11 +10,11 @@ use super::words::IntOp;
 use super::{Selector, Words};
 use crate::abi::{Inputs, STACK_POINTER};
 use crate::builtin::Builtin;
-use crate::isa::Opcode::{self, *};
+use crate::isa::Opcode::*;
 use crate::isa::counts::Counter;
 use crate::isa::forms::scalar_predicate;
-use crate::isa::{Kind, Traits, Unit};
-use crate::machine::*;
+use crate::isa::{Kind, Opcode, Traits, Unit};
+use crate::machine::{File, Inst, Mods, Physical, Word};
 use crate::processor::{Generation, Quirks};
 
 /// The trap handler's numbers for `llvm.trap` and `llvm.debugtrap`.

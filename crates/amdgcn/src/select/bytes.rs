@@ -85,7 +85,7 @@ impl Selector<'_> {
         Some(self.set_range(result.word(), Range::unsigned(8 * bytes as u32)))
     }
 
-    /// The low halves of two words, of which at least one is in a vector register.
+    /// The low halves of two words, of which at least one is in a VGPR.
     pub(super) fn join_halves(&mut self, low: Word, high: Word) -> Word {
         let halves = |[a, b, ..]: Origins, [c, d, ..]: Origins| [a, b, c, d];
         let [own_low, own_high] = [low, high].map(|word| self.own_bytes(word));

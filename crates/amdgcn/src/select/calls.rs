@@ -1,13 +1,13 @@
 //! Calls and returns. Each is one pseudo-instruction that takes its words wherever they are; the moves into the places
 //! of the [calling convention](crate::abi) are made once registers are allocated.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{AttrSet, CallSite, Marker, Op, Prototype, Result, Type, Value, ensure};
 
 use super::{Selector, Words};
 use crate::abi;
 use crate::builtin::Builtin;
 use crate::isa::Opcode;
-use crate::machine::*;
+use crate::machine::{Clobbers, Exit, File, Inst, Physical, Place, Transfer, Word};
 
 fn register_pair(first: Physical) -> [Place; 2] {
     [first, first.plus(1)].map(Place::Register)

@@ -3,13 +3,14 @@
 //! No lane leaves a structured arm or loop except at its end. So a divergent branch saves EXEC once and narrows it, and
 //! its join puts it back; a divergent loop drops the lanes that are done, until none is left.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Op, Type, Value};
 
 use super::alu::pair_of;
 use super::masks::Logic;
 use super::{Pair, Selector, Words};
-use crate::isa::Opcode::{self, *};
-use crate::machine::*;
+use crate::isa::Opcode;
+use crate::isa::Opcode::*;
+use crate::machine::{Exit, File, Inst, Mods, Phi, Physical, Reg, Test, Word};
 
 impl Selector<'_> {
     fn exec(&self) -> Words {
@@ -101,15 +102,15 @@ impl Selector<'_> {
 
     pub(super) fn terminator(&mut self, value: Value) {
         let block = self.block;
-        (0..self.function.successors(block).len()).for_each(|successor| self.pass_on(block, successor));
+        (0..self.function.successors(block).len()).for_each(|successor| self.phi_copies(block, successor));
         let exit = match self.function[value].op {
             Op::Jump(next) => self.jump(next),
             Op::Branch { cond, .. } if !self.uniformity.is_divergent(value) => {
                 Exit::Branch(self.test(cond), [0, 1].map(|successor| self.plan.target(block, successor)))
             }
             Op::Branch { cond, targets } => match self.plan.blocks[block].join.expand() {
-                Some(join) => self.part(cond, targets[1], join),
-                None => self.go_round(cond),
+                Some(join) => self.divergent_if(cond, targets[1], join),
+                None => self.divergent_latch(cond),
             },
             Op::Return(result) => self.leave(Some(result)),
             Op::ReturnVoid => self.leave(None),
@@ -137,9 +138,9 @@ impl Selector<'_> {
         Exit::Jump(self.plan.label(next))
     }
 
-    fn part(&mut self, cond: Value, second: Block, join: Block) -> Exit {
+    fn divergent_if(&mut self, cond: Value, second: Block, join: Block) -> Exit {
         if self.is_only_a_jump(second) {
-            self.pass_on(second, 0);
+            self.phi_copies(second, 0);
         }
         let block = self.block;
         let mut mask = self.row(cond);
@@ -162,7 +163,7 @@ impl Selector<'_> {
                 && function.successors(branch)[1] == block)
     }
 
-    fn go_round(&mut self, cond: Value) -> Exit {
+    fn divergent_latch(&mut self, cond: Value) -> Exit {
         let is_comparison = |inner: &Value| {
             self.is_foldable(*inner) && matches!(self.function[*inner].op, Op::ICmp { .. } | Op::FCmp { .. })
         };
@@ -177,7 +178,7 @@ impl Selector<'_> {
     }
 
     /// Gives the phis of a block's successor their inputs.
-    fn pass_on(&mut self, from: Block, successor: usize) {
+    fn phi_copies(&mut self, from: Block, successor: usize) {
         if from == self.block && self.is_only_a_jump(from) {
             return;
         }

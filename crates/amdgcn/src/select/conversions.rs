@@ -1,7 +1,7 @@
 //! Casts.
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{CastOp, Flags, IntPredicate, Linkage, Node, Op, Result, Type, Value, bail};
 
 use super::alu::pair_of;
 use super::masks::Comparison;

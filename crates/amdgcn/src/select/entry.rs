@@ -1,15 +1,16 @@
 //! What a function starts with: its inputs and its arguments.
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Intrinsic, Node, Op, Result, Value};
 
 use super::alu::pair_of;
 use super::pairs::constant_pair;
 use super::words::{IntOp, Range};
 use super::{Pair, Selector, Words};
-use crate::abi::{self, Argument, Arguments, Inputs};
+use crate::abi;
+use crate::abi::{Argument, Arguments, Inputs};
 use crate::isa::Opcode;
-use crate::machine::*;
+use crate::machine::{File, Inst, Mods, Physical, Place, Transfer, Word};
 use crate::processor::Generation;
 
 /// The words that one scalar load can bring.

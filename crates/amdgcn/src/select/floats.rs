@@ -1,11 +1,12 @@
 //! Floating-point arithmetic that is one instruction. Negations and magnitudes fold into their users as modifiers.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, CastOp, Flags, Intrinsic, Op, Type, Value, fold};
 
 use super::operand::Operand;
 use super::words::IntOp;
 use super::{Selector, Words};
-use crate::isa::Opcode::{self, *};
+use crate::isa::Opcode;
+use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::machine::Word;
 use crate::processor::Generation;

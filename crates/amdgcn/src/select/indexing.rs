@@ -3,7 +3,7 @@
 //! Only the accesses that [`amdgpu-uniform-indices`](crate::passes::uniform_indices) has marked come here. Each is one
 //! pseudo-instruction over the whole tuple, until [registers are known](crate::machine::indexing).
 
-use warpsmith_ir::*;
+use warpsmith_ir::Value;
 
 use super::words::IntOp;
 use super::{Selector, Words};

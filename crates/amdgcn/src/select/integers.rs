@@ -1,14 +1,15 @@
 //! Integer and pointer arithmetic.
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Intrinsic, Op, Result, Type, Value, bail};
 
 use super::alu::pair_of;
 use super::operand::Operand;
 use super::pairs::constant_pair;
 use super::words::{IntOp, Range};
 use super::{Pair, Selector, Words};
-use crate::isa::Opcode::{self, *};
+use crate::isa::Opcode;
+use crate::isa::Opcode::*;
 use crate::machine::{Reg, Word};
 
 /// The selector with which `v_perm_b32` reverses the bytes of its second operand.

@@ -4,7 +4,7 @@
 use super::alu::pair_of;
 use super::{Pair, Selector};
 use crate::isa::{Opcode, Traits};
-use crate::machine::*;
+use crate::machine::{File, Inst, Mods, Word};
 
 const MOST_HOISTED: usize = 10;
 

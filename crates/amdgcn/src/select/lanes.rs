@@ -1,18 +1,18 @@
 //! What moves data between the lanes of a wave: ballots and permutations.
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{FloatPredicate, IntPredicate, Op, Result, Type, Value, bail, ensure, error};
 
 use super::builtins::exactly;
 use super::masks::Logic;
 use super::operand::Operand;
 use super::{Pair, Selector, Words};
 use crate::builtin::Builtin;
-use crate::isa::Kind;
-use crate::isa::Opcode::{self, *};
+use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::{DPP, dpp, movement};
-use crate::machine::*;
+use crate::isa::{Kind, Opcode};
+use crate::machine::{File, Inst, Mods, Motion, Physical, Word};
 
 /// LLVM's number for `eq`; the other integer predicates follow.
 const FIRST_INTEGER_PREDICATE: i32 = 32;

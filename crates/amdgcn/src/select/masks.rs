@@ -3,14 +3,15 @@
 //! Every `i1` is a mask. A uniform one that is only tested never becomes one: its users look through it, and compare
 //! again into SCC.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, FloatPredicate, IntPredicate, Op, Type, Value};
 
 use super::alu::pair_of;
 use super::operand::Operand;
 use super::{Pair, Selector, Words};
-use crate::isa::Opcode::{self, *};
+use crate::isa::Opcode;
+use crate::isa::Opcode::*;
 use crate::isa::forms::{float_predicate, integer_predicate, scalar_predicate};
-use crate::machine::*;
+use crate::machine::{Mods, Physical, Test, Word};
 
 const NONE: Pair = [Word::ZERO; 2];
 const ALL: Pair = [Word::ONES; 2];

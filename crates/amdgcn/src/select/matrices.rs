@@ -1,13 +1,13 @@
 //! Products of matrices that are spread over the lanes of a wave, and the loads that transpose them.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Result, Type, Value, ensure, error};
 
 use super::builtins::exactly;
 use super::{Selector, Words};
-use crate::isa::Opcode::{self, *};
-use crate::isa::Unit;
+use crate::isa::Opcode::*;
 use crate::isa::matrices::{Shape, Timing};
-use crate::machine::*;
+use crate::isa::{Opcode, Unit};
+use crate::machine::{File, Inst, Mods, Word};
 use crate::processor::Generation;
 use crate::space;
 

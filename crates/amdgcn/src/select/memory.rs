@@ -1,7 +1,7 @@
 //! Loads, stores and stack objects.
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Access, CastOp, Op, Pointee, Result, Value, ensure};
 use warpsmith_passes::analysis::split_offset;
 
 use super::addresses::Address;
@@ -9,8 +9,9 @@ use super::words::{IntOp, Range};
 use super::{Pair, Selector, Words};
 use crate::abi::{FRAME_POINTER, STACK_ALIGN, STACK_POINTER};
 use crate::builtin::Builtin;
-use crate::isa::Opcode::{self, *};
-use crate::machine::*;
+use crate::isa::Opcode;
+use crate::isa::Opcode::*;
+use crate::machine::{File, Inst, Mods, Motion, Word};
 use crate::space;
 
 /// By the logarithm of the size: the `Flat` instruction and the LDS one.

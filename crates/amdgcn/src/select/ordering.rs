@@ -4,15 +4,15 @@
 //! the caches that are nearer than its scope, and waits for what came before. An acquire waits for the access, and then
 //! invalidates those caches.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Access, Flags, KnownKind, Md, Op, Ordering, Scope, Value};
 
 use super::{Selector, Words};
-use crate::isa::Opcode::{self, *};
-use crate::isa::Traits;
+use crate::isa::Opcode::*;
 use crate::isa::counts::Counter;
-use crate::isa::forms::cache::*;
+use crate::isa::forms::cache::{DEVICE, DLC, ENGINE, GLC, NON_TEMPORAL, NT, SC0, SC1, SLC, SYSTEM};
 use crate::isa::forms::segment;
-use crate::machine::*;
+use crate::isa::{Opcode, Traits};
+use crate::machine::{Inst, Mods, Motion, waits};
 use crate::processor::Generation;
 use crate::space;
 

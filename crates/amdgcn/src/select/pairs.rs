@@ -1,9 +1,11 @@
 //! Arithmetic on 64-bit values. Most are extensions of 32-bit ones, and that is where the savings are.
 
 use super::reuse::REUSE_DISTANCE;
-use super::words::IntOp::{self, *};
+use super::words::IntOp;
+use super::words::IntOp::*;
 use super::{Pair, Selector};
-use crate::isa::Opcode::{self, *};
+use crate::isa::Opcode;
+use crate::isa::Opcode::*;
 use crate::machine::{Mods, Word};
 
 /// A scalar addition or subtraction, its result, and the instruction at which that was last asked for.

@@ -1,7 +1,7 @@
 //! What must be decided ahead of selection: which loads the scalar unit may do, and which uniform phis are better off in
-//! vector registers because their inputs are computed there. A wrong guess about a phi costs only a move.
+//! VGPRs because their inputs are computed there. A wrong guess about a phi costs only a move.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{CastOp, EntitySet, Function, Op, Type, Value};
 use warpsmith_passes::Context;
 use warpsmith_passes::analysis::Uniformity;
 

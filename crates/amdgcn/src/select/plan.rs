@@ -3,12 +3,12 @@
 //! Each block of the IR is one machine block. The second arm of a divergent branch gets another before it, which turns
 //! the mask of lanes round; and each edge from a branch to a block with other predecessors gets one, for phis' copies.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Function, PackedOption, Result, SecondaryMap, bail};
 use warpsmith_passes::Context;
 use warpsmith_passes::analysis::Uniformity;
 
 use super::Pair;
-use crate::machine::*;
+use crate::machine::{Exit, Label, MachineBlock, MachineFunction};
 
 #[derive(Clone, Copy, Default)]
 pub struct BlockPlan {

@@ -1,17 +1,17 @@
 //! Accesses through descriptors: of buffers, and of images.
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Flags, Node, Op, Result, Type, Value, bail, ensure, error};
 
 use super::builtins::exactly;
 use super::words::{IntOp, Range};
 use super::{Selector, Words};
 use crate::builtin::BufferAccess;
-use crate::isa::Opcode::{self, *};
-use crate::isa::Traits;
+use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::{DIMENSIONS, addressing, cache, image};
-use crate::machine::*;
+use crate::isa::{Opcode, Traits};
+use crate::machine::{File, Inst, Mods, Motion, Physical, Word};
 use crate::processor::{Generation, Quirks};
 
 /// By the number of elements less one.

@@ -1,14 +1,14 @@
 //! The rows of words that values have, constants included.
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{EntityRef, Op, Symbol, Type, Value};
 use warpsmith_passes::analysis::chains::takes_over_row;
 
 use super::alu::pair_of;
 use super::bits::Piece;
 use super::{Pair, Selector, Words};
 use crate::isa::Opcode;
-use crate::machine::*;
+use crate::machine::{File, Inst, Mods, Word};
 use crate::space;
 
 pub const NO_ROW: u32 = u32::MAX;

@@ -3,7 +3,8 @@
 
 use super::Selector;
 use super::operand::Operand;
-use crate::isa::Opcode::{self, *};
+use crate::isa::Opcode;
+use crate::isa::Opcode::*;
 use crate::machine::Word;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

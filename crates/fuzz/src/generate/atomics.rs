@@ -2,9 +2,9 @@
 
 use warpsmith_ir::{RmwOp, Type};
 
-use super::places::{GLOBAL, SHARED};
+use super::Generator;
+use super::places::{GLOBAL, Place, SHARED};
 use super::types::{COMMON_INTEGERS, FLOATS};
-use super::{Generator, Place};
 use crate::case::{COUNTER_BYTES, MAX_THREADS};
 use crate::listing::KERNEL;
 

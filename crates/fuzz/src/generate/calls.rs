@@ -2,9 +2,10 @@
 
 use warpsmith_ir::Type;
 
-use super::places::{GLOBAL, LOCAL};
+use super::places::{GLOBAL, LOCAL, Place};
+use super::values::Value;
 use super::writer::join;
-use super::{Function, Generator, Place, Value};
+use super::{Function, Generator};
 
 /// What a function needs from its callers, after the input and the output.
 #[derive(Clone)]

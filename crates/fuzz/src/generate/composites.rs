@@ -2,8 +2,9 @@
 
 use warpsmith_ir::Type;
 
+use super::Generator;
 use super::types::FLOATS;
-use super::{Generator, Value};
+use super::values::Value;
 
 impl Generator {
     fn vector_type(&self) -> Type {

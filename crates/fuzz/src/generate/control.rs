@@ -3,9 +3,11 @@
 use rustc_hash::FxHashSet;
 use warpsmith_ir::Type;
 
-use super::places::align_after;
+use super::Generator;
+use super::indices::Index;
+use super::places::{Place, align_after};
+use super::values::Value;
 use super::writer::Phi;
-use super::{Generator, Index, Place, Value};
 use crate::listing::KERNEL;
 
 /// The values that a path brings to a join, and the block that it comes from.

@@ -2,8 +2,9 @@
 
 use warpsmith_ir::Type;
 
+use super::Generator;
 use super::types::format_of;
-use super::{Generator, Value};
+use super::values::Value;
 
 impl Generator {
     pub fn float_arithmetic(&mut self) {

@@ -3,8 +3,9 @@
 use num_bigint::BigInt;
 use warpsmith_ir::{IntPredicate, Type};
 
+use super::Generator;
 use super::integers::{TOTAL_OPERATORS, ones};
-use super::{Generator, Value};
+use super::values::Value;
 
 impl Generator {
     /// The same operation twice, with a statement between.

@@ -6,7 +6,8 @@
 
 use warpsmith_ir::Type;
 
-use super::{Generator, Value};
+use super::Generator;
+use super::values::Value;
 
 #[derive(Clone)]
 pub struct Index {

@@ -3,7 +3,8 @@
 use num_bigint::BigInt;
 use warpsmith_ir::{FloatPredicate, IntPredicate, Type};
 
-use super::{Generator, Value};
+use super::Generator;
+use super::values::Value;
 
 pub const TOTAL_OPERATORS: [&str; 7] = ["add", "add", "sub", "mul", "and", "or", "xor"];
 

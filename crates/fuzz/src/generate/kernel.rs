@@ -2,9 +2,11 @@
 
 use warpsmith_ir::{DataLayout, Type, Types};
 
-use super::places::{CONSTANT, GLOBAL, SHARED};
+use super::indices::Index;
+use super::places::{CONSTANT, GLOBAL, Place, SHARED};
+use super::values::Value;
 use super::writer::join;
-use super::{Function, Generator, Index, Place, STATEMENTS, Value};
+use super::{Function, Generator, STATEMENTS};
 use crate::Target;
 use crate::case::{ALIAS_OFFSET, INPUT_BYTES, INPUT_STRIDE, MAX_THREADS, OUTPUT_BYTES, SCRATCH_BYTES, Settings};
 use crate::dice::Dice;

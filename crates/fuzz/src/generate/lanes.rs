@@ -4,7 +4,8 @@
 
 use warpsmith_ir::Type;
 
-use super::{Generator, Value};
+use super::Generator;
+use super::values::Value;
 
 impl Generator {
     pub fn lanes_in_loop(&mut self) {

@@ -3,8 +3,9 @@
 
 use warpsmith_ir::Type;
 
-use super::places::LOCAL;
-use super::{Generator, Place, Value};
+use super::Generator;
+use super::places::{LOCAL, Place};
+use super::values::Value;
 
 /// Every object has this many bytes, or twice as many.
 const BYTES: u32 = 8;

@@ -3,8 +3,9 @@
 
 use warpsmith_ir::Type;
 
-use super::places::{GLOBAL, SHARED};
-use super::{Generator, Place, Value};
+use super::Generator;
+use super::places::{GLOBAL, Place, SHARED};
+use super::values::Value;
 use crate::case::{COUNTER_BYTES, MAILBOX_BYTES};
 
 impl Generator {

@@ -2,9 +2,10 @@
 
 use warpsmith_ir::Type;
 
-use super::places::{LOCAL, align_after};
+use super::Generator;
+use super::places::{LOCAL, Place, align_after};
 use super::types::COMMON_INTEGERS;
-use super::{Generator, Place, Value};
+use super::values::Value;
 
 impl Generator {
     /// The place's alignment, or now and then less.

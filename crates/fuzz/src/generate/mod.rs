@@ -37,7 +37,7 @@ use self::calls::Helper;
 use self::indices::Index;
 pub use self::kernel::kernel;
 use self::places::Place;
-use self::values::{Candidate, Value};
+use self::values::Candidate;
 use crate::dice::Dice;
 use crate::listing::Listing;
 

@@ -2,7 +2,8 @@
 
 use warpsmith_ir::Type;
 
-use super::{Generator, Value};
+use super::Generator;
+use super::values::Value;
 
 pub const GLOBAL: u32 = 1;
 pub const SHARED: u32 = 3;

@@ -2,8 +2,9 @@
 
 use warpsmith_ir::{FloatPredicate, IntPredicate, Type};
 
-use super::places::LOCAL;
-use super::{Generator, Place, Value};
+use super::Generator;
+use super::places::{LOCAL, Place};
+use super::values::Value;
 use crate::listing::KERNEL;
 
 impl Generator {

@@ -5,8 +5,9 @@
 
 use warpsmith_ir::Type;
 
-use super::places::align_after;
-use super::{Generator, Place, Value};
+use super::Generator;
+use super::places::{Place, align_after};
+use super::values::Value;
 
 /// With at most 4 rows, a stride of -1 to 2 and an origin of 3 or 4, an index is below this.
 const ELEMENTS: u32 = 11;

@@ -4,8 +4,9 @@ use num_bigint::BigInt;
 use warpsmith_ir::{Aggregate, FloatKind, Type};
 use warpsmith_sim::float::{Format, Rounding};
 
+use super::Generator;
+use super::values::Value;
 use super::writer::join;
-use super::{Generator, Value};
 
 pub const COMMON_INTEGERS: [Type; 6] = [Type::I8, Type::I16, Type::I32, Type::I32, Type::I32, Type::I64];
 pub const FLOATS: [Type; 6] = [Type::F16, Type::BF16, Type::F32, Type::F32, Type::F64, Type::F64];

@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 use warpsmith_ir::{Type, TypeKind};
 
-use super::{Generator, Value};
+use super::Generator;
+use super::values::Value;
 use crate::listing::{Cut, Line};
 
 /// Declarations and variables come first.

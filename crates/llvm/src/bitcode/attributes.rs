@@ -1,14 +1,16 @@
 //! Attributes: groups that each stand on one function, result or parameter, and lists of groups.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, Attr, AttrSet, Attributes, Marker, MemoryEffects, Pointee, Result, Type, ensure};
 
 use super::codes::{attribute, attribute_form, block, marker_name, signed, unknown};
 use super::contents::Contents;
 use super::stream::{Fields, Shelf, Shelved, text};
 use super::{Reader, malformed};
 use crate::spelling::ACCESSES;
-use crate::upgrade::attributes::*;
+use crate::upgrade::attributes::{
+    add_denormal_modes, add_marker, add_range, add_string, alignment, merge, restrict_memory, with_errno,
+};
 use crate::upgrade::unsupported;
 
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{CallConv, CallSite, CallSiteData, Flags, Result, Type, Value, ensure};
 
 use super::codes::call::{HAS_MATH_FLAGS, HAS_TYPE, MUST_TAIL, TAIL};
 use super::codes::{math_flags, unknown};

@@ -1,6 +1,6 @@
 //! The numbers of blocks and records, and of the operators and flags that instructions and constants share.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, BinaryOp, CastOp, Error, Flags, FloatPredicate, IntPredicate, Result, Type};
 
 use super::malformed;
 use crate::spelling::{binary_flags, cast_flags};

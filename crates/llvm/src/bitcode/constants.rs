@@ -1,11 +1,11 @@
 //! Blocks of constants. Each record becomes a term, and costs nothing more unless something uses it.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{CastOp, InlineAsm, Result, Type};
 
 use super::attributes::range;
-use super::codes::{self, Predicate, constant, signed, unknown};
+use super::codes::{Predicate, constant, signed, unknown};
 use super::stream::{Fields, Span, bytes, text};
-use super::{Reader, malformed};
+use super::{Reader, codes, malformed};
 use crate::upgrade::{Operator, TermKind, unsupported};
 
 impl Reader<'_> {

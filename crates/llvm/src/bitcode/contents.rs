@@ -2,7 +2,7 @@
 //!
 //! Writers order these for their own convenience. The layout comes after the types that it sizes, and names come last.
 
-use warpsmith_ir::*;
+use warpsmith_ir::Result;
 
 use super::codes::{block, module};
 use super::malformed;

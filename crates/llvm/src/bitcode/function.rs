@@ -1,7 +1,7 @@
 //! A function's block: its values by number, its blocks, and the locations, attachments and names of its instructions.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, EntityRef, Function, Location, Md, MdNode, PackedOption, Result, Symbol, Type, Value};
 
 use super::codes::{block, function, metadata, names, unknown};
 use super::stream::{Entry, Fields, Record, Span, text};

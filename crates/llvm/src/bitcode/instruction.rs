@@ -1,18 +1,23 @@
 //! The record of each instruction but calls.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Access, Block, Error, Flags, Op, Ordering, Result, RmwOp, Scope, Type, Value};
 
-use super::codes::{self, Predicate, alignment, function, math_flags, numbered, signed, unknown};
+use super::codes::{Predicate, alignment, function, math_flags, numbered, signed, unknown};
 use super::stream::Fields;
-use super::{Reader, malformed};
+use super::{Reader, codes, malformed};
 use crate::upgrade::{Body, sync_scope, unsupported};
 
 impl Reader<'_> {
     /// Gives the result, which may have type `void`; or nothing for a call that is dropped.
     #[inline]
     pub(super) fn instruction(&mut self, code: u32, mut fields: Fields) -> Result<Option<Value>> {
-        use function::*;
+        use function::{
+            ADDRESS, ALLOCA, ATOMIC_LOAD, ATOMIC_STORE, ATOMIC_UPDATE, BINARY, BRANCH, CALL, CAST, COMPARE,
+            COMPARE_EXCHANGE, EXTRACT_ELEMENT, EXTRACT_VALUE, FENCE, FREEZE, INSERT_ELEMENT, INSERT_VALUE, INVOKE,
+            LANDING_PAD, LOAD, OLD_ATOMIC_UPDATE, OLD_COMPARE, PHI, RESUME, RETURN, SELECT, SHUFFLE, STORE, SWITCH,
+            UNARY, UNREACHABLE, VA_ARG,
+        };
         let fields = &mut fields;
         Ok(Some(match code {
             BINARY => {

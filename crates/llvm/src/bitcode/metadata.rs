@@ -3,7 +3,10 @@
 use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Checksum, ChecksumKind, CompileUnit, DebugLevel, EntityKind, Location, Md, MdNode, Metadata, PackedOption, Result,
+    SourceFile, Subprogram, Symbol,
+};
 
 use super::codes::{block, metadata, numbered, unknown};
 use super::contents::Contents;

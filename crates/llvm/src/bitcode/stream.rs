@@ -55,9 +55,9 @@ impl<'a> Bits<'a> {
                 left = 57;
             }
             let field = word & ((1 << width) - 1);
-            word = word >> width;
-            left = left - width;
-            self.at = self.at + width as usize;
+            word >>= width;
+            left -= width;
+            self.at += width as usize;
             field
         }));
     }

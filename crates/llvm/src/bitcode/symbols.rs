@@ -1,6 +1,9 @@
 //! Variables, functions and aliases. A symbol's id is its value number.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Attr, CallConv, Comdat, ComdatKind, Linkage, Prototype, Result, Symbol, SymbolData, SymbolKind, Type, UnnamedAddr,
+    Variable, Visibility,
+};
 
 use super::codes::{alignment, block, module, names, numbered, unknown};
 use super::contents::Contents;

@@ -2,7 +2,7 @@
 //! Zig lists every type that it knows.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Result, Signature, Type, Types, ensure, limits};
 
 use super::codes::{ty, unknown};
 use super::malformed;

@@ -1,6 +1,6 @@
 //! Attributes and calling conventions.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Attr, AttrSet, CallConv, Marker, MemoryEffects, ModRef, Range, sign_extend};
 
 use super::Printer;
 use super::names::Quoted;

@@ -1,6 +1,6 @@
 //! Calls, and the operations that LLVM spells as calls of intrinsics.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{AttrSet, CallSiteData, Flags, Op, Value};
 
 use super::Printer;
 use super::names::Locals;

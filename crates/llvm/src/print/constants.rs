@@ -1,7 +1,9 @@
 //! Constants, of the module and of functions.
 
 use num_bigint::{BigInt, Sign};
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Const, ConstKind, Constant, FloatKind, InlineAsm, Node, Op, Symbol, Type, TypeKind, Value, sign_extend,
+};
 
 use super::Printer;
 use super::names::{Locals, Quoted};

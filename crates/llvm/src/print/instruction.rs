@@ -1,6 +1,6 @@
 //! Instructions, without their metadata. Nothing here assumes that they are valid.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Access, Block, Flags, Node, Op, Ordering, POISON_LANE, Scope, Type, Value};
 
 use super::Printer;
 use super::names::Locals;

@@ -1,10 +1,13 @@
 //! Metadata. Debug information comes with whatever else LLVM needs to accept it.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Checksum, CompileUnit, DebugLevel, Flags, Function, KnownKind, Location, Md, MdKind, MdNode, Op, Value,
+};
 
 use super::Printer;
 use super::names::{Quoted, metadata_name};
-use crate::export::{self, DEBUG_VERSION, MODULE_FLAGS, UNITS};
+use crate::export;
+use crate::export::{DEBUG_VERSION, MODULE_FLAGS, UNITS};
 use crate::upgrade::LANGUAGE_C;
 
 const UNKNOWN_FILE: &str = "!DIFile(filename: \"<unknown>\", directory: \"\")";

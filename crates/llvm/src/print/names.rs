@@ -1,10 +1,11 @@
 //! Names as they are printed: unique, numbered where missing, and quoted where needed.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt;
+use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, EntityRef, Function, Module, SecondaryMap, Symbol, SymbolKind, Type, Value};
 
 use crate::spelling::is_name_byte;
 

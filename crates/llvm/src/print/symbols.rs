@@ -1,6 +1,8 @@
 //! Variables, aliases and functions.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Comdat, Const, Function, Linkage, Md, Symbol, SymbolData, SymbolKind, Type, UnnamedAddr, Variable, Visibility,
+};
 
 use super::Printer;
 use super::names::{Label, Locals, Quoted, printed_order};

@@ -1,7 +1,7 @@
 //! Types, by name where a struct has one.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpsmith_ir::*;
+use warpsmith_ir::{Aggregate, Signature, Type, TypeKind};
 
 use super::Printer;
 use super::names::Label;

@@ -1,13 +1,18 @@
 //! Attributes, and the numbered groups of them that a file defines last.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Attr, AttrSet, Attributes, CallConv, CallSite, Marker, MemoryEffects, ModRef, Pointee, Prototype, Result, Symbol,
+    SymbolKind, Type, ensure, error,
+};
 
 use super::Parser;
 use super::cursor::lossy;
 use super::names::Numbered;
 use crate::spelling::{ACCESSES, CONVENTIONS, FLOAT_CLASSES, meaning};
-use crate::upgrade::attributes::*;
+use crate::upgrade::attributes::{
+    add_denormal_modes, add_marker, add_range, add_string, alignment, merge, restrict_memory, with_errno,
+};
 use crate::upgrade::{TermKind, unsupported};
 
 pub type Groups = SmallVec<[u32; 2]>;

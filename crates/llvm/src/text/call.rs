@@ -2,7 +2,10 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Asm, Attributes, CallConv, CallSite, CallSiteData, Flags, InlineAsm, Op, Result, Signature, Symbol, Type, Value,
+    ensure,
+};
 
 use super::Parser;
 use super::attributes::{Place, Written};

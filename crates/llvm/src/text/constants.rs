@@ -1,6 +1,9 @@
 //! Constants, parsed into terms.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Aggregate, BinaryOp, CastOp, Const, Error, FloatPredicate, IntPredicate, Result, Type, TypeKind, Value, ensure,
+    limits,
+};
 
 use super::Parser;
 use super::cursor::lossy;

@@ -165,7 +165,7 @@ impl<'a> Cursor<'a> {
         let mut length = 0;
         while let digit @ b'0'..=b'9' = self.peek_at(ahead + length) {
             value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
-            length = length + 1;
+            length += 1;
         }
         (matches!(length, 1..=19) && !is_name_byte(self.peek_at(ahead + length))).then_some((value, length))
     }

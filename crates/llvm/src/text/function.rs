@@ -1,6 +1,6 @@
 //! A function's blocks, and the one namespace that they share with its values.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Error, Function, Op, Result, Type, Value, bail, ensure, error};
 
 use super::Parser;
 use super::cursor::lossy;

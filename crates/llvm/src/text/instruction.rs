@@ -1,7 +1,10 @@
 //! Each instruction but calls, from its opcode to just before its attachments.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Access, BinaryOp, Block, CastOp, Flags, FloatPredicate, IntPredicate, Op, Ordering, Result, RmwOp, Scope, Type,
+    Value,
+};
 
 use super::Parser;
 use super::cursor::lossy;
@@ -12,7 +15,8 @@ use crate::upgrade::{Body, sync_scope, unsupported};
 impl Parser<'_> {
     /// Gives the result, which may have type `void`; or nothing for a call that is dropped.
     pub(super) fn instruction(&mut self) -> Result<Option<Value>> {
-        use {BinaryOp::*, CastOp::*};
+        use BinaryOp::*;
+        use CastOp::*;
         let start = self.text;
         let value = match self.text.word() {
             b"add" => self.binary(Add),

@@ -1,7 +1,10 @@
 //! Metadata, with the debug nodes that line tables need. A debug node of a kind that is not kept is stepped over.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Checksum, ChecksumKind, CompileUnit, DebugLevel, EntityKind, Location, Md, MdKind, MdNode, Op, Result,
+    SecondaryMap, SourceFile, Subprogram, Type, Value, ensure, error, limits,
+};
 
 use super::Parser;
 use super::cursor::lossy;

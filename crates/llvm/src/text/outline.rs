@@ -36,7 +36,7 @@ impl<'a> Outline<'a> {
             let line_end = text.offset() + end;
             let cursor = |column: usize| text.until(line_end).from(line_end - line.len() + column);
             start = end + 1;
-            lines = lines + 1;
+            lines += 1;
             match line {
                 [b'@', ..] | [b'd', b'e', b'f' | b'c', ..] => {
                     outline.symbols.extend(memchr(b'@', line).map(|column| Heading { name: cursor(column), lines: 0 }));

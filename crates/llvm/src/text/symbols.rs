@@ -1,6 +1,9 @@
 //! Variables, aliases, comdats and the headers of functions.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Attributes, Comdat, ComdatKind, Const, Linkage, Prototype, Result, SecondaryMap, Signature, Symbol, SymbolData,
+    SymbolKind, Type, UnnamedAddr, Variable, Visibility, error,
+};
 
 use super::Parser;
 use super::attributes::Place;

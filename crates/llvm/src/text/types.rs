@@ -4,7 +4,7 @@
 //! never looked at, which is all that recursive types need.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Error, Result, Signature, Type, bail, ensure, limits};
 
 use super::Parser;
 use super::cursor::{Cursor, lossy};

@@ -2,7 +2,7 @@
 //!
 //! Terms stay in order, so each partial address is one that the original also formed, and its flags still hold.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Aggregate, BinaryOp, Flags, Op, Result, Type, TypeKind, Types, Value, bail, ensure, sign_extend};
 
 use super::Body;
 

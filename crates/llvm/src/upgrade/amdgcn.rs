@@ -1,6 +1,6 @@
 //! The `llvm.amdgcn.*` intrinsics that have become plain instructions.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{ConstKind, Flags, Intrinsic, MdNode, Ordering, RmwOp, Scope, Type, Value};
 
 use super::intrinsics::Expansion;
 

@@ -1,6 +1,6 @@
 //! `!nvvm.annotations`: what older front ends list beside a function becomes its convention and attributes.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, Attr, AttrSet, CallConv, EntitySet, Md, MdNode, Module, Symbol};
 
 use super::Upgrader;
 use super::attributes::set_string;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, Attr, AttrSet, Marker, MemoryEffects, ModRef, Range, Result, Type, ensure, error, low_bits};
 
 /// Adding to a set searches it, so its size is bounded. Real functions have a few dozen.
 const MAX_ATTRIBUTES: usize = 1024;

@@ -5,7 +5,11 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Access, Aggregate, Align, BinaryOp, Block, CallSite, CastOp, EntityRef, Flags, FloatPredicate, Function,
+    IntPredicate, Intrinsic, KnownKind, Md, MdKind, Metadata, Node, Op, Ordering, POISON_LANE, PhiSources, Position,
+    Result, Scope, Symbol, Type, Types, Value, bail, ensure, error, limits,
+};
 
 use super::convergence::{Convergence, Use};
 

@@ -1,6 +1,6 @@
 //! The shape of line tables, which later stages walk without checking.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{EntityRef, Error, Md, MdNode, PackedOption, Result, Symbol, ensure, error};
 
 use super::Upgrader;
 

@@ -1,7 +1,9 @@
 //! Generic intrinsics that are too rare to be instructions of their own, written out in those that are.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Access, Align, BinaryOp, CastOp, Flags, FloatPredicate, IntPredicate, Intrinsic, Op, Type, Types, Value,
+};
 
 use super::Body;
 use super::intrinsics::Expansion;

@@ -4,7 +4,10 @@
 //! and some front ends get them wrong.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Align, Attributes, BulkOp, CallConv, CallSiteData, CastOp, Flags, Intrinsic, Op, Ordering, Prototype, Result,
+    RmwOp, Scope, Signature, Symbol, Type, Value, bail,
+};
 
 use super::{Body, Upgrader, amdgcn, derived, nvvm};
 

@@ -1,7 +1,9 @@
 //! The `llvm.nvvm.*` intrinsics that LLVM 22 has retired, renamed or given another signature.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Access, Align, BinaryOp, Flags, IntPredicate, Intrinsic, Op, Ordering, RmwOp, Scope, Signature, Symbol, Type, Value,
+};
 
 use super::intrinsics::Expansion;
 

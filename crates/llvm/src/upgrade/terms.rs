@@ -6,7 +6,10 @@
 use std::cell::Cell;
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Aggregate, Asm, BinaryOp, CastOp, Const, ConstKind, Constant, Error, Flags, FloatPredicate, IntPredicate, Module,
+    Op, PackedOption, Result, Symbol, Type, TypeKind, Types, Value, bail, ensure, error, limits, sign_extend,
+};
 
 use super::Body;
 use super::address::{Descent, Step};

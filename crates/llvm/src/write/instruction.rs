@@ -10,7 +10,8 @@ use super::stream::chars;
 use super::symbols::alignment;
 use super::{ValueId, Writer, signed};
 use crate::bitcode::codes::{block, call, function};
-use crate::export::{self, IntrinsicCall, math_flags};
+use crate::export;
+use crate::export::{IntrinsicCall, math_flags};
 use crate::spelling::{binary_flags, cast_flags};
 
 /// The numbers of integer predicates start here.

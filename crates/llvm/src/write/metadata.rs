@@ -8,7 +8,8 @@ use super::stream::{Stream, chars};
 use super::{ValueId, Writer};
 use crate::bitcode::codes::{block, metadata};
 use crate::entities::{Slot, encode_expression, layout};
-use crate::export::{self, DEBUG_VERSION, Listed, MODULE_FLAGS, UNITS};
+use crate::export;
+use crate::export::{DEBUG_VERSION, Listed, MODULE_FLAGS, UNITS};
 use crate::upgrade::LANGUAGE_C;
 
 const DISTINCT: u64 = 1;

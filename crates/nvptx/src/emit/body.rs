@@ -2,8 +2,9 @@
 
 use warpsmith_ir::{EntityRef, PrimaryMap, Result};
 
-use super::{Emitter, Text};
-use crate::machine::*;
+use super::Emitter;
+use super::text::Text;
+use crate::machine::{MachineFunction, Operand, Template, TemplateId};
 
 /// The made-up names, each of which is followed by a number and the module's suffix.
 pub(super) const STEMS: [&str; 7] =

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 use warpsmith_ir::{EntityRef, Md, Module, Result, Symbol, Value};
 use warpsmith_passes::dwarf::{Base, Code, Conventions, Dwarf, Place, Section, SpaceNotation};
 
-use super::{Emitter, Text};
+use super::Emitter;
+use super::text::Text;
 use crate::machine::MachineFunction;
 use crate::space;
 

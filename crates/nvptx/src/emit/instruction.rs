@@ -2,11 +2,11 @@
 
 use warpsmith_ir::EntityRef;
 
-use super::Text;
 use super::body::{Body, CLASSES};
 use super::prototypes::slot;
+use super::text::Text;
 use crate::abi::Interface;
-use crate::machine::*;
+use crate::machine::{Guard, Hole, Inst, Memory, Opcode, Operand, Template, TemplateId, ThreadScope, Ty, Variable};
 
 fn flush(ftz: bool) -> &'static str {
     if ftz { ".ftz" } else { "" }

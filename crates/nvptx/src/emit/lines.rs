@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Md, SourceLine, SourceMap};
 
-use super::Text;
+use super::text::Text;
 
 /// The state within one function.
 pub(super) struct Lines<'a> {

@@ -1,12 +1,16 @@
 //! The head of a function: linkage, parameters and launch bounds; and aliases.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Align, Const, Error, Linkage, Marker, Prototype, Result, Symbol, SymbolData, SymbolKind, ensure, error,
+};
 use warpsmith_nvptx_isa::Needs;
 
-use super::{Emitter, Text};
+use super::Emitter;
+use super::text::Text;
 use crate::abi::{Interface, Slot};
 use crate::passes::ranges::dimensions;
-use crate::space::{self, Space};
+use crate::space;
+use crate::space::Space;
 
 /// The directive that states a symbol's linkage.
 pub(super) fn linkage(data: &SymbolData) -> &'static str {

@@ -1,11 +1,12 @@
 //! Variables, each after those that its initializer names.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{ConstKind, Linkage, Result, Symbol, bail, ensure};
 use warpsmith_nvptx_isa::Needs;
 use warpsmith_passes::image::{Address, Image, Relocation};
 
+use super::Emitter;
 use super::prototypes::linkage;
-use super::{Emitter, Text};
+use super::text::Text;
 use crate::annotations::Handle;
 use crate::passes::initializers::{Step, definition_order};
 use crate::space::Space;

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::{DisjointSets, EntityRef, PackedOption};
 
-use super::*;
+use super::{Label, MachineFunction, Opcode, Operand, Reg};
 
 /// A register that is live through more blocks than this keeps its copies.
 const MOST_BLOCKS: usize = 96;

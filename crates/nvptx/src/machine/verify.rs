@@ -3,7 +3,7 @@
 
 use warpsmith_ir::{EntityRef, PrimaryMap, Result, ensure};
 
-use super::*;
+use super::{Class, MachineFunction, Mnemonic, Opcode, Operand, Template, TemplateId, Ty, in_flight};
 
 pub fn run(function: &MachineFunction, templates: &PrimaryMap<TemplateId, Template>) -> Result<()> {
     let insts = || function.layout.iter().flat_map(|&label| &function.blocks[label].insts);

@@ -1,7 +1,7 @@
 //! PTX's `.alias` only gives a second name to a device function, where neither is weak. All uses of an alias go
 //! straight to its target if linking cannot change that; a function alias that `.alias` cannot express becomes a copy.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{ConstKind, Linkage, Module, Result, Symbol, SymbolData, SymbolKind};
 use warpsmith_passes::symbols::{Substitute, resolve_aliases, substitute};
 
 use crate::Nvptx;

@@ -2,7 +2,7 @@
 //! the stack, unless it is a `grid_constant`, whose address may be taken; a device function's is on the stack already
 //! once its address is taken.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, Builder, CastOp, EntitySet, Function, Node, Op, Pointee, Result, Type, Value};
 use warpsmith_passes::analysis::Users;
 use warpsmith_passes::codegen::infer_spaces;
 use warpsmith_passes::{Change, Context};

@@ -6,7 +6,7 @@
 
 use std::cmp::Ordering::{Greater, Less};
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, Flags, FloatPredicate, Function, Intrinsic, Node, Op, Result, Type, Value};
 use warpsmith_passes::{Change, Context};
 
 use crate::Nvptx;

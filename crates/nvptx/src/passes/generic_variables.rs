@@ -1,6 +1,6 @@
 //! PTX has no generic variables. They move to global memory, and their users get the generic address of that.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Module, Result, SecondaryMap};
 use warpsmith_passes::symbols::{Substitute, substitute};
 
 use crate::{Nvptx, space};

@@ -1,7 +1,7 @@
 //! Folds the `istypep` queries whose handle is an annotated parameter or variable, so that only the code for its kind
 //! of image is left.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Function, Module, Op, Result, SymbolData, Type, Value};
 use warpsmith_passes::propagate;
 
 use crate::Nvptx;

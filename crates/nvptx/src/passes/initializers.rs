@@ -1,7 +1,7 @@
 //! The order of variables. An initializer may name only what is declared above it, and a cycle is broken by an
 //! `.extern` declaration, which PTX allows only for a variable that other modules can see.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{EntityRef, EntitySet, Linkage, Module, Result, Symbol};
 
 use super::names;
 use crate::Nvptx;

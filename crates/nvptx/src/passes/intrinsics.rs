@@ -1,7 +1,7 @@
 //! Gives each declared NVVM intrinsic its effects from the tables, since front ends declare them with few attributes
 //! or none.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Effects, Module, Result};
 
 use crate::Nvptx;
 

@@ -2,7 +2,7 @@
 //! kernel's `noalias readonly` arguments point to. That cache is not coherent, so the memory must stay as it is for the
 //! whole launch, which an argument of a device function cannot promise.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Flags, Function, Marker, Node, Op, Result, Type};
 use warpsmith_passes::analysis::origins;
 use warpsmith_passes::{Change, Context};
 

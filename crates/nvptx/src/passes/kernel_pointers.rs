@@ -1,7 +1,7 @@
 //! A CUDA host has only pointers to global memory to give, so that is what a kernel's generic pointer arguments are,
 //! alone or within aggregates.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{CastOp, Function, Node, Op, Pointee, Result, Type, Value};
 use warpsmith_passes::lower::kernel_pointers::mark_global;
 use warpsmith_passes::{Change, Context};
 

@@ -2,7 +2,7 @@
 //! old one, so they still link.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpsmith_ir::*;
+use warpsmith_ir::{Module, Prototype, Result, Symbol, SymbolData};
 
 use crate::Nvptx;
 

@@ -1,7 +1,7 @@
 //! Raises the alignment of the parameters and results of functions whose every caller is known, so that they move as
 //! vectors.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, Attr, AttrSet, Module, Pointee, Result, SymbolData, Type};
 use warpsmith_passes::symbols::address_taken;
 
 use crate::Nvptx;

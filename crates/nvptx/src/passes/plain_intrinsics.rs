@@ -3,7 +3,7 @@
 //!
 //! A `float` intrinsic says itself whether it flushes denormals, so it is plain only in a function of that mode.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, CastOp, Function, Intrinsic, Op, Result, Type, Value};
 use warpsmith_passes::{Change, Context};
 
 use crate::Nvptx;

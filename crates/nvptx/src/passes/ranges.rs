@@ -1,7 +1,7 @@
 //! Records the range of each special register that a function reads: the hardware's limits, or the kernel's own.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Function, Op, Prototype, Range, Result, Type, error};
 use warpsmith_passes::{Change, Context};
 
 use crate::Nvptx;

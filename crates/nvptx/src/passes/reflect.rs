@@ -3,7 +3,10 @@
 //! That happens at every level, since the guarded code may not exist on this processor. For the same reason an answer
 //! is followed through stack slots, and out of the functions that only return it.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Builder, CastOp, ConstKind, Constant, Error, Function, Module, Node, Op, Result, SecondaryMap, Symbol, SymbolData,
+    Type, Value, error,
+};
 use warpsmith_passes::memory::sroa;
 use warpsmith_passes::{Context, propagate};
 

@@ -1,6 +1,6 @@
 //! Turns `llvm.nvvm.isspacep.*` into the IR's own query, which address-space inference can answer.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Function, Intrinsic, Op, Result, Type};
 use warpsmith_passes::{Change, Context};
 
 use crate::{Nvptx, space};

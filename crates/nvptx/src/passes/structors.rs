@@ -3,7 +3,10 @@
 //! a kernel walks the array. Where no runtime has stored any bounds, the kernel calls this module's own.
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Access, Builder, CallConv, ConstKind, Flags, IntPredicate, Linkage, Module, Result, Symbol, SymbolData, SymbolKind,
+    Type, Variable,
+};
 use warpsmith_passes::lower::structors::{Entry, List, add_kernel};
 
 use super::names;

@@ -1,7 +1,7 @@
 //! Selection ends every `unreachable` in `exit`, since ptxas would otherwise see an edge into the next block and
 //! misjudge where threads converge. On request, this pass puts a trap before it.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, Function, Intrinsic, Marker, Op, Result, Type, Value};
 use warpsmith_passes::{Change, Context};
 
 use crate::Nvptx;

@@ -2,7 +2,13 @@
 
 use std::rc::Rc;
 
-use super::*;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpsmith_ir::{Asm, InlineAsm, PrimaryMap, Result, Type, Value, bail, ensure, error};
+use warpsmith_nvptx_isa::Needs;
+
+use super::{Operands, Selector};
+use crate::machine::{Class, Hole, Mnemonic, Opcode, Operand, Template, TemplateId, Ty};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Constraint {

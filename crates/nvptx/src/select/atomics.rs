@@ -3,7 +3,11 @@
 //! From sm_70, PTX has C++'s orderings but for sequential consistency, which is a `fence.sc` before an access that
 //! acquires (NVIDIA's "PTX Atomics ABI"). Older processors have only `volatile` and `membar`.
 
-use super::*;
+use warpsmith_ir::{Access, Ordering, Result, RmwOp, Scope, Value, bail, ensure};
+use warpsmith_nvptx_isa::Needs;
+
+use super::{Operands, Selector};
+use crate::machine::{AtomicOp, Class, Comparison, Memory, Mnemonic, Opcode, Operand, Semantics, ThreadScope, Ty};
 use crate::space::Space;
 
 impl Selector<'_> {

@@ -1,8 +1,12 @@
 //! Moving bits between registers: extending, truncating, and gathering any range of one shape into another.
 
+use smallvec::SmallVec;
+use warpsmith_ir::{CastOp, EntityRef, Op, Type, Value, fold, low_bits};
+
 use super::shape::Shape;
 use super::values::{Held, immediate};
-use super::*;
+use super::{NO_ROW, Operands, Selector};
+use crate::machine::{Class, Comparison, Mnemonic, Opcode, Operand, Reg, Ty};
 
 /// Some adjacent bits of one operand.
 #[derive(Clone, Copy)]

@@ -1,7 +1,13 @@
 //! Calls of functions.
 
-use super::*;
-use crate::abi::Slot;
+use smallvec::SmallVec;
+use warpsmith_ir::{
+    Align, Asm, Attributes, CallSite, CallSiteData, KnownKind, Marker, Node, Op, Pointee, Result, Symbol, Value, ensure,
+};
+
+use super::Selector;
+use crate::abi::{Interface, Slot};
+use crate::machine::{Opcode, Operand, Variable};
 
 /// What a call becomes.
 enum Callee<'a> {

@@ -1,8 +1,10 @@
 //! Phis and terminators.
 
+use warpsmith_ir::{BinaryOp, Block, Op, Result, Value};
 use warpsmith_passes::loops::hints::{Hints, Unrolling};
 
-use super::*;
+use super::{Operands, Selector, label};
+use crate::machine::{Class, Comparison, Guard, Label, MachineBlock, Mnemonic, Opcode, Operand, Ty, Variable, Word};
 
 /// A switch with more cases than this searches them by halves.
 const MOST_SEQUENTIAL_CASES: usize = 4;

@@ -1,7 +1,11 @@
 //! Floating-point arithmetic, comparisons and conversions.
 
-use super::*;
+use smallvec::SmallVec;
+use warpsmith_ir::{BinaryOp, CastOp, Flags, FloatPredicate, Intrinsic, KnownKind, Op, Type, Value};
+
+use super::{FLOAT_PAIR, Operands, Selector, values};
 use crate::Division;
+use crate::machine::{Class, Mnemonic, Opcode, Operand, Rounding, Ty};
 
 impl Selector<'_> {
     fn flushes(&self, ty: Type) -> bool {

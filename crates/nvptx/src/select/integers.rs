@@ -1,6 +1,10 @@
 //! Integer arithmetic, comparisons and pointer offsets.
 
-use super::*;
+use smallvec::SmallVec;
+use warpsmith_ir::{BinaryOp, CastOp, Flags, IntPredicate, Intrinsic, Node, Op, Type, Value};
+
+use super::{Operands, Selector, values};
+use crate::machine::{Class, Hole, Mnemonic, Opcode, Operand, Template, Ty};
 
 #[derive(Clone, Copy)]
 enum Factor {

@@ -2,9 +2,14 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpsmith_ir::{CastOp, Intrinsic, Op, Result, Symbol, Type, Value, bail, ensure, error, limits};
 use warpsmith_nvptx_isa as isa;
+use warpsmith_nvptx_isa::Needs;
 
-use super::*;
+use super::{Operands, Selector};
+use crate::machine::{Class, Hole, Mnemonic, Opcode, Operand, Template, TemplateId, Ty, Word};
 use crate::space::Space;
 
 /// How a template wants an argument.

@@ -1,8 +1,13 @@
 //! Addresses, loads and stores, casts between state spaces, and the stack.
 
+use warpsmith_ir::{Access, Align, CastOp, Flags, Op, Result, Type, Value, ensure};
+use warpsmith_nvptx_isa::Needs;
+
 use super::shape::Shape;
-use super::*;
-use crate::space::{self, Space};
+use super::{Operands, Selector};
+use crate::machine::{Class, Memory, Mnemonic, Opcode, Operand, Semantics, Ty, Variable};
+use crate::space;
+use crate::space::Space;
 
 /// The most stack that a thread can have.
 const MOST_FRAME_BYTES: u64 = 1 << 31;

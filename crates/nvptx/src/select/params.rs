@@ -1,8 +1,13 @@
 //! Moving values in and out of `.param` variables, for a function's own interface and for its calls.
 
+use warpsmith_ir::{
+    Align, AttrSet, CastOp, EntityRef, Marker, Op, Pointee, Result, Type, Types, Value, ensure, limits,
+};
+
 use super::shape::Shape;
-use super::*;
+use super::{Operands, Selector, values};
 use crate::abi::Slot;
+use crate::machine::{Class, Memory, Opcode, Operand, Ty, Variable};
 use crate::space::Space;
 
 /// Bytes of a value's image in memory that one register carries.

@@ -1,8 +1,12 @@
 //! The row of operands that stands for each value, and the forms in which instructions want them.
 
+use smallvec::SmallVec;
+use warpsmith_ir::{Aggregate, Bits, EntityRef, Op, Result, Type, Value, sign_extend};
 use warpsmith_passes::analysis::chains::takes_over_row;
+
 use super::shape::Shape;
-use super::*;
+use super::{NO_ROW, Operands, Selector};
+use crate::machine::{Class, Mnemonic, Opcode, Operand, Ty};
 
 /// A scalar's or vector's row, with the shape that says which bits each operand holds.
 #[derive(Clone, Copy)]

@@ -4,7 +4,10 @@
 mod index;
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Attachments, BulkOp, CastOp, Effects, Function, Intrinsic, KnownKind, Marker, Md, Metadata, Op, Ordering, Pointee,
+    Symbol, Value, limits,
+};
 
 pub use self::index::AccessIndex;
 use super::Use;

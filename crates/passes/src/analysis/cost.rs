@@ -1,7 +1,7 @@
 //! Roughly how many machine instructions a piece of IR becomes, for the passes that copy code. The target prices
 //! its own intrinsics and assembly, and the rest is much the same on any GPU.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Block, CastOp, Function, Intrinsic, Module, Op, Value};
 
 use crate::Target;
 

@@ -1,7 +1,7 @@
 //! How far apart two pointers are that were both reached by offsets from a third.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Builder, Flags, Function, Op, Type, Value};
 
 /// How many offsets are followed from each pointer.
 const MOST_STEPS: usize = 5;

@@ -6,7 +6,7 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Dominators, Function, Node, Op, Value, ValueList};
 
 pub struct Expressions<'a> {
     dominators: &'a Dominators,

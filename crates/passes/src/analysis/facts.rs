@@ -4,7 +4,10 @@
 //! current block never will again, so it is popped when it is met.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, Block, CastOp, Dominators, Flags, Function, IntPredicate, Intrinsic, Module, Node, Op, SecondaryMap,
+    Type, Value, low_bits,
+};
 
 use super::{Interval, KnownBits};
 

@@ -1,6 +1,6 @@
 //! The least and greatest that an integer of up to 64 bits can be, read as unsigned and read as signed.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Flags, IntPredicate};
 
 use super::Known;
 

@@ -6,7 +6,9 @@ mod edges;
 mod magnitude;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Align, BinaryOp, CastOp, Flags, Function, Intrinsic, Module, Node, Op, SecondaryMap, Value, low_bits, sign_extend,
+};
 
 const DEPTH: u32 = 12;
 

@@ -2,7 +2,7 @@
 //!
 //! Headers are taken innermost first, and each walks back from its latches, skipping whole the loops already found.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Dominators, Function, PackedOption, PrimaryMap, SecondaryMap, Value, ids};
 
 ids! {
     Loop "loop";

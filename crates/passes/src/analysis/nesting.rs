@@ -4,7 +4,7 @@
 //! for back edges, and each loop and each arm of a branch in one piece.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Dominators, EntitySet, Function, SecondaryMap};
 
 use super::{Loop, Loops};
 

@@ -3,7 +3,7 @@
 //! Uses are noted where they happen and flow back through offsets, casts, selects and phis. A pointer's set only
 //! grows, so each is passed on a few times at most.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{CastOp, EntityRef, Flags, Function, Intrinsic, Marker, Module, Node, Op, Ordering, Pointee, Value};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -9,7 +9,7 @@
 
 use std::borrow::Cow;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Builder, CastOp, Flags, Function, Op, SecondaryMap, Type, Value};
 
 use super::{KnownBits, Loop, Loops};
 use crate::Context;
@@ -39,7 +39,9 @@ impl Counters {
             let as_counter = |phi: Value| {
                 let [start, next] = [entry, latch].map(|edge| function.resolve(function.operands(phi)[edge]));
                 let (step, stride) = match function[next].op {
-                    Op::Binary { op: BinaryOp::Add, args: [counter, step] | [step, counter] } if counter == phi => (step, 1),
+                    Op::Binary { op: BinaryOp::Add, args: [counter, step] | [step, counter] } if counter == phi => {
+                        (step, 1)
+                    }
                     Op::PtrAdd { args: [counter, step], stride } if counter == phi => (step, stride),
                     _ => return None,
                 };

@@ -1,6 +1,6 @@
 //! What is safe to compute, or to assume, where the program did not.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Align, Attr, CastOp, Effects, Function, Intrinsic, Linkage, Marker, Op, Pointee, Value};
 
 use super::split_offset;
 use crate::Context;
@@ -13,7 +13,7 @@ pub fn locate(function: &Function, ptr: Value) -> (Value, i64) {
         let Op::Cast { op: CastOp::AddrSpaceCast, arg } = function[base].op else { break };
         let inner = split_offset(function, arg);
         base = inner.0;
-        offset = offset + inner.1;
+        offset += inner.1;
     }
     (base, offset)
 }

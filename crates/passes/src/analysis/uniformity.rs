@@ -10,7 +10,7 @@
 
 use std::collections::{BTreeMap, BinaryHeap};
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Dominators, EntitySet, Function, Node, Op, SecondaryMap, Value};
 
 use super::{Loop, Loops, Nesting, Users, is_reducible};
 

@@ -3,7 +3,7 @@
 //!
 //! A constant comes out through an extension only if the arithmetic under it cannot wrap in that extension's sense.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Builder, CastOp, Flags, Function, Node, Op, Position, Result, Type, Value};
 
 use crate::analysis::{KnownBits, split_offset};
 use crate::{Change, Context};

@@ -1,6 +1,6 @@
 //! Fuses a multiply into the one add or subtract that uses it, where both allow it.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Builder, Flags, Function, Intrinsic, Marker, Node, Op};
 
 use crate::{Change, Context};
 

@@ -6,7 +6,9 @@
 //! - A remainder whose quotient is computed too comes from that.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, Builder, CastOp, Flags, Function, Intrinsic, Node, Op, Position, Result, Type, Value, low_bits,
+};
 
 use crate::analysis::KnownBits;
 use crate::{Change, Context};

@@ -10,7 +10,9 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Block, Builder, Dominators, Effects, EntitySet, Function, Op, Position, Result, SecondaryMap, Type, Value,
+};
 
 use super::gvn::weaken;
 use crate::Context;

@@ -3,7 +3,7 @@
 //!
 //! `gvn` also [forwards](super::forwarding) loads from earlier loads and stores.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Effects, Function, Result, Value};
 
 use super::forwarding::Memory;
 use crate::analysis::Expressions;

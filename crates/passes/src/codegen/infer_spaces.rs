@@ -8,7 +8,7 @@
 
 mod integers;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, CastOp, Function, Intrinsic, Node, Op, PackedOption, Result, SecondaryMap, Type, Value};
 
 use crate::{Change, Context, propagate};
 

@@ -4,7 +4,9 @@
 //! That takes registers for the whole loop, and a GPU computes `base + 4 * i` in one instruction, so cheap addresses
 //! stay as they are. Only accesses that every iteration reaches count: for others the step would be extra work.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Builder, CastOp, Effects, EntityRef, EntitySet, Flags, Function, Node, Op, Result, SecondaryMap, Type, Types, Value,
+};
 
 use crate::analysis::{Cost, Counter, KnownBits, Loop, Recurrences, pressure};
 use crate::{Change, Context, dead_code};

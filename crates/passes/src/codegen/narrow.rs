@@ -4,7 +4,9 @@
 //! First it spells masks and shift pairs as the extensions that they are. Then it narrows the operations of which only
 //! the low half is ever used.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, Block, Builder, CastOp, Flags, Function, Node, Op, PackedOption, Result, SecondaryMap, Type, Value,
+};
 
 use crate::analysis::KnownBits;
 use crate::{Change, Context, dead_code};

@@ -5,7 +5,10 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, Block, Builder, CastOp, EntitySet, Function, Intrinsic, Node, Op, Position, Result, SecondaryMap, Type,
+    Types, Value, ValueList, fold,
+};
 
 use crate::analysis::{Users, pressure};
 use crate::legalize::Action;

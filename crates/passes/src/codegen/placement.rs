@@ -5,7 +5,7 @@
 //! switch. If coalescing leaves such a block empty, it goes again.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, EntitySet, Function, Op, Result, SecondaryMap};
 
 use crate::analysis::{Loop, Loops};
 use crate::{Change, Context};

@@ -2,7 +2,7 @@
 //! `(a + b) + c` becomes `(a + c) + b`. It does so only when `a + b` has no other use, so each rewrite saves one
 //! instruction.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Flags, Function, Node, Op, Result, Types, Value};
 
 use crate::analysis::Expressions;
 use crate::{Change, Context};

@@ -10,7 +10,8 @@
 use smallvec::SmallVec;
 use warpsmith_ir::{BinaryOp, Block, CastOp, Function, Node, Op, PackedOption, Position, Result, SecondaryMap, Value};
 
-use crate::analysis::pressure::{self, registers};
+use crate::analysis::pressure;
+use crate::analysis::pressure::registers;
 use crate::{Change, Context};
 
 /// How many levels of the dominator tree a search climbs.

@@ -3,7 +3,7 @@
 //!
 //! One backward pass: each instruction settles after its users, and then tells its operands where they are needed.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Effects, EntityRef, Function, Op, PackedOption, Result, Value};
 
 use crate::{Change, Context};
 

@@ -1,7 +1,7 @@
 //! Hoists the cheap, safe instructions of a small branch above it, where value numbering and strength reduction can use
 //! them for the code after the branch too. Under divergence a warp often runs the branch anyway.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, CastOp, Function, Node, Op, Position, Result, Value};
 
 use crate::{Change, Context};
 

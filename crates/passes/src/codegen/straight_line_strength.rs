@@ -11,7 +11,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Block, Builder, CastOp, Flags, Function, Node, Op, Result, Type, Value};
 
 use crate::analysis::{KnownBits, split_offset};
 use crate::{Change, Context};

@@ -4,7 +4,7 @@
 //! memory operations are kept in a list that follows each move, and a merge looks a bounded way along it.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Access, Align, Builder, Effects, Flags, Function, Intrinsic, Op, Result, Type, Value};
 
 use crate::analysis::{KnownBits, Location, Touch};
 use crate::{Change, Context};

@@ -1,7 +1,7 @@
 //! Integer sums, products and quotients.
 
 use warpsmith_ir::BinaryOp::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, CastOp, Flags, IntPredicate, Node, Op, Value, low_bits, sign_extend};
 
 use super::Rules;
 

@@ -1,7 +1,7 @@
 //! Masks, shifts and rotations.
 
 use warpsmith_ir::BinaryOp::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, CastOp, Flags, Intrinsic, Op, Value, fold, low_bits};
 
 use super::Rules;
 use crate::analysis::Known;

@@ -1,7 +1,7 @@
 //! Extensions, truncations and conversions.
 
 use warpsmith_ir::CastOp::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, CastOp, Flags, Intrinsic, Node, Op, Type, Value, fold, low_bits, sign_extend};
 
 use super::Rules;
 

@@ -1,7 +1,9 @@
 //! Comparisons of integers and pointers.
 
 use warpsmith_ir::IntPredicate::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, CastOp, Flags, IntPredicate, Linkage, Marker, Node, Op, Pointee, Type, Value, low_bits, sign_extend,
+};
 
 use super::Rules;
 use crate::analysis::{Distance, locate};

@@ -1,7 +1,7 @@
 //! Parts of aggregates, vectors and wide integers.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Op, Type, Value, fold};
 
 use super::Rules;
 use super::intrinsics::checked_operation;

@@ -1,7 +1,7 @@
 //! Floating-point arithmetic. A rule is exact unless it names the fast-math flag that excuses it.
 
 use warpsmith_ir::BinaryOp::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, CastOp, Flags, FloatKind, FloatPredicate, Intrinsic, Node, Op, Value, fold};
 
 use super::Rules;
 

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use warpsmith_ir::Intrinsic::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Flags, IntPredicate, Intrinsic, Op, Type, Value};
 
 use super::Rules;
 

@@ -6,7 +6,7 @@
 use std::cmp::Ordering as Order;
 
 use warpsmith_ir::IntPredicate::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, FloatPredicate, IntPredicate, Node, Op, Value, low_bits};
 
 use super::Rules;
 

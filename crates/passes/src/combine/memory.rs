@@ -1,7 +1,7 @@
 //! Addresses, loads and stores.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Access, BulkOp, CastOp, Flags, Op, Type, Value};
 
 use super::Rules;
 use crate::analysis::{Distance, is_dereferenceable, locate};

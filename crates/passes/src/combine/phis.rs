@@ -3,7 +3,7 @@
 //! An input on a back edge has not been visited yet, so its operands may still be aliases.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Builder, CastOp, Node, Op, Position, Type, Value, sign_extend};
 
 use super::Rules;
 use crate::analysis::is_never_poison;

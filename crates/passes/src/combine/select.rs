@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use warpsmith_ir::IntPredicate::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, CastOp, IntPredicate, Intrinsic, Op, Type, Value, fold};
 
 use super::Rules;
 use crate::analysis::is_never_poison;

@@ -1,7 +1,7 @@
 //! How many live instructions use each value, kept roughly right while they are rewritten. The counts decide only
 //! whether a rewrite pays, never whether it is correct.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Function, Module, SecondaryMap, Value};
 
 pub struct UseCounts {
     counts: SecondaryMap<Value, u32>,

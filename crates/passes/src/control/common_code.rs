@@ -2,7 +2,7 @@
 //! smaller, a divergent warp does the work once, and what is left of the arms may be small enough for selects.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Access, Block, Effects, Flags, Function, Op, Position, Result, Value};
 
 use super::threading::can_copy;
 use crate::codegen::gvn;

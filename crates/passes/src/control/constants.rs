@@ -3,7 +3,7 @@
 //!
 //! A phi may also turn out to be one value that is no constant. Each value changes its state at most twice.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, EntityRef, EntitySet, Function, Op, PackedOption, Result, SecondaryMap, Types, Value, fold};
 
 use crate::analysis::Users;
 use crate::{Change, Context, propagate};

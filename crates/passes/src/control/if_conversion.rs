@@ -2,7 +2,7 @@
 //! the jumps. Only instructions that are pure, and so not convergent, ever move.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Builder, EntitySet, Function, Op, Position, Type, Value};
 
 use super::{MOST_EDGES, after_arm, edge_inputs, has_hints, jump_instead, pass_hints};
 use crate::Context;

@@ -5,7 +5,7 @@
 //! that nested branches collapse from the inside out, and removes no edge that another block depends on.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, EntitySet, Function, Intrinsic, Op, Position, Result, Value, reverse_postorder};
 
 use super::{MOST_EDGES, cycle_entries, edge_inputs, has_hints, if_conversion, pass_hints, push_inputs, switches};
 use crate::analysis::is_speculatable;

@@ -1,7 +1,7 @@
 //! Switches with few cases that matter, and switches that only pick constants.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Builder, Function, IntPredicate, Op, Type, Value, low_bits};
 
 use super::simplify::is_dead_end;
 use super::{MOST_EDGES, after_arm, edge_inputs, jump_instead, pass_hints, push_inputs};

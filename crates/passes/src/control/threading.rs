@@ -11,7 +11,7 @@
 mod exits;
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Effects, EntitySet, Function, Marker, Module, Op, Position, Result, Type, Value, fold};
 
 use self::exits::Exits;
 use super::{MOST_EDGES, cycle_entries};

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use gimli::write::{self, Address, AttributeValue, Expression as Location, RangeList};
+use gimli::write;
+use gimli::write::{Address, AttributeValue, Expression as Location, RangeList};
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Entity, EntityKind, Expression, Field, Md, MdNode, Metadata, Subprogram};
 

@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, EntityRef, Function, Node, Op, Position, Type, Types, Value, ValueList, fold};
 
 use super::Versions;
 use crate::propagate;

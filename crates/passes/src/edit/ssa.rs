@@ -6,7 +6,9 @@
 use std::cell::LazyCell;
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Block, Dominators, EntitySet, Function, PackedOption, PrimaryMap, SecondaryMap, Type, Types, Value, ids,
+};
 
 use crate::propagate;
 

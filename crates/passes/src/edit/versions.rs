@@ -3,7 +3,7 @@
 //! The instruction and its copies are the writes of one variable, and each use outside its own block is a read. A pass
 //! makes all its copies first and mends once, since that takes a walk of the whole function.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Dominators, Function, Node, Op, PackedOption, Position, SecondaryMap, Type, Types, Value};
 
 use super::ssa::{Event, Slot, Variables};
 

@@ -2,7 +2,10 @@
 //! parameters that they do not use.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Attributes, Function, Marker, Module, Op, PackedOption, Pointee, Result, SecondaryMap, Signature, Symbol, Type,
+    Types, Value,
+};
 
 use crate::symbols;
 

@@ -2,7 +2,10 @@
 //!
 //! Several front ends never write `convergent`, so it is added wherever a body needs it, before any pass can copy a call.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Attr, Attributes, Effects, Function, Intrinsic, Linkage, Marker, MemoryEffects, ModRef, Module, Op, Result,
+    SecondaryMap, Symbol, Value, reverse_postorder,
+};
 
 use crate::analysis::{PointerUses, Use, origins};
 

@@ -1,6 +1,6 @@
 //! Which symbols mention which.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{EntitySet, Function, Module, Op, SecondaryMap, Symbol, SymbolKind, Variable};
 
 /// Calls `visit` for each mention of a symbol by an instruction, and for each one within a constant of the function.
 pub fn for_each_mention(function: &Function, mut visit: impl FnMut(Symbol)) {

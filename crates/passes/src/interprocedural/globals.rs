@@ -1,7 +1,9 @@
 //! Deletes the functions and variables that nothing needs, and the stores to variables that nothing reads; and marks
 //! constant the variables that nothing writes.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    ConstKind, EntitySet, Linkage, Module, Op, Prototype, Result, SecondaryMap, Symbol, SymbolData, SymbolKind, Value,
+};
 
 use super::call_graph::for_each_reference;
 use crate::analysis::{PointerUses, Use, origins};

@@ -11,11 +11,14 @@ mod rare;
 mod restrict;
 mod splice;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Block, Dominators, EntitySet, Function, Marker, Module, Op, Pointee, Result, SecondaryMap, Symbol, Value, error,
+    reverse_postorder,
+};
 
 use super::call_graph::CallGraph;
-use super::globals::{self, is_discardable};
-use super::{arguments, attributes};
+use super::globals::is_discardable;
+use super::{arguments, attributes, globals};
 use crate::analysis::cost::Costs;
 use crate::analysis::{is_reducible, locate};
 use crate::codegen::alignment;

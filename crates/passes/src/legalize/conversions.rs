@@ -1,7 +1,7 @@
 //! Conversions that a target lacks: to and from `bfloat`, wide integers and odd pointers, and the saturating ones.
 //! Each rounds once, to nearest.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, CastOp, FloatPredicate, IntPredicate, Intrinsic, Type, Value};
 
 use super::Rewrite;
 use super::floats::Format;

@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Builder, CastOp, Flags, FloatPredicate, IntPredicate, Intrinsic, Type, Value};
 
 use super::Rewrite;
 

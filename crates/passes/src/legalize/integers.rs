@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 use warpsmith_ir::IntPredicate::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Builder, IntPredicate, Intrinsic, Op, Type, Value};
 
 use super::Rewrite;
 

@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 use warpsmith_ir::IntPredicate::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, Builder, CastOp, IntPredicate, Intrinsic, Op, Type, Value};
 
 use super::Rewrite;
 

@@ -1,7 +1,7 @@
 //! Loads and stores, cut into accesses that are a power of two in size, aligned, and no wider than the target's.
 
 use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::*;
+use warpsmith_ir::{Access, Align, Flags, Function, Intrinsic, Op, Type, Types, Value};
 
 use super::vectors::lanes_of;
 use super::{Action, Rewrite};

@@ -1,7 +1,9 @@
 //! Vectors: lanewise operations in pieces, moves of lanes, and reductions.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, Builder, EntitySet, Flags, Function, IntPredicate, Intrinsic, Node, Op, POISON_LANE, Type, Value,
+};
 
 use super::Rewrite;
 

@@ -1,7 +1,7 @@
 //! Computing in a wider type: extend the operands as the operation reads them, and cut or round the result back.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{CastOp, Flags, FloatPredicate, Intrinsic, Node, Op, Type, Value};
 
 use super::Rewrite;
 

@@ -1,6 +1,6 @@
 //! Joins named metadata. Lists are concatenated, and each module flag says itself how two values combine.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Md, MdNode, Module, Result, Symbol, Translation, bail};
 
 use super::translation::Maps;
 use super::{Input, Linker};

@@ -1,6 +1,6 @@
 //! Hides definitions from other modules, which lets the optimizer change and delete them.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{EntitySet, Linkage, Module, Prototype, Symbol, SymbolData, Visibility};
 
 use crate::interprocedural::call_graph::{CallGraph, for_each_reference};
 

@@ -1,7 +1,10 @@
 //! Which of two symbols with one name stays, by LLVM's rules for linkage and comdats.
 
 use warpsmith_ir::Linkage::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Comdat, ComdatKind, EntityRef, Module, Prototype, Result, Signature, Symbol, SymbolData, SymbolKind, Type, Types,
+    Variable, Visibility, bail, ensure,
+};
 
 use super::{Input, Linker};
 

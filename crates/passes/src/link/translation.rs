@@ -1,7 +1,11 @@
 //! Gives the ids of an input their counterparts in the linked module, each on first use.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Aggregate, Asm, Attachments, Attr, Attributes, CallSite, CallSiteData, Const, ConstKind, EntityRef, Linkage, Md,
+    MdKind, MdNode, Module, PackedOption, Prototype, SecondaryMap, Signature, Symbol, SymbolData, SymbolKind,
+    Translation, Type, Variable,
+};
 
 use super::Linker;
 

@@ -1,6 +1,6 @@
 //! What a front end asks of a loop through `!llvm.loop`.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Flags, Function, KnownKind, Module, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub enum Unrolling {

@@ -6,7 +6,7 @@
 //! - A loop without effects whose results are all counters is replaced by their final values.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, Flags, Function, Marker, Position, Result, Types, Value, sign_extend};
 
 use super::hints::Hints;
 use super::shape::Shape;

@@ -4,7 +4,9 @@
 //! fault. Sums and addresses are regrouped so that their invariant terms meet. Then [`promotion`] keeps in a register
 //! what the loop both reads and writes.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, Builder, Effects, EntitySet, Flags, Function, Intrinsic, Node, Op, Position, Result, SecondaryMap, Value,
+};
 
 use super::promotion;
 use super::shape::Shape;

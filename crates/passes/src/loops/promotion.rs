@@ -4,7 +4,7 @@
 //! No store may appear on a path that had none, since another thread may own the location there.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Builder, Effects, EntitySet, Flags, Function, Op, Position, Value};
 
 use super::invariants::may_not_return;
 use super::shape::Shape;

@@ -1,13 +1,13 @@
 //! Moves a loop's test from its top to its bottom, with a copy before the loop as a guard. An iteration then takes one
 //! branch, and the body is known to run, so that loads can be hoisted from it.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Function, Op, Position, Result};
 
 use super::shape::Shape;
 use crate::control::pass_hints;
 use crate::control::threading::can_copy;
-use crate::edit::Cloner;
-use crate::edit::scopes::{self, Renaming};
+use crate::edit::scopes::Renaming;
+use crate::edit::{Cloner, scopes};
 use crate::{Change, Context};
 
 /// The most that the copied header may cost.

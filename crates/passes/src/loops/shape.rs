@@ -1,7 +1,7 @@
 //! The parts of each loop that is in simple form.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Dominators, EntitySet, Function, SecondaryMap, Value};
 
 use crate::Context;
 use crate::analysis::{Loop, Loops, Recurrences};

@@ -2,7 +2,7 @@
 //! Then there is a place for code that runs before it, between iterations, and after it.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, EntityRef, Function, Result, SecondaryMap, Value};
 
 use crate::analysis::Loop;
 use crate::control::pass_hints;

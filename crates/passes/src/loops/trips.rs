@@ -1,7 +1,10 @@
 //! How many times a loop runs, from a test of a counter against a fixed limit.
 
 use warpsmith_ir::IntPredicate::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, Block, Builder, Flags, Function, IntPredicate, Intrinsic, Op, Position, Types, Value, low_bits,
+    sign_extend,
+};
 
 use super::shape::Shape;
 use crate::analysis::{Distance, origins};
@@ -45,7 +48,7 @@ pub fn split_constant(function: &Function, mut value: Value) -> (Value, i64, Fla
         // Read as unsigned, a negative term is a huge one.
         value = base;
         offset = sum;
-        flags = flags & if added < 0 && node.ty.is_int() { step_flags - Flags::NUW } else { step_flags };
+        flags &= if added < 0 && node.ty.is_int() { step_flags - Flags::NUW } else { step_flags };
     }
     (function.resolve(value), offset, flags)
 }

@@ -5,11 +5,11 @@
 //! instruction, whose threads would then wait for each other in different copies.
 
 mod copies;
-mod rehearsal;
+mod simulation;
 
 use std::ops::Range;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Effects, EntitySet, Flags, Function, Marker, Md, Metadata, Op, Result, Value};
 
 use self::copies::Unroller;
 use super::hints::{Hints, Unrolling};
@@ -17,8 +17,8 @@ use super::shape::Shape;
 use super::trips::CountedExit;
 use crate::analysis::Loop;
 use crate::control::threading::is_unique;
-use crate::edit::Cloner;
-use crate::edit::scopes::{self, Renaming};
+use crate::edit::scopes::Renaming;
+use crate::edit::{Cloner, scopes};
 use crate::{Change, Context, Level};
 
 /// The size that a loop may reach when a pragma asks for it.
@@ -143,7 +143,7 @@ pub fn fully(function: &mut Function, context: &Context) -> Result<Change> {
             Unrolling::Enabled | Unrolling::Full => (ASKED_SIZE, ASKED_SIZE),
             _ => (size_limit(context), size_limit(context).max(1)),
         };
-        let estimate = rehearsal::run(unroller.function, context, candidate, limit, most_trips)?;
+        let estimate = simulation::run(unroller.function, context, candidate, limit, most_trips)?;
         unroller.fully(
             estimate.trips,
             candidate.counted.filter(|counted| counted.1 == u64::from(estimate.trips)).map(|counted| counted.0),

@@ -6,7 +6,10 @@
 use std::cell::LazyCell;
 
 use rustc_hash::FxHashSet;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Block, Builder, CastOp, Dominators, Function, Intrinsic, Module, Node, Op, Position, Result, SymbolData, Type,
+    Types, Value, limits,
+};
 
 use crate::analysis::{Loops, Use, Users, is_reducible, use_by};
 use crate::{Change, Context};

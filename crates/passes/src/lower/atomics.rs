@@ -2,7 +2,10 @@
 //! compare-and-swap work on the word that holds them. Orderings and scopes carry over.
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Access, Align, Builder, Flags, Function, IntPredicate, Intrinsic, Node, Op, Ordering, Result, RmwOp, Type, Value,
+    ensure, low_bits,
+};
 
 use crate::{Change, Context};
 

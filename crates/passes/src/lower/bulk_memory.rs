@@ -3,7 +3,7 @@
 //! join them, rather than pass through registers.
 
 use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::*;
+use warpsmith_ir::{Access, Align, Builder, BulkOp, Flags, Function, IntPredicate, Node, Op, Result, Type, Value};
 
 use crate::{Change, Context};
 

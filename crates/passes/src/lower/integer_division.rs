@@ -4,7 +4,9 @@
 //! in integers, and then the quotient is short by at most two (Rodeheffer, "Software Integer Division").
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, Builder, CastOp, Flags, Function, IntPredicate, Intrinsic, Node, Op, Result, Type, Value,
+};
 
 use crate::analysis::KnownBits;
 use crate::{Change, Context, dead_code};

@@ -1,6 +1,8 @@
 //! No GPU can call a kernel, though OpenCL can. Such calls go to a copy that is a device function.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Attr, CallConv, Function, Linkage, Module, Op, PackedOption, Result, SecondaryMap, Symbol, SymbolData, Value,
+};
 
 use crate::symbols::unused_name;
 

@@ -1,6 +1,8 @@
 //! Spells the instructions that only this IR has in LLVM's own, for output that other tools will compile.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Attachments, Builder, Flags, Intrinsic, KnownKind, MdNode, Metadata, Module, Node, Op, Type, Value,
+};
 
 pub fn run(module: &mut Module) {
     let Module { bodies, types, metadata, .. } = module;
@@ -73,7 +75,7 @@ fn concat(b: &mut Builder, pieces: &[Value], ty: Type) -> Value {
             for offset in (0..b.types.bits(b.ty(piece))).step_by(lane as usize) {
                 let args = [vector, slice(b, piece, offset, ty.element()), b.constant(Type::I32, index)];
                 vector = b.emit(Node::new(ty, Op::InsertElement(args)));
-                index = index + 1;
+                index += 1;
             }
         }
         return vector;

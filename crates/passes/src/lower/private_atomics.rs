@@ -2,7 +2,10 @@
 //! atomic through a generic pointer that may lead there tests the pointer first.
 
 use smallvec::smallvec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Access, Builder, CastOp, EntityRef, EntitySet, Flags, Function, IntPredicate, Intrinsic, Node, Op, Result, Type,
+    Value,
+};
 
 use super::atomics::updated;
 use crate::{Change, Context};

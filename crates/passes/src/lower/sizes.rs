@@ -4,7 +4,10 @@
 //! will become, before anything is allocated for it.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Aggregate, BinaryOp, Const, ConstKind, Constant, Error, Function, Intrinsic, Module, Node, Op, Result,
+    SecondaryMap, Type, TypeKind, Types, Value, error, limits,
+};
 
 /// An ordinary instruction takes at most this many registers, and is not weighed.
 const ORDINARY_WORDS: u64 = 64;
@@ -136,7 +139,7 @@ fn extent(module: &Module, mut constant: Const) -> u64 {
             return start + module.types.size(*ty);
         };
         let Some(last) = members.iter().rposition(|&member| !is_blank(member)) else { break };
-        start = start + module.types.member_offset(*ty, last as u64);
+        start += module.types.member_offset(*ty, last as u64);
         constant = members[last];
     }
     start

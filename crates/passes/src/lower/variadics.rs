@@ -1,7 +1,10 @@
 //! Variadic functions take one more parameter instead: a pointer to a buffer on the caller's stack, in which each extra
 //! argument has a slot. A `va_list` is a pointer into that buffer.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Access, Align, Builder, CallSite, Flags, Function, Intrinsic, Module, Node, Op, PackedOption, Pointee, Result,
+    SecondaryMap, Signature, Type, Types, Value, ensure, error, limits,
+};
 
 /// Where in the buffer an argument starts. Front ends walk a `va_list` themselves, so this must be what they expect.
 #[derive(Clone, Copy)]

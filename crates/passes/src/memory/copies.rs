@@ -4,7 +4,9 @@
 //! - A copy of a copy, or of bytes just filled, goes to the first source.
 //! - An object that is copied whole into another and then forgotten becomes that other.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Align, Builder, BulkOp, EntitySet, Flags, Function, Intrinsic, Node, Op, Pointee, Result, SecondaryMap, Value,
+};
 
 use crate::analysis::{Location, Touch, Use, Users, is_dereferenceable, is_reducible, locate};
 use crate::lower::allocas;

@@ -7,7 +7,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, BulkOp, Effects, Function, Intrinsic, Op, Result, SecondaryMap, Value};
 
 use crate::analysis::{AccessIndex, Location, Touch, Use, origins};
 use crate::{Change, Context, dead_code};

@@ -1,7 +1,7 @@
 //! Reads what a load of a constant variable gives.
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Builder, CastOp, Const, ConstKind, Constant, Flags, Module, Symbol, Type, Value};
 
 /// The longest scalar or vector that is read.
 const MOST_BYTES: u64 = 64;
@@ -54,7 +54,7 @@ fn innermost(module: &Module, mut whole: Const, mut offset: u64) -> Option<(Cons
             *(if start(middle) <= offset { &mut low } else { &mut high }) = middle;
         }
         whole = *members.get(low)?;
-        offset = offset - start(low);
+        offset -= start(low);
     }
     Some((whole, offset))
 }

@@ -8,7 +8,9 @@ mod bulk;
 mod simple;
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Block, Builder, CastOp, EntityRef, Flags, Function, Intrinsic, Node, Op, Result, Type, Types, Value,
+};
 
 use crate::analysis::Users;
 use crate::edit::ssa::{Event, Slot, Variables};

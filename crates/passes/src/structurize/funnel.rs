@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Builder, Function, Op, Position, Result, Type, Types, Value};
 
 /// An unfinished block whose threads are each on their way to one of several blocks.
 #[derive(Clone)]

@@ -3,7 +3,7 @@
 //! All edges to the entries, from within the cycle as well, go to a new header that sends each thread on. The cycles
 //! that remain among the other blocks are then treated alike.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Function, SecondaryMap, Types, reverse_postorder};
 
 use super::funnel::{Funnel, Phis};
 

@@ -1,7 +1,7 @@
 //! Brings a function into the form that folding starts from: two-way branches to two different blocks, reducible
 //! loops that are entered by one jump, and one block that does nothing but return.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Dominators, Function, Op, Position, Types, Value};
 
 use super::funnel::{Funnel, Phis};
 use super::{irreducible, switches};

@@ -4,7 +4,7 @@
 //! the use. So phis with undefined inputs carry it there. A value also gets a phi wherever it leaves a structured loop.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Dominators, EntitySet, Function, Position, Value};
 
 use crate::analysis::{Loop, Loops, Nesting};
 

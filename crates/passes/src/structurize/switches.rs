@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Builder, Function, IntPredicate, Op, Position, Types, Value};
 
 /// This many runs are tested one after the other.
 const LEAF_RUNS: usize = 3;

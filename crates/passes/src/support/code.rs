@@ -5,7 +5,10 @@ use std::cell::RefCell;
 use std::ops;
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    BinaryOp, Block, Builder, CastOp, FloatPredicate, Function, IntPredicate, Intrinsic, Op, Position, Type, Types,
+    Value,
+};
 
 pub struct Code<'a>(RefCell<Builder<'a>>);
 

@@ -5,7 +5,7 @@
 
 use std::f64::consts;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, CastOp, Intrinsic, Type};
 
 use super::code::Number;
 use super::pair::{Exact, Pair, by_format, format, power_of_two};

@@ -3,7 +3,7 @@
 
 use std::ops;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{CastOp, Intrinsic, Type};
 
 use super::code::{Number, Operand};
 

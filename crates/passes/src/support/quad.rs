@@ -1,7 +1,7 @@
 //! `fp128` arithmetic in integers, correctly rounded to nearest. A NaN result is the one quiet NaN.
 
 use warpsmith_ir::Intrinsic::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{BinaryOp, CastOp, FloatPredicate, Intrinsic, Type};
 
 use super::code::Number;
 use super::soft_float::{Bits, Parts, infinity, quiet_nan, shift_sticky, signed};

@@ -1,6 +1,6 @@
 //! Floats of any format taken apart into integers and rounded back, and the conversions that this gives.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{CastOp, Type};
 
 use super::code::Number;
 use super::pair::format;

@@ -5,7 +5,7 @@
 
 use std::f64::consts;
 
-use warpsmith_ir::*;
+use warpsmith_ir::{CastOp, Intrinsic, Type};
 
 use super::code::Number;
 use super::exponential::{inverse_factorial, nearest_multiple};

@@ -96,7 +96,7 @@ impl<R: FnMut() -> u64> Writer<R> {
             ),
             8..=10 => return drop(self.compare(width, &x)),
             11 => (width, format!("select i1 {a}, i{width} {x}, i{width} {y}")),
-            12 if amount % 2 == 0 => (1, format!("{} i1 {a}, {b}", self.pick(&["and", "or", "xor"]))),
+            12 if amount.is_multiple_of(2) => (1, format!("{} i1 {a}, {b}", self.pick(&["and", "or", "xor"]))),
             12 => (1, format!("select i1 {a}, i1 {b}, i1 {}", self.operand(1, 2))),
             13 if width == wide => (narrow, format!("trunc {wraps} i{wide} {x} to i{narrow}")),
             13 => (wide, format!("{} i{narrow} {x} to i{wide}", self.pick(&["sext", "zext", "zext nneg"]))),

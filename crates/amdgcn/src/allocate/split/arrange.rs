@@ -120,7 +120,7 @@ impl Splitter<'_> {
 
     /// Whether a value that went elsewhere would have to be moved later, to join a tuple or a phi.
     fn needs_its_home(&self, value: Reg) -> bool {
-        self.home(value).is_some() && self.bundles.get(self.bundles.seat(value).bundle).members.len() > 1
+        self.home(value).is_some() && self.bundles.get(self.bundles.position_of(value).bundle).members.len() > 1
     }
 
     fn arrange(&mut self, inst: &Inst, point: u32, plan: Plan) -> Result<Arrangement, NoRoom> {
@@ -181,7 +181,7 @@ impl Splitter<'_> {
         if let Some(first) = wanted.filter(|&first| is_home_of_results || moves_for(first) == 0) {
             return Some(first);
         }
-        let end = self.bundles.get(self.bundles.seat(leader).bundle).end();
+        let end = self.bundles.get(self.bundles.position_of(leader).bundle).end();
         open.numbers().min_by_key(|&first| {
             let is_claimed = |&number: &u32| self.next_claim(number, point + 1) < end;
             moves_for(first) + (first..first + window.width()).filter(is_claimed).count() as u32

@@ -1,10 +1,9 @@
 //! The memory formats, whose fields move from one generation to the next. RDNA4's vector accesses take three words.
 
 use super::Encoder;
-use crate::isa::forms::cache::*;
+use crate::isa::forms::cache::{DLC, GLC, HINT, NT, SC0, SC1, SLC};
 use crate::isa::forms::{addressing, image, segment};
-use crate::isa::{Kind, Traits};
-use crate::machine::Word;
+use crate::isa::{Kind, Traits, Word};
 use crate::processor::Generation::*;
 
 /// The scalar address of a `Flat` instruction that has none, before there was a null register.

@@ -5,8 +5,7 @@ use warpsmith_ir::{Result, ensure, error};
 use super::operands::{Group, number, placeholder};
 use crate::isa::counts::{Counts, JOINT};
 use crate::isa::forms::{DPP, SDWA, addressing, cache, constant_of, dpp, movement, sdwa, segment};
-use crate::isa::{Format, Kind, Opcode, Traits, Unit};
-use crate::machine::Mods;
+use crate::isa::{Format, Kind, Mods, Opcode, Traits, Unit};
 use crate::processor::{Generation, Subtarget};
 
 const WORDS: [&str; 11] =

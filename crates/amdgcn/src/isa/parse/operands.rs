@@ -5,8 +5,7 @@ use warpsmith_ir::{FloatKind, Result, bail, ensure, error, fold};
 
 use super::Parser;
 use crate::isa::forms::constant_of;
-use crate::isa::{Format, Kind, Traits};
-use crate::machine::{Physical, Word};
+use crate::isa::{Format, Kind, Physical, Traits, Word};
 
 pub type Group = SmallVec<[Word; 4]>;
 
@@ -61,8 +60,8 @@ impl Physical {
                 let high = high.trim().parse::<u8>().ok()?;
                 let base = match file {
                     "s" if u16::from(high) < Self::FLAT_SCRATCH.0 => Self(0),
-                    "v" => Self::vector(0),
-                    "a" => Self::accumulator(0),
+                    "v" => Self::vgpr(0),
+                    "a" => Self::agpr(0),
                     _ => return None,
                 };
                 (base.plus(low.into()), u32::from(high.checked_sub(low)?) + 1)

@@ -1,10 +1,11 @@
 //! The operands and modifiers of memory instructions.
 
-use std::fmt::{self, Write};
+use std::fmt;
+use std::fmt::Write;
 
 use super::Printer;
 use crate::isa::Traits;
-use crate::isa::forms::*;
+use crate::isa::forms::{DIMENSIONS, addressing, cache, image, segment};
 use crate::processor::Generation;
 
 impl Printer<'_> {

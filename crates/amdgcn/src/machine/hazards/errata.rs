@@ -1,9 +1,10 @@
 //! RDNA3's and RDNA4's hazards between vector instructions, by the names that Mesa's `README-ISA.md` gives them.
 
-use super::*;
+use super::{History, cover_each, is_jump_out, overlap};
 use crate::isa::Opcode::{SWaitcntDepctr, VNop};
 use crate::isa::counts::alu_results;
 use crate::isa::{Traits, Unit};
+use crate::machine::{Inst, MachineFunction};
 use crate::processor::{Generation, Quirks};
 
 pub fn run(function: &mut MachineFunction) {

@@ -1,17 +1,18 @@
-//! Once the vector ALU has read a scalar register, the hardware can lose track of writes to it, and a reader must wait
+//! Once the vector ALU has read an SGPR, the hardware can lose track of writes to it, and a reader must wait
 //! for them itself. On RDNA4 that is so after any read, and for good (VALUReadSGPRHazard). On RDNA3 it is so in waves of
 //! 64 lanes, from a read as a mask until the scalar ALU's next write (LLVM 22's `fixVALUMaskWriteHazard`).
 
-use super::*;
+use super::is_jump_out;
 use crate::isa::Opcode::SWaitcntDepctr;
-use crate::isa::counts::alu_results::*;
+use crate::isa::counts::alu_results::{NONE, SCALAR, VECTOR_TO_SCALARS, VECTOR_TO_VCC};
 use crate::isa::{Format, Unit};
-use crate::processor::Generation;
+use crate::machine::{Inst, MachineFunction, Physical, Word, flow};
+use crate::processor::{Generation, Subtarget};
 
 const VCC: u128 = 0b11 << Physical::VCC.0;
 const ALL: u128 = (1 << (Physical::VCC_HIGH.0 + 1)) - 1;
 
-/// Each is a bit for each scalar register.
+/// Each is a bit for each SGPR.
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
 struct Exposure {
     exposed: u128,

@@ -1,12 +1,13 @@
 //! GFX9's hazards, in *wait states*: one to an instruction, and up to eight to an `s_nop`. The rules are the sections
 //! "Manually Inserted Wait States" and "Dependency Resolution" of the manuals for CDNA2 and CDNA3.
 
-use super::*;
+use super::{History, cover_each, is_jump_out, overlap};
 use crate::abi::CALL_TARGET;
 use crate::isa::Opcode::*;
 use crate::isa::matrices::{Engine, Timing};
 use crate::isa::{Kind, Traits, Unit};
-use crate::processor::{Generation, Quirks};
+use crate::machine::{Inst, MachineFunction, Physical, Word};
+use crate::processor::{Generation, Quirks, Subtarget};
 
 /// The most wait states of any rule, without and with matrix instructions.
 const REACH: [u32; 2] = [5, 20];

@@ -6,7 +6,7 @@
 use warpsmith_ir::EntityRef;
 
 use super::{Liveness, Span, Spans};
-use crate::machine::*;
+use crate::machine::{Label, MachineFunction, Reg};
 
 const BATCH: usize = u64::BITS as usize;
 

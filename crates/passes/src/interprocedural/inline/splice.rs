@@ -2,12 +2,15 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{
+    Align, Attr, Block, Builder, CastOp, Flags, Function, Intrinsic, KnownKind, Location, Md, MdNode, Metadata, Module,
+    Node, Op, Pointee, Position, Symbol, Type, Types, Value,
+};
 
 use super::Summary;
 use crate::FloatMode;
-use crate::edit::Cloner;
-use crate::edit::scopes::{self, Renaming};
+use crate::edit::scopes::Renaming;
+use crate::edit::{Cloner, scopes};
 
 pub(super) fn splice(module: &mut Module, caller: &mut Function, call: Value, callee: &Function, summary: &Summary) {
     let count = caller.value_count();

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, Builder, Flags, Function, Op, Position, Types, Value};
 
 use crate::edit::Cloner;
 use crate::loops::shape::Shape;

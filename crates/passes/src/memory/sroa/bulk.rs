@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Access, Builder, BulkOp, Flags, Function, Op, Type, Types, Value};
 
 use super::{Bound, Object, for_each_leaf, stretches};
 use crate::Context;

@@ -1,7 +1,7 @@
 //! A shortcut for the stack slots that front ends make of parameters and temporaries: those that are loaded and stored
 //! whole, as one type, and that need no phi. It takes two walks, and no users or dominators.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, EntityRef, Flags, Function, Intrinsic, Op, Type, Types, Value};
 
 #[derive(Clone, Copy)]
 struct Slot {

@@ -1,8 +1,13 @@
 //! What an instruction can name: a virtual register, one of the hardware's, or a constant.
 
-use super::Reg;
+use warpsmith_ir::ids;
 
-/// A register of the hardware, by RDNA3's operand codes. Accumulation registers follow the vector ones.
+ids! {
+    /// A virtual register.
+    Reg "%";
+}
+
+/// A register of the hardware, by RDNA3's operand codes. AGPRs follow the VGPRs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct Physical(pub u16);
 
@@ -25,11 +30,11 @@ impl Physical {
     /// One more than the highest code.
     pub const COUNT: usize = 768;
 
-    pub const fn vector(number: u32) -> Self {
+    pub const fn vgpr(number: u32) -> Self {
         Self(256 + number as u16)
     }
 
-    pub const fn accumulator(number: u32) -> Self {
+    pub const fn agpr(number: u32) -> Self {
         Self(512 + number as u16)
     }
 
@@ -37,7 +42,7 @@ impl Physical {
         self.0 >= 256
     }
 
-    pub fn is_accumulator(self) -> bool {
+    pub fn is_agpr(self) -> bool {
         self.0 >= 512
     }
 

@@ -6,13 +6,14 @@
 use std::f64::consts::{FRAC_1_PI, LN_2, LOG2_10, LOG2_E, LOG10_2};
 
 use warpsmith_ir::FloatPredicate::*;
-use warpsmith_ir::*;
+use warpsmith_ir::{Flags, FloatPredicate, Function, Intrinsic, KnownKind, Module, Op, Type, Value};
 
 use super::Selector;
 use super::operand::Operand;
 use super::words::IntOp;
 use crate::denormals::Denormals;
-use crate::isa::Opcode::{self, *};
+use crate::isa::Opcode;
+use crate::isa::Opcode::*;
 use crate::machine::{Mods, Word};
 
 /// The classes of the zeros and of positive infinity, which are their own square roots.

@@ -1,14 +1,13 @@
 //! Arithmetic on numbers that are packed several to a word: dot products, and floats of 8 bits.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Result, Type, Value, ensure, error};
 
 use super::operand::Operand;
-
 use super::words::IntOp;
 use super::{Selector, Words};
-use crate::isa::Opcode::{self, *};
-use crate::isa::Traits;
+use crate::isa::Opcode::*;
 use crate::isa::forms::{SDWA, sdwa};
+use crate::isa::{Opcode, Traits};
 use crate::machine::Mods;
 use crate::processor::{Generation, Quirks};
 

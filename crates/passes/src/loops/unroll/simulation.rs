@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::*;
+use warpsmith_ir::{Block, CastOp, Function, Node, Op, Value, fold};
 
 use super::Candidate;
 use crate::analysis::{Use, locate};
@@ -29,16 +29,16 @@ pub(super) fn run(
         return None;
     }
     let phis: SmallVec<[Value; 8]> = function.phis(shape.header).collect();
-    let mut rehearsal =
-        Rehearsal { context, known: FxHashMap::default(), edges: Vec::new(), left: 0, run: 0, touches_stack: false };
+    let mut simulation =
+        Simulation { context, known: FxHashMap::default(), edges: Vec::new(), left: 0, run: 0, touches_stack: false };
     let mut inputs: SmallVec<[_; 8]> =
-        phis.iter().map(|&phi| rehearsal.look_up(function, function.phi_input(phi, shape.preheader))).collect();
+        phis.iter().map(|&phi| simulation.look_up(function, function.phi_input(phi, shape.preheader))).collect();
     for trips in 1..=most_trips {
-        rehearsal.known.clear();
-        rehearsal.known.extend(phis.iter().zip(&inputs).filter_map(|(&phi, &input)| Some((phi, input?))));
-        let (decided_an_exit, goes_on) = rehearsal.iteration(function, candidate);
+        simulation.known.clear();
+        simulation.known.extend(phis.iter().zip(&inputs).filter_map(|(&phi, &input)| Some((phi, input?))));
+        let (decided_an_exit, goes_on) = simulation.iteration(function, candidate);
         if !goes_on || candidate.counted.is_some_and(|counted| counted.1 == u64::from(trips)) {
-            let Rehearsal { left, run, touches_stack, .. } = rehearsal;
+            let Simulation { left, run, touches_stack, .. } = simulation;
             let boost = if touches_stack {
                 MOST_BOOST * 100
             } else {
@@ -47,12 +47,12 @@ pub(super) fn run(
             return (trips == 1 || left <= limit * boost / 100).then_some(Estimate { trips, size: left });
         }
         if !decided_an_exit && candidate.counted.is_none()
-            || rehearsal.left > limit * MOST_BOOST
-            || rehearsal.run > limit * MOST_BOOST * 4
+            || simulation.left > limit * MOST_BOOST
+            || simulation.run > limit * MOST_BOOST * 4
         {
             return None;
         }
-        inputs = phis.iter().map(|&phi| rehearsal.look_up(function, function.phi_input(phi, shape.latch))).collect();
+        inputs = phis.iter().map(|&phi| simulation.look_up(function, function.phi_input(phi, shape.latch))).collect();
     }
     None
 }
@@ -65,7 +65,7 @@ enum Known {
     Address(Value),
 }
 
-struct Rehearsal<'a> {
+struct Simulation<'a> {
     context: &'a Context<'a>,
     known: FxHashMap<Value, Known>,
     /// The edges taken in this iteration that lead to a block not yet seen.
@@ -77,7 +77,7 @@ struct Rehearsal<'a> {
     touches_stack: bool,
 }
 
-impl Rehearsal<'_> {
+impl Simulation<'_> {
     fn look_up(&self, function: &Function, value: Value) -> Option<Known> {
         let value = function.resolve(value);
         match function[value].op {
@@ -126,8 +126,8 @@ impl Rehearsal<'_> {
                     }
                 };
                 let size = self.context.costs().size(function, value);
-                self.run = self.run + size;
-                self.left = self.left + if folds { 0 } else { size };
+                self.run += size;
+                self.left += if folds { 0 } else { size };
             }
         }
         (decided_an_exit, self.edges.iter().any(|edge| edge.1 == shape.header))

@@ -1,11 +1,11 @@
 //! GFX9's loads from global memory straight into LDS, which pass through no register.
 
-use warpsmith_ir::*;
+use warpsmith_ir::{Result, Type, Value, bail, ensure};
 
 use super::{Selector, Words};
 use crate::isa::Opcode::*;
 use crate::isa::forms::{addressing, segment};
-use crate::machine::*;
+use crate::machine::{Inst, Mods, Motion, Physical, Word, waits};
 use crate::space;
 
 impl Selector<'_> {
