@@ -18,8 +18,29 @@ pub struct Code<'a> {
     text: Range<u64>,
     /// One for each dword of the text.
     decoded: Vec<OnceCell<Box<Examined>>>,
-    /// The first instruction to provoke each erratum that is tolerated.
-    warnings: RefCell<Vec<(Erratum, String)>>,
+    warnings: RefCell<Warnings>,
+}
+
+/// The first instruction to provoke each erratum that is tolerated.
+#[derive(Default)]
+pub struct Warnings(Vec<(Erratum, String)>);
+
+impl Warnings {
+    fn has(&self, erratum: Erratum) -> bool {
+        self.0.iter().any(|warning| warning.0 == erratum)
+    }
+
+    pub fn join(&mut self, later: Warnings) {
+        for (erratum, text) in later.0 {
+            if !self.has(erratum) {
+                self.0.push((erratum, text));
+            }
+        }
+    }
+
+    pub fn into_texts(self) -> Vec<String> {
+        self.0.into_iter().map(|(_, text)| text).collect()
+    }
 }
 
 impl<'a> Code<'a> {
@@ -64,15 +85,15 @@ impl<'a> Code<'a> {
                 return Err(FaultKind::Hazard(why));
             }
             let mut warnings = self.warnings.borrow_mut();
-            if warnings.iter().all(|warning| warning.0 != erratum) {
-                warnings.push((erratum, format!("{why}; first at {}", self.describe(position))));
+            if !warnings.has(erratum) {
+                warnings.0.push((erratum, format!("{why}; first at {}", self.describe(position))));
             }
         }
         Ok(examined)
     }
 
-    pub fn into_warnings(self) -> Vec<String> {
-        self.warnings.into_inner().into_iter().map(|(_, text)| text).collect()
+    pub fn into_warnings(self) -> Warnings {
+        self.warnings.into_inner()
     }
 
     /// An instruction's name and address, as in "`v_add_f32` at 0x1634".
@@ -82,6 +103,11 @@ impl<'a> Code<'a> {
             Some(Ok(instruction)) => format!("`{}` at {position:#x}", instruction.name),
             _ => format!("{position:#x}"),
         }
+    }
+
+    /// [`Code::describe`], and the line of source if the code object has a line table.
+    pub fn cite(&self, site: u32) -> String {
+        self.describe(site.into()) + &self.dispatch.object.lines.cite(site.into()).unwrap_or_default()
     }
 
     /// Where an instruction is and what it is, as in "0x1634 in saxpy+0x34: v_add_f32 (06000300)".

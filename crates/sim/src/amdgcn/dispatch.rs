@@ -2,6 +2,7 @@
 //!
 //! Only what the metadata and the descriptor ask for is set. Every other byte and register is junk.
 
+use super::host::HostCalls;
 use super::load::{CodeObject, Descriptor, Kernel, SystemValue, UserValue};
 use super::processor::{Features, Target};
 use super::registers::{Registers, Span};
@@ -24,13 +25,14 @@ const KERNARG_ALIGNMENT: u64 = 256;
 const PACKET_SIZE: usize = 64;
 /// The size of `amd_queue_t`.
 const QUEUE_SIZE: usize = 256;
-const PRINTF_BUFFER_SIZE: usize = 1 << 20;
+pub const PRINTF_BUFFER_SIZE: usize = 1 << 20;
 
 /// The addresses that hidden arguments can ask for.
 #[derive(Clone, Copy)]
-struct Services {
+pub struct Services {
     queue: u64,
-    printf_buffer: u64,
+    pub printf_buffer: Option<u64>,
+    pub host_calls: Option<HostCalls>,
 }
 
 /// A launch that has been laid out in a machine's memory.
@@ -47,6 +49,7 @@ pub struct Dispatch<'a> {
     pub scratch_size: u64,
     /// The addresses of what the runtime wrote, which a kernel may only read.
     pub runtime_data: std::ops::Range<u64>,
+    pub services: Services,
     user_scalars: Vec<(Span, u64)>,
 }
 
@@ -63,10 +66,13 @@ impl<'a> Dispatch<'a> {
             image = object.image.relocated(base);
             &image
         })?;
-        let prints = kernel.args.iter().any(|argument| argument.hidden() == Some("printf_buffer"));
-        let printf_buffer = if prints { place_printf_buffer(machine)? } else { 0 };
+        let asks_for = |kind: &str| kernel.args.iter().any(|argument| argument.hidden() == Some(kind));
+        let printf_buffer = asks_for("printf_buffer").then(|| place_printf_buffer(machine)).transpose()?;
+        let waves = machine.threads_per_block().div_ceil(target.wave_size);
+        let host_calls = asks_for("hostcall_buffer").then(|| HostCalls::new(&mut machine.memory, waves));
+        let host_calls = host_calls.transpose().map_err(|fault| LaunchError::Invalid(fault.to_string()))?;
         let queue = place(machine, "the queue", QUEUE_SIZE, 64, |_| &[0; QUEUE_SIZE])?;
-        let services = Services { queue, printf_buffer };
+        let services = Services { queue, printf_buffer, host_calls };
         let arguments = kernarg_segment(kernel, launch, &machine.arg_bytes(launch), services)?;
         let kernarg = place(machine, "the kernel's arguments", arguments.len(), KERNARG_ALIGNMENT, |_| &arguments)?;
         let packet = packet(launch, [scratch_size, lds_size], [base + descriptor.offset, kernarg]);
@@ -90,7 +96,18 @@ impl<'a> Dispatch<'a> {
             (next, bits)
         }));
         let runtime_data = queue..packet + PACKET_SIZE as u64;
-        Ok(Dispatch { object, target, descriptor, base, image, lds_size, scratch_size, runtime_data, user_scalars })
+        Ok(Dispatch {
+            object,
+            target,
+            descriptor,
+            base,
+            image,
+            lds_size,
+            scratch_size,
+            runtime_data,
+            services,
+            user_scalars,
+        })
     }
 
     /// The registers that the `wave`th wave of the running block starts with.
@@ -238,8 +255,9 @@ fn hidden_argument(kind: &str, launch: &Launch, services: Services) -> u64 {
         "shared_base" => SHARED_APERTURE >> 32,
         "private_base" => PRIVATE_APERTURE >> 32,
         "queue_ptr" => services.queue,
-        "printf_buffer" => services.printf_buffer,
-        // Grids are whole blocks from the origin, and there is no host to serve host calls or a heap.
+        "printf_buffer" => services.printf_buffer.unwrap_or(0),
+        "hostcall_buffer" => services.host_calls.map_or(0, |calls| calls.address),
+        // Grids are whole blocks from the origin, and there is no heap.
         _ => 0,
     }
 }

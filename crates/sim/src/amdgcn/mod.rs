@@ -13,6 +13,7 @@ mod code;
 mod decode;
 mod dispatch;
 mod exec;
+mod host;
 mod instruction;
 mod isa;
 mod load;

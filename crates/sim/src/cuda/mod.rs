@@ -29,6 +29,10 @@ pub enum CudaError {
 /// also sees the module's variables as they were initialized. The driver itself writes what the kernel prints.
 pub fn run(ptx: &str, launch: &Launch, repeat: NonZeroU32) -> Result<Outcome, CudaError> {
     launch.validate()?;
+    if !launch.mappings.is_empty() || launch.is_cooperative || launch.variables.is_some() {
+        let message = "mapped memory, cooperative launches and variables are only for the simulators";
+        return Err(LaunchError::Invalid(message.into()).into());
+    }
     let context = Context::open(driver::LIBRARY)?;
     let kernel = context.load(ptx, &launch.kernel)?;
     let mut addresses = BTreeMap::new();

@@ -58,9 +58,11 @@ impl Target {
 
     /// Takes the wave size from the features after the processor's name, or from those that the kernel has for it.
     pub fn apply_features(&mut self, arch: &str, kernel: &Prototype) {
-        let is_for_this = kernel.string("target-cpu").is_none_or(|own| arch.starts_with(own));
-        let own = kernel.string("target-features").filter(|_| is_for_this).unwrap_or_default();
-        if self.family == Family::Amdgcn && [arch, own].iter().any(|features| features.contains("+wavefrontsize64")) {
+        let is_for_this = kernel.string("target-cpu").is_none_or(|cpu| arch.starts_with(cpu));
+        let declared = kernel.string("target-features").filter(|_| is_for_this).unwrap_or_default();
+        if self.family == Family::Amdgcn
+            && [arch, declared].iter().any(|features| features.contains("+wavefrontsize64"))
+        {
             self.warp_size = 64;
         }
     }

@@ -9,6 +9,7 @@ mod file;
 mod npy;
 mod outcome;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use buffer::{Buffer, Element};
@@ -40,6 +41,20 @@ pub struct Launch {
     /// Bytes of dynamic shared memory.
     pub shared: u32,
     pub args: Vec<Arg>,
+    pub mappings: Vec<Mapping>,
+    /// For PTX: whether all the blocks are resident at once, so that they can wait for each other.
+    pub is_cooperative: bool,
+    /// For PTX: contents that replace those of global and constant variables. If set, the outcome has them all.
+    pub variables: Option<BTreeMap<String, Vec<u8>>>,
+}
+
+/// Global memory at an address of the host's choice, so that pointers to it may be passed or stored in any way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mapping {
+    /// What faults call it.
+    pub name: String,
+    pub address: u64,
+    pub bytes: Vec<u8>,
 }
 
 /// One kernel argument.
@@ -62,7 +77,16 @@ impl From<Buffer> for Arg {
 impl Launch {
     /// A launch with no arguments yet and no dynamic shared memory.
     pub fn new(kernel: impl Into<String>, grid: [u32; 3], block: [u32; 3]) -> Self {
-        Launch { kernel: kernel.into(), grid, block, shared: 0, args: Vec::new() }
+        Launch {
+            kernel: kernel.into(),
+            grid,
+            block,
+            shared: 0,
+            args: Vec::new(),
+            mappings: Vec::new(),
+            is_cooperative: false,
+            variables: None,
+        }
     }
 
     /// Appends an argument.

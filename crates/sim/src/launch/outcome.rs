@@ -10,6 +10,10 @@ use super::Buffer;
 pub struct Outcome {
     /// The final contents of each buffer, by the position of its argument.
     pub buffers: BTreeMap<usize, Buffer>,
+    /// The final contents of each of the launch's mappings.
+    pub mappings: Vec<Vec<u8>>,
+    /// The final contents of the module's variables, if the launch asked for them.
+    pub variables: BTreeMap<String, Vec<u8>>,
     /// What a simulated kernel printed.
     pub printed: String,
     /// Rules of the hardware that the code broke without being stopped.

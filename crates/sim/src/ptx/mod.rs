@@ -27,8 +27,10 @@ mod order;
 mod parse;
 mod program;
 mod snippet;
+mod source;
 mod special;
 mod types;
+mod units;
 
 pub use exec::Progress;
 pub use program::{Lanes, Program, WARP_SIZE};

@@ -4,10 +4,13 @@
 //! register's width. A `.b128` register takes two slots. Special registers, the carry flag and the addresses of stack
 //! objects have slots too, so an operand is always just a slot or a constant.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::exec::Step;
+use super::source::SourceMap;
 use super::special::Special;
-use crate::runtime::{Memory, Space, Tally};
+use crate::runtime::{FaultKind, Memory, Space, Tally};
 
 pub const WARP_SIZE: usize = 32;
 
@@ -26,6 +29,16 @@ pub struct Program {
     pub(super) image: Memory,
     /// `.extern` variables that are used and never defined.
     pub(super) missing_variables: Vec<String>,
+    /// The global and constant variables of the module's scope.
+    pub(super) variables: BTreeMap<String, Variable>,
+    pub(super) source_map: SourceMap,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Variable {
+    pub space: Space,
+    pub address: u64,
+    pub size: usize,
 }
 
 impl Program {
@@ -79,6 +92,7 @@ pub(super) struct Kernel {
     pub params: Vec<(u64, usize)>,
     pub max_threads: Option<u64>,
     pub required_block: Option<[u64; 3]>,
+    pub cluster_size: Option<[u64; 3]>,
 }
 
 /// A `.local` or `.param` variable, pushed on entry.
@@ -114,8 +128,19 @@ pub(super) struct Instruction {
     pub rank: u32,
     /// Whether a branch leads here, so that other lanes may be waiting to rejoin.
     pub is_join: bool,
+    /// Whether it only moves or selects values.
+    pub is_copy: bool,
     pub line: u32,
     pub text: Range<usize>,
+    /// Its entry in the [`SourceMap`].
+    pub source: Option<u32>,
+}
+
+impl Instruction {
+    /// A number that no other instruction of the program has.
+    pub fn site(&self) -> u32 {
+        self.text.start as u32
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -155,10 +180,15 @@ pub(super) struct Assignment {
     pub formula: Formula,
 }
 
+/// What an instruction does that reaches the [units](super::units) beside the warps, or moves whole matrices.
+pub(super) type Action = Box<dyn Fn(&mut Step) -> Result<(), FaultKind> + Send + Sync>;
+
 pub(super) enum Op {
     /// Assignments that all read their operands before any writes. With none, the instruction does nothing.
     Compute(Vec<Assignment>),
     Access(Access),
+    /// Runs once for each lane.
+    Act(Action),
     /// The lanes that execute this together.
     ActiveMask(Dst),
     Clock {
@@ -170,35 +200,21 @@ pub(super) enum Op {
 
 /// An operation on memory. Vectors and `.b128` are several elements of `size` bytes, aligned as a whole.
 pub(super) enum Access {
-    /// `may_spin` marks a load that can observe another thread's progress.
+    /// A strong access is one that can observe or announce a thread's progress.
     Load {
         address: Address,
         dsts: Vec<Dst>,
         size: usize,
         signed: bool,
-        may_spin: bool,
+        is_strong: bool,
     },
     Store {
         address: Address,
         srcs: Vec<Src>,
         size: usize,
+        is_strong: bool,
     },
     Atomic(Atomic),
-    /// Copies `valid` bytes and fills the rest of `size` with zeros, or copies none if `skip` holds.
-    Copy {
-        to: Address,
-        from: Address,
-        size: usize,
-        valid: Src,
-        skip: Src,
-    },
-    /// Copies whole units of 16 bytes, and then reports them to an mbarrier if there is one.
-    BulkCopy {
-        to: Address,
-        from: Address,
-        size: Src,
-        signal: Option<Box<Atomic>>,
-    },
     Alloca {
         dst: Dst,
         size: Src,
@@ -217,8 +233,6 @@ pub(super) struct Atomic {
     pub expected: Vec<Src>,
     pub operands: Vec<Src>,
     pub update: Update,
-    /// From an element's old value and its operand, to what the destination gets.
-    pub result: fn(u64, u64) -> u64,
 }
 
 /// From the space reached, an element's old value and its operand, to its new value.
@@ -262,10 +276,10 @@ pub(super) type Exchange = Box<dyn Fn(&[Lanes], u32, usize) -> [u64; 4] + Send +
 
 pub(super) enum Effect {
     Exchange(Exchange),
-    /// The operand is the base of `address`, at which each lane names one row of a matrix.
-    LoadMatrix {
-        address: Address,
-        is_transposed: bool,
+    /// Runs once for the warp, and reads its operands itself.
+    Act {
+        action: Action,
+        needs_all_lanes: bool,
     },
     /// The operands are the barrier's number, the thread count (zero for the whole block) and a predicate.
     Barrier {

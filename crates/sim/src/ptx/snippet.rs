@@ -2,12 +2,13 @@
 //!
 //! The caller replaces each placeholder in the text by a register name of its choice, and lists those registers.
 //! Memory, special registers and barriers are the machine's. To a `.sync` operation, lanes outside the run have exited,
-//! and at a barrier the run's lanes stand for their whole warp.
+//! and at a barrier the run's lanes stand for their whole warp. Asynchronous copies complete at once.
 
 use super::ParseError;
 use super::exec::{Progress, Warp};
 use super::program::{Lanes, Place, Program};
 use super::types::{Kind, Type};
+use super::units::Units;
 use crate::bits::low_mask;
 use crate::runtime::{AddressWidth, Fault, Machine};
 
@@ -61,7 +62,7 @@ impl Snippet {
                 warp.slots()[slot] = values.map(|value| value & mask);
             }
         }
-        Ok(SnippetRun { snippet: self, warp })
+        Ok(SnippetRun { snippet: self, warp, units: Units::eager() })
     }
 }
 
@@ -69,12 +70,13 @@ impl Snippet {
 pub struct SnippetRun<'s> {
     snippet: &'s Snippet,
     warp: Warp<'s>,
+    units: Units,
 }
 
 impl SnippetRun<'_> {
     /// Runs for a while. Until this gives [`Progress::Finished`], let the other warps run and then call it again.
     pub fn resume(&mut self, machine: &mut Machine) -> Result<Progress, Box<Fault>> {
-        self.warp.resume(machine)
+        self.warp.resume(machine, &mut self.units)
     }
 
     /// The fault to report if the run is blocked and no other warp can go on.

@@ -23,6 +23,7 @@ pub(super) struct Type {
 
 impl Type {
     pub const PRED: Type = Type::new(Kind::Predicate, 1);
+    pub const B16: Type = Type::new(Kind::Bits, 16);
     pub const B32: Type = Type::new(Kind::Bits, 32);
     pub const B64: Type = Type::new(Kind::Bits, 64);
     pub const U32: Type = Type::new(Kind::Unsigned, 32);
@@ -50,6 +51,9 @@ impl Type {
             "u16x2" | "s16x2" | "f16x2" | "bf16x2" | "f32x2" => pair(Type::parse(name.strip_suffix("x2")?)?),
             "e4m3x2" => pair(float(Format::E4M3)),
             "e5m2x2" => pair(float(Format::E5M2)),
+            "e2m1x2" => pair(float(Format::E2M1)),
+            "e2m3x2" => pair(Type::new(Kind::Float(Format::E2M3), 8)),
+            "e3m2x2" => pair(Type::new(Kind::Float(Format::E3M2), 8)),
             _ => return None,
         })
     }
@@ -149,6 +153,9 @@ impl std::fmt::Display for Type {
             Kind::Predicate => return f.write_str(".pred"),
             Kind::Float(Format::E4M3) => return f.write_str(".e4m3x2"),
             Kind::Float(Format::E5M2) => return f.write_str(".e5m2x2"),
+            Kind::Float(Format::E2M1) => return f.write_str(".e2m1x2"),
+            Kind::Float(Format::E2M3) => return f.write_str(".e2m3x2"),
+            Kind::Float(Format::E3M2) => return f.write_str(".e3m2x2"),
             Kind::Bits => "b",
             Kind::Unsigned => "u",
             Kind::Signed => "s",

@@ -84,12 +84,13 @@ pub fn decode_clause(
         let address = start + at;
         let explain = |cause: String| format!("the bundle at {address} {cause}");
         let length = words[at..].iter().position(|&word| bit(word, 31));
-        let (own, rest) = words[at..].split_at(length.ok_or_else(|| explain("runs past its clause".into()))? + 1);
+        let (slots, rest) = words[at..].split_at(length.ok_or_else(|| explain("runs past its clause".into()))? + 1);
         let mut decoder = Decoder { literals: rest, literal_slots: 0, locks, processor, last_slot: None };
-        let operations = own.iter().map(|&word| decoder.operation(word)).collect::<Result<_, _>>().map_err(explain)?;
+        let operations =
+            slots.iter().map(|&word| decoder.operation(word)).collect::<Result<_, _>>().map_err(explain)?;
         let bundle = Bundle { address, operations };
         rules::check(&bundle, &bundles, processor).map_err(explain)?;
-        at += own.len() + decoder.literal_slots;
+        at += slots.len() + decoder.literal_slots;
         bundles.push(bundle);
     }
     Ok(bundles)

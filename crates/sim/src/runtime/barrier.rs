@@ -50,7 +50,9 @@ impl Barriers {
     }
 
     /// Records an arrival. A warp that waits then polls [`Barriers::take_release`].
-    pub fn arrive(&mut self, warp: usize, arrival: Arrival) -> Result<(), FaultKind> {
+    ///
+    /// If it was the last, returns a bit for each warp that it releases.
+    pub(super) fn arrive(&mut self, warp: usize, arrival: Arrival) -> Result<Option<u64>, FaultKind> {
         let number = arrival.barrier as usize;
         let Some(barrier) = self.barriers.get_mut(number) else {
             return Err(FaultKind::Undefined(format!("there is no barrier {number}; a block has {BARRIER_COUNT}")));
@@ -60,14 +62,13 @@ impl Barriers {
         barrier.waiting |= u64::from(arrival.waits) << warp;
         barrier.tally.threads = barrier.tally.threads.saturating_add(arrival.tally.threads);
         barrier.tally.ayes = barrier.tally.ayes.saturating_add(arrival.tally.ayes);
-        self.complete_if_full(number);
-        Ok(())
+        Ok(self.complete_if_full(number))
     }
 
     /// Records that the last thread of some warp has exited.
     pub fn exit_warp(&mut self) {
         self.live_warps = self.live_warps.saturating_sub(1);
-        (0..BARRIER_COUNT).for_each(|number| self.complete_if_full(number));
+        (0..BARRIER_COUNT).for_each(|number| _ = self.complete_if_full(number));
     }
 
     /// The result of the barrier that `warp` waits at, once it has completed.
@@ -82,11 +83,13 @@ impl Barriers {
         Some(format!("only {arrived} of {} warps reach barrier {number}", expected.unwrap_or(self.live_warps)))
     }
 
-    fn complete_if_full(&mut self, number: usize) {
+    fn complete_if_full(&mut self, number: usize) -> Option<u64> {
         let barrier = &mut self.barriers[number];
-        if barrier.arrived >= barrier.expected.unwrap_or(self.live_warps) {
-            let Barrier { waiting, tally, .. } = std::mem::take(barrier);
-            set_bits(waiting).for_each(|warp| self.released[warp] = Some(tally));
+        if barrier.arrived < barrier.expected.unwrap_or(self.live_warps) {
+            return None;
         }
+        let Barrier { waiting, tally, .. } = std::mem::take(barrier);
+        set_bits(waiting).for_each(|warp| self.released[warp] = Some(tally));
+        Some(waiting)
     }
 }

@@ -69,12 +69,37 @@ pub enum FaultKind {
     /// A kernel uses a register that it did not ask for.
     #[error("undeclared register: {0}")]
     UndeclaredRegister(String),
+    #[error("data race: nothing orders this {access} after {}", other.deed)]
+    Race { access: Access, other: Box<Witness> },
+    #[error("uninitialized {0}: nothing has written there")]
+    Uninitialized(Access),
+    #[error("not all threads of the block reach a barrier")]
+    DivergentBarrier(Box<Witness>),
     /// The code may be right, but the executor cannot run it.
     #[error("cannot run this: {0}")]
     Unsupported(String),
     /// Anything else that the instruction set leaves undefined, such as a call through a wild pointer.
     #[error("{0}")]
     Undefined(String),
+}
+
+impl FaultKind {
+    /// The second thread that the fault is about.
+    pub fn witness(&self) -> Option<&Witness> {
+        match self {
+            Self::Race { other, .. } | Self::DivergentBarrier(other) => Some(other),
+            _ => None,
+        }
+    }
+}
+
+/// What another thread did, at the instruction that its executor numbers `site`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Witness {
+    pub deed: &'static str,
+    pub block: [u32; 3],
+    pub thread: usize,
+    pub site: u32,
 }
 
 /// A memory access, with a generic address resolved to its space.
@@ -91,4 +116,9 @@ impl fmt::Display for Access {
         let verb = if self.is_write { "write" } else { "read" };
         write!(f, "{verb} of {} bytes at {:#x} in {} memory", self.size, self.address, self.space)
     }
+}
+
+/// The line of a fault's message that cites the source of its instruction. Column 0 is unknown.
+pub fn source_line(file: &str, line: u64, column: u64) -> String {
+    if column == 0 { format!("\n  from {file}:{line}") } else { format!("\n  from {file}:{line}:{column}") }
 }

@@ -1,4 +1,4 @@
-//! C's `printf` over arguments packed in device memory, each at its natural alignment.
+//! C's `printf`.
 
 use super::{FaultKind, Memory, Space};
 use crate::bits::{low_mask, read_le, sign_extend};
@@ -6,22 +6,32 @@ use crate::bits::{low_mask, read_le, sign_extend};
 /// Widths and precisions are clamped to this, since the kernel chooses them.
 const MAX_FIELD: usize = 4096;
 
-/// Returns at most `room` bytes of text, and the number of arguments used.
-pub(super) fn format(
-    memory: &Memory,
-    thread: usize,
-    format: u64,
-    arguments: u64,
-    room: usize,
-) -> Result<(Vec<u8>, i32), FaultKind> {
-    let mut arguments = Arguments { memory, thread, next: arguments, used: 0 };
-    let mut rest = memory.c_string(thread, format, usize::MAX)?;
+/// The arguments after the format, in order.
+pub trait PrintArguments {
+    /// An integer or pointer, with at least so many bits.
+    fn number(&mut self, bits: u32) -> Result<u64, FaultKind>;
+
+    /// At most `limit` bytes.
+    fn string(&mut self, limit: usize) -> Result<Vec<u8>, FaultKind>;
+
+    fn float(&mut self) -> Result<f64, FaultKind> {
+        self.number(64).map(f64::from_bits)
+    }
+
+    fn pointer_bits(&self) -> u32 {
+        64
+    }
+}
+
+/// Returns at most `room` bytes of text.
+pub(super) fn format(format: &[u8], arguments: &mut dyn PrintArguments, room: usize) -> Result<Vec<u8>, FaultKind> {
+    let mut rest = format;
     let mut text = Vec::new();
     while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {
         text.extend_from_slice(&rest[..percent]);
         let directive = &rest[percent..];
         rest = &directive[1..];
-        match Conversion::parse(&mut rest, &mut arguments)?.render(&mut arguments)? {
+        match Conversion::parse(&mut rest, arguments)?.render(arguments)? {
             Some(field) => text.extend(field),
             None => text.extend_from_slice(&directive[..directive.len() - rest.len()]),
         }
@@ -29,34 +39,46 @@ pub(super) fn format(
     }
     text.extend_from_slice(rest);
     text.truncate(room);
-    Ok((text, arguments.used))
+    Ok(text)
 }
 
-struct Arguments<'a> {
-    memory: &'a Memory,
-    thread: usize,
-    next: u64,
-    used: i32,
+/// CUDA's arguments: packed in device memory, each at its natural alignment.
+pub(super) struct InMemory<'a> {
+    pub memory: &'a Memory,
+    pub thread: usize,
+    pub next: u64,
+    pub used: i32,
 }
 
-impl Arguments<'_> {
-    fn take(&mut self, bits: u32) -> Result<u64, FaultKind> {
+impl PrintArguments for InMemory<'_> {
+    fn number(&mut self, bits: u32) -> Result<u64, FaultKind> {
         let size = u64::from(bits.max(32) / 8);
         let address = self.next.wrapping_add(size - 1) & !(size - 1);
         self.next = address.wrapping_add(size);
         self.used += 1;
-        Ok(read_le(self.memory.read(self.thread, Space::Generic, address, size as usize, size)?) & low_mask(bits))
+        self.memory.read(self.thread, Space::Generic, address, size as usize, size).map(read_le)
     }
 
-    /// A width or precision: digits, or `*` for the next argument.
-    fn field(&mut self, rest: &mut &[u8]) -> Result<i64, FaultKind> {
-        const LIMIT: i64 = MAX_FIELD as i64;
-        if let Some(after) = rest.strip_prefix(b"*") {
-            *rest = after;
-            return Ok(sign_extend(self.take(32)?, 32).clamp(-LIMIT, LIMIT));
+    fn string(&mut self, limit: usize) -> Result<Vec<u8>, FaultKind> {
+        match self.number(self.pointer_bits())? {
+            0 => Ok(b"(null)".into()),
+            address => self.memory.c_string(self.thread, address, limit).map(<[u8]>::to_vec),
         }
-        Ok(take_while(rest, b"0123456789").iter().fold(0, |n, digit| (n * 10 + i64::from(digit - b'0')).min(LIMIT)))
     }
+
+    fn pointer_bits(&self) -> u32 {
+        self.memory.width().bits()
+    }
+}
+
+/// A width or precision: digits, or `*` for the next argument.
+fn field(rest: &mut &[u8], arguments: &mut dyn PrintArguments) -> Result<i64, FaultKind> {
+    const LIMIT: i64 = MAX_FIELD as i64;
+    if let Some(after) = rest.strip_prefix(b"*") {
+        *rest = after;
+        return Ok(sign_extend(arguments.number(32)?, 32).clamp(-LIMIT, LIMIT));
+    }
+    Ok(take_while(rest, b"0123456789").iter().fold(0, |n, digit| (n * 10 + i64::from(digit - b'0')).min(LIMIT)))
 }
 
 fn take_while<'a>(rest: &mut &'a [u8], set: &[u8]) -> &'a [u8] {
@@ -76,18 +98,18 @@ struct Conversion<'a> {
 }
 
 impl<'a> Conversion<'a> {
-    fn parse(rest: &mut &'a [u8], arguments: &mut Arguments) -> Result<Self, FaultKind> {
+    fn parse(rest: &mut &'a [u8], arguments: &mut dyn PrintArguments) -> Result<Self, FaultKind> {
         let flags = take_while(rest, b"-+ #0");
-        let width = arguments.field(rest)?;
+        let width = field(rest, arguments)?;
         let precision = match take_while(rest, b".") {
             [] => None,
-            _ => usize::try_from(arguments.field(rest)?).ok(),
+            _ => usize::try_from(field(rest, arguments)?).ok(),
         };
         let integer_bits = match take_while(rest, b"hljztL") {
             b"" => 32,
             b"h" => 16,
             b"hh" => 8,
-            b"l" | b"z" | b"t" => arguments.memory.width().bits(),
+            b"l" | b"z" | b"t" => arguments.pointer_bits(),
             _ => 64,
         };
         let letter = rest.split_off_first().copied().unwrap_or(0);
@@ -108,21 +130,17 @@ impl<'a> Conversion<'a> {
     }
 
     /// `None` if the conversion is unknown.
-    fn render(&self, arguments: &mut Arguments) -> Result<Option<Vec<u8>>, FaultKind> {
-        let pointer_bits = arguments.memory.width().bits();
+    fn render(&self, arguments: &mut dyn PrintArguments) -> Result<Option<Vec<u8>>, FaultKind> {
+        let pointer_bits = arguments.pointer_bits();
         let mut field = match self.letter {
             b'%' => vec![b'%'],
-            b'c' => self.pad("", &[arguments.take(8)? as u8], false),
-            b's' => match arguments.take(pointer_bits)? {
-                0 => self.pad("", b"(null)", false),
-                address => {
-                    let limit = self.precision.unwrap_or(usize::MAX);
-                    self.pad("", arguments.memory.c_string(arguments.thread, address, limit)?, false)
-                }
-            },
-            b'p' => self.pad("0x", format!("{:x}", arguments.take(pointer_bits)?).as_bytes(), false),
-            b'd' | b'i' | b'u' | b'o' | b'x' | b'X' => self.integer(arguments.take(self.integer_bits)?),
-            letter if b"aefgAEFG".contains(&letter) => self.float(f64::from_bits(arguments.take(64)?)),
+            b'c' => self.pad("", &[arguments.number(8)? as u8], false),
+            b's' => self.pad("", &arguments.string(self.precision.unwrap_or(usize::MAX))?, false),
+            b'p' => self.pad("0x", format!("{:x}", arguments.number(pointer_bits)?).as_bytes(), false),
+            b'd' | b'i' | b'u' | b'o' | b'x' | b'X' => {
+                self.integer(arguments.number(self.integer_bits)? & low_mask(self.integer_bits))
+            }
+            letter if b"aefgAEFG".contains(&letter) => self.float(arguments.float()?),
             _ => return Ok(None),
         };
         if self.letter.is_ascii_uppercase() {

@@ -2,8 +2,8 @@
 //!
 //! Addresses are never reused, so an overrun or a use after `free` faults instead of landing in a neighbour.
 
-use std::cell::Cell;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::fill_with_junk;
 
@@ -31,7 +31,17 @@ pub(super) struct Region {
     /// The bytes that may still be allocated.
     budget: u64,
     /// Neighbouring lanes nearly always hit the same allocation.
-    last_hit: Cell<usize>,
+    last_hit: Hint,
+}
+
+/// An index that any thread may set, and that need not be right.
+#[derive(Debug, Default)]
+struct Hint(AtomicUsize);
+
+impl Clone for Hint {
+    fn clone(&self) -> Self {
+        Hint::default()
+    }
 }
 
 impl Region {
@@ -39,7 +49,7 @@ impl Region {
     const OVERHEAD: u64 = size_of::<Allocation>() as u64;
 
     pub fn new(addresses: Range<u64>, gap: u64, budget: u64) -> Self {
-        Region { allocations: Vec::new(), unused: addresses, gap, budget, last_hit: Cell::new(0) }
+        Region { allocations: Vec::new(), unused: addresses, gap, budget, last_hit: Hint::default() }
     }
 
     /// Allocates junk, at an address no better aligned than asked, so that code which assumes more faults.
@@ -59,6 +69,26 @@ impl Region {
         fill_with_junk(&mut bytes, start);
         self.allocations.push(Allocation { start, bytes, name: name.into() });
         Some(start)
+    }
+
+    /// Adds an allocation at an address that the host chose. Returns false if it is not after all the others.
+    pub fn map(&mut self, name: &str, start: u64, bytes: &[u8]) -> bool {
+        let Some(end) = start.checked_add(bytes.len() as u64) else { return false };
+        if start < self.unused.start || end > self.unused.end {
+            return false;
+        }
+        self.unused.start = end;
+        self.allocations.push(Allocation { start, bytes: bytes.to_vec(), name: name.into() });
+        true
+    }
+
+    /// The lowest address that a new allocation could have.
+    pub fn top(&self) -> u64 {
+        self.unused.start
+    }
+
+    pub fn size(&self) -> u64 {
+        self.allocations.iter().map(|allocation| allocation.bytes.len() as u64).sum()
     }
 
     /// Returns whether an allocation started at `address`.
@@ -81,9 +111,10 @@ impl Region {
     #[inline]
     fn find(&self, address: u64, size: usize) -> Option<(usize, Range<usize>)> {
         let within = |index: usize| Some((index, self.allocations.get(index)?.range(address, size)?));
-        within(self.last_hit.get()).or_else(|| {
-            self.last_hit.set(self.last_starting_by(address)?);
-            within(self.last_hit.get())
+        within(self.last_hit.0.load(Relaxed)).or_else(|| {
+            let index = self.last_starting_by(address)?;
+            self.last_hit.0.store(index, Relaxed);
+            within(index)
         })
     }
 

@@ -1,11 +1,15 @@
 //! Runs small PTX programs and compares them with answers worked out from the manual.
 
+mod asynchronous;
 mod control;
 mod faults;
 mod instructions;
 mod launches;
+mod matrices;
 mod memory;
+mod parallel;
 mod refusals;
+mod sanitizer;
 mod snippets;
 mod warps;
 

@@ -62,25 +62,26 @@ impl LdsStores {
         registers: &Registers,
         waits: &Waits,
     ) -> Result<(), Conflict> {
-        let own = &mut self.waves[wave];
+        let history = &mut self.waves[wave];
         match kind {
             Kind::Control(Control::Barrier { arrives: true, .. }) => {
-                own.in_flight.retain(|store| waits.is_in_flight(Counter::Lds, store.ticket));
-                own.arriving.retain(|store| waits.is_in_flight(Counter::Load, store.ticket));
-                own.barriers += 1;
-                own.left_behind[own.barriers as usize % 2] = [&own.in_flight[..], &own.arriving].concat();
-                self.is_any_left_behind |= !own.in_flight.is_empty();
+                history.in_flight.retain(|store| waits.is_in_flight(Counter::Lds, store.ticket));
+                history.arriving.retain(|store| waits.is_in_flight(Counter::Load, store.ticket));
+                history.barriers += 1;
+                history.left_behind[history.barriers as usize % 2] =
+                    [&history.in_flight[..], &history.arriving].concat();
+                self.is_any_left_behind |= !history.in_flight.is_empty();
             }
             Kind::Transfer(transfer @ Transfer { delivery: Delivery::Lds, .. }) => {
                 self.is_any_left_behind = true;
-                own.arriving.retain(|store| waits.is_in_flight(Counter::Load, store.ticket));
+                history.arriving.retain(|store| waits.is_in_flight(Counter::Load, store.ticket));
                 let ticket = waits.ticket(Counter::Load);
                 for bytes in set_bits(registers.exec()).map(|lane| transfer.lds_bytes(registers.m0(), lane)) {
-                    match own.arriving.last_mut() {
+                    match history.arriving.last_mut() {
                         Some(last) if (last.ticket, last.bytes.end) == (ticket, bytes.start) => {
                             last.bytes.end = bytes.end
                         }
-                        _ => own.arriving.push(Store { bytes, ticket, position }),
+                        _ => history.arriving.push(Store { bytes, ticket, position }),
                     }
                 }
             }
@@ -90,11 +91,15 @@ impl LdsStores {
                 }
                 Action::Load { .. } => {}
                 Action::Store { .. } | Action::Atomic { .. } => {
-                    own.in_flight.drain(
-                        ..own.in_flight.partition_point(|store| !waits.is_in_flight(Counter::Lds, store.ticket)),
+                    history.in_flight.drain(
+                        ..history.in_flight.partition_point(|store| !waits.is_in_flight(Counter::Lds, store.ticket)),
                     );
                     let ticket = waits.ticket(Counter::Lds);
-                    own.in_flight.extend(bytes_of(transfer, registers).map(|bytes| Store { bytes, ticket, position }));
+                    history.in_flight.extend(bytes_of(transfer, registers).map(|bytes| Store {
+                        bytes,
+                        ticket,
+                        position,
+                    }));
                 }
             },
             _ => {}
@@ -104,11 +109,13 @@ impl LdsStores {
 
     #[cold]
     fn check_load(&self, wave: usize, load: &Transfer, registers: &Registers, waits: &Waits) -> Result<(), Conflict> {
-        let own = &self.waves[wave];
-        let arriving = own.arriving.iter().filter(|store| waits.is_in_flight(Counter::Load, store.ticket));
-        let others = self.waves.iter().enumerate().filter(|&(index, it)| index != wave && it.barriers >= own.barriers);
-        let left = others
-            .flat_map(|(other, it)| it.left_behind[own.barriers as usize % 2].iter().map(move |store| (other, store)));
+        let history = &self.waves[wave];
+        let arriving = history.arriving.iter().filter(|store| waits.is_in_flight(Counter::Load, store.ticket));
+        let others =
+            self.waves.iter().enumerate().filter(|&(index, it)| index != wave && it.barriers >= history.barriers);
+        let left = others.flat_map(|(other, it)| {
+            it.left_behind[history.barriers as usize % 2].iter().map(move |store| (other, store))
+        });
         let is_loaded = |(_, store): &(usize, &Store)| {
             bytes_of(load, registers).any(|bytes| bytes.start < store.bytes.end && store.bytes.start < bytes.end)
         };

@@ -23,6 +23,7 @@ pub struct ScalarCache {
     written: FxHashMap<u64, Box<[u8; PAGE_DWORDS as usize]>>,
     /// The scalar loads that no wait has proven complete: their waves and their bytes.
     in_flight: Vec<(usize, Range<u64>)>,
+    was_invalidated: bool,
 }
 
 impl ScalarCache {
@@ -82,5 +83,18 @@ impl ScalarCache {
 
     pub fn invalidate(&mut self) {
         self.written.clear();
+        self.was_invalidated = true;
+    }
+
+    /// Adds what later blocks did to a cache of their own.
+    pub fn join(&mut self, later: ScalarCache) {
+        if later.was_invalidated {
+            self.invalidate();
+        }
+        for (page, dwords) in later.written {
+            for (dword, written) in (page * PAGE_DWORDS..).zip(*dwords).filter(|&(_, written)| written != 0) {
+                *self.written_of(dword) |= written;
+            }
+        }
     }
 }

@@ -65,6 +65,7 @@ impl Decoder<'_> {
             data: (0..operands).map(|index| data.part(index, count)).collect(),
             destination: returns.then(|| data.part(0, count)),
             delivery,
+            is_coherent: self.is_coherent(self.pick([14, 14, 14, 50]), 15),
         };
         if transfer.offsets[0] < 0 {
             return illegal("the offset of a buffer access is negative");

@@ -1,6 +1,6 @@
 //! The formats that reach memory with an address for each lane: LDS, and flat, global and scratch.
 //!
-//! The bits that choose a cache policy mean nothing here, since every access takes effect at once.
+//! The bits that choose a cache policy matter only to the sanitizer, since every access takes effect at once.
 
 use smallvec::smallvec;
 
@@ -87,6 +87,7 @@ impl Decoder<'_> {
             destination: returns.then(|| data(56, action.registers() * offsets.len() as u16)).transpose()?,
             offsets,
             delivery,
+            is_coherent: false,
         };
         Ok((name, Kind::Transfer(transfer)))
     }
@@ -122,6 +123,15 @@ impl Decoder<'_> {
             Action::Load { size: ..=4, part: Part::Whole, .. } => Ok(Delivery::Lds),
             Action::Load { size: 12 | 16, .. } if self.isa == Isa::Gfx950 => Ok(Delivery::Lds),
             _ => illegal("this access cannot go to LDS"),
+        }
+    }
+
+    /// Whether `glc` is set, or the scope that starts at the same bit is wider than a wave's. CDNA 3 splits that scope.
+    pub(super) fn is_coherent(&self, glc: u32, sc1: u32) -> bool {
+        match self.isa {
+            Isa::Gfx1200 => self.field(glc, 2) != 0,
+            Isa::Gfx942 | Isa::Gfx950 => self.bit(glc) || self.bit(sc1),
+            _ => self.bit(glc),
         }
     }
 
@@ -181,6 +191,7 @@ impl Decoder<'_> {
             data: (0..operands).map(|index| data.part(index, count)).collect(),
             destination: returns.then(|| self.vectors(result, count, are_accumulators)).transpose()?,
             delivery,
+            is_coherent: self.is_coherent(self.pick([16, 16, 14, 50]), 25),
         };
         Ok((name, Kind::Transfer(transfer)))
     }

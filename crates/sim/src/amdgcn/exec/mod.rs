@@ -15,12 +15,14 @@ use segments::Segments;
 use wave::{Progress, Wave};
 
 use super::check::barriers::LdsStores;
-use super::code::Code;
-use super::dispatch::Dispatch;
+use super::check::scalar_cache::ScalarCache;
+use super::code::{Code, Warnings};
+use super::dispatch::{Dispatch, PRINTF_BUFFER_SIZE};
+use super::host::{Messages, print_buffer};
 use super::load::CodeObject;
 use super::timing::compute_unit::{Path, Rounds};
 use crate::launch::{Launch, Outcome};
-use crate::runtime::{AddressWidth, Fault, FaultKind, Limits, Machine, Memory, RunError};
+use crate::runtime::{AddressWidth, Fault, FaultKind, Limits, Machine, Memory, RunError, Totals, coordinates};
 
 /// A fault and the lane that caused it, if it was one lane's doing. The wave adds the rest.
 struct LaneFault {
@@ -38,12 +40,40 @@ impl From<FaultKind> for LaneFault {
 struct Block<'a> {
     dispatch: &'a Dispatch<'a>,
     code: Code<'a>,
-    machine: Machine,
+    machine: &'a mut Machine,
     segments: Segments<'a>,
     lds_stores: LdsStores,
     /// When the last wave so far reached each barrier, by the parity of its number.
     arrivals: [u64; 2],
+    rounds: &'a mut Rounds,
+    messages: Messages,
+}
+
+/// What the blocks so far leave, besides memory.
+struct Record {
+    cycles: u64,
     rounds: Rounds,
+    scalar_cache: ScalarCache,
+    warnings: Warnings,
+}
+
+impl Record {
+    fn new(rounds: Rounds) -> Record {
+        Record { cycles: 0, rounds, scalar_cache: ScalarCache::default(), warnings: Warnings::default() }
+    }
+}
+
+impl Totals for Record {
+    fn fork(&self) -> Record {
+        Record::new(self.rounds.fork())
+    }
+
+    fn join(&mut self, later: Record) {
+        self.cycles += later.cycles;
+        self.rounds.join(later.rounds);
+        self.scalar_cache.join(later.scalar_cache);
+        self.warnings.join(later.warnings);
+    }
 }
 
 impl CodeObject {
@@ -51,25 +81,41 @@ impl CodeObject {
     pub fn run(&self, launch: &Launch, limits: Limits) -> Result<Outcome, RunError> {
         let mut machine = Machine::new(launch, Memory::new(AddressWidth::Bits64), limits)?;
         let dispatch = &Dispatch::new(self, launch, &mut machine)?;
-        let code = Code::new(dispatch);
-        let segments = Segments::new(dispatch);
-        let rounds =
-            Rounds::new(dispatch, launch.grid, machine.threads_per_block().div_ceil(dispatch.target.wave_size));
-        let lds_stores = LdsStores::default();
-        let mut block = Block { dispatch, code, machine, segments, lds_stores, arrivals: [0; 2], rounds };
-        let cycles = block.machine.blocks().map(|id| block.run(id)).sum::<Result<_, _>>()?;
-        let compute_unit = block.rounds.utilization();
-        let warnings = block.code.into_warnings();
-        Ok(Outcome { cycles: Some(cycles), compute_unit, warnings, ..block.machine.finish(launch) })
+        let waves = machine.threads_per_block().div_ceil(dispatch.target.wave_size);
+        let mut record = Record::new(Rounds::new(dispatch, launch.grid, waves));
+        machine.run_grid(machine.block_count(), &mut record, |machine, record, indices| {
+            let mut block = Block {
+                dispatch,
+                code: Code::new(dispatch),
+                machine,
+                segments: Segments::new(dispatch, &mut record.scalar_cache),
+                lds_stores: LdsStores::default(),
+                arrivals: [0; 2],
+                rounds: &mut record.rounds,
+                messages: Messages::default(),
+            };
+            for index in indices {
+                record.cycles += block.run(index)?;
+            }
+            record.warnings.join(block.code.into_warnings());
+            Ok(())
+        })?;
+        if let Some(buffer) = dispatch.services.printf_buffer {
+            print_buffer(&mut machine, buffer, PRINTF_BUFFER_SIZE, &self.printf_formats)
+                .map_err(|kind| machine.fault(kind, 0, "the end of the launch".into()))?;
+        }
+        let compute_unit = record.rounds.utilization();
+        let warnings = record.warnings.into_texts();
+        Ok(Outcome { cycles: Some(record.cycles), compute_unit, warnings, ..machine.finish(launch) })
     }
 }
 
 impl Block<'_> {
-    /// Returns the cycles that its slowest wave took.
-    fn run(&mut self, id: [u32; 3]) -> Result<u64, Box<Fault>> {
+    /// Runs the grid's `index`th block, and returns the cycles that its slowest wave took.
+    fn run(&mut self, index: u64) -> Result<u64, Box<Fault>> {
         let threads = self.machine.threads_per_block();
         let wave_size = self.dispatch.target.wave_size;
-        self.machine.begin_block(id, wave_size);
+        self.machine.begin_block(coordinates(index, self.machine.grid_size), wave_size);
         self.segments.begin_block(threads.next_multiple_of(wave_size));
         let mut waves = Vec::from_iter((0..threads.div_ceil(wave_size)).map(|index| Wave::new(self, index)));
         self.lds_stores = LdsStores::new(waves.len());
@@ -80,7 +126,12 @@ impl Block<'_> {
         while !waves.is_empty() {
             let mut turn = 0;
             while let Some(wave) = waves.get_mut(turn) {
-                if wave.resume(self)? == Progress::Finished {
+                let progress = wave.resume(self)?;
+                if let Some(calls) = self.dispatch.services.host_calls {
+                    let served = calls.serve(self.machine, &mut self.messages);
+                    served.map_err(|kind| self.machine.fault(kind, wave.first_thread(), "a host call".into()))?;
+                }
+                if progress == Progress::Finished {
                     let finished = waves.remove(turn);
                     cycles = finished.alone.timeline.now().max(cycles);
                     paths[finished.index] = finished.path;
@@ -90,7 +141,7 @@ impl Block<'_> {
                 }
             }
         }
-        self.rounds.add_block(&paths, &self.code, self.dispatch);
+        self.rounds.add_block(index, &paths, &self.code, self.dispatch);
         Ok(cycles)
     }
 }

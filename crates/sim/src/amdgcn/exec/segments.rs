@@ -29,16 +29,16 @@ pub fn resolve_flat(address: u64) -> (Space, u64) {
 
 pub struct Segments<'a> {
     pub dispatch: &'a Dispatch<'a>,
-    pub scalar_cache: ScalarCache,
+    pub scalar_cache: &'a mut ScalarCache,
     lds: Vec<u8>,
     /// For each lane of the block, including those that have no thread: whole-wave code spills them too.
     scratch: Vec<Vec<u8>>,
 }
 
 impl<'a> Segments<'a> {
-    pub fn new(dispatch: &'a Dispatch<'a>) -> Self {
+    pub fn new(dispatch: &'a Dispatch<'a>, scalar_cache: &'a mut ScalarCache) -> Self {
         let lds = vec![0; dispatch.lds_size as usize];
-        Segments { dispatch, scalar_cache: ScalarCache::default(), lds, scratch: Vec::new() }
+        Segments { dispatch, scalar_cache, lds, scratch: Vec::new() }
     }
 
     pub fn begin_block(&mut self, lanes: usize) {
@@ -55,6 +55,7 @@ impl<'a> Segments<'a> {
     pub fn read(&mut self, memory: &mut Memory, place: Place, bytes: &mut [u8]) -> Result<usize, FaultKind> {
         match self.read_exactly(memory, place, bytes) {
             Ok(()) => Ok(bytes.len()),
+            Err(fault @ (FaultKind::Race { .. } | FaultKind::Uninitialized(_))) => Err(fault),
             Err(fault) => self.read_overhanging(memory, place, bytes).ok_or(fault),
         }
     }
@@ -67,25 +68,31 @@ impl<'a> Segments<'a> {
     }
 
     #[inline]
-    fn read_exactly(&mut self, memory: &Memory, place: Place, bytes: &mut [u8]) -> Result<(), FaultKind> {
-        bytes.copy_from_slice(match place.space {
-            Space::Global => memory.read(0, Space::Global, place.address, bytes.len(), 1)?,
+    fn read_exactly(&mut self, memory: &mut Memory, place: Place, bytes: &mut [u8]) -> Result<(), FaultKind> {
+        let Place { space, address, thread } = place;
+        bytes.copy_from_slice(match space {
+            Space::Global => memory.load(thread, space, address, bytes.len(), 1)?,
             _ => self.on_chip(place, bytes.len(), false)?,
         });
-        Ok(())
+        if space == Space::Shared { memory.observe_shared(thread, address, bytes, None) } else { Ok(()) }
     }
 
     #[inline]
     pub fn write(&mut self, memory: &mut Memory, place: Place, bytes: &[u8]) -> Result<(), FaultKind> {
-        let Place { space, address, .. } = place;
+        let Place { space, address, thread } = place;
         let size = bytes.len();
         match space {
             Space::Global if self.is_read_only(address) => {
                 return Err(FaultKind::ReadOnly(Access { is_write: true, space, address, size }));
             }
             Space::Global => {
-                memory.write(0, space, address, size, 1)?.copy_from_slice(bytes);
+                memory.store(thread, space, address, bytes, 1)?;
                 self.scalar_cache.store(address, size)?;
+            }
+            Space::Shared => {
+                let old = self.on_chip(place, size, true)?;
+                memory.observe_shared(thread, address, old, Some(bytes))?;
+                old.copy_from_slice(bytes);
             }
             _ => self.on_chip(place, size, true)?.copy_from_slice(bytes),
         }

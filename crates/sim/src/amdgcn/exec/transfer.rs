@@ -39,7 +39,11 @@ pub fn load_scalars(
     let mut bytes = [0; 64];
     let present = room.min(size as u64) / alignment * alignment;
     if present > 0 {
-        segments.read(memory, Place { space, address, thread: 0 }, &mut bytes[..present as usize])?;
+        segments.read(
+            memory,
+            Place { space, address, thread: wave * registers.wave_size },
+            &mut bytes[..present as usize],
+        )?;
         segments.scalar_cache.load(wave, address, &mut bytes[..present as usize])?;
     }
     for (index, word) in bytes[..size].chunks(4).enumerate() {

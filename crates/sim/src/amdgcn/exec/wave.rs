@@ -5,12 +5,13 @@ use crate::amdgcn::check::{Conflict, History};
 use crate::amdgcn::dispatch::Dispatch;
 use crate::amdgcn::instruction::{Control, Field, Kind};
 use crate::amdgcn::isa::Isa;
+use crate::amdgcn::isa::memory::Action;
 use crate::amdgcn::processor::Features;
 use crate::amdgcn::registers::{Mode, Registers, Span};
 use crate::amdgcn::timing::Alone;
 use crate::amdgcn::timing::compute_unit::Path;
-use crate::bits::{field, low_mask};
-use crate::runtime::{Arrival, Fault, FaultKind, Machine};
+use crate::bits::{field, low_mask, set_bits};
+use crate::runtime::{Actor, Arrival, Fault, FaultKind, Machine, Manner};
 
 /// The instructions of one turn. Turns must end, since a wave may be spinning on what another will write.
 const TURN: usize = 1024;
@@ -74,13 +75,13 @@ impl Wave {
             let position = self.position;
             self.step(block).map_err(|LaneFault { lane, kind }| {
                 let lane = lane.unwrap_or_else(|| lanes::first_active(self.registers.exec()));
-                block.machine.fault(kind, self.first_thread() + lane, block.code.describe(position))
+                block.machine.fault_at(kind, self.first_thread() + lane, position as u32, |site| block.code.cite(site))
             })?;
         }
         Ok(self.progress)
     }
 
-    fn first_thread(&self) -> usize {
+    pub fn first_thread(&self) -> usize {
         self.index * self.registers.wave_size
     }
 
@@ -94,6 +95,7 @@ impl Wave {
         }
         let kind = &examined.instruction.kind;
         let position = self.position;
+        machine.memory.site = position as u32;
         (self.history.issue(examined, position, dispatch.target))
             .and_then(|()| lds_stores.issue(self.index, kind, position, &self.registers, &self.history.waits))
             .map_err(|Conflict { kind, message, earlier }| kind(message.replace("{}", &code.name(earlier))))?;
@@ -110,7 +112,13 @@ impl Wave {
             Kind::ScalarLoad(load) => {
                 transfer::load_scalars(load, self.index, registers, segments, &mut machine.memory)?
             }
-            Kind::Transfer(it) => transfer::execute(it, registers, first_thread, segments, &mut machine.memory)?,
+            Kind::Transfer(it) => {
+                let is_strong = it.is_coherent || matches!(it.action, Action::Atomic { .. });
+                let manner = if is_strong { Manner::Strong } else { Manner::Plain };
+                machine
+                    .memory
+                    .in_manner(manner, |memory| transfer::execute(it, registers, first_thread, segments, memory))?
+            }
             Kind::Control(control) => {
                 let next = self.position;
                 let scalar_counter = dispatch.target.processor.scalar_counter() as usize;
@@ -147,7 +155,8 @@ impl Wave {
             return Err(FaultKind::Undefined("signals of the barrier and waits for it must alternate".into()));
         }
         if arrives {
-            machine.barriers.arrive(self.index, Arrival { waits: true, ..Arrival::default() })?;
+            self.attend(machine)?;
+            machine.arrive(self.index, Arrival { waits: true, ..Arrival::default() })?;
             let latest = &mut arrivals[self.barriers % 2];
             *latest = self.alone.timeline.now().max(*latest);
         }
@@ -156,6 +165,18 @@ impl Wave {
             self.progress = Progress::AtBarrier;
         }
         Ok(())
+    }
+
+    /// Tells the sanitizer which of the wave's threads are at the barrier.
+    fn attend(&self, machine: &mut Machine) -> Result<(), FaultKind> {
+        let actor = machine.memory.actor(self.first_thread());
+        let lanes = (machine.threads_per_block() - self.first_thread()).min(self.registers.wave_size);
+        let Some(sanitizer) = machine.memory.sanitizer() else { return Ok(()) };
+        match set_bits(low_mask(lanes as u32) & !self.registers.exec()).next() {
+            Some(lane) => Err(sanitizer.masked_off(Actor { thread: actor.thread + lane, ..actor })),
+            // Waves meet at different instructions on purpose, to run out of step.
+            None => sanitizer.attend(actor, 0, false),
+        }
     }
 
     fn control(
@@ -183,15 +204,19 @@ impl Wave {
                 link.into_iter().for_each(|link| registers.set_scalar(link, next));
             }
             Control::Barrier { arrives, waits } => self.barrier(arrives, waits, machine, arrivals)?,
-            Control::End => self.progress = Progress::Finished,
+            Control::End => {
+                self.progress = Progress::Finished;
+                let actor = machine.memory.actor(self.first_thread());
+                machine.memory.sanitizer().map_or(Ok(()), |sanitizer| sanitizer.exit(actor))?;
+            }
             Control::Trap => return Err(FaultKind::Trap),
-            Control::ReadClock(destination) => set(Some(destination), machine.issued()),
+            Control::ReadClock(destination) => set(Some(destination), machine.clock()?),
             Control::GetHardware { id, field: Field { low, width }, destination } => {
                 let value = match id {
                     Mode::ID => registers.mode.0.into(),
-                    SHADER_CYCLES if processor.isa == Isa::Gfx1200 => machine.issued() & low_mask(32),
-                    SHADER_CYCLES_HIGH if processor.isa == Isa::Gfx1200 => machine.issued() >> 32,
-                    SHADER_CYCLES => machine.issued() & low_mask(20),
+                    SHADER_CYCLES if processor.isa == Isa::Gfx1200 => machine.clock()? & low_mask(32),
+                    SHADER_CYCLES_HIGH if processor.isa == Isa::Gfx1200 => machine.clock()? >> 32,
+                    SHADER_CYCLES => machine.clock()? & low_mask(20),
                     _ => return Err(FaultKind::Unsupported(format!("the simulator lacks hardware register {id}"))),
                 };
                 destination.into_iter().for_each(|span| registers.set_scalar(span, field(value, low, width)));

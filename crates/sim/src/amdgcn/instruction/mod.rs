@@ -201,6 +201,8 @@ pub struct Transfer {
     pub data: smallvec::SmallVec<[Span; 2]>,
     pub destination: Option<Span>,
     pub delivery: Delivery,
+    /// Whether its cache policy is that of an atomic or volatile access.
+    pub is_coherent: bool,
 }
 
 /// Where the result of a load goes.

@@ -8,9 +8,11 @@ use super::LoadError;
 const MAX_DEPTH: usize = 32;
 
 #[derive(Deserialize)]
-struct Metadata {
+pub struct Metadata {
     #[serde(rename = "amdhsa.kernels")]
-    kernels: Vec<Kernel>,
+    pub kernels: Vec<Kernel>,
+    #[serde(rename = "amdhsa.printf", default)]
+    pub printf_formats: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -53,11 +55,11 @@ impl Argument {
     }
 }
 
-pub fn kernels(note: &[u8]) -> Result<Vec<Kernel>, LoadError> {
+pub fn read(note: &[u8]) -> Result<Metadata, LoadError> {
     let mut reader = rmp_serde::Deserializer::from_read_ref(note);
     reader.set_max_depth(MAX_DEPTH);
     match Metadata::deserialize(&mut reader) {
-        Ok(metadata) => Ok(metadata.kernels),
+        Ok(metadata) => Ok(metadata),
         Err(cause) => super::refuse(format!("the code object's metadata is damaged: {cause}")),
     }
 }

@@ -2,12 +2,15 @@
 
 mod descriptor;
 mod image;
+mod lines;
 mod link;
 mod metadata;
 
 pub(super) use descriptor::{Descriptor, SystemValue, UserValue};
 pub(super) use image::Image;
+use lines::LineTable;
 pub(super) use metadata::Kernel;
+use metadata::Metadata;
 use object::LittleEndian as LE;
 use object::elf;
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
@@ -48,6 +51,8 @@ pub struct CodeObject {
     pub(super) target: Target,
     pub(super) image: Image,
     pub(super) kernels: Vec<Kernel>,
+    pub(super) printf_formats: Vec<String>,
+    pub(super) lines: LineTable,
     pub(super) tolerates_llvm: bool,
 }
 
@@ -62,15 +67,15 @@ impl CodeObject {
         if !(5..=6).contains(&version) {
             return refuse(format!("the code object has version {version}; the simulator takes 5 and 6"));
         }
-        let kernels = metadata::kernels(metadata_note(header, bytes)?)?;
+        let Metadata { kernels, printf_formats } = metadata::read(metadata_note(header, bytes)?)?;
         let is_wave32 = kernels.first().is_some_and(|kernel| kernel.wave_size == 32);
         let target = target(header.e_flags(LE), if is_wave32 { 32 } else { 64 })?;
-        let image = match header.e_type(LE) {
-            elf::ET_DYN => Image::read(header, bytes)?,
-            elf::ET_REL => Image::link(header, bytes)?,
+        let (image, lines) = match header.e_type(LE) {
+            elf::ET_DYN => (Image::read(header, bytes)?, LineTable::read(header, bytes)),
+            elf::ET_REL => (Image::link(header, bytes)?, LineTable::default()),
             _ => return refuse("the code object is neither a shared object nor a relocatable one"),
         };
-        Ok(CodeObject { target, image, kernels, tolerates_llvm: false })
+        Ok(CodeObject { target, image, kernels, printf_formats, lines, tolerates_llvm: false })
     }
 
     /// Makes [warnings](crate::launch::Outcome::warnings), and not faults, of the errata that LLVM 22 does not avoid:

@@ -75,7 +75,6 @@ impl Path {
 pub struct Rounds {
     blocks_per_round: u64,
     blocks: u64,
-    blocks_seen: u64,
     waves_per_simd: u64,
     /// `None` once a path was too long to keep.
     totals: Option<Totals>,
@@ -100,14 +99,13 @@ impl Rounds {
         let blocks = grid.into_iter().map(u64::from).fold(1, u64::saturating_mul);
         let blocks_per_round = by_slots.min(by_lds).min(blocks).max(1);
         let waves_per_simd = (blocks_per_round * waves_per_block as u64).div_ceil(SIMDS as u64);
-        Rounds { blocks_per_round, blocks, blocks_seen: 0, waves_per_simd, totals: Some(Totals::default()) }
+        Rounds { blocks_per_round, blocks, waves_per_simd, totals: Some(Totals::default()) }
     }
 
-    /// Takes the paths of the next block's waves.
-    pub fn add_block(&mut self, paths: &[Path], code: &Code, dispatch: &Dispatch) {
-        let starts_round = self.blocks_seen.is_multiple_of(self.blocks_per_round);
-        let copies = self.blocks_per_round.min(self.blocks - self.blocks_seen) as usize;
-        self.blocks_seen += 1;
+    /// Takes the paths of the waves of the grid's `index`th block.
+    pub fn add_block(&mut self, index: u64, paths: &[Path], code: &Code, dispatch: &Dispatch) {
+        let starts_round = index.is_multiple_of(self.blocks_per_round);
+        let copies = self.blocks_per_round.min(self.blocks - index) as usize;
         if !starts_round {
             return;
         }
@@ -118,6 +116,19 @@ impl Rounds {
         totals.cycles += unit.end;
         totals.simd_cycles += unit.end * unit.waves.len().min(SIMDS) as u64;
         totals.matrix_cycles += unit.matrix_cycles;
+    }
+
+    /// The same launch, with no rounds yet.
+    pub fn fork(&self) -> Rounds {
+        Rounds { totals: Some(Totals::default()), ..*self }
+    }
+
+    pub fn join(&mut self, later: Rounds) {
+        self.totals = self.totals.take().zip(later.totals).map(|(first, second)| Totals {
+            cycles: first.cycles + second.cycles,
+            simd_cycles: first.simd_cycles + second.simd_cycles,
+            matrix_cycles: first.matrix_cycles + second.matrix_cycles,
+        });
     }
 
     pub fn utilization(&self) -> Option<Utilization> {

@@ -51,7 +51,7 @@ impl<'p> Warp<'p> {
     /// The lanes that wait at an operation with these members.
     fn arrived(&self, collective: Collective, members: u64) -> u64 {
         let is_there = |group: &&Group| match group.state {
-            State::Gathering { collective: own, members: named } => (own, named) == (collective, members),
+            State::Gathering { collective: awaited, members: named } => (awaited, named) == (collective, members),
             _ => false,
         };
         self.groups.iter().filter(is_there).fold(0, |lanes, group| lanes | group.lanes)
@@ -111,10 +111,7 @@ impl<'p> Warp<'p> {
                 FaultKind::Undefined("the lanes of a warp reach an aligned barrier at different instructions".into());
             return Err(LaneFault { lane, kind });
         }
-        meeting
-            .arrival(waits)
-            .and_then(|arrival| device.machine.barriers.arrive(self.index, arrival))
-            .map_err(in_lane(lane))?;
+        meeting.arrival(waits).and_then(|arrival| device.machine.arrive(self.index, arrival)).map_err(in_lane(lane))?;
         for group in groups {
             self.add(if waits { Group { state: State::AtBarrier, ..group } } else { group.advanced() });
         }

@@ -1,154 +1,62 @@
-//! Asynchronous copies, and the barriers in shared memory that track them.
+//! Asynchronous copies of bytes, and the groups that threads wait for them in.
 //!
-//! A copy completes at once, so there is never one to wait for. An mbarrier keeps its whole state in its eight bytes,
-//! which makes each operation on it an ordinary atomic.
+//! A copy into shared memory reads its source when it is issued, and one out of shared memory when it completes. Both
+//! are the times that show a missing wait.
 
-use super::Decoder;
-use crate::bits::low_mask;
+use std::sync::Arc;
+
+use super::{Decoder, memory, tensor_copy};
+use crate::bits::{read_le, set_bits, write_le};
 use crate::ptx::Parsed;
-use crate::ptx::program::{Access, Address, Atomic, Dst, Op, Src, Update};
+use crate::ptx::exec::Step;
+use crate::ptx::program::{Address, Src, Update};
 use crate::ptx::types::Type;
-use crate::runtime::{Space, junk};
+use crate::ptx::units::shared_matrix::{CHUNK, Chunk, load_chunk};
+use crate::ptx::units::{GroupKind, Work, in_rank, land, rank_of, take_off};
+use crate::runtime::{FaultKind, Manner, Memory, Space};
 
-/// The state of an mbarrier. The layout is the simulator's own, since the manual leaves it opaque.
-#[derive(Clone, Copy, Default)]
-struct MBarrier {
-    expected: u64,
-    pending: u64,
-    /// Bytes promised less bytes delivered, which may wrap below zero.
-    in_flight: u64,
-    phase: u64,
-}
-
-impl MBarrier {
-    const FIELD_BITS: u32 = 21;
-
-    fn unpack(word: u64) -> Self {
-        let [expected, pending, in_flight, phase] =
-            [0, 1, 2, 3].map(|index| word >> (index * Self::FIELD_BITS) & low_mask(Self::FIELD_BITS));
-        MBarrier { expected, pending, in_flight, phase }
-    }
-
-    fn pack(self) -> u64 {
-        let fields = [self.phase, self.in_flight, self.pending, self.expected];
-        fields.into_iter().fold(0, |word, field| word << Self::FIELD_BITS | field & low_mask(Self::FIELD_BITS))
-    }
-
-    fn arrive(self, count: u64) -> Self {
-        MBarrier { pending: self.pending.wrapping_sub(count), ..self }
-    }
-
-    fn drop_out(self, count: u64) -> Self {
-        MBarrier { expected: self.expected.wrapping_sub(count), ..self.arrive(count) }
-    }
-
-    fn expect(self, bytes: u64) -> Self {
-        MBarrier { in_flight: self.in_flight.wrapping_add(bytes), ..self }
-    }
-
-    fn deliver(self, bytes: u64) -> Self {
-        self.expect(bytes.wrapping_neg())
-    }
-
-    /// An update that applies `change`, and starts the next phase if nothing is then outstanding.
-    fn update(change: fn(MBarrier, u64) -> MBarrier) -> Update {
-        Box::new(move |_, word, operand| match Self::unpack(change(Self::unpack(word), operand).pack()) {
-            state @ MBarrier { pending: 0, in_flight: 0, .. } => {
-                MBarrier { pending: state.expected, phase: state.phase ^ 1, ..state }.pack()
-            }
-            state => state.pack(),
-        })
-    }
-}
-
-fn operation(address: Address, dst: Option<Dst>, operand: Src, update: Update) -> Atomic {
-    let dsts = Vec::from_iter(dst);
-    let operands = vec![operand];
-    Atomic { address, size: 8, dsts, expected: Vec::new(), operands, update, result: |old, _| old }
-}
-
-pub(super) fn mbarrier(d: &mut Decoder) -> Parsed<()> {
-    let space = d.space();
-    let ty = d.ty(|ty| ty == Type::B64)?;
-    d.any_of(&["relaxed", "acquire", "release"]);
-    d.any_of(&["cta", "cluster"]);
-    let action = d.one_of(&[
-        "init",
-        "inval",
-        "arrive",
-        "arrive_drop",
-        "expect_tx",
-        "complete_tx",
-        "test_wait",
-        "try_wait",
-        "pending_count",
-    ])?;
-    let one = d.builder.constant(1)?;
-    let atomic = match action {
-        "pending_count" => return d.compute(Type::U32, &[ty], |[word, ..]| MBarrier::unpack(word).pending),
-        "inval" => operation(d.address(space)?, None, one, Box::new(|_, word, _| junk(word))),
-        "test_wait" | "try_wait" => {
-            let by_parity = d.flag("parity");
-            let dst = d.dst(Type::PRED)?;
-            let address = d.address(space)?;
-            let phase = d.src(if by_parity { Type::U32 } else { ty })?;
-            if action == "try_wait" && d.has_more() {
-                d.src(Type::U32)?;
-            }
-            let result: fn(u64, u64) -> u64 = match by_parity {
-                true => |word, parity| MBarrier::unpack(word).phase ^ parity,
-                false => |word, earlier| MBarrier::unpack(word ^ earlier).phase,
-            };
-            Atomic { result, ..operation(address, Some(dst), phase, Box::new(|_, word, _| word)) }
-        }
-        "arrive" | "arrive_drop" => {
-            d.flag("noComplete");
-            let change: fn(MBarrier, u64) -> MBarrier = match (action, d.flag("expect_tx")) {
-                ("arrive", false) => MBarrier::arrive,
-                ("arrive", true) => |state, bytes| state.expect(bytes).arrive(1),
-                (_, false) => MBarrier::drop_out,
-                (_, true) => |state, bytes| state.expect(bytes).drop_out(1),
-            };
-            let dst = d.dst(ty)?;
-            let address = d.address(space)?;
-            let count = if d.has_more() { d.src(Type::U32)? } else { one };
-            operation(address, Some(dst), count, MBarrier::update(change))
-        }
-        _ => {
-            let change: fn(MBarrier, u64) -> MBarrier = match action {
-                "init" => |_, count| MBarrier { expected: count, pending: count, ..MBarrier::default() },
-                "expect_tx" => MBarrier::expect,
-                _ => MBarrier::deliver,
-            };
-            operation(d.address(space)?, None, d.src(Type::U32)?, MBarrier::update(change))
-        }
-    };
-    d.emit(Op::Access(Access::Atomic(atomic)))
-}
+pub(super) const REDUCTIONS: &[&str] = &["add", "and", "or", "xor", "inc", "dec", "min", "max"];
+pub(super) const BY_MBARRIER: &str = "mbarrier::complete_tx::bytes";
 
 pub(super) fn copy(d: &mut Decoder) -> Parsed<()> {
     d.one_of(&["async"])?;
     d.cache_hints()?;
-    let is_bulk = d.flag("bulk");
+    let kind = if d.flag("bulk") { GroupKind::Bulk } else { GroupKind::Plain };
     match d.any_of(&["commit_group", "wait_all", "wait_group", "mbarrier"]) {
-        Some("commit_group" | "wait_all") => Ok(()),
+        Some("commit_group") => d.each_thread(move |step| {
+            step.units.commit_group(step.machine, step.thread(), kind);
+            Ok(())
+        }),
+        Some("wait_all") => d.each_thread(move |step| {
+            step.units.commit_group(step.machine, step.thread(), kind);
+            step.units.wait_group(step.machine, step.thread(), kind, 0)
+        }),
         Some("wait_group") => {
-            _ = is_bulk && d.flag("read");
-            d.immediate().map(drop)
+            _ = kind == GroupKind::Bulk && d.flag("read");
+            let pending = d.immediate()? as usize;
+            d.each_thread(move |step| step.units.wait_group(step.machine, step.thread(), kind, pending))
         }
-        Some(_) => {
-            d.one_of(&["arrive"])?;
-            // Without `.noinc` it adds one pending arrival before making it, to no effect.
-            let count = u64::from(d.flag("noinc"));
-            let space = d.space();
-            d.ty(|ty| ty == Type::B64)?;
-            let atomic =
-                operation(d.address(space)?, None, d.builder.constant(count)?, MBarrier::update(MBarrier::arrive));
-            d.emit(Op::Access(Access::Atomic(atomic)))
-        }
-        None if is_bulk => bulk_copy(d),
-        None => small_copy(d),
+        Some(_) => arrive_when_done(d),
+        None if kind == GroupKind::Plain => small_copy(d),
+        None if d.flag("tensor") => tensor_copy::copy(d),
+        None => bulk_copy(d),
     }
+}
+
+fn arrive_when_done(d: &mut Decoder) -> Parsed<()> {
+    d.one_of(&["arrive"])?;
+    let adds_arrival = !d.flag("noinc");
+    let space = d.space();
+    d.ty(|ty| ty == Type::B64)?;
+    let barrier = d.address(space)?;
+    d.each_thread(move |step| {
+        let address = step.shared_address(barrier)?;
+        if adds_arrival {
+            step.units
+                .update_mbarrier(step.machine, step.thread(), address, |state| state.arrive(1u64.wrapping_neg()))?;
+        }
+        step.units.track_copies(step.machine, step.thread(), address)
+    })
 }
 
 fn small_copy(d: &mut Decoder) -> Parsed<()> {
@@ -158,11 +66,11 @@ fn small_copy(d: &mut Decoder) -> Parsed<()> {
     }
     let to = d.address(Space::Shared)?;
     let from = d.address(Space::Global)?;
-    let size = d.immediate()?;
+    let size = d.immediate()? as usize;
     if ![4, 8, 16].contains(&size) {
         return Err("the size must be 4, 8 or 16".into());
     }
-    let mut valid = d.builder.constant(size)?;
+    let mut valid = d.builder.constant(size as u64)?;
     let mut skip = d.builder.constant(0)?;
     if let Some(last) = d.operands.pop_front() {
         match d.register(&last) {
@@ -170,7 +78,100 @@ fn small_copy(d: &mut Decoder) -> Parsed<()> {
             _ => valid = d.as_src(&last, Type::U32, Type::accepts)?,
         }
     }
-    d.emit(Op::Access(Access::Copy { to, from, size: size as usize, valid, skip }))
+    d.each_thread(move |step| {
+        let thread = step.thread();
+        let valid = if step.get(skip) != 0 { 0 } else { step.get(valid) as usize };
+        let (space, from) = step.address(from);
+        let to = step.shared_address(to)?;
+        let memory = &mut step.machine.memory;
+        let mut bytes = Chunk::default();
+        if valid > size {
+            return Err(FaultKind::Undefined(format!("a source of {valid} bytes for a copy of {size}")));
+        } else if valid > 0 {
+            bytes[..valid].copy_from_slice(memory.load(thread, space, from, valid, size as u64)?);
+        }
+        take_off(memory, thread, to, size)?;
+        let work: Work = Box::new(move |_, machine, waiter| land(&mut machine.memory, waiter, to, &bytes[..size]));
+        step.units.defer(step.machine, thread, GroupKind::Plain, work)
+    })
+}
+
+/// Where a copy into shared memory reports to, and which blocks it goes to.
+#[derive(Clone, Copy)]
+pub(super) struct Signal {
+    barrier: Address,
+    /// A bit for each rank.
+    multicast: Option<Src>,
+    /// Whether each block's signal goes to the one of its pair that has the parity of `barrier`'s block.
+    is_paired: bool,
+}
+
+impl Signal {
+    pub(super) fn decode(d: &mut Decoder) -> Parsed<Signal> {
+        let barrier = d.address(Space::Shared)?;
+        let multicast = d.flag("multicast::cluster").then(|| d.src(Type::B16)).transpose()?;
+        let is_paired = d.any_of(&["cta_group::1", "cta_group::2"]) == Some("cta_group::2");
+        Ok(Signal { barrier, multicast, is_paired })
+    }
+
+    /// Starts to copy chunks to their shared addresses. They count for `bytes` at the barrier.
+    pub(super) fn deliver(self, step: &mut Step, chunks: Vec<(u64, Chunk)>, bytes: u64) -> Result<(), FaultKind> {
+        let barrier = step.shared_address(self.barrier)?;
+        let Some(mask) = self.multicast else { return deliver(step, chunks, barrier, bytes) };
+        for rank in set_bits(step.get(mask)).map(|rank| rank as u64) {
+            let signalled = if self.is_paired { rank & !1 | rank_of(barrier) & 1 } else { rank };
+            let chunks = chunks.iter().map(|&(address, chunk)| (in_rank(address, rank), chunk)).collect();
+            deliver(step, chunks, in_rank(barrier, signalled), bytes)?;
+        }
+        Ok(())
+    }
+}
+
+fn deliver(step: &mut Step, chunks: Vec<(u64, Chunk)>, barrier: u64, bytes: u64) -> Result<(), FaultKind> {
+    let thread = step.thread();
+    chunks.iter().try_for_each(|&(address, _)| take_off(&mut step.machine.memory, thread, address, CHUNK))?;
+    let work: Work = Box::new(move |units, machine, waiter| {
+        chunks.iter().try_for_each(|(address, chunk)| land(&mut machine.memory, waiter, *address, chunk))?;
+        units.update_mbarrier(machine, waiter, barrier, |state| state.deliver(bytes)).map(drop)
+    });
+    step.units.track(step.machine, thread, barrier, work)
+}
+
+/// How elements that arrive are combined with those that are there.
+#[derive(Clone)]
+pub(super) struct Reduction {
+    size: usize,
+    update: Arc<Update>,
+}
+
+impl Reduction {
+    pub(super) fn new(operation: &str, ty: Type) -> Self {
+        Reduction { size: ty.size(), update: Arc::new(memory::update(operation, ty)) }
+    }
+
+    fn decode(d: &mut Decoder) -> Parsed<Self> {
+        let operation = d.one_of(REDUCTIONS)?;
+        d.flag("noftz");
+        Ok(Reduction::new(operation, d.ty(|ty| (16..=64).contains(&ty.bits) && !ty.is_pair)?))
+    }
+}
+
+/// Stores bytes that a copy brings, or combines them.
+pub(super) fn put(
+    memory: &mut Memory,
+    thread: usize,
+    (space, address): (Space, u64),
+    bytes: &[u8],
+    reduction: Option<&Reduction>,
+) -> Result<(), FaultKind> {
+    let Some(Reduction { size, update }) = reduction else { return memory.store(thread, space, address, bytes, 1) };
+    memory.in_manner(Manner::Strong, |memory| {
+        let mut combined = memory.load(thread, space, address, bytes.len(), 1)?.to_vec();
+        for (old, operand) in combined.chunks_mut(*size).zip(bytes.chunks(*size)) {
+            write_le(old, update(space, read_le(old), read_le(operand)));
+        }
+        memory.store(thread, space, address, &combined, 1)
+    })
 }
 
 fn bulk_copy(d: &mut Decoder) -> Parsed<()> {
@@ -178,17 +179,101 @@ fn bulk_copy(d: &mut Decoder) -> Parsed<()> {
         let space = d.one_of(&["L2"]).map(|_| d.space())?;
         return d.address(space).and(d.src(Type::U32)).map(drop);
     }
-    let signals = d.one_of(&["bulk_group", "mbarrier::complete_tx::bytes"])? != "bulk_group";
+    let signals = d.one_of(&["bulk_group", BY_MBARRIER])? == BY_MBARRIER;
+    let reduction = d.flag("reduce").then(|| Reduction::decode(d)).transpose()?;
     let to_space = d.space();
     let from_space = d.space();
+    if to_space != if signals { Space::Shared } else { Space::Global } || !signals && from_space != Space::Shared {
+        return Err("these state spaces do not go with this way of completing".into());
+    }
     let to = d.address(to_space)?;
     let from = d.address(from_space)?;
     let size = d.src(Type::U32)?;
-    let barrier = signals.then(|| d.address(Space::Shared)).transpose()?;
-    let signal = barrier.map(|address| Box::new(operation(address, None, size, MBarrier::update(MBarrier::deliver))));
-    // The only block that the mask can name is this one.
-    if d.flag("multicast::cluster") {
-        d.src(Type { bits: 16, ..Type::B32 })?;
+    let signal = signals.then(|| Signal::decode(d)).transpose()?;
+    d.each_thread(move |step| {
+        let thread = step.thread();
+        let size = step.get(size);
+        let (to_space, to) = step.address(to);
+        let (from_space, from) = step.address(from);
+        if !size.is_multiple_of(CHUNK as u64) {
+            return Err(FaultKind::Undefined(format!("a bulk copy of {size} bytes, not a multiple of {CHUNK}")));
+        }
+        let memory = &mut step.machine.memory;
+        memory.write(thread, to_space, to, size as usize, CHUNK as u64)?;
+        let reduction = reduction.clone();
+        let Some(signal) = signal else {
+            let work: Work = Box::new(move |_, machine, waiter| {
+                (0..size).step_by(CHUNK).try_for_each(|offset| {
+                    let chunk = load_chunk(&mut machine.memory, waiter, from + offset)?;
+                    put(&mut machine.memory, waiter, (to_space, to + offset), &chunk, reduction.as_ref())
+                })
+            });
+            return step.units.defer(step.machine, thread, GroupKind::Bulk, work);
+        };
+        let bytes = memory.load(thread, from_space, from, size as usize, CHUNK as u64)?.to_vec();
+        if reduction.is_some() {
+            return send(step, to, bytes, reduction, signal.barrier);
+        }
+        let chunks = (to..).step_by(CHUNK).zip(bytes.as_chunks().0.iter().copied());
+        signal.deliver(step, chunks.collect(), size)
+    })
+}
+
+/// Has bytes arrive at a shared address, and an mbarrier count them.
+fn send(
+    step: &mut Step,
+    to: u64,
+    bytes: Vec<u8>,
+    reduction: Option<Reduction>,
+    barrier: Address,
+) -> Result<(), FaultKind> {
+    let barrier = step.shared_address(barrier)?;
+    let work: Work = Box::new(move |units, machine, waiter| {
+        put(&mut machine.memory, waiter, (Space::Shared, to), &bytes, reduction.as_ref())?;
+        units.update_mbarrier(machine, waiter, barrier, |state| state.deliver(bytes.len() as u64)).map(drop)
+    });
+    step.units.track(step.machine, step.thread(), barrier, work)
+}
+
+/// `st.async` and `red.async`, to the shared memory of a block of the cluster.
+pub(super) fn store(d: &mut Decoder) -> Parsed<()> {
+    d.one_of(&[BY_MBARRIER])?;
+    d.any_of(&["weak", "relaxed"]);
+    d.flag("cluster");
+    let space = d.space();
+    let count = d.vector_length();
+    let ty = d.ty(|ty| matches!(ty.bits, 32 | 64) && !ty.is_pair && count * ty.size() <= CHUNK)?;
+    let reduction = (d.opcode == "red").then(|| d.one_of(REDUCTIONS)).transpose()?.map(|name| Reduction::new(name, ty));
+    let to = d.address(space)?;
+    let srcs = d.src_words(ty, count, Type::accepts)?;
+    let barrier = d.address(space)?;
+    d.each_thread(move |step| {
+        let to = step.shared_address(to)?;
+        let bytes =
+            Vec::from_iter(srcs.iter().flat_map(|&src| step.get(src).to_le_bytes().into_iter().take(ty.size())));
+        step.machine.memory.write(0, Space::Shared, to, bytes.len(), bytes.len() as u64)?;
+        send(step, to, bytes, reduction.clone(), barrier)
+    })
+}
+
+/// `st.bulk`, which clears shared memory.
+pub(super) fn clear(d: &mut Decoder) -> Parsed<()> {
+    const UNIT: u64 = 8;
+    d.flag("weak");
+    let space = d.space();
+    let to = d.address(space)?;
+    let size = d.src_words(Type::U32, 1, Type::accepts_wider)?[0];
+    if d.immediate()? != 0 {
+        return Err("the value must be 0".into());
     }
-    d.emit(Op::Access(Access::BulkCopy { to, from, size, signal }))
+    d.each_thread(move |step| {
+        let thread = step.thread();
+        let to = step.shared_address(to)?;
+        let size = step.get(size);
+        if !size.is_multiple_of(UNIT) {
+            return Err(FaultKind::Undefined(format!("a bulk store of {size} bytes, not a multiple of {UNIT}")));
+        }
+        let memory = &mut step.machine.memory;
+        (0..size / UNIT).try_for_each(|index| memory.store(thread, Space::Shared, to + index * UNIT, &[0; 8], UNIT))
+    })
 }

@@ -1,12 +1,13 @@
 //! Barriers, and the operations in which the lanes of a warp exchange values.
 
-use super::{Decoder, float, integer};
+use super::{Decoder, float, integer, mbarrier};
 use crate::bits::set_bits;
 use crate::float::Format;
 use crate::ptx::Parsed;
+use crate::ptx::exec::Step;
 use crate::ptx::program::{Collective, Control, Dst, Effect, Lanes, Op, Src};
 use crate::ptx::types::Type;
-use crate::runtime::{Tally, junk};
+use crate::runtime::{FaultKind, Tally, junk};
 
 impl Decoder<'_, '_> {
     pub(super) fn sync_aligned(&mut self) -> Parsed<()> {
@@ -14,7 +15,7 @@ impl Decoder<'_, '_> {
     }
 
     /// Emits an operation of the whole warp.
-    pub(super) fn whole_warp(
+    fn whole_warp(
         &mut self,
         mnemonic: String,
         is_aligned: bool,
@@ -24,6 +25,26 @@ impl Decoder<'_, '_> {
     ) -> Parsed<()> {
         let members = self.builder.constant(u32::MAX.into())?;
         self.emit(Op::Control(Control::Collective(Collective { mnemonic, is_aligned, members, srcs, dsts, effect })))
+    }
+
+    /// Emits an action that all 32 lanes take together, once. `srcs` are what may not be an accumulator in flight.
+    pub(super) fn full_warp(
+        &mut self,
+        srcs: Vec<Src>,
+        action: impl Fn(&mut Step) -> Result<(), FaultKind> + Send + Sync + 'static,
+    ) -> Parsed<()> {
+        let effect = Effect::Act { action: Box::new(action), needs_all_lanes: true };
+        self.whole_warp(self.mnemonic.clone(), true, Vec::new(), srcs, effect)
+    }
+
+    /// Emits an action that the lanes which have not exited take together, once.
+    pub(super) fn live_lanes(
+        &mut self,
+        is_aligned: bool,
+        action: impl Fn(&mut Step) -> Result<(), FaultKind> + Send + Sync + 'static,
+    ) -> Parsed<()> {
+        let effect = Effect::Act { action: Box::new(action), needs_all_lanes: false };
+        self.whole_warp(self.mnemonic.clone(), is_aligned, Vec::new(), Vec::new(), effect)
     }
 
     /// Takes `.sync` and the final operand, the member mask, and emits an exchange among those members.
@@ -66,7 +87,7 @@ pub(super) fn barrier(d: &mut Decoder) -> Parsed<()> {
         return d.exchange(Vec::new(), Vec::new(), |_, _, _| [0; 2]);
     }
     if d.flag("cluster") {
-        return Err("clusters of blocks are not supported".into());
+        return mbarrier::cluster_barrier(d);
     }
     d.flag("cta");
     let is_aligned = d.opcode == "bar" || d.flag("aligned");

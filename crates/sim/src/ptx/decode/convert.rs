@@ -7,10 +7,13 @@ use crate::float::{Format, Rounding};
 use crate::ptx::Parsed;
 use crate::ptx::program::Src;
 use crate::ptx::types::{Kind, Type};
+use crate::ptx::units::matrix::Scale;
 
 pub(super) fn convert(d: &mut Decoder) -> Parsed<()> {
     if d.flag("pack") {
         return pack(d);
+    } else if let Some(position) = d.modifiers.iter().position(|&name| name == "ue8m0x2") {
+        return exponents(d, position + 1 == d.modifiers.len());
     }
     let is_convertible = |ty: Type| ty.format().is_some() || (ty.is_integer() && !ty.is_pair);
     let to = d.ty(is_convertible)?;
@@ -19,7 +22,7 @@ pub(super) fn convert(d: &mut Decoder) -> Parsed<()> {
     let is_valid = match (is_ordinary(to), is_ordinary(from)) {
         (true, true) => true,
         (false, true) => from == Type::F32 && to.bits <= 32,
-        (false, false) => to.is_pair && from.is_pair && to.bits + from.bits == 48,
+        (false, false) => to.is_pair && from.is_pair && to.bits.max(from.bits) == 32 && to.bits != from.bits,
         (true, false) => false,
     };
     if !is_valid {
@@ -87,6 +90,31 @@ fn between_floats(d: &mut Decoder, result: Mode, source: Mode) -> Parsed<impl Fn
         let value = to_integral.map_or(value, |rounding| rounding.to_integral(value));
         result.output(to.round(value.clamp(-bound, bound), rounding))
     })
+}
+
+/// To or from a pair of `ue8m0`, which are biased exponents of two.
+fn exponents(d: &mut Decoder, is_source: bool) -> Parsed<()> {
+    const NAN: u64 = 0xff;
+    d.flag("ue8m0x2");
+    let other = d.ty(|ty| ty.format() == Some(Format::BF16) && ty.is_pair || ty == Type::F32 && !is_source)?;
+    if is_source {
+        d.one_of(&["rn"])?;
+        let widen = |byte: u64| Format::BF16.round(Scale::Ue8m0.value(byte as u8), Rounding::NearestEven);
+        return d.compute(Type::B32, &[Type::B16], move |[a, ..]| widen(a >> 8) << 16 | widen(a));
+    }
+    let rounds_up = d.one_of(&["rz", "rp"])? == "rp";
+    let largest = if d.flag("satfinite") { NAN - 1 } else { NAN };
+    let narrow = move |single: u64| {
+        let magnitude = Format::F32.abs(single);
+        // Code 0 is 2^-127, which as a float is subnormal.
+        let floor = (magnitude >> 23 << 23).max(1 << 22);
+        let code = (magnitude >> 23) + u64::from(rounds_up && magnitude > floor);
+        if Format::F32.is_nan(single) { NAN } else { code.min(largest) }
+    };
+    match other.is_pair {
+        true => d.compute(Type::B16, &[other], move |[a, ..]| narrow(a & 0xffff_0000) << 8 | narrow(a << 16)),
+        false => d.compute(Type::B16, &[other; 2], move |[high, low, ..]| narrow(high) << 8 | narrow(low)),
+    }
 }
 
 /// `cvt.pack.sat`: saturates two integers and shifts them into a third.

@@ -1,105 +1,133 @@
-//! `ldmatrix` and the dense `mma` shapes `m16n8k*`.
-//!
-//! A fragment is made of tiles of 8 rows by 16 bytes, one register each. Lanes `4r` to `4r + 3` hold row `r` of a tile,
-//! a word apiece. A's tiles go down the rows first and then along k; B is held transposed, and its tiles go along k.
-//! Products are summed in double precision and rounded once, where the manual leaves order and rounding open.
+//! `ldmatrix`, `stmatrix` and `movmatrix`: tiles between rows of 16 bytes in shared memory and a warp's registers.
 
 use super::Decoder;
-use crate::bits::low_mask;
-use crate::float::{Format, Rounding};
+use crate::bits::{field, low_mask};
 use crate::ptx::Parsed;
-use crate::ptx::program::{Effect, Lanes};
-use crate::ptx::types::{Kind, Type};
+use crate::ptx::program::WARP_SIZE;
+use crate::ptx::types::Type;
+use crate::ptx::units::shared_matrix::{CHUNK, load_chunk};
 use crate::runtime::Space;
 
-/// The element at a row and column of a tile.
-fn element(tile: &Lanes, bits: u32, row: usize, column: usize) -> u64 {
-    let position = column * bits as usize;
-    tile[4 * row + position / 32] >> (position % 32) & low_mask(bits)
+/// Some tiles, whose rows are named by the lanes in turn.
+#[derive(Clone, Copy)]
+struct Tiles {
+    count: usize,
+    /// For each tile. One of 16 rows takes two registers.
+    rows: usize,
+    element_bits: u32,
+    is_transposed: bool,
+}
+
+impl Tiles {
+    fn decode(d: &mut Decoder, shapes: &[&str]) -> Parsed<Tiles> {
+        d.sync_aligned()?;
+        let shape = d.one_of(shapes)?;
+        let count = usize::from(d.one_of(&["x1", "x2", "x4"])?.as_bytes()[1] - b'0');
+        let is_transposed = d.flag("trans");
+        let rows = if shape == "m16n16" { 16 } else { 8 };
+        let is_valid = match shape {
+            "m8n8" => d.flag("b16"),
+            "m8n16" => d.flag("b8x16") && !is_transposed,
+            "m16n16" => d.any_of(&["b8", "b8x16"]).is_some() && is_transposed && count < 4,
+            _ => d.flag("b8") && is_transposed,
+        };
+        let element_bits = if shape == "m8n8" { 16 } else { 8 };
+        let tiles = Tiles { count, rows, element_bits, is_transposed };
+        if is_valid { Ok(tiles) } else { Err("these modifiers do not go with this shape".into()) }
+    }
+
+    fn registers(self) -> usize {
+        self.count * self.rows / 8
+    }
+
+    /// Calls `visit` with each element's register, lane and first bit, and with its row and column in memory.
+    ///
+    /// The manual shows bytes only in figures. Their order is from Triton's `lowerLdStMatrix`.
+    fn for_each(self, mut visit: impl FnMut(usize, usize, u32, usize, usize)) {
+        let per_register = (32 / self.element_bits) as usize;
+        let per_tile = per_register * self.rows / 8;
+        let run = self.rows / 4;
+        for index in 0..self.count * per_tile {
+            let within = index % per_tile;
+            let shift = (index % per_register) as u32 * self.element_bits;
+            for lane in 0..WARP_SIZE {
+                let (row, column) = match self.is_transposed {
+                    true => (lane % 4 * run + within % run, lane / 4 + within / run * 8),
+                    false => (lane / 4, lane % 4 * per_register + within),
+                };
+                visit(index / per_register, lane, shift, index / per_tile * self.rows + row, column);
+            }
+        }
+    }
+}
+
+fn space(d: &mut Decoder) -> Space {
+    if d.any_of(&["shared", "shared::cta"]).is_some() { Space::Shared } else { Space::Generic }
 }
 
 pub(super) fn load(d: &mut Decoder) -> Parsed<()> {
-    d.sync_aligned()?;
-    d.one_of(&["m8n8"])?;
-    d.one_of(&["b16"])?;
-    let count = usize::from(d.one_of(&["x1", "x2", "x4"])?.as_bytes()[1] - b'0');
-    let is_transposed = d.flag("trans");
-    let space = if d.any_of(&["shared", "shared::cta"]).is_some() { Space::Shared } else { Space::Generic };
-    let dsts = d.dst_words(Type::B32, count, Type::accepts)?;
-    let address = d.address(space)?;
-    d.whole_warp(d.mnemonic.clone(), true, dsts, vec![address.base], Effect::LoadMatrix { address, is_transposed })
-}
-
-/// The value of an element of A, B or C. Every integer sum is exact as a double.
-fn value(ty: Type, bits: u64) -> f64 {
-    match ty.format() {
-        Some(format) => format.to_f64(bits >> (ty.bits - format.width())),
-        None => ty.number(bits) as f64,
-    }
-}
-
-fn element_type(d: &mut Decoder) -> Parsed<Type> {
-    let ty = d.take(|name| match name {
-        "e4m3" => Some(Type::new(Kind::Float(Format::E4M3), 8)),
-        "e5m2" => Some(Type::new(Kind::Float(Format::E5M2), 8)),
-        "s4" => Some(Type::new(Kind::Signed, 4)),
-        "u4" => Some(Type::new(Kind::Unsigned, 4)),
-        "f16" | "bf16" | "tf32" | "f32" | "s8" | "u8" | "s32" => Type::parse(name),
-        _ => None,
-    });
-    ty.ok_or_else(|| "a type is missing or not supported".into())
-}
-
-pub(super) fn multiply(d: &mut Decoder) -> Parsed<()> {
-    d.sync_aligned()?;
-    let depth = d
-        .take(|name| name.strip_prefix("m16n8k")?.parse::<u8>().ok())
-        .ok_or("only the shapes m16n8k* are supported")?;
-    d.one_of(&["row"]).and(d.one_of(&["col"]))?;
-    let result = element_type(d)?;
-    let a = element_type(d)?;
-    let b = element_type(d)?;
-    let c = element_type(d)?;
-    let saturates = result == Type::S32 && d.flag("satfinite");
-    let depth = usize::from(depth);
-    let per_tile = 128 / a.bits as usize;
-    let is_accumulator = |ty: Type| matches!(ty.format(), Some(Format::F16 | Format::F32)) || ty == Type::S32;
-    if a.bits != b.bits || ![per_tile, 2 * per_tile].contains(&depth) || !is_accumulator(result) || !is_accumulator(c) {
-        return Err("these types do not go with this shape".into());
-    }
-    let b_tiles = depth / per_tile;
-    let first_b = 2 * b_tiles;
-    let first_c = 3 * b_tiles;
-    // Each lane has four elements of an accumulator.
-    let dsts = d.dst_words(Type::B32, result.size(), Type::accepts)?;
-    let mut srcs = Vec::new();
-    for count in [2 * b_tiles, b_tiles, c.size()] {
-        srcs.extend(d.src_words(Type::B32, count, Type::accepts)?);
-    }
-    let exchange = move |inputs: &[Lanes], _, lane: usize| {
-        let mut words = [0; 4];
-        for index in 0..4 {
-            let half = index / 2;
-            let row = lane / 4;
-            let column = lane % 4 * 2 + index % 2;
-            let product = |k: usize| {
-                let tile = k / per_tile;
-                let along = k % per_tile;
-                value(a, element(&inputs[2 * tile + half], a.bits, row, along))
-                    * value(b, element(&inputs[first_b + tile], b.bits, column, along))
-            };
-            let from = index * c.bits as usize;
-            let to = index * result.bits as usize;
-            let addend = value(c, inputs[first_c + from / 32][lane] >> (from % 32) & low_mask(c.bits));
-            let sum = (0..depth).map(product).fold(addend, |sum, term| sum + term);
-            let bits = match result.format() {
-                Some(format) => format.round(sum, Rounding::NearestEven),
-                None if saturates => result.saturate(sum as i128),
-                None => sum as i64 as u64,
-            };
-            words[to / 32] |= bits << (to % 32);
-        }
-        words
+    let tiles = Tiles::decode(d, &["m8n8", "m8n16", "m16n16"])?;
+    let stored_bits = match d.any_of(&["b4x16_p64", "b6x16_p32"]) {
+        Some("b4x16_p64") => 4,
+        Some(_) => 6,
+        None => tiles.element_bits,
     };
-    d.whole_warp(d.mnemonic.clone(), true, dsts, srcs, Effect::Exchange(Box::new(exchange)))
+    let space = space(d);
+    let dsts = d.dst_words(Type::B32, tiles.registers(), Type::accepts)?;
+    let address = d.address(space)?;
+    d.full_warp(Vec::new(), move |step| {
+        let mut rows = [0; WARP_SIZE];
+        for (lane, row) in rows.iter_mut().enumerate().take(tiles.count * tiles.rows) {
+            step.lane = lane;
+            let thread = step.thread();
+            let address = step.shared_address(address)?;
+            *row = u128::from_le_bytes(load_chunk(&mut step.machine.memory, thread, address)?);
+        }
+        let mut registers = [[0; WARP_SIZE]; 4];
+        tiles.for_each(|register, lane, shift, row, column| {
+            let element = (rows[row] >> (column as u32 * stored_bits)) as u64 & low_mask(stored_bits);
+            registers[register][lane] |= element << shift;
+        });
+        step.set_registers(&dsts, &registers);
+        Ok(())
+    })
+}
+
+pub(super) fn store(d: &mut Decoder) -> Parsed<()> {
+    let tiles = Tiles::decode(d, &["m8n8", "m16n8"])?;
+    let space = space(d);
+    let address = d.address(space)?;
+    let srcs = d.src_words(Type::B32, tiles.registers(), Type::accepts)?;
+    d.full_warp(srcs.clone(), move |step| {
+        let registers = step.registers(&srcs);
+        let mut rows = [0u128; WARP_SIZE];
+        tiles.for_each(|register, lane, shift, row, column| {
+            let element = field(registers[register][lane], shift, tiles.element_bits);
+            rows[row] |= u128::from(element) << (column as u32 * tiles.element_bits);
+        });
+        for (lane, row) in rows.iter().enumerate().take(tiles.count * tiles.rows) {
+            step.lane = lane;
+            let thread = step.thread();
+            let address = step.shared_address(address)?;
+            step.machine.memory.store(thread, Space::Shared, address, &row.to_le_bytes(), CHUNK as u64)?;
+        }
+        Ok(())
+    })
+}
+
+pub(super) fn transpose(d: &mut Decoder) -> Parsed<()> {
+    d.sync_aligned()?;
+    d.one_of(&["m8n8"]).and(d.one_of(&["trans"])).and(d.one_of(&["b16"]))?;
+    let dst = d.dst(Type::B32)?;
+    let src = d.src(Type::B32)?;
+    d.full_warp(vec![src], move |step| {
+        let tile = step.registers(&[src])[0];
+        let element = |row: usize, column: usize| field(tile[4 * row + column / 2], 16 * (column as u32 % 2), 16);
+        let transposed = std::array::from_fn(|lane| {
+            let row = lane % 4 * 2;
+            element(row + 1, lane / 4) << 16 | element(row, lane / 4)
+        });
+        step.set_registers(&[dst], &[transposed]);
+        Ok(())
+    })
 }

@@ -4,7 +4,7 @@
 //! so orderings, scopes, fences and cache hints are checked for spelling and change nothing.
 
 use super::float::{self, Mode};
-use super::{Decoder, integer};
+use super::{Decoder, asynchronous, integer};
 use crate::float::{Format, Operation, Rounding};
 use crate::ptx::Parsed;
 use crate::ptx::parse::Operand;
@@ -13,8 +13,6 @@ use crate::ptx::types::{Kind, Type};
 use crate::runtime::Space;
 
 const SCOPES: &[&str] = &["cta", "cluster", "gpu", "sys"];
-/// The most bytes that one instruction moves for a lane.
-const MAX_ACCESS: usize = 32;
 
 impl Decoder<'_, '_> {
     /// Takes the cache hints, and the policy operand that one of them adds at the end.
@@ -49,7 +47,7 @@ impl Decoder<'_, '_> {
     fn shape(&mut self, is_allowed: impl Fn(Type) -> bool) -> Parsed<(Type, usize)> {
         let count = self.vector_length();
         let ty = self.ty(is_allowed)?;
-        if count * ty.size() > MAX_ACCESS { Err("the vector is too wide".into()) } else { Ok((ty, count)) }
+        if count * ty.size() > Access::MAX_SIZE { Err("the vector is too wide".into()) } else { Ok((ty, count)) }
     }
 }
 
@@ -64,7 +62,7 @@ fn word_size(ty: Type) -> usize {
 
 pub(super) fn load(d: &mut Decoder) -> Parsed<()> {
     let space = d.space();
-    let may_spin = d.ordering("acquire")?;
+    let is_strong = d.ordering("acquire")?;
     if space == Space::Global {
         d.flag("nc");
     }
@@ -73,21 +71,29 @@ pub(super) fn load(d: &mut Decoder) -> Parsed<()> {
     let (ty, count) = d.shape(is_storable)?;
     let dsts = d.dst_words(ty, count, Type::accepts_wider)?;
     let address = d.address(space)?;
-    d.emit(Op::Access(Access::Load { address, dsts, size: word_size(ty), signed: ty.is_signed(), may_spin }))
+    d.emit(Op::Access(Access::Load { address, dsts, size: word_size(ty), signed: ty.is_signed(), is_strong }))
 }
 
 pub(super) fn store(d: &mut Decoder) -> Parsed<()> {
+    match d.any_of(&["async", "bulk"]) {
+        Some("async") => return asynchronous::store(d),
+        Some(_) => return asynchronous::clear(d),
+        None => {}
+    }
     let space = d.space();
-    d.ordering("release")?;
+    let is_strong = d.ordering("release")?;
     d.any_of(&["wb", "cg", "cs", "wt"]);
     d.cache_hints()?;
     let (ty, count) = d.shape(is_storable)?;
     let address = d.address(space)?;
     let srcs = d.src_words(ty, count, Type::accepts_wider)?;
-    d.emit(Op::Access(Access::Store { address, srcs, size: word_size(ty) }))
+    d.emit(Op::Access(Access::Store { address, srcs, size: word_size(ty), is_strong }))
 }
 
 pub(super) fn atomic(d: &mut Decoder) -> Parsed<()> {
+    if d.opcode == "red" && d.flag("async") {
+        return asynchronous::store(d);
+    }
     let space = d.space();
     d.any_of(&["relaxed", "acquire", "release", "acq_rel"]);
     d.any_of(SCOPES);
@@ -114,8 +120,14 @@ pub(super) fn atomic(d: &mut Decoder) -> Parsed<()> {
     let address = d.address(space)?;
     let expected = if operation == "cas" { d.src_words(ty, count, Type::accepts)? } else { Vec::new() };
     let operands = d.src_words(ty, count, Type::accepts)?;
+    let atomic = Atomic { address, size: word_size(ty), dsts, expected, operands, update: update(operation, ty) };
+    d.emit(Op::Access(Access::Atomic(atomic)))
+}
+
+/// What an atomic operation or a reduction makes of an element.
+pub(super) fn update(operation: &str, ty: Type) -> Update {
     let is_max = operation == "max";
-    let update: Update = match (operation, ty.format()) {
+    match (operation, ty.format()) {
         ("add", Some(format)) => Box::new(move |space, old, operand| {
             // Single-precision additions flush subnormal numbers in global memory, but not in shared.
             let mode = Mode { ftz: format == Format::F32 && space == Space::Global, ..Mode::plain(format) };
@@ -134,9 +146,7 @@ pub(super) fn atomic(d: &mut Decoder) -> Parsed<()> {
         ("inc", _) => Box::new(|_, old, limit| if old >= limit { 0 } else { old + 1 }),
         ("dec", _) => Box::new(|_, old, limit| if old == 0 || old > limit { limit } else { old - 1 }),
         _ => Box::new(|_, _, operand| operand),
-    };
-    let atomic = Atomic { address, size: word_size(ty), dsts, expected, operands, update, result: |old, _| old };
-    d.emit(Op::Access(Access::Atomic(atomic)))
+    }
 }
 
 pub(super) fn stack(d: &mut Decoder) -> Parsed<()> {
@@ -157,10 +167,16 @@ pub(super) fn stack(d: &mut Decoder) -> Parsed<()> {
 
 pub(super) fn fence(d: &mut Decoder) -> Parsed<()> {
     if d.flag("proxy") {
-        d.one_of(&["alias", "async"])?;
-        d.space();
-        return Ok(());
+        match d.one_of(&["alias", "async", "async::generic", "tensormap::generic"])? {
+            "alias" | "async" => {
+                d.space();
+                return Ok(());
+            }
+            "tensormap::generic" if d.has_more() => _ = d.address(Space::Generic).and(d.immediate())?,
+            _ => {}
+        }
     }
+    d.any_of(&["sync_restrict::shared::cluster", "sync_restrict::shared::cta"]);
     d.flag("mbarrier_init");
     d.any_of(&["sc", "acq_rel", "acquire", "release"]);
     d.one_of(if d.opcode == "membar" { &["cta", "gl", "sys"] } else { SCOPES }).map(drop)
@@ -175,7 +191,7 @@ pub(super) fn cache_hint(d: &mut Decoder) -> Parsed<()> {
         let fraction = &[Type::F32][..usize::from(d.operands.len() > 1)];
         return d.compute(ty, fraction, |_| 0);
     }
-    d.any_of(&["L1", "L2"]);
+    d.any_of(&["L1", "L2", "tensormap"]);
     let space = d.space();
     d.address(space)?;
     if matches!(d.opcode, "applypriority" | "discard") {

@@ -13,20 +13,29 @@ mod convert;
 mod float;
 mod integer;
 mod matrix;
+mod mbarrier;
 mod memory;
+mod mma;
 mod moves;
 mod operands;
+mod tcgen05;
+mod tcgen05_mma;
+mod tensor_copy;
 mod video;
+mod wgmma;
+mod wmma;
 
 use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
 use super::Parsed;
+use super::exec::Step;
 use super::parse::{Builder, Operand};
 use super::program::{Assignment, Dst, Formula, Lanes, Op, Src, WARP_SIZE};
 use super::types::Type;
 use crate::bits::set_bits;
+use crate::runtime::FaultKind;
 
 type Modifiers<'a> = SmallVec<[&'a str; 8]>;
 type Rule = fn(&mut Decoder) -> Parsed<()>;
@@ -72,7 +81,9 @@ fn rule(opcode: &str, is_float: bool) -> Option<Rule> {
         ("st", _) => memory::store,
         ("atom" | "red", _) => memory::atomic,
         ("cp", _) => asynchronous::copy,
-        ("mbarrier", _) => asynchronous::mbarrier,
+        ("tensormap", _) => tensor_copy::edit_map,
+        ("mbarrier", _) => mbarrier::mbarrier,
+        ("mapa" | "getctarank", _) => mbarrier::cluster_address,
         ("alloca" | "stacksave" | "stackrestore", _) => memory::stack,
         ("fence" | "membar", _) => memory::fence,
         ("prefetch" | "prefetchu" | "applypriority" | "discard" | "createpolicy", _) => memory::cache_hint,
@@ -89,7 +100,12 @@ fn rule(opcode: &str, is_float: bool) -> Option<Rule> {
         ("elect", _) => collective::elect,
         ("activemask", _) => collective::active_mask,
         ("ldmatrix", _) => matrix::load,
-        ("mma", _) => matrix::multiply,
+        ("stmatrix", _) => matrix::store,
+        ("movmatrix", _) => matrix::transpose,
+        ("mma", _) => mma::multiply,
+        ("wmma", _) => wmma::wmma,
+        ("wgmma", _) => wgmma::wgmma,
+        ("tcgen05", _) => tcgen05::tcgen05,
         _ => return None,
     })
 }
@@ -196,6 +212,14 @@ impl<'a, 'b> Decoder<'a, 'b> {
         let dst = self.dst(result)?;
         let srcs = self.srcs(sources)?;
         self.assign(dst, &srcs, f)
+    }
+
+    /// Emits an action that each thread takes by itself.
+    fn each_thread(
+        &mut self,
+        action: impl Fn(&mut Step) -> Result<(), FaultKind> + Send + Sync + 'static,
+    ) -> Parsed<()> {
+        self.emit(Op::Act(Box::new(action)))
     }
 
     fn emit(&mut self, op: Op) -> Parsed<()> {

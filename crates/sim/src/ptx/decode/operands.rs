@@ -5,6 +5,7 @@ use crate::bits::low_mask;
 use crate::ptx::Parsed;
 use crate::ptx::parse::{Constant, Operand, Symbol};
 use crate::ptx::program::{Address, Dst, Guard, Program, Slot, Src};
+use crate::ptx::special::Special;
 use crate::ptx::types::{Kind, Type};
 use crate::runtime::Space;
 
@@ -187,6 +188,13 @@ impl<'a> Decoder<'a, '_> {
     pub(super) fn location(&mut self, operand: &Operand<'a>) -> Parsed<Option<Location>> {
         let Operand::Name { name, component: None, offset } = *operand else { return Ok(None) };
         let (space, base) = match self.builder.find(name) {
+            Some(Symbol::Static { space: space @ Space::Shared, address, .. }) => {
+                let base = Src::Slot(self.builder.special_slot("shared base", None, Special::SHARED_BASE));
+                return Ok(Some(Location { space, base, offset: offset.wrapping_add(address) }));
+            }
+            Some(Symbol::DynamicShared) => {
+                (Space::Shared, Src::Slot(self.builder.special_slot("dynamic shared", None, Special::DYNAMIC_SHARED)))
+            }
             Some(Symbol::Static { space, address, .. }) => (space, self.builder.constant(address)?),
             Some(Symbol::Stack { address, .. }) => (Space::Local, Src::Slot(address)),
             Some(Symbol::Function(index)) => (Space::Generic, self.builder.constant(Program::function_address(index))?),
@@ -202,7 +210,7 @@ impl<'a> Decoder<'a, '_> {
 
     /// An operand in brackets, for an instruction that names `space`.
     pub(super) fn address(&mut self, mut space: Space) -> Parsed<Address> {
-        let Operand::Address { base, offset } = self.next()? else {
+        let Operand::Address { base, mut offset } = self.next()? else {
             return Err("expected an address in brackets".into());
         };
         let base = match base {
@@ -215,6 +223,7 @@ impl<'a> Decoder<'a, '_> {
                         return Err(format!("`{name}` is not in {space} memory"));
                     }
                     space = location.space;
+                    offset = offset.wrapping_add(location.offset);
                     location.base
                 }
                 None => {

@@ -173,8 +173,10 @@ fn call_driver(
     let args = call.args.iter().map(|&arg| Ok(read_le(&frame.load(arg, lane, &machine.memory)?)));
     let result = match (name, &args.collect::<Result<Vec<u64>, FaultKind>>()?[..]) {
         ("vprintf", &[format, arguments]) => machine.vprintf(thread, format, arguments)? as u64,
-        ("malloc", &[size]) => machine.memory.malloc(size),
-        ("free", &[address]) => machine.memory.free(address).map(|()| 0)?,
+        ("malloc", &[size]) => machine.memory.require_order().map(|()| machine.memory.malloc(size))?,
+        ("free", &[address]) => {
+            machine.memory.require_order().and_then(|()| machine.memory.free(address)).map(|()| 0)?
+        }
         ("__assertfail", &[condition, file, line, ..]) => {
             return Err(machine.failed_assertion(thread, condition, file, line as u32));
         }

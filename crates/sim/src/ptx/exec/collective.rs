@@ -5,11 +5,13 @@
 
 use smallvec::SmallVec;
 
+use super::step::Stall;
 use super::warp::{Group, State, Warp};
 use super::{LaneFault, first_lane, in_lane, undefined};
-use crate::bits::{read_le, set_bits};
-use crate::ptx::program::{Address, Collective, Control, Effect, Op, WARP_SIZE};
-use crate::runtime::{Arrival, Fault, FaultKind, Machine, Memory, Tally};
+use crate::bits::set_bits;
+use crate::ptx::program::{Action, Collective, Control, Effect, Op, WARP_SIZE};
+use crate::ptx::units::Units;
+use crate::runtime::{Actor, Arrival, Fault, FaultKind, Machine, Manner, Tally};
 
 type Party = SmallVec<[Group; 4]>;
 
@@ -47,11 +49,11 @@ impl<'p> Warp<'p> {
     }
 
     /// Completes every operation whose wait is over.
-    pub(super) fn wake(&mut self, machine: &mut Machine) -> Result<(), Box<Fault>> {
+    pub(super) fn wake(&mut self, machine: &mut Machine, units: &mut Units) -> Result<(), Box<Fault>> {
         while let Some(party) = self.groups.iter().find_map(|&group| self.full_party(group)) {
-            self.complete(&party, machine).map_err(|fault| {
+            self.complete(&party, machine, units).map_err(|fault| {
                 let culprit = party.iter().find(|group| group.lanes >> fault.lane & 1 == 1).unwrap_or(&party[0]);
-                self.locate(fault, *culprit, machine)
+                self.locate(fault, *culprit, machine, units.failed_site)
             })?;
         }
         // A barrier holds all of a warp or none of it.
@@ -85,7 +87,7 @@ impl<'p> Warp<'p> {
         Some(self.party(group)).filter(|party| lanes_of(party) == members & self.frames[0].lanes)
     }
 
-    fn complete(&mut self, party: &[Group], machine: &mut Machine) -> Result<(), LaneFault> {
+    fn complete(&mut self, party: &[Group], machine: &mut Machine, units: &mut Units) -> Result<(), LaneFault> {
         let collective = self.collective(party[0]);
         let lanes = lanes_of(party);
         if let Some(&aligned) = party.iter().find(|&&group| self.collective(group).is_aligned)
@@ -98,23 +100,25 @@ impl<'p> Warp<'p> {
                 format!("the whole warp must execute this together, but part is at line {line}"),
             );
         }
+        let thread = self.index * WARP_SIZE + first_lane(lanes);
+        if let Some(sanitizer) = machine.memory.sanitizer() {
+            sanitizer.converge(thread);
+        }
         match &collective.effect {
             Effect::Exchange(exchange) => self.release(party, |warp, lane| exchange(&warp.gathered, lanes, lane)),
-            &Effect::LoadMatrix { address, is_transposed } => {
-                let rows = self.load_rows(address, 8 * collective.dsts.len(), lanes, &machine.memory)?;
-                self.release(party, |_, lane| {
-                    let major = lane / 4;
-                    let minor = lane % 4 * 2;
-                    let at = |tile: usize, minor: usize| match is_transposed {
-                        true => rows[8 * tile + minor][major],
-                        false => rows[8 * tile + major][minor],
-                    };
-                    [0, 1, 2, 3].map(|tile| at(tile, minor + 1) << 16 | at(tile, minor))
-                });
+            Effect::Act { needs_all_lanes: true, .. } if party[0].lanes != u32::MAX => {
+                return undefined(first_lane(lanes), "every thread of the warp must execute this together".into());
             }
+            Effect::Act { action, .. } => self.act_together(action, party, machine, units)?,
             &Effect::Barrier { waits, .. } => {
                 let arrival = self.arrival(party, waits)?;
-                machine.barriers.arrive(self.index, arrival).map_err(in_lane(first_lane(lanes)))?;
+                if let Some(sanitizer) = machine.memory.sanitizer().filter(|_| arrival.warps.is_none()) {
+                    let actor = Actor { thread, site: self.instruction(party[0]).site(), manner: Manner::Plain };
+                    sanitizer
+                        .attend(actor, arrival.barrier, collective.is_aligned)
+                        .map_err(in_lane(first_lane(lanes)))?;
+                }
+                machine.arrive(self.index, arrival).map_err(in_lane(first_lane(lanes)))?;
                 if waits {
                     self.groups.iter_mut().for_each(|group| group.state = State::AtBarrier);
                 } else {
@@ -150,25 +154,25 @@ impl<'p> Warp<'p> {
         Ok(Arrival { barrier, warps: (threads != 0).then_some(threads / WARP_SIZE as u32), waits, tally })
     }
 
-    /// The 16-bit elements of the rows that the first `count` lanes point to.
-    fn load_rows(
-        &self,
-        address: Address,
-        count: usize,
-        lanes: u32,
-        memory: &Memory,
-    ) -> Result<[[u64; 8]; WARP_SIZE], LaneFault> {
-        if lanes != u32::MAX {
-            return undefined(first_lane(lanes), "a matrix load needs every thread of the warp".into());
+    fn act_together(
+        &mut self,
+        action: &Action,
+        party: &[Group],
+        machine: &mut Machine,
+        units: &mut Units,
+    ) -> Result<(), LaneFault> {
+        let leader = first_lane(party[0].lanes);
+        let stall = self.act(action, party[0], 1 << leader, machine, units)?;
+        // What it stored counts as every lane's.
+        if let Some(sanitizer) = machine.memory.sanitizer() {
+            sanitizer.converge(self.index * WARP_SIZE);
         }
-        let mut rows = [[0; 8]; WARP_SIZE];
-        for (lane, row) in rows.iter_mut().enumerate().take(count) {
-            let start = self.gathered[0][lane].wrapping_add(address.offset) & address.mask;
-            let bytes =
-                memory.read(self.index * WARP_SIZE + lane, address.space, start, 16, 16).map_err(in_lane(lane))?;
-            row.iter_mut().zip(bytes.chunks(2)).for_each(|(element, bytes)| *element = read_le(bytes));
+        let lanes = lanes_of(party);
+        self.groups.retain(|group| group.lanes & lanes == 0);
+        for &group in party {
+            self.add(group.at(if stall == Some(Stall::Retry) { group.pc } else { group.pc + 1 }));
         }
-        Ok(rows)
+        Ok(())
     }
 
     /// Writes each lane's results, and moves the party past its operation.
@@ -192,7 +196,7 @@ impl<'p> Warp<'p> {
 
     /// The fault to report when this warp is blocked and nothing else can run.
     pub fn deadlock(&self, machine: &Machine) -> Box<Fault> {
-        let Some(&group) = self.groups.first() else {
+        let Some(&group) = self.stalled.as_ref().or(self.groups.first()) else {
             return machine.fault(
                 FaultKind::Deadlock("the warp has finished".into()),
                 self.index * WARP_SIZE,
@@ -200,12 +204,18 @@ impl<'p> Warp<'p> {
             );
         };
         let reason = match group.state {
+            _ if self.is_stalled() => "nothing is left that could end the phase that it waits for".into(),
             State::Gathering { members } => {
                 let missing = members & self.frames[0].lanes & !lanes_of(&self.party(group));
                 format!("lanes {missing:#010x} of the warp wait elsewhere")
             }
             _ => machine.barriers.describe_wait(self.index).unwrap_or_default(),
         };
-        self.locate(LaneFault { lane: first_lane(group.lanes), kind: FaultKind::Deadlock(reason) }, group, machine)
+        self.locate(
+            LaneFault { lane: first_lane(group.lanes), kind: FaultKind::Deadlock(reason) },
+            group,
+            machine,
+            None,
+        )
     }
 }

@@ -1,18 +1,29 @@
-//! Runs a launch: blocks one after another, and the warps of a block in turns.
+//! Runs a launch: clusters one after another, and the warps of their blocks in turns.
 
 mod access;
 mod call;
 mod collective;
 mod frame;
+mod products;
+mod step;
 mod warp;
 
+pub(super) use step::{Stall, Step};
 pub use warp::Progress;
 pub(super) use warp::Warp;
 
 use super::program::{Function, Kernel, Program, WARP_SIZE};
+use super::units::Units;
 use crate::bits::low_mask;
 use crate::launch::{Launch, LaunchError, Outcome, check_arg_sizes};
-use crate::runtime::{Fault, FaultKind, Limits, Machine, RunError, Space};
+use crate::runtime::{Fault, FaultKind, Limits, Machine, RunError, Space, coordinates};
+
+/// The most that Hopper and Blackwell allow, and that shared addresses can tell apart.
+const MAX_CLUSTER_BLOCKS: u64 = 16;
+/// About as many as an H100 holds, which bounds a cooperative launch.
+const MAX_RESIDENT_WARPS: u64 = 8192;
+/// After so many rounds in which warps only fail their waits, they are taken to wait for ever.
+const IDLE_ROUNDS: u32 = 4096;
 
 /// A fault and the lane that caused it. The scheduler adds the rest.
 struct LaneFault {
@@ -33,22 +44,64 @@ fn first_lane(lanes: u32) -> usize {
     lanes.trailing_zeros() as usize
 }
 
+/// The blocks of the `index`th cluster of the grid, in order of rank.
+fn cluster_blocks(machine: &Machine, index: u64) -> impl Iterator<Item = [u32; 3]> + use<> {
+    let size = machine.cluster_size;
+    let cluster = coordinates(index, [0, 1, 2].map(|axis| machine.grid_size[axis] / size[axis]));
+    (0..machine.cluster().len() as u64).map(move |rank| {
+        let within = coordinates(rank, size);
+        [0, 1, 2].map(|axis| cluster[axis] * size[axis] + within[axis])
+    })
+}
+
 impl Program {
-    /// Simulates a launch of one of the module's kernels. Every run starts from freshly initialized variables.
+    /// Simulates a launch of one of the module's kernels. Variables start afresh, unless the launch gives their contents.
     pub fn run(&self, launch: &Launch, limits: Limits) -> Result<Outcome, RunError> {
         let mut machine = Machine::new(launch, self.image.clone(), limits)?;
         let (function, kernel) = self.kernel_for(launch).map_err(LaunchError::Invalid)?;
+        machine.cluster_size = cluster_size(kernel, launch).map_err(LaunchError::Invalid)?;
         let args = machine.arg_bytes(launch);
         let sizes: Vec<usize> = kernel.params.iter().map(|&(_, size)| size).collect();
         check_arg_sizes(&launch.kernel, &args, &sizes)?;
         for (&(address, _), bytes) in kernel.params.iter().zip(&args) {
             machine.memory.initialize(Space::Param, address, bytes).expect("the argument has its parameter's size");
         }
-        for block in machine.blocks() {
-            machine.begin_block(block, WARP_SIZE);
-            self.run_block(function, &mut machine)?;
+        self.set_variables(launch, &mut machine)?;
+
+        let clusters = machine.block_count() / machine.cluster().len() as u64;
+        if launch.is_cooperative {
+            let warps = machine.block_count().saturating_mul(machine.threads_per_block().div_ceil(WARP_SIZE) as u64);
+            if warps > MAX_RESIDENT_WARPS {
+                let message = format!("a cooperative launch can have {MAX_RESIDENT_WARPS} warps, not {warps}");
+                return Err(LaunchError::Invalid(message).into());
+            }
+            let blocks = Vec::from_iter((0..clusters).flat_map(|index| cluster_blocks(&machine, index)));
+            self.run_together(function, &mut machine, &blocks)?;
+        } else {
+            machine.run_grid(clusters, &mut (), |machine, (), mut indices| {
+                indices.try_for_each(|index| {
+                    let blocks = Vec::from_iter(cluster_blocks(machine, index));
+                    self.run_together(function, machine, &blocks)
+                })
+            })?;
         }
-        Ok(machine.finish(launch))
+
+        let wanted = self.variables.iter().filter(|_| launch.variables.is_some());
+        let variables = wanted.map(|(name, variable)| {
+            let bytes = machine.memory.read(0, variable.space, variable.address, variable.size, 1);
+            (name.clone(), bytes.expect("variables are never freed").to_vec())
+        });
+        Ok(Outcome { variables: variables.collect(), ..machine.finish(launch) })
+    }
+
+    fn set_variables(&self, launch: &Launch, machine: &mut Machine) -> Result<(), LaunchError> {
+        for (name, bytes) in launch.variables.iter().flatten() {
+            let Some(variable) = self.variables.get(name).filter(|variable| variable.size == bytes.len()) else {
+                return Err(LaunchError::Invalid(format!("there is no variable `{name}` of {} bytes", bytes.len())));
+            };
+            machine.memory.initialize(variable.space, variable.address, bytes).expect("the size is the variable's");
+        }
+        Ok(())
     }
 
     /// Finds the launch's kernel, and makes the checks that a driver would.
@@ -73,30 +126,60 @@ impl Program {
         }
     }
 
-    fn run_block(&self, kernel: &Function, machine: &mut Machine) -> Result<(), Box<Fault>> {
+    /// Runs blocks that are resident at once.
+    fn run_together(&self, kernel: &Function, machine: &mut Machine, blocks: &[[u32; 3]]) -> Result<(), Box<Fault>> {
+        machine.begin_clusters(blocks, WARP_SIZE);
         let threads = machine.threads_per_block();
         let mut warps = Vec::new();
-        for index in 0..threads.div_ceil(WARP_SIZE) {
-            let lanes = low_mask((threads - index * WARP_SIZE) as u32) as u32;
-            warps.push(Warp::start(self, kernel, machine, index, lanes)?);
+        for resident in 0..blocks.len() {
+            machine.switch_to(resident);
+            for index in 0..threads.div_ceil(WARP_SIZE) {
+                let lanes = low_mask((threads - index * WARP_SIZE) as u32) as u32;
+                warps.push((resident, Warp::start(self, kernel, machine, index, lanes)?));
+            }
         }
+        let units = &mut Units::default();
+        let mut idle_rounds = 0;
         while !warps.is_empty() {
             let issued = machine.issued();
-            let mut turn = 0;
-            while let Some(warp) = warps.get_mut(turn) {
-                if warp.resume(machine)? == Progress::Finished {
-                    warps.remove(turn);
-                    machine.barriers.exit_warp();
+            let phases = units.phases;
+            let mut is_idle = true;
+            let mut live = Vec::with_capacity(warps.len());
+            for (resident, mut warp) in warps {
+                if resident != machine.resident() {
+                    machine.switch_to(resident);
+                }
+                let turn_start = machine.issued();
+                let progress = warp.resume(machine, units)?;
+                is_idle &= warp.is_stalled() || machine.issued() == turn_start;
+                if progress == Progress::Finished {
+                    warp.retire(machine, units)?;
                 } else {
-                    turn += 1;
+                    live.push((resident, warp));
                 }
             }
-            if machine.issued() == issued && !warps.is_empty() {
-                // A warp that cannot gather its own lanes is the cause; those at barriers only wait for it.
-                let culprit = warps.iter().find(|warp| warp.is_gathering()).unwrap_or(&warps[0]);
+            warps = live;
+            idle_rounds = if is_idle && units.phases == phases { idle_rounds + 1 } else { 0 };
+            if (machine.issued() == issued || idle_rounds > IDLE_ROUNDS) && !warps.is_empty() {
+                // Warps at numbered barriers only wait for the others.
+                let is_cause = |(_, warp): &&(usize, Warp)| warp.is_gathering() || warp.is_stalled();
+                let (resident, culprit) = warps.iter().find(is_cause).unwrap_or(&warps[0]);
+                machine.switch_to(*resident);
                 return Err(culprit.deadlock(machine));
             }
         }
         Ok(())
+    }
+}
+
+fn cluster_size(kernel: &Kernel, launch: &Launch) -> Result<[u32; 3], String> {
+    let Launch { kernel: name, grid, .. } = launch;
+    let size = kernel.cluster_size.unwrap_or([1; 3]);
+    if !(1..=MAX_CLUSTER_BLOCKS).contains(&size.into_iter().fold(1, u64::saturating_mul)) {
+        Err(format!("kernel `{name}` has clusters of {size:?}, and a cluster has 1 to {MAX_CLUSTER_BLOCKS} blocks"))
+    } else if (0..3).any(|axis| !u64::from(grid[axis]).is_multiple_of(size[axis])) {
+        Err(format!("kernel `{name}` has clusters of {size:?}, which do not divide grid {grid:?}"))
+    } else {
+        Ok(size.map(|extent| extent as u32))
     }
 }

@@ -8,9 +8,13 @@
 use std::cmp::Reverse;
 
 use super::frame::Frame;
-use super::{LaneFault, first_lane, undefined};
-use crate::ptx::program::{Control, Function, Instruction, Lanes, Op, Program, WARP_SIZE};
-use crate::runtime::{Fault, FaultKind, Machine};
+use super::products::Products;
+use super::step::{Stall, Step};
+use super::{LaneFault, first_lane, in_lane, undefined};
+use crate::bits::set_bits;
+use crate::ptx::program::{Action, Control, Function, Instruction, Lanes, Op, Program, WARP_SIZE};
+use crate::ptx::units::Units;
+use crate::runtime::{Actor, Fault, FaultKind, Machine, Manner};
 
 /// About how many instructions a warp issues before others get a turn.
 const TURN: u64 = 1024;
@@ -75,6 +79,9 @@ pub(in crate::ptx) struct Warp<'p> {
     polls: u32,
     /// The lanes that gave way, and run only once no others can.
     yielded: u32,
+    /// The group whose failed wait ended the last turn.
+    pub(super) stalled: Option<Group>,
+    products: Products,
 }
 
 impl<'p> Warp<'p> {
@@ -100,6 +107,8 @@ impl<'p> Warp<'p> {
             results: Vec::new(),
             polls: 0,
             yielded: 0,
+            stalled: None,
+            products: Products::default(),
         };
         warp.add(Group { frame: 0, pc: 0, lanes, state: State::Ready });
         Ok(warp)
@@ -111,28 +120,79 @@ impl<'p> Warp<'p> {
     }
 
     /// Runs for one turn.
-    pub fn resume(&mut self, machine: &mut Machine) -> Result<Progress, Box<Fault>> {
+    pub fn resume(&mut self, machine: &mut Machine, units: &mut Units) -> Result<Progress, Box<Fault>> {
         let turn_end = machine.issued() + TURN;
+        self.stalled = None;
         while !self.groups.is_empty() {
             if machine.issued() >= turn_end {
                 return Ok(Progress::Paused);
             }
-            self.wake(machine)?;
+            self.wake(machine, units)?;
+            if self.is_stalled() {
+                return Ok(Progress::Paused);
+            }
             let Some(mut group) = self.choose() else { return Ok(Progress::Blocked) };
-            self.run(&mut group, machine).map_err(|fault| self.locate(fault, group, machine))?;
+            self.run(&mut group, machine, units)
+                .map_err(|fault| self.locate(fault, group, machine, units.failed_site))?;
         }
         Ok(Progress::Finished)
+    }
+
+    pub(super) fn is_stalled(&self) -> bool {
+        self.stalled.is_some()
+    }
+
+    /// Takes a warp that has finished out of its block and its cluster.
+    pub(super) fn retire(self, machine: &mut Machine, units: &mut Units) -> Result<(), Box<Fault>> {
+        for thread in self.index * WARP_SIZE..(self.index + 1) * WARP_SIZE {
+            units.exit_thread(machine, thread).map_err(|kind| {
+                machine
+                    .fault_at(kind, thread, units.failed_site.unwrap_or_default(), |site| self.program.describe(site))
+            })?;
+        }
+        machine.barriers.exit_warp();
+        units.exit_warp(machine, self.index);
+        Ok(())
     }
 
     pub(super) fn instruction(&self, group: Group) -> &'p Instruction {
         &self.frames[group.frame].function.code[group.pc]
     }
 
-    pub(super) fn locate(&self, fault: LaneFault, group: Group, machine: &Machine) -> Box<Fault> {
-        let Instruction { line, text, .. } = self.instruction(group);
-        let text = Vec::from_iter(self.program.source[text.clone()].split_whitespace()).join(" ");
-        let place = format!("line {line} in {}: {text}", self.frames[group.frame].function.name);
-        machine.fault(fault.kind, self.index * WARP_SIZE + fault.lane, place)
+    /// Blames the group's instruction, unless the fault is that of an earlier one, at `issued_at`.
+    pub(super) fn locate(
+        &self,
+        fault: LaneFault,
+        group: Group,
+        machine: &Machine,
+        issued_at: Option<u32>,
+    ) -> Box<Fault> {
+        let site = issued_at.unwrap_or(self.instruction(group).site());
+        machine.fault_at(fault.kind, self.index * WARP_SIZE + fault.lane, site, |site| self.program.describe(site))
+    }
+
+    /// Runs an action once for each of `lanes`, at the group's instruction.
+    pub(super) fn act(
+        &mut self,
+        action: &Action,
+        group: Group,
+        lanes: u32,
+        machine: &mut Machine,
+        units: &mut Units,
+    ) -> Result<Option<Stall>, LaneFault> {
+        machine.memory.site = self.instruction(group).site();
+        let frame = &mut self.frames[group.frame];
+        let products = &mut self.products;
+        let mut step = Step { frame, frame_index: group.frame, products, machine, units, lane: 0, stall: None };
+        for lane in set_bits(lanes) {
+            step.lane = lane;
+            action(&mut step).map_err(|kind| LaneFault { lane: step.lane, kind })?;
+        }
+        if step.stall.is_some() {
+            self.stalled = Some(group);
+            self.yielded |= group.lanes;
+        }
+        Ok(step.stall)
     }
 
     /// Adds a group, joining it to any that is in the same place.
@@ -162,28 +222,42 @@ impl<'p> Warp<'p> {
     }
 
     /// Runs a group until it reaches a control instruction or may meet other lanes. A fault leaves it at the culprit.
-    fn run(&mut self, group: &mut Group, machine: &mut Machine) -> Result<(), LaneFault> {
-        let frame = &mut self.frames[group.frame];
-        let code = &frame.function.code;
+    fn run(&mut self, group: &mut Group, machine: &mut Machine, units: &mut Units) -> Result<(), LaneFault> {
+        let code = &self.frames[group.frame].function.code;
+        let in_group = |lanes: u32| in_lane(first_lane(lanes));
         loop {
+            let frame = &mut self.frames[group.frame];
             let instruction = &code[group.pc];
             let lanes = instruction.guard.map_or(group.lanes, |guard| frame.passing(guard, group.lanes));
             // Only the return implied at the end of inline assembly has no text, and it is not an instruction.
             if !instruction.text.is_empty() {
-                machine.issue().map_err(|kind| LaneFault { lane: first_lane(group.lanes), kind })?;
+                machine.issue().map_err(in_group(group.lanes))?;
+            }
+            if !self.products.is_idle() && lanes != 0 {
+                self.products.check(group.frame, instruction).map_err(in_group(lanes))?;
             }
             match &instruction.op {
                 Op::Compute(assignments) => frame.compute(assignments, lanes, &mut self.results),
                 Op::Access(access) => {
+                    machine.memory.site = instruction.site();
                     frame.access(access, lanes, &mut machine.memory)?;
                     self.polls += u32::from(access.may_spin());
                     if self.polls > PATIENCE {
                         self.polls = 0;
-                        self.yielded = self.yielded | group.lanes;
+                        self.yielded |= group.lanes;
+                    }
+                }
+                Op::Act(action) => {
+                    if self.act(action, *group, lanes, machine, units)?.is_some() {
+                        self.add(group.at(group.pc + 1));
+                        return Ok(());
                     }
                 }
                 Op::ActiveMask(dst) => frame.write(*dst, lanes, &[lanes.into(); WARP_SIZE]),
-                Op::Clock { dst, shift } => frame.write(*dst, lanes, &[machine.issued() >> shift; WARP_SIZE]),
+                Op::Clock { dst, shift } => {
+                    let time = machine.clock().map_err(in_group(group.lanes))?;
+                    frame.write(*dst, lanes, &[time >> shift; WARP_SIZE]);
+                }
                 Op::Control(control) => {
                     self.add(group.with(group.lanes & !lanes).at(group.pc + 1));
                     return if lanes == 0 { Ok(()) } else { self.control(control, group.with(lanes), machine) };
@@ -200,6 +274,16 @@ impl<'p> Warp<'p> {
     fn control(&mut self, control: &'p Control, group: Group, machine: &mut Machine) -> Result<(), LaneFault> {
         let frame = &self.frames[group.frame];
         let function = frame.function;
+        let ends_threads = matches!(control, Control::Exit) || matches!(control, Control::Return) && group.frame == 0;
+        if ends_threads {
+            let lane = first_lane(group.lanes);
+            let actor = Actor {
+                thread: frame.first_thread + lane,
+                site: self.instruction(group).site(),
+                manner: Manner::Plain,
+            };
+            machine.memory.sanitizer().map_or(Ok(()), |sanitizer| sanitizer.exit(actor)).map_err(in_lane(lane))?;
+        }
         match control {
             Control::Branch(target) => self.add(group.at(function.targets[*target] as usize)),
             Control::BranchIndexed { index, targets } => {

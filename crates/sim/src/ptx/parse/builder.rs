@@ -32,6 +32,8 @@ pub(in crate::ptx) enum Symbol {
         address: u64,
         size: u64,
     },
+    /// An `.extern .shared` variable.
+    DynamicShared,
     /// A `.local` variable, or a `.param` variable of a call. `address` is the slot that holds its local address.
     Stack {
         address: Slot,
@@ -81,18 +83,21 @@ pub(in crate::ptx) struct Builder<'a> {
     /// `.extern` variables with no definition so far.
     pub(super) undefined: FxHashSet<&'a str>,
     used_undefined: FxHashSet<&'a str>,
+    /// The names that other modules of the same text can see.
+    pub(super) exported: FxHashSet<&'a str>,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(source: &str, width: AddressWidth) -> Self {
-        let (functions, constants, missing_variables) = Default::default();
         Builder {
             program: Program {
                 source: source.into(),
-                functions,
-                constants,
+                functions: Vec::new(),
+                constants: Vec::new(),
                 image: Memory::new(width),
-                missing_variables,
+                missing_variables: Vec::new(),
+                variables: Default::default(),
+                source_map: Default::default(),
             },
             function: Function::default(),
             scopes: vec![Scope::default()],
@@ -101,6 +106,7 @@ impl<'a> Builder<'a> {
             spare_params: Default::default(),
             undefined: Default::default(),
             used_undefined: Default::default(),
+            exported: Default::default(),
         }
     }
 
@@ -108,7 +114,13 @@ impl<'a> Builder<'a> {
         self.program.missing_variables =
             self.used_undefined.intersection(&self.undefined).map(|&it| it.into()).collect();
         self.program.missing_variables.sort();
+        self.program.image.pack_shared();
         self.program
+    }
+
+    /// Forgets the names that are private to the module so far.
+    pub(super) fn end_module(&mut self) {
+        self.scopes[0].symbols.retain(|name, _| self.exported.contains(name));
     }
 
     pub fn take_function(&mut self) -> Function {
@@ -221,13 +233,16 @@ impl<'a> Builder<'a> {
     /// The slot and width of a special register.
     pub fn special(&mut self, name: &'a str, component: Option<&'a str>) -> Option<(Slot, u32)> {
         let special = Special::parse(name, component)?;
-        let slot = self.implicit_slots.get(&(name, component)).copied().unwrap_or_else(|| {
+        Some((self.special_slot(name, component, special), special.bits))
+    }
+
+    pub fn special_slot(&mut self, name: &'a str, component: Option<&'a str>, special: Special) -> Slot {
+        self.implicit_slots.get(&(name, component)).copied().unwrap_or_else(|| {
             let slot = self.new_register(Type { bits: special.bits, ..Type::B32 }, 1);
             self.implicit_slots.insert((name, component), slot);
             self.function.specials.push((slot, special));
             slot
-        });
-        Some((slot, special.bits))
+        })
     }
 
     /// Makes a stack object and returns the slot of its address.

@@ -73,6 +73,12 @@ impl<'a> Lexer<'a> {
         Some(name)
     }
 
+    /// The text between the quotes, if a string is next.
+    pub fn take_string(&mut self) -> Option<&'a str> {
+        let text = self.source[self.next_start..self.next_end].trim_matches('"');
+        self.eat_token(Token::String).then_some(text)
+    }
+
     pub fn expect(&mut self, mark: &str) -> Parsed<()> {
         if self.eat(mark) { Ok(()) } else { self.expected(&format!("`{mark}`")) }
     }

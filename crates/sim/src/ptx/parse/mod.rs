@@ -1,10 +1,12 @@
 //! Reads the structure of a module: directives, functions, scopes and statements.
 //!
-//! Each instruction goes to [`super::decode`] as soon as it is read, so there is no syntax tree.
+//! Each instruction goes to [`super::decode`] as soon as it is read, so there is no syntax tree. Modules that
+//! follow each other in one text are linked.
 
 mod builder;
 mod constant;
 mod lexer;
+mod lines;
 mod operand;
 mod variable;
 
@@ -26,6 +28,19 @@ struct Parser<'a> {
     lexer: Lexer<'a>,
     builder: Builder<'a>,
     is_snippet: bool,
+    /// How many have begun.
+    modules: u32,
+    /// The entry in the source map that the last `.loc` made.
+    source: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Linkage {
+    Private,
+    Visible,
+    /// The first definition stands for all.
+    Weak,
+    Extern,
 }
 
 impl Program {
@@ -59,7 +74,7 @@ impl Program {
 
 impl<'a> Parser<'a> {
     fn new(source: &'a str, width: AddressWidth, is_snippet: bool) -> Self {
-        Parser { lexer: Lexer::new(source), builder: Builder::new(source, width), is_snippet }
+        Parser { lexer: Lexer::new(source), builder: Builder::new(source, width), is_snippet, modules: 0, source: None }
     }
 
     fn finish(mut self, parse: impl FnOnce(&mut Self) -> Parsed<()>) -> Result<Program, ParseError> {
@@ -72,18 +87,33 @@ impl<'a> Parser<'a> {
     fn module(&mut self) -> Parsed<()> {
         self.header()?;
         while self.lexer.peek() != Token::End {
-            let is_extern = self.lexer.eat_dotted("extern");
-            _ = ["visible", "weak", "common"].iter().any(|linkage| self.lexer.eat_dotted(linkage));
+            if self.lexer.peek() == Token::Dotted("version") {
+                self.builder.end_module();
+                self.header()?;
+                continue;
+            }
+            let linkage = self.linkage();
             match self.lexer.take_dotted() {
-                Some("entry") => self.function(true)?,
-                Some("func") => self.function(false)?,
+                Some("entry") => self.function(true, linkage)?,
+                Some("func") => self.function(false, linkage)?,
                 Some("alias") => self.alias()?,
                 Some("section") => self.lexer.skip_past("}")?,
-                Some(directive) => self.common_directive(directive, is_extern)?,
+                Some(directive) => self.common_directive(directive, linkage)?,
                 None => return self.lexer.expected("a directive"),
             }
         }
         Ok(())
+    }
+
+    fn linkage(&mut self) -> Linkage {
+        let is_extern = self.lexer.eat_dotted("extern");
+        let word = ["visible", "weak", "common"].into_iter().find(|word| self.lexer.eat_dotted(word));
+        match word {
+            _ if is_extern => Linkage::Extern,
+            Some("visible") => Linkage::Visible,
+            Some(_) => Linkage::Weak,
+            None => Linkage::Private,
+        }
     }
 
     fn header(&mut self) -> Parsed<()> {
@@ -95,22 +125,27 @@ impl<'a> Parser<'a> {
             return self.lexer.expected("`.target`");
         }
         self.lexer.separated(Lexer::name)?;
-        if self.lexer.eat_dotted("address_size") {
-            self.builder.program.image = Memory::new(match self.lexer.integer()? {
-                32 => AddressWidth::Bits32,
-                64 => AddressWidth::Bits64,
-                other => return Err(format!("the address size must be 32 or 64, not {other}")),
-            });
+        let width = match self.lexer.eat_dotted("address_size").then(|| self.lexer.integer()).transpose()? {
+            None | Some(32) => AddressWidth::Bits32,
+            Some(64) => AddressWidth::Bits64,
+            Some(other) => return Err(format!("the address size must be 32 or 64, not {other}")),
+        };
+        if self.modules == 0 {
+            self.builder.program.image = Memory::new(width);
+        } else if width != self.builder.width() {
+            return Err("the modules differ in their address size".into());
         }
+        self.modules += 1;
         Ok(())
     }
 
     /// A directive that is valid both in and outside functions.
-    fn common_directive(&mut self, directive: &str, is_extern: bool) -> Parsed<()> {
+    fn common_directive(&mut self, directive: &str, linkage: Linkage) -> Parsed<()> {
         match directive {
-            "file" | "loc" => self.lexer.skip_line(),
+            "file" => self.file()?,
+            "loc" => self.loc()?,
             "pragma" => self.lexer.skip_past(";")?,
-            _ if self.declaration(directive, is_extern)? => {}
+            _ if self.declaration(directive, linkage)? => {}
             _ => return Err(format!("directive `.{directive}` is unknown, unsupported or out of place")),
         }
         Ok(())
@@ -127,7 +162,7 @@ impl<'a> Parser<'a> {
         self.lexer.expect(";")
     }
 
-    fn function(&mut self, is_kernel: bool) -> Parsed<()> {
+    fn function(&mut self, is_kernel: bool, linkage: Linkage) -> Parsed<()> {
         // The name belongs to the module's scope but comes after the results, so it is found by looking ahead.
         let mut ahead = self.lexer.clone();
         if ahead.eat("(") {
@@ -135,6 +170,10 @@ impl<'a> Parser<'a> {
         }
         let name = ahead.name()?;
         let index = self.function_index(name)?;
+        if linkage != Linkage::Private {
+            self.builder.exported.insert(name);
+        }
+        self.source = None;
 
         self.builder.open_scope()?;
         if !is_kernel {
@@ -159,7 +198,7 @@ impl<'a> Parser<'a> {
         let function = self.builder.take_function();
         match &mut self.builder.program.functions[index] {
             earlier if earlier.code.is_empty() => *earlier = function,
-            _ if has_body => return Err(format!("`{name}` is defined twice")),
+            _ if has_body && linkage != Linkage::Weak => return Err(format!("`{name}` is defined twice")),
             _ => {}
         }
         Ok(())
@@ -201,10 +240,7 @@ impl<'a> Parser<'a> {
                 }
                 ("reqntid", Some(kernel)) => kernel.required_block = Some(extents),
                 ("pragma", _) => self.lexer.skip_past(";")?,
-                ("reqnctapercluster", _) if extents == [1; 3] => {}
-                ("reqnctapercluster" | "blocksareclusters", _) => {
-                    return Err("clusters of blocks are not supported".into());
-                }
+                ("reqnctapercluster", Some(kernel)) => kernel.cluster_size = Some(extents),
                 (
                     "noreturn" | "maxnreg" | "minnctapersm" | "maxnctapersm" | "maxclusterrank" | "explicitcluster",
                     _,
@@ -231,7 +267,7 @@ impl<'a> Parser<'a> {
             } else if self.builder.depth() > 1 && self.lexer.eat("}") {
                 self.close_scope()?;
             } else if let Some(directive) = self.lexer.take_dotted() {
-                self.common_directive(directive, false)?;
+                self.common_directive(directive, Linkage::Private)?;
             } else if !self.lexer.eat(";") {
                 self.statement()?;
             }
@@ -240,9 +276,8 @@ impl<'a> Parser<'a> {
         let start = self.lexer.next_start;
         self.lexer.take();
         // Running off the end returns.
-        let op = Op::Control(Control::Return);
-        let text = start..self.lexer.end;
-        self.builder.function.code.push(Instruction { op, guard: None, rank: 0, is_join: false, line, text });
+        let instruction = self.instruction(Op::Control(Control::Return), line, start);
+        self.builder.function.code.push(instruction);
         self.close_scope()?;
         order::assign_ranks(&mut self.builder.function);
         Ok(())
@@ -263,9 +298,16 @@ impl<'a> Parser<'a> {
         self.lexer.line = line;
         let guard = guard.map(|(negated, name)| decoder.guard(name, negated)).transpose()?;
         let op = decoder.decode(operands)?;
-        let text = start..self.lexer.end;
-        self.builder.function.code.push(Instruction { op, guard, rank: 0, is_join: false, line, text });
+        let is_copy = matches!(opcode, "mov" | "selp");
+        let instruction = Instruction { guard, is_copy, ..self.instruction(op, line, start) };
+        self.builder.function.code.push(instruction);
         Ok(())
+    }
+
+    /// An instruction whose text has just been read, from `start` on.
+    fn instruction(&self, op: Op, line: u32, start: usize) -> Instruction {
+        let text = start..self.lexer.end;
+        Instruction { op, guard: None, rank: 0, is_join: false, is_copy: false, line, text, source: self.source }
     }
 
     /// A label names the next instruction, or a list or prototype for indirect jumps and calls.

@@ -20,6 +20,8 @@ pub(in crate::ptx) enum Operand<'a> {
         base: Option<&'a str>,
         offset: u64,
     },
+    /// `[map, {coordinates}]`, as an address and a vector.
+    Tensor(Box<[Operand<'a>; 2]>),
     /// `{a, b}`.
     Vector(Vec<Operand<'a>>),
     /// `a|b`.
@@ -67,7 +69,9 @@ impl<'a> Lexer<'a> {
                 _ => Operand::Address { base: None, offset: self.integer()? },
             };
             if self.eat(",") {
-                return Err("addresses with coordinates, of tensors, textures and surfaces, are not supported".into());
+                self.expect("{")?;
+                let coordinates = Operand::Vector(self.closed_by("}", Self::scalar)?);
+                return self.expect("]").map(|()| Operand::Tensor(Box::new([address, coordinates])));
             }
             return self.expect("]").map(|()| address);
         }

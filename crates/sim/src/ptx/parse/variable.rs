@@ -3,12 +3,12 @@
 use super::builder::RegisterRange;
 use super::constant::Constant;
 use super::lexer::Token;
-use super::{MAX_NESTING, Parser, Symbol};
+use super::{Linkage, MAX_NESTING, Parser, Symbol};
 use crate::bits::write_le;
 use crate::ptx::Parsed;
-use crate::ptx::program::{Place, Program};
+use crate::ptx::program::{Place, Program, Variable};
 use crate::ptx::types::Type;
-use crate::runtime::{Memory, Space};
+use crate::runtime::Space;
 
 /// What comes between a state space and the names that it declares.
 #[derive(Clone, Copy)]
@@ -49,7 +49,7 @@ enum Value<'a> {
 
 impl<'a> Parser<'a> {
     /// Parses what follows a state space's directive. Returns false if `directive` is not one.
-    pub(super) fn declaration(&mut self, directive: &str, is_extern: bool) -> Parsed<bool> {
+    pub(super) fn declaration(&mut self, directive: &str, linkage: Linkage) -> Parsed<bool> {
         let in_function = self.builder.depth() > 0;
         let space = match directive {
             "global" => Some(Space::Global),
@@ -62,7 +62,7 @@ impl<'a> Parser<'a> {
         loop {
             let name = self.lexer.name()?;
             match space {
-                Some(space) => self.static_variable(name, space, layout, is_extern)?,
+                Some(space) => self.static_variable(name, space, layout, linkage)?,
                 None if directive == "reg" && self.lexer.eat("<") => {
                     let range =
                         RegisterRange { limit: self.lexer.plain_integer()?, ty: layout.ty, count: layout.count };
@@ -170,13 +170,17 @@ impl<'a> Parser<'a> {
         allocated.map_err(|fault| format!("`{name}`: {fault}"))
     }
 
-    fn static_variable(&mut self, name: &'a str, space: Space, layout: Layout, is_extern: bool) -> Parsed<()> {
+    fn static_variable(&mut self, name: &'a str, space: Space, layout: Layout, linkage: Linkage) -> Parsed<()> {
         if self.is_snippet {
             return Err(format!("inline assembly that declares a {space} variable is not supported"));
         }
         let mut shape = self.shape(layout)?;
+        let is_extern = linkage == Linkage::Extern;
         if is_extern && space == Space::Shared {
-            return self.builder.declare(name, Symbol::Static { space, address: Memory::DYNAMIC_SHARED, size: 0 });
+            return self.builder.declare(name, Symbol::DynamicShared);
+        }
+        if linkage != Linkage::Private {
+            self.builder.exported.insert(name);
         }
         let mut initials = Vec::new();
         if self.lexer.eat("=") {
@@ -192,10 +196,14 @@ impl<'a> Parser<'a> {
         let address = match self.builder.module_symbol(name).cloned() {
             // The definition of a variable that was first declared `.extern`.
             Some(Symbol::Static { space: declared_space, address, size: declared_size })
-                if (declared_space, declared_size) == (space, size) && self.builder.undefined.remove(name) =>
+                if (declared_space, declared_size) == (space, size)
+                    && !is_extern
+                    && self.builder.undefined.remove(name) =>
             {
                 address
             }
+            // Another module has declared or defined it.
+            Some(Symbol::Static { .. }) if matches!(linkage, Linkage::Extern | Linkage::Weak) => return Ok(()),
             _ => {
                 let address = self.allocate(name, space, size, layout.alignment)?;
                 self.builder.declare(name, Symbol::Static { space, address, size })?;
@@ -207,6 +215,13 @@ impl<'a> Parser<'a> {
         }
         if space == Space::Shared {
             return Ok(());
+        }
+        if self.builder.depth() == 0 {
+            self.builder.program.variables.entry(name.into()).or_insert(Variable {
+                space,
+                address,
+                size: size as usize,
+            });
         }
         // Unlike other memory, global and constant variables are defined to start as zeros.
         let mut bytes = vec![0; size as usize];
