@@ -189,3 +189,25 @@ def test_a_terminal_shows_progress():
     os.close(terminal)
     assert b"1/" in os.read(reader, 1 << 16)
     assert subprocess.run(command, capture_output=True, check=True).stderr == b""
+
+
+def test_opencls_printf_on_amd():
+    ir = r"""
+        @format = private addrspace(4) constant [13 x i8] c"%s: %d %.1f\0A\00"
+        @word = private addrspace(4) constant [5 x i8] c"four\00"
+        declare i32 @printf(ptr addrspace(4), ...)
+        define amdgpu_kernel void @k(i32 %n) {
+          call i32 (ptr addrspace(4), ...) @printf(ptr addrspace(4) @format, ptr addrspace(4) @word, i32 %n, double 0.5)
+          ret void
+        }"""
+    assert warpsmith.run(warpsmith.compile(ir, "gfx942"), "k", 2, 1, [np.int32(-7)]).printed == "four: -7 0.5\n" * 2
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "gfx1100"])
+def test_ir_is_compiled_to_be_sanitized(arch):
+    ir = """define ptx_kernel void @k(ptr %count) {
+          %old = load i32, ptr %count  %new = add i32 %old, 1  store i32 %new, ptr %count  ret void
+        }"""
+    warpsmith.run(ir, "k", 1, 1, [np.zeros(1, np.int32)], arch=arch, sanitize=True)
+    with pytest.raises(warpsmith.RunError, match=r"(?s)data race.*block \[1, 0, 0\].*block \[0, 0, 0\]"):
+        warpsmith.run(ir, "k", 2, 1, [np.zeros(1, np.int32)], arch=arch, sanitize=True)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import triton
-from triton_kernels import AMD, NVIDIA, build, build_scaled_product, divide, product, softmax_of_sine
+from triton_kernels import AMD, NVIDIA, build, build_scaled_product, divide, product, scaled_factor, softmax_of_sine
 
 import warpsmith
 
@@ -13,7 +13,7 @@ import warpsmith
 @pytest.fixture(autouse=True)
 def enabled(tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    warpsmith.triton.enable()
+    warpsmith.triton.enable(strict=True)
     yield
     warpsmith.triton.disable()
 
@@ -52,19 +52,6 @@ def test_matrix_product(target):
     np.testing.assert_array_equal(c, a.astype(np.float32) @ b.astype(np.float32))
 
 
-def scaled_factor(format, random):
-    """32 lines of 128 small floats: their bytes, their scales' exponents, and the numbers that they stand for."""
-    exponent_bits, fraction_bits = int(format[1]), int(format[3])
-    bias = 2 ** (exponent_bits - 1) - 1
-    sign, exponent, fraction = (random.integers(0, end, (32, 128)) for end in [2, 4, 2**fraction_bits])
-    exponent += bias - 1
-    codes = (sign << exponent_bits | exponent) << fraction_bits | fraction
-    numbers = (-1) ** sign * (fraction / 2**fraction_bits + (exponent > 0)) * 2.0 ** (np.maximum(exponent, 1) - bias)
-    scales = random.integers(126, 129, (32, 4))
-    packed = codes[:, ::2] | codes[:, 1::2] << 4 if format == "e2m1" else codes
-    return packed.astype(np.uint8), scales.astype(np.uint8), numbers * np.repeat(2.0 ** (scales - 127), 32, axis=1)
-
-
 @pytest.mark.filterwarnings("ignore:on gfx950 a scaled MFMA is unsafe")
 @pytest.mark.parametrize("is_stock", [True, False], ids=["stock", "ours"])
 @pytest.mark.parametrize(
@@ -79,7 +66,7 @@ def test_scaled_matrix_product(formats, waves, mfma_size, instruction, is_stock)
     compiled = build_scaled_product(*formats, waves, mfma_size)
     assert instruction in compiled.asm["amdgcn"]
     random = np.random.default_rng(3)
-    (*a_args, a), (*b_args, b) = (scaled_factor(format, random) for format in formats)
+    (*a_args, a), (*b_args, b) = (scaled_factor(format, random, 32) for format in formats)
     c, facts = np.zeros((32, 32), np.float32), compiled.metadata
     args = [*a_args, *b_args, c, np.uint64(0), np.uint64(0)]
     outcome = warpsmith.run(compiled.asm["hsaco"], facts.name, 1, 64 * waves, args, shared=facts.shared)

@@ -1,5 +1,6 @@
 """Kernels for Triton, and how to compile them with no GPU."""
 
+import numpy as np
 import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
@@ -43,6 +44,19 @@ def scaled_product(A, A_SCALES, B, B_SCALES, C, A_FORMAT: tl.constexpr, B_FORMAT
     b = tl.load(B + i * B_BYTES + tl.arange(0, B_BYTES)[:, None])
     a_scales, b_scales = tl.load(A_SCALES + i[:, None] * 4 + blocks), tl.load(B_SCALES + i[:, None] * 4 + blocks)
     tl.store(C + i[:, None] * 32 + i, tl.dot_scaled(a, a_scales, A_FORMAT, b, b_scales, B_FORMAT))
+
+
+def scaled_factor(format, random, lines):
+    """Lines of 128 small floats: their bytes, their scales' exponents, and the numbers that they stand for."""
+    exponent_bits, fraction_bits = int(format[1]), int(format[3])
+    bias = 2 ** (exponent_bits - 1) - 1
+    sign, exponent, fraction = (random.integers(0, end, (lines, 128)) for end in [2, 4, 2**fraction_bits])
+    exponent += bias - 1
+    codes = (sign << exponent_bits | exponent) << fraction_bits | fraction
+    numbers = (-1) ** sign * (fraction / 2**fraction_bits + (exponent > 0)) * 2.0 ** (np.maximum(exponent, 1) - bias)
+    scales = random.integers(126, 129, (lines, 4))
+    packed = codes[:, ::2] | codes[:, 1::2] << 4 if format == "e2m1" else codes
+    return packed.astype(np.uint8), scales.astype(np.uint8), numbers * np.repeat(2.0 ** (scales - 127), 32, axis=1)
 
 
 def build_scaled_product(a_format, b_format, waves, mfma_size):

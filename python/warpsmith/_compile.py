@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     flags: Sequence[str] = ()
     jobs: int = 0
     remarks: bool = False
+    listing: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Output:
     """What debugging flags such as `-print-after-all` wrote."""
     remarks: tuple[Remark, ...] = ()
     """Empty unless `compile` is asked for them."""
+    listing: str = field(default="", repr=False)
+    """The assembly of an HSA code object, if `compile` is asked for it."""
 
     @property
     def text(self) -> str:
@@ -85,6 +88,7 @@ def compile(
     jobs: int = 0,
     find_libdevice: bool = True,
     remarks: bool = False,
+    listing: bool = False,
 ) -> Output:
     """Links, optimizes and compiles LLVM IR, text or bitcode, for a processor such as `sm_90` or `gfx1100`.
 
@@ -98,7 +102,9 @@ def compile(
         raise UsageError(f"jobs is {jobs}, and must be a number of threads, or 0 to let the compiler choose")
     all_flags = [*(flags.split() if isinstance(flags, str) else flags), *(libdevice_flags() if find_libdevice else ())]
     answers = list((reflect or {}).items())
-    settings = Settings(arch, opt_level, get_args(Emit).index(emit), features, answers, all_flags, jobs, remarks)
+    settings = Settings(
+        arch, opt_level, get_args(Emit).index(emit), features, answers, all_flags, jobs, remarks, listing
+    )
     output = _native.compile(read(ir, False) + read(link, True), settings)
     for note in output["warnings"]:
         warnings.warn(note, CompileWarning, stacklevel=2)
@@ -108,4 +114,5 @@ def compile(
         warnings=tuple(output["warnings"]),
         log=output["log"],
         remarks=tuple(map(as_remark, output["remarks"])),
+        listing=output["listing"],
     )

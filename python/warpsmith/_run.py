@@ -28,6 +28,11 @@ class Request(NamedTuple):
     arguments: list[Passed]
     on_gpu: bool
     max_steps: int | None
+    sanitize: bool
+    jobs: int
+    mappings: Sequence[tuple[str, int, bytes]] = ()
+    variables: dict[str, bytes] | None = None
+    cooperative: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,8 @@ def run(
     link: Source | Sequence[Source] = (),
     device: Literal["sim", "cuda"] = "sim",
     max_steps: int | None = None,
+    sanitize: bool = False,
+    jobs: int = 0,
 ) -> Outcome:
     """Runs a kernel of PTX, of an AMD code object or, given `arch`, of LLVM IR. `grid` counts blocks.
 
@@ -93,6 +100,8 @@ def run(
 
     if device not in ("sim", "cuda"):
         raise UsageError(f'device is {device!r}, and must be "sim" or "cuda"')
+    if jobs < 0:
+        raise UsageError(f"jobs is {jobs}, and must be a number of threads, or 0 for one on each core")
     passed: list[Passed] = [b""] * len(args)
     arrays: dict[int, NDArray[np.uint8]] = {}
     for index, argument in enumerate(args):
@@ -116,20 +125,18 @@ def run(
         passed[index] = (bytes(memory[first]),) if index == first else (first, offset)
 
     files = read(code.code if isinstance(code, Output) else code, False) + read(link, True)
-    request = Request(
-        kernel, extents("grid", grid), extents("block", block), shared, passed, device == "cuda", max_steps
-    )
-    buffers, printed, (instructions, cycles), seconds, together, notes = _native.run(
-        files, Settings(arch, flags=libdevice_flags()), request
-    )
-    for note in notes:
+    geometry = extents("grid", grid), extents("block", block), shared
+    request = Request(kernel, *geometry, passed, device == "cuda", max_steps, sanitize, jobs)
+    ran = _native.run(files, Settings(arch, flags=libdevice_flags()), request)
+    for note in ran["warnings"]:
         warnings.warn(note, RuntimeWarning, stacklevel=2)
     for index, (first, offset) in layout.items():
-        result = np.frombuffer(buffers[first], np.uint8, arrays[index].size, offset)
+        result = np.frombuffer(ran["buffers"][first], np.uint8, arrays[index].size, offset)
         # Another thread may have written the other bytes meanwhile.
         changed = result != np.frombuffer(memory[first], np.uint8, arrays[index].size, offset)
         if arrays[index].flags.writeable:
             np.copyto(arrays[index], result, where=changed)
         elif changed.any():
             raise RunError(f"the kernel wrote to argument {index}, which is a read-only array")
-    return Outcome(printed, instructions, cycles, seconds, Utilization(*together) if together else None)
+    together = Utilization(*ran["compute_unit"]) if ran["compute_unit"] else None
+    return Outcome(ran["printed"], ran["instructions"], ran["cycles"], ran["kernel_seconds"], together)

@@ -8,10 +8,16 @@ import ctypes
 
 from . import _native
 from ._errors import UsageError
+from ._simulation import Simulation
 
 
-def enable() -> None:
-    """Makes numba-cuda compile with warpsmith for the rest of the process. Call it before Numba compiles anything."""
+def enable(simulate: str | None = None, *, sanitize: bool | None = None, jobs: int = 0) -> None:
+    """Makes numba-cuda compile with warpsmith for the rest of the process. Call it before Numba compiles anything.
+
+    With `simulate`, a processor such as `sm_80`, kernels run in the simulator on up to `jobs` threads, and `sanitize`
+    looks for their races. These two default to `WARPSMITH_SIMULATE` and `WARPSMITH_SANITIZE`.
+    """
+    simulation = Simulation.choose(simulate, sanitize, jobs)
     library = ctypes.CDLL(_native.__file__, ctypes.RTLD_GLOBAL)
     from cuda.bindings._internal.nvvm import _inspect_function_pointer
 
@@ -25,4 +31,8 @@ def enable() -> None:
 
     # Where nvJitLink is installed Numba asks for LTO-IR, which only NVIDIA can write. A property also overrides the
     # choice of the kernels that were decorated before now.
-    CUDACodeLibrary._lto = property(lambda _: False, lambda _, __: None)  # type: ignore[attr-defined]
+    CUDACodeLibrary._lto = property(lambda _: False, lambda _, __: None)
+    if simulation:
+        from ._numba_device import install
+
+        install(simulation)

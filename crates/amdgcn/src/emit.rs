@@ -31,6 +31,8 @@ pub enum Form {
     Assembly,
     Relocatable,
     CodeObject,
+    /// A code object, with its assembly in [`Output::listing`].
+    ListedCodeObject,
     /// No bytes, but the hot loops beside the kernels.
     Summary,
 }
@@ -38,6 +40,7 @@ pub enum Form {
 #[derive(Default)]
 pub struct Output {
     pub bytes: Vec<u8>,
+    pub listing: Vec<u8>,
     pub kernels: Vec<Kernel>,
     pub hot_loops: Vec<HotLoop>,
 }
@@ -248,7 +251,7 @@ impl<'a> Emitter<'a> {
             }
         }
         self.aliases()?;
-        if form == Form::CodeObject {
+        if matches!(form, Form::CodeObject | Form::ListedCodeObject) {
             self.object.check_all_defined(module)?;
         }
         let metadata = metadata::of(module, self.target, program, &kernels);

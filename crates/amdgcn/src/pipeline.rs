@@ -163,8 +163,11 @@ pub fn generate(module: &Module, target: &Amdgcn, form: Form, driver: &mut Drive
     let mut program = driver.timed("survey", || Program::of(module));
     program.lds.check(module, &program, target.subtarget.processor)?;
     let mut emitter = Emitter::new(module, target, form);
+    let mut lister = (form == Form::ListedCodeObject).then(|| Emitter::new(module, target, Form::Assembly));
     let mut deliver = |driver: &mut Driver, machine: Option<MachineFunction>| {
-        driver.timed("encode", || machine.iter().for_each(|machine| emitter.function(machine)));
+        let Some(machine) = machine else { return };
+        driver
+            .timed("encode", || lister.iter_mut().chain([&mut emitter]).for_each(|emitter| emitter.function(&machine)));
     };
     let bodies = program.order.iter().filter_map(|&symbol| compiled_body(module, symbol));
     let (mut kernels, callees): (Vec<_>, Vec<_>) = bodies.partition(|body| module.prototype(body.symbol).is_kernel());
@@ -188,7 +191,10 @@ pub fn generate(module: &Module, target: &Amdgcn, form: Form, driver: &mut Drive
     if driver.has_dumps() {
         return Ok(Output::default());
     }
-    driver.timed("write", || emitter.finish(&program, form))
+    driver.timed("write", || {
+        let listed = lister.map(|lister| lister.finish(&program, Form::Assembly)).transpose()?;
+        Ok(Output { listing: listed.unwrap_or_default().bytes, ..emitter.finish(&program, form)? })
+    })
 }
 
 /// `None` if the driver stops before the function is finished.

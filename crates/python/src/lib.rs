@@ -34,6 +34,7 @@ struct Settings {
     flags: Vec<String>,
     jobs: usize,
     remarks: bool,
+    listing: bool,
 }
 
 /// A value's bytes, a buffer's in a tuple of one, or the argument that a pointer points into and its offset.
@@ -53,11 +54,28 @@ struct Request {
     arguments: Vec<Argument>,
     on_gpu: bool,
     max_steps: Option<u64>,
+    sanitize: bool,
+    jobs: usize,
+    /// Each with its name and address.
+    mappings: Vec<(String, u64, PyBackedBytes)>,
+    variables: Option<BTreeMap<String, PyBackedBytes>>,
+    cooperative: bool,
 }
 
-type Ran = (BTreeMap<usize, Vec<u8>>, String, [Option<u64>; 2], Option<f64>, Option<Utilization>, Vec<String>);
-/// Cycles, waves on a SIMD, and how busy the matrix pipe is.
-type Utilization = (u64, u64, f64);
+#[derive(IntoPyObject)]
+struct Ran {
+    buffers: BTreeMap<usize, Vec<u8>>,
+    mappings: Vec<Vec<u8>>,
+    variables: BTreeMap<String, Vec<u8>>,
+    printed: String,
+    instructions: Option<u64>,
+    cycles: Option<u64>,
+    kernel_seconds: Option<f64>,
+    /// Cycles, waves on a SIMD, and how busy the matrix pipe is.
+    compute_unit: Option<(u64, u64, f64)>,
+    warnings: Vec<String>,
+}
+
 /// The whole message, the line and column, the symbol and the log.
 type Details = (String, Option<(usize, usize)>, Option<String>, String);
 
@@ -87,6 +105,7 @@ impl Settings {
         let emit = [Emit::Loadable, Emit::Assembly, Emit::Object, Emit::LlvmIr][self.emit];
         let options = Options::new().level(level).emit(emit).features(&self.features).jobs(self.jobs);
         let options = if self.remarks { options.remarks() } else { options };
+        let options = if self.listing { options.listing() } else { options };
         let options = self.arch.into_iter().fold(options, Options::arch);
         let options = self.reflect.into_iter().fold(options, |options, (key, value)| options.reflect(key, value));
         self.flags.iter().try_fold(options, |options, flag| options.flag(flag))
@@ -95,7 +114,7 @@ impl Settings {
 
 impl Request {
     fn launch(self) -> Launch {
-        let mut launch = Launch::new(self.kernel, self.grid, self.block).shared_bytes(self.shared);
+        let mut launch = Launch::new(self.kernel, self.grid, self.block).shared_bytes(self.shared).threads(self.jobs);
         for argument in self.arguments {
             launch = match argument {
                 Argument::Value(bytes) => launch.value(&*bytes),
@@ -103,6 +122,14 @@ impl Request {
                 Argument::Alias(of, offset) => launch.alias(of, offset),
             };
         }
+        for (name, address, bytes) in self.mappings {
+            launch = launch.map(name, address, &*bytes);
+        }
+        if let Some(variables) = self.variables {
+            launch = launch.variables(variables.into_iter().map(|(name, bytes)| (name, bytes.to_vec())).collect());
+        }
+        launch = if self.sanitize { launch.sanitize() } else { launch };
+        launch = if self.cooperative { launch.cooperative() } else { launch };
         launch = self.max_steps.into_iter().fold(launch, Launch::max_steps);
         if self.on_gpu { launch.on_gpu() } else { launch.stop_when(has_signal_raised) }
     }
@@ -131,9 +158,17 @@ fn has_signal_raised() -> bool {
 fn run(python: Python, files: Vec<File>, settings: Settings, request: Request) -> PyResult<Ran> {
     let ran = python.detach(|| warpsmith::run(&inputs(&files), &settings.options()?, &request.launch()));
     let outcome = ran.map_err(|error| PyErr::take(python).unwrap_or_else(|| raise(&error, RunError::new_err)))?;
-    let seconds = outcome.kernel_time.map(|time| time.as_secs_f64());
-    let together = outcome.compute_unit.map(|unit| (unit.cycles, unit.waves_per_simd, unit.matrix_busy));
-    Ok((outcome.buffers, outcome.printed, [outcome.instructions, outcome.cycles], seconds, together, outcome.warnings))
+    Ok(Ran {
+        buffers: outcome.buffers,
+        mappings: outcome.mappings,
+        variables: outcome.variables,
+        printed: outcome.printed,
+        instructions: outcome.instructions,
+        cycles: outcome.cycles,
+        kernel_seconds: outcome.kernel_time.map(|time| time.as_secs_f64()),
+        compute_unit: outcome.compute_unit.map(|unit| (unit.cycles, unit.waves_per_simd, unit.matrix_busy)),
+        warnings: outcome.warnings,
+    })
 }
 
 #[pyfunction]

@@ -18,6 +18,7 @@ pub fn output<'py>(python: Python<'py>, output: &Output) -> PyResult<Dict<'py>> 
     dict!(python, {
         code: output.code.as_slice(),
         kernels: output.kernels.iter().map(|entry| kernel(python, entry)).collect::<PyResult<Vec<_>>>()?,
+        listing: &output.listing,
         warnings: &output.warnings,
         remarks: output.remarks.iter().map(|found| remark(python, found)).collect::<PyResult<Vec<_>>>()?,
         log: &output.log,

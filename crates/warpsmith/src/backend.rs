@@ -15,6 +15,7 @@ use crate::{Error, Kernel, Options};
 #[derive(Default)]
 pub(crate) struct Generated {
     pub code: Vec<u8>,
+    pub listing: Vec<u8>,
     pub kernels: Vec<Kernel>,
     pub warnings: Vec<String>,
     /// Those that only this target can make, if the options ask for remarks.

@@ -46,6 +46,7 @@ pub struct Options {
     pub(crate) nvvm_ir_version: Option<u64>,
     pub(crate) list_passes: bool,
     pub(crate) wants_remarks: bool,
+    pub(crate) wants_listing: bool,
     pub(crate) jobs: Option<NonZeroUsize>,
     /// If libdevice is to be looked for, the places to try besides the usual ones.
     pub(crate) libdevice_places: Option<Vec<PathBuf>>,
@@ -110,6 +111,11 @@ impl Options {
     /// Fills [`Output::remarks`](crate::Output::remarks).
     pub fn remarks(self) -> Self {
         Self { wants_remarks: true, ..self }
+    }
+
+    /// Fills [`Output::listing`](crate::Output::listing) with the assembly of an HSA code object, in the same compile.
+    pub fn listing(self) -> Self {
+        Self { wants_listing: true, ..self }
     }
 
     /// What errors call the input.

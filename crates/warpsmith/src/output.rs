@@ -7,6 +7,8 @@ use crate::{Kernel, Remark};
 pub struct Output {
     /// What [`Emit`](crate::Emit) asked for. Text is UTF-8, with no terminating zero.
     pub code: Vec<u8>,
+    /// Empty unless [`Options::listing`](crate::Options::listing) asks for it.
+    pub listing: String,
     pub kernels: Vec<Kernel>,
     pub warnings: Vec<String>,
     /// Empty unless [`Options::remarks`](crate::Options::remarks) asks for them.

@@ -25,6 +25,10 @@ use crate::{Error, Input, Options};
 pub struct Outcome {
     /// The contents of each buffer, by the position of its argument.
     pub buffers: BTreeMap<usize, Vec<u8>>,
+    /// The contents of each part of memory that was [mapped](Launch::map), in order.
+    pub mappings: Vec<Vec<u8>>,
+    /// The contents of the module's variables, if the launch [gave any](Launch::variables).
+    pub variables: BTreeMap<String, Vec<u8>>,
     /// What a simulated kernel printed.
     pub printed: String,
     pub warnings: Vec<String>,
@@ -66,6 +70,8 @@ pub fn run(inputs: &[Input], options: &Options, launch: &Launch) -> Result<Outco
         |sim::Utilization { cycles, waves_per_simd, matrix_busy }| Utilization { cycles, waves_per_simd, matrix_busy };
     Ok(Outcome {
         buffers: outcome.buffers.iter().map(|(&index, buffer)| (index, buffer.bytes().to_vec())).collect(),
+        mappings: outcome.mappings,
+        variables: outcome.variables,
         printed: outcome.printed,
         warnings: outcome.warnings,
         instructions: outcome.instructions,

@@ -181,7 +181,8 @@ impl<'a> Session<'a> {
 
     /// Adds what all targets have to say.
     pub fn finish<B: Backend>(&self, target: &B, generated: Generated) -> Output {
-        let mut output = Output { kernels: generated.kernels, ..self.output(generated.code) };
+        let listing = String::from_utf8_lossy(&generated.listing).into();
+        let mut output = Output { kernels: generated.kernels, listing, ..self.output(generated.code) };
         output.warnings.extend(generated.warnings);
         if self.options.wants_remarks {
             let mut found = remarks::of_module(&self.module, target);

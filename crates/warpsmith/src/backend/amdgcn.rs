@@ -43,6 +43,7 @@ impl Backend for Amdgcn {
 
     fn generate(&self, module: &Module, options: &Options, driver: &mut Driver) -> ir::Result<Generated> {
         let form = match options.emit {
+            Emit::Loadable if options.wants_listing => Form::ListedCodeObject,
             Emit::Loadable => Form::CodeObject,
             Emit::Object => Form::Relocatable,
             Emit::Assembly | Emit::LlvmIr => Form::Assembly,
@@ -66,6 +67,7 @@ fn generated(module: &Module, options: &Options, output: amdgcn::Output) -> Gene
         kernels: output.kernels.iter().map(|entry| kernel(module, entry)).collect(),
         remarks: remarked.filter_map(|entry| spills(module, entry)).collect(),
         code: output.bytes,
+        listing: output.listing,
         warnings: Vec::new(),
     }
 }

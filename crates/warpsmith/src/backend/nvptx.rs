@@ -66,6 +66,7 @@ fn generated(target: &Nvptx, module: &Module, options: &Options, ptx: nvptx::Ptx
     let remarks_on_fences = options.wants_remarks && !target.options.relaxed_updates;
     Generated {
         code: ptx.text.into(),
+        listing: Vec::new(),
         kernels: ptx.kernels.iter().map(kernel).collect(),
         warnings: ptx.warnings,
         remarks: if remarks_on_fences { fenced_updates(module) } else { Vec::new() },

@@ -1,6 +1,6 @@
 //! `warpsmith run`: one launch, in the interpreter, in a simulator or on a GPU.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
@@ -32,6 +32,12 @@ pub struct Arguments {
     /// On a GPU, run this many times and report the median kernel time
     #[arg(long, value_name = "N")]
     repeat: Option<NonZeroU32>,
+    /// Fail on data races, reads of uninitialized memory and barriers that not all threads reach; IR is compiled first
+    #[arg(long)]
+    sanitize: bool,
+    /// Simulate blocks on at most this many threads, with the same result [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
 }
 
 #[derive(Args)]
@@ -70,6 +76,8 @@ impl Arguments {
         let mut options = Options { libdevice_places: Some(files::own_environment()), ..Options::new() };
         options.common.arch = self.arch;
         launch.gpu_runs = (self.device == Device::Cuda).then_some(self.repeat.unwrap_or(NonZeroU32::MIN));
+        launch.limits.sanitize = self.sanitize;
+        launch.limits.threads = self.jobs.map_or(0, NonZeroUsize::get);
         let progress = progress::start(format!("running {}", launch.spec.kernel.escape_debug()), None);
         let outcome = execute(&program.inputs(), &options, &launch)?;
         drop(progress);

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use warpsmith_ir::{Module, refuse_utf16};
+use warpsmith_ir::{Module, SourceMap, refuse_utf16};
 use warpsmith_sim::launch::{Launch, Outcome};
 use warpsmith_sim::runtime::{Limits, RunError};
 use warpsmith_sim::{amdgcn, cuda, interpreter, ptx, r600};
 
 use crate::session::{Linking, Session};
-use crate::{Error, Input, Options};
+use crate::{Emit, Error, Input, Options};
 
 /// What the first input holds. Only IR can have other inputs beside it.
 pub enum Code<'a> {
@@ -35,7 +35,18 @@ pub fn execute(inputs: &[Input], options: &Options, request: &super::Launch) -> 
     let super::Launch { spec: launch, limits, gpu_runs } = request;
     let refuse = |cause: &str| Err(Error::usage(format_args!("{name} {cause}")));
     let on_gpu = |text: &str, runs| cuda::run(text, launch, runs).map_err(Error::input);
+    if (launch.is_cooperative || launch.variables.is_some()) && !matches!(code, Code::Ptx(_)) {
+        return refuse("is not PTX, which a cooperative launch and one with variables need");
+    }
     match (code, *gpu_runs, options.common.arch.as_deref()) {
+        (_, Some(_), _) if limits.sanitize => Err(Error::usage("the sanitizer is in the simulators, not on a GPU")),
+        (Code::Elf, None, _) if limits.sanitize && r600::is_object(bytes) => {
+            refuse("is for R600, which has no sanitizer")
+        }
+        (Code::Ir, None, Some(_)) if limits.sanitize => {
+            let code = crate::compile_all(inputs, &options.clone().emit(Emit::Loadable))?.code;
+            execute(&[Input::module(&**name, &code)], options, request)
+        }
         (Code::Elf, None, arch) => simulate_code_object(name, bytes, arch, launch, *limits),
         (Code::Elf, Some(_), _) => refuse("is a code object, which --device cuda cannot run"),
         (Code::Ptx(text), None, _) => simulate(name, &text, launch, *limits),
@@ -102,6 +113,11 @@ pub fn interpret(
         {
             let instruction = warpsmith_llvm::print_instruction(module, function, origin.instruction);
             fault.instruction = format!("`{}` in {}", instruction.trim(), module.display(origin.function));
+            let sources = SourceMap::new(module);
+            let places = function.location(origin.instruction).into_iter().flat_map(|place| sources.inlining(place));
+            for place in places.filter(|place| place.line > 0) {
+                fault.instruction += &format!("\n  from {}", sources.spell(place));
+            }
         }
         explain(failure)
     };

@@ -1,9 +1,10 @@
 //! A launch as the API's users build it.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use warpsmith_sim::launch::{self as sim, Arg, Buffer, Element};
+use warpsmith_sim::launch::{self as sim, Arg, Buffer, Element, Mapping};
 use warpsmith_sim::runtime::Limits;
 
 use crate::Error;
@@ -30,7 +31,7 @@ impl Launch {
     }
 
     pub(crate) fn of(spec: sim::Launch) -> Self {
-        Self { spec, limits: Limits::default(), gpu_runs: None }
+        Self { spec, limits: Limits { threads: 0, ..Limits::default() }, gpu_runs: None }
     }
 
     /// Appends an argument that is passed by value, little-endian.
@@ -56,6 +57,38 @@ impl Launch {
     /// The dynamic shared memory of a block.
     pub fn shared_bytes(mut self, bytes: u32) -> Self {
         self.spec.shared = bytes;
+        self
+    }
+
+    /// Gives a simulation global memory at an address of the caller's choice, which values and other memory may hold.
+    ///
+    /// Faults call it `name`. Mappings must not overlap.
+    pub fn map(mut self, name: impl Into<String>, address: u64, bytes: impl Into<Vec<u8>>) -> Self {
+        self.spec.mappings.push(Mapping { name: name.into(), address, bytes: bytes.into() });
+        self
+    }
+
+    /// Replaces the contents of some global and constant variables of PTX. The outcome then has all of them.
+    pub fn variables(mut self, contents: BTreeMap<String, Vec<u8>>) -> Self {
+        self.spec.variables = Some(contents);
+        self
+    }
+
+    /// Simulates all blocks of PTX at once, so that they can wait for each other.
+    pub fn cooperative(mut self) -> Self {
+        self.spec.is_cooperative = true;
+        self
+    }
+
+    /// Fails on data races, reads of uninitialized memory and barriers that not all threads reach. IR is compiled first.
+    pub fn sanitize(mut self) -> Self {
+        self.limits.sanitize = true;
+        self
+    }
+
+    /// The most threads that simulate blocks, or 0, the default, for one on each core. It never changes the result.
+    pub fn threads(mut self, count: usize) -> Self {
+        self.limits.threads = count;
         self
     }
 

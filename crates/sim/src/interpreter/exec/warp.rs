@@ -256,7 +256,7 @@ impl<'p> Warp<'p> {
         self.polls += 1;
         if self.polls > PATIENCE {
             self.polls = 0;
-            self.yielded = self.yielded | lanes;
+            self.yielded |= lanes;
         }
     }
 

@@ -1,0 +1,41 @@
+"""A pytest plugin that runs a suite's Triton and Numba kernels in the simulators."""
+
+import os
+from importlib import import_module
+from importlib.util import find_spec
+
+import pytest
+
+from ._errors import UsageError
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("warpsmith")
+    group.addoption(
+        "--warpsmith-simulate",
+        metavar="PROCESSOR",
+        default=os.environ.get("WARPSMITH_SIMULATE"),
+        help="run Triton and Numba kernels in a simulator of this GPU, such as sm_90a or gfx942",
+    )
+    group.addoption(
+        "--warpsmith-sanitize",
+        action="store_true",
+        default=None,
+        help="fail on data races, reads of uninitialized memory and divergent barriers",
+    )
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """This is early enough for a `conftest.py` that asks about the GPU."""
+    options = early_config.known_args_namespace
+    processor = options.warpsmith_simulate
+    if not processor:
+        if options.warpsmith_sanitize:
+            raise pytest.UsageError("--warpsmith-sanitize needs --warpsmith-simulate")
+        return
+    has_client = {"triton": find_spec("triton"), "numba": processor.startswith("sm_") and find_spec("numba_cuda")}
+    try:
+        for client in filter(has_client.get, has_client):
+            import_module(f"warpsmith.{client}").enable(simulate=processor, sanitize=options.warpsmith_sanitize)
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
