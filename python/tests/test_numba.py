@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numba import cuda, float32
-from numba_kernels import ANSWERS, THREADS, X, cubin_of_plain_jit, waves
+from numba_kernels import ANSWERS, THREADS, X, waves
 
 import warpsmith
 
@@ -36,7 +36,9 @@ def test_enabling_too_late_is_an_error():
 
 def test_a_plain_jit_links_although_lto_is_numbas_default():
     assert cuda.jit(waves).targetoptions["lto"]
-    assert cubin_of_plain_jit(waves).startswith(b"\x7fELF")
+    # Other tests leave this process's Numba on the simulator, which links no cubins.
+    script = "import warpsmith; warpsmith.numba.enable(); from numba_kernels import *; print(cubin_of_plain_jit(waves))"
+    assert b"x7fELF" in subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parent)
 
 
 def test_a_preloaded_library_says_what_to_do_about_lto(tmp_path):

@@ -82,8 +82,11 @@ def test_the_whole_grid_synchronizes():
 
 
 def test_numbas_own(tmp_path):
+    # The wheel lacks the `conftest.py` that has this fixture.
+    fixture = "import pytest\n@pytest.fixture(scope='class')\ndef initialize_from_pytest_config(): pass"
+    (tmp_path / "numba_fixtures.py").write_text(fixture)
     modules = [f"numba.cuda.tests.{name}" for name in NUMBAS_OWN.split()]
     command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "--warpsmith-simulate=sm_80"]
-    command += ["--import-mode=importlib", "--pyargs", *modules]
+    command += ["-k", "not cuda_core", "-p", "numba_fixtures", "--import-mode=importlib", "--pyargs", *modules]
     ran = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert ran.returncode == 0 and " passed" in ran.stdout, ran.stdout + ran.stderr

@@ -157,7 +157,7 @@ class Simulation:
                 continue
             if not region.is_writable:
                 raise RunError(f"the kernel wrote to {region.name}, which is read-only")
-            memory = np.frombuffer((ctypes.c_uint8 * region.size).from_address(region.address), np.uint8)
+            memory = np.ctypeslib.as_array((ctypes.c_uint8 * region.size).from_address(region.address))
             # Another thread may have written the other bytes meanwhile.
             new = np.frombuffer(after, np.uint8)
             np.copyto(memory, new, where=new != np.frombuffer(before, np.uint8))

@@ -27,7 +27,7 @@ MAX_THREADS = 1024
 NOMINAL_REGISTERS = 32
 """Only ptxas knows NVIDIA's count. Programs divide by this to size their grids."""
 COST_PER_MILLISECOND = 1e6
-FLOATS = {"fp16": np.float16, "fp32": np.float32, "f32": np.float32, "fp64": np.float64}
+FLOATS = {"fp16": "<f2", "fp32": "<f4", "f32": "<f4", "fp64": "<f8"}
 TF32_ELEMENTS = 11
 """The code of `tensormap.replace` for them."""
 
@@ -84,7 +84,7 @@ def region_of(tensor: Any, name: str) -> Region | None:
 
 def live_regions() -> Iterator[Region]:
     """Every tensor of the process, for the kernels that load their pointers from memory."""
-    torch = sys.modules.get("torch")
+    torch: Any = sys.modules.get("torch")
     for candidate in gc.get_objects():
         is_torch = torch and type(candidate) in (torch.Tensor, torch.nn.Parameter)
         is_plain = is_torch and candidate.device.type == "cpu" and candidate.layout == torch.strided
@@ -131,7 +131,7 @@ class Arguments:
             self.add("u64", value.data_ptr() if hasattr(value, "data_ptr") else value or 0, name)
         elif kind in FLOATS:
             with np.errstate(over="ignore"):
-                self.values.append(FLOATS[kind](value).tobytes())
+                self.values.append(np.array(value, FLOATS[kind]).tobytes())
         elif kind == "bf16":
             self.values.append(np.float32(value).tobytes()[2:])
         elif kind[0] in "iu" and kind[1:].isdigit():
