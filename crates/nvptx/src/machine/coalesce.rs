@@ -3,10 +3,13 @@
 //! Only registers in copies get live ranges: sorted segments of the instructions' numbering, found by walking up from
 //! each use. Copies of asynchronous results are tried first, then those deepest in loops, and of equals the last.
 
+mod range;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::{DisjointSets, EntityRef, PackedOption};
 
+use self::range::{Range, Segment};
 use super::{Label, MachineFunction, Opcode, Operand, Reg};
 
 /// A register that is live through more blocks than this keeps its copies.
@@ -14,16 +17,6 @@ const MOST_BLOCKS: usize = 96;
 /// The same for one that may be in flight, where a copy costs far more than the search.
 const MOST_BLOCKS_IN_FLIGHT: usize = 8192;
 
-/// Where a register is live, and which value it holds there. An instruction reads at `2n` and writes at `2n + 1`.
-#[derive(Clone, Copy)]
-struct Segment {
-    start: u32,
-    end: u32,
-    value: Reg,
-}
-
-/// The last segment first: ranges grow backwards as the copies are tried, and so only append.
-type Range = SmallVec<[Segment; 3]>;
 type Ranges = FxHashMap<Reg, Range>;
 
 #[derive(Clone, Copy)]
@@ -55,10 +48,10 @@ pub fn run(function: &mut MachineFunction) {
         }
         pair.sort_by_key(|reg| ranges[reg].len());
         if let [Some(small), Some(large)] = ranges.get_disjoint_mut(pair.each_ref())
-            && !small.is_empty()
-            && !small.iter().any(|segment| conflicts(large, segment))
+            && small.len() > 0
+            && !small.iter().any(|segment| large.conflicts(segment))
         {
-            small.iter().for_each(|&segment| insert(large, segment));
+            std::mem::take(small).iter().for_each(|segment| large.insert(segment));
             merged.union(pair[1], pair[0]);
         }
     }
@@ -88,26 +81,6 @@ fn loop_depths(function: &MachineFunction) -> Vec<i32> {
         depths[label.index()] = depth;
     }
     depths
-}
-
-fn overlapping(range: &[Segment], segment: &Segment) -> std::ops::Range<usize> {
-    let first = range.partition_point(|other| other.start >= segment.end);
-    first..first + range[first..].iter().take_while(|other| other.end > segment.start).count()
-}
-
-fn conflicts(range: &[Segment], segment: &Segment) -> bool {
-    range[overlapping(range, segment)].iter().any(|other| other.value != segment.value)
-}
-
-/// Adds a segment, which absorbs those that it overlaps.
-fn insert(range: &mut Range, mut segment: Segment) {
-    let overlapped = overlapping(range, &segment);
-    for other in &range[overlapped.clone()] {
-        segment.start = segment.start.min(other.start);
-        segment.end = segment.end.max(other.end);
-    }
-    range.drain(overlapped.clone());
-    range.insert(overlapped.start, segment);
 }
 
 /// A block as liveness needs it.
@@ -220,6 +193,6 @@ impl Walk {
             joined.end = if continues { joined.end.max(next.end) } else { joined.end };
             continues
         });
-        Some(segments.iter().rev().copied().collect())
+        Some(Range::of(segments))
     }
 }
