@@ -14,7 +14,7 @@ use warpsmith_ir::SecondaryMap;
 use crate::isa::{Traits, Unit};
 use crate::machine::dominators::Dominators;
 use crate::machine::liveness::{Liveness, Span};
-use crate::machine::loops::Loops;
+use crate::machine::loops::{Loop, Loops};
 use crate::machine::{File, Inst, Label, MachineFunction, Reg, dead_code};
 
 /// Each round relieves one peak, and costs a liveness analysis. Production kernels have up to five.
@@ -132,19 +132,21 @@ impl<'a> Peak<'a> {
         let is_live =
             |&reg: &Reg| self.function.files[reg] == File::Vector && self.liveness.is_live_at(reg, self.point);
         let live = self.function.files.keys().filter(is_live).collect();
-        let mut choice = Choice { peak: self, live, depths: FxHashMap::default(), pressure };
+        let mut choice =
+            Choice { peak: self, live, chosen: FxHashSet::default(), depths: FxHashMap::default(), pressure };
         choice.lower_to(goal.wanted, |recipe| recipe.uses_in_loop == 0);
         if let Some(required) = goal.required {
             choice.lower_to(required, |recipe| !self.blocks.contains(&recipe.label.as_u32()));
         }
-        (choice.depths.into_keys().collect(), choice.pressure)
+        (choice.chosen, choice.pressure)
     }
 }
 
 struct Choice<'a> {
     peak: &'a Peak<'a>,
     live: FxHashSet<Reg>,
-    /// For each chosen value, the longest chain of chosen values that it is part of, counted from the user.
+    chosen: FxHashSet<Reg>,
+    /// For each operand of a chosen value, the longest chain of chosen values that reads it.
     depths: FxHashMap<Reg, u32>,
     pressure: u32,
 }
@@ -161,7 +163,7 @@ impl Choice<'_> {
                 let is_shallow = self.depth_above(value) < MOST_DEPTH;
                 if is_shallow
                     && missing.all(|other| Some(other) == base)
-                    && base.is_none_or(|b| !self.depths.contains_key(&b))
+                    && base.is_none_or(|b| !self.chosen.contains(&b))
                 {
                     families.entry(base).or_default().push(value);
                 }
@@ -177,7 +179,11 @@ impl Choice<'_> {
             for value in members.into_iter().take((self.pressure - limit) as usize) {
                 // Of two members of which one reads the other, one must wait for the next round.
                 if self.peak.vgprs_read_by(value).all(|operand| self.live.contains(&operand)) {
-                    self.depths.insert(value, self.depth_above(value) + 1);
+                    let depth = self.depth_above(value) + 1;
+                    for operand in self.peak.vgprs_read_by(value) {
+                        self.depths.insert(operand, depth.max(self.depth_above(operand)));
+                    }
+                    self.chosen.insert(value);
                     self.live.remove(&value);
                     self.pressure -= 1;
                 }
@@ -186,8 +192,7 @@ impl Choice<'_> {
     }
 
     fn depth_above(&self, value: Reg) -> u32 {
-        let users = self.depths.iter().filter(|&(&user, _)| self.peak.vgprs_read_by(user).any(|read| read == value));
-        users.map(|(_, &depth)| depth).max().unwrap_or(0)
+        self.depths.get(&value).copied().unwrap_or(0)
     }
 }
 
@@ -243,7 +248,7 @@ impl<'a> Rewriter<'a> {
     fn is_cut_off(&self, value: Reg, site: Site) -> bool {
         self.chosen.contains(&value) && {
             let home = self.peak.recipe(value).label;
-            let outermost = self.peak.loops.around(self.peak.label).take_while(|around| home < around.header).last();
+            let (outermost, _) = self.peak.loops.split(self.peak.label, |around| home < around.header);
             self.is_past_peak(site) || outermost.is_some_and(|around| site.label >= around.header)
         }
     }
@@ -251,9 +256,8 @@ impl<'a> Rewriter<'a> {
     /// Before the loops that hold a use, but neither the definition nor the peak.
     fn outside_other_loops(&self, value: Reg, site: Site) -> Site {
         let home = self.peak.recipe(value).label;
-        let others = self.peak.loops.around(site.label);
-        let others = others.take_while(|it| home < it.header && !(it.header..=it.last).contains(&self.peak.label));
-        let Some(outermost) = others.last() else { return site };
+        let is_other = |it: Loop| home < it.header && !(it.header..=it.last).contains(&self.peak.label);
+        let (Some(outermost), _) = self.peak.loops.split(site.label, is_other) else { return site };
         let label = self.dominators.parent(outermost.header).expect("the entry heads no loop");
         Site { label, index: self.peak.function.blocks[label].lane_code().end }
     }

@@ -9,6 +9,7 @@
 
 mod entry;
 mod finish;
+mod loop_uses;
 mod next_use;
 mod residents;
 
@@ -17,6 +18,7 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 use warpsmith_ir::{EntitySet, PackedOption, SecondaryMap};
 
+use self::loop_uses::LoopUse;
 use self::next_use::NextUses;
 use self::residents::{Resident, Residents, Snapshot};
 use super::demand;
@@ -64,6 +66,7 @@ struct Spiller<'a> {
     headroom: u32,
     demand: Vec<u32>,
     loops: Loops,
+    loop_uses: SecondaryMap<Label, Option<LoopUse>>,
     dominators: Dominators,
     next_uses: NextUses,
     constants: SecondaryMap<Reg, Option<Word>>,
@@ -93,14 +96,18 @@ pub fn run(function: &mut MachineFunction, liveness: &Liveness, palette: &Palett
     if demand.iter().all(|&needed| needed <= palette.size()) {
         return false;
     }
+    let loops = Loops::of(function);
+    let next_uses = NextUses::of(function, liveness, palette.file);
+    let loop_uses = loop_uses::survey(function, liveness, &loops, palette.file, &next_uses.homes, &demand);
     let mut spiller = Spiller {
         liveness,
         palette,
         headroom,
         demand,
-        loops: Loops::of(function),
+        loops,
+        loop_uses,
         dominators: Dominators::of(function, palette.file),
-        next_uses: NextUses::of(function, liveness, palette.file),
+        next_uses,
         constants: constants(function),
         function,
         label: Label::from_u32(0),

@@ -16,7 +16,11 @@ ids! {
 pub struct Loop {
     pub header: Label,
     pub last: Label,
+    /// How many loops hold it, itself included.
+    pub depth: u32,
     parent: Option<LoopId>,
+    /// An ancestor, such that any other is a logarithmic number of steps away (Myers, "An applicative random-access stack").
+    jump: Option<LoopId>,
 }
 
 pub struct Loops {
@@ -39,9 +43,19 @@ impl Loops {
                 loops[inner].parent = Some(id);
                 last = last.max(loops[inner].last);
             }
-            loops.push(Loop { header, last, parent: None });
+            loops.push(Loop { header, last, depth: 1, parent: None, jump: None });
             orphans.push(id);
             innermost[header] = id.into();
+        }
+
+        for id in loops.keys().rev() {
+            let Some(parent) = loops[id].parent else { continue };
+            let depth_of = |ancestor: Option<LoopId>| ancestor.map_or(0, |ancestor| loops[ancestor].depth);
+            let once = loops[parent].jump;
+            let twice = once.and_then(|once| loops[once].jump);
+            let are_equally_long = loops[parent].depth - depth_of(once) == depth_of(once) - depth_of(twice);
+            loops[id].jump = if are_equally_long { twice } else { Some(parent) };
+            loops[id].depth = loops[parent].depth + 1;
         }
 
         let mut open = None;
@@ -60,18 +74,29 @@ impl Loops {
         std::iter::successors(innermost, |inner| inner.parent.map(|id| self.loops[id]))
     }
 
+    /// Goes outward from a block while the loops pass a test, which must hold of a loop if it holds of its parent.
+    /// Returns the last that passes and the first that does not.
+    pub fn split(&self, label: Label, test: impl Fn(Loop) -> bool) -> (Option<Loop>, Option<Loop>) {
+        let mut passed = None;
+        let mut next = self.innermost(label);
+        while let Some(current) = next.filter(|&current| test(current)) {
+            passed = Some(current);
+            let far = current.jump.map(|id| self.loops[id]).filter(|&far| test(far));
+            next = far.or(current.parent.map(|id| self.loops[id]));
+        }
+        (passed, next)
+    }
+
+    /// Each loop comes before those around it.
+    pub fn all(&self) -> impl Iterator<Item = Loop> {
+        self.loops.values().copied()
+    }
+
     pub fn innermost(&self, label: Label) -> Option<Loop> {
         self.around(label).next()
     }
 
     pub fn headed_by(&self, label: Label) -> Option<Loop> {
         self.innermost(label).filter(|found| found.header == label)
-    }
-}
-
-impl Loop {
-    /// Its blocks, and those on its exit edges.
-    pub fn labels(self) -> impl Iterator<Item = Label> + Clone {
-        (self.header.as_u32()..=self.last.as_u32()).map(Label::from_u32)
     }
 }

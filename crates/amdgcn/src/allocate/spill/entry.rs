@@ -2,17 +2,10 @@
 
 use std::ops::Range;
 
+use super::loop_uses::LoopUse;
 use super::{Merge, Site, Spiller};
 use crate::machine::loops::Loop;
 use crate::machine::{Label, Reg, Word};
-
-/// What a loop asks of the file.
-struct LoopUse {
-    /// Its header's phis, and the values from outside that it reads.
-    used: Vec<Reg>,
-    /// Its peak demand, without the values that only live through it.
-    peak: u32,
-}
 
 impl Spiller<'_> {
     pub(super) fn enter(&mut self) {
@@ -114,7 +107,12 @@ impl Spiller<'_> {
 
     /// Takes what the loop uses first, and then as many of the values that live through it as will never be in the way.
     fn enter_loop(&mut self, headed: Loop, sources: &[Label]) {
-        let LoopUse { mut used, peak } = self.survey(headed);
+        let LoopUse { invariants: mut used, peak, .. } = self.loop_uses[headed.header].take().expect("it heads a loop");
+        used.extend(self.phis());
+        used.sort_unstable();
+        // The values that only live through the loop do not count.
+        let at_start = self.demand[self.liveness.start(headed.header) as usize];
+        let peak = peak - at_start.saturating_sub(used.len() as u32);
         let size = self.palette.size();
         let is_tight = peak > size;
         self.limit = if is_tight { size - self.headroom } else { size };
@@ -130,22 +128,6 @@ impl Spiller<'_> {
         if is_tight {
             self.expected[self.label] = used;
         }
-    }
-
-    fn survey(&self, headed: Loop) -> LoopUse {
-        let start = self.liveness.start(headed.header);
-        let mut used = self.phis();
-        for label in headed.labels() {
-            let block = &self.function.blocks[label];
-            let on_inner_edges = block.phis.iter().flat_map(|phi| phi.inputs.iter().zip(&block.predecessors));
-            let inputs = on_inner_edges.filter(|edge| *edge.1 >= headed.header).filter_map(|edge| edge.0.reg());
-            let reads = block.insts.iter().flat_map(|inst| inst.uses()).chain(inputs);
-            used.extend(reads.filter(|&reg| self.is_in_file(reg) && self.next_uses.homes[reg] < Some(headed.header)));
-        }
-        used.sort_unstable();
-        used.dedup();
-        let passing = self.demand[start as usize].saturating_sub(used.len() as u32);
-        LoopUse { used, peak: self.peak(start..self.liveness.end(headed.last)) - passing }
     }
 
     fn keep_nearest(&self, values: &mut Vec<Reg>, count: u32) {

@@ -92,7 +92,7 @@ impl Spiller<'_> {
     /// Out of every loop that does not define the value.
     fn hoist(&self, value: Reg, mut site: Site) -> Site {
         let home = self.next_uses.homes[value].expect("a value has a definition");
-        if let Some(outermost) = self.loops.around(site.label).take_while(|around| home < around.header).last() {
+        if let (Some(outermost), _) = self.loops.split(site.label, |around| home < around.header) {
             site = Site::end_of(self.dominators.parent(outermost.header).expect("the entry heads no loop"));
         }
         site

@@ -7,7 +7,7 @@
 use warpsmith_ir::{EntityRef, SecondaryMap};
 
 use crate::machine::liveness::Liveness;
-use crate::machine::loops::Loops;
+use crate::machine::loops::{Loop, Loops};
 use crate::machine::{File, Inst, Label, MachineFunction, Reg};
 
 /// Longer than any loop, and short enough that many can be added up.
@@ -51,29 +51,35 @@ impl NextUses {
         Self { uses, starts, homes }
     }
 
-    /// The first use at or after a point, in the layout.
-    pub fn first_from(&self, reg: Reg, point: u32) -> Option<u32> {
+    /// The last use before a point, and the first at or after it, in the layout.
+    fn around(&self, reg: Reg, point: u32) -> [Option<u32>; 2] {
         let uses = &self.uses[self.starts[reg.index()] as usize..self.starts[reg.index() + 1] as usize];
-        uses.get(uses.partition_point(|&(_, at)| at < point)).map(|&(_, at)| at)
+        let (before, after) = uses.split_at(uses.partition_point(|&(_, at)| at < point));
+        [before.last(), after.first()].map(|used| used.map(|&(_, at)| at))
+    }
+
+    pub fn first_from(&self, reg: Reg, point: u32) -> Option<u32> {
+        self.around(reg, point)[1]
     }
 
     /// From a point of the block `label`.
-    pub fn distance(&self, reg: Reg, label: Label, mut point: u32, loops: &Loops, liveness: &Liveness) -> u64 {
-        let mut travelled = 0;
-        for around in loops.around(label) {
-            let start = liveness.start(around.header);
-            let end = liveness.end(around.last);
-            if let Some(ahead) = self.first_from(reg, point).filter(|&at| at < end) {
-                return travelled + u64::from(ahead - point);
-            }
-            travelled += u64::from(end - point);
-            let is_invariant = self.homes[reg] < Some(around.header);
-            if is_invariant && let Some(behind) = self.first_from(reg, start).filter(|&at| at < end) {
-                return travelled + u64::from(behind - start);
-            }
-            travelled += LOOP_EXIT;
-            point = end;
+    pub fn distance(&self, reg: Reg, label: Label, point: u32, loops: &Loops, liveness: &Liveness) -> u64 {
+        let [behind, ahead] = self.around(reg, point);
+        let depth_of = |around: Option<Loop>| around.map_or(0, |around| around.depth);
+        let exits_to =
+            |around: Option<Loop>| u64::from(depth_of(loops.innermost(label)) - depth_of(around)) * LOOP_EXIT;
+        let to_end = |around: Loop| u64::from(liveness.end(around.last) - point);
+        let has_none_ahead = |around: Loop| ahead.is_none_or(|at| at >= liveness.end(around.last));
+        let has_none_behind = |around: Loop| behind.is_none_or(|at| at < liveness.start(around.header));
+
+        let (_, using) = loops.split(label, |around| has_none_ahead(around) && has_none_behind(around));
+        if let Some(repeated) = using.filter(|&around| has_none_ahead(around) && self.homes[reg] < Some(around.header))
+        {
+            let start = liveness.start(repeated.header);
+            let first = self.first_from(reg, start).expect("the loop has a use");
+            return exits_to(using) + to_end(repeated) + u64::from(first - start);
         }
-        travelled + self.first_from(reg, point).map_or(LOOP_EXIT, |ahead| u64::from(ahead - point))
+        let (left, within) = loops.split(label, has_none_ahead);
+        exits_to(within) + ahead.map_or_else(|| left.map_or(0, to_end) + LOOP_EXIT, |at| u64::from(at - point))
     }
 }

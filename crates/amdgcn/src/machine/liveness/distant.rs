@@ -1,7 +1,10 @@
 //! The lives of the registers that are used outside their own block.
 //!
 //! They are traced back from their uses 64 at a time, as the bits of a word, over only the blocks that those 64 reach.
-//! Registers are batched in the order of their first uses, so most batches reach few blocks.
+//! Registers are batched in the order of their first uses, so most batches reach few blocks. Those that reach many
+//! step over the [regions] in which they are not mentioned.
+
+mod regions;
 
 use warpsmith_ir::EntityRef;
 
@@ -9,6 +12,8 @@ use super::{Liveness, Span, Spans};
 use crate::machine::{Label, MachineFunction, Reg};
 
 const BATCH: usize = u64::BITS as usize;
+/// Finding the regions costs about as much as tracing this many batches through the whole function.
+const FEW_BATCHES: usize = 4;
 
 struct Use {
     bit: u8,
@@ -30,6 +35,8 @@ struct Bits {
     defined: u64,
     entering: u64,
     leaving: u64,
+    /// How many of the blocks that follow are alike, where this one stands for a region.
+    alike: usize,
 }
 
 pub struct Distant {
@@ -69,12 +76,16 @@ impl Distant {
     /// Extends the spans, of which each register has so far only the one in its own block.
     pub fn trace(self, function: &MachineFunction, liveness: &mut Liveness) {
         let mut blocks = vec![Bits::default(); function.blocks.len()];
+        let regions = if self.batches.len() > FEW_BATCHES { regions::find(function) } else { Vec::new() };
+        let mut mentions = Vec::new();
         for batch in &self.batches {
-            let mut reach = [usize::MAX, 0];
+            mentions.clear();
             let mut defined = 0;
             let mut per_lane = 0;
             let mut include = |label: Label| {
-                reach = [reach[0].min(label.index()), reach[1].max(label.index())];
+                if mentions.last() != Some(&label.index()) {
+                    mentions.push(label.index());
+                }
                 label.index()
             };
             for (bit, &reg) in batch.regs.iter().enumerate() {
@@ -88,14 +99,28 @@ impl Distant {
                 let block = &mut blocks[include(label)];
                 *if end.is_some() { &mut block.entering } else { &mut block.leaving } |= 1 << bit & defined;
             }
-            spread(function, &mut blocks, per_lane, &mut reach);
+            mentions.sort_unstable();
+            let mut reach = [mentions[0], mentions[mentions.len() - 1]];
+            let unmentioned_region = |after: usize| {
+                let before = regions.get(after).copied().flatten()?;
+                let next_mention = mentions.get(mentions.partition_point(|&index| index <= before));
+                next_mention.is_none_or(|&index| index >= after).then_some(before)
+            };
+            spread(function, &mut blocks, per_lane, &mut reach, unmentioned_region);
             batch.record(&mut blocks, reach, liveness);
         }
     }
 }
 
-/// Carries lives back along the edges, and widens the range of blocks that they reach.
-fn spread(function: &MachineFunction, blocks: &mut [Bits], per_lane: u64, [first, last]: &mut [usize; 2]) {
+/// Carries lives back along the edges, and widens the range of blocks that they reach. `skipped` gives the block
+/// before the region that may be stepped over from a block.
+fn spread(
+    function: &MachineFunction,
+    blocks: &mut [Bits],
+    per_lane: u64,
+    [first, last]: &mut [usize; 2],
+    skipped: impl Fn(usize) -> Option<usize>,
+) {
     let mut next = *last + 1;
     let mut again = Vec::new();
     while let Some(index) = again.pop().or_else(|| {
@@ -105,16 +130,24 @@ fn spread(function: &MachineFunction, blocks: &mut [Bits], per_lane: u64, [first
         let block = &function.blocks[Label::new(index)];
         let sets = &mut blocks[index];
         sets.entering |= sets.leaving & !sets.defined;
-        let logical = sets.entering & if block.linear_predecessor.is_some() { per_lane } else { !0 };
-        let linear = block.linear_predecessor.map(|from| (from, sets.entering & !per_lane));
+        let entering = sets.entering;
+        let logical = entering & if block.linear_predecessor.is_some() { per_lane } else { !0 };
+        let linear = block.linear_predecessor.map(|from| (from, entering & !per_lane));
+        let before_region = skipped(index);
+        if let Some(before) = before_region.filter(|_| index == next) {
+            next = before + 1;
+        }
         for (from, bits) in block.predecessors.iter().map(|&from| (from, logical)).chain(linear) {
-            let from = from.index();
+            let from = before_region.filter(|_| from.index() < index).unwrap_or(from.index());
             if bits & !blocks[from].leaving != 0 {
                 blocks[from].leaving |= bits;
                 *first = from.min(*first);
                 *last = from.max(*last);
                 again.extend((from >= next).then_some(from));
             }
+        }
+        if let Some(before) = before_region.filter(|before| before >= first) {
+            blocks[before + 1] = Bits { defined: 0, entering, leaving: entering, alike: index - before - 2 };
         }
     }
 }
@@ -132,8 +165,9 @@ impl Batch {
         self.regs.iter().zip(&mut latest).for_each(|(&reg, span)| *span = spans[reg].pop());
         let mut uses = self.uses.iter().filter(|used| used.end.is_some()).peekable();
         let mut open = 0;
-        for index in first..=last {
-            let Bits { defined, entering, leaving } = std::mem::take(&mut blocks[index]);
+        let mut index = first;
+        while index <= last {
+            let Bits { defined, entering, leaving, alike } = std::mem::take(&mut blocks[index]);
             let start = starts[index];
             members(open & !entering).for_each(|bit| extend(&mut spans[self.regs[bit]], start));
             members(entering & !open).for_each(|bit| add(&mut spans[self.regs[bit]], Span { start, end: start }));
@@ -143,6 +177,7 @@ impl Batch {
                 extend(&mut spans[self.regs[usize::from(bit)]], end);
             }
             open = leaving;
+            index += 1 + alike;
         }
         members(open).for_each(|bit| extend(&mut spans[self.regs[bit]], starts[last + 1]));
     }
