@@ -4,12 +4,17 @@
 //!
 //! Nothing waits for a function that no other mentions, such as a kernel, so all those are simplified last and at once.
 //!
+//! Down a long chain of functions with one call each, the last would be copied once for each link. So every so often a
+//! call is *postponed*: it counts as inlined, and is replaced only in a function that stays, from the top down.
+//!
 //! A GPU's call saves many registers, hides address spaces and keeps arrays in memory, so the limits are generous. The
 //! total that may be copied is tied to the size of the module, which keeps time in step with the input.
 
 mod rare;
 mod restrict;
 mod splice;
+
+use std::collections::VecDeque;
 
 use warpsmith_ir::{
     Block, Dominators, EntitySet, Function, Marker, Module, Op, Pointee, Result, SecondaryMap, Symbol, Value, error,
@@ -41,6 +46,8 @@ const BUDGET_FACTOR: usize = 24;
 const FORCED_FACTOR: usize = 8;
 /// How often a function is looked at again for calls that simplification has made direct.
 const MOST_ROUNDS: usize = 4;
+/// How many only calls in a row may copy the same code before one is postponed. CUB's and CUTLASS's chains are shorter.
+const LONGEST_CHAIN: u32 = 48;
 
 /// What is known of a function once it has been simplified.
 #[derive(Clone)]
@@ -67,6 +74,16 @@ enum Policy<'a> {
     Chosen(&'a dyn Fn(&Module, Symbol) -> bool),
 }
 
+/// A function's place in the chains of only calls.
+#[derive(Clone, Copy, Default)]
+struct Link {
+    /// The longest chain that has been inlined into it.
+    length: u32,
+    is_postponed: bool,
+    /// The size of the functions whose postponed calls it has, if it has any.
+    postponed_size: Option<u32>,
+}
+
 struct Inliner<'a> {
     policy: Policy<'a>,
     /// The functions whose every call is known, and the parameters that each finished one does not use.
@@ -75,6 +92,7 @@ struct Inliner<'a> {
     /// `None` for the functions that are unfinished or can never be inlined.
     summaries: SecondaryMap<Symbol, Option<Summary>>,
     mentions: SecondaryMap<Symbol, u32>,
+    links: SecondaryMap<Symbol, Link>,
     budget: usize,
     copied: usize,
 }
@@ -139,6 +157,7 @@ fn inline(module: &mut Module, policy: Policy, simplify: &mut Nested) -> Result<
         unused: SecondaryMap::new(),
         summaries: SecondaryMap::new(),
         mentions,
+        links: SecondaryMap::new(),
         budget,
         copied: 0,
     };
@@ -147,7 +166,10 @@ fn inline(module: &mut Module, policy: Policy, simplify: &mut Nested) -> Result<
     callees.iter().try_for_each(|&symbol| inliner.visit(module, &[symbol], simplify, true))?;
     inliner.visit(module, &roots, simplify, false)?;
     for symbol in callees {
-        if inliner.mentions[symbol] > 0 && inliner.summaries[symbol].take_if(|summary| summary.is_rough).is_some() {
+        let link = inliner.links[symbol];
+        let is_called = inliner.mentions[symbol] > 0 && !link.is_postponed;
+        let is_rough = is_called && inliner.summaries[symbol].take_if(|summary| summary.is_rough).is_some();
+        if is_rough || link.postponed_size.is_some() && (is_called || !is_discardable(&module.symbols[symbol])) {
             inliner.visit(module, &[symbol], simplify, false)?;
         }
     }
@@ -179,13 +201,13 @@ impl Inliner<'_> {
         for function in &mut *bodies {
             function.remove_unreachable_blocks();
             splice::prepare(module, function);
-            self.inline_calls(module, function);
+            self.inline_calls(module, function, may_stay_rough);
         }
         if may_stay_rough {
             simplify(module, bodies, 0..1)?;
             if let [function] = bodies
                 && self.is_sure_to_go(module, function)
-                && let Some(summary) = summarize(module, function, self.policy)
+                && let Some(summary) = self.summarize(module, function)
             {
                 self.summaries[function.symbol] = Some(Summary { is_rough: true, ..summary });
                 return Ok(());
@@ -194,7 +216,7 @@ impl Inliner<'_> {
         simplify(module, bodies, usize::from(may_stay_rough)..usize::MAX)?;
         for function in bodies {
             for _ in 1..MOST_ROUNDS {
-                if !self.inline_calls(module, function) {
+                if !self.inline_calls(module, function, may_stay_rough) {
                     break;
                 }
                 simplify(module, std::slice::from_mut(function), 0..usize::MAX)?;
@@ -207,7 +229,7 @@ impl Inliner<'_> {
     /// Notes what callers need to know of a finished function.
     fn conclude(&mut self, module: &mut Module, function: &Function) {
         let symbol = function.symbol;
-        let summary = (self.mentions[symbol] > 0).then(|| summarize(module, function, self.policy)).flatten();
+        let summary = (self.mentions[symbol] > 0).then(|| self.summarize(module, function)).flatten();
         let may_stay = summary.as_ref().is_none_or(|summary| summary.size > TRIVIAL_SIZE)
             || module.prototype(symbol).has(Marker::NoInline);
         if may_stay && matches!(self.policy, Policy::Worthwhile(..)) {
@@ -216,6 +238,12 @@ impl Inliner<'_> {
                 if self.closed.contains(symbol) { arguments::unused_params(function) } else { Vec::new() };
         }
         self.summaries[symbol] = summary;
+    }
+
+    fn summarize(&self, module: &Module, function: &Function) -> Option<Summary> {
+        let summary = summarize(module, function, self.policy)?;
+        let size = summary.size.saturating_add(self.links[function.symbol].postponed_size.unwrap_or(0));
+        Some(Summary { size, ..summary })
     }
 
     fn is_sure_to_go(&self, module: &Module, function: &Function) -> bool {
@@ -227,27 +255,60 @@ impl Inliner<'_> {
     }
 
     /// Returns whether anything changed.
-    fn inline_calls(&mut self, module: &mut Module, function: &mut Function) -> bool {
+    fn inline_calls(&mut self, module: &mut Module, function: &mut Function, may_postpone: bool) -> bool {
         let mut changed = false;
         let calls = function.collect(|node| matches!(node.op, Op::Call { .. }));
         let is_large =
             |callee: Symbol| self.summaries[callee].as_ref().is_some_and(|summary| summary.size > TRIVIAL_SIZE);
         let large_calls = calls.iter().copied().filter(|&call| function.callee(call).is_some_and(is_large));
         let rare = rare::among(module, function, large_calls);
-        for call in calls {
+        let mut pending = VecDeque::from(calls);
+        while let Some(call) = pending.pop_front() {
             function.resolve_operands(call);
-            if let Some(callee) = self.choose(module, function, call, rare.contains(call)) {
-                self.inline_call(module, function, call, callee);
-                changed = true;
-            } else {
+            let Some(callee) = self.choose(module, function, call, rare.contains(call)) else {
                 changed |= self.drop_unused_arguments(module, function, call);
+                continue;
+            };
+            if may_postpone && self.postpones(module, function.symbol, callee) {
+                continue;
             }
+            let count = function.value_count();
+            self.inline_call(module, function, call, callee);
+            changed = true;
+            if !may_postpone && self.links[callee].postponed_size.is_some() {
+                let copies = function.values_since(count).filter(|&new| function.block_of(new).is_some());
+                let is_postponed = |called: Symbol| self.links[called].is_postponed;
+                pending.extend(copies.filter(|&new| function.callee(new).is_some_and(is_postponed)));
+            }
+        }
+        if !may_postpone {
+            self.links[function.symbol].postponed_size = None;
         }
         if changed {
             function.resolve_aliases();
             function.remove_unreachable_blocks();
         }
         changed
+    }
+
+    /// Notes that a call has been chosen, and returns whether it is to stay for now.
+    fn postpones(&mut self, module: &Module, caller: Symbol, callee: Symbol) -> bool {
+        let inner = self.links[callee];
+        if inner.is_postponed {
+            return true;
+        }
+        let is_only_call = self.mentions[callee] == 1 && is_discardable(&module.symbols[callee]);
+        let postpones = is_only_call && inner.length >= LONGEST_CHAIN;
+        self.links[callee].is_postponed = postpones;
+        let link = &mut self.links[caller];
+        let size = self.summaries[callee].as_ref().map(|summary| summary.size);
+        if let Some(size) = if postpones { size } else { inner.postponed_size } {
+            link.postponed_size = Some(size.saturating_add(link.postponed_size.unwrap_or(0)));
+        }
+        if is_only_call && !postpones {
+            link.length = link.length.max(inner.length + 1);
+        }
+        postpones
     }
 
     /// The parameters themselves go later. Until then, what only fed them would make the caller look larger than it is.
@@ -275,7 +336,7 @@ impl Inliner<'_> {
         let limit = match self.policy {
             Policy::Chosen(is_chosen) => return (may_force && is_chosen(module, callee)).then_some(callee),
             _ if site.attributes.function.has(Marker::NoInline) => return None,
-            _ if has(Marker::AlwaysInline) => return may_force.then_some(callee),
+            _ if has(Marker::AlwaysInline) || self.links[callee].is_postponed => return may_force.then_some(callee),
             _ if theirs.is_kernel() || module.symbols[callee].linkage.is_interposable() => return None,
             Policy::Worthwhile(limit, _) => limit,
         };
