@@ -195,7 +195,7 @@ impl Folder<'_> {
     /// Adds a funnel to a flow, as a plain edge if its threads are all bound for one block.
     fn release(&mut self, flow: &mut Flow, funnel: Funnel) {
         let block = funnel.block;
-        match funnel.end(self.function) {
+        match funnel.end(self.function, self.types) {
             Ok(Some(target)) => flow.edges.push([block, target]),
             Ok(None) => flow.dead_ends.push(block),
             Err(funnel) => flow.funnels.push(funnel),
@@ -217,7 +217,7 @@ impl Folder<'_> {
         }
         let mut rest = Funnel::merge(self.function, self.types, arriving, Phis::Sparse);
         let guard = rest.block;
-        let cond = rest.branch_to(self.function, child);
+        let cond = rest.branch_to(self.function, self.types, child);
         let entered = self.arm(child);
         self.join(flow, guard, cond, [entered, rest]);
     }
@@ -229,7 +229,7 @@ impl Folder<'_> {
         if self.uniformity.is_none() || !flow.funnels.is_empty() || !has_exit {
             let mut rest = self.gather(std::mem::take(flow));
             self.structured.insert(rest.block);
-            rest.branch_to(self.function, header);
+            rest.branch_to(self.function, self.types, header);
             self.release(flow, rest);
         }
         flow.edges.retain(|edge| edge[1] != header);

@@ -14,6 +14,9 @@ struct LoopData {
     /// Some enclosing loop, for finding the outermost so far without walking every level again.
     shortcut: Loop,
     depth: u32,
+    /// Its place in a preorder of the forest, and the number of loops from there on that it holds, itself included.
+    start: u32,
+    size: u32,
 }
 
 pub struct Loops {
@@ -31,7 +34,7 @@ impl Loops {
                 continue;
             }
             let new_loop = this.loops.next_key();
-            this.loops.push(LoopData { header, parent: None.into(), shortcut: new_loop, depth: 0 });
+            this.loops.push(LoopData { header, parent: None.into(), shortcut: new_loop, depth: 0, start: 0, size: 1 });
             this.innermost[header] = new_loop.into();
             while let Some(block) = pending.pop() {
                 match this.innermost[block].expand().map(|inner| this.outermost(inner)) {
@@ -47,10 +50,28 @@ impl Loops {
                 }
             }
         }
-        for id in this.loops.keys().rev() {
-            this.loops[id].depth = 1 + this.parent(id).map_or(0, |parent| this.loops[parent].depth);
-        }
+        this.number_forest();
         this
+    }
+
+    /// An inner loop is found before the loops around it, so it has the lower id.
+    fn number_forest(&mut self) {
+        // First each loop's distance from its parent.
+        let mut roots = 0;
+        for id in self.loops.keys() {
+            let size = self.loops[id].size;
+            let filled = match self.parent(id) {
+                Some(parent) => &mut self.loops[parent].size,
+                None => &mut roots,
+            };
+            let offset = std::mem::replace(filled, *filled + size);
+            self.loops[id].start = offset;
+        }
+        for id in self.loops.keys().rev() {
+            let (depth, start) = self.parent(id).map_or((0, 0), |up| (self.loops[up].depth, self.loops[up].start));
+            self.loops[id].depth = depth + 1;
+            self.loops[id].start += start;
+        }
     }
 
     fn outermost(&mut self, mut id: Loop) -> Loop {
@@ -88,9 +109,9 @@ impl Loops {
         self.of(block).map_or(0, |id| self.loops[id].depth)
     }
 
-    /// An inner loop is found before the loops around it, so it has the lower id.
     pub fn contains(&self, outer: Loop, block: Block) -> bool {
-        std::iter::successors(self.of(block), |&id| self.parent(id)).find(|&id| id >= outer) == Some(outer)
+        let LoopData { start, size, .. } = self.loops[outer];
+        self.of(block).is_some_and(|inner| self.loops[inner].start.wrapping_sub(start) < size)
     }
 
     /// Whether a value is the same in every iteration, because it is defined outside.

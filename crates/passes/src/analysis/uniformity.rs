@@ -43,6 +43,8 @@ impl Uniformity {
             values: Vec::new(),
             branches: BinaryHeap::new(),
             divergent_loops: EntitySet::new(),
+            exits: SecondaryMap::new(),
+            joins: EntitySet::new(),
             meeting_of: SecondaryMap::new(),
         };
         let instructions = function.blocks().flat_map(|block| function.instructions(block));
@@ -60,6 +62,9 @@ impl Uniformity {
             function.collect(may_change).into_iter().filter(|&value| !is_in_entry(value)).for_each(|v| spread.mark(v));
             spread.through_data();
             spread.branches.clear();
+        }
+        if !spread.branches.is_empty() {
+            spread.skip_jumps();
         }
         // The last branch goes first, so that earlier ones can skip what it has walked.
         while let Some(position) = spread.branches.pop() {
@@ -92,7 +97,11 @@ struct Spread<'a> {
     /// The positions of the divergent branches that have not been walked yet.
     branches: BinaryHeap<u32>,
     divergent_loops: EntitySet<Loop>,
-    /// Where the walk from a block's branch ended.
+    /// The edges out of each divergent loop.
+    exits: SecondaryMap<Loop, Vec<[Block; 2]>>,
+    /// The blocks where disjoint paths have met.
+    joins: EntitySet<Block>,
+    /// Where the walk from a block's branch ended, or where the row of jumps that it starts does.
     meeting_of: SecondaryMap<Block, Option<Stop>>,
 }
 
@@ -128,6 +137,17 @@ impl Spread<'_> {
                 (self.function[value].op, self.function.block_of(value))
             {
                 self.branches.extend(Some(self.nesting.position(block)).filter(|&position| position != u32::MAX));
+            }
+        }
+    }
+
+    /// Many branches may lead into one row of jumps, as those of a `switch` whose cases fall through do.
+    fn skip_jumps(&mut self) {
+        for &block in self.nesting.order().iter().rev() {
+            if let Op::Jump(next) = self.function[self.function.terminator(block)].op
+                && self.nesting.position(next) > self.nesting.position(block)
+            {
+                self.meeting_of[block] = self.meeting_of[next].or(Some((2 * self.nesting.position(next), None)));
             }
         }
     }
@@ -187,6 +207,9 @@ impl Spread<'_> {
         let function = self.function;
         let block =
             stop.1.map_or_else(|| self.nesting.order()[stop.0 as usize / 2], |stop_loop| self.loops.header(stop_loop));
+        if !self.joins.insert(block) {
+            return;
+        }
         for phi in function.phis(block) {
             let mut defined = function.operands(phi).iter().filter(|&&input| !function.is_undefined(input));
             if defined.next().is_some_and(|first| defined.any(|other| other != first)) {
@@ -198,8 +221,19 @@ impl Spread<'_> {
     fn leave_at_different_times(&mut self, frontier: &mut Frontier, origin: Block, left_loop: Loop) {
         let function = self.function;
         let inside = self.nesting.position(self.loops.header(left_loop))..=self.nesting.last_position(left_loop);
-        for position in inside.clone() {
+        let mut exits = Vec::new();
+        let mut position = *inside.start();
+        while inside.contains(&position) {
             let block = self.nesting.order()[position as usize];
+            // What is used after this loop is used after an inner one too, and so is marked if that one is divergent.
+            let is_done = |&inner: &Loop| {
+                inner != left_loop && self.loops.header(inner) == block && self.divergent_loops.contains(inner)
+            };
+            if let Some(inner) = self.loops.of(block).filter(is_done) {
+                exits.extend_from_slice(&self.exits[inner]);
+                position = self.nesting.last_position(inner) + 1;
+                continue;
+            }
             for value in function.instructions(block) {
                 for index in 0..self.users.of(value).len() {
                     let user = self.users.of(value)[index];
@@ -208,12 +242,14 @@ impl Spread<'_> {
                     }
                 }
             }
-            for &next in function.successors(block) {
-                if !inside.contains(&self.nesting.position(next)) {
-                    let label = frontier.fresh_label();
-                    self.follow(frontier, origin, [block, next], label);
-                }
-            }
+            exits.extend(function.successors(block).iter().map(|&next| [block, next]));
+            position += 1;
         }
+        exits.retain(|&[_, next]| !inside.contains(&self.nesting.position(next)));
+        for &edge in &exits {
+            let label = frontier.fresh_label();
+            self.follow(frontier, origin, edge, label);
+        }
+        self.exits[left_loop] = exits;
     }
 }

@@ -15,6 +15,9 @@ use crate::analysis::{Children, Loops, Nesting};
 const MOST_LEVELS: u32 = 6;
 /// The parts in a group. A row of a thousand exits then takes about as many tests within a group as between groups.
 const PARTS_IN_GROUP: u32 = 12;
+/// An arm with this many blocks starts a row of its own, unless it is the largest. Otherwise the subtrees of a large
+/// `switch` would all be lifted to one place, each with a flag. A smaller arm seldom has enough levels to need lifting.
+const LARGE_ARM: u32 = 32;
 
 /// Where a block stands in a row.
 #[derive(Clone, Copy, Default)]
@@ -39,6 +42,7 @@ pub fn children(
     diverges: impl Fn(Block) -> bool,
 ) -> SecondaryMap<Block, Children> {
     let furthest = furthest_targets(function, nesting);
+    let sizes = subtree_sizes(nesting);
     let mut links = SecondaryMap::<Block, Link>::new();
     let mut lifted = SecondaryMap::<Block, Vec<Block>>::new();
     let mut is_lifted = SecondaryMap::<Block, bool>::new();
@@ -49,7 +53,11 @@ pub fn children(
         let is_join = |child: &Block| function.predecessors(*child).len() > 1;
         // Only an arm or the last join can be lifted: no sibling may wait for it.
         let first_free = candidates.iter().rposition(is_join).unwrap_or(0);
+        let largest = candidates[first_free..].iter().copied().max_by_key(|&child| sizes[child]);
         for (index, &child) in candidates.iter().enumerate().skip(first_free) {
+            if sizes[child] >= LARGE_ARM && Some(child) != largest {
+                continue;
+            }
             let passes_it = |position: u32| position > nesting.position(child);
             let is_guarded = !is_join(&child) || candidates[..index].iter().any(|&other| passes_it(furthest[other]));
             let parent = links[block];
@@ -84,6 +92,15 @@ pub fn children(
     // The entry has no parent, so what follows its row comes last among its own children.
     all[function.entry()].inside.extend_from_slice(&lifted[function.entry()]);
     all
+}
+
+fn subtree_sizes(nesting: &Nesting) -> SecondaryMap<Block, u32> {
+    let mut sizes = SecondaryMap::<Block, u32>::new();
+    for &block in nesting.order().iter().rev() {
+        let Children { inside, after } = nesting.children(block);
+        sizes[block] = 1 + inside.iter().chain(after).map(|&child| sizes[child]).sum::<u32>();
+    }
+    sizes
 }
 
 /// For each block, the latest position that a branch of its subtree leads to.

@@ -21,7 +21,7 @@ pub fn run(function: &mut Function, types: &Types) -> Option<Block> {
     rejoin_dead_ends(function);
     let mut dominators = Dominators::new(function);
     if !is_reducible(function, &dominators) {
-        irreducible::give_cycles_one_entry(function, types);
+        irreducible::give_cycles_one_entry(function, types, &dominators);
         dominators = Dominators::new(function);
     }
     add_preheaders(function, types, &dominators);
@@ -54,7 +54,7 @@ fn add_preheaders(function: &mut Function, types: &Types, dominators: &Dominator
     let is_join = |block: &Block| function.predecessors(*block).len() > 1;
     for (header, entries) in function.blocks().filter(is_join).filter_map(entries_of).collect::<Vec<_>>() {
         let funnels = entries.into_iter().map(|from| Funnel::of(function, [from, header])).collect();
-        Funnel::merge(function, types, funnels, Phis::Exact).dispatch(function);
+        Funnel::merge(function, types, funnels, Phis::Exact).dispatch(function, types);
     }
 }
 

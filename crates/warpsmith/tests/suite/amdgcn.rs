@@ -18,6 +18,7 @@ mod pressure;
 mod runtime;
 mod scheduling;
 mod selection;
+mod shapes;
 mod waves;
 
 use warpsmith::OptLevel;

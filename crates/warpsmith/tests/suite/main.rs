@@ -6,6 +6,7 @@ mod amdgcn;
 mod clients;
 mod command_line;
 mod files;
+mod generated;
 mod library;
 mod limits;
 mod linking;

@@ -82,3 +82,17 @@ fn random_words(blocks: usize) -> Vec<[u32; 3]> {
     let mut next = random(7);
     (0..blocks * THREADS).map(|_| [(); 3].map(|()| next() as u32 >> (next() % 64).saturating_sub(32))).collect()
 }
+
+#[test]
+fn threads_find_their_way_through_a_web_of_gotos() {
+    for goes_back in [false, true] {
+        let web = crate::generated::Web::new(56, goes_back, 2);
+        assert_maps(&mapping("", &web.body("%x")), &random_words(1), |[x, ..]| web.result(x));
+    }
+}
+
+#[test]
+fn a_long_chain_of_calls_is_inlined_whole() {
+    let (functions, body) = crate::generated::chain(120, "");
+    assert_maps(&mapping(&functions, body), &random_words(1), |[x, ..]| crate::generated::chain_result(0..120, x));
+}

@@ -29,8 +29,14 @@ pub(super) fn run(
         return None;
     }
     let phis: SmallVec<[Value; 8]> = function.phis(shape.header).collect();
-    let mut simulation =
-        Simulation { context, known: FxHashMap::default(), edges: Vec::new(), left: 0, run: 0, touches_stack: false };
+    let mut simulation = Simulation {
+        context,
+        known: FxHashMap::default(),
+        edges: FxHashMap::default(),
+        left: 0,
+        run: 0,
+        touches_stack: false,
+    };
     let mut inputs: SmallVec<[_; 8]> =
         phis.iter().map(|&phi| simulation.look_up(function, function.phi_input(phi, shape.preheader))).collect();
     for trips in 1..=most_trips {
@@ -68,8 +74,8 @@ enum Known {
 struct Simulation<'a> {
     context: &'a Context<'a>,
     known: FxHashMap<Value, Known>,
-    /// The edges taken in this iteration that lead to a block not yet seen.
-    edges: Vec<(Block, Block)>,
+    /// For each block that this iteration has yet to see, where the edges that were taken to it come from.
+    edges: FxHashMap<Block, SmallVec<[Block; 4]>>,
     /// The size of what does not fold, and of everything that was reached.
     left: u32,
     run: u32,
@@ -97,8 +103,7 @@ impl Simulation<'_> {
         let mut decided_an_exit = false;
         self.edges.clear();
         for &block in &shape.blocks {
-            let entered: SmallVec<[Block; 4]> =
-                self.edges.extract_if(.., |edge| edge.1 == block).map(|edge| edge.0).collect();
+            let entered = self.edges.remove(&block).unwrap_or_default();
             if block != shape.header && entered.is_empty() {
                 continue;
             }
@@ -118,10 +123,13 @@ impl Simulation<'_> {
                 let folds = match propagate::taken_target(function, &node) {
                     _ if !node.op.is_terminator() => self.evaluate(function, value, &node, is_informed),
                     taken => {
-                        decided_an_exit |= is_informed && shape.exits.iter().any(|exit| exit.0 == block);
+                        decided_an_exit |=
+                            is_informed && function.successors(block).iter().any(|&next| !shape.contains(next));
                         let targets =
                             function.targets_of(&node).iter().filter(|&&next| taken.is_none_or(|taken| taken == next));
-                        self.edges.extend(targets.filter(|&&next| shape.contains(next)).map(|&next| (block, next)));
+                        for &next in targets.filter(|&&next| shape.contains(next)) {
+                            self.edges.entry(next).or_default().push(block);
+                        }
                         taken.is_some() || candidate.counted.is_some_and(|counted| counted.0.block == block)
                     }
                 };
@@ -130,7 +138,7 @@ impl Simulation<'_> {
                 self.left += if folds { 0 } else { size };
             }
         }
-        (decided_an_exit, self.edges.iter().any(|edge| edge.1 == shape.header))
+        (decided_an_exit, self.edges.contains_key(&shape.header))
     }
 
     /// An instruction with constants for the operands that are known, and whether there were any.
