@@ -68,6 +68,18 @@ def test_an_exception_reaches_the_host():
     check[1, 3](np.array([1, 2, 3]))
 
 
+def test_cuda_cpp_is_linked():
+    source = cuda.CUSource('extern "C" __device__ int triple(int *result, int x) { *result = 3 * x; return 0; }')
+    triple = cuda.declare_device("triple", "int32(int32)", link=source)
+
+    @cuda.jit
+    def apply(x):
+        x[0] = triple(x[0])
+
+    apply[1, 1](x := np.array([5], np.int32))
+    assert x == 15
+
+
 def test_the_whole_grid_synchronizes():
     @cuda.jit
     def rotate(x):

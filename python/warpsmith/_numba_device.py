@@ -11,6 +11,7 @@ import itertools
 import math
 import os
 import re
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from typing import Any
 
 import numpy as np
 from cuda.bindings import driver as binding
-from cuda.core import ObjectCode
+from cuda.core import ObjectCode, Program
 from numba.cuda import codegen, dispatcher
 from numba.cuda.cudadrv import devicearray
 from numba.cuda.cudadrv import driver as cudadrv
@@ -368,6 +369,9 @@ def install(simulation: Simulation) -> None:
         module.launch = launch
         module.LaunchConfig = SimpleNamespace
 
+    # Before NVRTC gives PTX, `cuda.core` asks the real driver whether it could load that.
+    version = driver.cuDriverGetVersion()
+    vars(sys.modules[Program.__module__])["driver_version"] = lambda: (version // 1000, version % 1000 // 10, 0)
     load = cudadrv.load_module_image
     cudadrv.load_module_image = lambda context, image, *rest: load(context, Library(driver, bytes(image.code)), *rest)
     cudadrv._Linker.complete = link

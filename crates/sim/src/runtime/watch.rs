@@ -7,7 +7,7 @@ use super::{Access, FaultKind, Memory, Space};
 /// Who follows a launch's accesses. Never both: a sanitized launch runs on one thread.
 #[derive(Clone, Debug)]
 pub(super) enum Watch {
-    Sanitizer(Sanitizer),
+    Sanitizer(Box<Sanitizer>),
     Footprint { footprint: Footprint, is_speculative: bool },
 }
 
@@ -133,7 +133,7 @@ impl Memory {
     }
 
     pub(super) fn sanitize(&mut self) {
-        self.watch = Some(Box::new(Watch::Sanitizer(Sanitizer::default())));
+        self.watch = Some(Box::new(Watch::Sanitizer(Box::default())));
     }
 
     pub(super) fn record_footprint(&mut self) {

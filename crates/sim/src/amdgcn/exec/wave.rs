@@ -51,7 +51,7 @@ impl Wave {
             index,
             position: block.dispatch.descriptor.entry,
             progress: Progress::Running,
-            registers: block.dispatch.initial_registers(&block.machine, index),
+            registers: block.dispatch.initial_registers(block.machine, index),
             is_indexing: false,
             barriers: 0,
             has_arrived: false,

@@ -98,13 +98,15 @@ fn manage(d: &mut Decoder, action: &str) -> Parsed<()> {
     })
 }
 
+/// From a lane of the warp and a register, to a lane and a column of tensor memory.
+type Locate = fn(usize, usize) -> (usize, usize);
+
 /// The cells that a warp's registers go to or come from.
 ///
 /// The manual shows the shapes only in figures. These are from Triton's `getTileLayout`.
 #[derive(Clone, Copy)]
 struct Pattern {
-    /// From a lane of the warp and a register, to a lane and a column of tensor memory.
-    locate: fn(usize, usize) -> (usize, usize),
+    locate: Locate,
     registers: usize,
     /// Whether each half of a register has a column of its own.
     is_split: bool,
@@ -118,7 +120,7 @@ impl Pattern {
         d.sync_aligned()?;
         d.ty(|ty| ty == Type::B32)?;
         let shape = d.one_of(&["32x32b", "16x32bx2", "16x64b", "16x128b", "16x256b"])?;
-        let (per_repeat, locate): (usize, fn(usize, usize) -> (usize, usize)) = match shape {
+        let (per_repeat, locate): (usize, Locate) = match shape {
             "32x32b" => (1, |lane, register| (lane, register)),
             "16x32bx2" => (1, |lane, register| (lane % 16, register)),
             "16x64b" => (1, |lane, register| (lane / 4 + lane % 2 * 8, register * 2 + lane / 2 % 2)),

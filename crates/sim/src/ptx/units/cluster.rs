@@ -20,6 +20,9 @@ impl Units {
     }
 
     pub fn arrive_in_cluster(&mut self, machine: &mut Machine, warp: usize) -> Result<(), FaultKind> {
+        if self.is_eager {
+            return Err(FaultKind::Unsupported("a cluster's barrier in inline assembly".into()));
+        }
         if !self.cluster_barrier(machine).arrived.insert((machine.resident(), warp)) {
             return Err(FaultKind::Undefined("a warp arrives twice at one phase of its cluster's barrier".into()));
         }
