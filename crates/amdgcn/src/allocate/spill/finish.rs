@@ -59,9 +59,14 @@ impl Spiller<'_> {
         }
 
         let mut aliases = SecondaryMap::<Reg, Option<Reg>>::new();
-        let resolve = |aliases: &SecondaryMap<Reg, Option<Reg>>, word: &mut Word| {
-            while let Some(alias) = word.reg().and_then(|reg| aliases[reg]) {
-                *word = alias.into();
+        let resolve = |aliases: &mut SecondaryMap<Reg, Option<Reg>>, word: &mut Word| {
+            while let Some(reg) = word.reg()
+                && let Some(alias) = aliases[reg]
+            {
+                // A chain is as long as its loops are deep, so each walk halves it.
+                let next = aliases[alias].unwrap_or(alias);
+                aliases[reg] = Some(next);
+                *word = next.into();
             }
         };
         // An outer loop's phi is trivial only once those within it are gone, so the inner ones go first.
@@ -69,7 +74,7 @@ impl Spiller<'_> {
         let mut count = usize::MAX;
         while std::mem::replace(&mut count, phis.len()) > phis.len() {
             phis.retain_mut(|(_, phi)| {
-                phi.inputs.iter_mut().for_each(|input| resolve(&aliases, input));
+                phi.inputs.iter_mut().for_each(|input| resolve(&mut aliases, input));
                 let mut others = phi.inputs.iter().filter(|&&input| input != phi.result.into());
                 let first = others.next().and_then(|input| input.reg());
                 let only = first.filter(|&first| others.all(|&other| other == first.into()));
@@ -84,7 +89,7 @@ impl Spiller<'_> {
         for block in self.function.blocks.values_mut() {
             let inputs = block.phis.iter_mut().flat_map(|phi| &mut phi.inputs);
             for word in inputs.chain(block.insts.iter_mut().flat_map(Inst::operands_mut)) {
-                resolve(&aliases, word);
+                resolve(&mut aliases, word);
             }
         }
     }
