@@ -7,11 +7,17 @@
 //! Meetings are found by carrying a label from each of the branch's edges forward through the blocks in order (Rosemann,
 //! Moll and Hack, "An abstract interpretation for SPMD divergence on reducible control flow graphs"). Where the flow is
 //! irreducible, one divergent branch makes divergent whatever could differ from one iteration to the next.
+//!
+//! No two labels can meet among the blocks that one block dominates, so a walk steps straight to the [ways](exits) out.
+
+mod exits;
 
 use std::collections::{BTreeMap, BinaryHeap};
 
+use smallvec::SmallVec;
 use warpsmith_ir::{Block, Dominators, EntitySet, Function, Node, Op, SecondaryMap, Value};
 
+use self::exits::{Exits, Stop};
 use super::{Loop, Loops, Nesting, Users, is_reducible};
 
 /// What a target knows of a value by itself.
@@ -33,17 +39,18 @@ pub struct Uniformity {
 
 impl Uniformity {
     pub fn new(function: &Function, dominators: &Dominators, loops: &Loops, variations: Variations) -> Self {
+        let nesting = &Nesting::new(function, dominators, loops);
+        let users = &Users::new(function);
         let mut spread = Spread {
             function,
             loops,
-            nesting: Nesting::new(function, dominators, loops),
-            users: Users::new(function),
+            nesting,
+            users,
             divergent: EntitySet::with_capacity(function.value_count()),
             pinned: EntitySet::new(),
             values: Vec::new(),
             branches: BinaryHeap::new(),
             divergent_loops: EntitySet::new(),
-            exits: SecondaryMap::new(),
             joins: EntitySet::new(),
             meeting_of: SecondaryMap::new(),
         };
@@ -63,12 +70,13 @@ impl Uniformity {
             spread.through_data();
             spread.branches.clear();
         }
-        if !spread.branches.is_empty() {
-            spread.skip_jumps();
+        if spread.branches.is_empty() {
+            return Self { divergent: spread.divergent };
         }
+        let exits = Exits::new(function, loops, nesting, users);
         // The last branch goes first, so that earlier ones can skip what it has walked.
         while let Some(position) = spread.branches.pop() {
-            spread.through_control(spread.nesting.order()[position as usize]);
+            spread.through_control(&exits, spread.nesting.order()[position as usize]);
             spread.through_data();
         }
         Self { divergent: spread.divergent }
@@ -81,15 +89,11 @@ impl Uniformity {
     }
 }
 
-/// A place in the walk. A block is at twice its position. A loop's way back to its header is just past its last block,
-/// and before those of the loops around it.
-type Stop = (u32, Option<Loop>);
-
 struct Spread<'a> {
     function: &'a Function,
     loops: &'a Loops,
-    nesting: Nesting,
-    users: Users,
+    nesting: &'a Nesting,
+    users: &'a Users,
     divergent: EntitySet<Value>,
     pinned: EntitySet<Value>,
     /// The divergent values whose users have not heard yet.
@@ -97,11 +101,9 @@ struct Spread<'a> {
     /// The positions of the divergent branches that have not been walked yet.
     branches: BinaryHeap<u32>,
     divergent_loops: EntitySet<Loop>,
-    /// The edges out of each divergent loop.
-    exits: SecondaryMap<Loop, Vec<[Block; 2]>>,
     /// The blocks where disjoint paths have met.
     joins: EntitySet<Block>,
-    /// Where the walk from a block's branch ended, or where the row of jumps that it starts does.
+    /// A stop that all paths from a block lead to, as an earlier walk has found.
     meeting_of: SecondaryMap<Block, Option<Stop>>,
 }
 
@@ -141,18 +143,7 @@ impl Spread<'_> {
         }
     }
 
-    /// Many branches may lead into one row of jumps, as those of a `switch` whose cases fall through do.
-    fn skip_jumps(&mut self) {
-        for &block in self.nesting.order().iter().rev() {
-            if let Op::Jump(next) = self.function[self.function.terminator(block)].op
-                && self.nesting.position(next) > self.nesting.position(block)
-            {
-                self.meeting_of[block] = self.meeting_of[next].or(Some((2 * self.nesting.position(next), None)));
-            }
-        }
-    }
-
-    fn through_control(&mut self, origin: Block) {
+    fn through_control(&mut self, exits: &Exits, origin: Block) {
         let mut frontier = Frontier::default();
         for &next in self.function.successors(origin) {
             self.follow(&mut frontier, origin, [origin, next], next.as_u32() | 1 << 31);
@@ -168,19 +159,44 @@ impl Spread<'_> {
                     self.meeting_of[origin] = Some(stop);
                     return;
                 }
-                self.leave_at_different_times(&mut frontier, origin, stop_loop);
+                self.leave_at_different_times(exits, &mut frontier, origin, stop_loop);
                 continue;
             }
             let block = self.nesting.order()[stop.0 as usize / 2];
-            match self.meeting_of[block].filter(|&meeting| meeting <= nearest && self.is_on_the_way(meeting, origin)) {
-                Some(meeting) => self.arrive(&mut frontier, meeting, label),
-                None => {
-                    for &next in self.function.successors(block) {
-                        self.follow(&mut frontier, origin, [block, next], label);
+            if let Some(meeting) = self.run_ahead(exits, block, nearest, origin) {
+                self.arrive(&mut frontier, meeting, label);
+            } else if let Some(stops) = exits.of_subtree(block) {
+                for &stop in stops {
+                    if self.is_on_the_way(stop, origin) {
+                        self.arrive(&mut frontier, stop, label);
                     }
+                }
+            } else {
+                for &next in self.function.successors(block) {
+                    self.follow(&mut frontier, origin, [block, next], label);
                 }
             }
         }
+    }
+
+    /// The furthest stop up to `limit` that all paths from a block are known to lead to. Many branches may lead into one
+    /// row of blocks, as those of a `switch` whose cases fall through do, so each block on the way remembers it.
+    fn run_ahead(&mut self, exits: &Exits, block: Block, limit: Stop, origin: Block) -> Option<Stop> {
+        let mut passed = SmallVec::<[Block; 8]>::new();
+        let mut reached = None;
+        let mut next = Some(block);
+        while let Some(block) = next {
+            let only_exit = exits.of_subtree(block).filter(|stops| stops.len() == 1).map(|stops| stops[0]);
+            let mut known = self.meeting_of[block].into_iter().chain(only_exit);
+            let Some(stop) = known.find(|&stop| stop <= limit && self.is_on_the_way(stop, origin)) else { break };
+            passed.push(block);
+            reached = Some(stop);
+            next = (stop < limit && stop.1.is_none()).then(|| self.nesting.order()[stop.0 as usize / 2]);
+        }
+        for block in passed {
+            self.meeting_of[block] = reached;
+        }
+        reached
     }
 
     /// Going round a loop matters only if the branch is within it.
@@ -188,11 +204,8 @@ impl Spread<'_> {
         stop.1.is_none_or(|stop_loop| self.loops.contains(stop_loop, origin))
     }
 
-    fn follow(&mut self, frontier: &mut Frontier, origin: Block, [from, to]: [Block; 2], label: u32) {
-        let stop = match self.loops.of(to).filter(|_| self.nesting.position(to) <= self.nesting.position(from)) {
-            Some(repeated) => (2 * self.nesting.last_position(repeated) + 1, Some(repeated)),
-            None => (2 * self.nesting.position(to), None),
-        };
+    fn follow(&mut self, frontier: &mut Frontier, origin: Block, edge: [Block; 2], label: u32) {
+        let stop = exits::stop_of(self.loops, self.nesting, edge);
         if self.is_on_the_way(stop, origin) {
             self.arrive(frontier, stop, label);
         }
@@ -218,38 +231,34 @@ impl Spread<'_> {
         }
     }
 
-    fn leave_at_different_times(&mut self, frontier: &mut Frontier, origin: Block, left_loop: Loop) {
+    fn leave_at_different_times(&mut self, exits: &Exits, frontier: &mut Frontier, origin: Block, left_loop: Loop) {
         let function = self.function;
         let inside = self.nesting.position(self.loops.header(left_loop))..=self.nesting.last_position(left_loop);
-        let mut exits = Vec::new();
         let mut position = *inside.start();
         while inside.contains(&position) {
             let block = self.nesting.order()[position as usize];
-            // What is used after this loop is used after an inner one too, and so is marked if that one is divergent.
-            let is_done = |&inner: &Loop| {
-                inner != left_loop && self.loops.header(inner) == block && self.divergent_loops.contains(inner)
-            };
-            if let Some(inner) = self.loops.of(block).filter(is_done) {
-                exits.extend_from_slice(&self.exits[inner]);
+            let headed = self.loops.of(block).filter(|&inner| self.loops.header(inner) == block);
+            if let Some(inner) = headed.filter(|&inner| exits.reach_of_loop(inner).is_within(&inside)) {
                 position = self.nesting.last_position(inner) + 1;
                 continue;
             }
+            position += 1;
+            if exits.reach_of_block(block).is_within(&inside) {
+                continue;
+            }
             for value in function.instructions(block) {
-                for index in 0..self.users.of(value).len() {
-                    let user = self.users.of(value)[index];
+                for &user in self.users.of(value) {
                     if function.block_of(user).is_some_and(|home| !inside.contains(&self.nesting.position(home))) {
                         self.mark(user);
                     }
                 }
             }
-            exits.extend(function.successors(block).iter().map(|&next| [block, next]));
-            position += 1;
+            for &next in function.successors(block) {
+                if !inside.contains(&self.nesting.position(next)) {
+                    let label = frontier.fresh_label();
+                    self.follow(frontier, origin, [block, next], label);
+                }
+            }
         }
-        exits.retain(|&[_, next]| !inside.contains(&self.nesting.position(next)));
-        for &edge in &exits {
-            let label = frontier.fresh_label();
-            self.follow(frontier, origin, edge, label);
-        }
-        self.exits[left_loop] = exits;
     }
 }
