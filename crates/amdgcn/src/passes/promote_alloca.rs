@@ -26,6 +26,27 @@ const MOST_CHOICES: u64 = 16;
 struct Offset {
     constant: i64,
     step: u64,
+    /// Whether that holds only modulo 2^32.
+    may_wrap: bool,
+}
+
+impl Offset {
+    fn plus(self, function: &Function, flags: Flags, index: Value, stride: u64) -> Option<Self> {
+        let is_unchecked = !flags.intersects(Flags::NUSW | Flags::INBOUNDS);
+        let Some(index) = function.signed(index) else {
+            let step = greatest_divisor(self.step, stride);
+            return Some(Self { step, may_wrap: self.may_wrap || is_unchecked, ..self });
+        };
+        let constant = self.constant.checked_add(index.checked_mul(stride as i64)?)?;
+        // Before any address can wrap, this must leave the stack far behind.
+        let is_far = i32::try_from(constant.saturating_mul(2)).is_err();
+        Some(Self { constant, may_wrap: self.may_wrap || is_far, ..self })
+    }
+
+    /// Wrapping keeps the remainder of a division only by a power of two.
+    fn step(self) -> u64 {
+        if self.may_wrap { greatest_divisor(self.step, 1 << 32) } else { self.step }
+    }
 }
 
 /// A load or store whose offset is not a constant.
@@ -34,6 +55,7 @@ struct Indexed {
     ptr: Value,
     bytes: u64,
     step: u64,
+    may_wrap: bool,
     /// Those that it could have.
     offsets: Vec<u64>,
 }
@@ -110,22 +132,13 @@ fn indexed_accesses(
     size: u64,
 ) -> Option<Vec<Indexed>> {
     let mut found = Vec::new();
-    let mut pending = vec![(alloca, Offset { constant: 0, step: 0 })];
+    let mut pending = vec![(alloca, Offset { constant: 0, step: 0, may_wrap: false })];
     while let Some((ptr, offset)) = pending.pop() {
         for &user in users.of(ptr) {
             let node = &function[user];
             let (ty, access) = match node.op {
                 Op::PtrAdd { args: [_, index], stride } if node.ty.is_pointer() => {
-                    pending.push((
-                        user,
-                        match function.signed(index) {
-                            Some(index) => Offset {
-                                constant: offset.constant.checked_add(index.checked_mul(stride.into())?)?,
-                                ..offset
-                            },
-                            None => Offset { step: greatest_divisor(offset.step, stride.into()), ..offset },
-                        },
-                    ));
+                    pending.push((user, offset.plus(function, node.flags, index, stride.into())?));
                     continue;
                 }
                 Op::Cast { op: CastOp::AddrSpaceCast, .. } => {
@@ -145,9 +158,10 @@ fn indexed_accesses(
             }
             if offset.step != 0 {
                 let bytes = context.types.store_size(ty);
+                let step = offset.step();
                 let is_whole = !ty.is_aggregate() && (bytes < 4 || u64::from(context.types.bits(ty)) == 8 * bytes);
-                let offsets = offsets(offset, bytes, size).filter(|_| is_whole)?;
-                found.push(Indexed { access: user, ptr, bytes, step: offset.step, offsets });
+                let offsets = offsets(offset.constant, step, bytes, size).filter(|_| is_whole)?;
+                found.push(Indexed { access: user, ptr, bytes, step, may_wrap: offset.may_wrap, offsets });
             }
         }
     }
@@ -155,7 +169,7 @@ fn indexed_accesses(
 }
 
 /// Where an access of so many bytes could be, unless those places overlap.
-fn offsets(Offset { constant, step }: Offset, bytes: u64, size: u64) -> Option<Vec<u64>> {
+fn offsets(constant: i64, step: u64, bytes: u64, size: u64) -> Option<Vec<u64>> {
     let all: Vec<u64> =
         (constant.rem_euclid(step as i64) as u64..=size.checked_sub(bytes)?).step_by(step as usize).collect();
     ((1..=step).contains(&bytes) && !all.is_empty()).then_some(all)
@@ -181,9 +195,15 @@ fn index_of(b: &mut Builder, indexed: &Indexed) -> Value {
                 base
             }
             Op::Cast { arg, .. } => arg,
-            _ => return b.add_with(sum, (constant_bytes.div_euclid(indexed.step as i64) as u32).into()),
+            _ => break,
         };
     }
+    let index = b.add_with(sum, (constant_bytes.div_euclid(indexed.step as i64) as u32).into());
+    if !indexed.may_wrap {
+        return index;
+    }
+    // The offset wraps sooner than a count of steps does.
+    b.and_with(index, (u64::from(u32::MAX) / indexed.step).into())
 }
 
 const UNALIGNED: Access = Access::plain(Align::ONE);
