@@ -58,7 +58,7 @@ fn a_warpgroups_product_must_be_waited_for() {
         let body = format!(
             ".reg .b32 c<4>; {ONES}
              wgmma.mma_async.sync.aligned.m64n8k32.s32.u8.u8 {{c0, c1, c2, c3}}, {{t, t, t, t}}, e, 0;
-             wgmma.commit_group.sync.aligned; {before_wait} wgmma.wait_group.sync.aligned 0; add.u32 r, c0, 0;"
+             add.u32 b, c2, 1; wgmma.commit_group.sync.aligned; add.u32 b, b, 1; {before_wait} wgmma.wait_group.sync.aligned 0; add.u32 r, c0, 0;"
         );
         try_run(TILE, &body, 128).map(|outcome| outcome.buffers[&0].bits().nth(127)).map_err(|it| it.to_string())
     };

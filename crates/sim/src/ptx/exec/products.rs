@@ -1,8 +1,9 @@
 //! A warp's `wgmma` operations that it has not waited for.
 //!
 //! Each takes effect when it is issued, because compilers copy accumulators that are in flight and leave it to ptxas to
-//! coalesce the copies. What would be wrong on a GPU is a fault instead: any other use of an accumulator before its
-//! wait, and a factor in shared memory that has changed by then.
+//! coalesce the copies. What would be wrong on a GPU is a fault instead: any other use of an accumulator between its
+//! commit and its wait, and a factor in shared memory that has changed by then. A use before the commit is let pass,
+//! since stock Triton has one for `max_num_imprecise_acc`.
 
 use std::collections::VecDeque;
 
@@ -44,22 +45,23 @@ impl Products {
             };
             srcs.iter().filter_map(group_of).max()
         };
+        let is_committed = |group: Option<u64>| group.is_some_and(|group| group < self.open_group);
         let is_early = match &instruction.op {
             Op::Compute(assignments) => assignments.iter().any(|assignment| {
                 let group = awaited(&self.accumulators, &assignment.srcs);
-                match group {
+                match group.filter(|_| instruction.is_copy) {
                     Some(group) => self.accumulators.insert((frame, assignment.dst.slot), group),
                     None => self.accumulators.remove(&(frame, assignment.dst.slot)),
                 };
-                group.is_some() && !instruction.is_copy
+                is_committed(group) && !instruction.is_copy
             }),
             Op::Access(Access::Load { dsts, .. }) => {
                 dsts.iter().for_each(|dst| _ = self.accumulators.remove(&(frame, dst.slot)));
                 false
             }
-            Op::Access(Access::Store { srcs, .. }) => awaited(&self.accumulators, srcs).is_some(),
-            Op::Access(Access::Atomic(atomic)) => awaited(&self.accumulators, &atomic.operands).is_some(),
-            Op::Control(Control::Collective(collective)) => awaited(&self.accumulators, &collective.srcs).is_some(),
+            Op::Access(Access::Store { srcs, .. }) => is_committed(awaited(&self.accumulators, srcs)),
+            Op::Access(Access::Atomic(atomic)) => is_committed(awaited(&self.accumulators, &atomic.operands)),
+            Op::Control(Control::Collective(collective)) => is_committed(awaited(&self.accumulators, &collective.srcs)),
             _ => false,
         };
         match is_early {
