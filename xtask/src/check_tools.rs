@@ -15,7 +15,7 @@ use warpsmith_nvptx_isa::Processor;
 
 use crate::amd_simulator::{self, Llvm};
 use crate::examples::EXAMPLES;
-use crate::{amd_output, r600_opcodes, source_lines, tools, variables};
+use crate::{amd_calls, amd_output, r600_opcodes, source_lines, tools, variables};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -108,6 +108,12 @@ impl Arguments {
                 let case = warpsmith_fuzz::generate(Target::Amdgcn(processor), seed);
                 tally.record(format_args!("seed {seed} on {processor}"), amd_output::check_kernel(&case, scratch));
             }
+        }
+        for processor in amd_calls::PROCESSORS {
+            tally.record(
+                format_args!("calls between llc's code and ours on {processor}"),
+                amd_calls::check(processor, scratch),
+            );
         }
         println!("llvm-mc was given {instructions} sample instructions, and {} kernels", seeds.start);
     }

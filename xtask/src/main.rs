@@ -1,5 +1,6 @@
 //! The project's benchmarks, and the checks that need outside tools or a long time.
 
+mod amd_calls;
 mod amd_output;
 mod amd_runs;
 mod amd_simulator;

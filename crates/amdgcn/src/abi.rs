@@ -1,17 +1,19 @@
 //! What a kernel is given when it starts, and how functions call each other.
 //!
-//! Calls use the registers that LLVM's do: arguments and results from `v0`, the return address in `s[30:31]`, the stack
-//! pointer in `s32`. What does not fit in registers lies at the start of the callee's frame. The stack grows upward, and
-//! the stack pointer is the base of the running function's frame: a caller moves it only for the length of a call.
+//! Calls follow [LLVM's convention](convention), with the return address in `s[30:31]` and the stack pointer in `s32`. The
+//! stack grows upward. Within a function the stack pointer is the base of its frame, in bytes of one lane: a caller moves
+//! it, and scales it where LLVM does, only for the length of a call.
 //!
 //! A function whose callers are all known, and compiled after it, preserves nothing. They keep out of its way instead.
+
+pub mod convention;
 
 use smallvec::SmallVec;
 use warpsmith_ir::{Align, Marker, Module, Pointee, Result, Symbol, Type, ensure};
 
 use crate::bounds::Bounds;
-use crate::machine::{Clobbers, MachineFunction, Physical, Place};
-use crate::processor::{Generation, Quirks, Subtarget};
+use crate::machine::{Clobbers, MachineFunction, Physical, Registers};
+use crate::processor::{Features, Subtarget};
 
 bitflags::bitflags! {
     /// What the hardware can give a kernel, and a kernel hands on to the functions that need it.
@@ -30,7 +32,10 @@ bitflags::bitflags! {
         const ITEM_Y = 1 << 8;
         const ITEM_Z = 1 << 9;
 
-        const GROUPS = 7 << 4;
+        /// It is not passed, but stays in [its registers](SCRATCH_DESCRIPTOR).
+const SCRATCH_DESCRIPTOR = 1 << 10;
+
+const GROUPS = 7 << 4;
         const ITEMS = 7 << 7;
     }
 }
@@ -60,7 +65,7 @@ impl Inputs {
 
     pub fn places_in_function(self, subtarget: Subtarget) -> impl Iterator<Item = InputPlace> {
         // Any function can read RDNA4's work-group ids where the hardware keeps them.
-        let passed = if subtarget.generation() == Generation::Rdna4 { self - Self::GROUPS } else { self };
+        let passed = if subtarget.has(Features::ARCHITECTED_SGPRS) { self - Self::GROUPS } else { self };
         INPUTS.into_iter().filter(move |input| passed.intersects(input.0))
     }
 }
@@ -79,9 +84,11 @@ impl InitialState {
     const MOST_USER_SGPRS: u32 = 16;
 
     /// The leading arguments that are marked `inreg` are preloaded, as far as they fit.
-    pub fn of(module: &Module, kernel: Symbol, inputs: Inputs, subtarget: Subtarget) -> Result<Self> {
+    pub fn of(module: &Module, kernel: Symbol, mut inputs: Inputs, subtarget: Subtarget) -> Result<Self> {
+        let is_wanted = inputs.contains(Inputs::SCRATCH_DESCRIPTOR) || !subtarget.has(Features::SEGMENT_ACCESSES);
+        inputs.set(Inputs::SCRATCH_DESCRIPTOR, is_wanted && subtarget.sets_up_scratch());
         let mut this = Self { inputs, preloaded_words: 0, subtarget };
-        if subtarget.has(Quirks::KERNARG_PRELOAD) && inputs.contains(Inputs::ARGUMENTS) {
+        if subtarget.has(Features::KERNARG_PRELOAD) && inputs.contains(Inputs::ARGUMENTS) {
             let room = Self::MOST_USER_SGPRS - this.first_preloaded().number();
             let end_of = |(index, argument): (usize, &Argument)| {
                 let is_marked = module.prototype(kernel).attributes.param(index).has(Marker::InReg);
@@ -94,18 +101,26 @@ impl InitialState {
         Ok(this)
     }
 
+    pub fn has_scratch_descriptor(self) -> bool {
+        self.inputs.contains(Inputs::SCRATCH_DESCRIPTOR)
+    }
+
+    fn descriptor_sgprs(self) -> u32 {
+        if self.has_scratch_descriptor() { scratch_descriptor().len() } else { 0 }
+    }
+
     fn group_ids(self) -> u32 {
         (self.inputs & Inputs::GROUPS).bits().count_ones()
     }
 
     pub fn first_preloaded(self) -> Physical {
-        let pointers = (self.inputs - Inputs::GROUPS - Inputs::ITEMS).bits().count_ones();
-        Physical(0).plus(2 * (pointers + u32::from(self.subtarget.sets_up_scratch())))
+        let pointers = (self.inputs - Inputs::GROUPS - Inputs::ITEMS - Inputs::SCRATCH_DESCRIPTOR).bits().count_ones();
+        Physical(0).plus(self.descriptor_sgprs() + 2 * (pointers + u32::from(self.subtarget.sets_up_scratch())))
     }
 
     pub fn user_sgprs(self) -> u32 {
         let needed = self.first_preloaded().number() + self.preloaded_words;
-        let is_padded = self.subtarget.has(Quirks::PADS_USER_REGISTERS);
+        let is_padded = self.subtarget.has(Features::PADS_USER_REGISTERS);
         if is_padded { needed.max(Self::MOST_USER_SGPRS - self.group_ids()) } else { needed }
     }
 
@@ -117,13 +132,13 @@ impl InitialState {
 
     pub fn places(self) -> SmallVec<[InputPlace; 8]> {
         let Self { inputs, subtarget, .. } = self;
-        let mut next = [0, self.user_sgprs()];
+        let mut next = [self.descriptor_sgprs(), self.user_sgprs()];
         let place = |(input, register, words): InputPlace| {
             let next = &mut next[usize::from(input.intersects(Inputs::GROUPS))];
             *next += words;
             (input, if register.is_vector() { Physical::vgpr(0) } else { Physical(0).plus(*next - words) }, words)
         };
-        if subtarget.packs_thread_ids() {
+        if subtarget.has(Features::PACKED_THREAD_IDS) {
             return inputs.places_in_function(subtarget).map(place).collect();
         }
         let ids =
@@ -132,23 +147,52 @@ impl InitialState {
     }
 }
 
+/// Where the hardware does not set scratch up, the buffer through which LLVM's code reaches its frame. Every function
+/// leaves it alone.
+pub const SCRATCH_DESCRIPTOR: Physical = Physical(0);
+/// Unless an argument is there. The return address's registers then serve.
 pub const CALL_TARGET: Physical = Physical(16);
 pub const RETURN_ADDRESS: Physical = Physical(30);
 pub const STACK_POINTER: Physical = Physical(32);
 /// The base of the frame in a function that moves the stack pointer to make objects.
 pub const FRAME_POINTER: Physical = Physical(33);
-/// A pair that is never allocated, for long branches and for moves that need a register.
-pub const SCALAR_TEMPORARIES: Physical = Physical(100);
+/// The most SGPRs that are allocated.
+pub const ALLOCATABLE_SGPRS: u32 = 100;
 pub const STACK_ALIGN: u32 = 16;
+/// The most scratch memory that a thread can be given on any of the processors.
+pub const MOST_FRAME_BYTES: u64 = 128 * 1024 - 1024;
 
-/// The words of arguments, or of a result, that are passed in registers.
-const REGISTER_WORDS: usize = 31;
+pub fn scratch_descriptor() -> Registers {
+    Registers::of(SCRATCH_DESCRIPTOR.number()..SCRATCH_DESCRIPTOR.number() + 4)
+}
 
-/// Whether a function must leave a register as it found it.
+impl MachineFunction {
+    /// A pair that is never allocated, for long branches and for moves that need a register. Where there are calls, it is
+    /// the last that is call-clobbered.
+    pub fn scalar_temporaries(&self) -> Physical {
+        Physical(0).plus(if self.is_leaf_kernel() { ALLOCATABLE_SGPRS } else { 94 })
+    }
+
+    /// The SGPRs that hold no value.
+    pub fn reserved_sgprs(&self) -> Registers {
+        let temporaries = self.scalar_temporaries().number();
+        let mut reserved = Registers::of([temporaries, temporaries + 1]);
+        if !self.is_leaf_kernel() || self.frame.is_dynamic {
+            reserved |= Registers::of([STACK_POINTER, FRAME_POINTER].map(Physical::number));
+        }
+        if self.initial_state.map_or(self.subtarget.sets_up_scratch(), InitialState::has_scratch_descriptor) {
+            reserved |= scratch_descriptor();
+        }
+        reserved
+    }
+}
+
+/// Whether a register is callee-saved. In both files, eight that are alternate with eight that are not.
 fn is_preserved(register: Physical) -> bool {
+    let number = register.number();
     match register.is_vector() {
-        true => register.number() >= 40 && register.number() & 8 != 0,
-        false => (STACK_POINTER..SCALAR_TEMPORARIES).contains(&register),
+        true => number >= 40 && number & 8 != 0,
+        false => (STACK_POINTER.number()..ALLOCATABLE_SGPRS).contains(&number) && number & 8 == 0,
     }
 }
 
@@ -160,26 +204,13 @@ pub fn unpreserved() -> Clobbers {
 /// Whether a function that saves nothing leaves its callers half of the callee-saved registers that any kernel has.
 pub fn leaves_enough(function: &MachineFunction) -> bool {
     let changed = function.clobbers();
-    let mut scalars = (0..SCALAR_TEMPORARIES.number()).map(|number| Physical(0).plus(number));
+    let mut scalars = (0..ALLOCATABLE_SGPRS).map(|number| Physical(0).plus(number));
     let mut vectors = (0..Bounds::default_limit(function.subtarget)).map(Physical::vgpr);
     let leaves_half = |registers: &mut dyn Iterator<Item = Physical>| {
         let callee_saved: Vec<Physical> = registers.filter(|&register| is_preserved(register)).collect();
         2 * callee_saved.iter().filter(|&&register| changed.contains(register)).count() <= callee_saved.len()
     };
     leaves_half(&mut scalars) && leaves_half(&mut vectors)
-}
-
-/// Where word `index` of the arguments, or of the result, is passed. `frame` makes a place in the callee's frame.
-pub fn place_of_word(index: usize, frame: fn(u32) -> Place) -> Place {
-    match index.checked_sub(REGISTER_WORDS) {
-        None => Place::Register(Physical::vgpr(index as u32)),
-        Some(extra) => frame(4 * extra as u32),
-    }
-}
-
-/// The bytes of the callee's frame that so many words of arguments, or of a result, take.
-pub fn stack_bytes(words: usize) -> u32 {
-    4 * words.saturating_sub(REGISTER_WORDS) as u32
 }
 
 /// One argument in a kernel's argument segment.

@@ -2,7 +2,7 @@
 
 use warpsmith_ir::{Error, Md, Module, Prototype, Result, Symbol, error};
 
-use crate::abi::SCALAR_TEMPORARIES;
+use crate::abi::ALLOCATABLE_SGPRS;
 use crate::machine::{Budget, UsefulWaves};
 use crate::processor::Subtarget;
 
@@ -80,7 +80,7 @@ impl Bounds {
         let vectors =
             within(self.hard_limit(subtarget).min(subtarget.registers_at(self.least_waves)), self.most_vectors);
         Budget {
-            scalars: within(SCALAR_TEMPORARIES.number(), self.most_scalars),
+            scalars: within(ALLOCATABLE_SGPRS, self.most_scalars),
             vectors: vectors.min(256),
             useful_waves: UsefulWaves {
                 // A bound that was stated is most likely the size of the launch.

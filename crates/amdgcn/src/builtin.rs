@@ -7,9 +7,11 @@ use warpsmith_ir::{Effects, Function, Module, Op, RmwOp, Type, Value};
 use warpsmith_passes::analysis::Variation;
 
 use crate::abi::Inputs;
+use crate::constraint::Constraint;
 use crate::isa::Opcode::*;
 use crate::isa::{Opcode, Traits};
 use crate::space;
+use warpsmith_ir::Marker;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Builtin {
@@ -33,6 +35,8 @@ pub enum Builtin {
     Float8(Opcode),
     Matrix(Opcode),
     FastDivision,
+    /// A reciprocal square root that is never infinite.
+    ClampedRsq,
     DivisionScale,
     InSpace(u32),
 
@@ -65,8 +69,12 @@ pub enum Builtin {
     GlobalSync(Opcode),
     /// `llvm.read_register`, which names the register in metadata.
     NamedRegister,
-    SendMessage,
+    SendMessage(Opcode),
     SetRegister,
+    /// `llvm.get.fpenv` and `llvm.set.fpenv`.
+    GetEnvironment,
+    SetEnvironment,
+    Sleep,
     /// Nothing moves past it, and it is no instruction.
     Fence,
     /// Constrains the scheduler, by its immediate arguments.
@@ -80,6 +88,9 @@ pub enum Builtin {
     },
     Marks(Opcode),
     MakeResource,
+    ScalarBufferLoad,
+    /// Adds to a counter in global memory when its turn has come.
+    OrderedAdd,
     Buffer {
         access: BufferAccess,
         indexed: bool,
@@ -104,24 +115,42 @@ pub enum Expansion {
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum BufferAccess {
-    /// With `formats`, the descriptor says how each element is converted.
-    Load {
-        formats: bool,
-    },
-    Store {
-        formats: bool,
-    },
+    Load(Conversion),
+    /// A load that is done as often as it is written, for what other waves may change.
+    AtomicLoad,
+    Store(Conversion),
     /// The instructions for 32 and for 64 bits.
     Update([Opcode; 2]),
     AddFloats,
     CompareAndSwap,
 }
 
+/// What says how the elements of a buffer access are converted.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Conversion {
+    None,
+    ByDescriptor,
+    /// The argument before the cache policy.
+    ByArgument,
+}
+
 impl BufferAccess {
+    pub fn conversion(self) -> Conversion {
+        match self {
+            Self::Load(conversion) | Self::Store(conversion) => conversion,
+            _ => Conversion::None,
+        }
+    }
+
+    /// How many arguments follow the scalar offset.
+    pub fn trailing_count(self) -> usize {
+        1 + usize::from(self.conversion() == Conversion::ByArgument)
+    }
+
     /// How many arguments come before the descriptor.
     pub fn data_count(self) -> usize {
         match self {
-            Self::Load { .. } => 0,
+            Self::Load(_) | Self::AtomicLoad => 0,
             Self::CompareAndSwap => 2,
             _ => 1,
         }
@@ -142,7 +171,9 @@ impl Builtin {
             Input(_) | KernelArguments | WaveSize | WaveId | StaticSharedBytes | InSpace(_) | MakeResource => {
                 Effects::empty()
             }
-            Alu(_) | Real(_) | Dot(_) | MixedDot(_) | Float8(_) | FastDivision | DivisionScale => Effects::empty(),
+            Alu(_) | Real(_) | Dot(_) | MixedDot(_) | Float8(_) | FastDivision | ClampedRsq | DivisionScale => {
+                Effects::empty()
+            }
             Expanded(Expansion::Poison | Expansion::Cast | Expansion::TruthTable) => Effects::empty(),
             Expanded(Expansion::Reduce(_)) | Scalar(_) => Effects::CONVERGENT,
             Ballot | InverseBallot | Comparison | FirstLane | ReadLane | WriteLane | Matrix(_) => Effects::CONVERGENT,
@@ -151,17 +182,24 @@ impl Builtin {
             Control(
                 SBarrierWait | SWaitcnt | SWaitLoadcnt | SWaitStorecnt | SWaitSamplecnt | SWaitDscnt | SWaitKmcnt,
             ) => Effects::all(),
-            Control(SDcacheInv | SDcacheInvVol | SDcacheWb)
+            Control(SDcacheInv | SDcacheInvVol | SDcacheWb | SDcacheWbVol | BufferWbinvl1 | BufferWbinvl1Vol)
             | Barrier
             | SignalBarrier
-            | SendMessage
+            | SendMessage(_)
             | Fence
             | Schedule(_) => Effects::all(),
-            Control(_) | NamedRegister | SetRegister | Hint => Effects::OBSERVABLE | Effects::CONVERGENT,
-            Buffer { access: BufferAccess::Load { .. }, .. } => Effects::READS | Effects::MAY_TRAP,
+            Control(_) | NamedRegister | SetRegister | GetEnvironment | SetEnvironment | Sleep | Hint => {
+                Effects::OBSERVABLE | Effects::CONVERGENT
+            }
+            Buffer { access: BufferAccess::Load(_), .. } | ScalarBufferLoad => Effects::READS | Effects::MAY_TRAP,
             Image(op, _) if !op.has(Traits::STORES) => Effects::READS | Effects::MAY_TRAP,
-            Buffer { access: BufferAccess::Store { .. }, .. } | Image(..) => Effects::WRITES | Effects::MAY_TRAP,
-            ToShared { .. } | Marks(_) | GlobalSync(_) | Expanded(_) => Effects::all(),
+            Buffer { access: BufferAccess::Store(_), .. } | Image(..) => Effects::WRITES | Effects::MAY_TRAP,
+            Buffer { access: BufferAccess::AtomicLoad, .. }
+            | OrderedAdd
+            | ToShared { .. }
+            | Marks(_)
+            | GlobalSync(_)
+            | Expanded(_) => Effects::all(),
             Buffer { .. } => Effects::READS | Effects::WRITES | Effects::MAY_TRAP,
         }
     }
@@ -175,8 +213,10 @@ impl Builtin {
                 Variation::PerThread
             }
             Buffer { access, .. } if access.data_count() > 0 => Variation::PerThread,
-            Ballot | Comparison | FirstLane | ReadLane | Control(_) | NamedRegister | Scalar(_) => Variation::Never,
-            Expanded(Expansion::Update(_)) => Variation::PerThread,
+            Ballot | Comparison | FirstLane | ReadLane | Control(_) | NamedRegister | GetEnvironment | Scalar(_) => {
+                Variation::Never
+            }
+            Expanded(Expansion::Update(_)) | OrderedAdd => Variation::PerThread,
             _ => Variation::WithOperands,
         }
     }
@@ -184,7 +224,8 @@ impl Builtin {
     /// The operands, counted from 0, that the instruction takes from SGPRs and that may well be divergent.
     pub fn descriptors(self, count: usize) -> SmallVec<[usize; 2]> {
         match (self, count) {
-            (Self::Buffer { access, .. }, 4..) => smallvec![access.data_count(), count - 2],
+            (Self::Buffer { access, .. }, 4..) => smallvec![access.data_count(), count - 1 - access.trailing_count()],
+            (Self::ScalarBufferLoad, 3) => smallvec![0],
             (Self::ToShared { .. }, 7..) => smallvec![0, count - 3],
             (Self::Image(op, _), 5..) if op.has(Traits::SAMPLES) => smallvec![count - 5, count - 4],
             (Self::Image(..), 3..) => smallvec![count - 3],
@@ -197,7 +238,10 @@ impl Builtin {
 pub fn variation(module: &Module, function: &Function, value: Value) -> Variation {
     let per_thread_if = |holds: bool| if holds { Variation::PerThread } else { Variation::WithOperands };
     match function[value].op {
-        Op::Param(_) => per_thread_if(!module.prototype(function.symbol).is_kernel()),
+        Op::Param(index) => {
+            let prototype = module.prototype(function.symbol);
+            per_thread_if(!prototype.is_kernel() && !prototype.attributes.param(index as usize).has(Marker::InReg))
+        }
         Op::AtomicRmw { .. } | Op::CmpXchg { .. } | Op::VaArg(_) => Variation::PerThread,
         // One private address names a different word in each thread.
         Op::Load { ptr, .. } => {
@@ -205,9 +249,8 @@ pub fn variation(module: &Module, function: &Function, value: Value) -> Variatio
         }
         // What is in an SGPR is uniform, unless it is a mask.
         Op::Call { .. } if let Op::Asm(asm) = function[function.operands(value)[0]].op => {
-            let mut outputs =
-                module.asms[asm].constraints.split(',').filter_map(|constraint| constraint.strip_prefix('='));
-            let is_scalar = outputs.all(|constraint| constraint.trim_start_matches(['&', '{']).starts_with('s'));
+            let outputs = module.asms[asm].constraints.split(',').filter(|constraint| constraint.starts_with('='));
+            let is_scalar = outputs.map(Constraint::parse).all(|constraint| constraint.is_scalar());
             if is_scalar && function.ty(value) != Type::I1 { Variation::Never } else { Variation::PerThread }
         }
         Op::Call { .. } => Builtin::called_by(module, function, value).map_or(Variation::PerThread, Builtin::variation),

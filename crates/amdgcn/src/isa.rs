@@ -1,7 +1,7 @@
 //! The instruction set: what each instruction takes and does, and its bytes and text.
 
 macro_rules! opcodes {
-    ($($variant:ident $names:literal $kinds:literal [$($column:tt)*] $($trait:ident)*;)*) => {
+    ($($variant:ident $names:literal $kinds:literal [$($column:tt)*] $($trait:ident)* $(($feature:ident))?;)*) => {
         #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
         pub enum Opcode { $($variant),* }
 
@@ -15,6 +15,7 @@ macro_rules! opcodes {
                     $kinds,
                     &[$(stringify!($column)),*],
                     Traits::empty()$(.union(Traits::$trait))*,
+                    Features::empty()$(.union(Features::$feature))?,
                 )),*];
                 &ROWS[self as usize]
             }
@@ -38,7 +39,7 @@ mod words;
 pub use self::inst::{Inst, Line, Mods, Motion};
 pub use self::table::Opcode;
 pub use self::words::{Physical, Reg, Word};
-use crate::processor::Generation;
+use crate::processor::{Features, Generation};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Format {
@@ -107,18 +108,16 @@ bitflags::bitflags! {
         const PARTIAL = 1 << 12;
         /// Takes each operand as a `float` where its bit of `low` is set, and as a `half` otherwise.
         const MIXED = 1 << 13;
-        /// These three leave out some processors of a generation.
-        const NOT_VEGA10 = 1 << 14;
-        const NOT_CDNA4 = 1 << 15;
-        const ONLY_CDNA4 = 1 << 16;
         /// A load that puts each lane's data in LDS, from the address in M0 on.
-        const TO_SHARED = 1 << 17;
+        const TO_SHARED = 1 << 14;
         /// Converts from or to floats of 8 or 4 bits.
-        const TINY_FLOATS = 1 << 18;
+        const TINY_FLOATS = 1 << 15;
         /// Works on one of the device's barriers and semaphores, which M0 numbers.
-        const GLOBAL_SYNC = 1 << 19;
+        const GLOBAL_SYNC = 1 << 16;
         /// Takes part in indexing VGPRs. Of a tuple, it names only the first register.
-        const INDEXES = 1 << 20;
+        const INDEXES = 1 << 17;
+        /// A buffer access that names its own format, in `high`.
+        const TYPED = 1 << 18;
     }
 }
 
@@ -197,6 +196,12 @@ impl Opcode {
     #[inline]
     pub fn has(self, traits: Traits) -> bool {
         self.row().traits.intersects(traits)
+    }
+
+    /// What a processor of a generation that has it must have besides.
+    #[inline]
+    pub fn needs(self) -> Features {
+        self.row().needs
     }
 
     #[inline]

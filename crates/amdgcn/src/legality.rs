@@ -8,6 +8,7 @@ use warpsmith_passes::legalize::{Action, Kind};
 use crate::isa::Opcode;
 use crate::passes::uniform_indices;
 use crate::processor::Subtarget;
+use crate::space;
 
 const NO_QUAD: Action = Unsupported("fp128 arithmetic is not supported");
 const NO_MATH: Action = Unsupported("AMD's processors have no instruction for this function at this precision");
@@ -25,7 +26,9 @@ pub fn of(subtarget: Subtarget, function: &Function, value: Value, context: &Con
         Kind::Other => {}
     }
     match node.op {
-        Op::PtrAdd { .. } if context.types.bits(node.ty) > 64 => Unsupported("buffer pointers cannot be offset"),
+        Op::PtrAdd { .. } if node.ty == Type::pointer(space::BUFFER_RESOURCE) => {
+            Unsupported("a buffer resource cannot be offset; cast it to address space 7")
+        }
         Op::ICmp { .. } | Op::Switch { .. } if operand(0).is_int() => up_to(64, operand(0), Narrow(64)),
         Op::Cast { op, .. } => cast(subtarget, op, operand(0), node.ty),
         Op::Intrinsic { id, .. } if operand(0).is_int() => integer_intrinsic(id, operand(0)),
@@ -115,6 +118,7 @@ fn vector(subtarget: Subtarget, node: &Node, operand: Type) -> Action {
         matches!(node.op, Op::Binary { op: FAdd | FSub | FMul, .. } | Op::Intrinsic { id: Fma | FMulAdd, .. });
     let is_packed = match (operand.element(), node.op) {
         (element, Op::Binary { op, .. }) if op.is_bitwise() && matches!(element, Type::I8 | Type::I16) => return Legal,
+        _ if !subtarget.has_instruction(Opcode::VPkAddU16) => false,
         (Type::I16, Op::Binary { op, .. }) => !op.is_division(),
         (Type::I16, Op::Intrinsic { id, .. }) => matches!(id, SMin | SMax | UMin | UMax),
         (Type::F16, Op::FNeg(_) | Op::Intrinsic { id: Fabs | MinNum | MaxNum | Canonicalize, .. }) => true,

@@ -7,6 +7,7 @@ mod abi;
 mod allocate;
 mod bounds;
 mod builtin;
+mod constraint;
 mod denormals;
 mod emit;
 mod isa;

@@ -34,6 +34,7 @@ pub mod restrictions;
 pub mod schedule;
 pub mod shrink;
 pub mod sub_dwords;
+pub mod substitute;
 pub mod verify;
 pub mod waits;
 
@@ -46,6 +47,7 @@ use warpsmith_ir::{PrimaryMap, Symbol, Value, ids};
 
 pub use self::registers::{Clobbers, Registers};
 use crate::abi::InitialState;
+use crate::abi::convention::Convention;
 use crate::isa::Opcode;
 use crate::isa::print::print;
 pub use crate::isa::{Inst, Line, Mods, Motion, Physical, Reg, Word};
@@ -211,6 +213,8 @@ pub enum Place {
 pub struct Transfer {
     pub results: Vec<Place>,
     pub operands: Vec<Place>,
+    /// Of a `Call`, see [`Convention::scales_stack_pointer`].
+    pub scales_stack_pointer: bool,
 }
 
 #[derive(Clone, Copy, Default, Debug)]
@@ -262,6 +266,7 @@ pub struct MachineFunction {
     pub is_kernel: bool,
     /// In a kernel, what the hardware sets up.
     pub initial_state: Option<InitialState>,
+    pub convention: Convention,
     /// Whether it must give back the registers that the calling convention preserves.
     pub preserves_registers: bool,
     /// All that its calls may change.

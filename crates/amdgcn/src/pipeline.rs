@@ -14,6 +14,7 @@ use warpsmith_passes::{
 
 use crate::emit::{Emitter, Form, Output};
 use crate::machine::MachineFunction;
+use crate::passes::buffer_pointers;
 use crate::passes::{
     by_value, expansions, incompatible, intrinsics, joins, kernel_pointers, launch_facts, loop_steps, modes,
     module_lds, prepare, printf, promote_alloca, stack_sizes, strict_float, symbols, uniform_atomics, uniform_indices,
@@ -90,7 +91,12 @@ pub const PIPELINE: &[Pass<Amdgcn>] = Pass::in_order(&[
     Pass::shared("stack-coloring", stack_slots::run).optimizing(),
     Pass::module("amdgpu-uniform-indices", uniform_indices::run).optimizing(),
     Pass::shared("amdgpu-shape-joins", joins::run).optimizing().before(&["legalize"]),
+    Pass::module("amdgpu-align-buffer-accesses", buffer_pointers::keep_accesses_whole)
+        .after(&["load-store-vectorizer"])
+        .before(&["legalize"]),
     Pass::shared("legalize", legalize::run),
+    // It takes only scalars.
+    Pass::module("amdgpu-lower-buffer-fat-pointers", buffer_pointers::run).after(&["legalize"]),
     // It takes only scalars.
     Pass::shared("amdgpu-expand-division", integer_division::run).after(&["legalize"]),
     Pass::shared("early-cse", gvn::early_cse).optimizing(),
@@ -122,6 +128,8 @@ pub const MACHINE_PIPELINE: MachinePipeline<MachineFunction> = MachinePipeline::
         MachinePass::plain("machine-scheduler", machine::schedule::run).optimizing(),
         MachinePass::checked("regalloc", allocate::run),
         MachinePass::plain("amdgpu-expand-indexing", machine::indexing::run).after(&["regalloc"]),
+        // Indexing writes M0, which it must then restore.
+        MachinePass::plain("amdgpu-substitute", machine::substitute::run).after(&["amdgpu-expand-indexing"]),
         MachinePass::plain("amdgpu-fix-restrictions", machine::restrictions::run).after(&["regalloc"]),
         MachinePass::plain("amdgpu-shrink", machine::shrink::run).optimizing().after(&["regalloc"]),
         MachinePass::plain("branch-folder", machine::layout::run).optimizing(),
@@ -159,9 +167,14 @@ pub fn generate(module: &Module, target: &Amdgcn, form: Form, driver: &mut Drive
     let system = module.triple.split('-').nth(2).unwrap_or("");
     ensure!(target.processor_is_known, "no function names a processor; give one with --arch or -mcpu");
     ensure!(matches!(version, 4..=6), "code object version {version} is not supported; 4, 5 and 6 are");
+    let processor = target.subtarget.processor;
+    ensure!(version == 6 || !processor.is_generic(), "{} needs code object version 6, not {version}", processor.name);
     ensure!(matches!(system, "amdhsa" | "" | "unknown"), "`{}` is not supported: only HSA's ABI is", module.triple);
-    let mut program = driver.timed("survey", || Program::of(module));
+    let mut program = driver.timed("survey", || Program::of(module, target.subtarget));
     program.lds.check(module, &program, target.subtarget.processor)?;
+    if form != Form::CodeObject {
+        program.lds.check_exports(module, &program)?;
+    }
     let mut emitter = Emitter::new(module, target, form);
     let mut lister = (form == Form::ListedCodeObject).then(|| Emitter::new(module, target, Form::Assembly));
     let mut deliver = |driver: &mut Driver, machine: Option<MachineFunction>| {

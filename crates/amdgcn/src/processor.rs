@@ -1,20 +1,29 @@
 //! The processors, as rows of a table, and the modes that one can be put in.
 
+mod features;
+mod table;
+
 use std::fmt;
 
 use warpsmith_ir::{Result, bail, ensure, error};
 
+pub use self::features::Features;
+pub use self::table::PROCESSORS;
+use crate::isa::forms::segment;
 use crate::isa::{Format, Opcode, Traits};
 
-/// A family of encodings. Each is a column of the instruction table.
+/// A family of encodings. Each is a column of the instruction table, and of the tables of costs and caches. All else
+/// that sets processors apart is a [feature](Features).
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Generation {
+    /// GFX8.
+    Gcn3,
     /// GFX9, of which the next two are dialects.
     Vega,
     Cdna2,
     /// And CDNA4.
     Cdna3,
-    /// GFX10.3.
+    /// GFX10, so RDNA1 too.
     Rdna2,
     /// GFX11.
     Rdna3,
@@ -24,42 +33,9 @@ pub enum Generation {
 
 impl Generation {
     pub const COUNT: usize = Self::Rdna4 as usize + 1;
-}
 
-bitflags::bitflags! {
-    /// What sets a processor apart from others of its generation.
-    #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-    pub struct Quirks: u32 {
-        /// The first Vega, which has no dot products, no `v_fmac_f32` and no `sramecc` setting.
-        const VEGA10 = 1;
-        /// Has more matrix instructions and conversions than CDNA3, no `xf32` format, and slower matrix results.
-        const CDNA4 = 1 << 1;
-        /// A wave32 kernel must be given at least 16 SGPRs at its start.
-        const PADS_USER_REGISTERS = 1 << 2;
-        /// The result of `v_mad_u64_u32` must not overlap its operands.
-        const MAD_FORWARDING = 1 << 3;
-        /// The hardware does not always wait for a transcendental result.
-        const TRANSCENDENTAL_USE = 1 << 4;
-        /// Two sources in one slot of a dual issue must differ in parity, or one can lose its interlock (LLVM's
-        /// `FeatureVOPDInterlockHazard`, pull request 220348).
-        const DUAL_SOURCE_PARITY = 1 << 5;
-        /// The first half of a dual issue must not write a source of the second (RDNA4 ISA, "Dual Issue VALU").
-        const DUAL_KEEPS_SOURCES = 1 << 6;
-        /// The VOP1 form of a conversion from 8-bit floats is unreliable (LLVM's `FeatureCvtFP8VOP1Bug`).
-        const FP8_WIDENS_BY_SDWA = 1 << 7;
-        /// The count of a 64-bit shift must not be in a wave's last VGPR (LLVM's `fixShift64HighRegBug`).
-        const SHIFT_COUNT_NOT_LAST = 1 << 8;
-        /// A privileged wave runs through `s_trap 2` (LLVM's `FeaturePrivEnabledTrap2NopBug`).
-        const TRAP_MAY_PASS = 1 << 9;
-        /// The hardware miscounts the registers of a 16-bit gather (LLVM's `FeatureImageGather4D16Bug`).
-        const GATHER_D16_MISCOUNTS = 1 << 10;
-        /// Below the system's scope, every atomic works on fine-grained and remote memory (LLVM's
-        /// `FeatureAgentScopeFineGrainedRemoteMemoryAtomics`).
-        const REMOTE_ATOMICS = 1 << 11;
-        /// An instruction can name bytes and halves of its operands: sub-dword addressing.
-        const SDWA = 1 << 12;
-        /// The hardware can load a kernel's first arguments into SGPRs (LLVM's `FeatureKernargPreload`).
-        const KERNARG_PRELOAD = 1 << 13;
+    pub fn is_rdna(self) -> bool {
+        self >= Self::Rdna2
     }
 }
 
@@ -70,56 +46,40 @@ pub struct Processor {
     pub machine: u32,
     pub generation: Generation,
     /// The VGPRs of one SIMD, for waves of the default size, and the step in which a wave gets them.
-    pub vector_file: (u32, u32),
-    /// The most shared memory for one work-group, in KiB.
+    pub vgprs_per_simd: u32,
+    pub vgpr_granule: u32,
+    /// On one SIMD.
+    pub most_waves: u32,
+    /// The most LDS for one work-group, in KiB.
     pub shared_kib: u32,
-    pub quirks: Quirks,
+    /// The offsets of `Flat` and of `Buffer` instructions are below these.
+    pub flat_reach: u32,
+    pub buffer_reach: u32,
+    /// The most cache lines of code that a kernel's descriptor can ask to have prefetched.
+    pub most_prefetched_lines: u32,
+    pub features: Features,
 }
 
-const VEGA: Quirks = Quirks::SDWA.union(Quirks::GATHER_D16_MISCOUNTS);
-const CDNA: Quirks = Quirks::SDWA.union(Quirks::KERNARG_PRELOAD);
-const CDNA3: Quirks = CDNA.union(Quirks::REMOTE_ATOMICS);
-const RDNA2: Quirks = Quirks::SDWA;
-const RDNA3_5: Quirks = Quirks::DUAL_SOURCE_PARITY;
-const RDNA3: Quirks =
-    RDNA3_5.union(Quirks::MAD_FORWARDING).union(Quirks::TRANSCENDENTAL_USE).union(Quirks::TRAP_MAY_PASS);
-const RDNA4: Quirks = Quirks::DUAL_KEEPS_SOURCES.union(Quirks::REMOTE_ATOMICS);
+impl Processor {
+    /// Whether it stands for a family, on all of which its code runs.
+    pub fn is_generic(&self) -> bool {
+        self.name.ends_with("-generic")
+    }
 
-const fn row(
-    name: &'static str,
-    machine: u32,
-    generation: Generation,
-    vector_file: (u32, u32),
-    shared_kib: u32,
-    quirks: Quirks,
-) -> Processor {
-    Processor { name, machine, generation, vector_file, shared_kib, quirks }
+    /// As ROCm's device libraries count: gfx90a is 9010, and gfx1030 is 10300. A generic processor has that of its oldest
+    /// member.
+    pub fn isa_version(&self) -> u32 {
+        if self.is_generic() {
+            let start = self.name.trim_end_matches("generic").replace('-', "");
+            let is_member = |other: &&Self| other.name.starts_with(&start) && !other.is_generic();
+            return PROCESSORS.iter().find(is_member).map_or(0, Self::isa_version);
+        }
+        let digits = &self.name["gfx".len()..];
+        let (major, rest) = digits.split_at(digits.len() - 2);
+        let minor_and_step = u32::from_str_radix(rest, 16).unwrap_or(0);
+        1000 * major.parse().unwrap_or(0) + 100 * (minor_and_step / 16) + minor_and_step % 16
+    }
 }
-
-/// The numbers are from LLVM's "User Guide for AMDGPU Backend". The quirks are from its `AMDGPU.td`.
-pub const PROCESSORS: &[Processor] = {
-    use Generation::*;
-    &[
-        row("gfx900", 0x2C, Vega, (256, 4), 64, VEGA.union(Quirks::VEGA10)),
-        row("gfx906", 0x2F, Vega, (256, 4), 64, VEGA),
-        row("gfx90a", 0x3F, Cdna2, (512, 8), 64, CDNA.union(Quirks::SHIFT_COUNT_NOT_LAST)),
-        row("gfx942", 0x4C, Cdna3, (512, 8), 64, CDNA3.union(Quirks::FP8_WIDENS_BY_SDWA)),
-        row("gfx950", 0x4F, Cdna3, (512, 8), 160, CDNA3.union(Quirks::CDNA4)),
-        row("gfx1030", 0x36, Rdna2, (1024, 16), 64, RDNA2),
-        row("gfx1031", 0x37, Rdna2, (1024, 16), 64, RDNA2),
-        row("gfx1032", 0x38, Rdna2, (1024, 16), 64, RDNA2),
-        row("gfx1100", 0x41, Rdna3, (1536, 24), 64, RDNA3.union(Quirks::PADS_USER_REGISTERS)),
-        row("gfx1101", 0x46, Rdna3, (1536, 24), 64, RDNA3),
-        row("gfx1102", 0x47, Rdna3, (1024, 16), 64, RDNA3.union(Quirks::PADS_USER_REGISTERS)),
-        row("gfx1103", 0x44, Rdna3, (1024, 16), 64, RDNA3),
-        row("gfx1150", 0x43, Rdna3, (1024, 16), 64, RDNA3_5),
-        row("gfx1151", 0x4A, Rdna3, (1536, 24), 64, RDNA3_5),
-        row("gfx1152", 0x55, Rdna3, (1024, 16), 64, RDNA3_5),
-        row("gfx1153", 0x58, Rdna3, (1024, 16), 64, RDNA3_5),
-        row("gfx1200", 0x48, Rdna4, (1536, 24), 64, RDNA4),
-        row("gfx1201", 0x4E, Rdna4, (1536, 24), 64, RDNA4),
-    ]
-};
 
 /// A processor in one set of modes.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -145,7 +105,7 @@ impl Subtarget {
             let names: Vec<&str> = PROCESSORS.iter().map(|row| row.name).collect();
             error!("`{name}` is not a supported AMD processor; those are {}", names.join(", "))
         })?;
-        let lanes = if processor.generation < Generation::Rdna2 { 64 } else { 32 };
+        let lanes = if processor.features.contains(Features::WAVE32) { 32 } else { 64 };
         let mut subtarget =
             Self { processor, lanes, cu_mode: false, precise_memory: false, xnack: None, sramecc: None };
         for setting in parts {
@@ -165,9 +125,9 @@ impl Subtarget {
         match feature {
             "cumode" => self.cu_mode = on,
             "precise-memory" => self.precise_memory = on,
-            "xnack" if self.has_xnack() => self.xnack = Some(on),
-            "sramecc" if self.has_sramecc() => self.sramecc = Some(on),
-            "wavefrontsize32" if on && !self.is_rdna() => bail!("{name} has only waves of 64 lanes"),
+            "xnack" if self.has(Features::XNACK) => self.xnack = Some(on),
+            "sramecc" if self.has(Features::SRAMECC) => self.sramecc = Some(on),
+            "wavefrontsize32" if on && !self.has(Features::WAVE32) => bail!("{name} has only waves of 64 lanes"),
             "wavefrontsize32" if on => self.lanes = 32,
             "wavefrontsize64" if on => self.lanes = 64,
             "tgsplit" if on => bail!("the `tgsplit` mode is not supported"),
@@ -196,62 +156,37 @@ impl Subtarget {
         self.processor.generation
     }
 
+    /// Whether the processor has all of these.
     #[inline]
-    pub fn is_rdna(self) -> bool {
-        self.generation() >= Generation::Rdna2
-    }
-
-    /// Tuples of VGPRs start at even ones there, and the file's upper half holds AGPRs.
-    #[inline]
-    pub fn is_cdna(self) -> bool {
-        matches!(self.generation(), Generation::Cdna2 | Generation::Cdna3)
-    }
-
-    pub fn has_xnack(self) -> bool {
-        !self.is_rdna()
-    }
-
-    pub fn has_sramecc(self) -> bool {
-        self.has_xnack() && !self.has(Quirks::VEGA10)
+    pub fn has(self, features: Features) -> bool {
+        self.processor.features.contains(features)
     }
 
     /// Whether a kernel must work out where its wave's scratch memory is. Later hardware does that itself.
     pub fn sets_up_scratch(self) -> bool {
-        matches!(self.generation(), Generation::Vega | Generation::Cdna2 | Generation::Rdna2)
+        !self.has(Features::ARCHITECTED_SCRATCH)
     }
 
-    /// Whether a scratch instruction can do with its offset alone, and no register.
-    pub fn has_bare_scratch_offsets(self) -> bool {
-        self.generation() >= Generation::Cdna3
-    }
-
-    /// Whether a kernel gets a thread's three ids in one register.
-    pub fn packs_thread_ids(self) -> bool {
-        !matches!(self.generation(), Generation::Vega | Generation::Rdna2)
-    }
-
-    /// Whether any 16-bit instruction can name the upper half of a register. LLVM's assembler takes that only for RDNA3.
-    pub fn names_halves(self) -> bool {
-        self.generation() == Generation::Rdna3
-    }
-
-    /// A `Flat` instruction's offset is below this, and for a global address not below its negative.
-    pub fn flat_reach(self) -> u32 {
-        match self.generation() {
-            Generation::Rdna2 => 1 << 11,
-            Generation::Rdna4 => 1 << 23,
-            _ => 1 << 12,
+    /// The offset of an access to a [segment] is below this, and for a global address not below its negative.
+    pub fn flat_reach(self, code: u8) -> u32 {
+        /// What the last dword of the widest access adds, where each is an instruction of its own.
+        const LAST_DWORD: u32 = 12;
+        match code {
+            segment::FLAT if self.has(Features::FLAT_OFFSET_IGNORED) => 1,
+            segment::SCRATCH if !self.has(Features::SEGMENT_ACCESSES) => self.processor.buffer_reach - LAST_DWORD,
+            _ => self.processor.flat_reach,
         }
     }
 
-    /// A `Buffer` instruction's offset is below this.
-    pub fn buffer_reach(self) -> u32 {
-        if self.generation() == Generation::Rdna4 { 1 << 23 } else { 1 << 12 }
+    /// How many SGPRs and literals a vector instruction can read.
+    #[inline]
+    pub fn constant_bus(self, op: Opcode) -> usize {
+        1 + usize::from(self.has(Features::VOP3_LITERAL) && !op.has(Traits::NARROW_BUS))
     }
 
-    #[inline]
-    pub fn has(self, quirk: Quirks) -> bool {
-        self.processor.quirks.contains(quirk)
+    /// Whether each vector instruction runs twice, for half of the lanes each time.
+    pub fn issues_twice(self) -> bool {
+        self.has(Features::WAVE32) && self.lanes == 64
     }
 
     /// The SGPRs of a lane mask.
@@ -260,50 +195,44 @@ impl Subtarget {
         self.lanes as usize / 32
     }
 
+    #[inline]
     pub fn has_instruction(self, op: Opcode) -> bool {
-        let excluded = match self.generation() {
-            Generation::Vega if self.has(Quirks::VEGA10) => Traits::NOT_VEGA10,
-            Generation::Cdna3 if self.has(Quirks::CDNA4) => Traits::NOT_CDNA4,
-            Generation::Cdna3 => Traits::ONLY_CDNA4,
-            _ => Traits::empty(),
-        };
-        op.encoding(self.generation()).format != Format::Absent && !op.has(excluded)
+        op.encoding(self.generation()).format != Format::Absent && self.has(op.needs())
     }
 
     /// Whether a memory instruction may be run again after a page fault, so that it must not overwrite its address.
     pub fn may_replay(self) -> bool {
-        self.has_xnack() && self.xnack != Some(false)
+        self.has(Features::XNACK) && self.xnack != Some(false)
     }
 
     /// Whether a scalar instruction may have to wait for the one before it.
     pub fn loses_scalar_writes(self) -> bool {
-        self.generation() == Generation::Rdna4 || self.generation() == Generation::Rdna3 && self.lanes == 64
+        self.has(Features::SGPR_READ_HAZARD) || self.has(Features::WAVE64_HAZARDS) && self.lanes == 64
     }
 
     pub fn most_waves(self) -> u32 {
-        match self.generation() {
-            Generation::Vega => 10,
-            Generation::Cdna2 | Generation::Cdna3 => 8,
-            _ => 16,
-        }
+        self.processor.most_waves
     }
 
     /// On RDNA, a register of 64 lanes takes the room of two.
     fn vector_file(self) -> (u32, u32) {
-        let (file, step) = self.processor.vector_file;
-        let share = if self.is_rdna() { self.lanes / 32 } else { 1 };
-        (file / share, step / share)
+        let share = if self.issues_twice() { 2 } else { 1 };
+        (self.processor.vgprs_per_simd / share, self.processor.vgpr_granule / share)
     }
 
     /// The step in which a descriptor counts VGPRs.
     pub fn register_step(self) -> u32 {
-        if self.is_cdna() || self.lanes == 32 { 8 } else { 4 }
+        if self.has(Features::UNIFIED_AGPRS) || self.lanes == 32 { 8 } else { 4 }
     }
 
     /// The VGPRs that each wave can have if a SIMD is to hold this many waves.
     pub fn registers_at(self, waves: u32) -> u32 {
         let (file, step) = self.vector_file();
-        (file / waves.clamp(1, self.most_waves()) / step * step).min(if self.is_cdna() { 512 } else { 256 })
+        (file / waves.clamp(1, self.most_waves()) / step * step).min(if self.has(Features::UNIFIED_AGPRS) {
+            512
+        } else {
+            256
+        })
     }
 
     /// The waves that a SIMD can hold if each has this many VGPRs.
@@ -314,7 +243,11 @@ impl Subtarget {
 
     /// The waves that one SIMD must hold for a work-group to fit.
     pub fn waves_for(self, threads: u32) -> u32 {
-        threads.div_ceil(self.lanes).div_ceil(if self.is_rdna() && self.cu_mode { 2 } else { 4 })
+        threads.div_ceil(self.lanes).div_ceil(if self.has(Features::WORKGROUP_PROCESSOR) && self.cu_mode {
+            2
+        } else {
+            4
+        })
     }
 }
 

@@ -10,9 +10,12 @@ use warpsmith_passes::symbols::address_taken;
 
 use self::lds::LdsLayout;
 use crate::abi::Inputs;
+use crate::abi::convention::Convention;
 use crate::builtin::Builtin;
 use crate::machine::Clobbers;
+use crate::processor::{Features, Subtarget};
 use crate::space;
+use warpsmith_ir::{CastOp, Intrinsic, Node, Pointee};
 
 /// What a function uses, itself or through its callees.
 #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
@@ -48,6 +51,8 @@ pub struct Program {
     pub sealed: EntitySet<Symbol>,
     /// What each of those changes, once it is compiled.
     pub clobbers: SecondaryMap<Symbol, Option<Clobbers>>,
+    /// If there are any calls, the symbols that are used other than by calling them.
+    pub address_taken: EntitySet<Symbol>,
     /// The functions with a call that closes a cycle.
     pub recursive: EntitySet<Symbol>,
     /// The shared variables that each function names itself.
@@ -70,7 +75,7 @@ pub fn alignment(module: &Module, variable: Symbol) -> Align {
 }
 
 impl Program {
-    pub fn of(module: &Module) -> Self {
+    pub fn of(module: &Module, subtarget: Subtarget) -> Self {
         let mut this = Self {
             any_callee: module.symbols.next_key(),
             callees: SecondaryMap::new(),
@@ -78,14 +83,18 @@ impl Program {
             order: Vec::new(),
             sealed: EntitySet::new(),
             clobbers: SecondaryMap::new(),
+            address_taken: EntitySet::new(),
             recursive: EntitySet::new(),
             shared_variables: SecondaryMap::new(),
             lds: LdsLayout::default(),
         };
         let unknown =
             Needs { inputs: Inputs::all(), hidden_arguments: u32::MAX, calls_unknown: true, ..Needs::default() };
-        module.symbols.keys().for_each(|symbol| this.needs[symbol] = unknown);
-        compiled(module).for_each(|body| this.survey(module, body));
+        for (symbol, data) in &module.symbols {
+            this.needs[symbol] =
+                Needs { inputs: data.prototype().map_or(Inputs::all(), Inputs::admitted_by), ..unknown };
+        }
+        compiled(module).for_each(|body| this.survey(module, body, subtarget));
         if this.callees.values().any(|callees| !callees.is_empty()) {
             let taken = address_taken(module);
             let is_callable =
@@ -93,6 +102,9 @@ impl Program {
             this.callees[this.any_callee] = taken.iter().filter(is_callable).collect();
             let is_sealed = |&symbol: &Symbol| module.symbols[symbol].linkage.is_local() && !taken.contains(symbol);
             this.sealed.extend(compiled(module).map(|body| body.symbol).filter(is_sealed));
+            // A pointer may come from another object. Only if none of ours can be the callee are its registers unknown too.
+            this.needs[this.any_callee] = Needs { calls_unknown: this.callees[this.any_callee].is_empty(), ..unknown };
+            this.address_taken = taken;
         }
         this.sort(module);
         let mut needs = std::mem::take(&mut this.needs);
@@ -103,7 +115,7 @@ impl Program {
     }
 
     /// Records what one function uses.
-    fn survey(&mut self, module: &Module, function: &Function) {
+    fn survey(&mut self, module: &Module, function: &Function, subtarget: Subtarget) {
         let is_kernel = module.prototype(function.symbol).is_kernel();
         let mut needs = Needs::default();
         let mut shared = Vec::new();
@@ -137,6 +149,12 @@ impl Program {
                 Op::Param(_) if uses[value] > 0 && is_kernel => needs.inputs |= Inputs::ARGUMENTS,
                 _ => {}
             }
+        }
+        if !is_kernel && Convention::of(module.prototype(function.symbol)) == Convention::Llvm {
+            needs.inputs |= Inputs::SCRATCH_DESCRIPTOR;
+        }
+        if needs_queue(module, function, subtarget) {
+            needs.inputs |= Inputs::QUEUE;
         }
         needs.shared_in_callee = !is_kernel && !shared.is_empty();
         needs.inputs.set(Inputs::GROUP_X, is_kernel || needs.inputs.contains(Inputs::GROUP_X));
@@ -202,6 +220,22 @@ impl Program {
     pub fn lds_users(&self, kernel: Symbol) -> Vec<Symbol> {
         self.reachable(&[kernel], |callee| self.needs[callee].shared_in_callee)
     }
+}
+
+/// GFX8 finds the apertures of LDS and scratch in the queue, which its trap handler needs too.
+fn needs_queue(module: &Module, function: &Function, subtarget: Subtarget) -> bool {
+    let prototype = module.prototype(function.symbol);
+    let is_flat = |value: Value| function.ty(value) == Type::pointer(space::FLAT);
+    let needs_it = |(value, node): (Value, &Node)| match node.op {
+        Op::Cast { op: CastOp::AddrSpaceCast, arg } => function.ty(arg).address_space().is_some_and(space::is_segment),
+        Op::Intrinsic { id, .. } => matches!(id, Intrinsic::InSpace | Intrinsic::Trap),
+        Op::Call { .. } => matches!(Builtin::called_by(module, function, value), Some(Builtin::InSpace(_))),
+        Op::Param(index) => {
+            is_flat(value) && prototype.attributes.param(index as usize).pointee(Pointee::ByVal).is_some()
+        }
+        _ => false,
+    };
+    !subtarget.has(Features::APERTURE_REGISTERS | Features::DOORBELL_ID) && function.values().any(needs_it)
 }
 
 /// Which slots of the hidden arguments are read through these pointers to them; all, if a pointer gets out of sight.

@@ -60,6 +60,7 @@ pub use self::divide_sqrt::allowed_error;
 use self::placement::Placement;
 use self::plan::Plan;
 use self::words::Range;
+use crate::abi::convention::Convention;
 use crate::abi::{InitialState, Inputs};
 use crate::bounds::Bounds;
 use crate::isa::Opcode;
@@ -111,6 +112,8 @@ struct Selector<'a> {
     masks_of_bits: FxHashMap<Word, Pair>,
     /// For each aggregate type, where each member's words start; the last entry is their count.
     member_starts: FxHashMap<Type, Box<[u32]>>,
+    /// What inline assembly has left in the registers that it names, in this block.
+    left_by_assembly: FxHashMap<Word, Word>,
     inputs: SmallVec<[(Inputs, Pair); 8]>,
     /// In a kernel, where the hidden arguments start.
     hidden_offset: u32,
@@ -136,6 +139,7 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         subtarget,
         is_kernel: context.prototype.is_kernel(),
         initial_state: initial_state.transpose()?,
+        convention: Convention::of(context.prototype),
         preserves_registers: !context.prototype.is_kernel() && !program.sealed.contains(function.symbol),
         changed_by_calls: Clobbers::default(),
         is_allocated: false,
@@ -176,6 +180,7 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         hoisted: FxHashMap::default(),
         masks_of_bits: FxHashMap::default(),
         member_starts: FxHashMap::default(),
+        left_by_assembly: FxHashMap::default(),
         inputs: SmallVec::new(),
         hidden_offset: 0,
         return_address: [Word::Undefined; 2],
@@ -203,6 +208,7 @@ impl Selector<'_> {
         self.last_tuple = None;
         self.masks_of_bits.clear();
         self.origins.clear();
+        self.left_by_assembly.clear();
         Ok(())
     }
 

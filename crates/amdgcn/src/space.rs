@@ -9,6 +9,17 @@ pub const CONSTANT: u32 = 4;
 pub const PRIVATE: u32 = 5;
 /// Constant memory through 32-bit pointers.
 pub const CONSTANT_32: u32 = 6;
+/// A buffer's descriptor, and an offset.
+pub const BUFFER_FAT: u32 = 7;
+/// A descriptor alone.
+pub const BUFFER_RESOURCE: u32 = 8;
+/// A descriptor, an index and an offset.
+pub const BUFFER_STRIDED: u32 = 9;
+
+/// Whether an access through a pointer is a `Buffer` instruction.
+pub fn is_buffer(space: u32) -> bool {
+    matches!(space, BUFFER_FAT | BUFFER_STRIDED)
+}
 
 /// Whether a pointer is an offset into a segment. Offset 0 is a valid address there, so a flat null becomes -1.
 pub fn is_segment(space: u32) -> bool {

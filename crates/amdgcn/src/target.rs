@@ -8,7 +8,7 @@ use warpsmith_passes::legalize::Action;
 use warpsmith_passes::{CommonOptions, Context, Target};
 
 use crate::isa::Opcode;
-use crate::processor::{Generation, Quirks, Subtarget};
+use crate::processor::{Features, Subtarget};
 use crate::{legality, space};
 
 pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
@@ -113,6 +113,27 @@ impl Amdgcn {
         Ok(Self { processor_is_known: named.is_some(), common, options, subtarget, code_object_version })
     }
 
+    /// The module that configures ROCm's device libraries for this target, in place of their `oclc` files.
+    pub fn device_library_settings(&self) -> String {
+        let subtarget = self.subtarget;
+        let flags = [
+            ("daz_opt", self.common.flush_denormals),
+            ("finite_only_opt", false),
+            ("unsafe_math_opt", false),
+            ("correctly_rounded_sqrt32", true),
+            ("wavefrontsize64", subtarget.lanes == 64),
+        ];
+        let numbers = [
+            ("wavefrontsize_log2", subtarget.lanes.ilog2()),
+            ("ISA_version", subtarget.processor.isa_version()),
+            ("ABI_version", 100 * u32::from(self.code_object_version)),
+        ];
+        let define =
+            |name, ty, value: u32| format!("@__oclc_{name} = linkonce_odr addrspace(4) constant {ty} {value}\n");
+        let flags = flags.into_iter().map(|(name, is_set)| define(name, "i8", is_set.into()));
+        flags.chain(numbers.into_iter().map(|(name, number)| define(name, "i32", number))).collect()
+    }
+
     /// The modes that a function asks for. The command's features override its own.
     pub(crate) fn modes_asked_by(&self, prototype: &Prototype) -> Result<Subtarget> {
         let mut modes = Subtarget::named(self.subtarget.processor.name)?;
@@ -148,7 +169,13 @@ impl Target for Amdgcn {
     /// HSA has every access take any address (RDNA3 ISA, "LDS Alignment modes"). In LDS a misaligned one is slow, so aligned dwords
     /// are better, but bytes and halves are not (LLVM's `allowsMisalignedMemoryAccessesImpl`).
     fn widest_aligned(&self, space: u32, align: Align) -> u64 {
+        let has = |feature| self.subtarget.has(feature);
         match (space, align.bytes()) {
+            // Scratch takes aligned dwords at most. A private access is split into those late, and a flat one here.
+            (space::FLAT, bytes) if !has(Features::SEGMENT_ACCESSES) => bytes.min(4),
+            (space::PRIVATE, bytes @ ..4) if !has(Features::SEGMENT_ACCESSES) => bytes,
+            (space::SHARED, bytes) if !has(Features::UNRESTRICTED_LDS) => bytes.min(16),
+            (space::SHARED | space::FLAT, bytes) if has(Features::LDS_MISALIGNED) => bytes.min(16),
             (space::GLOBAL | space::CONSTANT | space::FLAT | space::PRIVATE, _) | (space::SHARED, ..4) => 16,
             (_, bytes) => bytes.min(16),
         }
@@ -162,14 +189,14 @@ impl Target for Amdgcn {
                 matches!(ty, Type::I32 | Type::I64)
             }
             FAdd if matches!(ty, Type::V2F16 | Type::V2BF16) => self.subtarget.has_instruction(Opcode::DsPkAddF16),
-            FAdd => ty == Type::F32 || ty == Type::F64 && self.subtarget.is_cdna(),
+            FAdd => ty == Type::F32 || ty == Type::F64 && self.subtarget.has_instruction(Opcode::DsAddF64),
             FMin | FMax => matches!(ty, Type::F32 | Type::F64),
             _ => false,
         }
     }
 
     /// PCIe has only integer addition, swap and compare-and-swap. Other updates do nothing to the host's memory, and
-    /// without [`Quirks::REMOTE_ATOMICS`] float ones do nothing to any that is coherent with it. See "LLVM IR Metadata"
+    /// without [`Features::REMOTE_ATOMICS`] float ones do nothing to any that is coherent with it. See "LLVM IR Metadata"
     /// in LLVM's "User Guide for AMDGPU Backend".
     fn suits_atomic(&self, function: &Function, atomic: Value, context: &Context) -> bool {
         let Op::AtomicRmw { op, access, args: [ptr, _] } = function[atomic].op else { return true };
@@ -179,7 +206,7 @@ impl Target for Amdgcn {
                 metadata.attachments(list).iter().any(|attachment| metadata.kind_name(attachment.0) == name)
             })
         };
-        let is_coherent = self.subtarget.has(Quirks::REMOTE_ATOMICS);
+        let is_coherent = self.subtarget.has(Features::REMOTE_ATOMICS);
         let is_system_wide = matches!(access.scope, Scope::System | Scope::SystemOneSpace);
         let is_coarse = || promises("amdgpu.no.fine.grained.memory");
         let is_on_device = || promises("amdgpu.no.remote.memory");
@@ -194,11 +221,14 @@ impl Target for Amdgcn {
         let may_flush = || context.float_mode.flush_f32 || promises("amdgpu.ignore.denormal.mode");
         let extreme =
             if function.ty(atomic) == Type::F64 { Opcode::FlatAtomicMinF64 } else { Opcode::FlatAtomicMinF32 };
-        let exists = match self.subtarget.generation() {
-            _ if matches!(op, RmwOp::FMin | RmwOp::FMax) => self.subtarget.has_instruction(extreme),
-            Generation::Vega | Generation::Rdna2 => false,
-            Generation::Cdna2 => function.ty(atomic) == Type::F64 || in_space == Some(space::GLOBAL) && may_flush(),
-            _ => true,
+        let is_global = matches!(in_space, Some(space::GLOBAL | space::BUFFER_FAT | space::BUFFER_STRIDED));
+        let exists = match (op, function.ty(atomic)) {
+            (RmwOp::FMin | RmwOp::FMax, _) => self.subtarget.has_instruction(extreme),
+            _ if !self.subtarget.has_instruction(Opcode::FlatAtomicAddF32) => false,
+            (_, Type::V2BF16) if in_space.is_some_and(space::is_buffer) => {
+                self.subtarget.has(Features::BUFFER_ADD_BF16)
+            }
+            (_, ty) => self.subtarget.has(Features::FLAT_FLOAT_ADD) || ty == Type::F64 || is_global && may_flush(),
         };
         exists && (is_coarse() || is_coherent && (!is_system_wide || is_on_device()))
     }

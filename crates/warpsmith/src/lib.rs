@@ -27,6 +27,7 @@ mod libdevice;
 mod options;
 mod output;
 mod remark;
+mod rocm;
 #[cfg(feature = "run")]
 mod run;
 mod session;

@@ -26,25 +26,33 @@ pub fn is_wanted(module: &Module) -> bool {
     module.symbols.values().any(is_undefined_function)
 }
 
-/// What the user chose comes first, then the environments in use, then the system's.
 pub fn find(given: &[PathBuf]) -> Option<PathBuf> {
-    let named = |variables: &'static [&str]| variables.iter().filter_map(env::var_os).map(PathBuf::from);
-    let programs = env::var_os("PATH").map_or(Vec::new(), |path| env::split_paths(&path).collect());
-    let roots = named(&["CUDA_HOME", "CUDA_PATH"])
-        .chain(given.iter().cloned())
-        .chain(named(&["VIRTUAL_ENV", "CONDA_PREFIX"]))
-        .chain(env::current_exe().ok().and_then(|program| Some(program.parent()?.parent()?.into())))
-        .chain(programs.iter().filter_map(|folder| Some(folder.parent()?.into())))
-        .chain(env::home_dir().map(|home| home.join(".local")))
-        .chain(["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr"].map(PathBuf::from));
-    roots.filter(|root| !root.as_os_str().is_empty()).find_map(|root| find_below(&root))
+    let chosen = named(&["CUDA_HOME", "CUDA_PATH"]).chain(given.iter().cloned());
+    roots(chosen, &["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr"])
+        .find_map(|root| find_below(&root, &PLACES, FILE))
 }
 
-fn find_below(root: &Path) -> Option<PathBuf> {
+fn named(variables: &'static [&str]) -> impl Iterator<Item = PathBuf> {
+    variables.iter().filter_map(env::var_os).map(PathBuf::from)
+}
+
+/// Where a toolkit may be: what the user chose comes first, then the environments in use, then the system's.
+pub fn roots(chosen: impl Iterator<Item = PathBuf>, system: &'static [&str]) -> impl Iterator<Item = PathBuf> {
+    let programs = env::var_os("PATH").map_or(Vec::new(), |path| env::split_paths(&path).collect());
+    chosen
+        .chain(named(&["VIRTUAL_ENV", "CONDA_PREFIX"]))
+        .chain(env::current_exe().ok().and_then(|program| Some(program.parent()?.parent()?.into())))
+        .chain(programs.into_iter().filter_map(|folder| Some(folder.parent()?.into())))
+        .chain(env::home_dir().map(|home| home.join(".local")))
+        .chain(system.iter().map(PathBuf::from))
+        .filter(|root: &PathBuf| !root.as_os_str().is_empty())
+}
+
+pub fn find_below(root: &Path, places: &[&str], file: &str) -> Option<PathBuf> {
     let root = glob::Pattern::escape(root.to_str()?);
-    PLACES
+    places
         .iter()
-        .find_map(|place| glob::glob(&format!("{root}/{place}/{FILE}")).ok()?.flatten().find(|path| path.is_file()))
+        .find_map(|place| glob::glob(&format!("{root}/{place}/{file}")).ok()?.flatten().find(|path| path.is_file()))
 }
 
 /// Fails at the first call that only libdevice could answer.

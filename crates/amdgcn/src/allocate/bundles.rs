@@ -13,6 +13,7 @@ use warpsmith_ir::EntityRef;
 use super::edits::Edits;
 use crate::machine::liveness::{Liveness, Span, Spans, reads_late};
 use crate::machine::{File, Inst, Label, MachineFunction, Reg, Word};
+use crate::processor::Features;
 
 #[derive(Default)]
 pub struct Bundle {
@@ -83,7 +84,7 @@ pub fn alignment(function: &MachineFunction, file: File, width: usize) -> u32 {
         (_, ..2) => 1,
         (File::Scalar, 2) => 2,
         (File::Scalar, _) => 4,
-        _ => 1 + u32::from(function.subtarget.is_cdna()),
+        _ => 1 + u32::from(function.subtarget.has(Features::ALIGNED_TUPLES)),
     }
 }
 

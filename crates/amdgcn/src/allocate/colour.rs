@@ -11,6 +11,7 @@ use super::palette::Palette;
 use crate::isa::{Kind, Opcode, Unit};
 use crate::machine::liveness::{Liveness, Span};
 use crate::machine::{File, Inst, MachineFunction, Physical, Place, Reg, Registers, Transfer, Word, frequency};
+use crate::processor::Features;
 
 /// Where a bundle would save a move, or make an instruction shorter.
 #[derive(Clone, Copy, Default)]
@@ -85,7 +86,7 @@ impl<'a> Colourer<'a> {
     fn survey(&mut self, inst: &Inst, point: u32) {
         match (inst.op, inst.words()) {
             (Opcode::Entry | Opcode::Call | Opcode::Return, words) => {
-                let Transfer { results, operands } = &self.function.transfers[inst.mods.imm as usize];
+                let Transfer { results, operands, .. } = &self.function.transfers[inst.mods.imm as usize];
                 for (word, &place) in words.iter().zip(results.iter().chain(operands)) {
                     if let (Word::Virtual(reg), Place::Register(register)) = (*word, place)
                         && self.function.is_vector(*word) == register.is_vector()
@@ -181,7 +182,9 @@ impl<'a> Colourer<'a> {
     fn free_windows(&self, id: u32, interference: &Interference, palette: &Palette) -> Registers {
         let bundle = self.bundles.get(id);
         let mut allowed = palette.allowed;
-        if self.affinities[id as usize].is_mask && self.may_take_vcc(id) {
+        // Where every addition writes a carry, VCC is kept for that.
+        let is_vcc_free = self.function.subtarget.has(Features::CARRYLESS_ADD);
+        if self.affinities[id as usize].is_mask && is_vcc_free && self.may_take_vcc(id) {
             let vcc = Physical::VCC.number();
             allowed |= Registers::of(vcc..vcc + self.function.subtarget.mask_words() as u32);
         }

@@ -5,11 +5,13 @@ use warpsmith_ir::SecondaryMap;
 use super::assignment::{Area, Assignment};
 use super::moves::{Move, Mover, Source};
 use super::scavenge;
-use crate::abi::{CALL_TARGET, FRAME_POINTER, RETURN_ADDRESS, STACK_ALIGN, STACK_POINTER};
+use crate::abi::{FRAME_POINTER, InitialState, RETURN_ADDRESS, SCRATCH_DESCRIPTOR, STACK_ALIGN, STACK_POINTER};
 use crate::isa::Kind;
+use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::isa::counts::Counts;
 use crate::machine::{Frame, Inst, Label, MachineFunction, Mods, Physical, Place, Reg, Registers, Word};
+use crate::processor::Features;
 
 /// All 32 bits of RDNA2's hardware registers 20 and 21.
 const FLAT_SCRATCH_REGISTERS: [i32; 2] = [20 | 31 << 11, 21 | 31 << 11];
@@ -51,6 +53,8 @@ pub fn run(function: &mut MachineFunction, assignment: &Assignment) {
     let mover = Mover {
         subtarget: function.subtarget,
         insts: Vec::new(),
+        temporary: function.scalar_temporaries(),
+        carrier: function.scalar_temporaries().plus(1),
         base: (!function.is_kernel).then_some(STACK_POINTER),
         callee_offset: (!is_dynamic).then_some(frame_bytes),
         free_vgprs: reserved,
@@ -163,8 +167,12 @@ impl Lowering<'_> {
             steps_past_frame
                 .then(|| Inst::simple(op, STACK_POINTER.into(), &[STACK_POINTER.into(), self.frame_bytes.into()]))
         };
-        let jump = Inst::new(SSwappcB64, Mods::default(), &[&RETURN_ADDRESS.pair()], &[&CALL_TARGET.pair()]);
-        self.mover.insts.extend([step(SAddU32), Some(jump), step(SSubU32)].into_iter().flatten());
+        let transfer = &self.function.transfers[inst.mods.imm as usize];
+        let Place::Register(target) = transfer.operands[0] else { unreachable!("a call's target is in SGPRs") };
+        let scale = |op| transfer.scales_stack_pointer.then(|| self.stack_pointer_shift(op));
+        let jump = Inst::new(SSwappcB64, Mods::default(), &[&RETURN_ADDRESS.pair()], &[&target.pair()]);
+        let sequence = [step(SAddU32), scale(SLshlB32), Some(jump), scale(SLshrB32), step(SSubU32)];
+        self.mover.insts.extend(sequence.into_iter().flatten());
         self.move_in_all_lanes(lane_vgprs.iter().map(restore));
         self.take_results(inst);
     }
@@ -198,13 +206,37 @@ impl Lowering<'_> {
         self.mover.insts.push(Inst::new(disable, Mods::default(), &[&exec[..words]], &[&vcc[..words]]));
     }
 
-    /// The wave's scratch memory is at its offset within the dispatch's.
+    /// Turns the stack pointer from bytes of one lane to bytes of the wave, or back.
+    fn stack_pointer_shift(&self, op: Opcode) -> Inst {
+        Inst::simple(op, STACK_POINTER.into(), &[STACK_POINTER.into(), self.function.subtarget.lanes.ilog2().into()])
+    }
+
+    /// Whether the stack pointer arrives in bytes of the wave, and is used.
+    fn rescales_stack_pointer(&self) -> bool {
+        let frame = Frame { bytes: self.frame_bytes, ..self.function.frame };
+        self.function.convention.scales_stack_pointer(self.function.subtarget) && frame.uses_scratch()
+    }
+
+    /// The wave's scratch memory is at its offset within the dispatch's: "Kernel Prolog" in LLVM's "User Guide for AMDGPU
+    /// Backend".
     fn set_up_scratch(&mut self, [base, offset]: [Physical; 2]) {
-        let is_rdna = self.function.subtarget.is_rdna();
-        let sum = if is_rdna { base } else { Physical::FLAT_SCRATCH };
+        let subtarget = self.function.subtarget;
+        if self.function.initial_state.is_some_and(InitialState::has_scratch_descriptor) {
+            let [low, high] = [SCRATCH_DESCRIPTOR, SCRATCH_DESCRIPTOR.plus(1)];
+            self.mover.push(SAddU32, low, &[low.into(), offset.into()]);
+            self.mover.push(SAddcU32, high, &[high.into(), Word::ZERO]);
+        }
+        // GFX8 has a lane's size in the low register, and the wave's offset, in units of 256 bytes, in the high one.
+        if !subtarget.has(Features::SEGMENT_ACCESSES) {
+            self.mover.push(SMovB32, Physical::FLAT_SCRATCH, &[base.plus(1).into()]);
+            self.mover.push(SAddU32, base, &[base.into(), offset.into()]);
+            return self.mover.push(SLshrB32, Physical::FLAT_SCRATCH_HIGH, &[base.into(), 8.into()]);
+        }
+        let is_hardware_register = subtarget.has(Features::WORKGROUP_PROCESSOR);
+        let sum = if is_hardware_register { base } else { Physical::FLAT_SCRATCH };
         self.mover.push(SAddU32, sum, &[base.into(), offset.into()]);
         self.mover.push(SAddcU32, sum.plus(1), &[base.plus(1).into(), Word::ZERO]);
-        for (half, register) in sum.pair().into_iter().zip(FLAT_SCRATCH_REGISTERS).filter(|_| is_rdna) {
+        for (half, register) in sum.pair().into_iter().zip(FLAT_SCRATCH_REGISTERS).filter(|_| is_hardware_register) {
             self.mover.insts.push(Inst::new(SSetregB32, Mods::imm(register), &[], &[&[half]]));
         }
     }
@@ -219,6 +251,9 @@ impl Lowering<'_> {
             return;
         }
         self.mover.insts.extend(Counts::all_results(subtarget).instructions(subtarget));
+        if self.rescales_stack_pointer() {
+            self.mover.insts.push(self.stack_pointer_shift(SLshrB32));
+        }
         let [saved, lane_vgprs] = self.saves();
         self.move_in_all_lanes(lane_vgprs.iter().map(save));
         self.mover.independent(saved.iter().map(save));
@@ -237,6 +272,9 @@ impl Lowering<'_> {
         let [saved, lane_vgprs] = self.saves();
         self.mover.independent(saved.iter().map(restore));
         self.move_in_all_lanes(lane_vgprs.iter().map(restore));
+        if self.rescales_stack_pointer() {
+            self.mover.insts.push(self.stack_pointer_shift(SLshlB32));
+        }
         self.mover.insts.push(Inst::new(SSetpcB64, Mods::default(), &[], &[&RETURN_ADDRESS.pair()]));
         self.mover.base = base;
     }

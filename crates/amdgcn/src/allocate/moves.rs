@@ -4,21 +4,16 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::spill::WIDEST_ACCESS;
-use crate::abi::{SCALAR_TEMPORARIES, STACK_POINTER};
+use crate::abi::STACK_POINTER;
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::{scalar_predicate, segment};
 use crate::machine::{Inst, Mods, Motion, Physical, Place, Registers, Word};
-use crate::processor::Subtarget;
+use crate::processor::{Features, Subtarget};
 
 const LOADS: [Opcode; WIDEST_ACCESS] = [FlatLoadB32, FlatLoadB64, FlatLoadB96, FlatLoadB128];
 const STORES: [Opcode; WIDEST_ACCESS] = [FlatStoreB32, FlatStoreB64, FlatStoreB96, FlatStoreB128];
-
-/// Holds an SGPR while a cycle is rotated.
-const SGPR_FOR_CYCLES: Physical = SCALAR_TEMPORARIES;
-/// Carries a dword between two places that no instruction connects.
-const SGPR_CARRIER: Physical = SCALAR_TEMPORARIES.plus(1);
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Source {
@@ -45,6 +40,10 @@ struct Access {
 pub struct Mover {
     pub subtarget: Subtarget,
     pub insts: Vec<Inst>,
+    /// The SGPR that holds another while a cycle is rotated, or the address of a distant part of the frame.
+    pub temporary: Physical,
+    /// The SGPR that carries a dword between two places that no instruction connects.
+    pub carrier: Physical,
     /// The register that the frame starts at; none if it starts at zero.
     pub base: Option<Physical>,
     /// Where a callee's frame starts in this one; none if it starts at the stack pointer.
@@ -135,8 +134,8 @@ impl Mover {
             (ScalarFrame(offset), _) if let Some(operand) = short_operand => self.store_sgpr(offset, operand),
             (Frame(_) | CalleeFrame(_), _) => self.through_vgpr(to, from),
             _ => {
-                self.one(Register(SGPR_CARRIER), from);
-                self.one(to, Source::At(Register(SGPR_CARRIER)));
+                self.one(Register(self.carrier), from);
+                self.one(to, Source::At(Register(self.carrier)));
             }
         }
     }
@@ -159,7 +158,7 @@ impl Mover {
     /// An SGPR in the frame is in the first lane's memory, whichever lanes are running. Its VGPRs are reserved ones.
     fn access_first_lane(&mut self, direction: Direction, offset: u32, data: Physical) {
         let address = data.plus(1);
-        self.push(SMovB32, SGPR_CARRIER, &[Physical::EXEC.into()]);
+        self.push(SMovB32, self.carrier, &[Physical::EXEC.into()]);
         self.push(SMovB32, Physical::EXEC, &[1.into()]);
         self.push(VMovB32, address, &[offset.into()]);
         if let Some(base) = self.base {
@@ -170,7 +169,7 @@ impl Mover {
             Direction::Load => Inst::new(FlatLoadB32, mods, &[&[data.into()]], &[&[address.into()], &[], &[]]),
             Direction::Store => Inst::new(FlatStoreB32, mods, &[&[]], &[&[address.into()], &[data.into()], &[]]),
         });
-        self.push(SMovB32, Physical::EXEC, &[SGPR_CARRIER.into()]);
+        self.push(SMovB32, Physical::EXEC, &[self.carrier.into()]);
     }
 
     fn reserved_vgpr(&self) -> Physical {
@@ -197,13 +196,15 @@ impl Mover {
             (Place::Frame(offset), _) => (self.base, offset),
             _ => unreachable!("only the frame is in memory"),
         };
-        if offset >= self.subtarget.flat_reach() || base.is_none() && !self.subtarget.has_bare_scratch_offsets() {
-            let address = SCALAR_TEMPORARIES;
+        if offset >= self.subtarget.flat_reach(segment::SCRATCH)
+            || base.is_none() && !self.subtarget.has(Features::BARE_SCRATCH_OFFSETS)
+        {
+            let address = self.temporary;
             if let Some(base) = base {
                 let is_set = Mods::code(scalar_predicate(warpsmith_ir::IntPredicate::Ne));
-                self.push(SCselectB32, SGPR_CARRIER, &[1.into(), Word::ZERO]);
+                self.push(SCselectB32, self.carrier, &[1.into(), Word::ZERO]);
                 self.push(SAddU32, address, &[base.into(), offset.into()]);
-                self.insts.push(Inst::new(SCmpU32, is_set, &[], &[&[SGPR_CARRIER.into()], &[Word::ZERO]]));
+                self.insts.push(Inst::new(SCmpU32, is_set, &[], &[&[self.carrier.into()], &[Word::ZERO]]));
             } else {
                 self.push(SMovB32, address, &[offset.into()]);
             }
@@ -232,7 +233,7 @@ impl Mover {
         accesses.sort_by_key(|access| (access.direction, access.register));
         for mut run in accesses.chunk_by(|a, b| a.is_followed_by(*b)) {
             while let [first, ..] = *run {
-                let is_misaligned = self.subtarget.is_cdna() && first.register.number() % 2 == 1;
+                let is_misaligned = self.subtarget.has(Features::ALIGNED_TUPLES) && first.register.number() % 2 == 1;
                 let width = if is_misaligned { 1 } else { run.len().min(WIDEST_ACCESS) };
                 self.access(first, width);
                 run = &run[width..];
@@ -291,7 +292,7 @@ impl Mover {
         }
         let free_vgprs = self.free_vgprs;
         let kept = match free_vgprs.lowest() {
-            _ if is_scalar(cycle[0]) => Place::Register(SGPR_FOR_CYCLES),
+            _ if is_scalar(cycle[0]) => Place::Register(self.temporary),
             Some(free) => {
                 self.free_vgprs = free_vgprs - Registers::only(free);
                 Place::Register(Physical::vgpr(free))

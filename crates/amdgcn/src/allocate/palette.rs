@@ -1,8 +1,8 @@
 //! The registers that each file may allocate, and those that are reserved beside them.
 
 use crate::abi;
-use crate::abi::{FRAME_POINTER, STACK_POINTER};
 use crate::machine::{Clobbers, File, MachineFunction, Physical, Registers};
+use crate::processor::Features;
 
 /// Arguments are passed in the VGPRs below this one, and the calling convention lets any function clobber it and the next.
 const FIRST_TEMPORARY_VGPR: u32 = 32;
@@ -23,11 +23,7 @@ pub struct Palette {
 
 impl Palette {
     pub fn sgprs(function: &MachineFunction) -> Self {
-        let has_stack_pointer = !function.is_leaf_kernel() || function.frame.is_dynamic;
-        let reserved = match has_stack_pointer {
-            true => Registers::of([STACK_POINTER, FRAME_POINTER].map(Physical::number)),
-            false => Registers::default(),
-        };
+        let reserved = function.reserved_sgprs();
         Self {
             file: File::Scalar,
             allowed: Registers::below(function.budget.scalars) - reserved,
@@ -117,7 +113,7 @@ impl ReservedVgprs {
     /// The registers that can hold lanes: not those in which a kernel's ids or a function's arguments arrive.
     fn candidates(&self, function: &MachineFunction) -> Registers {
         let range = match function.is_leaf_kernel() {
-            true if function.subtarget.packs_thread_ids() => 1..function.budget.vectors,
+            true if function.subtarget.has(Features::PACKED_THREAD_IDS) => 1..function.budget.vectors,
             true => 3..function.budget.vectors,
             false => FIRST_TEMPORARY_VGPR..function.budget.vectors.max(LEAST_VGPRS_WITH_CALLS),
         };

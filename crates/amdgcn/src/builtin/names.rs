@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::RmwOp;
 
-use super::{BufferAccess, Builtin, Expansion};
+use super::{BufferAccess, Builtin, Conversion, Expansion};
 use crate::abi::Inputs;
 use crate::isa::Opcode::*;
 use crate::isa::forms::DIMENSIONS;
@@ -40,7 +40,7 @@ fn spelled_like(stem: &str, with: Traits) -> Option<Opcode> {
 fn is_type(part: &str) -> bool {
     let element = part.strip_prefix('v').map_or(part, |rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
     let digits = ["bf", "f", "i", "p"].iter().find_map(|prefix| element.strip_prefix(prefix));
-    digits.is_some_and(|digits| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
+    part == "ptr" || digits.is_some_and(|digits| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 impl Builtin {
@@ -48,6 +48,11 @@ impl Builtin {
     pub fn named(name: &str) -> Option<Self> {
         if name.starts_with("llvm.read_register.") {
             return Some(Self::NamedRegister);
+        }
+        match name {
+            "llvm.get.fpenv.i64" => return Some(Self::GetEnvironment),
+            "llvm.set.fpenv.i64" => return Some(Self::SetEnvironment),
+            _ => {}
         }
         let mut stem = name.strip_prefix(Self::PREFIX)?;
         loop {
@@ -93,6 +98,8 @@ impl Builtin {
             "sin" => short_real(VSinF16, VSinF32),
             "cos" => short_real(VCosF16, VCosF32),
             "fmed3" => short_real(VMed3F16, VMed3F32),
+            "fmad.ftz" => short_real(VMadF16, VMadF32),
+            "rsq.clamp" => ClampedRsq,
             "fdiv.fast" => FastDivision,
             "div.scale" => DivisionScale,
             "fmul.legacy" => Alu(VMulDx9ZeroF32),
@@ -187,6 +194,9 @@ impl Builtin {
             "s.dcache.inv" => Control(SDcacheInv),
             "s.dcache.inv.vol" => Control(SDcacheInvVol),
             "s.dcache.wb" => Control(SDcacheWb),
+            "s.dcache.wb.vol" => Control(SDcacheWbVol),
+            "buffer.wbinvl1" => Control(BufferWbinvl1),
+            "buffer.wbinvl1.vol" => Control(BufferWbinvl1Vol),
             "s.getreg" => Control(SGetregB32),
             "s.getpc" => Control(SGetpcB64),
             "s.memtime" => Control(SMemtime),
@@ -194,7 +204,9 @@ impl Builtin {
             "s.sendmsg.rtn.i32" => Control(SSendmsgRtnB32),
             "s.sendmsg.rtn.i64" => Control(SSendmsgRtnB64),
             "endpgm" => Control(SEndpgm),
-            "s.sendmsg" => SendMessage,
+            "s.sendmsg" => SendMessage(SSendmsg),
+            "s.sendmsghalt" => SendMessage(SSendmsghalt),
+            "s.sleep.var" => Sleep,
             "s.setreg" => SetRegister,
             "wave.barrier" => Fence,
             "sched.barrier" => Schedule(SchedBarrier),
@@ -223,6 +235,8 @@ impl Builtin {
             _ if stem.starts_with("dot4.") => Alu(spelled_like(stem, Traits::DOT)?),
 
             "make.buffer.rsrc" => MakeResource,
+            "s.buffer.load" => ScalarBufferLoad,
+            "global.atomic.ordered.add.b64" => OrderedAdd,
             _ if stem.starts_with("raw.") || stem.starts_with("struct.") => return Self::buffer(stem),
             _ if stem.starts_with("image.") => return Self::image(stem),
             _ if stem.starts_with("mfma.") || stem.starts_with("wmma.") => {
@@ -234,13 +248,14 @@ impl Builtin {
     }
 
     fn buffer(stem: &str) -> Option<Self> {
-        let (form, operation) = stem.split_once(".buffer.")?;
-        let indexed = match form {
-            "raw" | "raw.ptr" => false,
-            "struct" | "struct.ptr" => true,
-            _ => return None,
+        let (form, rest) = stem.split_once('.')?;
+        let access = match rest.strip_prefix("ptr.").unwrap_or(rest) {
+            "tbuffer.load" => BufferAccess::Load(Conversion::ByArgument),
+            "tbuffer.store" => BufferAccess::Store(Conversion::ByArgument),
+            "atomic.buffer.load" => BufferAccess::AtomicLoad,
+            other => BufferAccess::named(other.strip_prefix("buffer.")?)?,
         };
-        Some(Self::Buffer { access: BufferAccess::named(operation)?, indexed })
+        Some(Self::Buffer { access, indexed: form == "struct" })
     }
 
     fn image(stem: &str) -> Option<Self> {
@@ -266,8 +281,10 @@ impl Builtin {
 impl BufferAccess {
     fn named(operation: &str) -> Option<Self> {
         Some(match operation {
-            "load" | "load.format" => Self::Load { formats: operation != "load" },
-            "store" | "store.format" => Self::Store { formats: operation != "store" },
+            "load" => Self::Load(Conversion::None),
+            "load.format" => Self::Load(Conversion::ByDescriptor),
+            "store" => Self::Store(Conversion::None),
+            "store.format" => Self::Store(Conversion::ByDescriptor),
             "atomic.fadd" => Self::AddFloats,
             "atomic.fmin" => Self::Update([BufferAtomicMinF32, BufferAtomicMinF64]),
             "atomic.fmax" => Self::Update([BufferAtomicMaxF32, BufferAtomicMaxF64]),

@@ -9,7 +9,7 @@ use super::assembly::Name;
 use super::{Emitter, Fixup, Kernel, ObjectSymbol, Part, Relocation};
 use crate::abi::Inputs;
 use crate::denormals::Denormals;
-use crate::processor::Generation;
+use crate::processor::Features;
 
 const BYTES: u64 = 64;
 /// Where the distance to the kernel's code is.
@@ -30,7 +30,7 @@ impl Emitter<'_> {
         let has = |input: Inputs| u32::from(kernel.initial_state.inputs.contains(input));
         let is_on = |attribute: &str| u32::from(prototype.string(attribute).is_none_or(|value| value == "true"));
         let is_dynamic = kernel.usage.has_dynamic_stack;
-        let generation = subtarget.generation();
+
         let uses_scratch = is_dynamic || kernel.stack_bytes > 0 || kernel.usage.sets_up_scratch;
         let scratch_field = if subtarget.sets_up_scratch() {
             "system_sgpr_private_segment_wavefront_offset"
@@ -54,9 +54,12 @@ impl Emitter<'_> {
             ("float_denorm_mode_32", Denormals::of_float(prototype).field(), RESOURCES_1, 16),
             ("float_denorm_mode_16_64", Denormals::of_others(prototype).field(), RESOURCES_1, 18),
         ];
-        if generation < Generation::Rdna4 {
+        if subtarget.has(Features::IEEE_MODE) {
             fields.push(("dx10_clamp", is_on("amdgpu-dx10-clamp"), RESOURCES_1, 21));
             fields.push(("ieee_mode", is_on("amdgpu-ieee"), RESOURCES_1, 23));
+        }
+        if kernel.initial_state.has_scratch_descriptor() {
+            fields.push(("user_sgpr_private_segment_buffer", 1, PROPERTIES, 0));
         }
         fields.extend(subtarget.sets_up_scratch().then_some(("user_sgpr_flat_scratch_init", 1, PROPERTIES, 5)));
         if let words @ 1.. = kernel.initial_state.preloaded_words {
@@ -65,7 +68,7 @@ impl Emitter<'_> {
         if self.target.code_object_version > 4 {
             fields.push(("uses_dynamic_stack", is_dynamic.into(), PROPERTIES, 11));
         }
-        if subtarget.is_rdna() {
+        if subtarget.has(Features::WORKGROUP_PROCESSOR) {
             fields.extend([
                 ("wavefront_size32", (subtarget.lanes == 32).into(), PROPERTIES, 10),
                 ("workgroup_processor_mode", (!subtarget.cu_mode).into(), RESOURCES_1, 29),
@@ -73,8 +76,7 @@ impl Emitter<'_> {
                 ("forward_progress", 1, RESOURCES_1, 31),
             ]);
         }
-        if generation >= Generation::Rdna3 {
-            let most_lines = if generation == Generation::Rdna3 { 63 } else { 255 };
+        if let most_lines @ 1.. = u64::from(subtarget.processor.most_prefetched_lines) {
             fields.push(("inst_pref_size", code_bytes.div_ceil(128).min(most_lines) as u32, RESOURCES_3, 4));
         }
         fields
@@ -88,9 +90,14 @@ impl Emitter<'_> {
         let mut words = [0; BYTES as usize / 4];
         fields.iter().for_each(|&(_, value, word, bit)| words[word] |= value << bit);
         // The counts of registers are held in steps, less one.
-        let first_accumulator = subtarget.is_cdna().then(|| kernel.usage.vectors.next_multiple_of(4));
+        let first_accumulator =
+            subtarget.has(Features::UNIFIED_AGPRS).then(|| kernel.usage.vectors.next_multiple_of(4));
         words[RESOURCES_1] |= kernel.vector_registers.div_ceil(subtarget.register_step()) - 1;
-        words[RESOURCES_1] |= if subtarget.is_rdna() { 0 } else { (kernel.scalar_registers.div_ceil(8) - 1) << 6 };
+        words[RESOURCES_1] |= if subtarget.has(Features::WORKGROUP_PROCESSOR) {
+            0
+        } else {
+            (kernel.scalar_registers.div_ceil(8) - 1) << 6
+        };
         words[RESOURCES_3] |= first_accumulator.map_or(0, |first| first / 4 - 1);
 
         let section = self.object.section(Part::Constants);

@@ -13,8 +13,11 @@ use warpsmith_passes::dwarf;
 
 use super::{Fixup, Object, ObjectSymbol, Part, Relocation};
 use crate::Amdgcn;
+use crate::processor::Features;
 
 const OS_HSA: u8 = 64;
+/// The first version of each generic processor has all its members so far.
+const GENERIC_VERSION: u32 = 1;
 const METADATA_NOTE: u32 = 32;
 const R_AMDGPU_ABS32: u32 = 6;
 
@@ -22,8 +25,9 @@ pub fn file_header(target: &Amdgcn, e_type: u16) -> FileHeader {
     let subtarget = target.subtarget;
     let setting = |exists: bool, on: Option<bool>| if exists { on.map_or(1, |on| 2 + u32::from(on)) } else { 0 };
     let e_flags = subtarget.processor.machine
-        | setting(subtarget.has_xnack(), subtarget.xnack) << 8
-        | setting(subtarget.has_sramecc(), subtarget.sramecc) << 10;
+        | setting(subtarget.has(Features::XNACK), subtarget.xnack) << 8
+        | setting(subtarget.has(Features::SRAMECC), subtarget.sramecc) << 10
+        | if subtarget.processor.is_generic() { GENERIC_VERSION << 24 } else { 0 };
     FileHeader {
         os_abi: OS_HSA,
         abi_version: target.code_object_version - 2,

@@ -10,6 +10,7 @@ use super::Kernel;
 use crate::abi::Argument;
 use crate::bounds::attached;
 use crate::passes::printf;
+use crate::processor::Features;
 use crate::program::Program;
 use crate::{Amdgcn, space};
 
@@ -97,6 +98,9 @@ fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) 
         Some(printf::buffer_offset(target)).filter(|_| !module.metadata.named(printf::FORMATS).is_empty());
     let mut hidden: Vec<_> = hidden.iter().copied().filter(|argument| Some(argument.0) != printf_offset).collect();
     hidden.extend(printf_offset.map(|offset| (offset, 8, "printf_buffer", "")));
+    if !subtarget.has(Features::APERTURE_REGISTERS) && target.code_object_version > 4 {
+        hidden.extend([(192, 4, "private_base", ""), (196, 4, "shared_base", "")]);
+    }
     hidden.sort_unstable();
     for (offset, size, kind, promise) in hidden.into_iter().filter(|_| read != 0) {
         if promise.is_empty() || read >> (offset / 8) & 1 == 1 && prototype.string(promise).is_none() {
@@ -118,8 +122,11 @@ fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) 
         (".vgpr_count", Some(kernel.vector_registers)),
         (".vgpr_spill_count", Some(kernel.usage.spills[1])),
         (".wavefront_size", Some(subtarget.lanes)),
-        (".agpr_count", subtarget.is_cdna().then_some(kernel.usage.accumulators)),
-        (".workgroup_processor_mode", subtarget.is_rdna().then_some((!subtarget.cu_mode).into())),
+        (".agpr_count", subtarget.has(Features::MFMA).then_some(kernel.usage.accumulators)),
+        (
+            ".workgroup_processor_mode",
+            subtarget.has(Features::WORKGROUP_PROCESSOR).then_some((!subtarget.cu_mode).into()),
+        ),
         (".uniform_work_group_size", (prototype.string("uniform-work-group-size") == Some("true")).then_some(1)),
     ];
     let mut entries: Entries =

@@ -3,9 +3,10 @@
 use warpsmith_ir::{Error, Module, Result, SecondaryMap, Symbol, ensure};
 
 use crate::Amdgcn;
-use crate::abi::{Arguments, InitialState, SCALAR_TEMPORARIES};
+use crate::abi::{ALLOCATABLE_SGPRS, Arguments, InitialState};
 use crate::bounds::Bounds;
 use crate::machine::{MachineFunction, Physical};
+use crate::processor::Features;
 use crate::program::{Program, compiled, compiled_body};
 
 /// What llc reserves for a stack of unknown depth, where the runtime cannot be asked for it.
@@ -28,7 +29,7 @@ pub struct Usage {
 
 impl Usage {
     pub fn of(function: &MachineFunction, takes_long_branches: bool) -> Self {
-        let mut ends = [if takes_long_branches { SCALAR_TEMPORARIES.number() + 2 } else { 0 }, 0, 0];
+        let mut ends = [if takes_long_branches { function.scalar_temporaries().number() + 2 } else { 0 }, 0, 0];
         for register in function.insts().flat_map(|inst| inst.words()).filter_map(|word| word.physical()) {
             if register < Physical::FLAT_SCRATCH || register.is_vector() {
                 let end = &mut ends[usize::from(register.0) / 256];
@@ -56,6 +57,7 @@ impl Usage {
         Self {
             scalars: self.scalars.max(callee.scalars),
             vectors: self.vectors.max(callee.vectors),
+            accumulators: self.accumulators.max(callee.accumulators),
             has_dynamic_stack: self.has_dynamic_stack || callee.has_dynamic_stack,
             ..self
         }
@@ -104,11 +106,14 @@ pub fn kernels(
         usage.scalars = given.map(|(_, first, words)| first.number() + words).fold(usage.scalars, u32::max);
         usage.vectors = usage.vectors.max(1);
         if needs.calls_unknown {
-            usage.scalars = SCALAR_TEMPORARIES.number() + 2;
+            usage.scalars = ALLOCATABLE_SGPRS + 2;
             usage.vectors = usage.vectors.max(Bounds::default_limit(subtarget));
         }
-        let vector_registers =
-            if usage.accumulators > 0 { usage.vectors.next_multiple_of(4) + usage.accumulators } else { usage.vectors };
+        let vector_registers = if usage.accumulators > 0 && subtarget.has(Features::UNIFIED_AGPRS) {
+            usage.vectors.next_multiple_of(4) + usage.accumulators
+        } else {
+            usage.vectors.max(usage.accumulators)
+        };
         ensure!(
             vector_registers <= limit,
             "with what it calls it needs {vector_registers} vector registers, and work-groups of {} threads leave {limit}",
@@ -134,7 +139,7 @@ pub fn kernels(
             stack_bytes: depths[symbol] + reserve,
             shared_bytes: program.lds.bytes(symbol),
             vector_registers,
-            scalar_registers: usage.scalars + if subtarget.is_rdna() { 2 } else { 6 },
+            scalar_registers: usage.scalars + if subtarget.has(Features::WORKGROUP_PROCESSOR) { 2 } else { 6 },
             occupancy: subtarget.occupancy(vector_registers),
             wave_size: subtarget.lanes,
             bounds,

@@ -8,17 +8,21 @@ use std::fmt::Write;
 use warpsmith_ir::{EntityRef, Md, Symbol};
 
 use super::{Emitter, Fixup, Part, Relocation, assembly};
-use crate::abi::SCALAR_TEMPORARIES;
+
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::isa::counts::alu_results;
 use crate::isa::encode::encode;
 use crate::isa::print::print;
 use crate::machine::{Exit, Inst, Label, MachineFunction, Mods, Physical, Test};
-use crate::processor::{Generation, Subtarget};
+use crate::processor::{Features, Subtarget};
 
 const KERNEL_ALIGN: u64 = 256;
 const NOP: u32 = 0xBF80_0000;
+/// See [`Features::BRANCH_OFFSET_3F`].
+const FAULTY_DISTANCE: i64 = 0x3F;
+/// Any distance that needs a literal.
+const FAR: i64 = 1 << 20;
 const CODE_END: u32 = 0xBF9F_0000;
 
 /// Stands in an instruction for a literal that a relocation will fill in.
@@ -31,11 +35,13 @@ struct Branch {
     to: Label,
     /// The words of a jump that can go anywhere, if it needs one.
     long_jump: Option<i64>,
+    /// Whether a no-op follows, to keep it from the distance that RDNA1 gets wrong.
+    is_padded: bool,
 }
 
 impl Branch {
     fn words(&self) -> i64 {
-        self.long_jump.map_or(1, |words| words + i64::from(self.test.is_some()))
+        self.long_jump.map_or(1 + i64::from(self.is_padded), |words| words + i64::from(self.test.is_some()))
     }
 }
 
@@ -50,7 +56,8 @@ fn branches(function: &MachineFunction) -> Vec<Branch> {
     for (from, block) in
         function.blocks.iter().rev().filter(|(_, block)| block.exit != Exit::None || !block.insts.is_empty())
     {
-        let mut add = |test: Option<Test>, to: Label| found.push(Branch { from, test, to, long_jump: None });
+        let mut add =
+            |test: Option<Test>, to: Label| found.push(Branch { from, test, to, long_jump: None, is_padded: false });
         match block.exit {
             Exit::None => {}
             Exit::Jump(to) if Some(to) == next => {}
@@ -70,7 +77,7 @@ fn branches(function: &MachineFunction) -> Vec<Branch> {
 }
 
 /// Lengthens the branches that need it, and returns where each block starts.
-fn relax(branches: &mut [Branch], sizes: &[usize], reach: i64, long_jump: i64) -> Vec<i64> {
+fn relax(branches: &mut [Branch], sizes: &[usize], reach: i64, long_jump: i64, subtarget: Subtarget) -> Vec<i64> {
     loop {
         let mut starts = Vec::new();
         let mut ends = Vec::new();
@@ -86,8 +93,11 @@ fn relax(branches: &mut [Branch], sizes: &[usize], reach: i64, long_jump: i64) -
         }
         let mut changed = false;
         for (branch, end) in branches.iter_mut().zip(ends).filter(|entry| entry.0.long_jump.is_none()) {
-            branch.long_jump = (!(-reach..reach).contains(&(starts[branch.to.index()] - end))).then_some(long_jump);
-            changed |= branch.long_jump.is_some();
+            let distance = starts[branch.to.index()] - end + i64::from(branch.is_padded);
+            let is_faulty = distance == FAULTY_DISTANCE && subtarget.has(Features::BRANCH_OFFSET_3F);
+            branch.is_padded |= is_faulty;
+            branch.long_jump = (!(-reach..reach).contains(&distance)).then_some(long_jump);
+            changed |= branch.long_jump.is_some() || is_faulty;
         }
         if !changed {
             return starts;
@@ -99,7 +109,7 @@ fn relax(branches: &mut [Branch], sizes: &[usize], reach: i64, long_jump: i64) -
 fn from_counter(first: Physical, distance: [u32; 2], subtarget: Subtarget) -> Vec<Inst> {
     let [low, high] = first.pair();
     // RDNA4 leaves the address's sign unextended.
-    let extension = (subtarget.generation() == Generation::Rdna4).then(|| Inst::simple(SSextI32I16, high, &[high]));
+    let extension = subtarget.has(Features::PC_UNEXTENDED).then(|| Inst::simple(SSextI32I16, high, &[high]));
     let steps = [
         Some(Inst::new(SGetpcB64, Mods::default(), &[&[low, high]], &[])),
         scalar_wait(subtarget),
@@ -118,14 +128,22 @@ fn scalar_wait(subtarget: Subtarget) -> Option<Inst> {
 
 /// The addends of an address's two literals: how far each is past the program counter.
 fn addends(subtarget: Subtarget) -> [i64; 2] {
-    let before = from_counter(SCALAR_TEMPORARIES, [0; 2], subtarget).len() as i64 - 3;
+    let before = from_counter(Physical(0), [0; 2], subtarget).len() as i64 - 3;
     [4 * before + 4, 4 * before + 12]
 }
 
-fn long_jump(bytes: i64, subtarget: Subtarget) -> Vec<Inst> {
-    let mut insts = from_counter(SCALAR_TEMPORARIES, [bytes as u32, (bytes >> 32) as u32], subtarget);
+fn long_jump(bytes: i64, function: &MachineFunction) -> Vec<Inst> {
+    let subtarget = function.subtarget;
+    let temporaries = function.scalar_temporaries();
+    let mut insts = Vec::new();
+    if subtarget.has(Features::MEMORY_WAR_HAZARDS) {
+        insts.push(Inst::bare(SWaitcntDepctr, alu_results::MEMORY_SOURCES));
+    }
+    // The distance is from the end of `s_getpc_b64`.
+    let bytes = bytes - 4 * insts.len() as i64;
+    insts.extend(from_counter(temporaries, [bytes as u32, (bytes >> 32) as u32], subtarget));
     insts.extend(scalar_wait(subtarget));
-    insts.push(Inst::new(SSetpcB64, Mods::default(), &[], &[&SCALAR_TEMPORARIES.pair()]));
+    insts.push(Inst::new(SSetpcB64, Mods::default(), &[], &[&temporaries.pair()]));
     insts
 }
 
@@ -159,8 +177,9 @@ impl Emitter<'_> {
         }
         let mut branches = branches(function);
         // One of its instructions has a literal.
-        let jump_words = long_jump(0, function.subtarget).len() as i64 + 1;
-        let starts = relax(&mut branches, &sizes, self.target.options.branch_reach.into(), jump_words);
+        let jump_words = long_jump(FAR, function).len() as i64 + 1;
+        let starts =
+            relax(&mut branches, &sizes, self.target.options.branch_reach.into(), jump_words, function.subtarget);
 
         let mut code = Vec::with_capacity(body.len() + branches.len());
         let mut pending = branches.iter().peekable();
@@ -175,14 +194,14 @@ impl Emitter<'_> {
                 self.list_block(&mut listing, function, label, &mut listed_line);
             }
             while let Some(branch) = pending.next_if(|branch| branch.from == label) {
-                for inst in branch_insts(
-                    branch,
-                    starts[branch.to.index()] - (code.len() as i64 + branch.words()),
-                    function.subtarget,
-                ) {
+                for inst in
+                    branch_insts(branch, starts[branch.to.index()] - (code.len() as i64 + branch.words()), function)
+                {
                     encode(&inst, function.subtarget, &mut code);
                     match self.assembly {
-                        Some(_) if branch.long_jump.is_some() => list(&mut listing, &inst, function.subtarget),
+                        Some(_) if branch.long_jump.is_some() || inst.op == SNop => {
+                            list(&mut listing, &inst, function.subtarget)
+                        }
                         Some(_) => {
                             _ = writeln!(
                                 listing,
@@ -276,7 +295,8 @@ impl Emitter<'_> {
 
     /// The hardware fetches instructions ahead, and must find harmless ones past the last.
     pub(super) fn pad_text(&mut self) {
-        let (line, words, padding) = if self.target.subtarget.is_rdna() { (128, 96, CODE_END) } else { (64, 256, NOP) };
+        let (line, words, padding) =
+            if self.target.subtarget.generation().is_rdna() { (128, 96, CODE_END) } else { (64, 256, NOP) };
         self.append_padded(&vec![padding; words], line, padding);
         if let Some(text) = &mut self.assembly {
             _ = writeln!(text, "\t.p2alignl {}, {padding:#x}\n\t.fill {words}, 4, {padding:#x}", line.ilog2());
@@ -285,10 +305,13 @@ impl Emitter<'_> {
 }
 
 /// `distance` is in words, from the end of the branch.
-fn branch_insts(branch: &Branch, distance: i64, subtarget: Subtarget) -> Vec<Inst> {
-    let Some(words) = branch.long_jump else { return vec![Inst::bare(branch_opcode(branch.test), distance as i32)] };
+fn branch_insts(branch: &Branch, distance: i64, function: &MachineFunction) -> Vec<Inst> {
+    let Some(words) = branch.long_jump else {
+        let short = Inst::bare(branch_opcode(branch.test), distance as i32 + i32::from(branch.is_padded));
+        return [short].into_iter().chain(branch.is_padded.then(|| Inst::bare(SNop, 0))).collect();
+    };
     let skip = branch.test.map(|test| Inst::bare(branch_opcode(Some(test.inverse())), words as i32));
-    skip.into_iter().chain(long_jump(4 * (distance + words - 1), subtarget)).collect()
+    skip.into_iter().chain(long_jump(4 * (distance + words - 1), function)).collect()
 }
 
 fn address_insts(address: &Inst, subtarget: Subtarget) -> Vec<Inst> {

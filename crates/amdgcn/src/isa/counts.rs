@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::Opcode;
 use super::Opcode::*;
 use crate::isa::Inst;
-use crate::processor::{Generation, Subtarget};
+use crate::processor::{Features, Generation, Subtarget};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Counter {
@@ -31,10 +31,10 @@ impl Counter {
     #[inline]
     pub fn on(self, subtarget: Subtarget) -> Self {
         match self {
-            _ if subtarget.generation() == Generation::Rdna4 => self,
+            _ if subtarget.has(Features::SPLIT_COUNTERS) => self,
             Self::Scalar => Self::Shared,
             Self::Samples => Self::Vector,
-            Self::Stores if !subtarget.is_rdna() => Self::Vector,
+            Self::Stores if !subtarget.has(Features::STORE_COUNTER) => Self::Vector,
             _ => self,
         }
     }
@@ -44,7 +44,8 @@ impl Counter {
         match self {
             Self::Exports => 7,
             Self::Scalar => 31,
-            Self::Shared if !subtarget.is_rdna() => 15,
+            Self::Shared if !subtarget.generation().is_rdna() => 15,
+            Self::Vector if subtarget.generation() == Generation::Gcn3 => 15,
             _ => 63,
         }
     }
@@ -124,7 +125,7 @@ impl Counts {
         let imm = inst.mods.imm;
         let only = |counter, field| Self::NONE.and_field(counter, field, subtarget);
         Some(match inst.op {
-            SWaitcnt if subtarget.generation() < Generation::Rdna4 => Self::unpack(imm, subtarget),
+            SWaitcnt if !subtarget.has(Features::SPLIT_COUNTERS) => Self::unpack(imm, subtarget),
             SWaitcntVscnt => only(Counter::Stores, imm),
             SWaitLoadcntDscnt => only(Counter::Vector, imm >> 8).min(only(Counter::Shared, imm)),
             op => only(Counter::ALL[OWN_WAITS.iter().position(|&wait| wait == op)?], imm),
@@ -134,7 +135,7 @@ impl Counts {
     pub fn instructions(mut self, subtarget: Subtarget) -> SmallVec<[Inst; 2]> {
         let mut insts = SmallVec::new();
         let waits = |counts: Self, counter: Counter| counts[counter] != Self::NO_WAIT;
-        if subtarget.generation() < Generation::Rdna4 {
+        if !subtarget.has(Features::SPLIT_COUNTERS) {
             let is_joint = JOINT.iter().any(|&(counter, _)| waits(self, counter));
             insts.extend(is_joint.then(|| Inst::bare(SWaitcnt, self.pack(subtarget))));
             insts.extend(waits(self, Counter::Stores).then(|| Inst::bare(SWaitcntVscnt, self[Counter::Stores].into())));
@@ -157,5 +158,7 @@ pub mod alu_results {
     pub const VECTOR_TO_SCALARS: i32 = 0xF1FF;
     pub const VECTOR_TO_VCC: i32 = 0xFFFD;
     pub const SCALAR: i32 = 0xFFFE;
+    /// Not a result, but the reads of vector memory instructions.
+    pub const MEMORY_SOURCES: i32 = 0xFFE3;
     pub const NONE: i32 = 0xFFFF;
 }

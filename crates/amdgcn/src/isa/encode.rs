@@ -14,8 +14,13 @@ const SDWA_FOLLOWS: u32 = 0xF9;
 
 pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
     let Encoding { format, number, .. } = inst.op.encoding(subtarget.generation());
-    let mut encoder =
-        Encoder { inst, mods: inst.mods, generation: subtarget.generation(), rdna: subtarget.is_rdna(), literal: None };
+    let mut encoder = Encoder {
+        inst,
+        mods: inst.mods,
+        generation: subtarget.generation(),
+        rdna: subtarget.generation().is_rdna(),
+        literal: None,
+    };
     let number = u32::from(number);
     match format {
         Format::Absent | Format::Pseudo => unreachable!("{:?} has no encoding", inst.op),
@@ -191,7 +196,8 @@ impl Encoder<'_> {
         let first = prefix | number << 16 | self.result(0);
         let second = c << 18 | b << 9 | a;
         if self.inst.op.has(Traits::MATRIX) && !self.rdna {
-            let accumulates = self.acc(self.inst.results());
+            // gfx908's sums are always in AGPRs, and it has no bit to say so.
+            let accumulates = if self.generation == Generation::Vega { 0 } else { self.acc(self.inst.results()) };
             let factors = self.acc(self.inst.operand(1)) << 1 | self.acc(self.inst.operand(0));
             let is_scaled = u32::from(self.inst.op.takes_scales());
             return [

@@ -12,13 +12,15 @@
 //! | `Image` | coordinates, data, resource, sampler |
 
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
+use rustc_hash::FxHashMap;
 use warpsmith_ir::{FloatPredicate, IntPredicate};
 
 use super::constants::Immediate;
 use super::{Format, Kind, Opcode, Traits};
 use crate::isa::{Inst, Physical, Word};
-use crate::processor::{Generation, Quirks, Subtarget};
+use crate::processor::{Features, Generation, Subtarget};
 
 /// Comparisons' predicates, by their numbers.
 const SCALAR_PREDICATES: [&str; 6] = ["eq", "lg", "gt", "ge", "lt", "le"];
@@ -110,7 +112,7 @@ pub mod cache {
     /// The bits that have names of their own.
     pub fn flags(generation: Generation) -> &'static [(u8, &'static str)] {
         match generation {
-            Generation::Vega | Generation::Cdna2 => &[(GLC, "glc"), (SLC, "slc")],
+            Generation::Gcn3 | Generation::Vega | Generation::Cdna2 => &[(GLC, "glc"), (SLC, "slc")],
             Generation::Cdna3 => &[(SC0, "sc0"), (NT, "nt"), (SC1, "sc1")],
             Generation::Rdna2 | Generation::Rdna3 => &[(GLC, "glc"), (SLC, "slc"), (DLC, "dlc")],
             Generation::Rdna4 => &[],
@@ -182,17 +184,17 @@ pub mod sdwa {
 const MOVEMENTS: [(&str, i32, RangeInclusive<i32>, RangeInclusive<Generation>); 13] = {
     use Generation::*;
     [
-        ("row_shl", 0x101, 1..=15, Vega..=Rdna4),
-        ("row_shr", 0x111, 1..=15, Vega..=Rdna4),
-        ("row_ror", 0x121, 1..=15, Vega..=Rdna4),
-        ("wave_shl", 0x130, 1..=1, Vega..=Cdna3),
-        ("wave_rol", 0x134, 1..=1, Vega..=Cdna3),
-        ("wave_shr", 0x138, 1..=1, Vega..=Cdna3),
-        ("wave_ror", 0x13C, 1..=1, Vega..=Cdna3),
-        ("row_mirror", 0x140, 0..=0, Vega..=Rdna4),
-        ("row_half_mirror", 0x141, 0..=0, Vega..=Rdna4),
-        ("row_bcast", 0x142, 15..=15, Vega..=Cdna3),
-        ("row_bcast", 0x143, 31..=31, Vega..=Cdna3),
+        ("row_shl", 0x101, 1..=15, Gcn3..=Rdna4),
+        ("row_shr", 0x111, 1..=15, Gcn3..=Rdna4),
+        ("row_ror", 0x121, 1..=15, Gcn3..=Rdna4),
+        ("wave_shl", 0x130, 1..=1, Gcn3..=Cdna3),
+        ("wave_rol", 0x134, 1..=1, Gcn3..=Cdna3),
+        ("wave_shr", 0x138, 1..=1, Gcn3..=Cdna3),
+        ("wave_ror", 0x13C, 1..=1, Gcn3..=Cdna3),
+        ("row_mirror", 0x140, 0..=0, Gcn3..=Rdna4),
+        ("row_half_mirror", 0x141, 0..=0, Gcn3..=Rdna4),
+        ("row_bcast", 0x142, 15..=15, Gcn3..=Cdna3),
+        ("row_bcast", 0x143, 31..=31, Gcn3..=Cdna3),
         ("row_share", 0x150, 0..=15, Rdna2..=Rdna4),
         ("row_xmask", 0x160, 0..=15, Rdna2..=Rdna4),
     ]
@@ -250,14 +252,32 @@ impl Opcode {
         let last = name.trim_end_matches("_d16_hi").rsplit('_').next().unwrap_or_default();
         match last.trim_start_matches(['*', 'b', 'f', 'i', 'u']).parse::<usize>() {
             _ if name.contains("_b64_tr_") || name.ends_with("time") => 2,
+            _ if name.contains("_d16_format_") => last.len().div_ceil(2),
             _ if name.contains("_format_") => last.len(),
             Ok(bits) if name.contains("_tr_") => bits / subtarget.lanes as usize,
             bits => bits.unwrap_or(32).div_ceil(32),
         }
     }
 
+    /// The SGPRs of a scalar load's base: an address, or a descriptor.
+    pub fn base_words(self) -> usize {
+        if self.names().any(|name| name.starts_with("s_buffer_")) { 4 } else { 2 }
+    }
+
     pub fn is_atomic(self) -> bool {
         self.has(Traits::STORES) && !self.names().any(|name| name.split('_').any(|part| part == "store"))
+    }
+
+    /// The `Buffer` instruction that does what this `Flat` one does.
+    pub fn through_buffer(self) -> Option<Self> {
+        static BUFFER_FORMS: LazyLock<FxHashMap<Opcode, Opcode>> = LazyLock::new(|| {
+            let of_format = |format| Opcode::ALL.iter().copied().filter(move |op| op.format() == format);
+            let newest = |op: Opcode| op.names().last().unwrap_or_default();
+            let twin =
+                |flat| of_format(Format::Buffer).find(|&op| newest(op).strip_prefix("buffer_") == Some(newest(flat)));
+            of_format(Format::Flat).filter_map(|flat| Some((flat, twin(flat)?))).collect()
+        });
+        BUFFER_FORMS.get(&self).copied()
     }
 
     /// Whether it has a [`DPP`] form, of those that need nothing in VCC.
@@ -271,9 +291,10 @@ impl Opcode {
     /// Whether it has an [`SDWA`] form, of those that need nothing in VCC. That form has no literal.
     pub fn has_sdwa_form(self, subtarget: Subtarget) -> bool {
         let is_word = |kind: &Kind| matches!(kind, Kind::Bits32 | Kind::Bits16 | Kind::Float | Kind::Half);
-        subtarget.has(Quirks::SDWA)
+        subtarget.has(Features::SDWA)
             && matches!(self.encoding(subtarget.generation()).format, Format::Vop1 | Format::Vop2)
-            && !self.has(Traits::CROSS_LANE | Traits::ORDERED | Traits::TINY_FLOATS | Traits::ONLY_CDNA4)
+            && !self.has(Traits::CROSS_LANE | Traits::ORDERED | Traits::TINY_FLOATS)
+            && self.needs() != Features::GFX950_INSTS
             && self.result_kinds().iter().chain(self.operand_kinds()).all(is_word)
     }
 

@@ -2,7 +2,7 @@
 //! multiplies two blocks of 32 by 4 `half`s with two of 4 by 32, into `float`s.
 
 use super::Opcode;
-use crate::processor::{Generation, Quirks, Subtarget};
+use crate::processor::{Features, Generation, Subtarget};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Shape {
@@ -65,16 +65,16 @@ impl Shape {
         let generation = subtarget.generation();
         // RDNA3 repeats the factors in each row of 16 lanes, and gives each element of the result a whole word.
         let (factor_lanes, result_bits) =
-            if generation == Generation::Rdna3 { (16, 32) } else { (lanes, number_in(result)) };
+            if subtarget.has(Features::WIDE_WMMA) { (16, 32) } else { (lanes, number_in(result)) };
         let engine = match parts[parts.len() - 1] {
             _ if result == "f64" => Engine::Doubles,
             "f32" if generation == Generation::Cdna3 => Engine::Floats,
             _ => Engine::Core,
         };
-        let is_slow = engine != Engine::Core || factor == "f8f6f4" || generation == Generation::Cdna2;
+        let is_slow = engine != Engine::Core || factor == "f8f6f4" || generation <= Generation::Cdna2;
         let passes = match (sizes[0], blocks) {
             (4, _) if engine == Engine::Doubles => 4,
-            (_, 1) if engine == Engine::Doubles && subtarget.has(Quirks::CDNA4) => 16,
+            (_, 1) if engine == Engine::Doubles && subtarget.has(Features::SLOW_MATRIX_RESULTS) => 16,
             (rows, 1) => (rows as u32 / 4) << u32::from(is_slow),
             (rows, _) => rows as u32 / 2,
         };

@@ -1,19 +1,22 @@
 //! A line of assembly as an instruction: the inverse of [printing](super::print), driven by the same table. It takes
 //! the ALUs' instructions and the plain accesses to memory, by any generation's name for them.
 
+mod expression;
+mod lines;
 mod modifiers;
 mod operands;
 
 use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::{Result, ensure, error};
+use warpsmith_ir::{Error, Result, ensure, error};
 
+pub use self::lines::lines;
 use self::modifiers::Modifiers;
 pub use self::operands::Group;
 use super::forms::{DPP, cache, predicates, segment};
 use super::matrices::Shape;
 use super::{Format, Kind, Opcode, Traits, Unit};
 use crate::isa::{Inst, Mods, Physical, Word};
-use crate::processor::{Generation, Subtarget};
+use crate::processor::{Features, Generation, Subtarget};
 
 fn is_readable(op: Opcode) -> bool {
     !matches!(op.format(), Format::Pseudo | Format::Vopd | Format::Image)
@@ -35,7 +38,8 @@ fn find(mnemonic: &str, subtarget: Subtarget) -> Option<(Opcode, u8)> {
             all.iter().position(|&candidate| candidate == middle).filter(exists)
         }
         None if op.format() == Format::Flat && !op.has(Traits::ORDERED) => {
-            segment::PREFIXES.iter().position(|&prefix| mnemonic.strip_suffix(name) == Some(prefix))
+            let code = segment::PREFIXES.iter().position(|&prefix| mnemonic.strip_suffix(name) == Some(prefix));
+            code.filter(|&code| code == segment::FLAT.into() || subtarget.has(Features::SEGMENT_ACCESSES))
         }
         None => (name == mnemonic).then_some(if op.format() == Format::Flat { segment::GLOBAL.into() } else { 0 }),
     };
@@ -43,14 +47,18 @@ fn find(mnemonic: &str, subtarget: Subtarget) -> Option<(Opcode, u8)> {
     known.find_map(|&op| Some((op, op.names().find_map(|name| code_in(op, name))? as u8)))
 }
 
-/// Splits at the commas and spaces that are not within brackets.
-fn tokens(line: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0usize;
-    let separates = move |c: char| {
-        depth = if "[({".contains(c) { depth + 1 } else { depth.saturating_sub("])}".contains(c).into()) };
-        depth == 0 && (c == ',' || c == '&' || c.is_whitespace())
-    };
-    line.split(separates).filter(|token| !token.is_empty())
+/// The table may lack an instruction that the processor has, so only one that it knows is blamed on the processor.
+fn refusal(written: &str, mnemonic: &str, subtarget: Subtarget) -> Error {
+    let named = |op: &&Opcode| op.names().any(|name| name == mnemonic);
+    let mut rows = Opcode::ALL.iter().filter(named).peekable();
+    match written {
+        _ if written.ends_with(':') => error!("labels are not supported"),
+        _ if written.starts_with('.') => error!("directives are not supported"),
+        _ if rows.peek().is_some() && rows.all(|&op| !subtarget.has_instruction(op)) => {
+            error!("`{written}` is not supported on {}", subtarget.processor.name)
+        }
+        _ => error!("`{written}` is not among the instructions that inline assembly may use"),
+    }
 }
 
 struct Parser<'a> {
@@ -63,16 +71,11 @@ struct Parser<'a> {
 }
 
 pub fn parse(line: &str, subtarget: Subtarget, placeholders: &[Group]) -> Result<Inst> {
-    let mut tokens = tokens(line);
-    // RDNA4's waits may have their one operand in brackets.
-    let first = tokens.next().unwrap_or_default();
-    let (written, bracketed) = first.split_at(first.find('(').unwrap_or(first.len()));
-    let tokens =
-        Some(bracketed.trim_matches(['(', ')'])).filter(|operand| !operand.is_empty()).into_iter().chain(tokens);
+    let mut tokens = lines::tokens(line).into_iter();
+    let written = tokens.next().unwrap_or_default().to_ascii_lowercase();
     let mnemonic =
-        ["_e32", "_e64", "_dpp", "_sdwa"].iter().find_map(|form| written.strip_suffix(form)).unwrap_or(written);
-    let (op, code) = find(mnemonic, subtarget)
-        .ok_or_else(|| error!("`{written}` is not supported on {}", subtarget.processor.name))?;
+        ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(&*written, |name, form| name.strip_suffix(form).unwrap_or(name));
+    let (op, code) = find(mnemonic, subtarget).ok_or_else(|| refusal(&written, mnemonic, subtarget))?;
     let (modifiers, operands): (Vec<&str>, Vec<&str>) = tokens.partition(|token| Modifiers::is_one(token));
     let mods = Modifiers::read(op, code, &modifiers, subtarget, placeholders)?;
     let mut parser = Parser { op, mods, subtarget, operands: operands.into_iter(), placeholders };
@@ -111,6 +114,7 @@ impl Parser<'_> {
                 (Kind::Tied, Some(shape)) => self.registers(shape.result_words)?,
                 (_, Some(shape)) => self.registers(shape.factor_words)?,
                 (Kind::Tied, None) => results[0].clone(),
+                (Kind::Mask, _) if self.operands.len() == 0 => Physical::VCC.pair()[..mask_words].into(),
                 (Kind::ImpliedMask, _) => Physical::VCC.pair()[..mask_words].into(),
                 _ => self.source(kind, index)?,
             });
@@ -151,13 +155,15 @@ impl Parser<'_> {
         if self.op.has(Traits::ORDERED) {
             return Ok(self.instruction(&[result], &[]));
         }
-        let base = self.registers(2)?;
+        let base = self.registers(self.op.base_words())?;
         let mut offset = self.source(Kind::Bits32, 0)?;
         if let [Word::Constant(bytes)] = *offset {
             ensure!(bytes < 1 << 20 && self.mods.imm == 0, "its offset is out of range");
             self.mods.imm = bytes as i32;
             offset = Group::new();
         }
+        let has_both = !offset.is_empty() && self.mods.imm != 0;
+        ensure!(!has_both || self.subtarget.has(Features::TWO_SCALAR_OFFSETS), "it cannot have two offsets");
         Ok(self.instruction(&[result], &[base, offset]))
     }
 
@@ -191,7 +197,7 @@ impl Parser<'_> {
         let data = self.registers_if(data > 0, data)?;
         let scalar = if code == segment::FLAT { Group::new() } else { self.address()? };
         let is_whole = match (code, vector.len(), scalar.len()) {
-            (segment::SCRATCH, 0, 0) => self.subtarget.has_bare_scratch_offsets(),
+            (segment::SCRATCH, 0, 0) => self.subtarget.has(Features::BARE_SCRATCH_OFFSETS),
             (segment::SCRATCH, vector, scalar) => vector + scalar == 1 && !self.op.is_atomic(),
             (_, vector, scalar) => matches!((vector, scalar), (2, 0) | (1, 2)),
         };

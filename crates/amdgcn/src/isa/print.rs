@@ -11,7 +11,7 @@ use super::counts::{Counts, JOINT};
 use super::forms::{DUAL, dpp, immediate_of, movement, predicates, sdwa, segment};
 use super::{Format, Kind, Opcode, Traits, Unit};
 use crate::isa::{Inst, Physical, Word};
-use crate::processor::Subtarget;
+use crate::processor::{Features, Subtarget};
 
 pub fn print(inst: &Inst, subtarget: Subtarget, text: &mut String) {
     _ = Printer { inst, subtarget, text, separator: " " }.instruction();
@@ -174,7 +174,7 @@ impl Printer<'_> {
             self.next();
             self.text.extend([if neg { "-" } else { "" }, if abs { "|" } else { "" }]);
             self.words(kind, if inst.op.has(Traits::INDEXES) { &words[..1] } else { words })?;
-            if is_vector && kind.is_16_bit() && self.subtarget.names_halves() {
+            if is_vector && kind.is_16_bit() && self.subtarget.has(Features::TRUE16) {
                 self.text.push_str(if mods.high & bit != 0 { ".h" } else { ".l" });
             }
             self.text.push_str(if abs { "|" } else { "" });
@@ -238,7 +238,7 @@ impl Printer<'_> {
             self.bits("op_sel", mods.high, 0, 3)?;
             self.bits("op_sel_hi", mods.low, !0, 3)?;
         }
-        if inst.op.has(Traits::MATRIX) && !self.subtarget.is_rdna() {
+        if inst.op.has(Traits::MATRIX) && !self.subtarget.generation().is_rdna() {
             let fields = [("cbsz", mods.imm & 7), ("abid", mods.imm >> 3 & 15), ("blgp", mods.imm >> 7)];
             return fields.iter().try_for_each(|(name, value)| self.flag(*value != 0, format_args!("{name}:{value}")));
         }
@@ -248,7 +248,9 @@ impl Printer<'_> {
         } else if inst.op.has(Traits::PARTIAL) {
             match inst.op.writes_byte() {
                 false => self.bits("op_sel", mods.high >> (3 - count), 0, count + 1),
-                _ if self.subtarget.is_rdna() => self.flag(mods.high != 0, format_args!("byte_sel:{}", mods.high >> 2)),
+                _ if self.subtarget.generation().is_rdna() => {
+                    self.flag(mods.high != 0, format_args!("byte_sel:{}", mods.high >> 2))
+                }
                 _ => self.bits("op_sel", mods.high, 0, 4),
             }?;
         } else if format == Format::Vop3p {

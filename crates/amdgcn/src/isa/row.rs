@@ -1,7 +1,7 @@
 //! A row of the [table](super::table), read when the compiler is compiled.
 
 use super::{Encoding, Format, Kind, MOST_GROUPS, Traits, Unit};
-use crate::processor::Generation;
+use crate::processor::{Features, Generation};
 
 pub struct Row {
     pub names: &'static str,
@@ -12,10 +12,11 @@ pub struct Row {
     pub format: Format,
     pub unit: Unit,
     pub traits: Traits,
+    pub needs: Features,
 }
 
 impl Row {
-    pub const fn new(names: &'static str, letters: &str, columns: &[&str], traits: Traits) -> Self {
+    pub const fn new(names: &'static str, letters: &str, columns: &[&str], traits: Traits, needs: Features) -> Self {
         let mut kinds = [Kind::Tuple; MOST_GROUPS];
         let mut results = 0;
         let mut count = 0;
@@ -37,6 +38,7 @@ impl Row {
             format,
             unit: format.unit(),
             traits,
+            needs,
         }
     }
 }

@@ -6,7 +6,7 @@ use super::matrices::Shape;
 use super::print::print;
 use super::{Format, Kind, Opcode, Traits, Unit};
 use crate::isa::{Inst, Mods, Physical, Word};
-use crate::processor::{Generation, Subtarget};
+use crate::processor::{Features, Generation, Subtarget};
 
 /// Each instruction's text and words.
 pub fn sample_instructions(subtarget: Subtarget) -> Vec<(String, Vec<u32>)> {
@@ -73,7 +73,9 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
         match kind {
             Kind::Scale => vectors(first, 1),
             _ if let Some(shape) = shape => match index % op.operand_kinds().len() {
-                0 if short && subtarget.is_cdna() => registers(Physical::agpr(64), shape.result_words),
+                0 if subtarget.has(Features::MFMA) && (short || !subtarget.has(Features::UNIFIED_AGPRS)) => {
+                    registers(Physical::agpr(64), shape.result_words)
+                }
                 0 => vectors(64, shape.result_words),
                 _ => vectors(first, shape.factor_words),
             },
@@ -148,8 +150,17 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             let code = if format == Format::Flat { segment::GLOBAL } else { 0 };
             vec![make(Mods::code(code), &scalars[..if name.ends_with("time") { 2 } else { 0 }], &[])]
         }
+        Format::Smem if !subtarget.has(Features::TWO_SCALAR_OFFSETS) => {
+            let result = registers(Physical(16), words);
+            vec![
+                make(offset, &result, &[&scalars[..op.base_words()], &[]]),
+                make(Mods::default(), &result, &[&scalars[..op.base_words()], &scalars[4..5]]),
+            ]
+        }
         Format::Smem => [0, 1]
-            .map(|extra| make(offset, &registers(Physical(16), words), &[&scalars[..2], &scalars[4..][..extra]]))
+            .map(|extra| {
+                make(offset, &registers(Physical(16), words), &[&scalars[..op.base_words()], &scalars[4..][..extra]])
+            })
             .into(),
         Format::Ds => {
             let has_two = op.has(Traits::TWO_ADDRESSES) && stores || name.contains("cmpstore");
@@ -170,18 +181,22 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
                 (segment::SCRATCH, 0, 0),
             ];
             let in_mode = |&(code, vector, scalar): &(u8, usize, usize)| {
-                make(Mods { code, cache, ..offset }, &result, &[&address[..vector], &data, &scalars[..scalar]])
+                let imm = offset.imm % subtarget.flat_reach(code) as i32;
+                make(Mods { code, cache, imm, ..offset }, &result, &[&address[..vector], &data, &scalars[..scalar]])
             };
             let count = match op {
-                _ if op.has(Traits::TO_SHARED) || name.contains("_tr_") => 2,
+                _ if op.has(Traits::TO_SHARED) || name.contains("_tr_") || op == Opcode::FlatAtomicOrderedAddB64 => 2,
                 Opcode::FlatAtomicAddF32 | Opcode::FlatAtomicPkAddF16 if generation == Generation::Cdna2 => 2,
                 _ if is_atomic => 3,
-                _ => 5 + usize::from(subtarget.has_bare_scratch_offsets()),
+                _ => 5 + usize::from(subtarget.has(Features::BARE_SCRATCH_OFFSETS)),
             };
-            modes[..count].iter().map(in_mode).collect()
+            let exists =
+                |mode: &&(u8, usize, usize)| mode.0 == segment::FLAT || subtarget.has(Features::SEGMENT_ACCESSES);
+            modes[..count].iter().filter(exists).map(in_mode).collect()
         }
         Format::Buffer => {
-            let mods = Mods { code: addressing::INDEX | addressing::OFFSET, cache, ..offset };
+            let high = if op.has(Traits::TYPED) { 22 } else { 0 };
+            let mods = Mods { code: addressing::INDEX | addressing::OFFSET, cache, high, ..offset };
             let resource = &scalars[..4];
             let scalar = &scalars[5..6];
             vec![match is_atomic {
@@ -207,7 +222,11 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             let unnormalized = if sampler.is_empty() { 0 } else { image::UNNORMALIZED };
             let data_16 = if op == Opcode::ImageGetResinfo { 0 } else { image::DATA_16 };
             let shapes = [(1, unnormalized, count), (4, image::ADDRESS_16 | data_16, count.div_ceil(2))];
-            shapes.into_iter().take(if count + result.len() > 4 { 1 } else { 2 }).map(in_shape).collect()
+            shapes
+                .into_iter()
+                .take(if count + result.len() > 4 || !subtarget.has(Features::PACKED_D16) { 1 } else { 2 })
+                .map(in_shape)
+                .collect()
         }
     }
 }

@@ -9,6 +9,7 @@ use super::{Inst, MachineFunction, Word, dead_code};
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::{Opcode, Traits, Unit};
+use crate::processor::Features;
 
 /// Fusing moves the uses of the first instruction's operands down; this is how far.
 pub(super) const MOST_DISTANCE: usize = 24;
@@ -231,6 +232,6 @@ pub(super) fn fits(function: &MachineFunction, operands: &[Word]) -> bool {
         !function.is_vector(word) && !word.constant().is_some_and(is_inline) && !operands[..*index].contains(&word)
     };
     let literals = (0..operands.len()).filter(needs_bus).filter(|&index| operands[index].constant().is_some()).count();
-    let extra = usize::from(function.subtarget.is_rdna());
+    let extra = usize::from(function.subtarget.has(Features::VOP3_LITERAL));
     literals <= extra && (0..operands.len()).filter(needs_bus).count() <= 1 + extra
 }

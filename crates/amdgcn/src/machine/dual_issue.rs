@@ -12,7 +12,7 @@ use super::{Inst, MachineFunction, Mods, Physical, Word};
 use crate::isa::constants::is_inline;
 use crate::isa::forms::DUAL;
 use crate::isa::{Opcode, Traits};
-use crate::processor::{Quirks, Subtarget};
+use crate::processor::{Features, Subtarget};
 
 const WINDOW: usize = 12;
 /// Those numbered from here on can only be the second of a pair.
@@ -67,12 +67,12 @@ pub fn is_legal(pair: &Inst, subtarget: Subtarget) -> bool {
         let bank_of = |words: &[Word]| words.first().and_then(|&word| bank(word)).map(|bank| bank % banks);
         bank_of(x).is_some() && bank_of(x) == bank_of(y)
     };
-    let source_banks = if subtarget.has(Quirks::DUAL_SOURCE_PARITY) { 2 } else { 4 };
+    let source_banks = if subtarget.has(Features::DUAL_SOURCE_PARITY) { 2 } else { 4 };
     let overwrites_source = [2, 3].iter().any(|&index| pair.operand(index).contains(&pair.result(0)[0]));
     !(share(2, pair.result(0), pair.result(1))
         || share(source_banks, pair.operand(0), pair.operand(2))
         || share(source_banks, pair.operand(1), pair.operand(3))
-        || subtarget.has(Quirks::DUAL_KEEPS_SOURCES) && overwrites_source)
+        || subtarget.has(Features::DUAL_KEEPS_SOURCES) && overwrites_source)
 }
 
 fn pair(a: Half, b: Half, subtarget: Subtarget) -> Option<Inst> {

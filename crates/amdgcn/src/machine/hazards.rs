@@ -2,9 +2,10 @@
 //!
 //! Each instruction looks back along every path that can lead to it, as far as a hazard can reach. GFX9 counts that in
 //! [wait states](wait_states), which its manuals list. RDNA has [errata] instead, of which those about
-//! [SGPRs](scalar_writes) reach any distance.
+//! [SGPRs](scalar_writes), and RDNA1's about [memory instructions](overwrites), reach any distance.
 
 mod errata;
+mod overwrites;
 mod scalar_writes;
 mod wait_states;
 
@@ -13,6 +14,7 @@ use warpsmith_ir::PrimaryMap;
 
 use super::{Inst, Label, MachineFunction, Word};
 use crate::isa::Opcode::{SSetpcB64, SSwappcB64};
+use crate::processor::Features;
 
 struct History<'a> {
     function: &'a MachineFunction,
@@ -43,11 +45,17 @@ impl History<'_> {
 }
 
 pub fn run(function: &mut MachineFunction) {
-    if function.subtarget.is_rdna() {
-        errata::run(function);
-        scalar_writes::run(function);
-    } else {
-        wait_states::run(function);
+    let subtarget = function.subtarget;
+    if subtarget.has(Features::WAIT_STATES) {
+        return wait_states::run(function);
+    }
+    errata::run(function);
+    scalar_writes::run(function);
+    if subtarget.has(Features::MEMORY_WAR_HAZARDS) {
+        overwrites::run(function);
+    }
+    if subtarget.may_replay() {
+        wait_states::break_clauses(function);
     }
 }
 

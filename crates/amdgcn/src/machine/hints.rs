@@ -20,7 +20,7 @@ const MOST_SKIPPED: usize = 5;
 
 pub fn run(function: &mut MachineFunction) {
     let subtarget = function.subtarget;
-    for block in function.blocks.values_mut().filter(|_| subtarget.is_rdna()) {
+    for block in function.blocks.values_mut().filter(|_| subtarget.has_instruction(SClause)) {
         let mut hints = clauses(&block.insts);
         if subtarget.has_instruction(SDelayAlu) {
             hints.extend(delays(&block.insts, subtarget));

@@ -13,7 +13,7 @@ use warpsmith_ir::{EntityRef, PrimaryMap};
 use self::distant::Distant;
 use super::{File, Inst, Label, MachineFunction, Reg, Word};
 use crate::isa::{Opcode, Traits, Unit};
-use crate::processor::{Quirks, Subtarget};
+use crate::processor::{Features, Subtarget};
 
 /// From `start` up to but not including `end`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
@@ -34,7 +34,7 @@ pub struct Liveness {
 /// Whether an instruction's results must not be in the registers of its operands, but for a tied one.
 pub fn reads_late(inst: &Inst, subtarget: Subtarget) -> bool {
     match inst.op {
-        Opcode::VMadU64U32 | Opcode::VMadI64I32 => subtarget.has(Quirks::MAD_FORWARDING),
+        Opcode::VMadU64U32 | Opcode::VMadI64I32 => subtarget.has(Features::MAD_FORWARDING),
         op if op.unit() == Unit::ScalarMemory => subtarget.may_replay() && inst.results().len() > 1,
         op => op.has(Traits::MATRIX),
     }

@@ -4,10 +4,10 @@
 use warpsmith_ir::{Result, ensure};
 
 use super::{Inst, MachineFunction, Mods, Physical, Registers, Word, dual_issue};
-use crate::abi::SCALAR_TEMPORARIES;
+
 use crate::isa::forms::{SDWA, sdwa};
 use crate::isa::{Kind, Opcode, Unit};
-use crate::processor::Quirks;
+use crate::processor::Features;
 
 /// CDNA gives a wave its VGPRs in steps of this many.
 const VGPR_STEP: u32 = 8;
@@ -23,14 +23,15 @@ struct Rules {
 impl Rules {
     fn of(function: &MachineFunction) -> Self {
         let subtarget = function.subtarget;
-        let keeps_count_from_last = subtarget.has(Quirks::SHIFT_COUNT_NOT_LAST) && function.insts().any(is_wide_shift);
+        let keeps_count_from_last =
+            subtarget.has(Features::SHIFT_COUNT_NOT_LAST) && function.insts().any(is_wide_shift);
         let words = function.insts().take_while(|_| keeps_count_from_last).flat_map(Inst::words);
         let vgprs =
             words.filter_map(|word| word.physical()).filter(|register| register.is_vector() && !register.is_agpr());
         Self {
-            issues_twice: subtarget.is_rdna() && subtarget.lanes == 64,
+            issues_twice: subtarget.issues_twice(),
             keeps_count_from_last,
-            widens_by_sdwa: subtarget.has(Quirks::FP8_WIDENS_BY_SDWA),
+            widens_by_sdwa: subtarget.has(Features::FP8_WIDENS_BY_SDWA),
             used_vgprs: Registers::of(vgprs.map(Physical::number)),
         }
     }
@@ -72,10 +73,11 @@ fn is_wide_shift(inst: &Inst) -> bool {
 
 pub fn run(function: &mut MachineFunction) {
     let rules = Rules::of(function);
+    let temporaries = function.scalar_temporaries();
     for block in function.blocks.values_mut().filter(|block| block.insts.iter().any(|inst| rules.is_broken_by(inst))) {
         for mut inst in std::mem::take(&mut block.insts) {
             if let Some(mask) = rules.overwritten_source(&inst) {
-                read_from_temporaries(inst, mask, &mut block.insts);
+                read_from_temporaries(inst, mask, temporaries, &mut block.insts);
             } else if let Some(count) = rules.count_in_last_vgpr(&inst) {
                 move_count(inst, count, &mut block.insts);
             } else {
@@ -98,8 +100,8 @@ fn rename(words: &mut [Word], from: &[Word], to: &[Word]) {
     }
 }
 
-fn read_from_temporaries(mut inst: Inst, mask: Physical, insts: &mut Vec<Inst>) {
-    let copy = SCALAR_TEMPORARIES.pair();
+fn read_from_temporaries(mut inst: Inst, mask: Physical, temporaries: Physical, insts: &mut Vec<Inst>) {
+    let copy = temporaries.pair();
     insts.push(Inst::new(Opcode::SMovB64, Mods::default(), &[&copy], &[&mask.pair()]).on(inst.line));
     rename(inst.operands_mut(), &mask.pair(), &copy);
     insts.push(inst);
@@ -131,6 +133,7 @@ pub fn check(function: &MachineFunction) -> Result<()> {
     let rules = Rules::of(function);
     for inst in function.insts() {
         let check = || {
+            ensure!(function.subtarget.has_instruction(inst.op), "the processor has no such instruction");
             ensure!(rules.overwritten_source(inst).is_none(), "in a wave of 64, its mask overwrites its source");
             ensure!(rules.count_in_last_vgpr(inst).is_none(), "its count is in the wave's last VGPR");
             ensure!(!rules.widens_unreliably(inst), "it widens 8-bit floats without SDWA");

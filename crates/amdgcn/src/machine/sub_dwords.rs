@@ -4,10 +4,10 @@ use super::definitions::Definitions;
 use super::{Inst, MachineFunction, Mods, Word, dead_code};
 use crate::isa::Opcode;
 use crate::isa::forms::{SDWA, sdwa};
-use crate::processor::Quirks;
+use crate::processor::Features;
 
 pub fn run(function: &mut MachineFunction) {
-    if !function.subtarget.has(Quirks::SDWA) || !function.insts().any(|inst| extracted(inst).is_some()) {
+    if !function.subtarget.has(Features::SDWA) || !function.insts().any(|inst| extracted(inst).is_some()) {
         return;
     }
     let definitions = Definitions::of(function);

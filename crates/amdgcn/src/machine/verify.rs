@@ -8,7 +8,7 @@ use super::{Inst, MachineFunction, Physical, Word};
 use crate::isa::constants::{Immediate, is_inline};
 use crate::isa::forms::immediate_of;
 use crate::isa::{Format, Kind, Traits, Unit};
-use crate::processor::Generation;
+use crate::processor::Features;
 
 pub fn run(function: &MachineFunction) -> Result<()> {
     if function.is_allocated {
@@ -46,7 +46,10 @@ pub fn run(function: &MachineFunction) -> Result<()> {
 
 pub fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
     let subtarget = function.subtarget;
-    ensure!(subtarget.has_instruction(inst.op), "the processor has no such instruction");
+    ensure!(
+        subtarget.has_instruction(inst.op) || super::substitute::covers(inst.op),
+        "the processor has no such instruction"
+    );
     ensure!(!inst.is_grouped() || !inst.operands().contains(&Word::Undefined), "an operand is undefined");
     if !matches!(inst.op.unit(), Unit::Scalar | Unit::Vector) {
         return check_access(function, inst);
@@ -81,7 +84,7 @@ pub fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
         }
     }
     literals.dedup();
-    let room = 1 + usize::from(subtarget.is_rdna() && !inst.op.has(Traits::NARROW_BUS));
+    let room = subtarget.constant_bus(inst.op);
     ensure!(literals.len() <= 1, "it has two literals");
     ensure!(literals.is_empty() || !inst.is_sdwa(), "sub-dword addressing takes no literal");
     ensure!(inst.op.unit() == Unit::Scalar || bus.len() + literals.len() <= room, "it reads too many scalars");
@@ -101,7 +104,7 @@ fn check_access(function: &MachineFunction, inst: &Inst) -> Result<()> {
             inst.op.format() == Format::Buffer
                 && index == 4
                 && is_inline(bits)
-                && function.subtarget.generation() < Generation::Rdna4
+                && !function.subtarget.has(Features::RESTRICTED_SOFFSET)
         }
         None => function.is_vector(word) != scalars.contains(&index),
     };

@@ -15,7 +15,7 @@ use crate::isa::Opcode::*;
 use crate::isa::counts::{Counter, Counts};
 use crate::isa::forms::segment;
 use crate::isa::{Traits, Unit};
-use crate::processor::Subtarget;
+use crate::processor::{Features, Subtarget};
 
 /// The immediate of a `Wait`, which asks for these counters to reach zero if they may not have.
 pub fn asking_for(counters: &[Counter], subtarget: Subtarget) -> i32 {
@@ -69,7 +69,10 @@ fn admits_stores(inst: &Inst) -> bool {
 impl InFlight {
     /// A callee waits for results at its start and before it returns.
     fn after_call(subtarget: Subtarget) -> Self {
-        Self { counters: if subtarget.is_rdna() { bit(Counter::Stores) } else { 0 }, ..Self::default() }
+        Self {
+            counters: if subtarget.has(Features::STORE_COUNTER) { bit(Counter::Stores) } else { 0 },
+            ..Self::default()
+        }
     }
 
     fn needed(&self, inst: &Inst, subtarget: Subtarget) -> Counts {
@@ -138,8 +141,10 @@ impl InFlight {
             (SSwappcB64, _) => return *self = Self::after_call(subtarget),
             // RDNA4 counts this with the loads. Nothing needs it to finish, and to leave it out only waits longer.
             (GlobalInv, _) => return,
-            (BufferGl0Inv | BufferGl1Inv | BufferInv | BufferInvl2 | BufferWbinvl1Vol, _) => return,
-            (SSendmsg | SSendmsgRtnB32 | SSendmsgRtnB64, _) | (_, Unit::ScalarMemory) => (on(Counter::Scalar), false),
+            (BufferGl0Inv | BufferGl1Inv | BufferInv | BufferInvl2 | BufferWbinvl1Vol | BufferWbinvl1, _) => return,
+            (SSendmsg | SSendmsghalt | SSendmsgRtnB32 | SSendmsgRtnB64, _) | (_, Unit::ScalarMemory) => {
+                (on(Counter::Scalar), false)
+            }
             (_, Unit::SharedMemory) => (on(Counter::Shared), true),
             (_, Unit::VectorMemory) if inst.segment() == Some(segment::FLAT) => (vector | on(Counter::Shared), false),
             (_, Unit::VectorMemory) => (vector, true),

@@ -6,17 +6,20 @@ use warpsmith_ir::{Builder, Function, Intrinsic, Module, Op, Position, Result, T
 
 use crate::Amdgcn;
 use crate::isa::Opcode;
-use crate::processor::Subtarget;
+use crate::processor::{Features, Subtarget};
 use crate::target::stated_features;
 
 /// Whether the processor lacks a feature of LLVM's, judged by an instruction that comes with it.
 fn lacks(subtarget: Subtarget, feature: &str) -> bool {
     let witness = match feature {
-        "+wavefrontsize32" => return !subtarget.is_rdna(),
-        "+gfx90a-insts" | "+mai-insts" => return !subtarget.is_cdna(),
+        "+wavefrontsize32" => return !subtarget.has(Features::WAVE32),
+        "+gfx90a-insts" => return !subtarget.has(Features::UNIFIED_AGPRS),
+        "+mai-insts" => return !subtarget.has(Features::MFMA),
+        "+gfx9-insts" => Opcode::VPkAddF16,
+        "+gfx10-3-insts" => Opcode::VFmaDx9ZeroF32,
         "+gfx940-insts" => Opcode::VMovB64,
         "+gfx950-insts" => Opcode::VPermlane32SwapB32,
-        "+gfx10-insts" | "+gfx10-3-insts" => Opcode::VPermlane16B32,
+        "+gfx10-insts" => Opcode::VPermlane16B32,
         "+gfx11-insts" => Opcode::SSendmsgRtnB32,
         "+gfx12-insts" => Opcode::SBarrierSignal,
         "+dot1-insts" | "+dot7-insts" | "+dot10-insts" => Opcode::VDot4U32U8,

@@ -28,7 +28,7 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
         compiled(module).map(|body| body.symbol).filter(|&symbol| is_kernel(module, symbol)).collect();
     for Entries { modes, mut functions } in groups {
         functions.retain(|&symbol| is_kernel(module, symbol) || !taken.contains(&symbol));
-        let program = Program::of(module);
+        let program = Program::of(module, target.subtarget);
         let mut reached = program.reachable(&functions, |_| true);
         let calls_indirectly = reached.contains(&program.any_callee);
         reached.retain(|&symbol| module.bodies[symbol].is_some());

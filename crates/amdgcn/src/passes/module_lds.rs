@@ -18,7 +18,7 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
     if kernels.len() < 2 || functions.is_empty() || !has_lds {
         return Ok(());
     }
-    let program = Program::of(module);
+    let program = Program::of(module, target.subtarget);
     for kernel in kernels {
         let fits = program.lds.bytes(kernel) <= target.subtarget.processor.shared_kib * 1024;
         let users = program.lds_users(kernel);

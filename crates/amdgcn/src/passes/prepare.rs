@@ -65,7 +65,7 @@ fn broadcasts(module: &Module, function: &mut Function, target: &Amdgcn) -> Vec<
     let mut calls = function.collect(|node| node.ty == Type::I32 && matches!(node.op, Op::Call { .. }));
     calls.retain(|&call| Builtin::called_by(module, function, call) == Some(Builtin::Crossbar(Opcode::DsBpermuteB32)));
     // On RDNA each half of a wave of 64 permutes its own lanes (RDNA3 ISA, "DS_BPERMUTE_B32").
-    if calls.is_empty() || subtarget.is_rdna() && subtarget.lanes == 64 {
+    if calls.is_empty() || subtarget.issues_twice() {
         return Vec::new();
     }
     function.resolve_aliases();

@@ -12,6 +12,7 @@ use warpsmith_ir::{Align, ConstKind, Module, Result, SecondaryMap, Symbol, ensur
 use super::{Program, alignment, compiled};
 use crate::bounds::attached;
 use crate::processor::Processor;
+use warpsmith_ir::{EntitySet, Linkage, error};
 
 #[derive(Default)]
 pub struct LdsLayout {
@@ -131,6 +132,24 @@ impl LdsLayout {
             check().map_err(|error: warpsmith_ir::Error| error.within(function))?;
         }
         Ok(())
+    }
+
+    /// A kernel in another object would not make room for the variables of a function that no kernel here calls.
+    pub fn check_exports(&self, module: &Module, program: &Program) -> Result<()> {
+        let (kernels, functions): (Vec<_>, Vec<_>) =
+            compiled(module).map(|body| body.symbol).partition(|&symbol| module.prototype(symbol).is_kernel());
+        let is_user = |symbol: Symbol| program.needs[symbol].shared_in_callee;
+        let mut served = EntitySet::new();
+        served.extend(program.reachable(&kernels, is_user));
+        let is_stranded = |&symbol: &Symbol| {
+            is_user(symbol) && !served.contains(symbol) && module.symbols[symbol].linkage == Linkage::External
+        };
+        let Some(function) = functions.into_iter().find(is_stranded) else { return Ok(()) };
+        let cause = error!(
+            "it uses shared variables, and no kernel of this module calls it; LDS cannot be allocated across objects, so \
+             link the modules as IR"
+        );
+        Err(cause.within(function))
     }
 
     pub fn address(&self, user: Symbol, variable: Symbol) -> u32 {

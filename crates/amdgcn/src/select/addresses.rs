@@ -8,17 +8,28 @@ use super::pairs::constant_pair;
 use super::words::IntOp;
 use super::{Pair, Selector, Words};
 use crate::abi::Inputs;
+use crate::isa::Opcode;
 use crate::isa::forms::segment;
 use crate::machine::Word;
+use crate::processor::Features;
 use crate::space;
 
 const SHARED_REACH: i64 = 1 << 16;
 const SCALAR_REACH: i64 = 1 << 20;
 
+/// The format of the instructions that take an address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    /// With this [segment].
+    Flat(u8),
+    Lds,
+    /// With this [addressing](crate::isa::forms::addressing). The scalar part is the descriptor.
+    Buffer(u8),
+}
+
 #[derive(Clone)]
 pub struct Address {
-    /// `None` for LDS.
-    pub segment: Option<u8>,
+    pub route: Route,
     pub vector: Words,
     pub scalar: Words,
     pub offset: i32,
@@ -30,9 +41,20 @@ fn within(offset: i64, reach: i64, signed: bool) -> (i64, i32) {
     (offset - held, held as i32)
 }
 
+impl Address {
+    /// Of a `Flat` and an LDS instruction, the one that takes this address, or its `Buffer` form.
+    pub fn pick(&self, [flat, lds]: [Opcode; 2]) -> Opcode {
+        match self.route {
+            Route::Flat(_) => flat,
+            Route::Lds => lds,
+            Route::Buffer(_) => flat.through_buffer().expect("every plain access and update has a buffer form"),
+        }
+    }
+}
+
 impl Selector<'_> {
-    fn flat_reach(&self) -> i64 {
-        self.subtarget.flat_reach().into()
+    fn flat_reach(&self, code: u8) -> i64 {
+        self.subtarget.flat_reach(code).into()
     }
 
     pub(super) fn address(&mut self, ptr: Value) -> Result<Address> {
@@ -40,11 +62,11 @@ impl Selector<'_> {
         Ok(match self.ty(ptr).address_space().unwrap_or(space::FLAT) {
             space::FLAT => {
                 // The hardware picks the segment before it adds the offset.
-                let folds = self.stays_in_bounds(ptr, base) && (0..self.flat_reach()).contains(&offset);
+                let folds = self.stays_in_bounds(ptr, base) && (0..self.flat_reach(segment::FLAT)).contains(&offset);
                 let mut vector = self.row(if folds { base } else { ptr });
                 self.move_to_vectors(&mut vector);
                 Address {
-                    segment: Some(segment::FLAT),
+                    route: Route::Flat(segment::FLAT),
                     vector,
                     scalar: Words::new(),
                     offset: if folds { offset as i32 } else { 0 },
@@ -54,9 +76,10 @@ impl Selector<'_> {
             space::CONSTANT_32 => self.global_address(ptr, 0),
             space::SHARED => {
                 let (word, offset) = self.segment_address(base, offset, SHARED_REACH, false);
-                Address { segment: None, vector: smallvec![self.in_vector(word)], scalar: Words::new(), offset }
+                Address { route: Route::Lds, vector: smallvec![self.in_vector(word)], scalar: Words::new(), offset }
             }
             space::PRIVATE => self.private_address(ptr, base, offset),
+            space::BUFFER_FAT | space::BUFFER_STRIDED => self.buffer_address(ptr),
             other => bail!("accesses to address space {other} are not supported"),
         })
     }
@@ -86,9 +109,13 @@ impl Selector<'_> {
     }
 
     fn global_address(&mut self, base: Value, offset: i64) -> Address {
-        let (excess, offset) = within(offset, self.flat_reach(), true);
+        let (excess, offset) = within(offset, self.flat_reach(segment::GLOBAL), true);
         let whole = self.full_address(base);
-        let parts = if self.are_scalar(&whole) { Some((whole, Word::ZERO)) } else { self.base_and_bytes(base) };
+        let parts = match self.are_scalar(&whole) {
+            _ if !self.subtarget.has(Features::SEGMENT_ACCESSES) => None,
+            true => Some((whole, Word::ZERO)),
+            false => self.base_and_bytes(base),
+        };
         let mut sum = match (parts, self.function[base].op) {
             (Some((scalar, _)), _) => self.add_offset(scalar, excess),
             // The scalar unit takes the constant as a literal, and the vector unit would need it in registers.
@@ -114,7 +141,7 @@ impl Selector<'_> {
                 (sum[..].into(), Words::new())
             }
         };
-        Address { segment: Some(segment::GLOBAL), vector, scalar, offset }
+        Address { route: Route::Flat(segment::GLOBAL), vector, scalar, offset }
     }
 
     fn add_offset(&mut self, base: Pair, bytes: i64) -> Pair {
@@ -134,7 +161,8 @@ impl Selector<'_> {
         let (excess, offset) = within(offset, SCALAR_REACH, false);
         // Each part loses its two lowest bits.
         let is_aligned = |this: &mut Self, value: Value| matches!(this.function[value].op, Op::PtrAdd { stride, .. } if stride % 4 == 0);
-        match is_aligned(self, base).then(|| self.base_and_bytes(base)).flatten() {
+        let may_add_register = offset == 0 || self.subtarget.has(Features::TWO_SCALAR_OFFSETS);
+        match (may_add_register && is_aligned(self, base)).then(|| self.base_and_bytes(base)).flatten() {
             Some((pair, bytes @ Word::Virtual(_))) if excess == 0 && !self.is_vector(bytes) => {
                 (pair, Some(bytes), offset)
             }
@@ -187,18 +215,20 @@ impl Selector<'_> {
 
     fn private_address(&mut self, ptr: Value, base: Value, offset: i64) -> Address {
         let in_frame = self.machine.frame_offsets.get(&base).map(|&start| i64::from(start) + offset);
-        let (word, offset) = match in_frame.filter(|offset| (0..self.flat_reach()).contains(offset)) {
+        let (word, offset) = match in_frame.filter(|offset| (0..self.flat_reach(segment::SCRATCH)).contains(offset)) {
             Some(offset) => (self.frame_base(), offset as i32),
             None if self.stays_in_bounds(ptr, base) || self.is_valid_base(base) => {
-                self.segment_address(base, offset, self.flat_reach(), true)
+                self.segment_address(base, offset, self.flat_reach(segment::SCRATCH), true)
             }
             None => (self.word(ptr), 0),
         };
         let mut address =
-            Address { segment: Some(segment::SCRATCH), vector: Words::new(), scalar: Words::new(), offset };
-        if self.is_vector(word) {
-            address.vector.push(word);
-        } else if word != Word::ZERO || !self.subtarget.has_bare_scratch_offsets() {
+            Address { route: Route::Flat(segment::SCRATCH), vector: Words::new(), scalar: Words::new(), offset };
+        // A buffer's scalar offset can skip only whole dwords of each lane.
+        let needs_vgpr = word != self.frame_base() && !self.subtarget.has(Features::SEGMENT_ACCESSES);
+        if self.is_vector(word) || needs_vgpr {
+            address.vector.push(self.in_vector(word));
+        } else if word != Word::ZERO || !self.subtarget.has(Features::BARE_SCRATCH_OFFSETS) {
             address.scalar.push(word);
             self.move_to_scalars(&mut address.scalar);
         }

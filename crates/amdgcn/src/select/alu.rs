@@ -12,6 +12,7 @@ use crate::isa::constants::Immediate;
 use crate::isa::forms::{SDWA, constant_of, swapped_predicate};
 use crate::isa::{Format, Kind, Opcode, Traits, Unit};
 use crate::machine::{File, Inst, Mods, Word};
+use crate::processor::Features;
 
 /// What one instruction reads over the constant bus.
 struct Bus {
@@ -120,7 +121,7 @@ impl Selector<'_> {
         debug_assert_eq!(given.len(), op.operand_kinds().len(), "{op:?}");
         let mut operands = SmallVec::<[Operand; 4]>::from_slice(given);
         let format = op.encoding(self.subtarget.generation()).format;
-        let rdna = self.subtarget.is_rdna();
+        let has_long_literals = self.subtarget.has(Features::VOP3_LITERAL);
         if matches!(format, Format::Vop2 | Format::Vopc)
             && mods.code != SDWA
             && self.is_vector(operands[0].word())
@@ -138,7 +139,7 @@ impl Selector<'_> {
             mods.low |= (1 - operand.halves[1]) << index;
         }
         let is_scalar = op.unit() == Unit::Scalar;
-        let room = if is_scalar { usize::MAX } else { 1 + usize::from(rdna && !op.has(Traits::NARROW_BUS)) };
+        let room = if is_scalar { usize::MAX } else { self.subtarget.constant_bus(op) };
         let mut bus = Bus { carried: SmallVec::new(), room, has_literal: false };
         let stays_short = matches!(format, Format::Vop1 | Format::Vop2)
             && mods.is_plain()
@@ -148,8 +149,10 @@ impl Selector<'_> {
         let needs_bus = |kind: Kind| kind.is_mask() || matches!(kind, Kind::Scalar | Kind::Literal);
         for first in [true, false] {
             for (index, &kind) in op.operand_kinds().iter().enumerate().filter(|(_, kind)| needs_bus(**kind) == first) {
-                let may_be_literal =
-                    is_scalar || rdna && mods.code != SDWA || kind == Kind::Literal || stays_short && index == 0;
+                let may_be_literal = is_scalar
+                    || has_long_literals && mods.code != SDWA
+                    || kind == Kind::Literal
+                    || stays_short && index == 0;
                 let words = &mut operands[index].words[..kind.words(self.subtarget.mask_words())];
                 self.place_operand(kind, words, &mut bus, may_be_literal);
             }

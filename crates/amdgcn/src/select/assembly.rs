@@ -1,17 +1,24 @@
 //! Inline assembly. Its instructions are [parsed](crate::isa::parse) and join the others in SSA form: each placeholder,
-//! and each register that it names, is a variable that a write gives a new value. So allocation, waits and hazards need
+//! and each register that it names, is a variable that a write gives a new value, which a later statement of the
+//! block finds in a named one. So allocation, waits and hazards need
 //! to know nothing of it. What that cannot express is refused: labels, branches, and writes to EXEC.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{InlineAsm, Result, Type, Value, bail, ensure, error};
+use smallvec::smallvec;
+use warpsmith_ir::{InlineAsm, IntPredicate, Result, Type, Value, bail, ensure, error};
 
 use super::{Selector, Words};
+use crate::constraint::{Constraint, Location};
 use crate::isa::Opcode::*;
 use crate::isa::constants::Immediate;
-use crate::isa::forms::immediate_of;
-use crate::isa::parse::parse;
+use crate::isa::forms::{immediate_of, scalar_predicate};
+use crate::isa::parse::{lines, parse};
 use crate::isa::{Format, Kind, Traits, Unit};
 use crate::machine::{File, Inst, Mods, Motion, Physical, Word, verify};
+use crate::processor::Features;
+
+/// The variable that stands for SCC in a constraint. It is the operand code of `src_scc`.
+const SCC: Word = Word::Physical(Physical(253));
 
 #[derive(Default)]
 struct Statement {
@@ -40,7 +47,7 @@ impl Selector<'_> {
         };
         for (output, &ty) in outputs.iter().zip(&types) {
             let count = self.row_count(ty);
-            statement.placeholders.push(self.variables(output.trim_start_matches(['=', '&']), count)?);
+            statement.placeholders.push(self.variables(output, count)?);
         }
         if asm.side_effects {
             self.insts.push(Inst::bare(Opaque, 0));
@@ -48,17 +55,21 @@ impl Selector<'_> {
             self.computed.clear();
         }
         inputs.iter().zip(args).try_for_each(|(input, &arg)| self.bind_input(&mut statement, input, arg))?;
-        for line in asm
-            .text
-            .lines()
-            .filter_map(|line| line.split(';').next()?.split("//").next())
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-        {
+        if let Some(&condition) = statement.values.get(&SCC) {
+            let is_set = Mods::code(scalar_predicate(IntPredicate::Ne));
+            self.alu_for_scc(SCmpU32, is_set, &[condition.into(), Word::ZERO.into()]);
+            statement.has_scc = true;
+        }
+        for line in &lines(&asm.text) {
             let added = parse(line, self.subtarget, &statement.placeholders)
                 .and_then(|inst| self.add_assembled(&mut statement, inst, asm));
             added.map_err(|error| error.explained(format_args!("in the inline assembly {line:?}")))?;
         }
+        if statement.has_scc && statement.placeholders[..types.len()].iter().any(|variables| variables[..] == [SCC]) {
+            statement.values.insert(SCC, emit!(self, SCselectB32, 1, 0).word());
+        }
+        let named = statement.values.iter().filter(|(variable, _)| variable.physical().is_some() && **variable != SCC);
+        self.left_by_assembly.extend(named);
         let mut data = Words::new();
         for (variables, ty) in statement.placeholders.iter().zip(types) {
             let mut words: Words = variables
@@ -80,16 +91,16 @@ impl Selector<'_> {
     }
 
     fn variables(&mut self, constraint: &str, count: usize) -> Result<Words> {
-        let named = constraint.strip_prefix('{').and_then(|name| Physical::named(name.strip_suffix('}')?));
-        Ok(match named {
-            Some(registers) if registers.len() == count => registers,
-            None if constraint.contains(['v', 'a']) && !constraint.contains(['*', '{']) => {
-                self.fresh_row(File::Vector, count)
+        let refusal = || error!("the constraint {constraint:?} is not supported on a value of {count} words");
+        Ok(match Constraint::parse(constraint).location {
+            Some(Location::Named("scc")) if count == 1 => smallvec![SCC],
+            Some(Location::Named(name)) => {
+                let registers = Physical::named(name.strip_suffix(".l").unwrap_or(name));
+                registers.filter(|registers| registers.len() == count).ok_or_else(refusal)?
             }
-            None if constraint.contains(['s', 'r']) && !constraint.contains(['*', '{']) => {
-                self.fresh_row(File::Scalar, count)
-            }
-            _ => bail!("the constraint {constraint:?} is not supported on a value of {count} words"),
+            Some(Location::Vgpr) => self.fresh_row(File::Vector, count),
+            Some(Location::Sgpr) => self.fresh_row(File::Scalar, count),
+            _ => return Err(refusal()),
         })
     }
 
@@ -102,16 +113,15 @@ impl Selector<'_> {
         // `true` is 1, and any wider integer has a sign.
         let signed = self.function.signed(arg).filter(|_| self.ty(arg) != Type::I1);
         let number = signed.or(self.function.bits(arg).map(|bits| bits as i64));
-        let variables = match (constraint.parse::<usize>(), number) {
-            (Ok(tied), _) => statement
+        let parsed = Constraint::parse(constraint);
+        let variables = match (parsed.location, number) {
+            (Some(Location::Tied(tied)), _) => statement
                 .placeholders
                 .get(tied)
                 .filter(|placeholder| placeholder.len() == words.len())
                 .cloned()
                 .ok_or_else(|| error!("input {constraint:?} has no output of its size"))?,
-            (_, Some(number))
-                if constraint.contains(['i', 'n', 'I', 'J', 'A', 'B', 'C']) && !constraint.contains('{') =>
-            {
+            (_, Some(number)) if parsed.takes_constants => {
                 statement.placeholders.push(super::pairs::constant_pair(number).into_iter().collect());
                 return Ok(());
             }
@@ -156,10 +166,12 @@ impl Selector<'_> {
             .skip(results)
             .filter(|(_, word)| word.constant().is_none() && !is_special(**word))
         {
-            *word = match statement.values.get(word) {
+            *word = match statement.values.get(word).or(self.left_by_assembly.get(word)) {
                 Some(&value) => value,
                 None if index >= first_tied => self.in_vector(Word::Undefined),
-                None => bail!("it reads a register that is no input, and that it has not written"),
+                None => bail!(
+                    "it reads a register that is no input, and that no assembly before it in its block has written"
+                ),
             };
         }
         self.move_literals(&mut inst);
@@ -179,7 +191,7 @@ impl Selector<'_> {
 
     /// Only GFX9's short form has a literal, and whether an instruction gets that form is up to the allocator.
     fn move_literals(&mut self, inst: &mut Inst) {
-        if self.subtarget.is_rdna()
+        if self.subtarget.has(Features::VOP3_LITERAL)
             || inst.op.unit() != Unit::Vector
             || inst.op.format() == Format::Vop1 && inst.mods.is_plain()
         {

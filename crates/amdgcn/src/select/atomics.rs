@@ -8,8 +8,8 @@ use super::{Selector, Words};
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::isa::forms::cache;
-use crate::machine::{Mods, Word};
-use crate::processor::Generation;
+use crate::machine::{Mods, Motion, Word};
+use crate::processor::Features;
 use crate::space;
 
 /// For 32 and for 64 bits, the `Flat` instruction and the LDS one.
@@ -52,7 +52,7 @@ impl Selector<'_> {
         has_result: bool,
     ) -> Result<Words> {
         let address = self.address(self.function.operands(value)[0])?;
-        self.require(ops[usize::from(address.segment.is_none())])?;
+        self.require(address.pick(ops))?;
         let words = if has_result { data[0].len() } else { 0 };
         Ok(self.in_order(value, access, |this, mods| {
             this.access(
@@ -79,6 +79,19 @@ impl Selector<'_> {
         self.update(value, access, ops, [&data, &[]], has_result)
     }
 
+    pub(super) fn ordered_add(&mut self, [ptr, operand]: [Value; 2]) -> Result<Words> {
+        let op = FlatAtomicOrderedAddB64;
+        self.require(op)?;
+        ensure!(
+            self.ty(ptr) == Type::pointer(space::GLOBAL) && self.ty(operand) == Type::I64,
+            "it takes a global pointer and an i64"
+        );
+        let address = self.address(ptr)?;
+        let data = self.row(operand);
+        let mods = Mods { cache: cache::RETURN, motion: Motion::Pinned, ..Mods::default() };
+        Ok(self.access([op; 2], mods, &address, [&data, &[]], 2))
+    }
+
     pub(super) fn compare_and_swap(&mut self, value: Value, access: Access, failure: Ordering) -> Result<Words> {
         let &[ptr, expected, new] = self.function.operands(value) else { unreachable!("a cmpxchg has three operands") };
         let bits = self.width(expected);
@@ -87,7 +100,7 @@ impl Selector<'_> {
             [[FlatAtomicCmpswapB32, DsCmpstoreRtnB32], [FlatAtomicCmpswapB64, DsCmpstoreRtnB64]][bits as usize / 64];
         let [expected, new] = [expected, new].map(|operand| self.row(operand));
         let expected_first =
-            self.ty(ptr) == Type::pointer(space::SHARED) && self.subtarget.generation() < Generation::Rdna3;
+            self.ty(ptr) == Type::pointer(space::SHARED) && !self.subtarget.has(Features::LDS_SWAP_NEW_FIRST);
         let data: [&[Word]; 2] = if expected_first { [&expected, &new] } else { [&new, &expected] };
         let mut words =
             self.update(value, Access { ordering: access.ordering.join(failure), ..access }, ops, data, true)?;

@@ -77,10 +77,14 @@ impl Selector<'_> {
         let is_clean = self.range(low).unsigned <= bits || low.constant().is_some();
         match (low, high) {
             (_, Word::Undefined) => low,
-            (Word::Virtual(_), Word::Virtual(_)) if bits == 16 && self.are_scalar(&[low, high]) => {
+            (Word::Virtual(_), Word::Virtual(_))
+                if bits == 16 && self.are_scalar(&[low, high]) && self.subtarget.has_instruction(SPackLlB32B16) =>
+            {
                 emit!(self, SPackLlB32B16, low, high).word()
             }
-            (Word::Virtual(_), Word::Virtual(_)) if bits == 16 && (!is_clean || self.origins.contains_key(&high)) => {
+            (Word::Virtual(_), Word::Virtual(_))
+                if bits == 16 && !self.are_scalar(&[low, high]) && (!is_clean || self.origins.contains_key(&high)) =>
+            {
                 self.join_halves(low, high)
             }
             _ => {

@@ -15,12 +15,14 @@ use crate::isa::counts::Counter;
 use crate::isa::forms::scalar_predicate;
 use crate::isa::{Kind, Opcode, Traits, Unit};
 use crate::machine::{File, Inst, Mods, Physical, Word};
-use crate::processor::{Generation, Quirks};
+use crate::processor::Features;
 
 /// The trap handler's numbers for `llvm.trap` and `llvm.debugtrap`.
 const TRAPS: [i32; 2] = [2, 3];
 /// RDNA3's cycle counter is 20 bits of hardware register 29. RDNA4's is all of that and the next.
 const SHADER_CYCLES: [i32; 3] = [29 | 19 << 11, 29 | 31 << 11, 30 | 31 << 11];
+/// The halves of `llvm.get.fpenv`: 23 bits of the hardware register `MODE`, and 5 of `TRAPSTS`.
+const ENVIRONMENT: [i32; 2] = [1 | 22 << 11, 3 | 4 << 11];
 /// The barrier of the whole work-group, among RDNA4's.
 const GROUP_BARRIER: i32 = -1;
 /// The message that asks for the real-time counter.
@@ -82,11 +84,11 @@ impl Selector<'_> {
         result
     }
 
-    fn send_message(&mut self, message: i32, payload: Word) {
+    fn send_message(&mut self, op: Opcode, message: i32, payload: Word) {
         let mut payload = [payload];
         self.move_to_scalars(&mut payload);
         self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &payload));
-        self.control(SSendmsg, message);
+        self.control(op, message);
     }
 
     pub(super) fn set_hardware_register(&mut self, field: i32, value: Word) {
@@ -105,12 +107,16 @@ impl Selector<'_> {
         const QUEUE_ABORTED: u32 = 0x400;
         const INTERRUPT: i32 = 1;
         const HALT_FATALLY: i32 = 5;
+        if !self.subtarget.has(Features::DOORBELL_ID) {
+            let queue = self.given(Inputs::QUEUE);
+            self.insts.push(Inst::new(SMovB64, Mods::default(), &[&Physical(0).pair()], &[&queue]));
+        }
         self.control(STrap, TRAPS[0]);
-        if self.subtarget.has(Quirks::TRAP_MAY_PASS) {
+        if self.subtarget.has(Features::TRAP_MAY_PASS) {
             let doorbell = self.control(SSendmsgRtnB32, GET_DOORBELL)[0];
             let id = self.int(IntOp::And, doorbell, DOORBELL_ID);
             let payload = self.int(IntOp::Or, id, QUEUE_ABORTED);
-            self.send_message(INTERRUPT, payload);
+            self.send_message(SSendmsg, INTERRUPT, payload);
             self.control(SSethalt, HALT_FATALLY);
         }
         Words::new()
@@ -118,7 +124,7 @@ impl Selector<'_> {
 
     fn shader_cycles(&mut self) -> Words {
         let [short, low, high] = SHADER_CYCLES;
-        if self.subtarget.generation() == Generation::Rdna3 {
+        if !self.subtarget.has(Features::WIDE_CYCLE_COUNTER) {
             return smallvec![self.control(SGetregB32, short)[0], Word::ZERO];
         }
         // If the low word wraps between the readings, zero is a time that lies between them.
@@ -135,17 +141,16 @@ impl Selector<'_> {
     }
 
     fn barrier(&mut self) -> Result<Words> {
-        match self.subtarget.generation() {
-            _ if self.is_one_wave() => {
-                self.wait_for(&[]);
-                return Ok(Words::new());
-            }
-            Generation::Rdna4 => {
-                return self.signal_barrier(GROUP_BARRIER).map(|_| self.control(SBarrierWait, GROUP_BARRIER));
-            }
-            // A page fault while other waves wait at the barrier could never be served.
-            Generation::Vega => self.wait_for(&[Counter::Vector, Counter::Shared]),
-            _ => {}
+        if self.is_one_wave() {
+            self.wait_for(&[]);
+            return Ok(Words::new());
+        }
+        if self.subtarget.has_instruction(SBarrierSignal) {
+            return self.signal_barrier(GROUP_BARRIER).map(|_| self.control(SBarrierWait, GROUP_BARRIER));
+        }
+        // A page fault while other waves wait at the barrier could never be served.
+        if !self.subtarget.has(Features::BACK_OFF_BARRIER) {
+            self.wait_for(&[Counter::Vector, Counter::Shared]);
         }
         Ok(self.control(SBarrier, 0))
     }
@@ -156,7 +161,7 @@ impl Selector<'_> {
         ensure!(args.len() == count + 1, "it takes {} arguments, not {}", count + 1, args.len());
         let mut data: Words = args[..count].iter().map(|&arg| self.word(arg)).collect();
         // CDNA reads it only from an even register, where a pair is sure to start.
-        data.extend((count == 1 && self.subtarget.is_cdna()).then_some(Word::Undefined));
+        data.extend((count == 1 && self.subtarget.has(Features::ALIGNED_TUPLES)).then_some(Word::Undefined));
         self.move_to_vectors(&mut data);
         let resource = self.word(args[count]);
         let resource = self.as_scalar(resource);
@@ -216,7 +221,7 @@ impl Selector<'_> {
             Builtin::WaveSize => smallvec![self.subtarget.lanes.into()],
             Builtin::WaveId => {
                 ensure!(
-                    self.subtarget.generation() == Generation::Rdna4,
+                    self.subtarget.has(Features::ARCHITECTED_SGPRS),
                     "it is not supported on {}",
                     self.subtarget.processor.name
                 );
@@ -276,21 +281,49 @@ impl Selector<'_> {
                 words.push(emit!(self, VCndmaskB32, 0, 1, mask).word());
                 words
             }
-            Builtin::Real(_) | Builtin::FastDivision | Builtin::DivisionScale => {
+            Builtin::ClampedRsq if is_real && first != Type::F16 => {
+                let (ops, largest) = match first {
+                    Type::F32 => {
+                        ([VRsqF32, VMinF32, VMaxF32], [f32::MAX, f32::MIN].map(|limit| i64::from(limit.to_bits())))
+                    }
+                    _ => ([VRsqF64, VMinF64, VMaxF64], [f64::MAX, f64::MIN].map(|limit| limit.to_bits() as i64)),
+                };
+                let [rsq, min, max] = ops;
+                let [highest, lowest] = largest.map(super::pairs::constant_pair);
+                let root = self.directly(rsq, Mods::default(), args)?[0];
+                emit!(self, max, emit!(self, min, root, highest), lowest).row(2)
+            }
+            Builtin::Real(_) | Builtin::ClampedRsq | Builtin::FastDivision | Builtin::DivisionScale => {
                 bail!("it is not supported on {}", self.types.display(first))
             }
             Builtin::Control(op) => {
                 self.require(op)?;
                 self.control(op, args.first().map_or(Ok(0), |&arg| self.immediate(arg))?)
             }
-            Builtin::SendMessage | Builtin::SetRegister => {
+            Builtin::SendMessage(_) | Builtin::SetRegister => {
                 let [code, operand] = exactly(args)?;
                 let code = self.immediate(code)? & 0xFFFF;
                 let operand = self.word(operand);
                 match builtin {
-                    Builtin::SetRegister => self.set_hardware_register(code, operand),
-                    _ => self.send_message(code, operand),
+                    Builtin::SendMessage(op) => self.send_message(op, code, operand),
+                    _ => self.set_hardware_register(code, operand),
                 }
+                Words::new()
+            }
+            Builtin::GetEnvironment => ENVIRONMENT.iter().map(|&field| self.control(SGetregB32, field)[0]).collect(),
+            Builtin::SetEnvironment => {
+                let environment = self.pair(exactly::<1>(args)?[0]);
+                ENVIRONMENT
+                    .into_iter()
+                    .zip(environment)
+                    .for_each(|(field, word)| self.set_hardware_register(field, word));
+                Words::new()
+            }
+            Builtin::Sleep => {
+                let time = self.word(exactly::<1>(args)?[0]);
+                let time = self.as_scalar(time);
+                self.require(SSleepVar)?;
+                emit!(self, SSleepVar, time);
                 Words::new()
             }
             Builtin::NamedRegister => self.named_register(exactly::<1>(args)?[0])?,
@@ -310,7 +343,9 @@ impl Selector<'_> {
                 self.insts.push(Inst::bare(op, args.first().map_or(Ok(0), |&count| self.immediate(count))? & 0xFFFF));
                 Words::new()
             }
-            Builtin::MakeResource => self.make_resource(args)?,
+            Builtin::MakeResource => self.make_resource(value, args)?,
+            Builtin::ScalarBufferLoad => self.scalar_buffer_load(value, exactly(args)?)?,
+            Builtin::OrderedAdd => self.ordered_add(exactly(args)?)?,
             Builtin::Buffer { access, indexed } => self.buffer_access(value, access, indexed, args)?,
             Builtin::Image(op, shape) => self.image_access(value, op, shape, op.has(Traits::STORES), args)?,
             _ => self.across_lanes(value, builtin, args)?,

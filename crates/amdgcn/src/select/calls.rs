@@ -3,11 +3,14 @@
 
 use warpsmith_ir::{AttrSet, CallSite, Marker, Op, Prototype, Result, Type, Value, ensure};
 
+use super::bits::Piece;
 use super::{Selector, Words};
 use crate::abi;
+use crate::abi::convention::{ArgumentPlaces, Convention, Passing};
 use crate::builtin::Builtin;
 use crate::isa::Opcode;
-use crate::machine::{Clobbers, Exit, File, Inst, Physical, Place, Transfer, Word};
+use crate::machine::{Clobbers, Exit, File, Inst, Physical, Place, Transfer};
+use warpsmith_ir::Symbol;
 
 fn register_pair(first: Physical) -> [Place; 2] {
     [first, first.plus(1)].map(Place::Register)
@@ -37,55 +40,123 @@ impl Selector<'_> {
             }
             _ => self.program.any_callee,
         };
+        let prototype = self.module.symbols.get(symbol).and_then(|data| data.prototype());
+        let convention = prototype.map_or(Convention::Llvm, Convention::of);
         // A divergent callee has been made uniform by a loop over its values.
         let mut words = self.pair(callee).map(|half| self.as_scalar(half)).to_vec();
-        let mut places = register_pair(abi::CALL_TARGET).to_vec();
+        let mut places = Vec::new();
         for (input, first, count) in self.program.needs[symbol].inputs.places_in_function(self.subtarget) {
             words.extend_from_slice(&self.passed_input(input)[..count as usize]);
             places.extend((0..count).map(|index| Place::Register(first.plus(index))));
         }
-        let attributes = &self.module.call_sites[site].attributes;
-        let data: Vec<Word> =
-            args.iter().enumerate().flat_map(|(index, &arg)| self.passed(arg, attributes.param(index))).collect();
-        let place = |index: usize| abi::place_of_word(index, Place::CalleeFrame);
-        places.extend((0..data.len()).map(place));
-        words.extend_from_slice(&data);
+        let mut arguments = self.argument_places(symbol, Place::CalleeFrame);
+        for (index, &arg) in args.iter().enumerate() {
+            let mut attributes = self.module.call_sites[site].attributes.param(index).clone();
+            prototype.into_iter().for_each(|callee| attributes.extend(callee.attributes.param(index)));
+            let data = self.passed(arg, &attributes, convention);
+            for (place, word) in arguments.take(Passing::of(&attributes), data.len()).zip(data) {
+                let is_sgpr = matches!(place, Place::Register(register) if !register.is_vector());
+                words.push(if is_sgpr { self.as_scalar(word) } else { word });
+                places.push(place);
+            }
+        }
+        let is_taken = register_pair(abi::CALL_TARGET).iter().any(|place| places.contains(place));
+        places.splice(0..0, register_pair(if is_taken { abi::RETURN_ADDRESS } else { abi::CALL_TARGET }));
 
-        let count = self.data_count(self.ty(value));
+        let count = self.passed_count(self.ty(value), convention);
         let result = self.fresh_row(File::Vector, count);
+        let results: Vec<Place> =
+            (0..count).map(|index| convention.place_of_result(index, Place::CalleeFrame)).collect();
         let frame = &mut self.machine.frame;
         frame.makes_calls = true;
-        frame.outgoing_bytes = frame.outgoing_bytes.max(abi::stack_bytes(count.max(data.len())));
-        let passed = places.iter().copied().chain(register_pair(abi::RETURN_ADDRESS)).chain((0..count).map(place));
+        frame.outgoing_bytes =
+            frame.outgoing_bytes.max(arguments.frame_bytes).max(convention.result_bytes_in_frame(count));
+        let passed = places.iter().chain(&results).copied().chain(register_pair(abi::RETURN_ADDRESS));
         let passed: Clobbers = passed
             .filter_map(|place| if let Place::Register(register) = place { Some(register) } else { None })
             .collect();
         let changed = self.program.clobbers[symbol].unwrap_or_else(abi::unpreserved);
         self.machine.changed_by_calls = self.machine.changed_by_calls | passed | changed;
-        let mods = self.transfer(Transfer { results: (0..count).map(place).collect(), operands: places });
+        let scales_stack_pointer = convention.scales_stack_pointer(self.subtarget);
+        let mods = self.transfer(Transfer { results, operands: places, scales_stack_pointer });
         self.insts.push(Inst::ungrouped(Opcode::Call, mods, &result, &words));
         // Few registers outlive a call, so what is cheap to compute again is not worth one.
         self.computed.clear();
-        Ok(self.row_from_data(self.ty(value), result))
+        Ok(self.received(self.ty(value), result, convention))
     }
 
-    fn passed(&mut self, value: Value, attributes: &AttrSet) -> Words {
-        let is_narrow = self.ty(value).is_int() && self.width(value) < 32;
-        match (attributes.has(Marker::SignExt), attributes.has(Marker::ZeroExt)) {
-            (signed, unsigned) if is_narrow && (signed || unsigned) => self.extended(value, signed, 1),
-            _ => self.data(value),
+    /// `frame` makes a place in the callee's frame.
+    pub(super) fn argument_places(&self, callee: Symbol, frame: fn(u32) -> Place) -> ArgumentPlaces {
+        // A call through a pointer cannot see the attributes.
+        let is_direct = callee != self.program.any_callee && !self.program.address_taken.contains(callee);
+        let promising = is_direct.then(|| self.module.prototype(callee));
+        ArgumentPlaces::new(self.subtarget, self.program.needs[callee].inputs, promising, frame)
+    }
+
+    /// The lanes and lane width of each leaf of a type, if the convention spreads the lanes of any. A leaf that it leaves
+    /// as it is counts as one lane.
+    fn spread_leaves(&self, ty: Type, convention: Convention) -> Option<Vec<(u32, u32)>> {
+        let types = self.types;
+        let mut leaves = Vec::new();
+        if convention == Convention::Llvm && (ty.is_vector() || ty.is_aggregate()) {
+            types.for_each_leaf(ty, 0, &mut |leaf, _| {
+                let lanes = if convention.spreads_lanes(leaf, types) { leaf.lanes() } else { 1 };
+                leaves.push((lanes, types.bits(leaf) / lanes));
+            });
         }
+        leaves.iter().any(|&(lanes, _)| lanes > 1).then_some(leaves)
+    }
+
+    pub(super) fn passed_count(&mut self, ty: Type, convention: Convention) -> usize {
+        match self.spread_leaves(ty, convention) {
+            Some(leaves) => leaves.iter().map(|&(lanes, bits)| (lanes * bits.div_ceil(32)) as usize).sum(),
+            None => self.data_count(ty),
+        }
+    }
+
+    fn passed(&mut self, value: Value, attributes: &AttrSet, convention: Convention) -> Words {
+        let is_narrow = self.ty(value).is_int() && self.width(value) < 32;
+        let signed = attributes.has(Marker::SignExt);
+        if is_narrow && (signed || attributes.has(Marker::ZeroExt)) {
+            return self.extended(value, signed, 1);
+        }
+        let data = self.data(value);
+        let Some(leaves) = self.spread_leaves(self.ty(value), convention) else { return data };
+        let mut spread = Words::new();
+        let mut start = 0;
+        for (lanes, bits) in leaves {
+            for lane in 0..lanes {
+                spread.extend(self.slice(&data, start + lane * bits, bits));
+            }
+            start += (lanes * bits).next_multiple_of(32);
+        }
+        spread
+    }
+
+    /// The row of a value that has been passed.
+    pub(super) fn received(&mut self, ty: Type, words: Words, convention: Convention) -> Words {
+        let Some(leaves) = self.spread_leaves(ty, convention) else { return self.row_from_data(ty, words) };
+        let mut data = Words::new();
+        let mut words = words.into_iter();
+        for (lanes, bits) in leaves {
+            let pieces: Vec<Piece> =
+                (0..lanes).map(|_| (words.by_ref().take(bits.div_ceil(32) as usize).collect(), bits)).collect();
+            data.extend(self.concatenate(&pieces));
+        }
+        data
     }
 
     pub(super) fn leave(&mut self, result: Option<Value>) -> Exit {
         if self.machine.is_kernel {
             return self.end_wave();
         }
-        let data =
-            result.map(|result| self.passed(result, &self.context.prototype.attributes.result)).unwrap_or_default();
-        let places = (0..data.len()).map(|index| abi::place_of_word(index, Place::Frame));
+        let convention = self.machine.convention;
+        let data = result
+            .map(|result| self.passed(result, &self.context.prototype.attributes.result, convention))
+            .unwrap_or_default();
+        let places = (0..data.len()).map(|index| convention.place_of_result(index, Place::Frame));
         let operands = register_pair(abi::RETURN_ADDRESS).into_iter().chain(places).collect();
-        let mods = self.transfer(Transfer { results: Vec::new(), operands });
+        let mods = self.transfer(Transfer { operands, ..Transfer::default() });
         self.insts.push(Inst::ungrouped(Opcode::Return, mods, &[], &[&self.return_address[..], &data].concat()));
         Exit::None
     }

@@ -10,6 +10,7 @@ use super::words::IntOp;
 use super::{Pair, Selector, Words};
 use crate::isa::Opcode::*;
 use crate::machine::{Physical, Word};
+use crate::processor::Features;
 use crate::space;
 
 const WORD: f64 = (1u64 << 32) as f64;
@@ -121,6 +122,13 @@ impl Selector<'_> {
 
     /// The high word of the flat addresses of a segment.
     pub(super) fn aperture(&mut self, segment: u32) -> Word {
+        /// Where `amd_queue_t` has those of LDS and of scratch.
+        const IN_QUEUE: [i32; 2] = [0x40, 0x44];
+        if !self.subtarget.has(Features::APERTURE_REGISTERS) {
+            let [shared, private] = IN_QUEUE;
+            let queue = self.given(crate::abi::Inputs::QUEUE);
+            return self.invariant_load(queue, if segment == space::SHARED { shared } else { private }, 1)[0];
+        }
         let base = if segment == space::SHARED { Physical::SHARED_BASE } else { Physical::PRIVATE_BASE };
         emit!(self, SMovB64, base.pair()).words[1]
     }

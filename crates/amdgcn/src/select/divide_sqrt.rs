@@ -15,6 +15,7 @@ use crate::denormals::Denormals;
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::machine::{Mods, Word};
+use crate::processor::Features;
 
 /// The classes of the zeros and of positive infinity, which are their own square roots.
 const OWN_ROOTS: u32 = 0x260;
@@ -205,11 +206,13 @@ impl Selector<'_> {
             Log => self.logarithm(x, LN_2),
             Log10 => self.logarithm(x, LOG10_2),
             // The hardware's angles are in turns.
-            Sin | Cos => emit!(
-                self,
-                if id == Sin { VSinF32 } else { VCosF32 },
-                emit!(self, VMulF32, x, (FRAC_1_PI / 2.0) as f32)
-            ),
+            Sin | Cos => {
+                let mut turns = emit!(self, VMulF32, x, (FRAC_1_PI / 2.0) as f32);
+                if !self.subtarget.has(Features::FULL_RANGE_TRIG) {
+                    turns = emit!(self, VFractF32, turns);
+                }
+                emit!(self, if id == Sin { VSinF32 } else { VCosF32 }, turns)
+            }
             _ => return None,
         })
     }

@@ -9,12 +9,12 @@ use crate::isa::Opcode::*;
 use crate::isa::forms::{SDWA, sdwa};
 use crate::isa::{Opcode, Traits};
 use crate::machine::Mods;
-use crate::processor::{Generation, Quirks};
+use crate::processor::Features;
 
 impl Selector<'_> {
     /// From RDNA3 on, one instruction serves all signs, and its `neg` bits say which factors have one.
     fn takes_any_signs(&self, op: Opcode) -> bool {
-        self.subtarget.generation() >= Generation::Rdna3 && matches!(op, VDot4I32Iu8 | VDot8I32Iu4)
+        self.subtarget.has(Features::MIXED_SIGN_DOT) && matches!(op, VDot4I32Iu8 | VDot8I32Iu4)
     }
 
     pub(super) fn dot(&mut self, op: Opcode, signs: u8, [a, b, addend, clamp]: [Value; 4]) -> Result<Words> {
@@ -53,9 +53,9 @@ impl Selector<'_> {
             ensure!(op.writes_byte() || byte.is_multiple_of(2), "its last argument must be an i1");
             mods.high = byte << 2;
             // Those with a scale are given the old word first.
-            words.rotate_left(op.has(Traits::ONLY_CDNA4).into());
-        } else if op.widens_fp8() && self.subtarget.has(Quirks::SDWA) {
-            // This form is also the reliable one, under `Quirks::FP8_WIDENS_BY_SDWA`.
+            words.rotate_left((op.needs() == Features::GFX950_INSTS).into());
+        } else if op.widens_fp8() && self.subtarget.has(Features::SDWA) {
+            // This form is also the reliable one, under `Features::FP8_WIDENS_BY_SDWA`.
             let is_pair = op.result_kinds()[0].words(1) == 2;
             let part = if is_pair { sdwa::WORD_0 + byte / 2 } else { byte };
             mods = Mods { code: SDWA, ..Mods::imm(sdwa::selecting(sdwa::DWORD, &[part])) };

@@ -8,13 +8,24 @@ use super::pairs::constant_pair;
 use super::words::{IntOp, Range};
 use super::{Pair, Selector, Words};
 use crate::abi;
+use crate::abi::MOST_FRAME_BYTES;
+use crate::abi::convention::{Convention, Passing};
 use crate::abi::{Argument, Arguments, Inputs};
 use crate::isa::Opcode;
 use crate::machine::{File, Inst, Mods, Physical, Place, Transfer, Word};
-use crate::processor::Generation;
+use crate::processor::Features;
+use crate::space;
+use warpsmith_ir::{Pointee, bail, ensure};
 
 /// The words that one scalar load can bring.
 const WIDEST_LOAD: usize = 16;
+
+/// A function's argument, as it arrives.
+enum Received {
+    Dwords(Words),
+    /// At this offset in the frame.
+    Object(u32),
+}
 
 impl Selector<'_> {
     pub(super) fn enter(&mut self) -> Result<()> {
@@ -55,12 +66,15 @@ impl Selector<'_> {
         let mut arguments = Vec::new();
         if !self.machine.is_kernel {
             self.return_address = pair_of(&receive(self, abi::RETURN_ADDRESS, 2));
-            arguments = self.receive_arguments(&mut words, &mut places);
+            arguments = self.receive_arguments(&mut words, &mut places)?;
         }
-        let mods = self.transfer(Transfer { results: places, operands: Vec::new() });
+        let mods = self.transfer(Transfer { results: places, ..Transfer::default() });
         self.insts.push(Inst::ungrouped(Opcode::Entry, mods, &words, &[]));
-        for (param, data) in arguments {
-            let row = self.row_from_data(self.ty(param), data);
+        for (param, argument) in arguments {
+            let row = match argument {
+                Received::Dwords(data) => self.received(self.ty(param), data, self.machine.convention),
+                Received::Object(offset) => self.object_address(param, offset)?,
+            };
             self.define(param, &row);
         }
         if self.machine.is_kernel { self.load_arguments(&preloaded) } else { Ok(()) }
@@ -72,22 +86,51 @@ impl Selector<'_> {
         Mods::imm(self.machine.transfers.len() as i32 - 1)
     }
 
-    fn receive_arguments(&mut self, words: &mut Vec<Word>, places: &mut Vec<Place>) -> Vec<(Value, Words)> {
+    fn receive_arguments(&mut self, words: &mut Vec<Word>, places: &mut Vec<Place>) -> Result<Vec<(Value, Received)>> {
+        let convention = self.machine.convention;
         let mut arguments = Vec::new();
-        let mut next = 0;
-        for &param in self.function.params() {
-            let count = self.data_count(self.ty(param));
-            if self.uses[param] > 0 {
-                let row = self.fresh_row(File::Vector, count);
-                words.extend_from_slice(&row);
-                places.extend((next..next + count).map(|index| abi::place_of_word(index, Place::Frame)));
-                arguments.push((param, row));
+        let mut given = self.argument_places(self.function.symbol, Place::Frame);
+        for (index, &param) in self.function.params().iter().enumerate() {
+            let attributes = self.context.prototype.attributes.param(index);
+            if let Some(object) = attributes.pointee(Pointee::ByVal).filter(|_| convention == Convention::Llvm) {
+                let align = attributes.align().unwrap_or(self.types.align(object));
+                let end = align.round_up(given.frame_bytes.into()).saturating_add(self.types.size(object));
+                ensure!(
+                    end <= MOST_FRAME_BYTES,
+                    "the arguments are past the hardware's limit of {MOST_FRAME_BYTES} bytes"
+                );
+                arguments.push((param, Received::Object(given.take_object(align, self.types.size(object) as u32))));
+                continue;
             }
-            next += count;
+            let count = self.passed_count(self.ty(param), convention);
+            let taken: Vec<Place> = given.take(Passing::of(attributes), count).collect();
+            if self.uses[param] > 0 {
+                let file = |place: &Place| match place {
+                    Place::Register(register) if !register.is_vector() => File::Scalar,
+                    _ => File::Vector,
+                };
+                let row: Words = taken.iter().map(|place| self.fresh(file(place))).collect();
+                words.extend_from_slice(&row);
+                places.extend(taken);
+                arguments.push((param, Received::Dwords(row)));
+            }
         }
-        let result = self.data_count(self.module.signature(self.function.symbol).result);
-        self.machine.frame.bytes = abi::stack_bytes(next.max(result));
-        arguments
+        let result = self.passed_count(self.module.signature(self.function.symbol).result, convention);
+        self.machine.frame.bytes = given.frame_bytes.max(convention.result_bytes_in_frame(result));
+        Ok(arguments)
+    }
+
+    /// The value of a `byval` parameter whose object lies in the frame.
+    fn object_address(&mut self, param: Value, offset: u32) -> Result<Words> {
+        let address = self.aligned_address(self.frame_base(), offset, 0);
+        match self.ty(param).address_space() {
+            Some(space::PRIVATE) => {
+                self.machine.frame_offsets.insert(param, offset);
+                Ok(smallvec![address])
+            }
+            Some(space::FLAT) => Ok(smallvec![address, self.aperture(space::PRIVATE)]),
+            _ => bail!("a `byval` parameter must be a private or flat pointer"),
+        }
     }
 
     /// Loads the words of the argument segment that are used and not preloaded, in few and wide loads.
@@ -148,7 +191,7 @@ impl Selector<'_> {
     }
 
     fn has_separate_ids(&self) -> bool {
-        self.machine.is_kernel && !self.subtarget.packs_thread_ids()
+        self.machine.is_kernel && !self.subtarget.has(Features::PACKED_THREAD_IDS)
     }
 
     fn group_id(&mut self, input: Inputs) -> Word {
@@ -168,7 +211,7 @@ impl Selector<'_> {
                 };
                 [Inputs::AXES.into_iter().zip([0, 10, 20]).fold(Word::ZERO, join), Word::Undefined]
             }
-            _ if input.intersects(Inputs::GROUPS) && self.subtarget.generation() == Generation::Rdna4 => {
+            _ if input.intersects(Inputs::GROUPS) && self.subtarget.has(Features::ARCHITECTED_SGPRS) => {
                 [self.group_id(input), Word::Undefined]
             }
             _ if input == Inputs::ARGUMENTS && self.hidden_offset != 0 => self.argument_address(self.hidden_offset),

@@ -9,7 +9,7 @@ use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::machine::Word;
-use crate::processor::Generation;
+use crate::processor::Features;
 
 /// An instruction for each of `half`, `float`, `double`, and pairs of the first two.
 type Family = [Opcode; 5];
@@ -54,7 +54,7 @@ impl Selector<'_> {
         let (value, neg, abs) = self.under_signs(value);
         let mut operand = Operand { neg, abs, ..self.pair(value).into() };
         if self.ty(value) == Type::F16
-            && self.subtarget.names_halves()
+            && self.subtarget.has(Features::TRUE16)
             && let (word, 1) = self.half(value)
             && self.is_vector(word)
         {
@@ -108,7 +108,7 @@ impl Selector<'_> {
         let exponents = powers.map(|bits| (bits >> fraction).wrapping_sub(bias) as u32);
         let literals = powers.iter().filter(|&&bits| !is_inline(bits as u32)).count();
         let is_cheaper = self.ty(factor) == Type::F64
-            || exponents.into_iter().all(is_inline) && literals > self.subtarget.is_rdna().into();
+            || exponents.into_iter().all(is_inline) && literals > self.subtarget.has(Features::VOP3_LITERAL).into();
         (powers.iter().all(is_power) && is_cheaper && self.is_foldable(factor))
             .then(|| self.pick(cond, exponents[0].into(), exponents[1].into()))
     }
@@ -148,7 +148,8 @@ impl Selector<'_> {
         }
         let [a, b, c] = operands;
         let is_plain = ty == Type::F32
-            && self.subtarget.generation() == Generation::Cdna3
+            && self.subtarget.has_instruction(VFmaakF32)
+            && !self.subtarget.has(Features::VOP3_LITERAL)
             && operands.iter().all(|operand| !operand.neg && !operand.abs);
         // On GFX9, only these two forms take a literal.
         match operands.map(|operand| self.is_vector(operand.word())) {

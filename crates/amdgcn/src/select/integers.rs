@@ -11,6 +11,7 @@ use super::{Pair, Selector, Words};
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::machine::{Reg, Word};
+use crate::processor::Features;
 
 /// The selector with which `v_perm_b32` reverses the bytes of its second operand.
 const REVERSED_BYTES: u32 = 0x0001_0203;
@@ -122,10 +123,10 @@ impl Selector<'_> {
             _ if let Some([x, y]) = self.factors_of(args[0]) => self.multiply_add(x, y, b),
             _ if let Some([x, y]) = self.factors_of(args[1]) => self.multiply_add(x, y, a),
             // There a multiplication is as fast as an addition, and this one extends the sign as well.
-            _ if self.subtarget.is_cdna() && self.range(a[1]).sign_of == Some(a[0]) => {
+            _ if self.subtarget.has(Features::FULL_RATE_64) && self.range(a[1]).sign_of == Some(a[0]) => {
                 self.multiply_add(a, constant_pair(1), b)
             }
-            _ if self.subtarget.is_cdna() && self.range(b[1]).sign_of == Some(b[0]) => {
+            _ if self.subtarget.has(Features::FULL_RATE_64) && self.range(b[1]).sign_of == Some(b[0]) => {
                 self.multiply_add(b, constant_pair(1), a)
             }
             _ => self.add_pairs(a, b),

@@ -13,6 +13,7 @@ use crate::isa::constants::is_inline;
 use crate::isa::forms::{DPP, dpp, movement};
 use crate::isa::{Kind, Opcode};
 use crate::machine::{File, Inst, Mods, Motion, Physical, Word};
+use crate::processor::Features;
 
 /// LLVM's number for `eq`; the other integer predicates follow.
 const FIRST_INTEGER_PREDICATE: i32 = 32;
@@ -58,7 +59,7 @@ impl Selector<'_> {
             Builtin::MoveLanes { updates } => self.move_lanes(updates, args)?,
             Builtin::PickLanes => {
                 let [source, picks] = exactly(args)?;
-                ensure!(self.subtarget.is_rdna(), "it is not supported on {}", self.subtarget.processor.name);
+                ensure!(self.subtarget.has(Features::DPP8), "it is not supported on {}", self.subtarget.processor.name);
                 let imm = self.immediate(picks)? & (dpp::PICKS - 1) | dpp::PICKS;
                 self.data(source).iter().map(|&word| self.moved(word, imm, None)).collect()
             }
@@ -116,7 +117,7 @@ impl Selector<'_> {
     fn write_lane(&mut self, [source, lane, old]: [Value; 3]) -> Words {
         let mut lane = self.lane_number(lane);
         // On GFX9 the value takes the constant bus, which M0 does not need.
-        if !self.subtarget.is_rdna() && lane.reg().is_some() {
+        if self.subtarget.constant_bus(VWritelaneB32) == 1 && lane.reg().is_some() {
             self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &[lane]));
             lane = Physical::M0.into();
         }

@@ -24,7 +24,9 @@ impl Selector<'_> {
         let op = ops[usize::from(!offsets.is_empty())];
         let imm = self.immediate(offset)?;
         self.require(op)?;
-        ensure!((0..self.subtarget.flat_reach() as i32).contains(&imm), "its offset is out of range");
+        let processor = self.subtarget.processor;
+        let reach = if offsets.is_empty() { processor.flat_reach } else { processor.buffer_reach };
+        ensure!((0..reach as i32).contains(&imm), "its offset is out of range");
         let mods = Mods { imm, motion: Motion::Pinned, ..self.policy(policy, op)? };
         let load = match *offsets {
             [] if self.ty(source) == Type::pointer(space::GLOBAL) => {

@@ -8,7 +8,7 @@ use crate::isa::Opcode::*;
 use crate::isa::matrices::{Shape, Timing};
 use crate::isa::{Opcode, Unit};
 use crate::machine::{File, Inst, Mods, Word};
-use crate::processor::Generation;
+use crate::processor::Features;
 use crate::space;
 
 impl Selector<'_> {
@@ -27,12 +27,12 @@ impl Selector<'_> {
                 let [a, b, c, upper] = exactly(args)?;
                 let upper = self.immediate(upper)? as u8 & 1;
                 ensure!(
-                    upper == 0 || self.subtarget.generation() == Generation::Rdna3,
+                    upper == 0 || self.subtarget.has(Features::WIDE_WMMA),
                     "its result fills both halves of each word"
                 );
                 ([a, b, c], Mods { high: upper << 2, ..none })
             }
-            _ if self.subtarget.is_rdna() => (exactly(args)?, none),
+            _ if !self.subtarget.has(Features::MFMA) => (exactly(args)?, none),
             _ => {
                 let [a, b, c, size, block, pattern] = exactly(args)?;
                 let broadcast = self.immediate(size)? & 7 | (self.immediate(block)? & 15) << 3;

@@ -4,10 +4,10 @@ use smallvec::smallvec;
 use warpsmith_ir::{Access, CastOp, Op, Pointee, Result, Value, ensure};
 use warpsmith_passes::analysis::split_offset;
 
-use super::addresses::Address;
+use super::addresses::{Address, Route};
 use super::words::{IntOp, Range};
 use super::{Pair, Selector, Words};
-use crate::abi::{FRAME_POINTER, STACK_ALIGN, STACK_POINTER};
+use crate::abi::{FRAME_POINTER, MOST_FRAME_BYTES, STACK_ALIGN, STACK_POINTER};
 use crate::builtin::Builtin;
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
@@ -33,9 +33,6 @@ const STORES: [[Opcode; 2]; 5] = [
 const UPPER_HALF_STORES: [[Opcode; 2]; 2] = [[FlatStoreD16HiB8, DsStoreB8D16Hi], [FlatStoreD16HiB16, DsStoreB16D16Hi]];
 pub const SCALAR_LOADS: [Opcode; 5] = [SLoadB32, SLoadB64, SLoadB128, SLoadB256, SLoadB512];
 
-/// The most scratch memory that a thread can be given on any of the processors.
-const MOST_FRAME_BYTES: u64 = 128 * 1024 - 1024;
-
 impl Selector<'_> {
     /// One of a `Flat` and an LDS instruction, with a result of so many words.
     pub(super) fn access(
@@ -46,17 +43,23 @@ impl Selector<'_> {
         data: [&[Word]; 2],
         words: usize,
     ) -> Words {
+        let op = address.pick(ops);
+        if let Route::Buffer(code) = address.route {
+            let mut data = Words::from_vec(data.concat());
+            self.move_to_tuple(&mut data);
+            return self.access_buffer(op, Mods { code, imm: address.offset, ..mods }, address, &data, words);
+        }
         let result = self.fresh_row(File::Vector, words);
         self.loaded_pairs.extend(result.chunks_exact(2).filter_map(|pair| pair[0].reg()));
         let mut data = data.map(Words::from_slice);
         data.iter_mut().for_each(|group| self.move_to_tuple(group));
         let mods = Mods { imm: address.offset, ..mods };
-        self.insts.push(match address.segment {
-            Some(code) => {
+        self.insts.push(match address.route {
+            Route::Flat(code) => {
                 let data = [&data[0][..], &data[1][..]].concat();
-                Inst::new(ops[0], Mods { code, ..mods }, &[&result], &[&address.vector, &data, &address.scalar])
+                Inst::new(op, Mods { code, ..mods }, &[&result], &[&address.vector, &data, &address.scalar])
             }
-            None => Inst::new(ops[1], Mods { cache: 0, ..mods }, &[&result], &[&address.vector, &data[0], &data[1]]),
+            _ => Inst::new(op, Mods { cache: 0, ..mods }, &[&result], &[&address.vector, &data[0], &data[1]]),
         });
         result
     }
@@ -148,8 +151,11 @@ impl Selector<'_> {
         ensure!(!space::is_constant(in_space), "constant memory cannot be written");
         let size = self.types.store_size(self.ty(stored)).ilog2() as usize;
         let address = self.address(ptr)?;
+        let has_upper_stores = self.subtarget.has_instruction(FlatStoreD16HiB8) && !space::is_buffer(in_space);
         let (ops, data) = match self.half(stored) {
-            (word, 1) if size < 2 && self.is_vector(word) => (UPPER_HALF_STORES[size], smallvec![word]),
+            (word, 1) if has_upper_stores && size < 2 && self.is_vector(word) => {
+                (UPPER_HALF_STORES[size], smallvec![word])
+            }
             _ => (STORES[size], self.row(stored)),
         };
         self.in_order(value, access, |this, mods| this.access(ops, mods, &address, [&data, &[]], 0));
@@ -186,7 +192,7 @@ impl Selector<'_> {
         Ok(smallvec![self.aligned_address(self.frame_base(), start, slack)])
     }
 
-    fn aligned_address(&mut self, base: Word, offset: u32, slack: u32) -> Word {
+    pub(super) fn aligned_address(&mut self, base: Word, offset: u32, slack: u32) -> Word {
         let address = match self.int(IntOp::Add, base, offset + slack) {
             Word::Physical(_) => self.snapshot(base),
             address => address,

@@ -13,7 +13,7 @@ use crate::isa::forms::cache::{DEVICE, DLC, ENGINE, GLC, NON_TEMPORAL, NT, SC0, 
 use crate::isa::forms::segment;
 use crate::isa::{Opcode, Traits};
 use crate::machine::{Inst, Mods, Motion, waits};
-use crate::processor::Generation;
+use crate::processor::{Features, Generation};
 use crate::space;
 
 /// How far an ordering reaches, with the scopes that the hardware cannot tell apart made one.
@@ -106,7 +106,7 @@ const RDNA4: Caches = Caches {
     control: [0, ENGINE, DEVICE, SYSTEM],
 };
 
-const CACHES: [Caches; Generation::COUNT] = [VEGA, CDNA2, CDNA3, RDNA2, RDNA3, RDNA4];
+const CACHES: [Caches; Generation::COUNT] = [VEGA, VEGA, CDNA2, CDNA3, RDNA2, RDNA3, RDNA4];
 
 const VECTOR_MEMORY: [Counter; 3] = [Counter::Vector, Counter::Samples, Counter::Stores];
 
@@ -123,13 +123,14 @@ impl Selector<'_> {
     /// The caches, and the index of a reach in their tables. A work-group on one of RDNA's compute units is behind one
     /// cache, like a wave.
     fn caches(&self, reach: Reach) -> (&'static Caches, usize) {
-        let is_near = reach == Reach::Group && self.subtarget.is_rdna() && self.subtarget.cu_mode;
+        let is_near =
+            reach == Reach::Group && self.subtarget.has(Features::WORKGROUP_PROCESSOR) && self.subtarget.cu_mode;
         (&CACHES[self.subtarget.generation() as usize], if is_near { Reach::Wave } else { reach } as usize)
     }
 
     fn control_caches(&mut self, reach: Reach, ops: fn(&Caches) -> [&'static [Opcode]; 4]) {
         let (caches, index) = self.caches(reach);
-        let code = if self.subtarget.generation() == Generation::Rdna4 { segment::GLOBAL } else { 0 };
+        let code = if self.subtarget.has(Features::CACHE_SCOPES) { segment::GLOBAL } else { 0 };
         let mods = Mods { cache: caches.control[index], code, ..Mods::default() };
         self.insts.extend(ops(caches)[index].iter().map(|&op| Inst::new(op, mods, &[], &[])));
     }
@@ -147,7 +148,7 @@ impl Selector<'_> {
     fn complete(&mut self, reach: Reach) {
         self.wait_for(match reach {
             Reach::Wave => &[],
-            Reach::Group if !self.subtarget.is_rdna() => &[Counter::Shared],
+            Reach::Group if !self.subtarget.has(Features::WORKGROUP_PROCESSOR) => &[Counter::Shared],
             _ => &[Counter::Shared, Counter::Vector, Counter::Samples, Counter::Stores],
         });
     }
@@ -210,7 +211,7 @@ impl Selector<'_> {
 
     /// RDNA4 lets a store to the system's scope pass the accesses before it.
     fn before_volatile_store(&mut self) {
-        if self.subtarget.generation() == Generation::Rdna4 {
+        if self.subtarget.has(Features::SYSTEM_STORES_OVERTAKE) {
             self.wait_for(&VECTOR_MEMORY);
         }
     }

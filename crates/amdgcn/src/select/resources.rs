@@ -1,23 +1,41 @@
 //! Accesses through descriptors: of buffers, and of images.
 
-use smallvec::smallvec;
 use warpsmith_ir::{BinaryOp, Flags, Node, Op, Result, Type, Value, bail, ensure, error};
 
+use super::addresses::{Address, Route};
 use super::builtins::exactly;
 use super::words::{IntOp, Range};
 use super::{Selector, Words};
-use crate::builtin::BufferAccess;
+use crate::builtin::{BufferAccess, Conversion};
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::{DIMENSIONS, addressing, cache, image};
 use crate::isa::{Opcode, Traits};
 use crate::machine::{File, Inst, Mods, Motion, Physical, Word};
-use crate::processor::{Generation, Quirks};
+use crate::processor::Features;
 
-/// By the number of elements less one.
-const FORMAT_LOADS: [Opcode; 4] = [BufferLoadFormatX, BufferLoadFormatXy, BufferLoadFormatXyz, BufferLoadFormatXyzw];
-const FORMAT_STORES: [Opcode; 4] =
-    [BufferStoreFormatX, BufferStoreFormatXy, BufferStoreFormatXyz, BufferStoreFormatXyzw];
+/// A load and a store that convert elements, each by the number of elements less one.
+type Formatted = [[Opcode; 4]; 2];
+
+const FORMAT_32: Formatted = [
+    [BufferLoadFormatX, BufferLoadFormatXy, BufferLoadFormatXyz, BufferLoadFormatXyzw],
+    [BufferStoreFormatX, BufferStoreFormatXy, BufferStoreFormatXyz, BufferStoreFormatXyzw],
+];
+const FORMAT_16: Formatted = [
+    [BufferLoadD16FormatX, BufferLoadD16FormatXy, BufferLoadD16FormatXyz, BufferLoadD16FormatXyzw],
+    [BufferStoreD16FormatX, BufferStoreD16FormatXy, BufferStoreD16FormatXyz, BufferStoreD16FormatXyzw],
+];
+const TYPED_32: Formatted = [
+    [TbufferLoadFormatX, TbufferLoadFormatXy, TbufferLoadFormatXyz, TbufferLoadFormatXyzw],
+    [TbufferStoreFormatX, TbufferStoreFormatXy, TbufferStoreFormatXyz, TbufferStoreFormatXyzw],
+];
+const TYPED_16: Formatted = [
+    [TbufferLoadD16FormatX, TbufferLoadD16FormatXy, TbufferLoadD16FormatXyz, TbufferLoadD16FormatXyzw],
+    [TbufferStoreD16FormatX, TbufferStoreD16FormatXy, TbufferStoreD16FormatXyz, TbufferStoreD16FormatXyzw],
+];
+
+/// By the logarithm of the dwords.
+const SCALAR_LOADS: [Opcode; 5] = [SBufferLoadB32, SBufferLoadB64, SBufferLoadB128, SBufferLoadB256, SBufferLoadB512];
 
 fn buffer_opcode(access: BufferAccess, ty: Type, bytes: u64) -> Option<Opcode> {
     let plain = || {
@@ -31,14 +49,20 @@ fn buffer_opcode(access: BufferAccess, ty: Type, bytes: u64) -> Option<Opcode> {
             _ => return None,
         })
     };
-    let by_elements = |ops: [Opcode; 4]| ops.get(bytes as usize / 4 - 1).copied().filter(|_| ty.lane_bits() == 32);
+    let formatted = || match (access.conversion() == Conversion::ByArgument, ty.lane_bits()) {
+        (false, 32) => Some(FORMAT_32),
+        (false, 16) => Some(FORMAT_16),
+        (true, 32) => Some(TYPED_32),
+        (true, 16) => Some(TYPED_16),
+        _ => None,
+    };
     let by_width = |ops: [Opcode; 2]| matches!(bytes, 4 | 8).then(|| ops[bytes as usize / 8]);
     match access {
-        BufferAccess::Load { formats: false } => Some(plain()?[0]),
-        BufferAccess::Store { formats: false } => Some(plain()?[1]),
-        _ if bytes < 4 => None,
-        BufferAccess::Load { .. } => by_elements(FORMAT_LOADS),
-        BufferAccess::Store { .. } => by_elements(FORMAT_STORES),
+        _ if bytes == 0 => None,
+        BufferAccess::Load(Conversion::None) | BufferAccess::AtomicLoad => Some(plain()?[0]),
+        BufferAccess::Store(Conversion::None) => Some(plain()?[1]),
+        BufferAccess::Load(_) => formatted()?[0].get(ty.lanes() as usize - 1).copied(),
+        BufferAccess::Store(_) => formatted()?[1].get(ty.lanes() as usize - 1).copied(),
         BufferAccess::Update(ops) => by_width(ops),
         BufferAccess::CompareAndSwap => by_width([BufferAtomicCmpswapB32, BufferAtomicCmpswapB64]),
         BufferAccess::AddFloats => match ty {
@@ -52,10 +76,56 @@ fn buffer_opcode(access: BufferAccess, ty: Type, bytes: u64) -> Option<Opcode> {
 }
 
 impl Selector<'_> {
-    pub(super) fn make_resource(&mut self, args: &[Value]) -> Result<Words> {
+    pub(super) fn make_resource(&mut self, value: Value, args: &[Value]) -> Result<Words> {
         let [base, stride, size, flags] = exactly(args)?.map(|arg| self.pair(arg));
         let parts = [self.extend_word(base[1], 16, false), self.int(IntOp::Shl, stride[0], 16)];
-        Ok(smallvec![base[0], self.int(IntOp::Or, parts[0], parts[1]), size[0], flags[0]])
+        let descriptor = [base[0], self.int(IntOp::Or, parts[0], parts[1]), size[0], flags[0]];
+        // A fat or strided pointer starts at the buffer's start.
+        let below = self.data_count(self.ty(value)).saturating_sub(descriptor.len());
+        Ok(std::iter::repeat_n(Word::ZERO, below).chain(descriptor).collect())
+    }
+
+    /// That of an access through a fat or strided pointer, whose descriptor a loop over its values has made uniform.
+    pub(super) fn buffer_address(&mut self, ptr: Value) -> Address {
+        let row = self.row(ptr);
+        let (below, descriptor) = row.split_at(row.len() - 4);
+        let (offset, imm) = match self.function[ptr].op {
+            Op::Concat(_)
+                if let first = self.function.operands(ptr)[0]
+                    && self.ty(first) == Type::I32 =>
+            {
+                self.buffer_offset(first)
+            }
+            _ => (Some(below[0]), 0),
+        };
+        let index = below.get(1).copied();
+        let code = offset.map_or(0, |_| addressing::OFFSET) | index.map_or(0, |_| addressing::INDEX);
+        let mut vector: Words = index.into_iter().chain(offset).collect();
+        let mut scalar = Words::from_slice(descriptor);
+        self.move_to_vectors(&mut vector);
+        self.move_to_scalars(&mut scalar);
+        Address { route: Route::Buffer(code), vector, scalar, offset: imm }
+    }
+
+    /// The `Buffer` instruction for such an address. An update gives its result in the registers of its data.
+    pub(super) fn access_buffer(
+        &mut self,
+        op: Opcode,
+        mods: Mods,
+        address: &Address,
+        data: &[Word],
+        words: usize,
+    ) -> Words {
+        let no_offset =
+            [if self.subtarget.has(Features::RESTRICTED_SOFFSET) { Physical::NULL.into() } else { Word::ZERO }];
+        let is_tied = words > 0 && !data.is_empty();
+        let mut result = self.fresh_row(File::Vector, if is_tied { data.len() } else { words });
+        self.insts.push(match is_tied {
+            true => Inst::new(op, mods, &[&result], &[&address.vector, &[], &address.scalar, &no_offset, data]),
+            false => Inst::new(op, mods, &[&result], &[&address.vector, data, &address.scalar, &no_offset]),
+        });
+        result.truncate(words);
+        result
     }
 
     /// A descriptor, which a loop over its values has made uniform.
@@ -70,11 +140,12 @@ impl Selector<'_> {
     pub(super) fn policy(&self, arg: Value, op: Opcode) -> Result<Mods> {
         let bits = self.immediate(arg)?;
         let generation = self.subtarget.generation();
-        let known = match generation {
+        let has_scopes = self.subtarget.has(Features::CACHE_SCOPES);
+        let known = match has_scopes {
             // A hint only steers the caches, so one that has no name can go.
-            Generation::Rdna4 if cache::hints(op).1[usize::from(bits as u8 & cache::HINT)].is_empty() => cache::SYSTEM,
-            Generation::Rdna4 => cache::SYSTEM | cache::HINT,
-            _ => cache::all_flags(op, generation),
+            true if cache::hints(op).1[usize::from(bits as u8 & cache::HINT)].is_empty() => cache::SYSTEM,
+            true => cache::SYSTEM | cache::HINT,
+            false => cache::all_flags(op, generation),
         };
         let cache = match bits {
             _ if op.is_atomic() => bits as u8 & known & !cache::RETURN,
@@ -87,7 +158,7 @@ impl Selector<'_> {
     /// What is left of an offset once the instruction holds its constant part. The range check is on the sum, so a constant
     /// can move only out of one that does not wrap.
     fn buffer_offset(&mut self, offset: Value) -> (Option<Word>, i32) {
-        let reach = self.subtarget.buffer_reach();
+        let reach = self.subtarget.processor.buffer_reach;
         let small =
             |value: Value| self.function.bits(value).filter(|&bits| bits < reach.into()).map(|bits| bits as i32);
         match self.function[offset] {
@@ -106,7 +177,7 @@ impl Selector<'_> {
     pub(super) fn scalar_offset(&mut self, offset: Value) -> Result<[Word; 1]> {
         ensure!(self.ty(offset) == Type::I32, "a scalar offset must be an i32");
         let mut word = [self.word(offset)];
-        let takes_constants = self.subtarget.generation() < Generation::Rdna4;
+        let takes_constants = !self.subtarget.has(Features::RESTRICTED_SOFFSET);
         match word[0].constant() {
             Some(bits) if takes_constants && is_inline(bits) => {}
             Some(0) => word[0] = Physical::NULL.into(),
@@ -123,11 +194,16 @@ impl Selector<'_> {
         args: &[Value],
     ) -> Result<Words> {
         let (given, rest) = args.split_at(access.data_count().min(args.len()));
-        let (resource, index, [offset, scalar_offset, policy]) = match *rest {
-            [resource, ref index @ .., offset, scalar, policy] if index.len() == usize::from(indexed) => {
-                (resource, index, [offset, scalar, policy])
+        let (rest, trailing) = rest.split_at(rest.len().saturating_sub(access.trailing_count()));
+        let (resource, index, offset, scalar_offset) = match *rest {
+            [resource, ref index @ .., offset, scalar] if index.len() == usize::from(indexed) => {
+                (resource, index, offset, scalar)
             }
             _ => bail!("it cannot take {} arguments", args.len()),
+        };
+        let (format, policy) = match *trailing {
+            [format, policy] => (self.immediate(format)? as u8 & 0x7F, policy),
+            _ => (0, trailing[0]),
         };
         let ty = self.ty(given.first().copied().unwrap_or(value));
         let bytes = if ty.is_aggregate() || !ty.is_data() || ty == Type::I1 { 0 } else { self.types.store_size(ty) };
@@ -136,7 +212,10 @@ impl Selector<'_> {
         self.require(op)?;
         let (offset, imm) = self.buffer_offset(offset);
         let code = offset.map_or(0, |_| addressing::OFFSET) | if indexed { addressing::INDEX } else { 0 };
-        let mods = Mods { code, imm, ..self.policy(policy, op)? };
+        let mut mods = Mods { code, imm, high: format, ..self.policy(policy, op)? };
+        if access == BufferAccess::AtomicLoad {
+            mods.motion = Motion::Pinned;
+        }
         let mut address: Words = index.iter().map(|&index| self.word(index)).chain(offset).collect();
         let mut data: Words = given.iter().flat_map(|&arg| self.row(arg)).collect();
         [&mut address, &mut data].into_iter().for_each(|group| self.move_to_vectors(group));
@@ -150,7 +229,48 @@ impl Selector<'_> {
         }
         let result = self.fresh_row(File::Vector, if given.is_empty() { bytes.div_ceil(4) as usize } else { 0 });
         self.push_described(Inst::new(op, mods, &[&result], &[&address, &data, &resource, &scalar]));
-        result.first().map(|&word| self.set_range(word, Range::unsigned(8 * bytes as u32)));
+        // A converted half leaves the rest of its VGPR as it was.
+        if let Some(&first) = result.first().filter(|_| access.conversion() == Conversion::None) {
+            self.set_range(first, Range::unsigned(8 * bytes as u32));
+        }
+        Ok(result)
+    }
+
+    /// The scalar unit takes whole dwords at a uniform offset. Anything else is an ordinary load from the buffer.
+    pub(super) fn scalar_buffer_load(&mut self, value: Value, [resource, offset, policy]: [Value; 3]) -> Result<Words> {
+        let ty = self.ty(value);
+        let bytes = if ty.is_aggregate() || !ty.is_data() || ty == Type::I1 { 0 } else { self.types.store_size(ty) };
+        let dwords = bytes.div_ceil(4) as usize;
+        ensure!(
+            matches!(bytes, 1 | 2) || bytes == 4 * dwords as u64 && (1..=16).contains(&dwords),
+            "it is not supported on {}",
+            self.types.display(ty)
+        );
+        ensure!(self.ty(offset) == Type::I32, "its offset must be an i32");
+        let descriptor = self.descriptor(resource, 4)?;
+        let mut offset = [self.word(offset)];
+        if bytes >= 4 && self.are_scalar(&offset) && self.immediate(policy)? == 0 {
+            let count = dwords.next_power_of_two();
+            let result = self.fresh_row(File::Scalar, count);
+            let mods = Mods { motion: Motion::Invariant, ..Mods::default() };
+            self.move_to_scalars(&mut offset);
+            self.insts.push(Inst::new(SCALAR_LOADS[count.ilog2() as usize], mods, &[&result], &[&descriptor, &offset]));
+            return Ok(result);
+        }
+        self.move_to_vectors(&mut offset);
+        let address = Address {
+            route: Route::Buffer(addressing::OFFSET),
+            vector: offset[..].into(),
+            scalar: descriptor,
+            offset: 0,
+        };
+        let mut result = Words::new();
+        for start in (0..bytes).step_by(16) {
+            let size = (bytes - start).min(16);
+            let op = buffer_opcode(BufferAccess::Load(Conversion::None), ty, size).expect("the size has been checked");
+            let mods = Mods { code: addressing::OFFSET, imm: start as i32, ..self.policy(policy, op)? };
+            result.extend(self.access_buffer(op, mods, &address, &[], size.div_ceil(4) as usize));
+        }
         Ok(result)
     }
 
@@ -185,13 +305,19 @@ impl Selector<'_> {
         );
         ensure!(op != ImageGather4Lz || channels.count_ones() == 1, "it gathers one channel");
         ensure!(
-            op != ImageGather4Lz || !is_short || !self.subtarget.has(Quirks::GATHER_D16_MISCOUNTS),
+            op != ImageGather4Lz || !is_short || !self.subtarget.has(Features::GATHER_D16_MISCOUNTS),
             "it cannot gather 16-bit texels on {}",
             self.subtarget.processor.name
         );
         ensure!(
             op != ImageSampleD || coordinates.iter().all(|&arg| self.width(arg) == 32),
             "only gradients and coordinates of 32 bits are supported"
+        );
+        ensure!(
+            self.subtarget.has(Features::PACKED_D16)
+                || !is_short && coordinates.iter().all(|&arg| self.width(arg) == 32),
+            "16-bit texels and coordinates are not supported on {}",
+            self.subtarget.processor.name
         );
         let count = if op == ImageGather4Lz { 4 } else { channels.count_ones() as usize };
         ensure!(count <= ty.lanes() as usize, "it has more channels than its data has lanes");
@@ -206,7 +332,7 @@ impl Selector<'_> {
         let resource = self.descriptor(rest[0], 8)?;
         let sampler = if samples { self.descriptor(rest[1], 4)? } else { Words::new() };
         let is_unnormalized =
-            if samples { self.immediate(rest[2])? != 0 } else { self.subtarget.generation() < Generation::Rdna4 };
+            if samples { self.immediate(rest[2])? != 0 } else { !self.subtarget.has(Features::CACHE_SCOPES) };
         let options = [
             (is_unnormalized, image::UNNORMALIZED),
             (pieces[0].1 == 16, image::ADDRESS_16),

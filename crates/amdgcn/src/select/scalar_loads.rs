@@ -87,7 +87,8 @@ fn uniform_load(function: &Function, context: &Context, uniformity: &Uniformity,
     if uniformity.is_divergent(value) || access.ordering.is_atomic() {
         return None;
     }
-    Location::of(function, context, value).filter(|location| location.space != space::SHARED)
+    Location::of(function, context, value)
+        .filter(|location| location.space != space::SHARED && !space::is_buffer(location.space))
 }
 
 fn is_plain_global(function: &Function, load: Value) -> bool {

@@ -162,7 +162,9 @@ impl Selector<'_> {
         let ranges = [a, b].map(|word| self.range(word));
         let fit = |bits: fn(&Range) -> u32| ranges.iter().all(|range| bits(range) <= 24);
         let result = match op {
-            _ if self.are_scalar(&[a, b]) => self.fused_scalars(op, a, b).unwrap_or_else(|| emit!(self, scalar, a, b)),
+            _ if self.are_scalar(&[a, b]) && self.subtarget.has_instruction(scalar) => {
+                self.fused_scalars(op, a, b).unwrap_or_else(|| emit!(self, scalar, a, b))
+            }
             _ if op.is_shift() => emit!(self, vector, b, a),
             // A full multiplication runs at a quarter of the rate.
             IntOp::Mul if fit(|range| range.unsigned) => emit!(self, VMulU32U24, a, b),
@@ -180,7 +182,7 @@ impl Selector<'_> {
     /// One scalar instruction for this operation and the one before it. That one goes if nothing else uses it.
     fn fused_scalars(&mut self, op: IntOp, a: Word, b: Word) -> Option<Operand> {
         match op {
-            IntOp::Add => {
+            IntOp::Add if self.subtarget.has_instruction(SLshl1AddU32) => {
                 let scaled = |word: Word, other: Word| match self.recent_operands(word, SLshlB32)? {
                     [base, Word::Constant(amount @ 1..=4)] => Some((base, amount, other)),
                     _ => None,

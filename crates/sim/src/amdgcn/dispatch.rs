@@ -16,6 +16,8 @@ pub const PRIVATE_APERTURE: u64 = 2 << 48;
 
 /// Where the memory behind scratch would be. Kernels compute with this address, but nothing is there.
 const SCRATCH_BASE: u64 = 0x7654_fff0_0000;
+/// On GFX8, how far that is from a base which only the hardware knows.
+const SCRATCH_OFFSET: u64 = 0x1230_0000;
 
 /// What a kernel with a dynamic stack gets beyond its fixed frame, in bytes for each lane.
 const DYNAMIC_STACK: u64 = 64 << 10;
@@ -71,7 +73,8 @@ impl<'a> Dispatch<'a> {
         let waves = machine.threads_per_block().div_ceil(target.wave_size);
         let host_calls = asks_for("hostcall_buffer").then(|| HostCalls::new(&mut machine.memory, waves));
         let host_calls = host_calls.transpose().map_err(|fault| LaunchError::Invalid(fault.to_string()))?;
-        let queue = place(machine, "the queue", QUEUE_SIZE, 64, |_| &[0; QUEUE_SIZE])?;
+        let queue = queue();
+        let queue = place(machine, "the queue", QUEUE_SIZE, 64, |_| &queue)?;
         let services = Services { queue, printf_buffer, host_calls };
         let arguments = kernarg_segment(kernel, launch, &machine.arg_bytes(launch), services)?;
         let kernarg = place(machine, "the kernel's arguments", arguments.len(), KERNARG_ALIGNMENT, |_| &arguments)?;
@@ -89,6 +92,9 @@ impl<'a> Dispatch<'a> {
                 // The lanes' words are interleaved: swizzled, by the lane's number, as many as a wave has.
                 UserValue::ScratchBuffer => SCRATCH_BASE | 1 << 63,
                 UserValue::ScratchLayout => low_mask(32) | 1 << 55 | u64::from(target.wave_size.ilog2() - 3) << 53,
+                UserValue::ScratchBase if target.processor.has(Features::ONLY_FLAT) => {
+                    scratch_size << 32 | SCRATCH_OFFSET
+                }
                 UserValue::ScratchBase => SCRATCH_BASE,
                 UserValue::ScratchSize => scratch_size,
                 UserValue::Preloaded(index) => arguments.chunks(4).nth(index as usize).map_or(junk(index), read_le),
@@ -260,6 +266,19 @@ fn hidden_argument(kind: &str, launch: &Launch, services: Services) -> u64 {
         // Grids are whole blocks from the origin, and there is no heap.
         _ => 0,
     }
+}
+
+/// What GFX8's `flat_scratch_hi` must hold for a wave whose scratch is at this address.
+pub fn flat_scratch_offset(scratch_base: u64) -> u64 {
+    (scratch_base - SCRATCH_BASE + SCRATCH_OFFSET) >> 8
+}
+
+/// An `amd_queue_t`, with only the upper halves of the apertures.
+fn queue() -> [u8; QUEUE_SIZE] {
+    let mut queue = [0; QUEUE_SIZE];
+    write_le(&mut queue[0x40..0x44], SHARED_APERTURE >> 32);
+    write_le(&mut queue[0x44..0x48], PRIVATE_APERTURE >> 32);
+    queue
 }
 
 /// An `hsa_kernel_dispatch_packet_t`.

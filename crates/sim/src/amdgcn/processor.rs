@@ -55,6 +55,20 @@ bitflags! {
         const SHORT_FP8_WIDENING_FAILS = 1 << 18;
         /// Erratum: `Shift64HighRegBug`. The count of a 64-bit shift must not be in the wave's last VGPR.
         const SHIFT_READS_PAST_COUNT = 1 << 19;
+        /// AGPRs are a file of their own, as large as that of the VGPRs, and an MFMA's sums are always there.
+        const SEPARATE_ACCUMULATORS = 1 << 20;
+        /// There are only `flat_*` accesses, with no offset, beside those to buffers and LDS. Scratch takes an aligned
+        /// dword at most, and `flat_scratch` holds a size and an offset.
+        const ONLY_FLAT = 1 << 21;
+        /// M0 bounds LDS, where an access must also be aligned to its size.
+        const BOUNDED_LDS = 1 << 22;
+        /// Errata: `VMEMtoScalarWriteHazard`, `SMEMtoVectorWriteHazard` and `LdsBranchVmemWARHazard`.
+        const WRITES_OVERTAKE_READS = 1 << 23;
+        /// Erratum: `FlatSegmentOffsetBug`.
+        const FLAT_OFFSET_FAILS = 1 << 24;
+        /// Erratum: `Offset3fBug`.
+        const BRANCH_OF_3F_FAILS = 1 << 25;
+
     }
 }
 
@@ -95,6 +109,24 @@ const GFX900: Processor = Processor {
     matrix_hazards: None,
     speeds: &speeds::VEGA,
     capacity: &compute_unit::VEGA,
+};
+
+const GFX803: Processor = Processor {
+    name: "gfx803",
+    machine: 0x2a,
+    isa: Isa::Gfx803,
+    features: Features::ONLY_FLAT.union(Features::BOUNDED_LDS),
+    ..GFX900
+};
+
+const GFX908: Processor = Processor {
+    name: "gfx908",
+    machine: 0x30,
+    isa: Isa::Gfx908,
+    features: Features::SEPARATE_ACCUMULATORS,
+    hazards: rules::GFX908,
+    matrix_hazards: Some(&matrix::GFX908),
+    ..GFX900
 };
 
 const CDNA: Features = Features::ACCUMULATORS.union(Features::EVEN_TUPLES).union(Features::PACKED_IDS);
@@ -151,6 +183,20 @@ const GFX1030: Processor = Processor {
     ..GFX900
 };
 
+const GFX1010: Processor = Processor {
+    name: "gfx1010",
+    machine: 0x33,
+    isa: Isa::Gfx1010,
+    features: GFX1030
+        .features
+        .union(Features::WRITES_OVERTAKE_READS)
+        .union(Features::FLAT_OFFSET_FAILS)
+        .union(Features::BRANCH_OF_3F_FAILS),
+    hazards: rules::GFX1010,
+    capacity: &Capacity { wave_slots: 20, vgpr_granule: 4, ..compute_unit::RDNA },
+    ..GFX1030
+};
+
 const GFX1150: Processor = Processor {
     name: "gfx1150",
     machine: 0x43,
@@ -198,11 +244,23 @@ const GFX1200: Processor = Processor {
 };
 
 pub const PROCESSORS: &[Processor] = &[
+    Processor { name: "gfx801", machine: 0x28, ..GFX803 },
+    GFX803,
+    Processor { name: "gfx810", machine: 0x2b, ..GFX803 },
     GFX900,
+    Processor { name: "gfx902", machine: 0x2d, ..GFX900 },
+    Processor { name: "gfx904", machine: 0x2e, isa: Isa::Gfx904, ..GFX900 },
     Processor { name: "gfx906", machine: 0x2f, isa: Isa::Gfx906, ..GFX900 },
+    GFX908,
+    Processor { name: "gfx909", machine: 0x31, ..GFX900 },
     GFX90A,
+    Processor { name: "gfx90c", machine: 0x32, ..GFX900 },
     GFX942,
     GFX950,
+    GFX1010,
+    Processor { name: "gfx1011", machine: 0x34, isa: Isa::Gfx1011, ..GFX1010 },
+    Processor { name: "gfx1012", machine: 0x35, isa: Isa::Gfx1011, ..GFX1010 },
+    Processor { name: "gfx1013", machine: 0x42, ..GFX1010 },
     GFX1030,
     Processor { name: "gfx1031", machine: 0x37, ..GFX1030 },
     Processor { name: "gfx1032", machine: 0x38, ..GFX1030 },
@@ -220,6 +278,13 @@ pub const PROCESSORS: &[Processor] = &[
     Processor { name: "gfx1153", machine: 0x58, ..GFX1150 },
     GFX1200,
     Processor { name: "gfx1201", machine: 0x4e, ..GFX1200 },
+    // A generic processor's code runs as on one of its members.
+    Processor { name: "gfx9-generic", machine: 0x51, ..GFX900 },
+    Processor { name: "gfx9-4-generic", machine: 0x5f, ..GFX942 },
+    Processor { name: "gfx10-1-generic", machine: 0x52, ..GFX1010 },
+    Processor { name: "gfx10-3-generic", machine: 0x53, ..GFX1030 },
+    Processor { name: "gfx11-generic", machine: 0x54, capacity: &compute_unit::RDNA, ..GFX1100 },
+    Processor { name: "gfx12-generic", machine: 0x59, ..GFX1200 },
 ];
 
 impl Processor {

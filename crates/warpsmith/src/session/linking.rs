@@ -1,12 +1,15 @@
 //! The start of a session: the inputs become one verified module.
 
+use std::path::Path;
+
+use warpsmith_amdgcn::Amdgcn;
 use warpsmith_ir::{Module, SecondaryMap, Symbol};
 use warpsmith_passes::Driver;
 use warpsmith_passes::link::{self, Linker, Source};
 
 use super::{PRINTER, Session, blame};
 use crate::backend::{Backend, Family, with_backend};
-use crate::{Error, Input, Options, libdevice};
+use crate::{Error, Input, Options, libdevice, rocm};
 
 /// What becomes of the definitions that linking adds to the first module.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +44,11 @@ impl<'a> Session<'a> {
             inputs,
             origins,
         };
-        if !others.is_empty() || !libraries.is_empty() || wants_libdevice(&session.module, options) {
+        if !others.is_empty()
+            || !libraries.is_empty()
+            || wants_libdevice(&session.module, options)
+            || wants_rocm(&session.module, options)
+        {
             session = session.join(others, &libraries, linking)?;
         }
         if options.strip_debug {
@@ -65,6 +72,9 @@ impl<'a> Session<'a> {
             let found = driver.timed("link", || import_libdevice(&mut linker, options, linking))?;
             self.lacks_libdevice = found.is_none();
             imported.extend(found.into_iter().flatten());
+        }
+        if wants_rocm(&linker.module, options) {
+            imported.extend(driver.timed("link", || import_rocm(&mut linker, options, linking))?);
         }
         linker
             .drop_missing_results()
@@ -92,9 +102,32 @@ fn wants_libdevice(module: &Module, options: &Options) -> bool {
 
 fn import_libdevice(linker: &mut Linker, options: &Options, linking: Linking) -> Result<Option<Vec<Symbol>>, Error> {
     let Some(path) = libdevice::find(options.libdevice_places.as_deref().unwrap_or_default()) else { return Ok(None) };
-    let name = path.display().to_string();
-    let bytes = std::fs::read(&path).map_err(|cause| Error::input(format_args!("cannot read {name}: {cause}")))?;
-    import(linker, &[&Input::library(name, &bytes)], options, linking).map(Some)
+    import(linker, &[&Input::library(path.display().to_string(), &read(&path)?)], options, linking).map(Some)
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    std::fs::read(path).map_err(|cause| Error::input(format_args!("cannot read {}: {cause}", path.display())))
+}
+
+fn wants_rocm(module: &Module, options: &Options) -> bool {
+    options.libdevice_places.is_some()
+        && Family::of_triple(&module.triple) == Some(Family::Amdgcn)
+        && rocm::is_wanted(module)
+}
+
+/// Where they are not found, the calls stay external.
+fn import_rocm(linker: &mut Linker, options: &Options, linking: Linking) -> Result<Vec<Symbol>, Error> {
+    let Some([math, services]) = rocm::find(options.libdevice_places.as_deref().unwrap_or_default()) else {
+        return Ok(Vec::new());
+    };
+    let settings = <Amdgcn as Backend>::for_module(&linker.module, options)?.device_library_settings();
+    let files = [read(&math)?, read(&services)?];
+    let libraries = [
+        Input::library(math.display().to_string(), &files[0]),
+        Input::library(services.display().to_string(), &files[1]),
+        Input::library("the device libraries' settings", settings.as_bytes()),
+    ];
+    import(linker, &libraries.each_ref(), options, linking)
 }
 
 fn import(

@@ -3,7 +3,9 @@
 mod arithmetic;
 mod assembly;
 mod atomics;
+mod buffer_pointers;
 mod calls;
+mod convention;
 mod errata;
 mod indexing;
 mod lanes;
@@ -15,6 +17,7 @@ mod packing;
 mod passes;
 mod preload;
 mod pressure;
+mod processors;
 mod runtime;
 mod scheduling;
 mod selection;
@@ -38,7 +41,7 @@ fn on(arch: &str) -> warpsmith::Options {
 }
 
 fn lanes(arch: &str) -> u32 {
-    if arch.starts_with("gfx9") || arch.contains("64") { 64 } else { 32 }
+    if !arch.starts_with("gfx1") || arch.contains("64") { 64 } else { 32 }
 }
 
 /// A module of `context` and a kernel in which `body` takes the thread's id `%t` and its word `%x`, and gives `%r` for

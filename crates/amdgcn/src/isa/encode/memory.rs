@@ -41,6 +41,7 @@ impl Encoder<'_> {
         match (self.rdna, register) {
             _ if self.inst.operand(0).is_empty() => [first, 0],
             (true, _) => [first, register.unwrap_or(self.null()) << 25 | offset],
+            (false, Some(register)) if self.generation == Gcn3 => [first, register],
             (false, Some(register)) => [first | 0x2_4000, register << 25 | offset],
             (false, None) => [first | 0x2_0000, offset],
         }
@@ -69,15 +70,15 @@ impl Encoder<'_> {
         let is_scratch = self.mods.code == segment::SCRATCH;
         let adds_vector = u32::from(is_scratch && !self.inst.operand(0).is_empty());
         let scalar = self.register(self.inst.operand(2)).unwrap_or(match self.generation {
-            Vega | Cdna2 | Cdna3 if self.mods.code == segment::FLAT => 0,
-            Vega | Cdna2 | Cdna3 => NO_ADDRESS,
+            Gcn3 | Vega | Cdna2 | Cdna3 if self.mods.code == segment::FLAT => 0,
+            Gcn3 | Vega | Cdna2 | Cdna3 => NO_ADDRESS,
             Rdna2 if is_scratch && adds_vector == 0 => NO_ADDRESS,
             _ => self.null(),
         });
         let first = 0xDC00_0000 | number << 18;
         let second = self.result(0) << 24 | scalar << 16 | self.operand(1) << 8 | self.operand(0);
         match self.generation {
-            Vega | Cdna2 | Cdna3 => {
+            Gcn3 | Vega | Cdna2 | Cdna3 => {
                 let mode = code << 14 | if self.generation == Cdna3 { adds_vector << 13 } else { 0 };
                 [
                     first | self.cached([(SC0, 16), (NT, 17), (SC1, 25)]) | mode | offset & 0x1FFF,
@@ -107,10 +108,22 @@ impl Encoder<'_> {
             [] => 0,
             words => self.source(Kind::Bits32, words),
         };
+        let is_typed = self.inst.op.has(Traits::TYPED);
+        let format = u32::from(self.mods.high);
         let first = 0xE000_0000 | number << 18 | self.cached([(GLC, 14)]) | offset;
         let second = scalar << 24 | self.operand(2) >> 2 << 16 | self.data() << 8 | self.operand(0);
+        let typed = 0xE800_0000 | format << 19 | self.cached([(GLC, 14)]) | offset;
         match self.generation {
-            Vega | Cdna2 | Cdna3 => [
+            Gcn3 | Vega | Cdna2 | Cdna3 if is_typed => [
+                typed | number << 15 | parts << 12,
+                second | self.data_acc() << 23 | self.cached([(SC1, 21), (NT, 22)]),
+            ],
+            Rdna2 if is_typed => [
+                typed | (number & 7) << 16 | parts << 12 | self.cached([(DLC, 15)]),
+                second | number >> 3 << 21 | self.cached([(SLC, 22)]),
+            ],
+            Rdna3 if is_typed => [typed | number << 15 | self.cached([(SLC, 12), (DLC, 13)]), second | parts << 22],
+            Gcn3 | Vega | Cdna2 | Cdna3 => [
                 first
                     | u32::from(self.inst.op.has(Traits::TO_SHARED)) << 16
                     | parts << 12
@@ -123,7 +136,11 @@ impl Encoder<'_> {
                 self.literal = Some(offset << 8 | self.operand(0));
                 [
                     0xC400_0000 | number << 14 | scalar,
-                    parts << 30 | 1 << 23 | self.policy() | self.operand(2) << 9 | self.data(),
+                    parts << 30
+                        | if is_typed { format } else { 1 } << 23
+                        | self.policy()
+                        | self.operand(2) << 9
+                        | self.data(),
                 ]
             }
         }

@@ -1,12 +1,15 @@
 //! What follows the operands, such as `offset:16`, `glc`, `vmcnt(0)` or `row_shr:1`.
 
+use std::ops::RangeInclusive;
+
 use warpsmith_ir::{Result, ensure, error};
 
-use super::operands::{Group, number, placeholder};
+use super::expression::evaluate;
+use super::operands::{Group, number};
 use crate::isa::counts::{Counts, JOINT};
-use crate::isa::forms::{DPP, SDWA, addressing, cache, constant_of, dpp, movement, sdwa, segment};
+use crate::isa::forms::{DPP, SDWA, addressing, cache, dpp, movement, sdwa, segment};
 use crate::isa::{Format, Kind, Mods, Opcode, Traits, Unit};
-use crate::processor::{Generation, Subtarget};
+use crate::processor::{Features, Subtarget};
 
 const WORDS: [&str; 11] =
     ["glc", "slc", "dlc", "sc0", "sc1", "nt", "idxen", "offen", "clamp", "row_mirror", "row_half_mirror"];
@@ -18,19 +21,55 @@ pub struct Modifiers {
     counts: Counts,
     /// The masks of rows and banks, and the rest of a DPP word but its control.
     masks: i32,
+    /// Whether SDWA fills the rest of the result with zeros.
+    pads_result: bool,
 }
 
 /// Such as `[1,0,1]`, with the first in the lowest bits.
-fn packed_list(text: &str, bits: u32) -> Option<i32> {
+fn packed_list(text: &str, bits: u32, lengths: RangeInclusive<usize>) -> Option<i32> {
     let items: Vec<&str> = text.strip_prefix('[')?.strip_suffix(']')?.split(',').collect();
-    let item = |item: &str| number(item.trim()).filter(|number| (0..1 << bits).contains(number) && items.len() <= 4);
+    let item = |item: &str| {
+        evaluate(item, &[]).filter(|number| (0..1 << bits).contains(number) && lengths.contains(&items.len()))
+    };
     items.iter().rev().try_fold(0, |all, &spelled| Some(all << bits | item(spelled)? as i32))
+}
+
+/// The offset of `ds_swizzle_b32` that a pattern stands for ("pattern" in LLVM's "Syntax of AMDGPU Instruction Modifiers").
+/// Outside a quad's permutation, a lane's number goes through an AND, an OR and an XOR, with five bits for each.
+fn swizzle(arguments: &str) -> Option<i64> {
+    const QUAD_PERMUTATION: i64 = 0x8000;
+    let masks = |and: i64, or: i64, xor: i64| and | or << 5 | xor << 10;
+    let (mode, rest) = arguments.split_once(',')?;
+    let numbers: Option<Vec<i64>> = rest.split(',').map(|text| evaluate(text, &[])).collect();
+    let is_size = |size: i64, sizes: RangeInclusive<i64>| sizes.contains(&size) && size.count_ones() == 1;
+    match (mode.trim(), numbers.as_deref()) {
+        ("QUAD_PERM", _) => Some(QUAD_PERMUTATION | i64::from(packed_list(&format!("[{rest}]"), 2, 4..=4)?)),
+        ("SWAP", Some(&[size])) if is_size(size, 1..=16) => Some(masks(31, 0, size)),
+        ("REVERSE", Some(&[size])) if is_size(size, 2..=32) => Some(masks(31, 0, size - 1)),
+        ("BROADCAST", Some(&[size, lane])) if is_size(size, 2..=32) && (0..size).contains(&lane) => {
+            Some(masks(32 - size, lane, 0))
+        }
+        ("BITMASK_PERM", _) => {
+            let letters = rest.trim().strip_prefix('"')?.strip_suffix('"').filter(|letters| letters.len() == 5)?;
+            letters.chars().try_fold(0, |all, letter| {
+                let bit = match letter {
+                    '0' => masks(0, 0, 0),
+                    '1' => masks(0, 1, 0),
+                    'p' => masks(1, 0, 0),
+                    'i' => masks(1, 0, 1),
+                    _ => return None,
+                };
+                Some(all << 1 | bit)
+            })
+        }
+        _ => None,
+    }
 }
 
 impl Modifiers {
     pub fn is_one(token: &str) -> bool {
         let rest = token.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
-        rest.starts_with(':') || token.contains("cnt(") || WORDS.contains(&token)
+        rest.trim_start().starts_with(':') || token.contains("cnt(") || WORDS.contains(&token)
     }
 
     pub fn read(op: Opcode, code: u8, tokens: &[&str], subtarget: Subtarget, placeholders: &[Group]) -> Result<Mods> {
@@ -41,11 +80,13 @@ impl Modifiers {
             subtarget,
             counts: Counts::NONE,
             masks: dpp::ALL_ROWS_AND_BANKS,
+            pads_result: false,
         };
         for token in tokens {
-            let (name, value) = token.trim_end_matches(')').split_once([':', '(']).unwrap_or((token, ""));
-            let given = placeholder(value, placeholders).and_then(|words| constant_of(&words));
-            let given = given.map(|bits| (bits as i64).to_string());
+            let (name, value) = token.split_at(token.find([':', '(']).unwrap_or(token.len()));
+            let name = name.trim();
+            let value = value.trim_start_matches(':').trim();
+            let given = evaluate(value, placeholders).map(|number| number.to_string());
             let value = given.as_deref().unwrap_or(value);
             let read = match op.unit() {
                 Unit::Scalar => this.count(name, value),
@@ -57,10 +98,12 @@ impl Modifiers {
             read.ok_or_else(|| error!("`{token}` is not supported there"))?;
         }
         ensure!(
-            this.mods.code == DPP || this.masks == dpp::ALL_ROWS_AND_BANKS,
+            this.mods.code == DPP && this.mods.imm & dpp::PICKS == 0 || this.masks == dpp::ALL_ROWS_AND_BANKS,
             "it has masks but no movement between lanes"
         );
-        this.mods.imm |= if this.mods.code == DPP { this.masks } else { 0 };
+        let is_partial = this.mods.code == SDWA && sdwa::part(this.mods.imm, sdwa::RESULT) != sdwa::DWORD;
+        ensure!(!is_partial || this.pads_result, "a `dst_sel` is supported only with `dst_unused:UNUSED_PAD`");
+        this.mods.imm |= if this.mods.code == DPP && this.mods.imm & dpp::PICKS == 0 { this.masks } else { 0 };
         Ok(this.mods)
     }
 
@@ -75,8 +118,8 @@ impl Modifiers {
     fn arithmetic(&mut self, name: &str, value: &str) -> Option<()> {
         let op = self.op;
         let mods = &mut self.mods;
-        let bits = || packed_list(value, 1).map(|bits| bits as u8);
-        let is_mfma = op.has(Traits::MATRIX) && !self.subtarget.is_rdna();
+        let bits = || packed_list(value, 1, 1..=4).map(|bits| bits as u8);
+        let is_mfma = op.has(Traits::MATRIX) && !self.subtarget.generation().is_rdna();
         let is_partial = op.has(Traits::PARTIAL);
         let is_packed = op.format() == Format::Vop3p && !is_mfma;
         let all = !(!0 << op.operand_kinds().len());
@@ -106,12 +149,16 @@ impl Modifiers {
         Some(())
     }
 
-    /// Sub-dword addressing, of the operands only.
+    /// Sub-dword addressing.
     fn parts(&mut self, name: &str, value: &str) -> Option<()> {
         let count = self.op.operand_kinds().len();
         let selected = match (name, value) {
             _ if self.mods.code == DPP || !self.op.has_sdwa_form(self.subtarget) => return None,
-            ("dst_sel", "DWORD") | ("dst_unused", "UNUSED_PAD" | "UNUSED_SEXT" | "UNUSED_PRESERVE") => None,
+            ("dst_sel", _) => Some(sdwa::RESULT),
+            ("dst_unused", "UNUSED_PAD" | "UNUSED_SEXT" | "UNUSED_PRESERVE") => {
+                self.pads_result = value == "UNUSED_PAD";
+                None
+            }
             ("src0_sel", _) => Some(sdwa::OPERANDS[0]),
             ("src1_sel", _) if count == 2 => Some(sdwa::OPERANDS[1]),
             _ => return None,
@@ -138,7 +185,10 @@ impl Modifiers {
             "bank_mask" => self.masks = masked(16)?,
             // Both `:0` and `:1` set it.
             "bound_ctrl" => self.masks |= dpp::ZERO_FILL,
-            "quad_perm" => (self.mods.code, self.mods.imm) = (DPP, packed_list(value, 2)?),
+            "quad_perm" => (self.mods.code, self.mods.imm) = (DPP, packed_list(value, 2, 4..=4)?),
+            "dpp8" if self.subtarget.has(Features::DPP8) => {
+                (self.mods.code, self.mods.imm) = (DPP, packed_list(value, 3, 8..=8)? | dpp::PICKS)
+            }
             _ => {
                 (self.mods.code, self.mods.imm) =
                     (DPP, (0x100..0x170).find(|&control| movement(control, generation) == Some((name, amount)))?)
@@ -148,14 +198,21 @@ impl Modifiers {
     }
 
     fn offset(&mut self, name: &str, value: &str) -> Option<()> {
-        let flat = i64::from(self.subtarget.flat_reach());
+        let flat = i64::from(self.subtarget.flat_reach(self.mods.code));
         let has_two = self.op.has(Traits::TWO_ADDRESSES);
+        if self.op == Opcode::DsSwizzleB32
+            && name == "offset"
+            && let Some(arguments) = value.strip_prefix("swizzle(")
+        {
+            self.mods.imm = swizzle(arguments.strip_suffix(')')?)? as i32;
+            return Some(());
+        }
         let (range, shift) = match (name, self.op.format()) {
             ("offset0", _) if has_two => (0..256, 0),
             ("offset1", _) if has_two => (0..256, 8),
             ("offset", Format::Ds) if !has_two => (0..1 << 16, 0),
             ("offset", Format::Smem) => (0..1 << 20, 0),
-            ("offset", Format::Buffer) => (0..self.subtarget.buffer_reach().into(), 0),
+            ("offset", Format::Buffer) => (0..self.subtarget.processor.buffer_reach.into(), 0),
             ("offset", Format::Flat) => (if self.mods.code == segment::FLAT { 0 } else { -flat }..flat, 0),
             _ => return None,
         };
@@ -169,13 +226,16 @@ impl Modifiers {
         let (kind, hints) = cache::hints(self.op);
         match name {
             _ if self.op.unit() != Unit::VectorMemory => return None,
+            "format" if self.op.has(Traits::TYPED) => {
+                self.mods.high = u8::try_from(number(value)?).ok().filter(|&format| format < 128)?
+            }
             "idxen" if is_buffer => self.mods.code |= addressing::INDEX,
             "offen" if is_buffer => self.mods.code |= addressing::OFFSET,
-            "th" if generation == Generation::Rdna4 => {
+            "th" if self.subtarget.has(Features::CACHE_SCOPES) => {
                 self.mods.cache |=
                     hints.iter().position(|hint| !hint.is_empty() && value == format!("TH_{kind}_{hint}"))? as u8
             }
-            "scope" if generation == Generation::Rdna4 => {
+            "scope" if self.subtarget.has(Features::CACHE_SCOPES) => {
                 self.mods.cache |= (cache::SCOPES.iter().position(|&scope| scope == value)? as u8) << 3
             }
             _ => {

@@ -4,8 +4,10 @@ use smallvec::SmallVec;
 use warpsmith_ir::{FloatKind, Result, bail, ensure, error, fold};
 
 use super::Parser;
+use super::expression::evaluate;
 use crate::isa::forms::constant_of;
 use crate::isa::{Format, Kind, Physical, Traits, Word};
+use crate::processor::Features;
 
 pub type Group = SmallVec<[Word; 4]>;
 
@@ -54,10 +56,11 @@ impl Physical {
             "null" => (Self::NULL, 1),
             _ => {
                 let (file, range) = name.split_at_checked(1)?;
-                let range = range.strip_prefix('[').map_or(Some(range), |inner| inner.strip_suffix(']'))?;
+                let is_number = range.bytes().all(|byte| byte.is_ascii_digit());
+                let range = if is_number { range } else { range.strip_prefix('[')?.strip_suffix(']')? };
                 let (low, high) = range.split_once(':').unwrap_or((range, range));
-                let low = low.trim().parse::<u8>().ok()?;
-                let high = high.trim().parse::<u8>().ok()?;
+                let low = u8::try_from(evaluate(low, &[])?).ok()?;
+                let high = u8::try_from(evaluate(high, &[])?).ok()?;
                 let base = match file {
                     "s" if u16::from(high) < Self::FLAT_SCRATCH.0 => Self(0),
                     "v" => Self::vgpr(0),
@@ -100,7 +103,7 @@ impl<'a> Parser<'a> {
     }
 
     fn integer(&self, text: &str) -> Option<i64> {
-        number(text).or_else(|| constant_of(&self.words(text)?).map(|bits| bits as i64))
+        evaluate(text, self.placeholders)
     }
 
     /// The sixteen bits that a scalar instruction holds.
@@ -150,7 +153,7 @@ impl<'a> Parser<'a> {
         let text = negated.unwrap_or(written);
         let magnitude = within(text, "|", '|').or_else(|| within(text, "abs(", ')'));
         let text = magnitude.unwrap_or(text);
-        let upper = text.strip_suffix(".h").filter(|_| kind.is_16_bit() && self.subtarget.names_halves());
+        let upper = text.strip_suffix(".h").filter(|_| kind.is_16_bit() && self.subtarget.has(Features::TRUE16));
         let Some(words) =
             self.words(upper.or(text.strip_suffix(".l")).unwrap_or(text)).filter(|words| words.len() == count)
         else {

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::Printer;
 use crate::isa::Traits;
 use crate::isa::forms::{DIMENSIONS, addressing, cache, image, segment};
-use crate::processor::Generation;
+use crate::processor::{Features, Generation};
 
 impl Printer<'_> {
     fn offset(&mut self) -> fmt::Result {
@@ -33,6 +33,7 @@ impl Printer<'_> {
         match (inst.operand(0), inst.operand(1)) {
             ([], _) => Ok(()),
             (_, []) => write!(self.text, ", {:#x}", inst.mods.imm),
+            _ if !self.subtarget.has(Features::TWO_SCALAR_OFFSETS) => Ok(()),
             _ => write!(self.text, " offset:{:#x}", inst.mods.imm),
         }
     }
@@ -72,6 +73,7 @@ impl Printer<'_> {
         if !inst.operand(2).is_empty() {
             self.present(&[inst.result(0), inst.operand(1)])?;
             [0, 2, 3].iter().try_for_each(|&index| self.group(inst.operand(index)))?;
+            self.flag(inst.op.has(Traits::TYPED), format_args!("format:{}", inst.mods.high))?;
             self.flag(inst.mods.code & addressing::INDEX != 0, "idxen")?;
             self.flag(inst.mods.code & addressing::OFFSET != 0, "offen")?;
             self.offset()?;
@@ -96,7 +98,7 @@ impl Printer<'_> {
         self.present(&[inst.operand(2), inst.operand(3)])?;
         write!(self.text, " dmask:{:#x}", mods.imm & 15)?;
         let shape = DIMENSIONS[usize::from(mods.code)].0.replace("array", "_array");
-        let rdna = self.subtarget.is_rdna();
+        let rdna = self.subtarget.generation().is_rdna();
         self.flag(rdna, format_args!("dim:SQ_RSRC_IMG_{}", shape.to_uppercase()))?;
         self.flag(mods.imm & image::UNNORMALIZED != 0, "unorm")?;
         self.cache_bits()?;

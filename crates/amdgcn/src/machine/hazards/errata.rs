@@ -5,13 +5,13 @@ use crate::isa::Opcode::{SWaitcntDepctr, VNop};
 use crate::isa::counts::alu_results;
 use crate::isa::{Traits, Unit};
 use crate::machine::{Inst, MachineFunction};
-use crate::processor::{Generation, Quirks};
+use crate::processor::Features;
 
 pub fn run(function: &mut MachineFunction) {
     let subtarget = function.subtarget;
     let has = |traits| function.insts().any(|inst| inst.op.has(traits));
-    let has_transcendentals = subtarget.has(Quirks::TRANSCENDENTAL_USE) && has(Traits::TRANSCENDENTAL);
-    let forwards_partly = subtarget.generation() == Generation::Rdna3 && subtarget.lanes == 64;
+    let has_transcendentals = subtarget.has(Features::TRANSCENDENTAL_USE) && has(Traits::TRANSCENDENTAL);
+    let forwards_partly = subtarget.has(Features::WAVE64_HAZARDS) && subtarget.lanes == 64;
     if has_transcendentals || forwards_partly || has(Traits::MATRIX) {
         cover_each(function, |history, inst| {
             let waits = has_transcendentals && reads_fresh_transcendental(history, inst)

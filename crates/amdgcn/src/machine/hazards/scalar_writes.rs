@@ -7,7 +7,7 @@ use crate::isa::Opcode::SWaitcntDepctr;
 use crate::isa::counts::alu_results::{NONE, SCALAR, VECTOR_TO_SCALARS, VECTOR_TO_VCC};
 use crate::isa::{Format, Unit};
 use crate::machine::{Inst, MachineFunction, Physical, Word, flow};
-use crate::processor::{Generation, Subtarget};
+use crate::processor::{Features, Subtarget};
 
 const VCC: u128 = 0b11 << Physical::VCC.0;
 const ALL: u128 = (1 << (Physical::VCC_HIGH.0 + 1)) - 1;
@@ -60,7 +60,7 @@ impl flow::State for Exposure {
     }
 
     fn step(&mut self, inst: &Inst, subtarget: Subtarget) -> Option<i32> {
-        let is_lasting = subtarget.generation() == Generation::Rdna4;
+        let is_lasting = subtarget.has(Features::SGPR_READ_HAZARD);
         let is_vector = inst.op.unit() == Unit::Vector;
         if inst.accesses_memory() {
             // Those that take descriptors or scalar bases of their own wait for all.

@@ -2,12 +2,13 @@
 //! "Manually Inserted Wait States" and "Dependency Resolution" of the manuals for CDNA2 and CDNA3.
 
 use super::{History, cover_each, is_jump_out, overlap};
-use crate::abi::CALL_TARGET;
+use crate::abi::RETURN_ADDRESS;
 use crate::isa::Opcode::*;
+use crate::isa::forms::sdwa;
 use crate::isa::matrices::{Engine, Timing};
 use crate::isa::{Kind, Traits, Unit};
 use crate::machine::{Inst, MachineFunction, Physical, Word};
-use crate::processor::{Generation, Quirks, Subtarget};
+use crate::processor::{Features, Subtarget};
 
 /// The most wait states of any rule, without and with matrix instructions.
 const REACH: [u32; 2] = [5, 20];
@@ -19,6 +20,13 @@ pub fn run(function: &mut MachineFunction) {
         let missing = missing_wait_states(history, inst, reach);
         let nop = |covered: u32| Inst::bare(SNop, (missing - covered).min(LONGEST_NOP) as i32 - 1);
         (0..missing).step_by(LONGEST_NOP as usize).map(nop).collect()
+    });
+}
+
+/// The one rule that RDNA1 shares.
+pub fn break_clauses(function: &mut MachineFunction) {
+    cover_each(function, |history, inst| {
+        spoils_its_clause(history, inst).then(|| Inst::bare(SNop, 0)).into_iter().collect()
     });
 }
 
@@ -59,7 +67,7 @@ fn spoils_its_clause(history: &History, last: &Inst) -> bool {
 /// The wait states after a matrix instruction until an ALU, a memory instruction, and another matrix instruction's
 /// accumulator that is not simply the same, can use its result.
 fn matrix_latencies(Timing { passes, engine }: Timing, subtarget: Subtarget) -> [u32; 3] {
-    let slower = u32::from(subtarget.has(Quirks::CDNA4));
+    let slower = u32::from(subtarget.has(Features::SLOW_MATRIX_RESULTS));
     match engine {
         Engine::Doubles if passes == 4 => [6, 9, 4],
         Engine::Doubles if slower == 1 => [19, 19, 17],
@@ -103,11 +111,13 @@ fn after_matrix(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
 /// How many wait states must separate two instructions.
 fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
     let writes = |words: &[Word]| overlap(first.results(), words);
-    let is_cdna3 = subtarget.generation() == Generation::Cdna3;
+    let forwards_little = subtarget.has(Features::FORWARDING_HAZARDS);
     match (first.op.unit(), second.op.unit()) {
         (Unit::Vector, _) if first.op.has(Traits::MATRIX) => after_matrix(first, second, subtarget),
         (Unit::Vector, _)
-            if first.op.has(Traits::DOT) && subtarget.is_cdna() && overlap(first.results(), second.words()) =>
+            if first.op.has(Traits::DOT)
+                && subtarget.has(Features::UNIFIED_AGPRS)
+                && overlap(first.results(), second.words()) =>
         {
             if first.op == second.op && !(0..2).any(|factor| writes(second.operand(factor))) { 0 } else { 3 }
         }
@@ -116,17 +126,23 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
         {
             5
         }
+        // CDNA1 ISA, "Dependency Resolution: Required NOPs": gfx908 moves AGPRs through the matrix unit, which forwards nothing.
+        (Unit::Vector, _) if !subtarget.has(Features::UNIFIED_AGPRS) && waits_for_agpr_move(first, second) => 2,
         (Unit::Vector, Unit::Vector) if writes(second.operands()) => {
             let kinds = second.op.operand_kinds().iter().chain([&Kind::Tied]);
             kinds
                 .zip(second.operand_groups())
                 .filter(|group| writes(group.1))
-                .map(|(&kind, words)| forwarding(first, second, kind, words[0], is_cdna3))
+                .map(|(&kind, words)| forwarding(first, second, kind, words[0], forwards_little))
                 .max()
                 .unwrap_or(0)
         }
         (Unit::Vector, _)
-            if second.op == SSwappcB64 && first.results().iter().any(|word| word.physical() < Some(CALL_TARGET)) =>
+            if second.op == SSwappcB64
+                && first
+                    .results()
+                    .iter()
+                    .any(|word| word.physical() < Some(RETURN_ADDRESS) && !second.operands().contains(word)) =>
         {
             3
         }
@@ -137,11 +153,12 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
         }
         // The data of a wide store is read late.
         (Unit::VectorMemory, _) if first.operand(1).len() > 2 && overlap(first.operand(1), second.results()) => {
-            1 + u32::from(is_cdna3)
+            1 + u32::from(forwards_little)
         }
         (Unit::Scalar, _) if first.op == SSetregB32 && matches!(second.op, SSetregB32 | SGetregB32) => 2,
         (Unit::Scalar, _)
-            if (second.op == SSendmsg || second.op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC))
+            if (matches!(second.op, SSendmsg | SSendmsghalt)
+                || second.op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC))
                 && writes(&[Physical::M0.into()]) =>
         {
             1
@@ -150,22 +167,29 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
     }
 }
 
+fn waits_for_agpr_move(first: &Inst, second: &Inst) -> bool {
+    matches!(first.op, VAccvgprRead | VAccvgprWrite)
+        && matches!(second.op.unit(), Unit::VectorMemory | Unit::SharedMemory)
+        || second.op == VAccvgprWrite && overlap(first.results(), second.operands())
+}
+
 fn is_scalar(word: Word) -> bool {
     word.physical().is_some_and(|register| !register.is_vector())
 }
 
 /// Between a vector instruction and another that reads its result as one operand.
-fn forwarding(first: &Inst, second: &Inst, kind: Kind, word: Word, is_cdna3: bool) -> u32 {
+fn forwarding(first: &Inst, second: &Inst, kind: Kind, word: Word, forwards_little: bool) -> u32 {
     let selects_lane = matches!(second.op, VReadlaneB32 | VWritelaneB32) && second.operand(1) == [word];
     match kind {
         _ if is_scalar(word) && (kind == Kind::ImpliedMask || selects_lane) => 4,
-        _ if is_scalar(word) => 2 * u32::from(is_cdna3),
+        _ if is_scalar(word) => 2 * u32::from(forwards_little),
         _ if second.is_dpp() || second.op.has(Traits::MATRIX) || second.op.swaps_lanes() => 2,
-        _ if !is_cdna3 => 0,
+        _ if !forwards_little => 0,
         _ if matches!(second.op, VReadlaneB32 | VReadfirstlaneB32) => 1,
         _ if first.op.has(Traits::TRANSCENDENTAL) && !second.op.has(Traits::TRANSCENDENTAL) => 1,
         // The result may have been put together from parts.
         _ if matches!(first.op, VFmaMixloF16 | VFmaMixhiF16) => 1,
+        _ if first.is_sdwa() && sdwa::part(first.mods.imm, sdwa::RESULT) != sdwa::DWORD => 1,
         _ => u32::from(first.op.result_kinds()[0].is_packed() || first.op.has(Traits::PARTIAL)),
     }
 }

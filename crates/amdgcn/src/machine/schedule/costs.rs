@@ -8,7 +8,7 @@
 use crate::isa::matrices::Timing;
 use crate::isa::{Kind, Opcode, Traits, Unit};
 use crate::machine::{File, Inst, MachineFunction};
-use crate::processor::{Generation, Subtarget};
+use crate::processor::{Features, Generation, Subtarget};
 
 /// What works on one instruction at a time.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,7 +107,7 @@ const VMEM_DWORDS_PER_CYCLE: u32 = 16;
 impl Model {
     pub fn of(subtarget: Subtarget) -> &'static Self {
         match subtarget.generation() {
-            Generation::Vega => &VEGA,
+            Generation::Gcn3 | Generation::Vega => &VEGA,
             Generation::Cdna2 | Generation::Cdna3 => &CDNA,
             Generation::Rdna2 => &RDNA2,
             Generation::Rdna3 => &RDNA3,
@@ -173,13 +173,13 @@ impl Model {
 
 /// The [wait states](crate::machine::hazards) that most readers of a GFX9 instruction's result need.
 fn usual_wait_states(op: Opcode, subtarget: Subtarget) -> u16 {
-    let is_cdna3 = subtarget.generation() == Generation::Cdna3;
+    let forwards_little = subtarget.has(Features::FORWARDING_HAZARDS);
     match op.result_kinds() {
-        _ if subtarget.is_rdna() || op.has(Traits::MATRIX) => 0,
+        _ if !subtarget.has(Features::WAIT_STATES) || op.has(Traits::MATRIX) => 0,
         _ if op.has(Traits::DOT) => 3,
-        [Kind::Mask | Kind::Scalar] if is_cdna3 => 2,
-        [_, Kind::Mask] if is_cdna3 && !is_integer_multiply(op) => 2,
-        [kind] => u16::from(is_cdna3 && kind.is_packed()),
+        [Kind::Mask | Kind::Scalar] if forwards_little => 2,
+        [_, Kind::Mask] if forwards_little && !is_integer_multiply(op) => 2,
+        [kind] => u16::from(forwards_little && kind.is_packed()),
         _ => 0,
     }
 }

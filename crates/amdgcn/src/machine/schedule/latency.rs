@@ -324,7 +324,9 @@ impl<'a> Scheduler<'a> {
             Pipe::Lds if node - first <= cost.latency.into() => most,
             _ if has_begun_enough => 0,
             _ if load.is_some() => vgprs.max(most - (most - vgprs) / 4),
-            _ if self.is_in_loop && self.function.subtarget.is_rdna() => most.min(vgprs + VGPRS_FOR_CHAINS),
+            _ if self.is_in_loop && self.function.subtarget.generation().is_rdna() => {
+                most.min(vgprs + VGPRS_FOR_CHAINS)
+            }
             _ => vgprs,
         };
         [sgprs, vgprs, agprs]

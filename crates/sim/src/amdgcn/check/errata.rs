@@ -1,7 +1,7 @@
 //! The errata that one instruction is enough to provoke.
 
 use super::limits::check_overlap;
-use crate::amdgcn::instruction::{Instruction, Kind, VectorOperation};
+use crate::amdgcn::instruction::{Control, Instruction, Kind, VectorOperation};
 use crate::amdgcn::processor::{Features, Target};
 use crate::amdgcn::registers::{Budget, Span};
 
@@ -11,6 +11,7 @@ pub enum Erratum {
     TwoPasses,
     WideShift,
     Widening,
+    Branch,
     /// A scaled instruction of many passes writes over its sources.
     Overlap,
 }
@@ -30,6 +31,10 @@ pub fn find(instruction: &Instruction, target: Target, budget: Budget) -> Option
             Erratum::Overlap,
             check_overlap(matrix).err().map(|why| format!("a scaled MFMA is unsafe: {why}")),
         );
+    }
+    if let Kind::Control(Control::Branch { distance, .. }) = instruction.kind {
+        let is_exposed = distance == 4 * 0x3f && target.processor.has(Features::BRANCH_OF_3F_FAILS);
+        return provokes(Erratum::Branch, is_exposed.then(|| "a branch must not go 0x3f dwords".into()));
     }
     match instruction.kind.operations() {
         [x, y] if instruction.name.starts_with("v_dual_") => provokes(Erratum::DualIssue, in_dual_issue(x, y, target)),

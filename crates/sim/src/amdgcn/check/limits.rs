@@ -1,7 +1,7 @@
 //! What one instruction may name: only declared registers, and only operands that the hardware can deliver.
 
 use super::Use;
-use crate::amdgcn::instruction::{Kind, Matrix, Operand, Source, VectorOperation};
+use crate::amdgcn::instruction::{Kind, Matrix, Operand, Segment, Source, Transfer, VectorOperation};
 use crate::amdgcn::isa::vector::{Across, Compute, Traits};
 use crate::amdgcn::processor::{Features, Processor};
 use crate::amdgcn::registers::{Budget, Span};
@@ -28,6 +28,7 @@ pub fn check_operands(kind: &Kind, processor: &Processor) -> Result<(), FaultKin
     let operations = match kind {
         Kind::Vector(operations) => operations,
         Kind::Matrix(matrix) if !matrix.is_scaled() => return check_overlap(matrix).map_err(illegal),
+        Kind::Transfer(transfer) => return check_address(transfer, processor).map_err(|why| illegal(why.into())),
         _ => return Ok(()),
     };
     check_constant_bus(operations, processor).map_err(illegal)?;
@@ -45,6 +46,20 @@ pub fn check_operands(kind: &Kind, processor: &Processor) -> Result<(), FaultKin
         }
     }
     Ok(())
+}
+
+fn check_address(transfer: &Transfer, processor: &Processor) -> Result<(), &'static str> {
+    let has_only_flat = processor.has(Features::ONLY_FLAT);
+    let ignores_offset = has_only_flat || processor.has(Features::FLAT_OFFSET_FAILS);
+    match transfer.segment {
+        Segment::Global | Segment::Scratch if has_only_flat => {
+            Err("this processor has no global or scratch instructions")
+        }
+        Segment::Flat if ignores_offset && transfer.offsets[0] != 0 => {
+            Err("on this processor a flat access has no offset")
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A matrix instruction writes some of its result before it has read all of its inputs, unless it is a small MFMA.

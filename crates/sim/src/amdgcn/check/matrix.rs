@@ -33,9 +33,25 @@ pub struct WaitStates {
     part_of_addend: fn(Unit, Unit, u64) -> u64,
     /// Until it can be the whole addend, if that takes any.
     addend: fn(Unit, u64) -> u64,
+    /// Until it can be a factor, if that differs.
+    factor: Option<u64>,
+    /// How much sooner than it can be read a result can be overwritten.
+    overwrite_lead: u64,
 }
 
+/// CDNA1 ISA, "Dependency Resolution: Required NOPs".
+pub const GFX908: WaitStates = WaitStates {
+    has_single: false,
+    result: |_, passes| passes + 2,
+    part_of_addend: |_, _, _| 2,
+    addend: |_, _| 0,
+    factor: Some(4),
+    overwrite_lead: 3,
+};
+
 pub const GFX90A: WaitStates = WaitStates {
+    factor: None,
+    overwrite_lead: 0,
     has_single: false,
     result: |unit, passes| if unit == Double && passes == 4 { 6 } else { passes + 3 },
     part_of_addend: |first, second, passes| match (first, second) {
@@ -48,6 +64,8 @@ pub const GFX90A: WaitStates = WaitStates {
 
 pub const GFX942: WaitStates = WaitStates {
     has_single: true,
+    factor: None,
+    overwrite_lead: 0,
     result: |unit, passes| if unit == Single { passes + 2 } else { (GFX90A.result)(unit, passes) },
     part_of_addend: |first, second, passes| match (first, second) {
         (Narrow, _) => passes + 1,
@@ -96,7 +114,11 @@ impl WaitStates {
             (Kind::Matrix(_), Role::Write) => 0,
             (_, Role::Write) if !registers.overlaps(destination) => {
                 // The addend is read a pass at a time.
-                if unit == Narrow && addend.is_some_and(|addend| addend.overlaps(registers)) { passes - 1 } else { 0 }
+                if unit == Narrow && addend.is_some_and(|addend| addend.overlaps(registers)) {
+                    passes.saturating_sub(self.overwrite_lead.max(1))
+                } else {
+                    0
+                }
             }
             _ if !registers.overlaps(destination) => 0,
             (Kind::Matrix(_), Role::Addend) if registers == destination => (self.addend)(unit, passes),
@@ -108,6 +130,8 @@ impl WaitStates {
                     18
                 }
             }
+            (Kind::Matrix(_), Role::Read) if let Some(states) = self.factor => states,
+            (_, Role::Write) => (self.result)(unit, passes) - self.overwrite_lead,
             _ => (self.result)(unit, passes),
         }
     }

@@ -1,7 +1,7 @@
 //! The rules that hardware leaves to the compiler.
 //!
 //! Those that concern one instruction are checked once, by [`examine`] and [`errata`]. [`waits`], [`hazards`], [`matrix`],
-//! [`forwarding`], [`clauses`], [`barriers`] and [`scalar_cache`] concern sequences, and follow each wave as it runs.
+//! [`forwarding`], [`overwrites`], [`clauses`], [`barriers`] and [`scalar_cache`] concern sequences, and follow each wave as it runs.
 //! Most see an instruction only as a list of [`Use`]s of registers.
 
 pub mod barriers;
@@ -11,6 +11,7 @@ mod forwarding;
 mod hazards;
 mod limits;
 pub mod matrix;
+mod overwrites;
 pub mod rules;
 pub mod scalar_cache;
 mod uses;
@@ -18,8 +19,8 @@ mod waits;
 
 pub use uses::{Role, Use};
 
-use super::instruction::Instruction;
-use super::processor::Target;
+use super::instruction::{Instruction, Kind};
+use super::processor::{Features, Target};
 use super::registers::Budget;
 use super::timing::speeds::Cost;
 use crate::runtime::FaultKind;
@@ -59,6 +60,7 @@ pub struct History {
     matrix_unit: matrix::MatrixUnit,
     forwarding: forwarding::Forwarding,
     clause: clauses::Clause,
+    overwrites: overwrites::Overwrites,
 }
 
 impl History {
@@ -70,6 +72,14 @@ impl History {
         self.hazards.issue(examined, position, processor.hazards)?;
         processor.matrix_hazards.map_or(Ok(()), |rules| self.matrix_unit.issue(examined, position, rules))?;
         self.forwarding.issue(examined, position, target)?;
+        if processor.has(Features::WRITES_OVERTAKE_READS) {
+            self.overwrites.issue(examined, position)?;
+        }
+        // On RDNA, LLVM keeps only clauses of scalar loads fit for a replay.
+        if processor.generation().is_rdna() && matches!(examined.instruction.kind, Kind::Transfer(_)) {
+            self.clause = clauses::Clause::default();
+            return Ok(());
+        }
         if target.may_replay { self.clause.issue(examined, position) } else { Ok(()) }
     }
 }

@@ -41,6 +41,11 @@ use Gap::*;
 
 /// Each processor has a run of these.
 const GFX9: &[Rule] = &[
+    // Only gfx908.
+    rule("VALU writes VGPR, then MFMA or v_accvgpr_write reads it", writes_vgpr, feeds_matrix_unit, WaitStates(2)),
+    rule("v_accvgpr_write, then MFMA reads it", writes_vector, multiplies, WaitStates(1)),
+    rule("v_accvgpr_read, then memory reads its result", writes_from_agpr, is_memory_operand, WaitStates(2)),
+    // All.
     rule("a store of over 64 bits, then VALU overwrites its data", stores_wide, writes_vector, WaitStates(1)),
     rule("s_setreg, then s_getreg or s_setreg", sets_hardware, |_, _| true, WaitStates(2)),
     rule(
@@ -74,9 +79,10 @@ const GFX9: &[Rule] = &[
     rule("a store of over 64 bits, then VALU overwrites its data", stores_wide, writes_vector, WaitStates(2)),
 ];
 
-pub const GFX900: &[Rule] = GFX9.split_at(9).0;
-pub const GFX90A: &[Rule] = GFX9.split_at(12).0;
-pub const GFX942: &[Rule] = GFX9.split_at(1).1;
+pub const GFX900: &[Rule] = GFX908.split_at(3).1;
+pub const GFX908: &[Rule] = GFX9.split_at(12).0;
+pub const GFX90A: &[Rule] = GFX9.split_at(15).0.split_at(3).1;
+pub const GFX942: &[Rule] = GFX9.split_at(4).1;
 
 pub const GFX1100: &[Rule] = &[
     rule("a transcendental result is read (VALUTransUseHazard)", writes_transcendental, reads, TranscendentalLatency),
@@ -85,6 +91,7 @@ pub const GFX1100: &[Rule] = &[
 ];
 
 pub const GFX1150: &[Rule] = GFX1100.split_at(1).1;
+pub const GFX1010: &[Rule] = GFX1150.split_at(1).0;
 
 fn is_vector(kind: &Kind) -> bool {
     matches!(kind, Kind::Vector(_))
@@ -116,6 +123,22 @@ fn writes_scalar(kind: &Kind, it: Use) -> bool {
 
 fn writes_vector(kind: &Kind, it: Use) -> bool {
     is_vector(kind) && it.role == Role::Write && it.registers.is_vector()
+}
+
+fn writes_vgpr(kind: &Kind, it: Use) -> bool {
+    writes_vector(kind, it) && it.registers.first < Span::ACCUMULATOR
+}
+
+fn writes_from_agpr(kind: &Kind, it: Use) -> bool {
+    writes_vector(kind, it) && has(kind, Traits::FROM_ACCUMULATOR)
+}
+
+fn feeds_matrix_unit(kind: &Kind, it: Use) -> bool {
+    multiplies(kind, it) || reads(kind, it) && has(kind, Traits::TO_ACCUMULATOR)
+}
+
+fn is_memory_operand(kind: &Kind, it: Use) -> bool {
+    matches!(kind, Kind::Transfer(_)) && it.role != Role::Write
 }
 
 fn writes_transcendental(kind: &Kind, it: Use) -> bool {

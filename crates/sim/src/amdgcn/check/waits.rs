@@ -34,14 +34,17 @@ impl Queues {
             Kind::Control(Control::Cache(counter)) => ([queue(counter, true), None], None),
             Kind::Permute(ref permute) => ([queue(Counter::Lds, true), None], Some(permute.destination)),
             Kind::Transfer(ref transfer) => {
-                let is_ordered = transfer.segment != Segment::Flat || processor.has(Features::ORDERED_FLAT);
+                // GFX8 reaches global memory by flat accesses, which are then counted as any others there. Where an address
+                // lies is not known here, so all are taken to be global.
+                let is_flat = transfer.segment == Segment::Flat && !processor.has(Features::ONLY_FLAT);
+                let is_ordered = !is_flat || processor.has(Features::ORDERED_FLAT);
                 let is_load = transfer.destination.is_some() || transfer.delivery == Delivery::Lds;
                 let is_store = !is_load && processor.has(Features::STORE_COUNTER);
                 let memory = queue(if is_store { Counter::Store } else { Counter::Load }, is_ordered);
                 let lds = queue(Counter::Lds, is_ordered);
                 let queues = match transfer.segment {
                     Segment::Lds => [lds, None],
-                    Segment::Flat => [memory, lds],
+                    _ if is_flat => [memory, lds],
                     _ => [memory, None],
                 };
                 (queues, transfer.destination)

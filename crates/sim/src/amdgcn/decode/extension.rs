@@ -37,7 +37,9 @@ impl Decoder<'_> {
         let word = self.next_word()?;
         // A conversion from 8 bits ignores all but the choice of its source.
         let only_selects = found.opcode.has(Traits::EIGHT_BIT);
-        let irregular = Traits::ACCUMULATES | Traits::SWAPS | Traits::PACKED;
+        let mut irregular = Traits::SWAPS | Traits::PACKED;
+        // LLVM's `FeatureSDWAMac`.
+        irregular.set(Traits::ACCUMULATES, self.isa != Isa::Gfx803);
         if found.opcode.has(irregular) || found.opcode.types.iter().any(|ty| ty.width() == 64) && !only_selects {
             return illegal(format_args!("`{}` has no SDWA form", found.name));
         }
@@ -48,6 +50,9 @@ impl Decoder<'_> {
             fields.neg |= field(control, 4, 1) << index;
             fields.abs |= field(control, 5, 1) << index;
             fields.sources[index] -= VECTOR * field(control, 7, 1);
+        }
+        if self.isa == Isa::Gfx803 && controls.iter().any(|&control| bit(control, 7)) {
+            return illegal("on this processor SDWA takes only VGPRs");
         }
         if found.comparison.is_some() && bit(word, 15) {
             fields.mask_out = field(word, 8, 7);

@@ -57,7 +57,8 @@ impl Decoder<'_> {
         };
         let a = MatrixInput::new(Operand::Registers(factor(a, types[0], 59)?), types[0]);
         let b = MatrixInput::new(Operand::Registers(factor(b, types[1], 60)?), types[1]);
-        let sums = |number| self.vectors(number, layout.sum_registers(), is_mfma && self.bit(15));
+        let sums_in_agprs = is_mfma && self.bit(15) || self.target.processor.has(Features::SEPARATE_ACCUMULATORS);
+        let sums = |number| self.vectors(number, layout.sum_registers(), sums_in_agprs);
         let destination = sums(self.field(0, 8))?;
         let addend = match c {
             VECTOR.. => Operand::Registers(sums(c - VECTOR)?),

@@ -3,7 +3,7 @@
 use super::{Decoded, Decoder, illegal, lacks};
 use crate::amdgcn::dispatch::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::amdgcn::instruction::{Condition, Operand};
-use crate::amdgcn::isa::{Generation, Type};
+use crate::amdgcn::isa::{Generation, Isa, Type};
 use crate::amdgcn::processor::Features;
 use crate::amdgcn::registers::Span;
 use crate::bits::low_mask;
@@ -78,6 +78,7 @@ impl Decoder<'_> {
             0..128 => self.scalars(number, ty.registers())?.map_or(Operand::Constant(0), Operand::Registers),
             128..=192 => constant(number - 128),
             193..=208 => constant(192u64.wrapping_sub(number)),
+            235..=238 if self.isa == Isa::Gfx803 => return illegal("this processor has no aperture registers"),
             235 => constant(SHARED_APERTURE),
             236 => constant(SHARED_APERTURE | low_mask(32)),
             237 => constant(PRIVATE_APERTURE),

@@ -4,7 +4,7 @@ use super::operands::LITERAL;
 use super::{Decoded, Decoder, Named, control, illegal, lacks};
 use crate::amdgcn::instruction::{Kind, Operand, ScalarLoad, ScalarOperation};
 use crate::amdgcn::isa::scalar::{Compute, Form, Table};
-use crate::amdgcn::isa::{Generation, Key, NO, Type, key};
+use crate::amdgcn::isa::{Generation, Isa, Key, NO, Type, key};
 use crate::amdgcn::registers::Span;
 use crate::bits::sign_extend;
 
@@ -81,6 +81,9 @@ impl Decoder<'_> {
         // On gfx9, two bits say which of the offsets there are, and a lone register lies in the constant's place.
         let (has_index, has_offset) =
             if self.generation.is_rdna() { (true, true) } else { (self.bit(14), self.bit(17)) };
+        if has_index && self.isa == Isa::Gfx803 {
+            return illegal("on this processor a scalar load has only one offset");
+        }
         let index = match (has_index, has_offset) {
             (true, _) => self.operand(self.field(57, 7), Type::U32)?,
             (false, false) => self.operand(self.field(32, 7), Type::U32)?,

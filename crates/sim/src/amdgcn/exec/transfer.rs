@@ -3,6 +3,7 @@
 use super::resource::Resource;
 use super::segments::{Place, Segments, resolve_flat};
 use super::{LaneFault, lanes};
+use crate::amdgcn::dispatch::flat_scratch_offset;
 use crate::amdgcn::instruction::{Delivery, Field, ScalarLoad, Segment, Transfer};
 use crate::amdgcn::isa::Generation;
 use crate::amdgcn::isa::memory::{Action, Part};
@@ -91,6 +92,7 @@ pub fn execute(
                     .map(|place| (place, size)),
             };
             let (place, present) = located.map_err(in_lane)?;
+            check_gfx8_limits(transfer, place, registers, target.processor).map_err(in_lane)?;
             let Some(action) = transfer.action.cut_to(present) else { continue };
             let operands =
                 [0, 1].map(|index| transfer.data.get(element + index).map(|&span| gather(registers, span, lane)));
@@ -120,6 +122,30 @@ pub fn execute(
     Ok(())
 }
 
+#[inline]
+fn check_gfx8_limits(
+    transfer: &Transfer,
+    place: Place,
+    registers: &Registers,
+    processor: &Processor,
+) -> Result<(), FaultKind> {
+    let size = transfer.action.size() as u64;
+    let broken = match place.space {
+        Space::Local if processor.has(Features::ONLY_FLAT) && place.address % 4 + size > 4 => {
+            "an access to scratch must lie within one dword"
+        }
+        Space::Shared if !processor.has(Features::BOUNDED_LDS) => return Ok(()),
+        Space::Shared if !place.address.is_multiple_of(size.next_power_of_two()) => {
+            "an access to LDS must be aligned to its size"
+        }
+        Space::Shared if transfer.segment == Segment::Lds && place.address + size > registers.m0() => {
+            "an access to LDS must lie below M0"
+        }
+        _ => return Ok(()),
+    };
+    Err(FaultKind::Undefined(format!("on {} {broken}", processor.name)))
+}
+
 /// LDS addresses wrap at 32 bits, and gfx12's scratch addresses, whose parts have signs. A flat address is in the
 /// aperture that it is in without its offset.
 #[inline]
@@ -136,7 +162,11 @@ fn locate(
         Segment::Flat => resolve_flat(vector),
         Segment::Global | Segment::Buffer(_) => (Space::Global, vector),
     };
-    if space == Space::Local && registers.scalar(Span::new(Span::FLAT_SCRATCH, 2)) != registers.scratch_base {
+    let is_set_up = || match registers.scalar(Span::new(Span::FLAT_SCRATCH, 2)) {
+        both if processor.has(Features::ONLY_FLAT) => both >> 32 == flat_scratch_offset(registers.scratch_base),
+        both => both == registers.scratch_base,
+    };
+    if space == Space::Local && !is_set_up() {
         return Err(FaultKind::Undefined("`flat_scratch` does not point to this wave's scratch".into()));
     }
     let wraps = segment == Segment::Lds || segment == Segment::Scratch && processor.generation() == Generation::Gfx12;

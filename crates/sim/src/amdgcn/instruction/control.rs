@@ -85,6 +85,7 @@ bitflags! {
     pub struct AluWait: u64 {
         const SCALARS_FROM_SCALAR = 1;
         const VCC_FROM_VECTOR = 1 << 1;
+        const MEMORY_SOURCES = 7 << 2;
         const SCALARS_FROM_VECTOR = 7 << 9;
         const VECTOR_RESULTS = 15 << 12;
     }

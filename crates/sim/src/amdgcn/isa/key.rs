@@ -6,6 +6,7 @@
 /// A family of encodings, and a column in the tables of opcodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Generation {
+    /// And GFX8, which has a part of its opcodes.
     Gfx9,
     Gfx10,
     Gfx11,
@@ -23,11 +24,16 @@ impl Generation {
 /// An instruction set, by the first processor that has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Isa {
+    Gfx803,
     Gfx900,
+    Gfx904,
     Gfx906,
+    Gfx908,
     Gfx90a,
     Gfx942,
     Gfx950,
+    Gfx1010,
+    Gfx1011,
     Gfx1030,
     Gfx1100,
     Gfx1150,
@@ -37,8 +43,15 @@ pub enum Isa {
 impl Isa {
     pub fn generation(self) -> Generation {
         match self {
-            Self::Gfx900 | Self::Gfx906 | Self::Gfx90a | Self::Gfx942 | Self::Gfx950 => Generation::Gfx9,
-            Self::Gfx1030 => Generation::Gfx10,
+            Self::Gfx803
+            | Self::Gfx900
+            | Self::Gfx904
+            | Self::Gfx906
+            | Self::Gfx908
+            | Self::Gfx90a
+            | Self::Gfx942
+            | Self::Gfx950 => Generation::Gfx9,
+            Self::Gfx1010 | Self::Gfx1011 | Self::Gfx1030 => Generation::Gfx10,
             Self::Gfx1100 | Self::Gfx1150 => Generation::Gfx11,
             Self::Gfx1200 => Generation::Gfx12,
         }

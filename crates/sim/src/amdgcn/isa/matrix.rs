@@ -69,7 +69,7 @@ const fn row(name: &'static str, opcodes: Opcodes, shape: [usize; 3], of: Elemen
 
 /// The shape is the size, the depth and the blocks.
 const fn mfma(name: &'static str, opcode: Cell, shape: [usize; 3], of: Element, passes: [u64; 2]) -> MatrixOpcode {
-    row(name, [since(Gfx90a, opcode), NO, NO, NO], shape, of, passes)
+    row(name, [since(Gfx908, opcode), NO, NO, NO], shape, of, passes)
 }
 
 const fn wmma(name: &'static str, [gfx11, gfx12]: [Cell; 2], of: Element, passes: [u64; 2]) -> MatrixOpcode {
@@ -84,8 +84,8 @@ pub const ROWS: &[MatrixOpcode] = &[
     mfma("f32", 69, [16, 4, 1], F32, [8; 2]),
     mfma("xf32", only(Gfx942, 62), [16, 8, 1], Element::Truncated, [4; 2]),
     mfma("xf32", only(Gfx942, 63), [32, 4, 1], Element::Truncated, [8; 2]),
-    mfma("f64", 110, [16, 4, 1], F64, [8; 2]),
-    mfma("f64", 111, [4, 4, 4], F64, [4; 2]),
+    mfma("f64", since(Gfx90a, 110), [16, 4, 1], F64, [8; 2]),
+    mfma("f64", since(Gfx90a, 111), [4, 4, 4], F64, [4; 2]),
     mfma("f16", 72, [32, 4, 2], F16, [16; 2]),
     mfma("f16", 73, [16, 4, 4], F16, [8; 2]),
     mfma("f16", 74, [4, 4, 16], F16, [2; 2]),
@@ -98,11 +98,11 @@ pub const ROWS: &[MatrixOpcode] = &[
     mfma("bf16", until(Gfx90a, 107), [4, 2, 16], BF16, [2; 2]),
     mfma("bf16", until(Gfx90a, 108), [32, 4, 1], BF16, [16; 2]),
     mfma("bf16", until(Gfx90a, 109), [16, 8, 1], BF16, [8; 2]),
-    mfma("bf16_1k", until(Gfx90a, 99), [32, 4, 2], BF16, [16; 2]),
-    mfma("bf16_1k", until(Gfx90a, 100), [16, 4, 4], BF16, [8; 2]),
-    mfma("bf16_1k", until(Gfx90a, 101), [4, 4, 16], BF16, [2; 2]),
-    mfma("bf16_1k", until(Gfx90a, 102), [32, 8, 1], BF16, [16; 2]),
-    mfma("bf16_1k", until(Gfx90a, 103), [16, 16, 1], BF16, [8; 2]),
+    mfma("bf16_1k", only(Gfx90a, 99), [32, 4, 2], BF16, [16; 2]),
+    mfma("bf16_1k", only(Gfx90a, 100), [16, 4, 4], BF16, [8; 2]),
+    mfma("bf16_1k", only(Gfx90a, 101), [4, 4, 16], BF16, [2; 2]),
+    mfma("bf16_1k", only(Gfx90a, 102), [32, 8, 1], BF16, [16; 2]),
+    mfma("bf16_1k", only(Gfx90a, 103), [16, 16, 1], BF16, [8; 2]),
     mfma("bf16", since(Gfx942, 93), [32, 4, 2], BF16, [16; 2]),
     mfma("bf16", since(Gfx942, 94), [16, 4, 4], BF16, [8; 2]),
     mfma("bf16", since(Gfx942, 95), [4, 4, 16], BF16, [2; 2]),
@@ -160,7 +160,7 @@ impl MatrixOpcode {
             sum => format!("f{}", sum.width()),
         };
         let between = match (isa, blocks) {
-            (Gfx90a, _) => String::new(),
+            (Gfx908 | Gfx90a, _) => String::new(),
             (_, 1) => "_".into(),
             _ => format!("_{blocks}b_"),
         };

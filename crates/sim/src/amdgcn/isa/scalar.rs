@@ -1,6 +1,8 @@
 //! The scalar ALU. Instructions that steer the wave are in the decoder, since each has a form of its own.
 
+use super::Isa::Gfx900;
 use super::Type::{self, *};
+use super::since;
 use super::{
     Key, NO, Opcodes, bit_field, key, leading_signs, leading_zeros, pack, scalar_float, trailing_zeros, vector,
 };
@@ -153,7 +155,7 @@ const SOP1: &[ScalarOpcode] = &[
     row("s_bitset1_b64", [27, 30, 19, 19], &[U64, U32, U64], Plain(|a, old| old | 1 << (a & 63))).with(Updates),
     row(
         "s_bitreplicate_b64_b32",
-        [55, 59, 20, 20],
+        [since(Gfx900, 55), 59, 20, 20],
         &[U64, U32],
         Plain(|a, _| (0..64).map(|i| (a >> (i / 2) & 1) << i).sum()),
     ),
@@ -174,17 +176,21 @@ const SOP1: &[ScalarOpcode] = &[
     row("s_xnor_saveexec_b32", [NO, 67, 42, 42], &[U32; 3], XNOR).with(SavesExec),
     row("s_xnor_saveexec_b64", [39, 43, 43, 43], &[U64; 3], XNOR).with(SavesExec),
     row("s_andn1_saveexec_b32||s_and_not0_saveexec_b32", [NO, 68, 44, 44], &[U32; 3], AND_NOT_FIRST).with(SavesExec),
-    row("s_andn1_saveexec_b64||s_and_not0_saveexec_b64", [51, 55, 45, 45], &[U64; 3], AND_NOT_FIRST).with(SavesExec),
+    row("s_andn1_saveexec_b64||s_and_not0_saveexec_b64", [since(Gfx900, 51), 55, 45, 45], &[U64; 3], AND_NOT_FIRST)
+        .with(SavesExec),
     row("s_orn1_saveexec_b32||s_or_not0_saveexec_b32", [NO, 69, 46, 46], &[U32; 3], OR_NOT_FIRST).with(SavesExec),
-    row("s_orn1_saveexec_b64||s_or_not0_saveexec_b64", [52, 56, 47, 47], &[U64; 3], OR_NOT_FIRST).with(SavesExec),
+    row("s_orn1_saveexec_b64||s_or_not0_saveexec_b64", [since(Gfx900, 52), 56, 47, 47], &[U64; 3], OR_NOT_FIRST)
+        .with(SavesExec),
     row("s_andn2_saveexec_b32||s_and_not1_saveexec_b32", [NO, 63, 48, 48], &[U32; 3], AND_NOT_SECOND).with(SavesExec),
     row("s_andn2_saveexec_b64||s_and_not1_saveexec_b64", [35, 39, 49, 49], &[U64; 3], AND_NOT_SECOND).with(SavesExec),
     row("s_orn2_saveexec_b32||s_or_not1_saveexec_b32", [NO, 64, 50, 50], &[U32; 3], OR_NOT_SECOND).with(SavesExec),
     row("s_orn2_saveexec_b64||s_or_not1_saveexec_b64", [36, 40, 51, 51], &[U64; 3], OR_NOT_SECOND).with(SavesExec),
     row("s_andn1_wrexec_b32||s_and_not0_wrexec_b32", [NO, 70, 52, 52], &[U32; 3], AND_NOT_FIRST).with(WritesExec),
-    row("s_andn1_wrexec_b64||s_and_not0_wrexec_b64", [53, 57, 53, 53], &[U64; 3], AND_NOT_FIRST).with(WritesExec),
+    row("s_andn1_wrexec_b64||s_and_not0_wrexec_b64", [since(Gfx900, 53), 57, 53, 53], &[U64; 3], AND_NOT_FIRST)
+        .with(WritesExec),
     row("s_andn2_wrexec_b32||s_and_not1_wrexec_b32", [NO, 71, 54, 54], &[U32; 3], AND_NOT_SECOND).with(WritesExec),
-    row("s_andn2_wrexec_b64||s_and_not1_wrexec_b64", [54, 58, 55, 55], &[U64; 3], AND_NOT_SECOND).with(WritesExec),
+    row("s_andn2_wrexec_b64||s_and_not1_wrexec_b64", [since(Gfx900, 54), 58, 55, 55], &[U64; 3], AND_NOT_SECOND)
+        .with(WritesExec),
 ];
 
 const SOP2: &[ScalarOpcode] = &[
@@ -194,14 +200,14 @@ const SOP2: &[ScalarOpcode] = &[
     row("s_sub_i32|||s_sub_co_i32", [3, 3, 3, 3], &[I32; 3], SUBTRACT),
     row("s_addc_u32|||s_add_co_ci_u32", [4, 4, 4, 4], &[U32; 3], Sum(|a, b, carry| a + b + carry)),
     row("s_subb_u32|||s_sub_co_ci_u32", [5, 5, 5, 5], &[U32; 3], Sum(|a, b, borrow| a - b - borrow)),
-    row("s_lshl1_add_u32", [46, 46, 14, 14], &[U32; 3], Sum(|a, b, _| (a << 1) + b)),
-    row("s_lshl2_add_u32", [47, 47, 15, 15], &[U32; 3], Sum(|a, b, _| (a << 2) + b)),
-    row("s_lshl3_add_u32", [48, 48, 16, 16], &[U32; 3], Sum(|a, b, _| (a << 3) + b)),
-    row("s_lshl4_add_u32", [49, 49, 17, 17], &[U32; 3], Sum(|a, b, _| (a << 4) + b)),
+    row("s_lshl1_add_u32", [since(Gfx900, 46), 46, 14, 14], &[U32; 3], Sum(|a, b, _| (a << 1) + b)),
+    row("s_lshl2_add_u32", [since(Gfx900, 47), 47, 15, 15], &[U32; 3], Sum(|a, b, _| (a << 2) + b)),
+    row("s_lshl3_add_u32", [since(Gfx900, 48), 48, 16, 16], &[U32; 3], Sum(|a, b, _| (a << 3) + b)),
+    row("s_lshl4_add_u32", [since(Gfx900, 49), 49, 17, 17], &[U32; 3], Sum(|a, b, _| (a << 4) + b)),
     row("s_absdiff_i32", [42, 44, 6, 6], &[I32; 3], Logic(|a, b| i64::from((a - b) as i32).abs())),
     row("s_mul_i32", [36, 38, 44, 44], &[I32; 3], MULTIPLY),
-    row("s_mul_hi_u32", [44, 53, 45, 45], &[U32; 3], MULTIPLY_HIGH),
-    row("s_mul_hi_i32", [45, 54, 46, 46], &[I32; 3], MULTIPLY_HIGH),
+    row("s_mul_hi_u32", [since(Gfx900, 44), 53, 45, 45], &[U32; 3], MULTIPLY_HIGH),
+    row("s_mul_hi_i32", [since(Gfx900, 45), 54, 46, 46], &[I32; 3], MULTIPLY_HIGH),
     row("s_add_nc_u64", [NO, NO, NO, 83], &[U64; 3], Plain(i64::wrapping_add)),
     row("s_sub_nc_u64", [NO, NO, NO, 84], &[U64; 3], Plain(i64::wrapping_sub)),
     row("s_mul_u64", [NO, NO, NO, 85], &[U64; 3], MULTIPLY),
@@ -239,9 +245,9 @@ const SOP2: &[ScalarOpcode] = &[
     row("s_bfe_i32", [38, 40, 39, 39], &[I32; 3], Logic(|a, b| bit_field(a, b & 31, b >> 16 & 127, true))),
     row("s_bfe_u64", [39, 41, 40, 40], &[U64, U64, U32], Logic(|a, b| bit_field(a, b & 63, b >> 16 & 127, false))),
     row("s_bfe_i64", [40, 42, 41, 41], &[I64, I64, U32], Logic(|a, b| bit_field(a, b & 63, b >> 16 & 127, true))),
-    row("s_pack_ll_b32_b16", [50, 50, 50, 50], &[U32; 3], Plain(pack)),
-    row("s_pack_lh_b32_b16", [51, 51, 51, 51], &[U32; 3], Plain(|a, b| pack(a, b >> 16))),
-    row("s_pack_hh_b32_b16", [52, 52, 52, 52], &[U32; 3], Plain(|a, b| pack(a >> 16, b >> 16))),
+    row("s_pack_ll_b32_b16", [since(Gfx900, 50), 50, 50, 50], &[U32; 3], Plain(pack)),
+    row("s_pack_lh_b32_b16", [since(Gfx900, 51), 51, 51, 51], &[U32; 3], Plain(|a, b| pack(a, b >> 16))),
+    row("s_pack_hh_b32_b16", [since(Gfx900, 52), 52, 52, 52], &[U32; 3], Plain(|a, b| pack(a >> 16, b >> 16))),
     row("s_pack_hl_b32_b16", [NO, NO, 53, 53], &[U32; 3], Plain(|a, b| pack(a >> 16, b))),
 ];
 

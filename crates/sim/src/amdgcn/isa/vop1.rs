@@ -43,10 +43,10 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_mov_b32", [1, 1, 1, 1], &[U32; 2], MOVE).with(Traits::BITWISE),
     row("v_mov_b64", [since(Gfx942, 56), NO, NO, NO], &[U64; 2], MOVE),
     row("v_swap_b16", [NO, NO, 102, 102], &[U16; 2], MOVE).with(Traits::SWAPS),
-    row("v_swap_b32", [81, 101, 101, 101], &[U32; 2], MOVE).with(Traits::SWAPS),
-    row("v_movreld_b32", [NO, 66, 66, 66], &[U32; 2], MOVE).with(Traits::INDEXES_DESTINATION),
-    row("v_movrels_b32", [NO, 67, 67, 67], &[U32; 2], MOVE).with(Traits::INDEXES_SOURCE),
-    row("v_movrelsd_b32", [NO, 68, 68, 68], &[U32; 2], MOVE)
+    row("v_swap_b32", [since(Gfx900, 81), 101, 101, 101], &[U32; 2], MOVE).with(Traits::SWAPS),
+    row("v_movreld_b32", [only(Gfx803, 54), 66, 66, 66], &[U32; 2], MOVE).with(Traits::INDEXES_DESTINATION),
+    row("v_movrels_b32", [only(Gfx803, 55), 67, 67, 67], &[U32; 2], MOVE).with(Traits::INDEXES_SOURCE),
+    row("v_movrelsd_b32", [only(Gfx803, 56), 68, 68, 68], &[U32; 2], MOVE)
         .with(Traits::INDEXES_SOURCE)
         .with(Traits::INDEXES_DESTINATION),
     row("v_accvgpr_mov_b32", [since(Gfx90a, 82), NO, NO, NO], &[U32; 2], MOVE)
@@ -68,7 +68,12 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_prng_b32", [only(Gfx950, 88), NO, NO, NO], &[U32; 2], General(|_, seed, _, _| next_random(seed))),
     row("v_cvt_i32_i16", [NO, NO, 106, 106], &[I32, I16], MOVE),
     row("v_cvt_u32_u16", [NO, NO, 107, 107], &[U32, U16], MOVE),
-    row("v_sat_pk_u8_i16", [79, 98, 98, 98], &[U16, I32], Integer(|a, _, _| byte(a << 48 >> 48) | byte(a >> 16) << 8)),
+    row(
+        "v_sat_pk_u8_i16",
+        [since(Gfx900, 79), 98, 98, 98],
+        &[U16, I32],
+        Integer(|a, _, _| byte(a << 48 >> 48) | byte(a >> 16) << 8),
+    ),
     // Conversions.
     row("v_cvt_i32_f64", [3, 3, 3, 3], &[I32, F64], CONVERT),
     row("v_cvt_u32_f64", [21, 21, 21, 21], &[U32, F64], CONVERT),
@@ -99,8 +104,8 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_cvt_f32_ubyte1", [18, 18, 18, 18], &[F32, U32], Real(|x| ((x as u32 >> 8) as u8).into())),
     row("v_cvt_f32_ubyte2", [19, 19, 19, 19], &[F32, U32], Real(|x| ((x as u32 >> 16) as u8).into())),
     row("v_cvt_f32_ubyte3", [20, 20, 20, 20], &[F32, U32], Real(|x| (x as u32 >> 24).into())),
-    row("v_cvt_norm_i16_f16", [77, 99, 99, 99], &[I16, F16], Real(|x| normalize(x, I16))),
-    row("v_cvt_norm_u16_f16", [78, 100, 100, 100], &[U16, F16], Real(|x| normalize(x, U16))),
+    row("v_cvt_norm_i16_f16", [since(Gfx900, 77), 99, 99, 99], &[I16, F16], Real(|x| normalize(x, I16))),
+    row("v_cvt_norm_u16_f16", [since(Gfx900, 78), 100, 100, 100], &[U16, F16], Real(|x| normalize(x, U16))),
     // Parts of a float.
     row("v_trunc_f16", [70, 93, 93, 93], &[F16; 2], TRUNC),
     row("v_trunc_f32", [28, 33, 33, 33], &[F32; 2], TRUNC),

@@ -16,9 +16,9 @@ const UNFUSED: Traits = Traits::FLUSHES.union(Traits::KEEPS_HALF);
 pub const ROWS: &[VectorOpcode] = &[
     row("v_cndmask_b32", [0, 1, 1, 1], &[U32; 3], SELECT).with(Traits::READS_MASK).with(Traits::BITWISE),
     // 32-bit integers.
-    row("v_add_u32|v_add_nc_u32", [52, 37, 37, 37], &[U32; 3], ADD),
-    row("v_sub_u32|v_sub_nc_u32", [53, 38, 38, 38], &[U32; 3], SUBTRACT),
-    row("v_subrev_u32|v_subrev_nc_u32", [54, 39, 39, 39], &[U32; 3], SUBTRACT_FROM),
+    row("v_add_u32|v_add_nc_u32", [since(Gfx900, 52), 37, 37, 37], &[U32; 3], ADD),
+    row("v_sub_u32|v_sub_nc_u32", [since(Gfx900, 53), 38, 38, 38], &[U32; 3], SUBTRACT),
+    row("v_subrev_u32|v_subrev_nc_u32", [since(Gfx900, 54), 39, 39, 39], &[U32; 3], SUBTRACT_FROM),
     row("v_add_co_u32", [25, NO, NO, NO], &[U32; 3], ADD_CARRY).with(CARRIES_OUT),
     row("v_sub_co_u32", [26, NO, NO, NO], &[U32; 3], SUBTRACT_CARRY).with(CARRIES_OUT),
     row("v_subrev_co_u32", [27, NO, NO, NO], &[U32; 3], SUBTRACT_FROM_CARRY).with(CARRIES_OUT),
@@ -63,15 +63,17 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_fmac_f32", [since(Gfx906, 59), 43, 43, 43], &[F32; 4], FMA).with(ACCUMULATES),
     row("v_fmamk_f32", [since(Gfx942, 23), 44, 44, 44], &[F32; 4], FMA).with(Traits::LITERAL_FACTOR),
     row("v_fmaak_f32", [since(Gfx942, 24), 45, 45, 45], &[F32; 4], FMA).with(Traits::LITERAL_ADDEND),
-    row("v_mac_f32", [until(Gfx90a, 22), NO, NO, NO], &[F32; 4], FMAD).with(Traits::FLUSHES).with(ACCUMULATES),
-    row("v_madmk_f32", [until(Gfx90a, 23), NO, NO, NO], &[F32; 4], FMAD)
+    row("v_mac_f32", [until(Gfx90a, 22), until(Gfx1011, 31), NO, NO], &[F32; 4], FMAD)
+        .with(Traits::FLUSHES)
+        .with(ACCUMULATES),
+    row("v_madmk_f32", [until(Gfx90a, 23), until(Gfx1011, 32), NO, NO], &[F32; 4], FMAD)
         .with(Traits::FLUSHES)
         .with(Traits::LITERAL_FACTOR),
-    row("v_madak_f32", [until(Gfx90a, 24), NO, NO, NO], &[F32; 4], FMAD)
+    row("v_madak_f32", [until(Gfx90a, 24), until(Gfx1011, 33), NO, NO], &[F32; 4], FMAD)
         .with(Traits::FLUSHES)
         .with(Traits::LITERAL_ADDEND),
-    row("v_mul_legacy_f32||v_mul_dx9_zero_f32", [until(Gfx906, 4), 7, 7, 7], &[F32; 3], FMUL_DX9),
-    row("v_fmac_legacy_f32||v_fmac_dx9_zero_f32", [NO, 6, 6, NO], &[F32; 4], FMA_DX9).with(ACCUMULATES),
+    row("v_mul_legacy_f32||v_mul_dx9_zero_f32", [until(Gfx908, 4), 7, 7, 7], &[F32; 3], FMUL_DX9),
+    row("v_fmac_legacy_f32||v_fmac_dx9_zero_f32", [NO, since(Gfx1030, 6), 6, NO], &[F32; 4], FMA_DX9).with(ACCUMULATES),
     row("v_fmac_f64", [since(Gfx90a, 4), NO, NO, NO], &[F64; 4], FMA).with(ACCUMULATES),
     row("v_add_f64", [NO, NO, NO, 2], &[F64; 3], FADD),
     row("v_mul_f64", [NO, NO, NO, 6], &[F64; 3], FMUL),
@@ -92,11 +94,16 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_madak_f16", [37, NO, NO, NO], &[F16; 4], FMAD).with(UNFUSED).with(Traits::LITERAL_ADDEND),
     row("v_cvt_pkrtz_f16_f32||v_cvt_pk_rtz_f16_f32", [NO, 47, 47, 47], &[Pair, F32, F32], PACK_TOWARD_ZERO),
     // Packed operands.
-    row("v_pk_fmac_f16", [since(Gfx90a, 60), 60, 60, 60], &[F16; 4], FMA).with(Traits::PACKED).with(ACCUMULATES),
-    row("v_dot2c_f32_f16||v_dot2acc_f32_f16", [since(Gfx90a, 55), 2, 2, NO], &[F32, Pair, Pair, F32], DOT2_F16)
-        .with(DOT),
+    row("v_pk_fmac_f16", [since(Gfx908, 60), 60, 60, 60], &[F16; 4], FMA).with(Traits::PACKED).with(ACCUMULATES),
+    row(
+        "v_dot2c_f32_f16||v_dot2acc_f32_f16",
+        [since(Gfx908, 55), since(Gfx1011, 2), 2, NO],
+        &[F32, Pair, Pair, F32],
+        DOT2_F16,
+    )
+    .with(DOT),
     row("v_dot2c_f32_bf16", [only(Gfx950, 22), NO, NO, NO], &[F32, Pair, Pair, F32], DOT2_BF16).with(DOT),
-    row("v_dot2c_i32_i16", [since(Gfx90a, 56), NO, NO, NO], &[I32; 4], DOT2_I16).with(DOT),
-    row("v_dot4c_i32_i8", [since(Gfx90a, 57), 13, NO, NO], &[I32; 4], DOT4_I8).with(DOT),
-    row("v_dot8c_i32_i4", [since(Gfx90a, 58), NO, NO, NO], &[I32; 4], DOT8_I4).with(DOT),
+    row("v_dot2c_i32_i16", [since(Gfx908, 56), NO, NO, NO], &[I32; 4], DOT2_I16).with(DOT),
+    row("v_dot4c_i32_i8", [since(Gfx908, 57), since(Gfx1011, 13), NO, NO], &[I32; 4], DOT4_I8).with(DOT),
+    row("v_dot8c_i32_i4", [since(Gfx908, 58), NO, NO, NO], &[I32; 4], DOT8_I4).with(DOT),
 ];

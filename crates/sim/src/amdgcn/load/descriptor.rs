@@ -178,6 +178,6 @@ fn budget(target: Target, rsrc1: u64, rsrc3: u64, properties: u64) -> Result<Bud
     Ok(Budget {
         scalars: scalars.unwrap_or(u16::MAX).min(processor.scalars),
         vectors,
-        accumulators: (total - vectors).min(256),
+        accumulators: if processor.has(Features::SEPARATE_ACCUMULATORS) { vectors } else { (total - vectors).min(256) },
     })
 }

@@ -43,12 +43,13 @@ fn it_can_reach_memory_and_other_lanes() {
 #[test]
 fn what_it_cannot_be_is_refused() {
     let cases = [
-        ("v_frobnicate $0", "=v", "", "`v_frobnicate` is not supported on gfx942"),
+        ("v_frobnicate $0", "=v", "", "`v_frobnicate` is not among the instructions"),
+        ("v_permlane64_b32 $0, $1", "=v,v", "i32 %x", "`v_permlane64_b32` is not supported on gfx942"),
         ("v_mov_b32 $0", "=v", "", "too few operands"),
         ("v_mov_b32 $0, 1, 2", "=v", "", "one operand too many"),
         ("v_mov_b32 $0, $7", "=v", "", "`$7` is not a constant"),
         ("v_mov_b32 $0, v5", "=v", "", "has not written"),
-        ("v_mov_b32 $0, $1 dst_sel:WORD_1", "=v,v", "i32 %x", "`dst_sel:WORD_1` is not supported"),
+        ("v_mov_b32 $0, $1 dst_sel:WORD_1", "=v,v", "i32 %x", "only with `dst_unused:UNUSED_PAD`"),
         ("v_add_u32 $0, -$1, $1", "=v,v", "i32 %x", "cannot have a modifier"),
         ("v_add_u32 $0, $1, $2", "=v,s,s", "i32 1, i32 2", "too many scalars"),
         ("s_mov_b32 $0, 1", "=v", "", "wrong file"),
@@ -96,4 +97,25 @@ fn it_reads_parts_of_dwords_and_works_on_16_bits() {
     }
     let halves = statement("v_mul_lo_u16 $0, $1, $1\\0Av_and_b32 $0, 0xffff, $0", "=&v,v", "i32 %x");
     assert_maps(&halves, &words, |_, x| x.wrapping_mul(x) & 0xFFFF);
+}
+
+#[test]
+fn capitals_comments_and_expressions_read_as_in_llvm_mc() {
+    let body = r#"%r = call i32 asm "V_XOR_B32 $0, 1 + 2 << 3, $1 /* 17, \0A as a shift binds tighter */", "=v|s,^VA"(i32 %x)"#;
+    assert_maps(&mapping("", "", body), &noise(8), |_, x| x ^ 17);
+}
+
+#[test]
+fn lanes_move_by_named_patterns() {
+    let swizzle = r#"%r = call i32 asm "ds_swizzle_b32 $0, $1 offset:swizzle(SWAP, 2)", "=v,v"(i32 %t)"#;
+    assert_maps(&mapping("", "", swizzle), &noise(32), |t, _| t ^ 2);
+    let picks = r#"%r = call i32 asm "v_mov_b32_dpp $0, $1 dpp8:[7, 6, 5, 4, 3, 2, 1, 0]", "=v,v"(i32 %t)"#;
+    assert_maps_on("gfx1030", &mapping("", "", picks), &noise(32), |t, _| t ^ 7);
+}
+
+#[test]
+fn a_carry_outlasts_its_statement() {
+    let body = r#"%low = call i32 asm sideeffect "v_add_co_u32 $0, vcc, $1, $1", "=v,v,~{vcc}"(i32 %x)
+        %r = call i32 asm sideeffect "v_addc_co_u32 $0, vcc, 0, $1, vcc", "=v,v,~{vcc}"(i32 %low)"#;
+    assert_maps_on("gfx942", &mapping("", "", body), &noise(64), |_, x| x.rotate_left(1));
 }

@@ -85,5 +85,5 @@ fn refusals_name_the_function_and_the_cause() {
     for (context, body, cause) in cases {
         assert_has(refusal(&mapping(context, "", body), &on("gfx942")), &["@k", cause]);
     }
-    assert_has(refusal(&simple(), &on("gfx803")), &["gfx803", "gfx1100"]);
+    assert_has(refusal(&simple(), &on("gfx700")), &["gfx700", "gfx1100"]);
 }

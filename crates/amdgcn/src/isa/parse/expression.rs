@@ -1,0 +1,80 @@
+//! Integer expressions, with the operators and priorities of LLVM's assembler.
+
+use super::operands::{Group, number, placeholder};
+use crate::isa::forms::constant_of;
+
+/// Deeper brackets are refused.
+const MOST_DEPTH: u32 = 64;
+
+type Operation = fn(i64, i64) -> Option<i64>;
+
+/// Each with its priority. One that starts another comes after it. A comparison that holds gives -1.
+const OPERATORS: [(&str, u8, Operation); 19] = [
+    ("||", 0, |a, b| Some((a != 0 || b != 0).into())),
+    ("&&", 1, |a, b| Some((a != 0 && b != 0).into())),
+    ("<<", 5, |a, b| a.checked_shl(b.try_into().ok()?)),
+    (">>", 5, |a, b| Some((a as u64).checked_shr(b.try_into().ok()?)? as i64)),
+    ("==", 2, |a, b| Some(-i64::from(a == b))),
+    ("!=", 2, |a, b| Some(-i64::from(a != b))),
+    ("<>", 2, |a, b| Some(-i64::from(a != b))),
+    ("<=", 2, |a, b| Some(-i64::from(a <= b))),
+    (">=", 2, |a, b| Some(-i64::from(a >= b))),
+    ("<", 2, |a, b| Some(-i64::from(a < b))),
+    (">", 2, |a, b| Some(-i64::from(a > b))),
+    ("+", 3, |a, b| Some(a.wrapping_add(b))),
+    ("-", 3, |a, b| Some(a.wrapping_sub(b))),
+    ("|", 4, |a, b| Some(a | b)),
+    ("^", 4, |a, b| Some(a ^ b)),
+    ("&", 4, |a, b| Some(a & b)),
+    ("*", 5, |a, b| Some(a.wrapping_mul(b))),
+    ("/", 5, i64::checked_div),
+    ("%", 5, i64::checked_rem),
+];
+
+pub fn evaluate(text: &str, placeholders: &[Group]) -> Option<i64> {
+    let mut evaluator = Evaluator { rest: text, placeholders };
+    evaluator.binary(0, 0).filter(|_| evaluator.rest.trim().is_empty())
+}
+
+struct Evaluator<'a> {
+    rest: &'a str,
+    placeholders: &'a [Group],
+}
+
+impl Evaluator<'_> {
+    fn take(&mut self, token: &str) -> bool {
+        self.rest.trim_start().strip_prefix(token).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn binary(&mut self, least_priority: u8, depth: u32) -> Option<i64> {
+        let mut left = self.unary(depth)?;
+        while let Some(&(token, priority, apply)) =
+            OPERATORS.iter().find(|row| self.rest.trim_start().starts_with(row.0))
+            && priority >= least_priority
+        {
+            self.take(token);
+            left = apply(left, self.binary(priority + 1, depth)?)?;
+        }
+        Some(left)
+    }
+
+    fn unary(&mut self, depth: u32) -> Option<i64> {
+        let depth = Some(depth + 1).filter(|&depth| depth <= MOST_DEPTH)?;
+        match ["(", "-", "+", "~", "!"].into_iter().find(|token| self.take(token)) {
+            Some("(") => self.binary(0, depth).filter(|_| self.take(")")),
+            Some("-") => self.unary(depth).map(i64::wrapping_neg),
+            Some("+") => self.unary(depth),
+            Some("~") => self.unary(depth).map(|value| !value),
+            Some(_) => self.unary(depth).map(|value| (value == 0).into()),
+            None => self.atom(),
+        }
+    }
+
+    fn atom(&mut self) -> Option<i64> {
+        let text = self.rest.trim_start();
+        let end = text.find(|c: char| !c.is_ascii_alphanumeric() && !"${}:".contains(c)).unwrap_or(text.len());
+        let (atom, rest) = text.split_at(end);
+        self.rest = rest;
+        number(atom).or_else(|| Some(constant_of(&placeholder(atom, self.placeholders)?)? as i64))
+    }
+}
