@@ -23,6 +23,8 @@ const MOST_ROUNDS: usize = 6;
 const REUSE_DISTANCE: usize = 16;
 /// The longest chain of instructions that is computed again for one value.
 const MOST_DEPTH: u32 = 4;
+/// Past this excess, a whole register file, every family of one survey is taken, since a survey for each would be quadratic.
+const LARGE_EXCESS: u32 = 256;
 
 /// The pressure to reach.
 #[derive(Clone, Copy)]
@@ -151,6 +153,11 @@ struct Choice<'a> {
     pressure: u32,
 }
 
+/// The registers that a family frees, less the one that its base takes.
+fn gain(base: Option<Reg>, members: &[Reg]) -> usize {
+    members.len().saturating_sub(usize::from(base.is_some()))
+}
+
 impl Choice<'_> {
     fn lower_to(&mut self, limit: u32, is_eligible: impl Fn(&Recipe) -> bool) {
         while self.pressure > limit {
@@ -168,25 +175,44 @@ impl Choice<'_> {
                     families.entry(base).or_default().push(value);
                 }
             }
-            let gain = |base: &Option<Reg>, members: &[Reg]| members.len() - usize::from(base.is_some());
-            let best = families.into_iter().max_by_key(|(base, members)| (gain(base, members), *base));
-            let Some((base, mut members)) = best.filter(|(base, members)| gain(base, members) > 0) else { return };
-            self.pressure += u32::from(base.is_some());
-            self.live.extend(base);
-            let order =
-                |&value: &Reg| (self.peak.recipe(value).uses_in_loop, Reverse(self.peak.recipe(value).last_use));
-            members.sort_unstable_by_key(|value| (order(value), *value));
-            for value in members.into_iter().take((self.pressure - limit) as usize) {
-                // Of two members of which one reads the other, one must wait for the next round.
-                if self.peak.vgprs_read_by(value).all(|operand| self.live.contains(&operand)) {
-                    let depth = self.depth_above(value) + 1;
-                    for operand in self.peak.vgprs_read_by(value) {
-                        self.depths.insert(operand, depth.max(self.depth_above(operand)));
-                    }
-                    self.chosen.insert(value);
-                    self.live.remove(&value);
-                    self.pressure -= 1;
+            let mut families: Vec<_> =
+                families.into_iter().filter(|(base, members)| gain(*base, members) > 0).collect();
+            if families.is_empty() {
+                return;
+            }
+            families.sort_unstable_by_key(|(base, members)| Reverse((gain(*base, members), *base)));
+            if self.pressure - limit <= LARGE_EXCESS {
+                families.truncate(1);
+            }
+            for (base, members) in families {
+                self.take_family(base, members, limit);
+            }
+        }
+    }
+
+    fn take_family(&mut self, base: Option<Reg>, mut members: Vec<Reg>, limit: u32) {
+        // An earlier family of the same survey may have spoiled some.
+        members.retain(|&value| {
+            let is_at_hand = |operand: Reg| Some(operand) == base || self.live.contains(&operand);
+            self.depth_above(value) < MOST_DEPTH && self.peak.vgprs_read_by(value).all(is_at_hand)
+        });
+        if self.pressure <= limit || gain(base, &members) == 0 {
+            return;
+        }
+        self.pressure += u32::from(base.is_some());
+        self.live.extend(base);
+        let order = |&value: &Reg| (self.peak.recipe(value).uses_in_loop, Reverse(self.peak.recipe(value).last_use));
+        members.sort_unstable_by_key(|value| (order(value), *value));
+        for value in members.into_iter().take((self.pressure - limit) as usize) {
+            // Of two members of which one reads the other, one must wait for the next round.
+            if self.peak.vgprs_read_by(value).all(|operand| self.live.contains(&operand)) {
+                let depth = self.depth_above(value) + 1;
+                for operand in self.peak.vgprs_read_by(value) {
+                    self.depths.insert(operand, depth.max(self.depth_above(operand)));
                 }
+                self.chosen.insert(value);
+                self.live.remove(&value);
+                self.pressure -= 1;
             }
         }
     }
