@@ -10,9 +10,9 @@ use Variant::{Architecture, Family, Portable};
 pub struct PtxVersion(pub u32);
 
 impl PtxVersion {
-    /// Whether NVIDIA has released this version, from 3.2, the oldest that we write, to 9.1.
+    /// Whether NVIDIA has released this version, from 3.2, the oldest that we write, to 9.5.
     pub const fn known(self) -> bool {
-        matches!(self.0, 32 | 40..=43 | 50 | 60..=65 | 70..=78 | 80..=88 | 90..=91)
+        matches!(self.0, 32 | 40..=43 | 50..=51 | 60..=65 | 70..=78 | 80..=88 | 90..=95)
     }
 }
 
@@ -46,6 +46,7 @@ const PROCESSORS: &[(u8, Variant, u8)] = &[
     (100, Portable, 86), (100, Architecture, 86), (100, Family, 88),
     (101, Portable, 86), (101, Architecture, 86), (101, Family, 88),
     (103, Portable, 88), (103, Architecture, 88), (103, Family, 88),
+    (107, Portable, 90), (107, Architecture, 90), (107, Family, 90),
     (110, Portable, 90), (110, Architecture, 90), (110, Family, 90),
     (120, Portable, 87), (120, Architecture, 87), (120, Family, 88),
     (121, Portable, 88), (121, Architecture, 88), (121, Family, 88),

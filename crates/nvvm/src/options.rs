@@ -53,6 +53,10 @@ pub fn parse(given: &[String]) -> Result<Options, String> {
             // These choose among NVIDIA's own ways to do the same thing.
             ("-nvvm-latest", "") => options,
             ("-jump-table-density", percent) if percent.parse().is_ok_and(|percent: u8| percent <= 101) => options,
+            ("-split-compile", threads) => options.jobs(threads.parse().map_err(|_| unsupported())?),
+            // NVIDIA's library, as of 13.5, writes the same PTX with these as without.
+            ("--device-c", "") => options,
+            ("-maxreg", count) if count.parse::<u32>().is_ok() => options,
             ("-gen-lto", "") => return Err(refuse_lto()),
             _ => return Err(unsupported()),
         };

@@ -15,7 +15,7 @@ use warpsmith_ir::{
     SymbolKind, Translation, Variable, bail, ensure, error,
 };
 
-pub use self::internalize::{internalize, internalize_all_but};
+pub use self::internalize::{internalize, internalize_all_but, internalize_functions};
 use self::resolution::Winner;
 use self::translation::{Maps, Translator};
 use crate::interprocedural::call_graph::for_each_reference;

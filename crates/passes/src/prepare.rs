@@ -18,3 +18,12 @@ pub fn flush_f32_denormals(module: &mut Module) {
         prototype.attributes.function.set(mode.clone());
     }
 }
+
+/// The same for the functions that do not say otherwise.
+pub fn add_default_attribute(module: &mut Module, key: &str, value: &str) {
+    for prototype in module.symbols.values_mut().filter_map(|data| data.prototype_mut()) {
+        if prototype.defined && prototype.string(key).is_none() {
+            prototype.attributes.function.set(Attr::String(key.into(), value.into()));
+        }
+    }
+}

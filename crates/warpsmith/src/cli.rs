@@ -7,6 +7,7 @@ mod compile;
 mod files;
 mod info;
 mod llvm_tools;
+mod pass_names;
 mod progress;
 mod report;
 mod run;

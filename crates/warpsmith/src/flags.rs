@@ -68,6 +68,14 @@ pub const FLAGS: &[Flag] = &[
     switch("nvptx-approx-log2f32", "Use lg2.approx for every float llvm.log2", |o, on| o.nvptx.approximate_log2 = on),
     value!("denormal-fp-math-f32", "ieee|preserve-sign", "preserve-sign flushes float denormals in every function",
         |o, text| o.common.flush_denormals = choose(text, &[("ieee", false), ("preserve-sign", true)])?),
+    value!("denormal-fp-math", "ieee|preserve-sign", "The mode for all types, in each function that states none",
+        |o, text| o.add_attribute("denormal-fp-math", choose(text, &[("ieee", "ieee,ieee"), ("preserve-sign", "preserve-sign,preserve-sign")])?)),
+
+    value!("inline-threshold", "N", "Scales the size of what is inlined; the default is 250",
+        |o, text| o.add_attribute("function-inline-threshold", number::<u32>(text)?)),
+    value!("unroll-threshold", "N", "The size that a loop may be unrolled to; the default is 300 at -O3",
+        |o, text| o.add_attribute("unroll-threshold", number::<u32>(text)?)),
+    switch("amdgpu-internalize-symbols", "Hide every function but the kernels", |o, on| o.hides_functions = on),
 
     switch("nvvm-reflect-enable", "Answer __nvvm_reflect (the default)", |o, on| o.nvptx.reflect_enabled = on),
     value!("nvvm-reflect-add", "KEY=N", "An answer for __nvvm_reflect; the last for a key wins",

@@ -1,5 +1,6 @@
 //! What a caller can ask of a compile.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -53,6 +54,9 @@ pub struct Options {
     /// What to take from libraries even if no module declares it.
     pub(crate) roots: Vec<String>,
     pub(crate) strip_debug: bool,
+    pub(crate) hides_functions: bool,
+    /// For each function that has none of that name.
+    pub(crate) attributes: BTreeMap<&'static str, String>,
     pub(crate) bitcode_members_only: bool,
     pub(crate) debugging: Debugging,
     pub(crate) nvptx: nvptx::Options,
@@ -130,6 +134,10 @@ impl Options {
             .ok_or_else(|| Error::usage(format_args!("unknown flag `{flag}`")))?
             .apply(&mut self, value)?;
         Ok(self)
+    }
+
+    pub(crate) fn add_attribute(&mut self, key: &'static str, value: impl ToString) {
+        self.attributes.insert(key, value.to_string());
     }
 
     /// Optimized code has no places for source variables, so their records are not even read.

@@ -6,7 +6,7 @@ use std::any::TypeId;
 
 use warpsmith_ir::{self as ir, DataLayout, Module, SecondaryMap, Symbol};
 use warpsmith_passes::lower::{portable, tail_calls};
-use warpsmith_passes::{Debugging, Driver, Level, Optimizer, Pass, Printer, prepare, remarks};
+use warpsmith_passes::{Debugging, Driver, Level, Optimizer, Pass, Printer, link, prepare, remarks};
 
 pub(crate) use self::linking::Linking;
 use crate::backend::{self, Backend, Family, Generated, with_backend};
@@ -112,6 +112,12 @@ impl<'a> Session<'a> {
             self.driver.timed("prepare", || prepare::run(&mut self.module)).map_err(|cause| self.explain(&cause))?;
             if self.options.common.flush_denormals {
                 prepare::flush_f32_denormals(&mut self.module);
+            }
+            for (key, value) in &self.options.attributes {
+                prepare::add_default_attribute(&mut self.module, key, value);
+            }
+            if self.options.hides_functions {
+                link::internalize_functions(&mut self.module);
             }
             self.is_prepared = true;
         }

@@ -78,6 +78,7 @@ impl Rewrite {
             "experimental.convergence" => Self::ConvergenceToken,
             "launder.invariant.group" | "strip.invariant.group" | "invariant.group.barrier" => Self::FirstArgument,
             "ssa.copy" | "threadlocal.address" | "annotation" | "ptr.annotation" => Self::FirstArgument,
+            "cuda.syncthreads" => Self::Nvvm(nvvm::Rule::Barrier0),
             "convert.from.fp16" => Self::FromHalf,
             "convert.to.fp16" => Self::ToHalf,
             "warpsmith.concat" => Self::Concat,
@@ -166,7 +167,9 @@ impl Upgrader {
         let Some(result) = result.filter(|&result| body.ty(result) == call.result) else {
             let culprits = match rewrite {
                 Rewrite::Derived(derived::Rule::Strict(_)) => "types, or with a rounding mode other than to nearest",
-                Rewrite::Derived(_) => "types or constants",
+                Rewrite::Derived(_) | Rewrite::Nvvm(nvvm::Rule::ByFlags(_) | nvvm::Rule::RoundingOperand) => {
+                    "types or constants"
+                }
                 _ => "types",
             };
             bail!("{} cannot be called with these {culprits}", self.module.display(call.callee))

@@ -1,4 +1,5 @@
-//! The `llvm.nvvm.*` intrinsics that LLVM 22 has retired, renamed or given another signature.
+//! The `llvm.nvvm.*` intrinsics that LLVM 22 has retired, renamed or given another signature, and the spellings of
+//! NVIDIA's NVVM IR and of later LLVMs.
 
 use smallvec::SmallVec;
 use warpsmith_ir::{
@@ -12,6 +13,52 @@ const SHARED: Type = Type::pointer(3);
 const SHARED_CLUSTER: Type = Type::pointer(7);
 
 const ALIGNED_BARRIER: &str = "llvm.nvvm.barrier.cta.sync.aligned.all";
+
+/// NVVM IR Specification, "Barrier and Memory Fence".
+const MEMBARS: &[(u64, &str)] = &[
+    (0, "llvm.nvvm.membar.gl"),
+    (1, "llvm.nvvm.membar.cta"),
+    (2, "llvm.nvvm.membar.sys"),
+    (4, "llvm.nvvm.fence.sc.cluster"),
+];
+const CLUSTER_BARRIERS: &[(u64, &str)] = &[
+    (0x00, "llvm.nvvm.barrier.cluster.arrive"),
+    (0x01, "llvm.nvvm.barrier.cluster.wait"),
+    (0x10, "llvm.nvvm.barrier.cluster.arrive.relaxed"),
+];
+
+/// In the order of the numbers that `llvm.get.rounding` gives.
+const ROUNDINGS: [&str; 4] = ["rz", "rn", "rp", "rm"];
+
+/// A name such as `fadd.ftz.sat.f32`, in the words of LLVM 22's.
+struct Rounded<'a> {
+    operation: &'a str,
+    modifiers: &'a str,
+    suffix: &'static str,
+}
+
+impl<'a> Rounded<'a> {
+    fn parse(name: &'a str) -> Option<Self> {
+        let (stem, ty) = name.rsplit_once('.')?;
+        let (operation, modifiers) = stem.split_at(stem.find('.').unwrap_or(stem.len()));
+        let operation = match operation {
+            "fadd" | "fmul" | "fdiv" | "fsqrt" => &operation[1..],
+            "fma" | "div" | "sqrt" | "rcp" => operation,
+            _ => return None,
+        };
+        let suffix = match ty {
+            "f32" | "v2f32" => "f",
+            "f64" => "d",
+            "f16" => "f16",
+            "v2f16" => "f16x2",
+            "bf16" => "bf16",
+            "v2bf16" => "bf16x2",
+            _ => return None,
+        };
+        let is_modifier = |word| matches!(word, "" | "ftz" | "sat" | "relu");
+        modifiers.split('.').all(is_modifier).then_some(Self { operation, modifiers, suffix })
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Rule {
@@ -36,6 +83,10 @@ pub enum Rule {
     Barrier0,
     /// Barrier 0, with this reduction of a predicate and the type that it gives.
     Barrier0Reduction(&'static str, Type),
+    /// A constant operand picks one of these.
+    ByFlags(&'static [(u64, &'static str)]),
+    /// The last operand is a rounding mode, which LLVM 22 has in the name.
+    RoundingOperand,
 }
 
 /// How a signature has changed. Applying a change to the current signature does nothing.
@@ -66,6 +117,10 @@ impl Rule {
             ("barrier", "sync") => Self::Rename("llvm.nvvm.barrier.cta.sync.all"),
             ("barrier", "sync.cnt") => Self::Rename("llvm.nvvm.barrier.cta.sync.count"),
 
+            ("membar", "") => Self::ByFlags(MEMBARS),
+            ("cluster", "barrier") => Self::ByFlags(CLUSTER_BARRIERS),
+
+            _ if Rounded::parse(name).is_some() => Self::RoundingOperand,
             ("abs", "i" | "ll") => Self::Abs,
             ("max", "s" | "i" | "ll") => Self::Generic(SMax),
             ("min", "s" | "i" | "ll") => Self::Generic(SMin),
@@ -186,8 +241,34 @@ impl Expansion<'_> {
                 let reduced = self.call_named(name, gives, &[zero, predicate]);
                 self.body.resize(reduced, result, false)
             }
+            (Rule::ByFlags(choices), &[flags]) => {
+                let flags = body.function.bits(flags)?;
+                let (_, name) = choices.iter().find(|(number, _)| *number == flags)?;
+                self.call_named(name, result, &[])
+            }
+            (Rule::RoundingOperand, [args @ .., mode]) => self.call_rounded(args, *mode)?,
             _ => return None,
         })
+    }
+
+    fn call_rounded(&mut self, args: &[Value], mode: Value) -> Option<Value> {
+        let rounding = ROUNDINGS.get(usize::try_from(self.body.function.bits(mode)?).ok()?)?;
+        let given = self.upgrader.module.symbols[self.call.callee].name.strip_prefix("llvm.nvvm.")?;
+        let Rounded { operation, modifiers, suffix } = Rounded::parse(given)?;
+        let name = format!("llvm.nvvm.{operation}.{rounding}{modifiers}.{suffix}");
+        let result = self.call.result;
+        if !(result.is_vector() && result.element() == Type::F32 && result.lanes() == 2) {
+            return Some(self.call_named(&name, result, args));
+        }
+        let mut pair = self.body.function.poison(result);
+        for lane in 0..2 {
+            let index = self.body.function.constant(Type::I32, lane);
+            let extract = |&arg: &Value| self.body.plain(Type::F32, Op::ExtractElement([arg, index]));
+            let lanes: SmallVec<[Value; 3]> = args.iter().map(extract).collect();
+            let rounded = self.call_named(&name, Type::F32, &lanes);
+            pair = self.body.plain(result, Op::InsertElement([pair, rounded, index]));
+        }
+        Some(pair)
     }
 
     /// Converts the arguments and the result. A parameter that is new gets zero.

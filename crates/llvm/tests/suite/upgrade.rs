@@ -92,6 +92,21 @@ fn generic_intrinsics_need_no_declaration_or_right_suffix() {
 }
 
 #[test]
+fn constant_operands_become_parts_of_names() {
+    let becomes = |call: &str, expected: &str| assert_becomes("", call, &[expected]);
+    becomes("call void @llvm.nvvm.membar(i32 4)", "call void @llvm.nvvm.fence.sc.cluster()");
+    becomes("call void @llvm.nvvm.cluster.barrier(i32 16)", "call void @llvm.nvvm.barrier.cluster.arrive.relaxed()");
+    becomes("call void @llvm.cuda.syncthreads()", "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)");
+    becomes(
+        "%r = call float @llvm.nvvm.fadd.ftz.sat.f32(float %x, float %x, i32 3)",
+        "%r = call float @llvm.nvvm.add.rm.ftz.sat.f(float %x, float %x)",
+    );
+    for call in ["call void @llvm.nvvm.membar(i32 3)", "call float @llvm.nvvm.fmul.f32(float %x, float %x, i32 %a)"] {
+        assert!(read(function(call)).unwrap_err().to_string().contains("types or constants"), "{call}");
+    }
+}
+
+#[test]
 fn hints_are_dropped() {
     assert_becomes(
         "",

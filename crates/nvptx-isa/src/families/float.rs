@@ -47,8 +47,16 @@ pub(super) fn arithmetic(operation: &str, name: &mut Name<'_>) -> Option<Intrins
     let rounding = name.one_of(ROUNDINGS)?;
     let ftz = name.optional(".ftz");
     let sat = if is_simple { name.optional(".sat") } else { "" };
+    let mnemonic = |suffix| format!("{operation}{rounding}{ftz}{sat}{suffix}");
+    if is_simple && let Some((ty, suffix)) = name.choose(HALVES) {
+        return (rounding == ".rn").then(|| form(ty).since(53, 42).instruction(mnemonic(suffix)));
+    }
+    if is_simple && let Some((ty, suffix)) = name.choose(BFLOATS) {
+        let is_plain = rounding == ".rn" && ftz.is_empty() && sat.is_empty();
+        return is_plain.then(|| form(ty).since(90, 78).instruction(mnemonic(suffix)));
+    }
     let (ty, suffix) = wide(name, &[ftz, sat])?;
-    Some(form(ty).instruction(format!("{operation}{rounding}{ftz}{sat}{suffix}")))
+    Some(form(ty).instruction(mnemonic(suffix)))
 }
 
 pub(super) fn fused_multiply_add(name: &mut Name<'_>) -> Option<Intrinsic> {

@@ -9,6 +9,7 @@ mod convert;
 mod copy;
 mod float;
 mod fragment;
+mod hmma;
 mod image;
 mod integer;
 mod matrix_move;
@@ -120,6 +121,7 @@ fn dispatch(head: &str, name: &mut Name<'_>) -> Option<Intrinsic> {
         "istypep" => image::is_type(name),
 
         "wmma" => wmma::operation(name),
+        "hmma" => hmma::operation(name),
         "mma" => mma::multiply(name),
         "wgmma" => mma::warpgroup(name),
         "ldmatrix" => matrix_move::load(name),

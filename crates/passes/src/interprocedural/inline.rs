@@ -39,6 +39,8 @@ const TRIVIAL_SIZE: u32 = 12;
 const ROUGH_ONLY_SIZE: u32 = 1000;
 /// What an argument that is a constant, or the address of a stack object, adds to the limit, in percent.
 const ARGUMENT_BONUS: u32 = 25;
+/// LLVM's at `-O3`, which a stated one is measured against.
+const USUAL_THRESHOLD: u32 = 250;
 /// The instructions that may be copied: a base, and this many for each one of the input.
 const BASE_BUDGET: usize = 1 << 18;
 const BUDGET_FACTOR: usize = 24;
@@ -353,8 +355,12 @@ impl Inliner<'_> {
         };
         let bonus = ARGUMENT_BONUS * caller.operands(call)[1..].iter().filter(is_informative).take(4).count() as u32;
         let is_rare = leads_to_trap || has(Marker::Cold) || has(Marker::NoReturn) || ours.has(Marker::MinSize);
+        let threshold = module.prototype(callee).string("function-inline-threshold");
+        let threshold =
+            threshold.and_then(|text| text.parse().ok()).map(|stated: u32| u16::try_from(stated).unwrap_or(u16::MAX));
         let limit = match limit {
             _ if self.mentions[callee] == 1 && is_discardable(&module.symbols[callee]) => ONLY_CALL_SIZE,
+            limit if let Some(stated) = threshold => limit * u32::from(stated) / USUAL_THRESHOLD,
             limit if is_rare => limit / 10,
             limit => limit * (100 + bonus) / 100,
         };

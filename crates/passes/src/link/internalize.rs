@@ -32,6 +32,13 @@ pub fn internalize(module: &mut Module, symbols: impl IntoIterator<Item = Symbol
     }
 }
 
+/// Hides every function but the kernels.
+pub fn internalize_functions(module: &mut Module) {
+    let functions = module.functions().map(|function| function.symbol).filter(|&symbol| !is_kernel(module, symbol));
+    let hidden = hideable(module, functions);
+    internalize(module, hidden);
+}
+
 /// Hides every definition but the public ones. Any other kernel goes, unless the module itself mentions it.
 pub fn internalize_all_but(module: &mut Module, is_public: &dyn Fn(&str) -> bool) {
     let hidden =

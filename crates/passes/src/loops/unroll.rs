@@ -35,7 +35,9 @@ const MOST_COPIES: u32 = 8;
 
 /// The size that a loop may reach unasked.
 pub(super) fn size_limit(context: &Context) -> u32 {
+    let stated = |key| context.prototype.string(key)?.parse::<u32>().ok();
     match context.level {
+        _ if let Some(limit) = stated("unroll-threshold") => limit.min(ASKED_SIZE),
         _ if context.prototype.has(Marker::OptSize) || context.prototype.has(Marker::MinSize) => 0,
         Level::O0 | Level::O1 => 0,
         Level::O2 => 150,

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use warpsmith_ir::{keywords, refuse_utf16};
 use warpsmith_passes::{Level, Pass, link};
 
-use super::{VERSION, compile, files, info, uniformity};
+use super::{VERSION, compile, files, info, pass_names, uniformity};
 use crate::backend::{self, Backend, with_backend};
 use crate::flags::{self, FLAGS, Kind};
 use crate::session::{Linking, Session, unknown_pass};
@@ -148,7 +148,7 @@ fn optimize<B: Backend>(
     names: &[String],
     public: &[String],
 ) -> Result<Vec<&'static str>, Error> {
-    let named = |name: &String| match default_level(name) {
+    let named = |name: &String| match pass_names::level_of(name) {
         Some(level) => Ok(Session::optimization::<B>(level).copied().collect()),
         None => {
             Ok(vec![B::passes().filter(|pass| pass.name == name).last().ok_or_else(|| unknown_pass(name))?.alone()])
@@ -176,17 +176,6 @@ fn matcher(list: &[String]) -> impl Fn(&str) -> bool {
         list.iter().filter(|name| name.contains(['*', '?', '['])).filter_map(|name| glob::Pattern::new(name).ok());
     let patterns = Vec::from_iter(patterns);
     move |name| names.contains(name) || patterns.iter().any(|pattern| pattern.matches(name))
-}
-
-/// The level of `default<O2>` and its kin. Those for size take the one at which no code is added.
-fn default_level(name: &str) -> Option<Level> {
-    match name.strip_prefix("default<O")?.strip_suffix('>')? {
-        "0" => Some(Level::O0),
-        "1" | "s" | "z" => Some(Level::O1),
-        "2" => Some(Level::O2),
-        "3" => Some(Level::O3),
-        _ => None,
-    }
 }
 
 impl Invocation {
@@ -257,7 +246,8 @@ impl Invocation {
                 },
                 (Tool::Opt, _)
                     if matches!(name, "verify" | "kernel-info" | INTERNALIZE)
-                        || backend::is_required(name).is_some() =>
+                        || backend::is_required(name).is_some()
+                        || pass_names::equivalents(name).is_some() =>
                 {
                     this.add_passes(name)?
                 }
@@ -274,21 +264,28 @@ impl Invocation {
         Ok(this)
     }
 
-    /// LLVM's `module(...)` and `function(...)` only say how passes nest, which the driver works out for itself.
-    fn add_passes(&mut self, list: &str) -> Result<(), Error> {
-        for name in list.split([',', '(', ')']).map(str::trim) {
+    fn add_passes(&mut self, pipeline: &str) -> Result<(), Error> {
+        for pass in pass_names::split(pipeline)? {
+            let name = pass_names::without_parameters(pass);
             match name {
-                "" | "module" | "cgscc" | "function" | "loop" | "loop-mssa" => {}
                 // The input is always verified; what a pass leaves is verified on request.
                 "verify" => self.options.debugging.verify_each = true,
                 "kernel-info" => self.kernel_info = true,
-                "print<uniformity>" => self.uniformity = true,
-                _ if let Some(level) = default_level(name) => {
+                _ if pass == "print<uniformity>" => self.uniformity = true,
+                _ if let Some(level) = pass_names::level_of(pass) => {
                     self.options.common.level = level;
+                    self.passes.push(pass.into());
+                }
+                INTERNALIZE => {
+                    let preserved = pass.split(['<', ';', '>']).filter_map(|word| word.strip_prefix("preserve-gv="));
+                    self.public.extend(preserved.map(Into::into));
                     self.passes.push(name.into());
                 }
-                _ if name == INTERNALIZE || backend::is_required(name).is_some() => self.passes.push(name.into()),
-                _ => return Err(unknown_pass(name)),
+                _ if backend::is_required(name).is_some() => self.passes.push(name.into()),
+                _ => {
+                    let ours = pass_names::equivalents(name).ok_or_else(|| unknown_pass(pass))?;
+                    self.passes.extend(ours.iter().map(|&name| name.into()));
+                }
             }
         }
         Ok(())

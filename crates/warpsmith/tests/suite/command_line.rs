@@ -150,3 +150,33 @@ fn info_reports_each_kernel() {
     }
     assert_has(folder.run("info gemm.ll --arch sm_90").quiet(), &["shared", "2048", "gemm"]);
 }
+
+#[test]
+fn opt_takes_llvms_pipelines_and_thresholds() {
+    let folder = Folder::new();
+    folder.write(
+        "k.ll",
+        "define void @touch(ptr %p) { store volatile i32 1, ptr %p  ret void }
+        define ptx_kernel void @k(ptr %p) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+          call void @touch(ptr %p)
+          %next = add i32 %i, 1
+          %more = icmp ult i32 %next, 20
+          br i1 %more, label %loop, label %done
+        done:
+          ret void
+        }",
+    );
+    let opt = |flags: &str| folder.run(&format!("opt k.ll -mcpu=sm_80 {flags}")).quiet();
+    let listed =
+        opt("-print-pipeline-passes -passes=function<eager-inv>(mem2reg,lcssa,simplifycfg<a;b=1,2>),constmerge");
+    assert_eq!(listed, "sroa,simplifycfg,globalopt\n");
+    let stores = |flags: &str| opt(&format!("-passes=lto<O3> {flags}")).matches("store volatile").count();
+    assert_eq!(stores(""), 21);
+    assert_eq!(stores("-amdgpu-internalize-symbols"), 20);
+    assert_eq!(stores("-unroll-threshold=0"), 2);
+    assert_eq!(stores("-inline-threshold=0"), 1);
+}
