@@ -17,6 +17,9 @@ mod definitions;
 pub mod descriptors;
 pub mod dominators;
 pub mod dual_issue;
+mod dump;
+#[cfg(test)]
+mod file_tests;
 mod flow;
 pub mod hazards;
 pub mod hints;
@@ -29,6 +32,8 @@ pub mod pack_floats;
 pub mod pack_halves;
 pub mod phis;
 pub mod preload;
+#[cfg(test)]
+mod read;
 mod registers;
 pub mod restrictions;
 pub mod schedule;
@@ -38,7 +43,6 @@ pub mod substitute;
 pub mod verify;
 pub mod waits;
 
-use std::fmt::Write;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -49,7 +53,6 @@ pub use self::registers::{Clobbers, Registers};
 use crate::abi::InitialState;
 use crate::abi::convention::Convention;
 use crate::isa::Opcode;
-use crate::isa::print::print;
 pub use crate::isa::{Inst, Line, Mods, Motion, Physical, Reg, Word};
 use crate::processor::Subtarget;
 
@@ -321,23 +324,5 @@ impl MachineFunction {
             block.exit.targets().iter().for_each(|&target| sources[target].push(label));
         }
         sources
-    }
-
-    pub fn dump(&self) -> String {
-        let mut text = String::new();
-        for (label, block) in &self.blocks {
-            _ = writeln!(text, "{label}: ; from {:?}", block.predecessors);
-            for Phi { result, inputs } in &block.phis {
-                let inputs: Vec<String> = inputs.iter().map(Word::to_string).collect();
-                _ = writeln!(text, "\tphi {result} <- {} ; {:?}", inputs.join(", "), self.files[*result]);
-            }
-            for inst in &block.insts {
-                text.push('\t');
-                print(inst, self.subtarget, &mut text);
-                text.push('\n');
-            }
-            _ = writeln!(text, "\t; exit: {:?}", block.exit);
-        }
-        text
     }
 }
