@@ -75,7 +75,13 @@ impl Arguments {
             return Ok(());
         }
         let opt = tools::llvm_tool("opt", self.opt.clone())?;
-        for folder in ["examples", "crates/warpsmith/tests/passes", "crates/fuzz/tests", "crates/llvm/tests"] {
+        for folder in [
+            "examples",
+            "crates/warpsmith/tests/passes",
+            "crates/warpsmith/tests/optimizer",
+            "crates/fuzz/tests",
+            "crates/llvm/tests",
+        ] {
             for module in tools::modules_under(&tools::root().join(folder))? {
                 tally.record(module.display(), reprint(&opt, &module, scratch.path()));
             }

@@ -3,6 +3,8 @@
 //! `tests/passes/NAME.ll` has `; has:` and `; lacks:` lines. All must hold after the pass, and not all without it. The
 //! pass runs alone, unless `; whole pipeline` asks for the PTX with the pass on and off. In a pattern, ` | ` is the
 //! step to the next line. `; processor:` names one other than `sm_80`.
+//!
+//! `tests/optimizer/NAME.ll` has many cases, a function each, with such lines or `; unchanged` above it.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -56,4 +58,38 @@ fn every_pass_is_in_the_manual() {
         ["docs/optimizer.md", "docs/passes.md"].map(|page| fs::read_to_string(in_project(page)).unwrap()).concat();
     let missing = Vec::from_iter(pipeline(3).into_iter().filter(|pass| !manual.contains(&format!("| `{pass}`"))));
     assert!(missing.is_empty(), "the manual has no row for {missing:?}");
+}
+
+/// The lines of a printed function after its header.
+fn body<'a>(module: &'a str, name: &str) -> &'a str {
+    let (_, rest) = module.split_once(name).unwrap_or_else(|| panic!("{name} is not in:\n{module}"));
+    &rest[rest.find('\n').unwrap()..rest.find("\n}").unwrap()]
+}
+
+#[test]
+fn each_case_of_the_optimizer_holds_on_every_target() {
+    let folder = Folder::new();
+    let mut failures = Vec::new();
+    for entry in fs::read_dir(in_project("crates/warpsmith/tests/optimizer")).unwrap() {
+        let path = entry.unwrap().path();
+        let pass = path.file_stem().unwrap().display();
+        let cases = fs::read_to_string(&path).unwrap();
+        for processor in ["sm_80", "gfx942", "cypress"] {
+            let opt = |flag: &str| {
+                folder.pipe(WARPSMITH.as_ref(), &format!("opt -mcpu={processor} -verify-each {flag}"), &cases).quiet()
+            };
+            let modules = [opt(&format!("-passes={pass}")), opt("-S")];
+            for case in cases.split("\n\n") {
+                let name = &case[case.find(" @").unwrap()..=case.find('(').unwrap()];
+                let name = &name[name.rfind('@').unwrap()..];
+                let [with, without] = modules.each_ref().map(|module| body(module, name));
+                let holds = match case.contains("; unchanged") {
+                    true => with == without,
+                    false => unmet(case, with).is_none() && unmet(case, without).is_some(),
+                };
+                failures.extend((!holds).then(|| format!("{pass} on {processor}:\n{case}\ngives{with}")));
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
