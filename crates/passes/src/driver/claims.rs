@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
-use warpsmith_ir::{Function, Result, ensure};
+use warpsmith_ir::{Function, Result, Value, ensure};
 
 use crate::Change;
 
@@ -20,8 +20,11 @@ impl Fingerprint {
         for block in function.blocks() {
             let edges = function.successors(block).iter().map(|&successor| hash((block, successor)));
             fingerprint.control_flow = edges.fold(fingerprint.control_flow, u64::wrapping_add);
-            let contents =
-                function.instructions(block).fold(0, |before, value| hash((before, value, function.operands(value))));
+            let with_instruction = |before: u64, value: Value| {
+                let operands = function.operands(value).iter().map(|&operand| function.resolve(operand));
+                operands.fold(hash((before, value)), |before, operand| hash((before, operand)))
+            };
+            let contents = function.instructions(block).fold(0, with_instruction);
             fingerprint.instructions = fingerprint.instructions.wrapping_add(contents);
         }
         fingerprint
