@@ -70,8 +70,11 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
 /// Triton finds its wave's index as `readfirstlane(id / 64)`, afresh for every layout. The result has its operand's bound.
 /// And within a block the same lanes are running, so one call does for all.
 fn see_through_first_lanes(function: &mut Function, module: &Module) -> bool {
-    let mut calls = function.collect(|node| node.ty == Type::I32 && matches!(node.op, Op::Call { .. }));
-    calls.retain(|&call| Builtin::called_by(module, function, call) == Some(Builtin::FirstLane));
+    let is_first_lane = |&call: &Value| {
+        function.ty(call) == Type::I32 && Builtin::called_by(module, function, call) == Some(Builtin::FirstLane)
+    };
+    let in_order = function.blocks().flat_map(|block| function.instructions(block));
+    let calls: Vec<Value> = in_order.filter(is_first_lane).collect();
     let mut known = KnownBits::new(module);
     let mut earlier = FxHashMap::default();
     let mut changed = false;
