@@ -1,7 +1,7 @@
 //! Finds the calls on the way to a trap, such as those that print a failed assertion. They run once at most, so inlining
 //! them buys nothing.
 
-use warpsmith_ir::{Block, Dominators, EntitySet, Function, Module, Op, Value};
+use warpsmith_ir::{Block, Dominators, EntitySet, Function, Intrinsic, Module, Op, Value};
 
 use crate::analysis::Loops;
 
@@ -10,12 +10,19 @@ pub(super) fn among(module: &Module, function: &Function, calls: impl Iterator<I
     let mut rare = EntitySet::new();
     let mut calls = calls.peekable();
     let ends_with = |block: Block| function[function.terminator(block)].op;
-    if calls.peek().is_none() || !function.blocks().any(|block| ends_with(block) == Op::Unreachable) {
+    // clang leaves a `ret` after a trap in a function that is not `noreturn`.
+    let traps = |block: Block| {
+        let last = function.previous(function.terminator(block));
+        last.is_some_and(|last| matches!(function[last].op, Op::Intrinsic { id: Intrinsic::Trap, .. }))
+    };
+    if calls.peek().is_none() || !function.blocks().any(|block| ends_with(block) == Op::Unreachable || traps(block)) {
         return rare;
     }
     let mut may_return = EntitySet::new();
-    let mut pending: Vec<Block> =
-        function.blocks().filter(|&block| matches!(ends_with(block), Op::Return(_) | Op::ReturnVoid)).collect();
+    let mut pending: Vec<Block> = function
+        .blocks()
+        .filter(|&block| matches!(ends_with(block), Op::Return(_) | Op::ReturnVoid) && !traps(block))
+        .collect();
     // A kernel with no return ends by an instruction of its target's.
     if pending.is_empty() && module.prototype(function.symbol).is_kernel() {
         return rare;
