@@ -83,10 +83,11 @@ impl<'a> Dwarf<'a> {
         let metadata = &self.module.metadata;
         let parent = self.enclosing_entry(subprogram.scope, MOST_DEPTH);
         let entry = self.add(parent, gimli::DW_TAG_subprogram);
-        self.set_text(entry, gimli::DW_AT_name, &subprogram.name);
+        // ptxas 13.5 crashes if the linkage name comes second.
         if !subprogram.linkage_name.is_empty() {
             self.set_text(entry, gimli::DW_AT_MIPS_linkage_name, &subprogram.linkage_name);
         }
+        self.set_text(entry, gimli::DW_AT_name, &subprogram.name);
         self.set_declaration(entry, subprogram.file, Some(subprogram.line.into()));
         let types = subprogram.ty.and_then(|ty| metadata.entity(ty)?.node(Field::Types));
         self.set_type(entry, types.and_then(|types| metadata.item(types, 0)));

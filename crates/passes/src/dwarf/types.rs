@@ -54,7 +54,7 @@ impl Dwarf<'_> {
     /// What types, members and variables have in common.
     pub(super) fn describe(&mut self, entry: Entry, entity: &Entity) {
         for (field, attribute) in
-            [(Field::Name, gimli::DW_AT_name), (Field::LinkageName, gimli::DW_AT_MIPS_linkage_name)]
+            [(Field::LinkageName, gimli::DW_AT_MIPS_linkage_name), (Field::Name, gimli::DW_AT_name)]
         {
             if let Some(text) = entity.text(field) {
                 self.set_text(entry, attribute, text);
