@@ -24,7 +24,7 @@ fn an_unknown_processor_lists_the_known() {
 #[test]
 fn versions_have_gaps() {
     assert_eq!(PtxVersion(87).to_string(), "8.7");
-    assert!(PtxVersion(91).known() && !PtxVersion(79).known() && !PtxVersion(92).known());
+    assert!(PtxVersion(95).known() && !PtxVersion(79).known() && !PtxVersion(96).known());
 }
 
 #[test]
