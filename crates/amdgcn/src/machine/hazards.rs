@@ -9,6 +9,9 @@ mod overwrites;
 mod scalar_writes;
 mod wait_states;
 
+use std::hash::Hash;
+
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use warpsmith_ir::PrimaryMap;
 
@@ -27,19 +30,15 @@ struct History<'a> {
 impl History<'_> {
     /// Visits the instructions before this point, nearest first on each path. `visit` is given a state of its own for
     /// the path, and returns the next, or `None` when it has seen enough.
-    fn look_back<S: Copy + PartialEq>(&self, start: S, mut visit: impl FnMut(S, &Inst) -> Option<S>) {
+    fn look_back<S: Copy + Eq + Hash>(&self, start: S, mut visit: impl FnMut(S, &Inst) -> Option<S>) {
         let Some(state) = self.insts.iter().rev().try_fold(start, &mut visit) else { return };
-        let mut seen: SmallVec<[(Label, S); 8]> = self.sources[self.label].iter().map(|&from| (from, state)).collect();
-        let mut next = 0;
-        while let Some(&(label, state)) = seen.get(next) {
+        let mut paths: SmallVec<[(Label, S); 8]> = self.sources[self.label].iter().map(|&from| (from, state)).collect();
+        // Most searches end in the blocks just before, and never fill this.
+        let mut seen = FxHashSet::default();
+        while let Some((label, state)) = paths.pop() {
             if let Some(state) = self.function.blocks[label].insts.iter().rev().try_fold(state, &mut visit) {
-                for &from in &self.sources[label] {
-                    if !seen.contains(&(from, state)) {
-                        seen.push((from, state));
-                    }
-                }
+                paths.extend(self.sources[label].iter().map(|&from| (from, state)).filter(|&path| seen.insert(path)));
             }
-            next += 1;
         }
     }
 }
