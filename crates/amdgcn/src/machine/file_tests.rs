@@ -19,7 +19,7 @@ fn kernel(processor: &str, case: &str) -> MachineFunction {
     let target = Amdgcn::new(common, Options { most_registers, ..Options::default() }, &module).unwrap();
     let empty = module.functions().next().unwrap();
     let context = Context::new(&module, &target, empty.symbol);
-    let mut function = select::run(empty, &context, &target, &Program::of(&module)).unwrap();
+    let mut function = select::run(empty, &context, &target, &Program::of(&module, target.subtarget)).unwrap();
     function.read_body(case);
     function
 }

@@ -100,7 +100,7 @@ impl MachineFunction {
             if let Some(places) = note.strip_prefix("in ") {
                 let results = items(places).filter_map(|name| physical(name).physical()).map(Place::Register).collect();
                 inst.mods.imm = self.transfers.len() as i32;
-                self.transfers.push(Transfer { results, operands: Vec::new() });
+                self.transfers.push(Transfer { results, ..Transfer::default() });
             } else {
                 inst.mods.motion = lookup(&MOTIONS, note).unwrap_or_else(|| panic!("`{note}` is no note"));
             }
