@@ -179,8 +179,9 @@ fn reprint(opt: &Path, module: &Path, scratch: &Path) -> Result<()> {
         let arguments = vec!["warpsmith".into(), "opt".into(), module.into(), "-o".into(), written.clone().into()];
         ensure!(warpsmith::command_line(arguments) == 0, "warpsmith opt fails");
         let text = tools::pipe(Command::new(opt).args(["-passes=verify", "-S"]), &fs::read(written)?)?;
-        // Comments list predecessors in the order in which they were read.
-        Ok(Vec::from_iter(text.lines().map(|line| line.split("  ; preds").next().unwrap_or(line).to_owned())))
+        // LLVM upgrades a layout only in bitcode, and lists predecessors in the order in which it read them.
+        let lines = text.lines().filter(|line| !line.starts_with("target datalayout"));
+        Ok(Vec::from_iter(lines.map(|line| line.split("  ; preds").next().unwrap_or(line).to_owned())))
     };
     let text = as_llvm_reads("printed.ll")?;
     let bitcode = as_llvm_reads("printed.bc")?;

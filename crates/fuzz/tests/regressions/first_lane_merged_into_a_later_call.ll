@@ -7,7 +7,7 @@ declare ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()
 declare i32 @llvm.amdgcn.workgroup.id.x()
 declare i32 @llvm.amdgcn.readfirstlane.i32(i32)
 
-define amdgpu_kernel void @k(ptr addrspace(1) readonly %in, ptr noalias %out, ptr %scratch, ptr %alias, ptr %counters, ptr byval([4 x float]) align 4 %p1, i64 %p2) {
+define amdgpu_kernel void @k(ptr addrspace(1) readonly %in, ptr noalias %out, ptr %scratch, ptr %alias, ptr %counters, ptr addrspace(4) byref([4 x float]) align 4 %p1, i64 %p2) {
 entry:
   %thread = call i32 @llvm.amdgcn.workitem.id.x()
   %packet = call ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()

@@ -23,8 +23,10 @@ write:
 
 define amdgpu_kernel void @k(ptr noalias %in, ptr align 16 %out, ptr %scratch, ptr %alias, ptr %counters, i32 %p1, i8 %p2) {
 entry:
-  %a87 = alloca [4 x float], align 4
-  %a120 = alloca [12 x i16], align 8
+  %a87.private = alloca [4 x float], align 4, addrspace(5)
+  %a87 = addrspacecast ptr addrspace(5) %a87.private to ptr
+  %a120.private = alloca [12 x i16], align 8, addrspace(5)
+  %a120 = addrspacecast ptr addrspace(5) %a120.private to ptr
   %thread = call i32 @llvm.amdgcn.workitem.id.x()
   %packet = call ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()
   %sizes = getelementptr i8, ptr addrspace(4) %packet, i64 4

@@ -55,7 +55,7 @@ fn what_a_runtime_would_refuse_is_refused() {
     assert_fails(&good(), &Launch { kernel: "j".into(), ..launch(1) }, &["no kernel `j`", "\"k\""]);
     assert_fails(&good(), &launch(513), &["at most 512 threads"]);
     assert_fails(&good(), &Launch { args: vec![], ..launch(1) }, &["takes 1 arguments"]);
-    assert_fails(&Kernel { flags: 0x30, ..good() }, &launch(1), &["the simulator knows gfx900, gfx906"]);
+    assert_fails(&Kernel { flags: 0xFE, ..good() }, &launch(1), &["the simulator knows", "gfx906"]);
     assert_fails(&Kernel { properties: 1 << 10, ..good() }, &launch(1), &["waves of 32"]);
     assert_fails(&Kernel { rsrc2: 1 << 1, ..good() }, &launch(1), &["asks for 2 user SGPRs"]);
 }
