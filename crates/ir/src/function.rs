@@ -317,7 +317,7 @@ impl Function {
         counts
     }
 
-    /// The source location: a [`MdNode::Location`].
+    /// The source location: a [location](crate::MdNode::Location).
     #[inline]
     pub fn location(&self, value: Value) -> Option<Md> {
         self.places[value].location.expand()

@@ -15,7 +15,7 @@ use crate::{
 pub type ValueList = EntityList<Value>;
 pub type BlockList = EntityList<Block>;
 
-/// A run of `u32`s that its function stores: see [`Function::words`].
+/// A run of `u32`s that its function stores: see [`crate::Function::words`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Words(pub(crate) u32);
 
@@ -68,7 +68,7 @@ pub enum Op {
     Param(u32),
     /// A value that a reader has seen used and not yet defined.
     Placeholder,
-    /// Replaced by another value, until [`Function::resolve_aliases`] rewrites its users.
+    /// Replaced by another value, until [`crate::Function::resolve_aliases`] rewrites its users.
     Alias(Value),
 
     /// An integer or float of at most 64 bits, zero-extended; or a null pointer.
