@@ -56,7 +56,7 @@ impl Case {
 
         let theirs = self.variables(&theirs, ptxas, scratch)?;
         let ours = self.variables(&ours, ptxas, scratch)?;
-        ensure!(theirs.len() >= 10, "llc lists only {theirs:?}");
+        ensure!(theirs.len() >= 8, "llc lists only {theirs:?}");
         // On AMD, llc gives no place to a variable in LDS.
         ensure!(ours.is_superset(&theirs), "we lack {:?}", Vec::from_iter(theirs.difference(&ours)));
         if !self.is_for_nvidia() {

@@ -98,6 +98,7 @@ impl Case {
         let options = ReadOptions {
             keep_names: true,
             keep_variables: false,
+            keep_alignments: true,
             layout: &|_, stated| Ok(DataLayout::parse(stated)?),
         };
         warpsmith_llvm::read(self.ir.as_bytes(), &options).map_err(|error| {

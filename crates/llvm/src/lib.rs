@@ -8,7 +8,7 @@
 //! use warpsmith_ir::DataLayout;
 //! use warpsmith_llvm::{ReadOptions, print_module, read};
 //!
-//! let options = ReadOptions { keep_names: true, keep_variables: false, layout: &|_triple, layout| Ok(DataLayout::parse(layout)?) };
+//! let options = ReadOptions { keep_names: true, keep_variables: false, keep_alignments: true, layout: &|_triple, layout| Ok(DataLayout::parse(layout)?) };
 //! let module = read(b"define i32 @get(i32* %p) { %x = load i32, i32* %p  ret i32 %x }", &options)?;
 //! assert!(print_module(&module).contains("%x = load i32, ptr %p, align 4"));
 //! # Ok::<(), warpsmith_ir::Error>(())
@@ -35,6 +35,8 @@ pub struct ReadOptions<'a> {
     pub keep_names: bool,
     /// Whether to keep the records that say where source variables are. They would hinder the optimizer.
     pub keep_variables: bool,
+    /// Whether the `align` bundles of assumptions become tests of an address, which only the optimizer reads.
+    pub keep_alignments: bool,
     /// Chooses the layout, given the module's own triple and layout string; either may be empty.
     /// It is called once, before any type is laid out.
     pub layout: &'a dyn Fn(&str, &str) -> Result<DataLayout>,

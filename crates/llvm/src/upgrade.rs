@@ -33,6 +33,7 @@ pub use self::terms::{Operator, TermId, TermKind, Terms};
 pub struct Upgrader {
     pub module: Module,
     pub keeps_variables: bool,
+    pub keeps_alignments: bool,
     rewrites: SecondaryMap<Symbol, Rewrite>,
     /// The intrinsics among the first `indexed` symbols. Only a rewrite that calls one has to find it by name.
     intrinsics: FxHashMap<Box<str>, Symbol>,
@@ -50,6 +51,7 @@ impl Upgrader {
         Ok(Self {
             module,
             keeps_variables: options.keep_variables,
+            keeps_alignments: options.keep_alignments,
             rewrites: SecondaryMap::new(),
             intrinsics: FxHashMap::default(),
             indexed: 0,

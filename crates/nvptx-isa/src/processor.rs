@@ -46,7 +46,7 @@ const PROCESSORS: &[(u8, Variant, u8)] = &[
     (100, Portable, 86), (100, Architecture, 86), (100, Family, 88),
     (101, Portable, 86), (101, Architecture, 86), (101, Family, 88),
     (103, Portable, 88), (103, Architecture, 88), (103, Family, 88),
-    (107, Portable, 90), (107, Architecture, 90), (107, Family, 90),
+    (107, Portable, 94), (107, Architecture, 94), (107, Family, 94),
     (110, Portable, 90), (110, Architecture, 90), (110, Family, 90),
     (120, Portable, 87), (120, Architecture, 87), (120, Family, 88),
     (121, Portable, 88), (121, Architecture, 88), (121, Family, 88),

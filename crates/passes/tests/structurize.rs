@@ -13,8 +13,12 @@ use warpsmith_sim::runtime::Limits;
 const THREADS: u32 = 8;
 
 fn read(text: &str) -> Module {
-    let options =
-        ReadOptions { keep_names: true, keep_variables: false, layout: &|_, stated| Ok(DataLayout::parse(stated)?) };
+    let options = ReadOptions {
+        keep_names: true,
+        keep_variables: false,
+        keep_alignments: true,
+        layout: &|_, stated| Ok(DataLayout::parse(stated)?),
+    };
     warpsmith_llvm::read(text.as_bytes(), &options).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 

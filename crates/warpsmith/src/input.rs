@@ -8,8 +8,8 @@ use std::cell::Cell;
 use object::read::archive::ArchiveFile;
 use warpsmith_ir::{self as ir, DataLayout, Function, Module, Symbol, limits};
 use warpsmith_llvm::{LazyModule, ReadOptions};
-use warpsmith_passes::Driver;
 use warpsmith_passes::link::Source;
+use warpsmith_passes::{Driver, Level};
 
 use self::layouts::OwnLayout;
 use crate::backend::Family;
@@ -80,7 +80,12 @@ impl<'a> Input<'a> {
         let read = driver.timed("read", || {
             warpsmith_llvm::read(
                 self.bytes,
-                &ReadOptions { keep_names: true, keep_variables: options.keeps_variables(), layout: &layout },
+                &ReadOptions {
+                    keep_names: true,
+                    keep_variables: options.keeps_variables(),
+                    keep_alignments: options.common.level > Level::O0,
+                    layout: &layout,
+                },
             )
         });
         let module = read.map_err(|cause| Error::in_text(&cause, &self.name, self.bytes))?;
@@ -99,7 +104,12 @@ impl<'a> Input<'a> {
         let layout = |triple: &str, layout: &str| layout_beside(options, Some(first), triple, layout, &stated);
         let opened = LazyModule::open(
             self.bytes,
-            &ReadOptions { keep_names: false, keep_variables: options.keeps_variables(), layout: &layout },
+            &ReadOptions {
+                keep_names: false,
+                keep_variables: options.keeps_variables(),
+                keep_alignments: options.common.level > Level::O0,
+                layout: &layout,
+            },
         );
         let loaded = opened.and_then(|mut library| library.load_metadata().map(|()| library));
         let library = loaded.map_err(|cause| Error::in_text(&cause, &self.name, self.bytes))?;

@@ -120,7 +120,12 @@ impl<'a> Llvm<'a> {
         let layout = |_: &str, stated: &str| Ok(warpsmith_ir::DataLayout::parse(stated)?);
         let module = warpsmith_llvm::read(
             KERNEL.as_bytes(),
-            &warpsmith_llvm::ReadOptions { keep_names: true, keep_variables: false, layout: &layout },
+            &warpsmith_llvm::ReadOptions {
+                keep_names: true,
+                keep_variables: false,
+                keep_alignments: true,
+                layout: &layout,
+            },
         )?;
         Ok(warpsmith_sim::interpreter::run(&module, &self.variant.name, launch, Limits::default())?)
     }

@@ -17,7 +17,9 @@ pub struct Variant {
 impl<T: AsRef<str>> From<T> for Variant {
     fn from(text: T) -> Self {
         let text = text.as_ref();
-        let (name, features) = text.split_at(text.find(['+', '-']).unwrap_or(text.len()));
+        // A generic target has dashes of its own.
+        let end = text.find("generic").map(|start| start + "generic".len()).or(text.find(['+', '-']));
+        let (name, features) = text.split_at(end.unwrap_or(text.len()));
         Variant { name: name.into(), features: features.into() }
     }
 }

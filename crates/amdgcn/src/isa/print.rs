@@ -172,12 +172,20 @@ impl Printer<'_> {
             let abs = !is_packed && mods.abs & bit != 0;
             let is_vector = words[0].physical().is_some_and(Physical::is_vector);
             self.next();
-            self.text.extend([if neg { "-" } else { "" }, if abs { "|" } else { "" }]);
+            // The assembler takes a minus before a number as part of it.
+            let (before, after) = match (neg, abs) {
+                (false, false) => ("", ""),
+                (false, true) => ("|", "|"),
+                (true, true) => ("-|", "|"),
+                (true, false) if words[0].constant().is_some() => ("neg(", ")"),
+                (true, false) => ("-", ""),
+            };
+            self.text.push_str(before);
             self.words(kind, if inst.op.has(Traits::INDEXES) { &words[..1] } else { words })?;
             if is_vector && kind.is_16_bit() && self.subtarget.has(Features::TRUE16) {
                 self.text.push_str(if mods.high & bit != 0 { ".h" } else { ".l" });
             }
-            self.text.push_str(if abs { "|" } else { "" });
+            self.text.push_str(after);
         }
         Ok(())
     }

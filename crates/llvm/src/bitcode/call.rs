@@ -116,7 +116,7 @@ impl Reader<'_> {
             _ => (None, Rewrite::None),
         };
         self.calls.check_bundles(rewrite)?;
-        for operands in self.calls.alignments.drain(..) {
+        for operands in self.calls.alignments.drain(..).filter(|_| self.upgrader.keeps_alignments) {
             self.body.assume_aligned(&operands);
         }
         let mut operands = SmallVec::<[Value; 16]>::new();

@@ -68,7 +68,9 @@ impl Parser<'_> {
         let mut operands = SmallVec::<[Value; 3]>::new();
         self.text.expect(b'(')?;
         self.list(b')', |parser| parser.typed_operand().map(|operand| operands.push(operand)))?;
-        self.body.assume_aligned(&operands);
+        if self.upgrader.keeps_alignments {
+            self.body.assume_aligned(&operands);
+        }
         Ok(())
     }
 

@@ -4,7 +4,12 @@ use warpsmith_llvm::{ReadOptions, print_module, write_module};
 pub const LANGUAGE: &str = include_str!("../fixtures/language.ll");
 
 pub fn options() -> ReadOptions<'static> {
-    ReadOptions { keep_names: true, keep_variables: true, layout: &|_, layout| Ok(DataLayout::parse(layout)?) }
+    ReadOptions {
+        keep_names: true,
+        keep_variables: true,
+        keep_alignments: true,
+        layout: &|_, layout| Ok(DataLayout::parse(layout)?),
+    }
 }
 
 pub fn read(input: impl AsRef<[u8]>) -> Result<Module> {

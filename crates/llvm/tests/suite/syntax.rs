@@ -23,7 +23,7 @@ fn the_layout_is_asked_for_once_wherever_the_target_is() {
     let text = "@g = global [2 x i32] undef\ntarget datalayout = \"e\"\n  target triple = \"nvptx\"";
     let module = warpsmith_llvm::read(
         text.as_bytes(),
-        &ReadOptions { keep_names: false, keep_variables: true, layout: &layout },
+        &ReadOptions { keep_names: false, keep_variables: true, keep_alignments: true, layout: &layout },
     )
     .unwrap();
     assert_eq!(*asked.borrow(), ["nvptx e"]);

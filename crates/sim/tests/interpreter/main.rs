@@ -29,8 +29,12 @@ fn module(arch: &str, declarations: &str, body: &str) -> Module {
            ret void
          }}"
     );
-    let options =
-        ReadOptions { keep_names: true, keep_variables: false, layout: &|_, _| Ok(DataLayout::parse(layout)?) };
+    let options = ReadOptions {
+        keep_names: true,
+        keep_variables: false,
+        keep_alignments: true,
+        layout: &|_, _| Ok(DataLayout::parse(layout)?),
+    };
     warpsmith_llvm::read(text.as_bytes(), &options).unwrap_or_else(|error| panic!("{body}\n{error}"))
 }
 

@@ -340,8 +340,12 @@ fn compute(function: &Function, value: Value, operands: &[Option<u128>]) -> Resu
 
 #[test]
 fn optimized_functions_refine_their_originals() {
-    let options =
-        ReadOptions { keep_names: false, keep_variables: false, layout: &|_, stated| Ok(DataLayout::parse(stated)?) };
+    let options = ReadOptions {
+        keep_names: false,
+        keep_variables: false,
+        keep_alignments: true,
+        layout: &|_, stated| Ok(DataLayout::parse(stated)?),
+    };
     let mut compared = 0;
     let mut failures = Vec::new();
     for seed in 0..samples() as u64 {

@@ -198,6 +198,7 @@ fn fp128_is_exact() {
             let options = ReadOptions {
                 keep_names: false,
                 keep_variables: false,
+                keep_alignments: true,
                 layout: &|_, stated| Ok(DataLayout::parse(stated)?),
             };
             let wanted = interpreter::run(

@@ -50,7 +50,8 @@ fn launch(words: impl IntoIterator<Item = u64>) -> Launch {
 fn values_in_the_interpreter() -> Vec<u64> {
     let ir = at_breakpoint(|index, value| format!("%seen{index} = add i32 {value}, 0"));
     let layout = |_: &str, stated: &str| Ok(warpsmith_ir::DataLayout::parse(stated)?);
-    let options = warpsmith_llvm::ReadOptions { keep_names: false, keep_variables: true, layout: &layout };
+    let options =
+        warpsmith_llvm::ReadOptions { keep_names: false, keep_variables: true, keep_alignments: true, layout: &layout };
     let module = warpsmith_llvm::read(ir.as_bytes(), &options).unwrap();
     let outcome = interpreter::run(&module, "sm_80", &launch([0; WATCHED.len()]), Default::default()).unwrap();
     outcome.buffers[&0].bits().collect()
