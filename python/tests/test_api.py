@@ -155,6 +155,8 @@ def test_threads_keep_each_others_writes():
 
 def test_ctrl_c_stops_a_run():
     counts = np.zeros(1, np.int64)
+    # A shell starts a background job with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         warpsmith.run(COUNT, "count", 1, 1, [counts, np.int32(0), np.int64(2**62)], arch="sm_80", max_steps=2**63)
