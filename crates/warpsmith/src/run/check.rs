@@ -10,7 +10,6 @@ use crate::session::{Linking, PRINTER, Session};
 use crate::{Error, Input, Options};
 
 /// What a user who waits for the check is told.
-#[cfg_attr(not(feature = "cli"), expect(dead_code))]
 pub enum Event<'a> {
     /// One of so many stages begins.
     Stage(&'a str, usize),
