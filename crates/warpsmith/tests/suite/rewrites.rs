@@ -430,6 +430,7 @@ fn a_call_on_the_way_to_a_trap_is_not_inlined() {
         optimized(&ir).contains("call void @print")
     };
     assert_eq!([calls("call void @llvm.trap()\nunreachable"), calls("ret void")], [true, false]);
+    assert!(calls("call void @llvm.trap()\nret void"));
 }
 
 #[test]
