@@ -111,10 +111,11 @@ impl Walk<'_> {
         self.fuel.checked_sub(1)?;
         let node = function[value];
         let b = Builder::before(function, self.context.types, value);
-        let found =
-            Rules { b, context: self.context, facts: &mut self.facts, uses: &self.uses, value, node }.apply()?;
-        self.fuel -= 1;
-        Some(found)
+        let found = Rules { b, context: self.context, facts: &mut self.facts, uses: &self.uses, value, node }.apply();
+        // A branch is inverted in place.
+        self.changed |= function[value].op != node.op;
+        self.fuel -= usize::from(found.is_some());
+        found
     }
 
     fn find_earlier(&mut self, function: &mut Function, block: Block, value: Value, effects: Effects) -> Option<Value> {
