@@ -170,3 +170,16 @@ pub fn marker_name(kind: u32) -> &'static str {
         _ => "",
     }
 }
+
+/// The fields that all kinds of symbol have, each at its own place in the record. Zero is the default of each.
+#[derive(Default)]
+pub struct SymbolFields {
+    pub linkage: u64,
+    pub visibility: u64,
+    pub unnamed_addr: u64,
+    pub dso_local: u64,
+    pub space: u64,
+    pub align: u64,
+    pub section: u64,
+    pub comdat: u64,
+}

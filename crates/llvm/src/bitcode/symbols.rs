@@ -5,24 +5,11 @@ use warpsmith_ir::{
     Variable, Visibility,
 };
 
-use super::codes::{alignment, block, module, names, numbered, unknown};
+use super::codes::{SymbolFields, alignment, block, module, names, numbered, unknown};
 use super::contents::Contents;
 use super::stream::{Fields, bytes, text};
 use super::{Reader, malformed};
 use crate::upgrade::{TermKind, unsupported};
-
-/// The fields that all kinds of symbol have, each at its own place in the record. Zero is the default of each.
-#[derive(Default)]
-struct Common {
-    linkage: u64,
-    visibility: u64,
-    unnamed_addr: u64,
-    dso_local: u64,
-    space: u64,
-    align: u64,
-    section: u64,
-    comdat: u64,
-}
 
 /// What needs the module's constants, which may in turn name any symbol.
 enum Pending {
@@ -117,7 +104,7 @@ impl<'a> Reader<'a> {
         Ok((pointee, self.ty(id)?.address_space().unwrap_or(0).into()))
     }
 
-    fn variable(&mut self, mut fields: Fields, later: impl FnOnce(Pending)) -> Result<(SymbolKind, Common)> {
+    fn variable(&mut self, mut fields: Fields, later: impl FnOnce(Pending)) -> Result<(SymbolKind, SymbolFields)> {
         const CONSTANT: u64 = 1;
         const HAS_OWN_TYPE: u64 = 2;
         let [ty, bits, initializer, linkage, align, section] = fields.array()?;
@@ -134,11 +121,11 @@ impl<'a> Reader<'a> {
             externally_initialized: externally_initialized != 0,
             thread_local: thread_local != 0,
         };
-        let common = Common { linkage, visibility, unnamed_addr, dso_local, space, align, section, comdat };
+        let common = SymbolFields { linkage, visibility, unnamed_addr, dso_local, space, align, section, comdat };
         Ok((SymbolKind::Variable(variable), common))
     }
 
-    fn function(&mut self, mut fields: Fields, program_space: u32) -> Result<(SymbolKind, Common)> {
+    fn function(&mut self, mut fields: Fields, program_space: u32) -> Result<(SymbolKind, SymbolFields)> {
         let [type_id, convention, is_declaration, linkage, list, align, section, visibility] = fields.array()?;
         let [_gc, unnamed_addr, prologue, _dll, comdat, prefix, _personality, dso_local] = fields.padded();
         let space = fields.optional().unwrap_or(program_space.into());
@@ -155,20 +142,28 @@ impl<'a> Reader<'a> {
         let convention = CallConv(convention.try_into().map_err(|_| unknown("calling convention", convention))?);
         let prototype =
             Prototype { convention, attributes, defined: is_declaration == 0, ..Prototype::declaration(ty) };
-        let common = Common { linkage, visibility, unnamed_addr, dso_local, space, align, section, comdat };
+        let common = SymbolFields { linkage, visibility, unnamed_addr, dso_local, space, align, section, comdat };
         Ok((SymbolKind::Function(prototype), common))
     }
 
-    fn alias(&mut self, mut fields: Fields, code: u32, later: impl FnOnce(Pending)) -> Result<(SymbolKind, Common)> {
+    fn alias(
+        &mut self,
+        mut fields: Fields,
+        code: u32,
+        later: impl FnOnce(Pending),
+    ) -> Result<(SymbolKind, SymbolFields)> {
         let ty = fields.next()?;
         let (ty, space) = if code == module::ALIAS { (ty, fields.next()?) } else { self.split_pointer(ty)? };
         let [target, linkage] = fields.array()?;
         let [visibility, _dll, _thread_local, unnamed_addr, dso_local] = fields.padded();
         later(Pending::Alias(self.ty(ty)?, target));
-        Ok((SymbolKind::Absent, Common { linkage, visibility, unnamed_addr, dso_local, space, ..Common::default() }))
+        Ok((
+            SymbolKind::Absent,
+            SymbolFields { linkage, visibility, unnamed_addr, dso_local, space, ..SymbolFields::default() },
+        ))
     }
 
-    fn symbol_data(&mut self, kind: SymbolKind, common: &Common, contents: &Contents) -> Result<SymbolData> {
+    fn symbol_data(&mut self, kind: SymbolKind, common: &SymbolFields, contents: &Contents) -> Result<SymbolData> {
         let section = common.section.checked_sub(1).map(|index| contents.sections.get(index as usize));
         let section = section.map(|found| found.ok_or_else(|| unknown("section", common.section))).transpose()?;
         self.budget.spend(section.map_or(0, String::len))?;

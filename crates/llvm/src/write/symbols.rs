@@ -3,24 +3,12 @@
 use warpsmith_ir::{Align, Comdat, Linkage, Prototype, Symbol, SymbolData, SymbolKind, Variable, Visibility};
 
 use super::Writer;
-use crate::bitcode::codes::module;
+use crate::bitcode::codes::{SymbolFields, module};
 use crate::print::names::{Label, SymbolNames};
 
 /// Zero for none, or else one more than the logarithm.
 pub(super) fn alignment(align: Option<Align>) -> u64 {
     align.map_or(0, |align| u64::from(align.bytes().ilog2()) + 1)
-}
-
-/// The fields that variables and functions both have, each at its own place in the record.
-struct Common {
-    linkage: u64,
-    visibility: u64,
-    unnamed_addr: u64,
-    dso_local: u64,
-    space: u64,
-    align: u64,
-    section: u64,
-    comdat: u64,
 }
 
 impl<'m> Writer<'m> {
@@ -59,7 +47,7 @@ impl<'m> Writer<'m> {
                 (module::FUNCTION, self.prototype(data, prototype, self.module.bodies[symbol].is_some()))
             }
             &SymbolKind::Alias { ty, target } => {
-                let Common { linkage, visibility, unnamed_addr, dso_local, space, .. } = self.common(data, true);
+                let SymbolFields { linkage, visibility, unnamed_addr, dso_local, space, .. } = self.common(data, true);
                 let target = self.module_constant(target);
                 let fields =
                     [self.ty(ty), space, self.number(target), linkage, visibility, 0, 0, unnamed_addr, dso_local];
@@ -69,11 +57,11 @@ impl<'m> Writer<'m> {
         }
     }
 
-    fn common(&mut self, data: &'m SymbolData, is_definition: bool) -> Common {
+    fn common(&mut self, data: &'m SymbolData, is_definition: bool) -> SymbolFields {
         let keeps_linkage = is_definition || data.linkage == Linkage::ExternWeak;
         let visibility = if data.linkage.is_local() { Visibility::Default } else { data.visibility };
         let comdat = data.comdat.filter(|_| is_definition);
-        Common {
+        SymbolFields {
             linkage: linkage(if keeps_linkage { data.linkage } else { Linkage::External }),
             visibility: visibility as u64,
             unnamed_addr: data.unnamed_addr as u64,
@@ -88,7 +76,7 @@ impl<'m> Writer<'m> {
     #[rustfmt::skip]
     fn variable(&mut self, data: &'m SymbolData, variable: &Variable) -> Vec<u64> {
         const HAS_OWN_TYPE: u64 = 2;
-        let Common { linkage, visibility, unnamed_addr, dso_local, space, align, section, comdat } =
+        let SymbolFields { linkage, visibility, unnamed_addr, dso_local, space, align, section, comdat } =
             self.common(data, variable.initializer.is_some());
         let initializer = variable.initializer.map(|initializer| self.module_constant(initializer));
         let initializer = initializer.map_or(0, |initializer| self.number(initializer) + 1);
@@ -101,7 +89,7 @@ impl<'m> Writer<'m> {
 
     #[rustfmt::skip]
     fn prototype(&mut self, data: &'m SymbolData, prototype: &Prototype, has_body: bool) -> Vec<u64> {
-        let Common { linkage, visibility, unnamed_addr, dso_local, space, align, section, comdat } =
+        let SymbolFields { linkage, visibility, unnamed_addr, dso_local, space, align, section, comdat } =
             self.common(data, has_body);
         let attributes = self.attribute_list(&prototype.attributes);
         vec![
