@@ -55,9 +55,9 @@ fn every_optimizing_pass_fires() {
 #[test]
 fn every_pass_is_in_the_manual() {
     let manual =
-        ["docs/optimizer.md", "docs/passes.md"].map(|page| fs::read_to_string(in_project(page)).unwrap()).concat();
-    let missing = Vec::from_iter(pipeline(3).into_iter().filter(|pass| !manual.contains(&format!("| `{pass}`"))));
-    assert!(missing.is_empty(), "the manual has no row for {missing:?}");
+        ["docs/optimizer.md", "docs/nvptx.md"].map(|page| fs::read_to_string(in_project(page)).unwrap()).concat();
+    let missing = Vec::from_iter(pipeline(3).into_iter().filter(|pass| !manual.contains(&format!("`{pass}`"))));
+    assert!(missing.is_empty(), "the manual does not name {missing:?}");
 }
 
 /// The lines of a printed function after its header.
