@@ -9,6 +9,7 @@ use warpsmith_passes::analysis::Variation;
 use crate::abi::Inputs;
 use crate::constraint::Constraint;
 use crate::isa::Opcode::*;
+use crate::isa::image::Dimension;
 use crate::isa::{Opcode, Traits};
 use crate::space;
 use warpsmith_ir::Marker;
@@ -95,8 +96,7 @@ pub enum Builtin {
         access: BufferAccess,
         indexed: bool,
     },
-    /// The instruction, and the code of the image's shape.
-    Image(Opcode, u8),
+    Image(Opcode, Dimension),
 }
 
 /// What [a pass](crate::passes::expansions) turns an intrinsic into.

@@ -25,18 +25,23 @@ macro_rules! opcodes {
 
 pub mod constants;
 pub mod counts;
+pub mod dpp;
 pub mod encode;
 pub mod forms;
+pub mod image;
 mod inst;
 pub mod matrices;
+mod mods;
 pub mod parse;
 pub mod print;
 mod row;
 pub mod samples;
+pub mod sdwa;
 mod table;
 mod words;
 
-pub use self::inst::{Inst, Line, Mods, Motion};
+pub use self::inst::{Inst, Line};
+pub use self::mods::{Buffer, Form, Mods, Motion, Segment};
 pub use self::table::Opcode;
 pub use self::words::{Physical, Reg, Word};
 use crate::processor::{Features, Generation};
@@ -116,7 +121,7 @@ bitflags::bitflags! {
         const GLOBAL_SYNC = 1 << 16;
         /// Takes part in indexing VGPRs. Of a tuple, it names only the first register.
         const INDEXES = 1 << 17;
-        /// A buffer access that names its own format, in `high`.
+        /// A buffer access that names its own format.
         const TYPED = 1 << 18;
     }
 }

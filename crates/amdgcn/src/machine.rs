@@ -52,7 +52,7 @@ use warpsmith_ir::{PrimaryMap, Symbol, Value, ids};
 pub use self::registers::{Clobbers, Registers};
 use crate::abi::InitialState;
 use crate::abi::convention::Convention;
-use crate::isa::Opcode;
+use crate::isa::{Form, Opcode};
 pub use crate::isa::{Inst, Line, Mods, Motion, Physical, Reg, Word};
 use crate::processor::Subtarget;
 
@@ -277,7 +277,7 @@ pub struct MachineFunction {
     pub is_allocated: bool,
     pub blocks: PrimaryMap<Label, MachineBlock>,
     pub files: PrimaryMap<Reg, File>,
-    /// Indexed by the immediates of the instructions that have one.
+    /// Indexed by [`Form::Transfer`].
     pub transfers: Vec<Transfer>,
     pub frame: Frame,
     /// Of each static `alloca` that needs no realignment.
@@ -288,6 +288,12 @@ pub struct MachineFunction {
 }
 
 impl MachineFunction {
+    /// Where an `Entry`, `Call` or `Return` has its results and operands.
+    pub fn transfer(&self, inst: &Inst) -> &Transfer {
+        let Form::Transfer(index) = inst.mods.form else { unreachable!("{:?} moves no control", inst.op) };
+        &self.transfers[index as usize]
+    }
+
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.values().flat_map(|block| &block.insts)
     }

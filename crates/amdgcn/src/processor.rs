@@ -9,8 +9,7 @@ use warpsmith_ir::{Result, bail, ensure, error};
 
 pub use self::features::Features;
 pub use self::table::PROCESSORS;
-use crate::isa::forms::segment;
-use crate::isa::{Format, Opcode, Traits};
+use crate::isa::{Format, Opcode, Segment, Traits};
 
 /// A family of encodings. Each is a column of the instruction table, and of the tables of costs and caches. All else
 /// that sets processors apart is a [feature](Features).
@@ -167,13 +166,13 @@ impl Subtarget {
         !self.has(Features::ARCHITECTED_SCRATCH)
     }
 
-    /// The offset of an access to a [segment] is below this, and for a global address not below its negative.
-    pub fn flat_reach(self, code: u8) -> u32 {
+    /// The offset of an access to a segment is below this, and for a global address not below its negative.
+    pub fn flat_reach(self, segment: Segment) -> u32 {
         /// What the last dword of the widest access adds, where each is an instruction of its own.
         const LAST_DWORD: u32 = 12;
-        match code {
-            segment::FLAT if self.has(Features::FLAT_OFFSET_IGNORED) => 1,
-            segment::SCRATCH if !self.has(Features::SEGMENT_ACCESSES) => self.processor.buffer_reach - LAST_DWORD,
+        match segment {
+            Segment::Flat if self.has(Features::FLAT_OFFSET_IGNORED) => 1,
+            Segment::Scratch if !self.has(Features::SEGMENT_ACCESSES) => self.processor.buffer_reach - LAST_DWORD,
             _ => self.processor.flat_reach,
         }
     }

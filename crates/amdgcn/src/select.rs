@@ -57,11 +57,14 @@ use warpsmith_passes::Context;
 use warpsmith_passes::analysis::{KnownBits, Uniformity};
 
 pub use self::divide_sqrt::allowed_error;
+use self::entry::Incoming;
 use self::placement::Placement;
 use self::plan::Plan;
+use self::reuse::Reuse;
+use self::values::Rows;
 use self::words::Range;
+use crate::abi::InitialState;
 use crate::abi::convention::Convention;
-use crate::abi::{InitialState, Inputs};
 use crate::bounds::Bounds;
 use crate::isa::Opcode;
 use crate::machine::{Clobbers, Frame, Inst, Line, MachineFunction, Reg, Word};
@@ -80,44 +83,47 @@ struct Selector<'a> {
     types: &'a Types,
     function: &'a Function,
     program: &'a Program,
-    bounds: Bounds,
-    uniformity: &'a Uniformity,
-    placement: Placement,
+    analyses: Analyses<'a>,
     plan: Plan,
-    known: KnownBits<'a>,
-    uses: SecondaryMap<Value, u32>,
     machine: MachineFunction,
     /// The block being selected, and its instructions so far.
     block: Block,
     insts: Vec<Inst>,
-    /// How many the blocks before it have.
-    earlier_insts: usize,
-    computed: FxHashMap<reuse::Computation, reuse::Computed>,
-    sums: Vec<pairs::Sum>,
-    /// The last group that had a word twice, the registers that it got, and up to which instruction they can be reused.
-    last_tuple: Option<(Words, Words, usize)>,
-    /// Where each value's row starts in `rows`, once it has one.
-    row_of: Vec<u32>,
-    rows: Vec<Word>,
+    rows: Rows,
+    incoming: Incoming,
+    reuse: Reuse,
+    facts: RegisterFacts,
+    in_block: BlockFacts,
+}
+
+/// What is known of the IR before selection starts.
+struct Analyses<'a> {
+    bounds: Bounds,
+    uniformity: &'a Uniformity,
+    placement: Placement,
+    known: KnownBits<'a>,
+    uses: SecondaryMap<Value, u32>,
+}
+
+/// What is known of virtual registers wherever they are live.
+#[derive(Default)]
+struct RegisterFacts {
     ranges: SecondaryMap<Reg, Range>,
-    /// Of the words that are only bytes of others, where each byte is from.
-    origins: FxHashMap<Word, bytes::Origins>,
     /// The first of each two registers that a load fills side by side.
     loaded_pairs: EntitySet<Reg>,
-    /// Of each pointer into a kernel's arguments, how far it is from their start.
-    argument_offsets: FxHashMap<Pair, u32>,
-    /// The constants and addresses that have been computed before each loop.
-    hoisted: FxHashMap<Block, Vec<invariants::Hoisted>>,
-    /// The masks that words of 0 or 1 were made from, in this block.
+}
+
+/// What holds only under one block's EXEC. Each block starts with none of it.
+#[derive(Default)]
+struct BlockFacts {
+    sums: Vec<pairs::Sum>,
+    last_tuple: Option<alu::Tuple>,
+    /// Of the words that are only bytes of others, where each byte is from.
+    origins: FxHashMap<Word, bytes::Origins>,
+    /// The masks that words of 0 or 1 were made from.
     masks_of_bits: FxHashMap<Word, Pair>,
-    /// For each aggregate type, where each member's words start; the last entry is their count.
-    member_starts: FxHashMap<Type, Box<[u32]>>,
-    /// What inline assembly has left in the registers that it names, in this block.
+    /// What inline assembly has left in the registers that it names.
     left_by_assembly: FxHashMap<Word, Word>,
-    inputs: SmallVec<[(Inputs, Pair); 8]>,
-    /// In a kernel, where the hidden arguments start.
-    hidden_offset: u32,
-    return_address: Pair,
 }
 
 pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Program) -> Result<MachineFunction> {
@@ -158,32 +164,22 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         types: context.types,
         function,
         program,
-        bounds,
-        placement: Placement::of(function, context, &uniformity),
+        analyses: Analyses {
+            bounds,
+            uniformity: &uniformity,
+            placement: Placement::of(function, context, &uniformity),
+            known: KnownBits::new(module),
+            uses: function.use_counts(),
+        },
         plan: Plan::of(function, context, &uniformity, &mut machine)?,
-        uniformity: &uniformity,
-        known: KnownBits::new(module),
-        uses: function.use_counts(),
         machine,
         block: function.entry(),
         insts: Vec::new(),
-        earlier_insts: 0,
-        computed: FxHashMap::default(),
-        sums: Vec::new(),
-        last_tuple: None,
-        row_of: vec![values::NO_ROW; function.value_count()],
-        rows: Vec::with_capacity(2 * function.value_count()),
-        ranges: SecondaryMap::new(),
-        origins: FxHashMap::default(),
-        loaded_pairs: EntitySet::new(),
-        argument_offsets: FxHashMap::default(),
-        hoisted: FxHashMap::default(),
-        masks_of_bits: FxHashMap::default(),
-        member_starts: FxHashMap::default(),
-        left_by_assembly: FxHashMap::default(),
-        inputs: SmallVec::new(),
-        hidden_offset: 0,
-        return_address: [Word::Undefined; 2],
+        rows: Rows::for_values(function.value_count()),
+        incoming: Incoming::default(),
+        reuse: Reuse::default(),
+        facts: RegisterFacts::default(),
+        in_block: BlockFacts::default(),
     };
     selector.enter()?;
     selector.declare_phis();
@@ -202,13 +198,9 @@ impl Selector<'_> {
                 self.insts.iter_mut().skip(first).for_each(|inst| inst.line = Line(location.into()));
             }
         }
-        self.earlier_insts += self.insts.len();
+        self.reuse.pass_block(self.insts.len());
         self.machine.blocks[self.plan.label(block)].insts = std::mem::take(&mut self.insts);
-        self.sums.clear();
-        self.last_tuple = None;
-        self.masks_of_bits.clear();
-        self.origins.clear();
-        self.left_by_assembly.clear();
+        self.in_block = BlockFacts::default();
         Ok(())
     }
 
@@ -274,7 +266,7 @@ impl Selector<'_> {
     /// Whether a value's one user can take over its work without doing it more often.
     #[inline]
     fn is_foldable(&self, value: Value) -> bool {
-        self.uses[value] == 1 && self.is_here(value)
+        self.analyses.uses[value] == 1 && self.is_here(value)
     }
 
     /// Fails unless the processor has an instruction.

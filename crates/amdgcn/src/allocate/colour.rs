@@ -86,7 +86,7 @@ impl<'a> Colourer<'a> {
     fn survey(&mut self, inst: &Inst, point: u32) {
         match (inst.op, inst.words()) {
             (Opcode::Entry | Opcode::Call | Opcode::Return, words) => {
-                let Transfer { results, operands, .. } = &self.function.transfers[inst.mods.imm as usize];
+                let Transfer { results, operands, .. } = self.function.transfer(inst);
                 for (word, &place) in words.iter().zip(results.iter().chain(operands)) {
                     if let (Word::Virtual(reg), Place::Register(register)) = (*word, place)
                         && self.function.is_vector(*word) == register.is_vector()

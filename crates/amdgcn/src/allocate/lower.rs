@@ -6,10 +6,10 @@ use super::assignment::{Area, Assignment};
 use super::moves::{Move, Mover, Source};
 use super::scavenge;
 use crate::abi::{FRAME_POINTER, InitialState, RETURN_ADDRESS, SCRATCH_DESCRIPTOR, STACK_ALIGN, STACK_POINTER};
-use crate::isa::Kind;
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::isa::counts::Counts;
+use crate::isa::{Form, Kind};
 use crate::machine::{Frame, Inst, Label, MachineFunction, Mods, Physical, Place, Reg, Registers, Word};
 use crate::processor::Features;
 
@@ -145,14 +145,14 @@ impl Lowering<'_> {
     }
 
     fn give_operands(&mut self, inst: &Inst) {
-        let places = &self.function.transfers[inst.mods.imm as usize].operands;
+        let places = &self.function.transfer(inst).operands;
         self.mover.all(
             places.iter().zip(inst.operands()).filter_map(|(&to, &word)| Some((to, self.source(word)?))).collect(),
         );
     }
 
     fn take_results(&mut self, inst: &Inst) {
-        let places = &self.function.transfers[inst.mods.imm as usize].results;
+        let places = &self.function.transfer(inst).results;
         let moves =
             inst.defs().zip(places).map(|(reg, &from)| (self.assignment.place(reg, self.function), Source::At(from)));
         self.mover.all(moves.collect());
@@ -167,7 +167,7 @@ impl Lowering<'_> {
             steps_past_frame
                 .then(|| Inst::simple(op, STACK_POINTER.into(), &[STACK_POINTER.into(), self.frame_bytes.into()]))
         };
-        let transfer = &self.function.transfers[inst.mods.imm as usize];
+        let transfer = self.function.transfer(inst);
         let Place::Register(target) = transfer.operands[0] else { unreachable!("a call's target is in SGPRs") };
         let scale = |op| transfer.scales_stack_pointer.then(|| self.stack_pointer_shift(op));
         let jump = Inst::new(SSwappcB64, Mods::default(), &[&RETURN_ADDRESS.pair()], &[&target.pair()]);
@@ -237,7 +237,7 @@ impl Lowering<'_> {
         self.mover.push(SAddU32, sum, &[base.into(), offset.into()]);
         self.mover.push(SAddcU32, sum.plus(1), &[base.plus(1).into(), Word::ZERO]);
         for (half, register) in sum.pair().into_iter().zip(FLAT_SCRATCH_REGISTERS).filter(|_| is_hardware_register) {
-            self.mover.insts.push(Inst::new(SSetregB32, Mods::imm(register), &[], &[&[half]]));
+            self.mover.insts.push(Inst::new(SSetregB32, Form::Immediate(register).into(), &[], &[&[half]]));
         }
     }
 

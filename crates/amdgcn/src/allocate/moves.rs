@@ -5,10 +5,10 @@ use smallvec::SmallVec;
 
 use super::spill::WIDEST_ACCESS;
 use crate::abi::STACK_POINTER;
-use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
-use crate::isa::forms::{scalar_predicate, segment};
+use crate::isa::forms::scalar_predicate;
+use crate::isa::{Form, Opcode, Segment};
 use crate::machine::{Inst, Mods, Motion, Physical, Place, Registers, Word};
 use crate::processor::{Features, Subtarget};
 
@@ -164,7 +164,7 @@ impl Mover {
         if let Some(base) = self.base {
             self.push(VAddNcU32, address, &[base.into(), address.into()]);
         }
-        let mods = Mods::code(segment::SCRATCH);
+        let mods = Mods::from(Form::Flat(Segment::Scratch));
         self.push_spill(match direction {
             Direction::Load => Inst::new(FlatLoadB32, mods, &[&[data.into()]], &[&[address.into()], &[], &[]]),
             Direction::Store => Inst::new(FlatStoreB32, mods, &[&[]], &[&[address.into()], &[data.into()], &[]]),
@@ -196,12 +196,12 @@ impl Mover {
             (Place::Frame(offset), _) => (self.base, offset),
             _ => unreachable!("only the frame is in memory"),
         };
-        if offset >= self.subtarget.flat_reach(segment::SCRATCH)
+        if offset >= self.subtarget.flat_reach(Segment::Scratch)
             || base.is_none() && !self.subtarget.has(Features::BARE_SCRATCH_OFFSETS)
         {
             let address = self.temporary;
             if let Some(base) = base {
-                let is_set = Mods::code(scalar_predicate(warpsmith_ir::IntPredicate::Ne));
+                let is_set = Mods::from(scalar_predicate(warpsmith_ir::IntPredicate::Ne));
                 self.push(SCselectB32, self.carrier, &[1.into(), Word::ZERO]);
                 self.push(SAddU32, address, &[base.into(), offset.into()]);
                 self.insts.push(Inst::new(SCmpU32, is_set, &[], &[&[self.carrier.into()], &[Word::ZERO]]));
@@ -211,7 +211,7 @@ impl Mover {
             base = Some(address);
             offset = 0;
         }
-        let mods = Mods { code: segment::SCRATCH, ..Mods::imm(offset as i32) };
+        let mods = Mods { form: Form::Flat(Segment::Scratch), ..Mods::at_offset(offset as i32) };
         let base = base.map(Word::Physical);
         let data: SmallVec<[Word; WIDEST_ACCESS]> =
             (0..width as u32).map(|index| register.plus(index).into()).collect();

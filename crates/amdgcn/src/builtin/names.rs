@@ -9,7 +9,7 @@ use warpsmith_ir::RmwOp;
 use super::{BufferAccess, Builtin, Conversion, Expansion};
 use crate::abi::Inputs;
 use crate::isa::Opcode::*;
-use crate::isa::forms::DIMENSIONS;
+use crate::isa::image::Dimension;
 use crate::isa::{Opcode, Traits};
 use crate::space;
 
@@ -259,8 +259,8 @@ impl Builtin {
     }
 
     fn image(stem: &str) -> Option<Self> {
-        let (operation, shape) = stem.rsplit_once('.')?;
-        let shape = DIMENSIONS.iter().position(|known| known.0 == shape)?;
+        let (operation, dimension) = stem.rsplit_once('.')?;
+        let dimension = Dimension::named(dimension)?;
         let op = match operation.strip_prefix("image.")? {
             "load" => ImageLoad,
             "load.mip" => ImageLoadMip,
@@ -274,7 +274,7 @@ impl Builtin {
             "getresinfo" => ImageGetResinfo,
             _ => return None,
         };
-        Some(Self::Image(op, shape as u8))
+        Some(Self::Image(op, dimension))
     }
 }
 

@@ -5,15 +5,15 @@
 
 use std::fmt::Write;
 
-use warpsmith_ir::{EntityRef, Md, Symbol};
+use warpsmith_ir::{EntityRef, Md};
 
 use super::{Emitter, Fixup, Part, Relocation, assembly};
 
-use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::isa::counts::alu_results;
 use crate::isa::encode::encode;
 use crate::isa::print::print;
+use crate::isa::{Form, Opcode};
 use crate::machine::{Exit, Inst, Label, MachineFunction, Mods, Physical, Test};
 use crate::processor::{Features, Subtarget};
 
@@ -218,12 +218,13 @@ impl Emitter<'_> {
         let align = if function.is_kernel { KERNEL_ALIGN } else { 4 };
         let start = self.append_padded(&code, align, NOP);
         for (block, offset, inst) in addresses {
-            let symbol = self.object.index_of(self.module, Symbol::from_u32(inst.mods.imm as u32));
+            let Form::Address { symbol, through_got } = inst.mods.form else { unreachable!("it names its symbol") };
+            let symbol = self.object.index_of(self.module, symbol);
             let first = starts[block] as u64 + offset as u64;
-            let fixups = if inst.mods.code == 0 {
-                [Fixup::RelativeLow, Fixup::RelativeHigh]
-            } else {
+            let fixups = if through_got {
                 [Fixup::TableLow, Fixup::TableHigh]
+            } else {
+                [Fixup::RelativeLow, Fixup::RelativeHigh]
             };
             let relocation = |(fixup, addend): (Fixup, i64)| Relocation {
                 offset: start + 4 * first + 4 + addend as u64,
@@ -260,18 +261,18 @@ impl Emitter<'_> {
             if let Some(location) = inst.line.0.expand().filter(|&location| line.replace(location) != Some(location)) {
                 self.lines.list(listing, location);
             }
-            if inst.op == SBranch && index + 1 + (inst.mods.imm as usize) < block.insts.len() {
-                preloaded_entry = Some(index + 1 + inst.mods.imm as usize);
+            if inst.op == SBranch && index + 1 + (inst.mods.immediate() as usize) < block.insts.len() {
+                preloaded_entry = Some(index + 1 + inst.mods.immediate() as usize);
                 _ = writeln!(listing, "\ts_branch .Lpreloaded{}", function.symbol.index());
                 continue;
             }
-            if inst.op != Address {
+            let Form::Address { symbol, through_got } = inst.mods.form else {
                 list(listing, inst, subtarget);
                 continue;
-            }
-            let index = self.object.index_of(self.module, Symbol::from_u32(inst.mods.imm as u32));
+            };
+            let index = self.object.index_of(self.module, symbol);
             let name = assembly::Name(&self.object.symbols[index].name);
-            let kind = ["rel32", "gotpcrel32"][usize::from(inst.mods.code)];
+            let kind = if through_got { "gotpcrel32" } else { "rel32" };
             let mut halves = ["lo", "hi"].into_iter().zip(addends(subtarget));
             for part in address_insts(inst, subtarget) {
                 list(listing, &part, subtarget);

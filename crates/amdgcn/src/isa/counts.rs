@@ -122,7 +122,7 @@ impl Counts {
 
     /// What an instruction waits for, if it is a wait that [`Self::instructions`] could have given.
     pub fn of(inst: &Inst, subtarget: Subtarget) -> Option<Self> {
-        let imm = inst.mods.imm;
+        let imm = inst.mods.immediate();
         let only = |counter, field| Self::NONE.and_field(counter, field, subtarget);
         Some(match inst.op {
             SWaitcnt if !subtarget.has(Features::SPLIT_COUNTERS) => Self::unpack(imm, subtarget),

@@ -3,13 +3,16 @@
 
 mod memory;
 
-use super::forms::{dpp, immediate_of, sdwa};
-use super::{Encoding, Format, Kind, Opcode, Traits};
-use crate::isa::{Inst, Mods, Physical, Word};
+use super::dpp::Dpp;
+use super::forms::immediate_of;
+use super::matrices::Mfma;
+use super::sdwa::Sdwa;
+use super::{Encoding, Form, Format, Inst, Kind, Mods, Opcode, Physical, Traits, Word};
 use crate::processor::{Generation, Subtarget};
 
-/// The operand codes that announce a DPP word, and a DPP8 one.
-const DPP_FOLLOWS: [u32; 2] = [0xFA, 0xE9];
+/// The operand codes that announce one more dword.
+const DPP16_FOLLOWS: u32 = 0xFA;
+const DPP8_FOLLOWS: u32 = 0xE9;
 const SDWA_FOLLOWS: u32 = 0xF9;
 
 pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
@@ -27,7 +30,9 @@ pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
         Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk | Format::Sopp => {
             code.push(encoder.scalar(format, number))
         }
-        Format::Vop1 | Format::Vop2 if inst.is_sdwa() => code.extend(encoder.sub_dword(format, number)),
+        Format::Vop1 | Format::Vop2 if let Form::Sdwa(sdwa) = inst.mods.form => {
+            code.extend(encoder.sub_dword(format, number, sdwa))
+        }
         Format::Vop1 | Format::Vop2 | Format::Vopc if inst.is_short(subtarget) => {
             code.push(encoder.short(format, number))
         }
@@ -110,7 +115,7 @@ impl Encoder<'_> {
     fn scalar(&mut self, format: Format, number: u32) -> u32 {
         let [first, second, _] = self.sources();
         let result = self.result(0);
-        let small = self.mods.imm as u32 & 0xFFFF;
+        let small = self.mods.immediate() as u32 & 0xFFFF;
         match (format, self.inst.op) {
             (_, Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64) => {
                 0xBE80_0000 | result << 16 | number << 8 | small & 0xFF
@@ -119,7 +124,7 @@ impl Encoder<'_> {
             (_, Opcode::SSetGprIdxOn) => 0xBF00_0000 | number << 16 | small << 8 | first,
             (Format::Sop1, _) => 0xBE80_0000 | result << 16 | number << 8 | first,
             (Format::Sop2, _) => 0x8000_0000 | number << 23 | result << 16 | second << 8 | first,
-            (Format::Sopc, _) => 0xBF00_0000 | (number + u32::from(self.mods.code)) << 16 | second << 8 | first,
+            (Format::Sopc, _) => 0xBF00_0000 | (number + u32::from(self.mods.predicate())) << 16 | second << 8 | first,
             (Format::Sopk, _) => 0xB000_0000 | number << 23 | (result | first) << 16 | small,
             _ => 0xBF80_0000 | number << 16 | small,
         }
@@ -127,29 +132,33 @@ impl Encoder<'_> {
 
     /// RDNA2 has the unordered comparisons of `half`s apart from the ordered ones.
     fn comparison(&self, first: u32) -> u32 {
-        let is_apart = self.inst.op == Opcode::VCmpF16 && self.generation == Generation::Rdna2 && self.mods.code >= 8;
-        first + u32::from(self.mods.code) + if is_apart { 24 } else { 0 }
+        let is_apart =
+            self.inst.op == Opcode::VCmpF16 && self.generation == Generation::Rdna2 && self.mods.predicate() >= 8;
+        first + u32::from(self.mods.predicate()) + if is_apart { 24 } else { 0 }
     }
 
     fn short(&mut self, format: Format, number: u32) -> u32 {
         let [mut first, second, _] = self.sources();
         if self.inst.op.swaps_lanes() {
             first = self.source(Kind::Bits32, &self.inst.results()[1..]);
-        } else if self.inst.is_dpp() {
-            self.literal = Some((self.mods.imm as u32) << 8 | first & 0xFF);
-            first = DPP_FOLLOWS[usize::from(self.mods.imm & dpp::PICKS != 0)];
+        } else if let Form::Dpp(dpp) = self.mods.form {
+            self.literal = Some(dpp.bits() << 8 | first & 0xFF);
+            first = match dpp {
+                Dpp::Rows(_) => DPP16_FOLLOWS,
+                Dpp::Lanes(_) => DPP8_FOLLOWS,
+            };
         }
         self.short_word(format, number, [first, second])
     }
 
-    fn sub_dword(&mut self, format: Format, number: u32) -> [u32; 2] {
-        let Mods { neg, abs, clamp, imm, .. } = self.mods;
+    fn sub_dword(&mut self, format: Format, number: u32, sdwa: Sdwa) -> [u32; 2] {
+        let Mods { neg, abs, clamp, .. } = self.mods;
         let sources = self.sources();
-        let mut word = imm as u32 | u32::from(clamp) << 13 | sources[0] & 0xFF;
-        for (index, shift) in sdwa::OPERANDS.into_iter().enumerate().take(self.inst.sources().count()) {
+        let mut word = u32::from(clamp) << 13 | (sdwa.result as u32) << 8 | sources[0] & 0xFF;
+        for (index, part) in sdwa.operands.into_iter().enumerate().take(self.inst.sources().count()) {
             let is_scalar = sources[index] < 256;
-            let flags = (neg >> index & 1) << 4 | (abs >> index & 1) << 5 | u8::from(is_scalar) << 7;
-            word |= u32::from(flags) << shift;
+            let fields = u8::from(is_scalar) << 7 | (abs >> index & 1) << 5 | (neg >> index & 1) << 4 | part as u8;
+            word |= u32::from(fields) << (16 + 8 * index);
         }
         [self.short_word(format, number, [SDWA_FOLLOWS, sources[1]]), word]
     }
@@ -165,7 +174,7 @@ impl Encoder<'_> {
     fn long(&mut self, format: Format, number: u32) -> [u32; 2] {
         let Mods { neg, abs, high, clamp, .. } = self.mods;
         // A truth table takes the place of `neg`, `abs` and the output modifier (CDNA4 ISA, "V_BITOP3_B32").
-        let table = if self.inst.op == Opcode::VBitop3B32 { self.mods.imm as u8 } else { 0 };
+        let table = if let Form::TruthTable(table) = self.mods.form { table } else { 0 };
         let neg = neg | table & 7;
         let abs = abs | table >> 3 & 7;
         let number = match format {
@@ -190,19 +199,20 @@ impl Encoder<'_> {
     }
 
     fn packed(&mut self, number: u32) -> [u32; 2] {
-        let Mods { neg, abs: neg_high, high, low, clamp, imm, .. } = self.mods;
+        let Mods { neg, abs: neg_high, high, low, clamp, .. } = self.mods;
         let [a, b, c] = self.sources();
         let prefix = if self.rdna { 0xCC00_0000 } else { 0xD380_0000 };
         let first = prefix | number << 16 | self.result(0);
         let second = c << 18 | b << 9 | a;
         if self.inst.op.has(Traits::MATRIX) && !self.rdna {
-            // gfx908's sums are always in AGPRs, and it has no bit to say so.
+            let Mfma { cbsz, abid, blgp, .. } = self.mods.mfma();
+            // gfx908's accumulators are always in AGPRs, and it has no bit to say so.
             let accumulates = if self.generation == Generation::Vega { 0 } else { self.acc(self.inst.results()) };
             let factors = self.acc(self.inst.operand(1)) << 1 | self.acc(self.inst.operand(0));
             let is_scaled = u32::from(self.inst.op.takes_scales());
             return [
-                first | accumulates << 15 | is_scaled << 11 | (imm as u32 & 0x7F) << 8,
-                second | (imm as u32 >> 7) << 29 | factors << 27,
+                first | accumulates << 15 | is_scaled << 11 | u32::from(abid << 3 | cbsz) << 8,
+                second | u32::from(blgp) << 29 | factors << 27,
             ];
         }
         let upper_from_high = u32::from(!low & 7);
@@ -214,11 +224,9 @@ impl Encoder<'_> {
 
     fn dual(&mut self) -> [u32; 2] {
         let inst = self.inst;
-        let numbers = self.mods.imm as u32;
+        let Form::Dual(numbers) = self.mods.form else { unreachable!("a dual issue names its halves") };
+        let [op_x, op_y] = numbers.map(u32::from);
         let [x, y] = [0, 2].map(|first| self.operand(first + 1) << 9 | self.source(Kind::Bits32, inst.operand(first)));
-        [
-            0xC800_0000 | (numbers & 0xFF) << 22 | numbers >> 8 << 17 | x,
-            self.result(0) << 24 | self.result(1) >> 1 << 17 | y,
-        ]
+        [0xC800_0000 | op_x << 22 | op_y << 17 | x, self.result(0) << 24 | self.result(1) >> 1 << 17 | y]
     }
 }

@@ -1,5 +1,5 @@
-//! What the encoder, the printer and selection must agree on: the meaning of an instruction's modifiers, and which of
-//! its forms it takes.
+//! What the encoder, the printer and selection must agree on: predicates, cache bits, and which
+//! encodings an instruction has.
 //!
 //! A memory instruction has at most one result, and these groups of operands, of which those unused are empty:
 //!
@@ -11,14 +11,13 @@
 //! | `Buffer` | index and offset, data, resource, scalar offset |
 //! | `Image` | coordinates, data, resource, sampler |
 
-use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{FloatPredicate, IntPredicate};
 
 use super::constants::Immediate;
-use super::{Format, Kind, Opcode, Traits};
+use super::{Form, Format, Kind, Opcode, Traits};
 use crate::isa::{Inst, Physical, Word};
 use crate::processor::{Features, Generation, Subtarget};
 
@@ -38,38 +37,23 @@ pub fn predicates(format: Format, after: &str) -> &'static [&'static str] {
     }
 }
 
-pub fn scalar_predicate(pred: IntPredicate) -> u8 {
-    pred.unsigned() as u8
+pub fn scalar_predicate(pred: IntPredicate) -> Form {
+    Form::Compare(pred.unsigned() as u8)
 }
 
-pub fn integer_predicate(pred: IntPredicate) -> u8 {
-    [2, 5, 4, 6, 1, 3][pred.unsigned() as usize]
+pub fn integer_predicate(pred: IntPredicate) -> Form {
+    Form::Compare([2, 5, 4, 6, 1, 3][pred.unsigned() as usize])
 }
 
 /// The hardware's bits 0 to 3 say whether it holds for less, equal, greater and unordered.
-pub fn float_predicate(pred: FloatPredicate) -> u8 {
+pub fn float_predicate(pred: FloatPredicate) -> Form {
     let bits = pred as u8;
-    bits & 0b1000 | (bits & 0b11) << 1 | bits >> 2 & 1
+    Form::Compare(bits & 0b1000 | (bits & 0b11) << 1 | bits >> 2 & 1)
 }
 
 /// The vector predicate that gives the same answer with the operands exchanged.
-pub fn swapped_predicate(code: u8) -> u8 {
-    code & 0b1010 | (code & 1) << 2 | code >> 2 & 1
-}
-
-/// The code of a `Flat` instruction.
-pub mod segment {
-    pub const FLAT: u8 = 0;
-    pub const SCRATCH: u8 = 1;
-    pub const GLOBAL: u8 = 2;
-
-    pub const PREFIXES: [&str; 3] = ["flat_", "scratch_", "global_"];
-}
-
-/// The bits of the code of a `Buffer` instruction, which say what its vector address holds.
-pub mod addressing {
-    pub const OFFSET: u8 = 1;
-    pub const INDEX: u8 = 2;
+pub fn swapped_predicate(bits: u8) -> Form {
+    Form::Compare(bits & 0b1010 | (bits & 1) << 2 | bits >> 2 & 1)
 }
 
 /// The cache bits, by the usual names and by CDNA3's. RDNA4 has a hint in the low three instead, and then a scope.
@@ -118,97 +102,6 @@ pub mod cache {
             Generation::Rdna4 => &[],
         }
     }
-}
-
-/// An image's shapes, by their codes: each one's name, and how many coordinates it has.
-pub const DIMENSIONS: [(&str, usize); 6] =
-    [("1d", 1), ("2d", 2), ("3d", 3), ("cube", 3), ("1darray", 2), ("2darray", 3)];
-
-/// The immediate of an `Image` instruction: the channels in its low four bits, and these.
-pub mod image {
-    pub const UNNORMALIZED: i32 = 1 << 4;
-    pub const ADDRESS_16: i32 = 1 << 5;
-    pub const DATA_16: i32 = 1 << 6;
-
-    /// How many of a shape's coordinates have gradients.
-    pub fn axes(shape: u8) -> usize {
-        super::DIMENSIONS[usize::from(shape)].1 - usize::from(is_layered(shape))
-    }
-
-    /// Whether the last coordinate of a shape picks a layer. GFX9 is told only this of it.
-    pub fn is_layered(shape: u8) -> bool {
-        shape >= 3
-    }
-}
-
-/// The code of a `Vop1` or `Vop2` instruction that takes its first operand from another lane. Its immediate is then the
-/// upper 24 bits of the DPP word, and one more operand is tied to its result, unless that is empty.
-pub const DPP: u8 = 0x80;
-
-/// Parts of that immediate.
-pub mod dpp {
-    /// A lane whose source does not exist reads zero, rather than keeping what it had.
-    pub const ZERO_FILL: i32 = 1 << 11;
-    pub const ALL_ROWS_AND_BANKS: i32 = 0xFF << 16;
-    /// Marks the other form, DPP8, in which the bits below are the sources of eight lanes.
-    pub const PICKS: i32 = 1 << 24;
-}
-
-/// The code of a `Vop1` or `Vop2` instruction that reads parts of its operands: sub-dword addressing. Its immediate
-/// then holds those fields of the SDWA word.
-pub const SDWA: u8 = 0x81;
-
-/// From "SDWA" among the microcode formats in the CDNA3 ISA.
-pub mod sdwa {
-    /// The parts of a dword, by their numbers.
-    pub const PARTS: [&str; 7] = ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
-    pub const WORD_0: u8 = 4;
-    pub const WORD_1: u8 = 5;
-    pub const DWORD: u8 = 6;
-    /// Where the part of the result is in the word, and where that of each operand is.
-    pub const RESULT: u32 = 8;
-    pub const OPERANDS: [u32; 2] = [16, 24];
-
-    /// The immediate for these parts of the operands, each extended with zeros. So is the result.
-    pub fn selecting(result: u8, operands: &[u8]) -> i32 {
-        let fields = operands.iter().zip(OPERANDS).map(|(&part, shift)| i32::from(part) << shift);
-        fields.sum::<i32>() | i32::from(result) << RESULT
-    }
-
-    pub fn part(imm: i32, shift: u32) -> u8 {
-        (imm >> shift & 7) as u8
-    }
-}
-
-/// The movements between lanes that have a name: each one's first number, the amounts that it takes, and who has it.
-const MOVEMENTS: [(&str, i32, RangeInclusive<i32>, RangeInclusive<Generation>); 13] = {
-    use Generation::*;
-    [
-        ("row_shl", 0x101, 1..=15, Gcn3..=Rdna4),
-        ("row_shr", 0x111, 1..=15, Gcn3..=Rdna4),
-        ("row_ror", 0x121, 1..=15, Gcn3..=Rdna4),
-        ("wave_shl", 0x130, 1..=1, Gcn3..=Cdna3),
-        ("wave_rol", 0x134, 1..=1, Gcn3..=Cdna3),
-        ("wave_shr", 0x138, 1..=1, Gcn3..=Cdna3),
-        ("wave_ror", 0x13C, 1..=1, Gcn3..=Cdna3),
-        ("row_mirror", 0x140, 0..=0, Gcn3..=Rdna4),
-        ("row_half_mirror", 0x141, 0..=0, Gcn3..=Rdna4),
-        ("row_bcast", 0x142, 15..=15, Gcn3..=Cdna3),
-        ("row_bcast", 0x143, 31..=31, Gcn3..=Cdna3),
-        ("row_share", 0x150, 0..=15, Rdna2..=Rdna4),
-        ("row_xmask", 0x160, 0..=15, Rdna2..=Rdna4),
-    ]
-};
-
-/// The name of a movement past the permutations of quads, and its amount if it takes one.
-pub fn movement(control: i32, generation: Generation) -> Option<(&'static str, Option<i32>)> {
-    if (0x150..0x160).contains(&control) && matches!(generation, Generation::Cdna2 | Generation::Cdna3) {
-        return Some(("row_newbcast", Some(control & 15)));
-    }
-    MOVEMENTS.iter().filter(|row| row.3.contains(&generation)).find_map(|(name, first, amounts, _)| {
-        let amount = Some(control - first + amounts.start()).filter(|amount| amounts.contains(amount))?;
-        Some((*name, (*amounts.end() > 0).then_some(amount)))
-    })
 }
 
 /// The instructions that can be half of a dual issue, and their numbers there.
@@ -280,7 +173,7 @@ impl Opcode {
         BUFFER_FORMS.get(&self).copied()
     }
 
-    /// Whether it has a [`DPP`] form, of those that need nothing in VCC.
+    /// Whether it has a DPP form, of those that need nothing in VCC.
     pub fn can_move_lanes(self, subtarget: Subtarget) -> bool {
         let is_word = |kind: &Kind| matches!(kind, Kind::Bits32 | Kind::Float | Kind::Tied);
         matches!(self.encoding(subtarget.generation()).format, Format::Vop1 | Format::Vop2)
@@ -288,7 +181,7 @@ impl Opcode {
             && self.result_kinds().iter().chain(self.operand_kinds()).all(is_word)
     }
 
-    /// Whether it has an [`SDWA`] form, of those that need nothing in VCC. That form has no literal.
+    /// Whether it has an SDWA form, of those that need nothing in VCC. That form has no literal.
     pub fn has_sdwa_form(self, subtarget: Subtarget) -> bool {
         let is_word = |kind: &Kind| matches!(kind, Kind::Bits32 | Kind::Bits16 | Kind::Float | Kind::Half);
         subtarget.has(Features::SDWA)
@@ -325,12 +218,12 @@ impl Opcode {
 impl Inst {
     #[inline]
     pub fn is_dpp(&self) -> bool {
-        self.mods.code == DPP
+        self.mods.is_dpp()
     }
 
     #[inline]
     pub fn is_sdwa(&self) -> bool {
-        self.mods.code == SDWA
+        self.mods.is_sdwa()
     }
 
     /// What a matrix instruction adds its product to.

@@ -3,57 +3,7 @@
 use smallvec::SmallVec;
 use warpsmith_ir::{Md, PackedOption};
 
-use super::{Physical, Reg, Word};
-use crate::isa::forms::{SDWA, segment};
-use crate::isa::{Format, Kind, MOST_GROUPS, Opcode, Traits, Unit};
-
-/// What may move past a memory instruction.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
-pub enum Motion {
-    /// Whatever does not conflict with it.
-    #[default]
-    Plain,
-    /// Anything: it reads what nothing writes.
-    Invariant,
-    /// Nothing.
-    Pinned,
-    /// Whatever is not a spill or a reload, as this is. It need not be a memory instruction: SGPRs spill to VGPR lanes.
-    Spill,
-}
-
-/// An instruction's fields other than its operands. The first four have a bit for each operand.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
-pub struct Mods {
-    pub neg: u8,
-    /// In a packed instruction, negates the upper half instead.
-    pub abs: u8,
-    /// Reads the upper half where the lower would be read.
-    pub high: u8,
-    /// In a packed instruction, reads the lower half where the upper would be read.
-    pub low: u8,
-    pub clamp: bool,
-    /// A predicate, a segment, or another of the choices in [`forms`](crate::isa::forms).
-    pub code: u8,
-    pub cache: u8,
-    pub motion: Motion,
-    /// An offset, or another number that the instruction holds.
-    pub imm: i32,
-}
-
-impl Mods {
-    pub fn imm(imm: i32) -> Self {
-        Self { imm, ..Self::default() }
-    }
-
-    pub fn code(code: u8) -> Self {
-        Self { code, ..Self::default() }
-    }
-
-    /// Whether an ALU instruction takes its operands as they are, and gives its result as it is.
-    pub fn is_plain(self) -> bool {
-        self.neg | self.abs | self.high | self.low == 0 && !self.clamp && self.code != SDWA
-    }
-}
+use super::{Form, Format, Kind, MOST_GROUPS, Mods, Motion, Opcode, Physical, Reg, Segment, Traits, Unit, Word};
 
 /// A source location. All are equal, so that debug information never changes the code.
 #[derive(Clone, Copy, Default, Debug)]
@@ -130,8 +80,8 @@ impl Inst {
     }
 
     /// An instruction with an immediate and nothing else.
-    pub fn bare(op: Opcode, imm: i32) -> Self {
-        Self::new(op, Mods::imm(imm), &[], &[])
+    pub fn bare(op: Opcode, immediate: i32) -> Self {
+        Self::new(op, Form::Immediate(immediate).into(), &[], &[])
     }
 
     /// An instruction with one word for its result and for each operand.
@@ -250,16 +200,16 @@ impl Inst {
     }
 
     /// The segment of a `Flat` instruction.
-    pub fn segment(&self) -> Option<u8> {
-        (self.op.format() == Format::Flat).then_some(self.mods.code)
+    pub fn segment(&self) -> Option<Segment> {
+        self.mods.segment()
     }
 
     /// A bit for each of global, private and shared memory, if it may access that and something may write it.
     pub fn memories(&self) -> u8 {
         match (self.op.unit(), self.segment()) {
             _ if self.mods.motion == Motion::Invariant => 0,
-            (_, Some(segment::FLAT)) => 0b111,
-            (_, Some(segment::SCRATCH)) => 0b010,
+            (_, Some(Segment::Flat)) => 0b111,
+            (_, Some(Segment::Scratch)) => 0b010,
             (Unit::VectorMemory, _) => 0b001,
             (Unit::ScalarMemory, _) if !self.op.has(Traits::ORDERED) => 0b001,
             (Unit::SharedMemory, _) => 0b100,

@@ -13,31 +13,35 @@ pub struct Shape {
 }
 
 /// What runs a matrix instruction on CDNA.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Engine {
     Core,
     Floats,
     Doubles,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Timing {
     /// Of four cycles each.
-    pub passes: u32,
+    pub passes: u8,
     pub engine: Engine,
 }
 
-impl Timing {
-    /// An instruction keeps this as its [code](crate::isa::Mods::code).
-    pub fn code(self) -> u8 {
-        (self.engine as u8) << 5 | self.passes as u8
-    }
+/// The fields of a matrix instruction. RDNA's WMMA has none but its timing.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Mfma {
+    pub timing: Timing,
+    /// The size of the groups of blocks that share their A operand, or A's format where there are several.
+    pub cbsz: u8,
+    /// Which block of a group is broadcast.
+    pub abid: u8,
+    /// How B's lanes are permuted, or its format where there are several.
+    pub blgp: u8,
+}
 
-    pub fn from_code(code: u8) -> Self {
-        Self {
-            passes: (code & 31).into(),
-            engine: [Engine::Core, Engine::Floats, Engine::Doubles][usize::from(code >> 5)],
-        }
+impl Mfma {
+    pub fn plain(timing: Timing) -> Self {
+        Self { timing, cbsz: 0, abid: 0, blgp: 0 }
     }
 }
 
@@ -75,8 +79,8 @@ impl Shape {
         let passes = match (sizes[0], blocks) {
             (4, _) if engine == Engine::Doubles => 4,
             (_, 1) if engine == Engine::Doubles && subtarget.has(Features::SLOW_MATRIX_RESULTS) => 16,
-            (rows, 1) => (rows as u32 / 4) << u32::from(is_slow),
-            (rows, _) => rows as u32 / 2,
+            (rows, 1) => (rows as u8 / 4) << u32::from(is_slow),
+            (rows, _) => rows as u8 / 2,
         };
         Self {
             factor_words: words(sizes[0] * sizes[2], number_in(factor), factor_lanes),

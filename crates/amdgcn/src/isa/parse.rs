@@ -12,10 +12,9 @@ use warpsmith_ir::{Error, Result, ensure, error};
 pub use self::lines::lines;
 use self::modifiers::Modifiers;
 pub use self::operands::Group;
-use super::forms::{DPP, cache, predicates, segment};
-use super::matrices::Shape;
-use super::{Format, Kind, Opcode, Traits, Unit};
-use crate::isa::{Inst, Mods, Physical, Word};
+use super::forms::{cache, predicates};
+use super::matrices::{Mfma, Shape};
+use super::{Buffer, Form, Format, Inst, Kind, Mods, Opcode, Physical, Segment, Traits, Unit, Word};
 use crate::processor::{Features, Generation, Subtarget};
 
 fn is_readable(op: Opcode) -> bool {
@@ -24,27 +23,42 @@ fn is_readable(op: Opcode) -> bool {
         && !op.names().any(|name| name.ends_with("f8f6f4"))
 }
 
-/// The instruction, and the number of its predicate or segment.
-fn find(mnemonic: &str, subtarget: Subtarget) -> Option<(Opcode, u8)> {
-    let code_in = |op: Opcode, name: &str| match name.split_once('*') {
-        Some((before, after)) => {
-            let middle = mnemonic.strip_prefix(before)?.strip_suffix(after)?;
-            let all = predicates(op.format(), after);
-            // The scalar unit compares 64 bits only for equality, and RDNA4 has no constant predicates.
-            let exists = |&code: &usize| match op.format() {
-                Format::Vopc => subtarget.generation() < Generation::Rdna4 || (1..all.len() - 1).contains(&code),
-                _ => op != Opcode::SCmpU64 || code < 2,
-            };
-            all.iter().position(|&candidate| candidate == middle).filter(exists)
-        }
-        None if op.format() == Format::Flat && !op.has(Traits::ORDERED) => {
-            let code = segment::PREFIXES.iter().position(|&prefix| mnemonic.strip_suffix(name) == Some(prefix));
-            code.filter(|&code| code == segment::FLAT.into() || subtarget.has(Features::SEGMENT_ACCESSES))
-        }
-        None => (name == mnemonic).then_some(if op.format() == Format::Flat { segment::GLOBAL.into() } else { 0 }),
-    };
+/// The form of an instruction before its modifiers are read, if `name`, one of its names, spells this mnemonic.
+fn form_spelled(mnemonic: &str, op: Opcode, name: &str, subtarget: Subtarget) -> Option<Form> {
+    if let Some((before, after)) = name.split_once('*') {
+        let middle = mnemonic.strip_prefix(before)?.strip_suffix(after)?;
+        let all = predicates(op.format(), after);
+        let number = all.iter().position(|&candidate| candidate == middle)?;
+        // The scalar unit compares 64 bits only for equality, and RDNA4 has no constant predicates.
+        let exists = match op.format() {
+            Format::Vopc => subtarget.generation() < Generation::Rdna4 || (1..all.len() - 1).contains(&number),
+            Format::Sopc => op != Opcode::SCmpU64 || number < 2,
+            _ => return Some(unmodified_form(op, subtarget)),
+        };
+        return exists.then_some(Form::Compare(number as u8));
+    }
+    if op.format() == Format::Flat && !op.has(Traits::ORDERED) {
+        let prefix = mnemonic.strip_suffix(name)?;
+        let segment = Segment::ALL.into_iter().find(|segment| segment.prefix() == prefix)?;
+        return (segment == Segment::Flat || subtarget.has(Features::SEGMENT_ACCESSES)).then_some(Form::Flat(segment));
+    }
+    (name == mnemonic).then(|| unmodified_form(op, subtarget))
+}
+
+fn unmodified_form(op: Opcode, subtarget: Subtarget) -> Form {
+    match op.format() {
+        Format::Flat => Form::Flat(Segment::Global),
+        Format::Buffer if !op.has(Traits::ORDERED) => Form::Buffer(Buffer::default()),
+        _ if op.has(Traits::TWO_ADDRESSES) => Form::TwoOffsets([0; 2]),
+        _ if op.has(Traits::MATRIX) => Form::Mfma(Mfma::plain(Shape::of(op, subtarget).timing)),
+        _ if op == Opcode::VBitop3B32 => Form::TruthTable(0),
+        _ => Form::Plain,
+    }
+}
+
+fn find(mnemonic: &str, subtarget: Subtarget) -> Option<(Opcode, Form)> {
     let mut known = Opcode::ALL.iter().filter(|&&op| is_readable(op) && subtarget.has_instruction(op));
-    known.find_map(|&op| Some((op, op.names().find_map(|name| code_in(op, name))? as u8)))
+    known.find_map(|&op| Some((op, op.names().find_map(|name| form_spelled(mnemonic, op, name, subtarget))?)))
 }
 
 /// The table may lack an instruction that the processor has, so only one that it knows is blamed on the processor.
@@ -75,9 +89,9 @@ pub fn parse(line: &str, subtarget: Subtarget, placeholders: &[Group]) -> Result
     let written = tokens.next().unwrap_or_default().to_ascii_lowercase();
     let mnemonic =
         ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(&*written, |name, form| name.strip_suffix(form).unwrap_or(name));
-    let (op, code) = find(mnemonic, subtarget).ok_or_else(|| refusal(&written, mnemonic, subtarget))?;
+    let (op, form) = find(mnemonic, subtarget).ok_or_else(|| refusal(&written, mnemonic, subtarget))?;
     let (modifiers, operands): (Vec<&str>, Vec<&str>) = tokens.partition(|token| Modifiers::is_one(token));
-    let mods = Modifiers::read(op, code, &modifiers, subtarget, placeholders)?;
+    let mods = Modifiers::read(op, form, &modifiers, subtarget, placeholders)?;
     let mut parser = Parser { op, mods, subtarget, operands: operands.into_iter(), placeholders };
     let inst = match op.format() {
         _ if matches!(op.unit(), Unit::Scalar | Unit::Vector) => parser.alu(!modifiers.is_empty()),
@@ -95,9 +109,8 @@ impl Parser<'_> {
         let op = self.op;
         let mask_words = self.subtarget.mask_words();
         let shape = op.has(Traits::MATRIX).then(|| Shape::of(op, self.subtarget));
-        self.mods.code = shape.map_or(self.mods.code, |shape| shape.timing.code());
         if op == Opcode::SSetregB32 {
-            self.mods.imm = self.immediate()?;
+            self.mods.form = Form::Immediate(self.immediate()?);
         }
         let mut results = SmallVec::<[Group; 2]>::new();
         for kind in op.result_kinds() {
@@ -119,20 +132,19 @@ impl Parser<'_> {
                 _ => self.source(kind, index)?,
             });
         }
-        operands.extend(
-            (self.mods.code == DPP && op.operand_kinds().last() != Some(&Kind::Tied)).then(|| results[0].clone()),
-        );
+        operands
+            .extend((self.mods.is_dpp() && op.operand_kinds().last() != Some(&Kind::Tied)).then(|| results[0].clone()));
         match op {
             Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetregB32 => {}
             Opcode::SWaitcnt if has_modifiers => {}
             Opcode::SWaitcntVscnt => {
                 ensure!(self.next()? == "null", "its first operand must be `null`");
-                self.mods.imm = self.immediate()?;
+                self.mods.form = Form::Immediate(self.immediate()?);
             }
             _ if matches!(op.format(), Format::Sopk | Format::Sopp)
                 || op.names().any(|name| name.contains("_rtn_")) =>
             {
-                self.mods.imm = self.immediate()?
+                self.mods.form = Form::Immediate(self.immediate()?)
             }
             _ => {}
         }
@@ -158,11 +170,11 @@ impl Parser<'_> {
         let base = self.registers(self.op.base_words())?;
         let mut offset = self.source(Kind::Bits32, 0)?;
         if let [Word::Constant(bytes)] = *offset {
-            ensure!(bytes < 1 << 20 && self.mods.imm == 0, "its offset is out of range");
-            self.mods.imm = bytes as i32;
+            ensure!(bytes < 1 << 20 && self.mods.offset == 0, "its offset is out of range");
+            self.mods.offset = bytes as i32;
             offset = Group::new();
         }
-        let has_both = !offset.is_empty() && self.mods.imm != 0;
+        let has_both = !offset.is_empty() && self.mods.offset != 0;
         ensure!(!has_both || self.subtarget.has(Features::TWO_SCALAR_OFFSETS), "it cannot have two offsets");
         Ok(self.instruction(&[result], &[base, offset]))
     }
@@ -172,7 +184,6 @@ impl Parser<'_> {
         let stores = self.op.has(Traits::STORES);
         let words = self.op.data_words(self.subtarget);
         let has_two = op.has(Traits::TWO_ADDRESSES);
-        self.mods.code = 0;
         let result = self.registers_if(!stores || mnemonic.contains("_rtn_"), words << usize::from(has_two))?;
         let address = self.registers(1)?;
         let data = self.registers_if(stores || mnemonic.contains("permute"), words)?;
@@ -191,14 +202,14 @@ impl Parser<'_> {
 
     fn flat(&mut self) -> Result<Inst> {
         let [result, data] = self.sizes();
-        let code = self.mods.code;
+        let segment = self.mods.segment().unwrap_or(Segment::Flat);
         let result = self.registers_if(result > 0, result)?;
         let vector = self.address()?;
         let data = self.registers_if(data > 0, data)?;
-        let scalar = if code == segment::FLAT { Group::new() } else { self.address()? };
-        let is_whole = match (code, vector.len(), scalar.len()) {
-            (segment::SCRATCH, 0, 0) => self.subtarget.has(Features::BARE_SCRATCH_OFFSETS),
-            (segment::SCRATCH, vector, scalar) => vector + scalar == 1 && !self.op.is_atomic(),
+        let scalar = if segment == Segment::Flat { Group::new() } else { self.address()? };
+        let is_whole = match (segment, vector.len(), scalar.len()) {
+            (Segment::Scratch, 0, 0) => self.subtarget.has(Features::BARE_SCRATCH_OFFSETS),
+            (Segment::Scratch, vector, scalar) => vector + scalar == 1 && !self.op.is_atomic(),
             (_, vector, scalar) => matches!((vector, scalar), (2, 0) | (1, 2)),
         };
         ensure!(is_whole, "its address has too many registers, or too few");
@@ -209,10 +220,7 @@ impl Parser<'_> {
         let [result, data] = self.sizes();
         let registers = self.registers(result.max(data))?;
         let address = self.address()?;
-        ensure!(
-            address.len() == self.mods.code.count_ones() as usize,
-            "its address does not match `idxen` and `offen`"
-        );
+        ensure!(address.len() == self.mods.buffer().address_vgprs(), "its address does not match `idxen` and `offen`");
         let mut operands: SmallVec<[Group; 5]> =
             smallvec![address, Group::new(), self.registers(4)?, self.source(Kind::Bits32, 0)?];
         match (result, data) {

@@ -8,9 +8,11 @@ use std::fmt::Write;
 
 use super::constants::{FLOATS, Immediate};
 use super::counts::{Counts, JOINT};
-use super::forms::{DUAL, dpp, immediate_of, movement, predicates, sdwa, segment};
-use super::{Format, Kind, Opcode, Traits, Unit};
-use crate::isa::{Inst, Physical, Word};
+use super::dpp::{Dpp, Dpp16, movement};
+use super::forms::{DUAL, immediate_of, predicates};
+use super::matrices::Mfma;
+use super::sdwa::Sdwa;
+use super::{Form, Format, Inst, Kind, Opcode, Physical, Traits, Unit, Word};
 use crate::processor::{Features, Subtarget};
 
 pub fn print(inst: &Inst, subtarget: Subtarget, text: &mut String) {
@@ -63,8 +65,8 @@ impl fmt::Display for Word {
 impl Printer<'_> {
     fn instruction(&mut self) -> fmt::Result {
         let format = self.inst.op.encoding(self.subtarget.generation()).format;
-        if format == Format::Vopd {
-            return self.dual();
+        if let Form::Dual(numbers) = self.inst.mods.form {
+            return self.dual(numbers);
         }
         self.mnemonic(format)?;
         match (self.inst.op.unit(), format) {
@@ -81,15 +83,17 @@ impl Printer<'_> {
 
     fn mnemonic(&mut self, format: Format) -> fmt::Result {
         let inst = self.inst;
-        let code = usize::from(self.inst.mods.code);
         let name = inst.op.name(self.subtarget.generation());
-        if format == Format::Flat && !inst.op.has(Traits::ORDERED) {
-            self.text.push_str(segment::PREFIXES[code]);
+        if let Some(segment) = inst.segment().filter(|_| !inst.op.has(Traits::ORDERED)) {
+            self.text.push_str(segment.prefix());
         }
         match name.split_once('*') {
             None => self.text.push_str(name),
             Some((before, after)) => {
-                let variant = if format == Format::Ds { usize::from(!inst.result(0).is_empty()) } else { code };
+                let variant = match format {
+                    Format::Ds => usize::from(!inst.result(0).is_empty()),
+                    _ => usize::from(inst.mods.predicate()),
+                };
                 self.text.extend([before, predicates(format, after)[variant], after])
             }
         }
@@ -136,10 +140,10 @@ impl Printer<'_> {
         groups.iter().filter(|words| !words.is_empty()).try_for_each(|words| self.group(words))
     }
 
-    fn dual(&mut self) -> fmt::Result {
+    fn dual(&mut self, numbers: [u8; 2]) -> fmt::Result {
         let inst = self.inst;
         for (half, before) in ["", " :: "].into_iter().enumerate() {
-            let (op, _) = DUAL.iter().find(|row| row.1 == (inst.mods.imm >> (8 * half)) as u8).ok_or(fmt::Error)?;
+            let (op, _) = DUAL.iter().find(|row| row.1 == numbers[half]).ok_or(fmt::Error)?;
             write!(self.text, "{before}v_dual{}", &op.name(self.subtarget.generation())[1..])?;
             self.separator = " ";
             self.present(&[
@@ -155,7 +159,12 @@ impl Printer<'_> {
         self.inst.results().chunks(1).try_for_each(|word| self.group(word))?;
         self.separator = " <- ";
         self.inst.operands().chunks(1).try_for_each(|word| self.group(word))?;
-        self.flag(self.inst.mods.imm != 0, format_args!("#{}", self.inst.mods.imm))
+        let number = match self.inst.mods.form {
+            Form::Address { symbol, .. } => symbol.as_u32().into(),
+            Form::Transfer(index) => index.into(),
+            _ => i64::from(self.inst.mods.immediate()),
+        };
+        self.flag(number != 0, format_args!("#{number}"))
     }
 
     fn alu(&mut self) -> fmt::Result {
@@ -205,7 +214,7 @@ impl Printer<'_> {
     }
 
     fn scalar_immediate(&mut self, format: Format) -> fmt::Result {
-        let imm = self.inst.mods.imm & 0xFFFF;
+        let imm = self.inst.mods.immediate() & 0xFFFF;
         match self.inst.op {
             Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetGprIdxOff => Ok(()),
             Opcode::SSetGprIdxOn => write!(self.text, ", {imm}"),
@@ -235,11 +244,11 @@ impl Printer<'_> {
         let inst = self.inst;
         let mods = self.inst.mods;
         let count = self.inst.sources().count();
-        if inst.is_dpp() {
-            return self.lane_movement(mods.imm);
-        }
-        if inst.is_sdwa() {
-            return self.sub_dwords(count);
+        match mods.form {
+            Form::Dpp(Dpp::Rows(dpp)) => return self.dpp16(dpp),
+            Form::Dpp(dpp) => return self.dpp8(dpp.bits()),
+            Form::Sdwa(sdwa) => return self.sdwa(sdwa, count),
+            _ => {}
         }
         if inst.op.takes_scales() {
             self.present(&[inst.operand(2), inst.operand(3)])?;
@@ -247,7 +256,8 @@ impl Printer<'_> {
             self.bits("op_sel_hi", mods.low, !0, 3)?;
         }
         if inst.op.has(Traits::MATRIX) && !self.subtarget.generation().is_rdna() {
-            let fields = [("cbsz", mods.imm & 7), ("abid", mods.imm >> 3 & 15), ("blgp", mods.imm >> 7)];
+            let Mfma { cbsz, abid, blgp, .. } = mods.mfma();
+            let fields = [("cbsz", cbsz), ("abid", abid), ("blgp", blgp)];
             return fields.iter().try_for_each(|(name, value)| self.flag(*value != 0, format_args!("{name}:{value}")));
         }
         if inst.op.has(Traits::MIXED) {
@@ -269,32 +279,33 @@ impl Printer<'_> {
         } else if inst.op.has(Traits::CROSS_LANE) {
             self.bits("op_sel", mods.high, 0, 2)?;
         }
-        self.flag(inst.op == Opcode::VBitop3B32, format_args!("bitop3:{:#x}", mods.imm))?;
+        if let Form::TruthTable(table) = mods.form {
+            write!(self.text, " bitop3:{table:#x}")?;
+        }
         self.flag(mods.clamp, "clamp")
     }
 
-    fn sub_dwords(&mut self, operand_count: usize) -> fmt::Result {
-        let mods = self.inst.mods;
-        let part = |shift: u32| sdwa::PARTS[usize::from(sdwa::part(mods.imm, shift))];
-        self.flag(mods.clamp, "clamp")?;
-        self.flag(!self.inst.op.widens_fp8(), format_args!("dst_sel:{} dst_unused:UNUSED_PAD", part(sdwa::RESULT)))?;
-        (0..operand_count).try_for_each(|index| write!(self.text, " src{index}_sel:{}", part(sdwa::OPERANDS[index])))
+    fn sdwa(&mut self, sdwa: Sdwa, operand_count: usize) -> fmt::Result {
+        self.flag(self.inst.mods.clamp, "clamp")?;
+        self.flag(!self.inst.op.widens_fp8(), format_args!("dst_sel:{} dst_unused:UNUSED_PAD", sdwa.result.name()))?;
+        (0..operand_count).try_for_each(|index| write!(self.text, " src{index}_sel:{}", sdwa.operands[index].name()))
     }
 
-    fn lane_movement(&mut self, word: i32) -> fmt::Result {
-        if word & dpp::PICKS != 0 {
-            let picks: Vec<String> = (0..8).map(|lane| (word >> (3 * lane) & 7).to_string()).collect();
-            return write!(self.text, " dpp8:[{}]", picks.join(","));
-        }
-        match movement(word & 0x1FF, self.subtarget.generation()) {
+    fn dpp8(&mut self, selectors: u32) -> fmt::Result {
+        let sources: Vec<String> = (0..8).map(|lane| (selectors >> (3 * lane) & 7).to_string()).collect();
+        write!(self.text, " dpp8:[{}]", sources.join(","))
+    }
+
+    fn dpp16(&mut self, Dpp16 { control, row_mask, bank_mask, bound_ctrl }: Dpp16) -> fmt::Result {
+        match movement(control.into(), self.subtarget.generation()) {
             Some((name, Some(amount))) => write!(self.text, " {name}:{amount}"),
             Some((name, None)) => self.flag(true, name),
             None => {
-                let [a, b, c, d] = [0, 2, 4, 6].map(|shift| word >> shift & 3);
+                let [a, b, c, d] = [0, 2, 4, 6].map(|shift| control >> shift & 3);
                 write!(self.text, " quad_perm:[{a},{b},{c},{d}]")
             }
         }?;
-        write!(self.text, " row_mask:{:#x} bank_mask:{:#x}", word >> 20 & 15, word >> 16 & 15)?;
-        self.flag(word & dpp::ZERO_FILL != 0, "bound_ctrl:1")
+        write!(self.text, " row_mask:{row_mask:#x} bank_mask:{bank_mask:#x}")?;
+        self.flag(bound_ctrl, "bound_ctrl:1")
     }
 }

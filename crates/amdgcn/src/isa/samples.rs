@@ -1,11 +1,12 @@
 //! One instance of each row of the table, in each of its forms, for an outside assembler to judge.
 
+use super::dpp::{Dpp, Dpp16, movement};
 use super::encode::encode;
-use super::forms::{DPP, DUAL, addressing, cache, image, movement, predicates, segment};
-use super::matrices::Shape;
+use super::forms::{DUAL, cache, predicates};
+use super::image::{Dimension, Image};
+use super::matrices::{Mfma, Shape};
 use super::print::print;
-use super::{Format, Kind, Opcode, Traits, Unit};
-use crate::isa::{Inst, Mods, Physical, Word};
+use super::{Buffer, Form, Format, Inst, Kind, Mods, Opcode, Physical, Segment, Traits, Unit, Word};
 use crate::processor::{Features, Generation, Subtarget};
 
 /// Each instruction's text and words.
@@ -38,7 +39,7 @@ pub(super) fn instances(subtarget: Subtarget) -> impl Iterator<Item = Inst> {
             let codes = 1..predicates(Format::Vopc, after).len() as u8 - 1;
             let with_code = |code: u8| {
                 let mut inst = alu(op, subtarget, code.is_multiple_of(2));
-                inst.mods.code = code;
+                inst.mods.form = Form::Compare(code);
                 inst
             };
             codes.map(with_code).collect()
@@ -52,7 +53,8 @@ pub(super) fn instances(subtarget: Subtarget) -> impl Iterator<Item = Inst> {
 
 fn moved(inst: Inst, control: i32) -> Inst {
     let operands: Vec<&[Word]> = inst.operand_groups().chain([inst.results()]).collect();
-    Inst::new(inst.op, Mods { code: DPP, ..Mods::imm(0xA5 << 16 | 1 << 11 | control) }, &[inst.results()], &operands)
+    let dpp = Dpp16 { control: control as u16, row_mask: 0xA, bank_mask: 0x5, bound_ctrl: true };
+    Inst::new(inst.op, Form::Dpp(Dpp::Rows(dpp)).into(), &[inst.results()], &operands)
 }
 
 fn registers(first: Physical, count: usize) -> Vec<Word> {
@@ -102,28 +104,25 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
     let takes_modifiers =
         matches!(op.operand_kinds(), [Kind::Half | Kind::Float | Kind::Double | Kind::PackedHalves, ..])
             && !op.operand_kinds().contains(&Kind::Literal);
-    let imm = match op {
-        Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetGprIdxOff => 0,
-        Opcode::SSetGprIdxOn => 8,
-        Opcode::VBitop3B32 => 0x96,
-        _ => i32::from(matches!(op.format(), Format::Sopk | Format::Sopp) || name.contains("_rtn_")),
+    let form = match op {
+        Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetGprIdxOff => Form::Plain,
+        Opcode::SSetGprIdxOn => Form::Immediate(8),
+        Opcode::VBitop3B32 => Form::TruthTable(0x96),
+        _ if let Some(shape) = shape => Form::Mfma(Mfma::plain(shape.timing)),
+        _ if name.contains('*') => Form::Compare(1),
+        _ if matches!(op.format(), Format::Sopk | Format::Sopp) || name.contains("_rtn_") => Form::Immediate(1),
+        _ => Form::Plain,
     };
-    let code = shape.map_or(name.contains('*').into(), |shape| shape.timing.code());
     let high = if op.has(Traits::PARTIAL) && short { 8 } else { u8::from(op.takes_scales()) };
-    let mods = Mods {
-        neg: u8::from(takes_modifiers && !short),
-        code,
-        high,
-        low: 2 * u8::from(op.takes_scales()),
-        ..Mods::imm(imm)
-    };
+    let mods =
+        Mods { neg: u8::from(takes_modifiers && !short), high, low: 2 * u8::from(op.takes_scales()), ..form.into() };
     Inst::new(op, mods, &groups[..results], &groups[results..])
 }
 
 fn dual(op: Opcode, number: u8) -> Inst {
     let second = vectors(6, usize::from(op != Opcode::VMovB32));
     let operands: [&[Word]; 4] = [&[0x1234.into()], &vectors(5, 1), &vectors(4, 1), &second];
-    Inst::new(Opcode::VDual, Mods::imm(i32::from(number) << 8 | 3), &[&vectors(10, 1), &vectors(13, 1)], &operands)
+    Inst::new(Opcode::VDual, Form::Dual([3, number]).into(), &[&vectors(10, 1), &vectors(13, 1)], &operands)
 }
 
 fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
@@ -142,13 +141,13 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
     let none = Vec::new();
     let scalars = registers(Physical(8), 8);
     let make = |mods: Mods, result: &[Word], operands: &[&[Word]]| Inst::new(op, mods, &[result], operands);
-    let offset = Mods::imm(260);
+    let offset = if op.has(Traits::TWO_ADDRESSES) { Form::TwoOffsets([4, 1]).into() } else { Mods::at_offset(260) };
     let address = vectors(2, 2);
     match format {
         _ if op.has(Traits::GLOBAL_SYNC) => vec![make(Mods::default(), &[], &[&address[..op.operand_kinds().len()]])],
         _ if op.has(Traits::ORDERED) => {
-            let code = if format == Format::Flat { segment::GLOBAL } else { 0 };
-            vec![make(Mods::code(code), &scalars[..if name.ends_with("time") { 2 } else { 0 }], &[])]
+            let form = if format == Format::Flat { Form::Flat(Segment::Global) } else { Form::Plain };
+            vec![make(form.into(), &scalars[..if name.ends_with("time") { 2 } else { 0 }], &[])]
         }
         Format::Smem if !subtarget.has(Features::TWO_SCALAR_OFFSETS) => {
             let result = registers(Physical(16), words);
@@ -173,16 +172,17 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
         }
         Format::Flat => {
             let modes = [
-                (segment::GLOBAL, 2, 0),
-                (segment::GLOBAL, 1, 2),
-                (segment::FLAT, 2, 0),
-                (segment::SCRATCH, 1, 0),
-                (segment::SCRATCH, 0, 1),
-                (segment::SCRATCH, 0, 0),
+                (Segment::Global, 2, 0),
+                (Segment::Global, 1, 2),
+                (Segment::Flat, 2, 0),
+                (Segment::Scratch, 1, 0),
+                (Segment::Scratch, 0, 1),
+                (Segment::Scratch, 0, 0),
             ];
-            let in_mode = |&(code, vector, scalar): &(u8, usize, usize)| {
-                let imm = offset.imm % subtarget.flat_reach(code) as i32;
-                make(Mods { code, cache, imm, ..offset }, &result, &[&address[..vector], &data, &scalars[..scalar]])
+            let in_mode = |&(segment, vector, scalar): &(Segment, usize, usize)| {
+                let offset = offset.offset % subtarget.flat_reach(segment) as i32;
+                let mods = Mods { cache, offset, ..Form::Flat(segment).into() };
+                make(mods, &result, &[&address[..vector], &data, &scalars[..scalar]])
             };
             let count = match op {
                 _ if op.has(Traits::TO_SHARED) || name.contains("_tr_") || op == Opcode::FlatAtomicOrderedAddB64 => 2,
@@ -191,12 +191,12 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
                 _ => 5 + usize::from(subtarget.has(Features::BARE_SCRATCH_OFFSETS)),
             };
             let exists =
-                |mode: &&(u8, usize, usize)| mode.0 == segment::FLAT || subtarget.has(Features::SEGMENT_ACCESSES);
+                |mode: &&(Segment, usize, usize)| mode.0 == Segment::Flat || subtarget.has(Features::SEGMENT_ACCESSES);
             modes[..count].iter().filter(exists).map(in_mode).collect()
         }
         Format::Buffer => {
-            let high = if op.has(Traits::TYPED) { 22 } else { 0 };
-            let mods = Mods { code: addressing::INDEX | addressing::OFFSET, cache, high, ..offset };
+            let format = if op.has(Traits::TYPED) { 22 } else { 0 };
+            let mods = Mods { cache, form: Form::Buffer(Buffer { idxen: true, offen: true, format }), ..offset };
             let resource = &scalars[..4];
             let scalar = &scalars[5..6];
             vec![match is_atomic {
@@ -212,16 +212,18 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             };
             let result = if op == Opcode::ImageGather4Lz { vectors(10, 4) } else { result };
             let sampler = registers(Physical(20), if op.has(Traits::SAMPLES) { 4 } else { 0 });
-            let in_shape = |(code, bits, count): (u8, i32, usize)| {
+            let in_shape = |(image, count): (Image, usize)| {
                 make(
-                    Mods { code, cache, ..Mods::imm(4 | bits) },
+                    Mods { cache, ..Form::Image(image).into() },
                     &result,
                     &[&vectors(2, count), &data, &scalars, &sampler],
                 )
             };
-            let unnormalized = if sampler.is_empty() { 0 } else { image::UNNORMALIZED };
-            let data_16 = if op == Opcode::ImageGetResinfo { 0 } else { image::DATA_16 };
-            let shapes = [(1, unnormalized, count), (4, image::ADDRESS_16 | data_16, count.div_ceil(2))];
+            let plain =
+                Image { dimension: Dimension::D2, dmask: 4, unorm: !sampler.is_empty(), a16: false, d16: false };
+            let d16 = op != Opcode::ImageGetResinfo;
+            let short = Image { dimension: Dimension::D1Array, unorm: false, a16: true, d16, ..plain };
+            let shapes = [(plain, count), (short, count.div_ceil(2))];
             shapes
                 .into_iter()
                 .take(if count + result.len() > 4 || !subtarget.has(Features::PACKED_D16) { 1 } else { 2 })

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::{Inst, Word};
-use crate::isa::Opcode;
+use crate::isa::{Form, Opcode};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Operation {
@@ -44,7 +44,7 @@ pub struct Arithmetic {
 
 impl Arithmetic {
     pub fn of(inst: &Inst) -> Option<Self> {
-        if inst.mods.code != 0 || inst.mods.clamp || inst.is_pinned() {
+        if inst.mods.form != Form::Plain || inst.mods.clamp || inst.is_pinned() {
             return None;
         }
         let term = |index: usize| Term::of(inst, index);

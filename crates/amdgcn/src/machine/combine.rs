@@ -8,7 +8,7 @@ use warpsmith_ir::EntityRef;
 use super::{Inst, MachineFunction, Word, dead_code};
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
-use crate::isa::{Opcode, Traits, Unit};
+use crate::isa::{Form, Opcode, Traits, Unit};
 use crate::processor::Features;
 
 /// Fusing moves the uses of the first instruction's operands down; this is how far.
@@ -106,7 +106,7 @@ fn fuse(
         let is_legal = inner.mods.is_plain() && function.subtarget.has_instruction(op) && fits(function, &operands);
         let mut fused = is_legal.then(|| Inst::simple(op, result, &operands))?;
         if op == VBitop3B32 {
-            fused.mods.imm = truth_table(user.op, inner.op)?.into();
+            fused.mods.form = Form::TruthTable(truth_table(user.op, inner.op)?);
         }
         Some((index, fused))
     })

@@ -1,17 +1,17 @@
 //! RDNA3 can issue two simple vector instructions as one, if they read different banks of the register file and write
 //! different halves of it. Each candidate looks a short way ahead for a partner that can rise to it.
 //!
-//! The pair's immediate holds the two numbers of [`DUAL`]. Its groups are the two results, then each one's first operand
+//! The pair's form holds the two numbers of [`DUAL`]. Its groups are the two results, then each one's first operand
 //! and its others.
 
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Inst, MachineFunction, Mods, Physical, Word};
+use super::{Inst, MachineFunction, Physical, Word};
 use crate::isa::constants::is_inline;
 use crate::isa::forms::DUAL;
-use crate::isa::{Opcode, Traits};
+use crate::isa::{Form, Opcode, Traits};
 use crate::processor::{Features, Subtarget};
 
 const WINDOW: usize = 12;
@@ -86,7 +86,7 @@ fn pair(a: Half, b: Half, subtarget: Subtarget) -> Option<Inst> {
         [x.first, y.first, x.others[1], y.others[1]].into_iter().filter(is_scalar).collect();
     scalars.dedup();
     let fits = scalars.len() <= 2 && scalars.iter().filter(|word| word.constant().is_some()).count() <= 1;
-    let mods = Mods::imm(i32::from(y.number) << 8 | i32::from(x.number));
+    let mods = Form::Dual([x.number, y.number]).into();
     fits.then(|| {
         Inst::new(Opcode::VDual, mods, &[&[x.result], &[y.result]], &[&[x.first], x.others(), &[y.first], y.others()])
     })

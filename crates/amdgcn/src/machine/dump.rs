@@ -70,7 +70,7 @@ impl MachineFunction {
                 Place::Register(register) => Word::from(register).to_string(),
                 other => format!("{other:?}"),
             };
-            write!(text, "; in {}", list(self.transfers[inst.mods.imm as usize].results.iter().map(spell)))?;
+            write!(text, "; in {}", list(self.transfer(inst).results.iter().map(spell)))?;
         }
         if let Some(motion) = name_of(&MOTIONS, inst.mods.motion) {
             write!(text, "; {motion}")?;

@@ -7,7 +7,7 @@
 use super::{Inst, MachineFunction};
 use crate::isa::Opcode::{SClause, SDelayAlu};
 use crate::isa::counts::Counts;
-use crate::isa::{Traits, Unit};
+use crate::isa::{Form, Traits, Unit};
 use crate::processor::Subtarget;
 
 const LONGEST_CLAUSE: usize = 32;
@@ -63,7 +63,9 @@ fn delays(insts: &[Inst], subtarget: Subtarget) -> Vec<(usize, Inst)> {
         let Some(dependence) = dependence(&insts[..index], inst, subtarget) else { continue };
         match hints.last_mut().filter(|last| is_open && index - last.0 <= MOST_SKIPPED) {
             Some((first, delay)) => {
-                (delay.mods.imm, is_open) = (delay.mods.imm | dependence << 7 | ((index - *first) as i32) << 4, false)
+                let skipped = (index - *first) as i32;
+                delay.mods.form = Form::Immediate(delay.mods.immediate() | dependence << 7 | skipped << 4);
+                is_open = false;
             }
             None => {
                 hints.push((index, Inst::bare(SDelayAlu, dependence)));

@@ -4,8 +4,8 @@
 //! every vector instruction (CDNA3 ISA, "VGPR Indexing").
 
 use super::{Inst, MachineFunction, Mods, Physical};
-use crate::isa::Opcode;
 use crate::isa::Opcode::{IndexedRead, IndexedWrite, SMovB32, SSetGprIdxOff, SSetGprIdxOn};
+use crate::isa::{Form, Opcode};
 
 /// The bits with which GFX9's mode picks the first source, and the destination.
 const INDEXES_SOURCE: i32 = 1;
@@ -28,7 +28,7 @@ pub fn run(function: &mut MachineFunction) {
             let moved = Inst::new(op, Mods::default(), &[inst.results()], &[inst.operand(0), inst.operand(2)]);
             let index = inst.operand(1);
             if has_mode {
-                let on = Inst::new(SSetGprIdxOn, Mods::imm(mode), &[], &[index]);
+                let on = Inst::new(SSetGprIdxOn, Form::Immediate(mode).into(), &[], &[index]);
                 block.insts.extend([on.on(inst.line), moved, Inst::bare(SSetGprIdxOff, 0)]);
             } else {
                 block.insts.extend([Inst::simple(SMovB32, Physical::M0.into(), index).on(inst.line), moved]);

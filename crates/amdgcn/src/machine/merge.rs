@@ -5,7 +5,7 @@
 
 use super::{Inst, MachineFunction, Mods, Word};
 use crate::isa::Opcode::*;
-use crate::isa::{Opcode, Traits, Unit};
+use crate::isa::{Form, Opcode, Traits, Unit};
 
 /// How many instructions back an access looks for its partner.
 const WINDOW: usize = 48;
@@ -49,7 +49,7 @@ fn data(inst: &Inst) -> &[Word] {
 
 fn same_base(a: &Inst, b: &Inst) -> bool {
     let last = if a.op.unit() == Unit::ScalarMemory { 1 } else { 2 };
-    (a.op.unit(), a.mods.code) == (b.op.unit(), b.mods.code)
+    (a.op.unit(), a.mods.form) == (b.op.unit(), b.mods.form)
         && a.operand(0) == b.operand(0)
         && (a.op.unit() == Unit::SharedMemory || a.operand(last) == b.operand(last))
 }
@@ -60,8 +60,8 @@ pub fn are_apart(a: &Inst, b: &Inst) -> bool {
         !inst.op.has(Traits::TWO_ADDRESSES | Traits::CROSS_LANE)
             && (inst.op.unit() == Unit::SharedMemory || inst.segment().is_some())
     };
-    let end = |inst: &Inst| inst.mods.imm + 4 * data(inst).len() as i32;
-    is_plain(a) && is_plain(b) && same_base(a, b) && (end(a) <= b.mods.imm || end(b) <= a.mods.imm)
+    let end = |inst: &Inst| inst.mods.offset + 4 * data(inst).len() as i32;
+    is_plain(a) && is_plain(b) && same_base(a, b) && (end(a) <= b.mods.offset || end(b) <= a.mods.offset)
 }
 
 fn find_partner(insts: &[Inst], index: usize) -> Option<(usize, Inst)> {
@@ -78,8 +78,8 @@ fn find_partner(insts: &[Inst], index: usize) -> Option<(usize, Inst)> {
 }
 
 fn merge(a: &Inst, b: &Inst) -> Option<Inst> {
-    let [low, high] = if a.mods.imm <= b.mods.imm { [a, b] } else { [b, a] };
-    if (Mods { imm: 0, ..a.mods }) != (Mods { imm: 0, ..b.mods })
+    let [low, high] = if a.mods.offset <= b.mods.offset { [a, b] } else { [b, a] };
+    if (Mods { offset: 0, ..a.mods }) != (Mods { offset: 0, ..b.mods })
         || !are_apart(a, b) && a.op.unit() != Unit::ScalarMemory
     {
         return None;
@@ -89,13 +89,15 @@ fn merge(a: &Inst, b: &Inst) -> Option<Inst> {
     let results = if stores { &[][..] } else { &joined };
     let bytes = 4 * data(low).len() as i32;
     if let Some((_, ops)) = PAIRS.iter().find(|pair| pair.0 == a.op && a.op == b.op) {
-        let fits = |step: &i32| [low, high].iter().all(|inst| inst.mods.imm % step == 0 && inst.mods.imm / step < 256);
+        let fits =
+            |step: &i32| [low, high].iter().all(|inst| inst.mods.offset % step == 0 && inst.mods.offset / step < 256);
         let (&op, step) = ops.iter().zip([bytes, 64 * bytes]).find(|choice| fits(&choice.1))?;
-        let mods = Mods { imm: (high.mods.imm / step) << 8 | (low.mods.imm / step), ..a.mods };
+        let offsets = [low, high].map(|inst| (inst.mods.offset / step) as u8);
+        let mods = Mods { offset: 0, form: Form::TwoOffsets(offsets), ..a.mods };
         return Some(Inst::new(op, mods, &[results], &[a.operand(0), low.operand(1), high.operand(1)]));
     }
     let sizes = SIZES.iter().find(|sizes| [a, b].iter().all(|inst| sizes.iter().any(|size| size.0 == inst.op)))?;
-    let &(op, _) = sizes.iter().find(|size| size.1 == joined.len() && low.mods.imm + bytes == high.mods.imm)?;
+    let &(op, _) = sizes.iter().find(|size| size.1 == joined.len() && low.mods.offset + bytes == high.mods.offset)?;
     Some(Inst::new(
         op,
         low.mods,

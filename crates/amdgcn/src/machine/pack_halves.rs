@@ -7,8 +7,8 @@
 use super::arithmetic::{Arithmetic, Term, field};
 use super::definitions::{Definitions, Site};
 use super::{Inst, MachineFunction, Mods, Word, combine, dead_code};
-use crate::isa::Opcode;
 use crate::isa::Opcode::{VCvtF16F32, VCvtPkBf16F32, VCvtPkF16F32, VFmaMixhiF16, VFmaMixloF16, VPermB32};
+use crate::isa::{Form, Opcode};
 
 /// The selector with which `v_perm_b32` joins the low halves of its second and first operands.
 const LOW_HALVES: u32 = 0x0504_0100;
@@ -37,7 +37,10 @@ pub fn run(function: &mut MachineFunction) {
 }
 
 fn narrows(inst: &Inst) -> bool {
-    matches!(inst.op, VCvtF16F32 | VCvtPkBf16F32) && inst.mods.code == 0 && !inst.mods.clamp && !inst.is_pinned()
+    matches!(inst.op, VCvtF16F32 | VCvtPkBf16F32)
+        && inst.mods.form == Form::Plain
+        && !inst.mods.clamp
+        && !inst.is_pinned()
 }
 
 /// The conversions whose results an instruction joins, the low one first.

@@ -22,7 +22,7 @@ pub fn run(function: &mut MachineFunction) {
         let fits = |words: u32| loaded + words <= state.preloaded_words && first.number().is_multiple_of(words.min(4));
         let (op, words) = LOADS.into_iter().find(|load| fits(load.1)).expect("one word always fits");
         let results: Vec<Word> = (0..words).map(|index| first.plus(index).into()).collect();
-        prologue.push(Inst::new(op, Mods::imm(4 * loaded as i32), &[&results], &[&segment.pair(), &[]]));
+        prologue.push(Inst::new(op, Mods::at_offset(4 * loaded as i32), &[&results], &[&segment.pair(), &[]]));
         loaded += words;
     }
     let padding = PROLOGUE_WORDS - 2 * prologue.len() - 2;

@@ -3,12 +3,12 @@
 //! It takes the instructions that inline assembly does, and the pseudo-instructions but for calls. It panics on anything
 //! else, since only tests write its input.
 
-use warpsmith_ir::EntityRef;
+use warpsmith_ir::{EntityRef, Symbol};
 
 use super::dump::{FILES, MOTIONS, TESTS};
-use super::{Exit, File, Inst, Label, MachineBlock, MachineFunction, Mods, Phi, Physical, Place, Reg, Transfer, Word};
+use super::{Exit, File, Inst, Label, MachineBlock, MachineFunction, Phi, Physical, Place, Reg, Transfer, Word};
 use crate::isa::parse::{Group, parse};
-use crate::isa::{Format, Opcode};
+use crate::isa::{Form, Format, Opcode};
 
 fn lookup<T: Copy>(names: &[(&str, T)], wanted: &str) -> Option<T> {
     names.iter().find(|(name, _)| *name == wanted).map(|(_, item)| *item)
@@ -99,7 +99,7 @@ impl MachineFunction {
         for note in parts {
             if let Some(places) = note.strip_prefix("in ") {
                 let results = items(places).filter_map(|name| physical(name).physical()).map(Place::Register).collect();
-                inst.mods.imm = self.transfers.len() as i32;
+                inst.mods.form = Form::Transfer(self.transfers.len() as u32);
                 self.transfers.push(Transfer { results, ..Transfer::default() });
             } else {
                 inst.mods.motion = lookup(&MOTIONS, note).unwrap_or_else(|| panic!("`{note}` is no note"));
@@ -109,9 +109,16 @@ impl MachineFunction {
     }
 
     fn pseudo(&mut self, op: Opcode, text: &str) -> Inst {
-        let (text, imm) = text.split_once('#').unwrap_or((text, "0"));
+        let (text, number) = text.split_once('#').unwrap_or((text, "0"));
+        let form = match number.parse().expect("a number") {
+            symbol if op == Opcode::Address => {
+                Form::Address { symbol: Symbol::new(symbol as usize), through_got: false }
+            }
+            0 => Form::Plain,
+            immediate => Form::Immediate(immediate),
+        };
         let (results, operands) = text.split_once("<-").unwrap_or((text, ""));
-        Inst::ungrouped(op, Mods::imm(imm.parse().expect("an immediate")), &self.words(results), &self.words(operands))
+        Inst::ungrouped(op, form.into(), &self.words(results), &self.words(operands))
     }
 
     /// Each `%1` and `[%1 %2]` becomes a placeholder, as inline assembly has them.

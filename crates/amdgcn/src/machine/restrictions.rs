@@ -5,8 +5,8 @@ use warpsmith_ir::{Result, ensure};
 
 use super::{Inst, MachineFunction, Mods, Physical, Registers, Word, dual_issue};
 
-use crate::isa::forms::{SDWA, sdwa};
-use crate::isa::{Kind, Opcode, Unit};
+use crate::isa::sdwa::{Part, Sdwa};
+use crate::isa::{Form, Kind, Opcode, Unit};
 use crate::processor::Features;
 
 /// CDNA gives a wave its VGPRs in steps of this many.
@@ -57,7 +57,7 @@ impl Rules {
     }
 
     fn widens_unreliably(&self, inst: &Inst) -> bool {
-        self.widens_by_sdwa && inst.op.widens_fp8() && inst.mods.code != SDWA && !inst.is_dpp()
+        self.widens_by_sdwa && inst.op.widens_fp8() && !inst.is_sdwa() && !inst.is_dpp()
     }
 
     fn is_broken_by(&self, inst: &Inst) -> bool {
@@ -83,8 +83,8 @@ pub fn run(function: &mut MachineFunction) {
             } else {
                 // Only inline assembly has the other forms.
                 if rules.widens_unreliably(&inst) {
-                    let part = if inst.results().len() == 2 { sdwa::WORD_0 } else { 0 };
-                    inst.mods = Mods { code: SDWA, imm: sdwa::selecting(sdwa::DWORD, &[part]), ..inst.mods };
+                    let part = if inst.results().len() == 2 { Part::Word0 } else { Part::Byte0 };
+                    inst.mods.form = Form::Sdwa(Sdwa::reading(&[part]));
                 }
                 block.insts.push(inst);
             }

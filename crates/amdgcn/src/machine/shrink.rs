@@ -4,7 +4,7 @@ use super::{Inst, MachineFunction, Mods, Physical, Word};
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::immediate_of;
-use crate::isa::{Kind, Opcode};
+use crate::isa::{Form, Kind, Opcode};
 use crate::processor::Subtarget;
 
 pub fn run(function: &mut MachineFunction) {
@@ -20,7 +20,7 @@ pub fn run(function: &mut MachineFunction) {
                 (SMovB32, &[result, Word::Constant(bits)])
                     if !is_inline(bits) && i16::try_from(bits as i32).is_ok() =>
                 {
-                    *inst = Inst::new(SMovkI32, Mods::imm(bits as i32), &[&[result]], &[]).on(inst.line);
+                    *inst = Inst::new(SMovkI32, Form::Immediate(bits as i32).into(), &[&[result]], &[]).on(inst.line);
                 }
                 _ => {}
             }

@@ -2,8 +2,8 @@
 
 use super::definitions::Definitions;
 use super::{Inst, MachineFunction, Mods, Word, dead_code};
-use crate::isa::Opcode;
-use crate::isa::forms::{SDWA, sdwa};
+use crate::isa::sdwa::{Part, Sdwa};
+use crate::isa::{Form, Opcode};
 use crate::processor::Features;
 
 pub fn run(function: &mut MachineFunction) {
@@ -19,9 +19,9 @@ pub fn run(function: &mut MachineFunction) {
         };
         if inst.operands().iter().any(|&word| part_of(word).is_some()) {
             let (words, parts): (Vec<_>, Vec<_>) =
-                inst.operands().iter().map(|&word| part_of(word).unwrap_or((word, sdwa::DWORD))).unzip();
+                inst.operands().iter().map(|&word| part_of(word).unwrap_or((word, Part::Dword))).unzip();
             let mut fused = Inst::simple(inst.op, inst.results()[0], &words);
-            fused.mods = Mods { code: SDWA, imm: sdwa::selecting(sdwa::DWORD, &parts), ..inst.mods };
+            fused.mods = Mods { form: Form::Sdwa(Sdwa::reading(&parts)), ..inst.mods };
             folded.push((site, fused));
         }
     }
@@ -32,22 +32,24 @@ pub fn run(function: &mut MachineFunction) {
 }
 
 /// The word that an instruction takes a part of, and which part.
-fn extracted(inst: &Inst) -> Option<(Word, u8)> {
+fn extracted(inst: &Inst) -> Option<(Word, Part)> {
     use Word::Constant;
     match (inst.op, inst.operands()) {
-        _ if inst.mods.code != 0 || inst.is_pinned() => None,
-        (Opcode::VAndB32, &[Constant(0xFF), whole]) => Some((whole, 0)),
-        (Opcode::VBfeU32, &[whole, Constant(offset @ (8 | 16)), Constant(8)]) => Some((whole, offset as u8 / 8)),
-        (Opcode::VLshrrevB32, &[Constant(24), whole]) => Some((whole, 3)),
-        (Opcode::VAndB32, &[Constant(0xFFFF), whole]) => Some((whole, sdwa::WORD_0)),
-        (Opcode::VLshrrevB32, &[Constant(16), whole]) => Some((whole, sdwa::WORD_1)),
+        _ if inst.mods.form != Form::Plain || inst.is_pinned() => None,
+        (Opcode::VAndB32, &[Constant(0xFF), whole]) => Some((whole, Part::Byte0)),
+        (Opcode::VBfeU32, &[whole, Constant(offset @ (8 | 16)), Constant(8)]) => {
+            Some((whole, Part::BYTES[offset as usize / 8]))
+        }
+        (Opcode::VLshrrevB32, &[Constant(24), whole]) => Some((whole, Part::Byte3)),
+        (Opcode::VAndB32, &[Constant(0xFFFF), whole]) => Some((whole, Part::Word0)),
+        (Opcode::VLshrrevB32, &[Constant(16), whole]) => Some((whole, Part::Word1)),
         _ => None,
     }
 }
 
 /// LLVM's `verifyInstruction` allows only registers in that form, though its assembler takes inline constants.
 fn can_take_parts(function: &MachineFunction, inst: &Inst) -> bool {
-    inst.mods.code == 0
+    inst.mods.form == Form::Plain
         && !inst.is_pinned()
         && inst.op.has_sdwa_form(function.subtarget)
         && inst.operands().iter().all(|word| word.constant().is_none())

@@ -7,8 +7,7 @@ mod accumulators;
 
 use super::{Inst, MachineFunction, Mods, Physical, Word};
 use crate::abi::SCRATCH_DESCRIPTOR;
-use crate::isa::forms::{addressing, segment};
-use crate::isa::{Opcode, Traits, Unit};
+use crate::isa::{Buffer, Form, Opcode, Segment, Traits, Unit};
 use crate::processor::{Features, Subtarget};
 
 /// The form of an addition or subtraction that writes a carry.
@@ -54,12 +53,12 @@ struct Rewriter {
 
 impl Rewriter {
     fn add(&mut self, mut inst: Inst) {
-        if inst.segment() == Some(segment::SCRATCH) && !self.subtarget.has(Features::SEGMENT_ACCESSES) {
+        if inst.segment() == Some(Segment::Scratch) && !self.subtarget.has(Features::SEGMENT_ACCESSES) {
             return self.scratch_access(&inst);
         }
         self.scaled_base = None;
         if inst.segment().is_some() && !self.subtarget.has(Features::SEGMENT_ACCESSES) {
-            inst.mods.code = segment::FLAT;
+            inst.mods.form = Form::Flat(Segment::Flat);
         }
         self.open_lds(&inst);
         if self.subtarget.has_instruction(inst.op) {
@@ -100,15 +99,15 @@ impl Rewriter {
         };
         let wave_offset = inst.operand(2).first().map_or(Word::ZERO, |&base| self.wave_offset(base));
         let descriptor = [0, 1, 2, 3].map(|index| SCRATCH_DESCRIPTOR.plus(index).into());
-        let code = if address.is_empty() { 0 } else { addressing::OFFSET };
+        let form = Form::Buffer(Buffer { offen: !address.is_empty(), ..Buffer::default() });
         // A load that overwrites the address goes last.
-        let mut dwords: Vec<(i32, Word)> = (inst.mods.imm..).step_by(4).zip(data.iter().copied()).collect();
+        let mut dwords: Vec<(i32, Word)> = (inst.mods.offset..).step_by(4).zip(data.iter().copied()).collect();
         dwords.sort_by_key(|(_, word)| address.contains(word));
-        for (imm, word) in dwords {
+        for (offset, word) in dwords {
             let word = [word];
             let (result, stored): (&[Word], &[Word]) = if stores { (&[], &word) } else { (&word, &[]) };
             let operands = [address, stored, &descriptor, &[wave_offset]];
-            self.insts.push(Inst::new(op, Mods { code, imm, ..inst.mods }, &[result], &operands).on(inst.line));
+            self.insts.push(Inst::new(op, Mods { form, offset, ..inst.mods }, &[result], &operands).on(inst.line));
         }
     }
 

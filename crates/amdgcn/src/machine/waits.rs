@@ -13,8 +13,7 @@
 use super::{Inst, MachineFunction, Physical, Word, flow};
 use crate::isa::Opcode::*;
 use crate::isa::counts::{Counter, Counts};
-use crate::isa::forms::segment;
-use crate::isa::{Traits, Unit};
+use crate::isa::{Segment, Traits, Unit};
 use crate::processor::{Features, Subtarget};
 
 /// The immediate of a `Wait`, which asks for these counters to reach zero if they may not have.
@@ -40,7 +39,7 @@ fn members(bits: u8) -> impl Iterator<Item = Counter> {
 
 fn waits_for_mark(inst: &Inst, mark: Physical) -> bool {
     match inst.op {
-        WaitForMarks => mark >= LATEST_MARK.plus(inst.mods.imm.min(15) as u32),
+        WaitForMarks => mark >= LATEST_MARK.plus(inst.mods.immediate().min(15) as u32),
         op => mark == SHARED_MARK && (matches!(op, SBarrier | Wait) || inst.memories() & 0b100 != 0),
     }
 }
@@ -77,7 +76,7 @@ impl InFlight {
 
     fn needed(&self, inst: &Inst, subtarget: Subtarget) -> Counts {
         let mut asked = match inst.op {
-            Wait => inst.mods.imm as u8,
+            Wait => inst.mods.immediate() as u8,
             SSetpcB64 => !bit(Counter::Stores),
             _ => 0,
         };
@@ -137,7 +136,7 @@ impl InFlight {
             _ => on(if inst.results().is_empty() { Counter::Stores } else { Counter::Vector }),
         };
         let (counters, is_in_order) = match (inst.op, inst.op.unit()) {
-            (Mark, _) => return self.mark(inst.mods.imm),
+            (Mark, _) => return self.mark(inst.mods.immediate()),
             (SSwappcB64, _) => return *self = Self::after_call(subtarget),
             // RDNA4 counts this with the loads. Nothing needs it to finish, and to leave it out only waits longer.
             (GlobalInv, _) => return,
@@ -146,7 +145,7 @@ impl InFlight {
                 (on(Counter::Scalar), false)
             }
             (_, Unit::SharedMemory) => (on(Counter::Shared), true),
-            (_, Unit::VectorMemory) if inst.segment() == Some(segment::FLAT) => (vector | on(Counter::Shared), false),
+            (_, Unit::VectorMemory) if inst.segment() == Some(Segment::Flat) => (vector | on(Counter::Shared), false),
             (_, Unit::VectorMemory) => (vector, true),
             _ => return Counts::of(inst, subtarget).into_iter().for_each(|counts| self.reach(counts, subtarget)),
         };

@@ -8,8 +8,7 @@ use super::pairs::constant_pair;
 use super::words::IntOp;
 use super::{Pair, Selector, Words};
 use crate::abi::Inputs;
-use crate::isa::Opcode;
-use crate::isa::forms::segment;
+use crate::isa::{Buffer, Opcode, Segment};
 use crate::machine::Word;
 use crate::processor::Features;
 use crate::space;
@@ -20,11 +19,10 @@ const SCALAR_REACH: i64 = 1 << 20;
 /// The format of the instructions that take an address.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Route {
-    /// With this [segment].
-    Flat(u8),
+    Flat(Segment),
     Lds,
-    /// With this [addressing](crate::isa::forms::addressing). The scalar part is the descriptor.
-    Buffer(u8),
+    /// The scalar part is the descriptor.
+    Buffer(Buffer),
 }
 
 #[derive(Clone)]
@@ -53,8 +51,8 @@ impl Address {
 }
 
 impl Selector<'_> {
-    fn flat_reach(&self, code: u8) -> i64 {
-        self.subtarget.flat_reach(code).into()
+    fn flat_reach(&self, segment: Segment) -> i64 {
+        self.subtarget.flat_reach(segment).into()
     }
 
     pub(super) fn address(&mut self, ptr: Value) -> Result<Address> {
@@ -62,11 +60,11 @@ impl Selector<'_> {
         Ok(match self.ty(ptr).address_space().unwrap_or(space::FLAT) {
             space::FLAT => {
                 // The hardware picks the segment before it adds the offset.
-                let folds = self.stays_in_bounds(ptr, base) && (0..self.flat_reach(segment::FLAT)).contains(&offset);
+                let folds = self.stays_in_bounds(ptr, base) && (0..self.flat_reach(Segment::Flat)).contains(&offset);
                 let mut vector = self.row(if folds { base } else { ptr });
                 self.move_to_vectors(&mut vector);
                 Address {
-                    route: Route::Flat(segment::FLAT),
+                    route: Route::Flat(Segment::Flat),
                     vector,
                     scalar: Words::new(),
                     offset: if folds { offset as i32 } else { 0 },
@@ -102,14 +100,14 @@ impl Selector<'_> {
         if self.width(base) != 64 || !self.are_scalar(&pair) || width > 64 {
             return None;
         }
-        let most = self.known.of(self.function, index).max;
+        let most = self.analyses.known.of(self.function, index).max;
         let fits =
             most.leading_zeros() > 64 - width && most.checked_mul(stride.into()).is_some_and(|bytes| bytes >> 32 == 0);
         fits.then(|| (pair, self.scaled_word(index, stride)))
     }
 
     fn global_address(&mut self, base: Value, offset: i64) -> Address {
-        let (excess, offset) = within(offset, self.flat_reach(segment::GLOBAL), true);
+        let (excess, offset) = within(offset, self.flat_reach(Segment::Global), true);
         let whole = self.full_address(base);
         let parts = match self.are_scalar(&whole) {
             _ if !self.subtarget.has(Features::SEGMENT_ACCESSES) => None,
@@ -141,7 +139,7 @@ impl Selector<'_> {
                 (sum[..].into(), Words::new())
             }
         };
-        Address { route: Route::Flat(segment::GLOBAL), vector, scalar, offset }
+        Address { route: Route::Flat(Segment::Global), vector, scalar, offset }
     }
 
     fn add_offset(&mut self, base: Pair, bytes: i64) -> Pair {
@@ -152,6 +150,7 @@ impl Selector<'_> {
     pub(super) fn scalar_address(&mut self, base: Value, offset: i64) -> (Pair, Option<Word>, i32) {
         let whole = self.full_address(base);
         if let Some(&start) = self
+            .incoming
             .argument_offsets
             .get(&whole)
             .filter(|&&start| start % 4 == 0 && (0..SCALAR_REACH).contains(&(offset + i64::from(start))))
@@ -192,7 +191,7 @@ impl Selector<'_> {
     /// Whether `index * stride` is far from wrapping round a 32-bit address.
     fn is_short_step(&mut self, index: Value, stride: u32) -> bool {
         let width = self.width(index);
-        let most = if width <= 64 { self.known.of(self.function, index).max } else { u64::MAX };
+        let most = if width <= 64 { self.analyses.known.of(self.function, index).max } else { u64::MAX };
         most.leading_zeros() > 64u32.saturating_sub(width) && most.saturating_mul(stride.into()) < 1 << 28
     }
 
@@ -215,15 +214,15 @@ impl Selector<'_> {
 
     fn private_address(&mut self, ptr: Value, base: Value, offset: i64) -> Address {
         let in_frame = self.machine.frame_offsets.get(&base).map(|&start| i64::from(start) + offset);
-        let (word, offset) = match in_frame.filter(|offset| (0..self.flat_reach(segment::SCRATCH)).contains(offset)) {
+        let (word, offset) = match in_frame.filter(|offset| (0..self.flat_reach(Segment::Scratch)).contains(offset)) {
             Some(offset) => (self.frame_base(), offset as i32),
             None if self.stays_in_bounds(ptr, base) || self.is_valid_base(base) => {
-                self.segment_address(base, offset, self.flat_reach(segment::SCRATCH), true)
+                self.segment_address(base, offset, self.flat_reach(Segment::Scratch), true)
             }
             None => (self.word(ptr), 0),
         };
         let mut address =
-            Address { route: Route::Flat(segment::SCRATCH), vector: Words::new(), scalar: Words::new(), offset };
+            Address { route: Route::Flat(Segment::Scratch), vector: Words::new(), scalar: Words::new(), offset };
         // A buffer's scalar offset can skip only whole dwords of each lane.
         let needs_vgpr = word != self.frame_base() && !self.subtarget.has(Features::SEGMENT_ACCESSES);
         if self.is_vector(word) || needs_vgpr {

@@ -9,8 +9,8 @@ use super::operand::Operand;
 use super::reuse::REUSE_DISTANCE;
 use super::{Pair, Selector, Words};
 use crate::isa::constants::Immediate;
-use crate::isa::forms::{SDWA, constant_of, swapped_predicate};
-use crate::isa::{Format, Kind, Opcode, Traits, Unit};
+use crate::isa::forms::{constant_of, swapped_predicate};
+use crate::isa::{Form, Format, Kind, Opcode, Traits, Unit};
 use crate::machine::{File, Inst, Mods, Word};
 use crate::processor::Features;
 
@@ -36,6 +36,14 @@ impl Bus {
         self.has_literal |= taken;
         taken
     }
+}
+
+/// A group that had a word twice, and the distinct registers that it got.
+pub struct Tuple {
+    given: Words,
+    registers: Words,
+    /// The position in the block up to which they serve again.
+    reusable_until: usize,
 }
 
 impl Selector<'_> {
@@ -69,7 +77,7 @@ impl Selector<'_> {
         let groups = self.groups_of(op, &operands);
         let is_reusable = !op.has(Traits::READS_SCC | Traits::ORDERED)
             && !op.result_kinds().is_empty()
-            && matches!(mods.code, 0 | SDWA);
+            && matches!(mods.form, Form::Plain | Form::Sdwa(_));
         let mut key = (op, mods, [Word::Undefined; 5]);
         let count = groups.iter().map(|group| group.len()).sum::<usize>();
         if !is_reusable || count > key.2.len() {
@@ -123,7 +131,7 @@ impl Selector<'_> {
         let format = op.encoding(self.subtarget.generation()).format;
         let has_long_literals = self.subtarget.has(Features::VOP3_LITERAL);
         if matches!(format, Format::Vop2 | Format::Vopc)
-            && mods.code != SDWA
+            && !mods.is_sdwa()
             && self.is_vector(operands[0].word())
             && !self.is_vector(operands[1].word())
             && let Some(reversed) = reversed(op, mods)
@@ -150,7 +158,7 @@ impl Selector<'_> {
         for first in [true, false] {
             for (index, &kind) in op.operand_kinds().iter().enumerate().filter(|(_, kind)| needs_bus(**kind) == first) {
                 let may_be_literal = is_scalar
-                    || has_long_literals && mods.code != SDWA
+                    || has_long_literals && !mods.is_sdwa()
                     || kind == Kind::Literal
                     || stays_short && index == 0;
                 let words = &mut operands[index].words[..kind.words(self.subtarget.mask_words())];
@@ -214,14 +222,17 @@ impl Selector<'_> {
         }
         let given = words.clone();
         let here = self.insts.len();
-        if let Some((_, tuple, _)) = self.last_tuple.as_ref().filter(|last| last.0 == given && here <= last.2) {
-            return words.clone_from(tuple);
+        if let Some(last) =
+            self.in_block.last_tuple.as_ref().filter(|last| last.given == given && here <= last.reusable_until)
+        {
+            return words.clone_from(&last.registers);
         }
         for index in (1..words.len()).filter(|&index| given[..index].contains(&given[index])) {
             words[index] = self.fresh(File::Vector);
             self.insts.push(Inst::copy(words[index], given[index]));
         }
-        self.last_tuple = Some((given, words.clone(), here + REUSE_DISTANCE));
+        self.in_block.last_tuple =
+            Some(Tuple { given, registers: words.clone(), reusable_until: here + REUSE_DISTANCE });
     }
 
     /// Puts a group of uniform words in SGPRs that the allocator can make consecutive.
@@ -272,7 +283,7 @@ fn reversed(op: Opcode, mods: Mods) -> Option<(Opcode, Mods)> {
         VSubNcU32 => Some((VSubrevNcU32, mods)),
         VSubF32 => Some((VSubrevF32, mods)),
         VCmpI16 | VCmpU16 | VCmpI32 | VCmpU32 | VCmpI64 | VCmpU64 | VCmpF16 | VCmpF32 | VCmpF64 => {
-            Some((op, Mods { code: swapped_predicate(mods.code), ..mods }))
+            Some((op, Mods { form: swapped_predicate(mods.predicate()), ..mods }))
         }
         _ => None,
     }

@@ -13,7 +13,7 @@ use crate::isa::Opcode::*;
 use crate::isa::constants::Immediate;
 use crate::isa::forms::{immediate_of, scalar_predicate};
 use crate::isa::parse::{lines, parse};
-use crate::isa::{Format, Kind, Traits, Unit};
+use crate::isa::{Form, Format, Kind, Traits, Unit};
 use crate::machine::{File, Inst, Mods, Motion, Physical, Word, verify};
 use crate::processor::Features;
 
@@ -52,11 +52,11 @@ impl Selector<'_> {
         if asm.side_effects {
             self.insts.push(Inst::bare(Opaque, 0));
             // It may change the mode, in which the same instruction has another result.
-            self.computed.clear();
+            self.reuse.fence();
         }
         inputs.iter().zip(args).try_for_each(|(input, &arg)| self.bind_input(&mut statement, input, arg))?;
         if let Some(&condition) = statement.values.get(&SCC) {
-            let is_set = Mods::code(scalar_predicate(IntPredicate::Ne));
+            let is_set = Mods::from(scalar_predicate(IntPredicate::Ne));
             self.alu_for_scc(SCmpU32, is_set, &[condition.into(), Word::ZERO.into()]);
             statement.has_scc = true;
         }
@@ -69,7 +69,7 @@ impl Selector<'_> {
             statement.values.insert(SCC, emit!(self, SCselectB32, 1, 0).word());
         }
         let named = statement.values.iter().filter(|(variable, _)| variable.physical().is_some() && **variable != SCC);
-        self.left_by_assembly.extend(named);
+        self.in_block.left_by_assembly.extend(named);
         let mut data = Words::new();
         for (variables, ty) in statement.placeholders.iter().zip(types) {
             let mut words: Words = variables
@@ -152,9 +152,9 @@ impl Selector<'_> {
         if inst.op == SMovkI32 {
             inst = Inst::new(
                 SMovB32,
-                Mods { imm: 0, ..inst.mods },
+                Mods { form: Form::Plain, ..inst.mods },
                 &[inst.results()],
-                &[&[(inst.mods.imm as i16 as u32).into()]],
+                &[&[(inst.mods.immediate() as i16 as u32).into()]],
             );
         }
         let results = inst.results().len();
@@ -166,7 +166,7 @@ impl Selector<'_> {
             .skip(results)
             .filter(|(_, word)| word.constant().is_none() && !is_special(**word))
         {
-            *word = match statement.values.get(word).or(self.left_by_assembly.get(word)) {
+            *word = match statement.values.get(word).or(self.in_block.left_by_assembly.get(word)) {
                 Some(&value) => value,
                 None if index >= first_tied => self.in_vector(Word::Undefined),
                 None => bail!(

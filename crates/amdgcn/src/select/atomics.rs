@@ -72,7 +72,8 @@ impl Selector<'_> {
         access: Access,
         [ptr, operand]: [Value; 2],
     ) -> Result<Words> {
-        let has_result = self.uses[value] > 0 || op == RmwOp::Xchg && self.ty(ptr) == Type::pointer(space::SHARED);
+        let has_result =
+            self.analyses.uses[value] > 0 || op == RmwOp::Xchg && self.ty(ptr) == Type::pointer(space::SHARED);
         let data = self.row(operand);
         let ops = opcodes(op, self.ty(operand), has_result).and_then(|ops| ops.get(data.len() - 1).copied());
         let ops = ops.ok_or_else(|| error!("this atomic update should have been expanded before selection"))?;
@@ -107,7 +108,7 @@ impl Selector<'_> {
         let operands = [pair_of(&words), pair_of(&expected)];
         let swapped = self.compare_vectors(Comparison { pred: IntPredicate::Eq, operands, bits });
         words.push(emit!(self, VCndmaskB32, 0, 1, swapped).word());
-        self.masks_of_bits.insert(words[words.len() - 1], swapped);
+        self.in_block.masks_of_bits.insert(words[words.len() - 1], swapped);
         Ok(words)
     }
 }

@@ -83,7 +83,9 @@ impl Selector<'_> {
                 emit!(self, SPackLlB32B16, low, high).word()
             }
             (Word::Virtual(_), Word::Virtual(_))
-                if bits == 16 && !self.are_scalar(&[low, high]) && (!is_clean || self.origins.contains_key(&high)) =>
+                if bits == 16
+                    && !self.are_scalar(&[low, high])
+                    && (!is_clean || self.in_block.origins.contains_key(&high)) =>
             {
                 self.join_halves(low, high)
             }

@@ -13,7 +13,7 @@ use crate::builtin::Builtin;
 use crate::isa::Opcode::*;
 use crate::isa::counts::Counter;
 use crate::isa::forms::scalar_predicate;
-use crate::isa::{Kind, Opcode, Traits, Unit};
+use crate::isa::{Form, Kind, Opcode, Traits, Unit};
 use crate::machine::{File, Inst, Mods, Physical, Word};
 use crate::processor::Features;
 
@@ -79,7 +79,7 @@ impl Selector<'_> {
             _ => op.result_kinds().first().map_or(0, |kind| kind.words(1)),
         };
         let result = self.fresh_row(File::Scalar, words);
-        let mods = Mods::imm(if op.unit() == Unit::Scalar { imm & 0xFFFF } else { 0 });
+        let mods = if op.unit() == Unit::Scalar { Form::Immediate(imm & 0xFFFF).into() } else { Mods::default() };
         self.insts.push(Inst::new(op, mods, &[&result[..]][..words.min(1)], &[]));
         result
     }
@@ -94,9 +94,9 @@ impl Selector<'_> {
     pub(super) fn set_hardware_register(&mut self, field: i32, value: Word) {
         let mut value = [value];
         self.move_to_scalars(&mut value);
-        self.insts.push(Inst::new(SSetregB32, Mods::imm(field), &[], &[&value]));
+        self.insts.push(Inst::new(SSetregB32, Form::Immediate(field).into(), &[], &[&value]));
         // In another mode, the same instruction has another result.
-        self.computed.clear();
+        self.reuse.fence();
     }
 
     /// A wave that runs through the trap does the handler's work itself, as in LLVM's `insertSimulatedTrap`: it tells
@@ -129,7 +129,7 @@ impl Selector<'_> {
         }
         // If the low word wraps between the readings, zero is a time that lies between them.
         let [before, low, after] = [high, low, high].map(|register| self.control(SGetregB32, register)[0]);
-        self.alu_for_scc(SCmpU32, Mods::code(scalar_predicate(IntPredicate::Eq)), &[before.into(), after.into()]);
+        self.alu_for_scc(SCmpU32, Mods::from(scalar_predicate(IntPredicate::Eq)), &[before.into(), after.into()]);
         smallvec![emit!(self, SCselectB32, low, 0).word(), after]
     }
 
@@ -347,7 +347,7 @@ impl Selector<'_> {
             Builtin::ScalarBufferLoad => self.scalar_buffer_load(value, exactly(args)?)?,
             Builtin::OrderedAdd => self.ordered_add(exactly(args)?)?,
             Builtin::Buffer { access, indexed } => self.buffer_access(value, access, indexed, args)?,
-            Builtin::Image(op, shape) => self.image_access(value, op, shape, op.has(Traits::STORES), args)?,
+            Builtin::Image(op, dimension) => self.image_access(value, op, dimension, op.has(Traits::STORES), args)?,
             _ => self.across_lanes(value, builtin, args)?,
         })
     }

@@ -20,12 +20,12 @@ impl Selector<'_> {
     }
 
     fn origins_of(&self, word: Word) -> Origins {
-        self.origins.get(&word).copied().unwrap_or_else(|| self.own_bytes(word))
+        self.in_block.origins.get(&word).copied().unwrap_or_else(|| self.own_bytes(word))
     }
 
     /// The word and the byte of it that a word is no more than.
     pub(super) fn lone_byte(&self, word: Word) -> Option<(Word, u8)> {
-        match self.origins.get(&word)? {
+        match self.in_block.origins.get(&word)? {
             &[only, None, None, None] => only,
             _ => None,
         }
@@ -43,7 +43,7 @@ impl Selector<'_> {
             let traced = cut(self.origins_of(word));
             let mut sources = traced.iter().flatten().map(|origin| origin.0);
             let is_from_one = sources.next().is_none_or(|first| sources.all(|other| other == first));
-            self.origins.insert(result, if is_from_one { traced } else { cut(self.own_bytes(word)) });
+            self.in_block.origins.insert(result, if is_from_one { traced } else { cut(self.own_bytes(word)) });
         }
     }
 
@@ -58,8 +58,8 @@ impl Selector<'_> {
 
     /// `a | b`, if no byte is from both and that is cheaper than the instructions that cut them out.
     pub(super) fn join_bytes(&mut self, a: Word, b: Word) -> Option<Word> {
-        let first = self.origins.get(&a)?;
-        let second = self.origins.get(&b)?;
+        let first = self.in_block.origins.get(&a)?;
+        let second = self.in_block.origins.get(&b)?;
         let direct = merged(*first, *second)?;
         let choices = [Some(direct), merged(self.own_bytes(a), *second), merged(*first, self.own_bytes(b))];
         choices.into_iter().flatten().find_map(|origins| self.permutation(origins))
@@ -81,7 +81,7 @@ impl Selector<'_> {
             _ => return None,
         };
         let bytes = origins.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-        self.origins.insert(result.word(), origins);
+        self.in_block.origins.insert(result.word(), origins);
         Some(self.set_range(result.word(), Range::unsigned(8 * bytes as u32)))
     }
 

@@ -81,7 +81,7 @@ impl Selector<'_> {
         let mods = self.transfer(Transfer { results, operands: places, scales_stack_pointer });
         self.insts.push(Inst::ungrouped(Opcode::Call, mods, &result, &words));
         // Few registers outlive a call, so what is cheap to compute again is not worth one.
-        self.computed.clear();
+        self.reuse.fence();
         Ok(self.received(self.ty(value), result, convention))
     }
 
@@ -157,7 +157,12 @@ impl Selector<'_> {
         let places = (0..data.len()).map(|index| convention.place_of_result(index, Place::Frame));
         let operands = register_pair(abi::RETURN_ADDRESS).into_iter().chain(places).collect();
         let mods = self.transfer(Transfer { operands, ..Transfer::default() });
-        self.insts.push(Inst::ungrouped(Opcode::Return, mods, &[], &[&self.return_address[..], &data].concat()));
+        self.insts.push(Inst::ungrouped(
+            Opcode::Return,
+            mods,
+            &[],
+            &[&self.incoming.return_address[..], &data].concat(),
+        ));
         Exit::None
     }
 }

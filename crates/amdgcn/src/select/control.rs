@@ -44,7 +44,7 @@ impl Selector<'_> {
 
     /// Whether a phi becomes machine phis. The others stand for their one input, or for a choice between masks.
     fn needs_copies(&self, phi: Value, block: Block) -> bool {
-        let is_blended = self.ty(phi) == Type::I1 || !self.uniformity.is_divergent(phi);
+        let is_blended = self.ty(phi) == Type::I1 || !self.analyses.uniformity.is_divergent(phi);
         self.function.predecessors(block).len() > 1 && !(is_blended && self.branch_joined_at(block).is_some())
     }
 
@@ -52,7 +52,7 @@ impl Selector<'_> {
         for block in self.function.blocks() {
             for phi in self.function.phis(block) {
                 if self.needs_copies(phi, block) {
-                    let is_vector = self.ty(phi) != Type::I1 && self.placement.is_vector(phi);
+                    let is_vector = self.ty(phi) != Type::I1 && self.analyses.placement.is_vector(phi);
                     let count = self.row_count(self.ty(phi));
                     let row = self.add_phis(block, if is_vector { File::Vector } else { File::Scalar }, count);
                     self.define(phi, &row);
@@ -87,7 +87,7 @@ impl Selector<'_> {
         let cond = self.pair(self.function.operands(self.function.terminator(branch))[0]);
         let is_in_order = self.function.predecessors(block).is_sorted_by_key(|&end| self.plan.label(end));
         for phi in self.function.phis(block) {
-            if self.ty(phi) == Type::I1 && self.uniformity.is_divergent(phi) {
+            if self.ty(phi) == Type::I1 && self.analyses.uniformity.is_divergent(phi) {
                 let [first, second] = [!is_in_order, is_in_order].map(|arm| self.incoming_mask(phi, arm.into()));
                 let blended = self.blend_masks(cond, first, second);
                 self.define(phi, &blended);
@@ -105,7 +105,7 @@ impl Selector<'_> {
         (0..self.function.successors(block).len()).for_each(|successor| self.phi_copies(block, successor));
         let exit = match self.function[value].op {
             Op::Jump(next) => self.jump(next),
-            Op::Branch { cond, .. } if !self.uniformity.is_divergent(value) => {
+            Op::Branch { cond, .. } if !self.analyses.uniformity.is_divergent(value) => {
                 Exit::Branch(self.test(cond), [0, 1].map(|successor| self.plan.target(block, successor)))
             }
             Op::Branch { cond, targets } => match self.plan.blocks[block].join.expand() {
@@ -210,7 +210,7 @@ impl Selector<'_> {
     /// Defines a phi that is no machine phi.
     fn stand_in(&mut self, phi: Value, block: Block, input: Value) {
         let is_mask = self.ty(phi) == Type::I1;
-        let is_divergent = self.uniformity.is_divergent(phi);
+        let is_divergent = self.analyses.uniformity.is_divergent(phi);
         let is_parted = self.plan.blocks[block].parted_at.is_some();
         let is_join = self.branch_joined_at(block).is_some();
         let mut row = self.row(input);

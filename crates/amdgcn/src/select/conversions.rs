@@ -77,7 +77,7 @@ impl Selector<'_> {
             let sign = if signed { self.int(IntOp::AShr, whole.word(), 31) } else { Word::ZERO };
             self.negate_by(magnitude, sign).into_iter().collect()
         };
-        if self.uniformity.is_divergent(value) {
+        if self.analyses.uniformity.is_divergent(value) {
             words
         } else {
             words.iter().map(|&word| self.as_scalar(word)).collect()

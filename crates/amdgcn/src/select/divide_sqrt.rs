@@ -225,7 +225,7 @@ impl Selector<'_> {
             self.may_approximate(value) || error >= 1.0 && function[value].flags.contains(Flags::CONTRACT)
         };
         let can = matches!(function[root].op, Op::Intrinsic { id: Intrinsic::Sqrt, .. })
-            && self.uses[root] == 1
+            && self.analyses.uses[root] == 1
             && is_loose(division, error)
             && is_loose(root, allowed_error(self.module, function, root));
         can.then(|| self.real(function.operands(root)[0]))

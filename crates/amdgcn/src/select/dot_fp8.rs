@@ -6,8 +6,8 @@ use super::operand::Operand;
 use super::words::IntOp;
 use super::{Selector, Words};
 use crate::isa::Opcode::*;
-use crate::isa::forms::{SDWA, sdwa};
-use crate::isa::{Opcode, Traits};
+use crate::isa::sdwa::{Part, Sdwa};
+use crate::isa::{Form, Opcode, Traits};
 use crate::machine::Mods;
 use crate::processor::Features;
 
@@ -57,8 +57,8 @@ impl Selector<'_> {
         } else if op.widens_fp8() && self.subtarget.has(Features::SDWA) {
             // This form is also the reliable one, under `Features::FP8_WIDENS_BY_SDWA`.
             let is_pair = op.result_kinds()[0].words(1) == 2;
-            let part = if is_pair { sdwa::WORD_0 + byte / 2 } else { byte };
-            mods = Mods { code: SDWA, ..Mods::imm(sdwa::selecting(sdwa::DWORD, &[part])) };
+            let part = if is_pair { Part::WORDS[usize::from(byte / 2)] } else { Part::BYTES[usize::from(byte)] };
+            mods.form = Form::Sdwa(Sdwa::reading(&[part]));
         } else {
             words[0] = self.int(IntOp::LShr, words[0], 8 * u32::from(byte));
         }

@@ -1,6 +1,7 @@
 //! What a function starts with: its inputs and its arguments.
 
-use smallvec::smallvec;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::{Intrinsic, Node, Op, Result, Value};
 
 use super::alu::pair_of;
@@ -11,7 +12,7 @@ use crate::abi;
 use crate::abi::MOST_FRAME_BYTES;
 use crate::abi::convention::{Convention, Passing};
 use crate::abi::{Argument, Arguments, Inputs};
-use crate::isa::Opcode;
+use crate::isa::{Form, Opcode};
 use crate::machine::{File, Inst, Mods, Physical, Place, Transfer, Word};
 use crate::processor::Features;
 use crate::space;
@@ -25,6 +26,27 @@ enum Received {
     Dwords(Words),
     /// At this offset in the frame.
     Object(u32),
+}
+
+/// What the hardware or the caller has passed besides the arguments.
+pub struct Incoming {
+    inputs: SmallVec<[(Inputs, Pair); 8]>,
+    /// In a kernel, where the hidden arguments start.
+    hidden_offset: u32,
+    /// Of each pointer into a kernel's arguments, how far it is from their start.
+    pub(super) argument_offsets: FxHashMap<Pair, u32>,
+    pub(super) return_address: Pair,
+}
+
+impl Default for Incoming {
+    fn default() -> Self {
+        Self {
+            inputs: SmallVec::new(),
+            hidden_offset: 0,
+            argument_offsets: FxHashMap::default(),
+            return_address: [Word::Undefined; 2],
+        }
+    }
 }
 
 impl Selector<'_> {
@@ -61,11 +83,11 @@ impl Selector<'_> {
         } else {
             inputs.places_in_function(self.subtarget).collect()
         };
-        self.inputs =
+        self.incoming.inputs =
             given.into_iter().map(|(input, first, count)| (input, pair_of(&receive(self, first, count)))).collect();
         let mut arguments = Vec::new();
         if !self.machine.is_kernel {
-            self.return_address = pair_of(&receive(self, abi::RETURN_ADDRESS, 2));
+            self.incoming.return_address = pair_of(&receive(self, abi::RETURN_ADDRESS, 2));
             arguments = self.receive_arguments(&mut words, &mut places)?;
         }
         let mods = self.transfer(Transfer { results: places, ..Transfer::default() });
@@ -83,7 +105,7 @@ impl Selector<'_> {
     /// The modifiers of an instruction that moves words as the calling convention says.
     pub(super) fn transfer(&mut self, transfer: Transfer) -> Mods {
         self.machine.transfers.push(transfer);
-        Mods::imm(self.machine.transfers.len() as i32 - 1)
+        Form::Transfer(self.machine.transfers.len() as u32 - 1).into()
     }
 
     fn receive_arguments(&mut self, words: &mut Vec<Word>, places: &mut Vec<Place>) -> Result<Vec<(Value, Received)>> {
@@ -104,7 +126,7 @@ impl Selector<'_> {
             }
             let count = self.passed_count(self.ty(param), convention);
             let taken: Vec<Place> = given.take(Passing::of(attributes), count).collect();
-            if self.uses[param] > 0 {
+            if self.analyses.uses[param] > 0 {
                 let file = |place: &Place| match place {
                     Place::Register(register) if !register.is_vector() => File::Scalar,
                     _ => File::Vector,
@@ -136,9 +158,9 @@ impl Selector<'_> {
     /// Loads the words of the argument segment that are used and not preloaded, in few and wide loads.
     fn load_arguments(&mut self, preloaded: &[Word]) -> Result<()> {
         let arguments = Arguments::of(self.module, self.function.symbol)?;
-        self.hidden_offset = arguments.hidden_offset();
+        self.incoming.hidden_offset = arguments.hidden_offset();
         let params = self.function.params().iter().copied().zip(arguments.explicit);
-        let used: Vec<_> = params.filter(|(param, _)| self.uses[*param] > 0).collect();
+        let used: Vec<_> = params.filter(|(param, _)| self.analyses.uses[*param] > 0).collect();
         let mut is_needed = vec![false; arguments.bytes.div_ceil(4) as usize];
         for (_, argument) in used.iter().filter(|used| !used.1.by_reference) {
             let end = argument.offset as usize + self.types.store_size(argument.ty) as usize;
@@ -181,13 +203,17 @@ impl Selector<'_> {
 
     fn argument_address(&mut self, offset: u32) -> Pair {
         let address = self.add_pairs(self.given(Inputs::ARGUMENTS), constant_pair(offset.into()));
-        self.argument_offsets.insert(address, offset);
+        self.incoming.argument_offsets.insert(address, offset);
         address
     }
 
     /// An input as it arrived.
     pub(super) fn given(&self, input: Inputs) -> Pair {
-        self.inputs.iter().find(|given| given.0.intersects(input)).map_or([Word::Undefined; 2], |given| given.1)
+        self.incoming
+            .inputs
+            .iter()
+            .find(|given| given.0.intersects(input))
+            .map_or([Word::Undefined; 2], |given| given.1)
     }
 
     fn has_separate_ids(&self) -> bool {
@@ -214,7 +240,9 @@ impl Selector<'_> {
             _ if input.intersects(Inputs::GROUPS) && self.subtarget.has(Features::ARCHITECTED_SGPRS) => {
                 [self.group_id(input), Word::Undefined]
             }
-            _ if input == Inputs::ARGUMENTS && self.hidden_offset != 0 => self.argument_address(self.hidden_offset),
+            _ if input == Inputs::ARGUMENTS && self.incoming.hidden_offset != 0 => {
+                self.argument_address(self.incoming.hidden_offset)
+            }
             given => given,
         }
     }
@@ -225,7 +253,7 @@ impl Selector<'_> {
         };
         let packed = self.given(input)[0];
         let needed = self.program.needs[self.function.symbol].inputs;
-        let width = |axis: usize| u32::BITS - (self.bounds.extent(axis) - 1).leading_zeros();
+        let width = |axis: usize| u32::BITS - (self.analyses.bounds.extent(axis) - 1).leading_zeros();
         if self.has_separate_ids() {
             return smallvec![self.set_range(packed, Range::unsigned(width(axis)))];
         }

@@ -118,7 +118,7 @@ impl Selector<'_> {
     fn unextended(&mut self, value: Value) -> Option<Operand> {
         let (value, neg, abs) = self.under_signs(value);
         let Op::Cast { op: CastOp::FpExt, arg } = self.function[value].op else { return None };
-        let (word, half) = (self.ty(arg) == Type::F16 && self.uses[value] <= 2).then(|| self.half(arg))?;
+        let (word, half) = (self.ty(arg) == Type::F16 && self.analyses.uses[value] <= 2).then(|| self.half(arg))?;
         word.reg().map(|_| Operand { neg, abs, halves: [half, 1], ..word.into() })
     }
 

@@ -82,7 +82,7 @@ impl Selector<'_> {
     fn multiply(&mut self, args: [Value; 2]) -> Word {
         let [a, b] = args.map(|arg| self.word(arg));
         let is_small = self.width(args[0]) <= 24
-            || self.width(args[0]) == 32 && args.iter().all(|&arg| self.known.of(self.function, arg).fits(24));
+            || self.width(args[0]) == 32 && args.iter().all(|&arg| self.analyses.known.of(self.function, arg).fits(24));
         if is_small && !self.are_scalar(&[a, b]) && !b.constant().is_some_and(u32::is_power_of_two) {
             let bits = [a, b].map(|word| self.range(word).unsigned.min(24));
             let product = emit!(self, VMulU32U24, a, b).word();
@@ -95,7 +95,7 @@ impl Selector<'_> {
     fn wide(&mut self, value: Value) -> Pair {
         let pair = self.pair(value);
         let is_narrow =
-            pair[1].reg().is_some() && self.width(value) == 64 && self.known.of(self.function, value).fits(32);
+            pair[1].reg().is_some() && self.width(value) == 64 && self.analyses.known.of(self.function, value).fits(32);
         if is_narrow { [pair[0], Word::ZERO] } else { pair }
     }
 
@@ -136,7 +136,8 @@ impl Selector<'_> {
     /// The low word of `index * stride`.
     pub(super) fn scaled_word(&mut self, index: Value, stride: u32) -> Word {
         let word = self.extended(index, true, 1)[0];
-        let is_small = |this: &mut Self| this.width(index) <= 64 && this.known.of(this.function, index).fits(24);
+        let is_small =
+            |this: &mut Self| this.width(index) <= 64 && this.analyses.known.of(this.function, index).fits(24);
         if self.is_vector(word)
             && !stride.is_power_of_two()
             && stride < 1 << 24
@@ -277,7 +278,10 @@ impl Selector<'_> {
     fn half_of_pair(&self, word: Word) -> (Pair, u8) {
         let within = |half: u8| {
             let low = Reg::from_u32(word.reg()?.as_u32().checked_sub(half.into())?);
-            self.loaded_pairs.contains(low).then(|| ([low, Reg::from_u32(low.as_u32() + 1)].map(Word::Virtual), half))
+            self.facts
+                .loaded_pairs
+                .contains(low)
+                .then(|| ([low, Reg::from_u32(low.as_u32() + 1)].map(Word::Virtual), half))
         };
         within(0).or_else(|| within(1)).unwrap_or(([word, Word::Undefined], 0))
     }

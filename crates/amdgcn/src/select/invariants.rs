@@ -17,7 +17,7 @@ impl Selector<'_> {
         let loops = self.context.loops(self.function);
         let header = loops.header(loops.of(self.block)?);
         let key = (op, mods, pair_of(operand));
-        let known = self.hoisted.entry(header).or_default();
+        let known = self.reuse.hoisted.entry(header).or_default();
         if let Some(&(_, result)) = known.iter().find(|entry| entry.0 == key) {
             return Some(result);
         }
@@ -31,7 +31,7 @@ impl Selector<'_> {
         }
         let result = self.fresh_row(File::Scalar, words);
         self.machine.blocks[before].insts.push(Inst::new(op, mods, &[&result], &[operand][..operand.len().min(1)]));
-        self.hoisted.entry(header).or_default().push((key, pair_of(&result)));
+        self.reuse.hoisted.entry(header).or_default().push((key, pair_of(&result)));
         Some(pair_of(&result))
     }
 }

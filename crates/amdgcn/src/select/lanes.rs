@@ -10,8 +10,8 @@ use super::{Pair, Selector, Words};
 use crate::builtin::Builtin;
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
-use crate::isa::forms::{DPP, dpp, movement};
-use crate::isa::{Kind, Opcode};
+use crate::isa::dpp::{Dpp, Dpp16, movement};
+use crate::isa::{Form, Kind, Opcode};
 use crate::machine::{File, Inst, Mods, Motion, Physical, Word};
 use crate::processor::Features;
 
@@ -60,8 +60,8 @@ impl Selector<'_> {
             Builtin::PickLanes => {
                 let [source, picks] = exactly(args)?;
                 ensure!(self.subtarget.has(Features::DPP8), "it is not supported on {}", self.subtarget.processor.name);
-                let imm = self.immediate(picks)? & (dpp::PICKS - 1) | dpp::PICKS;
-                self.data(source).iter().map(|&word| self.moved(word, imm, None)).collect()
+                let dpp = Dpp::lanes(self.immediate(picks)?);
+                self.data(source).iter().map(|&word| self.moved(word, dpp, None)).collect()
             }
             Builtin::Crossbar(op) => {
                 let [first, second] = exactly(args)?;
@@ -69,7 +69,7 @@ impl Selector<'_> {
                 let mut operands = [first, second].map(|arg| self.word(arg));
                 self.move_to_vectors(&mut operands[..count]);
                 let result = self.fresh(File::Vector);
-                let mods = Mods { motion: Motion::Invariant, ..Mods::imm(pattern) };
+                let mods = Mods { motion: Motion::Invariant, ..Mods::at_offset(pattern) };
                 self.insts.push(Inst::new(op, mods, &[&[result]], &[&operands[..1], &operands[1..count]]));
                 smallvec![result]
             }
@@ -181,32 +181,32 @@ impl Selector<'_> {
         let control = self.immediate(control)?;
         let exists = (0..0x100).contains(&control) || movement(control, self.subtarget.generation()).is_some();
         ensure!(exists, "{} has no movement between lanes numbered {control:#x}", self.subtarget.processor.name);
-        let masks = (self.immediate(rows)? & 15) << 20 | (self.immediate(banks)? & 15) << 16;
-        let fill = if self.immediate(bounded)? == 0 { 0 } else { dpp::ZERO_FILL };
+        let dpp = Dpp16 {
+            control: control as u16,
+            row_mask: self.immediate(rows)? as u8 & 15,
+            bank_mask: self.immediate(banks)? as u8 & 15,
+            bound_ctrl: self.immediate(bounded)? != 0,
+        };
         let words = self.data(source);
         let old = old.first().map_or_else(|| smallvec![Word::Undefined; words.len()], |&old| self.data(old));
         let step = |(&word, &old): (&Word, &Word)| {
             // Any word will do for an undefined one, and zero lets the movement join its user.
             let old = if old == Word::Undefined { Word::ZERO } else { old };
-            match masks == dpp::ALL_ROWS_AND_BANKS && (old == Word::ZERO || fill != 0) {
-                true => self.moved(word, masks | dpp::ZERO_FILL | control, None),
-                false => self.moved(word, masks | fill | control, Some(old)),
+            if dpp.writes_all_lanes() && (old == Word::ZERO || dpp.bound_ctrl) {
+                self.moved(word, Dpp::Rows(Dpp16 { bound_ctrl: true, ..dpp }), None)
+            } else {
+                self.moved(word, Dpp::Rows(dpp), Some(old))
             }
         };
         Ok(words.iter().zip(&old).map(step).collect())
     }
 
     /// `old` is what the lanes that get nothing keep, if there are any.
-    fn moved(&mut self, word: Word, imm: i32, old: Option<Word>) -> Word {
+    fn moved(&mut self, word: Word, dpp: Dpp, old: Option<Word>) -> Word {
         let word = self.in_vector(word);
         let old = old.map(|old| self.in_vector(old));
         let result = self.fresh(File::Vector);
-        self.insts.push(Inst::new(
-            VMovB32,
-            Mods { code: DPP, ..Mods::imm(imm) },
-            &[&[result]],
-            &[&[word], old.as_slice()],
-        ));
+        self.insts.push(Inst::new(VMovB32, Form::Dpp(dpp).into(), &[&[result]], &[&[word], old.as_slice()]));
         result
     }
 }

@@ -4,7 +4,7 @@ use warpsmith_ir::{Result, Type, Value, bail, ensure};
 
 use super::{Selector, Words};
 use crate::isa::Opcode::*;
-use crate::isa::forms::{addressing, segment};
+use crate::isa::{Buffer, Form, Segment};
 use crate::machine::{Inst, Mods, Motion, Physical, Word, waits};
 use crate::space;
 
@@ -22,17 +22,17 @@ impl Selector<'_> {
             other => bail!("it cannot load {other} bytes"),
         };
         let op = ops[usize::from(!offsets.is_empty())];
-        let imm = self.immediate(offset)?;
+        let offset = self.immediate(offset)?;
         self.require(op)?;
         let processor = self.subtarget.processor;
         let reach = if offsets.is_empty() { processor.flat_reach } else { processor.buffer_reach };
-        ensure!((0..reach as i32).contains(&imm), "its offset is out of range");
-        let mods = Mods { imm, motion: Motion::Pinned, ..self.policy(policy, op)? };
+        ensure!((0..reach as i32).contains(&offset), "its offset is out of range");
+        let mods = Mods { offset, motion: Motion::Pinned, ..self.policy(policy, op)? };
         let load = match *offsets {
             [] if self.ty(source) == Type::pointer(space::GLOBAL) => {
                 let mut address = self.row(source);
                 self.move_to_vectors(&mut address);
-                Inst::new(op, Mods { code: segment::GLOBAL, ..mods }, &[&[]], &[&address, &[], &[]])
+                Inst::new(op, Mods { form: Form::Flat(Segment::Global), ..mods }, &[&[]], &[&address, &[], &[]])
             }
             [vector, scalar] => {
                 let vector = self.word(vector);
@@ -40,7 +40,7 @@ impl Selector<'_> {
                 let scalar = self.scalar_offset(scalar)?;
                 Inst::new(
                     op,
-                    Mods { code: addressing::OFFSET, ..mods },
+                    Mods { form: Form::Buffer(Buffer::AT_OFFSET), ..mods },
                     &[&[]],
                     &[&[self.in_vector(vector)], &[], &resource, &scalar],
                 )

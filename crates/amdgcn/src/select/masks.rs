@@ -101,7 +101,7 @@ impl Selector<'_> {
             return self.comparison(inner, true);
         }
         let inverted =
-            |value: Value| self.inverse_of(value).filter(|&inner| self.is_here(value) && self.uses[inner] > 1);
+            |value: Value| self.inverse_of(value).filter(|&inner| self.is_here(value) && self.analyses.uses[inner] > 1);
         if inverted(args[0]).is_some() {
             args.reverse();
         }
@@ -151,7 +151,7 @@ impl Selector<'_> {
             64 if self.are_scalar(operands.as_flattened()) && pred.is_equality() => SCmpU64,
             _ => return false,
         };
-        self.alu_for_scc(op, Mods::code(scalar_predicate(pred)), &operands.map(Operand::from));
+        self.alu_for_scc(op, Mods::from(scalar_predicate(pred)), &operands.map(Operand::from));
         true
     }
 
@@ -159,7 +159,7 @@ impl Selector<'_> {
     pub(super) fn compare_vectors(&mut self, Comparison { pred, operands, bits }: Comparison) -> Pair {
         let both = [[VCmpU16, VCmpI16], [VCmpU32, VCmpI32], [VCmpU64, VCmpI64]][bits as usize / 32];
         let op = both[usize::from(pred.is_signed())];
-        self.alu_with(op, Mods::code(integer_predicate(pred)), &operands.map(Operand::from))[0].words
+        self.alu_with(op, Mods::from(integer_predicate(pred)), &operands.map(Operand::from))[0].words
     }
 
     pub(super) fn compare(&mut self, comparison: Comparison) -> Pair {
@@ -178,7 +178,7 @@ impl Selector<'_> {
             return self.compare_vectors(Comparison { pred, operands: zeros, bits: 32 }).into();
         }
         let op = [VCmpF16, VCmpF32, VCmpF64][ty.lane_bits() as usize / 32];
-        self.alu_with(op, Mods::code(float_predicate(pred)), &operands)[0]
+        self.alu_with(op, Mods::from(float_predicate(pred)), &operands)[0]
     }
 
     pub(super) fn comparison(&mut self, value: Value, inverted: bool) -> Pair {
@@ -219,7 +219,7 @@ impl Selector<'_> {
     pub(super) fn bit(&mut self, cond: Value) -> Word {
         let bit = self.pick(cond, 1.into(), Word::ZERO);
         let mask = self.pair(cond);
-        self.masks_of_bits.insert(bit, mask);
+        self.in_block.masks_of_bits.insert(bit, mask);
         bit
     }
 
@@ -227,7 +227,7 @@ impl Selector<'_> {
     pub(super) fn mask_of_bit(&mut self, word: Word) -> Pair {
         match word {
             Word::Constant(bits) => [Word::Constant((bits & 1).wrapping_neg()); 2],
-            _ if let Some(&mask) = self.masks_of_bits.get(&word) => mask,
+            _ if let Some(&mask) = self.in_block.masks_of_bits.get(&word) => mask,
             _ => {
                 let bit = self.extend_word(word, 1, false);
                 self.compare(Comparison { pred: IntPredicate::Ne, operands: [[bit; 2], NONE], bits: 32 })
@@ -247,7 +247,8 @@ impl Selector<'_> {
         if let Word::Constant(bits) = mask[0] {
             return if bits == 0 { otherwise } else { then }.into();
         }
-        let is_scalar = !self.uniformity.is_divergent(cond) && self.are_scalar(then) && self.are_scalar(otherwise);
+        let is_scalar =
+            !self.analyses.uniformity.is_divergent(cond) && self.are_scalar(then) && self.are_scalar(otherwise);
         let test = is_scalar.then(|| self.test(cond));
         let choose = |(&then, &otherwise): (&Word, &Word)| {
             let chosen = match (then, otherwise, test) {

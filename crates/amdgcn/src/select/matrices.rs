@@ -5,16 +5,16 @@ use warpsmith_ir::{Result, Type, Value, ensure, error};
 use super::builtins::exactly;
 use super::{Selector, Words};
 use crate::isa::Opcode::*;
-use crate::isa::matrices::{Shape, Timing};
-use crate::isa::{Opcode, Unit};
+use crate::isa::matrices::{Mfma, Shape, Timing};
+use crate::isa::{Form, Opcode, Unit};
 use crate::machine::{File, Inst, Mods, Word};
 use crate::processor::Features;
 use crate::space;
 
 impl Selector<'_> {
     /// The three matrices, and the modifiers that the other arguments stand for.
-    fn matrix_arguments(&self, op: Opcode, args: &[Value]) -> Result<([Value; 3], Mods)> {
-        let none = Mods::default();
+    fn matrix_arguments(&self, op: Opcode, timing: Timing, args: &[Value]) -> Result<([Value; 3], Mods)> {
+        let none = Mods::from(Form::Mfma(Mfma::plain(timing)));
         Ok(match op {
             VWmmaI3216x16x16Iu8 | VWmmaI3216x16x16Iu4 | VWmmaI3216x16x32Iu4 => {
                 let [a_signed, a, b_signed, b, c, clamp] = exactly(args)?;
@@ -34,9 +34,10 @@ impl Selector<'_> {
             }
             _ if !self.subtarget.has(Features::MFMA) => (exactly(args)?, none),
             _ => {
-                let [a, b, c, size, block, pattern] = exactly(args)?;
-                let broadcast = self.immediate(size)? & 7 | (self.immediate(block)? & 15) << 3;
-                ([a, b, c], Mods::imm(broadcast | (self.immediate(pattern)? & 7) << 7))
+                let [a, b, c, cbsz, abid, blgp] = exactly(args)?;
+                let field = |arg, mask: u8| self.immediate(arg).map(|number| number as u8 & mask);
+                let mfma = Mfma { timing, cbsz: field(cbsz, 7)?, abid: field(abid, 15)?, blgp: field(blgp, 7)? };
+                ([a, b, c], Form::Mfma(mfma).into())
             }
         })
     }
@@ -46,8 +47,8 @@ impl Selector<'_> {
         if op.takes_scales() {
             return self.scaled_matrix(op, args);
         }
-        let (matrices, mods) = self.matrix_arguments(op, args)?;
         let shape = Shape::of(op, self.subtarget);
+        let (matrices, mods) = self.matrix_arguments(op, shape.timing, args)?;
         let [mut a, mut b, mut c] = matrices.map(|arg| self.row(arg));
         ensure!(
             [a.len(), b.len(), c.len()] == [shape.factor_words, shape.factor_words, shape.result_words]
@@ -63,7 +64,7 @@ impl Selector<'_> {
         }
         [&mut a, &mut b].into_iter().for_each(|factor| self.move_to_vectors(factor));
         let result = self.fresh_row(File::Vector, shape.result_words);
-        self.insts.push(Inst::new(op, Mods { code: shape.timing.code(), ..mods }, &[&result], &[&a, &b, &c]));
+        self.insts.push(Inst::new(op, mods, &[&result], &[&a, &b, &c]));
         Ok(result)
     }
 
@@ -90,7 +91,7 @@ impl Selector<'_> {
         // With no factor of 8 bits it takes half the passes (CDNA4 ISA, "MFMA VALU Opcodes").
         let has_bytes = a.len().max(b.len()) == shape.factor_words;
         let timing = Timing { passes: shape.timing.passes >> u32::from(!has_bytes), ..shape.timing };
-        let mods = Mods { code: timing.code(), ..Mods::imm(formats[0] | formats[1] << 7) };
+        let mods = Mods::from(Form::Mfma(Mfma { timing, cbsz: formats[0] as u8, abid: 0, blgp: formats[1] as u8 }));
         let result = self.fresh_row(File::Vector, c.len());
         self.insts.push(match op {
             _ if is_scaled => Inst::new(op, Mods { high, low, ..mods }, &[&result], &[a, b, a_scale, b_scale, c]),

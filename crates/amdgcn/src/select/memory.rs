@@ -9,8 +9,8 @@ use super::words::{IntOp, Range};
 use super::{Pair, Selector, Words};
 use crate::abi::{FRAME_POINTER, MOST_FRAME_BYTES, STACK_ALIGN, STACK_POINTER};
 use crate::builtin::Builtin;
-use crate::isa::Opcode;
 use crate::isa::Opcode::*;
+use crate::isa::{Form, Opcode};
 use crate::machine::{File, Inst, Mods, Motion, Word};
 use crate::space;
 
@@ -44,20 +44,31 @@ impl Selector<'_> {
         words: usize,
     ) -> Words {
         let op = address.pick(ops);
-        if let Route::Buffer(code) = address.route {
+        if let Route::Buffer(buffer) = address.route {
             let mut data = Words::from_vec(data.concat());
             self.move_to_tuple(&mut data);
-            return self.access_buffer(op, Mods { code, imm: address.offset, ..mods }, address, &data, words);
+            return self.access_buffer(
+                op,
+                Mods { form: Form::Buffer(buffer), offset: address.offset, ..mods },
+                address,
+                &data,
+                words,
+            );
         }
         let result = self.fresh_row(File::Vector, words);
-        self.loaded_pairs.extend(result.chunks_exact(2).filter_map(|pair| pair[0].reg()));
+        self.facts.loaded_pairs.extend(result.chunks_exact(2).filter_map(|pair| pair[0].reg()));
         let mut data = data.map(Words::from_slice);
         data.iter_mut().for_each(|group| self.move_to_tuple(group));
-        let mods = Mods { imm: address.offset, ..mods };
+        let mods = Mods { offset: address.offset, ..mods };
         self.insts.push(match address.route {
-            Route::Flat(code) => {
+            Route::Flat(segment) => {
                 let data = [&data[0][..], &data[1][..]].concat();
-                Inst::new(op, Mods { code, ..mods }, &[&result], &[&address.vector, &data, &address.scalar])
+                Inst::new(
+                    op,
+                    Mods { form: Form::Flat(segment), ..mods },
+                    &[&result],
+                    &[&address.vector, &data, &address.scalar],
+                )
             }
             _ => Inst::new(op, Mods { cache: 0, ..mods }, &[&result], &[&address.vector, &data[0], &data[1]]),
         });
@@ -66,7 +77,7 @@ impl Selector<'_> {
 
     /// A scalar load of what nothing writes.
     pub(super) fn invariant_load(&mut self, base: Pair, offset: i32, words: usize) -> Words {
-        self.scalar_load(base, None, Mods { motion: Motion::Invariant, ..Mods::imm(offset) }, words)
+        self.scalar_load(base, None, Mods { motion: Motion::Invariant, ..Mods::at_offset(offset) }, words)
     }
 
     fn scalar_load(&mut self, mut base: Pair, register: Option<Word>, mods: Mods, words: usize) -> Words {
@@ -88,7 +99,7 @@ impl Selector<'_> {
             Some(Builtin::Input(_) | Builtin::KernelArguments)
         ) || matches!(self.function[ptr].op, Op::Param(index) if self.context.prototype.is_kernel()
                 && self.context.prototype.attributes.param(index as usize).pointee(Pointee::ByRef).is_some_and(|ty| self.types.align(ty).bytes() >= 4))
-            || self.known.of(self.function, ptr).trailing_zeros() >= 2
+            || self.analyses.known.of(self.function, ptr).trailing_zeros() >= 2
     }
 
     /// The scalar unit loads only whole, aligned words. A narrower value is cut out of the one that holds it.
@@ -109,7 +120,7 @@ impl Selector<'_> {
         }
         let (base, register, offset) = self.scalar_address(base, offset);
         let mut words =
-            self.scalar_load(base, register, Mods { motion, ..Mods::imm(offset) }, bytes.div_ceil(4) as usize);
+            self.scalar_load(base, register, Mods { motion, ..Mods::at_offset(offset) }, bytes.div_ceil(4) as usize);
         words[0] = self.int(IntOp::LShr, words[0], 8 * skipped);
         Some(words)
     }
@@ -125,13 +136,13 @@ impl Selector<'_> {
 
     fn is_only_sign_extended(&self, load: Value) -> bool {
         let extends = |&user: &Value| self.function[user].op == Op::Cast { op: CastOp::SExt, arg: load };
-        self.uses[load] == 1
+        self.analyses.uses[load] == 1
             && std::iter::successors(Some(load), |&at| self.function.next(at)).take(32).any(|user| extends(&user))
     }
 
     pub(super) fn load(&mut self, value: Value, access: Access, ptr: Value) -> Result<Words> {
         let bytes = self.types.store_size(self.ty(value)) as u32;
-        if let Some(motion) = self.placement.scalar_loads.motion(value)
+        if let Some(motion) = self.analyses.placement.scalar_loads.motion(value)
             && let Some(words) = self.load_uniformly(access, ptr, bytes, motion)
         {
             return Ok(words);
@@ -214,12 +225,12 @@ impl Selector<'_> {
             STACK_POINTER.into(),
             &[if top == Word::Undefined { Word::ZERO } else { top }],
         ));
-        self.computed.clear();
+        self.reuse.fence();
     }
 
     fn allocate_dynamically(&mut self, count: Value, size: u64, slack: u32) -> Result<Words> {
         ensure!(
-            !self.uniformity.is_divergent(count),
+            !self.analyses.uniformity.is_divergent(count),
             "a stack object whose size differs between threads is not supported"
         );
         let count = self.extended(count, false, 1)[0];

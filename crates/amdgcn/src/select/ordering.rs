@@ -10,8 +10,7 @@ use super::{Selector, Words};
 use crate::isa::Opcode::*;
 use crate::isa::counts::Counter;
 use crate::isa::forms::cache::{DEVICE, DLC, ENGINE, GLC, NON_TEMPORAL, NT, SC0, SC1, SLC, SYSTEM};
-use crate::isa::forms::segment;
-use crate::isa::{Opcode, Traits};
+use crate::isa::{Form, Opcode, Segment, Traits};
 use crate::machine::{Inst, Mods, Motion, waits};
 use crate::processor::{Features, Generation};
 use crate::space;
@@ -113,7 +112,7 @@ const VECTOR_MEMORY: [Counter; 3] = [Counter::Vector, Counter::Samples, Counter:
 impl Selector<'_> {
     /// Whether the whole work-group is sure to be one wave.
     pub(super) fn is_one_wave(&self) -> bool {
-        self.bounds.most_threads <= self.subtarget.lanes
+        self.analyses.bounds.most_threads <= self.subtarget.lanes
     }
 
     pub(super) fn wait_for(&mut self, counters: &[Counter]) {
@@ -130,8 +129,8 @@ impl Selector<'_> {
 
     fn control_caches(&mut self, reach: Reach, ops: fn(&Caches) -> [&'static [Opcode]; 4]) {
         let (caches, index) = self.caches(reach);
-        let code = if self.subtarget.has(Features::CACHE_SCOPES) { segment::GLOBAL } else { 0 };
-        let mods = Mods { cache: caches.control[index], code, ..Mods::default() };
+        let form = if self.subtarget.has(Features::CACHE_SCOPES) { Form::Flat(Segment::Global) } else { Form::Plain };
+        let mods = Mods { cache: caches.control[index], ..form.into() };
         self.insts.extend(ops(caches)[index].iter().map(|&op| Inst::new(op, mods, &[], &[])));
     }
 

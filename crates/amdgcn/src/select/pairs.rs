@@ -8,8 +8,14 @@ use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::machine::{Mods, Word};
 
-/// A scalar addition or subtraction, its result, and the instruction at which that was last asked for.
-pub type Sum = ((Opcode, [Pair; 2]), Pair, usize);
+/// A 64-bit sum or difference that the scalar unit has computed.
+pub struct Sum {
+    /// The instruction for the low half, and the operands.
+    key: (Opcode, [Pair; 2]),
+    result: Pair,
+    /// The position in the block at which it was last asked for.
+    last_use: usize,
+}
 
 const ZERO: Pair = [Word::ZERO; 2];
 
@@ -57,12 +63,12 @@ impl Selector<'_> {
             let key = (low, [a, b]);
             let here = self.insts.len();
             let is_fixed = [a, b].as_flattened().iter().all(|word| word.physical().is_none());
-            self.sums.retain(|known| is_fixed && here <= known.2 + REUSE_DISTANCE);
-            let sum = match self.sums.iter().position(|known| known.0 == key) {
-                Some(index) => self.sums.remove(index).1,
+            self.in_block.sums.retain(|known| is_fixed && here <= known.last_use + REUSE_DISTANCE);
+            let sum = match self.in_block.sums.iter().position(|known| known.key == key) {
+                Some(index) => self.in_block.sums.remove(index).result,
                 None => [self.alu_for_scc(low, Mods::default(), &first).word(), self.alu(high, &second).word()],
             };
-            self.sums.push((key, sum, here));
+            self.in_block.sums.push(Sum { key, result: sum, last_use: here });
             return sum;
         }
         let [low, high] = if op == Add { [VAddCoU32, VAddCoCiU32] } else { [VSubCoU32, VSubCoCiU32] };

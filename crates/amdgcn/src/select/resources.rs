@@ -9,8 +9,9 @@ use super::{Selector, Words};
 use crate::builtin::{BufferAccess, Conversion};
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
-use crate::isa::forms::{DIMENSIONS, addressing, cache, image};
-use crate::isa::{Opcode, Traits};
+use crate::isa::forms::cache;
+use crate::isa::image::{Dimension, Image};
+use crate::isa::{Buffer, Form, Opcode, Traits};
 use crate::machine::{File, Inst, Mods, Motion, Physical, Word};
 use crate::processor::Features;
 
@@ -99,12 +100,12 @@ impl Selector<'_> {
             _ => (Some(below[0]), 0),
         };
         let index = below.get(1).copied();
-        let code = offset.map_or(0, |_| addressing::OFFSET) | index.map_or(0, |_| addressing::INDEX);
+        let buffer = Buffer { idxen: index.is_some(), offen: offset.is_some(), format: 0 };
         let mut vector: Words = index.into_iter().chain(offset).collect();
         let mut scalar = Words::from_slice(descriptor);
         self.move_to_vectors(&mut vector);
         self.move_to_scalars(&mut scalar);
-        Address { route: Route::Buffer(code), vector, scalar, offset: imm }
+        Address { route: Route::Buffer(buffer), vector, scalar, offset: imm }
     }
 
     /// The `Buffer` instruction for such an address. An update gives its result in the registers of its data.
@@ -211,8 +212,8 @@ impl Selector<'_> {
         let op = op.ok_or_else(|| error!("it is not supported on {}", self.types.display(ty)))?;
         self.require(op)?;
         let (offset, imm) = self.buffer_offset(offset);
-        let code = offset.map_or(0, |_| addressing::OFFSET) | if indexed { addressing::INDEX } else { 0 };
-        let mut mods = Mods { code, imm, high: format, ..self.policy(policy, op)? };
+        let form = Form::Buffer(Buffer { idxen: indexed, offen: offset.is_some(), format });
+        let mut mods = Mods { form, offset: imm, ..self.policy(policy, op)? };
         if access == BufferAccess::AtomicLoad {
             mods.motion = Motion::Pinned;
         }
@@ -221,7 +222,7 @@ impl Selector<'_> {
         [&mut address, &mut data].into_iter().for_each(|group| self.move_to_vectors(group));
         let resource = self.descriptor(resource, 4)?;
         let scalar = self.scalar_offset(scalar_offset)?;
-        if op.is_atomic() && self.uses[value] > 0 {
+        if op.is_atomic() && self.analyses.uses[value] > 0 {
             let result = self.fresh_row(File::Vector, data.len());
             let mods = Mods { cache: mods.cache | cache::RETURN, ..mods };
             self.insts.push(Inst::new(op, mods, &[&result], &[&address, &[], &resource, &scalar, &data]));
@@ -259,7 +260,7 @@ impl Selector<'_> {
         }
         self.move_to_vectors(&mut offset);
         let address = Address {
-            route: Route::Buffer(addressing::OFFSET),
+            route: Route::Buffer(Buffer::AT_OFFSET),
             vector: offset[..].into(),
             scalar: descriptor,
             offset: 0,
@@ -268,7 +269,7 @@ impl Selector<'_> {
         for start in (0..bytes).step_by(16) {
             let size = (bytes - start).min(16);
             let op = buffer_opcode(BufferAccess::Load(Conversion::None), ty, size).expect("the size has been checked");
-            let mods = Mods { code: addressing::OFFSET, imm: start as i32, ..self.policy(policy, op)? };
+            let mods = Mods { form: Form::Buffer(Buffer::AT_OFFSET), offset: start as i32, ..self.policy(policy, op)? };
             result.extend(self.access_buffer(op, mods, &address, &[], size.div_ceil(4) as usize));
         }
         Ok(result)
@@ -278,7 +279,7 @@ impl Selector<'_> {
         &mut self,
         value: Value,
         op: Opcode,
-        shape: u8,
+        dimension: Dimension,
         stores: bool,
         args: &[Value],
     ) -> Result<Words> {
@@ -286,11 +287,8 @@ impl Selector<'_> {
         let samples = op.has(Traits::SAMPLES);
         let coordinates = match op {
             ImageGetResinfo => 1,
-            ImageSampleD => DIMENSIONS[usize::from(shape)].1 + 2 * image::axes(shape),
-            _ => {
-                DIMENSIONS[usize::from(shape)].1
-                    + usize::from(matches!(op, ImageLoadMip | ImageStoreMip | ImageSampleL))
-            }
+            ImageSampleD => dimension.coordinates() + 2 * dimension.axes(),
+            _ => dimension.coordinates() + usize::from(matches!(op, ImageLoadMip | ImageStoreMip | ImageSampleL)),
         };
         let expected = usize::from(stores) + 1 + coordinates + if samples { 5 } else { 3 };
         ensure!(args.len() == expected, "it takes {expected} arguments, not {}", args.len());
@@ -333,13 +331,9 @@ impl Selector<'_> {
         let sampler = if samples { self.descriptor(rest[1], 4)? } else { Words::new() };
         let is_unnormalized =
             if samples { self.immediate(rest[2])? != 0 } else { !self.subtarget.has(Features::CACHE_SCOPES) };
-        let options = [
-            (is_unnormalized, image::UNNORMALIZED),
-            (pieces[0].1 == 16, image::ADDRESS_16),
-            (is_short, image::DATA_16),
-        ];
-        let imm = options.iter().filter(|option| option.0).fold(channels, |imm, option| imm | option.1);
-        let mods = Mods { code: shape, imm, ..self.policy(rest[rest.len() - 1], op)? };
+        let image =
+            Image { dimension, dmask: channels as u8, unorm: is_unnormalized, a16: pieces[0].1 == 16, d16: is_short };
+        let mods = Mods { form: Form::Image(image), ..self.policy(rest[rest.len() - 1], op)? };
         let result = self.fresh_row(File::Vector, if stores { 0 } else { count });
         self.push_described(Inst::new(op, mods, &[&result], &[&address, &data, &resource, &sampler]));
         Ok(result)

@@ -1,8 +1,10 @@
 //! Finds again what selection has emitted lately. Constants, extensions and parts of addresses exist only from here on, so
 //! no pass on the IR can share them.
 
+use rustc_hash::FxHashMap;
 use warpsmith_ir::Block;
 
+use super::invariants::Hoisted;
 use super::{Pair, Selector};
 use crate::isa::{Opcode, Traits};
 use crate::machine::{Mods, Word};
@@ -15,11 +17,31 @@ const FUSION_DISTANCE: usize = 16;
 pub type Computation = (Opcode, Mods, [Word; 5]);
 
 #[derive(Clone, Copy)]
-pub struct Computed {
+struct Computed {
     results: [Pair; 2],
     block: Block,
     /// The position at which it was last asked for.
     last_use: usize,
+}
+
+#[derive(Default)]
+pub struct Reuse {
+    computed: FxHashMap<Computation, Computed>,
+    /// How many instructions the blocks before this one have.
+    earlier_insts: usize,
+    /// The constants and addresses that have been computed before each loop, by its header.
+    pub(super) hoisted: FxHashMap<Block, Vec<Hoisted>>,
+}
+
+impl Reuse {
+    pub fn pass_block(&mut self, inst_count: usize) {
+        self.earlier_insts += inst_count;
+    }
+
+    /// No result from before this point is used again: keeping it would cost too much, or its value may have changed.
+    pub fn fence(&mut self) {
+        self.computed.clear();
+    }
 }
 
 /// Whether the result holds only for the lanes that are running, or for what a register of the hardware holds now.
@@ -31,14 +53,15 @@ fn is_local((op, _, operands): &Computation) -> bool {
 
 impl Selector<'_> {
     fn position(&self) -> usize {
-        self.earlier_insts + self.insts.len()
+        self.reuse.earlier_insts + self.insts.len()
     }
 
     /// Another block's result serves if all of this block's lanes have just run that one. It is never carried into a loop,
     /// where it would take a register for the whole of it.
     pub(super) fn reused(&mut self, computation: &Computation) -> Option<[Pair; 2]> {
         let here = self.position();
-        let earlier = self.computed.get_mut(computation).filter(|earlier| here <= earlier.last_use + REUSE_DISTANCE)?;
+        let earlier =
+            self.reuse.computed.get_mut(computation).filter(|earlier| here <= earlier.last_use + REUSE_DISTANCE)?;
         if earlier.block != self.block {
             let loops = self.context.loops(self.function);
             let is_available = loops.of(earlier.block) == loops.of(self.block)
@@ -54,10 +77,11 @@ impl Selector<'_> {
     pub(super) fn remember(&mut self, computation: Computation, results: [Pair; 2]) {
         let here = self.position();
         // In a huge function the table would outgrow the cache.
-        if self.computed.len() == self.computed.capacity() && self.computed.len() > 8 * REUSE_DISTANCE {
-            self.computed.retain(|_, earlier| here <= earlier.last_use + REUSE_DISTANCE);
+        if self.reuse.computed.len() == self.reuse.computed.capacity() && self.reuse.computed.len() > 8 * REUSE_DISTANCE
+        {
+            self.reuse.computed.retain(|_, earlier| here <= earlier.last_use + REUSE_DISTANCE);
         }
-        self.computed.insert(computation, Computed { results, block: self.block, last_use: here });
+        self.reuse.computed.insert(computation, Computed { results, block: self.block, last_use: here });
     }
 
     /// The two operands of the instruction that has just defined a word, if it is an `op` and they are still the same.

@@ -1,5 +1,6 @@
 //! The rows of words that values have, constants included.
 
+use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use warpsmith_ir::{EntityRef, Op, Symbol, Type, Value};
 use warpsmith_passes::analysis::chains::takes_over_row;
@@ -7,11 +8,25 @@ use warpsmith_passes::analysis::chains::takes_over_row;
 use super::alu::pair_of;
 use super::bits::Piece;
 use super::{Pair, Selector, Words};
-use crate::isa::Opcode;
+use crate::isa::{Form, Opcode};
 use crate::machine::{File, Inst, Mods, Word};
 use crate::space;
 
-pub const NO_ROW: u32 = u32::MAX;
+const NO_ROW: u32 = u32::MAX;
+
+pub struct Rows {
+    /// Where each value's row starts in `words`, once it has one.
+    starts: Vec<u32>,
+    words: Vec<Word>,
+    /// For each aggregate type, where each member's words start. The last entry is their count.
+    member_starts: FxHashMap<Type, Box<[u32]>>,
+}
+
+impl Rows {
+    pub fn for_values(count: usize) -> Self {
+        Self { starts: vec![NO_ROW; count], words: Vec::with_capacity(2 * count), member_starts: FxHashMap::default() }
+    }
+}
 
 impl Selector<'_> {
     /// The words of a value as it is stored or passed, where an `i1` is a word like any other integer.
@@ -32,70 +47,70 @@ impl Selector<'_> {
         if self.types.size(ty) == 0 {
             return 0;
         }
-        if !self.member_starts.contains_key(&ty) {
+        if !self.rows.member_starts.contains_key(&ty) {
             let mut starts = vec![0];
             for member in self.types.aggregate(ty).members() {
                 starts.push(starts[starts.len() - 1] + self.data_count(member) as u32);
             }
-            self.member_starts.insert(ty, starts.into());
+            self.rows.member_starts.insert(ty, starts.into());
         }
-        let starts = &self.member_starts[&ty];
+        let starts = &self.rows.member_starts[&ty];
         starts[(index as usize).min(starts.len() - 1)] as usize
     }
 
     /// Gives a value its row. Words that it has no use for are dropped, and any that are missing are undefined.
     #[inline]
     pub(super) fn define(&mut self, value: Value, words: &[Word]) {
-        let start = self.rows.len();
+        let start = self.rows.words.len();
         let count = self.row_count(self.ty(value));
-        self.row_of[value.index()] = start as u32;
-        self.rows.extend_from_slice(words);
-        self.rows.resize(start + count, Word::Undefined);
+        self.rows.starts[value.index()] = start as u32;
+        self.rows.words.extend_from_slice(words);
+        self.rows.words.resize(start + count, Word::Undefined);
     }
 
     #[inline]
     pub(super) fn row(&mut self, value: Value) -> Words {
-        let start = self.row_of[value.index()];
+        let start = self.rows.starts[value.index()];
         let count = self.row_count(self.ty(value));
         match (start, self.ty(value)) {
             (NO_ROW, Type::I1) => {
                 smallvec![Word::Constant(u32::from(self.function.bits(value) == Some(1)).wrapping_neg()); count]
             }
             (NO_ROW, _) => self.constant(value),
-            _ => self.rows[start as usize..][..count].into(),
+            _ => self.rows.words[start as usize..][..count].into(),
         }
     }
 
     /// A member's row is a part of the whole's. A constant has no row, so only the member's words are kept.
     pub(super) fn extract_member(&mut self, value: Value, whole: Value, index: u32) {
         let offset = self.member_start(self.ty(whole), index);
-        let start = match self.row_of[whole.index()] {
+        let start = match self.rows.starts[whole.index()] {
             NO_ROW => {
                 let words = self.constant(whole);
                 let count = self.data_count(self.ty(value));
-                self.rows.extend_from_slice(&words[offset..][..count]);
-                self.rows.len() - count
+                self.rows.words.extend_from_slice(&words[offset..][..count]);
+                self.rows.words.len() - count
             }
             row => row as usize + offset,
         };
         if self.ty(value) == Type::I1 {
-            let mask = self.mask_of_bit(self.rows[start]);
+            let mask = self.mask_of_bit(self.rows.words[start]);
             self.define(value, &mask);
         } else {
-            self.row_of[value.index()] = start as u32;
+            self.rows.starts[value.index()] = start as u32;
         }
     }
 
     pub(super) fn insert_member(&mut self, value: Value, [whole, member]: [Value; 2], index: u32) {
-        if takes_over_row(self.function, whole, self.uses[whole] == 1) {
-            self.row_of[value.index()] = self.row_of[whole.index()];
+        if takes_over_row(self.function, whole, self.analyses.uses[whole] == 1) {
+            self.rows.starts[value.index()] = self.rows.starts[whole.index()];
         } else {
             let copy = self.row(whole);
             self.define(value, &copy);
         }
-        let start = self.row_of[value.index()] as usize + self.member_start(self.ty(value), index);
+        let start = self.rows.starts[value.index()] as usize + self.member_start(self.ty(value), index);
         let new = self.data(member);
-        self.rows[start..][..new.len()].copy_from_slice(&new);
+        self.rows.words[start..][..new.len()].copy_from_slice(&new);
     }
 
     /// The first word of a value.
@@ -151,18 +166,18 @@ impl Selector<'_> {
         if data.address_space == space::SHARED {
             return smallvec![self.program.lds.address(self.function.symbol, symbol).into()];
         }
-        let through_table = crate::emit::is_in_table(data);
-        let mods = Mods { imm: symbol.as_u32() as i32, code: through_table.into(), ..Mods::default() };
+        let through_got = crate::emit::is_in_table(data);
+        let mods = Mods::from(Form::Address { symbol, through_got });
         let key = (Opcode::Address, mods, [Word::Undefined; 5]);
         if let Some([address, _]) = self.reused(&key) {
             return address.into_iter().collect();
         }
-        if !through_table && let Some(address) = self.before_loop(Opcode::Address, mods, &[], 2) {
+        if !through_got && let Some(address) = self.before_loop(Opcode::Address, mods, &[], 2) {
             return address.into_iter().collect();
         }
         let mut address = self.fresh_row(File::Scalar, 2);
         self.insts.push(Inst::new(Opcode::Address, mods, &[&address], &[]));
-        if through_table {
+        if through_got {
             address = self.invariant_load(pair_of(&address), 0, 2);
         }
         self.remember(key, [pair_of(&address); 2]);

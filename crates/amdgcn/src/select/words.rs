@@ -129,7 +129,7 @@ impl Selector<'_> {
     #[inline]
     pub(super) fn range(&self, word: Word) -> Range {
         match word {
-            Word::Virtual(reg) => self.ranges[reg],
+            Word::Virtual(reg) => self.facts.ranges[reg],
             Word::Constant(bits) => Range {
                 signed: 33 - bits.leading_zeros().max(bits.leading_ones()),
                 ..Range::unsigned(32 - bits.leading_zeros())
@@ -141,7 +141,7 @@ impl Selector<'_> {
     #[inline]
     pub(super) fn set_range(&mut self, word: Word, range: Range) -> Word {
         if let Word::Virtual(reg) = word {
-            self.ranges[reg] = range;
+            self.facts.ranges[reg] = range;
         }
         word
     }

@@ -2,8 +2,8 @@
 
 use super::Encoder;
 use crate::isa::forms::cache::{DLC, GLC, HINT, NT, SC0, SC1, SLC};
-use crate::isa::forms::{addressing, image, segment};
-use crate::isa::{Kind, Traits, Word};
+use crate::isa::image::Image;
+use crate::isa::{Buffer, Form, Kind, Segment, Traits, Word};
 use crate::processor::Generation::*;
 
 /// The scalar address of a `Flat` instruction that has none, before there was a null register.
@@ -36,7 +36,7 @@ impl Encoder<'_> {
             | number << if self.generation == Rdna4 { 13 } else { 18 }
             | self.result(0) << 6
             | self.operand(0) >> 1;
-        let offset = self.mods.imm as u32;
+        let offset = self.mods.offset as u32;
         let register = self.register(self.inst.operand(1));
         match (self.rdna, register) {
             _ if self.inst.operand(0).is_empty() => [first, 0],
@@ -54,23 +54,28 @@ impl Encoder<'_> {
         {
             number += 32;
         }
+        let offsets = match self.mods.form {
+            Form::TwoOffsets(offsets) => u16::from_le_bytes(offsets),
+            _ => self.mods.offset as u16,
+        };
         let is_global = u32::from(self.inst.op.has(Traits::GLOBAL_SYNC));
         [
             0xD800_0000
                 | self.data_acc() << 25
                 | (number << 1 | is_global) << if self.rdna { 17 } else { 16 }
-                | self.mods.imm as u32 & 0xFFFF,
+                | u32::from(offsets),
             self.result(0) << 24 | self.operand(2) << 16 | self.operand(1) << 8 | self.operand(0),
         ]
     }
 
     pub(super) fn flat(&mut self, number: u32) -> [u32; 2] {
-        let code = u32::from(self.mods.code);
-        let offset = self.mods.imm as u32;
-        let is_scratch = self.mods.code == segment::SCRATCH;
+        let segment = self.mods.segment().unwrap_or(Segment::Flat);
+        let seg = segment as u32;
+        let offset = self.mods.offset as u32;
+        let is_scratch = segment == Segment::Scratch;
         let adds_vector = u32::from(is_scratch && !self.inst.operand(0).is_empty());
         let scalar = self.register(self.inst.operand(2)).unwrap_or(match self.generation {
-            Gcn3 | Vega | Cdna2 | Cdna3 if self.mods.code == segment::FLAT => 0,
+            Gcn3 | Vega | Cdna2 | Cdna3 if segment == Segment::Flat => 0,
             Gcn3 | Vega | Cdna2 | Cdna3 => NO_ADDRESS,
             Rdna2 if is_scratch && adds_vector == 0 => NO_ADDRESS,
             _ => self.null(),
@@ -79,21 +84,21 @@ impl Encoder<'_> {
         let second = self.result(0) << 24 | scalar << 16 | self.operand(1) << 8 | self.operand(0);
         match self.generation {
             Gcn3 | Vega | Cdna2 | Cdna3 => {
-                let mode = code << 14 | if self.generation == Cdna3 { adds_vector << 13 } else { 0 };
+                let mode = seg << 14 | if self.generation == Cdna3 { adds_vector << 13 } else { 0 };
                 [
                     first | self.cached([(SC0, 16), (NT, 17), (SC1, 25)]) | mode | offset & 0x1FFF,
                     second | self.data_acc() << 23,
                 ]
             }
-            Rdna2 => [first | self.cached([(DLC, 12), (GLC, 16), (SLC, 17)]) | code << 14 | offset & 0xFFF, second],
+            Rdna2 => [first | self.cached([(DLC, 12), (GLC, 16), (SLC, 17)]) | seg << 14 | offset & 0xFFF, second],
             Rdna3 => [
-                first | code << 16 | self.cached([(DLC, 13), (GLC, 14), (SLC, 15)]) | offset & 0x1FFF,
+                first | seg << 16 | self.cached([(DLC, 13), (GLC, 14), (SLC, 15)]) | offset & 0x1FFF,
                 second | adds_vector << 23,
             ],
             Rdna4 => {
                 self.literal = Some(offset << 8 | self.operand(0));
                 [
-                    0xEC00_0000 | code << 24 | number << 14 | scalar,
+                    0xEC00_0000 | seg << 24 | number << 14 | scalar,
                     self.operand(1) << 23 | self.policy() | adds_vector << 17 | self.result(0),
                 ]
             }
@@ -101,15 +106,15 @@ impl Encoder<'_> {
     }
 
     pub(super) fn buffer(&mut self, number: u32) -> [u32; 2] {
-        let has = |part: u8| u32::from(self.mods.code & part != 0);
-        let parts = has(addressing::INDEX) << 1 | has(addressing::OFFSET);
-        let offset = self.mods.imm as u32;
+        let Buffer { idxen, offen, format } = self.mods.buffer();
+        let parts = u32::from(idxen) << 1 | u32::from(offen);
+        let offset = self.mods.offset as u32;
         let scalar = match self.inst.operand(3) {
             [] => 0,
             words => self.source(Kind::Bits32, words),
         };
         let is_typed = self.inst.op.has(Traits::TYPED);
-        let format = u32::from(self.mods.high);
+        let format = u32::from(format);
         let first = 0xE000_0000 | number << 18 | self.cached([(GLC, 14)]) | offset;
         let second = scalar << 24 | self.operand(2) >> 2 << 16 | self.data() << 8 | self.operand(0);
         let typed = 0xE800_0000 | format << 19 | self.cached([(GLC, 14)]) | offset;
@@ -147,34 +152,33 @@ impl Encoder<'_> {
     }
 
     pub(super) fn image(&mut self, number: u32) -> [u32; 2] {
-        let has = |bit: i32| u32::from(self.mods.imm & bit != 0);
-        let [unnormalized, address_16, data_16] = [image::UNNORMALIZED, image::ADDRESS_16, image::DATA_16].map(has);
-        let channels = self.mods.imm as u32 & 15;
-        let shape = u32::from(self.mods.code);
-        let first = 0xF000_0000 | number << 18 | channels << 8;
+        let Image { dimension, dmask, unorm, a16, d16 } = self.mods.image();
+        let [unorm, a16, d16] = [unorm, a16, d16].map(u32::from);
+        let dmask = u32::from(dmask);
+        let dim = dimension as u32;
+        let first = 0xF000_0000 | number << 18 | dmask << 8;
         let second = self.operand(2) >> 2 << 16 | self.data() << 8 | self.operand(0);
         let sampler = self.operand(3);
         match self.generation {
             Rdna4 => {
                 let coordinates = self.inst.operand(0).iter().zip((0..32).step_by(8));
                 self.literal = Some(coordinates.map(|(&word, shift): (&Word, u32)| self.field(&[word]) << shift).sum());
-                let prefix =
-                    if self.inst.op.has(Traits::SAMPLES) { 0xE400_0000 | unnormalized << 13 } else { 0xD000_0000 };
+                let prefix = if self.inst.op.has(Traits::SAMPLES) { 0xE400_0000 | unorm << 13 } else { 0xD000_0000 };
                 [
-                    prefix | channels << 22 | number << 14 | address_16 << 6 | data_16 << 5 | shape,
+                    prefix | dmask << 22 | number << 14 | a16 << 6 | d16 << 5 | dim,
                     sampler << 23 | self.policy() | self.operand(2) << 9 | self.data(),
                 ]
             }
             Rdna3 => {
-                let bits = data_16 << 17 | address_16 << 16 | self.cached([(SLC, 12), (DLC, 13), (GLC, 14)]);
-                [first | bits | unnormalized << 7 | shape << 2, second | sampler >> 2 << 26]
+                let bits = d16 << 17 | a16 << 16 | self.cached([(SLC, 12), (DLC, 13), (GLC, 14)]);
+                [first | bits | unorm << 7 | dim << 2, second | sampler >> 2 << 26]
             }
             _ => {
-                let first = first | self.cached([(DLC, 7), (GLC, 13), (SLC, 25)]) | unnormalized << 12;
-                let second = second | data_16 << 31 | sampler >> 2 << 21;
+                let first = first | self.cached([(DLC, 7), (GLC, 13), (SLC, 25)]) | unorm << 12;
+                let second = second | d16 << 31 | sampler >> 2 << 21;
                 match self.rdna {
-                    true => [first | shape << 3, second | address_16 << 30],
-                    false => [first | address_16 << 15 | u32::from(image::is_layered(self.mods.code)) << 14, second],
+                    true => [first | dim << 3, second | a16 << 30],
+                    false => [first | a16 << 15 | u32::from(dimension.is_layered()) << 14, second],
                 }
             }
         }

@@ -7,8 +7,10 @@ use warpsmith_ir::{Result, ensure, error};
 use super::expression::evaluate;
 use super::operands::{Group, number};
 use crate::isa::counts::{Counts, JOINT};
-use crate::isa::forms::{DPP, SDWA, addressing, cache, dpp, movement, sdwa, segment};
-use crate::isa::{Format, Kind, Mods, Opcode, Traits, Unit};
+use crate::isa::dpp::{Dpp, Dpp16, movement};
+use crate::isa::forms::cache;
+use crate::isa::sdwa::{Part, Sdwa};
+use crate::isa::{Form, Format, Kind, Mods, Opcode, Segment, Traits, Unit};
 use crate::processor::{Features, Subtarget};
 
 const WORDS: [&str; 11] =
@@ -19,8 +21,8 @@ pub struct Modifiers {
     mods: Mods,
     subtarget: Subtarget,
     counts: Counts,
-    /// The masks of rows and banks, and the rest of a DPP word but its control.
-    masks: i32,
+    /// The masks and `bound_ctrl`, which may come before the movement.
+    masks: Dpp16,
     /// Whether SDWA fills the rest of the result with zeros.
     pads_result: bool,
 }
@@ -72,14 +74,14 @@ impl Modifiers {
         rest.trim_start().starts_with(':') || token.contains("cnt(") || WORDS.contains(&token)
     }
 
-    pub fn read(op: Opcode, code: u8, tokens: &[&str], subtarget: Subtarget, placeholders: &[Group]) -> Result<Mods> {
+    pub fn read(op: Opcode, form: Form, tokens: &[&str], subtarget: Subtarget, placeholders: &[Group]) -> Result<Mods> {
         let low = if op.has(Traits::MIXED) { 0b111 } else { 0 };
         let mut this = Self {
             op,
-            mods: Mods { low, ..Mods::code(code) },
+            mods: Mods { low, ..form.into() },
             subtarget,
             counts: Counts::NONE,
-            masks: dpp::ALL_ROWS_AND_BANKS,
+            masks: Dpp16::UNMASKED,
             pads_result: false,
         };
         for token in tokens {
@@ -97,13 +99,13 @@ impl Modifiers {
             };
             read.ok_or_else(|| error!("`{token}` is not supported there"))?;
         }
-        ensure!(
-            this.mods.code == DPP && this.mods.imm & dpp::PICKS == 0 || this.masks == dpp::ALL_ROWS_AND_BANKS,
-            "it has masks but no movement between lanes"
-        );
-        let is_partial = this.mods.code == SDWA && sdwa::part(this.mods.imm, sdwa::RESULT) != sdwa::DWORD;
-        ensure!(!is_partial || this.pads_result, "a `dst_sel` is supported only with `dst_unused:UNUSED_PAD`");
-        this.mods.imm |= if this.mods.code == DPP && this.mods.imm & dpp::PICKS == 0 { this.masks } else { 0 };
+        match &mut this.mods.form {
+            Form::Dpp(Dpp::Rows(dpp)) => *dpp = Dpp16 { control: dpp.control, ..this.masks },
+            Form::Sdwa(sdwa) if sdwa.result != Part::Dword => {
+                ensure!(this.pads_result, "a `dst_sel` is supported only with `dst_unused:UNUSED_PAD`");
+            }
+            _ => ensure!(this.masks == Dpp16::UNMASKED, "it has masks but no movement between lanes"),
+        }
         Ok(this.mods)
     }
 
@@ -111,7 +113,7 @@ impl Modifiers {
         let &(counter, _) = JOINT.iter().find(|joint| joint.1 == name && self.op == Opcode::SWaitcnt)?;
         self.counts[counter] =
             u8::try_from(number(value)?).ok().filter(|&count| count <= counter.most(self.subtarget))?;
-        self.mods.imm = self.counts.pack(self.subtarget);
+        self.mods.form = Form::Immediate(self.counts.pack(self.subtarget));
         Some(())
     }
 
@@ -123,16 +125,14 @@ impl Modifiers {
         let is_partial = op.has(Traits::PARTIAL);
         let is_packed = op.format() == Format::Vop3p && !is_mfma;
         let all = !(!0 << op.operand_kinds().len());
-        let field = |shift: u32, width: u32| {
-            number(value).filter(|count| (0..1 << width).contains(count)).map(|count| (count as i32) << shift)
-        };
+        let field = |width: u32| number(value).filter(|count| (0..1 << width).contains(count)).map(|count| count as u8);
         match name {
             "clamp" if !is_mfma && !op.has(Traits::CROSS_LANE) && !op.operand_kinds().contains(&Kind::Literal) => {
                 mods.clamp = true
             }
             "op_sel" if op.writes_byte() => mods.high = bits()? & 0b1100,
             "op_sel" if is_partial => mods.high = bits()? << (4 - op.operand_kinds().len()) & 0b1000,
-            "byte_sel" if op.writes_byte() => mods.high = field(2, 2)? as u8,
+            "byte_sel" if op.writes_byte() => mods.high = field(2)? << 2,
             "op_sel" if is_packed => mods.high = bits()? & all,
             "op_sel" if op.has(Traits::CROSS_LANE) && op.operand_kinds().len() > 2 && op != Opcode::VWritelaneB32 => {
                 mods.high = bits()? & 0b11
@@ -140,10 +140,10 @@ impl Modifiers {
             "op_sel_hi" if is_packed => mods.low = !bits()? & all & 0b111,
             "neg_lo" if is_packed => mods.neg = bits()? & all,
             "neg_hi" if is_packed => mods.abs = bits()? & all,
-            "bitop3" if op == Opcode::VBitop3B32 => mods.imm = field(0, 8)?,
-            "cbsz" if is_mfma => mods.imm |= field(0, 3)?,
-            "abid" if is_mfma => mods.imm |= field(3, 4)?,
-            "blgp" if is_mfma => mods.imm |= field(7, 3)?,
+            "bitop3" if op == Opcode::VBitop3B32 => mods.form = Form::TruthTable(field(8)?),
+            "cbsz" if is_mfma && let Form::Mfma(mfma) = &mut mods.form => mfma.cbsz = field(3)?,
+            "abid" if is_mfma && let Form::Mfma(mfma) = &mut mods.form => mfma.abid = field(4)?,
+            "blgp" if is_mfma && let Form::Mfma(mfma) = &mut mods.form => mfma.blgp = field(3)?,
             _ => return None,
         }
         Some(())
@@ -151,86 +151,85 @@ impl Modifiers {
 
     /// Sub-dword addressing.
     fn parts(&mut self, name: &str, value: &str) -> Option<()> {
-        let count = self.op.operand_kinds().len();
-        let selected = match (name, value) {
-            _ if self.mods.code == DPP || !self.op.has_sdwa_form(self.subtarget) => return None,
-            ("dst_sel", _) => Some(sdwa::RESULT),
-            ("dst_unused", "UNUSED_PAD" | "UNUSED_SEXT" | "UNUSED_PRESERVE") => {
-                self.pads_result = value == "UNUSED_PAD";
-                None
-            }
-            ("src0_sel", _) => Some(sdwa::OPERANDS[0]),
-            ("src1_sel", _) if count == 2 => Some(sdwa::OPERANDS[1]),
+        let mut sdwa = match self.mods.form {
+            Form::Sdwa(sdwa) => sdwa,
+            Form::Plain if self.op.has_sdwa_form(self.subtarget) => Sdwa::default(),
             _ => return None,
         };
-        if self.mods.code != SDWA {
-            self.mods.code = SDWA;
-            self.mods.imm = sdwa::selecting(sdwa::DWORD, &[sdwa::DWORD; 2][..count]);
+        match (name, value) {
+            ("dst_sel", _) => sdwa.result = Part::named(value)?,
+            ("dst_unused", "UNUSED_PAD") => self.pads_result = true,
+            ("dst_unused", "UNUSED_SEXT" | "UNUSED_PRESERVE") => self.pads_result = false,
+            ("src0_sel", _) => sdwa.operands[0] = Part::named(value)?,
+            ("src1_sel", _) if self.op.operand_kinds().len() == 2 => sdwa.operands[1] = Part::named(value)?,
+            _ => return None,
         }
-        if let Some(shift) = selected {
-            let part = sdwa::PARTS.iter().position(|&part| part == value)? as i32;
-            self.mods.imm = self.mods.imm & !(7 << shift) | part << shift;
-        }
+        self.mods.form = Form::Sdwa(sdwa);
         Some(())
     }
 
     fn lanes(&mut self, name: &str, value: &str) -> Option<()> {
         let amount = number(value).and_then(|number| i32::try_from(number).ok());
         let generation = self.subtarget.generation();
-        let masked =
-            |shift: u32| Some(self.masks & !(15 << shift) | amount.filter(|mask| (0..16).contains(mask))? << shift);
+        let mask = amount.filter(|mask| (0..16).contains(mask)).map(|mask| mask as u8);
+        let rows = |control: i32| Form::Dpp(Dpp::Rows(Dpp16 { control: control as u16, ..Dpp16::UNMASKED }));
         match name {
-            _ if self.mods.code == SDWA || !self.op.can_move_lanes(self.subtarget) => return None,
-            "row_mask" => self.masks = masked(20)?,
-            "bank_mask" => self.masks = masked(16)?,
+            _ if self.mods.is_sdwa() || !self.op.can_move_lanes(self.subtarget) => return None,
+            "row_mask" => self.masks.row_mask = mask?,
+            "bank_mask" => self.masks.bank_mask = mask?,
             // Both `:0` and `:1` set it.
-            "bound_ctrl" => self.masks |= dpp::ZERO_FILL,
-            "quad_perm" => (self.mods.code, self.mods.imm) = (DPP, packed_list(value, 2, 4..=4)?),
+            "bound_ctrl" => self.masks.bound_ctrl = true,
+            "quad_perm" => self.mods.form = rows(packed_list(value, 2, 4..=4)?),
             "dpp8" if self.subtarget.has(Features::DPP8) => {
-                (self.mods.code, self.mods.imm) = (DPP, packed_list(value, 3, 8..=8)? | dpp::PICKS)
+                self.mods.form = Form::Dpp(Dpp::lanes(packed_list(value, 3, 8..=8)?));
             }
             _ => {
-                (self.mods.code, self.mods.imm) =
-                    (DPP, (0x100..0x170).find(|&control| movement(control, generation) == Some((name, amount)))?)
+                let control = (0x100..0x170).find(|&control| movement(control, generation) == Some((name, amount)))?;
+                self.mods.form = rows(control);
             }
         }
         Some(())
     }
 
     fn offset(&mut self, name: &str, value: &str) -> Option<()> {
-        let flat = i64::from(self.subtarget.flat_reach(self.mods.code));
-        let has_two = self.op.has(Traits::TWO_ADDRESSES);
-        if self.op == Opcode::DsSwizzleB32
-            && name == "offset"
-            && let Some(arguments) = value.strip_prefix("swizzle(")
-        {
-            self.mods.imm = swizzle(arguments.strip_suffix(')')?)? as i32;
+        if let Form::TwoOffsets(offsets) = &mut self.mods.form {
+            let index = ["offset0", "offset1"].iter().position(|&known| known == name)?;
+            offsets[index] = u8::try_from(number(value)?).ok()?;
             return Some(());
         }
-        let (range, shift) = match (name, self.op.format()) {
-            ("offset0", _) if has_two => (0..256, 0),
-            ("offset1", _) if has_two => (0..256, 8),
-            ("offset", Format::Ds) if !has_two => (0..1 << 16, 0),
-            ("offset", Format::Smem) => (0..1 << 20, 0),
-            ("offset", Format::Buffer) => (0..self.subtarget.processor.buffer_reach.into(), 0),
-            ("offset", Format::Flat) => (if self.mods.code == segment::FLAT { 0 } else { -flat }..flat, 0),
+        if name != "offset" {
+            return None;
+        }
+        if let Some(arguments) = value.strip_prefix("swizzle(").filter(|_| self.op == Opcode::DsSwizzleB32) {
+            self.mods.offset = swizzle(arguments.strip_suffix(')')?)? as i32;
+            return Some(());
+        }
+        let reach = |segment| i64::from(self.subtarget.flat_reach(segment));
+        let range = match (self.op.format(), self.mods.segment()) {
+            (Format::Ds, _) => 0..1 << 16,
+            (Format::Smem, _) => 0..1 << 20,
+            (Format::Buffer, _) => 0..self.subtarget.processor.buffer_reach.into(),
+            (_, Some(Segment::Flat)) => 0..reach(Segment::Flat),
+            (_, Some(segment)) => -reach(segment)..reach(segment),
             _ => return None,
         };
-        self.mods.imm |= (number(value).filter(|count| range.contains(count))? as i32) << shift;
+        self.mods.offset = number(value).filter(|bytes| range.contains(bytes))? as i32;
         Some(())
     }
 
     fn access(&mut self, name: &str, value: &str) -> Option<()> {
         let generation = self.subtarget.generation();
-        let is_buffer = self.op.format() == Format::Buffer;
         let (kind, hints) = cache::hints(self.op);
         match name {
             _ if self.op.unit() != Unit::VectorMemory => return None,
-            "format" if self.op.has(Traits::TYPED) => {
-                self.mods.high = u8::try_from(number(value)?).ok().filter(|&format| format < 128)?
+            "format"
+                if self.op.has(Traits::TYPED)
+                    && let Form::Buffer(buffer) = &mut self.mods.form =>
+            {
+                buffer.format = u8::try_from(number(value)?).ok().filter(|&format| format < 128)?;
             }
-            "idxen" if is_buffer => self.mods.code |= addressing::INDEX,
-            "offen" if is_buffer => self.mods.code |= addressing::OFFSET,
+            "idxen" if let Form::Buffer(buffer) = &mut self.mods.form => buffer.idxen = true,
+            "offen" if let Form::Buffer(buffer) = &mut self.mods.form => buffer.offen = true,
             "th" if self.subtarget.has(Features::CACHE_SCOPES) => {
                 self.mods.cache |=
                     hints.iter().position(|hint| !hint.is_empty() && value == format!("TH_{kind}_{hint}"))? as u8

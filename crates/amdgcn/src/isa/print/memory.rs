@@ -4,13 +4,14 @@ use std::fmt;
 use std::fmt::Write;
 
 use super::Printer;
-use crate::isa::Traits;
-use crate::isa::forms::{DIMENSIONS, addressing, cache, image, segment};
+use crate::isa::forms::cache;
+use crate::isa::image::Image;
+use crate::isa::{Buffer, Form, Segment, Traits};
 use crate::processor::{Features, Generation};
 
 impl Printer<'_> {
     fn offset(&mut self) -> fmt::Result {
-        self.flag(self.inst.mods.imm != 0, format_args!("offset:{}", self.inst.mods.imm))
+        self.flag(self.inst.mods.offset != 0, format_args!("offset:{}", self.inst.mods.offset))
     }
 
     fn cache_bits(&mut self) -> fmt::Result {
@@ -32,25 +33,22 @@ impl Printer<'_> {
         self.present(&[inst.result(0), inst.operand(0), inst.operand(1)])?;
         match (inst.operand(0), inst.operand(1)) {
             ([], _) => Ok(()),
-            (_, []) => write!(self.text, ", {:#x}", inst.mods.imm),
+            (_, []) => write!(self.text, ", {:#x}", inst.mods.offset),
             _ if !self.subtarget.has(Features::TWO_SCALAR_OFFSETS) => Ok(()),
-            _ => write!(self.text, " offset:{:#x}", inst.mods.imm),
+            _ => write!(self.text, " offset:{:#x}", inst.mods.offset),
         }
     }
 
     pub(super) fn shared_memory(&mut self) -> fmt::Result {
         let inst = self.inst;
-        let imm = self.inst.mods.imm;
         if inst.op.has(Traits::GLOBAL_SYNC) {
             self.present(&[inst.operand(0).get(..1).unwrap_or_default()])?;
             return self.flag(true, "gds");
         }
         self.present(&[inst.result(0), inst.operand(0), inst.operand(1), inst.operand(2)])?;
-        if !inst.op.has(Traits::TWO_ADDRESSES) {
-            return self.offset();
-        }
-        self.flag(imm & 0xFF != 0, format_args!("offset0:{}", imm & 0xFF))?;
-        self.flag(imm >> 8 != 0, format_args!("offset1:{}", imm >> 8))
+        let Form::TwoOffsets([first, second]) = inst.mods.form else { return self.offset() };
+        self.flag(first != 0, format_args!("offset0:{first}"))?;
+        self.flag(second != 0, format_args!("offset1:{second}"))
     }
 
     pub(super) fn flat(&mut self) -> fmt::Result {
@@ -61,7 +59,7 @@ impl Printer<'_> {
         self.present(&[inst.result(0)])?;
         self.group(inst.operand(0))?;
         self.present(&[inst.operand(1)])?;
-        if inst.mods.code != segment::FLAT {
+        if inst.segment() != Some(Segment::Flat) {
             self.group(inst.operand(2))?;
         }
         self.offset()?;
@@ -73,9 +71,10 @@ impl Printer<'_> {
         if !inst.operand(2).is_empty() {
             self.present(&[inst.result(0), inst.operand(1)])?;
             [0, 2, 3].iter().try_for_each(|&index| self.group(inst.operand(index)))?;
-            self.flag(inst.op.has(Traits::TYPED), format_args!("format:{}", inst.mods.high))?;
-            self.flag(inst.mods.code & addressing::INDEX != 0, "idxen")?;
-            self.flag(inst.mods.code & addressing::OFFSET != 0, "offen")?;
+            let Buffer { idxen, offen, format } = inst.mods.buffer();
+            self.flag(inst.op.has(Traits::TYPED), format_args!("format:{format}"))?;
+            self.flag(idxen, "idxen")?;
+            self.flag(offen, "offen")?;
             self.offset()?;
         }
         self.cache_bits()?;
@@ -84,7 +83,7 @@ impl Printer<'_> {
 
     pub(super) fn image(&mut self) -> fmt::Result {
         let inst = self.inst;
-        let mods = self.inst.mods;
+        let Image { dimension, dmask, unorm, a16, d16 } = inst.mods.image();
         self.present(&[inst.result(0), inst.operand(1)])?;
         match inst.operand(0) {
             // RDNA4 names the registers of three coordinates, and the first of the rest.
@@ -96,14 +95,14 @@ impl Printer<'_> {
             coordinates => self.group(coordinates)?,
         }
         self.present(&[inst.operand(2), inst.operand(3)])?;
-        write!(self.text, " dmask:{:#x}", mods.imm & 15)?;
-        let shape = DIMENSIONS[usize::from(mods.code)].0.replace("array", "_array");
+        write!(self.text, " dmask:{dmask:#x}")?;
+        let shape = dimension.name().replace("array", "_array");
         let rdna = self.subtarget.generation().is_rdna();
         self.flag(rdna, format_args!("dim:SQ_RSRC_IMG_{}", shape.to_uppercase()))?;
-        self.flag(mods.imm & image::UNNORMALIZED != 0, "unorm")?;
+        self.flag(unorm, "unorm")?;
         self.cache_bits()?;
-        self.flag(mods.imm & image::ADDRESS_16 != 0, "a16")?;
-        self.flag(!rdna && image::is_layered(mods.code), "da")?;
-        self.flag(mods.imm & image::DATA_16 != 0, "d16")
+        self.flag(a16, "a16")?;
+        self.flag(!rdna && dimension.is_layered(), "da")?;
+        self.flag(d16, "d16")
     }
 }

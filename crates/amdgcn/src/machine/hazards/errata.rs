@@ -25,7 +25,7 @@ pub fn run(function: &mut MachineFunction) {
 
 /// Whether an instruction waits for the vector ALU to finish what it has.
 fn drains(inst: &Inst) -> bool {
-    inst.op == SWaitcntDepctr && inst.mods.imm >> 12 == 0
+    inst.op == SWaitcntDepctr && inst.mods.immediate() >> 12 == 0
         || matches!(inst.op.unit(), Unit::VectorMemory | Unit::SharedMemory) && !inst.op.has(Traits::ORDERED)
 }
 

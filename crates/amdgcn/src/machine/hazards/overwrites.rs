@@ -11,8 +11,7 @@ use smallvec::SmallVec;
 
 use super::is_jump_out;
 use crate::isa::counts::alu_results;
-use crate::isa::forms::segment;
-use crate::isa::{Format, Opcode, Traits, Unit};
+use crate::isa::{Format, Opcode, Segment, Traits, Unit};
 use crate::machine::{Inst, MachineFunction, Physical, Word, flow};
 use crate::processor::Subtarget;
 
@@ -54,8 +53,10 @@ impl Reads {
         let written = scalars(inst.results()) | if inst.writes_exec() { EXEC } else { 0 };
         let is_exposed = inst.op.unit() != Unit::Vector && written & self.by_vector_memory != 0;
         let waits = match inst.op {
-            Opcode::SWaitcnt => inst.mods.imm == 0,
-            Opcode::SWaitcntDepctr => inst.mods.imm | alu_results::MEMORY_SOURCES == alu_results::MEMORY_SOURCES,
+            Opcode::SWaitcnt => inst.mods.immediate() == 0,
+            Opcode::SWaitcntDepctr => {
+                inst.mods.immediate() | alu_results::MEMORY_SOURCES == alu_results::MEMORY_SOURCES
+            }
             op => op.unit() == Unit::Vector,
         };
         if is_exposed || waits {
@@ -82,9 +83,9 @@ impl Reads {
     fn access_after_branch(&mut self, inst: &Inst) -> Option<Inst> {
         let memories = match inst.op.unit() {
             Unit::SharedMemory => Memories::LDS,
-            Unit::VectorMemory if inst.segment() == Some(segment::FLAT) => return None,
+            Unit::VectorMemory if inst.segment() == Some(Segment::Flat) => return None,
             Unit::VectorMemory => Memories::VMEM,
-            _ if inst.op == Opcode::SWaitcntVscnt && inst.mods.imm == 0 => Memories::empty(),
+            _ if inst.op == Opcode::SWaitcntVscnt && inst.mods.immediate() == 0 => Memories::empty(),
             _ => return None,
         };
         let is_exposed = !memories.is_empty() && !memories.contains(self.before_branch);

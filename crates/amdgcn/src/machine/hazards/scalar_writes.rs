@@ -72,7 +72,7 @@ impl flow::State for Exposure {
         let read = scalars(inst.operands());
         let written = scalars(inst.results());
         let wait = if is_jump_out(inst) { self.needed(ALL, true) } else { self.needed(read, is_vector) };
-        self.wait(if inst.op == SWaitcntDepctr { inst.mods.imm } else { wait });
+        self.wait(if inst.op == SWaitcntDepctr { inst.mods.immediate() } else { wait });
         let mut masks = 0;
         if is_vector && is_lasting {
             self.exposed |= with_partners(read);
@@ -111,8 +111,9 @@ pub fn run(function: &mut MachineFunction) {
         let mut insts = Vec::with_capacity(block.insts.len() + waits.len());
         for (index, inst) in block.insts.drain(..).enumerate() {
             if let Some(&(_, wait)) = waits.next_if(|wait| wait.0 == index) {
-                let earlier =
-                    insts.pop_if(|last: &mut Inst| last.op == SWaitcntDepctr).map_or(NONE, |last| last.mods.imm);
+                let earlier = insts
+                    .pop_if(|last: &mut Inst| last.op == SWaitcntDepctr)
+                    .map_or(NONE, |last| last.mods.immediate());
                 insts.push(Inst::bare(SWaitcntDepctr, wait & earlier));
             }
             insts.push(inst);

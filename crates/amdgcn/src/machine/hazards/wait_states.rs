@@ -4,9 +4,9 @@
 use super::{History, cover_each, is_jump_out, overlap};
 use crate::abi::RETURN_ADDRESS;
 use crate::isa::Opcode::*;
-use crate::isa::forms::sdwa;
 use crate::isa::matrices::{Engine, Timing};
-use crate::isa::{Kind, Traits, Unit};
+use crate::isa::sdwa::Part;
+use crate::isa::{Form, Kind, Traits, Unit};
 use crate::machine::{Inst, MachineFunction, Physical, Word};
 use crate::processor::{Features, Subtarget};
 
@@ -36,7 +36,7 @@ fn missing_wait_states(history: &History, second: &Inst, reach: u32) -> u32 {
     if second.op.unit() != Unit::Scalar || second.op.has(Traits::ORDERED) {
         history.look_back(0, |passed, first| {
             missing = missing.max(wait_states(first, second, subtarget).saturating_sub(passed));
-            Some(passed + if first.op == SNop { (first.mods.imm as u32 & 7) + 1 } else { 1 })
+            Some(passed + if first.op == SNop { (first.mods.immediate() as u32 & 7) + 1 } else { 1 })
                 .filter(|&passed| passed < reach)
         });
     }
@@ -67,6 +67,7 @@ fn spoils_its_clause(history: &History, last: &Inst) -> bool {
 /// The wait states after a matrix instruction until an ALU, a memory instruction, and another matrix instruction's
 /// accumulator that is not simply the same, can use its result.
 fn matrix_latencies(Timing { passes, engine }: Timing, subtarget: Subtarget) -> [u32; 3] {
+    let passes = u32::from(passes);
     let slower = u32::from(subtarget.has(Features::SLOW_MATRIX_RESULTS));
     match engine {
         Engine::Doubles if passes == 4 => [6, 9, 4],
@@ -78,15 +79,15 @@ fn matrix_latencies(Timing { passes, engine }: Timing, subtarget: Subtarget) -> 
 }
 
 fn after_matrix(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
-    let timing = Timing::from_code(first.mods.code);
+    let timing = first.mods.mfma().timing;
     let [for_alu, for_memory, for_accumulator] = matrix_latencies(timing, subtarget);
     if second.op.has(Traits::MATRIX) {
         return match second.accumulator() {
             _ if (0..2).any(|factor| overlap(first.results(), second.operand(factor))) => for_alu,
             // Forwarding needs equal passes, which an opcode's formats may change. The shortest are done too soon for it.
-            same if same == first.results() && first.op == second.op && first.mods.code == second.mods.code => {
+            same if same == first.results() && first.op == second.op && timing == second.mods.mfma().timing => {
                 match timing {
-                    Timing { passes: 2, .. } | Timing { passes: 4, engine: Engine::Doubles } => timing.passes,
+                    Timing { passes: 2, .. } | Timing { passes: 4, engine: Engine::Doubles } => timing.passes.into(),
                     _ => 0,
                 }
             }
@@ -189,7 +190,7 @@ fn forwarding(first: &Inst, second: &Inst, kind: Kind, word: Word, forwards_litt
         _ if first.op.has(Traits::TRANSCENDENTAL) && !second.op.has(Traits::TRANSCENDENTAL) => 1,
         // The result may have been put together from parts.
         _ if matches!(first.op, VFmaMixloF16 | VFmaMixhiF16) => 1,
-        _ if first.is_sdwa() && sdwa::part(first.mods.imm, sdwa::RESULT) != sdwa::DWORD => 1,
+        _ if matches!(first.mods.form, Form::Sdwa(sdwa) if sdwa.result != Part::Dword) => 1,
         _ => u32::from(first.op.result_kinds()[0].is_packed() || first.op.has(Traits::PARTIAL)),
     }
 }

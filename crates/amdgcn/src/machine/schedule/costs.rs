@@ -5,7 +5,6 @@
 //! For LDS and scalar memory it has the best case, 20 cycles, and says that LDS can take up to 64 slots. A load that is
 //! early costs little and one that is late stalls, so the figures here are two to four times that best case.
 
-use crate::isa::matrices::Timing;
 use crate::isa::{Kind, Opcode, Traits, Unit};
 use crate::machine::{File, Inst, MachineFunction};
 use crate::processor::{Features, Generation, Subtarget};
@@ -158,7 +157,7 @@ impl Model {
     fn vector(&self, inst: &Inst, subtarget: Subtarget) -> Cost {
         let Cost { pipe, busy, latency } = match inst.op {
             op if op.has(Traits::MATRIX) => self.wmma.unwrap_or_else(|| {
-                let passes = Timing::from_code(inst.mods.code).passes as u16;
+                let passes = u16::from(inst.mods.mfma().timing.passes);
                 cost(Pipe::Matrix, passes, passes + 4)
             }),
             op if op.has(Traits::TRANSCENDENTAL) && !is_double(op) => self.transcendental,

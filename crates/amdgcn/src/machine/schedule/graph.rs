@@ -150,7 +150,7 @@ impl Graph {
         use Opcode::{Mark, SBarrier, SBarrierSignal, SBarrierWait, SWaitcnt, Wait, WaitForMarks};
         match inst.op {
             Wait | WaitForMarks | SWaitcnt | SBarrier | SBarrierSignal | SBarrierWait => Access::Fence,
-            Mark if inst.mods.imm == BEFORE_SHARED_ACCESS => Access::Fence,
+            Mark if inst.mods.immediate() == BEFORE_SHARED_ACCESS => Access::Fence,
             op if op.has(Traits::TO_SHARED) && self.counts_accesses => Access::Fence,
             op if op.has(Traits::TO_SHARED) || op == Mark => Access::Asynchronous,
             _ if self.memories(inst) == 0 => Access::None,

@@ -105,7 +105,7 @@ impl<'a> Wave<'a> {
                 self.registers_ready[register] = started + u64::from(cost.latency);
             }
             self.pipes_free[cost.pipe as usize] = started + u64::from(cost.busy);
-            let wait_states = if inst.op == Opcode::SNop { inst.mods.imm as u64 } else { 0 };
+            let wait_states = if inst.op == Opcode::SNop { inst.mods.immediate() as u64 } else { 0 };
             self.clock = issued + 1 + wait_states;
             matrix_time += if is_matrix(inst) { u64::from(cost.busy) } else { 0 };
         }

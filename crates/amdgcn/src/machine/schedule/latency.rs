@@ -258,7 +258,7 @@ impl<'a> Scheduler<'a> {
         let chained = if pipe == Pipe::Matrix { inst.accumulator().len() } else { 0 };
         let operands = &inst.operands()[..inst.operands().len() - chained];
         let ready = operands.iter().filter_map(|word| Some(self.registers[word.reg()?.index()].ready));
-        let awaited = if inst.op == Opcode::Wait && inst.mods.imm != 0 { self.lds_done } else { 0 };
+        let awaited = if inst.op == Opcode::Wait && inst.mods.immediate() != 0 { self.lds_done } else { 0 };
         ready.fold(self.accepts_at(pipe).max(awaited), u32::max)
     }
 
