@@ -6,6 +6,7 @@
 mod address;
 mod amdgcn;
 mod annotations;
+mod asm_goto;
 pub mod attributes;
 mod body;
 mod convergence;

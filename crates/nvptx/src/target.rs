@@ -162,14 +162,16 @@ fn may_use_clusters(module: &Module) -> bool {
 }
 
 fn versions_in(features: &str) -> impl Iterator<Item = PtxVersion> {
-    features.split(',').filter_map(|feature| feature.trim().strip_prefix("+ptx")?.parse().ok().map(PtxVersion))
+    features
+        .split(',')
+        .filter_map(|feature| feature.trim().trim_start_matches('+').strip_prefix("ptx")?.parse().ok().map(PtxVersion))
 }
 
 /// The highest `+ptxNN` in a user's list, which may hold nothing but versions and processors.
 fn requested_version(features: &str) -> Result<Option<PtxVersion>> {
     for feature in features.split(',').map(str::trim).filter(|feature| !feature.is_empty()) {
-        let name =
-            feature.strip_prefix(['+', '-']).ok_or_else(|| error!("feature `{feature}` must start with + or -"))?;
+        // As in LLVM, a feature without a sign is switched on.
+        let name = feature.strip_prefix(['+', '-']).unwrap_or(feature);
         let is_version =
             name.strip_prefix("ptx").and_then(|number| number.parse().ok()).is_some_and(|n| PtxVersion(n).known());
         ensure!(

@@ -78,6 +78,15 @@ impl Reader<'_> {
         Ok(result)
     }
 
+    pub(super) fn asm_goto(&mut self, fields: &mut Fields) -> Result<Option<Value>> {
+        let [attributes, bits, fall_through, count] = fields.array()?;
+        let blocks = [&[fall_through], fields.take(count)?].concat();
+        let targets = blocks.into_iter().map(|block| self.block(block)).collect::<Result<Vec<_>>>()?;
+        let result = self.controlled_call(fields, attributes, bits >> 1, Flags::empty())?;
+        self.body.end_asm_goto(&mut self.upgrader.module, &targets)?;
+        Ok(result)
+    }
+
     #[inline]
     fn controlled_call(
         &mut self,

@@ -13,10 +13,10 @@ impl Reader<'_> {
     #[inline]
     pub(super) fn instruction(&mut self, code: u32, mut fields: Fields) -> Result<Option<Value>> {
         use function::{
-            ADDRESS, ALLOCA, ATOMIC_LOAD, ATOMIC_STORE, ATOMIC_UPDATE, BINARY, BRANCH, CALL, CAST, COMPARE,
-            COMPARE_EXCHANGE, EXTRACT_ELEMENT, EXTRACT_VALUE, FENCE, FREEZE, INSERT_ELEMENT, INSERT_VALUE, INVOKE,
-            LANDING_PAD, LOAD, OLD_ATOMIC_UPDATE, OLD_COMPARE, PHI, RESUME, RETURN, SELECT, SHUFFLE, STORE, SWITCH,
-            UNARY, UNREACHABLE, VA_ARG,
+            ADDRESS, ALLOCA, ATOMIC_LOAD, ATOMIC_STORE, ATOMIC_UPDATE, BINARY, BRANCH, CALL, CALL_BRANCH, CAST,
+            COMPARE, COMPARE_EXCHANGE, EXTRACT_ELEMENT, EXTRACT_VALUE, FENCE, FREEZE, INSERT_ELEMENT, INSERT_VALUE,
+            INVOKE, LANDING_PAD, LOAD, OLD_ATOMIC_UPDATE, OLD_COMPARE, PHI, RESUME, RETURN, SELECT, SHUFFLE, STORE,
+            SWITCH, UNARY, UNREACHABLE, VA_ARG,
         };
         let fields = &mut fields;
         Ok(Some(match code {
@@ -119,6 +119,7 @@ impl Reader<'_> {
                 self.body.plain(Type::VOID, op)
             }
             INVOKE => return self.invoke(fields),
+            CALL_BRANCH => return self.asm_goto(fields),
             LANDING_PAD => self.ty(fields.next()?).and_then(|ty| self.body.exception(ty))?,
             UNREACHABLE | RESUME => self.body.plain(Type::VOID, Op::Unreachable),
             _ => return Err(refusal(code)),
@@ -234,7 +235,6 @@ fn refusal(code: u32) -> Error {
     unsupported(match code {
         function::OLD_LANDING_PAD => "a `landingpad` from before LLVM 3.7",
         function::INDIRECT_BRANCH => "`indirectbr`",
-        function::CALL_BRANCH => "`callbr`",
         function::FIRST_FUNCLET..=function::LAST_FUNCLET => "exception handling with `catchpad` or `cleanuppad`",
         _ => return unknown("the kind of instruction", code.into()),
     })

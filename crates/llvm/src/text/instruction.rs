@@ -104,10 +104,12 @@ impl Parser<'_> {
             }
             b"unreachable" => Ok(self.body.plain(Type::VOID, Op::Unreachable)),
             b"invoke" => return self.invoke(),
+            b"callbr" => return self.asm_goto(),
             b"landingpad" => self.landing_pad(),
             b"resume" => self.typed_operand().map(|_| self.body.plain(Type::VOID, Op::Unreachable)),
-            word @ (b"indirectbr" | b"callbr" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad"
-            | b"cleanupret") => Err(unsupported(format_args!("`{}`", lossy(word)))),
+            word @ (b"indirectbr" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret") => {
+                Err(unsupported(format_args!("`{}`", lossy(word))))
+            }
             _ if start.peek() == b'}' || self.text.peek() == b':' => {
                 Err(start.expected("a terminator to end the block"))
             }
@@ -123,6 +125,16 @@ impl Parser<'_> {
         self.text.expect_word("unwind")?;
         let unwind = self.label()?;
         self.body.end_invoke([normal, unwind]);
+        Ok(result)
+    }
+
+    fn asm_goto(&mut self) -> Result<Option<Value>> {
+        let result = self.call(Flags::empty())?;
+        self.text.expect_word("to")?;
+        let mut targets = vec![self.label()?];
+        self.text.expect(b'[')?;
+        self.list(b']', |parser| parser.label().map(|label| targets.push(label)))?;
+        self.body.end_asm_goto(&mut self.upgrader.module, &targets)?;
         Ok(result)
     }
 

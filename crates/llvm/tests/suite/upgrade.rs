@@ -214,3 +214,17 @@ fn attributes_of_every_age() {
         assert_prints(&format!("declare void @f() {written}"), &[&format!("{{ {printed} }}")]);
     }
 }
+
+#[test]
+fn an_asm_goto_that_names_no_label_falls_through() {
+    let goto = |text: &str| {
+        function(&format!(
+            "callbr void asm \"{text}\", \"r,!i\"(i32 %a) to label %next [label %other]\nother: ret void\nnext:"
+        ))
+    };
+    assert_prints(
+        &goto("use $0, $$1"),
+        &[r#"call void asm "use $0, $$1", "r"(i32 %a)"#, "switch i32 0, label %next ["],
+    );
+    assert!(read(goto("jump ${1:l}")).is_err_and(|error| error.to_string().contains("branches to a label")));
+}
