@@ -11,6 +11,7 @@ mod fuzz;
 mod gpu;
 mod gpu_kit;
 mod install_c;
+mod llvm_tests;
 mod r600_opcodes;
 mod source_lines;
 mod tools;
@@ -35,6 +36,8 @@ enum Task {
     AmdRuns(amd_runs::Arguments),
     /// Check our IR, our PTX and the AMD simulator with LLVM and ptxas
     CheckTools(check_tools::Arguments),
+    /// Count how many of LLVM's own tests of code generation we compile
+    LlvmTests(llvm_tests::Arguments),
     /// Build the C API, and install its header, libraries and pkg-config file
     InstallC(install_c::Arguments),
 }
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
         Task::Fuzz(task) => task.run(),
         Task::AmdRuns(task) => task.run(),
         Task::CheckTools(task) => task.run(),
+        Task::LlvmTests(task) => task.run(),
         Task::InstallC(task) => task.run(),
     };
     outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
