@@ -120,6 +120,10 @@ impl Arguments {
                 format_args!("calls between llc's code and ours on {processor}"),
                 amd_calls::check(processor, scratch),
             );
+            tally.record(
+                format_args!("random kernels split between llc and us on {processor}"),
+                amd_calls::split::check(processor, self.random),
+            );
         }
         println!("llvm-mc was given {instructions} sample instructions, and {} kernels", seeds.start);
     }

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressIterator, ProgressStyle};
 use warpsmith_fuzz::{Case, Compiler, Stage, Target};
 
+use crate::amd_calls::split::Split;
 use crate::tools;
 
 #[derive(clap::Args)]
@@ -33,6 +34,9 @@ pub struct Arguments {
     /// Test this llc instead of warpsmith, as a check on the generator and the interpreter
     #[arg(long, value_name = "PATH", conflicts_with = "arch")]
     llc: Option<PathBuf>,
+    /// Have llc compile some functions of each AMD kernel and warpsmith the others, both ways
+    #[arg(long, requires = "arch")]
+    split: bool,
     #[command(flatten)]
     build: tools::Build,
 }
@@ -45,19 +49,23 @@ impl Arguments {
             return Ok(());
         }
         self.build.restart_optimized()?;
-        let compiler: Box<Compiler> = match self.llc.clone() {
-            Some(llc) => Box::new(move |case| compile_with(&llc, case).map_err(|error| error.to_string())),
-            None => Box::new(warpsmith_fuzz::warpsmith),
+        let compilers: Vec<Box<Compiler>> = match self.llc.clone() {
+            Some(llc) => vec![Box::new(move |case| compile_with(&llc, case).map_err(|error| error.to_string()))],
+            None if self.split => Split::BOTH_WAYS.map(Split::compiler).into(),
+            None => vec![Box::new(warpsmith_fuzz::warpsmith)],
         };
         let start = Instant::now();
         let mut tried = 0;
         let mut failures = 0;
         // What llc refuses, and the errata that it provokes, say nothing about the generator.
         let is_llcs_fault = |seed| {
-            let verdict = warpsmith_fuzz::judge(&warpsmith_fuzz::generate(target, seed), &compiler);
+            let verdict = warpsmith_fuzz::judge(&warpsmith_fuzz::generate(target, seed), &compilers[0]);
             verdict.is_err_and(|failure| matches!(failure.stage, Stage::Compile | Stage::Erratum))
         };
-        let is_taken = |&seed: &u64| self.llc.is_none() || !is_llcs_fault(seed);
+        let is_taken = |&seed: &u64| match self.split {
+            true => Split::suits(&warpsmith_fuzz::generate(target, seed)),
+            false => self.llc.is_none() || !is_llcs_fault(seed),
+        };
         let has_level =
             |&seed: &u64| self.level.is_none_or(|level| warpsmith_fuzz::generate(target, seed).settings.level == level);
         let style = ProgressStyle::with_template("{bar:24} {pos}/{len} seeds, {eta} left")?;
@@ -68,7 +76,10 @@ impl Arguments {
             .progress_with(progress.clone())
             .filter(is_taken)
             .inspect(|_| tried += 1);
-        for finding in warpsmith_fuzz::run(target, seeds, &compiler) {
+        let first_finding = |seed| {
+            compilers.iter().find_map(|compiler| warpsmith_fuzz::run(target, [seed].into_iter(), compiler).next())
+        };
+        for finding in seeds.filter_map(first_finding) {
             failures += 1;
             progress.suspend(|| println!("seed {}: {}", finding.seed, finding.failure));
             let case = finding.case;

@@ -94,7 +94,7 @@ impl Case {
         self.settings.flags.iter().try_fold(options, |options, flag| options.flag(flag))
     }
 
-    pub(crate) fn module(&self) -> Result<Module, String> {
+    pub fn module(&self) -> Result<Module, String> {
         let options = ReadOptions {
             keep_names: true,
             keep_variables: false,

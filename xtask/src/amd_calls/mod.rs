@@ -1,6 +1,9 @@
 //! Calls between llc's objects and ours. A kernel and its callees are in two modules, and give the same answer whichever
 //! compiler has each.
 
+mod private_objects;
+pub mod split;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -40,7 +43,7 @@ fn without_inreg(ir: &str) -> String {
 /// llc takes a callee in another object to need no more registers than the functions that it can see.
 const MANY_REGISTERS: &str = r#"
     define void @many_registers() {
-      call void asm sideeffect "", "~{v63},~{s99}"()
+      call void asm sideeffect "", "~{v127},~{s99}"()
       ret void
     }"#;
 
