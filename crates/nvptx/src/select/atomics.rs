@@ -32,7 +32,14 @@ impl Selector<'_> {
 
     pub(super) fn fence(&mut self, ordering: Ordering, scope: Scope) -> Result<()> {
         if let Some(scope) = self.thread_scope(scope)? {
-            let semantics = if ordering == Ordering::SeqCst { Semantics::SeqCst } else { Semantics::AcqRel };
+            // PTX ISA, "membar / fence": a fence in one direction needs sm_90 and PTX 8.6.
+            let has_one_way_fences = self.target.has(90, 86);
+            let semantics = match ordering {
+                Ordering::SeqCst => Semantics::SeqCst,
+                Ordering::Acquire if has_one_way_fences => Semantics::Acquire,
+                Ordering::Release if has_one_way_fences => Semantics::Release,
+                _ => Semantics::AcqRel,
+            };
             self.push(
                 if self.has_memory_model() { Opcode::Fence(semantics, scope) } else { Opcode::Membar(scope) },
                 &[],
@@ -56,6 +63,8 @@ impl Selector<'_> {
         let (Opcode::Load(memory) | Opcode::Store(memory) | Opcode::Atom(_, memory)) = &mut opcode else {
             unreachable!("only accesses are ordered")
         };
+        // This is what a bare `atom` means. NVIDIA's compiler writes it so, and its clients look for that spelling.
+        let is_default_update = self.target.options.relaxed_updates && scope == Scope::Device;
         // No thread beyond these can synchronize through shared memory, and a narrower fence is far quicker.
         let is_private_to_block =
             self.target.sm() < 90 || self.context.prototype.is_kernel() && !self.target.may_use_clusters;
@@ -74,7 +83,10 @@ impl Selector<'_> {
         let fenced = threads.is_some()
             && if self.has_memory_model() { ordering == Ordering::SeqCst } else { ordering.releases() };
         let releases = threads.is_some() && writes && ordering.releases() && !fenced;
-        if self.has_memory_model() && memory.space.is_communal() {
+        if reads && writes && is_default_update {
+            memory.semantics = Semantics::Weak;
+            memory.scope = ThreadScope::Unstated;
+        } else if self.has_memory_model() && memory.space.is_communal() {
             memory.scope = threads.unwrap_or(ThreadScope::Block);
             memory.semantics = match (acquires, releases) {
                 (true, true) => Semantics::AcqRel,

@@ -275,12 +275,23 @@ fn the_carry_flag_outlives_a_statement_of_assembly() {
 }
 
 #[test]
+fn a_fence_orders_one_way_where_ptx_can() {
+    let fences = kernel("", "fence acquire  store volatile i32 0, ptr %out  fence release");
+    assert_has(ptx(&fences, &on("sm_90").features("+ptx86")), &["fence.acquire.sys", "fence.release.sys"]);
+    for older in [on("sm_90").features("+ptx85"), on("sm_89").features("+ptx86")] {
+        assert_eq!(ptx(&fences, &older).matches("fence.acq_rel.sys").count(), 2);
+    }
+}
+
+#[test]
 fn only_a_sequentially_consistent_update_has_a_fence() {
     let legacy = kernel("", "%old = call float @llvm.nvvm.atomic.load.add.f32.p0(ptr %out, float 1.0)");
     let ordered = kernel("", "%old = atomicrmw fadd ptr %out, float 1.0 seq_cst");
     let relaxing = on("sm_80").flag("-nvptx-relaxed-atomics").unwrap();
-    for code in [ptx(&legacy, &on("sm_80")), ptx(&ordered, &relaxing)] {
-        assert!(code.contains(".gpu") && !code.contains("fence"), "{code}");
+    for (code, spelling) in
+        [(ptx(&legacy, &on("sm_80")), ".relaxed.gpu"), (ptx(&ordered, &relaxing), "atom.global.add")]
+    {
+        assert!(code.contains(spelling) && !code.contains("fence"), "{code}");
     }
     assert_has(ptx(&ordered, &on("sm_80")), &["fence.sc.sys"]);
     let folder = Folder::new();
