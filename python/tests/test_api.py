@@ -42,6 +42,15 @@ def test_kernels_and_remarks_come_as_data():
     assert amd.kernels[0].registers.wave_size == 32
 
 
+@pytest.mark.parametrize("arch", ["sm_90", "gfx1100"])
+def test_compiled_code_is_inspected(arch):
+    output = warpsmith.compile(SHIFT, arch)
+    (kernel,) = warpsmith.inspect(output.code)
+    assert (kernel.name, kernel.params) == ("shift", output.kernels[0].params)
+    with pytest.raises(warpsmith.UsageError, match="neither PTX nor a code object"):
+        warpsmith.inspect(SHIFT)
+
+
 def test_text_bytes_and_paths_give_the_same_code():
     output = warpsmith.compile(SAXPY, "sm_90")
     assert [(kernel.name, kernel.param_bytes) for kernel in output.kernels] == [("saxpy", 24)]

@@ -7,7 +7,7 @@
 from importlib import import_module
 from types import ModuleType
 
-from ._compile import Output, compile
+from ._compile import Output, compile, inspect
 from ._errors import CompileError, CompileWarning, Error, InternalError, RunError, UsageError
 from ._kernel import Kernel, LaunchBounds, Param, Place, Registers, Remark
 from ._native import __version__
@@ -31,6 +31,7 @@ __all__ = [
     "Utilization",
     "__version__",
     "compile",
+    "inspect",
     "run",
 ]
 

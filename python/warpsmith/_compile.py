@@ -116,3 +116,9 @@ def compile(
         remarks=tuple(map(as_remark, output["remarks"])),
         listing=output["listing"],
     )
+
+
+def inspect(code: Source) -> tuple[Kernel, ...]:
+    """The kernels of PTX or of an AMD code object, from any compiler."""
+    (file,) = read(code, False)
+    return tuple(map(as_kernel, _native.inspect(file)))

@@ -10,7 +10,6 @@ import ctypes
 import itertools
 import math
 import os
-import re
 import sys
 import threading
 import time
@@ -21,12 +20,14 @@ from typing import Any
 import numpy as np
 from cuda.bindings import driver as binding
 from cuda.core import ObjectCode, Program
+from cuda.core._utils.cuda_utils import CUDAError
 from numba.cuda import codegen, dispatcher
 from numba.cuda.cudadrv import devicearray
 from numba.cuda.cudadrv import driver as cudadrv
 from numba.cuda.cudadrv.linkable_code import PTXSource
 from numba.cuda.memory_management import nrt
 
+from ._compile import inspect
 from ._errors import RunError, UsageError
 from ._simulation import MULTIPROCESSORS, Geometry, Region, Simulation, pointed_to
 
@@ -75,6 +76,13 @@ def refuse(status: Any, message: str) -> Exception:
     return error
 
 
+class InvalidLaunch(RunError, CUDAError):  # type: ignore[misc]
+    """A launch that a real driver refuses, so programs catch it as `cuda.core`'s error."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(f"CUDA_ERROR_INVALID_VALUE: {message}")
+
+
 class Driver:
     """The `cu*` functions, as Numba's wrapper presents them: they return their results and raise their errors."""
 
@@ -88,10 +96,14 @@ class Driver:
         self.event_times: dict[int, float] = {}
 
     def function(self, name: str) -> Callable[..., Any]:
-        def absent(*_: Any) -> None:
-            raise refuse(binding.CUresult.CUDA_ERROR_NOT_SUPPORTED, f"warpsmith does not simulate {name}")
+        def call(*arguments: Any) -> Any:
+            # A real driver does not survive a fork.
+            cudadrv.driver._detect_fork()
+            if not hasattr(self, name):
+                raise refuse(binding.CUresult.CUDA_ERROR_NOT_SUPPORTED, f"warpsmith does not simulate {name}")
+            return getattr(self, name)(*arguments)
 
-        return getattr(self, name, absent)
+        return call
 
     def nothing(self, *_: Any) -> None:
         pass
@@ -128,6 +140,9 @@ class Driver:
             **dict.fromkeys(["CAN_MAP_HOST_MEMORY", "MANAGED_MEMORY", "UNIFIED_ADDRESSING", "COOPERATIVE_LAUNCH"], 1),
         }
         return known.get(attribute.name.removeprefix("CU_DEVICE_ATTRIBUTE_"), 0)
+
+    def cuDevicePrimaryCtxRetain(self, device: Any) -> Any:
+        return CONTEXT
 
     def cuCtxGetCurrent(self) -> Any:
         return CONTEXT if getattr(self.thread, "depth", 0) else binding.CUcontext(0)
@@ -253,14 +268,17 @@ class Library:
         driver.libraries[self.handle] = self
 
     def get_kernel(self, name: str) -> Any:
-        entry = re.search(rb"\.entry\s+%s\s*\([^{]*" % re.escape(name.encode()), self.code)
+        entry = next((kernel for kernel in inspect(self.code) if kernel.name == name), None)
         if not entry:
             raise refuse(binding.CUresult.CUDA_ERROR_NOT_FOUND, f"there is no kernel `{name}`")
-        bounds = re.search(rb"\.(?:max|req)ntid([\d, ]+)", entry[0])
-        threads = math.prod(map(int, bounds[1].split(b","))) if bounds else MAX_THREADS
-        # Only ptxas knows the rest.
-        unknown = dict.fromkeys(["num_regs", "const_size_bytes", "local_size_bytes", "shared_size_bytes"], 0)
-        attributes = SimpleNamespace(max_threads_per_block=threads, **unknown)
+        attributes = SimpleNamespace(
+            max_threads_per_block=entry.launch_bounds.max_threads or MAX_THREADS,
+            shared_size_bytes=entry.shared_bytes,
+            local_size_bytes=entry.stack_bytes,
+            # Only ptxas knows these.
+            num_regs=0,
+            const_size_bytes=0,
+        )
         return SimpleNamespace(library=self, name=name, handle=self.handle, attributes=attributes)
 
     def variable(self, name: str) -> Region:
@@ -309,8 +327,12 @@ def launch(stream: Any, config: Any, kernel: Any, *arguments: Any) -> None:
     is_cooperative = getattr(config, "is_cooperative", False) or getattr(config, "cooperative_launch", False)
     geometry = Geometry(config.grid, config.block, config.shmem_size, is_cooperative)
     library = kernel.library
-    if config.shmem_size > library.driver.simulation.shared_bytes:
-        raise RunError(f"{config.shmem_size} bytes of shared memory are more than a block can have")
+    threads = math.prod(config.block)
+    if threads > (most := kernel.attributes.max_threads_per_block):
+        raise InvalidLaunch(f"a block of {threads} threads is more than the {most} that this kernel can have")
+    shared = config.shmem_size + kernel.attributes.shared_size_bytes
+    if shared > library.driver.simulation.shared_bytes:
+        raise InvalidLaunch(f"{shared} bytes of shared memory are more than a block can have")
     library.launch(kernel.name, geometry, list(map(as_bytes, arguments)))
 
 

@@ -11,21 +11,26 @@ from ._errors import UsageError
 from ._simulation import Simulation
 
 
-def enable(simulate: str | None = None, *, sanitize: bool | None = None, jobs: int = 0) -> None:
+def _preempt_libnvvm() -> None:
+    library = ctypes.CDLL(_native.__file__, ctypes.RTLD_GLOBAL)
+    from cuda.bindings._internal.nvvm import _inspect_function_pointer
+
+    ours = ctypes.cast(library.nvvmCompileProgram, ctypes.c_void_p).value
+    if _inspect_function_pointer("__nvvmCompileProgram") != ours:
+        raise UsageError("another libnvvm is in use already; call warpsmith.numba.enable() before anything is compiled")
+
+
+def enable(simulate: str | None = None, *, sanitize: bool | None = None, stock: bool = False, jobs: int = 0) -> None:
     """Makes numba-cuda compile with warpsmith for the rest of the process. Call it before Numba compiles anything.
 
     With `simulate`, a processor such as `sm_80`, kernels run in the simulator on up to `jobs` threads, and `sanitize`
     looks for their races. These two default to `WARPSMITH_SIMULATE` and `WARPSMITH_SANITIZE`.
+
+    With `stock`, the libnvvm that Numba would use anyway compiles the kernels, and warpsmith only simulates them.
     """
     simulation = Simulation.choose(simulate, sanitize, jobs)
-    library = ctypes.CDLL(_native.__file__, ctypes.RTLD_GLOBAL)
-    from cuda.bindings._internal.nvvm import _inspect_function_pointer
-
-    if (
-        _inspect_function_pointer("__nvvmCompileProgram")
-        != ctypes.cast(library.nvvmCompileProgram, ctypes.c_void_p).value
-    ):
-        raise UsageError("another libnvvm is in use already; call warpsmith.numba.enable() before anything is compiled")
+    if not stock:
+        _preempt_libnvvm()
 
     from numba.cuda.codegen import CUDACodeLibrary
 

@@ -141,6 +141,13 @@ fn compile(python: Python<'_>, files: Vec<File>, settings: Settings) -> PyResult
     output::output(python, &compiled.map_err(|error| raise(&error, CompileError::new_err))?)
 }
 
+#[pyfunction]
+fn inspect(python: Python<'_>, file: File) -> PyResult<Vec<output::Dict<'_>>> {
+    let (name, bytes, _) = &file;
+    let kernels = warpsmith::inspect(&Input::module(name, bytes)).map_err(|error| raise(&error, RunError::new_err))?;
+    kernels.iter().map(|kernel| output::kernel(python, kernel)).collect()
+}
+
 /// Runs Python's signal handlers now and then, and leaves what they raise as the thread's pending exception.
 fn has_signal_raised() -> bool {
     /// Taking the GIL from a busy thread takes 5 ms.
@@ -181,6 +188,7 @@ fn command_line(python: Python, arguments: Vec<OsString>) -> u8 {
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(compile, module)?)?;
+    module.add_function(wrap_pyfunction!(inspect, module)?)?;
     module.add_function(wrap_pyfunction!(run, module)?)?;
     module.add_function(wrap_pyfunction!(command_line, module)?)
 }

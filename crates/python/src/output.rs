@@ -25,7 +25,7 @@ pub fn output<'py>(python: Python<'py>, output: &Output) -> PyResult<Dict<'py>> 
     })
 }
 
-fn kernel<'py>(python: Python<'py>, kernel: &Kernel) -> PyResult<Dict<'py>> {
+pub fn kernel<'py>(python: Python<'py>, kernel: &Kernel) -> PyResult<Dict<'py>> {
     let bounds = kernel.launch_bounds;
     let as_tuple = |sizes: Option<[u32; 3]>| sizes.map(<(u32, u32, u32)>::from);
     dict!(python, {

@@ -25,6 +25,8 @@ mod cli;
 mod error;
 mod flags;
 mod input;
+#[cfg(feature = "run")]
+mod inspect;
 mod kernel;
 mod libdevice;
 mod options;
@@ -39,6 +41,8 @@ mod session;
 pub use crate::cli::command_line;
 pub use crate::error::{Error, ErrorKind};
 pub use crate::input::Input;
+#[cfg(feature = "run")]
+pub use crate::inspect::inspect;
 pub use crate::kernel::{Kernel, LaunchBounds, Param, Registers};
 pub use crate::options::{Emit, OptLevel, Options};
 pub use crate::output::Output;

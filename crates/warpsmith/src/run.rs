@@ -12,9 +12,7 @@ use warpsmith_sim::launch as sim;
 #[cfg(feature = "cli")]
 pub(crate) use self::check::Event;
 pub(crate) use self::check::check_stages;
-#[cfg(feature = "cli")]
-pub(crate) use self::execute::Code;
-pub(crate) use self::execute::execute;
+pub(crate) use self::execute::{Code, execute};
 pub use self::launch::Launch;
 use crate::error::contain_panics;
 use crate::{Error, Input, Options};

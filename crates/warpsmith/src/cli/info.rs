@@ -1,6 +1,5 @@
 //! `warpsmith info`: what each kernel needs and does, and remarks on what is slow, as text or as JSON.
 
-mod code_object;
 mod table;
 
 use clap::Args;
@@ -10,6 +9,7 @@ use self::table::Row;
 use super::compile::Source;
 use super::files;
 use crate::backend::{Backend, Cell, nvptx, with_backend};
+use crate::inspect::code_object;
 use crate::run::Code;
 use crate::session::{Linking, Session};
 use crate::{Error, Input, Kernel, Param, Remark};
