@@ -39,6 +39,13 @@ impl<'a> Target<'a> {
     }
 }
 
+/// Splits the name of an AMD processor from the features after it, as in `gfx1100+wavefrontsize64:+cumode`.
+pub fn split_features(arch: &str) -> (&str, &str) {
+    // A generic target has dashes of its own.
+    let end = arch.find("generic").map(|start| start + "generic".len()).or(arch.find(['+', '-']));
+    arch.split_at(end.unwrap_or(arch.len()))
+}
+
 /// A seed that fails.
 #[derive(Clone, Debug)]
 pub struct Finding {

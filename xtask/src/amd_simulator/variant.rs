@@ -16,10 +16,7 @@ pub struct Variant {
 
 impl<T: AsRef<str>> From<T> for Variant {
     fn from(text: T) -> Self {
-        let text = text.as_ref();
-        // A generic target has dashes of its own.
-        let end = text.find("generic").map(|start| start + "generic".len()).or(text.find(['+', '-']));
-        let (name, features) = text.split_at(end.unwrap_or(text.len()));
+        let (name, features) = warpsmith_fuzz::split_features(text.as_ref());
         Variant { name: name.into(), features: features.into() }
     }
 }

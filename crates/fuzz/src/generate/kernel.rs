@@ -57,9 +57,7 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
             (format!("{triple}-nvidia-cuda"), format!("e-{pointers}-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"))
         }
         Target::Amdgcn(arch) => {
-            // A generic target has dashes of its own.
-            let end = arch.find("generic").map(|start| start + "generic".len()).or(arch.find(['+', '-']));
-            let (processor, features) = arch.split_at(end.unwrap_or(arch.len()));
+            let (processor, features) = crate::split_features(arch);
             settings.arch = processor.into();
             settings.flags.extend((!features.is_empty()).then(|| format!("-mattr={}", features.replace(':', ","))));
             settings
