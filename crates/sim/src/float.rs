@@ -84,6 +84,8 @@ impl Format {
     pub const E3M2: Format = Format { specials: Specials::None, ..Format::ieee(3, 2) };
     pub const E4M3: Format = Format { specials: Specials::OneNan, ..Format::ieee(4, 3) };
     pub const E5M2: Format = Format::ieee(5, 2);
+    /// A scale of AMD's. It has no sign, so only the low 8 bits are stored.
+    pub const E5M3: Format = Format { specials: Specials::OneNan, ..Format::ieee(5, 3) };
     pub const F16: Format = Format::ieee(5, 10);
     pub const BF16: Format = Format::ieee(8, 7);
     /// The upper 19 bits of an `F32`.

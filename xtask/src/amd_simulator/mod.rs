@@ -23,8 +23,8 @@ use crate::tools;
 pub const PROCESSORS: [&str; 2] = ["gfx942", "gfx1100"];
 
 /// One processor for each instruction set.
-pub const INSTRUCTION_SETS: [&str; 9] =
-    ["gfx900", "gfx906", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1150", "gfx1200"];
+pub const INSTRUCTION_SETS: [&str; 10] =
+    ["gfx900", "gfx906", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1150", "gfx1200", "gfx1250"];
 
 /// It has one block, so every instruction runs, and none of the waits that llc adds only to be safe.
 const KERNEL: &str = include_str!("kernel.ll");

@@ -26,7 +26,7 @@ const SHORT: &[Format] = &[
 /// VOP3, VOP3P, DS, SMEM, global and buffer.
 fn long_formats(processor: &str) -> [Format; 6] {
     let vop3 = (0xd400_0000, 16, 10);
-    let vop3p = (0xcc00_0000, 16, 7);
+    let vop3p = (0xcc00_0000, 16, if processor.starts_with("gfx125") { 8 } else { 7 });
     let ds = (0xd800_0000, 18, 8);
     let smem = (0xf400_0000, 18, 8);
     let buffer = (0xe000_0000, 18, 8);

@@ -9,6 +9,7 @@ use super::decode::decode;
 use super::dispatch::Dispatch;
 use super::instruction::Instruction;
 use super::load::{CodeObject, LoadError};
+use super::registers::Banks;
 use crate::bits::read_le;
 use crate::runtime::FaultKind;
 
@@ -67,19 +68,24 @@ impl<'a> Code<'a> {
         &self.dispatch.image[position as usize..self.text.end as usize]
     }
 
+    /// The instruction as it was when it was first reached, which may have been with other banks.
     #[inline]
-    pub fn fetch(&self, position: u64) -> Result<&Examined, FaultKind> {
+    pub fn fetch(&self, position: u64, banks: Banks) -> Result<&Examined, FaultKind> {
         let slot = self.slot(position).ok_or_else(|| FaultKind::Undefined("execution leaves the code".into()))?;
         if let Some(examined) = slot.get() {
             return Ok(examined);
         }
-        let examined = self.examine(decode(self.dispatch.target, self.bytes_from(position))?, position)?;
+        let examined = self.read(position, banks)?;
         Ok(slot.get_or_init(|| Box::new(examined)))
     }
 
-    pub fn examine(&self, instruction: Instruction, position: u64) -> Result<Examined, FaultKind> {
+    pub fn read(&self, position: u64, banks: Banks) -> Result<Examined, FaultKind> {
+        self.examine(decode(self.dispatch.target, self.bytes_from(position), banks)?, position, banks)
+    }
+
+    pub fn examine(&self, instruction: Instruction, position: u64, banks: Banks) -> Result<Examined, FaultKind> {
         let Dispatch { object, target, descriptor, .. } = self.dispatch;
-        let examined = examine(instruction, *target, descriptor.budget)?;
+        let examined = examine(instruction, banks, *target, descriptor.budget)?;
         if let Some((erratum, why)) = errata::find(&examined.instruction, *target, descriptor.budget) {
             if !(object.tolerates_llvm && erratum.is_provoked_by_llvm()) {
                 return Err(FaultKind::Hazard(why));
@@ -98,7 +104,8 @@ impl<'a> Code<'a> {
 
     /// An instruction's name and address, as in "`v_add_f32` at 0x1634".
     pub fn name(&self, position: u64) -> String {
-        let decoded = self.slot(position).map(|_| decode(self.dispatch.target, self.bytes_from(position)));
+        let decoded =
+            self.slot(position).map(|_| decode(self.dispatch.target, self.bytes_from(position), Banks::default()));
         match decoded {
             Some(Ok(instruction)) => format!("`{}` at {position:#x}", instruction.name),
             _ => format!("{position:#x}"),
@@ -119,7 +126,8 @@ impl<'a> Code<'a> {
         }
         if self.contains(position) {
             let bytes = self.bytes_from(position);
-            let (name, size) = decode(self.dispatch.target, bytes).map_or(("?".into(), 8), |it| (it.name, it.size));
+            let (name, size) =
+                decode(self.dispatch.target, bytes, Banks::default()).map_or(("?".into(), 8), |it| (it.name, it.size));
             let words = bytes.chunks(4).take(size as usize / 4).map(|word| format!("{:08X}", read_le(word)));
             text += &format!(": {name} ({})", Vec::from_iter(words).join(" "));
         }
@@ -140,7 +148,7 @@ impl CodeObject {
             position = function.start.max(position);
             while position < function.end {
                 let bytes = self.image.get(position, (function.end - position) as usize).unwrap_or_default();
-                let decoded = decode(self.target, bytes);
+                let decoded = decode(self.target, bytes, Banks::default());
                 let next = decoded.as_ref().map_or(function.end, |instruction| position + instruction.size);
                 listing.push((position, decoded.map(|instruction| instruction.name).map_err(LoadError::from)));
                 position = next;

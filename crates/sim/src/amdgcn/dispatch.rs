@@ -13,6 +13,9 @@ use crate::runtime::{Machine, Space, fill_with_junk, junk};
 /// Where LDS and scratch appear among flat addresses. Each aperture is 4 GiB.
 pub const SHARED_APERTURE: u64 = 1 << 48;
 pub const PRIVATE_APERTURE: u64 = 2 << 48;
+/// On gfx1250, the flat address of the first wave's scratch. Each later wave's is 4 GiB on, and the lane goes in bits 52
+/// to 56 (CDNA5 ISA, "Global Shared Scratch Addressing"). It is chosen so that adding an offset carries.
+pub const SHARED_SCRATCH: u64 = 1 << 61 | 0x77_ffff_ffe0;
 
 /// Where the memory behind scratch would be. Kernels compute with this address, but nothing is there.
 const SCRATCH_BASE: u64 = 0x7654_fff0_0000;
@@ -52,6 +55,8 @@ pub struct Dispatch<'a> {
     /// The addresses of what the runtime wrote, which a kernel may only read.
     pub runtime_data: std::ops::Range<u64>,
     pub services: Services,
+    /// The blocks of a cluster along each axis, if there are clusters.
+    pub cluster: Option<[u32; 3]>,
     user_scalars: Vec<(Span, u64)>,
 }
 
@@ -112,6 +117,7 @@ impl<'a> Dispatch<'a> {
             scratch_size,
             runtime_data,
             services,
+            cluster: kernel.cluster,
             user_scalars,
         })
     }
@@ -125,12 +131,22 @@ impl<'a> Dispatch<'a> {
 
         // Waves start far enough apart that even without scratch each has an offset of its own.
         let scratch_offset = (wave as u64 + 1) * (self.scratch_size + 1).next_multiple_of(64) * wave_size as u64;
-        registers.scratch_base = SCRATCH_BASE + scratch_offset;
+        registers.scratch_base = match processor.has(Features::SHARED_SCRATCH) {
+            true => SHARED_SCRATCH + ((wave as u64) << 32),
+            false => SCRATCH_BASE + scratch_offset,
+        };
         if processor.has(Features::OWN_SCRATCH) {
             registers.set_scalar(Span::new(Span::FLAT_SCRATCH, 2), registers.scratch_base);
         }
         let threads = machine.threads_per_block();
-        let block = machine.block.map(u64::from);
+        let mut block = machine.block.map(u64::from);
+        if let Some(cluster) = self.cluster {
+            let cluster = cluster.map(u64::from);
+            let fields = (0..3).map(|axis| (block[axis] % cluster[axis] | (cluster[axis] - 1) << 12) << (4 * axis));
+            let last = cluster.iter().product::<u64>() - 1;
+            registers.set_scalar(Span::new(Span::CLUSTER, 1), fields.sum::<u64>() | last << 24);
+            block = [0, 1, 2].map(|axis| block[axis] / cluster[axis]);
+        }
         let [_, has_y, has_z] = descriptor.has_block_id;
         if processor.has(Features::IDS_IN_TEMPORARIES) {
             if has_y || has_z {
@@ -177,11 +193,19 @@ fn find_kernel<'a>(object: &'a CodeObject, launch: &Launch, machine: &Machine) -
         Err(format!("kernel `{name}` takes at most {} threads, which block {block:?} exceeds", kernel.max_threads))
     } else if (0..3).any(|axis| grid[axis].checked_mul(block[axis]).is_none()) {
         Err(format!("grid {grid:?} has 2^32 threads or more along an axis"))
+    } else if let Some(cluster) = kernel.cluster.filter(|cluster| !is_tiled_by(*grid, *cluster)) {
+        Err(format!("kernel `{name}` runs in clusters of {cluster:?}, which grid {grid:?} is not made of"))
     } else if kernel.kernarg_size > MAX_KERNARG {
         Err(format!("kernel `{name}` has more than {MAX_KERNARG} bytes of arguments"))
     } else {
         Ok(kernel)
     }
+}
+
+fn is_tiled_by(grid: [u32; 3], cluster: [u32; 3]) -> bool {
+    const MOST_BLOCKS: u32 = 16;
+    let divides = |axis: usize| (1..=MOST_BLOCKS).contains(&cluster[axis]) && grid[axis].is_multiple_of(cluster[axis]);
+    (0..3).all(divides) && cluster.iter().product::<u32>() <= MOST_BLOCKS
 }
 
 /// The bytes of LDS for a block, and of scratch for a lane.

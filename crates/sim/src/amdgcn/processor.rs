@@ -68,7 +68,12 @@ bitflags! {
         const FLAT_OFFSET_FAILS = 1 << 24;
         /// Erratum: `Offset3fBug`.
         const BRANCH_OF_3F_FAILS = 1 << 25;
-
+        /// `xcnt` counts the accesses that may yet be replayed.
+        const TRANSLATION_COUNTER = 1 << 26;
+        /// A flat address of scratch names its wave and its lane, so that any thread can use it.
+        const SHARED_SCRATCH = 1 << 27;
+        /// Erratum: `SGPRInitBug`. Every kernel must declare 96 SGPRs.
+        const FIXED_SCALARS = 1 << 28;
     }
 }
 
@@ -243,9 +248,33 @@ const GFX1200: Processor = Processor {
     ..GFX1150
 };
 
+const GFX1250: Processor = Processor {
+    name: "gfx1250",
+    machine: 0x49,
+    isa: Isa::Gfx1250,
+    vector_granule: 8,
+    max_lds: 320 << 10,
+    features: GFX1200
+        .features
+        .difference(Features::CACHES_SCALARS)
+        .difference(Features::DUAL_WRITES_EARLY)
+        .union(Features::EVEN_TUPLES)
+        .union(Features::TRANSLATION_COUNTER)
+        .union(Features::SHARED_SCRATCH),
+    hazards: rules::GFX1250,
+    speeds: &speeds::CDNA5,
+    capacity: &compute_unit::CDNA5,
+    ..GFX1200
+};
+
+const GFX802: Processor =
+    Processor { name: "gfx802", machine: 0x29, features: GFX803.features.union(Features::FIXED_SCALARS), ..GFX803 };
+
 pub const PROCESSORS: &[Processor] = &[
     Processor { name: "gfx801", machine: 0x28, ..GFX803 },
+    GFX802,
     GFX803,
+    Processor { name: "gfx805", machine: 0x3c, ..GFX802 },
     Processor { name: "gfx810", machine: 0x2b, ..GFX803 },
     GFX900,
     Processor { name: "gfx902", machine: 0x2d, ..GFX900 },
@@ -278,6 +307,8 @@ pub const PROCESSORS: &[Processor] = &[
     Processor { name: "gfx1153", machine: 0x58, ..GFX1150 },
     GFX1200,
     Processor { name: "gfx1201", machine: 0x4e, ..GFX1200 },
+    GFX1250,
+    Processor { name: "gfx1251", machine: 0x5a, ..GFX1250 },
     // A generic processor's code runs as on one of its members.
     Processor { name: "gfx9-generic", machine: 0x51, ..GFX900 },
     Processor { name: "gfx9-4-generic", machine: 0x5f, ..GFX942 },

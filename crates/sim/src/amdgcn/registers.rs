@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::instruction::Field;
 use crate::bits::{field, low_mask, set_bits};
 use crate::float::{Format, Rounding};
 use crate::runtime::junk;
@@ -20,6 +21,8 @@ pub struct Span {
 
 impl Span {
     pub const VCC: u16 = 106;
+    /// On gfx1250, `ttmp6` has the block's place in its cluster, and the next ones then name the cluster.
+    pub const CLUSTER: u16 = 114;
     /// On gfx12, `ttmp7` has the block's y and z, `ttmp8` the wave's number and `ttmp9` the block's x.
     pub const BLOCK_IDS: u16 = 115;
     pub const BLOCK_X: u16 = 117;
@@ -30,7 +33,7 @@ impl Span {
     /// The registers of `s_getreg` and `s_setreg`, which are numbered here only so that hazards can name them.
     pub const HARDWARE: u16 = 128;
     pub const VECTOR: u16 = 256;
-    pub const ACCUMULATOR: u16 = 512;
+    pub const ACCUMULATOR: u16 = Self::VECTOR + 1024;
 
     pub const fn new(first: u16, count: u16) -> Span {
         Span { first, count }
@@ -67,7 +70,7 @@ impl fmt::Display for Span {
             Self::EXEC.. => return f.write_str("exec"),
             Self::M0 => return f.write_str("m0"),
             Self::FLAT_SCRATCH.. => return f.write_str("flat_scratch"),
-            Self::BLOCK_IDS.. => ("ttmp", Self::VCC + 2),
+            Self::CLUSTER.. => ("ttmp", Self::VCC + 2),
             Self::VCC.. => return f.write_str("vcc"),
             _ => ("s", 0),
         };
@@ -86,6 +89,21 @@ pub struct Budget {
     pub accumulators: u16,
 }
 
+/// The upper bits of the numbers of an instruction's VGPRs (CDNA5 ISA, "Waves with up to 1024 VGPRs"): two for its
+/// destination, and then two for each source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Banks(pub u8);
+
+impl Banks {
+    pub fn destination(self, number: u64) -> u64 {
+        number + 256 * field(self.0, 0, 2)
+    }
+
+    pub fn source(self, slot: u32, number: u64) -> u64 {
+        number + 256 * field(self.0, 2 + 2 * slot, 2)
+    }
+}
+
 /// The `MODE` register.
 #[derive(Clone, Copy, Debug)]
 pub struct Mode(pub u32);
@@ -97,14 +115,39 @@ impl Mode {
     pub const IEEE: u32 = 1 << 9;
     /// The bits above these enable traps and debugging.
     pub const SIMULATED: u32 = (1 << 10) - 1;
+    /// On gfx1250: where the [`Banks`] are, and the bit that lets accesses be replayed in several groups.
+    pub const BANKS: Field = Field { low: 12, width: 8 };
+    pub const REPLAYS_GROUPS: u32 = 1 << 25;
+    /// Results of 16 and 8 bits that overflow are the largest number instead.
+    pub const FP16_OVFL: u32 = 1 << 23;
+    pub const SIMULATED_ON_GFX1250: u32 = 0xff | 0xff << 12 | Self::REPLAYS_GROUPS | Self::FP16_OVFL | Self::DX10_CLAMP;
 
     /// Of each pair of settings, `f32` has the first and the other formats share the second.
     fn setting(self, low: u32, format: Format) -> u64 {
-        field(self.0, if format == Format::F32 { low } else { low + 2 }, 2)
+        /// bfloat16 rounds to nearest and keeps subnormal numbers in every mode (CDNA5 ISA, "Packed Math").
+        const FIXED: u32 = 0b11_0000;
+        match format {
+            Format::F32 => field(self.0, low, 2),
+            Format::BF16 => field(FIXED, low, 2),
+            _ => field(self.0, low + 2, 2),
+        }
     }
 
     pub fn rounding(self, format: Format) -> Rounding {
         [Rounding::NearestEven, Rounding::Up, Rounding::Down, Rounding::TowardZero][self.setting(0, format) as usize]
+    }
+
+    /// What to round in place of a number that may be too large for a format. An infinity stays one.
+    #[inline]
+    pub fn saturate(self, format: Format, number: f64) -> f64 {
+        if self.has(Self::FP16_OVFL)
+            && number.is_finite()
+            && [Format::F16, Format::E4M3, Format::E5M2].contains(&format)
+        {
+            let largest = format.to_f64(format.largest());
+            return number.clamp(-largest, largest);
+        }
+        number
     }
 
     pub fn flushes_inputs(self, format: Format) -> bool {
@@ -113,6 +156,11 @@ impl Mode {
 
     pub fn flushes_results(self, format: Format) -> bool {
         self.setting(4, format) & 2 == 0
+    }
+
+    #[inline]
+    pub fn banks(self) -> Banks {
+        Banks(Self::BANKS.extract(self.0.into()) as u8)
     }
 
     pub fn has(self, flag: u32) -> bool {

@@ -42,7 +42,7 @@ impl Gap {
         match self {
             WaitStates(states) | UnlessAccumulating(states) => now.wait_states - then.wait_states >= states,
             OneVector => ordinary + transcendental > 0,
-            OneVectorOrNop => ordinary + transcendental > 0 || now.nops > then.nops,
+            VectorsOrNops(count) => ordinary + transcendental + (now.nops - then.nops) >= count,
             TranscendentalLatency => {
                 ordinary + transcendental + (now.nops - then.nops) >= 6
                     || transcendental >= 2
@@ -56,7 +56,8 @@ impl Gap {
             WaitStates(states) | UnlessAccumulating(states) => {
                 format!("{states} wait states, and has {}", now.wait_states - then.wait_states)
             }
-            OneVector | OneVectorOrNop => "another VALU instruction in between".into(),
+            OneVector | VectorsOrNops(1) => "another VALU instruction in between".into(),
+            VectorsOrNops(count) => format!("{count} VALU instructions in between"),
             TranscendentalLatency => "`s_waitcnt_depctr` with `va_vdst(0)`, or 6 VALU instructions in between".into(),
         }
     }

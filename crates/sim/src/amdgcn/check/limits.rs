@@ -65,7 +65,7 @@ fn check_address(transfer: &Transfer, processor: &Processor) -> Result<(), &'sta
 /// A matrix instruction writes some of its result before it has read all of its inputs, unless it is a small MFMA.
 pub fn check_overlap(Matrix { layout, inputs, destination, .. }: &Matrix) -> Result<(), String> {
     let [a, b, c] = inputs.each_ref().map(|input| input.operand.registers());
-    let is_small = destination.count <= 4 && !layout.generation.is_rdna();
+    let is_small = destination.count <= 4 && !layout.isa.generation().is_rdna();
     match [a, b, c].into_iter().flatten().find(|input| input.overlaps(*destination)) {
         Some(input) if !is_small && c != Some(*destination) => {
             Err(format!("its result {destination} overlaps {input}"))

@@ -1,7 +1,7 @@
 //! The rules that hardware leaves to the compiler.
 //!
 //! Those that concern one instruction are checked once, by [`examine`] and [`errata`]. [`waits`], [`hazards`], [`matrix`],
-//! [`forwarding`], [`overwrites`], [`clauses`], [`barriers`] and [`scalar_cache`] concern sequences, and follow each wave as it runs.
+//! [`forwarding`], [`overwrites`], [`clauses`], [`translations`], [`barriers`] and [`scalar_cache`] concern sequences, and follow each wave as it runs.
 //! Most see an instruction only as a list of [`Use`]s of registers.
 
 pub mod barriers;
@@ -14,6 +14,7 @@ pub mod matrix;
 mod overwrites;
 pub mod rules;
 pub mod scalar_cache;
+mod translations;
 mod uses;
 mod waits;
 
@@ -21,7 +22,7 @@ pub use uses::{Role, Use};
 
 use super::instruction::{Instruction, Kind};
 use super::processor::{Features, Target};
-use super::registers::Budget;
+use super::registers::{Banks, Budget, Mode};
 use super::timing::speeds::Cost;
 use crate::runtime::FaultKind;
 
@@ -29,6 +30,8 @@ use crate::runtime::FaultKind;
 #[derive(Clone, Debug)]
 pub struct Examined {
     pub instruction: Instruction,
+    /// What it was decoded with.
+    pub banks: Banks,
     pub uses: Vec<Use>,
     pub queues: waits::Queues,
     pub cost: Cost,
@@ -36,7 +39,7 @@ pub struct Examined {
     scalars: forwarding::ScalarUses,
 }
 
-pub fn examine(instruction: Instruction, target: Target, budget: Budget) -> Result<Examined, FaultKind> {
+pub fn examine(instruction: Instruction, banks: Banks, target: Target, budget: Budget) -> Result<Examined, FaultKind> {
     let kind = &instruction.kind;
     let processor = target.processor;
     let uses = uses::list(kind, target);
@@ -48,6 +51,7 @@ pub fn examine(instruction: Instruction, target: Target, budget: Budget) -> Resu
         exposure: hazards::Exposure::new(processor.hazards, kind, &uses),
         scalars: forwarding::ScalarUses::new(kind, &uses),
         instruction,
+        banks,
         uses,
     })
 }
@@ -61,12 +65,13 @@ pub struct History {
     forwarding: forwarding::Forwarding,
     clause: clauses::Clause,
     overwrites: overwrites::Overwrites,
+    translations: translations::Translations,
 }
 
 impl History {
     /// Checks the instruction at `position` against those before it, and then records it.
     #[inline]
-    pub fn issue(&mut self, examined: &Examined, position: u64, target: Target) -> Result<(), Conflict> {
+    pub fn issue(&mut self, examined: &Examined, position: u64, target: Target, mode: Mode) -> Result<(), Conflict> {
         let processor = target.processor;
         self.waits.issue(examined, position, processor)?;
         self.hazards.issue(examined, position, processor.hazards)?;
@@ -74,6 +79,10 @@ impl History {
         self.forwarding.issue(examined, position, target)?;
         if processor.has(Features::WRITES_OVERTAKE_READS) {
             self.overwrites.issue(examined, position)?;
+        }
+        if processor.has(Features::TRANSLATION_COUNTER) {
+            let is_exposed = target.may_replay && mode.has(Mode::REPLAYS_GROUPS);
+            return if is_exposed { self.translations.issue(examined, position, &self.waits) } else { Ok(()) };
         }
         // On RDNA, LLVM keeps only clauses of scalar loads fit for a replay.
         if processor.generation().is_rdna() && matches!(examined.instruction.kind, Kind::Transfer(_)) {

@@ -74,6 +74,7 @@ impl Overwrites {
             // LLVM counts an invalidate as a vector access.
             Kind::Control(_) if examined.instruction.name.starts_with("buffer_") => self.last_access = None,
             Kind::Control(control) => self.control(*control),
+            Kind::Tensor(_) => {}
         }
         Ok(())
     }

@@ -27,8 +27,8 @@ pub(super) enum Gap {
     UnlessAccumulating(u64),
     /// Any vector ALU instruction that does something.
     OneVector,
-    /// The same, or `v_nop`.
-    OneVectorOrNop,
+    /// So many of those, or of `v_nop`.
+    VectorsOrNops(u64),
     /// Six vector instructions, two transcendental ones, or one that waits for the vector ALU to drain.
     TranscendentalLatency,
 }
@@ -87,11 +87,56 @@ pub const GFX942: &[Rule] = GFX9.split_at(4).1;
 pub const GFX1100: &[Rule] = &[
     rule("a transcendental result is read (VALUTransUseHazard)", writes_transcendental, reads, TranscendentalLatency),
     rule("v_cmpx, then v_permlane (VcmpxPermlaneHazard)", writes_scalar, masks_permutation, OneVector),
-    rule("a WMMA's result is a factor of the next", writes_product, reads_factor, OneVectorOrNop),
+    rule("a WMMA's result is a factor of the next", writes_product, reads_factor, VectorsOrNops(1)),
 ];
 
 pub const GFX1150: &[Rule] = GFX1100.split_at(1).1;
 pub const GFX1010: &[Rule] = GFX1150.split_at(1).0;
+
+/// CDNA5 ISA, "Specific Dependency Cases". The numbers of its "Requirements for WMMA data hazards" are as LLVM's
+/// `checkWMMACoexecutionHazards` has them.
+pub const GFX1250: &[Rule] = &[
+    rule("v_cmpx, then v_permlane (VcmpxPermlaneHazard)", writes_scalar, masks_permutation, OneVector),
+    rule("a transcendental result is read by ordinary VALU", writes_transcendental, reads_ordinarily, VectorsOrNops(1)),
+    rule("VALU overwrites a transcendental's source", feeds_transcendental, writes_beside, VectorsOrNops(1)),
+    rule(FACTOR, writes_product, reads_factor, VectorsOrNops(1)),
+    rule(FACTOR, leaves::<1, true>, reads_factor, VectorsOrNops(2)),
+    rule(FACTOR, leaves::<2, true>, reads_factor, VectorsOrNops(3)),
+    rule(FACTOR, leaves::<4, true>, reads_factor, VectorsOrNops(5)),
+    rule(FACTOR, leaves::<8, true>, reads_factor, VectorsOrNops(9)),
+    rule(RESULT, leaves::<1, true>, uses_beside, VectorsOrNops(1)),
+    rule(RESULT, leaves::<2, true>, uses_beside, VectorsOrNops(2)),
+    rule(RESULT, leaves::<4, true>, uses_beside, VectorsOrNops(4)),
+    rule(RESULT, leaves::<8, true>, uses_beside, VectorsOrNops(8)),
+    rule(OVERWRITE, leaves::<1, false>, writes_vector, VectorsOrNops(1)),
+    rule(OVERWRITE, leaves::<2, false>, writes_vector, VectorsOrNops(2)),
+    rule(OVERWRITE, leaves::<4, false>, writes_vector, VectorsOrNops(4)),
+    rule(OVERWRITE, leaves::<8, false>, writes_vector, VectorsOrNops(8)),
+];
+
+const FACTOR: &str = "a WMMA's result is a factor of a later one";
+const RESULT: &str = "VALU uses the result of a WMMA that is still running";
+const OVERWRITE: &str = "VALU overwrites a factor of a WMMA that is still running";
+
+/// The result or a factor of a WMMA beside which so many vector instructions can run. One on `f32`s runs alone.
+fn leaves<const SLOTS: u64, const IS_RESULT: bool>(kind: &Kind, it: Use) -> bool {
+    let Kind::Matrix(matrix) = kind else { return false };
+    let opcode = matrix.layout.opcode;
+    let slots = if opcode.is_sparse || matrix.passes == 1 { matrix.passes } else { 2 * matrix.passes };
+    slots == SLOTS && opcode.factors[0].width() < 32 && it.role == if IS_RESULT { Role::Write } else { Role::Read }
+}
+
+fn feeds_transcendental(kind: &Kind, it: Use) -> bool {
+    reads(kind, it) && it.registers.is_vector() && has(kind, Traits::TRANSCENDENTAL)
+}
+
+fn writes_beside(kind: &Kind, it: Use) -> bool {
+    writes_vector(kind, it) && !has(kind, Traits::TRANSCENDENTAL)
+}
+
+fn uses_beside(kind: &Kind, it: Use) -> bool {
+    is_vector(kind) && matches!(it.role, Role::Read | Role::Write)
+}
 
 fn is_vector(kind: &Kind) -> bool {
     matches!(kind, Kind::Vector(_))
@@ -204,7 +249,10 @@ fn masks_named_lane(kind: &Kind, it: Use) -> bool {
 
 fn masks_permutation(kind: &Kind, it: Use) -> bool {
     it.role == Role::Mask
-        && matches!(across(kind), Some(Across::Permute { .. } | Across::PermuteEach { .. } | Across::OtherHalf))
+        && matches!(
+            across(kind),
+            Some(Across::Permute { .. } | Across::PermuteEach { .. } | Across::OtherHalf | Across::InGroups(_))
+        )
 }
 
 fn exchanges(kind: &Kind, it: Use) -> bool {

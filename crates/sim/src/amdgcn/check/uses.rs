@@ -17,6 +17,8 @@ pub enum Role {
     Data,
     /// The matrix that a product is added to.
     Addend,
+    /// The scales of a WMMA, which it reads before it starts.
+    Scale,
     /// The scalar that picks a lane.
     LaneNumber,
     /// The rest of a register of which part is written.
@@ -80,7 +82,12 @@ impl List {
                 self.read(Role::Read, index);
                 self.add(Role::Write, [M0]);
             }
-            Control::ReadClock(destination) => self.add(Role::Write, [destination]),
+            Control::ReadClock(destination) | Control::ReadCycles(destination) => self.add(Role::Write, [destination]),
+            Control::Skip(operand) | Control::Named(_, operand) => self.read(Role::Read, operand),
+            Control::BarrierState { barrier, destination } => {
+                self.read(Role::Read, barrier);
+                self.add(Role::Write, [destination]);
+            }
             _ => {}
         }
     }
@@ -128,6 +135,9 @@ pub fn list(kind: &Kind, target: Target) -> Vec<Use> {
                 list.read(Role::Read, address.displacement);
             }
             list.add(Role::Index, (transfer.delivery == Delivery::Lds).then_some(M0));
+            if let Delivery::Async(lds_address) = transfer.delivery {
+                list.add(Role::Read, [lds_address]);
+            }
             list.add(Role::Data, transfer.data.iter().copied());
             list.add(Role::Write, transfer.destination);
         }
@@ -135,13 +145,17 @@ pub fn list(kind: &Kind, target: Target) -> Vec<Use> {
             let roles = [Role::Read, Role::Read, Role::Addend];
             roles.into_iter().zip(&matrix.inputs).for_each(|(role, input)| list.read(role, input.operand));
             for input in &matrix.inputs {
-                if let Some(Scale::Lanes { register, .. }) = input.scale {
-                    list.add(Role::Read, [register]);
+                match input.scale {
+                    Some(Scale::Lanes { register, .. }) => list.add(Role::Read, [register]),
+                    Some(Scale::Bytes { operand, .. }) => list.read(Role::Scale, operand),
+                    _ => {}
                 }
             }
+            list.add(Role::Read, matrix.indices.map(|(registers, _)| registers));
             list.mask(Role::Mask, Span::EXEC);
             list.add(Role::Write, [matrix.destination]);
         }
+        Kind::Tensor(tensor) => list.add(Role::Read, tensor.groups.into_iter().flatten()),
         Kind::Permute(permute) => {
             if let Route::Push { address, .. } | Route::Pull { address, .. } = permute.route {
                 list.add(Role::Read, [address]);

@@ -6,7 +6,8 @@
 //! See "Data Dependency Resolution" in the ISA manuals.
 
 use super::{Conflict, Examined, Role};
-use crate::amdgcn::instruction::{Control, Counter, Counts, Delivery, Kind, Segment};
+use crate::amdgcn::instruction::{Control, Counter, Counts, Delivery, Kind, Segment, Transfer};
+use crate::amdgcn::isa::memory::Action;
 use crate::amdgcn::processor::{Features, Processor};
 use crate::amdgcn::registers::Span;
 use crate::runtime::FaultKind;
@@ -30,7 +31,14 @@ impl Queues {
         let scalar = queue(processor.scalar_counter(), false);
         let (queues, destination) = match *kind {
             Kind::ScalarLoad(ref load) => ([scalar, None], Some(load.destination)),
-            Kind::Control(Control::ReadClock(destination)) => ([scalar, None], Some(destination)),
+            Kind::Control(Control::ReadClock(destination) | Control::BarrierState { destination, .. }) => {
+                ([scalar, None], Some(destination))
+            }
+            Kind::Tensor(_) => ([queue(Counter::Tensor, true), None], None),
+            // Asynchronous loads complete in order, but not with the stores.
+            Kind::Transfer(Transfer { delivery: Delivery::Async(_) | Delivery::AfterAsync, action, .. }) => {
+                ([queue(Counter::Async, !matches!(action, Action::Store { .. })), None], None)
+            }
             Kind::Control(Control::Cache(counter)) => ([queue(counter, true), None], None),
             Kind::Permute(ref permute) => ([queue(Counter::Lds, true), None], Some(permute.destination)),
             Kind::Transfer(ref transfer) => {

@@ -42,14 +42,18 @@ impl Decoder<'_> {
         };
         let [has_offset, has_index] = [0, 1].map(|next| self.bit(self.pick([12, 12, 54, 62]) + next));
         let displacement = self.operand(self.moved([(56, 8), (56, 8), (56, 8), (0, 7)]), Type::U32)?;
-        let address = self.field(self.pick([32, 32, 32, 64]), 8);
+        let address = self.banks.source(0, self.field(self.pick([32, 32, 32, 64]), 8));
         let address_registers = u16::from(has_offset) + u16::from(has_index);
 
         // What comes back overwrites the data.
         let count = action.registers();
         let operands = action.operands();
         let first = if delivery == Delivery::Lds { 0 } else { self.field(self.pick([40, 40, 40, 32]), 8) };
-        let data = self.vectors(first, count * operands.max(1) as u16, has_accumulators && self.bit(55))?;
+        let data = self.vectors(
+            self.banks.destination(first),
+            count * operands.max(1) as u16,
+            has_accumulators && self.bit(55),
+        )?;
         let returns = match action {
             Action::Atomic { .. } => self.bit(self.pick([14, 14, 14, 52])),
             _ => operands == 0 && delivery != Delivery::Lds,
@@ -61,6 +65,7 @@ impl Decoder<'_> {
                 .then(|| self.vectors(address, address_registers, false))
                 .transpose()?,
             scalar_address: Some(resource),
+            stride: None,
             offsets: smallvec![if is_gfx12 { sign_extend(self.field(72, 24), 24) } else { self.field(0, 12) as i64 }],
             data: (0..operands).map(|index| data.part(index, count)).collect(),
             destination: returns.then(|| data.part(0, count)),

@@ -2,8 +2,9 @@
 
 use super::{Decoded, Decoder, illegal, lacks};
 use crate::amdgcn::instruction::Counter::{self, *};
-use crate::amdgcn::instruction::{AluWait, Condition, Control, Field, Operand};
-use crate::amdgcn::isa::{Generation, Key, NO, Type, key};
+use crate::amdgcn::instruction::{AluWait, Condition, Control, Field, NamedBarrier, Operand};
+use crate::amdgcn::isa::Isa::{Gfx1200, Gfx1250};
+use crate::amdgcn::isa::{Generation, Key, NO, Opcodes, Type, key, only};
 use crate::amdgcn::registers::{Mode, Span};
 use crate::bits::sign_extend;
 
@@ -12,12 +13,19 @@ pub type Rows = [(Key, fn(&mut Decoder) -> Decoded<Control>)];
 const IDLE: fn(&mut Decoder) -> Decoded<Control> = |_| Ok(Control::Idle(1));
 const WAIT_FOR_ALL: fn(&mut Decoder) -> Decoded<Control> = |_| Ok(Control::Wait([Some(0); Counter::COUNT]));
 
+const fn on_gfx1250(opcode: u32) -> Opcodes {
+    [NO, NO, NO, only(Gfx1250, opcode)]
+}
+
 pub const SOPP: &Rows = &[
     (key("s_nop", [0; 4]), |it| Ok(Control::Idle(it.field(0, 4) as u32 + 1))),
     (key("s_endpgm", [1, 1, 48, 48]), |_| Ok(Control::End)),
     (key("s_trap", [18, 18, 16, 16]), |_| Ok(Control::Trap)),
     (key("s_barrier", [10, 10, 61, NO]), |_| Ok(Control::Barrier { arrives: true, waits: true })),
-    (key("s_barrier_wait", [NO, NO, NO, 20]), |it| barrier(it.field(0, 16) == 0xffff, false)),
+    (key("s_barrier_wait", [NO, NO, NO, 20]), |it| {
+        it.barrier(NamedBarrier::Wait, Operand::Constant(sign_extend(it.field(0, 16), 16) as u64))
+    }),
+    (key("s_barrier_leave", on_gfx1250(21)), |_| Ok(Control::Named(NamedBarrier::Leave, Operand::Constant(0)))),
     (key("s_branch", [2, 2, 32, 32]), |it| Ok(it.branch(None, None))),
     (key("s_cbranch_scc0", [4, 4, 33, 33]), |it| it.branch_if(Condition::Scc, false)),
     (key("s_cbranch_scc1", [5, 5, 34, 34]), |it| it.branch_if(Condition::Scc, true)),
@@ -28,17 +36,27 @@ pub const SOPP: &Rows = &[
     (key("s_waitcnt", [12, NO, NO, NO]), |it| wait([(Load, it.split_count()), (Lds, it.field(8, 4))])),
     (key("s_waitcnt", [NO, 12, NO, NO]), |it| wait([(Load, it.split_count()), (Lds, it.field(8, 6))])),
     (key("s_waitcnt", [NO, NO, 9, NO]), |it| wait([(Load, it.field(10, 6)), (Lds, it.field(4, 6))])),
-    (key("s_waitcnt", [NO, NO, NO, 9]), WAIT_FOR_ALL),
+    (key("s_waitcnt", [NO, NO, NO, only(Gfx1200, 9)]), WAIT_FOR_ALL),
     (key("s_wait_idle", [NO, 34, 10, 10]), WAIT_FOR_ALL),
     (key("s_wait_loadcnt", [NO, NO, NO, 64]), |it| wait([(Load, it.field(0, 6))])),
     (key("s_wait_storecnt", [NO, NO, NO, 65]), |it| wait([(Store, it.field(0, 6))])),
-    (key("s_wait_samplecnt", [NO, NO, NO, 66]), IDLE),
-    (key("s_wait_bvhcnt", [NO, NO, NO, 67]), IDLE),
-    (key("s_wait_expcnt", [NO, NO, NO, 68]), IDLE),
+    (key("s_wait_samplecnt", [NO, NO, NO, only(Gfx1200, 66)]), IDLE),
+    (key("s_wait_bvhcnt", [NO, NO, NO, only(Gfx1200, 67)]), IDLE),
+    (key("s_wait_expcnt", [NO, NO, NO, only(Gfx1200, 68)]), IDLE),
     (key("s_wait_dscnt", [NO, NO, NO, 70]), |it| wait([(Lds, it.field(0, 6))])),
     (key("s_wait_kmcnt", [NO, NO, NO, 71]), |it| wait([(Scalar, it.field(0, 5))])),
     (key("s_wait_loadcnt_dscnt", [NO, NO, NO, 72]), |it| wait([(Load, it.field(8, 6)), (Lds, it.field(0, 6))])),
     (key("s_wait_storecnt_dscnt", [NO, NO, NO, 73]), |it| wait([(Store, it.field(8, 6)), (Lds, it.field(0, 6))])),
+    (key("s_wait_xcnt", on_gfx1250(69)), |it| wait([(Translation, it.field(0, 6))])),
+    (key("s_wait_asynccnt", on_gfx1250(74)), |it| wait([(Async, it.field(0, 6))])),
+    (key("s_wait_tensorcnt", on_gfx1250(75)), |it| wait([(Tensor, it.field(0, 6))])),
+    // It has the destination's bits last, and the register has them first.
+    (key("s_set_vgpr_msb", on_gfx1250(6)), |it| {
+        let source = Operand::Constant((it.field(0, 8) as u8).rotate_left(2).into());
+        Ok(Control::SetHardware { id: Mode::ID, field: Mode::BANKS, source })
+    }),
+    (key("s_monitor_sleep", on_gfx1250(4)), IDLE),
+    (key("s_setprio_inc_wg", on_gfx1250(62)), IDLE),
     (key("s_waitcnt_depctr|||s_wait_alu", [NO, 35, 8, 8]), |it| Ok(Control::WaitAlu(AluWait::of(it.field(0, 16))))),
     (key("s_round_mode", [NO, 36, 17, 17]), |it| Ok(it.set_mode(0))),
     (key("s_denorm_mode", [NO, 37, 18, 18]), |it| Ok(it.set_mode(4))),
@@ -58,13 +76,29 @@ pub const SOPP: &Rows = &[
 ];
 
 pub const SOP1: &Rows = &[
-    (key("s_getpc_b64", [28, 31, 71, 71]), |it| Ok(Control::Branch { condition: None, distance: 0, link: it.link()? })),
-    (key("s_setpc_b64", [29, 32, 72, 72]), |it| Ok(Control::Jump { target: it.source(Type::U64)?, link: None })),
-    (key("s_swappc_b64", [30, 33, 73, 73]), |it| Ok(Control::Jump { target: it.source(Type::U64)?, link: it.link()? })),
+    (key("s_getpc_b64||||s_get_pc_i64", [28, 31, 71, 71]), |it| {
+        Ok(Control::Branch { condition: None, distance: 0, link: it.link()? })
+    }),
+    (key("s_setpc_b64||||s_set_pc_i64", [29, 32, 72, 72]), |it| {
+        Ok(Control::Jump { target: it.source(Type::U64)?, link: None })
+    }),
+    (key("s_swappc_b64||||s_swap_pc_i64", [30, 33, 73, 73]), |it| {
+        Ok(Control::Jump { target: it.source(Type::U64)?, link: it.link()? })
+    }),
     (key("s_sendmsg_rtn_b32", [NO, NO, 76, 76]), |it| it.query(1)),
     (key("s_sendmsg_rtn_b64", [NO, NO, 77, 77]), |it| it.query(2)),
-    (key("s_barrier_signal", [NO, NO, NO, 78]), |it| {
-        barrier(it.source(Type::U32)? == Operand::Constant(u32::MAX.into()), true)
+    (key("s_add_pc_i64", on_gfx1250(75)), |it| Ok(Control::Skip(it.source(Type::I64)?))),
+    (key("s_get_shader_cycles_u64", on_gfx1250(6)), |it| Ok(it.link()?.map_or(Control::Idle(1), Control::ReadCycles))),
+    (key("s_barrier_signal", [NO, NO, NO, 78]), |it| it.on_barrier(NamedBarrier::Signal { asks_if_first: false })),
+    (key("s_barrier_signal_isfirst", [NO, NO, NO, 79]), |it| {
+        it.on_barrier(NamedBarrier::Signal { asks_if_first: true })
+    }),
+    (key("s_barrier_init", on_gfx1250(81)), |it| it.on_barrier(NamedBarrier::Initialize)),
+    (key("s_barrier_join", on_gfx1250(82)), |it| it.on_barrier(NamedBarrier::Join)),
+    (key("s_wakeup_barrier", on_gfx1250(87)), IDLE),
+    (key("s_get_barrier_state", on_gfx1250(80)), |it| match it.scalars(it.field(16, 7), 1)? {
+        Some(destination) => Ok(Control::BarrierState { barrier: it.source(Type::U32)?, destination }),
+        None => IDLE(it),
     }),
     (key("s_sleep_var", [NO, NO, NO, 88]), |it| it.source(Type::U32).map(|_| Control::Idle(1))),
 ];
@@ -74,7 +108,7 @@ pub const SOPC: &Rows = &[(key("s_set_gpr_idx_on", [17, NO, NO, NO]), |it| {
 })];
 
 pub const SOPK: &Rows = &[
-    (key("s_call_b64", [21, 22, 20, 20]), |it| Ok(it.branch(None, it.link()?))),
+    (key("s_call_b64||||s_call_i64", [21, 22, 20, 20]), |it| Ok(it.branch(None, it.link()?))),
     (key("s_getreg_b32", [17, 18, 17, 17]), |it| {
         let (id, field) = it.hardware_register();
         Ok(Control::GetHardware { id, field, destination: it.scalars(it.field(16, 7), 1)? })
@@ -109,12 +143,27 @@ fn wait<const N: usize>(limits: [(Counter, u64); N]) -> Decoded<Control> {
     Ok(Control::Wait(counts))
 }
 
-/// Either half of gfx12's barrier.
-fn barrier(is_for_block: bool, arrives: bool) -> Decoded<Control> {
-    if is_for_block { Ok(Control::Barrier { arrives, waits: !arrives }) } else { lacks("named barriers") }
-}
-
 impl Decoder<'_> {
+    fn on_barrier(&mut self, action: NamedBarrier) -> Decoded<Control> {
+        let barrier = self.source(Type::U32)?;
+        self.barrier(action, barrier)
+    }
+
+    /// gfx12's barriers, by their numbers (CDNA5 ISA, "Barrier Instructions").
+    fn barrier(&self, action: NamedBarrier, barrier: Operand) -> Decoded<Control> {
+        const BLOCK: i32 = -1;
+        const CLUSTER: i32 = -3;
+        let number = if let Operand::Constant(bits) = barrier { bits as i32 } else { 0 };
+        Ok(match (action, number) {
+            (NamedBarrier::Signal { asks_if_first: false }, BLOCK) => Control::Barrier { arrives: true, waits: false },
+            (NamedBarrier::Signal { .. }, BLOCK) => return lacks("`s_barrier_signal_isfirst` on the block's barrier"),
+            (NamedBarrier::Wait, BLOCK) => Control::Barrier { arrives: false, waits: true },
+            (_, CLUSTER) if self.isa == Gfx1250 => Control::ClusterBarrier,
+            (_, 0..) if self.isa == Gfx1250 => Control::Named(action, barrier),
+            _ => return lacks(format_args!("barrier {number}")),
+        })
+    }
+
     /// Before gfx11, `vmcnt` has its upper bits apart from the others.
     fn split_count(&self) -> u64 {
         self.field(0, 4) | self.field(14, 2) << 4

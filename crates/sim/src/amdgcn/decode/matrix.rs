@@ -3,10 +3,12 @@
 use super::operands::VECTOR;
 use super::{Decoded, Decoder, Named, first_words, illegal, lacks};
 use crate::amdgcn::instruction::{Kind, Matrix, MatrixInput, Operand, Scale, Shuffle};
-use crate::amdgcn::isa::Type;
-use crate::amdgcn::isa::matrix::{self, CHOSEN_FACTORS, Element, Layout, MatrixOpcode};
+use crate::amdgcn::isa::matrix::{self, CHOSEN_FACTORS, Element, Factor, Layout, MatrixOpcode};
+use crate::amdgcn::isa::{Isa, Type};
 use crate::amdgcn::processor::Features;
+use crate::amdgcn::registers::Span;
 use crate::bits::{bit, field, low_mask};
+use crate::float::Format;
 
 impl Decoder<'_> {
     /// Two VOP3P instructions in one: the first names the scales (CDNA4 ISA, "MFMA with Block Exponent Scaling").
@@ -36,58 +38,117 @@ impl Decoder<'_> {
         }
     }
 
+    /// The same on gfx1250, where `steps` of a line share each scale (CDNA5 ISA, "VOP3PX2").
+    pub(super) fn scaled_wmma(&mut self, steps: usize) -> Decoded<Named> {
+        let scales = [self.scale_bytes(0, steps)?, self.scale_bytes(1, steps)?];
+        self.bits = first_words(&self.bytes[self.size..]);
+        self.next_word()?;
+        self.next_word()?;
+        match matrix::find(self.isa, self.field(16, 8)) {
+            Some(opcode) if (opcode.chooses_factors || opcode.blocks == 2) && self.field(24, 8) == 0b1100_1100 => {
+                let name =
+                    opcode.name(self.isa).replace("wmma", if steps == 16 { "wmma_scale16" } else { "wmma_scale" });
+                Ok((name, Kind::Matrix(self.matrix(opcode, Some(scales))?)))
+            }
+            _ => illegal("scales must be followed by a WMMA of 8-, 6- or 4-bit floats"),
+        }
+    }
+
+    fn scale_bytes(&mut self, source: u32, steps: usize) -> Decoded<Scale> {
+        const ZERO: u64 = 128;
+        const EXPONENT_OF_ONE: u64 = 127;
+        let (half, format) = if source == 0 { (11, 61) } else { (59, 8) };
+        let Some(&format) = [None, Some(Format::E5M3), Some(Format::E4M3)].get(self.field(format, 2) as usize) else {
+            return illegal("the format of a scale is not one of the three");
+        };
+        let operand = match self.field(32 + 9 * source, 9) {
+            ZERO if format.is_none() => return Ok(Scale::Constant(EXPONENT_OF_ONE)),
+            number @ (..ZERO | VECTOR..) => self.operand(number, if steps == 16 { Type::U64 } else { Type::U32 })?,
+            _ => return illegal("a scale must be a register or zero"),
+        };
+        Ok(Scale::Bytes { operand, first_lane: 16 * self.field(half, 1) as usize, steps, format })
+    }
+
     fn factor_types(&self, opcode: &MatrixOpcode) -> Decoded<[Element; 2]> {
         if !opcode.chooses_factors {
             return Ok(opcode.factors);
         }
-        match [8, 61].map(|low| CHOSEN_FACTORS.get(self.field(low, 3) as usize)) {
+        let codes = match self.isa {
+            Isa::Gfx1250 => [self.field(11, 3), self.field(59, 2) | self.field(14, 1) << 2],
+            _ => [self.field(8, 3), self.field(61, 3)],
+        };
+        match codes.map(|code| CHOSEN_FACTORS.get(code as usize)) {
             [Some(&a), Some(&b)] => Ok([a, b].map(Element::Float)),
-            _ => illegal("`cbsz` or `blgp` names no format"),
+            _ => illegal("the format of a factor is not one of the five"),
         }
     }
 
     pub(super) fn matrix(&mut self, opcode: &'static MatrixOpcode, scales: Option<[Scale; 2]>) -> Decoded<Box<Matrix>> {
         let types = self.factor_types(opcode)?;
-        let layout = Layout { opcode, generation: self.generation, wave_size: self.target.wave_size };
+        let layout = Layout { opcode, isa: self.isa, wave_size: self.target.wave_size };
         let is_mfma = !self.generation.is_rdna();
         let [a, b, c] = [32, 41, 50].map(|low| self.field(low, 9));
-        let factor = |number: u64, element, accumulators| match number.checked_sub(VECTOR) {
-            Some(number) => self.vectors(number, layout.factor_registers(element), is_mfma && self.bit(accumulators)),
-            None => illegal("the factors of a matrix product must be in vector registers"),
+        let factor = |which: Factor, number: u64| {
+            let element = types[which as usize];
+            let Some(number) = number.checked_sub(VECTOR) else {
+                return illegal("the factors of a matrix product must be in vector registers");
+            };
+            let count = layout.factor_registers(which, element);
+            let are_accumulators = is_mfma && self.bit(59 + which as u32);
+            let registers = self.vectors(self.banks.source(which as u32, number), count, are_accumulators)?;
+            Ok(MatrixInput::new(Operand::Registers(registers), element))
         };
-        let a = MatrixInput::new(Operand::Registers(factor(a, types[0], 59)?), types[0]);
-        let b = MatrixInput::new(Operand::Registers(factor(b, types[1], 60)?), types[1]);
+        let a = factor(Factor::A, a)?;
+        let b = factor(Factor::B, b)?;
         let sums_in_agprs = is_mfma && self.bit(15) || self.target.processor.has(Features::SEPARATE_ACCUMULATORS);
-        let sums = |number| self.vectors(number, layout.sum_registers(), sums_in_agprs);
-        let destination = sums(self.field(0, 8))?;
+        let sums = |number, element| self.vectors(number, layout.sum_registers(element), sums_in_agprs);
+        let destination = sums(self.banks.destination(self.field(0, 8)), opcode.sum)?;
+        let indices = opcode.is_sparse.then(|| self.indices(layout, c)).transpose()?;
         let addend = match c {
-            VECTOR.. => Operand::Registers(sums(c - VECTOR)?),
-            128..=208 | 240..=248 => self.operand(c, constant_type(opcode.sum))?,
+            _ if opcode.is_sparse => Operand::Registers(destination),
+            VECTOR.. => Operand::Registers(sums(self.banks.source(2, c - VECTOR), opcode.addend())?),
+            128..=208 | 240..=248 => self.operand(c, constant_type(opcode.addend()))?,
             _ => return illegal("the addend of a matrix product must be vector registers or an inline constant"),
         };
         let mut matrix = Matrix {
             layout,
             passes: opcode.passes(self.isa, types),
-            inputs: [a, b, MatrixInput::new(addend, opcode.sum)],
+            inputs: [a, b, MatrixInput::new(addend, opcode.addend())],
             destination,
+            indices,
             is_high: layout.repeats_factors() && opcode.sum.width() == 16 && self.bit(13),
             clamp: !is_mfma && self.bit(15),
             has_one_zero: self.target.processor.has(Features::ONE_ZERO_FP8),
         };
-        if opcode.chooses_factors {
-            // LLVM sets `abid` to 1 in a scaled MFMA, and to 0 in any other.
-            if self.field(11, 4) != u64::from(scales.is_some()) {
-                return lacks("this `abid` on an MFMA of 8-, 6- or 4-bit floats");
-            }
-            for (input, scale) in matrix.inputs.iter_mut().zip(scales.into_iter().flatten()) {
-                input.scale = Some(scale);
-            }
-        } else if is_mfma {
-            self.modify_mfma(&mut matrix)?
-        } else {
+        for (input, scale) in matrix.inputs.iter_mut().zip(scales.into_iter().flatten()) {
+            input.scale = Some(scale);
+        }
+        if !is_mfma {
             self.modify_wmma(&mut matrix)
+        } else if opcode.is_sparse {
+            matrix.inputs.iter_mut().for_each(|input| input.is_signed = true);
+        } else if !opcode.chooses_factors {
+            self.modify_mfma(&mut matrix)?
+        } else if self.field(11, 4) != u64::from(scales.is_some()) {
+            // LLVM sets `abid` to 1 in a scaled MFMA, and to 0 in any other.
+            return lacks("this `abid` on an MFMA of 8-, 6- or 4-bit floats");
         }
         Ok(Box::new(matrix))
+    }
+
+    /// A register can hold the indices of several sparse matrices, of which `abid` or `op_sel` picks one.
+    fn indices(&self, layout: Layout, number: u64) -> Decoded<(Span, u32)> {
+        let Some(number) = number.checked_sub(VECTOR) else { return illegal("sparse indices must be in VGPRs") };
+        if layout.run(Factor::A) == layout.run(Factor::B) {
+            return lacks("the sparse product that leaves half of a wave's `A` unused");
+        }
+        let bits = 2 * layout.run(Factor::A) as u32;
+        let set = match self.generation.is_rdna() {
+            false if self.field(8, 2) != 0 => 0,
+            true if self.isa == Isa::Gfx1250 && self.field(11, 2) != 0 => return lacks("`index_key` on gfx1250"),
+            _ => self.field(11, 2) as u32,
+        };
+        Ok((self.vectors(self.banks.source(2, number), bits.div_ceil(32) as u16, false)?, set * bits % 32))
     }
 
     /// `cbsz` and `abid` give one block's `A` to its neighbours, and `blgp` moves groups of lanes of `B`.
@@ -134,7 +195,7 @@ impl Decoder<'_> {
 /// A bfloat16 constant is the upper half of an `f32`'s, which the executor takes.
 fn constant_type(sum: Element) -> Type {
     match sum {
-        Element::Float(crate::float::Format::F16) => Type::F16,
+        Element::Float(Format::F16) => Type::F16,
         _ if sum.width() == 64 => Type::F64,
         _ => Type::F32,
     }

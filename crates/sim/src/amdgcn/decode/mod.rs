@@ -5,12 +5,14 @@
 
 mod buffer;
 mod control;
+mod dual;
 mod extension;
 mod matrix;
 mod memory;
 mod operands;
 mod packed;
 mod scalar;
+mod tensor;
 mod vector;
 
 use super::instruction::{Instruction, Kind};
@@ -18,6 +20,7 @@ use super::isa::scalar::Table::{Sop1, Sop2, Sopc, Sopk};
 use super::isa::vector::Table;
 use super::isa::{Generation, Isa, Key};
 use super::processor::Target;
+use super::registers::Banks;
 use crate::bits::{low_mask, read_le};
 use crate::runtime::FaultKind;
 
@@ -38,6 +41,7 @@ struct Decoder<'a> {
     target: Target,
     isa: Isa,
     generation: Generation,
+    banks: Banks,
     bytes: &'a [u8],
     /// The first three words.
     bits: u128,
@@ -47,10 +51,10 @@ struct Decoder<'a> {
 }
 
 /// Decodes the instruction that `bytes` start with.
-pub fn decode(target: Target, bytes: &[u8]) -> Decoded<Instruction> {
+pub fn decode(target: Target, bytes: &[u8], banks: Banks) -> Decoded<Instruction> {
     let isa = target.processor.isa;
     let bits = first_words(bytes);
-    let mut decoder = Decoder { target, isa, generation: isa.generation(), bytes, bits, size: 0, literal: None };
+    let mut decoder = Decoder { target, isa, generation: isa.generation(), banks, bytes, bits, size: 0, literal: None };
     let (name, kind) = decoder.instruction()?;
     Ok(Instruction { name, size: decoder.size as u64, kind })
 }
@@ -83,6 +87,8 @@ impl Decoder<'_> {
             (0b11_0000, Gfx9) | (0b11_1101, Gfx10 | Gfx11 | Gfx12) => self.smem(),
             (0b11_0100, Gfx9) if self.field(23, 3) == 0b111 => self.vop3p(),
             (0b11_0011, Gfx10 | Gfx11 | Gfx12) if self.field(24, 2) == 0 => self.vop3p(),
+            (0b11_0011, _) if self.isa == Isa::Gfx1250 && self.field(24, 2) == 3 => self.long_dual(),
+            (0b11_0100, _) if self.isa == Isa::Gfx1250 => self.next_word().and_then(|_| self.tensor()),
             (0b11_0100, Gfx9) | (0b11_0101, Gfx10 | Gfx11 | Gfx12) => self.vop3(),
             (0b11_0010, Gfx11 | Gfx12) => self.dual(),
             (0b11_0110, _) => self.ds(),
@@ -124,6 +130,6 @@ impl Decoder<'_> {
     /// The name and meaning of an opcode, from a table with a column of opcodes for each generation.
     fn look_up<T: Copy>(&self, table: &[(Key, T)], opcode: u64) -> Option<(String, T)> {
         let (key, meaning) = table.iter().find(|(key, _)| key.is(self.isa, opcode))?;
-        Some((key.name(self.generation).into(), *meaning))
+        Some((key.name(self.isa).into(), *meaning))
     }
 }

@@ -10,6 +10,8 @@ use crate::bits::low_mask;
 use crate::float::{Format, Rounding};
 
 pub const LITERAL: u64 = 255;
+/// On gfx1250, two dwords follow the instruction.
+pub const LONG_LITERAL: u64 = 254;
 /// What an 8-bit number of a vector register is offset by among all sources.
 pub const VECTOR: u64 = Span::VECTOR as u64;
 
@@ -28,6 +30,7 @@ impl Decoder<'_> {
         let span = Span::new(if number == m0 { Span::M0 } else { number as u16 }, count);
         let exists = match span.first {
             _ if Some(number) == null => return Ok(None),
+            Span::CLUSTER if self.isa == Isa::Gfx1250 => span.end() <= Span::BLOCK_X + 1,
             Span::BLOCK_IDS..=Span::BLOCK_X if processor.has(Features::IDS_IN_TEMPORARIES) => {
                 span.end() <= Span::BLOCK_X + 1
             }
@@ -56,7 +59,7 @@ impl Decoder<'_> {
 
     pub(super) fn vectors(&self, number: u64, count: u16, are_accumulators: bool) -> Decoded<Span> {
         let span = Span::new(if are_accumulators { Span::ACCUMULATOR } else { Span::VECTOR } + number as u16, count);
-        if number + u64::from(count) > 256 {
+        if number + u64::from(count) > self.isa.vectors().into() {
             return illegal(format_args!("there is no {span}"));
         }
         if count > 1 && number % 2 == 1 && self.target.processor.has(Features::EVEN_TUPLES) {
@@ -78,6 +81,12 @@ impl Decoder<'_> {
             0..128 => self.scalars(number, ty.registers())?.map_or(Operand::Constant(0), Operand::Registers),
             128..=192 => constant(number - 128),
             193..=208 => constant(192u64.wrapping_sub(number)),
+            // Either half of `FLAT_SCRATCH_BASE`, which to a wide operand is all of it.
+            230 | 231 if self.isa == Isa::Gfx1250 => {
+                let half = if ty.width() == 64 { 0 } else { number as u16 - 230 };
+                Operand::Registers(Span::new(Span::FLAT_SCRATCH + half, ty.registers()))
+            }
+            237 | 238 if self.isa == Isa::Gfx1250 => return illegal("this processor has no private aperture"),
             235..=238 if self.isa == Isa::Gfx803 => return illegal("this processor has no aperture registers"),
             235 => constant(SHARED_APERTURE),
             236 => constant(SHARED_APERTURE | low_mask(32)),
@@ -94,6 +103,14 @@ impl Decoder<'_> {
             251 if self.generation <= Generation::Gfx10 => Operand::Condition(Condition::VccIsZero),
             252 if self.generation <= Generation::Gfx10 => Operand::Condition(Condition::ExecIsZero),
             253 => Operand::Condition(Condition::Scc),
+            LONG_LITERAL if self.isa == Isa::Gfx1250 => Operand::Literal(match self.literal {
+                Some(both) => both,
+                None if self.size > 4 => return illegal("only a 32-bit instruction can have a 64-bit literal"),
+                None => {
+                    let both = self.next_word()? | self.next_word()? << 32;
+                    *self.literal.insert(both)
+                }
+            }),
             LITERAL if self.size > 4 && self.literal.is_none() && !self.generation.is_rdna() => {
                 return illegal("on this processor only a 32-bit instruction can have a literal");
             }

@@ -63,7 +63,7 @@ impl Decoder<'_> {
             Compute::Test(_) | Compute::FloatTest(_) => None,
             _ => self.scalars(destination, opcode.types[0].registers())?,
         };
-        Ok((opcode.key.name(self.generation).into(), Kind::Scalar(ScalarOperation { opcode, sources, destination })))
+        Ok((opcode.key.name(self.isa).into(), Kind::Scalar(ScalarOperation { opcode, sources, destination })))
     }
 
     pub(super) fn smem(&mut self) -> Decoded<Named> {
@@ -91,7 +91,8 @@ impl Decoder<'_> {
         };
         let width = if self.generation == Generation::Gfx12 { 24 } else { 21 };
         let offset = if has_offset { sign_extend(self.field(32, width), width) } else { 0 };
-        let load = ScalarLoad { destination, size, is_signed, base, index, offset };
+        let stride = if self.isa == Isa::Gfx1250 && self.bit(56) { size as u64 } else { 1 };
+        let load = ScalarLoad { destination, size, is_signed, base, index, stride, offset };
         Ok((format!("{prefix}_{name}"), Kind::ScalarLoad(load)))
     }
 

@@ -4,11 +4,11 @@
 
 use std::mem::take;
 
-use super::operands::{LITERAL, VECTOR};
+use super::operands::{LITERAL, LONG_LITERAL, VECTOR};
 use super::{Decoded, Decoder, Named, illegal, lacks};
 use crate::amdgcn::instruction::{Control, Destination, Field, Kind, Operand, Rest, Source, VectorOperation};
 use crate::amdgcn::isa::vector::{Across, Compute, Table, Traits, VectorOpcode};
-use crate::amdgcn::isa::{Generation, Type, compare, narrow};
+use crate::amdgcn::isa::{Generation, Isa, Type, compare, narrow};
 use crate::amdgcn::processor::Features;
 use crate::amdgcn::registers::Span;
 use crate::bits::bit;
@@ -63,7 +63,7 @@ impl Decoder<'_> {
     pub(super) fn find(&self, table: Option<Table>, number: u64) -> Decoded<Found> {
         let found = match table {
             Some(table) => table.find(self.isa, number).map(|opcode| Found {
-                name: opcode.key.name(self.generation).into(),
+                name: opcode.key.name(self.isa).into(),
                 opcode,
                 comparison: None,
             }),
@@ -143,6 +143,12 @@ impl Decoder<'_> {
                 bytes = fields.high_halves & for_bytes;
                 fields.high_halves &= !for_bytes;
             }
+            Compute::Tuple(conversion) if opcode.has(Traits::SHARES_SCALES) => {
+                variant = take(&mut fields.high_halves);
+                if bit(variant, if conversion.from.width() == 8 { 3 } else { 2 }) {
+                    return lacks("scales for blocks of 16");
+                }
+            }
             Compute::Tuple(_) if fields.abs | fields.neg | omod != 0 || self.bit(15) => {
                 return illegal(format_args!("`{}` has no modifiers", found.name));
             }
@@ -161,6 +167,9 @@ impl Decoder<'_> {
         }
         let shuffle = self.dpp(&mut fields)?;
         let clamp = self.bit(15);
+        if clamp && self.isa == Isa::Gfx1250 && (opcode.has(Traits::EIGHT_BIT) || found.name.contains("_add_m")) {
+            return lacks(format_args!("`clamp` on `{}`", found.name));
+        }
         let scale = SCALES[omod as usize];
         let mut operation = VectorOperation { shuffle, clamp, scale, ..self.operation(&found, fields)? };
         operation.variant |= variant as u8;
@@ -217,7 +226,10 @@ impl Decoder<'_> {
         let registers = match opcode.compute {
             Compute::Across(Across::Read | Across::ReadFirst) => self.scalars(fields.destination, 1)?,
             _ if opcode.has(Traits::TO_SCALAR) => self.scalars(fields.destination, 1)?,
-            _ => Some(self.vectors(fields.destination, opcode.registers(ty), opcode.has(Traits::TO_ACCUMULATOR))?),
+            _ => {
+                let number = self.banks.destination(fields.destination);
+                Some(self.vectors(number, opcode.registers(ty), opcode.has(Traits::TO_ACCUMULATOR))?)
+            }
         };
         let keeps_half = ty.width() == 16 && (self.generation.is_rdna() || opcode.has(Traits::KEEPS_HALF));
         let (field, rest) = match bit(fields.high_halves, 3) {
@@ -231,15 +243,18 @@ impl Decoder<'_> {
     fn vector_source(&mut self, opcode: &VectorOpcode, fields: Fields, index: usize) -> Decoded<Source> {
         let ty = opcode.sources()[index];
         // Which of the fields the source is in, or 3 for the destination's.
+        let literal = if ty == Type::F64 { LONG_LITERAL } else { LITERAL };
         let (number, slot) = match index {
-            1 if opcode.has(Traits::LITERAL_FACTOR) => (LITERAL, 2),
+            1 if opcode.has(Traits::LITERAL_FACTOR) => (literal, 2),
             2 if opcode.has(Traits::LITERAL_FACTOR) => (fields.sources[1], 1),
-            2 if opcode.has(Traits::LITERAL_ADDEND) => (LITERAL, 2),
+            2 if opcode.has(Traits::LITERAL_ADDEND) => (literal, 2),
             2 if opcode.has(Traits::ACCUMULATES) => (VECTOR + fields.destination, 3),
             _ => (fields.sources[index], index as u32),
         };
         let operand = match number.checked_sub(VECTOR) {
             Some(number) => {
+                let number =
+                    if slot == 3 { self.banks.destination(number) } else { self.banks.source(index as u32, number) };
                 Operand::Registers(self.vectors(number, opcode.registers(ty), opcode.has(Traits::FROM_ACCUMULATOR))?)
             }
             None if matches!(ty, Type::Tuple(_)) => return illegal("a tuple must be in vector registers"),

@@ -54,7 +54,11 @@ fn rewrite(mut instruction: Instruction, index: u64, operands: u64) -> Result<In
         _ => {}
     }
     for span in spans {
-        let end_of_file = if span.is_vector() { (span.first / 256 + 1) * 256 } else { Span::VCC };
+        let end_of_file = match span.first {
+            Span::ACCUMULATOR.. => Span::ACCUMULATOR + 256,
+            Span::VECTOR.. => Span::ACCUMULATOR,
+            _ => Span::VCC,
+        };
         if u64::from(span.end()) + index > end_of_file.into() {
             return Err(FaultKind::UndeclaredRegister(format!("{span} is indexed by {index}, past the last register")));
         }

@@ -2,9 +2,9 @@
 
 use super::vector::Computed;
 use crate::amdgcn::instruction::{Permute, Route, Shuffle};
-use crate::amdgcn::isa::vector::Across;
+use crate::amdgcn::isa::vector::{Across, GroupMove};
 use crate::amdgcn::registers::{Lanes, MAX_LANES, Registers, Span};
-use crate::bits::{bit, field, set_bits};
+use crate::bits::{bit, field, low_mask, set_bits};
 use crate::runtime::FaultKind;
 
 /// Lane 0 stands in if there is none.
@@ -55,6 +55,10 @@ pub fn across(across: Across, variant: u8, [a, b, c]: &[Lanes<u64>; 3], register
             values.rotate_left(32);
             exec
         }
+        Across::InGroups(movement) => {
+            let from = |lane| Some(source_in_group(movement, lane, b[0], c[0]) % registers.wave_size as u64);
+            shuffle(&Shuffle { reads_inactive: true, ..Shuffle::new(from) }, &mut values, exec)
+        }
         Across::Exchange(distance) => {
             let distance = usize::from(distance);
             let is_backwards = variant & Across::BACKWARDS != 0;
@@ -64,6 +68,19 @@ pub fn across(across: Across, variant: u8, [a, b, c]: &[Lanes<u64>; 3], register
         }
     };
     Computed { values, flags: 0, lanes }
+}
+
+/// A lane with nothing to read keeps its own value (CDNA5 ISA, `V_PERMLANE_BCAST_B32` and those after it).
+fn source_in_group(movement: GroupMove, lane: u64, amount: u64, width: u64) -> u64 {
+    let within = width.wrapping_sub(1);
+    let first = lane & !within;
+    let source = match movement {
+        GroupMove::Broadcast => Some(first | amount & 63 & within),
+        GroupMove::Up => lane.checked_sub(amount).filter(|&source| source >= first),
+        GroupMove::Down => Some(lane + amount),
+        GroupMove::Xor => (amount < 32).then_some(lane ^ amount),
+    };
+    source.filter(|&source| source < first + width).unwrap_or(lane)
 }
 
 /// An active lane that nothing active feeds gets zero.
@@ -89,17 +106,25 @@ pub fn permute(Permute { route, reach, data, destination }: &Permute, registers:
     registers.set_vector(*destination, exec, &values);
 }
 
-/// Takes the 64 bits of each of 16 lanes as a matrix of 16 columns, row after row, and gives each lane a column.
+/// Gives each lane a column of what the lanes have loaded.
 pub fn transpose(width: u32, span: Span, registers: &mut Registers) -> Result<(), FaultKind> {
-    if registers.exec() != u64::MAX {
+    if registers.exec() != low_mask(registers.wave_size as u32) {
         return Err(FaultKind::Undefined("a transposing load needs every lane active".into()));
     }
-    let loaded = registers.vector(span);
-    let items = 64 / width as usize;
-    let column = |lane: usize| {
-        let element = |at: usize| field(loaded[lane / 16 * 16 + at / items], (at % items) as u32 * width, width);
-        (0..items).map(|row| element(16 * row + lane % 16) << (row as u32 * width)).sum()
+    let items = 32 * usize::from(span.count) / width as usize;
+    // The lane that loaded an item, and its place there. Waves of 32 are as in Triton's `MemoryOpToLLVM.cpp`.
+    let source = |lane: usize, item: usize| match (registers.wave_size, width) {
+        (64, _) => (lane / 16 * 16 + (16 * item + lane % 16) / items, lane % items),
+        (_, 8) => (lane / 16 * 16 + item / 4 * 8 + lane / 8 % 2 * 4 + item % 4, lane % 8),
+        _ => (lane / 8 * 8 + item, lane % 8),
     };
-    registers.set_vector(span, u64::MAX, &std::array::from_fn(column));
+    let places = || (0..registers.wave_size).flat_map(|lane| (0..items).map(move |item| (lane, item)));
+    let moved = Vec::from_iter(places().map(|(lane, item)| {
+        let (from, place) = source(lane, item);
+        (lane, item as u32, registers.bits(span, from, place as u32 * width, width))
+    }));
+    for (lane, item, bits) in moved {
+        registers.set_bits(span, lane, item * width, width, bits);
+    }
     Ok(())
 }

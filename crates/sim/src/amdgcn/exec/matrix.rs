@@ -1,10 +1,10 @@
 //! Matrix products. Every lane takes part, whatever `exec` holds.
 
 use crate::amdgcn::instruction::{Matrix, MatrixInput, Operand, Scale};
-use crate::amdgcn::isa::matrix::{Element, MatrixOpcode, Slot};
+use crate::amdgcn::isa::matrix::{Element, Factor, Slot};
 use crate::amdgcn::isa::narrow::Eight;
 use crate::amdgcn::isa::scaled::power_of_two;
-use crate::amdgcn::registers::{Lanes, Registers};
+use crate::amdgcn::registers::{Lanes, Registers, Span};
 use crate::bits::{field, sign_extend};
 use crate::float::{Format, Rounding};
 use crate::runtime::FaultKind;
@@ -17,21 +17,27 @@ pub fn execute(matrix: &Matrix, registers: &mut Registers) -> Result<(), FaultKi
     if layout.repeats_factors() && ![a, b].into_iter().all(|factor| is_repeated(factor, registers)) {
         return Err(FaultKind::Undefined("the factors of a WMMA differ between groups of 16 lanes".into()));
     }
-    let [rows, columns] = [a, b].map(|factor| lines(matrix, factor, registers));
-    let stride = layout.sum_stride();
+    let rows = lines(matrix, Factor::A, a, registers);
+    let columns = lines(matrix, Factor::B, b, registers);
+    let stored = layout.depth(Factor::A);
+    let steps = matrix.indices.map(|indices| sparse_steps(matrix, indices, registers));
     let results = Vec::from_iter((0..opcode.blocks * size * size).map(|at| {
         let block = at / size / size;
         let row = at / size % size;
         let column = at % size;
         let slot = layout.sum(block, row, column);
-        let pairs =
-            rows[(block * size + row) * depth..][..depth].iter().zip(&columns[(block * size + column) * depth..]);
-        let addend = read(matrix, c, slot, stride, registers);
-        let sum = pairs.fold(addend, |sum, (&a, &b)| match opcode.factors[0] {
-            Element::Float(Format::F32) => (a as f32).mul_add(b as f32, sum as f32).into(),
-            Element::Float(Format::F64) => a.mul_add(b, sum),
-            // The manuals do not say how narrower products are summed. This rounds once, from double precision.
-            _ => a * b + sum,
+        let first = (block * size + row) * stored;
+        let column = &columns[(block % layout.blocks(Factor::B) * size + column) * depth..];
+        let addend = read(matrix, c, slot, layout.sum_stride(c.element), registers);
+        let sum = (0..stored).fold(addend, |sum, step| {
+            let a = rows[first + step];
+            let b = column[steps.as_ref().map_or(step, |steps| steps[first + step])];
+            match opcode.factors[0] {
+                Element::Float(Format::F32) => (a as f32).mul_add(b as f32, sum as f32).into(),
+                Element::Float(Format::F64) => a.mul_add(b, sum),
+                // The manuals do not say how narrower products are summed. This rounds once, from double precision.
+                _ => a * b + sum,
+            }
         });
         let bits = match opcode.sum {
             Element::Float(format) => format.round(sum, Rounding::NearestEven),
@@ -41,25 +47,48 @@ pub fn execute(matrix: &Matrix, registers: &mut Registers) -> Result<(), FaultKi
         (slot, bits)
     }));
     for ((lane, item), bits) in results {
-        let low = first_bit(matrix, opcode.sum, item, stride);
+        let low = first_bit(matrix, opcode.sum, item, layout.sum_stride(opcode.sum));
         registers.set_bits(matrix.destination, lane, low, opcode.sum.width(), bits);
     }
     Ok(())
 }
 
-/// The rows of `A` or the columns of `B`, scaled, for one block after another.
-fn lines(matrix: &Matrix, factor: &MatrixInput, registers: &Registers) -> Vec<f64> {
+/// The step that each stored element of a sparse `A` stands for, row after row.
+fn sparse_steps(matrix: &Matrix, (indices, first_bit): (Span, u32), registers: &Registers) -> Vec<usize> {
     let layout = matrix.layout;
-    let &MatrixOpcode { size, depth, blocks, .. } = layout.opcode;
+    let stored = layout.depth(Factor::A);
+    let step = |at: usize| {
+        let (lane, item) = layout.factor(Factor::A, matrix.inputs[0].element, 0, at / stored, at % stored);
+        at % stored / 2 * 4 + registers.bits(indices, lane, first_bit + 2 * item as u32, 2) as usize
+    };
+    (0..layout.opcode.size * stored).map(step).collect()
+}
+
+/// The rows of `A` or the columns of `B`, scaled, for one block after another.
+fn lines(matrix: &Matrix, which: Factor, factor: &MatrixInput, registers: &Registers) -> Vec<f64> {
+    let layout = matrix.layout;
+    let size = layout.opcode.size;
+    let depth = layout.depth(which);
+    let blocks = layout.blocks(which);
     let mut numbers = Vec::with_capacity(blocks * size * depth);
     for (block, line) in (0..blocks * size).map(|at| (at / size, at % size)) {
         for step in 0..depth {
-            let slot = layout.factor(factor.element, block, line, step);
+            let slot = layout.factor(which, factor.element, block, line, step);
             let scale = match factor.scale {
                 None => 1.0,
                 Some(Scale::Constant(exponent)) => power_of_two(exponent),
                 Some(Scale::Lanes { register, byte }) => {
                     power_of_two(registers.bits(register, layout.scale_lane(line, step), 8 * byte, 8))
+                }
+                Some(Scale::Bytes { operand, first_lane, steps, format }) => {
+                    let bits = match operand {
+                        Operand::Registers(span) if span.is_vector() => {
+                            let lane = (first_lane + block * size + line) % registers.wave_size;
+                            registers.bits(span, lane, 8 * (step / steps) as u32, 8)
+                        }
+                        uniform => field(registers.uniform(uniform), 0, 8),
+                    };
+                    format.map_or_else(|| power_of_two(bits), |format| format.to_f64(bits))
                 }
             };
             numbers.push(scale * read(matrix, factor, slot, factor.element.width(), registers));

@@ -3,14 +3,17 @@
 mod indexing;
 mod lanes;
 mod matrix;
+mod named_barriers;
 mod resource;
 mod scalar;
 mod segments;
+mod tensor;
 mod transfer;
 mod tuples;
 mod vector;
 mod wave;
 
+use named_barriers::NamedBarriers;
 use segments::Segments;
 use wave::{Progress, Wave};
 
@@ -43,6 +46,7 @@ struct Block<'a> {
     machine: &'a mut Machine,
     segments: Segments<'a>,
     lds_stores: LdsStores,
+    named_barriers: NamedBarriers,
     /// When the last wave so far reached each barrier, by the parity of its number.
     arrivals: [u64; 2],
     rounds: &'a mut Rounds,
@@ -90,6 +94,7 @@ impl CodeObject {
                 machine,
                 segments: Segments::new(dispatch, &mut record.scalar_cache),
                 lds_stores: LdsStores::default(),
+                named_barriers: NamedBarriers::default(),
                 arrivals: [0; 2],
                 rounds: &mut record.rounds,
                 messages: Messages::default(),
@@ -119,11 +124,12 @@ impl Block<'_> {
         self.segments.begin_block(threads.next_multiple_of(wave_size));
         let mut waves = Vec::from_iter((0..threads.div_ceil(wave_size)).map(|index| Wave::new(self, index)));
         self.lds_stores = LdsStores::new(waves.len());
+        self.named_barriers = NamedBarriers::new(self.dispatch.descriptor.named_barriers, waves.len());
         self.arrivals = [0; 2];
         let mut cycles = 0;
         let mut paths = vec![Path::default(); waves.len()];
-        // The barrier counts only waves that have not ended, so some wave can always go on.
         while !waves.is_empty() {
+            let clock = self.machine.issued();
             let mut turn = 0;
             while let Some(wave) = waves.get_mut(turn) {
                 let progress = wave.resume(self)?;
@@ -139,6 +145,10 @@ impl Block<'_> {
                 } else {
                     turn += 1;
                 }
+            }
+            if let Some(stuck) = waves.first().filter(|_| self.machine.issued() == clock) {
+                let kind = FaultKind::Deadlock("every wave waits at a barrier that cannot complete".into());
+                return Err(self.machine.fault(kind, stuck.first_thread(), "a barrier".into()));
             }
         }
         self.rounds.add_block(index, &paths, &self.code, self.dispatch);

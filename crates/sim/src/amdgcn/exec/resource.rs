@@ -4,7 +4,7 @@
 
 use super::segments::Place;
 use crate::amdgcn::instruction::BufferAddress;
-use crate::amdgcn::isa::Generation;
+use crate::amdgcn::isa::{Generation, Isa};
 use crate::amdgcn::registers::{Registers, Span};
 use crate::bits::{bit, field, low_mask};
 use crate::runtime::{FaultKind, Space};
@@ -18,13 +18,36 @@ pub struct Resource {
     interleaved: u64,
     /// Whether a lane's number is added to its index.
     adds_lane: bool,
-    /// RDNA's choice of range check.
-    check: Option<u64>,
+    check: Check,
+}
+
+/// What is out of range.
+#[derive(Clone, Copy)]
+enum Check {
+    /// GFX9's, which depends on whether there is an index.
+    ByForm,
+    /// RDNA's choice of four.
+    Chosen(u64),
+    /// gfx1250's, which counts bytes in every form.
+    Bytes { within_record: bool },
 }
 
 impl Resource {
-    pub fn read(registers: &Registers, span: Span, generation: Generation) -> Resource {
+    pub fn read(registers: &Registers, span: Span, isa: Isa) -> Resource {
         let [low, high] = [0, 1].map(|half| registers.scalar(span.part(half, 2)));
+        if isa == Isa::Gfx1250 {
+            // CDNA5 ISA, "Buffer Resource".
+            return Resource {
+                base: field(low, 0, 57),
+                stride: field(high, 44, 14) * [1, 4, 8, 32][field(high, 58, 2) as usize],
+                records: low >> 57 | field(high, 0, 38) << 7,
+                is_swizzled: bit(high, 60),
+                interleaved: 0,
+                adds_lane: false,
+                check: Check::Bytes { within_record: bit(high, 61) },
+            };
+        }
+        let generation = isa.generation();
         Resource {
             base: field(low, 0, 48),
             stride: field(low, 48, 14),
@@ -32,7 +55,7 @@ impl Resource {
             is_swizzled: low >> if generation >= Generation::Gfx11 { 62 } else { 63 } != 0,
             interleaved: 8 << field(high, 53, 2),
             adds_lane: bit(high, 55),
-            check: generation.is_rdna().then(|| field(high, 60, 2)),
+            check: if generation.is_rdna() { Check::Chosen(field(high, 60, 2)) } else { Check::ByForm },
         }
     }
 
@@ -75,12 +98,16 @@ impl Resource {
         let address = self.base + displacement + index * self.stride + offset;
         let all_if = |is_in_range| if is_in_range { u64::MAX } else { 0 };
         let room = match self.check {
-            Some(0) => all_if(index < self.records).min(self.stride.saturating_sub(offset)),
-            Some(1) => all_if(index < self.records),
-            Some(2) => all_if(self.records != 0),
-            Some(_) => self.records.saturating_sub(displacement + offset),
-            None if form.has_index && self.stride != 0 => all_if(index < self.records),
-            None => self.records.saturating_sub(offset),
+            Check::Chosen(0) => all_if(index < self.records).min(self.stride.saturating_sub(offset)),
+            Check::Chosen(1) => all_if(index < self.records),
+            Check::Chosen(2) => all_if(self.records != 0),
+            Check::Chosen(_) => self.records.saturating_sub(displacement + offset),
+            Check::Bytes { within_record } => {
+                let in_record = if within_record { self.stride.saturating_sub(offset) } else { u64::MAX };
+                self.records.saturating_sub(address - self.base).min(in_record)
+            }
+            Check::ByForm if form.has_index && self.stride != 0 => all_if(index < self.records),
+            Check::ByForm => self.records.saturating_sub(offset),
         };
         // Each word is in range or out of it by itself.
         let present = if room >= size as u64 { size } else { room as usize & !3 };

@@ -3,8 +3,8 @@
 //! Where hardware would read zero or drop a write past the end of a segment, this faults.
 
 use crate::amdgcn::check::scalar_cache::ScalarCache;
-use crate::amdgcn::dispatch::{Dispatch, PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::bits::low_mask;
+use crate::amdgcn::dispatch::{Dispatch, PRIVATE_APERTURE, SHARED_APERTURE, SHARED_SCRATCH};
+use crate::bits::{field, low_mask};
 use crate::runtime::{Access, FaultKind, Memory, Space, fill_with_junk};
 
 /// Scratch is given host memory in steps of this many bytes, as it is reached.
@@ -25,6 +25,18 @@ pub fn resolve_flat(address: u64) -> (Space, u64) {
         PRIVATE_APERTURE => (Space::Local, address - PRIVATE_APERTURE),
         _ => (Space::Global, address),
     }
+}
+
+/// The same on gfx1250, where an address of scratch says whose it is.
+pub fn resolve_shared_flat(address: u64, thread: usize) -> Place {
+    if address >> 58 == SHARED_SCRATCH >> 58 {
+        let offset = address.wrapping_sub(SHARED_SCRATCH);
+        let owner = 32 * field(offset, 32, 20) + field(offset, 52, 5);
+        return Place { space: Space::Local, address: field(offset, 0, 32), thread: owner as usize };
+    }
+    let (space, address) =
+        if address >> 32 == SHARED_APERTURE >> 32 { resolve_flat(address) } else { (Space::Global, address) };
+    Place { space, address, thread }
 }
 
 pub struct Segments<'a> {
@@ -99,6 +111,10 @@ impl<'a> Segments<'a> {
         Ok(())
     }
 
+    pub fn check_lds(&mut self, place: Place, size: usize) -> Result<(), FaultKind> {
+        self.on_chip(place, size, false).map(drop)
+    }
+
     #[inline]
     fn is_read_only(&self, address: u64) -> bool {
         let image = &self.dispatch.object.image;
@@ -122,7 +138,11 @@ impl<'a> Segments<'a> {
         if space == Space::Shared {
             return Ok(&mut self.lds[range]);
         }
-        let scratch = &mut self.scratch[thread];
+        let Some(scratch) = self.scratch.get_mut(thread) else {
+            return Err(FaultKind::Undefined(format!(
+                "the address is in the scratch of thread {thread}, which the block lacks"
+            )));
+        };
         if let reached = scratch.len()
             && reached < range.end
         {

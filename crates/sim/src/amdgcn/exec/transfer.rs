@@ -1,7 +1,7 @@
 //! Loads, stores and atomic operations, one lane after another.
 
 use super::resource::Resource;
-use super::segments::{Place, Segments, resolve_flat};
+use super::segments::{Place, Segments, resolve_flat, resolve_shared_flat};
 use super::{LaneFault, lanes};
 use crate::amdgcn::dispatch::flat_scratch_offset;
 use crate::amdgcn::instruction::{Delivery, Field, ScalarLoad, Segment, Transfer};
@@ -16,17 +16,17 @@ use crate::runtime::{Access, FaultKind, Memory, Space};
 type Bytes = [u8; 16];
 
 pub fn load_scalars(
-    &ScalarLoad { destination, size, is_signed, base, index, offset }: &ScalarLoad,
+    &ScalarLoad { destination, size, is_signed, base, index, stride, offset }: &ScalarLoad,
     wave: usize,
     registers: &mut Registers,
     segments: &mut Segments,
     memory: &mut Memory,
 ) -> Result<(), FaultKind> {
-    let offset = registers.uniform(index).wrapping_add_signed(offset);
+    let offset = (registers.uniform(index) * stride).wrapping_add_signed(offset);
     let (base, room) = match base.count {
         2 => (registers.scalar(base), u64::MAX),
         _ => {
-            let resource = Resource::read(registers, base, segments.dispatch.target.processor.generation());
+            let resource = Resource::read(registers, base, segments.dispatch.target.processor.isa);
             (resource.base, resource.size().saturating_sub(offset))
         }
     };
@@ -68,9 +68,7 @@ pub fn execute(
         && transfer.scalar_address.is_some()
         && target.processor.has(Features::SCRATCH_SWIZZLE_LOSES_CARRY);
     let buffer = match (transfer.segment, transfer.scalar_address) {
-        (Segment::Buffer(form), Some(span)) => {
-            Some((form, Resource::read(registers, span, target.processor.generation())))
-        }
+        (Segment::Buffer(form), Some(span)) => Some((form, Resource::read(registers, span, target.processor.isa))),
         _ => None,
     };
     let size = transfer.action.size();
@@ -79,7 +77,8 @@ pub fn execute(
         // Every element is read before any is written, since the destination may be among the operands.
         let mut results = [Bytes::default(); 2];
         for ((element, &offset), result) in transfer.offsets.iter().enumerate().zip(&mut results) {
-            let vector = vectors[lane];
+            let vector =
+                transfer.stride.map_or(vectors[lane], |stride| (sign_extend(vectors[lane], 32) * stride) as u64);
             let rest = scalar.wrapping_add_signed(offset);
             if may_lose_carry && vector % 4 + rest % 4 >= 4 {
                 let rule = "adding the vector part of a scratch address to the rest must not carry out of bit 1";
@@ -94,6 +93,14 @@ pub fn execute(
             let (place, present) = located.map_err(in_lane)?;
             check_gfx8_limits(transfer, place, registers, target.processor).map_err(in_lane)?;
             let Some(action) = transfer.action.cut_to(present) else { continue };
+            if let Delivery::Async(lds_address) = transfer.delivery {
+                let address = (registers.bits(lds_address, lane, 0, 32) as u32).wrapping_add(offset as u32).into();
+                let in_lds = Place { space: Space::Shared, address, thread };
+                let (from, to) = if matches!(action, Action::Load { .. }) { (place, in_lds) } else { (in_lds, place) };
+                segments.read(memory, from, &mut result[..size]).map_err(in_lane)?;
+                segments.write(memory, to, &result[..size]).map_err(in_lane)?;
+                continue;
+            }
             let operands =
                 [0, 1].map(|index| transfer.data.get(element + index).map(|&span| gather(registers, span, lane)));
             access(action, place, operands.map(Option::unwrap_or_default), result, segments, memory)
@@ -147,7 +154,7 @@ fn check_gfx8_limits(
 }
 
 /// LDS addresses wrap at 32 bits, and gfx12's scratch addresses, whose parts have signs. A flat address is in the
-/// aperture that it is in without its offset.
+/// aperture that it is in without its offset, except on gfx1250.
 #[inline]
 fn locate(
     segment: Segment,
@@ -156,6 +163,9 @@ fn locate(
     registers: &Registers,
     processor: &Processor,
 ) -> Result<Place, FaultKind> {
+    if segment == Segment::Flat && processor.has(Features::SHARED_SCRATCH) {
+        return Ok(resolve_shared_flat(vector.wrapping_add(rest), thread));
+    }
     let (space, base) = match segment {
         Segment::Lds => (Space::Shared, vector),
         Segment::Scratch => (Space::Local, vector),
@@ -196,12 +206,13 @@ fn access(
 ) -> Result<(), FaultKind> {
     let Place { space, address, .. } = place;
     let size = action.size();
+    let shares_scratch = segments.dispatch.target.processor.has(Features::SHARED_SCRATCH);
     match action {
         Action::Load { .. } => segments.read(memory, place, &mut result[..size]).map(drop),
         Action::Store { part, .. } => {
             segments.write(memory, place, &operands[0][if part == Part::High { 2 } else { 0 }..][..size])
         }
-        Action::Atomic { .. } if space == Space::Local => Err(FaultKind::LocalAtomic),
+        Action::Atomic { .. } if space == Space::Local && !(size == 4 && shares_scratch) => Err(FaultKind::LocalAtomic),
         Action::Atomic { .. } if !address.is_multiple_of(size as u64) => Err(FaultKind::Misaligned {
             access: Access { is_write: true, space, address, size },
             alignment: size as u64,

@@ -51,6 +51,7 @@ fn compute(operation: &VectorOperation, registers: &Registers) -> Computed {
     let [a, b, c] = &sources;
     let mask = operation.mask_in.map_or(0, |mask| registers.uniform(mask));
     let mut lane = Lane::new(operation.opcode.types, operation.variant, registers.mode);
+    lane.clamps = operation.clamp;
     let mut computed = Computed { values: [0; MAX_LANES], flags: 0, lanes: active };
     let Computed { values, flags, .. } = &mut computed;
     match operation.opcode.compute {

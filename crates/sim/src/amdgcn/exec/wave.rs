@@ -1,11 +1,11 @@
 //! One wave: fetches each instruction, has it checked, and carries out those that steer the wave.
 
-use super::{Block, LaneFault, indexing, lanes, matrix, scalar, transfer, vector};
+use super::{Block, LaneFault, indexing, lanes, matrix, scalar, tensor, transfer, vector};
 use crate::amdgcn::check::{Conflict, History};
 use crate::amdgcn::dispatch::Dispatch;
-use crate::amdgcn::instruction::{Control, Field, Kind};
-use crate::amdgcn::isa::Isa;
+use crate::amdgcn::instruction::{Control, Counter, Field, Kind, NamedBarrier};
 use crate::amdgcn::isa::memory::Action;
+use crate::amdgcn::isa::{Generation, Isa};
 use crate::amdgcn::processor::Features;
 use crate::amdgcn::registers::{Mode, Registers, Span};
 use crate::amdgcn::timing::Alone;
@@ -19,6 +19,8 @@ const TURN: usize = 1024;
 /// Numbers for `s_getreg` and `s_setreg`.
 const FLAT_SCRATCH: u16 = 20;
 const FLAT_SCRATCH_HIGH: u16 = 21;
+const STATUS_2: u16 = 28;
+const SCHEDULING_MODE: u16 = 26;
 const SHADER_CYCLES: u16 = 29;
 const SHADER_CYCLES_HIGH: u16 = 30;
 
@@ -26,6 +28,7 @@ const SHADER_CYCLES_HIGH: u16 = 30;
 pub enum Progress {
     Running,
     AtBarrier,
+    AtNamedBarrier,
     Finished,
 }
 
@@ -68,6 +71,9 @@ impl Wave {
             self.alone.timeline.stall_until(block.arrivals[self.barriers % 2]);
             self.barriers += 1;
         }
+        if self.progress == Progress::AtNamedBarrier && block.named_barriers.take_release(self.index) {
+            self.progress = Progress::Running;
+        }
         for _ in 0..TURN {
             if self.progress != Progress::Running {
                 break;
@@ -86,17 +92,22 @@ impl Wave {
     }
 
     fn step(&mut self, block: &mut Block) -> Result<(), LaneFault> {
-        let Block { dispatch, code, machine, segments, lds_stores, arrivals, .. } = block;
+        let Block { dispatch, code, machine, segments, lds_stores, named_barriers, arrivals, .. } = block;
         machine.issue()?;
-        let mut examined = code.fetch(self.position)?;
+        let banks = self.registers.mode.banks();
+        let mut examined = code.fetch(self.position, banks)?;
+        let rebanked = &mut None;
+        if examined.banks != banks {
+            examined = rebanked.insert(code.read(self.position, banks)?);
+        }
         let indexed = &mut None;
         if let Some(instruction) = indexing::apply(&examined.instruction, self.registers.m0(), self.is_indexing)? {
-            examined = indexed.insert(code.examine(instruction, self.position)?);
+            examined = indexed.insert(code.examine(instruction, self.position, banks)?);
         }
         let kind = &examined.instruction.kind;
         let position = self.position;
         machine.memory.site = position as u32;
-        (self.history.issue(examined, position, dispatch.target))
+        (self.history.issue(examined, position, dispatch.target, self.registers.mode))
             .and_then(|()| lds_stores.issue(self.index, kind, position, &self.registers, &self.history.waits))
             .map_err(|Conflict { kind, message, earlier }| kind(message.replace("{}", &code.name(earlier))))?;
         self.alone.issue(examined);
@@ -118,6 +129,19 @@ impl Wave {
                 machine
                     .memory
                     .in_manner(manner, |memory| transfer::execute(it, registers, first_thread, segments, memory))?
+            }
+            Kind::Tensor(it) => {
+                let filled = tensor::execute(it, registers, first_thread, segments, &mut machine.memory)?;
+                lds_stores.fill(self.index, filled.into_iter(), Counter::Tensor, position, &self.history.waits);
+            }
+            Kind::Control(Control::Named(NamedBarrier::Wait, _)) => self.progress = Progress::AtNamedBarrier,
+            &Kind::Control(Control::Named(action, barrier)) => {
+                let operand = registers.uniform(barrier);
+                let scc = named_barriers.apply(self.index, action, operand, machine.memory.sanitizer())?;
+                registers.scc = scc.unwrap_or(registers.scc);
+            }
+            &Kind::Control(Control::BarrierState { barrier, destination }) => {
+                registers.set_scalar(destination, named_barriers.state(registers.uniform(barrier))?)
             }
             Kind::Control(control) => {
                 let next = self.position;
@@ -209,13 +233,23 @@ impl Wave {
                 let actor = machine.memory.actor(self.first_thread());
                 machine.memory.sanitizer().map_or(Ok(()), |sanitizer| sanitizer.exit(actor))?;
             }
+            Control::ClusterBarrier if dispatch.cluster.is_some_and(|cluster| cluster != [1; 3]) => {
+                return Err(FaultKind::Unsupported(
+                    "the simulator runs a cluster's blocks one by one, with no barrier".into(),
+                ));
+            }
+            Control::ClusterBarrier | Control::Named(..) | Control::BarrierState { .. } => {}
+            Control::Skip(distance) => self.position = self.position.wrapping_add(registers.uniform(distance)),
             Control::Trap => return Err(FaultKind::Trap),
-            Control::ReadClock(destination) => set(Some(destination), machine.clock()?),
+            Control::ReadClock(destination) | Control::ReadCycles(destination) => {
+                set(Some(destination), machine.clock()?)
+            }
             Control::GetHardware { id, field: Field { low, width }, destination } => {
                 let value = match id {
                     Mode::ID => registers.mode.0.into(),
-                    SHADER_CYCLES if processor.isa == Isa::Gfx1200 => machine.clock()? & low_mask(32),
-                    SHADER_CYCLES_HIGH if processor.isa == Isa::Gfx1200 => machine.clock()? >> 32,
+                    SHADER_CYCLES if processor.generation() == Generation::Gfx12 => machine.clock()? & low_mask(32),
+                    SHADER_CYCLES_HIGH if processor.generation() == Generation::Gfx12 => machine.clock()? >> 32,
+                    STATUS_2 if processor.isa == Isa::Gfx1250 => cluster_status(dispatch, machine),
                     SHADER_CYCLES => machine.clock()? & low_mask(20),
                     _ => return Err(FaultKind::Unsupported(format!("the simulator lacks hardware register {id}"))),
                 };
@@ -227,9 +261,13 @@ impl Wave {
                 let half = Span::new(Span::FLAT_SCRATCH + id - FLAT_SCRATCH, 1);
                 registers.set_scalar(half, field.insert(registers.scalar(half), registers.uniform(source)));
             }
+            // The waits that "expert" scheduling leaves to the program are not checked.
+            Control::SetHardware { id: SCHEDULING_MODE, .. } if processor.generation() == Generation::Gfx12 => {}
             Control::SetHardware { id, field, source } => {
                 let mode = field.insert(registers.mode.0.into(), registers.uniform(source)) as u32;
-                if id != Mode::ID || mode & !Mode::SIMULATED != 0 {
+                let simulated =
+                    if processor.isa == Isa::Gfx1250 { Mode::SIMULATED_ON_GFX1250 } else { Mode::SIMULATED };
+                if id != Mode::ID || mode & !simulated != 0 {
                     return Err(FaultKind::Unsupported(format!(
                         "the simulator lacks this setting of hardware register {id}"
                     )));
@@ -246,4 +284,11 @@ impl Wave {
         }
         Ok(())
     }
+}
+
+/// `IB_STS2`: a cluster's number, which is not zero, and the block's place in it. LLVM reads the two from bits 6 and 21.
+fn cluster_status(dispatch: &Dispatch, machine: &Machine) -> u64 {
+    let Some(cluster) = dispatch.cluster else { return 0 };
+    let place = (0..3).rev().fold(0, |place, axis| place * cluster[axis] + machine.block[axis] % cluster[axis]);
+    1 << 6 | u64::from(place) << 21
 }

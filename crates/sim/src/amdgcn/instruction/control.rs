@@ -36,6 +36,15 @@ pub enum Control {
         arrives: bool,
         waits: bool,
     },
+    /// Either half of the barrier of a cluster.
+    ClusterBarrier,
+    /// The operand has a barrier's number, and in `m0` a count of members above it.
+    Named(NamedBarrier, Operand),
+    /// Arrives as a scalar load does.
+    BarrierState {
+        barrier: Operand,
+        destination: Span,
+    },
     End,
     Trap,
     GetHardware {
@@ -56,6 +65,23 @@ pub enum Control {
     StopIndexing,
     /// Arrives as a scalar load does.
     ReadClock(Span),
+    /// The same, but at once.
+    ReadCycles(Span),
+    /// Goes this far past the next instruction.
+    Skip(Operand),
+}
+
+/// What a wave does with one of gfx1250's named barriers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NamedBarrier {
+    Initialize,
+    Join,
+    Leave,
+    /// If it asks, `scc` says whether the wave is the first.
+    Signal {
+        asks_if_first: bool,
+    },
+    Wait,
 }
 
 /// The counts of a wave's outstanding accesses, as gfx12 has them. Earlier generations merge some of them.
@@ -68,10 +94,14 @@ pub enum Counter {
     /// `lgkmcnt`.
     Lds,
     Scalar,
+    /// On gfx1250: copies between memory and LDS, by lanes and by tensors, and `xcnt`.
+    Async,
+    Tensor,
+    Translation,
 }
 
 impl Counter {
-    pub const COUNT: usize = 4;
+    pub const COUNT: usize = 7;
     /// No counter holds more, so a wave stalls rather than leave more outstanding.
     pub const CAPACITY: usize = 63;
 }

@@ -5,7 +5,7 @@
 
 mod control;
 
-pub use control::{AluWait, Control, Counter, Counts};
+pub use control::{AluWait, Control, Counter, Counts, NamedBarrier};
 
 use super::isa::Type;
 use super::isa::matrix::{Element, Layout};
@@ -14,6 +14,7 @@ use super::isa::scalar::ScalarOpcode;
 use super::isa::vector::VectorOpcode;
 use super::registers::{Lanes, Span};
 use crate::bits::{field, low_mask};
+use crate::float::Format;
 
 #[derive(Clone, Debug)]
 pub struct Instruction {
@@ -32,6 +33,7 @@ pub enum Kind {
     Transfer(Transfer),
     Permute(Permute),
     Matrix(Box<Matrix>),
+    Tensor(Tensor),
 }
 
 impl Kind {
@@ -113,6 +115,8 @@ pub struct ScalarLoad {
     /// An address, or the four registers of a resource.
     pub base: Span,
     pub index: Operand,
+    /// The bytes that it counts in.
+    pub stride: u64,
     pub offset: i64,
 }
 
@@ -195,6 +199,8 @@ pub struct Transfer {
     /// The address is the sum of these two and an offset.
     pub vector_address: Option<Span>,
     pub scalar_address: Option<Span>,
+    /// On gfx1250, a vector address that is added to a scalar one has a sign, and counts in this many bytes.
+    pub stride: Option<i64>,
     /// One offset for each element; paired LDS instructions have two.
     pub offsets: smallvec::SmallVec<[i64; 2]>,
     /// The operands of the one element, or one for each of two.
@@ -209,10 +215,21 @@ pub struct Transfer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delivery {
     OwnLane,
-    /// What each 16 lanes load is a matrix of 16 columns of elements of this many bits. Each lane gets a column.
+    /// What the lanes load is a matrix of elements of this many bits. Each lane gets a column.
     Transposed(u32),
     /// To LDS, from the address in `m0` plus the offset. The lanes follow each other there.
     Lds,
+    /// To LDS, or for a store from there, at each lane's address in this register plus the offset.
+    Async(Span),
+    /// Nowhere: it is an arrival at a barrier in LDS, once the asynchronous loads before it are done.
+    AfterAsync,
+}
+
+/// A copy of a tile between memory and LDS, which a descriptor of up to four groups of SGPRs lays out.
+#[derive(Clone, Debug)]
+pub struct Tensor {
+    pub groups: [Option<Span>; 4],
+    pub is_store: bool,
 }
 
 impl Transfer {
@@ -277,6 +294,8 @@ pub struct Matrix {
     pub destination: Span,
     /// Whether 16-bit sums that have a register each lie in its upper half.
     pub is_high: bool,
+    /// For a sparse `A`: which of each four steps its elements stand for, in two bits each from this bit on.
+    pub indices: Option<(Span, u32)>,
     pub clamp: bool,
     /// Which kind of 8-bit floats the processor has.
     pub has_one_zero: bool,
@@ -300,11 +319,22 @@ pub struct MatrixInput {
     pub negates: [bool; 2],
 }
 
-/// Where a factor's powers of two are, as exponents with a bias of 127.
+/// Where a factor's scales are. They are exponents with a bias of 127, unless they have a format.
 #[derive(Clone, Copy, Debug)]
 pub enum Scale {
-    Lanes { register: Span, byte: u32 },
+    Lanes {
+        register: Span,
+        byte: u32,
+    },
     Constant(u64),
+    /// On gfx1250, a line's scales are the bytes of one lane, counted from the first. A scalar has one for all.
+    Bytes {
+        operand: Operand,
+        first_lane: usize,
+        /// How many steps share one.
+        steps: usize,
+        format: Option<Format>,
+    },
 }
 
 impl MatrixInput {

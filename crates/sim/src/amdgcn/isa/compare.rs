@@ -91,7 +91,7 @@ pub fn find(isa: Isa, number: u64) -> Option<Comparison> {
     candidates.find_map(|(family @ Family { opcode, names, to_exec, .. }, writes_exec)| {
         let first = opcode.key.opcode(isa)? + if writes_exec { to_exec[generation as usize] } else { 0 };
         let condition = number.checked_sub(first).filter(|&condition| family.has(condition, generation))?;
-        let spelling = spelling(names[condition as usize], generation);
+        let spelling = spelling(names[condition as usize], isa);
         let name = format!("v_cmp{}_{spelling}_{}", if writes_exec { "x" } else { "" }, opcode.key.names);
         Some(Comparison { name, opcode, condition: condition as u8, writes_exec })
     })

@@ -28,8 +28,8 @@ const TO_BYTE: Traits = EIGHT.union(Traits::TO_BYTE);
 pub const ROWS: &[VectorOpcode] = &[
     row("v_pack_b32_f16", [672, 785, 785, 785], &[Pair, F16, F16], Integer(|a, b, _| pack(a, b))).with(HALF),
     row("v_cvt_pkrtz_f16_f32", [662, NO, NO, NO], &[Pair, F32, F32], PACK_TOWARD_ZERO),
-    row("v_cvt_pk_f16_f32", [only(Gfx950, 615), NO, NO, NO], &[Pair, F32, F32], TO_F16),
-    row("v_cvt_pk_bf16_f32", [only(Gfx950, 616), NO, NO, NO], &[Pair, F32, F32], TO_BF16),
+    row("v_cvt_pk_f16_f32", [only(Gfx950, 615), NO, NO, only(Gfx1250, 879)], &[Pair, F32, F32], TO_F16),
+    row("v_cvt_pk_bf16_f32", [only(Gfx950, 616), NO, NO, only(Gfx1250, 877)], &[Pair, F32, F32], TO_BF16),
     row("v_cvt_pk_u16_u32", [663, 874, 803, 803], &[U32; 3], Integer(|a, b, _| pack_saturated(U16, a, b))),
     row("v_cvt_pk_i16_i32", [664, 875, 804, 804], &[I32; 3], Integer(|a, b, _| pack_saturated(I16, a, b))),
     row("v_cvt_pk_i16_f32", [NO, NO, 774, 774], &[U32, F32, F32], SIGNED),
@@ -40,10 +40,20 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_cvt_pknorm_u16_f16||v_cvt_pk_norm_u16_f16", [666, 787, 787, 787], &[U32, F16, F16], UNSIGNED_NORMS)
         .with(HALF),
     row("v_cvt_pk_u8_f32", [477, 350, 550, 550], &[U32, F32, U32, U32], General(insert_byte)),
-    row("v_ashr_pk_i8_i32", [only(Gfx950, 613), NO, NO, NO], &[U16, I32, I32, U32], Integer(pack_bytes::<-128>))
-        .with(HALF),
-    row("v_ashr_pk_u8_i32", [only(Gfx950, 614), NO, NO, NO], &[U16, I32, I32, U32], Integer(pack_bytes::<0>))
-        .with(HALF),
+    row(
+        "v_ashr_pk_i8_i32",
+        [only(Gfx950, 613), NO, NO, only(Gfx1250, 656)],
+        &[U16, I32, I32, U32],
+        Integer(pack_bytes::<-128>),
+    )
+    .with(HALF),
+    row(
+        "v_ashr_pk_u8_i32",
+        [only(Gfx950, 614), NO, NO, only(Gfx1250, 657)],
+        &[U16, I32, I32, U32],
+        Integer(pack_bytes::<0>),
+    )
+    .with(HALF),
     // 8-bit floats.
     row("v_cvt_pk_fp8_f32", [since(Gfx942, 674), NO, NO, 873], &[U16, F32, F32], TO_FP8).with(EIGHT),
     row("v_cvt_pk_bf8_f32", [since(Gfx942, 675), NO, NO, 874], &[U16, F32, F32], TO_BF8).with(EIGHT),

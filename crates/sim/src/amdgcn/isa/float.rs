@@ -14,12 +14,14 @@ pub struct Lane {
     /// The lane's bit of the mask that the instruction reads, and then of the one that it writes.
     pub flag: bool,
     pub variant: u8,
+    /// For the results too wide to be saturated afterwards.
+    pub clamps: bool,
     pub result: Type,
     source: Type,
     /// That of the first source, or failing that of the result.
     pub(super) format: Format,
     pub(super) rounding: Rounding,
-    mode: Mode,
+    pub(super) mode: Mode,
 }
 
 fn quiet_bit(format: Format) -> u64 {
@@ -36,7 +38,17 @@ impl Lane {
         let result = types[0];
         let source = types[1];
         let format = source.format().or(result.format()).unwrap_or(Format::F32);
-        Lane { index: 0, flag: false, variant, result, source, format, rounding: mode.rounding(format), mode }
+        Lane {
+            index: 0,
+            flag: false,
+            variant,
+            clamps: false,
+            result,
+            source,
+            format,
+            rounding: mode.rounding(format),
+            mode,
+        }
     }
 
     /// The value of an operand of the first source's type.
@@ -62,7 +74,7 @@ impl Lane {
     pub fn real(&self, operands: [u64; 3], value: f64) -> u64 {
         match self.result.format() {
             Some(format) if value.is_nan() => self.nan(operands, format),
-            Some(format) => format.round(value, self.mode.rounding(format)),
+            Some(format) => format.round(self.mode.saturate(format, value), self.mode.rounding(format)),
             None => self.result.saturate(value as i64) as u64,
         }
     }
@@ -70,7 +82,18 @@ impl Lane {
     #[inline]
     pub(super) fn apply(&self, operation: Operation, operands: [u64; 3]) -> u64 {
         let result = self.format.apply(operation, operands, self.rounding);
-        if self.format.is_nan(result) { self.nan(operands, self.format) } else { result }
+        match result {
+            _ if self.format.is_nan(result) => self.nan(operands, self.format),
+            _ if self.mode.has(Mode::FP16_OVFL) => self.unless_overflowed(result, operands),
+            _ => result,
+        }
+    }
+
+    /// Under `FP16_OVFL`, an infinite `f16` that came of finite ones is the number just below.
+    #[cold]
+    fn unless_overflowed(&self, result: u64, operands: [u64; 3]) -> u64 {
+        let is_finite = |bits: u64| self.format.to_f64(bits).is_finite();
+        result - u64::from(self.format == Format::F16 && !is_finite(result) && operands.into_iter().all(is_finite))
     }
 
     /// Under Direct3D 9's rule, zero times anything is zero.

@@ -38,9 +38,15 @@ pub enum Isa {
     Gfx1100,
     Gfx1150,
     Gfx1200,
+    Gfx1250,
 }
 
 impl Isa {
+    /// The most VGPRs of a wave.
+    pub fn vectors(self) -> u16 {
+        if self == Self::Gfx1250 { 1024 } else { 256 }
+    }
+
     pub fn generation(self) -> Generation {
         match self {
             Self::Gfx803
@@ -53,7 +59,7 @@ impl Isa {
             | Self::Gfx950 => Generation::Gfx9,
             Self::Gfx1010 | Self::Gfx1011 | Self::Gfx1030 => Generation::Gfx10,
             Self::Gfx1100 | Self::Gfx1150 => Generation::Gfx11,
-            Self::Gfx1200 => Generation::Gfx12,
+            Self::Gfx1200 | Self::Gfx1250 => Generation::Gfx12,
         }
     }
 }
@@ -80,7 +86,8 @@ pub const fn only(isa: Isa, opcode: Cell) -> Cell {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Key {
-    /// A spelling for each generation, with `|` between. One that is empty or left out is the same as the one before.
+    /// A spelling for each generation and one for gfx1250, with `|` between.
+    /// One that is empty or left out is the same as the one before.
     pub names: &'static str,
     opcodes: Opcodes,
 }
@@ -99,11 +106,12 @@ impl Key {
         self.opcode(isa) == Some(opcode)
     }
 
-    pub fn name(&self, generation: Generation) -> &'static str {
-        spelling(self.names, generation)
+    pub fn name(&self, isa: Isa) -> &'static str {
+        spelling(self.names, isa)
     }
 }
 
-pub fn spelling(names: &'static str, generation: Generation) -> &'static str {
-    names.split('|').take(generation as usize + 1).filter(|name| !name.is_empty()).last().unwrap_or(names)
+pub fn spelling(names: &'static str, isa: Isa) -> &'static str {
+    let column = isa.generation() as usize + usize::from(isa == Isa::Gfx1250);
+    names.split('|').take(column + 1).filter(|name| !name.is_empty()).last().unwrap_or(names)
 }

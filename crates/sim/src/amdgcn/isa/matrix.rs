@@ -40,6 +40,10 @@ pub struct MatrixOpcode {
     pub sum: Element,
     /// Whether the instruction's fields choose each factor's type, from [`CHOSEN_FACTORS`].
     pub chooses_factors: bool,
+    /// Whether only two of each four steps of `A` are stored.
+    pub is_sparse: bool,
+    /// The type of `C`, where it is not that of `D`.
+    addend: Option<Element>,
 }
 
 const F16: Element = Element::Float(Format::F16);
@@ -64,7 +68,20 @@ const fn row(name: &'static str, opcodes: Opcodes, shape: [usize; 3], of: Elemen
         _ => F32,
     };
     let [size, depth, blocks] = shape;
-    MatrixOpcode { key: key(name, opcodes), size, depth, blocks, factors: [of; 2], passes, sum, chooses_factors: false }
+    let key = key(name, opcodes);
+    let factors = [of; 2];
+    MatrixOpcode {
+        key,
+        size,
+        depth,
+        blocks,
+        factors,
+        passes,
+        sum,
+        chooses_factors: false,
+        is_sparse: false,
+        addend: None,
+    }
 }
 
 /// The shape is the size, the depth and the blocks.
@@ -73,7 +90,17 @@ const fn mfma(name: &'static str, opcode: Cell, shape: [usize; 3], of: Element, 
 }
 
 const fn wmma(name: &'static str, [gfx11, gfx12]: [Cell; 2], of: Element, passes: [u64; 2]) -> MatrixOpcode {
-    row(name, [NO, NO, gfx11, gfx12], [16, 16, 1], of, passes)
+    row(name, [NO, NO, gfx11, only(Gfx1200, gfx12)], [16, 16, 1], of, passes)
+}
+
+/// CDNA3 and CDNA4 ISAs, "SMFMA VALU Opcodes".
+const fn smfmac(name: &'static str, opcode: Cell, size: usize, depth: usize, of: Element) -> MatrixOpcode {
+    mfma(name, since(Gfx942, opcode), [size, depth, 1], of, [size as u64 / 4; 2]).sparse()
+}
+
+/// A WMMA of gfx12. The passes of gfx1250's are from LLVM's `getWMMAHazardInstInCategory`.
+const fn deep(name: &'static str, opcode: Cell, depth: usize, of: Element, passes: u64) -> MatrixOpcode {
+    row(name, [NO, NO, NO, opcode], [16, depth, 1], of, [passes; 2])
 }
 
 pub const ROWS: &[MatrixOpcode] = &[
@@ -131,8 +158,8 @@ pub const ROWS: &[MatrixOpcode] = &[
     MatrixOpcode { chooses_factors: true, ..mfma("f8f6f4", only(Gfx950, 46), [32, 64, 1], FP8, [8; 2]) },
     wmma("f16", [64; 2], F16, [8, 4]),
     wmma("bf16", [65; 2], BF16, [8, 4]),
-    MatrixOpcode { sum: F16, ..wmma("f16", [66; 2], F16, [8, 4]) },
-    MatrixOpcode { sum: BF16, ..wmma("bf16", [67; 2], BF16, [8, 4]) },
+    wmma("f16", [66; 2], F16, [8, 4]).into(F16),
+    wmma("bf16", [67; 2], BF16, [8, 4]).into(BF16),
     wmma("iu8", [68; 2], I8, [8, 2]),
     wmma("iu4", [69; 2], I4, [4, 2]),
     wmma("fp8_fp8", [NO, 70], FP8, [2; 2]),
@@ -140,6 +167,85 @@ pub const ROWS: &[MatrixOpcode] = &[
     wmma("bf8_fp8", [NO, 72], BF8, [2; 2]).times(FP8),
     wmma("bf8_bf8", [NO, 73], BF8, [2; 2]),
     MatrixOpcode { depth: 32, ..wmma("iu4", [NO, 74], I4, [2; 2]) },
+    // Sparse.
+    smfmac("f16", 98, 16, 32, F16),
+    smfmac("f16", 100, 32, 16, F16),
+    smfmac("bf16", 102, 16, 32, BF16),
+    smfmac("bf16", 104, 32, 16, BF16),
+    smfmac("i8", 106, 16, 64, I8),
+    smfmac("i8", 108, 32, 32, I8),
+    smfmac("bf8_bf8", 120, 16, 64, BF8),
+    smfmac("bf8_fp8", 121, 16, 64, BF8).times(FP8),
+    smfmac("fp8_bf8", 122, 16, 64, FP8).times(BF8),
+    smfmac("fp8_fp8", 123, 16, 64, FP8),
+    smfmac("bf8_bf8", 124, 32, 32, BF8),
+    smfmac("bf8_fp8", 125, 32, 32, BF8).times(FP8),
+    smfmac("fp8_bf8", 126, 32, 32, FP8).times(BF8),
+    smfmac("fp8_fp8", 127, 32, 32, FP8),
+    smfmac("f16", only(Gfx950, 90), 16, 64, F16),
+    smfmac("f16", only(Gfx950, 91), 32, 32, F16),
+    smfmac("bf16", only(Gfx950, 57), 16, 64, BF16),
+    smfmac("bf16", only(Gfx950, 70), 32, 32, BF16),
+    smfmac("i8", only(Gfx950, 58), 16, 128, I8),
+    smfmac("i8", only(Gfx950, 71), 32, 64, I8),
+    smfmac("bf8_bf8", only(Gfx950, 59), 16, 128, BF8),
+    smfmac("bf8_fp8", only(Gfx950, 60), 16, 128, BF8).times(FP8),
+    smfmac("fp8_bf8", only(Gfx950, 61), 16, 128, FP8).times(BF8),
+    smfmac("fp8_fp8", only(Gfx950, 67), 16, 128, FP8),
+    smfmac("bf8_bf8", only(Gfx950, 75), 32, 64, BF8),
+    smfmac("bf8_fp8", only(Gfx950, 78), 32, 64, BF8).times(FP8),
+    smfmac("fp8_bf8", only(Gfx950, 79), 32, 64, FP8).times(BF8),
+    smfmac("fp8_fp8", only(Gfx950, 83), 32, 64, FP8),
+    deep("f16", only(Gfx1200, 80), 32, F16, 4).sparse(),
+    deep("bf16", only(Gfx1200, 81), 32, BF16, 4).sparse(),
+    deep("f16", only(Gfx1200, 82), 32, F16, 4).sparse().into(F16),
+    deep("bf16", only(Gfx1200, 83), 32, BF16, 4).sparse().into(BF16),
+    deep("iu8", only(Gfx1200, 84), 32, I8, 2).sparse(),
+    deep("iu4", only(Gfx1200, 85), 32, I4, 2).sparse(),
+    deep("iu4", only(Gfx1200, 86), 64, I4, 2).sparse(),
+    deep("fp8_fp8", only(Gfx1200, 87), 32, FP8, 2).sparse(),
+    deep("fp8_bf8", only(Gfx1200, 88), 32, FP8, 2).sparse().times(BF8),
+    deep("bf8_fp8", only(Gfx1200, 89), 32, BF8, 2).sparse().times(FP8),
+    deep("bf8_bf8", only(Gfx1200, 90), 32, BF8, 2).sparse(),
+    // gfx1250.
+    deep("f32", only(Gfx1250, 93), 4, F32, 4),
+    deep("f16", only(Gfx1250, 96), 32, F16, 2),
+    deep("f16", only(Gfx1250, 97), 32, F16, 2).into(F16),
+    deep("bf16", only(Gfx1250, 98), 32, BF16, 2),
+    deep("bf16", only(Gfx1250, 99), 32, BF16, 2).into(BF16),
+    MatrixOpcode { addend: Some(F32), ..deep("bf16", only(Gfx1250, 100), 32, BF16, 2).into(BF16) },
+    deep("f16", only(Gfx1250, 101), 64, F16, 2).sparse(),
+    deep("bf16", only(Gfx1250, 102), 64, BF16, 2).sparse(),
+    deep("f16", only(Gfx1250, 103), 64, F16, 2).sparse().into(F16),
+    deep("bf16", only(Gfx1250, 104), 64, BF16, 2).sparse().into(BF16),
+    deep("fp8_fp8", only(Gfx1250, 106), 64, FP8, 1),
+    deep("fp8_bf8", only(Gfx1250, 107), 64, FP8, 1).times(BF8),
+    deep("bf8_fp8", only(Gfx1250, 108), 64, BF8, 1).times(FP8),
+    deep("bf8_bf8", only(Gfx1250, 109), 64, BF8, 1),
+    deep("fp8_fp8", only(Gfx1250, 110), 64, FP8, 1).into(F16),
+    deep("fp8_bf8", only(Gfx1250, 111), 64, FP8, 1).times(BF8).into(F16),
+    deep("bf8_fp8", only(Gfx1250, 112), 64, BF8, 1).times(FP8).into(F16),
+    deep("bf8_bf8", only(Gfx1250, 113), 64, BF8, 1).into(F16),
+    deep("iu8", only(Gfx1250, 114), 64, I8, 4),
+    deep("fp8_fp8", only(Gfx1250, 115), 128, FP8, 2).sparse(),
+    deep("fp8_bf8", only(Gfx1250, 116), 128, FP8, 2).sparse().times(BF8),
+    deep("bf8_fp8", only(Gfx1250, 117), 128, BF8, 2).sparse().times(FP8),
+    deep("bf8_bf8", only(Gfx1250, 118), 128, BF8, 2).sparse(),
+    deep("fp8_fp8", only(Gfx1250, 119), 128, FP8, 2).sparse().into(F16),
+    deep("fp8_bf8", only(Gfx1250, 120), 128, FP8, 2).sparse().times(BF8).into(F16),
+    deep("bf8_fp8", only(Gfx1250, 121), 128, BF8, 2).sparse().times(FP8).into(F16),
+    deep("bf8_bf8", only(Gfx1250, 122), 128, BF8, 2).sparse().into(F16),
+    deep("iu8", only(Gfx1250, 123), 128, I8, 4).sparse(),
+    deep("fp8_fp8", only(Gfx1250, 128), 128, FP8, 2),
+    deep("fp8_bf8", only(Gfx1250, 129), 128, FP8, 2).times(BF8),
+    deep("bf8_fp8", only(Gfx1250, 130), 128, BF8, 2).times(FP8),
+    deep("bf8_bf8", only(Gfx1250, 131), 128, BF8, 2),
+    deep("fp8_fp8", only(Gfx1250, 132), 128, FP8, 2).into(F16),
+    deep("fp8_bf8", only(Gfx1250, 133), 128, FP8, 2).times(BF8).into(F16),
+    deep("bf8_fp8", only(Gfx1250, 134), 128, BF8, 2).times(FP8).into(F16),
+    deep("bf8_bf8", only(Gfx1250, 135), 128, BF8, 2).into(F16),
+    MatrixOpcode { chooses_factors: true, ..deep("f8f6f4", only(Gfx1250, 51), 128, FP8, 2) },
+    MatrixOpcode { blocks: 2, ..deep("f4", only(Gfx1250, 136), 128, Element::Float(Format::E2M1), 2) },
 ];
 
 pub fn find(isa: Isa, opcode: u64) -> Option<&'static MatrixOpcode> {
@@ -151,23 +257,45 @@ impl MatrixOpcode {
         MatrixOpcode { factors: [self.factors[0], second], ..self }
     }
 
+    const fn into(self, sum: Element) -> Self {
+        MatrixOpcode { sum, ..self }
+    }
+
+    const fn sparse(self) -> Self {
+        MatrixOpcode { is_sparse: true, ..self }
+    }
+
+    pub fn addend(&self) -> Element {
+        self.addend.unwrap_or(self.sum)
+    }
+
     pub fn name(&self, isa: Isa) -> String {
         let &MatrixOpcode { size, depth, blocks, .. } = self;
-        let unit = if isa.generation().is_rdna() { "wmma" } else { "mfma" };
+        let unit = match (isa.generation().is_rdna(), self.is_sparse) {
+            (false, false) => "mfma",
+            (false, true) => "smfmac",
+            (true, false) => "wmma",
+            (true, true) => "swmmac",
+        };
+        let rows = if isa == Gfx1250 { blocks * size } else { size };
         let sum = match self.sum {
+            BF16 if self.addend.is_some() => "bf16f32".into(),
             BF16 => "bf16".into(),
             Element::Integer(width) => format!("i{width}"),
             sum => format!("f{}", sum.width()),
         };
         let between = match (isa, blocks) {
             (Gfx908 | Gfx90a, _) => String::new(),
-            (_, 1) => "_".into(),
+            (Gfx1250, _) | (_, 1) => "_".into(),
             _ => format!("_{blocks}b_"),
         };
-        format!("v_{unit}_{sum}_{size}x{size}x{depth}{between}{}", self.key.names)
+        format!("v_{unit}_{sum}_{rows}x{size}x{depth}{between}{}", self.key.names)
     }
 
     pub fn passes(&self, isa: Isa, factors: [Element; 2]) -> u64 {
+        if isa == Gfx1250 && self.chooses_factors && factors.iter().all(|factor| factor.width() == 4) {
+            return 1;
+        }
         let is_larger_double = self.sum == F64 && self.blocks == 1;
         let chose_bytes = self.chooses_factors && factors.iter().any(|factor| factor.width() == 8);
         // CDNA4 ISA, the table "MFMA VALU Opcodes".
@@ -179,47 +307,80 @@ impl MatrixOpcode {
 /// A lane, and an item there. Items of an element's width fill its registers from the lowest bits up.
 pub type Slot = (usize, usize);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Factor {
+    A,
+    B,
+}
+
 /// Where one instruction keeps its matrices.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub opcode: &'static MatrixOpcode,
-    pub generation: Generation,
+    pub isa: Isa,
     pub wave_size: usize,
 }
 
 impl Layout {
     /// gfx11 wants the whole of `A` and `B` in every 16 lanes.
     pub fn repeats_factors(self) -> bool {
-        self.generation == Generation::Gfx11
+        self.isa.generation() == Generation::Gfx11
     }
 
-    /// How many elements of `A` a lane holds: at least a register's worth.
-    fn run(self) -> usize {
-        let &MatrixOpcode { size, depth, blocks, factors, .. } = self.opcode;
-        let share = if self.repeats_factors() { depth } else { blocks * size * depth / self.wave_size };
-        share.max(32 / factors[0].width() as usize)
+    /// On gfx1250, two blocks are the halves of one `A` of 32 rows, and share their `B`.
+    pub fn blocks(self, factor: Factor) -> usize {
+        if self.isa == Gfx1250 && factor == Factor::B { 1 } else { self.opcode.blocks }
     }
 
-    pub fn factor_registers(self, element: Element) -> u16 {
-        (self.run() as u32 * element.width() / 32) as u16
+    /// How many steps of each line are stored.
+    pub fn depth(self, factor: Factor) -> usize {
+        self.opcode.depth >> u32::from(self.opcode.is_sparse && factor == Factor::A)
+    }
+
+    /// How many elements of a factor a lane holds: at least a register's worth.
+    pub fn run(self, factor: Factor) -> usize {
+        let depth = self.depth(factor);
+        let lines = self.blocks(factor) * self.opcode.size;
+        let share = if self.repeats_factors() { depth } else { lines * depth / self.wave_size };
+        share.max(32 / self.opcode.factors[0].width() as usize)
+    }
+
+    pub fn factor_registers(self, factor: Factor, element: Element) -> u16 {
+        (self.run(factor) as u32 * element.width() / 32) as u16
     }
 
     /// The bits from one item of `C` or `D` to the next. gfx11 gives a 16-bit one half of a register of its own.
-    pub fn sum_stride(self) -> u32 {
-        if self.repeats_factors() { 32 } else { self.opcode.sum.width() }
+    pub fn sum_stride(self, element: Element) -> u32 {
+        if self.repeats_factors() { 32 } else { element.width() }
     }
 
-    pub fn sum_registers(self) -> u16 {
+    pub fn sum_registers(self, element: Element) -> u16 {
         let &MatrixOpcode { size, blocks, .. } = self.opcode;
-        ((blocks * size * size / self.wave_size) as u32 * self.sum_stride() / 32) as u16
+        ((blocks * size * size / self.wave_size) as u32 * self.sum_stride(element) / 32) as u16
     }
 
     /// `A[line][step]` or `B[step][line]`. gfx12's manual numbers the steps in another order, alike for both.
-    pub fn factor(self, element: Element, block: usize, line: usize, step: usize) -> Slot {
-        let &MatrixOpcode { size, depth, blocks, chooses_factors, .. } = self.opcode;
-        // A lane's 32 bytes are 16 from each half of the steps: `input_loc` in rocjitsu, AMD's emulator.
-        let halves = if chooses_factors && element.width() == 8 { 2 } else { 1 };
-        let run = self.run() / halves;
+    pub fn factor(self, factor: Factor, element: Element, block: usize, line: usize, step: usize) -> Slot {
+        let &MatrixOpcode { size, blocks, chooses_factors, is_sparse, .. } = self.opcode;
+        let depth = self.depth(factor);
+        if self.isa == Gfx1250 {
+            // The halves of the wave take turns (CDNA5 ISA, "Matrix Data Layout"). How long a turn is matters only
+            // beside scales, or a factor of another width.
+            let is_scalable = chooses_factors || element.width() == 4;
+            let turn = if !is_scalable {
+                depth / 2
+            } else if element.width() == 8 {
+                16
+            } else {
+                32
+            };
+            return (line + size * (step / turn % 2), block * depth / 2 + step / turn / 2 * turn + step % turn);
+        }
+        // A lane's 32 bytes are 16 from each half of the steps: `input_loc` in rocjitsu, AMD's emulator, and "Sparse Matrix
+        // Index Layout" in the CDNA4 ISA.
+        let has_32_bytes = self.run(factor) as u32 * element.width() == 256;
+        let halves = if has_32_bytes && (chooses_factors || is_sparse && self.isa == Gfx950) { 2 } else { 1 };
+        let run = self.run(factor) / halves;
         let half = step / (depth / halves);
         let step = step % (depth / halves);
         (line + size * (block + blocks * (step / run)), half * run + step % run)
@@ -234,9 +395,9 @@ impl Layout {
     pub fn sum(self, block: usize, row: usize, column: usize) -> Slot {
         let &MatrixOpcode { size, sum, .. } = self.opcode;
         let groups = self.wave_size / size;
-        let (group, item) = match self.generation {
+        let (group, item) = match self.isa.generation() {
             Generation::Gfx11 => (row % groups, row / groups),
-            Generation::Gfx12 if groups == 2 => (row / 8, row % 8),
+            Generation::Gfx12 if groups == 2 => (row / 8, 8 * block + row % 8),
             Generation::Gfx12 => (row / 8 + row / 4 % 2 * 2, row % 4),
             // The manual's formula, with its blocks next to each other, holds for every other shape.
             _ if sum == F64 && size == 4 => (row * 4 + block, 0),

@@ -2,8 +2,8 @@
 
 use super::Isa::*;
 use super::Type::{self, *};
-use super::{Key, NO, Opcodes, key, since};
-use crate::bits::field;
+use super::{Key, NO, Opcodes, key, only, since};
+use crate::bits::{bit, field};
 use crate::float::{Format, Operation, Rounding};
 
 #[derive(Debug)]
@@ -140,6 +140,19 @@ const COMPARE_SWAP: Update = Ternary(|old, new, expected| if old == expected { n
 /// Before gfx11, LDS takes the operands the other way round.
 const COMPARE_STORE: Update = Ternary(|old, expected, new| if old == expected { new } else { old });
 
+/// Takes from the pending count of a barrier in LDS.
+const ARRIVE: Update = Integer(|old, count| arrive(old as u64, count as u32).into());
+
+/// CDNA5 ISA, "LDS Barrier Atomic Instructions". It leaves the count's width to the system. 29 bits are what MLIR's
+/// `ds_barrier_state` and AMD's emulator take.
+pub fn arrive(state: u64, count: u32) -> u64 {
+    const PENDING_BITS: u32 = 29;
+    let lowered = (state as u32).wrapping_sub(count);
+    let is_complete = bit(lowered, PENDING_BITS - 1);
+    let pending = if is_complete { field(state, 32, 16) } else { field(lowered, 0, PENDING_BITS) };
+    state >> 32 << 32 | u64::from(lowered) >> PENDING_BITS << PENDING_BITS | pending
+}
+
 fn add(format: Format, old: u64, a: u64) -> u64 {
     format.apply(Operation::Add, [old, a, 0], Rounding::NearestEven)
 }
@@ -214,9 +227,19 @@ pub const FLAT: &[MemoryOpcode] = &[
     atomic("atomic_add_f32", [since(Gfx908, 77), NO, 86, 86], F32, Float(Format::F32, add)),
     atomic("atomic_fmin||atomic_min_f32|atomic_min_num_f32", [NO, 63, 81, 81], F32, Float(Format::F32, min)),
     atomic("atomic_fmax||atomic_max_f32|atomic_max_num_f32", [NO, 64, 82, 82], F32, Float(Format::F32, max)),
-    atomic("atomic_add_f64", [since(Gfx90a, 79), NO, NO, NO], F64, Float(Format::F64, add)),
-    atomic("atomic_min_f64|atomic_fmin_x2", [since(Gfx90a, 80), 95, NO, NO], F64, Float(Format::F64, min)),
-    atomic("atomic_max_f64|atomic_fmax_x2", [since(Gfx90a, 81), 96, NO, NO], F64, Float(Format::F64, max)),
+    atomic("atomic_add_f64", [since(Gfx90a, 79), NO, NO, only(Gfx1250, 85)], F64, Float(Format::F64, add)),
+    atomic(
+        "atomic_min_f64|atomic_fmin_x2||atomic_min_num_f64",
+        [since(Gfx90a, 80), 95, NO, only(Gfx1250, 91)],
+        F64,
+        Float(Format::F64, min),
+    ),
+    atomic(
+        "atomic_max_f64|atomic_fmax_x2||atomic_max_num_f64",
+        [since(Gfx90a, 81), 96, NO, only(Gfx1250, 92)],
+        F64,
+        Float(Format::F64, max),
+    ),
     atomic("atomic_pk_add_f16", [since(Gfx908, 78), NO, NO, 89], Pair, Float(Format::F16, add)),
     atomic("atomic_pk_add_bf16", [since(Gfx942, 82), NO, NO, 90], Pair, Float(Format::BF16, add)),
 ];
@@ -299,10 +322,11 @@ pub const DS: &[MemoryOpcode] = &[
     atomic("add_f32", [21, 21, 21, 21], F32, Float(Format::F32, add)).returning([32, 64, 100, 100]),
     atomic("min_f32|||min_num_f32", [18, 18, 18, 18], F32, Float(Format::F32, min)),
     atomic("max_f32|||max_num_f32", [19, 19, 19, 19], F32, Float(Format::F32, max)),
-    atomic("add_f64", [since(Gfx90a, 92), NO, NO, NO], F64, Float(Format::F64, add)),
+    atomic("add_f64", [since(Gfx90a, 92), NO, NO, only(Gfx1250, 84)], F64, Float(Format::F64, add)),
     atomic("min_f64|||min_num_f64", [82, 82, 82, 82], F64, Float(Format::F64, min)),
     atomic("max_f64|||max_num_f64", [83, 83, 83, 83], F64, Float(Format::F64, max)),
     atomic("pk_add_f16", [since(Gfx942, 23), NO, NO, 154], Pair, Float(Format::F16, add)).returning([160, NO, NO, 16]),
     atomic("pk_add_bf16", [since(Gfx942, 24), NO, NO, 155], Pair, Float(Format::BF16, add))
         .returning([160, NO, NO, 16]),
+    atomic("atomic_barrier_arrive_b64", [NO, NO, NO, only(Gfx1250, 117)], U64, ARRIVE).returning(ALWAYS),
 ];

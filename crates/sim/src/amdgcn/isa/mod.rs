@@ -7,6 +7,7 @@ pub mod compare;
 mod convert;
 mod division;
 mod float;
+mod gfx1250;
 mod key;
 pub mod matrix;
 pub mod memory;
@@ -32,6 +33,7 @@ pub enum Type {
     U16,
     I16,
     F16,
+    BF16,
     U32,
     I32,
     F32,
@@ -48,7 +50,7 @@ impl Type {
     #[inline]
     pub fn width(self) -> u32 {
         match self {
-            Self::U16 | Self::I16 | Self::F16 => 16,
+            Self::U16 | Self::I16 | Self::F16 | Self::BF16 => 16,
             Self::U32 | Self::I32 | Self::F32 | Self::Pair => 32,
             Self::U64 | Self::I64 | Self::F64 => 64,
             Self::Tuple(dwords) => 32 * u32::from(dwords),
@@ -77,6 +79,7 @@ impl Type {
     pub fn format(self) -> Option<Format> {
         match self {
             Self::F16 => Some(Format::F16),
+            Self::BF16 => Some(Format::BF16),
             Self::F32 => Some(Format::F32),
             Self::F64 => Some(Format::F64),
             _ => None,

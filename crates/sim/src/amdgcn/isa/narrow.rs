@@ -1,6 +1,7 @@
 //! Conversions to and from the 8-bit floats and bfloat16, without [a scale](super::scaled).
 
 use super::Lane;
+use crate::amdgcn::registers::Mode;
 use crate::bits::field;
 use crate::float::{Format, Rounding};
 
@@ -69,16 +70,34 @@ pub(super) fn widen(lane: &Lane, layout: Format, bits: u64) -> u64 {
     singles.map(|(number, low)| Format::F32.round(number, Rounding::NearestEven) << low).sum()
 }
 
+/// The same, as `f16`s.
+pub(super) fn widen_to_halves(lane: &Lane, layout: Format, bits: u64) -> u64 {
+    let half = |index| Format::F16.round(layout.to_f64(field(bits, 8 * index, 8)), Rounding::NearestEven);
+    (0..lane.result.width() / 16).map(|index| half(index) << (16 * index)).sum()
+}
+
+/// Under `FP16_OVFL`, these conversions make the largest number even of an infinity (CDNA5 ISA, 7.6.2).
+fn saturated(lane: &Lane, layout: Format, number: f64) -> f64 {
+    let number = if lane.mode.has(Mode::FP16_OVFL) { number.clamp(f64::MIN, f64::MAX) } else { number };
+    lane.mode.saturate(layout, number)
+}
+
+pub(super) fn narrow_halves(lane: &Lane, layout: Format, pair: u64) -> u64 {
+    let number = |index: u32| saturated(lane, layout, Format::F16.to_f64(field(pair, 16 * index, 16)));
+    let byte = |index| layout.round(number(index), Rounding::NearestEven);
+    byte(0) | byte(1) << 8
+}
+
 pub(super) fn narrow(lane: &Lane, layout: Format, singles: [u64; 2]) -> u64 {
-    let [low, high] =
-        singles.map(|bits| Eight::of(lane, layout).round(Format::F32.to_f64(bits), Rounding::NearestEven));
+    let numbers = singles.map(|bits| saturated(lane, layout, Format::F32.to_f64(bits)));
+    let [low, high] = numbers.map(|number| Eight::of(lane, layout).round(number, Rounding::NearestEven));
     low | high << 8
 }
 
 /// Adds random bits below the last place that is kept, and then cuts those places off.
-pub(super) fn narrow_at_random(lane: &Lane, layout: Format, single: u64, random: u64) -> u64 {
+pub(super) fn narrow_at_random(lane: &Lane, layout: Format, bits: u64, random: u64) -> u64 {
     let eight = Eight::of(lane, layout);
-    let number = Format::F32.to_f64(single);
+    let number = saturated(lane, layout, lane.number(bits));
     if !number.is_finite() {
         return eight.round(number, Rounding::NearestEven);
     }
@@ -100,7 +119,7 @@ pub(super) fn narrow_at_random(lane: &Lane, layout: Format, single: u64, random:
 pub(super) fn pack_nearest(lane: &Lane, format: Format, pair: [u64; 2]) -> u64 {
     let [low, high] = pair.map(|bits| match lane.number(bits) {
         number if number.is_nan() => lane.nan([bits, 0, 0], format),
-        number => format.round(number, Rounding::NearestEven),
+        number => format.round(lane.mode.saturate(format, number), Rounding::NearestEven),
     });
     low | high << 16
 }

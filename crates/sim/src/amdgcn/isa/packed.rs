@@ -17,7 +17,7 @@ pub(super) const DOT2_BF16: Compute = General(|lane, a, b, c| float_dot(lane, Fo
 pub(super) const DOT2_TO_BF16: Compute = General(|_, a, b, c| {
     Format::BF16.round(products(Format::BF16, a, b) + Format::BF16.to_f64(c), Rounding::NearestEven)
 });
-const FMA_TO_HALF: Compute = General(|lane, a, b, c| to_half(lane, lane.apply(Operation::Fma, [a, b, c])));
+pub(super) const FMA_TO_HALF: Compute = General(|lane, a, b, c| to_half(lane, lane.apply(Operation::Fma, [a, b, c])));
 const MAD_TO_HALF: Compute = General(|lane, a, b, c| {
     let single = lane.unfused_mad(a, b, c);
     to_half(lane, single)
@@ -53,11 +53,11 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_pk_max_f16|||v_pk_max_num_f16", [since(Gfx900, 18), 18, 18, 28], &[F16; 3], FMAX).with(PACKED),
     row("v_pk_minimum_f16", [NO, NO, NO, 29], &[F16; 3], FMINIMUM).with(PACKED),
     row("v_pk_maximum_f16", [NO, NO, NO, 30], &[F16; 3], FMAXIMUM).with(PACKED),
-    row("v_pk_minimum3_f16", [only(Gfx950, 27), NO, NO, NO], &[F16; 4], FMINIMUM3).with(PACKED),
-    row("v_pk_maximum3_f16", [only(Gfx950, 28), NO, NO, NO], &[F16; 4], FMAXIMUM3).with(PACKED),
-    row("v_pk_fma_f32", [since(Gfx90a, 48), NO, NO, NO], &[F32; 4], FMA).with(PACKED),
-    row("v_pk_mul_f32", [since(Gfx90a, 49), NO, NO, NO], &[F32; 3], FMUL).with(PACKED),
-    row("v_pk_add_f32", [since(Gfx90a, 50), NO, NO, NO], &[F32; 3], FADD).with(PACKED),
+    row("v_pk_minimum3_f16", [only(Gfx950, 27), NO, NO, only(Gfx1250, 54)], &[F16; 4], FMINIMUM3).with(PACKED),
+    row("v_pk_maximum3_f16", [only(Gfx950, 28), NO, NO, only(Gfx1250, 55)], &[F16; 4], FMAXIMUM3).with(PACKED),
+    row("v_pk_fma_f32", [since(Gfx90a, 48), NO, NO, only(Gfx1250, 31)], &[F32; 4], FMA).with(PACKED),
+    row("v_pk_mul_f32", [since(Gfx90a, 49), NO, NO, only(Gfx1250, 40)], &[F32; 3], FMUL).with(PACKED),
+    row("v_pk_add_f32", [since(Gfx90a, 50), NO, NO, only(Gfx1250, 41)], &[F32; 3], FADD).with(PACKED),
     row("v_pk_mov_b32", [since(Gfx90a, 51), NO, NO, NO], &[U32; 2], MOVE).with(PACKED).with(Traits::GATHERS_HALVES),
     row("v_fma_mix_f32", [since(Gfx904, 32), 32, 32, 32], &[F32; 4], FMA).with(MIXED),
     row("v_fma_mixlo_f16", [since(Gfx904, 33), 33, 33, 33], &[F16, F32, F32, F32], FMA_TO_HALF).with(MIXED),
@@ -65,8 +65,14 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_mad_mix_f32", [only(Gfx900, 32), NO, NO, NO], &[F32; 4], FMAD).with(MIXED),
     row("v_mad_mixlo_f16", [only(Gfx900, 33), NO, NO, NO], &[F16, F32, F32, F32], MAD_TO_HALF).with(MIXED),
     row("v_mad_mixhi_f16", [only(Gfx900, 34), NO, NO, NO], &[F16, F32, F32, F32], MAD_TO_HALF).with(TO_HIGH),
-    row("v_dot2_f32_f16", [since(Gfx906, 35), since(Gfx1011, 19), 19, 19], &[F32, Pair, Pair, F32], DOT2_F16).with(DOT),
-    row("v_dot2_f32_bf16", [only(Gfx950, 26), NO, 26, 26], &[F32, Pair, Pair, F32], DOT2_BF16).with(DOT),
+    row(
+        "v_dot2_f32_f16",
+        [since(Gfx906, 35), since(Gfx1011, 19), 19, only(Gfx1200, 19)],
+        &[F32, Pair, Pair, F32],
+        DOT2_F16,
+    )
+    .with(DOT),
+    row("v_dot2_f32_bf16", [only(Gfx950, 26), NO, 26, only(Gfx1200, 26)], &[F32, Pair, Pair, F32], DOT2_BF16).with(DOT),
     row("v_dot2_i32_i16", [since(Gfx906, 38), since(Gfx1011, 20), NO, NO], &[I32; 4], DOT2_I16).with(DOT),
     row(
         "v_dot2_u32_u16",
@@ -93,10 +99,10 @@ pub const ROWS: &[VectorOpcode] = &[
     .with(DOT),
     row("v_dot4_i32_iu8", [NO, NO, 22, 22], &[I32; 4], DOT4_IU8).with(ANY_SIGNS),
     row("v_dot8_i32_iu4", [NO, NO, 24, 24], &[I32; 4], DOT8_IU4).with(ANY_SIGNS),
-    row("v_dot4_f32_fp8_bf8", [NO, NO, NO, 36], &[F32, U32, U32, F32], General(dot4::<0, 1>)),
-    row("v_dot4_f32_bf8_fp8", [NO, NO, NO, 37], &[F32, U32, U32, F32], General(dot4::<1, 0>)),
-    row("v_dot4_f32_fp8_fp8", [NO, NO, NO, 38], &[F32, U32, U32, F32], General(dot4::<0, 0>)),
-    row("v_dot4_f32_bf8_bf8", [NO, NO, NO, 39], &[F32, U32, U32, F32], General(dot4::<1, 1>)),
+    row("v_dot4_f32_fp8_bf8", [NO, NO, NO, only(Gfx1200, 36)], &[F32, U32, U32, F32], General(dot4::<0, 1>)),
+    row("v_dot4_f32_bf8_fp8", [NO, NO, NO, only(Gfx1200, 37)], &[F32, U32, U32, F32], General(dot4::<1, 0>)),
+    row("v_dot4_f32_fp8_fp8", [NO, NO, NO, only(Gfx1200, 38)], &[F32, U32, U32, F32], General(dot4::<0, 0>)),
+    row("v_dot4_f32_bf8_bf8", [NO, NO, NO, only(Gfx1200, 39)], &[F32, U32, U32, F32], General(dot4::<1, 1>)),
     row("v_accvgpr_read_b32", [since(Gfx908, 88), NO, NO, NO], &[U32; 2], MOVE).with(Traits::FROM_ACCUMULATOR),
     row("v_accvgpr_write_b32", [since(Gfx908, 89), NO, NO, NO], &[U32; 2], MOVE).with(Traits::TO_ACCUMULATOR),
 ];

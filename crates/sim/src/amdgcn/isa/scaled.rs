@@ -1,12 +1,13 @@
-//! gfx950's conversions between floats of 4, 6 or 8 bits and wider ones, each with a power of two as its scale.
+//! gfx950's and gfx1250's conversions between floats of 4, 6 or 8 bits and wider ones, each with a power of two as its scale.
 //!
-//! A narrow number stands for itself times the scale. From the CDNA4 ISA, "BF8 / FP8 and Smaller Formats and
+//! A narrow number stands for itself times the scale. From the CDNA4 and CDNA5 ISAs, "BF8 / FP8 and Smaller Formats and
 //! Conversions", and each instruction's pseudocode.
 
-use super::Isa::Gfx950;
+use super::Isa::{Gfx950, Gfx1250};
 use super::Type::{self, F16, F32, Pair, Tuple, U16, U32, U64};
 use super::vector::{Compute, Traits, VectorOpcode, row};
 use super::{Lane, NO, only};
+use crate::amdgcn::registers::Mode;
 use crate::bits::field;
 use crate::float::{Format, Rounding};
 
@@ -83,6 +84,52 @@ pub const ROWS: &[VectorOpcode] = &[
     tuple("v_cvt_scalef32_pk32_bf16_fp6", 609, &[Tuple(16), Tuple(6), F32], BF16, FP6),
     tuple("v_cvt_scalef32_pk32_f16_bf6", 610, &[Tuple(16), Tuple(6), F32], HALF, BF6),
     tuple("v_cvt_scalef32_pk32_bf16_bf6", 611, &[Tuple(16), Tuple(6), F32], BF16, BF6),
+    // 8 or 16 at a time.
+    short_tuple("v_cvt_scalef32_sr_pk8_fp4_f32", 663, &[Tuple(1), Tuple(8), U32, F32], FP4, SINGLE),
+    short_tuple("v_cvt_scalef32_sr_pk8_fp8_f32", 664, &[Tuple(2), Tuple(8), U32, F32], FP8, SINGLE),
+    short_tuple("v_cvt_scalef32_sr_pk8_bf8_f32", 665, &[Tuple(2), Tuple(8), U32, F32], BF8, SINGLE),
+    short_tuple("v_cvt_scale_pk8_f16_fp4", 671, &[Tuple(4), Tuple(1), U32], HALF, FP4),
+    short_tuple("v_cvt_scale_pk8_bf16_fp4", 672, &[Tuple(4), Tuple(1), U32], BF16, FP4),
+    short_tuple("v_cvt_scale_pk8_f32_fp4", 673, &[Tuple(8), Tuple(1), U32], SINGLE, FP4),
+    short_tuple("v_cvt_scale_pk8_f16_fp8", 680, &[Tuple(4), Tuple(2), U32], HALF, FP8),
+    short_tuple("v_cvt_scale_pk8_bf16_fp8", 681, &[Tuple(4), Tuple(2), U32], BF16, FP8),
+    short_tuple("v_cvt_scale_pk8_f32_fp8", 682, &[Tuple(8), Tuple(2), U32], SINGLE, FP8),
+    short_tuple("v_cvt_scale_pk8_f16_bf8", 683, &[Tuple(4), Tuple(2), U32], HALF, BF8),
+    short_tuple("v_cvt_scale_pk8_bf16_bf8", 684, &[Tuple(4), Tuple(2), U32], BF16, BF8),
+    short_tuple("v_cvt_scale_pk8_f32_bf8", 685, &[Tuple(8), Tuple(2), U32], SINGLE, BF8),
+    short_tuple("v_cvt_scalef32_pk8_fp4_f32", 688, &[Tuple(1), Tuple(8), F32], FP4, SINGLE),
+    short_tuple("v_cvt_scalef32_pk8_fp4_f16", 691, &[Tuple(1), Tuple(4), F32], FP4, HALF),
+    short_tuple("v_cvt_scalef32_pk8_fp8_bf16", 692, &[Tuple(2), Tuple(4), F32], FP8, BF16),
+    short_tuple("v_cvt_scalef32_pk8_bf8_bf16", 693, &[Tuple(2), Tuple(4), F32], BF8, BF16),
+    short_tuple("v_cvt_scalef32_pk8_fp4_bf16", 696, &[Tuple(1), Tuple(4), F32], FP4, BF16),
+    short_tuple("v_cvt_scalef32_sr_pk8_fp4_f16", 697, &[Tuple(1), Tuple(4), U32, F32], FP4, HALF),
+    short_tuple("v_cvt_scalef32_sr_pk8_fp4_bf16", 700, &[Tuple(1), Tuple(4), U32, F32], FP4, BF16),
+    short_tuple("v_cvt_scalef32_sr_pk8_fp8_f16", 703, &[Tuple(2), Tuple(4), U32, F32], FP8, HALF),
+    short_tuple("v_cvt_scalef32_sr_pk8_fp8_bf16", 704, &[Tuple(2), Tuple(4), U32, F32], FP8, BF16),
+    short_tuple("v_cvt_scalef32_sr_pk8_bf8_f16", 705, &[Tuple(2), Tuple(4), U32, F32], BF8, HALF),
+    short_tuple("v_cvt_scalef32_sr_pk8_bf8_bf16", 706, &[Tuple(2), Tuple(4), U32, F32], BF8, BF16),
+    short_tuple("v_cvt_scalef32_pk8_fp8_f32", 707, &[Tuple(2), Tuple(8), F32], FP8, SINGLE),
+    short_tuple("v_cvt_scalef32_pk8_fp8_f16", 708, &[Tuple(2), Tuple(4), F32], FP8, HALF),
+    short_tuple("v_cvt_scalef32_pk8_bf8_f32", 709, &[Tuple(2), Tuple(8), F32], BF8, SINGLE),
+    short_tuple("v_cvt_scalef32_pk8_bf8_f16", 710, &[Tuple(2), Tuple(4), F32], BF8, HALF),
+    short_tuple("v_cvt_scale_pk16_f16_fp6", 711, &[Tuple(8), Tuple(3), U32], HALF, FP6),
+    short_tuple("v_cvt_scale_pk16_bf16_fp6", 712, &[Tuple(8), Tuple(3), U32], BF16, FP6),
+    short_tuple("v_cvt_scale_pk16_f32_fp6", 713, &[Tuple(16), Tuple(3), U32], SINGLE, FP6),
+    short_tuple("v_cvt_scale_pk16_f16_bf6", 714, &[Tuple(8), Tuple(3), U32], HALF, BF6),
+    short_tuple("v_cvt_scale_pk16_bf16_bf6", 715, &[Tuple(8), Tuple(3), U32], BF16, BF6),
+    short_tuple("v_cvt_scale_pk16_f32_bf6", 716, &[Tuple(16), Tuple(3), U32], SINGLE, BF6),
+    short_tuple("v_cvt_scalef32_pk16_fp6_f32", 717, &[Tuple(3), Tuple(16), F32], FP6, SINGLE),
+    short_tuple("v_cvt_scalef32_pk16_bf6_f32", 718, &[Tuple(3), Tuple(16), F32], BF6, SINGLE),
+    short_tuple("v_cvt_scalef32_pk16_fp6_f16", 719, &[Tuple(3), Tuple(8), F32], FP6, HALF),
+    short_tuple("v_cvt_scalef32_pk16_bf6_f16", 720, &[Tuple(3), Tuple(8), F32], BF6, HALF),
+    short_tuple("v_cvt_scalef32_pk16_fp6_bf16", 721, &[Tuple(3), Tuple(8), F32], FP6, BF16),
+    short_tuple("v_cvt_scalef32_pk16_bf6_bf16", 722, &[Tuple(3), Tuple(8), F32], BF6, BF16),
+    short_tuple("v_cvt_scalef32_sr_pk16_fp6_f32", 723, &[Tuple(3), Tuple(16), U32, F32], FP6, SINGLE),
+    short_tuple("v_cvt_scalef32_sr_pk16_bf6_f32", 724, &[Tuple(3), Tuple(16), U32, F32], BF6, SINGLE),
+    short_tuple("v_cvt_scalef32_sr_pk16_fp6_f16", 725, &[Tuple(3), Tuple(8), U32, F32], FP6, HALF),
+    short_tuple("v_cvt_scalef32_sr_pk16_bf6_f16", 726, &[Tuple(3), Tuple(8), U32, F32], BF6, HALF),
+    short_tuple("v_cvt_scalef32_sr_pk16_fp6_bf16", 727, &[Tuple(3), Tuple(8), U32, F32], FP6, BF16),
+    short_tuple("v_cvt_scalef32_sr_pk16_bf6_bf16", 728, &[Tuple(3), Tuple(8), U32, F32], BF6, BF16),
 ];
 
 type Meaning = fn(&mut Lane, u64, u64, u64) -> u64;
@@ -95,6 +142,11 @@ const fn scaled(name: &'static str, opcode: u32, types: &'static [Type], meaning
 
 const fn tuple(name: &'static str, opcode: u32, types: &'static [Type], to: Code, from: Code) -> VectorOpcode {
     row(name, [only(Gfx950, opcode), NO, NO, NO], types, Compute::Tuple(Conversion::new(to, from)))
+}
+
+const fn short_tuple(name: &'static str, opcode: u32, types: &'static [Type], to: Code, from: Code) -> VectorOpcode {
+    let traits = if to >= HALF { Traits::SHARES_SCALES } else { Traits::empty() };
+    row(name, [NO, NO, NO, only(Gfx1250, opcode)], types, Compute::Tuple(Conversion::new(to, from))).with(traits)
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -110,11 +162,11 @@ impl Conversion {
 
     /// Converts one element, by the exponent of the `f32` `scale`. With a seed it rounds stochastically, and steps the
     /// seed for the next element.
-    pub fn apply(self, bits: u64, scale: u64, seed: Option<&mut u64>) -> u64 {
+    pub fn apply(self, bits: u64, scale: u64, mode: Mode, seed: Option<&mut u64>) -> u64 {
         let number = self.from.to_f64(bits);
         let narrows = self.to.width() < self.from.width();
         let scale = power_of_two(field(scale, 23, 8));
-        let number = if narrows { number / scale } else { number * scale };
+        let number = mode.saturate(self.to, if narrows { number / scale } else { number * scale });
         match seed {
             Some(seed) => round_stochastically(self.to, number, std::mem::replace(seed, next_random(*seed))),
             None => self.to.round(number, Rounding::NearestEven),
@@ -126,7 +178,7 @@ impl Conversion {
         let mut packed = 0;
         for index in 0..count {
             let element = field(bits, index * self.from.width(), self.from.width());
-            packed |= self.apply(element, scale, seed.as_mut()) << (index * self.to.width());
+            packed |= self.apply(element, scale, Mode(0), seed.as_mut()) << (index * self.to.width());
         }
         packed
     }

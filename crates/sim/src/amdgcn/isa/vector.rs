@@ -5,7 +5,7 @@
 
 use bitflags::bitflags;
 
-use super::{Isa, Key, Lane, Opcodes, Type, convert, key, packed, scaled, vop1, vop2, vop3};
+use super::{Isa, Key, Lane, Opcodes, Type, convert, gfx1250, key, packed, scaled, vop1, vop2, vop3};
 use crate::float::Operation;
 
 #[derive(Debug)]
@@ -28,7 +28,7 @@ pub enum Compute {
     /// Anything else within a lane, on bit patterns.
     General(fn(&mut Lane, u64, u64, u64) -> u64),
     Across(Across),
-    /// A conversion of the 32 elements that a lane has in a tuple of registers.
+    /// A conversion of the elements that a lane has in a tuple of registers.
     Tuple(scaled::Conversion),
 }
 
@@ -50,6 +50,16 @@ pub enum Across {
     OtherHalf,
     /// The destination's lanes that have this bit in their number trade with the source's that do not.
     Exchange(u8),
+    /// Within each group of as many lanes as the third source says, by the amount in the second.
+    InGroups(GroupMove),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GroupMove {
+    Broadcast,
+    Up,
+    Down,
+    Xor,
 }
 
 impl Across {
@@ -111,6 +121,10 @@ bitflags! {
         const TO_SCALAR = 1 << 27;
         /// A 32-bit multiply, at a quarter of the usual rate.
         const SLOW = 1 << 28;
+        /// Its 16-bit sources are bfloat16, where a mixed instruction's would be `f16`.
+        const MIXES_BF16 = 1 << 29;
+        /// Its scale is a byte that `op_sel` finds in some lane, and not the exponent of a float.
+        const SHARES_SCALES = 1 << 30;
     }
 }
 
@@ -159,10 +173,10 @@ impl Table {
 
     pub fn rows(self) -> impl Iterator<Item = &'static VectorOpcode> {
         let files: &[&[VectorOpcode]] = match self {
-            Self::Vop1 => &[vop1::ROWS],
-            Self::Vop2 => &[vop2::ROWS],
-            Self::Vop3 => &[vop3::ROWS, convert::ROWS, scaled::ROWS],
-            Self::Packed => &[packed::ROWS],
+            Self::Vop1 => &[vop1::ROWS, gfx1250::VOP1],
+            Self::Vop2 => &[vop2::ROWS, gfx1250::VOP2],
+            Self::Vop3 => &[vop3::ROWS, convert::ROWS, scaled::ROWS, gfx1250::VOP3],
+            Self::Packed => &[packed::ROWS, gfx1250::PACKED],
         };
         files.iter().copied().flatten()
     }

@@ -18,8 +18,8 @@ pub(super) const FLOOR: Compute = Real(f64::floor);
 pub(super) const ROUND_EVEN: Compute = Real(f64::round_ties_even);
 pub(super) const RECIPROCAL: Compute = Real(f64::recip);
 pub(super) const RECIPROCAL_ROOT: Compute = Real(|x| x.sqrt().recip());
-const SINE: Compute = Real(|turns| sine(turns % 1.0));
-const COSINE: Compute = Real(|turns| sine(0.25 - (turns % 1.0).abs()));
+pub(super) const SINE: Compute = Real(|turns| sine(turns % 1.0));
+pub(super) const COSINE: Compute = Real(|turns| sine(0.25 - (turns % 1.0).abs()));
 const NOT: Compute = Integer(|a, _, _| !a);
 const FROM_FP8: Compute = General(|lane, a, _, _| widen(lane, FP8, a));
 const FROM_BF8: Compute = General(|lane, a, _, _| widen(lane, BF8, a));
@@ -41,7 +41,7 @@ fn sine(turns: f64) -> f64 {
 pub const ROWS: &[VectorOpcode] = &[
     row("v_mov_b16", [NO, NO, 28, 28], &[U16; 2], MOVE).with(Traits::BITWISE),
     row("v_mov_b32", [1, 1, 1, 1], &[U32; 2], MOVE).with(Traits::BITWISE),
-    row("v_mov_b64", [since(Gfx942, 56), NO, NO, NO], &[U64; 2], MOVE),
+    row("v_mov_b64", [since(Gfx942, 56), NO, NO, only(Gfx1250, 29)], &[U64; 2], MOVE),
     row("v_swap_b16", [NO, NO, 102, 102], &[U16; 2], MOVE).with(Traits::SWAPS),
     row("v_swap_b32", [since(Gfx900, 81), 101, 101, 101], &[U32; 2], MOVE).with(Traits::SWAPS),
     row("v_movreld_b32", [only(Gfx803, 54), 66, 66, 66], &[U32; 2], MOVE).with(Traits::INDEXES_DESTINATION),
@@ -54,8 +54,13 @@ pub const ROWS: &[VectorOpcode] = &[
         .with(Traits::TO_ACCUMULATOR),
     row("v_readfirstlane_b32", [2, 2, 2, 2], &[U32; 2], Across(Across::ReadFirst)),
     row("v_permlane64_b32", [NO, NO, 103, 103], &[U32; 2], Across(Across::OtherHalf)),
-    row("v_permlane16_swap_b32", [only(Gfx950, 89), NO, NO, NO], &[U32; 2], Across(Across::Exchange(16)))
-        .with(Traits::SWAPS),
+    row(
+        "v_permlane16_swap_b32",
+        [only(Gfx950, 89), NO, NO, only(Gfx1250, 73)],
+        &[U32; 2],
+        Across(Across::Exchange(16)),
+    )
+    .with(Traits::SWAPS),
     row("v_permlane32_swap_b32", [only(Gfx950, 90), NO, NO, NO], &[U32; 2], Across(Across::Exchange(32)))
         .with(Traits::SWAPS),
     // Integers.
@@ -65,7 +70,12 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_ffbh_u32||v_clz_i32_u32", [45, 57, 57, 57], &[U32; 2], Integer(|a, _, _| leading_zeros(a, 32))),
     row("v_ffbl_b32||v_ctz_i32_b32", [46, 58, 58, 58], &[U32; 2], Integer(|a, _, _| trailing_zeros(a))),
     row("v_ffbh_i32||v_cls_i32", [47, 59, 59, 59], &[I32; 2], Integer(|a, _, _| leading_signs(a, 32))),
-    row("v_prng_b32", [only(Gfx950, 88), NO, NO, NO], &[U32; 2], General(|_, seed, _, _| next_random(seed))),
+    row(
+        "v_prng_b32",
+        [only(Gfx950, 88), NO, NO, only(Gfx1250, 75)],
+        &[U32; 2],
+        General(|_, seed, _, _| next_random(seed)),
+    ),
     row("v_cvt_i32_i16", [NO, NO, 106, 106], &[I32, I16], MOVE),
     row("v_cvt_u32_u16", [NO, NO, 107, 107], &[U32, U16], MOVE),
     row(
@@ -91,7 +101,7 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_cvt_f32_f16", [11, 11, 11, 11], &[F32, F16], CONVERT),
     row("v_cvt_f32_f64", [15, 15, 15, 15], &[F32, F64], CONVERT),
     row("v_cvt_f64_f32", [16, 16, 16, 16], &[F64, F32], CONVERT),
-    row("v_cvt_f32_bf16", [only(Gfx950, 91), NO, NO, NO], &[F32, U16], Integer(|a, _, _| a << 16))
+    row("v_cvt_f32_bf16", [only(Gfx950, 91), NO, NO, only(Gfx1250, 114)], &[F32, U16], Integer(|a, _, _| a << 16))
         .with(Traits::BITWISE),
     row("v_cvt_f32_fp8", [since(Gfx942, 84), NO, NO, 108], &[U32; 2], FROM_FP8).with(FROM_BYTE),
     row("v_cvt_f32_bf8", [since(Gfx942, 85), NO, NO, 109], &[U32; 2], FROM_BF8).with(FROM_BYTE),

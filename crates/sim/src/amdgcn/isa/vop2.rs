@@ -74,7 +74,7 @@ pub const ROWS: &[VectorOpcode] = &[
         .with(Traits::LITERAL_ADDEND),
     row("v_mul_legacy_f32||v_mul_dx9_zero_f32", [until(Gfx908, 4), 7, 7, 7], &[F32; 3], FMUL_DX9),
     row("v_fmac_legacy_f32||v_fmac_dx9_zero_f32", [NO, since(Gfx1030, 6), 6, NO], &[F32; 4], FMA_DX9).with(ACCUMULATES),
-    row("v_fmac_f64", [since(Gfx90a, 4), NO, NO, NO], &[F64; 4], FMA).with(ACCUMULATES),
+    row("v_fmac_f64", [since(Gfx90a, 4), NO, NO, only(Gfx1250, 23)], &[F64; 4], FMA).with(ACCUMULATES),
     row("v_add_f64", [NO, NO, NO, 2], &[F64; 3], FADD),
     row("v_mul_f64", [NO, NO, NO, 6], &[F64; 3], FMUL),
     row("v_min_num_f64", [NO, NO, NO, 13], &[F64; 3], FMIN),

@@ -9,14 +9,14 @@ use super::vop1::{RECIPROCAL, RECIPROCAL_ROOT};
 use super::{Lane, NO, bit_field, division, only, since, until};
 use crate::bits::{low_mask, set_bits};
 
-const MIN3: Compute = Integer(|a, b, c| a.min(b).min(c));
-const MAX3: Compute = Integer(|a, b, c| a.max(b).max(c));
+pub(super) const MIN3: Compute = Integer(|a, b, c| a.min(b).min(c));
+pub(super) const MAX3: Compute = Integer(|a, b, c| a.max(b).max(c));
 const MED3: Compute = Integer(|a, b, c| a.min(b).max(a.max(b).min(c)));
 const MAX_MIN: Compute = Integer(|a, b, c| a.max(b).min(c));
 const MIN_MAX: Compute = Integer(|a, b, c| a.min(b).max(c));
 const MULTIPLY_HIGH: Compute = Integer(|a, b, _| a.wrapping_mul(b) >> 32);
-const FMIN3: Compute = General(|lane, a, b, c| lane.min(lane.min(a, b), c));
-const FMAX3: Compute = General(|lane, a, b, c| lane.max(lane.max(a, b), c));
+pub(super) const FMIN3: Compute = General(|lane, a, b, c| lane.min(lane.min(a, b), c));
+pub(super) const FMAX3: Compute = General(|lane, a, b, c| lane.max(lane.max(a, b), c));
 const FMED3: Compute = General(Lane::median);
 const FMAX_MIN: Compute = General(|lane, a, b, c| lane.min(lane.max(a, b), c));
 const FMIN_MAX: Compute = General(|lane, a, b, c| lane.max(lane.min(a, b), c));
@@ -75,10 +75,11 @@ pub const ROWS: &[VectorOpcode] = &[
     // Bits and bytes.
     row("v_or3_b32", [since(Gfx900, 514), 882, 600, 600], &[U32; 4], OR),
     row("v_xor3_b32", [NO, 376, 576, 576], &[U32; 4], XOR),
-    row("v_bitop3_b16", [only(Gfx950, 563), NO, NO, NO], &[U16; 4], General(truth_table))
+    row("v_bitop3_b16", [only(Gfx950, 563), NO, NO, only(Gfx1250, 563)], &[U16; 4], General(truth_table))
         .with(Traits::TRUTH_TABLE)
         .with(HALF),
-    row("v_bitop3_b32", [only(Gfx950, 564), NO, NO, NO], &[U32; 4], General(truth_table)).with(Traits::TRUTH_TABLE),
+    row("v_bitop3_b32", [only(Gfx950, 564), NO, NO, only(Gfx1250, 564)], &[U32; 4], General(truth_table))
+        .with(Traits::TRUTH_TABLE),
     row("v_and_or_b32", [since(Gfx900, 513), 881, 599, 599], &[U32; 4], Integer(|a, b, c| a & b | c)),
     row("v_lshl_or_b32", [since(Gfx900, 512), 879, 598, 598], &[U32; 4], Integer(|a, b, c| a << (b & 31) | c)),
     row("v_bfe_u32", [456, 328, 528, 528], &[U32; 4], Integer(|a, b, c| bit_field(a, b & 31, c & 31, false))),
@@ -105,7 +106,12 @@ pub const ROWS: &[VectorOpcode] = &[
         .with(WIDE_MAD),
     row("v_mad_i64_i32|||v_mad_co_i64_i32", [489, 375, 767, 767], &[I64, I32, I32, I64], General(wide_mad))
         .with(WIDE_MAD),
-    row("v_lshl_add_u64", [since(Gfx942, 520), NO, NO, NO], &[U64, U64, U32, U64], Integer(shift_and_add)),
+    row(
+        "v_lshl_add_u64",
+        [since(Gfx942, 520), NO, NO, only(Gfx1250, 594)],
+        &[U64, U64, U32, U64],
+        Integer(shift_and_add),
+    ),
     row("v_lshlrev_b64", [655, 767, 828, NO], &[U64, U32, U64], LEFT_64).with(WIDE_SHIFT),
     row("v_lshrrev_b64", [656, 768, 829, 829], &[U64, U32, U64], General(|_, a, b, _| b >> (a & 63))).with(WIDE_SHIFT),
     row("v_ashrrev_i64", [657, 769, 830, 830], &[I64, U32, I64], Integer(|a, b, _| b >> (a & 63))).with(WIDE_SHIFT),
@@ -146,8 +152,8 @@ pub const ROWS: &[VectorOpcode] = &[
     row("v_med3_f16|||v_med3_num_f16", [since(Gfx900, 506), 855, 591, 562], &[F16; 4], FMED3).with(HALF),
     row("v_maxmin_f16|||v_maxmin_num_f16", [NO, NO, 608, 619], &[F16; 4], FMAX_MIN),
     row("v_minmax_f16|||v_minmax_num_f16", [NO, NO, 609, 618], &[F16; 4], FMIN_MAX),
-    row("v_dot2_f16_f16", [NO, NO, 614, 614], &[F16, Pair, Pair, F16], DOT2_F16).with(Traits::DOT),
-    row("v_dot2_bf16_bf16", [NO, NO, 615, 615], &[U16, Pair, Pair, U16], DOT2_TO_BF16)
+    row("v_dot2_f16_f16", [NO, NO, 614, only(Gfx1200, 614)], &[F16, Pair, Pair, F16], DOT2_F16).with(Traits::DOT),
+    row("v_dot2_bf16_bf16", [NO, NO, 615, only(Gfx1200, 615)], &[U16, Pair, Pair, U16], DOT2_TO_BF16)
         .with(Traits::DOT)
         .with(Traits::BITWISE),
     row("v_fma_f32", [459, 331, 531, 531], &[F32; 4], FMA),

@@ -3,7 +3,7 @@
 //! The layout is that of "Kernel Descriptor" in LLVM's "User Guide for AMDGPU Backend".
 
 use super::{Image, Kernel};
-use crate::amdgcn::isa::Generation;
+use crate::amdgcn::isa::{Generation, Isa};
 use crate::amdgcn::processor::{Features, Target};
 use crate::amdgcn::registers::{Budget, Mode};
 use crate::bits::{bit, field, read_le};
@@ -11,6 +11,7 @@ use crate::bits::{bit, field, read_le};
 const SIZE: usize = 64;
 const ENTRY_ALIGNMENT: u64 = 256;
 /// Firmware that preloads arguments skips a prologue of this size, which loads them where firmware does not.
+/// gfx1250's always does, and skips nothing.
 const PRELOAD_PROLOGUE: u64 = 256;
 
 /// What a kernel can ask to find in its first scalar registers.
@@ -60,6 +61,7 @@ pub struct Descriptor {
     pub user_scalars: u16,
     pub system_values: Vec<SystemValue>,
     pub has_block_id: [bool; 3],
+    pub named_barriers: usize,
     /// How many of x, y and z the thread's id has.
     pub thread_id_axes: usize,
 }
@@ -90,7 +92,11 @@ impl Descriptor {
         if bit(rsrc1, 26) {
             return Err("asks for FP16_OVFL, which the simulator lacks".into());
         }
-        let prologue = if field(preload, 0, 7) > 0 { PRELOAD_PROLOGUE } else { 0 };
+        let is_gfx1250 = processor.isa == Isa::Gfx1250;
+        if is_gfx1250 && wave_size == 64 {
+            return Err(format!("has waves of 64, which {} lacks", processor.name));
+        }
+        let prologue = if field(preload, 0, 7) > 0 && !is_gfx1250 { PRELOAD_PROLOGUE } else { 0 };
         let flag = |position, flag| if bit(rsrc1, position) { flag } else { 0 };
         let flags = match processor.generation() {
             Generation::Gfx12 => Mode::DX10_CLAMP,
@@ -106,7 +112,8 @@ impl Descriptor {
             budget: budget(target, rsrc1, rsrc3, properties)?,
             mode: Mode(field(rsrc1, 12, 8) as u32 | flags),
             user_values: user_values(properties, preload),
-            user_scalars: field(rsrc2, 1, 5) as u16,
+            user_scalars: field(rsrc2, 1, if is_gfx1250 { 6 } else { 5 }) as u16,
+            named_barriers: if is_gfx1250 { 4 * field(rsrc3, 14, 3) as usize } else { 0 },
             has_block_id: [7, 8, 9].map(|position| bit(rsrc2, position)),
             system_values: system_values(target, rsrc2),
             thread_id_axes: field(rsrc2, 11, 2).min(2) as usize + 1,
@@ -168,7 +175,10 @@ fn budget(target: Target, rsrc1: u64, rsrc3: u64, properties: u64) -> Result<Bud
     let granules = |word, low, width| field(word, low, width) as u16 + 1;
     let total = granules(rsrc1, 0, 6) * processor.vector_granule * 2 / target.mask_registers();
     let vectors = if processor.has(Features::ACCUMULATORS) { granules(rsrc3, 0, 6) * 4 } else { total };
-    if vectors > total || vectors > 256 {
+    if processor.has(Features::FIXED_SCALARS) && granules(rsrc1, 6, 4) * 8 != 96 {
+        return Err(format!("does not declare 96 SGPRs, as an erratum of {} needs", processor.name));
+    }
+    if vectors > total || vectors > processor.isa.vectors() {
         return Err(format!("has {vectors} ordinary VGPRs out of {total}"));
     }
     // On gfx9 the last registers are `flat_scratch`, the mask for replays and `vcc`. On RDNA a wave has them all.

@@ -36,6 +36,9 @@ pub struct Kernel {
     pub max_threads: usize,
     #[serde(rename = ".reqd_workgroup_size")]
     pub required_block: Option<[u32; 3]>,
+    /// The blocks of a cluster, along each axis.
+    #[serde(rename = ".cluster_dims")]
+    pub cluster: Option<[u32; 3]>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -16,6 +16,7 @@ use crate::amdgcn::check::Examined;
 use crate::amdgcn::code::Code;
 use crate::amdgcn::dispatch::Dispatch;
 use crate::amdgcn::instruction::{Control, Kind};
+use crate::amdgcn::registers::Banks;
 use crate::launch::Utilization;
 
 /// In a compute unit of GCN or CDNA, and in a work-group processor of RDNA.
@@ -48,6 +49,8 @@ pub const RDNA: Capacity =
     Capacity { wave_slots: 16, vgprs: 512, vgpr_granule: 8, lds_bytes: 128 << 10, simds_per_port: 2 };
 /// LLVM's `Feature1_5xVGPRs`.
 pub const LARGE_RDNA: Capacity = Capacity { vgprs: 768, vgpr_granule: 12, ..RDNA };
+/// CDNA5 ISA, "Work-groups" and "VGPR Allocation and Alignment".
+pub const CDNA5: Capacity = Capacity { lds_bytes: 320 << 10, ..RDNA };
 
 /// The jumps that a wave took. Between them it ran straight on.
 #[derive(Clone, Default)]
@@ -206,7 +209,9 @@ impl<'a> ComputeUnit<'a> {
             self.offer(wave);
         }
         while let Some(Reverse(Candidate { time, wave, .. })) = self.candidates.pop() {
-            let examined = code.fetch(self.waves[wave].position).expect("the wave has executed this instruction");
+            let examined = code
+                .fetch(self.waves[wave].position, Banks::default())
+                .expect("the wave has executed this instruction");
             let goes_on = self.stall(wave, examined) > time || self.issue(wave, examined);
             if goes_on {
                 self.offer(wave);

@@ -85,6 +85,9 @@ pub const RDNA: Speeds = Speeds {
     branch: 16,
 };
 
+/// LLVM's `GFX1250SpeedModel`, in which matrix instructions run beside the vector ALU.
+pub const CDNA5: Speeds = Speeds { transcendental: pace(2, 7), units: [Unit::Transcendental, Unit::Matrix], ..RDNA };
+
 const SCALAR_LOAD: u64 = 40;
 /// The latency, and the bytes that pass in a cycle.
 const LDS: [u64; 2] = [64, 128];
@@ -145,7 +148,7 @@ fn vector_slots(matrix: &Matrix) -> u64 {
     if matches!(a.element, Element::Float(Format::F32 | Format::F64)) {
         return matrix.passes;
     }
-    let dwords = [a, b].map(|factor| matrix.layout.factor_registers(factor.element));
+    let dwords = [a, b].map(|factor| factor.operand.registers().map_or(0, |span| span.count));
     1 + u64::from(dwords[0].max(dwords[1]) / 4)
 }
 
@@ -159,7 +162,9 @@ impl Cost {
         let (unit, pace) = match kind {
             Kind::Control(Control::Hint) => (Unit::Scalar, pace(0, 0)),
             Kind::Control(Control::Cache(_)) => memory(Unit::Memory, MEMORY, 0),
-            Kind::ScalarLoad(_) | Kind::Control(Control::ReadClock(_)) => {
+            // Its size is in its descriptor, which a replay does not have.
+            Kind::Tensor(_) => memory(Unit::Memory, MEMORY, 16),
+            Kind::ScalarLoad(_) | Kind::Control(Control::ReadClock(_) | Control::BarrierState { .. }) => {
                 (Unit::Scalar, pace(speeds.issue, SCALAR_LOAD))
             }
             Kind::Scalar(_) | Kind::Control(_) => (Unit::Scalar, speeds.scalar),

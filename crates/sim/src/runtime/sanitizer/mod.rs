@@ -268,7 +268,7 @@ impl Sanitizer {
     }
 
     /// A warp arrives at a numbered barrier. If that completes it, `released` has a bit for each warp that waited.
-    pub(super) fn arrive(&mut self, warp: usize, number: u32, released: Option<u64>) {
+    pub(crate) fn arrive(&mut self, warp: usize, number: u32, released: Option<u64>) {
         let resident = self.resident();
         let object = SyncObject::Barrier { resident, number };
         self.release(warp * self.order.warps.size, object);
