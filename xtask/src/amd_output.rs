@@ -26,11 +26,14 @@ pub fn check_table(processor: &str) -> Result<usize> {
     let encodings: Vec<&str> =
         listing.lines().filter_map(|line| line.split_once("; encoding: [")?.1.strip_suffix(']')).collect();
     ensure!(encodings.len() == samples.len(), "llvm-mc made {} instructions of {}", encodings.len(), samples.len());
+    let mut differences = Vec::new();
     for ((text, words), theirs) in samples.iter().zip(encodings) {
         let ours: Vec<String> =
             words.iter().flat_map(|word| word.to_le_bytes()).map(|byte| format!("{byte:#04x}")).collect();
-        ensure!(ours.join(",") == theirs, "`{text}` is {theirs} to llvm-mc, and {} to us", ours.join(","));
+        let ours = ours.join(",");
+        differences.extend((ours != theirs).then(|| format!("`{text}` is {theirs} to llvm-mc, and {ours} to us")));
     }
+    ensure!(differences.is_empty(), "{}", differences.join("\n"));
     Ok(samples.len())
 }
 

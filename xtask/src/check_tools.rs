@@ -31,6 +31,9 @@ pub struct Arguments {
     /// Check only the AMD simulator
     #[arg(long)]
     amd_simulator: bool,
+    /// Check only the AMD simulator and back end, for this processor
+    #[arg(long, value_name = "PROCESSOR")]
+    amd: Option<String>,
 }
 
 /// No ptxas makes code for a processor before this one, but it does read PTX that was written for one.
@@ -52,8 +55,8 @@ impl Tally {
     }
 }
 
-fn check_amd_simulator(scratch: &Path, tally: &mut Tally) {
-    for processor in amd_simulator::INSTRUCTION_SETS {
+fn check_amd_simulator<'a>(processors: impl Iterator<Item = &'a str>, scratch: &Path, tally: &mut Tally) {
+    for processor in processors {
         let variant = processor.into();
         let llvm = Llvm::new(&variant, scratch);
         let report =
@@ -69,8 +72,12 @@ impl Arguments {
     pub fn run(self) -> Result<()> {
         let scratch = tempfile::tempdir()?;
         let mut tally = Tally::default();
-        if self.amd_simulator {
-            check_amd_simulator(scratch.path(), &mut tally);
+        let instruction_sets = self.chosen(amd_simulator::INSTRUCTION_SETS);
+        if self.amd_simulator || self.amd.is_some() {
+            check_amd_simulator(instruction_sets, scratch.path(), &mut tally);
+            if !self.amd_simulator {
+                self.check_amd_output(scratch.path(), &mut tally);
+            }
             ensure!(tally.failures == 0, "{} of {} checks fail", tally.failures, tally.checks);
             return Ok(());
         }
@@ -87,7 +94,7 @@ impl Arguments {
             }
         }
         println!("{} was given {} modules as we print them", opt.display(), tally.checks);
-        check_amd_simulator(scratch.path(), &mut tally);
+        check_amd_simulator(instruction_sets, scratch.path(), &mut tally);
         self.check_amd_output(scratch.path(), &mut tally);
         for processor in r600_opcodes::PROCESSORS {
             tally.record(format_args!("the opcodes of {processor}"), r600_opcodes::check(processor, scratch.path()));
@@ -103,10 +110,14 @@ impl Arguments {
         Ok(())
     }
 
+    fn chosen<'a>(&self, processors: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = &'a str> {
+        processors.into_iter().filter(|&name| self.amd.as_deref().is_none_or(|only| only == name))
+    }
+
     fn check_amd_output(&self, scratch: &Path, tally: &mut Tally) {
         let mut seeds = 0..;
         let mut instructions = 0;
-        for processor in warpsmith_amdgcn::PROCESSORS.iter().map(|processor| processor.name) {
+        for processor in self.chosen(warpsmith_amdgcn::PROCESSORS.iter().map(|processor| processor.name)) {
             let table = amd_output::check_table(processor).map(|count| instructions += count);
             tally.record(format_args!("the instruction table for {processor}"), table);
             let count = if amd_simulator::PROCESSORS.contains(&processor) { 5 * self.random } else { self.random };
@@ -115,7 +126,7 @@ impl Arguments {
                 tally.record(format_args!("seed {seed} on {processor}"), amd_output::check_kernel(&case, scratch));
             }
         }
-        for processor in amd_calls::PROCESSORS {
+        for processor in self.chosen(amd_calls::PROCESSORS) {
             tally.record(
                 format_args!("calls between llc's code and ours on {processor}"),
                 amd_calls::check(processor, scratch),

@@ -156,8 +156,13 @@ pub const RETURN_ADDRESS: Physical = Physical(30);
 pub const STACK_POINTER: Physical = Physical(32);
 /// The base of the frame in a function that moves the stack pointer to make objects.
 pub const FRAME_POINTER: Physical = Physical(33);
-/// The most SGPRs that are allocated.
-pub const ALLOCATABLE_SGPRS: u32 = 100;
+/// The last pair of SGPRs that is call-clobbered.
+const LAST_CLOBBERED_PAIR: u32 = 94;
+/// No function preserves the SGPRs from this one on, since none allocates them.
+const FIRST_UNALLOCATED: u32 = 100;
+/// From RDNA4 on, the numbers of the barriers of a whole work-group and of a whole cluster.
+pub const GROUP_BARRIER: i32 = -1;
+pub const CLUSTER_BARRIER: i32 = -3;
 pub const STACK_ALIGN: u32 = 16;
 /// The most scratch memory that a thread can be given on any of the processors.
 pub const MOST_FRAME_BYTES: u64 = 128 * 1024 - 1024;
@@ -170,7 +175,8 @@ impl MachineFunction {
     /// A pair that is never allocated, for long branches and for moves that need a register. Where there are calls, it is
     /// the last that is call-clobbered.
     pub fn scalar_temporaries(&self) -> Physical {
-        Physical(0).plus(if self.is_leaf_kernel() { ALLOCATABLE_SGPRS } else { 94 })
+        let past_allocated = self.subtarget.allocatable_sgprs();
+        Physical(0).plus(if self.is_leaf_kernel() { past_allocated } else { past_allocated.min(LAST_CLOBBERED_PAIR) })
     }
 
     /// The SGPRs that hold no value.
@@ -192,7 +198,7 @@ fn is_preserved(register: Physical) -> bool {
     let number = register.number();
     match register.is_vector() {
         true => number >= 40 && number & 8 != 0,
-        false => (STACK_POINTER.number()..ALLOCATABLE_SGPRS).contains(&number) && number & 8 == 0,
+        false => (STACK_POINTER.number()..FIRST_UNALLOCATED).contains(&number) && number & 8 == 0,
     }
 }
 
@@ -204,7 +210,7 @@ pub fn unpreserved() -> Clobbers {
 /// Whether a function that saves nothing leaves its callers half of the callee-saved registers that any kernel has.
 pub fn leaves_enough(function: &MachineFunction) -> bool {
     let changed = function.clobbers();
-    let mut scalars = (0..ALLOCATABLE_SGPRS).map(|number| Physical(0).plus(number));
+    let mut scalars = (0..function.subtarget.allocatable_sgprs()).map(|number| Physical(0).plus(number));
     let mut vectors = (0..Bounds::default_limit(function.subtarget)).map(Physical::vgpr);
     let leaves_half = |registers: &mut dyn Iterator<Item = Physical>| {
         let callee_saved: Vec<Physical> = registers.filter(|&register| is_preserved(register)).collect();

@@ -33,7 +33,7 @@ use self::bundles::Bundles;
 use self::colour::{Colourer, Colouring};
 use self::edits::Edits;
 use self::palette::{Palette, ReservedVgprs};
-use crate::abi::{ALLOCATABLE_SGPRS, FRAME_POINTER};
+use crate::abi::FRAME_POINTER;
 use crate::machine::liveness::Liveness;
 use crate::machine::{Budget, File, MachineFunction, Physical, Registers};
 
@@ -96,7 +96,7 @@ pub fn run(function: &mut MachineFunction, is_checked: bool) -> Result<()> {
 fn widen_budget(function: &mut MachineFunction, file: File) -> Result<()> {
     let Budget { scalars, vectors, accumulators, .. } = &mut function.budget;
     let (budget, most) = match file {
-        File::Scalar => (scalars, ALLOCATABLE_SGPRS),
+        File::Scalar => (scalars, function.subtarget.allocatable_sgprs()),
         File::Accumulator => (accumulators, Registers::ALL.len()),
         _ => (vectors, Registers::ALL.len()),
     };

@@ -2,7 +2,6 @@
 
 use warpsmith_ir::{Error, Md, Module, Prototype, Result, Symbol, error};
 
-use crate::abi::ALLOCATABLE_SGPRS;
 use crate::machine::{Budget, UsefulWaves};
 use crate::processor::Subtarget;
 
@@ -15,12 +14,38 @@ pub struct Bounds {
     /// In one work-group.
     pub most_threads: u32,
     pub required_size: Option<[u32; 3]>,
+    pub clusters: Clusters,
     /// How many waves each SIMD should have room for.
     least_waves: u32,
     /// And how many it will hold at most.
     most_waves: Option<u32>,
     most_scalars: Option<u32>,
     most_vectors: Option<u32>,
+}
+
+/// What `"amdgpu-cluster-dims"` says of the clusters that work-groups are launched in.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Clusters {
+    Unknown,
+    None,
+    OfAnySize,
+    /// The work-groups along each axis.
+    OfSize([u32; 3]),
+}
+
+impl Clusters {
+    const MOST_GROUPS: u32 = 16;
+
+    fn of(prototype: &Prototype) -> Result<Self> {
+        let is_size = |count: u32| (1..=Self::MOST_GROUPS).contains(&count);
+        Ok(match numbers(prototype, "amdgpu-cluster-dims")?[..] {
+            [] => Self::Unknown,
+            [0, 0, 0] => Self::None,
+            [1024, 1024, 1024] => Self::OfAnySize,
+            [x, y, z] if [x, y, z].into_iter().all(is_size) => Self::OfSize([x, y, z]),
+            _ => return Err(error!("\"amdgpu-cluster-dims\" must be three sizes of at most {}", Self::MOST_GROUPS)),
+        })
+    }
 }
 
 /// The numbers of an attribute such as `"amdgpu-flat-work-group-size"="1,256"`.
@@ -51,6 +76,7 @@ impl Bounds {
         Ok(Self {
             most_threads: most_threads.min(MOST_THREADS),
             required_size,
+            clusters: Clusters::of(prototype)?,
             least_waves: first("amdgpu-waves-per-eu")?.unwrap_or(1),
             most_waves: numbers(prototype, "amdgpu-waves-per-eu")?.get(1).copied().filter(|&most| most > 0),
             most_scalars: first("amdgpu-num-sgpr")?,
@@ -80,7 +106,7 @@ impl Bounds {
         let vectors =
             within(self.hard_limit(subtarget).min(subtarget.registers_at(self.least_waves)), self.most_vectors);
         Budget {
-            scalars: within(ALLOCATABLE_SGPRS, self.most_scalars),
+            scalars: within(subtarget.allocatable_sgprs(), self.most_scalars),
             vectors: vectors.min(256),
             useful_waves: UsefulWaves {
                 // A bound that was stated is most likely the size of the launch.

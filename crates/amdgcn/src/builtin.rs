@@ -1,16 +1,19 @@
 //! The `llvm.amdgcn.*` intrinsics, as one table of families.
 
+mod cdna5;
 mod names;
 
 use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::{Effects, Function, Module, Op, RmwOp, Type, Value};
+use warpsmith_ir::{CastOp, Effects, Function, Module, Op, RmwOp, Type, Value};
 use warpsmith_passes::analysis::Variation;
 
+pub use self::cdna5::{Cdna5, InCluster};
 use crate::abi::Inputs;
 use crate::constraint::Constraint;
 use crate::isa::Opcode::*;
 use crate::isa::image::Dimension;
 use crate::isa::{Opcode, Traits};
+use crate::processor::{Features, Subtarget};
 use crate::space;
 use warpsmith_ir::Marker;
 
@@ -34,6 +37,8 @@ pub enum Builtin {
     MixedDot(Opcode),
     /// A conversion from or to 8-bit floats. Its last operand picks the part of the word that they are in.
     Float8(Opcode),
+    /// An instruction with [`Traits::TUPLES`]. A last constant may pick a part of the scale.
+    Tuples(Opcode),
     Matrix(Opcode),
     FastDivision,
     /// A reciprocal square root that is never infinite.
@@ -97,6 +102,7 @@ pub enum Builtin {
         indexed: bool,
     },
     Image(Opcode, Dimension),
+    Cdna5(Cdna5),
 }
 
 /// What [a pass](crate::passes::expansions) turns an intrinsic into.
@@ -171,16 +177,18 @@ impl Builtin {
             Input(_) | KernelArguments | WaveSize | WaveId | StaticSharedBytes | InSpace(_) | MakeResource => {
                 Effects::empty()
             }
-            Alu(_) | Real(_) | Dot(_) | MixedDot(_) | Float8(_) | FastDivision | ClampedRsq | DivisionScale => {
-                Effects::empty()
-            }
+            Tuples(op) if op.picks_scale() => Effects::CONVERGENT,
+            Alu(_) | Tuples(_) | Real(_) | Dot(_) | MixedDot(_) | Float8(_) | FastDivision | ClampedRsq
+            | DivisionScale => Effects::empty(),
             Expanded(Expansion::Poison | Expansion::Cast | Expansion::TruthTable) => Effects::empty(),
+            Cdna5(builtin) => builtin.effects(),
             Expanded(Expansion::Reduce(_)) | Scalar(_) => Effects::CONVERGENT,
             Ballot | InverseBallot | Comparison | FirstLane | ReadLane | WriteLane | Matrix(_) => Effects::CONVERGENT,
             PermuteLanes(_) | SwapLanes(_) | MoveLanes { .. } | PickLanes | Crossbar(_) => Effects::CONVERGENT,
             TransposingLoad(_) => Effects::CONVERGENT | Effects::READS | Effects::MAY_TRAP,
             Control(
-                SBarrierWait | SWaitcnt | SWaitLoadcnt | SWaitStorecnt | SWaitSamplecnt | SWaitDscnt | SWaitKmcnt,
+                SBarrierWait | SWaitcnt | SWaitLoadcnt | SWaitStorecnt | SWaitSamplecnt | SWaitDscnt | SWaitKmcnt
+                | SWaitAsynccnt | SWaitTensorcnt,
             ) => Effects::all(),
             Control(SDcacheInv | SDcacheInvVol | SDcacheWb | SDcacheWbVol | BufferWbinvl1 | BufferWbinvl1Vol)
             | Barrier
@@ -216,6 +224,9 @@ impl Builtin {
             Ballot | Comparison | FirstLane | ReadLane | Control(_) | NamedRegister | GetEnvironment | Scalar(_) => {
                 Variation::Never
             }
+            Cdna5(builtin) => builtin.variation(),
+            // A lane takes its scale from one that the constant picks.
+            Tuples(op) if op.picks_scale() => Variation::PerThread,
             Expanded(Expansion::Update(_)) | OrderedAdd => Variation::PerThread,
             _ => Variation::WithOperands,
         }
@@ -255,5 +266,19 @@ pub fn variation(module: &Module, function: &Function, value: Value) -> Variatio
         }
         Op::Call { .. } => Builtin::called_by(module, function, value).map_or(Variation::PerThread, Builtin::variation),
         _ => Variation::WithOperands,
+    }
+}
+
+impl Subtarget {
+    /// The same, with what is so only on some processors: on CDNA5, a flat address of the stack names its lane.
+    pub(crate) fn variation(self, module: &Module, function: &Function, value: Value) -> Variation {
+        match function[value].op {
+            Op::Cast { op: CastOp::AddrSpaceCast, arg }
+                if self.has(Features::GLOBAL_SCRATCH) && function.ty(arg).address_space() == Some(space::PRIVATE) =>
+            {
+                Variation::PerThread
+            }
+            _ => variation(module, function, value),
+        }
     }
 }

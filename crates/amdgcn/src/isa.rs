@@ -68,6 +68,7 @@ pub enum Format {
     Flat,
     Buffer,
     Image,
+    Tensor,
 }
 
 /// What runs an instruction.
@@ -123,6 +124,16 @@ bitflags::bitflags! {
         const INDEXES = 1 << 17;
         /// A buffer access that names its own format.
         const TYPED = 1 << 18;
+        /// A matrix instruction whose first factor has only two of every four elements.
+        const SPARSE = 1 << 26;
+        /// Works on tuples of VGPRs, whose [sizes](Opcode::tuple_words) its name tells.
+        const TUPLES = 1 << 27;
+        /// An access that the program waits for itself, on a counter of its own.
+        const ASYNC = 1 << 28;
+        /// A load that the work-groups of a cluster can share. M0 says which do.
+        const MULTICAST = 1 << 29;
+        /// Brings an address into a cache. It has no result, and nothing waits for it.
+        const PREFETCHES = 1 << 30;
     }
 }
 

@@ -35,6 +35,7 @@ pub mod preload;
 #[cfg(test)]
 mod read;
 mod registers;
+pub mod replays;
 pub mod restrictions;
 pub mod schedule;
 pub mod shrink;

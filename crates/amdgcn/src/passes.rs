@@ -2,6 +2,7 @@
 
 pub mod buffer_pointers;
 pub mod by_value;
+pub mod cluster_barriers;
 mod copies;
 mod divergence;
 pub mod expansions;
@@ -16,6 +17,7 @@ pub mod module_lds;
 pub mod prepare;
 pub mod printf;
 pub mod promote_alloca;
+pub mod scratch_atomics;
 pub mod stack_sizes;
 pub mod strict_float;
 pub mod symbols;

@@ -5,9 +5,7 @@ use warpsmith_passes::codegen::{
     alignment, constant_offsets, contraction, division, gvn, infer_spaces, loop_strength, narrow, pairing, sink, sroa,
     stack_slots, straight_line_strength, vectorize,
 };
-use warpsmith_passes::lower::{
-    allocas, atomics, bulk_memory, integer_division, private_atomics, sizes, variables, variadics,
-};
+use warpsmith_passes::lower::{allocas, atomics, bulk_memory, integer_division, sizes, variables, variadics};
 use warpsmith_passes::{
     Context, Driver, MachinePass, MachinePipeline, MachineUnit, Pass, dead_code, legalize, structurize, support,
 };
@@ -16,12 +14,12 @@ use crate::emit::{Emitter, Form, Output};
 use crate::machine::MachineFunction;
 use crate::passes::buffer_pointers;
 use crate::passes::{
-    by_value, expansions, incompatible, intrinsics, joins, kernel_pointers, launch_facts, loop_steps, modes,
-    module_lds, prepare, printf, promote_alloca, stack_sizes, strict_float, symbols, uniform_atomics, uniform_indices,
-    waterfall,
+    by_value, cluster_barriers, expansions, incompatible, intrinsics, joins, kernel_pointers, launch_facts, loop_steps,
+    modes, module_lds, prepare, printf, promote_alloca, scratch_atomics, stack_sizes, strict_float, symbols,
+    uniform_atomics, uniform_indices, waterfall,
 };
 use crate::program::{Program, compiled_body};
-use crate::{Amdgcn, abi, allocate, builtin, machine, select};
+use crate::{Amdgcn, abi, allocate, machine, select};
 
 /// What this target adds at the start of the optimizer.
 pub const OPTIMIZER_START: &[Pass<Amdgcn>] = &[
@@ -48,6 +46,7 @@ pub const PIPELINE: &[Pass<Amdgcn>] = Pass::in_order(&[
     Pass::module("amdgpu-propagate-modes", modes::run).after(&["link-support"]),
     Pass::module("amdgpu-lower-module-lds", module_lds::run),
     Pass::module("amdgpu-expand-intrinsics", expansions::run),
+    Pass::module("amdgpu-lower-cluster-barriers", cluster_barriers::run),
     Pass::module("amdgpu-lower-byval", by_value::run),
     Pass::module("amdgpu-codegenprepare", prepare::run).optimizing(),
     // Its slots are stack objects like any others.
@@ -56,7 +55,7 @@ pub const PIPELINE: &[Pass<Amdgcn>] = Pass::in_order(&[
     Pass::function("amdgpu-lower-kernel-attributes", launch_facts::run),
     Pass::function("amdgpu-promote-kernel-arguments", kernel_pointers::run).optimizing(),
     Pass::shared("alloca-hoisting", allocas::hoist),
-    Pass::shared("amdgpu-promote-alloca", promote_alloca::run).optimizing(),
+    Pass::function("amdgpu-promote-alloca", promote_alloca::run).optimizing(),
     Pass::shared("sroa", sroa::run).optimizing(),
     Pass::shared("amdgpu-lower-alloca", allocas::make_private),
     // It spreads the spaces that these introduce.
@@ -66,7 +65,7 @@ pub const PIPELINE: &[Pass<Amdgcn>] = Pass::in_order(&[
     Pass::module("amdgpu-uniform-allocas", stack_sizes::run),
     Pass::shared("raise-alignment", alignment::raise).optimizing(),
     // It must know that an address is private, and needs no loop there.
-    Pass::shared("amdgpu-atomic-lower", private_atomics::run)
+    Pass::function("amdgpu-atomic-lower", scratch_atomics::run)
         .after(&["infer-address-spaces"])
         .before(&["atomic-expand"]),
     Pass::shared("atomic-expand", atomics::run),
@@ -105,8 +104,8 @@ pub const PIPELINE: &[Pass<Amdgcn>] = Pass::in_order(&[
     Pass::module("amdgpu-atomic-optimizer", uniform_atomics::run).optimizing(),
     Pass::module("amdgpu-waterfall", waterfall::run),
     // Selection relies on its layout, so nothing that makes blocks may follow.
-    Pass::shared("structurizecfg", |f, context| {
-        Ok(structurize::divergent(f, context.module, &|f, value| builtin::variation(context.module, f, value)))
+    Pass::function("structurizecfg", |f, context, target: &Amdgcn| {
+        Ok(structurize::divergent(f, context.module, &|f, value| target.subtarget.variation(context.module, f, value)))
     })
     .after(&["atomic-expand", "legalize", "amdgpu-atomic-optimizer", "amdgpu-waterfall"]),
 ]);
@@ -137,6 +136,8 @@ pub const MACHINE_PIPELINE: MachinePipeline<MachineFunction> = MachinePipeline::
         MachinePass::plain("amdgpu-dual-issue", machine::dual_issue::run).optimizing().after(&["amdgpu-shrink"]),
         // Counts and distances hold only for the final order of instructions.
         MachinePass::plain("amdgpu-insert-waits", machine::waits::run).after(&["branch-folder", "amdgpu-dual-issue"]),
+        // An access that has been waited for needs no more.
+        MachinePass::plain("amdgpu-insert-replay-waits", machine::replays::run).after(&["amdgpu-insert-waits"]),
         // A wait is a wait state too.
         MachinePass::plain("amdgpu-hazards", machine::hazards::run).after(&["amdgpu-insert-waits"]),
         MachinePass::plain("amdgpu-issue-hints", machine::hints::run).optimizing().after(&["amdgpu-hazards"]),

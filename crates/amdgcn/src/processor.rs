@@ -28,11 +28,14 @@ pub enum Generation {
     Rdna3,
     /// GFX12.
     Rdna4,
+    /// GFX12.5, a dialect of the last.
+    Cdna5,
 }
 
 impl Generation {
-    pub const COUNT: usize = Self::Rdna4 as usize + 1;
+    pub const COUNT: usize = Self::Cdna5 as usize + 1;
 
+    /// Whether it has RDNA's formats, as CDNA5 does.
     pub fn is_rdna(self) -> bool {
         self >= Self::Rdna2
     }
@@ -96,6 +99,9 @@ pub struct Subtarget {
 }
 
 impl Subtarget {
+    /// What every kernel declares under [`Features::FIXED_SGPR_COUNT`].
+    pub const FIXED_SGPRS: u32 = 96;
+
     /// From a processor's name or a target id such as `gfx942:xnack-`.
     pub fn named(id: &str) -> Result<Self> {
         let mut parts = id.split(':');
@@ -122,11 +128,12 @@ impl Subtarget {
     pub fn set(&mut self, feature: &str, on: bool) -> Result<bool> {
         let name = self.processor.name;
         match feature {
-            "cumode" => self.cu_mode = on,
+            "cumode" => self.cu_mode = on && !self.has(Features::FIXED_MODES),
             "precise-memory" => self.precise_memory = on,
             "xnack" if self.has(Features::XNACK) => self.xnack = Some(on),
             "sramecc" if self.has(Features::SRAMECC) => self.sramecc = Some(on),
             "wavefrontsize32" if on && !self.has(Features::WAVE32) => bail!("{name} has only waves of 64 lanes"),
+            "wavefrontsize64" if on && self.has(Features::FIXED_MODES) => bail!("{name} has only waves of 32 lanes"),
             "wavefrontsize32" if on => self.lanes = 32,
             "wavefrontsize64" if on => self.lanes = 64,
             "tgsplit" if on => bail!("the `tgsplit` mode is not supported"),
@@ -209,6 +216,11 @@ impl Subtarget {
         self.has(Features::SGPR_READ_HAZARD) || self.has(Features::WAVE64_HAZARDS) && self.lanes == 64
     }
 
+    /// The most SGPRs that are allocated. A pair of temporaries and the hardware's own six come after them.
+    pub fn allocatable_sgprs(self) -> u32 {
+        if self.has(Features::FIXED_SGPR_COUNT) { Self::FIXED_SGPRS - 8 } else { 100 }
+    }
+
     pub fn most_waves(self) -> u32 {
         self.processor.most_waves
     }
@@ -221,7 +233,12 @@ impl Subtarget {
 
     /// The step in which a descriptor counts VGPRs.
     pub fn register_step(self) -> u32 {
-        if self.has(Features::UNIFIED_AGPRS) || self.lanes == 32 { 8 } else { 4 }
+        match self.lanes {
+            _ if self.generation() == Generation::Cdna5 => 16,
+            32 => 8,
+            _ if self.has(Features::UNIFIED_AGPRS) => 8,
+            _ => 4,
+        }
     }
 
     /// The VGPRs that each wave can have if a SIMD is to hold this many waves.

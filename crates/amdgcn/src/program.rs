@@ -1,6 +1,7 @@
 //! What functions must know of each other before any is selected: who calls whom, which inputs each needs for itself or
 //! its callees, and where the shared variables are.
 
+pub mod barriers;
 mod lds;
 
 use rustc_hash::FxHashSet;
@@ -11,7 +12,7 @@ use warpsmith_passes::symbols::address_taken;
 use self::lds::LdsLayout;
 use crate::abi::Inputs;
 use crate::abi::convention::Convention;
-use crate::builtin::Builtin;
+use crate::builtin::{Builtin, Cdna5};
 use crate::machine::Clobbers;
 use crate::processor::{Features, Subtarget};
 use crate::space;
@@ -126,6 +127,7 @@ impl Program {
                     needs.inputs |= input;
                     hidden.extend((input == Inputs::ARGUMENTS).then_some(call));
                 }
+                (Some(Builtin::Cdna5(Cdna5::ClusterId(input))), _) => needs.inputs |= input,
                 (Some(Builtin::KernelArguments), _) => needs.inputs |= Inputs::ARGUMENTS,
                 (Some(_), _) | (_, Op::Asm(_)) => {}
                 (_, Op::Symbol(callee)) if module.symbols[callee].prototype().is_some() => {

@@ -17,12 +17,16 @@ macro_rules! emit {
 
 mod addresses;
 mod alu;
+mod apertures;
 mod assembly;
+mod async_copies;
 mod atomics;
+mod barriers;
 mod bits;
 mod builtins;
 mod bytes;
 mod calls;
+mod clusters;
 mod control;
 mod conversions;
 mod divide_sqrt;
@@ -45,7 +49,9 @@ mod plan;
 mod resources;
 mod reuse;
 mod scalar_loads;
+mod tuples;
 mod values;
+mod wmma;
 mod words;
 
 use rustc_hash::FxHashMap;
@@ -63,6 +69,7 @@ use self::plan::Plan;
 use self::reuse::Reuse;
 use self::values::Rows;
 use self::words::Range;
+use crate::Amdgcn;
 use crate::abi::InitialState;
 use crate::abi::convention::Convention;
 use crate::bounds::Bounds;
@@ -70,7 +77,6 @@ use crate::isa::Opcode;
 use crate::machine::{Clobbers, Frame, Inst, Line, MachineFunction, Reg, Word};
 use crate::processor::Subtarget;
 use crate::program::Program;
-use crate::{Amdgcn, builtin};
 
 type Words = SmallVec<[Word; 4]>;
 /// A 64-bit value, low word first. A mask is one too, of which a wave of 32 lanes uses the first word.
@@ -129,7 +135,7 @@ struct BlockFacts {
 pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Program) -> Result<MachineFunction> {
     let module = context.module;
     let subtarget = target.subtarget_of(context.prototype);
-    let variation = |function: &Function, value| builtin::variation(module, function, value);
+    let variation = |function: &Function, value| subtarget.variation(module, function, value);
     let uniformity = Uniformity::new(function, context.dominators(function), context.loops(function), &variation);
     let bounds = Bounds::of(module, function.symbol)?;
     let mut budget = bounds.budget(subtarget, target.options.most_registers);

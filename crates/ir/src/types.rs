@@ -109,6 +109,8 @@ impl Type {
     pub const V2BF16: Self = Self::BF16.vector(2);
     pub const V2I16: Self = Self::I16.vector(2);
     pub const V4I8: Self = Self::I8.vector(4);
+    /// What stands for `target("amdgcn.named.barrier")`: its 16 bytes, as pointers to a space that holds no data.
+    pub const NAMED_BARRIER: Self = Self::pointer(15).vector(2);
 
     const fn scalar(class: u32, payload: u32) -> Self {
         Self(class | payload << 4)

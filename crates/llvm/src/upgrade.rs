@@ -178,7 +178,7 @@ pub fn check_bundle(tag: &str, callee: Rewrite) -> Result<()> {
 /// The type that gives a target extension type its layout.
 pub fn target_type(name: &str) -> Result<Type> {
     match name {
-        "amdgcn.named.barrier" => Ok(Type::I32.vector(4)),
+        "amdgcn.named.barrier" => Ok(Type::NAMED_BARRIER),
         _ if name.starts_with("spirv.") || name.starts_with("dx.") => Ok(Type::PTR),
         _ => Err(unsupported(format_args!("the type target({name:?})"))),
     }

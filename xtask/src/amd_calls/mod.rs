@@ -16,7 +16,7 @@ use warpsmith_sim::launch::{Arg, Buffer, Element, Launch};
 use crate::tools;
 
 /// One for each way of reaching scratch, with each size of wave.
-pub const PROCESSORS: [&str; 7] = ["gfx803", "gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1200"];
+pub const PROCESSORS: [&str; 8] = ["gfx803", "gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1200", "gfx1250"];
 const THREADS: u32 = 70;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

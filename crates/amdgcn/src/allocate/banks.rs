@@ -71,7 +71,9 @@ impl Bank {
 /// Whether the group with this index, among an instruction's results and then its operands, may be in AGPRs.
 fn takes_agprs(inst: &Inst, index: usize) -> bool {
     match inst.op.format() {
-        _ if inst.op.has(Traits::MATRIX) => index == 0 || inst.op.operand_kinds()[index - 1] != Kind::Scale,
+        _ if inst.op.has(Traits::MATRIX) => {
+            index == 0 || !matches!(inst.op.operand_kinds()[index - 1], Kind::Scale | Kind::Vector)
+        }
         _ if inst.op.has(Traits::CROSS_LANE | Traits::TO_SHARED | Traits::GLOBAL_SYNC | Traits::ORDERED) => false,
         // One bit serves for the data and the result, so an instruction that has both is left alone.
         Format::Ds | Format::Flat | Format::Buffer if inst.results().is_empty() != inst.operand(1).is_empty() => {

@@ -17,7 +17,7 @@ const fn real(half: Opcode, float: Opcode, double: Opcode) -> Builtin {
     Builtin::Real([Some(half), Some(float), Some(double)])
 }
 
-const fn short_real(half: Opcode, float: Opcode) -> Builtin {
+pub(super) const fn short_real(half: Opcode, float: Opcode) -> Builtin {
     Builtin::Real([Some(half), Some(float), None])
 }
 
@@ -29,7 +29,7 @@ fn spelled_like(stem: &str, with: Traits) -> Option<Opcode> {
     }
     // Passes ask at every call.
     static SPELLINGS: LazyLock<FxHashMap<Letters, Opcode>> = LazyLock::new(|| {
-        let spelled = Traits::MATRIX | Traits::TINY_FLOATS | Traits::DOT | Traits::GLOBAL_SYNC;
+        let spelled = Traits::MATRIX | Traits::TINY_FLOATS | Traits::DOT | Traits::GLOBAL_SYNC | Traits::TUPLES;
         let ops = Opcode::ALL.iter().rev().filter(|op| op.has(spelled));
         ops.flat_map(|&op| op.names().map(move |name| (letters(&name[2..]), op))).collect()
     });
@@ -239,9 +239,11 @@ impl Builtin {
             "global.atomic.ordered.add.b64" => OrderedAdd,
             _ if stem.starts_with("raw.") || stem.starts_with("struct.") => return Self::buffer(stem),
             _ if stem.starts_with("image.") => return Self::image(stem),
-            _ if stem.starts_with("mfma.") || stem.starts_with("wmma.") => {
+            _ if let Some(builtin) = super::cdna5::named(stem) => builtin,
+            _ if ["mfma.", "smfmac.", "wmma.", "swmmac."].iter().any(|unit| stem.starts_with(unit)) => {
                 Matrix(spelled_like(stem.trim_end_matches(".tied"), Traits::MATRIX)?)
             }
+            _ if let Some(op) = spelled_like(stem, Traits::TUPLES) => Tuples(op),
             _ if stem.starts_with("cvt.") => Float8(spelled_like(stem, Traits::TINY_FLOATS)?),
             _ => return None,
         })

@@ -71,10 +71,15 @@ impl Emitter<'_> {
         if subtarget.has(Features::WORKGROUP_PROCESSOR) {
             fields.extend([
                 ("wavefront_size32", (subtarget.lanes == 32).into(), PROPERTIES, 10),
-                ("workgroup_processor_mode", (!subtarget.cu_mode).into(), RESOURCES_1, 29),
                 ("memory_ordered", 1, RESOURCES_1, 30),
                 ("forward_progress", 1, RESOURCES_1, 31),
             ]);
+        }
+        if subtarget.has(Features::WORKGROUP_PROCESSOR) && !subtarget.has(Features::FIXED_MODES) {
+            fields.push(("workgroup_processor_mode", (!subtarget.cu_mode).into(), RESOURCES_1, 29));
+        }
+        if kernel.named_barriers > 0 {
+            fields.push(("named_barrier_count", kernel.named_barriers.div_ceil(4), RESOURCES_3, 14));
         }
         if let most_lines @ 1.. = u64::from(subtarget.processor.most_prefetched_lines) {
             fields.push(("inst_pref_size", code_bytes.div_ceil(128).min(most_lines) as u32, RESOURCES_3, 4));

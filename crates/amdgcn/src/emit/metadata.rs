@@ -8,7 +8,7 @@ use warpsmith_ir::{Align, Md, Module, Symbol};
 
 use super::Kernel;
 use crate::abi::Argument;
-use crate::bounds::attached;
+use crate::bounds::{Clusters, attached};
 use crate::passes::printf;
 use crate::processor::Features;
 use crate::program::Program;
@@ -125,7 +125,8 @@ fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) 
         (".agpr_count", subtarget.has(Features::MFMA).then_some(kernel.usage.accumulators)),
         (
             ".workgroup_processor_mode",
-            subtarget.has(Features::WORKGROUP_PROCESSOR).then_some((!subtarget.cu_mode).into()),
+            (subtarget.has(Features::WORKGROUP_PROCESSOR) && !subtarget.has(Features::FIXED_MODES))
+                .then_some((!subtarget.cu_mode).into()),
         ),
         (".uniform_work_group_size", (prototype.string("uniform-work-group-size") == Some("true")).then_some(1)),
     ];
@@ -136,6 +137,11 @@ fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) 
         (target.code_object_version > 4).then_some((".uses_dynamic_stack", Node::Flag(kernel.usage.has_dynamic_stack))),
     );
     entries.extend(kernel.bounds.required_size.map(|sizes| (".reqd_workgroup_size", numbers(sizes))));
+    if let Clusters::OfSize(sizes) = kernel.bounds.clusters
+        && subtarget.has(Features::CLUSTERS)
+    {
+        entries.extend([(".cluster_dims", numbers(sizes))]);
+    }
     entries.extend(prototype.string("device-init").map(|_| (".kind", text("init"))));
     entries.extend(prototype.string("device-fini").map(|_| (".kind", text("fini"))));
     if let Some(&version) = module.metadata.named("opencl.ocl.version").first() {

@@ -3,10 +3,10 @@
 use warpsmith_ir::{Error, Module, Result, SecondaryMap, Symbol, ensure};
 
 use crate::Amdgcn;
-use crate::abi::{ALLOCATABLE_SGPRS, Arguments, InitialState};
+use crate::abi::{Arguments, InitialState};
 use crate::bounds::Bounds;
 use crate::machine::{MachineFunction, Physical};
-use crate::processor::Features;
+use crate::processor::{Features, Subtarget};
 use crate::program::{Program, compiled, compiled_body};
 
 /// What llc reserves for a stack of unknown depth, where the runtime cannot be asked for it.
@@ -74,6 +74,7 @@ pub struct Kernel {
     /// For each thread.
     pub stack_bytes: u32,
     pub shared_bytes: u32,
+    pub named_barriers: u32,
     /// The vector and accumulation registers, as they lie in their one file.
     pub vector_registers: u32,
     /// With VCC, and on GFX9 the others that the hardware keeps at the top.
@@ -106,7 +107,7 @@ pub fn kernels(
         usage.scalars = given.map(|(_, first, words)| first.number() + words).fold(usage.scalars, u32::max);
         usage.vectors = usage.vectors.max(1);
         if needs.calls_unknown {
-            usage.scalars = ALLOCATABLE_SGPRS + 2;
+            usage.scalars = subtarget.allocatable_sgprs() + 2;
             usage.vectors = usage.vectors.max(Bounds::default_limit(subtarget));
         }
         let vector_registers = if usage.accumulators > 0 && subtarget.has(Features::UNIFIED_AGPRS) {
@@ -139,7 +140,8 @@ pub fn kernels(
             stack_bytes: depths[symbol] + reserve,
             shared_bytes: program.lds.bytes(symbol),
             vector_registers,
-            scalar_registers: usage.scalars + if subtarget.has(Features::WORKGROUP_PROCESSOR) { 2 } else { 6 },
+            scalar_registers: declared_sgprs(usage.scalars, subtarget)?,
+            named_barriers: program.lds.barriers.count(symbol),
             occupancy: subtarget.occupancy(vector_registers),
             wave_size: subtarget.lanes,
             bounds,
@@ -148,6 +150,16 @@ pub fn kernels(
     };
     let symbols = compiled(module).map(|body| body.symbol).filter(|&symbol| module.prototype(symbol).is_kernel());
     symbols.map(|symbol| kernel(symbol).map_err(|error: Error| error.within(symbol))).collect()
+}
+
+fn declared_sgprs(used: u32, subtarget: Subtarget) -> Result<u32> {
+    let needed = used + if subtarget.has(Features::WORKGROUP_PROCESSOR) { 2 } else { 6 };
+    if !subtarget.has(Features::FIXED_SGPR_COUNT) {
+        return Ok(needed);
+    }
+    let most = Subtarget::FIXED_SGPRS;
+    ensure!(needed <= most, "it needs {needed} scalar registers, and {} gives {most}", subtarget.processor.name);
+    Ok(most)
 }
 
 /// The deepest that each function's stack goes, as far as can be known. Marks the functions for which that is not all.

@@ -139,6 +139,9 @@ fn long_jump(bytes: i64, function: &MachineFunction) -> Vec<Inst> {
     if subtarget.has(Features::MEMORY_WAR_HAZARDS) {
         insts.push(Inst::bare(SWaitcntDepctr, alu_results::MEMORY_SOURCES));
     }
+    if subtarget.has(Features::TRANSLATION_COUNTER) {
+        insts.push(Inst::bare(SWaitXcnt, 0));
+    }
     // The distance is from the end of `s_getpc_b64`.
     let bytes = bytes - 4 * insts.len() as i64;
     insts.extend(from_counter(temporaries, [bytes as u32, (bytes >> 32) as u32], subtarget));

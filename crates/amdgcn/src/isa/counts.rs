@@ -31,6 +31,7 @@ impl Counter {
     #[inline]
     pub fn on(self, subtarget: Subtarget) -> Self {
         match self {
+            Self::Samples | Self::Exports if subtarget.generation() == Generation::Cdna5 => Self::Vector,
             _ if subtarget.has(Features::SPLIT_COUNTERS) => self,
             Self::Scalar => Self::Shared,
             Self::Samples => Self::Vector,

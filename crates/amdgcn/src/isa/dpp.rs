@@ -57,19 +57,19 @@ impl Dpp {
 const MOVEMENTS: [(&str, i32, RangeInclusive<i32>, RangeInclusive<Generation>); 13] = {
     use Generation::*;
     [
-        ("row_shl", 0x101, 1..=15, Gcn3..=Rdna4),
-        ("row_shr", 0x111, 1..=15, Gcn3..=Rdna4),
-        ("row_ror", 0x121, 1..=15, Gcn3..=Rdna4),
+        ("row_shl", 0x101, 1..=15, Gcn3..=Cdna5),
+        ("row_shr", 0x111, 1..=15, Gcn3..=Cdna5),
+        ("row_ror", 0x121, 1..=15, Gcn3..=Cdna5),
         ("wave_shl", 0x130, 1..=1, Gcn3..=Cdna3),
         ("wave_rol", 0x134, 1..=1, Gcn3..=Cdna3),
         ("wave_shr", 0x138, 1..=1, Gcn3..=Cdna3),
         ("wave_ror", 0x13C, 1..=1, Gcn3..=Cdna3),
-        ("row_mirror", 0x140, 0..=0, Gcn3..=Rdna4),
-        ("row_half_mirror", 0x141, 0..=0, Gcn3..=Rdna4),
+        ("row_mirror", 0x140, 0..=0, Gcn3..=Cdna5),
+        ("row_half_mirror", 0x141, 0..=0, Gcn3..=Cdna5),
         ("row_bcast", 0x142, 15..=15, Gcn3..=Cdna3),
         ("row_bcast", 0x143, 31..=31, Gcn3..=Cdna3),
-        ("row_share", 0x150, 0..=15, Rdna2..=Rdna4),
-        ("row_xmask", 0x160, 0..=15, Rdna2..=Rdna4),
+        ("row_share", 0x150, 0..=15, Rdna2..=Cdna5),
+        ("row_xmask", 0x160, 0..=15, Rdna2..=Cdna5),
     ]
 };
 

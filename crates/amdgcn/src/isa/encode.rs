@@ -47,6 +47,7 @@ pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
         Format::Flat => code.extend(encoder.flat(number)),
         Format::Buffer => code.extend(encoder.buffer(number)),
         Format::Image => code.extend(encoder.image(number)),
+        Format::Tensor => code.extend(encoder.tensor(number)),
     }
     code.extend(encoder.literal);
 }
@@ -121,6 +122,7 @@ impl Encoder<'_> {
                 0xBE80_0000 | result << 16 | number << 8 | small & 0xFF
             }
             (_, Opcode::SWaitcntVscnt) => 0xB000_0000 | number << 23 | self.null() << 16 | small,
+            (_, Opcode::SSetregImm32B32) => 0xB000_0000 | number << 23 | small,
             (_, Opcode::SSetGprIdxOn) => 0xBF00_0000 | number << 16 | small << 8 | first,
             (Format::Sop1, _) => 0xBE80_0000 | result << 16 | number << 8 | first,
             (Format::Sop2, _) => 0x8000_0000 | number << 23 | result << 16 | second << 8 | first,
@@ -195,7 +197,31 @@ impl Encoder<'_> {
     /// `high` and `low` have the two bits that pick the byte of each scale.
     fn scales(&mut self) -> [u32; 2] {
         let [a, b] = [2, 3].map(|index| self.source(Kind::Scale, self.inst.operand(index)));
+        if self.rdna {
+            return self.wmma_scales([a, b]);
+        }
         [0xD3AC_0000 | u32::from(self.mods.high) << 11, u32::from(self.mods.low) << 27 | b << 9 | a]
+    }
+
+    /// `high` has the bit that picks the row of lanes of each scale. The third source must name `v0`.
+    fn wmma_scales(&self, [a, b]: [u32; 2]) -> [u32; 2] {
+        let number = if self.inst.op.scales_by_16() { 0x3A } else { 0x35 };
+        let [a_format, b_format] = self.mods.mfma().scale_formats.map(u32::from);
+        let rows = u32::from(self.mods.high);
+        [
+            0xCC00_0000 | number << 16 | (rows & 1) << 11 | b_format << 8,
+            a_format << 29 | rows >> 1 << 27 | 0x100 << 18 | b << 9 | a,
+        ]
+    }
+
+    /// What CDNA5's WMMAs have in the places of `op_sel` and `op_sel_hi`. The latter's top bit otherwise asks to keep B.
+    fn wmma_selectors(&self) -> [u8; 2] {
+        let Mfma { cbsz, blgp, .. } = self.mods.mfma();
+        match self.inst.op {
+            op if op.chooses_formats() => [cbsz, blgp],
+            op if op.name(self.generation).ends_with("_f4") => [0, 0b111],
+            _ => [0, 0b011],
+        }
     }
 
     fn packed(&mut self, number: u32) -> [u32; 2] {
@@ -215,7 +241,9 @@ impl Encoder<'_> {
                 second | u32::from(blgp) << 29 | factors << 27,
             ];
         }
-        let upper_from_high = u32::from(!low & 7);
+        let is_new_wmma = self.inst.op.has(Traits::MATRIX) && self.generation == Generation::Cdna5;
+        let [high, upper_from_high] = if is_new_wmma { self.wmma_selectors() } else { [high, !low & 7] };
+        let upper_from_high = u32::from(upper_from_high);
         [
             first | u32::from(clamp) << 15 | upper_from_high >> 2 << 14 | u32::from(high << 3 | neg_high) << 8,
             second | u32::from(neg) << 29 | (upper_from_high & 3) << 27,

@@ -10,6 +10,9 @@
 //! | `Flat` | vector address, data, scalar address |
 //! | `Buffer` | index and offset, data, resource, scalar offset |
 //! | `Image` | coordinates, data, resource, sampler |
+//! | `Tensor` | the two or four parts of a descriptor |
+//!
+//! The data of an asynchronous copy is its address in LDS.
 
 use std::sync::LazyLock;
 
@@ -17,7 +20,8 @@ use rustc_hash::FxHashMap;
 use warpsmith_ir::{FloatPredicate, IntPredicate};
 
 use super::constants::Immediate;
-use super::{Form, Format, Kind, Opcode, Traits};
+use super::matrices::number_in;
+use super::{Form, Format, Kind, Opcode, Segment, Traits};
 use crate::isa::{Inst, Physical, Word};
 use crate::processor::{Features, Generation, Subtarget};
 
@@ -99,9 +103,14 @@ pub mod cache {
             Generation::Gcn3 | Generation::Vega | Generation::Cdna2 => &[(GLC, "glc"), (SLC, "slc")],
             Generation::Cdna3 => &[(SC0, "sc0"), (NT, "nt"), (SC1, "sc1")],
             Generation::Rdna2 | Generation::Rdna3 => &[(GLC, "glc"), (SLC, "slc"), (DLC, "dlc")],
-            Generation::Rdna4 => &[],
+            Generation::Rdna4 | Generation::Cdna5 => &[],
         }
     }
+}
+
+/// Those of [`DUAL`] that a generation has. CDNA5 has given the last number to another instruction.
+pub fn duals(generation: Generation) -> &'static [(Opcode, u8)] {
+    &DUAL[..DUAL.len() - usize::from(generation == Generation::Cdna5)]
 }
 
 /// The instructions that can be half of a dual issue, and their numbers there.
@@ -147,9 +156,28 @@ impl Opcode {
             _ if name.contains("_b64_tr_") || name.ends_with("time") => 2,
             _ if name.contains("_d16_format_") => last.len().div_ceil(2),
             _ if name.contains("_format_") => last.len(),
-            Ok(bits) if name.contains("_tr_") => bits / subtarget.lanes as usize,
+            Ok(bits) if self.names().any(|name| name.contains("_tr_")) => bits / subtarget.lanes as usize,
             bits => bits.unwrap_or(32).div_ceil(32),
         }
+    }
+
+    /// The dwords of the result and of each operand of an instruction with [`Traits::TUPLES`].
+    /// `v_cvt_scale_pk8_f16_fp4` makes eight elements of 16 bits from eight of 4.
+    pub fn tuple_words(self) -> [usize; 4] {
+        let name = self.names().last().unwrap_or_default();
+        let mut parts = name.rsplit('_').map(number_in);
+        let [from, to, count] = [(); 3].map(|()| parts.next().unwrap_or(1));
+        let result = count * to / 32;
+        match name.starts_with("v_perm_") {
+            // A table of the result's size, in two operands, picked from by the third.
+            true => [result, result / 2, result.div_ceil(2), count * from / 32],
+            false => [result, count * from / 32, 1, 1],
+        }
+    }
+
+    /// Whether it has a field `scale_sel`, which picks a lane and a byte of the scale.
+    pub fn picks_scale(self) -> bool {
+        self.names().any(|name| name.starts_with("v_cvt_scale_"))
     }
 
     /// The SGPRs of a scalar load's base: an address, or a descriptor.
@@ -205,7 +233,13 @@ impl Opcode {
         use Opcode::*;
         matches!(
             self,
-            VCvtSrFp8F32 | VCvtSrBf8F32 | VCvtScalef32PkFp4F32 | VCvtScalef32PkFp4F16 | VCvtScalef32PkFp4Bf16
+            VCvtSrFp8F32
+                | VCvtSrBf8F32
+                | VCvtSrFp8F16
+                | VCvtSrBf8F16
+                | VCvtScalef32PkFp4F32
+                | VCvtScalef32PkFp4F16
+                | VCvtScalef32PkFp4Bf16
         )
     }
 
@@ -229,6 +263,16 @@ impl Inst {
     /// What a matrix instruction adds its product to.
     pub fn accumulator(&self) -> &[Word] {
         self.operand(self.op.operand_kinds().len() - 1)
+    }
+
+    /// All else that a matrix instruction reads: its factors, and any scales or indices.
+    pub fn factors(&self) -> &[Word] {
+        &self.operands()[..self.operands().len() - self.accumulator().len()]
+    }
+
+    /// GCN3 reaches global memory with `flat_*` instructions.
+    pub fn encoded_segment(&self, generation: Generation) -> Option<Segment> {
+        self.segment().map(|segment| if generation == Generation::Gcn3 { Segment::Flat } else { segment })
     }
 
     /// Whether an allocated vector instruction fits in one word. That form has no modifiers, takes its second operand
@@ -257,7 +301,7 @@ impl Inst {
     pub fn sources(&self) -> impl Iterator<Item = (Kind, &[Word])> {
         let kinds = self.op.operand_kinds().iter().copied();
         let is_named = |source: &(Kind, &[Word])| match source.0 {
-            Kind::Tied => self.op.has(Traits::MATRIX),
+            Kind::Tied => self.op.has(Traits::MATRIX) && !self.op.has(Traits::SPARSE),
             kind => !matches!(kind, Kind::ImpliedMask | Kind::Scale),
         };
         // A matrix instruction's first accumulator can be a constant.

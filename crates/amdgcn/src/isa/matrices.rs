@@ -1,14 +1,17 @@
 //! What a matrix instruction takes and how long it runs, all of which its name tells: `v_mfma_f32_32x32x4_2b_f16`
 //! multiplies two blocks of 32 by 4 `half`s with two of 4 by 32, into `float`s.
 
-use super::Opcode;
+use super::{Kind, Opcode, Traits};
 use crate::processor::{Features, Generation, Subtarget};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Shape {
-    /// The registers of each factor, and of the result.
-    pub factor_words: usize,
+    /// The registers of each factor, of the result, and of what it is added to.
+    pub factor_words: [usize; 2],
     pub result_words: usize,
+    pub addend_words: usize,
+    /// Those of a sparse factor's indices, or of each scale.
+    pub extra_words: usize,
     pub timing: Timing,
 }
 
@@ -27,7 +30,7 @@ pub struct Timing {
     pub engine: Engine,
 }
 
-/// The fields of a matrix instruction. RDNA's WMMA has none but its timing.
+/// The fields of a matrix instruction. Of these, a WMMA has only its timing and the formats.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Mfma {
     pub timing: Timing,
@@ -37,23 +40,44 @@ pub struct Mfma {
     pub abid: u8,
     /// How B's lanes are permuted, or its format where there are several.
     pub blgp: u8,
+    /// The formats of a WMMA's two scales.
+    pub scale_formats: [u8; 2],
 }
 
 impl Mfma {
     pub fn plain(timing: Timing) -> Self {
-        Self { timing, cbsz: 0, abid: 0, blgp: 0 }
+        Self { timing, cbsz: 0, abid: 0, blgp: 0, scale_formats: [0; 2] }
     }
 }
 
 /// The first number in a text, or else 1.
-fn number_in(text: &str) -> usize {
+pub(super) fn number_in(text: &str) -> usize {
     text.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok()).unwrap_or(1)
 }
 
+impl Opcode {
+    /// Whether its factors can each be of 8, 6 or 4 bits.
+    pub fn chooses_formats(self) -> bool {
+        self.names().any(|name| name.ends_with("f8f6f4"))
+    }
+
+    /// Whether it has a scale for every 16 elements, and not for every 32.
+    pub fn scales_by_16(self) -> bool {
+        self.names().any(|name| name.contains("_scale16_"))
+    }
+}
+
 impl Shape {
+    pub fn operand_words(self, op: Opcode, index: usize) -> usize {
+        match op.operand_kinds()[index] {
+            Kind::Scale | Kind::Vector => self.extra_words,
+            _ => self.factor_words.get(index).copied().unwrap_or(self.addend_words),
+        }
+    }
+
     pub fn of(op: Opcode, subtarget: Subtarget) -> Self {
         let parts: Vec<&str> =
-            op.names().last().unwrap_or_default().split('_').filter(|&part| part != "scale").collect();
+            op.names().last().unwrap_or_default().split('_').filter(|&part| !part.starts_with("scale")).collect();
         let result = parts[2];
         let factor = parts[parts.len() - 1].rsplit('x').next().unwrap_or_default();
         // CDNA2's own instructions have no mark between the depth and the type.
@@ -72,19 +96,29 @@ impl Shape {
             if subtarget.has(Features::WIDE_WMMA) { (16, 32) } else { (lanes, number_in(result)) };
         let engine = match parts[parts.len() - 1] {
             _ if result == "f64" => Engine::Doubles,
-            "f32" if generation == Generation::Cdna3 => Engine::Floats,
+            "f32" if matches!(generation, Generation::Cdna3 | Generation::Cdna5) => Engine::Floats,
             _ => Engine::Core,
         };
         let is_slow = engine != Engine::Core || factor == "f8f6f4" || generation <= Generation::Cdna2;
         let passes = match (sizes[0], blocks) {
+            // LLVM's `GFX1250SpeedModel`.
+            _ if generation == Generation::Cdna5 => 2 << u32::from(is_slow || factor == "iu8"),
             (4, _) if engine == Engine::Doubles => 4,
             (_, 1) if engine == Engine::Doubles && subtarget.has(Features::SLOW_MATRIX_RESULTS) => 16,
             (rows, 1) => (rows as u8 / 4) << u32::from(is_slow),
             (rows, _) => rows as u8 / 2,
         };
+        let is_sparse = op.has(Traits::SPARSE);
+        let factor_elements = [sizes[0] * sizes[2] >> u32::from(is_sparse), sizes[1] * sizes[2]];
+        // A sparse instruction has one tuple for both of these.
+        let addend_bits = if result == "bf16f32" { 32 } else { result_bits };
+        let result_bits = if is_sparse { addend_bits } else { result_bits };
+        let has_long_indices = is_sparse && generation.is_rdna() && sizes[2] == 128;
         Self {
-            factor_words: words(sizes[0] * sizes[2], number_in(factor), factor_lanes),
+            factor_words: factor_elements.map(|elements| words(elements, number_in(factor), factor_lanes)),
             result_words: words(sizes[0] * sizes[1], result_bits, lanes),
+            addend_words: words(sizes[0] * sizes[1], addend_bits, lanes),
+            extra_words: 1 + usize::from(has_long_indices || op.scales_by_16()),
             timing: Timing { passes, engine },
         }
     }

@@ -18,9 +18,10 @@ use super::{Buffer, Form, Format, Inst, Kind, Mods, Opcode, Physical, Segment, T
 use crate::processor::{Features, Generation, Subtarget};
 
 fn is_readable(op: Opcode) -> bool {
-    !matches!(op.format(), Format::Pseudo | Format::Vopd | Format::Image)
+    !matches!(op.format(), Format::Pseudo | Format::Vopd | Format::Image | Format::Tensor)
         && !op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC | Traits::INDEXES)
-        && !op.names().any(|name| name.ends_with("f8f6f4"))
+        && !op.has(Traits::TUPLES | Traits::ASYNC | Traits::MULTICAST | Traits::PREFETCHES)
+        && !op.names().any(|name| name.ends_with("f4"))
 }
 
 /// The form of an instruction before its modifiers are read, if `name`, one of its names, spells this mnemonic.
@@ -123,9 +124,10 @@ impl Parser<'_> {
         let mut operands = SmallVec::<[Group; 4]>::new();
         for (index, &kind) in op.operand_kinds().iter().enumerate() {
             operands.push(match (kind, shape) {
+                (Kind::Tied, Some(_)) if op.has(Traits::SPARSE) => results[0].clone(),
                 (Kind::Tied, Some(_)) if self.operands.as_slice() == ["0"] => self.source(Kind::Bits32, index)?,
                 (Kind::Tied, Some(shape)) => self.registers(shape.result_words)?,
-                (_, Some(shape)) => self.registers(shape.factor_words)?,
+                (_, Some(shape)) => self.registers(shape.operand_words(op, index))?,
                 (Kind::Tied, None) => results[0].clone(),
                 (Kind::Mask, _) if self.operands.len() == 0 => Physical::VCC.pair()[..mask_words].into(),
                 (Kind::ImpliedMask, _) => Physical::VCC.pair()[..mask_words].into(),

@@ -13,7 +13,7 @@ use super::forms::{DUAL, immediate_of, predicates};
 use super::matrices::Mfma;
 use super::sdwa::Sdwa;
 use super::{Form, Format, Inst, Kind, Opcode, Physical, Traits, Unit, Word};
-use crate::processor::{Features, Subtarget};
+use crate::processor::{Features, Generation, Subtarget};
 
 pub fn print(inst: &Inst, subtarget: Subtarget, text: &mut String) {
     _ = Printer { inst, subtarget, text, separator: " " }.instruction();
@@ -43,6 +43,7 @@ impl fmt::Display for Registers {
             Physical(code @ 108..124) => return write!(f, "ttmp{}", code - 108),
             Physical::NULL => return f.write_str("null"),
             Physical::M0 => return f.write_str("m0"),
+            Physical::SCRATCH_BASE => return f.write_str("src_flat_scratch_base_lo"),
             Physical::SHARED_BASE => return f.write_str("src_shared_base"),
             Physical::PRIVATE_BASE => return f.write_str("src_private_base"),
             _ => (['s', 'v', 'a'][usize::from(first.0) / 256], usize::from(first.0) % 256),
@@ -77,6 +78,7 @@ impl Printer<'_> {
             (_, Format::Ds) => self.shared_memory(),
             (_, Format::Flat) => self.flat(),
             (_, Format::Buffer) => self.buffer(),
+            (_, Format::Tensor) => self.tensor(),
             _ => self.image(),
         }
     }
@@ -84,7 +86,8 @@ impl Printer<'_> {
     fn mnemonic(&mut self, format: Format) -> fmt::Result {
         let inst = self.inst;
         let name = inst.op.name(self.subtarget.generation());
-        if let Some(segment) = inst.segment().filter(|_| !inst.op.has(Traits::ORDERED)) {
+        let segment = inst.encoded_segment(self.subtarget.generation());
+        if let Some(segment) = segment.filter(|_| !inst.op.has(Traits::ORDERED | Traits::MULTICAST)) {
             self.text.push_str(segment.prefix());
         }
         match name.split_once('*') {
@@ -216,7 +219,9 @@ impl Printer<'_> {
     fn scalar_immediate(&mut self, format: Format) -> fmt::Result {
         let imm = self.inst.mods.immediate() & 0xFFFF;
         match self.inst.op {
-            Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetGprIdxOff => Ok(()),
+            Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetGprIdxOff | Opcode::SBarrierLeave => {
+                Ok(())
+            }
             Opcode::SSetGprIdxOn => write!(self.text, ", {imm}"),
             Opcode::SWaitcnt => {
                 let counts = Counts::unpack(imm, self.subtarget);
@@ -228,7 +233,7 @@ impl Printer<'_> {
                 })
             }
             Opcode::SWaitcntVscnt => write!(self.text, " null, {imm:#x}"),
-            Opcode::SSetregB32 => {
+            Opcode::SSetregB32 | Opcode::SSetregImm32B32 => {
                 let operand = self.text.rfind(' ').unwrap_or(0);
                 self.text.insert_str(operand, &format!(" {imm:#x},"));
                 Ok(())
@@ -249,6 +254,12 @@ impl Printer<'_> {
             Form::Dpp(dpp) => return self.dpp8(dpp.bits()),
             Form::Sdwa(sdwa) => return self.sdwa(sdwa, count),
             _ => {}
+        }
+        if inst.op.has(Traits::MATRIX) && self.subtarget.generation() == Generation::Cdna5 {
+            return self.wmma_modifiers();
+        }
+        if inst.op.has(Traits::TUPLES) {
+            return self.flag(mods.high != 0, format_args!("scale_sel:{}", mods.high));
         }
         if inst.op.takes_scales() {
             self.present(&[inst.operand(2), inst.operand(3)])?;
@@ -282,6 +293,24 @@ impl Printer<'_> {
         if let Form::TruthTable(table) = mods.form {
             write!(self.text, " bitop3:{table:#x}")?;
         }
+        self.flag(mods.clamp, "clamp")
+    }
+
+    fn wmma_modifiers(&mut self) -> fmt::Result {
+        let inst = self.inst;
+        let mods = inst.mods;
+        let Mfma { cbsz, blgp, scale_formats, .. } = mods.mfma();
+        if inst.op.takes_scales() {
+            self.present(&[inst.operand(2), inst.operand(3)])?;
+        }
+        let fields = [("fmt", [cbsz, blgp]), ("scale", [mods.high & 1, mods.high >> 1]), ("scale_fmt", scale_formats)];
+        for (name, values) in fields {
+            for (factor, value) in ["a", "b"].into_iter().zip(values) {
+                self.flag(value != 0, format_args!("matrix_{factor}_{name}:{value}"))?;
+            }
+        }
+        self.bits("neg_lo", mods.neg, 0, 3)?;
+        self.bits("neg_hi", mods.abs, 0, 3)?;
         self.flag(mods.clamp, "clamp")
     }
 

@@ -44,20 +44,28 @@ impl Row {
 }
 
 const fn encodings(first: Format, tokens: &[&str]) -> [Encoding; Generation::COUNT] {
+    const LAST: usize = Generation::COUNT - 1;
     let mut current = Encoding { format: first, number: 0, name: 0 };
-    let mut all = [current; Generation::COUNT];
+    if matches!(first, Format::Pseudo) {
+        return [current; Generation::COUNT];
+    }
+    let mut all = [Encoding { format: Format::Absent, ..current }; Generation::COUNT];
     let mut column = 0;
     let mut index = 1;
     while index < tokens.len() {
         match (tokens[index].as_bytes(), u16::from_str_radix(tokens[index], 10)) {
             (b"|", _) => current.name += 1,
+            (b"..", _) => column = LAST,
             (b"-", _) => (all[column], column) = (Encoding { format: Format::Absent, ..current }, column + 1),
             (_, Ok(number)) => (all[column], column) = (Encoding { number, ..current }, column + 1),
             _ => current.format = Format::spelled(tokens[index]),
         }
         index += 1;
     }
-    assert!(column == Generation::COUNT || matches!(first, Format::Pseudo), "a row lacks a column");
+    assert!(column >= LAST, "a row lacks a column");
+    if column == LAST {
+        all[LAST] = all[LAST - 1];
+    }
     all
 }
 
@@ -81,6 +89,7 @@ impl Format {
             b"Flat" => Self::Flat,
             b"Buffer" => Self::Buffer,
             b"Image" => Self::Image,
+            b"Tensor" => Self::Tensor,
             _ => panic!("no format has this name"),
         }
     }
@@ -92,7 +101,7 @@ impl Format {
             Self::Vop1 | Self::Vop2 | Self::Vopc | Self::Vop3 | Self::Vop3p | Self::Vopd => Unit::Vector,
             Self::Smem => Unit::ScalarMemory,
             Self::Ds => Unit::SharedMemory,
-            Self::Flat | Self::Buffer | Self::Image => Unit::VectorMemory,
+            Self::Flat | Self::Buffer | Self::Image | Self::Tensor => Unit::VectorMemory,
         }
     }
 }

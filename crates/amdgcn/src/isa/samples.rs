@@ -2,7 +2,7 @@
 
 use super::dpp::{Dpp, Dpp16, movement};
 use super::encode::encode;
-use super::forms::{DUAL, cache, predicates};
+use super::forms::{cache, duals, predicates};
 use super::image::{Dimension, Image};
 use super::matrices::{Mfma, Shape};
 use super::print::print;
@@ -25,7 +25,7 @@ pub(super) fn instances(subtarget: Subtarget) -> impl Iterator<Item = Inst> {
     Opcode::ALL.iter().filter(move |&&op| subtarget.has_instruction(op)).flat_map(move |&op| match op.format() {
         Format::Absent | Format::Pseudo => Vec::new(),
         Format::Vopd if subtarget.lanes == 64 => Vec::new(),
-        Format::Vopd => DUAL.iter().map(|&(op, number)| dual(op, number)).collect(),
+        Format::Vopd => duals(subtarget.generation()).iter().map(|&(op, number)| dual(op, number)).collect(),
         _ if matches!(op, Opcode::VMovB32 | Opcode::VAddF32) => {
             let controls = (0..0x170)
                 .step_by(3)
@@ -73,18 +73,19 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
         let count = kind.words(subtarget.mask_words());
         let first = 16 * index as u32 + 2;
         match kind {
-            Kind::Scale => vectors(first, 1),
-            _ if let Some(shape) = shape => match index % op.operand_kinds().len() {
+            _ if op.has(Traits::TUPLES) => vectors(first, op.tuple_words()[index]),
+            _ if let Some(shape) = shape => match if kind == Kind::Tied { 0 } else { index } {
                 0 if subtarget.has(Features::MFMA) && (short || !subtarget.has(Features::UNIFIED_AGPRS)) => {
-                    registers(Physical::agpr(64), shape.result_words)
+                    registers(Physical::agpr(96), shape.result_words)
                 }
-                0 => vectors(64, shape.result_words),
-                _ => vectors(first, shape.factor_words),
+                0 => vectors(96, shape.result_words),
+                _ => vectors(first, shape.operand_words(op, index - 1)),
             },
             Kind::Tied => vectors(2, op.result_kinds()[0].words(1)),
             Kind::Literal => vec![0x1234_5678.into()],
             Kind::Scalar if index > 1 => vec![3.into()],
             _ if op == Opcode::SBarrierSignal => vec![Word::ONES],
+            _ if name.contains("barrier") && index == results => vec![Physical::M0.into()],
             _ if matches!(
                 (op, index),
                 (Opcode::VAccvgprRead, 1) | (Opcode::VAccvgprWrite, 0) | (Opcode::VAccvgprMovB32, _)
@@ -105,7 +106,9 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
         matches!(op.operand_kinds(), [Kind::Half | Kind::Float | Kind::Double | Kind::PackedHalves, ..])
             && !op.operand_kinds().contains(&Kind::Literal);
     let form = match op {
-        Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetGprIdxOff => Form::Plain,
+        Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetGprIdxOff | Opcode::SBarrierLeave => {
+            Form::Plain
+        }
         Opcode::SSetGprIdxOn => Form::Immediate(8),
         Opcode::VBitop3B32 => Form::TruthTable(0x96),
         _ if let Some(shape) = shape => Form::Mfma(Mfma::plain(shape.timing)),
@@ -133,11 +136,12 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
     let is_atomic = op.is_atomic();
 
     let cache = match generation {
-        Generation::Rdna4 => cache::NON_TEMPORAL | cache::DEVICE,
+        Generation::Rdna4 | Generation::Cdna5 => cache::NON_TEMPORAL | cache::DEVICE,
         _ => cache::all_flags(op, generation),
     };
     let data = vectors(20, if stores { words << usize::from(name.contains("cmpswap")) } else { 0 });
-    let result = vectors(10, if stores && !is_atomic || op.has(Traits::TO_SHARED) { 0 } else { words });
+    let result =
+        vectors(10, if stores && !is_atomic || op.has(Traits::TO_SHARED | Traits::PREFETCHES) { 0 } else { words });
     let none = Vec::new();
     let scalars = registers(Physical(8), 8);
     let make = |mods: Mods, result: &[Word], operands: &[&[Word]]| Inst::new(op, mods, &[result], operands);
@@ -145,6 +149,15 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
     let address = vectors(2, 2);
     match format {
         _ if op.has(Traits::GLOBAL_SYNC) => vec![make(Mods::default(), &[], &[&address[..op.operand_kinds().len()]])],
+        Format::Tensor => {
+            let parts: [&[Word]; 4] = [&scalars[..4], &registers(Physical(16), 8), &scalars[4..], &scalars[..4]];
+            [2, 4].map(|count| make(Mods { cache, ..Mods::default() }, &[], &parts[..count])).into()
+        }
+        Format::Ds if op.has(Traits::ASYNC) => vec![make(offset, &[], &[&address[..1]])],
+        Format::Flat if op.has(Traits::ASYNC) => {
+            let mods = Mods { cache, form: Form::Flat(Segment::Global), ..offset };
+            vec![make(mods, &[], &[&address[..1], &vectors(20, 1), &scalars[..2]])]
+        }
         _ if op.has(Traits::ORDERED) => {
             let form = if format == Format::Flat { Form::Flat(Segment::Global) } else { Form::Plain };
             vec![make(form.into(), &scalars[..if name.ends_with("time") { 2 } else { 0 }], &[])]
@@ -185,9 +198,10 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
                 make(mods, &result, &[&address[..vector], &data, &scalars[..scalar]])
             };
             let count = match op {
-                _ if op.has(Traits::TO_SHARED) || name.contains("_tr_") || op == Opcode::FlatAtomicOrderedAddB64 => 2,
+                _ if op.has(Traits::TO_SHARED) || name.contains("_tr") || op == Opcode::FlatAtomicOrderedAddB64 => 2,
+                _ if op.has(Traits::MULTICAST) => 2,
                 Opcode::FlatAtomicAddF32 | Opcode::FlatAtomicPkAddF16 if generation == Generation::Cdna2 => 2,
-                _ if is_atomic => 3,
+                _ if is_atomic || name.contains("monitor") || op.has(Traits::PREFETCHES) => 3,
                 _ => 5 + usize::from(subtarget.has(Features::BARE_SCRATCH_OFFSETS)),
             };
             let exists =

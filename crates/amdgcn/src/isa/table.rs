@@ -2,8 +2,9 @@
 //!
 //! A row has its names, the [kinds](super::Kind) of its results and operands, a column for each
 //! [`Generation`](crate::processor::Generation), its traits, and in brackets any feature that it needs. The columns are
-//! GCN3, Vega, CDNA2, CDNA3, RDNA2, RDNA3 and RDNA4. Each is a number, or `-` for none. A format holds until another is
-//! named, and a `|` moves on to the next name.
+//! GCN3, Vega, CDNA2, CDNA3, RDNA2, RDNA3, RDNA4 and CDNA5. Each is a number, or `-` for none. CDNA5's is left out where
+//! it is the same as RDNA4's, and `..` skips all the columns before it. A format holds until another is named, and a `|`
+//! moves on to the next name.
 //!
 //! A `*` in a name stands for a comparison's predicate, or for the `rtn_` of an LDS atomic with a result; both add to the
 //! number. `cargo xtask check-tools` compares each row with `llvm-mc`.
@@ -56,9 +57,9 @@ opcodes! {
     SClsI32I64 "s_flbit_i32_i64|s_cls_i32_i64" "b:q" [Sop1 21 21 21 21 24 | 13 13];
     SPackHlB32B16 "s_pack_hl_b32_b16" "b:bb" [Sop2 - - - - - 53 53];
     SAbsI32 "s_abs_i32" "b:b" [Sop1 48 48 48 48 52 21 21] WRITES_SCC;
-    SGetpcB64 "s_getpc_b64" "q:" [Sop1 28 28 28 28 31 71 71] ORDERED;
-    SSetpcB64 "s_setpc_b64" ":q" [Sop1 29 29 29 29 32 72 72] ORDERED;
-    SSwappcB64 "s_swappc_b64" "q:q" [Sop1 30 30 30 30 33 73 73] ORDERED;
+    SGetpcB64 "s_getpc_b64|s_get_pc_i64" "q:" [Sop1 28 28 28 28 31 71 71 | 71] ORDERED;
+    SSetpcB64 "s_setpc_b64|s_set_pc_i64" ":q" [Sop1 29 29 29 29 32 72 72 | 72] ORDERED;
+    SSwappcB64 "s_swappc_b64|s_swap_pc_i64" "q:q" [Sop1 30 30 30 30 33 73 73 | 73] ORDERED;
     SAndSaveexecB32 "s_and_saveexec_b32" "b:b" [Sop1 - - - - 60 32 32] WRITES_SCC ORDERED;
     SAndSaveexecB64 "s_and_saveexec_b64" "q:q" [Sop1 32 32 32 32 36 33 33] WRITES_SCC ORDERED;
     SOrSaveexecB32 "s_or_saveexec_b32" "b:b" [Sop1 - - - - 61 34 34] WRITES_SCC ORDERED;
@@ -139,15 +140,15 @@ opcodes! {
     SBarrier "s_barrier" ":" [Sopp 10 10 10 10 10 61 -] ORDERED;
     SBarrierSignal "s_barrier_signal" ":b" [Sop1 - - - - - - 78] ORDERED;
     SBarrierWait "s_barrier_wait" ":" [Sopp - - - - - - 20] ORDERED;
-    SWaitcnt "s_waitcnt" ":" [Sopp 12 12 12 12 12 9 9] ORDERED;
+    SWaitcnt "s_waitcnt" ":" [Sopp 12 12 12 12 12 9 9 -] ORDERED;
     SWaitcntVscnt "s_waitcnt_vscnt" ":" [Sopk - - - - 23 24 -] ORDERED;
     SWaitLoadcnt "s_wait_loadcnt" ":" [Sopp - - - - - - 64] ORDERED;
     SWaitStorecnt "s_wait_storecnt" ":" [Sopp - - - - - - 65] ORDERED;
-    SWaitSamplecnt "s_wait_samplecnt" ":" [Sopp - - - - - - 66] ORDERED;
+    SWaitSamplecnt "s_wait_samplecnt" ":" [Sopp - - - - - - 66 -] ORDERED;
     SWaitDscnt "s_wait_dscnt" ":" [Sopp - - - - - - 70] ORDERED;
     SWaitKmcnt "s_wait_kmcnt" ":" [Sopp - - - - - - 71] ORDERED;
-    SWaitExpcnt "s_wait_expcnt" ":" [Sopp - - - - - - 68] ORDERED;
-    SWaitBvhcnt "s_wait_bvhcnt" ":" [Sopp - - - - - - 67] ORDERED;
+    SWaitExpcnt "s_wait_expcnt" ":" [Sopp - - - - - - 68 -] ORDERED;
+    SWaitBvhcnt "s_wait_bvhcnt" ":" [Sopp - - - - - - 67 -] ORDERED;
     SWaitLoadcntDscnt "s_wait_loadcnt_dscnt" ":" [Sopp - - - - - - 72] ORDERED;
     SWaitcntDepctr "s_waitcnt_depctr|s_wait_alu" ":" [Sopp - - - - 35 8 | 8] ORDERED;
     SClause "s_clause" ":" [Sopp - - - - 33 5 5] ORDERED;
@@ -183,7 +184,7 @@ opcodes! {
     VNop "v_nop" ":" [Vop1 0 0 0 0 0 0 0] ORDERED;
     VDual "v_dual" "" [Vopd - - - - - 0 0];
     VMovB32 "v_mov_b32" "b:b" [Vop1 1 1 1 1 1 1 1];
-    VMovB64 "v_mov_b64" "q:q" [Vop1 - - - 56 - - -];
+    VMovB64 "v_mov_b64" "q:q" [Vop1 - - - 56 - - - 29];
     VMovrelsB32 "v_mov_b32|v_movrels_b32" "b:*" [Vop1 1 1 1 1 | 67 67 67] ORDERED INDEXES;
     VMovreldB32 "v_mov_b32|v_movreld_b32" "*:v" [Vop1 1 1 1 1 | 66 66 66] ORDERED INDEXES;
     VSwapB32 "v_swap_b32" "b:v" [Vop1 - 81 81 81 101 101 101] ORDERED;
@@ -195,7 +196,7 @@ opcodes! {
     VPermlane16VarB32 "v_permlane16_var_b32" "b:vvt" [Vop3 - - - - - - 783] CROSS_LANE;
     VPermlanex16VarB32 "v_permlanex16_var_b32" "b:vvt" [Vop3 - - - - - - 784] CROSS_LANE;
     VPermlane64B32 "v_permlane64_b32" "b:v" [Vop1 - - - - - 103 103] CROSS_LANE;
-    VPermlane16SwapB32 "v_permlane16_swap_b32" "q:t" [Vop1 - - - 89 - - -] CROSS_LANE (GFX950_INSTS);
+    VPermlane16SwapB32 "v_permlane16_swap_b32" "q:t" [Vop1 - - - 89 - - - 73] CROSS_LANE (GFX950_INSTS);
     VPermlane32SwapB32 "v_permlane32_swap_b32" "q:t" [Vop1 - - - 90 - - -] CROSS_LANE (GFX950_INSTS);
     VMbcntLoU32B32 "v_mbcnt_lo_u32_b32" "b:bb" [Vop3 652 652 652 652 869 799 799];
     VMbcntHiU32B32 "v_mbcnt_hi_u32_b32" "b:bb" [Vop3 653 653 653 653 870 800 800];
@@ -262,10 +263,10 @@ opcodes! {
     VOr3B32 "v_or3_b32" "b:bbb" [Vop3 - 514 514 514 882 600 600];
     VXor3B32 "v_xor3_b32" "b:bbb" [Vop3 - - - - 376 576 576];
     VXadU32 "v_xad_u32" "b:bbb" [Vop3 - 499 499 499 837 581 581];
-    VLshlAddU64 "v_lshl_add_u64" "q:qbq" [Vop3 - - - 520 - - -];
+    VLshlAddU64 "v_lshl_add_u64" "q:qbq" [Vop3 - - - 520 - - - 594];
     VBfmB32 "v_bfm_b32" "b:bb" [Vop3 659 659 659 659 867 797 797];
     VSadU32 "v_sad_u32" "b:bbb" [Vop3 476 476 476 476 349 549 549];
-    VBitop3B32 "v_bitop3_b32" "b:bbb" [Vop3 - - - 564 - - -] (GFX950_INSTS);
+    VBitop3B32 "v_bitop3_b32" "b:bbb" [Vop3 - - - 564 - - - 564] (GFX950_INSTS);
     VAddNcU16 "v_add_u16|v_add_nc_u16" "w:ww" [Vop2 38 38 38 38 | Vop3 771 771 771];
     VSubNcU16 "v_sub_u16|v_sub_nc_u16" "w:ww" [Vop2 39 39 39 39 | Vop3 772 772 772];
     VMulLoU16 "v_mul_lo_u16" "w:ww" [Vop2 41 41 41 41 Vop3 773 773 773];
@@ -306,7 +307,7 @@ opcodes! {
     VMaxminU32 "v_maxmin_u32" "b:bbb" [Vop3 - - - - - 610 610];
     VCvtI32I16 "v_cvt_i32_i16" "b:w" [Vop1 - - - - - 106 106];
     VCvtU32U16 "v_cvt_u32_u16" "b:w" [Vop1 - - - - - 107 107];
-    VPrngB32 "v_prng_b32" "b:b" [Vop1 - - - 88 - - -] (GFX950_INSTS);
+    VPrngB32 "v_prng_b32" "b:b" [Vop1 - - - 88 - - - 75] (GFX950_INSTS);
     VCmpI32 "v_cmp_*_i32" "m:bb" [Vopc 192 192 192 192 128 64 64];
     VCmpU32 "v_cmp_*_u32" "m:bb" [Vopc 200 200 200 200 192 72 72];
     VCmpI64 "v_cmp_*_i64" "m:qq" [Vopc 224 224 224 224 160 80 80];
@@ -336,7 +337,7 @@ opcodes! {
     VFmaF64 "v_fma_f64" "d:ddd" [Vop3 460 460 460 460 332 532 532];
     VFmaDx9ZeroF32 "v_fma_legacy_f32|v_fma_dx9_zero_f32" "f:fff" [Vop3 - - - - 320 | 521 521] (GFX10_3_INSTS);
     VFmacF32 "v_fmac_f32" "f:fft" [Vop2 - 59 59 59 43 43 43] COMMUTES (DEEP_LEARNING);
-    VFmacF64 "v_fmac_f64" "d:ddt" [Vop2 - - 4 4 - - -] COMMUTES;
+    VFmacF64 "v_fmac_f64" "d:ddt" [Vop2 - - 4 4 - - - 23] COMMUTES;
     VFmaMixF32 "v_fma_mix_f32" "f:fff" [Vop3p - 32 32 32 32 32 32] MIXED (FMA_MIX);
     VFmaMixloF16 "v_fma_mixlo_f16" "b:ffft" [Vop3p - 33 33 33 33 33 33] MIXED (FMA_MIX);
     VFmaMixhiF16 "v_fma_mixhi_f16" "b:ffft" [Vop3p - 34 34 34 34 34 34] MIXED (FMA_MIX);
@@ -460,14 +461,14 @@ opcodes! {
     VCvtPkI16I32 "v_cvt_pk_i16_i32" "b:bb" [Vop3 664 664 664 664 875 804 804];
     VCvtPkU16U32 "v_cvt_pk_u16_u32" "b:bb" [Vop3 663 663 663 663 874 803 803];
     VPackB32F16 "v_pack_b32_f16" "b:hh" [Vop3 - 672 672 672 785 785 785];
-    VCvtPkF16F32 "v_cvt_pk_f16_f32" "b:ff" [Vop3 - - - 615 - - -] (GFX950_INSTS);
-    VCvtPkBf16F32 "v_cvt_pk_bf16_f32" "b:ff" [Vop3 - - - 616 - - -] (GFX950_INSTS);
+    VCvtPkF16F32 "v_cvt_pk_f16_f32" "b:ff" [Vop3 - - - 615 - - - 879] (GFX950_INSTS);
+    VCvtPkBf16F32 "v_cvt_pk_bf16_f32" "b:ff" [Vop3 - - - 616 - - - 877] (GFX950_INSTS);
     VCvtF32Fp8 "v_cvt_f32_fp8" "f:b" [Vop1 - - - 84 - - 108] TINY_FLOATS (FP8);
-    VCvtPkF32Fp8 "v_cvt_pk_f32_fp8" "q:b" [Vop1 - - - 86 - - 110] TINY_FLOATS (FP8);
+    VCvtPkF32Fp8 "v_cvt_pk_f32_fp8" "q:w" [Vop1 - - - 86 - - 110] TINY_FLOATS (FP8);
     VCvtPkFp8F32 "v_cvt_pk_fp8_f32" "b:fft" [Vop3 - - - 674 - - 873] PARTIAL TINY_FLOATS (FP8);
     VCvtSrFp8F32 "v_cvt_sr_fp8_f32" "b:fbt" [Vop3 - - - 676 - - 875] PARTIAL TINY_FLOATS (FP8);
     VCvtF32Bf8 "v_cvt_f32_bf8" "f:b" [Vop1 - - - 85 - - 109] TINY_FLOATS (FP8);
-    VCvtPkF32Bf8 "v_cvt_pk_f32_bf8" "q:b" [Vop1 - - - 87 - - 111] TINY_FLOATS (FP8);
+    VCvtPkF32Bf8 "v_cvt_pk_f32_bf8" "q:w" [Vop1 - - - 87 - - 111] TINY_FLOATS (FP8);
     VCvtPkBf8F32 "v_cvt_pk_bf8_f32" "b:fft" [Vop3 - - - 675 - - 874] PARTIAL TINY_FLOATS (FP8);
     VCvtSrBf8F32 "v_cvt_sr_bf8_f32" "b:fbt" [Vop3 - - - 677 - - 876] PARTIAL TINY_FLOATS (FP8);
     VCvtScalef32PkF32Fp8 "v_cvt_scalef32_pk_f32_fp8" "q:bf" [Vop3 - - - 569 - - -] TINY_FLOATS (GFX950_INSTS);
@@ -498,9 +499,9 @@ opcodes! {
     VPkFmaF16 "v_pk_fma_f16" "p:ppp" [Vop3p - 14 14 14 14 14 14];
     VPkMinF16 "v_pk_min_f16|v_pk_min_num_f16" "p:pp" [Vop3p - 17 17 17 17 17 | 27] COMMUTES;
     VPkMaxF16 "v_pk_max_f16|v_pk_max_num_f16" "p:pp" [Vop3p - 18 18 18 18 18 | 28] COMMUTES;
-    VPkAddF32 "v_pk_add_f32" "x:xx" [Vop3p - - 50 50 - - -] COMMUTES;
-    VPkMulF32 "v_pk_mul_f32" "x:xx" [Vop3p - - 49 49 - - -] COMMUTES;
-    VPkFmaF32 "v_pk_fma_f32" "x:xxx" [Vop3p - - 48 48 - - -];
+    VPkAddF32 "v_pk_add_f32" "x:xx" [Vop3p - - 50 50 - - - 41] COMMUTES;
+    VPkMulF32 "v_pk_mul_f32" "x:xx" [Vop3p - - 49 49 - - - 40] COMMUTES;
+    VPkFmaF32 "v_pk_fma_f32" "x:xxx" [Vop3p - - 48 48 - - - 31];
     VPkMovB32 "v_pk_mov_b32" "x:xx" [Vop3p - - 51 51 - - -];
     VPkAddU16 "v_pk_add_u16" "k:kk" [Vop3p - 10 10 10 10 10 10] COMMUTES;
     VPkSubU16 "v_pk_sub_u16" "k:kk" [Vop3p - 11 11 11 11 11 11];
@@ -516,14 +517,14 @@ opcodes! {
     VPkMinU16 "v_pk_min_u16" "k:kk" [Vop3p - 13 13 13 13 13 13] COMMUTES;
     VPkMaxI16 "v_pk_max_i16" "k:kk" [Vop3p - 7 7 7 7 7 7] COMMUTES;
     VPkMaxU16 "v_pk_max_u16" "k:kk" [Vop3p - 12 12 12 12 12 12] COMMUTES;
-    VDot2F32F16 "v_dot2_f32_f16" "f:kkf" [Vop3p - 35 35 35 19 19 19] DOT (DOT_PRODUCTS);
-    VDot2F32Bf16 "v_dot2_f32_bf16" "f:kkf" [Vop3p - - - 26 - 26 26] DOT (DOT2_BF16);
-    VDot2F16F16 "v_dot2_f16_f16" "h:vvh" [Vop3 - - - - - 614 614] DOT;
-    VDot2Bf16Bf16 "v_dot2_bf16_bf16" "w:vvw" [Vop3 - - - - - 615 615] DOT;
-    VDot4F32Fp8Bf8 "v_dot4_f32_fp8_bf8" "f:vvf" [Vop3p - - - - - - 36] DOT;
-    VDot4F32Bf8Fp8 "v_dot4_f32_bf8_fp8" "f:vvf" [Vop3p - - - - - - 37] DOT;
-    VDot4F32Fp8Fp8 "v_dot4_f32_fp8_fp8" "f:vvf" [Vop3p - - - - - - 38] DOT;
-    VDot4F32Bf8Bf8 "v_dot4_f32_bf8_bf8" "f:vvf" [Vop3p - - - - - - 39] DOT;
+    VDot2F32F16 "v_dot2_f32_f16" "f:kkf" [Vop3p - 35 35 35 19 19 19 -] DOT (DOT_PRODUCTS);
+    VDot2F32Bf16 "v_dot2_f32_bf16" "f:kkf" [Vop3p - - - 26 - 26 26 -] DOT (DOT2_BF16);
+    VDot2F16F16 "v_dot2_f16_f16" "h:vvh" [Vop3 - - - - - 614 614 -] DOT;
+    VDot2Bf16Bf16 "v_dot2_bf16_bf16" "w:vvw" [Vop3 - - - - - 615 615 -] DOT;
+    VDot4F32Fp8Bf8 "v_dot4_f32_fp8_bf8" "f:vvf" [Vop3p - - - - - - 36 -] DOT;
+    VDot4F32Bf8Fp8 "v_dot4_f32_bf8_fp8" "f:vvf" [Vop3p - - - - - - 37 -] DOT;
+    VDot4F32Fp8Fp8 "v_dot4_f32_fp8_fp8" "f:vvf" [Vop3p - - - - - - 38 -] DOT;
+    VDot4F32Bf8Bf8 "v_dot4_f32_bf8_bf8" "f:vvf" [Vop3p - - - - - - 39 -] DOT;
     VDot2I32I16 "v_dot2_i32_i16" "b:kkb" [Vop3p - 38 38 38 20 - -] DOT (DOT_PRODUCTS);
     VDot2U32U16 "v_dot2_u32_u16" "b:kkb" [Vop3p - 39 39 39 21 - -] DOT (DOT_PRODUCTS);
     VDot4I32Iu8 "v_dot4_i32_i8|v_dot4_i32_iu8" "b:kkb" [Vop3p - 40 40 40 22 | 22 22] DOT (DOT_PRODUCTS);
@@ -535,17 +536,17 @@ opcodes! {
     VAccvgprRead "v_accvgpr_read_b32" "b:v" [Vop3p - 88 88 88 - - -] (MFMA);
     VAccvgprWrite "v_accvgpr_write_b32" "b:b" [Vop3p - 89 89 89 - - -] (MFMA);
     VAccvgprMovB32 "v_accvgpr_mov_b32" "b:v" [Vop1 - - 82 82 - - -];
-    VWmmaF3216x16x16F16 "v_wmma_f32_16x16x16_f16" "*:**t" [Vop3p - - - - - 64 64] MATRIX;
-    VWmmaF3216x16x16Bf16 "v_wmma_f32_16x16x16_bf16" "*:**t" [Vop3p - - - - - 65 65] MATRIX;
-    VWmmaF1616x16x16F16 "v_wmma_f16_16x16x16_f16" "*:**t" [Vop3p - - - - - 66 66] MATRIX;
-    VWmmaBf1616x16x16Bf16 "v_wmma_bf16_16x16x16_bf16" "*:**t" [Vop3p - - - - - 67 67] MATRIX;
-    VWmmaI3216x16x16Iu8 "v_wmma_i32_16x16x16_iu8" "*:**t" [Vop3p - - - - - 68 68] MATRIX;
-    VWmmaI3216x16x16Iu4 "v_wmma_i32_16x16x16_iu4" "*:**t" [Vop3p - - - - - 69 69] MATRIX;
-    VWmmaF3216x16x16Fp8Fp8 "v_wmma_f32_16x16x16_fp8_fp8" "*:**t" [Vop3p - - - - - - 70] MATRIX;
-    VWmmaF3216x16x16Fp8Bf8 "v_wmma_f32_16x16x16_fp8_bf8" "*:**t" [Vop3p - - - - - - 71] MATRIX;
-    VWmmaF3216x16x16Bf8Fp8 "v_wmma_f32_16x16x16_bf8_fp8" "*:**t" [Vop3p - - - - - - 72] MATRIX;
-    VWmmaF3216x16x16Bf8Bf8 "v_wmma_f32_16x16x16_bf8_bf8" "*:**t" [Vop3p - - - - - - 73] MATRIX;
-    VWmmaI3216x16x32Iu4 "v_wmma_i32_16x16x32_iu4" "*:**t" [Vop3p - - - - - - 74] MATRIX;
+    VWmmaF3216x16x16F16 "v_wmma_f32_16x16x16_f16" "*:**t" [Vop3p - - - - - 64 64 -] MATRIX;
+    VWmmaF3216x16x16Bf16 "v_wmma_f32_16x16x16_bf16" "*:**t" [Vop3p - - - - - 65 65 -] MATRIX;
+    VWmmaF1616x16x16F16 "v_wmma_f16_16x16x16_f16" "*:**t" [Vop3p - - - - - 66 66 -] MATRIX;
+    VWmmaBf1616x16x16Bf16 "v_wmma_bf16_16x16x16_bf16" "*:**t" [Vop3p - - - - - 67 67 -] MATRIX;
+    VWmmaI3216x16x16Iu8 "v_wmma_i32_16x16x16_iu8" "*:**t" [Vop3p - - - - - 68 68 -] MATRIX;
+    VWmmaI3216x16x16Iu4 "v_wmma_i32_16x16x16_iu4" "*:**t" [Vop3p - - - - - 69 69 -] MATRIX;
+    VWmmaF3216x16x16Fp8Fp8 "v_wmma_f32_16x16x16_fp8_fp8" "*:**t" [Vop3p - - - - - - 70 -] MATRIX;
+    VWmmaF3216x16x16Fp8Bf8 "v_wmma_f32_16x16x16_fp8_bf8" "*:**t" [Vop3p - - - - - - 71 -] MATRIX;
+    VWmmaF3216x16x16Bf8Fp8 "v_wmma_f32_16x16x16_bf8_fp8" "*:**t" [Vop3p - - - - - - 72 -] MATRIX;
+    VWmmaF3216x16x16Bf8Bf8 "v_wmma_f32_16x16x16_bf8_bf8" "*:**t" [Vop3p - - - - - - 73 -] MATRIX;
+    VWmmaI3216x16x32Iu4 "v_wmma_i32_16x16x32_iu4" "*:**t" [Vop3p - - - - - - 74 -] MATRIX;
     VMfmaF3216x16x8Xf32 "v_mfma_f32_16x16x8_xf32" "*:**t" [Vop3p - - - 62 - - -] MATRIX (XF32);
     VMfmaF3232x32x4Xf32 "v_mfma_f32_32x32x4_xf32" "*:**t" [Vop3p - - - 63 - - -] MATRIX (XF32);
     VMfmaF3232x32x12bF32 "v_mfma_f32_32x32x1f32|v_mfma_f32_32x32x1_2b_f32" "*:**t"
@@ -628,8 +629,8 @@ opcodes! {
     FlatStoreB64 "store_dwordx2|store_b64" "" [Flat 29 29 29 29 29 | 27 27] STORES;
     FlatStoreB96 "store_dwordx3|store_b96" "" [Flat 30 30 30 30 31 | 28 28] STORES;
     FlatStoreB128 "store_dwordx4|store_b128" "" [Flat 31 31 31 31 30 | 29 29] STORES;
-    FlatLoadTrB64 "load_tr_b64" "" [Flat - - - - - - 88];
-    FlatLoadTrB128 "load_tr_b128" "" [Flat - - - - - - 87];
+    FlatLoadTrB64 "load_tr_b64|load_tr8_b64" "" [Flat - - - - - - 88 | 88];
+    FlatLoadTrB128 "load_tr_b128|load_tr16_b128" "" [Flat - - - - - - 87 | 87];
     FlatLoadLdsU8 "load_lds_ubyte" "" [Flat - - - 38 - - -] TO_SHARED;
     FlatLoadLdsU16 "load_lds_ushort" "" [Flat - - - 40 - - -] TO_SHARED;
     FlatLoadLdsB32 "load_lds_dword" "" [Flat - - - 42 - - -] TO_SHARED;
@@ -662,14 +663,14 @@ opcodes! {
     FlatAtomicIncU64 "atomic_inc_x2|atomic_inc_u64" "" [Flat 107 107 107 107 92 | 76 76] STORES;
     FlatAtomicDecU64 "atomic_dec_x2|atomic_dec_u64" "" [Flat 108 108 108 108 93 | 77 77] STORES;
     FlatAtomicAddF32 "atomic_add_f32" "" [Flat - - 77 77 - 86 86] STORES;
-    FlatAtomicAddF64 "atomic_add_f64" "" [Flat - - 79 79 - - -] STORES;
+    FlatAtomicAddF64 "atomic_add_f64" "" [Flat - - 79 79 - - - 85] STORES;
     FlatAtomicMinF32 "atomic_fmin|atomic_min_f32|atomic_min_num_f32" "" [Flat - - - - 63 | 81 | 81] STORES;
     FlatAtomicMaxF32 "atomic_fmax|atomic_max_f32|atomic_max_num_f32" "" [Flat - - - - 64 | 82 | 82] STORES;
-    FlatAtomicMinF64 "atomic_min_f64" "" [Flat - - 80 80 - - -] STORES;
-    FlatAtomicMaxF64 "atomic_max_f64" "" [Flat - - 81 81 - - -] STORES;
+    FlatAtomicMinF64 "atomic_min_f64|atomic_min_num_f64" "" [Flat - - 80 80 - - - | 91] STORES;
+    FlatAtomicMaxF64 "atomic_max_f64|atomic_max_num_f64" "" [Flat - - 81 81 - - - | 92] STORES;
     FlatAtomicPkAddF16 "atomic_pk_add_f16" "" [Flat - - 78 78 - - 89] STORES;
     FlatAtomicPkAddBf16 "atomic_pk_add_bf16" "" [Flat - - - 82 - - 90] STORES;
-    FlatAtomicOrderedAddB64 "atomic_ordered_add_b64" "" [Flat - - - - - - 115] STORES;
+    FlatAtomicOrderedAddB64 "atomic_ordered_add_b64" "" [Flat - - - - - - 115 -] STORES;
     DsLoadU8 "ds_read_u8|ds_load_u8" "" [Ds 58 58 58 58 58 | 58 58];
     DsLoadI8 "ds_read_i8|ds_load_i8" "" [Ds 57 57 57 57 57 | 57 57];
     DsLoadU16 "ds_read_u16|ds_load_u16" "" [Ds 60 60 60 60 60 | 60 60];
@@ -728,7 +729,7 @@ opcodes! {
     DsDecU64 "ds_dec_*u64" "" [Ds 68 68 68 68 68 68 68] STORES;
     DsAddF32 "ds_add_f32" "" [Ds 21 21 21 21 21 21 21] STORES;
     DsAddRtnF32 "ds_add_rtn_f32" "" [Ds 53 53 53 53 85 121 121] STORES;
-    DsAddF64 "ds_add_*f64" "" [Ds - - 92 92 - - -] STORES;
+    DsAddF64 "ds_add_*f64" "" [Ds - - 92 92 - - - 84] STORES;
     DsMinF32 "ds_min_*f32|ds_min_num_*f32" "" [Ds 18 18 18 18 18 18 | 18] STORES;
     DsMaxF32 "ds_max_*f32|ds_max_num_*f32" "" [Ds 19 19 19 19 19 19 | 19] STORES;
     DsMinF64 "ds_min_*f64|ds_min_num_*f64" "" [Ds 82 82 82 82 82 82 | 82] STORES;
@@ -793,58 +794,59 @@ opcodes! {
     BufferAtomicIncU64 "buffer_atomic_inc_x2|buffer_atomic_inc_u64" "" [Buffer 107 107 107 107 92 | 76 76] STORES;
     BufferAtomicDecU64 "buffer_atomic_dec_x2|buffer_atomic_dec_u64" "" [Buffer 108 108 108 108 93 | 77 77] STORES;
     BufferAtomicAddF32 "buffer_atomic_add_f32" "" [Buffer - - 77 77 - 86 86] STORES;
-    BufferAtomicAddF64 "buffer_atomic_add_f64" "" [Buffer - - 79 79 - - -] STORES;
+    BufferAtomicAddF64 "buffer_atomic_add_f64" "" [Buffer - - 79 79 - - - 85] STORES;
     BufferAtomicMinF32 "buffer_atomic_fmin|buffer_atomic_min_f32|buffer_atomic_min_num_f32" ""
         [Buffer - - - - 63 | 81 | 81] STORES;
     BufferAtomicMaxF32 "buffer_atomic_fmax|buffer_atomic_max_f32|buffer_atomic_max_num_f32" ""
         [Buffer - - - - 64 | 82 | 82] STORES;
-    BufferAtomicMinF64 "buffer_atomic_min_f64" "" [Buffer - - 80 80 - - -] STORES;
-    BufferAtomicMaxF64 "buffer_atomic_max_f64" "" [Buffer - - 81 81 - - -] STORES;
+    BufferAtomicMinF64 "buffer_atomic_min_f64|buffer_atomic_min_num_f64" "" [Buffer - - 80 80 - - - | 91] STORES;
+    BufferAtomicMaxF64 "buffer_atomic_max_f64|buffer_atomic_max_num_f64" "" [Buffer - - 81 81 - - - | 92] STORES;
     BufferAtomicPkAddF16 "buffer_atomic_pk_add_f16" "" [Buffer - - 78 78 - - 89] STORES;
     BufferAtomicPkAddBf16 "buffer_atomic_pk_add_bf16" "" [Buffer - - - 82 - - 90] STORES (BUFFER_ADD_BF16);
-    BufferLoadFormatX "buffer_load_format_x" "" [Buffer 0 0 0 0 0 0 0];
-    BufferLoadFormatXy "buffer_load_format_xy" "" [Buffer 1 1 1 1 1 1 1];
-    BufferLoadFormatXyz "buffer_load_format_xyz" "" [Buffer 2 2 2 2 2 2 2];
-    BufferLoadFormatXyzw "buffer_load_format_xyzw" "" [Buffer 3 3 3 3 3 3 3];
-    BufferStoreFormatX "buffer_store_format_x" "" [Buffer 4 4 4 4 4 4 4] STORES;
-    BufferStoreFormatXy "buffer_store_format_xy" "" [Buffer 5 5 5 5 5 5 5] STORES;
-    BufferStoreFormatXyz "buffer_store_format_xyz" "" [Buffer 6 6 6 6 6 6 6] STORES;
-    BufferStoreFormatXyzw "buffer_store_format_xyzw" "" [Buffer 7 7 7 7 7 7 7] STORES;
-    BufferLoadD16FormatX "buffer_load_format_d16_x|buffer_load_d16_format_x" "" [Buffer - 8 8 8 128 | 8 8];
-    BufferLoadD16FormatXy "buffer_load_format_d16_xy|buffer_load_d16_format_xy" "" [Buffer - 9 9 9 129 | 9 9];
-    BufferLoadD16FormatXyz "buffer_load_format_d16_xyz|buffer_load_d16_format_xyz" "" [Buffer - 10 10 10 130 | 10 10];
+    BufferLoadFormatX "buffer_load_format_x" "" [Buffer 0 0 0 0 0 0 0 -];
+    BufferLoadFormatXy "buffer_load_format_xy" "" [Buffer 1 1 1 1 1 1 1 -];
+    BufferLoadFormatXyz "buffer_load_format_xyz" "" [Buffer 2 2 2 2 2 2 2 -];
+    BufferLoadFormatXyzw "buffer_load_format_xyzw" "" [Buffer 3 3 3 3 3 3 3 -];
+    BufferStoreFormatX "buffer_store_format_x" "" [Buffer 4 4 4 4 4 4 4 -] STORES;
+    BufferStoreFormatXy "buffer_store_format_xy" "" [Buffer 5 5 5 5 5 5 5 -] STORES;
+    BufferStoreFormatXyz "buffer_store_format_xyz" "" [Buffer 6 6 6 6 6 6 6 -] STORES;
+    BufferStoreFormatXyzw "buffer_store_format_xyzw" "" [Buffer 7 7 7 7 7 7 7 -] STORES;
+    BufferLoadD16FormatX "buffer_load_format_d16_x|buffer_load_d16_format_x" "" [Buffer - 8 8 8 128 | 8 8 -];
+    BufferLoadD16FormatXy "buffer_load_format_d16_xy|buffer_load_d16_format_xy" "" [Buffer - 9 9 9 129 | 9 9 -];
+    BufferLoadD16FormatXyz "buffer_load_format_d16_xyz|buffer_load_d16_format_xyz" "" [Buffer - 10 10 10 130 | 10 10 -];
     BufferLoadD16FormatXyzw "buffer_load_format_d16_xyzw|buffer_load_d16_format_xyzw" ""
-        [Buffer - 11 11 11 131 | 11 11];
+        [Buffer - 11 11 11 131 | 11 11 -];
     BufferStoreD16FormatX "buffer_store_format_d16_x|buffer_store_d16_format_x" ""
-        [Buffer - 12 12 12 132 | 12 12] STORES;
+        [Buffer - 12 12 12 132 | 12 12 -] STORES;
     BufferStoreD16FormatXy "buffer_store_format_d16_xy|buffer_store_d16_format_xy" ""
-        [Buffer - 13 13 13 133 | 13 13] STORES;
+        [Buffer - 13 13 13 133 | 13 13 -] STORES;
     BufferStoreD16FormatXyz "buffer_store_format_d16_xyz|buffer_store_d16_format_xyz" ""
-        [Buffer - 14 14 14 134 | 14 14] STORES;
+        [Buffer - 14 14 14 134 | 14 14 -] STORES;
     BufferStoreD16FormatXyzw "buffer_store_format_d16_xyzw|buffer_store_d16_format_xyzw" ""
-        [Buffer - 15 15 15 135 | 15 15] STORES;
-    TbufferLoadFormatX "tbuffer_load_format_x" "" [Buffer 0 0 0 0 0 0 128] TYPED;
-    TbufferLoadFormatXy "tbuffer_load_format_xy" "" [Buffer 1 1 1 1 1 1 129] TYPED;
-    TbufferLoadFormatXyz "tbuffer_load_format_xyz" "" [Buffer 2 2 2 2 2 2 130] TYPED;
-    TbufferLoadFormatXyzw "tbuffer_load_format_xyzw" "" [Buffer 3 3 3 3 3 3 131] TYPED;
-    TbufferStoreFormatX "tbuffer_store_format_x" "" [Buffer 4 4 4 4 4 4 132] STORES TYPED;
-    TbufferStoreFormatXy "tbuffer_store_format_xy" "" [Buffer 5 5 5 5 5 5 133] STORES TYPED;
-    TbufferStoreFormatXyz "tbuffer_store_format_xyz" "" [Buffer 6 6 6 6 6 6 134] STORES TYPED;
-    TbufferStoreFormatXyzw "tbuffer_store_format_xyzw" "" [Buffer 7 7 7 7 7 7 135] STORES TYPED;
-    TbufferLoadD16FormatX "tbuffer_load_format_d16_x|tbuffer_load_d16_format_x" "" [Buffer - 8 8 8 8 | 8 136] TYPED;
-    TbufferLoadD16FormatXy "tbuffer_load_format_d16_xy|tbuffer_load_d16_format_xy" "" [Buffer - 9 9 9 9 | 9 137] TYPED;
+        [Buffer - 15 15 15 135 | 15 15 -] STORES;
+    TbufferLoadFormatX "tbuffer_load_format_x" "" [Buffer 0 0 0 0 0 0 128 -] TYPED;
+    TbufferLoadFormatXy "tbuffer_load_format_xy" "" [Buffer 1 1 1 1 1 1 129 -] TYPED;
+    TbufferLoadFormatXyz "tbuffer_load_format_xyz" "" [Buffer 2 2 2 2 2 2 130 -] TYPED;
+    TbufferLoadFormatXyzw "tbuffer_load_format_xyzw" "" [Buffer 3 3 3 3 3 3 131 -] TYPED;
+    TbufferStoreFormatX "tbuffer_store_format_x" "" [Buffer 4 4 4 4 4 4 132 -] STORES TYPED;
+    TbufferStoreFormatXy "tbuffer_store_format_xy" "" [Buffer 5 5 5 5 5 5 133 -] STORES TYPED;
+    TbufferStoreFormatXyz "tbuffer_store_format_xyz" "" [Buffer 6 6 6 6 6 6 134 -] STORES TYPED;
+    TbufferStoreFormatXyzw "tbuffer_store_format_xyzw" "" [Buffer 7 7 7 7 7 7 135 -] STORES TYPED;
+    TbufferLoadD16FormatX "tbuffer_load_format_d16_x|tbuffer_load_d16_format_x" "" [Buffer - 8 8 8 8 | 8 136 -] TYPED;
+    TbufferLoadD16FormatXy "tbuffer_load_format_d16_xy|tbuffer_load_d16_format_xy" ""
+        [Buffer - 9 9 9 9 | 9 137 -] TYPED;
     TbufferLoadD16FormatXyz "tbuffer_load_format_d16_xyz|tbuffer_load_d16_format_xyz" ""
-        [Buffer - 10 10 10 10 | 10 138] TYPED;
+        [Buffer - 10 10 10 10 | 10 138 -] TYPED;
     TbufferLoadD16FormatXyzw "tbuffer_load_format_d16_xyzw|tbuffer_load_d16_format_xyzw" ""
-        [Buffer - 11 11 11 11 | 11 139] TYPED;
+        [Buffer - 11 11 11 11 | 11 139 -] TYPED;
     TbufferStoreD16FormatX "tbuffer_store_format_d16_x|tbuffer_store_d16_format_x" ""
-        [Buffer - 12 12 12 12 | 12 140] STORES TYPED;
+        [Buffer - 12 12 12 12 | 12 140 -] STORES TYPED;
     TbufferStoreD16FormatXy "tbuffer_store_format_d16_xy|tbuffer_store_d16_format_xy" ""
-        [Buffer - 13 13 13 13 | 13 141] STORES TYPED;
+        [Buffer - 13 13 13 13 | 13 141 -] STORES TYPED;
     TbufferStoreD16FormatXyz "tbuffer_store_format_d16_xyz|tbuffer_store_d16_format_xyz" ""
-        [Buffer - 14 14 14 14 | 14 142] STORES TYPED;
+        [Buffer - 14 14 14 14 | 14 142 -] STORES TYPED;
     TbufferStoreD16FormatXyzw "tbuffer_store_format_d16_xyzw|tbuffer_store_d16_format_xyzw" ""
-        [Buffer - 15 15 15 15 | 15 143] STORES TYPED;
+        [Buffer - 15 15 15 15 | 15 143 -] STORES TYPED;
     BufferGl0Inv "buffer_gl0_inv" "" [Buffer - - - - 113 43 -] ORDERED;
     BufferGl1Inv "buffer_gl1_inv" "" [Buffer - - - - 114 44 -] ORDERED;
     BufferInv "buffer_inv" "" [Buffer - - - 41 - - -] ORDERED;
@@ -854,14 +856,232 @@ opcodes! {
     BufferInvl2 "buffer_invl2" "" [Buffer - - 41 - - - -] ORDERED;
     GlobalInv "global_inv" "" [Flat - - - - - - 43] ORDERED;
     GlobalWb "global_wb" "" [Flat - - - - - - 44] ORDERED;
-    ImageLoad "image_load" "" [Image 0 0 0 - 0 0 0];
-    ImageLoadMip "image_load_mip" "" [Image 1 1 1 - 1 1 1];
-    ImageStore "image_store" "" [Image 8 8 8 - 8 6 6] STORES;
-    ImageStoreMip "image_store_mip" "" [Image 9 9 9 - 9 7 7] STORES;
-    ImageGetResinfo "image_get_resinfo" "" [Image 14 14 14 - 14 23 23];
-    ImageSample "image_sample" "" [Image 32 32 32 - 32 27 27] SAMPLES;
-    ImageSampleD "image_sample_d" "" [Image 34 34 - - 34 28 28] SAMPLES;
-    ImageGather4Lz "image_gather4_lz" "" [Image 71 71 - - 71 50 50] SAMPLES;
-    ImageSampleL "image_sample_l" "" [Image 36 36 - - 36 29 29] SAMPLES;
-    ImageSampleLz "image_sample_lz" "" [Image 39 39 - - 39 31 31] SAMPLES;
+    ImageLoad "image_load" "" [Image 0 0 0 - 0 0 0 -];
+    ImageLoadMip "image_load_mip" "" [Image 1 1 1 - 1 1 1 -];
+    ImageStore "image_store" "" [Image 8 8 8 - 8 6 6 -] STORES;
+    ImageStoreMip "image_store_mip" "" [Image 9 9 9 - 9 7 7 -] STORES;
+    ImageGetResinfo "image_get_resinfo" "" [Image 14 14 14 - 14 23 23 -];
+    ImageSample "image_sample" "" [Image 32 32 32 - 32 27 27 -] SAMPLES;
+    ImageSampleD "image_sample_d" "" [Image 34 34 - - 34 28 28 -] SAMPLES;
+    ImageGather4Lz "image_gather4_lz" "" [Image 71 71 - - 71 50 50 -] SAMPLES;
+    ImageSampleL "image_sample_l" "" [Image 36 36 - - 36 29 29 -] SAMPLES;
+    ImageSampleLz "image_sample_lz" "" [Image 39 39 - - 39 31 31 -] SAMPLES;
+
+    // Sparse matrices. The third operand says where the elements of the first belong.
+    VSmfmacF3216x16x32F16 "v_smfmac_f32_16x16x32_f16" "*:**vt" [Vop3p - - - 98 - - -] MATRIX SPARSE;
+    VSmfmacF3232x32x16F16 "v_smfmac_f32_32x32x16_f16" "*:**vt" [Vop3p - - - 100 - - -] MATRIX SPARSE;
+    VSmfmacF3216x16x32Bf16 "v_smfmac_f32_16x16x32_bf16" "*:**vt" [Vop3p - - - 102 - - -] MATRIX SPARSE;
+    VSmfmacF3232x32x16Bf16 "v_smfmac_f32_32x32x16_bf16" "*:**vt" [Vop3p - - - 104 - - -] MATRIX SPARSE;
+    VSmfmacI3216x16x64I8 "v_smfmac_i32_16x16x64_i8" "*:**vt" [Vop3p - - - 106 - - -] MATRIX SPARSE;
+    VSmfmacI3232x32x32I8 "v_smfmac_i32_32x32x32_i8" "*:**vt" [Vop3p - - - 108 - - -] MATRIX SPARSE;
+    VSmfmacF3216x16x64Bf8Bf8 "v_smfmac_f32_16x16x64_bf8_bf8" "*:**vt" [Vop3p - - - 120 - - -] MATRIX SPARSE (FP8);
+    VSmfmacF3216x16x64Bf8Fp8 "v_smfmac_f32_16x16x64_bf8_fp8" "*:**vt" [Vop3p - - - 121 - - -] MATRIX SPARSE (FP8);
+    VSmfmacF3216x16x64Fp8Bf8 "v_smfmac_f32_16x16x64_fp8_bf8" "*:**vt" [Vop3p - - - 122 - - -] MATRIX SPARSE (FP8);
+    VSmfmacF3216x16x64Fp8Fp8 "v_smfmac_f32_16x16x64_fp8_fp8" "*:**vt" [Vop3p - - - 123 - - -] MATRIX SPARSE (FP8);
+    VSmfmacF3232x32x32Bf8Bf8 "v_smfmac_f32_32x32x32_bf8_bf8" "*:**vt" [Vop3p - - - 124 - - -] MATRIX SPARSE (FP8);
+    VSmfmacF3232x32x32Bf8Fp8 "v_smfmac_f32_32x32x32_bf8_fp8" "*:**vt" [Vop3p - - - 125 - - -] MATRIX SPARSE (FP8);
+    VSmfmacF3232x32x32Fp8Bf8 "v_smfmac_f32_32x32x32_fp8_bf8" "*:**vt" [Vop3p - - - 126 - - -] MATRIX SPARSE (FP8);
+    VSmfmacF3232x32x32Fp8Fp8 "v_smfmac_f32_32x32x32_fp8_fp8" "*:**vt" [Vop3p - - - 127 - - -] MATRIX SPARSE (FP8);
+    VSmfmacF3216x16x64F16 "v_smfmac_f32_16x16x64_f16" "*:**vt" [Vop3p - - - 90 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacF3232x32x32F16 "v_smfmac_f32_32x32x32_f16" "*:**vt" [Vop3p - - - 91 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacF3216x16x64Bf16 "v_smfmac_f32_16x16x64_bf16" "*:**vt" [Vop3p - - - 57 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacF3232x32x32Bf16 "v_smfmac_f32_32x32x32_bf16" "*:**vt" [Vop3p - - - 70 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacI3216x16x128I8 "v_smfmac_i32_16x16x128_i8" "*:**vt" [Vop3p - - - 58 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacI3232x32x64I8 "v_smfmac_i32_32x32x64_i8" "*:**vt" [Vop3p - - - 71 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacF3216x16x128Bf8Bf8 "v_smfmac_f32_16x16x128_bf8_bf8" "*:**vt"
+        [Vop3p - - - 59 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacF3216x16x128Bf8Fp8 "v_smfmac_f32_16x16x128_bf8_fp8" "*:**vt"
+        [Vop3p - - - 60 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacF3216x16x128Fp8Bf8 "v_smfmac_f32_16x16x128_fp8_bf8" "*:**vt"
+        [Vop3p - - - 61 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacF3216x16x128Fp8Fp8 "v_smfmac_f32_16x16x128_fp8_fp8" "*:**vt"
+        [Vop3p - - - 67 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacF3232x32x64Bf8Bf8 "v_smfmac_f32_32x32x64_bf8_bf8" "*:**vt"
+        [Vop3p - - - 75 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacF3232x32x64Bf8Fp8 "v_smfmac_f32_32x32x64_bf8_fp8" "*:**vt"
+        [Vop3p - - - 78 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacF3232x32x64Fp8Bf8 "v_smfmac_f32_32x32x64_fp8_bf8" "*:**vt"
+        [Vop3p - - - 79 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSmfmacF3232x32x64Fp8Fp8 "v_smfmac_f32_32x32x64_fp8_fp8" "*:**vt"
+        [Vop3p - - - 83 - - -] MATRIX SPARSE (GFX950_INSTS);
+    VSwmmacF3216x16x32F16 "v_swmmac_f32_16x16x32_f16" "*:**vt" [Vop3p - - - - - - 80 -] MATRIX SPARSE;
+    VSwmmacF3216x16x32Bf16 "v_swmmac_f32_16x16x32_bf16" "*:**vt" [Vop3p - - - - - - 81 -] MATRIX SPARSE;
+    VSwmmacF1616x16x32F16 "v_swmmac_f16_16x16x32_f16" "*:**vt" [Vop3p - - - - - - 82 -] MATRIX SPARSE;
+    VSwmmacBf1616x16x32Bf16 "v_swmmac_bf16_16x16x32_bf16" "*:**vt" [Vop3p - - - - - - 83 -] MATRIX SPARSE;
+    VSwmmacI3216x16x32Iu8 "v_swmmac_i32_16x16x32_iu8" "*:**vt" [Vop3p - - - - - - 84 -] MATRIX SPARSE;
+    VSwmmacI3216x16x32Iu4 "v_swmmac_i32_16x16x32_iu4" "*:**vt" [Vop3p - - - - - - 85 -] MATRIX SPARSE;
+    VSwmmacI3216x16x64Iu4 "v_swmmac_i32_16x16x64_iu4" "*:**vt" [Vop3p - - - - - - 86 -] MATRIX SPARSE;
+    VSwmmacF3216x16x32Fp8Fp8 "v_swmmac_f32_16x16x32_fp8_fp8" "*:**vt" [Vop3p - - - - - - 87 -] MATRIX SPARSE;
+    VSwmmacF3216x16x32Fp8Bf8 "v_swmmac_f32_16x16x32_fp8_bf8" "*:**vt" [Vop3p - - - - - - 88 -] MATRIX SPARSE;
+    VSwmmacF3216x16x32Bf8Fp8 "v_swmmac_f32_16x16x32_bf8_fp8" "*:**vt" [Vop3p - - - - - - 89 -] MATRIX SPARSE;
+    VSwmmacF3216x16x32Bf8Bf8 "v_swmmac_f32_16x16x32_bf8_bf8" "*:**vt" [Vop3p - - - - - - 90 -] MATRIX SPARSE;
+    VSwmmacF3216x16x64F16 "v_swmmac_f32_16x16x64_f16" "*:**vt" [Vop3p .. 101] MATRIX SPARSE;
+    VSwmmacF3216x16x64Bf16 "v_swmmac_f32_16x16x64_bf16" "*:**vt" [Vop3p .. 102] MATRIX SPARSE;
+    VSwmmacF1616x16x64F16 "v_swmmac_f16_16x16x64_f16" "*:**vt" [Vop3p .. 103] MATRIX SPARSE;
+    VSwmmacBf1616x16x64Bf16 "v_swmmac_bf16_16x16x64_bf16" "*:**vt" [Vop3p .. 104] MATRIX SPARSE;
+    VSwmmacBf16f3216x16x64Bf16 "v_swmmac_bf16f32_16x16x64_bf16" "*:**vt" [Vop3p .. 105] MATRIX SPARSE;
+    VSwmmacF3216x16x128Fp8Fp8 "v_swmmac_f32_16x16x128_fp8_fp8" "*:**vt" [Vop3p .. 115] MATRIX SPARSE;
+    VSwmmacF3216x16x128Fp8Bf8 "v_swmmac_f32_16x16x128_fp8_bf8" "*:**vt" [Vop3p .. 116] MATRIX SPARSE;
+    VSwmmacF3216x16x128Bf8Fp8 "v_swmmac_f32_16x16x128_bf8_fp8" "*:**vt" [Vop3p .. 117] MATRIX SPARSE;
+    VSwmmacF3216x16x128Bf8Bf8 "v_swmmac_f32_16x16x128_bf8_bf8" "*:**vt" [Vop3p .. 118] MATRIX SPARSE;
+    VSwmmacF1616x16x128Fp8Fp8 "v_swmmac_f16_16x16x128_fp8_fp8" "*:**vt" [Vop3p .. 119] MATRIX SPARSE;
+    VSwmmacF1616x16x128Fp8Bf8 "v_swmmac_f16_16x16x128_fp8_bf8" "*:**vt" [Vop3p .. 120] MATRIX SPARSE;
+    VSwmmacF1616x16x128Bf8Fp8 "v_swmmac_f16_16x16x128_bf8_fp8" "*:**vt" [Vop3p .. 121] MATRIX SPARSE;
+    VSwmmacF1616x16x128Bf8Bf8 "v_swmmac_f16_16x16x128_bf8_bf8" "*:**vt" [Vop3p .. 122] MATRIX SPARSE;
+    VSwmmacI3216x16x128Iu8 "v_swmmac_i32_16x16x128_iu8" "*:**vt" [Vop3p .. 123] MATRIX SPARSE;
+
+    // What CDNA5 added.
+    SSetregImm32B32 "s_setreg_imm32_b32" ":K" [Sopk 20 20 20 20 21 19 19] ORDERED;
+    SBarrierSignalIsfirst "s_barrier_signal_isfirst" ":b" [Sop1 - - - - - - 79] ORDERED READS_SCC WRITES_SCC;
+    SGetBarrierState "s_get_barrier_state" "b:b" [Sop1 - - - - - - 80] ORDERED;
+    SBarrierInit "s_barrier_init" ":b" [Sop1 .. 81] ORDERED;
+    SBarrierJoin "s_barrier_join" ":b" [Sop1 .. 82] ORDERED;
+    SWakeupBarrier "s_wakeup_barrier" ":b" [Sop1 .. 87] ORDERED;
+    SBarrierLeave "s_barrier_leave" ":" [Sopp .. 21] ORDERED WRITES_SCC;
+    SWaitXcnt "s_wait_xcnt" ":" [Sopp .. 69] ORDERED;
+    SWaitAsynccnt "s_wait_asynccnt" ":" [Sopp .. 74] ORDERED;
+    SWaitTensorcnt "s_wait_tensorcnt" ":" [Sopp .. 75] ORDERED;
+    SMonitorSleep "s_monitor_sleep" ":" [Sopp .. 4] ORDERED;
+    SSetprioIncWg "s_setprio_inc_wg" ":" [Sopp .. 62] ORDERED;
+    VPermlaneBcastB32 "v_permlane_bcast_b32" "b:vss" [Vop3 .. 624] CROSS_LANE;
+    VPermlaneUpB32 "v_permlane_up_b32" "b:vss" [Vop3 .. 625] CROSS_LANE;
+    VPermlaneDownB32 "v_permlane_down_b32" "b:vss" [Vop3 .. 626] CROSS_LANE;
+    VPermlaneXorB32 "v_permlane_xor_b32" "b:vss" [Vop3 .. 627] CROSS_LANE;
+    VPermlaneIdxGenB32 "v_permlane_idx_gen_b32" "b:vs" [Vop3 .. 788] CROSS_LANE;
+    VAddMaxI32 "v_add_max_i32" "b:bbb" [Vop3 .. 606];
+    VAddMaxU32 "v_add_max_u32" "b:bbb" [Vop3 .. 607];
+    VAddMinI32 "v_add_min_i32" "b:bbb" [Vop3 .. 608];
+    VAddMinU32 "v_add_min_u32" "b:bbb" [Vop3 .. 609];
+    VPkAddMaxI16 "v_pk_add_max_i16" "k:kkk" [Vop3p .. 20];
+    VPkAddMaxU16 "v_pk_add_max_u16" "k:kkk" [Vop3p .. 21];
+    VPkAddMinI16 "v_pk_add_min_i16" "k:kkk" [Vop3p .. 45];
+    VPkAddMinU16 "v_pk_add_min_u16" "k:kkk" [Vop3p .. 46];
+    VTanhF16 "v_tanh_f16" "h:h" [Vop1 .. 31] TRANSCENDENTAL;
+    VTanhF32 "v_tanh_f32" "f:f" [Vop1 .. 30] TRANSCENDENTAL;
+    VTanhBf16 "v_tanh_bf16" "w:w" [Vop1 .. 74] TRANSCENDENTAL;
+    VRcpBf16 "v_rcp_bf16" "w:w" [Vop1 .. 121] TRANSCENDENTAL;
+    VSqrtBf16 "v_sqrt_bf16" "w:w" [Vop1 .. 122] TRANSCENDENTAL;
+    VRsqBf16 "v_rsq_bf16" "w:w" [Vop1 .. 123] TRANSCENDENTAL;
+    VLogBf16 "v_log_bf16" "w:w" [Vop1 .. 124] TRANSCENDENTAL;
+    VExpBf16 "v_exp_bf16" "w:w" [Vop1 .. 125] TRANSCENDENTAL;
+    VSinBf16 "v_sin_bf16" "w:w" [Vop1 .. 126] TRANSCENDENTAL;
+    VCosBf16 "v_cos_bf16" "w:w" [Vop1 .. 127] TRANSCENDENTAL;
+    VSatPk4I4I8 "v_sat_pk4_i4_i8" "w:b" [Vop1 .. 115];
+    VSatPk4U4U8 "v_sat_pk4_u4_u8" "w:b" [Vop1 .. 116];
+    VCvtSrPkF16F32 "v_cvt_sr_pk_f16_f32" "b:ffb" [Vop3 .. 880];
+    VCvtSrPkBf16F32 "v_cvt_sr_pk_bf16_f32" "b:ffb" [Vop3 .. 878];
+    VCvtF16Fp8 "v_cvt_f16_fp8" "h:b" [Vop1 .. 119] TINY_FLOATS;
+    VCvtPkF16Fp8 "v_cvt_pk_f16_fp8" "b:w" [Vop1 .. 117] TINY_FLOATS;
+    VCvtPkFp8F16 "v_cvt_pk_fp8_f16" "w:v" [Vop3 .. 882] TINY_FLOATS;
+    VCvtSrFp8F16 "v_cvt_sr_fp8_f16" "b:hbt" [Vop3 .. 884] PARTIAL TINY_FLOATS;
+    VCvtF16Bf8 "v_cvt_f16_bf8" "h:b" [Vop1 .. 120] TINY_FLOATS;
+    VCvtPkF16Bf8 "v_cvt_pk_f16_bf8" "b:w" [Vop1 .. 118] TINY_FLOATS;
+    VCvtPkBf8F16 "v_cvt_pk_bf8_f16" "w:v" [Vop3 .. 883] TINY_FLOATS;
+    VCvtSrBf8F16 "v_cvt_sr_bf8_f16" "b:hbt" [Vop3 .. 885] PARTIAL TINY_FLOATS;
+    VPermPk16B4U4 "v_perm_pk16_b4_u4" "*:***" [Vop3 .. 575] TUPLES;
+    VPermPk16B6U4 "v_perm_pk16_b6_u4" "*:***" [Vop3 .. 578] TUPLES;
+    VPermPk16B8U4 "v_perm_pk16_b8_u4" "*:***" [Vop3 .. 579] TUPLES;
+    VCvtScalePk16Bf16Bf6 "v_cvt_scale_pk16_bf16_bf6" "*:*b" [Vop3 .. 715] TUPLES;
+    VCvtScalePk16Bf16Fp6 "v_cvt_scale_pk16_bf16_fp6" "*:*b" [Vop3 .. 712] TUPLES;
+    VCvtScalePk16F16Bf6 "v_cvt_scale_pk16_f16_bf6" "*:*b" [Vop3 .. 714] TUPLES;
+    VCvtScalePk16F16Fp6 "v_cvt_scale_pk16_f16_fp6" "*:*b" [Vop3 .. 711] TUPLES;
+    VCvtScalePk16F32Bf6 "v_cvt_scale_pk16_f32_bf6" "*:*b" [Vop3 .. 716] TUPLES;
+    VCvtScalePk16F32Fp6 "v_cvt_scale_pk16_f32_fp6" "*:*b" [Vop3 .. 713] TUPLES;
+    VCvtScalePk8Bf16Bf8 "v_cvt_scale_pk8_bf16_bf8" "*:*b" [Vop3 .. 684] TUPLES;
+    VCvtScalePk8Bf16Fp4 "v_cvt_scale_pk8_bf16_fp4" "*:*b" [Vop3 .. 672] TUPLES;
+    VCvtScalePk8Bf16Fp8 "v_cvt_scale_pk8_bf16_fp8" "*:*b" [Vop3 .. 681] TUPLES;
+    VCvtScalePk8F16Bf8 "v_cvt_scale_pk8_f16_bf8" "*:*b" [Vop3 .. 683] TUPLES;
+    VCvtScalePk8F16Fp4 "v_cvt_scale_pk8_f16_fp4" "*:*b" [Vop3 .. 671] TUPLES;
+    VCvtScalePk8F16Fp8 "v_cvt_scale_pk8_f16_fp8" "*:*b" [Vop3 .. 680] TUPLES;
+    VCvtScalePk8F32Bf8 "v_cvt_scale_pk8_f32_bf8" "*:*b" [Vop3 .. 685] TUPLES;
+    VCvtScalePk8F32Fp4 "v_cvt_scale_pk8_f32_fp4" "*:*b" [Vop3 .. 673] TUPLES;
+    VCvtScalePk8F32Fp8 "v_cvt_scale_pk8_f32_fp8" "*:*b" [Vop3 .. 682] TUPLES;
+    VCvtScalef32Pk16Bf6Bf16 "v_cvt_scalef32_pk16_bf6_bf16" "*:*f" [Vop3 .. 722] TUPLES;
+    VCvtScalef32Pk16Bf6F16 "v_cvt_scalef32_pk16_bf6_f16" "*:*f" [Vop3 .. 720] TUPLES;
+    VCvtScalef32Pk16Bf6F32 "v_cvt_scalef32_pk16_bf6_f32" "*:*f" [Vop3 .. 718] TUPLES;
+    VCvtScalef32Pk16Fp6Bf16 "v_cvt_scalef32_pk16_fp6_bf16" "*:*f" [Vop3 .. 721] TUPLES;
+    VCvtScalef32Pk16Fp6F16 "v_cvt_scalef32_pk16_fp6_f16" "*:*f" [Vop3 .. 719] TUPLES;
+    VCvtScalef32Pk16Fp6F32 "v_cvt_scalef32_pk16_fp6_f32" "*:*f" [Vop3 .. 717] TUPLES;
+    VCvtScalef32Pk8Bf8Bf16 "v_cvt_scalef32_pk8_bf8_bf16" "*:*f" [Vop3 .. 693] TUPLES;
+    VCvtScalef32Pk8Bf8F16 "v_cvt_scalef32_pk8_bf8_f16" "*:*f" [Vop3 .. 710] TUPLES;
+    VCvtScalef32Pk8Bf8F32 "v_cvt_scalef32_pk8_bf8_f32" "*:*f" [Vop3 .. 709] TUPLES;
+    VCvtScalef32Pk8Fp4Bf16 "v_cvt_scalef32_pk8_fp4_bf16" "*:*f" [Vop3 .. 696] TUPLES;
+    VCvtScalef32Pk8Fp4F16 "v_cvt_scalef32_pk8_fp4_f16" "*:*f" [Vop3 .. 691] TUPLES;
+    VCvtScalef32Pk8Fp4F32 "v_cvt_scalef32_pk8_fp4_f32" "*:*f" [Vop3 .. 688] TUPLES;
+    VCvtScalef32Pk8Fp8Bf16 "v_cvt_scalef32_pk8_fp8_bf16" "*:*f" [Vop3 .. 692] TUPLES;
+    VCvtScalef32Pk8Fp8F16 "v_cvt_scalef32_pk8_fp8_f16" "*:*f" [Vop3 .. 708] TUPLES;
+    VCvtScalef32Pk8Fp8F32 "v_cvt_scalef32_pk8_fp8_f32" "*:*f" [Vop3 .. 707] TUPLES;
+    VCvtScalef32SrPk16Bf6Bf16 "v_cvt_scalef32_sr_pk16_bf6_bf16" "*:*bf" [Vop3 .. 728] TUPLES;
+    VCvtScalef32SrPk16Bf6F16 "v_cvt_scalef32_sr_pk16_bf6_f16" "*:*bf" [Vop3 .. 726] TUPLES;
+    VCvtScalef32SrPk16Bf6F32 "v_cvt_scalef32_sr_pk16_bf6_f32" "*:*bf" [Vop3 .. 724] TUPLES;
+    VCvtScalef32SrPk16Fp6Bf16 "v_cvt_scalef32_sr_pk16_fp6_bf16" "*:*bf" [Vop3 .. 727] TUPLES;
+    VCvtScalef32SrPk16Fp6F16 "v_cvt_scalef32_sr_pk16_fp6_f16" "*:*bf" [Vop3 .. 725] TUPLES;
+    VCvtScalef32SrPk16Fp6F32 "v_cvt_scalef32_sr_pk16_fp6_f32" "*:*bf" [Vop3 .. 723] TUPLES;
+    VCvtScalef32SrPk8Bf8Bf16 "v_cvt_scalef32_sr_pk8_bf8_bf16" "*:*bf" [Vop3 .. 706] TUPLES;
+    VCvtScalef32SrPk8Bf8F16 "v_cvt_scalef32_sr_pk8_bf8_f16" "*:*bf" [Vop3 .. 705] TUPLES;
+    VCvtScalef32SrPk8Bf8F32 "v_cvt_scalef32_sr_pk8_bf8_f32" "*:*bf" [Vop3 .. 665] TUPLES;
+    VCvtScalef32SrPk8Fp4Bf16 "v_cvt_scalef32_sr_pk8_fp4_bf16" "*:*bf" [Vop3 .. 700] TUPLES;
+    VCvtScalef32SrPk8Fp4F16 "v_cvt_scalef32_sr_pk8_fp4_f16" "*:*bf" [Vop3 .. 697] TUPLES;
+    VCvtScalef32SrPk8Fp4F32 "v_cvt_scalef32_sr_pk8_fp4_f32" "*:*bf" [Vop3 .. 663] TUPLES;
+    VCvtScalef32SrPk8Fp8Bf16 "v_cvt_scalef32_sr_pk8_fp8_bf16" "*:*bf" [Vop3 .. 704] TUPLES;
+    VCvtScalef32SrPk8Fp8F16 "v_cvt_scalef32_sr_pk8_fp8_f16" "*:*bf" [Vop3 .. 703] TUPLES;
+    VCvtScalef32SrPk8Fp8F32 "v_cvt_scalef32_sr_pk8_fp8_f32" "*:*bf" [Vop3 .. 664] TUPLES;
+    VWmmaF3216x16x128F8f6f4 "v_wmma_f32_16x16x128_f8f6f4" "*:**t" [Vop3p .. 51] MATRIX;
+    VWmmaScaleF3216x16x128F8f6f4 "v_wmma_scale_f32_16x16x128_f8f6f4" "*:**SSt" [Vop3p .. 51] MATRIX;
+    VWmmaScale16F3216x16x128F8f6f4 "v_wmma_scale16_f32_16x16x128_f8f6f4" "*:**SSt" [Vop3p .. 51] MATRIX;
+    VWmmaF3216x16x4F32 "v_wmma_f32_16x16x4_f32" "*:**t" [Vop3p .. 93] MATRIX;
+    VWmmaF3216x16x32F16 "v_wmma_f32_16x16x32_f16" "*:**t" [Vop3p .. 96] MATRIX;
+    VWmmaF1616x16x32F16 "v_wmma_f16_16x16x32_f16" "*:**t" [Vop3p .. 97] MATRIX;
+    VWmmaF3216x16x32Bf16 "v_wmma_f32_16x16x32_bf16" "*:**t" [Vop3p .. 98] MATRIX;
+    VWmmaBf1616x16x32Bf16 "v_wmma_bf16_16x16x32_bf16" "*:**t" [Vop3p .. 99] MATRIX;
+    VWmmaBf16f3216x16x32Bf16 "v_wmma_bf16f32_16x16x32_bf16" "*:***" [Vop3p .. 100] MATRIX;
+    VWmmaF3216x16x64Fp8Fp8 "v_wmma_f32_16x16x64_fp8_fp8" "*:**t" [Vop3p .. 106] MATRIX;
+    VWmmaF3216x16x64Fp8Bf8 "v_wmma_f32_16x16x64_fp8_bf8" "*:**t" [Vop3p .. 107] MATRIX;
+    VWmmaF3216x16x64Bf8Fp8 "v_wmma_f32_16x16x64_bf8_fp8" "*:**t" [Vop3p .. 108] MATRIX;
+    VWmmaF3216x16x64Bf8Bf8 "v_wmma_f32_16x16x64_bf8_bf8" "*:**t" [Vop3p .. 109] MATRIX;
+    VWmmaF1616x16x64Fp8Fp8 "v_wmma_f16_16x16x64_fp8_fp8" "*:**t" [Vop3p .. 110] MATRIX;
+    VWmmaF1616x16x64Fp8Bf8 "v_wmma_f16_16x16x64_fp8_bf8" "*:**t" [Vop3p .. 111] MATRIX;
+    VWmmaF1616x16x64Bf8Fp8 "v_wmma_f16_16x16x64_bf8_fp8" "*:**t" [Vop3p .. 112] MATRIX;
+    VWmmaF1616x16x64Bf8Bf8 "v_wmma_f16_16x16x64_bf8_bf8" "*:**t" [Vop3p .. 113] MATRIX;
+    VWmmaI3216x16x64Iu8 "v_wmma_i32_16x16x64_iu8" "*:**t" [Vop3p .. 114] MATRIX;
+    VWmmaF3216x16x128Fp8Fp8 "v_wmma_f32_16x16x128_fp8_fp8" "*:**t" [Vop3p .. 128] MATRIX;
+    VWmmaF3216x16x128Fp8Bf8 "v_wmma_f32_16x16x128_fp8_bf8" "*:**t" [Vop3p .. 129] MATRIX;
+    VWmmaF3216x16x128Bf8Fp8 "v_wmma_f32_16x16x128_bf8_fp8" "*:**t" [Vop3p .. 130] MATRIX;
+    VWmmaF3216x16x128Bf8Bf8 "v_wmma_f32_16x16x128_bf8_bf8" "*:**t" [Vop3p .. 131] MATRIX;
+    VWmmaF1616x16x128Fp8Fp8 "v_wmma_f16_16x16x128_fp8_fp8" "*:**t" [Vop3p .. 132] MATRIX;
+    VWmmaF1616x16x128Fp8Bf8 "v_wmma_f16_16x16x128_fp8_bf8" "*:**t" [Vop3p .. 133] MATRIX;
+    VWmmaF1616x16x128Bf8Fp8 "v_wmma_f16_16x16x128_bf8_fp8" "*:**t" [Vop3p .. 134] MATRIX;
+    VWmmaF1616x16x128Bf8Bf8 "v_wmma_f16_16x16x128_bf8_bf8" "*:**t" [Vop3p .. 135] MATRIX;
+    VWmmaF3232x16x128F4 "v_wmma_f32_32x16x128_f4" "*:**t" [Vop3p .. 136] MATRIX;
+    VWmmaScaleF3232x16x128F4 "v_wmma_scale_f32_32x16x128_f4" "*:**SSt" [Vop3p .. 136] MATRIX;
+    VWmmaScale16F3232x16x128F4 "v_wmma_scale16_f32_32x16x128_f4" "*:**SSt" [Vop3p .. 136] MATRIX;
+    DsLoadTr4B64 "ds_load_tr4_b64" "" [Ds .. 250];
+    DsLoadTr6B96 "ds_load_tr6_b96" "" [Ds .. 251];
+    DsLoadTr8B64 "ds_load_tr8_b64" "" [Ds .. 253];
+    DsLoadTr16B128 "ds_load_tr16_b128" "" [Ds .. 252];
+    FlatLoadTr4B64 "load_tr4_b64" "" [Flat .. 115];
+    FlatLoadTr6B96 "load_tr6_b96" "" [Flat .. 116];
+    FlatPrefetchB8 "prefetch_b8" "" [Flat .. 93] PREFETCHES;
+    FlatLoadMonitorB32 "load_monitor_b32" "" [Flat .. 112];
+    FlatLoadMonitorB64 "load_monitor_b64" "" [Flat .. 113];
+    FlatLoadMonitorB128 "load_monitor_b128" "" [Flat .. 114];
+    DsAtomicBarrierArriveRtnB64 "ds_atomic_barrier_arrive_rtn_b64" "" [Ds .. 117] STORES;
+    DsAtomicAsyncBarrierArriveB64 "ds_atomic_async_barrier_arrive_b64" "" [Ds .. 86] STORES ASYNC;
+    FlatLoadAsyncToLdsB8 "load_async_to_lds_b8" "" [Flat .. 95] ASYNC;
+    FlatLoadAsyncToLdsB32 "load_async_to_lds_b32" "" [Flat .. 96] ASYNC;
+    FlatLoadAsyncToLdsB64 "load_async_to_lds_b64" "" [Flat .. 97] ASYNC;
+    FlatLoadAsyncToLdsB128 "load_async_to_lds_b128" "" [Flat .. 98] ASYNC;
+    FlatStoreAsyncFromLdsB8 "store_async_from_lds_b8" "" [Flat .. 99] STORES ASYNC;
+    FlatStoreAsyncFromLdsB32 "store_async_from_lds_b32" "" [Flat .. 100] STORES ASYNC;
+    FlatStoreAsyncFromLdsB64 "store_async_from_lds_b64" "" [Flat .. 101] STORES ASYNC;
+    FlatStoreAsyncFromLdsB128 "store_async_from_lds_b128" "" [Flat .. 102] STORES ASYNC;
+    ClusterLoadB32 "cluster_load_b32" "" [Flat .. 103] MULTICAST;
+    ClusterLoadB64 "cluster_load_b64" "" [Flat .. 104] MULTICAST;
+    ClusterLoadB128 "cluster_load_b128" "" [Flat .. 105] MULTICAST;
+    ClusterLoadAsyncToLdsB8 "cluster_load_async_to_lds_b8" "" [Flat .. 106] MULTICAST ASYNC;
+    ClusterLoadAsyncToLdsB32 "cluster_load_async_to_lds_b32" "" [Flat .. 107] MULTICAST ASYNC;
+    ClusterLoadAsyncToLdsB64 "cluster_load_async_to_lds_b64" "" [Flat .. 108] MULTICAST ASYNC;
+    ClusterLoadAsyncToLdsB128 "cluster_load_async_to_lds_b128" "" [Flat .. 109] MULTICAST ASYNC;
+    TensorLoadToLds "tensor_load_to_lds" "" [Tensor .. 196] ORDERED ASYNC;
+    TensorStoreFromLds "tensor_store_from_lds" "" [Tensor .. 197] ORDERED STORES ASYNC;
 }

@@ -17,6 +17,8 @@ impl Physical {
     pub const FLAT_SCRATCH_HIGH: Self = Self(103);
     pub const VCC: Self = Self(106);
     pub const VCC_HIGH: Self = Self(107);
+    /// On CDNA5, where a work-group is in its cluster, and how large that is.
+    pub const IN_CLUSTER: Self = Self(114);
     /// On RDNA4, the trap handler's registers hold the ids of the work-group and the wave. Y and Z have half of one each.
     pub const GROUP_Y_Z: Self = Self(115);
     pub const WAVE_ID: Self = Self(116);
@@ -25,6 +27,8 @@ impl Physical {
     pub const M0: Self = Self(125);
     pub const EXEC: Self = Self(126);
     pub const EXEC_HIGH: Self = Self(127);
+    /// On CDNA5, the flat address of the first lane's scratch memory.
+    pub const SCRATCH_BASE: Self = Self(230);
     pub const SHARED_BASE: Self = Self(235);
     pub const PRIVATE_BASE: Self = Self(237);
     /// One more than the highest code.

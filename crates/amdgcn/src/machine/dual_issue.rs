@@ -1,7 +1,7 @@
 //! RDNA3 can issue two simple vector instructions as one, if they read different banks of the register file and write
 //! different halves of it. Each candidate looks a short way ahead for a partner that can rise to it.
 //!
-//! The pair's form holds the two numbers of [`DUAL`]. Its groups are the two results, then each one's first operand
+//! The pair's form holds the two numbers of [`duals`]. Its groups are the two results, then each one's first operand
 //! and its others.
 
 use std::ops::Range;
@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::{Inst, MachineFunction, Physical, Word};
 use crate::isa::constants::is_inline;
-use crate::isa::forms::DUAL;
+use crate::isa::forms::duals;
 use crate::isa::{Form, Opcode, Traits};
 use crate::processor::{Features, Subtarget};
 
@@ -31,8 +31,10 @@ struct Half {
 
 impl Half {
     fn of(inst: &Inst, subtarget: Subtarget) -> Option<Self> {
-        let &(_, number) =
-            DUAL.iter().find(|row| row.0 == inst.op).filter(|_| !inst.is_dpp() && inst.is_short(subtarget))?;
+        let &(_, number) = duals(subtarget.generation())
+            .iter()
+            .find(|row| row.0 == inst.op)
+            .filter(|_| !inst.is_dpp() && inst.is_short(subtarget))?;
         let other = |index: usize| inst.operands().get(index).copied().unwrap_or(Word::Undefined);
         let commutes = inst.op.has(Traits::COMMUTES);
         Some(Self { number, commutes, result: inst.results()[0], first: other(0), others: [other(1), other(2)] })

@@ -2,8 +2,10 @@
 //!
 //! Each instruction looks back along every path that can lead to it, as far as a hazard can reach. GFX9 counts that in
 //! [wait states](wait_states), which its manuals list. RDNA has [errata] instead, of which those about
-//! [SGPRs](scalar_writes), and RDNA1's about [memory instructions](overwrites), reach any distance.
+//! [SGPRs](scalar_writes), and RDNA1's about [memory instructions](overwrites), reach any distance. CDNA5 counts
+//! the vector instructions that [run beside](coexecution) a slow one.
 
+mod coexecution;
 mod errata;
 mod overwrites;
 mod scalar_writes;
@@ -47,6 +49,9 @@ pub fn run(function: &mut MachineFunction) {
     let subtarget = function.subtarget;
     if subtarget.has(Features::WAIT_STATES) {
         return wait_states::run(function);
+    }
+    if subtarget.has(Features::COEXECUTION) {
+        return coexecution::run(function);
     }
     errata::run(function);
     scalar_writes::run(function);

@@ -41,7 +41,8 @@ pub fn run(function: &mut MachineFunction) {
 /// Each hint, with the index of the instruction that it precedes.
 fn clauses(insts: &[Inst]) -> Vec<(usize, Inst)> {
     let kind = |inst: &Inst| {
-        let is_load = inst.op.unit() == Unit::VectorMemory && !inst.op.has(Traits::STORES | Traits::ORDERED);
+        let is_load =
+            inst.op.unit() == Unit::VectorMemory && !inst.op.has(Traits::STORES | Traits::ORDERED | Traits::PREFETCHES);
         is_load.then(|| (inst.op.format(), inst.segment(), inst.op.has(Traits::SAMPLES)))
     };
     let mut hints = Vec::new();

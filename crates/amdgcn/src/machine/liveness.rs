@@ -35,8 +35,10 @@ pub struct Liveness {
 pub fn reads_late(inst: &Inst, subtarget: Subtarget) -> bool {
     match inst.op {
         Opcode::VMadU64U32 | Opcode::VMadI64I32 => subtarget.has(Features::MAD_FORWARDING),
-        op if op.unit() == Unit::ScalarMemory => subtarget.may_replay() && inst.results().len() > 1,
-        op => op.has(Traits::MATRIX),
+        op if op.unit() == Unit::ScalarMemory => {
+            subtarget.may_replay() && (inst.results().len() > 1 || subtarget.has(Features::TRANSLATION_COUNTER))
+        }
+        op => op.has(Traits::MATRIX | Traits::TUPLES),
     }
 }
 

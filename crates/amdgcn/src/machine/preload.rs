@@ -5,6 +5,7 @@ use super::{Inst, MachineFunction, Mods, Word};
 use crate::abi::Inputs;
 use crate::isa::Opcode;
 use crate::isa::counts::{Counter, Counts};
+use crate::processor::Features;
 
 /// What the firmware skips.
 const PROLOGUE_WORDS: usize = 64;
@@ -13,6 +14,9 @@ const LOADS: [(Opcode, u32); 4] =
 
 pub fn run(function: &mut MachineFunction) {
     let Some(state) = function.initial_state.filter(|state| state.preloaded_words > 0) else { return };
+    if function.subtarget.has(Features::ALWAYS_PRELOADS) {
+        return;
+    }
     let (_, segment, _) =
         state.places().into_iter().find(|place| place.0 == Inputs::ARGUMENTS).expect("preloading needs the pointer");
     let mut prologue = Vec::new();

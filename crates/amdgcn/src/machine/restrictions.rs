@@ -7,7 +7,7 @@ use super::{Inst, MachineFunction, Mods, Physical, Registers, Word, dual_issue};
 
 use crate::isa::sdwa::{Part, Sdwa};
 use crate::isa::{Form, Kind, Opcode, Unit};
-use crate::processor::Features;
+use crate::processor::{Features, Subtarget};
 
 /// CDNA gives a wave its VGPRs in steps of this many.
 const VGPR_STEP: u32 = 8;
@@ -69,6 +69,15 @@ impl Rules {
 
 fn is_wide_shift(inst: &Inst) -> bool {
     matches!(inst.op, Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64)
+}
+
+fn reads_second_scalar(inst: &Inst, subtarget: Subtarget) -> bool {
+    let reads_second = inst.mods.high | !inst.mods.low;
+    let is_wrong = |((kind, words), index): ((Kind, &[Word]), u8)| {
+        let is_scalar = words[0].physical().is_some_and(|register| !register.is_vector());
+        kind == Kind::PackedFloats && is_scalar && reads_second >> index & 1 == 1
+    };
+    subtarget.has(Features::PACKED_SCALARS_REPEAT) && inst.sources().zip(0..).any(is_wrong)
 }
 
 pub fn run(function: &mut MachineFunction) {
@@ -137,6 +146,7 @@ pub fn check(function: &MachineFunction) -> Result<()> {
             ensure!(rules.overwritten_source(inst).is_none(), "in a wave of 64, its mask overwrites its source");
             ensure!(rules.count_in_last_vgpr(inst).is_none(), "its count is in the wave's last VGPR");
             ensure!(!rules.widens_unreliably(inst), "it widens 8-bit floats without SDWA");
+            ensure!(!reads_second_scalar(inst, function.subtarget), "it reads the second float of a pair of SGPRs");
             ensure!(inst.op != Opcode::VDual || dual_issue::is_legal(inst, function.subtarget), "its halves conflict");
             Ok(())
         };

@@ -1,6 +1,6 @@
 //! Gives the oldest processors what selection and the allocator take for granted, once registers are known.
 //!
-//! GCN3 has no addition without a carry, no `v_swap_b32`, and no `global_*` or `scratch_*` instructions, and M0 bounds
+//! GCN3 has no addition without a carry, no `v_swap_b32`, and no `scratch_*` instructions, and M0 bounds
 //! its LDS. The first CDNA multiplies matrices only [into AGPRs](accumulators).
 
 mod accumulators;
@@ -52,14 +52,11 @@ struct Rewriter {
 }
 
 impl Rewriter {
-    fn add(&mut self, mut inst: Inst) {
+    fn add(&mut self, inst: Inst) {
         if inst.segment() == Some(Segment::Scratch) && !self.subtarget.has(Features::SEGMENT_ACCESSES) {
             return self.scratch_access(&inst);
         }
         self.scaled_base = None;
-        if inst.segment().is_some() && !self.subtarget.has(Features::SEGMENT_ACCESSES) {
-            inst.mods.form = Form::Flat(Segment::Flat);
-        }
         self.open_lds(&inst);
         if self.subtarget.has_instruction(inst.op) {
             self.insts.push(inst);

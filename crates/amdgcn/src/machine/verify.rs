@@ -96,6 +96,7 @@ fn check_access(function: &MachineFunction, inst: &Inst) -> Result<()> {
         Format::Pseudo => return Ok(()),
         Format::Smem => 0..3,
         Format::Ds => 0..0,
+        Format::Tensor => 1..5,
         _ => 3..5,
     };
     let groups = [inst.result(0)].into_iter().chain(inst.operand_groups()).enumerate();

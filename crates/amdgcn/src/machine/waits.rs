@@ -62,7 +62,8 @@ struct InFlight {
 
 /// Whether global memory may be written once this instruction has issued, by it or by a wave that it lets go on.
 fn admits_stores(inst: &Inst) -> bool {
-    matches!(inst.op, Wait | SBarrier | SBarrierSignal) || inst.op.has(Traits::STORES) && inst.memories() & 0b001 != 0
+    matches!(inst.op, Wait | SBarrier | SBarrierSignal | SBarrierSignalIsfirst)
+        || inst.op.has(Traits::STORES) && inst.memories() & 0b001 != 0
 }
 
 impl InFlight {
@@ -138,12 +139,12 @@ impl InFlight {
         let (counters, is_in_order) = match (inst.op, inst.op.unit()) {
             (Mark, _) => return self.mark(inst.mods.immediate()),
             (SSwappcB64, _) => return *self = Self::after_call(subtarget),
+            (op, _) if op.has(Traits::ASYNC | Traits::PREFETCHES) => return,
             // RDNA4 counts this with the loads. Nothing needs it to finish, and to leave it out only waits longer.
             (GlobalInv, _) => return,
             (BufferGl0Inv | BufferGl1Inv | BufferInv | BufferInvl2 | BufferWbinvl1Vol | BufferWbinvl1, _) => return,
-            (SSendmsg | SSendmsghalt | SSendmsgRtnB32 | SSendmsgRtnB64, _) | (_, Unit::ScalarMemory) => {
-                (on(Counter::Scalar), false)
-            }
+            (SSendmsg | SSendmsghalt | SSendmsgRtnB32 | SSendmsgRtnB64 | SGetBarrierState, _)
+            | (_, Unit::ScalarMemory) => (on(Counter::Scalar), false),
             (_, Unit::SharedMemory) => (on(Counter::Shared), true),
             (_, Unit::VectorMemory) if inst.segment() == Some(Segment::Flat) => (vector | on(Counter::Shared), false),
             (_, Unit::VectorMemory) => (vector, true),

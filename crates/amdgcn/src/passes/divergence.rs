@@ -3,7 +3,7 @@
 use warpsmith_ir::{Dominators, Function, Module, Value};
 use warpsmith_passes::analysis::{Loops, Uniformity};
 
-use crate::builtin::variation;
+use crate::processor::Subtarget;
 
 pub struct Divergence {
     loops: Loops,
@@ -11,11 +11,12 @@ pub struct Divergence {
 }
 
 impl Divergence {
-    pub fn of(module: &Module, function: &Function) -> Self {
+    pub fn of(module: &Module, function: &Function, subtarget: Subtarget) -> Self {
         let dominators = Dominators::new(function);
         let loops = Loops::new(function, &dominators);
-        let uniformity =
-            Uniformity::new(function, &dominators, &loops, &|function, value| variation(module, function, value));
+        let uniformity = Uniformity::new(function, &dominators, &loops, &|function, value| {
+            subtarget.variation(module, function, value)
+        });
         Self { loops, uniformity }
     }
 

@@ -69,7 +69,7 @@ fn broadcasts(module: &Module, function: &mut Function, target: &Amdgcn) -> Vec<
         return Vec::new();
     }
     function.resolve_aliases();
-    let divergence = Divergence::of(module, function);
+    let divergence = Divergence::of(module, function, target.subtarget);
     calls.retain(|&call| {
         function.operands(call).get(1).is_some_and(|&source| !divergence.varies(function, call, source))
     });

@@ -14,6 +14,7 @@ use warpsmith_passes::{Change, Context};
 
 use super::divergence::Divergence;
 use super::uniform_indices::FEWEST_LANES;
+use crate::Amdgcn;
 
 /// The most dwords that an object may have.
 const MOST_WORDS: u64 = 32;
@@ -72,7 +73,7 @@ impl Indexed {
     }
 }
 
-pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
+pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Result<Change> {
     let is_small = |&(_, size): &(Value, u64)| (8..=4 * MOST_WORDS).contains(&size);
     let allocas = function.collect(|node| matches!(node.op, Op::Alloca { .. })).into_iter();
     let sized: Vec<_> = allocas
@@ -90,7 +91,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     if objects.iter().all(|object| object.1.is_empty()) {
         return Ok(Change::Nothing);
     }
-    let divergence = Divergence::of(context.module, function);
+    let divergence = Divergence::of(context.module, function, target.subtarget);
     let loops = context.loops(function);
     let mut rewrites = Vec::new();
     for (alloca, accesses) in &objects {

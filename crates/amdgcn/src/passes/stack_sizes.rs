@@ -14,7 +14,7 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
         if allocas.is_empty() {
             return Ok(());
         }
-        let divergence = Divergence::of(module, function);
+        let divergence = Divergence::of(module, function, target.subtarget);
         allocas.retain(|&alloca| divergence.varies(function, alloca, function.operands(alloca)[0]));
         for alloca in allocas {
             let wave = waves.of(module, target, function.symbol);

@@ -24,7 +24,7 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
         if atomics.is_empty() {
             return Ok(());
         }
-        let divergence = Divergence::of(module, function);
+        let divergence = Divergence::of(module, function, target.subtarget);
         let uses = function.use_counts();
         atomics.retain(|&atomic| {
             !function.operands(atomic).iter().any(|&operand| divergence.varies(function, atomic, operand))

@@ -30,7 +30,7 @@ pub fn is_marked(module: &Module, function: &Function, access: Value) -> bool {
     })
 }
 
-pub fn run(module: &mut Module, _: &Amdgcn) -> Result<()> {
+pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
     let mut first_lane = None;
     module.edit_functions(|module, function| {
         let mut accesses = Vec::new();
@@ -44,7 +44,7 @@ pub fn run(module: &mut Module, _: &Amdgcn) -> Result<()> {
         if accesses.is_empty() {
             return Ok(());
         }
-        let divergence = Divergence::of(module, function);
+        let divergence = Divergence::of(module, function, target.subtarget);
         accesses.retain(|&(access, index)| !divergence.varies(function, access, index));
         for (access, index) in accesses {
             let first_lane =

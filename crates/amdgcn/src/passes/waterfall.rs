@@ -44,7 +44,7 @@ fn sources(module: &Module, function: &Function, operand: Value, start: u32) -> 
     function.operands(operand).iter().copied().filter(reaches_start).collect()
 }
 
-pub fn run(module: &mut Module, _: &Amdgcn) -> Result<()> {
+pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
     let mut first_lane = None;
     module.edit_functions(|module, function| {
         let mut users = function.collect(|node| {
@@ -57,7 +57,7 @@ pub fn run(module: &mut Module, _: &Amdgcn) -> Result<()> {
         if users.is_empty() {
             return Ok(());
         }
-        let divergence = Divergence::of(module, function);
+        let divergence = Divergence::of(module, function, target.subtarget);
         users.retain(|&user| {
             scalar_operands(module, function, user)
                 .into_iter()

@@ -26,7 +26,7 @@ bitflags::bitflags! {
         const XF32 = 1 << 8;
         /// (`fp8-insts`, `fp8-conversion-insts`)
         const FP8 = 1 << 9;
-        /// (`gfx950-insts`)
+        /// What CDNA4 added to CDNA3 (`gfx950-insts`). CDNA5 has those that have a number in its column.
         const GFX950_INSTS = 1 << 10;
         /// (`gfx10-3-insts`)
         const GFX10_3_INSTS = 1 << 11;
@@ -61,6 +61,10 @@ bitflags::bitflags! {
         const IEEE_MODE = 1 << 27;
         /// The cycle counter has 64 bits, in two hardware registers (`shader-cycles-hi-lo-registers`).
         const WIDE_CYCLE_COUNTER = 1 << 28;
+        /// Waves have 32 lanes and never 64, and a work-group is always on one compute unit of four SIMDs.
+        const FIXED_MODES = 1 << 29;
+        /// An operand of two `float`s in SGPRs gives its first dword to both halves (CDNA5 ISA, "Packed Math").
+        const PACKED_SCALARS_REPEAT = 1 << 30;
 
         // What a wave starts with.
 
@@ -77,6 +81,10 @@ bitflags::bitflags! {
         const WORKGROUP_PROCESSOR = 1 << 36;
         /// The trap handler finds the queue by its doorbell. Otherwise it must be given the queue in `s[0:1]`.
         const DOORBELL_ID = 1 << 37;
+        /// Work-groups can be launched in clusters, and the ids that a wave gets are then its cluster's (`clusters`).
+        const CLUSTERS = 1 << 38;
+        /// No firmware fails to preload arguments, so a kernel has no prologue that loads them.
+        const ALWAYS_PRELOADS = 1 << 39;
 
         // Memory.
 
@@ -112,7 +120,14 @@ bitflags::bitflags! {
         const LDS_SWAP_NEW_FIRST = 1 << 53;
         /// Formatted accesses pack two 16-bit elements in a VGPR, and images take 16-bit coordinates (`a16`).
         const PACKED_D16 = 1 << 54;
-
+        /// A flat address of scratch memory names its lane, so any thread can use it (`globally-addressable-scratch`).
+        const GLOBAL_SCRATCH = 1 << 55;
+        /// The VGPR that is added to a scalar address has a sign (`gfx1250-insts`).
+        const SIGNED_VECTOR_OFFSETS = 1 << 56;
+        /// A buffer's descriptor has a base of 57 bits and a size of 45 (`45-bit-num-records-buffer-resource`).
+        const WIDE_BUFFERS = 1 << 57;
+        /// `xcnt` counts the accesses that a page fault could still issue again (`wait-xcnt`).
+        const TRANSLATION_COUNTER = 1 << 58;
 
         // Dependences that the hardware does not check.
 
@@ -120,7 +135,7 @@ bitflags::bitflags! {
         const WAIT_STATES = 1 << 64;
         /// So do the rules that CDNA3 added, since it forwards fewer results.
         const FORWARDING_HAZARDS = 1 << 65;
-        /// Matrix results come later, as on CDNA4.
+        /// Matrix results come later, as on CDNA4 and gfx1251.
         const SLOW_MATRIX_RESULTS = 1 << 66;
         /// In waves of 64: `VALUMaskWriteHazard` and `VALUPartialForwardingHazard`.
         const WAVE64_HAZARDS = 1 << 67;
@@ -132,6 +147,8 @@ bitflags::bitflags! {
         const MEMORY_WAR_HAZARDS = 1 << 70;
         /// A store to the system's scope can pass earlier accesses (`waits-before-system-scope-stores`).
         const SYSTEM_STORES_OVERTAKE = 1 << 71;
+        /// Vector instructions run beside a transcendental one or a WMMA, and do not wait for it.
+        const COEXECUTION = 1 << 72;
 
         // Errata.
 
@@ -162,5 +179,7 @@ bitflags::bitflags! {
         const BRANCH_OFFSET_3F = 1 << 91;
         /// `s_getpc_b64` does not extend the sign of its 48 bits.
         const PC_UNEXTENDED = 1 << 92;
+        /// A wave's SGPRs are set up rightly only if its kernel asks for exactly 96 (`sgpr-init-bug`).
+        const FIXED_SGPR_COUNT = 1 << 93;
     }
 }

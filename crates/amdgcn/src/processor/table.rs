@@ -31,6 +31,9 @@ const GFX803: Processor = Processor {
 
 const GFX801: Processor = Processor { name: "gfx801", machine: 0x28, features: features!(GFX803 + XNACK), ..GFX803 };
 
+const GFX802: Processor =
+    Processor { name: "gfx802", machine: 0x29, features: features!(GFX803 + FIXED_SGPR_COUNT), ..GFX803 };
+
 const GFX900: Processor = Processor {
     name: "gfx900",
     machine: 0x2C,
@@ -163,6 +166,28 @@ const GFX1200: Processor = Processor {
     ..GFX1150.with_more_vgprs()
 };
 
+const GFX1250: Processor = Processor {
+    name: "gfx1250",
+    machine: 0x49,
+    generation: Generation::Cdna5,
+    vgprs_per_simd: 1024,
+    vgpr_granule: 16,
+    shared_kib: 320,
+    features: features! {
+        GFX1200 + GFX950_INSTS + ALIGNED_TUPLES + FIXED_MODES + PACKED_SCALARS_REPEAT + KERNARG_PRELOAD + ALWAYS_PRELOADS
+            + CLUSTERS + XNACK + SRAMECC + GLOBAL_SCRATCH + SIGNED_VECTOR_OFFSETS + WIDE_BUFFERS + TRANSLATION_COUNTER
+            + COEXECUTION - SGPR_READ_HAZARD - SYSTEM_STORES_OVERTAKE - PC_UNEXTENDED
+    },
+    ..GFX1200
+};
+
+const GFX1251: Processor = Processor {
+    name: "gfx1251",
+    machine: 0x5A,
+    features: features!(GFX1250 + FULL_RATE_64 + SLOW_MATRIX_RESULTS),
+    ..GFX1250
+};
+
 impl Processor {
     const fn sibling(self, name: &'static str, machine: u32) -> Self {
         Self { name, machine, ..self }
@@ -176,7 +201,9 @@ impl Processor {
 
 pub const PROCESSORS: &[Processor] = &[
     GFX801,
+    GFX802,
     GFX803,
+    GFX802.sibling("gfx805", 0x3C),
     GFX801.sibling("gfx810", 0x2B),
     GFX900,
     GFX900.sibling("gfx902", 0x2D),
@@ -209,6 +236,8 @@ pub const PROCESSORS: &[Processor] = &[
     GFX1150.sibling("gfx1153", 0x58),
     GFX1200,
     GFX1200.sibling("gfx1201", 0x4E),
+    GFX1250,
+    GFX1251,
     GFX900.sibling("gfx9-generic", 0x51),
     GFX9_4_GENERIC,
     GFX1010.sibling("gfx10-1-generic", 0x52),

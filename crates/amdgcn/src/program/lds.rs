@@ -9,9 +9,10 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Align, ConstKind, Module, Result, SecondaryMap, Symbol, ensure};
 
+use super::barriers::{NamedBarriers, barriers_in};
 use super::{Program, alignment, compiled};
 use crate::bounds::attached;
-use crate::processor::Processor;
+use crate::processor::{Features, Processor};
 use warpsmith_ir::{EntitySet, Linkage, error};
 
 #[derive(Default)]
@@ -23,6 +24,7 @@ pub struct LdsLayout {
     /// For each kernel, the bytes before its dynamic part, and how many of them its variables fill.
     ends: SecondaryMap<Symbol, u64>,
     filled: SecondaryMap<Symbol, u64>,
+    pub barriers: NamedBarriers,
 }
 
 /// The bytes of a shared variable; none if the launch gives its size.
@@ -32,7 +34,7 @@ fn size(module: &Module, variable: Symbol) -> u64 {
 
 impl LdsLayout {
     pub fn of(module: &Module, program: &Program) -> Self {
-        let mut this = Self::default();
+        let mut this = Self { barriers: NamedBarriers::of(module, program), ..Self::default() };
         let symbols = compiled(module).map(|body| body.symbol);
         let (kernels, functions): (Vec<_>, Vec<_>) = symbols.partition(|&symbol| module.prototype(symbol).is_kernel());
         // For each variable, the kernels whose callees name it, in order.
@@ -50,6 +52,7 @@ impl LdsLayout {
         common
             .sort_by_key(|&variable| (Reverse(users[variable].len()), Reverse(alignment(module, variable)), variable));
         common.dedup();
+        common.retain(|&variable| barriers_in(module, variable).is_none());
         let (dynamic, fixed): (Vec<_>, Vec<_>) = common.into_iter().partition(|&variable| size(module, variable) == 0);
         for variable in fixed {
             let holders = if users[variable].is_empty() { &[program.any_callee][..] } else { &users[variable] };
@@ -58,6 +61,7 @@ impl LdsLayout {
         for &kernel in &kernels {
             let mut variables = program.shared_variables[kernel].clone();
             variables.retain(|&variable| users[variable].binary_search(&kernel).is_err());
+            variables.retain(|&variable| barriers_in(module, variable).is_none());
             // The dynamic ones come last, and all start where the others end.
             variables
                 .sort_by_key(|&variable| (size(module, variable) == 0, Reverse(alignment(module, variable)), variable));
@@ -121,6 +125,12 @@ impl LdsLayout {
                     let is_placed = attached(module, variable, "absolute_symbol").is_some();
                     ensure!(!is_placed, "{} has an `!absolute_symbol` address, which is not supported", name());
                 }
+                self.barriers.check(function)?;
+                ensure!(
+                    self.barriers.count(function) == 0 || processor.features.contains(Features::CLUSTERS),
+                    "named barriers are not supported on {}",
+                    processor.name
+                );
                 let end = self.ends[function];
                 ensure!(
                     end <= most,
@@ -153,7 +163,8 @@ impl LdsLayout {
     }
 
     pub fn address(&self, user: Symbol, variable: Symbol) -> u32 {
-        self.own.get(&(user, variable)).copied().unwrap_or(self.common[variable]) as u32
+        let in_lds = || self.own.get(&(user, variable)).copied().unwrap_or(self.common[variable]) as u32;
+        self.barriers.address(user, variable).unwrap_or_else(in_lds)
     }
 
     /// The address of each variable that code names, or `None` where kernels have it in different places.

@@ -101,12 +101,13 @@ impl Selector<'_> {
             return None;
         }
         let most = self.analyses.known.of(self.function, index).max;
-        let fits =
-            most.leading_zeros() > 64 - width && most.checked_mul(stride.into()).is_some_and(|bytes| bytes >> 32 == 0);
+        let bits = 32 - u32::from(self.subtarget.has(Features::SIGNED_VECTOR_OFFSETS));
+        let fits = most.leading_zeros() > 64 - width
+            && most.checked_mul(stride.into()).is_some_and(|bytes| bytes >> bits == 0);
         fits.then(|| (pair, self.scaled_word(index, stride)))
     }
 
-    fn global_address(&mut self, base: Value, offset: i64) -> Address {
+    pub(super) fn global_address(&mut self, base: Value, offset: i64) -> Address {
         let (excess, offset) = within(offset, self.flat_reach(Segment::Global), true);
         let whole = self.full_address(base);
         let parts = match self.are_scalar(&whole) {

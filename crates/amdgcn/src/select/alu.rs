@@ -141,6 +141,12 @@ impl Selector<'_> {
         }
         for (index, (operand, &kind)) in operands.iter_mut().zip(op.operand_kinds()).enumerate() {
             operand.fold_modifiers(kind);
+            if kind == Kind::PackedFloats
+                && operand.halves != [0; 2]
+                && self.subtarget.has(Features::PACKED_SCALARS_REPEAT)
+            {
+                self.move_to_vectors(&mut operand.words);
+            }
             mods.neg |= u8::from(operand.neg) << index;
             mods.abs |= u8::from(if kind.is_packed() { operand.neg } else { operand.abs }) << index;
             mods.high |= operand.halves[0] << index;

@@ -8,14 +8,14 @@ use super::floats::member;
 use super::operand::Operand;
 use super::words::IntOp;
 use super::{Selector, Words};
-use crate::abi::{Inputs, STACK_POINTER};
-use crate::builtin::Builtin;
+use crate::abi::{GROUP_BARRIER, Inputs, STACK_POINTER};
+use crate::builtin::{Builtin, Cdna5};
 use crate::isa::Opcode::*;
 use crate::isa::counts::Counter;
 use crate::isa::forms::scalar_predicate;
 use crate::isa::{Form, Kind, Opcode, Traits, Unit};
 use crate::machine::{File, Inst, Mods, Physical, Word};
-use crate::processor::Features;
+use crate::processor::{Features, Generation};
 
 /// The trap handler's numbers for `llvm.trap` and `llvm.debugtrap`.
 const TRAPS: [i32; 2] = [2, 3];
@@ -23,8 +23,6 @@ const TRAPS: [i32; 2] = [2, 3];
 const SHADER_CYCLES: [i32; 3] = [29 | 19 << 11, 29 | 31 << 11, 30 | 31 << 11];
 /// The halves of `llvm.get.fpenv`: 23 bits of the hardware register `MODE`, and 5 of `TRAPSTS`.
 const ENVIRONMENT: [i32; 2] = [1 | 22 << 11, 3 | 4 << 11];
-/// The barrier of the whole work-group, among RDNA4's.
-const GROUP_BARRIER: i32 = -1;
 /// The message that asks for the real-time counter.
 const GET_REAL_TIME: i32 = 131;
 
@@ -133,20 +131,15 @@ impl Selector<'_> {
         smallvec![emit!(self, SCselectB32, low, 0).word(), after]
     }
 
-    fn signal_barrier(&mut self, barrier: i32) -> Result<Words> {
-        self.require(SBarrierSignal)?;
-        ensure!(barrier == GROUP_BARRIER, "only the barrier of the whole work-group is supported");
-        self.insts.push(Inst::new(SBarrierSignal, Mods::default(), &[], &[&[Word::ONES]]));
-        Ok(Words::new())
-    }
-
     fn barrier(&mut self) -> Result<Words> {
         if self.is_one_wave() {
             self.wait_for(&[]);
             return Ok(Words::new());
         }
         if self.subtarget.has_instruction(SBarrierSignal) {
-            return self.signal_barrier(GROUP_BARRIER).map(|_| self.control(SBarrierWait, GROUP_BARRIER));
+            return self
+                .numbered_barrier(SBarrierSignal, GROUP_BARRIER)
+                .map(|_| self.control(SBarrierWait, GROUP_BARRIER));
         }
         // A page fault while other waves wait at the barrier could never be served.
         if !self.subtarget.has(Features::BACK_OFF_BARRIER) {
@@ -211,6 +204,34 @@ impl Selector<'_> {
         Ok(self.alu_with(op, mods, &operands))
     }
 
+    fn cdna5(&mut self, value: Value, builtin: Cdna5, args: &[Value]) -> Result<Words> {
+        let is_in_rdna4 = matches!(builtin, Cdna5::NumberedBarrier(_));
+        let name = self.subtarget.processor.name;
+        ensure!(is_in_rdna4 || self.subtarget.generation() == Generation::Cdna5, "it is not supported on {name}");
+        Ok(match builtin {
+            Cdna5::ClusterId(input) => smallvec![self.architected_id(input)],
+            Cdna5::InCluster(what) => smallvec![self.in_cluster(what)],
+            Cdna5::ClusterBarrier => bail!("it has no result"),
+            Cdna5::NumberedBarrier(op) => self.numbered_barrier(op, self.immediate(exactly::<1>(args)?[0])?)?,
+            Cdna5::NamedBarrier(op) => self.named_barrier(op, args)?,
+            Cdna5::LeaveBarrier => self.leave_barrier(),
+            Cdna5::Arrive(op) => self.arrive(op, args)?,
+            Cdna5::AsyncCopy(op) => self.async_copy(op, args)?,
+            Cdna5::TensorCopy(op) => self.tensor_copy(op, args)?,
+            Cdna5::Load(op) => self.load_with_policy(value, op, args)?,
+            Cdna5::Cooperative(op) => self.cooperative(value, op, args)?,
+            Cdna5::PermuteGroups(op) => {
+                ensure!(args.len() == op.operand_kinds().len(), "it cannot take {} arguments", args.len());
+                let mut words: Words = args.iter().map(|&arg| self.word(arg)).collect();
+                words[1..].iter_mut().for_each(|word| *word = self.as_scalar(*word));
+                let operands: SmallVec<[Operand; 3]> = words.into_iter().map(Operand::from).collect();
+                self.alu(op, &operands).row(1)
+            }
+            // The clamp bit picks the format.
+            Cdna5::E5m3(op) => self.float8(op, Mods { clamp: true, ..Mods::default() }, args)?,
+        })
+    }
+
     pub(super) fn builtin(&mut self, value: Value, builtin: Builtin, args: &[Value]) -> Result<Words> {
         let first = args.first().map_or(Type::VOID, |&arg| self.ty(arg));
         let is_real = matches!(first, Type::F16 | Type::F32 | Type::F64);
@@ -228,7 +249,7 @@ impl Selector<'_> {
                 smallvec![self.field(Physical::WAVE_ID.into(), 25, 5, false)]
             }
             Builtin::Barrier => self.barrier()?,
-            Builtin::SignalBarrier => self.signal_barrier(self.immediate(exactly::<1>(args)?[0])?)?,
+            Builtin::SignalBarrier => self.numbered_barrier(SBarrierSignal, self.immediate(exactly::<1>(args)?[0])?)?,
             Builtin::TransposingLoad(op) => self.transposing_load(value, op, exactly(args)?)?,
             Builtin::StaticSharedBytes => smallvec![self.program.lds.bytes(self.function.symbol).into()],
             Builtin::InSpace(asked) => self.is_in_space(exactly::<1>(args)?[0], asked).into_iter().collect(),
@@ -263,7 +284,7 @@ impl Selector<'_> {
             Builtin::GlobalSync(op) => self.synchronize_globally(op, args)?,
             Builtin::Dot(op) => self.dot(op, 0b11, exactly(args)?)?,
             Builtin::MixedDot(op) => self.mixed_dot(op, exactly(args)?)?,
-            Builtin::Float8(op) => self.float8(op, args)?,
+            Builtin::Float8(op) => self.float8(op, Mods::default(), args)?,
             Builtin::FastDivision if first == Type::F32 => {
                 let [x, y] = exactly(args)?.map(|arg| self.real(arg));
                 self.divide_fast(x, y).row(1)
@@ -337,8 +358,11 @@ impl Selector<'_> {
                 Words::new()
             }
             Builtin::Hint => Words::new(),
+            Builtin::Tuples(op) => self.on_tuples(value, op, args)?,
+            Builtin::Cdna5(builtin) => self.cdna5(value, builtin, args)?,
             Builtin::Matrix(op) => self.matrix(value, op, args)?,
             Builtin::ToShared { is_async } => self.load_to_shared(is_async, args)?,
+            Builtin::Marks(op) if self.subtarget.has_instruction(SWaitAsynccnt) => self.async_mark(op),
             Builtin::Marks(op) => {
                 self.insts.push(Inst::bare(op, args.first().map_or(Ok(0), |&count| self.immediate(count))? & 0xFFFF));
                 Words::new()

@@ -134,11 +134,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn is_in_space(&mut self, pointer: Value, asked: u32) -> Pair {
-        let high = self.pair(pointer)[1];
-        let mut test = |pred: IntPredicate, segment: u32| {
-            let operands = [[high; 2], [self.aperture(segment); 2]];
-            self.compare(Comparison { pred, operands, bits: 32 })
-        };
+        let address = self.pair(pointer);
+        let mut test = |pred: IntPredicate, segment: u32| self.compare_apertures(pred, address, segment);
         if space::is_segment(asked) {
             return test(IntPredicate::Eq, asked);
         }
@@ -166,9 +163,11 @@ impl Selector<'_> {
         let [from, to] = [self.ty(arg), ty].map(|ty| ty.address_space().unwrap_or(space::FLAT));
         let pointer = self.pair(arg);
         let (converted, bits, nulls) = match (from, to) {
-            (space::FLAT, _) if space::is_segment(to) => (smallvec![pointer[0]], 64, [Word::ZERO, Word::ONES]),
+            (space::FLAT, _) if space::is_segment(to) => {
+                (smallvec![self.offset_in_segment(pointer, to)], 64, [Word::ZERO, Word::ONES])
+            }
             (_, space::FLAT) if space::is_segment(from) => {
-                (smallvec![pointer[0], self.aperture(from)], 32, [Word::ONES, Word::ZERO])
+                (self.flat_address(pointer[0], from)[..].into(), 32, [Word::ONES, Word::ZERO])
             }
             // No pointer of one is in the other, so the result is poison.
             _ if space::is_segment(from) || space::is_segment(to) => return Ok(Words::new()),
@@ -180,7 +179,7 @@ impl Selector<'_> {
             return Ok(converted);
         }
         let converted: Words = converted;
-        let is_scalar = self.are_scalar(&pointer);
+        let is_scalar = self.are_scalar(&pointer) && self.are_scalar(&converted);
         let is_valid = self.compare(Comparison { pred: IntPredicate::Ne, operands: [pointer, [nulls[0]; 2]], bits });
         let choose = |&word: &Word| match is_scalar {
             // The comparison's mask is all ones or all zeros.

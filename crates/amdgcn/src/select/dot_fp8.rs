@@ -35,7 +35,7 @@ impl Selector<'_> {
         self.dot(op, self.flag_bits([a_signed, b_signed])?, [a, b, addend, clamp])
     }
 
-    pub(super) fn float8(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
+    pub(super) fn float8(&mut self, op: Opcode, mut mods: Mods, args: &[Value]) -> Result<Words> {
         self.require(op)?;
         let (&part, operands) = args.split_last().ok_or_else(|| error!("it has no arguments"))?;
         ensure!(
@@ -48,7 +48,6 @@ impl Selector<'_> {
         let byte =
             if self.ty(part) == Type::I1 { (self.immediate(part)? & 1) << 1 } else { self.immediate(part)? & 3 } as u8;
         let mut words: Words = operands.iter().map(|&arg| self.word(arg)).collect();
-        let mut mods = Mods::default();
         if op.has(Traits::PARTIAL) {
             ensure!(op.writes_byte() || byte.is_multiple_of(2), "its last argument must be an i1");
             mods.high = byte << 2;

@@ -36,6 +36,7 @@ pub struct Incoming {
     /// Of each pointer into a kernel's arguments, how far it is from their start.
     pub(super) argument_offsets: FxHashMap<Pair, u32>,
     pub(super) return_address: Pair,
+    pub(super) cluster_slot: Option<Word>,
 }
 
 impl Default for Incoming {
@@ -45,6 +46,7 @@ impl Default for Incoming {
             hidden_offset: 0,
             argument_offsets: FxHashMap::default(),
             return_address: [Word::Undefined; 2],
+            cluster_slot: None,
         }
     }
 }
@@ -99,7 +101,11 @@ impl Selector<'_> {
             };
             self.define(param, &row);
         }
-        if self.machine.is_kernel { self.load_arguments(&preloaded) } else { Ok(()) }
+        if !self.machine.is_kernel {
+            return Ok(());
+        }
+        self.read_cluster_slot();
+        self.load_arguments(&preloaded)
     }
 
     /// The modifiers of an instruction that moves words as the calling convention says.
@@ -150,7 +156,7 @@ impl Selector<'_> {
                 self.machine.frame_offsets.insert(param, offset);
                 Ok(smallvec![address])
             }
-            Some(space::FLAT) => Ok(smallvec![address, self.aperture(space::PRIVATE)]),
+            Some(space::FLAT) => Ok(self.flat_address(address, space::PRIVATE)[..].into()),
             _ => bail!("a `byval` parameter must be a private or flat pointer"),
         }
     }
@@ -218,13 +224,6 @@ impl Selector<'_> {
 
     fn has_separate_ids(&self) -> bool {
         self.machine.is_kernel && !self.subtarget.has(Features::PACKED_THREAD_IDS)
-    }
-
-    fn group_id(&mut self, input: Inputs) -> Word {
-        match input {
-            Inputs::GROUP_X => self.snapshot(Physical::GROUP_X.into()),
-            _ => self.field(Physical::GROUP_Y_Z.into(), if input == Inputs::GROUP_Y { 0 } else { 16 }, 16, false),
-        }
     }
 
     /// An input as a callee would get it.

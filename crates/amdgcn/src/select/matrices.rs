@@ -6,9 +6,9 @@ use super::builtins::exactly;
 use super::{Selector, Words};
 use crate::isa::Opcode::*;
 use crate::isa::matrices::{Mfma, Shape, Timing};
-use crate::isa::{Form, Opcode, Unit};
+use crate::isa::{Form, Opcode, Traits, Unit};
 use crate::machine::{File, Inst, Mods, Word};
-use crate::processor::Features;
+use crate::processor::{Features, Generation};
 use crate::space;
 
 impl Selector<'_> {
@@ -36,7 +36,12 @@ impl Selector<'_> {
             _ => {
                 let [a, b, c, cbsz, abid, blgp] = exactly(args)?;
                 let field = |arg, mask: u8| self.immediate(arg).map(|number| number as u8 & mask);
-                let mfma = Mfma { timing, cbsz: field(cbsz, 7)?, abid: field(abid, 15)?, blgp: field(blgp, 7)? };
+                let mfma = Mfma {
+                    cbsz: field(cbsz, 7)?,
+                    abid: field(abid, 15)?,
+                    blgp: field(blgp, 7)?,
+                    ..Mfma::plain(timing)
+                };
                 ([a, b, c], Form::Mfma(mfma).into())
             }
         })
@@ -44,6 +49,9 @@ impl Selector<'_> {
 
     pub(super) fn matrix(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Words> {
         self.require(op)?;
+        if op.has(Traits::SPARSE) || self.subtarget.generation() == Generation::Cdna5 {
+            return self.wmma(value, op, args);
+        }
         if op.takes_scales() {
             return self.scaled_matrix(op, args);
         }
@@ -51,7 +59,8 @@ impl Selector<'_> {
         let (matrices, mods) = self.matrix_arguments(op, shape.timing, args)?;
         let [mut a, mut b, mut c] = matrices.map(|arg| self.row(arg));
         ensure!(
-            [a.len(), b.len(), c.len()] == [shape.factor_words, shape.factor_words, shape.result_words]
+            [a.len(), b.len()] == shape.factor_words
+                && c.len() == shape.result_words
                 && self.ty(value) == self.ty(matrices[2]),
             "its matrices are not of the shapes that `{}` takes in waves of {} lanes",
             op.name(self.subtarget.generation()),
@@ -89,9 +98,10 @@ impl Selector<'_> {
         let [a, b, a_scale, b_scale, c] = &groups;
         let [high, low] = [0, 1].map(|bit| (bytes[0] >> bit & 1 | (bytes[1] >> bit & 1) << 1) as u8);
         // With no factor of 8 bits it takes half the passes (CDNA4 ISA, "MFMA VALU Opcodes").
-        let has_bytes = a.len().max(b.len()) == shape.factor_words;
+        let has_bytes = a.len().max(b.len()) == shape.factor_words[0];
         let timing = Timing { passes: shape.timing.passes >> u32::from(!has_bytes), ..shape.timing };
-        let mods = Mods::from(Form::Mfma(Mfma { timing, cbsz: formats[0] as u8, abid: 0, blgp: formats[1] as u8 }));
+        let mods =
+            Mods::from(Form::Mfma(Mfma { cbsz: formats[0] as u8, blgp: formats[1] as u8, ..Mfma::plain(timing) }));
         let result = self.fresh_row(File::Vector, c.len());
         self.insts.push(match op {
             _ if is_scaled => Inst::new(op, Mods { high, low, ..mods }, &[&result], &[a, b, a_scale, b_scale, c]),

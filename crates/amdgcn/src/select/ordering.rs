@@ -4,7 +4,7 @@
 //! the caches that are nearer than its scope, and waits for what came before. An acquire waits for the access, and then
 //! invalidates those caches.
 
-use warpsmith_ir::{Access, Flags, KnownKind, Md, Op, Ordering, Scope, Value};
+use warpsmith_ir::{Access, Flags, KnownKind, Md, Op, Ordering, Result, Scope, Type, Value, bail, ensure};
 
 use super::{Selector, Words};
 use crate::isa::Opcode::*;
@@ -105,7 +105,16 @@ const RDNA4: Caches = Caches {
     control: [0, ENGINE, DEVICE, SYSTEM],
 };
 
-const CACHES: [Caches; Generation::COUNT] = [VEGA, VEGA, CDNA2, CDNA3, RDNA2, RDNA3, RDNA4];
+/// A work-group is behind one cache, and a device can have several of the second level.
+const CDNA5: Caches = Caches {
+    atomic: [[0, 0, DEVICE, SYSTEM]; 2],
+    update: [0, 0, DEVICE, SYSTEM],
+    write_back: [&[], &[], &[GlobalWb], &[GlobalWb]],
+    invalidate: [&[], &[], &[GlobalInv], &[GlobalInv]],
+    ..RDNA4
+};
+
+const CACHES: [Caches; Generation::COUNT] = [VEGA, VEGA, CDNA2, CDNA3, RDNA2, RDNA3, RDNA4, CDNA5];
 
 const VECTOR_MEMORY: [Counter; 3] = [Counter::Vector, Counter::Samples, Counter::Stores];
 
@@ -206,6 +215,37 @@ impl Selector<'_> {
         if ordering.acquires() {
             self.invalidate(reach);
         }
+    }
+
+    /// A cooperative atomic, whose ordering is numbered as in C. It works only at the device's scope and above.
+    pub(super) fn cooperative(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Words> {
+        use Ordering::*;
+        let [ptr, ref stored @ .., ordering, scope] = *args else { bail!("it has too few arguments") };
+        let stores = op.has(Traits::STORES);
+        let words = op.data_words(self.subtarget);
+        let data: Words = stored.iter().flat_map(|&arg| self.data(arg)).collect();
+        let is_global = [Type::PTR, Type::pointer(space::GLOBAL)].contains(&self.ty(ptr));
+        let count = if stores { data.len() } else { self.data_count(self.ty(value)) };
+        ensure!(is_global && count == words && stores != stored.is_empty(), "its arguments are of the wrong types");
+        let ordering = self.immediate(ordering)? as usize;
+        let ordering = [Monotonic, Acquire, Acquire, Release, AcqRel].get(ordering).copied().unwrap_or(SeqCst);
+        let Op::Metadata(node) = self.function[scope].op else { bail!("its scope must be metadata") };
+        let name = self.module.metadata.item(node, 0).and_then(|name| self.module.metadata.string(name));
+        let reach = if matches!(name, None | Some("" | "one-as")) { Reach::System } else { Reach::Device };
+        let address = self.address(ptr)?;
+        match ordering {
+            SeqCst if !stores => self.complete(reach),
+            _ if ordering.releases() => self.release(reach),
+            _ => {}
+        }
+        let (caches, index) = self.caches(reach);
+        let mods = Mods { cache: caches.atomic[usize::from(stores)][index], motion: Motion::Pinned, ..Mods::default() };
+        let result = self.access([op; 2], mods, &address, [&data, &[]], words - data.len());
+        if ordering.acquires() && !stores {
+            self.complete(reach);
+            self.invalidate(reach);
+        }
+        Ok(result)
     }
 
     /// RDNA4 lets a store to the system's scope pass the accesses before it.

@@ -3,9 +3,10 @@
 use warpsmith_ir::{BinaryOp, Flags, Node, Op, Result, Type, Value, bail, ensure, error};
 
 use super::addresses::{Address, Route};
+use super::alu::pair_of;
 use super::builtins::exactly;
 use super::words::{IntOp, Range};
-use super::{Selector, Words};
+use super::{Pair, Selector, Words};
 use crate::builtin::{BufferAccess, Conversion};
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
@@ -78,12 +79,30 @@ fn buffer_opcode(access: BufferAccess, ty: Type, bytes: u64) -> Option<Opcode> {
 
 impl Selector<'_> {
     pub(super) fn make_resource(&mut self, value: Value, args: &[Value]) -> Result<Words> {
-        let [base, stride, size, flags] = exactly(args)?.map(|arg| self.pair(arg));
-        let parts = [self.extend_word(base[1], 16, false), self.int(IntOp::Shl, stride[0], 16)];
-        let descriptor = [base[0], self.int(IntOp::Or, parts[0], parts[1]), size[0], flags[0]];
+        let args = exactly(args)?;
+        let [base, stride, size, flags] = args.map(|arg| self.pair(arg));
+        let descriptor = if self.subtarget.has(Features::WIDE_BUFFERS) {
+            ensure!(self.ty(args[2]).is_int(), "its size must be an integer");
+            let size = pair_of(&self.extended(args[2], false, 2));
+            self.wide_descriptor(base, stride[0], size, flags[0])
+        } else {
+            let parts = [self.extend_word(base[1], 16, false), self.int(IntOp::Shl, stride[0], 16)];
+            [base[0], self.int(IntOp::Or, parts[0], parts[1]), size[0], flags[0]]
+        };
         // A fat or strided pointer starts at the buffer's start.
         let below = self.data_count(self.ty(value)).saturating_sub(descriptor.len());
         Ok(std::iter::repeat_n(Word::ZERO, below).chain(descriptor).collect())
+    }
+
+    /// CDNA5's has 57 bits of base, 45 of size, 6 that are unused, 16 of stride and 4 of flags (CDNA5 ISA, "Buffer Resource").
+    fn wide_descriptor(&mut self, base: Pair, stride: Word, size: Pair, flags: Word) -> [Word; 4] {
+        let join = |this: &mut Self, low: Word, bits: u32, above: Word, shift: u32| {
+            let parts = [this.extend_word(low, bits, false), this.int(IntOp::Shl, above, shift)];
+            this.int(IntOp::Or, parts[0], parts[1])
+        };
+        let [middle, top] = self.shift_pair(IntOp::LShr, size, 7.into());
+        let stride_and_flags = join(self, stride, 16, flags, 16);
+        [base[0], join(self, base[1], 25, size[0], 25), middle, join(self, top, 6, stride_and_flags, 12)]
     }
 
     /// That of an access through a fat or strided pointer, whose descriptor a loop over its values has made uniform.

@@ -27,7 +27,9 @@ pub(super) fn action(function: &Function, value: Value, context: &Context) -> Ac
     let size = context.types.store_size(ty);
     let whole = !ty.is_aggregate() && has_byte_lanes(context.types, ty) && size.is_power_of_two();
     let is_aligned = size <= access.align.bytes() || !access.ordering.is_atomic();
-    if whole && is_aligned && size <= widest(function, ptr, access.align, context) {
+    // What limits a plain access through a generic pointer is the stack, where nothing is atomic.
+    let is_atomic_word = access.ordering.is_atomic() && size <= 8;
+    if whole && is_aligned && (is_atomic_word || size <= widest(function, ptr, access.align, context)) {
         Action::Legal
     } else if access.ordering.is_atomic() {
         Action::Unsupported("an atomic access must be aligned to its size, and no wider than one instruction moves")

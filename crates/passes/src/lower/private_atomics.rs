@@ -11,9 +11,18 @@ use super::atomics::updated;
 use crate::{Change, Context};
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
+    Ok(lower(function, context, all(function)))
+}
+
+/// A function's atomic accesses, in any memory.
+pub fn all(function: &Function) -> Vec<Value> {
+    function.collect(|node| node.op.access().is_some_and(|access| access.ordering.is_atomic()))
+}
+
+/// Lowers those of these atomics that are on the stack, or may be.
+pub fn lower(function: &mut Function, context: &Context, atomics: Vec<Value>) -> Change {
     let private = context.target.private_space();
     let generic = context.target.generic_space();
-    let atomics = function.collect(|node| node.op.access().is_some_and(|access| access.ordering.is_atomic()));
     let mut reaches_stack = None;
     let mut change = Change::Nothing;
     for atomic in atomics {
@@ -36,7 +45,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
             change = Change::ControlFlow;
         }
     }
-    Ok(change)
+    change
 }
 
 /// An `atomicrmw` or `cmpxchg` as a load and a store at `ptr`.

@@ -33,7 +33,7 @@ impl Encoder<'_> {
     pub(super) fn scalar_memory(&self, number: u32) -> [u32; 2] {
         let prefix = if self.rdna { 0xF400_0000 } else { 0xC000_0000 };
         let first = prefix
-            | number << if self.generation == Rdna4 { 13 } else { 18 }
+            | number << if self.generation >= Rdna4 { 13 } else { 18 }
             | self.result(0) << 6
             | self.operand(0) >> 1;
         let offset = self.mods.offset as u32;
@@ -69,7 +69,7 @@ impl Encoder<'_> {
     }
 
     pub(super) fn flat(&mut self, number: u32) -> [u32; 2] {
-        let segment = self.mods.segment().unwrap_or(Segment::Flat);
+        let segment = self.inst.encoded_segment(self.generation).unwrap_or(Segment::Flat);
         let seg = segment as u32;
         let offset = self.mods.offset as u32;
         let is_scratch = segment == Segment::Scratch;
@@ -95,11 +95,13 @@ impl Encoder<'_> {
                 first | seg << 16 | self.cached([(DLC, 13), (GLC, 14), (SLC, 15)]) | offset & 0x1FFF,
                 second | adds_vector << 23,
             ],
-            Rdna4 => {
+            Rdna4 | Cdna5 => {
+                let is_to_lds = self.inst.op.has(Traits::ASYNC) && !self.inst.op.has(Traits::STORES);
+                let data = self.operand(1) << if is_to_lds { 0 } else { 23 };
                 self.literal = Some(offset << 8 | self.operand(0));
                 [
                     0xEC00_0000 | seg << 24 | number << 14 | scalar,
-                    self.operand(1) << 23 | self.policy() | adds_vector << 17 | self.result(0),
+                    data | self.policy() | adds_vector << 17 | self.result(0),
                 ]
             }
         }
@@ -137,7 +139,7 @@ impl Encoder<'_> {
             ],
             Rdna2 => [first | parts << 12 | self.cached([(DLC, 15)]), second | self.cached([(SLC, 22)])],
             Rdna3 => [first | self.cached([(SLC, 12), (DLC, 13)]), second | parts << 22],
-            Rdna4 => {
+            Rdna4 | Cdna5 => {
                 self.literal = Some(offset << 8 | self.operand(0));
                 [
                     0xC400_0000 | number << 14 | scalar,
@@ -151,6 +153,12 @@ impl Encoder<'_> {
         }
     }
 
+    pub(super) fn tensor(&mut self, number: u32) -> [u32; 2] {
+        let part = |index: usize| self.register(self.inst.operand(index)).unwrap_or(self.null()) << (8 * index);
+        self.literal = Some((0..4).map(part).sum());
+        [0xD040_0001 | number << 14, self.null() << 24 | self.policy()]
+    }
+
     pub(super) fn image(&mut self, number: u32) -> [u32; 2] {
         let Image { dimension, dmask, unorm, a16, d16 } = self.mods.image();
         let [unorm, a16, d16] = [unorm, a16, d16].map(u32::from);
@@ -160,7 +168,7 @@ impl Encoder<'_> {
         let second = self.operand(2) >> 2 << 16 | self.data() << 8 | self.operand(0);
         let sampler = self.operand(3);
         match self.generation {
-            Rdna4 => {
+            Rdna4 | Cdna5 => {
                 let coordinates = self.inst.operand(0).iter().zip((0..32).step_by(8));
                 self.literal = Some(coordinates.map(|(&word, shift): (&Word, u32)| self.field(&[word]) << shift).sum());
                 let prefix = if self.inst.op.has(Traits::SAMPLES) { 0xE400_0000 | unorm << 13 } else { 0xD000_0000 };

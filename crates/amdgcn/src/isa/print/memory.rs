@@ -56,10 +56,12 @@ impl Printer<'_> {
         if inst.op.has(Traits::ORDERED) {
             return self.cache_bits();
         }
-        self.present(&[inst.result(0)])?;
+        let is_to_lds = inst.op.has(Traits::ASYNC) && !inst.op.has(Traits::STORES);
+        let [target, data] = if is_to_lds { [inst.operand(1), &[]] } else { [inst.result(0), inst.operand(1)] };
+        self.present(&[target])?;
         self.group(inst.operand(0))?;
-        self.present(&[inst.operand(1)])?;
-        if inst.segment() != Some(Segment::Flat) {
+        self.present(&[data])?;
+        if inst.encoded_segment(self.subtarget.generation()) != Some(Segment::Flat) {
             self.group(inst.operand(2))?;
         }
         self.offset()?;
@@ -79,6 +81,11 @@ impl Printer<'_> {
         }
         self.cache_bits()?;
         self.flag(inst.op.has(Traits::TO_SHARED), "lds")
+    }
+
+    pub(super) fn tensor(&mut self) -> fmt::Result {
+        self.inst.operand_groups().try_for_each(|part| self.group(part))?;
+        self.cache_bits()
     }
 
     pub(super) fn image(&mut self) -> fmt::Result {

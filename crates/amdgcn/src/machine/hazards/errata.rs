@@ -67,7 +67,7 @@ fn reads_fresh_transcendental(history: &History, reader: &Inst) -> bool {
 fn follows_its_factor(history: &History, matrix: &Inst) -> bool {
     let mut found = false;
     history.look_back((), |(), inst| {
-        found |= inst.op.has(Traits::MATRIX) && (0..2).any(|factor| overlap(inst.results(), matrix.operand(factor)));
+        found |= inst.op.has(Traits::MATRIX) && overlap(inst.results(), matrix.factors());
         (inst.op.unit() != Unit::Vector).then_some(())
     });
     found

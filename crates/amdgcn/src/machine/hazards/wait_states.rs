@@ -83,7 +83,7 @@ fn after_matrix(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
     let [for_alu, for_memory, for_accumulator] = matrix_latencies(timing, subtarget);
     if second.op.has(Traits::MATRIX) {
         return match second.accumulator() {
-            _ if (0..2).any(|factor| overlap(first.results(), second.operand(factor))) => for_alu,
+            _ if overlap(first.results(), second.factors()) => for_alu,
             // Forwarding needs equal passes, which an opcode's formats may change. The shortest are done too soon for it.
             same if same == first.results() && first.op == second.op && timing == second.mods.mfma().timing => {
                 match timing {

@@ -99,6 +99,9 @@ const RDNA3: Model = Model { double: cost(Pipe::Valu, 32, 38), wmma: Some(cost(P
 const RDNA4: Model =
     Model { transcendental: cost(Pipe::Transcendental, 4, 9), wmma: Some(cost(Pipe::Valu, 16, 16)), ..RDNA3 };
 
+/// `GFX1250SpeedModel`. A WMMA has its own pipe.
+const CDNA5: Model = Model { transcendental: cost(Pipe::Transcendental, 2, 7), wmma: None, ..RDNA4 };
+
 /// LDS has 32 banks of a dword each (CDNA3 ISA, 11.1), and vector memory is taken to be half as fast.
 const LDS_DWORDS_PER_CYCLE: u32 = 32;
 const VMEM_DWORDS_PER_CYCLE: u32 = 16;
@@ -111,6 +114,7 @@ impl Model {
             Generation::Rdna2 => &RDNA2,
             Generation::Rdna3 => &RDNA3,
             Generation::Rdna4 => &RDNA4,
+            Generation::Cdna5 => &CDNA5,
         }
     }
 
@@ -158,7 +162,8 @@ impl Model {
         let Cost { pipe, busy, latency } = match inst.op {
             op if op.has(Traits::MATRIX) => self.wmma.unwrap_or_else(|| {
                 let passes = u16::from(inst.mods.mfma().timing.passes);
-                cost(Pipe::Matrix, passes, passes + 4)
+                let slots = 4 * passes / self.cycles_per_slot;
+                cost(Pipe::Matrix, slots, slots + 4)
             }),
             op if op.has(Traits::TRANSCENDENTAL) && !is_double(op) => self.transcendental,
             op if is_double(op) => self.double,
