@@ -22,7 +22,7 @@ use crate::tools;
 
 /// One of each instruction set and wave size, and the settings that change the rules.
 const VARIANTS: &str = "gfx900,gfx906,gfx90a,gfx942,gfx950,gfx1030,gfx1030+wavefrontsize64,gfx1100,\
-    gfx1100+wavefrontsize64,gfx1151,gfx1200,gfx1201+wavefrontsize64:+cumode,gfx90a-xnack:-sramecc";
+    gfx1100+wavefrontsize64,gfx1151,gfx1200,gfx1201+wavefrontsize64:+cumode,gfx1250,gfx90a-xnack:-sramecc";
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,6 +1,7 @@
 //! Runs small AMD programs and compares them with answers worked out from the manuals.
 
 mod assembler;
+mod cdna5;
 mod generations;
 mod instructions;
 mod loading;
@@ -25,6 +26,7 @@ enum Gpu {
     Gfx1030,
     Gfx1100,
     Gfx1200,
+    Gfx1250,
 }
 
 /// A kernel that runs `body`, whose instructions have `;` between them, and stores each thread's `v1`.
@@ -32,6 +34,7 @@ enum Gpu {
 /// `v0` is the thread's index, `v1` starts as zero, `s[0:1]` points to the arguments and `s[2:3]` to the results.
 fn kernel(gpu: Gpu, body: &str) -> Kernel {
     let start = "s_load_dwordx2 s[2:3], s[0:1], 0; v_mov_b32 v1, 0; s_waitcnt lgkmcnt(0); s_nop 4";
+    let start = if gpu == Gpu::Gfx1250 { &start.replace("s_waitcnt lgkmcnt(0)", "s_wait_kmcnt 0") } else { start };
     let end = "s_nop 4; v_lshlrev_b32 v0, 2, v0; global_store_dword v0, v1, s[2:3]; s_endpgm";
     Kernel::new(gpu, assembler::assemble(gpu, &[start, body, end].join(";")))
 }

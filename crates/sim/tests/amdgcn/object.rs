@@ -43,7 +43,7 @@ impl Kernel {
 
     pub fn new(gpu: Gpu, code: Vec<u8>) -> Kernel {
         // CDNA has XNACK and SRAM ECC set to "any", 24 SGPRs, and 8 AGPRs.
-        let flags = [0x2c, 0x53f, 0x54c, 0x54f, 0x36, 0x41, 0x48][gpu as usize];
+        let flags = [0x2c, 0x53f, 0x54c, 0x54f, 0x36, 0x41, 0x48, 0x549][gpu as usize];
         let (registers, wave32) = match gpu {
             Gfx900 => (2 << 6 | 3, 0),
             Gfx90a | Gfx942 | Gfx950 => (2 << 6 | 2, 0),

@@ -5,6 +5,7 @@ mod assembly;
 mod atomics;
 mod buffer_pointers;
 mod calls;
+mod cdna5;
 mod convention;
 mod errata;
 mod indexing;
@@ -31,8 +32,8 @@ use warpsmith_sim::launch::{Buffer, Element, Launch};
 use crate::support::*;
 
 /// One of each generation, and RDNA3 again in waves of 64 lanes.
-const PROCESSORS: [&str; 7] =
-    ["gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1100+wavefrontsize64", "gfx1201"];
+const PROCESSORS: [&str; 8] =
+    ["gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1100+wavefrontsize64", "gfx1201", "gfx1250"];
 
 /// Options for a processor that may have a feature after its name.
 fn on(arch: &str) -> warpsmith::Options {

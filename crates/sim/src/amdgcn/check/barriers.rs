@@ -96,13 +96,18 @@ impl LdsStores {
             ) => {
                 self.fill(wave, bytes_at(Some(*address), transfer, registers), Counter::Async, position, waits);
             }
+            Kind::Transfer(transfer @ Transfer { delivery: Delivery::Async(address), .. })
+                if self.is_any_left_behind =>
+            {
+                return self.check_load(wave, || bytes_at(Some(*address), transfer, registers), waits);
+            }
             // From here on a barrier in LDS tells when they are done, which is not followed.
             Kind::Transfer(Transfer { delivery: Delivery::AfterAsync, .. }) => {
                 history.arriving.retain(|store| store.counter != Counter::Async)
             }
             Kind::Transfer(transfer @ Transfer { segment: Segment::Lds, action, .. }) => match action {
                 Action::Load { .. } if self.is_any_left_behind => {
-                    return self.check_load(wave, transfer, registers, waits);
+                    return self.check_load(wave, || bytes_of(transfer, registers), waits);
                 }
                 Action::Load { .. } => {}
                 Action::Store { .. } | Action::Atomic { .. } => {
@@ -145,7 +150,10 @@ impl LdsStores {
     }
 
     #[cold]
-    fn check_load(&self, wave: usize, load: &Transfer, registers: &Registers, waits: &Waits) -> Result<(), Conflict> {
+    fn check_load<I>(&self, wave: usize, loaded: impl Fn() -> I, waits: &Waits) -> Result<(), Conflict>
+    where
+        I: Iterator<Item = Range<u64>>,
+    {
         let history = &self.waves[wave];
         let arriving = history.arriving.iter().filter(|store| store.is_in_flight(waits));
         let others =
@@ -154,7 +162,7 @@ impl LdsStores {
             it.left_behind[history.barriers as usize % 2].iter().map(move |store| (other, store))
         });
         let is_loaded = |(_, store): &(usize, &Store)| {
-            bytes_of(load, registers).any(|bytes| bytes.start < store.bytes.end && store.bytes.start < bytes.end)
+            loaded().any(|bytes| bytes.start < store.bytes.end && store.bytes.start < bytes.end)
         };
         let Some((other, store)) = arriving.map(|store| (wave, store)).chain(left).find(is_loaded) else {
             return Ok(());

@@ -145,8 +145,10 @@ impl Decoder<'_> {
             }
             Compute::Tuple(conversion) if opcode.has(Traits::SHARES_SCALES) => {
                 variant = take(&mut fields.high_halves);
-                if bit(variant, if conversion.from.width() == 8 { 3 } else { 2 }) {
-                    return lacks("scales for blocks of 16");
+                // The manual's tables are legible only for the first of those choices.
+                let by_16 = if conversion.from.width() == 8 { 0b1000 } else { 0b0100 };
+                if variant & by_16 != 0 && variant != 0b1000 {
+                    return lacks("this choice of scales for blocks of 16");
                 }
             }
             Compute::Tuple(_) if fields.abs | fields.neg | omod != 0 || self.bit(15) => {

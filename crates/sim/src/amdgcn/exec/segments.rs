@@ -111,10 +111,6 @@ impl<'a> Segments<'a> {
         Ok(())
     }
 
-    pub fn check_lds(&mut self, place: Place, size: usize) -> Result<(), FaultKind> {
-        self.on_chip(place, size, false).map(drop)
-    }
-
     #[inline]
     fn is_read_only(&self, address: u64) -> bool {
         let image = &self.dispatch.object.image;

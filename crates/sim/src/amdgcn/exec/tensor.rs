@@ -119,11 +119,8 @@ pub fn execute(
             });
             let bytes = &mut [0; 8][..size as usize];
             if tensor.is_store {
-                // What lies outside the tensor is not stored, and may be padding that nothing has written.
-                let Some(far) = far else {
-                    segments.check_lds(near, bytes.len())?;
-                    continue;
-                };
+                // What lies outside the tensor is not stored, and may be padding past the end of LDS.
+                let Some(far) = far else { continue };
                 segments.read(memory, near, bytes)?;
                 segments.write(memory, far, bytes)?;
                 continue;

@@ -46,9 +46,9 @@ pub fn convert(conversion: Conversion, operation: &VectorOperation, registers: &
     }
 }
 
-/// As an `f32`, for blocks of 32 (CDNA5 ISA, "Conversion with Scale", and MLIR's `amdgpu.scaled_ext_packed_matrix`).
+/// As an `f32` (CDNA5 ISA, "Conversion with Scale", and MLIR's `amdgpu.scaled_ext_packed_matrix`).
 fn shared_scale(scales: &Lanes<u64>, selection: u8, from: Format, lane: usize) -> u64 {
     let [half, second_pair, odd] = [0, 1, 2].map(|position| field(selection, position, 1) as usize);
-    let byte = 2 * second_pair + if from.width() == 8 { odd } else { lane / 16 };
+    let byte = 2 * second_pair + if from.width() == 8 && selection < 0b1000 { odd } else { lane / 16 };
     field(scales[16 * half + lane % 16], 8 * byte as u32, 8) << 23
 }

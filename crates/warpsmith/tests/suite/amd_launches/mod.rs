@@ -23,8 +23,11 @@ fn assert_cases_pass(name: &str, wave_size: usize, emit: Emit) {
 
 #[test]
 fn on_vega_and_cdna() {
-    for name in ["gfx900", "gfx906", "gfx90a", "gfx942", "gfx950"] {
+    for name in ["gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950"] {
         assert_cases_pass(name, 64, Emit::Loadable);
+    }
+    for name in ["gfx1250", "gfx1251"] {
+        assert_cases_pass(name, 32, Emit::Loadable);
     }
 }
 

@@ -78,7 +78,11 @@ fn a_strided_pointer_starts_at_the_first_record() {
         %at = getelementptr i32, ptr addrspace(9) %records, i32 %t
         %word = load i32, ptr addrspace(9) %at
         %r = xor i32 %word, 5";
-    assert_maps(&mapping("", "", body), &noise(32), |_, x| x ^ 5);
+    for arch in PROCESSORS {
+        // CDNA5 counts bytes, and not records.
+        let body = if arch == "gfx1250" { &body.replace("i64 1,", "i64 128,") } else { body };
+        assert_maps_on(arch, &mapping("", "", body), &noise(32), |_, x| x ^ 5);
+    }
 }
 
 #[test]

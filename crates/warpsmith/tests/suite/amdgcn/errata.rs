@@ -60,3 +60,13 @@ fn a_trap_that_may_pass_interrupts_the_host() {
     assert_has(assembly(ir, "gfx1100"), &["s_trap 2", "s_sendmsg_rtn_b32", "s_sendmsg 1", "s_sethalt"]);
     assert!(!assembly(ir, "gfx1150").contains("s_sendmsg"));
 }
+
+/// In the short form, the top bit of a 16-bit source's number picks the upper half of a lower VGPR.
+#[test]
+fn rdna4_widens_two_bytes_from_a_high_vgpr() {
+    let body = r#"%pair = call <2 x float> asm "v_cvt_pk_f32_fp8 $0, $1", "=v,{v200}"(i32 %x)
+        %second = extractelement <2 x float> %pair, i32 1
+        %r = fptoui float %second to i32"#;
+    let ir = mapping("", r#""amdgpu-flat-work-group-size"="1,32""#, body);
+    assert_maps_on("gfx1201", &ir, &[0x3800, 0x4000], |t, _| t + 1);
+}

@@ -1,5 +1,6 @@
 //! The processors that lack what the others have, and the generic ones.
 
+use super::output::assembly;
 use super::{assert_maps_on, mapping, noise, on, results_on};
 use crate::support::{assert_has, refusal};
 
@@ -42,6 +43,49 @@ fn gfx908_multiplies_matrices_as_gfx90a_does() {
         %r = call i32 @llvm.vector.reduce.add.v4i32(<4 x i32> %third)";
     let [older, newer] = ["gfx908", "gfx90a"].map(|arch| results_on(arch, &mapping("", "", body), &noise(64)));
     assert_eq!(older, newer);
+}
+
+#[test]
+fn gfx908_keeps_an_accumulator_in_agprs_throughout_a_loop() {
+    let body = "br label %loop
+        loop:
+          %sum = phi <4 x i32> [ zeroinitializer, %entry ], [ %next, %loop ]
+          %count = phi i32 [ 0, %entry ], [ %more, %loop ]
+          %next = call <4 x i32> @llvm.amdgcn.mfma.i32.16x16x16i8(i32 %x, i32 %t, <4 x i32> %sum, i32 0, i32 0, i32 0)
+          %more = add i32 %count, 1
+          %limit = call i32 @llvm.amdgcn.readfirstlane.i32(i32 %x)
+          %again = icmp ult i32 %more, %limit
+          br i1 %again, label %loop, label %exit
+        exit:
+          %r = call i32 @llvm.vector.reduce.add.v4i32(<4 x i32> %next)";
+    let ir = mapping("", "", body);
+    let words = Vec::from_iter(5..69);
+    assert_eq!(results_on("gfx908", &ir, &words), results_on("gfx90a", &ir, &words));
+    let text = assembly(&ir, "gfx908");
+    let in_loop = text.split(".LBB").find(|block| block.contains("v_mfma") && block.contains("s_cbranch")).unwrap();
+    assert!(!in_loop.contains("v_accvgpr"), "{text}");
+}
+
+#[test]
+fn gfx803_counts_its_global_loads() {
+    let body = "%far = getelementptr i32, ptr addrspace(1) %own, i32 32
+        %y = load i32, ptr addrspace(1) %far
+        %square = mul i32 %x, %x
+        %r = xor i32 %square, %y";
+    assert_has(assembly(&mapping("", "", body), "gfx803"), &["flat_load_dword", "s_waitcnt vmcnt(1)"]);
+}
+
+#[test]
+fn gfx803_loads_64_bits_atomically_through_a_flat_pointer() {
+    let context = "@wide = addrspace(1) global i64 u0x500000003
+        define i64 @get(ptr %from) noinline {
+          %wide = load atomic i64, ptr %from acquire, align 8
+          ret i64 %wide
+        }";
+    let body = "%wide = call i64 @get(ptr addrspacecast (ptr addrspace(1) @wide to ptr))
+        %high = lshr i64 %wide, 32
+        %r = trunc i64 %high to i32";
+    assert_maps_on("gfx803", &mapping(context, "", body), &[0, 1], |_, _| 5);
 }
 
 #[test]

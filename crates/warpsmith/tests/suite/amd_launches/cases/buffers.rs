@@ -19,7 +19,11 @@ impl Maker<'_> {
     fn case(&self, name: &str, stride: usize, body: &str, effect: impl Fn(usize, &mut [u32]) -> u32) -> Case {
         // The formats are 32 bits wide, and RDNA is told whether to check offsets or indices.
         let check = if stride == 0 { 3 } else { 1 };
-        let flags = if self.gpu.is("9") { 0x27000 } else { check << 28 | 0x1027000 };
+        let flags = match self.gpu {
+            gpu if gpu.is("9") => 0x27000,
+            gpu if gpu.is("125") => 0,
+            _ => check << 28 | 0x1027000,
+        };
         let body = format!(
             "%buffer = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(
                ptr addrspace(1) %data, i16 {stride}, i64 %records, i32 {flags})
@@ -32,7 +36,8 @@ impl Maker<'_> {
         );
         let mut after = self.words.clone();
         let results = Vec::from_iter((0..THREADS).map(|thread| effect(thread, &mut after[..LIMIT])));
-        let records = (4 * LIMIT / stride.max(1)) as u64;
+        // CDNA5 counts bytes, whatever the stride.
+        let records = (4 * LIMIT / stride.max(1) * if self.gpu.is("125") { stride.max(1) } else { 1 }) as u64;
         let launch = Launch::new("k", [1; 3], [THREADS as u32, 1, 1])
             .arg(becoming(&self.words, &after))
             .arg(becoming(&[7; THREADS], &results))

@@ -12,16 +12,16 @@ const TILES: usize = 3;
 
 /// The processors, the intrinsic, the type of its factors, and its blocks.
 const MFMA: &[(&str, &str, &str, usize)] = &[
-    ("90a 94 95", "f32.32x32x1f32", "float", 2),
+    ("908 90a 94 95", "f32.32x32x1f32", "float", 2),
     ("90a 94 95", "f32.16x16x1f32", "float", 4),
     ("90a 94 95", "f32.4x4x1f32", "float", 16),
     ("90a 94 95", "f32.32x32x2f32", "float", 1),
-    ("90a 94 95", "f32.16x16x4f32", "float", 1),
+    ("908 90a 94 95", "f32.16x16x4f32", "float", 1),
     ("90a 94 95", "f32.32x32x4f16", "<4 x half>", 2),
     ("90a 94 95", "f32.16x16x4f16", "<4 x half>", 4),
     ("90a 94 95", "f32.4x4x4f16", "<4 x half>", 16),
-    ("90a 94 95", "f32.32x32x8f16", "<4 x half>", 1),
-    ("90a 94 95", "f32.16x16x16f16", "<4 x half>", 1),
+    ("908 90a 94 95", "f32.32x32x8f16", "<4 x half>", 1),
+    ("908 90a 94 95", "f32.16x16x16f16", "<4 x half>", 1),
     ("90a 94 95", "f32.32x32x8bf16.1k", "<4 x i16>", 1),
     ("90a 94 95", "f32.16x16x16bf16.1k", "<4 x i16>", 1),
     ("90a 94 95", "f32.4x4x4bf16.1k", "<4 x i16>", 16),
@@ -30,7 +30,7 @@ const MFMA: &[(&str, &str, &str, usize)] = &[
     ("90a 94 95", "f64.4x4x4f64", "double", 4),
     ("90a", "f32.16x16x8bf16", "<2 x i16>", 1),
     ("90a", "i32.32x32x8i8", "i32", 1),
-    ("90a", "i32.16x16x16i8", "i32", 1),
+    ("908 90a", "i32.16x16x16i8", "i32", 1),
     ("94", "f32.16x16x8.xf32", "<2 x float>", 1),
     ("94 95", "i32.32x32x16.i8", "i64", 1),
     ("94 95", "i32.16x16x32.i8", "i64", 1),
@@ -44,21 +44,60 @@ const MFMA: &[(&str, &str, &str, usize)] = &[
 ];
 
 const WMMA: &[(&str, &str)] = &[
-    ("11 12", "f32.16x16x16.f16"),
-    ("11 12", "f32.16x16x16.bf16"),
-    ("11 12", "f16.16x16x16.f16"),
-    ("11 12", "bf16.16x16x16.bf16"),
-    ("11 12", "i32.16x16x16.iu8"),
-    ("11 12", "i32.16x16x16.iu4"),
-    ("12", "f32.16x16x16.fp8.bf8"),
-    ("12", "f32.16x16x16.bf8.bf8"),
+    ("11 120", "f32.16x16x16.f16"),
+    ("11 120", "f32.16x16x16.bf16"),
+    ("11 120", "f16.16x16x16.f16"),
+    ("11 120", "bf16.16x16x16.bf16"),
+    ("11 120", "i32.16x16x16.iu8"),
+    ("11 120", "i32.16x16x16.iu4"),
+    ("120", "f32.16x16x16.fp8.bf8"),
+    ("120", "f32.16x16x16.bf8.bf8"),
 ];
+
+/// CDNA5's, with the constants before each factor and before the sum.
+const DEEP_WMMA: &[(&str, &str, &str)] = &[
+    ("f32.16x16x4.f32", "i1 false,", "i16 0,"),
+    ("f32.16x16x32.f16", "i1 false,", "i16 0,"),
+    ("f16.16x16x32.f16", "i1 true,", "i16 0,"),
+    ("f32.16x16x32.bf16", "i1 true,", "i16 0,"),
+    ("f32.16x16x64.fp8.bf8", "", "i16 0,"),
+    ("f16.16x16x128.bf8.fp8", "", "i16 0,"),
+    ("i32.16x16x64.iu8", "i1 true,", ""),
+];
+
+/// The processors, the intrinsic, the constant before each factor, and what follows the sum.
+const SPARSE: &[(&str, &str, &str, &str)] = &[
+    ("94 95", "smfmac.f32.16x16x32.f16", "", "i32 INDICES, i32 0, i32 0"),
+    ("94 95", "smfmac.f32.32x32x16.bf16", "", "i32 INDICES, i32 0, i32 1"),
+    ("94 95", "smfmac.i32.16x16x64.i8", "", "i32 INDICES, i32 0, i32 0"),
+    ("94 95", "smfmac.f32.32x32x32.fp8.bf8", "", "i32 INDICES, i32 0, i32 0"),
+    ("95", "smfmac.f32.16x16x64.f16", "", "i32 INDICES, i32 0, i32 0"),
+    ("95", "smfmac.i32.32x32x64.i8", "", "i32 INDICES, i32 0, i32 0"),
+    ("120", "swmmac.f32.16x16x32.f16", "", "i32 INDICES"),
+    ("120", "swmmac.f16.16x16x32.f16", "", "i32 INDICES"),
+    ("120", "swmmac.f32.16x16x32.bf8.fp8", "", "i32 INDICES"),
+    ("120", "swmmac.i32.16x16x32.iu8", "i1 true,", "i32 INDICES, i1 false"),
+    ("120", "swmmac.i32.16x16x64.iu4", "i1 true,", "i32 INDICES, i1 false"),
+    ("125", "swmmac.f32.16x16x64.f16", "i1 false,", "i32 INDICES, i1 false, i1 false"),
+    ("125", "swmmac.f32.16x16x128.fp8.bf8", "", "i64 INDICES, i1 false, i1 false"),
+    ("125", "swmmac.i32.16x16x128.iu8", "i1 true,", "i64 INDICES, i1 false, i1 false"),
+];
+
+/// Of every eight steps, a sparse factor has these. Two bits give the place of each among its four.
+const KEPT_STEPS: [usize; 4] = [0, 2, 5, 7];
+const INDICES: u64 = 0xd8d8_d8d8_d8d8_d8d8;
 
 pub fn cases(gpu: Gpu) -> Vec<Case> {
     let mfma = MFMA.iter().filter(|row| gpu.is(row.0));
     let mfma = mfma.map(|&(_, name, ty, blocks)| Product::new(gpu, name, blocks).mfma(ty));
     let wmma = WMMA.iter().filter(|row| gpu.is(row.0)).map(|&(_, name)| Product::new(gpu, name, 1).wmma());
-    mfma.chain(wmma).collect()
+    let deep = DEEP_WMMA.iter().filter(|_| gpu.is("125"));
+    let deep = deep.map(|&(name, sign, modifier)| Product::new(gpu, name, 1).deep_wmma(sign, modifier));
+    let sparse = SPARSE.iter().filter(|row| gpu.is(row.0)).map(|&(_, name, sign, rest)| {
+        let (unit, name) = name.split_once('.').unwrap();
+        Product { is_sparse: true, ..Product::new(gpu, name, 1) }.sparse(unit, sign, rest)
+    });
+    mfma.chain(wmma).chain(deep).chain(sparse).collect()
 }
 
 /// The type of a matrix's elements, by its name in an intrinsic.
@@ -106,6 +145,7 @@ struct Product<'a> {
     blocks: usize,
     factors: [Element; 2],
     sum: Element,
+    is_sparse: bool,
 }
 
 impl<'a> Product<'a> {
@@ -117,12 +157,13 @@ impl<'a> Product<'a> {
         let size = size.parse().unwrap();
         let depth = depth.parse().unwrap();
         let factors = [types[0], types[types.len() - 1]];
-        Product { gpu, name, size, depth, blocks, factors, sum: Element(sum) }
+        Product { gpu, name, size, depth, blocks, factors, sum: Element(sum), is_sparse: false }
     }
 
     /// How many elements of a factor each lane has.
-    fn factor_items(&self) -> usize {
-        let share = self.blocks * self.size * self.depth / self.gpu.wave_size;
+    fn factor_items(&self, side: usize) -> usize {
+        let depth = if self.is_sparse && side == 0 { self.depth / 2 } else { self.depth };
+        let share = self.blocks * self.size * depth / self.gpu.wave_size;
         if self.gpu.is("11") { self.depth } else { share.max(32 / self.factors[0].width()) }
     }
 
@@ -136,9 +177,19 @@ impl<'a> Product<'a> {
     }
 
     /// The block, the row of `A` or the column of `B`, and the step along the depth.
-    fn factor_at(&self, lane: usize, item: usize) -> [usize; 3] {
+    fn factor_at(&self, side: usize, lane: usize, item: usize) -> [usize; 3] {
         let group = if self.gpu.is("11") { 0 } else { lane / self.size };
-        [group % self.blocks, lane % self.size, group / self.blocks * self.factor_items() + item]
+        let items = self.factor_items(side);
+        let index = group / self.blocks * items + item;
+        let step = match side {
+            0 if self.is_sparse => index / 4 * 8 + KEPT_STEPS[index % 4],
+            // On gfx950, a lane's 32 bytes are 16 from each half of the steps.
+            1 if self.is_sparse && self.gpu.is("95") && items * self.factors[1].width() == 256 => {
+                2 * item / items * self.depth / 2 + group * items / 2 + item % (items / 2)
+            }
+            _ => index,
+        };
+        [group % self.blocks, lane % self.size, step]
     }
 
     /// The block, the row and the column.
@@ -161,11 +212,11 @@ impl<'a> Product<'a> {
     fn mfma(&self, factor: &str) -> Case {
         let sum = self.sum.vector(self.sum_items() * self.sum_width());
         let call = format!("@llvm.amdgcn.mfma.{}({factor} %a, {factor} %b, {sum} SUM, i32 0, i32 0, i32 0)", self.name);
-        self.case("mfma", factor, &sum, &call)
+        self.case("mfma", [factor; 2], &sum, &call)
     }
 
     fn wmma(&self) -> Case {
-        let factor = self.factors[0].vector(self.factor_items() * self.factors[0].width());
+        let factor = self.factor_type(0);
         let sum = self.sum.vector(self.sum_items() * self.sum_width());
         let operands = match self.sum.0 {
             "i32" => format!("i1 true, {factor} %a, i1 true, {factor} %b, {sum} SUM, i1 false"),
@@ -176,11 +227,32 @@ impl<'a> Product<'a> {
             |ty: &str| ty.replace(['<', '>'], "").replace(" x ", "").replace("half", "f16").replace("float", "f32");
         let [first, second] =
             [&sum, &factor].map(|ty| format!("{}{}", if ty.contains('<') { "v" } else { "" }, suffix(ty)));
-        self.case("wmma", &factor, &sum, &format!("@llvm.amdgcn.wmma.{}.{first}.{second}({operands})", self.name))
+        self.case("wmma", [&factor; 2], &sum, &format!("@llvm.amdgcn.wmma.{}.{first}.{second}({operands})", self.name))
+    }
+
+    fn factor_type(&self, side: usize) -> String {
+        let ty = self.factors[side].vector(self.factor_items(side) * self.factors[side].width());
+        if self.gpu.is("125") { ty.replace("i16", "bfloat") } else { ty }
+    }
+
+    fn deep_wmma(&self, sign: &str, modifier: &str) -> Case {
+        let factor = self.factor_type(0);
+        let sum = self.sum.vector(self.sum_items() * self.sum_width());
+        let operands = format!("{sign} {factor} %a, {sign} {factor} %b, {modifier} {sum} SUM, i1 false, i1 false");
+        self.case("wmma", [&factor; 2], &sum, &format!("@llvm.amdgcn.wmma.{}({operands})", self.name))
+    }
+
+    fn sparse(&self, unit: &str, sign: &str, rest: &str) -> Case {
+        let [a, b] = [0, 1].map(|side| self.factor_type(side));
+        let sum = self.sum.vector(self.sum_items() * self.sum_width());
+        let indices = if rest.starts_with("i64") { INDICES as i64 } else { (INDICES as i32).into() };
+        let operands =
+            format!("{sign} {a} %a, {sign} {b} %b, {sum} SUM, {}", rest.replace("INDICES", &indices.to_string()));
+        self.case(unit, [&a, &b], &sum, &format!("@llvm.amdgcn.{unit}.{}({operands})", self.name))
     }
 
     /// After the loop the last tile is added again, so that one product follows another at once.
-    fn case(&self, unit: &str, factor: &str, sum: &str, call: &str) -> Case {
+    fn case(&self, unit: &str, [a_type, b_type]: [&str; 2], sum: &str, call: &str) -> Case {
         let lanes = self.gpu.wave_size;
         let [in_loop, after] = ["%sum", "%next"].map(|sum| call.replace("SUM", sum));
         // On gfx11 the other half of each register is left undefined.
@@ -194,10 +266,10 @@ impl<'a> Product<'a> {
               %at = phi i32 [ %t, %entry ], [ %later, %loop ]
               %tile = phi i32 [ 0, %entry ], [ %tiles.done, %loop ]
               %sum = phi {sum} [ %first, %entry ], [ %next, %loop ]
-              %a.at = getelementptr {factor}, ptr addrspace(1) %as, i32 %at
-              %b.at = getelementptr {factor}, ptr addrspace(1) %bs, i32 %at
-              %a = load {factor}, ptr addrspace(1) %a.at
-              %b = load {factor}, ptr addrspace(1) %b.at
+              %a.at = getelementptr {a_type}, ptr addrspace(1) %as, i32 %at
+              %b.at = getelementptr {b_type}, ptr addrspace(1) %bs, i32 %at
+              %a = load {a_type}, ptr addrspace(1) %a.at
+              %b = load {b_type}, ptr addrspace(1) %b.at
               %next = call {sum} {in_loop}
               %later = add i32 %at, {lanes}
               %tiles.done = add i32 %tile, 1
@@ -215,9 +287,10 @@ impl<'a> Product<'a> {
             (junk((matrix << 24 | block << 16 | line << 8 | step) as u64) >> 24) as i64 % 5 - 2
         };
         let factors = [0, 1].map(|side| {
-            let items = self.factor_items();
+            let items = self.factor_items(side);
             let all = (0..TILES * lanes * items).map(|at| {
-                let value = value(2 * (at / items / lanes) + side, self.factor_at(at / items % lanes, at % items));
+                let value =
+                    value(2 * (at / items / lanes) + side, self.factor_at(side, at / items % lanes, at % items));
                 self.factors[side].encode(value, self.gpu)
             });
             buffer(&pack(all, self.factors[side].width()))
@@ -228,7 +301,8 @@ impl<'a> Product<'a> {
                 let [block, row, column] = self.sum_at(at / items, at % items);
                 let term =
                     |tile, step| value(2 * tile, [block, row, step]) * value(2 * tile + 1, [block, column, step]);
-                let products = tiles.iter().flat_map(|&tile| (0..self.depth).map(move |step| term(tile, step)));
+                let steps = || (0..self.depth).filter(|step| !self.is_sparse || KEPT_STEPS.contains(&(step % 8)));
+                let products = tiles.iter().flat_map(|&tile| steps().map(move |step| term(tile, step)));
                 self.sum.encode(value(2 * TILES, [block, row, column]) + products.sum::<i64>(), self.gpu)
             });
             pack(all, self.sum_width())
