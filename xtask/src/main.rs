@@ -1,5 +1,6 @@
 //! The project's benchmarks, and the checks that need outside tools or a long time.
 
+mod amd_assembly;
 mod amd_calls;
 mod amd_output;
 mod amd_runs;
@@ -38,6 +39,8 @@ enum Task {
     CheckTools(check_tools::Arguments),
     /// Count how many of LLVM's own tests of code generation we compile
     LlvmTests(llvm_tests::Arguments),
+    /// Count how many instructions of LLVM's tests of its assembler our inline assembly reads
+    AmdAssembly(amd_assembly::Arguments),
     /// Build the C API, and install its header, libraries and pkg-config file
     InstallC(install_c::Arguments),
 }
@@ -51,6 +54,7 @@ fn main() -> ExitCode {
         Task::AmdRuns(task) => task.run(),
         Task::CheckTools(task) => task.run(),
         Task::LlvmTests(task) => task.run(),
+        Task::AmdAssembly(task) => task.run(),
         Task::InstallC(task) => task.run(),
     };
     outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

@@ -25,6 +25,7 @@ mod scavenge;
 mod slots;
 mod spill;
 mod split;
+mod whole_wave;
 
 use warpsmith_ir::{Result, ensure};
 
@@ -89,7 +90,7 @@ pub fn run(function: &mut MachineFunction, is_checked: bool) -> Result<()> {
         check::run(function, &assignment).map_err(|error| error.explained("the register allocation is wrong"))?;
     }
     lower::run(function, &assignment);
-    Ok(())
+    if function.is_whole_wave { whole_wave::run(function) } else { Ok(()) }
 }
 
 /// A budget that an attribute has set may be too small for even one instruction.

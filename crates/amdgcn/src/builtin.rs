@@ -64,6 +64,10 @@ pub enum Builtin {
     PickLanes,
     /// A permutation that goes through the LDS's crossbar.
     Crossbar(Opcode),
+    /// Its operand, as it is when all lanes compute it.
+    WholeWave,
+    /// Its first operand in the running lanes, and its second in the others.
+    SetInactive,
     /// A load that transposes a matrix across the lanes.
     TransposingLoad(Opcode),
 
@@ -73,13 +77,9 @@ pub enum Builtin {
     SignalBarrier,
     /// A barrier or a semaphore of the whole device.
     GlobalSync(Opcode),
-    /// `llvm.read_register`, which names the register in metadata.
-    NamedRegister,
+    State(State),
     SendMessage(Opcode),
     SetRegister,
-    /// `llvm.get.fpenv` and `llvm.set.fpenv`.
-    GetEnvironment,
-    SetEnvironment,
     Sleep,
     /// Nothing moves past it, and it is no instruction.
     Fence,
@@ -105,6 +105,19 @@ pub enum Builtin {
     Cdna5(Cdna5),
 }
 
+/// The generic intrinsics on a wave's own registers.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum State {
+    /// These two name the register in metadata.
+    ReadRegister,
+    WriteRegister,
+    GetEnvironment,
+    SetEnvironment,
+    GetMode,
+    GetRounding,
+    SetRounding,
+}
+
 /// What [a pass](crate::passes::expansions) turns an intrinsic into.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Expansion {
@@ -115,6 +128,8 @@ pub enum Expansion {
     Update(RmwOp),
     /// Updates a counter in LDS by the number of running lanes.
     CountLanes(RmwOp),
+    /// Each lane takes from the one that it names.
+    Shuffle,
     /// Any function of three bits.
     TruthTable,
 }
@@ -182,7 +197,9 @@ impl Builtin {
             | DivisionScale => Effects::empty(),
             Expanded(Expansion::Poison | Expansion::Cast | Expansion::TruthTable) => Effects::empty(),
             Cdna5(builtin) => builtin.effects(),
-            Expanded(Expansion::Reduce(_)) | Scalar(_) => Effects::CONVERGENT,
+            Expanded(Expansion::Reduce(_) | Expansion::Shuffle) | Scalar(_) | WholeWave | SetInactive => {
+                Effects::CONVERGENT
+            }
             Ballot | InverseBallot | Comparison | FirstLane | ReadLane | WriteLane | Matrix(_) => Effects::CONVERGENT,
             PermuteLanes(_) | SwapLanes(_) | MoveLanes { .. } | PickLanes | Crossbar(_) => Effects::CONVERGENT,
             TransposingLoad(_) => Effects::CONVERGENT | Effects::READS | Effects::MAY_TRAP,
@@ -195,10 +212,9 @@ impl Builtin {
             | SignalBarrier
             | SendMessage(_)
             | Fence
+            | State(self::State::WriteRegister)
             | Schedule(_) => Effects::all(),
-            Control(_) | NamedRegister | SetRegister | GetEnvironment | SetEnvironment | Sleep | Hint => {
-                Effects::OBSERVABLE | Effects::CONVERGENT
-            }
+            Control(_) | State(_) | SetRegister | Sleep | Hint => Effects::OBSERVABLE | Effects::CONVERGENT,
             Buffer { access: BufferAccess::Load(_), .. } | ScalarBufferLoad => Effects::READS | Effects::MAY_TRAP,
             Image(op, _) if !op.has(Traits::STORES) => Effects::READS | Effects::MAY_TRAP,
             Buffer { access: BufferAccess::Store(_), .. } | Image(..) => Effects::WRITES | Effects::MAY_TRAP,
@@ -221,13 +237,11 @@ impl Builtin {
                 Variation::PerThread
             }
             Buffer { access, .. } if access.data_count() > 0 => Variation::PerThread,
-            Ballot | Comparison | FirstLane | ReadLane | Control(_) | NamedRegister | GetEnvironment | Scalar(_) => {
-                Variation::Never
-            }
             Cdna5(builtin) => builtin.variation(),
             // A lane takes its scale from one that the constant picks.
             Tuples(op) if op.picks_scale() => Variation::PerThread,
-            Expanded(Expansion::Update(_)) | OrderedAdd => Variation::PerThread,
+            Ballot | Comparison | FirstLane | ReadLane | Control(_) | State(_) | Scalar(_) => Variation::Never,
+            Expanded(Expansion::Update(_) | Expansion::Shuffle) | OrderedAdd | SetInactive => Variation::PerThread,
             _ => Variation::WithOperands,
         }
     }

@@ -246,7 +246,7 @@ impl<'a> Emitter<'a> {
         kernels.iter().for_each(|kernel| self.describe(kernel));
         for (symbol, data) in &module.symbols {
             let is_ours = data.is_definition() && data.linkage != Linkage::AvailableExternally && !data.is_reserved();
-            if let Some(variable) = data.variable().filter(|_| is_ours && data.address_space != space::SHARED) {
+            if let Some(variable) = data.variable().filter(|_| is_ours && !space::is_data_share(data.address_space)) {
                 self.variable(symbol, variable).map_err(|error| error.within(symbol))?;
             }
         }

@@ -41,7 +41,7 @@ mod table;
 mod words;
 
 pub use self::inst::{Inst, Line};
-pub use self::mods::{Buffer, Form, Mods, Motion, Segment};
+pub use self::mods::{Buffer, Form, HIGH_RESULT, Mods, Motion, OUTPUT_MODIFIERS, Segment};
 pub use self::table::Opcode;
 pub use self::words::{Physical, Reg, Word};
 use crate::processor::{Features, Generation};
@@ -124,6 +124,8 @@ bitflags::bitflags! {
         const INDEXES = 1 << 17;
         /// A buffer access that names its own format.
         const TYPED = 1 << 18;
+        /// Writes EXEC besides its result.
+        const WRITES_EXEC = 1 << 20;
         /// A matrix instruction whose first factor has only two of every four elements.
         const SPARSE = 1 << 26;
         /// Works on tuples of VGPRs, whose [sizes](Opcode::tuple_words) its name tells.

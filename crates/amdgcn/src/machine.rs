@@ -41,6 +41,7 @@ pub mod schedule;
 pub mod shrink;
 pub mod sub_dwords;
 pub mod substitute;
+pub mod verbatim;
 pub mod verify;
 pub mod waits;
 
@@ -103,15 +104,22 @@ pub enum Test {
     SccClear,
     NoLanes,
     SomeLanes,
+    /// Only inline assembly has these two.
+    VccSet,
+    VccClear,
 }
 
 impl Test {
     pub fn inverse(self) -> Self {
-        [Self::SccClear, Self::SccSet, Self::SomeLanes, Self::NoLanes][self as usize]
+        [Self::SccClear, Self::SccSet, Self::SomeLanes, Self::NoLanes, Self::VccClear, Self::VccSet][self as usize]
     }
 
     pub fn reads_scc(self) -> bool {
         matches!(self, Self::SccSet | Self::SccClear)
+    }
+
+    pub fn reads_vcc(self) -> bool {
+        matches!(self, Self::VccSet | Self::VccClear)
     }
 }
 
@@ -219,6 +227,8 @@ pub struct Transfer {
     pub operands: Vec<Place>,
     /// Of a `Call`, see [`Convention::scales_stack_pointer`].
     pub scales_stack_pointer: bool,
+    /// Of a `Call` that stands for inline assembly, its code.
+    pub verbatim: Option<verbatim::Verbatim>,
 }
 
 #[derive(Clone, Copy, Default, Debug)]
@@ -275,6 +285,10 @@ pub struct MachineFunction {
     pub preserves_registers: bool,
     /// All that its calls may change.
     pub changed_by_calls: Clobbers,
+    /// Those among them that [verbatim] code uses.
+    pub verbatim_vgprs: Registers,
+    /// Whether it runs in the lanes that its caller has switched off too.
+    pub is_whole_wave: bool,
     pub is_allocated: bool,
     pub blocks: PrimaryMap<Label, MachineBlock>,
     pub files: PrimaryMap<Reg, File>,

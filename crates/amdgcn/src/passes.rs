@@ -3,6 +3,7 @@
 pub mod buffer_pointers;
 pub mod by_value;
 pub mod cluster_barriers;
+mod conventions;
 mod copies;
 mod divergence;
 pub mod expansions;
@@ -25,3 +26,4 @@ pub mod uniform_atomics;
 pub mod uniform_indices;
 pub mod waterfall;
 mod wave;
+pub mod whole_wave;

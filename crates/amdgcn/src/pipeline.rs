@@ -16,9 +16,9 @@ use crate::passes::buffer_pointers;
 use crate::passes::{
     by_value, cluster_barriers, expansions, incompatible, intrinsics, joins, kernel_pointers, launch_facts, loop_steps,
     modes, module_lds, prepare, printf, promote_alloca, scratch_atomics, stack_sizes, strict_float, symbols,
-    uniform_atomics, uniform_indices, waterfall,
+    uniform_atomics, uniform_indices, waterfall, whole_wave,
 };
-use crate::program::{Program, compiled_body};
+use crate::program::{Program, compiled_body, gds};
 use crate::{Amdgcn, abi, allocate, machine, select};
 
 /// What this target adds at the start of the optimizer.
@@ -45,6 +45,8 @@ pub const PIPELINE: &[Pass<Amdgcn>] = Pass::in_order(&[
     // The support library's functions take their callers' modes too.
     Pass::module("amdgpu-propagate-modes", modes::run).after(&["link-support"]),
     Pass::module("amdgpu-lower-module-lds", module_lds::run),
+    // Its functions take their callers' modes.
+    Pass::module("amdgpu-lower-whole-wave", whole_wave::run).after(&["amdgpu-propagate-modes"]),
     Pass::module("amdgpu-expand-intrinsics", expansions::run),
     Pass::module("amdgpu-lower-cluster-barriers", cluster_barriers::run),
     Pass::module("amdgpu-lower-byval", by_value::run),
@@ -126,6 +128,7 @@ pub const MACHINE_PIPELINE: MachinePipeline<MachineFunction> = MachinePipeline::
             .after(&["amdgpu-merge-accesses"]),
         MachinePass::plain("machine-scheduler", machine::schedule::run).optimizing(),
         MachinePass::checked("regalloc", allocate::run),
+        MachinePass::plain("amdgpu-expand-assembly", machine::verbatim::run).after(&["regalloc"]),
         MachinePass::plain("amdgpu-expand-indexing", machine::indexing::run).after(&["regalloc"]),
         // Indexing writes M0, which it must then restore.
         MachinePass::plain("amdgpu-substitute", machine::substitute::run).after(&["amdgpu-expand-indexing"]),
@@ -172,6 +175,7 @@ pub fn generate(module: &Module, target: &Amdgcn, form: Form, driver: &mut Drive
     ensure!(version == 6 || !processor.is_generic(), "{} needs code object version 6, not {version}", processor.name);
     ensure!(matches!(system, "amdhsa" | "" | "unknown"), "`{}` is not supported: only HSA's ABI is", module.triple);
     let mut program = driver.timed("survey", || Program::of(module, target.subtarget));
+    program.gds_offsets = gds::offsets(module)?;
     program.lds.check(module, &program, target.subtarget.processor)?;
     if form != Form::CodeObject {
         program.lds.check_exports(module, &program)?;

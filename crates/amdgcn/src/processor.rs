@@ -1,6 +1,7 @@
 //! The processors, as rows of a table, and the modes that one can be put in.
 
 mod features;
+mod llvm_features;
 mod table;
 
 use std::fmt;
@@ -143,14 +144,14 @@ impl Subtarget {
         Ok(true)
     }
 
-    /// Switches the modes of a list such as `+cumode,-xnack`. Returns the first feature that is not a mode.
+    /// Switches the modes of a list such as `+cumode,-xnack`. Returns the first feature that is neither a mode nor so anyway.
     pub fn set_all<'a>(&mut self, features: &'a str) -> Result<Option<&'a str>> {
         let mut other = None;
         for feature in features.split(',').map(str::trim).filter(|feature| !feature.is_empty()) {
-            let Some(name) = feature.strip_prefix(['+', '-']) else {
-                bail!("feature `{feature}` must start with + or -");
-            };
-            if !self.set(name, feature.starts_with('+'))? {
+            // As in LLVM, a feature without a sign is switched on.
+            let name = feature.strip_prefix(['+', '-']).unwrap_or(feature);
+            let on = !feature.starts_with('-');
+            if !self.set(name, on)? && !self.agrees_with(name, on) {
                 other = other.or(Some(feature));
             }
         }

@@ -2,9 +2,10 @@
 //! its callees, and where the shared variables are.
 
 pub mod barriers;
+pub mod gds;
 mod lds;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_ir::{Align, EntitySet, Function, Linkage, Module, Op, SecondaryMap, Symbol, Type, Types, Value};
 use warpsmith_passes::analysis::split_offset;
 use warpsmith_passes::symbols::address_taken;
@@ -59,6 +60,7 @@ pub struct Program {
     /// The shared variables that each function names itself.
     pub shared_variables: SecondaryMap<Symbol, Vec<Symbol>>,
     pub lds: LdsLayout,
+    pub gds_offsets: FxHashMap<Symbol, u32>,
 }
 
 /// The bodies that get code.
@@ -88,6 +90,7 @@ impl Program {
             recursive: EntitySet::new(),
             shared_variables: SecondaryMap::new(),
             lds: LdsLayout::default(),
+            gds_offsets: FxHashMap::default(),
         };
         let unknown =
             Needs { inputs: Inputs::all(), hidden_arguments: u32::MAX, calls_unknown: true, ..Needs::default() };

@@ -33,6 +33,7 @@ mod divide_sqrt;
 mod dot_fp8;
 mod entry;
 mod floats;
+mod gds;
 mod indexing;
 mod integers;
 mod invariants;
@@ -51,6 +52,7 @@ mod reuse;
 mod scalar_loads;
 mod tuples;
 mod values;
+mod wave_state;
 mod wmma;
 mod words;
 
@@ -74,7 +76,7 @@ use crate::abi::InitialState;
 use crate::abi::convention::Convention;
 use crate::bounds::Bounds;
 use crate::isa::Opcode;
-use crate::machine::{Clobbers, Frame, Inst, Line, MachineFunction, Reg, Word};
+use crate::machine::{Clobbers, Frame, Inst, Line, MachineFunction, Reg, Registers, Word};
 use crate::processor::Subtarget;
 use crate::program::Program;
 
@@ -130,6 +132,8 @@ struct BlockFacts {
     masks_of_bits: FxHashMap<Word, Pair>,
     /// What inline assembly has left in the registers that it names.
     left_by_assembly: FxHashMap<Word, Word>,
+    /// What EXEC was, once inline assembly has changed it.
+    lanes_before_assembly: Option<Words>,
 }
 
 pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Program) -> Result<MachineFunction> {
@@ -154,6 +158,8 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         convention: Convention::of(context.prototype),
         preserves_registers: !context.prototype.is_kernel() && !program.sealed.contains(function.symbol),
         changed_by_calls: Clobbers::default(),
+        verbatim_vgprs: Registers::default(),
+        is_whole_wave: context.prototype.string(Convention::WHOLE_WAVE).is_some(),
         is_allocated: false,
         blocks: PrimaryMap::new(),
         files: PrimaryMap::with_capacity(2 * function.value_count()),

@@ -2,6 +2,8 @@
 
 pub const FLAT: u32 = 0;
 pub const GLOBAL: u32 = 1;
+/// The global data share, GDS.
+pub const REGION: u32 = 2;
 /// The local data share, LDS.
 pub const SHARED: u32 = 3;
 pub const CONSTANT: u32 = 4;
@@ -29,6 +31,11 @@ pub fn is_segment(space: u32) -> bool {
 /// The bits of a flat null that has been cast to a space.
 pub fn null(space: u32) -> u128 {
     if is_segment(space) { u32::MAX.into() } else { 0 }
+}
+
+/// Whether its variables have no bytes in the code object.
+pub fn is_data_share(space: u32) -> bool {
+    matches!(space, SHARED | REGION)
 }
 
 pub fn is_constant(space: u32) -> bool {

@@ -104,7 +104,7 @@ impl Amdgcn {
         }
         if let Some(feature) = subtarget.set_all(&common.features)? {
             bail!(
-                "unknown feature `{feature}`; those for AMD are cumode, precise-memory, xnack, sramecc and \
+                "unknown feature `{feature}`; the modes for AMD are cumode, precise-memory, xnack, sramecc and \
                  wavefrontsize32 or 64"
             );
         }
@@ -211,7 +211,7 @@ impl Target for Amdgcn {
         let is_coarse = || promises("amdgpu.no.fine.grained.memory");
         let is_on_device = || promises("amdgpu.no.remote.memory");
         let in_space = function.ty(ptr).address_space();
-        if matches!(op, RmwOp::Add | RmwOp::Xchg) || in_space == Some(space::SHARED) {
+        if matches!(op, RmwOp::Add | RmwOp::Xchg) || in_space.is_some_and(space::is_data_share) {
             return true;
         }
         if !op.is_float() {

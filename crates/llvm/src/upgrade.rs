@@ -67,6 +67,8 @@ impl Upgrader {
         let symbol = self.module.symbols.push(SymbolData::new(name, SymbolKind::Absent));
         match Rewrite::for_name(name) {
             Rewrite::None => {}
+            // Only AMD's processors have a mode that can change.
+            _ if name == "llvm.get.rounding" && self.module.triple.starts_with("amdg") => {}
             Rewrite::Variable(_) if !self.keeps_variables => self.rewrites[symbol] = Rewrite::Dropped,
             rewrite => self.rewrites[symbol] = rewrite,
         }

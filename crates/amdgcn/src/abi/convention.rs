@@ -43,6 +43,8 @@ pub enum Convention {
 impl Convention {
     /// The attribute by which [a pass](crate::passes::by_value) records its choice.
     pub const INTERNAL: &str = "warpsmith-internal-convention";
+    /// Marks an internal function that [runs in all lanes](crate::passes::whole_wave).
+    pub const WHOLE_WAVE: &str = "warpsmith-whole-wave";
 
     pub fn of(prototype: &Prototype) -> Self {
         if prototype.string(Self::INTERNAL).is_some() { Self::Internal } else { Self::Llvm }

@@ -118,6 +118,11 @@ impl Lowering<'_> {
                 self.prologue();
                 self.take_results(&inst);
             }
+            Call if self.function.transfer(&inst).verbatim.is_some() => {
+                self.give_operands(&inst);
+                self.mover.insts.push(Inst::ungrouped(Call, inst.mods, &[], &[]).on(inst.line));
+                self.take_results(&inst);
+            }
             Call => self.call(&inst),
             Return => {
                 self.give_operands(&inst);

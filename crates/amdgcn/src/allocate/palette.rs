@@ -117,6 +117,6 @@ impl ReservedVgprs {
             true => 3..function.budget.vectors,
             false => FIRST_TEMPORARY_VGPR..function.budget.vectors.max(LEAST_VGPRS_WITH_CALLS),
         };
-        Registers::below(range.end) - Registers::below(range.start) - self.temporary_set()
+        Registers::below(range.end) - Registers::below(range.start) - self.temporary_set() - function.verbatim_vgprs
     }
 }

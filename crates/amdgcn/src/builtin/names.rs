@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::RmwOp;
 
-use super::{BufferAccess, Builtin, Conversion, Expansion};
+use super::{BufferAccess, Builtin, Conversion, Expansion, State};
 use crate::abi::Inputs;
 use crate::isa::Opcode::*;
 use crate::isa::image::Dimension;
@@ -46,15 +46,7 @@ fn is_type(part: &str) -> bool {
 impl Builtin {
     /// Some names end in what looks like a type, so the longest match wins.
     pub fn named(name: &str) -> Option<Self> {
-        if name.starts_with("llvm.read_register.") {
-            return Some(Self::NamedRegister);
-        }
-        match name {
-            "llvm.get.fpenv.i64" => return Some(Self::GetEnvironment),
-            "llvm.set.fpenv.i64" => return Some(Self::SetEnvironment),
-            _ => {}
-        }
-        let mut stem = name.strip_prefix(Self::PREFIX)?;
+        let Some(mut stem) = name.strip_prefix(Self::PREFIX) else { return State::named(name).map(Self::State) };
         loop {
             if let Some(found) = Self::of_stem(stem) {
                 return Some(found);
@@ -167,6 +159,10 @@ impl Builtin {
             "ds.swizzle" => Crossbar(DsSwizzleB32),
             "ds.permute" => Crossbar(DsPermuteB32),
             "ds.bpermute" => Crossbar(DsBpermuteB32),
+            "ds.bpermute.fi.b32" => Crossbar(DsBpermuteFiB32),
+            "strict.wwm" | "wwm" => WholeWave,
+            "set.inactive" => SetInactive,
+            "wave.shuffle" => Expanded(Expansion::Shuffle),
             "ds.read.tr4.b64" => TransposingLoad(DsReadB64TrB4),
             "ds.read.tr8.b64" => TransposingLoad(DsReadB64TrB8),
             "ds.read.tr16.b64" => TransposingLoad(DsReadB64TrB16),
@@ -199,6 +195,7 @@ impl Builtin {
             "buffer.wbinvl1.vol" => Control(BufferWbinvl1Vol),
             "s.getreg" => Control(SGetregB32),
             "s.getpc" => Control(SGetpcB64),
+            "s.get.waveid.in.workgroup" => Control(SGetWaveidInWorkgroup),
             "s.memtime" => Control(SMemtime),
             "s.memrealtime" => Control(SMemrealtime),
             "s.sendmsg.rtn.i32" => Control(SSendmsgRtnB32),
@@ -217,6 +214,7 @@ impl Builtin {
             "global.load.lds" | "load.to.lds" | "raw.buffer.load.lds" | "raw.ptr.buffer.load.lds" => {
                 ToShared { is_async: false }
             }
+            "struct.buffer.load.lds" | "struct.ptr.buffer.load.lds" => ToShared { is_async: false },
             "global.load.async.lds" | "raw.buffer.load.async.lds" | "raw.ptr.buffer.load.async.lds" => {
                 ToShared { is_async: true }
             }
@@ -277,6 +275,22 @@ impl Builtin {
             _ => return None,
         };
         Some(Self::Image(op, dimension))
+    }
+}
+
+impl State {
+    fn named(name: &str) -> Option<Self> {
+        Some(match name.strip_prefix("llvm.")? {
+            "read_register.i32" | "read_register.i64" => Self::ReadRegister,
+            "read_volatile_register.i32" | "read_volatile_register.i64" => Self::ReadRegister,
+            "write_register.i32" | "write_register.i64" => Self::WriteRegister,
+            "get.fpenv.i64" => Self::GetEnvironment,
+            "set.fpenv.i64" => Self::SetEnvironment,
+            "get.fpmode.i32" => Self::GetMode,
+            "get.rounding" | "flt.rounds" => Self::GetRounding,
+            "set.rounding" => Self::SetRounding,
+            _ => return None,
+        })
     }
 }
 

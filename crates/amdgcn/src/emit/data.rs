@@ -44,7 +44,7 @@ impl Emitter<'_> {
         for pointer in &image.relocations {
             let pointee = pointer.address.symbol;
             ensure!(
-                module.symbols[pointee].address_space != space::SHARED,
+                !space::is_data_share(module.symbols[pointee].address_space),
                 "an initializer cannot hold the address of a shared variable"
             );
             ensure!(pointer.bytes == (0..8), "an initializer can hold only a whole address");

@@ -109,6 +109,11 @@ pub fn kernels(
         if needs.calls_unknown {
             usage.scalars = subtarget.allocatable_sgprs() + 2;
             usage.vectors = usage.vectors.max(Bounds::default_limit(subtarget));
+            // llc's functions may spill to AGPRs, for which it sets half of their registers aside (`getMaxNumVectorRegs`).
+            if subtarget.has(Features::UNIFIED_AGPRS) {
+                let room = limit.saturating_sub(usage.vectors.next_multiple_of(4));
+                usage.accumulators = room.min(Bounds::default_limit(subtarget) / 2);
+            }
         }
         let vector_registers = if usage.accumulators > 0 && subtarget.has(Features::UNIFIED_AGPRS) {
             usage.vectors.next_multiple_of(4) + usage.accumulators

@@ -46,7 +46,9 @@ impl Branch {
 }
 
 fn branch_opcode(test: Option<Test>) -> Opcode {
-    test.map_or(SBranch, |test| [SCbranchScc1, SCbranchScc0, SCbranchExecz, SCbranchExecnz][test as usize])
+    test.map_or(SBranch, |test| {
+        [SCbranchScc1, SCbranchScc0, SCbranchExecz, SCbranchExecnz, SCbranchVccnz, SCbranchVccz][test as usize]
+    })
 }
 
 /// The branches that falling through does not make needless.

@@ -156,10 +156,12 @@ impl Encoder<'_> {
     fn sub_dword(&mut self, format: Format, number: u32, sdwa: Sdwa) -> [u32; 2] {
         let Mods { neg, abs, clamp, .. } = self.mods;
         let sources = self.sources();
-        let mut word = u32::from(clamp) << 13 | (sdwa.result as u32) << 8 | sources[0] & 0xFF;
+        let mut word =
+            u32::from(clamp) << 13 | (sdwa.unused as u32) << 11 | (sdwa.result as u32) << 8 | sources[0] & 0xFF;
         for (index, part) in sdwa.operands.into_iter().enumerate().take(self.inst.sources().count()) {
             let is_scalar = sources[index] < 256;
-            let fields = u8::from(is_scalar) << 7 | (abs >> index & 1) << 5 | (neg >> index & 1) << 4 | part as u8;
+            let modifiers = (abs >> index & 1) << 2 | (neg >> index & 1) << 1 | sdwa.sign_extends >> index & 1;
+            let fields = u8::from(is_scalar) << 7 | modifiers << 3 | part as u8;
             word |= u32::from(fields) << (16 + 8 * index);
         }
         [self.short_word(format, number, [SDWA_FOLLOWS, sources[1]]), word]
@@ -187,10 +189,14 @@ impl Encoder<'_> {
         };
         let middle = if self.inst.result(1).is_empty() { u32::from(high << 3 | abs) } else { self.result(1) };
         let prefix = if self.rdna { 0xD400_0000 } else { 0xD000_0000 };
-        let [a, b, c] = self.sources();
+        let [mut a, b, c] = self.sources();
+        if self.inst.op.swaps_lanes() {
+            a = self.source(Kind::Bits32, &self.inst.results()[1..]);
+        }
+        let scale = if let Form::OutputModifier(scale) = self.mods.form { scale } else { table >> 6 };
         [
             prefix | number << 16 | u32::from(clamp) << 15 | middle << 8 | self.result(0),
-            u32::from(neg) << 29 | u32::from(table >> 6) << 27 | c << 18 | b << 9 | a,
+            u32::from(neg) << 29 | u32::from(scale) << 27 | c << 18 | b << 9 | a,
         ]
     }
 

@@ -21,7 +21,8 @@ use warpsmith_ir::{FloatPredicate, IntPredicate};
 
 use super::constants::Immediate;
 use super::matrices::number_in;
-use super::{Form, Format, Kind, Opcode, Segment, Traits};
+use super::sdwa::{Part, Unused};
+use super::{Form, Format, HIGH_RESULT, Kind, Opcode, Segment, Traits};
 use crate::isa::{Inst, Physical, Word};
 use crate::processor::{Features, Generation, Subtarget};
 
@@ -219,6 +220,21 @@ impl Opcode {
             && self.result_kinds().iter().chain(self.operand_kinds()).all(is_word)
     }
 
+    /// Whether it can have an output modifier.
+    pub fn scales_result(self) -> bool {
+        matches!(self.result_kinds(), [Kind::Half | Kind::Float | Kind::Double, ..])
+            && matches!(self.format(), Format::Vop1 | Format::Vop2 | Format::Vop3)
+            && !self.has(Traits::DOT | Traits::TINY_FLOATS)
+            && !self.operand_kinds().contains(&Kind::Literal)
+    }
+
+    /// Whether `op_sel` picks the halves of its 16-bit operands and result, which are not packed.
+    pub fn picks_halves(self, subtarget: Subtarget) -> bool {
+        let is_only_long = self.encoding(subtarget.generation()).format == Format::Vop3;
+        self.result_kinds().iter().chain(self.operand_kinds()).any(|kind| kind.is_16_bit())
+            && (subtarget.has(Features::TRUE16) || is_only_long && subtarget.generation() > Generation::Gcn3)
+    }
+
     /// Whether it converts 8-bit floats to `float`s, with no scale.
     pub fn widens_fp8(self) -> bool {
         self.has(Traits::TINY_FLOATS) && self.format() == Format::Vop1
@@ -260,6 +276,16 @@ impl Inst {
         self.mods.is_sdwa()
     }
 
+    /// Whether it writes above the low bits of its result, and leaves the rest as it was, with no operand to say so.
+    pub fn writes_upper_part(&self) -> bool {
+        match self.mods.form {
+            Form::Sdwa(sdwa) => sdwa.result != Part::Dword && sdwa.unused == Unused::Preserve,
+            _ => {
+                self.mods.high & HIGH_RESULT != 0 && self.op.result_kinds().first().is_some_and(|kind| kind.is_16_bit())
+            }
+        }
+    }
+
     /// What a matrix instruction adds its product to.
     pub fn accumulator(&self) -> &[Word] {
         self.operand(self.op.operand_kinds().len() - 1)
@@ -291,6 +317,7 @@ impl Inst {
         matches!(format, Format::Vop1 | Format::Vop2 | Format::Vopc)
             && mods.neg | mods.abs | mods.high == 0
             && !mods.clamp
+            && !mods.scales_result()
             && (format == Format::Vop1
                 || self.op == Opcode::VFmamkF32
                 || matches!(self.operand(1)[0], Word::Physical(register) if register.is_vector()))

@@ -231,9 +231,7 @@ impl Inst {
     }
 
     pub fn writes_exec(&self) -> bool {
-        use Opcode::*;
-        self.results().first() == Some(&Physical::EXEC.into())
-            || matches!(self.op, SAndSaveexecB32 | SAndSaveexecB64 | SOrSaveexecB32 | SOrSaveexecB64)
+        self.results().first() == Some(&Physical::EXEC.into()) || self.op.has(Traits::WRITES_EXEC)
     }
 
     /// Whether it must run even if nothing uses its results.

@@ -54,12 +54,16 @@ pub enum Form {
     Dpp(Dpp),
     Sdwa(Sdwa),
     Mfma(Mfma),
+    /// Scales a float result: `mul:2`, `mul:4` or `div:2`, numbered from 1 as the `OMOD` field is.
+    OutputModifier(u8),
     /// What `v_bitop3` computes.
     TruthTable(u8),
     /// The [numbers](super::forms::DUAL) of the two halves of a dual issue.
     Dual([u8; 2]),
     /// The offsets of an LDS access with two addresses, counted in elements.
     TwoOffsets([u8; 2]),
+    /// A `Ds` instruction on the global data share.
+    Gds,
     Flat(Segment),
     Buffer(Buffer),
     Image(Image),
@@ -71,6 +75,10 @@ pub enum Form {
     /// Which of its function's transfers an `Entry`, `Call` or `Return` follows.
     Transfer(u32),
 }
+
+pub const OUTPUT_MODIFIERS: [&str; 4] = ["mul:1", "mul:2", "mul:4", "div:2"];
+/// The bit of [`Mods::high`] with which a 16-bit result goes to the upper half.
+pub const HIGH_RESULT: u8 = 8;
 
 /// The memory that a `Flat` instruction reaches, numbered as its `SEG` field is.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -125,7 +133,12 @@ impl Mods {
 
     /// Whether an ALU instruction takes its operands as they are, and gives its result as it is.
     pub fn is_plain(self) -> bool {
-        self.neg | self.abs | self.high | self.low == 0 && !self.clamp && !self.is_sdwa()
+        self.neg | self.abs | self.high | self.low == 0 && !self.clamp && !self.is_sdwa() && !self.scales_result()
+    }
+
+    #[inline]
+    pub fn scales_result(self) -> bool {
+        matches!(self.form, Form::OutputModifier(_))
     }
 
     #[inline]

@@ -17,6 +17,10 @@ use super::matrices::{Mfma, Shape};
 use super::{Buffer, Form, Format, Inst, Kind, Mods, Opcode, Physical, Segment, Traits, Unit, Word};
 use crate::processor::{Features, Generation, Subtarget};
 
+/// The assembler's other names for instructions.
+const ALIASES: [(&str, &str); 2] =
+    [("v_accvgpr_read", "v_accvgpr_read_b32"), ("v_accvgpr_write", "v_accvgpr_write_b32")];
+
 fn is_readable(op: Opcode) -> bool {
     !matches!(op.format(), Format::Pseudo | Format::Vopd | Format::Image | Format::Tensor)
         && !op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC | Traits::INDEXES)
@@ -67,7 +71,6 @@ fn refusal(written: &str, mnemonic: &str, subtarget: Subtarget) -> Error {
     let named = |op: &&Opcode| op.names().any(|name| name == mnemonic);
     let mut rows = Opcode::ALL.iter().filter(named).peekable();
     match written {
-        _ if written.ends_with(':') => error!("labels are not supported"),
         _ if written.starts_with('.') => error!("directives are not supported"),
         _ if rows.peek().is_some() && rows.all(|&op| !subtarget.has_instruction(op)) => {
             error!("`{written}` is not supported on {}", subtarget.processor.name)
@@ -85,18 +88,32 @@ struct Parser<'a> {
     placeholders: &'a [Group],
 }
 
+/// A line as words of code, if it names only the hardware's registers.
+pub fn assemble(line: &str, subtarget: Subtarget) -> Result<Vec<u32>> {
+    let inst = parse(line, subtarget, &[])?;
+    let mut words = Vec::new();
+    super::encode::encode(&inst, subtarget, &mut words);
+    Ok(words)
+}
+
 pub fn parse(line: &str, subtarget: Subtarget, placeholders: &[Group]) -> Result<Inst> {
     let mut tokens = lines::tokens(line).into_iter();
     let written = tokens.next().unwrap_or_default().to_ascii_lowercase();
     let mnemonic =
         ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(&*written, |name, form| name.strip_suffix(form).unwrap_or(name));
+    let mnemonic = ALIASES.iter().find(|alias| alias.0 == mnemonic).map_or(mnemonic, |alias| alias.1);
     let (op, form) = find(mnemonic, subtarget).ok_or_else(|| refusal(&written, mnemonic, subtarget))?;
     let (modifiers, operands): (Vec<&str>, Vec<&str>) = tokens.partition(|token| Modifiers::is_one(token));
     let mods = Modifiers::read(op, form, &modifiers, subtarget, placeholders)?;
     let mut parser = Parser { op, mods, subtarget, operands: operands.into_iter(), placeholders };
     let inst = match op.format() {
         _ if matches!(op.unit(), Unit::Scalar | Unit::Vector) => parser.alu(!modifiers.is_empty()),
-        _ if op.has(Traits::ORDERED) && !mnemonic.ends_with("time") => Ok(Inst::new(op, mods, &[&[]], &[])),
+        _ if matches!(op, Opcode::DsAppend | Opcode::DsConsume) => {
+            parser.registers(1).map(|result| parser.instruction(&[result], &[]))
+        }
+        _ if op.has(Traits::ORDERED) && !mnemonic.ends_with("time") && op != Opcode::SGetWaveidInWorkgroup => {
+            Ok(Inst::new(op, mods, &[&[]], &[]))
+        }
         Format::Smem => parser.scalar_memory(),
         Format::Ds => parser.shared_memory(mnemonic),
         Format::Flat => parser.flat(),
@@ -118,7 +135,7 @@ impl Parser<'_> {
             results.push(match shape {
                 _ if op.swaps_lanes() => [self.registers(1)?, self.registers(1)?].into_iter().flatten().collect(),
                 Some(shape) => self.registers(shape.result_words)?,
-                None => self.registers(kind.words(mask_words))?,
+                None => self.result(*kind)?,
             });
         }
         let mut operands = SmallVec::<[Group; 4]>::new();

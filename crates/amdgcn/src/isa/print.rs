@@ -12,7 +12,7 @@ use super::dpp::{Dpp, Dpp16, movement};
 use super::forms::{DUAL, immediate_of, predicates};
 use super::matrices::Mfma;
 use super::sdwa::Sdwa;
-use super::{Form, Format, Inst, Kind, Opcode, Physical, Traits, Unit, Word};
+use super::{Form, Format, HIGH_RESULT, Inst, Kind, OUTPUT_MODIFIERS, Opcode, Physical, Traits, Unit, Word};
 use crate::processor::{Features, Generation, Subtarget};
 
 pub fn print(inst: &Inst, subtarget: Subtarget, text: &mut String) {
@@ -38,7 +38,7 @@ impl fmt::Display for Registers {
             Physical::VCC_HIGH => return f.write_str("vcc_hi"),
             Physical::EXEC => return f.write_str(if count == 1 { "exec_lo" } else { "exec" }),
             Physical::EXEC_HIGH => return f.write_str("exec_hi"),
-            Physical::FLAT_SCRATCH => return f.write_str("flat_scratch_lo"),
+            Physical::FLAT_SCRATCH => return f.write_str(if count == 1 { "flat_scratch_lo" } else { "flat_scratch" }),
             Physical::FLAT_SCRATCH_HIGH => return f.write_str("flat_scratch_hi"),
             Physical(code @ 108..124) => return write!(f, "ttmp{}", code - 108),
             Physical::NULL => return f.write_str("null"),
@@ -178,7 +178,7 @@ impl Printer<'_> {
         if inst.op.swaps_lanes() {
             return self.present(&[&inst.results()[..1], &inst.results()[1..]]);
         }
-        let results = inst.op.result_kinds().iter().copied().zip(inst.groups()).map(|result| (result, 0));
+        let results = inst.op.result_kinds().iter().copied().zip(inst.groups()).map(|result| (result, HIGH_RESULT));
         for ((kind, words), bit) in results.chain(inst.sources().zip([1, 2, 4])) {
             let neg = !is_packed && mods.neg & bit != 0;
             let abs = !is_packed && mods.abs & bit != 0;
@@ -186,6 +186,7 @@ impl Printer<'_> {
             self.next();
             // The assembler takes a minus before a number as part of it.
             let (before, after) = match (neg, abs) {
+                _ if matches!(mods.form, Form::Sdwa(sdwa) if sdwa.sign_extends & bit != 0) => ("sext(", ")"),
                 (false, false) => ("", ""),
                 (false, true) => ("|", "|"),
                 (true, true) => ("-|", "|"),
@@ -287,13 +288,23 @@ impl Printer<'_> {
             self.bits("op_sel_hi", !mods.low, !0, count)?;
             self.bits("neg_lo", mods.neg, 0, count)?;
             self.bits("neg_hi", mods.abs, 0, count)?;
+        } else if inst.op.swaps_lanes() {
+            self.flag(mods.high & 2 != 0, "bound_ctrl:1")?;
+            self.flag(mods.high & 1 != 0, "fi:1")?;
         } else if inst.op.has(Traits::CROSS_LANE) {
             self.bits("op_sel", mods.high, 0, 2)?;
+        } else if !self.subtarget.has(Features::TRUE16) && inst.op.picks_halves(self.subtarget) {
+            let result = u8::from(mods.high & HIGH_RESULT != 0) << count;
+            self.bits("op_sel", mods.high & !HIGH_RESULT | result, 0, count + 1)?;
         }
         if let Form::TruthTable(table) = mods.form {
             write!(self.text, " bitop3:{table:#x}")?;
         }
-        self.flag(mods.clamp, "clamp")
+        self.flag(mods.clamp, "clamp")?;
+        match mods.form {
+            Form::OutputModifier(scale) => self.flag(true, OUTPUT_MODIFIERS[usize::from(scale)]),
+            _ => Ok(()),
+        }
     }
 
     fn wmma_modifiers(&mut self) -> fmt::Result {
@@ -316,7 +327,10 @@ impl Printer<'_> {
 
     fn sdwa(&mut self, sdwa: Sdwa, operand_count: usize) -> fmt::Result {
         self.flag(self.inst.mods.clamp, "clamp")?;
-        self.flag(!self.inst.op.widens_fp8(), format_args!("dst_sel:{} dst_unused:UNUSED_PAD", sdwa.result.name()))?;
+        self.flag(
+            !self.inst.op.widens_fp8(),
+            format_args!("dst_sel:{} dst_unused:{}", sdwa.result.name(), sdwa.unused.name()),
+        )?;
         (0..operand_count).try_for_each(|index| write!(self.text, " src{index}_sel:{}", sdwa.operands[index].name()))
     }
 

@@ -158,6 +158,8 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             let mods = Mods { cache, form: Form::Flat(Segment::Global), ..offset };
             vec![make(mods, &[], &[&address[..1], &vectors(20, 1), &scalars[..2]])]
         }
+        _ if matches!(op, Opcode::DsAppend | Opcode::DsConsume) => vec![make(offset, &result, &[])],
+        _ if op == Opcode::SGetWaveidInWorkgroup => vec![make(Mods::default(), &scalars[..1], &[])],
         _ if op.has(Traits::ORDERED) => {
             let form = if format == Format::Flat { Form::Flat(Segment::Global) } else { Form::Plain };
             vec![make(form.into(), &scalars[..if name.ends_with("time") { 2 } else { 0 }], &[])]

@@ -1,6 +1,6 @@
 //! Sub-dword addressing: a `Vop1` or `Vop2` instruction that reads or writes a byte or a half of a VGPR.
 //!
-//! From "SDWA" among the microcode formats in the CDNA3 ISA. Each part is extended with zeros.
+//! From "SDWA" among the microcode formats in the CDNA3 ISA.
 
 /// Numbered as the `SEL` fields are.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
@@ -28,10 +28,30 @@ impl Part {
     }
 }
 
+/// What becomes of the rest of the result, numbered as the `DST_U` field is.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+pub enum Unused {
+    #[default]
+    Pad,
+    SignExtend,
+    Preserve,
+}
+
+impl Unused {
+    pub const ALL: [Self; 3] = [Self::Pad, Self::SignExtend, Self::Preserve];
+
+    pub fn name(self) -> &'static str {
+        ["UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"][self as usize]
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 pub struct Sdwa {
     pub result: Part,
+    pub unused: Unused,
     pub operands: [Part; 2],
+    /// A bit for each operand that is extended with its sign, and not with zeros.
+    pub sign_extends: u8,
 }
 
 impl Sdwa {

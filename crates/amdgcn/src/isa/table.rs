@@ -60,10 +60,10 @@ opcodes! {
     SGetpcB64 "s_getpc_b64|s_get_pc_i64" "q:" [Sop1 28 28 28 28 31 71 71 | 71] ORDERED;
     SSetpcB64 "s_setpc_b64|s_set_pc_i64" ":q" [Sop1 29 29 29 29 32 72 72 | 72] ORDERED;
     SSwappcB64 "s_swappc_b64|s_swap_pc_i64" "q:q" [Sop1 30 30 30 30 33 73 73 | 73] ORDERED;
-    SAndSaveexecB32 "s_and_saveexec_b32" "b:b" [Sop1 - - - - 60 32 32] WRITES_SCC ORDERED;
-    SAndSaveexecB64 "s_and_saveexec_b64" "q:q" [Sop1 32 32 32 32 36 33 33] WRITES_SCC ORDERED;
-    SOrSaveexecB32 "s_or_saveexec_b32" "b:b" [Sop1 - - - - 61 34 34] WRITES_SCC ORDERED;
-    SOrSaveexecB64 "s_or_saveexec_b64" "q:q" [Sop1 33 33 33 33 37 35 35] WRITES_SCC ORDERED;
+    SAndSaveexecB32 "s_and_saveexec_b32" "b:b" [Sop1 - - - - 60 32 32] WRITES_SCC ORDERED WRITES_EXEC;
+    SAndSaveexecB64 "s_and_saveexec_b64" "q:q" [Sop1 32 32 32 32 36 33 33] WRITES_SCC ORDERED WRITES_EXEC;
+    SOrSaveexecB32 "s_or_saveexec_b32" "b:b" [Sop1 - - - - 61 34 34] WRITES_SCC ORDERED WRITES_EXEC;
+    SOrSaveexecB64 "s_or_saveexec_b64" "q:q" [Sop1 33 33 33 33 37 35 35] WRITES_SCC ORDERED WRITES_EXEC;
     SSendmsgRtnB32 "s_sendmsg_rtn_b32" "b:" [Sop1 - - - - - 76 76] ORDERED;
     SSendmsgRtnB64 "s_sendmsg_rtn_b64" "q:" [Sop1 - - - - - 77 77] ORDERED;
     SAddU32 "s_add_u32|s_add_co_u32" "b:bb" [Sop2 0 0 0 0 0 0 | 0] WRITES_SCC COMMUTES;
@@ -135,6 +135,8 @@ opcodes! {
     SBranch "s_branch" ":" [Sopp 2 2 2 2 2 32 32] ORDERED;
     SCbranchScc0 "s_cbranch_scc0" ":" [Sopp 4 4 4 4 4 33 33] ORDERED READS_SCC;
     SCbranchScc1 "s_cbranch_scc1" ":" [Sopp 5 5 5 5 5 34 34] ORDERED READS_SCC;
+    SCbranchVccz "s_cbranch_vccz" ":" [Sopp 6 6 6 6 6 35 35] ORDERED;
+    SCbranchVccnz "s_cbranch_vccnz" ":" [Sopp 7 7 7 7 7 36 36] ORDERED;
     SCbranchExecz "s_cbranch_execz" ":" [Sopp 8 8 8 8 8 37 37] ORDERED;
     SCbranchExecnz "s_cbranch_execnz" ":" [Sopp 9 9 9 9 9 38 38] ORDERED;
     SBarrier "s_barrier" ":" [Sopp 10 10 10 10 10 61 -] ORDERED;
@@ -175,6 +177,7 @@ opcodes! {
     SBufferLoadB512 "s_buffer_load_dwordx16|s_buffer_load_b512" "" [Smem 12 12 12 12 12 | 12 20];
     SMemtime "s_memtime" "" [Smem 36 36 36 36 36 - -] ORDERED;
     SMemrealtime "s_memrealtime" "" [Smem 37 37 37 37 37 - -] ORDERED;
+    SGetWaveidInWorkgroup "s_get_waveid_in_workgroup" "" [Smem - - - - 42 - -] ORDERED (MEMORY_WAR_HAZARDS);
     SDcacheInv "s_dcache_inv" "" [Smem 32 32 32 32 32 33 33] ORDERED;
     SDcacheInvVol "s_dcache_inv_vol" "" [Smem 34 34 34 34 - - -] ORDERED;
     SDcacheWb "s_dcache_wb" "" [Smem 33 33 33 33 - - -] ORDERED;
@@ -747,6 +750,9 @@ opcodes! {
     DsSwizzleB32 "ds_swizzle_b32" "" [Ds 61 61 61 61 53 53 53] CROSS_LANE;
     DsPermuteB32 "ds_permute_b32" "" [Ds 62 62 62 62 178 178 178] CROSS_LANE;
     DsBpermuteB32 "ds_bpermute_b32" "" [Ds 63 63 63 63 179 179 179] CROSS_LANE;
+    DsBpermuteFiB32 "ds_bpermute_fi_b32" "" [Ds - - - - - - 205] CROSS_LANE;
+    DsConsume "ds_consume" "" [Ds 189 189 189 189 61 61 61] ORDERED;
+    DsAppend "ds_append" "" [Ds 190 190 190 190 62 62 62] ORDERED;
     BufferLoadU8 "buffer_load_ubyte|buffer_load_u8" "" [Buffer 16 16 16 16 8 | 16 16];
     BufferLoadI8 "buffer_load_sbyte|buffer_load_i8" "" [Buffer 17 17 17 17 9 | 17 17];
     BufferLoadI16 "buffer_load_sshort|buffer_load_i16" "" [Buffer 19 19 19 19 11 | 19 19];

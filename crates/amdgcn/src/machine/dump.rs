@@ -14,11 +14,13 @@ pub(super) const FILES: [(&str, File); 4] = [
     ("sgpr-slots", File::ScalarSlot),
     ("vgpr-slots", File::VectorSlot),
 ];
-pub(super) const TESTS: [(&str, Test); 4] = [
+pub(super) const TESTS: [(&str, Test); 6] = [
     ("if-scc", Test::SccSet),
     ("unless-scc", Test::SccClear),
     ("if-no-lanes", Test::NoLanes),
     ("if-lanes", Test::SomeLanes),
+    ("if-vcc", Test::VccSet),
+    ("unless-vcc", Test::VccClear),
 ];
 pub(super) const MOTIONS: [(&str, Motion); 3] =
     [("invariant", Motion::Invariant), ("pinned", Motion::Pinned), ("spill", Motion::Spill)];

@@ -3,7 +3,7 @@
 
 use warpsmith_ir::{EntityRef, EntitySet, SecondaryMap};
 
-use super::{Exit, Inst, Label, MachineBlock, MachineFunction, Mods, Physical, Test, Word};
+use super::{Exit, Inst, Label, MachineBlock, MachineFunction, Mods, Motion, Physical, Test, Word};
 use crate::isa::Opcode::*;
 use crate::isa::forms::immediate_of;
 use crate::isa::{Traits, Unit};
@@ -72,6 +72,7 @@ fn scalar_choice(function: &MachineFunction, test: Test, arms: [Label; 2]) -> Op
 fn is_short(function: &MachineFunction, mut arm: Label, end: Label) -> bool {
     let is_harmless = |inst: &Inst| {
         matches!(inst.op.unit(), Unit::Scalar | Unit::Vector)
+            && inst.mods.motion != Motion::Pinned
             && !inst.op.has(Traits::CROSS_LANE)
             && (!inst.op.has(Traits::ORDERED) || matches!(inst.op, SAndSaveexecB32 | SAndSaveexecB64))
             && inst.results().iter().all(|word| word.physical() != Some(crate::abi::STACK_POINTER))
@@ -93,7 +94,9 @@ fn drop_unseen_masks(block: &mut MachineBlock, mut is_read: bool) -> bool {
     let exec = Word::Physical(Physical::EXEC);
     for index in (0..block.insts.len()).rev() {
         let inst = &block.insts[index];
-        if inst.results().first() == Some(&exec) {
+        if inst.mods.motion == Motion::Pinned {
+            is_read = true;
+        } else if inst.results().first() == Some(&exec) {
             if is_read {
                 is_read = inst.operands().contains(&exec);
             } else {

@@ -76,6 +76,7 @@ impl Rewriter {
     fn open_lds(&mut self, inst: &Inst) {
         let is_bounded = inst.op.unit() == Unit::SharedMemory
             && !inst.op.has(Traits::GLOBAL_SYNC | Traits::CROSS_LANE)
+            && inst.mods.form != Form::Gds
             && !self.subtarget.has(Features::UNRESTRICTED_LDS);
         if is_bounded && !std::mem::replace(&mut self.is_lds_open, true) {
             self.insts.push(Inst::simple(Opcode::SMovB32, Physical::M0.into(), &[Word::ONES]).on(inst.line));

@@ -22,6 +22,7 @@ use crate::{Amdgcn, space};
 
 pub fn run(module: &mut Module, _: &Amdgcn) -> Result<()> {
     choose_conventions(module);
+    super::conventions::check_calls(module)?;
     copy_objects(module)?;
     long_results::run(module)
 }

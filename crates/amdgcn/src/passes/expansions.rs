@@ -47,11 +47,22 @@ fn expand(b: &mut Builder, module: &Module, wave: &Wave, how: Expansion, ty: Typ
             let [all, below] = wave.count(b, module);
             wave.in_first_lane(b, module, below, update(op, Scope::Workgroup, [ptr, all]))
         }
+        (Expansion::Shuffle, &[value, lane])
+            if b.ty(value) == ty && b.ty(lane) == Type::I32 && is_dword(module, ty) =>
+        {
+            let bits = b.as_int(value);
+            let shuffled = wave.shuffle(b, module, bits, lane);
+            b.reinterpret(shuffled, ty)
+        }
         (Expansion::TruthTable, &[x, y, z, table]) if ty.is_int() && [x, y, z].iter().all(|&arg| b.ty(arg) == ty) => {
             look_up(b, ty, &[x, y, z], b.function.bits(table)?)
         }
         _ => return None,
     })
+}
+
+fn is_dword(module: &Module, ty: Type) -> bool {
+    ty.is_scalar() && module.types.bits(ty) == 32
 }
 
 fn reduce(b: &mut Builder, module: &Module, wave: &Wave, op: RmwOp, value: Value) -> Option<Value> {

@@ -7,24 +7,20 @@ use warpsmith_ir::{
     Signature, Symbol, SymbolData, SymbolKind, Type, Value, error,
 };
 
+use super::conventions;
 use crate::Amdgcn;
 use crate::builtin::Builtin;
 
-/// The conventions of ordinary functions. The others are those of graphics shaders.
-const CONVENTIONS: [CallConv; 5] = [CallConv::C, CallConv::FAST, CallConv(9), CallConv(75), CallConv(100)];
-
-/// They describe LDS or GDS that LLVM has already laid out, and a mode in which a wave asks for VGPRs as it runs.
-const UNSUPPORTED_ATTRIBUTES: [&str; 3] = ["amdgpu-lds-size", "amdgpu-gds-size", "amdgpu-dynamic-vgpr-block-size"];
+/// They describe LDS that LLVM has already laid out, and a mode in which a wave asks for VGPRs as it runs.
+const UNSUPPORTED_ATTRIBUTES: [&str; 2] = ["amdgpu-lds-size", "amdgpu-dynamic-vgpr-block-size"];
 const DENORMALS: &str = "denormal-fp-math-f32";
 
 pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
+    conventions::check_definitions(module)?;
     for (symbol, data) in &mut module.symbols {
         let effects = Builtin::named(&data.name).map(Builtin::effects);
         let Some(prototype) = data.prototype_mut() else { continue };
         prototype.effects = effects;
-        if prototype.defined && !prototype.is_kernel() && !CONVENTIONS.contains(&prototype.convention) {
-            return Err(error!("graphics shaders are not supported: only kernels and functions are").within(symbol));
-        }
         let is_set = |attribute: &&&str| prototype.string(attribute).is_some_and(|value| value != "0");
         if let Some(attribute) = UNSUPPORTED_ATTRIBUTES.iter().find(is_set).filter(|_| prototype.defined) {
             return Err(error!("the attribute \"{attribute}\" is not supported").within(symbol));

@@ -11,7 +11,7 @@ use warpsmith_ir::{
 };
 
 use crate::Amdgcn;
-use crate::builtin::Builtin;
+use crate::builtin::{Builtin, State};
 
 const PIN: &str = "; strict floating point";
 
@@ -49,10 +49,12 @@ fn is_strict(module: &Module, function: &Function) -> bool {
 fn may_change_mode(module: &Module) -> bool {
     let writes_mode = |text: &str| ["s_setreg", "s_round_mode", "s_denorm_mode"].iter().any(|name| text.contains(name));
     module.asms.values().any(|asm| writes_mode(&asm.text))
-        || module
-            .symbols
-            .values()
-            .any(|data| matches!(Builtin::named(&data.name), Some(Builtin::SetRegister | Builtin::SetEnvironment)))
+        || module.symbols.values().any(|data| {
+            matches!(
+                Builtin::named(&data.name),
+                Some(Builtin::SetRegister | Builtin::State(State::SetEnvironment | State::SetRounding))
+            )
+        })
 }
 
 fn depends_on_mode(node: &Node) -> bool {

@@ -5,6 +5,7 @@ use warpsmith_ir::{Builder, IntPredicate, Intrinsic, Module, Node, Symbol, Type,
 
 use super::intrinsics::Declared;
 use crate::Amdgcn;
+use crate::processor::Subtarget;
 
 pub struct Wave {
     lanes: u32,
@@ -14,6 +15,8 @@ pub struct Wave {
     /// For 32 and for 64 bits.
     first_lane: [Declared; 2],
     any_lane: [Declared; 2],
+    /// If it reaches every lane.
+    permute: Option<Declared>,
 }
 
 /// The waves of each size, declared when a function first needs one.
@@ -23,12 +26,16 @@ pub struct Waves([Option<Wave>; 2]);
 impl Waves {
     pub fn of(&mut self, module: &mut Module, target: &Amdgcn, function: Symbol) -> &Wave {
         let subtarget = target.subtarget_of(module.prototype(function));
-        self.0[subtarget.mask_words() - 1].get_or_insert_with(|| Wave::declare(module, subtarget.lanes))
+        self.0[subtarget.mask_words() - 1].get_or_insert_with(|| Wave::declare(module, subtarget))
     }
 }
 
 impl Wave {
-    fn declare(module: &mut Module, lanes: u32) -> Self {
+    fn declare(module: &mut Module, subtarget: Subtarget) -> Self {
+        let lanes = subtarget.lanes;
+        // RDNA3 ISA, "LDS Lane-permute Ops": a wave of 64 lanes permutes each half on its own.
+        let permute =
+            (!subtarget.issues_twice()).then(|| Declared::new(module, "ds.bpermute", Type::I32, &[Type::I32; 2]));
         let mut by_width = |stem: &str, count: usize| {
             [32, 64].map(|bits| {
                 let params = [Type::int(bits), Type::I32];
@@ -37,6 +44,7 @@ impl Wave {
         };
         Self {
             lanes,
+            permute,
             first_lane: by_width("readfirstlane", 1),
             any_lane: by_width("readlane", 2),
             ballot: Declared::new(module, &format!("ballot.i{lanes}"), Type::int(lanes), &[Type::I1]),
@@ -52,13 +60,37 @@ impl Wave {
     /// How many lanes are running, and how many of those are below this one.
     pub fn count(&self, b: &mut Builder, module: &Module) -> [Value; 2] {
         let running = self.running(b, module);
-        let mut below = b.constant(Type::I32, 0);
-        for (offset, count_below) in (0..self.lanes).step_by(32).zip(self.count_below) {
-            let word = b.slice(running, offset, Type::I32);
-            below = count_below.call(b, module, &[word, below]);
-        }
+        let below = self.bits_below(b, module, running);
         let all = b.apply(Intrinsic::Ctpop, &[running]);
         [b.resize(all, Type::I32, false), below]
+    }
+
+    fn bits_below(&self, b: &mut Builder, module: &Module, mask: Value) -> Value {
+        let mut below = b.constant(Type::I32, 0);
+        for (offset, count_below) in (0..self.lanes).step_by(32).zip(self.count_below) {
+            let word = b.slice(mask, offset, Type::I32);
+            below = count_below.call(b, module, &[word, below]);
+        }
+        below
+    }
+
+    /// The `i32` that a running lane has. Its number wraps at the wave's size.
+    pub fn shuffle(&self, b: &mut Builder, module: &Module, value: Value, lane: Value) -> Value {
+        if let Some(permute) = self.permute {
+            let bytes = b.like(lane, 4);
+            let address = b.mul(lane, bytes);
+            return permute.call(b, module, &[address, value]);
+        }
+        let last = b.like(lane, (self.lanes - 1).into());
+        let wanted = b.and(lane, last);
+        let all = b.all_ones(Type::int(self.lanes));
+        let own = self.bits_below(b, module, all);
+        let numbered = b.concat(&[value, own], Type::I64);
+        self.fold(b, module, [value, numbered], |b, so_far, offered| {
+            let [value, number] = [0, 32].map(|offset| b.slice(offered, offset, Type::I32));
+            let is_wanted = b.icmp(IntPredicate::Eq, number, wanted);
+            b.select(is_wanted, value, so_far)
+        })
     }
 
     /// Runs a node in the lane that has none `below` it, and gives its result, of 32 or 64 bits, to all.

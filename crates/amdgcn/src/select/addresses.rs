@@ -21,6 +21,7 @@ const SCALAR_REACH: i64 = 1 << 20;
 pub enum Route {
     Flat(Segment),
     Lds,
+    Gds,
     /// The scalar part is the descriptor.
     Buffer(Buffer),
 }
@@ -44,7 +45,7 @@ impl Address {
     pub fn pick(&self, [flat, lds]: [Opcode; 2]) -> Opcode {
         match self.route {
             Route::Flat(_) => flat,
-            Route::Lds => lds,
+            Route::Lds | Route::Gds => lds,
             Route::Buffer(_) => flat.through_buffer().expect("every plain access and update has a buffer form"),
         }
     }
@@ -75,6 +76,11 @@ impl Selector<'_> {
             space::SHARED => {
                 let (word, offset) = self.segment_address(base, offset, SHARED_REACH, false);
                 Address { route: Route::Lds, vector: smallvec![self.in_vector(word)], scalar: Words::new(), offset }
+            }
+            space::REGION => {
+                self.require_gds()?;
+                let (word, offset) = self.segment_address(base, offset, SHARED_REACH, false);
+                Address { route: Route::Gds, vector: smallvec![self.in_vector(word)], scalar: Words::new(), offset }
             }
             space::PRIVATE => self.private_address(ptr, base, offset),
             space::BUFFER_FAT | space::BUFFER_STRIDED => self.buffer_address(ptr),

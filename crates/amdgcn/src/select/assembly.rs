@@ -1,31 +1,92 @@
-//! Inline assembly. Its instructions are [parsed](crate::isa::parse) and join the others in SSA form: each placeholder,
-//! and each register that it names, is a variable that a write gives a new value, which a later statement of the
-//! block finds in a named one. So allocation, waits and hazards need
-//! to know nothing of it. What that cannot express is refused: labels, branches, and writes to EXEC.
+//! Inline assembly. Each placeholder, and each register that a statement names, is a variable. A later statement of the
+//! block finds the values of the named ones.
+//!
+//! The instructions are [parsed](crate::isa::parse), so waits and hazards cover them as they do any others. Most statements
+//! join the code around them in SSA form, where each write gives its variable a new value and the allocator need know
+//! nothing of them. That cannot express a branch, a change of EXEC or a write to part of a register, so a statement with
+//! any of those is kept [verbatim].
+
+mod steps;
+mod verbatim;
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use warpsmith_ir::{InlineAsm, IntPredicate, Result, Type, Value, bail, ensure, error};
 
+use self::steps::{Step, Written};
+use super::words::IntOp;
 use super::{Selector, Words};
 use crate::constraint::{Constraint, Location};
 use crate::isa::Opcode::*;
 use crate::isa::constants::Immediate;
 use crate::isa::forms::{immediate_of, scalar_predicate};
-use crate::isa::parse::{lines, parse};
 use crate::isa::{Form, Format, Kind, Traits, Unit};
 use crate::machine::{File, Inst, Mods, Motion, Physical, Word, verify};
 use crate::processor::Features;
 
 /// The variable that stands for SCC in a constraint. It is the operand code of `src_scc`.
 const SCC: Word = Word::Physical(Physical(253));
+const UNSET: &str = "it reads a register that is no input, and that no assembly before it in its block has written";
+
+struct Operand<'a> {
+    constraint: &'a str,
+    ty: Type,
+    /// The variables that its placeholder stands for, or the words of an immediate.
+    variables: Words,
+}
+
+impl Operand<'_> {
+    /// Its register, if it is only one half of that: `v0.l` or `v0.h`.
+    fn half(&self) -> Option<&str> {
+        let Location::Named(name) = Constraint::parse(self.constraint).location? else { return None };
+        (name.ends_with(".l") || name.ends_with(".h")).then_some(name)
+    }
+
+    fn is_high_half(&self) -> bool {
+        self.half().is_some_and(|name| name.ends_with(".h"))
+    }
+}
 
 #[derive(Default)]
-struct Statement {
-    /// The variables of each placeholder: the outputs', then the inputs'.
-    placeholders: Vec<Words>,
+struct Statement<'a> {
+    /// The outputs, then the inputs.
+    operands: Vec<Operand<'a>>,
+    output_count: usize,
     values: FxHashMap<Word, Word>,
-    has_scc: bool,
+}
+
+impl Statement<'_> {
+    fn outputs(&self) -> &[Operand<'_>] {
+        &self.operands[..self.output_count]
+    }
+
+    fn inputs(&self) -> &[Operand<'_>] {
+        &self.operands[self.output_count..]
+    }
+
+    /// Whether an instruction leaves part of its result as it was, and that part may matter.
+    fn keeps_part(&self, inst: &Inst, written_before: &[Word]) -> bool {
+        let Some(result) = inst.results().first() else { return false };
+        let holds_it = |operand: &&Operand| operand.variables.contains(result);
+        let is_narrow = |operand: &Operand| operand.ty.is_scalar() && operand.ty.lane_bits() <= 16;
+        let was_set = written_before.contains(result) || self.inputs().iter().any(|input| holds_it(&input));
+        let is_shared = result.physical().is_some() || was_set && !self.operands.iter().filter(holds_it).all(is_narrow);
+        inst.writes_upper_part() || inst.op.result_kinds().first().is_some_and(|kind| kind.is_16_bit()) && is_shared
+    }
+
+    fn fits_ssa_form(&self, steps: &[Written]) -> bool {
+        let mut written = Vec::new();
+        steps.iter().all(|Written { step, .. }| match step {
+            Step::Label(_) => true,
+            Step::Branch(..) => false,
+            Step::Inst(inst) => {
+                let is_unusual = inst.op == VSwapB32 || matches!(inst.mods.form, Form::OutputModifier(_));
+                let fits = !is_unusual && !changes_exec(inst) && !self.keeps_part(inst, &written);
+                written.extend(inst.results().iter().filter(|word| !written.contains(*word)).collect::<Vec<_>>());
+                fits
+            }
+        })
+    }
 }
 
 /// Whether a register is the hardware's own, and not a variable.
@@ -33,53 +94,133 @@ fn is_special(word: Word) -> bool {
     word.physical().is_some_and(|register| (Physical::NULL..=Physical::EXEC_HIGH).contains(&register))
 }
 
-impl Selector<'_> {
-    pub(super) fn assembly(&mut self, value: Value, asm: &InlineAsm, args: &[Value]) -> Result<Words> {
+fn is_variable(word: Word) -> bool {
+    word.constant().is_none() && !is_special(word)
+}
+
+fn changes_exec(inst: &Inst) -> bool {
+    inst.writes_exec() || inst.results().contains(&Physical::EXEC_HIGH.into())
+}
+
+fn test_of(condition: Word) -> Inst {
+    Inst::new(SCmpU32, scalar_predicate(IntPredicate::Ne).into(), &[], &[&[condition], &[Word::ZERO]])
+}
+
+impl<'a> Selector<'a> {
+    pub(super) fn assembly(&mut self, value: Value, asm: &'a InlineAsm, args: &[Value]) -> Result<Words> {
+        let mut statement = self.declare_operands(asm, self.ty(value), args)?;
+        let steps = self.steps(&asm.text, &statement.operands)?;
+        if asm.side_effects {
+            // It may change the mode, in which the same instruction has another result.
+            self.reuse.fence();
+        }
+        if statement.fits_ssa_form(&steps) && !self.may_run_in_fewer_lanes(&steps) {
+            self.bind_inputs(&mut statement, args, asm.side_effects)?;
+            self.add_in_ssa_form(&mut statement, steps, asm.side_effects)?;
+        } else {
+            self.add_verbatim(&mut statement, args, steps)?;
+        }
+        let named = statement.values.iter().filter(|(variable, _)| variable.physical().is_some() && **variable != SCC);
+        self.in_block.left_by_assembly.extend(named);
+        self.outputs(&statement, self.ty(value))
+    }
+
+    fn declare_operands(&mut self, asm: &'a InlineAsm, result: Type, args: &[Value]) -> Result<Statement<'a>> {
         let constraints =
             asm.constraints.split(',').filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~'));
         let (outputs, inputs): (Vec<&str>, Vec<&str>) = constraints.partition(|constraint| constraint.starts_with('='));
         ensure!(inputs.len() == args.len(), "the inline assembly's constraints do not match its arguments");
-        let ty = self.ty(value);
-        let mut statement = Statement::default();
-        let types: Vec<Type> = match outputs.len() {
-            1 => vec![ty],
-            count => (0..count as u64).map(|index| self.types.member(ty, index).unwrap_or(Type::VOID)).collect(),
-        };
-        for (output, &ty) in outputs.iter().zip(&types) {
-            let count = self.row_count(ty);
-            statement.placeholders.push(self.variables(output, count)?);
+        let mut statement = Statement { output_count: outputs.len(), ..Statement::default() };
+        for (index, constraint) in (0..).zip(outputs) {
+            let ty = match statement.output_count {
+                1 => result,
+                _ => self.types.member(result, index).unwrap_or(Type::VOID),
+            };
+            statement.operands.push(Operand { constraint, ty, variables: self.variables(constraint, ty)? });
         }
-        if asm.side_effects {
-            self.insts.push(Inst::bare(Opaque, 0));
-            // It may change the mode, in which the same instruction has another result.
-            self.reuse.fence();
+        for (constraint, &arg) in inputs.into_iter().zip(args) {
+            let variables = self.input_variables(&statement, constraint, arg)?;
+            statement.operands.push(Operand { constraint, ty: self.ty(arg), variables });
         }
-        inputs.iter().zip(args).try_for_each(|(input, &arg)| self.bind_input(&mut statement, input, arg))?;
-        if let Some(&condition) = statement.values.get(&SCC) {
-            let is_set = Mods::from(scalar_predicate(IntPredicate::Ne));
-            self.alu_for_scc(SCmpU32, is_set, &[condition.into(), Word::ZERO.into()]);
-            statement.has_scc = true;
+        Ok(statement)
+    }
+
+    fn variables(&mut self, constraint: &str, ty: Type) -> Result<Words> {
+        let count = self.row_count(ty);
+        let refusal = || error!("the constraint {constraint:?} is not supported on a value of {count} words");
+        Ok(match Constraint::parse(constraint).location {
+            Some(Location::Named("scc")) if count == 1 => smallvec![SCC],
+            Some(Location::Named(name)) => {
+                let registers = Physical::named(name.strip_suffix(".l").or(name.strip_suffix(".h")).unwrap_or(name));
+                registers.filter(|registers| registers.len() == count).ok_or_else(refusal)?
+            }
+            Some(Location::Vgpr) => self.fresh_row(File::Vector, count),
+            Some(Location::Sgpr) => self.fresh_row(File::Scalar, count),
+            _ => return Err(refusal()),
+        })
+    }
+
+    fn input_variables(&mut self, statement: &Statement, constraint: &str, arg: Value) -> Result<Words> {
+        // `true` is 1, and any wider integer has a sign.
+        let signed = self.function.signed(arg).filter(|_| self.ty(arg) != Type::I1);
+        let number = signed.or(self.function.bits(arg).map(|bits| bits as i64));
+        let parsed = Constraint::parse(constraint);
+        match (parsed.location, number) {
+            (Some(Location::Tied(output)), _) => {
+                let count = self.row_count(self.ty(arg));
+                let tied = statement.outputs().get(output).map(|output| output.variables.clone());
+                tied.filter(|tied| tied.len() == count)
+                    .ok_or_else(|| error!("input {constraint:?} has no output of its size"))
+            }
+            (_, Some(number)) if parsed.takes_constants => {
+                Ok(super::pairs::constant_pair(number).into_iter().collect())
+            }
+            _ => self.variables(constraint, self.ty(arg)),
         }
-        for line in &lines(&asm.text) {
-            let added = parse(line, self.subtarget, &statement.placeholders)
-                .and_then(|inst| self.add_assembled(&mut statement, inst, asm));
-            added.map_err(|error| error.explained(format_args!("in the inline assembly {line:?}")))?;
+    }
+
+    fn place_like(&mut self, variables: &[Word], words: &mut [Word]) {
+        if self.are_scalar(variables) { self.move_to_scalars(words) } else { self.move_to_vectors(words) }
+    }
+
+    /// A statement with side effects needs its inputs computed even if its text never reads them.
+    fn bind_inputs(&mut self, statement: &mut Statement, args: &[Value], has_side_effects: bool) -> Result<()> {
+        let mut needed = Vec::new();
+        for (input, &arg) in statement.operands[statement.output_count..].iter().zip(args) {
+            let Some(first) = input.variables.first().filter(|first| first.constant().is_none()) else { continue };
+            let mut words = self.row(arg);
+            if input.half().is_some() {
+                let other = statement.values.get(first).copied().unwrap_or(Word::ZERO);
+                let half = match input.is_high_half() {
+                    true => self.int(IntOp::Shl, words[0], 16),
+                    false => self.int(IntOp::And, words[0], 0xFFFF),
+                };
+                words[0] = self.int(IntOp::Or, half, other);
+            }
+            self.place_like(&input.variables, &mut words);
+            for (&variable, word) in input.variables.iter().zip(words) {
+                ensure!(!is_special(variable) || variable == Physical::M0.into(), "an input cannot be in {variable}");
+                self.insts.extend(is_special(variable).then(|| Inst::simple(SMovB32, variable, &[word])));
+                statement.values.insert(variable, word);
+                needed.extend(word.reg().map(Word::Virtual));
+            }
         }
-        if statement.has_scc && statement.placeholders[..types.len()].iter().any(|variables| variables[..] == [SCC]) {
-            statement.values.insert(SCC, emit!(self, SCselectB32, 1, 0).word());
-        }
-        let named = statement.values.iter().filter(|(variable, _)| variable.physical().is_some() && **variable != SCC);
-        self.in_block.left_by_assembly.extend(named);
+        self.insts.extend(has_side_effects.then(|| Inst::ungrouped(Opaque, Mods::default(), &[], &needed)));
+        Ok(())
+    }
+
+    fn outputs(&mut self, statement: &Statement, ty: Type) -> Result<Words> {
         let mut data = Words::new();
-        for (variables, ty) in statement.placeholders.iter().zip(types) {
-            let mut words: Words = variables
-                .iter()
-                .map(|variable| statement.values.get(variable).copied().unwrap_or(Word::Undefined))
-                .collect();
-            self.place_like(variables, &mut words);
-            if ty == Type::I1 {
+        for output in statement.outputs() {
+            let value_of = |variable| statement.values.get(variable).copied().unwrap_or(Word::Undefined);
+            let mut words: Words = output.variables.iter().map(value_of).collect();
+            self.place_like(&output.variables, &mut words);
+            if output.is_high_half() {
+                words[0] = self.int(IntOp::LShr, words[0], 16);
+            }
+            if output.ty == Type::I1 {
                 ensure!(
-                    outputs.len() == 1 && self.are_scalar(&words),
+                    statement.output_count == 1 && self.are_scalar(&words),
                     "an i1 from inline assembly must be its one result, and scalar"
                 );
                 return Ok(words);
@@ -90,93 +231,43 @@ impl Selector<'_> {
         Ok(data)
     }
 
-    fn variables(&mut self, constraint: &str, count: usize) -> Result<Words> {
-        let refusal = || error!("the constraint {constraint:?} is not supported on a value of {count} words");
-        Ok(match Constraint::parse(constraint).location {
-            Some(Location::Named("scc")) if count == 1 => smallvec![SCC],
-            Some(Location::Named(name)) => {
-                let registers = Physical::named(name.strip_suffix(".l").unwrap_or(name));
-                registers.filter(|registers| registers.len() == count).ok_or_else(refusal)?
-            }
-            Some(Location::Vgpr) => self.fresh_row(File::Vector, count),
-            Some(Location::Sgpr) => self.fresh_row(File::Scalar, count),
-            _ => return Err(refusal()),
-        })
+    fn value_of(&self, statement: &Statement, variable: Word) -> Option<Word> {
+        statement.values.get(&variable).or(self.in_block.left_by_assembly.get(&variable)).copied()
     }
 
-    fn place_like(&mut self, variables: &[Word], words: &mut [Word]) {
-        if self.are_scalar(variables) { self.move_to_scalars(words) } else { self.move_to_vectors(words) }
-    }
-
-    fn bind_input(&mut self, statement: &mut Statement, constraint: &str, arg: Value) -> Result<()> {
-        let mut words = self.row(arg);
-        // `true` is 1, and any wider integer has a sign.
-        let signed = self.function.signed(arg).filter(|_| self.ty(arg) != Type::I1);
-        let number = signed.or(self.function.bits(arg).map(|bits| bits as i64));
-        let parsed = Constraint::parse(constraint);
-        let variables = match (parsed.location, number) {
-            (Some(Location::Tied(tied)), _) => statement
-                .placeholders
-                .get(tied)
-                .filter(|placeholder| placeholder.len() == words.len())
-                .cloned()
-                .ok_or_else(|| error!("input {constraint:?} has no output of its size"))?,
-            (_, Some(number)) if parsed.takes_constants => {
-                statement.placeholders.push(super::pairs::constant_pair(number).into_iter().collect());
-                return Ok(());
+    fn add_in_ssa_form(&mut self, statement: &mut Statement, steps: Vec<Written>, is_pinned: bool) -> Result<()> {
+        let mut has_scc = statement.values.contains_key(&SCC);
+        self.insts.extend(statement.values.get(&SCC).copied().map(test_of));
+        for Written { step, line } in steps {
+            let Step::Inst(mut inst) = step else { continue };
+            if !has_scc && inst.op.has(Traits::READS_SCC) {
+                return Err(steps::within(&line)(error!("it reads an SCC that it has not set")));
             }
-            _ => self.variables(constraint, words.len())?,
-        };
-        self.place_like(&variables, &mut words);
-        for (&variable, word) in variables.iter().zip(words) {
-            ensure!(!is_special(variable) || variable == Physical::M0.into(), "an input cannot be in {variable}");
-            self.insts.extend(is_special(variable).then(|| Inst::simple(SMovB32, variable, &[word])));
-            statement.values.insert(variable, word);
+            has_scc |= inst.op.has(Traits::WRITES_SCC);
+            inst.mods.motion = if is_pinned { Motion::Pinned } else { Motion::Plain };
+            self.add_renamed(statement, inst).map_err(steps::within(&line))?;
         }
-        statement.placeholders.push(variables);
+        if has_scc && statement.outputs().iter().any(|output| output.variables[..] == [SCC]) {
+            statement.values.insert(SCC, emit!(self, SCselectB32, 1, 0).word());
+        }
         Ok(())
     }
 
-    fn add_assembled(&mut self, statement: &mut Statement, mut inst: Inst, asm: &InlineAsm) -> Result<()> {
-        let jumps = matches!(inst.op, SSetpcB64 | SSwappcB64 | SGetpcB64)
-            || inst.op.names().any(|name| name.contains("branch"));
-        ensure!(
-            !jumps && !inst.writes_exec() && inst.op != VSwapB32,
-            "branches, swaps and writes to EXEC are not supported"
-        );
-        ensure!(statement.has_scc || !inst.op.has(Traits::READS_SCC), "it reads an SCC that it has not set");
-        statement.has_scc |= inst.op.has(Traits::WRITES_SCC);
-        // AGPRs are variables like any other.
-        inst.op = if matches!(inst.op, VAccvgprRead | VAccvgprWrite | VAccvgprMovB32) { VMovB32 } else { inst.op };
-        inst.mods.motion = if asm.side_effects { Motion::Pinned } else { Motion::Plain };
-        if inst.op == SMovkI32 {
-            inst = Inst::new(
-                SMovB32,
-                Mods { form: Form::Plain, ..inst.mods },
-                &[inst.results()],
-                &[&[(inst.mods.immediate() as i16 as u32).into()]],
-            );
-        }
+    fn add_renamed(&mut self, statement: &mut Statement, mut inst: Inst) -> Result<()> {
         let results = inst.results().len();
         let first_tied = inst.words().len() - if inst.is_tied() { inst.result(0).len() } else { 0 };
-        for (index, word) in inst
-            .words_mut()
-            .iter_mut()
-            .enumerate()
-            .skip(results)
-            .filter(|(_, word)| word.constant().is_none() && !is_special(**word))
+        for (index, word) in
+            inst.words_mut().iter_mut().enumerate().skip(results).filter(|(_, word)| is_variable(**word))
         {
-            *word = match statement.values.get(word).or(self.in_block.left_by_assembly.get(word)) {
-                Some(&value) => value,
-                None if index >= first_tied => self.in_vector(Word::Undefined),
-                None => bail!(
-                    "it reads a register that is no input, and that no assembly before it in its block has written"
-                ),
+            *word = match self.value_of(statement, *word) {
+                Some(value) => value,
+                None if index >= first_tied && self.is_vector(*word) => self.in_vector(Word::Undefined),
+                None if index >= first_tied => self.snapshot(Word::ZERO),
+                None => bail!("{UNSET}"),
             };
         }
         self.move_literals(&mut inst);
         for word in inst.results_mut() {
-            ensure!(!is_special(*word) || *word == Physical::M0.into(), "writing {word} is not supported");
             let value = if is_special(*word) {
                 *word
             } else {

@@ -72,8 +72,8 @@ impl Selector<'_> {
         access: Access,
         [ptr, operand]: [Value; 2],
     ) -> Result<Words> {
-        let has_result =
-            self.analyses.uses[value] > 0 || op == RmwOp::Xchg && self.ty(ptr) == Type::pointer(space::SHARED);
+        let has_result = self.analyses.uses[value] > 0
+            || op == RmwOp::Xchg && self.ty(ptr).address_space().is_some_and(space::is_data_share);
         let data = self.row(operand);
         let ops = opcodes(op, self.ty(operand), has_result).and_then(|ops| ops.get(data.len() - 1).copied());
         let ops = ops.ok_or_else(|| error!("this atomic update should have been expanded before selection"))?;
@@ -100,8 +100,8 @@ impl Selector<'_> {
         let ops =
             [[FlatAtomicCmpswapB32, DsCmpstoreRtnB32], [FlatAtomicCmpswapB64, DsCmpstoreRtnB64]][bits as usize / 64];
         let [expected, new] = [expected, new].map(|operand| self.row(operand));
-        let expected_first =
-            self.ty(ptr) == Type::pointer(space::SHARED) && !self.subtarget.has(Features::LDS_SWAP_NEW_FIRST);
+        let expected_first = self.ty(ptr).address_space().is_some_and(space::is_data_share)
+            && !self.subtarget.has(Features::LDS_SWAP_NEW_FIRST);
         let data: [&[Word]; 2] = if expected_first { [&expected, &new] } else { [&new, &expected] };
         let mut words =
             self.update(value, Access { ordering: access.ordering.join(failure), ..access }, ops, data, true)?;

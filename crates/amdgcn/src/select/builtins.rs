@@ -1,7 +1,7 @@
 //! Intrinsics: those of every target, and AMD's own.
 
 use smallvec::{SmallVec, smallvec};
-use warpsmith_ir::{IntPredicate, Intrinsic, Op, Result, Type, Value, bail, ensure, error};
+use warpsmith_ir::{IntPredicate, Intrinsic, Result, RmwOp, Type, Value, bail, ensure, error};
 
 use super::alu::pair_of;
 use super::floats::member;
@@ -9,7 +9,7 @@ use super::operand::Operand;
 use super::words::IntOp;
 use super::{Selector, Words};
 use crate::abi::{GROUP_BARRIER, Inputs, STACK_POINTER};
-use crate::builtin::{Builtin, Cdna5};
+use crate::builtin::{Builtin, Cdna5, Expansion};
 use crate::isa::Opcode::*;
 use crate::isa::counts::Counter;
 use crate::isa::forms::scalar_predicate;
@@ -21,8 +21,6 @@ use crate::processor::{Features, Generation};
 const TRAPS: [i32; 2] = [2, 3];
 /// RDNA3's cycle counter is 20 bits of hardware register 29. RDNA4's is all of that and the next.
 const SHADER_CYCLES: [i32; 3] = [29 | 19 << 11, 29 | 31 << 11, 30 | 31 << 11];
-/// The halves of `llvm.get.fpenv`: 23 bits of the hardware register `MODE`, and 5 of `TRAPSTS`.
-const ENVIRONMENT: [i32; 2] = [1 | 22 << 11, 3 | 4 << 11];
 /// The message that asks for the real-time counter.
 const GET_REAL_TIME: i32 = 131;
 
@@ -74,6 +72,7 @@ impl Selector<'_> {
     pub(super) fn control(&mut self, op: Opcode, imm: i32) -> Words {
         let words = match op {
             SMemtime | SMemrealtime => 2,
+            SGetWaveidInWorkgroup => 1,
             _ => op.result_kinds().first().map_or(0, |kind| kind.words(1)),
         };
         let result = self.fresh_row(File::Scalar, words);
@@ -164,23 +163,6 @@ impl Selector<'_> {
         // The very next instruction must be a wait for all that is in flight.
         self.insts.push(Inst::bare(SWaitcnt, 0));
         Ok(Words::new())
-    }
-
-    fn named_register(&mut self, name: Value) -> Result<Words> {
-        let metadata = &self.module.metadata;
-        let Op::Metadata(node) = self.function[name].op else { bail!("its argument must be metadata") };
-        let registers: &[Physical] = match metadata.item(node, 0).and_then(|name| metadata.string(name)).unwrap_or("") {
-            "exec" => &[Physical::EXEC, Physical::EXEC_HIGH],
-            "exec_lo" => &[Physical::EXEC],
-            "exec_hi" => &[Physical::EXEC_HIGH],
-            "m0" => &[Physical::M0],
-            other => bail!("reading the register {other:?} is not supported"),
-        };
-        let is_absent = |this: &Self, register: Physical| register == Physical::EXEC_HIGH && this.subtarget.lanes == 32;
-        Ok(registers
-            .iter()
-            .map(|&register| if is_absent(self, register) { Word::ZERO } else { self.snapshot(register.into()) })
-            .collect())
     }
 
     /// An instruction whose operands are the arguments, in order.
@@ -280,7 +262,12 @@ impl Selector<'_> {
                 self.move_to_scalars(&mut operand);
                 emit!(self, op, pair_of(&operand)).row(2)
             }
-            Builtin::Expanded(_) => bail!("its arguments or its result are of the wrong type"),
+            Builtin::Expanded(Expansion::CountLanes(op)) => {
+                self.count_in_gds(if op == RmwOp::Add { DsAppend } else { DsConsume }, exactly(args)?)?
+            }
+            Builtin::Expanded(_) | Builtin::WholeWave | Builtin::SetInactive => {
+                bail!("its arguments or its result are of the wrong type")
+            }
             Builtin::GlobalSync(op) => self.synchronize_globally(op, args)?,
             Builtin::Dot(op) => self.dot(op, 0b11, exactly(args)?)?,
             Builtin::MixedDot(op) => self.mixed_dot(op, exactly(args)?)?,
@@ -331,15 +318,7 @@ impl Selector<'_> {
                 }
                 Words::new()
             }
-            Builtin::GetEnvironment => ENVIRONMENT.iter().map(|&field| self.control(SGetregB32, field)[0]).collect(),
-            Builtin::SetEnvironment => {
-                let environment = self.pair(exactly::<1>(args)?[0]);
-                ENVIRONMENT
-                    .into_iter()
-                    .zip(environment)
-                    .for_each(|(field, word)| self.set_hardware_register(field, word));
-                Words::new()
-            }
+            Builtin::State(state) => self.wave_state(state, args)?,
             Builtin::Sleep => {
                 let time = self.word(exactly::<1>(args)?[0]);
                 let time = self.as_scalar(time);
@@ -347,7 +326,6 @@ impl Selector<'_> {
                 emit!(self, SSleepVar, time);
                 Words::new()
             }
-            Builtin::NamedRegister => self.named_register(exactly::<1>(args)?[0])?,
             Builtin::Fence => self.control(Opaque, 0),
             Builtin::Schedule(op) => {
                 let count = if op == SchedGroup { 3 } else { 1 };

@@ -78,7 +78,7 @@ impl Selector<'_> {
         let changed = self.program.clobbers[symbol].unwrap_or_else(abi::unpreserved);
         self.machine.changed_by_calls = self.machine.changed_by_calls | passed | changed;
         let scales_stack_pointer = convention.scales_stack_pointer(self.subtarget);
-        let mods = self.transfer(Transfer { results, operands: places, scales_stack_pointer });
+        let mods = self.transfer(Transfer { results, operands: places, scales_stack_pointer, verbatim: None });
         self.insts.push(Inst::ungrouped(Opcode::Call, mods, &result, &words));
         // Few registers outlive a call, so what is cheap to compute again is not worth one.
         self.reuse.fence();

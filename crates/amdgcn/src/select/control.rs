@@ -13,7 +13,7 @@ use crate::isa::Opcode::*;
 use crate::machine::{Exit, File, Inst, Mods, Phi, Physical, Reg, Test, Word};
 
 impl Selector<'_> {
-    fn exec(&self) -> Words {
+    pub(super) fn exec(&self) -> Words {
         Physical::EXEC.pair()[..self.subtarget.mask_words()].into()
     }
 

@@ -17,6 +17,8 @@ use crate::processor::Features;
 
 /// LLVM's number for `eq`; the other integer predicates follow.
 const FIRST_INTEGER_PREDICATE: i32 = 32;
+/// What LLVM makes of a comparison by a predicate that does not exist.
+const POISON: Pair = [Word::Undefined; 2];
 
 impl Selector<'_> {
     pub(super) fn across_lanes(&mut self, value: Value, builtin: Builtin, args: &[Value]) -> Result<Words> {
@@ -49,11 +51,11 @@ impl Selector<'_> {
             Builtin::SwapLanes(op) => {
                 self.require(op)?;
                 let [first, second, fetches_inactive, bounded] = exactly(args)?;
-                ensure!(self.flag_bits([fetches_inactive, bounded])? == 0, "its two flags are supported only as false");
+                let mods = Mods { high: self.flag_bits([fetches_inactive, bounded])?, ..Mods::default() };
                 let mut both = [first, second].map(|arg| self.word(arg));
                 let result = self.fresh_row(File::Vector, 2);
                 self.move_to_vectors(&mut both);
-                self.insts.push(Inst::new(op, Mods::default(), &[&result], &[&both]));
+                self.insts.push(Inst::new(op, mods, &[&result], &[&both]));
                 result
             }
             Builtin::MoveLanes { updates } => self.move_lanes(updates, args)?,
@@ -64,6 +66,7 @@ impl Selector<'_> {
                 self.data(source).iter().map(|&word| self.moved(word, dpp, None)).collect()
             }
             Builtin::Crossbar(op) => {
+                self.require(op)?;
                 let [first, second] = exactly(args)?;
                 let (pattern, count) = if op == DsSwizzleB32 { (self.immediate(second)? & 0xFFFF, 1) } else { (0, 2) };
                 let mut operands = [first, second].map(|arg| self.word(arg));
@@ -95,14 +98,19 @@ impl Selector<'_> {
         let [a, b, pred] = exactly(args)?;
         let ty = self.ty(a);
         let pred = self.immediate(pred)?;
-        let wrong = || error!("it cannot compare {} by predicate {pred}", self.types.display(ty));
         if matches!(ty, Type::F16 | Type::F32 | Type::F64) && self.ty(b) == ty {
-            let pred = *FloatPredicate::ALL.get(pred as usize).ok_or_else(wrong)?;
+            let Some(&pred) = FloatPredicate::ALL.get(pred as usize) else { return Ok(POISON) };
             let operands = [a, b].map(|arg| self.real(arg));
             return Ok(self.compare_floats(pred, ty, operands).words);
         }
-        let pred = IntPredicate::ALL.get(pred.wrapping_sub(FIRST_INTEGER_PREDICATE) as usize);
-        let &pred = pred.filter(|_| ty.is_int() && ty.lane_bits() <= 64 && self.ty(b) == ty).ok_or_else(wrong)?;
+        ensure!(
+            ty.is_int() && ty.lane_bits() <= 64 && self.ty(b) == ty,
+            "it cannot compare {}",
+            self.types.display(ty)
+        );
+        let Some(&pred) = IntPredicate::ALL.get(pred.wrapping_sub(FIRST_INTEGER_PREDICATE) as usize) else {
+            return Ok(POISON);
+        };
         let comparison = self.integer_comparison(pred, [a, b]);
         Ok(self.compare_vectors(comparison))
     }

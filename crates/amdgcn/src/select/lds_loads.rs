@@ -1,6 +1,6 @@
 //! GFX9's loads from global memory straight into LDS, which pass through no register.
 
-use warpsmith_ir::{Result, Type, Value, bail, ensure};
+use warpsmith_ir::{Result, Value, bail, ensure};
 
 use super::{Selector, Words};
 use crate::isa::Opcode::*;
@@ -29,21 +29,18 @@ impl Selector<'_> {
         ensure!((0..reach as i32).contains(&offset), "its offset is out of range");
         let mods = Mods { offset, motion: Motion::Pinned, ..self.policy(policy, op)? };
         let load = match *offsets {
-            [] if self.ty(source) == Type::pointer(space::GLOBAL) => {
+            [] if matches!(self.ty(source).address_space(), Some(space::GLOBAL | space::FLAT)) => {
                 let mut address = self.row(source);
                 self.move_to_vectors(&mut address);
                 Inst::new(op, Mods { form: Form::Flat(Segment::Global), ..mods }, &[&[]], &[&address, &[], &[]])
             }
-            [vector, scalar] => {
-                let vector = self.word(vector);
+            [ref index @ .., vector, scalar] if index.len() <= 1 => {
+                let mut address: Words = index.iter().chain([&vector]).map(|&part| self.word(part)).collect();
+                self.move_to_tuple(&mut address);
                 let resource = self.descriptor(source, 4)?;
                 let scalar = self.scalar_offset(scalar)?;
-                Inst::new(
-                    op,
-                    Mods { form: Form::Buffer(Buffer::AT_OFFSET), ..mods },
-                    &[&[]],
-                    &[&[self.in_vector(vector)], &[], &resource, &scalar],
-                )
+                let form = Form::Buffer(Buffer { idxen: !index.is_empty(), ..Buffer::AT_OFFSET });
+                Inst::new(op, Mods { form, ..mods }, &[&[]], &[&address, &[], &resource, &scalar])
             }
             _ => bail!("it takes a global pointer, or a descriptor and two offsets"),
         };

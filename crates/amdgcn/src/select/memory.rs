@@ -60,7 +60,7 @@ impl Selector<'_> {
         let mut data = data.map(Words::from_slice);
         data.iter_mut().for_each(|group| self.move_to_tuple(group));
         let mods = Mods { offset: address.offset, ..mods };
-        self.insts.push(match address.route {
+        let inst = match address.route {
             Route::Flat(segment) => {
                 let data = [&data[0][..], &data[1][..]].concat();
                 Inst::new(
@@ -71,7 +71,11 @@ impl Selector<'_> {
                 )
             }
             _ => Inst::new(op, Mods { cache: 0, ..mods }, &[&result], &[&address.vector, &data[0], &data[1]]),
-        });
+        };
+        match address.route {
+            Route::Gds => self.access_gds(inst, super::gds::ALL_OF_IT),
+            _ => self.insts.push(inst),
+        }
         result
     }
 

@@ -88,7 +88,7 @@ fn uniform_load(function: &Function, context: &Context, uniformity: &Uniformity,
         return None;
     }
     Location::of(function, context, value)
-        .filter(|location| location.space != space::SHARED && !space::is_buffer(location.space))
+        .filter(|location| !space::is_data_share(location.space) && !space::is_buffer(location.space))
 }
 
 fn is_plain_global(function: &Function, load: Value) -> bool {

@@ -166,6 +166,9 @@ impl Selector<'_> {
         if data.address_space == space::SHARED {
             return smallvec![self.program.lds.address(self.function.symbol, symbol).into()];
         }
+        if data.address_space == space::REGION {
+            return smallvec![self.gds_address(symbol)];
+        }
         let through_got = crate::emit::is_in_table(data);
         let mods = Mods::from(Form::Address { symbol, through_got });
         let key = (Opcode::Address, mods, [Word::Undefined; 5]);

@@ -28,6 +28,15 @@ const EQUIVALENTS: &[(&[&str], &[&str])] = &[
     (&["loop-deletion"], &["loop-simplify", "indvars", "simplifycfg"]),
     (&["alignment-from-assumptions"], &["infer-alignment"]),
     (&["slp-vectorizer"], &["load-store-vectorizer", "pair-halves"]),
+    (&["amdgpu-promote-alloca-to-vector"], &["amdgpu-promote-alloca", "sroa"]),
+    (&["amdgpu-late-codegenprepare"], &["amdgpu-codegenprepare"]),
+    (&["nary-reassociate"], &["slsr", "gvn"]),
+    (&["speculative-execution"], &["simplifycfg"]),
+    // Code generation does these where a target needs them.
+    (&["scalarizer", "lower-switch", "lowerswitch", "mergereturn", "fix-irreducible", "unify-loop-exits", "consthoist",
+        "amdgpu-lower-kernel-arguments"], &[]),
+    // These only tidy a module, or speed up calls of libraries that are linked as IR.
+    (&["instnamer", "mergefunc", "amdgpu-unify-metadata", "amdgpu-simplifylib", "openmp-opt", "openmp-opt-cgscc"], &[]),
     // The readers do these, no pass here needs the forms that they make, or they help only a CPU.
     (&["lower-expect", "lcssa", "forceattrs", "annotation2metadata", "annotation-remarks", "called-value-propagation",
         "libcalls-shrinkwrap", "loop-idiom", "loop-vectorize", "loop-sink", "loop-load-elim", "float2int", "div-rem-pairs",

@@ -23,7 +23,9 @@ mod runtime;
 mod scheduling;
 mod selection;
 mod shapes;
+mod verbatim;
 mod waves;
+mod whole_wave;
 
 use warpsmith::OptLevel;
 use warpsmith_sim::amdgcn;

@@ -58,7 +58,7 @@ impl Encoder<'_> {
             Form::TwoOffsets(offsets) => u16::from_le_bytes(offsets),
             _ => self.mods.offset as u16,
         };
-        let is_global = u32::from(self.inst.op.has(Traits::GLOBAL_SYNC));
+        let is_global = u32::from(self.inst.op.has(Traits::GLOBAL_SYNC) || self.mods.form == Form::Gds);
         [
             0xD800_0000
                 | self.data_acc() << 25

@@ -9,8 +9,8 @@ use super::operands::{Group, number};
 use crate::isa::counts::{Counts, JOINT};
 use crate::isa::dpp::{Dpp, Dpp16, movement};
 use crate::isa::forms::cache;
-use crate::isa::sdwa::{Part, Sdwa};
-use crate::isa::{Form, Format, Kind, Mods, Opcode, Segment, Traits, Unit};
+use crate::isa::sdwa::{Part, Sdwa, Unused};
+use crate::isa::{Form, Format, HIGH_RESULT, Kind, Mods, OUTPUT_MODIFIERS, Opcode, Segment, Traits, Unit};
 use crate::processor::{Features, Subtarget};
 
 const WORDS: [&str; 11] =
@@ -23,8 +23,8 @@ pub struct Modifiers {
     counts: Counts,
     /// The masks and `bound_ctrl`, which may come before the movement.
     masks: Dpp16,
-    /// Whether SDWA fills the rest of the result with zeros.
-    pads_result: bool,
+    /// What SDWA does with the rest of the result, if that is said.
+    unused: Option<Unused>,
 }
 
 /// Such as `[1,0,1]`, with the first in the lowest bits.
@@ -82,7 +82,7 @@ impl Modifiers {
             subtarget,
             counts: Counts::NONE,
             masks: Dpp16::UNMASKED,
-            pads_result: false,
+            unused: None,
         };
         for token in tokens {
             let (name, value) = token.split_at(token.find([':', '(']).unwrap_or(token.len()));
@@ -101,9 +101,7 @@ impl Modifiers {
         }
         match &mut this.mods.form {
             Form::Dpp(Dpp::Rows(dpp)) => *dpp = Dpp16 { control: dpp.control, ..this.masks },
-            Form::Sdwa(sdwa) if sdwa.result != Part::Dword => {
-                ensure!(this.pads_result, "a `dst_sel` is supported only with `dst_unused:UNUSED_PAD`");
-            }
+            Form::Sdwa(sdwa) if sdwa.result != Part::Dword => sdwa.unused = this.unused.unwrap_or(Unused::Preserve),
             _ => ensure!(this.masks == Dpp16::UNMASKED, "it has masks but no movement between lanes"),
         }
         Ok(this.mods)
@@ -137,6 +135,19 @@ impl Modifiers {
             "op_sel" if op.has(Traits::CROSS_LANE) && op.operand_kinds().len() > 2 && op != Opcode::VWritelaneB32 => {
                 mods.high = bits()? & 0b11
             }
+            "op_sel" if op.picks_halves(self.subtarget) => {
+                let count = op.operand_kinds().iter().filter(|kind| !matches!(kind, Kind::Tied | Kind::Mask)).count();
+                let result = if bits()? >> count & 1 == 0 { 0 } else { HIGH_RESULT };
+                mods.high = bits()? & !(!0 << count) | result;
+            }
+            "fi" if op.swaps_lanes() => mods.high |= field(1)?,
+            "bound_ctrl" if op.swaps_lanes() => mods.high |= field(1)? << 1,
+            "mul" | "div" if op.scales_result() && mods.form == Form::Plain => {
+                match OUTPUT_MODIFIERS.iter().position(|known| known.split_once(':') == Some((name, value)))? {
+                    0 => {}
+                    scale => mods.form = Form::OutputModifier(scale as u8),
+                }
+            }
             "op_sel_hi" if is_packed => mods.low = !bits()? & all & 0b111,
             "neg_lo" if is_packed => mods.neg = bits()? & all,
             "neg_hi" if is_packed => mods.abs = bits()? & all,
@@ -158,8 +169,7 @@ impl Modifiers {
         };
         match (name, value) {
             ("dst_sel", _) => sdwa.result = Part::named(value)?,
-            ("dst_unused", "UNUSED_PAD") => self.pads_result = true,
-            ("dst_unused", "UNUSED_SEXT" | "UNUSED_PRESERVE") => self.pads_result = false,
+            ("dst_unused", _) => self.unused = Some(Unused::ALL.into_iter().find(|unused| unused.name() == value)?),
             ("src0_sel", _) => sdwa.operands[0] = Part::named(value)?,
             ("src1_sel", _) if self.op.operand_kinds().len() == 2 => sdwa.operands[1] = Part::named(value)?,
             _ => return None,

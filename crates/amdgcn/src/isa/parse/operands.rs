@@ -6,8 +6,7 @@ use warpsmith_ir::{FloatKind, Result, bail, ensure, error, fold};
 use super::Parser;
 use super::expression::evaluate;
 use crate::isa::forms::constant_of;
-use crate::isa::{Format, Kind, Physical, Traits, Word};
-use crate::processor::Features;
+use crate::isa::{Form, Format, HIGH_RESULT, Kind, Physical, Traits, Word};
 
 pub type Group = SmallVec<[Word; 4]>;
 
@@ -86,6 +85,23 @@ impl<'a> Parser<'a> {
 
     pub(super) fn registers(&mut self, count: usize) -> Result<Group> {
         let text = self.next()?;
+        self.registers_in(text, count)
+    }
+
+    /// That of an ALU instruction.
+    pub(super) fn result(&mut self, kind: Kind) -> Result<Group> {
+        let text = self.next()?;
+        let upper = self.upper_half(text, kind);
+        self.mods.high |= if upper.is_some() { HIGH_RESULT } else { 0 };
+        self.registers_in(upper.unwrap_or(text), kind.words(self.subtarget.mask_words()))
+    }
+
+    /// The register, if the text names its upper half.
+    fn upper_half(&self, text: &'a str, kind: Kind) -> Option<&'a str> {
+        text.strip_suffix(".h").filter(|_| kind.is_16_bit() && self.op.picks_halves(self.subtarget))
+    }
+
+    fn registers_in(&self, text: &str, count: usize) -> Result<Group> {
         let words = self.words(text.strip_suffix(".l").unwrap_or(text));
         let words = words.filter(|words| words.len() == count && constant_of(words).is_none());
         words.ok_or_else(|| error!("`{text}` is not {count} registers"))
@@ -149,11 +165,17 @@ impl<'a> Parser<'a> {
             return Ok(constant);
         }
         let within = |text: &'a str, open: &str, close: char| text.strip_prefix(open)?.strip_suffix(close);
+        if let (Some(inner), Form::Sdwa(sdwa), Kind::Bits32 | Kind::Bits16) =
+            (within(written, "sext(", ')'), &mut self.mods.form, kind)
+        {
+            sdwa.sign_extends |= 1 << index;
+            return self.registers_in(inner, count);
+        }
         let negated = written.strip_prefix('-').or_else(|| within(written, "neg(", ')'));
         let text = negated.unwrap_or(written);
         let magnitude = within(text, "|", '|').or_else(|| within(text, "abs(", ')'));
         let text = magnitude.unwrap_or(text);
-        let upper = text.strip_suffix(".h").filter(|_| kind.is_16_bit() && self.subtarget.has(Features::TRUE16));
+        let upper = self.upper_half(text, kind);
         let Some(words) =
             self.words(upper.or(text.strip_suffix(".l")).unwrap_or(text)).filter(|words| words.len() == count)
         else {

@@ -46,7 +46,10 @@ impl Printer<'_> {
             return self.flag(true, "gds");
         }
         self.present(&[inst.result(0), inst.operand(0), inst.operand(1), inst.operand(2)])?;
-        let Form::TwoOffsets([first, second]) = inst.mods.form else { return self.offset() };
+        let Form::TwoOffsets([first, second]) = inst.mods.form else {
+            self.offset()?;
+            return self.flag(inst.mods.form == Form::Gds, "gds");
+        };
         self.flag(first != 0, format_args!("offset0:{first}"))?;
         self.flag(second != 0, format_args!("offset1:{second}"))
     }

@@ -159,7 +159,8 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
         (Unit::Scalar, _) if first.op == SSetregB32 && matches!(second.op, SSetregB32 | SGetregB32) => 2,
         (Unit::Scalar, _)
             if (matches!(second.op, SSendmsg | SSendmsghalt)
-                || second.op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC))
+                || second.op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC)
+                || second.mods.form == Form::Gds)
                 && writes(&[Physical::M0.into()]) =>
         {
             1
@@ -191,6 +192,7 @@ fn forwarding(first: &Inst, second: &Inst, kind: Kind, word: Word, forwards_litt
         // The result may have been put together from parts.
         _ if matches!(first.op, VFmaMixloF16 | VFmaMixhiF16) => 1,
         _ if matches!(first.mods.form, Form::Sdwa(sdwa) if sdwa.result != Part::Dword) => 1,
+        _ if first.writes_upper_part() => 1,
         _ => u32::from(first.op.result_kinds()[0].is_packed() || first.op.has(Traits::PARTIAL)),
     }
 }

@@ -49,7 +49,6 @@ fn what_it_cannot_be_is_refused() {
         ("v_mov_b32 $0, 1, 2", "=v", "", "one operand too many"),
         ("v_mov_b32 $0, $7", "=v", "", "`$7` is not a constant"),
         ("v_mov_b32 $0, v5", "=v", "", "no assembly before it"),
-        ("v_mov_b32 $0, $1 dst_sel:WORD_1", "=v,v", "i32 %x", "only with `dst_unused:UNUSED_PAD`"),
         ("v_add_u32 $0, -$1, $1", "=v,v", "i32 %x", "cannot have a modifier"),
         ("v_add_u32 $0, $1, $2", "=v,s,s", "i32 1, i32 2", "too many scalars"),
         ("s_mov_b32 $0, 1", "=v", "", "wrong file"),

@@ -71,10 +71,10 @@ fn refusals_name_the_function_and_the_cause() {
             "%r = call i32 @llvm.amdgcn.permlane64.i32(i32 %x)",
             "`v_permlane64_b32`, which is not supported on gfx942",
         ),
-        ("", "%r = call i32 @llvm.amdgcn.strict.wwm.i32(i32 %x)", "strict.wwm.i32 is not supported"),
+        ("", "%r = call i32 @llvm.amdgcn.strict.wqm.i32(i32 %x)", "strict.wqm.i32 is not supported"),
         ("", "%r = call i32 @llvm.amdgcn.wave.reduce.fadd.i32(i32 %x, i32 0)", "of the wrong type"),
         ("", "%r = call i32 @llvm.amdgcn.perm(i32 %x)", "it takes 3 arguments, not 1"),
-        ("", r#"%r = call i32 asm "s_mov_b64 exec, -1", "=v"()"#, "writes to EXEC"),
+        ("", r#"%r = call i32 asm "s_setpc_b64 s[4:5]", "=v"()"#, "computed jumps"),
         (
             "@big = addrspace(3) global [70000 x i8] undef",
             "%r = load volatile i32, ptr addrspace(3) @big",

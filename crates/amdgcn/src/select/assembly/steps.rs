@@ -1,0 +1,136 @@
+//! The text of a statement as labels, branches, and instructions on its variables.
+
+use std::borrow::Cow;
+
+use warpsmith_ir::{Error, Result, ensure};
+
+use super::Operand;
+use crate::isa::Opcode::*;
+use crate::isa::parse::{lines, parse};
+use crate::isa::{Form, Unit};
+use crate::machine::{File, Inst, Mods, Physical, Test, Word};
+use crate::select::{Selector, Words};
+
+pub enum Step {
+    Inst(Inst),
+    Label(String),
+    /// To a label, if the test holds or there is none.
+    Branch(Option<Test>, String),
+}
+
+pub struct Written {
+    pub step: Step,
+    pub line: String,
+}
+
+const BRANCHES: [(&str, Option<Test>); 7] = [
+    ("s_branch", None),
+    ("s_cbranch_scc0", Some(Test::SccClear)),
+    ("s_cbranch_scc1", Some(Test::SccSet)),
+    ("s_cbranch_execz", Some(Test::NoLanes)),
+    ("s_cbranch_execnz", Some(Test::SomeLanes)),
+    ("s_cbranch_vccz", Some(Test::VccClear)),
+    ("s_cbranch_vccnz", Some(Test::VccSet)),
+];
+
+/// Makes an error cite a line.
+pub fn within(line: &str) -> impl Fn(Error) -> Error {
+    move |error| error.explained(format_args!("in the inline assembly {line:?}"))
+}
+
+/// The label that starts a line, and the rest.
+fn split_label(line: &str) -> Option<(&str, &str)> {
+    let end = line.find(|c: char| !c.is_ascii_alphanumeric() && !"_.$".contains(c)).filter(|&end| end > 0)?;
+    Some((&line[..end], line[end..].trim_start().strip_prefix(':')?.trim_start()))
+}
+
+/// The text with `${:uid}`, which makes labels unique, filled in, and with each upper half of a register spelled out.
+fn substituted<'a>(text: &'a str, operands: &[Operand]) -> Cow<'a, str> {
+    if !text.contains("${:uid}") && !operands.iter().any(Operand::is_high_half) {
+        return text.into();
+    }
+    let text = text.replace("${:uid}", "0");
+    let mut pieces = text.split('$');
+    let mut result = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (number, rest) = piece.split_at(piece.find(|c: char| !c.is_ascii_digit()).unwrap_or(piece.len()));
+        let operand = number.parse().ok().and_then(|number: usize| operands.get(number));
+        match operand.filter(|operand| operand.is_high_half()).and_then(Operand::half) {
+            Some(name) => result.extend([name, rest]),
+            None => result.extend(["$", piece]),
+        }
+    }
+    result.into()
+}
+
+impl Selector<'_> {
+    pub(super) fn steps(&mut self, text: &str, operands: &[Operand]) -> Result<Vec<Written>> {
+        let placeholders: Vec<Words> = operands.iter().map(|operand| operand.variables.clone()).collect();
+        let mut written = Vec::new();
+        for line in lines(&substituted(text, operands)) {
+            let steps = self.steps_of_line(&line, &placeholders).map_err(within(&line))?;
+            written.extend(steps.into_iter().map(|step| Written { step, line: line.clone() }));
+        }
+        Ok(written)
+    }
+
+    fn steps_of_line(&mut self, mut line: &str, placeholders: &[Words]) -> Result<Vec<Step>> {
+        let mut steps = Vec::new();
+        while let Some((label, rest)) = split_label(line) {
+            steps.push(Step::Label(label.into()));
+            line = rest;
+        }
+        let (mnemonic, operands) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let mnemonic = mnemonic.to_ascii_lowercase();
+        if let Some(&(_, test)) = BRANCHES.iter().find(|branch| branch.0 == mnemonic) {
+            steps.push(Step::Branch(test, operands.trim().into()));
+        } else if let Some(comparison) = mnemonic.strip_prefix("v_cmpx_") {
+            steps.extend(self.compare_into_exec(comparison, operands, placeholders)?.into_iter().map(Step::Inst));
+        } else if !line.is_empty() {
+            steps.extend(self.canonical(parse(line, self.subtarget, placeholders)?)?.into_iter().map(Step::Inst));
+        }
+        Ok(steps)
+    }
+
+    /// `v_cmpx`, as a plain comparison and a move. Before RDNA it also writes the registers that it names.
+    fn compare_into_exec(&mut self, comparison: &str, operands: &str, placeholders: &[Words]) -> Result<Vec<Inst>> {
+        let exec = if self.subtarget.lanes == 32 { "exec_lo" } else { "exec" };
+        let has_result = !self.subtarget.generation().is_rdna() || operands.trim_start().starts_with("exec");
+        let result = if has_result { String::new() } else { format!("{exec}, ") };
+        let inst = parse(&format!("v_cmp_{comparison} {result}{operands}"), self.subtarget, placeholders)?;
+        let move_to_exec = (!inst.writes_exec()).then(|| self.move_mask(&self.exec(), inst.results()));
+        Ok(self.canonical(inst)?.into_iter().chain(move_to_exec).collect())
+    }
+
+    pub(super) fn move_mask(&self, to: &[Word], from: &[Word]) -> Inst {
+        Inst::new(if to.len() == 1 { SMovB32 } else { SMovB64 }, Mods::default(), &[to], &[from])
+    }
+
+    /// The instruction in the form that the compiler's own would have.
+    fn canonical(&mut self, mut inst: Inst) -> Result<Vec<Inst>> {
+        ensure!(!matches!(inst.op, SSetpcB64 | SSwappcB64), "calls and computed jumps are not supported");
+        match inst.op {
+            // AGPRs are variables like any other.
+            VAccvgprRead | VAccvgprWrite | VAccvgprMovB32 => inst.op = VMovB32,
+            SMovkI32 => {
+                inst = Inst::simple(SMovB32, inst.results()[0], &[(inst.mods.immediate() as i16 as u32).into()])
+            }
+            VSwapB32 => {
+                let [a, b] = [inst.result(0), inst.operand(0)];
+                inst = Inst::new(VSwapB32, Form::Plain.into(), &[a, b], &[b, a]);
+            }
+            _ => {}
+        }
+        // Only the scalar unit is left to write EXEC, since a vector instruction that does has hazards and errata of its own.
+        let is_exec = |word: &Word| matches!(word.physical(), Some(Physical::EXEC | Physical::EXEC_HIGH));
+        let into_exec = inst
+            .group_ranges()
+            .take(inst.result_groups().count())
+            .find(|range| inst.op.unit() != Unit::Scalar && inst.words()[range.clone()].first().is_some_and(is_exec));
+        let Some(range) = into_exec else { return Ok(vec![inst]) };
+        let temporary = self.fresh_row(File::Scalar, range.len());
+        let copy = self.move_mask(&inst.words()[range.clone()], &temporary);
+        inst.words_mut()[range].copy_from_slice(&temporary);
+        Ok(vec![inst, copy])
+    }
+}
