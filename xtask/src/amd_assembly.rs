@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use warpsmith_amdgcn::{Subtarget, assemble};
+use warpsmith_amdgcn::{Subtarget, check_assembly};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -39,7 +39,7 @@ impl Arguments {
                 if is_read_by_selection(mnemonic) {
                     continue;
                 }
-                let outcome = assemble(line, subtarget);
+                let outcome = check_assembly(line, subtarget);
                 *is_read.entry(mnemonic.into()).or_default() |= outcome.is_ok();
                 if let Some(error) = outcome.err().filter(|_| self.verbose) {
                     println!("{line}: {error}");

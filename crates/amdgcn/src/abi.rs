@@ -86,7 +86,7 @@ impl InitialState {
     /// The leading arguments that are marked `inreg` are preloaded, as far as they fit.
     pub fn of(module: &Module, kernel: Symbol, mut inputs: Inputs, subtarget: Subtarget) -> Result<Self> {
         let is_wanted = inputs.contains(Inputs::SCRATCH_DESCRIPTOR) || !subtarget.has(Features::SEGMENT_ACCESSES);
-        inputs.set(Inputs::SCRATCH_DESCRIPTOR, is_wanted && subtarget.sets_up_scratch());
+        inputs.set(Inputs::SCRATCH_DESCRIPTOR, is_wanted && subtarget.has_scratch_descriptor());
         let mut this = Self { inputs, preloaded_words: 0, subtarget };
         if subtarget.has(Features::KERNARG_PRELOAD) && inputs.contains(Inputs::ARGUMENTS) {
             let room = Self::MOST_USER_SGPRS - this.first_preloaded().number();
@@ -186,7 +186,7 @@ impl MachineFunction {
         if !self.is_leaf_kernel() || self.frame.is_dynamic {
             reserved |= Registers::of([STACK_POINTER, FRAME_POINTER].map(Physical::number));
         }
-        if self.initial_state.map_or(self.subtarget.sets_up_scratch(), InitialState::has_scratch_descriptor) {
+        if self.initial_state.map_or(self.subtarget.has_scratch_descriptor(), InitialState::has_scratch_descriptor) {
             reserved |= scratch_descriptor();
         }
         reserved

@@ -126,6 +126,10 @@ bitflags::bitflags! {
         const TYPED = 1 << 18;
         /// Writes EXEC besides its result.
         const WRITES_EXEC = 1 << 20;
+        /// A load into one half of a VGPR.
+        const KEEPS_HALF = 1 << 21;
+        /// A `Sopp` instruction that is written without its immediate.
+        const NO_IMMEDIATE = 1 << 22;
         /// A matrix instruction whose first factor has only two of every four elements.
         const SPARSE = 1 << 26;
         /// Works on tuples of VGPRs, whose [sizes](Opcode::tuple_words) its name tells.

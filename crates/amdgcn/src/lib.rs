@@ -23,7 +23,7 @@ mod target;
 
 pub use crate::builtin::variation;
 pub use crate::emit::{Form, Kernel, Output, name_of};
-pub use crate::isa::parse::assemble;
+pub use crate::isa::parse::check_assembly;
 pub use crate::isa::samples::sample_instructions;
 pub use crate::machine::schedule::HotLoop;
 pub use crate::pipeline::{MACHINE_PIPELINE, OPTIMIZER_START, PIPELINE, generate};

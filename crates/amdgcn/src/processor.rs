@@ -94,6 +94,8 @@ pub struct Subtarget {
     pub cu_mode: bool,
     /// Whether each access to memory is waited for at once, so that a fault is reported at its instruction.
     pub precise_memory: bool,
+    /// Whether calls follow the convention of LLVM's `enable-flat-scratch`, as they do where scratch is architected.
+    pub flat_scratch_calls: bool,
     /// `None` makes code that is right with either setting.
     pub xnack: Option<bool>,
     pub sramecc: Option<bool>,
@@ -112,8 +114,15 @@ impl Subtarget {
             error!("`{name}` is not a supported AMD processor; those are {}", names.join(", "))
         })?;
         let lanes = if processor.features.contains(Features::WAVE32) { 32 } else { 64 };
-        let mut subtarget =
-            Self { processor, lanes, cu_mode: false, precise_memory: false, xnack: None, sramecc: None };
+        let mut subtarget = Self {
+            processor,
+            lanes,
+            cu_mode: false,
+            precise_memory: false,
+            flat_scratch_calls: false,
+            xnack: None,
+            sramecc: None,
+        };
         for setting in parts {
             let known = match (setting.strip_suffix('+'), setting.strip_suffix('-')) {
                 (Some(feature), _) => subtarget.set(feature, true)?,
@@ -131,6 +140,7 @@ impl Subtarget {
         match feature {
             "cumode" => self.cu_mode = on && !self.has(Features::FIXED_MODES),
             "precise-memory" => self.precise_memory = on,
+            "enable-flat-scratch" => self.flat_scratch_calls = on && self.has(Features::SEGMENT_ACCESSES),
             "xnack" if self.has(Features::XNACK) => self.xnack = Some(on),
             "sramecc" if self.has(Features::SRAMECC) => self.sramecc = Some(on),
             "wavefrontsize32" if on && !self.has(Features::WAVE32) => bail!("{name} has only waves of 64 lanes"),
@@ -189,6 +199,11 @@ impl Subtarget {
     #[inline]
     pub fn constant_bus(self, op: Opcode) -> usize {
         1 + usize::from(self.has(Features::VOP3_LITERAL) && !op.has(Traits::NARROW_BUS))
+    }
+
+    /// Whether LLVM's functions reach their frames through a buffer, whose descriptor their callers must provide.
+    pub fn has_scratch_descriptor(self) -> bool {
+        self.sets_up_scratch() && !self.flat_scratch_calls
     }
 
     /// Whether each vector instruction runs twice, for half of the lanes each time.

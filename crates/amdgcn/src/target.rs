@@ -139,7 +139,8 @@ impl Amdgcn {
         let mut modes = Subtarget::named(self.subtarget.processor.name)?;
         modes.set_all(stated_features(prototype, self.subtarget))?;
         modes.set_all(&self.common.features)?;
-        Ok(Subtarget { xnack: self.subtarget.xnack, sramecc: self.subtarget.sramecc, ..modes })
+        let Subtarget { xnack, sramecc, flat_scratch_calls, .. } = self.subtarget;
+        Ok(Subtarget { xnack, sramecc, flat_scratch_calls, ..modes })
     }
 
     /// The processor, in the modes that a function runs in.

@@ -53,7 +53,7 @@ impl Convention {
     /// Whether the stack pointer counts the bytes of the whole wave at a call. LLVM's code then reaches its frame through
     /// [a descriptor](super::SCRATCH_DESCRIPTOR).
     pub fn scales_stack_pointer(self, subtarget: Subtarget) -> bool {
-        self == Self::Llvm && subtarget.sets_up_scratch()
+        self == Self::Llvm && subtarget.has_scratch_descriptor()
     }
 
     /// Whether each lane of a value starts a dword of its own, where it would not otherwise.
@@ -124,7 +124,7 @@ impl ArgumentPlaces {
         if promising.is_none_or(|callee| callee.string("amdgpu-no-lds-kernel-id").is_none()) {
             taken |= Registers::only(LDS_KERNEL_ID);
         }
-        if subtarget.sets_up_scratch() {
+        if subtarget.has_scratch_descriptor() {
             taken |= super::scratch_descriptor();
         }
         Self { free_sgprs: Registers::below(RETURN_ADDRESS.number()) - taken, next_vgpr: 0, frame_bytes: 0, frame }

@@ -221,7 +221,7 @@ impl Builtin {
             "asyncmark" => Marks(Mark),
             "wait.asyncmark" => Marks(WaitForMarks),
 
-            "dead" => Expanded(Expansion::Poison),
+            _ if stem == "dead" || stem.starts_with("dead.") => Expanded(Expansion::Poison),
             "addrspacecast.nonnull" => Expanded(Expansion::Cast),
             "bitop3" => Expanded(Expansion::TruthTable),
             "ds.append" => Expanded(Expansion::CountLanes(RmwOp::Add)),

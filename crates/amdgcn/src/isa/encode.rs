@@ -121,7 +121,7 @@ impl Encoder<'_> {
             (_, Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64) => {
                 0xBE80_0000 | result << 16 | number << 8 | small & 0xFF
             }
-            (_, Opcode::SWaitcntVscnt) => 0xB000_0000 | number << 23 | self.null() << 16 | small,
+            (_, op) if op.names_null() => 0xB000_0000 | number << 23 | self.null() << 16 | small,
             (_, Opcode::SSetregImm32B32) => 0xB000_0000 | number << 23 | small,
             (_, Opcode::SSetGprIdxOn) => 0xBF00_0000 | number << 16 | small << 8 | first,
             (Format::Sop1, _) => 0xBE80_0000 | result << 16 | number << 8 | first,

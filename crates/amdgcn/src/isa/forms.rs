@@ -5,7 +5,7 @@
 //!
 //! | Format | Operands |
 //! |---|---|
-//! | `Smem` | base, offset |
+//! | `Smem` | base, offset, data |
 //! | `Ds` | address, data, more data |
 //! | `Flat` | vector address, data, scalar address |
 //! | `Buffer` | index and offset, data, resource, scalar offset |
@@ -22,7 +22,7 @@ use warpsmith_ir::{FloatPredicate, IntPredicate};
 use super::constants::Immediate;
 use super::matrices::number_in;
 use super::sdwa::{Part, Unused};
-use super::{Form, Format, HIGH_RESULT, Kind, Opcode, Segment, Traits};
+use super::{Form, Format, HIGH_RESULT, Kind, Opcode, Segment, Traits, Unit};
 use crate::isa::{Inst, Physical, Word};
 use crate::processor::{Features, Generation, Subtarget};
 
@@ -35,8 +35,8 @@ const FLOAT_PREDICATES: [&str; 16] =
 /// The names of the predicates or variants that can stand for the `*` of a name, which `after` follows.
 pub fn predicates(format: Format, after: &str) -> &'static [&'static str] {
     match format {
+        Format::Sopc | Format::Vopc if after.starts_with("_f") => &FLOAT_PREDICATES,
         Format::Sopc => &SCALAR_PREDICATES,
-        Format::Vopc if after.starts_with("_f") => &FLOAT_PREDICATES,
         Format::Vopc => &INTEGER_PREDICATES,
         _ => &["", "rtn_"],
     }
@@ -155,6 +155,7 @@ impl Opcode {
         let last = name.trim_end_matches("_d16_hi").rsplit('_').next().unwrap_or_default();
         match last.trim_start_matches(['*', 'b', 'f', 'i', 'u']).parse::<usize>() {
             _ if name.contains("_b64_tr_") || name.ends_with("time") => 2,
+            _ if name.ends_with("_x2") => 2,
             _ if name.contains("_d16_format_") => last.len().div_ceil(2),
             _ if name.contains("_format_") => last.len(),
             Ok(bits) if self.names().any(|name| name.contains("_tr_")) => bits / subtarget.lanes as usize,
@@ -203,11 +204,36 @@ impl Opcode {
     }
 
     /// Whether it has a DPP form, of those that need nothing in VCC.
-    pub fn can_move_lanes(self, subtarget: Subtarget) -> bool {
-        let is_word = |kind: &Kind| matches!(kind, Kind::Bits32 | Kind::Float | Kind::Tied);
+    pub fn has_dpp_form(self, subtarget: Subtarget) -> bool {
+        let is_word = |kind: &Kind| kind.is_16_bit() || matches!(kind, Kind::Bits32 | Kind::Float | Kind::Tied);
         matches!(self.encoding(subtarget.generation()).format, Format::Vop1 | Format::Vop2)
             && !self.has(Traits::CROSS_LANE | Traits::ORDERED)
             && self.result_kinds().iter().chain(self.operand_kinds()).all(is_word)
+    }
+
+    /// Whether that form serves whatever its registers are. From RDNA3 on, it cannot name every 16-bit one.
+    pub fn can_move_lanes(self, subtarget: Subtarget) -> bool {
+        self.has_dpp_form(subtarget) && !self.has_16_bit_operands()
+    }
+
+    /// Whether it is a `Sopk` wait, which would add a register to its count if that were not `null`.
+    pub fn names_null(self) -> bool {
+        matches!(self, Self::SWaitcntVscnt | Self::SWaitcntVmcnt | Self::SWaitcntExpcnt | Self::SWaitcntLgkmcnt)
+    }
+
+    /// Whether an LDS instruction with one address takes two values.
+    pub fn has_second_datum(self) -> bool {
+        self.names().any(|name| name.contains("_cmpst") || name.contains("_mskor_"))
+    }
+
+    /// Or such a result.
+    pub fn has_16_bit_operands(self) -> bool {
+        self.result_kinds().iter().chain(self.operand_kinds()).any(|kind| kind.is_16_bit())
+    }
+
+    /// Whether it is a scalar access with the `glc` bit, which RDNA3 moved.
+    pub fn takes_scalar_glc(self, generation: Generation) -> bool {
+        self.format() == Format::Smem && !self.has(Traits::ORDERED) && generation < Generation::Rdna3
     }
 
     /// Whether it has an SDWA form, of those that need nothing in VCC. That form has no literal.
@@ -231,7 +257,8 @@ impl Opcode {
     /// Whether `op_sel` picks the halves of its 16-bit operands and result, which are not packed.
     pub fn picks_halves(self, subtarget: Subtarget) -> bool {
         let is_only_long = self.encoding(subtarget.generation()).format == Format::Vop3;
-        self.result_kinds().iter().chain(self.operand_kinds()).any(|kind| kind.is_16_bit())
+        self.unit() == Unit::Vector
+            && self.has_16_bit_operands()
             && (subtarget.has(Features::TRUE16) || is_only_long && subtarget.generation() > Generation::Gcn3)
     }
 
@@ -276,9 +303,10 @@ impl Inst {
         self.mods.is_sdwa()
     }
 
-    /// Whether it writes above the low bits of its result, and leaves the rest as it was, with no operand to say so.
-    pub fn writes_upper_part(&self) -> bool {
+    /// Whether it writes a chosen part of its result, and leaves the rest as it was, with no operand to say so.
+    pub fn writes_part(&self) -> bool {
         match self.mods.form {
+            _ if self.op.has(Traits::KEEPS_HALF) => true,
             Form::Sdwa(sdwa) => sdwa.result != Part::Dword && sdwa.unused == Unused::Preserve,
             _ => {
                 self.mods.high & HIGH_RESULT != 0 && self.op.result_kinds().first().is_some_and(|kind| kind.is_16_bit())

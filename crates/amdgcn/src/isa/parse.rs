@@ -5,6 +5,7 @@ mod expression;
 mod lines;
 mod modifiers;
 mod operands;
+mod symbols;
 
 use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::{Error, Result, ensure, error};
@@ -23,7 +24,7 @@ const ALIASES: [(&str, &str); 2] =
 
 fn is_readable(op: Opcode) -> bool {
     !matches!(op.format(), Format::Pseudo | Format::Vopd | Format::Image | Format::Tensor)
-        && !op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC | Traits::INDEXES)
+        && !op.has(Traits::GLOBAL_SYNC | Traits::INDEXES)
         && !op.has(Traits::TUPLES | Traits::ASYNC | Traits::MULTICAST | Traits::PREFETCHES)
         && !op.names().any(|name| name.ends_with("f4"))
 }
@@ -37,6 +38,7 @@ fn form_spelled(mnemonic: &str, op: Opcode, name: &str, subtarget: Subtarget) ->
         // The scalar unit compares 64 bits only for equality, and RDNA4 has no constant predicates.
         let exists = match op.format() {
             Format::Vopc => subtarget.generation() < Generation::Rdna4 || (1..all.len() - 1).contains(&number),
+            Format::Sopc if after.starts_with("_f") => (1..all.len() - 1).contains(&number),
             Format::Sopc => op != Opcode::SCmpU64 || number < 2,
             _ => return Some(unmodified_form(op, subtarget)),
         };
@@ -61,22 +63,19 @@ fn unmodified_form(op: Opcode, subtarget: Subtarget) -> Form {
     }
 }
 
-fn find(mnemonic: &str, subtarget: Subtarget) -> Option<(Opcode, Form)> {
-    let mut known = Opcode::ALL.iter().filter(|&&op| is_readable(op) && subtarget.has_instruction(op));
+/// A load into LDS may have the name of a plain one, and then says `lds` after its operands.
+fn find(mnemonic: &str, says_lds: bool, subtarget: Subtarget) -> Option<(Opcode, Form)> {
+    let is_meant = |op: Opcode| says_lds == (op.has(Traits::TO_SHARED) && !mnemonic.contains("_lds_"));
+    let mut known = Opcode::ALL.iter().filter(|&&op| subtarget.has_instruction(op) && is_meant(op) && is_readable(op));
     known.find_map(|&op| Some((op, op.names().find_map(|name| form_spelled(mnemonic, op, name, subtarget))?)))
 }
 
-/// The table may lack an instruction that the processor has, so only one that it knows is blamed on the processor.
-fn refusal(written: &str, mnemonic: &str, subtarget: Subtarget) -> Error {
-    let named = |op: &&Opcode| op.names().any(|name| name == mnemonic);
-    let mut rows = Opcode::ALL.iter().filter(named).peekable();
-    match written {
-        _ if written.starts_with('.') => error!("directives are not supported"),
-        _ if rows.peek().is_some() && rows.all(|&op| !subtarget.has_instruction(op)) => {
-            error!("`{written}` is not supported on {}", subtarget.processor.name)
-        }
-        _ => error!("`{written}` is not among the instructions that inline assembly may use"),
+/// The table may lack an instruction that the processor has, so the processor is never blamed.
+fn refusal(written: &str, subtarget: Subtarget) -> Error {
+    if written.starts_with('.') {
+        return error!("directives are not supported");
     }
+    error!("`{written}` is not among the instructions that inline assembly may use for {}", subtarget.processor.name)
 }
 
 struct Parser<'a> {
@@ -88,12 +87,9 @@ struct Parser<'a> {
     placeholders: &'a [Group],
 }
 
-/// A line as words of code, if it names only the hardware's registers.
-pub fn assemble(line: &str, subtarget: Subtarget) -> Result<Vec<u32>> {
-    let inst = parse(line, subtarget, &[])?;
-    let mut words = Vec::new();
-    super::encode::encode(&inst, subtarget, &mut words);
-    Ok(words)
+/// Whether a line that names only the hardware's registers can be read.
+pub fn check_assembly(line: &str, subtarget: Subtarget) -> Result<()> {
+    parse(line, subtarget, &[]).map(drop)
 }
 
 pub fn parse(line: &str, subtarget: Subtarget, placeholders: &[Group]) -> Result<Inst> {
@@ -102,8 +98,9 @@ pub fn parse(line: &str, subtarget: Subtarget, placeholders: &[Group]) -> Result
     let mnemonic =
         ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(&*written, |name, form| name.strip_suffix(form).unwrap_or(name));
     let mnemonic = ALIASES.iter().find(|alias| alias.0 == mnemonic).map_or(mnemonic, |alias| alias.1);
-    let (op, form) = find(mnemonic, subtarget).ok_or_else(|| refusal(&written, mnemonic, subtarget))?;
     let (modifiers, operands): (Vec<&str>, Vec<&str>) = tokens.partition(|token| Modifiers::is_one(token));
+    let (op, form) =
+        find(mnemonic, modifiers.contains(&"lds"), subtarget).ok_or_else(|| refusal(&written, subtarget))?;
     let mods = Modifiers::read(op, form, &modifiers, subtarget, placeholders)?;
     let mut parser = Parser { op, mods, subtarget, operands: operands.into_iter(), placeholders };
     let inst = match op.format() {
@@ -154,9 +151,10 @@ impl Parser<'_> {
         operands
             .extend((self.mods.is_dpp() && op.operand_kinds().last() != Some(&Kind::Tied)).then(|| results[0].clone()));
         match op {
-            Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetregB32 => {}
-            Opcode::SWaitcnt if has_modifiers => {}
-            Opcode::SWaitcntVscnt => {
+            Opcode::SSetregB32 => {}
+            _ if op.has(Traits::NO_IMMEDIATE) => {}
+            Opcode::SWaitcnt | Opcode::SWaitcntDepctr if has_modifiers => {}
+            _ if op.names_null() => {
                 ensure!(self.next()? == "null", "its first operand must be `null`");
                 self.mods.form = Form::Immediate(self.immediate()?);
             }
@@ -195,7 +193,13 @@ impl Parser<'_> {
         }
         let has_both = !offset.is_empty() && self.mods.offset != 0;
         ensure!(!has_both || self.subtarget.has(Features::TWO_SCALAR_OFFSETS), "it cannot have two offsets");
-        Ok(self.instruction(&[result], &[base, offset]))
+        if !self.op.has(Traits::STORES) {
+            return Ok(self.instruction(&[result], &[base, offset]));
+        }
+        // An update that gives a result has it in the registers of its data.
+        let data = result;
+        let returns = self.op.is_atomic() && self.mods.cache & cache::RETURN != 0;
+        Ok(self.instruction(&[if returns { data.clone() } else { Group::new() }], &[base, offset, data]))
     }
 
     fn shared_memory(&mut self, mnemonic: &str) -> Result<Inst> {
@@ -206,7 +210,7 @@ impl Parser<'_> {
         let result = self.registers_if(!stores || mnemonic.contains("_rtn_"), words << usize::from(has_two))?;
         let address = self.registers(1)?;
         let data = self.registers_if(stores || mnemonic.contains("permute"), words)?;
-        let more = self.registers_if(stores && has_two || mnemonic.contains("_cmpst"), words)?;
+        let more = self.registers_if(stores && has_two || op.has_second_datum(), words)?;
         Ok(self.instruction(&[result], &[address, data, more]))
     }
 
@@ -214,7 +218,8 @@ impl Parser<'_> {
     fn sizes(&self) -> [usize; 2] {
         let op = self.op;
         let words = self.op.data_words(self.subtarget);
-        let has_result = !op.has(Traits::STORES) || op.is_atomic() && self.mods.cache & cache::RETURN != 0;
+        let has_result =
+            !op.has(Traits::STORES | Traits::TO_SHARED) || op.is_atomic() && self.mods.cache & cache::RETURN != 0;
         let compares = op.names().any(|name| name.contains("cmpswap"));
         [if has_result { words } else { 0 }, if op.has(Traits::STORES) { words << usize::from(compares) } else { 0 }]
     }
@@ -237,7 +242,7 @@ impl Parser<'_> {
 
     fn buffer(&mut self) -> Result<Inst> {
         let [result, data] = self.sizes();
-        let registers = self.registers(result.max(data))?;
+        let registers = self.registers_if(!self.op.has(Traits::TO_SHARED), result.max(data))?;
         let address = self.address()?;
         ensure!(address.len() == self.mods.buffer().address_vgprs(), "its address does not match `idxen` and `offen`");
         let mut operands: SmallVec<[Group; 5]> =

@@ -220,9 +220,7 @@ impl Printer<'_> {
     fn scalar_immediate(&mut self, format: Format) -> fmt::Result {
         let imm = self.inst.mods.immediate() & 0xFFFF;
         match self.inst.op {
-            Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetGprIdxOff | Opcode::SBarrierLeave => {
-                Ok(())
-            }
+            _ if self.inst.op.has(Traits::NO_IMMEDIATE) => Ok(()),
             Opcode::SSetGprIdxOn => write!(self.text, ", {imm}"),
             Opcode::SWaitcnt => {
                 let counts = Counts::unpack(imm, self.subtarget);
@@ -233,7 +231,7 @@ impl Printer<'_> {
                     self.flag(counts[counter] != Counts::NO_WAIT, format_args!("{name}({})", counts[counter]))
                 })
             }
-            Opcode::SWaitcntVscnt => write!(self.text, " null, {imm:#x}"),
+            op if op.names_null() => write!(self.text, " null, {imm:#x}"),
             Opcode::SSetregB32 | Opcode::SSetregImm32B32 => {
                 let operand = self.text.rfind(' ').unwrap_or(0);
                 self.text.insert_str(operand, &format!(" {imm:#x},"));

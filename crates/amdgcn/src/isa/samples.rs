@@ -81,6 +81,7 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
                 0 => vectors(96, shape.result_words),
                 _ => vectors(first, shape.operand_words(op, index - 1)),
             },
+            Kind::Tied if op.unit() == Unit::Scalar => registers(Physical(2), op.result_kinds()[0].words(1)),
             Kind::Tied => vectors(2, op.result_kinds()[0].words(1)),
             Kind::Literal => vec![0x1234_5678.into()],
             Kind::Scalar if index > 1 => vec![3.into()],
@@ -104,11 +105,10 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
     let groups: Vec<&[Word]> = groups.iter().map(Vec::as_slice).collect();
     let takes_modifiers =
         matches!(op.operand_kinds(), [Kind::Half | Kind::Float | Kind::Double | Kind::PackedHalves, ..])
+            && op.unit() == Unit::Vector
             && !op.operand_kinds().contains(&Kind::Literal);
     let form = match op {
-        Opcode::SEndpgm | Opcode::SBarrier | Opcode::SIcacheInv | Opcode::SSetGprIdxOff | Opcode::SBarrierLeave => {
-            Form::Plain
-        }
+        _ if op.has(Traits::NO_IMMEDIATE) => Form::Plain,
         Opcode::SSetGprIdxOn => Form::Immediate(8),
         Opcode::VBitop3B32 => Form::TruthTable(0x96),
         _ if let Some(shape) = shape => Form::Mfma(Mfma::plain(shape.timing)),
@@ -164,6 +164,11 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             let form = if format == Format::Flat { Form::Flat(Segment::Global) } else { Form::Plain };
             vec![make(form.into(), &scalars[..if name.ends_with("time") { 2 } else { 0 }], &[])]
         }
+        Format::Smem if stores => {
+            let data = registers(Physical(16), words);
+            let mods = Mods { cache: cache::GLC, ..offset };
+            vec![make(mods, if is_atomic { &data } else { &[] }, &[&scalars[..op.base_words()], &[], &data])]
+        }
         Format::Smem if !subtarget.has(Features::TWO_SCALAR_OFFSETS) => {
             let result = registers(Physical(16), words);
             vec![
@@ -177,10 +182,10 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             })
             .into(),
         Format::Ds => {
-            let has_two = op.has(Traits::TWO_ADDRESSES) && stores || name.contains("cmpstore");
+            let has_two = op.has(Traits::TWO_ADDRESSES) && stores || op.has_second_datum();
             let data = if name.contains("permute") { vectors(20, 1) } else { data };
             let result = if op.has(Traits::TWO_ADDRESSES) && !stores { vectors(10, 2 * words) } else { result };
-            let has_no_result = matches!(op, Opcode::DsAddF32 | Opcode::DsPkAddF16 | Opcode::DsPkAddBf16);
+            let has_no_result = is_atomic && !name.contains('*') && !name.contains("_rtn_");
             let results = [(!has_no_result).then_some(&result), (name.contains('*') || has_no_result).then_some(&none)];
             let more = vectors(30, if has_two { words } else { 0 });
             results.into_iter().flatten().map(|result| make(offset, result, &[&address[..1], &data, &more])).collect()

@@ -94,7 +94,7 @@ pub fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
 fn check_access(function: &MachineFunction, inst: &Inst) -> Result<()> {
     let scalars = match inst.op.format() {
         Format::Pseudo => return Ok(()),
-        Format::Smem => 0..3,
+        Format::Smem => 0..4,
         Format::Ds => 0..0,
         Format::Tensor => 1..5,
         _ => 3..5,

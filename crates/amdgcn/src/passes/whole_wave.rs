@@ -37,7 +37,7 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
         if calls.is_empty() {
             return Ok(());
         }
-        let divergence = Divergence::of(module, function);
+        let divergence = Divergence::of(module, function, target.subtarget);
         let mut results = Vec::new();
         for &call in &calls {
             let mut result = function.operands(call)[1];

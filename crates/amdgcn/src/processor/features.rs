@@ -32,6 +32,8 @@ bitflags::bitflags! {
         const GFX10_3_INSTS = 1 << 11;
         /// `v_mad_f32` and `v_mac_f32`, which round twice and flush denormals (`mad-mac-f32-insts`).
         const UNFUSED_MAD = 1 << 12;
+        /// (`salu-float`)
+        const SCALAR_FLOATS = 1 << 120;
 
         // The vector ALU.
 

@@ -32,7 +32,6 @@ impl Subtarget {
         match feature {
             "architected-flat-scratch" => on == self.has(Features::ARCHITECTED_SCRATCH),
             "architected-sgprs" => on == self.has(Features::ARCHITECTED_SGPRS),
-            "enable-flat-scratch" => !on || self.has(Features::ARCHITECTED_SCRATCH),
             // An intrinsic is refused where the processor lacks its instruction, whatever these say.
             _ if feature.ends_with("-insts") || feature.ends_with("-inst") => true,
             _ => TUNING.contains(&feature),

@@ -136,7 +136,7 @@ const GFX1150: Processor = Processor {
     most_prefetched_lines: 63,
     features: features! {
         GFX1030 + DOT2_BF16 + TRUE16 + MIXED_SIGN_DOT + WIDE_WMMA + PACKED_THREAD_IDS + ARCHITECTED_SCRATCH
-            + FLAT_FLOAT_ADD + LDS_SWAP_NEW_FIRST + WAVE64_HAZARDS + DUAL_SOURCE_PARITY - SDWA
+            + FLAT_FLOAT_ADD + LDS_SWAP_NEW_FIRST + WAVE64_HAZARDS + DUAL_SOURCE_PARITY + SCALAR_FLOATS - SDWA
     },
     ..GFX1030
 };
@@ -144,7 +144,7 @@ const GFX1150: Processor = Processor {
 const GFX1103: Processor = Processor {
     name: "gfx1103",
     machine: 0x44,
-    features: features!(GFX1150 + MAD_FORWARDING + TRANSCENDENTAL_USE + TRAP_MAY_PASS),
+    features: features!(GFX1150 + MAD_FORWARDING + TRANSCENDENTAL_USE + TRAP_MAY_PASS - SCALAR_FLOATS),
     ..GFX1150
 };
 

@@ -84,6 +84,8 @@ impl Selector<'_> {
             }
             space::PRIVATE => self.private_address(ptr, base, offset),
             space::BUFFER_FAT | space::BUFFER_STRIDED => self.buffer_address(ptr),
+            // As in LLVM's `isExtendedGlobalAddrSpace`.
+            other if other > space::BUFFER_STRIDED && self.width(ptr) == 64 => self.global_address(base, offset),
             other => bail!("accesses to address space {other} are not supported"),
         })
     }

@@ -9,7 +9,7 @@
 mod steps;
 mod verbatim;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 use warpsmith_ir::{InlineAsm, IntPredicate, Result, Type, Value, bail, ensure, error};
 
@@ -20,7 +20,7 @@ use crate::constraint::{Constraint, Location};
 use crate::isa::Opcode::*;
 use crate::isa::constants::Immediate;
 use crate::isa::forms::{immediate_of, scalar_predicate};
-use crate::isa::{Form, Format, Kind, Traits, Unit};
+use crate::isa::{Format, Kind, Traits, Unit};
 use crate::machine::{File, Inst, Mods, Motion, Physical, Word, verify};
 use crate::processor::Features;
 
@@ -65,24 +65,23 @@ impl Statement<'_> {
     }
 
     /// Whether an instruction leaves part of its result as it was, and that part may matter.
-    fn keeps_part(&self, inst: &Inst, written_before: &[Word]) -> bool {
+    fn keeps_part(&self, inst: &Inst, written_before: &FxHashSet<Word>) -> bool {
         let Some(result) = inst.results().first() else { return false };
         let holds_it = |operand: &&Operand| operand.variables.contains(result);
         let is_narrow = |operand: &Operand| operand.ty.is_scalar() && operand.ty.lane_bits() <= 16;
         let was_set = written_before.contains(result) || self.inputs().iter().any(|input| holds_it(&input));
         let is_shared = result.physical().is_some() || was_set && !self.operands.iter().filter(holds_it).all(is_narrow);
-        inst.writes_upper_part() || inst.op.result_kinds().first().is_some_and(|kind| kind.is_16_bit()) && is_shared
+        inst.writes_part() || inst.op.result_kinds().first().is_some_and(|kind| kind.is_16_bit()) && is_shared
     }
 
     fn fits_ssa_form(&self, steps: &[Written]) -> bool {
-        let mut written = Vec::new();
+        let mut written = FxHashSet::default();
         steps.iter().all(|Written { step, .. }| match step {
             Step::Label(_) => true,
             Step::Branch(..) => false,
             Step::Inst(inst) => {
-                let is_unusual = inst.op == VSwapB32 || matches!(inst.mods.form, Form::OutputModifier(_));
-                let fits = !is_unusual && !changes_exec(inst) && !self.keeps_part(inst, &written);
-                written.extend(inst.results().iter().filter(|word| !written.contains(*word)).collect::<Vec<_>>());
+                let fits = !needs_fixed_registers(inst) && !changes_exec(inst) && !self.keeps_part(inst, &written);
+                written.extend(inst.results());
                 fits
             }
         })
@@ -100,6 +99,16 @@ fn is_variable(word: Word) -> bool {
 
 fn changes_exec(inst: &Inst) -> bool {
     inst.writes_exec() || inst.results().contains(&Physical::EXEC_HIGH.into())
+}
+
+/// Whether its registers have a constraint that the allocator does not know, or the passes before it a modifier.
+fn needs_fixed_registers(inst: &Inst) -> bool {
+    let is_scalar_update = inst.op.unit() == Unit::Scalar && inst.is_tied()
+        || inst.op.format() == Format::Smem && inst.op.has(Traits::STORES);
+    is_scalar_update
+        || inst.op == VSwapB32
+        || inst.mods.scales_result()
+        || inst.is_dpp() && inst.op.has_16_bit_operands()
 }
 
 fn test_of(condition: Word) -> Inst {
@@ -261,8 +270,7 @@ impl<'a> Selector<'a> {
         {
             *word = match self.value_of(statement, *word) {
                 Some(value) => value,
-                None if index >= first_tied && self.is_vector(*word) => self.in_vector(Word::Undefined),
-                None if index >= first_tied => self.snapshot(Word::ZERO),
+                None if index >= first_tied => self.in_vector(Word::Undefined),
                 None => bail!("{UNSET}"),
             };
         }

@@ -163,7 +163,6 @@ impl Selector<'_> {
 
     pub(super) fn store(&mut self, value: Value, access: Access, [stored, ptr]: [Value; 2]) -> Result<()> {
         let in_space = self.ty(ptr).address_space().unwrap_or(space::FLAT);
-        ensure!(!space::is_constant(in_space), "constant memory cannot be written");
         let size = self.types.store_size(self.ty(stored)).ilog2() as usize;
         let address = self.address(ptr)?;
         let has_upper_stores = self.subtarget.has_instruction(FlatStoreD16HiB8) && !space::is_buffer(in_space);

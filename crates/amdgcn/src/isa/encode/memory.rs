@@ -34,7 +34,8 @@ impl Encoder<'_> {
         let prefix = if self.rdna { 0xF400_0000 } else { 0xC000_0000 };
         let first = prefix
             | number << if self.generation >= Rdna4 { 13 } else { 18 }
-            | self.result(0) << 6
+            | self.cached([(GLC, 16)])
+            | (self.result(0) | self.operand(2)) << 6
             | self.operand(0) >> 1;
         let offset = self.mods.offset as u32;
         let register = self.register(self.inst.operand(1));
@@ -84,7 +85,9 @@ impl Encoder<'_> {
         let second = self.result(0) << 24 | scalar << 16 | self.operand(1) << 8 | self.operand(0);
         match self.generation {
             Gcn3 | Vega | Cdna2 | Cdna3 => {
-                let mode = seg << 14 | if self.generation == Cdna3 { adds_vector << 13 } else { 0 };
+                // CDNA3 gave the `LDS` bit to scratch addresses.
+                let to_lds = u32::from(self.inst.op.has(Traits::TO_SHARED));
+                let mode = seg << 14 | if self.generation == Cdna3 { adds_vector } else { to_lds } << 13;
                 [
                     first | self.cached([(SC0, 16), (NT, 17), (SC1, 25)]) | mode | offset & 0x1FFF,
                     second | self.data_acc() << 23,

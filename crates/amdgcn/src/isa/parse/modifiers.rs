@@ -6,6 +6,7 @@ use warpsmith_ir::{Result, ensure, error};
 
 use super::expression::evaluate;
 use super::operands::{Group, number};
+use super::symbols;
 use crate::isa::counts::{Counts, JOINT};
 use crate::isa::dpp::{Dpp, Dpp16, movement};
 use crate::isa::forms::cache;
@@ -13,8 +14,8 @@ use crate::isa::sdwa::{Part, Sdwa, Unused};
 use crate::isa::{Form, Format, HIGH_RESULT, Kind, Mods, OUTPUT_MODIFIERS, Opcode, Segment, Traits, Unit};
 use crate::processor::{Features, Subtarget};
 
-const WORDS: [&str; 11] =
-    ["glc", "slc", "dlc", "sc0", "sc1", "nt", "idxen", "offen", "clamp", "row_mirror", "row_half_mirror"];
+const WORDS: [&str; 12] =
+    ["glc", "slc", "dlc", "sc0", "sc1", "nt", "idxen", "offen", "lds", "clamp", "row_mirror", "row_half_mirror"];
 
 pub struct Modifiers {
     op: Opcode,
@@ -71,7 +72,10 @@ fn swizzle(arguments: &str) -> Option<i64> {
 impl Modifiers {
     pub fn is_one(token: &str) -> bool {
         let rest = token.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
-        rest.trim_start().starts_with(':') || token.contains("cnt(") || WORDS.contains(&token)
+        rest.trim_start().starts_with(':')
+            || token.contains("cnt(")
+            || token.starts_with("depctr_")
+            || WORDS.contains(&token)
     }
 
     pub fn read(op: Opcode, form: Form, tokens: &[&str], subtarget: Subtarget, placeholders: &[Group]) -> Result<Mods> {
@@ -108,6 +112,11 @@ impl Modifiers {
     }
 
     fn count(&mut self, name: &str, value: &str) -> Option<()> {
+        if self.op == Opcode::SWaitcntDepctr {
+            let so_far = if self.mods.form == Form::Plain { symbols::NO_DEPENDENCE } else { self.mods.immediate() };
+            self.mods.form = Form::Immediate(symbols::with_dependence(so_far, name, number(value)?)?);
+            return Some(());
+        }
         let &(counter, _) = JOINT.iter().find(|joint| joint.1 == name && self.op == Opcode::SWaitcnt)?;
         self.counts[counter] =
             u8::try_from(number(value)?).ok().filter(|&count| count <= counter.most(self.subtarget))?;
@@ -184,7 +193,7 @@ impl Modifiers {
         let mask = amount.filter(|mask| (0..16).contains(mask)).map(|mask| mask as u8);
         let rows = |control: i32| Form::Dpp(Dpp::Rows(Dpp16 { control: control as u16, ..Dpp16::UNMASKED }));
         match name {
-            _ if self.mods.is_sdwa() || !self.op.can_move_lanes(self.subtarget) => return None,
+            _ if self.mods.is_sdwa() || !self.op.has_dpp_form(self.subtarget) => return None,
             "row_mask" => self.masks.row_mask = mask?,
             "bank_mask" => self.masks.bank_mask = mask?,
             // Both `:0` and `:1` set it.
@@ -231,7 +240,9 @@ impl Modifiers {
         let generation = self.subtarget.generation();
         let (kind, hints) = cache::hints(self.op);
         match name {
+            "glc" if self.op.takes_scalar_glc(generation) => self.mods.cache |= cache::GLC,
             _ if self.op.unit() != Unit::VectorMemory => return None,
+            "lds" if self.op.has(Traits::TO_SHARED) => {}
             "format"
                 if self.op.has(Traits::TYPED)
                     && let Form::Buffer(buffer) = &mut self.mods.form =>

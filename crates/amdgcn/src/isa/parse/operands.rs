@@ -3,16 +3,12 @@
 use smallvec::SmallVec;
 use warpsmith_ir::{FloatKind, Result, bail, ensure, error, fold};
 
-use super::Parser;
 use super::expression::evaluate;
+use super::{Parser, symbols};
 use crate::isa::forms::constant_of;
-use crate::isa::{Form, Format, HIGH_RESULT, Kind, Physical, Traits, Word};
+use crate::isa::{Form, Format, HIGH_RESULT, Kind, Physical, Traits, Unit, Word};
 
 pub type Group = SmallVec<[Word; 4]>;
-
-/// The hardware registers that `hwreg` can name.
-const HARDWARE_REGISTERS: [(&str, i64); 6] =
-    [("MODE", 1), ("STATUS", 2), ("HW_ID", 4), ("XCC_ID", 20), ("HW_ID1", 23), ("SHADER_CYCLES", 29)];
 
 pub fn number(text: &str) -> Option<i64> {
     let (digits, is_negative) = text.strip_prefix('-').map_or((text, false), |rest| (rest, true));
@@ -125,17 +121,7 @@ impl<'a> Parser<'a> {
     /// The sixteen bits that a scalar instruction holds.
     pub(super) fn immediate(&mut self) -> Result<i32> {
         let text = self.next()?;
-        let field = |list: &str| {
-            let parts: Vec<&str> = list.split(',').map(str::trim).collect();
-            let named = HARDWARE_REGISTERS.iter().find(|known| parts[0].strip_prefix("HW_REG_") == Some(known.0));
-            let id = named.map(|known| known.1).or_else(|| self.integer(parts[0]))?;
-            let (offset, size) =
-                if let [_, offset, size] = *parts { (self.integer(offset)?, self.integer(size)?) } else { (0, 32) };
-            ((0..64).contains(&id) && (0..32).contains(&offset) && (1..=32).contains(&size))
-                .then(|| id | offset << 6 | (size - 1) << 11)
-        };
-        let number =
-            text.strip_prefix("hwreg(").map_or_else(|| self.integer(text), |list| field(list.strip_suffix(')')?));
+        let number = symbols::immediate(text, self.subtarget.generation(), self.placeholders);
         let number = number.filter(|number| (-0x8000..=0xFFFF).contains(number));
         number.map(|number| number as i32 & 0xFFFF).ok_or_else(|| error!("`{text}` is not a number of 16 bits"))
     }
@@ -182,6 +168,7 @@ impl<'a> Parser<'a> {
             bail!("`{written}` is not a constant or {count} registers");
         };
         let takes_modifiers = matches!(kind, Kind::Half | Kind::Float | Kind::Double)
+            && self.op.unit() == Unit::Vector
             && (self.op.format() != Format::Vop3p || self.op.has(Traits::MIXED))
             && !self.op.operand_kinds().contains(&Kind::Literal)
             && (magnitude.is_none() || self.op.result_kinds().len() == 1);

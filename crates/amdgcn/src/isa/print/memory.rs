@@ -30,13 +30,15 @@ impl Printer<'_> {
 
     pub(super) fn scalar_memory(&mut self) -> fmt::Result {
         let inst = self.inst;
-        self.present(&[inst.result(0), inst.operand(0), inst.operand(1)])?;
+        let data = if inst.op.has(Traits::STORES) { inst.operand(2) } else { inst.result(0) };
+        self.present(&[data, inst.operand(0), inst.operand(1)])?;
         match (inst.operand(0), inst.operand(1)) {
             ([], _) => Ok(()),
             (_, []) => write!(self.text, ", {:#x}", inst.mods.offset),
             _ if !self.subtarget.has(Features::TWO_SCALAR_OFFSETS) => Ok(()),
             _ => write!(self.text, " offset:{:#x}", inst.mods.offset),
-        }
+        }?;
+        self.flag(inst.mods.cache & cache::GLC != 0, "glc")
     }
 
     pub(super) fn shared_memory(&mut self) -> fmt::Result {
@@ -68,7 +70,8 @@ impl Printer<'_> {
             self.group(inst.operand(2))?;
         }
         self.offset()?;
-        self.cache_bits()
+        self.cache_bits()?;
+        self.flag(inst.op.has(Traits::TO_SHARED) && self.subtarget.generation() < Generation::Cdna3, "lds")
     }
 
     pub(super) fn buffer(&mut self) -> fmt::Result {

@@ -192,7 +192,7 @@ fn forwarding(first: &Inst, second: &Inst, kind: Kind, word: Word, forwards_litt
         // The result may have been put together from parts.
         _ if matches!(first.op, VFmaMixloF16 | VFmaMixhiF16) => 1,
         _ if matches!(first.mods.form, Form::Sdwa(sdwa) if sdwa.result != Part::Dword) => 1,
-        _ if first.writes_upper_part() => 1,
+        _ if first.writes_part() => 1,
         _ => u32::from(first.op.result_kinds()[0].is_packed() || first.op.has(Traits::PARTIAL)),
     }
 }

@@ -6,8 +6,9 @@ use warpsmith_ir::{Error, Result, ensure};
 
 use super::Operand;
 use crate::isa::Opcode::*;
+use crate::isa::forms::{constant_of, immediate_of};
 use crate::isa::parse::{lines, parse};
-use crate::isa::{Form, Unit};
+use crate::isa::{Form, Format, Kind, Unit};
 use crate::machine::{File, Inst, Mods, Physical, Test, Word};
 use crate::select::{Selector, Words};
 
@@ -121,16 +122,39 @@ impl Selector<'_> {
             }
             _ => {}
         }
+        let mut insts = self.move_constants(&mut inst);
         // Only the scalar unit is left to write EXEC, since a vector instruction that does has hazards and errata of its own.
         let is_exec = |word: &Word| matches!(word.physical(), Some(Physical::EXEC | Physical::EXEC_HIGH));
         let into_exec = inst
             .group_ranges()
             .take(inst.result_groups().count())
             .find(|range| inst.op.unit() != Unit::Scalar && inst.words()[range.clone()].first().is_some_and(is_exec));
-        let Some(range) = into_exec else { return Ok(vec![inst]) };
-        let temporary = self.fresh_row(File::Scalar, range.len());
-        let copy = self.move_mask(&inst.words()[range.clone()], &temporary);
-        inst.words_mut()[range].copy_from_slice(&temporary);
-        Ok(vec![inst, copy])
+        let copy = into_exec.map(|range| {
+            let temporary = self.fresh_row(File::Scalar, range.len());
+            let copy = self.move_mask(&inst.words()[range.clone()], &temporary);
+            inst.words_mut()[range].copy_from_slice(&temporary);
+            copy
+        });
+        insts.extend([inst].into_iter().chain(copy));
+        Ok(insts)
+    }
+
+    /// Gives new variables the constants that an ALU instruction has no encoding for, and returns the moves.
+    fn move_constants(&mut self, inst: &mut Inst) -> Vec<Inst> {
+        let mut moves = Vec::new();
+        let op = inst.op;
+        for (&kind, range) in op.operand_kinds().iter().zip(inst.group_ranges().skip(op.result_kinds().len())) {
+            let words = &mut inst.words_mut()[range];
+            let has_field = kind == Kind::Literal || op.format() != Format::Sopk && immediate_of(kind, words).is_some();
+            if has_field || kind == Kind::Tied || constant_of(words).is_none() {
+                continue;
+            }
+            let (file, copy) = if kind == Kind::Vector { (File::Vector, VMovB32) } else { (File::Scalar, SMovB32) };
+            for word in words {
+                let variable = self.fresh(file);
+                moves.push(Inst::simple(copy, variable, &[std::mem::replace(word, variable)]));
+            }
+        }
+        moves
     }
 }

@@ -5,10 +5,11 @@
 //! A statement may leave EXEC narrowed for those after it. The moves around each still run in all the block's lanes, so
 //! that a variable keeps its value in the lanes that a write leaves out.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{EntityRef, Result, Value, ensure, error};
+use warpsmith_ir::{EntityRef, Result, Value, bail, ensure, error};
 
 use super::steps::{Step, Written, within};
 use super::{SCC, Statement, UNSET, changes_exec, is_variable, test_of};
@@ -165,23 +166,31 @@ impl Selector<'_> {
         self.run_on_mask(&left, |this, mask| this.move_mask(&this.exec(), mask))
     }
 
-    /// A placeholder's variables are always used whole. Named ones may be used in any runs, so they keep their neighbours and
-    /// their alignment.
+    /// Named variables may be used in runs that overlap, so they keep their neighbours and their alignment. The others are
+    /// placed as the widest group that has them.
     fn lay_out(&self, steps: &[Written]) -> Result<FxHashMap<Word, Physical>> {
         const WIDEST_ALIGNMENT: u32 = 4;
         let mut layout = Layout { free: verbatim::usable_registers(), registers: FxHashMap::default() };
         let mut named = BTreeSet::new();
-        for group in instructions(steps).flat_map(Inst::groups) {
+        let mut groups = Vec::from_iter(instructions(steps).flat_map(Inst::groups));
+        groups.sort_by_key(|group| Reverse(group.len()));
+        for group in groups {
             match group.first() {
                 Some(&first @ Word::Virtual(_)) => {
-                    // A group that is not a placeholder is two that an instruction exchanges.
                     let is_new = |word: &Word| !layout.registers.contains_key(word);
                     if group.iter().all(is_new) {
                         let align = (group.len() as u32).next_power_of_two().min(WIDEST_ALIGNMENT);
                         layout.place(group, self.is_vector(first), align, 0)?;
                     }
-                    ensure!(group.iter().all(|word| layout.registers.contains_key(word)), "its operands overlap");
+                    let first = layout.registers.get(&first).copied();
+                    let is_placed =
+                        |(word, index)| layout.registers.get(word).copied() == first.map(|first| first.plus(index));
+                    ensure!(
+                        first.is_some() && group.iter().zip(0..).all(is_placed),
+                        "its operands cannot all be side by side"
+                    );
                 }
+                _ if group.iter().any(|word| word.reg().is_some()) => bail!("its operands cannot all be side by side"),
                 _ => named.extend(group.iter().filter(|&&word| is_variable(word)).filter_map(|word| word.physical())),
             }
         }

@@ -44,7 +44,7 @@ fn it_can_reach_memory_and_other_lanes() {
 fn what_it_cannot_be_is_refused() {
     let cases = [
         ("v_frobnicate $0", "=v", "", "`v_frobnicate` is not among the instructions"),
-        ("v_permlane64_b32 $0, $1", "=v,v", "i32 %x", "`v_permlane64_b32` is not supported on gfx942"),
+        ("v_permlane64_b32 $0, $1", "=v,v", "i32 %x", "may use for gfx942"),
         ("v_mov_b32 $0", "=v", "", "too few operands"),
         ("v_mov_b32 $0, 1, 2", "=v", "", "one operand too many"),
         ("v_mov_b32 $0, $7", "=v", "", "`$7` is not a constant"),

@@ -123,3 +123,30 @@ fn a_label_must_be_defined_once_in_its_statement() {
         assert_has(refusal(&for_waves("gfx942", &body), &on("gfx942")), &["@k", cause]);
     }
 }
+
+#[test]
+fn scalar_instructions_can_update_their_result() {
+    let body = r#"%y = call i32 asm "s_addk_i32 $0, -3 | s_bitset1_b32 $0, 20 | s_cmpk_gt_i32 $0, 9 | s_cmov_b32 $0, 77 | s_mulk_i32 $0, 2", "=s,0"(i32 5)
+        %r = add i32 %x, %y"#;
+    assert_runs(body, |_, x| x.wrapping_add(154));
+}
+
+#[test]
+fn a_constant_that_no_field_can_hold_goes_through_registers() {
+    let wide = r#"%y = call i64 asm "s_mov_b64 $0, 0x12345678", "=s"()
+        %z = trunc i64 %y to i32
+        %r = call i32 asm "v_pk_add_u16 $0, 0x1000200, $1", "=v,s"(i32 %z)"#;
+    assert_maps_on("gfx1100", &for_waves("gfx1100", wide), &[0], |_, _| 0x1334_5878);
+}
+
+#[test]
+fn a_load_can_fill_half_a_register_or_go_to_lds() {
+    let half = r#"%r = call i32 asm sideeffect "global_load_short_d16_hi $0, $2, off", "=v,0,v"(i32 %t, ptr addrspace(1) %own)"#;
+    assert_maps_on("gfx1030", &for_waves("gfx1030", half), &noise(70), |t, x| x << 16 | t);
+    let body = r#"call void asm sideeffect "s_mov_b32 m0, $0\0Aglobal_load_lds_dword $1, off\0As_waitcnt vmcnt(0)", "s,v,~{memory}"(ptr addrspace(3) @staged, ptr addrspace(1) %own)
+        %slot = getelementptr i32, ptr addrspace(3) @staged, i32 %t
+        %y = load i32, ptr addrspace(3) %slot
+        %r = add i32 %y, 1"#;
+    let ir = mapping("@staged = addrspace(3) global [64 x i32] poison", "", body);
+    assert_maps_on("gfx942", &ir, &noise(64), |_, x| x.wrapping_add(1));
+}
