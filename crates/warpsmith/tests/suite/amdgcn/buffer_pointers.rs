@@ -1,6 +1,6 @@
 //! Fat and strided pointers.
 
-use super::{assert_maps, mapping, noise, on};
+use super::{PROCESSORS, assert_maps, assert_maps_on, mapping, noise, on};
 use crate::support::refusal;
 
 /// A raw buffer of the first 32 words, whose last word suits every generation.
