@@ -11,8 +11,7 @@ pub mod convention;
 use smallvec::SmallVec;
 use warpsmith_ir::{Align, Marker, Module, Pointee, Result, Symbol, Type, ensure};
 
-use crate::bounds::Bounds;
-use crate::machine::{Clobbers, MachineFunction, Physical, Registers};
+use crate::isa::{Clobbers, Physical, Registers};
 use crate::processor::{Features, Subtarget};
 
 bitflags::bitflags! {
@@ -156,8 +155,6 @@ pub const RETURN_ADDRESS: Physical = Physical(30);
 pub const STACK_POINTER: Physical = Physical(32);
 /// The base of the frame in a function that moves the stack pointer to make objects.
 pub const FRAME_POINTER: Physical = Physical(33);
-/// The last pair of SGPRs that is call-clobbered.
-const LAST_CLOBBERED_PAIR: u32 = 94;
 /// No function preserves the SGPRs from this one on, since none allocates them.
 const FIRST_UNALLOCATED: u32 = 100;
 /// From RDNA4 on, the numbers of the barriers of a whole work-group and of a whole cluster.
@@ -171,30 +168,8 @@ pub fn scratch_descriptor() -> Registers {
     Registers::of(SCRATCH_DESCRIPTOR.number()..SCRATCH_DESCRIPTOR.number() + 4)
 }
 
-impl MachineFunction {
-    /// A pair that is never allocated, for long branches and for moves that need a register. Where there are calls, it is
-    /// the last that is call-clobbered.
-    pub fn scalar_temporaries(&self) -> Physical {
-        let past_allocated = self.subtarget.allocatable_sgprs();
-        Physical(0).plus(if self.is_leaf_kernel() { past_allocated } else { past_allocated.min(LAST_CLOBBERED_PAIR) })
-    }
-
-    /// The SGPRs that hold no value.
-    pub fn reserved_sgprs(&self) -> Registers {
-        let temporaries = self.scalar_temporaries().number();
-        let mut reserved = Registers::of([temporaries, temporaries + 1]);
-        if !self.is_leaf_kernel() || self.frame.is_dynamic {
-            reserved |= Registers::of([STACK_POINTER, FRAME_POINTER].map(Physical::number));
-        }
-        if self.initial_state.map_or(self.subtarget.has_scratch_descriptor(), InitialState::has_scratch_descriptor) {
-            reserved |= scratch_descriptor();
-        }
-        reserved
-    }
-}
-
 /// Whether a register is callee-saved. In both files, eight that are alternate with eight that are not.
-fn is_preserved(register: Physical) -> bool {
+pub fn is_callee_saved(register: Physical) -> bool {
     let number = register.number();
     match register.is_vector() {
         true => number >= 40 && number & 8 != 0,
@@ -203,20 +178,8 @@ fn is_preserved(register: Physical) -> bool {
 }
 
 /// What any function may change.
-pub fn unpreserved() -> Clobbers {
-    (0..Physical::agpr(0).0).map(Physical).filter(|&register| !is_preserved(register)).collect()
-}
-
-/// Whether a function that saves nothing leaves its callers half of the callee-saved registers that any kernel has.
-pub fn leaves_enough(function: &MachineFunction) -> bool {
-    let changed = function.clobbers();
-    let mut scalars = (0..function.subtarget.allocatable_sgprs()).map(|number| Physical(0).plus(number));
-    let mut vectors = (0..Bounds::default_limit(function.subtarget)).map(Physical::vgpr);
-    let leaves_half = |registers: &mut dyn Iterator<Item = Physical>| {
-        let callee_saved: Vec<Physical> = registers.filter(|&register| is_preserved(register)).collect();
-        2 * callee_saved.iter().filter(|&&register| changed.contains(register)).count() <= callee_saved.len()
-    };
-    leaves_half(&mut scalars) && leaves_half(&mut vectors)
+pub fn call_clobbered() -> Clobbers {
+    (0..Physical::agpr(0).0).map(Physical).filter(|&register| !is_callee_saved(register)).collect()
 }
 
 /// One argument in a kernel's argument segment.

@@ -35,8 +35,9 @@ use self::colour::{Colourer, Colouring};
 use self::edits::Edits;
 use self::palette::{Palette, ReservedVgprs};
 use crate::abi::FRAME_POINTER;
+use crate::bounds::Budget;
 use crate::machine::liveness::Liveness;
-use crate::machine::{Budget, File, MachineFunction, Physical, Registers};
+use crate::machine::{File, MachineFunction, Physical, Registers};
 
 /// A second run of the spiller is needed only if the reserved registers have changed. After a third, the fault is that
 /// one instruction does not fit.

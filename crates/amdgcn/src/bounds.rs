@@ -2,7 +2,6 @@
 
 use warpsmith_ir::{Error, Md, Module, Prototype, Result, Symbol, error};
 
-use crate::machine::{Budget, UsefulWaves};
 use crate::processor::Subtarget;
 
 const MOST_THREADS: u32 = 1024;
@@ -119,5 +118,29 @@ impl Bounds {
                 None => vectors.saturating_sub(256),
             },
         }
+    }
+}
+
+/// The most registers of each file that a function may be given.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub scalars: u32,
+    pub vectors: u32,
+    pub accumulators: u32,
+    pub useful_waves: UsefulWaves,
+}
+
+/// The occupancies that are worth saving registers for.
+#[derive(Clone, Copy, Debug)]
+pub struct UsefulWaves {
+    /// The waves that each work-group puts on one SIMD.
+    pub step: u32,
+    pub most: u32,
+}
+
+impl UsefulWaves {
+    /// Of so many waves that would fit, those that would run.
+    pub fn of(self, fitting: u32) -> u32 {
+        (fitting.min(self.most) / self.step * self.step).max(self.step.min(fitting))
     }
 }

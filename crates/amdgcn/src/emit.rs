@@ -21,8 +21,8 @@ use self::lines::Lines;
 pub use self::resources::Kernel;
 use self::resources::Usage;
 use crate::machine::MachineFunction;
-use crate::machine::schedule::{HotLoop, hot_loops};
 use crate::program::Program;
+use crate::schedule::{HotLoop, hot_loops};
 use crate::{Amdgcn, space};
 
 /// The form of the output.

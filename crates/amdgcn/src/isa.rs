@@ -34,6 +34,7 @@ pub mod matrices;
 mod mods;
 pub mod parse;
 pub mod print;
+mod registers;
 mod row;
 pub mod samples;
 pub mod sdwa;
@@ -42,6 +43,7 @@ mod words;
 
 pub use self::inst::{Inst, Line};
 pub use self::mods::{Buffer, Form, HIGH_RESULT, Mods, Motion, OUTPUT_MODIFIERS, Segment};
+pub use self::registers::{Clobbers, Registers};
 pub use self::table::Opcode;
 pub use self::words::{Physical, Reg, Word};
 use crate::processor::{Features, Generation};

@@ -18,8 +18,6 @@ pub mod descriptors;
 pub mod dominators;
 pub mod dual_issue;
 mod dump;
-#[cfg(test)]
-mod file_tests;
 mod flow;
 pub mod hazards;
 pub mod hints;
@@ -34,10 +32,9 @@ pub mod phis;
 pub mod preload;
 #[cfg(test)]
 mod read;
-mod registers;
 pub mod replays;
+pub mod reserved;
 pub mod restrictions;
-pub mod schedule;
 pub mod shrink;
 pub mod sub_dwords;
 pub mod substitute;
@@ -51,11 +48,12 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::{PrimaryMap, Symbol, Value, ids};
 
-pub use self::registers::{Clobbers, Registers};
 use crate::abi::InitialState;
 use crate::abi::convention::Convention;
+pub use crate::abi::convention::Place;
+use crate::bounds::Budget;
+pub use crate::isa::{Clobbers, Inst, Line, Mods, Motion, Physical, Reg, Registers, Word};
 use crate::isa::{Form, Opcode};
-pub use crate::isa::{Inst, Line, Mods, Motion, Physical, Reg, Word};
 use crate::processor::Subtarget;
 
 ids! {
@@ -206,20 +204,6 @@ impl MachineBlock {
     }
 }
 
-/// Somewhere that one word can be.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Place {
-    Register(Physical),
-    /// A lane of a VGPR.
-    Lane(Physical, u32),
-    /// At this offset in the function's frame, which starts with the arguments that were passed on the stack.
-    Frame(u32),
-    /// At this offset in the frame of the function that it is calling.
-    CalleeFrame(u32),
-    /// An SGPR, at this offset in the frame of the wave's first lane.
-    ScalarFrame(u32),
-}
-
 /// Where the calling convention has each result and operand of an `Entry`, `Call` or `Return`.
 #[derive(Clone, Default, Debug)]
 pub struct Transfer {
@@ -246,30 +230,6 @@ pub struct Frame {
 impl Frame {
     pub fn uses_scratch(&self) -> bool {
         self.bytes > 0 || self.makes_calls || self.is_dynamic
-    }
-}
-
-/// The most registers of each file that a function may be given.
-#[derive(Clone, Copy, Debug)]
-pub struct Budget {
-    pub scalars: u32,
-    pub vectors: u32,
-    pub accumulators: u32,
-    pub useful_waves: UsefulWaves,
-}
-
-/// The occupancies that are worth saving registers for.
-#[derive(Clone, Copy, Debug)]
-pub struct UsefulWaves {
-    /// The waves that each work-group puts on one SIMD.
-    pub step: u32,
-    pub most: u32,
-}
-
-impl UsefulWaves {
-    /// Of so many waves that would fit, those that would run.
-    pub fn of(self, fitting: u32) -> u32 {
-        (fitting.min(self.most) / self.step * self.step).max(self.step.min(fitting))
     }
 }
 

@@ -2,16 +2,18 @@
 
 use warpsmith_ir::{EntitySet, Function, Module, Result, Symbol, ensure};
 use warpsmith_passes::codegen::{
-    alignment, constant_offsets, contraction, division, gvn, infer_spaces, loop_strength, narrow, pairing, sink, sroa,
+    alignment, constant_offsets, contraction, division, gvn, infer_spaces, loop_strength, narrow, pairing, sink,
     stack_slots, straight_line_strength, vectorize,
 };
 use warpsmith_passes::lower::{allocas, atomics, bulk_memory, integer_division, sizes, variables, variadics};
+use warpsmith_passes::memory::sroa;
 use warpsmith_passes::{
     Context, Driver, MachinePass, MachinePipeline, MachineUnit, Pass, dead_code, legalize, structurize, support,
 };
 
 use crate::emit::{Emitter, Form, Output};
 use crate::machine::MachineFunction;
+use crate::machine::reserved;
 use crate::passes::buffer_pointers;
 use crate::passes::{
     by_value, cluster_barriers, expansions, incompatible, intrinsics, joins, kernel_pointers, launch_facts, loop_steps,
@@ -19,7 +21,7 @@ use crate::passes::{
     uniform_atomics, uniform_indices, waterfall, whole_wave,
 };
 use crate::program::{Program, compiled_body, gds};
-use crate::{Amdgcn, abi, allocate, machine, select};
+use crate::{Amdgcn, abi, allocate, machine, schedule, select};
 
 /// What this target adds at the start of the optimizer.
 pub const OPTIMIZER_START: &[Pass<Amdgcn>] = &[
@@ -126,7 +128,7 @@ pub const MACHINE_PIPELINE: MachinePipeline<MachineFunction> = MachinePipeline::
         MachinePass::plain("amdgpu-share-descriptors", machine::descriptors::run)
             .optimizing()
             .after(&["amdgpu-merge-accesses"]),
-        MachinePass::plain("machine-scheduler", machine::schedule::run).optimizing(),
+        MachinePass::plain("machine-scheduler", schedule::run).optimizing(),
         MachinePass::checked("regalloc", allocate::run),
         MachinePass::plain("amdgpu-expand-assembly", machine::verbatim::run).after(&["regalloc"]),
         MachinePass::plain("amdgpu-expand-indexing", machine::indexing::run).after(&["regalloc"]),
@@ -195,7 +197,7 @@ pub fn generate(module: &Module, target: &Amdgcn, form: Form, driver: &mut Drive
     for source in callees {
         let mut machine = compile(module, source, target, &program, driver)?;
         // What callees change adds up along a chain of calls. A function that saves registers starts that afresh.
-        let leaves_enough = machine.as_ref().is_none_or(abi::leaves_enough);
+        let leaves_enough = machine.as_ref().is_none_or(reserved::leaves_enough);
         if called_by_functions.contains(source.symbol) && !leaves_enough && program.sealed.remove(source.symbol) {
             machine = compile(module, source, target, &program, driver)?;
         }

@@ -10,7 +10,6 @@ use warpsmith_ir::{Result, bail, ensure, error};
 
 pub use self::features::Features;
 pub use self::table::PROCESSORS;
-use crate::isa::{Format, Opcode, Segment, Traits};
 
 /// A family of encodings. Each is a column of the instruction table, and of the tables of costs and caches. All else
 /// that sets processors apart is a [feature](Features).
@@ -184,23 +183,6 @@ impl Subtarget {
         !self.has(Features::ARCHITECTED_SCRATCH)
     }
 
-    /// The offset of an access to a segment is below this, and for a global address not below its negative.
-    pub fn flat_reach(self, segment: Segment) -> u32 {
-        /// What the last dword of the widest access adds, where each is an instruction of its own.
-        const LAST_DWORD: u32 = 12;
-        match segment {
-            Segment::Flat if self.has(Features::FLAT_OFFSET_IGNORED) => 1,
-            Segment::Scratch if !self.has(Features::SEGMENT_ACCESSES) => self.processor.buffer_reach - LAST_DWORD,
-            _ => self.processor.flat_reach,
-        }
-    }
-
-    /// How many SGPRs and literals a vector instruction can read.
-    #[inline]
-    pub fn constant_bus(self, op: Opcode) -> usize {
-        1 + usize::from(self.has(Features::VOP3_LITERAL) && !op.has(Traits::NARROW_BUS))
-    }
-
     /// Whether LLVM's functions reach their frames through a buffer, whose descriptor their callers must provide.
     pub fn has_scratch_descriptor(self) -> bool {
         self.sets_up_scratch() && !self.flat_scratch_calls
@@ -215,11 +197,6 @@ impl Subtarget {
     #[inline]
     pub fn mask_words(self) -> usize {
         self.lanes as usize / 32
-    }
-
-    #[inline]
-    pub fn has_instruction(self, op: Opcode) -> bool {
-        op.encoding(self.generation()).format != Format::Absent && self.has(op.needs())
     }
 
     /// Whether a memory instruction may be run again after a page fault, so that it must not overwrite its address.

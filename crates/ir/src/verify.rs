@@ -9,7 +9,10 @@ mod symbols;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 pub use self::symbols::verify_symbols;
-use crate::{Block, Dominators, EntityRef, Function, Module, Node, Op, Result, Type, Value, bail, ensure, error};
+use crate::{
+    Attr, Attributes, Block, Dominators, EntityRef, Function, Module, Node, Op, Pointee, Result, Type, Types, Value,
+    bail, ensure, error,
+};
 
 /// Checks the module's symbols and all the bodies that it holds.
 pub fn verify(module: &Module) -> Result<()> {
@@ -125,6 +128,20 @@ fn check_operands(
             },
         };
         ensure!(available, "operand {index} is used where its definition does not dominate");
+    }
+    Ok(())
+}
+
+/// `byval` and its kin stand on pointers, and name data.
+fn check_pointees(types: &Types, attributes: &Attributes, params: impl Iterator<Item = Type>) -> Result<()> {
+    for (set, ty) in attributes.params.iter().zip(params) {
+        for attr in set.attrs() {
+            if let Attr::Pointee(kind @ (Pointee::ByVal | Pointee::ByRef), pointee) = *attr {
+                let ty_text = types.display(ty);
+                let pointee_text = types.display(pointee);
+                ensure!(ty.is_pointer() && pointee.is_data(), "{kind}({pointee_text}) cannot stand on {ty_text}");
+            }
+        }
     }
     Ok(())
 }

@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use warpsmith_ir::{Effects, Type};
 
-use crate::intrinsic::{Argument, Intrinsic, Template};
+use crate::intrinsic::{Intrinsic, Template};
 use crate::name::{Word, when};
 use crate::needs::Needs;
+use crate::signature::Argument;
 use crate::signature::{Signature, Slot};
 
 pub(crate) const PURE: Effects = Effects::empty();

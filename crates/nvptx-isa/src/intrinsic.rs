@@ -7,17 +7,7 @@ use warpsmith_ir::{Effects, Type};
 
 use crate::form::Call;
 use crate::needs::Needs;
-use crate::signature::{Signature, Slot};
-
-/// One argument of a call.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub struct Argument {
-    pub ty: Type,
-    /// Its width, which tells 32-bit pointers from 64-bit ones.
-    pub bits: u32,
-    /// Its value, where [`Intrinsic::is_immediate`] and the call passes a constant.
-    pub constant: Option<u64>,
-}
+use crate::signature::{Argument, Signature, Slot};
 
 impl Argument {
     /// The constant without any bits that extend it past its type.

@@ -28,6 +28,7 @@ mod signature;
 pub mod space;
 
 pub use families::lookup;
-pub use intrinsic::{Argument, Intrinsic, Spelling};
+pub use intrinsic::{Intrinsic, Spelling};
 pub use needs::Needs;
 pub use processor::{Processor, PtxVersion};
+pub use signature::Argument;

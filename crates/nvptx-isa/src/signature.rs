@@ -4,7 +4,6 @@ use std::fmt;
 
 use warpsmith_ir::Type;
 
-use crate::intrinsic::Argument;
 use crate::name::Word;
 use crate::space;
 
@@ -138,4 +137,14 @@ impl Signature {
         }
         Ok(())
     }
+}
+
+/// One argument of a call.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Argument {
+    pub ty: Type,
+    /// Its width, which tells 32-bit pointers from 64-bit ones.
+    pub bits: u32,
+    /// Its value, where [`Intrinsic::is_immediate`] and the call passes a constant.
+    pub constant: Option<u64>,
 }

@@ -1,7 +1,7 @@
 //! The `kernel-info` report: what a kernel's own code does that tends to cost time.
 
 use warpsmith_ir::{Function, Module, Op, Value};
-use warpsmith_passes::lower::allocas::fixed_size;
+use warpsmith_passes::analysis::fixed_size;
 
 use crate::space;
 

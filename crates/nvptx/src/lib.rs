@@ -5,6 +5,7 @@
 
 mod abi;
 mod annotations;
+mod bounds;
 mod emit;
 mod inspect;
 mod kernel_info;

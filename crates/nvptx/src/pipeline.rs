@@ -3,9 +3,10 @@
 use warpsmith_ir::{Function, Module, PrimaryMap, Result};
 use warpsmith_passes::codegen::{
     alignment, constant_offsets, contraction, division, gvn, infer_spaces, loop_strength, narrow, pairing, placement,
-    reassociate, rematerialize, sink, speculate, sroa, stack_slots, straight_line_strength, vectorize,
+    reassociate, rematerialize, sink, speculate, stack_slots, straight_line_strength, vectorize,
 };
 use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variables, variadics};
+use warpsmith_passes::memory::sroa;
 use warpsmith_passes::{
     Change, Context, Driver, MachinePass, MachinePipeline, MachineUnit, Pass, dead_code, legalize, support,
 };

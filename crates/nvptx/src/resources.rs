@@ -6,8 +6,8 @@ use warpsmith_passes::interprocedural::call_graph::for_each_mention;
 use warpsmith_passes::lower::allocas::frame_bytes;
 
 use crate::abi::{Interface, Slot};
+use crate::bounds::dimensions;
 use crate::kernel_info::KernelInfo;
-use crate::passes::ranges::dimensions;
 use crate::space;
 
 /// What bounds a kernel's launches: the attribute's name after `nvvm.`, and the directive.

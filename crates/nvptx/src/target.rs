@@ -220,7 +220,7 @@ impl Target for Nvptx {
     }
 
     fn register_budget(&self, prototype: &Prototype) -> Option<u32> {
-        Some(crate::passes::ranges::most_registers(prototype))
+        Some(crate::bounds::most_registers(prototype))
     }
 
     fn new_register_budget(&self, module: &Module, function: &Function, value: Value) -> Option<u32> {

@@ -26,7 +26,7 @@ use warpsmith_ir::{
 use self::use_counts::UseCounts;
 use crate::analysis::{Expressions, Facts};
 use crate::codegen::forwarding::Memory;
-use crate::codegen::gvn;
+use crate::edit::weaken;
 use crate::{Change, Context, dead_code, propagate};
 
 /// Rewrites for each instruction of the input, after which rules that undo each other would be stopped.
@@ -127,7 +127,7 @@ impl Walk<'_> {
         if !function[value].flags.contains(function[earlier].flags) {
             self.facts.known.forget();
         }
-        gvn::weaken(function, earlier, value).then_some(earlier)
+        weaken(function, earlier, value).then_some(earlier)
     }
 }
 

@@ -9,7 +9,10 @@ mod switches;
 pub mod threading;
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Block, EntitySet, Flags, Function, Op, Value};
+use warpsmith_ir::{Block, EntitySet, Flags, Function, Intrinsic, Op, Value};
+
+use crate::Context;
+use crate::analysis::is_speculatable;
 
 /// Finding an edge among more predecessors than this would cost too much.
 const MOST_EDGES: usize = 64;
@@ -67,4 +70,18 @@ pub(crate) fn pass_hints(function: &mut Function, from: Value, to: Value) {
         function.set_attachments(to, function.attachments(from));
         function[to].flags = function[from].flags;
     }
+}
+
+/// Whether no run of the program enters a block.
+fn is_dead_end(function: &Function, context: &Context, block: Block) -> bool {
+    let end = function.terminator(block);
+    let always_goes_on = |value: Value| {
+        value == end
+            || function[value].op.is_phi()
+            || is_speculatable(function, context, value)
+            || matches!(function[value].op, Op::Intrinsic { id: Intrinsic::Assume | Intrinsic::LifetimeEnd, .. })
+    };
+    function[end].op == Op::Unreachable
+        && function.instructions(block).take(MOST_EDGES).all(always_goes_on)
+        && function.instructions(block).nth(MOST_EDGES).is_none()
 }

@@ -9,9 +9,8 @@ use warpsmith_ir::{
 };
 
 use crate::Target;
-use crate::analysis::Users;
+use crate::analysis::{Users, fixed_size};
 use crate::codegen::infer_spaces::sources;
-use crate::lower::allocas::fixed_size;
 use crate::memory::sroa;
 
 keywords! {

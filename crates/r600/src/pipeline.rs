@@ -2,10 +2,11 @@
 
 use warpsmith_ir::{Function, Module, Result, Symbol, ensure};
 use warpsmith_passes::codegen::{
-    alignment, constant_offsets, division, gvn, infer_spaces, narrow, sink, sroa, stack_slots, straight_line_strength,
+    alignment, constant_offsets, division, gvn, infer_spaces, narrow, sink, stack_slots, straight_line_strength,
     vectorize,
 };
 use warpsmith_passes::lower::{allocas, atomics, bulk_memory, private_atomics, sizes, variables, variadics};
+use warpsmith_passes::memory::sroa;
 use warpsmith_passes::{
     Context, Driver, MachinePass, MachinePipeline, MachineUnit, Pass, dead_code, legalize, structurize, support,
 };

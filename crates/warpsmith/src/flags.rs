@@ -8,6 +8,7 @@ use crate::{Error, Options, backend};
 
 pub struct Flag {
     pub name: &'static str,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `--help` shows it"))]
     pub help: &'static str,
     pub kind: Kind,
 }
@@ -157,5 +158,14 @@ pub fn reflect_entry(entry: &str) -> Result<(String, i64), String> {
         ("", _) => Err(format!("`{entry}` has an empty name; write KEY=N")),
         (key, "") => Err(format!("`{key}` has no value; write {key}=N")),
         (key, value) => Ok((key.into(), number(value)?)),
+    }
+}
+
+impl Options {
+    /// Applies one of the flags that `warpsmith llc --help` lists, such as `-nvptx-short-ptr` or `-fp-contract=fast`.
+    pub fn flag(mut self, flag: &str) -> Result<Self, Error> {
+        let (name, value) = split(flag);
+        find(name).ok_or_else(|| Error::usage(format_args!("unknown flag `{flag}`")))?.apply(&mut self, value)?;
+        Ok(self)
     }
 }

@@ -16,9 +16,6 @@
 //! [`compile`] does not print, exit or keep global state, and any number of threads may call it at once. This crate is
 //! the whole stable API; the `warpsmith-*` crates under it are internal.
 
-// Some of a session's steps serve only the command line.
-#![cfg_attr(not(feature = "cli"), allow(dead_code))]
-
 mod backend;
 #[cfg(feature = "cli")]
 mod cli;

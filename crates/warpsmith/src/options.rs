@@ -7,8 +7,6 @@ use std::path::PathBuf;
 use warpsmith_nvptx as nvptx;
 use warpsmith_passes::{CommonOptions, Debugging, Level};
 
-use crate::{Error, flags};
-
 /// How hard to optimize.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 #[non_exhaustive]
@@ -125,15 +123,6 @@ impl Options {
     /// What errors call the input.
     pub fn input_name(self, name: impl Into<String>) -> Self {
         Self { input_name: Some(name.into()), ..self }
-    }
-
-    /// Applies one of the flags that `warpsmith llc --help` lists, such as `-nvptx-short-ptr` or `-fp-contract=fast`.
-    pub fn flag(mut self, flag: &str) -> Result<Self, Error> {
-        let (name, value) = flags::split(flag);
-        flags::find(name)
-            .ok_or_else(|| Error::usage(format_args!("unknown flag `{flag}`")))?
-            .apply(&mut self, value)?;
-        Ok(self)
     }
 
     pub(crate) fn add_attribute(&mut self, key: &'static str, value: impl ToString) {

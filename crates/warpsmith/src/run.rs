@@ -1,7 +1,7 @@
 //! Running a kernel, with no GPU or on one.
 
 mod check;
-mod execute;
+pub(crate) mod execute;
 mod launch;
 
 use std::collections::BTreeMap;

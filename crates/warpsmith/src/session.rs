@@ -6,7 +6,7 @@ use std::any::TypeId;
 
 use warpsmith_ir::{self as ir, DataLayout, Module, SecondaryMap, Symbol};
 use warpsmith_passes::lower::{portable, tail_calls};
-use warpsmith_passes::{Debugging, Driver, Level, Optimizer, Pass, Printer, link, prepare, remarks};
+use warpsmith_passes::{Driver, Level, Optimizer, Pass, Printer, link, prepare, remarks};
 
 pub(crate) use self::linking::Linking;
 use crate::backend::{self, Backend, Family, Generated, with_backend};
@@ -80,7 +80,8 @@ pub(crate) fn unknown_pass(name: &str) -> Error {
 }
 
 impl<'a> Session<'a> {
-    pub fn debugging(&self) -> &Debugging {
+    #[cfg(feature = "run")]
+    pub fn debugging(&self) -> &warpsmith_passes::Debugging {
         &self.options.debugging
     }
 
@@ -125,6 +126,7 @@ impl<'a> Session<'a> {
     }
 
     /// Runs passes outside a pipeline. They may assume that every block is reachable.
+    #[cfg(feature = "cli")]
     pub fn run_alone<B: Backend>(&mut self, passes: &[&Pass<B>]) -> Result<(), Error> {
         self.module.bodies.values_mut().flatten().for_each(|function| _ = function.remove_unreachable_blocks());
         self.run(&self.target()?, passes)?;
@@ -143,6 +145,7 @@ impl<'a> Session<'a> {
     }
 
     /// Every pass of a whole compile before selection.
+    #[cfg(feature = "run")]
     pub fn pipeline<B: Backend>(&self) -> Vec<&'static Pass<B>> {
         Self::optimization(self.options.common.level).chain(self.lowering()).collect()
     }
@@ -152,6 +155,7 @@ impl<'a> Session<'a> {
         with_backend!(self.family()?, B => self.generate_for::<B>(Self::optimization(self.options.common.level).collect()))
     }
 
+    #[cfg(feature = "cli")]
     pub fn generate_code(&mut self) -> Result<Output, Error> {
         with_backend!(self.family()?, B => self.generate_for::<B>(Vec::new()))
     }
@@ -201,7 +205,10 @@ impl<'a> Session<'a> {
     /// The code of a lowered module, as text, with nothing logged.
     #[cfg(feature = "cli")]
     pub fn listing<B: Backend>(&self, target: &B) -> Result<Generated, Error> {
-        let debugging = Debugging { disabled: self.debugging().disabled.clone(), ..Debugging::default() };
+        let debugging = warpsmith_passes::Debugging {
+            disabled: self.debugging().disabled.clone(),
+            ..warpsmith_passes::Debugging::default()
+        };
         let options = self.options.clone().emit(Emit::Assembly);
         target
             .generate(&self.module, &options, &mut Driver::new(&debugging, PRINTER))

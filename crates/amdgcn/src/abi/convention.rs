@@ -7,7 +7,7 @@
 use warpsmith_ir::{Align, AttrSet, Marker, Prototype, Type, Types};
 
 use super::{INPUTS, Inputs, RETURN_ADDRESS};
-use crate::machine::{Physical, Place, Registers};
+use crate::isa::{Physical, Registers};
 use crate::processor::Subtarget;
 
 /// `v31` has the thread's ids.
@@ -161,4 +161,18 @@ impl ArgumentPlaces {
             }
         }
     }
+}
+
+/// Somewhere that one word can be.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Place {
+    Register(Physical),
+    /// A lane of a VGPR.
+    Lane(Physical, u32),
+    /// At this offset in the function's frame, which starts with the arguments that were passed on the stack.
+    Frame(u32),
+    /// At this offset in the frame of the function that it is calling.
+    CalleeFrame(u32),
+    /// An SGPR, at this offset in the frame of the wave's first lane.
+    ScalarFrame(u32),
 }

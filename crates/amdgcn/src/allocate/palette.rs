@@ -65,7 +65,7 @@ fn callee_saved(function: &MachineFunction) -> Clobbers {
     if !function.preserves_registers {
         return Clobbers::default();
     }
-    let Clobbers { scalars, vectors } = abi::unpreserved();
+    let Clobbers { scalars, vectors } = abi::call_clobbered();
     Clobbers { scalars: Registers::ALL - scalars, vectors: Registers::ALL - vectors }
 }
 

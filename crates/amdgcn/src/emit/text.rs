@@ -8,7 +8,6 @@ use std::fmt::Write;
 use warpsmith_ir::{EntityRef, Md};
 
 use super::{Emitter, Fixup, Part, Relocation, assembly};
-
 use crate::isa::Opcode::*;
 use crate::isa::counts::alu_results;
 use crate::isa::encode::encode;

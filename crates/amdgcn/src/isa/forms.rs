@@ -364,3 +364,27 @@ impl Inst {
         kinds.zip(self.operand_groups()).filter(is_named).map(as_read)
     }
 }
+
+impl Subtarget {
+    #[inline]
+    pub fn has_instruction(self, op: Opcode) -> bool {
+        op.encoding(self.generation()).format != Format::Absent && self.has(op.needs())
+    }
+
+    /// How many SGPRs and literals a vector instruction can read.
+    #[inline]
+    pub fn constant_bus(self, op: Opcode) -> usize {
+        1 + usize::from(self.has(Features::VOP3_LITERAL) && !op.has(Traits::NARROW_BUS))
+    }
+
+    /// The offset of an access to a segment is below this, and for a global address not below its negative.
+    pub fn flat_reach(self, segment: Segment) -> u32 {
+        /// What the last dword of the widest access adds, where each is an instruction of its own.
+        const LAST_DWORD: u32 = 12;
+        match segment {
+            Segment::Flat if self.has(Features::FLAT_OFFSET_IGNORED) => 1,
+            Segment::Scratch if !self.has(Features::SEGMENT_ACCESSES) => self.processor.buffer_reach - LAST_DWORD,
+            _ => self.processor.flat_reach,
+        }
+    }
+}

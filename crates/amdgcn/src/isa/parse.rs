@@ -10,9 +10,9 @@ mod symbols;
 use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::{Error, Result, ensure, error};
 
+pub use self::expression::Group;
 pub use self::lines::lines;
 use self::modifiers::Modifiers;
-pub use self::operands::Group;
 use super::forms::{cache, predicates};
 use super::matrices::{Mfma, Shape};
 use super::{Buffer, Form, Format, Inst, Kind, Mods, Opcode, Physical, Segment, Traits, Unit, Word};

@@ -4,7 +4,6 @@
 use warpsmith_ir::{Result, ensure};
 
 use super::{Inst, MachineFunction, Mods, Physical, Registers, Word, dual_issue};
-
 use crate::isa::sdwa::{Part, Sdwa};
 use crate::isa::{Form, Kind, Opcode, Unit};
 use crate::processor::{Features, Subtarget};

@@ -8,8 +8,7 @@
 use warpsmith_ir::{
     Access, Align, Builder, CastOp, Flags, Function, IntPredicate, Intrinsic, Node, Op, Result, Type, Value,
 };
-use warpsmith_passes::analysis::Users;
-use warpsmith_passes::lower::allocas;
+use warpsmith_passes::analysis::{Users, fixed_size};
 use warpsmith_passes::{Change, Context};
 
 use super::divergence::Divergence;
@@ -77,7 +76,7 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
     let is_small = |&(_, size): &(Value, u64)| (8..=4 * MOST_WORDS).contains(&size);
     let allocas = function.collect(|node| matches!(node.op, Op::Alloca { .. })).into_iter();
     let sized: Vec<_> = allocas
-        .filter_map(|alloca| Some((alloca, allocas::fixed_size(function, context.types, alloca)?)))
+        .filter_map(|alloca| Some((alloca, fixed_size(function, context.types, alloca)?)))
         .filter(is_small)
         .collect();
     if sized.is_empty() {

@@ -1,6 +1,7 @@
 //! Calls and returns. Each is one pseudo-instruction that takes its words wherever they are; the moves into the places
 //! of the [calling convention](crate::abi) are made once registers are allocated.
 
+use warpsmith_ir::Symbol;
 use warpsmith_ir::{AttrSet, CallSite, Marker, Op, Prototype, Result, Type, Value, ensure};
 
 use super::bits::Piece;
@@ -10,7 +11,6 @@ use crate::abi::convention::{ArgumentPlaces, Convention, Passing};
 use crate::builtin::Builtin;
 use crate::isa::Opcode;
 use crate::machine::{Clobbers, Exit, File, Inst, Physical, Place, Transfer};
-use warpsmith_ir::Symbol;
 
 fn register_pair(first: Physical) -> [Place; 2] {
     [first, first.plus(1)].map(Place::Register)
@@ -75,7 +75,7 @@ impl Selector<'_> {
         let passed: Clobbers = passed
             .filter_map(|place| if let Place::Register(register) = place { Some(register) } else { None })
             .collect();
-        let changed = self.program.clobbers[symbol].unwrap_or_else(abi::unpreserved);
+        let changed = self.program.clobbers[symbol].unwrap_or_else(abi::call_clobbered);
         self.machine.changed_by_calls = self.machine.changed_by_calls | passed | changed;
         let scales_stack_pointer = convention.scales_stack_pointer(self.subtarget);
         let mods = self.transfer(Transfer { results, operands: places, scales_stack_pointer, verbatim: None });

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::symbols::check_pointees;
+use super::check_pointees;
 use crate::{
     Access, BulkOp, CastOp, Function, Module, Node, Op, Ordering, POISON_LANE, Result, RmwOp, Signature, Type, Types,
     Value, bail, ensure,

@@ -1,9 +1,10 @@
 //! Checks of what lies outside function bodies: prototypes, initializers and aliases.
 
+use super::check_pointees;
 use super::instruction::cast_is_valid;
 use crate::{
-    Aggregate, Attr, Attributes, Const, ConstKind, Constant, EntitySet, Linkage, Module, PackedOption, Pointee, Result,
-    SecondaryMap, Symbol, SymbolData, SymbolKind, Type, Types, ensure, error,
+    Aggregate, Const, ConstKind, Constant, EntitySet, Linkage, Module, PackedOption, Result, SecondaryMap, Symbol,
+    SymbolData, SymbolKind, Type, Types, ensure, error,
 };
 
 pub fn verify_symbols(module: &Module) -> Result<()> {
@@ -44,20 +45,6 @@ fn check_symbol(module: &Module, data: &SymbolData, checked: &mut EntitySet<Cons
         SymbolKind::Alias { target, .. } => check_constant(module, *target, data.pointer_type(), checked),
         SymbolKind::Absent => Ok(()),
     }
-}
-
-/// `byval` and its kin stand on pointers, and name data.
-pub(super) fn check_pointees(types: &Types, attributes: &Attributes, params: impl Iterator<Item = Type>) -> Result<()> {
-    for (set, ty) in attributes.params.iter().zip(params) {
-        for attr in set.attrs() {
-            if let Attr::Pointee(kind @ (Pointee::ByVal | Pointee::ByRef), pointee) = *attr {
-                let ty_text = types.display(ty);
-                let pointee_text = types.display(pointee);
-                ensure!(ty.is_pointer() && pointee.is_data(), "{kind}({pointee_text}) cannot stand on {ty_text}");
-            }
-        }
-    }
-    Ok(())
 }
 
 /// Whether these are exactly the members of an aggregate or the lanes of a vector.

@@ -8,7 +8,7 @@ use warpsmith_nvptx_isa::Needs;
 use super::Emitter;
 use super::text::Text;
 use crate::abi::{Interface, Slot};
-use crate::passes::ranges::dimensions;
+use crate::bounds::dimensions;
 use crate::space;
 use crate::space::Space;
 

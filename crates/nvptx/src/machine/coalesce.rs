@@ -3,13 +3,11 @@
 //! Only registers in copies get live ranges: sorted segments of the instructions' numbering, found by walking up from
 //! each use. Copies of asynchronous results are tried first, then those deepest in loops, and of equals the last.
 
-mod range;
-
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::{DisjointSets, EntityRef, PackedOption};
+use warpsmith_passes::analysis::{LiveInterval, Segment};
 
-use self::range::{Range, Segment};
 use super::{Label, MachineFunction, Opcode, Operand, Reg};
 
 /// A register that is live through more blocks than this keeps its copies.
@@ -17,7 +15,7 @@ const MOST_BLOCKS: usize = 96;
 /// The same for one that may be in flight, where a copy costs far more than the search.
 const MOST_BLOCKS_IN_FLIGHT: usize = 8192;
 
-type Ranges = FxHashMap<Reg, Range>;
+type Ranges = FxHashMap<Reg, LiveInterval<Reg>>;
 
 #[derive(Clone, Copy)]
 struct Mention {
@@ -46,12 +44,12 @@ pub fn run(function: &mut MachineFunction) {
         if pair[0] == pair[1] {
             continue;
         }
-        pair.sort_by_key(|reg| ranges[reg].len());
+        pair.sort_by_key(|reg| ranges[reg].segment_count());
         if let [Some(small), Some(large)] = ranges.get_disjoint_mut(pair.each_ref())
-            && small.len() > 0
-            && !small.iter().any(|segment| large.conflicts(segment))
+            && small.segment_count() > 0
+            && !small.segments().any(|segment| large.conflicts(segment))
         {
-            std::mem::take(small).iter().for_each(|segment| large.insert(segment));
+            large.extend(std::mem::take(small).segments());
             merged.union(pair[1], pair[0]);
         }
     }
@@ -94,7 +92,7 @@ struct Span {
     live_out: PackedOption<Reg>,
 }
 
-/// Empty for a register that is not to be coalesced.
+/// An instruction reads at point `2n` and writes at `2n + 1`. Empty for a register that is not to be coalesced.
 fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> Ranges {
     let mut copied = vec![false; function.classes.len()];
     copies.iter().for_each(|&(to, from)| (copied[to.index()], copied[from.index()]) = (true, true));
@@ -145,13 +143,13 @@ fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> Ranges {
 #[derive(Default)]
 struct Walk {
     spans: Vec<Span>,
-    segments: Vec<Segment>,
+    segments: Vec<Segment<Reg>>,
     pending: Vec<(Label, u32)>,
 }
 
 impl Walk {
     /// From one register's mentions, in order.
-    fn live_range(&mut self, mentions: &[Mention], most_blocks: usize) -> Option<Range> {
+    fn live_range(&mut self, mentions: &[Mention], most_blocks: usize) -> Option<LiveInterval<Reg>> {
         let Self { spans, segments, pending } = self;
         let reg = mentions[0].reg;
         segments.clear();
@@ -193,6 +191,6 @@ impl Walk {
             joined.end = if continues { joined.end.max(next.end) } else { joined.end };
             continues
         });
-        Some(Range::of(segments))
+        Some(LiveInterval::of(segments.iter().copied()))
     }
 }

@@ -5,8 +5,7 @@
 use warpsmith_ir::{
     Access, Align, Attr, Builder, Flags, Function, Intrinsic, Module, Op, Pointee, Result, Signature, Type, Value,
 };
-use warpsmith_passes::analysis::{Users, split_offset};
-use warpsmith_passes::lower::allocas;
+use warpsmith_passes::analysis::{Users, fixed_size, split_offset};
 use warpsmith_passes::{Change, Context};
 
 use crate::abi::Interface;
@@ -82,7 +81,7 @@ impl StackCopy {
             }
         }
         let (param, offset) = source?;
-        let end = offset.checked_add(allocas::fixed_size(function, context.types, object)?)?;
+        let end = offset.checked_add(fixed_size(function, context.types, object)?)?;
         (end <= context.types.size(function.ty(param))).then_some(Self { object, param, offset, loads, needless })
     }
 

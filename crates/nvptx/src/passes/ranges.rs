@@ -1,36 +1,15 @@
 //! Records the range of each special register that a function reads: the hardware's limits, or the kernel's own.
 
-use smallvec::SmallVec;
-use warpsmith_ir::{Function, Op, Prototype, Range, Result, Type, error};
+use warpsmith_ir::{Function, Op, Prototype, Range, Result, Type};
 use warpsmith_passes::{Change, Context};
 
 use crate::Nvptx;
+use crate::bounds::{bound, most_in_all};
 
 const MOST_THREADS: [u64; 3] = [1024, 1024, 64];
 
-/// The one to three numbers of an attribute such as `"nvvm.maxntid"="16,16"`.
-pub fn dimensions(kernel: &Prototype, key: &str) -> Result<Option<SmallVec<[u32; 3]>>> {
-    let parse = |text: &str| {
-        let numbers = text.split(',').map(|number| number.trim().parse().ok()).collect::<Option<SmallVec<_>>>();
-        numbers
-            .filter(|numbers| numbers.len() <= 3)
-            .ok_or_else(|| error!("\"{key}\"={text:?} must be one to three numbers"))
-    };
-    kernel.string(key).map(parse).transpose()
-}
-
 /// The least and most of something that has three dimensions.
 type Extent = [(u64, u64); 3];
-
-/// A kernel's bound, unless a zero leaves it to the launch.
-fn bound(prototype: &Prototype, key: &str) -> Result<Option<SmallVec<[u32; 3]>>> {
-    Ok(dimensions(prototype, key)?.filter(|sizes| prototype.is_kernel() && !sizes.contains(&0)))
-}
-
-/// The product of a bound's dimensions.
-fn most_in_all(prototype: &Prototype, key: &str) -> Result<Option<u64>> {
-    Ok(bound(prototype, key)?.map(|sizes| sizes.into_iter().fold(1, u32::saturating_mul).into()))
-}
 
 fn block_extent(prototype: &Prototype) -> Result<Extent> {
     if let Some(sizes) = bound(prototype, "nvvm.reqntid")? {
@@ -39,17 +18,6 @@ fn block_extent(prototype: &Prototype) -> Result<Extent> {
     // Only the product of `maxntid` binds.
     let total = most_in_all(prototype, "nvvm.maxntid")?.unwrap_or(u64::MAX);
     Ok(MOST_THREADS.map(|most| (1, most.min(total))))
-}
-
-/// The registers that a thread can have, within the function's launch bounds.
-pub fn most_registers(prototype: &Prototype) -> u32 {
-    // CUDA Programming Guide, "Technical Specifications per Compute Capability".
-    const PER_THREAD: u64 = 255;
-    const PER_MULTIPROCESSOR: u64 = 64 * 1024;
-    let stated = |key: &str| most_in_all(prototype, key).ok().flatten();
-    let block = stated("nvvm.reqntid").or(stated("nvvm.maxntid"));
-    let resident_threads = block.map_or(1, |threads| threads * stated("nvvm.minctasm").unwrap_or(1));
-    (PER_MULTIPROCESSOR / resident_threads).min(stated("nvvm.maxnreg").unwrap_or(PER_THREAD)).min(PER_THREAD) as u32
 }
 
 pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result<Change> {

@@ -1,10 +1,9 @@
 //! What is safe to compute, or to assume, where the program did not.
 
-use warpsmith_ir::{Align, Attr, CastOp, Effects, Function, Intrinsic, Linkage, Marker, Op, Pointee, Value};
+use warpsmith_ir::{Align, Attr, CastOp, Effects, Function, Intrinsic, Linkage, Marker, Op, Pointee, Types, Value};
 
 use super::split_offset;
 use crate::Context;
-use crate::lower::allocas;
 
 /// A pointer without its constant offsets and its casts, and the sum of the offsets.
 pub fn locate(function: &Function, ptr: Value) -> (Value, i64) {
@@ -23,7 +22,7 @@ pub fn is_dereferenceable(function: &Function, context: &Context, ptr: Value, si
     let (base, offset) = locate(function, ptr);
     let types = context.types;
     let extent = || match function[base].op {
-        Op::Alloca { align, .. } => Some((allocas::fixed_size(function, types, base)?, align)),
+        Op::Alloca { align, .. } => Some((fixed_size(function, types, base)?, align)),
         Op::Symbol(symbol) => {
             let data = &context.module.symbols[symbol];
             let ty = data.variable().filter(|_| data.linkage != Linkage::ExternWeak)?.ty;
@@ -79,4 +78,18 @@ fn never_poison(function: &Function, context: &Context, value: Value, depth: u32
         && depth > 0
         && node.flags.is_empty()
         && function.operands(value).iter().all(|&operand| never_poison(function, context, operand, depth - 1))
+}
+
+/// The bytes of an alloca whose count is a constant.
+pub fn fixed_size(function: &Function, types: &Types, alloca: Value) -> Option<u64> {
+    let Op::Alloca { allocated, count, .. } = function[alloca].op else { return None };
+    Some(types.size(allocated).saturating_mul(function.bits(count)?))
+}
+
+/// Whether a thread may stop at an instruction for good.
+pub fn may_not_return(function: &Function, context: &Context, value: Value) -> bool {
+    match function[value].op {
+        Op::Call { .. } => context.module.effects(function, value).contains(Effects::OBSERVABLE),
+        op => matches!(op, Op::Intrinsic { id: Intrinsic::Trap | Intrinsic::DebugTrap, .. }),
+    }
 }

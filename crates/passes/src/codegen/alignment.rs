@@ -8,8 +8,8 @@ use warpsmith_ir::{
     Pointee, Result, Symbol, Value,
 };
 
-use crate::analysis::{KnownBits, locate, split_offset};
-use crate::lower::allocas;
+use crate::analysis::{KnownBits, fixed_size, locate, split_offset};
+use crate::edit::walk;
 use crate::{Change, Context, dead_code};
 
 /// No access gains from more.
@@ -25,7 +25,7 @@ pub fn infer(function: &mut Function, context: &Context) -> Result<Change> {
     let mut assumed = Vec::<(Block, Value, u32)>::new();
     let mut is_certain = true;
     let mut changed = false;
-    super::walk(function, dominators.preorder(), |function, block, value| {
+    walk(function, dominators.preorder(), |function, block, value| {
         if has_assumptions {
             while let Some((_, subject, before)) = assumed.pop_if(|fact| !dominators.dominates(fact.0, block)) {
                 known.assume_low_zeros(subject, before);
@@ -62,7 +62,7 @@ pub fn raise(function: &mut Function, context: &Context) -> Result<Change> {
                 }
             }
         } else {
-            let size = allocas::fixed_size(function, context.types, value).unwrap_or(0);
+            let size = fixed_size(function, context.types, value).unwrap_or(0);
             changed |= raise_object(&mut function[value], useful_align(size));
         }
     }

@@ -6,6 +6,7 @@
 use warpsmith_ir::{BinaryOp, Builder, CastOp, Flags, Function, Node, Op, Position, Result, Type, Value};
 
 use crate::analysis::{KnownBits, split_offset};
+use crate::edit::walk;
 use crate::{Change, Context};
 
 const DEPTH: u32 = 8;
@@ -22,7 +23,7 @@ enum Reading {
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let mut splitter = Splitter { known: KnownBits::new(context.module) };
     let mut changed = false;
-    super::walk(function, context.dominators(function).reverse_postorder(), |function, _, value| {
+    walk(function, context.dominators(function).reverse_postorder(), |function, _, value| {
         changed |= splitter.respell_extension(function, value);
         if let Node { op: Op::PtrAdd { args: [base, index], stride }, ty, flags } = function[value]
             && ty.is_pointer()

@@ -14,9 +14,9 @@ use warpsmith_ir::{
     Block, Builder, Dominators, Effects, EntitySet, Function, Op, Position, Result, SecondaryMap, Type, Value,
 };
 
-use super::gvn::weaken;
 use crate::Context;
 use crate::analysis::{AccessIndex, Location, Touch, split_offset};
+use crate::edit::weaken;
 
 /// How many writes a load looks past, and how many blocks a join looks through for them.
 const WINDOW: usize = 24;

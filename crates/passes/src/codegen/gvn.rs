@@ -3,10 +3,12 @@
 //!
 //! `gvn` also [forwards](super::forwarding) loads from earlier loads and stores.
 
-use warpsmith_ir::{Effects, Function, Result, Value};
+use warpsmith_ir::{Effects, Function, Result};
 
 use super::forwarding::Memory;
 use crate::analysis::Expressions;
+use crate::edit::walk;
+use crate::edit::weaken;
 use crate::{Change, Context, dead_code, propagate};
 
 /// Pure instructions only.
@@ -24,7 +26,7 @@ fn number(function: &mut Function, context: &Context, mut memory: Option<Memory>
     let mut changed = false;
     for &block in dominators.preorder() {
         memory.iter_mut().for_each(|memory| memory.enter(function, dominators, block));
-        super::walk(function, &[block], |function, block, value| {
+        walk(function, &[block], |function, block, value| {
             let effects = context.module.effects(function, value);
             let same = if (effects - Effects::MAY_TRAP).is_empty() {
                 propagate::simplify(function, context.types, value).or_else(|| {
@@ -46,14 +48,4 @@ fn number(function: &mut Function, context: &Context, mut memory: Option<Memory>
         });
     }
     Change::instructions_if(dead_code::sweep(function, context.module) || changed)
-}
-
-/// Makes `earlier` promise no more than `later` does. Returns false if it cannot stand for `later`.
-pub(crate) fn weaken(function: &mut Function, earlier: Value, later: Value) -> bool {
-    if function.attachments(earlier) != function.attachments(later) {
-        function.set_attachments(earlier, None);
-    }
-    let flags = function[later].flags;
-    function[earlier].flags &= flags;
-    function.range(earlier) == function.range(later)
 }

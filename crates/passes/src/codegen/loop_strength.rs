@@ -9,6 +9,7 @@ use warpsmith_ir::{
 };
 
 use crate::analysis::{Cost, Counter, KnownBits, Loop, Recurrences, pressure};
+use crate::edit::walk;
 use crate::{Change, Context, dead_code};
 
 /// The most pointers that one loop gets to carry.
@@ -45,7 +46,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
                 widened |= widen(function, context, recurrences, &mut known, counter).is_some();
             }
         }
-        super::walk(function, &[block], |function, _, access| {
+        walk(function, &[block], |function, _, access| {
             let Some(mut address) = address_of(function, context, access) else { return };
             // Addresses that differ by an invariant share one pointer.
             for _ in 0..4 {

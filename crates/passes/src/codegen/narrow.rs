@@ -9,6 +9,7 @@ use warpsmith_ir::{
 };
 
 use crate::analysis::KnownBits;
+use crate::edit::walk;
 use crate::{Change, Context, dead_code};
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
@@ -18,7 +19,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let order = context.dominators(function).reverse_postorder();
     let mut known = KnownBits::new(context.module);
     let count = function.value_count();
-    super::walk(function, order, |function, _, value| {
+    walk(function, order, |function, _, value| {
         if let Some(simpler) = expose(&mut Builder::before(function, context.types, value), &mut known, value) {
             function.replace(value, simpler);
         }

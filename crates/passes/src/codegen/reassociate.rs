@@ -5,6 +5,7 @@
 use warpsmith_ir::{BinaryOp, Flags, Function, Node, Op, Result, Types, Value};
 
 use crate::analysis::Expressions;
+use crate::edit::walk;
 use crate::{Change, Context};
 
 fn is_regroupable(node: &Node) -> bool {
@@ -20,7 +21,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let mut uses = function.use_counts();
     let mut expressions = Expressions::new(dominators, function.value_count() / 4);
     let mut changed = false;
-    super::walk(function, dominators.preorder(), |function, block, value| {
+    walk(function, dominators.preorder(), |function, block, value| {
         if !is_regroupable(&function[value]) {
             return;
         }

@@ -4,13 +4,12 @@
 //! from its starts gives that as ranges of a numbering of the blocks and markers. The largest objects choose first.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Block, Function, Intrinsic, Op, PackedOption, Result, SecondaryMap, Value};
 
-use crate::lower::allocas::fixed_size;
+use crate::analysis::{LiveInterval, Segment, fixed_size};
 use crate::{Change, Context};
 
 /// How many slots an object tries from the largest on, and how many from where the last object went.
@@ -27,14 +26,7 @@ struct Marker {
 
 struct Slot {
     host: Value,
-    /// The end of each range in which it is taken, by the range's start.
-    taken: BTreeMap<u32, u32>,
-}
-
-impl Slot {
-    fn is_free(&self, range: &Range<u32>) -> bool {
-        self.taken.range(..range.end).next_back().is_none_or(|(_, &end)| end <= range.start)
-    }
+    taken: LiveInterval,
 }
 
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
@@ -55,7 +47,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         let Some(ranges) = lifetimes.ranges(function, object) else { continue };
         let fits = |&index: &usize| {
             function.ty(slots[index].host) == function.ty(object)
-                && ranges.iter().all(|range| slots[index].is_free(range))
+                && ranges.iter().all(|range| !slots[index].taken.overlaps(range.clone().into()))
         };
         let mut tried = (0..slots.len()).take(MOST_TRIES).chain((last_chosen..slots.len()).take(MOST_TRIES));
         let index = tried.find(fits).unwrap_or(slots.len());
@@ -64,9 +56,9 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
             last_chosen = index;
             changed = true;
         } else {
-            slots.push(Slot { host: object, taken: BTreeMap::new() });
+            slots.push(Slot { host: object, taken: LiveInterval::default() });
         }
-        slots[index].taken.extend(ranges.into_iter().map(|range| (range.start, range.end)));
+        slots[index].taken.extend(ranges.into_iter().map(Segment::from));
     }
     Ok(Change::instructions_if(changed))
 }

@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::{BinaryOp, Block, Builder, CastOp, Flags, Function, Node, Op, Result, Type, Value};
 
 use crate::analysis::{KnownBits, split_offset};
+use crate::edit::walk;
 use crate::{Change, Context};
 
 const DEPTH: u32 = 6;
@@ -28,7 +29,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         addresses: Default::default(),
     };
     let mut changed = false;
-    super::walk(function, dominators.preorder(), |function, block, value| match function[value].op {
+    walk(function, dominators.preorder(), |function, block, value| match function[value].op {
         Op::Binary { op: BinaryOp::Mul, args } if function.ty(value).is_int() => {
             reducer.note_product(function, block, value, args)
         }

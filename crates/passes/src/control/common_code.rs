@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::{Access, Block, Effects, Flags, Function, Op, Position, Result, Value};
 
 use super::threading::can_copy;
-use crate::codegen::gvn;
+use crate::edit::weaken;
 use crate::{Change, Context};
 
 /// How many instructions that have no twin a search passes.
@@ -67,7 +67,7 @@ fn hoist(function: &mut Function, context: &Context, block: Block, arms: [Block;
         let [first, second] = arms.map(|arm| leading(function, context, arm));
         let twins = first.iter().find_map(|&a| Some((a, *second.iter().find(|&&b| are_twins(function, a, b))?)));
         let Some((kept, twin)) = twins else { return changed };
-        gvn::weaken(function, kept, twin);
+        weaken(function, kept, twin);
         function.move_to(kept, Position::Before(function.terminator(block)));
         function.replace(twin, kept);
         changed = true;
@@ -91,7 +91,7 @@ fn sink_store(function: &mut Function, context: &Context, join: Block, arms: [Bl
     (ptr == other_ptr && is_above && !closes_loop && function.ty(first) == function.ty(second)).then_some(())?;
     let value = function.add_phi(join, function.ty(first), &[first, second]);
     function[kept].op = Op::Store { access: Access::plain(access.align.min(other_access.align)), args: [value, ptr] };
-    gvn::weaken(function, kept, twin);
+    weaken(function, kept, twin);
     function.unlink(twin);
     function.move_to(kept, function.start_of(join));
     Some(())

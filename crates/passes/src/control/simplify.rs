@@ -5,10 +5,10 @@
 //! that nested branches collapse from the inside out, and removes no edge that another block depends on.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Block, EntitySet, Function, Intrinsic, Op, Position, Result, Value, reverse_postorder};
+use warpsmith_ir::{Block, EntitySet, Function, Op, Position, Result, Value, reverse_postorder};
 
+use super::is_dead_end;
 use super::{MOST_EDGES, cycle_entries, edge_inputs, has_hints, if_conversion, pass_hints, push_inputs, switches};
-use crate::analysis::is_speculatable;
 use crate::{Change, Context, propagate};
 
 const MOST_ROUNDS: usize = 4;
@@ -100,20 +100,6 @@ fn simplify_block(
         _ => return None,
     }
     Some(block)
-}
-
-/// Whether no run of the program enters a block.
-pub(super) fn is_dead_end(function: &Function, context: &Context, block: Block) -> bool {
-    let end = function.terminator(block);
-    let always_goes_on = |value: Value| {
-        value == end
-            || function[value].op.is_phi()
-            || is_speculatable(function, context, value)
-            || matches!(function[value].op, Op::Intrinsic { id: Intrinsic::Assume | Intrinsic::LifetimeEnd, .. })
-    };
-    function[end].op == Op::Unreachable
-        && function.instructions(block).take(MOST_EDGES).all(always_goes_on)
-        && function.instructions(block).nth(MOST_EDGES).is_none()
 }
 
 fn only_way(function: &Function, context: &Context, [a, b]: [Block; 2]) -> Option<Block> {

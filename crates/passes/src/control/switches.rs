@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use warpsmith_ir::{Block, Builder, Function, IntPredicate, Op, Type, Value, low_bits};
 
-use super::simplify::is_dead_end;
+use super::is_dead_end;
 use super::{MOST_EDGES, after_arm, edge_inputs, jump_instead, pass_hints, push_inputs};
 use crate::Context;
 

@@ -5,12 +5,14 @@
 //! what the loop both reads and writes.
 
 use warpsmith_ir::{
-    BinaryOp, Builder, Effects, EntitySet, Flags, Function, Intrinsic, Node, Op, Position, Result, SecondaryMap, Value,
+    BinaryOp, Builder, Effects, EntitySet, Flags, Function, Node, Op, Position, Result, SecondaryMap, Value,
 };
 
 use super::promotion;
 use super::shape::Shape;
+use crate::analysis::may_not_return;
 use crate::analysis::{AccessIndex, Location, Touch, is_speculatable};
+use crate::edit::walk;
 use crate::memory::sroa;
 use crate::{Change, Context};
 
@@ -33,14 +35,6 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     }
     let promoted = if temporaries.is_empty() { Change::Nothing } else { sroa::run(function, context)? };
     Ok(promoted.max(Change::instructions_if(changed)))
-}
-
-/// Whether a thread may stop at an instruction for good.
-pub(super) fn may_not_return(function: &Function, context: &Context, value: Value) -> bool {
-    match function[value].op {
-        Op::Call { .. } => context.module.effects(function, value).contains(Effects::OBSERVABLE),
-        op => matches!(op, Op::Intrinsic { id: Intrinsic::Trap | Intrinsic::DebugTrap, .. }),
-    }
 }
 
 fn writes_of(function: &Function, context: &Context, shape: &Shape) -> AccessIndex {
@@ -71,7 +65,7 @@ fn hoist(function: &mut Function, context: &Context, shape: &Shape, uses: &Secon
     let mut changed = false;
     for &block in &shape.blocks {
         let is_reached = shape.always_reaches(context.dominators(function), block);
-        crate::codegen::walk(function, &[block], |function, _, value| {
+        walk(function, &[block], |function, _, value| {
             may_have_stopped |= may_not_return(function, context, value);
             if !function.operands(value).iter().all(|&operand| shape.is_invariant(function, operand)) {
                 changed |= regroup(function, context, shape, uses, value).is_some();

@@ -6,9 +6,9 @@
 use smallvec::SmallVec;
 use warpsmith_ir::{Block, Builder, Effects, EntitySet, Flags, Function, Op, Position, Value};
 
-use super::invariants::may_not_return;
 use super::shape::Shape;
 use crate::Context;
+use crate::analysis::may_not_return;
 use crate::analysis::{Location, Touch, is_dereferenceable};
 
 /// A loop with more accesses, or more exits, than this is left alone.

@@ -11,7 +11,7 @@ use warpsmith_ir::{
     Types, Value, limits,
 };
 
-use crate::analysis::{Loops, Use, Users, is_reducible, use_by};
+use crate::analysis::{Loops, Use, Users, fixed_size, is_reducible, use_by};
 use crate::{Change, Context};
 
 /// How many blocks are searched for the end of an object's lifetime.
@@ -22,12 +22,6 @@ const NON_CAPTURING: [&str; 2] = ["vprintf", "__assertfail"];
 
 fn allocas(function: &Function) -> Vec<Value> {
     function.collect(|node| matches!(node.op, Op::Alloca { .. }))
-}
-
-/// The bytes of an alloca whose count is a constant.
-pub fn fixed_size(function: &Function, types: &Types, alloca: Value) -> Option<u64> {
-    let Op::Alloca { allocated, count, .. } = function[alloca].op else { return None };
-    Some(types.size(allocated).saturating_mul(function.bits(count)?))
 }
 
 /// What the fixed-size allocas of the entry take, in their order and with their padding.

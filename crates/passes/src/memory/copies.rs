@@ -8,8 +8,7 @@ use warpsmith_ir::{
     Align, Builder, BulkOp, EntitySet, Flags, Function, Intrinsic, Node, Op, Pointee, Result, SecondaryMap, Value,
 };
 
-use crate::analysis::{Location, Touch, Use, Users, is_dereferenceable, is_reducible, locate};
-use crate::lower::allocas;
+use crate::analysis::{Location, Touch, Use, Users, fixed_size, is_dereferenceable, is_reducible, locate};
 use crate::{Change, Context};
 
 /// How many instructions a copy looks back for its source.
@@ -98,7 +97,7 @@ impl Objects<'_> {
     fn whole_object(&self, function: &Function, copy: Value, operand: usize) -> Option<(Value, u64, Align)> {
         let (object, 0) = locate(function, function.operands(copy)[operand]) else { return None };
         let Op::Alloca { align, .. } = function[object].op else { return None };
-        let size = allocas::fixed_size(function, self.context.types, object)?;
+        let size = fixed_size(function, self.context.types, object)?;
         let is_plain =
             !self.context.pointer_uses(function).of(object).intersects(Use::CAPTURED | Use::COMPARED | Use::ORDERED);
         (is_plain && function.bits(function.operands(copy)[2]) == Some(size)).then_some((object, size, align))

@@ -12,8 +12,7 @@ use warpsmith_ir::{
     Value,
 };
 
-use crate::analysis::{KnownBits, Users, split_offset};
-use crate::lower::allocas;
+use crate::analysis::{KnownBits, Users, fixed_size, split_offset};
 use crate::{Change, Context, dead_code};
 
 /// The most addresses that one pointer may have. Past that, the selects cost more than the stack.
@@ -51,8 +50,7 @@ type Choices = FxHashMap<Value, Choice>;
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let mut objects = function.collect(|node| matches!(node.op, Op::Alloca { .. }));
     objects.retain(|&object| {
-        let is_small =
-            allocas::fixed_size(function, context.types, object).is_some_and(|size| size <= MOST_BYTES as u64);
+        let is_small = fixed_size(function, context.types, object).is_some_and(|size| size <= MOST_BYTES as u64);
         is_small && function.block_of(object) == Some(function.entry())
     });
     objects.truncate((i64::from(i32::MAX) / SPACING - 1) as usize);
@@ -275,7 +273,7 @@ impl Unfolder<'_> {
         };
         let is_in_bounds = |target: &&Target| {
             let end = u64::try_from(target.offset + offset).ok().and_then(|start| start.checked_add(bytes));
-            end.is_some() && end <= allocas::fixed_size(b.function, self.types, target.object)
+            end.is_some() && end <= fixed_size(b.function, self.types, target.object)
         };
         let targets: Vec<Target> = self.choices[&root].targets.iter().filter(is_in_bounds).copied().collect();
         self.test_each(b, Pending { access, open, root, offset }, &targets)

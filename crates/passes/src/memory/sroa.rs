@@ -12,9 +12,9 @@ use warpsmith_ir::{
     Block, Builder, CastOp, EntityRef, Flags, Function, Intrinsic, Node, Op, Result, Type, Types, Value,
 };
 
-use crate::analysis::Users;
+use crate::analysis::{Users, fixed_size};
 use crate::edit::ssa::{Event, Slot, Variables};
-use crate::lower::allocas;
+use crate::edit::walk;
 use crate::{Change, Context, dead_code};
 
 /// No thread has a stack of this size.
@@ -81,7 +81,7 @@ fn promote(function: &mut Function, context: &Context, objects: &[Object]) {
         object.lifetime_markers.iter().for_each(|marker| places[marker.index()] = Some((index, 0)));
     }
     let dominators = context.dominators(function);
-    crate::codegen::walk(function, dominators.preorder(), |function, block, access| {
+    walk(function, dominators.preorder(), |function, block, access| {
         let Some(&Some((object, offset))) = places.get(access.index()) else { return };
         let node = function[access];
         let b = Builder::before(function, context.types, access);
@@ -103,9 +103,8 @@ fn promote(function: &mut Function, context: &Context, objects: &[Object]) {
 
 /// The objects that can be promoted, and how many others cannot because their address is stored somewhere.
 fn promotable(function: &Function, context: &Context) -> (Vec<Object>, usize) {
-    let sized = |alloca: Value| {
-        Some((alloca, allocas::fixed_size(function, context.types, alloca).filter(|&size| size <= MOST_BYTES)?))
-    };
+    let sized =
+        |alloca: Value| Some((alloca, fixed_size(function, context.types, alloca).filter(|&size| size <= MOST_BYTES)?));
     let candidates: Vec<_> =
         function.collect(|node| matches!(node.op, Op::Alloca { .. })).into_iter().filter_map(sized).collect();
     if candidates.is_empty() {

@@ -8,8 +8,7 @@ use warpsmith_ir::{
     SymbolData, SymbolKind, Type, Types, UnnamedAddr, Value, Variable,
 };
 
-use crate::analysis::Users;
-use crate::lower::allocas;
+use crate::analysis::{Users, fixed_size};
 use crate::{Change, Context};
 
 /// A table is as large as its object, however few stores fill that.
@@ -115,7 +114,7 @@ impl Table {
         object: Value,
     ) -> Option<Self> {
         let Op::Alloca { align, .. } = function[object].op else { return None };
-        let size = allocas::fixed_size(function, types, object)?;
+        let size = fixed_size(function, types, object)?;
         let Accesses { reads, mut writes, is_indexed } = Accesses::of(function, users, object)?;
         writes.sort_by_key(|&(write, _)| places[write]);
         let first = writes.first()?.0;

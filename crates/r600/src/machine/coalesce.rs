@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use warpsmith_ir::{DisjointSets, Result};
+use warpsmith_ir::{DisjointSets, PrimaryMap, Result};
+use warpsmith_passes::analysis::{LiveInterval, Segment};
 
-use super::liveness::{Liveness, Ranges};
+use super::liveness::Liveness;
 use super::{End, Inst, MachineFunction, Op, Operand, Var};
 use crate::isa::AluOp;
 
@@ -13,22 +14,6 @@ fn as_copy(inst: &Inst) -> Option<[Var; 2]> {
         Op::Alu(AluOp::Move) => Some([inst.results[0], inst.sources[0].operand.var()?]),
         _ => None,
     }
-}
-
-/// Adds the few ranges to the many, unless they overlap.
-fn merge(many: &mut Ranges, few: &Ranges) -> bool {
-    let place = |many: &Ranges, start: u32| many.partition_point(|range| range.end <= start);
-    if few.iter().any(|range| many.get(place(many, range.start)).is_some_and(|next| next.start < range.end)) {
-        return false;
-    }
-    for range in few {
-        let at = place(many, range.start);
-        match at.checked_sub(1).map(|before| &mut many[before]) {
-            Some(before) if before.end == range.start => before.end = range.end,
-            _ => many.insert(at, range.clone()),
-        }
-    }
-    true
 }
 
 pub fn run(function: &mut MachineFunction) -> Result<()> {
@@ -46,17 +31,18 @@ pub fn run(function: &mut MachineFunction) -> Result<()> {
     copies.sort_by_key(|copy| copy.0);
 
     let blocks = Vec::from_iter(function.blocks.iter().map(|block| &block.insts[..]));
-    let (mut ranges, _) = Liveness::new(function)?.ranges(function.vars.len(), &blocks);
+    let (ranges, _) = Liveness::new(function)?.ranges(function.vars.len(), &blocks);
+    let mut intervals: PrimaryMap<Var, LiveInterval> =
+        ranges.values().map(|ranges| LiveInterval::of(ranges.iter().cloned().map(Segment::from))).collect();
     let mut coalesced = DisjointSets::new(function.vars.len());
     for (_, pair) in copies {
         let mut pair = pair.map(|var| coalesced.find(var));
-        pair.sort_by_key(|&var| ranges[var].len());
+        pair.sort_by_key(|&var| intervals[var].segment_count());
         let [few, many] = pair;
-        let moved = std::mem::take(&mut ranges[few]);
-        if few != many && merge(&mut ranges[many], &moved) {
+        if few != many && !intervals[few].segments().any(|segment| intervals[many].overlaps(segment)) {
+            let moved = std::mem::take(&mut intervals[few]);
+            intervals[many].extend(moved.segments());
             coalesced.union(many, few);
-        } else {
-            ranges[few] = moved;
         }
     }
 

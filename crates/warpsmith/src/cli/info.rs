@@ -11,6 +11,7 @@ use super::files;
 use crate::backend::{Backend, Cell, nvptx, with_backend};
 use crate::inspect::code_object;
 use crate::run::Code;
+use crate::run::execute::check_processor;
 use crate::session::{Linking, Session};
 use crate::{Error, Input, Kernel, Param, Remark};
 
@@ -47,15 +48,8 @@ impl Arguments {
             Code::Ptx(text) => Report::of_ptx(&inputs[0], &text)?,
             Code::Elf => Report::of_code_object(&inputs[0])?,
         };
-        // A target id may go on with settings, as in `gfx942:xnack-`.
-        let processor = |id: &str| id.split(':').next().map(str::to_owned);
-        if let Some(arch) = options
-            .common
-            .arch
-            .as_deref()
-            .filter(|&arch| report.is_finished && processor(arch) != processor(&report.arch))
-        {
-            return Err(Error::input(format_args!("{} is code for {}, not {arch}", inputs[0].name, report.arch)));
+        if report.is_finished {
+            check_processor(&inputs[0].name, &report.arch, options.common.arch.as_deref())?;
         }
         files::print(if self.json { format!("{:#}\n", report.into_json()) } else { report.into_text() })
     }

@@ -10,6 +10,7 @@ use crate::session::{Linking, PRINTER, Session};
 use crate::{Error, Input, Options};
 
 /// What a user who waits for the check is told.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command shows progress"))]
 pub enum Event<'a> {
     /// One of so many stages begins.
     Stage(&'a str, usize),

@@ -84,18 +84,13 @@ fn simulate_code_object(
     limits: Limits,
 ) -> Result<Outcome, Error> {
     let unloadable = |cause: &dyn std::error::Error| Error::input(format_args!("{name}: {cause}"));
-    // A target id may go on with settings, as in `gfx942:xnack-`.
-    let check_processor = |processor: &str| match arch.filter(|arch| arch.split(':').next() != Some(processor)) {
-        Some(arch) => Err(Error::input(format_args!("{name} is code for {processor}, not {arch}"))),
-        None => Ok(()),
-    };
     if r600::is_object(bytes) {
         let object = r600::Object::load(bytes).map_err(|cause| unloadable(&cause))?;
-        check_processor(object.processor())?;
+        check_processor(name, object.processor(), arch)?;
         return object.run(launch, limits).map_err(explain);
     }
     let object = amdgcn::CodeObject::load(bytes).map_err(|cause| unloadable(&cause))?;
-    check_processor(object.processor())?;
+    check_processor(name, object.processor(), arch)?;
     object.tolerating_llvm().run(launch, limits).map_err(explain)
 }
 
@@ -131,5 +126,15 @@ fn explain(failure: RunError) -> Error {
     match failure {
         RunError::Fault(fault) => error.with_log(fault.printed),
         RunError::Launch(_) => error,
+    }
+}
+
+/// Fails if finished code is for another processor than the one that was asked for.
+pub(crate) fn check_processor(input: &str, built_for: &str, asked_for: Option<&str>) -> Result<(), Error> {
+    // A target id may go on with settings, as in `gfx942:xnack-`.
+    let is_same = |arch: &str| arch.split(':').next() == built_for.split(':').next();
+    match asked_for {
+        Some(arch) if !is_same(arch) => Err(Error::input(format_args!("{input} is code for {built_for}, not {arch}"))),
+        _ => Ok(()),
     }
 }

@@ -1,6 +1,8 @@
 //! Integer expressions, with the operators and priorities of LLVM's assembler.
 
-use super::operands::{Group, number, placeholder};
+use smallvec::SmallVec;
+
+use crate::isa::Word;
 use crate::isa::forms::constant_of;
 
 /// Deeper brackets are refused.
@@ -76,5 +78,34 @@ impl Evaluator<'_> {
         let (atom, rest) = text.split_at(end);
         self.rest = rest;
         number(atom).or_else(|| Some(constant_of(&placeholder(atom, self.placeholders)?)? as i64))
+    }
+}
+
+pub type Group = SmallVec<[Word; 4]>;
+
+pub fn number(text: &str) -> Option<i64> {
+    let (digits, is_negative) = text.strip_prefix('-').map_or((text, false), |rest| (rest, true));
+    let magnitude = match digits.split_at_checked(2) {
+        Some(("0x" | "0X", hex)) => u64::from_str_radix(hex, 16),
+        Some(("0b", binary)) => u64::from_str_radix(binary, 2),
+        Some((start, _)) if start.starts_with('0') => u64::from_str_radix(digits, 8),
+        _ => digits.parse(),
+    };
+    magnitude.ok().map(|magnitude| if is_negative { (magnitude as i64).wrapping_neg() } else { magnitude as i64 })
+}
+
+/// What `$1` or `${1:c}` stands for. The modifier `n` negates a constant.
+pub fn placeholder(text: &str, all: &[Group]) -> Option<Group> {
+    let name = text.strip_prefix('$')?;
+    let name = name.strip_prefix('{').map_or(Some(name), |inner| inner.strip_suffix('}'))?;
+    let (index, modifier) = name.split_once(':').unwrap_or((name, ""));
+    let words = all.get(index.parse::<usize>().ok()?)?;
+    match modifier {
+        "" | "c" | "r" => Some(words.clone()),
+        "n" => {
+            let negated = constant_of(words)?.wrapping_neg();
+            Some([negated as u32, (negated >> 32) as u32].into_iter().map(Word::Constant).collect())
+        }
+        _ => None,
     }
 }

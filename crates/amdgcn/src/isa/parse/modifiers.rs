@@ -4,8 +4,7 @@ use std::ops::RangeInclusive;
 
 use warpsmith_ir::{Result, ensure, error};
 
-use super::expression::evaluate;
-use super::operands::{Group, number};
+use super::expression::{Group, evaluate, number};
 use super::symbols;
 use crate::isa::counts::{Counts, JOINT};
 use crate::isa::dpp::{Dpp, Dpp16, movement};

@@ -1,41 +1,11 @@
 //! Registers, placeholders and constants.
 
-use smallvec::SmallVec;
 use warpsmith_ir::{FloatKind, Result, bail, ensure, error, fold};
 
-use super::expression::evaluate;
+use super::expression::{Group, evaluate, placeholder};
 use super::{Parser, symbols};
 use crate::isa::forms::constant_of;
 use crate::isa::{Form, Format, HIGH_RESULT, Kind, Physical, Traits, Unit, Word};
-
-pub type Group = SmallVec<[Word; 4]>;
-
-pub fn number(text: &str) -> Option<i64> {
-    let (digits, is_negative) = text.strip_prefix('-').map_or((text, false), |rest| (rest, true));
-    let magnitude = match digits.split_at_checked(2) {
-        Some(("0x" | "0X", hex)) => u64::from_str_radix(hex, 16),
-        Some(("0b", binary)) => u64::from_str_radix(binary, 2),
-        Some((start, _)) if start.starts_with('0') => u64::from_str_radix(digits, 8),
-        _ => digits.parse(),
-    };
-    magnitude.ok().map(|magnitude| if is_negative { (magnitude as i64).wrapping_neg() } else { magnitude as i64 })
-}
-
-/// What `$1` or `${1:c}` stands for. The modifier `n` negates a constant.
-pub fn placeholder(text: &str, all: &[Group]) -> Option<Group> {
-    let name = text.strip_prefix('$')?;
-    let name = name.strip_prefix('{').map_or(Some(name), |inner| inner.strip_suffix('}'))?;
-    let (index, modifier) = name.split_once(':').unwrap_or((name, ""));
-    let words = all.get(index.parse::<usize>().ok()?)?;
-    match modifier {
-        "" | "c" | "r" => Some(words.clone()),
-        "n" => {
-            let negated = constant_of(words)?.wrapping_neg();
-            Some([negated as u32, (negated >> 32) as u32].into_iter().map(Word::Constant).collect())
-        }
-        _ => None,
-    }
-}
 
 impl Physical {
     /// The registers of a name such as `v4`, `s[2:3]` or `vcc`.

@@ -2,7 +2,7 @@
 //! are those of LLVM's `SIDefines.h` and `AMDGPUAsmUtils.cpp`.
 
 use super::expression::evaluate;
-use super::operands::Group;
+use super::expression::Group;
 use crate::processor::Generation;
 
 #[rustfmt::skip]

@@ -3,6 +3,8 @@
 
 use warpsmith_ir::{Block, EntityRef, Flags, Function, Intrinsic, Op, Type, Types, Value};
 
+use crate::analysis::fixed_size;
+
 #[derive(Clone, Copy)]
 struct Slot {
     alloca: Value,
@@ -67,10 +69,7 @@ pub(super) fn promote(function: &mut Function, types: &Types) -> (bool, bool) {
         }
     }
     for slot in &mut slots {
-        let fits = |ty: Type| {
-            crate::lower::allocas::fixed_size(function, types, slot.alloca)
-                .is_some_and(|size| types.store_size(ty) <= size)
-        };
+        let fits = |ty: Type| fixed_size(function, types, slot.alloca).is_some_and(|size| types.store_size(ty) <= size);
         slot.is_simple &= (slot.is_local || slot.is_stored_only_in_entry) && slot.ty.is_none_or(fits);
     }
     for (access, number) in accesses {

@@ -7,8 +7,9 @@ use warpsmith_ir::{CallConv, Module};
 use warpsmith_passes::lower::structors::add_kernel;
 use warpsmith_passes::{CommonOptions, Context};
 
-use super::{MachineFunction, hazards, schedule, verify, waits};
+use crate::machine::{MachineFunction, hazards, verify, waits};
 use crate::program::Program;
+use crate::schedule;
 use crate::{Amdgcn, Options, allocate, data_layout, select};
 
 fn kernel(processor: &str, case: &str) -> MachineFunction {
@@ -47,20 +48,20 @@ fn check(cases: &str, pass: fn(&mut MachineFunction)) {
 
 #[test]
 fn waits() {
-    check(include_str!("../../tests/machine/waits.mir"), waits::run);
+    check(include_str!("../tests/machine/waits.mir"), waits::run);
 }
 
 #[test]
 fn hazards() {
-    check(include_str!("../../tests/machine/hazards.mir"), hazards::run);
+    check(include_str!("../tests/machine/hazards.mir"), hazards::run);
 }
 
 #[test]
 fn scheduler() {
-    check(include_str!("../../tests/machine/scheduler.mir"), schedule::run);
+    check(include_str!("../tests/machine/scheduler.mir"), schedule::run);
 }
 
 #[test]
 fn allocator() {
-    check(include_str!("../../tests/machine/allocator.mir"), |function| allocate::run(function, true).unwrap());
+    check(include_str!("../tests/machine/allocator.mir"), |function| allocate::run(function, true).unwrap());
 }

@@ -14,11 +14,11 @@ mod pressure;
 
 pub use self::hot_loops::{HotLoop, hot_loops};
 use self::latency::Limits;
-use super::liveness::Liveness;
-use super::{File, Inst, Label, MachineBlock, MachineFunction, Reg};
 use crate::allocate;
 use crate::allocate::rematerialize;
 use crate::isa::Traits;
+use crate::machine::liveness::Liveness;
+use crate::machine::{File, Inst, Label, MachineBlock, MachineFunction, Reg};
 
 /// The VGPRs that hiding latency may always take. No processor loses a wave below this.
 const FREE_VGPRS: u32 = 24;
