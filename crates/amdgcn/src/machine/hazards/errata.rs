@@ -15,7 +15,8 @@ pub fn run(function: &mut MachineFunction) {
     if has_transcendentals || forwards_partly || has(Traits::MATRIX) {
         cover_each(function, |history, inst| {
             let waits = has_transcendentals && reads_fresh_transcendental(history, inst)
-                || forwards_partly && reads_across_masks(history, inst);
+                || forwards_partly && reads_across_masks(history, inst)
+                || forwards_partly && is_jump_out(inst) && is_forwarding(history);
             let idles = inst.op.has(Traits::MATRIX) && follows_its_factor(history, inst);
             let wait = waits.then(|| Inst::bare(SWaitcntDepctr, alu_results::VECTOR_TO_VECTORS));
             wait.into_iter().chain(idles.then(|| Inst::bare(VNop, 0))).collect()
@@ -43,6 +44,16 @@ fn reads_across_masks(history: &History, reader: &Inst) -> bool {
             (!drains(inst) && next.0 <= 8).then_some(next)
         });
     }
+    found
+}
+
+/// Whether a vector result may still be forwarded. The other side of a call could complete that hazard with it.
+fn is_forwarding(history: &History) -> bool {
+    let mut found = false;
+    history.look_back((), |(), inst| {
+        found |= inst.op.unit() == Unit::Vector;
+        (!found && !drains(inst)).then_some(())
+    });
     found
 }
 
