@@ -431,6 +431,7 @@ fn a_call_on_the_way_to_a_trap_is_not_inlined() {
     };
     assert_eq!([calls("call void @llvm.trap()\nunreachable"), calls("ret void")], [true, false]);
     assert!(calls("call void @llvm.trap()\nret void"));
+    assert!(calls("call void @llvm.trap()\nfence seq_cst\nret void"));
 }
 
 #[test]

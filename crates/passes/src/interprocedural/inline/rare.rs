@@ -10,18 +10,20 @@ pub(super) fn among(module: &Module, function: &Function, calls: impl Iterator<I
     let mut rare = EntitySet::new();
     let mut calls = calls.peekable();
     let ends_with = |block: Block| function[function.terminator(block)].op;
-    // clang leaves a `ret` after a trap in a function that is not `noreturn`.
-    let traps = |block: Block| {
-        let last = function.previous(function.terminator(block));
-        last.is_some_and(|last| matches!(function[last].op, Op::Intrinsic { id: Intrinsic::Trap, .. }))
-    };
-    if calls.peek().is_none() || !function.blocks().any(|block| ends_with(block) == Op::Unreachable || traps(block)) {
+    if calls.peek().is_none() {
+        return rare;
+    }
+    // clang leaves the ends of lifetimes and a `ret` after a trap in a function that is not `noreturn`.
+    let traps = function.collect(|node| matches!(node.op, Op::Intrinsic { id: Intrinsic::Trap, .. }));
+    let mut trapping = EntitySet::new();
+    trapping.extend(traps.into_iter().filter_map(|trap| function.block_of(trap)));
+    if trapping.is_empty() && !function.blocks().any(|block| ends_with(block) == Op::Unreachable) {
         return rare;
     }
     let mut may_return = EntitySet::new();
     let mut pending: Vec<Block> = function
         .blocks()
-        .filter(|&block| matches!(ends_with(block), Op::Return(_) | Op::ReturnVoid) && !traps(block))
+        .filter(|&block| matches!(ends_with(block), Op::Return(_) | Op::ReturnVoid) && !trapping.contains(block))
         .collect();
     // A kernel with no return ends by an instruction of its target's.
     if pending.is_empty() && module.prototype(function.symbol).is_kernel() {
