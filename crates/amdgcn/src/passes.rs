@@ -1,5 +1,6 @@
 //! This target's own passes on the IR.
 
+pub mod buffer_offsets;
 pub mod buffer_pointers;
 pub mod by_value;
 pub mod cluster_barriers;

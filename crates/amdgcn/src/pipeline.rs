@@ -16,7 +16,7 @@ use crate::machine::MachineFunction;
 use crate::machine::reserved;
 use crate::passes::buffer_pointers;
 use crate::passes::{
-    by_value, cluster_barriers, expansions, incompatible, intrinsics, joins, kernel_pointers, launch_facts, loop_steps,
+    buffer_offsets, by_value, cluster_barriers, expansions, incompatible, intrinsics, joins, kernel_pointers, launch_facts, loop_steps,
     modes, module_lds, prepare, printf, promote_alloca, scratch_atomics, stack_sizes, strict_float, symbols,
     uniform_atomics, uniform_indices, waterfall, whole_wave,
 };
@@ -76,6 +76,8 @@ pub const PIPELINE: &[Pass<Amdgcn>] = Pass::in_order(&[
     Pass::shared("amdgpu-lower-aggr-copies", bulk_memory::run),
     Pass::shared("narrow-arithmetic", narrow::run).optimizing(),
     Pass::shared("separate-const-offset-from-gep", constant_offsets::run).optimizing(),
+    // It repeats sums, which value numbering merges.
+    Pass::function("amdgpu-split-buffer-offsets", buffer_offsets::run).optimizing().before(&["gvn"]),
     Pass::shared("slsr", straight_line_strength::run).optimizing(),
     Pass::shared("gvn", gvn::run).optimizing(),
     Pass::shared("loop-reduce", loop_strength::run).optimizing(),

@@ -37,6 +37,8 @@ pub struct Mods {
     /// The [cache policy](super::forms::cache) of an access.
     pub cache: u8,
     pub motion: Motion,
+    /// Whether a buffer is known not to be swizzled, so that adjacent offsets are adjacent dwords.
+    pub is_linear: bool,
     /// The offset field of a memory instruction, in bytes.
     pub offset: i32,
     pub form: Form,

@@ -11,10 +11,13 @@ use crate::isa::{Form, Opcode, Traits, Unit};
 const WINDOW: usize = 48;
 
 /// Accesses of one kind, each with its words.
-const SIZES: [&[(Opcode, usize)]; 3] = [
+const SIZES: [&[(Opcode, usize)]; 5] = [
     &[(SLoadB32, 1), (SLoadB64, 2), (SLoadB128, 4), (SLoadB256, 8), (SLoadB512, 16)],
     &[(FlatLoadB32, 1), (FlatLoadB64, 2), (FlatLoadB96, 3), (FlatLoadB128, 4)],
     &[(FlatStoreB32, 1), (FlatStoreB64, 2), (FlatStoreB96, 3), (FlatStoreB128, 4)],
+    // CDNA3 ISA, "Range Checking", and RDNA's likewise: each dword of these is checked by itself.
+    &[(BufferLoadB32, 1), (BufferLoadB64, 2), (BufferLoadB96, 3), (BufferLoadB128, 4)],
+    &[(BufferStoreB32, 1), (BufferStoreB64, 2), (BufferStoreB96, 3), (BufferStoreB128, 4)],
 ];
 
 /// An LDS access, and the ones with two offsets that count in its elements and in 64 of them.
@@ -52,13 +55,20 @@ fn same_base(a: &Inst, b: &Inst) -> bool {
     (a.op.unit(), a.mods.form) == (b.op.unit(), b.mods.form)
         && a.operand(0) == b.operand(0)
         && (a.op.unit() == Unit::SharedMemory || a.operand(last) == b.operand(last))
+        && a.operand(3) == b.operand(3)
+}
+
+/// Whether it moves whole dwords at an offset into a buffer that is neither indexed nor swizzled.
+fn is_raw_buffer_access(inst: &Inst) -> bool {
+    let is_raw = matches!(inst.mods.form, Form::Buffer(buffer) if !buffer.idxen);
+    is_raw && inst.mods.is_linear && SIZES.iter().copied().flatten().any(|size| size.0 == inst.op)
 }
 
 /// Whether two accesses are known to touch different bytes, by their offsets from one base.
 pub fn are_apart(a: &Inst, b: &Inst) -> bool {
     let is_plain = |inst: &Inst| {
         !inst.op.has(Traits::TWO_ADDRESSES | Traits::CROSS_LANE)
-            && (inst.op.unit() == Unit::SharedMemory || inst.segment().is_some())
+            && (inst.op.unit() == Unit::SharedMemory || inst.segment().is_some() || is_raw_buffer_access(inst))
     };
     let end = |inst: &Inst| inst.mods.offset + 4 * data(inst).len() as i32;
     is_plain(a) && is_plain(b) && same_base(a, b) && (end(a) <= b.mods.offset || end(b) <= a.mods.offset)
@@ -98,10 +108,9 @@ fn merge(a: &Inst, b: &Inst) -> Option<Inst> {
     }
     let sizes = SIZES.iter().find(|sizes| [a, b].iter().all(|inst| sizes.iter().any(|size| size.0 == inst.op)))?;
     let &(op, _) = sizes.iter().find(|size| size.1 == joined.len() && low.mods.offset + bytes == high.mods.offset)?;
-    Some(Inst::new(
-        op,
-        low.mods,
-        &[results],
-        &[a.operand(0), if stores { &joined } else { a.operand(1) }, a.operand(2)],
-    ))
+    let mut operands = Vec::from_iter(a.operand_groups());
+    if stores {
+        operands[1] = &joined;
+    }
+    Some(Inst::new(op, low.mods, &[results], &operands))
 }

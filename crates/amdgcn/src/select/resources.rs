@@ -172,7 +172,10 @@ impl Selector<'_> {
             ..0 => bits as u8 & known | self.volatile_bits(op.has(Traits::STORES)),
             _ => bits as u8 & known,
         };
-        Ok(Mods { cache, motion: if bits < 0 { Motion::Pinned } else { Motion::Plain }, ..Mods::default() })
+        let motion = if bits < 0 { Motion::Pinned } else { Motion::Plain };
+        // LLVM's `IntrinsicsAMDGPU.td`, "auxiliary data".
+        let swizzled = if has_scopes { 1 << 6 } else { 1 << 3 };
+        Ok(Mods { cache, motion, is_linear: bits & swizzled == 0, ..Mods::default() })
     }
 
     /// What is left of an offset once the instruction holds its constant part. The range check is on the sum, so a constant

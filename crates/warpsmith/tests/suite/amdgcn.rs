@@ -3,6 +3,7 @@
 mod arithmetic;
 mod assembly;
 mod atomics;
+mod buffer_offsets;
 mod buffer_pointers;
 mod calls;
 mod cdna5;

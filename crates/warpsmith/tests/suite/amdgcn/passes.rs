@@ -3,7 +3,20 @@
 use super::*;
 
 /// Each pass, a kernel's body, and what its code has only with the pass.
-const CASES: [(&str, &str, &str); 14] = [
+const CASES: [(&str, &str, &str); 15] = [
+    (
+        "amdgpu-split-buffer-offsets",
+        "%buffer = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) %data, i16 0, i64 128, i32 822243328)
+         %row = shl nuw i32 %t, 6
+         %e1 = or disjoint i32 %row, 8
+         %e2 = or disjoint i32 %row, 16
+         %o1 = lshr i32 %e1, 1
+         %o2 = lshr i32 %e2, 1
+         %a = call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32(ptr addrspace(8) %buffer, i32 %o1, i32 0, i32 0)
+         %b = call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32(ptr addrspace(8) %buffer, i32 %o2, i32 0, i32 0)
+         %r = xor i32 %a, %b",
+        "offen offset:4",
+    ),
     (
         "opt-phis",
         "%c = icmp eq i32 %t, 0
