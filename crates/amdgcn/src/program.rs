@@ -212,10 +212,15 @@ impl Program {
     /// The roots, and all that they can call through functions that `is_followed` accepts.
     pub fn reachable(&self, roots: &[Symbol], is_followed: impl Fn(Symbol) -> bool) -> Vec<Symbol> {
         let mut reached = roots.to_vec();
-        let mut seen: FxHashSet<Symbol> = roots.iter().copied().collect();
+        let mut seen = EntitySet::new();
+        seen.extend(roots.iter().copied());
         let mut next = 0;
         while let Some(&caller) = reached.get(next) {
-            reached.extend(self.callees[caller].iter().filter(|&&callee| is_followed(callee) && seen.insert(callee)));
+            for &callee in &self.callees[caller] {
+                if is_followed(callee) && seen.insert(callee) {
+                    reached.push(callee);
+                }
+            }
             next += 1;
         }
         reached

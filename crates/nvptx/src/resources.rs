@@ -1,7 +1,6 @@
 //! What a kernel needs, as far as that is known before ptxas has run: its own needs, and those of all that it reaches.
 
-use rustc_hash::FxHashSet;
-use warpsmith_ir::{Align, Function, Module, Result, SecondaryMap, Symbol};
+use warpsmith_ir::{Align, EntitySet, Function, Module, Result, SecondaryMap, Symbol};
 use warpsmith_passes::interprocedural::call_graph::for_each_mention;
 use warpsmith_passes::lower::allocas::frame_bytes;
 
@@ -30,7 +29,8 @@ pub struct Extent {
 impl Extent {
     /// Where it ends if it is placed after `end` bytes.
     pub fn after(self, end: u64) -> u64 {
-        end.checked_next_multiple_of(self.align.bytes()).map_or(u64::MAX, |start| start.saturating_add(self.size))
+        let mask = self.align.bytes() - 1;
+        end.checked_add(mask).map_or(u64::MAX, |past| (past & !mask).saturating_add(self.size))
     }
 }
 
@@ -118,15 +118,18 @@ pub fn add_up(kernels: Vec<(Symbol, Kernel)>, footprints: &SecondaryMap<Symbol, 
 }
 
 fn shared_bytes(kernel: Symbol, footprints: &SecondaryMap<Symbol, Footprint>) -> u64 {
-    let mut reached = FxHashSet::from_iter([kernel]);
+    let mut reached = EntitySet::new();
+    reached.insert(kernel);
     let mut pending = vec![kernel];
-    let mut variables = Vec::new();
     while let Some(symbol) = pending.pop() {
-        variables.extend(footprints[symbol].shared.iter().map(|&extent| (symbol, extent)));
-        pending.extend(footprints[symbol].references.iter().filter(|&&next| reached.insert(next)));
+        for &next in &footprints[symbol].references {
+            if reached.insert(next) {
+                pending.push(next);
+            }
+        }
     }
-    variables.sort_by_key(|&(symbol, _)| symbol);
-    variables.iter().filter(|(_, extent)| extent.size > 0).fold(0, |end, (_, extent)| extent.after(end))
+    let variables = reached.iter().flat_map(|symbol| &footprints[symbol].shared);
+    variables.filter(|extent| extent.size > 0).fold(0, |end, extent| extent.after(end))
 }
 
 #[derive(Clone, Copy)]

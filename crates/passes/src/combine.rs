@@ -16,6 +16,7 @@ mod logic;
 mod memory;
 mod phis;
 mod select;
+mod settled;
 mod use_counts;
 
 use warpsmith_ir::{
@@ -23,6 +24,8 @@ use warpsmith_ir::{
     low_bits,
 };
 
+pub(crate) use self::settled::Fingerprints;
+use self::settled::Surroundings;
 use self::use_counts::UseCounts;
 use crate::analysis::{Expressions, Facts};
 use crate::codegen::forwarding::Memory;
@@ -40,10 +43,10 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         uses: UseCounts::new(function),
         expressions: Expressions::new(dominators, function.instruction_count() * 3 / 4),
         memory: Memory::new(function),
+        settled: context.settled.take(),
         fuel: FUEL * function.value_count() + 256,
         changed: false,
     };
-    walk.facts.known.reserve(function);
     for &block in dominators.preorder() {
         walk.facts.enter(function, block);
         walk.memory.enter(function, dominators, block);
@@ -53,7 +56,11 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         }
     }
     let swept = dead_code::sweep(function, context.module);
-    Ok(Change::instructions_if(function.compact_if_sparse() || swept || walk.changed))
+    let is_renumbered = function.compact_if_sparse();
+    if !is_renumbered {
+        context.settled.set(walk.settled);
+    }
+    Ok(Change::instructions_if(is_renumbered || swept || walk.changed))
 }
 
 struct Walk<'a> {
@@ -62,6 +69,7 @@ struct Walk<'a> {
     uses: UseCounts,
     expressions: Expressions<'a>,
     memory: Memory,
+    settled: Fingerprints,
     fuel: usize,
     changed: bool,
 }
@@ -77,10 +85,19 @@ impl Walk<'_> {
             return true;
         }
         self.substitute_known_operands(function, value);
-        let found = propagate::simplify(function, context.types, value)
-            .or_else(|| self.apply_rules(function, value))
-            .or_else(|| self.find_earlier(function, block, value, effects));
-        let Some(found) = found else { return true };
+        let flags = function[value].flags;
+        let mut fingerprint = self.fingerprint(function, block, value);
+        // The rules for the others look at memory or at the graph, or record facts.
+        let is_plain = effects.is_empty() && !function[value].op.is_phi() && function.ty(value) != Type::VOID;
+        let is_settled = is_plain && fingerprint == self.settled.recorded(value);
+        let rewritten = if is_settled { None } else { self.rewrite(function, value) };
+        let Some(found) = rewritten.or_else(|| self.find_earlier(function, block, value, effects)) else {
+            if function[value].flags != flags {
+                fingerprint = self.fingerprint(function, block, value);
+            }
+            self.settled.record(function, value, fingerprint);
+            return true;
+        };
         self.uses.add_new(function, count);
         self.uses.retire(function, context.module, value, found);
         if found.index() >= count && function.block_of(found).is_some() {
@@ -93,6 +110,18 @@ impl Walk<'_> {
         }
         self.changed = true;
         false
+    }
+
+    #[inline]
+    fn fingerprint(&self, function: &Function, block: Block, value: Value) -> u64 {
+        let dominators = self.context.dominators(function);
+        let around =
+            Surroundings { dominators, block, facts: self.facts.digest(), has_one_use: self.uses.of(value) <= 1 };
+        self.settled.compute(function, value, &around)
+    }
+
+    fn rewrite(&mut self, function: &mut Function, value: Value) -> Option<Value> {
+        propagate::simplify(function, self.context.types, value).or_else(|| self.apply_rules(function, value))
     }
 
     fn substitute_known_operands(&mut self, function: &mut Function, value: Value) {

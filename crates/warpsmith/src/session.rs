@@ -5,6 +5,8 @@ mod linking;
 use std::any::TypeId;
 
 use warpsmith_ir::{self as ir, DataLayout, Module, SecondaryMap, Symbol};
+#[cfg(feature = "run")]
+use warpsmith_passes::Debugging;
 use warpsmith_passes::lower::{portable, tail_calls};
 use warpsmith_passes::{Driver, Level, Optimizer, Pass, Printer, link, prepare, remarks};
 
@@ -81,7 +83,7 @@ pub(crate) fn unknown_pass(name: &str) -> Error {
 
 impl<'a> Session<'a> {
     #[cfg(feature = "run")]
-    pub fn debugging(&self) -> &warpsmith_passes::Debugging {
+    pub fn debugging(&self) -> &Debugging {
         &self.options.debugging
     }
 
@@ -205,10 +207,7 @@ impl<'a> Session<'a> {
     /// The code of a lowered module, as text, with nothing logged.
     #[cfg(feature = "cli")]
     pub fn listing<B: Backend>(&self, target: &B) -> Result<Generated, Error> {
-        let debugging = warpsmith_passes::Debugging {
-            disabled: self.debugging().disabled.clone(),
-            ..warpsmith_passes::Debugging::default()
-        };
+        let debugging = Debugging { disabled: self.debugging().disabled.clone(), ..Debugging::default() };
         let options = self.options.clone().emit(Emit::Assembly);
         target
             .generate(&self.module, &options, &mut Driver::new(&debugging, PRINTER))

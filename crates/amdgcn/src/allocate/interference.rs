@@ -57,9 +57,11 @@ fn cover(span: Span, levels: usize, mut visit: impl FnMut(usize, usize, bool)) {
             end = 0;
         }
         if level > 0 {
-            [span.start, span.end - 1]
-                .into_iter()
-                .for_each(|point| visit(level, point as usize >> (FAN as usize * level), false));
+            let [first, last] = [span.start, span.end - 1].map(|point| point as usize >> (FAN as usize * level));
+            visit(level, first, false);
+            if last != first {
+                visit(level, last, false);
+            }
         }
     }
 }

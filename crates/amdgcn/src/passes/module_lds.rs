@@ -21,8 +21,11 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
     let program = Program::of(module, target.subtarget);
     for kernel in kernels {
         let fits = program.lds.bytes(kernel) <= target.subtarget.processor.shared_kib * 1024;
+        if fits && program.lds.unused_bytes(kernel) < WORTHWHILE_BYTES {
+            continue;
+        }
         let users = program.lds_users(kernel);
-        if fits && program.lds.unused_bytes(kernel) < WORTHWHILE_BYTES || users.contains(&program.any_callee) {
+        if users.contains(&program.any_callee) {
             continue;
         }
         let callees = &users[1..];

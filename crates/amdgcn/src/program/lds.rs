@@ -49,8 +49,9 @@ impl LdsLayout {
         }
         let mut common: Vec<Symbol> =
             functions.iter().flat_map(|&function| &program.shared_variables[function]).copied().collect();
-        common
-            .sort_by_key(|&variable| (Reverse(users[variable].len()), Reverse(alignment(module, variable)), variable));
+        common.sort_by_cached_key(|&variable| {
+            (Reverse(users[variable].len()), Reverse(alignment(module, variable)), variable)
+        });
         common.dedup();
         common.retain(|&variable| barriers_in(module, variable).is_none());
         let (dynamic, fixed): (Vec<_>, Vec<_>) = common.into_iter().partition(|&variable| size(module, variable) == 0);

@@ -77,7 +77,7 @@ impl Selector<'_> {
                 smallvec![Word::Constant(u32::from(self.function.bits(value) == Some(1)).wrapping_neg()); count]
             }
             (NO_ROW, _) => self.constant(value),
-            _ => self.rows.words[start as usize..][..count].into(),
+            _ => Words::from_slice(&self.rows.words[start as usize..][..count]),
         }
     }
 
@@ -121,7 +121,13 @@ impl Selector<'_> {
 
     #[inline]
     pub(super) fn pair(&mut self, value: Value) -> Pair {
-        pair_of(&self.row(value))
+        match self.rows.starts[value.index()] {
+            NO_ROW => pair_of(&self.row(value)),
+            start => {
+                let count = self.row_count(self.ty(value));
+                pair_of(&self.rows.words[start as usize..][..count])
+            }
+        }
     }
 
     /// A value as data.

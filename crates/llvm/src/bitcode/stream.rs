@@ -66,8 +66,13 @@ impl<'a> Bits<'a> {
     #[inline(always)]
     pub fn variable(&mut self, width: u32) -> u64 {
         let more = 1 << (width - 1);
-        let mut chunk = self.fixed(width);
-        let mut field = chunk & (more - 1);
+        let word = self.peek();
+        let mut field = word & (more - 1);
+        self.at += width as usize;
+        if word & more == 0 {
+            return field;
+        }
+        let mut chunk = more;
         let mut shift = 0u32;
         while chunk & more != 0 {
             chunk = self.fixed(width);
@@ -75,6 +80,24 @@ impl<'a> Bits<'a> {
             field |= (chunk & (more - 1)).wrapping_shl(shift);
         }
         field
+    }
+
+    /// Adds `count` such fields in chunks of six bits, which is how a record with no abbreviation has them.
+    #[inline(always)]
+    fn variable_run(&mut self, count: usize, fields: &mut Vec<u64>) {
+        const MORE: u64 = 1 << 5;
+        fields.reserve(count);
+        for _ in 0..count {
+            let word = self.peek();
+            // Nearly every field has one chunk or two, and a branch on which would often be mispredicted.
+            let has_second = word >> 5 & 1;
+            if word & word >> 6 & MORE != 0 {
+                fields.push(self.variable(6));
+                continue;
+            }
+            fields.push(word & (MORE - 1) | ((word >> 6 & (MORE - 1)) << 5) * has_second);
+            self.at += 6 + 6 * has_second as usize;
+        }
     }
 
     #[inline(always)]
@@ -250,11 +273,13 @@ impl<'a> Block<'a> {
             if id == UNABBREVIATED {
                 record.code = bits.variable(6) as u32;
                 let count = length(&mut bits, 6, self.span.end)?;
-                record.fields.extend((0..count).map(|_| bits.variable(6)));
+                bits.variable_run(count, &mut record.fields);
             } else if id > UNABBREVIATED {
                 let abbreviation = self.abbreviation((id - UNABBREVIATED - 1) as usize)?;
                 record.code = bits.field(abbreviation.code) as u32;
-                record.fields.extend(abbreviation.fields.iter().map(|&encoding| bits.field(encoding)));
+                for &encoding in &abbreviation.fields {
+                    record.fields.push(bits.field(encoding));
+                }
                 if !matches!(abbreviation.tail, Tail::None) {
                     bits = read_tail(bits, abbreviation.tail, self.span.end, record)?;
                 }

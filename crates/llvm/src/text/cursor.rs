@@ -222,6 +222,14 @@ impl<'a> Cursor<'a> {
 
     fn textual_name(&mut self) -> Result<Name<'a>> {
         match self.peek_word() {
+            // Numba quotes every name.
+            [] if let [b'"', inside @ ..] = self.rest()
+                && let Some(length) = inside.iter().position(|&byte| !is_name_byte(byte))
+                && inside[length] == b'"' =>
+            {
+                self.advance(length + 2);
+                Ok(Name::Text(inside[..length].into()))
+            }
             [] if self.peek() == b'"' => self.string().map(Name::Text),
             [] => Err(self.expected("a name")),
             word => {

@@ -50,7 +50,11 @@ impl Rewrite {
         } else {
             return Self::None;
         };
-        let is_typed = || name.starts_with("llvm.") && name.split('.').any(|part| opaque_suffix(part).is_some());
+        let is_typed = || {
+            name.starts_with("llvm.")
+                && name.contains(".p")
+                && name.split('.').any(|part| opaque_suffix(part).is_some())
+        };
         special.unwrap_or_else(|| if is_typed() { Self::TypedSuffixes } else { Self::None })
     }
 

@@ -3,7 +3,7 @@
 use warpsmith_ir::{EntityRef, PrimaryMap, Result};
 
 use super::Emitter;
-use super::text::Text;
+use super::text::{Short, Text};
 use crate::machine::{MachineFunction, Operand, Template, TemplateId};
 
 /// The made-up names, each of which is followed by a number and the module's suffix.
@@ -21,8 +21,8 @@ pub(super) struct Body<'a, 'm> {
     pub emitter: &'a mut Emitter<'m>,
     pub function: &'a MachineFunction,
     pub templates: &'a PrimaryMap<TemplateId, Template>,
-    /// Each register's number within its class.
-    pub numbers: Vec<u32>,
+    /// Each register's name: its class's prefix, and its number within the class.
+    pub names: Vec<Short>,
 }
 
 impl Emitter<'_> {
@@ -33,7 +33,7 @@ impl Emitter<'_> {
         templates: &PrimaryMap<TemplateId, Template>,
     ) -> Result<()> {
         let insts = || function.layout.iter().flat_map(|&label| &function.blocks[label].insts);
-        let mut numbers = vec![0; function.classes.len()];
+        let mut names = vec![Short::default(); function.classes.len()];
         let mut counts = [1u32; CLASSES.len()];
         let mut is_target = vec![false; function.blocks.len()];
         let mut total = 0;
@@ -42,9 +42,10 @@ impl Emitter<'_> {
             for &operand in if inst.opcode.is_branch() { function.uses(inst) } else { function.defs(inst) } {
                 match operand {
                     Operand::Label(label) => is_target[label.index()] = true,
-                    Operand::Reg(reg) if numbers[reg.index()] == 0 => {
-                        let count = &mut counts[function.classes[reg] as usize];
-                        numbers[reg.index()] = std::mem::replace(count, *count + 1);
+                    Operand::Reg(reg) if names[reg.index()].is_empty() => {
+                        let class = function.classes[reg] as usize;
+                        names[reg.index()] = Short::numbered(CLASSES[class].1, counts[class]);
+                        counts[class] += 1;
                     }
                     _ => {}
                 }
@@ -71,7 +72,7 @@ impl Emitter<'_> {
         self.begin_rows(function);
         self.mark_row(out, prototype.subprogram);
         self.lines.mark(out, prototype.subprogram);
-        let mut body = Body { emitter: self, function, templates, numbers };
+        let mut body = Body { emitter: self, function, templates, names };
         for &label in &function.layout {
             let block = &function.blocks[label];
             if is_target[label.index()] {

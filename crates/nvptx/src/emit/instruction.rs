@@ -108,9 +108,11 @@ impl Body<'_, '_> {
     #[inline]
     pub(super) fn operand<'t>(&mut self, out: &'t mut Text, operand: Operand) -> &'t mut Text {
         match operand {
-            Operand::Reg(reg) => {
-                out.word(CLASSES[self.function.classes[reg] as usize].1).number(self.numbers[reg.index()])
+            // Nothing defines it, so it is the undefined register of its class.
+            Operand::Reg(reg) if self.names[reg.index()].is_empty() => {
+                out.put(CLASSES[self.function.classes[reg] as usize].1).put("0")
             }
+            Operand::Reg(reg) => out.short(&self.names[reg.index()]),
             Operand::Int(bits) => out.number(bits.get() as i64),
             Operand::F32(bits) => out.put("0f").hex(bits.into(), 8),
             Operand::F64(bits) => out.put("0d").hex(bits.get(), 16),

@@ -1,22 +1,56 @@
 //! A string that is quick to append to: the formatting machinery costs more than selection does.
 
-use std::fmt::{Arguments, Write};
-use std::ops::Deref;
+use std::fmt::Arguments;
+use std::io::Write;
 
+/// Always UTF-8. As bytes, it takes digits without a check of each.
 #[derive(Default)]
-pub struct Text(String);
+pub struct Text(Vec<u8>);
+
+/// A few bytes that are copied as one block of fixed size, since calling `memcpy` would cost more.
+#[derive(Clone, Copy, Default)]
+pub struct Short {
+    bytes: [u8; 15],
+    len: u8,
+}
+
+impl Short {
+    /// Such as `%rd12`. The prefix has at most five bytes.
+    pub fn numbered(prefix: &str, mut number: u32) -> Self {
+        let mut bytes = [0; 15];
+        prefix.bytes().zip(&mut bytes).for_each(|(byte, place)| *place = byte);
+        let len = prefix.len() + number.checked_ilog10().unwrap_or(0) as usize + 1;
+        for digit in bytes[prefix.len()..len].iter_mut().rev() {
+            *digit = b'0' + (number % 10) as u8;
+            number /= 10;
+        }
+        Self { bytes, len: len as u8 }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+}
 
 impl Text {
     #[inline]
     pub fn put(&mut self, text: &str) -> &mut Self {
-        self.0.push_str(text);
+        self.0.extend_from_slice(text.as_bytes());
         self
     }
 
-    /// For a few ASCII bytes whose count is not known at compile time, where calling `memcpy` would cost more.
+    /// For a few bytes whose count is not known at compile time, where calling `memcpy` would cost more.
     #[inline]
     pub fn word(&mut self, word: &str) -> &mut Self {
-        word.bytes().for_each(|byte| self.0.push(char::from(byte & 0x7F)));
+        word.bytes().for_each(|byte| self.0.push(byte));
+        self
+    }
+
+    #[inline]
+    pub fn short(&mut self, short: &Short) -> &mut Self {
+        let end = self.0.len() + usize::from(short.len);
+        self.0.extend_from_slice(&short.bytes);
+        self.0.truncate(end);
         self
     }
 
@@ -25,11 +59,14 @@ impl Text {
         self.word(itoa::Buffer::new().format(number))
     }
 
+    pub fn append(&mut self, other: &Self) -> &mut Self {
+        self.0.extend_from_slice(&other.0);
+        self
+    }
+
     /// Exactly `digits` hexadecimal digits.
     pub fn hex(&mut self, bits: u64, digits: u32) -> &mut Self {
-        self.0.extend(
-            (0..digits).rev().map(|digit| char::from(b"0123456789ABCDEF"[(bits >> (4 * digit)) as usize & 15])),
-        );
+        self.0.extend((0..digits).rev().map(|digit| b"0123456789ABCDEF"[(bits >> (4 * digit)) as usize & 15]));
         self
     }
 
@@ -49,7 +86,7 @@ impl Text {
     ) -> &mut Self {
         for (index, item) in items.into_iter().enumerate() {
             if index > 0 {
-                self.word(separator);
+                self.put(separator);
             }
             print(self, item);
         }
@@ -59,18 +96,18 @@ impl Text {
     pub fn reserve(&mut self, bytes: usize) {
         self.0.reserve(bytes);
     }
-}
 
-impl Deref for Text {
-    type Target = str;
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
 
-    fn deref(&self) -> &str {
-        &self.0
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 }
 
 impl From<Text> for String {
     fn from(text: Text) -> Self {
-        text.0
+        Self::from_utf8(text.0).expect("only whole strings are appended")
     }
 }

@@ -130,13 +130,30 @@ fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> Ranges {
         }
         walk.spans[block.index()].end = at;
     }
-    mentions.sort_unstable_by_key(|mention| (mention.reg.index() as u64) << 32 | u64::from(mention.at));
+    let mentions = grouped_by_register(&mentions, function.classes.len());
     let range = |mentions: &[Mention]| {
         let reg = mentions[0].reg;
         let most_blocks = if function.asynchronous.contains(reg) { MOST_BLOCKS_IN_FLIGHT } else { MOST_BLOCKS };
         (reg, walk.live_range(mentions, most_blocks).unwrap_or_default())
     };
     mentions.chunk_by(|a, b| a.reg == b.reg).map(range).collect()
+}
+
+/// A counting sort, which keeps each register's mentions in order.
+fn grouped_by_register(mentions: &[Mention], registers: usize) -> Vec<Mention> {
+    let mut ends = vec![0u32; registers];
+    mentions.iter().for_each(|mention| ends[mention.reg.index()] += 1);
+    let mut total = 0;
+    for end in &mut ends {
+        total += std::mem::replace(end, total);
+    }
+    let mut grouped = mentions.to_vec();
+    for mention in mentions {
+        let end = &mut ends[mention.reg.index()];
+        grouped[*end as usize] = *mention;
+        *end += 1;
+    }
+    grouped
 }
 
 /// The blocks, and buffers that each register's walk reuses.

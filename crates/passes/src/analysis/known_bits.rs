@@ -4,11 +4,14 @@
 
 mod edges;
 mod magnitude;
+mod memo;
 
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{
-    Align, BinaryOp, CastOp, Flags, Function, Intrinsic, Module, Node, Op, SecondaryMap, Value, low_bits, sign_extend,
+    Align, BinaryOp, CastOp, Flags, Function, Intrinsic, Module, Node, Op, Value, low_bits, sign_extend,
 };
+
+use self::memo::Memo;
 
 const DEPTH: u32 = 12;
 
@@ -94,34 +97,22 @@ impl Known {
 
 pub struct KnownBits<'a> {
     module: &'a Module,
-    /// Each with the epoch in which it was worked out.
-    memo: SecondaryMap<Value, (u32, Known)>,
-    /// The same for [`Self::magnitude`].
-    magnitudes: SecondaryMap<Value, (u32, u64)>,
-    epoch: u32,
+    memo: Memo<Known>,
+    /// For [`Self::magnitude`].
+    magnitudes: Memo<u64>,
     /// The low bits of some values that the caller knows to be clear.
     assumed_zeros: FxHashMap<Value, u32>,
 }
 
 impl<'a> KnownBits<'a> {
     pub fn new(module: &'a Module) -> Self {
-        Self {
-            module,
-            memo: SecondaryMap::with_default((0, Known::NOTHING)),
-            magnitudes: SecondaryMap::new(),
-            epoch: 1,
-            assumed_zeros: FxHashMap::default(),
-        }
-    }
-
-    /// For a pass that will ask about most values.
-    pub fn reserve(&mut self, function: &Function) {
-        self.memo.resize(function.value_count() + function.value_count() / 4);
+        Self { module, memo: Memo::new(), magnitudes: Memo::new(), assumed_zeros: FxHashMap::default() }
     }
 
     /// For when an instruction has lost flags, on which any fact may rest.
     pub fn forget(&mut self) {
-        self.epoch += 1;
+        self.memo.clear();
+        self.magnitudes.clear();
     }
 
     /// From now on a value has this many low zeros, besides those that can be worked out. Returns the number before.
@@ -186,12 +177,12 @@ impl<'a> KnownBits<'a> {
         match node.op {
             _ if node.ty.is_float() || !node.ty.is_scalar() || width > 64 => return Known::NOTHING,
             Op::Scalar(bits) => return Known::exactly(bits.get()),
-            _ if self.memo[value].0 == self.epoch => return self.memo[value].1,
+            _ if let Some(known) = self.memo.get(value) => return known,
             _ if depth == 0 => return Known::NOTHING.settled(width),
             _ => {}
         }
         // A cycle through a phi finds this.
-        self.memo[value] = (self.epoch, Known::NOTHING.settled(width));
+        self.memo.set(function, value, Known::NOTHING.settled(width));
         let mut known = self.derive(function, value, width, depth - 1);
         if !self.assumed_zeros.is_empty()
             && let Some(&zeros) = self.assumed_zeros.get(&value)
@@ -199,7 +190,7 @@ impl<'a> KnownBits<'a> {
             known = known.and(Known::multiple_of(zeros));
         }
         let known = known.settled(width);
-        self.memo[value].1 = known;
+        self.memo.update(value, known);
         known
     }
 

@@ -27,6 +27,7 @@ pub struct Nesting {
 impl Nesting {
     pub fn new(function: &Function, dominators: &Dominators, loops: &Loops) -> Self {
         let mut children = SecondaryMap::<Block, Children>::new();
+        children.resize(function.block_count());
         for &block in dominators.reverse_postorder() {
             let Some(parent) = dominators.parent(block) else { continue };
             let around = std::iter::successors(loops.of(parent), |&inner| loops.parent(inner));
@@ -35,8 +36,9 @@ impl Nesting {
                 None => children[parent].inside.push(block),
             }
         }
-        let mut order = Vec::new();
+        let mut order = Vec::with_capacity(dominators.preorder().len());
         let mut positions = SecondaryMap::with_default(u32::MAX);
+        positions.resize(function.block_count());
         let mut pending = vec![function.entry()];
         while let Some(block) = pending.pop() {
             positions[block] = order.len() as u32;

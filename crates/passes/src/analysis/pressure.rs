@@ -50,10 +50,10 @@ fn peaks(function: &Function, context: &Context) -> SecondaryMap<Block, u64> {
     let loops = context.loops(function);
     let nesting = Nesting::new(function, context.dominators(function), loops);
     let mut block_ends = SecondaryMap::<Block, u32>::new();
-    let mut count = 0;
+    let mut instructions = Vec::with_capacity(function.instruction_count());
     for &block in nesting.order() {
-        count += function.instructions(block).count() as u32;
-        block_ends[block] = count;
+        function.instructions(block).for_each(|value| instructions.push((block, value)));
+        block_ends[block] = instructions.len() as u32;
     }
     let loop_end = |id: Loop| block_ends[nesting.order()[nesting.last_position(id) as usize]];
     // Where a value from `home` is needed until, for a use at this place in `block`.
@@ -62,11 +62,8 @@ fn peaks(function: &Function, context: &Context) -> SecondaryMap<Block, u64> {
         around.take_while(|&id| !loops.contains(id, home)).last().map_or(place, loop_end)
     };
 
-    let instructions = || {
-        nesting.order().iter().flat_map(|&block| function.instructions(block).map(move |value| (block, value))).zip(1..)
-    };
     let mut ends = vec![0u32; function.value_count()];
-    for ((block, user), place) in instructions() {
+    for (&(block, user), place) in instructions.iter().zip(1..) {
         for (index, &operand) in function.operands(user).iter().enumerate() {
             let Some(home) = function.block_of(operand) else { continue };
             let end = match function[user].op {
@@ -80,10 +77,10 @@ fn peaks(function: &Function, context: &Context) -> SecondaryMap<Block, u64> {
             ends[operand.index()] = ends[operand.index()].max(end);
         }
     }
-    let mut freed = vec![0u64; count as usize + 1];
+    let mut freed = vec![0u64; instructions.len() + 1];
     let mut live = 0;
     let mut peaks = SecondaryMap::<Block, u64>::new();
-    for ((block, value), place) in instructions() {
+    for (&(block, value), place) in instructions.iter().zip(1..) {
         live -= freed[place as usize];
         let end = ends[value.index()];
         // An aggregate's members are counted as they are taken out of it.

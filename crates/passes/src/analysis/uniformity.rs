@@ -39,27 +39,26 @@ pub struct Uniformity {
 
 impl Uniformity {
     pub fn new(function: &Function, dominators: &Dominators, loops: &Loops, variations: Variations) -> Self {
+        let Survey { divergent, undecided, branches } = Survey::of(function, variations);
         let nesting = &Nesting::new(function, dominators, loops);
-        let users = &Users::new(function);
+        let users = &Users::among(function, &undecided);
         let mut spread = Spread {
             function,
             loops,
             nesting,
             users,
-            divergent: EntitySet::with_capacity(function.value_count()),
-            pinned: EntitySet::new(),
-            values: Vec::new(),
+            divergent,
+            undecided: EntitySet::with_capacity(function.value_count()),
+            values: branches,
             branches: BinaryHeap::new(),
             divergent_loops: EntitySet::new(),
             joins: EntitySet::new(),
             meeting_of: SecondaryMap::new(),
         };
-        let instructions = function.blocks().flat_map(|block| function.instructions(block));
-        for value in function.params().iter().copied().chain(instructions) {
-            match variations(function, value) {
-                Variation::PerThread => spread.mark(value),
-                Variation::Never => _ = spread.pinned.insert(value),
-                Variation::WithOperands => {}
+        spread.undecided.extend(undecided.iter().copied());
+        for &value in &undecided {
+            if function.operands(value).iter().any(|&operand| spread.divergent.contains(operand)) {
+                spread.mark(value);
             }
         }
         spread.through_data();
@@ -89,13 +88,46 @@ impl Uniformity {
     }
 }
 
+/// What one walk in the order of the layout finds. In a kernel that is most of the divergence, so few values are left
+/// whose users must be known.
+struct Survey {
+    divergent: EntitySet<Value>,
+    /// The instructions that may still turn out to be divergent.
+    undecided: Vec<Value>,
+    /// The divergent terminators.
+    branches: Vec<Value>,
+}
+
+impl Survey {
+    fn of(function: &Function, variations: Variations) -> Self {
+        let mut divergent = EntitySet::with_capacity(function.value_count());
+        let mut undecided = Vec::new();
+        let mut branches = Vec::new();
+        let params = function.params().iter().copied();
+        divergent.extend(params.filter(|&param| variations(function, param) == Variation::PerThread));
+        for block in function.blocks() {
+            for value in function.instructions(block) {
+                let has_divergent_operand =
+                    || function.operands(value).iter().any(|&operand| divergent.contains(operand));
+                match variations(function, value) {
+                    Variation::Never => {}
+                    Variation::WithOperands if !has_divergent_operand() => undecided.push(value),
+                    Variation::WithOperands | Variation::PerThread => _ = divergent.insert(value),
+                }
+            }
+            branches.extend(function.last(block).filter(|&last| divergent.contains(last)));
+        }
+        Self { divergent, undecided, branches }
+    }
+}
+
 struct Spread<'a> {
     function: &'a Function,
     loops: &'a Loops,
     nesting: &'a Nesting,
     users: &'a Users,
     divergent: EntitySet<Value>,
-    pinned: EntitySet<Value>,
+    undecided: EntitySet<Value>,
     /// The divergent values whose users have not heard yet.
     values: Vec<Value>,
     /// The positions of the divergent branches that have not been walked yet.
@@ -123,7 +155,7 @@ impl Frontier {
 
 impl Spread<'_> {
     fn mark(&mut self, value: Value) {
-        if !self.pinned.contains(value) && self.divergent.insert(value) {
+        if self.undecided.contains(value) && self.divergent.insert(value) {
             self.values.push(value);
         }
     }
@@ -131,7 +163,7 @@ impl Spread<'_> {
     fn through_data(&mut self) {
         while let Some(value) = self.values.pop() {
             for &user in self.users.of(value) {
-                if !self.pinned.contains(user) && self.divergent.insert(user) {
+                if self.divergent.insert(user) {
                     self.values.push(user);
                 }
             }

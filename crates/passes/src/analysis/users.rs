@@ -11,9 +11,14 @@ pub struct Users {
 
 impl Users {
     pub fn new(function: &Function) -> Self {
-        let placed = || function.values().map(|entry| entry.0).filter(|&value| function.block_of(value).is_some());
+        let all = function.values_since(0);
+        Self::among(function, &Vec::from_iter(all.filter(|&value| function.block_of(value).is_some())))
+    }
+
+    /// Only these instructions count as users.
+    pub fn among(function: &Function, instructions: &[Value]) -> Self {
         let mut starts = vec![0u32; function.value_count() + 1];
-        for user in placed() {
+        for &user in instructions {
             function.operands(user).iter().for_each(|operand| starts[operand.index()] += 1);
         }
         let mut total = 0;
@@ -22,7 +27,7 @@ impl Users {
             *start = total;
         }
         let mut users = vec![Value::new(0); total as usize];
-        for user in placed().rev() {
+        for &user in instructions.iter().rev() {
             for operand in function.operands(user) {
                 starts[operand.index()] -= 1;
                 users[starts[operand.index()] as usize] = user;

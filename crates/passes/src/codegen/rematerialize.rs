@@ -40,6 +40,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         places: SecondaryMap::new(),
         heads: SecondaryMap::new(),
     };
+    mover.places.resize(function.value_count());
+    mover.uses.resize(function.value_count());
     let instructions: Vec<Value> = order.iter().flat_map(|&block| function.instructions(block)).collect();
     for (&value, place) in instructions.iter().zip(0..) {
         mover.places[value] = place;

@@ -24,13 +24,14 @@ impl KnownBits<'_> {
         if depth == 0 || !function[value].op.is_instruction() {
             return greatest;
         }
-        if self.magnitudes[value].0 != self.epoch {
-            let derived = self.derive_magnitude(function, value, depth - 1);
-            // A bound that is too large says only that the result may have wrapped.
-            let least = derived.map_or(greatest, |derived| derived.min(greatest));
-            self.magnitudes[value] = (self.epoch, least);
+        if let Some(known) = self.magnitudes.get(value) {
+            return known;
         }
-        self.magnitudes[value].1
+        let derived = self.derive_magnitude(function, value, depth - 1);
+        // A bound that is too large says only that the result may have wrapped.
+        let least = derived.map_or(greatest, |derived| derived.min(greatest));
+        self.magnitudes.set(function, value, least);
+        least
     }
 
     fn derive_magnitude(&mut self, function: &Function, value: Value, depth: u32) -> Option<u64> {
