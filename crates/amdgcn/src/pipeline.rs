@@ -16,12 +16,12 @@ use crate::machine::MachineFunction;
 use crate::machine::reserved;
 use crate::passes::buffer_pointers;
 use crate::passes::{
-    buffer_offsets, by_value, cluster_barriers, expansions, incompatible, intrinsics, joins, kernel_pointers, launch_facts, loop_steps,
-    modes, module_lds, prepare, printf, promote_alloca, scratch_atomics, stack_sizes, strict_float, symbols,
-    uniform_atomics, uniform_indices, waterfall, whole_wave,
+    buffer_offsets, by_value, cluster_barriers, expansions, incompatible, intrinsics, joins, kernel_pointers,
+    launch_facts, loop_steps, modes, module_lds, prepare, printf, promote_alloca, scratch_atomics, stack_sizes,
+    strict_float, symbols, uniform_atomics, uniform_indices, waterfall, whole_wave,
 };
 use crate::program::{Program, compiled_body, gds};
-use crate::{Amdgcn, abi, allocate, machine, schedule, select};
+use crate::{Amdgcn, allocate, machine, schedule, select};
 
 /// What this target adds at the start of the optimizer.
 pub const OPTIMIZER_START: &[Pass<Amdgcn>] = &[

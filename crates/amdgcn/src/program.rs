@@ -5,7 +5,7 @@ pub mod barriers;
 pub mod gds;
 mod lds;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use warpsmith_ir::{Align, EntitySet, Function, Linkage, Module, Op, SecondaryMap, Symbol, Type, Types, Value};
 use warpsmith_passes::analysis::split_offset;
 use warpsmith_passes::symbols::address_taken;

@@ -40,4 +40,3 @@ pub fn leaves_enough(function: &MachineFunction) -> bool {
     };
     leaves_half(&mut scalars) && leaves_half(&mut vectors)
 }
-

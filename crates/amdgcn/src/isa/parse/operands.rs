@@ -5,7 +5,7 @@ use warpsmith_ir::{FloatKind, Result, bail, ensure, error, fold};
 use super::expression::{Group, evaluate, placeholder};
 use super::{Parser, symbols};
 use crate::isa::forms::constant_of;
-use crate::isa::{Form, Format, HIGH_RESULT, Kind, Physical, Traits, Unit, Word};
+use crate::isa::{Form, Format, HIGH_RESULT, Kind, Physical, Traits, Unit};
 
 impl Physical {
     /// The registers of a name such as `v4`, `s[2:3]` or `vcc`.

@@ -1,8 +1,8 @@
 //! The names that stand for the immediate of a scalar instruction: `hwreg`, `sendmsg` and the `depctr_` fields. Their numbers
 //! are those of LLVM's `SIDefines.h` and `AMDGPUAsmUtils.cpp`.
 
-use super::expression::evaluate;
 use super::expression::Group;
+use super::expression::evaluate;
 use crate::processor::Generation;
 
 #[rustfmt::skip]
