@@ -217,6 +217,8 @@ impl Selector<'_> {
         match (is_join, is_divergent) {
             _ if !is_parted || self.function[input].op.is_constant() && !is_join => {}
             (true, _) if is_divergent || self.function.is_undefined(input) => return,
+            // Both arms pass on one value from before the branch. Either may be skipped, so neither may convert it.
+            (true, _) if self.function.operands(phi).iter().all(|&other| other == input) => {}
             // The value was computed in some lanes, and is now wanted in all.
             (true, _) if is_mask => {
                 let holds = self.test(input);
