@@ -38,6 +38,7 @@ pub mod restrictions;
 pub mod shrink;
 pub mod sub_dwords;
 pub mod substitute;
+pub mod upper_vgprs;
 pub mod verbatim;
 pub mod verify;
 pub mod waits;

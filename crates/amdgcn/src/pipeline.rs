@@ -147,7 +147,11 @@ pub const MACHINE_PIPELINE: MachinePipeline<MachineFunction> = MachinePipeline::
         MachinePass::plain("amdgpu-insert-replay-waits", machine::replays::run).after(&["amdgpu-insert-waits"]),
         // A wait is a wait state too.
         MachinePass::plain("amdgpu-hazards", machine::hazards::run).after(&["amdgpu-insert-waits"]),
-        MachinePass::plain("amdgpu-issue-hints", machine::hints::run).optimizing().after(&["amdgpu-hazards"]),
+        // It covers its own hazard.
+        MachinePass::plain("amdgpu-lower-vgpr-encoding", machine::upper_vgprs::run).after(&["amdgpu-hazards"]),
+        MachinePass::plain("amdgpu-issue-hints", machine::hints::run)
+            .optimizing()
+            .after(&["amdgpu-lower-vgpr-encoding"]),
         // Its size is fixed, so nothing may add to it.
         MachinePass::plain("amdgpu-preload-prologue", machine::preload::run).after(&["amdgpu-issue-hints"]),
     ],

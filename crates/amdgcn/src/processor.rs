@@ -237,11 +237,8 @@ impl Subtarget {
     /// The VGPRs that each wave can have if a SIMD is to hold this many waves.
     pub fn registers_at(self, waves: u32) -> u32 {
         let (file, step) = self.vector_file();
-        (file / waves.clamp(1, self.most_waves()) / step * step).min(if self.has(Features::UNIFIED_AGPRS) {
-            512
-        } else {
-            256
-        })
+        let has_two_banks = self.has(Features::UNIFIED_AGPRS) || self.has(Features::UPPER_VGPRS);
+        (file / waves.clamp(1, self.most_waves()) / step * step).min(if has_two_banks { 512 } else { 256 })
     }
 
     /// The waves that a SIMD can hold if each has this many VGPRs.

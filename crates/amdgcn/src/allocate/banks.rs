@@ -74,7 +74,12 @@ fn takes_agprs(inst: &Inst, index: usize) -> bool {
         _ if inst.op.has(Traits::MATRIX) => {
             index == 0 || !matches!(inst.op.operand_kinds()[index - 1], Kind::Scale | Kind::Vector)
         }
-        _ if inst.op.has(Traits::CROSS_LANE | Traits::TO_SHARED | Traits::GLOBAL_SYNC | Traits::ORDERED) => false,
+        _ if inst
+            .op
+            .has(Traits::CROSS_LANE | Traits::TO_SHARED | Traits::GLOBAL_SYNC | Traits::ORDERED | Traits::ASYNC) =>
+        {
+            false
+        }
         // One bit serves for the data and the result, so an instruction that has both is left alone.
         Format::Ds | Format::Flat | Format::Buffer if inst.results().is_empty() != inst.operand(1).is_empty() => {
             let operand = index.checked_sub(inst.result_groups().count());

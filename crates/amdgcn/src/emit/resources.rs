@@ -5,7 +5,7 @@ use warpsmith_ir::{Error, Module, Result, SecondaryMap, Symbol, ensure};
 use crate::Amdgcn;
 use crate::abi::{Arguments, InitialState};
 use crate::bounds::Bounds;
-use crate::machine::{MachineFunction, Physical};
+use crate::machine::{MachineFunction, Physical, Registers};
 use crate::processor::{Features, Subtarget};
 use crate::program::{Program, compiled, compiled_body};
 
@@ -115,10 +115,10 @@ pub fn kernels(
                 usage.accumulators = room.min(Bounds::default_limit(subtarget) / 2);
             }
         }
-        let vector_registers = if usage.accumulators > 0 && subtarget.has(Features::UNIFIED_AGPRS) {
-            usage.vectors.next_multiple_of(4) + usage.accumulators
-        } else {
-            usage.vectors.max(usage.accumulators)
+        let vector_registers = match usage.accumulators {
+            1.. if subtarget.has(Features::UNIFIED_AGPRS) => usage.vectors.next_multiple_of(4) + usage.accumulators,
+            1.. if subtarget.has(Features::UPPER_VGPRS) => Registers::ALL.len() + usage.accumulators,
+            _ => usage.vectors.max(usage.accumulators),
         };
         ensure!(
             vector_registers <= limit,

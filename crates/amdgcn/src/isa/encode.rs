@@ -73,9 +73,9 @@ impl Encoder<'_> {
         })
     }
 
-    /// 1 if a group is in AGPRs.
+    /// 1 if a group is in AGPRs, and the format has a bit to say so.
     fn acc(&self, words: &[Word]) -> u32 {
-        words.first().and_then(|word| word.physical()).is_some_and(Physical::is_agpr).into()
+        (!self.rdna && words.first().and_then(|word| word.physical()).is_some_and(Physical::is_agpr)).into()
     }
 
     fn null(&self) -> u32 {

@@ -26,6 +26,7 @@ fn is_readable(op: Opcode) -> bool {
     !matches!(op.format(), Format::Pseudo | Format::Vopd | Format::Image | Format::Tensor)
         && !op.has(Traits::GLOBAL_SYNC | Traits::INDEXES)
         && !op.has(Traits::TUPLES | Traits::ASYNC | Traits::MULTICAST | Traits::PREFETCHES)
+        && op != Opcode::SSetVgprMsb
         && !op.names().any(|name| name.ends_with("f4"))
 }
 

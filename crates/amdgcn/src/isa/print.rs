@@ -123,6 +123,11 @@ impl Printer<'_> {
             (_, Some(Immediate::Float(index))) => self.text.write_str(FLOATS[index].0),
             (_, Some(Immediate::Literal(bits))) => write!(self.text, "{bits:#x}"),
             ([], _) => self.text.write_str("off"),
+            // The assembler takes only the bits that the instruction holds.
+            (&[Word::Physical(first), ..], _) if first.is_agpr() && self.subtarget.has(Features::UPPER_VGPRS) => {
+                let lower = Physical::vgpr(first.number());
+                write!(self.text, "{} /*from v{}*/", Registers(lower, words.len()), lower.0)
+            }
             (&[Word::Physical(first), ..], _) => write!(self.text, "{}", Registers(first, words.len())),
             ([only], _) => write!(self.text, "{only}"),
             ([first, rest @ ..], _) => {

@@ -1160,6 +1160,7 @@ opcodes! {
     SBarrierJoin "s_barrier_join" ":b" [Sop1 .. 82] ORDERED;
     SWakeupBarrier "s_wakeup_barrier" ":b" [Sop1 .. 87] ORDERED;
     SBarrierLeave "s_barrier_leave" ":" [Sopp .. 21] ORDERED NO_IMMEDIATE WRITES_SCC;
+    SSetVgprMsb "s_set_vgpr_msb" ":" [Sopp .. 6] ORDERED;
     SWaitXcnt "s_wait_xcnt" ":" [Sopp .. 69] ORDERED;
     SWaitAsynccnt "s_wait_asynccnt" ":" [Sopp .. 74] ORDERED;
     SWaitTensorcnt "s_wait_tensorcnt" ":" [Sopp .. 75] ORDERED;

@@ -31,6 +31,10 @@ struct Half {
 
 impl Half {
     fn of(inst: &Inst, subtarget: Subtarget) -> Option<Self> {
+        if inst.op == Opcode::VMovB32 && inst.words().iter().any(|word| word.physical().is_some_and(Physical::is_agpr))
+        {
+            return None;
+        }
         let &(_, number) = duals(subtarget.generation())
             .iter()
             .find(|row| row.0 == inst.op)

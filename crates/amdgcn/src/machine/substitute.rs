@@ -1,7 +1,8 @@
 //! Gives the oldest processors what selection and the allocator take for granted, once registers are known.
 //!
 //! GCN3 has no addition without a carry, no `v_swap_b32`, and no `scratch_*` instructions, and M0 bounds
-//! its LDS. The first CDNA multiplies matrices only [into AGPRs](accumulators).
+//! its LDS. The first CDNA multiplies matrices only [into AGPRs](accumulators). On CDNA5, what the allocator takes
+//! for AGPRs are VGPRs, which plain moves reach.
 
 mod accumulators;
 
@@ -20,15 +21,23 @@ fn with_carry(op: Opcode) -> Option<Opcode> {
     }
 }
 
+fn moves_agpr(op: Opcode) -> bool {
+    matches!(op, Opcode::VAccvgprRead | Opcode::VAccvgprWrite | Opcode::VAccvgprMovB32)
+}
+
 /// Whether earlier passes may use an instruction on any processor.
 pub fn covers(op: Opcode) -> bool {
-    op == Opcode::VSwapB32 || with_carry(op).is_some()
+    op == Opcode::VSwapB32 || with_carry(op).is_some() || moves_agpr(op)
 }
 
 pub fn run(function: &mut MachineFunction) {
     let subtarget = function.subtarget;
     if subtarget.has(Features::MFMA) && !subtarget.has(Features::UNIFIED_AGPRS) {
         accumulators::run(function);
+    }
+    if subtarget.has(Features::UPPER_VGPRS) {
+        let insts = function.blocks.values_mut().flat_map(|block| &mut block.insts);
+        insts.filter(|inst| moves_agpr(inst.op)).for_each(|inst| inst.op = Opcode::VMovB32);
     }
     if subtarget.has(Features::CARRYLESS_ADD | Features::SEGMENT_ACCESSES | Features::UNRESTRICTED_LDS) {
         return;

@@ -65,8 +65,11 @@ bitflags::bitflags! {
         const WIDE_CYCLE_COUNTER = 1 << 28;
         /// Waves have 32 lanes and never 64, and a work-group is always on one compute unit of four SIMDs.
         const FIXED_MODES = 1 << 29;
-        /// An operand of two `float`s in SGPRs gives its first dword to both halves (CDNA5 ISA, "Packed Math").
+        /// An operand of two `float`s in SGPRs gives its first dword to both halves (CDNA5 ISA, "Scalar Constants with Packed Math").
         const PACKED_SCALARS_REPEAT = 1 << 30;
+        /// A mode gives each operand two more bits of its VGPR's number (`1024-addressable-vgprs`). The second 256 are
+        /// allocated [as AGPRs are](crate::machine::upper_vgprs).
+        const UPPER_VGPRS = 1 << 31;
 
         // What a wave starts with.
 

@@ -1,4 +1,4 @@
-//! The ids of work-groups and of their clusters, in the trap handler's SGPRs (CDNA5 ISA, "Wave State Initialization").
+//! The ids of work-groups and of their clusters, in the trap handler's SGPRs (CDNA5 ISA, "SGPR Initialization").
 //!
 //! In a launch with clusters, the registers that RDNA4 has for a work-group's ids hold its cluster's. One more has the
 //! work-group's place in the cluster, and means nothing in a launch without them.

@@ -115,7 +115,10 @@ impl Generator {
         header.push(format!("ptr {}%counters", self.dice.maybe(2, "align 16 ")));
         let by_value = Vec::from_iter((0..self.dice.below(4)).filter_map(|_| self.kernel_param(&mut header)));
         let convention = if self.sm.is_some() { "ptx_kernel" } else { "amdgpu_kernel" };
-        self.open_function(format!("define {convention} void {KERNEL}({})", join(header)));
+        // Only a small work-group leaves a wave a second bank of vector registers.
+        let is_bounded = self.sm.is_none() && !self.is_r600 && self.threads.is_multiple_of(8);
+        let bound = if is_bounded { r#" "amdgpu-flat-work-group-size"="1,128""# } else { "" };
+        self.open_function(format!("define {convention} void {KERNEL}({}){bound}", join(header)));
 
         let [thread, block_size, block] = self.ids();
         let first = self.binary("mul", &block, &block_size);

@@ -133,6 +133,36 @@ fn values_move_within_groups_of_lanes() {
 }
 
 #[test]
+fn accumulators_go_past_the_first_256_vgprs() {
+    let each = |line: &dyn Fn(u32) -> String| String::from_iter((0..40).map(line));
+    let phis = each(&|n| format!("%sum{n} = phi <8 x i32> [ splat (i32 {n}), %entry ], [ %next{n}, %loop ]\n"));
+    let products = each(&|n| {
+        format!(
+            "%next{n} = call <8 x i32> @llvm.amdgcn.wmma.i32.16x16x64.iu8(i1 false, <8 x i32> splat (i32 u0x01010101),
+               i1 false, <8 x i32> splat (i32 u0x02020202), <8 x i32> %sum{n}, i1 false, i1 false)\n"
+        )
+    });
+    let totals = each(&|n| format!("%total{} = add <8 x i32> %total{n}, %next{n}\n", n + 1));
+    let body = format!(
+        "%rounds = call i32 @llvm.amdgcn.readfirstlane.i32(i32 %x)
+        br label %loop
+        loop:
+          %round = phi i32 [ 0, %entry ], [ %more, %loop ]
+          {phis}{products}
+          %more = add i32 %round, 1
+          %again = icmp ult i32 %more, %rounds
+          br i1 %again, label %loop, label %exit
+        exit:
+          %total0 = add <8 x i32> zeroinitializer, zeroinitializer
+          {totals}
+          %r = call i32 @llvm.vector.reduce.add.v8i32(<8 x i32> %total40)"
+    );
+    let ir = mapping("", r#""amdgpu-flat-work-group-size"="1,32""#, &body);
+    assert_maps_on(GFX1250, &ir, &[3; 32], |_, rounds| (0..40).map(|n| 8 * (n + rounds * 64 * 2)).sum());
+    assert_has(assembly(&ir, GFX1250), &["s_set_vgpr_msb", "private_segment_fixed_size 0"]);
+}
+
+#[test]
 fn it_has_no_waves_of_64() {
     let ir = mapping("", "", "%r = add i32 %x, 1");
     assert_has(refusal(&ir, &on("gfx1250+wavefrontsize64")), &["only waves of 32 lanes"]);
