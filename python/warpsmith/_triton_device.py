@@ -185,9 +185,8 @@ class Launcher:
         if on_enter:
             on_enter(about)
         if math.prod(grid):
-            is_cooperative = metadata.launch_cooperative_grid and metadata.target.backend == "cuda"
             block = metadata.num_warps * metadata.target.warp_size, 1, 1
-            geometry = Geometry(grid, block, metadata.shared, is_cooperative)
+            geometry = Geometry(grid, block, metadata.shared, metadata.launch_cooperative_grid)
             simulation = driver.active.simulation
             simulation.launch(function.code, function.name, geometry, arguments.values, arguments.regions, live_regions)
         if on_exit:

@@ -113,8 +113,8 @@ impl Mode {
     pub const ID: u16 = 1;
     pub const DX10_CLAMP: u32 = 1 << 8;
     pub const IEEE: u32 = 1 << 9;
-    /// The bits above these enable traps and debugging.
-    pub const SIMULATED: u32 = (1 << 10) - 1;
+    /// The other bits enable traps and debugging.
+    pub const SIMULATED: u32 = 0x3ff | Self::FP16_OVFL;
     /// On gfx1250: where the [`Banks`] are, and the bit that lets accesses be replayed in several groups.
     pub const BANKS: Field = Field { low: 12, width: 8 };
     pub const REPLAYS_GROUPS: u32 = 1 << 25;

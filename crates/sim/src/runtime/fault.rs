@@ -45,6 +45,9 @@ pub enum FaultKind {
     StepLimit(u64),
     #[error("the run was interrupted")]
     Interrupted,
+    /// The launch starts again with more blocks resident, so no caller sees this.
+    #[error("a block keeps polling global memory")]
+    Polling,
     #[error("trap")]
     Trap,
     #[error("assertion failed: {0}")]

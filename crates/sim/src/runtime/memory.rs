@@ -100,6 +100,8 @@ pub struct Memory {
     /// The instruction that is running, by a number that its executor chooses.
     pub site: u32,
     pub(super) manner: Manner,
+    /// The atomic and volatile loads of global memory since the resident blocks began, or since an atomic changed memory.
+    pub(super) polls: u64,
 }
 
 impl Memory {
@@ -144,6 +146,7 @@ impl Memory {
             watch: None,
             site: 0,
             manner: Manner::Plain,
+            polls: 0,
         }
     }
 
@@ -227,6 +230,7 @@ impl Memory {
     }
 
     pub(super) fn begin_blocks(&mut self, blocks: usize, threads: usize) {
+        self.polls = 0;
         self.regions.resize(Self::SHARED + blocks, Region::new(0..0, 0, 0));
         let (first, others) = self.regions[Self::SHARED..].split_first_mut().expect("a block is resident");
         first.forget_contents();

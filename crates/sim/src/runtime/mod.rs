@@ -12,6 +12,7 @@ mod order;
 mod parallel;
 mod printf;
 mod region;
+mod residency;
 mod sanitizer;
 mod stack;
 mod watch;
@@ -27,6 +28,7 @@ pub use memory::{AddressWidth, Memory, Space};
 pub(crate) use order::weak_topological_order;
 pub use parallel::Totals;
 pub use printf::PrintArguments;
+pub use residency::Residency;
 use sanitizer::Warps;
 pub use sanitizer::{Actor, Manner, Sanitizer, SyncObject, UNINITIALIZED};
 pub use stack::{Stack, StackMark};
@@ -88,6 +90,8 @@ pub struct Machine {
     /// Each resident block with its barriers, a cluster at a time. The running one's barriers are swapped out.
     residents: Vec<([u32; 3], Barriers)>,
     running: usize,
+    /// Whether it is a fault for a block to keep polling global memory.
+    minds_polling: bool,
     issued: u64,
     limits: Limits,
     /// For a speculative run: the most instructions that it is still allowed in all.
@@ -132,6 +136,7 @@ impl Machine {
             cluster_size: [1; 3],
             residents: Vec::new(),
             running: 0,
+            minds_polling: false,
             issued: 0,
             limits,
             leash: None,
@@ -166,7 +171,12 @@ impl Machine {
 
     /// Starts `block` with empty stacks, idle barriers and junk in shared memory.
     pub fn begin_block(&mut self, block: [u32; 3], warp_size: usize) {
-        self.begin_residency(&[block], warp_size, true);
+        self.begin_blocks(&[block], warp_size);
+    }
+
+    /// Makes blocks resident whose warps run in lockstep, and the first of them the running one.
+    pub fn begin_blocks(&mut self, blocks: &[[u32; 3]], warp_size: usize) {
+        self.begin_residency(blocks, warp_size, true);
     }
 
     /// Makes whole clusters of blocks resident, and the first of them the running one.
@@ -234,6 +244,7 @@ impl Machine {
         self.issued += 1;
         if self.issued.is_multiple_of(STEPS_BETWEEN_POLLS) {
             self.poll()?;
+            self.check_polling()?;
         }
         if self.issued > self.limits.steps { Err(FaultKind::StepLimit(self.limits.steps)) } else { Ok(()) }
     }

@@ -22,6 +22,7 @@ impl Memory {
         size: usize,
         alignment: u64,
     ) -> Result<&[u8], FaultKind> {
+        self.count_poll(space, address);
         if self.watch.is_some() {
             self.with_watch(|memory, watch| {
                 let bytes = memory.read(thread, space, address, size, alignment)?;
@@ -41,6 +42,7 @@ impl Memory {
         bytes: &[u8],
         alignment: u64,
     ) -> Result<(), FaultKind> {
+        self.note_progress(thread, space, address, bytes);
         if self.watch.is_some() {
             // If it cannot be read, the write below says why.
             self.with_watch(|memory, watch| match memory.read(thread, space, address, bytes.len(), alignment) {

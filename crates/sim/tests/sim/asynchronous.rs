@@ -96,10 +96,11 @@ fn the_blocks_of_a_cluster_read_each_others_shared_memory() {
 }
 
 #[test]
-fn the_blocks_of_a_cooperative_launch_wait_for_each_other() {
+fn blocks_can_wait_for_later_ones() {
     let body = "red.global.add.u32 [count], 1; again: ld.volatile.global.u32 r, [count];
         setp.lt.u32 p, r, 3; @p bra again;";
     let launch = Launch::new("k", [3, 1, 1], [1; 3]);
     assert_eq!(run_grid("", body, Launch { is_cooperative: true, ..launch.clone() }).unwrap(), [3; 3]);
-    assert!(run_grid("", body, launch).unwrap_err().contains("limit"));
+    assert_eq!(run_grid("", body, launch.clone()).unwrap(), [3; 3]);
+    assert!(run_grid("", &body.replace("r, 3", "r, 4"), launch).unwrap_err().contains("limit"));
 }

@@ -35,8 +35,11 @@ pub fn execute(inputs: &[Input], options: &Options, request: &super::Launch) -> 
     let super::Launch { spec: launch, limits, gpu_runs } = request;
     let refuse = |cause: &str| Err(Error::usage(format_args!("{name} {cause}")));
     let on_gpu = |text: &str, runs| cuda::run(text, launch, runs).map_err(Error::input);
-    if (launch.is_cooperative || launch.variables.is_some()) && !matches!(code, Code::Ptx(_)) {
-        return refuse("is not PTX, which a cooperative launch and one with variables need");
+    if launch.variables.is_some() && !matches!(code, Code::Ptx(_)) {
+        return refuse("is not PTX, which a launch with variables needs");
+    }
+    if launch.is_cooperative && (matches!(code, Code::Ir) || r600::is_object(bytes)) {
+        return refuse("is neither PTX nor an HSA code object, which a cooperative launch needs");
     }
     match (code, *gpu_runs, options.common.arch.as_deref()) {
         (_, Some(_), _) if limits.sanitize => Err(Error::usage("the sanitizer is in the simulators, not on a GPU")),

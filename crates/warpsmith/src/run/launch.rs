@@ -74,7 +74,7 @@ impl Launch {
         self
     }
 
-    /// Simulates all blocks of PTX at once, so that they can wait for each other.
+    /// Simulates all blocks of PTX or of a code object at once. A grid too large for that is an error.
     pub fn cooperative(mut self) -> Self {
         self.spec.is_cooperative = true;
         self

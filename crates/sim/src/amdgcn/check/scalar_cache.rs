@@ -17,12 +17,15 @@ const PAGE_DWORDS: u64 = 1024;
 const WHOLE: u8 = 0b1111;
 const ATOMIC: u8 = 0b1_0000;
 
+/// The scalar loads that no wait has proven complete: their waves and their bytes.
+pub type LoadsInFlight = Vec<(usize, Range<u64>)>;
+
 #[derive(Default)]
 pub struct ScalarCache {
     /// By page, for each dword, a bit for each byte that has been stored to since the cache was last invalidated.
     written: FxHashMap<u64, Box<[u8; PAGE_DWORDS as usize]>>,
-    /// The scalar loads that no wait has proven complete: their waves and their bytes.
-    in_flight: Vec<(usize, Range<u64>)>,
+    /// Those of the running block.
+    pub in_flight: LoadsInFlight,
     was_invalidated: bool,
 }
 

@@ -39,24 +39,31 @@ pub fn resolve_shared_flat(address: u64, thread: usize) -> Place {
     Place { space, address, thread }
 }
 
-pub struct Segments<'a> {
-    pub dispatch: &'a Dispatch<'a>,
-    pub scalar_cache: &'a mut ScalarCache,
+/// The memory that a block has to itself.
+#[derive(Default)]
+pub struct OnChip {
     lds: Vec<u8>,
     /// For each lane of the block, including those that have no thread: whole-wave code spills them too.
     scratch: Vec<Vec<u8>>,
 }
 
+impl OnChip {
+    pub fn new(dispatch: &Dispatch, lanes: usize) -> Self {
+        let mut lds = vec![0; dispatch.lds_size as usize];
+        fill_with_junk(&mut lds, 0);
+        OnChip { lds, scratch: vec![Vec::new(); lanes] }
+    }
+}
+
+pub struct Segments<'a> {
+    pub dispatch: &'a Dispatch<'a>,
+    pub scalar_cache: &'a mut ScalarCache,
+    pub on_chip: OnChip,
+}
+
 impl<'a> Segments<'a> {
     pub fn new(dispatch: &'a Dispatch<'a>, scalar_cache: &'a mut ScalarCache) -> Self {
-        let lds = vec![0; dispatch.lds_size as usize];
-        Segments { dispatch, scalar_cache, lds, scratch: Vec::new() }
-    }
-
-    pub fn begin_block(&mut self, lanes: usize) {
-        fill_with_junk(&mut self.lds, 0);
-        self.scratch.resize(lanes, Vec::new());
-        self.scratch.iter_mut().for_each(Vec::clear);
+        Segments { dispatch, scalar_cache, on_chip: OnChip::default() }
     }
 
     /// Fills `bytes`, and returns how many of them exist.
@@ -132,9 +139,9 @@ impl<'a> Segments<'a> {
         }
         let range = address as usize..address as usize + size;
         if space == Space::Shared {
-            return Ok(&mut self.lds[range]);
+            return Ok(&mut self.on_chip.lds[range]);
         }
-        let Some(scratch) = self.scratch.get_mut(thread) else {
+        let Some(scratch) = self.on_chip.scratch.get_mut(thread) else {
             return Err(FaultKind::Undefined(format!(
                 "the address is in the scratch of thread {thread}, which the block lacks"
             )));

@@ -45,6 +45,10 @@ impl Eight {
         }
     }
 
+    fn largest(self) -> f64 {
+        self.to_f64(if self.has_one_zero { Self::SIGN - 1 } else { self.layout.largest() })
+    }
+
     fn round(self, value: f64, rounding: Rounding) -> u64 {
         if !self.has_one_zero {
             return self.layout.round(value, rounding);
@@ -76,10 +80,11 @@ pub(super) fn widen_to_halves(lane: &Lane, layout: Format, bits: u64) -> u64 {
     (0..lane.result.width() / 16).map(|index| half(index) << (16 * index)).sum()
 }
 
-/// Under `FP16_OVFL`, these conversions make the largest number even of an infinity (CDNA5 ISA, 7.6.2).
+/// Under `FP16_OVFL`, these conversions make the largest number even of an infinity (CDNA3 ISA, "CVT_*FP8_F32
+/// and CVT*_BF8_F32 FP16_OVFL rule"; CDNA5 ISA, 7.6.2).
 fn saturated(lane: &Lane, layout: Format, number: f64) -> f64 {
-    let number = if lane.mode.has(Mode::FP16_OVFL) { number.clamp(f64::MIN, f64::MAX) } else { number };
-    lane.mode.saturate(layout, number)
+    let largest = Eight::of(lane, layout).largest();
+    if lane.mode.has(Mode::FP16_OVFL) { number.clamp(-largest, largest) } else { number }
 }
 
 pub(super) fn narrow_halves(lane: &Lane, layout: Format, pair: u64) -> u64 {

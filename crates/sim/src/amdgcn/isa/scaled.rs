@@ -174,11 +174,11 @@ impl Conversion {
     }
 
     /// Converts the first `count` elements that are packed in `bits`.
-    fn apply_packed(self, count: u32, bits: u64, scale: u64, mut seed: Option<u64>) -> u64 {
+    fn apply_packed(self, count: u32, bits: u64, scale: u64, mode: Mode, mut seed: Option<u64>) -> u64 {
         let mut packed = 0;
         for index in 0..count {
             let element = field(bits, index * self.from.width(), self.from.width());
-            packed |= self.apply(element, scale, Mode(0), seed.as_mut()) << (index * self.to.width());
+            packed |= self.apply(element, scale, mode, seed.as_mut()) << (index * self.to.width());
         }
         packed
     }
@@ -188,18 +188,18 @@ fn from_singles<const TO: Code>(lane: &mut Lane, low: u64, high: u64, scale: u64
     narrow_pair::<TO, SINGLE>(lane, low | high << 32, scale, 0)
 }
 
-fn narrow_pair<const TO: Code, const FROM: Code>(_: &mut Lane, pair: u64, scale: u64, _: u64) -> u64 {
-    Conversion::new(TO, FROM).apply_packed(2, pair, scale, None)
+fn narrow_pair<const TO: Code, const FROM: Code>(lane: &mut Lane, pair: u64, scale: u64, _: u64) -> u64 {
+    Conversion::new(TO, FROM).apply_packed(2, pair, scale, lane.mode, None)
 }
 
 /// As many as fill a byte.
-fn stochastic<const TO: Code, const FROM: Code>(_: &mut Lane, bits: u64, seed: u64, scale: u64) -> u64 {
-    Conversion::new(TO, FROM).apply_packed(8 / FORMATS[TO].width(), bits, scale, Some(seed))
+fn stochastic<const TO: Code, const FROM: Code>(lane: &mut Lane, bits: u64, seed: u64, scale: u64) -> u64 {
+    Conversion::new(TO, FROM).apply_packed(8 / FORMATS[TO].width(), bits, scale, lane.mode, Some(seed))
 }
 
 /// As many as fill the result.
 fn widen<const TO: Code, const FROM: Code>(lane: &mut Lane, bits: u64, scale: u64, _: u64) -> u64 {
-    Conversion::new(TO, FROM).apply_packed(lane.result.width() / FORMATS[TO].width(), bits, scale, None)
+    Conversion::new(TO, FROM).apply_packed(lane.result.width() / FORMATS[TO].width(), bits, scale, lane.mode, None)
 }
 
 /// A scale, from an exponent with a bias of 127.

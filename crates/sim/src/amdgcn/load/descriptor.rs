@@ -89,9 +89,6 @@ impl Descriptor {
         if processor.has(Features::OWN_SCRATCH) && (bit(properties, 0) || bit(properties, 5)) {
             return Err("asks for registers to set up scratch, which this processor sets up itself".into());
         }
-        if bit(rsrc1, 26) {
-            return Err("asks for FP16_OVFL, which the simulator lacks".into());
-        }
         let is_gfx1250 = processor.isa == Isa::Gfx1250;
         if is_gfx1250 && wave_size == 64 {
             return Err(format!("has waves of 64, which {} lacks", processor.name));
@@ -102,6 +99,7 @@ impl Descriptor {
             Generation::Gfx12 => Mode::DX10_CLAMP,
             _ => flag(21, Mode::DX10_CLAMP) | flag(23, Mode::IEEE),
         };
+        let flags = flags | flag(26, Mode::FP16_OVFL);
         let descriptor = Descriptor {
             offset,
             entry: offset.wrapping_add(number(16, 8)).wrapping_add(prologue),

@@ -61,7 +61,9 @@ fn check_signature(call: &Call, callee: &Function) -> Result<(), String> {
     let name = &callee.name;
     let omits_variadic = matches!(callee.params.get(call.args.len()..), Some([Place::Unsized { .. }]));
     let params = &callee.params[..callee.params.len() - usize::from(omits_variadic)];
-    for (what, given, declared) in [("argument", &call.args, params), ("result", &call.results, &callee.results[..])] {
+    // Numba declares a result for every C function. If there is none, the caller finds junk.
+    let results = if callee.results.is_empty() { &[] } else { &call.results[..] };
+    for (what, given, declared) in [("argument", &call.args[..], params), ("result", results, &callee.results[..])] {
         if given.len() != declared.len() {
             return Err(format!("`{name}` has {} {what}s, but the call has {}", declared.len(), given.len()));
         }

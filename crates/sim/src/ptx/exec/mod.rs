@@ -16,12 +16,10 @@ use super::program::{Function, Kernel, Program, WARP_SIZE};
 use super::units::Units;
 use crate::bits::low_mask;
 use crate::launch::{Launch, LaunchError, Outcome, check_arg_sizes};
-use crate::runtime::{Fault, FaultKind, Limits, Machine, RunError, Space, coordinates};
+use crate::runtime::{Fault, FaultKind, Limits, Machine, Residency, RunError, Space, coordinates};
 
 /// The most that Hopper and Blackwell allow, and that shared addresses can tell apart.
 const MAX_CLUSTER_BLOCKS: u64 = 16;
-/// About as many as an H100 holds, which bounds a cooperative launch.
-const MAX_RESIDENT_WARPS: u64 = 8192;
 /// After so many rounds in which warps only fail their waits, they are taken to wait for ever.
 const IDLE_ROUNDS: u32 = 4096;
 
@@ -57,6 +55,10 @@ fn cluster_blocks(machine: &Machine, index: u64) -> impl Iterator<Item = [u32; 3
 impl Program {
     /// Simulates a launch of one of the module's kernels. Variables start afresh, unless the launch gives their contents.
     pub fn run(&self, launch: &Launch, limits: Limits) -> Result<Outcome, RunError> {
+        Residency::least(launch.is_cooperative, |residency| self.run_with(launch, limits, residency))
+    }
+
+    fn run_with(&self, launch: &Launch, limits: Limits, residency: Residency) -> Result<Outcome, RunError> {
         let mut machine = Machine::new(launch, self.image.clone(), limits)?;
         let (function, kernel) = self.kernel_for(launch).map_err(LaunchError::Invalid)?;
         machine.cluster_size = cluster_size(kernel, launch).map_err(LaunchError::Invalid)?;
@@ -68,23 +70,16 @@ impl Program {
         }
         self.set_variables(launch, &mut machine)?;
 
-        let clusters = machine.block_count() / machine.cluster().len() as u64;
+        let batches = machine.batches(residency, WARP_SIZE);
         if launch.is_cooperative {
-            let warps = machine.block_count().saturating_mul(machine.threads_per_block().div_ceil(WARP_SIZE) as u64);
-            if warps > MAX_RESIDENT_WARPS {
-                let message = format!("a cooperative launch can have {MAX_RESIDENT_WARPS} warps, not {warps}");
-                return Err(LaunchError::Invalid(message).into());
-            }
-            let blocks = Vec::from_iter((0..clusters).flat_map(|index| cluster_blocks(&machine, index)));
-            self.run_together(function, &mut machine, &blocks)?;
-        } else {
-            machine.run_grid(clusters, &mut (), |machine, (), mut indices| {
-                indices.try_for_each(|index| {
-                    let blocks = Vec::from_iter(cluster_blocks(machine, index));
-                    self.run_together(function, machine, &blocks)
-                })
-            })?;
+            machine.check_cooperative(batches).map_err(LaunchError::Invalid)?;
         }
+        machine.run_grid(batches.count(), &mut (), |machine, (), mut indices| {
+            indices.try_for_each(|batch| {
+                let blocks = Vec::from_iter(batches.clusters(batch).flat_map(|index| cluster_blocks(machine, index)));
+                self.run_together(function, machine, &blocks)
+            })
+        })?;
 
         let wanted = self.variables.iter().filter(|_| launch.variables.is_some());
         let variables = wanted.map(|(name, variable)| {
