@@ -59,7 +59,7 @@ class Journal:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        # A function may drop out of the sample at any case, so fixtures cannot be kept for a case that is known to follow.
+        # Which case runs next depends on the outcome of this one, so no fixture is kept for it.
         for item in session.items:
             if item.nodeid not in self.outcomes and self.cases_run[function_of(item.nodeid)] < self.sample:
                 self.run(item)
@@ -102,6 +102,9 @@ class Journal:
         signal.setitimer(signal.ITIMER_REAL, self.cpu_limit * WALL_TIME_FACTOR, 1)
         try:
             yield
+        except OverLimit:
+            # An interrupted frame may have no line number, which pytest cannot print.
+            raise OverLimit from None
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
             signal.setitimer(signal.ITIMER_REAL, 0)

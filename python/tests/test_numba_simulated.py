@@ -1,11 +1,14 @@
 """Ordinary Numba programs run in the simulator, and so does a quick part of numba-cuda's own suite."""
 
 import inspect
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from cuda.core._utils.cuda_utils import CUDAError
 from numba import cuda
 
 import warpsmith
@@ -93,12 +96,32 @@ def test_the_whole_grid_synchronizes():
     np.testing.assert_array_equal(x, np.roll(np.arange(96), -40))
 
 
+def test_a_launch_that_a_driver_would_refuse():
+    kernel, x = cuda.jit("int32[:], boolean", launch_bounds=64)(reverse), np.arange(64, dtype=np.int32)
+    assert kernel.get_shared_mem_per_block() == 256
+    with pytest.raises(CUDAError, match="INVALID_VALUE: a block of 65 threads"):
+        kernel[1, 65](x, True)
+    with pytest.raises(warpsmith.RunError, match="shared memory"):
+        kernel[1, 64, 0, 163 << 10](x, True)
+
+
+def test_a_c_function_with_no_result():
+    source = cuda.CUSource('extern "C" __device__ void nothing(int x) {}')
+    nothing = cuda.declare_device("nothing", "void(int32)", link=source, abi="c")
+
+    @cuda.jit
+    def apply(x):
+        nothing(x[0])
+        x[0] += 1
+
+    apply[1, 1](x := np.array([5], np.int32))
+    assert x == 6
+
+
 def test_numbas_own(tmp_path):
-    # The wheel lacks the `conftest.py` that has this fixture.
-    fixture = "import pytest\n@pytest.fixture(scope='class')\ndef initialize_from_pytest_config(): pass"
-    (tmp_path / "numba_fixtures.py").write_text(fixture)
+    shutil.copy(Path(__file__).parents[1] / "suites/numba_suite.py", tmp_path)
     modules = [f"numba.cuda.tests.{name}" for name in NUMBAS_OWN.split()]
     command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "--warpsmith-simulate=sm_80"]
-    command += ["-k", "not cuda_core", "-p", "numba_fixtures", "--import-mode=importlib", "--pyargs", *modules]
+    command += ["-k", "not cuda_core", "-p", "numba_suite", "--import-mode=importlib", "--pyargs", *modules]
     ran = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert ran.returncode == 0 and " passed" in ran.stdout, ran.stdout + ran.stderr

@@ -12,7 +12,7 @@ import pytest
 import triton
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
-from triton_kernels import divide, scaled_factor
+from triton_kernels import divide, scaled_factor, scaled_product
 
 import warpsmith
 from warpsmith.triton import Tensor, enable
@@ -140,17 +140,6 @@ def test_attention_through_descriptors(processor, specialized, stock):
     np.testing.assert_allclose(out, shares / shares.sum(1, keepdims=True) @ v, atol=2e-3)
 
 
-@triton.jit
-def scaled_matmul(A, A_SCALES, B, B_SCALES, C, A_FORMAT: tl.constexpr, B_FORMAT: tl.constexpr):
-    i, blocks = tl.arange(0, 128), tl.arange(0, 4)
-    A_BYTES: tl.constexpr = 64 if A_FORMAT == "e2m1" else 128
-    B_BYTES: tl.constexpr = 64 if B_FORMAT == "e2m1" else 128
-    a = tl.load(A + i[:, None] * A_BYTES + tl.arange(0, A_BYTES))
-    b = tl.load(B + i * B_BYTES + tl.arange(0, B_BYTES)[:, None])
-    a_scales, b_scales = tl.load(A_SCALES + i[:, None] * 4 + blocks), tl.load(B_SCALES + i[:, None] * 4 + blocks)
-    tl.store(C + i[:, None] * 128 + i, tl.dot_scaled(a, a_scales, A_FORMAT, b, b_scales, B_FORMAT))
-
-
 @BOTH_COMPILERS
 @pytest.mark.parametrize(
     "processor, formats",
@@ -162,7 +151,7 @@ def test_scaled_products(processor, formats, stock):
     random = np.random.default_rng(3)
     (*a_args, a), (*b_args, b) = (scaled_factor(format, random, 128) for format in formats)
     c = np.zeros((128, 128), np.float32)
-    assert "block_scale" in scaled_matmul[(1,)](*a_args, *b_args, c, *formats).asm["ptx"]
+    assert "block_scale" in scaled_product[(1,)](*a_args, *b_args, c, *formats, 128).asm["ptx"]
     np.testing.assert_array_equal(c, a @ b.T)
 
 
@@ -248,6 +237,44 @@ def test_faults_cite_their_lines(processor):
 
 
 @triton.jit
+def rotate_across_blocks(X, ARRIVED):
+    i = tl.arange(0, 256)
+    total = tl.sum(tl.load(X + (tl.program_id(0) + 1) % tl.num_programs(0) * 256 + i))
+    tl.debug_barrier()
+    tl.atomic_add(ARRIVED, 1)
+    while tl.atomic_add(ARRIVED, 0) < tl.num_programs(0):
+        pass
+    tl.store(X + tl.program_id(0) * 256 + i, total)
+
+
+@BOTH_VENDORS
+@pytest.mark.parametrize("cooperative", [False, True])
+def test_blocks_wait_for_later_ones(processor, cooperative):
+    enable(processor, sanitize=True, strict=True)
+    x = numbers(3, 256, dtype=np.int32)
+    expected = np.roll(x.sum(1), -1)
+    rotate_across_blocks[(3,)](x, np.zeros(1, np.int32), launch_cooperative_grid=cooperative)
+    assert (x.T == expected).all()
+
+
+@triton.jit
+def narrow(X, OUT, TO: tl.constexpr):
+    i = tl.arange(0, 4)
+    tl.store(OUT + i, tl.load(X + i).to(TO).to(tl.float32))
+
+
+@BOTH_COMPILERS
+@pytest.mark.parametrize(
+    "processor, to, largest", [("gfx942", tl.float8e4b8, 240), ("gfx950", tl.float8e4nv, 448)], ids=str
+)
+def test_conversions_to_eight_bits_saturate(processor, to, largest, stock):
+    enable(processor, strict=True, stock=stock)
+    x, narrowed = np.array([1.5, 1e6, -1e6, -3], np.float32), np.zeros(4, np.float32)
+    narrow[(1,)](x, narrowed, to)
+    assert list(narrowed) == [1.5, largest, -largest, -3]
+
+
+@triton.jit
 def follow(TABLE):
     tl.store(tl.load(TABLE + tl.program_id(0)).to(tl.pointer_type(tl.int32)), 7)
 
@@ -275,9 +302,15 @@ def test_a_refused_kernel_goes_to_tritons_llvm(processor, monkeypatch):
     assert len(caught) == 1 and (y == x // 3).all()
 
 
-def test_a_suite_is_simulated_by_one_option(tmp_path):
-    (tmp_path / "test_it.py").write_text(
-        "import triton\ndef test(): assert triton.runtime.driver.active.get_current_target().arch == 'gfx1100'"
-    )
+SUITE = """
+import subprocess, sys
+PROGRAM = "import triton; assert triton.runtime.driver.active.get_current_target().arch == 'gfx1100'"
+def test_here(): exec(PROGRAM)
+def test_in_a_child(): subprocess.run([sys.executable, "-c", PROGRAM], check=True)
+"""
+
+
+def test_a_suite_and_its_children_are_simulated_by_one_option(tmp_path):
+    (tmp_path / "test_it.py").write_text(SUITE)
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--warpsmith-simulate=gfx1100", tmp_path]
     assert subprocess.run(command, capture_output=True, cwd=tmp_path).returncode == 0

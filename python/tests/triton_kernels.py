@@ -35,15 +35,15 @@ def product(A, B, C, n, BLOCK: tl.constexpr):
 
 
 @triton.jit
-def scaled_product(A, A_SCALES, B, B_SCALES, C, A_FORMAT: tl.constexpr, B_FORMAT: tl.constexpr):
-    """Both factors are 32 lines of 128 numbers, with a scale for each 32 of those."""
-    i, blocks = tl.arange(0, 32), tl.arange(0, 4)
+def scaled_product(A, A_SCALES, B, B_SCALES, C, A_FORMAT: tl.constexpr, B_FORMAT: tl.constexpr, LINES: tl.constexpr):
+    """Both factors are `LINES` lines of 128 numbers, with a scale for each 32 of those."""
+    i, blocks = tl.arange(0, LINES), tl.arange(0, 4)
     A_BYTES: tl.constexpr = 64 if A_FORMAT == "e2m1" else 128
     B_BYTES: tl.constexpr = 64 if B_FORMAT == "e2m1" else 128
     a = tl.load(A + i[:, None] * A_BYTES + tl.arange(0, A_BYTES))
     b = tl.load(B + i * B_BYTES + tl.arange(0, B_BYTES)[:, None])
     a_scales, b_scales = tl.load(A_SCALES + i[:, None] * 4 + blocks), tl.load(B_SCALES + i[:, None] * 4 + blocks)
-    tl.store(C + i[:, None] * 32 + i, tl.dot_scaled(a, a_scales, A_FORMAT, b, b_scales, B_FORMAT))
+    tl.store(C + i[:, None] * LINES + i, tl.dot_scaled(a, a_scales, A_FORMAT, b, b_scales, B_FORMAT))
 
 
 def scaled_factor(format, random, lines):
@@ -60,8 +60,9 @@ def scaled_factor(format, random, lines):
 
 
 def build_scaled_product(a_format, b_format, waves, mfma_size):
-    signature = dict(zip(scaled_product.arg_names, [*["*u8"] * 4, "*fp32", "constexpr", "constexpr"], strict=True))
-    source = triton.compiler.ASTSource(scaled_product, signature, {"A_FORMAT": a_format, "B_FORMAT": b_format})
+    signature = dict(zip(scaled_product.arg_names, [*["*u8"] * 4, "*fp32", *["constexpr"] * 3], strict=True))
+    constants = {"A_FORMAT": a_format, "B_FORMAT": b_format, "LINES": 32}
+    source = triton.compiler.ASTSource(scaled_product, signature, constants)
     options = {"num_warps": waves, "matrix_instr_nonkdim": mfma_size}
     return triton.compile(source, GPUTarget("hip", "gfx950", 64), options)
 
