@@ -1,5 +1,6 @@
 """The real Triton compiles kernels through warpsmith, and they give the right answers in the simulators."""
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -65,6 +66,8 @@ def test_scaled_matrix_product(formats, waves, mfma_size, instruction, is_stock)
         warpsmith.triton.disable()
     compiled = build_scaled_product(*formats, waves, mfma_size)
     assert instruction in compiled.asm["amdgcn"]
+    if instruction == "v_cvt_scalef32":
+        assert re.search("v_cvt_scalef32_pk_.* op_sel", compiled.asm["amdgcn"])
     random = np.random.default_rng(3)
     (*a_args, a), (*b_args, b) = (scaled_factor(format, random, 32) for format in formats)
     c, facts = np.zeros((32, 32), np.float32), compiled.metadata

@@ -267,6 +267,11 @@ impl Opcode {
         self.has(Traits::TINY_FLOATS) && self.format() == Format::Vop1
     }
 
+    /// Whether `op_sel` picks the byte or the half of the source that gfx950 widens with a scale.
+    pub fn widens_with_scale(self) -> bool {
+        self.has(Traits::TINY_FLOATS) && !self.has(Traits::PARTIAL) && self.needs() == Features::GFX950_INSTS
+    }
+
     pub fn takes_scales(self) -> bool {
         self.operand_kinds().contains(&Kind::Scale)
     }

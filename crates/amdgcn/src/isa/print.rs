@@ -286,6 +286,8 @@ impl Printer<'_> {
                 }
                 _ => self.bits("op_sel", mods.high, 0, 4),
             }?;
+        } else if inst.op.widens_with_scale() {
+            self.bits("op_sel", mods.high, 0, count + 1)?;
         } else if format == Format::Vop3p {
             self.bits("op_sel", mods.high, 0, count)?;
             self.bits("op_sel_hi", !mods.low, !0, count)?;

@@ -116,7 +116,7 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
         _ if matches!(op.format(), Format::Sopk | Format::Sopp) || name.contains("_rtn_") => Form::Immediate(1),
         _ => Form::Plain,
     };
-    let high = if op.has(Traits::PARTIAL) && short { 8 } else { u8::from(op.takes_scales()) };
+    let high = if op.has(Traits::PARTIAL) && short { 8 } else { u8::from(op.takes_scales() || op.widens_with_scale()) };
     let mods =
         Mods { neg: u8::from(takes_modifiers && !short), high, low: 2 * u8::from(op.takes_scales()), ..form.into() };
     Inst::new(op, mods, &groups[..results], &groups[results..])

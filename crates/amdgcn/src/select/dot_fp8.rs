@@ -58,6 +58,9 @@ impl Selector<'_> {
             let is_pair = op.result_kinds()[0].words(1) == 2;
             let part = if is_pair { Part::WORDS[usize::from(byte / 2)] } else { Part::BYTES[usize::from(byte)] };
             mods.form = Form::Sdwa(Sdwa::reading(&[part]));
+        } else if op.widens_with_scale() {
+            // LLVM's `llvm.amdgcn.cvt.scalef32.pk.gfx950.ll` has the number of the half, or of the byte, in the low bits.
+            mods.high = if self.ty(part) == Type::I1 { byte / 2 } else { byte };
         } else {
             words[0] = self.int(IntOp::LShr, words[0], 8 * u32::from(byte));
         }
