@@ -4,8 +4,10 @@ It answers for the simulated GPU, and keeps every tensor on the CPU. It also tur
 that a kernel which warpsmith refuses is a failure.
 """
 
+import subprocess
 from collections.abc import Callable
 from contextlib import nullcontext
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -32,6 +34,22 @@ def cublas(request: pytest.FixtureRequest) -> None:
     """The tests of warp specialization take their answers from cuBLAS."""
     if hasattr(request.module, "cublas"):
         request.module.cublas = SimpleNamespace(matmul=lambda a, b, out: out.copy_(a.float() @ b.float().T))
+
+
+@pytest.fixture(autouse=True)
+def sass(monkeypatch: pytest.MonkeyPatch) -> None:
+    """A simulated kernel's cubin is its PTX. It is assembled when a test gives it to a disassembler."""
+    check_output = subprocess.check_output
+
+    def assemble_first(command: Any, **options: Any) -> Any:
+        if Path(command[0]).name in ("cuobjdump", "nvdisasm") and "--version" not in command:
+            file = command[-1]
+            arch = triton.runtime.driver.active.simulation.processor
+            check_output([triton.knobs.nvidia.ptxas.path, "-lineinfo", f"-arch={arch}", file, "-o", f"{file}.cubin"])
+            Path(f"{file}.cubin").replace(file)
+        return check_output(command, **options)
+
+    monkeypatch.setattr(subprocess, "check_output", assemble_first)
 
 
 def pytest_configure(config: pytest.Config) -> None:

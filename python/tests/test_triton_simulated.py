@@ -269,9 +269,21 @@ def narrow(X, OUT, TO: tl.constexpr):
 )
 def test_conversions_to_eight_bits_saturate(processor, to, largest, stock):
     enable(processor, strict=True, stock=stock)
-    x, narrowed = np.array([1.5, 1e6, -1e6, -3], np.float32), np.zeros(4, np.float32)
+    x, narrowed = np.array([1.5, 1e6, -np.inf, -3], np.float32), np.zeros(4, np.float32)
     narrow[(1,)](x, narrowed, to)
     assert list(narrowed) == [1.5, largest, -largest, -3]
+
+
+@triton.jit
+def compute_unit(OUT):
+    tl.store(OUT, tl.extra.hip.smid())
+
+
+@pytest.mark.parametrize("processor", ["gfx942", "gfx1100"])
+def test_a_wave_learns_where_it_runs(processor):
+    enable(processor, strict=True)
+    compute_unit[(1,)](out := np.ones(1, np.int32))
+    assert out == 0
 
 
 @triton.jit

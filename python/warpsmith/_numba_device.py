@@ -9,7 +9,6 @@ from __future__ import annotations
 import ctypes
 import itertools
 import math
-import os
 import sys
 import threading
 import time
@@ -21,7 +20,7 @@ import numpy as np
 from cuda.bindings import driver as binding
 from cuda.core import ObjectCode, Program
 from cuda.core._utils.cuda_utils import CUDAError
-from numba.cuda import codegen, dispatcher
+from numba.cuda import codegen, config, dispatcher
 from numba.cuda.cudadrv import devicearray
 from numba.cuda.cudadrv import driver as cudadrv
 from numba.cuda.cudadrv.linkable_code import PTXSource
@@ -323,14 +322,14 @@ def as_bytes(value: Any) -> bytes:
     return bytes(value)
 
 
-def launch(stream: Any, config: Any, kernel: Any, *arguments: Any) -> None:
-    is_cooperative = getattr(config, "is_cooperative", False) or getattr(config, "cooperative_launch", False)
-    geometry = Geometry(config.grid, config.block, config.shmem_size, is_cooperative)
+def launch(stream: Any, request: Any, kernel: Any, *arguments: Any) -> None:
+    is_cooperative = getattr(request, "is_cooperative", False) or getattr(request, "cooperative_launch", False)
+    geometry = Geometry(request.grid, request.block, request.shmem_size, is_cooperative)
     library = kernel.library
-    threads = math.prod(config.block)
+    threads = math.prod(request.block)
     if threads > (most := kernel.attributes.max_threads_per_block):
         raise InvalidLaunch(f"a block of {threads} threads is more than the {most} that this kernel can have")
-    shared = config.shmem_size + kernel.attributes.shared_size_bytes
+    shared = request.shmem_size + kernel.attributes.shared_size_bytes
     if shared > library.driver.simulation.shared_bytes:
         raise InvalidLaunch(f"{shared} bytes of shared memory are more than a block can have")
     library.launch(kernel.name, geometry, list(map(as_bytes, arguments)))
@@ -372,9 +371,10 @@ def install(simulation: Simulation) -> None:
 
     for name in [name for name in vars(cudadrv.driver) if name.startswith("cu")]:
         delattr(cudadrv.driver, name)
-    vars(cudadrv.driver).update(
-        is_initialized=True, initialization_error=None, pid=os.getpid(), _cuda_python_wrap_fn=driver.function
-    )
+    cudadrv.driver._cuda_python_wrap_fn = driver.function
+    if not config.DISABLE_CUDA:
+        # Numba has looked for a real driver, and noted that there is none.
+        vars(cudadrv.driver).update(is_initialized=False, initialization_error=None)
     cudadrv._logger = cudadrv.make_logger()
     device = SimpleNamespace(
         device_id=0,

@@ -17,8 +17,12 @@ use crate::runtime::{Actor, Arrival, Fault, FaultKind, Machine, Manner};
 const TURN: usize = 1024;
 
 /// Numbers for `s_getreg` and `s_setreg`.
+const HW_ID: u16 = 4;
+const XCC_ID: u16 = 20;
 const FLAT_SCRATCH: u16 = 20;
 const FLAT_SCRATCH_HIGH: u16 = 21;
+const HW_ID1: u16 = 23;
+const HW_ID2: u16 = 24;
 const STATUS_2: u16 = 28;
 const SCHEDULING_MODE: u16 = 26;
 const SHADER_CYCLES: u16 = 29;
@@ -247,6 +251,10 @@ impl Wave {
             Control::GetHardware { id, field: Field { low, width }, destination } => {
                 let value = match id {
                     Mode::ID => registers.mode.0.into(),
+                    // These say where the wave runs, and the simulated GPU has one compute unit.
+                    HW_ID if !processor.generation().is_rdna() => 0,
+                    XCC_ID if matches!(processor.isa, Isa::Gfx942 | Isa::Gfx950) => 0,
+                    HW_ID1 | HW_ID2 if processor.generation().is_rdna() => 0,
                     SHADER_CYCLES if processor.generation() == Generation::Gfx12 => machine.clock()? & low_mask(32),
                     SHADER_CYCLES_HIGH if processor.generation() == Generation::Gfx12 => machine.clock()? >> 32,
                     STATUS_2 if processor.isa == Isa::Gfx1250 => cluster_status(dispatch, machine),

@@ -178,7 +178,13 @@ impl Conversion {
         let mut packed = 0;
         for index in 0..count {
             let element = field(bits, index * self.from.width(), self.from.width());
-            packed |= self.apply(element, scale, mode, seed.as_mut()) << (index * self.to.width());
+            let mut converted = self.apply(element, scale, mode, seed.as_mut());
+            // CDNA4 ISA, "CVT_*FP8_F32 and CVT*_BF8_F32 FP16_OVFL rule": even an infinity saturates.
+            let number = self.from.to_f64(element);
+            if mode.has(Mode::FP16_OVFL) && self.to.width() == 8 && number.is_infinite() {
+                converted = self.to.largest() | if number < 0.0 { self.to.sign_bit() } else { 0 };
+            }
+            packed |= converted << (index * self.to.width());
         }
         packed
     }
