@@ -14,6 +14,7 @@ from typing import Any
 import pytest
 import torch
 import triton
+from triton.backends.nvidia.compiler import get_ptxas
 
 import warpsmith.triton
 
@@ -44,8 +45,9 @@ def sass(monkeypatch: pytest.MonkeyPatch) -> None:
     def assemble_first(command: Any, **options: Any) -> Any:
         if Path(command[0]).name in ("cuobjdump", "nvdisasm") and "--version" not in command:
             file = command[-1]
-            arch = triton.runtime.driver.active.simulation.processor
-            check_output([triton.knobs.nvidia.ptxas.path, "-lineinfo", f"-arch={arch}", file, "-o", f"{file}.cubin"])
+            simulation = triton.runtime.driver.active.simulation
+            ptxas = get_ptxas(simulation.capability).path
+            check_output([ptxas, "-lineinfo", f"-arch={simulation.processor}", file, "-o", f"{file}.cubin"])
             Path(f"{file}.cubin").replace(file)
         return check_output(command, **options)
 
