@@ -352,7 +352,7 @@ impl Inst {
             && !mods.clamp
             && !mods.scales_result()
             && (format == Format::Vop1
-                || self.op == Opcode::VFmamkF32
+                || self.op.operand_kinds().get(1) == Some(&Kind::Literal)
                 || matches!(self.operand(1)[0], Word::Physical(register) if register.is_vector()))
             && self.op.result_kinds().iter().chain(self.op.operand_kinds()).zip(self.groups()).all(fits)
     }

@@ -109,7 +109,7 @@ impl Shape {
             (rows, _) => rows as u8 / 2,
         };
         let is_sparse = op.has(Traits::SPARSE);
-        let factor_elements = [sizes[0] * sizes[2] >> u32::from(is_sparse), sizes[1] * sizes[2]];
+        let factor_elements = [(sizes[0] * sizes[2]) >> u32::from(is_sparse), sizes[1] * sizes[2]];
         // A sparse instruction has one tuple for both of these.
         let addend_bits = if result == "bf16f32" { 32 } else { result_bits };
         let result_bits = if is_sparse { addend_bits } else { result_bits };

@@ -142,7 +142,7 @@ impl<'a> Dispatch<'a> {
         let mut block = machine.block.map(u64::from);
         if let Some(cluster) = self.cluster {
             let cluster = cluster.map(u64::from);
-            let fields = (0..3).map(|axis| (block[axis] % cluster[axis] | (cluster[axis] - 1) << 12) << (4 * axis));
+            let fields = (0..3).map(|axis| ((block[axis] % cluster[axis]) | ((cluster[axis] - 1) << 12)) << (4 * axis));
             let last = cluster.iter().product::<u64>() - 1;
             registers.set_scalar(Span::new(Span::CLUSTER, 1), fields.sum::<u64>() | last << 24);
             block = [0, 1, 2].map(|axis| block[axis] / cluster[axis]);
