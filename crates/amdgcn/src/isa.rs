@@ -132,6 +132,8 @@ bitflags::bitflags! {
         const KEEPS_HALF = 1 << 21;
         /// A `Sopp` instruction that is written without its immediate.
         const NO_IMMEDIATE = 1 << 22;
+        /// An atomic update that cannot give the old value.
+        const NEVER_RETURNS = 1 << 23;
         /// A matrix instruction whose first factor has only two of every four elements.
         const SPARSE = 1 << 26;
         /// Works on tuples of VGPRs, whose [sizes](Opcode::tuple_words) its name tells.

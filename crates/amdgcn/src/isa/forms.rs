@@ -95,7 +95,12 @@ pub mod cache {
 
     /// All the bits of [`flags`] that an instruction can have.
     pub fn all_flags(op: Opcode, generation: Generation) -> u8 {
-        flags(generation).iter().map(|flag| flag.0).sum::<u8>() & if op.is_atomic() { !DLC } else { !0 }
+        let lacking = match op.is_atomic() {
+            true if op.has(Traits::NEVER_RETURNS) => DLC | RETURN,
+            true => DLC,
+            false => 0,
+        };
+        flags(generation).iter().map(|flag| flag.0).sum::<u8>() & !lacking
     }
 
     /// The bits that have names of their own.
@@ -194,7 +199,9 @@ impl Opcode {
     /// The `Buffer` instruction that does what this `Flat` one does.
     pub fn through_buffer(self) -> Option<Self> {
         static BUFFER_FORMS: LazyLock<FxHashMap<Opcode, Opcode>> = LazyLock::new(|| {
-            let of_format = |format| Opcode::ALL.iter().copied().filter(move |op| op.format() == format);
+            let of_format = |format| {
+                Opcode::ALL.iter().copied().filter(move |op| op.format() == format && !op.has(Traits::NEVER_RETURNS))
+            };
             let newest = |op: Opcode| op.names().last().unwrap_or_default();
             let twin =
                 |flat| of_format(Format::Buffer).find(|&op| newest(op).strip_prefix("buffer_") == Some(newest(flat)));

@@ -221,6 +221,7 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             let resource = &scalars[..4];
             let scalar = &scalars[5..6];
             vec![match is_atomic {
+                true if op.has(Traits::NEVER_RETURNS) => make(mods, &[], &[&address, &data, resource, scalar]),
                 true => make(mods, &data, &[&address, &[], resource, scalar, &data]),
                 false => make(mods, &result, &[&address, &data, resource, scalar]),
             }]

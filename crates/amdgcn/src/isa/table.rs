@@ -1016,6 +1016,8 @@ opcodes! {
     BufferAtomicIncU64 "buffer_atomic_inc_x2|buffer_atomic_inc_u64" "" [Buffer 107 107 107 107 92 | 76 76] STORES;
     BufferAtomicDecU64 "buffer_atomic_dec_x2|buffer_atomic_dec_u64" "" [Buffer 108 108 108 108 93 | 77 77] STORES;
     BufferAtomicAddF32 "buffer_atomic_add_f32" "" [Buffer - - 77 77 - 86 86] STORES;
+    BufferAtomicAddNoRtnF32 "buffer_atomic_add_f32" "" [Buffer - 77 - - - - -] STORES NEVER_RETURNS (MFMA);
+    BufferAtomicPkAddNoRtnF16 "buffer_atomic_pk_add_f16" "" [Buffer - 78 - - - - -] STORES NEVER_RETURNS (MFMA);
     BufferAtomicAddF64 "buffer_atomic_add_f64" "" [Buffer - - 79 79 - - - 85] STORES;
     BufferAtomicMinF32 "buffer_atomic_fmin|buffer_atomic_min_f32|buffer_atomic_min_num_f32" ""
         [Buffer - - - - 63 | 81 | 81] STORES;
@@ -1033,19 +1035,22 @@ opcodes! {
     BufferStoreFormatXy "buffer_store_format_xy" "" [Buffer 5 5 5 5 5 5 5 -] STORES;
     BufferStoreFormatXyz "buffer_store_format_xyz" "" [Buffer 6 6 6 6 6 6 6 -] STORES;
     BufferStoreFormatXyzw "buffer_store_format_xyzw" "" [Buffer 7 7 7 7 7 7 7 -] STORES;
-    BufferLoadD16FormatX "buffer_load_format_d16_x|buffer_load_d16_format_x" "" [Buffer - 8 8 8 128 | 8 8 -];
-    BufferLoadD16FormatXy "buffer_load_format_d16_xy|buffer_load_d16_format_xy" "" [Buffer - 9 9 9 129 | 9 9 -];
-    BufferLoadD16FormatXyz "buffer_load_format_d16_xyz|buffer_load_d16_format_xyz" "" [Buffer - 10 10 10 130 | 10 10 -];
+    BufferLoadD16FormatX "buffer_load_format_d16_x|buffer_load_d16_format_x" ""
+        [Buffer 8 8 8 8 128 | 8 8 -] (D16_FORMATS);
+    BufferLoadD16FormatXy "buffer_load_format_d16_xy|buffer_load_d16_format_xy" ""
+        [Buffer 9 9 9 9 129 | 9 9 -] (D16_FORMATS);
+    BufferLoadD16FormatXyz "buffer_load_format_d16_xyz|buffer_load_d16_format_xyz" ""
+        [Buffer 10 10 10 10 130 | 10 10 -] (D16_FORMATS);
     BufferLoadD16FormatXyzw "buffer_load_format_d16_xyzw|buffer_load_d16_format_xyzw" ""
-        [Buffer - 11 11 11 131 | 11 11 -];
+        [Buffer 11 11 11 11 131 | 11 11 -] (D16_FORMATS);
     BufferStoreD16FormatX "buffer_store_format_d16_x|buffer_store_d16_format_x" ""
-        [Buffer - 12 12 12 132 | 12 12 -] STORES;
+        [Buffer 12 12 12 12 132 | 12 12 -] STORES (D16_FORMATS);
     BufferStoreD16FormatXy "buffer_store_format_d16_xy|buffer_store_d16_format_xy" ""
-        [Buffer - 13 13 13 133 | 13 13 -] STORES;
+        [Buffer 13 13 13 13 133 | 13 13 -] STORES (D16_FORMATS);
     BufferStoreD16FormatXyz "buffer_store_format_d16_xyz|buffer_store_d16_format_xyz" ""
-        [Buffer - 14 14 14 134 | 14 14 -] STORES;
+        [Buffer 14 14 14 14 134 | 14 14 -] STORES (D16_FORMATS);
     BufferStoreD16FormatXyzw "buffer_store_format_d16_xyzw|buffer_store_d16_format_xyzw" ""
-        [Buffer - 15 15 15 135 | 15 15 -] STORES;
+        [Buffer 15 15 15 15 135 | 15 15 -] STORES (D16_FORMATS);
     TbufferLoadFormatX "tbuffer_load_format_x" "" [Buffer 0 0 0 0 0 0 128 -] TYPED;
     TbufferLoadFormatXy "tbuffer_load_format_xy" "" [Buffer 1 1 1 1 1 1 129 -] TYPED;
     TbufferLoadFormatXyz "tbuffer_load_format_xyz" "" [Buffer 2 2 2 2 2 2 130 -] TYPED;
@@ -1054,21 +1059,22 @@ opcodes! {
     TbufferStoreFormatXy "tbuffer_store_format_xy" "" [Buffer 5 5 5 5 5 5 133 -] STORES TYPED;
     TbufferStoreFormatXyz "tbuffer_store_format_xyz" "" [Buffer 6 6 6 6 6 6 134 -] STORES TYPED;
     TbufferStoreFormatXyzw "tbuffer_store_format_xyzw" "" [Buffer 7 7 7 7 7 7 135 -] STORES TYPED;
-    TbufferLoadD16FormatX "tbuffer_load_format_d16_x|tbuffer_load_d16_format_x" "" [Buffer - 8 8 8 8 | 8 136 -] TYPED;
+    TbufferLoadD16FormatX "tbuffer_load_format_d16_x|tbuffer_load_d16_format_x" ""
+        [Buffer 8 8 8 8 8 | 8 136 -] TYPED (D16_FORMATS);
     TbufferLoadD16FormatXy "tbuffer_load_format_d16_xy|tbuffer_load_d16_format_xy" ""
-        [Buffer - 9 9 9 9 | 9 137 -] TYPED;
+        [Buffer 9 9 9 9 9 | 9 137 -] TYPED (D16_FORMATS);
     TbufferLoadD16FormatXyz "tbuffer_load_format_d16_xyz|tbuffer_load_d16_format_xyz" ""
-        [Buffer - 10 10 10 10 | 10 138 -] TYPED;
+        [Buffer 10 10 10 10 10 | 10 138 -] TYPED (D16_FORMATS);
     TbufferLoadD16FormatXyzw "tbuffer_load_format_d16_xyzw|tbuffer_load_d16_format_xyzw" ""
-        [Buffer - 11 11 11 11 | 11 139 -] TYPED;
+        [Buffer 11 11 11 11 11 | 11 139 -] TYPED (D16_FORMATS);
     TbufferStoreD16FormatX "tbuffer_store_format_d16_x|tbuffer_store_d16_format_x" ""
-        [Buffer - 12 12 12 12 | 12 140 -] STORES TYPED;
+        [Buffer 12 12 12 12 12 | 12 140 -] STORES TYPED (D16_FORMATS);
     TbufferStoreD16FormatXy "tbuffer_store_format_d16_xy|tbuffer_store_d16_format_xy" ""
-        [Buffer - 13 13 13 13 | 13 141 -] STORES TYPED;
+        [Buffer 13 13 13 13 13 | 13 141 -] STORES TYPED (D16_FORMATS);
     TbufferStoreD16FormatXyz "tbuffer_store_format_d16_xyz|tbuffer_store_d16_format_xyz" ""
-        [Buffer - 14 14 14 14 | 14 142 -] STORES TYPED;
+        [Buffer 14 14 14 14 14 | 14 142 -] STORES TYPED (D16_FORMATS);
     TbufferStoreD16FormatXyzw "tbuffer_store_format_d16_xyzw|tbuffer_store_d16_format_xyzw" ""
-        [Buffer - 15 15 15 15 | 15 143 -] STORES TYPED;
+        [Buffer 15 15 15 15 15 | 15 143 -] STORES TYPED (D16_FORMATS);
     BufferGl0Inv "buffer_gl0_inv" "" [Buffer - - - - 113 43 -] ORDERED;
     BufferGl1Inv "buffer_gl1_inv" "" [Buffer - - - - 114 44 -] ORDERED;
     BufferInv "buffer_inv" "" [Buffer - - - 41 - - -] ORDERED;

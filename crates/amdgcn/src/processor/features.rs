@@ -34,6 +34,8 @@ bitflags::bitflags! {
         const UNFUSED_MAD = 1 << 12;
         /// (`salu-float`)
         const SCALAR_FLOATS = 1 << 120;
+        /// Formatted buffer accesses of 16-bit elements, two to a VGPR (the opposite of `unpacked-d16-vmem`).
+        const D16_FORMATS = 1 << 121;
 
         // The vector ALU.
 
@@ -123,7 +125,7 @@ bitflags::bitflags! {
         const FLAT_FLOAT_ADD = 1 << 52;
         /// A compare-and-swap in LDS takes the new value first, as in other memory.
         const LDS_SWAP_NEW_FIRST = 1 << 53;
-        /// Formatted accesses pack two 16-bit elements in a VGPR, and images take 16-bit coordinates (`a16`).
+        /// Images pack two 16-bit elements in a VGPR, and take 16-bit coordinates (`a16`).
         const PACKED_D16 = 1 << 54;
         /// A flat address of scratch memory names its lane, so any thread can use it (`globally-addressable-scratch`).
         const GLOBAL_SCRATCH = 1 << 55;

@@ -34,6 +34,9 @@ const GFX801: Processor = Processor { name: "gfx801", machine: 0x28, features: f
 const GFX802: Processor =
     Processor { name: "gfx802", machine: 0x29, features: features!(GFX803 + FIXED_SGPR_COUNT), ..GFX803 };
 
+const GFX810: Processor =
+    Processor { name: "gfx810", machine: 0x2B, features: features!(GFX801 + D16_FORMATS), ..GFX801 };
+
 const GFX900: Processor = Processor {
     name: "gfx900",
     machine: 0x2C,
@@ -41,7 +44,8 @@ const GFX900: Processor = Processor {
     flat_reach: 1 << 12,
     features: features! {
         GFX801 + CARRYLESS_ADD + SDWA + FULL_RANGE_TRIG + DOORBELL_ID + SEGMENT_ACCESSES + TWO_SCALAR_OFFSETS
-            + APERTURE_REGISTERS + UNRESTRICTED_LDS + PACKED_D16 + GATHER_D16_MISCOUNTS - BARE_SCRATCH_OFFSETS
+            + APERTURE_REGISTERS + UNRESTRICTED_LDS + PACKED_D16 + D16_FORMATS + GATHER_D16_MISCOUNTS
+            - BARE_SCRATCH_OFFSETS
     },
     ..GFX803
 };
@@ -204,7 +208,7 @@ pub const PROCESSORS: &[Processor] = &[
     GFX802,
     GFX803,
     GFX802.sibling("gfx805", 0x3C),
-    GFX801.sibling("gfx810", 0x2B),
+    GFX810,
     GFX900,
     GFX900.sibling("gfx902", 0x2D),
     GFX904,

@@ -221,7 +221,10 @@ impl<'a> Selector<'a> {
     fn outputs(&mut self, statement: &Statement, ty: Type) -> Result<Words> {
         let mut data = Words::new();
         for output in statement.outputs() {
-            let value_of = |variable| statement.values.get(variable).copied().unwrap_or(Word::Undefined);
+            let value_of = |&variable: &Word| match is_special(variable) {
+                true => self.snapshot(variable),
+                false => statement.values.get(&variable).copied().unwrap_or(Word::Undefined),
+            };
             let mut words: Words = output.variables.iter().map(value_of).collect();
             self.place_like(&output.variables, &mut words);
             if output.is_high_half() {

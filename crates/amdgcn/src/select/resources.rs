@@ -77,6 +77,15 @@ fn buffer_opcode(access: BufferAccess, ty: Type, bytes: u64) -> Option<Opcode> {
     }
 }
 
+/// gfx908's form of an addition of floats.
+fn without_result(op: Opcode) -> Option<Opcode> {
+    match op {
+        BufferAtomicAddF32 => Some(BufferAtomicAddNoRtnF32),
+        BufferAtomicPkAddF16 => Some(BufferAtomicPkAddNoRtnF16),
+        _ => None,
+    }
+}
+
 impl Selector<'_> {
     pub(super) fn make_resource(&mut self, value: Value, args: &[Value]) -> Result<Words> {
         let args = exactly(args)?;
@@ -232,6 +241,9 @@ impl Selector<'_> {
         let bytes = if ty.is_aggregate() || !ty.is_data() || ty == Type::I1 { 0 } else { self.types.store_size(ty) };
         let op = buffer_opcode(access, ty, bytes).filter(|_| given.iter().all(|&arg| self.ty(arg) == ty));
         let op = op.ok_or_else(|| error!("it is not supported on {}", self.types.display(ty)))?;
+        let op = without_result(op)
+            .filter(|&op| self.analyses.uses[value] == 0 && self.subtarget.has_instruction(op))
+            .unwrap_or(op);
         self.require(op)?;
         let (offset, imm) = self.buffer_offset(offset);
         let form = Form::Buffer(Buffer { idxen: indexed, offen: offset.is_some(), format });

@@ -241,6 +241,7 @@ impl Modifiers {
         match name {
             "glc" if self.op.takes_scalar_glc(generation) => self.mods.cache |= cache::GLC,
             _ if self.op.unit() != Unit::VectorMemory => return None,
+            "glc" if self.op.has(Traits::NEVER_RETURNS) => return None,
             "lds" if self.op.has(Traits::TO_SHARED) => {}
             "format"
                 if self.op.has(Traits::TYPED)

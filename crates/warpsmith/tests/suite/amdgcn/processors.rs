@@ -113,3 +113,21 @@ fn device_libraries_learn_the_processor() {
         assert_has(String::from_utf8_lossy(&text), &[&format!("{version:#x}")]);
     }
 }
+
+#[test]
+fn gfx908s_form_is_not_taken_for_a_fat_pointer_elsewhere() {
+    let body = "%buffer = call ptr addrspace(7) @llvm.amdgcn.make.buffer.rsrc.p7.p1(ptr addrspace(1) %data, i16 0, i64 4, i32 0)
+        %old = atomicrmw fadd ptr addrspace(7) %buffer, <2 x half> splat (half 1.0) syncscope(\"agent\") monotonic
+        %r = bitcast <2 x half> %old to i32";
+    assert_has(assembly(&mapping("", "", body), "gfx1200"), &["buffer_atomic_pk_add_f16"]);
+}
+
+#[test]
+fn gfx908_adds_floats_to_a_buffer_if_the_old_value_is_unused() {
+    let add = "%buffer = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) %data, i16 0, i64 4, i32 822243328)
+        %old = call float @llvm.amdgcn.raw.ptr.buffer.atomic.fadd.f32(float 1.5, ptr addrspace(8) %buffer, i32 0, i32 0, i32 0)";
+    let ir = mapping("", "", &format!("{add}\n%r = load volatile i32, ptr addrspace(1) %own"));
+    assert_maps_on("gfx908", &ir, &[2f32.to_bits()], |_, _| 3.5f32.to_bits());
+    let ir = mapping("", "", &format!("{add}\n%r = bitcast float %old to i32"));
+    assert_has(refusal(&ir, &on("gfx908")), &["buffer_atomic_add_f32", "gfx908"]);
+}

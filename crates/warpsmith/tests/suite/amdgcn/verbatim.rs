@@ -126,7 +126,7 @@ fn a_label_must_be_defined_once_in_its_statement() {
 
 #[test]
 fn scalar_instructions_can_update_their_result() {
-    let body = r#"%y = call i32 asm "s_addk_i32 $0, -3 | s_bitset1_b32 $0, 20 | s_cmpk_gt_i32 $0, 9 | s_cmov_b32 $0, 77 | s_mulk_i32 $0, 2", "=s,0"(i32 5)
+    let body = r#"%y = call i32 asm "s_addk_i32 $0, -3 | s_bitset1_b32 $0, 20 | s_cmp_gt_i32 $0, 9 | s_cmov_b32 $0, 77 | s_mulk_i32 $0, 2", "=s,0"(i32 5)
         %r = add i32 %x, %y"#;
     assert_runs(body, |_, x| x.wrapping_add(154));
 }
