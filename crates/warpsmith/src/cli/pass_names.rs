@@ -30,8 +30,6 @@ const EQUIVALENTS: &[(&[&str], &[&str])] = &[
     (&["slp-vectorizer"], &["load-store-vectorizer", "pair-halves"]),
     (&["amdgpu-promote-alloca-to-vector"], &["amdgpu-promote-alloca", "sroa"]),
     (&["amdgpu-late-codegenprepare"], &["amdgpu-codegenprepare"]),
-    (&["nary-reassociate"], &["slsr", "gvn"]),
-    (&["speculative-execution"], &["simplifycfg"]),
     // Code generation does these where a target needs them.
     (&["scalarizer", "lower-switch", "lowerswitch", "mergereturn", "fix-irreducible", "unify-loop-exits", "consthoist",
         "amdgpu-lower-kernel-arguments"], &[]),
