@@ -95,6 +95,15 @@ fn sources(function: &Function, offsets: &[Value]) -> EntitySet<Value> {
     sources
 }
 
+/// `value >> amount` as a left shift, where `value` is a longer left shift that loses no bits.
+fn net_left_shift(function: &Function, value: Value, amount: u32) -> Option<(Value, u32)> {
+    let Node { op: Op::Binary { op: BinaryOp::Shl, args: [base, first] }, flags, .. } = function[value] else {
+        return None;
+    };
+    let net = (function.bits(first)? as u32).checked_sub(amount)?;
+    flags.contains(Flags::NUW).then_some((base, net))
+}
+
 struct Splitter<'a> {
     context: &'a Context<'a>,
     known: KnownBits<'a>,
@@ -141,13 +150,23 @@ impl Splitter<'_> {
             }
             _ => return None,
         };
-        let op = if op == Or { Add } else { op };
+        let (op, args) = match (op, literal) {
+            (Or, _) => (Add, [left.rest, right.rest]),
+            // The optimizer has joined these two shifts for the neighbour that has no constant.
+            (LShr, Some(amount)) if let Some((base, net)) = net_left_shift(function, left.rest, amount) => {
+                if net == 0 {
+                    return Some(Split { rest: base, constant });
+                }
+                (Shl, [base, function.constant(Type::I32, net.into())])
+            }
+            _ => (op, [left.rest, right.rest]),
+        };
         let flags = match op {
             LShr | And => Flags::empty(),
             _ if self.known.is_non_negative(function, value) => Flags::NUW | Flags::NSW,
             _ => Flags::NUW,
         };
-        let node = Node::new(Type::I32, Op::Binary { op, args: [left.rest, right.rest] }).with(flags);
+        let node = Node::new(Type::I32, Op::Binary { op, args }).with(flags);
         Some(Split { rest: self.find_or_build(function, block, value, node), constant })
     }
 
