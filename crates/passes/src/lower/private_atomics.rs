@@ -33,6 +33,12 @@ pub fn lower(function: &mut Function, context: &Context, atomics: Vec<Value>) ->
             if space == Some(private) {
                 *access = Access::plain(access.align);
                 change = change.max(Change::Instructions);
+            } else if space == generic
+                && is_too_wide_for_stack(function, context, atomic)
+                && reaches_stack.get_or_insert_with(|| stack_pointers(function, context)).may_be(ptr)
+            {
+                guard_access(&mut Builder::before(function, context.types, atomic), atomic, ptr, private);
+                change = Change::ControlFlow;
             }
         } else if space == Some(private) {
             let result = plainly(&mut Builder::before(function, context.types, atomic), atomic, ptr);
@@ -78,6 +84,43 @@ fn guarded(b: &mut Builder, atomic: Value, ptr: Value, private: u32) -> Value {
         smallvec![b.emit(node)]
     };
     b.either(on_stack, on_the_stack, elsewhere)[0]
+}
+
+/// Whether a plain load or store of this size through a generic pointer would be split.
+fn is_too_wide_for_stack(function: &Function, context: &Context, atomic: Value) -> bool {
+    let (datum, access) = match function[atomic].op {
+        Op::Store { access, args: [stored, _] } => (stored, access),
+        Op::Load { access, .. } => (atomic, access),
+        _ => return false,
+    };
+    let widest = |generic| context.target.widest_aligned(generic, access.align);
+    context.target.generic_space().is_some_and(|generic| context.types.store_size(function.ty(datum)) > widest(generic))
+}
+
+/// The same for a load or a store, which is a plain one on the stack.
+fn guard_access(b: &mut Builder, atomic: Value, ptr: Value, private: u32) {
+    let node = b.function[atomic];
+    let space = b.constant(Type::I32, private.into());
+    let on_stack = b.intrinsic(Intrinsic::InSpace, Type::I1, &[ptr, space]);
+    let access = Access::plain(node.op.access().expect("an atomic accesses memory").align);
+    let flags = node.flags & Flags::VOLATILE;
+    let on_the_stack = |b: &mut Builder| {
+        let ptr = b.to_space(ptr, private);
+        let Op::Store { args: [stored, _], .. } = node.op else {
+            return smallvec![b.load(node.ty, ptr, access, flags)];
+        };
+        b.store(stored, ptr, access, flags);
+        smallvec![]
+    };
+    let elsewhere = |b: &mut Builder| {
+        let copy = b.function.duplicate(atomic);
+        let copy = b.emit(copy);
+        (node.ty != Type::VOID).then_some(copy).into_iter().collect()
+    };
+    match b.either(on_stack, on_the_stack, elsewhere).first() {
+        Some(&loaded) => b.function.replace(atomic, loaded),
+        None => b.function.unlink(atomic),
+    }
 }
 
 /// Which of a function's pointers may point to the stack.

@@ -86,6 +86,15 @@ fn gfx803_loads_64_bits_atomically_through_a_flat_pointer() {
         %high = lshr i64 %wide, 32
         %r = trunc i64 %high to i32";
     assert_maps_on("gfx803", &mapping(context, "", body), &[0, 1], |_, _| 5);
+
+    // Scratch memory takes only a dword at a time.
+    let on_the_stack = "%slot = alloca i64, addrspace(5)
+        %flat = addrspacecast ptr addrspace(5) %slot to ptr
+        store atomic i64 u0x700000002, ptr %flat seq_cst, align 8
+        %wide = call i64 @get(ptr %flat)
+        %high = lshr i64 %wide, 32
+        %r = trunc i64 %high to i32";
+    assert_maps_on("gfx803", &mapping(context, "", on_the_stack), &[0, 1], |_, _| 7);
 }
 
 #[test]
