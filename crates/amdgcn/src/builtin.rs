@@ -4,6 +4,7 @@ mod cdna5;
 mod names;
 
 use smallvec::{SmallVec, smallvec};
+use warpsmith_ir::Marker;
 use warpsmith_ir::{CastOp, Effects, Function, Module, Op, RmwOp, Type, Value};
 use warpsmith_passes::analysis::Variation;
 
@@ -15,7 +16,6 @@ use crate::isa::image::Dimension;
 use crate::isa::{Opcode, Traits};
 use crate::processor::{Features, Subtarget};
 use crate::space;
-use warpsmith_ir::Marker;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Builtin {

@@ -7,6 +7,7 @@ mod lds;
 
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Align, EntitySet, Function, Linkage, Module, Op, SecondaryMap, Symbol, Type, Types, Value};
+use warpsmith_ir::{CastOp, Intrinsic, Node, Pointee};
 use warpsmith_passes::analysis::split_offset;
 use warpsmith_passes::symbols::address_taken;
 
@@ -17,7 +18,6 @@ use crate::builtin::{Builtin, Cdna5};
 use crate::machine::Clobbers;
 use crate::processor::{Features, Subtarget};
 use crate::space;
-use warpsmith_ir::{CastOp, Intrinsic, Node, Pointee};
 
 /// What a function uses, itself or through its callees.
 #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]

@@ -145,6 +145,6 @@ pub struct Argument {
     pub ty: Type,
     /// Its width, which tells 32-bit pointers from 64-bit ones.
     pub bits: u32,
-    /// Its value, where [`Intrinsic::is_immediate`] and the call passes a constant.
+    /// Its value, where the intrinsic [takes an immediate](crate::Intrinsic::is_immediate) and the call passes a constant.
     pub constant: Option<u64>,
 }

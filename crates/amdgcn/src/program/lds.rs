@@ -8,12 +8,12 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Align, ConstKind, Module, Result, SecondaryMap, Symbol, ensure};
+use warpsmith_ir::{EntitySet, Linkage, error};
 
 use super::barriers::{NamedBarriers, barriers_in};
 use super::{Program, alignment, compiled};
 use crate::bounds::attached;
 use crate::processor::{Features, Processor};
-use warpsmith_ir::{EntitySet, Linkage, error};
 
 #[derive(Default)]
 pub struct LdsLayout {

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::{Intrinsic, Node, Op, Result, Value};
+use warpsmith_ir::{Pointee, bail, ensure};
 
 use super::alu::pair_of;
 use super::pairs::constant_pair;
@@ -16,7 +17,6 @@ use crate::isa::{Form, Opcode};
 use crate::machine::{File, Inst, Mods, Physical, Place, Transfer, Word};
 use crate::processor::Features;
 use crate::space;
-use warpsmith_ir::{Pointee, bail, ensure};
 
 /// The words that one scalar load can bring.
 const WIDEST_LOAD: usize = 16;

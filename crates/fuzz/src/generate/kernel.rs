@@ -41,7 +41,7 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
     let sm = dice.pick(&PROCESSORS);
     let (triple, pointers) = dice.pick(&POINTERS);
     let wave_size = match target {
-        Target::Amdgcn(arch) if arch.starts_with("gfx9") || arch.contains("wavefrontsize64") => 64,
+        Target::Amdgcn(arch) if !arch.starts_with("gfx1") || arch.contains("wavefrontsize64") => 64,
         _ => 32,
     };
     let mut settings = Settings {

@@ -95,7 +95,8 @@ impl<'a> Bits<'a> {
                 fields.push(self.variable(6));
                 continue;
             }
-            fields.push(word & (MORE - 1) | ((word >> 6 & (MORE - 1)) << 5) * has_second);
+            let [first, second] = [word, word >> 6].map(|chunk| chunk & (MORE - 1));
+            fields.push(first | (second * has_second) << 5);
             self.at += 6 + 6 * has_second as usize;
         }
     }

@@ -5,8 +5,9 @@ mod driver;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use crate::launch::{Launch, LaunchError, Outcome};
 use driver::Context;
+
+use crate::launch::{Launch, LaunchError, Outcome};
 
 /// Why a launch did not run on the GPU.
 #[derive(Debug, thiserror::Error)]
