@@ -125,7 +125,8 @@ impl Parser<'_> {
         let op = self.op;
         let mask_words = self.subtarget.mask_words();
         let shape = op.has(Traits::MATRIX).then(|| Shape::of(op, self.subtarget));
-        if op == Opcode::SSetregB32 {
+        let starts_with_immediate = matches!(op, Opcode::SSetregB32 | Opcode::SSetregImm32B32);
+        if starts_with_immediate {
             self.mods.form = Form::Immediate(self.immediate()?);
         }
         let mut results = SmallVec::<[Group; 2]>::new();
@@ -152,8 +153,7 @@ impl Parser<'_> {
         operands
             .extend((self.mods.is_dpp() && op.operand_kinds().last() != Some(&Kind::Tied)).then(|| results[0].clone()));
         match op {
-            Opcode::SSetregB32 => {}
-            _ if op.has(Traits::NO_IMMEDIATE) => {}
+            _ if starts_with_immediate || op.has(Traits::NO_IMMEDIATE) => {}
             Opcode::SWaitcnt | Opcode::SWaitcntDepctr if has_modifiers => {}
             _ if op.names_null() => {
                 ensure!(self.next()? == "null", "its first operand must be `null`");
@@ -266,12 +266,17 @@ mod tests {
 
     #[test]
     fn all_that_is_printed_reads_back() {
+        let mut failures = std::collections::BTreeMap::new();
         for subtarget in PROCESSORS.iter().map(|processor| Subtarget::named(processor.name).unwrap()) {
             for inst in samples::instances(subtarget).filter(|inst| is_readable(inst.op)) {
                 let mut text = String::new();
                 print(&inst, subtarget, &mut text);
-                assert_eq!(parse(&text, subtarget, &[]).map_err(|error| error.to_string()), Ok(inst), "{text}");
+                let read = parse(&text, subtarget, &[]).map_err(|error| error.to_string());
+                if read.as_ref() != Ok(&inst) {
+                    failures.insert(text, format!("on {}: {read:?}, not {inst:?}", subtarget.processor.name));
+                }
             }
         }
+        assert!(failures.is_empty(), "{failures:#?}");
     }
 }
