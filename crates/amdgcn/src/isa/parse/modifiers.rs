@@ -139,7 +139,7 @@ impl Modifiers {
             "op_sel" if op.writes_byte() => mods.high = bits()? & 0b1100,
             "op_sel" if is_partial => mods.high = bits()? << (4 - op.operand_kinds().len()) & 0b1000,
             "byte_sel" if op.writes_byte() => mods.high = field(2)? << 2,
-            "op_sel" if is_packed => mods.high = bits()? & all,
+            "op_sel" if is_packed || op.widens_with_scale() => mods.high = bits()? & all,
             "op_sel" if op.has(Traits::CROSS_LANE) && op.operand_kinds().len() > 2 && op != Opcode::VWritelaneB32 => {
                 mods.high = bits()? & 0b11
             }
