@@ -16,7 +16,6 @@ mod logic;
 mod memory;
 mod phis;
 mod select;
-mod settled;
 mod use_counts;
 
 use warpsmith_ir::{
@@ -24,10 +23,8 @@ use warpsmith_ir::{
     low_bits,
 };
 
-pub(crate) use self::settled::Fingerprints;
-use self::settled::Surroundings;
 use self::use_counts::UseCounts;
-use crate::analysis::{Expressions, Facts};
+use crate::analysis::{Expressions, Facts, Fingerprints, Surroundings};
 use crate::codegen::forwarding::Memory;
 use crate::edit::weaken;
 use crate::{Change, Context, dead_code, propagate};

@@ -6,8 +6,7 @@ use rustc_hash::FxHashSet;
 use warpsmith_ir::{Dominators, Flags, Function, Md, Module, Node, Prototype, Result, Symbol, Types};
 
 use crate::analysis::cost::Costs;
-use crate::analysis::{Counters, Loops, PointerUses, is_reducible};
-use crate::combine::Fingerprints;
+use crate::analysis::{Counters, Fingerprints, Loops, PointerUses, is_reducible};
 use crate::edit::scopes;
 use crate::{Change, Level, Target};
 

@@ -31,7 +31,7 @@ pub fn run(function: &mut MachineFunction) {
     let reach = REACH[usize::from(function.insts().any(|inst| inst.op.has(Traits::MATRIX)))];
     cover_each(function, |history, inst| match (inst.op, inst.mods.immediate() & 0x3F) {
         // LLVM's `fixSetRegMode` and `fixGetRegWaitIdle`.
-        (SSetregB32, MODE) => idle(2),
+        (SSetregB32 | SSetregImm32B32, MODE) => idle(2),
         (SGetregB32, register) if STATUSES.contains(&register) => smallvec![Inst::bare(SWaitcntDepctr, 0)],
         (op, _) if op.unit() == Unit::Vector || is_jump_out(inst) => idle(missing_distance(history, inst, reach)),
         _ => SmallVec::new(),

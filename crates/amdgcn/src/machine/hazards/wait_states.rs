@@ -109,12 +109,14 @@ fn after_matrix(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
     }
 }
 
-/// How many wait states must separate two instructions.
+/// How many wait states must separate two instructions. Unless it says otherwise, a rule is a row of the CDNA3 ISA's table
+/// "Required Software-inserted Wait States".
 fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
     let writes = |words: &[Word]| overlap(first.results(), words);
     let forwards_little = subtarget.has(Features::FORWARDING_HAZARDS);
     match (first.op.unit(), second.op.unit()) {
         (Unit::Vector, _) if first.op.has(Traits::MATRIX) => after_matrix(first, second, subtarget),
+        // "Dependency Resolution": a dot product writes a VGPR. Only the same opcode can take it at once, as its addend.
         (Unit::Vector, _)
             if first.op.has(Traits::DOT)
                 && subtarget.has(Features::UNIFIED_AGPRS)
@@ -122,6 +124,7 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
         {
             if first.op == second.op && !(0..2).any(|factor| writes(second.operand(factor))) { 0 } else { 3 }
         }
+        // A VALU writes an SGPR, then VMEM reads it.
         (Unit::Vector, Unit::VectorMemory)
             if second.operands().iter().any(|&word| is_scalar(word) && writes(&[word])) =>
         {
@@ -129,6 +132,9 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
         }
         // CDNA1 ISA, "Dependency Resolution: Required NOPs": gfx908 moves AGPRs through the matrix unit, which forwards nothing.
         (Unit::Vector, _) if !subtarget.has(Features::UNIFIED_AGPRS) && waits_for_agpr_move(first, second) => 2,
+        // A VALU writes EXEC, then DPP. LLVM's `GCNHazardRecognizer` also has 4 before an MFMA or an access to one lane.
+        (Unit::Vector, Unit::Vector) if first.writes_exec() && second.is_dpp() => 5,
+        (Unit::Vector, Unit::Vector) if first.writes_exec() && second.op.has(Traits::MATRIX | Traits::CROSS_LANE) => 4,
         (Unit::Vector, Unit::Vector) if writes(second.operands()) => {
             let kinds = second.op.operand_kinds().iter().chain([&Kind::Tied]);
             kinds
@@ -138,6 +144,7 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
                 .max()
                 .unwrap_or(0)
         }
+        // A VALU writes an SGPR argument, which the callee may give to VMEM after its first wait.
         (Unit::Vector, _)
             if second.op == SSwappcB64
                 && first
@@ -147,16 +154,19 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
         {
             3
         }
+        // The callee may have written a VGPR just before its return, and DPP or an MFMA reads it.
         (Unit::Scalar, Unit::Vector)
             if first.op == SSwappcB64 && (second.is_dpp() || second.op.has(Traits::MATRIX)) =>
         {
             1
         }
-        // The data of a wide store is read late.
+        // A store of more than two dwords reads its data late, then something writes those VGPRs.
         (Unit::VectorMemory, _) if first.operand(1).len() > 2 && overlap(first.operand(1), second.results()) => {
             1 + u32::from(forwards_little)
         }
-        (Unit::Scalar, _) if first.op == SSetregB32 && matches!(second.op, SSetregB32 | SGetregB32) => 2,
+        // `s_setreg`, then `s_setreg` or `s_getreg`.
+        (Unit::Scalar, _) if is_setreg(first) && (is_setreg(second) || second.op == SGetregB32) => 2,
+        // A SALU writes M0, then a message, GDS or a load into LDS reads it.
         (Unit::Scalar, _)
             if (matches!(second.op, SSendmsg | SSendmsghalt)
                 || second.op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC)
@@ -175,6 +185,10 @@ fn waits_for_agpr_move(first: &Inst, second: &Inst) -> bool {
         || second.op == VAccvgprWrite && overlap(first.results(), second.operands())
 }
 
+fn is_setreg(inst: &Inst) -> bool {
+    matches!(inst.op, SSetregB32 | SSetregImm32B32)
+}
+
 fn is_scalar(word: Word) -> bool {
     word.physical().is_some_and(|register| !register.is_vector())
 }
@@ -183,13 +197,18 @@ fn is_scalar(word: Word) -> bool {
 fn forwarding(first: &Inst, second: &Inst, kind: Kind, word: Word, forwards_little: bool) -> u32 {
     let selects_lane = matches!(second.op, VReadlaneB32 | VWritelaneB32) && second.operand(1) == [word];
     match kind {
+        // A VALU writes VCC, then `v_div_fmas`; or an SGPR that then selects a lane.
         _ if is_scalar(word) && (kind == Kind::ImpliedMask || selects_lane) => 4,
+        // A VALU writes an SGPR, then a VALU reads it.
         _ if is_scalar(word) => 2 * u32::from(forwards_little),
+        // A VALU writes a VGPR, then DPP reads it, or by "Dependency Resolution" an MFMA, or on CDNA4 a swap of lanes.
         _ if second.is_dpp() || second.op.has(Traits::MATRIX) || second.op.swaps_lanes() => 2,
         _ if !forwards_little => 0,
+        // A VALU writes a VGPR, then one lane of it is read.
         _ if matches!(second.op, VReadlaneB32 | VReadfirstlaneB32) => 1,
+        // A transcendental writes a VGPR, then another kind of VALU reads it.
         _ if first.op.has(Traits::TRANSCENDENTAL) && !second.op.has(Traits::TRANSCENDENTAL) => 1,
-        // The result may have been put together from parts.
+        // `op_sel` or SDWA has moved the bits of a result, then a VALU reads it.
         _ if matches!(first.op, VFmaMixloF16 | VFmaMixhiF16) => 1,
         _ if matches!(first.mods.form, Form::Sdwa(sdwa) if sdwa.result != Part::Dword) => 1,
         _ if first.writes_part() => 1,

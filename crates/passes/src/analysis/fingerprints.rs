@@ -1,4 +1,4 @@
-//! Remembers the instructions that no rule applied to, so that the next run passes them by.
+//! Remembers the instructions that no rule of `instcombine` applied to, so that its next run passes them by.
 //!
 //! A rule sees an instruction, what it is computed from, which of those have one use, and the facts of its block. A
 //! *fingerprint* hashes all that, and an instruction whose fingerprint is as it was would be left alone again. A stale or
