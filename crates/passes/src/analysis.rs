@@ -6,7 +6,6 @@ pub mod cost;
 mod distance;
 mod expressions;
 mod facts;
-mod fingerprints;
 mod intervals;
 mod known_bits;
 mod live_interval;
@@ -23,7 +22,6 @@ pub use self::aliasing::{AccessIndex, Location, MOST_SCOPES, Touch, origins, spl
 pub use self::distance::Distance;
 pub use self::expressions::Expressions;
 pub use self::facts::Facts;
-pub(crate) use self::fingerprints::{Fingerprints, Surroundings};
 pub use self::intervals::Interval;
 pub use self::known_bits::{Known, KnownBits};
 pub use self::live_interval::{LiveInterval, Segment};

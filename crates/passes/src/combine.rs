@@ -24,7 +24,7 @@ use warpsmith_ir::{
 };
 
 use self::use_counts::UseCounts;
-use crate::analysis::{Expressions, Facts, Fingerprints, Surroundings};
+use crate::analysis::{Expressions, Facts};
 use crate::codegen::forwarding::Memory;
 use crate::edit::weaken;
 use crate::{Change, Context, dead_code, propagate};
@@ -40,7 +40,6 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         uses: UseCounts::new(function),
         expressions: Expressions::new(dominators, function.instruction_count() * 3 / 4),
         memory: Memory::new(function),
-        settled: context.settled.take(),
         fuel: FUEL * function.value_count() + 256,
         changed: false,
     };
@@ -53,11 +52,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         }
     }
     let swept = dead_code::sweep(function, context.module);
-    let is_renumbered = function.compact_if_sparse();
-    if !is_renumbered {
-        context.settled.set(walk.settled);
-    }
-    Ok(Change::instructions_if(is_renumbered || swept || walk.changed))
+    Ok(Change::instructions_if(function.compact_if_sparse() || swept || walk.changed))
 }
 
 struct Walk<'a> {
@@ -66,7 +61,6 @@ struct Walk<'a> {
     uses: UseCounts,
     expressions: Expressions<'a>,
     memory: Memory,
-    settled: Fingerprints,
     fuel: usize,
     changed: bool,
 }
@@ -82,19 +76,10 @@ impl Walk<'_> {
             return true;
         }
         self.substitute_known_operands(function, value);
-        let flags = function[value].flags;
-        let mut fingerprint = self.fingerprint(function, block, value);
-        // The rules for the others look at memory or at the graph, or record facts.
-        let is_plain = effects.is_empty() && !function[value].op.is_phi() && function.ty(value) != Type::VOID;
-        let is_settled = is_plain && fingerprint == self.settled.recorded(value);
-        let rewritten = if is_settled { None } else { self.rewrite(function, value) };
-        let Some(found) = rewritten.or_else(|| self.find_earlier(function, block, value, effects)) else {
-            if function[value].flags != flags {
-                fingerprint = self.fingerprint(function, block, value);
-            }
-            self.settled.record(function, value, fingerprint);
-            return true;
-        };
+        let found = propagate::simplify(function, context.types, value)
+            .or_else(|| self.apply_rules(function, value))
+            .or_else(|| self.find_earlier(function, block, value, effects));
+        let Some(found) = found else { return true };
         self.uses.add_new(function, count);
         self.uses.retire(function, context.module, value, found);
         if found.index() >= count && function.block_of(found).is_some() {
@@ -107,18 +92,6 @@ impl Walk<'_> {
         }
         self.changed = true;
         false
-    }
-
-    #[inline]
-    fn fingerprint(&self, function: &Function, block: Block, value: Value) -> u64 {
-        let dominators = self.context.dominators(function);
-        let around =
-            Surroundings { dominators, block, facts: self.facts.digest(), has_one_use: self.uses.of(value) <= 1 };
-        self.settled.compute(function, value, &around)
-    }
-
-    fn rewrite(&mut self, function: &mut Function, value: Value) -> Option<Value> {
-        propagate::simplify(function, self.context.types, value).or_else(|| self.apply_rules(function, value))
     }
 
     fn substitute_known_operands(&mut self, function: &mut Function, value: Value) {

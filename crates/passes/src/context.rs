@@ -1,12 +1,12 @@
 //! What a function pass sees besides its function: the frozen module, the target, and cached analyses.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 
 use rustc_hash::FxHashSet;
 use warpsmith_ir::{Dominators, Flags, Function, Md, Module, Node, Prototype, Result, Symbol, Types};
 
 use crate::analysis::cost::Costs;
-use crate::analysis::{Counters, Fingerprints, Loops, PointerUses, is_reducible};
+use crate::analysis::{Counters, Loops, PointerUses, is_reducible};
 use crate::edit::scopes;
 use crate::{Change, Level, Target};
 
@@ -49,8 +49,6 @@ pub struct Context<'a> {
     is_reducible: OnceCell<bool>,
     counters: OnceCell<Counters>,
     cyclic_scopes: OnceCell<FxHashSet<Md>>,
-    /// What the last run of `instcombine` left alone. No change outdates it.
-    pub(crate) settled: Cell<Fingerprints>,
     deferred: RefCell<Vec<Edit>>,
 }
 
@@ -71,7 +69,6 @@ impl<'a> Context<'a> {
             is_reducible: OnceCell::new(),
             counters: OnceCell::new(),
             cyclic_scopes: OnceCell::new(),
-            settled: Cell::default(),
             deferred: RefCell::default(),
         }
     }

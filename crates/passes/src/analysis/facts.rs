@@ -3,9 +3,6 @@
 //! Each value has a stack of comparisons that are known to hold. In preorder, one whose block does not dominate the
 //! current block never will again, so it is popped when it is met.
 
-use std::hash::BuildHasher;
-
-use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use warpsmith_ir::{
     BinaryOp, Block, CastOp, Dominators, Flags, Function, IntPredicate, Intrinsic, Module, Node, Op, SecondaryMap,
@@ -34,26 +31,16 @@ pub struct Facts<'a> {
     block: Block,
     top: SecondaryMap<Value, u32>,
     facts: Vec<Fact>,
-    /// A hash of the facts that hold in each block that has been entered.
-    digests: SecondaryMap<Block, u64>,
 }
 
 impl<'a> Facts<'a> {
     pub fn new(module: &'a Module, dominators: &'a Dominators) -> Self {
         let block = dominators.preorder()[0];
-        Self {
-            known: KnownBits::new(module),
-            dominators,
-            block,
-            top: SecondaryMap::new(),
-            facts: Vec::new(),
-            digests: SecondaryMap::new(),
-        }
+        Self { known: KnownBits::new(module), dominators, block, top: SecondaryMap::new(), facts: Vec::new() }
     }
 
     pub fn enter(&mut self, function: &mut Function, block: Block) {
         self.block = block;
-        self.digests[block] = self.dominators.parent(block).map_or(0, |parent| self.digests[parent]);
         match *function.predecessors(block) {
             [from] => self.follow_edge(function, from),
             [first, second] => _ = self.bound_counter(function, [first, second]),
@@ -172,14 +159,7 @@ impl<'a> Facts<'a> {
             let below = self.newest(value);
             self.facts.push(Fact { pred, other, block: self.block, below });
             self.top[value] = self.facts.len() as u32;
-            self.digests[self.block] = FxBuildHasher.hash_one((self.digest(), value, pred, other));
         }
-    }
-
-    /// A hash of the facts that hold here.
-    #[inline]
-    pub fn digest(&self) -> u64 {
-        self.digests[self.block]
     }
 
     #[inline]
