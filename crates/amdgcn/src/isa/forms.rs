@@ -80,6 +80,13 @@ pub mod cache {
     pub const ENGINE: u8 = 1 << 3;
     pub const DEVICE: u8 = 2 << 3;
     pub const SYSTEM: u8 = 3 << 3;
+    /// CDNA5's `scale_offset`: the register offset counts in units of the access's size.
+    pub const SCALED: u8 = 1 << 5;
+
+    /// The number of RDNA4's scope.
+    pub fn scope(bits: u8) -> u8 {
+        (bits & SYSTEM) >> 3
+    }
 
     pub const SCOPES: [&str; 4] = ["SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"];
 
@@ -114,15 +121,16 @@ pub mod cache {
     }
 }
 
-/// Those of [`DUAL`] that a generation has. CDNA5 has given the last number to another instruction.
+/// Those of [`DUAL`] that a generation has. CDNA5 has lost the first and added the last five (CDNA5 ISA, "Dual Issue VALU").
 pub fn duals(generation: Generation) -> &'static [(Opcode, u8)] {
-    &DUAL[..DUAL.len() - usize::from(generation == Generation::Cdna5)]
+    if generation == Generation::Cdna5 { &DUAL[1..] } else { &DUAL[..DUAL.len() - 5] }
 }
 
 /// The instructions that can be half of a dual issue, and their numbers there.
-pub const DUAL: [(Opcode, u8); 12] = {
+pub const DUAL: [(Opcode, u8); 17] = {
     use Opcode::*;
     [
+        (VAndB32, 18),
         (VFmacF32, 0),
         (VMulF32, 3),
         (VAddF32, 4),
@@ -134,7 +142,11 @@ pub const DUAL: [(Opcode, u8); 12] = {
         (VMinF32, 11),
         (VAddNcU32, 16),
         (VLshlrevB32, 17),
-        (VAndB32, 18),
+        (VSubNcU32, 20),
+        (VLshrrevB32, 21),
+        (VAshrrevI32, 22),
+        (VMaxI32, 23),
+        (VMinI32, 24),
     ]
 };
 

@@ -201,6 +201,9 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             ];
             let in_mode = |&(segment, vector, scalar): &(Segment, usize, usize)| {
                 let offset = offset.offset % subtarget.flat_reach(segment) as i32;
+                let is_scaled =
+                    scalar == 2 && subtarget.has(Features::SIGNED_VECTOR_OFFSETS) && op == Opcode::FlatLoadB32;
+                let cache = if is_scaled { cache | cache::SCALED } else { cache };
                 let mods = Mods { cache, offset, ..Form::Flat(segment).into() };
                 make(mods, &result, &[&address[..vector], &data, &scalars[..scalar]])
             };

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Inst, MachineFunction, Physical, Word};
+use super::{Inst, MachineFunction, Physical, Registers, Word};
 use crate::isa::constants::is_inline;
 use crate::isa::forms::duals;
 use crate::isa::{Form, Opcode, Traits};
@@ -57,10 +57,19 @@ impl Half {
 /// What an instruction is to the search.
 #[derive(Clone, Copy)]
 enum Role {
-    Candidate(Half),
+    Candidate {
+        half: Half,
+        /// It is the first to read what a load of its block gives. Rising past another load would delay that one.
+        awaits_load: bool,
+    },
     Other,
     /// It has risen to an earlier one.
     Gone,
+}
+
+fn vgprs(words: &[Word]) -> Registers {
+    let registers = words.iter().filter_map(|word| word.physical());
+    Registers::of(registers.filter(|register| register.is_vector()).map(Physical::number))
 }
 
 fn bank(word: Word) -> Option<u32> {
@@ -101,11 +110,11 @@ fn pair(a: Half, b: Half, subtarget: Subtarget) -> Option<Inst> {
 
 /// The index of a partner for the first instruction, and the pair.
 fn find_partner(insts: &[Inst], roles: &[Role], subtarget: Subtarget) -> Option<(usize, Inst)> {
-    let Role::Candidate(a) = roles[0] else { return None };
+    let Role::Candidate { half: a, .. } = roles[0] else { return None };
     let present = |range: Range<usize>| range.filter(|&index| !matches!(roles[index], Role::Gone));
     for index in present(1..insts.len()).take(WINDOW) {
         let inst = &insts[index];
-        let Role::Candidate(b) = roles[index] else {
+        let Role::Candidate { half: b, awaits_load } = roles[index] else {
             if inst.op.has(Traits::ORDERED) || inst.results().first() == Some(&Physical::EXEC.into()) {
                 break;
             } else {
@@ -115,6 +124,7 @@ fn find_partner(insts: &[Inst], roles: &[Role], subtarget: Subtarget) -> Option<
         let is_passed = |other: usize| {
             !insts[other].results().iter().any(|word| inst.words().contains(word))
                 && (other == 0 || !insts[other].operands().contains(&b.result))
+                && !(awaits_load && insts[other].accesses_memory())
         };
         if bank(a.result).map(|bank| bank % 2) != bank(b.result).map(|bank| bank % 2)
             && present(0..index).all(is_passed)
@@ -135,7 +145,13 @@ pub fn run(function: &mut MachineFunction) {
         return;
     }
     for block in function.blocks.values_mut() {
-        roles.extend(block.insts.iter().map(|inst| Half::of(inst, subtarget).map_or(Role::Other, Role::Candidate)));
+        let mut loading = Registers::default();
+        for inst in &block.insts {
+            let still_loading = loading - vgprs(inst.operands());
+            let awaits_load = still_loading != loading;
+            loading = if inst.accesses_memory() { still_loading | vgprs(inst.results()) } else { still_loading };
+            roles.push(Half::of(inst, subtarget).map_or(Role::Other, |half| Role::Candidate { half, awaits_load }));
+        }
         for index in 0..roles.len() {
             if let Some((distance, pair)) = find_partner(&block.insts[index..], &roles[index..], subtarget) {
                 block.insts[index] = pair;

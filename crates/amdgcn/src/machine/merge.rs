@@ -5,6 +5,7 @@
 
 use super::{Inst, MachineFunction, Mods, Word};
 use crate::isa::Opcode::*;
+use crate::isa::forms::cache;
 use crate::isa::{Form, Opcode, Traits, Unit};
 
 /// How many instructions back an access looks for its partner.
@@ -53,6 +54,7 @@ fn data(inst: &Inst) -> &[Word] {
 fn same_base(a: &Inst, b: &Inst) -> bool {
     let last = if a.op.unit() == Unit::ScalarMemory { 1 } else { 2 };
     (a.op.unit(), a.mods.form) == (b.op.unit(), b.mods.form)
+        && (a.mods.cache | b.mods.cache) & cache::SCALED == 0
         && a.operand(0) == b.operand(0)
         && (a.op.unit() == Unit::SharedMemory || a.operand(last) == b.operand(last))
         && a.operand(3) == b.operand(3)

@@ -129,7 +129,7 @@ bitflags::bitflags! {
         const PACKED_D16 = 1 << 54;
         /// A flat address of scratch memory names its lane, so any thread can use it (`globally-addressable-scratch`).
         const GLOBAL_SCRATCH = 1 << 55;
-        /// The VGPR that is added to a scalar address has a sign (`gfx1250-insts`).
+        /// The VGPR that is added to a scalar address has a sign, and can count in units of the access's size (`gfx1250-insts`).
         const SIGNED_VECTOR_OFFSETS = 1 << 56;
         /// A buffer's descriptor has a base of 57 bits and a size of 45 (`45-bit-num-records-buffer-resource`).
         const WIDE_BUFFERS = 1 << 57;

@@ -4,6 +4,7 @@ use smallvec::smallvec;
 use warpsmith_ir::{Flags, Node, Op, Result, Value, bail};
 use warpsmith_passes::analysis::split_offset;
 
+use super::alu::pair_of;
 use super::pairs::constant_pair;
 use super::words::IntOp;
 use super::{Pair, Selector, Words};
@@ -32,6 +33,8 @@ pub struct Address {
     pub vector: Words,
     pub scalar: Words,
     pub offset: i32,
+    /// The vector part counts in units of the access's size.
+    pub is_scaled: bool,
 }
 
 /// An offset as what must be added to the base, and what the instruction can hold. Neighbours share the first part.
@@ -41,6 +44,10 @@ fn within(offset: i64, reach: i64, signed: bool) -> (i64, i32) {
 }
 
 impl Address {
+    pub fn new(route: Route, vector: Words, scalar: Words, offset: i32) -> Self {
+        Self { route, vector, scalar, offset, is_scaled: false }
+    }
+
     /// Of a `Flat` and an LDS instruction, the one that takes this address, or its `Buffer` form.
     pub fn pick(&self, [flat, lds]: [Opcode; 2]) -> Opcode {
         match self.route {
@@ -64,23 +71,18 @@ impl Selector<'_> {
                 let folds = self.stays_in_bounds(ptr, base) && (0..self.flat_reach(Segment::Flat)).contains(&offset);
                 let mut vector = self.row(if folds { base } else { ptr });
                 self.move_to_vectors(&mut vector);
-                Address {
-                    route: Route::Flat(Segment::Flat),
-                    vector,
-                    scalar: Words::new(),
-                    offset: if folds { offset as i32 } else { 0 },
-                }
+                Address::new(Route::Flat(Segment::Flat), vector, Words::new(), if folds { offset as i32 } else { 0 })
             }
             space::GLOBAL | space::CONSTANT => self.global_address(base, offset),
             space::CONSTANT_32 => self.global_address(ptr, 0),
             space::SHARED => {
                 let (word, offset) = self.segment_address(base, offset, SHARED_REACH, false);
-                Address { route: Route::Lds, vector: smallvec![self.in_vector(word)], scalar: Words::new(), offset }
+                Address::new(Route::Lds, smallvec![self.in_vector(word)], Words::new(), offset)
             }
             space::REGION => {
                 self.require_gds()?;
                 let (word, offset) = self.segment_address(base, offset, SHARED_REACH, false);
-                Address { route: Route::Gds, vector: smallvec![self.in_vector(word)], scalar: Words::new(), offset }
+                Address::new(Route::Gds, smallvec![self.in_vector(word)], Words::new(), offset)
             }
             space::PRIVATE => self.private_address(ptr, base, offset),
             space::BUFFER_FAT | space::BUFFER_STRIDED => self.buffer_address(ptr),
@@ -88,6 +90,37 @@ impl Selector<'_> {
             other if other > space::BUFFER_STRIDED && self.width(ptr) == 64 => self.global_address(base, offset),
             other => bail!("accesses to address space {other} are not supported"),
         })
+    }
+
+    /// For a load or a store of so many bytes.
+    pub(super) fn data_address(&mut self, ptr: Value, bytes: u32) -> Result<Address> {
+        self.element_address(ptr, bytes).map_or_else(|| self.address(ptr), Ok)
+    }
+
+    /// CDNA5 extends and scales the index of an array's element itself (CDNA5 ISA, "Global Addressing").
+    fn element_address(&mut self, ptr: Value, bytes: u32) -> Option<Address> {
+        if !self.subtarget.has(Features::SIGNED_VECTOR_OFFSETS)
+            || !matches!(self.ty(ptr).address_space(), Some(space::GLOBAL | space::CONSTANT))
+        {
+            return None;
+        }
+        let (element, offset) = split_offset(self.function, ptr);
+        let Op::PtrAdd { args: [array, index], stride } = self.function[element].op else { return None };
+        // Scaled accesses cannot be merged, so one that may have a neighbour keeps to bytes.
+        let is_scaled = stride != 1;
+        if is_scaled && (stride != bytes || self.analyses.uses[element] != 1) || self.width(index) > 64 {
+            return None;
+        }
+        let mut base = self.pair(array);
+        let wide = if self.width(index) == 64 { self.wide(index) } else { pair_of(&self.extended(index, true, 2)) };
+        let is_word = self.is_sign_extended(wide) || self.analyses.known.of(self.function, index).fits(31);
+        let (excess, offset) = within(offset, self.flat_reach(Segment::Global), true);
+        if !self.are_scalar(&base) || !self.is_vector(wide[0]) || !is_word || excess != 0 {
+            return None;
+        }
+        self.move_to_scalars(&mut base);
+        let address = Address::new(Route::Flat(Segment::Global), smallvec![wide[0]], base[..].into(), offset);
+        Some(Address { is_scaled, ..address })
     }
 
     fn stays_in_bounds(&self, mut ptr: Value, base: Value) -> bool {
@@ -148,7 +181,7 @@ impl Selector<'_> {
                 (sum[..].into(), Words::new())
             }
         };
-        Address { route: Route::Flat(Segment::Global), vector, scalar, offset }
+        Address::new(Route::Flat(Segment::Global), vector, scalar, offset)
     }
 
     fn add_offset(&mut self, base: Pair, bytes: i64) -> Pair {
@@ -230,8 +263,7 @@ impl Selector<'_> {
             }
             None => (self.word(ptr), 0),
         };
-        let mut address =
-            Address { route: Route::Flat(Segment::Scratch), vector: Words::new(), scalar: Words::new(), offset };
+        let mut address = Address::new(Route::Flat(Segment::Scratch), Words::new(), Words::new(), offset);
         // A buffer's scalar offset can skip only whole dwords of each lane.
         let needs_vgpr = word != self.frame_base() && !self.subtarget.has(Features::SEGMENT_ACCESSES);
         if self.is_vector(word) || needs_vgpr {

@@ -92,7 +92,7 @@ impl Selector<'_> {
     }
 
     /// A 64-bit value, with a constant zero for a high word that is known to be one.
-    fn wide(&mut self, value: Value) -> Pair {
+    pub(super) fn wide(&mut self, value: Value) -> Pair {
         let pair = self.pair(value);
         let is_narrow =
             pair[1].reg().is_some() && self.width(value) == 64 && self.analyses.known.of(self.function, value).fits(32);

@@ -10,6 +10,7 @@ use super::{Pair, Selector, Words};
 use crate::abi::{FRAME_POINTER, MOST_FRAME_BYTES, STACK_ALIGN, STACK_POINTER};
 use crate::builtin::Builtin;
 use crate::isa::Opcode::*;
+use crate::isa::forms::cache;
 use crate::isa::{Form, Opcode};
 use crate::machine::{File, Inst, Mods, Motion, Word};
 use crate::space;
@@ -63,9 +64,10 @@ impl Selector<'_> {
         let inst = match address.route {
             Route::Flat(segment) => {
                 let data = [&data[0][..], &data[1][..]].concat();
+                let cache = if address.is_scaled { mods.cache | cache::SCALED } else { mods.cache };
                 Inst::new(
                     op,
-                    Mods { form: Form::Flat(segment), ..mods },
+                    Mods { form: Form::Flat(segment), cache, ..mods },
                     &[&result],
                     &[&address.vector, &data, &address.scalar],
                 )
@@ -151,7 +153,7 @@ impl Selector<'_> {
         {
             return Ok(words);
         }
-        let address = self.address(ptr)?;
+        let address = self.data_address(ptr, bytes)?;
         let signed = bytes < 4 && self.is_only_sign_extended(value);
         let ops = if signed { SIGNED_LOADS[bytes.ilog2() as usize] } else { LOADS[bytes.ilog2() as usize] };
         let words = self.in_order(value, access, |this, mods| {
@@ -164,7 +166,7 @@ impl Selector<'_> {
     pub(super) fn store(&mut self, value: Value, access: Access, [stored, ptr]: [Value; 2]) -> Result<()> {
         let in_space = self.ty(ptr).address_space().unwrap_or(space::FLAT);
         let size = self.types.store_size(self.ty(stored)).ilog2() as usize;
-        let address = self.address(ptr)?;
+        let address = self.data_address(ptr, 1 << size)?;
         let has_upper_stores = self.subtarget.has_instruction(FlatStoreD16HiB8) && !space::is_buffer(in_space);
         let (ops, data) = match self.half(stored) {
             (word, 1) if has_upper_stores && size < 2 && self.is_vector(word) => {

@@ -133,7 +133,7 @@ impl Selector<'_> {
         let mut scalar = Words::from_slice(descriptor);
         self.move_to_vectors(&mut vector);
         self.move_to_scalars(&mut scalar);
-        Address { route: Route::Buffer(buffer), vector, scalar, offset: imm }
+        Address::new(Route::Buffer(buffer), vector, scalar, imm)
     }
 
     /// The `Buffer` instruction for such an address. An update gives its result in the registers of its data.
@@ -293,12 +293,7 @@ impl Selector<'_> {
             return Ok(result);
         }
         self.move_to_vectors(&mut offset);
-        let address = Address {
-            route: Route::Buffer(Buffer::AT_OFFSET),
-            vector: offset[..].into(),
-            scalar: descriptor,
-            offset: 0,
-        };
+        let address = Address::new(Route::Buffer(Buffer::AT_OFFSET), offset[..].into(), descriptor, 0);
         let mut result = Words::new();
         for start in (0..bytes).step_by(16) {
             let size = (bytes - start).min(16);

@@ -1,7 +1,7 @@
 //! The memory formats, whose fields move from one generation to the next. RDNA4's vector accesses take three words.
 
 use super::Encoder;
-use crate::isa::forms::cache::{DLC, GLC, HINT, NT, SC0, SC1, SLC};
+use crate::isa::forms::cache::{DLC, GLC, HINT, NT, SC0, SC1, SCALED, SLC, scope};
 use crate::isa::image::Image;
 use crate::isa::{Buffer, Form, Kind, Segment, Traits, Word};
 use crate::processor::Generation::*;
@@ -17,7 +17,7 @@ impl Encoder<'_> {
 
     /// RDNA4's scope and hint, as they lie in the second word.
     fn policy(&self) -> u32 {
-        u32::from(self.mods.cache & HINT) << 20 | u32::from(self.mods.cache >> 3) << 18
+        u32::from(self.mods.cache & HINT) << 20 | u32::from(scope(self.mods.cache)) << 18
     }
 
     /// The one field for the data and the result.
@@ -104,7 +104,7 @@ impl Encoder<'_> {
                 self.literal = Some(offset << 8 | self.operand(0));
                 [
                     0xEC00_0000 | seg << 24 | number << 14 | scalar,
-                    data | self.policy() | adds_vector << 17 | self.result(0),
+                    data | self.policy() | self.cached([(SCALED, 16)]) | adds_vector << 17 | self.result(0),
                 ]
             }
         }

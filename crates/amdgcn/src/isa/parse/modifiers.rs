@@ -13,8 +13,21 @@ use crate::isa::sdwa::{Part, Sdwa, Unused};
 use crate::isa::{Form, Format, HIGH_RESULT, Kind, Mods, OUTPUT_MODIFIERS, Opcode, Segment, Traits, Unit};
 use crate::processor::{Features, Subtarget};
 
-const WORDS: [&str; 12] =
-    ["glc", "slc", "dlc", "sc0", "sc1", "nt", "idxen", "offen", "lds", "clamp", "row_mirror", "row_half_mirror"];
+const WORDS: [&str; 13] = [
+    "scale_offset",
+    "glc",
+    "slc",
+    "dlc",
+    "sc0",
+    "sc1",
+    "nt",
+    "idxen",
+    "offen",
+    "lds",
+    "clamp",
+    "row_mirror",
+    "row_half_mirror",
+];
 
 pub struct Modifiers {
     op: Opcode,
@@ -248,6 +261,11 @@ impl Modifiers {
                     && let Form::Buffer(buffer) = &mut self.mods.form =>
             {
                 buffer.format = u8::try_from(number(value)?).ok().filter(|&format| format < 128)?;
+            }
+            "scale_offset"
+                if self.subtarget.has(Features::SIGNED_VECTOR_OFFSETS) && self.op.format() == Format::Flat =>
+            {
+                self.mods.cache |= cache::SCALED
             }
             "idxen" if let Form::Buffer(buffer) = &mut self.mods.form => buffer.idxen = true,
             "offen" if let Form::Buffer(buffer) = &mut self.mods.form => buffer.offen = true,

@@ -23,7 +23,8 @@ impl Printer<'_> {
         }
         let (kind, hints) = cache::hints(op);
         let hint = usize::from(bits & cache::HINT);
-        let scope = usize::from(bits >> 3);
+        let scope = usize::from(cache::scope(bits));
+        self.flag(bits & cache::SCALED != 0, "scale_offset")?;
         self.flag(hint != 0, format_args!("th:TH_{kind}_{}", hints[hint]))?;
         self.flag(scope != 0, format_args!("scope:{}", cache::SCOPES[scope]))
     }

@@ -32,7 +32,22 @@ impl Gpu<'_> {
 }
 
 pub fn all(gpu: Gpu) -> Vec<Case> {
-    [matrices::cases, lanes::cases, buffers::cases, conversions::cases].iter().flat_map(|cases| cases(gpu)).collect()
+    let groups = [matrices::cases, lanes::cases, buffers::cases, conversions::cases];
+    groups.iter().flat_map(|cases| cases(gpu)).chain(negative_indices()).collect()
+}
+
+/// CDNA5 leaves it to the access to extend an index, and to scale it.
+fn negative_indices() -> [Case; 2] {
+    let words = noise(32);
+    [("i32", 1), ("i8", 4)].map(|(element, step)| {
+        let body = format!(
+            "%last = getelementptr i32, ptr addrspace(1) %data, i32 31
+            %back = mul i32 %t, -{step}
+            %other = getelementptr {element}, ptr addrspace(1) %last, i32 %back
+            %r = load i32, ptr addrspace(1) %other"
+        );
+        mapping(&format!("index.negative.{element}"), &body, &words, |thread| words[31 - thread])
+    })
 }
 
 /// A kernel whose `body` has the thread's id in `%t`.
