@@ -23,6 +23,7 @@ use warpsmith_ir::{
     low_bits,
 };
 
+pub use self::bits::Shift;
 use self::use_counts::UseCounts;
 use crate::analysis::{Expressions, Facts};
 use crate::codegen::forwarding::Memory;

@@ -9,6 +9,8 @@
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{BinaryOp, Block, Builder, EntitySet, Flags, Function, Node, Op, Result, Type, Value};
 use warpsmith_passes::analysis::{Expressions, KnownBits};
+use warpsmith_passes::codegen::constant_offsets::constant_through;
+use warpsmith_passes::combine::Shift;
 use warpsmith_passes::{Change, Context, dead_code};
 
 use crate::Amdgcn;
@@ -40,6 +42,7 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
         known: KnownBits::new(context.module),
         expressions: Expressions::new(dominators, 0),
         splits: FxHashMap::default(),
+        has_dropped_flags: false,
     };
     for &block in dominators.preorder() {
         for value in Vec::from_iter(function.instructions(block).filter(|&value| wanted.contains(value))) {
@@ -54,6 +57,7 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
         *sharers.entry(splitter.split_of(offset).rest).or_default() += 1;
     }
     let reach = target.subtarget.processor.buffer_reach;
+    let mut changed = splitter.has_dropped_flags;
     for (Access { call, operand }, offset) in accesses.into_iter().zip(offsets) {
         let Split { rest, constant } = splitter.split_of(offset);
         if rest != offset && sharers[&rest] > 1 {
@@ -64,10 +68,14 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
                 b.binary_with(BinaryOp::Add, sum, part, Flags::NUW)
             });
             function.operands_mut(call)[operand] = sum;
+            changed = true;
         }
     }
-    dead_code::sweep(function, context.module);
-    Ok(Change::Instructions)
+    // Rests that no offset came to use go again.
+    if !splitter.splits.is_empty() {
+        changed |= dead_code::sweep(function, context.module);
+    }
+    Ok(Change::instructions_if(changed))
 }
 
 fn accesses(function: &Function, context: &Context) -> Vec<Access> {
@@ -95,13 +103,11 @@ fn sources(function: &Function, offsets: &[Value]) -> EntitySet<Value> {
     sources
 }
 
-/// `value >> amount` as a left shift, where `value` is a longer left shift that loses no bits.
-fn net_left_shift(function: &Function, value: Value, amount: u32) -> Option<(Value, u32)> {
-    let Node { op: Op::Binary { op: BinaryOp::Shl, args: [base, first] }, flags, .. } = function[value] else {
-        return None;
-    };
-    let net = (function.bits(first)? as u32).checked_sub(amount)?;
-    flags.contains(Flags::NUW).then_some((base, net))
+/// `value >> amount` as one shift of what `value` is a shift of, as the optimizer writes it.
+fn joined_shifts(function: &Function, value: Value, amount: u32) -> Option<(Value, Shift)> {
+    let Node { op: Op::Binary { op, args: [base, first] }, flags, .. } = function[value] else { return None };
+    let first = Shift { op, amount: function.bits(first)? as u32, flags };
+    Some((base, first.then_back(Shift { op: BinaryOp::LShr, amount, flags: Flags::empty() })?))
 }
 
 struct Splitter<'a> {
@@ -109,6 +115,7 @@ struct Splitter<'a> {
     known: KnownBits<'a>,
     expressions: Expressions<'a>,
     splits: FxHashMap<Value, Split>,
+    has_dropped_flags: bool,
 }
 
 impl Splitter<'_> {
@@ -130,7 +137,6 @@ impl Splitter<'_> {
         let [left, right] = [a, b].map(|arg| self.split_of(arg));
         let literal = function.bits(b).map(|bits| bits as u32);
         let is_exact = matches!(op, LShr | And) || self.known.wrap_flags(function, value).contains(Flags::NUW);
-        let may_be_set = !self.known.of(function, left.rest).zeros as u32;
         let constant = match (op, literal) {
             _ if !is_exact => return None,
             (Add | Or, Some(addend)) => return Some(Split { constant: left.constant.checked_add(addend)?, ..left }),
@@ -138,26 +144,19 @@ impl Splitter<'_> {
             (Add | Or, None) => left.constant.checked_add(right.constant)?,
             (Mul, Some(factor)) => left.constant.checked_mul(factor)?,
             (Shl, Some(amount @ ..32)) => left.constant.checked_mul(1 << amount)?,
-            (LShr, Some(amount @ ..32)) => {
-                let [rest, constant] = [may_be_set, left.constant].map(|bits| bits & !(u32::MAX << amount));
-                let may_carry = (rest + constant) >> amount != 0;
-                (!may_carry).then_some(left.constant >> amount)?
-            }
-            (And, Some(mask)) => {
-                let up_to_top = u32::MAX.unbounded_shr(mask.leading_zeros());
-                let may_carry = may_be_set & left.constant & up_to_top != 0;
-                (!may_carry).then_some(left.constant & mask)?
+            (LShr, Some(operand @ ..32)) | (And, Some(operand)) => {
+                constant_through(op, self.known.of(function, left.rest), left.constant.into(), operand.into())? as u32
             }
             _ => return None,
         };
         let (op, args) = match (op, literal) {
             (Or, _) => (Add, [left.rest, right.rest]),
             // The optimizer has joined these two shifts for the neighbour that has no constant.
-            (LShr, Some(amount)) if let Some((base, net)) = net_left_shift(function, left.rest, amount) => {
-                if net == 0 {
+            (LShr, Some(amount)) if let Some((base, net)) = joined_shifts(function, left.rest, amount) => {
+                if net.amount == 0 {
                     return Some(Split { rest: base, constant });
                 }
-                (Shl, [base, function.constant(Type::I32, net.into())])
+                (net.op, [base, function.constant(Type::I32, net.amount.into())])
             }
             _ => (op, [left.rest, right.rest]),
         };
@@ -174,6 +173,7 @@ impl Splitter<'_> {
         if let Some(earlier) = self.expressions.find(function, &node, block) {
             if !node.flags.contains(function[earlier].flags) {
                 function[earlier].flags &= node.flags;
+                self.has_dropped_flags = true;
                 self.known.forget();
             }
             return earlier;

@@ -5,7 +5,7 @@
 
 use warpsmith_ir::{BinaryOp, Builder, CastOp, Flags, Function, Node, Op, Position, Result, Type, Value};
 
-use crate::analysis::{KnownBits, split_offset};
+use crate::analysis::{Known, KnownBits, split_offset};
 use crate::edit::walk;
 use crate::{Change, Context};
 
@@ -53,6 +53,23 @@ fn without_scale(function: &Function, index: Value, offset_type: Type, stride: u
         return (function.resolve(unscaled), scaled as u32);
     }
     (index, stride)
+}
+
+/// The constant that comes out of `(rest + constant) >> operand` or `(rest + constant) & operand`, if the sum does not wrap.
+/// None does if a carry could cross the bits that are cut off.
+pub fn constant_through(op: BinaryOp, rest: Known, constant: u64, operand: u64) -> Option<u64> {
+    let may_be_set = !rest.zeros;
+    match op {
+        BinaryOp::LShr if operand < 64 => {
+            let [rest, cut] = [may_be_set, constant].map(|bits| bits & !(u64::MAX << operand));
+            ((rest + cut) >> operand == 0).then_some(constant >> operand)
+        }
+        BinaryOp::And => {
+            let up_to_top = u64::MAX.unbounded_shr(operand.leading_zeros());
+            (may_be_set & constant & up_to_top == 0).then_some(constant & operand)
+        }
+        _ => None,
+    }
 }
 
 struct Splitter<'a> {
@@ -121,7 +138,9 @@ impl Splitter<'_> {
                     node.flags.contains(Flags::NNEG) && !self.known.wrap_flags(function, arg).contains(Flags::NUW);
                 Some(if is_signed_sum { Reading::Signed } else { Reading::Unsigned })
             }
-            (Op::Binary { op: BinaryOp::LShr, .. }, _) => self.shifted_sum(function, value).map(|_| reading),
+            (Op::Binary { op: BinaryOp::LShr | BinaryOp::And, .. }, _) => {
+                self.field_of_sum(function, value).map(|_| reading)
+            }
             (Op::Binary { op, args: [_, right] }, _) => {
                 let needed = match (op, reading) {
                     (BinaryOp::Mul, _) if function.bits(right).is_none() => return None,
@@ -147,16 +166,20 @@ impl Splitter<'_> {
         }
     }
 
-    /// `(x + constant) >> amount` as `x` and the shifted constant, where neither the sum nor the shift loses a bit of that.
-    fn shifted_sum(&mut self, function: &Function, value: Value) -> Option<(Value, i64)> {
-        let Op::Binary { op: BinaryOp::LShr, args: [sum, amount] } = function[value].op else { return None };
+    /// A shift or a mask of `x + constant` as `x` and what comes out of the constant, where the result has no sign.
+    fn field_of_sum(&mut self, function: &Function, value: Value) -> Option<(Value, i64)> {
+        let Op::Binary { op: op @ (BinaryOp::LShr | BinaryOp::And), args: [sum, operand] } = function[value].op else {
+            return None;
+        };
         let sum = function.resolve(sum);
         let Op::Binary { op: BinaryOp::Add | BinaryOp::Or, args: [x, constant] } = function[sum].op else {
             return None;
         };
         let constant = function.signed(constant).filter(|&constant| constant > 0)?;
-        let amount = function.bits(amount).filter(|amount| (1..=constant.trailing_zeros().into()).contains(amount))?;
-        self.known.wrap_flags(function, sum).contains(Flags::NUW).then(|| (function.resolve(x), constant >> amount))
+        let operand = function.signed(operand).filter(|&operand| operand > 0)?;
+        let x = function.resolve(x);
+        let outside = constant_through(op, self.known.of(function, x), constant as u64, operand as u64)?;
+        (outside != 0 && self.known.wrap_flags(function, sum).contains(Flags::NUW)).then_some((x, outside as i64))
     }
 
     fn literal(function: &Function, value: Value, reading: Reading) -> Option<i64> {
@@ -171,7 +194,7 @@ impl Splitter<'_> {
         }
         let depth = depth.checked_sub(1)?;
         let reading = self.see_through(function, value, reading)?;
-        if let Some((_, constant)) = self.shifted_sum(function, value) {
+        if let Some((_, constant)) = self.field_of_sum(function, value) {
             return Some(Parts { constant, lowers: false });
         }
         let mut within = |operand: Value| self.constant_in(function, operand, reading, depth);
@@ -212,9 +235,9 @@ impl Splitter<'_> {
         };
         // Each part is built where the original is, and so outside the loops that do not change it.
         let resume = std::mem::replace(&mut b.position, Position::Before(value));
-        let rest = if let Some((x, _)) = self.shifted_sum(b.function, value) {
-            let shifted = b.lshr(x, args[1]);
-            self.extend(b, shifted, wide, true)
+        let rest = if let Some((x, _)) = self.field_of_sum(b.function, value) {
+            let field = b.binary(op, x, args[1]);
+            self.extend(b, field, wide, true)
         } else {
             // What cannot wrap with its constant cannot wrap without it if nothing is negative, or if all is small. Then
             // it may stay narrow.
@@ -269,7 +292,7 @@ impl Splitter<'_> {
     fn is_sum_of_non_negatives(&mut self, function: &Function, value: Value, reading: Reading, depth: u32) -> bool {
         let value = function.resolve(value);
         let Op::Binary { op, args } = function[value].op else { return function.bits(value).is_some() };
-        if op == BinaryOp::LShr {
+        if matches!(op, BinaryOp::LShr | BinaryOp::And) {
             return true;
         }
         op != BinaryOp::Sub

@@ -132,22 +132,40 @@ impl Rules<'_, '_> {
                 _ => self.b.like(x, 0),
             });
         }
-        let lossless = match (inner, op) {
+        if (inner, op) == (AShr, LShr) && amount + 1 == width {
+            return Some(self.b.lshr_by(base, amount));
+        }
+        let first = Shift { op: inner, amount: first, flags: inner_flags };
+        match first.then_back(Shift { op, amount, flags: self.node.flags }) {
+            Some(net) => Some(self.apply_constant(net.op, base, net.amount.into(), net.flags)),
+            None if first.amount == amount && (inner == Shl && op == LShr || op == Shl) => {
+                Some(self.b.and_with(base, if op == Shl { all << amount } else { all >> amount }))
+            }
+            None => None,
+        }
+    }
+}
+
+/// A shift by a constant.
+#[derive(Clone, Copy)]
+pub struct Shift {
+    pub op: BinaryOp,
+    pub amount: u32,
+    pub flags: Flags,
+}
+
+impl Shift {
+    /// This shift and one in the other direction as one, if this one loses no bit that the other would bring back.
+    pub fn then_back(self, second: Self) -> Option<Self> {
+        let lossless = match (self.op, second.op) {
             (Shl, LShr) => Flags::NUW,
-            (Shl, _) => Flags::NSW,
-            (_, Shl) => Flags::EXACT,
-            (AShr, LShr) if amount + 1 == width => return Some(self.b.lshr_by(base, amount)),
+            (Shl, AShr) => Flags::NSW,
+            (LShr | AShr, Shl) => Flags::EXACT,
             _ => return None,
         };
-        match first.checked_sub(amount) {
-            Some(left) if inner_flags.contains(lossless) => {
-                Some(self.apply_constant(inner, base, left.into(), lossless))
-            }
-            None if inner_flags.contains(lossless) => {
-                Some(self.apply_constant(op, base, (amount - first).into(), self.node.flags))
-            }
-            Some(0) if op != AShr => Some(self.b.and_with(base, if op == Shl { all << amount } else { all >> amount })),
-            _ => None,
-        }
+        self.flags.contains(lossless).then(|| match self.amount.checked_sub(second.amount) {
+            Some(amount) => Self { amount, flags: lossless, ..self },
+            None => Self { amount: second.amount - self.amount, ..second },
+        })
     }
 }
