@@ -90,6 +90,13 @@ fn each_option_has_its_effect() {
 }
 
 #[test]
+fn the_options_of_nvcc_that_change_nothing_are_taken() {
+    for option in ["-maxreg=32", "--device-c", "-split-compile=0", "-split-compile=2"] {
+        assert_eq!(ptx(&[option]), ptx(&[]), "{option}");
+    }
+}
+
+#[test]
 fn atomics_and_fast_math_mean_what_they_do_in_nvidias_library() {
     let module = "define ptx_kernel void @k(ptr %p, float %x, float %y) {
           %quotient = fdiv fast float %x, %y
