@@ -43,7 +43,10 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let target = self.arch.as_deref().map_or(Target::Nvptx, Target::of);
+        let target = match self.arch.as_deref().map_or(Target::Nvptx, Target::of) {
+            Target::Amdgcn(arch) if self.split => Target::AmdgcnWithCalls(arch),
+            target => target,
+        };
         if let Some(seed) = self.print {
             print!("{}", warpsmith_fuzz::generate(target, seed));
             return Ok(());

@@ -72,7 +72,9 @@ pub fn judge(case: &Case, compiler: &Compiler) -> Result<(), Failure> {
         Target::Nvptx => {
             Program::parse(&String::from_utf8_lossy(&code)).map_err(at(Stage::Parse))?.run(&launch, LIMITS)
         }
-        Target::Amdgcn(_) => CodeObject::load(&code).map_err(at(Stage::Parse))?.tolerating_llvm().run(&launch, LIMITS),
+        Target::Amdgcn(_) | Target::AmdgcnWithCalls(_) => {
+            CodeObject::load(&code).map_err(at(Stage::Parse))?.tolerating_llvm().run(&launch, LIMITS)
+        }
         Target::R600(_) => r600::Object::load(&code).map_err(at(Stage::Parse))?.run(&launch, LIMITS),
     };
     let outcome = outcome.map_err(at(Stage::Simulate))?;

@@ -25,6 +25,8 @@ pub enum Target<'a> {
     Nvptx,
     /// This one of AMD's, with any features, as in `gfx1100+wavefrontsize64:+cumode`.
     Amdgcn(&'a str),
+    /// The same, and every kernel calls functions.
+    AmdgcnWithCalls(&'a str),
     /// This one of the R600 family.
     R600(&'a str),
 }

@@ -45,7 +45,7 @@ impl Split {
     }
 }
 
-/// Two functions in three go to the second object. LDS cannot be allocated across objects, so where a function uses it all
+/// Three functions in four go to the second object. LDS cannot be allocated across objects, so where a function uses it all
 /// stay in the first.
 fn side_of(module: &Module, symbol: Symbol) -> usize {
     let is_lds = |op: Op| matches!(op, Op::Symbol(used) if module.symbols[used].address_space == LDS);
@@ -54,7 +54,7 @@ fn side_of(module: &Module, symbol: Symbol) -> usize {
     let data = &module.symbols[symbol];
     let is_function = data.prototype().is_some_and(|prototype| !prototype.is_kernel());
     // By the name, so that a function stays where it is while the case shrinks.
-    let lot = data.name.bytes().map(usize::from).sum::<usize>() % 3;
+    let lot = data.name.bytes().map(usize::from).sum::<usize>() % 4;
     usize::from(is_function && lot != 0 && !functions.any(uses_lds))
 }
 
@@ -97,7 +97,8 @@ fn object(compiler: Compiler, case: &Case, ir: &str) -> Result<Vec<u8>> {
 
 /// Tries the first `count` seeds that suit, both ways.
 pub fn check(processor: &str, count: usize) -> Result<()> {
-    let cases = (0..100 * count as u64).map(|seed| (seed, warpsmith_fuzz::generate(Target::Amdgcn(processor), seed)));
+    let cases =
+        (0..100 * count as u64).map(|seed| (seed, warpsmith_fuzz::generate(Target::AmdgcnWithCalls(processor), seed)));
     let cases = Vec::from_iter(cases.filter(|(_, case)| Split::suits(case)).take(count));
     ensure!(cases.len() == count, "llc gets only {} kernels with calls right", cases.len());
     for (seed, case) in cases {

@@ -27,6 +27,8 @@ const POINTERS: [(&str, &str); 5] = [
 /// Each thread's share of shared memory.
 const SHARED_BYTES: u32 = 64;
 
+const FORCED_CALLS: u32 = 3;
+
 const AMD_LAYOUT: &str = "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-i64:64-v16:16-v24:32-v32:32-\
     v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1";
 
@@ -41,7 +43,11 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
     let sm = dice.pick(&PROCESSORS);
     let (triple, pointers) = dice.pick(&POINTERS);
     let wave_size = match target {
-        Target::Amdgcn(arch) if !arch.starts_with("gfx1") || arch.contains("wavefrontsize64") => 64,
+        Target::Amdgcn(arch) | Target::AmdgcnWithCalls(arch)
+            if !arch.starts_with("gfx1") || arch.contains("wavefrontsize64") =>
+        {
+            64
+        }
         _ => 32,
     };
     let mut settings = Settings {
@@ -56,7 +62,7 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
         Target::Nvptx => {
             (format!("{triple}-nvidia-cuda"), format!("e-{pointers}-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"))
         }
-        Target::Amdgcn(arch) => {
+        Target::Amdgcn(arch) | Target::AmdgcnWithCalls(arch) => {
             let (processor, features) = crate::split_features(arch);
             settings.arch = processor.into();
             settings.flags.extend((!features.is_empty()).then(|| format!("-mattr={}", features.replace(':', ","))));
@@ -94,12 +100,12 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
     };
     generator.module_line(KERNEL, format!("target datalayout = \"{layout}\"\ntarget triple = \"{triple}\"\n"));
     generator.choose_palette();
-    generator.write_kernel();
+    generator.write_kernel(if matches!(target, Target::AmdgcnWithCalls(_)) { FORCED_CALLS } else { 0 });
     (settings, generator.listing)
 }
 
 impl Generator {
-    fn write_kernel(&mut self) {
+    fn write_kernel(&mut self, calls: u32) {
         let mut header = Vec::new();
         let [input, output, scratch, alias] = [("%in", "readonly "), ("%out", ""), ("%scratch", ""), ("%alias", "")]
             .map(|(name, access)| {
@@ -144,6 +150,11 @@ impl Generator {
         (0..self.dice.below(3)).for_each(|_| self.table());
         self.dice.shuffle(&mut self.function.places[1..]);
 
+        // Statements between the calls leave values that must outlive them.
+        for left in (1..=calls).rev() {
+            self.statements(self.budget / (2 * left + 1));
+            self.removable(Self::call);
+        }
         self.statements(self.budget);
         self.close_function();
     }
