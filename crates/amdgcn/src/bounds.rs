@@ -12,6 +12,9 @@ pub const FEWEST_REGISTERS: u32 = 20;
 pub struct Bounds {
     /// In one work-group.
     pub most_threads: u32,
+    pub(crate) least_threads: u32,
+    /// Nor does anything that it calls.
+    pub(crate) needs_no_agprs: bool,
     pub required_size: Option<[u32; 3]>,
     pub clusters: Clusters,
     /// How many waves each SIMD should have room for.
@@ -70,10 +73,13 @@ impl Bounds {
         };
         let required_size = attached(module, function, "reqd_work_group_size")
             .and_then(|sizes| Some([size(sizes, 0)?, size(sizes, 1)?, size(sizes, 2)?]));
-        let stated = numbers(prototype, "amdgpu-flat-work-group-size")?.get(1).copied().filter(|&most| most > 0);
-        let most_threads = stated.or(required_size.map(|sizes| sizes.iter().product())).unwrap_or(MOST_THREADS);
+        let required_threads = required_size.map(|sizes| sizes.iter().product());
+        let sizes = numbers(prototype, "amdgpu-flat-work-group-size")?;
+        let most_threads = sizes.get(1).copied().filter(|&most| most > 0).or(required_threads).unwrap_or(MOST_THREADS);
         Ok(Self {
+            least_threads: sizes.first().copied().into_iter().chain(required_threads).max().unwrap_or(1),
             most_threads: most_threads.min(MOST_THREADS),
+            needs_no_agprs: numbers(prototype, "amdgpu-agpr-alloc")?.first() == Some(&0),
             required_size,
             clusters: Clusters::of(prototype)?,
             least_waves: first("amdgpu-waves-per-eu")?.unwrap_or(1),
@@ -91,6 +97,13 @@ impl Bounds {
     /// The most VGPRs with which a work-group still fits on the hardware.
     pub fn hard_limit(&self, subtarget: Subtarget) -> u32 {
         subtarget.registers_at(subtarget.waves_for(self.most_threads))
+    }
+
+    /// Halves the largest work-group until each of its waves can have so many VGPRs.
+    pub(crate) fn make_room_for(&mut self, vgprs: u32, subtarget: Subtarget) {
+        while self.hard_limit(subtarget) < vgprs && self.most_threads > self.least_threads.max(1) {
+            self.most_threads = (self.most_threads.next_power_of_two() / 2).max(self.least_threads);
+        }
     }
 
     /// The limit of a function that promises nothing.

@@ -97,11 +97,10 @@ pub fn kernels(
     program.spread(&mut usages, Usage::with_callee);
     let kernel = |symbol: Symbol| {
         let subtarget = target.subtarget_of(module.prototype(symbol));
-        let bounds = Bounds::of(module, symbol)?;
+        let mut bounds = Bounds::of(module, symbol)?;
         let arguments = Arguments::of(module, symbol)?;
         let needs = program.needs[symbol];
         let mut usage = usages[symbol];
-        let limit = bounds.hard_limit(subtarget);
         let initial_state = InitialState::of(module, symbol, needs.inputs, subtarget)?;
         let given = initial_state.places().into_iter().filter(|input| !input.1.is_vector());
         usage.scalars = given.map(|(_, first, words)| first.number() + words).fold(usage.scalars, u32::max);
@@ -110,11 +109,20 @@ pub fn kernels(
             usage.scalars = subtarget.allocatable_sgprs() + 2;
             usage.vectors = usage.vectors.max(Bounds::default_limit(subtarget));
             // llc's functions may spill to AGPRs, for which it sets half of their registers aside (`getMaxNumVectorRegs`).
-            if subtarget.has(Features::UNIFIED_AGPRS) {
-                let room = limit.saturating_sub(usage.vectors.next_multiple_of(4));
-                usage.accumulators = room.min(Bounds::default_limit(subtarget) / 2);
+            // The largest work-groups leave no room for those, so the runtime is told to refuse them.
+            if subtarget.has(Features::UNIFIED_AGPRS) && !bounds.needs_no_agprs {
+                usage.accumulators = usage.accumulators.max(Bounds::default_limit(subtarget) / 2);
+                let needed = usage.vectors.next_multiple_of(4) + usage.accumulators;
+                bounds.make_room_for(needed, subtarget);
+                ensure!(
+                    needed <= bounds.hard_limit(subtarget),
+                    "work-groups of {} threads leave no AGPRs for its callees in other objects; \
+                     if they use none, give it the attribute \"amdgpu-agpr-alloc\"=\"0\"",
+                    bounds.most_threads
+                );
             }
         }
+        let limit = bounds.hard_limit(subtarget);
         let vector_registers = match usage.accumulators {
             1.. if subtarget.has(Features::UNIFIED_AGPRS) => usage.vectors.next_multiple_of(4) + usage.accumulators,
             1.. if subtarget.has(Features::UPPER_VGPRS) => Registers::ALL.len() + usage.accumulators,

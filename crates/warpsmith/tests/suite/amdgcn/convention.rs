@@ -68,3 +68,13 @@ fn lds_cannot_be_left_to_a_kernel_in_another_object() {
         }";
     assert_has(refusal(ir, &on("gfx942").emit(Emit::Object)), &["LDS cannot be allocated across objects"]);
 }
+
+#[test]
+fn a_kernel_that_calls_another_object_has_room_for_its_agprs_or_is_not_launched() {
+    let caller = |attributes| mapping("declare i32 @f(i32)", attributes, "%r = call i32 @f(i32 %x)");
+    let code = |attributes| super::output::assembly(&caller(attributes), "gfx942");
+    assert_has(code(""), &[".agpr_count: 64", ".max_flat_workgroup_size: 512"]);
+    assert_has(code(r#""amdgpu-agpr-alloc"="0""#), &[".agpr_count: 0", ".max_flat_workgroup_size: 1024"]);
+    let large = caller(r#""amdgpu-flat-work-group-size"="1024,1024""#);
+    assert_has(refusal(&large, &on("gfx942").emit(Emit::Object)), &["@k", "no AGPRs", "amdgpu-agpr-alloc"]);
+}
