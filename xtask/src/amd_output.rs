@@ -2,8 +2,9 @@
 //! `ld.lld` makes of our object must give the same answer as our own code object.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 use warpsmith::Emit;
@@ -18,19 +19,33 @@ fn assembler(processor: &str) -> Result<Command> {
     Ok(command)
 }
 
+/// As `llvm-mc` lists them.
+pub fn spelled_bytes(words: &[u32]) -> String {
+    Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()).map(|byte| format!("{byte:#04x}"))).join(",")
+}
+
+/// The bytes that `llvm-mc` makes of each line, if it accepts the line as one instruction.
+pub fn assemble_each(processor: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<Option<String>>> {
+    const END: &str = ".byte\t0";
+    let mut source = tempfile::NamedTempFile::new()?;
+    source
+        .write_all(String::from_iter(lines.into_iter().map(|line| format!("{}\n{END}\n", line.as_ref()))).as_bytes())?;
+    let listing = assembler(processor)?.arg("-show-encoding").arg(source.path()).stderr(Stdio::null()).output()?.stdout;
+    let bytes = |part: &str| Some(part.split_once("; encoding: [")?.1.split_once(']')?.0.to_owned());
+    let mut encodings = Vec::from_iter(String::from_utf8(listing)?.split(END).map(bytes));
+    encodings.pop();
+    Ok(encodings)
+}
+
 /// Compares every row of the instruction table, and returns how many instructions that took.
 pub fn check_table(processor: &str) -> Result<usize> {
     let samples = sample_instructions(Subtarget::named(processor)?);
-    let source: String = samples.iter().flat_map(|sample| [&sample.0, "\n"]).collect();
-    let listing = tools::pipe(assembler(processor)?.arg("-show-encoding"), source.as_bytes())?;
-    let encodings: Vec<&str> =
-        listing.lines().filter_map(|line| line.split_once("; encoding: [")?.1.strip_suffix(']')).collect();
+    let encodings = assemble_each(processor, samples.iter().map(|sample| &sample.0))?;
     ensure!(encodings.len() == samples.len(), "llvm-mc made {} instructions of {}", encodings.len(), samples.len());
     let mut differences = Vec::new();
     for ((text, words), theirs) in samples.iter().zip(encodings) {
-        let ours: Vec<String> =
-            words.iter().flat_map(|word| word.to_le_bytes()).map(|byte| format!("{byte:#04x}")).collect();
-        let ours = ours.join(",");
+        let ours = spelled_bytes(words);
+        let theirs = theirs.unwrap_or_else(|| "no instruction".into());
         differences.extend((ours != theirs).then(|| format!("`{text}` is {theirs} to llvm-mc, and {ours} to us")));
     }
     ensure!(differences.is_empty(), "{}", differences.join("\n"));

@@ -39,7 +39,7 @@ enum Task {
     CheckTools(check_tools::Arguments),
     /// Count how many of LLVM's own tests of code generation we compile
     LlvmTests(llvm_tests::Arguments),
-    /// Count how many instructions of LLVM's tests of its assembler our inline assembly reads
+    /// Compare our inline assembly with llvm-mc, on LLVM's tests of its assembler
     AmdAssembly(amd_assembly::Arguments),
     /// Build the C API, and install its header, libraries and pkg-config file
     InstallC(install_c::Arguments),

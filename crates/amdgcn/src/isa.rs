@@ -8,21 +8,25 @@ macro_rules! opcodes {
         impl Opcode {
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
+            /// Every row's, in one string, so that the table has no pointers to relocate.
+            pub(super) const NAMES: &str = concat!($($names),*);
+
             #[inline]
             pub(super) fn row(self) -> &'static Row {
-                static ROWS: [Row; Opcode::ALL.len()] = [$(Row::new(
+                static ROWS: [Row; Opcode::ALL.len()] = Row::with_names_in_order([$(Row::new(
                     $names,
                     $kinds,
                     &[$(stringify!($column)),*],
                     Traits::empty()$(.union(Traits::$trait))*,
                     Features::empty()$(.union(Features::$feature))?,
-                )),*];
+                )),*]);
                 &ROWS[self as usize]
             }
         }
     };
 }
 
+pub mod buffer_formats;
 pub mod constants;
 pub mod counts;
 pub mod dpp;
@@ -45,7 +49,7 @@ pub use self::inst::{Inst, Line};
 pub use self::mods::{Buffer, Form, HIGH_RESULT, Mods, Motion, OUTPUT_MODIFIERS, Segment};
 pub use self::registers::{Clobbers, Registers};
 pub use self::table::Opcode;
-pub use self::words::{Physical, Reg, Word};
+pub use self::words::{Physical, Reg, Word, is_consecutive, overlap};
 use crate::processor::{Features, Generation};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -126,6 +130,8 @@ bitflags::bitflags! {
         const INDEXES = 1 << 17;
         /// A buffer access that names its own format.
         const TYPED = 1 << 18;
+        /// An access that finds part of its address, or a mask, in M0.
+        const READS_M0 = 1 << 19;
         /// Writes EXEC besides its result.
         const WRITES_EXEC = 1 << 20;
         /// A load into one half of a VGPR.
@@ -134,6 +140,10 @@ bitflags::bitflags! {
         const NO_IMMEDIATE = 1 << 22;
         /// An atomic update that cannot give the old value.
         const NEVER_RETURNS = 1 << 23;
+        /// An access that takes no data, although it is no load.
+        const NO_DATA = 1 << 24;
+        /// An access that has the lane's number in place of a vector address.
+        const ADDS_LANE = 1 << 25;
         /// A matrix instruction whose first factor has only two of every four elements.
         const SPARSE = 1 << 26;
         /// Works on tuples of VGPRs, whose [sizes](Opcode::tuple_words) its name tells.
@@ -242,7 +252,12 @@ impl Opcode {
 
     /// Oldest first.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
-        self.row().names.split('|')
+        let [start, end] = self.row().names;
+        Self::NAMES[start as usize..end as usize].split('|')
+    }
+
+    pub fn newest_name(self) -> &'static str {
+        self.names().last().unwrap_or_default()
     }
 
     /// The format of the first generation that has it. Only among the vector ALU's can that differ in another.
@@ -251,7 +266,7 @@ impl Opcode {
         self.row().format
     }
 
-    /// Empty for memory instructions, whose groups are [laid out](forms) by format.
+    /// Empty for most memory instructions, whose groups are [laid out](forms) by format.
     #[inline]
     pub fn result_kinds(self) -> &'static [Kind] {
         &self.row().kinds[..self.row().results.into()]

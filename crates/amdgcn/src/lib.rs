@@ -26,8 +26,8 @@ mod target;
 
 pub use crate::builtin::variation;
 pub use crate::emit::{Form, Kernel, Output, name_of};
-pub use crate::isa::parse::check_assembly;
-pub use crate::isa::samples::sample_instructions;
+pub use crate::isa::parse::plain_mnemonic;
+pub use crate::isa::samples::{reassemble, sample_instructions};
 pub use crate::pipeline::{MACHINE_PIPELINE, OPTIMIZER_START, PIPELINE, generate};
 pub use crate::processor::{PROCESSORS, Processor, Subtarget};
 pub use crate::schedule::HotLoop;

@@ -1,4 +1,4 @@
-//! Data-parallel primitives: a `Vop1` or `Vop2` instruction that takes its first operand from another lane.
+//! Data-parallel primitives: a vector instruction that takes its first operand from another lane.
 //!
 //! From "DPP16" and "DPP8" among the microcode formats in the RDNA3 ISA.
 
@@ -10,7 +10,10 @@ use crate::processor::Generation;
 pub enum Dpp {
     Rows(Dpp16),
     /// DPP8: three bits for each of eight lanes, low byte first, name its source among them.
-    Lanes([u8; 3]),
+    Lanes {
+        selectors: [u8; 3],
+        fetches_inactive: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -23,10 +26,13 @@ pub struct Dpp16 {
     pub bank_mask: u8,
     /// A lane whose source does not exist reads zero, rather than keeping what it had.
     pub bound_ctrl: bool,
+    /// `fi`: a lane that is not active is read like any other.
+    pub fetches_inactive: bool,
 }
 
 impl Dpp16 {
-    pub const UNMASKED: Self = Self { control: 0, row_mask: 15, bank_mask: 15, bound_ctrl: false };
+    pub const UNMASKED: Self =
+        Self { control: 0, row_mask: 15, bank_mask: 15, bound_ctrl: false, fetches_inactive: false };
 
     pub fn writes_all_lanes(self) -> bool {
         self.row_mask == 15 && self.bank_mask == 15
@@ -36,17 +42,31 @@ impl Dpp16 {
 impl Dpp {
     pub fn lanes(selectors: i32) -> Self {
         let [low, middle, high, _] = selectors.to_le_bytes();
-        Self::Lanes([low, middle, high])
+        Self::Lanes { selectors: [low, middle, high], fetches_inactive: false }
+    }
+
+    /// The code that stands in the first operand's field.
+    pub fn marker(self) -> u32 {
+        match self {
+            Self::Rows(_) => 0xFA,
+            Self::Lanes { fetches_inactive, .. } => 0xE9 + u32::from(fetches_inactive),
+        }
+    }
+
+    pub fn fetches_inactive(self) -> bool {
+        let (Self::Rows(Dpp16 { fetches_inactive, .. }) | Self::Lanes { fetches_inactive, .. }) = self;
+        fetches_inactive
     }
 
     /// The upper 24 bits of the dword that follows the instruction.
     pub fn bits(self) -> u32 {
         match self {
-            Self::Lanes([low, middle, high]) => u32::from_le_bytes([low, middle, high, 0]),
-            Self::Rows(Dpp16 { control, row_mask, bank_mask, bound_ctrl }) => {
+            Self::Lanes { selectors: [low, middle, high], .. } => u32::from_le_bytes([low, middle, high, 0]),
+            Self::Rows(Dpp16 { control, row_mask, bank_mask, bound_ctrl, fetches_inactive }) => {
                 u32::from(row_mask) << 20
                     | u32::from(bank_mask) << 16
                     | u32::from(bound_ctrl) << 11
+                    | u32::from(fetches_inactive) << 10
                     | u32::from(control)
             }
         }

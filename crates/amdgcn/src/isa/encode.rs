@@ -3,16 +3,13 @@
 
 mod memory;
 
-use super::dpp::Dpp;
 use super::forms::immediate_of;
 use super::matrices::Mfma;
 use super::sdwa::Sdwa;
-use super::{Encoding, Form, Format, Inst, Kind, Mods, Opcode, Physical, Traits, Word};
+use super::{Encoding, Form, Format, HIGH_RESULT, Inst, Kind, Mods, Opcode, Physical, Traits, Word};
 use crate::processor::{Generation, Subtarget};
 
-/// The operand codes that announce one more dword.
-const DPP16_FOLLOWS: u32 = 0xFA;
-const DPP8_FOLLOWS: u32 = 0xE9;
+/// The operand code that announces one more dword.
 const SDWA_FOLLOWS: u32 = 0xF9;
 
 pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
@@ -30,7 +27,7 @@ pub fn encode(inst: &Inst, subtarget: Subtarget, code: &mut Vec<u32>) {
         Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk | Format::Sopp => {
             code.push(encoder.scalar(format, number))
         }
-        Format::Vop1 | Format::Vop2 if let Form::Sdwa(sdwa) = inst.mods.form => {
+        Format::Vop1 | Format::Vop2 | Format::Vopc if let Form::Sdwa(sdwa, _) = inst.mods.form => {
             code.extend(encoder.sub_dword(format, number, sdwa))
         }
         Format::Vop1 | Format::Vop2 | Format::Vopc if inst.is_short(subtarget) => {
@@ -67,6 +64,10 @@ impl Encoder<'_> {
             // RDNA3 exchanged these two.
             register @ (Physical::M0 | Physical::NULL) if self.generation < Generation::Rdna3 => {
                 u32::from(register.0) ^ 1
+            }
+            // GCN3 has four other registers before the trap handler's.
+            register if self.generation == Generation::Gcn3 && (Physical::TTMP..Physical::NULL).contains(&register) => {
+                u32::from(register.0) + 4
             }
             register if register.is_agpr() => u32::from(register.0) - 256,
             register => register.0.into(),
@@ -110,6 +111,10 @@ impl Encoder<'_> {
             fields[count] = self.source(kind, words);
             count += usize::from(kind != Kind::Literal);
         }
+        if let Form::Dpp(dpp, _) = self.mods.form {
+            self.literal = Some(dpp.bits() << 8 | fields[0] & 0xFF);
+            fields[0] = dpp.marker();
+        }
         fields
     }
 
@@ -126,7 +131,7 @@ impl Encoder<'_> {
             (_, Opcode::SSetGprIdxOn) => 0xBF00_0000 | number << 16 | small << 8 | first,
             (Format::Sop1, _) => 0xBE80_0000 | result << 16 | number << 8 | first,
             (Format::Sop2, _) => 0x8000_0000 | number << 23 | result << 16 | second << 8 | first,
-            (Format::Sopc, _) => 0xBF00_0000 | (number + u32::from(self.mods.predicate())) << 16 | second << 8 | first,
+            (Format::Sopc, _) => 0xBF00_0000 | (number + u32::from(self.mods.detail())) << 16 | second << 8 | first,
             (Format::Sopk, _) => 0xB000_0000 | number << 23 | (result | first) << 16 | small,
             _ => 0xBF80_0000 | number << 16 | small,
         }
@@ -135,29 +140,32 @@ impl Encoder<'_> {
     /// RDNA2 has the unordered comparisons of `half`s apart from the ordered ones.
     fn comparison(&self, first: u32) -> u32 {
         let is_apart =
-            self.inst.op == Opcode::VCmpF16 && self.generation == Generation::Rdna2 && self.mods.predicate() >= 8;
-        first + u32::from(self.mods.predicate()) + if is_apart { 24 } else { 0 }
+            self.inst.op == Opcode::VCmpF16 && self.generation == Generation::Rdna2 && self.mods.detail() >= 8;
+        first + u32::from(self.mods.detail()) + if is_apart { 24 } else { 0 }
     }
 
     fn short(&mut self, format: Format, number: u32) -> u32 {
+        let Mods { neg, abs, high, .. } = self.mods;
         let [mut first, second, _] = self.sources();
         if self.inst.op.swaps_lanes() {
             first = self.source(Kind::Bits32, &self.inst.results()[1..]);
-        } else if let Form::Dpp(dpp) = self.mods.form {
-            self.literal = Some(dpp.bits() << 8 | first & 0xFF);
-            first = match dpp {
-                Dpp::Rows(_) => DPP16_FOLLOWS,
-                Dpp::Lanes(_) => DPP8_FOLLOWS,
-            };
         }
-        self.short_word(format, number, [first, second])
+        // Only DPP16 has signs. The top bit of a register's field picks its upper half.
+        let signs = neg & 1 | (abs & 1) << 1 | (neg & 2) << 1 | (abs & 2) << 2;
+        self.literal = self.literal.map(|word| word | u32::from(signs) << 20);
+        let upper = |bits: u8| u32::from(high & bits != 0) << 7;
+        self.short_word(format, number, [first | upper(0b001), second | upper(0b110)]) | upper(HIGH_RESULT) << 17
     }
 
     fn sub_dword(&mut self, format: Format, number: u32, sdwa: Sdwa) -> [u32; 2] {
         let Mods { neg, abs, clamp, .. } = self.mods;
         let sources = self.sources();
-        let mut word =
-            u32::from(clamp) << 13 | (sdwa.unused as u32) << 11 | (sdwa.result as u32) << 8 | sources[0] & 0xFF;
+        let for_result = match format {
+            Format::Vopc if self.inst.results()[0] == Physical::VCC.into() => 0,
+            Format::Vopc => 0x80 | self.result(0),
+            _ => u32::from(self.inst.output_modifier()) << 6 | (sdwa.unused as u32) << 3 | sdwa.result as u32,
+        };
+        let mut word = u32::from(clamp) << 13 | for_result << 8 | sources[0] & 0xFF;
         for (index, part) in sdwa.operands.into_iter().enumerate().take(self.inst.sources().count()) {
             let is_scalar = sources[index] < 256;
             let modifiers = (abs >> index & 1) << 2 | (neg >> index & 1) << 1 | sdwa.sign_extends >> index & 1;
@@ -178,7 +186,7 @@ impl Encoder<'_> {
     fn long(&mut self, format: Format, number: u32) -> [u32; 2] {
         let Mods { neg, abs, high, clamp, .. } = self.mods;
         // A truth table takes the place of `neg`, `abs` and the output modifier (CDNA4 ISA, "V_BITOP3_B32").
-        let table = if let Form::TruthTable(table) = self.mods.form { table } else { 0 };
+        let table = if self.inst.op.takes_truth_table() { self.mods.detail() } else { 0 };
         let neg = neg | table & 7;
         let abs = abs | table >> 3 & 7;
         let number = match format {
@@ -193,7 +201,7 @@ impl Encoder<'_> {
         if self.inst.op.swaps_lanes() {
             a = self.source(Kind::Bits32, &self.inst.results()[1..]);
         }
-        let scale = if let Form::OutputModifier(scale) = self.mods.form { scale } else { table >> 6 };
+        let scale = self.inst.output_modifier() | table >> 6;
         [
             prefix | number << 16 | u32::from(clamp) << 15 | middle << 8 | self.result(0),
             u32::from(neg) << 29 | u32::from(scale) << 27 | c << 18 | b << 9 | a,
@@ -226,6 +234,7 @@ impl Encoder<'_> {
         match self.inst.op {
             op if op.chooses_formats() => [cbsz, blgp],
             op if op.name(self.generation).ends_with("_f4") => [0, 0b111],
+            op if op.has(Traits::SPARSE) => [self.mods.high, 0b011],
             _ => [0, 0b011],
         }
     }

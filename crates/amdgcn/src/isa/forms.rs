@@ -5,7 +5,7 @@
 //!
 //! | Format | Operands |
 //! |---|---|
-//! | `Smem` | base, offset, data |
+//! | `Smem` | base, offset, data or a prefetch's constant |
 //! | `Ds` | address, data, more data |
 //! | `Flat` | vector address, data, scalar address |
 //! | `Buffer` | index and offset, data, resource, scalar offset |
@@ -17,9 +17,10 @@
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{FloatPredicate, IntPredicate};
+use warpsmith_ir::{FloatPredicate, IntPredicate, Result, ensure};
 
 use super::constants::Immediate;
+use super::dpp::Dpp;
 use super::matrices::number_in;
 use super::sdwa::{Part, Unused};
 use super::{Form, Format, HIGH_RESULT, Kind, Opcode, Segment, Traits, Unit};
@@ -82,6 +83,8 @@ pub mod cache {
     pub const SYSTEM: u8 = 3 << 3;
     /// CDNA5's `scale_offset`: the register offset counts in units of the access's size.
     pub const SCALED: u8 = 1 << 5;
+    /// CDNA5's `nv`: the data is not volatile.
+    pub const NON_VOLATILE: u8 = 1 << 6;
 
     /// The number of RDNA4's scope.
     pub fn scope(bits: u8) -> u8 {
@@ -90,14 +93,23 @@ pub mod cache {
 
     pub const SCOPES: [&str; 4] = ["SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"];
 
-    /// What RDNA4 calls an access, and each hint for it. The compiler gives none of those without a name here.
-    pub fn hints(op: Opcode) -> (&'static str, [&'static str; 8]) {
-        const PLAIN: [&str; 8] = ["RT", "NT", "HT", "", "NT_RT", "RT_NT", "NT_HT", ""];
-        match op.has(Traits::STORES) {
-            true if op.is_atomic() => ("ATOMIC", ["RT", "RETURN", "NT", "NT_RETURN", "", "", "", ""]),
-            true => ("STORE", PLAIN),
-            false => ("LOAD", PLAIN),
+    /// What RDNA4 calls an access and its hint, if the hint has a name. That of one depends on the scope.
+    pub fn hint_name(op: Opcode, bits: u8) -> Option<[&'static str; 2]> {
+        let (kind, names) = match op.has(Traits::STORES) {
+            true if op.is_atomic() => ("ATOMIC", "RT RETURN NT NT_RETURN CASCADE_RT - CASCADE_NT -"),
+            true => ("STORE", "RT NT HT WB NT_RT RT_NT NT_HT NT_WB"),
+            false => ("LOAD", "RT NT HT LU NT_RT RT_NT NT_HT -"),
+        };
+        match names.split(' ').nth((bits & HINT).into())? {
+            "-" => None,
+            "WB" | "LU" if bits & SYSTEM == SYSTEM => Some([kind, "BYPASS"]),
+            name => Some([kind, name]),
         }
+    }
+
+    /// Whether a hint says no more than how long the caches should keep the data.
+    pub fn is_temporal_hint(op: Opcode, bits: u8) -> bool {
+        if op.is_atomic() { bits & HINT < 4 } else { bits & 3 != 3 }
     }
 
     /// All the bits of [`flags`] that an instruction can have.
@@ -150,6 +162,9 @@ pub const DUAL: [(Opcode, u8); 17] = {
     ]
 };
 
+/// The dwords of the parts of a tensor's descriptor. One of two dimensions has only the first two.
+pub const TENSOR_PARTS: [usize; 4] = [4, 8, 4, 4];
+
 /// The number that a group of constant words holds.
 #[inline]
 pub fn constant_of(words: &[Word]) -> Option<u64> {
@@ -168,29 +183,69 @@ pub fn immediate_of(kind: Kind, words: &[Word]) -> Option<Immediate> {
 impl Opcode {
     /// The words of one datum of a memory instruction, which its newest name tells.
     pub fn data_words(self, subtarget: Subtarget) -> usize {
-        let name = self.names().last().unwrap_or_default();
+        let name = self.newest_name();
         let last = name.trim_end_matches("_d16_hi").rsplit('_').next().unwrap_or_default();
         match last.trim_start_matches(['*', 'b', 'f', 'i', 'u']).parse::<usize>() {
-            _ if name.contains("_b64_tr_") || name.ends_with("time") => 2,
-            _ if name.ends_with("_x2") => 2,
-            _ if name.contains("_d16_format_") => last.len().div_ceil(2),
+            _ if self.has(Traits::NO_DATA) => 0,
+            _ if name.contains("_b64_tr_") || name.ends_with("time") || name.ends_with("x2") => 2,
+            _ if name.contains("_b96_tr_") => 3,
+            _ if last == "dwordx4" => 4,
+            _ if last == "block" => 32,
+            _ if self.has_16_bit_format() && subtarget.has(Features::D16_FORMATS) => last.len().div_ceil(2),
             _ if name.contains("_format_") => last.len(),
             Ok(bits) if self.names().any(|name| name.contains("_tr_")) => bits / subtarget.lanes as usize,
             bits => bits.unwrap_or(32).div_ceil(32),
         }
     }
 
+    /// Those of all its data: a compare-and-swap has two in one tuple.
+    pub fn stored_words(self, subtarget: Subtarget) -> usize {
+        match self.has(Traits::STORES) && !self.has(Traits::TO_SHARED) {
+            true => self.data_words(subtarget) << usize::from(self.newest_name().contains("cmpswap")),
+            false => 0,
+        }
+    }
+
+    pub fn has_16_bit_format(self) -> bool {
+        self.newest_name().contains("_d16_format_")
+    }
+
+    /// The VGPRs of the result, the address and the two data of an LDS instruction, in the form that `returns` or the other.
+    pub fn lds_words(self, returns: bool, subtarget: Subtarget) -> [usize; 4] {
+        if self.has(Traits::ORDERED) {
+            return [self.result_kinds().len(), self.operand_kinds().len(), 0, 0];
+        }
+        let name = self.newest_name();
+        let words = self.data_words(subtarget);
+        let stores = self.has(Traits::STORES);
+        let has_two = self.has(Traits::TWO_ADDRESSES);
+        let has_second_datum = stores && has_two || ["_cmpst", "_mskor_", "_wrap_"].iter().any(|it| name.contains(it));
+        [
+            if returns || !stores { words << usize::from(has_two) } else { 0 },
+            usize::from(!self.has(Traits::ADDS_LANE)),
+            if stores || name.contains("permute") { words } else { 0 },
+            if has_second_datum { words } else { 0 },
+        ]
+    }
+
+    /// Whether it copies from global memory to LDS without waiting, and names the address in LDS where a result would be.
+    pub fn is_async_load(self) -> bool {
+        self.has(Traits::ASYNC) && !self.has(Traits::STORES)
+    }
+
     /// The dwords of the result and of each operand of an instruction with [`Traits::TUPLES`].
     /// `v_cvt_scale_pk8_f16_fp4` makes eight elements of 16 bits from eight of 4.
     pub fn tuple_words(self) -> [usize; 4] {
-        let name = self.names().last().unwrap_or_default();
+        let name = self.newest_name();
         let mut parts = name.rsplit('_').map(number_in);
         let [from, to, count] = [(); 3].map(|()| parts.next().unwrap_or(1));
         let result = count * to / 32;
-        match name.starts_with("v_perm_") {
+        match self {
+            Self::VMqsadU32U8 => [4, 2, 1, 4],
+            _ if name.contains("_2xpk16_") => [6, 16, 16, 1],
             // A table of the result's size, in two operands, picked from by the third.
-            true => [result, result / 2, result.div_ceil(2), count * from / 32],
-            false => [result, count * from / 32, 1, 1],
+            _ if name.starts_with("v_perm_") => [result, result / 2, result.div_ceil(2), count * from / 32],
+            _ => [result, count * from / 32, 1, 1],
         }
     }
 
@@ -199,9 +254,18 @@ impl Opcode {
         self.names().any(|name| name.starts_with("v_cvt_scale_"))
     }
 
-    /// The SGPRs of a scalar load's base: an address, or a descriptor.
+    /// The SGPRs of a scalar access's base: an address, a descriptor, or none where it is the program counter.
     pub fn base_words(self) -> usize {
-        if self.names().any(|name| name.starts_with("s_buffer_")) { 4 } else { 2 }
+        match self.newest_name() {
+            name if name.contains("_buffer") => 4,
+            name if name.ends_with("_pc_rel") => 0,
+            _ => 2,
+        }
+    }
+
+    /// Whether it is a scalar prefetch, which has both a constant and a register for its length.
+    pub fn takes_length(self) -> bool {
+        self.format() == Format::Smem && self.newest_name().contains("_prefetch_")
     }
 
     pub fn is_atomic(self) -> bool {
@@ -214,7 +278,7 @@ impl Opcode {
             let of_format = |format| {
                 Opcode::ALL.iter().copied().filter(move |op| op.format() == format && !op.has(Traits::NEVER_RETURNS))
             };
-            let newest = |op: Opcode| op.names().last().unwrap_or_default();
+            let newest = |op: Opcode| op.newest_name();
             let twin =
                 |flat| of_format(Format::Buffer).find(|&op| newest(op).strip_prefix("buffer_") == Some(newest(flat)));
             of_format(Format::Flat).filter_map(|flat| Some((flat, twin(flat)?))).collect()
@@ -222,17 +286,48 @@ impl Opcode {
         BUFFER_FORMS.get(&self).copied()
     }
 
-    /// Whether it has a DPP form, of those that need nothing in VCC.
-    pub fn has_dpp_form(self, subtarget: Subtarget) -> bool {
-        let is_word = |kind: &Kind| kind.is_16_bit() || matches!(kind, Kind::Bits32 | Kind::Float | Kind::Tied);
-        matches!(self.encoding(subtarget.generation()).format, Format::Vop1 | Format::Vop2)
-            && !self.has(Traits::CROSS_LANE | Traits::ORDERED)
-            && self.result_kinds().iter().chain(self.operand_kinds()).all(is_word)
+    fn kinds(self) -> impl Iterator<Item = Kind> {
+        self.result_kinds().iter().chain(self.operand_kinds()).copied()
     }
 
-    /// Whether that form serves whatever its registers are. From RDNA3 on, it cannot name every 16-bit one.
+    /// Whether an instruction has 64-bit operands or such a result, other than masks.
+    pub fn has_wide_operands(self) -> bool {
+        self.kinds().any(|kind| kind.words(1) == 2)
+    }
+
+    /// Whether a dword of DPP or SDWA can follow it.
+    fn can_be_extended(self) -> bool {
+        self.unit() == Unit::Vector
+            && !self.has(Traits::CROSS_LANE | Traits::ORDERED | Traits::MATRIX | Traits::TUPLES)
+            && !self.kinds().any(|kind| matches!(kind, Kind::Literal | Kind::Scalar | Kind::ImpliedMask))
+    }
+
+    /// Comparisons and the long encodings got theirs with RDNA3.
+    pub fn has_dpp_form(self, subtarget: Subtarget) -> bool {
+        let generation = subtarget.generation();
+        self.can_be_extended()
+            && (generation >= Generation::Rdna3
+                || matches!(self.encoding(generation).format, Format::Vop1 | Format::Vop2))
+            && (subtarget.has(Features::FULL_RATE_64) || !self.has_wide_operands())
+    }
+
+    /// Whether it has a short DPP form that serves whatever its registers are. Masks would have to be in VCC, and from
+    /// RDNA3 on, that form cannot name every 16-bit register.
     pub fn can_move_lanes(self, subtarget: Subtarget) -> bool {
-        self.has_dpp_form(subtarget) && !self.has_16_bit_operands()
+        matches!(self.encoding(subtarget.generation()).format, Format::Vop1 | Format::Vop2)
+            && self.can_be_extended()
+            && self.kinds().all(|kind| matches!(kind, Kind::Bits32 | Kind::Float | Kind::Tied))
+    }
+
+    /// Whether it has no long encoding.
+    pub fn is_only_short(self) -> bool {
+        matches!(self, Self::VSwapB32 | Self::VSwapB16 | Self::VIllegal | Self::VPkFmacF16)
+            || self.has(Traits::DOT) && self.format() == Format::Vop2
+            || self.operand_kinds().contains(&Kind::Literal)
+    }
+
+    pub fn takes_truth_table(self) -> bool {
+        matches!(self, Self::VBitop3B32 | Self::VBitop3B16)
     }
 
     /// Whether it is a `Sopk` wait, which would add a register to its count if that were not `null`.
@@ -240,34 +335,39 @@ impl Opcode {
         matches!(self, Self::SWaitcntVscnt | Self::SWaitcntVmcnt | Self::SWaitcntExpcnt | Self::SWaitcntLgkmcnt)
     }
 
-    /// Whether an LDS instruction with one address takes two values.
-    pub fn has_second_datum(self) -> bool {
-        self.names().any(|name| name.contains("_cmpst") || name.contains("_mskor_"))
+    /// Whether a matrix instruction can add a constant, in place of a tuple.
+    pub fn takes_constant_accumulator(self) -> bool {
+        self.operand_kinds().last() == Some(&Kind::Tied) && !self.has(Traits::SPARSE)
     }
 
     /// Or such a result.
     pub fn has_16_bit_operands(self) -> bool {
-        self.result_kinds().iter().chain(self.operand_kinds()).any(|kind| kind.is_16_bit())
+        self.kinds().any(Kind::is_16_bit)
     }
 
-    /// Whether it is a scalar access with the `glc` bit, which RDNA3 moved.
-    pub fn takes_scalar_glc(self, generation: Generation) -> bool {
-        self.format() == Format::Smem && !self.has(Traits::ORDERED) && generation < Generation::Rdna3
+    /// That form has no literal. Only on GCN3 can it accumulate.
+    pub fn has_sdwa_form(self, generation: Generation) -> bool {
+        generation < Generation::Rdna3
+            && matches!(self.encoding(generation).format, Format::Vop1 | Format::Vop2 | Format::Vopc)
+            && self.can_be_extended()
+            && (self.widens_fp8() || !self.has_wide_operands())
+            && (generation == Generation::Gcn3 || !self.operand_kinds().contains(&Kind::Tied))
     }
 
-    /// Whether it has an SDWA form, of those that need nothing in VCC. That form has no literal.
-    pub fn has_sdwa_form(self, subtarget: Subtarget) -> bool {
-        let is_word = |kind: &Kind| matches!(kind, Kind::Bits32 | Kind::Bits16 | Kind::Float | Kind::Half);
+    /// Whether it has an SDWA form that serves whatever its registers are.
+    pub fn can_pick_parts(self, subtarget: Subtarget) -> bool {
+        let is_word = |kind: Kind| matches!(kind, Kind::Bits32 | Kind::Bits16 | Kind::Float | Kind::Half);
         subtarget.has(Features::SDWA)
             && matches!(self.encoding(subtarget.generation()).format, Format::Vop1 | Format::Vop2)
             && !self.has(Traits::CROSS_LANE | Traits::ORDERED | Traits::TINY_FLOATS)
             && self.needs() != Features::GFX950_INSTS
-            && self.result_kinds().iter().chain(self.operand_kinds()).all(is_word)
+            && self.kinds().all(is_word)
     }
 
     /// Whether it can have an output modifier.
     pub fn scales_result(self) -> bool {
-        matches!(self.result_kinds(), [Kind::Half | Kind::Float | Kind::Double, ..])
+        (self.has(Traits::TRANSCENDENTAL)
+            || matches!(self.result_kinds(), [Kind::Half | Kind::Float | Kind::Double, ..]))
             && matches!(self.format(), Format::Vop1 | Format::Vop2 | Format::Vop3)
             && !self.has(Traits::DOT | Traits::TINY_FLOATS)
             && !self.operand_kinds().contains(&Kind::Literal)
@@ -297,17 +397,13 @@ impl Opcode {
 
     /// Whether it writes one byte of its result, where the others with [`Traits::PARTIAL`] write two.
     pub fn writes_byte(self) -> bool {
-        use Opcode::*;
-        matches!(
-            self,
-            VCvtSrFp8F32
-                | VCvtSrBf8F32
-                | VCvtSrFp8F16
-                | VCvtSrBf8F16
-                | VCvtScalef32PkFp4F32
-                | VCvtScalef32PkFp4F16
-                | VCvtScalef32PkFp4Bf16
-        )
+        self.has(Traits::PARTIAL)
+            && ["_sr_fp8_", "_sr_bf8_", "_pk_fp4_"].iter().any(|it| self.newest_name().contains(it))
+    }
+
+    /// Whether `byte_sel` picks the byte of its source, which is so from RDNA4 on.
+    pub fn picks_source_byte(self, generation: Generation) -> bool {
+        self.widens_fp8() && generation.is_rdna() && self.operand_kinds() == [Kind::Bits32]
     }
 
     /// Whether it exchanges lanes between the two registers of its result.
@@ -331,11 +427,23 @@ impl Inst {
     pub fn writes_part(&self) -> bool {
         match self.mods.form {
             _ if self.op.has(Traits::KEEPS_HALF) => true,
-            Form::Sdwa(sdwa) => sdwa.result != Part::Dword && sdwa.unused == Unused::Preserve,
+            Form::Sdwa(sdwa, _) => sdwa.result != Part::Dword && sdwa.unused == Unused::Preserve,
             _ => {
                 self.mods.high & HIGH_RESULT != 0 && self.op.result_kinds().first().is_some_and(|kind| kind.is_16_bit())
             }
         }
+    }
+
+    /// The number of `mul:2`, `mul:4` or `div:2`, or zero.
+    pub fn output_modifier(&self) -> u8 {
+        if self.op.format() == Format::Vopc || self.op.takes_truth_table() { 0 } else { self.mods.detail() }
+    }
+
+    /// Whether it has VCCZ, EXECZ or SCC as an operand.
+    pub fn reads_flag(&self) -> bool {
+        self.operands()
+            .iter()
+            .any(|word| word.physical().is_some_and(|it| (Physical::VCCZ..=Physical::SCC).contains(&it)))
     }
 
     /// What a matrix instruction adds its product to.
@@ -353,11 +461,12 @@ impl Inst {
         self.segment().map(|segment| if generation == Generation::Gcn3 { Segment::Flat } else { segment })
     }
 
-    /// Whether an allocated vector instruction fits in one word. That form has no modifiers, takes its second operand
-    /// from a VGPR, and keeps masks in VCC.
+    /// Whether an allocated vector instruction fits in one word. That form takes its second operand from a VGPR, keeps
+    /// masks in VCC, and has no modifiers but the signs in DPP16's dword.
     pub fn is_short(&self, subtarget: Subtarget) -> bool {
         let format = self.op.encoding(subtarget.generation()).format;
         let mods = self.mods;
+        let second = 1 + usize::from(self.op.operand_kinds().get(1) == Some(&Kind::Literal));
         let fits = |(&kind, words): (&Kind, &[Word])| match words[0] {
             Word::Physical(register) if kind.is_mask() => register == Physical::VCC,
             // From RDNA3 on, the top bit of a 16-bit operand's field picks the half.
@@ -367,13 +476,44 @@ impl Inst {
             _ => true,
         };
         matches!(format, Format::Vop1 | Format::Vop2 | Format::Vopc)
-            && mods.neg | mods.abs | mods.high == 0
+            && (mods.neg | mods.abs == 0 || matches!(mods.form, Form::Dpp(Dpp::Rows(_), _)))
+            && (mods.high == 0 || self.op.is_only_short())
             && !mods.clamp
-            && !mods.scales_result()
-            && (format == Format::Vop1
-                || self.op.operand_kinds().get(1) == Some(&Kind::Literal)
-                || matches!(self.operand(1)[0], Word::Physical(register) if register.is_vector()))
+            && self.output_modifier() == 0
+            && (self.op.operand_kinds().len() < 2
+                || matches!(self.operand(second)[0], Word::Physical(register) if register.is_vector()))
             && self.op.result_kinds().iter().chain(self.op.operand_kinds()).zip(self.groups()).all(fits)
+    }
+
+    /// Whether an allocated instruction, as assembly may write it, has an encoding that holds all its parts.
+    pub fn check_encoding(&self, subtarget: Subtarget) -> Result<()> {
+        if self.op.unit() != Unit::Vector {
+            return Ok(());
+        }
+        let generation = subtarget.generation();
+        let is_short = self.is_short(subtarget);
+        let is_vector = |words: &[Word]| words[0].physical().is_some_and(Physical::is_vector);
+        let has_literal =
+            self.sources().any(|(kind, words)| immediate_of(kind, words).and_then(Immediate::literal).is_some());
+        ensure!(!has_literal || !self.is_dpp() && !self.is_sdwa(), "DPP and SDWA take no literal");
+        ensure!(
+            is_short || !has_literal || subtarget.has(Features::VOP3_LITERAL),
+            "only the short encoding can have a literal"
+        );
+        let must_be_short = self.op.is_only_short() || self.is_dpp() && generation < Generation::Rdna3;
+        ensure!(is_short || !must_be_short, "it has only the short encoding, which cannot hold these operands");
+        ensure!(!self.is_dpp() || is_vector(self.operand(0)), "a movement between lanes takes a VGPR");
+        if self.is_sdwa() {
+            let is_newer = subtarget.has(Features::SDWA);
+            let names_mask = is_newer && self.op.format() == Format::Vopc;
+            let fits = |(kind, words): (Kind, &[Word])| match kind {
+                Kind::Mask => names_mask || words[0] == Physical::VCC.into(),
+                _ => is_newer || is_vector(words),
+            };
+            let has_field = !(names_mask && self.mods.clamp) && (is_newer || self.output_modifier() == 0);
+            ensure!(has_field && self.op.kinds().zip(self.groups()).all(fits), "SDWA cannot hold these operands");
+        }
+        Ok(())
     }
 
     /// The operands that an ALU instruction has source fields for, with their kinds.
@@ -393,6 +533,11 @@ impl Subtarget {
     #[inline]
     pub fn has_instruction(self, op: Opcode) -> bool {
         op.encoding(self.generation()).format != Format::Absent && self.has(op.needs())
+    }
+
+    /// CDNA2 kept only the barriers and semaphores of the global data share.
+    pub fn has_gds(self) -> bool {
+        self.has_instruction(Opcode::DsGwsInit) && !self.has(Features::UNIFIED_AGPRS)
     }
 
     /// How many SGPRs and literals a vector instruction can read.

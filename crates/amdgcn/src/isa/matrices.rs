@@ -48,6 +48,11 @@ impl Mfma {
     pub fn plain(timing: Timing) -> Self {
         Self { timing, cbsz: 0, abid: 0, blgp: 0, scale_formats: [0; 2] }
     }
+
+    /// Whether `blgp` has a bit that negates each operand instead.
+    pub fn negates(self, generation: Generation) -> bool {
+        self.timing.engine == Engine::Doubles && generation == Generation::Cdna3
+    }
 }
 
 /// The first number in a text, or else 1.
@@ -75,9 +80,21 @@ impl Shape {
         }
     }
 
+    /// With factors of the formats that these numbers choose: two of 8 bits, two of 6, and one of 4.
+    pub fn with_formats(self, formats: [u8; 2], generation: Generation) -> Option<Self> {
+        let bits = |index: usize| [8, 8, 6, 6, 4].get(usize::from(formats[index])).copied();
+        let bits = [bits(0)?, bits(1)?];
+        // Narrow factors take half the passes (CDNA4 ISA, "MFMA VALU Opcodes"). On CDNA5 only the narrowest do.
+        let is_fast = bits[0].max(bits[1]) < if generation == Generation::Cdna5 { 6 } else { 8 };
+        Some(Self {
+            factor_words: [0, 1].map(|index| self.factor_words[index] * bits[index] / 8),
+            timing: Timing { passes: self.timing.passes >> u32::from(is_fast), ..self.timing },
+            ..self
+        })
+    }
+
     pub fn of(op: Opcode, subtarget: Subtarget) -> Self {
-        let parts: Vec<&str> =
-            op.names().last().unwrap_or_default().split('_').filter(|&part| !part.starts_with("scale")).collect();
+        let parts: Vec<&str> = op.newest_name().split('_').filter(|&part| !part.starts_with("scale")).collect();
         let result = parts[2];
         let factor = parts[parts.len() - 1].rsplit('x').next().unwrap_or_default();
         // CDNA2's own instructions have no mark between the depth and the type.

@@ -53,8 +53,9 @@ pub enum Form {
     /// The hardware's number for a comparison's [predicate](super::forms::predicates).
     Compare(u8),
     /// The first operand comes from another lane. One more operand is tied to the result, unless it is empty.
-    Dpp(Dpp),
-    Sdwa(Sdwa),
+    /// The number, here and in `Sdwa`, is the instruction's [detail](Mods::detail).
+    Dpp(Dpp, u8),
+    Sdwa(Sdwa, u8),
     Mfma(Mfma),
     /// Scales a float result: `mul:2`, `mul:4` or `div:2`, numbered from 1 as the `OMOD` field is.
     OutputModifier(u8),
@@ -145,12 +146,12 @@ impl Mods {
 
     #[inline]
     pub fn is_dpp(self) -> bool {
-        matches!(self.form, Form::Dpp(_))
+        matches!(self.form, Form::Dpp(..))
     }
 
     #[inline]
     pub fn is_sdwa(self) -> bool {
-        matches!(self.form, Form::Sdwa(_))
+        matches!(self.form, Form::Sdwa(..))
     }
 
     /// Zero for an instruction that has none.
@@ -159,9 +160,13 @@ impl Mods {
         if let Form::Immediate(number) = self.form { number } else { 0 }
     }
 
-    /// Zero for an instruction that has none.
-    pub fn predicate(self) -> u8 {
-        if let Form::Compare(predicate) = self.form { predicate } else { 0 }
+    /// The predicate, the truth table or the output modifier, of which no opcode takes two. Zero for none.
+    pub fn detail(self) -> u8 {
+        use Form::*;
+        match self.form {
+            Compare(number) | TruthTable(number) | OutputModifier(number) | Dpp(_, number) | Sdwa(_, number) => number,
+            _ => 0,
+        }
     }
 
     #[inline]

@@ -40,13 +40,11 @@ impl fmt::Display for Registers {
             Physical::EXEC_HIGH => return f.write_str("exec_hi"),
             Physical::FLAT_SCRATCH => return f.write_str(if count == 1 { "flat_scratch_lo" } else { "flat_scratch" }),
             Physical::FLAT_SCRATCH_HIGH => return f.write_str("flat_scratch_hi"),
-            Physical(code @ 108..124) => return write!(f, "ttmp{}", code - 108),
             Physical::NULL => return f.write_str("null"),
             Physical::M0 => return f.write_str("m0"),
-            Physical::SCRATCH_BASE => return f.write_str("src_flat_scratch_base_lo"),
-            Physical::SHARED_BASE => return f.write_str("src_shared_base"),
-            Physical::PRIVATE_BASE => return f.write_str("src_private_base"),
-            _ => (['s', 'v', 'a'][usize::from(first.0) / 256], usize::from(first.0) % 256),
+            _ if let Some(name) = first.source_name() => return write!(f, "src_{name}"),
+            _ if (Physical::TTMP..Physical::NULL).contains(&first) => ("ttmp", usize::from(first.0 - Physical::TTMP.0)),
+            _ => (["s", "v", "a"][usize::from(first.0) / 256], usize::from(first.0) % 256),
         };
         if count == 1 { write!(f, "{file}{number}") } else { write!(f, "{file}[{number}:{}]", number + count - 1) }
     }
@@ -73,7 +71,9 @@ impl Printer<'_> {
         match (self.inst.op.unit(), format) {
             (Unit::Pseudo, _) => self.pseudo(),
             (Unit::Scalar, _) => self.alu().and_then(|()| self.scalar_immediate(format)),
-            (Unit::Vector, _) => self.alu().and_then(|()| self.vector_modifiers(format)),
+            (Unit::Vector, _) => {
+                self.alu().and_then(|()| self.vector_modifiers(format)).and_then(|()| self.extension())
+            }
             (_, Format::Smem) => self.scalar_memory(),
             (_, Format::Ds) => self.shared_memory(),
             (_, Format::Flat) => self.flat(),
@@ -95,17 +95,18 @@ impl Printer<'_> {
             Some((before, after)) => {
                 let variant = match format {
                     Format::Ds => usize::from(!inst.result(0).is_empty()),
-                    _ => usize::from(inst.mods.predicate()),
+                    _ => usize::from(inst.mods.detail()),
                 };
                 self.text.extend([before, predicates(format, after)[variant], after])
             }
         }
         let has_two_forms = matches!(format, Format::Vop1 | Format::Vop2 | Format::Vopc)
             && !inst.op.has(Traits::ORDERED | Traits::CROSS_LANE)
-            && !inst.op.operand_kinds().contains(&Kind::Literal)
+            && !inst.op.is_only_short()
             && inst.words().iter().all(|word| word.reg().is_none());
         self.text.write_str(match has_two_forms {
-            _ if inst.is_dpp() => "_dpp",
+            _ if inst.is_dpp() && inst.is_short(self.subtarget) => "_dpp",
+            _ if inst.is_dpp() => "_e64_dpp",
             _ if inst.is_sdwa() => "_sdwa",
             true if inst.is_short(self.subtarget) => "_e32",
             true => "_e64",
@@ -191,7 +192,7 @@ impl Printer<'_> {
             self.next();
             // The assembler takes a minus before a number as part of it.
             let (before, after) = match (neg, abs) {
-                _ if matches!(mods.form, Form::Sdwa(sdwa) if sdwa.sign_extends & bit != 0) => ("sext(", ")"),
+                _ if matches!(mods.form, Form::Sdwa(sdwa, _) if sdwa.sign_extends & bit != 0) => ("sext(", ")"),
                 (false, false) => ("", ""),
                 (false, true) => ("|", "|"),
                 (true, true) => ("-|", "|"),
@@ -210,6 +211,10 @@ impl Printer<'_> {
 
     fn flag(&mut self, is_set: bool, text: impl fmt::Display) -> fmt::Result {
         if is_set { write!(self.text, " {text}") } else { Ok(()) }
+    }
+
+    fn field(&mut self, name: impl fmt::Display, value: u8) -> fmt::Result {
+        self.flag(value != 0, format_args!("{name}:{value}"))
     }
 
     /// One bit for each of `count` operands, unless they are all as they would be by default.
@@ -243,7 +248,7 @@ impl Printer<'_> {
                 Ok(())
             }
             Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64 => write!(self.text, ", {:#x}", imm & 0xFF),
-            _ if format == Format::Sopk => write!(self.text, ", {imm:#x}"),
+            _ if format == Format::Sopk => write!(self.text, "{}{imm:#x}", self.separator),
             _ if format == Format::Sopp && imm < 16 => write!(self.text, " {imm}"),
             _ => self.flag(format == Format::Sopp, format_args!("{imm:#x}")),
         }
@@ -253,17 +258,12 @@ impl Printer<'_> {
         let inst = self.inst;
         let mods = self.inst.mods;
         let count = self.inst.sources().count();
-        match mods.form {
-            Form::Dpp(Dpp::Rows(dpp)) => return self.dpp16(dpp),
-            Form::Dpp(dpp) => return self.dpp8(dpp.bits()),
-            Form::Sdwa(sdwa) => return self.sdwa(sdwa, count),
-            _ => {}
-        }
+        let generation = self.subtarget.generation();
         if inst.op.has(Traits::MATRIX) && self.subtarget.generation() == Generation::Cdna5 {
             return self.wmma_modifiers();
         }
-        if inst.op.has(Traits::TUPLES) {
-            return self.flag(mods.high != 0, format_args!("scale_sel:{}", mods.high));
+        if inst.op.picks_scale() {
+            return self.field("scale_sel", mods.high);
         }
         if inst.op.takes_scales() {
             self.present(&[inst.operand(2), inst.operand(3)])?;
@@ -271,25 +271,35 @@ impl Printer<'_> {
             self.bits("op_sel_hi", mods.low, !0, 3)?;
         }
         if inst.op.has(Traits::MATRIX) && !self.subtarget.generation().is_rdna() {
-            let Mfma { cbsz, abid, blgp, .. } = mods.mfma();
-            let fields = [("cbsz", cbsz), ("abid", abid), ("blgp", blgp)];
-            return fields.iter().try_for_each(|(name, value)| self.flag(*value != 0, format_args!("{name}:{value}")));
+            let mfma @ Mfma { cbsz, abid, blgp, .. } = mods.mfma();
+            self.field("cbsz", cbsz)?;
+            self.field("abid", abid)?;
+            return if mfma.negates(generation) { self.bits("neg", blgp, 0, 3) } else { self.field("blgp", blgp) };
         }
+        self.flag(inst.op.takes_truth_table(), format_args!("bitop3:{:#x}", mods.detail()))?;
+        // The bits of the sources, and then the result's.
+        let op_sel = mods.high & !HIGH_RESULT | u8::from(mods.high & HIGH_RESULT != 0) << count;
         if inst.op.has(Traits::MIXED) {
             self.bits("op_sel", mods.high, 0, count)?;
             self.bits("op_sel_hi", !mods.low, 0, count)?;
         } else if inst.op.has(Traits::PARTIAL) {
             match inst.op.writes_byte() {
-                false => self.bits("op_sel", mods.high >> (3 - count), 0, count + 1),
-                _ if self.subtarget.generation().is_rdna() => {
-                    self.flag(mods.high != 0, format_args!("byte_sel:{}", mods.high >> 2))
+                false => self.bits("op_sel", op_sel, 0, count + 1),
+                _ if generation.is_rdna() => {
+                    self.bits("op_sel", mods.high & 1, 0, 1).and_then(|()| self.field("byte_sel", mods.high >> 2))
                 }
                 _ => self.bits("op_sel", mods.high, 0, 4),
             }?;
         } else if inst.op.widens_with_scale() {
-            self.bits("op_sel", mods.high, 0, count + 1)?;
+            self.bits("op_sel", op_sel, 0, count + 1)?;
+        } else if inst.op.picks_source_byte(generation) {
+            self.bits("op_sel", (mods.high & HIGH_RESULT) >> 2, 0, 2)?;
+            self.field("byte_sel", mods.high.reverse_bits() >> 6)?;
         } else if format == Format::Vop3p {
-            self.bits("op_sel", mods.high, 0, count)?;
+            match inst.op.has(Traits::SPARSE) {
+                true => self.field("index_key", mods.high),
+                false => self.bits("op_sel", mods.high, 0, count),
+            }?;
             self.bits("op_sel_hi", !mods.low, !0, count)?;
             self.bits("neg_lo", mods.neg, 0, count)?;
             self.bits("neg_hi", mods.abs, 0, count)?;
@@ -298,16 +308,34 @@ impl Printer<'_> {
             self.flag(mods.high & 1 != 0, "fi:1")?;
         } else if inst.op.has(Traits::CROSS_LANE) {
             self.bits("op_sel", mods.high, 0, 2)?;
-        } else if !self.subtarget.has(Features::TRUE16) && inst.op.picks_halves(self.subtarget) {
-            let result = u8::from(mods.high & HIGH_RESULT != 0) << count;
-            self.bits("op_sel", mods.high & !HIGH_RESULT | result, 0, count + 1)?;
-        }
-        if let Form::TruthTable(table) = mods.form {
-            write!(self.text, " bitop3:{table:#x}")?;
+        } else if inst.op.picks_halves(self.subtarget) && !self.names_all_halves() {
+            self.bits("op_sel", op_sel, 0, count + 1)?;
         }
         self.flag(mods.clamp, "clamp")?;
-        match mods.form {
-            Form::OutputModifier(scale) => self.flag(true, OUTPUT_MODIFIERS[usize::from(scale)]),
+        let scale = usize::from(inst.output_modifier());
+        self.flag(scale != 0, OUTPUT_MODIFIERS[scale])
+    }
+
+    /// Whether `.h` has said all that `op_sel` would. Only a VGPR can have it.
+    fn names_all_halves(&self) -> bool {
+        let is_named = |((kind, words), index): ((Kind, &[Word]), u8)| {
+            self.inst.mods.high >> index & 1 == 0
+                || kind.is_16_bit() && words[0].physical().is_some_and(Physical::is_vector)
+        };
+        self.subtarget.has(Features::TRUE16) && self.inst.sources().zip(0..).all(is_named)
+    }
+
+    /// What the dword of DPP or SDWA holds.
+    fn extension(&mut self) -> fmt::Result {
+        match self.inst.mods.form {
+            Form::Dpp(dpp, _) => {
+                match dpp {
+                    Dpp::Rows(rows) => self.dpp16(rows),
+                    Dpp::Lanes { .. } => self.dpp8(dpp.bits()),
+                }?;
+                self.flag(dpp.fetches_inactive(), "fi:1")
+            }
+            Form::Sdwa(sdwa, _) => self.sdwa(sdwa),
             _ => Ok(()),
         }
     }
@@ -319,10 +347,12 @@ impl Printer<'_> {
         if inst.op.takes_scales() {
             self.present(&[inst.operand(2), inst.operand(3)])?;
         }
-        let fields = [("fmt", [cbsz, blgp]), ("scale", [mods.high & 1, mods.high >> 1]), ("scale_fmt", scale_formats)];
+        let (index_key, rows) = if inst.op.has(Traits::SPARSE) { (mods.high, 0) } else { (0, mods.high) };
+        self.field("index_key", index_key)?;
+        let fields = [("fmt", [cbsz, blgp]), ("scale", [rows & 1, rows >> 1]), ("scale_fmt", scale_formats)];
         for (name, values) in fields {
             for (factor, value) in ["a", "b"].into_iter().zip(values) {
-                self.flag(value != 0, format_args!("matrix_{factor}_{name}:{value}"))?;
+                self.field(format_args!("matrix_{factor}_{name}"), value)?;
             }
         }
         self.bits("neg_lo", mods.neg, 0, 3)?;
@@ -330,10 +360,10 @@ impl Printer<'_> {
         self.flag(mods.clamp, "clamp")
     }
 
-    fn sdwa(&mut self, sdwa: Sdwa, operand_count: usize) -> fmt::Result {
-        self.flag(self.inst.mods.clamp, "clamp")?;
+    fn sdwa(&mut self, sdwa: Sdwa) -> fmt::Result {
+        let operand_count = self.inst.sources().count().min(2);
         self.flag(
-            !self.inst.op.widens_fp8(),
+            !self.inst.op.widens_fp8() && self.inst.op.format() != Format::Vopc,
             format_args!("dst_sel:{} dst_unused:{}", sdwa.result.name(), sdwa.unused.name()),
         )?;
         (0..operand_count).try_for_each(|index| write!(self.text, " src{index}_sel:{}", sdwa.operands[index].name()))
@@ -344,7 +374,7 @@ impl Printer<'_> {
         write!(self.text, " dpp8:[{}]", sources.join(","))
     }
 
-    fn dpp16(&mut self, Dpp16 { control, row_mask, bank_mask, bound_ctrl }: Dpp16) -> fmt::Result {
+    fn dpp16(&mut self, Dpp16 { control, row_mask, bank_mask, bound_ctrl, .. }: Dpp16) -> fmt::Result {
         match movement(control.into(), self.subtarget.generation()) {
             Some((name, Some(amount))) => write!(self.text, " {name}:{amount}"),
             Some((name, None)) => self.flag(true, name),

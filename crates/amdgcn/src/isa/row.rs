@@ -4,7 +4,8 @@ use super::{Encoding, Format, Kind, MOST_GROUPS, Traits, Unit};
 use crate::processor::{Features, Generation};
 
 pub struct Row {
-    pub names: &'static str,
+    /// Where they start and end among those of all rows.
+    pub names: [u32; 2],
     pub kinds: [Kind; MOST_GROUPS],
     pub results: u8,
     pub count: u8,
@@ -16,7 +17,7 @@ pub struct Row {
 }
 
 impl Row {
-    pub const fn new(names: &'static str, letters: &str, columns: &[&str], traits: Traits, needs: Features) -> Self {
+    pub const fn new(names: &str, letters: &str, columns: &[&str], traits: Traits, needs: Features) -> Self {
         let mut kinds = [Kind::Tuple; MOST_GROUPS];
         let mut results = 0;
         let mut count = 0;
@@ -30,7 +31,7 @@ impl Row {
         }
         let format = Format::spelled(columns[0]);
         Self {
-            names,
+            names: [0, names.len() as u32],
             kinds,
             results,
             count,
@@ -40,6 +41,17 @@ impl Row {
             traits,
             needs,
         }
+    }
+
+    /// Moves each row's names to where those of the row before end.
+    pub const fn with_names_in_order<const N: usize>(mut rows: [Self; N]) -> [Self; N] {
+        let mut index = 1;
+        while index < N {
+            let start = rows[index - 1].names[1];
+            rows[index].names = [start, start + rows[index].names[1]];
+            index += 1;
+        }
+        rows
     }
 }
 

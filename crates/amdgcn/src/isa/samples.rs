@@ -2,23 +2,38 @@
 
 use super::dpp::{Dpp, Dpp16, movement};
 use super::encode::encode;
-use super::forms::{cache, duals, predicates};
+use super::forms::{cache, constant_of, duals, immediate_of, predicates};
 use super::image::{Dimension, Image};
 use super::matrices::{Mfma, Shape};
+use super::parse::parse;
 use super::print::print;
-use super::{Buffer, Form, Format, Inst, Kind, Mods, Opcode, Physical, Segment, Traits, Unit, Word};
+use super::{Buffer, Form, Format, Inst, Kind, Mods, Opcode, Physical, Segment, Traits, Unit, Word, is_consecutive};
 use crate::processor::{Features, Generation, Subtarget};
 
 /// Each instruction's text and words.
 pub fn sample_instructions(subtarget: Subtarget) -> Vec<(String, Vec<u32>)> {
-    let spell = |inst: Inst| {
-        let mut text = String::new();
-        let mut words = Vec::new();
-        print(&inst, subtarget, &mut text);
-        encode(&inst, subtarget, &mut words);
-        (text, words)
-    };
-    instances(subtarget).map(spell).collect()
+    instances(subtarget).map(|inst| spell(&inst, subtarget)).collect()
+}
+
+/// The same of a line of assembly that names only the hardware's registers. `None` if selection would have to rewrite it.
+pub fn reassemble(line: &str, subtarget: Subtarget) -> Option<(String, Vec<u32>)> {
+    let inst = parse(line, subtarget, &[]).ok()?;
+    let kinds = inst.op.operand_kinds().iter().copied().zip(inst.operand_groups());
+    let mut constants = kinds.filter(|(kind, words)| constant_of(words).is_some() && *kind != Kind::Tied);
+    let has_fields = constants.all(|(kind, words)| immediate_of(kind, words).is_some())
+        && (inst.op.format() != Format::Image || is_consecutive(inst.operand(0)));
+    let is_renamed =
+        |word: &Word| subtarget.generation().is_rdna() && word.physical().is_some_and(Physical::is_last_sgpr);
+    (has_fields && !inst.words().iter().any(is_renamed) && inst.check_encoding(subtarget).is_ok())
+        .then(|| spell(&inst, subtarget))
+}
+
+fn spell(inst: &Inst, subtarget: Subtarget) -> (String, Vec<u32>) {
+    let mut text = String::new();
+    let mut words = Vec::new();
+    print(inst, subtarget, &mut text);
+    encode(inst, subtarget, &mut words);
+    (text, words)
 }
 
 pub(super) fn instances(subtarget: Subtarget) -> impl Iterator<Item = Inst> {
@@ -53,8 +68,8 @@ pub(super) fn instances(subtarget: Subtarget) -> impl Iterator<Item = Inst> {
 
 fn moved(inst: Inst, control: i32) -> Inst {
     let operands: Vec<&[Word]> = inst.operand_groups().chain([inst.results()]).collect();
-    let dpp = Dpp16 { control: control as u16, row_mask: 0xA, bank_mask: 0x5, bound_ctrl: true };
-    Inst::new(inst.op, Form::Dpp(Dpp::Rows(dpp)).into(), &[inst.results()], &operands)
+    let dpp = Dpp16 { control: control as u16, row_mask: 0xA, bank_mask: 0x5, bound_ctrl: true, ..Dpp16::UNMASKED };
+    Inst::new(inst.op, Form::Dpp(Dpp::Rows(dpp), 0).into(), &[inst.results()], &operands)
 }
 
 fn registers(first: Physical, count: usize) -> Vec<Word> {
@@ -73,7 +88,7 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
         let count = kind.words(subtarget.mask_words());
         let first = 16 * index as u32 + 2;
         match kind {
-            _ if op.has(Traits::TUPLES) => vectors(first, op.tuple_words()[index]),
+            Kind::Tuple if op.has(Traits::TUPLES) => vectors(first, op.tuple_words()[index]),
             _ if let Some(shape) = shape => match if kind == Kind::Tied { 0 } else { index } {
                 0 if subtarget.has(Features::MFMA) && (short || !subtarget.has(Features::UNIFIED_AGPRS)) => {
                     registers(Physical::agpr(96), shape.result_words)
@@ -83,6 +98,7 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
             },
             Kind::Tied if op.unit() == Unit::Scalar => registers(Physical(2), op.result_kinds()[0].words(1)),
             Kind::Tied => vectors(2, op.result_kinds()[0].words(1)),
+            Kind::Literal if op.has_16_bit_operands() => vec![0x1234.into()],
             Kind::Literal => vec![0x1234_5678.into()],
             Kind::Scalar if index > 1 => vec![3.into()],
             _ if op == Opcode::SBarrierSignal => vec![Word::ONES],
@@ -106,19 +122,23 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
     let takes_modifiers =
         matches!(op.operand_kinds(), [Kind::Half | Kind::Float | Kind::Double | Kind::PackedHalves, ..])
             && op.unit() == Unit::Vector
-            && !op.operand_kinds().contains(&Kind::Literal);
+            && !op.is_only_short();
     let form = match op {
         _ if op.has(Traits::NO_IMMEDIATE) => Form::Plain,
         Opcode::SSetGprIdxOn => Form::Immediate(8),
-        Opcode::VBitop3B32 => Form::TruthTable(0x96),
+        _ if op.takes_truth_table() => Form::TruthTable(0x96),
         _ if let Some(shape) = shape => Form::Mfma(Mfma::plain(shape.timing)),
         _ if name.contains('*') => Form::Compare(1),
         _ if matches!(op.format(), Format::Sopk | Format::Sopp) || name.contains("_rtn_") => Form::Immediate(1),
         _ => Form::Plain,
     };
     let high = if op.has(Traits::PARTIAL) && short { 8 } else { u8::from(op.takes_scales() || op.widens_with_scale()) };
-    let mods =
-        Mods { neg: u8::from(takes_modifiers && !short), high, low: 2 * u8::from(op.takes_scales()), ..form.into() };
+    let mods = Mods {
+        neg: u8::from(takes_modifiers && !short),
+        high,
+        low: 2 * u8::from(op.takes_scales() && !subtarget.generation().is_rdna()),
+        ..form.into()
+    };
     Inst::new(op, mods, &groups[..results], &groups[results..])
 }
 
@@ -129,7 +149,7 @@ fn dual(op: Opcode, number: u8) -> Inst {
 }
 
 fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
-    let name = op.names().last().unwrap_or_default();
+    let name = op.newest_name();
     let generation = subtarget.generation();
     let words = op.data_words(subtarget);
     let stores = op.has(Traits::STORES);
@@ -139,34 +159,49 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
         Generation::Rdna4 | Generation::Cdna5 => cache::NON_TEMPORAL | cache::DEVICE,
         _ => cache::all_flags(op, generation),
     };
-    let data = vectors(20, if stores { words << usize::from(name.contains("cmpswap")) } else { 0 });
-    let result =
-        vectors(10, if stores && !is_atomic || op.has(Traits::TO_SHARED | Traits::PREFETCHES) { 0 } else { words });
-    let none = Vec::new();
+    let data = vectors(64, op.stored_words(subtarget));
+    let result = vectors(
+        10,
+        if stores && !is_atomic || op.has(Traits::TO_SHARED | Traits::PREFETCHES | Traits::NEVER_RETURNS) {
+            0
+        } else {
+            words
+        },
+    );
     let scalars = registers(Physical(8), 8);
     let make = |mods: Mods, result: &[Word], operands: &[&[Word]]| Inst::new(op, mods, &[result], operands);
     let offset = if op.has(Traits::TWO_ADDRESSES) { Form::TwoOffsets([4, 1]).into() } else { Mods::at_offset(260) };
     let address = vectors(2, 2);
     match format {
-        _ if op.has(Traits::GLOBAL_SYNC) => vec![make(Mods::default(), &[], &[&address[..op.operand_kinds().len()]])],
+        Format::Ds => {
+            let forms: &[bool] = if name.contains('*') { &[true, false] } else { &[name.contains("_rtn_")] };
+            let mods = if op == Opcode::DsNop { Mods::default() } else { offset };
+            let in_form = |&returns: &bool| {
+                let [result, address, data, more] = op.lds_words(returns, subtarget);
+                make(mods, &vectors(10, result), &[&vectors(2, address), &vectors(20, data), &vectors(30, more)])
+            };
+            forms.iter().map(in_form).collect()
+        }
         Format::Tensor => {
             let parts: [&[Word]; 4] = [&scalars[..4], &registers(Physical(16), 8), &scalars[4..], &scalars[..4]];
             [2, 4].map(|count| make(Mods { cache, ..Mods::default() }, &[], &parts[..count])).into()
         }
-        Format::Ds if op.has(Traits::ASYNC) => vec![make(offset, &[], &[&address[..1]])],
         Format::Flat if op.has(Traits::ASYNC) => {
             let mods = Mods { cache, form: Form::Flat(Segment::Global), ..offset };
             vec![make(mods, &[], &[&address[..1], &vectors(20, 1), &scalars[..2]])]
         }
-        _ if matches!(op, Opcode::DsAppend | Opcode::DsConsume) => vec![make(offset, &result, &[])],
         _ if op == Opcode::SGetWaveidInWorkgroup => vec![make(Mods::default(), &scalars[..1], &[])],
         _ if op.has(Traits::ORDERED) => {
             let form = if format == Format::Flat { Form::Flat(Segment::Global) } else { Form::Plain };
             vec![make(form.into(), &scalars[..if name.ends_with("time") { 2 } else { 0 }], &[])]
         }
+        Format::Smem if op.has(Traits::PREFETCHES) => {
+            let length = &scalars[4..][..op.takes_length().into()];
+            vec![make(offset, &[], &[&scalars[..op.base_words()], length, &[7.into()]])]
+        }
         Format::Smem if stores => {
-            let data = registers(Physical(16), words);
-            let mods = Mods { cache: cache::GLC, ..offset };
+            let data = registers(Physical(16), op.stored_words(subtarget));
+            let mods = Mods { cache: if data.is_empty() { 0 } else { cache::GLC }, ..offset };
             vec![make(mods, if is_atomic { &data } else { &[] }, &[&scalars[..op.base_words()], &[], &data])]
         }
         Format::Smem if !subtarget.has(Features::TWO_SCALAR_OFFSETS) => {
@@ -181,14 +216,9 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
                 make(offset, &registers(Physical(16), words), &[&scalars[..op.base_words()], &scalars[4..][..extra]])
             })
             .into(),
-        Format::Ds => {
-            let has_two = op.has(Traits::TWO_ADDRESSES) && stores || op.has_second_datum();
-            let data = if name.contains("permute") { vectors(20, 1) } else { data };
-            let result = if op.has(Traits::TWO_ADDRESSES) && !stores { vectors(10, 2 * words) } else { result };
-            let has_no_result = is_atomic && !name.contains('*') && !name.contains("_rtn_");
-            let results = [(!has_no_result).then_some(&result), (name.contains('*') || has_no_result).then_some(&none)];
-            let more = vectors(30, if has_two { words } else { 0 });
-            results.into_iter().flatten().map(|result| make(offset, result, &[&address[..1], &data, &more])).collect()
+        Format::Flat if op.has(Traits::ADDS_LANE) => {
+            let mods = Mods { cache, form: Form::Flat(Segment::Global), ..offset };
+            vec![make(mods, &result, &[&[], &data, &scalars[..2]])]
         }
         Format::Flat => {
             let modes = [
@@ -209,7 +239,8 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             };
             let count = match op {
                 _ if op.has(Traits::TO_SHARED) || name.contains("_tr") || op == Opcode::FlatAtomicOrderedAddB64 => 2,
-                _ if op.has(Traits::MULTICAST) => 2,
+                _ if op.has(Traits::MULTICAST | Traits::NEVER_RETURNS | Traits::READS_M0) => 2,
+                Opcode::FlatAtomicSubClampU32 if generation < Generation::Rdna4 => 2,
                 Opcode::FlatAtomicAddF32 | Opcode::FlatAtomicPkAddF16 if generation == Generation::Cdna2 => 2,
                 _ if is_atomic || name.contains("monitor") || op.has(Traits::PREFETCHES) => 3,
                 _ => 5 + usize::from(subtarget.has(Features::BARE_SCRATCH_OFFSETS)),
@@ -217,6 +248,13 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             let exists =
                 |mode: &&(Segment, usize, usize)| mode.0 == Segment::Flat || subtarget.has(Features::SEGMENT_ACCESSES);
             modes[..count].iter().filter(exists).map(in_mode).collect()
+        }
+        _ if op == Opcode::BufferStoreLdsDword => {
+            vec![make(
+                Mods { form: Form::Buffer(Buffer::default()), ..offset },
+                &[],
+                &[&[], &[], &scalars[..4], &scalars[5..6]],
+            )]
         }
         Format::Buffer => {
             let format = if op.has(Traits::TYPED) { 22 } else { 0 };
@@ -229,31 +267,35 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
                 false => make(mods, &result, &[&address, &data, resource, scalar]),
             }]
         }
-        _ => {
-            let count = match op {
-                Opcode::ImageGetResinfo => 1,
-                Opcode::ImageSampleD => 6,
-                _ => 2 + usize::from(name.ends_with("mip") || name.ends_with("_l")),
-            };
-            let result = if op == Opcode::ImageGather4Lz { vectors(10, 4) } else { result };
-            let sampler = registers(Physical(20), if op.has(Traits::SAMPLES) { 4 } else { 0 });
-            let in_shape = |(image, count): (Image, usize)| {
-                make(
-                    Mods { cache, ..Form::Image(image).into() },
-                    &result,
-                    &[&vectors(2, count), &data, &scalars, &sampler],
-                )
-            };
-            let plain =
-                Image { dimension: Dimension::D2, dmask: 4, unorm: !sampler.is_empty(), a16: false, d16: false };
-            let d16 = op != Opcode::ImageGetResinfo;
-            let short = Image { dimension: Dimension::D1Array, unorm: false, a16: true, d16, ..plain };
-            let shapes = [(plain, count), (short, count.div_ceil(2))];
-            shapes
-                .into_iter()
-                .take(if count + result.len() > 4 || !subtarget.has(Features::PACKED_D16) { 1 } else { 2 })
-                .map(in_shape)
-                .collect()
-        }
+        _ => images(op, cache, subtarget),
     }
+}
+
+fn images(op: Opcode, cache: u8, subtarget: Subtarget) -> Vec<Inst> {
+    let name = op.newest_name();
+    let extra = |part: &str| match part {
+        "l" | "b" | "c" | "cl" | "o" | "mip" => 1,
+        "d" | "cd" if name.ends_with("g16") => 2,
+        "d" | "cd" => 4,
+        _ => 0,
+    };
+    let dimension = if op == Opcode::ImageMsaaLoad { Dimension::D2Msaa } else { Dimension::D2 };
+    let count = match op {
+        Opcode::ImageGetResinfo => 1,
+        _ => dimension.coordinates() + name.split('_').map(extra).sum::<usize>(),
+    };
+    let sampler = registers(Physical(20), op.sampler_words());
+    let in_shape = |(image, count): (Image, usize)| {
+        let texel = vectors(20, image.data_words(op, subtarget));
+        let result = if op.has(Traits::STORES) && !op.is_atomic() { &[][..] } else { &texel };
+        let data = if op.has(Traits::STORES) { &texel } else { &[][..] };
+        let operands = [&vectors(2, count), data, &registers(Physical(8), 8), &sampler];
+        Inst::new(op, Mods { cache, ..Form::Image(image).into() }, &[result], &operands)
+    };
+    let dmask = if name.ends_with("cmpswap") { 3 } else { 1 };
+    let plain = Image { dimension, dmask, unorm: !sampler.is_empty(), ..Image::PLAIN };
+    let short = Image { dimension: Dimension::D1Array, unorm: false, a16: true, d16: true, ..plain };
+    let has_short = matches!(op, Opcode::ImageLoad | Opcode::ImageStoreMip | Opcode::ImageSampleL)
+        && subtarget.has(Features::PACKED_D16);
+    [(plain, count)].into_iter().chain(has_short.then_some((short, count.div_ceil(2)))).map(in_shape).collect()
 }

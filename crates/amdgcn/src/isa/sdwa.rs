@@ -1,4 +1,4 @@
-//! Sub-dword addressing: a `Vop1` or `Vop2` instruction that reads or writes a byte or a half of a VGPR.
+//! Sub-dword addressing: a `Vop1`, `Vop2` or `Vopc` instruction that reads or writes a byte or a half of a VGPR.
 //!
 //! From "SDWA" among the microcode formats in the CDNA3 ISA.
 

@@ -17,6 +17,8 @@ impl Physical {
     pub const FLAT_SCRATCH_HIGH: Self = Self(103);
     pub const VCC: Self = Self(106);
     pub const VCC_HIGH: Self = Self(107);
+    /// The first of the trap handler's registers.
+    pub const TTMP: Self = Self(108);
     /// On CDNA5, where a work-group is in its cluster, and how large that is.
     pub const IN_CLUSTER: Self = Self(114);
     /// On RDNA4, the trap handler's registers hold the ids of the work-group and the wave. Y and Z have half of one each.
@@ -31,6 +33,10 @@ impl Physical {
     pub const SCRATCH_BASE: Self = Self(230);
     pub const SHARED_BASE: Self = Self(235);
     pub const PRIVATE_BASE: Self = Self(237);
+    /// Whether VCC is zero, whether EXEC is, and SCC, as operands.
+    pub const VCCZ: Self = Self(251);
+    pub const EXECZ: Self = Self(252);
+    pub const SCC: Self = Self(253);
     /// One more than the highest code.
     pub const COUNT: usize = 768;
 
@@ -40,6 +46,27 @@ impl Physical {
 
     pub const fn agpr(number: u32) -> Self {
         Self(512 + number as u16)
+    }
+
+    /// The name of an operand that can only be read, and that has any width. `src_` may come before it.
+    pub fn source_name(self) -> Option<&'static str> {
+        Some(match self {
+            Self::SCRATCH_BASE => "flat_scratch_base_lo",
+            Self(231) => "flat_scratch_base_hi",
+            Self::SHARED_BASE => "shared_base",
+            Self(236) => "shared_limit",
+            Self::PRIVATE_BASE => "private_base",
+            Self(238) => "private_limit",
+            Self::VCCZ => "vccz",
+            Self::EXECZ => "execz",
+            Self::SCC => "scc",
+            _ => return None,
+        })
+    }
+
+    /// Whether it is one of the four SGPRs that only RDNA has.
+    pub fn is_last_sgpr(self) -> bool {
+        (Self::FLAT_SCRATCH..Self::VCC).contains(&self)
     }
 
     pub fn is_vector(self) -> bool {
@@ -101,6 +128,16 @@ impl Word {
             _ => None,
         }
     }
+}
+
+/// Whether these are registers of the hardware, each next to the one before.
+pub fn is_consecutive(words: &[Word]) -> bool {
+    let follows = |pair: &[Word]| pair[0].physical().is_some_and(|first| pair[1] == first.plus(1).into());
+    words.windows(2).all(follows)
+}
+
+pub fn overlap(a: &[Word], b: &[Word]) -> bool {
+    a.iter().any(|word| b.contains(word))
 }
 
 impl From<u32> for Word {

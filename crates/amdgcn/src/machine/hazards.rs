@@ -17,8 +17,9 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use warpsmith_ir::PrimaryMap;
 
-use super::{Inst, Label, MachineFunction, Word};
+use super::{Inst, Label, MachineFunction};
 use crate::isa::Opcode::{SSetpcB64, SSwappcB64};
+use crate::isa::overlap;
 use crate::processor::Features;
 
 struct History<'a> {
@@ -86,10 +87,6 @@ fn cover_each(function: &mut MachineFunction, cover: impl Fn(&History, &Inst) ->
             function.blocks[label].insts = new;
         }
     }
-}
-
-fn overlap(a: &[Word], b: &[Word]) -> bool {
-    a.iter().any(|word| b.contains(word))
 }
 
 /// The other side of a call may start with any instruction.

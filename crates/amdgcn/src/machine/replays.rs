@@ -71,7 +71,7 @@ impl Untranslated {
         self.by_scalar.clear();
         self.by_vector.iter_mut().for_each(|entry| entry.1 = (entry.1 + 1).min(MOST - 1));
         self.by_vector.extend(registers(inst.operands()).chain([Physical::EXEC]).map(|register| (register, 0)));
-        self.by_vector.extend(inst.op.has(Traits::MULTICAST).then_some((Physical::M0, 0)));
+        self.by_vector.extend(inst.op.has(Traits::MULTICAST | Traits::READS_M0).then_some((Physical::M0, 0)));
         self.has_others |= inst.results().is_empty();
         self.may_be_storing |= inst.results().is_empty() && !inst.op.has(Traits::ASYNC | Traits::PREFETCHES);
     }

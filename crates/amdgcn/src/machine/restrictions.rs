@@ -92,7 +92,7 @@ pub fn run(function: &mut MachineFunction) {
                 // Only inline assembly has the other forms.
                 if rules.widens_unreliably(&inst) {
                     let part = if inst.results().len() == 2 { Part::Word0 } else { Part::Byte0 };
-                    inst.mods.form = Form::Sdwa(Sdwa::reading(&[part]));
+                    inst.mods.form = Form::Sdwa(Sdwa::reading(&[part]), 0);
                 }
                 block.insts.push(inst);
             }

@@ -13,7 +13,7 @@ pub fn run(function: &mut MachineFunction) {
         block.insts.dedup_by(|second, first| {
             joined_moves(first, second, subtarget).map(|joined| *first = joined.on(first.line)).is_some()
         });
-        for inst in block.insts.iter_mut().filter(|inst| inst.mods.is_plain()) {
+        for inst in block.insts.iter_mut().filter(|inst| is_unmodified(inst)) {
             match (inst.op, inst.words()) {
                 (VFmaF32, _) if subtarget.has_instruction(VFmacF32) => accumulate_in_place(inst, VFmacF32),
                 (VFmaF64, _) if subtarget.has_instruction(VFmacF64) => accumulate_in_place(inst, VFmacF64),
@@ -26,6 +26,10 @@ pub fn run(function: &mut MachineFunction) {
             }
         }
     }
+}
+
+fn is_unmodified(inst: &Inst) -> bool {
+    inst.mods.is_plain() && !inst.is_dpp()
 }
 
 fn accumulate_in_place(inst: &mut Inst, op: Opcode) {
@@ -52,7 +56,11 @@ fn joined_moves(first: &Inst, second: &Inst, subtarget: Subtarget) -> Option<Ins
     };
     let is_constant =
         if op == VPkMovB32 { from == [Word::ZERO; 2] } else { immediate_of(Kind::Bits64, &from).is_some() };
-    let can = from_b != a && is_pair(to) && (is_pair(from) || is_constant) && !first.is_dpp() && !second.is_dpp();
+    let can = from_b != a
+        && is_pair(to)
+        && (is_pair(from) || is_constant)
+        && [first, second].into_iter().all(is_unmodified)
+        && !first.reads_flag();
     can.then(|| match op {
         // Each half of the result has an operand of its own.
         VPkMovB32 => Inst::new(op, Mods { high: 0b10, ..Mods::default() }, &[&to], &[&from, &from]),

@@ -21,7 +21,7 @@ pub fn run(function: &mut MachineFunction) {
             let (words, parts): (Vec<_>, Vec<_>) =
                 inst.operands().iter().map(|&word| part_of(word).unwrap_or((word, Part::Dword))).unzip();
             let mut fused = Inst::simple(inst.op, inst.results()[0], &words);
-            fused.mods = Mods { form: Form::Sdwa(Sdwa::reading(&parts)), ..inst.mods };
+            fused.mods = Mods { form: Form::Sdwa(Sdwa::reading(&parts), 0), ..inst.mods };
             folded.push((site, fused));
         }
     }
@@ -51,6 +51,6 @@ fn extracted(inst: &Inst) -> Option<(Word, Part)> {
 fn can_take_parts(function: &MachineFunction, inst: &Inst) -> bool {
     inst.mods.form == Form::Plain
         && !inst.is_pinned()
-        && inst.op.has_sdwa_form(function.subtarget)
+        && inst.op.can_pick_parts(function.subtarget)
         && inst.operands().iter().all(|word| word.constant().is_none())
 }

@@ -58,8 +58,13 @@ pub fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
         let is_vector = inst.op.unit() == Unit::Vector && !kind.is_mask() && kind != Kind::Scalar;
         ensure!(words.iter().all(|&word| function.is_vector(word) == is_vector), "a result is in the wrong file");
     }
+    // Assembly with fixed registers can have the other forms.
     let can_move_lanes = || inst.mods.is_plain() && inst.operands().iter().all(|&word| function.is_vector(word));
-    ensure!(!inst.is_dpp() || can_move_lanes(), "a movement between lanes takes only vector registers, as they are");
+    let is_fixed = || inst.words().iter().all(|word| word.reg().is_none());
+    ensure!(
+        !inst.is_dpp() || can_move_lanes() || is_fixed(),
+        "a movement between lanes takes only vector registers, as they are"
+    );
     let mut bus = Vec::new();
     let mut literals = Vec::new();
     for (kind, words) in inst.sources() {
@@ -79,7 +84,8 @@ pub fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
                     words.iter().all(is_scalar) && !matches!(kind, Kind::Vector | Kind::Tuple),
                     "an operand is in the wrong file"
                 );
-                bus.extend(Some(words).filter(|words| !bus.contains(words) && words[0] != Physical::M0.into()));
+                let is_free = matches!(words[0].physical(), Some(Physical::M0 | Physical::NULL));
+                bus.extend(Some(words).filter(|words| !bus.contains(words) && !is_free));
             }
         }
     }
@@ -101,6 +107,7 @@ fn check_access(function: &MachineFunction, inst: &Inst) -> Result<()> {
     };
     let groups = [inst.result(0)].into_iter().chain(inst.operand_groups()).enumerate();
     let fits = |index: usize, word: Word| match word.constant() {
+        Some(_) if inst.op.has(Traits::PREFETCHES) => inst.op.format() == Format::Smem && index == 3,
         Some(bits) => {
             inst.op.format() == Format::Buffer
                 && index == 4

@@ -32,6 +32,16 @@ bitflags::bitflags! {
         const GFX10_3_INSTS = 1 << 11;
         /// `v_mad_f32` and `v_mac_f32`, which round twice and flush denormals (`mad-mac-f32-insts`).
         const UNFUSED_MAD = 1 << 12;
+        /// (`mad-mix-insts`)
+        const MAD_MIX = 1 << 13;
+        /// The scalar unit stores and updates memory (`scalar-stores`, `scalar-atomics`).
+        const SCALAR_STORES = 1 << 14;
+        /// (`ds-src2-insts`)
+        const DS_SRC2 = 1 << 15;
+        /// (`pk-fmac-f16-inst`)
+        const PACKED_FMAC = 1 << 122;
+        /// Dot products that add to their result (`dot3-insts` to `dot6-insts`).
+        const ACCUMULATING_DOTS = 1 << 123;
         /// (`salu-float`)
         const SCALAR_FLOATS = 1 << 120;
         /// Formatted buffer accesses of 16-bit elements, two to a VGPR (the opposite of `unpacked-d16-vmem`).

@@ -26,6 +26,8 @@ const GFX803: Processor = Processor {
     features: Features::WAIT_STATES
         .union(Features::IEEE_MODE)
         .union(Features::UNFUSED_MAD)
+        .union(Features::SCALAR_STORES)
+        .union(Features::DS_SRC2)
         .union(Features::BARE_SCRATCH_OFFSETS),
 };
 
@@ -45,12 +47,13 @@ const GFX900: Processor = Processor {
     features: features! {
         GFX801 + CARRYLESS_ADD + SDWA + FULL_RANGE_TRIG + DOORBELL_ID + SEGMENT_ACCESSES + TWO_SCALAR_OFFSETS
             + APERTURE_REGISTERS + UNRESTRICTED_LDS + PACKED_D16 + D16_FORMATS + GATHER_D16_MISCOUNTS
-            - BARE_SCRATCH_OFFSETS
+            + MAD_MIX - BARE_SCRATCH_OFFSETS
     },
     ..GFX803
 };
 
-const GFX904: Processor = Processor { name: "gfx904", machine: 0x2E, features: features!(GFX900 + FMA_MIX), ..GFX900 };
+const GFX904: Processor =
+    Processor { name: "gfx904", machine: 0x2E, features: features!(GFX900 + FMA_MIX - MAD_MIX), ..GFX900 };
 
 const GFX906: Processor = Processor {
     name: "gfx906",
@@ -59,7 +62,12 @@ const GFX906: Processor = Processor {
     ..GFX900
 };
 
-const GFX908: Processor = Processor { name: "gfx908", machine: 0x30, features: features!(GFX906 + MFMA), ..GFX900 };
+const GFX908: Processor = Processor {
+    name: "gfx908",
+    machine: 0x30,
+    features: features!(GFX906 + MFMA + PACKED_FMAC + ACCUMULATING_DOTS),
+    ..GFX900
+};
 
 const GFX90A: Processor = Processor {
     name: "gfx90a",
@@ -70,7 +78,7 @@ const GFX90A: Processor = Processor {
     most_waves: 8,
     features: features! {
         GFX908 + UNIFIED_AGPRS + ALIGNED_TUPLES + FULL_RATE_64 + PACKED_THREAD_IDS + KERNARG_PRELOAD + BACK_OFF_BARRIER
-            + SHIFT_COUNT_NOT_LAST - GATHER_D16_MISCOUNTS
+            + SHIFT_COUNT_NOT_LAST - GATHER_D16_MISCOUNTS - DS_SRC2
     },
     ..GFX900
 };
@@ -111,14 +119,18 @@ const GFX1010: Processor = Processor {
     flat_reach: 1 << 11,
     features: features! {
         GFX904 + DEEP_LEARNING + WAVE32 + VOP3_LITERAL + DPP8 + WORKGROUP_PROCESSOR + STORE_COUNTER + BACK_OFF_BARRIER
-            + MEMORY_WAR_HAZARDS + FLAT_OFFSET_IGNORED + LDS_MISALIGNED + BRANCH_OFFSET_3F
+            + MEMORY_WAR_HAZARDS + FLAT_OFFSET_IGNORED + LDS_MISALIGNED + BRANCH_OFFSET_3F + PACKED_FMAC
             - WAIT_STATES - GATHER_D16_MISCOUNTS
     },
     ..GFX900
 };
 
-const GFX1011: Processor =
-    Processor { name: "gfx1011", machine: 0x34, features: features!(GFX1010 + DOT_PRODUCTS), ..GFX1010 };
+const GFX1011: Processor = Processor {
+    name: "gfx1011",
+    machine: 0x34,
+    features: features!(GFX1010 + DOT_PRODUCTS + ACCUMULATING_DOTS),
+    ..GFX1010
+};
 
 const GFX1030: Processor = Processor {
     name: "gfx1030",
@@ -128,6 +140,7 @@ const GFX1030: Processor = Processor {
     features: features! {
         GFX1011 + GFX10_3_INSTS + BARE_SCRATCH_OFFSETS
             - XNACK - UNFUSED_MAD - MEMORY_WAR_HAZARDS - FLAT_OFFSET_IGNORED - LDS_MISALIGNED - BRANCH_OFFSET_3F
+            - SCALAR_STORES - DS_SRC2
     },
     ..GFX1010
 };
@@ -242,7 +255,7 @@ pub const PROCESSORS: &[Processor] = &[
     GFX1200.sibling("gfx1201", 0x4E),
     GFX1250,
     GFX1251,
-    GFX900.sibling("gfx9-generic", 0x51),
+    Processor { name: "gfx9-generic", machine: 0x51, features: features!(GFX900 - MAD_MIX), ..GFX900 },
     GFX9_4_GENERIC,
     GFX1010.sibling("gfx10-1-generic", 0x52),
     GFX1030.sibling("gfx10-3-generic", 0x53),

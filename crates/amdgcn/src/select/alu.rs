@@ -77,7 +77,7 @@ impl Selector<'_> {
         let groups = self.groups_of(op, &operands);
         let is_reusable = !op.has(Traits::READS_SCC | Traits::ORDERED)
             && !op.result_kinds().is_empty()
-            && matches!(mods.form, Form::Plain | Form::Sdwa(_));
+            && matches!(mods.form, Form::Plain | Form::Sdwa(..));
         let mut key = (op, mods, [Word::Undefined; 5]);
         let count = groups.iter().map(|group| group.len()).sum::<usize>();
         if !is_reusable || count > key.2.len() {
@@ -289,7 +289,7 @@ fn reversed(op: Opcode, mods: Mods) -> Option<(Opcode, Mods)> {
         VSubNcU32 => Some((VSubrevNcU32, mods)),
         VSubF32 => Some((VSubrevF32, mods)),
         VCmpI16 | VCmpU16 | VCmpI32 | VCmpU32 | VCmpI64 | VCmpU64 | VCmpF16 | VCmpF32 | VCmpF64 => {
-            Some((op, Mods { form: swapped_predicate(mods.predicate()), ..mods }))
+            Some((op, Mods { form: swapped_predicate(mods.detail()), ..mods }))
         }
         _ => None,
     }

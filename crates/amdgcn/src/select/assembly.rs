@@ -20,12 +20,12 @@ use crate::constraint::{Constraint, Location};
 use crate::isa::Opcode::*;
 use crate::isa::constants::Immediate;
 use crate::isa::forms::{immediate_of, scalar_predicate};
-use crate::isa::{Format, Kind, Traits, Unit};
+use crate::isa::{Form, Format, Kind, Segment, Traits, Unit};
 use crate::machine::{File, Inst, Mods, Motion, Physical, Word, verify};
-use crate::processor::Features;
+use crate::processor::{Features, Subtarget};
 
-/// The variable that stands for SCC in a constraint. It is the operand code of `src_scc`.
-const SCC: Word = Word::Physical(Physical(253));
+/// The variable that stands for SCC in a constraint. No operand has its code.
+const SCC: Word = Word::Physical(Physical(254));
 const UNSET: &str = "it reads a register that is no input, and that no assembly before it in its block has written";
 
 struct Operand<'a> {
@@ -74,13 +74,14 @@ impl Statement<'_> {
         inst.writes_part() || inst.op.result_kinds().first().is_some_and(|kind| kind.is_16_bit()) && is_shared
     }
 
-    fn fits_ssa_form(&self, steps: &[Written]) -> bool {
+    fn fits_ssa_form(&self, steps: &[Written], subtarget: Subtarget) -> bool {
         let mut written = FxHashSet::default();
         steps.iter().all(|Written { step, .. }| match step {
             Step::Label(_) => true,
             Step::Branch(..) => false,
             Step::Inst(inst) => {
-                let fits = !needs_fixed_registers(inst) && !changes_exec(inst) && !self.keeps_part(inst, &written);
+                let fits =
+                    !needs_fixed_registers(inst, subtarget) && !changes_exec(inst) && !self.keeps_part(inst, &written);
                 written.extend(inst.results());
                 fits
             }
@@ -89,26 +90,45 @@ impl Statement<'_> {
 }
 
 /// Whether a register is the hardware's own, and not a variable.
-fn is_special(word: Word) -> bool {
-    word.physical().is_some_and(|register| (Physical::NULL..=Physical::EXEC_HIGH).contains(&register))
+fn is_special(word: Word, subtarget: Subtarget) -> bool {
+    word.physical().is_some_and(|register| {
+        register.is_last_sgpr() && !subtarget.generation().is_rdna()
+            || (Physical::TTMP..=Physical::SCC).contains(&register)
+    })
 }
 
-fn is_variable(word: Word) -> bool {
-    word.constant().is_none() && !is_special(word)
+fn is_variable(word: Word, subtarget: Subtarget) -> bool {
+    word.constant().is_none() && !is_special(word, subtarget)
 }
 
 fn changes_exec(inst: &Inst) -> bool {
     inst.writes_exec() || inst.results().contains(&Physical::EXEC_HIGH.into())
 }
 
-/// Whether its registers have a constraint that the allocator does not know, or the passes before it a modifier.
-fn needs_fixed_registers(inst: &Inst) -> bool {
-    let is_scalar_update = inst.op.unit() == Unit::Scalar && inst.is_tied()
-        || inst.op.format() == Format::Smem && inst.op.has(Traits::STORES);
-    is_scalar_update
-        || inst.op == VSwapB32
-        || inst.mods.scales_result()
-        || inst.is_dpp() && inst.op.has_16_bit_operands()
+/// Whether its registers have a constraint that the allocator does not know, or the passes before it would not expect its
+/// modifiers or its operands.
+fn needs_fixed_registers(inst: &Inst, subtarget: Subtarget) -> bool {
+    let op = inst.op;
+    let is_rare = |word: &Word| {
+        is_special(*word, subtarget)
+            && !word.physical().is_some_and(|it| (Physical::NULL..=Physical::EXEC_HIGH).contains(&it))
+    };
+    let has_odd_form = match (inst.mods.form, op.unit()) {
+        (Form::Dpp(_, detail), _) => detail != 0 || !inst.mods.is_plain() || !op.can_move_lanes(subtarget),
+        (Form::Sdwa(_, detail), _) => detail != 0 || !op.can_pick_parts(subtarget),
+        (Form::OutputModifier(_) | Form::Gds | Form::Image(_), _) => true,
+        (Form::Flat(Segment::Scratch), _) => !inst.operand(0).is_empty() && !inst.operand(2).is_empty(),
+        (Form::Mfma(_), _) => op.takes_scales() || inst.accumulator()[0].constant().is_some_and(|bits| bits != 0),
+        (_, Unit::Scalar) => inst.is_tied(),
+        (_, Unit::ScalarMemory) => op.has(Traits::STORES),
+        _ => false,
+    };
+    has_odd_form
+        || op.has(Traits::TUPLES | Traits::GLOBAL_SYNC | Traits::READS_M0 | Traits::ADDS_LANE | Traits::NO_DATA)
+        || op.has(Traits::ASYNC | Traits::MULTICAST | Traits::PREFETCHES)
+        || op == VSwapB32
+        || op.is_only_short() && op.has_16_bit_operands()
+        || inst.words().iter().any(is_rare)
 }
 
 fn test_of(condition: Word) -> Inst {
@@ -123,7 +143,7 @@ impl<'a> Selector<'a> {
             // It may change the mode, in which the same instruction has another result.
             self.reuse.fence();
         }
-        if statement.fits_ssa_form(&steps) && !self.may_run_in_fewer_lanes(&steps) {
+        if statement.fits_ssa_form(&steps, self.subtarget) && !self.may_run_in_fewer_lanes(&steps) {
             self.bind_inputs(&mut statement, args, asm.side_effects)?;
             self.add_in_ssa_form(&mut statement, steps, asm.side_effects)?;
         } else {
@@ -160,7 +180,8 @@ impl<'a> Selector<'a> {
         Ok(match Constraint::parse(constraint).location {
             Some(Location::Named("scc")) if count == 1 => smallvec![SCC],
             Some(Location::Named(name)) => {
-                let registers = Physical::named(name.strip_suffix(".l").or(name.strip_suffix(".h")).unwrap_or(name));
+                let registers =
+                    self.subtarget.registers_named(name.strip_suffix(".l").or(name.strip_suffix(".h")).unwrap_or(name));
                 registers.filter(|registers| registers.len() == count).ok_or_else(refusal)?
             }
             Some(Location::Vgpr) => self.fresh_row(File::Vector, count),
@@ -208,8 +229,12 @@ impl<'a> Selector<'a> {
             }
             self.place_like(&input.variables, &mut words);
             for (&variable, word) in input.variables.iter().zip(words) {
-                ensure!(!is_special(variable) || variable == Physical::M0.into(), "an input cannot be in {variable}");
-                self.insts.extend(is_special(variable).then(|| Inst::simple(SMovB32, variable, &[word])));
+                ensure!(
+                    !is_special(variable, self.subtarget) || variable == Physical::M0.into(),
+                    "an input cannot be in {variable}"
+                );
+                self.insts
+                    .extend(is_special(variable, self.subtarget).then(|| Inst::simple(SMovB32, variable, &[word])));
                 statement.values.insert(variable, word);
                 needed.extend(word.reg().map(Word::Virtual));
             }
@@ -221,7 +246,7 @@ impl<'a> Selector<'a> {
     fn outputs(&mut self, statement: &Statement, ty: Type) -> Result<Words> {
         let mut data = Words::new();
         for output in statement.outputs() {
-            let value_of = |&variable: &Word| match is_special(variable) {
+            let value_of = |&variable: &Word| match is_special(variable, self.subtarget) {
                 true => self.snapshot(variable),
                 false => statement.values.get(&variable).copied().unwrap_or(Word::Undefined),
             };
@@ -266,10 +291,11 @@ impl<'a> Selector<'a> {
     }
 
     fn add_renamed(&mut self, statement: &mut Statement, mut inst: Inst) -> Result<()> {
+        let subtarget = self.subtarget;
         let results = inst.results().len();
         let first_tied = inst.words().len() - if inst.is_tied() { inst.result(0).len() } else { 0 };
         for (index, word) in
-            inst.words_mut().iter_mut().enumerate().skip(results).filter(|(_, word)| is_variable(**word))
+            inst.words_mut().iter_mut().enumerate().skip(results).filter(|(_, word)| is_variable(**word, subtarget))
         {
             *word = match self.value_of(statement, *word) {
                 Some(value) => value,
@@ -279,7 +305,7 @@ impl<'a> Selector<'a> {
         }
         self.move_literals(&mut inst);
         for word in inst.results_mut() {
-            let value = if is_special(*word) {
+            let value = if is_special(*word, subtarget) {
                 *word
             } else {
                 self.fresh(if self.is_vector(*word) { File::Vector } else { File::Scalar })

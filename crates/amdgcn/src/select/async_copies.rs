@@ -3,20 +3,30 @@
 use warpsmith_ir::{Result, Type, Value, bail, ensure};
 
 use super::addresses::Address;
+use super::words::IntOp;
 use super::{Selector, Words};
 use crate::isa::Opcode::*;
+use crate::isa::forms::TENSOR_PARTS;
 use crate::isa::{Opcode, Traits};
-use crate::machine::{Inst, Mods, Motion};
+use crate::machine::{Inst, Mods, Motion, Word};
 use crate::space;
 
-/// The dwords of the parts of a tensor's descriptor. One of two dimensions has only the first two.
-const TENSOR_PARTS: [usize; 4] = [4, 8, 4, 4];
+/// The bits of M0, and of a tensor descriptor's second part, that name the work-groups which share a load.
+const WORKGROUP_MASK: u32 = 0xFFFF;
 /// How many tensor copies may be in flight when another is issued, as in LLVM's `fixTDM`.
-const MOST_TENSORS: i32 = 10;
+pub const MOST_TENSORS: i32 = 10;
 
 impl Selector<'_> {
     fn pinned_policy(&self, policy: Value, op: Opcode) -> Result<Mods> {
         Ok(Mods { motion: Motion::Pinned, ..self.policy(policy, op)? })
+    }
+
+    /// LLVM names an erratum of multicast loads, `McastFullMaskBug`. With an empty mask a load serves only its own
+    /// work-group, which gets the same data (CDNA5 ISA, "Multicast Load"). AMD's code object rewriter does likewise for
+    /// the first stepping (ROCm/llvm-project, pull request 3297).
+    fn without_multicast(&mut self, word: Word) -> Word {
+        let word = self.as_scalar(word);
+        self.int(IntOp::And, word, !WORKGROUP_MASK)
     }
 
     /// Puts in M0 the work-groups that share a load.
@@ -25,6 +35,7 @@ impl Selector<'_> {
             ([], false) => {}
             (&[mask], true) => {
                 let mask = self.word(mask);
+                let mask = self.without_multicast(mask);
                 self.set_m0(mask);
             }
             _ => bail!("it has the wrong number of arguments"),
@@ -70,6 +81,10 @@ impl Selector<'_> {
         let mut parts = Vec::new();
         for (&part, words) in given.iter().zip(TENSOR_PARTS).take(if has_two_axes { 2 } else { 4 }) {
             parts.push(self.descriptor(part, words)?);
+        }
+        if op == TensorLoadToLds {
+            parts[1][0] = self.without_multicast(parts[1][0]);
+            self.move_to_scalars(&mut parts[1]);
         }
         let parts: Vec<_> = parts.iter().map(Words::as_slice).collect();
         self.control(SWaitTensorcnt, MOST_TENSORS);

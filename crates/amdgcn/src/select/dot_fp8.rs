@@ -57,7 +57,7 @@ impl Selector<'_> {
             // This form is also the reliable one, under `Features::FP8_WIDENS_BY_SDWA`.
             let is_pair = op.result_kinds()[0].words(1) == 2;
             let part = if is_pair { Part::WORDS[usize::from(byte / 2)] } else { Part::BYTES[usize::from(byte)] };
-            mods.form = Form::Sdwa(Sdwa::reading(&[part]));
+            mods.form = Form::Sdwa(Sdwa::reading(&[part]), 0);
         } else if op.widens_with_scale() {
             // LLVM's `llvm.amdgcn.cvt.scalef32.pk.gfx950.ll` has the number of the half, or of the byte, in the low bits.
             mods.high = if self.ty(part) == Type::I1 { byte / 2 } else { byte };

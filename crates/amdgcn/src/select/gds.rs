@@ -9,7 +9,6 @@ use super::{Selector, Words};
 use crate::isa::Opcode::{SMovB32, SWaitcnt};
 use crate::isa::{Form, Opcode};
 use crate::machine::{File, Inst, Mods, Motion, Physical, Word};
-use crate::processor::Features;
 use crate::space;
 
 /// From address 0, as much as the size's sixteen bits can admit.
@@ -18,8 +17,7 @@ pub const ALL_OF_IT: Word = Word::Constant(0xFFFF);
 impl Selector<'_> {
     pub(super) fn require_gds(&self) -> Result<()> {
         let processor = self.subtarget.processor.name;
-        let has_it = self.subtarget.has_instruction(Opcode::DsGwsInit) && !self.subtarget.has(Features::UNIFIED_AGPRS);
-        ensure!(has_it, "{processor} has no global data share");
+        ensure!(self.subtarget.has_gds(), "{processor} has no global data share");
         Ok(())
     }
 

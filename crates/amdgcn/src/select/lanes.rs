@@ -194,6 +194,7 @@ impl Selector<'_> {
             row_mask: self.immediate(rows)? as u8 & 15,
             bank_mask: self.immediate(banks)? as u8 & 15,
             bound_ctrl: self.immediate(bounded)? != 0,
+            fetches_inactive: false,
         };
         let words = self.data(source);
         let old = old.first().map_or_else(|| smallvec![Word::Undefined; words.len()], |&old| self.data(old));
@@ -214,7 +215,7 @@ impl Selector<'_> {
         let word = self.in_vector(word);
         let old = old.map(|old| self.in_vector(old));
         let result = self.fresh(File::Vector);
-        self.insts.push(Inst::new(VMovB32, Form::Dpp(dpp).into(), &[&[result]], &[&[word], old.as_slice()]));
+        self.insts.push(Inst::new(VMovB32, Form::Dpp(dpp, 0).into(), &[&[result]], &[&[word], old.as_slice()]));
         result
     }
 }

@@ -1,6 +1,6 @@
 //! Products of matrices that are spread over the lanes of a wave, and the loads that transpose them.
 
-use warpsmith_ir::{Result, Type, Value, ensure, error};
+use warpsmith_ir::{Result, Type, Value, ensure};
 
 use super::builtins::exactly;
 use super::{Selector, Words};
@@ -80,13 +80,11 @@ impl Selector<'_> {
     /// CDNA4's product of factors of 8, 6 or 4 bits, each with a byte of a scale.
     fn scaled_matrix(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
         let [a, b, c, a_format, b_format, a_byte, a_scale, b_byte, b_scale] = exactly(args)?;
-        let formats = [self.immediate(a_format)?, self.immediate(b_format)?];
+        let formats =
+            [self.immediate(a_format)?, self.immediate(b_format)?].map(|format| format.try_into().unwrap_or(u8::MAX));
         let shape = Shape::of(op, self.subtarget);
         let mut groups = [a, b, a_scale, b_scale, c].map(|arg| self.row(arg));
-        for (factor, format) in groups.iter_mut().zip(formats) {
-            let words = [8, 8, 6, 6, 4].get(format as usize).filter(|&&words| words <= factor.len());
-            factor.truncate(*words.ok_or_else(|| error!("a factor cannot have format {format}"))?);
-        }
+        let timing = self.cut_to_formats(&mut groups[..2], formats, shape)?;
         ensure!(
             groups[2..].iter().map(Words::len).eq([1, 1, shape.result_words]),
             "its scales or its sum are of the wrong size"
@@ -97,11 +95,7 @@ impl Selector<'_> {
         let bytes = [self.immediate(a_byte)?, self.immediate(b_byte)?];
         let [a, b, a_scale, b_scale, c] = &groups;
         let [high, low] = [0, 1].map(|bit| (bytes[0] >> bit & 1 | (bytes[1] >> bit & 1) << 1) as u8);
-        // With no factor of 8 bits it takes half the passes (CDNA4 ISA, "MFMA VALU Opcodes").
-        let has_bytes = a.len().max(b.len()) == shape.factor_words[0];
-        let timing = Timing { passes: shape.timing.passes >> u32::from(!has_bytes), ..shape.timing };
-        let mods =
-            Mods::from(Form::Mfma(Mfma { cbsz: formats[0] as u8, blgp: formats[1] as u8, ..Mfma::plain(timing) }));
+        let mods = Mods::from(Form::Mfma(Mfma { cbsz: formats[0], blgp: formats[1], ..Mfma::plain(timing) }));
         let result = self.fresh_row(File::Vector, c.len());
         self.insts.push(match op {
             _ if is_scaled => Inst::new(op, Mods { high, low, ..mods }, &[&result], &[a, b, a_scale, b_scale, c]),

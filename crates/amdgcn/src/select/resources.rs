@@ -171,8 +171,8 @@ impl Selector<'_> {
         let generation = self.subtarget.generation();
         let has_scopes = self.subtarget.has(Features::CACHE_SCOPES);
         let known = match has_scopes {
-            // A hint only steers the caches, so one that has no name can go.
-            true if cache::hints(op).1[usize::from(bits as u8 & cache::HINT)].is_empty() => cache::SYSTEM,
+            // A hint only steers the caches, so an unusual one can go.
+            true if !cache::is_temporal_hint(op, bits as u8) => cache::SYSTEM,
             true => cache::SYSTEM | cache::HINT,
             false => cache::all_flags(op, generation),
         };
@@ -245,6 +245,8 @@ impl Selector<'_> {
             .filter(|&op| self.analyses.uses[value] == 0 && self.subtarget.has_instruction(op))
             .unwrap_or(op);
         self.require(op)?;
+        let is_unpacked = op.has_16_bit_format() && !self.subtarget.has(Features::D16_FORMATS);
+        ensure!(!is_unpacked, "16-bit formats are not supported on {}", self.subtarget.processor.name);
         let (offset, imm) = self.buffer_offset(offset);
         let form = Form::Buffer(Buffer { idxen: indexed, offen: offset.is_some(), format });
         let mut mods = Mods { form, offset: imm, ..self.policy(policy, op)? };

@@ -5,12 +5,9 @@ use warpsmith_ir::{Result, Type, Value, bail, ensure, error};
 
 use super::{Selector, Words};
 use crate::isa::matrices::{Mfma, Shape, Timing};
-use crate::isa::{Form, Kind, Opcode, Traits};
+use crate::isa::{Form, Opcode, Traits};
 use crate::machine::{File, Inst, Mods, Word};
 use crate::processor::{Features, Generation};
-
-/// The VGPRs of a factor, by the number of its format: two of 8 bits, two of 6, and one of 4.
-const FORMAT_WORDS: [usize; 5] = [16, 16, 12, 12, 8];
 
 /// The arguments that are still to be read.
 struct Arguments<'a>(std::slice::Iter<'a, Value>);
@@ -36,12 +33,7 @@ impl Selector<'_> {
         let shape = Shape::of(op, self.subtarget);
         let Product { mut factors, mut extras, mut addend, mods, mut fields } = self.read_product(op, shape, args)?;
         if op.chooses_formats() {
-            for (factor, format) in factors.iter_mut().zip([fields.cbsz, fields.blgp]) {
-                let words = FORMAT_WORDS.get(usize::from(format)).filter(|&&words| words <= factor.len());
-                factor.truncate(*words.ok_or_else(|| error!("a factor cannot have format {format}"))?);
-            }
-            let are_smallest = factors.iter().all(|factor| factor.len() == FORMAT_WORDS[4]);
-            fields.timing = Timing { passes: shape.timing.passes >> u32::from(are_smallest), ..shape.timing };
+            fields.timing = self.cut_to_formats(&mut factors, [fields.cbsz, fields.blgp], shape)?;
         }
         ensure!(
             (op.chooses_formats() || factors.each_ref().map(Words::len) == shape.factor_words)
@@ -51,8 +43,7 @@ impl Selector<'_> {
             op.name(self.subtarget.generation()),
             self.subtarget.lanes
         );
-        let takes_zero = op.operand_kinds().last() == Some(&Kind::Tied) && !op.has(Traits::SPARSE);
-        if takes_zero && addend.iter().all(|&word| word == Word::ZERO) {
+        if op.takes_constant_accumulator() && addend.iter().all(|&word| word == Word::ZERO) {
             addend.truncate(1);
         } else {
             self.move_to_vectors(&mut addend);
@@ -62,6 +53,16 @@ impl Selector<'_> {
         let result = self.fresh_row(File::Vector, shape.result_words);
         self.insts.push(Inst::new(op, Mods { form: Form::Mfma(fields), ..mods }, &[&result], &operands));
         Ok(result)
+    }
+
+    /// Drops the words that narrow factors do not fill, and says how long their product takes.
+    pub(super) fn cut_to_formats(&self, factors: &mut [Words], formats: [u8; 2], shape: Shape) -> Result<Timing> {
+        let is_filled =
+            |shape: &Shape| factors.iter().zip(shape.factor_words).all(|(factor, words)| words <= factor.len());
+        let shape = shape.with_formats(formats, self.subtarget.generation()).filter(is_filled);
+        let shape = shape.ok_or_else(|| error!("its factors cannot have formats {} and {}", formats[0], formats[1]))?;
+        factors.iter_mut().zip(shape.factor_words).for_each(|(factor, words)| factor.truncate(words));
+        Ok(shape.timing)
     }
 
     fn next_constant(&self, args: &mut Arguments, mask: u8) -> Result<u8> {

@@ -1,7 +1,8 @@
 //! The memory formats, whose fields move from one generation to the next. RDNA4's vector accesses take three words.
 
 use super::Encoder;
-use crate::isa::forms::cache::{DLC, GLC, HINT, NT, SC0, SC1, SCALED, SLC, scope};
+use crate::isa::forms::cache::{DLC, GLC, HINT, NON_VOLATILE, NT, SC0, SC1, SCALED, SLC, scope};
+use crate::isa::forms::constant_of;
 use crate::isa::image::Image;
 use crate::isa::{Buffer, Form, Kind, Segment, Traits, Word};
 use crate::processor::Generation::*;
@@ -32,17 +33,22 @@ impl Encoder<'_> {
 
     pub(super) fn scalar_memory(&self, number: u32) -> [u32; 2] {
         let prefix = if self.rdna { 0xF400_0000 } else { 0xC000_0000 };
-        let first = prefix
-            | number << if self.generation >= Rdna4 { 13 } else { 18 }
-            | self.cached([(GLC, 16)])
-            | (self.result(0) | self.operand(2)) << 6
-            | self.operand(0) >> 1;
-        let offset = self.mods.offset as u32;
+        let (operation, offset_bits) = match self.generation {
+            Rdna4 | Cdna5 => {
+                let policy = (self.mods.cache & HINT) << 2 | scope(self.mods.cache);
+                (number << 13 | u32::from(policy) << 21 | self.cached([(NON_VOLATILE, 20)]), 24)
+            }
+            Rdna3 => (number << 18 | self.cached([(GLC, 14), (DLC, 13)]), 21),
+            _ => (number << 18 | self.cached([(GLC, 16), (DLC, 14)]), 21),
+        };
+        let data = constant_of(self.inst.operand(2)).map_or(self.result(0) | self.operand(2), |number| number as u32);
+        let first = prefix | operation | data << 6 | self.operand(0) >> 1;
+        let offset = self.mods.offset as u32 & !(!0 << offset_bits) | self.cached([(SCALED, 24)]);
         let register = self.register(self.inst.operand(1));
         match (self.rdna, register) {
-            _ if self.inst.operand(0).is_empty() => [first, 0],
+            _ if self.inst.op.has(Traits::ORDERED) => [first, 0],
             (true, _) => [first, register.unwrap_or(self.null()) << 25 | offset],
-            (false, Some(register)) if self.generation == Gcn3 => [first, register],
+            (false, Some(register)) if offset == 0 => [first, register],
             (false, Some(register)) => [first | 0x2_4000, register << 25 | offset],
             (false, None) => [first | 0x2_0000, offset],
         }
@@ -62,7 +68,7 @@ impl Encoder<'_> {
         let is_global = u32::from(self.inst.op.has(Traits::GLOBAL_SYNC) || self.mods.form == Form::Gds);
         [
             0xD800_0000
-                | self.data_acc() << 25
+                | (self.data_acc() | self.acc(self.inst.operand(0))) << 25
                 | (number << 1 | is_global) << if self.rdna { 17 } else { 16 }
                 | u32::from(offsets),
             self.result(0) << 24 | self.operand(2) << 16 | self.operand(1) << 8 | self.operand(0),
@@ -99,11 +105,10 @@ impl Encoder<'_> {
                 second | adds_vector << 23,
             ],
             Rdna4 | Cdna5 => {
-                let is_to_lds = self.inst.op.has(Traits::ASYNC) && !self.inst.op.has(Traits::STORES);
-                let data = self.operand(1) << if is_to_lds { 0 } else { 23 };
+                let data = self.operand(1) << if self.inst.op.is_async_load() { 0 } else { 23 };
                 self.literal = Some(offset << 8 | self.operand(0));
                 [
-                    0xEC00_0000 | seg << 24 | number << 14 | scalar,
+                    0xEC00_0000 | seg << 24 | number << 14 | self.cached([(NON_VOLATILE, 7)]) | scalar,
                     data | self.policy() | self.cached([(SCALED, 16)]) | adds_vector << 17 | self.result(0),
                 ]
             }
@@ -145,7 +150,7 @@ impl Encoder<'_> {
             Rdna4 | Cdna5 => {
                 self.literal = Some(offset << 8 | self.operand(0));
                 [
-                    0xC400_0000 | number << 14 | scalar,
+                    0xC400_0000 | number << 14 | self.cached([(NON_VOLATILE, 7)]) | scalar,
                     parts << 30
                         | if is_typed { format } else { 1 } << 23
                         | self.policy()
@@ -159,7 +164,7 @@ impl Encoder<'_> {
     pub(super) fn tensor(&mut self, number: u32) -> [u32; 2] {
         let part = |index: usize| self.register(self.inst.operand(index)).unwrap_or(self.null()) << (8 * index);
         self.literal = Some((0..4).map(part).sum());
-        [0xD040_0001 | number << 14, self.null() << 24 | self.policy()]
+        [0xD040_0001 | number << 14 | self.cached([(NON_VOLATILE, 7)]), self.null() << 24 | self.policy()]
     }
 
     pub(super) fn image(&mut self, number: u32) -> [u32; 2] {
@@ -185,7 +190,9 @@ impl Encoder<'_> {
                 [first | bits | unorm << 7 | dim << 2, second | sampler >> 2 << 26]
             }
             _ => {
-                let first = first | self.cached([(DLC, 7), (GLC, 13), (SLC, 25)]) | unorm << 12;
+                // The opcode's eighth bit is apart from the others.
+                let first = first & !(1 << 25) | number >> 7;
+                let first = first | self.cached([(DLC, 7), (GLC, 13), (SLC, 25)]) | self.data_acc() << 16 | unorm << 12;
                 let second = second | d16 << 31 | sampler >> 2 << 21;
                 match self.rdna {
                     true => [first | dim << 3, second | a16 << 30],

@@ -1,48 +1,65 @@
 //! What follows the operands, such as `offset:16`, `glc`, `vmcnt(0)` or `row_shr:1`.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use warpsmith_ir::{Result, ensure, error};
+use warpsmith_ir::{Result, bail, ensure, error};
 
 use super::expression::{Group, evaluate, number};
 use super::symbols;
+use crate::isa::buffer_formats::Parts;
 use crate::isa::counts::{Counts, JOINT};
 use crate::isa::dpp::{Dpp, Dpp16, movement};
 use crate::isa::forms::cache;
+use crate::isa::image::Dimension;
 use crate::isa::sdwa::{Part, Sdwa, Unused};
 use crate::isa::{Form, Format, HIGH_RESULT, Kind, Mods, OUTPUT_MODIFIERS, Opcode, Segment, Traits, Unit};
-use crate::processor::{Features, Subtarget};
+use crate::processor::{Features, Generation, Subtarget};
 
-const WORDS: [&str; 13] = [
-    "scale_offset",
-    "glc",
-    "slc",
-    "dlc",
-    "sc0",
-    "sc1",
-    "nt",
-    "idxen",
-    "offen",
-    "lds",
-    "clamp",
-    "row_mirror",
-    "row_half_mirror",
-];
+/// Those that have no value.
+const WORDS: &str = "glc slc dlc sc0 sc1 nt nv idxen offen lds gds scale_offset unorm da a16 d16 tfe lwe r128 clamp \
+    row_mirror row_half_mirror matrix_a_reuse matrix_b_reuse";
 
 pub struct Modifiers {
     op: Opcode,
     mods: Mods,
     subtarget: Subtarget,
     counts: Counts,
-    /// The masks and `bound_ctrl`, which may come before the movement.
+    dpp: Option<Dpp>,
+    /// All of DPP16 but the movement, which may come later.
     masks: Dpp16,
-    /// What SDWA does with the rest of the result, if that is said.
-    unused: Option<Unused>,
+    sdwa: Option<Sdwa>,
+    format: Parts,
+}
+
+/// Of a typed access whose sizes and type do not go together.
+const NO_FORMAT: u8 = u8::MAX;
+
+/// Those that the offset field of a scalar access can hold.
+pub fn scalar_offsets(subtarget: Subtarget) -> Range<i64> {
+    match subtarget.generation() {
+        Generation::Gcn3 => 0..1 << 20,
+        Generation::Rdna4 | Generation::Cdna5 => -1 << 23..1 << 23,
+        _ => -1 << 20..1 << 20,
+    }
+}
+
+/// A number of so many bits.
+fn field(text: &str, width: u32) -> Option<u8> {
+    number(text).filter(|number| (0..1 << width).contains(number)).map(|number| number as u8)
+}
+
+/// Before RDNA3, `bound_ctrl:0` sets it too.
+fn bound_ctrl(value: &str, generation: Generation) -> Option<bool> {
+    Some(field(value, 1)? == 1 || generation < Generation::Rdna3)
+}
+
+fn items(list: &str) -> Option<impl Iterator<Item = &str>> {
+    Some(list.strip_prefix('[')?.strip_suffix(']')?.split(',').map(str::trim))
 }
 
 /// Such as `[1,0,1]`, with the first in the lowest bits.
 fn packed_list(text: &str, bits: u32, lengths: RangeInclusive<usize>) -> Option<i32> {
-    let items: Vec<&str> = text.strip_prefix('[')?.strip_suffix(']')?.split(',').collect();
+    let items: Vec<&str> = items(text)?.collect();
     let item = |item: &str| {
         evaluate(item, &[]).filter(|number| (0..1 << bits).contains(number) && lengths.contains(&items.len()))
     };
@@ -87,7 +104,7 @@ impl Modifiers {
         rest.trim_start().starts_with(':')
             || token.contains("cnt(")
             || token.starts_with("depctr_")
-            || WORDS.contains(&token)
+            || WORDS.split(' ').any(|word| word == token)
     }
 
     pub fn read(op: Opcode, form: Form, tokens: &[&str], subtarget: Subtarget, placeholders: &[Group]) -> Result<Mods> {
@@ -97,8 +114,10 @@ impl Modifiers {
             mods: Mods { low, ..form.into() },
             subtarget,
             counts: Counts::NONE,
+            dpp: None,
             masks: Dpp16::UNMASKED,
-            unused: None,
+            sdwa: None,
+            format: Parts::DEFAULT,
         };
         for token in tokens {
             let (name, value) = token.split_at(token.find([':', '(']).unwrap_or(token.len()));
@@ -108,19 +127,37 @@ impl Modifiers {
             let value = given.as_deref().unwrap_or(value);
             let read = match op.unit() {
                 Unit::Scalar => this.count(name, value),
+                _ if op.has(Traits::MATRIX) => this.matrix(name, value).or_else(|| this.arithmetic(name, value)),
                 Unit::Vector => {
                     this.arithmetic(name, value).or_else(|| this.parts(name, value)).or_else(|| this.lanes(name, value))
                 }
-                _ => this.offset(name, value).or_else(|| this.access(name, value)),
+                _ => this
+                    .offset(name, value)
+                    .or_else(|| this.access(name, value))
+                    .or_else(|| this.cache_policy(name, value)),
             };
             read.ok_or_else(|| error!("`{token}` is not supported there"))?;
         }
-        match &mut this.mods.form {
-            Form::Dpp(Dpp::Rows(dpp)) => *dpp = Dpp16 { control: dpp.control, ..this.masks },
-            Form::Sdwa(sdwa) if sdwa.result != Part::Dword => sdwa.unused = this.unused.unwrap_or(Unused::Preserve),
-            _ => ensure!(this.masks == Dpp16::UNMASKED, "it has masks but no movement between lanes"),
-        }
-        Ok(this.mods)
+        this.finish()
+    }
+
+    fn finish(self) -> Result<Mods> {
+        let Self { mods, masks, .. } = self;
+        let has_masks = Dpp16 { fetches_inactive: false, ..masks } != Dpp16::UNMASKED;
+        ensure!(mods.buffer().format != NO_FORMAT, "there is no such format");
+        let form = match (self.dpp, self.sdwa) {
+            (Some(Dpp::Rows(Dpp16 { control, .. })), None) => {
+                Form::Dpp(Dpp::Rows(Dpp16 { control, ..masks }), mods.detail())
+            }
+            (Some(Dpp::Lanes { selectors, .. }), None) if !has_masks => {
+                Form::Dpp(Dpp::Lanes { selectors, fetches_inactive: masks.fetches_inactive }, mods.detail())
+            }
+            (None, Some(sdwa)) if masks == Dpp16::UNMASKED && mods.high == 0 => Form::Sdwa(sdwa, mods.detail()),
+            (None, None) if masks == Dpp16::UNMASKED => mods.form,
+            (None, None) => bail!("it has masks but no movement between lanes"),
+            _ => bail!("its modifiers do not go together"),
+        };
+        Ok(Mods { form, ..mods })
     }
 
     fn count(&mut self, name: &str, value: &str) -> Option<()> {
@@ -138,44 +175,73 @@ impl Modifiers {
 
     fn arithmetic(&mut self, name: &str, value: &str) -> Option<()> {
         let op = self.op;
+        let generation = self.subtarget.generation();
         let mods = &mut self.mods;
         let bits = || packed_list(value, 1, 1..=4).map(|bits| bits as u8);
-        let is_mfma = op.has(Traits::MATRIX) && !self.subtarget.generation().is_rdna();
-        let is_partial = op.has(Traits::PARTIAL);
+        let is_mfma = op.has(Traits::MATRIX) && !generation.is_rdna();
         let is_packed = op.format() == Format::Vop3p && !is_mfma;
-        let all = !(!0 << op.operand_kinds().len());
-        let field = |width: u32| number(value).filter(|count| (0..1 << width).contains(count)).map(|count| count as u8);
+        let count = op.operand_kinds().iter().filter(|kind| !matches!(kind, Kind::Tied | Kind::Mask)).count();
+        let all = !(!0 << if op.has(Traits::MATRIX) { 3 } else { count });
+        // The bit after those of the sources is the result's.
+        let with_result = |bits: u8| bits & all | if bits >> count & 1 == 0 { 0 } else { HIGH_RESULT };
         match name {
-            "clamp" if !is_mfma && !op.has(Traits::CROSS_LANE) && !op.operand_kinds().contains(&Kind::Literal) => {
-                mods.clamp = true
-            }
-            "op_sel" if op.writes_byte() => mods.high = bits()? & 0b1100,
-            "op_sel" if is_partial => mods.high = bits()? << (4 - op.operand_kinds().len()) & 0b1000,
-            "byte_sel" if op.writes_byte() => mods.high = field(2)? << 2,
-            "op_sel" if is_packed || op.widens_with_scale() => mods.high = bits()? & all,
+            "clamp" if !is_mfma && !op.has(Traits::CROSS_LANE) => mods.clamp = true,
+            "op_sel" if op.writes_byte() => mods.high |= bits()?,
+            "byte_sel" if op.writes_byte() => mods.high |= field(value, 2)? << 2,
+            "op_sel" if op.picks_source_byte(generation) => mods.high |= with_result(bits()?) & HIGH_RESULT,
+            "byte_sel" if op.picks_source_byte(generation) => mods.high |= field(value, 2)?.reverse_bits() >> 6,
+            "op_sel" if is_packed || op.takes_scales() => mods.high = bits()? & all,
             "op_sel" if op.has(Traits::CROSS_LANE) && op.operand_kinds().len() > 2 && op != Opcode::VWritelaneB32 => {
                 mods.high = bits()? & 0b11
             }
-            "op_sel" if op.picks_halves(self.subtarget) => {
-                let count = op.operand_kinds().iter().filter(|kind| !matches!(kind, Kind::Tied | Kind::Mask)).count();
-                let result = if bits()? >> count & 1 == 0 { 0 } else { HIGH_RESULT };
-                mods.high = bits()? & !(!0 << count) | result;
+            "op_sel" if op.has(Traits::PARTIAL) || op.widens_with_scale() || op.picks_halves(self.subtarget) => {
+                mods.high |= with_result(bits()?)
             }
-            "fi" if op.swaps_lanes() => mods.high |= field(1)?,
-            "bound_ctrl" if op.swaps_lanes() => mods.high |= field(1)? << 1,
-            "mul" | "div" if op.scales_result() && mods.form == Form::Plain => {
+            "scale_sel" if op.picks_scale() => mods.high = field(value, 4)?,
+            "fi" if op.swaps_lanes() => mods.high |= field(value, 1)?,
+            "bound_ctrl" if op.swaps_lanes() => mods.high |= u8::from(bound_ctrl(value, generation)?) << 1,
+            "mul" | "div" if op.scales_result() => {
                 match OUTPUT_MODIFIERS.iter().position(|known| known.split_once(':') == Some((name, value)))? {
                     0 => {}
                     scale => mods.form = Form::OutputModifier(scale as u8),
                 }
             }
             "op_sel_hi" if is_packed => mods.low = !bits()? & all & 0b111,
+            "op_sel_hi" if op.takes_scales() => mods.low = bits()? & 0b11,
             "neg_lo" if is_packed => mods.neg = bits()? & all,
             "neg_hi" if is_packed => mods.abs = bits()? & all,
-            "bitop3" if op == Opcode::VBitop3B32 => mods.form = Form::TruthTable(field(8)?),
-            "cbsz" if is_mfma && let Form::Mfma(mfma) = &mut mods.form => mfma.cbsz = field(3)?,
-            "abid" if is_mfma && let Form::Mfma(mfma) = &mut mods.form => mfma.abid = field(4)?,
-            "blgp" if is_mfma && let Form::Mfma(mfma) = &mut mods.form => mfma.blgp = field(3)?,
+            "bitop3" if op.takes_truth_table() => mods.form = Form::TruthTable(field(value, 8)?),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn matrix(&mut self, name: &str, value: &str) -> Option<()> {
+        let op = self.op;
+        let generation = self.subtarget.generation();
+        let Form::Mfma(mfma) = &mut self.mods.form else { return None };
+        let named = |prefix: &str, names: &[&str]| match value.strip_prefix(prefix) {
+            Some(given) => names.iter().position(|&known| known == given).map(|number| number as u8),
+            None => field(value, 3).filter(|&number| usize::from(number) < names.len()),
+        };
+        let format = || named("MATRIX_FMT_", &["FP8", "BF8", "FP6", "BF6", "FP4"]).filter(|_| op.chooses_formats());
+        let factor = usize::from(name.starts_with("matrix_b"));
+        match (name, generation.is_rdna()) {
+            ("cbsz", false) => mfma.cbsz = field(value, 3)?,
+            ("abid", false) => mfma.abid = field(value, 4)?,
+            ("blgp", false) => mfma.blgp = field(value, 3)?,
+            ("neg", false) if mfma.negates(generation) => mfma.blgp = packed_list(value, 1, 3..=3)? as u8,
+            ("index_key", true) if op.has(Traits::SPARSE) => self.mods.high = field(value, 2)?,
+            ("matrix_a_fmt", true) => mfma.cbsz = format()?,
+            ("matrix_b_fmt", true) => mfma.blgp = format()?,
+            ("matrix_a_scale" | "matrix_b_scale", true) if op.takes_scales() => {
+                self.mods.high |= named("MATRIX_SCALE_ROW", &["0", "1"])? << factor
+            }
+            ("matrix_a_scale_fmt" | "matrix_b_scale_fmt", true) if op.takes_scales() => {
+                mfma.scale_formats[factor] = named("MATRIX_SCALE_FMT_", &["E8", "E5M3", "E4M3"])?
+            }
+            // A promise that the next product has the same factor is dropped, since products may be reordered.
+            ("matrix_a_reuse" | "matrix_b_reuse", true) => {}
             _ => return None,
         }
         Some(())
@@ -183,40 +249,35 @@ impl Modifiers {
 
     /// Sub-dword addressing.
     fn parts(&mut self, name: &str, value: &str) -> Option<()> {
-        let mut sdwa = match self.mods.form {
-            Form::Sdwa(sdwa) => sdwa,
-            Form::Plain if self.op.has_sdwa_form(self.subtarget) => Sdwa::default(),
-            _ => return None,
-        };
-        match (name, value) {
-            ("dst_sel", _) => sdwa.result = Part::named(value)?,
-            ("dst_unused", _) => self.unused = Some(Unused::ALL.into_iter().find(|unused| unused.name() == value)?),
-            ("src0_sel", _) => sdwa.operands[0] = Part::named(value)?,
-            ("src1_sel", _) if self.op.operand_kinds().len() == 2 => sdwa.operands[1] = Part::named(value)?,
+        let has_result_part = self.op.format() != Format::Vopc && !self.op.widens_fp8();
+        let unused = if has_result_part { Unused::Preserve } else { Unused::Pad };
+        let mut sdwa = self.sdwa.unwrap_or(Sdwa { unused, ..Sdwa::default() });
+        match name {
+            "dst_sel" if has_result_part => sdwa.result = Part::named(value)?,
+            "dst_unused" if has_result_part => sdwa.unused = Unused::ALL.into_iter().find(|it| it.name() == value)?,
+            "src0_sel" => sdwa.operands[0] = Part::named(value)?,
+            "src1_sel" if self.op.operand_kinds().len() >= 2 => sdwa.operands[1] = Part::named(value)?,
             _ => return None,
         }
-        self.mods.form = Form::Sdwa(sdwa);
-        Some(())
+        self.sdwa = Some(sdwa);
+        self.op.has_sdwa_form(self.subtarget.generation()).then_some(())
     }
 
     fn lanes(&mut self, name: &str, value: &str) -> Option<()> {
         let amount = number(value).and_then(|number| i32::try_from(number).ok());
         let generation = self.subtarget.generation();
-        let mask = amount.filter(|mask| (0..16).contains(mask)).map(|mask| mask as u8);
-        let rows = |control: i32| Form::Dpp(Dpp::Rows(Dpp16 { control: control as u16, ..Dpp16::UNMASKED }));
+        let rows = |control: i32| Some(Dpp::Rows(Dpp16 { control: control as u16, ..Dpp16::UNMASKED }));
         match name {
-            _ if self.mods.is_sdwa() || !self.op.has_dpp_form(self.subtarget) => return None,
-            "row_mask" => self.masks.row_mask = mask?,
-            "bank_mask" => self.masks.bank_mask = mask?,
-            // Both `:0` and `:1` set it.
-            "bound_ctrl" => self.masks.bound_ctrl = true,
-            "quad_perm" => self.mods.form = rows(packed_list(value, 2, 4..=4)?),
-            "dpp8" if self.subtarget.has(Features::DPP8) => {
-                self.mods.form = Form::Dpp(Dpp::lanes(packed_list(value, 3, 8..=8)?));
-            }
+            _ if !self.op.has_dpp_form(self.subtarget) => return None,
+            "row_mask" => self.masks.row_mask = field(value, 4)?,
+            "bank_mask" => self.masks.bank_mask = field(value, 4)?,
+            "bound_ctrl" => self.masks.bound_ctrl = bound_ctrl(value, generation)?,
+            "fi" if generation.is_rdna() => self.masks.fetches_inactive = field(value, 1)? == 1,
+            _ if self.op.has_wide_operands() && !matches!(name, "row_newbcast" | "row_share") => return None,
+            "quad_perm" => self.dpp = rows(packed_list(value, 2, 4..=4)?),
+            "dpp8" if self.subtarget.has(Features::DPP8) => self.dpp = Some(Dpp::lanes(packed_list(value, 3, 8..=8)?)),
             _ => {
-                let control = (0x100..0x170).find(|&control| movement(control, generation) == Some((name, amount)))?;
-                self.mods.form = rows(control);
+                self.dpp = rows((0x100..0x170).find(|&control| movement(control, generation) == Some((name, amount)))?)
             }
         }
         Some(())
@@ -238,9 +299,9 @@ impl Modifiers {
         let reach = |segment| i64::from(self.subtarget.flat_reach(segment));
         let range = match (self.op.format(), self.mods.segment()) {
             (Format::Ds, _) => 0..1 << 16,
-            (Format::Smem, _) => 0..1 << 20,
+            (Format::Smem, _) => scalar_offsets(self.subtarget),
             (Format::Buffer, _) => 0..self.subtarget.processor.buffer_reach.into(),
-            (_, Some(Segment::Flat)) => 0..reach(Segment::Flat),
+            (_, Some(Segment::Flat)) if self.subtarget.generation() < Generation::Rdna4 => 0..reach(Segment::Flat),
             (_, Some(segment)) => -reach(segment)..reach(segment),
             _ => return None,
         };
@@ -248,38 +309,65 @@ impl Modifiers {
         Some(())
     }
 
-    fn access(&mut self, name: &str, value: &str) -> Option<()> {
+    fn cache_policy(&mut self, name: &str, value: &str) -> Option<()> {
+        let op = self.op;
         let generation = self.subtarget.generation();
-        let (kind, hints) = cache::hints(self.op);
-        match name {
-            "glc" if self.op.takes_scalar_glc(generation) => self.mods.cache |= cache::GLC,
-            _ if self.op.unit() != Unit::VectorMemory => return None,
-            "glc" if self.op.has(Traits::NEVER_RETURNS) => return None,
-            "lds" if self.op.has(Traits::TO_SHARED) => {}
-            "format"
-                if self.op.has(Traits::TYPED)
-                    && let Form::Buffer(buffer) = &mut self.mods.form =>
-            {
-                buffer.format = u8::try_from(number(value)?).ok().filter(|&format| format < 128)?;
+        let has_scopes = self.subtarget.has(Features::CACHE_SCOPES);
+        let is_scalar = op.format() == Format::Smem;
+        let spells =
+            |bits: &u8| cache::hint_name(op, *bits).is_some_and(|[kind, hint]| value == format!("TH_{kind}_{hint}"));
+        self.mods.cache |= match name {
+            _ if op.format() == Format::Ds || is_scalar && op.has(Traits::ORDERED | Traits::PREFETCHES) => return None,
+            "th" if has_scopes && value == "TH_DEFAULT" => 0,
+            "th" if has_scopes && value == "TH_ATOMIC_RT_RETURN" && op.is_atomic() => cache::RETURN,
+            "th" if has_scopes => {
+                let hint = (0..=cache::HINT).chain([cache::SYSTEM | 3]).find(spells)? & cache::HINT;
+                Some(hint).filter(|&hint| hint < 4 || !is_scalar)?
             }
-            "scale_offset"
-                if self.subtarget.has(Features::SIGNED_VECTOR_OFFSETS) && self.op.format() == Format::Flat =>
-            {
-                self.mods.cache |= cache::SCALED
+            "scope" if has_scopes => (cache::SCOPES.iter().position(|&scope| scope == value)? as u8) << 3,
+            "nv" if generation == Generation::Cdna5 && op.format() != Format::Image => cache::NON_VOLATILE,
+            "scale_offset" if generation == Generation::Cdna5 && (is_scalar || op.format() == Format::Flat) => {
+                cache::SCALED
             }
-            "idxen" if let Form::Buffer(buffer) = &mut self.mods.form => buffer.idxen = true,
-            "offen" if let Form::Buffer(buffer) = &mut self.mods.form => buffer.offen = true,
-            "th" if self.subtarget.has(Features::CACHE_SCOPES) => {
-                self.mods.cache |=
-                    hints.iter().position(|hint| !hint.is_empty() && value == format!("TH_{kind}_{hint}"))? as u8
+            "glc" if is_scalar && !has_scopes => cache::GLC,
+            "glc" if op.has(Traits::NEVER_RETURNS) => return None,
+            _ if is_scalar && name != "dlc" => return None,
+            _ => cache::flags(generation).iter().find(|flag| flag.1 == name)?.0,
+        };
+        Some(())
+    }
+
+    fn access(&mut self, name: &str, value: &str) -> Option<()> {
+        let op = self.op;
+        let generation = self.subtarget.generation();
+        match (name, &mut self.mods.form) {
+            ("lds", _) if op.has(Traits::TO_SHARED) => {}
+            ("gds", _) if op.has(Traits::GLOBAL_SYNC) => {}
+            ("gds", form @ Form::Plain) if op.format() == Format::Ds && self.subtarget.has_gds() => *form = Form::Gds,
+            ("idxen", Form::Buffer(buffer)) => buffer.idxen = true,
+            ("offen", Form::Buffer(buffer)) => buffer.offen = true,
+            ("format", Form::Buffer(buffer)) if op.has(Traits::TYPED) && !value.starts_with('[') => {
+                buffer.format = field(value, 7)?
             }
-            "scope" if self.subtarget.has(Features::CACHE_SCOPES) => {
-                self.mods.cache |= (cache::SCOPES.iter().position(|&scope| scope == value)? as u8) << 3
+            ("format" | "dfmt" | "nfmt", Form::Buffer(buffer)) if op.has(Traits::TYPED) => {
+                self.format = match name {
+                    "dfmt" => Parts { sizes: field(value, 4)?, ..self.format },
+                    "nfmt" => Parts { ty: field(value, 3)?, ..self.format },
+                    _ => items(value)?.try_fold(self.format, Parts::with)?,
+                };
+                // The other part may still follow.
+                buffer.format = self.format.number(generation).unwrap_or(NO_FORMAT);
             }
-            _ => {
-                self.mods.cache |= cache::flags(generation).iter().find(|flag| flag.1 == name)?.0
-                    & cache::all_flags(self.op, generation)
+            ("dmask", Form::Image(image)) => image.dmask = field(value, 4)?,
+            ("dim", Form::Image(image)) if generation.is_rdna() => {
+                let name = value.strip_prefix("SQ_RSRC_IMG_").unwrap_or(value);
+                image.dimension = Dimension::ALL.into_iter().find(|dimension| dimension.name() == name)?;
             }
+            ("da", Form::Image(image)) if !generation.is_rdna() => image.dimension = Dimension::D1Array,
+            ("unorm", Form::Image(image)) => image.unorm = true,
+            ("a16", Form::Image(image)) if self.subtarget.has(Features::PACKED_D16) => image.a16 = true,
+            ("d16", Form::Image(image)) => image.d16 = true,
+            _ => return None,
         }
         Some(())
     }

@@ -1,11 +1,16 @@
 //! Registers, placeholders and constants.
 
+use std::ops::Range;
+
+use smallvec::smallvec;
 use warpsmith_ir::{FloatKind, Result, bail, ensure, error, fold};
 
 use super::expression::{Group, evaluate, placeholder};
 use super::{Parser, symbols};
+use crate::isa::constants::is_inline;
 use crate::isa::forms::constant_of;
-use crate::isa::{Form, Format, HIGH_RESULT, Kind, Physical, Traits, Unit};
+use crate::isa::{Form, Format, HIGH_RESULT, Kind, Physical, Traits, Unit, Word, is_consecutive};
+use crate::processor::{Features, Generation, Subtarget};
 
 impl Physical {
     /// The registers of a name such as `v4`, `s[2:3]` or `vcc`.
@@ -20,16 +25,17 @@ impl Physical {
             "m0" => (Self::M0, 1),
             "null" => (Self::NULL, 1),
             _ => {
-                let (file, range) = name.split_at_checked(1)?;
+                let (file, range) = name.split_at(name.find(|c: char| !c.is_ascii_alphabetic())?);
                 let is_number = range.bytes().all(|byte| byte.is_ascii_digit());
                 let range = if is_number { range } else { range.strip_prefix('[')?.strip_suffix(']')? };
                 let (low, high) = range.split_once(':').unwrap_or((range, range));
                 let low = u8::try_from(evaluate(low, &[])?).ok()?;
                 let high = u8::try_from(evaluate(high, &[])?).ok()?;
                 let base = match file {
-                    "s" if u16::from(high) < Self::FLAT_SCRATCH.0 => Self(0),
+                    "s" if u16::from(high) < Self::VCC.0 => Self(0),
+                    "ttmp" if high < 16 => Self::TTMP,
                     "v" => Self::vgpr(0),
-                    "a" => Self::agpr(0),
+                    "a" | "acc" => Self::agpr(0),
                     _ => return None,
                 };
                 (base.plus(low.into()), u32::from(high.checked_sub(low)?) + 1)
@@ -39,17 +45,75 @@ impl Physical {
     }
 }
 
+impl Subtarget {
+    /// Before RDNA, the last four SGPRs' codes are those of other registers.
+    pub fn registers_named(self, name: &str) -> Option<Group> {
+        let exists = |word: &Word| self.generation().is_rdna() || !word.physical().is_some_and(Physical::is_last_sgpr);
+        Physical::named(name).filter(|registers| registers.iter().all(exists))
+    }
+}
+
 impl<'a> Parser<'a> {
     pub(super) fn next(&mut self) -> Result<&'a str> {
         self.operands.next().ok_or_else(|| error!("it has too few operands"))
     }
 
-    /// `None` if the text is neither registers nor a placeholder.
-    fn words(&self, text: &str) -> Option<Group> {
-        placeholder(text, self.placeholders).or_else(|| Physical::named(text))
+    /// The registers that no constraint can name.
+    fn special(&self, name: &str) -> Option<Group> {
+        let generation = self.subtarget.generation();
+        let flat_scratch = Physical::FLAT_SCRATCH.pair();
+        match name {
+            "flat_scratch" if !generation.is_rdna() => Some(flat_scratch[..].into()),
+            "flat_scratch_lo" if !generation.is_rdna() => Some(flat_scratch[..1].into()),
+            "flat_scratch_hi" if !generation.is_rdna() => Some(flat_scratch[1..].into()),
+            _ => {
+                let name = Some(name.strip_prefix("src_").unwrap_or(name));
+                let mut sources = (Physical::SCRATCH_BASE.0..=Physical::SCC.0).map(Physical);
+                let exists = |source: &Physical| match *source {
+                    Physical::VCCZ | Physical::EXECZ => generation < Generation::Rdna3,
+                    Physical::SCC => true,
+                    _ if *source < Physical::SHARED_BASE => self.subtarget.has(Features::GLOBAL_SCRATCH),
+                    _ => self.subtarget.has(Features::APERTURE_REGISTERS),
+                };
+                sources
+                    .find(|source| source.source_name() == name)
+                    .filter(exists)
+                    .map(|source| smallvec![source.into()])
+            }
+        }
     }
 
+    /// Registers or a placeholder, or several of them in brackets.
+    pub(super) fn list(&self, text: &str) -> Option<Group> {
+        let items = text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text);
+        let mut words = Group::new();
+        for item in items.split(',').map(str::trim) {
+            let named = placeholder(item, self.placeholders).or_else(|| self.subtarget.registers_named(item));
+            words.extend(named.or_else(|| self.special(item))?);
+        }
+        Some(words)
+    }
+
+    /// `None` unless the text names one tuple.
+    fn words(&self, text: &str) -> Option<Group> {
+        self.list(text).filter(|words| !text.starts_with('[') || is_consecutive(words))
+    }
+
+    /// `null` and the registers that can only be read are as wide as they need to be.
+    fn exactly(&self, text: &str, count: usize) -> Option<Group> {
+        let words = self.words(text.strip_suffix(".l").unwrap_or(text))?;
+        let has_any_width = |register: Physical| register == Physical::NULL || register.source_name().is_some();
+        match *words {
+            [only] if only.physical().is_some_and(has_any_width) => Some(smallvec![only; count]),
+            _ => Some(words).filter(|words| words.len() == count),
+        }
+    }
+
+    /// No operand at all for a count of zero.
     pub(super) fn registers(&mut self, count: usize) -> Result<Group> {
+        if count == 0 {
+            return Ok(Group::new());
+        }
         let text = self.next()?;
         self.registers_in(text, count)
     }
@@ -68,8 +132,9 @@ impl<'a> Parser<'a> {
     }
 
     fn registers_in(&self, text: &str, count: usize) -> Result<Group> {
-        let words = self.words(text.strip_suffix(".l").unwrap_or(text));
-        let words = words.filter(|words| words.len() == count && constant_of(words).is_none());
+        let is_register =
+            |word: &Word| word.constant().is_none() && word.physical().and_then(Physical::source_name).is_none();
+        let words = self.exactly(text, count).filter(|words| words.iter().all(is_register));
         words.ok_or_else(|| error!("`{text}` is not {count} registers"))
     }
 
@@ -84,8 +149,22 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn integer(&self, text: &str) -> Option<i64> {
+    pub(super) fn integer(&self, text: &str) -> Option<i64> {
         evaluate(text, self.placeholders)
+    }
+
+    pub(super) fn number_in(&mut self, range: Range<i64>) -> Result<i64> {
+        let text = self.next()?;
+        let number = self.integer(text).filter(|number| range.contains(number));
+        number.ok_or_else(|| error!("`{text}` is not a number from {} to {}", range.start, range.end - 1))
+    }
+
+    /// That of a matrix instruction: registers, or an inline constant.
+    pub(super) fn accumulator(&mut self, count: usize) -> Result<Group> {
+        let text = self.next()?;
+        let is_allowed =
+            |words: &Group| words[0].constant().is_some_and(is_inline) && self.op.takes_constant_accumulator();
+        self.constant(text, Kind::Float, 1).filter(is_allowed).map_or_else(|| self.registers_in(text, count), Ok)
     }
 
     /// The sixteen bits that a scalar instruction holds.
@@ -96,17 +175,29 @@ impl<'a> Parser<'a> {
         number.map(|number| number as i32 & 0xFFFF).ok_or_else(|| error!("`{text}` is not a number of 16 bits"))
     }
 
+    /// What a floating-point constant becomes. Where the kind does not tell, the end of the instruction's name does. What
+    /// an integer of 16 bits would make of one differs between processors.
+    fn float_format(&self, kind: Kind, count: usize) -> Option<FloatKind> {
+        let is_untyped = matches!(kind, Kind::Bits16 | Kind::PackedBits | Kind::Scalar | Kind::Literal);
+        let name = self.op.newest_name();
+        Some(match kind {
+            Kind::Half | Kind::PackedHalves => FloatKind::Half,
+            _ if is_untyped && name.ends_with("_bf16") => FloatKind::BFloat,
+            Kind::Bits16 => return None,
+            _ if is_untyped && name.ends_with("_f16") => FloatKind::Half,
+            Kind::PackedFloats => FloatKind::Single,
+            _ if count == 2 => FloatKind::Double,
+            _ => FloatKind::Single,
+        })
+    }
+
     fn constant(&self, text: &str, kind: Kind, count: usize) -> Option<Group> {
         let bits = match (self.integer(text), kind) {
             // A number that is not inline is the upper half of a double.
             (Some(number @ 65..=0xFFFF_FFFF), Kind::Double) => (number as u64) << 32,
             (Some(number), _) => Some(number as u64).filter(|_| count == 2 || (-1 << 31..1 << 32).contains(&number))?,
             (None, _) => {
-                let format = match kind {
-                    Kind::Half | Kind::PackedHalves => FloatKind::Half,
-                    _ if count == 2 => FloatKind::Double,
-                    _ => FloatKind::Single,
-                };
+                let format = self.float_format(kind, count)?;
                 fold::convert_float(FloatKind::Double, format, text.parse::<f64>().ok()?.to_bits().into()) as u64
             }
         };
@@ -121,26 +212,28 @@ impl<'a> Parser<'a> {
             return Ok(constant);
         }
         let within = |text: &'a str, open: &str, close: char| text.strip_prefix(open)?.strip_suffix(close);
-        if let (Some(inner), Form::Sdwa(sdwa), Kind::Bits32 | Kind::Bits16) =
-            (within(written, "sext(", ')'), &mut self.mods.form, kind)
-        {
+        let extended = within(written, "sext(", ')').filter(|_| !matches!(kind, Kind::Half | Kind::Double));
+        if let (Some(_), Form::Sdwa(sdwa, _)) = (extended, &mut self.mods.form) {
             sdwa.sign_extends |= 1 << index;
-            return self.registers_in(inner, count);
         }
         let negated = written.strip_prefix('-').or_else(|| within(written, "neg(", ')'));
-        let text = negated.unwrap_or(written);
+        let text = negated.or(extended).unwrap_or(written);
         let magnitude = within(text, "|", '|').or_else(|| within(text, "abs(", ')'));
         let text = magnitude.unwrap_or(text);
         let upper = self.upper_half(text, kind);
-        let Some(words) =
-            self.words(upper.or(text.strip_suffix(".l")).unwrap_or(text)).filter(|words| words.len() == count)
+        let Some(words) = self.constant(text, kind, count).or_else(|| self.exactly(upper.unwrap_or(text), count))
         else {
             bail!("`{written}` is not a constant or {count} registers");
         };
-        let takes_modifiers = matches!(kind, Kind::Half | Kind::Float | Kind::Double)
+        let is_float = match kind {
+            Kind::Bits16 | Kind::Scalar => {
+                self.op.has(Traits::TRANSCENDENTAL) || self.op.newest_name().ends_with("_bf16")
+            }
+            _ => matches!(kind, Kind::Half | Kind::Float | Kind::Double),
+        };
+        let takes_modifiers = is_float
             && self.op.unit() == Unit::Vector
             && (self.op.format() != Format::Vop3p || self.op.has(Traits::MIXED))
-            && !self.op.operand_kinds().contains(&Kind::Literal)
             && (magnitude.is_none() || self.op.result_kinds().len() == 1);
         ensure!(takes_modifiers || negated.or(magnitude).is_none(), "`{written}` cannot have a modifier");
         self.mods.neg |= u8::from(negated.is_some()) << index;

@@ -132,6 +132,12 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
         }
         // CDNA1 ISA, "Dependency Resolution: Required NOPs": gfx908 moves AGPRs through the matrix unit, which forwards nothing.
         (Unit::Vector, _) if !subtarget.has(Features::UNIFIED_AGPRS) && waits_for_agpr_move(first, second) => 2,
+        // A VALU writes VCC, then a VALU has VCCZ as an operand.
+        (Unit::Vector, Unit::Vector)
+            if writes(&Physical::VCC.pair()) && second.operands().contains(&Physical::VCCZ.into()) =>
+        {
+            5
+        }
         // A VALU writes EXEC, then DPP. LLVM's `GCNHazardRecognizer` also has 4 before an MFMA or an access to one lane.
         (Unit::Vector, Unit::Vector) if first.writes_exec() && second.is_dpp() => 5,
         (Unit::Vector, Unit::Vector) if first.writes_exec() && second.op.has(Traits::MATRIX | Traits::CROSS_LANE) => 4,
@@ -166,10 +172,10 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
         }
         // `s_setreg`, then `s_setreg` or `s_getreg`.
         (Unit::Scalar, _) if is_setreg(first) && (is_setreg(second) || second.op == SGetregB32) => 2,
-        // A SALU writes M0, then a message, GDS or a load into LDS reads it.
+        // A SALU writes M0, then a message, GDS, `ds_*_addtid` or a load into LDS reads it.
         (Unit::Scalar, _)
             if (matches!(second.op, SSendmsg | SSendmsghalt)
-                || second.op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC)
+                || second.op.has(Traits::TO_SHARED | Traits::GLOBAL_SYNC | Traits::READS_M0)
                 || second.mods.form == Form::Gds)
                 && writes(&[Physical::M0.into()]) =>
         {
@@ -210,7 +216,7 @@ fn forwarding(first: &Inst, second: &Inst, kind: Kind, word: Word, forwards_litt
         _ if first.op.has(Traits::TRANSCENDENTAL) && !second.op.has(Traits::TRANSCENDENTAL) => 1,
         // `op_sel` or SDWA has moved the bits of a result, then a VALU reads it.
         _ if matches!(first.op, VFmaMixloF16 | VFmaMixhiF16) => 1,
-        _ if matches!(first.mods.form, Form::Sdwa(sdwa) if sdwa.result != Part::Dword) => 1,
+        _ if matches!(first.mods.form, Form::Sdwa(sdwa, _) if sdwa.result != Part::Dword) => 1,
         _ if first.writes_part() => 1,
         _ => u32::from(first.op.result_kinds()[0].is_packed() || first.op.has(Traits::PARTIAL)),
     }

@@ -6,10 +6,13 @@ use warpsmith_ir::{Error, Result, ensure};
 
 use super::Operand;
 use crate::isa::Opcode::*;
+use crate::isa::counts::alu_results;
 use crate::isa::forms::{constant_of, immediate_of};
-use crate::isa::parse::{lines, parse};
-use crate::isa::{Form, Format, Kind, Unit};
+use crate::isa::parse::{lines, parse, parse_dual};
+use crate::isa::{Form, Format, Kind, Traits, Unit, is_consecutive, overlap};
 use crate::machine::{File, Inst, Mods, Physical, Test, Word};
+use crate::processor::Features;
+use crate::select::async_copies::MOST_TENSORS;
 use crate::select::{Selector, Words};
 
 pub enum Step {
@@ -64,6 +67,18 @@ fn substituted<'a>(text: &'a str, operands: &[Operand]) -> Cow<'a, str> {
     result.into()
 }
 
+/// Those that the compiler gives the same instruction when it selects it.
+fn waits_around(inst: &Inst) -> [Option<Inst>; 2] {
+    match inst.op {
+        TensorLoadToLds | TensorStoreFromLds => [Some(Inst::bare(SWaitTensorcnt, MOST_TENSORS)), None],
+        DsAtomicAsyncBarrierArriveB64 => {
+            [(); 2].map(|()| Some(Inst::bare(SWaitcntDepctr, alu_results::MEMORY_SOURCES)))
+        }
+        op if op.has(Traits::GLOBAL_SYNC) || inst.mods.form == Form::Gds => [None, Some(Inst::bare(SWaitcnt, 0))],
+        _ => [None, None],
+    }
+}
+
 impl Selector<'_> {
     pub(super) fn steps(&mut self, text: &str, operands: &[Operand]) -> Result<Vec<Written>> {
         let placeholders: Vec<Words> = operands.iter().map(|operand| operand.variables.clone()).collect();
@@ -85,12 +100,52 @@ impl Selector<'_> {
         let mnemonic = mnemonic.to_ascii_lowercase();
         if let Some(&(_, test)) = BRANCHES.iter().find(|branch| branch.0 == mnemonic) {
             steps.push(Step::Branch(test, operands.trim().into()));
+        } else if let Some(halves) = parse_dual(line, self.subtarget, placeholders) {
+            steps.extend(self.in_turn(halves?)?.into_iter().map(Step::Inst));
         } else if let Some(comparison) = mnemonic.strip_prefix("v_cmpx_") {
             steps.extend(self.compare_into_exec(comparison, operands, placeholders)?.into_iter().map(Step::Inst));
         } else if !line.is_empty() {
             steps.extend(self.canonical(parse(line, self.subtarget, placeholders)?)?.into_iter().map(Step::Inst));
         }
         Ok(steps)
+    }
+
+    /// The halves of a dual issue, one after the other. Both read before either writes, so the second may need a copy.
+    fn in_turn(&mut self, [first, mut second]: [Inst; 2]) -> Result<Vec<Inst>> {
+        ensure!(!overlap(first.results(), second.results()), "its halves write the same register");
+        let mut insts = Vec::new();
+        for range in second.group_ranges().skip(second.result_groups().count()) {
+            let source = &mut second.words_mut()[range];
+            if overlap(source, first.results()) {
+                let copy = self.copy_to_tuple(source, &mut insts);
+                source.copy_from_slice(&copy);
+            }
+        }
+        insts.extend(self.canonical(first)?);
+        insts.extend(self.canonical(second)?);
+        Ok(insts)
+    }
+
+    fn copy_to_tuple(&mut self, words: &[Word], insts: &mut Vec<Inst>) -> Words {
+        let tuple = self.fresh_row(File::Vector, words.len());
+        insts.extend(tuple.iter().zip(words).map(|(&to, &from)| Inst::simple(VMovB32, to, &[from])));
+        tuple
+    }
+
+    /// An access with its first operand in a tuple of its own, where it needs that. An image's coordinates may be written
+    /// in any registers, and from CDNA2 on the VGPR of a global barrier must be an even one.
+    fn with_whole_address(&mut self, inst: Inst, insts: &mut Vec<Inst>) -> Inst {
+        let address = match *inst.operand(0) {
+            [count] if inst.op.has(Traits::GLOBAL_SYNC) && self.subtarget.has(Features::ALIGNED_TUPLES) => {
+                self.copy_to_tuple(&[count; 2], insts)
+            }
+            ref words if inst.op.format() == Format::Image && !is_consecutive(words) => {
+                self.copy_to_tuple(words, insts)
+            }
+            _ => return inst,
+        };
+        let operands = Vec::from_iter([&address[..]].into_iter().chain(inst.operand_groups().skip(1)));
+        Inst::new(inst.op, inst.mods, &[inst.results()], &operands)
     }
 
     /// `v_cmpx`, as a plain comparison and a move. Before RDNA it also writes the registers that it names.
@@ -116,13 +171,15 @@ impl Selector<'_> {
             SMovkI32 => {
                 inst = Inst::simple(SMovB32, inst.results()[0], &[(inst.mods.immediate() as i16 as u32).into()])
             }
-            VSwapB32 => {
+            VSwapB32 | VSwapB16 => {
                 let [a, b] = [inst.result(0), inst.operand(0)];
-                inst = Inst::new(VSwapB32, Form::Plain.into(), &[a, b], &[b, a]);
+                inst = Inst::new(inst.op, inst.mods, &[a, b], &[b, a]);
             }
             _ => {}
         }
         let mut insts = self.move_constants(&mut inst);
+        let mut inst = self.with_whole_address(inst, &mut insts);
+        let [before, after] = waits_around(&inst);
         // Only the scalar unit is left to write EXEC, since a vector instruction that does has hazards and errata of its own.
         let is_exec = |word: &Word| matches!(word.physical(), Some(Physical::EXEC | Physical::EXEC_HIGH));
         let into_exec = inst
@@ -135,7 +192,7 @@ impl Selector<'_> {
             inst.words_mut()[range].copy_from_slice(&temporary);
             copy
         });
-        insts.extend([inst].into_iter().chain(copy));
+        insts.extend([before, Some(inst), after, copy].into_iter().flatten());
         Ok(insts)
     }
 
@@ -149,7 +206,10 @@ impl Selector<'_> {
             if has_field || kind == Kind::Tied || constant_of(words).is_none() {
                 continue;
             }
-            let (file, copy) = if kind == Kind::Vector { (File::Vector, VMovB32) } else { (File::Scalar, SMovB32) };
+            let (file, copy) = match kind {
+                Kind::Vector | Kind::Scale => (File::Vector, VMovB32),
+                _ => (File::Scalar, SMovB32),
+            };
             for word in words {
                 let variable = self.fresh(file);
                 moves.push(Inst::simple(copy, variable, &[std::mem::replace(word, variable)]));

@@ -14,10 +14,8 @@ use warpsmith_ir::{EntityRef, Result, Value, bail, ensure, error};
 use super::steps::{Step, Written, within};
 use super::{SCC, Statement, UNSET, changes_exec, is_variable, test_of};
 use crate::isa::Opcode::*;
-use crate::isa::constants::Immediate;
+use crate::isa::Traits;
 use crate::isa::counts::alu_results;
-use crate::isa::forms::immediate_of;
-use crate::isa::{Format, Unit};
 use crate::machine::verbatim::{self, Verbatim};
 use crate::machine::{
     Clobbers, Exit, File, Inst, Label, MachineBlock, Mods, Motion, Physical, Place, Registers, Transfer, Word, verify,
@@ -191,7 +189,9 @@ impl Selector<'_> {
                     );
                 }
                 _ if group.iter().any(|word| word.reg().is_some()) => bail!("its operands cannot all be side by side"),
-                _ => named.extend(group.iter().filter(|&&word| is_variable(word)).filter_map(|word| word.physical())),
+                _ => named.extend(
+                    group.iter().filter(|&&word| is_variable(word, self.subtarget)).filter_map(|word| word.physical()),
+                ),
             }
         }
         let named = Vec::from_iter(named.into_iter().filter(|&register| !is_vcc(register.into())));
@@ -207,7 +207,7 @@ impl Selector<'_> {
         let steps = self.with_vcc_refreshed(steps);
         let registers = self.lay_out(&steps)?;
         let in_order = |words: fn(&Inst) -> &[Word]| {
-            let variables = instructions(&steps).flat_map(words).filter(|&&word| is_variable(word));
+            let variables = instructions(&steps).flat_map(words).filter(|&&word| is_variable(word, self.subtarget));
             let mut variables = Vec::from_iter(variables.map(|&variable| (registers[&variable], variable)));
             variables.sort_by_key(|entry| entry.0);
             variables.dedup();
@@ -248,7 +248,12 @@ impl Selector<'_> {
         let vcc = &Physical::VCC.pair()[..self.subtarget.mask_words()];
         let mut all = Vec::new();
         for written in steps {
-            if matches!(written.step, Step::Branch(Some(test), _) if test.reads_vcc()) {
+            let tests_vcc = match &written.step {
+                Step::Branch(Some(test), _) => test.reads_vcc(),
+                Step::Inst(inst) => inst.operands().contains(&Physical::VCCZ.into()),
+                _ => false,
+            };
+            if tests_vcc {
                 let wait =
                     self.subtarget.loses_scalar_writes().then(|| Inst::bare(SWaitcntDepctr, alu_results::SCALAR));
                 all.extend([self.move_mask(vcc, vcc)].into_iter().chain(wait).map(added));
@@ -281,16 +286,14 @@ impl Selector<'_> {
     }
 
     fn in_registers(&self, mut inst: Inst, registers: &FxHashMap<Word, Physical>) -> Result<Inst> {
-        for word in inst.words_mut().iter_mut().filter(|word| is_variable(**word)) {
+        for word in inst.words_mut().iter_mut().filter(|word| is_variable(**word, self.subtarget)) {
             *word = registers[word].into();
         }
         inst.mods.motion = Motion::Pinned;
         verify::check_operands(&self.machine, &inst)?;
-        if inst.op.unit() == Unit::Vector && !self.subtarget.has(Features::VOP3_LITERAL) {
-            let is_literal = |(kind, words)| matches!(immediate_of(kind, words), Some(Immediate::Literal(_)));
-            let can_be_short = inst.op.format() != Format::Vop3 && inst.is_short(self.subtarget);
-            ensure!(can_be_short || !inst.sources().any(is_literal), "only the short encoding can have a literal");
-        }
+        let needs_agprs = self.subtarget.has(Features::MFMA) && !self.subtarget.has(Features::UNIFIED_AGPRS);
+        ensure!(!needs_agprs || !inst.op.has(Traits::MATRIX), "a statement that runs as written cannot use AGPRs");
+        inst.check_encoding(self.subtarget)?;
         Ok(inst)
     }
 }

@@ -45,6 +45,11 @@ fn what_it_cannot_be_is_refused() {
     let cases = [
         ("v_frobnicate $0", "=v", "", "`v_frobnicate` is not among the instructions"),
         ("v_permlane64_b32 $0, $1", "=v,v", "i32 %x", "may use for gfx942"),
+        ("s_movrels_b32 $0, s4", "=s", "", "reaches registers by their numbers"),
+        ("s_rfe_b64 s[0:1]", "=s", "", "trap handlers"),
+        ("v_add_u16 $0, 1.0, $1", "=v,v", "i32 %x", "`1.0` is not a constant"),
+        ("v_add_f64 v[0:1], [v0,v2], 1.0", "=v", "", "`[v0,v2]` is not"),
+        ("v_dot2c_f32_f16 $0, $1, $1 clamp", "=v,v", "i32 %x", "these modifiers"),
         ("v_mov_b32 $0", "=v", "", "too few operands"),
         ("v_mov_b32 $0, 1, 2", "=v", "", "one operand too many"),
         ("v_mov_b32 $0, $7", "=v", "", "`$7` is not a constant"),
@@ -117,4 +122,52 @@ fn a_carry_outlasts_its_statement() {
     let body = r#"%low = call i32 asm sideeffect "v_add_co_u32 $0, vcc, $1, $1", "=v,v,~{vcc}"(i32 %x)
         %r = call i32 asm sideeffect "v_addc_co_u32 $0, vcc, 0, $1, vcc", "=v,v,~{vcc}"(i32 %low)"#;
     assert_maps_on("gfx942", &mapping("", "", body), &noise(64), |_, x| x.rotate_left(1));
+}
+
+#[test]
+fn both_halves_of_a_dual_issue_read_before_either_writes() {
+    let text = "v_mov_b32 v0, $1\\0Av_mov_b32 v1, $2\\0Av_dual_mov_b32 v0, v1 :: v_dual_add_nc_u32 v1, 5, v0\\0Av_sub_nc_u32 $0, v1, v0";
+    for arch in ["gfx1100", "gfx1200", "gfx1250"] {
+        let ir = statement(text, "=v,v,v,~{v0},~{v1}", "i32 %x, i32 %t");
+        assert_maps_on(arch, &ir, &noise(40), |t, x| x.wrapping_add(5).wrapping_sub(t));
+    }
+}
+
+#[test]
+fn bound_ctrl_0_reads_zeros_only_before_rdna3() {
+    let ir = statement("v_mov_b32_dpp $0, $1 row_shr:1 bound_ctrl:0", "=v,v,0", "i32 %t, i32 77");
+    for (arch, first) in [("gfx942", 0), ("gfx1030", 0), ("gfx1100", 77), ("gfx1200", 77)] {
+        assert_maps_on(arch, &ir, &noise(32), |t, _| if t % 16 == 0 { first } else { t - 1 });
+    }
+}
+
+#[test]
+fn long_encodings_and_carries_move_between_lanes() {
+    let words = noise(32);
+    let neighbour = |t: u32| words[t as usize ^ 1];
+    let sum = statement("v_add3_u32_e64_dpp $0, $1, $2, 3 quad_perm:[1,0,3,2]", "=&v,v,v", "i32 %x, i32 %t");
+    assert_maps_on("gfx1100", &sum, &words, |t, _| neighbour(t).wrapping_add(t + 3));
+    let text = "v_add_co_u32_dpp $0, vcc, $1, $1 quad_perm:[1,0,3,2]\\0Av_cndmask_b32 $0, 0, 1, vcc";
+    let carry = statement(text, "=&v,v,~{vcc}", "i32 %x");
+    assert_maps_on("gfx942", &carry, &words, |t, x| neighbour(t).overflowing_add(x).1.into());
+}
+
+#[test]
+fn a_comparison_reads_parts_of_dwords() {
+    let text = "v_cmp_lt_u32_sdwa vcc, $1, $1 src0_sel:BYTE_0 src1_sel:BYTE_1\\0Av_cndmask_b32 $0, 0, 1, vcc";
+    for arch in ["gfx803", "gfx900", "gfx942"] {
+        let ir = statement(text, "=v,v,~{vcc}", "i32 %x");
+        assert_maps_on(arch, &ir, &noise(70), |_, x| ((x as u8) < (x >> 8) as u8).into());
+    }
+}
+
+/// The simulator has no images, so this reads the code.
+#[test]
+fn an_image_is_waited_for_and_its_coordinates_are_gathered() {
+    let text = "image_sample_c_lz $0, [$2, $1, $2], $3, $4 dmask:1 dim:2D";
+    let ir = statement(text, "=v,v,v,s,s", "i32 %x, i32 %t, <8 x i32> zeroinitializer, <4 x i32> zeroinitializer");
+    for (arch, wait) in [("gfx1030", "s_waitcnt vmcnt(0)"), ("gfx1200", "s_wait_samplecnt 0")] {
+        let code = output::assembly(&ir, arch);
+        assert_has(code.split_once("image_sample_c_lz").unwrap().1, &["SQ_RSRC_IMG_2D", wait]);
+    }
 }

@@ -167,3 +167,9 @@ fn it_has_no_waves_of_64() {
     let ir = mapping("", "", "%r = add i32 %x, 1");
     assert_has(refusal(&ir, &on("gfx1250+wavefrontsize64")), &["only waves of 32 lanes"]);
 }
+
+#[test]
+fn a_multicast_load_serves_only_its_own_work_group() {
+    let body = "%r = call i32 @llvm.amdgcn.cluster.load.b32.i32(ptr addrspace(1) %own, i32 0, i32 131071)";
+    assert_has(assembly(&mapping("", "", body), GFX1250), &["m0, 0x10000", "cluster_load_b32"]);
+}
