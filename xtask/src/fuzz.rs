@@ -80,7 +80,12 @@ impl Arguments {
             .filter(is_taken)
             .inspect(|_| tried += 1);
         let first_finding = |seed| {
-            compilers.iter().find_map(|compiler| warpsmith_fuzz::run(target, [seed].into_iter(), compiler).next())
+            let is_suspect = |index: &usize| {
+                !self.split || Split::BOTH_WAYS[*index].judge(&warpsmith_fuzz::generate(target, seed)).is_err()
+            };
+            (0..compilers.len())
+                .filter(is_suspect)
+                .find_map(|index| warpsmith_fuzz::run(target, [seed].into_iter(), &compilers[index]).next())
         };
         for finding in seeds.filter_map(first_finding) {
             failures += 1;

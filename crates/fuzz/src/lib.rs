@@ -25,7 +25,7 @@ pub enum Target<'a> {
     Nvptx,
     /// This one of AMD's, with any features, as in `gfx1100+wavefrontsize64:+cumode`.
     Amdgcn(&'a str),
-    /// The same, and every kernel calls functions.
+    /// The same, for testing calls against llc: every kernel makes some, and has nothing that llc is known to refuse.
     AmdgcnWithCalls(&'a str),
     /// This one of the R600 family.
     R600(&'a str),

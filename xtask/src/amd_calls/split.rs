@@ -3,9 +3,9 @@
 use std::fs;
 use std::process::Command;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use warpsmith::Emit;
-use warpsmith_fuzz::{Case, Stage, Target};
+use warpsmith_fuzz::{Case, Failure, Stage, Target};
 use warpsmith_ir::{Attr, Function, Linkage, Module, Op, Symbol, SymbolKind, Visibility};
 
 use super::{Compiler, MANY_REGISTERS, private_objects};
@@ -37,11 +37,18 @@ impl Split {
         Box::new(move |case| self.code_object(case).map_err(|error| format!("{self:?}: {error:#}")))
     }
 
+    /// llc's half may provoke an erratum. That is told only of code whose answer is right.
+    pub fn judge(self, case: &Case) -> Result<(), Failure> {
+        match warpsmith_fuzz::judge(case, &self.compiler()) {
+            Err(failure) if failure.stage == Stage::Erratum => Ok(()),
+            verdict => verdict,
+        }
+    }
+
     /// Whether a case has calls across the objects, and gives its answer when llc makes both.
     pub fn suits(case: &Case) -> bool {
-        let by_llc = || warpsmith_fuzz::judge(case, &Self([Compiler::Llc; 2]).compiler());
         let is_split = |module: Module| module.functions().any(|body| side_of(&module, body.symbol) != 0);
-        case.module().is_ok_and(is_split) && by_llc().is_ok()
+        case.module().is_ok_and(is_split) && Self([Compiler::Llc; 2]).judge(case).is_ok()
     }
 }
 
@@ -103,10 +110,7 @@ pub fn check(processor: &str, count: usize) -> Result<()> {
     ensure!(cases.len() == count, "llc gets only {} kernels with calls right", cases.len());
     for (seed, case) in cases {
         for split in Split::BOTH_WAYS {
-            match warpsmith_fuzz::judge(&case, &split.compiler()) {
-                Err(failure) if failure.stage != Stage::Erratum => bail!("seed {seed}, {split:?}: {failure}"),
-                _ => {}
-            }
+            split.judge(&case).map_err(|failure| anyhow!("seed {seed}, {split:?}: {failure}"))?;
         }
     }
     Ok(())

@@ -12,6 +12,9 @@ const ORDERINGS: [&str; 7] = ["monotonic", "monotonic", "monotonic", "acquire", 
 
 impl Generator {
     fn sync_scope(&self) -> &'static str {
+        if self.suits_llc {
+            return self.dice.pick(&["", "", "syncscope(\"workgroup\") ", "syncscope(\"agent\") "]);
+        }
         self.dice.pick(&["", "", "syncscope(\"block\") ", "syncscope(\"device\") "])
     }
 
@@ -22,6 +25,9 @@ impl Generator {
     /// Any atomic, on memory that only this thread uses.
     pub fn private_atomic(&mut self) {
         let Some(place) = self.writable_place() else { return };
+        if self.suits_llc && !matches!(place.home, Some(GLOBAL | SHARED)) {
+            return;
+        }
         let ty = match self.dice.below(12) {
             0 if self.sm >= Some(90) => Type::I128,
             1 => self.dice.pick(&[Type::V2F16, Type::V2BF16]),

@@ -123,7 +123,9 @@ impl Generator {
             _ => Param::Value(self.any_type()),
         }));
         params.extend((self.dice.one_in(6) && !self.is_r600).then_some(Param::Depth));
-        let extras = if self.dice.one_in(6) { self.dice.within(1..=4) } else { 0 };
+        // For llc, a `byval` argument is moved to another address space, which a variadic call would have to repeat.
+        let may_vary = !self.suits_llc || !params.iter().any(|param| matches!(param, Param::ByValue(_)));
+        let extras = if self.dice.one_in(6) && may_vary { self.dice.within(1..=4) } else { 0 };
         let helper = Helper {
             names: (0..if self.dice.one_in(5) && !self.is_r600 { 2 } else { 1 }).map(|_| self.fresh("@f")).collect(),
             result: if has_effects && self.dice.one_in(4) { Type::VOID } else { self.any_type() },
@@ -196,7 +198,7 @@ impl Generator {
             ["va_start", "va_end"].map(|name| self.intrinsic_call(name, &[Type::PTR], Type::VOID, &[&list]));
         self.emit(start);
         for &ty in extras {
-            let extra = match self.dice.flip() && !self.is_r600 {
+            let extra = match self.dice.flip() && !self.is_r600 || self.suits_llc {
                 true => self.read_as_clang_does(&list, ty),
                 false => self.perform(ty, format_args!("va_arg {list}, {ty}")),
             };

@@ -84,6 +84,7 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
         types: Types::new(DataLayout::parse(&layout).expect("the layout is well formed")),
         sm: (target == Target::Nvptx).then_some(sm),
         is_r600: matches!(target, Target::R600(_)),
+        suits_llc: matches!(target, Target::AmdgcnWithCalls(_)),
         threads: settings.threads,
         wave_size,
         palette: Vec::new(),
@@ -100,7 +101,7 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
     };
     generator.module_line(KERNEL, format!("target datalayout = \"{layout}\"\ntarget triple = \"{triple}\"\n"));
     generator.choose_palette();
-    generator.write_kernel(if matches!(target, Target::AmdgcnWithCalls(_)) { FORCED_CALLS } else { 0 });
+    generator.write_kernel(if generator.suits_llc { FORCED_CALLS } else { 0 });
     (settings, generator.listing)
 }
 

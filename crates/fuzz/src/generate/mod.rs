@@ -125,6 +125,8 @@ struct Generator {
     sm: Option<u32>,
     /// R600 has no doubles, wide atomics, indirect calls, recursion or variables in global memory.
     is_r600: bool,
+    /// On AMD, llc has no `va_arg`, no atomics on the stack, and not NVIDIA's names for scopes.
+    suits_llc: bool,
     threads: u32,
     wave_size: u32,
     /// The types that this kernel computes with.
