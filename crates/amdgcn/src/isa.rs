@@ -26,6 +26,7 @@ macro_rules! opcodes {
     };
 }
 
+pub mod accesses;
 pub mod buffer_formats;
 pub mod constants;
 pub mod counts;
@@ -126,11 +127,11 @@ bitflags::bitflags! {
         const TINY_FLOATS = 1 << 15;
         /// Works on one of the device's barriers and semaphores, which M0 numbers.
         const GLOBAL_SYNC = 1 << 16;
-        /// Takes part in indexing VGPRs. Of a tuple, it names only the first register.
+        /// Takes part in indexing registers. Of a tuple, it names only the first element.
         const INDEXES = 1 << 17;
         /// A buffer access that names its own format.
         const TYPED = 1 << 18;
-        /// An access that finds part of its address, or a mask, in M0.
+        /// Finds part of an address, an index or a mask in M0.
         const READS_M0 = 1 << 19;
         /// Writes EXEC besides its result.
         const WRITES_EXEC = 1 << 20;
@@ -266,7 +267,7 @@ impl Opcode {
         self.row().format
     }
 
-    /// Empty for most memory instructions, whose groups are [laid out](forms) by format.
+    /// Empty for most memory instructions, whose groups are [laid out](accesses) by format.
     #[inline]
     pub fn result_kinds(self) -> &'static [Kind] {
         &self.row().kinds[..self.row().results.into()]

@@ -70,7 +70,7 @@ impl Parser<'_> {
             results.push(match kind {
                 _ if op.swaps_lanes() => [self.registers(1)?, self.registers(1)?].into_iter().flatten().collect(),
                 Kind::Mask if op.format() == Format::Vopc && self.operands.len() == 2 => self.vcc(),
-                Kind::Tuple => self.registers(op.tuple_words()[0])?,
+                Kind::Tuple if op.has(Traits::TUPLES) => self.registers(op.tuple_words()[0])?,
                 _ => self.result(kind)?,
             });
         }
@@ -80,7 +80,7 @@ impl Parser<'_> {
                 Kind::Tied => results[0].clone(),
                 Kind::Mask if self.operands.len() == 0 => self.vcc(),
                 Kind::ImpliedMask => self.vcc(),
-                Kind::Tuple => self.registers(op.tuple_words()[index + 1])?,
+                Kind::Tuple if op.has(Traits::TUPLES) => self.registers(op.tuple_words()[index + 1])?,
                 _ => self.source(kind, index)?,
             });
         }
@@ -153,7 +153,7 @@ mod tests {
         let mut seen = std::collections::HashSet::new();
         let distinct = PROCESSORS.iter().filter(|processor| seen.insert(processor.features.bits()));
         for subtarget in distinct.map(|processor| Subtarget::named(processor.name).unwrap()) {
-            for inst in samples::instances(subtarget).filter(|inst| is_readable(inst.op)) {
+            for inst in samples::instances(subtarget).filter(|inst| is_readable(inst.op, subtarget)) {
                 let mut text = String::new();
                 print(&inst, subtarget, &mut text);
                 let read = parse(&text, subtarget, &[]).map_err(|error| error.to_string());

@@ -200,7 +200,7 @@ impl Printer<'_> {
                 (true, false) => ("-", ""),
             };
             self.text.push_str(before);
-            self.words(kind, if inst.op.has(Traits::INDEXES) { &words[..1] } else { words })?;
+            self.words(kind, if inst.op.has(Traits::INDEXES) { &words[..kind.words(1)] } else { words })?;
             if is_vector && kind.is_16_bit() && self.subtarget.has(Features::TRUE16) {
                 self.text.push_str(if mods.high & bit != 0 { ".h" } else { ".l" });
             }

@@ -832,6 +832,14 @@ opcodes! {
         [Buffer - - - - 52 | 55 | 55] STORES (GFX10_3_INSTS);
     GlobalWbinv "global_wbinv" "" [Flat - - - - - - 79] ORDERED;
     SGl1Inv "s_gl1_inv" "" [Smem - - - - 31 32 -] ORDERED;
+    SMovrelsB32 "s_movrels_b32" "b:b" [Sop1 42 42 42 42 46 64 64] ORDERED INDEXES READS_M0;
+    SMovrelsB64 "s_movrels_b64" "q:q" [Sop1 43 43 43 43 47 65 65] ORDERED INDEXES READS_M0;
+    SMovreldB32 "s_movreld_b32" "b:b" [Sop1 44 44 44 44 48 66 66] ORDERED INDEXES READS_M0;
+    SMovreldB64 "s_movreld_b64" "q:q" [Sop1 45 45 45 45 49 67 67] ORDERED INDEXES READS_M0;
+    SMovrelsd2B32 "s_movrelsd_2_b32" "b:b" [Sop1 - - - - 73 68 68] ORDERED INDEXES READS_M0;
+    VMovrelsdB32 "v_movrelsd_b32" "b:v" [Vop1 - - - - 68 68 68] ORDERED INDEXES;
+    VMovrelsd2B32 "v_movrelsd_2_b32" "b:v" [Vop1 - - - - 72 72 72] ORDERED INDEXES;
+    VSwaprelB32 "v_swaprel_b32" "b:v" [Vop1 - - - - 104 104 104] ORDERED INDEXES;
     SCodeEnd "s_code_end" ":" [Sopp - - - - 31 31 31] ORDERED NO_IMMEDIATE;
     SVersion "s_version" ":" [Sopk - - - - 1 1 1] ORDERED;
     SGetShaderCyclesU64 "s_get_shader_cycles_u64" "q:" [Sop1 .. 6] ORDERED;

@@ -121,13 +121,13 @@ fn find_partner(insts: &[Inst], roles: &[Role], subtarget: Subtarget) -> Option<
                 continue;
             }
         };
-        let is_passed = |other: usize| {
-            !insts[other].results().iter().any(|word| inst.words().contains(word))
-                && (other == 0 || !insts[other].operands().contains(&b.result))
-                && !(awaits_load && insts[other].accesses_memory())
+        let is_obstacle = |other: usize| {
+            insts[other].results().iter().any(|word| inst.words().contains(word))
+                || other != 0 && insts[other].operands().contains(&b.result)
+                || awaits_load && insts[other].accesses_memory()
         };
         if bank(a.result).map(|bank| bank % 2) != bank(b.result).map(|bank| bank % 2)
-            && present(0..index).all(is_passed)
+            && !present(0..index).any(is_obstacle)
         {
             let choices = |half| [Some(half), Half::commuted(half)].into_iter().flatten();
             if let Some(pair) = choices(a).find_map(|a| choices(b).find_map(|b| pair(a, b, subtarget))) {

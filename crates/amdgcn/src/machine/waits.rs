@@ -140,8 +140,8 @@ impl InFlight {
             (Mark, _) => return self.mark(inst.mods.immediate()),
             (SSwappcB64, _) => return *self = Self::after_call(subtarget),
             (op, _) if op.has(Traits::ASYNC | Traits::PREFETCHES) => return,
-            // RDNA4 counts this with the loads. Nothing needs it to finish, and to leave it out only waits longer.
-            (GlobalInv, _) => return,
+            // Nothing needs these to finish, and to leave them out of a count only waits longer.
+            (GlobalInv | DsNop, _) => return,
             (BufferGl0Inv | BufferGl1Inv | BufferInv | BufferInvl2 | BufferWbinvl1Vol | BufferWbinvl1, _) => return,
             (SSendmsg | SSendmsghalt | SSendmsgRtnB32 | SSendmsgRtnB64 | SGetBarrierState, _)
             | (_, Unit::ScalarMemory) => (on(Counter::Scalar), false),

@@ -125,7 +125,7 @@ fn needs_fixed_registers(inst: &Inst, subtarget: Subtarget) -> bool {
     };
     has_odd_form
         || op.has(Traits::TUPLES | Traits::GLOBAL_SYNC | Traits::READS_M0 | Traits::ADDS_LANE | Traits::NO_DATA)
-        || op.has(Traits::ASYNC | Traits::MULTICAST | Traits::PREFETCHES)
+        || op.has(Traits::ASYNC | Traits::MULTICAST | Traits::PREFETCHES | Traits::INDEXES)
         || op == VSwapB32
         || op.is_only_short() && op.has_16_bit_operands()
         || inst.words().iter().any(is_rare)

@@ -17,10 +17,7 @@ const ALIASES: &str = "accvgpr_read=accvgpr_read_b32 accvgpr_write=accvgpr_write
 
 /// Why the instructions whose names start like this are refused, although a processor may have them.
 const REFUSED: [(&str, &str); 6] = [
-    (
-        "s_movrel v_movrel v_swaprel s_set_gpr_idx s_set_vgpr_msb s_alloc_vgpr",
-        "it reaches registers by their numbers, and a named register may get another number",
-    ),
+    ("s_set_gpr_idx s_set_vgpr_msb s_alloc_vgpr", "it changes which registers other instructions reach"),
     (
         "s_call s_add_pc s_cbranch_g_fork s_cbranch_i_fork s_cbranch_join s_subvector_loop s_setvskip",
         "only the plain branches may change the flow of control",
@@ -34,8 +31,9 @@ const REFUSED: [(&str, &str); 6] = [
     ("v_mfma_ld_scale v_wmma_ld_scale", "it is half of a scaled matrix instruction, which must be written whole"),
 ];
 
-pub fn is_readable(op: Opcode) -> bool {
-    !matches!(op.format(), Format::Pseudo | Format::Vopd) && !op.has(Traits::INDEXES) && op != Opcode::SSetVgprMsb
+pub fn is_readable(op: Opcode, subtarget: Subtarget) -> bool {
+    let uses_index_mode = op.has(Traits::INDEXES) && !op.name(subtarget.generation()).contains("rel");
+    !matches!(op.format(), Format::Pseudo | Format::Vopd) && !uses_index_mode && op != Opcode::SSetVgprMsb
 }
 
 /// Whether a mnemonic is CDNA2's way to write a matrix instruction: with no count of blocks, and no marks between its types.
@@ -86,7 +84,8 @@ fn unmodified_form(op: Opcode, subtarget: Subtarget) -> Form {
 
 fn find_exactly(mnemonic: &str, says_lds: bool, subtarget: Subtarget) -> Option<(Opcode, Form)> {
     let is_meant = |op: Opcode| says_lds == op.has(Traits::TO_SHARED) || mnemonic.contains("_lds_");
-    let mut known = Opcode::ALL.iter().filter(|&&op| subtarget.has_instruction(op) && is_meant(op) && is_readable(op));
+    let mut known =
+        Opcode::ALL.iter().filter(|&&op| subtarget.has_instruction(op) && is_meant(op) && is_readable(op, subtarget));
     known.find_map(|&op| Some((op, op.names().find_map(|name| form_spelled(mnemonic, op, name, subtarget))?)))
 }
 

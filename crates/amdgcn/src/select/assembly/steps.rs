@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use warpsmith_ir::{Error, Result, ensure};
+use warpsmith_ir::{Error, Result, ensure, error};
 
 use super::Operand;
 use crate::isa::Opcode::*;
@@ -79,6 +79,23 @@ fn waits_around(inst: &Inst) -> [Option<Inst>; 2] {
     }
 }
 
+/// An instruction that adds M0 to a register's number, with all that it can reach: the rest of the statement's operand that
+/// has the register. Those stay side by side wherever they are put.
+fn with_indexed_tuples(inst: &Inst, operands: &[Words]) -> Result<Inst> {
+    let name = inst.op.newest_name();
+    let reach = |words: &[Word], is_indexed: bool| -> Result<Words> {
+        let rests =
+            operands.iter().filter_map(|tuple| Some(&tuple[tuple.iter().position(|word| *word == words[0])?..]));
+        let longest =
+            rests.filter(|rest| rest.starts_with(words) && words[0].constant().is_none()).max_by_key(|rest| rest.len());
+        let reached = if is_indexed { longest } else { Some(words) };
+        Ok(reached.ok_or_else(|| error!("an indexed register must be in an operand, such as \"{{v[4:7]}}\""))?.into())
+    };
+    let result = reach(inst.result(0), !name.contains("rels_"))?;
+    let source = reach(inst.operand(0), !name.contains("reld_"))?;
+    Ok(Inst::new(inst.op, inst.mods, &[&result], &[&source]))
+}
+
 impl Selector<'_> {
     pub(super) fn steps(&mut self, text: &str, operands: &[Operand]) -> Result<Vec<Written>> {
         let placeholders: Vec<Words> = operands.iter().map(|operand| operand.variables.clone()).collect();
@@ -105,7 +122,9 @@ impl Selector<'_> {
         } else if let Some(comparison) = mnemonic.strip_prefix("v_cmpx_") {
             steps.extend(self.compare_into_exec(comparison, operands, placeholders)?.into_iter().map(Step::Inst));
         } else if !line.is_empty() {
-            steps.extend(self.canonical(parse(line, self.subtarget, placeholders)?)?.into_iter().map(Step::Inst));
+            let inst = parse(line, self.subtarget, placeholders)?;
+            let inst = if inst.op.has(Traits::INDEXES) { with_indexed_tuples(&inst, placeholders)? } else { inst };
+            steps.extend(self.canonical(inst)?.into_iter().map(Step::Inst));
         }
         Ok(steps)
     }
@@ -171,7 +190,7 @@ impl Selector<'_> {
             SMovkI32 => {
                 inst = Inst::simple(SMovB32, inst.results()[0], &[(inst.mods.immediate() as i16 as u32).into()])
             }
-            VSwapB32 | VSwapB16 => {
+            VSwapB32 | VSwapB16 | VSwaprelB32 => {
                 let [a, b] = [inst.result(0), inst.operand(0)];
                 inst = Inst::new(inst.op, inst.mods, &[a, b], &[b, a]);
             }

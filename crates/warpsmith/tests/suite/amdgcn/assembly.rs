@@ -45,7 +45,8 @@ fn what_it_cannot_be_is_refused() {
     let cases = [
         ("v_frobnicate $0", "=v", "", "`v_frobnicate` is not among the instructions"),
         ("v_permlane64_b32 $0, $1", "=v,v", "i32 %x", "may use for gfx942"),
-        ("s_movrels_b32 $0, s4", "=s", "", "reaches registers by their numbers"),
+        ("s_movrels_b32 $0, s4", "=s", "", "must be in an operand"),
+        ("s_set_gpr_idx_on s4, 1", "=s", "", "which registers other instructions reach"),
         ("s_rfe_b64 s[0:1]", "=s", "", "trap handlers"),
         ("v_add_u16 $0, 1.0, $1", "=v,v", "i32 %x", "`1.0` is not a constant"),
         ("v_add_f64 v[0:1], [v0,v2], 1.0", "=v", "", "`[v0,v2]` is not"),
@@ -169,5 +170,15 @@ fn an_image_is_waited_for_and_its_coordinates_are_gathered() {
     for (arch, wait) in [("gfx1030", "s_waitcnt vmcnt(0)"), ("gfx1200", "s_wait_samplecnt 0")] {
         let code = output::assembly(&ir, arch);
         assert_has(code.split_once("image_sample_c_lz").unwrap().1, &["SQ_RSRC_IMG_2D", wait]);
+    }
+}
+
+#[test]
+fn m0_indexes_the_registers_of_an_operand() {
+    let text =
+        "s_mov_b32 m0, 2\\0Av_movreld_b32 v5, $1\\0As_mov_b32 m0, 3\\0Av_movrels_b32 $0, v4\\0Av_add_nc_u32 $0, $0, v6";
+    let ir = statement(text, "=&v,v,{v[4:7]},~{m0}", "i32 %x, <4 x i32> <i32 10, i32 20, i32 30, i32 40>");
+    for arch in ["gfx1030", "gfx1200"] {
+        assert_maps_on(arch, &ir, &noise(40), |_, x| x.wrapping_add(30));
     }
 }
