@@ -3,7 +3,7 @@
 //! `llvm-mc` says which lines each processor has. A mnemonic counts as read once a kernel with one of its lines compiles.
 //! Each line that needs no rewriting must also be encoded as `llvm-mc` encodes it, and printed so that it does.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
 
@@ -49,17 +49,19 @@ fn shape(line: &str) -> (String, Vec<(usize, u32)>) {
 
 /// Compiles a kernel that gives a value to every register of a line.
 fn compile(line: &str, processor: &str) -> Result<()> {
-    let named = registers(line).flat_map(|(file, range)| range.map(move |number| format!("{{{file}{number}}}")));
-    let inputs = BTreeSet::from_iter(named.chain(["{vcc_lo}".into(), "{vcc_hi}".into()]));
-    let arguments = vec!["i32 %x"; inputs.len()].join(", ");
-    let constraints = Vec::from_iter(inputs).join(",");
+    let mut constraints = String::from("{vcc}");
+    let mut arguments = String::from("i64 0");
+    for (file, range) in registers(line) {
+        constraints += &format!(",{{{file}[{}:{}]}}", range.start(), range.end());
+        arguments += &format!(", <{} x i32> zeroinitializer", range.count());
+    }
     let text = match mnemonic(line) {
         branch if branch == "s_branch" || branch.starts_with("s_cbranch_") => format!("{branch} 1f\\0A1:"),
         _ => line.replace('"', "\\22"),
     };
     let ir = format!(
         "target triple = \"amdgcn-amd-amdhsa\"
-        define amdgpu_kernel void @k(i32 %x) {{
+        define amdgpu_kernel void @k() {{
           call void asm sideeffect \"s_cmp_eq_u32 0, 0\\0A{text}\", \"{constraints}\"({arguments})
           ret void
         }}"
