@@ -6,6 +6,7 @@ pub mod cost;
 mod distance;
 mod expressions;
 mod facts;
+mod groups;
 mod intervals;
 mod known_bits;
 mod live_interval;
@@ -22,6 +23,7 @@ pub use self::aliasing::{AccessIndex, Location, MOST_SCOPES, Touch, origins, spl
 pub use self::distance::Distance;
 pub use self::expressions::Expressions;
 pub use self::facts::Facts;
+pub use self::groups::Groups;
 pub use self::intervals::Interval;
 pub use self::known_bits::{Known, KnownBits};
 pub use self::live_interval::{LiveInterval, Segment};

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::{DisjointSets, EntityRef, PackedOption};
-use warpsmith_passes::analysis::{LiveInterval, Segment};
+use warpsmith_passes::analysis::{Groups, LiveInterval, Segment};
 
 use super::{Label, MachineFunction, Opcode, Operand, Reg};
 
@@ -130,30 +130,13 @@ fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> Ranges {
         }
         walk.spans[block.index()].end = at;
     }
-    let mentions = grouped_by_register(&mentions, function.classes.len());
+    let mentions = Groups::new(function.classes.len(), mentions.iter().map(|&mention| (mention.reg.index(), mention)));
     let range = |mentions: &[Mention]| {
         let reg = mentions[0].reg;
         let most_blocks = if function.asynchronous.contains(reg) { MOST_BLOCKS_IN_FLIGHT } else { MOST_BLOCKS };
         (reg, walk.live_range(mentions, most_blocks).unwrap_or_default())
     };
-    mentions.chunk_by(|a, b| a.reg == b.reg).map(range).collect()
-}
-
-/// A counting sort, which keeps each register's mentions in order.
-fn grouped_by_register(mentions: &[Mention], registers: usize) -> Vec<Mention> {
-    let mut ends = vec![0u32; registers];
-    mentions.iter().for_each(|mention| ends[mention.reg.index()] += 1);
-    let mut total = 0;
-    for end in &mut ends {
-        total += std::mem::replace(end, total);
-    }
-    let mut grouped = mentions.to_vec();
-    for mention in mentions {
-        let end = &mut ends[mention.reg.index()];
-        grouped[*end as usize] = *mention;
-        *end += 1;
-    }
-    grouped
+    mentions.items().chunk_by(|a, b| a.reg == b.reg).map(range).collect()
 }
 
 /// The blocks, and buffers that each register's walk reuses.

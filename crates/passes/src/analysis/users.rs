@@ -2,12 +2,10 @@
 
 use warpsmith_ir::{EntityRef, Function, Value};
 
+use super::Groups;
+
 /// The users of every value when it was built. An instruction appears once for each operand that names the value.
-pub struct Users {
-    /// Value `v`'s users are `users[starts[v]..starts[v + 1]]`.
-    starts: Vec<u32>,
-    users: Vec<Value>,
-}
+pub struct Users(Groups<Value>);
 
 impl Users {
     pub fn new(function: &Function) -> Self {
@@ -17,30 +15,12 @@ impl Users {
 
     /// Only these instructions count as users.
     pub fn among(function: &Function, instructions: &[Value]) -> Self {
-        let mut starts = vec![0u32; function.value_count() + 1];
-        for &user in instructions {
-            function.operands(user).iter().for_each(|operand| starts[operand.index()] += 1);
-        }
-        let mut total = 0;
-        for start in &mut starts {
-            total += *start;
-            *start = total;
-        }
-        let mut users = vec![Value::new(0); total as usize];
-        for &user in instructions.iter().rev() {
-            for operand in function.operands(user) {
-                starts[operand.index()] -= 1;
-                users[starts[operand.index()] as usize] = user;
-            }
-        }
-        Self { starts, users }
+        let uses = |&user: &Value| function.operands(user).iter().map(move |operand| (operand.index(), user));
+        Self(Groups::new(function.value_count(), instructions.iter().flat_map(uses)))
     }
 
     /// Nothing, for a value made since.
     pub fn of(&self, value: Value) -> &[Value] {
-        match self.starts.get(value.index()..value.index() + 2) {
-            Some(&[start, end]) => &self.users[start as usize..end as usize],
-            _ => &[],
-        }
+        self.0.of(value.index())
     }
 }
