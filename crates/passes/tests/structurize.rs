@@ -22,14 +22,19 @@ fn read(text: &str) -> Module {
     warpsmith_llvm::read(text.as_bytes(), &options).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
+/// Gives a number below each bound that it is called with.
+fn random(seed: u64) -> impl FnMut(usize) -> usize {
+    let mut state = seed.wrapping_mul(0x9E37_79B9_7F4A_7C15) | 1;
+    move |bound| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) as usize % bound
+    }
+}
+
 /// Each block hashes its number into a uniform and a divergent state, and picks its way on by one of them. The uniform
 /// state also counts steps, and the edges back are taken only while some are left.
 fn random_graph(seed: u64) -> String {
-    let mut state = seed.wrapping_mul(0x9E37_79B9_7F4A_7C15) | 1;
-    let mut below = |bound: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % bound
-    };
+    let mut below = random(seed);
     let count = 3 + below(10);
     let mut targets_of = |block: usize| -> Vec<usize> {
         let forward = block + 1 + below((count - block).min(3));
@@ -170,4 +175,60 @@ fn uniform_branches_are_left_alone() {
         Ok(())
     };
     module.edit_functions(check).unwrap();
+}
+
+/// The blocks where paths that share no block meet, from the two edges of a branch in a graph with no cycle.
+fn joins_of(branch: usize, targets: &[[usize; 2]]) -> Vec<usize> {
+    let mut labels = vec![None; targets.len() + 1];
+    let mut joins = Vec::new();
+    for block in branch..targets.len() {
+        for to in targets[block] {
+            let Some(label) = (if block == branch { Some([branch, to]) } else { labels[block] }) else { continue };
+            if *labels[to].get_or_insert(label) != label {
+                labels[to] = Some([to, to]);
+                joins.push(to);
+            }
+        }
+    }
+    joins
+}
+
+#[test]
+fn a_phi_in_a_web_of_forward_branches_diverges_exactly_where_paths_meet() {
+    for seed in 0..2000 {
+        let mut below = random(seed);
+        let count = 2 + below(30);
+        let longest_jump = 2 + below(count);
+        let uniform_share = below(4);
+        let mut targets_of = |block: usize| [1 + below(8) / 7, 1 + below(longest_jump)].map(|by| count.min(block + by));
+        let targets = Vec::from_iter((0..count).map(&mut targets_of));
+        let mut text = String::from("declare i1 @lane()\ndefine void @f(i1 %uniform) {\n");
+        let mut is_reached = vec![false; count + 1];
+        let mut expected = vec![false; count + 1];
+        for block in 0..=count {
+            let edges = (0..block).flat_map(|from| targets[from].map(|to| (from, to)));
+            let sources = Vec::from_iter(edges.filter(|&(from, to)| to == block && is_reached[from]));
+            let inputs = Vec::from_iter(sources.iter().map(|(from, _)| format!("[{from}, %b{from}]")));
+            is_reached[block] = block == 0 || !inputs.is_empty();
+            match block {
+                0 => text += "b0: %divergent = call i1 @lane()\n",
+                _ if is_reached[block] => _ = writeln!(text, "b{block}: %p{block} = phi i32 {}", inputs.join(", ")),
+                _ => continue,
+            }
+            let Some([first, second]) = targets.get(block) else { break };
+            let is_uniform = below(4) < uniform_share;
+            let cond = if is_uniform { "uniform" } else { "divergent" };
+            _ = writeln!(text, "br i1 %{cond}, label %b{first}, label %b{second}");
+            if !is_uniform {
+                joins_of(block, &targets).into_iter().for_each(|join| expected[join] = true);
+            }
+        }
+        let module = read(&(text.clone() + "ret void }"));
+        let function = module.functions().next().unwrap();
+        let found = uniformity(function);
+        for phi in function.collect(|node| node.op.is_phi()) {
+            let block: usize = function.name(phi)[1..].parse().unwrap();
+            assert_eq!(found.is_divergent(phi), expected[block], "in b{block} of\n{text}");
+        }
+    }
 }

@@ -9,13 +9,14 @@
 //! irreducible, one divergent branch makes divergent whatever could differ from one iteration to the next.
 //!
 //! No two labels can meet among the blocks that one block dominates, so a walk steps straight to the [ways](exits) out.
+//! And in a web of forward branches, a walk ends where the [last one](Web) has left nothing to find.
 
 mod exits;
 
 use std::collections::{BTreeMap, BinaryHeap};
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Block, Dominators, EntitySet, Function, Node, Op, SecondaryMap, Value};
+use warpsmith_ir::{Block, Dominators, EntitySet, Function, Node, Op, PackedOption, SecondaryMap, Value};
 
 use self::exits::{Exits, Stop};
 use super::{Loop, Loops, Nesting, Users, is_reducible};
@@ -54,6 +55,8 @@ impl Uniformity {
             divergent_loops: EntitySet::new(),
             joins: EntitySet::new(),
             meeting_of: SecondaryMap::new(),
+            web: None,
+            web_of: SecondaryMap::new(),
         };
         spread.undecided.extend(undecided.iter().copied());
         for &value in &undecided {
@@ -137,6 +140,19 @@ struct Spread<'a> {
     joins: EntitySet<Block>,
     /// A stop that all paths from a block lead to, as an earlier walk has found.
     meeting_of: SecondaryMap<Block, Option<Stop>>,
+    web: Option<Web>,
+    /// The origin of the last web that each block was a stop of.
+    web_of: SecondaryMap<Block, PackedOption<Block>>,
+}
+
+/// The stops of one or more walks, which can all be reached from the branch of the last. Wherever two edges met among
+/// them, there is a join already.
+#[derive(Clone, Copy)]
+struct Web {
+    /// The branch of its first walk, which names it.
+    origin: Block,
+    head: Block,
+    meeting: Stop,
 }
 
 /// The stops that threads from one branch have reached, each with the label of the path that they took.
@@ -144,6 +160,9 @@ struct Spread<'a> {
 struct Frontier {
     labels: BTreeMap<Stop, u32>,
     last_label: u32,
+    /// The blocks that it has reached, and those among them that one label reached twice.
+    reached: SmallVec<[Block; 8]>,
+    rejoined: SmallVec<[Block; 4]>,
 }
 
 impl Frontier {
@@ -180,9 +199,13 @@ impl Spread<'_> {
         for &next in self.function.successors(origin) {
             self.follow(&mut frontier, origin, [origin, next], next.as_u32() | 1 << 31);
         }
+        let mut passes_loop = false;
         while let Some((stop, label)) = frontier.labels.pop_first() {
             let Some(&nearest) = frontier.labels.keys().next() else {
                 self.meeting_of[origin] = Some(stop);
+                if !passes_loop {
+                    self.extend_web(&frontier, Web { origin, head: origin, meeting: stop });
+                }
                 return;
             };
             if let (_, Some(stop_loop)) = stop {
@@ -192,9 +215,20 @@ impl Spread<'_> {
                     return;
                 }
                 self.leave_at_different_times(exits, &mut frontier, origin, stop_loop);
+                passes_loop = true;
                 continue;
             }
-            let block = self.nesting.order()[stop.0 as usize / 2];
+            let block = self.block_at(stop);
+            if let Some(web) =
+                self.web.filter(|web| !passes_loop && self.covers(web, (block, label), &frontier, origin))
+            {
+                // Each of the other stops is also reached through the head.
+                for other in Vec::from_iter(frontier.labels.keys().copied()) {
+                    self.arrive(&mut frontier, other, label);
+                }
+                self.meeting_of[origin] = Some(web.meeting);
+                return self.extend_web(&frontier, Web { head: origin, ..web });
+            }
             if let Some(meeting) = self.run_ahead(exits, block, nearest, origin) {
                 self.arrive(&mut frontier, meeting, label);
             } else if let Some(stops) = exits.of_subtree(block) {
@@ -211,6 +245,28 @@ impl Spread<'_> {
         }
     }
 
+    /// Whether a walk has come to the head of a web, and has reached its other stops, all in that web, by other paths.
+    fn covers(&self, web: &Web, (block, label): (Block, u32), frontier: &Frontier, origin: Block) -> bool {
+        let is_in_web = |stop: Stop| {
+            stop == web.meeting || stop.1.is_none() && self.web_of[self.block_at(stop)] == web.origin.into()
+        };
+        block == web.head
+            && self.loops.of(block) == self.loops.of(origin)
+            && frontier.labels.iter().all(|(&stop, &other)| other != label && is_in_web(stop))
+    }
+
+    fn extend_web(&mut self, frontier: &Frontier, web: Web) {
+        let is_exhausted = frontier.rejoined.iter().all(|&block| self.joins.contains(block));
+        self.web = is_exhausted.then_some(web);
+        for &block in frontier.reached.iter().filter(|_| is_exhausted) {
+            self.web_of[block] = web.origin.into();
+        }
+    }
+
+    fn block_at(&self, (place, repeated): Stop) -> Block {
+        repeated.map_or_else(|| self.nesting.order()[place as usize / 2], |repeated| self.loops.header(repeated))
+    }
+
     /// The furthest stop up to `limit` that all paths from a block are known to lead to. Many branches may lead into one
     /// row of blocks, as those of a `switch` whose cases fall through do, so each block on the way remembers it.
     fn run_ahead(&mut self, exits: &Exits, block: Block, limit: Stop, origin: Block) -> Option<Stop> {
@@ -223,7 +279,7 @@ impl Spread<'_> {
             let Some(stop) = known.find(|&stop| stop <= limit && self.is_on_the_way(stop, origin)) else { break };
             passed.push(block);
             reached = Some(stop);
-            next = (stop < limit && stop.1.is_none()).then(|| self.nesting.order()[stop.0 as usize / 2]);
+            next = (stop < limit && stop.1.is_none()).then(|| self.block_at(stop));
         }
         for block in passed {
             self.meeting_of[block] = reached;
@@ -244,14 +300,15 @@ impl Spread<'_> {
     }
 
     fn arrive(&mut self, frontier: &mut Frontier, stop: Stop, label: u32) {
-        if *frontier.labels.entry(stop).or_insert(label) == label {
-            return;
+        let block = self.block_at(stop);
+        match frontier.labels.insert(stop, label) {
+            None => return frontier.reached.push(block),
+            Some(earlier) if earlier == label => return frontier.rejoined.push(block),
+            Some(_) => {}
         }
         let joined = frontier.fresh_label();
         frontier.labels.insert(stop, joined);
         let function = self.function;
-        let block =
-            stop.1.map_or_else(|| self.nesting.order()[stop.0 as usize / 2], |stop_loop| self.loops.header(stop_loop));
         if !self.joins.insert(block) {
             return;
         }

@@ -1,9 +1,8 @@
 //! Where control and values leave each part of a function, so that a walk can step over the part.
 
 use std::cell::OnceCell;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use smallvec::SmallVec;
 use warpsmith_ir::{Block, Function, SecondaryMap};
 
 use crate::analysis::{Children, Loop, Loops, Nesting, Users};
@@ -56,15 +55,19 @@ pub struct Exits<'a> {
     loops: &'a Loops,
     nesting: &'a Nesting,
     users: &'a Users,
-    of_subtrees: SecondaryMap<Block, Option<SmallVec<[Stop; 2]>>>,
+    /// Where each block's are in `lists`.
+    of_subtrees: SecondaryMap<Block, Option<Range<usize>>>,
+    lists: Vec<Stop>,
     /// Only a divergent loop needs them.
     reaches: OnceCell<Reaches>,
 }
 
 impl<'a> Exits<'a> {
     pub fn new(function: &'a Function, loops: &'a Loops, nesting: &'a Nesting, users: &'a Users) -> Self {
-        let mut of_subtrees = SecondaryMap::<Block, Option<SmallVec<[Stop; 2]>>>::new();
+        let mut of_subtrees = SecondaryMap::<Block, Option<Range<usize>>>::new();
         let mut last_positions = SecondaryMap::<Block, u32>::new();
+        let mut lists = Vec::with_capacity(2 * function.block_count());
+        let mut stops = Vec::new();
         for &block in nesting.order().iter().rev() {
             let Children { inside, after } = nesting.children(block);
             let first = nesting.position(block);
@@ -75,22 +78,28 @@ impl<'a> Exits<'a> {
                 None => place / 2 > last,
             };
             let own = function.successors(block).iter().map(|&next| stop_of(loops, nesting, [block, next]));
-            let mut stops: SmallVec<[Stop; 2]> = own.filter(leaves).collect();
+            stops.clear();
+            stops.extend(own.filter(leaves));
             let mut are_known = true;
             for &child in inside.iter().chain(after) {
-                are_known &= of_subtrees[child].is_some();
-                stops.extend(of_subtrees[child].iter().flatten().copied().filter(leaves));
+                match of_subtrees[child].clone() {
+                    Some(list) => stops.extend(lists[list].iter().copied().filter(leaves)),
+                    None => are_known = false,
+                }
             }
             stops.sort_unstable();
             stops.dedup();
-            of_subtrees[block] = (are_known && stops.len() <= MOST_EXITS).then_some(stops);
+            if are_known && stops.len() <= MOST_EXITS {
+                of_subtrees[block] = Some(lists.len()..lists.len() + stops.len());
+                lists.append(&mut stops);
+            }
         }
-        Self { function, loops, nesting, users, of_subtrees, reaches: OnceCell::new() }
+        Self { function, loops, nesting, users, of_subtrees, lists, reaches: OnceCell::new() }
     }
 
     /// The stops that threads come to when they leave a block's subtree of the nesting, if those are few.
     pub fn of_subtree(&self, block: Block) -> Option<&[Stop]> {
-        self.of_subtrees[block].as_deref()
+        self.of_subtrees[block].clone().map(|list| &self.lists[list])
     }
 
     pub fn reach_of_block(&self, block: Block) -> Reach {
