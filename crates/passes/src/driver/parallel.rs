@@ -1,12 +1,14 @@
 //! Work on several functions at once.
 //!
 //! Threads take the next functions that are waiting, and results are handed on in the functions' own order. So the
-//! output, and the error if there is one, does not depend on how many threads there were.
+//! output, and the error if there is one, does not depend on how many threads there were. The calling thread hands
+//! results on between its own turns, while the others keep working.
 
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
 use std::{panic, thread};
 
+use rustc_hash::FxHashMap;
 use warpsmith_ir::Result;
 
 use super::Driver;
@@ -49,29 +51,38 @@ impl Driver<'_> {
         }
         let per_turn = items.len().div_ceil(threads * TURNS);
         let queue = Mutex::new(items.chunks_mut(per_turn).enumerate());
-        let debugging = self.debugging;
-        let printer = self.printer;
-        let level = self.level;
-        let turns = Mutex::new(Vec::new());
-        on_threads(threads, &|| {
+        let finished = Mutex::new(FxHashMap::default());
+        let lock_finished = || finished.lock().expect("nothing panics under this lock");
+        let Driver { debugging, printer, level, .. } = *self;
+        let take_turns = |after_each: &mut dyn FnMut()| {
             let mut driver = Driver { level, ..Driver::new(debugging, printer) };
             let mut cache = S::default();
-            while let Some((number, items)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+            while let Some((turn, items)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
                 let made: Result<Vec<R>> = items.iter_mut().map(|item| work(&mut driver, &mut cache, item)).collect();
-                turns.lock().expect("nothing panics under this lock").push((number, made));
+                lock_finished().insert(turn, made);
+                after_each();
             }
-        });
-        let mut turns = turns.into_inner().expect("nothing panics under this lock");
-        turns.sort_unstable_by_key(|turn| turn.0);
-        turns.into_iter().try_for_each(|(_, made)| made.map(|all| all.into_iter().for_each(|one| take(self, one))))
+        };
+        let mut outcome = Ok(());
+        let mut next_turn = 0;
+        let mut hand_on = || {
+            while outcome.is_ok() {
+                let Some(made) = lock_finished().remove(&next_turn) else { break };
+                outcome = made.map(|all| all.into_iter().for_each(|one| take(self, one)));
+                next_turn += 1;
+            }
+        };
+        beside_threads(threads - 1, &|| take_turns(&mut || ()), &mut || take_turns(&mut hand_on));
+        hand_on();
+        outcome
     }
 }
 
-/// This thread is one of them. One that the system refuses only leaves more for the others.
-fn on_threads(count: usize, work: &(dyn Fn() + Sync)) {
+/// Does `own_work` while other threads do `work`. One that the system refuses only leaves more for the rest.
+fn beside_threads(count: usize, work: &(dyn Fn() + Sync), own_work: &mut dyn FnMut()) {
     thread::scope(|scope| {
-        let others = Vec::from_iter((1..count).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok()));
-        work();
+        let others = Vec::from_iter((0..count).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok()));
+        own_work();
         others.into_iter().for_each(|other| other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
     });
 }
