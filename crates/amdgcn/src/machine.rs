@@ -76,6 +76,8 @@ pub enum File {
 }
 
 impl File {
+    pub const COUNT: usize = Self::VectorSlot as usize + 1;
+
     /// Whether each lane has a value of its own, so that it follows the logical graph.
     pub fn is_per_lane(self) -> bool {
         matches!(self, Self::Vector | Self::Accumulator | Self::VectorSlot)

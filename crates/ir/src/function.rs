@@ -265,9 +265,14 @@ impl Function {
     #[inline]
     pub fn resolve_operands(&mut self, value: Value) {
         if self.has_aliases && self.operands(value).iter().any(|&operand| matches!(self[operand].op, Op::Alias(_))) {
-            for index in 0..self.operands(value).len() {
-                self.operands_mut(value)[index] = self.shorten(self.operands(value)[index]);
-            }
+            self.shorten_operands(value);
+        }
+    }
+
+    #[inline(never)]
+    fn shorten_operands(&mut self, value: Value) {
+        for index in 0..self.operands(value).len() {
+            self.operands_mut(value)[index] = self.shorten(self.operands(value)[index]);
         }
     }
 

@@ -233,6 +233,7 @@ impl Type {
 
     /// The width of an integer or float, or of each lane of a vector of them; otherwise 0.
     /// A pointer's width is the data layout's to say.
+    #[inline]
     pub const fn lane_bits(self) -> u32 {
         match self.0 & CLASS {
             INT => self.payload(),

@@ -27,8 +27,8 @@ pub struct Allocation {
 struct Allocator<'a> {
     channels: &'a SecondaryMap<Var, Option<u8>>,
     ranges: PrimaryMap<Var, Ranges>,
-    /// At each position, the registers of each channel that are in use.
-    busy: Vec<[u128; 4]>,
+    /// For each channel, the registers that are in use at each position.
+    busy: [Vec<u128>; 4],
     allocation: Allocation,
 }
 
@@ -63,8 +63,8 @@ pub fn run(function: &MachineFunction, schedule: &Schedule, liveness: &Liveness)
     }
 
     let (ranges, positions) = liveness.ranges(function.vars.len(), &blocks);
-    let mut allocator =
-        Allocator { channels: &schedule.channels, ranges, busy: vec![reserved; positions as usize], allocation };
+    let busy = reserved.map(|reserved| vec![reserved; positions as usize]);
+    let mut allocator = Allocator { channels: &schedule.channels, ranges, busy, allocation };
     for (var, placement) in function.vars.iter().filter(|&(var, _)| needed.contains(var)) {
         if let Some(register) = placement.register {
             allocator.assign(var, register);
@@ -94,14 +94,16 @@ impl Allocator<'_> {
 
     fn interference(&self, var: Var) -> u128 {
         let channel = usize::from(self.channel(var));
-        let positions = self.ranges[var].iter().cloned().flatten();
-        positions.fold(0, |busy, position| busy | self.busy[position as usize][channel])
+        let stretches =
+            self.ranges[var].iter().map(|range| &self.busy[channel][range.start as usize..range.end as usize]);
+        stretches.flatten().fold(0, |all, busy| all | busy)
     }
 
     fn assign(&mut self, var: Var, register: u8) {
         let channel = self.channel(var);
-        for position in self.ranges[var].iter().cloned().flatten() {
-            self.busy[position as usize][usize::from(channel)] |= 1 << register;
+        for range in &self.ranges[var] {
+            let stretch = &mut self.busy[usize::from(channel)][range.start as usize..range.end as usize];
+            stretch.iter_mut().for_each(|busy| *busy |= 1 << register);
         }
         self.allocation.locations[var] = Some(Location { register, channel });
         self.allocation.registers = self.allocation.registers.max(u32::from(register) + 1);

@@ -132,7 +132,7 @@ impl Scheduler<'_> {
         let mut rise = self.pressure.rise_from(self.head);
         let mut window = self.head..self.insts.len().min(self.head + WINDOW);
         while let Some(node) = self.graph.first_ready(window.clone()) {
-            if node == self.head || self.pressure.allows(&self.insts[node], self.pressure.climb_to(&mut rise, node)) {
+            if node == self.head || self.pressure.allows_after(&mut rise, node, &self.insts[node]) {
                 visit(self, node);
             }
             window.start = node + 1;

@@ -68,6 +68,8 @@ pub struct Bundles {
     all: Vec<Bundle>,
     positions: Vec<Position>,
     copies: Vec<Copied>,
+    /// The bundles that have not joined another.
+    by_file: [Vec<u32>; File::COUNT],
 }
 
 /// A reason for columns to be the same. Of those in one loop, a phi's copy is the dearest, as it needs a block.
@@ -101,10 +103,12 @@ impl Bundles {
     pub fn of(function: &mut MachineFunction, liveness: &Liveness) -> Self {
         let alone = |(reg, spans): (Reg, &Spans)| match spans.is_empty() {
             true => Bundle::default(),
-            false => Bundle { columns: smallvec![spans.clone()], members: smallvec![reg], align: 1 },
+            false => Bundle { columns: [Spans::from_slice(spans)].into(), members: smallvec![reg], align: 1 },
         };
         let positions = (0..function.files.len() as u32).map(|bundle| Position { bundle, column: 0 }).collect();
-        let mut this = Self { all: liveness.spans.iter().map(alone).collect(), positions, copies: Vec::new() };
+        let mut all = Vec::with_capacity(function.files.len() + function.files.len() / 2);
+        all.extend(liveness.spans.iter().map(alone));
+        let mut this = Self { all, positions, copies: Vec::new(), by_file: Default::default() };
         function.insts().filter(|inst| inst.accesses_memory()).for_each(|access| this.hold_unused(access));
         let mut affinities = Vec::new();
         for (label, block) in &function.blocks {
@@ -147,6 +151,11 @@ impl Bundles {
             let file = function.files[source.reg().expect("only a register is copied")];
             function.files.push(file);
         }
+        for (bundle, id) in this.all.iter().zip(0..) {
+            if let Some(&member) = bundle.members.first() {
+                this.by_file[function.files[member] as usize].push(id);
+            }
+        }
         this
     }
 
@@ -172,9 +181,8 @@ impl Bundles {
         &self.all[id as usize]
     }
 
-    pub fn in_file(&self, function: &MachineFunction, file: File) -> Vec<u32> {
-        let is_in_file = |&id: &u32| self.get(id).members.first().is_some_and(|&member| function.files[member] == file);
-        (0..self.all.len() as u32).filter(is_in_file).collect()
+    pub fn in_file(&self, file: File) -> &[u32] {
+        &self.by_file[file as usize]
     }
 
     pub fn position_of(&self, reg: Reg) -> Position {
@@ -343,7 +351,7 @@ impl Bundles {
 
     /// Takes a complete colouring of one file, with the copies that the file's bundles count on.
     pub fn record(&self, function: &MachineFunction, file: File, firsts: &[Option<u32>], edits: &mut Edits) {
-        for (bundle, first) in self.all.iter().zip(firsts).filter_map(|(bundle, first)| Some((bundle, (*first)?))) {
+        for (bundle, first) in self.in_file(file).iter().filter_map(|&id| Some((self.get(id), firsts[id as usize]?))) {
             bundle.members.iter().for_each(|&member| edits.numbers[member] = first + self.position_of(member).column);
         }
         let mut last_made = None;

@@ -115,7 +115,7 @@ impl<'a> Colourer<'a> {
     }
 
     pub fn colour(&self, palette: &Palette) -> Colouring {
-        let mut ids = self.bundles.in_file(self.function, palette.file);
+        let mut ids = self.bundles.in_file(palette.file).to_vec();
         let spans = ids.iter().flat_map(|&id| self.bundles.get(id).spans());
         let ranks = Ranks::of(spans, self.liveness.point_count());
         let mut attempt = |order: Order| {
@@ -140,14 +140,14 @@ impl<'a> Colourer<'a> {
     fn sort(&self, ids: &mut [u32], order: Order) {
         ids.sort_by_cached_key(|&id| {
             let bundle = self.bundles.get(id);
-            let is_movable = self.affinities[id as usize].fixed.is_none();
-            let width = bundle.columns.len() as u64;
-            let (first, second) = match order {
-                Order::Widest => (width, u64::from(u32::MAX - bundle.start())),
-                Order::Longest => (bundle.length(), 0),
-                Order::Hottest => (self.frequency(bundle), bundle.length()),
+            let is_fixed = self.affinities[id as usize].fixed.is_some();
+            // One number is much quicker to sort than a tuple.
+            let priority = match order {
+                Order::Widest => (bundle.columns.len() as u64) << 32 | u64::from(u32::MAX - bundle.start()),
+                Order::Longest => bundle.length(),
+                Order::Hottest => self.frequency(bundle) << 48 | bundle.length(),
             };
-            (is_movable, Reverse(first), Reverse(second))
+            Reverse(u64::from(is_fixed) << 63 | priority)
         });
     }
 
@@ -171,7 +171,7 @@ impl<'a> Colourer<'a> {
             };
             for (column, number) in bundle.columns.iter().zip(first..) {
                 column.iter().for_each(|&span| interference.take(span, number));
-                colouring.used |= Registers::only(number);
+                colouring.used.insert(number);
             }
             colouring.firsts[id as usize] = Some(first);
         }

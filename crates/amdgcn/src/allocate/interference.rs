@@ -9,6 +9,7 @@ use crate::machine::liveness::Span;
 /// The logarithm of how many ranges of one level make a range of the next.
 const FAN: u32 = 3;
 
+/// A range of the tree.
 #[derive(Clone, Copy, Default)]
 struct Cell {
     /// Taken over the whole range, and not recorded in the levels below.
@@ -85,12 +86,11 @@ impl<'a> Interference<'a> {
     }
 
     pub fn take(&mut self, span: Span, number: u32) {
-        let register = Registers::only(number);
         cover(self.ranks.of_span(span), self.levels.len(), |level, index, is_within| {
             let cell = &mut self.levels[level][index];
-            cell.somewhere |= register;
+            cell.somewhere.insert(number);
             if is_within {
-                cell.throughout |= register;
+                cell.throughout.insert(number);
             }
         });
     }

@@ -89,6 +89,9 @@ impl ReservedVgprs {
             true => (wanted > most).then(|| FIRST_TEMPORARY_VGPR.min(function.budget.vectors - 2)),
         };
         let mut reserved = Self { for_lanes: Registers::default(), temporaries: temporaries.map(Physical::vgpr) };
+        if wanted == 0 {
+            return reserved;
+        }
         let mut candidates: Vec<u32> = reserved.candidates(function).numbers().collect();
         candidates.sort_by_key(|&number| !function.changed_by_calls.vectors.contains(number));
         reserved.for_lanes = Registers::of(candidates.into_iter().rev().take(wanted.min(most) as usize));
@@ -97,6 +100,9 @@ impl ReservedVgprs {
 
     /// With the lanes in the lowest registers that the values have left. One that calls clobber is saved around each.
     pub fn packed(self, function: &MachineFunction, used: Registers) -> Self {
+        if self.for_lanes == Registers::default() {
+            return self;
+        }
         let mut free: Vec<u32> = (self.candidates(function) - used).numbers().collect();
         free.sort_by_key(|&number| function.changed_by_calls.vectors.contains(number));
         Self { for_lanes: Registers::of(free.into_iter().take(self.for_lanes.len() as usize)), ..self }

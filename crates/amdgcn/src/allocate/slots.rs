@@ -22,13 +22,13 @@ type Run = SmallVec<[u32; WIDEST_ACCESS]>;
 
 /// Returns how many slots it took. The registers that are spilled must have their numbers.
 pub fn number(function: &MachineFunction, bundles: &Bundles, file: File, numbers: &mut SecondaryMap<Reg, u32>) -> u32 {
-    let slots = bundles.in_file(function, file);
+    let slots = bundles.in_file(file);
     if slots.is_empty() {
         return 0;
     }
     let mut runs = if file == File::VectorSlot { wide_runs(function, bundles, numbers) } else { Vec::new() };
     let in_runs: BTreeSet<u32> = runs.iter().flatten().copied().collect();
-    runs.extend(slots.into_iter().filter(|id| !in_runs.contains(id)).map(|id| smallvec![id]));
+    runs.extend(slots.iter().filter(|id| !in_runs.contains(id)).map(|&id| smallvec![id]));
     let start_of = |run: &Run| run.iter().map(|&id| bundles.get(id).start()).min().unwrap_or(0);
     runs.sort_by_cached_key(start_of);
 

@@ -20,6 +20,12 @@ impl Registers {
         Self([0, 1].map(|half| u128::from(number / 128 == half) << (number % 128)))
     }
 
+    /// For a number below 256.
+    #[inline]
+    pub fn insert(&mut self, number: u32) {
+        self.0[number as usize / 128] |= 1 << (number % 128);
+    }
+
     pub fn below(count: u32) -> Self {
         Self([!u128::MAX.unbounded_shl(count), !u128::MAX.unbounded_shl(count.saturating_sub(128))])
     }
@@ -31,7 +37,7 @@ impl Registers {
     }
 
     pub fn contains(self, number: u32) -> bool {
-        self & Self::only(number) != Self::default()
+        self.0.get(number as usize / 128).is_some_and(|half| half >> (number % 128) & 1 == 1)
     }
 
     pub fn len(self) -> u32 {

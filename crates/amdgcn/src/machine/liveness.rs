@@ -124,6 +124,10 @@ impl Liveness {
     /// How many registers of a file are alive at each point.
     pub fn pressure(&self, function: &MachineFunction, file: File) -> Vec<u32> {
         let mut counts = vec![0u32; self.point_count() + 1];
+        // Most functions have no AGPRs and no slots.
+        if !function.files.values().as_slice().contains(&file) {
+            return counts;
+        }
         for span in self.spans.iter().filter(|(reg, _)| function.files[*reg] == file).flat_map(|entry| entry.1) {
             counts[span.start as usize] = counts[span.start as usize].wrapping_add(1);
             counts[span.end as usize] = counts[span.end as usize].wrapping_sub(1);

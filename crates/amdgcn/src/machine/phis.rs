@@ -38,6 +38,9 @@ pub fn run(function: &mut MachineFunction) {
     }
     let mut replacements = SecondaryMap::<Reg, Option<Reg>>::new();
     for label in function.blocks.keys() {
+        if function.blocks[label].phis.is_empty() {
+            continue;
+        }
         let mut phis = std::mem::take(&mut function.blocks[label].phis);
         let block = &function.blocks[label];
         let resolved = |replacements: &SecondaryMap<Reg, Option<Reg>>, reg: Reg| replacements[reg].unwrap_or(reg);
@@ -69,6 +72,9 @@ pub fn run(function: &mut MachineFunction) {
             true
         });
         function.blocks[label].phis = phis;
+    }
+    if replacements.is_empty() {
+        return;
     }
     for block in function.blocks.values_mut() {
         let inputs = block.phis.iter_mut().flat_map(|phi| &mut phi.inputs);

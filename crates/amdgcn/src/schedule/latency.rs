@@ -85,8 +85,30 @@ struct Obstacle {
     was_early: bool,
 }
 
-/// The highest first, and among those the earliest.
-type Queue = BinaryHeap<(u32, Reverse<u32>)>;
+/// Nodes, the highest first, and among those the earliest. Each is one number, which is quick to compare.
+#[derive(Default)]
+struct Queue(BinaryHeap<u64>);
+
+impl Queue {
+    fn push(&mut self, node: usize, height: u32) {
+        self.0.push(u64::from(height) << 32 | u64::from(!(node as u32)));
+    }
+
+    /// The first node that passes a test. Those before it are dropped.
+    fn first(&mut self, is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
+        loop {
+            let node = !(*self.0.peek()? as u32) as usize;
+            if is_wanted(node) {
+                return Some(node);
+            }
+            self.0.pop();
+        }
+    }
+
+    fn clear(&mut self) {
+        self.0.clear();
+    }
+}
 
 struct Scheduler<'a> {
     function: &'a MachineFunction,
@@ -142,10 +164,10 @@ pub(super) fn orders(function: &MachineFunction, pressure: &Pressure, limits: Li
         progress: Vec::new(),
         users: Vec::new(),
         matrices: Vec::new(),
-        available: Queue::new(),
+        available: Queue::default(),
         pending: BinaryHeap::new(),
         parked: Vec::new(),
-        available_loads: Queue::new(),
+        available_loads: Queue::default(),
         begun: 0,
     };
     function.blocks.iter().map(|(label, block)| scheduler.order_block(label, block)).collect()
@@ -288,9 +310,9 @@ impl<'a> Scheduler<'a> {
         let progress = &mut self.progress[node];
         if progress.state == State::Waiting {
             progress.state = State::Available;
-            self.available.push((progress.height, Reverse(node as u32)));
+            self.available.push(node, progress.height);
             if progress.load.is_some() && !self.matrices.is_empty() {
-                self.available_loads.push((progress.height, Reverse(node as u32)));
+                self.available_loads.push(node, progress.height);
             }
         }
     }
@@ -380,15 +402,9 @@ impl<'a> Scheduler<'a> {
     /// The best of the available nodes, which stays in its queues.
     fn best_available(&mut self) -> Option<usize> {
         let progress = &self.progress;
-        let [highest, load] = [&mut self.available, &mut self.available_loads].map(|queue| {
-            while let Some(&(_, Reverse(node))) = queue.peek() {
-                if progress[node as usize].state == State::Available {
-                    return Some(node as usize);
-                }
-                queue.pop();
-            }
-            None
-        });
+        let is_available = |node: usize| progress[node].state == State::Available;
+        let highest = self.available.first(is_available);
+        let load = self.available_loads.first(is_available);
         // A WMMA casts no shadow on the VALU, so the address of a load may as well be computed before it.
         let can_wait = |&node: &usize| {
             !self.is_due(node) || self.leader(node).op.has(Traits::MATRIX) && progress[node].cost.pipe == Pipe::Valu

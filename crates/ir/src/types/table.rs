@@ -187,13 +187,16 @@ impl Types {
     /// The width of a scalar, or of one lane of a vector, pointers included.
     #[inline]
     pub fn lane_bits(&self, ty: Type) -> u32 {
-        ty.address_space().map_or(ty.lane_bits(), |space| self.layout.pointer(space).bits)
+        match ty.address_space() {
+            Some(space) => self.layout.pointer(space).bits,
+            None => ty.lane_bits(),
+        }
     }
 
     /// The width of a scalar or of a whole vector.
     #[inline]
     pub fn bits(&self, ty: Type) -> u32 {
-        self.lane_bits(ty) * ty.lanes()
+        if ty.is_int() { ty.lane_bits() } else { self.lane_bits(ty) * ty.lanes() }
     }
 
     /// The integer, or vector of them, with the same lane width as a scalar or vector.

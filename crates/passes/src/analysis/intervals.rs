@@ -18,6 +18,11 @@ fn intersection(a: Bounds, b: Bounds) -> Bounds {
     (a.0.max(b.0), a.1.min(b.1))
 }
 
+/// Half the number of integers of a width.
+fn half_range(width: u32) -> i128 {
+    (1u64 << (width - 1)).into()
+}
+
 /// The bounds of the exact result of an addition, subtraction or multiplication.
 fn exact(op: BinaryOp, a: Bounds, b: Bounds) -> Bounds {
     match op {
@@ -32,7 +37,8 @@ fn exact(op: BinaryOp, a: Bounds, b: Bounds) -> Bounds {
 
 impl Interval {
     pub fn full(width: u32) -> Self {
-        Self { unsigned: (0, (1 << width) - 1), signed: (-1 << (width - 1), (1 << (width - 1)) - 1), width }
+        let half = half_range(width);
+        Self { unsigned: (0, 2 * half - 1), signed: (-half, half - 1), width }
     }
 
     pub fn of_known(known: Known, width: u32) -> Self {
@@ -45,8 +51,8 @@ impl Interval {
 
     /// Narrows one reading, and the other where they correspond.
     pub fn within(mut self, signed: bool, bounds: Bounds) -> Self {
-        let modulus = 1i128 << self.width;
-        let half = 1i128 << (self.width - 1);
+        let half = half_range(self.width);
+        let modulus = 2 * half;
         let narrowed = intersection(self.bounds(signed), bounds);
         if narrowed.0 > narrowed.1 {
             return self;
@@ -123,11 +129,14 @@ impl Interval {
 
     /// The result of an addition, subtraction or multiplication with these wrap flags.
     pub fn apply(self, op: BinaryOp, other: Self, flags: Flags) -> Self {
-        [(false, Flags::NUW), (true, Flags::NSW)]
-            .into_iter()
-            .filter(|&(signed, flag)| flags.contains(flag) || self.cannot_wrap(op, other, signed))
-            .fold(Self::full(self.width), |result, (signed, _)| {
-                result.within(signed, exact(op, self.bounds(signed), other.bounds(signed)))
-            })
+        let full = Self::full(self.width);
+        let mut result = full;
+        for (signed, flag) in [(false, Flags::NUW), (true, Flags::NSW)] {
+            let bounds = exact(op, self.bounds(signed), other.bounds(signed));
+            if flags.contains(flag) || intersection(bounds, full.bounds(signed)) == bounds {
+                result = result.within(signed, bounds);
+            }
+        }
+        result
     }
 }

@@ -4,7 +4,7 @@
 //! for back edges, and each loop and each arm of a branch in one piece.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Block, Dominators, EntitySet, Function, SecondaryMap};
+use warpsmith_ir::{Block, Dominators, EntitySet, Function, PrimaryMap, SecondaryMap};
 
 use super::{Loop, Loops};
 
@@ -18,7 +18,7 @@ pub struct Children {
 }
 
 pub struct Nesting {
-    children: SecondaryMap<Block, Children>,
+    children: PrimaryMap<Block, Children>,
     order: Vec<Block>,
     positions: SecondaryMap<Block, u32>,
     last_positions: SecondaryMap<Loop, u32>,
@@ -26,8 +26,8 @@ pub struct Nesting {
 
 impl Nesting {
     pub fn new(function: &Function, dominators: &Dominators, loops: &Loops) -> Self {
-        let mut children = SecondaryMap::<Block, Children>::new();
-        children.resize(function.block_count());
+        let mut children =
+            PrimaryMap::<Block, _>::from_iter(std::iter::repeat_with(Children::default).take(function.block_count()));
         for &block in dominators.reverse_postorder() {
             let Some(parent) = dominators.parent(block) else { continue };
             let around = std::iter::successors(loops.of(parent), |&inner| loops.parent(inner));

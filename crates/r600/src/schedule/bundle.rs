@@ -48,8 +48,7 @@ pub type Operation = Slot;
 
 impl Slot {
     pub(super) fn new(op: AluOp, destination: Destination, given: &[Source]) -> Self {
-        let mut sources = [Operand::ZERO.into(); 3];
-        sources[..given.len()].copy_from_slice(given);
+        let sources = std::array::from_fn(|index| given.get(index).copied().unwrap_or(Operand::ZERO.into()));
         Self { op, destination, sources, channel: 0, is_trans: false, bank_swizzle: 0 }
     }
 

@@ -15,6 +15,8 @@ pub struct Pressure<'a> {
     pub channels: SecondaryMap<Var, Option<u8>>,
     /// For each block, how many variables are live before each instruction and after the last, in the original order.
     profiles: Vec<Vec<u32>>,
+    /// The most of each profile.
+    peaks: Vec<u32>,
     block: usize,
     /// In registers.
     budget: u32,
@@ -49,7 +51,8 @@ impl<'a> Pressure<'a> {
         let profiles: Vec<Vec<u32>> = function.blocks.iter().zip(&liveness.live_out).map(profile).collect();
         let mut reserved = [0; 4];
         function.arrays.iter().for_each(|array| reserved[usize::from(array.channel)] += array.length);
-        let peak = profiles.iter().flatten().max().unwrap_or(&0) + reserved.iter().sum::<u32>();
+        let peaks = Vec::from_iter(profiles.iter().map(|profile| profile.iter().copied().fold(0, u32::max)));
+        let peak = peaks.iter().max().unwrap_or(&0) + reserved.iter().sum::<u32>();
         let least = reserved.into_iter().fold(peak.div_ceil(4), u32::max);
         let budget = if is_eager { (least + 2 + least / 4).clamp(LEAST_BUDGET, REGISTERS - 4) } else { 0 };
 
@@ -57,7 +60,7 @@ impl<'a> Pressure<'a> {
         function.vars.iter().for_each(|(var, placement)| channels[var] = placement.channel);
         let live = EntitySet::with_capacity(function.vars.len());
         let reads_left = SecondaryMap::with_capacity(function.vars.len());
-        Self { function, channels, profiles, block: 0, budget, reserved, load: reserved, live, reads_left }
+        Self { function, channels, profiles, peaks, block: 0, budget, reserved, load: reserved, live, reads_left }
     }
 
     pub fn enter(&mut self, block: usize, liveness: &Liveness) {
@@ -81,20 +84,27 @@ impl<'a> Pressure<'a> {
         PressureRise { from, peak: from, reached: inst }
     }
 
-    /// Returns the height of the climb so far.
+    /// Whether the instruction at `index` may go ahead of its turn, leaving room for the climb up to it.
     #[inline]
-    pub fn climb_to(&self, rise: &mut PressureRise, inst: usize) -> u32 {
-        let passed = &self.profiles[self.block][std::mem::replace(&mut rise.reached, inst)..=inst];
+    pub fn allows_after(&self, rise: &mut PressureRise, index: usize, inst: &Inst) -> bool {
+        if inst.results.is_empty() || self.has_room_for(inst, self.peaks[self.block] - rise.from) {
+            return true;
+        }
+        let passed = &self.profiles[self.block][std::mem::replace(&mut rise.reached, index)..=index];
         rise.peak = passed.iter().copied().fold(rise.peak, u32::max);
-        rise.peak - rise.from
+        self.allows(inst, rise.peak - rise.from)
     }
 
     /// Whether an instruction may go ahead of its turn, leaving room for `reserve` more values.
     #[inline]
     pub fn allows(&self, inst: &Inst, reserve: u32) -> bool {
-        let is_roomy = self.load.iter().all(|&load| load < self.budget)
-            && self.load.iter().sum::<u32>() + inst.results.len() as u32 + reserve <= 4 * self.budget;
-        is_roomy || inst.results.is_empty() || self.allows_when_tight(inst, reserve)
+        self.has_room_for(inst, reserve) || inst.results.is_empty() || self.allows_when_tight(inst, reserve)
+    }
+
+    #[inline]
+    fn has_room_for(&self, inst: &Inst, reserve: u32) -> bool {
+        self.load.iter().all(|&load| load < self.budget)
+            && self.load.iter().sum::<u32>() + inst.results.len() as u32 + reserve <= 4 * self.budget
     }
 
     fn allows_when_tight(&self, inst: &Inst, reserve: u32) -> bool {

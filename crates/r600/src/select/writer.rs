@@ -199,7 +199,7 @@ impl Writer {
         self.facts[result] = Facts { zeros, is_mask, definition: Some((op, sources)), block };
         self.append(Inst {
             op: Op::Alu(op),
-            results: [result].into_iter().collect(),
+            results: smallvec::smallvec![result],
             sources: sources[..op.sources()].into(),
         });
         Operand::Var(result)
