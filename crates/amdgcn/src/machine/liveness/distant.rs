@@ -8,6 +8,7 @@ mod regions;
 
 use warpsmith_ir::EntityRef;
 
+use self::regions::Regions;
 use super::{Liveness, Span, Spans};
 use crate::machine::{Label, MachineFunction, Reg};
 
@@ -76,7 +77,7 @@ impl Distant {
     /// Extends the spans, of which each register has so far only the one in its own block.
     pub fn trace(self, function: &MachineFunction, liveness: &mut Liveness) {
         let mut blocks = vec![Bits::default(); function.blocks.len()];
-        let regions = if self.batches.len() > FEW_BATCHES { regions::find(function) } else { Vec::new() };
+        let regions = if self.batches.len() > FEW_BATCHES { Regions::of(function) } else { Regions::default() };
         let mut mentions = Vec::new();
         for batch in &self.batches {
             mentions.clear();
@@ -101,12 +102,7 @@ impl Distant {
             }
             mentions.sort_unstable();
             let mut reach = [mentions[0], mentions[mentions.len() - 1]];
-            let unmentioned_region = |after: usize| {
-                let before = regions.get(after).copied().flatten()?;
-                let next_mention = mentions.get(mentions.partition_point(|&index| index <= before));
-                next_mention.is_none_or(|&index| index >= after).then_some(before)
-            };
-            spread(function, &mut blocks, per_lane, &mut reach, unmentioned_region);
+            spread(function, &mut blocks, per_lane, &mut reach, |after| regions.unmentioned(after, &mentions));
             batch.record(&mut blocks, reach, liveness);
         }
     }
