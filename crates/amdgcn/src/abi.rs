@@ -8,6 +8,8 @@
 
 pub mod convention;
 
+use std::sync::LazyLock;
+
 use smallvec::SmallVec;
 use warpsmith_ir::{Align, Marker, Module, Pointee, Result, Symbol, Type, ensure};
 
@@ -179,7 +181,10 @@ pub fn is_callee_saved(register: Physical) -> bool {
 
 /// What any function may change.
 pub fn call_clobbered() -> Clobbers {
-    (0..Physical::agpr(0).0).map(Physical).filter(|&register| !is_callee_saved(register)).collect()
+    static CALL_CLOBBERED: LazyLock<Clobbers> = LazyLock::new(|| {
+        (0..Physical::agpr(0).0).map(Physical).filter(|&register| !is_callee_saved(register)).collect()
+    });
+    *CALL_CLOBBERED
 }
 
 /// One argument in a kernel's argument segment.

@@ -5,7 +5,9 @@ pub mod barriers;
 pub mod gds;
 mod lds;
 
-use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_ir::{Align, EntitySet, Function, Linkage, Module, Op, SecondaryMap, Symbol, Type, Types, Value};
 use warpsmith_ir::{CastOp, Intrinsic, Node, Pointee};
 use warpsmith_passes::analysis::split_offset;
@@ -45,6 +47,7 @@ impl Needs {
 pub struct Program {
     /// A symbol past the module's own, which stands for the callee of any indirect call.
     pub any_callee: Symbol,
+    /// Each once, in the order of their first calls.
     pub callees: SecondaryMap<Symbol, Vec<Symbol>>,
     pub needs: SecondaryMap<Symbol, Needs>,
     /// The functions that get code and all that they call, each after its callees where there is no recursion.
@@ -124,6 +127,7 @@ impl Program {
         let mut needs = Needs::default();
         let mut shared = Vec::new();
         let mut hidden = Vec::new();
+        let mut callees = Vec::new();
         for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {
             match (Builtin::called_by(module, function, call), function[function.operands(call)[0]].op) {
                 (Some(Builtin::Input(input)), _) => {
@@ -133,12 +137,13 @@ impl Program {
                 (Some(Builtin::Cdna5(Cdna5::ClusterId(input))), _) => needs.inputs |= input,
                 (Some(Builtin::KernelArguments), _) => needs.inputs |= Inputs::ARGUMENTS,
                 (Some(_), _) | (_, Op::Asm(_)) => {}
-                (_, Op::Symbol(callee)) if module.symbols[callee].prototype().is_some() => {
-                    self.callees[function.symbol].push(callee)
-                }
-                _ => self.callees[function.symbol].push(self.any_callee),
+                (_, Op::Symbol(callee)) if module.symbols[callee].prototype().is_some() => callees.push(callee),
+                _ => callees.push(self.any_callee),
             }
         }
+        let mut seen = FxHashSet::default();
+        callees.retain(|&callee| seen.insert(callee));
+        self.callees[function.symbol] = callees;
         if !hidden.is_empty() {
             needs.hidden_arguments = hidden_arguments_read(function, &hidden, &module.types);
         }
@@ -194,16 +199,19 @@ impl Program {
     /// Joins each function's fact into those of all that can reach it.
     pub fn spread<T: Copy + PartialEq>(&self, facts: &mut SecondaryMap<Symbol, T>, join: impl Fn(T, T) -> T) {
         let mut callers = SecondaryMap::<Symbol, Vec<Symbol>>::new();
-        let mut pending = Vec::new();
         for (caller, callees) in self.callees.iter() {
             callees.iter().for_each(|&callee| callers[callee].push(caller));
-            pending.extend(callees);
         }
-        while let Some(callee) = pending.pop() {
+        // With callees first, each is visited only once where there is no recursion.
+        let mut pending = VecDeque::from(self.order.clone());
+        let mut queued = EntitySet::new();
+        queued.extend(self.order.iter().copied());
+        while let Some(callee) = pending.pop_front() {
+            queued.remove(callee);
             for &caller in &callers[callee] {
                 let joined = join(facts[caller], facts[callee]);
-                if std::mem::replace(&mut facts[caller], joined) != joined {
-                    pending.push(caller);
+                if std::mem::replace(&mut facts[caller], joined) != joined && queued.insert(caller) {
+                    pending.push_back(caller);
                 }
             }
         }
