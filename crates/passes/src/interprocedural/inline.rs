@@ -95,6 +95,9 @@ struct Inliner<'a> {
     summaries: SecondaryMap<Symbol, Option<Summary>>,
     mentions: SecondaryMap<Symbol, u32>,
     links: SecondaryMap<Symbol, Link>,
+    /// Each body's place in the bottom-up order, from 1, and the last place that its calls can lead to.
+    places: SecondaryMap<Symbol, u32>,
+    reaches: SecondaryMap<Symbol, u32>,
     budget: usize,
     copied: usize,
 }
@@ -153,6 +156,8 @@ fn inline(module: &mut Module, policy: Policy, simplify: &mut Nested) -> Result<
     if let Policy::Worthwhile(..) = policy {
         closed.extend(arguments::closed_functions(module).map(|function| function.symbol));
     }
+    let mut places = SecondaryMap::new();
+    bottom_up.iter().zip(1..).for_each(|(&symbol, place)| places[symbol] = place);
     let mut inliner = Inliner {
         policy,
         closed,
@@ -160,6 +165,8 @@ fn inline(module: &mut Module, policy: Policy, simplify: &mut Nested) -> Result<
         summaries: SecondaryMap::new(),
         mentions,
         links: SecondaryMap::new(),
+        places,
+        reaches: SecondaryMap::new(),
         budget,
         copied: 0,
     };
@@ -260,6 +267,10 @@ impl Inliner<'_> {
     fn inline_calls(&mut self, module: &mut Module, function: &mut Function, may_postpone: bool) -> bool {
         let mut changed = false;
         let calls = function.collect(|node| matches!(node.op, Op::Call { .. }));
+        for callee in calls.iter().filter_map(|&call| function.callee(call)) {
+            let reach = self.places[callee].max(self.reaches[callee]);
+            self.reaches[function.symbol] = self.reaches[function.symbol].max(reach);
+        }
         let is_large =
             |callee: Symbol| self.summaries[callee].as_ref().is_some_and(|summary| summary.size > TRIVIAL_SIZE);
         let large_calls = calls.iter().copied().filter(|&call| function.callee(call).is_some_and(is_large));
@@ -355,12 +366,15 @@ impl Inliner<'_> {
         };
         let bonus = ARGUMENT_BONUS * caller.operands(call)[1..].iter().filter(is_informative).take(4).count() as u32;
         let is_rare = leads_to_trap || has(Marker::Cold) || has(Marker::NoReturn) || ours.has(Marker::MinSize);
+        // Inlining a function of a cycle only unrolls the recursion, and brings more such calls with it.
+        let is_in_cycle = self.reaches[callee] >= self.places[callee];
         let threshold = module.prototype(callee).string("function-inline-threshold");
         let threshold =
             threshold.and_then(|text| text.parse().ok()).map(|stated: u32| u16::try_from(stated).unwrap_or(u16::MAX));
         let limit = match limit {
             _ if self.mentions[callee] == 1 && is_discardable(&module.symbols[callee]) => ONLY_CALL_SIZE,
             limit if let Some(stated) = threshold => limit * u32::from(stated) / USUAL_THRESHOLD,
+            _ if is_in_cycle => TRIVIAL_SIZE,
             limit if is_rare => limit / 10,
             limit => limit * (100 + bonus) / 100,
         };

@@ -99,3 +99,81 @@ fn values_live_through_a_deep_nest() {
         assert_maps_on(arch, &ir, &noise(40), |t, x| level(0, 9 * t, x));
     }
 }
+
+/// All the values are loaded first. Each is needed only in its own `if` of the row, and a third of them are loops.
+#[test]
+fn values_live_along_a_row_of_branches() {
+    const LENGTH: u32 = 300;
+    let load = |n: u32| {
+        format!(
+            "%kept{n} = load volatile i32, ptr addrspace(1) %own
+            %next{n} = mul i32 %kept{n}, 5
+            store volatile i32 %next{n}, ptr addrspace(1) %own\n"
+        )
+    };
+    let branch = |n: u32| {
+        format!(
+            "%bit{n} = and i32 %x, {}
+            %takes{n} = icmp ne i32 %bit{n}, 0
+            br i1 %takes{n}, label %in{n}, label %after{n}
+            in{n}:
+            %old{n} = load volatile i32, ptr addrspace(1) %own
+            %tripled{n} = mul i32 %old{n}, 3
+            %new{n} = add i32 %tripled{n}, %kept{n}
+            store volatile i32 %new{n}, ptr addrspace(1) %own
+            %rose{n} = icmp sgt i32 %new{n}, %old{n}
+            %again{n} = and i1 %rose{n}, {}
+            br i1 %again{n}, label %in{n}, label %after{n}
+            after{n}:\n",
+            1 << (n % 31),
+            n.is_multiple_of(3)
+        )
+    };
+    let row: String = (0..LENGTH).map(load).chain((0..LENGTH).map(branch)).collect();
+    let ir = mapping("", "", &format!("{row}%r = load volatile i32, ptr addrspace(1) %own"));
+
+    let expected = |_, x: u32| {
+        let kept = |n: u32| x.wrapping_mul(5u32.wrapping_pow(n));
+        let mut word = kept(LENGTH);
+        for n in (0..LENGTH).filter(|n| x & 1 << (n % 31) != 0) {
+            loop {
+                let old = word;
+                word = old.wrapping_mul(3).wrapping_add(kept(n));
+                if !n.is_multiple_of(3) || word.cast_signed() <= old.cast_signed() {
+                    break;
+                }
+            }
+        }
+        word
+    };
+    for arch in ONE_OF_EACH_WAVE_SIZE {
+        assert_maps_on(arch, &ir, &noise(40), expected);
+    }
+}
+
+#[test]
+fn a_web_of_recursive_calls_is_not_unrolled() {
+    const COUNT: u32 = 150;
+    let callees = |n: u32| [(n + 1) % COUNT, (7 * n + 3) % COUNT];
+    let function = |n: u32| {
+        let [first, second] = callees(n);
+        format!(
+            "define internal i32 @f{n}(i32 %depth) {{
+              %is_leaf = icmp eq i32 %depth, 0
+              br i1 %is_leaf, label %leaf, label %inner
+            leaf:
+              ret i32 {n}
+            inner:
+              %less = sub i32 %depth, 1
+              %a = call i32 @f{first}(i32 %less)
+              %b = call i32 @f{second}(i32 %less)
+              %r = sub i32 %a, %b
+              ret i32 %r
+            }}\n"
+        )
+    };
+    let functions: String = (0..COUNT).map(function).collect();
+    let ir = mapping(&functions, "", "%depth = and i32 %x, 3\n%r = call i32 @f0(i32 %depth)");
+    let calls = listing(&ir).matches("s_swappc").count();
+    assert!(calls < 4 * COUNT as usize, "{calls} calls");
+}
