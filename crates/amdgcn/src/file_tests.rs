@@ -7,7 +7,7 @@ use warpsmith_ir::{CallConv, Module};
 use warpsmith_passes::lower::structors::add_kernel;
 use warpsmith_passes::{CommonOptions, Context};
 
-use crate::machine::{MachineFunction, hazards, verify, waits};
+use crate::machine::{MachineFunction, dead_code, hazards, verify, waits};
 use crate::program::Program;
 use crate::schedule;
 use crate::{Amdgcn, Options, allocate, data_layout, select};
@@ -64,4 +64,9 @@ fn scheduler() {
 #[test]
 fn allocator() {
     check(include_str!("../tests/machine/allocator.mir"), |function| allocate::run(function, true).unwrap());
+}
+
+#[test]
+fn dead_code() {
+    check(include_str!("../tests/machine/dead_code.mir"), dead_code::run);
 }

@@ -1,52 +1,86 @@
 //! Deletes what folding has left unused, cycles of phis included.
+//!
+//! Mark and sweep over SSA: instructions with effects are the roots, and each marked one marks the definitions of what
+//! it reads. SCC has no virtual register, so its definition is the nearest writer above in the block.
 
-use warpsmith_ir::{EntityRef, SecondaryMap};
+use warpsmith_ir::SecondaryMap;
 
-use super::{Inst, Label, MachineFunction, Reg};
+use super::{Inst, MachineFunction, Phi, Reg};
 use crate::isa::Traits;
 
 pub fn run(function: &mut MachineFunction) {
-    let mut is_live = vec![false; function.files.len()];
-    let is_needed = |inst: &Inst, is_live: &[bool], reads_scc: &mut bool| {
-        let writes_scc = inst.op.has(Traits::WRITES_SCC);
-        let needed = inst.has_effects() || *reads_scc && writes_scc || inst.defs().any(|reg| is_live[reg.index()]);
-        if needed {
-            *reads_scc = *reads_scc && !writes_scc || inst.op.has(Traits::READS_SCC);
-        }
-        needed
-    };
-    // Uses follow their definitions except along back edges, so a block is scanned again only if one of those has
-    // brought it news.
-    let mut homes = SecondaryMap::<Reg, u32>::with_capacity(function.files.len());
-    for (label, block) in &function.blocks {
-        let defs = block.insts.iter().flat_map(Inst::defs).chain(block.phis.iter().map(|phi| phi.result));
-        defs.for_each(|reg| homes[reg] = label.as_u32());
-    }
-    let mut pending: std::collections::BTreeSet<Label> = function.blocks.keys().collect();
-    while let Some(label) = pending.pop_last() {
-        let block = &function.blocks[label];
-        let mut reads_scc = function.blocks[label].exit.reads_scc();
-        let mut revive = |is_live: &mut [bool], reg: Reg, first_unscanned: u32| {
-            if !std::mem::replace(&mut is_live[reg.index()], true) && homes[reg] != first_unscanned {
-                pending.insert(Label::from_u32(homes[reg]));
-            }
-        };
-        for inst in block.insts.iter().rev() {
-            if is_needed(inst, &is_live, &mut reads_scc) {
-                inst.uses().for_each(|reg| revive(&mut is_live, reg, label.as_u32()));
-            }
-        }
-        for phi in &block.phis {
-            if is_live[phi.result.index()] {
-                phi.inputs.iter().filter_map(|input| input.reg()).for_each(|reg| revive(&mut is_live, reg, u32::MAX));
-            }
-        }
-    }
-    let mut kept = Vec::new();
+    let mut marks = Graph::of(function).mark().into_iter();
+    let mut is_next_live = || marks.next() == Some(true);
     for block in function.blocks.values_mut() {
-        let mut reads_scc = block.exit.reads_scc();
-        kept.extend(block.insts.iter().rev().map(|inst| is_needed(inst, &is_live, &mut reads_scc)));
-        block.insts.retain(|_| kept.pop() == Some(true));
-        block.phis.retain(|phi| is_live[phi.result.index()]);
+        block.phis.retain(|_| is_next_live());
+        block.insts.retain(|_| is_next_live());
+    }
+}
+
+enum Node<'a> {
+    Phi(&'a Phi),
+    Inst { inst: &'a Inst, scc_definition: Option<u32> },
+}
+
+/// Nodes are numbered block by block, with each block's phis first.
+struct Graph<'a> {
+    nodes: Vec<Node<'a>>,
+    definitions: SecondaryMap<Reg, Option<u32>>,
+    roots: Vec<u32>,
+}
+
+impl<'a> Graph<'a> {
+    fn of(function: &'a MachineFunction) -> Self {
+        let count = function.blocks.values().map(|block| block.phis.len() + block.insts.len()).sum();
+        let mut nodes = Vec::with_capacity(count);
+        let mut definitions = SecondaryMap::with_capacity(function.files.len());
+        let mut roots = Vec::new();
+        for block in function.blocks.values() {
+            for phi in &block.phis {
+                definitions[phi.result] = Some(nodes.len() as u32);
+                nodes.push(Node::Phi(phi));
+            }
+            let mut scc_writer = None;
+            for inst in &block.insts {
+                let number = nodes.len() as u32;
+                let scc_definition = scc_writer.filter(|_| inst.op.has(Traits::READS_SCC));
+                nodes.push(Node::Inst { inst, scc_definition });
+                for reg in inst.defs() {
+                    definitions[reg] = Some(number);
+                }
+                if inst.op.has(Traits::WRITES_SCC) {
+                    scc_writer = Some(number);
+                }
+                if inst.has_effects() {
+                    roots.push(number);
+                }
+            }
+            if block.exit.reads_scc() {
+                roots.extend(scc_writer);
+            }
+        }
+        Self { nodes, definitions, roots }
+    }
+
+    /// Whether each node is live.
+    fn mark(self) -> Vec<bool> {
+        let mut is_live = vec![false; self.nodes.len()];
+        let mut pending = self.roots;
+        while let Some(number) = pending.pop() {
+            if std::mem::replace(&mut is_live[number as usize], true) {
+                continue;
+            }
+            let definition = |reg| self.definitions[reg];
+            match self.nodes[number as usize] {
+                Node::Phi(phi) => {
+                    pending.extend(phi.inputs.iter().filter_map(|input| input.reg()).filter_map(definition))
+                }
+                Node::Inst { inst, scc_definition } => {
+                    pending.extend(inst.uses().filter_map(definition));
+                    pending.extend(scc_definition);
+                }
+            }
+        }
+        is_live
     }
 }
