@@ -138,8 +138,14 @@ pub fn everything(module: &mut Module) -> Result<()> {
             let Some(callee) = function.callee(call).and_then(|callee| module.bodies[callee].as_deref()) else {
                 continue;
             };
-            let cause = obstacle(module, callee)
-                .unwrap_or("it is called through another type, or the result would be too large");
+            let own_type = module.prototype(callee.symbol).ty;
+            let has_own_type =
+                matches!(function[call].op, Op::Call { site, .. } if module.call_sites[site].ty == own_type);
+            let cause = match obstacle(module, callee) {
+                Some(cause) => cause,
+                None if has_own_type => "the module would grow past the limit on inlining",
+                None => "it is called through another type",
+            };
             let name = module.display(callee.symbol);
             return Err(error!("this target has no calls, and {name} cannot be inlined: {cause}")
                 .at(call)

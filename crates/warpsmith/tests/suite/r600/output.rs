@@ -5,8 +5,9 @@ use super::*;
 #[test]
 fn what_the_hardware_cannot_do_is_named() {
     let again = "define i32 @again(i32 %n) {\n%m = call i32 @again(i32 %n)\n%r = mul i32 %m, %n\nret i32 %r\n}";
-    let cases: [(&str, &str, &[&str]); 7] = [
+    let cases: [(&str, &str, &[&str]); 8] = [
         (again, "%r = call i32 @again(i32 %x)", &["@again", "recurs"]),
+        ("define i32 @one() {\nret i32 1\n}", "%r = call i32 @one(i32 %x)", &["@one", "another type"]),
         ("", "%f = inttoptr i32 %x to ptr\n%r = call i32 %f()", &["@k", "indirect"]),
         ("declare i32 @elsewhere()", "%r = call i32 @elsewhere()", &["@k", "@elsewhere", "no body"]),
         (
