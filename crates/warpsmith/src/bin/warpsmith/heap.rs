@@ -3,11 +3,15 @@
 //! A compile of a few thousand instructions spent a tenth of its time in page faults on the heap, and a twelfth in
 //! `malloc` and `free`. So each thread carves blocks from slabs of one huge page, and keeps those that it frees in a list
 //! for each size class. They never go back to the system, which a library could not afford.
+//!
+//! Each parallel stage of a compile starts threads of its own, so a thread that ends leaves its lists to one that starts.
 #![allow(unsafe_code, reason = "an allocator; the figures above earn it")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::{self, null_mut};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// Every block is aligned to this. Up to [`LARGEST_EXACT`], each multiple of it is a size class.
 const GRAIN: usize = 16;
@@ -54,7 +58,37 @@ struct Lists {
 
 thread_local! {
     // With no destructor, this can be used for as long as its thread runs.
-    static LISTS: Lists = const { Lists { free: [const { Cell::new(null_mut()) }; CLASSES], fresh: Cell::new((null_mut(), 0)) } };
+    static LISTS: Lists = const { Lists::new() };
+    static AT_EXIT: LeaveLists = const { LeaveLists };
+}
+
+/// The lists of threads that have ended, with a slot for each thread that a compile may have. A lock could allocate.
+static LEFT: [AtomicPtr<Lists>; 64] = [const { AtomicPtr::new(null_mut()) }; _];
+
+struct LeaveLists;
+
+impl Drop for LeaveLists {
+    fn drop(&mut self) {
+        // SAFETY: the size is not zero.
+        let left = unsafe { System.alloc(Layout::new::<Lists>()) }.cast::<Lists>();
+        if !left.is_null() {
+            let moved = Lists::new();
+            LISTS.with(|lists| lists.swap(&moved));
+            // SAFETY: it was allocated for this.
+            unsafe { left.write(moved) };
+            LEFT.iter().any(|slot| slot.compare_exchange(null_mut(), left, Release, Relaxed).is_ok());
+        }
+    }
+}
+
+fn take_left_lists() -> Option<Lists> {
+    let left = LEFT.iter().map(|slot| slot.swap(null_mut(), Acquire)).find(|left| !left.is_null())?;
+    // SAFETY: `LeaveLists` allocated and wrote it, and the swap made it ours alone.
+    unsafe {
+        let lists = left.read();
+        System.dealloc(left.cast(), Layout::new::<Lists>());
+        Some(lists)
+    }
 }
 
 pub struct Heap;
@@ -76,8 +110,27 @@ fn new_slab() -> *mut u8 {
 }
 
 impl Lists {
+    const fn new() -> Self {
+        Self { free: [const { Cell::new(null_mut()) }; CLASSES], fresh: Cell::new((null_mut(), 0)) }
+    }
+
+    fn swap(&self, other: &Self) {
+        self.free.iter().zip(&other.free).for_each(|(first, other_first)| first.swap(other_first));
+        self.fresh.swap(&other.fresh);
+    }
+
     #[inline(never)]
     fn carve(&self, size: usize) -> *mut u8 {
+        let is_first = self.fresh.get().0.is_null();
+        if is_first && AT_EXIT.try_with(|_| ()).is_err() {
+            // The thread has left its lists already, and a slab would be lost with it.
+            // SAFETY: the size is a class's, so it is not zero.
+            return unsafe { System.alloc(Layout::from_size_align_unchecked(size, GRAIN)) };
+        }
+        if is_first && let Some(left) = take_left_lists() {
+            // This loses only what the thread freed before it first needed a block.
+            self.swap(&left);
+        }
         let (block, room) = match self.fresh.get() {
             (block, room) if room >= size => (block, room),
             _ => (new_slab(), SLAB.size()),
@@ -89,7 +142,7 @@ impl Lists {
     }
 }
 
-// SAFETY: a block with a class lies in a slab that is never freed, has its class's size, and is on one list or in one user's
+// SAFETY: a block with a class never goes back to the system, has its class's size, and is on one list or in one user's
 // hands. A layout gives the same class when its block comes back, on whichever thread.
 unsafe impl GlobalAlloc for Heap {
     #[inline]
@@ -150,7 +203,9 @@ pub fn prepare() {
 
 #[cfg(test)]
 mod tests {
-    use super::{CLASSES, Class, GRAIN, LARGEST};
+    use std::collections::HashSet;
+
+    use super::{CLASSES, Class, GRAIN, HUGE_PAGE, LARGEST};
 
     #[test]
     fn each_size_has_a_class_that_holds_it() {
@@ -160,6 +215,13 @@ mod tests {
             assert!(class.size >= size && class.size.is_multiple_of(GRAIN));
             assert_eq!(*sizes[class.index].get_or_insert(class.size), class.size);
         }
+    }
+
+    #[test]
+    fn threads_that_follow_each_other_share_their_memory() {
+        let slab_of_a_block = || std::hint::black_box(vec![1u8; 100]).as_ptr().addr() / HUGE_PAGE;
+        let slabs = HashSet::<usize>::from_iter((0..200).map(|_| std::thread::spawn(slab_of_a_block).join().unwrap()));
+        assert!(slabs.len() < 50, "200 threads took {} slabs", slabs.len());
     }
 
     /// The tests of this program run on its heap.
