@@ -219,7 +219,10 @@ mod tests {
 
     #[test]
     fn threads_that_follow_each_other_share_their_memory() {
-        let slab_of_a_block = || std::hint::black_box(vec![1u8; 100]).as_ptr().addr() / HUGE_PAGE;
+        let slab_of_a_block = || {
+            let block = std::hint::black_box(vec![1u8; 100]);
+            block.as_ptr().addr() / HUGE_PAGE
+        };
         let slabs = HashSet::<usize>::from_iter((0..200).map(|_| std::thread::spawn(slab_of_a_block).join().unwrap()));
         assert!(slabs.len() < 50, "200 threads took {} slabs", slabs.len());
     }
