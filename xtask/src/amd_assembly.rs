@@ -158,7 +158,9 @@ impl Arguments {
             }
         }
         let (compared, differences) = compare_encodings(&known, processor)?;
-        differences.iter().for_each(|difference| println!("FAIL on {processor}: {difference}"));
+        for difference in &differences {
+            println!("FAIL on {processor}: {difference}");
+        }
         let unread = Vec::from_iter(is_read.iter().filter(|entry| !entry.1).map(|entry| *entry.0));
         println!("{processor} does not read: {}", unread.join(" "));
         let count = is_read.len();

@@ -46,7 +46,9 @@ pub fn check_table(processor: &str) -> Result<usize> {
     for ((text, words), theirs) in samples.iter().zip(encodings) {
         let ours = spelled_bytes(words);
         let theirs = theirs.unwrap_or_else(|| "no instruction".into());
-        differences.extend((ours != theirs).then(|| format!("`{text}` is {theirs} to llvm-mc, and {ours} to us")));
+        if ours != theirs {
+            differences.push(format!("`{text}` is {theirs} to llvm-mc, and {ours} to us"));
+        }
     }
     ensure!(differences.is_empty(), "{}", differences.join("\n"));
     Ok(samples.len())

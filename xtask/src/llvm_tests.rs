@@ -138,7 +138,9 @@ impl Tally {
         kinds.sort_by_key(|(_, files)| std::cmp::Reverse(files.len()));
         for (kind, files) in kinds {
             println!("{:4} {kind}", files.len());
-            files.iter().for_each(|file| println!("       {file}"));
+            for file in files {
+                println!("       {file}");
+            }
         }
         println!("{vendor}: {} of {}", self.compiled, self.total());
     }

@@ -127,7 +127,9 @@ fn assign(function: &mut MachineFunction, liveness: &Liveness) -> Result<Assignm
     let used_sgprs = allocator.allocate(sgprs)?;
     let callee_saved = (used_sgprs | sgprs.call_clobbered) & sgprs.callee_saved;
     let mut saved_sgprs: Vec<Physical> = callee_saved.numbers().map(|number| Physical(0).plus(number)).collect();
-    saved_sgprs.extend((function.frame.is_dynamic && !function.is_kernel).then_some(FRAME_POINTER));
+    if function.frame.is_dynamic && !function.is_kernel {
+        saved_sgprs.push(FRAME_POINTER);
+    }
     let sgpr_slots = slots::number(function, bundles, File::ScalarSlot, &mut allocator.edits.numbers);
 
     let uses_agprs = function.budget.accumulators > 0 && function.files.values().any(|&file| file == File::Accumulator);

@@ -243,7 +243,9 @@ impl<'a> Emitter<'a> {
         if let Some(hot_loops) = self.hot_loops {
             return Ok(Output { kernels, hot_loops, ..Output::default() });
         }
-        kernels.iter().for_each(|kernel| self.describe(kernel));
+        for kernel in &kernels {
+            self.describe(kernel);
+        }
         for (symbol, data) in &module.symbols {
             let is_ours = data.is_definition() && data.linkage != Linkage::AvailableExternally && !data.is_reserved();
             if let Some(variable) = data.variable().filter(|_| is_ours && !space::is_data_share(data.address_space)) {

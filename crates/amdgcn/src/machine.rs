@@ -305,7 +305,9 @@ impl MachineFunction {
     pub fn sources_of_branches(&self) -> PrimaryMap<Label, SmallVec<[Label; 2]>> {
         let mut sources: PrimaryMap<Label, SmallVec<_>> = self.blocks.keys().map(|_| SmallVec::new()).collect();
         for (label, block) in &self.blocks {
-            block.exit.targets().iter().for_each(|&target| sources[target].push(label));
+            for &target in block.exit.targets() {
+                sources[target].push(label);
+            }
         }
         sources
     }

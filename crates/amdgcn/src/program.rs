@@ -101,7 +101,9 @@ impl Program {
             this.needs[symbol] =
                 Needs { inputs: data.prototype().map_or(Inputs::all(), Inputs::admitted_by), ..unknown };
         }
-        compiled(module).for_each(|body| this.survey(module, body, subtarget));
+        for body in compiled(module) {
+            this.survey(module, body, subtarget);
+        }
         if this.callees.values().any(|callees| !callees.is_empty()) {
             let taken = address_taken(module);
             let is_callable =
@@ -132,7 +134,9 @@ impl Program {
             match (Builtin::called_by(module, function, call), function[function.operands(call)[0]].op) {
                 (Some(Builtin::Input(input)), _) => {
                     needs.inputs |= input;
-                    hidden.extend((input == Inputs::ARGUMENTS).then_some(call));
+                    if input == Inputs::ARGUMENTS {
+                        hidden.push(call);
+                    }
                 }
                 (Some(Builtin::Cdna5(Cdna5::ClusterId(input))), _) => needs.inputs |= input,
                 (Some(Builtin::KernelArguments), _) => needs.inputs |= Inputs::ARGUMENTS,
@@ -151,7 +155,9 @@ impl Program {
         for (value, node) in function.values().rev() {
             match node.op {
                 Op::Aggregate(ref members) if uses[value] > 0 => {
-                    function.list(members).iter().for_each(|&member| uses[member] = 1)
+                    for &member in function.list(members) {
+                        uses[member] = 1;
+                    }
                 }
                 Op::Symbol(symbol) if uses[value] > 0 && node.ty.address_space() == Some(space::SHARED) => {
                     shared.push(symbol)
@@ -200,7 +206,9 @@ impl Program {
     pub fn spread<T: Copy + PartialEq>(&self, facts: &mut SecondaryMap<Symbol, T>, join: impl Fn(T, T) -> T) {
         let mut callers = SecondaryMap::<Symbol, Vec<Symbol>>::new();
         for (caller, callees) in self.callees.iter() {
-            callees.iter().for_each(|&callee| callers[callee].push(caller));
+            for &callee in callees {
+                callers[callee].push(caller);
+            }
         }
         // With callees first, each is visited only once where there is no recursion.
         let mut pending = VecDeque::from(self.order.clone());

@@ -115,7 +115,9 @@ pub fn run(function: &mut MachineFunction) {
         for_loads_in_loops: (vgprs + VGPRS_FOR_LOADS_IN_LOOPS).min(free),
     };
     let orders = latency::orders(function, &pressure, limits);
-    function.blocks.values_mut().zip(orders).for_each(|(block, order)| reorder(block, &order));
+    for (block, order) in function.blocks.values_mut().zip(orders) {
+        reorder(block, &order);
+    }
 }
 
 /// Computing values again is worth it against a spill to scratch, or for one more wave where there are few.

@@ -195,7 +195,9 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
     };
     selector.enter()?;
     selector.declare_phis();
-    function.blocks().try_for_each(|block| selector.select_block(block))?;
+    for block in function.blocks() {
+        selector.select_block(block)?;
+    }
     Ok(selector.machine)
 }
 
@@ -207,7 +209,9 @@ impl Selector<'_> {
             let first = self.insts.len();
             self.select(value).map_err(|error| error.at(value))?;
             if let Some(location) = self.function.location(value) {
-                self.insts.iter_mut().skip(first).for_each(|inst| inst.line = Line(location.into()));
+                for inst in self.insts.iter_mut().skip(first) {
+                    inst.line = Line(location.into());
+                }
             }
         }
         self.reuse.pass_block(self.insts.len());

@@ -53,7 +53,9 @@ impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Settings { arch, level, blocks, threads, data, flags } = &self.settings;
         write!(f, "; arch={arch} level={level} blocks={blocks} threads={threads} data={data}")?;
-        flags.iter().try_for_each(|flag| write!(f, " {flag}"))?;
+        for flag in flags {
+            write!(f, " {flag}")?;
+        }
         write!(f, "\n{}", self.ir)
     }
 }

@@ -51,6 +51,8 @@ impl Dice {
     }
 
     pub fn shuffle<T>(&self, items: &mut [T]) {
-        (1..items.len()).for_each(|last| items.swap(last, self.below(last as u32 + 1) as usize));
+        for last in 1..items.len() {
+            items.swap(last, self.below(last as u32 + 1) as usize);
+        }
     }
 }

@@ -50,7 +50,9 @@ impl Listing {
         let mut is_deleted = vec![false; self.lines.len()];
         let mut renames = FxHashMap::default();
         for (cut, _) in self.cuts.iter().zip(is_made).filter(|(_, is_made)| **is_made) {
-            cut.lines.clone().for_each(|index| is_deleted[index] |= self.lines[index].section == cut.section);
+            for index in cut.lines.clone() {
+                is_deleted[index] |= self.lines[index].section == cut.section;
+            }
             renames.extend(cut.renames.iter().map(|(old, new)| (old.as_str(), new.as_str())));
         }
         let mut owned = FxHashMap::<&str, Vec<usize>>::default();

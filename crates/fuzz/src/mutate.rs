@@ -62,7 +62,9 @@ pub fn mutate(text: &str, seed: u64) -> String {
         let Some(new) = replacement(&pieces, at, &dice).filter(|&new| new != old) else { continue };
         // A type or a number changed everywhere keeps the module consistent.
         if !old.starts_with(['%', '@', '!']) && (dice.flip() || is_type(old) && !dice.one_in(4)) {
-            pieces.iter_mut().filter(|piece| **piece == old).for_each(|piece| *piece = new);
+            for piece in pieces.iter_mut().filter(|piece| **piece == old) {
+                *piece = new;
+            }
         }
         pieces[at] = new;
         break;

@@ -27,7 +27,9 @@ pub fn shrink(settings: Settings, listing: &Listing, failure: Failure, compiler:
         let mut has_progress = false;
         for cuts in open.chunks(batch) {
             let mut trial = is_made.clone();
-            cuts.iter().for_each(|&cut| trial[cut] = true);
+            for &cut in cuts {
+                trial[cut] = true;
+            }
             if improve(&|case| case.ir = listing.cut(&trial)) {
                 is_made = trial;
                 has_progress = true;

@@ -187,7 +187,9 @@ impl AttrSet {
         if self.attrs.is_none() {
             self.attrs.clone_from(&other.attrs);
         } else {
-            other.attrs().iter().for_each(|attr| self.set(attr.clone()));
+            for attr in other.attrs() {
+                self.set(attr.clone());
+            }
         }
     }
 

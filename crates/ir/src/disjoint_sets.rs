@@ -37,6 +37,8 @@ impl<K: EntityRef> DisjointSets<K> {
     pub fn union_all(&mut self, members: impl IntoIterator<Item = K>) {
         let mut members = members.into_iter();
         let Some(first) = members.next() else { return };
-        members.for_each(|member| self.union(first, member));
+        for member in members {
+            self.union(first, member);
+        }
     }
 }

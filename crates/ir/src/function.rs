@@ -298,14 +298,18 @@ impl Function {
     }
 
     pub fn replace_operand(&mut self, user: Value, old: Value, new: Value) {
-        self.operands_mut(user).iter_mut().filter(|operand| **operand == old).for_each(|operand| *operand = new);
+        for operand in self.operands_mut(user).iter_mut().filter(|operand| **operand == old) {
+            *operand = new;
+        }
     }
 
     /// Rewrites every operand in every block through `map`.
     pub fn map_operands(&mut self, mut map: impl FnMut(Value, Value) -> Value) {
         for (user, node) in &mut self.nodes {
             if self.places[user].block.is_some() {
-                node.op.operands_mut(&mut self.value_lists).iter_mut().for_each(|used| *used = map(user, *used));
+                for used in node.op.operands_mut(&mut self.value_lists).iter_mut() {
+                    *used = map(user, *used);
+                }
             }
         }
     }
@@ -316,7 +320,9 @@ impl Function {
         counts.resize(self.value_count());
         for (value, node) in &self.nodes {
             if self.places[value].block.is_some() {
-                node.op.operands(&self.value_lists).iter().for_each(|&operand| counts[operand] += 1);
+                for &operand in node.op.operands(&self.value_lists) {
+                    counts[operand] += 1;
+                }
             }
         }
         counts

@@ -190,7 +190,9 @@ impl Module {
             data.metadata.retain(|&(kind, _)| kind != KnownKind::Debug.into());
         }
         for function in self.bodies.values_mut().flatten() {
-            function.values_since(0).for_each(|value| function.set_location(value, None));
+            for value in function.values_since(0) {
+                function.set_location(value, None);
+            }
         }
         for prototype in self.symbols.values_mut().filter_map(SymbolData::prototype_mut) {
             prototype.subprogram = None;

@@ -141,7 +141,9 @@ fn mangle_type(types: &Types, ty: Type, name: &mut String) -> std::fmt::Result {
             }
             Aggregate::Struct { fields, .. } => {
                 write!(name, "sl_")?;
-                fields.iter().try_for_each(|&field| mangle_type(types, field, name))?;
+                for &field in fields {
+                    mangle_type(types, field, name)?;
+                }
                 write!(name, "s")
             }
         },

@@ -124,7 +124,9 @@ impl fmt::Display for Needs {
             [first, _, .., last] if first.index() + having.len() == last.index() + 1 => write!(f, "{first} to {last}"),
             [first, ref middle @ .., last] => {
                 write!(f, "{first}")?;
-                middle.iter().try_for_each(|processor| write!(f, ", {processor}"))?;
+                for processor in middle {
+                    write!(f, ", {processor}")?;
+                }
                 write!(f, " or {last}")
             }
         }

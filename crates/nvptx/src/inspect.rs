@@ -180,7 +180,9 @@ impl<'a> Reader<'a> {
             }
         }
         self.footprints[symbol] = self.body()?;
-        self.kernels.extend(is_kernel.then_some((symbol, kernel)));
+        if is_kernel {
+            self.kernels.push((symbol, kernel));
+        }
         Ok(())
     }
 

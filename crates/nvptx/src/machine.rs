@@ -253,13 +253,17 @@ impl MachineFunction {
             }
         }
         let guards = self.blocks.values_mut().flat_map(|block| &mut block.insts).filter_map(|inst| inst.guard.as_mut());
-        guards.for_each(|guard| guard.predicate = new_name(guard.predicate));
+        for guard in guards {
+            guard.predicate = new_name(guard.predicate);
+        }
     }
 
     /// Each block's place in `order`.
     pub fn ranks(&self, order: &[Label]) -> Vec<u32> {
         let mut ranks = vec![u32::MAX; self.blocks.len()];
-        order.iter().zip(0..).for_each(|(label, rank)| ranks[label.index()] = rank);
+        for (label, rank) in order.iter().zip(0..) {
+            ranks[label.index()] = rank;
+        }
         ranks
     }
 }

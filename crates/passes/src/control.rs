@@ -38,7 +38,9 @@ pub(crate) fn edge_inputs(function: &Function, from: Block, to: Block) -> SmallV
 /// Gives the phis of a block their inputs for the edge that it has just got.
 pub(crate) fn push_inputs(function: &mut Function, block: Block, inputs: &[Value]) {
     let phis: SmallVec<[Value; 8]> = function.phis(block).collect();
-    phis.iter().zip(inputs).for_each(|(&phi, &input)| function.push_phi_input(phi, input));
+    for (&phi, &input) in phis.iter().zip(inputs) {
+        function.push_phi_input(phi, input);
+    }
 }
 
 /// Ends a block with a jump in place of its terminator.

@@ -18,7 +18,9 @@ pub fn remove_unreachable(function: &mut Function, _: &Context) -> Result<Change
 /// Once their facts have been used, assumptions only keep their conditions alive and their blocks from being merged.
 pub fn drop_assumptions(function: &mut Function, context: &Context) -> Result<Change> {
     let assumptions = function.collect(|node| matches!(node.op, Op::Intrinsic { id: Intrinsic::Assume, .. }));
-    assumptions.iter().for_each(|&assumption| function.unlink(assumption));
+    for &assumption in &assumptions {
+        function.unlink(assumption);
+    }
     let had_idle_scopes = scopes::drop_idle_declarations(function, context);
     Ok(Change::instructions_if(had_idle_scopes || !assumptions.is_empty()))
 }

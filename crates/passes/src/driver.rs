@@ -152,7 +152,9 @@ impl<'a> Driver<'a> {
             if on_functions(group[0]) {
                 let mut bodies = Vec::from_iter(module.bodies.values_mut().filter_map(Option::take));
                 let outcome = self.run_on_functions(module, &mut bodies, target, group.iter().copied());
-                bodies.into_iter().for_each(|body| module.put_back(body));
+                for body in bodies {
+                    module.put_back(body);
+                }
                 outcome?;
             } else if self.begin(group[0].name, group[0].is_required(), module) {
                 self.run_on_module(module, target, group[0])?;
@@ -171,7 +173,9 @@ impl<'a> Driver<'a> {
                     let start = Instant::now();
                     let passes = pass.nested.iter().take(places.end).skip(places.start);
                     if self.debugging.keep_history {
-                        bodies.iter().for_each(|function| self.remember(pass.name, &Body { module, function }));
+                        for function in bodies.iter() {
+                            self.remember(pass.name, &Body { module, function });
+                        }
                     }
                     let outcome = self.run_on_functions(module, bodies, target, passes);
                     nested += start.elapsed();
@@ -181,7 +185,9 @@ impl<'a> Driver<'a> {
             }
             Run::Function(_) | Run::Shared(_) => unreachable!("function passes run in groups"),
         }
-        module.bodies.values_mut().flatten().for_each(|body| body.resolve_aliases());
+        for body in module.bodies.values_mut().flatten() {
+            body.resolve_aliases();
+        }
         self.end(pass.name, module)
     }
 
@@ -208,7 +214,9 @@ impl<'a> Driver<'a> {
     fn remember(&mut self, pass: &'static str, unit: &dyn Unit) {
         if self.debugging.keep_history {
             let functions = unit.functions(Printer { function: self.printer.steady, ..self.printer });
-            functions.into_iter().for_each(|(name, text)| self.history.note(pass, name, text));
+            for (name, text) in functions {
+                self.history.note(pass, name, text);
+            }
         }
     }
 

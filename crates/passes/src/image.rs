@@ -57,7 +57,9 @@ impl Image {
         let bytes = &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
         if !bytes.is_empty() {
             self.reach(offset + bytes.len() as u64)?;
-            self.bytes[offset as usize..].iter_mut().zip(bytes).for_each(|(old, new)| *old |= new);
+            for (old, new) in self.bytes[offset as usize..].iter_mut().zip(bytes) {
+                *old |= new;
+            }
         }
         Ok(())
     }

@@ -228,7 +228,9 @@ impl Linker {
         let mut body = input.source.take_body(original).map_err(|cause| error!("{name}: {cause}"))?;
         let mut translator = self.translator(input);
         let mut data = translator.definition(original);
-        body.iter_mut().for_each(|body| body.translate(&mut translator));
+        if let Some(body) = &mut body {
+            body.translate(&mut translator);
+        }
         translator.finish();
         let earlier = &mut self.module.symbols[symbol];
         resolution::keep_restrictions(&mut data, earlier);

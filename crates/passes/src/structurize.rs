@@ -87,10 +87,14 @@ fn round(function: &mut Function, module: &Module, variations: Option<Variations
     for &block in nesting.order().iter().rev().filter(|&&block| Some(block) != last) {
         let children = &tree[block];
         let mut flow = folder.leave(block, &children.inside);
-        children.inside.iter().for_each(|&child| folder.place(&mut flow, child));
+        for &child in &children.inside {
+            folder.place(&mut flow, child);
+        }
         if loops.of(block).is_some_and(|innermost| loops.header(innermost) == block) {
             folder.close_loop(&mut flow, block);
-            children.after.iter().for_each(|&child| folder.place(&mut flow, child));
+            for &child in &children.after {
+                folder.place(&mut flow, child);
+            }
         }
         folder.flows[block] = flow;
     }

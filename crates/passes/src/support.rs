@@ -110,9 +110,9 @@ impl Routine {
         let params = vec![self.operand; arity];
         let ty = module.types.function(Signature { result: self.result, params: params[..].into(), variadic: false });
         let mut prototype = Prototype { defined: true, ..Prototype::declaration(ty) };
-        [Marker::NoUnwind, Marker::WillReturn, Marker::NoRecurse]
-            .into_iter()
-            .for_each(|marker| prototype.attributes.function.mark(marker));
+        for marker in [Marker::NoUnwind, Marker::WillReturn, Marker::NoRecurse] {
+            prototype.attributes.function.mark(marker);
+        }
         prototype.attributes.function.set(Attr::Memory(MemoryEffects::all(ModRef::NONE)));
         let mut name = self.name();
         while module.find(&name).is_some() {
@@ -161,10 +161,12 @@ pub fn link(module: &mut Module, target: &dyn Target) -> Result<()> {
         module.functions().filter(|function| is_short(function)).map(|function| function.symbol).collect();
     inline::chosen(module, &|_, symbol| short.contains(&symbol))?;
     let mut still_called = EntitySet::new();
-    module.functions().for_each(|function| {
+    for function in module.functions() {
         crate::interprocedural::call_graph::for_each_mention(function, |used| _ = still_called.insert(used))
-    });
-    short.into_iter().filter(|&symbol| !still_called.contains(symbol)).for_each(|symbol| module.remove(symbol));
+    }
+    for symbol in short.into_iter().filter(|&symbol| !still_called.contains(symbol)) {
+        module.remove(symbol);
+    }
     Ok(())
 }
 

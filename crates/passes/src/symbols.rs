@@ -14,7 +14,9 @@ pub fn address_taken(module: &Module) -> EntitySet<Symbol> {
             SymbolKind::Alias { target, .. } => Some(*target),
             _ => None,
         };
-        constant.into_iter().for_each(|constant| module.visit_symbols(constant, |symbol| _ = taken.insert(symbol)));
+        if let Some(constant) = constant {
+            module.visit_symbols(constant, |symbol| _ = taken.insert(symbol));
+        }
     }
     for function in module.functions() {
         for (value, node) in function.values() {

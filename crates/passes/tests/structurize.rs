@@ -220,7 +220,9 @@ fn a_phi_in_a_web_of_forward_branches_diverges_exactly_where_paths_meet() {
             let cond = if is_uniform { "uniform" } else { "divergent" };
             _ = writeln!(text, "br i1 %{cond}, label %b{first}, label %b{second}");
             if !is_uniform {
-                joins_of(block, &targets).into_iter().for_each(|join| expected[join] = true);
+                for join in joins_of(block, &targets) {
+                    expected[join] = true;
+                }
             }
         }
         let module = read(&(text.clone() + "ret void }"));

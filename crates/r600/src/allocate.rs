@@ -82,7 +82,9 @@ pub fn run(function: &MachineFunction, schedule: &Schedule, liveness: &Liveness)
         if register >= REGISTERS {
             return None;
         }
-        members().for_each(|member| allocator.assign(member, register as u8));
+        for member in members() {
+            allocator.assign(member, register as u8);
+        }
     }
     Some(allocator.allocation)
 }
@@ -103,7 +105,9 @@ impl Allocator<'_> {
         let channel = self.channel(var);
         for range in &self.ranges[var] {
             let stretch = &mut self.busy[usize::from(channel)][range.start as usize..range.end as usize];
-            stretch.iter_mut().for_each(|busy| *busy |= 1 << register);
+            for busy in stretch.iter_mut() {
+                *busy |= 1 << register;
+            }
         }
         self.allocation.locations[var] = Some(Location { register, channel });
         self.allocation.registers = self.allocation.registers.max(u32::from(register) + 1);

@@ -293,7 +293,9 @@ impl MachineFunction {
     pub fn bind(&mut self, members: &[Var]) {
         if members.len() > 1 {
             let group = self.groups.push(SmallVec::from_slice(members));
-            members.iter().for_each(|&member| self.vars[member].group = Some(group));
+            for &member in members {
+                self.vars[member].group = Some(group);
+            }
         }
     }
 

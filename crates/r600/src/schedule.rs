@@ -225,9 +225,13 @@ impl Scheduler<'_> {
             return;
         }
 
-        members.iter().for_each(|&node| self.pressure.release_sources(&self.insts[node]));
+        for &node in &members {
+            self.pressure.release_sources(&self.insts[node]);
+        }
         let (mut bundle, locks) = packetizer.close(&mut self.pressure);
-        members.into_iter().for_each(|node| self.finish(node));
+        for node in members {
+            self.finish(node);
+        }
         bundle.starts_clause = self.clause.is_none();
         self.clause = (!bundle.ends_clause()).then_some(Clause { words: clause.words + bundle.words(), locks });
         self.steps.push(Step::Bundle(bundle));

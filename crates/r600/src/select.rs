@@ -146,7 +146,9 @@ impl Selector<'_> {
             return Ok(Operand::Undefined);
         }
         let mut args = [Operand::ZERO; 3];
-        args.iter_mut().zip(self.function.operands(value)).for_each(|(word, &arg)| *word = self.word(arg));
+        for (word, &arg) in args.iter_mut().zip(self.function.operands(value)) {
+            *word = self.word(arg);
+        }
         let word =
             if self.ty(value).is_float() { self.float_intrinsic(id, args) } else { self.integer_intrinsic(id, args) };
         word.ok_or_else(|| error!("{} is not supported on R600", id.name()))

@@ -39,7 +39,11 @@ pub fn write_le(bytes: &mut [u8], value: u64) {
     match bytes.len() {
         4 => bytes.copy_from_slice(&(value as u32).to_le_bytes()),
         8 => bytes.copy_from_slice(&value.to_le_bytes()),
-        _ => bytes.iter_mut().zip(value.to_le_bytes()).for_each(|(byte, value)| *byte = value),
+        _ => {
+            for (byte, value) in bytes.iter_mut().zip(value.to_le_bytes()) {
+                *byte = value;
+            }
+        }
     }
 }
 

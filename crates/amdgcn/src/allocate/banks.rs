@@ -63,7 +63,9 @@ impl Bank {
 
     fn add(&mut self, segments: &[Segment], sign: i32) {
         for (range, count) in segments {
-            self.0[range.clone()].iter_mut().for_each(|live| *live = live.wrapping_add_signed(sign * *count as i32));
+            for live in &mut self.0[range.clone()] {
+                *live = live.wrapping_add_signed(sign * *count as i32);
+            }
         }
     }
 }
@@ -122,7 +124,9 @@ fn vgpr_webs(function: &MachineFunction) -> Vec<Web> {
     for inst in function.insts() {
         let flexible = inst.groups().enumerate().filter(|&(index, _)| takes_agprs(inst, index));
         if inst.op.has(Traits::MATRIX) {
-            flexible.for_each(|(_, group)| webs.union_all(vgprs(group)));
+            for (_, group) in flexible {
+                webs.union_all(vgprs(group));
+            }
             webs.union_all(vgprs(inst.results()).into_iter().chain(vgprs(inst.accumulator())));
         } else {
             webs.union_all(flexible.flat_map(|(_, group)| vgprs(group)));
@@ -181,7 +185,9 @@ pub fn run(function: &mut MachineFunction, liveness: &Liveness, vgpr_limit: u32)
             if moves {
                 vgprs.add(segments, -1);
                 agprs.add(segments, 1);
-                web.members.iter().for_each(|&member| function.files[member] = File::Accumulator);
+                for &member in &web.members {
+                    function.files[member] = File::Accumulator;
+                }
             }
             has_moved |= moves;
             !moves
@@ -248,7 +254,9 @@ pub fn take_slots(function: &mut MachineFunction, liveness: &Liveness) {
         let segments = web.segments(liveness);
         if agprs.has_room(&segments, limit) {
             agprs.add(&segments, 1);
-            web.members.iter().for_each(|&member| function.files[member] = File::Accumulator);
+            for &member in &web.members {
+                function.files[member] = File::Accumulator;
+            }
         }
     }
 }

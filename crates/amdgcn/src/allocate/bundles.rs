@@ -109,7 +109,9 @@ impl Bundles {
         let mut all = Vec::with_capacity(function.files.len() + function.files.len() / 2);
         all.extend(liveness.spans.iter().map(alone));
         let mut this = Self { all, positions, copies: Vec::new(), by_file: Default::default() };
-        function.insts().filter(|inst| inst.accesses_memory()).for_each(|access| this.hold_unused(access));
+        for access in function.insts().filter(|inst| inst.accesses_memory()) {
+            this.hold_unused(access);
+        }
         let mut affinities = Vec::new();
         for (label, block) in &function.blocks {
             let depth = Reverse(block.depth);
@@ -338,7 +340,9 @@ impl Bundles {
         let inner = std::mem::take(&mut self.all[from.bundle as usize]);
         let outer = &mut self.all[into.bundle as usize];
         for (column, spans) in outer.columns[shift as usize..].iter_mut().zip(inner.columns) {
-            spans.into_iter().for_each(|span| occupy(column, span));
+            for span in spans {
+                occupy(column, span);
+            }
         }
         for &member in &inner.members {
             self.positions[member.index()] =
@@ -352,7 +356,9 @@ impl Bundles {
     /// Takes a complete colouring of one file, with the copies that the file's bundles count on.
     pub fn record(&self, function: &MachineFunction, file: File, firsts: &[Option<u32>], edits: &mut Edits) {
         for (bundle, first) in self.in_file(file).iter().filter_map(|&id| Some((self.get(id), firsts[id as usize]?))) {
-            bundle.members.iter().for_each(|&member| edits.numbers[member] = first + self.position_of(member).column);
+            for &member in &bundle.members {
+                edits.numbers[member] = first + self.position_of(member).column;
+            }
         }
         let mut last_made = None;
         for &Copied { label, index, word, copy } in self.copies.iter().filter(|it| function.files[it.copy] == file) {

@@ -56,7 +56,9 @@ struct Checker<'a> {
 }
 
 pub fn run(function: &MachineFunction, assignment: &Assignment) -> Result<()> {
-    function.insts().try_for_each(|inst| check_shape(function, assignment, inst))?;
+    for inst in function.insts() {
+        check_shape(function, assignment, inst)?;
+    }
     let mut homes = SecondaryMap::new();
     for (label, block) in function.blocks.iter().rev() {
         for reg in block.insts.iter().flat_map(Inst::defs).chain(block.phis.iter().map(|phi| phi.result)) {
@@ -99,7 +101,9 @@ impl Checker<'_> {
         let block = &self.function.blocks[label];
         let mut known = block.predecessors_for(self.file).iter().filter_map(|&from| self.at_end[from].as_ref());
         let mut contents = known.next().cloned().unwrap_or_default();
-        known.for_each(|other| contents.retain(|place, reg| other.get(place) == Some(reg)));
+        for other in known {
+            contents.retain(|place, reg| other.get(place) == Some(reg));
+        }
         if let Some(branch) = block.skipped_from.filter(|_| !self.file.is_per_lane())
             && let Some(skipping) = &self.at_end[branch]
         {

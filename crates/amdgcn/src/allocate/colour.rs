@@ -95,7 +95,9 @@ impl<'a> Colourer<'a> {
                         self.affinity(reg).fixed = self.affinity(reg).fixed.or(first);
                     }
                 }
-                self.calls.extend((inst.op == Opcode::Call).then_some(point));
+                if inst.op == Opcode::Call {
+                    self.calls.push(point);
+                }
             }
             (Opcode::VFmaF32 | Opcode::VFmaF64, &[Word::Virtual(result), ..]) => {
                 let addend = inst.operand(2)[0].reg().filter(|&addend| self.function.files[addend] == File::Vector);
@@ -170,7 +172,9 @@ impl<'a> Colourer<'a> {
                 continue;
             };
             for (column, number) in bundle.columns.iter().zip(first..) {
-                column.iter().for_each(|&span| interference.take(span, number));
+                for &span in column {
+                    interference.take(span, number);
+                }
                 colouring.used.insert(number);
             }
             colouring.firsts[id as usize] = Some(first);

@@ -24,8 +24,12 @@ impl Ranks {
     pub fn of(spans: impl Iterator<Item = Span>, points: usize) -> Self {
         let mut ranks = vec![0; points + 1];
         let mut count = 0;
-        spans.for_each(|span| ranks[span.start as usize] = 1);
-        ranks.iter_mut().for_each(|rank| count += std::mem::replace(rank, count));
+        for span in spans {
+            ranks[span.start as usize] = 1;
+        }
+        for rank in &mut ranks {
+            count += std::mem::replace(rank, count);
+        }
         Self(ranks)
     }
 
@@ -48,12 +52,18 @@ fn cover(span: Span, levels: usize, mut visit: impl FnMut(usize, usize, bool)) {
         let inner_start = start.next_multiple_of(1 << FAN);
         let inner_end = end >> FAN << FAN;
         if inner_start < inner_end {
-            (start..inner_start).for_each(|index| visit(level, index, true));
-            (inner_end..end).for_each(|index| visit(level, index, true));
+            for index in start..inner_start {
+                visit(level, index, true);
+            }
+            for index in inner_end..end {
+                visit(level, index, true);
+            }
             start = inner_start >> FAN;
             end = inner_end >> FAN;
         } else {
-            (start..end).for_each(|index| visit(level, index, true));
+            for index in start..end {
+                visit(level, index, true);
+            }
             start = 0;
             end = 0;
         }
@@ -108,7 +118,9 @@ mod tests {
         };
         let ranks = Ranks::of((0..3000).map(span), 5000);
         let mut interference = Interference::new(&ranks);
-        (0..256).for_each(|number| interference.take(span(number), number));
+        for number in 0..256 {
+            interference.take(span(number), number);
+        }
         for asked in (1000..3000).map(span) {
             let overlaps = |&number: &u32| span(number).start < asked.end && asked.start < span(number).end;
             assert_eq!(interference.taken(asked), Registers::of((0..256).filter(overlaps)));

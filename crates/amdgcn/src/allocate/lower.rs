@@ -139,9 +139,9 @@ impl Lowering<'_> {
                     let operands = inst.operands_mut();
                     let first = operands.len() - mask_words;
                     for (word, register) in operands[first..].iter_mut().zip([Physical::VCC, Physical::VCC_HIGH]) {
-                        self.source(std::mem::replace(word, register.into()))
-                            .into_iter()
-                            .for_each(|from| self.mover.one(Place::Register(register), from));
+                        if let Some(from) = self.source(std::mem::replace(word, register.into())) {
+                            self.mover.one(Place::Register(register), from);
+                        }
                     }
                 }
                 self.mover.insts.push(inst);

@@ -117,7 +117,9 @@ impl<'a> Peak<'a> {
             }
         }
         let phis = function.blocks.values().flat_map(|block| &block.phis);
-        phis.flat_map(|phi| &phi.inputs).filter_map(|input| input.reg()).for_each(|input| recipes[input] = None);
+        for input in phis.flat_map(|phi| &phi.inputs).filter_map(|input| input.reg()) {
+            recipes[input] = None;
+        }
         Self { function, liveness, loops, label, point, blocks: first.as_u32()..last.as_u32() + 1, recipes }
     }
 
@@ -324,7 +326,9 @@ impl Edits {
         }
         for (Site { label, index }, value, clone) in self.renamings {
             let operands = function.blocks[label].insts[index].operands_mut().iter_mut();
-            operands.filter(|word| **word == value.into()).take(1).for_each(|word| *word = clone.into());
+            for word in operands.filter(|word| **word == value.into()).take(1) {
+                *word = clone.into();
+            }
         }
         self.clones.sort_by_key(|(site, _)| (site.label, site.index));
         for in_block in self.clones.chunk_by(|a, b| a.0.label == b.0.label) {

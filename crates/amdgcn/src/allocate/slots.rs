@@ -48,7 +48,9 @@ pub fn number(function: &MachineFunction, bundles: &Bundles, file: File, numbers
             free.remove(&slot);
             count = count.max(slot + 1);
             in_use.push(Reverse((bundles.get(id).end(), slot)));
-            bundles.get(id).members.iter().for_each(|&member| numbers[member] = slot);
+            for &member in &bundles.get(id).members {
+                numbers[member] = slot;
+            }
         }
     }
     count
@@ -68,7 +70,9 @@ fn wide_runs(function: &MachineFunction, bundles: &Bundles, numbers: &SecondaryM
             }
         }
         for (list, found) in [&mut reloads, &mut stores].into_iter().zip(accesses) {
-            list.extend((found.len() > 1).then_some(found));
+            if found.len() > 1 {
+                list.push(found);
+            }
         }
     };
     for block in function.blocks.values() {

@@ -200,7 +200,9 @@ impl Spiller<'_> {
             let mut groups: SmallVec<[&[Word]; 4]> = inst.operand_groups().collect();
             groups.sort_by_key(|group| Reverse(group.len()));
             for group in groups {
-                self.in_file(group).into_iter().for_each(|value| self.reload(value));
+                for value in self.in_file(group) {
+                    self.reload(value);
+                }
             }
         }
         self.rename_operands(&mut inst);
@@ -365,7 +367,9 @@ impl Spiller<'_> {
         let missing = wanted.iter().filter(|&&value| !self.residents.contains(value)).count() as u32;
         if missing > 0 {
             self.evict((self.residents.len() + missing).saturating_sub(self.limit), point, &wanted);
-            wanted.into_iter().for_each(|value| self.reload(value));
+            for value in wanted {
+                self.reload(value);
+            }
         }
     }
 

@@ -72,7 +72,9 @@ pub fn run(
             claims[number as usize].extend(column.iter().map(|span| span.start));
         }
     }
-    claims.iter_mut().for_each(|points| points.sort_unstable());
+    for points in &mut claims {
+        points.sort_unstable();
+    }
     let mut splitter = Splitter {
         function,
         liveness,
@@ -89,8 +91,12 @@ pub fn run(
         used: Registers::default(),
         edits,
     };
-    function.blocks.keys().try_for_each(|label| splitter.walk(label))?;
-    function.blocks.keys().for_each(|label| splitter.resolve_edges(label));
+    for label in function.blocks.keys() {
+        splitter.walk(label)?;
+    }
+    for label in function.blocks.keys() {
+        splitter.resolve_edges(label);
+    }
     Ok(splitter.used)
 }
 

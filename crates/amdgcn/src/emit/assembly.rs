@@ -97,7 +97,9 @@ pub(super) fn finish(mut text: String, object: &Object, metadata: &Node) -> Resu
             symbol.name
         );
     }
-    object.symbols.iter().filter(|symbol| symbol.place.is_none()).for_each(|symbol| declare(&mut text, symbol));
+    for symbol in object.symbols.iter().filter(|symbol| symbol.place.is_none()) {
+        declare(&mut text, symbol);
+    }
     // An object has all the sections, even empty ones, and a linker lays it out by them.
     text.push_str("\n\t.section .rodata,\"a\",@progbits\n\t.data\n\t.bss\n");
     text.push_str("\n\t.amdgpu_metadata\n---");

@@ -61,7 +61,9 @@ impl Emitter<'_> {
         if kernel.initial_state.has_scratch_descriptor() {
             fields.push(("user_sgpr_private_segment_buffer", 1, PROPERTIES, 0));
         }
-        fields.extend(subtarget.sets_up_scratch().then_some(("user_sgpr_flat_scratch_init", 1, PROPERTIES, 5)));
+        if subtarget.sets_up_scratch() {
+            fields.push(("user_sgpr_flat_scratch_init", 1, PROPERTIES, 5));
+        }
         if let words @ 1.. = kernel.initial_state.preloaded_words {
             fields.push(("user_sgpr_kernarg_preload_length", words, PROPERTIES, 16));
         }
@@ -93,7 +95,9 @@ impl Emitter<'_> {
         let code = self.object.symbols[symbol].clone();
         let fields = self.fields(kernel, code.size);
         let mut words = [0; BYTES as usize / 4];
-        fields.iter().for_each(|&(_, value, word, bit)| words[word] |= value << bit);
+        for &(_, value, word, bit) in &fields {
+            words[word] |= value << bit;
+        }
         // The counts of registers are held in steps, less one.
         let first_accumulator =
             subtarget.has(Features::UNIFIED_AGPRS).then(|| kernel.usage.vectors.next_multiple_of(4));

@@ -191,7 +191,9 @@ impl Table {
                 st_size: 0,
             });
         }
-        self.entries.iter().for_each(|&(index, name)| writer.write_symbol(&symbols[index].entry(name, sections)));
+        for &(index, name) in &self.entries {
+            writer.write_symbol(&symbols[index].entry(name, sections));
+        }
         writer.write_strtab();
     }
 }
@@ -251,7 +253,9 @@ pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
         writer.pad_until(offset);
         writer.write(contents);
     }
-    object.debug.iter().for_each(|section| writer.write(section.bytes.slice()));
+    for section in &object.debug {
+        writer.write(section.bytes.slice());
+    }
     for &(number, ..) in &relocated {
         let entries = match object.sections.get(number) {
             Some(section) => section
@@ -262,7 +266,9 @@ pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
             None => debug_relocations(&object.debug[number - Part::ALL.len()], &object.debug, &table),
         };
         writer.write_align_relocation();
-        entries.iter().for_each(|entry| writer.write_relocation(true, entry));
+        for entry in &entries {
+            writer.write_relocation(true, entry);
+        }
     }
     table.write(&mut writer, &object.symbols, &sections);
     writer.write_shstrtab();
@@ -271,7 +277,9 @@ pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
         writer.write_section_header(&part.header(name, object, 0, offset as u64));
     }
     writer.write_section_header(&loaded(note_name, SHT_NOTE, 0, [0, note_offset as u64, note.len() as u64, 4]));
-    debug.iter().for_each(|place| writer.write_section_header(&place.header()));
+    for place in &debug {
+        writer.write_section_header(&place.header());
+    }
     for (_, name, index, offset, count) in relocated {
         writer.write_relocation_section_header(name, index, table_index, offset, count, true);
     }

@@ -104,7 +104,9 @@ impl<'a> Lines<'a> {
             Some(Place { base: Base::Symbol(index), offset: 0, space: GLOBAL_SPACE })
         };
         let mut dwarf = Dwarf::new(module, &self.sources, CONVENTIONS);
-        self.functions.iter().for_each(|code| dwarf.add_lines(code));
+        for code in &self.functions {
+            dwarf.add_lines(code);
+        }
         dwarf.finish(&self.functions, place_of)
     }
 }

@@ -127,7 +127,9 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
     writer.reserve_shstrtab();
     writer.reserve_section_headers();
     let addresses = [text_at, constants_at, data_at, zeros_at].map(|address| address as u64);
-    sections.iter_mut().zip(addresses).for_each(|(section, address)| section.1 = address);
+    for (section, address) in sections.iter_mut().zip(addresses) {
+        section.1 = address;
+    }
     let relocations = relocate(&mut object, addresses, &table, table_at as u64);
 
     let failed = |cause: object::write::Error| error!("{cause}");
@@ -181,7 +183,9 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
     place(&mut writer, Part::Data);
     let address_of =
         |symbol: usize| symbols[symbol].place.map_or(0, |(part, offset)| addresses[part as usize] + offset);
-    object.debug.iter().for_each(|section| writer.write(&lines::linked(section, address_of)));
+    for section in &object.debug {
+        writer.write(&lines::linked(section, address_of));
+    }
     full_table.write(&mut writer, &symbols, &sections);
     writer.write_shstrtab();
 
@@ -201,13 +205,19 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
         sh_entsize: RELOCATION_BYTES as u64,
         ..header
     });
-    [Part::Constants, Part::Text].into_iter().for_each(|which| writer.write_section_header(&part(which)));
+    for which in [Part::Constants, Part::Text] {
+        writer.write_section_header(&part(which));
+    }
     writer.write_dynamic_section_header(dynamic_at as u64);
     writer.write_section_header(&section_header(2, SHT_PROGBITS, SHF_WRITE, table_at, 8 * table.len() as u64));
-    [Part::Data, Part::Zeros].into_iter().for_each(|which| writer.write_section_header(&part(which)));
+    for which in [Part::Data, Part::Zeros] {
+        writer.write_section_header(&part(which));
+    }
     writer.write_symtab_section_header(full_table.locals);
     writer.write_strtab_section_header();
     writer.write_shstrtab_section_header();
-    debug.iter().for_each(|place| writer.write_section_header(&place.header()));
+    for place in &debug {
+        writer.write_section_header(&place.header());
+    }
     Ok(bytes)
 }

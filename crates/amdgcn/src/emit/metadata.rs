@@ -133,9 +133,9 @@ fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) 
     let mut entries: Entries =
         counts.into_iter().filter_map(|(key, count)| Some((key, Node::Number(count?)))).collect();
     entries.extend([(".symbol", text(format!("{name}.kd"))), (".name", text(name)), (".args", Node::List(arguments))]);
-    entries.extend(
-        (target.code_object_version > 4).then_some((".uses_dynamic_stack", Node::Flag(kernel.usage.has_dynamic_stack))),
-    );
+    if target.code_object_version > 4 {
+        entries.insert(".uses_dynamic_stack", Node::Flag(kernel.usage.has_dynamic_stack));
+    }
     entries.extend(kernel.bounds.required_size.map(|sizes| (".reqd_workgroup_size", numbers(sizes))));
     if let Clusters::OfSize(sizes) = kernel.bounds.clusters
         && subtarget.has(Features::CLUSTERS)
@@ -206,7 +206,9 @@ impl Node {
             Self::Text(text) => _ = write_str(bytes, text),
             Self::List(items) => {
                 _ = write_array_len(bytes, items.len() as u32);
-                items.iter().for_each(|item| item.pack(bytes));
+                for item in items {
+                    item.pack(bytes);
+                }
             }
             Self::Map(entries) => {
                 _ = write_map_len(bytes, entries.len() as u32);
@@ -233,18 +235,22 @@ impl Node {
                 yaml.push('"');
             }
             Self::List(items) if items.is_empty() => yaml.push_str(" []"),
-            Self::List(items) => items.iter().for_each(|item| {
-                _ = write!(yaml, "\n{:indent$}-", "");
-                item.write_yaml(yaml, indent + 2, true);
-            }),
-            Self::Map(entries) => entries.iter().enumerate().for_each(|(index, (key, value))| {
-                _ = if index == 0 && is_item {
-                    write!(yaml, " {key}:")
-                } else {
-                    write!(yaml, "\n{:indent$}{key}:", "")
-                };
-                value.write_yaml(yaml, indent + 2, false);
-            }),
+            Self::List(items) => {
+                for item in items {
+                    _ = write!(yaml, "\n{:indent$}-", "");
+                    item.write_yaml(yaml, indent + 2, true);
+                }
+            }
+            Self::Map(entries) => {
+                for (index, (key, value)) in entries.iter().enumerate() {
+                    _ = if index == 0 && is_item {
+                        write!(yaml, " {key}:")
+                    } else {
+                        write!(yaml, "\n{:indent$}{key}:", "")
+                    };
+                    value.write_yaml(yaml, indent + 2, false);
+                }
+            }
         }
     }
 }

@@ -168,9 +168,9 @@ impl Emitter<'_> {
                 }
                 if inst.op == Address {
                     addresses.push((sizes.len(), body.len() - start, inst));
-                    address_insts(inst, function.subtarget)
-                        .iter()
-                        .for_each(|part| encode(part, function.subtarget, &mut body));
+                    for part in &address_insts(inst, function.subtarget) {
+                        encode(part, function.subtarget, &mut body);
+                    }
                     let end = body.len();
                     (body[end - 3], body[end - 1]) = (0, 0);
                 } else {
@@ -191,7 +191,9 @@ impl Emitter<'_> {
         let mut listing = String::new();
         let number = function.symbol.index();
         let mut listed_line = self.module.prototype(function.symbol).subprogram.filter(|_| self.assembly.is_some());
-        listed_line.into_iter().for_each(|start| self.lines.list(&mut listing, start));
+        if let Some(start) = listed_line {
+            self.lines.list(&mut listing, start);
+        }
         for label in function.blocks.keys() {
             code.extend(rest.split_off(..sizes[label.index()]).unwrap_or_default());
             if self.assembly.is_some() {

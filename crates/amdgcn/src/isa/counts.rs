@@ -138,8 +138,12 @@ impl Counts {
         let waits = |counts: Self, counter: Counter| counts[counter] != Self::NO_WAIT;
         if !subtarget.has(Features::SPLIT_COUNTERS) {
             let is_joint = JOINT.iter().any(|&(counter, _)| waits(self, counter));
-            insts.extend(is_joint.then(|| Inst::bare(SWaitcnt, self.pack(subtarget))));
-            insts.extend(waits(self, Counter::Stores).then(|| Inst::bare(SWaitcntVscnt, self[Counter::Stores].into())));
+            if is_joint {
+                insts.push(Inst::bare(SWaitcnt, self.pack(subtarget)));
+            }
+            if waits(self, Counter::Stores) {
+                insts.push(Inst::bare(SWaitcntVscnt, self[Counter::Stores].into()));
+            }
             return insts;
         }
         if waits(self, Counter::Vector) && waits(self, Counter::Shared) {

@@ -45,7 +45,9 @@ impl Inst {
         let group_count = results.len() + operands.len();
         for index in 0..group_count {
             let group = if index < result_groups { results[index] } else { operands[index - result_groups] };
-            group.iter().for_each(|&word| words.push(word));
+            for &word in group {
+                words.push(word);
+            }
             bounds[index + 1] = words.len() as u8;
         }
         let result_words = bounds[result_groups].into();

@@ -158,7 +158,9 @@ mod tests {
                 print(&inst, subtarget, &mut text);
                 let read = parse(&text, subtarget, &[]).map_err(|error| error.to_string());
                 let mut again = String::new();
-                read.iter().for_each(|read| print(read, subtarget, &mut again));
+                if let Ok(read) = &read {
+                    print(read, subtarget, &mut again);
+                }
                 // GFX9 is told only whether an image has layers.
                 let is_same = read.as_ref() == Ok(&inst) || inst.op.format() == Format::Image && again == text;
                 if !is_same {

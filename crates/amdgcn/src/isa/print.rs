@@ -133,7 +133,9 @@ impl Printer<'_> {
             ([only], _) => write!(self.text, "{only}"),
             ([first, rest @ ..], _) => {
                 write!(self.text, "[{first}")?;
-                rest.iter().try_for_each(|word| write!(self.text, " {word}"))?;
+                for word in rest {
+                    write!(self.text, " {word}")?;
+                }
                 self.text.write_char(']')
             }
         }
@@ -165,9 +167,13 @@ impl Printer<'_> {
     }
 
     fn pseudo(&mut self) -> fmt::Result {
-        self.inst.results().chunks(1).try_for_each(|word| self.group(word))?;
+        for word in self.inst.results().chunks(1) {
+            self.group(word)?;
+        }
         self.separator = " <- ";
-        self.inst.operands().chunks(1).try_for_each(|word| self.group(word))?;
+        for word in self.inst.operands().chunks(1) {
+            self.group(word)?;
+        }
         let number = match self.inst.mods.form {
             Form::Address { symbol, .. } => symbol.as_u32().into(),
             Form::Transfer(index) => index.into(),
@@ -223,7 +229,9 @@ impl Printer<'_> {
             return Ok(());
         }
         write!(self.text, " {name}:[{}", bits & 1)?;
-        (1..count).try_for_each(|index| write!(self.text, ",{}", bits >> index & 1))?;
+        for index in 1..count {
+            write!(self.text, ",{}", bits >> index & 1)?;
+        }
         self.text.write_char(']')
     }
 

@@ -39,7 +39,9 @@ pub fn run(function: &mut MachineFunction) {
     let mut uses = vec![0u32; function.files.len()];
     for block in function.blocks.values() {
         let inputs = block.phis.iter().flat_map(|phi| &phi.inputs).filter_map(|input| input.reg());
-        inputs.chain(block.insts.iter().flat_map(Inst::uses)).for_each(|reg| uses[reg.index()] += 1);
+        for reg in inputs.chain(block.insts.iter().flat_map(Inst::uses)) {
+            uses[reg.index()] += 1;
+        }
     }
     // For each register, the instruction that defines it, counted through the whole function.
     let has_movements = function.insts().any(Inst::is_dpp);
@@ -59,13 +61,17 @@ pub fn run(function: &mut MachineFunction) {
                 Some(numbers[reg.index()] - first)
             };
             if let Some((inners, inst)) = bit_select(function, &insts, &insts[index], definition) {
-                inners.into_iter().for_each(|inner| fused[inner] = true);
+                for inner in inners {
+                    fused[inner] = true;
+                }
                 insts[index] = inst.on(insts[index].line);
             } else if let Some((inner, inst)) = fuse(function, &insts, &insts[index], definition, &constants) {
                 fused[inner] = true;
                 insts[index] = inst.on(insts[index].line);
             }
-            insts[index].defs().for_each(|reg| numbers[reg.index()] = first + index);
+            for reg in insts[index].defs() {
+                numbers[reg.index()] = first + index;
+            }
         }
         first += insts.len();
         let mut fused = fused.into_iter();

@@ -24,11 +24,17 @@ impl Definitions {
         let mut sites = SecondaryMap::with_capacity(function.files.len());
         let mut uses = SecondaryMap::with_capacity(function.files.len());
         for (site, inst) in function.sites() {
-            inst.defs().for_each(|reg| sites[reg] = Some(site));
-            inst.uses().for_each(|reg| uses[reg] += 1);
+            for reg in inst.defs() {
+                sites[reg] = Some(site);
+            }
+            for reg in inst.uses() {
+                uses[reg] += 1;
+            }
         }
         let phi_inputs = function.blocks.values().flat_map(|block| &block.phis).flat_map(|phi| &phi.inputs);
-        phi_inputs.filter_map(|input| input.reg()).for_each(|reg| uses[reg] += 1);
+        for reg in phi_inputs.filter_map(|input| input.reg()) {
+            uses[reg] += 1;
+        }
         Self { sites, uses }
     }
 

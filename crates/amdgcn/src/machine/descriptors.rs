@@ -45,14 +45,18 @@ pub fn run(function: &mut MachineFunction) {
     let mut descriptors = Vec::<(Contents, Vec<Use>)>::new();
     let mut indices = FxHashMap::default();
     for (label, block) in &function.blocks {
-        block.phis.iter().for_each(|phi| definitions[phi.result].label = Some(label));
+        for phi in &block.phis {
+            definitions[phi.result].label = Some(label);
+        }
         for (index, inst) in block.insts.iter().enumerate() {
             let operands = inst.group_ranges().filter(|range| range.start >= inst.results().len());
             for range in operands.filter(|range| is_descriptor(&inst.words()[range.clone()])) {
                 let content = |&word: &Word| word.reg().and_then(|reg| definitions[reg].constant).unwrap_or(word);
                 let contents: Contents = inst.words()[range.clone()].iter().map(content).collect();
                 let number = *indices.entry(contents.clone()).or_insert(descriptors.len());
-                descriptors.extend((number == descriptors.len()).then(|| (contents, Vec::new())));
+                if number == descriptors.len() {
+                    descriptors.push((contents, Vec::new()));
+                }
                 descriptors[number].1.push(Use { label, index, position: range.start });
             }
             let constant =

@@ -52,7 +52,9 @@ impl MachineFunction {
             for Phi { result, inputs } in &block.phis {
                 writeln!(text, "\tphi {result} <- {}", list(inputs))?;
             }
-            block.insts.iter().try_for_each(|inst| self.write_inst(text, inst))?;
+            for inst in &block.insts {
+                self.write_inst(text, inst)?;
+            }
             match block.exit {
                 Exit::None => {}
                 Exit::Jump(target) => writeln!(text, "\tjump {target}")?,

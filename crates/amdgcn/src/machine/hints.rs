@@ -49,7 +49,9 @@ fn clauses(insts: &[Inst]) -> Vec<(usize, Inst)> {
     let mut start = 0;
     for run in insts.chunk_by(|a, b| kind(a).is_some() && kind(a) == kind(b)).flat_map(|run| run.chunks(LONGEST_CLAUSE))
     {
-        hints.extend((run.len() > 1).then(|| (start, Inst::bare(SClause, run.len() as i32 - 1))));
+        if run.len() > 1 {
+            hints.push((start, Inst::bare(SClause, run.len() as i32 - 1)));
+        }
         start += run.len();
     }
     hints

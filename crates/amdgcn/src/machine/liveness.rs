@@ -60,7 +60,9 @@ impl Liveness {
                 let start = this.starts[label.index()];
                 define(&mut this, &mut distant, phi.result, start);
                 for (input, &from) in phi.inputs.iter().zip(&block.predecessors) {
-                    input.reg().into_iter().for_each(|reg| distant.note(reg, from, None));
+                    if let Some(reg) = input.reg() {
+                        distant.note(reg, from, None);
+                    }
                 }
             }
             for (inst, point) in block.insts.iter().zip((this.point(label, 0)..).step_by(2)) {
@@ -75,7 +77,9 @@ impl Liveness {
                         distant.note(reg, label, Some(end));
                     }
                 }
-                inst.defs().for_each(|reg| define(&mut this, &mut distant, reg, point + 1));
+                for reg in inst.defs() {
+                    define(&mut this, &mut distant, reg, point + 1);
+                }
             }
         }
         distant.trace(function, &mut this);

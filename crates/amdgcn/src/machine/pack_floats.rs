@@ -101,8 +101,12 @@ impl<'a> Packer<'a> {
             packed: Vec::new(),
         };
         for (number, inst) in function.insts().enumerate() {
-            inst.defs().for_each(|reg| this.definitions[reg] = Some(number));
-            inst.uses().for_each(|reg| this.users[reg].push(number as u32));
+            for reg in inst.defs() {
+                this.definitions[reg] = Some(number);
+            }
+            for reg in inst.uses() {
+                this.users[reg].push(number as u32);
+            }
         }
         for (label, block) in &function.blocks {
             if block.insts.iter().any(|inst| inst.op.has(Traits::MATRIX)) {
@@ -122,7 +126,9 @@ impl<'a> Packer<'a> {
         let tuples =
             function.insts().flat_map(Inst::result_groups).chain(function.insts().flat_map(Inst::operand_groups));
         for tuple in tuples.filter(|group| group.len() > 1) {
-            tuple.chunks_exact(2).for_each(|words| self.pair_if_free([words[0], words[1]]));
+            for words in tuple.chunks_exact(2) {
+                self.pair_if_free([words[0], words[1]]);
+            }
             self.in_tuples.extend(tuple.iter().filter_map(|word| word.reg()));
         }
         self.pending.reverse();
@@ -137,7 +143,9 @@ impl<'a> Packer<'a> {
 
     fn pair_if_free(&mut self, words: [Word; 2]) {
         if let Some(pair) = self.free_pair(words) {
-            pair.into_iter().for_each(|reg| self.pairs[reg] = Some(pair));
+            for reg in pair {
+                self.pairs[reg] = Some(pair);
+            }
             self.pending.push(pair);
         }
     }
@@ -151,7 +159,9 @@ impl<'a> Packer<'a> {
         if let [Some(&low), Some(&high)] = pair.map(|input| self.phi_users.get(&input)) {
             found.extend(inputs_of([low, high]).map(|_| [low, high].map(Word::Virtual)));
         }
-        found.into_iter().for_each(|words| self.pair_if_free(words));
+        for words in found {
+            self.pair_if_free(words);
+        }
     }
 
     fn pack_definitions(&mut self, pair: Pair) {
@@ -239,7 +249,9 @@ impl<'a> Packer<'a> {
             self.positions[number] = numbers[kept];
             self.is_packed[number] = true;
         }
-        terms.iter().for_each(|both| self.pair_if_free(both.map(|term| term.word)));
+        for both in &terms {
+            self.pair_if_free(both.map(|term| term.word));
+        }
         self.pair_if_free(results);
         self.packed.push(Packed { sites, kept, operation: low.operation, terms });
         Some(())

@@ -29,8 +29,12 @@ pub fn run(function: &mut MachineFunction) {
             }
         }
         for inst in &block.insts {
-            inst.defs().for_each(|reg| homes[reg.index()] = label);
-            inst.uses().for_each(|reg| last_uses[reg.index()] = last_uses[reg.index()].max(label));
+            for reg in inst.defs() {
+                homes[reg.index()] = label;
+            }
+            for reg in inst.uses() {
+                last_uses[reg.index()] = last_uses[reg.index()].max(label);
+            }
             if let (Opcode::Copy, &[Word::Virtual(copy), Word::Virtual(original)]) = (inst.op, inst.words()) {
                 originals[copy] = Some(original).filter(|&original| function.files[original] == function.files[copy]);
             }

@@ -69,9 +69,13 @@ impl Untranslated {
 
     fn issue_vector(&mut self, inst: &Inst) {
         self.by_scalar.clear();
-        self.by_vector.iter_mut().for_each(|entry| entry.1 = (entry.1 + 1).min(MOST - 1));
+        for entry in &mut self.by_vector {
+            entry.1 = (entry.1 + 1).min(MOST - 1);
+        }
         self.by_vector.extend(registers(inst.operands()).chain([Physical::EXEC]).map(|register| (register, 0)));
-        self.by_vector.extend(inst.op.has(Traits::MULTICAST | Traits::READS_M0).then_some((Physical::M0, 0)));
+        if inst.op.has(Traits::MULTICAST | Traits::READS_M0) {
+            self.by_vector.push((Physical::M0, 0));
+        }
         self.has_others |= inst.results().is_empty();
         self.may_be_storing |= inst.results().is_empty() && !inst.op.has(Traits::ASYNC | Traits::PREFETCHES);
     }
@@ -97,7 +101,9 @@ impl flow::State for Untranslated {
 
     fn step(&mut self, inst: &Inst, subtarget: Subtarget) -> Option<u8> {
         let wait = self.needed(inst);
-        wait.into_iter().for_each(|count| self.reach(count));
+        if let Some(count) = wait {
+            self.reach(count);
+        }
         if wait == Some(0) {
             self.by_scalar.clear();
         }

@@ -26,7 +26,9 @@ pub fn run(function: &mut MachineFunction) {
         }
     }
     if !folded.is_empty() {
-        folded.into_iter().for_each(|(site, inst)| function.replace(site, inst));
+        for (site, inst) in folded {
+            function.replace(site, inst);
+        }
         dead_code::run(function);
     }
 }

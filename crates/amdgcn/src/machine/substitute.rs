@@ -37,7 +37,9 @@ pub fn run(function: &mut MachineFunction) {
     }
     if subtarget.has(Features::UPPER_VGPRS) {
         let insts = function.blocks.values_mut().flat_map(|block| &mut block.insts);
-        insts.filter(|inst| moves_agpr(inst.op)).for_each(|inst| inst.op = Opcode::VMovB32);
+        for inst in insts.filter(|inst| moves_agpr(inst.op)) {
+            inst.op = Opcode::VMovB32;
+        }
     }
     if subtarget.has(Features::CARRYLESS_ADD | Features::SEGMENT_ACCESSES | Features::UNRESTRICTED_LDS) {
         return;
@@ -45,7 +47,9 @@ pub fn run(function: &mut MachineFunction) {
     let temporary = function.scalar_temporaries().into();
     for block in function.blocks.values_mut() {
         let mut rewriter = Rewriter { subtarget, temporary, insts: Vec::new(), is_lds_open: false, scaled_base: None };
-        block.insts.drain(..).for_each(|inst| rewriter.add(inst));
+        for inst in block.insts.drain(..) {
+            rewriter.add(inst);
+        }
         block.insts = rewriter.insts;
     }
 }

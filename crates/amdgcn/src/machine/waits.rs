@@ -159,7 +159,9 @@ impl InFlight {
         for counter in members(counters).take_while(|&counter| (counter as usize) < WITH_RESULTS) {
             let awaited = &mut self.awaited[counter as usize];
             let most = counter.most(subtarget);
-            awaited.iter_mut().for_each(|entry| entry.1 = (entry.1 + 1).min(most - 1));
+            for entry in awaited.iter_mut() {
+                entry.1 = (entry.1 + 1).min(most - 1);
+            }
             awaited.extend(inst.results().iter().filter_map(|word| word.physical()).map(|register| (register, 0)));
             awaited.sort();
         }
@@ -187,7 +189,9 @@ impl flow::State for InFlight {
 
     fn step(&mut self, inst: &Inst, subtarget: Subtarget) -> Option<Counts> {
         let wait = (self.counters != 0).then(|| self.needed(inst, subtarget)).filter(|&counts| counts != Counts::NONE);
-        wait.into_iter().for_each(|counts| self.reach(counts, subtarget));
+        if let Some(counts) = wait {
+            self.reach(counts, subtarget);
+        }
         if inst.op.unit() != Unit::Vector && (inst.accesses_memory() || inst.op.has(Traits::ORDERED)) {
             self.issue(inst, subtarget);
         }

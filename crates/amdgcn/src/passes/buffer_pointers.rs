@@ -82,7 +82,9 @@ pub fn run(module: &mut Module, _: &Amdgcn) -> Result<()> {
             };
             function.replace(value, new);
         }
-        phis.iter().for_each(|phi| phi.connect(module, function));
+        for phi in &phis {
+            phi.connect(module, function);
+        }
         remove_trivial_phis(function, phis.into_iter().flat_map(|phi| phi.parts).collect());
         Ok(())
     })

@@ -94,7 +94,9 @@ fn gather_lanes(function: &mut Function, types: &Types, join: Block) -> bool {
     for phi in function.phis(join).filter(is_narrow) {
         let Some((sources, ty, lane)) = as_lane(function, phi) else { continue };
         let index = *indices.entry(sources.clone()).or_insert(vectors.len());
-        vectors.extend((index == vectors.len()).then(|| (sources, ty, vec![None; ty.lanes() as usize])));
+        if index == vectors.len() {
+            vectors.push((sources, ty, vec![None; ty.lanes() as usize]));
+        }
         vectors[index].2[lane as usize].get_or_insert(phi);
     }
     vectors.retain(|(_, _, lanes)| 2 * lanes.iter().flatten().count() > lanes.len());

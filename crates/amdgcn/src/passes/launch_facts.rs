@@ -112,9 +112,13 @@ fn assume_whole_groups(function: &mut Function, module: &Module) -> bool {
     };
     let tests = function.collect(holds);
     let choices = function.collect(|node| matches!(node.op, Op::Select([cond, ..]) if holds(&function[cond])));
-    choices.into_iter().for_each(|choice| function.replace(choice, function.operands(choice)[1]));
+    for choice in choices {
+        function.replace(choice, function.operands(choice)[1]);
+    }
     let always = function.constant(Type::I1, 1);
-    tests.iter().for_each(|&test| function.replace(test, always));
+    for &test in &tests {
+        function.replace(test, always);
+    }
     // The offsets that were chosen must be seen as constants.
     if !tests.is_empty() {
         function

@@ -30,7 +30,9 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         let mut found: FxHashMap<Value, (Option<Value>, u32)> = steps.iter().map(|&step| (step, (None, 1))).collect();
         for user in function.instructions(latch).filter(|&user| !function[user].op.is_phi()) {
             for operand in function.operands(user) {
-                found.get_mut(operand).into_iter().for_each(|uses| *uses = (uses.0.or(Some(user)), uses.1 + 1));
+                if let Some(uses) = found.get_mut(operand) {
+                    *uses = (uses.0.or(Some(user)), uses.1 + 1);
+                }
             }
         }
         for step in steps.into_iter().filter(|step| found[step].1 == uses[*step]) {

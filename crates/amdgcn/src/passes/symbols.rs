@@ -18,7 +18,9 @@ pub fn bypass_aliases(module: &mut Module, _: &Amdgcn) -> Result<()> {
             let SymbolData { kind, metadata, .. } = module.symbols[kernel.symbol].clone();
             (module.symbols[alias].kind, module.symbols[alias].metadata) = (kind, metadata);
             module.bodies[alias] = module.bodies[kernel.symbol].clone();
-            module.bodies[alias].iter_mut().for_each(|body| body.symbol = alias);
+            if let Some(body) = &mut module.bodies[alias] {
+                body.symbol = alias;
+            }
         }
     }
     substitute(module, &resolved)

@@ -92,7 +92,9 @@ impl Slice {
             let (user, value, how) = match visit {
                 Visit::Enter { user, value, how } => (user, value, how),
                 Visit::Leave(value) => {
-                    slice.instructions.extend(computed.insert(value).then_some(value));
+                    if computed.insert(value) {
+                        slice.instructions.push(value);
+                    }
                     continue;
                 }
             };

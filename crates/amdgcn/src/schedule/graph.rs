@@ -203,7 +203,9 @@ impl Graph {
     /// How many edges leave each node.
     pub fn user_counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.nodes.len()];
-        self.edges.iter().for_each(|edge| counts[edge.from as usize] += 1);
+        for edge in &self.edges {
+            counts[edge.from as usize] += 1;
+        }
         counts
     }
 
@@ -221,7 +223,9 @@ impl Graph {
         for node in 0..self.nodes.len() {
             let start = self.edges.len();
             let unit = &insts[self.nodes[node].insts.clone()];
-            unit.iter().for_each(|inst| self.add_data_edges(inst, node as u32, start));
+            for inst in unit {
+                self.add_data_edges(inst, node as u32, start);
+            }
             // A node that hides an access among other instructions is ordered against all.
             self.nodes[node].access = match unit {
                 [only] => self.access(only),
@@ -235,8 +239,12 @@ impl Graph {
             }
             self.nodes[node].edges = start..self.edges.len();
         }
-        self.carried.read.drain(..).for_each(|phi| self.carried.readers[phi as usize].clear());
-        insts[region].iter().flat_map(Inst::defs).for_each(|reg| self.definers[reg.index()] = 0);
+        for phi in self.carried.read.drain(..) {
+            self.carried.readers[phi as usize].clear();
+        }
+        for reg in insts[region].iter().flat_map(Inst::defs) {
+            self.definers[reg.index()] = 0;
+        }
     }
 
     fn add_data_edges(&mut self, inst: &Inst, node: u32, start: usize) {
@@ -246,7 +254,9 @@ impl Graph {
                 self.edges.push(edge);
             }
         }
-        inst.defs().for_each(|reg| self.definers[reg.index()] = node + 1);
+        for reg in inst.defs() {
+            self.definers[reg.index()] = node + 1;
+        }
         if !self.carried.readers.is_empty() {
             self.carried.order(inst, node, &mut self.edges);
         }

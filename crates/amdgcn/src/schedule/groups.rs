@@ -71,7 +71,9 @@ impl<'a> Pipeline<'a> {
         let named = groups.iter().fold(Classes::empty(), |named, group| named | group.mask);
         let mut users = vec![Vec::new(); count];
         for node in 0..count {
-            graph.edges(node).iter().for_each(|edge| users[edge.from as usize].push(node as u32));
+            for edge in graph.edges(node) {
+                users[edge.from as usize].push(node as u32);
+            }
         }
         let blockers = (0..count).map(|node| graph.edges(node).len() as u32).collect();
         let mut pipeline = Self {
@@ -103,7 +105,9 @@ impl<'a> Pipeline<'a> {
             }
             for user in std::mem::take(&mut self.users[node]).into_iter().map(|user| user as usize) {
                 self.blockers[user] -= 1;
-                nodes.extend((self.blockers[user] == 0).then_some(user));
+                if self.blockers[user] == 0 {
+                    nodes.push(user);
+                }
             }
         }
     }
@@ -119,7 +123,9 @@ impl<'a> Pipeline<'a> {
             }
             steps.push(Step::Barrier(self.named.others()));
         }
-        (0..self.graph.nodes.len()).for_each(|node| self.place(node, steps));
+        for node in 0..self.graph.nodes.len() {
+            self.place(node, steps);
+        }
     }
 
     /// After all that it depends on.

@@ -252,7 +252,9 @@ impl<'a> Scheduler<'a> {
                 progress.height = progress.height.max(*chain + u32::from(progress.cost.busy));
                 *chain = progress.height;
             }
-            self.matrices.extend(is_matrix.then_some(node));
+            if is_matrix {
+                self.matrices.push(node);
+            }
             let Progress { height, load, .. } = *progress;
             for edge in self.graph.edges(node) {
                 let from = &mut self.progress[edge.from as usize];
@@ -293,8 +295,12 @@ impl<'a> Scheduler<'a> {
         let issued = self.clock.max(self.start_of(inst, cost.pipe));
         let started = issued.max(self.free[cost.pipe as usize]);
         let done = started + u32::from(cost.latency);
-        inst.uses().for_each(|reg| self.registers[reg.index()].uses_left -= 1);
-        inst.defs().for_each(|reg| self.registers[reg.index()].ready = done);
+        for reg in inst.uses() {
+            self.registers[reg.index()].uses_left -= 1;
+        }
+        for reg in inst.defs() {
+            self.registers[reg.index()].ready = done;
+        }
         if cost.pipe != Pipe::Other {
             self.free[cost.pipe as usize] = started + u32::from(cost.busy);
         }
@@ -364,7 +370,9 @@ impl<'a> Scheduler<'a> {
         let mut growth = [0; 3];
         let mut freed = SmallVec::<[(Reg, usize); 16]>::new();
         for inst in self.insts_of(node) {
-            inst.defs().filter_map(|reg| file_of(self.function, reg)).for_each(|file| growth[file] += 1);
+            for file in inst.defs().filter_map(|reg| file_of(self.function, reg)) {
+                growth[file] += 1;
+            }
             for (reg, file) in inst.uses().filter_map(|reg| Some((reg, file_of(self.function, reg)?))) {
                 let is_last = match self.registers[reg.index()].uses_left {
                     1 => true,
@@ -390,11 +398,15 @@ impl<'a> Scheduler<'a> {
             }
         }
         for (profile, growth) in self.profile.iter_mut().zip(growth).filter(|entry| entry.1 != 0) {
-            profile[from..=to].iter_mut().for_each(|count| *count += growth);
+            for count in &mut profile[from..=to] {
+                *count += growth;
+            }
         }
         for (reg, file) in freed {
             let last = (self.registers[reg.index()].last_use as usize).clamp(to, to + WINDOW);
-            self.profile[file][to + 1..last + 1].iter_mut().for_each(|count| *count -= 1);
+            for count in &mut self.profile[file][to + 1..last + 1] {
+                *count -= 1;
+            }
         }
         Ok(())
     }
@@ -495,7 +507,11 @@ impl<'a> Scheduler<'a> {
         self.begun -= u32::from(is_begun);
         match self.graph.nodes[node].insts.clone() {
             only if only.len() == 1 => self.issue(only.start, cost),
-            unit => unit.for_each(|index| self.issue(index, self.model.cost(&self.insts[index], self.function))),
+            unit => {
+                for index in unit {
+                    self.issue(index, self.model.cost(&self.insts[index], self.function));
+                }
+            }
         }
         self.progress[node].state = State::Placed;
         while self.matrices.pop_if(|&mut next| self.progress[next].state == State::Placed).is_some() {}

@@ -119,9 +119,13 @@ impl Scheduler<'_> {
         let mut growth = [0; 3];
         for inst in &insts[self.graph.nodes[node].insts.clone()] {
             let ended = inst.defs().filter(|reg| self.is_live[reg.index()]);
-            ended.filter_map(|reg| file_of(self.function, reg)).for_each(|file| growth[file] -= 1);
+            for file in ended.filter_map(|reg| file_of(self.function, reg)) {
+                growth[file] -= 1;
+            }
             let begun = inst.uses().filter(|reg| !self.is_live[reg.index()]);
-            begun.filter_map(|reg| file_of(self.function, reg)).for_each(|file| growth[file] += 1);
+            for file in begun.filter_map(|reg| file_of(self.function, reg)) {
+                growth[file] += 1;
+            }
         }
         growth
     }

@@ -83,7 +83,9 @@ impl Selector<'_> {
         if !is_reusable || count > key.2.len() {
             return self.push_alu(op, mods, &groups);
         }
-        key.2.iter_mut().zip(groups.iter().copied().flatten()).for_each(|(slot, &word)| *slot = word);
+        for (slot, &word) in key.2.iter_mut().zip(groups.iter().copied().flatten()) {
+            *slot = word;
+        }
         let results = self.reused(&key).unwrap_or_else(|| {
             let results = self.push_alu(op, mods, &groups).map(|result| result.words);
             self.remember(key, results);
@@ -179,7 +181,9 @@ impl Selector<'_> {
             return;
         }
         if words.iter().all(|word| matches!(word, Word::Constant(_) | Word::Undefined)) && kind != Kind::Tied {
-            words.iter_mut().filter(|word| **word == Word::Undefined).for_each(|word| *word = Word::ZERO);
+            for word in words.iter_mut().filter(|word| **word == Word::Undefined) {
+                *word = Word::ZERO;
+            }
         }
         match constant_of(words).and_then(|bits| Immediate::of(kind, bits, words.len())).filter(|_| !kind.is_mask()) {
             Some(Immediate::Literal(bits)) if !(may_be_literal && bus.take_literal(bits)) => {}
@@ -217,7 +221,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn move_to_vectors(&mut self, words: &mut [Word]) {
-        words.iter_mut().for_each(|word| *word = self.in_vector(*word));
+        for word in words.iter_mut() {
+            *word = self.in_vector(*word);
+        }
     }
 
     /// A word that is repeated needs a register for each place. The allocator would make those again for each user.

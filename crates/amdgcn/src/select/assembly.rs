@@ -233,13 +233,16 @@ impl<'a> Selector<'a> {
                     !is_special(variable, self.subtarget) || variable == Physical::M0.into(),
                     "an input cannot be in {variable}"
                 );
-                self.insts
-                    .extend(is_special(variable, self.subtarget).then(|| Inst::simple(SMovB32, variable, &[word])));
+                if is_special(variable, self.subtarget) {
+                    self.insts.push(Inst::simple(SMovB32, variable, &[word]));
+                }
                 statement.values.insert(variable, word);
                 needed.extend(word.reg().map(Word::Virtual));
             }
         }
-        self.insts.extend(has_side_effects.then(|| Inst::ungrouped(Opaque, Mods::default(), &[], &needed)));
+        if has_side_effects {
+            self.insts.push(Inst::ungrouped(Opaque, Mods::default(), &[], &needed));
+        }
         Ok(())
     }
 

@@ -153,7 +153,9 @@ impl Selector<'_> {
         ensure!(args.len() == count + 1, "it takes {} arguments, not {}", count + 1, args.len());
         let mut data: Words = args[..count].iter().map(|&arg| self.word(arg)).collect();
         // CDNA reads it only from an even register, where a pair is sure to start.
-        data.extend((count == 1 && self.subtarget.has(Features::ALIGNED_TUPLES)).then_some(Word::Undefined));
+        if count == 1 && self.subtarget.has(Features::ALIGNED_TUPLES) {
+            data.push(Word::Undefined);
+        }
         self.move_to_vectors(&mut data);
         let resource = self.word(args[count]);
         let resource = self.as_scalar(resource);
@@ -205,7 +207,9 @@ impl Selector<'_> {
             Cdna5::PermuteGroups(op) => {
                 ensure!(args.len() == op.operand_kinds().len(), "it cannot take {} arguments", args.len());
                 let mut words: Words = args.iter().map(|&arg| self.word(arg)).collect();
-                words[1..].iter_mut().for_each(|word| *word = self.as_scalar(*word));
+                for word in &mut words[1..] {
+                    *word = self.as_scalar(*word);
+                }
                 let operands: SmallVec<[Operand; 3]> = words.into_iter().map(Operand::from).collect();
                 self.alu(op, &operands).row(1)
             }

@@ -70,7 +70,9 @@ impl Selector<'_> {
         let mut sources = SmallVec::<[Word; 4]>::new();
         let selectors = origins.map(|origin| {
             origin.map_or(ZERO, |(word, byte)| {
-                sources.extend((!sources.contains(&word)).then_some(word));
+                if !sources.contains(&word) {
+                    sources.push(word);
+                }
                 4 * u8::from(sources[0] != word) + byte
             })
         });

@@ -52,7 +52,9 @@ impl Selector<'_> {
         let mut arguments = self.argument_places(symbol, Place::CalleeFrame);
         for (index, &arg) in args.iter().enumerate() {
             let mut attributes = self.module.call_sites[site].attributes.param(index).clone();
-            prototype.into_iter().for_each(|callee| attributes.extend(callee.attributes.param(index)));
+            if let Some(callee) = prototype {
+                attributes.extend(callee.attributes.param(index));
+            }
             let data = self.passed(arg, &attributes, convention);
             for (place, word) in arguments.take(Passing::of(&attributes), data.len()).zip(data) {
                 let is_sgpr = matches!(place, Place::Register(register) if !register.is_vector());

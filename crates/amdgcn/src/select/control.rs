@@ -102,7 +102,9 @@ impl Selector<'_> {
 
     pub(super) fn terminator(&mut self, value: Value) {
         let block = self.block;
-        (0..self.function.successors(block).len()).for_each(|successor| self.phi_copies(block, successor));
+        for successor in 0..self.function.successors(block).len() {
+            self.phi_copies(block, successor);
+        }
         let exit = match self.function[value].op {
             Op::Jump(next) => self.jump(next),
             Op::Branch { cond, .. } if !self.analyses.uniformity.is_divergent(value) => {
@@ -227,12 +229,18 @@ impl Selector<'_> {
                     row = self.logic(Logic::Xor, pair_of(&row), [Word::ONES; 2]).into_iter().collect();
                 }
             }
-            (true, _) => row.iter_mut().for_each(|word| *word = self.as_scalar(*word)),
+            (true, _) => {
+                for word in &mut row {
+                    *word = self.as_scalar(*word);
+                }
+            }
             (false, false) => {}
             (false, true) if is_mask => row = self.accumulate(input).into_iter().collect(),
             // Each lane keeps the value of the iteration in which it left.
             (false, true) => {
-                row.iter_mut().filter(|word| word.reg().is_some()).for_each(|word| *word = self.in_vector(*word))
+                for word in row.iter_mut().filter(|word| word.reg().is_some()) {
+                    *word = self.in_vector(*word);
+                }
             }
         }
         self.define(phi, &row);
@@ -245,7 +253,9 @@ impl Selector<'_> {
         let mask = self.pair(input);
         let after = self.blend_masks(Physical::EXEC.pair(), mask, pair_of(&before));
         let edge = self.plan.blocks[self.block].edges[0];
-        before.iter().zip(after).for_each(|(&result, input)| self.set_phi_input(header, result, edge, input));
+        for (&result, input) in before.iter().zip(after) {
+            self.set_phi_input(header, result, edge, input);
+        }
         after
     }
 }

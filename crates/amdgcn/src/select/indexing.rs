@@ -23,7 +23,9 @@ impl Selector<'_> {
         }
         let first = self.int(IntOp::Mul, lane, lane_dwords);
         let mut indices: Words = (0..lane_dwords).map(|dword| self.int(IntOp::Add, first, dword)).collect();
-        indices.chunks_mut(1).for_each(|index| self.move_to_scalars(index));
+        for index in indices.chunks_mut(1) {
+            self.move_to_scalars(index);
+        }
         indices
     }
 

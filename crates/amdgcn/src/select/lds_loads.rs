@@ -53,7 +53,9 @@ impl Selector<'_> {
             base => Inst::simple(SMovB32, Physical::M0.into(), &[base]),
         };
         self.insts.extend([set_base, load]);
-        self.insts.extend((!is_async).then(|| Inst::bare(Mark, waits::BEFORE_SHARED_ACCESS)));
+        if !is_async {
+            self.insts.push(Inst::bare(Mark, waits::BEFORE_SHARED_ACCESS));
+        }
         Ok(Words::new())
     }
 }

@@ -71,7 +71,9 @@ impl Selector<'_> {
         } else {
             self.move_to_vectors(&mut c);
         }
-        [&mut a, &mut b].into_iter().for_each(|factor| self.move_to_vectors(factor));
+        for factor in [&mut a, &mut b] {
+            self.move_to_vectors(factor);
+        }
         let result = self.fresh_row(File::Vector, shape.result_words);
         self.insts.push(Inst::new(op, mods, &[&result], &[&a, &b, &c]));
         Ok(result)
@@ -91,7 +93,9 @@ impl Selector<'_> {
         );
         // Two zeros ask for no scaling, and not for the least scale.
         let is_scaled = groups[2..4].iter().any(|scale| scale[0] != Word::ZERO);
-        groups.iter_mut().for_each(|group| self.move_to_vectors(group));
+        for group in &mut groups {
+            self.move_to_vectors(group);
+        }
         let bytes = [self.immediate(a_byte)?, self.immediate(b_byte)?];
         let [a, b, a_scale, b_scale, c] = &groups;
         let [high, low] = [0, 1].map(|bit| (bytes[0] >> bit & 1 | (bytes[1] >> bit & 1) << 1) as u8);

@@ -59,7 +59,9 @@ impl Selector<'_> {
         let result = self.fresh_row(File::Vector, words);
         self.facts.loaded_pairs.extend(result.chunks_exact(2).filter_map(|pair| pair[0].reg()));
         let mut data = data.map(Words::from_slice);
-        data.iter_mut().for_each(|group| self.move_to_tuple(group));
+        for group in &mut data {
+            self.move_to_tuple(group);
+        }
         let mods = Mods { offset: address.offset, ..mods };
         let inst = match address.route {
             Route::Flat(segment) => {

@@ -79,7 +79,9 @@ impl Plan {
             }
             previous = block;
         }
-        function.blocks().for_each(|block| this.connect(function, block, machine));
+        for block in function.blocks() {
+            this.connect(function, block, machine);
+        }
         for branch in function.blocks() {
             if let Some(join) = this.blocks[branch].join.expand() {
                 let turn = this.target(branch, 1);

@@ -255,7 +255,9 @@ impl Selector<'_> {
         }
         let mut address: Words = index.iter().map(|&index| self.word(index)).chain(offset).collect();
         let mut data: Words = given.iter().flat_map(|&arg| self.row(arg)).collect();
-        [&mut address, &mut data].into_iter().for_each(|group| self.move_to_vectors(group));
+        for group in [&mut address, &mut data] {
+            self.move_to_vectors(group);
+        }
         let resource = self.descriptor(resource, 4)?;
         let scalar = self.scalar_offset(scalar_offset)?;
         if op.is_atomic() && self.analyses.uses[value] > 0 {
@@ -357,7 +359,9 @@ impl Selector<'_> {
         let pieces: Vec<_> = coordinates.iter().map(|&arg| (self.row(arg), self.width(arg))).collect();
         let mut address = self.concatenate(&pieces);
         let mut data = stored.iter().flat_map(|&arg| self.row(arg)).take(count).collect();
-        [&mut address, &mut data].into_iter().for_each(|group| self.move_to_vectors(group));
+        for group in [&mut address, &mut data] {
+            self.move_to_vectors(group);
+        }
         let resource = self.descriptor(rest[0], 8)?;
         let sampler = if samples { self.descriptor(rest[1], 4)? } else { Words::new() };
         let is_unnormalized =

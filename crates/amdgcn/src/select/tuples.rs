@@ -20,7 +20,9 @@ impl Selector<'_> {
             "its arguments or its result are of the wrong size"
         );
         let scale_sel = args.get(count).map_or(Ok(0), |&arg| self.immediate(arg))?;
-        operands.iter_mut().for_each(|operand| self.move_to_tuple(operand));
+        for operand in &mut operands {
+            self.move_to_tuple(operand);
+        }
         let operands: Vec<_> = operands.iter().map(Words::as_slice).collect();
         let result = self.fresh_row(File::Vector, result_words);
         self.insts.push(Inst::new(op, Mods { high: scale_sel as u8 & 15, ..Mods::default() }, &[&result], &operands));

@@ -48,7 +48,9 @@ impl Selector<'_> {
         } else {
             self.move_to_vectors(&mut addend);
         }
-        factors.iter_mut().chain(&mut extras).for_each(|group| self.move_to_vectors(group));
+        for group in factors.iter_mut().chain(&mut extras) {
+            self.move_to_vectors(group);
+        }
         let operands: Vec<_> = factors.iter().chain(&extras).chain([&addend]).map(Words::as_slice).collect();
         let result = self.fresh_row(File::Vector, shape.result_words);
         self.insts.push(Inst::new(op, Mods { form: Form::Mfma(fields), ..mods }, &[&result], &operands));
@@ -61,7 +63,9 @@ impl Selector<'_> {
             |shape: &Shape| factors.iter().zip(shape.factor_words).all(|(factor, words)| words <= factor.len());
         let shape = shape.with_formats(formats, self.subtarget.generation()).filter(is_filled);
         let shape = shape.ok_or_else(|| error!("its factors cannot have formats {} and {}", formats[0], formats[1]))?;
-        factors.iter_mut().zip(shape.factor_words).for_each(|(factor, words)| factor.truncate(words));
+        for (factor, words) in factors.iter_mut().zip(shape.factor_words) {
+            factor.truncate(words);
+        }
         Ok(shape.timing)
     }
 

@@ -122,7 +122,9 @@ impl Generator {
             1 => Param::ByValue(self.word_aligned_type(self.dice.within(1..=6))),
             _ => Param::Value(self.any_type()),
         }));
-        params.extend((self.dice.one_in(6) && !self.is_r600).then_some(Param::Depth));
+        if self.dice.one_in(6) && !self.is_r600 {
+            params.push(Param::Depth);
+        }
         // For llc, a `byval` argument is moved to another address space, which a variadic call would have to repeat.
         let may_vary = !self.suits_llc || !params.iter().any(|param| matches!(param, Param::ByValue(_)));
         let extras = if self.dice.one_in(6) && may_vary { self.dice.within(1..=4) } else { 0 };
@@ -135,7 +137,9 @@ impl Generator {
             has_effects,
             params,
         };
-        helper.names.iter().for_each(|name| self.write_function(&helper, name));
+        for name in &helper.names {
+            self.write_function(&helper, name);
+        }
         self.helpers.push(helper.clone());
         helper
     }
@@ -174,7 +178,9 @@ impl Generator {
                 Param::Depth => depth = Some(param(self, Type::I32, "")),
             }
         }
-        header.extend((!helper.extras.is_empty()).then(|| "...".into()));
+        if !helper.extras.is_empty() {
+            header.push("...".into());
+        }
         let linkage = self.dice.maybe(2, "internal ");
         let inlining = self.dice.maybe(2, " noinline");
         self.open_function(format!("define {linkage}{} {name}({}){inlining}", self.spell(helper.result), join(header)));

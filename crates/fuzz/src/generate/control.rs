@@ -136,7 +136,9 @@ impl Generator {
         for pair in labels.windows(2) {
             let next = if self.dice.one_in(4) { &pair[1] } else { &join };
             let arrival = self.side(&pair[0], &types, next);
-            arrivals.extend((*next == join).then_some(arrival));
+            if *next == join {
+                arrivals.push(arrival);
+            }
         }
         self.join(&join, &types, &arrivals);
     }
@@ -187,7 +189,9 @@ impl Generator {
         let inputs = [self.number(ty, start), a.pointer.clone(), a.pointer.clone(), b.pointer.clone()]
             .into_iter()
             .chain(initial);
-        phis.iter().zip(inputs).for_each(|(phi, input)| self.add_input(phi, &input, &entry));
+        for (phi, input) in phis.iter().zip(inputs) {
+            self.add_input(phi, &input, &entry);
+        }
 
         let reach = step * i128::from(most - 1);
         let index = Index {
@@ -200,7 +204,9 @@ impl Generator {
         let known = self.function.values.len();
         let mut arrivals = Vec::new();
         self.scope(0, |this| {
-            carried.iter().for_each(|phi| this.publish(phi.value.clone()));
+            for phi in &carried {
+                this.publish(phi.value.clone());
+            }
             this.function.indices.push(index.clone());
             let walked = Place {
                 size: a.size - most * stride,
@@ -227,7 +233,9 @@ impl Generator {
             let goes_on = this.compare(this.loop_predicate(&index, step), &stepped.value, &end);
             let latch = this.branch(&goes_on, &header, &exit);
             let inputs = [&stepped.value, &advanced, &second.value, &first.value].into_iter().chain(&next);
-            phis.iter().zip(inputs).for_each(|(phi, input)| this.add_input(phi, input, &latch));
+            for (phi, input) in phis.iter().zip(inputs) {
+                this.add_input(phi, input, &latch);
+            }
             // What a phi held in the last iteration must outlive the copy for the next.
             arrivals.push((
                 if this.dice.flip() { next } else { carried.iter().map(|phi| phi.value.clone()).collect() },
@@ -288,7 +296,9 @@ impl Generator {
             let known = self.function.values.len();
             let (mut state, condition) = self.divergently(|this| {
                 this.scope(0, |this| {
-                    carried[..types.len()].iter().for_each(|phi| this.publish(phi.value.clone()));
+                    for phi in &carried[..types.len()] {
+                        this.publish(phi.value.clone());
+                    }
                     this.statements(this.dice.below(3));
                     let state = Vec::from_iter(carried[..types.len()].iter().map(|phi| this.accumulate(&phi.value)));
                     let condition = this.condition();
@@ -308,7 +318,9 @@ impl Generator {
             phis.push(carried);
         }
         for (target, (state, block)) in edges {
-            phis[target].iter().zip(&state).for_each(|(phi, input)| self.add_input(phi, input, &block));
+            for (phi, input) in phis[target].iter().zip(&state) {
+                self.add_input(phi, input, &block);
+            }
         }
         self.join(&exit, &types, &arrivals);
     }

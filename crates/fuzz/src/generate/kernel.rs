@@ -65,7 +65,9 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
         Target::Amdgcn(arch) | Target::AmdgcnWithCalls(arch) => {
             let (processor, features) = crate::split_features(arch);
             settings.arch = processor.into();
-            settings.flags.extend((!features.is_empty()).then(|| format!("-mattr={}", features.replace(':', ","))));
+            if !features.is_empty() {
+                settings.flags.push(format!("-mattr={}", features.replace(':', ",")));
+            }
             settings
                 .flags
                 .extend(AMD_STRESSES.iter().filter(|stress| dice.one_in(stress.0)).map(|stress| stress.1.into()));
@@ -148,7 +150,9 @@ impl Generator {
         if self.dice.flip() {
             self.shared_memory(&thread);
         }
-        (0..self.dice.below(3)).for_each(|_| self.table());
+        for _ in 0..self.dice.below(3) {
+            self.table();
+        }
         self.dice.shuffle(&mut self.function.places[1..]);
 
         // Statements between the calls leave values that must outlive them.

@@ -17,11 +17,15 @@ impl Generator {
             alive.push(self.begin_life());
             self.dice.shuffle(&mut alive);
             while !alive.is_empty() && self.dice.flip() {
-                alive.pop().into_iter().for_each(|object| self.end_life(&object));
+                if let Some(object) = alive.pop() {
+                    self.end_life(&object);
+                }
             }
             self.interlude();
         }
-        alive.iter().for_each(|object| self.end_life(object));
+        for object in &alive {
+            self.end_life(object);
+        }
     }
 
     fn has_dynamic_stack(&self) -> bool {

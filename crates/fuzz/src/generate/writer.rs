@@ -93,7 +93,9 @@ impl Generator {
 
     pub fn phi<'a>(&mut self, ty: Type, inputs: impl IntoIterator<Item = (&'a Value, &'a String)>) -> Value {
         let phi = self.open_phi(ty);
-        inputs.into_iter().for_each(|(input, block)| self.add_input(&phi, input, block));
+        for (input, block) in inputs {
+            self.add_input(&phi, input, block);
+        }
         phi.value
     }
 

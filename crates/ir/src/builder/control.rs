@@ -86,7 +86,9 @@ impl Builder<'_> {
         let phis: Values = initial.iter().map(|&v| self.function.add_phi(header, self.ty(v), &[v, v])).collect();
         let (next, again) = self.fill(latch, |b| body(b, &phis));
         self.function.operands_mut(latch)[0] = again;
-        phis.iter().zip(&next).for_each(|(&phi, &value)| self.function.operands_mut(phi)[1] = value);
+        for (&phi, &value) in phis.iter().zip(&next) {
+            self.function.operands_mut(phi)[1] = value;
+        }
         next
     }
 }

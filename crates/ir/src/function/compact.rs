@@ -45,7 +45,9 @@ impl Function {
             } else if let Some(list) = node.op.list_mut() {
                 *list = ValueList::from_slice(self.list(list), &mut lists);
             }
-            node.op.operands_mut(&mut lists).iter_mut().for_each(|operand| *operand = new(*operand));
+            for operand in node.op.operands_mut(&mut lists).iter_mut() {
+                *operand = new(*operand);
+            }
             let value = nodes.push(node);
             places.push(Place { previous: link(place.previous), next: link(place.next), ..place });
             self.set_attachments(value, attachments[old].expand());
@@ -57,7 +59,9 @@ impl Function {
             block.first = link(block.first);
             block.last = link(block.last);
         }
-        self.params.iter_mut().for_each(|param| *param = new(*param));
+        for param in &mut self.params {
+            *param = new(*param);
+        }
         self.ranges =
             self.ranges.iter().filter_map(|(old, &range)| Some((numbers[old.index()].expand()?, range))).collect();
         self.interned.renumber(new);

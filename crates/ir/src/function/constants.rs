@@ -21,7 +21,9 @@ impl Interner {
 
     pub(super) fn renumber(&mut self, new: impl Fn(Value) -> Value) {
         let listless = self.scalars.values_mut().chain(self.leaves.values_mut()).chain(self.wide.values_mut());
-        listless.for_each(|value| *value = new(*value));
+        for value in listless {
+            *value = new(*value);
+        }
         let aggregates = std::mem::take(&mut self.aggregates).into_iter();
         self.aggregates = aggregates
             .map(|((ty, members), value)| ((ty, members.iter().copied().map(&new).collect()), new(value)))

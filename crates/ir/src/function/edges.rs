@@ -120,7 +120,9 @@ impl Function {
 
     /// Ends a block with a copy of a terminator, whose targets go through `map`. Phis need inputs as above.
     pub fn terminate_like(&mut self, block: Block, mut node: Node, mut map: impl FnMut(Block) -> Block) -> Value {
-        node.op.targets_mut(&mut self.block_lists).iter_mut().for_each(|target| *target = map(*target));
+        for target in node.op.targets_mut(&mut self.block_lists).iter_mut() {
+            *target = map(*target);
+        }
         let terminator = self.append(block, node);
         self.record_edges(block);
         terminator
@@ -224,7 +226,9 @@ impl Function {
         self.terminate(middle, Op::Jump(block));
         for &(_, from) in &chosen {
             self.blocks[middle].predecessors.push(from, &mut self.block_lists);
-            self.targets_mut(from).iter_mut().filter(|target| **target == block).for_each(|target| *target = middle);
+            for target in self.targets_mut(from).iter_mut().filter(|target| **target == block) {
+                *target = middle;
+            }
         }
         for &(index, _) in chosen.iter().rev() {
             self.forget_edge(block, index);
@@ -290,7 +294,9 @@ impl Function {
         self.blocks[to].name = std::mem::take(&mut self.blocks[from].name);
         for index in 0..self.predecessors(to).len() {
             let targets = self.targets_mut(self.predecessors(to)[index]);
-            targets.iter_mut().filter(|target| **target == from).for_each(|target| *target = to);
+            for target in targets.iter_mut().filter(|target| **target == from) {
+                *target = to;
+            }
         }
     }
 

@@ -48,7 +48,9 @@ impl Function {
         }
         self.has_aliases = false;
         maybe_dead.retain(|value| !live[value.index()]);
-        maybe_dead.iter().for_each(|&value| self.unlink(value));
+        for &value in &maybe_dead {
+            self.unlink(value);
+        }
         !maybe_dead.is_empty()
     }
 }

@@ -63,7 +63,9 @@ impl Function {
             let location = &mut self.places[value].location;
             *location = location.map(|md| to.md(md)).into();
         }
-        self.attachments.values_mut().for_each(|list| *list = list.map(|list| to.attachments(list)).into());
+        for list in self.attachments.values_mut() {
+            *list = list.map(|list| to.attachments(list)).into();
+        }
         self.interned.rekey(&self.nodes);
     }
 }

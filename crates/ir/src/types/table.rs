@@ -134,7 +134,9 @@ impl Types {
         if !ty.is_aggregate() {
             return visit(ty, offset);
         }
-        self.members_at(ty, offset).for_each(|(member, offset)| self.for_each_leaf(member, offset, visit));
+        for (member, offset) in self.members_at(ty, offset) {
+            self.for_each_leaf(member, offset, visit);
+        }
     }
 
     /// The members of an aggregate that lies at `offset`, with their own offsets. One without bytes may have any

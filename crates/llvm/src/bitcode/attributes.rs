@@ -117,7 +117,9 @@ impl Reader<'_> {
                 }
                 attribute_form::RANGES => {
                     let [_kind, count, bits] = fields.array()?;
-                    (0..count).try_for_each(|_| range(&mut fields, bits).map(drop))?;
+                    for _ in 0..count {
+                        range(&mut fields, bits).map(drop)?;
+                    }
                 }
                 _ => return Err(unknown("the form of attribute", form)),
             }

@@ -42,7 +42,9 @@ impl Reader<'_> {
                 let width =
                     self.module().types.member(ty, 0).map_or(0, |element| element.lane_bits().min(64) as usize / 8);
                 let mut data = Vec::with_capacity(width * fields.0.len());
-                fields.0.iter().for_each(|number| data.extend_from_slice(&number.to_le_bytes()[..width]));
+                for number in fields.0 {
+                    data.extend_from_slice(&number.to_le_bytes()[..width]);
+                }
                 TermKind::Data(data.into())
             }
             constant::ASM | constant::ASM_1 | constant::ASM_2 | constant::ASM_3 => self.asm(code, fields)?,

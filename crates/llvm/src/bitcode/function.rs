@@ -102,7 +102,11 @@ impl Reader<'_> {
     #[inline]
     fn function_record(&mut self, code: u32, mut fields: Fields, span: Span) -> Result<()> {
         match code {
-            function::SAME_LOCATION => self.locals.last_location.into_iter().for_each(|md| self.body.locate(md)),
+            function::SAME_LOCATION => {
+                if let Some(md) = self.locals.last_location {
+                    self.body.locate(md);
+                }
+            }
             function::LOCATION => self.location(fields.array()?.map(|field| field as u32))?,
             function::BLOCK_COUNT => {
                 // Each block takes a terminator, of at least the bits that begin a record.

@@ -383,7 +383,9 @@ fn read_tail<'a>(mut bits: Bits<'a>, tail: Tail, end: usize, record: &mut Record
             let first = record.fields.len();
             let count = length(&mut bits, 6, end)?;
             bits.fixed_run(6, count, &mut record.fields);
-            record.fields[first..].iter_mut().for_each(|field| *field = CHAR6[*field as usize % 64].into());
+            for field in &mut record.fields[first..] {
+                *field = CHAR6[*field as usize % 64].into();
+            }
         }
         Tail::Array(Encoding::Variable(width)) => {
             let count = length(&mut bits, width, end)?;

@@ -45,7 +45,9 @@ impl<'a> Reader<'a> {
             self.terms.push(data.pointer_type(), TermKind::Symbol(symbol));
             self.upgrader.define(symbol, data);
         }
-        contents.blocks(block::CONSTANTS).try_for_each(|span| self.read_constants(span))?;
+        for span in contents.blocks(block::CONSTANTS) {
+            self.read_constants(span)?;
+        }
         self.locals.first_number = self.terms.len();
         for (symbol, work) in pending {
             self.complete(symbol, work).map_err(|error| error.explained(self.module().display(symbol)))?;

@@ -39,7 +39,9 @@ impl<'m> Printer<'m> {
     pub(super) fn attribute_groups(&mut self) {
         for (number, set) in std::mem::take(&mut self.groups).items.into_iter().enumerate() {
             put!(self, "{}attributes #{number} = {{ ", if number == 0 { "\n" } else { "" });
-            set.markers().for_each(|marker| put!(self, "{marker} "));
+            for marker in set.markers() {
+                put!(self, "{marker} ");
+            }
             for attr in set.attrs() {
                 match attr {
                     Attr::Align(align) => put!(self, "align={align}"),

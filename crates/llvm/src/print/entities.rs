@@ -49,7 +49,9 @@ impl Printer<'_> {
         self.text("!DIExpression(");
         self.separated(encode_expression(expression), |printer, (operation, operands)| {
             printer.text(operation.word);
-            operands.iter().for_each(|operand| put!(printer, ", {operand}"));
+            for operand in &operands {
+                put!(printer, ", {operand}");
+            }
         });
         self.text(")");
     }

@@ -96,7 +96,9 @@ impl Printer<'_> {
             Op::Jump(target) => put!(self, "br label %{}", locals.blocks[target]),
             Op::Branch { targets, .. } => {
                 self.simple(locals, "br", Flags::empty(), operands);
-                targets.iter().for_each(|&target| put!(self, ", label %{}", locals.blocks[target]));
+                for &target in &targets {
+                    put!(self, ", label %{}", locals.blocks[target]);
+                }
             }
             Op::Switch { .. } => self.switch(locals, operands, function.targets_of(&function[value])),
             Op::Return(_) => self.simple(locals, "ret", Flags::empty(), operands),

@@ -65,10 +65,14 @@ impl Parser<'_> {
             _ => return Err(self.not_a_constant(ty)),
         };
         let (open, close) = expected.as_bytes().split_at(expected.len() / 2);
-        open.iter().try_for_each(|&bracket| self.text.expect(bracket))?;
+        for &bracket in open {
+            self.text.expect(bracket)?;
+        }
         let mut members = Vec::new();
         self.list(close[0], |parser| parser.typed_term().map(|member| members.push(member)))?;
-        close[1..].iter().try_for_each(|&bracket| self.text.expect(bracket))?;
+        for &bracket in &close[1..] {
+            self.text.expect(bracket)?;
+        }
         Ok(TermKind::Aggregate(members.into()))
     }
 

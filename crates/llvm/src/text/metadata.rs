@@ -75,7 +75,9 @@ impl Parser<'_> {
 
     fn named_metadata(&mut self) -> Result<()> {
         let name = Box::<str>::from(lossy(&self.text.metadata_name()?));
-        b"=!{".iter().try_for_each(|&byte| self.text.expect(byte))?;
+        for &byte in b"=!{" {
+            self.text.expect(byte)?;
+        }
         let mut nodes = Vec::new();
         self.list(b'}', |parser| parser.node().map(|node| nodes.push(node)))?;
         let named = &mut self.upgrader.module.metadata.named;

@@ -154,7 +154,9 @@ impl<'a> Parser<'a> {
         }
         self.attributes(Place::Function)?;
         self.define(symbol, data);
-        attachments.into_iter().for_each(|(kind, node)| self.upgrader.attach_to_symbol(symbol, kind, node));
+        for (kind, node) in attachments {
+            self.upgrader.attach_to_symbol(symbol, kind, node);
+        }
         Ok(())
     }
 
@@ -266,7 +268,9 @@ impl<'a> Parser<'a> {
         let ty = function_type(&mut self.upgrader.module.types, Signature { result, params: params.into(), variadic })?;
         data.kind = SymbolKind::Function(Prototype { convention, attributes, defined, ..Prototype::declaration(ty) });
         self.define(symbol, data);
-        attachments.into_iter().for_each(|(kind, node)| self.upgrader.attach_to_symbol(symbol, kind, node));
+        for (kind, node) in attachments {
+            self.upgrader.attach_to_symbol(symbol, kind, node);
+        }
         if defined {
             self.upgrader.module.bodies[symbol] = Some(self.function_body(names)?);
         }

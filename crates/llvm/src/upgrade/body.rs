@@ -72,9 +72,13 @@ impl Body {
     pub fn finish(&mut self, types: &Types) -> Result<Box<Function>> {
         let mut function = Box::new(std::mem::replace(&mut self.function, Function::new(Symbol::new(0), &[])));
         let head = Position::Before(function.first(function.entry()).expect("the entry has a terminator"));
-        self.hoisted.iter().for_each(|&instruction| function.insert(instruction, head));
+        for &instruction in &self.hoisted {
+            function.insert(instruction, head);
+        }
         function.resolve_aliases();
-        self.sized_lifetimes.iter().for_each(|&marker| move_marker_to_alloca(&mut function, marker));
+        for &marker in &self.sized_lifetimes {
+            move_marker_to_alloca(&mut function, marker);
+        }
         function.link_edges(&self.phis)?;
         if !self.variable_records.is_empty() {
             super::variables::drop_invalid(&mut function, &self.variable_records);

@@ -172,11 +172,15 @@ impl Retype {
         let mut params = params.into_vec();
         let to_cluster = |ty: &mut Type| *ty = if *ty == SHARED { SHARED_CLUSTER } else { *ty };
         match self {
-            Self::BFloat => params.iter_mut().chain([&mut result]).for_each(|ty| match *ty {
-                Type::I16 => *ty = Type::BF16,
-                Type::I32 => *ty = Type::V2BF16,
-                _ => {}
-            }),
+            Self::BFloat => {
+                for ty in params.iter_mut().chain([&mut result]) {
+                    match *ty {
+                        Type::I16 => *ty = Type::BF16,
+                        Type::I32 => *ty = Type::V2BF16,
+                        _ => {}
+                    }
+                }
+            }
             Self::ClusterResult => to_cluster(&mut result),
             Self::ClusterDestination | Self::TensorLoad => params.iter_mut().take(1).for_each(to_cluster),
         }

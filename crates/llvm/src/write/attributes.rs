@@ -39,7 +39,9 @@ impl Writer<'_> {
             }
         });
         self.block(block::ATTRIBUTE_LISTS, |Writer { stream, attributes, .. }| {
-            attributes.lists.items.iter().for_each(|list| stream.record(attribute::LIST, list));
+            for list in &attributes.lists.items {
+                stream.record(attribute::LIST, list);
+            }
         });
     }
 

@@ -68,7 +68,9 @@ impl Writer<'_> {
 
     pub(super) fn scope_block(&mut self) {
         self.block(block::SCOPE_NAMES, |writer| {
-            scopes().for_each(|scope| writer.stream.record(1, &chars(scope.name())))
+            for scope in scopes() {
+                writer.stream.record(1, &chars(scope.name()));
+            }
         });
     }
 }

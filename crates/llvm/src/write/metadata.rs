@@ -119,7 +119,9 @@ impl<'m> Writer<'m> {
             for (name, numbers) in lists {
                 uses.extend([(metadata::NAME, chars(name)), (metadata::NAMED, numbers)]);
             }
-            uses.iter().for_each(|(code, fields)| writer.stream.record(*code, fields));
+            for (code, fields) in &uses {
+                writer.stream.record(*code, fields);
+            }
         });
     }
 
@@ -130,7 +132,9 @@ impl<'m> Writer<'m> {
             return;
         }
         let mut lengths = Stream::default();
-        strings.iter().for_each(|text| lengths.field(text.len() as u64));
+        for text in strings {
+            lengths.field(text.len() as u64);
+        }
         let mut blob = lengths.into_bytes();
         let fields = [strings.len() as u64, blob.len() as u64];
         blob.extend(strings.iter().flat_map(|text| text.bytes()));

@@ -96,7 +96,9 @@ impl Stream {
         self.id(FULL_RECORD);
         self.field(code.into());
         self.field(fields.len() as u64);
-        fields.iter().for_each(|&field| self.field(field));
+        for &field in fields {
+            self.field(field);
+        }
     }
 
     /// A block can have one. Its abbreviation has the code and the fields as literals.

@@ -16,7 +16,9 @@ fn names_are_made_unique_and_quoted() {
     module
         .edit_functions(|_, function| {
             let adds = function.collect(|node| matches!(node.op, Op::Binary { .. }));
-            adds.into_iter().zip(["a", "a", "é \"q\""]).for_each(|(add, name)| function.set_name(add, name));
+            for (add, name) in adds.into_iter().zip(["a", "a", "é \"q\""]) {
+                function.set_name(add, name);
+            }
             Ok(())
         })
         .unwrap();

@@ -28,7 +28,9 @@ impl<'a> Lines<'a> {
             self.current = Some(md);
             let calls = self.sources.inlining(md).map_while(|place| place.inlined_at.filter(|_| self.with_inlining));
             let new: SmallVec<[Md; 4]> = calls.take_while(|&call| self.announced.insert(call)).collect();
-            new.into_iter().rev().chain([md]).for_each(|md| self.directive(out, md));
+            for md in new.into_iter().rev().chain([md]) {
+                self.directive(out, md);
+            }
         }
     }
 

@@ -18,7 +18,9 @@ impl Short {
     /// Such as `%rd12`. The prefix has at most five bytes.
     pub fn numbered(prefix: &str, mut number: u32) -> Self {
         let mut bytes = [0; 15];
-        prefix.bytes().zip(&mut bytes).for_each(|(byte, place)| *place = byte);
+        for (byte, place) in prefix.bytes().zip(&mut bytes) {
+            *place = byte;
+        }
         let len = prefix.len() + number.checked_ilog10().unwrap_or(0) as usize + 1;
         for digit in bytes[prefix.len()..len].iter_mut().rev() {
             *digit = b'0' + (number % 10) as u8;
@@ -42,7 +44,9 @@ impl Text {
     /// For a few bytes whose count is not known at compile time, where calling `memcpy` would cost more.
     #[inline]
     pub fn word(&mut self, word: &str) -> &mut Self {
-        word.bytes().for_each(|byte| self.0.push(byte));
+        for byte in word.bytes() {
+            self.0.push(byte);
+        }
         self
     }
 

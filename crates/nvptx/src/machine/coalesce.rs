@@ -95,7 +95,9 @@ struct Span {
 /// An instruction reads at point `2n` and writes at `2n + 1`. Empty for a register that is not to be coalesced.
 fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> Ranges {
     let mut copied = vec![false; function.classes.len()];
-    copies.iter().for_each(|&(to, from)| (copied[to.index()], copied[from.index()]) = (true, true));
+    for &(to, from) in copies {
+        (copied[to.index()], copied[from.index()]) = (true, true);
+    }
     let mut walk = Walk { spans: vec![Span::default(); function.blocks.len()], ..Walk::default() };
     let mut mentions = Vec::new();
     let mut at = 0;
@@ -124,7 +126,9 @@ fn live_ranges(function: &MachineFunction, copies: &[(Reg, Reg)]) -> Ranges {
             }
             if inst.opcode.is_branch() {
                 let targets = function.uses(inst).iter().filter_map(|used| used.label());
-                targets.for_each(|target| walk.spans[target.index()].predecessors.push(block));
+                for target in targets {
+                    walk.spans[target.index()].predecessors.push(block);
+                }
             }
             at += 2;
         }

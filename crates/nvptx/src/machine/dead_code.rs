@@ -12,7 +12,9 @@ pub fn run(function: &mut MachineFunction) {
     // A phi's input may come later in the order than the phi, so those count as read from the start.
     for block in function.blocks.values() {
         for phi in block.insts.iter().take_while(|inst| inst.opcode == Opcode::Phi) {
-            function.read_registers(phi).for_each(|reg| read[reg.index()] = true);
+            for reg in function.read_registers(phi) {
+                read[reg.index()] = true;
+            }
         }
     }
     for rank in (0..function.reverse_postorder.len()).rev() {
@@ -23,7 +25,9 @@ pub fn run(function: &mut MachineFunction) {
             let inst = insts[index];
             let mut results = function.defs(&inst).iter().filter_map(|def| def.reg());
             if !inst.opcode.is_removable() || results.any(|reg| read[reg.index()]) {
-                function.read_registers(&inst).for_each(|reg| read[reg.index()] = true);
+                for reg in function.read_registers(&inst) {
+                    read[reg.index()] = true;
+                }
                 first_kept -= 1;
                 insts[first_kept] = inst;
             }

@@ -19,7 +19,9 @@ pub fn run(function: &mut MachineFunction) {
                 if [branch.opcode, jump.opcode] == [Opcode::Bra; 2] && function.target(branch) == next =>
             {
                 function.uses_mut(branch)[0] = function.uses(&jump)[0];
-                branch.guard.iter_mut().for_each(|guard| guard.when = !guard.when);
+                if let Some(guard) = &mut branch.guard {
+                    guard.when = !guard.when;
+                }
                 insts.pop();
             }
             [.., ref mut jump] if let Some(target) = function.target(jump) => {

@@ -10,7 +10,9 @@ pub fn run(function: &MachineFunction, templates: &PrimaryMap<TemplateId, Templa
     let placed = function.ranks(&function.layout);
     let mut written = vec![false; function.classes.len()];
     for inst in insts() {
-        function.defs(inst).iter().filter_map(|def| def.reg()).for_each(|reg| written[reg.index()] = true);
+        for reg in function.defs(inst).iter().filter_map(|def| def.reg()) {
+            written[reg.index()] = true;
+        }
     }
     for inst in insts() {
         let opcode = inst.opcode;

@@ -22,7 +22,9 @@ pub fn run(module: &mut Module, target: &Nvptx) -> Result<()> {
             Some(prototype) if prototype.is_kernel() || !expressible => {
                 module.symbols[alias].kind = other.kind.clone();
                 module.bodies[alias] = module.bodies[aliased].clone();
-                module.bodies[alias].iter_mut().for_each(|body| body.symbol = alias);
+                if let Some(body) = &mut module.bodies[alias] {
+                    body.symbol = alias;
+                }
                 resolved[alias] = None;
             }
             // An internal alias is exported too, as LLVM's is, since ptxas has no other kind.

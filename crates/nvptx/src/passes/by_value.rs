@@ -60,7 +60,9 @@ pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result
             cast(b, param, Type::pointer(space::LOCAL))
         };
         let home = cast(b, home, b.ty(param));
-        users.of(param).iter().for_each(|&user| function.replace_operand(user, param, home));
+        for &user in users.of(param) {
+            function.replace_operand(user, param, home);
+        }
     }
     // Most processors have no generic address for a parameter, so this is no mere optimization.
     Ok(infer_spaces::of_one_space(function, context, space::PARAM).max(Change::Instructions))
@@ -147,7 +149,9 @@ impl Trace {
                     Op::Phi(_) | Op::Select(_) | Op::ICmp { .. } if kernel => {
                         if seen.insert(user) {
                             trace.meetings.push(user);
-                            trace.derived.extend(node.ty.is_pointer().then_some(user));
+                            if node.ty.is_pointer() {
+                                trace.derived.push(user);
+                            }
                         }
                     }
                     _ => return None,

@@ -27,7 +27,9 @@ pub fn run(module: &mut Module, _: &Nvptx) -> Result<()> {
         };
         let signature = types.signature(prototype.ty);
         raise(signature.result, &mut prototype.attributes.result);
-        signature.params.iter().enumerate().for_each(|(index, &ty)| raise(ty, prototype.attributes.param_mut(index)));
+        for (index, &ty) in signature.params.iter().enumerate() {
+            raise(ty, prototype.attributes.param_mut(index));
+        }
     }
     Ok(())
 }

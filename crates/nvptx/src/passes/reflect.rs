@@ -67,7 +67,9 @@ pub fn run(module: &mut Module, target: &Nvptx) -> Result<()> {
         }
         answers = found;
     }
-    functions.into_iter().for_each(|symbol| module.remove(symbol));
+    for symbol in functions {
+        module.remove(symbol);
+    }
     Ok(())
 }
 

@@ -124,7 +124,9 @@ impl Selector<'_> {
         let least = cases[0].0;
         let class = search.class;
         let mut table = vec![Operand::Label(search.default); cases[cases.len() - 1].0.abs_diff(least) as usize + 1];
-        cases.iter().for_each(|&(value, target)| table[value.abs_diff(least) as usize] = Operand::Label(target));
+        for &(value, target) in cases {
+            table[value.abs_diff(least) as usize] = Operand::Label(target);
+        }
         let index = match least {
             0 => search.tested,
             _ => self.emit(

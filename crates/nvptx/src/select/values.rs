@@ -62,7 +62,9 @@ impl Selector<'_> {
         };
         if !self.catalog.member_starts.contains_key(&ty) {
             let mut starts = vec![0];
-            fields.iter().for_each(|&field| starts.push(starts[starts.len() - 1] + self.register_count(field)));
+            for &field in fields {
+                starts.push(starts[starts.len() - 1] + self.register_count(field));
+            }
             self.catalog.member_starts.insert(ty, starts.into());
         }
         self.catalog.member_starts[&ty][index as usize]

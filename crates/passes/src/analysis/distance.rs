@@ -23,7 +23,9 @@ impl Distance {
             .iter()
             .enumerate()
             .find_map(|(index, ptr)| Some([index, steps[1].iter().position(|other| other == ptr)?]))?;
-        steps.iter_mut().zip(lengths).for_each(|(steps, length)| steps.truncate(length));
+        for (steps, length) in steps.iter_mut().zip(lengths) {
+            steps.truncate(length);
+        }
         Some(Self { steps, ty: function.ty(from) })
     }
 

@@ -111,7 +111,9 @@ impl<'a> Facts<'a> {
                             None => (flags.contains(Flags::NUW) && !pred.is_signed())
                                 .then(|| function.constant(function.ty(arg), bits.into())),
                         };
-                        wide.into_iter().for_each(|wide| self.record(function, function.resolve(arg), pred, wide));
+                        if let Some(wide) = wide {
+                            self.record(function, function.resolve(arg), pred, wide);
+                        }
                     }
                 }
                 Op::Binary { op: BinaryOp::Xor, args: [a, b] } if is(b, true) => pending.push((a, !holds)),

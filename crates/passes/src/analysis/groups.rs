@@ -11,17 +11,19 @@ impl<T: Copy> Groups<T> {
     #[inline]
     pub fn new(key_count: usize, entries: impl DoubleEndedIterator<Item = (usize, T)> + Clone) -> Self {
         let mut starts = vec![0u32; key_count + 1];
-        entries.clone().for_each(|(key, _)| starts[key] += 1);
+        for (key, _) in entries.clone() {
+            starts[key] += 1;
+        }
         let mut total = 0;
         for start in &mut starts {
             total += *start;
             *start = total;
         }
         let mut items = entries.clone().next().map_or(Vec::new(), |(_, filler)| vec![filler; total as usize]);
-        entries.rev().for_each(|(key, item)| {
+        for (key, item) in entries.rev() {
             starts[key] -= 1;
             items[starts[key] as usize] = item;
-        });
+        }
         Self { starts, items }
     }
 

@@ -88,7 +88,9 @@ impl<V: Copy + PartialEq> LiveInterval<V> {
     pub fn insert(&mut self, mut segment: Segment<V>) {
         let overlapped = self.overlapping_in_list(segment);
         if self.list.len() - overlapped.end <= MOST_SHIFTED {
-            self.list.drain(overlapped.clone()).for_each(|other| segment.absorb(other));
+            for other in self.list.drain(overlapped.clone()) {
+                segment.absorb(other);
+            }
             return self.list.insert(overlapped.start, segment);
         }
         let overlapped: SmallVec<[Segment<V>; 4]> = self.overlapping_in_tree(segment).collect();
@@ -102,7 +104,9 @@ impl<V: Copy + PartialEq> LiveInterval<V> {
 
 impl<V: Copy + PartialEq> Extend<Segment<V>> for LiveInterval<V> {
     fn extend<I: IntoIterator<Item = Segment<V>>>(&mut self, segments: I) {
-        segments.into_iter().for_each(|segment| self.insert(segment));
+        for segment in segments {
+            self.insert(segment);
+        }
     }
 }
 

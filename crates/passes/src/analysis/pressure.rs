@@ -52,7 +52,9 @@ fn peaks(function: &Function, context: &Context) -> SecondaryMap<Block, u64> {
     let mut block_ends = SecondaryMap::<Block, u32>::new();
     let mut instructions = Vec::with_capacity(function.instruction_count());
     for &block in nesting.order() {
-        function.instructions(block).for_each(|value| instructions.push((block, value)));
+        for value in function.instructions(block) {
+            instructions.push((block, value));
+        }
         block_ends[block] = instructions.len() as u32;
     }
     let loop_end = |id: Loop| block_ends[nesting.order()[nesting.last_position(id) as usize]];

@@ -68,7 +68,9 @@ impl Uniformity {
         if !spread.branches.is_empty() && !is_reducible(function, dominators) {
             let may_change = |node: &Node| matches!(node.op, Op::Phi(_) | Op::Load { .. } | Op::Call { .. });
             let is_in_entry = |value: Value| function.block_of(value) == Some(function.entry());
-            function.collect(may_change).into_iter().filter(|&value| !is_in_entry(value)).for_each(|v| spread.mark(v));
+            for v in function.collect(may_change).into_iter().filter(|&value| !is_in_entry(value)) {
+                spread.mark(v);
+            }
             spread.through_data();
             spread.branches.clear();
         }

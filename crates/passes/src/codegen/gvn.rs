@@ -25,7 +25,9 @@ fn number(function: &mut Function, context: &Context, mut memory: Option<Memory>
     let mut expressions = Expressions::new(dominators, function.instruction_count() * 3 / 4);
     let mut changed = false;
     for &block in dominators.preorder() {
-        memory.iter_mut().for_each(|memory| memory.enter(function, dominators, block));
+        if let Some(memory) = &mut memory {
+            memory.enter(function, dominators, block);
+        }
         walk(function, &[block], |function, block, value| {
             let effects = context.module.effects(function, value);
             let same = if (effects - Effects::MAY_TRAP).is_empty() {

@@ -114,11 +114,15 @@ fn rewrite(function: &mut Function, context: &Context, only: Option<Type>) -> Ch
             function[user].ty = ty;
         }
     }
-    round_trips.into_iter().for_each(|(cast, narrow)| function.replace(cast, narrow));
+    for (cast, narrow) in round_trips {
+        function.replace(cast, narrow);
+    }
     if answers.is_empty() {
         return Change::Instructions;
     }
-    answers.into_iter().for_each(|(query, answer)| function.replace(query, answer));
+    for (query, answer) in answers {
+        function.replace(query, answer);
+    }
     propagate::replacements(function, context.types)
 }
 
@@ -188,7 +192,9 @@ fn infer(function: &Function, context: &Context, generic: Type, only: Option<Typ
     settle(&mut known, pending);
     // What is computed from undefined pointers alone stays generic, and so must its users.
     let unfounded: Vec<Value> = derived.into_iter().filter(|&value| known[value] == Known::Nothing).collect();
-    unfounded.iter().for_each(|&value| known[value] = Known::Generic);
+    for &value in &unfounded {
+        known[value] = Known::Generic;
+    }
     settle(&mut known, unfounded.into_iter().flat_map(users_of).collect());
     known
 }

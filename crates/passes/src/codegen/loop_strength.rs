@@ -72,7 +72,9 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     if reduced.is_empty() && !widened {
         return Ok(Change::Nothing);
     }
-    reduced.into_iter().for_each(|(address, pointer)| function.replace(address, pointer));
+    for (address, pointer) in reduced {
+        function.replace(address, pointer);
+    }
     dead_code::sweep(function, context.module);
     Ok(Change::Instructions)
 }

@@ -123,7 +123,9 @@ fn low_half_only(function: &Function, order: &[Block]) -> Vec<Value> {
                 _ => false,
             };
             if reads_low_halves {
-                function.operands(value).iter().for_each(|&operand| wide_uses[operand] -= 1);
+                for &operand in function.operands(value) {
+                    wide_uses[operand] -= 1;
+                }
                 found.push(value);
             }
         }

@@ -167,7 +167,9 @@ fn pack(function: &mut Function, context: &Context, pair: [Value; 2], first: Val
     function.insert(packed, Position::Before(first));
     function.set_location(packed, function.location(first));
     let lanes = [0, 1].map(|lane| Builder::before(function, context.types, first).lane(packed, lane));
-    pair.into_iter().zip(lanes).for_each(|(half, lane)| function.replace(half, lane));
+    for (half, lane) in pair.into_iter().zip(lanes) {
+        function.replace(half, lane);
+    }
     Some(())
 }
 

@@ -50,7 +50,9 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
 /// A reverse postorder that keeps the front end's order wherever it has the choice.
 fn in_source_order(function: &Function) -> Vec<Block> {
     let mut place = SecondaryMap::<Block, u32>::with_capacity(function.block_count());
-    function.blocks().zip(0..).for_each(|(block, number)| place[block] = number);
+    for (block, number) in function.blocks().zip(0..) {
+        place[block] = number;
+    }
     let sorted_successors = |block: Block| {
         let mut successors = SmallVec::<[Block; 4]>::from_slice(function.successors(block));
         successors.sort_unstable_by_key(|&next| place[next]);
@@ -91,7 +93,9 @@ fn grouped_by_loop(loops: &Loops, order: Vec<Block>) -> Vec<Block> {
     let mut grouped = Vec::with_capacity(order.len());
     while let Some(block) = pending.pop() {
         grouped.push(block);
-        headed_by(block).into_iter().for_each(|headed| pending.append(&mut members[headed]));
+        if let Some(headed) = headed_by(block) {
+            pending.append(&mut members[headed]);
+        }
     }
     grouped
 }

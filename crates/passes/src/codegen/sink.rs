@@ -39,7 +39,9 @@ fn sink(function: &mut Function, context: &Context, takes_loads: bool) -> Result
     for &block in dominators.preorder() {
         for phi in function.phis(block) {
             let inputs = function.operands(phi).iter().zip(function.predecessors(block));
-            inputs.for_each(|(&input, &from)| note_use(function, &mut needed_in, input, from));
+            for (&input, &from) in inputs {
+                note_use(function, &mut needed_in, input, from);
+            }
         }
     }
     let mut changed = false;

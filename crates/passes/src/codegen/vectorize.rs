@@ -116,7 +116,9 @@ impl Vectorizer<'_> {
                     let members: SmallVec<[Candidate; 8]> = run.iter().map(|&index| group[index]).collect();
                     if self.can_meet(&members) {
                         self.merge(function, &members, size, align);
-                        run.into_iter().for_each(|index| merged[index] = true);
+                        for index in run {
+                            merged[index] = true;
+                        }
                     }
                 }
                 size /= 2;
@@ -184,7 +186,9 @@ impl Vectorizer<'_> {
                 members.iter().map(|member| b.function.resolve(b.function.operands(member.access)[0])).collect();
             let vector = b.concat(&values, ty);
             b.store(vector, ptr, Access::plain(align), Flags::empty());
-            members.iter().for_each(|member| function.unlink(member.access));
+            for member in members {
+                function.unlink(member.access);
+            }
         } else {
             let vector =
                 b.load(ty, ptr, Access::plain(align), if invariant { Flags::INVARIANT } else { Flags::empty() });
@@ -192,7 +196,9 @@ impl Vectorizer<'_> {
                 b.slice(vector, 8 * (member.location.offset - first.location.offset) as u32, member.ty)
             };
             let parts: SmallVec<[Value; 8]> = members.iter().map(part).collect();
-            members.iter().zip(parts).for_each(|(member, part)| function.replace(member.access, part));
+            for (member, part) in members.iter().zip(parts) {
+                function.replace(member.access, part);
+            }
         }
 
         let mut location = first.location;
@@ -201,7 +207,9 @@ impl Vectorizer<'_> {
         location
             .attachments
             .take_if(|&mut attachments| members.iter().any(|member| member.location.attachments != Some(attachments)));
-        members.iter().for_each(|member| self.touches[member.place] = None);
+        for member in members {
+            self.touches[member.place] = None;
+        }
         self.touches[host.place] = Some(Touch::At { location, writes: first.stores });
         self.changed = true;
     }

@@ -23,7 +23,9 @@ impl UseCounts {
     /// Counts the uses by the instructions made since there were `count` values.
     pub fn add_new(&mut self, function: &Function, count: usize) {
         for new in function.values_since(count) {
-            function.operands(new).iter().for_each(|&operand| self.counts[operand] += 1);
+            for &operand in function.operands(new) {
+                self.counts[operand] += 1;
+            }
         }
     }
 

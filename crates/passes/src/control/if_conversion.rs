@@ -67,7 +67,9 @@ fn to_selects(
         .try_fold(budget, |left, &arm| Some(left - speculation_cost(function, context, arm, left)?))?;
 
     let branch = function.terminator(block);
-    arms.iter().flatten().for_each(|&arm| hoist(function, arm, Position::Before(branch)));
+    for &arm in arms.iter().flatten() {
+        hoist(function, arm, Position::Before(branch));
+    }
     let mut b = Builder::before(function, context.types, branch);
     let inputs: SmallVec<[Value; 8]> =
         then.iter().zip(otherwise).map(|(&then, otherwise)| b.select(cond, then, otherwise)).collect();

@@ -83,7 +83,9 @@ fn simplify_block(
         // The successor was seen first and may have grown long, so it is this block that moves.
         Op::Jump(next) if next != block && function.predecessors(next).len() == 1 => {
             function.merge_predecessor(next);
-            headers.extend(headers.contains(block).then_some(next));
+            if headers.contains(block) {
+                headers.insert(next);
+            }
             return Some(next);
         }
         Op::Jump(next) => bypass(function, headers, block, next)?,

@@ -51,7 +51,9 @@ pub(super) fn prune(function: &mut Function, context: &Context, block: Block) ->
     function.remove_terminator(block);
     let terminator = function.terminate(block, op);
     function.set_location(terminator, location);
-    targets.iter().zip(inputs).for_each(|(&target, inputs)| push_inputs(function, target, &inputs));
+    for (&target, inputs) in targets.iter().zip(inputs) {
+        push_inputs(function, target, &inputs);
+    }
     true
 }
 

@@ -111,7 +111,9 @@ fn outcome(function: &mut Function, context: &Context, from: Block, block: Block
         };
         if function[value].op.is_phi() {
             let input = look_up(&known, function.operands(value)[edge]);
-            known.extend(function[input].op.is_constant().then_some((value, input)));
+            if function[input].op.is_constant() {
+                known.push((value, input));
+            }
             continue;
         }
         if !function.operands(value).iter().any(|&operand| look_up(&known, operand) != operand) {
@@ -119,7 +121,9 @@ fn outcome(function: &mut Function, context: &Context, from: Block, block: Block
             continue;
         }
         let mut node = function.duplicate(value);
-        function.operands_of_mut(&mut node).iter_mut().for_each(|operand| *operand = look_up(&known, *operand));
+        for operand in function.operands_of_mut(&mut node).iter_mut() {
+            *operand = look_up(&known, *operand);
+        }
         if node.op.is_terminator() {
             return propagate::taken_target(function, &node).map(|to| Outcome { from, to, size: left });
         }

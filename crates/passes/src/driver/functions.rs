@@ -76,10 +76,14 @@ impl Driver<'_> {
             context.invalidate(change);
             if change != Change::Nothing {
                 settled.clear();
-                pending.extend((rounds > 1).then_some((pass, rounds - 1)));
+                if rounds > 1 {
+                    pending.push((pass, rounds - 1));
+                }
                 pending.extend(pass.nested.iter().rev().map(|next| (next, next.rounds)));
             }
-            settled.extend(pass.settles.then_some(pass.name));
+            if pass.settles {
+                settled.push(pass.name);
+            }
             let edits = context.take_deferred();
             if !edits.is_empty() {
                 *paused = Some((pass.name, edits));

@@ -83,6 +83,8 @@ fn beside_threads(count: usize, work: &(dyn Fn() + Sync), own_work: &mut dyn FnM
     thread::scope(|scope| {
         let others = Vec::from_iter((0..count).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok()));
         own_work();
-        others.into_iter().for_each(|other| other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        for other in others {
+            other.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
+        }
     });
 }

@@ -87,7 +87,9 @@ impl Dwarf<'_> {
     fn push_space(&self, location: &mut Location, space: u8) {
         if space != 0 && self.conventions.spaces != SpaceNotation::Attribute {
             location.op_constu(space.into());
-            FORM_ADDRESS_IN_SPACE.into_iter().for_each(|op| location.op(op));
+            for op in FORM_ADDRESS_IN_SPACE {
+                location.op(op);
+            }
         }
     }
 }

@@ -120,7 +120,9 @@ impl<'a> Cloner<'a> {
     /// Lets these values stand for the phis of a block whose copy goes into `into`.
     pub fn enter(&mut self, function: &Function, block: Block, into: Block, inputs: &[Value]) {
         let phis: Values = self.source(function).phis(block).collect();
-        phis.iter().zip(inputs).for_each(|(&phi, &input)| self.bind(function, phi, into, input));
+        for (&phi, &input) in phis.iter().zip(inputs) {
+            self.bind(function, phi, into, input);
+        }
     }
 
     /// An empty block with a phi for each of `block`'s.
@@ -199,7 +201,9 @@ impl<'a> Cloner<'a> {
             targets.push(target(self, function, successor));
             let phis = Values::from_iter(function.phis(targets[targets.len() - 1]));
             let inputs = self.inputs(function, block, successor);
-            phis.iter().zip(inputs).for_each(|(&phi, input)| function.push_phi_input(phi, input));
+            for (&phi, input) in phis.iter().zip(inputs) {
+                function.push_phi_input(phi, input);
+            }
         }
         let mut targets = targets.into_iter();
         let copy = function.terminate_like(into, node, |_| targets.next().expect("each target was mapped"));

@@ -100,7 +100,9 @@ impl Variables {
         let phis = self.place_phis(function, dominators);
         let mut edges_out = SecondaryMap::<Block, SmallVec<[(Block, u32); 2]>>::new();
         for (join, _) in phis.iter().filter(|(_, phis)| !phis.is_empty()) {
-            function.predecessors(join).iter().zip(0..).for_each(|(&from, edge)| edges_out[from].push((join, edge)));
+            for (&from, edge) in function.predecessors(join).iter().zip(0..) {
+                edges_out[from].push((join, edge));
+            }
         }
         let mut current: PrimaryMap<Slot, Value> = self.types.values().map(|&ty| function.undef(ty)).collect();
         // Each write on the path from the entry: its block, and the value that it hid.
@@ -120,7 +122,9 @@ impl Variables {
                 }
             }
             for &(join, edge) in &edges_out[block] {
-                phis[join].iter().for_each(|&(slot, phi)| function.operands_mut(phi)[edge as usize] = current[slot]);
+                for &(slot, phi) in &phis[join] {
+                    function.operands_mut(phi)[edge as usize] = current[slot];
+                }
             }
         }
         for &(_, phi) in dominators.preorder().iter().flat_map(|&block| &phis[block]) {

@@ -19,8 +19,9 @@ enum Passed {
 
 pub fn propagate(module: &mut Module) -> Result<()> {
     let mut passed = SecondaryMap::<Symbol, Vec<Passed>>::new();
-    closed_functions(module)
-        .for_each(|function| passed[function.symbol] = vec![Passed::Nothing; function.params().len()]);
+    for function in closed_functions(module) {
+        passed[function.symbol] = vec![Passed::Nothing; function.params().len()];
+    }
     if passed.values().all(Vec::is_empty) {
         return Ok(());
     }

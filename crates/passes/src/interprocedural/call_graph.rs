@@ -51,7 +51,9 @@ impl CallGraph {
                 pending.push((symbol, true));
                 for_each_reference(module, symbol, |mentioned| {
                     this.mentions[mentioned] += 1;
-                    pending.extend((!entered.contains(mentioned)).then_some((mentioned, false)));
+                    if !entered.contains(mentioned) {
+                        pending.push((mentioned, false));
+                    }
                 });
             }
         }

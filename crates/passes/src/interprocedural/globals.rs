@@ -18,18 +18,26 @@ pub fn remove_dead(module: &mut Module) -> Result<()> {
     let mut members = vec![Vec::new(); module.comdats.len()];
     let mut pending = Vec::new();
     for (symbol, data) in &module.symbols {
-        data.comdat.into_iter().for_each(|comdat| members[comdat as usize].push(symbol));
-        pending.extend((data.is_definition() && !is_discardable(data)).then_some(symbol));
+        if let Some(comdat) = data.comdat {
+            members[comdat as usize].push(symbol);
+        }
+        if data.is_definition() && !is_discardable(data) {
+            pending.push(symbol);
+        }
     }
     pending.extend(named_in_assembly(module));
     let mut live = EntitySet::with_capacity(module.symbols.len());
     while let Some(symbol) = pending.pop() {
         if live.insert(symbol) {
             for_each_reference(module, symbol, |used| pending.extend((!live.contains(used)).then_some(used)));
-            module.symbols[symbol].comdat.into_iter().for_each(|comdat| pending.append(&mut members[comdat as usize]));
+            if let Some(comdat) = module.symbols[symbol].comdat {
+                pending.append(&mut members[comdat as usize]);
+            }
         }
     }
-    module.symbols.keys().filter(|&symbol| !live.contains(symbol)).for_each(|symbol| module.remove(symbol));
+    for symbol in module.symbols.keys().filter(|&symbol| !live.contains(symbol)) {
+        module.remove(symbol);
+    }
     Ok(())
 }
 
@@ -56,7 +64,9 @@ pub fn optimize(module: &mut Module) -> Result<()> {
         return Ok(());
     }
     let mut uses = SecondaryMap::<Symbol, Use>::with_default(Use::empty());
-    named_in_assembly(module).into_iter().for_each(|symbol| uses[symbol] = Use::all());
+    for symbol in named_in_assembly(module) {
+        uses[symbol] = Use::all();
+    }
     for symbol in module.symbols.keys() {
         let Some(function) = &module.bodies[symbol] else {
             for_each_reference(module, symbol, |used| uses[used] = Use::all());
@@ -69,7 +79,9 @@ pub fn optimize(module: &mut Module) -> Result<()> {
                 Op::Aggregate(members) => {
                     let symbol_of =
                         |&member: &Value| if let Op::Symbol(used) = function[member].op { Some(used) } else { None };
-                    function.list(&members).iter().filter_map(symbol_of).for_each(|used| uses[used] = Use::all());
+                    for used in function.list(&members).iter().filter_map(symbol_of) {
+                        uses[used] = Use::all();
+                    }
                 }
                 _ => {}
             }

@@ -163,7 +163,9 @@ fn inline(module: &mut Module, policy: Policy, simplify: &mut Nested) -> Result<
         closed.extend(arguments::closed_functions(module).map(|function| function.symbol));
     }
     let mut places = SecondaryMap::new();
-    bottom_up.iter().zip(1..).for_each(|(&symbol, place)| places[symbol] = place);
+    for (&symbol, place) in bottom_up.iter().zip(1..) {
+        places[symbol] = place;
+    }
     let mut inliner = Inliner {
         policy,
         closed,
@@ -178,7 +180,9 @@ fn inline(module: &mut Module, policy: Policy, simplify: &mut Nested) -> Result<
     };
     let is_root = |symbol: Symbol| inliner.mentions[symbol] == 0;
     let (roots, callees): (Vec<Symbol>, Vec<Symbol>) = bottom_up.iter().partition(|&&symbol| is_root(symbol));
-    callees.iter().try_for_each(|&symbol| inliner.visit(module, &[symbol], simplify, true))?;
+    for &symbol in &callees {
+        inliner.visit(module, &[symbol], simplify, true)?;
+    }
     inliner.visit(module, &roots, simplify, false)?;
     for symbol in callees {
         let link = inliner.links[symbol];
@@ -202,7 +206,9 @@ impl Inliner<'_> {
     ) -> Result<()> {
         let mut bodies = Vec::from_iter(symbols.iter().filter_map(|&symbol| module.bodies[symbol].take()));
         let outcome = self.improve(module, &mut bodies, simplify, may_stay_rough);
-        bodies.into_iter().for_each(|body| module.put_back(body));
+        for body in bodies {
+            module.put_back(body);
+        }
         outcome
     }
 
@@ -405,7 +411,9 @@ impl Inliner<'_> {
         // The mentions of a body that is about to go have only moved.
         if self.mentions[callee] > 0 || !is_discardable(&module.symbols[callee]) {
             let calls = caller.values_since(count).filter(|&new| caller.block_of(new).is_some());
-            calls.filter_map(|new| caller.callee(new)).for_each(|called| self.mentions[called] += 1);
+            for called in calls.filter_map(|new| caller.callee(new)) {
+                self.mentions[called] += 1;
+            }
         }
         module.bodies[callee] = Some(body);
     }

@@ -77,7 +77,9 @@ impl Rewrite<'_> {
                 Intrinsic::Frexp => self.frexp(args[0], members[1].element()),
                 _ => self.with_overflow(id, args[0], args[1]),
             };
-            results.iter_mut().zip(pair).for_each(|(lanes, value)| lanes.push(value));
+            for (lanes, value) in results.iter_mut().zip(pair) {
+                lanes.push(value);
+            }
         }
         let vectors = [0, 1].map(|index| self.build_vector(members[index], &results[index]));
         self.b.aggregate(self.node.ty, &vectors)

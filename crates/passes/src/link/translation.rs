@@ -111,7 +111,9 @@ impl Translator<'_> {
             }
         };
         let copy = copy.expect("every input is read with one layout, and this type was within the limits there");
-        types.name(ty).into_iter().for_each(|name| self.linker.module.types.set_name(copy, name));
+        if let Some(name) = types.name(ty) {
+            self.linker.module.types.set_name(copy, name);
+        }
         copy
     }
 

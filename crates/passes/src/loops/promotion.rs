@@ -98,7 +98,9 @@ fn promote(function: &mut Function, context: &Context, shape: &Shape, accesses: 
         b.position = position;
         let value = b.load(ty, from, access, Flags::empty());
         let store = b.store(value, to, access, Flags::empty());
-        [value, store].into_iter().for_each(|made| b.function.set_attachments(made, attachments));
+        for made in [value, store] {
+            b.function.set_attachments(made, attachments);
+        }
     }
     for &value in accesses {
         let operand = function[value].op.address_operand().expect("it is an access");

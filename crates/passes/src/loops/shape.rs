@@ -35,7 +35,9 @@ impl<'a> Shape<'a> {
         let mut too_high = EntitySet::new();
         for &block in context.dominators(function).reverse_postorder() {
             let mut around = std::iter::successors(loops.of(block), |&id| loops.parent(id));
-            around.by_ref().take(MOST_LEVELS).for_each(|id| blocks[id].push(block));
+            for id in around.by_ref().take(MOST_LEVELS) {
+                blocks[id].push(block);
+            }
             too_high.extend(around.next());
         }
         let shape = |(id, blocks): (Loop, &mut Vec<Block>)| {

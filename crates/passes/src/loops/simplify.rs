@@ -20,7 +20,9 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     }
     // The innermost loop of each block, new ones too.
     let mut homes = SecondaryMap::<Block, Option<Loop>>::new();
-    dominators.preorder().iter().for_each(|&block| homes[block] = loops.of(block));
+    for &block in dominators.preorder() {
+        homes[block] = loops.of(block);
+    }
     for &block in dominators.reverse_postorder() {
         let innermost = loops.of(block);
         if let Some(id) = innermost.filter(|&id| loops.header(id) == block) {
@@ -37,7 +39,9 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
                 }
                 homes[latch] = innermost;
             }
-            preheader.into_iter().for_each(|preheader| homes[preheader] = loops.parent(id));
+            if let Some(preheader) = preheader {
+                homes[preheader] = loops.parent(id);
+            }
         }
     }
     for block in function.blocks().collect::<Vec<_>>() {

@@ -79,7 +79,10 @@ fn may_be_carried(function: &Function, module: &Module, dominators: &Dominators,
             match function[user].op {
                 Op::Phi(_) if block == home || !dominators.dominates(home, block) => return true,
                 Op::Phi(_) | Op::Select(_) | Op::PtrAdd { .. } | Op::Cast { op: CastOp::AddrSpaceCast, .. } => {
-                    pending.extend(derived.insert(user).then_some(user));
+                    let is_new = derived.insert(user);
+                    if is_new {
+                        pending.push(user);
+                    }
                 }
                 _ if captures(function, module, user, ptr) => return true,
                 _ => {}

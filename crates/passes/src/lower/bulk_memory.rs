@@ -15,7 +15,9 @@ const LARGE_AGGREGATE: u64 = 128;
 pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     copy_large_aggregates(function, context);
     let operations = function.collect(|node| matches!(node.op, Op::Bulk { .. }));
-    operations.iter().for_each(|&operation| lower(function, context, operation));
+    for &operation in &operations {
+        lower(function, context, operation);
+    }
     Ok(Change::control_flow_if(!operations.is_empty()))
 }
 
@@ -164,7 +166,9 @@ impl Bulk {
             fetched.push((offset, self.fetch(b, offset, bytes)));
             start += bytes;
         }
-        fetched.into_iter().for_each(|(offset, value)| self.put(b, offset, value));
+        for (offset, value) in fetched {
+            self.put(b, offset, value);
+        }
     }
 
     fn in_loop(self, b: &mut Builder, start: Value, end: Value, unit: u64, backward: bool) {

@@ -53,7 +53,9 @@ fn device_copy(module: &mut Module, kernel: Symbol) -> Symbol {
     prototype.subprogram = None;
     prototype.attributes.function.retain(|attr| !describes_launch(attr));
     module.bodies[copy] = module.bodies[kernel].clone();
-    module.bodies[copy].iter_mut().for_each(|body| body.symbol = copy);
+    if let Some(body) = &mut module.bodies[copy] {
+        body.symbol = copy;
+    }
     copy
 }
 

@@ -162,7 +162,9 @@ fn stack_pointers(function: &mut Function, context: &Context) -> StackPointers {
                 let node = &function[user];
                 if derives(node) {
                     let space = node.ty.address_space();
-                    pending.extend((space == private || space == context.target.generic_space()).then_some(user));
+                    if space == private || space == context.target.generic_space() {
+                        pending.push(user);
+                    }
                     continue;
                 }
                 let only_accessed = |index: usize| {

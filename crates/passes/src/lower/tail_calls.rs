@@ -23,7 +23,9 @@ pub fn check(module: &Module) -> Result<()> {
     while let Some(callee) = bounded.pop() {
         for &caller in &callers[callee] {
             unbounded[caller] -= 1;
-            bounded.extend((unbounded[caller] == 0).then_some(caller));
+            if unbounded[caller] == 0 {
+                bounded.push(caller);
+            }
         }
     }
     match calls.into_iter().find(|&(_, _, callee)| callee.is_none_or(|callee| unbounded[callee] > 0)) {

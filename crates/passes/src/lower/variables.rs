@@ -33,7 +33,9 @@ pub fn run(module: &mut Module) -> Result<()> {
                 None => slots.function.unlink(value),
             }
         }
-        tracked.into_values().for_each(|updates| slots.track(&updates));
+        for updates in tracked.into_values() {
+            slots.track(&updates);
+        }
         Ok(())
     })
 }
@@ -41,7 +43,9 @@ pub fn run(module: &mut Module) -> Result<()> {
 /// For a target whose debugger has no variables.
 pub fn drop_all(module: &mut Module) -> Result<()> {
     module.edit_functions(|_, function| {
-        function.collect(Node::is_debug_record).into_iter().for_each(|record| function.unlink(record));
+        for record in function.collect(Node::is_debug_record) {
+            function.unlink(record);
+        }
         Ok(())
     })
 }
@@ -89,14 +93,18 @@ impl Slots<'_> {
         let (place, expression) = match expressions {
             Some(all) if are_pointers && all.iter().all(|expression| *expression == through_pointer) => {
                 let slot = self.new_slot(self.types.size(Type::PTR));
-                updates.iter().for_each(|&(update, record)| self.store_address(update, record.operand, slot));
+                for &(update, record) in updates {
+                    self.store_address(update, record.operand, slot);
+                }
                 (slot, through_pointer)
             }
             Some(all) if let Some(slot) = self.store_values(updates, &all) => (slot, Expression::default()),
             _ => (self.function.poison(Type::PTR), Expression::default()),
         };
         self.redeclare(updates[0].0, place, expression);
-        updates[1..].iter().for_each(|&(update, _)| self.function.unlink(update));
+        for &(update, _) in &updates[1..] {
+            self.function.unlink(update);
+        }
     }
 
     /// Returns the slot, unless some update is not simply the bytes of the variable.

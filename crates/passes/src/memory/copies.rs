@@ -81,7 +81,9 @@ fn places(function: &Function, context: &Context) -> SecondaryMap<Value, u32> {
     let mut order = SecondaryMap::new();
     if is_reducible(function, dominators) {
         let instructions = dominators.reverse_postorder().iter().flat_map(|&block| function.instructions(block));
-        instructions.zip(1..).for_each(|(value, place)| order[value] = place);
+        for (value, place) in instructions.zip(1..) {
+            order[value] = place;
+        }
     }
     order
 }

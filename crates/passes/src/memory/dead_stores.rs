@@ -138,6 +138,8 @@ fn drop_idle_markers(function: &mut Function, context: &Context) -> bool {
     let mut markers = function
         .collect(|node| matches!(node.op, Op::Intrinsic { id: Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, .. }));
     markers.retain(|&marker| is_unread(function, context, function.operands(marker)[0]));
-    markers.iter().for_each(|&marker| function.unlink(marker));
+    for &marker in &markers {
+        function.unlink(marker);
+    }
     !markers.is_empty()
 }

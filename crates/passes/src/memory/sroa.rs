@@ -77,8 +77,12 @@ fn promote(function: &mut Function, context: &Context, objects: &[Object]) {
         objects.iter().map(|object| cut(function, context.types, object, &mut variables)).collect();
     let mut places = vec![None; function.value_count()];
     for (object, index) in objects.iter().zip(0u32..) {
-        object.accesses.iter().for_each(|found| places[found.access.index()] = Some((index, found.offset as u32)));
-        object.lifetime_markers.iter().for_each(|marker| places[marker.index()] = Some((index, 0)));
+        for found in &object.accesses {
+            places[found.access.index()] = Some((index, found.offset as u32));
+        }
+        for marker in &object.lifetime_markers {
+            places[marker.index()] = Some((index, 0));
+        }
     }
     let dominators = context.dominators(function);
     walk(function, dominators.preorder(), |function, block, access| {

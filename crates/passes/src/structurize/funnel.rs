@@ -54,7 +54,9 @@ impl Route {
     /// Completes the phis of the target, which has just gained an edge.
     fn arrive(&self, function: &mut Function) {
         let phis: SmallVec<[Value; 4]> = function.phis(self.target).collect();
-        phis.into_iter().zip(&self.inputs).for_each(|(phi, &input)| function.push_phi_input(phi, input));
+        for (phi, &input) in phis.into_iter().zip(&self.inputs) {
+            function.push_phi_input(phi, input);
+        }
     }
 }
 
@@ -203,7 +205,9 @@ fn merge_flagged(function: &mut Function, types: &Types, block: Block, edges: &[
         let mut merged = |absent: Option<Value>, part: &dyn Fn(&Route) -> Value| {
             let absent = absent.unwrap_or_else(|| function.undef(function.ty(part(first))));
             let mut inputs = vec![absent; edges.len()];
-            arrivals.iter().for_each(|&(edge, route)| inputs[edge] = part(route));
+            for &(edge, route) in arrivals {
+                inputs[edge] = part(route);
+            }
             match phis {
                 Phis::Joining(cond) if inputs == [always, never] => cond,
                 Phis::Joining(cond) if inputs == [never, always] => {

@@ -84,7 +84,9 @@ struct Search {
 impl Search {
     fn enclose(&mut self, blocks: &[Block]) -> u32 {
         self.sets += 1;
-        blocks.iter().for_each(|&block| self.set[block] = self.sets);
+        for &block in blocks {
+            self.set[block] = self.sets;
+        }
         self.sets
     }
 

@@ -26,7 +26,9 @@ pub fn run(function: &mut Function, structured: &EntitySet<Block>) {
     let loops = &loops;
     let nesting = &nesting;
     let mut repairer = Repairer { function, dominators, loops, nesting, structured, phis: FxHashMap::default() };
-    nesting.order().iter().for_each(|&block| repairer.repair_uses_in(block));
+    for &block in nesting.order() {
+        repairer.repair_uses_in(block);
+    }
 }
 
 struct Repairer<'a> {

@@ -45,7 +45,9 @@ impl Finished {
         }
         for (control, _) in controls() {
             if let Control::Alu(clause) = control {
-                clause.bundles.iter().for_each(|bundle| self.bundle(bundle, clause, text));
+                for bundle in &clause.bundles {
+                    self.bundle(bundle, clause, text);
+                }
             }
         }
     }
@@ -170,7 +172,9 @@ impl Finished {
             let (Operand::Literal(bits) | Operand::Table(bits)) = literal else {
                 unreachable!("only these take words")
             };
-            text.table_references.extend(literal.literal().is_none().then_some(text.words.len()));
+            if literal.literal().is_none() {
+                text.table_references.push(text.words.len());
+            }
             text.words.push(bits);
         }
         text.words.resize(text.words.len().next_multiple_of(2), 0);

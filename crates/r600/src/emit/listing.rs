@@ -63,7 +63,9 @@ fn list_tables(module: &Module, tables: &Tables, out: &mut String) -> Result {
 impl Finished {
     fn list(&self, symbol: &SymbolData, out: &mut String) -> Result {
         writeln!(out, "\t.section\t.AMDGPU.config,\"\",@progbits")?;
-        self.configuration().iter().flatten().try_for_each(|word| writeln!(out, "\t.long\t{word}"))?;
+        for word in self.configuration().iter().flatten() {
+            writeln!(out, "\t.long\t{word}")?;
+        }
         writeln!(out, "\t.text\n\t.p2align\t{}", FUNCTION_ALIGNMENT.ilog2())?;
         label(out, symbol, "function")?;
         let addresses = self.clause_addresses();
@@ -77,13 +79,17 @@ impl Finished {
         for (control, address) in controls() {
             if let Control::Fetches { insts, .. } = control {
                 writeln!(out, "\tFetch clause starting at {address}:")?;
-                insts.iter().try_for_each(|inst| writeln!(out, "\t  {}", self.list_fetch(inst)))?;
+                for inst in insts {
+                    writeln!(out, "\t  {}", self.list_fetch(inst))?;
+                }
             }
         }
         for (control, address) in controls() {
             if let Control::Alu(clause) = control {
                 writeln!(out, "\tALU clause starting at {address}:")?;
-                clause.bundles.iter().try_for_each(|bundle| self.list_bundle(bundle, clause, out))?;
+                for bundle in &clause.bundles {
+                    self.list_bundle(bundle, clause, out)?;
+                }
             }
         }
         writeln!(out, "\t;SQ_PGM_RESOURCES:STACK_SIZE = {}", self.program.stack_entries)
@@ -171,9 +177,9 @@ impl Finished {
             let suffix = if slot.destination == Destination::Queue { "_RET" } else { "" };
             write!(out, "\t  {}{suffix} {} ", slot.op.name(), if index == bundle.slots.len() - 1 { '*' } else { ' ' })?;
             self.list_destination(slot, bundle, out)?;
-            slot.sources()
-                .iter()
-                .try_for_each(|source| write!(out, "{}, ", self.list_source(source, bundle, clause)))?;
+            for source in slot.sources() {
+                write!(out, "{}, ", self.list_source(source, bundle, clause))?;
+            }
             let predicate = bundle.only_if.map_or("", |wanted| if wanted { "Pred_sel_one " } else { "Pred_sel_zero " });
             writeln!(out, "{predicate}{}", BANK_SWIZZLES[usize::from(slot.bank_swizzle)])?;
         }

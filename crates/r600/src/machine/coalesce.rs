@@ -48,7 +48,9 @@ pub fn run(function: &mut MachineFunction) -> Result<()> {
 
     for block in &mut function.blocks {
         block.insts.retain_mut(|inst| {
-            inst.results.iter_mut().for_each(|result| *result = coalesced.find(*result));
+            for result in &mut inst.results {
+                *result = coalesced.find(*result);
+            }
             for source in &mut inst.sources {
                 if let Operand::Var(var) = &mut source.operand {
                     *var = coalesced.find(*var);

@@ -19,7 +19,9 @@ pub fn run(function: &mut MachineFunction) {
     let mut writers = vec![SmallVec::<[&Inst; 2]>::new(); function.vars.len()];
     let mut pending = Vec::new();
     for inst in function.blocks.iter().flat_map(|block| &block.insts) {
-        inst.results.iter().for_each(|result| writers[result.index()].push(inst));
+        for result in &inst.results {
+            writers[result.index()].push(inst);
+        }
         if has_effect(inst) {
             pending.push(inst);
         }

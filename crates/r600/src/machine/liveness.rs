@@ -84,7 +84,9 @@ impl Liveness {
         let mut end = positions;
         for (points, live_out) in blocks.iter().zip(&self.live_out).rev() {
             let start = end - points.len() as u32 - 1;
-            live_out.iter().for_each(|&var| extend(&mut all[var], start..end));
+            for &var in live_out {
+                extend(&mut all[var], start..end);
+            }
             for (point, position) in points.iter().zip(start + 1..end).rev() {
                 point.for_each_write(|var| match all[var].last_mut() {
                     Some(earliest) if earliest.start <= position => earliest.start = position,
@@ -94,7 +96,9 @@ impl Liveness {
             }
             end = start;
         }
-        all.values_mut().for_each(|ranges| ranges.reverse());
+        for ranges in all.values_mut() {
+            ranges.reverse();
+        }
         (all, positions)
     }
 }

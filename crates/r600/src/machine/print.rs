@@ -20,7 +20,9 @@ impl Display for Source {
 
 impl Display for Inst {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.results.iter().try_for_each(|result| write!(f, "{result} "))?;
+        for result in &self.results {
+            write!(f, "{result} ")?;
+        }
         f.write_str(if self.results.is_empty() { "" } else { "= " })?;
         match self.op {
             Op::Alu(op) | Op::Lds(op, _) => f.write_str(op.name())?,
@@ -33,7 +35,9 @@ impl Display for Inst {
 impl Display for MachineFunction {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for block in &self.blocks {
-            block.insts.iter().try_for_each(|inst| writeln!(f, "  {inst}"))?;
+            for inst in &block.insts {
+                writeln!(f, "  {inst}")?;
+            }
             writeln!(f, "{:?}", block.end)?;
         }
         Ok(())

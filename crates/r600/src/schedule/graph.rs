@@ -64,7 +64,11 @@ pub struct Graph {
 /// Visits each kind of memory that an instruction touches, saying whether it counts as a write.
 fn for_each_memory(inst: &Inst, mut visit: impl FnMut(usize, bool)) {
     match inst.op {
-        Op::Alu(AluOp::Barrier) | Op::Fence => [GLOBAL, SHARED].into_iter().for_each(|memory| visit(memory, true)),
+        Op::Alu(AluOp::Barrier) | Op::Fence => {
+            for memory in [GLOBAL, SHARED] {
+                visit(memory, true);
+            }
+        }
         Op::Fetch { order: Order::Free, .. } => {}
         Op::Fetch { order, .. } => visit(GLOBAL, order == Order::Fixed),
         Op::Lds(_, order) => visit(SHARED, order == Order::Fixed),
@@ -117,11 +121,17 @@ impl Graph {
                 touched.push(resource);
                 self.touch(node, resource, writes);
             };
-            inst.reads().for_each(|var| touch(first_var + var.index(), false));
-            inst.results.iter().for_each(|var| touch(first_var + var.index(), true));
+            for var in inst.reads() {
+                touch(first_var + var.index(), false);
+            }
+            for var in &inst.results {
+                touch(first_var + var.index(), true);
+            }
             for_each_memory(inst, touch);
         }
-        touched.into_iter().for_each(|resource| self.accesses[resource] = Accesses::default());
+        for resource in touched {
+            self.accesses[resource] = Accesses::default();
+        }
         self.measure(insts);
         let word =
             |nodes: &[Node]| nodes.iter().rfold(0, |bits, node| bits << 1 | u64::from(node.predecessors_left == 0));
@@ -145,7 +155,9 @@ impl Graph {
             link(writer, false);
         }
         if writes {
-            accesses.readers.drain(..).filter(|&reader| reader != node).for_each(|reader| link(reader, true));
+            for reader in accesses.readers.drain(..).filter(|&reader| reader != node) {
+                link(reader, true);
+            }
             accesses.writer = Some(node);
         } else {
             accesses.readers.push(node);

@@ -50,14 +50,18 @@ impl<'a> Pressure<'a> {
         };
         let profiles: Vec<Vec<u32>> = function.blocks.iter().zip(&liveness.live_out).map(profile).collect();
         let mut reserved = [0; 4];
-        function.arrays.iter().for_each(|array| reserved[usize::from(array.channel)] += array.length);
+        for array in &function.arrays {
+            reserved[usize::from(array.channel)] += array.length;
+        }
         let peaks = Vec::from_iter(profiles.iter().map(|profile| profile.iter().copied().fold(0, u32::max)));
         let peak = peaks.iter().max().unwrap_or(&0) + reserved.iter().sum::<u32>();
         let least = reserved.into_iter().fold(peak.div_ceil(4), u32::max);
         let budget = if is_eager { (least + 2 + least / 4).clamp(LEAST_BUDGET, REGISTERS - 4) } else { 0 };
 
         let mut channels = SecondaryMap::with_capacity(function.vars.len());
-        function.vars.iter().for_each(|(var, placement)| channels[var] = placement.channel);
+        for (var, placement) in &function.vars {
+            channels[var] = placement.channel;
+        }
         let live = EntitySet::with_capacity(function.vars.len());
         let reads_left = SecondaryMap::with_capacity(function.vars.len());
         Self { function, channels, profiles, peaks, block: 0, budget, reserved, load: reserved, live, reads_left }

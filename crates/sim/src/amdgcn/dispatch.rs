@@ -127,7 +127,9 @@ impl<'a> Dispatch<'a> {
         let descriptor = &self.descriptor;
         let Target { processor, wave_size, .. } = self.target;
         let mut registers = Registers::junk(descriptor.budget, wave_size, descriptor.mode, wave as u64);
-        self.user_scalars.iter().for_each(|&(span, value)| registers.set_scalar(span, value));
+        for &(span, value) in &self.user_scalars {
+            registers.set_scalar(span, value);
+        }
 
         // Waves start far enough apart that even without scratch each has an offset of its own.
         let scratch_offset = (wave as u64 + 1) * (self.scratch_size + 1).next_multiple_of(64) * wave_size as u64;
@@ -174,7 +176,9 @@ impl<'a> Dispatch<'a> {
             if is_packed {
                 rows[0][lane] = id.zip([0, 10, 20]).map(|(coordinate, shift)| coordinate << shift).sum();
             } else {
-                rows.iter_mut().zip(id).for_each(|(row, coordinate)| row[lane] = coordinate);
+                for (row, coordinate) in rows.iter_mut().zip(id) {
+                    row[lane] = coordinate;
+                }
             }
         }
         registers

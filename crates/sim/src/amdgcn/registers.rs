@@ -274,7 +274,9 @@ impl Registers {
     #[inline]
     pub fn set_vector(&mut self, span: Span, lanes: u64, values: &Lanes<u64>) {
         for (row, shift) in self.rows_mut(span).iter_mut().zip([0, 32]) {
-            set_bits(lanes).for_each(|lane| row[lane] = (values[lane] >> shift) as u32);
+            for lane in set_bits(lanes) {
+                row[lane] = (values[lane] >> shift) as u32;
+            }
         }
     }
 }

@@ -42,7 +42,9 @@ pub fn run(ptx: &str, launch: &Launch, repeat: NonZeroU32) -> Result<Outcome, Cu
     }
     let args = launch.arg_bytes(size_of::<u64>(), |index| addresses[&index]);
     let run_once = || {
-        launch.buffers().try_for_each(|(index, buffer)| context.upload(addresses[&index], buffer.bytes()))?;
+        for (index, buffer) in launch.buffers() {
+            context.upload(addresses[&index], buffer.bytes())?;
+        }
         kernel.launch(launch, &args)
     };
 

@@ -47,7 +47,9 @@ impl Arguments {
         let passed: Vec<Type> = module.signature(kernel).params.iter().enumerate().map(passed).collect();
         let mut images = machine.arg_bytes(launch);
         // PTX gives an empty parameter one byte, and one launch should serve for both.
-        images.iter_mut().zip(&passed).filter(|(_, ty)| types.size(**ty) == 0).for_each(|(image, _)| image.clear());
+        for (image, _) in images.iter_mut().zip(&passed).filter(|(_, ty)| types.size(**ty) == 0) {
+            image.clear();
+        }
         check_arg_sizes(&launch.kernel, &images, &Vec::from_iter(passed.iter().map(|&ty| types.size(ty) as usize)))?;
 
         let mut place = |name: &str, bytes: &[u8], align: u64| {
@@ -79,7 +81,9 @@ impl Arguments {
 
 /// Writes x, y and z, `size` bytes each.
 fn write_triple(bytes: &mut [u8], size: usize, triple: [u32; 3]) {
-    bytes.chunks_mut(size).zip(triple).for_each(|(field, number)| write_le(field, number.into()));
+    for (field, number) in bytes.chunks_mut(size).zip(triple) {
+        write_le(field, number.into());
+    }
 }
 
 fn dimensions(launch: &Launch) -> u64 {

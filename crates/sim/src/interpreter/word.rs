@@ -73,20 +73,28 @@ impl Field {
 /// Writes one number to each field. Spare bits of the bytes that they touch are cleared, and padding is left alone.
 #[inline]
 pub fn pack(image: &mut [u8], fields: &[Field], numbers: impl IntoIterator<Item = u64>) {
-    fields.iter().for_each(|field| image[field.bytes()].fill(0));
+    for field in fields {
+        image[field.bytes()].fill(0);
+    }
     for (field, number) in fields.iter().zip(numbers) {
         let shifted = u128::from(number & low_mask(field.width)) << (field.offset % 8);
-        image[field.bytes()].iter_mut().zip(shifted.to_le_bytes()).for_each(|(byte, bits)| *byte |= bits);
+        for (byte, bits) in image[field.bytes()].iter_mut().zip(shifted.to_le_bytes()) {
+            *byte |= bits;
+        }
     }
 }
 
 /// Reads words that have no poison.
 #[inline]
 pub fn unpack(image: &[u8], fields: &[Field], words: &mut [Word]) {
-    words.iter_mut().zip(fields).for_each(|(word, field)| *word = Word::new(field.read(image)));
+    for (word, field) in words.iter_mut().zip(fields) {
+        *word = Word::new(field.read(image));
+    }
 }
 
 /// Adds the poison that an image of poison bits holds.
 pub fn unpack_poison(image: &[u8], fields: &[Field], words: &mut [Word]) {
-    words.iter_mut().zip(fields).for_each(|(word, field)| word.poison = field.read(image));
+    for (word, field) in words.iter_mut().zip(fields) {
+        word.poison = field.read(image);
+    }
 }

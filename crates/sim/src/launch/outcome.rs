@@ -44,7 +44,9 @@ impl Outcome {
     pub fn files(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
         let mut stats = serde_json::json!({});
         for (key, count) in [("instructions", self.instructions), ("cycles", self.cycles)] {
-            count.into_iter().for_each(|count| stats[key] = count.into());
+            if let Some(count) = count {
+                stats[key] = count.into();
+            }
         }
         if let Some(Utilization { cycles, waves_per_simd, matrix_busy }) = self.compute_unit {
             stats["compute_unit"] =

@@ -30,12 +30,16 @@ impl Wave<'_> {
             let operands = |lane: usize| rows.each_ref().map(|row| row[lane]);
             match operation.opcode.meaning {
                 Meaning::Compute(compute) | Meaning::Dot(compute) => {
-                    set_bits(lanes).for_each(|lane| result[lane] = compute(operands(lane)));
+                    for lane in set_bits(lanes) {
+                        result[lane] = compute(operands(lane));
+                    }
                 }
                 Meaning::Test(test) => {
                     let passed =
                         set_bits(lanes).filter(|&lane| test(operands(lane))).fold(0, |mask, lane| mask | 1 << lane);
-                    set_bits(lanes & !passed).for_each(|lane| result[lane] = 1f32.to_bits());
+                    for lane in set_bits(lanes & !passed) {
+                        result[lane] = 1f32.to_bits();
+                    }
                     if operation.sets_predicate {
                         self.predicate = predicate & !lanes | passed;
                     }
@@ -43,7 +47,11 @@ impl Wave<'_> {
                         self.active = active & !lanes | passed;
                     }
                 }
-                Meaning::SetIndex => set_bits(lanes).for_each(|lane| self.index_register[lane] = rows[0][lane]),
+                Meaning::SetIndex => {
+                    for lane in set_bits(lanes) {
+                        self.index_register[lane] = rows[0][lane];
+                    }
+                }
                 Meaning::Barrier => has_barrier = true,
                 Meaning::Lds(number) => queued = self.share(number, lanes, &rows, machine)?,
             }
@@ -87,7 +95,9 @@ impl Wave<'_> {
         let row = match source.operand {
             Operand::Register(register) if register.is_relative => {
                 let mut row = [0; 64];
-                set_bits(lanes).try_for_each(|lane| self.word(register, lane).map(|word| row[lane] = *word))?;
+                for lane in set_bits(lanes) {
+                    self.word(register, lane).map(|word| row[lane] = *word)?;
+                }
                 row
             }
             Operand::Register(register) => *self.register(register.number, register.channel)?,

@@ -104,7 +104,9 @@ fn parameters(kernel: &Kernel, launch: &Launch, arguments: &[Vec<u8>]) -> Result
         buffer.extend(bytes);
         Ok(())
     };
-    arguments.iter().zip(&shapes).try_for_each(|(bytes, shape)| append(bytes, shape[1]))?;
+    for (bytes, shape) in arguments.iter().zip(&shapes) {
+        append(bytes, shape[1])?;
+    }
     // The implicit arguments: the number of dimensions, and the grid's offset, which is zero.
     let dimensions = threads.iter().rposition(|&count| count > 1).map_or(1, |axis| axis as u32 + 1);
     append([dimensions, 0, 0, 0].map(u32::to_le_bytes).as_flattened(), 4)?;

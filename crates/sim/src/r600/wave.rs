@@ -60,7 +60,9 @@ impl<'a> Wave<'a> {
         for lane in 0..lanes {
             let ids = [machine.thread_id(index * size + lane), machine.block];
             for (register, id) in registers.chunks_mut(4).zip(ids) {
-                register.iter_mut().zip(id).for_each(|(row, coordinate)| row[lane] = coordinate);
+                for (row, coordinate) in register.iter_mut().zip(id) {
+                    row[lane] = coordinate;
+                }
             }
         }
         Wave {
@@ -126,10 +128,16 @@ impl<'a> Wave<'a> {
                     self.pop(*pops)?;
                 }
                 Action::Fetch(fetches) => {
-                    fetches.iter().try_for_each(|fetch| machine.issue().and_then(|()| self.fetch(fetch, machine)))?;
+                    for fetch in fetches {
+                        machine.issue().and_then(|()| self.fetch(fetch, machine))?;
+                    }
                 }
                 Action::Write(write) => self.write(write, machine)?,
-                Action::WaitForAcknowledgements => self.returned.values_mut().for_each(|result| result.1 = true),
+                Action::WaitForAcknowledgements => {
+                    for result in self.returned.values_mut() {
+                        result.1 = true;
+                    }
+                }
                 action => target = self.steer(action)?,
             }
             if instruction.ends_program {

@@ -89,7 +89,9 @@ impl Barriers {
             return None;
         }
         let Barrier { waiting, tally, .. } = std::mem::take(barrier);
-        set_bits(waiting).for_each(|warp| self.released[warp] = Some(tally));
+        for warp in set_bits(waiting) {
+            self.released[warp] = Some(tally);
+        }
         Some(waiting)
     }
 }

@@ -234,9 +234,13 @@ impl Memory {
         self.regions.resize(Self::SHARED + blocks, Region::new(0..0, 0, 0));
         let (first, others) = self.regions[Self::SHARED..].split_first_mut().expect("a block is resident");
         first.forget_contents();
-        others.iter_mut().for_each(|other| other.clone_from(first));
+        for other in others.iter_mut() {
+            other.clone_from(first);
+        }
         self.stacks.resize_with(blocks * threads, Stack::default);
-        self.stacks.iter_mut().for_each(|stack| stack.release(StackMark::default()));
+        for stack in &mut self.stacks {
+            stack.release(StackMark::default());
+        }
     }
 
     pub(super) fn switch_to(&mut self, first_stack: usize, cluster: Range<usize>) {

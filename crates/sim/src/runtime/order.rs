@@ -32,7 +32,9 @@ pub(crate) fn weak_topological_order(successors: &[Vec<usize>]) -> Vec<usize> {
     let mut position = vec![0; successors.len()];
     for (index, &block) in reachable.iter().enumerate() {
         position[block] = index;
-        successors[block].iter().for_each(|&next| predecessors[next].push(block));
+        for &next in &successors[block] {
+            predecessors[next].push(block);
+        }
     }
 
     let mut order = Vec::new();
@@ -45,7 +47,9 @@ pub(crate) fn weak_topological_order(successors: &[Vec<usize>]) -> Vec<usize> {
             continue;
         }
         order.push(region[0]);
-        region[1..].iter().for_each(|&block| is_unclaimed[block] = true);
+        for &block in &region[1..] {
+            is_unclaimed[block] = true;
+        }
         let first_component = regions.len();
         for &head in &region[1..] {
             if !std::mem::take(&mut is_unclaimed[head]) {

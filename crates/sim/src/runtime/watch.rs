@@ -167,7 +167,9 @@ impl Memory {
         for run in copy.footprint().written.runs() {
             // A run can span two allocations that touch.
             if replay(run.start, (run.end - run.start) as usize).is_err() {
-                run.for_each(|address| replay(address, 1).expect("the copy wrote this byte"));
+                for address in run {
+                    replay(address, 1).expect("the copy wrote this byte");
+                }
             }
         }
     }

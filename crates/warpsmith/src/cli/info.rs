@@ -85,7 +85,9 @@ impl Report {
             code_object::inspect(input.bytes).map_err(|cause| Error::input(format_args!("{}: {cause}", input.name)))?;
         let mut kernels: Vec<Row> = kernels.iter().map(|kernel| row(kernel, Vec::new())).collect();
         // Metadata does not tell a kernel's own objects from the rest of its stack.
-        kernels.iter_mut().for_each(|row| row.cells.retain(|(key, ..)| *key != "frame_bytes"));
+        for row in &mut kernels {
+            row.cells.retain(|(key, ..)| *key != "frame_bytes");
+        }
         Ok(Self { arch, kernels, is_finished: true, ..Self::default() })
     }
 

@@ -104,7 +104,9 @@ pub fn main(tool: Tool, arguments: &[OsString]) -> Result<(), Error> {
     } = Invocation::parse(tool, arguments)?;
     // LLVM's tools list their passes without looking at the input.
     let needs_none = inputs.is_empty() && options.list_passes;
-    inputs.extend(inputs.is_empty().then(|| "-".into()));
+    if inputs.is_empty() {
+        inputs.push("-".into());
+    }
     let input = &inputs[0];
     let (modules, libraries) = inputs.split_at(if only_needed { 1 } else { inputs.len() });
     let program = if needs_none { None } else { Some(files::Program::read(modules, libraries)?) };
@@ -157,7 +159,9 @@ fn optimize<B: Backend>(
     let mut listed = Vec::new();
     for (index, names) in names.split(|name| name == INTERNALIZE).enumerate() {
         let passes: Vec<Pass<B>> = names.iter().map(named).collect::<Result<Vec<_>, Error>>()?.concat();
-        listed.extend((index > 0).then_some(INTERNALIZE));
+        if index > 0 {
+            listed.push(INTERNALIZE);
+        }
         listed.extend(passes.iter().flat_map(Pass::flattened).map(|pass| pass.name));
         if index > 0 {
             link::internalize_all_but(&mut session.module, &matcher(public));

@@ -9,7 +9,9 @@ const MARK: &str = "DIVERGENT:";
 
 pub fn report(module: &Module) -> String {
     let mut text = String::new();
-    module.functions().for_each(|function| describe(module, function, &mut text));
+    for function in module.functions() {
+        describe(module, function, &mut text);
+    }
     text
 }
 

@@ -12,7 +12,9 @@ impl OwnLayout {
         let Some(layout) = stated.filter(|layout| layout != module.types.layout()) else { return Ok(None) };
         let this = Self(module.types.laid_out_by(layout)?);
         let variables = module.symbols.values().filter_map(|data| Some(data.variable()?.ty));
-        module.types.added_aggregates().chain(variables).try_for_each(|ty| this.check_type(&module.types, ty))?;
+        for ty in module.types.added_aggregates().chain(variables) {
+            this.check_type(&module.types, ty)?;
+        }
         Ok(Some(this))
     }
 

@@ -103,7 +103,9 @@ fn check<B: Backend>(
     };
     let (reference, poison_in_input) =
         interpret(&session.module, arch, &launch.spec, launch.limits).map_err(|cause| blame_input(&cause))?;
-    poison_in_input.iter().for_each(|warning| tell(Event::Warning(warning)));
+    if let Some(warning) = &poison_in_input {
+        tell(Event::Warning(warning));
+    }
     launch.spec.check(&reference).map_err(|cause| blame_input(&cause))?;
     let judge = |stage: &str, launch: &Launch, outcome: Result<Outcome, Error>| {
         let agreed = outcome.and_then(|outcome| launch.spec.compare(&outcome, &reference).map_err(Error::input));

@@ -85,12 +85,16 @@ fn results_on(arch: &str, ir: &str, words: &[u32]) -> Vec<Vec<u32>> {
 #[track_caller]
 fn assert_maps_on(arch: &str, ir: &str, words: &[u32], expected: impl Fn(u32, u32) -> u32) {
     let expected: Vec<u32> = (0..).zip(words).map(|(thread, &word)| expected(thread, word)).collect();
-    results_on(arch, ir, words).iter().for_each(|results| assert_eq!(*results, expected, "on {arch}"));
+    for results in &results_on(arch, ir, words) {
+        assert_eq!(*results, expected, "on {arch}");
+    }
 }
 
 #[track_caller]
 fn assert_maps(ir: &str, words: &[u32], expected: impl Fn(u32, u32) -> u32) {
-    PROCESSORS.iter().for_each(|arch| assert_maps_on(arch, ir, words, &expected));
+    for arch in &PROCESSORS {
+        assert_maps_on(arch, ir, words, &expected);
+    }
 }
 
 /// Words of every length.

@@ -30,7 +30,9 @@ fn answer(modules: &[&str], libraries: &[&[u8]]) -> u64 {
 
 fn printed(arguments: &str, modules: &[&str]) -> Ran {
     let folder = Folder::new();
-    modules.iter().zip(["a.ll", "b.ll"]).for_each(|(text, name)| folder.write(name, text));
+    for (text, name) in modules.iter().zip(["a.ll", "b.ll"]) {
+        folder.write(name, text);
+    }
     folder.run(&format!("link -S {arguments} a.ll b.ll"))
 }
 

@@ -87,7 +87,9 @@ fn each_case_of_the_optimizer_holds_on_every_target() {
                     true => with == without,
                     false => unmet(case, with).is_none() && unmet(case, without).is_some(),
                 };
-                failures.extend((!holds).then(|| format!("{pass} on {processor}:\n{case}\ngives{with}")));
+                if !holds {
+                    failures.push(format!("{pass} on {processor}:\n{case}\ngives{with}"));
+                }
             }
         }
     }

@@ -32,7 +32,9 @@ impl Spiller<'_> {
         for from in sources {
             let mut dropped = self.arriving(from);
             dropped.retain(|&value| !self.residents.contains(value));
-            dropped.into_iter().for_each(|value| self.record_eviction(value, Site::end_of(from)));
+            for value in dropped {
+                self.record_eviction(value, Site::end_of(from));
+            }
         }
         for phi in self.phis() {
             if !self.liveness.is_live_at(phi, self.liveness.start(label) + 1) {
@@ -102,7 +104,9 @@ impl Spiller<'_> {
             }
         }
         self.keep_nearest(&mut chosen, self.limit);
-        chosen.into_iter().for_each(|value| self.admit(value, sources, false));
+        for value in chosen {
+            self.admit(value, sources, false);
+        }
     }
 
     /// Takes what the loop uses first, and then as many of the values that live through it as will never be in the way.

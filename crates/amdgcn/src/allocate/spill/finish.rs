@@ -74,7 +74,9 @@ impl Spiller<'_> {
         let mut count = usize::MAX;
         while std::mem::replace(&mut count, phis.len()) > phis.len() {
             phis.retain_mut(|(_, phi)| {
-                phi.inputs.iter_mut().for_each(|input| resolve(&mut aliases, input));
+                for input in &mut phi.inputs {
+                    resolve(&mut aliases, input);
+                }
                 let mut others = phi.inputs.iter().filter(|&&input| input != phi.result.into());
                 let first = others.next().and_then(|input| input.reg());
                 let only = first.filter(|&first| others.all(|&other| other == first.into()));

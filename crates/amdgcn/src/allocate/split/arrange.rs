@@ -61,8 +61,12 @@ impl Splitter<'_> {
         moves.sort_unstable();
         moves.dedup();
         self.copy(self.label, index, &moves);
-        moved.iter().for_each(|&(value, _)| self.registers.release(value));
-        moved.iter().for_each(|&(value, number)| self.registers.put(value, number));
+        for &(value, _) in &moved {
+            self.registers.release(value);
+        }
+        for &(value, number) in &moved {
+            self.registers.put(value, number);
+        }
 
         for range in self.groups_in_file(inst).into_iter().filter(|range| range.start >= inst.results().len()) {
             let holds_it = |window: &&Window| {
@@ -80,7 +84,9 @@ impl Splitter<'_> {
 
         self.release_dying(inst, point);
         for window in &windows {
-            values(inst, &window.results).zip(window.first..).for_each(|(value, number)| self.define(value, number));
+            for (value, number) in values(inst, &window.results).zip(window.first..) {
+                self.define(value, number);
+            }
         }
         let is_open = |range: &Range<usize>| !windows.iter().any(|window| window.results == *range);
         for range in inst.group_ranges().filter(|range| range.end <= inst.results().len()).filter(is_open) {

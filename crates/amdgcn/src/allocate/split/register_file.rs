@@ -52,7 +52,9 @@ impl RegisterFile {
     /// Leaves every register free.
     pub fn take(&mut self) -> Vec<Placed> {
         let placed = self.contents();
-        placed.iter().for_each(|&(value, _)| self.release(value));
+        for &(value, _) in &placed {
+            self.release(value);
+        }
         placed
     }
 }

@@ -6,7 +6,9 @@ pub fn lines(text: &str) -> Vec<String> {
     let mut rest = text;
     while let Some(next) = rest.chars().next() {
         rest = if let Some(comment) = rest.strip_prefix("/*") {
-            lines.last_mut().into_iter().for_each(|line| line.push(' '));
+            if let Some(line) = lines.last_mut() {
+                line.push(' ');
+            }
             comment.split_once("*/").map_or("", |(_, after)| after)
         } else if next == ';' || rest.starts_with("//") {
             &rest[rest.find('\n').unwrap_or(rest.len())..]

@@ -94,7 +94,9 @@ impl Printer<'_> {
         if !inst.operand(2).is_empty() {
             self.present(&[inst.result(0), inst.operand(1)])?;
             let skipped = usize::from(inst.op == Opcode::BufferStoreLdsDword);
-            [0, 2, 3][skipped..].iter().try_for_each(|&index| self.group(inst.operand(index)))?;
+            for &index in &[0, 2, 3][skipped..] {
+                self.group(inst.operand(index))?;
+            }
             let Buffer { idxen, offen, format } = inst.mods.buffer();
             self.flag(inst.op.has(Traits::TYPED), format_args!("format:{format}"))?;
             self.flag(idxen, "idxen")?;
@@ -108,7 +110,9 @@ impl Printer<'_> {
     }
 
     pub(super) fn tensor(&mut self) -> fmt::Result {
-        self.inst.operand_groups().try_for_each(|part| self.group(part))?;
+        for part in self.inst.operand_groups() {
+            self.group(part)?;
+        }
         self.cache_bits()
     }
 

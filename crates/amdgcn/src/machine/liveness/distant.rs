@@ -139,7 +139,9 @@ fn spread(
                 blocks[from].leaving |= bits;
                 *first = from.min(*first);
                 *last = from.max(*last);
-                again.extend((from >= next).then_some(from));
+                if from >= next {
+                    again.push(from);
+                }
             }
         }
         if let Some(before) = before_region.filter(|before| before >= first) {
@@ -158,23 +160,34 @@ impl Batch {
             _ => spans.push(span),
         };
         let mut latest = [None; BATCH];
-        self.regs.iter().zip(&mut latest).for_each(|(&reg, span)| *span = spans[reg].pop());
+        for (&reg, span) in self.regs.iter().zip(&mut latest) {
+            *span = spans[reg].pop();
+        }
         let mut uses = self.uses.iter().filter(|used| used.end.is_some()).peekable();
         let mut open = 0;
         let mut index = first;
         while index <= last {
             let Bits { defined, entering, leaving, alike } = std::mem::take(&mut blocks[index]);
             let start = starts[index];
-            members(open & !entering).for_each(|bit| extend(&mut spans[self.regs[bit]], start));
-            members(entering & !open).for_each(|bit| add(&mut spans[self.regs[bit]], Span { start, end: start }));
-            members(defined)
-                .for_each(|bit| latest[bit].into_iter().for_each(|span| add(&mut spans[self.regs[bit]], span)));
+            for bit in members(open & !entering) {
+                extend(&mut spans[self.regs[bit]], start);
+            }
+            for bit in members(entering & !open) {
+                add(&mut spans[self.regs[bit]], Span { start, end: start });
+            }
+            for bit in members(defined) {
+                if let Some(span) = latest[bit] {
+                    add(&mut spans[self.regs[bit]], span);
+                }
+            }
             while let Some(&Use { bit, end: Some(end), .. }) = uses.next_if(|used| used.label.index() == index) {
                 extend(&mut spans[self.regs[usize::from(bit)]], end);
             }
             open = leaving;
             index += 1 + alike;
         }
-        members(open).for_each(|bit| extend(&mut spans[self.regs[bit]], starts[last + 1]));
+        for bit in members(open) {
+            extend(&mut spans[self.regs[bit]], starts[last + 1]);
+        }
     }
 }

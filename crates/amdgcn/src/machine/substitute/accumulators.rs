@@ -73,7 +73,9 @@ impl Plan {
                 is_taken[label] = true;
                 this.at_start[label] = accumulated;
             }
-            blocks.for_each(|index| this.kept[Label::new(index)] = accumulated);
+            for index in blocks {
+                this.kept[Label::new(index)] = accumulated;
+            }
         }
         this
     }
@@ -86,7 +88,9 @@ pub fn run(function: &mut MachineFunction) {
     let plan = Plan::of(function);
     for (label, block) in &mut function.blocks {
         let mut shadows = Shadows { moved: plan.at_start[label], insts: Vec::new() };
-        block.insts.drain(..).for_each(|inst| shadows.add(inst));
+        for inst in block.insts.drain(..) {
+            shadows.add(inst);
+        }
         let wanted = block.exit.targets().iter().fold(Registers::default(), |all, &next| all | plan.at_start[next]);
         let missing = wanted - shadows.moved;
         shadows.bring_back(Registers::ALL - plan.kept[label]);

@@ -150,7 +150,9 @@ impl Selector<'_> {
         }
         self.bind_inputs(statement, args, false)?;
         // In the steps, this variable is an SGPR like any other.
-        steps.extend(statement.values.contains_key(&SCC).then(|| added(test_of(SCC))));
+        if statement.values.contains_key(&SCC) {
+            steps.push(added(test_of(SCC)));
+        }
         steps.extend(body);
         if statement.outputs().iter().any(|output| output.variables[..] == [SCC]) {
             steps.push(added(Inst::simple(SCselectB32, SCC, &[1.into(), Word::ZERO])));

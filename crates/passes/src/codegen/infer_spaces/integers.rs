@@ -65,7 +65,9 @@ fn infer(
             _ => Known::Nothing,
         };
         spaces.insert(int, space);
-        fallen.extend((space != Known::Nothing).then_some(int));
+        if space != Known::Nothing {
+            fallen.push(int);
+        }
         for source in sources {
             users.entry(source).or_default().push(int);
             pending.push(source);

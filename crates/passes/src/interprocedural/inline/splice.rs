@@ -43,7 +43,9 @@ pub(super) fn splice(module: &mut Module, caller: &mut Function, call: Value, ca
     };
     adopt_stack(caller, &module.types, count, call);
     let mut context = Surroundings { call: caller.location(call), locations: FxHashMap::default() };
-    caller.values_since(count).for_each(|new| context.adjust(&mut module.metadata, caller, new));
+    for new in caller.values_since(count) {
+        context.adjust(&mut module.metadata, caller, new);
+    }
     if summary.has_scopes {
         rename_scopes(&mut module.metadata, caller, count);
     }
@@ -156,7 +158,9 @@ pub(super) fn prepare(module: &mut Module, function: &mut Function) {
     if !implied.is_empty() {
         let is_arithmetic =
             |node: &Node| node.ty.element().is_float() && matches!(node.op, Op::Binary { .. } | Op::Intrinsic { .. });
-        function.collect(is_arithmetic).into_iter().for_each(|value| function[value].flags |= implied);
+        for value in function.collect(is_arithmetic) {
+            function[value].flags |= implied;
+        }
         let attributes = &mut module.prototype_mut(function.symbol).attributes.function;
         attributes.retain(|attr| !matches!(attr, Attr::String(key, _) if **key == *"unsafe-fp-math"));
     }

@@ -85,7 +85,9 @@ pub(super) fn promote(function: &mut Function, types: &Types) -> (bool, bool) {
         }
         function.unlink(access);
     }
-    slots.iter().filter(|slot| slot.is_simple).for_each(|slot| function.unlink(slot.alloca));
+    for slot in slots.iter().filter(|slot| slot.is_simple) {
+        function.unlink(slot.alloca);
+    }
     function.resolve_aliases();
     (slots.iter().any(|slot| slot.is_simple), others || slots.iter().any(|slot| !slot.is_simple))
 }

@@ -186,7 +186,9 @@ impl Forwarding {
                     );
                     return Err(Conflict { kind: FaultKind::Hazard, message, earlier: earlier.position });
                 }
-                self.forwarded.iter_mut().for_each(|it| it.age += 1);
+                for it in &mut self.forwarded {
+                    it.age += 1;
+                }
                 self.forwarded.retain(|it| it.age <= AFTER + BETWEEN + 1);
                 let results = vectors(Role::Write).map(|it| Forwarded {
                     registers: it.registers,

@@ -149,7 +149,9 @@ impl MatrixUnit {
     pub fn issue(&mut self, examined: &Examined, position: u64, rules: &WaitStates) -> Result<(), Conflict> {
         let kind = &examined.instruction.kind;
         if !self.running.is_empty() {
-            examined.uses.iter().try_for_each(|&it| self.check(kind, it, rules))?;
+            for &it in &examined.uses {
+                self.check(kind, it, rules)?;
+            }
         }
         self.wait_states += kind.wait_states();
         while self.running.pop_front_if(|oldest| self.wait_states - oldest.since >= LONGEST).is_some() {}

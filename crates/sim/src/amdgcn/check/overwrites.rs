@@ -94,7 +94,9 @@ impl Overwrites {
                 self.last_access.take_if(|_| empties(Counter::Store));
             }
             Control::Branch { link: None, .. } => {
-                self.last_access.iter_mut().for_each(|access| access.has_branch_followed = true)
+                if let Some(access) = &mut self.last_access {
+                    access.has_branch_followed = true;
+                }
             }
             Control::Branch { .. } | Control::GetHardware { .. } | Control::SetHardware { .. } => {
                 self.by_scalar_memory.clear()

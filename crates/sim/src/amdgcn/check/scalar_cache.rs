@@ -72,7 +72,9 @@ impl ScalarCache {
 
     /// The next store is an atomic's.
     pub fn update_atomically(&mut self, address: u64, size: usize) {
-        (address / 4..(address + size as u64).div_ceil(4)).for_each(|dword| *self.written_of(dword) |= ATOMIC);
+        for dword in address / 4..(address + size as u64).div_ceil(4) {
+            *self.written_of(dword) |= ATOMIC;
+        }
     }
 
     fn written_of(&mut self, dword: u64) -> &mut u8 {

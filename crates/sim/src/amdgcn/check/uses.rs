@@ -63,7 +63,9 @@ impl List {
         let hardware = |id| [Span::new(Span::HARDWARE + id, 1)];
         match control {
             Control::Branch { condition, link, .. } => {
-                condition.into_iter().for_each(|(condition, _)| self.read(Role::Read, Operand::Condition(condition)));
+                if let Some((condition, _)) = condition {
+                    self.read(Role::Read, Operand::Condition(condition));
+                }
                 self.add(Role::Write, link);
             }
             Control::Jump { target, link } => {
@@ -115,7 +117,9 @@ pub fn list(kind: &Kind, target: Target) -> Vec<Use> {
     let mut list = List { uses: Vec::new(), mask_registers: target.mask_registers() };
     match kind {
         Kind::Scalar(operation) => {
-            operation.sources.into_iter().for_each(|source| list.read(Role::Read, source));
+            for source in operation.sources {
+                list.read(Role::Read, source);
+            }
             list.add(Role::Write, operation.destination);
             match operation.opcode.form {
                 Form::SavesExec | Form::WritesExec => list.mask(Role::Write, Span::EXEC),
@@ -128,7 +132,11 @@ pub fn list(kind: &Kind, target: Target) -> Vec<Use> {
             list.add(Role::Read, [load.base].into_iter().chain(load.index.registers()));
             list.add(Role::Write, [load.destination]);
         }
-        Kind::Vector(operations) => operations.iter().for_each(|operation| list.vector(operation)),
+        Kind::Vector(operations) => {
+            for operation in operations {
+                list.vector(operation);
+            }
+        }
         Kind::Transfer(transfer) => {
             list.add(Role::Read, transfer.vector_address.into_iter().chain(transfer.scalar_address));
             if let Segment::Buffer(address) = transfer.segment {
@@ -143,7 +151,9 @@ pub fn list(kind: &Kind, target: Target) -> Vec<Use> {
         }
         Kind::Matrix(matrix) => {
             let roles = [Role::Read, Role::Read, Role::Addend];
-            roles.into_iter().zip(&matrix.inputs).for_each(|(role, input)| list.read(role, input.operand));
+            for (role, input) in roles.into_iter().zip(&matrix.inputs) {
+                list.read(role, input.operand);
+            }
             for input in &matrix.inputs {
                 match input.scale {
                     Some(Scale::Lanes { register, .. }) => list.add(Role::Read, [register]),

@@ -139,7 +139,9 @@ pub const SMEM: &Rows = &[
 
 fn wait<const N: usize>(limits: [(Counter, u64); N]) -> Decoded<Control> {
     let mut counts = [None; Counter::COUNT];
-    limits.into_iter().for_each(|(counter, count)| counts[counter as usize] = Some(count as u8));
+    for (counter, count) in limits {
+        counts[counter as usize] = Some(count as u8);
+    }
     Ok(Control::Wait(counts))
 }
 

@@ -126,7 +126,9 @@ impl Decoder<'_> {
         if !is_mfma {
             self.modify_wmma(&mut matrix)
         } else if opcode.is_sparse {
-            matrix.inputs.iter_mut().for_each(|input| input.is_signed = true);
+            for input in &mut matrix.inputs {
+                input.is_signed = true;
+            }
         } else if !opcode.chooses_factors {
             self.modify_mfma(&mut matrix)?
         } else if self.field(11, 4) != u64::from(scales.is_some()) {
@@ -156,9 +158,13 @@ impl Decoder<'_> {
         let cbsz = self.field(8, 3);
         let abid = self.field(11, 4);
         let blgp = self.field(61, 3);
-        inputs.iter_mut().for_each(|input| input.is_signed = true);
+        for input in inputs.iter_mut() {
+            input.is_signed = true;
+        }
         if layout.opcode.sum.width() == 64 {
-            inputs.iter_mut().zip(0..).for_each(|(input, index)| input.negates = [bit(blgp, index); 2]);
+            for (input, index) in inputs.iter_mut().zip(0..) {
+                input.negates = [bit(blgp, index); 2];
+            }
             return Ok(());
         }
         if 1 << cbsz > layout.opcode.blocks || abid >> cbsz != 0 {

@@ -100,7 +100,9 @@ pub fn permute(Permute { route, reach, data, destination }: &Permute, registers:
         Route::Push { address, offset } => {
             let to = lanes_at(address, offset);
             let sent = std::mem::replace(&mut values, [0; MAX_LANES]);
-            set_bits(exec).for_each(|lane| values[to[lane] as usize] = sent[lane]);
+            for lane in set_bits(exec) {
+                values[to[lane] as usize] = sent[lane];
+            }
         }
     }
     registers.set_vector(*destination, exec, &values);

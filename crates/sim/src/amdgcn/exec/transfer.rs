@@ -242,6 +242,8 @@ fn deliver(action: Action, bytes: &Bytes, zeroes_other_half: bool, registers: &m
         *register =
             if part == Part::Whole { value } else { Field::half(part == Part::High).insert(kept.into(), value) } as u32;
     } else {
-        rows.iter_mut().zip(bytes.as_chunks().0).for_each(|(row, &word)| row[lane] = u32::from_le_bytes(word));
+        for (row, &word) in rows.iter_mut().zip(bytes.as_chunks().0) {
+            row[lane] = u32::from_le_bytes(word);
+        }
     }
 }

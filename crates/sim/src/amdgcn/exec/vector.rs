@@ -56,21 +56,29 @@ fn compute(operation: &VectorOperation, registers: &Registers) -> Computed {
     let Computed { values, flags, .. } = &mut computed;
     match operation.opcode.compute {
         Compute::Integer(compute) => {
-            set_bits(active).for_each(|at| values[at] = compute(a[at] as i64, b[at] as i64, c[at] as i64) as u64);
+            for at in set_bits(active) {
+                values[at] = compute(a[at] as i64, b[at] as i64, c[at] as i64) as u64;
+            }
         }
-        Compute::Carry(compute) => set_bits(active).for_each(|at| {
-            values[at] = compute(a[at] as i64, b[at] as i64, bit(mask, at as u32).into()) as u64;
-            *flags |= u64::from(values[at] >> 32 != 0) << at;
-        }),
+        Compute::Carry(compute) => {
+            for at in set_bits(active) {
+                values[at] = compute(a[at] as i64, b[at] as i64, bit(mask, at as u32).into()) as u64;
+                *flags |= u64::from(values[at] >> 32 != 0) << at;
+            }
+        }
         Compute::Real(compute) => {
-            set_bits(active).for_each(|at| values[at] = lane.real([a[at], 0, 0], compute(lane.number(a[at]))));
+            for at in set_bits(active) {
+                values[at] = lane.real([a[at], 0, 0], compute(lane.number(a[at])));
+            }
         }
-        Compute::General(compute) => set_bits(active).for_each(|at| {
-            lane.index = at as u32;
-            lane.flag = bit(mask, at as u32);
-            values[at] = compute(&mut lane, a[at], b[at], c[at]);
-            *flags |= u64::from(lane.flag) << at;
-        }),
+        Compute::General(compute) => {
+            for at in set_bits(active) {
+                lane.index = at as u32;
+                lane.flag = bit(mask, at as u32);
+                values[at] = compute(&mut lane, a[at], b[at], c[at]);
+                *flags |= u64::from(lane.flag) << at;
+            }
+        }
         Compute::Across(across) => return lanes::across(across, operation.variant, &sources, registers),
         Compute::Tuple(_) => unreachable!("a tuple's conversion writes its own result"),
     }
@@ -79,7 +87,9 @@ fn compute(operation: &VectorOperation, registers: &Registers) -> Computed {
 }
 
 fn map(values: &mut [u64], change: impl Fn(u64) -> u64) {
-    values.iter_mut().for_each(|value| *value = change(*value));
+    for value in values.iter_mut() {
+        *value = change(*value);
+    }
 }
 
 /// Turns the contents of a source into values of the type that the opcode wants.
@@ -152,7 +162,9 @@ fn write(operation: &VectorOperation, Computed { mut values, flags, lanes }: Com
         Rest::SignExtended => map(&mut values, |bits| (sign_extend(bits & kept, field.width) << field.low) as u64),
         Rest::Preserved => {
             let old = &registers.rows(span)[0];
-            values.iter_mut().zip(old).for_each(|(value, &old)| *value = field.insert(old.into(), *value & kept));
+            for (value, &old) in values.iter_mut().zip(old) {
+                *value = field.insert(old.into(), *value & kept);
+            }
         }
     }
     registers.set_vector(span, lanes, &values);

@@ -229,7 +229,9 @@ impl Wave {
             }
             Control::Jump { target, link } => {
                 self.position = registers.uniform(target).wrapping_sub(dispatch.base);
-                link.into_iter().for_each(|link| registers.set_scalar(link, next));
+                if let Some(link) = link {
+                    registers.set_scalar(link, next);
+                }
             }
             Control::Barrier { arrives, waits } => self.barrier(arrives, waits, machine, arrivals)?,
             Control::End => {
@@ -261,7 +263,9 @@ impl Wave {
                     SHADER_CYCLES => machine.clock()? & low_mask(20),
                     _ => return Err(FaultKind::Unsupported(format!("the simulator lacks hardware register {id}"))),
                 };
-                destination.into_iter().for_each(|span| registers.set_scalar(span, field(value, low, width)));
+                if let Some(span) = destination {
+                    registers.set_scalar(span, field(value, low, width));
+                }
             }
             Control::SetHardware { id: id @ (FLAT_SCRATCH | FLAT_SCRATCH_HIGH), field, source }
                 if processor.generation().is_rdna() && !processor.has(Features::OWN_SCRATCH) =>

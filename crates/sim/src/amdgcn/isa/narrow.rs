@@ -144,7 +144,9 @@ mod tests {
         for (layout, least, largest) in [(FP8, 2f64.powi(-10), 240.0), (BF8, 2f64.powi(-17), 57344.0)] {
             let eight = Eight { layout, has_one_zero: true };
             assert_eq!([1, 0x7f].map(|bits| eight.to_f64(bits)), [least, largest]);
-            (0..256).for_each(|bits| assert_eq!(eight.round(eight.to_f64(bits), Rounding::NearestEven), bits));
+            for bits in 0..256 {
+                assert_eq!(eight.round(eight.to_f64(bits), Rounding::NearestEven), bits);
+            }
             assert_eq!([-0.0, 2.0 * largest].map(|value| eight.round(value, Rounding::NearestEven)), [0, 0x80]);
         }
     }

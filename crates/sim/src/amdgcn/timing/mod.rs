@@ -79,7 +79,9 @@ impl Timeline {
         match examined.instruction.kind {
             Kind::Control(Control::Wait(counts)) => {
                 let waits = counts.into_iter().enumerate().filter_map(|(counter, count)| Some((counter, count?)));
-                waits.for_each(|(counter, count)| self.wait(counter, count.into()));
+                for (counter, count) in waits {
+                    self.wait(counter, count.into());
+                }
             }
             Kind::Control(Control::WaitAlu(waits)) if waits.contains(AluWait::VECTOR_RESULTS) => {
                 self.stall_until(self.drained);
@@ -101,7 +103,9 @@ impl Timeline {
         }
         if examined.queues.counters().next().is_none() {
             let writes = examined.uses.iter().filter(|it| it.role == Role::Write);
-            writes.for_each(|write| self.ready[indices(write.registers)].fill(done));
+            for write in writes {
+                self.ready[indices(write.registers)].fill(done);
+            }
         }
         if matches!(examined.cost.unit, Unit::Vector | Unit::Transcendental) {
             self.drained = self.drained.max(done);

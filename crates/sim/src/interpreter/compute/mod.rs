@@ -47,7 +47,11 @@ impl Compute {
                     operation.apply([&sum, lane, &[]], result)?;
                 }
             }
-            Self::Gather => result.iter_mut().zip(values.joined(operands)).for_each(|(to, from)| *to = from),
+            Self::Gather => {
+                for (to, from) in result.iter_mut().zip(values.joined(operands)) {
+                    *to = from;
+                }
+            }
             Self::Repack { from, to, bytes } => {
                 let mut image = smallvec::SmallVec::<[u8; 64]>::from_elem(0, *bytes);
                 pack(&mut image, from, values.joined(operands).map(|word| word.bits));
@@ -64,7 +68,11 @@ impl Compute {
                     *word = if condition.bits != 0 { b[index] } else { c[index] }.poisoned_if(condition.is_poison());
                 }
             }
-            Self::Freeze => result.iter_mut().zip(a).for_each(|(to, from)| *to = Word::new(from.bits)),
+            Self::Freeze => {
+                for (to, from) in result.iter_mut().zip(a) {
+                    *to = Word::new(from.bits);
+                }
+            }
             Self::ExtractLane => match lane_index(b).and_then(|index| a.chunks(result.len()).nth(index)) {
                 Some(lane) => result.copy_from_slice(lane),
                 None => result.fill(Word::POISON),

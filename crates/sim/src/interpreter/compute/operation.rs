@@ -192,7 +192,9 @@ impl Operation {
                 *number = I::of(real.flush(bits));
             }
         };
-        self.inputs.into_iter().zip(&mut operands).for_each(|(lane, operand)| inspect(lane, operand));
+        for (lane, operand) in self.inputs.into_iter().zip(&mut operands) {
+            inspect(lane, operand);
+        }
         let (mut result, is_poison) = self.on_exact_floats(real, operands);
         inspect(self.output, &mut result);
         (result, is_poison || is_excluded)

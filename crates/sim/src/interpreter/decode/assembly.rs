@@ -101,7 +101,9 @@ impl Decoder<'_> {
                     self.result()?
                 };
                 let slot = if ty == whole { result } else { self.temporary(whole)? };
-                results.extend((ty != whole).then_some((slot, whole, result, ty)));
+                if ty != whole {
+                    results.push((slot, whole, result, ty));
+                }
                 output = Some(slot);
             }
             for word in 0..register.bits.div_ceil(64) {
@@ -110,7 +112,9 @@ impl Decoder<'_> {
             }
         }
         self.control(Control::Assembly(Box::new(assembly)), &[], Slot::default());
-        results.into_iter().for_each(|(slot, whole, result, ty)| self.repack(&[(slot, whole)], 0, result, ty));
+        for (slot, whole, result, ty) in results {
+            self.repack(&[(slot, whole)], 0, result, ty);
+        }
         Ok(())
     }
 

@@ -28,7 +28,11 @@ impl Decoder<'_> {
         for node in weak_topological_order(&successors) {
             starts[node] = self.code.steps.len();
             match blocks.get(node) {
-                Some(&block) => function.instructions(block).for_each(|instruction| self.decode(instruction)),
+                Some(&block) => {
+                    for instruction in function.instructions(block) {
+                        self.decode(instruction);
+                    }
+                }
                 None => self.shared_latch(blocks[successors[node][0]]),
             }
             nodes.resize(self.code.steps.len(), node);

@@ -20,7 +20,9 @@ impl<'p> Warp<'p> {
     ) -> Result<(), Box<Fault>> {
         let column = |slot: Slot| {
             let mut lanes = [0; WARP_SIZE];
-            set_bits(group.lanes).for_each(|lane| lanes[lane] = self.values(lane, group.frame).get(slot)[0].bits);
+            for lane in set_bits(group.lanes) {
+                lanes[lane] = self.values(lane, group.frame).get(slot)[0].bits;
+            }
             lanes
         };
         let inputs = Vec::from_iter(assembly.inputs.iter().map(|input| input.map(column)));

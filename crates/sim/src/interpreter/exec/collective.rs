@@ -102,7 +102,9 @@ impl<'p> Warp<'p> {
         let Collective::Barrier { waits, is_aligned, .. } = collective else {
             let reduce = |op| Operation::new(Kind::Update(op), &self.program.module.types, &[Type::I32; 2], Type::I32);
             let reduction = if let Collective::Reduce(op) = collective { reduce(op) } else { reduce(RmwOp::Add) };
-            groups.into_iter().for_each(|group| self.leave(group, |lane| meeting.result(collective, &reduction, lane)));
+            for group in groups {
+                self.leave(group, |lane| meeting.result(collective, &reduction, lane));
+            }
             return Ok(());
         };
         let lane = first_lane(lanes);

@@ -117,7 +117,9 @@ impl<'a> Thread<'a> {
             Effect::Fault(kind) => return Err(kind.clone()),
         };
         result.fill(Word::default());
-        result.iter_mut().take(1).for_each(|word| word.bits = number);
+        for word in result.iter_mut().take(1) {
+            word.bits = number;
+        }
         Ok(())
     }
 

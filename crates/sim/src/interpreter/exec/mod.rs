@@ -23,7 +23,9 @@ pub fn run_grid(program: &Program, kernel: Symbol, device: &mut Device) -> Resul
     let mut warps = Vec::from_iter((0..threads.div_ceil(warp_size)).map(|index| Warp::new(program, index, threads)));
     for block in device.machine.blocks() {
         device.begin_block(block, warp_size);
-        warps.iter_mut().try_for_each(|warp| warp.start(kernel, device))?;
+        for warp in &mut warps {
+            warp.start(kernel, device)?;
+        }
         while warps.iter().any(Warp::is_live) {
             let issued = device.machine.issued();
             for warp in warps.iter_mut().filter(|warp| warp.is_live()) {

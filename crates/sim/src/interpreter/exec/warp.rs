@@ -291,7 +291,9 @@ impl<'p> Warp<'p> {
     }
 
     fn diverge(&mut self, edges: &[Edge], parts: &[(usize, u64)], group: Group<'p>) {
-        parts[1..].iter().for_each(|&(edge, lanes)| self.follow(&edges[edge], group.fork(lanes)));
+        for &(edge, lanes) in &parts[1..] {
+            self.follow(&edges[edge], group.fork(lanes));
+        }
         self.follow(&edges[parts[0].0], Group { lanes: parts[0].1, ..group });
     }
 
@@ -302,9 +304,13 @@ impl<'p> Warp<'p> {
             let words = &mut self.registers[lane][frame.base..];
             let values = Values { frame: words, constants: &frame.code.constants };
             self.scratch.clear();
-            edge.moves.iter().for_each(|&(_, input)| self.scratch.extend(values.get(input)));
+            for &(_, input) in &edge.moves {
+                self.scratch.extend(values.get(input));
+            }
             let places = edge.moves.iter().flat_map(|(phi, _)| phi.range());
-            places.zip(&self.scratch).for_each(|(place, &word)| words[place] = word);
+            for (place, &word) in places.zip(&self.scratch) {
+                words[place] = word;
+            }
         }
         group.frame.pc = edge.target;
         self.add(group);

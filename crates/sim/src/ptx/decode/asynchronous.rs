@@ -129,9 +129,13 @@ impl Signal {
 
 fn deliver(step: &mut Step, chunks: Vec<(u64, Chunk)>, barrier: u64, bytes: u64) -> Result<(), FaultKind> {
     let thread = step.thread();
-    chunks.iter().try_for_each(|&(address, _)| take_off(&mut step.machine.memory, thread, address, CHUNK))?;
+    for &(address, _) in &chunks {
+        take_off(&mut step.machine.memory, thread, address, CHUNK)?;
+    }
     let work: Work = Box::new(move |units, machine, waiter| {
-        chunks.iter().try_for_each(|(address, chunk)| land(&mut machine.memory, waiter, *address, chunk))?;
+        for (address, chunk) in &chunks {
+            land(&mut machine.memory, waiter, *address, chunk)?;
+        }
         units.update_mbarrier(machine, waiter, barrier, |state| state.deliver(bytes)).map(drop)
     });
     step.units.track(step.machine, thread, barrier, work)

@@ -96,7 +96,9 @@ fn fetch(memory: &mut Memory, thread: usize, map: &TensorMap, piece: &Piece) -> 
     fill_with_junk(&mut chunk[map.chunk_size..], piece.shared);
     if let Some(format) = map.ty.format().filter(|_| map.fills_with_nan) {
         let nan = format.nan() << (map.ty.bits - format.width());
-        chunk.chunks_mut(map.ty.size()).for_each(|element| write_le(element, nan));
+        for element in chunk.chunks_mut(map.ty.size()) {
+            write_le(element, nan);
+        }
     }
     let inside = &mut chunk[piece.inside.clone()];
     if !inside.is_empty() {

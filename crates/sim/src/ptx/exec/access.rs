@@ -82,7 +82,9 @@ impl Frame<'_> {
         let bytes = &mut [0; Access::MAX_SIZE][..total];
         bytes.copy_from_slice(memory.load(thread, space, address, total, 1)?);
         let mut old = [0; 8];
-        old.iter_mut().zip(bytes.chunks(*size)).for_each(|(old, element)| *old = read_le(element));
+        for (old, element) in old.iter_mut().zip(bytes.chunks(*size)) {
+            *old = read_le(element);
+        }
         if expected.iter().zip(old).all(|(&expected, old)| self.read(expected)[lane] == old) {
             for ((element, &operand), old) in bytes.chunks_mut(*size).zip(operands).zip(old) {
                 write_le(element, update(space, old, self.read(operand)[lane]));

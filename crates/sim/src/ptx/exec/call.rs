@@ -132,8 +132,9 @@ impl<'p> Warp<'p> {
             self.add(site.at(pc + 1));
         }
         let frame = &self.frames[group.frame];
-        set_bits(group.lanes)
-            .for_each(|lane| machine.memory.stack(frame.first_thread + lane).release(frame.marks[lane]));
+        for lane in set_bits(group.lanes) {
+            machine.memory.stack(frame.first_thread + lane).release(frame.marks[lane]);
+        }
         self.leave(group.frame, group.lanes);
         Ok(())
     }

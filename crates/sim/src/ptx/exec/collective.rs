@@ -33,7 +33,9 @@ impl<'p> Warp<'p> {
             self.gathered.resize(collective.srcs.len(), [0; WARP_SIZE]);
         }
         for (gathered, &src) in self.gathered.iter_mut().zip(&collective.srcs) {
-            set_bits(group.lanes).for_each(|lane| gathered[lane] = frame.read(src)[lane]);
+            for lane in set_bits(group.lanes) {
+                gathered[lane] = frame.read(src)[lane];
+            }
         }
         for (members, lanes) in frame.partition(collective.members, group.lanes) {
             let members = members as u32;
@@ -120,7 +122,9 @@ impl<'p> Warp<'p> {
                 }
                 machine.arrive(self.index, arrival).map_err(in_lane(first_lane(lanes)))?;
                 if waits {
-                    self.groups.iter_mut().for_each(|group| group.state = State::AtBarrier);
+                    for group in &mut self.groups {
+                        group.state = State::AtBarrier;
+                    }
                 } else {
                     self.release(party, |_, _| [0; 4]);
                 }

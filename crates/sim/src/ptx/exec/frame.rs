@@ -73,9 +73,13 @@ impl<'p> Frame<'p> {
     pub fn write(&mut self, dst: Dst, lanes: u32, values: &Lanes) {
         let register = &mut self.slots[dst.slot as usize];
         if lanes == u32::MAX {
-            register.iter_mut().zip(values).for_each(|(word, value)| *word = value & dst.mask);
+            for (word, value) in register.iter_mut().zip(values) {
+                *word = value & dst.mask;
+            }
         } else {
-            set_bits(lanes).for_each(|lane| register[lane] = values[lane] & dst.mask);
+            for lane in set_bits(lanes) {
+                register[lane] = values[lane] & dst.mask;
+            }
         }
     }
 

@@ -153,7 +153,9 @@ impl<'a> Parser<'a> {
             shape.extents.push(if is_open { 0 } else { self.lexer.integer()? });
             self.lexer.expect("]")?;
         }
-        shape.extents.extend((layout.count > 1).then_some(u64::from(layout.count)));
+        if layout.count > 1 {
+            shape.extents.push(u64::from(layout.count));
+        }
         if shape.extents.len() > MAX_NESTING { Err("the array has too many dimensions".into()) } else { Ok(shape) }
     }
 

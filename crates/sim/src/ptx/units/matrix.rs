@@ -48,7 +48,9 @@ impl Matrix {
     }
 
     pub fn scale(&mut self, factor: f64) {
-        self.values.iter_mut().for_each(|value| *value *= factor);
+        for value in &mut self.values {
+            *value *= factor;
+        }
     }
 
     /// Cuts each row into `blocks`, and multiplies each by the factor for its row and position.
@@ -59,7 +61,9 @@ impl Matrix {
     ) -> Result<(), E> {
         for (index, block) in self.values.chunks_mut(self.columns / blocks).enumerate() {
             let factor = factor(index / blocks, index % blocks)?;
-            block.iter_mut().for_each(|value| *value *= factor);
+            for value in block.iter_mut() {
+                *value *= factor;
+            }
         }
         Ok(())
     }
@@ -68,14 +72,28 @@ impl Matrix {
     pub fn accumulate(&mut self, a: &Matrix, b: &Matrix, term: Term) {
         let mut b_step = vec![0.0; self.columns];
         for k in 0..a.columns {
-            b_step.iter_mut().enumerate().for_each(|(column, value)| *value = b[(column, k)]);
+            for (column, value) in b_step.iter_mut().enumerate() {
+                *value = b[(column, k)];
+            }
             for (row, sums) in self.values.chunks_mut(self.columns).enumerate() {
                 let a = a[(row, k)];
                 let pairs = sums.iter_mut().zip(&b_step);
                 match term {
-                    Term::Product => pairs.for_each(|(sum, b)| *sum += a * b),
-                    Term::FusedProduct => pairs.for_each(|(sum, &b)| *sum = a.mul_add(b, *sum)),
-                    Term::Xor => pairs.for_each(|(sum, b)| *sum += (a - b).abs()),
+                    Term::Product => {
+                        for (sum, b) in pairs {
+                            *sum += a * b;
+                        }
+                    }
+                    Term::FusedProduct => {
+                        for (sum, &b) in pairs {
+                            *sum = a.mul_add(b, *sum);
+                        }
+                    }
+                    Term::Xor => {
+                        for (sum, b) in pairs {
+                            *sum += (a - b).abs();
+                        }
+                    }
                 }
             }
         }

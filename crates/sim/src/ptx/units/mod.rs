@@ -138,7 +138,9 @@ impl Units {
             let groups = units.groups.entry((resident, thread, GroupKind::Plain)).or_default();
             let all = groups.committed.iter_mut().chain([&mut groups.open]);
             let due = Vec::from_iter(all.flat_map(std::mem::take));
-            due.into_iter().try_for_each(|deferred| units.complete(deferred, machine, waiter))?;
+            for deferred in due {
+                units.complete(deferred, machine, waiter)?;
+            }
             units.update_mbarrier(machine, waiter, barrier, |state| state.arrive(1)).map(drop)
         });
         self.track(machine, thread, barrier, arrive)

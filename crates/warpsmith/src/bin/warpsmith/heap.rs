@@ -115,7 +115,9 @@ impl Lists {
     }
 
     fn swap(&self, other: &Self) {
-        self.free.iter().zip(&other.free).for_each(|(first, other_first)| first.swap(other_first));
+        for (first, other_first) in self.free.iter().zip(&other.free) {
+            first.swap(other_first);
+        }
         self.fresh.swap(&other.fresh);
     }
 

@@ -49,7 +49,9 @@ fn a_scan_passes_through_the_lanes_that_are_not_running() {
         0 => (t & !15..=t).map(offered).fold(0, u32::wrapping_add),
         _ => x.wrapping_mul(x) / 7,
     };
-    PROCESSORS.into_iter().chain(["gfx803", "gfx1010"]).for_each(|arch| assert_maps_on(arch, &ir, &words, expected));
+    for arch in PROCESSORS.into_iter().chain(["gfx803", "gfx1010"]) {
+        assert_maps_on(arch, &ir, &words, expected);
+    }
 }
 
 #[test]
