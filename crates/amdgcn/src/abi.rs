@@ -67,7 +67,7 @@ impl Inputs {
     pub fn places_in_function(self, subtarget: Subtarget) -> impl Iterator<Item = InputPlace> {
         // Any function can read RDNA4's work-group ids where the hardware keeps them.
         let passed = if subtarget.has(Features::ARCHITECTED_SGPRS) { self - Self::GROUPS } else { self };
-        INPUTS.into_iter().filter(move |input| passed.intersects(input.0))
+        INPUTS.into_iter().filter(move |&(input, ..)| passed.intersects(input))
     }
 }
 
@@ -142,8 +142,10 @@ impl InitialState {
         if subtarget.has(Features::PACKED_THREAD_IDS) {
             return inputs.places_in_function(subtarget).map(place).collect();
         }
-        let ids =
-            (0..).zip(Inputs::AXES).filter(|id| inputs.contains(id.1)).map(|(axis, id)| (id, Physical::vgpr(axis), 1));
+        let ids = (0..)
+            .zip(Inputs::AXES)
+            .filter(|&(_, id)| inputs.contains(id))
+            .map(|(axis, id)| (id, Physical::vgpr(axis), 1));
         (inputs - Inputs::ITEMS).places_in_function(subtarget).map(place).chain(ids).collect()
     }
 }

@@ -60,7 +60,7 @@ fn numbers(prototype: &Prototype, key: &str) -> Result<Vec<u32>> {
 /// The node that a function has attached under this name.
 pub fn attached(module: &Module, function: Symbol, name: &str) -> Option<Md> {
     let attachments = &module.symbols[function].metadata;
-    attachments.iter().find(|attachment| module.metadata.kind_name(attachment.0) == name).map(|found| found.1)
+    attachments.iter().find(|&&(kind, _)| module.metadata.kind_name(kind) == name).map(|&(_, node)| node)
 }
 
 impl Bounds {

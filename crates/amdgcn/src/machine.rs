@@ -198,7 +198,7 @@ impl MachineBlock {
         let old = std::mem::take(&mut self.insts);
         self.insts.reserve(old.len() + additions.size_hint().0);
         for (index, inst) in old.into_iter().enumerate() {
-            while let Some((_, added)) = additions.next_if(|next| next.0 <= index) {
+            while let Some((_, added)) = additions.next_if(|&(place, _)| place <= index) {
                 self.insts.push(added);
             }
             self.insts.push(inst);

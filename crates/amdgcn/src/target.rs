@@ -204,7 +204,7 @@ impl Target for Amdgcn {
         let metadata = &context.module.metadata;
         let promises = |name: &str| {
             function.attachments(atomic).is_some_and(|list| {
-                metadata.attachments(list).iter().any(|attachment| metadata.kind_name(attachment.0) == name)
+                metadata.attachments(list).iter().any(|&(kind, _)| metadata.kind_name(kind) == name)
             })
         };
         let is_coherent = self.subtarget.has(Features::REMOTE_ATOMICS);

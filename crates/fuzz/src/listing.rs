@@ -101,6 +101,6 @@ fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
 
 fn print<'a>(lines: impl Iterator<Item = (usize, &'a str)>) -> String {
     let mut lines = Vec::from_iter(lines);
-    lines.sort_by_key(|line| line.0);
-    lines.iter().flat_map(|line| [line.1, "\n"]).collect()
+    lines.sort_by_key(|&(place, _)| place);
+    lines.iter().flat_map(|&(_, line)| [line, "\n"]).collect()
 }

@@ -21,8 +21,8 @@ pub fn survives(ir: &[u8]) -> Result<bool, String> {
     let mentions = |word: &str| ir.windows(word.len()).any(|window| window == word.as_bytes());
     let family = [("r600", R600), ("amdgcn", AMD), ("nvptx", NVIDIA), ("nvvm", NVIDIA)]
         .into_iter()
-        .find(|known| mentions(known.0));
-    let processors = family.map_or([NVIDIA, AMD, R600][ir.len() % 3], |known| known.1);
+        .find(|&(name, _)| mentions(name));
+    let processors = family.map_or([NVIDIA, AMD, R600][ir.len() % 3], |(_, processors)| processors);
     let arch = processors[ir.len() / 7 % processors.len()];
     let level = if ir.len().is_multiple_of(5) { OptLevel::O0 } else { OptLevel::O3 };
     let options = Options::new().arch(arch).level(level).flag("-verify-each").expect("the flag exists");

@@ -59,11 +59,11 @@ pub struct PointerLayout {
 type Table<T> = SmallVec<[(u32, T); 8]>;
 
 fn find<T: Copy>(table: &Table<T>, key: u32) -> Option<T> {
-    table.iter().find(|entry| entry.0 == key).map(|entry| entry.1)
+    table.iter().find(|&&(other, _)| other == key).map(|&(_, value)| value)
 }
 
 fn set<T>(table: &mut Table<T>, key: u32, value: T) {
-    match table.binary_search_by_key(&key, |entry| entry.0) {
+    match table.binary_search_by_key(&key, |&(other, _)| other) {
         Ok(at) => table[at].1 = value,
         Err(at) => table.insert(at, (key, value)),
     }
@@ -154,7 +154,7 @@ impl DataLayout {
 
     /// An unlisted width aligns as the next wider listed one, or else as the widest.
     pub(crate) fn int_align(&self, bits: u32) -> Align {
-        self.ints.iter().find(|entry| entry.0 >= bits).unwrap_or(&self.ints[self.ints.len() - 1]).1
+        self.ints.iter().find(|&&(width, _)| width >= bits).unwrap_or(&self.ints[self.ints.len() - 1]).1
     }
 
     pub(crate) fn float_align(&self, bits: u32) -> Align {

@@ -234,7 +234,7 @@ impl Intrinsic {
             let fields = ty.is_aggregate().then(|| types.aggregate(ty)).filter(|fields| fields.len() == 2)?;
             Some([fields.member(0)?, fields.member(1)?])
         };
-        let bound = |wanted: Slot| places().find(|place| *place.0 == wanted).map(|place| *place.1);
+        let bound = |wanted: Slot| places().find(|&(&slot, _)| slot == wanted).map(|(_, &ty)| ty);
         let t = bound(Slot::T).unwrap_or(Type::VOID);
         let u = bound(Slot::U).or_else(|| Some(pair(result)?[1])).unwrap_or(Type::VOID);
 

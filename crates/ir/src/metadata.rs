@@ -210,12 +210,12 @@ impl Metadata {
     }
 
     pub fn attached(&self, list: Option<Attachments>, kind: KnownKind) -> Option<Md> {
-        self.lists[list?].iter().find(|entry| entry.0 == kind.into()).map(|entry| entry.1)
+        self.lists[list?].iter().find(|&&(attached, _)| attached == kind.into()).map(|&(_, node)| node)
     }
 
     /// The nodes under a name such as `nvvm.annotations`.
     pub fn named(&self, name: &str) -> &[Md] {
-        self.named.iter().find(|entry| *entry.0 == *name).map_or(&[], |entry| &entry.1)
+        self.named.iter().find(|(list, _)| **list == *name).map_or(&[], |(_, nodes)| nodes)
     }
 
     /// A tuple's items; nothing for any other node.

@@ -197,7 +197,7 @@ impl Module {
         for prototype in self.symbols.values_mut().filter_map(SymbolData::prototype_mut) {
             prototype.subprogram = None;
         }
-        self.metadata.named.retain(|entry| &*entry.0 != "llvm.dbg.cu");
+        self.metadata.named.retain(|(name, _)| &**name != "llvm.dbg.cu");
         for node in self.metadata.nodes.values_mut() {
             if !matches!(node, MdNode::String(_) | MdNode::Constant(_) | MdNode::Tuple { .. }) {
                 *node = MdNode::Omitted;

@@ -111,7 +111,7 @@ impl<'m> Printer<'m> {
             ("target datalayout", module.types.layout().text()),
             ("target triple", &*triple),
         ];
-        for (key, text) in lines.into_iter().filter(|line| !line.1.is_empty()) {
+        for (key, text) in lines.into_iter().filter(|&(_, text)| !text.is_empty()) {
             put!(self, "{key} = {}\n", Quoted(text.as_bytes()));
         }
         for line in module.assembly.split_terminator('\n') {

@@ -101,11 +101,11 @@ pub const ACCESSES: [(&str, ModRef); 4] =
     [("none", ModRef::NONE), ("read", ModRef::READ), ("write", ModRef::WRITE), ("readwrite", ModRef::BOTH)];
 
 pub fn meaning<T: Copy>(table: &[(&str, T)], word: &[u8]) -> Option<T> {
-    table.iter().find(|entry| entry.0.as_bytes() == word).map(|entry| entry.1)
+    table.iter().find(|&&(spelling, _)| spelling.as_bytes() == word).map(|&(_, meaning)| meaning)
 }
 
 pub fn word_for<T: PartialEq>(table: &[(&'static str, T)], meaning: T) -> Option<&'static str> {
-    table.iter().find(|entry| entry.1 == meaning).map(|entry| entry.0)
+    table.iter().find(|(_, other)| *other == meaning).map(|&(spelling, _)| spelling)
 }
 
 /// Whether a byte may stand in a keyword, or in a name without quotes.

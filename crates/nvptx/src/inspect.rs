@@ -219,11 +219,13 @@ impl<'a> Reader<'a> {
             match token {
                 "{" => depth += 1,
                 "}" => depth -= 1,
-                ".shared" if starts_statement => footprint.shared.extend(self.variables()?.iter().map(|named| named.1)),
+                ".shared" if starts_statement => {
+                    footprint.shared.extend(self.variables()?.iter().map(|&(_, extent)| extent))
+                }
                 ".local" if starts_statement => {
                     let variables = self.variables()?;
                     footprint.frame_bytes =
-                        variables.iter().fold(footprint.frame_bytes, |end, named| named.1.after(end));
+                        variables.iter().fold(footprint.frame_bytes, |end, &(_, extent)| extent.after(end));
                 }
                 ".callprototype" | ".calltargets" => footprint.has_dynamic_stack = true,
                 _ if token.starts_with("alloca.") => footprint.has_dynamic_stack = true,

@@ -243,7 +243,7 @@ impl<'a> Driver<'a> {
     }
 
     fn count_time(&mut self, name: &'static str, spent: Duration) {
-        match self.times.iter_mut().find(|entry| entry.0 == name) {
+        match self.times.iter_mut().find(|&&mut (pass, _)| pass == name) {
             Some(entry) => entry.1 += spent,
             None if self.debugging.time_passes || self.debugging.keep_history => self.times.push((name, spent)),
             None => {}
@@ -256,7 +256,7 @@ impl<'a> Driver<'a> {
     }
 
     fn total_time(&self) -> Duration {
-        self.times.iter().map(|entry| entry.1).sum()
+        self.times.iter().map(|&(_, time)| time).sum()
     }
 
     fn bisect_allows(&mut self, name: &str, unit: &dyn Unit) -> bool {

@@ -175,7 +175,7 @@ impl Linker {
                 self.adopt_lists(library, &mut pending)?;
             }
         }
-        for (library, _) in libraries.iter_mut().zip(is_used).filter(|entry| entry.1) {
+        for (library, _) in libraries.iter_mut().zip(is_used).filter(|&(_, is_used)| is_used) {
             self.module.assembly += &library.source.module().assembly;
             self.merge_metadata(library, |maps, original| {
                 maps.symbols[original].expand().is_some_and(|symbol| needed.contains(symbol))

@@ -47,7 +47,7 @@ pub fn replacements(function: &mut Function, types: &Types) -> Change {
             function.blocks().map(|b| (b, function.predecessors(b).len())).collect();
         function.remove_unreachable_blocks();
         lost_an_edge.extend(
-            edges_before.iter().filter(|&&(b, edges)| function.predecessors(b).len() < edges).map(|entry| entry.0),
+            edges_before.iter().filter(|&&(b, edges)| function.predecessors(b).len() < edges).map(|&(block, _)| block),
         );
     }
 }

@@ -148,7 +148,7 @@ impl Origin {
 
 fn origins(function: &Function, generic: Type) -> SecondaryMap<Value, Origin> {
     let mut origins = SecondaryMap::new();
-    for (value, node) in function.values().filter(|entry| entry.1.ty == generic) {
+    for (value, node) in function.values().filter(|&(_, node)| node.ty == generic) {
         origins[value] = match node.op {
             Op::Cast { op: CastOp::AddrSpaceCast, arg } => {
                 function.ty(arg).address_space().map_or(Origin::Spaces, Origin::Space)

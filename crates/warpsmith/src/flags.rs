@@ -140,7 +140,7 @@ impl Flag {
 }
 
 pub fn choose<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
-    choices.iter().find(|choice| choice.0 == text).map(|choice| choice.1).ok_or_else(|| {
+    choices.iter().find(|&&(name, _)| name == text).map(|&(_, value)| value).ok_or_else(|| {
         format!("`{text}` is not one of {}", choices.iter().map(|choice| choice.0).collect::<Vec<_>>().join(", "))
     })
 }

@@ -43,7 +43,7 @@ impl Options {
     fn triple_for<'a>(&'a self, stated: &'a str) -> &'a str {
         match (&self.triple, &self.common.arch) {
             (Some(triple), _) => triple,
-            (None, Some(arch)) if stated.is_empty() => Family::of_arch(arch).map_or(stated, |found| found.1),
+            (None, Some(arch)) if stated.is_empty() => Family::of_arch(arch).map_or(stated, |(_, triple)| triple),
             _ => stated,
         }
     }

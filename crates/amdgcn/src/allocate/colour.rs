@@ -219,8 +219,9 @@ impl<'a> Colourer<'a> {
     /// Not if it is live across a call, or where another mask must be moved to VCC.
     fn may_take_vcc(&self, id: u32) -> bool {
         self.bundles.get(id).spans().all(|span| {
-            let reads = &self.vcc_reads[self.vcc_reads.partition_point(|read| read.0 < span.start)..];
-            !self.crosses_call(span) && reads.iter().take_while(|read| read.0 < span.end).all(|read| read.1 == id)
+            let reads = &self.vcc_reads[self.vcc_reads.partition_point(|&(point, _)| point < span.start)..];
+            !self.crosses_call(span)
+                && reads.iter().take_while(|&&(point, _)| point < span.end).all(|&(_, bundle)| bundle == id)
         })
     }
 }

@@ -82,7 +82,7 @@ impl Edits {
         self.insts.sort_by_key(|&(label, index, _)| (label, index));
         let mut insts = self.insts.into_iter().peekable();
         while let Some(&(label, ..)) = insts.peek() {
-            let in_block = std::iter::from_fn(|| insts.next_if(|next| next.0 == label));
+            let in_block = std::iter::from_fn(|| insts.next_if(|&(block, ..)| block == label));
             function.blocks[label].insert_all(in_block.map(|(_, index, inst)| (index, inst)));
         }
         (self.numbers, originals)

@@ -331,7 +331,7 @@ impl Edits {
             }
         }
         self.clones.sort_by_key(|(site, _)| (site.label, site.index));
-        for in_block in self.clones.chunk_by(|a, b| a.0.label == b.0.label) {
+        for in_block in self.clones.chunk_by(|(site, _), (next, _)| site.label == next.label) {
             let clones = in_block.iter().map(|(site, inst)| (site.index, inst.clone()));
             function.blocks[in_block[0].0.label].insert_all(clones);
         }

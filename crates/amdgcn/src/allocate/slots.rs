@@ -91,7 +91,8 @@ fn wide_runs(function: &MachineFunction, bundles: &Bundles, numbers: &SecondaryM
         accesses.dedup_by_key(|&mut (_, slot)| slot);
         accesses.retain(|(_, slot)| !taken.contains(slot));
         accesses.sort_unstable();
-        let consecutive = accesses.chunk_by(|a, b| a.0 + 1 == b.0).flat_map(|run| run.chunks(WIDEST_ACCESS));
+        let consecutive =
+            accesses.chunk_by(|&(value, _), &(next, _)| value + 1 == next).flat_map(|run| run.chunks(WIDEST_ACCESS));
         for run in consecutive.filter(|run| run.len() > 1) {
             runs.push(run.iter().map(|&(_, slot)| slot).collect::<Run>());
             taken.extend(run.iter().map(|&(_, slot)| slot));

@@ -324,7 +324,7 @@ impl Spiller<'_> {
             candidates.truncate(most);
         }
         candidates.sort_unstable();
-        let last_score = candidates.get(count as usize - 1).map(|candidate| candidate.0);
+        let last_score = candidates.get(count as usize - 1).map(|&(score, _)| score);
         for (index, &(score, value)) in candidates.iter().enumerate() {
             if index < count as usize || Some(score) == last_score {
                 self.evict_value(value);

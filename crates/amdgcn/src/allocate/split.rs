@@ -101,7 +101,7 @@ pub fn run(
 }
 
 fn number_in(placed: &[Placed], value: Reg) -> Option<u32> {
-    placed.binary_search_by_key(&value, |entry| entry.0).ok().map(|index| placed[index].1)
+    placed.binary_search_by_key(&value, |&(other, _)| other).ok().map(|index| placed[index].1)
 }
 
 impl Splitter<'_> {
@@ -278,7 +278,7 @@ impl Splitter<'_> {
         }
 
         let phis: Vec<Word> = block.phis.iter().map(|phi| phi.result.into()).collect();
-        let values = arriving.iter().map(|entry| entry.0).chain(self.in_file(&phis));
+        let values = arriving.iter().map(|&(value, _)| value).chain(self.in_file(&phis));
         let at_home: Vec<Placed> = values.filter_map(|value| Some((value, self.home(value)?))).collect();
         self.settle(&at_home, self.palette.allowed, start)?;
         arriving.retain(|&(value, _)| self.home(value).is_none());
@@ -301,7 +301,8 @@ impl Splitter<'_> {
         let point = self.liveness.end(arm_end) - 1;
         let at_branch = |&(value, _): &Placed| Some((value, number_in(&self.at_end[branch], value)?));
         let restored: Vec<Placed> = arriving.iter().filter_map(at_branch).collect();
-        let others: Vec<Placed> = leaving.iter().copied().filter(|new| number_in(&restored, new.0).is_none()).collect();
+        let others: Vec<Placed> =
+            leaving.iter().copied().filter(|&(value, _)| number_in(&restored, value).is_none()).collect();
         self.settle(&restored, self.palette.allowed, point)?;
         self.settle(&others, self.palette.allowed, point)?;
 
@@ -309,7 +310,7 @@ impl Splitter<'_> {
             leaving.iter().map(|&(value, from)| (value, from, self.registers.number_of(value))).collect();
         self.copy(arm_end, self.function.blocks[arm_end].insts.len(), &moves);
         self.at_end[arm_end] = self.registers.contents();
-        for (value, _) in leaving.into_iter().filter(|left| number_in(arriving, left.0).is_none()) {
+        for (value, _) in leaving.into_iter().filter(|&(value, _)| number_in(arriving, value).is_none()) {
             self.registers.release(value);
         }
         Ok(())

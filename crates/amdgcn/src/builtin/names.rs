@@ -51,7 +51,7 @@ impl Builtin {
             if let Some(found) = Self::of_stem(stem) {
                 return Some(found);
             }
-            stem = stem.rsplit_once('.').filter(|split| is_type(split.1))?.0;
+            stem = stem.rsplit_once('.').filter(|&(_, suffix)| is_type(suffix))?.0;
         }
     }
 

@@ -127,7 +127,7 @@ impl Emitter<'_> {
             let counts = [("next_free_vgpr", kernel.vector_registers), ("next_free_sgpr", kernel.usage.scalars)];
             let directives = fields
                 .iter()
-                .map(|field| (field.0, field.1))
+                .map(|&(name, value, ..)| (name, value))
                 .chain(counts)
                 .chain(first_accumulator.map(|first| ("accum_offset", first)));
             directives.for_each(|(name, value)| _ = writeln!(text, "\t\t.amdhsa_{name} {value}"));

@@ -88,8 +88,8 @@ impl ObjectSymbol {
             Visibility::Hidden => STV_HIDDEN,
             Visibility::Protected => STV_PROTECTED,
         };
-        let section = place.map(|place| place.0);
-        let st_value = place.map_or(0, |place| place.1);
+        let section = place.map(|(section, _)| section);
+        let st_value = place.map_or(0, |(_, offset)| offset);
         Sym {
             name: Some(name),
             section,
@@ -170,7 +170,7 @@ impl Table {
         for index in order {
             let ObjectSymbol { name, place, .. } = &symbols[index];
             ensure!(!name.contains('\0') && !name.is_empty(), "an object file cannot hold the name {name:?}");
-            this.numbers[index] = writer.reserve_symbol_index(place.map(|place| sections[place.0 as usize].0)).0;
+            this.numbers[index] = writer.reserve_symbol_index(place.map(|(part, _)| sections[part as usize].0)).0;
             this.entries.push((index, writer.add_string(name.as_bytes())));
         }
         Ok(this)
@@ -223,7 +223,7 @@ pub(super) fn relocatable(object: &Object, target: &Amdgcn) -> Result<Vec<u8>> {
         .iter()
         .map(|section| section.relocations.len())
         .chain(object.debug.iter().map(|section| section.relocations.len()));
-    let indices = sections.iter().map(|section| section.0).chain(debug_indices.clone());
+    let indices = sections.iter().map(|&(index, _)| index).chain(debug_indices.clone());
     let mut relocated = Vec::new();
     for (number, (count, (name, index))) in counts.zip(relocation_names.iter().zip(indices)).enumerate() {
         if count > 0 {

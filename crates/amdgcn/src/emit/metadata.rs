@@ -96,7 +96,7 @@ fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) 
     // The runtime makes a buffer for `printf` only if it is given formats. In version 4 that takes the host calls' place.
     let printf_offset =
         Some(printf::buffer_offset(target)).filter(|_| !module.metadata.named(printf::FORMATS).is_empty());
-    let mut hidden: Vec<_> = hidden.iter().copied().filter(|argument| Some(argument.0) != printf_offset).collect();
+    let mut hidden: Vec<_> = hidden.iter().copied().filter(|&(offset, ..)| Some(offset) != printf_offset).collect();
     hidden.extend(printf_offset.map(|offset| (offset, 8, "printf_buffer", "")));
     if !subtarget.has(Features::APERTURE_REGISTERS) && target.code_object_version > 4 {
         hidden.extend([(192, 4, "private_base", ""), (196, 4, "shared_base", "")]);
@@ -184,7 +184,9 @@ fn argument(module: &Module, kernel: Symbol, index: usize, argument: Argument) -
     entries.extend(access.map(|access| (".access", text(access))));
     let flags =
         [(".is_const", "const"), (".is_restrict", "restrict"), (".is_volatile", "volatile"), (".is_pipe", "pipe")];
-    entries.extend(flags.into_iter().filter(|flag| is_qualified(flag.1)).map(|flag| (flag.0, Node::Flag(true))));
+    entries.extend(
+        flags.into_iter().filter(|&(_, qualifier)| is_qualified(qualifier)).map(|(key, _)| (key, Node::Flag(true))),
+    );
     if let (Some(number), "global_buffer" | "dynamic_shared_pointer") = (in_space, kind) {
         let name = ["generic", "global", "region", "local", "constant", "private"].get(number as usize);
         entries.extend(name.map(|&name| (".address_space", text(name))));

@@ -102,7 +102,7 @@ pub fn kernels(
         let needs = program.needs[symbol];
         let mut usage = usages[symbol];
         let initial_state = InitialState::of(module, symbol, needs.inputs, subtarget)?;
-        let given = initial_state.places().into_iter().filter(|input| !input.1.is_vector());
+        let given = initial_state.places().into_iter().filter(|&(_, register, _)| !register.is_vector());
         usage.scalars = given.map(|(_, first, words)| first.number() + words).fold(usage.scalars, u32::max);
         usage.vectors = usage.vectors.max(1);
         if needs.calls_unknown {

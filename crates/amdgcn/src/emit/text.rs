@@ -93,7 +93,7 @@ fn relax(branches: &mut [Branch], sizes: &[usize], reach: i64, long_jump: i64, s
             }
         }
         let mut changed = false;
-        for (branch, end) in branches.iter_mut().zip(ends).filter(|entry| entry.0.long_jump.is_none()) {
+        for (branch, end) in branches.iter_mut().zip(ends).filter(|(branch, _)| branch.long_jump.is_none()) {
             let distance = starts[branch.to.index()] - end + i64::from(branch.is_padded);
             let is_faulty = distance == FAULTY_DISTANCE && subtarget.has(Features::BRANCH_OFFSET_3F);
             branch.is_padded |= is_faulty;
@@ -162,7 +162,8 @@ impl Emitter<'_> {
         for block in function.blocks.values() {
             let start = body.len();
             for inst in &block.insts {
-                if let Some(line) = inst.line.0.expand().filter(|&line| lines.last().is_none_or(|last| last.2 != line))
+                if let Some(line) =
+                    inst.line.0.expand().filter(|&line| lines.last().is_none_or(|&(.., last_line)| last_line != line))
                 {
                     lines.push((sizes.len(), body.len() - start, line));
                 }

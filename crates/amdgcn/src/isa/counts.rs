@@ -151,7 +151,7 @@ impl Counts {
                 [Counter::Vector, Counter::Shared].map(|counter| std::mem::replace(&mut self[counter], Self::NO_WAIT));
             insts.push(Inst::bare(SWaitLoadcntDscnt, i32::from(loads) << 8 | i32::from(shared)));
         }
-        let rest = Counter::ALL.into_iter().zip(OWN_WAITS).filter(|pair| waits(self, pair.0));
+        let rest = Counter::ALL.into_iter().zip(OWN_WAITS).filter(|&(counter, _)| waits(self, counter));
         insts.extend(rest.map(|(counter, op)| Inst::bare(op, self[counter].into())));
         insts
     }

@@ -98,8 +98,10 @@ pub fn movement(control: i32, generation: Generation) -> Option<(&'static str, O
     if (0x150..0x160).contains(&control) && matches!(generation, Generation::Cdna2 | Generation::Cdna3) {
         return Some(("row_newbcast", Some(control & 15)));
     }
-    MOVEMENTS.iter().filter(|row| row.3.contains(&generation)).find_map(|(name, first, amounts, _)| {
-        let amount = Some(control - first + amounts.start()).filter(|amount| amounts.contains(amount))?;
-        Some((*name, (*amounts.end() > 0).then_some(amount)))
-    })
+    MOVEMENTS.iter().filter(|(.., generations)| generations.contains(&generation)).find_map(
+        |(name, first, amounts, _)| {
+            let amount = Some(control - first + amounts.start()).filter(|amount| amounts.contains(amount))?;
+            Some((*name, (*amounts.end() > 0).then_some(amount)))
+        },
+    )
 }

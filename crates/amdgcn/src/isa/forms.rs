@@ -103,7 +103,7 @@ pub mod cache {
             true => DLC,
             false => 0,
         };
-        flags(generation).iter().map(|flag| flag.0).sum::<u8>() & !lacking
+        flags(generation).iter().map(|&(bit, _)| bit).sum::<u8>() & !lacking
     }
 
     /// The bits that have names of their own.

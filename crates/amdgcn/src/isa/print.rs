@@ -154,7 +154,7 @@ impl Printer<'_> {
     fn dual(&mut self, numbers: [u8; 2]) -> fmt::Result {
         let inst = self.inst;
         for (half, before) in ["", " :: "].into_iter().enumerate() {
-            let (op, _) = DUAL.iter().find(|row| row.1 == numbers[half]).ok_or(fmt::Error)?;
+            let (op, _) = DUAL.iter().find(|&&(_, number)| number == numbers[half]).ok_or(fmt::Error)?;
             write!(self.text, "{before}v_dual{}", &op.name(self.subtarget.generation())[1..])?;
             self.separator = " ";
             self.present(&[

@@ -102,13 +102,14 @@ fn fuse(
             return with_movement(function, user, inner, other, constants).map(|inst| (index, inst));
         }
         let &[x, y] = inner.operands() else { return None };
-        let (op, operands) = match FUSIONS.iter().find(|row| (row.0, row.1) == (user.op, inner.op)) {
-            Some(&(_, _, op, order)) => (op, order.map(|from| [x, y, other][from])),
-            None => match with_constants([user.op, inner.op], x, y, other) {
-                Some(special) => special,
-                None => (VBitop3B32, [x, y, other]),
-            },
-        };
+        let (op, operands) =
+            match FUSIONS.iter().find(|&&(outer_op, inner_op, ..)| (outer_op, inner_op) == (user.op, inner.op)) {
+                Some(&(_, _, op, order)) => (op, order.map(|from| [x, y, other][from])),
+                None => match with_constants([user.op, inner.op], x, y, other) {
+                    Some(special) => special,
+                    None => (VBitop3B32, [x, y, other]),
+                },
+            };
         let is_legal = inner.mods.is_plain() && function.subtarget.has_instruction(op) && fits(function, &operands);
         let mut fused = is_legal.then(|| Inst::simple(op, result, &operands))?;
         if op == VBitop3B32 {
@@ -150,14 +151,14 @@ fn bit_select(
     };
     let by_differences = |[masked, b]: [Word; 2]| {
         parts(masked, VAndB32).find_map(|(and, [differing, mask])| {
-            let (xor, [a, _]) = parts(differing, VXorB32).find(|found| found.1[1] == b)?;
+            let (xor, [a, _]) = parts(differing, VXorB32).find(|(_, operands)| operands[1] == b)?;
             Some((smallvec![and, xor], [mask, a, b]))
         })
     };
     let by_halves = |[first, second]: [Word; 2]| {
         parts(second, VAndB32).find_map(|(and_not, [inverse, b])| {
-            let (not, [_, mask]) = parts(inverse, VXorB32).find(|found| found.1[0] == Word::ONES)?;
-            let (and, [a, _]) = parts(first, VAndB32).find(|found| found.1[1] == mask)?;
+            let (not, [_, mask]) = parts(inverse, VXorB32).find(|(_, operands)| operands[0] == Word::ONES)?;
+            let (and, [a, _]) = parts(first, VAndB32).find(|(_, operands)| operands[1] == mask)?;
             Some((smallvec![and_not, not, and], [mask, a, b]))
         })
     };

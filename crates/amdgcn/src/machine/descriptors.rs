@@ -90,7 +90,7 @@ pub fn run(function: &mut MachineFunction) {
         }
     }
     copies.sort_by_key(|&(label, index, _)| (label, index));
-    for in_block in copies.chunk_by(|a, b| a.0 == b.0) {
+    for in_block in copies.chunk_by(|&(label, ..), &(next, ..)| label == next) {
         function.blocks[in_block[0].0].insert_all(in_block.iter().map(|(_, index, copy)| (*index, copy.clone())));
     }
 }

@@ -37,7 +37,7 @@ impl Half {
         }
         let &(_, number) = duals(subtarget.generation())
             .iter()
-            .find(|row| row.0 == inst.op)
+            .find(|&&(op, _)| op == inst.op)
             .filter(|_| !inst.is_dpp() && !inst.is_sdwa() && !inst.reads_flag() && inst.is_short(subtarget))?;
         let other = |index: usize| inst.operands().get(index).copied().unwrap_or(Word::Undefined);
         let commutes = inst.op.has(Traits::COMMUTES);

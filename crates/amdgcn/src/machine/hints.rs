@@ -24,13 +24,13 @@ pub fn run(function: &mut MachineFunction) {
         let mut hints = clauses(&block.insts);
         if subtarget.has_instruction(SDelayAlu) {
             hints.extend(delays(&block.insts, subtarget));
-            hints.sort_by_key(|hint| hint.0);
+            hints.sort_by_key(|&(place, _)| place);
         }
         if !hints.is_empty() {
             let mut insts = Vec::with_capacity(block.insts.len() + hints.len());
             let mut hints = hints.into_iter().peekable();
             for (index, inst) in block.insts.drain(..).enumerate() {
-                insts.extend(hints.next_if(|hint| hint.0 == index).map(|hint| hint.1));
+                insts.extend(hints.next_if(|&(place, _)| place == index).map(|(_, hint)| hint));
                 insts.push(inst);
             }
             block.insts = insts;
@@ -64,7 +64,7 @@ fn delays(insts: &[Inst], subtarget: Subtarget) -> Vec<(usize, Inst)> {
         // A clause's hint would come between the two instructions of a delay.
         is_open &= inst.op.unit() != Unit::VectorMemory;
         let Some(dependence) = dependence(&insts[..index], inst, subtarget) else { continue };
-        match hints.last_mut().filter(|last| is_open && index - last.0 <= MOST_SKIPPED) {
+        match hints.last_mut().filter(|&&mut (place, _)| is_open && index - place <= MOST_SKIPPED) {
             Some((first, delay)) => {
                 let skipped = (index - *first) as i32;
                 delay.mods.form = Form::Immediate(delay.mods.immediate() | dependence << 7 | skipped << 4);

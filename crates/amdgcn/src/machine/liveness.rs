@@ -132,7 +132,7 @@ impl Liveness {
         if !function.files.values().as_slice().contains(&file) {
             return counts;
         }
-        for span in self.spans.iter().filter(|(reg, _)| function.files[*reg] == file).flat_map(|entry| entry.1) {
+        for span in self.spans.iter().filter(|(reg, _)| function.files[*reg] == file).flat_map(|(_, spans)| spans) {
             counts[span.start as usize] = counts[span.start as usize].wrapping_add(1);
             counts[span.end as usize] = counts[span.end as usize].wrapping_sub(1);
         }

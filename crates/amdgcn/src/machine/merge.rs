@@ -63,7 +63,7 @@ fn same_base(a: &Inst, b: &Inst) -> bool {
 /// Whether it moves whole dwords at an offset into a buffer that is neither indexed nor swizzled.
 fn is_raw_buffer_access(inst: &Inst) -> bool {
     let is_raw = matches!(inst.mods.form, Form::Buffer(buffer) if !buffer.idxen);
-    is_raw && inst.mods.is_linear && SIZES.iter().copied().flatten().any(|size| size.0 == inst.op)
+    is_raw && inst.mods.is_linear && SIZES.iter().copied().flatten().any(|&(op, _)| op == inst.op)
 }
 
 /// Whether two accesses are known to touch different bytes, by their offsets from one base.
@@ -100,7 +100,7 @@ fn merge(a: &Inst, b: &Inst) -> Option<Inst> {
     let stores = a.op.has(Traits::STORES);
     let results = if stores { &[][..] } else { &joined };
     let bytes = 4 * data(low).len() as i32;
-    if let Some((_, ops)) = PAIRS.iter().find(|pair| pair.0 == a.op && a.op == b.op) {
+    if let Some((_, ops)) = PAIRS.iter().find(|&&(op, _)| op == a.op && a.op == b.op) {
         let fits =
             |step: &i32| [low, high].iter().all(|inst| inst.mods.offset % step == 0 && inst.mods.offset / step < 256);
         let (&op, step) = ops.iter().zip([bytes, 64 * bytes]).find(|choice| fits(&choice.1))?;
@@ -108,8 +108,9 @@ fn merge(a: &Inst, b: &Inst) -> Option<Inst> {
         let mods = Mods { offset: 0, form: Form::TwoOffsets(offsets), ..a.mods };
         return Some(Inst::new(op, mods, &[results], &[a.operand(0), low.operand(1), high.operand(1)]));
     }
-    let sizes = SIZES.iter().find(|sizes| [a, b].iter().all(|inst| sizes.iter().any(|size| size.0 == inst.op)))?;
-    let &(op, _) = sizes.iter().find(|size| size.1 == joined.len() && low.mods.offset + bytes == high.mods.offset)?;
+    let sizes = SIZES.iter().find(|sizes| [a, b].iter().all(|inst| sizes.iter().any(|&(op, _)| op == inst.op)))?;
+    let &(op, _) =
+        sizes.iter().find(|&&(_, dwords)| dwords == joined.len() && low.mods.offset + bytes == high.mods.offset)?;
     let mut operands = Vec::from_iter(a.operand_groups());
     if stores {
         operands[1] = &joined;

@@ -211,7 +211,7 @@ impl<'a> Packer<'a> {
             }
             Some((free.len(), terms))
         };
-        [[0, 1, 2], [1, 0, 2]].into_iter().filter_map(in_order).min_by_key(|costed| costed.0).map(|costed| costed.1)
+        [[0, 1, 2], [1, 0, 2]].into_iter().filter_map(in_order).min_by_key(|&(cost, _)| cost).map(|(_, terms)| terms)
     }
 
     /// Which of two instructions' places both can take: the later one's if nothing between needs the earlier one's result,
@@ -298,7 +298,7 @@ fn rewrite(function: &mut MachineFunction, pairs: &SecondaryMap<Reg, Option<Pair
                 Source::Broadcast(word) => word,
                 Source::Free(_) => unreachable!("only a search finds free registers"),
             };
-            let same = operands.iter().find(|operand| operand.0[0] == word).map(|operand| operand.0[1]);
+            let same = operands.iter().find(|(pair, _)| pair[0] == word).map(|(pair, _)| pair[1]);
             let above =
                 same.or_else(|| word.reg().map(|reg| function.files[reg]).map(|file| add(function, file, None)));
             operands.push(([word, above.unwrap_or(word)], [false; 2]));
@@ -306,8 +306,8 @@ fn rewrite(function: &mut MachineFunction, pairs: &SecondaryMap<Reg, Option<Pair
         let mods = Mods {
             neg: field(terms.iter().map(|both| both[0].neg)),
             abs: field(terms.iter().map(|both| both[1].neg)),
-            high: field(operands.iter().map(|operand| operand.1[0])),
-            low: field(operands.iter().map(|operand| !operand.1[1])),
+            high: field(operands.iter().map(|(_, selects)| selects[0])),
+            low: field(operands.iter().map(|(_, selects)| !selects[1])),
             ..Mods::default()
         };
         let op = match operation {
@@ -316,7 +316,7 @@ fn rewrite(function: &mut MachineFunction, pairs: &SecondaryMap<Reg, Option<Pair
             Operation::MultiplyAdd => Opcode::VPkFmaF32,
         };
         let results = sites.map(|site| function.at(site).results()[0]);
-        let groups: SmallVec<[&[Word]; 3]> = operands.iter().map(|operand| &operand.0[..]).collect();
+        let groups: SmallVec<[&[Word]; 3]> = operands.iter().map(|(pair, _)| &pair[..]).collect();
         function.replace(sites[*kept], Inst::new(op, mods, &[&results], &groups));
         function.erase(sites[1 - kept]);
     }

@@ -67,7 +67,7 @@ fn narrow_both(function: &mut MachineFunction, op: Opcode, halves: [Site; 2], re
 
 fn narrow_each(function: &mut MachineFunction, definitions: &Definitions, halves: [Site; 2], result: Word) {
     let mut steps = [(halves[0], VFmaMixloF16), (halves[1], VFmaMixhiF16)];
-    steps.sort_by_key(|step| step.0.index);
+    steps.sort_by_key(|(site, _)| site.index);
     let partial = function.at(steps[0].0).results()[0];
     for ((site, op), (written, kept)) in steps.into_iter().zip([(partial, None), (result, Some(partial))]) {
         let fused = absorbed(function, definitions, site);

@@ -17,14 +17,17 @@ pub fn run(function: &mut MachineFunction) {
     if function.subtarget.has(Features::ALWAYS_PRELOADS) {
         return;
     }
-    let (_, segment, _) =
-        state.places().into_iter().find(|place| place.0 == Inputs::ARGUMENTS).expect("preloading needs the pointer");
+    let (_, segment, _) = state
+        .places()
+        .into_iter()
+        .find(|&(input, ..)| input == Inputs::ARGUMENTS)
+        .expect("preloading needs the pointer");
     let mut prologue = Vec::new();
     let mut loaded = 0;
     while loaded < state.preloaded_words {
         let first = state.first_preloaded().plus(loaded);
         let fits = |words: u32| loaded + words <= state.preloaded_words && first.number().is_multiple_of(words.min(4));
-        let (op, words) = LOADS.into_iter().find(|load| fits(load.1)).expect("one word always fits");
+        let (op, words) = LOADS.into_iter().find(|&(_, dwords)| fits(dwords)).expect("one word always fits");
         let results: Vec<Word> = (0..words).map(|index| first.plus(index).into()).collect();
         prologue.push(Inst::new(op, Mods::at_offset(4 * loaded as i32), &[&results], &[&segment.pair(), &[]]));
         loaded += words;

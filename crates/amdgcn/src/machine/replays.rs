@@ -46,7 +46,7 @@ impl Untranslated {
     /// The count at which the vector accesses have read all that an instruction writes.
     fn vector_count(&self, inst: &Inst) -> Option<u8> {
         let written = registers(inst.results()).chain(inst.writes_exec().then_some(Physical::EXEC));
-        let position = |register| self.by_vector.binary_search_by_key(&register, |entry| entry.0).ok();
+        let position = |register| self.by_vector.binary_search_by_key(&register, |&(read, _)| read).ok();
         written.filter_map(position).map(|index| self.by_vector[index].1).min()
     }
 
@@ -63,7 +63,7 @@ impl Untranslated {
     }
 
     fn reach(&mut self, count: u8) {
-        self.by_vector.retain(|entry| entry.1 < count);
+        self.by_vector.retain(|&(_, age)| age < count);
         self.has_others &= !self.by_vector.is_empty();
     }
 
@@ -82,7 +82,7 @@ impl Untranslated {
 
     fn sort(&mut self) {
         self.by_vector.sort_unstable();
-        self.by_vector.dedup_by_key(|entry| entry.0);
+        self.by_vector.dedup_by_key(|&mut (register, _)| register);
         self.by_scalar.sort_unstable();
         self.by_scalar.dedup();
     }

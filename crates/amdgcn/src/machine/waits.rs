@@ -85,13 +85,14 @@ impl InFlight {
             asked |= bit(Counter::Scalar.on(subtarget));
         }
         let mut counts = members(asked & self.counters).fold(Counts::NONE, |counts, counter| counts.and(counter, 0));
-        for (awaited, counter) in self.awaited.iter().zip(Counter::ALL).filter(|entry| !entry.0.is_empty()) {
-            let position = |word: &Word| awaited.binary_search_by_key(&word.physical()?, |entry| entry.0).ok();
+        for (awaited, counter) in self.awaited.iter().zip(Counter::ALL).filter(|(awaited, _)| !awaited.is_empty()) {
+            let position =
+                |word: &Word| awaited.binary_search_by_key(&word.physical()?, |&(register, _)| register).ok();
             let marks = awaited
                 .iter()
                 .rev()
-                .take_while(|entry| entry.0 >= SHARED_MARK)
-                .filter(|entry| waits_for_mark(inst, entry.0));
+                .take_while(|&&(register, _)| register >= SHARED_MARK)
+                .filter(|&&(register, _)| waits_for_mark(inst, register));
             for &(_, later) in inst.words().iter().filter_map(position).map(|index| &awaited[index]).chain(marks) {
                 counts = counts.and(counter, if self.out_of_order & bit(counter) == 0 { later } else { 0 });
             }
@@ -109,7 +110,7 @@ impl InFlight {
             if let Some(awaited) =
                 self.awaited.get_mut(counter as usize).filter(|_| self.out_of_order & bit(counter) == 0)
             {
-                awaited.retain(|entry| entry.1 < counts[counter]);
+                awaited.retain(|&(_, age)| age < counts[counter]);
             }
         }
     }
@@ -119,14 +120,14 @@ impl InFlight {
         if imm != BEFORE_SHARED_ACCESS {
             awaited
                 .iter_mut()
-                .filter(|entry| entry.0 >= LATEST_MARK)
+                .filter(|&&mut (register, _)| register >= LATEST_MARK)
                 .for_each(|entry| entry.0 = entry.0.plus(1).min(OLDEST_MARK));
         }
         if self.counters & bit(Counter::Vector) != 0 {
             awaited.push((if imm == BEFORE_SHARED_ACCESS { SHARED_MARK } else { LATEST_MARK }, 0));
         }
         awaited.sort_unstable();
-        awaited.dedup_by_key(|entry| entry.0);
+        awaited.dedup_by_key(|&mut (register, _)| register);
     }
 
     fn issue(&mut self, inst: &Inst, subtarget: Subtarget) {
@@ -175,7 +176,7 @@ impl flow::State for InFlight {
         for (awaited, more) in self.awaited.iter_mut().zip(&other.awaited) {
             awaited.extend(more);
             awaited.sort_unstable();
-            awaited.dedup_by_key(|entry| entry.0);
+            awaited.dedup_by_key(|&mut (register, _)| register);
         }
         self.out_of_order |= other.out_of_order;
         let is_counting = |state: &Self| state.counters & bit(Counter::Vector) != 0;
@@ -223,7 +224,7 @@ pub fn run(function: &mut MachineFunction) {
         let mut waits = waits[label].iter().peekable();
         let mut insts = Vec::with_capacity(block.insts.len() + waits.len());
         for (index, inst) in block.insts.drain(..).enumerate() {
-            if let Some(&(_, mut counts)) = waits.next_if(|wait| wait.0 == index) {
+            if let Some(&(_, mut counts)) = waits.next_if(|&&(place, _)| place == index) {
                 while let Some(earlier) = insts.last().and_then(|last| Counts::of(last, subtarget)) {
                     counts = counts.min(earlier);
                     insts.pop();

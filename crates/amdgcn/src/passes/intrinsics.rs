@@ -44,7 +44,7 @@ fn called_as_volatile(module: &Module) -> Vec<Symbol> {
     let has_policy =
         |data: &SymbolData| matches!(Builtin::named(&data.name), Some(Builtin::Buffer { .. } | Builtin::Image(..)));
     let accesses: FxHashSet<Symbol> =
-        module.symbols.iter().filter(|(_, data)| has_policy(data)).map(|entry| entry.0).collect();
+        module.symbols.iter().filter(|(_, data)| has_policy(data)).map(|(symbol, _)| symbol).collect();
     let mut found = Vec::new();
     for function in module.functions().filter(|_| !accesses.is_empty()) {
         for call in function.collect(|node| matches!(node.op, Op::Call { .. })) {

@@ -52,7 +52,7 @@ fn selects_to_phis(function: &mut Function, dominators: &Dominators, users: &mut
             return dominators.dominates(join, block);
         }
         let edges = function.operands(user).iter().zip(function.predecessors(block));
-        edges.filter(|edge| *edge.0 == select).all(|(_, &from)| dominators.dominates(join, from))
+        edges.filter(|&(&input, _)| input == select).all(|(_, &from)| dominators.dominates(join, from))
     };
     selects.retain(|&select| users.of(select).iter().all(|&user| is_past_join(select, user)));
     for &select in &selects {

@@ -55,8 +55,8 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
         let known_bytes = if input == Inputs::DISPATCH_PACKET { 8 } else { 6 };
         if let Some(skipped) = SIZES[..if target.code_object_version == 4 { 1 } else { 2 }]
             .iter()
-            .find(|field| field.0 == input)
-            .and_then(|field| offset.checked_sub(field.1))
+            .find(|&&(source, _)| source == input)
+            .and_then(|&(_, start)| offset.checked_sub(start))
             && (0..=known_bytes - i64::from(ty.lane_bits() / 8)).contains(&skipped)
         {
             let constant = function.constant(ty, bits >> (8 * skipped));
@@ -107,8 +107,8 @@ fn assume_whole_groups(function: &mut Function, module: &Module) -> bool {
         };
         let Op::Load { ptr, .. } = function[count].op else { return false };
         let (base, offset) = split_offset(function, ptr);
-        let axis = COUNTS.iter().find(|count| count.1 == offset);
-        axis.is_some_and(|axis| is_input(id, axis.0) && is_input(base, Inputs::ARGUMENTS))
+        let axis = COUNTS.iter().find(|&&(_, place)| place == offset);
+        axis.is_some_and(|&(axis, _)| is_input(id, axis) && is_input(base, Inputs::ARGUMENTS))
     };
     let tests = function.collect(holds);
     let choices = function.collect(|node| matches!(node.op, Op::Select([cond, ..]) if holds(&function[cond])));

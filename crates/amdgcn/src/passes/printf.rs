@@ -105,7 +105,7 @@ fn record(module: &mut Module, function: &mut Function, call: Value) -> Result<V
     let metadata = &mut module.metadata;
     let text = metadata.nodes.push(MdNode::String(entry.into()));
     let node = metadata.nodes.push(MdNode::Tuple { distinct: false, items: [Some(text)].into() });
-    match metadata.named.iter_mut().find(|list| *list.0 == *FORMATS) {
+    match metadata.named.iter_mut().find(|(name, _)| **name == *FORMATS) {
         Some(list) => list.1.push(node),
         None => metadata.named.push((FORMATS.into(), vec![node])),
     }

@@ -87,7 +87,7 @@ pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Resul
         .into_iter()
         .filter_map(|(alloca, size)| Some((alloca, indexed_accesses(function, context, &users, alloca, size)?)))
         .collect();
-    if objects.iter().all(|object| object.1.is_empty()) {
+    if objects.iter().all(|(_, accesses)| accesses.is_empty()) {
         return Ok(Change::Nothing);
     }
     let divergence = Divergence::of(context.module, function, target.subtarget);

@@ -131,7 +131,7 @@ impl Slice {
                      `llvm.amdgcn.set.inactive`, in the same block"
                 ));
             }
-            match slice.inputs.iter_mut().find(|input| input.0 == value) {
+            match slice.inputs.iter_mut().find(|&&mut (input, _)| input == value) {
                 Some(input) => input.1 &= is_uniform,
                 None => slice.inputs.push((value, is_uniform)),
             }
@@ -150,12 +150,12 @@ impl Slice {
         for marker in [Convention::INTERNAL, Convention::WHOLE_WAVE] {
             attributes.function.set(Attr::String(marker.into(), "".into()));
         }
-        let is_uniform = self.inputs.iter().map(|input| input.1).chain([true]);
-        for (index, _) in is_uniform.enumerate().filter(|entry| entry.1) {
+        let is_uniform = self.inputs.iter().map(|&(_, is_uniform)| is_uniform).chain([true]);
+        for (index, _) in is_uniform.enumerate().filter(|&(_, is_uniform)| is_uniform) {
             attributes.param_mut(index).mark(Marker::InReg);
         }
         let mask = Type::int(lanes);
-        let params: Vec<Type> = self.inputs.iter().map(|input| function.ty(input.0)).chain([mask]).collect();
+        let params: Vec<Type> = self.inputs.iter().map(|&(input, _)| function.ty(input)).chain([mask]).collect();
         let result = function.ty(root);
         let ty = module.types.function(Signature { result, params: params[..].into(), variadic: false });
         let name = unused_name(module, format!("whole_wave{}", module.symbols.len()));
@@ -174,7 +174,7 @@ impl Slice {
         let b = &mut Builder::before(function, &module.types, root);
         let always = b.constant(Type::I1, 1);
         let running = ballot.call(b, module, &[always]);
-        let args: Vec<Value> = self.inputs.iter().map(|input| input.0).chain([running]).collect();
+        let args: Vec<Value> = self.inputs.iter().map(|&(input, _)| input).chain([running]).collect();
         let callee = b.function.symbol_address(module, symbol);
         b.call(site, result, callee, &args)
     }
@@ -183,7 +183,7 @@ impl Slice {
         let entry = body.add_block(None);
         let params = body.params().to_vec();
         let given: FxHashMap<Value, Value> =
-            self.inputs.iter().map(|input| input.0).zip(params.iter().copied()).collect();
+            self.inputs.iter().map(|&(input, _)| input).zip(params.iter().copied()).collect();
         let b = &mut Builder::at(body, &module.types, Position::End(entry));
         let was_running = was_running.call(b, module, &params[self.inputs.len()..]);
         // A value can be both an input of `set.inactive` and computed again for all lanes.

@@ -91,7 +91,8 @@ impl LdsLayout {
 
     /// The kernels that share a callee's dynamic variable must agree on where their dynamic parts start.
     fn place_dynamic(&mut self, module: &Module, dynamic: &[Symbol], users: &SecondaryMap<Symbol, Vec<Symbol>>) {
-        let named_by_kernels = self.own.keys().map(|key| key.1).filter(|&variable| size(module, variable) == 0);
+        let named_by_kernels =
+            self.own.keys().map(|&(_, variable)| variable).filter(|&variable| size(module, variable) == 0);
         let aligns = dynamic.iter().copied().chain(named_by_kernels).map(|variable| alignment(module, variable));
         let align = aligns.max().unwrap_or(Align::ONE);
         let mut is_settled = false;

@@ -397,7 +397,7 @@ impl<'a> Scheduler<'a> {
                 return Err(Obstacle { file, index: from + last, most, was_early: !self.is_due(node) });
             }
         }
-        for (profile, growth) in self.profile.iter_mut().zip(growth).filter(|entry| entry.1 != 0) {
+        for (profile, growth) in self.profile.iter_mut().zip(growth).filter(|&(_, growth)| growth != 0) {
             for count in &mut profile[from..=to] {
                 *count += growth;
             }

@@ -41,7 +41,7 @@ impl Selector<'_> {
             };
             // Bytes of two words leave no room for a third in the `v_perm_b32` that joins them to others.
             let traced = cut(self.origins_of(word));
-            let mut sources = traced.iter().flatten().map(|origin| origin.0);
+            let mut sources = traced.iter().flatten().map(|&(source, _)| source);
             let is_from_one = sources.next().is_none_or(|first| sources.all(|other| other == first));
             self.in_block.origins.insert(result, if is_from_one { traced } else { cut(self.own_bytes(word)) });
         }

@@ -168,13 +168,13 @@ impl Selector<'_> {
         let params = self.function.params().iter().copied().zip(arguments.explicit);
         let used: Vec<_> = params.filter(|(param, _)| self.analyses.uses[*param] > 0).collect();
         let mut is_needed = vec![false; arguments.bytes.div_ceil(4) as usize];
-        for (_, argument) in used.iter().filter(|used| !used.1.by_reference) {
+        for (_, argument) in used.iter().filter(|(_, argument)| !argument.by_reference) {
             let end = argument.offset as usize + self.types.store_size(argument.ty) as usize;
             is_needed[argument.offset as usize / 4..end.div_ceil(4)].fill(true);
         }
         let is_wide = |(_, argument): &(Value, Argument)| self.types.align(argument.ty).bytes() >= 8;
         let wide_starts =
-            Vec::from_iter(used.iter().filter(|used| is_wide(used)).map(|used| used.1.offset as usize / 4));
+            Vec::from_iter(used.iter().filter(|used| is_wide(used)).map(|(_, argument)| argument.offset as usize / 4));
         let base = self.given(Inputs::ARGUMENTS);
         let mut segment = preloaded.to_vec();
         while let rest @ [needed, ..] = &is_needed[segment.len()..] {
@@ -218,8 +218,8 @@ impl Selector<'_> {
         self.incoming
             .inputs
             .iter()
-            .find(|given| given.0.intersects(input))
-            .map_or([Word::Undefined; 2], |given| given.1)
+            .find(|&&(inputs, _)| inputs.intersects(input))
+            .map_or([Word::Undefined; 2], |&(_, words)| words)
     }
 
     fn has_separate_ids(&self) -> bool {

@@ -18,7 +18,7 @@ impl Selector<'_> {
         let header = loops.header(loops.of(self.block)?);
         let key = (op, mods, pair_of(operand));
         let known = self.reuse.hoisted.entry(header).or_default();
-        if let Some(&(_, result)) = known.iter().find(|entry| entry.0 == key) {
+        if let Some(&(_, result)) = known.iter().find(|(other, _)| *other == key) {
             return Some(result);
         }
         let before = self.plan.label(self.context.dominators(self.function).parent(header)?);

@@ -189,7 +189,7 @@ impl Selector<'_> {
     fn orders_only_lds(&self, fence: Value) -> bool {
         let metadata = &self.module.metadata;
         let attachments = self.function.attachments(fence).map_or(&[][..], |list| metadata.attachments(list));
-        let Some(&(_, node)) = attachments.iter().find(|attachment| metadata.kind_name(attachment.0) == "mmra") else {
+        let Some(&(_, node)) = attachments.iter().find(|&&(kind, _)| metadata.kind_name(kind) == "mmra") else {
             return false;
         };
         let space_of = |tag: Md| {

@@ -72,7 +72,7 @@ impl Plan {
             this.blocks[block].label = add(loops.depth(block)).into();
             if let successors @ [_, _] = function.successors(block) {
                 for (index, &next) in
-                    successors.iter().enumerate().filter(|edge| function.predecessors(*edge.1).len() > 1)
+                    successors.iter().enumerate().filter(|&(_, &to)| function.predecessors(to).len() > 1)
                 {
                     this.blocks[block].targets[index] = add(loops.depth(block).min(loops.depth(next))).into();
                 }

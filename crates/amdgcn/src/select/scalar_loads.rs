@@ -70,7 +70,7 @@ impl ScalarLoads {
         }
         // The first guess of a compare-and-swap loop is likely to have been written by another work-group.
         let is_guess = |load: Value| survey.swapped.contains(function.operands(load)[0]);
-        for (number, load, location) in survey.loads.iter().filter(|entry| !is_guess(entry.1)) {
+        for (number, load, location) in survey.loads.iter().filter(|&&(_, load, _)| !is_guess(load)) {
             motions[*load] = survey.motion(*number, location, context);
         }
         Self(motions)
@@ -148,15 +148,15 @@ impl Survey {
     }
 
     fn close_cycle(&mut self, mut start: u32, end: u32) {
-        while let Some((earlier_start, _)) = self.cycles.pop_if(|earlier| earlier.1 >= start) {
+        while let Some((earlier_start, _)) = self.cycles.pop_if(|&mut (_, end)| end >= start) {
             start = start.min(earlier_start);
         }
         self.cycles.push((start, end));
     }
 
     fn horizon(&self, number: u32) -> u32 {
-        let around = self.cycles.get(self.cycles.partition_point(|cycle| cycle.1 < number));
-        around.filter(|cycle| cycle.0 <= number).map_or(number, |cycle| cycle.1)
+        let around = self.cycles.get(self.cycles.partition_point(|&(_, end)| end < number));
+        around.filter(|&&(start, _)| start <= number).map_or(number, |&(_, end)| end)
     }
 
     fn motion(&self, number: u32, location: &Location, context: &Context) -> Option<Motion> {

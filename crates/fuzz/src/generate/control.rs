@@ -130,7 +130,7 @@ impl Generator {
         let listed = String::from_iter(cases.iter().map(|(case, label)| format!(" {case}, label {label}")));
         self.emit(format_args!("switch {tested}, label {default} [{listed} ]"));
 
-        let targets = cases.iter().map(|case| &case.1).chain([&default]);
+        let targets = cases.iter().map(|(_, target)| target).chain([&default]);
         let mut arrivals =
             vec![(direct, self.function.block.clone()); targets.filter(|&target| *target == join).count()];
         for pair in labels.windows(2) {

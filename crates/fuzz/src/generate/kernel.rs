@@ -70,7 +70,7 @@ pub fn kernel(target: Target, seed: u64) -> (Settings, Listing) {
             }
             settings
                 .flags
-                .extend(AMD_STRESSES.iter().filter(|stress| dice.one_in(stress.0)).map(|stress| stress.1.into()));
+                .extend(AMD_STRESSES.iter().filter(|&&(odds, _)| dice.one_in(odds)).map(|&(_, flag)| flag.into()));
             ("amdgcn-amd-amdhsa".into(), AMD_LAYOUT.into())
         }
         Target::R600(arch) => {

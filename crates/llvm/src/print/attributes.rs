@@ -67,7 +67,7 @@ impl<'m> Printer<'m> {
                     classes &= if is_whole { !class } else { !0 };
                     is_whole
                 };
-                let words: Vec<&str> = FLOAT_CLASSES.iter().filter(takes).map(|entry| entry.0).collect();
+                let words: Vec<&str> = FLOAT_CLASSES.iter().filter(takes).map(|&(name, _)| name).collect();
                 put!(self, "nofpclass({})", words.join(" "));
             }
             Attr::Pointee(kind, ty) => {
@@ -89,8 +89,10 @@ impl<'m> Printer<'m> {
         let MemoryEffects { arguments, inaccessible, other } = effects;
         let needs_default = other != ModRef::NONE || effects == MemoryEffects::all(other);
         let places = [("argmem: ", arguments), ("inaccessiblemem: ", inaccessible)];
-        let parts =
-            needs_default.then_some(("", other)).into_iter().chain(places.into_iter().filter(|place| place.1 != other));
+        let parts = needs_default
+            .then_some(("", other))
+            .into_iter()
+            .chain(places.into_iter().filter(|&(_, access)| access != other));
         self.text("memory(");
         self.separated(parts, |printer, (place, access)| {
             put!(printer, "{place}{}", word_for(&ACCESSES, access).unwrap_or(""))

@@ -95,7 +95,7 @@ impl Printer<'_> {
     pub(super) fn metadata(&mut self) {
         let metadata = &self.module.metadata;
         let mut lists: Vec<(&str, Vec<usize>)> = Vec::new();
-        for (name, nodes) in metadata.named.iter().filter(|entry| &*entry.0 != UNITS) {
+        for (name, nodes) in metadata.named.iter().filter(|(name, _)| &**name != UNITS) {
             lists.push((name, nodes.iter().filter_map(|&md| self.number_of(md)).collect()));
         }
 

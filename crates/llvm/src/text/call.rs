@@ -173,11 +173,11 @@ impl Parser<'_> {
         let mut ty = key[0].0;
         let function = written(key[FIRST_ARGUMENT - 1].1);
         if !ty.is_function() {
-            let params = args.iter().map(|arg| arg.0).collect();
+            let params = args.iter().map(|&(ty, _)| ty).collect();
             ty = module.types.function(Signature { result: ty, params, variadic: false });
         }
-        let described = args.iter().rposition(|arg| arg.1 != 0).map_or(0, |last| last + 1);
-        let params = args[..described].iter().map(|arg| written(arg.1).set).collect();
+        let described = args.iter().rposition(|&(_, attributes)| attributes != 0).map_or(0, |last| last + 1);
+        let params = args[..described].iter().map(|&(_, attributes)| written(attributes).set).collect();
         let attributes = Attributes { function: function.set, result: written(key[0].1).set, params };
         let site = module.call_sites.push(CallSiteData { ty, convention, attributes });
         self.attributes.of_calls.push((site, function.groups));

@@ -49,8 +49,8 @@ impl<'a> Parser<'a> {
         }
         self.check_early_uses()?;
         self.body.finish(&self.upgrader.module.types).map_err(|error| {
-            let phi = self.locals.phis.iter().find(|phi| Some(phi.0) == error.instruction);
-            Error::new(&error.message).at_offset(phi.map_or(self.text.offset(), |phi| phi.1))
+            let phi = self.locals.phis.iter().find(|&&(phi, _)| Some(phi) == error.instruction);
+            Error::new(&error.message).at_offset(phi.map_or(self.text.offset(), |&(_, offset)| offset))
         })
     }
 

@@ -9,7 +9,9 @@ impl Upgrader {
     /// Leaves only the entries that have no other form, such as `texture` and `managed`.
     pub fn apply_annotations(&mut self) {
         let module = &mut self.module;
-        let Some(list) = module.metadata.named.iter().position(|entry| &*entry.0 == "nvvm.annotations") else { return };
+        let Some(list) = module.metadata.named.iter().position(|(name, _)| &**name == "nvvm.annotations") else {
+            return;
+        };
         let mut seen = EntitySet::new();
         let mut entries = std::mem::take(&mut module.metadata.named[list].1);
         entries.retain(|&entry| seen.insert(entry));

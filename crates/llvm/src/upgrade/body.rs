@@ -134,7 +134,7 @@ impl Body {
 
     /// Gives an instruction its attachments. `!invariant.load` becomes a flag.
     pub fn attach(&mut self, metadata: &mut Metadata, instruction: Value, list: &mut Vec<(MdKind, Md)>) {
-        if let Some(index) = list.iter().position(|entry| entry.0 == KnownKind::InvariantLoad.into())
+        if let Some(index) = list.iter().position(|&(kind, _)| kind == KnownKind::InvariantLoad.into())
             && let Op::Load { .. } = self.function[instruction].op
         {
             list.remove(index);
@@ -252,7 +252,7 @@ impl Body {
     /// Spells an `align` bundle as the assumption that an address has its low bits clear. The operands are the pointer,
     /// the alignment, and perhaps an offset from the aligned address.
     pub fn assume_aligned(&mut self, operands: &[Value]) -> Option<()> {
-        let (&ptr, numbers) = operands.split_first().filter(|split| self.ty(*split.0).is_pointer())?;
+        let (&ptr, numbers) = operands.split_first().filter(|&(&first, _)| self.ty(first).is_pointer())?;
         let offset = numbers.get(1).map_or(Some(0), |&offset| self.function.bits(offset))?;
         let align = Align::new(self.function.bits(*numbers.first()?)?)?.at_offset(offset);
         let address = self.cast(CastOp::PtrToInt, ptr, Type::I64, Flags::empty());

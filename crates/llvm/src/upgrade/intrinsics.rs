@@ -45,7 +45,7 @@ impl Rewrite {
         } else if let Some(name) = name.strip_prefix("llvm.amdgcn.") {
             amdgcn::Rule::for_name(name).map(Self::Amdgcn)
         } else if name.starts_with("llvm.") || name.starts_with("warpsmith.") {
-            let ends = name.match_indices('.').map(|dot| dot.0).chain([name.len()]).take(STEM_PARTS);
+            let ends = name.match_indices('.').map(|(offset, _)| offset).chain([name.len()]).take(STEM_PARTS);
             ends.filter_map(|end| Self::for_stem(&name[..end])).last()
         } else {
             return Self::None;

@@ -33,8 +33,8 @@ pub fn follow_copies(function: &mut MachineFunction) {
     let results = &mut function.asynchronous;
     let mut pending: Vec<Reg> = results.keys().filter(|&reg| results.contains(reg)).collect();
     while let Some(source) = pending.pop() {
-        let first = flows.partition_point(|flow| flow.0 < source);
-        for &(_, result) in flows[first..].iter().take_while(|flow| flow.0 == source) {
+        let first = flows.partition_point(|&(from, _)| from < source);
+        for &(_, result) in flows[first..].iter().take_while(|&&(from, _)| from == source) {
             if results.insert(result) {
                 pending.push(result);
             }

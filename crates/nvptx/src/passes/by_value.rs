@@ -102,7 +102,7 @@ fn only_read(function: &Function, context: &Context, users: &Users, params: &[By
             trace.meetings.iter().all(|&meeting| function.operands(meeting).iter().all(is_inside))
         });
         if traces.len() == before {
-            return traces.into_iter().map(|entry| entry.0).collect();
+            return traces.into_iter().map(|(param, _)| param).collect();
         }
     }
 }

@@ -24,6 +24,6 @@ pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result
     let is_present = |value: Value, node: &Node| matches!(node.op, Op::Param(_)) || function.block_of(value).is_some();
     let pointers =
         function.values().filter(|&(value, node)| node.ty == Type::PTR && is_present(value, node) && from_host(value));
-    let pointers: Vec<Value> = pointers.map(|entry| entry.0).collect();
+    let pointers: Vec<Value> = pointers.map(|(value, _)| value).collect();
     Ok(mark_global(function, context.types, &pointers, space::GLOBAL))
 }

@@ -42,7 +42,7 @@ pub fn run(module: &mut Module, _: &Nvptx) -> Result<()> {
         .symbols
         .iter()
         .filter(|(_, data)| is_printed(data) && !is_valid(&data.name))
-        .map(|entry| entry.0)
+        .map(|(symbol, _)| symbol)
         .collect();
     if invalid.is_empty() {
         return Ok(());

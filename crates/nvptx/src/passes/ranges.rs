@@ -32,7 +32,7 @@ pub fn run(function: &mut Function, context: &Context, target: &Nvptx) -> Result
             .callee(call)
             .and_then(|callee| context.module.symbols[callee].name.strip_prefix("llvm.nvvm.read.ptx.sreg."));
         let Some(name) = name else { continue };
-        let (register, axis) = name.rsplit_once('.').filter(|split| split.1.len() == 1).unwrap_or((name, "x"));
+        let (register, axis) = name.rsplit_once('.').filter(|&(_, axis)| axis.len() == 1).unwrap_or((name, "x"));
         let Some(axis) = ["x", "y", "z"].iter().position(|&known| known == axis) else { continue };
         let (start, end) = match register {
             "tid" => (0, block[axis].1),

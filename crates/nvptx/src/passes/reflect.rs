@@ -133,7 +133,7 @@ fn fold_calls(module: &Module, function: &mut Function, target: &Nvptx, answers:
 }
 
 fn answer(module: &Module, target: &Nvptx, key: &[u8]) -> i64 {
-    let given = target.options.reflect.iter().rev().find(|entry| entry.0.as_bytes() == key).map(|entry| entry.1);
+    let given = target.options.reflect.iter().rev().find(|(name, _)| name.as_bytes() == key).map(|&(_, answer)| answer);
     given.unwrap_or_else(|| match key {
         b"__CUDA_ARCH" => i64::from(10 * target.sm()),
         b"__CUDA_FTZ" => module.flag("nvvm-reflect-ftz").unwrap_or(0) as i64,

@@ -106,7 +106,7 @@ fn parse_text(mut text: &str, hole: impl Fn(usize) -> Option<Hole>) -> Result<Te
         match name {
             "$" => template.text.push('$'),
             "(" | ")" => {}
-            "|" => text = rest.split_once("$)").map_or("", |split| split.1),
+            "|" => text = rest.split_once("$)").map_or("", |(_, after)| after),
             ":uid" => template.push_hole(Hole::Unique),
             ":private" => template.text.push_str("$L__"),
             ":comment" => template.text.push_str("//"),

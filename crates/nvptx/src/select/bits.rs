@@ -169,7 +169,7 @@ impl Selector<'_> {
                 let origin = (bits == 8 && part.bits > 16)
                     .then(|| fold::locate_bits(self.function, self.types, piece, within, bits));
                 let (source, within) =
-                    origin.filter(|origin| self.row_of[origin.0.index()] != NO_ROW).unwrap_or((piece, within));
+                    origin.filter(|&(source, _)| self.row_of[source.index()] != NO_ROW).unwrap_or((piece, within));
                 let held = self.held(source);
                 self.runs(held, within, bits, &mut runs);
                 at += bits;

@@ -92,7 +92,7 @@ impl Selector<'_> {
         let (&default, targets) = function.successors(block).split_first().expect("a switch has a default");
         let case = |(&case, &target)| (function.signed(case).expect("a legal case has at most 64 bits"), label(target));
         let mut cases: Vec<Case> =
-            operands[1..].iter().zip(targets).map(case).filter(|case| case.1 != label(default)).collect();
+            operands[1..].iter().zip(targets).map(case).filter(|&(_, target)| target != label(default)).collect();
         cases.sort_unstable();
         let tested = self.register(operands[0]);
         let class = self.class(operands[0]);

@@ -67,8 +67,8 @@ impl Selector<'_> {
                 Op::Cast { op: op @ (CastOp::ZExt | CastOp::SExt), .. } => Some((user, op == CastOp::SExt)),
                 _ => None,
             });
-            defined = extension.map_or(value, |found| found.0);
-            memory.ty = Ty::int(node.ty.lane_bits(), extension.is_some_and(|found| found.1));
+            defined = extension.map_or(value, |(user, _)| user);
+            memory.ty = Ty::int(node.ty.lane_bits(), extension.is_some_and(|(_, is_signed)| is_signed));
         }
         let results = self.define_fresh(defined);
         self.push(Opcode::Load(memory), &results, &address);

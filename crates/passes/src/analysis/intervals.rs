@@ -63,7 +63,9 @@ impl Interval {
             (least, most) if least >= half => (least - modulus, most - modulus),
             _ => self.bounds(!signed),
         };
-        let other = Some(intersection(self.bounds(!signed), other)).filter(|both| both.0 <= both.1).unwrap_or(other);
+        let other = Some(intersection(self.bounds(!signed), other))
+            .filter(|&(least, greatest)| least <= greatest)
+            .unwrap_or(other);
         (self.signed, self.unsigned) = if signed { (narrowed, other) } else { (other, narrowed) };
         self
     }

@@ -285,7 +285,7 @@ impl<'a> KnownBits<'a> {
 fn align_of_loaded(module: &Module, function: &Function, load: Value) -> Option<Align> {
     let metadata = &module.metadata;
     let attachments = metadata.attachments(function.attachments(load)?);
-    let &(_, stated) = attachments.iter().find(|entry| metadata.kind_name(entry.0) == "align")?;
+    let &(_, stated) = attachments.iter().find(|&&(kind, _)| metadata.kind_name(kind) == "align")?;
     Align::new(module.metadata_number(metadata.item(stated, 0)?)?)
 }
 

@@ -27,7 +27,8 @@ pub fn infer(function: &mut Function, context: &Context) -> Result<Change> {
     let mut changed = false;
     walk(function, dominators.preorder(), |function, block, value| {
         if has_assumptions {
-            while let Some((_, subject, before)) = assumed.pop_if(|fact| !dominators.dominates(fact.0, block)) {
+            while let Some((_, subject, before)) = assumed.pop_if(|&mut (home, ..)| !dominators.dominates(home, block))
+            {
                 known.assume_low_zeros(subject, before);
             }
             if is_assumption(&function[value]) {

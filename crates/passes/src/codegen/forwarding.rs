@@ -179,8 +179,8 @@ impl Memory {
 
     fn is_unwritten_since(&self, function: &Function, query: &Query, link: u32) -> bool {
         let Distant { writes, indexed, cycles } = &mut *self.distant.borrow_mut();
-        while cycles.pop_if(|cycle| !self.has_unfinished_edge(function, cycle.1)).is_some() {}
-        if cycles.last().is_some_and(|cycle| cycle.0 > link) {
+        while cycles.pop_if(|&mut (_, header)| !self.has_unfinished_edge(function, header)).is_some() {}
+        if cycles.last().is_some_and(|&(start, _)| start > link) {
             return false;
         }
         for (&(link, _), number) in self.chain[*indexed..].iter().zip(*indexed as u32 + 1..) {
@@ -208,7 +208,7 @@ impl Memory {
         };
         for _ in 0..WINDOW {
             let entry = link.checked_sub(1).map(|index| self.chain[index as usize]);
-            if is_goal(link, entry.map(|entry| entry.0)) {
+            if is_goal(link, entry.map(|(link, _)| link)) {
                 return Ok(link);
             }
             let (current, previous) = entry.ok_or(Obstacle::Write)?;

@@ -167,13 +167,13 @@ fn infer(function: &Function, context: &Context, generic: Type, only: Option<Typ
     // Each derived pointer with each that is derived from it.
     let edges_to = |&user: &Value| sources(function, user).iter().map(move |&source| (source, user));
     let mut edges: Vec<(Value, Value)> =
-        derived.iter().flat_map(edges_to).filter(|edge| known[edge.0] == Known::Nothing).collect();
+        derived.iter().flat_map(edges_to).filter(|&(source, _)| known[source] == Known::Nothing).collect();
     edges.sort_unstable();
     let users_of = |value: Value| {
-        edges[edges.partition_point(|edge| edge.0 < value)..]
+        edges[edges.partition_point(|&(source, _)| source < value)..]
             .iter()
-            .take_while(move |edge| edge.0 == value)
-            .map(|edge| edge.1)
+            .take_while(move |&&(source, _)| source == value)
+            .map(|&(_, user)| user)
     };
     let settle = |known: &mut SecondaryMap<Value, Known>, mut pending: Vec<Value>| {
         while let Some(value) = pending.pop() {

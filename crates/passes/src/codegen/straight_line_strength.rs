@@ -232,7 +232,7 @@ impl Reducer<'_> {
             // An index that may wrap can still come from an earlier index.
             _ => {
                 let has_product =
-                    |sum: &Sum| function.ty(narrow) == Type::I32 && sum.terms.iter().any(|term| term.0.1.is_some());
+                    |sum: &Sum| function.ty(narrow) == Type::I32 && sum.terms.iter().any(|&(term, _)| term.1.is_some());
                 let sum = self.sum(function, narrow, false).filter(has_product)?;
                 let Derivation { basis, value, steps, constant } =
                     self.derive(function, (base, 0), sum, narrow, block)?;
@@ -299,7 +299,7 @@ impl Reducer<'_> {
 impl Sum {
     /// `None` if the sum grows too long or too large.
     fn add(&mut self, term: Term, coefficient: i64) -> Option<()> {
-        match self.terms.binary_search_by_key(&term, |entry| entry.0) {
+        match self.terms.binary_search_by_key(&term, |&(other, _)| other) {
             _ if coefficient == 0 => {}
             Ok(at) => self.terms[at].1 = self.terms[at].1.checked_add(coefficient)?,
             Err(at) => (self.terms.len() < MOST_TERMS).then(|| self.terms.insert(at, (term, coefficient)))?,

@@ -141,7 +141,7 @@ impl Rules<'_, '_> {
     fn factor(&mut self, op: BinaryOp, x: Value, y: Value) -> Option<Value> {
         let split = |value: Value, other: Value| {
             self.as_multiple(value)
-                .filter(|_| value != other && self.as_multiple(other).is_none_or(|found| found.0 != value))
+                .filter(|_| value != other && self.as_multiple(other).is_none_or(|(base, ..)| base != value))
         };
         let [(a, first, first_flags), (b, second, second_flags)] =
             [(x, y), (y, x)].map(|(value, other)| split(value, other).unwrap_or((value, 1, NO_WRAP)));
@@ -191,7 +191,8 @@ impl Rules<'_, '_> {
                 self.as_sum(value).into_iter().flat_map(|([a, b], flags)| [(a, Some(b), flags), (b, Some(a), flags)]);
             terms.chain([(value, None, NO_WRAP)])
         };
-        let (left, right) = readings(x).find_map(|left| Some((left, readings(y).find(|right| right.0 == left.0)?)))?;
+        let (left, right) =
+            readings(x).find_map(|left| Some((left, readings(y).find(|&(term, ..)| term == left.0)?)))?;
         let [minuend, subtrahend] = [left.1, right.1].map(|rest| rest.unwrap_or_else(|| self.b.like(x, 0)));
         Some(self.b.binary_with(Sub, minuend, subtrahend, self.node.flags & left.2 & right.2))
     }

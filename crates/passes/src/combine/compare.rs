@@ -115,10 +115,11 @@ impl Rules<'_, '_> {
     /// `a + b < a + c`, where `b` or `c` may be missing.
     fn compare_terms(&mut self, pred: IntPredicate, x: Value, y: Value) -> Option<Value> {
         let readings = |value: Value| {
-            let sum = self.as_sum(value).filter(|sum| sum.1.contains(exactness(pred)));
+            let sum = self.as_sum(value).filter(|&(_, flags)| flags.contains(exactness(pred)));
             sum.into_iter().flat_map(|([a, b], _)| [(a, Some(b)), (b, Some(a))]).chain([(value, None)])
         };
-        let (left, right) = readings(x).find_map(|left| Some((left, readings(y).find(|right| right.0 == left.0)?)))?;
+        let (left, right) =
+            readings(x).find_map(|left| Some((left, readings(y).find(|&(term, _)| term == left.0)?)))?;
         let [a, b] = [left.1, right.1].map(|rest| rest.unwrap_or_else(|| self.b.like(x, 0)));
         Some(self.b.icmp(pred, a, b))
     }

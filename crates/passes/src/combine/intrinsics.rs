@@ -46,7 +46,7 @@ impl Rules<'_, '_> {
         let beats = if matches!(id, SMin | UMin) { less } else { less.swapped() };
         let never_loses =
             |this: &mut Self, a, b| a == b || this.facts.compare(this.b.function, beats, b, a) == Some(false);
-        [(x, y), (y, x)].into_iter().find(|&(a, b)| never_loses(self, a, b)).map(|pair| pair.0)
+        [(x, y), (y, x)].into_iter().find(|&(a, b)| never_loses(self, a, b)).map(|(winner, _)| winner)
     }
 
     /// Plain arithmetic, where it cannot overflow or nothing asks.

@@ -98,7 +98,8 @@ impl Solver<'_> {
         let block = function.block_of(phi)?;
         let is_taken = |from: Block| [Taken::All, Taken::Only(block)].contains(&self.taken[from]);
         let edges = function.operands(phi).iter().zip(function.predecessors(block));
-        let mut inputs = edges.filter(|edge| is_taken(*edge.1)).filter_map(|edge| self.state(function, *edge.0));
+        let mut inputs =
+            edges.filter(|&(_, &from)| is_taken(from)).filter_map(|(&input, _)| self.state(function, input));
         let first = inputs.next()?;
         Some(if function.operands(phi).len() <= MOST_INPUTS && inputs.all(|input| input == first) {
             first

@@ -104,7 +104,7 @@ impl Lookup {
         (1..=MOST_COLUMNS).contains(&phis.len()).then_some(())?;
         let edges = edges.entry(join).or_insert_with(|| function.predecessors(join).iter().copied().zip(0..).collect());
         let edge_through =
-            |target: Block| Some(arrival(target)).filter(|edge| edge.1 == join).map(|edge| edges[&edge.0]);
+            |target: Block| Some(arrival(target)).filter(|&(_, to)| to == join).map(|(from, _)| edges[&from]);
 
         let mut rows = vec![edge_through(default); span as usize + 1];
         for (key, &target) in keys.iter().zip(targets) {

@@ -26,15 +26,15 @@ pub(super) fn prune(function: &mut Function, context: &Context, block: Block) ->
     let count = function.successors(block).len() - 1;
     let mut default = function.successors(block)[0];
     let mut kept: Vec<(Value, Block)> =
-        cases(function, block).filter(|case| !is_dead_end(function, context, case.1)).collect();
+        cases(function, block).filter(|&(_, target)| !is_dead_end(function, context, target)).collect();
     if let Some(last) = kept.last().filter(|_| is_dead_end(function, context, default)) {
         default = last.1;
     }
-    kept.retain(|case| case.1 != default);
+    kept.retain(|&(_, target)| target != default);
     if kept.len() == count && count > 1 || count > MOST_EDGES * MOST_EDGES {
         return false;
     }
-    let targets: Vec<Block> = [default].into_iter().chain(kept.iter().map(|case| case.1)).collect();
+    let targets: Vec<Block> = [default].into_iter().chain(kept.iter().map(|&(_, target)| target)).collect();
     let op = match kept[..] {
         [] => Op::Jump(default),
         [(constant, target)] => {
@@ -42,7 +42,7 @@ pub(super) fn prune(function: &mut Function, context: &Context, block: Block) ->
             Op::Branch { cond, targets: [target, default] }
         }
         _ => {
-            let args: Vec<Value> = [tested].into_iter().chain(kept.iter().map(|case| case.0)).collect();
+            let args: Vec<Value> = [tested].into_iter().chain(kept.iter().map(|&(key, _)| key)).collect();
             Op::Switch { args: function.make_list(&args), targets: function.make_block_list(&targets) }
         }
     };
@@ -77,7 +77,7 @@ pub(super) fn convert(function: &mut Function, context: &Context, block: Block) 
         .iter()
         .map(|&target| edge_inputs(function, if target == join { block } else { target }, join))
         .collect();
-    let keys: Vec<Value> = cases(function, block).map(|case| case.0).collect();
+    let keys: Vec<Value> = cases(function, block).map(|(key, _)| key).collect();
     let columns: Vec<Vec<Value>> = (0..rows[0].len()).map(|phi| rows.iter().map(|row| row[phi]).collect()).collect();
     let is_small =
         |column: &Vec<Value>| column[1..].iter().filter(|&&value| value != column[0]).count() <= MOST_SELECTED;
@@ -89,7 +89,7 @@ pub(super) fn convert(function: &mut Function, context: &Context, block: Block) 
     let b = &mut Builder::before(function, context.types, switch);
     let compute = |column: &Vec<Value>| match Table::of(b.function, &keys, column).filter(|_| !is_small(column)) {
         Some(table) => table.look_up(b, tested, column[0]),
-        None => keys.iter().zip(&column[1..]).filter(|case| *case.1 != column[0]).fold(
+        None => keys.iter().zip(&column[1..]).filter(|&(_, &entry)| entry != column[0]).fold(
             column[0],
             |otherwise, (&key, &value)| {
                 let matches = b.icmp(IntPredicate::Eq, tested, key);

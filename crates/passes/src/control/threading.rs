@@ -46,8 +46,8 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
         let affordable = outcomes.iter().filter(|outcome| outcome.size <= BUDGET);
         let mut edges: SmallVec<[(Block, Block); 4]> = affordable.map(|outcome| (outcome.to, outcome.from)).collect();
         edges.sort_unstable();
-        for group in edges.chunk_by(|a, b| a.0 == b.0) {
-            let copy = function.split_predecessors(block, |from| group.iter().any(|edge| edge.1 == from));
+        for group in edges.chunk_by(|&(to, _), &(next, _)| to == next) {
+            let copy = function.split_predecessors(block, |from| group.iter().any(|&(_, source)| source == from));
             let phis: SmallVec<[Value; 8]> = function.phis(copy).collect();
             function.remove_terminator(copy);
             cloner.restart();
@@ -107,7 +107,7 @@ fn outcome(function: &mut Function, context: &Context, from: Block, block: Block
     while let Some(value) = cursor {
         cursor = function.next(value);
         let look_up = |known: &[(Value, Value)], value: Value| {
-            known.iter().find(|entry| entry.0 == value).map_or(value, |entry| entry.1)
+            known.iter().find(|&&(key, _)| key == value).map_or(value, |&(_, replacement)| replacement)
         };
         if function[value].op.is_phi() {
             let input = look_up(&known, function.operands(value)[edge]);

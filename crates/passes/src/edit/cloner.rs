@@ -189,7 +189,7 @@ impl<'a> Cloner<'a> {
     ) -> Value {
         let original = self.source(function).terminator(block);
         let mut node = self.node(function, original);
-        let decided = self.decided.filter(|decided| decided.0 == block).map(|decided| decided.1);
+        let decided = self.decided.filter(|&(from, _)| from == block).map(|(_, taken)| taken);
         if let Some(taken) =
             decided.or_else(|| propagate::taken_target(function, &node).filter(|_| self.folds_branches))
         {

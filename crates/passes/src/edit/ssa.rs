@@ -108,7 +108,7 @@ impl Variables {
         // Each write on the path from the entry: its block, and the value that it hid.
         let mut hidden = Vec::<(Block, Slot, Value)>::new();
         for &block in dominators.preorder() {
-            while let Some((_, slot, value)) = hidden.pop_if(|write| !dominators.dominates(write.0, block)) {
+            while let Some((_, slot, value)) = hidden.pop_if(|&mut (home, ..)| !dominators.dominates(home, block)) {
                 current[slot] = value;
             }
             for event in

@@ -51,7 +51,7 @@ pub(super) fn named_in_assembly(module: &Module) -> Vec<Symbol> {
         .symbols
         .iter()
         .filter(|(_, data)| !words.is_empty() && words.contains(data.name.as_bytes()))
-        .map(|entry| entry.0)
+        .map(|(symbol, _)| symbol)
         .collect()
 }
 

@@ -41,7 +41,7 @@ impl Linker {
         translator.finish();
         for (list, nodes) in lists {
             let named = &mut self.module.metadata.named;
-            let index = named.iter().position(|entry| entry.0 == list).unwrap_or(named.len());
+            let index = named.iter().position(|(name, _)| *name == list).unwrap_or(named.len());
             if index == named.len() {
                 named.push((list.clone(), Vec::new()));
             }
@@ -67,11 +67,11 @@ impl Linker {
             }
             _ => None,
         };
-        let Some((how, key, value)) = fields(later).filter(|fields| fields.0 != behaviour::REQUIRE) else {
+        let Some((how, key, value)) = fields(later).filter(|&(how, ..)| how != behaviour::REQUIRE) else {
             return Ok(());
         };
         let found = flags.iter_mut().find_map(|flag| {
-            Some((fields(*flag).filter(|fields| fields.1 == key && fields.0 != behaviour::REQUIRE)?, flag))
+            Some((fields(*flag).filter(|&(how, other_key, _)| other_key == key && how != behaviour::REQUIRE)?, flag))
         });
         let Some(((earlier_how, _, earlier), flag)) = found else {
             flags.push(later);

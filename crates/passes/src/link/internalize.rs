@@ -42,7 +42,7 @@ pub fn internalize_functions(module: &mut Module) {
 /// Hides every definition but the public ones. Any other kernel goes, unless the module itself mentions it.
 pub fn internalize_all_but(module: &mut Module, is_public: &dyn Fn(&str) -> bool) {
     let hidden =
-        hideable(module, module.symbols.iter().filter(|(_, data)| !is_public(&data.name)).map(|entry| entry.0));
+        hideable(module, module.symbols.iter().filter(|(_, data)| !is_public(&data.name)).map(|(symbol, _)| symbol));
     let mentions = CallGraph::new(module).mentions;
     for &symbol in &hidden {
         if is_kernel(module, symbol) && mentions[symbol] == 0 {

@@ -42,7 +42,7 @@ pub(super) fn run(function: &mut Function, context: &Context, shape: &Shape, tem
         if let Some(accesses) =
             promotable(function, context, shape, &touches, store).filter(|accesses| accesses.contains(&store))
         {
-            touches.retain(|touch| !accesses.contains(&touch.0));
+            touches.retain(|&(value, _)| !accesses.contains(&value));
             temporaries.insert(promote(function, context, shape, &accesses, store));
         }
     }
@@ -67,7 +67,7 @@ fn promotable(
             && function.address(value) == Some(ptr)
             && function.ty(moved) == function.ty(stored)
     };
-    accesses.extend(touches.iter().map(|touch| touch.0).filter(|&value| is_same(value)));
+    accesses.extend(touches.iter().map(|&(value, _)| value).filter(|&value| is_same(value)));
     if accesses.iter().all(|&value| function.attachments(value) == function.attachments(store)) {
         location.attachments = function.attachments(store);
     }
@@ -89,7 +89,7 @@ fn promote(function: &mut Function, context: &Context, shape: &Shape, accesses: 
     let mut b = Builder::at(function, context.types, start);
     let temporary = b.alloca(ty, access.align);
     b.location = b.function.location(store);
-    let mut exits: SmallVec<[Block; 2]> = shape.exits.iter().map(|exit| exit.1).collect();
+    let mut exits: SmallVec<[Block; 2]> = shape.exits.iter().map(|&(_, to)| to).collect();
     exits.sort_unstable();
     exits.dedup();
     let before = (Position::Before(b.function.terminator(shape.preheader)), ptr, temporary);

@@ -18,7 +18,7 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     let mut changed = false;
     let mut mingled = Vec::new();
     for Shape { preheader, header, latch, exits, .. } in Shape::all(function, context) {
-        let is_exiting = |block: Block| exits.iter().any(|exit| exit.0 == block);
+        let is_exiting = |block: Block| exits.iter().any(|&(exiting, _)| exiting == block);
         let test = function.terminator(header);
         let closing = function.terminator(latch);
         if !matches!(function[test].op, Op::Branch { .. })
@@ -66,8 +66,8 @@ fn is_only_way_to_trap(function: &Function, exits: &[(Block, Block)], latch: Blo
     let traps = |from: Block| {
         exits
             .iter()
-            .filter(|exit| exit.0 == from)
-            .all(|exit| function[function.terminator(exit.1)].op == Op::Unreachable)
+            .filter(|&&(exiting, _)| exiting == from)
+            .all(|&(_, to)| function[function.terminator(to)].op == Op::Unreachable)
     };
     traps(latch) && !traps(header)
 }

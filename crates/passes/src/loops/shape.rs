@@ -51,7 +51,7 @@ impl<'a> Shape<'a> {
             let [preheader, latch] =
                 [recurrences.entry, recurrences.latch].map(|edge| function.predecessors(header)[edge]);
             let edges = blocks.iter().flat_map(|&from| function.successors(from).iter().map(move |&to| (from, to)));
-            let exits = edges.filter(|edge| !loops.contains(id, edge.1)).collect();
+            let exits = edges.filter(|&(_, to)| !loops.contains(id, to)).collect();
             let is_innermost = blocks.iter().all(|&block| loops.of(block) == Some(id));
             (function.successors(preheader).len() == 1 && loops.of(latch) == Some(id)).then_some(Self {
                 loops,
@@ -87,11 +87,11 @@ impl<'a> Shape<'a> {
 
     /// Whether every iteration that starts gets to a block, unless something in it does not return.
     pub fn always_reaches(&self, dominators: &Dominators, block: Block) -> bool {
-        dominators.dominates(block, self.latch) && self.exits.iter().all(|exit| dominators.dominates(block, exit.0))
+        dominators.dominates(block, self.latch) && self.exits.iter().all(|&(from, _)| dominators.dominates(block, from))
     }
 
     /// Whether only the loop leads to its exits.
     pub fn has_own_exits(&self, function: &Function) -> bool {
-        self.exits.iter().all(|exit| function.predecessors(exit.1).iter().all(|&from| self.contains(from)))
+        self.exits.iter().all(|&(_, to)| function.predecessors(to).iter().all(|&from| self.contains(from)))
     }
 }

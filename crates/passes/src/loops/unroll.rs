@@ -80,11 +80,11 @@ fn for_each_loop(
         {
             continue;
         }
-        let tests = shape.exits.iter().filter(|exit| dominators.dominates(exit.0, shape.latch));
-        let counted = tests.filter_map(|exit| CountedExit::of(function, context.types, shape, exit.0));
+        let tests = shape.exits.iter().filter(|&&(from, _)| dominators.dominates(from, shape.latch));
+        let counted = tests.filter_map(|&(from, _)| CountedExit::of(function, context.types, shape, from));
         let counted = counted
             .filter_map(|test| Some((test, test.constant_trips(function, context.types)?)))
-            .min_by_key(|found| found.1);
+            .min_by_key(|&(_, trips)| trips);
         let candidate = Candidate {
             shape,
             hints,
@@ -148,7 +148,7 @@ pub fn fully(function: &mut Function, context: &Context) -> Result<Change> {
         let estimate = simulation::run(unroller.function, context, candidate, limit, most_trips)?;
         unroller.fully(
             estimate.trips,
-            candidate.counted.filter(|counted| counted.1 == u64::from(estimate.trips)).map(|counted| counted.0),
+            candidate.counted.filter(|&(_, trips)| trips == u64::from(estimate.trips)).map(|(exit, _)| exit),
         );
         Some(estimate.size)
     }))
@@ -177,7 +177,7 @@ pub fn partly(function: &mut Function, context: &Context) -> Result<Change> {
             _ => return None,
         };
         (most >= 2).then_some(())?;
-        let at_latch = counted.filter(|counted| counted.0.block == shape.latch);
+        let at_latch = counted.filter(|(exit, _)| exit.block == shape.latch);
         let is_convergent = shape
             .instructions(function)
             .any(|value| context.module.effects(function, value).contains(Effects::CONVERGENT));

@@ -152,7 +152,7 @@ fn stack_pointers(function: &mut Function, context: &Context) -> StackPointers {
     let mut known = EntitySet::new();
     let mut follow = |is_root: &dyn Fn(&Node) -> bool| {
         let mut pending: Vec<Value> =
-            function.values().filter(|(_, node)| is_root(node)).map(|entry| entry.0).collect();
+            function.values().filter(|(_, node)| is_root(node)).map(|(value, _)| value).collect();
         let mut escapes = false;
         while let Some(ptr) = pending.pop() {
             if !known.insert(ptr) {

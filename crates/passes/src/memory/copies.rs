@@ -136,7 +136,7 @@ impl Objects<'_> {
         is_constant.then_some(())?;
         let mut needed = Align::ONE;
         let accesses = self.accesses(function, object)?;
-        for &(access, ptr) in accesses.iter().filter(|found| found.0 != copy && !is_marker(&function[found.0])) {
+        for &(access, ptr) in accesses.iter().filter(|&&(access, _)| access != copy && !is_marker(&function[access])) {
             needed = needed.max(match function[access].op {
                 Op::Load { access, .. } => access.align,
                 Op::Bulk { aligns, args: [to, ..], .. } if to != ptr => aligns[1],
@@ -202,7 +202,7 @@ impl Objects<'_> {
         };
         let is_before = |access: Value| self.order[access] <= self.order[copy];
         let all = |accesses: &[(Value, Value)], test: &dyn Fn(Value) -> bool| {
-            accesses.iter().all(|found| is_marker(&function[found.0]) || test(found.0))
+            accesses.iter().all(|&(access, _)| is_marker(&function[access]) || test(access))
         };
         (all(&later, &is_after) && all(&earlier, &is_before)).then_some(())?;
         drop_markers(function, &[later, earlier].concat());

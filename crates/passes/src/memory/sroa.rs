@@ -188,12 +188,12 @@ type Bound = (u64, Option<Type>);
 /// The start and type of each stretch between sorted bounds, and then one that marks the end. A stretch has the type
 /// of the first access that is exactly it, or else is some lanes of a vector, or else an integer.
 fn stretches(types: &Types, bounds: &[Bound]) -> impl Iterator<Item = (u64, Type)> {
-    let mut groups = bounds.chunk_by(|a, b| a.0 == b.0).peekable();
+    let mut groups = bounds.chunk_by(|&(offset, _), &(next, _)| offset == next).peekable();
     std::iter::from_fn(move || {
         let group = groups.next()?;
         let start = group[0].0;
         let bits = groups.peek().map_or(1, |next| next[0].0 - start) as u32 * 8;
-        let mut starting = group.iter().filter_map(|bound| bound.1);
+        let mut starting = group.iter().filter_map(|&(_, ty)| ty);
         let exact = starting.clone().find(|&leaf| types.bits(leaf) == bits);
         let lanes = || {
             let lane = starting.find(|leaf| leaf.is_vector() && bits.is_multiple_of(types.lane_bits(*leaf)))?.element();
@@ -211,7 +211,7 @@ fn cut(function: &Function, types: &Types, object: &Object, variables: &mut Vari
             bounds.extend(pair);
         }
     });
-    bounds.sort_by_key(|bound| bound.0);
+    bounds.sort_by_key(|&(offset, _)| offset);
     stretches(types, &bounds).map(|(start, ty)| Piece { start, slot: variables.types.push(ty) }).collect()
 }
 
@@ -233,7 +233,7 @@ impl<'a> Rewrite<'a, '_> {
 
     /// What the object held before its lifetime started need not be carried here.
     fn forget(&mut self) {
-        for piece in self.pieces.split_last().map_or(&[][..], |split| split.1) {
+        for piece in self.pieces.split_last().map_or(&[][..], |(_, rest)| rest) {
             let undef = self.b.function.undef(self.variables.types[piece.slot]);
             self.variables.events[self.block].push(Event::Write(piece.slot, undef));
         }

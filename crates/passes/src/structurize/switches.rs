@@ -65,7 +65,7 @@ pub fn lower(function: &mut Function, types: &Types, block: Block) {
 /// The runs that do not lead to the default, and whether they are in order. Cases past 64 bits stay as they come.
 fn runs_of(function: &Function, switch: Value, block: Block) -> (Vec<Run>, bool) {
     let targets = function.successors(block);
-    let cases = function.operands(switch).iter().zip(targets).skip(1).filter(|case| *case.1 != targets[0]);
+    let cases = function.operands(switch).iter().zip(targets).skip(1).filter(|&(_, &target)| target != targets[0]);
     let mut runs: Vec<Run> = cases.map(|(&first, &target)| Run { first, length: 1, target }).collect();
     if runs.iter().any(|run| function.bits(run.first).is_none()) {
         return (runs, false);

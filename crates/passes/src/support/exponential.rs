@@ -62,7 +62,7 @@ pub fn exp(id: Intrinsic, x: Number) -> Number {
         Intrinsic::Exp2 => Some(LN_2),
         _ => Some(LN_10),
     };
-    let limit = exponent_limit(x) / base.map_or(1.0, |base| base.0);
+    let limit = exponent_limit(x) / base.map_or(1.0, |(logarithm, _)| logarithm);
     let x = Pair::of(x.min(limit).max(-limit));
     exp_of(base.map_or(x, |base| x * Pair::constant(x.high, base)))
 }

@@ -30,7 +30,7 @@ pub fn write(module: &Module, functions: &[Finished], tables: &Tables, processor
         symbols.push((&module.symbols[function.symbol], STT_FUNC, 4 * start..4 * text.words.len()));
     }
 
-    let alignments = tables.variables.iter().filter_map(|variable| module.symbols[variable.0].align);
+    let alignments = tables.variables.iter().filter_map(|&(symbol, _)| module.symbols[symbol].align);
     let alignment = alignments.fold(16, |most, align| most.max(align.bytes() as usize)).min(FUNCTION_ALIGNMENT);
     let base = if tables.variables.is_empty() {
         4 * text.words.len()
@@ -51,7 +51,7 @@ pub fn write(module: &Module, functions: &[Finished], tables: &Tables, processor
     };
     symbols.extend(tables.variables.iter().map(variable));
     // Local symbols come first.
-    symbols.sort_by_key(|symbol| !symbol.0.linkage.is_local());
+    symbols.sort_by_key(|&(data, ..)| !data.linkage.is_local());
 
     let arguments = |function: &Finished| {
         let arguments = &function.machine.arguments;
@@ -163,7 +163,8 @@ pub fn write(module: &Module, functions: &[Finished], tables: &Tables, processor
         relocations.len(),
         false,
     );
-    writer.write_symtab_section_header(2 + symbols.iter().filter(|symbol| symbol.0.linkage.is_local()).count() as u32);
+    writer
+        .write_symtab_section_header(2 + symbols.iter().filter(|&&(data, ..)| data.linkage.is_local()).count() as u32);
     writer.write_strtab_section_header();
     writer.write_shstrtab_section_header();
     file

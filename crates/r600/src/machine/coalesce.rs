@@ -28,7 +28,7 @@ pub fn run(function: &mut MachineFunction) -> Result<()> {
     if copies.is_empty() {
         return Ok(());
     }
-    copies.sort_by_key(|copy| copy.0);
+    copies.sort_by_key(|&(weight, _)| weight);
 
     let blocks = Vec::from_iter(function.blocks.iter().map(|block| &block.insts[..]));
     let (ranges, _) = Liveness::new(function)?.ranges(function.vars.len(), &blocks);

@@ -114,7 +114,7 @@ impl Merger<'_> {
             Placement { channel: Some(settled), .. } => settled == channel,
             Placement { group: Some(group), .. } => {
                 groups[group].iter().all(|&other| vars[other].channel != Some(channel))
-                    && members().filter(|other| other.0 == var).count() == 1
+                    && members().filter(|&(other, _)| other == var).count() == 1
             }
             _ => false,
         };
@@ -143,7 +143,7 @@ impl Merger<'_> {
             members.push(member);
         }
         self.function.bind(&members);
-        if words.iter().all(|word| word.0.var().is_none()) {
+        if words.iter().all(|&(operand, _)| operand.var().is_none()) {
             self.built.insert(words, members.clone());
         }
         members

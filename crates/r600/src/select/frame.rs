@@ -107,7 +107,7 @@ impl Frame {
     /// `None` if there is no memory for the pointer to be valid in.
     fn locate(&self, writer: &mut Writer, function: &Function, pointer: Value, address: Operand) -> Option<Place<'_>> {
         let object = origins(function, pointer).and_then(|origins| self.objects.get(origins.first()?));
-        let region = self.regions.get(object.map_or(0, |object| object.0)).filter(|region| region.words > 0)?;
+        let region = self.regions.get(object.map_or(0, |&(region, _)| region)).filter(|region| region.words > 0)?;
         let offset = writer.alu(Add, [address, Literal(region.start.wrapping_neg())]);
         let (index, stripe) = match region.arrays.len() {
             1 => (writer.alu(LShr, [offset, Literal(2)]), Operand::ZERO),

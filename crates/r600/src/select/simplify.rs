@@ -185,7 +185,7 @@ impl Writer {
             (Xor, And, _) => {
                 let blend = |(mask, difference)| match self.definition(difference)? {
                     (Xor, [x, y, _]) => {
-                        orders(x, y).into_iter().find(|pair| pair.0 == b).map(|(_, inside)| [mask, inside, b])
+                        orders(x, y).into_iter().find(|&(first, _)| first == b).map(|(_, inside)| [mask, inside, b])
                     }
                     _ => None,
                 };

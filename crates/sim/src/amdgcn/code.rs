@@ -28,7 +28,7 @@ pub struct Warnings(Vec<(Erratum, String)>);
 
 impl Warnings {
     fn has(&self, erratum: Erratum) -> bool {
-        self.0.iter().any(|warning| warning.0 == erratum)
+        self.0.iter().any(|&(seen, _)| seen == erratum)
     }
 
     pub fn join(&mut self, later: Warnings) {

@@ -218,7 +218,7 @@ impl Invocation {
                 }
                 (Tool::Opt, "O0" | "O1" | "O2" | "O3" | "Os" | "Oz") => this.add_passes(&format!("default<{name}>"))?,
                 (Tool::Opt, "passes" | "p") => this.add_passes(&value()?.to_string_lossy())?,
-                (_, _) if let Some(pass) = SWITCHED_OFF_BY.iter().find(|entry| entry.0 == name) => {
+                (_, _) if let Some(pass) = SWITCHED_OFF_BY.iter().find(|&&(flag, _)| flag == name) => {
                     this.options.debugging.disabled.push(pass.1.into());
                 }
                 (_, "j") => {
@@ -297,8 +297,10 @@ impl Invocation {
 }
 
 fn help(tool: Tool) -> String {
-    let tool_flags =
-        TOOL_FLAGS.iter().filter(|flag| flag.0.is_none_or(|only| only == tool)).map(|flag| (flag.1.to_owned(), flag.2));
+    let tool_flags = TOOL_FLAGS
+        .iter()
+        .filter(|&&(tools, ..)| tools.is_none_or(|only| only == tool))
+        .map(|&(_, name, help)| (name.to_owned(), help));
     let shared = FLAGS.iter().filter(|_| tool != Tool::Link).map(|flag| match flag.kind {
         Kind::Switch(_) => (flag.name.to_owned(), flag.help),
         Kind::Value(shape, _) => (format!("{}={shape}", flag.name), flag.help),

@@ -45,7 +45,9 @@ pub fn page(session: &Session, title: &str, folders: &[PathBuf]) -> Result<Strin
         ("history", history(&session.driver.history).to_string().replace('<', "\\u003c")),
     ];
     // The template alone is searched for names, so that nothing filled in is taken for one.
-    let fill = |piece: &'static str| parts.iter().find(|part| part.0 == piece).map_or(piece, |part| part.1.as_str());
+    let fill = |piece: &'static str| {
+        parts.iter().find(|&&(placeholder, _)| placeholder == piece).map_or(piece, |(_, text)| text.as_str())
+    };
     Ok(PAGE.split("@@").map(fill).collect())
 }
 
@@ -62,8 +64,8 @@ fn history(history: &History) -> Value {
 
 fn times(times: &[(&str, Duration)]) -> String {
     let mut sorted = times.to_vec();
-    let total = times.iter().map(|entry| entry.1).sum();
-    sorted.sort_by_key(|entry| std::cmp::Reverse(entry.1));
+    let total = times.iter().map(|&(_, time)| time).sum();
+    sorted.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
     let mut rows = String::new();
     for (name, time) in sorted.into_iter().chain([("total", total)]) {
         let micros = time.as_secs_f64() * 1e6;

@@ -114,7 +114,7 @@ impl Spiller<'_> {
             }
         }
         stores.sort_unstable();
-        for in_block in stores.chunk_by(|a, b| a.0.label == b.0.label) {
+        for in_block in stores.chunk_by(|(site, ..), (next, ..)| site.label == next.label) {
             let block = &mut self.function.blocks[in_block[0].0.label];
             let open = if self.palette.file.is_per_lane() { block.lane_code() } else { 0..block.insts.len() };
             let copies = in_block.iter().map(|&(site, value, slot)| {

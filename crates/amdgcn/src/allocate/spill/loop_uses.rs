@@ -31,7 +31,8 @@ pub fn survey(
         while label <= current.last {
             let block = &function.blocks[label];
             let phi_inputs = block.phis.iter().flat_map(|phi| phi.inputs.iter().zip(&block.predecessors));
-            invariants.extend(phi_inputs.filter(|edge| *edge.1 >= current.header).filter_map(|edge| edge.0.reg()));
+            invariants
+                .extend(phi_inputs.filter(|&(_, &from)| from >= current.header).filter_map(|(input, _)| input.reg()));
             if let Some(inner) = &surveyed[label] {
                 invariants.extend(&inner.invariants);
                 peak = peak.max(inner.peak);

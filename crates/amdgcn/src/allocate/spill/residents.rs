@@ -65,10 +65,10 @@ pub struct Snapshot(Vec<(Reg, Reg)>);
 
 impl Snapshot {
     pub fn name_of(&self, value: Reg) -> Option<Reg> {
-        self.0.binary_search_by_key(&value, |entry| entry.0).ok().map(|index| self.0[index].1)
+        self.0.binary_search_by_key(&value, |&(resident, _)| resident).ok().map(|index| self.0[index].1)
     }
 
     pub fn values(&self) -> impl Iterator<Item = Reg> {
-        self.0.iter().map(|entry| entry.0)
+        self.0.iter().map(|&(value, _)| value)
     }
 }

@@ -214,13 +214,13 @@ impl Splitter<'_> {
         let mut free = self.registers.free();
         let mut displaced = Vec::new();
         let affected = (read | written).numbers().filter_map(|number| self.registers.holder(number));
-        let mut affected: SmallVec<[Reg; 32]> = affected.chain(lasting.iter().map(|placed| placed.0)).collect();
+        let mut affected: SmallVec<[Reg; 32]> = affected.chain(lasting.iter().map(|&(value, _)| value)).collect();
         affected.sort_unstable();
         affected.dedup();
         for value in affected {
             let number = self.registers.number_of(value);
             let is_in_the_way = read.contains(number) || written.contains(number) && survives(value);
-            match lasting.iter().find(|placed| placed.0 == value) {
+            match lasting.iter().find(|&&(other, _)| other == value) {
                 _ if lasting.contains(&(value, number)) => {}
                 // It is copied, and need not be moved back.
                 Some(_) if plan == Plan::Gentle && survives(value) && !is_in_the_way => {}

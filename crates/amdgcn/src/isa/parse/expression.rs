@@ -51,7 +51,7 @@ impl Evaluator<'_> {
     fn binary(&mut self, least_priority: u8, depth: u32) -> Option<i64> {
         let mut left = self.unary(depth)?;
         while let Some(&(token, priority, apply)) =
-            OPERATORS.iter().find(|row| self.rest.trim_start().starts_with(row.0))
+            OPERATORS.iter().find(|&&(operator, ..)| self.rest.trim_start().starts_with(operator))
             && priority >= least_priority
         {
             self.take(token);

@@ -92,7 +92,8 @@ fn find_exactly(mnemonic: &str, says_lds: bool, subtarget: Subtarget) -> Option<
 /// A load into LDS may have the name of a plain one, and then says `lds` after its operands.
 pub fn find(mnemonic: &str, says_lds: bool, subtarget: Subtarget) -> Result<(Opcode, Form)> {
     let aliases = ALIASES.split(' ').filter_map(|pair| pair.split_once('='));
-    let mut respelled = aliases.filter(|alias| mnemonic.contains(alias.0)).map(|(from, to)| mnemonic.replace(from, to));
+    let mut respelled =
+        aliases.filter(|&(from, _)| mnemonic.contains(from)).map(|(from, to)| mnemonic.replace(from, to));
     find_exactly(mnemonic, says_lds, subtarget)
         .or_else(|| respelled.find_map(|mnemonic| find_exactly(&mnemonic, says_lds, subtarget)))
         .or_else(|| {

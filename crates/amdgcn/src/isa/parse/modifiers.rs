@@ -166,7 +166,7 @@ impl Modifiers {
             self.mods.form = Form::Immediate(symbols::with_dependence(so_far, name, number(value)?)?);
             return Some(());
         }
-        let &(counter, _) = JOINT.iter().find(|joint| joint.1 == name && self.op == Opcode::SWaitcnt)?;
+        let &(counter, _) = JOINT.iter().find(|&&(_, spelling)| spelling == name && self.op == Opcode::SWaitcnt)?;
         self.counts[counter] =
             u8::try_from(number(value)?).ok().filter(|&count| count <= counter.most(self.subtarget))?;
         self.mods.form = Form::Immediate(self.counts.pack(self.subtarget));
@@ -332,7 +332,7 @@ impl Modifiers {
             "glc" if is_scalar && !has_scopes => cache::GLC,
             "glc" if op.has(Traits::NEVER_RETURNS) => return None,
             _ if is_scalar && name != "dlc" => return None,
-            _ => cache::flags(generation).iter().find(|flag| flag.1 == name)?.0,
+            _ => cache::flags(generation).iter().find(|&&(_, spelling)| spelling == name)?.0,
         };
         Some(())
     }

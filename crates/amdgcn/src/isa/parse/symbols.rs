@@ -30,7 +30,7 @@ const DEPENDENCE_COUNTERS: [(&str, u32, u32); 7] = [
 pub const NO_DEPENDENCE: i32 = 0xFF9F;
 
 fn look_up(table: &[(&str, i64)], name: &str) -> Option<i64> {
-    table.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
+    table.iter().find(|&&(key, _)| key == name).map(|&(_, value)| value)
 }
 
 fn hardware_register(arguments: &str, generation: Generation, placeholders: &[Group]) -> Option<i64> {
@@ -63,7 +63,7 @@ pub fn immediate(text: &str, generation: Generation, placeholders: &[Group]) -> 
 /// The immediate of `s_waitcnt_depctr` with one field set.
 pub fn with_dependence(immediate: i32, name: &str, count: i64) -> Option<i32> {
     let field = name.strip_prefix("depctr_")?;
-    let &(_, shift, width) = DEPENDENCE_COUNTERS.iter().find(|counter| counter.0 == field)?;
+    let &(_, shift, width) = DEPENDENCE_COUNTERS.iter().find(|&&(counter, ..)| counter == field)?;
     let most = (1 << width) - 1;
     (0..=i64::from(most)).contains(&count).then(|| immediate & !(most << shift) | (count as i32) << shift)
 }

@@ -78,7 +78,7 @@ impl flow::State for Exposure {
             self.exposed |= with_partners(read);
         } else if is_vector {
             let groups = inst.op.operand_kinds().iter().zip(inst.operand_groups());
-            masks = groups.filter(|group| group.0.is_mask()).fold(0, |bits, group| bits | scalars(group.1));
+            masks = groups.filter(|&(kind, _)| kind.is_mask()).fold(0, |bits, (_, words)| bits | scalars(words));
         } else if is_lasting && read & self.exposed != 0 {
             // The scalar ALU waits for the vector one's writes by itself.
             self.wait(if read & VCC == 0 { VECTOR_TO_SCALARS } else { VECTOR_TO_VCC });
@@ -110,7 +110,7 @@ pub fn run(function: &mut MachineFunction) {
         let mut waits = waits[label].iter().peekable();
         let mut insts = Vec::with_capacity(block.insts.len() + waits.len());
         for (index, inst) in block.insts.drain(..).enumerate() {
-            if let Some(&(_, wait)) = waits.next_if(|wait| wait.0 == index) {
+            if let Some(&(_, wait)) = waits.next_if(|&&(place, _)| place == index) {
                 let earlier = insts
                     .pop_if(|last: &mut Inst| last.op == SWaitcntDepctr)
                     .map_or(NONE, |last| last.mods.immediate());

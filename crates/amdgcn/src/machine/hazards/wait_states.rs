@@ -145,7 +145,7 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
             let kinds = second.op.operand_kinds().iter().chain([&Kind::Tied]);
             kinds
                 .zip(second.operand_groups())
-                .filter(|group| writes(group.1))
+                .filter(|&(_, words)| writes(words))
                 .map(|(&kind, words)| forwarding(first, second, kind, words[0], forwards_little))
                 .max()
                 .unwrap_or(0)

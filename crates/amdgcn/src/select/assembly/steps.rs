@@ -115,7 +115,7 @@ impl Selector<'_> {
         }
         let (mnemonic, operands) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let mnemonic = mnemonic.to_ascii_lowercase();
-        if let Some(&(_, test)) = BRANCHES.iter().find(|branch| branch.0 == mnemonic) {
+        if let Some(&(_, test)) = BRANCHES.iter().find(|&&(name, _)| name == mnemonic) {
             steps.push(Step::Branch(test, operands.trim().into()));
         } else if let Some(halves) = parse_dual(line, self.subtarget, placeholders) {
             steps.extend(self.in_turn(halves?)?.into_iter().map(Step::Inst));

@@ -211,7 +211,7 @@ impl Selector<'_> {
         let in_order = |words: fn(&Inst) -> &[Word]| {
             let variables = instructions(&steps).flat_map(words).filter(|&&word| is_variable(word, self.subtarget));
             let mut variables = Vec::from_iter(variables.map(|&variable| (registers[&variable], variable)));
-            variables.sort_by_key(|entry| entry.0);
+            variables.sort_by_key(|&(register, _)| register);
             variables.dedup();
             variables
         };
@@ -236,7 +236,7 @@ impl Selector<'_> {
             transfer.results.push(Place::Register(register));
         }
         transfer.verbatim = Some(Verbatim(self.blocks(steps, &registers)?));
-        let used = mentioned.iter().map(|entry| entry.0).filter(|&register| !is_vcc(register.into()));
+        let used = mentioned.iter().map(|&(register, _)| register).filter(|&register| !is_vcc(register.into()));
         self.machine.make_room_for_verbatim(used.collect());
         let mods = self.transfer(transfer);
         self.insts.push(Inst::ungrouped(Call, mods, &results, &operands));

@@ -47,7 +47,7 @@ pub(super) fn add_scopes(module: &mut Module, function: &mut Function) {
         scopes::declare(module, function, scope, function.start_of(function.entry()));
         made.push((bit, scope));
     }
-    let among = |set: Params| made.iter().filter(move |scope| set & scope.0 != 0).map(|scope| scope.1);
+    let among = |set: Params| made.iter().filter(move |&&(params, _)| set & params != 0).map(|&(_, scope)| scope);
     let mut lists = FxHashMap::default();
     for (access, relation) in relations {
         let old = function.attachments(access);
@@ -97,7 +97,7 @@ fn extended(
         return list;
     }
     let mut entries = SmallVec::<[(MdKind, Md); 4]>::from_slice(list.map_or(&[], |list| metadata.attachments(list)));
-    entries.retain(|entry| entry.0 != kind.into());
+    entries.retain(|&mut (attached, _)| attached != kind.into());
     entries.push((kind.into(), scopes::list_of(metadata, all)));
     entries.sort_unstable();
     Some(metadata.intern_attachments(&entries))

@@ -41,7 +41,7 @@ impl Unroller<'_, '_> {
         let first = self.function.value_count();
         let open = self.cloner.copy_region(self.function, &shape.blocks, into, |block| block == shape.latch);
         self.copied.push(first..self.function.value_count());
-        open.first().map(|latch| latch.1)
+        open.first().map(|&(_, latch)| latch)
     }
 
     fn carried(&mut self) -> Values {

@@ -43,7 +43,7 @@ pub(super) fn run(
         simulation.known.clear();
         simulation.known.extend(phis.iter().zip(&inputs).filter_map(|(&phi, &input)| Some((phi, input?))));
         let (decided_an_exit, goes_on) = simulation.iteration(function, candidate);
-        if !goes_on || candidate.counted.is_some_and(|counted| counted.1 == u64::from(trips)) {
+        if !goes_on || candidate.counted.is_some_and(|(_, count)| count == u64::from(trips)) {
             let Simulation { left, run, touches_stack, .. } = simulation;
             let boost = if touches_stack {
                 MOST_BOOST * 100
@@ -130,7 +130,7 @@ impl Simulation<'_> {
                         for &next in targets.filter(|&&next| shape.contains(next)) {
                             self.edges.entry(next).or_default().push(block);
                         }
-                        taken.is_some() || candidate.counted.is_some_and(|counted| counted.0.block == block)
+                        taken.is_some() || candidate.counted.is_some_and(|(exit, _)| exit.block == block)
                     }
                 };
                 let size = self.context.costs().size(function, value);

@@ -51,7 +51,7 @@ pub(super) fn split(function: &mut Function, context: &Context, objects: &[Objec
             let Op::Bulk { args: [to, source, length], .. } = function[found.access].op else { continue };
             let length = function.bits(length).unwrap_or(0);
             let operation = operations.entry(found.access).or_insert(Operation { length, places: [None; 2] });
-            for (place, _) in operation.places.iter_mut().zip([to, source]).filter(|side| side.1 == found.ptr) {
+            for (place, _) in operation.places.iter_mut().zip([to, source]).filter(|&(_, ptr)| ptr == found.ptr) {
                 *place = Some((index, found.offset));
             }
             shapes.0[index].extend([(found.offset, None), (found.offset + length, None)]);
@@ -73,7 +73,7 @@ pub(super) fn split(function: &mut Function, context: &Context, objects: &[Objec
     }
     for (&bulk, &Operation { length, places }) in &operations {
         let mut bounds: Vec<Bound> = places.iter().flatten().flat_map(|&place| shapes.within(place, length)).collect();
-        if bounds.iter().all(|bound| bound.1.is_none()) {
+        if bounds.iter().all(|&(_, ty)| ty.is_none()) {
             bounds.extend(
                 places
                     .iter()
@@ -82,7 +82,7 @@ pub(super) fn split(function: &mut Function, context: &Context, objects: &[Objec
             );
         }
         bounds.extend([(0, None), (length, None)]);
-        bounds.sort_by_key(|bound| bound.0);
+        bounds.sort_by_key(|&(offset, _)| offset);
         rewrite(&mut Builder::before(function, context.types, bulk), bulk, &bounds);
         function.unlink(bulk);
     }

@@ -38,7 +38,7 @@ fn check_writes(examined: &Examined, reads: &Reads, name: &str, remedy: &str) ->
     let saves_exec = examined.instruction.name.contains("saveexec");
     let is_named = |it: &&Use| it.role == Role::Write && !(saves_exec && it.registers.first == Span::EXEC);
     for written in examined.uses.iter().filter(is_named) {
-        if let Some(&(span, reader)) = reads.iter().find(|read| read.0.overlaps(written.registers)) {
+        if let Some(&(span, reader)) = reads.iter().find(|&&(read, _)| read.overlaps(written.registers)) {
             return hazard(format!("{name}: after {{}}, this write of {span} needs {remedy} in between"), reader);
         }
     }
@@ -47,7 +47,7 @@ fn check_writes(examined: &Examined, reads: &Reads, name: &str, remedy: &str) ->
 
 fn note_reads(reads: &mut Reads, spans: impl Iterator<Item = Span>, position: u64) {
     for span in spans {
-        reads.retain(|read| read.0 != span);
+        reads.retain(|&(read, _)| read != span);
         reads.push((span, position));
     }
 }

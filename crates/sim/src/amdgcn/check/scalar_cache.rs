@@ -60,7 +60,9 @@ impl ScalarCache {
             let written = self.written_of(dword);
             let is_plain = mask | *written & ATOMIC == WHOLE;
             *written |= mask;
-            if let Some((wave, _)) = self.in_flight.iter().find(|load| is_plain && load.1.contains(&bytes.start)) {
+            if let Some((wave, _)) =
+                self.in_flight.iter().find(|(_, addresses)| is_plain && addresses.contains(&bytes.start))
+            {
                 return Err(FaultKind::MissingWait(format!(
                     "{:#x} is stored to while a scalar load of it by wave {wave} is still in flight",
                     bytes.start
@@ -83,7 +85,7 @@ impl ScalarCache {
 
     /// A wave has waited for all its scalar loads, or ended.
     pub fn complete(&mut self, wave: usize) {
-        self.in_flight.retain(|load| load.0 != wave);
+        self.in_flight.retain(|&(loader, _)| loader != wave);
     }
 
     pub fn invalidate(&mut self) {

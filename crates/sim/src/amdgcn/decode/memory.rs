@@ -215,8 +215,8 @@ impl Decoder<'_> {
         if is_gfx1250 && number == PREFETCH {
             return Ok((format!("{prefix}_prefetch_b8"), Kind::Control(Control::Idle(1))));
         }
-        let variant = VARIANTS.iter().find(|row| is_gfx1250 && row.1 == number);
-        let number = variant.map_or(number, |row| row.2);
+        let variant = VARIANTS.iter().find(|&&(_, opcode, ..)| is_gfx1250 && opcode == number);
+        let number = variant.map_or(number, |&(_, _, ordinary, _)| ordinary);
         let to_lds = self.look_up(LOADS_TO_LDS, number);
         let (name, action) = self.find_transfer(prefix, to_lds.as_ref().map_or(number, |&(_, ordinary)| ordinary))?;
         // Where the hardware sets scratch up, a bit says whether there is a vector address. Elsewhere it asks for LDS.
@@ -227,7 +227,7 @@ impl Decoder<'_> {
         let data = self.banks.source(1, data);
         let result = self.banks.destination(result);
         let is_load = matches!(action, Action::Load { .. });
-        let delivery = match variant.map(|row| row.3) {
+        let delivery = match variant.map(|&(.., variant)| variant) {
             Some(Variant::Transposed(width)) => Delivery::Transposed(width),
             Some(Variant::Async) => Delivery::Async(self.vectors(if is_load { result } else { data }, 1, false)?),
             _ => self.delivery(action, to_lds.is_some() || !has_both && self.bit(13))?,

@@ -319,7 +319,7 @@ impl<'a> Decoder<'a> {
         shapes.push_fields(ty, offset.into(), &mut to);
         let end = |fields: &[Field]| fields.last().map_or(0, |field| field.offset + u64::from(field.width));
         let bytes = end(&from).max(end(&to)).div_ceil(8) as usize;
-        let operands = Vec::from_iter(pieces.iter().map(|piece| piece.0));
+        let operands = Vec::from_iter(pieces.iter().map(|&(slot, _)| slot));
         let compute =
             if from == to { Compute::Gather } else { Compute::Repack { from: from.into(), to: to.into(), bytes } };
         self.compute(compute, &operands, result);

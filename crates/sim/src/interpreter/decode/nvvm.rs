@@ -23,7 +23,7 @@ const VOTES: [(&str, Vote); 4] =
 pub(super) const UNKNOWN: &str = "the interpreter does not know this intrinsic";
 
 fn named<T: Copy>(choices: &[(&str, T)], name: &str) -> Prepared<T> {
-    choices.iter().find(|choice| choice.0 == name).map(|choice| choice.1).ok_or_else(|| UNKNOWN.into())
+    choices.iter().find(|&&(choice, _)| choice == name).map(|&(_, value)| value).ok_or_else(|| UNKNOWN.into())
 }
 
 pub(super) fn axis(name: &str) -> Prepared<usize> {
@@ -93,7 +93,7 @@ impl Decoder<'_> {
     /// The choice that the second argument makes.
     fn mode<T: Copy>(&self, choices: &[(&str, T)]) -> Prepared<T> {
         let mode = self.immediate(1)?;
-        choices.get(mode as usize).map(|choice| choice.1).ok_or_else(|| format!("there is no mode {mode}"))
+        choices.get(mode as usize).map(|&(_, value)| value).ok_or_else(|| format!("there is no mode {mode}"))
     }
 
     /// `members` and `operands` are the numbers of arguments.

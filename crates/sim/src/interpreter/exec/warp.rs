@@ -88,7 +88,7 @@ pub fn partition<K: PartialEq>(
     let mut parts = Partition::new();
     for lane in set_bits(lanes) {
         let key = key(lane).map_err(in_lane(lane))?;
-        match parts.iter_mut().find(|part| part.0 == key) {
+        match parts.iter_mut().find(|(other, _)| *other == key) {
             Some(part) => part.1 |= 1 << lane,
             None => parts.push((key, 1 << lane)),
         }
