@@ -133,9 +133,10 @@ impl InitialState {
 
     pub fn places(self) -> SmallVec<[InputPlace; 8]> {
         let Self { inputs, subtarget, .. } = self;
-        let mut next = [self.descriptor_sgprs(), self.user_sgprs()];
+        let mut next_user_sgpr = self.descriptor_sgprs();
+        let mut next_system_sgpr = self.user_sgprs();
         let place = |(input, register, words): InputPlace| {
-            let next = &mut next[usize::from(input.intersects(Inputs::GROUPS))];
+            let next = if input.intersects(Inputs::GROUPS) { &mut next_system_sgpr } else { &mut next_user_sgpr };
             *next += words;
             (input, if register.is_vector() { Physical::vgpr(0) } else { Physical(0).plus(*next - words) }, words)
         };

@@ -33,7 +33,7 @@ pub enum Builtin {
     Expanded(Expansion),
     /// Its last operand asks for the result to be clamped.
     Dot(Opcode),
-    /// Before each factor, an operand says whether it has a sign.
+    /// Before each multiplicand, an operand says whether it has a sign.
     MixedDot(Opcode),
     /// A conversion from or to 8-bit floats. Its last operand picks the part of the word that they are in.
     Float8(Opcode),

@@ -145,7 +145,7 @@ bitflags::bitflags! {
         const NO_DATA = 1 << 24;
         /// An access that has the lane's number in place of a vector address.
         const ADDS_LANE = 1 << 25;
-        /// A matrix instruction whose first factor has only two of every four elements.
+        /// A matrix instruction whose first multiplicand has only two of every four elements.
         const SPARSE = 1 << 26;
         /// Works on tuples of VGPRs, whose [sizes](Opcode::tuple_words) its name tells.
         const TUPLES = 1 << 27;
@@ -191,7 +191,7 @@ pub enum Kind {
     Tied,
     /// `K`: a constant that follows the instruction.
     Literal,
-    /// `S`: a VGPR with a factor's scales, which has its place in two words before the instruction.
+    /// `S`: a VGPR with a multiplicand's scales, which has its place in two words before the instruction.
     Scale,
     /// `*`: any number of VGPRs.
     Tuple,

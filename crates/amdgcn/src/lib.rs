@@ -28,6 +28,7 @@ pub use crate::builtin::variation;
 pub use crate::emit::{Form, Kernel, Output, name_of};
 pub use crate::isa::parse::plain_mnemonic;
 pub use crate::isa::samples::{reassemble, sample_instructions};
+pub use crate::machine::Spills;
 pub use crate::pipeline::{MACHINE_PIPELINE, OPTIMIZER_START, PIPELINE, generate};
 pub use crate::processor::{PROCESSORS, Processor, Subtarget};
 pub use crate::schedule::HotLoop;

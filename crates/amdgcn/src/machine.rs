@@ -236,6 +236,13 @@ impl Frame {
     }
 }
 
+/// How many values the allocator spilled from each file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Spills {
+    pub sgprs: u32,
+    pub vgprs: u32,
+}
+
 #[derive(Clone, Debug)]
 pub struct MachineFunction {
     pub symbol: Symbol,
@@ -261,8 +268,7 @@ pub struct MachineFunction {
     /// Of each static `alloca` that needs no realignment.
     pub frame_offsets: FxHashMap<Value, u32>,
     pub budget: Budget,
-    /// How many scalar and vector values the allocator spilled.
-    pub spills: [u32; 2],
+    pub spills: Spills,
 }
 
 impl MachineFunction {

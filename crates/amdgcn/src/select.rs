@@ -76,7 +76,7 @@ use crate::abi::InitialState;
 use crate::abi::convention::Convention;
 use crate::bounds::Bounds;
 use crate::isa::Opcode;
-use crate::machine::{Clobbers, Frame, Inst, Line, MachineFunction, Reg, Registers, Word};
+use crate::machine::{Clobbers, Frame, Inst, Line, MachineFunction, Reg, Registers, Spills, Word};
 use crate::processor::Subtarget;
 use crate::program::Program;
 
@@ -167,7 +167,7 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         frame: Frame::default(),
         frame_offsets: FxHashMap::default(),
         budget,
-        spills: [0; 2],
+        spills: Spills::default(),
     };
     let mut selector = Selector {
         subtarget,

@@ -88,7 +88,9 @@ pub extern "C" fn nvvmGetErrorString(result: c_int) -> *const c_char {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn nvvmVersion(major: *mut c_int, minor: *mut c_int) -> Status {
-    [major, minor].into_iter().zip(VERSION).for_each(|(to, number)| _ = unsafe { give(to, number) });
+    for (to, number) in [major, minor].into_iter().zip(VERSION) {
+        _ = unsafe { give(to, number) };
+    }
     Status::Success
 }
 

@@ -67,7 +67,9 @@ pub fn simplify(function: &mut Function, types: &Types, value: Value) -> Option<
 pub fn taken_target(function: &Function, node: &Node) -> Option<Block> {
     match node.op {
         Op::Branch { cond, targets } if function.is_undefined(cond) => Some(targets[1]),
-        Op::Branch { cond, targets } => Some(targets[usize::from(function.bits(cond)? == 0)]),
+        Op::Branch { cond, targets: [if_true, if_false] } => {
+            Some(if function.bits(cond)? == 0 { if_false } else { if_true })
+        }
         Op::Switch { args, .. } => {
             let (tested, cases) = function.list(&args).split_first()?;
             matches!(function[*tested].op, Op::Scalar(_) | Op::Wide(_))

@@ -130,7 +130,9 @@ impl<'a> Session<'a> {
     /// Runs passes outside a pipeline. They may assume that every block is reachable.
     #[cfg(feature = "cli")]
     pub fn run_alone<B: Backend>(&mut self, passes: &[&Pass<B>]) -> Result<(), Error> {
-        self.module.bodies.values_mut().flatten().for_each(|function| _ = function.remove_unreachable_blocks());
+        for function in self.module.bodies.values_mut().flatten() {
+            function.remove_unreachable_blocks();
+        }
         self.run(&self.target()?, passes)?;
         portable::run(&mut self.module);
         Ok(())

@@ -76,7 +76,9 @@ pub(super) fn variable(text: &mut String, object: &Object, index: usize, align: 
         let written = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
         for line in bytes[..written].chunks(16) {
             _ = write!(text, "\t.byte {}", line[0]);
-            line[1..].iter().for_each(|byte| _ = write!(text, ", {byte}"));
+            for byte in &line[1..] {
+                _ = write!(text, ", {byte}");
+            }
             text.push('\n');
         }
         if let zeros @ 1.. = end - position - written as u64 {

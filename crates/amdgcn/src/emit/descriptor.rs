@@ -130,7 +130,9 @@ impl Emitter<'_> {
                 .map(|&(name, value, ..)| (name, value))
                 .chain(counts)
                 .chain(first_accumulator.map(|first| ("accum_offset", first)));
-            directives.for_each(|(name, value)| _ = writeln!(text, "\t\t.amdhsa_{name} {value}"));
+            for (name, value) in directives {
+                _ = writeln!(text, "\t\t.amdhsa_{name} {value}");
+            }
             text.push_str("\t.end_amdhsa_kernel\n");
         }
         let name = format!("{}.kd", code.name);

@@ -166,7 +166,9 @@ impl Table {
         let mut this = Self { named, entries: Vec::new(), numbers: vec![0; symbols.len()], locals };
         order.extend(rest);
         writer.reserve_null_symbol_index();
-        this.named.iter().for_each(|&section| _ = writer.reserve_symbol_index(Some(section)));
+        for &section in &this.named {
+            writer.reserve_symbol_index(Some(section));
+        }
         for index in order {
             let ObjectSymbol { name, place, .. } = &symbols[index];
             ensure!(!name.contains('\0') && !name.is_empty(), "an object file cannot hold the name {name:?}");

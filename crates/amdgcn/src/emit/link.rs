@@ -103,7 +103,9 @@ pub(super) fn code_object(mut object: Object, target: &Amdgcn) -> Result<Vec<u8>
     let exported: Vec<usize> = (0..symbols.len()).filter(|&index| symbols[index].is_dynamic()).collect();
     let exported_names: Vec<_> =
         exported.iter().map(|&index| writer.add_dynamic_string(symbols[index].name.as_bytes())).collect();
-    exported.iter().for_each(|_| _ = writer.reserve_dynamic_symbol_index());
+    for _ in &exported {
+        writer.reserve_dynamic_symbol_index();
+    }
 
     let chains = 1 + exported.len() as u32;
     let size = |part: Part| object.sections[part as usize].size as usize;

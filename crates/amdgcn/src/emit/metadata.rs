@@ -118,9 +118,9 @@ fn kernel(module: &Module, target: &Amdgcn, program: &Program, kernel: &Kernel) 
         (".max_flat_workgroup_size", Some(kernel.bounds.most_threads)),
         (".private_segment_fixed_size", Some(kernel.stack_bytes)),
         (".sgpr_count", Some(kernel.scalar_registers)),
-        (".sgpr_spill_count", Some(kernel.usage.spills[0])),
+        (".sgpr_spill_count", Some(kernel.usage.spills.sgprs)),
         (".vgpr_count", Some(kernel.vector_registers)),
-        (".vgpr_spill_count", Some(kernel.usage.spills[1])),
+        (".vgpr_spill_count", Some(kernel.usage.spills.vgprs)),
         (".wavefront_size", Some(subtarget.lanes)),
         (".agpr_count", subtarget.has(Features::MFMA).then_some(kernel.usage.accumulators)),
         (

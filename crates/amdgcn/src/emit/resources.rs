@@ -5,7 +5,7 @@ use warpsmith_ir::{Error, Module, Result, SecondaryMap, Symbol, ensure};
 use crate::Amdgcn;
 use crate::abi::{Arguments, InitialState};
 use crate::bounds::Bounds;
-use crate::machine::{MachineFunction, Physical, Registers};
+use crate::machine::{MachineFunction, Physical, Registers, Spills};
 use crate::processor::{Features, Subtarget};
 use crate::program::{Program, compiled, compiled_body};
 
@@ -24,7 +24,7 @@ pub struct Usage {
     frame_bytes: u32,
     outgoing_bytes: u32,
     /// How many scalar and vector values are spilled.
-    pub spills: [u32; 2],
+    pub spills: Spills,
 }
 
 impl Usage {

@@ -249,11 +249,11 @@ impl Encoder<'_> {
             let Mfma { cbsz, abid, blgp, .. } = self.mods.mfma();
             // gfx908's accumulators are always in AGPRs, and it has no bit to say so.
             let accumulates = if self.generation == Generation::Vega { 0 } else { self.acc(self.inst.results()) };
-            let factors = self.acc(self.inst.operand(1)) << 1 | self.acc(self.inst.operand(0));
+            let multiplicands = self.acc(self.inst.operand(1)) << 1 | self.acc(self.inst.operand(0));
             let is_scaled = u32::from(self.inst.op.takes_scales());
             return [
                 first | accumulates << 15 | is_scaled << 11 | u32::from(abid << 3 | cbsz) << 8,
-                second | u32::from(blgp) << 29 | factors << 27,
+                second | u32::from(blgp) << 29 | multiplicands << 27,
             ];
         }
         let is_new_wmma = self.inst.op.has(Traits::MATRIX) && self.generation == Generation::Cdna5;

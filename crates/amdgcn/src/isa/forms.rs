@@ -351,8 +351,8 @@ impl Inst {
         self.operand(self.op.operand_kinds().len() - 1)
     }
 
-    /// All else that a matrix instruction reads: its factors, and any scales or indices.
-    pub fn factors(&self) -> &[Word] {
+    /// All else that a matrix instruction reads: its multiplicands, and any scales or indices.
+    pub fn multiplicands(&self) -> &[Word] {
         &self.operands()[..self.operands().len() - self.accumulator().len()]
     }
 

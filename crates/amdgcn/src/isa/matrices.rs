@@ -6,11 +6,11 @@ use crate::processor::{Features, Generation, Subtarget};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Shape {
-    /// The registers of each factor, of the result, and of what it is added to.
-    pub factor_words: [usize; 2],
+    /// The registers of each multiplicand, of the result, and of what it is added to.
+    pub multiplicand_words: [usize; 2],
     pub result_words: usize,
     pub addend_words: usize,
-    /// Those of a sparse factor's indices, or of each scale.
+    /// Those of a sparse multiplicand's indices, or of each scale.
     pub extra_words: usize,
     pub timing: Timing,
 }
@@ -61,7 +61,7 @@ pub(super) fn number_in(text: &str) -> usize {
 }
 
 impl Opcode {
-    /// Whether its factors can each be of 8, 6 or 4 bits.
+    /// Whether its multiplicands can each be of 8, 6 or 4 bits.
     pub fn chooses_formats(self) -> bool {
         self.names().any(|name| name.ends_with("f8f6f4"))
     }
@@ -76,18 +76,18 @@ impl Shape {
     pub fn operand_words(self, op: Opcode, index: usize) -> usize {
         match op.operand_kinds()[index] {
             Kind::Scale | Kind::Vector => self.extra_words,
-            _ => self.factor_words.get(index).copied().unwrap_or(self.addend_words),
+            _ => self.multiplicand_words.get(index).copied().unwrap_or(self.addend_words),
         }
     }
 
-    /// With factors of the formats that these numbers choose: two of 8 bits, two of 6, and one of 4.
+    /// With multiplicands of the formats that these numbers choose: two of 8 bits, two of 6, and one of 4.
     pub fn with_formats(self, formats: [u8; 2], generation: Generation) -> Option<Self> {
         let bits = |index: usize| [8, 8, 6, 6, 4].get(usize::from(formats[index])).copied();
         let bits = [bits(0)?, bits(1)?];
-        // Narrow factors take half the passes (CDNA4 ISA, "MFMA VALU Opcodes"). On CDNA5 only the narrowest do.
+        // Narrow multiplicands take half the passes (CDNA4 ISA, "MFMA VALU Opcodes"). On CDNA5 only the narrowest do.
         let is_fast = bits[0].max(bits[1]) < if generation == Generation::Cdna5 { 6 } else { 8 };
         Some(Self {
-            factor_words: [0, 1].map(|index| self.factor_words[index] * bits[index] / 8),
+            multiplicand_words: [0, 1].map(|index| self.multiplicand_words[index] * bits[index] / 8),
             timing: Timing { passes: self.timing.passes >> u32::from(is_fast), ..self.timing },
             ..self
         })
@@ -96,43 +96,44 @@ impl Shape {
     pub fn of(op: Opcode, subtarget: Subtarget) -> Self {
         let parts: Vec<&str> = op.newest_name().split('_').filter(|&part| !part.starts_with("scale")).collect();
         let result = parts[2];
-        let factor = parts[parts.len() - 1].rsplit('x').next().unwrap_or_default();
+        let multiplicand = parts[parts.len() - 1].rsplit('x').next().unwrap_or_default();
         // CDNA2's own instructions have no mark between the depth and the type.
-        let factor = if factor == "xf32" || factor == "f32" {
+        let multiplicand = if multiplicand == "xf32" || multiplicand == "f32" {
             "f32"
         } else {
-            factor.trim_start_matches(|c: char| c.is_ascii_digit())
+            multiplicand.trim_start_matches(|c: char| c.is_ascii_digit())
         };
         let sizes: Vec<usize> = parts[3].split('x').map(number_in).collect();
         let blocks = parts.get(4).filter(|part| part.ends_with('b')).map_or(1, |part| number_in(part));
         let words = |elements: usize, bits: usize, lanes: usize| (blocks * elements * bits).div_ceil(32 * lanes);
         let lanes = subtarget.lanes as usize;
         let generation = subtarget.generation();
-        // RDNA3 repeats the factors in each row of 16 lanes, and gives each element of the result a whole word.
-        let (factor_lanes, result_bits) =
+        // RDNA3 repeats the multiplicands in each row of 16 lanes, and gives each element of the result a whole word.
+        let (multiplicand_lanes, result_bits) =
             if subtarget.has(Features::WIDE_WMMA) { (16, 32) } else { (lanes, number_in(result)) };
         let engine = match parts[parts.len() - 1] {
             _ if result == "f64" => Engine::Doubles,
             "f32" if matches!(generation, Generation::Cdna3 | Generation::Cdna5) => Engine::Floats,
             _ => Engine::Core,
         };
-        let is_slow = engine != Engine::Core || factor == "f8f6f4" || generation <= Generation::Cdna2;
+        let is_slow = engine != Engine::Core || multiplicand == "f8f6f4" || generation <= Generation::Cdna2;
         let passes = match (sizes[0], blocks) {
             // LLVM's `GFX1250SpeedModel`.
-            _ if generation == Generation::Cdna5 => 2 << u32::from(is_slow || factor == "iu8"),
+            _ if generation == Generation::Cdna5 => 2 << u32::from(is_slow || multiplicand == "iu8"),
             (4, _) if engine == Engine::Doubles => 4,
             (_, 1) if engine == Engine::Doubles && subtarget.has(Features::SLOW_MATRIX_RESULTS) => 16,
             (rows, 1) => (rows as u8 / 4) << u32::from(is_slow),
             (rows, _) => rows as u8 / 2,
         };
         let is_sparse = op.has(Traits::SPARSE);
-        let factor_elements = [(sizes[0] * sizes[2]) >> u32::from(is_sparse), sizes[1] * sizes[2]];
+        let multiplicand_elements = [(sizes[0] * sizes[2]) >> u32::from(is_sparse), sizes[1] * sizes[2]];
         // A sparse instruction has one tuple for both of these.
         let addend_bits = if result == "bf16f32" { 32 } else { result_bits };
         let result_bits = if is_sparse { addend_bits } else { result_bits };
         let has_long_indices = is_sparse && generation.is_rdna() && sizes[2] == 128;
         Self {
-            factor_words: factor_elements.map(|elements| words(elements, number_in(factor), factor_lanes)),
+            multiplicand_words: multiplicand_elements
+                .map(|elements| words(elements, number_in(multiplicand), multiplicand_lanes)),
             result_words: words(sizes[0] * sizes[1], result_bits, lanes),
             addend_words: words(sizes[0] * sizes[1], addend_bits, lanes),
             extra_words: 1 + usize::from(has_long_indices || op.scales_by_16()),

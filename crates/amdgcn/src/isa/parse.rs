@@ -113,11 +113,12 @@ impl Parser<'_> {
             && op.chooses_formats()
         {
             let chosen = shape.with_formats([mfma.cbsz, mfma.blgp], self.subtarget.generation());
-            shape = chosen.ok_or_else(|| error!("its factors cannot have these formats"))?;
+            shape = chosen.ok_or_else(|| error!("its multiplicands cannot have these formats"))?;
             mfma.timing = shape.timing;
         }
         let result = self.registers(shape.result_words)?;
-        let mut operands = vec![self.registers(shape.factor_words[0])?, self.registers(shape.factor_words[1])?];
+        let mut operands =
+            vec![self.registers(shape.multiplicand_words[0])?, self.registers(shape.multiplicand_words[1])?];
         let accumulator = match op.has(Traits::SPARSE) {
             true => {
                 operands.push(self.registers(shape.extra_words)?);

@@ -359,8 +359,8 @@ impl Printer<'_> {
         self.field("index_key", index_key)?;
         let fields = [("fmt", [cbsz, blgp]), ("scale", [rows & 1, rows >> 1]), ("scale_fmt", scale_formats)];
         for (name, values) in fields {
-            for (factor, value) in ["a", "b"].into_iter().zip(values) {
-                self.field(format_args!("matrix_{factor}_{name}"), value)?;
+            for (multiplicand, value) in ["a", "b"].into_iter().zip(values) {
+                self.field(format_args!("matrix_{multiplicand}_{name}"), value)?;
             }
         }
         self.bits("neg_lo", mods.neg, 0, 3)?;

@@ -61,7 +61,7 @@ fn modifiers(terms: &[Term]) -> Mods {
 
 fn narrow_both(function: &mut MachineFunction, op: Opcode, halves: [Site; 2], result: Word) {
     let terms = halves.map(|site| Term::of(function.at(site), 0));
-    let later = halves[usize::from(halves[1].index > halves[0].index)];
+    let later = std::cmp::max_by_key(halves[1], halves[0], |site| site.index);
     function.replace(later, Inst::new(op, modifiers(&terms), &[&[result]], &[&[terms[0].word], &[terms[1].word]]));
 }
 

@@ -149,7 +149,12 @@ impl InFlight {
             (_, Unit::SharedMemory) => (on(Counter::Shared), true),
             (_, Unit::VectorMemory) if inst.segment() == Some(Segment::Flat) => (vector | on(Counter::Shared), false),
             (_, Unit::VectorMemory) => (vector, true),
-            _ => return Counts::of(inst, subtarget).into_iter().for_each(|counts| self.reach(counts, subtarget)),
+            _ => {
+                if let Some(counts) = Counts::of(inst, subtarget) {
+                    self.reach(counts, subtarget);
+                }
+                return;
+            }
         };
         if counters & bit(Counter::Vector) != 0 && std::mem::replace(&mut self.is_sampling, samples) != samples {
             self.out_of_order |= self.counters & bit(Counter::Vector);

@@ -12,11 +12,22 @@ pub struct Wave {
     ballot: Declared,
     /// For each word of a mask, the intrinsic that counts its bits below the lane's own.
     count_below: [Declared; 2],
-    /// For 32 and for 64 bits.
-    first_lane: [Declared; 2],
-    any_lane: [Declared; 2],
+    first_lane: ByWidth,
+    any_lane: ByWidth,
     /// If it reaches every lane.
     permute: Option<Declared>,
+}
+
+/// An intrinsic that is overloaded for 32 and 64 bits.
+struct ByWidth {
+    dword: Declared,
+    qword: Declared,
+}
+
+impl ByWidth {
+    fn of(&self, ty: Type) -> Declared {
+        if ty == Type::I64 { self.qword } else { self.dword }
+    }
 }
 
 /// The waves of each size, declared when a function first needs one.
@@ -37,10 +48,11 @@ impl Wave {
         let permute =
             (!subtarget.issues_twice()).then(|| Declared::new(module, "ds.bpermute", Type::I32, &[Type::I32; 2]));
         let mut by_width = |stem: &str, count: usize| {
-            [32, 64].map(|bits| {
+            let [dword, qword] = [32, 64].map(|bits| {
                 let params = [Type::int(bits), Type::I32];
                 Declared::new(module, &format!("{stem}.i{bits}"), params[0], &params[..count])
-            })
+            });
+            ByWidth { dword, qword }
         };
         Self {
             lanes,
@@ -97,7 +109,7 @@ impl Wave {
     pub fn in_first_lane(&self, b: &mut Builder, module: &Module, below: Value, node: Node) -> Value {
         let is_first = b.icmp_with(IntPredicate::Eq, below, 0);
         let unset = b.function.undef(node.ty);
-        let first_lane = self.first_lane[usize::from(node.ty == Type::I64)];
+        let first_lane = self.first_lane.of(node.ty);
         let found = b.when_else(is_first, &[unset], |b| smallvec![b.emit(node)]);
         first_lane.call(b, module, &found)
     }
@@ -113,7 +125,7 @@ impl Wave {
     ) -> Value {
         let running = self.running(b, module);
         let bits = b.as_int(value);
-        let any_lane = self.any_lane[usize::from(b.ty(bits) == Type::I64)];
+        let any_lane = self.any_lane.of(b.ty(bits));
         b.repeat(&[start, running], |b, carried| {
             let is_never_zero = b.constant(Type::I1, 1);
             let one = b.like(running, 1);

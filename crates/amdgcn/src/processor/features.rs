@@ -61,7 +61,7 @@ bitflags::bitflags! {
         const TRUE16 = 1 << 20;
         /// One dot product serves all signs, which its `neg` bits give (`dot8-insts`).
         const MIXED_SIGN_DOT = 1 << 21;
-        /// WMMA repeats its factors in each row of 16 lanes, and gives each element of its result a whole dword.
+        /// WMMA repeats its multiplicands in each row of 16 lanes, and gives each element of its result a whole dword.
         const WIDE_WMMA = 1 << 22;
         /// A 64-bit multiply-add is as fast as an addition (`full-rate-64-ops`).
         const FULL_RATE_64 = 1 << 23;

@@ -243,12 +243,13 @@ impl<'a> Scheduler<'a> {
         self.users.resize(total as usize, 0);
 
         // The heights of the next matrix instruction and the next access to LDS.
-        let mut chains = [0; 2];
+        let mut matrix_chain = 0;
+        let mut lds_chain = 0;
         for node in (0..self.progress.len()).rev() {
             let is_matrix = self.leader(node).op.has(Traits::MATRIX);
             let progress = &mut self.progress[node];
             if is_matrix || is_for_matrices && progress.cost.pipe == Pipe::Lds {
-                let chain = &mut chains[usize::from(is_matrix)];
+                let chain = if is_matrix { &mut matrix_chain } else { &mut lds_chain };
                 progress.height = progress.height.max(*chain + u32::from(progress.cost.busy));
                 *chain = progress.height;
             }

@@ -256,9 +256,9 @@ impl Selector<'_> {
             Builtin::Real(ops) if let Some(op) = is_real.then(|| ops[member(first)]).flatten() => {
                 self.directly(op, Mods::default(), args)?[0].row(2)
             }
-            Builtin::Scalar(ops) => {
+            Builtin::Scalar([narrow, wide]) => {
                 let mut operand = self.row(exactly::<1>(args)?[0]);
-                let op = ops[usize::from(first == Type::I64)];
+                let op = if first == Type::I64 { wide } else { narrow };
                 ensure!(
                     first == Type::int(32 * op.operand_kinds()[0].words(1) as u32),
                     "its argument is of the wrong type"

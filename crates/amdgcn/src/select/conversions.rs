@@ -58,8 +58,11 @@ impl Selector<'_> {
     pub(super) fn float_to_integer(&mut self, value: Value, arg: Value, signed: bool) -> Words {
         let x = self.real(arg);
         let is_double = self.ty(arg) == Type::F64;
-        let convert = |signed: bool| {
-            [[VCvtU32F32, VCvtI32F32], [VCvtU32F64, VCvtI32F64]][usize::from(is_double)][usize::from(signed)]
+        let convert = |signed: bool| match (is_double, signed) {
+            (false, false) => VCvtU32F32,
+            (false, true) => VCvtI32F32,
+            (true, false) => VCvtU32F64,
+            (true, true) => VCvtI32F64,
         };
         let words: Words = if self.width(value) <= 32 {
             emit!(self, convert(signed), x).row(1)
@@ -92,8 +95,11 @@ impl Selector<'_> {
 
     /// A `half` overflows before a `float` has to round, so going through one rounds only once.
     fn integer_to_float(&mut self, arg: Value, to: Type, signed: bool) -> Operand {
-        let convert = |signed: bool| {
-            [[VCvtF32U32, VCvtF32I32], [VCvtF64U32, VCvtF64I32]][usize::from(to == Type::F64)][usize::from(signed)]
+        let convert = |signed: bool| match (to, signed) {
+            (Type::F64, false) => VCvtF64U32,
+            (Type::F64, true) => VCvtF64I32,
+            (_, false) => VCvtF32U32,
+            (_, true) => VCvtF32I32,
         };
         let pair @ [low, high] = self.pair(arg);
         let result =

@@ -13,7 +13,7 @@ impl Selector<'_> {
         let [source, target, size, ref offsets @ .., offset, policy] = *args else {
             bail!("it cannot take {} arguments", args.len())
         };
-        let ops = match self.immediate(size)? {
+        let [flat, buffer] = match self.immediate(size)? {
             1 => [FlatLoadLdsU8, BufferLoadLdsU8],
             2 => [FlatLoadLdsU16, BufferLoadLdsU16],
             4 => [FlatLoadLdsB32, BufferLoadLdsB32],
@@ -21,7 +21,7 @@ impl Selector<'_> {
             16 => [FlatLoadLdsB128, BufferLoadLdsB128],
             other => bail!("it cannot load {other} bytes"),
         };
-        let op = ops[usize::from(!offsets.is_empty())];
+        let op = if offsets.is_empty() { flat } else { buffer };
         let offset = self.immediate(offset)?;
         self.require(op)?;
         let processor = self.subtarget.processor;

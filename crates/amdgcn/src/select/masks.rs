@@ -157,8 +157,8 @@ impl Selector<'_> {
 
     /// The mask has zeros for the lanes that are not running.
     pub(super) fn compare_vectors(&mut self, Comparison { pred, operands, bits }: Comparison) -> Pair {
-        let both = [[VCmpU16, VCmpI16], [VCmpU32, VCmpI32], [VCmpU64, VCmpI64]][bits as usize / 32];
-        let op = both[usize::from(pred.is_signed())];
+        let [unsigned, signed] = [[VCmpU16, VCmpI16], [VCmpU32, VCmpI32], [VCmpU64, VCmpI64]][bits as usize / 32];
+        let op = if pred.is_signed() { signed } else { unsigned };
         self.alu_with(op, Mods::from(integer_predicate(pred)), &operands.map(Operand::from))[0].words
     }
 

@@ -59,7 +59,7 @@ impl Selector<'_> {
         let (matrices, mods) = self.matrix_arguments(op, shape.timing, args)?;
         let [mut a, mut b, mut c] = matrices.map(|arg| self.row(arg));
         ensure!(
-            [a.len(), b.len()] == shape.factor_words
+            [a.len(), b.len()] == shape.multiplicand_words
                 && c.len() == shape.result_words
                 && self.ty(value) == self.ty(matrices[2]),
             "its matrices are not of the shapes that `{}` takes in waves of {} lanes",
@@ -71,15 +71,15 @@ impl Selector<'_> {
         } else {
             self.move_to_vectors(&mut c);
         }
-        for factor in [&mut a, &mut b] {
-            self.move_to_vectors(factor);
+        for multiplicand in [&mut a, &mut b] {
+            self.move_to_vectors(multiplicand);
         }
         let result = self.fresh_row(File::Vector, shape.result_words);
         self.insts.push(Inst::new(op, mods, &[&result], &[&a, &b, &c]));
         Ok(result)
     }
 
-    /// CDNA4's product of factors of 8, 6 or 4 bits, each with a byte of a scale.
+    /// CDNA4's product of multiplicands of 8, 6 or 4 bits, each with a byte of a scale.
     fn scaled_matrix(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
         let [a, b, c, a_format, b_format, a_byte, a_scale, b_byte, b_scale] = exactly(args)?;
         let formats =
@@ -89,7 +89,7 @@ impl Selector<'_> {
         let timing = self.cut_to_formats(&mut groups[..2], formats, shape)?;
         ensure!(
             groups[2..].iter().map(Words::len).eq([1, 1, shape.result_words]),
-            "its scales or its sum are of the wrong size"
+            "its scales or its accumulator are of the wrong size"
         );
         // Two zeros ask for no scaling, and not for the least scale.
         let is_scaled = groups[2..4].iter().any(|scale| scale[0] != Word::ZERO);

@@ -37,7 +37,10 @@ impl Reach {
     }
 }
 
-/// One generation's caches. Each array of four is by [`Reach`], and each of two for a load and a store.
+const LOAD: usize = 0;
+const STORE: usize = 1;
+
+/// One generation's caches. Each array of four is by [`Reach`], and each of two by [`LOAD`] and [`STORE`].
 struct Caches {
     atomic: [[u8; 4]; 2],
     update: [u8; 4],
@@ -162,7 +165,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn volatile_bits(&self, stores: bool) -> u8 {
-        self.caches(Reach::System).0.volatile[usize::from(stores)]
+        self.caches(Reach::System).0.volatile[if stores { STORE } else { LOAD }]
     }
 
     fn cache_bits(&self, value: Value, reach: Reach) -> u8 {
@@ -171,8 +174,8 @@ impl Selector<'_> {
         let streams =
             || self.module.metadata.attached(self.function.attachments(value), KnownKind::NonTemporal).is_some();
         let (direction, access) = match node.op {
-            Op::Load { access, .. } => (0, access),
-            Op::Store { access, .. } => (1, access),
+            Op::Load { access, .. } => (LOAD, access),
+            Op::Store { access, .. } => (STORE, access),
             _ => return caches.update[index],
         };
         let is_volatile = node.flags.contains(Flags::VOLATILE);
@@ -239,7 +242,8 @@ impl Selector<'_> {
             _ => {}
         }
         let (caches, index) = self.caches(reach);
-        let mods = Mods { cache: caches.atomic[usize::from(stores)][index], motion: Motion::Pinned, ..Mods::default() };
+        let direction = if stores { STORE } else { LOAD };
+        let mods = Mods { cache: caches.atomic[direction][index], motion: Motion::Pinned, ..Mods::default() };
         let result = self.access([op; 2], mods, &address, [&data, &[]], words - data.len());
         if ordering.acquires() && !stores {
             self.complete(reach);

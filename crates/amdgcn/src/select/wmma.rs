@@ -1,5 +1,5 @@
 //! CDNA5's products of matrices, and the sparse ones of every processor. Their intrinsics have constants among the
-//! matrices, and which those are depends on the type of the factors.
+//! matrices, and which those are depends on the type of the multiplicands.
 
 use warpsmith_ir::{Result, Type, Value, bail, ensure, error};
 
@@ -20,8 +20,8 @@ impl Arguments<'_> {
 
 /// A product as its intrinsic gives it.
 struct Product {
-    factors: [Words; 2],
-    /// The indices of a sparse factor, or the two scales.
+    multiplicands: [Words; 2],
+    /// The indices of a sparse multiplicand, or the two scales.
     extras: Vec<Words>,
     addend: Words,
     mods: Mods,
@@ -31,12 +31,13 @@ struct Product {
 impl Selector<'_> {
     pub(super) fn wmma(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Words> {
         let shape = Shape::of(op, self.subtarget);
-        let Product { mut factors, mut extras, mut addend, mods, mut fields } = self.read_product(op, shape, args)?;
+        let Product { mut multiplicands, mut extras, mut addend, mods, mut fields } =
+            self.read_product(op, shape, args)?;
         if op.chooses_formats() {
-            fields.timing = self.cut_to_formats(&mut factors, [fields.cbsz, fields.blgp], shape)?;
+            fields.timing = self.cut_to_formats(&mut multiplicands, [fields.cbsz, fields.blgp], shape)?;
         }
         ensure!(
-            (op.chooses_formats() || factors.each_ref().map(Words::len) == shape.factor_words)
+            (op.chooses_formats() || multiplicands.each_ref().map(Words::len) == shape.multiplicand_words)
                 && addend.len() == shape.addend_words
                 && self.data_count(self.ty(value)) == shape.result_words,
             "its matrices are not of the shapes that `{}` takes in waves of {} lanes",
@@ -48,23 +49,25 @@ impl Selector<'_> {
         } else {
             self.move_to_vectors(&mut addend);
         }
-        for group in factors.iter_mut().chain(&mut extras) {
+        for group in multiplicands.iter_mut().chain(&mut extras) {
             self.move_to_vectors(group);
         }
-        let operands: Vec<_> = factors.iter().chain(&extras).chain([&addend]).map(Words::as_slice).collect();
+        let operands: Vec<_> = multiplicands.iter().chain(&extras).chain([&addend]).map(Words::as_slice).collect();
         let result = self.fresh_row(File::Vector, shape.result_words);
         self.insts.push(Inst::new(op, Mods { form: Form::Mfma(fields), ..mods }, &[&result], &operands));
         Ok(result)
     }
 
-    /// Drops the words that narrow factors do not fill, and says how long their product takes.
-    pub(super) fn cut_to_formats(&self, factors: &mut [Words], formats: [u8; 2], shape: Shape) -> Result<Timing> {
-        let is_filled =
-            |shape: &Shape| factors.iter().zip(shape.factor_words).all(|(factor, words)| words <= factor.len());
+    /// Drops the words that narrow multiplicands do not fill, and says how long their product takes.
+    pub(super) fn cut_to_formats(&self, multiplicands: &mut [Words], formats: [u8; 2], shape: Shape) -> Result<Timing> {
+        let is_filled = |shape: &Shape| {
+            multiplicands.iter().zip(shape.multiplicand_words).all(|(multiplicand, words)| words <= multiplicand.len())
+        };
         let shape = shape.with_formats(formats, self.subtarget.generation()).filter(is_filled);
-        let shape = shape.ok_or_else(|| error!("its factors cannot have formats {} and {}", formats[0], formats[1]))?;
-        for (factor, words) in factors.iter_mut().zip(shape.factor_words) {
-            factor.truncate(words);
+        let shape =
+            shape.ok_or_else(|| error!("its multiplicands cannot have formats {} and {}", formats[0], formats[1]))?;
+        for (multiplicand, words) in multiplicands.iter_mut().zip(shape.multiplicand_words) {
+            multiplicand.truncate(words);
         }
         Ok(shape.timing)
     }
@@ -86,14 +89,14 @@ impl Selector<'_> {
         let element = op.name(self.subtarget.generation()).rsplit('_').next().unwrap_or_default();
         let is_integer = element.starts_with("iu");
         let is_half = is_cdna5 && element.ends_with("f16");
-        // A constant before each factor gives its format, or says that it has a sign, or negates it.
+        // A constant before each multiplicand gives its format, or says that it has a sign, or negates it.
         let mut before = [0; 2];
-        let mut factors = [Words::new(), Words::new()];
-        for (before, factor) in before.iter_mut().zip(&mut factors) {
+        let mut multiplicands = [Words::new(), Words::new()];
+        for (before, multiplicand) in before.iter_mut().zip(&mut multiplicands) {
             if has_signs || op.chooses_formats() {
                 *before = self.next_constant(args, if has_signs { 1 } else { 7 })?;
             }
-            *factor = self.data(args.next()?);
+            *multiplicand = self.data(args.next()?);
         }
         let mut mods = Mods::default();
         let mut fields = Mfma::plain(shape.timing);
@@ -103,7 +106,7 @@ impl Selector<'_> {
         } else {
             [fields.cbsz, fields.blgp] = before;
         }
-        ensure!(!has_signs || is_integer || is_half || element == "f32", "its factors can have no signs");
+        ensure!(!has_signs || is_integer || is_half || element == "f32", "its multiplicands can have no signs");
         if !op.has(Traits::SPARSE) && !is_integer {
             let addend_modifiers = self.next_constant(args, 3)?;
             mods.neg |= (addend_modifiers & 1) << 2;
@@ -119,7 +122,7 @@ impl Selector<'_> {
             fields.scale_formats[index] = self.next_constant(args, 3)?;
             extras.push(self.next_extra(args, shape)?);
         }
-        // CDNA5's two promises that the next product has the same factors are dropped, since products may be reordered.
+        // CDNA5's two promises that the next product has the same multiplicands are dropped, since products may be reordered.
         match *args.0.as_slice() {
             [cbsz, abid] if self.subtarget.has(Features::MFMA) => {
                 fields.cbsz = self.immediate(cbsz)? as u8 & 7;
@@ -129,6 +132,6 @@ impl Selector<'_> {
             [] | [_, _] => {}
             _ => bail!("it has too many arguments"),
         }
-        Ok(Product { factors, extras, addend, mods, fields })
+        Ok(Product { multiplicands, extras, addend, mods, fields })
     }
 }

@@ -114,7 +114,9 @@ impl Reader<'_> {
                 if count == 0 || count > span.bits() as u64 / 2 || self.body.function.block_count() != 0 {
                     return Err(malformed(format_args!("a function cannot have {count} blocks")));
                 }
-                (0..count).for_each(|_| _ = self.body.function.create_block());
+                for _ in 0..count {
+                    self.body.function.create_block();
+                }
                 self.body.open_block(Block::new(0));
             }
             function::BUNDLE => self.bundle(fields)?,

@@ -103,7 +103,9 @@ impl Printer<'_> {
         let before = std::mem::take(&mut self.out);
         let mut defined = self.node_definitions(0);
         let is_unit = |md: Md| matches!(metadata.nodes[md], MdNode::Unit(_));
-        metadata.named(UNITS).iter().filter(|&&md| is_unit(md)).for_each(|&md| _ = self.number_of(md));
+        for &md in metadata.named(UNITS).iter().filter(|&&md| is_unit(md)) {
+            self.number_of(md);
+        }
         defined = self.node_definitions(defined);
         let is_listed = |&number: &usize| match self.nodes.items[number] {
             Numbered::Node(md) => is_unit(md),

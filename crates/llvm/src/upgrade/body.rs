@@ -57,7 +57,9 @@ impl Body {
     pub fn begin(&mut self, symbol: Symbol, params: &[Type], expected_values: usize) {
         self.function = Function::new(symbol, &[]);
         self.function.reserve(params.len() + expected_values);
-        params.iter().for_each(|&ty| _ = self.function.push_param(ty));
+        for &ty in params {
+            self.function.push_param(ty);
+        }
         self.generation += 1;
         self.phis.clear();
         self.hoisted.clear();

@@ -317,8 +317,12 @@ impl Record<'_, '_> {
             self.typed(callee);
         }
         let (fixed, variadic) = args.split_at(module.types.signature(site.ty).params.len());
-        fixed.iter().for_each(|&arg| _ = self.operand(arg));
-        variadic.iter().for_each(|&arg| _ = self.typed(arg));
+        for &arg in fixed {
+            self.operand(arg);
+        }
+        for &arg in variadic {
+            self.typed(arg);
+        }
     }
 
     fn intrinsic_call(&mut self, value: Value) {
@@ -334,7 +338,9 @@ impl Record<'_, '_> {
         let ty = self.writer.function_type(callee.result, &callee.params, false);
         let callee = ValueId::Declaration(self.writer.declarations.number(callee));
         self.number(ty).relative(callee);
-        function.operands(value).iter().for_each(|&arg| _ = self.operand(arg));
+        for &arg in function.operands(value) {
+            self.operand(arg);
+        }
         if let Some((ty, bits)) = immediate {
             let immediate = self.writer.scalar(ty, bits);
             self.relative(immediate);

@@ -22,7 +22,7 @@ struct Fragment {
     registers: u32,
 }
 
-const FACTOR: Fragment = Fragment { element: ".f16", slot: I32, registers: 8 };
+const MULTIPLICAND: Fragment = Fragment { element: ".f16", slot: I32, registers: 8 };
 const ACCUMULATORS: &[(Word, Fragment)] = &[
     (".f16", Fragment { element: ".f16", slot: I32, registers: 4 }),
     (".f32", Fragment { element: ".f32", slot: F32, registers: 8 }),
@@ -31,8 +31,8 @@ const ACCUMULATORS: &[(Word, Fragment)] = &[
 pub(super) fn operation(name: &mut Name<'_>) -> Option<Intrinsic> {
     let shape = name.one_of(&[".m16n16k16", ".m32n8k16", ".m8n32k16"])?;
     Some(match name.one_of(&[".ld.a", ".ld.b", ".ld.c", ".st.c", ".mma"])? {
-        ".ld.a" => transfer(".load.a", shape, FACTOR),
-        ".ld.b" => transfer(".load.b", shape, FACTOR),
+        ".ld.a" => transfer(".load.a", shape, MULTIPLICAND),
+        ".ld.b" => transfer(".load.b", shape, MULTIPLICAND),
         ".ld.c" => transfer(".load.c", shape, name.choose(ACCUMULATORS)?),
         ".st.c" => transfer(".store.d", shape, name.choose(ACCUMULATORS)?),
         _ => multiply(shape, name.choose(ACCUMULATORS)?, name.choose(ACCUMULATORS)?),
@@ -61,7 +61,8 @@ fn multiply(shape: Word, d: Fragment, c: Fragment) -> Intrinsic {
     let controls = [Slot::selector(LAYOUT_PAIRS.len()), Slot::immediate(Type::I32, 0, 0)];
     let mut form = Form::new(COLLECTIVE, &[], &controls).needs(NEEDS);
     let result = form.result_vector(d.slot, d.registers);
-    let operands = [FACTOR, FACTOR, c].map(|fragment| form.vector(fragment.slot, fragment.registers)).join(", ");
+    let operands =
+        [MULTIPLICAND, MULTIPLICAND, c].map(|fragment| form.vector(fragment.slot, fragment.registers)).join(", ");
     form.varying(move |call| {
         let layouts = call.select(Param(0), LAYOUT_PAIRS);
         Ok(format!("wmma.mma.sync.aligned{layouts}{shape}{}{} {result}, {operands};", d.element, c.element))

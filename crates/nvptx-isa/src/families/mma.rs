@@ -68,30 +68,30 @@ impl Product {
     /// Gives the kind, its modifiers, and the type that the scale factors must have.
     fn parse_scaling(name: &mut Name<'_>) -> Option<(Kind, [Word; 2], Word)> {
         let kind = name.one_of(&[".mxf8f6f4", ".mxf4", ".mxf4nvf4"])?;
-        let factors = name
+        let multiplicands = name
             .choose(&[
                 (".scale.1x", ".scale_vec::1X"),
                 (".scale.2x", ".scale_vec::2X"),
                 (".scale.4x", ".scale_vec::4X"),
             ])
             .unwrap_or("");
-        let (kind, modifier, scale_type) = match (kind, factors) {
+        let (kind, modifier, scale_type) = match (kind, multiplicands) {
             (".mxf8f6f4", "" | ".scale_vec::1X") => (Kind::ScaledBytes, ".kind::mxf8f6f4.block_scale", ".ue8m0"),
             (".mxf4", "" | ".scale_vec::2X") => (Kind::ScaledNibbles, ".kind::mxf4.block_scale", ".ue8m0"),
             (".mxf4nvf4", ".scale_vec::2X") => (Kind::ScaledNibbles, ".kind::mxf4nvf4.block_scale", ".ue8m0"),
             (".mxf4nvf4", ".scale_vec::4X") => (Kind::ScaledNibbles, ".kind::mxf4nvf4.block_scale", ".ue4m3"),
             _ => return None,
         };
-        Some((kind, [modifier, factors], scale_type))
+        Some((kind, [modifier, multiplicands], scale_type))
     }
 
-    /// A name gives only the types that do not follow from others: A and perhaps B where these decide the sum, D and C
+    /// A name gives only the types that do not follow from others: A and perhaps B where these decide the accumulator, D and C
     /// for a product of halves, and all four for smaller floats.
     fn parse_elements(name: &mut Name<'_>) -> Option<[Element; 4]> {
         let first = Element::parse(name)?;
-        if let Some(sum) = first.accumulator() {
+        if let Some(accumulator) = first.accumulator() {
             let b = Element::parse(name).unwrap_or(first);
-            return (b.class == first.class).then_some([sum, first, b, sum]);
+            return (b.class == first.class).then_some([accumulator, first, b, accumulator]);
         }
         let second = Element::parse(name)?;
         let [d, a, b, c] = if second.is_float_accumulator() {
@@ -161,11 +161,11 @@ impl Product {
     fn needs_of_kind(&self) -> Option<Needs> {
         let [d, a, b, _] = self.elements;
         let is_sparse = !self.sparsity.is_empty();
-        let fits = |factor: Element| match self.kind {
-            Kind::ScaledNibbles => factor.class == Class::Float4,
-            _ => matches!(factor.class, Class::Float4 | Class::Float6 | Class::Float8),
+        let fits = |multiplicand: Element| match self.kind {
+            Kind::ScaledNibbles => multiplicand.class == Class::Float4,
+            _ => matches!(multiplicand.class, Class::Float4 | Class::Float6 | Class::Float8),
         };
-        let k = 256 / self.factor_bits() * if is_sparse { 2 } else { 1 };
+        let k = 256 / self.multiplicand_bits() * if is_sparse { 2 } else { 1 };
         let is_valid = fits(a)
             && fits(b)
             && self.shape.sizes() == (16, 8, k)
@@ -178,7 +178,7 @@ impl Product {
     }
 
     /// The room that an element of A or B takes.
-    fn factor_bits(&self) -> u32 {
+    fn multiplicand_bits(&self) -> u32 {
         match self.kind {
             Kind::Unsaid => self.elements[1].bits(),
             Kind::Bytes | Kind::ScaledBytes => 8,
@@ -190,18 +190,18 @@ impl Product {
         let Self { sparsity, bit_operation, shape, satfinite, elements: [d, a, b, c], scale_type, .. } = self;
         let copies = if self.is_by_quarters() { 4 } else { 1 };
         let stored_k = if sparsity.is_empty() { shape.k } else { shape.k / 2 };
-        let a_registers = registers(copies * shape.m * stored_k, self.factor_bits());
+        let a_registers = registers(copies * shape.m * stored_k, self.multiplicand_bits());
 
         let mut form = Form::new(COLLECTIVE, &[], &[]).needs(needs);
         let matrices = [
             form.result_vector(d.slot(), d.registers(copies * shape.m * shape.n)),
             form.vector(a.slot(), a_registers),
-            form.vector(b.slot(), registers(copies * shape.k * shape.n, self.factor_bits())),
+            form.vector(b.slot(), registers(copies * shape.k * shape.n, self.multiplicand_bits())),
             form.vector(c.slot(), c.registers(copies * shape.m * shape.n)),
         ];
         let metadata = (!sparsity.is_empty()).then(|| {
             // The selector says which lanes of every four hold the metadata. The more of it, the fewer the choices.
-            let holders = a_registers / 2 * if self.factor_bits() <= 8 { 2 } else { 1 };
+            let holders = a_registers / 2 * if self.multiplicand_bits() <= 8 { 2 } else { 1 };
             (form.register(I32), form.param(Slot::selector(4 / holders as usize)))
         });
         let mut scale = || format!(", {}, {}", form.register(I32), form.vector(I16, 2));

@@ -14,7 +14,7 @@ use crate::signature::{I1, I32, I64, Slot, TENSOR};
 
 /// In the order of LLVM's numbers. Only the first two can scale D.
 const KINDS: &[Word] = &[".kind::f16", ".kind::tf32", ".kind::f8f6f4", ".kind::i8"];
-/// What becomes of the buffer that holds a factor between products. Only the first two go with a shift of A.
+/// What becomes of the buffer that holds a multiplicand between products. Only the first two go with a shift of A.
 const COLLECTOR_USES: &[Word] = &["::discard", "::lastuse", "::fill", "::use"];
 const GROUP_SIZE: Slot = Slot::immediate(Type::I32, 1, 2);
 

@@ -22,7 +22,7 @@ pub(super) fn operation(name: &mut Name<'_>) -> Option<Intrinsic> {
 /// What it takes to have an A or B of this shape and type; `None` if there is none.
 ///
 /// Nothing is older than PTX 6.3, which introduced the `.aligned` that later versions insist on.
-fn needs_of_factor(shape: Shape, element: Element) -> Option<Needs> {
+fn needs_of_multiplicand(shape: Shape, element: Element) -> Option<Needs> {
     Some(match (shape.sizes(), element.class) {
         ((16, 16, 16) | (32, 8, 16) | (8, 32, 16), Class::Half) => Needs::new(70, 63),
         ((16, 16, 16) | (32, 8, 16) | (8, 32, 16), Class::Int8) => Needs::new(72, 63),
@@ -44,8 +44,8 @@ fn needs_of_accumulator(shape: Shape, element: Element) -> Option<Needs> {
     })
 }
 
-/// Factors of halves fill eight registers whatever their shape, with some elements held twice.
-fn factor_registers(element: Element, elements: u32) -> u32 {
+/// Multiplicands of halves fill eight registers whatever their shape, with some elements held twice.
+fn multiplicand_registers(element: Element, elements: u32) -> u32 {
     if element == Element::F16 { 8 } else { element.registers(elements) }
 }
 
@@ -55,8 +55,8 @@ fn transfer(operation: Word, shape: Shape, name: &mut Name<'_>) -> Option<Intrin
     let element = Element::parse(name)?;
     let (needs, registers) = match (operation, layout) {
         (".load.a", ".col") | (".load.b", ".row") if element.bits() < 8 => return None,
-        (".load.a", _) => (needs_of_factor(shape, element)?, factor_registers(element, shape.m * shape.k)),
-        (".load.b", _) => (needs_of_factor(shape, element)?, factor_registers(element, shape.k * shape.n)),
+        (".load.a", _) => (needs_of_multiplicand(shape, element)?, multiplicand_registers(element, shape.m * shape.k)),
+        (".load.b", _) => (needs_of_multiplicand(shape, element)?, multiplicand_registers(element, shape.k * shape.n)),
         _ => (needs_of_accumulator(shape, element)?, element.registers(shape.m * shape.n)),
     };
     let is_store = operation == ".store.d";
@@ -78,30 +78,30 @@ fn multiply(shape: Shape, name: &mut Name<'_>) -> Option<Intrinsic> {
     let bit_operation = bit_operation(name);
     let layouts = [name.one_of(LAYOUTS)?, name.one_of(LAYOUTS)?];
     let rounding = name.one_of(ROUNDINGS).unwrap_or("");
-    // A product of halves is named for its D and C, and any other for its factors.
+    // A product of halves is named for its D and C, and any other for its multiplicands.
     let first = Element::parse(name)?;
-    let (factor, d, c) = match first.accumulator() {
-        Some(sum) => (first, sum, sum),
+    let (multiplicand, d, c) = match first.accumulator() {
+        Some(accumulator) => (first, accumulator, accumulator),
         None => (Element::F16, first, Element::parse(name)?),
     };
     let satfinite = name.optional(".satfinite");
-    let is_half = factor == Element::F16;
+    let is_half = multiplicand == Element::F16;
     let is_valid = (!is_half || d.is_float_accumulator() && c.is_float_accumulator())
-        && bit_operation.is_empty() != (factor.class == Class::Bit)
-        && (rounding.is_empty() || factor.class == Class::Double)
-        && (satfinite.is_empty() || matches!(factor.class, Class::Half | Class::Int8 | Class::Int4))
-        && (factor.bits() >= 8 || layouts == [".row", ".col"]);
-    let needs = needs_of_factor(shape, factor).filter(|_| is_valid)?;
+        && bit_operation.is_empty() != (multiplicand.class == Class::Bit)
+        && (rounding.is_empty() || multiplicand.class == Class::Double)
+        && (satfinite.is_empty() || matches!(multiplicand.class, Class::Half | Class::Int8 | Class::Int4))
+        && (multiplicand.bits() >= 8 || layouts == [".row", ".col"]);
+    let needs = needs_of_multiplicand(shape, multiplicand).filter(|_| is_valid)?;
     let needs = if is_half && !satfinite.is_empty() { needs.until(65) } else { needs };
 
     let mut form = Form::new(COLLECTIVE, &[], &[]).needs(needs).since_if(bit_operation == ".and.popc", 80, 71);
     let operands = [
         form.result_vector(d.slot(), d.registers(shape.m * shape.n)),
-        form.vector(factor.slot(), factor_registers(factor, shape.m * shape.k)),
-        form.vector(factor.slot(), factor_registers(factor, shape.k * shape.n)),
+        form.vector(multiplicand.slot(), multiplicand_registers(multiplicand, shape.m * shape.k)),
+        form.vector(multiplicand.slot(), multiplicand_registers(multiplicand, shape.k * shape.n)),
         form.vector(c.slot(), c.registers(shape.m * shape.n)),
     ];
-    let types = if is_half { format!("{d}{c}") } else { format!("{d}{factor}{factor}{c}") };
+    let types = if is_half { format!("{d}{c}") } else { format!("{d}{multiplicand}{multiplicand}{c}") };
     let layouts = layouts.concat();
     let operands = operands.join(", ");
     Some(

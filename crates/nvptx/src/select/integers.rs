@@ -25,7 +25,8 @@ impl Selector<'_> {
     /// The type with which arithmetic reads a value's register.
     fn integer_type(&self, value: Value, signed: bool) -> Ty {
         match self.ty(value) {
-            Type::V2I16 => [Ty::U16x2, Ty::S16x2][usize::from(signed)],
+            Type::V2I16 if signed => Ty::S16x2,
+            Type::V2I16 => Ty::U16x2,
             _ => Ty::int(self.class(value).bits(), signed),
         }
     }

@@ -118,8 +118,13 @@ impl Rules<'_, '_> {
             Uge if is_bound(-1) => false,
             _ => return None,
         };
-        let ids = [[Intrinsic::UMax, Intrinsic::UMin], [Intrinsic::SMax, Intrinsic::SMin]];
-        Some(self.b.apply(ids[usize::from(pred.is_signed())][usize::from(is_minimum)], &[x, otherwise]))
+        let id = match (pred.is_signed(), is_minimum) {
+            (false, false) => Intrinsic::UMax,
+            (false, true) => Intrinsic::UMin,
+            (true, false) => Intrinsic::SMax,
+            (true, true) => Intrinsic::SMin,
+        };
+        Some(self.b.apply(id, &[x, otherwise]))
     }
 
     /// Two arms that differ in one operand are one instruction on a select.

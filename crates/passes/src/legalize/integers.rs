@@ -12,7 +12,10 @@ impl Rewrite<'_> {
         Some(match op {
             BinaryOp::Add | BinaryOp::Sub if b.ty(x) == Type::I1 => b.xor(x, y),
             BinaryOp::Mul if b.ty(x) == Type::I1 => b.and(x, y),
-            BinaryOp::UDiv | BinaryOp::URem => self.divide(x, y)[usize::from(op == BinaryOp::URem)],
+            BinaryOp::UDiv | BinaryOp::URem => {
+                let [quotient, remainder] = self.divide(x, y);
+                if op == BinaryOp::UDiv { quotient } else { remainder }
+            }
             BinaryOp::SDiv | BinaryOp::SRem => {
                 let top = b.ty(x).lane_bits() - 1;
                 let signs = [b.ashr_by(x, top), b.ashr_by(y, top)];

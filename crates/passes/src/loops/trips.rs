@@ -137,9 +137,15 @@ impl CountedExit {
         {
             // The limit comes nearer by the steps between tests, and stops at the end of the type.
             let least = if signed { 1 << (ty.lane_bits() - 1) } else { 0 };
-            let clamps = [[Intrinsic::UMin, Intrinsic::UMax], [Intrinsic::SMin, Intrinsic::SMax]];
+            let counts_up = span > 0;
+            let clamp = match (signed, counts_up) {
+                (false, false) => Intrinsic::UMin,
+                (false, true) => Intrinsic::UMax,
+                (true, false) => Intrinsic::SMin,
+                (true, true) => Intrinsic::SMax,
+            };
             let furthest = b.constant(ty, (least - i128::from(span < 0) + span) as u128);
-            let clamped = b.apply(clamps[usize::from(signed)][usize::from(span > 0)], &[self.limit, furthest]);
+            let clamped = b.apply(clamp, &[self.limit, furthest]);
             let limit = b.add_with(clamped, -span as u128);
             let before = if self.offset == self.step { self.start } else { self.first(b) };
             let has_room = b.icmp(self.pred, before, limit);

@@ -33,10 +33,10 @@ pub fn run(function: &mut Function, context: &Context) -> Result<Change> {
     for (&division, (block, widths)) in divisions.iter().zip(facts) {
         function.resolve_operands(division);
         let Op::Binary { op, args } = function[division].op else { continue };
-        let results = *done
+        let [quotient, remainder] = *done
             .entry((block, args))
             .or_insert_with(|| expand(&mut Builder::before(function, context.types, division), args, widths));
-        function.replace(division, results[usize::from(op == BinaryOp::URem)]);
+        function.replace(division, if op == BinaryOp::URem { remainder } else { quotient });
     }
     dead_code::sweep(function, context.module);
     Ok(Change::Instructions.max(Change::control_flow_if(function.block_count() > blocks)))

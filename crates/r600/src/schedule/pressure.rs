@@ -40,7 +40,9 @@ impl<'a> Pressure<'a> {
         let mut live = SparseSet::new();
         let profile = |(block, live_out): (&Block, &Vec<Var>)| {
             live.clear();
-            live_out.iter().for_each(|&var| _ = live.insert(var));
+            for &var in live_out {
+                live.insert(var);
+            }
             let mut counts = vec![live.len() as u32; block.insts.len() + 1];
             for (count, inst) in counts.iter_mut().zip(&block.insts).rev() {
                 step_back(&mut live, inst);

@@ -82,7 +82,9 @@ impl Writer {
 
     /// Forgets the operations since a [`Self::scope`], which do not dominate what follows.
     pub fn leave(&mut self, scope: usize) {
-        self.history.drain(scope..).for_each(|expression| _ = self.available.remove(&expression));
+        for expression in self.history.drain(scope..) {
+            self.available.remove(&expression);
+        }
     }
 
     pub fn append(&mut self, inst: Inst) {

@@ -68,7 +68,9 @@ impl Barriers {
     /// Records that the last thread of some warp has exited.
     pub fn exit_warp(&mut self) {
         self.live_warps = self.live_warps.saturating_sub(1);
-        (0..BARRIER_COUNT).for_each(|number| _ = self.complete_if_full(number));
+        for number in 0..BARRIER_COUNT {
+            self.complete_if_full(number);
+        }
     }
 
     /// The result of the barrier that `warp` waits at, once it has completed.

@@ -28,7 +28,7 @@ fn vector_instructions_keep_clear_of_those_that_run_beside_them() {
             ("v_sqrt_f32 v2, v1 <v_nop|s_nop 7> v_mov_b32 v1, v2", "transcendental result"),
             ("v_sqrt_f32 v2, v1 <v_nop|> v_mov_b32 v1, 0", "transcendental's source"),
             (&format!("{product} <v_nop|> v_mov_b32 v1, v24"), "the result of a WMMA"),
-            (&format!("{product} <v_nop|> v_mov_b32 v8, 0"), "overwrites a factor"),
+            (&format!("{product} <v_nop|> v_mov_b32 v8, 0"), "overwrites a multiplicand"),
         ],
     );
 }

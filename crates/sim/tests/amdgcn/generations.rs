@@ -44,7 +44,7 @@ fn an_mfma_needs_wait_states_by_its_passes() {
 }
 
 #[test]
-fn an_mfma_can_broadcast_its_factors() {
+fn an_mfma_can_broadcast_its_multiplicands() {
     // Sixteen blocks, each a column times a row. A lane's first sum is in the first row and in its own column.
     let first_sums = |operands: &str| {
         let body = format!(
@@ -60,7 +60,7 @@ fn an_mfma_can_broadcast_its_factors() {
 }
 
 #[test]
-fn a_wmma_needs_repeated_factors_and_a_gap_before_its_result_is_one() {
+fn a_wmma_needs_repeated_multiplicands_and_a_gap_before_its_result_is_one() {
     let zeros = String::from_iter((1..9).map(|register| format!("v_mov_b32 v{register}, 0;")));
     let product = "v_wmma_i32_16x16x16_iu4 v[8:15], v[2:3], v[2:3], 0";
     assert_rules(Gfx1100, &[(&format!("{zeros} <|v_mov_b32 v3, v0> {product}"), "differ between groups")]);
@@ -68,7 +68,7 @@ fn a_wmma_needs_repeated_factors_and_a_gap_before_its_result_is_one() {
                  v_wmma_f16_16x16x16_f16 v[12:15], v[8:11], v[4:7], 0";
     let [apart, overlapping] = ["4:7", "6:9"].map(|a| format!("v_wmma_f16_16x16x16_f16 v[8:11], v[{a}], v[4:7], 0"));
     let overlap = format!("<{apart}|{overlapping}>");
-    assert_rules(Gfx1200, &[(chain, "a factor of the next"), (&overlap, "overlaps v[6:9]")]);
+    assert_rules(Gfx1200, &[(chain, "a multiplicand of the next"), (&overlap, "overlaps v[6:9]")]);
 }
 
 #[test]

@@ -66,25 +66,27 @@ fn transform(body: &str, lanes: &[Dwords]) -> Vec<Dwords> {
 fn assert_product(size: usize, formats: [usize; 2], is_scaled: bool) {
     let depth = 2048 / size;
     // A byte's exponent stays near the middle, so that sums are exact.
-    let element = |factor: usize, line, step| match (formats[factor], scramble([factor, line, step])) {
+    let element = |multiplicand: usize, line, step| match (formats[multiplicand], scramble([multiplicand, line, step]))
+    {
         (0 | 1, hash) => hash & 0x8f | 0x30,
         (format, hash) => hash % (1 << width(format)),
     };
-    let exponent = |factor: usize, line, step| if is_scaled { scramble([factor + 2, line, step / 32]) % 4 } else { 0 };
+    let exponent =
+        |multiplicand: usize, line, step| if is_scaled { scramble([multiplicand + 2, line, step / 32]) % 4 } else { 0 };
     let mut lanes = [Dwords::default(); 64];
-    for (factor, line) in (0..2).flat_map(|factor| (0..size).map(move |line| (factor, line))) {
+    for (multiplicand, line) in (0..2).flat_map(|multiplicand| (0..size).map(move |line| (multiplicand, line))) {
         for step in 0..depth {
-            let (group, item) = match width(formats[factor]) {
+            let (group, item) = match width(formats[multiplicand]) {
                 8 => (step % (depth / 2) / 16, step / (depth / 2) * 16 + step % 16),
                 _ => (step / 32, step % 32),
             };
-            let dwords = &mut lanes[line + size * group][8 * factor..];
-            put(dwords, item, width(formats[factor]), element(factor, line, step));
+            let dwords = &mut lanes[line + size * group][8 * multiplicand..];
+            put(dwords, item, width(formats[multiplicand]), element(multiplicand, line, step));
             put(
-                &mut lanes[line + size * (step / 32)][16 + factor..],
-                1 + factor,
+                &mut lanes[line + size * (step / 32)][16 + multiplicand..],
+                1 + multiplicand,
                 8,
-                127 + exponent(factor, line, step),
+                127 + exponent(multiplicand, line, step),
             );
         }
     }
@@ -100,8 +102,9 @@ fn assert_product(size: usize, formats: [usize; 2], is_scaled: bool) {
     let body = format!("v_mov_b32 v4, v32; v_mov_b32 v5, v33; s_nop 1; {product} cbsz:{cbsz} blgp:{blgp}");
     let results = transform(&body, &lanes);
 
-    let number = |factor: usize, line, step| {
-        value(formats[factor], element(factor, line, step)) * f64::from(1 << exponent(factor, line, step))
+    let number = |multiplicand: usize, line, step| {
+        value(formats[multiplicand], element(multiplicand, line, step))
+            * f64::from(1 << exponent(multiplicand, line, step))
     };
     for (row, column) in (0..size * size).map(|at| (at / size, at % size)) {
         let expected: f64 = (0..depth).map(|step| number(0, row, step) * number(1, column, step)).sum();
@@ -112,7 +115,7 @@ fn assert_product(size: usize, formats: [usize; 2], is_scaled: bool) {
 }
 
 #[test]
-fn each_factor_of_an_mfma_has_its_own_format_and_scales() {
+fn each_multiplicand_of_an_mfma_has_its_own_format_and_scales() {
     for a in 0..FORMATS.len() {
         assert_product(16, [a, (a + 2) % 5], true);
         assert_product(32, [a, (a + 4) % 5], true);

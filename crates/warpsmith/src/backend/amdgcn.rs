@@ -1,6 +1,6 @@
 //! AMD's GCN and RDNA.
 
-use warpsmith_amdgcn::{self as amdgcn, Amdgcn, Form};
+use warpsmith_amdgcn::{self as amdgcn, Amdgcn, Form, Spills};
 use warpsmith_ir::{self as ir, DataLayout, Module};
 use warpsmith_passes::lower::allocas::frame_bytes;
 use warpsmith_passes::remarks::{Remark, Topic};
@@ -74,7 +74,6 @@ fn generated(module: &Module, options: &Options, output: amdgcn::Output) -> Gene
 
 fn kernel(module: &Module, entry: &amdgcn::Kernel) -> Kernel {
     let params = entry.arguments.explicit.iter().map(|param| (module.types.size(param.ty), param.align.bytes()));
-    let [sgpr_spills, vgpr_spills] = entry.usage.spills;
     Kernel {
         shared_bytes: entry.shared_bytes.into(),
         frame_bytes: module.bodies[entry.symbol].as_ref().map_or(0, |body| frame_bytes(body, &module.types)),
@@ -89,8 +88,8 @@ fn kernel(module: &Module, entry: &amdgcn::Kernel) -> Kernel {
             sgprs: entry.scalar_registers,
             vgprs: entry.vector_registers,
             agprs: entry.usage.accumulators,
-            sgpr_spills,
-            vgpr_spills,
+            sgpr_spills: entry.usage.spills.sgprs,
+            vgpr_spills: entry.usage.spills.vgprs,
             occupancy: entry.occupancy,
             wave_size: entry.wave_size,
         }),
@@ -99,7 +98,7 @@ fn kernel(module: &Module, entry: &amdgcn::Kernel) -> Kernel {
 }
 
 fn spills(module: &Module, kernel: &amdgcn::Kernel) -> Option<Remark> {
-    let [sgprs, vgprs] = kernel.usage.spills;
+    let Spills { sgprs, vgprs } = kernel.usage.spills;
     let reason = match (sgprs, vgprs) {
         (0, 0) => return None,
         (_, 0) => {

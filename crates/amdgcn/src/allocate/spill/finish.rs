@@ -18,8 +18,9 @@ impl Spiller<'_> {
                 self.function.files[value] = file.slots();
             }
         }
-        self.function.spills[usize::from(file.is_per_lane())] +=
-            self.slots.values().filter(|slot| slot.is_some()).count() as u32;
+        let spills = &mut self.function.spills;
+        let count = if file.is_per_lane() { &mut spills.vgprs } else { &mut spills.sgprs };
+        *count += self.slots.values().filter(|slot| slot.is_some()).count() as u32;
         dead_code::run(self.function);
         if file.is_per_lane() {
             widen_copies(self.function);

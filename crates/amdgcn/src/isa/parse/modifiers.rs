@@ -225,7 +225,7 @@ impl Modifiers {
             None => field(value, 3).filter(|&number| usize::from(number) < names.len()),
         };
         let format = || named("MATRIX_FMT_", &["FP8", "BF8", "FP6", "BF6", "FP4"]).filter(|_| op.chooses_formats());
-        let factor = usize::from(name.starts_with("matrix_b"));
+        let multiplicand = usize::from(name.starts_with("matrix_b"));
         match (name, generation.is_rdna()) {
             ("cbsz", false) => mfma.cbsz = field(value, 3)?,
             ("abid", false) => mfma.abid = field(value, 4)?,
@@ -235,12 +235,12 @@ impl Modifiers {
             ("matrix_a_fmt", true) => mfma.cbsz = format()?,
             ("matrix_b_fmt", true) => mfma.blgp = format()?,
             ("matrix_a_scale" | "matrix_b_scale", true) if op.takes_scales() => {
-                self.mods.high |= named("MATRIX_SCALE_ROW", &["0", "1"])? << factor
+                self.mods.high |= named("MATRIX_SCALE_ROW", &["0", "1"])? << multiplicand
             }
             ("matrix_a_scale_fmt" | "matrix_b_scale_fmt", true) if op.takes_scales() => {
-                mfma.scale_formats[factor] = named("MATRIX_SCALE_FMT_", &["E8", "E5M3", "E4M3"])?
+                mfma.scale_formats[multiplicand] = named("MATRIX_SCALE_FMT_", &["E8", "E5M3", "E4M3"])?
             }
-            // A promise that the next product has the same factor is dropped, since products may be reordered.
+            // A promise that the next product has the same multiplicand is dropped, since products may be reordered.
             ("matrix_a_reuse" | "matrix_b_reuse", true) => {}
             _ => return None,
         }

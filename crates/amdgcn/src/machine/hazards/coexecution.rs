@@ -14,7 +14,8 @@ use crate::machine::{Inst, MachineFunction, Physical, Word};
 use crate::processor::{Features, Subtarget};
 
 /// The longest distance of any rule, without and with matrix instructions.
-const REACH: [u32; 2] = [1, 17];
+const REACH: u32 = 1;
+const MATRIX_REACH: u32 = 17;
 
 /// Hardware registers, by their numbers in `s_getreg_b32`.
 const MODE: i32 = 1;
@@ -28,7 +29,8 @@ pub fn run(function: &mut MachineFunction) {
             (0..block.insts.len()).filter(permutes).map(|index| (index + 1, Inst::bare(VNop, 0))).collect();
         block.insert_all(nops);
     }
-    let reach = REACH[usize::from(function.insts().any(|inst| inst.op.has(Traits::MATRIX)))];
+    let has_matrices = function.insts().any(|inst| inst.op.has(Traits::MATRIX));
+    let reach = if has_matrices { MATRIX_REACH } else { REACH };
     cover_each(function, |history, inst| match (inst.op, inst.mods.immediate() & 0x3F) {
         // LLVM's `fixSetRegMode` and `fixGetRegWaitIdle`.
         (SSetregB32 | SSetregImm32B32, MODE) => idle(2),
@@ -63,7 +65,7 @@ fn distance(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
     }
     let slots = slots_beside(first, subtarget);
     let is_matrix = second.op.has(Traits::MATRIX);
-    if is_jump_out(second) || is_matrix && overlap(first.results(), second.factors()) {
+    if is_jump_out(second) || is_matrix && overlap(first.results(), second.multiplicands()) {
         return slots + 1;
     }
     let conflicts = overlap(first.results(), second.words()) || overwrites(first.operands());

@@ -11,11 +11,13 @@ use crate::machine::{Inst, MachineFunction, Physical, Word};
 use crate::processor::{Features, Subtarget};
 
 /// The most wait states of any rule, without and with matrix instructions.
-const REACH: [u32; 2] = [5, 20];
+const REACH: u32 = 5;
+const MATRIX_REACH: u32 = 20;
 const LONGEST_NOP: u32 = 8;
 
 pub fn run(function: &mut MachineFunction) {
-    let reach = REACH[usize::from(function.insts().any(|inst| inst.op.has(Traits::MATRIX)))];
+    let has_matrices = function.insts().any(|inst| inst.op.has(Traits::MATRIX));
+    let reach = if has_matrices { MATRIX_REACH } else { REACH };
     cover_each(function, |history, inst| {
         let missing = missing_wait_states(history, inst, reach);
         let nop = |covered: u32| Inst::bare(SNop, (missing - covered).min(LONGEST_NOP) as i32 - 1);
@@ -36,8 +38,8 @@ fn missing_wait_states(history: &History, second: &Inst, reach: u32) -> u32 {
     if second.op.unit() != Unit::Scalar || second.op.has(Traits::ORDERED) {
         history.look_back(0, |passed, first| {
             missing = missing.max(wait_states(first, second, subtarget).saturating_sub(passed));
-            Some(passed + if first.op == SNop { (first.mods.immediate() as u32 & 7) + 1 } else { 1 })
-                .filter(|&passed| passed < reach)
+            let states = if first.op == SNop { first.mods.immediate() as u32 % LONGEST_NOP + 1 } else { 1 };
+            Some(passed + states).filter(|&passed| passed < reach)
         });
     }
     missing
@@ -83,7 +85,7 @@ fn after_matrix(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
     let [for_alu, for_memory, for_accumulator] = matrix_latencies(timing, subtarget);
     if second.op.has(Traits::MATRIX) {
         return match second.accumulator() {
-            _ if overlap(first.results(), second.factors()) => for_alu,
+            _ if overlap(first.results(), second.multiplicands()) => for_alu,
             // Forwarding needs equal passes, which an opcode's formats may change. The shortest are done too soon for it.
             same if same == first.results() && first.op == second.op && timing == second.mods.mfma().timing => {
                 match timing {
@@ -122,7 +124,11 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
                 && subtarget.has(Features::UNIFIED_AGPRS)
                 && overlap(first.results(), second.words()) =>
         {
-            if first.op == second.op && !(0..2).any(|factor| writes(second.operand(factor))) { 0 } else { 3 }
+            if first.op == second.op && !(0..2).any(|multiplicand| writes(second.operand(multiplicand))) {
+                0
+            } else {
+                3
+            }
         }
         // A VALU writes an SGPR, then VMEM reads it.
         (Unit::Vector, Unit::VectorMemory)

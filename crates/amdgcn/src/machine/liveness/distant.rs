@@ -153,8 +153,11 @@ fn spread(
 impl Batch {
     /// Turns the bits into spans, and clears them.
     fn record(&self, blocks: &mut [Bits], [first, last]: [usize; 2], Liveness { starts, spans }: &mut Liveness) {
-        let extend =
-            |spans: &mut Spans, end: u32| spans.last_mut().into_iter().for_each(|last| last.end = end.max(last.end));
+        let extend = |spans: &mut Spans, end: u32| {
+            if let Some(last) = spans.last_mut() {
+                last.end = end.max(last.end);
+            }
+        };
         let add = |spans: &mut Spans, span: Span| match spans.last_mut() {
             Some(last) if last.end == span.start => last.end = span.end,
             _ => spans.push(span),

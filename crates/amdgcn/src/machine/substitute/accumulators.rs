@@ -38,7 +38,7 @@ fn accumulated_in(function: &MachineFunction, blocks: RangeInclusive<usize>) -> 
             return Registers::default();
         } else if inst.op.has(Traits::MATRIX) {
             accumulated |= vgprs(inst.results());
-            others |= vgprs(inst.factors());
+            others |= vgprs(inst.multiplicands());
         } else {
             others |= vgprs(inst.words());
         }
@@ -114,7 +114,7 @@ impl Shadows {
 
     /// A constant goes through the AGPRs too, since MFMA can misread one (LLVM's `FeatureMFMAInlineLiteralBug`).
     fn multiply(&mut self, mfma: &Inst) {
-        self.bring_back(vgprs(mfma.factors()));
+        self.bring_back(vgprs(mfma.multiplicands()));
         let results = vgprs(mfma.results());
         let constant = mfma.accumulator()[0].constant().map(Word::Constant);
         let missing = if constant.is_some() { results } else { results - self.moved };

@@ -97,8 +97,8 @@ struct Open {
 impl Open {
     fn is_accumulated_by(&self, kind: &Kind) -> bool {
         let [operation] = kind.operations() else { return false };
-        let mut factors = operation.sources.iter().take(2).filter_map(|source| source.operand.registers());
-        opcode_of(kind) == self.opcode && !factors.any(|factor| factor.overlaps(self.registers))
+        let mut multiplicands = operation.sources.iter().take(2).filter_map(|source| source.operand.registers());
+        opcode_of(kind) == self.opcode && !multiplicands.any(|multiplicand| multiplicand.overlaps(self.registers))
     }
 }
 

@@ -25,16 +25,16 @@ use Unit::*;
 /// What differs between processors. The functions take the passes of the first instruction.
 #[derive(Debug)]
 pub struct WaitStates {
-    /// Whether `f32` factors have circuits of their own.
+    /// Whether `f32` multiplicands have circuits of their own.
     has_single: bool,
-    /// Until a result can be read as a factor or by the vector ALU, or overwritten.
+    /// Until a result can be read as a multiplicand or by the vector ALU, or overwritten.
     result: fn(Unit, u64) -> u64,
     /// Until it can be part of the addend of an instruction on the second unit.
     part_of_addend: fn(Unit, Unit, u64) -> u64,
     /// Until it can be the whole addend, if that takes any.
     addend: fn(Unit, u64) -> u64,
-    /// Until it can be a factor, if that differs.
-    factor: Option<u64>,
+    /// Until it can be a multiplicand, if that differs.
+    multiplicand: Option<u64>,
     /// How much sooner than it can be read a result can be overwritten.
     overwrite_lead: u64,
 }
@@ -45,12 +45,12 @@ pub const GFX908: WaitStates = WaitStates {
     result: |_, passes| passes + 2,
     part_of_addend: |_, _, _| 2,
     addend: |_, _| 0,
-    factor: Some(4),
+    multiplicand: Some(4),
     overwrite_lead: 3,
 };
 
 pub const GFX90A: WaitStates = WaitStates {
-    factor: None,
+    multiplicand: None,
     overwrite_lead: 0,
     has_single: false,
     result: |unit, passes| if unit == Double && passes == 4 { 6 } else { passes + 3 },
@@ -64,7 +64,7 @@ pub const GFX90A: WaitStates = WaitStates {
 
 pub const GFX942: WaitStates = WaitStates {
     has_single: true,
-    factor: None,
+    multiplicand: None,
     overwrite_lead: 0,
     result: |unit, passes| if unit == Single { passes + 2 } else { (GFX90A.result)(unit, passes) },
     part_of_addend: |first, second, passes| match (first, second) {
@@ -100,7 +100,7 @@ struct Running {
 
 impl WaitStates {
     fn unit(&self, matrix: &Matrix) -> Unit {
-        match matrix.layout.opcode.factors[0] {
+        match matrix.layout.opcode.multiplicands[0] {
             Element::Float(Format::F64) => Double,
             Element::Float(Format::F32) if self.has_single => Single,
             _ => Narrow,
@@ -130,7 +130,7 @@ impl WaitStates {
                     18
                 }
             }
-            (Kind::Matrix(_), Role::Read) if let Some(states) = self.factor => states,
+            (Kind::Matrix(_), Role::Read) if let Some(states) = self.multiplicand => states,
             (_, Role::Write) => (self.result)(unit, passes) - self.overwrite_lead,
             _ => (self.result)(unit, passes),
         }

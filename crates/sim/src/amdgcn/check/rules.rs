@@ -87,7 +87,7 @@ pub const GFX942: &[Rule] = GFX9.split_at(4).1;
 pub const GFX1100: &[Rule] = &[
     rule("a transcendental result is read (VALUTransUseHazard)", writes_transcendental, reads, TranscendentalLatency),
     rule("v_cmpx, then v_permlane (VcmpxPermlaneHazard)", writes_scalar, masks_permutation, OneVector),
-    rule("a WMMA's result is a factor of the next", writes_product, reads_factor, VectorsOrNops(1)),
+    rule("a WMMA's result is a multiplicand of the next", writes_product, reads_multiplicand, VectorsOrNops(1)),
 ];
 
 pub const GFX1150: &[Rule] = GFX1100.split_at(1).1;
@@ -99,11 +99,11 @@ pub const GFX1250: &[Rule] = &[
     rule("v_cmpx, then v_permlane (VcmpxPermlaneHazard)", writes_scalar, masks_permutation, OneVector),
     rule("a transcendental result is read by ordinary VALU", writes_transcendental, reads_ordinarily, VectorsOrNops(1)),
     rule("VALU overwrites a transcendental's source", feeds_transcendental, writes_beside, VectorsOrNops(1)),
-    rule(FACTOR, writes_product, reads_factor, VectorsOrNops(1)),
-    rule(FACTOR, leaves::<1, true>, reads_factor, VectorsOrNops(2)),
-    rule(FACTOR, leaves::<2, true>, reads_factor, VectorsOrNops(3)),
-    rule(FACTOR, leaves::<4, true>, reads_factor, VectorsOrNops(5)),
-    rule(FACTOR, leaves::<8, true>, reads_factor, VectorsOrNops(9)),
+    rule(MULTIPLICAND, writes_product, reads_multiplicand, VectorsOrNops(1)),
+    rule(MULTIPLICAND, leaves::<1, true>, reads_multiplicand, VectorsOrNops(2)),
+    rule(MULTIPLICAND, leaves::<2, true>, reads_multiplicand, VectorsOrNops(3)),
+    rule(MULTIPLICAND, leaves::<4, true>, reads_multiplicand, VectorsOrNops(5)),
+    rule(MULTIPLICAND, leaves::<8, true>, reads_multiplicand, VectorsOrNops(9)),
     rule(RESULT, leaves::<1, true>, uses_beside, VectorsOrNops(1)),
     rule(RESULT, leaves::<2, true>, uses_beside, VectorsOrNops(2)),
     rule(RESULT, leaves::<4, true>, uses_beside, VectorsOrNops(4)),
@@ -114,16 +114,18 @@ pub const GFX1250: &[Rule] = &[
     rule(OVERWRITE, leaves::<8, false>, writes_vector, VectorsOrNops(8)),
 ];
 
-const FACTOR: &str = "a WMMA's result is a factor of a later one";
+const MULTIPLICAND: &str = "a WMMA's result is a multiplicand of a later one";
 const RESULT: &str = "VALU uses the result of a WMMA that is still running";
-const OVERWRITE: &str = "VALU overwrites a factor of a WMMA that is still running";
+const OVERWRITE: &str = "VALU overwrites a multiplicand of a WMMA that is still running";
 
-/// The result or a factor of a WMMA beside which so many vector instructions can run. One on `f32`s runs alone.
+/// The result or a multiplicand of a WMMA beside which so many vector instructions can run. One on `f32`s runs alone.
 fn leaves<const SLOTS: u64, const IS_RESULT: bool>(kind: &Kind, it: Use) -> bool {
     let Kind::Matrix(matrix) = kind else { return false };
     let opcode = matrix.layout.opcode;
     let slots = if opcode.is_sparse || matrix.passes == 1 { matrix.passes } else { 2 * matrix.passes };
-    slots == SLOTS && opcode.factors[0].width() < 32 && it.role == if IS_RESULT { Role::Write } else { Role::Read }
+    slots == SLOTS
+        && opcode.multiplicands[0].width() < 32
+        && it.role == if IS_RESULT { Role::Write } else { Role::Read }
 }
 
 fn feeds_transcendental(kind: &Kind, it: Use) -> bool {
@@ -267,6 +269,6 @@ fn writes_product(kind: &Kind, it: Use) -> bool {
     matches!(kind, Kind::Matrix(_)) && it.role == Role::Write
 }
 
-fn reads_factor(kind: &Kind, it: Use) -> bool {
+fn reads_multiplicand(kind: &Kind, it: Use) -> bool {
     matches!(kind, Kind::Matrix(_)) && it.role == Role::Read
 }

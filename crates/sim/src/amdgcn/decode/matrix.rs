@@ -3,7 +3,7 @@
 use super::operands::VECTOR;
 use super::{Decoded, Decoder, Named, first_words, illegal, lacks};
 use crate::amdgcn::instruction::{Kind, Matrix, MatrixInput, Operand, Scale, Shuffle};
-use crate::amdgcn::isa::matrix::{self, CHOSEN_FACTORS, Element, Factor, Layout, MatrixOpcode};
+use crate::amdgcn::isa::matrix::{self, CHOSEN_MULTIPLICANDS, Element, Layout, MatrixOpcode, Multiplicand};
 use crate::amdgcn::isa::{Isa, Type};
 use crate::amdgcn::processor::Features;
 use crate::amdgcn::registers::Span;
@@ -20,7 +20,7 @@ impl Decoder<'_> {
         self.next_word()?;
         self.next_word()?;
         match matrix::find(self.isa, self.field(16, 7)) {
-            Some(opcode) if opcode.chooses_factors && self.field(23, 9) == FORMAT => {
+            Some(opcode) if opcode.chooses_multiplicands && self.field(23, 9) == FORMAT => {
                 let name = opcode.name(self.isa).replace("v_mfma", "v_mfma_scale");
                 Ok((name, Kind::Matrix(self.matrix(opcode, Some(scales))?)))
             }
@@ -45,7 +45,9 @@ impl Decoder<'_> {
         self.next_word()?;
         self.next_word()?;
         match matrix::find(self.isa, self.field(16, 8)) {
-            Some(opcode) if (opcode.chooses_factors || opcode.blocks == 2) && self.field(24, 8) == 0b1100_1100 => {
+            Some(opcode)
+                if (opcode.chooses_multiplicands || opcode.blocks == 2) && self.field(24, 8) == 0b1100_1100 =>
+            {
                 let name =
                     opcode.name(self.isa).replace("wmma", if steps == 16 { "wmma_scale16" } else { "wmma_scale" });
                 Ok((name, Kind::Matrix(self.matrix(opcode, Some(scales))?)))
@@ -69,44 +71,46 @@ impl Decoder<'_> {
         Ok(Scale::Bytes { operand, first_lane: 16 * self.field(half, 1) as usize, steps, format })
     }
 
-    fn factor_types(&self, opcode: &MatrixOpcode) -> Decoded<[Element; 2]> {
-        if !opcode.chooses_factors {
-            return Ok(opcode.factors);
+    fn multiplicand_types(&self, opcode: &MatrixOpcode) -> Decoded<[Element; 2]> {
+        if !opcode.chooses_multiplicands {
+            return Ok(opcode.multiplicands);
         }
         let codes = match self.isa {
             Isa::Gfx1250 => [self.field(11, 3), self.field(59, 2) | self.field(14, 1) << 2],
             _ => [self.field(8, 3), self.field(61, 3)],
         };
-        match codes.map(|code| CHOSEN_FACTORS.get(code as usize)) {
+        match codes.map(|code| CHOSEN_MULTIPLICANDS.get(code as usize)) {
             [Some(&a), Some(&b)] => Ok([a, b].map(Element::Float)),
-            _ => illegal("the format of a factor is not one of the five"),
+            _ => illegal("the format of a multiplicand is not one of the five"),
         }
     }
 
     pub(super) fn matrix(&mut self, opcode: &'static MatrixOpcode, scales: Option<[Scale; 2]>) -> Decoded<Box<Matrix>> {
-        let types = self.factor_types(opcode)?;
+        let types = self.multiplicand_types(opcode)?;
         let layout = Layout { opcode, isa: self.isa, wave_size: self.target.wave_size };
         let is_mfma = !self.generation.is_rdna();
         let [a, b, c] = [32, 41, 50].map(|low| self.field(low, 9));
-        let factor = |which: Factor, number: u64| {
+        let multiplicand = |which: Multiplicand, number: u64| {
             let element = types[which as usize];
             let Some(number) = number.checked_sub(VECTOR) else {
-                return illegal("the factors of a matrix product must be in vector registers");
+                return illegal("the multiplicands of a matrix product must be in vector registers");
             };
-            let count = layout.factor_registers(which, element);
+            let count = layout.multiplicand_registers(which, element);
             let are_accumulators = is_mfma && self.bit(59 + which as u32);
             let registers = self.vectors(self.banks.source(which as u32, number), count, are_accumulators)?;
             Ok(MatrixInput::new(Operand::Registers(registers), element))
         };
-        let a = factor(Factor::A, a)?;
-        let b = factor(Factor::B, b)?;
-        let sums_in_agprs = is_mfma && self.bit(15) || self.target.processor.has(Features::SEPARATE_ACCUMULATORS);
-        let sums = |number, element| self.vectors(number, layout.sum_registers(element), sums_in_agprs);
-        let destination = sums(self.banks.destination(self.field(0, 8)), opcode.sum)?;
+        let a = multiplicand(Multiplicand::A, a)?;
+        let b = multiplicand(Multiplicand::B, b)?;
+        let accumulators_in_agprs =
+            is_mfma && self.bit(15) || self.target.processor.has(Features::SEPARATE_ACCUMULATORS);
+        let accumulators =
+            |number, element| self.vectors(number, layout.accumulator_registers(element), accumulators_in_agprs);
+        let destination = accumulators(self.banks.destination(self.field(0, 8)), opcode.accumulator)?;
         let indices = opcode.is_sparse.then(|| self.indices(layout, c)).transpose()?;
         let addend = match c {
             _ if opcode.is_sparse => Operand::Registers(destination),
-            VECTOR.. => Operand::Registers(sums(self.banks.source(2, c - VECTOR), opcode.addend())?),
+            VECTOR.. => Operand::Registers(accumulators(self.banks.source(2, c - VECTOR), opcode.addend())?),
             128..=208 | 240..=248 => self.operand(c, constant_type(opcode.addend()))?,
             _ => return illegal("the addend of a matrix product must be vector registers or an inline constant"),
         };
@@ -116,7 +120,7 @@ impl Decoder<'_> {
             inputs: [a, b, MatrixInput::new(addend, opcode.addend())],
             destination,
             indices,
-            is_high: layout.repeats_factors() && opcode.sum.width() == 16 && self.bit(13),
+            is_high: layout.repeats_multiplicands() && opcode.accumulator.width() == 16 && self.bit(13),
             clamp: !is_mfma && self.bit(15),
             has_one_zero: self.target.processor.has(Features::ONE_ZERO_FP8),
         };
@@ -129,7 +133,7 @@ impl Decoder<'_> {
             for input in &mut matrix.inputs {
                 input.is_signed = true;
             }
-        } else if !opcode.chooses_factors {
+        } else if !opcode.chooses_multiplicands {
             self.modify_mfma(&mut matrix)?
         } else if self.field(11, 4) != u64::from(scales.is_some()) {
             // LLVM sets `abid` to 1 in a scaled MFMA, and to 0 in any other.
@@ -141,10 +145,10 @@ impl Decoder<'_> {
     /// A register can hold the indices of several sparse matrices, of which `abid` or `op_sel` picks one.
     fn indices(&self, layout: Layout, number: u64) -> Decoded<(Span, u32)> {
         let Some(number) = number.checked_sub(VECTOR) else { return illegal("sparse indices must be in VGPRs") };
-        if layout.run(Factor::A) == layout.run(Factor::B) {
+        if layout.run(Multiplicand::A) == layout.run(Multiplicand::B) {
             return lacks("the sparse product that leaves half of a wave's `A` unused");
         }
-        let bits = 2 * layout.run(Factor::A) as u32;
+        let bits = 2 * layout.run(Multiplicand::A) as u32;
         let set = match self.generation.is_rdna() {
             false if self.field(8, 2) != 0 => 0,
             true if self.isa == Isa::Gfx1250 && self.field(11, 2) != 0 => return lacks("`index_key` on gfx1250"),
@@ -161,7 +165,7 @@ impl Decoder<'_> {
         for input in inputs.iter_mut() {
             input.is_signed = true;
         }
-        if layout.opcode.sum.width() == 64 {
+        if layout.opcode.accumulator.width() == 64 {
             for (input, index) in inputs.iter_mut().zip(0..) {
                 input.negates = [bit(blgp, index); 2];
             }
@@ -184,12 +188,12 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// For integers, the bits of `neg` say which factors are signed.
+    /// For integers, the bits of `neg` say which multiplicands are signed.
     fn modify_wmma(&self, Matrix { layout, inputs, .. }: &mut Matrix) {
         for (input, index) in inputs.iter_mut().zip(0..) {
             let low = self.bit(61 + index);
             let high = self.bit(8 + index);
-            match (layout.opcode.sum, index) {
+            match (layout.opcode.accumulator, index) {
                 (Element::Integer(_), _) => input.is_signed = low || index == 2,
                 (_, 2) => (input.negates, input.abs) = ([low; 2], high),
                 _ => input.negates = [low, high],
@@ -199,10 +203,10 @@ impl Decoder<'_> {
 }
 
 /// A bfloat16 constant is the upper half of an `f32`'s, which the executor takes.
-fn constant_type(sum: Element) -> Type {
-    match sum {
+fn constant_type(accumulator: Element) -> Type {
+    match accumulator {
         Element::Float(Format::F16) => Type::F16,
-        _ if sum.width() == 64 => Type::F64,
+        _ if accumulator.width() == 64 => Type::F64,
         _ => Type::F32,
     }
 }

@@ -1,7 +1,7 @@
 //! Matrix products. Every lane takes part, whatever `exec` holds.
 
 use crate::amdgcn::instruction::{Matrix, MatrixInput, Operand, Scale};
-use crate::amdgcn::isa::matrix::{Element, Factor, Slot};
+use crate::amdgcn::isa::matrix::{Element, Multiplicand, Slot};
 use crate::amdgcn::isa::narrow::Eight;
 use crate::amdgcn::isa::scaled::power_of_two;
 use crate::amdgcn::registers::{Lanes, Registers, Span};
@@ -14,12 +14,12 @@ pub fn execute(matrix: &Matrix, registers: &mut Registers) -> Result<(), FaultKi
     let opcode = layout.opcode;
     let size = opcode.size;
     let depth = opcode.depth;
-    if layout.repeats_factors() && ![a, b].into_iter().all(|factor| is_repeated(factor, registers)) {
-        return Err(FaultKind::Undefined("the factors of a WMMA differ between groups of 16 lanes".into()));
+    if layout.repeats_multiplicands() && ![a, b].into_iter().all(|multiplicand| is_repeated(multiplicand, registers)) {
+        return Err(FaultKind::Undefined("the multiplicands of a WMMA differ between groups of 16 lanes".into()));
     }
-    let rows = lines(matrix, Factor::A, a, registers);
-    let columns = lines(matrix, Factor::B, b, registers);
-    let stored = layout.depth(Factor::A);
+    let rows = lines(matrix, Multiplicand::A, a, registers);
+    let columns = lines(matrix, Multiplicand::B, b, registers);
+    let stored = layout.depth(Multiplicand::A);
     let steps = matrix.indices.map(|indices| sparse_steps(matrix, indices, registers));
     let results = Vec::from_iter((0..opcode.blocks * size * size).map(|at| {
         let block = at / size / size;
@@ -27,19 +27,19 @@ pub fn execute(matrix: &Matrix, registers: &mut Registers) -> Result<(), FaultKi
         let column = at % size;
         let slot = layout.sum(block, row, column);
         let first = (block * size + row) * stored;
-        let column = &columns[(block % layout.blocks(Factor::B) * size + column) * depth..];
-        let addend = read(matrix, c, slot, layout.sum_stride(c.element), registers);
+        let column = &columns[(block % layout.blocks(Multiplicand::B) * size + column) * depth..];
+        let addend = read(matrix, c, slot, layout.accumulator_stride(c.element), registers);
         let sum = (0..stored).fold(addend, |sum, step| {
             let a = rows[first + step];
             let b = column[steps.as_ref().map_or(step, |steps| steps[first + step])];
-            match opcode.factors[0] {
+            match opcode.multiplicands[0] {
                 Element::Float(Format::F32) => (a as f32).mul_add(b as f32, sum as f32).into(),
                 Element::Float(Format::F64) => a.mul_add(b, sum),
                 // The manuals do not say how narrower products are summed. This rounds once, from double precision.
                 _ => a * b + sum,
             }
         });
-        let bits = match opcode.sum {
+        let bits = match opcode.accumulator {
             Element::Float(format) => format.round(sum, Rounding::NearestEven),
             _ if matrix.clamp => sum as i32 as u64,
             _ => sum as i64 as u64,
@@ -47,8 +47,8 @@ pub fn execute(matrix: &Matrix, registers: &mut Registers) -> Result<(), FaultKi
         (slot, bits)
     }));
     for ((lane, item), bits) in results {
-        let low = first_bit(matrix, opcode.sum, item, layout.sum_stride(opcode.sum));
-        registers.set_bits(matrix.destination, lane, low, opcode.sum.width(), bits);
+        let low = first_bit(matrix, opcode.accumulator, item, layout.accumulator_stride(opcode.accumulator));
+        registers.set_bits(matrix.destination, lane, low, opcode.accumulator.width(), bits);
     }
     Ok(())
 }
@@ -56,16 +56,16 @@ pub fn execute(matrix: &Matrix, registers: &mut Registers) -> Result<(), FaultKi
 /// The step that each stored element of a sparse `A` stands for, row after row.
 fn sparse_steps(matrix: &Matrix, (indices, first_bit): (Span, u32), registers: &Registers) -> Vec<usize> {
     let layout = matrix.layout;
-    let stored = layout.depth(Factor::A);
+    let stored = layout.depth(Multiplicand::A);
     let step = |at: usize| {
-        let (lane, item) = layout.factor(Factor::A, matrix.inputs[0].element, 0, at / stored, at % stored);
+        let (lane, item) = layout.multiplicand(Multiplicand::A, matrix.inputs[0].element, 0, at / stored, at % stored);
         at % stored / 2 * 4 + registers.bits(indices, lane, first_bit + 2 * item as u32, 2) as usize
     };
     (0..layout.opcode.size * stored).map(step).collect()
 }
 
 /// The rows of `A` or the columns of `B`, scaled, for one block after another.
-fn lines(matrix: &Matrix, which: Factor, factor: &MatrixInput, registers: &Registers) -> Vec<f64> {
+fn lines(matrix: &Matrix, which: Multiplicand, multiplicand: &MatrixInput, registers: &Registers) -> Vec<f64> {
     let layout = matrix.layout;
     let size = layout.opcode.size;
     let depth = layout.depth(which);
@@ -73,8 +73,8 @@ fn lines(matrix: &Matrix, which: Factor, factor: &MatrixInput, registers: &Regis
     let mut numbers = Vec::with_capacity(blocks * size * depth);
     for (block, line) in (0..blocks * size).map(|at| (at / size, at % size)) {
         for step in 0..depth {
-            let slot = layout.factor(which, factor.element, block, line, step);
-            let scale = match factor.scale {
+            let slot = layout.multiplicand(which, multiplicand.element, block, line, step);
+            let scale = match multiplicand.scale {
                 None => 1.0,
                 Some(Scale::Constant(exponent)) => power_of_two(exponent),
                 Some(Scale::Lanes { register, byte }) => {
@@ -91,15 +91,15 @@ fn lines(matrix: &Matrix, which: Factor, factor: &MatrixInput, registers: &Regis
                     format.map_or_else(|| power_of_two(bits), |format| format.to_f64(bits))
                 }
             };
-            numbers.push(scale * read(matrix, factor, slot, factor.element.width(), registers));
+            numbers.push(scale * read(matrix, multiplicand, slot, multiplicand.element.width(), registers));
         }
     }
     numbers
 }
 
-fn is_repeated(factor: &MatrixInput, registers: &Registers) -> bool {
+fn is_repeated(multiplicand: &MatrixInput, registers: &Registers) -> bool {
     let repeats = |row: &Lanes<u32>| row[..registers.wave_size].chunks(16).all(|group| *group == row[..16]);
-    factor.operand.registers().is_some_and(|span| registers.rows(span).iter().all(repeats))
+    multiplicand.operand.registers().is_some_and(|span| registers.rows(span).iter().all(repeats))
 }
 
 /// Where an item starts among a lane's bits.

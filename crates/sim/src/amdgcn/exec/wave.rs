@@ -217,7 +217,11 @@ impl Wave {
         let registers = &mut self.registers;
         let processor = dispatch.target.processor;
         let next = dispatch.base + self.position;
-        let mut set = |span: Option<Span>, value| span.into_iter().for_each(|span| registers.set_scalar(span, value));
+        let mut set = |span: Option<Span>, value| {
+            if let Some(span) = span {
+                registers.set_scalar(span, value);
+            }
+        };
         match control {
             Control::Idle(_) | Control::Hint | Control::SetPriority(_) | Control::VectorNop | Control::Cache(_) => {}
             Control::Wait(_) | Control::WaitAlu(_) | Control::InvalidateScalarCache => {}

@@ -319,7 +319,7 @@ pub struct MatrixInput {
     pub negates: [bool; 2],
 }
 
-/// Where a factor's scales are. They are exponents with a bias of 127, unless they have a format.
+/// Where a multiplicand's scales are. They are exponents with a bias of 127, unless they have a format.
 #[derive(Clone, Copy, Debug)]
 pub enum Scale {
     Lanes {

@@ -29,17 +29,17 @@ impl Element {
 
 #[derive(Debug)]
 pub struct MatrixOpcode {
-    /// Its name is only the part that gives the factors' type.
+    /// Its name is only the part that gives the multiplicands' type.
     pub key: Key,
     pub size: usize,
     pub depth: usize,
     pub blocks: usize,
-    pub factors: [Element; 2],
+    pub multiplicands: [Element; 2],
     /// How long it occupies the matrix unit, in passes of four cycles: on gfx90a or gfx11, and on their successors.
     passes: [u64; 2],
-    pub sum: Element,
-    /// Whether the instruction's fields choose each factor's type, from [`CHOSEN_FACTORS`].
-    pub chooses_factors: bool,
+    pub accumulator: Element,
+    /// Whether the instruction's fields choose each multiplicand's type, from [`CHOSEN_MULTIPLICANDS`].
+    pub chooses_multiplicands: bool,
     /// Whether only two of each four steps of `A` are stored.
     pub is_sparse: bool,
     /// The type of `C`, where it is not that of `D`.
@@ -56,29 +56,29 @@ const I4: Element = Element::Integer(4);
 const I8: Element = Element::Integer(8);
 
 /// By the value of `cbsz` for `A`, and of `blgp` for `B` (CDNA4 ISA, "8-bit and Smaller Matrix Operations and Layouts").
-pub const CHOSEN_FACTORS: [Format; 5] = [Format::E4M3, Format::E5M2, Format::E2M3, Format::E3M2, Format::E2M1];
+pub const CHOSEN_MULTIPLICANDS: [Format; 5] = [Format::E4M3, Format::E5M2, Format::E2M3, Format::E3M2, Format::E2M1];
 
 /// How many steps of a line share one scale (CDNA4 ISA, "Block Scaled Matrices").
 const SCALED_STEPS: usize = 32;
 
 const fn row(name: &'static str, opcodes: Opcodes, shape: [usize; 3], of: Element, passes: [u64; 2]) -> MatrixOpcode {
-    let sum = match of {
+    let accumulator = match of {
         Element::Integer(_) => Element::Integer(32),
         Element::Float(Format::F64) => F64,
         _ => F32,
     };
     let [size, depth, blocks] = shape;
     let key = key(name, opcodes);
-    let factors = [of; 2];
+    let multiplicands = [of; 2];
     MatrixOpcode {
         key,
         size,
         depth,
         blocks,
-        factors,
+        multiplicands,
         passes,
-        sum,
-        chooses_factors: false,
+        accumulator,
+        chooses_multiplicands: false,
         is_sparse: false,
         addend: None,
     }
@@ -154,8 +154,8 @@ pub const ROWS: &[MatrixOpcode] = &[
     mfma("bf8_fp8", since(Gfx942, 117), [32, 16, 1], BF8, [8; 2]).times(FP8),
     mfma("fp8_bf8", since(Gfx942, 118), [32, 16, 1], FP8, [8; 2]).times(BF8),
     mfma("fp8_fp8", since(Gfx942, 119), [32, 16, 1], FP8, [8; 2]),
-    MatrixOpcode { chooses_factors: true, ..mfma("f8f6f4", only(Gfx950, 45), [16, 128, 1], FP8, [4; 2]) },
-    MatrixOpcode { chooses_factors: true, ..mfma("f8f6f4", only(Gfx950, 46), [32, 64, 1], FP8, [8; 2]) },
+    MatrixOpcode { chooses_multiplicands: true, ..mfma("f8f6f4", only(Gfx950, 45), [16, 128, 1], FP8, [4; 2]) },
+    MatrixOpcode { chooses_multiplicands: true, ..mfma("f8f6f4", only(Gfx950, 46), [32, 64, 1], FP8, [8; 2]) },
     wmma("f16", [64; 2], F16, [8, 4]),
     wmma("bf16", [65; 2], BF16, [8, 4]),
     wmma("f16", [66; 2], F16, [8, 4]).into(F16),
@@ -244,7 +244,7 @@ pub const ROWS: &[MatrixOpcode] = &[
     deep("fp8_bf8", only(Gfx1250, 133), 128, FP8, 2).times(BF8).into(F16),
     deep("bf8_fp8", only(Gfx1250, 134), 128, BF8, 2).times(FP8).into(F16),
     deep("bf8_bf8", only(Gfx1250, 135), 128, BF8, 2).into(F16),
-    MatrixOpcode { chooses_factors: true, ..deep("f8f6f4", only(Gfx1250, 51), 128, FP8, 2) },
+    MatrixOpcode { chooses_multiplicands: true, ..deep("f8f6f4", only(Gfx1250, 51), 128, FP8, 2) },
     MatrixOpcode { blocks: 2, ..deep("f4", only(Gfx1250, 136), 128, Element::Float(Format::E2M1), 2) },
 ];
 
@@ -254,11 +254,11 @@ pub fn find(isa: Isa, opcode: u64) -> Option<&'static MatrixOpcode> {
 
 impl MatrixOpcode {
     const fn times(self, second: Element) -> Self {
-        MatrixOpcode { factors: [self.factors[0], second], ..self }
+        MatrixOpcode { multiplicands: [self.multiplicands[0], second], ..self }
     }
 
-    const fn into(self, sum: Element) -> Self {
-        MatrixOpcode { sum, ..self }
+    const fn into(self, accumulator: Element) -> Self {
+        MatrixOpcode { accumulator, ..self }
     }
 
     const fn sparse(self) -> Self {
@@ -266,7 +266,7 @@ impl MatrixOpcode {
     }
 
     pub fn addend(&self) -> Element {
-        self.addend.unwrap_or(self.sum)
+        self.addend.unwrap_or(self.accumulator)
     }
 
     pub fn name(&self, isa: Isa) -> String {
@@ -278,29 +278,35 @@ impl MatrixOpcode {
             (true, true) => "swmmac",
         };
         let rows = if isa == Gfx1250 { blocks * size } else { size };
-        let sum = match self.sum {
+        let accumulator = match self.accumulator {
             BF16 if self.addend.is_some() => "bf16f32".into(),
             BF16 => "bf16".into(),
             Element::Integer(width) => format!("i{width}"),
-            sum => format!("f{}", sum.width()),
+            accumulator => format!("f{}", accumulator.width()),
         };
         let between = match (isa, blocks) {
             (Gfx908 | Gfx90a, _) => String::new(),
             (Gfx1250, _) | (_, 1) => "_".into(),
             _ => format!("_{blocks}b_"),
         };
-        format!("v_{unit}_{sum}_{rows}x{size}x{depth}{between}{}", self.key.names)
+        format!("v_{unit}_{accumulator}_{rows}x{size}x{depth}{between}{}", self.key.names)
     }
 
-    pub fn passes(&self, isa: Isa, factors: [Element; 2]) -> u64 {
-        if isa == Gfx1250 && self.chooses_factors && factors.iter().all(|factor| factor.width() == 4) {
+    pub fn passes(&self, isa: Isa, multiplicands: [Element; 2]) -> u64 {
+        if isa == Gfx1250
+            && self.chooses_multiplicands
+            && multiplicands.iter().all(|multiplicand| multiplicand.width() == 4)
+        {
             return 1;
         }
-        let is_larger_double = self.sum == F64 && self.blocks == 1;
-        let chose_bytes = self.chooses_factors && factors.iter().any(|factor| factor.width() == 8);
+        let is_larger_double = self.accumulator == F64 && self.blocks == 1;
+        let chose_bytes =
+            self.chooses_multiplicands && multiplicands.iter().any(|multiplicand| multiplicand.width() == 8);
         // CDNA4 ISA, the table "MFMA VALU Opcodes".
         let is_halved = isa == Gfx950 && (is_larger_double || chose_bytes);
-        self.passes[usize::from(matches!(isa, Gfx942 | Gfx950 | Gfx1200))] << u32::from(is_halved)
+        let [at_first, on_successors] = self.passes;
+        let passes = if matches!(isa, Gfx942 | Gfx950 | Gfx1200) { on_successors } else { at_first };
+        passes << u32::from(is_halved)
     }
 }
 
@@ -308,7 +314,7 @@ impl MatrixOpcode {
 pub type Slot = (usize, usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Factor {
+pub enum Multiplicand {
     A,
     B,
 }
@@ -323,50 +329,57 @@ pub struct Layout {
 
 impl Layout {
     /// gfx11 wants the whole of `A` and `B` in every 16 lanes.
-    pub fn repeats_factors(self) -> bool {
+    pub fn repeats_multiplicands(self) -> bool {
         self.isa.generation() == Generation::Gfx11
     }
 
     /// On gfx1250, two blocks are the halves of one `A` of 32 rows, and share their `B`.
-    pub fn blocks(self, factor: Factor) -> usize {
-        if self.isa == Gfx1250 && factor == Factor::B { 1 } else { self.opcode.blocks }
+    pub fn blocks(self, multiplicand: Multiplicand) -> usize {
+        if self.isa == Gfx1250 && multiplicand == Multiplicand::B { 1 } else { self.opcode.blocks }
     }
 
     /// How many steps of each line are stored.
-    pub fn depth(self, factor: Factor) -> usize {
-        self.opcode.depth >> u32::from(self.opcode.is_sparse && factor == Factor::A)
+    pub fn depth(self, multiplicand: Multiplicand) -> usize {
+        self.opcode.depth >> u32::from(self.opcode.is_sparse && multiplicand == Multiplicand::A)
     }
 
-    /// How many elements of a factor a lane holds: at least a register's worth.
-    pub fn run(self, factor: Factor) -> usize {
-        let depth = self.depth(factor);
-        let lines = self.blocks(factor) * self.opcode.size;
-        let share = if self.repeats_factors() { depth } else { lines * depth / self.wave_size };
-        share.max(32 / self.opcode.factors[0].width() as usize)
+    /// How many elements of a multiplicand a lane holds: at least a register's worth.
+    pub fn run(self, multiplicand: Multiplicand) -> usize {
+        let depth = self.depth(multiplicand);
+        let lines = self.blocks(multiplicand) * self.opcode.size;
+        let share = if self.repeats_multiplicands() { depth } else { lines * depth / self.wave_size };
+        share.max(32 / self.opcode.multiplicands[0].width() as usize)
     }
 
-    pub fn factor_registers(self, factor: Factor, element: Element) -> u16 {
-        (self.run(factor) as u32 * element.width() / 32) as u16
+    pub fn multiplicand_registers(self, multiplicand: Multiplicand, element: Element) -> u16 {
+        (self.run(multiplicand) as u32 * element.width() / 32) as u16
     }
 
     /// The bits from one item of `C` or `D` to the next. gfx11 gives a 16-bit one half of a register of its own.
-    pub fn sum_stride(self, element: Element) -> u32 {
-        if self.repeats_factors() { 32 } else { element.width() }
+    pub fn accumulator_stride(self, element: Element) -> u32 {
+        if self.repeats_multiplicands() { 32 } else { element.width() }
     }
 
-    pub fn sum_registers(self, element: Element) -> u16 {
+    pub fn accumulator_registers(self, element: Element) -> u16 {
         let &MatrixOpcode { size, blocks, .. } = self.opcode;
-        ((blocks * size * size / self.wave_size) as u32 * self.sum_stride(element) / 32) as u16
+        ((blocks * size * size / self.wave_size) as u32 * self.accumulator_stride(element) / 32) as u16
     }
 
     /// `A[line][step]` or `B[step][line]`. gfx12's manual numbers the steps in another order, alike for both.
-    pub fn factor(self, factor: Factor, element: Element, block: usize, line: usize, step: usize) -> Slot {
-        let &MatrixOpcode { size, blocks, chooses_factors, is_sparse, .. } = self.opcode;
-        let depth = self.depth(factor);
+    pub fn multiplicand(
+        self,
+        multiplicand: Multiplicand,
+        element: Element,
+        block: usize,
+        line: usize,
+        step: usize,
+    ) -> Slot {
+        let &MatrixOpcode { size, blocks, chooses_multiplicands, is_sparse, .. } = self.opcode;
+        let depth = self.depth(multiplicand);
         if self.isa == Gfx1250 {
             // The halves of the wave take turns (CDNA5 ISA, "Matrix Data Layout"). How long a turn is matters only
-            // beside scales, or a factor of another width.
-            let is_scalable = chooses_factors || element.width() == 4;
+            // beside scales, or a multiplicand of another width.
+            let is_scalable = chooses_multiplicands || element.width() == 4;
             let turn = if !is_scalable {
                 depth / 2
             } else if element.width() == 8 {
@@ -378,9 +391,9 @@ impl Layout {
         }
         // A lane's 32 bytes are 16 from each half of the steps: `input_loc` in rocjitsu, AMD's emulator, and "Sparse Matrix
         // Index Layout" in the CDNA4 ISA.
-        let has_32_bytes = self.run(factor) as u32 * element.width() == 256;
-        let halves = if has_32_bytes && (chooses_factors || is_sparse && self.isa == Gfx950) { 2 } else { 1 };
-        let run = self.run(factor) / halves;
+        let has_32_bytes = self.run(multiplicand) as u32 * element.width() == 256;
+        let halves = if has_32_bytes && (chooses_multiplicands || is_sparse && self.isa == Gfx950) { 2 } else { 1 };
+        let run = self.run(multiplicand) / halves;
         let half = step / (depth / halves);
         let step = step % (depth / halves);
         (line + size * (block + blocks * (step / run)), half * run + step % run)
@@ -393,17 +406,17 @@ impl Layout {
 
     /// `C[row][column]` or `D[row][column]`.
     pub fn sum(self, block: usize, row: usize, column: usize) -> Slot {
-        let &MatrixOpcode { size, sum, .. } = self.opcode;
+        let &MatrixOpcode { size, accumulator, .. } = self.opcode;
         let groups = self.wave_size / size;
         let (group, item) = match self.isa.generation() {
             Generation::Gfx11 => (row % groups, row / groups),
             Generation::Gfx12 if groups == 2 => (row / 8, 8 * block + row % 8),
             Generation::Gfx12 => (row / 8 + row / 4 % 2 * 2, row % 4),
             // The manual's formula, with its blocks next to each other, holds for every other shape.
-            _ if sum == F64 && size == 4 => (row * 4 + block, 0),
+            _ if accumulator == F64 && size == 4 => (row * 4 + block, 0),
             _ => {
                 // Bands of rows are dealt out to the groups of lanes in turn.
-                let height = if sum == F64 { 1 } else { 4 };
+                let height = if accumulator == F64 { 1 } else { 4 };
                 let band = (block * size + row) / height;
                 (band % groups, band / groups * height + row % height)
             }

@@ -142,13 +142,13 @@ impl Claim {
     }
 }
 
-/// How many of the vector ALU's issue slots an MFMA takes: one, and one for each 16 bytes of its wider factor.
+/// How many of the vector ALU's issue slots an MFMA takes: one, and one for each 16 bytes of its wider multiplicand.
 fn vector_slots(matrix: &Matrix) -> u64 {
     let [a, b, _] = &matrix.inputs;
     if matches!(a.element, Element::Float(Format::F32 | Format::F64)) {
         return matrix.passes;
     }
-    let dwords = [a, b].map(|factor| factor.operand.registers().map_or(0, |span| span.count));
+    let dwords = [a, b].map(|multiplicand| multiplicand.operand.registers().map_or(0, |span| span.count));
     1 + u64::from(dwords[0].max(dwords[1]) / 4)
 }
 

@@ -33,9 +33,9 @@ impl Decoder<'_, '_> {
         self.take(element_type).ok_or_else(|| "a type is missing or not supported".into())
     }
 
-    /// Takes the operation on single bits, if the factors have those.
-    pub(super) fn term(&mut self, factor: Type) -> Parsed<Term> {
-        match factor.bits {
+    /// Takes the operation on single bits, if the multiplicands have those.
+    pub(super) fn term(&mut self, multiplicand: Type) -> Parsed<Term> {
+        match multiplicand.bits {
             1 if self.one_of(&["popc"]).and(self.one_of(&["and", "xor"]))? == "xor" => Ok(Term::Xor),
             64 => Ok(Term::FusedProduct),
             _ => Ok(Term::Product),
@@ -51,17 +51,17 @@ impl Decoder<'_, '_> {
     }
 }
 
-/// Whether sums of products of `factor` can be kept as `accumulator`.
-pub(super) fn accumulates(accumulator: Type, factor: Type) -> bool {
-    match factor.format() {
-        None => accumulator == Type::S32 && factor.bits <= 8,
-        Some(Format::F64) => accumulator == factor,
+/// Whether sums of products of `multiplicand` can be kept as `accumulator`.
+pub(super) fn accumulates(accumulator: Type, multiplicand: Type) -> bool {
+    match multiplicand.format() {
+        None => accumulator == Type::S32 && multiplicand.bits <= 8,
+        Some(Format::F64) => accumulator == multiplicand,
         Some(Format::F32) => false,
         Some(_) => matches!(accumulator.format(), Some(Format::F16 | Format::F32)),
     }
 }
 
-/// The factors of a matrix's blocks, and which bytes of which lanes hold them (PTX ISA 9.1, "Block Scaling").
+/// The scale factors of a matrix's blocks, and which bytes of which lanes hold them (PTX ISA 9.1, "Block Scaling").
 #[derive(Clone, Copy)]
 struct BlockScales {
     format: Scale,
@@ -129,21 +129,22 @@ pub(super) fn multiply(d: &mut Decoder) -> Parsed<()> {
     }
     let result = Fragment::new(Layout::Accumulator, result, m, n);
     let operands = [
-        Fragment::new(Layout::Factor, a, m, k),
-        Fragment::new(Layout::Factor, b, n, k),
+        Fragment::new(Layout::Multiplicand, a, m, k),
+        Fragment::new(Layout::Multiplicand, b, n, k),
         Fragment::new(Layout::Accumulator, c, m, n),
     ];
     let dsts = d.fragment_dsts(result)?;
     let srcs = [d.fragment_srcs(operands[0])?, d.fragment_srcs(operands[1])?, d.fragment_srcs(operands[2])?];
     let scales = kind.filter(|_| d.flag("block_scale")).map(|kind| BlockScales::decode(d, kind)).transpose()?;
     d.full_warp(Vec::new(), move |step| {
-        let [mut a, mut b, mut sums] = [0, 1, 2].map(|index| operands[index].read(&step.registers(&srcs[index])));
+        let [mut a, mut b, mut accumulators] =
+            [0, 1, 2].map(|index| operands[index].read(&step.registers(&srcs[index])));
         if let Some([for_a, for_b]) = scales {
             for_a.apply(step, &mut a)?;
             for_b.apply(step, &mut b)?;
         }
-        sums.accumulate(&a, &b, term);
-        step.set_registers(&dsts, &result.write(&sums, saturates));
+        accumulators.accumulate(&a, &b, term);
+        step.set_registers(&dsts, &result.write(&accumulators, saturates));
         Ok(())
     })
 }

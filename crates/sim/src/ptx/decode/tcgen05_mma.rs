@@ -21,8 +21,8 @@ use crate::runtime::{FaultKind, Machine};
 /// What a `.kind` fixes.
 struct Kind {
     name: &'static str,
-    /// The types of factors by their codes.
-    factors: &'static [&'static str],
+    /// The types of multiplicands by their codes.
+    multiplicands: &'static [&'static str],
     /// The room that one takes.
     bits: u32,
     /// How many blocks along k have scales of their own, unless the instruction says otherwise.
@@ -32,13 +32,13 @@ struct Kind {
 const SMALL_FLOATS: &[&str] = &["e4m3", "e5m2", "", "e2m3", "e3m2", "e2m1"];
 
 const KINDS: &[Kind] = &[
-    Kind { name: "kind::f16", factors: &["f16", "bf16"], bits: 16, blocks: None },
-    Kind { name: "kind::tf32", factors: &["", "", "tf32"], bits: 32, blocks: None },
-    Kind { name: "kind::f8f6f4", factors: SMALL_FLOATS, bits: 8, blocks: None },
-    Kind { name: "kind::i8", factors: &["u8", "s8"], bits: 8, blocks: None },
-    Kind { name: "kind::mxf8f6f4", factors: SMALL_FLOATS, bits: 8, blocks: Some(1) },
-    Kind { name: "kind::mxf4", factors: &["", "e2m1"], bits: 4, blocks: Some(2) },
-    Kind { name: "kind::mxf4nvf4", factors: &["", "e2m1"], bits: 4, blocks: Some(2) },
+    Kind { name: "kind::f16", multiplicands: &["f16", "bf16"], bits: 16, blocks: None },
+    Kind { name: "kind::tf32", multiplicands: &["", "", "tf32"], bits: 32, blocks: None },
+    Kind { name: "kind::f8f6f4", multiplicands: SMALL_FLOATS, bits: 8, blocks: None },
+    Kind { name: "kind::i8", multiplicands: &["u8", "s8"], bits: 8, blocks: None },
+    Kind { name: "kind::mxf8f6f4", multiplicands: SMALL_FLOATS, bits: 8, blocks: Some(1) },
+    Kind { name: "kind::mxf4", multiplicands: &["", "e2m1"], bits: 4, blocks: Some(2) },
+    Kind { name: "kind::mxf4nvf4", multiplicands: &["", "e2m1"], bits: 4, blocks: Some(2) },
 ];
 
 /// The fields of an instruction descriptor.
@@ -67,7 +67,7 @@ impl Descriptor {
             ty.ok_or_else(|| FaultKind::Undefined(format!("instruction descriptor {bits:#x} has an invalid type")))
         };
         let packing = |low: u32, transpose: u32| {
-            let ty = ty(kind.factors, field(bits, low, 3))?;
+            let ty = ty(kind.multiplicands, field(bits, low, 3))?;
             Ok::<_, FaultKind>(Packing { ty, per_chunk: 128 / kind.bits as usize, is_transposed: bit(bits, transpose) })
         };
         Ok(Descriptor {
@@ -85,7 +85,7 @@ impl Descriptor {
 }
 
 #[derive(Clone, Copy)]
-enum FactorA<Shared, Tensor> {
+enum MultiplicandA<Shared, Tensor> {
     Shared(Shared),
     Tensor(Tensor),
 }
@@ -97,7 +97,7 @@ struct Product {
     first_resident: usize,
     ranks: Range<usize>,
     result: Place,
-    a: FactorA<SharedMatrix, Place>,
+    a: MultiplicandA<SharedMatrix, Place>,
     b: SharedMatrix,
     /// How many blocks have scales, and where those of A and B are.
     scales: Option<(usize, [Place; 2])>,
@@ -150,11 +150,11 @@ impl Product {
     }
 
     /// Scales A or B. Each 32 of its rows have a column of scales.
-    fn scale(&self, memory: &mut TensorMemory, factor: usize, matrix: &mut Matrix) -> Result<(), FaultKind> {
+    fn scale(&self, memory: &mut TensorMemory, multiplicand: usize, matrix: &mut Matrix) -> Result<(), FaultKind> {
         let Some((blocks, places)) = self.scales else { return Ok(()) };
         matrix.scale_blocks(blocks, |row, block| {
-            let bytes = memory.cell(places[factor].plus(row % 32, row / 32))?.to_le_bytes();
-            let byte = bytes.get(self.descriptor.scale_bytes[factor] + block);
+            let bytes = memory.cell(places[multiplicand].plus(row % 32, row / 32))?.to_le_bytes();
+            let byte = bytes.get(self.descriptor.scale_bytes[multiplicand] + block);
             let byte = byte.ok_or_else(|| FaultKind::Undefined("the scales' id is out of range".into()))?;
             Ok(self.descriptor.scale.value(*byte))
         })
@@ -169,8 +169,8 @@ impl Product {
         for (index, rank) in self.ranks.clone().enumerate() {
             let memory = units.tensor_memory(self.first_resident + rank);
             let mut a = match self.a {
-                FactorA::Shared(matrix) => read(matrix, packings[0], self.rows(), rank)?,
-                FactorA::Tensor(start) => self.read_tensor_a(memory, start)?,
+                MultiplicandA::Shared(matrix) => read(matrix, packings[0], self.rows(), rank)?,
+                MultiplicandA::Tensor(start) => self.read_tensor_a(memory, start)?,
             };
             // Each block of a pair holds half of B.
             let mut b = Matrix::zeros(0, k);
@@ -182,16 +182,16 @@ impl Product {
             if is_negated {
                 a.scale(-1.0);
             }
-            let mut sums = Matrix::try_from_fn(self.rows(), n, |row, column| {
+            let mut accumulators = Matrix::try_from_fn(self.rows(), n, |row, column| {
                 let cell = *memory.cell(self.result_place(row, column))?;
                 Ok::<_, FaultKind>(self.kept.map_or(0.0, |factor| factor * value(result, cell.into())))
             })?;
-            sums.accumulate(&a, &b, Term::Product);
+            accumulators.accumulate(&a, &b, Term::Product);
             for (row, column) in (0..self.rows()).flat_map(|row| (0..n).map(move |column| (row, column))) {
                 let place = self.result_place(row, column);
                 let mask = self.disabled_lanes.get((index * LANES + place.lane) / 32);
                 if !mask.is_some_and(|&mask| bit(mask, place.lane as u32 % 32)) {
-                    *memory.cell(place)? = rounded(result, sums[(row, column)], saturates) as u32;
+                    *memory.cell(place)? = rounded(result, accumulators[(row, column)], saturates) as u32;
                 }
             }
         }
@@ -221,9 +221,9 @@ pub(super) fn multiply(d: &mut Decoder) -> Parsed<()> {
     // The collector is a cache.
     d.take(|name| name.strip_prefix("collector::a::"));
     let result = d.tensor_address()?;
-    let a: FactorA<Src, Address> = match d.operands.front() {
-        Some(Operand::Address { .. }) => FactorA::Tensor(d.tensor_address()?),
-        _ => FactorA::Shared(d.src(Type::B64)?),
+    let a: MultiplicandA<Src, Address> = match d.operands.front() {
+        Some(Operand::Address { .. }) => MultiplicandA::Tensor(d.tensor_address()?),
+        _ => MultiplicandA::Shared(d.src(Type::B64)?),
     };
     let b = d.src(Type::B64)?;
     let descriptor = d.src(Type::B32)?;
@@ -242,8 +242,8 @@ pub(super) fn multiply(d: &mut Decoder) -> Parsed<()> {
             ranks,
             result: place(step, result),
             a: match a {
-                FactorA::Shared(src) => FactorA::Shared(SharedMatrix::of_tcgen05(step.get(src))?),
-                FactorA::Tensor(address) => FactorA::Tensor(place(step, address)),
+                MultiplicandA::Shared(src) => MultiplicandA::Shared(SharedMatrix::of_tcgen05(step.get(src))?),
+                MultiplicandA::Tensor(address) => MultiplicandA::Tensor(place(step, address)),
             },
             b: SharedMatrix::of_tcgen05(step.get(b))?,
             scales: scales.map(|(blocks, addresses)| (blocks, addresses.map(|address| place(step, address)))),

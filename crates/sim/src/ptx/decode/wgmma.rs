@@ -38,16 +38,16 @@ enum Source {
     Descriptor(Src),
 }
 
-struct Factor {
+struct Multiplicand {
     source: Source,
     packing: Packing,
     is_negated: bool,
 }
 
-impl Factor {
-    fn new(source: Source, ty: Type) -> Factor {
+impl Multiplicand {
+    fn new(source: Source, ty: Type) -> Multiplicand {
         let packing = Packing { ty, per_chunk: 128 / ty.bits as usize, is_transposed: false };
-        Factor { source, packing, is_negated: false }
+        Multiplicand { source, packing, is_negated: false }
     }
 
     /// `chunks` gets what is read of shared memory.
@@ -60,7 +60,7 @@ impl Factor {
     ) -> Result<Matrix, FaultKind> {
         let mut matrix = match &self.source {
             Source::Registers(srcs) => {
-                Fragment::new(Layout::Factor, self.packing.ty, rows.len(), depth).read(&step.registers(srcs))
+                Fragment::new(Layout::Multiplicand, self.packing.ty, rows.len(), depth).read(&step.registers(srcs))
             }
             Source::Descriptor(src) => {
                 let thread = step.thread();
@@ -105,31 +105,34 @@ fn multiply(d: &mut Decoder) -> Parsed<()> {
 
     let result = Fragment::new(Layout::Accumulator, result, ROWS_PER_WARP, n);
     let dsts = d.fragment_dsts(result)?;
-    let sums = Vec::from_iter(dsts.iter().map(|dst| Src::Slot(dst.slot)));
+    let accumulators = Vec::from_iter(dsts.iter().map(|dst| Src::Slot(dst.slot)));
     let a_source = match d.operands.front() {
         Some(Operand::Vector(_)) => Source::Registers(d.src_words(Type::B32, 4, Type::accepts)?),
         _ => Source::Descriptor(d.src(Type::B64)?),
     };
-    let mut factors = [Factor::new(a_source, a_type), Factor::new(Source::Descriptor(d.src(Type::B64)?), b_type)];
+    let mut multiplicands =
+        [Multiplicand::new(a_source, a_type), Multiplicand::new(Source::Descriptor(d.src(Type::B64)?), b_type)];
     let adds = d.src(Type::PRED)?;
-    for factor in factors.iter_mut().filter(|_| a_type.format().is_some()) {
-        factor.is_negated = switch(d, 1, -1)?;
+    for multiplicand in multiplicands.iter_mut().filter(|_| a_type.format().is_some()) {
+        multiplicand.is_negated = switch(d, 1, -1)?;
     }
-    for factor in factors.iter_mut().filter(|it| a_type.bits == 16 && matches!(it.source, Source::Descriptor(_))) {
-        factor.packing.is_transposed = switch(d, 0, 1)?;
+    for multiplicand in
+        multiplicands.iter_mut().filter(|it| a_type.bits == 16 && matches!(it.source, Source::Descriptor(_)))
+    {
+        multiplicand.packing.is_transposed = switch(d, 0, 1)?;
     }
 
     d.full_warp(Vec::new(), move |step| {
         let first_row = step.warp() % WARPS * ROWS_PER_WARP;
         let mut chunks = Vec::new();
-        let a = factors[0].read(step, first_row..first_row + ROWS_PER_WARP, k, &mut chunks)?;
-        let b = factors[1].read(step, 0..n, k, &mut chunks)?;
-        let mut sums = match step.uniform(adds)? {
+        let a = multiplicands[0].read(step, first_row..first_row + ROWS_PER_WARP, k, &mut chunks)?;
+        let b = multiplicands[1].read(step, 0..n, k, &mut chunks)?;
+        let mut accumulators = match step.uniform(adds)? {
             0 => Matrix::zeros(ROWS_PER_WARP, n),
-            _ => result.read(&step.registers(&sums)),
+            _ => result.read(&step.registers(&accumulators)),
         };
-        sums.accumulate(&a, &b, term);
-        step.set_registers(&dsts, &result.write(&sums, saturates));
+        accumulators.accumulate(&a, &b, term);
+        step.set_registers(&dsts, &result.write(&accumulators, saturates));
         step.begin_product(&dsts, chunks);
         Ok(())
     })

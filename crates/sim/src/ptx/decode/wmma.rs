@@ -13,7 +13,7 @@ use crate::runtime::{FaultKind, Space};
 
 /// The fragment for operand `a`, `b`, `c` or `d` (PTX ISA 9.1, "Matrix Fragments for WMMA"). B is held transposed.
 fn fragment(operand: &str, Shape { m, n, k }: Shape, ty: Type) -> Parsed<Fragment> {
-    let factor_bits: &[u32] = match (m, n, k) {
+    let multiplicand_bits: &[u32] = match (m, n, k) {
         (16, 16, 16) | (8, 32, 16) | (32, 8, 16) => &[8, 16],
         (16, 16, 8) => &[32],
         (8, 8, 4) => &[64],
@@ -21,14 +21,14 @@ fn fragment(operand: &str, Shape { m, n, k }: Shape, ty: Type) -> Parsed<Fragmen
         (8, 8, 128) => &[1],
         _ => return Err("there is no such shape".into()),
     };
-    let factor = |rows| match Fragment::new(Layout::Opaque, ty, rows, k) {
-        _ if !factor_bits.contains(&ty.bits) => Err("this type does not go with this shape".into()),
+    let multiplicand = |rows| match Fragment::new(Layout::Opaque, ty, rows, k) {
+        _ if !multiplicand_bits.contains(&ty.bits) => Err("this type does not go with this shape".into()),
         fragment if ty.format() == Some(Format::F16) => Ok(Fragment { length: 16, ..fragment }),
         fragment => Ok(fragment),
     };
     match operand {
-        "a" => factor(m),
-        "b" => factor(n),
+        "a" => multiplicand(m),
+        "b" => multiplicand(n),
         _ if ty.bits < 16 => Err("an accumulator cannot have this type".into()),
         _ => Ok(Fragment::new(Layout::Opaque, ty, m, n)),
     }
@@ -134,9 +134,9 @@ fn multiply(d: &mut Decoder, shape: Shape) -> Parsed<()> {
     let dsts = d.fragment_dsts(result)?;
     let srcs = [d.fragment_srcs(operands[0])?, d.fragment_srcs(operands[1])?, d.fragment_srcs(operands[2])?];
     d.full_warp(Vec::new(), move |step| {
-        let [a, b, mut sums] = [0, 1, 2].map(|index| operands[index].read(&step.registers(&srcs[index])));
-        sums.accumulate(&a, &b, term);
-        step.set_registers(&dsts, &result.write(&sums, saturates));
+        let [a, b, mut accumulators] = [0, 1, 2].map(|index| operands[index].read(&step.registers(&srcs[index])));
+        accumulators.accumulate(&a, &b, term);
+        step.set_registers(&dsts, &result.write(&accumulators, saturates));
         Ok(())
     })
 }

@@ -2,7 +2,7 @@
 //!
 //! Each takes effect when it is issued, because compilers copy accumulators that are in flight and leave it to ptxas to
 //! coalesce the copies. What would be wrong on a GPU is a fault instead: any other use of an accumulator between its
-//! commit and its wait, and a factor in shared memory that has changed by then. A use before the commit is let pass,
+//! commit and its wait, and a multiplicand in shared memory that has changed by then. A use before the commit is let pass,
 //! since stock Triton has one for `max_num_imprecise_acc`.
 
 use std::collections::VecDeque;
@@ -56,7 +56,9 @@ impl Products {
                 is_committed(group) && !instruction.is_copy
             }),
             Op::Access(Access::Load { dsts, .. }) => {
-                dsts.iter().for_each(|dst| _ = self.accumulators.remove(&(frame, dst.slot)));
+                for dst in dsts {
+                    self.accumulators.remove(&(frame, dst.slot));
+                }
                 false
             }
             Op::Access(Access::Store { srcs, .. }) => is_committed(awaited(&self.accumulators, srcs)),

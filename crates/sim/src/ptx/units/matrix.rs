@@ -8,7 +8,7 @@ use crate::float::{Format, Rounding};
 use crate::ptx::types::{Kind, Type};
 use crate::ptx::{Lanes, WARP_SIZE};
 
-/// A factor has a row for each row or column of the result, and a column for each step along k.
+/// A multiplicand has a row for each row or column of the result, and a column for each step along k.
 pub struct Matrix {
     columns: usize,
     values: Vec<f64>,
@@ -53,7 +53,7 @@ impl Matrix {
         }
     }
 
-    /// Cuts each row into `blocks`, and multiplies each by the factor for its row and position.
+    /// Cuts each row into `blocks`, and multiplies each by the scale factor for its row and position.
     pub fn scale_blocks<E>(
         &mut self,
         blocks: usize,
@@ -68,7 +68,7 @@ impl Matrix {
         Ok(())
     }
 
-    /// Adds the product of two factors.
+    /// Adds the product of two multiplicands.
     pub fn accumulate(&mut self, a: &Matrix, b: &Matrix, term: Term) {
         let mut b_step = vec![0.0; self.columns];
         for k in 0..a.columns {
@@ -155,7 +155,7 @@ pub fn rounded(ty: Type, sum: f64, saturates: bool) -> u64 {
     }
 }
 
-/// The format of the factors that scale blocks of a matrix.
+/// The format of the scale factors of the blocks of a matrix.
 #[derive(Clone, Copy)]
 pub enum Scale {
     Ue8m0,
@@ -177,7 +177,7 @@ impl Scale {
 pub enum Layout {
     /// Each register is a tile of 8 rows, whose row `r` is in lanes `4r` to `4r + 3`. Tiles go down, then along.
     /// (PTX ISA 9.1, "Matrix Fragments for mma.m16n8k16" and its neighbours.)
-    Factor,
+    Multiplicand,
     /// The same with two elements of a tile in each lane, whatever their size.
     Accumulator,
     /// `wmma` leaves it open. Here the lanes hold the matrix in row-major order, repeated to fill their registers.
@@ -216,7 +216,7 @@ impl Fragment {
     #[inline]
     pub fn place(self, lane: usize, index: usize) -> (usize, usize) {
         let run = match self.layout {
-            Layout::Factor => self.per_register(),
+            Layout::Multiplicand => self.per_register(),
             Layout::Accumulator => 2,
             Layout::Opaque => {
                 let position = lane * self.length + index;

@@ -44,7 +44,7 @@ pub struct SharedMatrix {
     base_offset: u64,
 }
 
-/// The elements of a factor.
+/// The elements of a multiplicand.
 #[derive(Clone, Copy)]
 pub struct Packing {
     pub ty: Type,
@@ -96,7 +96,7 @@ impl SharedMatrix {
         Memory::FIRST_SHARED + self.swizzle.apply(self.start + offset, self.base_offset)
     }
 
-    /// Some rows of a factor that is `depth` long along k. `load` gives the chunk at an address.
+    /// Some rows of a multiplicand that is `depth` long along k. `load` gives the chunk at an address.
     pub fn read(
         self,
         Packing { ty, per_chunk, is_transposed }: Packing,

@@ -47,9 +47,9 @@ fn scaled_products_of_different_passes_do_not_forward_their_sum() {
     const FP8: (u32, u32) = (0, 0x3838_3838);
     const FP4: (u32, u32) = (4, 0x2222_2222);
     let product = |(format, ones): (u32, u32), sum: &str| {
-        let factor = format!("<8 x i32> splat (i32 {ones})");
+        let multiplicand = format!("<8 x i32> splat (i32 {ones})");
         format!(
-            "call <4 x float> @llvm.amdgcn.mfma.scale.f32.16x16x128.f8f6f4.v8i32.v8i32({factor}, {factor},
+            "call <4 x float> @llvm.amdgcn.mfma.scale.f32.16x16x128.f8f6f4.v8i32.v8i32({multiplicand}, {multiplicand},
                 <4 x float> {sum}, i32 {format}, i32 {format}, i32 0, i32 %x, i32 0, i32 %x)"
         )
     };

@@ -102,7 +102,9 @@ pub fn cases(gpu: Gpu) -> Vec<Case> {
             call void @raw.store.v4i32(<4 x i32> %one, %buffer, i32 %t16, i32 0, i32 0)
             %r = add i32 %t, 0",
             |thread, words| {
-                (0..4).for_each(|at| _ = update(words, 4 * thread + at, |_| if at == 0 { thread } else { at } as u32));
+                for at in 0..4 {
+                    update(words, 4 * thread + at, |_| if at == 0 { thread } else { at } as u32);
+                }
                 thread as u32
             },
         ),

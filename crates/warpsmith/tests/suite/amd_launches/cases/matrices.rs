@@ -10,7 +10,7 @@ use super::{Case, Gpu, becoming, buffer, kernel};
 
 const TILES: usize = 3;
 
-/// The processors, the intrinsic, the type of its factors, and its blocks.
+/// The processors, the intrinsic, the type of its multiplicands, and its blocks.
 const MFMA: &[(&str, &str, &str, usize)] = &[
     ("908 90a 94 95", "f32.32x32x1f32", "float", 2),
     ("90a 94 95", "f32.16x16x1f32", "float", 4),
@@ -54,7 +54,7 @@ const WMMA: &[(&str, &str)] = &[
     ("120", "f32.16x16x16.bf8.bf8"),
 ];
 
-/// CDNA5's, with the constants before each factor and before the sum.
+/// CDNA5's, with the constants before each multiplicand and before the sum.
 const DEEP_WMMA: &[(&str, &str, &str)] = &[
     ("f32.16x16x4.f32", "i1 false,", "i16 0,"),
     ("f32.16x16x32.f16", "i1 false,", "i16 0,"),
@@ -65,7 +65,7 @@ const DEEP_WMMA: &[(&str, &str, &str)] = &[
     ("i32.16x16x64.iu8", "i1 true,", ""),
 ];
 
-/// The processors, the intrinsic, the constant before each factor, and what follows the sum.
+/// The processors, the intrinsic, the constant before each multiplicand, and what follows the sum.
 const SPARSE: &[(&str, &str, &str, &str)] = &[
     ("94 95", "smfmac.f32.16x16x32.f16", "", "i32 INDICES, i32 0, i32 0"),
     ("94 95", "smfmac.f32.32x32x16.bf16", "", "i32 INDICES, i32 0, i32 1"),
@@ -83,7 +83,7 @@ const SPARSE: &[(&str, &str, &str, &str)] = &[
     ("125", "swmmac.i32.16x16x128.iu8", "i1 true,", "i64 INDICES, i1 false, i1 false"),
 ];
 
-/// Of every eight steps, a sparse factor has these. Two bits give the place of each among its four.
+/// Of every eight steps, a sparse multiplicand has these. Two bits give the place of each among its four.
 const KEPT_STEPS: [usize; 4] = [0, 2, 5, 7];
 const INDICES: u64 = 0xd8d8_d8d8_d8d8_d8d8;
 
@@ -143,7 +143,7 @@ struct Product<'a> {
     size: usize,
     depth: usize,
     blocks: usize,
-    factors: [Element; 2],
+    multiplicands: [Element; 2],
     sum: Element,
     is_sparse: bool,
 }
@@ -156,15 +156,15 @@ impl<'a> Product<'a> {
         let types = Vec::from_iter(types.split('.').filter(|&it| !["", "1k"].contains(&it)).map(Element));
         let size = size.parse().unwrap();
         let depth = depth.parse().unwrap();
-        let factors = [types[0], types[types.len() - 1]];
-        Product { gpu, name, size, depth, blocks, factors, sum: Element(sum), is_sparse: false }
+        let multiplicands = [types[0], types[types.len() - 1]];
+        Product { gpu, name, size, depth, blocks, multiplicands, sum: Element(sum), is_sparse: false }
     }
 
-    /// How many elements of a factor each lane has.
-    fn factor_items(&self, side: usize) -> usize {
+    /// How many elements of a multiplicand each lane has.
+    fn multiplicand_items(&self, side: usize) -> usize {
         let depth = if self.is_sparse && side == 0 { self.depth / 2 } else { self.depth };
         let share = self.blocks * self.size * depth / self.gpu.wave_size;
-        if self.gpu.is("11") { self.depth } else { share.max(32 / self.factors[0].width()) }
+        if self.gpu.is("11") { self.depth } else { share.max(32 / self.multiplicands[0].width()) }
     }
 
     fn sum_items(&self) -> usize {
@@ -177,14 +177,14 @@ impl<'a> Product<'a> {
     }
 
     /// The block, the row of `A` or the column of `B`, and the step along the depth.
-    fn factor_at(&self, side: usize, lane: usize, item: usize) -> [usize; 3] {
+    fn multiplicand_at(&self, side: usize, lane: usize, item: usize) -> [usize; 3] {
         let group = if self.gpu.is("11") { 0 } else { lane / self.size };
-        let items = self.factor_items(side);
+        let items = self.multiplicand_items(side);
         let index = group / self.blocks * items + item;
         let step = match side {
             0 if self.is_sparse => index / 4 * 8 + KEPT_STEPS[index % 4],
             // On gfx950, a lane's 32 bytes are 16 from each half of the steps.
-            1 if self.is_sparse && self.gpu.is("95") && items * self.factors[1].width() == 256 => {
+            1 if self.is_sparse && self.gpu.is("95") && items * self.multiplicands[1].width() == 256 => {
                 2 * item / items * self.depth / 2 + group * items / 2 + item % (items / 2)
             }
             _ => index,
@@ -209,41 +209,50 @@ impl<'a> Product<'a> {
         [block, row, column]
     }
 
-    fn mfma(&self, factor: &str) -> Case {
+    fn mfma(&self, multiplicand: &str) -> Case {
         let sum = self.sum.vector(self.sum_items() * self.sum_width());
-        let call = format!("@llvm.amdgcn.mfma.{}({factor} %a, {factor} %b, {sum} SUM, i32 0, i32 0, i32 0)", self.name);
-        self.case("mfma", [factor; 2], &sum, &call)
+        let call = format!(
+            "@llvm.amdgcn.mfma.{}({multiplicand} %a, {multiplicand} %b, {sum} SUM, i32 0, i32 0, i32 0)",
+            self.name
+        );
+        self.case("mfma", [multiplicand; 2], &sum, &call)
     }
 
     fn wmma(&self) -> Case {
-        let factor = self.factor_type(0);
+        let multiplicand = self.multiplicand_type(0);
         let sum = self.sum.vector(self.sum_items() * self.sum_width());
         let operands = match self.sum.0 {
-            "i32" => format!("i1 true, {factor} %a, i1 true, {factor} %b, {sum} SUM, i1 false"),
-            "f32" => format!("{factor} %a, {factor} %b, {sum} SUM"),
-            _ => format!("{factor} %a, {factor} %b, {sum} SUM, i1 false"),
+            "i32" => format!("i1 true, {multiplicand} %a, i1 true, {multiplicand} %b, {sum} SUM, i1 false"),
+            "f32" => format!("{multiplicand} %a, {multiplicand} %b, {sum} SUM"),
+            _ => format!("{multiplicand} %a, {multiplicand} %b, {sum} SUM, i1 false"),
         };
         let suffix =
             |ty: &str| ty.replace(['<', '>'], "").replace(" x ", "").replace("half", "f16").replace("float", "f32");
         let [first, second] =
-            [&sum, &factor].map(|ty| format!("{}{}", if ty.contains('<') { "v" } else { "" }, suffix(ty)));
-        self.case("wmma", [&factor; 2], &sum, &format!("@llvm.amdgcn.wmma.{}.{first}.{second}({operands})", self.name))
+            [&sum, &multiplicand].map(|ty| format!("{}{}", if ty.contains('<') { "v" } else { "" }, suffix(ty)));
+        self.case(
+            "wmma",
+            [&multiplicand; 2],
+            &sum,
+            &format!("@llvm.amdgcn.wmma.{}.{first}.{second}({operands})", self.name),
+        )
     }
 
-    fn factor_type(&self, side: usize) -> String {
-        let ty = self.factors[side].vector(self.factor_items(side) * self.factors[side].width());
+    fn multiplicand_type(&self, side: usize) -> String {
+        let ty = self.multiplicands[side].vector(self.multiplicand_items(side) * self.multiplicands[side].width());
         if self.gpu.is("125") { ty.replace("i16", "bfloat") } else { ty }
     }
 
     fn deep_wmma(&self, sign: &str, modifier: &str) -> Case {
-        let factor = self.factor_type(0);
+        let multiplicand = self.multiplicand_type(0);
         let sum = self.sum.vector(self.sum_items() * self.sum_width());
-        let operands = format!("{sign} {factor} %a, {sign} {factor} %b, {modifier} {sum} SUM, i1 false, i1 false");
-        self.case("wmma", [&factor; 2], &sum, &format!("@llvm.amdgcn.wmma.{}({operands})", self.name))
+        let operands =
+            format!("{sign} {multiplicand} %a, {sign} {multiplicand} %b, {modifier} {sum} SUM, i1 false, i1 false");
+        self.case("wmma", [&multiplicand; 2], &sum, &format!("@llvm.amdgcn.wmma.{}({operands})", self.name))
     }
 
     fn sparse(&self, unit: &str, sign: &str, rest: &str) -> Case {
-        let [a, b] = [0, 1].map(|side| self.factor_type(side));
+        let [a, b] = [0, 1].map(|side| self.multiplicand_type(side));
         let sum = self.sum.vector(self.sum_items() * self.sum_width());
         let indices = if rest.starts_with("i64") { INDICES as i64 } else { (INDICES as i32).into() };
         let operands =
@@ -286,14 +295,14 @@ impl<'a> Product<'a> {
         let value = |matrix: usize, [block, line, step]: [usize; 3]| {
             (junk((matrix << 24 | block << 16 | line << 8 | step) as u64) >> 24) as i64 % 5 - 2
         };
-        let factors = [0, 1].map(|side| {
-            let items = self.factor_items(side);
+        let multiplicands = [0, 1].map(|side| {
+            let items = self.multiplicand_items(side);
             let all = (0..TILES * lanes * items).map(|at| {
                 let value =
-                    value(2 * (at / items / lanes) + side, self.factor_at(side, at / items % lanes, at % items));
-                self.factors[side].encode(value, self.gpu)
+                    value(2 * (at / items / lanes) + side, self.multiplicand_at(side, at / items % lanes, at % items));
+                self.multiplicands[side].encode(value, self.gpu)
             });
-            buffer(&pack(all, self.factors[side].width()))
+            buffer(&pack(all, self.multiplicands[side].width()))
         });
         let sums = |tiles: &[usize]| {
             let items = self.sum_items();
@@ -307,7 +316,7 @@ impl<'a> Product<'a> {
             });
             pack(all, self.sum_width())
         };
-        let [a, b] = factors;
+        let [a, b] = multiplicands;
         let tiles = Vec::from_iter((0..TILES).chain([TILES - 1]));
         let launch =
             Launch::new("k", [1; 3], [lanes as u32, 1, 1]).arg(a).arg(b).arg(becoming(&sums(&[]), &sums(&tiles)));
