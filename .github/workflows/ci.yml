@@ -13,11 +13,22 @@ jobs:
     runs-on: ubuntu-latest
     # `.ci/run` takes LLVM 22 from Debian's packages.
     container: rust:bookworm
-    timeout-minutes: 45
+    timeout-minutes: 75
     steps:
       - uses: actions/checkout@v4
-      - run: rustup component add clippy rustfmt
+      - run: rustup component add clippy rustfmt llvm-tools
       - run: .ci/run
+      # Training needs the clients, which are installed here. The wheel's tag makes pip prefer it where it can run.
+      - name: Build a wheel with profile guidance
+        if: github.event_name == 'push'
+        run: |
+          python=$HOME/.cache/warpsmith-clients/bin
+          "$python/maturin" build --release --locked --pgo --interpreter "$python/python" --out dist
+      - uses: actions/upload-artifact@v4
+        if: github.event_name == 'push'
+        with:
+          name: wheel-profile-guided
+          path: dist
 
   wheels:
     strategy:
