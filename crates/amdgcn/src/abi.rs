@@ -41,7 +41,7 @@ const GROUPS = 7 << 4;
     }
 }
 
-/// An input, where it is, and its words.
+/// An input, where it is, and its dwords.
 pub type InputPlace = (Inputs, Physical, u32);
 
 /// Where a function finds each input. A kernel gets those that it asks for in this order.
@@ -76,8 +76,8 @@ impl Inputs {
 #[derive(Clone, Copy, Debug)]
 pub struct InitialState {
     pub inputs: Inputs,
-    /// How many words from the start of the argument segment are in SGPRs.
-    pub preloaded_words: u32,
+    /// How many dwords from the start of the argument segment are in SGPRs.
+    pub preloaded_dwords: u32,
     subtarget: Subtarget,
 }
 
@@ -88,7 +88,7 @@ impl InitialState {
     pub fn of(module: &Module, kernel: Symbol, mut inputs: Inputs, subtarget: Subtarget) -> Result<Self> {
         let is_wanted = inputs.contains(Inputs::SCRATCH_DESCRIPTOR) || !subtarget.has(Features::SEGMENT_ACCESSES);
         inputs.set(Inputs::SCRATCH_DESCRIPTOR, is_wanted && subtarget.has_scratch_descriptor());
-        let mut this = Self { inputs, preloaded_words: 0, subtarget };
+        let mut this = Self { inputs, preloaded_dwords: 0, subtarget };
         if subtarget.has(Features::KERNARG_PRELOAD) && inputs.contains(Inputs::ARGUMENTS) {
             let room = Self::MOST_USER_SGPRS - this.first_preloaded().number();
             let end_of = |(index, argument): (usize, &Argument)| {
@@ -97,7 +97,7 @@ impl InitialState {
                 (is_marked && !argument.by_reference && end <= room).then_some(end)
             };
             let arguments = Arguments::of(module, kernel)?;
-            this.preloaded_words = arguments.explicit.iter().enumerate().map_while(end_of).last().unwrap_or(0);
+            this.preloaded_dwords = arguments.explicit.iter().enumerate().map_while(end_of).last().unwrap_or(0);
         }
         Ok(this)
     }
@@ -120,7 +120,7 @@ impl InitialState {
     }
 
     pub fn user_sgprs(self) -> u32 {
-        let needed = self.first_preloaded().number() + self.preloaded_words;
+        let needed = self.first_preloaded().number() + self.preloaded_dwords;
         let is_padded = self.subtarget.has(Features::PADS_USER_REGISTERS);
         if is_padded { needed.max(Self::MOST_USER_SGPRS - self.group_ids()) } else { needed }
     }
@@ -135,10 +135,10 @@ impl InitialState {
         let Self { inputs, subtarget, .. } = self;
         let mut next_user_sgpr = self.descriptor_sgprs();
         let mut next_system_sgpr = self.user_sgprs();
-        let place = |(input, register, words): InputPlace| {
+        let place = |(input, register, dwords): InputPlace| {
             let next = if input.intersects(Inputs::GROUPS) { &mut next_system_sgpr } else { &mut next_user_sgpr };
-            *next += words;
-            (input, if register.is_vector() { Physical::vgpr(0) } else { Physical(0).plus(*next - words) }, words)
+            *next += dwords;
+            (input, if register.is_vector() { Physical::vgpr(0) } else { Physical(0).plus(*next - dwords) }, dwords)
         };
         if subtarget.has(Features::PACKED_THREAD_IDS) {
             return inputs.places_in_function(subtarget).map(place).collect();

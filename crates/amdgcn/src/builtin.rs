@@ -35,7 +35,7 @@ pub enum Builtin {
     Dot(Opcode),
     /// Before each multiplicand, an operand says whether it has a sign.
     MixedDot(Opcode),
-    /// A conversion from or to 8-bit floats. Its last operand picks the part of the word that they are in.
+    /// A conversion from or to 8-bit floats. Its last operand picks the part of the dword that they are in.
     Float8(Opcode),
     /// An instruction with [`Traits::TUPLES`]. A last constant may pick a part of the scale.
     Tuples(Opcode),
@@ -268,7 +268,7 @@ pub fn variation(module: &Module, function: &Function, value: Value) -> Variatio
             per_thread_if(!prototype.is_kernel() && !prototype.attributes.param(index as usize).has(Marker::InReg))
         }
         Op::AtomicRmw { .. } | Op::CmpXchg { .. } | Op::VaArg(_) => Variation::PerThread,
-        // One private address names a different word in each thread.
+        // One private address names a different dword in each thread.
         Op::Load { ptr, .. } => {
             per_thread_if(matches!(function.ty(ptr).address_space(), Some(space::FLAT | space::PRIVATE)))
         }

@@ -21,7 +21,7 @@ impl<'a> Constraint<'a> {
     pub fn parse(text: &'a str) -> Self {
         let codes = text.trim_start_matches(['=', '&', '%']);
         let named = codes.split_once('{').and_then(|(_, rest)| Some(rest.split_once('}')?.0));
-        // `^VA` is one code, for either kind of vector register.
+        // `^VA` is one code, for a VGPR or an AGPR.
         let letters = codes.replace("^VA", "v");
         let location = match named {
             _ if codes.starts_with('*') => None,

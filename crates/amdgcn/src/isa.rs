@@ -31,6 +31,7 @@ pub mod buffer_formats;
 pub mod constants;
 pub mod counts;
 pub mod dpp;
+mod dwords;
 pub mod encode;
 pub mod forms;
 pub mod image;
@@ -44,13 +45,12 @@ mod row;
 pub mod samples;
 pub mod sdwa;
 mod table;
-mod words;
 
+pub use self::dwords::{Dword, Physical, Reg, is_consecutive, overlap};
 pub use self::inst::{Inst, Line};
 pub use self::mods::{Buffer, Form, HIGH_RESULT, Mods, Motion, OUTPUT_MODIFIERS, Segment};
 pub use self::registers::{Clobbers, Registers};
 pub use self::table::Opcode;
-pub use self::words::{Physical, Reg, Word, is_consecutive, overlap};
 use crate::processor::{Features, Generation};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -147,7 +147,7 @@ bitflags::bitflags! {
         const ADDS_LANE = 1 << 25;
         /// A matrix instruction whose first multiplicand has only two of every four elements.
         const SPARSE = 1 << 26;
-        /// Works on tuples of VGPRs, whose [sizes](Opcode::tuple_words) its name tells.
+        /// Works on tuples of VGPRs, whose [sizes](Opcode::tuple_dwords) its name tells.
         const TUPLES = 1 << 27;
         /// An access that the program waits for itself, on a counter of its own.
         const ASYNC = 1 << 28;
@@ -183,15 +183,15 @@ pub enum Kind {
     Mask,
     /// `c`: a mask that the instruction finds in VCC without naming it.
     ImpliedMask,
-    /// `s`: a word that must not be in a VGPR.
+    /// `s`: a dword that must not be in a VGPR.
     Scalar,
-    /// `v`: a word that must be.
+    /// `v`: a dword that must be.
     Vector,
     /// `t`: the result's registers as they were before.
     Tied,
     /// `K`: a constant that follows the instruction.
     Literal,
-    /// `S`: a VGPR with a multiplicand's scales, which has its place in two words before the instruction.
+    /// `S`: a VGPR with a multiplicand's scales, which has its place in two dwords before the instruction.
     Scale,
     /// `*`: any number of VGPRs.
     Tuple,
@@ -211,10 +211,10 @@ impl Kind {
     }
 
     #[inline]
-    pub fn words(self, mask_words: usize) -> usize {
+    pub fn dwords(self, mask_dwords: usize) -> usize {
         match self {
             Self::Bits64 | Self::Double | Self::PackedFloats => 2,
-            Self::Mask | Self::ImpliedMask => mask_words,
+            Self::Mask | Self::ImpliedMask => mask_dwords,
             _ => 1,
         }
     }
@@ -261,7 +261,7 @@ impl Opcode {
         self.names().last().unwrap_or_default()
     }
 
-    /// The format of the first generation that has it. Only among the vector ALU's can that differ in another.
+    /// The format of the first generation that has it. Only among the VALU's can that differ in another.
     #[inline]
     pub fn format(self) -> Format {
         self.row().format

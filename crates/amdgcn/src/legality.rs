@@ -50,8 +50,8 @@ fn up_to(most: u32, ty: Type, wide: Action) -> Action {
     }
 }
 
-/// Like [`up_to`], but only on whole words.
-fn in_words(most: u32, ty: Type, wide: Action) -> Action {
+/// Like [`up_to`], but only on whole dwords.
+fn in_dwords(most: u32, ty: Type, wide: Action) -> Action {
     match ty.lane_bits() {
         bits @ ..64 if bits != 32 => Widen(Type::int(bits.next_multiple_of(32))),
         _ => up_to(most, ty, wide),
@@ -66,9 +66,9 @@ fn integer_binary(op: BinaryOp, ty: Type) -> Action {
         Add | Sub | Mul if ty == Type::I1 => Expand,
         _ if ty == Type::I1 => Widen(Type::I32),
         // `amdgpu-expand-division` takes these.
-        UDiv | URem => in_words(64, ty, Expand),
+        UDiv | URem => in_dwords(64, ty, Expand),
         SDiv | SRem if ty == Type::I32 => Expand,
-        SDiv | SRem => in_words(0, ty, Expand),
+        SDiv | SRem => in_dwords(0, ty, Expand),
         _ => up_to(64, ty, Narrow(64)),
     }
 }
@@ -78,7 +78,7 @@ fn integer_intrinsic(id: Intrinsic, ty: Type) -> Action {
     match id {
         Abs | SMin | SMax | UMin | UMax if (2..=32).contains(&ty.lane_bits()) => Legal,
         Ctpop if ty == Type::I64 => Legal,
-        Ctpop | Ctlz | Cttz | Bitreverse | Bswap => in_words(32, ty, Narrow(32)),
+        Ctpop | Ctlz | Cttz | Bitreverse | Bswap => in_dwords(32, ty, Narrow(32)),
         SMulHigh | UMulHigh if matches!(ty, Type::I32 | Type::I64) => Legal,
         Fshl | Fshr if ty == Type::I32 => Legal,
         _ => Expand,
@@ -103,7 +103,7 @@ fn cast(subtarget: Subtarget, op: CastOp, from: Type, to: Type) -> Action {
         FpToSi | FpToUi if to == Type::I1 => Widen(Type::I32),
         FpToSi | FpToUi => up_to(64, to, Expand),
         SiToFp | UiToFp if to == Type::BF16 => Expand,
-        SiToFp | UiToFp => in_words(64, from, Expand),
+        SiToFp | UiToFp => in_dwords(64, from, Expand),
         FpExt if from == Type::BF16 => Expand,
         FpTrunc if (from, to) == (Type::F32, Type::BF16) && subtarget.has_instruction(Opcode::VCvtPkBf16F32) => Legal,
         FpTrunc if to == Type::BF16 || (from, to) == (Type::F64, Type::F16) => Expand,

@@ -1,6 +1,6 @@
 //! The machine IR: AMD's instructions, in SSA form until registers are allocated.
 //!
-//! Every value is one 32-bit word. An instruction takes its words in *groups*, and it is the allocator's job to put a
+//! Every value is one dword. An instruction takes its dwords in *groups*, and it is the allocator's job to put a
 //! group in consecutive registers. So taking a wide value apart, or putting one together, is never an instruction.
 //!
 //! A function has two control-flow graphs, as in Mesa's ACO. The *logical* one is the path of one lane, and says where
@@ -53,7 +53,7 @@ use crate::abi::InitialState;
 use crate::abi::convention::Convention;
 pub use crate::abi::convention::Place;
 use crate::bounds::Budget;
-pub use crate::isa::{Clobbers, Inst, Line, Mods, Motion, Physical, Reg, Registers, Word};
+pub use crate::isa::{Clobbers, Dword, Inst, Line, Mods, Motion, Physical, Reg, Registers};
 use crate::isa::{Form, Opcode};
 use crate::processor::Subtarget;
 
@@ -153,7 +153,7 @@ impl Exit {
 pub struct Phi {
     pub result: Reg,
     /// One for each logical predecessor, which has no other logical successor.
-    pub inputs: SmallVec<[Word; 2]>,
+    pub inputs: SmallVec<[Dword; 2]>,
 }
 
 #[derive(Clone, Default, Debug)]
@@ -254,7 +254,7 @@ pub struct MachineFunction {
     /// Whether it must give back the registers that the calling convention preserves.
     pub preserves_registers: bool,
     /// All that its calls may change.
-    pub changed_by_calls: Clobbers,
+    pub call_clobbered: Clobbers,
     /// Those among them that [verbatim] code uses.
     pub verbatim_vgprs: Registers,
     /// Whether it runs in the lanes that its caller has switched off too.
@@ -283,17 +283,17 @@ impl MachineFunction {
     }
 
     #[inline]
-    pub fn is_vector(&self, word: Word) -> bool {
-        match word {
-            Word::Virtual(reg) => self.files[reg].is_per_lane(),
-            Word::Physical(register) => register.is_vector(),
+    pub fn is_vector(&self, dword: Dword) -> bool {
+        match dword {
+            Dword::Virtual(reg) => self.files[reg].is_per_lane(),
+            Dword::Physical(register) => register.is_vector(),
             _ => false,
         }
     }
 
     /// The file of a group of virtual registers.
     #[inline]
-    pub fn file_of_group(&self, group: &[Word]) -> Option<File> {
+    pub fn file_of_group(&self, group: &[Dword]) -> Option<File> {
         Some(self.files[group.first()?.reg()?])
     }
 
@@ -303,8 +303,8 @@ impl MachineFunction {
 
     /// All that a call of it may change, once it is allocated.
     pub fn clobbers(&self) -> Clobbers {
-        self.insts().flat_map(Inst::results).filter_map(|word| word.physical()).collect::<Clobbers>()
-            | self.changed_by_calls
+        self.insts().flat_map(Inst::results).filter_map(|dword| dword.physical()).collect::<Clobbers>()
+            | self.call_clobbered
     }
 
     /// For each block, those whose exits lead to it.

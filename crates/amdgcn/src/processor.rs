@@ -195,7 +195,7 @@ impl Subtarget {
 
     /// The SGPRs of a lane mask.
     #[inline]
-    pub fn mask_words(self) -> usize {
+    pub fn mask_dwords(self) -> usize {
         self.lanes as usize / 32
     }
 

@@ -1,11 +1,11 @@
 //! Instruction selection: one walk over legal, structured IR.
 //!
-//! Each value gets a row of [words](crate::machine::Word), packed with no gaps, with junk above its last bit. An `i1`
-//! is a lane mask instead, with junk for the lanes that are not running. An instruction that only regroups whole words
+//! Each value gets a row of [dwords](crate::machine::Dword), packed with no gaps, with junk above its last bit. An `i1`
+//! is a lane mask instead, with junk for the lanes that are not running. An instruction that only regroups whole dwords
 //! emits nothing. A user may look through its operands to fold them into itself; what that leaves unused goes in the
 //! next pass.
 //!
-//! A word in an SGPR is the same in all lanes. So an operation goes to the scalar unit exactly when that has
+//! A dword in an SGPR is the same in all lanes. So an operation goes to the scalar unit exactly when that has
 //! the instruction and all the operands are there, and uniformity is asked about only for branches, phis and masks.
 
 macro_rules! emit {
@@ -31,6 +31,7 @@ mod control;
 mod conversions;
 mod divide_sqrt;
 mod dot_fp8;
+mod dwords;
 mod entry;
 mod floats;
 mod gds;
@@ -54,7 +55,6 @@ mod tuples;
 mod values;
 mod wave_state;
 mod wmma;
-mod words;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -65,24 +65,24 @@ use warpsmith_passes::Context;
 use warpsmith_passes::analysis::{KnownBits, Uniformity};
 
 pub use self::divide_sqrt::allowed_error;
+use self::dwords::Range;
 use self::entry::Incoming;
 use self::placement::Placement;
 use self::plan::Plan;
 use self::reuse::Reuse;
 use self::values::Rows;
-use self::words::Range;
 use crate::Amdgcn;
 use crate::abi::InitialState;
 use crate::abi::convention::Convention;
 use crate::bounds::Bounds;
 use crate::isa::Opcode;
-use crate::machine::{Clobbers, Frame, Inst, Line, MachineFunction, Reg, Registers, Spills, Word};
+use crate::machine::{Clobbers, Dword, Frame, Inst, Line, MachineFunction, Reg, Registers, Spills};
 use crate::processor::Subtarget;
 use crate::program::Program;
 
-type Words = SmallVec<[Word; 4]>;
-/// A 64-bit value, low word first. A mask is one too, of which a wave of 32 lanes uses the first word.
-type Pair = [Word; 2];
+type Dwords = SmallVec<[Dword; 4]>;
+/// A 64-bit value, low dword first. A mask is one too, of which a wave of 32 lanes uses the first dword.
+type Pair = [Dword; 2];
 
 struct Selector<'a> {
     subtarget: Subtarget,
@@ -126,14 +126,14 @@ struct RegisterFacts {
 struct BlockFacts {
     sums: Vec<pairs::Sum>,
     last_tuple: Option<alu::Tuple>,
-    /// Of the words that are only bytes of others, where each byte is from.
-    origins: FxHashMap<Word, bytes::Origins>,
-    /// The masks that words of 0 or 1 were made from.
-    masks_of_bits: FxHashMap<Word, Pair>,
+    /// Of the dwords that are only bytes of others, where each byte is from.
+    origins: FxHashMap<Dword, bytes::Origins>,
+    /// The masks that dwords of 0 or 1 were made from.
+    masks_of_bits: FxHashMap<Dword, Pair>,
     /// What inline assembly has left in the registers that it names.
-    left_by_assembly: FxHashMap<Word, Word>,
+    left_by_assembly: FxHashMap<Dword, Dword>,
     /// What EXEC was, once inline assembly has changed it.
-    lanes_before_assembly: Option<Words>,
+    lanes_before_assembly: Option<Dwords>,
 }
 
 pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Program) -> Result<MachineFunction> {
@@ -157,7 +157,7 @@ pub fn run(function: &Function, context: &Context, target: &Amdgcn, program: &Pr
         initial_state: initial_state.transpose()?,
         convention: Convention::of(context.prototype),
         preserves_registers: !context.prototype.is_kernel() && !program.sealed.contains(function.symbol),
-        changed_by_calls: Clobbers::default(),
+        call_clobbered: Clobbers::default(),
         verbatim_vgprs: Registers::default(),
         is_whole_wave: context.prototype.string(Convention::WHOLE_WAVE).is_some(),
         is_allocated: false,
@@ -223,11 +223,11 @@ impl Selector<'_> {
     #[inline]
     fn select(&mut self, value: Value) -> Result<()> {
         let node = &self.function[value];
-        let words = match node.op {
+        let dwords = match node.op {
             Op::Phi(_) => return Ok(()),
             Op::Binary { op, args } if op.is_float() => self.float_binary(value, op, args),
             Op::Binary { op, args } => self.integer_binary(value, op, args)?,
-            Op::FNeg(arg) => self.change_sign(arg, words::IntOp::Xor),
+            Op::FNeg(arg) => self.change_sign(arg, dwords::IntOp::Xor),
             Op::ICmp { .. } | Op::FCmp { .. } => self.comparison(value, false).into_iter().collect(),
             Op::PtrAdd { args, stride } => self.pointer_add(args, stride),
             Op::Cast { op, arg } => self.cast(value, op, arg)?,
@@ -260,7 +260,7 @@ impl Selector<'_> {
             }
             _ => bail!("this instruction should have been lowered before selection"),
         };
-        self.define(value, &words);
+        self.define(value, &dwords);
         Ok(())
     }
 

@@ -35,7 +35,7 @@ pub struct Options {
     pub function_calls: bool,
     /// A cap on each file of registers, to force spilling.
     pub most_registers: Option<u32>,
-    /// The words that a short branch can cover. Lowering it forces long ones.
+    /// The dwords that a short branch can cover. Lowering it forces long ones.
     pub branch_reach: u32,
 }
 
@@ -86,7 +86,7 @@ impl Amdgcn {
         let mut subtarget = Subtarget::named(named.unwrap_or("gfx942"))?;
         let is_for_it =
             |prototype: &&Prototype| prototype.string("target-cpu").is_none_or(|cpu| cpu == subtarget.processor.name);
-        if common.arch.is_none() && !prototypes().all(|own| is_for_it(&own)) {
+        if common.arch.is_none() && !prototypes().all(|prototype| is_for_it(&prototype)) {
             bail!("one code object is for one processor, but the functions name several; choose with --arch or -mcpu");
         }
         let first_kernel = prototypes().filter(is_for_it).find(|prototype| prototype.is_kernel());

@@ -83,7 +83,7 @@ impl Nvptx {
             || module.symbols.values().filter_map(SymbolData::prototype).filter(|prototype| prototype.defined);
         let own_processor = |prototype: &Prototype| prototype.string("target-cpu")?.parse::<Processor>().ok();
         let given = common.arch.as_deref().map(str::parse).transpose()?;
-        let named = given.or_else(|| prototypes().filter_map(own_processor).max_by_key(|own| own.sm()));
+        let named = given.or_else(|| prototypes().filter_map(own_processor).max_by_key(|processor| processor.sm()));
         let processor = named.map_or_else(|| DEFAULT_PROCESSOR.parse(), Ok)?;
 
         let asked = requested_version(&common.features)?;

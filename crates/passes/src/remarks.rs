@@ -95,7 +95,9 @@ fn why_in_memory(
                 }
                 Op::Phi(_) | Op::Select(_) => "a pointer into it is chosen at run time, or steps through it in a loop".into(),
                 Op::PtrAdd { .. } | Op::Cast { op: CastOp::AddrSpaceCast, .. } => {
-                    if followed.insert(user) { pending.push(user); }
+                    if followed.insert(user) {
+                        pending.push(user);
+                    }
                     continue;
                 }
                 Op::Store { args: [value, _], .. } if value == ptr => "its address is stored to memory".into(),

@@ -48,8 +48,8 @@ pub(crate) trait Backend: Target + Sized + 'static {
 
     fn owns_triple(triple: &str) -> bool;
 
-    /// The layout to read a module with. Its own may be empty.
-    fn data_layout(triple: &str, own: &str, options: &Options) -> ir::Result<DataLayout>;
+    /// The layout to read a module with. The one that it states may be empty.
+    fn data_layout(triple: &str, stated: &str, options: &Options) -> ir::Result<DataLayout>;
 
     /// Those after [`Self::PIPELINE`].
     fn machine_stages() -> Vec<Stage>;

@@ -163,7 +163,7 @@ impl ArgumentPlaces {
     }
 }
 
-/// Somewhere that one word can be.
+/// Somewhere that one dword can be.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Place {
     Register(Physical),

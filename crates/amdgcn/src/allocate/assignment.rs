@@ -60,7 +60,7 @@ impl Assignment {
     }
 
     pub fn clobbered_lane_vgprs(&self, function: &MachineFunction) -> impl Iterator<Item = Physical> {
-        self.lane_vgprs.iter().copied().filter(|&register| function.changed_by_calls.contains(register))
+        self.lane_vgprs.iter().copied().filter(|&register| function.call_clobbered.contains(register))
     }
 
     pub fn offset(&self, area: Area, function: &MachineFunction) -> u32 {

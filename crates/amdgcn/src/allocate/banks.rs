@@ -12,7 +12,7 @@ use warpsmith_ir::{DisjointSets, EntityRef, SecondaryMap};
 
 use crate::isa::{Format, Kind, Opcode, Traits};
 use crate::machine::liveness::Liveness;
-use crate::machine::{File, Inst, MachineFunction, Reg, Word, frequency};
+use crate::machine::{Dword, File, Inst, MachineFunction, Reg, frequency};
 
 /// The most registers of each bank that are left free for the scheduler: twelve of the widest loads.
 const MOST_HEADROOM: u32 = 48;
@@ -117,8 +117,8 @@ fn join_phis(function: &MachineFunction, file: File) -> DisjointSets<Reg> {
 }
 
 fn vgpr_webs(function: &MachineFunction) -> Vec<Web> {
-    let vgprs = |words: &[Word]| {
-        Vec::from_iter(words.iter().filter_map(|word| word.reg()).filter(|&reg| function.files[reg] == File::Vector))
+    let vgprs = |dwords: &[Dword]| {
+        Vec::from_iter(dwords.iter().filter_map(|dword| dword.reg()).filter(|&reg| function.files[reg] == File::Vector))
     };
     let mut webs = join_phis(function, File::Vector);
     for inst in function.insts() {
@@ -204,14 +204,14 @@ fn insert_copies(MachineFunction { blocks, files, .. }: &mut MachineFunction) {
         let mut recent = FxHashMap::<Reg, (Reg, usize)>::default();
         for mut inst in block.insts.drain(..) {
             if is_plain_move(&inst)
-                && inst.words().iter().any(|w| w.reg().is_some_and(|r| files[r] == File::Accumulator))
+                && inst.dwords().iter().any(|w| w.reg().is_some_and(|r| files[r] == File::Accumulator))
             {
                 inst = Inst::copy(inst.results()[0], inst.operands()[0]).on(inst.line);
             }
             let mut writes = Vec::new();
             let ranges = inst.group_ranges().enumerate().filter(|&(index, _)| !takes_agprs(&inst, index));
             for position in ranges.flat_map(|(_, range)| range).collect::<Vec<_>>() {
-                let Some(agpr) = inst.words()[position].reg().filter(|&reg| files[reg] == File::Accumulator) else {
+                let Some(agpr) = inst.dwords()[position].reg().filter(|&reg| files[reg] == File::Accumulator) else {
                     continue;
                 };
                 let known = recent.get(&agpr).filter(|&&(_, index)| index + REUSE_DISTANCE >= insts.len());
@@ -224,7 +224,7 @@ fn insert_copies(MachineFunction { blocks, files, .. }: &mut MachineFunction) {
                     }
                 }
                 recent.insert(agpr, (vgpr, insts.len()));
-                inst.words_mut()[position] = vgpr.into();
+                inst.dwords_mut()[position] = vgpr.into();
             }
             insts.push(inst);
             insts.extend(writes);

@@ -1,7 +1,7 @@
 //! Gathers values into bundles: rows of columns, each of which will be one register and holds values that are never
 //! alive together.
 //!
-//! The words of a result start as one bundle. Each group of operands, phi and copy then asks for columns to be the same,
+//! The dwords of a result start as one bundle. Each group of operands, phi and copy then asks for columns to be the same,
 //! the most often run first. A bundle joins another only if it fits within it, so none grows wider than some group.
 
 use std::cmp::Reverse;
@@ -12,7 +12,7 @@ use warpsmith_ir::EntityRef;
 
 use super::edits::Edits;
 use crate::machine::liveness::{Liveness, Span, Spans, reads_late};
-use crate::machine::{File, Inst, Label, MachineFunction, Reg, Word};
+use crate::machine::{Dword, File, Inst, Label, MachineFunction, Reg};
 use crate::processor::Features;
 
 #[derive(Default)]
@@ -60,7 +60,7 @@ impl Position {
 struct Copied {
     label: Label,
     index: usize,
-    word: usize,
+    dword: usize,
     copy: Reg,
 }
 
@@ -149,7 +149,7 @@ impl Bundles {
             if copied.copy != function.files.next_key() {
                 continue;
             }
-            let source = function.blocks[copied.label].insts[copied.index].words()[copied.word];
+            let source = function.blocks[copied.label].insts[copied.index].dwords()[copied.dword];
             let file = function.files[source.reg().expect("only a register is copied")];
             function.files.push(file);
         }
@@ -202,8 +202,8 @@ impl Bundles {
         let inst = &function.blocks[label].insts[index];
         let mut has_more = false;
         for range in inst.group_ranges().filter(|range| !range.is_empty()) {
-            let Some(first) = inst.words()[range.start].reg() else { continue };
-            if range.end == inst.words().len() && inst.is_tied() {
+            let Some(first) = inst.dwords()[range.start].reg() else { continue };
+            if range.end == inst.dwords().len() && inst.is_tied() {
                 let start = liveness.point(label, index);
                 let result = inst.defs().next().expect("a tie is to a result");
                 self.place_group(
@@ -217,7 +217,7 @@ impl Bundles {
                 has_more |= range.len() > 1;
             } else if range.len() > 1 {
                 let row = self.empty_row(function, first, range.len());
-                for (column, reg) in inst.words()[range].iter().filter_map(|word| word.reg()).enumerate() {
+                for (column, reg) in inst.dwords()[range].iter().filter_map(|dword| dword.reg()).enumerate() {
                     self.join(row.plus(column), self.position_of(reg));
                 }
             }
@@ -232,43 +232,43 @@ impl Bundles {
         let is_open = |range: &Range<usize>| {
             range.len() > 1
                 && range.start >= inst.results().len()
-                && !(inst.is_tied() && range.end == inst.words().len())
+                && !(inst.is_tied() && range.end == inst.dwords().len())
         };
         for range in inst.group_ranges().filter(is_open) {
-            let words = &inst.words()[range.clone()];
-            let Some(first) = words[0].reg() else { continue };
+            let dwords = &inst.dwords()[range.clone()];
+            let Some(first) = dwords[0].reg() else { continue };
             // The constant bus carries a pair once, however often it is named, so it must stay one pair.
             if let Some(same) = inst
                 .group_ranges()
                 .filter(is_open)
                 .take_while(|other| *other != range)
-                .find(|other| inst.words()[other.clone()] == *words)
+                .find(|other| inst.dwords()[other.clone()] == *dwords)
             {
                 let made =
                     self.copies.iter().rev().take_while(|earlier| (earlier.label, earlier.index) == (label, index));
                 let again = made
-                    .filter(|earlier| same.contains(&earlier.word))
-                    .map(|earlier| Copied { word: earlier.word - same.start + range.start, ..*earlier });
+                    .filter(|earlier| same.contains(&earlier.dword))
+                    .map(|earlier| Copied { dword: earlier.dword - same.start + range.start, ..*earlier });
                 let again: Vec<Copied> = again.collect();
                 self.copies.extend(again);
                 continue;
             }
             let in_bundle = self.position_of(first);
-            let align = alignment(function, function.files[first], words.len());
-            let is_in_place = |(column, word): (usize, &Word)| {
-                word.reg().is_some_and(|reg| self.position_of(reg) == in_bundle.plus(column))
+            let align = alignment(function, function.files[first], dwords.len());
+            let is_in_place = |(column, dword): (usize, &Dword)| {
+                dword.reg().is_some_and(|reg| self.position_of(reg) == in_bundle.plus(column))
             };
-            if !(words.iter().enumerate().all(is_in_place)
+            if !(dwords.iter().enumerate().all(is_in_place)
                 && in_bundle.column.is_multiple_of(align)
                 && self.all[in_bundle.bundle as usize].align >= align)
             {
-                let row = self.empty_row(function, first, words.len());
+                let row = self.empty_row(function, first, dwords.len());
                 self.place_group(function, (label, index), range, row, span);
             }
         }
     }
 
-    /// Puts a group's words in the columns from `row` on, which are free over `span`.
+    /// Puts a group's dwords in the columns from `row` on, which are free over `span`.
     fn place_group(
         &mut self,
         function: &MachineFunction,
@@ -277,10 +277,10 @@ impl Bundles {
         mut row: Position,
         span: Span,
     ) {
-        let words = function.blocks[label].insts[index].words()[range.clone()].iter();
-        let regs: SmallVec<[Reg; 16]> = words.filter_map(|word| word.reg()).collect();
+        let dwords = function.blocks[label].insts[index].dwords()[range.clone()].iter();
+        let regs: SmallVec<[Reg; 16]> = dwords.filter_map(|dword| dword.reg()).collect();
         for (position, &reg) in regs.iter().enumerate() {
-            // The word's neighbours come with it, and must leave room for the rest of the group.
+            // The dword's neighbours come with it, and must leave room for the rest of the group.
             let in_bundle = self.position_of(reg);
             let leaves_room = regs.iter().enumerate().all(|(other, &wanted)| {
                 let column = (in_bundle.column as usize + other).checked_sub(position);
@@ -304,13 +304,13 @@ impl Bundles {
                 occupy(&mut bundle.columns[in_bundle.column as usize], span);
                 bundle.members.push(copy);
                 self.positions.push(in_bundle);
-                self.copies.push(Copied { label, index, word: range.start + position, copy });
+                self.copies.push(Copied { label, index, dword: range.start + position, copy });
             }
         }
     }
 
-    fn try_to_share(&mut self, function: &MachineFunction, a: Word, b: Word) {
-        if let (Word::Virtual(a), Word::Virtual(b)) = (a, b)
+    fn try_to_share(&mut self, function: &MachineFunction, a: Dword, b: Dword) {
+        if let (Dword::Virtual(a), Dword::Virtual(b)) = (a, b)
             && function.files[a] == function.files[b]
         {
             self.join(self.position_of(a), self.position_of(b));
@@ -361,13 +361,17 @@ impl Bundles {
             }
         }
         let mut last_made = None;
-        for &Copied { label, index, word, copy } in self.copies.iter().filter(|it| function.files[it.copy] == file) {
+        for &Copied { label, index, dword, copy } in self.copies.iter().filter(|it| function.files[it.copy] == file) {
             // A copy that serves two groups is listed twice, and new ones have rising numbers.
             if Some(copy) > last_made {
                 last_made = Some(copy);
-                edits.insert(label, index, Inst::copy(copy.into(), function.blocks[label].insts[index].words()[word]));
+                edits.insert(
+                    label,
+                    index,
+                    Inst::copy(copy.into(), function.blocks[label].insts[index].dwords()[dword]),
+                );
             }
-            edits.rename(label, index, word, copy.into());
+            edits.rename(label, index, dword, copy.into());
         }
     }
 }

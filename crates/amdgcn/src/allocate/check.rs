@@ -10,7 +10,7 @@ use super::assignment::Assignment;
 use super::bundles::alignment;
 use crate::isa::{Kind, Opcode};
 use crate::machine::liveness::reads_late;
-use crate::machine::{File, Inst, Label, MachineFunction, Physical, Place, Reg, Word};
+use crate::machine::{Dword, File, Inst, Label, MachineFunction, Physical, Place, Reg};
 
 /// What each place holds. Blocks share the pages that they leave alone, or thousands of spills would be kept for each.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -82,16 +82,16 @@ pub fn run(function: &MachineFunction, assignment: &Assignment) -> Result<()> {
 
 impl Checker<'_> {
     /// Each value, and where the given piece of its live range is.
-    fn followed(&self, words: &[Word]) -> Vec<(Reg, Place)> {
-        let regs = words.iter().filter_map(|word| word.reg());
+    fn followed(&self, dwords: &[Dword]) -> Vec<(Reg, Place)> {
+        let regs = dwords.iter().filter_map(|dword| dword.reg());
         let lane_regs = regs.filter(|&reg| self.function.files[reg].is_per_lane() == self.file.is_per_lane());
         lane_regs
             .map(|reg| (self.assignment.originals[reg].unwrap_or(reg), self.assignment.place(reg, self.function)))
             .collect()
     }
 
-    fn expect(&self, contents: &Contents, words: &[Word]) -> Result<()> {
-        for (reg, place) in self.followed(words) {
+    fn expect(&self, contents: &Contents, dwords: &[Dword]) -> Result<()> {
+        for (reg, place) in self.followed(dwords) {
             ensure!(contents.get(place) == Some(reg), "{place:?} should hold {reg}, not {:?}", contents.get(place));
         }
         Ok(())
@@ -126,9 +126,9 @@ impl Checker<'_> {
             }
             self.expect(&contents, inst.operands())?;
             if inst.op == Opcode::Call {
-                contents.retain(
-                    |place, _| !matches!(place, Place::Register(own) if self.function.changed_by_calls.contains(own) || own == Physical::VCC),
-                );
+                let is_clobbered =
+                    |register| self.function.call_clobbered.contains(register) || register == Physical::VCC;
+                contents.retain(|place, _| !matches!(place, Place::Register(register) if is_clobbered(register)));
             }
             contents.write(self.followed(inst.results()));
             if reads_late(inst, self.function.subtarget) {
@@ -145,15 +145,15 @@ impl Checker<'_> {
 /// Each group is in consecutive, aligned registers that nothing else has a claim on.
 fn check_shape(function: &MachineFunction, assignment: &Assignment, inst: &Inst) -> Result<()> {
     let numbers =
-        |words: &[Word]| Vec::from_iter(words.iter().filter_map(|word| Some(assignment.numbers[word.reg()?])));
-    for words in inst.groups() {
-        let Some(file) = words.first().and_then(|word| word.reg()).map(|reg| function.files[reg]) else { continue };
-        let numbers = numbers(words);
-        let is_in_file = |word: &Word| word.reg().is_some_and(|reg| function.files[reg] == file);
-        ensure!(words.iter().all(is_in_file), "{inst:?} has a group in two files");
-        let is_tuple = numbers.len() == words.len() && numbers.windows(2).all(|pair| pair[0] + 1 == pair[1]);
+        |dwords: &[Dword]| Vec::from_iter(dwords.iter().filter_map(|dword| Some(assignment.numbers[dword.reg()?])));
+    for dwords in inst.groups() {
+        let Some(file) = dwords.first().and_then(|dword| dword.reg()).map(|reg| function.files[reg]) else { continue };
+        let numbers = numbers(dwords);
+        let is_in_file = |dword: &Dword| dword.reg().is_some_and(|reg| function.files[reg] == file);
+        ensure!(dwords.iter().all(is_in_file), "{inst:?} has a group in two files");
+        let is_tuple = numbers.len() == dwords.len() && numbers.windows(2).all(|pair| pair[0] + 1 == pair[1]);
         ensure!(
-            !file.is_slot() && is_tuple && numbers[0] % alignment(function, file, words.len()) == 0,
+            !file.is_slot() && is_tuple && numbers[0] % alignment(function, file, dwords.len()) == 0,
             "{inst:?} has a group in {numbers:?}"
         );
         let is_for_lanes =
@@ -161,7 +161,7 @@ fn check_shape(function: &MachineFunction, assignment: &Assignment, inst: &Inst)
         ensure!(!numbers.iter().any(is_for_lanes), "{inst:?} uses a register that holds spilled scalars");
     }
     let tied = inst.tied_operand();
-    let places = |words: &[Word]| Vec::from_iter(words.iter().map(|w| Some(assignment.place(w.reg()?, function))));
+    let places = |dwords: &[Dword]| Vec::from_iter(dwords.iter().map(|w| Some(assignment.place(w.reg()?, function))));
     ensure!(tied.is_none_or(|tied| places(tied) == places(inst.results())), "{inst:?} is not tied");
     Ok(())
 }

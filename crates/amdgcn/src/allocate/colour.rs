@@ -10,7 +10,7 @@ use super::interference::{Interference, Ranks};
 use super::palette::Palette;
 use crate::isa::{Kind, Opcode, Unit};
 use crate::machine::liveness::{Liveness, Span};
-use crate::machine::{File, Inst, MachineFunction, Physical, Place, Reg, Registers, Transfer, Word, frequency};
+use crate::machine::{Dword, File, Inst, MachineFunction, Physical, Place, Reg, Registers, Transfer, frequency};
 use crate::processor::Features;
 
 /// Where a bundle would save a move, or make an instruction shorter.
@@ -84,12 +84,12 @@ impl<'a> Colourer<'a> {
     }
 
     fn survey(&mut self, inst: &Inst, point: u32) {
-        match (inst.op, inst.words()) {
-            (Opcode::Entry | Opcode::Call | Opcode::Return, words) => {
+        match (inst.op, inst.dwords()) {
+            (Opcode::Entry | Opcode::Call | Opcode::Return, dwords) => {
                 let Transfer { results, operands, .. } = self.function.transfer(inst);
-                for (word, &place) in words.iter().zip(results.iter().chain(operands)) {
-                    if let (Word::Virtual(reg), Place::Register(register)) = (*word, place)
-                        && self.function.is_vector(*word) == register.is_vector()
+                for (dword, &place) in dwords.iter().zip(results.iter().chain(operands)) {
+                    if let (Dword::Virtual(reg), Place::Register(register)) = (*dword, place)
+                        && self.function.is_vector(*dword) == register.is_vector()
                     {
                         let first = register.number().checked_sub(self.bundles.position_of(reg).column);
                         self.affinity(reg).fixed = self.affinity(reg).fixed.or(first);
@@ -99,13 +99,13 @@ impl<'a> Colourer<'a> {
                     self.calls.push(point);
                 }
             }
-            (Opcode::VFmaF32 | Opcode::VFmaF64, &[Word::Virtual(result), ..]) => {
+            (Opcode::VFmaF32 | Opcode::VFmaF64, &[Dword::Virtual(result), ..]) => {
                 let addend = inst.operand(2)[0].reg().filter(|&addend| self.function.files[addend] == File::Vector);
                 self.affinity(result).beside = addend.map(|addend| [result, addend]);
             }
             (op, _) if op.unit() == Unit::Vector => {
-                for (kind, words) in op.result_kinds().iter().chain(op.operand_kinds()).zip(inst.groups()) {
-                    let Some(mask) = words[0].reg().filter(|_| kind.is_mask()) else { continue };
+                for (kind, dwords) in op.result_kinds().iter().chain(op.operand_kinds()).zip(inst.groups()) {
+                    let Some(mask) = dwords[0].reg().filter(|_| kind.is_mask()) else { continue };
                     self.affinity(mask).is_mask = true;
                     if *kind == Kind::ImpliedMask {
                         self.vcc_reads.push((point, self.bundles.position_of(mask).bundle));
@@ -190,7 +190,7 @@ impl<'a> Colourer<'a> {
         let is_vcc_free = self.function.subtarget.has(Features::CARRYLESS_ADD);
         if self.affinities[id as usize].is_mask && is_vcc_free && self.may_take_vcc(id) {
             let vcc = Physical::VCC.number();
-            allowed |= Registers::of(vcc..vcc + self.function.subtarget.mask_words() as u32);
+            allowed |= Registers::of(vcc..vcc + self.function.subtarget.mask_dwords() as u32);
         }
         let mut fits = Registers::multiples_of(bundle.align);
         for (column, index) in bundle.columns.iter().zip(0..) {

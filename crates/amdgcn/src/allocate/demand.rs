@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::palette::Palette;
 use crate::isa::Opcode;
 use crate::machine::liveness::{Liveness, reads_late};
-use crate::machine::{File, Inst, MachineFunction, Reg, Word};
+use crate::machine::{Dword, File, Inst, MachineFunction, Reg};
 
 /// The registers that an instruction needs beyond its live values.
 #[derive(Clone, Copy, Default)]
@@ -22,9 +22,9 @@ pub struct Overhead {
 
 impl Overhead {
     pub fn of(function: &MachineFunction, liveness: &Liveness, file: File, inst: &Inst, point: u32) -> Self {
-        let is_in_file = |group: &&[Word]| function.file_of_group(group) == Some(file);
+        let is_in_file = |group: &&[Dword]| function.file_of_group(group) == Some(file);
         let tied = inst.tied_operand().filter(is_in_file).unwrap_or_default();
-        let mut tuples = SmallVec::<[&[Word]; 4]>::new();
+        let mut tuples = SmallVec::<[&[Dword]; 4]>::new();
         for group in inst.untied_operand_groups().filter(|group| group.len() > 1).filter(is_in_file) {
             if !tuples.contains(&group) {
                 tuples.push(group);
@@ -35,15 +35,15 @@ impl Overhead {
         let mut positions: SmallVec<[Reg; 32]> = tuples.iter().copied().flatten().filter_map(|w| w.reg()).collect();
         // The result overwrites a tied operand, so one that lives on needs a register of its own too.
         let lives_on = |reg: &Reg| liveness.is_live_at(*reg, point + 1);
-        let mut saved: SmallVec<[Reg; 16]> = tied.iter().filter_map(|word| word.reg()).filter(lives_on).collect();
+        let mut saved: SmallVec<[Reg; 16]> = tied.iter().filter_map(|dword| dword.reg()).filter(lives_on).collect();
         saved.retain(|reg| !positions.contains(reg));
-        positions.extend(tied.iter().filter_map(|word| word.reg()));
+        positions.extend(tied.iter().filter_map(|dword| dword.reg()));
         let duplicates = (positions.len() - count_distinct(&mut positions)) as u32;
 
         // A tuple of results may find no place among the registers that the operands free.
         let is_late = reads_late(inst, function.subtarget);
         let untied_results = inst.result_groups().skip(usize::from(!tied.is_empty())).filter(is_in_file);
-        let fresh: usize = untied_results.map(<[Word]>::len).filter(|&width| width > 1 || is_late).sum();
+        let fresh: usize = untied_results.map(<[Dword]>::len).filter(|&width| width > 1 || is_late).sum();
         Self {
             reading: duplicates + (count_distinct(&mut saved) + fresh) as u32,
             writing: if is_late { duplicates } else { 0 },

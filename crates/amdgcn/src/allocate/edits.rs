@@ -4,14 +4,14 @@
 
 use warpsmith_ir::{EntityRef, SecondaryMap};
 
-use crate::machine::{Inst, Label, MachineFunction, Phi, Reg, Word};
+use crate::machine::{Dword, Inst, Label, MachineFunction, Phi, Reg};
 
-/// A word of an instruction, or an input of a phi.
+/// A dword of an instruction, or an input of a phi.
 struct Renaming {
     label: Label,
     index: usize,
     position: usize,
-    name: Word,
+    name: Dword,
 }
 
 pub struct Edits {
@@ -47,11 +47,11 @@ impl Edits {
         piece
     }
 
-    pub fn rename(&mut self, label: Label, index: usize, position: usize, name: Word) {
+    pub fn rename(&mut self, label: Label, index: usize, position: usize, name: Dword) {
         self.operands.push(Renaming { label, index, position, name });
     }
 
-    pub fn rename_input(&mut self, label: Label, phi: usize, edge: usize, name: Word) {
+    pub fn rename_input(&mut self, label: Label, phi: usize, edge: usize, name: Dword) {
         self.phi_inputs.push(Renaming { label, index: phi, position: edge, name });
     }
 
@@ -71,7 +71,7 @@ impl Edits {
             originals[function.files.push(function.files[value])] = Some(value);
         }
         for Renaming { label, index, position, name } in self.operands {
-            function.blocks[label].insts[index].words_mut()[position] = name;
+            function.blocks[label].insts[index].dwords_mut()[position] = name;
         }
         for Renaming { label, index, position, name } in self.phi_inputs {
             function.blocks[label].phis[index].inputs[position] = name;

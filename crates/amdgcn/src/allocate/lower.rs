@@ -10,7 +10,7 @@ use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::isa::counts::Counts;
 use crate::isa::{Form, Kind};
-use crate::machine::{Frame, Inst, Label, MachineFunction, Mods, Physical, Place, Reg, Registers, Word};
+use crate::machine::{Dword, Frame, Inst, Label, MachineFunction, Mods, Physical, Place, Reg, Registers};
 use crate::processor::Features;
 
 /// All 32 bits of RDNA2's hardware registers 20 and 21.
@@ -94,16 +94,16 @@ pub fn run(function: &mut MachineFunction, assignment: &Assignment) {
 }
 
 impl Lowering<'_> {
-    fn source(&self, word: Word) -> Option<Source> {
-        match word {
-            Word::Virtual(reg) => Some(Source::At(self.assignment.place(reg, self.function))),
-            Word::Physical(register) => Some(Source::At(Place::Register(register))),
-            Word::Constant(bits) => Some(Source::Constant(bits)),
-            Word::Undefined => None,
+    fn source(&self, dword: Dword) -> Option<Source> {
+        match dword {
+            Dword::Virtual(reg) => Some(Source::At(self.assignment.place(reg, self.function))),
+            Dword::Physical(register) => Some(Source::At(Place::Register(register))),
+            Dword::Constant(bits) => Some(Source::Constant(bits)),
+            Dword::Undefined => None,
         }
     }
 
-    fn copy(&self, to: Reg, from: Word) -> Option<Move> {
+    fn copy(&self, to: Reg, from: Dword) -> Option<Move> {
         Some((self.assignment.place(to, self.function), self.source(from)?))
     }
 
@@ -129,17 +129,17 @@ impl Lowering<'_> {
                 self.epilogue();
             }
             _ => {
-                for word in inst.words_mut() {
-                    if let Some(Source::At(Place::Register(register))) = self.source(*word) {
-                        *word = register.into();
+                for dword in inst.dwords_mut() {
+                    if let Some(Source::At(Place::Register(register))) = self.source(*dword) {
+                        *dword = register.into();
                     }
                 }
                 if inst.op.operand_kinds().last() == Some(&Kind::ImpliedMask) {
-                    let mask_words = self.function.subtarget.mask_words();
+                    let mask_dwords = self.function.subtarget.mask_dwords();
                     let operands = inst.operands_mut();
-                    let first = operands.len() - mask_words;
-                    for (word, register) in operands[first..].iter_mut().zip([Physical::VCC, Physical::VCC_HIGH]) {
-                        if let Some(from) = self.source(std::mem::replace(word, register.into())) {
+                    let first = operands.len() - mask_dwords;
+                    for (dword, register) in operands[first..].iter_mut().zip([Physical::VCC, Physical::VCC_HIGH]) {
+                        if let Some(from) = self.source(std::mem::replace(dword, register.into())) {
                             self.mover.one(Place::Register(register), from);
                         }
                     }
@@ -152,7 +152,7 @@ impl Lowering<'_> {
     fn give_operands(&mut self, inst: &Inst) {
         let places = &self.function.transfer(inst).operands;
         self.mover.all(
-            places.iter().zip(inst.operands()).filter_map(|(&to, &word)| Some((to, self.source(word)?))).collect(),
+            places.iter().zip(inst.operands()).filter_map(|(&to, &dword)| Some((to, self.source(dword)?))).collect(),
         );
     }
 
@@ -200,15 +200,15 @@ impl Lowering<'_> {
         if moves.len() == 0 {
             return;
         }
-        let words = self.function.subtarget.mask_words();
+        let dwords = self.function.subtarget.mask_dwords();
         let vcc = Physical::VCC.pair();
         let exec = Physical::EXEC.pair();
-        let all = [Word::ONES; 2];
-        let enable = [SOrSaveexecB32, SOrSaveexecB64][words - 1];
-        let disable = [SMovB32, SMovB64][words - 1];
-        self.mover.insts.push(Inst::new(enable, Mods::default(), &[&vcc[..words]], &[&all[..words]]));
+        let all = [Dword::ONES; 2];
+        let enable = [SOrSaveexecB32, SOrSaveexecB64][dwords - 1];
+        let disable = [SMovB32, SMovB64][dwords - 1];
+        self.mover.insts.push(Inst::new(enable, Mods::default(), &[&vcc[..dwords]], &[&all[..dwords]]));
         self.mover.independent(moves);
-        self.mover.insts.push(Inst::new(disable, Mods::default(), &[&exec[..words]], &[&vcc[..words]]));
+        self.mover.insts.push(Inst::new(disable, Mods::default(), &[&exec[..dwords]], &[&vcc[..dwords]]));
     }
 
     /// Turns the stack pointer from bytes of one lane to bytes of the wave, or back.
@@ -229,7 +229,7 @@ impl Lowering<'_> {
         if self.function.initial_state.is_some_and(InitialState::has_scratch_descriptor) {
             let [low, high] = [SCRATCH_DESCRIPTOR, SCRATCH_DESCRIPTOR.plus(1)];
             self.mover.push(SAddU32, low, &[low.into(), offset.into()]);
-            self.mover.push(SAddcU32, high, &[high.into(), Word::ZERO]);
+            self.mover.push(SAddcU32, high, &[high.into(), Dword::ZERO]);
         }
         // GFX8 has a lane's size in the low register, and the wave's offset, in units of 256 bytes, in the high one.
         if !subtarget.has(Features::SEGMENT_ACCESSES) {
@@ -240,7 +240,7 @@ impl Lowering<'_> {
         let is_hardware_register = subtarget.has(Features::WORKGROUP_PROCESSOR);
         let sum = if is_hardware_register { base } else { Physical::FLAT_SCRATCH };
         self.mover.push(SAddU32, sum, &[base.into(), offset.into()]);
-        self.mover.push(SAddcU32, sum.plus(1), &[base.plus(1).into(), Word::ZERO]);
+        self.mover.push(SAddcU32, sum.plus(1), &[base.plus(1).into(), Dword::ZERO]);
         for (half, register) in sum.pair().into_iter().zip(FLAT_SCRATCH_REGISTERS).filter(|_| is_hardware_register) {
             self.mover.insts.push(Inst::new(SSetregB32, Form::Immediate(register).into(), &[], &[&[half]]));
         }

@@ -9,7 +9,7 @@ use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::scalar_predicate;
 use crate::isa::{Form, Opcode, Segment};
-use crate::machine::{Inst, Mods, Motion, Physical, Place, Registers, Word};
+use crate::machine::{Dword, Inst, Mods, Motion, Physical, Place, Registers};
 use crate::processor::{Features, Subtarget};
 
 const LOADS: [Opcode; WIDEST_ACCESS] = [FlatLoadB32, FlatLoadB64, FlatLoadB96, FlatLoadB128];
@@ -89,7 +89,7 @@ impl Access {
 }
 
 impl Mover {
-    pub fn push(&mut self, op: Opcode, result: Physical, operands: &[Word]) {
+    pub fn push(&mut self, op: Opcode, result: Physical, operands: &[Dword]) {
         self.insts.push(Inst::simple(op, result.into(), operands));
     }
 
@@ -109,10 +109,10 @@ impl Mover {
         // What any ALU instruction can read.
         let operand = match from {
             Source::At(Register(register)) if !register.is_agpr() => Some(register.into()),
-            Source::Constant(bits) => Some(Word::Constant(bits)),
+            Source::Constant(bits) => Some(Dword::Constant(bits)),
             Source::At(_) => None,
         };
-        let short_operand = operand.filter(|word| word.constant().is_none_or(is_inline));
+        let short_operand = operand.filter(|dword| dword.constant().is_none_or(is_inline));
         match (to, from) {
             (Register(to), _)
                 if !to.is_agpr()
@@ -176,16 +176,16 @@ impl Mover {
         Physical::vgpr(self.free_vgprs.lowest().expect("two VGPRs are reserved where SGPRs spill to scratch"))
     }
 
-    fn store_sgpr(&mut self, offset: u32, operand: Word) {
+    fn store_sgpr(&mut self, offset: u32, operand: Dword) {
         let data = self.reserved_vgpr();
-        self.push(VWritelaneB32, data, &[operand, Word::ZERO, data.into()]);
+        self.push(VWritelaneB32, data, &[operand, Dword::ZERO, data.into()]);
         self.access_first_lane(Direction::Store, offset, data);
     }
 
     fn load_sgpr(&mut self, to: Physical, offset: u32) {
         let data = self.reserved_vgpr();
         self.access_first_lane(Direction::Load, offset, data);
-        self.push(VReadlaneB32, to, &[data.into(), Word::ZERO]);
+        self.push(VReadlaneB32, to, &[data.into(), Dword::ZERO]);
     }
 
     /// Moves `width` dwords, from the given register and offset up.
@@ -202,9 +202,9 @@ impl Mover {
             let address = self.temporary;
             if let Some(base) = base {
                 let is_set = Mods::from(scalar_predicate(warpsmith_ir::IntPredicate::Ne));
-                self.push(SCselectB32, self.carrier, &[1.into(), Word::ZERO]);
+                self.push(SCselectB32, self.carrier, &[1.into(), Dword::ZERO]);
                 self.push(SAddU32, address, &[base.into(), offset.into()]);
-                self.insts.push(Inst::new(SCmpU32, is_set, &[], &[&[self.carrier.into()], &[Word::ZERO]]));
+                self.insts.push(Inst::new(SCmpU32, is_set, &[], &[&[self.carrier.into()], &[Dword::ZERO]]));
             } else {
                 self.push(SMovB32, address, &[offset.into()]);
             }
@@ -212,8 +212,8 @@ impl Mover {
             offset = 0;
         }
         let mods = Mods { form: Form::Flat(Segment::Scratch), ..Mods::at_offset(offset as i32) };
-        let base = base.map(Word::Physical);
-        let data: SmallVec<[Word; WIDEST_ACCESS]> =
+        let base = base.map(Dword::Physical);
+        let data: SmallVec<[Dword; WIDEST_ACCESS]> =
             (0..width as u32).map(|index| register.plus(index).into()).collect();
         self.push_spill(match direction {
             Direction::Load => Inst::new(LOADS[width - 1], mods, &[&data], &[&[], &[], base.as_slice()]),
@@ -280,10 +280,10 @@ impl Mover {
     /// Gives each place what the next one holds, and the last what the first does.
     fn rotate(&mut self, cycle: &[Place]) {
         let vgpr = |place: &Place| match *place {
-            Place::Register(register) if is_vgpr(register) => Some(Word::Physical(register)),
+            Place::Register(register) if is_vgpr(register) => Some(Dword::Physical(register)),
             _ => None,
         };
-        if let Some(vgprs) = cycle.iter().map(vgpr).collect::<Option<Vec<Word>>>() {
+        if let Some(vgprs) = cycle.iter().map(vgpr).collect::<Option<Vec<Dword>>>() {
             for pair in vgprs.windows(2) {
                 let (a, b) = pair.split_at(1);
                 self.insts.push(Inst::new(VSwapB32, Mods::default(), &[a, b], &[b, a]));

@@ -27,7 +27,7 @@ impl Palette {
         Self {
             file: File::Scalar,
             allowed: Registers::below(function.budget.scalars) - reserved,
-            call_clobbered: function.changed_by_calls.scalars,
+            call_clobbered: function.call_clobbered.scalars,
             callee_saved: callee_saved(function).scalars - reserved,
         }
     }
@@ -36,7 +36,7 @@ impl Palette {
         Self {
             file: File::Vector,
             allowed: Registers::below(function.budget.vectors) - reserved.all(),
-            call_clobbered: function.changed_by_calls.vectors,
+            call_clobbered: function.call_clobbered.vectors,
             callee_saved: callee_saved(function).vectors,
         }
     }
@@ -93,7 +93,7 @@ impl ReservedVgprs {
             return reserved;
         }
         let mut candidates: Vec<u32> = reserved.candidates(function).numbers().collect();
-        candidates.sort_by_key(|&number| !function.changed_by_calls.vectors.contains(number));
+        candidates.sort_by_key(|&number| !function.call_clobbered.vectors.contains(number));
         reserved.for_lanes = Registers::of(candidates.into_iter().rev().take(wanted.min(most) as usize));
         reserved
     }
@@ -104,7 +104,7 @@ impl ReservedVgprs {
             return self;
         }
         let mut free: Vec<u32> = (self.candidates(function) - used).numbers().collect();
-        free.sort_by_key(|&number| function.changed_by_calls.vectors.contains(number));
+        free.sort_by_key(|&number| function.call_clobbered.vectors.contains(number));
         Self { for_lanes: Registers::of(free.into_iter().take(self.for_lanes.len() as usize)), ..self }
     }
 

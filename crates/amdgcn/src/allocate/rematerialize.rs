@@ -69,7 +69,7 @@ fn is_cheap(inst: &Inst) -> bool {
         && inst.results().len() == 1
         && !inst.op.has(has_side_conditions)
         && !(inst.has_effects() || inst.is_dpp() || inst.is_tied())
-        && inst.operands().iter().all(|word| word.physical().is_none())
+        && inst.operands().iter().all(|dword| dword.physical().is_none())
 }
 
 /// A cheap instruction, and where its result is read.
@@ -305,9 +305,9 @@ impl<'a> Rewriter<'a> {
             return clone;
         }
         let mut inst = self.peak.recipe(value).inst.clone();
-        for word in inst.operands_mut() {
-            if let Some(operand) = word.reg().filter(|&operand| self.is_cut_off(operand, site)) {
-                *word = self.clone_at(operand, site).into();
+        for dword in inst.operands_mut() {
+            if let Some(operand) = dword.reg().filter(|&operand| self.is_cut_off(operand, site)) {
+                *dword = self.clone_at(operand, site).into();
             }
         }
         let clone = Reg::from_u32((self.peak.function.files.len() + self.edits.new_registers) as u32);
@@ -326,8 +326,8 @@ impl Edits {
         }
         for (Site { label, index }, value, clone) in self.renamings {
             let operands = function.blocks[label].insts[index].operands_mut().iter_mut();
-            for word in operands.filter(|word| **word == value.into()).take(1) {
-                *word = clone.into();
+            for dword in operands.filter(|dword| **dword == value.into()).take(1) {
+                *dword = clone.into();
             }
         }
         self.clones.sort_by_key(|(site, _)| (site.label, site.index));

@@ -4,12 +4,12 @@ use warpsmith_ir::SecondaryMap;
 
 use super::assignment::Assignment;
 use crate::isa::Opcode;
-use crate::machine::{File, Label, MachineFunction, Registers, Word};
+use crate::machine::{Dword, File, Label, MachineFunction, Registers};
 
 /// For each block, the VGPRs that are free at the moves on its outgoing edge, and at each of its copies from the last up.
 pub fn free_vgprs(function: &MachineFunction, assignment: &Assignment) -> SecondaryMap<Label, Vec<Registers>> {
-    let vgprs = |words: &[Word]| {
-        let regs = words.iter().filter_map(|word| word.reg()).filter(|&reg| function.files[reg] == File::Vector);
+    let vgprs = |dwords: &[Dword]| {
+        let regs = dwords.iter().filter_map(|dword| dword.reg()).filter(|&reg| function.files[reg] == File::Vector);
         Registers::of(regs.map(|reg| assignment.numbers[reg]))
     };
     let lanes = Registers::of(assignment.lane_vgprs.iter().map(|register| register.number()));
@@ -25,7 +25,7 @@ pub fn free_vgprs(function: &MachineFunction, assignment: &Assignment) -> Second
             free[label] = vec![usable - live - written_on_edge[label]];
             for inst in block.insts.iter().rev() {
                 if inst.op == Opcode::Copy {
-                    free[label].push(usable - live - vgprs(inst.words()));
+                    free[label].push(usable - live - vgprs(inst.dwords()));
                 }
                 live = (live - vgprs(inst.results())) | vgprs(inst.operands());
             }

@@ -12,7 +12,7 @@ use warpsmith_ir::SecondaryMap;
 use super::bundles::Bundles;
 use super::spill::WIDEST_ACCESS;
 use crate::isa::Opcode;
-use crate::machine::{File, MachineFunction, Reg, Word};
+use crate::machine::{Dword, File, MachineFunction, Reg};
 
 /// How many of the lowest free slots are tried as the start of a run, before the frame grows.
 const MOST_TRIES: usize = 64;
@@ -60,7 +60,7 @@ pub fn number(function: &MachineFunction, bundles: &Bundles, file: File, numbers
 fn wide_runs(function: &MachineFunction, bundles: &Bundles, numbers: &SecondaryMap<Reg, u32>) -> Vec<Run> {
     let mut reloads = Vec::new();
     let mut stores = Vec::new();
-    let mut survey = |moves: &mut dyn Iterator<Item = (Word, Word)>| {
+    let mut survey = |moves: &mut dyn Iterator<Item = (Dword, Dword)>| {
         let mut accesses = [Vec::new(), Vec::new()];
         for (to, from) in moves.filter_map(|(to, from)| Some((to.reg()?, from.reg()?))) {
             match [to, from].map(|reg| function.files[reg] == File::VectorSlot) {

@@ -28,7 +28,7 @@ use crate::isa::Opcode;
 use crate::machine::dominators::Dominators;
 use crate::machine::liveness::Liveness;
 use crate::machine::loops::Loops;
-use crate::machine::{Inst, Label, MachineFunction, Reg, Word};
+use crate::machine::{Dword, Inst, Label, MachineFunction, Reg};
 
 /// The dwords of the widest access to scratch.
 pub const WIDEST_ACCESS: usize = 4;
@@ -69,7 +69,7 @@ struct Spiller<'a> {
     loop_uses: SecondaryMap<Label, Option<LoopUse>>,
     dominators: Dominators,
     next_uses: NextUses,
-    constants: SecondaryMap<Reg, Option<Word>>,
+    constants: SecondaryMap<Reg, Option<Dword>>,
 
     /// The block at hand, its new instructions, and how many registers it may fill.
     label: Label,
@@ -130,16 +130,16 @@ pub fn run(function: &mut MachineFunction, liveness: &Liveness, palette: &Palett
 }
 
 /// The registers that hold a constant, or nothing in particular.
-fn constants(function: &MachineFunction) -> SecondaryMap<Reg, Option<Word>> {
+fn constants(function: &MachineFunction) -> SecondaryMap<Reg, Option<Dword>> {
     let mut constants = SecondaryMap::new();
     for inst in function.insts().filter(|inst| !inst.is_dpp()) {
         let sources = match inst.op {
-            Opcode::Undefined => &[Word::Undefined],
+            Opcode::Undefined => &[Dword::Undefined],
             Opcode::SMovB32 | Opcode::SMovB64 | Opcode::VMovB32 | Opcode::Copy => inst.operands(),
             _ => continue,
         };
         for (reg, &source) in inst.defs().zip(sources) {
-            if matches!(source, Word::Constant(_) | Word::Undefined) {
+            if matches!(source, Dword::Constant(_) | Dword::Undefined) {
                 constants[reg] = Some(source);
             }
         }
@@ -152,8 +152,8 @@ impl Spiller<'_> {
         self.function.files[reg] == self.palette.file
     }
 
-    fn in_file(&self, words: &[Word]) -> SmallVec<[Reg; 16]> {
-        words.iter().filter_map(|word| word.reg()).filter(|&reg| self.is_in_file(reg)).collect()
+    fn in_file(&self, dwords: &[Dword]) -> SmallVec<[Reg; 16]> {
+        dwords.iter().filter_map(|dword| dword.reg()).filter(|&reg| self.is_in_file(reg)).collect()
     }
 
     fn walk(&mut self, label: Label) {
@@ -197,7 +197,7 @@ impl Spiller<'_> {
 
         if missing > 0 {
             // Tuples first, so that each starts a wide access.
-            let mut groups: SmallVec<[&[Word]; 4]> = inst.operand_groups().collect();
+            let mut groups: SmallVec<[&[Dword]; 4]> = inst.operand_groups().collect();
             groups.sort_by_key(|group| Reverse(group.len()));
             for group in groups {
                 for value in self.in_file(group) {
@@ -248,9 +248,9 @@ impl Spiller<'_> {
     }
 
     fn rename_operands(&mut self, inst: &mut Inst) {
-        for word in inst.operands_mut() {
-            let Some(value) = word.reg().filter(|&reg| self.is_in_file(reg)) else { continue };
-            *word = match self.residents.get_mut(value) {
+        for dword in inst.operands_mut() {
+            let Some(value) = dword.reg().filter(|&reg| self.is_in_file(reg)) else { continue };
+            *dword = match self.residents.get_mut(value) {
                 Some(resident) => {
                     resident.next_use = None;
                     resident.is_unread = false;
@@ -262,7 +262,7 @@ impl Spiller<'_> {
     }
 
     /// Where a value is while no register holds it.
-    fn backing(&mut self, value: Reg) -> Word {
+    fn backing(&mut self, value: Reg) -> Dword {
         if let Some(constant) = self.constants[value] {
             return constant;
         }

@@ -24,7 +24,7 @@ use super::edits::Edits;
 use super::palette::Palette;
 use crate::isa::Opcode;
 use crate::machine::liveness::Liveness;
-use crate::machine::{Inst, Label, MachineFunction, Mods, Phi, Reg, Registers, Word};
+use crate::machine::{Dword, Inst, Label, MachineFunction, Mods, Phi, Reg, Registers};
 
 /// An instruction's tuples alone do not fit in the palette.
 pub struct NoRoom;
@@ -105,8 +105,8 @@ fn number_in(placed: &[Placed], value: Reg) -> Option<u32> {
 }
 
 impl Splitter<'_> {
-    fn in_file(&self, words: &[Word]) -> SmallVec<[Reg; 16]> {
-        let regs = words.iter().filter_map(|word| word.reg());
+    fn in_file(&self, dwords: &[Dword]) -> SmallVec<[Reg; 16]> {
+        let regs = dwords.iter().filter_map(|dword| dword.reg());
         regs.filter(|&reg| self.function.files[reg] == self.palette.file).collect()
     }
 
@@ -151,7 +151,7 @@ impl Splitter<'_> {
     }
 
     /// The virtual register that stands for a value while it is in a physical one.
-    fn name(&mut self, (value, number): Placed) -> Word {
+    fn name(&mut self, (value, number): Placed) -> Dword {
         if self.edits.numbers[value] == number {
             return value.into();
         }
@@ -168,7 +168,7 @@ impl Splitter<'_> {
     /// Before the instruction at `index`, copies each value from its first number to its second.
     fn copy(&mut self, label: Label, index: usize, moves: &[(Reg, u32, u32)]) {
         let moves = moves.iter().filter(|(_, from, to)| from != to);
-        let (results, operands): (Vec<Word>, Vec<Word>) =
+        let (results, operands): (Vec<Dword>, Vec<Dword>) =
             moves.map(|&(value, from, to)| (self.name((value, to)), self.name((value, from)))).unzip();
         if !results.is_empty() {
             self.edits.insert(label, index, Inst::ungrouped(Opcode::Copy, Mods::default(), &results, &operands));
@@ -185,7 +185,7 @@ impl Splitter<'_> {
             } else {
                 self.pass_pseudo(inst, index)?;
             }
-            for value in self.in_file(inst.words()) {
+            for value in self.in_file(inst.dwords()) {
                 if !self.liveness.outlives(value, label, point) {
                     self.registers.release(value);
                 }
@@ -201,8 +201,8 @@ impl Splitter<'_> {
         if inst.op == Opcode::Call {
             self.clear_call_clobbered(index)?;
         }
-        for (position, word) in inst.words().iter().enumerate().skip(inst.results().len()) {
-            if let Some(value) = self.in_file(&[*word]).pop() {
+        for (position, dword) in inst.dwords().iter().enumerate().skip(inst.results().len()) {
+            if let Some(value) = self.in_file(&[*dword]).pop() {
                 let name = self.name((value, self.registers.number_of(value)));
                 self.edits.rename(self.label, index, position, name);
             }
@@ -220,7 +220,7 @@ impl Splitter<'_> {
     }
 
     /// Those whose homes are free go first, so that no guest takes one.
-    fn define_anywhere(&mut self, results: &[Word], point: u32) -> Result<(), NoRoom> {
+    fn define_anywhere(&mut self, results: &[Dword], point: u32) -> Result<(), NoRoom> {
         let mut values = self.in_file(results);
         values.sort_by_key(|&value| !self.home(value).is_some_and(|home| self.registers.free().contains(home)));
         for value in values {
@@ -277,7 +277,7 @@ impl Splitter<'_> {
             return self.settle(&arriving, self.palette.allowed, start);
         }
 
-        let phis: Vec<Word> = block.phis.iter().map(|phi| phi.result.into()).collect();
+        let phis: Vec<Dword> = block.phis.iter().map(|phi| phi.result.into()).collect();
         let values = arriving.iter().map(|&(value, _)| value).chain(self.in_file(&phis));
         let at_home: Vec<Placed> = values.filter_map(|value| Some((value, self.home(value)?))).collect();
         self.settle(&at_home, self.palette.allowed, start)?;

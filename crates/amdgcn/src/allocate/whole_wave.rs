@@ -9,20 +9,20 @@ use super::moves::{Mover, Source};
 use crate::abi::{RETURN_ADDRESS, STACK_POINTER};
 use crate::isa::Opcode::*;
 use crate::isa::counts::Counts;
-use crate::machine::{Inst, Label, MachineFunction, Mods, Physical, Place, Registers, Word};
+use crate::machine::{Dword, Inst, Label, MachineFunction, Mods, Physical, Place, Registers};
 
 pub fn run(function: &mut MachineFunction) -> Result<()> {
     let subtarget = function.subtarget;
-    let named = function.insts().flat_map(Inst::words).filter_map(|word| word.physical());
+    let named = function.insts().flat_map(Inst::dwords).filter_map(|dword| dword.physical());
     let named = Registers::of(named.filter(|register| !register.is_vector()).map(Physical::number));
     // The convention preserves none of these.
     let free = Registers::below(RETURN_ADDRESS.number()) - Registers::below(4) - named;
     let first = free.windows(2, 2).lowest().ok_or_else(|| error!("a whole-wave value takes too many SGPRs"))?;
-    let words = subtarget.mask_words();
-    let saved = &Physical(0).plus(first).pair()[..words];
-    let exec = &Physical::EXEC.pair()[..words];
-    let [copy, invert] = [[SMovB32, SNotB32], [SMovB64, SNotB64]][words - 1];
-    let unary = |op, to: &[Word], from: &[Word]| Inst::new(op, Mods::default(), &[to], &[from]);
+    let dwords = subtarget.mask_dwords();
+    let saved = &Physical(0).plus(first).pair()[..dwords];
+    let exec = &Physical::EXEC.pair()[..dwords];
+    let [copy, invert] = [[SMovB32, SNotB32], [SMovB64, SNotB64]][dwords - 1];
+    let unary = |op, to: &[Dword], from: &[Dword]| Inst::new(op, Mods::default(), &[to], &[from]);
 
     let vgprs = function.clobbers().vectors;
     let slots = (function.frame.bytes..).step_by(4).map(Place::Frame);
@@ -42,7 +42,7 @@ pub fn run(function: &mut MachineFunction) -> Result<()> {
 
     mover.insts.extend([unary(copy, saved, exec), unary(invert, exec, saved)]);
     mover.independent(homes.iter().map(|&(register, slot)| (slot, Source::At(register))));
-    mover.insts.push(unary(copy, exec, &[Word::ONES; 2][..words]));
+    mover.insts.push(unary(copy, exec, &[Dword::ONES; 2][..dwords]));
     function.blocks[Label::from_u32(0)].insts.splice(0..0, mover.insts.drain(..));
 
     mover.insts.push(unary(invert, exec, saved));

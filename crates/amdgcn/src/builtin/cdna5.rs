@@ -22,7 +22,7 @@ pub enum Cdna5 {
     /// Takes the address of a named barrier, and perhaps how many waves it has.
     NamedBarrier(Opcode),
     LeaveBarrier,
-    /// Arrives at a barrier that is a word of LDS.
+    /// Arrives at a barrier that is a dword of LDS.
     Arrive(Opcode),
     AsyncCopy(Opcode),
     TensorCopy(Opcode),

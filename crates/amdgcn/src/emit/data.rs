@@ -26,7 +26,7 @@ impl Emitter<'_> {
             true => Part::Constants,
             false => Part::Data,
         };
-        // A scalar load reads the whole word around a narrower value.
+        // A scalar load reads the whole dword around a narrower value.
         let align = align.max(4);
         let section = self.object.section(part);
         let most = if part == Part::Zeros { 1 << 40 } else { limits::INPUT_BYTES };

@@ -14,13 +14,13 @@ use crate::processor::Features;
 const BYTES: u64 = 64;
 /// Where the distance to the kernel's code is.
 const ENTRY: u64 = 16;
-/// The indices of the words that hold many fields.
+/// The indices of the dwords that hold many fields.
 const RESOURCES_3: usize = 11;
 const RESOURCES_1: usize = 12;
 const RESOURCES_2: usize = 13;
 const PROPERTIES: usize = 14;
 
-/// The name of the directive that sets a field, its value, and the word and bit at which that goes.
+/// The name of the directive that sets a field, its value, and the dword and bit at which that goes.
 type Field = (&'static str, u32, usize, u32);
 
 impl Emitter<'_> {
@@ -64,8 +64,8 @@ impl Emitter<'_> {
         if subtarget.sets_up_scratch() {
             fields.push(("user_sgpr_flat_scratch_init", 1, PROPERTIES, 5));
         }
-        if let words @ 1.. = kernel.initial_state.preloaded_words {
-            fields.push(("user_sgpr_kernarg_preload_length", words, PROPERTIES, 16));
+        if let dwords @ 1.. = kernel.initial_state.preloaded_dwords {
+            fields.push(("user_sgpr_kernarg_preload_length", dwords, PROPERTIES, 16));
         }
         if self.target.code_object_version > 4 {
             fields.push(("uses_dynamic_stack", is_dynamic.into(), PROPERTIES, 11));
@@ -94,24 +94,24 @@ impl Emitter<'_> {
         let symbol = self.object.index_of(self.module, kernel.symbol);
         let code = self.object.symbols[symbol].clone();
         let fields = self.fields(kernel, code.size);
-        let mut words = [0; BYTES as usize / 4];
-        for &(_, value, word, bit) in &fields {
-            words[word] |= value << bit;
+        let mut dwords = [0; BYTES as usize / 4];
+        for &(_, value, dword, bit) in &fields {
+            dwords[dword] |= value << bit;
         }
         // The counts of registers are held in steps, less one.
         let first_accumulator =
             subtarget.has(Features::UNIFIED_AGPRS).then(|| kernel.usage.vectors.next_multiple_of(4));
-        words[RESOURCES_1] |= kernel.vector_registers.div_ceil(subtarget.register_step()) - 1;
-        words[RESOURCES_1] |= if subtarget.has(Features::WORKGROUP_PROCESSOR) {
+        dwords[RESOURCES_1] |= kernel.vector_registers.div_ceil(subtarget.register_step()) - 1;
+        dwords[RESOURCES_1] |= if subtarget.has(Features::WORKGROUP_PROCESSOR) {
             0
         } else {
             (kernel.scalar_registers.div_ceil(8) - 1) << 6
         };
-        words[RESOURCES_3] |= first_accumulator.map_or(0, |first| first / 4 - 1);
+        dwords[RESOURCES_3] |= first_accumulator.map_or(0, |first| first / 4 - 1);
 
         let section = self.object.section(Part::Constants);
         let offset = section.reserve(BYTES, BYTES);
-        section.bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        section.bytes.extend(dwords.iter().flat_map(|dword| dword.to_le_bytes()));
         section.relocations.push(Relocation {
             offset: offset + ENTRY,
             fixup: Fixup::Relative64,

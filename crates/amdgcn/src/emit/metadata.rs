@@ -161,7 +161,7 @@ fn argument(module: &Module, kernel: Symbol, index: usize, argument: Argument) -
     };
     let in_space = argument.ty.address_space().filter(|_| argument.ty.is_pointer() && !argument.by_reference);
     let qualifiers = said("kernel_arg_type_qual");
-    let is_qualified = |word: &str| qualifiers.is_some_and(|all| all.split(' ').any(|qualifier| qualifier == word));
+    let is_qualified = |name: &str| qualifiers.is_some_and(|all| all.split(' ').any(|qualifier| qualifier == name));
     let kind = match (said("kernel_arg_base_type"), in_space) {
         _ if is_qualified("pipe") => "pipe",
         (Some(name), _) if name.starts_with("image") && name.ends_with("_t") => "image",

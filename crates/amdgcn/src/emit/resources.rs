@@ -30,7 +30,7 @@ pub struct Usage {
 impl Usage {
     pub fn of(function: &MachineFunction, takes_long_branches: bool) -> Self {
         let mut ends = [if takes_long_branches { function.scalar_temporaries().number() + 2 } else { 0 }, 0, 0];
-        for register in function.insts().flat_map(|inst| inst.words()).filter_map(|word| word.physical()) {
+        for register in function.insts().flat_map(|inst| inst.dwords()).filter_map(|dword| dword.physical()) {
             if register < Physical::FLAT_SCRATCH || register.is_vector() {
                 let end = &mut ends[usize::from(register.0) / 256];
                 *end = (*end).max(register.number() + 1);
@@ -75,7 +75,7 @@ pub struct Kernel {
     pub stack_bytes: u32,
     pub shared_bytes: u32,
     pub named_barriers: u32,
-    /// The vector and accumulation registers, as they lie in their one file.
+    /// The VGPRs and AGPRs, as they lie in their one file.
     pub vector_registers: u32,
     /// With VCC, and on GFX9 the others that the hardware keeps at the top.
     pub scalar_registers: u32,
@@ -103,7 +103,7 @@ pub fn kernels(
         let mut usage = usages[symbol];
         let initial_state = InitialState::of(module, symbol, needs.inputs, subtarget)?;
         let given = initial_state.places().into_iter().filter(|&(_, register, _)| !register.is_vector());
-        usage.scalars = given.map(|(_, first, words)| first.number() + words).fold(usage.scalars, u32::max);
+        usage.scalars = given.map(|(_, first, dwords)| first.number() + dwords).fold(usage.scalars, u32::max);
         usage.vectors = usage.vectors.max(1);
         if needs.calls_unknown {
             usage.scalars = subtarget.allocatable_sgprs() + 2;
@@ -130,7 +130,7 @@ pub fn kernels(
         };
         ensure!(
             vector_registers <= limit,
-            "with what it calls it needs {vector_registers} vector registers, and work-groups of {} threads leave {limit}",
+            "with what it calls it needs {vector_registers} VGPRs, and work-groups of {} threads leave {limit}",
             bounds.most_threads
         );
         ensure!(
@@ -171,7 +171,7 @@ fn declared_sgprs(used: u32, subtarget: Subtarget) -> Result<u32> {
         return Ok(needed);
     }
     let most = Subtarget::FIXED_SGPRS;
-    ensure!(needed <= most, "it needs {needed} scalar registers, and {} gives {most}", subtarget.processor.name);
+    ensure!(needed <= most, "it needs {needed} SGPRs, and {} gives {most}", subtarget.processor.name);
     Ok(most)
 }
 

@@ -1,6 +1,6 @@
 //! A function's code: its instructions, and its branches once their distances are known.
 //!
-//! A branch reaches 2^15 words either way. One that must go further computes its target from the program counter, which
+//! A branch reaches 2^15 dwords either way. One that must go further computes its target from the program counter, which
 //! makes the code longer and may put others out of reach in turn.
 
 use std::fmt::Write;
@@ -32,15 +32,15 @@ struct Branch {
     from: Label,
     test: Option<Test>,
     to: Label,
-    /// The words of a jump that can go anywhere, if it needs one.
+    /// The dwords of a jump that can go anywhere, if it needs one.
     long_jump: Option<i64>,
     /// Whether a no-op follows, to keep it from the distance that RDNA1 gets wrong.
     is_padded: bool,
 }
 
 impl Branch {
-    fn words(&self) -> i64 {
-        self.long_jump.map_or(1 + i64::from(self.is_padded), |words| words + i64::from(self.test.is_some()))
+    fn dwords(&self) -> i64 {
+        self.long_jump.map_or(1 + i64::from(self.is_padded), |dwords| dwords + i64::from(self.test.is_some()))
     }
 }
 
@@ -88,7 +88,7 @@ fn relax(branches: &mut [Branch], sizes: &[usize], reach: i64, long_jump: i64, s
             starts.push(position);
             position += size as i64;
             while let Some(branch) = pending.next_if(|branch| branch.from.index() == index) {
-                position += branch.words();
+                position += branch.dwords();
                 ends.push(position);
             }
         }
@@ -156,7 +156,7 @@ impl Emitter<'_> {
     pub(super) fn encode(&mut self, function: &MachineFunction) -> bool {
         let mut body = Vec::new();
         let mut sizes = Vec::with_capacity(function.blocks.len());
-        // Each address's place among the body's words.
+        // Each address's place among the body's dwords.
         let mut addresses = Vec::new();
         let mut lines = Vec::from_iter(self.module.prototype(function.symbol).subprogram.map(|start| (0, 0, start)));
         for block in function.blocks.values() {
@@ -182,9 +182,9 @@ impl Emitter<'_> {
         }
         let mut branches = branches(function);
         // One of its instructions has a literal.
-        let jump_words = long_jump(FAR, function).len() as i64 + 1;
+        let jump_dwords = long_jump(FAR, function).len() as i64 + 1;
         let starts =
-            relax(&mut branches, &sizes, self.target.options.branch_reach.into(), jump_words, function.subtarget);
+            relax(&mut branches, &sizes, self.target.options.branch_reach.into(), jump_dwords, function.subtarget);
 
         let mut code = Vec::with_capacity(body.len() + branches.len());
         let mut pending = branches.iter().peekable();
@@ -202,7 +202,7 @@ impl Emitter<'_> {
             }
             while let Some(branch) = pending.next_if(|branch| branch.from == label) {
                 for inst in
-                    branch_insts(branch, starts[branch.to.index()] - (code.len() as i64 + branch.words()), function)
+                    branch_insts(branch, starts[branch.to.index()] - (code.len() as i64 + branch.dwords()), function)
                 {
                     encode(&inst, function.subtarget, &mut code);
                     match self.assembly {
@@ -293,33 +293,33 @@ impl Emitter<'_> {
         }
     }
 
-    fn append_padded(&mut self, words: &[u32], align: u64, padding: u32) -> u64 {
+    fn append_padded(&mut self, dwords: &[u32], align: u64, padding: u32) -> u64 {
         let text = self.object.section(Part::Text);
-        let start = text.reserve(4 * words.len() as u64, align);
+        let start = text.reserve(4 * dwords.len() as u64, align);
         let gap = std::iter::repeat_n(&padding, (start as usize - text.bytes.len()) / 4);
-        text.bytes.extend(gap.chain(words).flat_map(|word| word.to_le_bytes()));
+        text.bytes.extend(gap.chain(dwords).flat_map(|dword| dword.to_le_bytes()));
         start
     }
 
     /// The hardware fetches instructions ahead, and must find harmless ones past the last.
     pub(super) fn pad_text(&mut self) {
-        let (line, words, padding) =
+        let (line, dwords, padding) =
             if self.target.subtarget.generation().is_rdna() { (128, 96, CODE_END) } else { (64, 256, NOP) };
-        self.append_padded(&vec![padding; words], line, padding);
+        self.append_padded(&vec![padding; dwords], line, padding);
         if let Some(text) = &mut self.assembly {
-            _ = writeln!(text, "\t.p2alignl {}, {padding:#x}\n\t.fill {words}, 4, {padding:#x}", line.ilog2());
+            _ = writeln!(text, "\t.p2alignl {}, {padding:#x}\n\t.fill {dwords}, 4, {padding:#x}", line.ilog2());
         }
     }
 }
 
-/// `distance` is in words, from the end of the branch.
+/// `distance` is in dwords, from the end of the branch.
 fn branch_insts(branch: &Branch, distance: i64, function: &MachineFunction) -> Vec<Inst> {
-    let Some(words) = branch.long_jump else {
+    let Some(dwords) = branch.long_jump else {
         let short = Inst::bare(branch_opcode(branch.test), distance as i32 + i32::from(branch.is_padded));
         return [short].into_iter().chain(branch.is_padded.then(|| Inst::bare(SNop, 0))).collect();
     };
-    let skip = branch.test.map(|test| Inst::bare(branch_opcode(Some(test.inverse())), words as i32));
-    skip.into_iter().chain(long_jump(4 * (distance + words - 1), function)).collect()
+    let skip = branch.test.map(|test| Inst::bare(branch_opcode(Some(test.inverse())), dwords as i32));
+    skip.into_iter().chain(long_jump(4 * (distance + dwords - 1), function)).collect()
 }
 
 fn address_insts(address: &Inst, subtarget: Subtarget) -> Vec<Inst> {

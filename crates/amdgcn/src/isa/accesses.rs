@@ -21,8 +21,8 @@ use super::{Format, Opcode, Traits};
 use crate::processor::{Features, Subtarget};
 
 impl Opcode {
-    /// The words of one datum of a memory instruction, which its newest name tells.
-    pub fn data_words(self, subtarget: Subtarget) -> usize {
+    /// The dwords of one datum of a memory instruction, which its newest name tells.
+    pub fn data_dwords(self, subtarget: Subtarget) -> usize {
         let name = self.newest_name();
         let last = name.trim_end_matches("_d16_hi").rsplit('_').next().unwrap_or_default();
         match last.trim_start_matches(['*', 'b', 'f', 'i', 'u']).parse::<usize>() {
@@ -39,9 +39,9 @@ impl Opcode {
     }
 
     /// Those of all its data: a compare-and-swap has two in one tuple.
-    pub fn stored_words(self, subtarget: Subtarget) -> usize {
+    pub fn stored_dwords(self, subtarget: Subtarget) -> usize {
         match self.has(Traits::STORES) && !self.has(Traits::TO_SHARED) {
-            true => self.data_words(subtarget) << usize::from(self.newest_name().contains("cmpswap")),
+            true => self.data_dwords(subtarget) << usize::from(self.newest_name().contains("cmpswap")),
             false => 0,
         }
     }
@@ -51,20 +51,20 @@ impl Opcode {
     }
 
     /// The VGPRs of the result, the address and the two data of an LDS instruction, in the form that `returns` or the other.
-    pub fn lds_words(self, returns: bool, subtarget: Subtarget) -> [usize; 4] {
+    pub fn lds_dwords(self, returns: bool, subtarget: Subtarget) -> [usize; 4] {
         if self.has(Traits::ORDERED) {
             return [self.result_kinds().len(), self.operand_kinds().len(), 0, 0];
         }
         let name = self.newest_name();
-        let words = self.data_words(subtarget);
+        let dwords = self.data_dwords(subtarget);
         let stores = self.has(Traits::STORES);
         let has_two = self.has(Traits::TWO_ADDRESSES);
         let has_second_datum = stores && has_two || ["_cmpst", "_mskor_", "_wrap_"].iter().any(|it| name.contains(it));
         [
-            if returns || !stores { words << usize::from(has_two) } else { 0 },
+            if returns || !stores { dwords << usize::from(has_two) } else { 0 },
             usize::from(!self.has(Traits::ADDS_LANE)),
-            if stores || name.contains("permute") { words } else { 0 },
-            if has_second_datum { words } else { 0 },
+            if stores || name.contains("permute") { dwords } else { 0 },
+            if has_second_datum { dwords } else { 0 },
         ]
     }
 
@@ -74,7 +74,7 @@ impl Opcode {
     }
 
     /// The SGPRs of a scalar access's base: an address, a descriptor, or none where it is the program counter.
-    pub fn base_words(self) -> usize {
+    pub fn base_dwords(self) -> usize {
         match self.newest_name() {
             name if name.contains("_buffer") => 4,
             name if name.ends_with("_pc_rel") => 0,

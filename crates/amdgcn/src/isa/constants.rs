@@ -32,7 +32,7 @@ pub enum Immediate {
 impl Immediate {
     /// `None` if the constant must be in a register. A pair of 16-bit numbers is inline only as a low half with nothing
     /// above. A pair of `float`s is only if they are the same, and both halves of the result must then read the first.
-    pub fn of(kind: Kind, bits: u64, words: usize) -> Option<Self> {
+    pub fn of(kind: Kind, bits: u64, dwords: usize) -> Option<Self> {
         use Kind::*;
         let number = match kind {
             Vector | Tied | Scale | Tuple | ImpliedMask => return None,
@@ -43,7 +43,7 @@ impl Immediate {
                 let first = Self::of(Float, bits & 0xFFFF_FFFF, 1);
                 return first.filter(|encoded| encoded.literal().is_none() && bits == bits.rotate_left(32));
             }
-            _ if words == 2 => bits as i64,
+            _ if dwords == 2 => bits as i64,
             _ => (bits as i32).into(),
         };
         if (-16..=64).contains(&number) {
@@ -53,7 +53,7 @@ impl Immediate {
             Half => half == bits as u16,
             PackedHalves => u64::from(half) == bits,
             Bits16 | PackedBits => false,
-            _ if words == 2 => double == bits,
+            _ if dwords == 2 => double == bits,
             _ => float == bits as u32,
         });
         float.map(Self::Float).or(match kind {
@@ -62,7 +62,7 @@ impl Immediate {
             // The literal is a double's upper half. An assembler would take a small one for an integer.
             Double => (bits as u32 == 0 && !(-16..=64).contains(&(bits as i64 >> 32)))
                 .then_some(Self::Literal((bits >> 32) as u32)),
-            _ => (words == 1).then_some(Self::Literal(bits as u32)),
+            _ => (dwords == 1).then_some(Self::Literal(bits as u32)),
         })
     }
 
@@ -83,6 +83,6 @@ impl Immediate {
     }
 }
 
-pub fn is_inline(word: u32) -> bool {
-    Immediate::of(Kind::Bits32, word.into(), 1).is_some_and(|immediate| immediate.literal().is_none())
+pub fn is_inline(dword: u32) -> bool {
+    Immediate::of(Kind::Bits32, dword.into(), 1).is_some_and(|immediate| immediate.literal().is_none())
 }

@@ -1,4 +1,4 @@
-//! An allocated instruction as the words that the hardware reads. The layouts are those of the chapters "Microcode
+//! An allocated instruction as the dwords that the hardware reads. The layouts are those of the chapters "Microcode
 //! Formats" in AMD's manuals.
 
 mod memory;
@@ -6,7 +6,7 @@ mod memory;
 use super::forms::immediate_of;
 use super::matrices::Mfma;
 use super::sdwa::Sdwa;
-use super::{Encoding, Form, Format, HIGH_RESULT, Inst, Kind, Mods, Opcode, Physical, Traits, Word};
+use super::{Dword, Encoding, Form, Format, HIGH_RESULT, Inst, Kind, Mods, Opcode, Physical, Traits};
 use crate::processor::{Generation, Subtarget};
 
 /// The operand code that announces one more dword.
@@ -54,13 +54,13 @@ struct Encoder<'a> {
     mods: Mods,
     generation: Generation,
     rdna: bool,
-    /// The word that follows the instruction: a constant, a movement between lanes, or the third of a long format.
+    /// The dword that follows the instruction: a constant, a movement between lanes, or the third of a long format.
     literal: Option<u32>,
 }
 
 impl Encoder<'_> {
-    fn register(&self, words: &[Word]) -> Option<u32> {
-        Some(match words.first()?.physical()? {
+    fn register(&self, dwords: &[Dword]) -> Option<u32> {
+        Some(match dwords.first()?.physical()? {
             // RDNA3 exchanged these two.
             register @ (Physical::M0 | Physical::NULL) if self.generation < Generation::Rdna3 => {
                 u32::from(register.0) ^ 1
@@ -75,8 +75,8 @@ impl Encoder<'_> {
     }
 
     /// 1 if a group is in AGPRs, and the format has a bit to say so.
-    fn acc(&self, words: &[Word]) -> u32 {
-        (!self.rdna && words.first().and_then(|word| word.physical()).is_some_and(Physical::is_agpr)).into()
+    fn acc(&self, dwords: &[Dword]) -> u32 {
+        (!self.rdna && dwords.first().and_then(|dword| dword.physical()).is_some_and(Physical::is_agpr)).into()
     }
 
     fn null(&self) -> u32 {
@@ -84,8 +84,8 @@ impl Encoder<'_> {
     }
 
     /// The eight-bit field of a group, which is 0 if the group is absent.
-    fn field(&self, words: &[Word]) -> u32 {
-        self.register(words).unwrap_or(0) & 0xFF
+    fn field(&self, dwords: &[Dword]) -> u32 {
+        self.register(dwords).unwrap_or(0) & 0xFF
     }
 
     fn result(&self, index: usize) -> u32 {
@@ -96,9 +96,9 @@ impl Encoder<'_> {
         self.field(self.inst.operand(index))
     }
 
-    fn source(&mut self, kind: Kind, words: &[Word]) -> u32 {
-        self.register(words).unwrap_or_else(|| {
-            let immediate = immediate_of(kind, words).expect("selection has put any other constant in a register");
+    fn source(&mut self, kind: Kind, dwords: &[Dword]) -> u32 {
+        self.register(dwords).unwrap_or_else(|| {
+            let immediate = immediate_of(kind, dwords).expect("selection has put any other constant in a register");
             self.literal = self.literal.or(immediate.literal());
             immediate.code()
         })
@@ -107,8 +107,8 @@ impl Encoder<'_> {
     fn sources(&mut self) -> [u32; 3] {
         let mut fields = [0; 3];
         let mut count = 0;
-        for (kind, words) in self.inst.sources() {
-            fields[count] = self.source(kind, words);
+        for (kind, dwords) in self.inst.sources() {
+            fields[count] = self.source(kind, dwords);
             count += usize::from(kind != Kind::Literal);
         }
         if let Form::Dpp(dpp, _) = self.mods.form {
@@ -152,9 +152,9 @@ impl Encoder<'_> {
         }
         // Only DPP16 has signs. The top bit of a register's field picks its upper half.
         let signs = neg & 1 | (abs & 1) << 1 | (neg & 2) << 1 | (abs & 2) << 2;
-        self.literal = self.literal.map(|word| word | u32::from(signs) << 20);
+        self.literal = self.literal.map(|dword| dword | u32::from(signs) << 20);
         let upper = |bits: u8| u32::from(high & bits != 0) << 7;
-        self.short_word(format, number, [first | upper(0b001), second | upper(0b110)]) | upper(HIGH_RESULT) << 17
+        self.short_dword(format, number, [first | upper(0b001), second | upper(0b110)]) | upper(HIGH_RESULT) << 17
     }
 
     fn sub_dword(&mut self, format: Format, number: u32, sdwa: Sdwa) -> [u32; 2] {
@@ -165,17 +165,17 @@ impl Encoder<'_> {
             Format::Vopc => 0x80 | self.result(0),
             _ => u32::from(self.inst.output_modifier()) << 6 | (sdwa.unused as u32) << 3 | sdwa.result as u32,
         };
-        let mut word = u32::from(clamp) << 13 | for_result << 8 | sources[0] & 0xFF;
+        let mut dword = u32::from(clamp) << 13 | for_result << 8 | sources[0] & 0xFF;
         for (index, part) in sdwa.operands.into_iter().enumerate().take(self.inst.sources().count()) {
             let is_scalar = sources[index] < 256;
             let modifiers = (abs >> index & 1) << 2 | (neg >> index & 1) << 1 | sdwa.sign_extends >> index & 1;
             let fields = u8::from(is_scalar) << 7 | modifiers << 3 | part as u8;
-            word |= u32::from(fields) << (16 + 8 * index);
+            dword |= u32::from(fields) << (16 + 8 * index);
         }
-        [self.short_word(format, number, [SDWA_FOLLOWS, sources[1]]), word]
+        [self.short_dword(format, number, [SDWA_FOLLOWS, sources[1]]), dword]
     }
 
-    fn short_word(&self, format: Format, number: u32, [first, second]: [u32; 2]) -> u32 {
+    fn short_dword(&self, format: Format, number: u32, [first, second]: [u32; 2]) -> u32 {
         match format {
             Format::Vop1 => 0x7E00_0000 | self.result(0) << 17 | number << 9 | first,
             Format::Vop2 => number << 25 | self.result(0) << 17 | (second & 0xFF) << 9 | first,

@@ -8,7 +8,7 @@ use super::dpp::Dpp;
 use super::matrices::number_in;
 use super::sdwa::{Part, Unused};
 use super::{Form, Format, HIGH_RESULT, Kind, Opcode, Segment, Traits, Unit};
-use crate::isa::{Inst, Physical, Word};
+use crate::isa::{Dword, Inst, Physical};
 use crate::processor::{Features, Generation, Subtarget};
 
 /// Comparisons' predicates, by their numbers.
@@ -149,25 +149,25 @@ pub const DUAL: [(Opcode, u8); 17] = {
 /// The dwords of the parts of a tensor's descriptor. One of two dimensions has only the first two.
 pub const TENSOR_PARTS: [usize; 4] = [4, 8, 4, 4];
 
-/// The number that a group of constant words holds.
+/// The number that a group of constant dwords holds.
 #[inline]
-pub fn constant_of(words: &[Word]) -> Option<u64> {
-    match *words {
-        [Word::Constant(low)] => Some(low.into()),
-        [Word::Constant(low), Word::Constant(high)] => Some(u64::from(high) << 32 | u64::from(low)),
+pub fn constant_of(dwords: &[Dword]) -> Option<u64> {
+    match *dwords {
+        [Dword::Constant(low)] => Some(low.into()),
+        [Dword::Constant(low), Dword::Constant(high)] => Some(u64::from(high) << 32 | u64::from(low)),
         _ => None,
     }
 }
 
 #[inline]
-pub fn immediate_of(kind: Kind, words: &[Word]) -> Option<Immediate> {
-    Immediate::of(kind, constant_of(words)?, words.len())
+pub fn immediate_of(kind: Kind, dwords: &[Dword]) -> Option<Immediate> {
+    Immediate::of(kind, constant_of(dwords)?, dwords.len())
 }
 
 impl Opcode {
     /// The dwords of the result and of each operand of an instruction with [`Traits::TUPLES`].
     /// `v_cvt_scale_pk8_f16_fp4` makes eight elements of 16 bits from eight of 4.
-    pub fn tuple_words(self) -> [usize; 4] {
+    pub fn tuple_dwords(self) -> [usize; 4] {
         let name = self.newest_name();
         let mut parts = name.rsplit('_').map(number_in);
         let [from, to, count] = [(); 3].map(|()| parts.next().unwrap_or(1));
@@ -192,7 +192,7 @@ impl Opcode {
 
     /// Whether an instruction has 64-bit operands or such a result, other than masks.
     pub fn has_wide_operands(self) -> bool {
-        self.kinds().any(|kind| kind.words(1) == 2)
+        self.kinds().any(|kind| kind.dwords(1) == 2)
     }
 
     /// Whether a dword of DPP or SDWA can follow it.
@@ -256,12 +256,12 @@ impl Opcode {
 
     /// Whether it has an SDWA form that serves whatever its registers are.
     pub fn can_pick_parts(self, subtarget: Subtarget) -> bool {
-        let is_word = |kind: Kind| matches!(kind, Kind::Bits32 | Kind::Bits16 | Kind::Float | Kind::Half);
+        let is_dword = |kind: Kind| matches!(kind, Kind::Bits32 | Kind::Bits16 | Kind::Float | Kind::Half);
         subtarget.has(Features::SDWA)
             && matches!(self.encoding(subtarget.generation()).format, Format::Vop1 | Format::Vop2)
             && !self.has(Traits::CROSS_LANE | Traits::ORDERED | Traits::TINY_FLOATS)
             && self.needs() != Features::GFX950_INSTS
-            && self.kinds().all(is_word)
+            && self.kinds().all(is_dword)
     }
 
     /// Whether it can have an output modifier.
@@ -343,16 +343,16 @@ impl Inst {
     pub fn reads_flag(&self) -> bool {
         self.operands()
             .iter()
-            .any(|word| word.physical().is_some_and(|it| (Physical::VCCZ..=Physical::SCC).contains(&it)))
+            .any(|dword| dword.physical().is_some_and(|it| (Physical::VCCZ..=Physical::SCC).contains(&it)))
     }
 
     /// What a matrix instruction adds its product to.
-    pub fn accumulator(&self) -> &[Word] {
+    pub fn accumulator(&self) -> &[Dword] {
         self.operand(self.op.operand_kinds().len() - 1)
     }
 
     /// All else that a matrix instruction reads: its multiplicands, and any scales or indices.
-    pub fn multiplicands(&self) -> &[Word] {
+    pub fn multiplicands(&self) -> &[Dword] {
         &self.operands()[..self.operands().len() - self.accumulator().len()]
     }
 
@@ -361,16 +361,16 @@ impl Inst {
         self.segment().map(|segment| if generation == Generation::Gcn3 { Segment::Flat } else { segment })
     }
 
-    /// Whether an allocated vector instruction fits in one word. That form takes its second operand from a VGPR, keeps
+    /// Whether an allocated vector instruction fits in one dword. That form takes its second operand from a VGPR, keeps
     /// masks in VCC, and has no modifiers but the signs in DPP16's dword.
     pub fn is_short(&self, subtarget: Subtarget) -> bool {
         let format = self.op.encoding(subtarget.generation()).format;
         let mods = self.mods;
         let second = 1 + usize::from(self.op.operand_kinds().get(1) == Some(&Kind::Literal));
-        let fits = |(&kind, words): (&Kind, &[Word])| match words[0] {
-            Word::Physical(register) if kind.is_mask() => register == Physical::VCC,
+        let fits = |(&kind, dwords): (&Kind, &[Dword])| match dwords[0] {
+            Dword::Physical(register) if kind.is_mask() => register == Physical::VCC,
             // From RDNA3 on, the top bit of a 16-bit operand's field picks the half.
-            Word::Physical(register) if kind.is_16_bit() && subtarget.generation() >= Generation::Rdna3 => {
+            Dword::Physical(register) if kind.is_16_bit() && subtarget.generation() >= Generation::Rdna3 => {
                 register < Physical::vgpr(128)
             }
             _ => true,
@@ -381,7 +381,7 @@ impl Inst {
             && !mods.clamp
             && self.output_modifier() == 0
             && (self.op.operand_kinds().len() < 2
-                || matches!(self.operand(second)[0], Word::Physical(register) if register.is_vector()))
+                || matches!(self.operand(second)[0], Dword::Physical(register) if register.is_vector()))
             && self.op.result_kinds().iter().chain(self.op.operand_kinds()).zip(self.groups()).all(fits)
     }
 
@@ -392,9 +392,9 @@ impl Inst {
         }
         let generation = subtarget.generation();
         let is_short = self.is_short(subtarget);
-        let is_vector = |words: &[Word]| words[0].physical().is_some_and(Physical::is_vector);
+        let is_vector = |dwords: &[Dword]| dwords[0].physical().is_some_and(Physical::is_vector);
         let has_literal =
-            self.sources().any(|(kind, words)| immediate_of(kind, words).and_then(Immediate::literal).is_some());
+            self.sources().any(|(kind, dwords)| immediate_of(kind, dwords).and_then(Immediate::literal).is_some());
         ensure!(!has_literal || !self.is_dpp() && !self.is_sdwa(), "DPP and SDWA take no literal");
         ensure!(
             is_short || !has_literal || subtarget.has(Features::VOP3_LITERAL),
@@ -406,9 +406,9 @@ impl Inst {
         if self.is_sdwa() {
             let is_newer = subtarget.has(Features::SDWA);
             let names_mask = is_newer && self.op.format() == Format::Vopc;
-            let fits = |(kind, words): (Kind, &[Word])| match kind {
-                Kind::Mask => names_mask || words[0] == Physical::VCC.into(),
-                _ => is_newer || is_vector(words),
+            let fits = |(kind, dwords): (Kind, &[Dword])| match kind {
+                Kind::Mask => names_mask || dwords[0] == Physical::VCC.into(),
+                _ => is_newer || is_vector(dwords),
             };
             let has_field = !(names_mask && self.mods.clamp) && (is_newer || self.output_modifier() == 0);
             ensure!(has_field && self.op.kinds().zip(self.groups()).all(fits), "SDWA cannot hold these operands");
@@ -417,14 +417,14 @@ impl Inst {
     }
 
     /// The operands that an ALU instruction has source fields for, with their kinds.
-    pub fn sources(&self) -> impl Iterator<Item = (Kind, &[Word])> {
+    pub fn sources(&self) -> impl Iterator<Item = (Kind, &[Dword])> {
         let kinds = self.op.operand_kinds().iter().copied();
-        let is_named = |source: &(Kind, &[Word])| match source.0 {
+        let is_named = |source: &(Kind, &[Dword])| match source.0 {
             Kind::Tied => self.op.has(Traits::MATRIX) && !self.op.has(Traits::SPARSE),
             kind => !matches!(kind, Kind::ImpliedMask | Kind::Scale),
         };
         // A matrix instruction's first accumulator can be a constant.
-        let as_read = |(kind, words): (Kind, _)| (if kind == Kind::Tied { Kind::Bits32 } else { kind }, words);
+        let as_read = |(kind, dwords): (Kind, _)| (if kind == Kind::Tied { Kind::Bits32 } else { kind }, dwords);
         kinds.zip(self.operand_groups()).filter(is_named).map(as_read)
     }
 }

@@ -68,7 +68,7 @@ impl Image {
     pub const PLAIN: Self = Self { dimension: Dimension::D1, dmask: 0, unorm: false, a16: false, d16: false };
 
     /// The VGPRs of an instruction's texel. A gather has one channel of four texels.
-    pub fn data_words(self, op: Opcode, subtarget: Subtarget) -> usize {
+    pub fn data_dwords(self, op: Opcode, subtarget: Subtarget) -> usize {
         let channels = if op.gathers(subtarget.generation()) { 4 } else { self.dmask.count_ones().max(1) as usize };
         if self.d16 && subtarget.has(Features::D16_FORMATS) { channels.div_ceil(2) } else { channels }
     }
@@ -82,7 +82,7 @@ impl Opcode {
     }
 
     /// The SGPRs of an image instruction's sampler.
-    pub fn sampler_words(self) -> usize {
+    pub fn sampler_dwords(self) -> usize {
         if self.has(Traits::SAMPLES) && self != Self::ImageMsaaLoad { 4 } else { 0 }
     }
 }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use warpsmith_ir::{Md, PackedOption};
 
-use super::{Form, Format, Kind, MOST_GROUPS, Mods, Motion, Opcode, Physical, Reg, Segment, Traits, Unit, Word};
+use super::{Dword, Form, Format, Kind, MOST_GROUPS, Mods, Motion, Opcode, Physical, Reg, Segment, Traits, Unit};
 
 /// A source location. All are equal, so that debug information never changes the code.
 #[derive(Clone, Copy, Default, Debug)]
@@ -28,38 +28,38 @@ pub struct Inst {
     /// Without one, it counts with the instruction before.
     pub line: Line,
     /// Where each group starts, and then where the last ends: the results', then the operands'. There are none where
-    /// each word stands alone.
+    /// each dword stands alone.
     bounds: [u8; MOST_GROUPS + 1],
     result_groups: u8,
     group_count: u8,
-    result_words: u32,
-    words: SmallVec<[Word; 5]>,
+    result_dwords: u32,
+    dwords: SmallVec<[Dword; 5]>,
 }
 
 impl Inst {
     #[inline]
-    pub fn new(op: Opcode, mods: Mods, results: &[&[Word]], operands: &[&[Word]]) -> Self {
+    pub fn new(op: Opcode, mods: Mods, results: &[&[Dword]], operands: &[&[Dword]]) -> Self {
         let mut bounds = [0; MOST_GROUPS + 1];
-        let mut words = SmallVec::new();
+        let mut dwords = SmallVec::new();
         let result_groups = results.len();
         let group_count = results.len() + operands.len();
         for index in 0..group_count {
             let group = if index < result_groups { results[index] } else { operands[index - result_groups] };
-            for &word in group {
-                words.push(word);
+            for &dword in group {
+                dwords.push(dword);
             }
-            bounds[index + 1] = words.len() as u8;
+            bounds[index + 1] = dwords.len() as u8;
         }
-        let result_words = bounds[result_groups].into();
+        let result_dwords = bounds[result_groups].into();
         let result_groups = result_groups as u8;
         let group_count = group_count as u8;
-        Self { op, mods, line: Line::default(), bounds, result_groups, group_count, result_words, words }
+        Self { op, mods, line: Line::default(), bounds, result_groups, group_count, result_dwords, dwords }
     }
 
-    /// A pseudo-instruction that moves words, all at once, and takes each wherever it is.
-    pub fn ungrouped(op: Opcode, mods: Mods, results: &[Word], operands: &[Word]) -> Self {
-        let words = results.iter().chain(operands).copied().collect();
-        let result_words = results.len() as u32;
+    /// A pseudo-instruction that moves dwords, all at once, and takes each wherever it is.
+    pub fn ungrouped(op: Opcode, mods: Mods, results: &[Dword], operands: &[Dword]) -> Self {
+        let dwords = results.iter().chain(operands).copied().collect();
+        let result_dwords = results.len() as u32;
         Self {
             op,
             mods,
@@ -67,8 +67,8 @@ impl Inst {
             bounds: [0; MOST_GROUPS + 1],
             result_groups: 0,
             group_count: 0,
-            result_words,
-            words,
+            result_dwords,
+            dwords,
         }
     }
 
@@ -77,7 +77,7 @@ impl Inst {
         Self { line, ..self }
     }
 
-    pub fn copy(to: Word, from: Word) -> Self {
+    pub fn copy(to: Dword, from: Dword) -> Self {
         Self::ungrouped(Opcode::Copy, Mods::default(), &[to], &[from])
     }
 
@@ -86,9 +86,9 @@ impl Inst {
         Self::new(op, Form::Immediate(immediate).into(), &[], &[])
     }
 
-    /// An instruction with one word for its result and for each operand.
-    pub fn simple(op: Opcode, result: Word, operands: &[Word]) -> Self {
-        let groups: SmallVec<[&[Word]; 4]> = operands.chunks(1).collect();
+    /// An instruction with one dword for its result and for each operand.
+    pub fn simple(op: Opcode, result: Dword, operands: &[Dword]) -> Self {
+        let groups: SmallVec<[&[Dword]; 4]> = operands.chunks(1).collect();
         Self::new(op, Mods::default(), &[&[result]], &groups)
     }
 
@@ -98,18 +98,18 @@ impl Inst {
     }
 
     #[inline]
-    pub fn words(&self) -> &[Word] {
-        &self.words
+    pub fn dwords(&self) -> &[Dword] {
+        &self.dwords
     }
 
     #[inline]
-    pub fn words_mut(&mut self) -> &mut [Word] {
-        &mut self.words
+    pub fn dwords_mut(&mut self) -> &mut [Dword] {
+        &mut self.dwords
     }
 
     #[inline]
-    pub fn results(&self) -> &[Word] {
-        &self.words[..self.result_words as usize]
+    pub fn results(&self) -> &[Dword] {
+        &self.dwords[..self.result_dwords as usize]
     }
 
     pub fn sets_m0(&self) -> bool {
@@ -117,29 +117,29 @@ impl Inst {
     }
 
     #[inline]
-    pub fn operands(&self) -> &[Word] {
-        &self.words[self.result_words as usize..]
+    pub fn operands(&self) -> &[Dword] {
+        &self.dwords[self.result_dwords as usize..]
     }
 
-    pub fn results_mut(&mut self) -> &mut [Word] {
-        &mut self.words[..self.result_words as usize]
+    pub fn results_mut(&mut self) -> &mut [Dword] {
+        &mut self.dwords[..self.result_dwords as usize]
     }
 
-    pub fn operands_mut(&mut self) -> &mut [Word] {
-        &mut self.words[self.result_words as usize..]
+    pub fn operands_mut(&mut self) -> &mut [Dword] {
+        &mut self.dwords[self.result_dwords as usize..]
     }
 
     #[inline]
     pub fn defs(&self) -> impl Iterator<Item = Reg> {
-        self.results().iter().filter_map(|word| word.reg())
+        self.results().iter().filter_map(|dword| dword.reg())
     }
 
     #[inline]
     pub fn uses(&self) -> impl Iterator<Item = Reg> {
-        self.operands().iter().filter_map(|word| word.reg())
+        self.operands().iter().filter_map(|dword| dword.reg())
     }
 
-    /// Where each group lies among [`Self::words`].
+    /// Where each group lies among [`Self::dwords`].
     #[inline]
     pub fn group_ranges(&self) -> impl Iterator<Item = std::ops::Range<usize>> + use<> {
         let bounds = self.bounds;
@@ -147,34 +147,34 @@ impl Inst {
     }
 
     #[inline]
-    fn group(&self, index: usize) -> &[Word] {
-        &self.words[self.bounds[index].into()..self.bounds[index + 1].into()]
+    fn group(&self, index: usize) -> &[Dword] {
+        &self.dwords[self.bounds[index].into()..self.bounds[index + 1].into()]
     }
 
     #[inline]
-    pub fn groups(&self) -> impl Iterator<Item = &[Word]> {
+    pub fn groups(&self) -> impl Iterator<Item = &[Dword]> {
         (0..self.group_count.into()).map(|index| self.group(index))
     }
 
     #[inline]
-    pub fn result_groups(&self) -> impl Iterator<Item = &[Word]> {
+    pub fn result_groups(&self) -> impl Iterator<Item = &[Dword]> {
         (0..self.result_groups.into()).map(|index| self.group(index))
     }
 
     #[inline]
-    pub fn operand_groups(&self) -> impl Iterator<Item = &[Word]> {
+    pub fn operand_groups(&self) -> impl Iterator<Item = &[Dword]> {
         (self.result_groups.into()..self.group_count.into()).map(|index| self.group(index))
     }
 
     /// Empty if there is no such result.
     #[inline]
-    pub fn result(&self, index: usize) -> &[Word] {
+    pub fn result(&self, index: usize) -> &[Dword] {
         if index < self.result_groups.into() { self.group(index) } else { &[] }
     }
 
     /// Empty if there is no such operand.
     #[inline]
-    pub fn operand(&self, index: usize) -> &[Word] {
+    pub fn operand(&self, index: usize) -> &[Dword] {
         let index = usize::from(self.result_groups) + index;
         if index < self.group_count.into() { self.group(index) } else { &[] }
     }
@@ -183,16 +183,16 @@ impl Inst {
     /// its data there.
     #[inline]
     pub fn is_tied(&self) -> bool {
-        let is_update = self.op.format() == Format::Buffer && self.op.has(Traits::STORES) && self.result_words > 0;
+        let is_update = self.op.format() == Format::Buffer && self.op.has(Traits::STORES) && self.result_dwords > 0;
         (self.op.operand_kinds().last() == Some(&Kind::Tied) || self.is_dpp() || is_update)
-            && self.operand_groups().last().and_then(<[Word]>::first).is_some_and(|word| word.constant().is_none())
+            && self.operand_groups().last().and_then(<[Dword]>::first).is_some_and(|dword| dword.constant().is_none())
     }
 
-    pub fn tied_operand(&self) -> Option<&[Word]> {
+    pub fn tied_operand(&self) -> Option<&[Dword]> {
         self.is_tied().then(|| self.group(usize::from(self.group_count) - 1))
     }
 
-    pub fn untied_operand_groups(&self) -> impl Iterator<Item = &[Word]> {
+    pub fn untied_operand_groups(&self) -> impl Iterator<Item = &[Dword]> {
         (self.result_groups..self.group_count - u8::from(self.is_tied())).map(|index| self.group(index.into()))
     }
 
@@ -229,7 +229,7 @@ impl Inst {
     pub fn is_pinned(&self) -> bool {
         self.op.has(Traits::ORDERED)
             || self.mods.motion == Motion::Pinned
-            || matches!(self.results(), [Word::Physical(_), ..])
+            || matches!(self.results(), [Dword::Physical(_), ..])
     }
 
     pub fn writes_exec(&self) -> bool {

@@ -7,11 +7,11 @@ use crate::processor::{Features, Generation, Subtarget};
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Shape {
     /// The registers of each multiplicand, of the result, and of what it is added to.
-    pub multiplicand_words: [usize; 2],
-    pub result_words: usize,
-    pub addend_words: usize,
+    pub multiplicand_dwords: [usize; 2],
+    pub result_dwords: usize,
+    pub addend_dwords: usize,
     /// Those of a sparse multiplicand's indices, or of each scale.
-    pub extra_words: usize,
+    pub extra_dwords: usize,
     pub timing: Timing,
 }
 
@@ -73,10 +73,10 @@ impl Opcode {
 }
 
 impl Shape {
-    pub fn operand_words(self, op: Opcode, index: usize) -> usize {
+    pub fn operand_dwords(self, op: Opcode, index: usize) -> usize {
         match op.operand_kinds()[index] {
-            Kind::Scale | Kind::Vector => self.extra_words,
-            _ => self.multiplicand_words.get(index).copied().unwrap_or(self.addend_words),
+            Kind::Scale | Kind::Vector => self.extra_dwords,
+            _ => self.multiplicand_dwords.get(index).copied().unwrap_or(self.addend_dwords),
         }
     }
 
@@ -87,7 +87,7 @@ impl Shape {
         // Narrow multiplicands take half the passes (CDNA4 ISA, "MFMA VALU Opcodes"). On CDNA5 only the narrowest do.
         let is_fast = bits[0].max(bits[1]) < if generation == Generation::Cdna5 { 6 } else { 8 };
         Some(Self {
-            multiplicand_words: [0, 1].map(|index| self.multiplicand_words[index] * bits[index] / 8),
+            multiplicand_dwords: [0, 1].map(|index| self.multiplicand_dwords[index] * bits[index] / 8),
             timing: Timing { passes: self.timing.passes >> u32::from(is_fast), ..self.timing },
             ..self
         })
@@ -105,10 +105,10 @@ impl Shape {
         };
         let sizes: Vec<usize> = parts[3].split('x').map(number_in).collect();
         let blocks = parts.get(4).filter(|part| part.ends_with('b')).map_or(1, |part| number_in(part));
-        let words = |elements: usize, bits: usize, lanes: usize| (blocks * elements * bits).div_ceil(32 * lanes);
+        let dwords = |elements: usize, bits: usize, lanes: usize| (blocks * elements * bits).div_ceil(32 * lanes);
         let lanes = subtarget.lanes as usize;
         let generation = subtarget.generation();
-        // RDNA3 repeats the multiplicands in each row of 16 lanes, and gives each element of the result a whole word.
+        // RDNA3 repeats the multiplicands in each row of 16 lanes, and gives each element of the result a whole dword.
         let (multiplicand_lanes, result_bits) =
             if subtarget.has(Features::WIDE_WMMA) { (16, 32) } else { (lanes, number_in(result)) };
         let engine = match parts[parts.len() - 1] {
@@ -132,11 +132,11 @@ impl Shape {
         let result_bits = if is_sparse { addend_bits } else { result_bits };
         let has_long_indices = is_sparse && generation.is_rdna() && sizes[2] == 128;
         Self {
-            multiplicand_words: multiplicand_elements
-                .map(|elements| words(elements, number_in(multiplicand), multiplicand_lanes)),
-            result_words: words(sizes[0] * sizes[1], result_bits, lanes),
-            addend_words: words(sizes[0] * sizes[1], addend_bits, lanes),
-            extra_words: 1 + usize::from(has_long_indices || op.scales_by_16()),
+            multiplicand_dwords: multiplicand_elements
+                .map(|elements| dwords(elements, number_in(multiplicand), multiplicand_lanes)),
+            result_dwords: dwords(sizes[0] * sizes[1], result_bits, lanes),
+            addend_dwords: dwords(sizes[0] * sizes[1], addend_bits, lanes),
+            extra_dwords: 1 + usize::from(has_long_indices || op.scales_by_16()),
             timing: Timing { passes, engine },
         }
     }

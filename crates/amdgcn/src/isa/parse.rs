@@ -26,7 +26,7 @@ struct Parser<'a> {
     mods: Mods,
     subtarget: Subtarget,
     operands: std::vec::IntoIter<&'a str>,
-    /// The words of `$0`, `$1` and so on.
+    /// The dwords of `$0`, `$1` and so on.
     placeholders: &'a [Group],
 }
 
@@ -56,7 +56,7 @@ pub fn parse(line: &str, subtarget: Subtarget, placeholders: &[Group]) -> Result
 
 impl Parser<'_> {
     fn vcc(&self) -> Group {
-        Physical::VCC.pair()[..self.subtarget.mask_words()].into()
+        Physical::VCC.pair()[..self.subtarget.mask_dwords()].into()
     }
 
     fn alu(&mut self, has_modifiers: bool) -> Result<Inst> {
@@ -70,7 +70,7 @@ impl Parser<'_> {
             results.push(match kind {
                 _ if op.swaps_lanes() => [self.registers(1)?, self.registers(1)?].into_iter().flatten().collect(),
                 Kind::Mask if op.format() == Format::Vopc && self.operands.len() == 2 => self.vcc(),
-                Kind::Tuple if op.has(Traits::TUPLES) => self.registers(op.tuple_words()[0])?,
+                Kind::Tuple if op.has(Traits::TUPLES) => self.registers(op.tuple_dwords()[0])?,
                 _ => self.result(kind)?,
             });
         }
@@ -80,7 +80,7 @@ impl Parser<'_> {
                 Kind::Tied => results[0].clone(),
                 Kind::Mask if self.operands.len() == 0 => self.vcc(),
                 Kind::ImpliedMask => self.vcc(),
-                Kind::Tuple if op.has(Traits::TUPLES) => self.registers(op.tuple_words()[index + 1])?,
+                Kind::Tuple if op.has(Traits::TUPLES) => self.registers(op.tuple_dwords()[index + 1])?,
                 _ => self.source(kind, index)?,
             });
         }
@@ -116,18 +116,18 @@ impl Parser<'_> {
             shape = chosen.ok_or_else(|| error!("its multiplicands cannot have these formats"))?;
             mfma.timing = shape.timing;
         }
-        let result = self.registers(shape.result_words)?;
+        let result = self.registers(shape.result_dwords)?;
         let mut operands =
-            vec![self.registers(shape.multiplicand_words[0])?, self.registers(shape.multiplicand_words[1])?];
+            vec![self.registers(shape.multiplicand_dwords[0])?, self.registers(shape.multiplicand_dwords[1])?];
         let accumulator = match op.has(Traits::SPARSE) {
             true => {
-                operands.push(self.registers(shape.extra_words)?);
+                operands.push(self.registers(shape.extra_dwords)?);
                 result.clone()
             }
-            false => self.accumulator(shape.addend_words)?,
+            false => self.accumulator(shape.addend_dwords)?,
         };
         for _ in 0..if op.takes_scales() { 2 } else { 0 } {
-            operands.push(self.source(if shape.extra_words == 2 { Kind::Bits64 } else { Kind::Bits32 }, 0)?);
+            operands.push(self.source(if shape.extra_dwords == 2 { Kind::Bits64 } else { Kind::Bits32 }, 0)?);
         }
         operands.push(accumulator);
         Ok(self.instruction(&[result], &operands))

@@ -12,7 +12,7 @@ use super::dpp::{Dpp, Dpp16, movement};
 use super::forms::{DUAL, immediate_of, predicates};
 use super::matrices::Mfma;
 use super::sdwa::Sdwa;
-use super::{Form, Format, HIGH_RESULT, Inst, Kind, OUTPUT_MODIFIERS, Opcode, Physical, Traits, Unit, Word};
+use super::{Dword, Form, Format, HIGH_RESULT, Inst, Kind, OUTPUT_MODIFIERS, Opcode, Physical, Traits, Unit};
 use crate::processor::{Features, Generation, Subtarget};
 
 pub fn print(inst: &Inst, subtarget: Subtarget, text: &mut String) {
@@ -50,7 +50,7 @@ impl fmt::Display for Registers {
     }
 }
 
-impl fmt::Display for Word {
+impl fmt::Display for Dword {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Virtual(reg) => reg.fmt(f),
@@ -103,7 +103,7 @@ impl Printer<'_> {
         let has_two_forms = matches!(format, Format::Vop1 | Format::Vop2 | Format::Vopc)
             && !inst.op.has(Traits::ORDERED | Traits::CROSS_LANE)
             && !inst.op.is_only_short()
-            && inst.words().iter().all(|word| word.reg().is_none());
+            && inst.dwords().iter().all(|dword| dword.reg().is_none());
         self.text.write_str(match has_two_forms {
             _ if inst.is_dpp() && inst.is_short(self.subtarget) => "_dpp",
             _ if inst.is_dpp() => "_e64_dpp",
@@ -118,23 +118,23 @@ impl Printer<'_> {
         self.text.push_str(std::mem::replace(&mut self.separator, ", "));
     }
 
-    fn words(&mut self, kind: Kind, words: &[Word]) -> fmt::Result {
-        match (words, immediate_of(kind, words)) {
+    fn dwords(&mut self, kind: Kind, dwords: &[Dword]) -> fmt::Result {
+        match (dwords, immediate_of(kind, dwords)) {
             (_, Some(Immediate::Integer(number))) => write!(self.text, "{number}"),
             (_, Some(Immediate::Float(index))) => self.text.write_str(FLOATS[index].0),
             (_, Some(Immediate::Literal(bits))) => write!(self.text, "{bits:#x}"),
             ([], _) => self.text.write_str("off"),
             // The assembler takes only the bits that the instruction holds.
-            (&[Word::Physical(first), ..], _) if first.is_agpr() && self.subtarget.has(Features::UPPER_VGPRS) => {
+            (&[Dword::Physical(first), ..], _) if first.is_agpr() && self.subtarget.has(Features::UPPER_VGPRS) => {
                 let lower = Physical::vgpr(first.number());
-                write!(self.text, "{} /*from v{}*/", Registers(lower, words.len()), lower.0)
+                write!(self.text, "{} /*from v{}*/", Registers(lower, dwords.len()), lower.0)
             }
-            (&[Word::Physical(first), ..], _) => write!(self.text, "{}", Registers(first, words.len())),
+            (&[Dword::Physical(first), ..], _) => write!(self.text, "{}", Registers(first, dwords.len())),
             ([only], _) => write!(self.text, "{only}"),
             ([first, rest @ ..], _) => {
                 write!(self.text, "[{first}")?;
-                for word in rest {
-                    write!(self.text, " {word}")?;
+                for dword in rest {
+                    write!(self.text, " {dword}")?;
                 }
                 self.text.write_char(']')
             }
@@ -142,13 +142,13 @@ impl Printer<'_> {
     }
 
     /// A group, as `off` if it is empty.
-    fn group(&mut self, words: &[Word]) -> fmt::Result {
+    fn group(&mut self, dwords: &[Dword]) -> fmt::Result {
         self.next();
-        self.words(Kind::Bits32, words)
+        self.dwords(Kind::Bits32, dwords)
     }
 
-    fn present(&mut self, groups: &[&[Word]]) -> fmt::Result {
-        groups.iter().filter(|words| !words.is_empty()).try_for_each(|words| self.group(words))
+    fn present(&mut self, groups: &[&[Dword]]) -> fmt::Result {
+        groups.iter().filter(|dwords| !dwords.is_empty()).try_for_each(|dwords| self.group(dwords))
     }
 
     fn dual(&mut self, numbers: [u8; 2]) -> fmt::Result {
@@ -167,12 +167,12 @@ impl Printer<'_> {
     }
 
     fn pseudo(&mut self) -> fmt::Result {
-        for word in self.inst.results().chunks(1) {
-            self.group(word)?;
+        for dword in self.inst.results().chunks(1) {
+            self.group(dword)?;
         }
         self.separator = " <- ";
-        for word in self.inst.operands().chunks(1) {
-            self.group(word)?;
+        for dword in self.inst.operands().chunks(1) {
+            self.group(dword)?;
         }
         let number = match self.inst.mods.form {
             Form::Address { symbol, .. } => symbol.as_u32().into(),
@@ -191,10 +191,10 @@ impl Printer<'_> {
             return self.present(&[&inst.results()[..1], &inst.results()[1..]]);
         }
         let results = inst.op.result_kinds().iter().copied().zip(inst.groups()).map(|result| (result, HIGH_RESULT));
-        for ((kind, words), bit) in results.chain(inst.sources().zip([1, 2, 4])) {
+        for ((kind, dwords), bit) in results.chain(inst.sources().zip([1, 2, 4])) {
             let neg = !is_packed && mods.neg & bit != 0;
             let abs = !is_packed && mods.abs & bit != 0;
-            let is_vector = words[0].physical().is_some_and(Physical::is_vector);
+            let is_vector = dwords[0].physical().is_some_and(Physical::is_vector);
             self.next();
             // The assembler takes a minus before a number as part of it.
             let (before, after) = match (neg, abs) {
@@ -202,11 +202,11 @@ impl Printer<'_> {
                 (false, false) => ("", ""),
                 (false, true) => ("|", "|"),
                 (true, true) => ("-|", "|"),
-                (true, false) if words[0].constant().is_some() => ("neg(", ")"),
+                (true, false) if dwords[0].constant().is_some() => ("neg(", ")"),
                 (true, false) => ("-", ""),
             };
             self.text.push_str(before);
-            self.words(kind, if inst.op.has(Traits::INDEXES) { &words[..kind.words(1)] } else { words })?;
+            self.dwords(kind, if inst.op.has(Traits::INDEXES) { &dwords[..kind.dwords(1)] } else { dwords })?;
             if is_vector && kind.is_16_bit() && self.subtarget.has(Features::TRUE16) {
                 self.text.push_str(if mods.high & bit != 0 { ".h" } else { ".l" });
             }
@@ -326,9 +326,9 @@ impl Printer<'_> {
 
     /// Whether `.h` has said all that `op_sel` would. Only a VGPR can have it.
     fn names_all_halves(&self) -> bool {
-        let is_named = |((kind, words), index): ((Kind, &[Word]), u8)| {
+        let is_named = |((kind, dwords), index): ((Kind, &[Dword]), u8)| {
             self.inst.mods.high >> index & 1 == 0
-                || kind.is_16_bit() && words[0].physical().is_some_and(Physical::is_vector)
+                || kind.is_16_bit() && dwords[0].physical().is_some_and(Physical::is_vector)
         };
         self.subtarget.has(Features::TRUE16) && self.inst.sources().zip(0..).all(is_named)
     }

@@ -106,7 +106,7 @@ impl Shr<u32> for Registers {
     }
 }
 
-/// A set of scalar and vector registers.
+/// A set of SGPRs and VGPRs.
 #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
 pub struct Clobbers {
     pub scalars: Registers,

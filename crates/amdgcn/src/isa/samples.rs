@@ -7,10 +7,10 @@ use super::image::{Dimension, Image};
 use super::matrices::{Mfma, Shape};
 use super::parse::parse;
 use super::print::print;
-use super::{Buffer, Form, Format, Inst, Kind, Mods, Opcode, Physical, Segment, Traits, Unit, Word, is_consecutive};
+use super::{Buffer, Dword, Form, Format, Inst, Kind, Mods, Opcode, Physical, Segment, Traits, Unit, is_consecutive};
 use crate::processor::{Features, Generation, Subtarget};
 
-/// Each instruction's text and words.
+/// Each instruction's text and dwords.
 pub fn sample_instructions(subtarget: Subtarget) -> Vec<(String, Vec<u32>)> {
     instances(subtarget).map(|inst| spell(&inst, subtarget)).collect()
 }
@@ -19,21 +19,21 @@ pub fn sample_instructions(subtarget: Subtarget) -> Vec<(String, Vec<u32>)> {
 pub fn reassemble(line: &str, subtarget: Subtarget) -> Option<(String, Vec<u32>)> {
     let inst = parse(line, subtarget, &[]).ok()?;
     let kinds = inst.op.operand_kinds().iter().copied().zip(inst.operand_groups());
-    let mut constants = kinds.filter(|(kind, words)| constant_of(words).is_some() && *kind != Kind::Tied);
-    let has_fields = constants.all(|(kind, words)| immediate_of(kind, words).is_some())
+    let mut constants = kinds.filter(|(kind, dwords)| constant_of(dwords).is_some() && *kind != Kind::Tied);
+    let has_fields = constants.all(|(kind, dwords)| immediate_of(kind, dwords).is_some())
         && (inst.op.format() != Format::Image || is_consecutive(inst.operand(0)));
     let is_renamed =
-        |word: &Word| subtarget.generation().is_rdna() && word.physical().is_some_and(Physical::is_last_sgpr);
-    (has_fields && !inst.words().iter().any(is_renamed) && inst.check_encoding(subtarget).is_ok())
+        |dword: &Dword| subtarget.generation().is_rdna() && dword.physical().is_some_and(Physical::is_last_sgpr);
+    (has_fields && !inst.dwords().iter().any(is_renamed) && inst.check_encoding(subtarget).is_ok())
         .then(|| spell(&inst, subtarget))
 }
 
 fn spell(inst: &Inst, subtarget: Subtarget) -> (String, Vec<u32>) {
     let mut text = String::new();
-    let mut words = Vec::new();
+    let mut dwords = Vec::new();
     print(inst, subtarget, &mut text);
-    encode(inst, subtarget, &mut words);
-    (text, words)
+    encode(inst, subtarget, &mut dwords);
+    (text, dwords)
 }
 
 pub(super) fn instances(subtarget: Subtarget) -> impl Iterator<Item = Inst> {
@@ -67,16 +67,16 @@ pub(super) fn instances(subtarget: Subtarget) -> impl Iterator<Item = Inst> {
 }
 
 fn moved(inst: Inst, control: i32) -> Inst {
-    let operands: Vec<&[Word]> = inst.operand_groups().chain([inst.results()]).collect();
+    let operands: Vec<&[Dword]> = inst.operand_groups().chain([inst.results()]).collect();
     let dpp = Dpp16 { control: control as u16, row_mask: 0xA, bank_mask: 0x5, bound_ctrl: true, ..Dpp16::UNMASKED };
     Inst::new(inst.op, Form::Dpp(Dpp::Rows(dpp), 0).into(), &[inst.results()], &operands)
 }
 
-fn registers(first: Physical, count: usize) -> Vec<Word> {
+fn registers(first: Physical, count: usize) -> Vec<Dword> {
     (0..count as u32).map(|index| first.plus(index).into()).collect()
 }
 
-fn vectors(first: u32, count: usize) -> Vec<Word> {
+fn vectors(first: u32, count: usize) -> Vec<Dword> {
     registers(Physical::vgpr(first), count)
 }
 
@@ -85,23 +85,23 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
     let results = op.result_kinds().len();
     let shape = op.has(Traits::MATRIX).then(|| Shape::of(op, subtarget));
     let group = |(index, &kind): (usize, &Kind)| {
-        let count = kind.words(subtarget.mask_words());
+        let count = kind.dwords(subtarget.mask_dwords());
         let first = 16 * index as u32 + 2;
         match kind {
-            Kind::Tuple if op.has(Traits::TUPLES) => vectors(first, op.tuple_words()[index]),
+            Kind::Tuple if op.has(Traits::TUPLES) => vectors(first, op.tuple_dwords()[index]),
             _ if let Some(shape) = shape => match if kind == Kind::Tied { 0 } else { index } {
                 0 if subtarget.has(Features::MFMA) && (short || !subtarget.has(Features::UNIFIED_AGPRS)) => {
-                    registers(Physical::agpr(96), shape.result_words)
+                    registers(Physical::agpr(96), shape.result_dwords)
                 }
-                0 => vectors(96, shape.result_words),
-                _ => vectors(first, shape.operand_words(op, index - 1)),
+                0 => vectors(96, shape.result_dwords),
+                _ => vectors(first, shape.operand_dwords(op, index - 1)),
             },
-            Kind::Tied if op.unit() == Unit::Scalar => registers(Physical(2), op.result_kinds()[0].words(1)),
-            Kind::Tied => vectors(2, op.result_kinds()[0].words(1)),
+            Kind::Tied if op.unit() == Unit::Scalar => registers(Physical(2), op.result_kinds()[0].dwords(1)),
+            Kind::Tied => vectors(2, op.result_kinds()[0].dwords(1)),
             Kind::Literal if op.has_16_bit_operands() => vec![0x1234.into()],
             Kind::Literal => vec![0x1234_5678.into()],
             Kind::Scalar if index > 1 => vec![3.into()],
-            _ if op == Opcode::SBarrierSignal => vec![Word::ONES],
+            _ if op == Opcode::SBarrierSignal => vec![Dword::ONES],
             _ if name.contains("barrier") && index == results => vec![Physical::M0.into()],
             _ if matches!(
                 (op, index),
@@ -117,8 +117,8 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
             _ => vectors(first, count),
         }
     };
-    let groups: Vec<Vec<Word>> = op.result_kinds().iter().chain(op.operand_kinds()).enumerate().map(group).collect();
-    let groups: Vec<&[Word]> = groups.iter().map(Vec::as_slice).collect();
+    let groups: Vec<Vec<Dword>> = op.result_kinds().iter().chain(op.operand_kinds()).enumerate().map(group).collect();
+    let groups: Vec<&[Dword]> = groups.iter().map(Vec::as_slice).collect();
     let takes_modifiers =
         matches!(op.operand_kinds(), [Kind::Half | Kind::Float | Kind::Double | Kind::PackedHalves, ..])
             && op.unit() == Unit::Vector
@@ -144,14 +144,14 @@ fn alu(op: Opcode, subtarget: Subtarget, short: bool) -> Inst {
 
 fn dual(op: Opcode, number: u8) -> Inst {
     let second = vectors(6, usize::from(op != Opcode::VMovB32));
-    let operands: [&[Word]; 4] = [&[0x1234.into()], &vectors(5, 1), &vectors(4, 1), &second];
+    let operands: [&[Dword]; 4] = [&[0x1234.into()], &vectors(5, 1), &vectors(4, 1), &second];
     Inst::new(Opcode::VDual, Form::Dual([3, number]).into(), &[&vectors(10, 1), &vectors(13, 1)], &operands)
 }
 
 fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
     let name = op.newest_name();
     let generation = subtarget.generation();
-    let words = op.data_words(subtarget);
+    let dwords = op.data_dwords(subtarget);
     let stores = op.has(Traits::STORES);
     let is_atomic = op.is_atomic();
 
@@ -159,17 +159,17 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
         Generation::Rdna4 | Generation::Cdna5 => cache::NON_TEMPORAL | cache::DEVICE,
         _ => cache::all_flags(op, generation),
     };
-    let data = vectors(64, op.stored_words(subtarget));
+    let data = vectors(64, op.stored_dwords(subtarget));
     let result = vectors(
         10,
         if stores && !is_atomic || op.has(Traits::TO_SHARED | Traits::PREFETCHES | Traits::NEVER_RETURNS) {
             0
         } else {
-            words
+            dwords
         },
     );
     let scalars = registers(Physical(8), 8);
-    let make = |mods: Mods, result: &[Word], operands: &[&[Word]]| Inst::new(op, mods, &[result], operands);
+    let make = |mods: Mods, result: &[Dword], operands: &[&[Dword]]| Inst::new(op, mods, &[result], operands);
     let offset = if op.has(Traits::TWO_ADDRESSES) { Form::TwoOffsets([4, 1]).into() } else { Mods::at_offset(260) };
     let address = vectors(2, 2);
     match format {
@@ -177,13 +177,13 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
             let forms: &[bool] = if name.contains('*') { &[true, false] } else { &[name.contains("_rtn_")] };
             let mods = if op == Opcode::DsNop { Mods::default() } else { offset };
             let in_form = |&returns: &bool| {
-                let [result, address, data, more] = op.lds_words(returns, subtarget);
+                let [result, address, data, more] = op.lds_dwords(returns, subtarget);
                 make(mods, &vectors(10, result), &[&vectors(2, address), &vectors(20, data), &vectors(30, more)])
             };
             forms.iter().map(in_form).collect()
         }
         Format::Tensor => {
-            let parts: [&[Word]; 4] = [&scalars[..4], &registers(Physical(16), 8), &scalars[4..], &scalars[..4]];
+            let parts: [&[Dword]; 4] = [&scalars[..4], &registers(Physical(16), 8), &scalars[4..], &scalars[..4]];
             [2, 4].map(|count| make(Mods { cache, ..Mods::default() }, &[], &parts[..count])).into()
         }
         Format::Flat if op.has(Traits::ASYNC) => {
@@ -197,23 +197,23 @@ fn memory(op: Opcode, format: Format, subtarget: Subtarget) -> Vec<Inst> {
         }
         Format::Smem if op.has(Traits::PREFETCHES) => {
             let length = &scalars[4..][..op.takes_length().into()];
-            vec![make(offset, &[], &[&scalars[..op.base_words()], length, &[7.into()]])]
+            vec![make(offset, &[], &[&scalars[..op.base_dwords()], length, &[7.into()]])]
         }
         Format::Smem if stores => {
-            let data = registers(Physical(16), op.stored_words(subtarget));
+            let data = registers(Physical(16), op.stored_dwords(subtarget));
             let mods = Mods { cache: if data.is_empty() { 0 } else { cache::GLC }, ..offset };
-            vec![make(mods, if is_atomic { &data } else { &[] }, &[&scalars[..op.base_words()], &[], &data])]
+            vec![make(mods, if is_atomic { &data } else { &[] }, &[&scalars[..op.base_dwords()], &[], &data])]
         }
         Format::Smem if !subtarget.has(Features::TWO_SCALAR_OFFSETS) => {
-            let result = registers(Physical(16), words);
+            let result = registers(Physical(16), dwords);
             vec![
-                make(offset, &result, &[&scalars[..op.base_words()], &[]]),
-                make(Mods::default(), &result, &[&scalars[..op.base_words()], &scalars[4..5]]),
+                make(offset, &result, &[&scalars[..op.base_dwords()], &[]]),
+                make(Mods::default(), &result, &[&scalars[..op.base_dwords()], &scalars[4..5]]),
             ]
         }
         Format::Smem => [0, 1]
             .map(|extra| {
-                make(offset, &registers(Physical(16), words), &[&scalars[..op.base_words()], &scalars[4..][..extra]])
+                make(offset, &registers(Physical(16), dwords), &[&scalars[..op.base_dwords()], &scalars[4..][..extra]])
             })
             .into(),
         Format::Flat if op.has(Traits::ADDS_LANE) => {
@@ -284,9 +284,9 @@ fn images(op: Opcode, cache: u8, subtarget: Subtarget) -> Vec<Inst> {
         Opcode::ImageGetResinfo => 1,
         _ => dimension.coordinates() + name.split('_').map(extra).sum::<usize>(),
     };
-    let sampler = registers(Physical(20), op.sampler_words());
+    let sampler = registers(Physical(20), op.sampler_dwords());
     let in_shape = |(image, count): (Image, usize)| {
-        let texel = vectors(20, image.data_words(op, subtarget));
+        let texel = vectors(20, image.data_dwords(op, subtarget));
         let result = if op.has(Traits::STORES) && !op.is_atomic() { &[][..] } else { &texel };
         let data = if op.has(Traits::STORES) { &texel } else { &[][..] };
         let operands = [&vectors(2, count), data, &registers(Physical(8), 8), &sampler];

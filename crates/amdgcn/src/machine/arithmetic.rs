@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Inst, Word};
+use super::{Dword, Inst};
 use crate::isa::{Form, Opcode};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -15,7 +15,7 @@ pub enum Operation {
 /// An operand with its modifiers.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Term {
-    pub word: Word,
+    pub dword: Dword,
     pub neg: bool,
     pub abs: bool,
 }
@@ -23,11 +23,11 @@ pub struct Term {
 impl Term {
     pub fn of(inst: &Inst, index: usize) -> Self {
         let has = |bits: u8| bits >> index & 1 == 1;
-        Self { word: inst.operand(index)[0], neg: has(inst.mods.neg), abs: has(inst.mods.abs) }
+        Self { dword: inst.operand(index)[0], neg: has(inst.mods.neg), abs: has(inst.mods.abs) }
     }
 
     pub fn constant(number: f32) -> Self {
-        Self { word: number.abs().to_bits().into(), neg: number.is_sign_negative(), abs: false }
+        Self { dword: number.abs().to_bits().into(), neg: number.is_sign_negative(), abs: false }
     }
 
     fn negated(self) -> Self {

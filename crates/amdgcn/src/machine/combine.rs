@@ -1,11 +1,11 @@
 //! Fuses a vector instruction into its one user, where the hardware has an instruction of three operands for the pair,
-//! or where the first only moves a word between lanes.
+//! or where the first only moves a dword between lanes.
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::EntityRef;
 
-use super::{Inst, MachineFunction, Word, dead_code};
+use super::{Dword, Inst, MachineFunction, dead_code};
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::{Form, Opcode, Traits, Unit};
@@ -56,8 +56,8 @@ pub fn run(function: &mut MachineFunction) {
             barrier = if insts[index].is_pinned() { index } else { barrier };
             let earliest =
                 first + (barrier + usize::from(insts[barrier].is_pinned())).max(index.saturating_sub(MOST_DISTANCE));
-            let definition = |word: Word| {
-                let reg = word.reg().filter(|reg| uses[reg.index()] == 1 && numbers[reg.index()] >= earliest)?;
+            let definition = |dword: Dword| {
+                let reg = dword.reg().filter(|reg| uses[reg.index()] == 1 && numbers[reg.index()] >= earliest)?;
                 Some(numbers[reg.index()] - first)
             };
             if let Some((inners, inst)) = bit_select(function, &insts, &insts[index], definition) {
@@ -88,7 +88,7 @@ fn fuse(
     function: &MachineFunction,
     insts: &[Inst],
     user: &Inst,
-    definition: impl Fn(Word) -> Option<usize>,
+    definition: impl Fn(Dword) -> Option<usize>,
     constants: &Constants,
 ) -> Option<(usize, Inst)> {
     let (&[result], &[a, b]) = (user.results(), user.operands()) else { return None };
@@ -135,7 +135,7 @@ fn bit_select(
     function: &MachineFunction,
     insts: &[Inst],
     user: &Inst,
-    definition: impl Fn(Word) -> Option<usize>,
+    definition: impl Fn(Dword) -> Option<usize>,
 ) -> Option<(SmallVec<[usize; 3]>, Inst)> {
     let both_ways = |inst: &Inst| {
         match *inst.operands() {
@@ -145,19 +145,19 @@ fn bit_select(
         .into_iter()
         .flatten()
     };
-    let parts = |word: Word, op: Opcode| {
-        let found = definition(word).filter(|&index| insts[index].op == op);
+    let parts = |dword: Dword, op: Opcode| {
+        let found = definition(dword).filter(|&index| insts[index].op == op);
         found.into_iter().flat_map(move |index| both_ways(&insts[index]).map(move |operands| (index, operands)))
     };
-    let by_differences = |[masked, b]: [Word; 2]| {
+    let by_differences = |[masked, b]: [Dword; 2]| {
         parts(masked, VAndB32).find_map(|(and, [differing, mask])| {
             let (xor, [a, _]) = parts(differing, VXorB32).find(|(_, operands)| operands[1] == b)?;
             Some((smallvec![and, xor], [mask, a, b]))
         })
     };
-    let by_halves = |[first, second]: [Word; 2]| {
+    let by_halves = |[first, second]: [Dword; 2]| {
         parts(second, VAndB32).find_map(|(and_not, [inverse, b])| {
-            let (not, [_, mask]) = parts(inverse, VXorB32).find(|(_, operands)| operands[0] == Word::ONES)?;
+            let (not, [_, mask]) = parts(inverse, VXorB32).find(|(_, operands)| operands[0] == Dword::ONES)?;
             let (and, [a, _]) = parts(first, VAndB32).find(|(_, operands)| operands[1] == mask)?;
             Some((smallvec![and_not, not, and], [mask, a, b]))
         })
@@ -172,11 +172,11 @@ fn bit_select(
 }
 
 /// What the lanes that a movement does not reach are left with, where that is a constant.
-type Constants = FxHashMap<Word, u32>;
+type Constants = FxHashMap<Dword, u32>;
 
 fn constants(function: &MachineFunction) -> Constants {
-    let constant = |inst: &Inst| match (inst.op, inst.words()) {
-        (VMovB32, &[result, Word::Constant(bits)]) => Some((result, bits)),
+    let constant = |inst: &Inst| match (inst.op, inst.dwords()) {
+        (VMovB32, &[result, Dword::Constant(bits)]) => Some((result, bits)),
         _ => None,
     };
     function.insts().filter_map(constant).collect()
@@ -193,19 +193,19 @@ fn identity(op: Opcode) -> Option<u32> {
     }
 }
 
-/// A lane that the fused instruction does not reach keeps `other`, where the pair would have computed with the old word.
+/// A lane that the fused instruction does not reach keeps `other`, where the pair would have computed with the old dword.
 fn with_movement(
     function: &MachineFunction,
     user: &Inst,
     movement: &Inst,
-    other: Word,
+    other: Dword,
     constants: &Constants,
 ) -> Option<Inst> {
     let can = movement.op == VMovB32
         && user.op.has(Traits::COMMUTES)
         && user.op.can_move_lanes(function.subtarget)
         && function.is_vector(other);
-    let kept: &[Word] = match movement.operand(1) {
+    let kept: &[Dword] = match movement.operand(1) {
         [] => &[],
         old if Some(*constants.get(&old[0])?) == identity(user.op) => &[other],
         _ => return None,
@@ -214,7 +214,7 @@ fn with_movement(
 }
 
 /// A bit field, or a clamp between two bounds. A constant is the first operand of its instruction.
-fn with_constants(ops: [Opcode; 2], inner: Word, value: Word, outer: Word) -> Option<(Opcode, [Word; 3])> {
+fn with_constants(ops: [Opcode; 2], inner: Dword, value: Dword, outer: Dword) -> Option<(Opcode, [Dword; 3])> {
     let second = outer.constant()?;
     if ops == [VAndB32, VLshrrevB32] && second.trailing_ones() == second.count_ones() && second != u32::MAX {
         return Some((VBfeU32, [value, inner, second.count_ones().into()]));
@@ -233,10 +233,10 @@ fn with_constants(ops: [Opcode; 2], inner: Word, value: Word, outer: Word) -> Op
 }
 
 /// Whether the long form can take these operands.
-pub(super) fn fits(function: &MachineFunction, operands: &[Word]) -> bool {
+pub(super) fn fits(function: &MachineFunction, operands: &[Dword]) -> bool {
     let needs_bus = |index: &usize| {
-        let word = operands[*index];
-        !function.is_vector(word) && !word.constant().is_some_and(is_inline) && !operands[..*index].contains(&word)
+        let dword = operands[*index];
+        !function.is_vector(dword) && !dword.constant().is_some_and(is_inline) && !operands[..*index].contains(&dword)
     };
     let literals = (0..operands.len()).filter(needs_bus).filter(|&index| operands[index].constant().is_some()).count();
     let extra = usize::from(function.subtarget.has(Features::VOP3_LITERAL));

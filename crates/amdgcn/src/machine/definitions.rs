@@ -2,7 +2,7 @@
 
 use warpsmith_ir::SecondaryMap;
 
-use super::{Inst, Label, MachineFunction, Reg, Word};
+use super::{Dword, Inst, Label, MachineFunction, Reg};
 use crate::isa::Opcode;
 
 /// An instruction's place.
@@ -39,24 +39,24 @@ impl Definitions {
     }
 
     /// `None` for the result of a phi, and for what is no virtual register.
-    pub fn site(&self, word: Word) -> Option<Site> {
-        self.sites[word.reg()?]
+    pub fn site(&self, dword: Dword) -> Option<Site> {
+        self.sites[dword.reg()?]
     }
 
-    pub fn is_used_once(&self, word: Word) -> bool {
-        word.reg().is_some_and(|reg| self.uses[reg] == 1)
+    pub fn is_used_once(&self, dword: Dword) -> bool {
+        dword.reg().is_some_and(|reg| self.uses[reg] == 1)
     }
 
-    /// The instruction that exists only for a word's one user.
-    pub fn sole_site(&self, word: Word) -> Option<Site> {
-        self.site(word).filter(|_| self.is_used_once(word))
+    /// The instruction that exists only for a dword's one user.
+    pub fn sole_site(&self, dword: Dword) -> Option<Site> {
+        self.site(dword).filter(|_| self.is_used_once(dword))
     }
 
     /// A constant, also where selection has put it in an SGPR.
-    pub fn constant(&self, function: &MachineFunction, word: Word) -> Option<u32> {
-        match self.site(word).map(|site| function.at(site)) {
+    pub fn constant(&self, function: &MachineFunction, dword: Dword) -> Option<u32> {
+        match self.site(dword).map(|site| function.at(site)) {
             Some(inst) if inst.op == Opcode::SMovB32 => inst.operands()[0].constant(),
-            _ => word.constant(),
+            _ => dword.constant(),
         }
     }
 }

@@ -11,33 +11,33 @@ use warpsmith_ir::SecondaryMap;
 
 use super::dominators::Dominators;
 use super::loops::Loops;
-use super::{File, Inst, Label, MachineFunction, Reg, Word};
+use super::{Dword, File, Inst, Label, MachineFunction, Reg};
 use crate::isa::{Opcode, Unit};
 
 const NARROWEST: usize = 4;
 
 /// A descriptor's dwords, with constants in place of the registers that hold them.
-type Contents = SmallVec<[Word; NARROWEST]>;
+type Contents = SmallVec<[Dword; NARROWEST]>;
 
 #[derive(Clone, Copy)]
 struct Use {
     label: Label,
     index: usize,
-    /// Where the descriptor starts among the instruction's words.
+    /// Where the descriptor starts among the instruction's dwords.
     position: usize,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Definition {
     label: Option<Label>,
-    constant: Option<Word>,
+    constant: Option<Dword>,
     /// Whether it is in a tuple already: its instruction's, or another descriptor.
     is_taken: bool,
 }
 
 pub fn run(function: &mut MachineFunction) {
     let is_descriptor =
-        |group: &[Word]| group.len() >= NARROWEST && function.file_of_group(group) == Some(File::Scalar);
+        |group: &[Dword]| group.len() >= NARROWEST && function.file_of_group(group) == Some(File::Scalar);
     if !function.insts().any(|inst| inst.op.unit() == Unit::VectorMemory && inst.operand_groups().any(is_descriptor)) {
         return;
     }
@@ -50,9 +50,9 @@ pub fn run(function: &mut MachineFunction) {
         }
         for (index, inst) in block.insts.iter().enumerate() {
             let operands = inst.group_ranges().filter(|range| range.start >= inst.results().len());
-            for range in operands.filter(|range| is_descriptor(&inst.words()[range.clone()])) {
-                let content = |&word: &Word| word.reg().and_then(|reg| definitions[reg].constant).unwrap_or(word);
-                let contents: Contents = inst.words()[range.clone()].iter().map(content).collect();
+            for range in operands.filter(|range| is_descriptor(&inst.dwords()[range.clone()])) {
+                let content = |&dword: &Dword| dword.reg().and_then(|reg| definitions[reg].constant).unwrap_or(dword);
+                let contents: Contents = inst.dwords()[range.clone()].iter().map(content).collect();
                 let number = *indices.entry(contents.clone()).or_insert(descriptors.len());
                 if number == descriptors.len() {
                     descriptors.push((contents, Vec::new()));
@@ -71,22 +71,22 @@ pub fn run(function: &mut MachineFunction) {
     let loops = Loops::of(function);
     let mut copies = Vec::new();
     for (contents, uses) in descriptors {
-        let regs = || contents.iter().filter_map(|word| word.reg());
+        let regs = || contents.iter().filter_map(|dword| dword.reg());
         let homes: SmallVec<[Label; NARROWEST]> = regs().filter_map(|reg| definitions[reg].label).collect();
         let Some((label, index)) = site(function, &dominators, &loops, &homes, &uses) else { continue };
         if is_one_result(&contents) {
             continue;
         }
         let mut tuple = contents.clone();
-        for word in &mut tuple {
-            let is_free = word.reg().is_some_and(|reg| !std::mem::replace(&mut definitions[reg].is_taken, true));
+        for dword in &mut tuple {
+            let is_free = dword.reg().is_some_and(|reg| !std::mem::replace(&mut definitions[reg].is_taken, true));
             if !is_free {
                 let copy = function.files.push(File::Scalar).into();
-                copies.push((label, index, Inst::copy(copy, std::mem::replace(word, copy))));
+                copies.push((label, index, Inst::copy(copy, std::mem::replace(dword, copy))));
             }
         }
         for Use { label, index, position } in uses {
-            function.blocks[label].insts[index].words_mut()[position..][..tuple.len()].copy_from_slice(&tuple);
+            function.blocks[label].insts[index].dwords_mut()[position..][..tuple.len()].copy_from_slice(&tuple);
         }
     }
     copies.sort_by_key(|&(label, index, _)| (label, index));
@@ -96,10 +96,10 @@ pub fn run(function: &mut MachineFunction) {
 }
 
 /// One that was loaded whole has consecutive virtual registers, and is in place.
-fn is_one_result(contents: &[Word]) -> bool {
+fn is_one_result(contents: &[Dword]) -> bool {
     contents
         .windows(2)
-        .all(|pair| matches!(*pair, [Word::Virtual(a), Word::Virtual(b)] if a.as_u32() + 1 == b.as_u32()))
+        .all(|pair| matches!(*pair, [Dword::Virtual(a), Dword::Virtual(b)] if a.as_u32() + 1 == b.as_u32()))
 }
 
 /// Where to build a descriptor whose registers are defined in `homes`, unless that is at its only use.

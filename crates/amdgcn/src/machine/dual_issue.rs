@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Inst, MachineFunction, Physical, Registers, Word};
+use super::{Dword, Inst, MachineFunction, Physical, Registers};
 use crate::isa::constants::is_inline;
 use crate::isa::forms::duals;
 use crate::isa::{Form, Opcode, Traits};
@@ -23,15 +23,16 @@ const SECOND_ONLY: u8 = 16;
 struct Half {
     number: u8,
     commutes: bool,
-    result: Word,
-    first: Word,
+    result: Dword,
+    first: Dword,
     /// The second operand, and then the accumulator or the mask.
-    others: [Word; 2],
+    others: [Dword; 2],
 }
 
 impl Half {
     fn of(inst: &Inst, subtarget: Subtarget) -> Option<Self> {
-        if inst.op == Opcode::VMovB32 && inst.words().iter().any(|word| word.physical().is_some_and(Physical::is_agpr))
+        if inst.op == Opcode::VMovB32
+            && inst.dwords().iter().any(|dword| dword.physical().is_some_and(Physical::is_agpr))
         {
             return None;
         }
@@ -39,7 +40,7 @@ impl Half {
             .iter()
             .find(|&&(op, _)| op == inst.op)
             .filter(|_| !inst.is_dpp() && !inst.is_sdwa() && !inst.reads_flag() && inst.is_short(subtarget))?;
-        let other = |index: usize| inst.operands().get(index).copied().unwrap_or(Word::Undefined);
+        let other = |index: usize| inst.operands().get(index).copied().unwrap_or(Dword::Undefined);
         let commutes = inst.op.has(Traits::COMMUTES);
         Some(Self { number, commutes, result: inst.results()[0], first: other(0), others: [other(1), other(2)] })
     }
@@ -49,8 +50,8 @@ impl Half {
         can.then_some(Self { first: self.others[0], others: [self.first, self.others[1]], ..self })
     }
 
-    fn others(&self) -> &[Word] {
-        &self.others[..self.others.iter().take_while(|&&word| word != Word::Undefined).count()]
+    fn others(&self) -> &[Dword] {
+        &self.others[..self.others.iter().take_while(|&&dword| dword != Dword::Undefined).count()]
     }
 }
 
@@ -67,19 +68,19 @@ enum Role {
     Gone,
 }
 
-fn vgprs(words: &[Word]) -> Registers {
-    let registers = words.iter().filter_map(|word| word.physical());
+fn vgprs(dwords: &[Dword]) -> Registers {
+    let registers = dwords.iter().filter_map(|dword| dword.physical());
     Registers::of(registers.filter(|register| register.is_vector()).map(Physical::number))
 }
 
-fn bank(word: Word) -> Option<u32> {
-    word.physical().filter(|register| register.is_vector()).map(|register| register.number() % 4)
+fn bank(dword: Dword) -> Option<u32> {
+    dword.physical().filter(|register| register.is_vector()).map(|register| register.number() % 4)
 }
 
 /// Whether a pair's registers keep the rules of "Dual Issue VALU" in the RDNA manuals, and the processor's own.
 pub fn is_legal(pair: &Inst, subtarget: Subtarget) -> bool {
-    let share = |banks: u32, x: &[Word], y: &[Word]| {
-        let bank_of = |words: &[Word]| words.first().and_then(|&word| bank(word)).map(|bank| bank % banks);
+    let share = |banks: u32, x: &[Dword], y: &[Dword]| {
+        let bank_of = |dwords: &[Dword]| dwords.first().and_then(|&dword| bank(dword)).map(|bank| bank % banks);
         bank_of(x).is_some() && bank_of(x) == bank_of(y)
     };
     let source_banks = if subtarget.has(Features::DUAL_SOURCE_PARITY) { 2 } else { 4 };
@@ -95,12 +96,13 @@ fn pair(a: Half, b: Half, subtarget: Subtarget) -> Option<Inst> {
     if x.number >= SECOND_ONLY {
         return None;
     }
-    let is_scalar =
-        |word: &Word| bank(*word).is_none() && *word != Word::Undefined && !word.constant().is_some_and(is_inline);
-    let mut scalars: SmallVec<[Word; 4]> =
+    let is_scalar = |dword: &Dword| {
+        bank(*dword).is_none() && *dword != Dword::Undefined && !dword.constant().is_some_and(is_inline)
+    };
+    let mut scalars: SmallVec<[Dword; 4]> =
         [x.first, y.first, x.others[1], y.others[1]].into_iter().filter(is_scalar).collect();
     scalars.dedup();
-    let fits = scalars.len() <= 2 && scalars.iter().filter(|word| word.constant().is_some()).count() <= 1;
+    let fits = scalars.len() <= 2 && scalars.iter().filter(|dword| dword.constant().is_some()).count() <= 1;
     let mods = Form::Dual([x.number, y.number]).into();
     fits.then(|| {
         Inst::new(Opcode::VDual, mods, &[&[x.result], &[y.result]], &[&[x.first], x.others(), &[y.first], y.others()])
@@ -122,7 +124,7 @@ fn find_partner(insts: &[Inst], roles: &[Role], subtarget: Subtarget) -> Option<
             }
         };
         let is_obstacle = |other: usize| {
-            insts[other].results().iter().any(|word| inst.words().contains(word))
+            insts[other].results().iter().any(|dword| inst.dwords().contains(dword))
                 || other != 0 && insts[other].operands().contains(&b.result)
                 || awaits_load && insts[other].accesses_memory()
         };

@@ -4,7 +4,7 @@
 
 use std::fmt::{self, Display, Write};
 
-use super::{Exit, File, Inst, Label, MachineBlock, MachineFunction, Motion, Phi, Place, Test, Word};
+use super::{Dword, Exit, File, Inst, Label, MachineBlock, MachineFunction, Motion, Phi, Place, Test};
 use crate::isa::Opcode;
 use crate::isa::print::print;
 
@@ -71,7 +71,7 @@ impl MachineFunction {
         print(inst, self.subtarget, text);
         if inst.op == Opcode::Entry {
             let spell = |place: &Place| match *place {
-                Place::Register(register) => Word::from(register).to_string(),
+                Place::Register(register) => Dword::from(register).to_string(),
                 other => format!("{other:?}"),
             };
             write!(text, "; in {}", list(self.transfer(inst).results.iter().map(spell)))?;

@@ -94,7 +94,7 @@ fn dependence(before: &[Inst], reader: &Inst, subtarget: Subtarget) -> Option<i3
         let (first, most) = DEPENDENCES[kind];
         if distance < STALLS[kind]
             && passed[kind] < most
-            && inst.results().iter().any(|word| reader.operands().contains(word))
+            && inst.results().iter().any(|dword| reader.operands().contains(dword))
         {
             return Some(first + passed[kind] as i32);
         }

@@ -3,7 +3,7 @@
 
 use warpsmith_ir::{EntityRef, EntitySet, SecondaryMap};
 
-use super::{Exit, Inst, Label, MachineBlock, MachineFunction, Mods, Motion, Physical, Test, Word};
+use super::{Dword, Exit, Inst, Label, MachineBlock, MachineFunction, Mods, Motion, Physical, Test};
 use crate::isa::Opcode::*;
 use crate::isa::forms::immediate_of;
 use crate::isa::{Traits, Unit};
@@ -75,7 +75,7 @@ fn is_short(function: &MachineFunction, mut arm: Label, end: Label) -> bool {
             && inst.mods.motion != Motion::Pinned
             && !inst.op.has(Traits::CROSS_LANE)
             && (!inst.op.has(Traits::ORDERED) || matches!(inst.op, SAndSaveexecB32 | SAndSaveexecB64))
-            && inst.results().iter().all(|word| word.physical() != Some(crate::abi::STACK_POINTER))
+            && inst.results().iter().all(|dword| dword.physical() != Some(crate::abi::STACK_POINTER))
     };
     let mut length = 0;
     while arm != end {
@@ -91,7 +91,7 @@ fn is_short(function: &MachineFunction, mut arm: Label, end: Label) -> bool {
 
 /// Returns whether the mask that a block starts with matters.
 fn drop_unseen_masks(block: &mut MachineBlock, mut is_read: bool) -> bool {
-    let exec = Word::Physical(Physical::EXEC);
+    let exec = Dword::Physical(Physical::EXEC);
     for index in (0..block.insts.len()).rev() {
         let inst = &block.insts[index];
         if inst.mods.motion == Motion::Pinned {

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::{EntityRef, PrimaryMap};
 
 use self::distant::Distant;
-use super::{File, Inst, Label, MachineFunction, Reg, Word};
+use super::{Dword, File, Inst, Label, MachineFunction, Reg};
 use crate::isa::{Opcode, Traits, Unit};
 use crate::processor::{Features, Subtarget};
 
@@ -68,8 +68,8 @@ impl Liveness {
             for (inst, point) in block.insts.iter().zip((this.point(label, 0)..).step_by(2)) {
                 let tied = || if inst.is_tied() { inst.result(0).len() } else { 0 };
                 let late = if reads_late(inst, function.subtarget) { inst.operands().len() - tied() } else { 0 };
-                for (index, word) in inst.operands().iter().enumerate() {
-                    let (Word::Virtual(reg), end) = (*word, point + 1 + u32::from(index < late)) else { continue };
+                for (index, dword) in inst.operands().iter().enumerate() {
+                    let (Dword::Virtual(reg), end) = (*dword, point + 1 + u32::from(index < late)) else { continue };
                     if distant.homes[reg.index()] == Some(label) {
                         let home_span = &mut this.spans[reg][0];
                         home_span.end = home_span.end.max(end);

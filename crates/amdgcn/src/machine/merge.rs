@@ -3,7 +3,7 @@
 //!
 //! A load rises to the earlier one and a store sinks to the later one, so nothing between them may conflict.
 
-use super::{Inst, MachineFunction, Mods, Word};
+use super::{Dword, Inst, MachineFunction, Mods};
 use crate::isa::Opcode::*;
 use crate::isa::forms::cache;
 use crate::isa::{Form, Opcode, Traits, Unit};
@@ -11,7 +11,7 @@ use crate::isa::{Form, Opcode, Traits, Unit};
 /// How many instructions back an access looks for its partner.
 const WINDOW: usize = 48;
 
-/// Accesses of one kind, each with its words.
+/// Accesses of one kind, each with its dwords.
 const SIZES: [&[(Opcode, usize)]; 5] = [
     &[(SLoadB32, 1), (SLoadB64, 2), (SLoadB128, 4), (SLoadB256, 8), (SLoadB512, 16)],
     &[(FlatLoadB32, 1), (FlatLoadB64, 2), (FlatLoadB96, 3), (FlatLoadB128, 4)],
@@ -46,8 +46,8 @@ pub fn run(function: &mut MachineFunction) {
     }
 }
 
-/// The words that an access moves.
-fn data(inst: &Inst) -> &[Word] {
+/// The dwords that an access moves.
+fn data(inst: &Inst) -> &[Dword] {
     if inst.op.has(Traits::STORES) { inst.operand(1) } else { inst.result(0) }
 }
 

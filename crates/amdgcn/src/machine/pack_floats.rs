@@ -14,7 +14,7 @@ use warpsmith_ir::{EntitySet, SecondaryMap};
 
 use super::arithmetic::{Arithmetic, Operation, Term, field};
 use super::definitions::Site;
-use super::{File, Inst, Label, MachineFunction, Mods, Reg, Word};
+use super::{Dword, File, Inst, Label, MachineFunction, Mods, Reg};
 use crate::isa::constants::is_inline;
 use crate::isa::{Opcode, Traits};
 
@@ -30,8 +30,8 @@ enum Source {
     Paired(Pair, [bool; 2]),
     /// Two registers that are in no pair yet.
     Free(Pair),
-    /// One word for both.
-    Broadcast(Word),
+    /// One dword for both.
+    Broadcast(Dword),
 }
 
 /// Two instructions as one, at the place of one of them.
@@ -52,7 +52,7 @@ struct Packer<'a> {
     definitions: SecondaryMap<Reg, Option<usize>>,
     users: SecondaryMap<Reg, SmallVec<[u32; 2]>>,
     /// Of the result of each phi, its block and inputs; and of each input, the result of one phi that takes it.
-    phis: FxHashMap<Reg, (Label, &'a [Word])>,
+    phis: FxHashMap<Reg, (Label, &'a [Dword])>,
     phi_users: FxHashMap<Reg, Reg>,
     pairs: SecondaryMap<Reg, Option<Pair>>,
     /// The registers in tuples, which cannot choose their neighbours.
@@ -126,23 +126,23 @@ impl<'a> Packer<'a> {
         let tuples =
             function.insts().flat_map(Inst::result_groups).chain(function.insts().flat_map(Inst::operand_groups));
         for tuple in tuples.filter(|group| group.len() > 1) {
-            for words in tuple.chunks_exact(2) {
-                self.pair_if_free([words[0], words[1]]);
+            for dwords in tuple.chunks_exact(2) {
+                self.pair_if_free([dwords[0], dwords[1]]);
             }
-            self.in_tuples.extend(tuple.iter().filter_map(|word| word.reg()));
+            self.in_tuples.extend(tuple.iter().filter_map(|dword| dword.reg()));
         }
         self.pending.reverse();
     }
 
-    fn free_pair(&self, words: [Word; 2]) -> Option<Pair> {
+    fn free_pair(&self, dwords: [Dword; 2]) -> Option<Pair> {
         let is_free = |reg: Reg| {
             self.function.files[reg] == File::Vector && self.pairs[reg].is_none() && !self.in_tuples.contains(reg)
         };
-        Some([words[0].reg()?, words[1].reg()?]).filter(|&[low, high]| low != high && is_free(low) && is_free(high))
+        Some([dwords[0].reg()?, dwords[1].reg()?]).filter(|&[low, high]| low != high && is_free(low) && is_free(high))
     }
 
-    fn pair_if_free(&mut self, words: [Word; 2]) {
-        if let Some(pair) = self.free_pair(words) {
+    fn pair_if_free(&mut self, dwords: [Dword; 2]) {
+        if let Some(pair) = self.free_pair(dwords) {
             for reg in pair {
                 self.pairs[reg] = Some(pair);
             }
@@ -157,10 +157,10 @@ impl<'a> Packer<'a> {
         };
         let mut found: Vec<_> = inputs_of(pair).into_iter().flatten().map(|(&low, &high)| [low, high]).collect();
         if let [Some(&low), Some(&high)] = pair.map(|input| self.phi_users.get(&input)) {
-            found.extend(inputs_of([low, high]).map(|_| [low, high].map(Word::Virtual)));
+            found.extend(inputs_of([low, high]).map(|_| [low, high].map(Dword::Virtual)));
         }
-        for words in found {
-            self.pair_if_free(words);
+        for dwords in found {
+            self.pair_if_free(dwords);
         }
     }
 
@@ -183,9 +183,9 @@ impl<'a> Packer<'a> {
     }
 
     fn source(&self, terms: [Term; 2]) -> Option<Source> {
-        let words = terms.map(|term| term.word);
-        let is_addressable = |term: &Term| !term.abs && term.word.physical().is_none();
-        let source = source_among(&self.pairs, words).or_else(|| self.free_pair(words).map(Source::Free));
+        let dwords = terms.map(|term| term.dword);
+        let is_addressable = |term: &Term| !term.abs && term.dword.physical().is_none();
+        let source = source_among(&self.pairs, dwords).or_else(|| self.free_pair(dwords).map(Source::Free));
         source.filter(|_| terms.iter().all(is_addressable))
     }
 
@@ -201,8 +201,8 @@ impl<'a> Packer<'a> {
                     Source::Free(pair) if free.contains(&pair) => {}
                     Source::Free(pair) if free.as_flattened().iter().any(|reg| pair.contains(reg)) => return None,
                     Source::Free(pair) => free.push(pair),
-                    Source::Broadcast(word)
-                        if needs_bus(self.function, word) && *on_bus.get_or_insert(word) != word =>
+                    Source::Broadcast(dword)
+                        if needs_bus(self.function, dword) && *on_bus.get_or_insert(dword) != dword =>
                     {
                         return None;
                     }
@@ -239,7 +239,7 @@ impl<'a> Packer<'a> {
         let low = Arithmetic::of(self.inst(numbers[0]))?;
         let high = Arithmetic::of(self.inst(numbers[1]))?;
         let results = numbers.map(|number| self.inst(number).results()[0]);
-        let is_paired = self.pairs[results[0].reg()?].is_some_and(|pair| pair.map(Word::Virtual) == results);
+        let is_paired = self.pairs[results[0].reg()?].is_some_and(|pair| pair.map(Dword::Virtual) == results);
         if low.operation != high.operation || !is_paired && self.free_pair(results).is_none() {
             return None;
         }
@@ -250,7 +250,7 @@ impl<'a> Packer<'a> {
             self.is_packed[number] = true;
         }
         for both in &terms {
-            self.pair_if_free(both.map(|term| term.word));
+            self.pair_if_free(both.map(|term| term.dword));
         }
         self.pair_if_free(results);
         self.packed.push(Packed { sites, kept, operation: low.operation, terms });
@@ -258,50 +258,50 @@ impl<'a> Packer<'a> {
     }
 }
 
-fn needs_bus(function: &MachineFunction, word: Word) -> bool {
-    !function.is_vector(word) && !word.constant().is_some_and(is_inline)
+fn needs_bus(function: &MachineFunction, dword: Dword) -> bool {
+    !function.is_vector(dword) && !dword.constant().is_some_and(is_inline)
 }
 
-/// `None` unless the words are one, or are in one pair.
-fn source_among(pairs: &SecondaryMap<Reg, Option<Pair>>, words: [Word; 2]) -> Option<Source> {
-    match words.map(|word| pairs[word.reg()?]) {
+/// `None` unless the dwords are one, or are in one pair.
+fn source_among(pairs: &SecondaryMap<Reg, Option<Pair>>, dwords: [Dword; 2]) -> Option<Source> {
+    match dwords.map(|dword| pairs[dword.reg()?]) {
         [Some(pair), Some(same)] if pair == same => {
-            Some(Source::Paired(pair, words.map(|word| word == Word::Virtual(pair[1]))))
+            Some(Source::Paired(pair, dwords.map(|dword| dword == Dword::Virtual(pair[1]))))
         }
-        _ => (words[0] == words[1]).then_some(Source::Broadcast(words[0])),
+        _ => (dwords[0] == dwords[1]).then_some(Source::Broadcast(dwords[0])),
     }
 }
 
-/// Replaces the instructions of one block. A word that is broadcast becomes the low half of a pair with nothing above.
+/// Replaces the instructions of one block. A dword that is broadcast becomes the low half of a pair with nothing above.
 fn rewrite(function: &mut MachineFunction, pairs: &SecondaryMap<Reg, Option<Pair>>, packed: &[Packed]) {
     let mut additions = Vec::new();
-    let mut literals = FxHashMap::<Word, Word>::default();
+    let mut literals = FxHashMap::<Dword, Dword>::default();
     for Packed { sites, kept, operation, terms } in packed {
-        let mut add = |function: &mut MachineFunction, file: File, constant: Option<Word>| {
-            let word = Word::Virtual(function.files.push(file));
-            let undefined = Inst::ungrouped(Opcode::Undefined, Mods::default(), &[word], &[]);
-            let inst = constant.map_or(undefined, |constant| Inst::simple(Opcode::SMovB32, word, &[constant]));
+        let mut add = |function: &mut MachineFunction, file: File, constant: Option<Dword>| {
+            let dword = Dword::Virtual(function.files.push(file));
+            let undefined = Inst::ungrouped(Opcode::Undefined, Mods::default(), &[dword], &[]);
+            let inst = constant.map_or(undefined, |constant| Inst::simple(Opcode::SMovB32, dword, &[constant]));
             additions.push((sites[*kept].index, inst));
-            word
+            dword
         };
-        let mut operands = SmallVec::<[([Word; 2], [bool; 2]); 3]>::new();
+        let mut operands = SmallVec::<[([Dword; 2], [bool; 2]); 3]>::new();
         for both in terms {
-            let source = source_among(pairs, both.map(|term| term.word));
-            let word = match source.expect("packing has paired the operands") {
+            let source = source_among(pairs, both.map(|term| term.dword));
+            let dword = match source.expect("packing has paired the operands") {
                 Source::Paired(pair, halves) => {
-                    operands.push((pair.map(Word::Virtual), halves));
+                    operands.push((pair.map(Dword::Virtual), halves));
                     continue;
                 }
-                Source::Broadcast(literal @ Word::Constant(bits)) if !is_inline(bits) => {
+                Source::Broadcast(literal @ Dword::Constant(bits)) if !is_inline(bits) => {
                     *literals.entry(literal).or_insert_with(|| add(function, File::Scalar, Some(literal)))
                 }
-                Source::Broadcast(word) => word,
+                Source::Broadcast(dword) => dword,
                 Source::Free(_) => unreachable!("only a search finds free registers"),
             };
-            let same = operands.iter().find(|(pair, _)| pair[0] == word).map(|(pair, _)| pair[1]);
+            let same = operands.iter().find(|(pair, _)| pair[0] == dword).map(|(pair, _)| pair[1]);
             let above =
-                same.or_else(|| word.reg().map(|reg| function.files[reg]).map(|file| add(function, file, None)));
-            operands.push(([word, above.unwrap_or(word)], [false; 2]));
+                same.or_else(|| dword.reg().map(|reg| function.files[reg]).map(|file| add(function, file, None)));
+            operands.push(([dword, above.unwrap_or(dword)], [false; 2]));
         }
         let mods = Mods {
             neg: field(terms.iter().map(|both| both[0].neg)),
@@ -316,7 +316,7 @@ fn rewrite(function: &mut MachineFunction, pairs: &SecondaryMap<Reg, Option<Pair
             Operation::MultiplyAdd => Opcode::VPkFmaF32,
         };
         let results = sites.map(|site| function.at(site).results()[0]);
-        let groups: SmallVec<[&[Word]; 3]> = operands.iter().map(|(pair, _)| &pair[..]).collect();
+        let groups: SmallVec<[&[Dword]; 3]> = operands.iter().map(|(pair, _)| &pair[..]).collect();
         function.replace(sites[*kept], Inst::new(op, mods, &[&results], &groups));
         function.erase(sites[1 - kept]);
     }

@@ -6,7 +6,7 @@
 
 use super::arithmetic::{Arithmetic, Term, field};
 use super::definitions::{Definitions, Site};
-use super::{Inst, MachineFunction, Mods, Word, combine, dead_code};
+use super::{Dword, Inst, MachineFunction, Mods, combine, dead_code};
 use crate::isa::Opcode::{VCvtF16F32, VCvtPkBf16F32, VCvtPkF16F32, VFmaMixhiF16, VFmaMixloF16, VPermB32};
 use crate::isa::{Form, Opcode};
 
@@ -59,13 +59,13 @@ fn modifiers(terms: &[Term]) -> Mods {
     Mods { neg, abs, ..Mods::default() }
 }
 
-fn narrow_both(function: &mut MachineFunction, op: Opcode, halves: [Site; 2], result: Word) {
+fn narrow_both(function: &mut MachineFunction, op: Opcode, halves: [Site; 2], result: Dword) {
     let terms = halves.map(|site| Term::of(function.at(site), 0));
     let later = std::cmp::max_by_key(halves[1], halves[0], |site| site.index);
-    function.replace(later, Inst::new(op, modifiers(&terms), &[&[result]], &[&[terms[0].word], &[terms[1].word]]));
+    function.replace(later, Inst::new(op, modifiers(&terms), &[&[result]], &[&[terms[0].dword], &[terms[1].dword]]));
 }
 
-fn narrow_each(function: &mut MachineFunction, definitions: &Definitions, halves: [Site; 2], result: Word) {
+fn narrow_each(function: &mut MachineFunction, definitions: &Definitions, halves: [Site; 2], result: Dword) {
     let mut steps = [(halves[0], VFmaMixloF16), (halves[1], VFmaMixhiF16)];
     steps.sort_by_key(|(site, _)| site.index);
     let partial = function.at(steps[0].0).results()[0];
@@ -75,19 +75,19 @@ fn narrow_each(function: &mut MachineFunction, definitions: &Definitions, halves
             continue;
         }
         let terms = fused.unwrap_or([Term::of(function.at(site), 0), Term::constant(1.0), Term::constant(-0.0)]);
-        let [a, b, c] = terms.map(|term| [term.word]);
+        let [a, b, c] = terms.map(|term| [term.dword]);
         let all_floats = Mods { low: 0b111, ..modifiers(&terms) };
         // A constant for the other half ties nothing to the result.
-        function.replace(site, Inst::new(op, all_floats, &[&[written]], &[&a, &b, &c, &[kept.unwrap_or(Word::ZERO)]]));
+        function.replace(site, Inst::new(op, all_floats, &[&[written]], &[&a, &b, &c, &[kept.unwrap_or(Dword::ZERO)]]));
     }
 }
 
 /// The arithmetic whose result a conversion narrows, if moving it there keeps no more registers alive.
 fn absorbed(function: &MachineFunction, definitions: &Definitions, conversion: Site) -> Option<[Term; 3]> {
     let source = Some(Term::of(function.at(conversion), 0)).filter(|term| !term.neg && !term.abs)?;
-    let site = definitions.sole_site(source.word).filter(|site| site.region == conversion.region)?;
+    let site = definitions.sole_site(source.dword).filter(|site| site.region == conversion.region)?;
     let terms = Arithmetic::of(function.at(site))?.as_multiply_add();
-    let dying = terms.iter().filter(|term| definitions.is_used_once(term.word)).count();
+    let dying = terms.iter().filter(|term| definitions.is_used_once(term.dword)).count();
     let is_near = conversion.index - site.index <= combine::MOST_DISTANCE;
-    ((is_near || dying <= 1) && combine::fits(function, &terms.map(|term| term.word))).then_some(terms)
+    ((is_near || dying <= 1) && combine::fits(function, &terms.map(|term| term.dword))).then_some(terms)
 }

@@ -1,7 +1,7 @@
 //! Removes the phis and copies that selection, which sees whole values, cannot tell are needless.
 //!
-//! A phi of a vector is a phi for each word, and often most of those have the same input on every edge. A scalar counter
-//! and its extension are two phis of one word. And where the
+//! A phi of a vector is a phi for each dword, and often most of those have the same input on every edge. A scalar counter
+//! and its extension are two phis of one dword. And where the
 //! second arm of a branch is empty, its phis' inputs are copied before the branch, which is a waste if the original dies
 //! there and could itself be in the phi's register.
 
@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_ir::{EntityRef, SecondaryMap};
 
-use super::{Inst, Label, MachineFunction, Reg, Word};
+use super::{Dword, Inst, Label, MachineFunction, Reg};
 use crate::isa::Opcode;
 
 pub fn run(function: &mut MachineFunction) {
@@ -35,7 +35,7 @@ pub fn run(function: &mut MachineFunction) {
             for reg in inst.uses() {
                 last_uses[reg.index()] = last_uses[reg.index()].max(label);
             }
-            if let (Opcode::Copy, &[Word::Virtual(copy), Word::Virtual(original)]) = (inst.op, inst.words()) {
+            if let (Opcode::Copy, &[Dword::Virtual(copy), Dword::Virtual(original)]) = (inst.op, inst.dwords()) {
                 originals[copy] = Some(original).filter(|&original| function.files[original] == function.files[copy]);
             }
         }
@@ -50,7 +50,7 @@ pub fn run(function: &mut MachineFunction) {
         let resolved = |replacements: &SecondaryMap<Reg, Option<Reg>>, reg: Reg| replacements[reg].unwrap_or(reg);
         let mut seen = FxHashMap::default();
         phis.retain_mut(|phi| {
-            let source = |input: &Word| input.reg().map(|reg| resolved(&replacements, originals[reg].unwrap_or(reg)));
+            let source = |input: &Dword| input.reg().map(|reg| resolved(&replacements, originals[reg].unwrap_or(reg)));
             let mut sources = phi.inputs.iter().map(source).filter(|&source| source != Some(phi.result));
             if let Some(Some(only)) = sources.next()
                 && sources.all(|other| other == Some(only))
@@ -59,9 +59,9 @@ pub fn run(function: &mut MachineFunction) {
                 replacements[phi.result] = Some(only);
                 return false;
             }
-            let key = phi.inputs.iter().map(|input| source(input).map_or(*input, Word::Virtual));
+            let key = phi.inputs.iter().map(|input| source(input).map_or(*input, Dword::Virtual));
             let first = *seen
-                .entry((function.files[phi.result] as u8, key.collect::<SmallVec<[Word; 2]>>()))
+                .entry((function.files[phi.result] as u8, key.collect::<SmallVec<[Dword; 2]>>()))
                 .or_insert(phi.result);
             if first != phi.result && !function.files[first].is_per_lane() && block.depth > 0 {
                 replacements[phi.result] = Some(first);
@@ -71,7 +71,7 @@ pub fn run(function: &mut MachineFunction) {
                 let dies = |original: &Reg| {
                     last_uses[original.index()] <= from && function.blocks[homes[original.index()]].depth >= block.depth
                 };
-                *input = input.reg().and_then(|copy| originals[copy]).filter(dies).map_or(*input, Word::Virtual);
+                *input = input.reg().and_then(|copy| originals[copy]).filter(dies).map_or(*input, Dword::Virtual);
             }
             true
         });
@@ -82,9 +82,9 @@ pub fn run(function: &mut MachineFunction) {
     }
     for block in function.blocks.values_mut() {
         let inputs = block.phis.iter_mut().flat_map(|phi| &mut phi.inputs);
-        for word in inputs.chain(block.insts.iter_mut().flat_map(Inst::operands_mut)) {
-            while let Some(replacement) = word.reg().and_then(|reg| replacements[reg]) {
-                *word = replacement.into();
+        for dword in inputs.chain(block.insts.iter_mut().flat_map(Inst::operands_mut)) {
+            while let Some(replacement) = dword.reg().and_then(|reg| replacements[reg]) {
+                *dword = replacement.into();
             }
         }
     }

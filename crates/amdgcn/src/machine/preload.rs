@@ -1,19 +1,19 @@
 //! The prologue of a kernel whose arguments are preloaded. Firmware that preloads them skips it, and with older firmware
 //! it loads them. See "Preloaded Kernel Arguments" in LLVM's "User Guide for AMDGPU Backend".
 
-use super::{Inst, MachineFunction, Mods, Word};
+use super::{Dword, Inst, MachineFunction, Mods};
 use crate::abi::Inputs;
 use crate::isa::Opcode;
 use crate::isa::counts::{Counter, Counts};
 use crate::processor::Features;
 
 /// What the firmware skips.
-const PROLOGUE_WORDS: usize = 64;
+const PROLOGUE_DWORDS: usize = 64;
 const LOADS: [(Opcode, u32); 4] =
     [(Opcode::SLoadB256, 8), (Opcode::SLoadB128, 4), (Opcode::SLoadB64, 2), (Opcode::SLoadB32, 1)];
 
 pub fn run(function: &mut MachineFunction) {
-    let Some(state) = function.initial_state.filter(|state| state.preloaded_words > 0) else { return };
+    let Some(state) = function.initial_state.filter(|state| state.preloaded_dwords > 0) else { return };
     if function.subtarget.has(Features::ALWAYS_PRELOADS) {
         return;
     }
@@ -24,15 +24,16 @@ pub fn run(function: &mut MachineFunction) {
         .expect("preloading needs the pointer");
     let mut prologue = Vec::new();
     let mut loaded = 0;
-    while loaded < state.preloaded_words {
+    while loaded < state.preloaded_dwords {
         let first = state.first_preloaded().plus(loaded);
-        let fits = |words: u32| loaded + words <= state.preloaded_words && first.number().is_multiple_of(words.min(4));
-        let (op, words) = LOADS.into_iter().find(|&(_, dwords)| fits(dwords)).expect("one word always fits");
-        let results: Vec<Word> = (0..words).map(|index| first.plus(index).into()).collect();
+        let fits =
+            |dwords: u32| loaded + dwords <= state.preloaded_dwords && first.number().is_multiple_of(dwords.min(4));
+        let (op, dwords) = LOADS.into_iter().find(|&(_, dwords)| fits(dwords)).expect("one dword always fits");
+        let results: Vec<Dword> = (0..dwords).map(|index| first.plus(index).into()).collect();
         prologue.push(Inst::new(op, Mods::at_offset(4 * loaded as i32), &[&results], &[&segment.pair(), &[]]));
-        loaded += words;
+        loaded += dwords;
     }
-    let padding = PROLOGUE_WORDS - 2 * prologue.len() - 2;
+    let padding = PROLOGUE_DWORDS - 2 * prologue.len() - 2;
     let mut counts = Counts::NONE;
     counts[Counter::Shared] = 0;
     prologue.push(Inst::bare(Opcode::SWaitcnt, counts.pack(function.subtarget)));

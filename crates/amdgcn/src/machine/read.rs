@@ -6,7 +6,7 @@
 use warpsmith_ir::{EntityRef, Symbol};
 
 use super::dump::{FILES, MOTIONS, TESTS};
-use super::{Exit, File, Inst, Label, MachineBlock, MachineFunction, Phi, Physical, Place, Reg, Transfer, Word};
+use super::{Dword, Exit, File, Inst, Label, MachineBlock, MachineFunction, Phi, Physical, Place, Reg, Transfer};
 use crate::isa::parse::{Group, parse};
 use crate::isa::{Form, Format, Opcode};
 
@@ -22,7 +22,7 @@ fn label(name: &str) -> Label {
     Label::new(name.trim().strip_prefix("bb").expect("a label").parse().expect("a label's number"))
 }
 
-fn physical(name: &str) -> Word {
+fn physical(name: &str) -> Dword {
     Physical::named(name).unwrap_or_else(|| panic!("`{name}` is no register"))[0]
 }
 
@@ -59,7 +59,7 @@ impl MachineFunction {
             "jump" => self.last_block().exit = Exit::Jump(label(rest)),
             "phi" => {
                 let (result, inputs) = rest.split_once(" <- ").expect("a phi has inputs");
-                let phi = Phi { result: self.reg(result), inputs: self.words(inputs).into_iter().collect() };
+                let phi = Phi { result: self.reg(result), inputs: self.dwords(inputs).into_iter().collect() };
                 self.last_block().phis.push(phi);
             }
             _ => {
@@ -77,14 +77,14 @@ impl MachineFunction {
         reg
     }
 
-    fn words(&mut self, list: &str) -> Group {
-        let word = |name: &str| match name {
-            "undef" => Word::Undefined,
+    fn dwords(&mut self, list: &str) -> Group {
+        let dword = |name: &str| match name {
+            "undef" => Dword::Undefined,
             _ if name.starts_with('%') => self.reg(name).into(),
             _ if let Some(digits) = name.strip_prefix("0x") => u32::from_str_radix(digits, 16).expect("a dword").into(),
             _ => name.parse().map_or_else(|_| physical(name), |number: i32| number.cast_unsigned().into()),
         };
-        items(list).map(word).collect()
+        items(list).map(dword).collect()
     }
 
     fn read_inst(&mut self, line: &str) -> Inst {
@@ -118,7 +118,7 @@ impl MachineFunction {
             immediate => Form::Immediate(immediate),
         };
         let (results, operands) = text.split_once("<-").unwrap_or((text, ""));
-        Inst::ungrouped(op, form.into(), &self.words(results), &self.words(operands))
+        Inst::ungrouped(op, form.into(), &self.dwords(results), &self.dwords(operands))
     }
 
     /// Each `%1` and `[%1 %2]` becomes a placeholder, as inline assembly has them.
@@ -131,7 +131,7 @@ impl MachineFunction {
             let ends = |c: char| if tuple_start.is_some() { c == ']' } else { !c.is_ascii_digit() };
             let end = after.find(ends).unwrap_or(after.len());
             line += &format!("{}${}", tuple_start.unwrap_or(before), placeholders.len());
-            placeholders.push(self.words(&format!("%{}", &after[..end])));
+            placeholders.push(self.dwords(&format!("%{}", &after[..end])));
             rest = &after[end + usize::from(tuple_start.is_some())..];
         }
         parse(&(line + rest), self.subtarget, &placeholders).unwrap_or_else(|error| panic!("{code}: {error}"))

@@ -4,7 +4,7 @@
 //! The rules are those of LLVM's `SIInsertWaitcnts`. Vector accesses are translated in order, and scalar ones in any.
 //! The hardware finishes one kind before it starts the other. What has completed has been translated.
 
-use super::{Inst, MachineFunction, Mods, Motion, Physical, Word, flow};
+use super::{Dword, Inst, MachineFunction, Mods, Motion, Physical, flow};
 use crate::isa::Opcode::*;
 use crate::isa::counts::{Counter, Counts};
 use crate::isa::forms::cache;
@@ -28,8 +28,8 @@ struct Untranslated {
     by_scalar: Vec<Physical>,
 }
 
-fn registers(words: &[Word]) -> impl Iterator<Item = Physical> {
-    words.iter().filter_map(|word| word.physical()).filter(|&register| register != Physical::NULL)
+fn registers(dwords: &[Dword]) -> impl Iterator<Item = Physical> {
+    dwords.iter().filter_map(|dword| dword.physical()).filter(|&register| register != Physical::NULL)
 }
 
 /// Controls of the caches have no address, and tensors have an engine of their own.
@@ -137,7 +137,7 @@ fn prologue() -> [Inst; 4] {
     let prefetch = Mods { cache: cache::ENGINE, ..Form::Flat(Segment::Global).into() };
     [
         Inst::new(SSetregImm32B32, Form::Immediate(REPLAY_MODE).into(), &[], &[&[1.into()]]),
-        Inst::new(SMovB64, Mods::default(), &[&base], &[&[Word::ZERO; 2]]),
+        Inst::new(SMovB64, Mods::default(), &[&base], &[&[Dword::ZERO; 2]]),
         Inst::bare(VNop, 0),
         Inst::new(FlatPrefetchB8, prefetch, &[&[]], &[&[Physical::vgpr(0).into()], &[], &base]),
     ]

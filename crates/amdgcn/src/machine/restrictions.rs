@@ -3,7 +3,7 @@
 
 use warpsmith_ir::{Result, ensure};
 
-use super::{Inst, MachineFunction, Mods, Physical, Registers, Word, dual_issue};
+use super::{Dword, Inst, MachineFunction, Mods, Physical, Registers, dual_issue};
 use crate::isa::sdwa::{Part, Sdwa};
 use crate::isa::{Form, Kind, Opcode, Unit};
 use crate::processor::{Features, Subtarget};
@@ -24,9 +24,9 @@ impl Rules {
         let subtarget = function.subtarget;
         let keeps_count_from_last =
             subtarget.has(Features::SHIFT_COUNT_NOT_LAST) && function.insts().any(is_wide_shift);
-        let words = function.insts().take_while(|_| keeps_count_from_last).flat_map(Inst::words);
+        let dwords = function.insts().take_while(|_| keeps_count_from_last).flat_map(Inst::dwords);
         let vgprs =
-            words.filter_map(|word| word.physical()).filter(|register| register.is_vector() && !register.is_agpr());
+            dwords.filter_map(|dword| dword.physical()).filter(|register| register.is_vector() && !register.is_agpr());
         Self {
             issues_twice: subtarget.issues_twice(),
             keeps_count_from_last,
@@ -42,7 +42,7 @@ impl Rules {
             return None;
         }
         let mask = inst.result(inst.op.result_kinds().iter().position(|&kind| kind == Kind::Mask)?)[0];
-        mask.physical().filter(|_| inst.sources().any(|(kind, words)| !kind.is_mask() && words.contains(&mask)))
+        mask.physical().filter(|_| inst.sources().any(|(kind, dwords)| !kind.is_mask() && dwords.contains(&mask)))
     }
 
     /// The count of a 64-bit shift, if it may be in the last VGPR that the wave is given.
@@ -72,8 +72,8 @@ fn is_wide_shift(inst: &Inst) -> bool {
 
 fn reads_second_scalar(inst: &Inst, subtarget: Subtarget) -> bool {
     let reads_second = inst.mods.high | !inst.mods.low;
-    let is_wrong = |((kind, words), index): ((Kind, &[Word]), u8)| {
-        let is_scalar = words[0].physical().is_some_and(|register| !register.is_vector());
+    let is_wrong = |((kind, dwords), index): ((Kind, &[Dword]), u8)| {
+        let is_scalar = dwords[0].physical().is_some_and(|register| !register.is_vector());
         kind == Kind::PackedFloats && is_scalar && reads_second >> index & 1 == 1
     };
     subtarget.has(Features::PACKED_SCALARS_REPEAT) && inst.sources().zip(0..).any(is_wrong)
@@ -100,10 +100,10 @@ pub fn run(function: &mut MachineFunction) {
     }
 }
 
-fn rename(words: &mut [Word], from: &[Word], to: &[Word]) {
-    for word in words {
-        if let Some(index) = from.iter().position(|source| source == word) {
-            *word = to[index];
+fn rename(dwords: &mut [Dword], from: &[Dword], to: &[Dword]) {
+    for dword in dwords {
+        if let Some(index) = from.iter().position(|source| source == dword) {
+            *dword = to[index];
         }
     }
 }
@@ -131,7 +131,7 @@ fn move_count(mut shift: Inst, count: Physical, insts: &mut Vec<Inst>) {
             insts.extend([a, b, a].map(|to| Inst::simple(Opcode::VXorB32, to, &[a, b])));
         }
     };
-    rename(shift.words_mut(), &borrowed_pair[moved.clone()], &other[moved.clone()]);
+    rename(shift.dwords_mut(), &borrowed_pair[moved.clone()], &other[moved.clone()]);
     exchange(insts);
     insts.push(shift);
     exchange(insts);

@@ -1,6 +1,6 @@
 //! Picks the shorter of two ways to do the same, once registers are known.
 
-use super::{Inst, MachineFunction, Mods, Physical, Word};
+use super::{Dword, Inst, MachineFunction, Mods, Physical};
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::immediate_of;
@@ -14,10 +14,10 @@ pub fn run(function: &mut MachineFunction) {
             joined_moves(first, second, subtarget).map(|joined| *first = joined.on(first.line)).is_some()
         });
         for inst in block.insts.iter_mut().filter(|inst| is_unmodified(inst)) {
-            match (inst.op, inst.words()) {
+            match (inst.op, inst.dwords()) {
                 (VFmaF32, _) if subtarget.has_instruction(VFmacF32) => accumulate_in_place(inst, VFmacF32),
                 (VFmaF64, _) if subtarget.has_instruction(VFmacF64) => accumulate_in_place(inst, VFmacF64),
-                (SMovB32, &[result, Word::Constant(bits)])
+                (SMovB32, &[result, Dword::Constant(bits)])
                     if !is_inline(bits) && i16::try_from(bits as i32).is_ok() =>
                 {
                     *inst = Inst::new(SMovkI32, Form::Immediate(bits as i32).into(), &[&[result]], &[]).on(inst.line);
@@ -33,7 +33,7 @@ fn is_unmodified(inst: &Inst) -> bool {
 }
 
 fn accumulate_in_place(inst: &mut Inst, op: Opcode) {
-    let is_vector = |words: &[Word]| words[0].physical().is_some_and(Physical::is_vector);
+    let is_vector = |dwords: &[Dword]| dwords[0].physical().is_some_and(Physical::is_vector);
     let [a, b, addend] = [0, 1, 2].map(|index| inst.operand(index));
     if inst.results() == addend && (is_vector(a) || is_vector(b)) {
         *inst = Inst::new(op, Mods::default(), &[addend], &if is_vector(b) { [a, b, addend] } else { [b, a, addend] })
@@ -49,13 +49,13 @@ fn joined_moves(first: &Inst, second: &Inst, subtarget: Subtarget) -> Option<Ins
         (VMovB32, VMovB32) if subtarget.has_instruction(VPkMovB32) => VPkMovB32,
         _ => return None,
     };
-    let (&[a, from_a], &[b, from_b]) = (first.words(), second.words()) else { return None };
+    let (&[a, from_a], &[b, from_b]) = (first.dwords(), second.dwords()) else { return None };
     let (to, from) = if a.physical() < b.physical() { ([a, b], [from_a, from_b]) } else { ([b, a], [from_b, from_a]) };
-    let is_pair = |words: [Word; 2]| {
-        words[0].physical().is_some_and(|low| low.0 % 2 == 0 && words == low.pair() && low != Physical::NULL)
+    let is_pair = |dwords: [Dword; 2]| {
+        dwords[0].physical().is_some_and(|low| low.0 % 2 == 0 && dwords == low.pair() && low != Physical::NULL)
     };
     let is_constant =
-        if op == VPkMovB32 { from == [Word::ZERO; 2] } else { immediate_of(Kind::Bits64, &from).is_some() };
+        if op == VPkMovB32 { from == [Dword::ZERO; 2] } else { immediate_of(Kind::Bits64, &from).is_some() };
     let can = from_b != a
         && is_pair(to)
         && (is_pair(from) || is_constant)

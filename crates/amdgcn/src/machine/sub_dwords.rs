@@ -1,7 +1,7 @@
 //! Folds the shift or mask that cuts a byte or a half out of a VGPR into its user, as sub-dword addressing (SDWA).
 
 use super::definitions::Definitions;
-use super::{Inst, MachineFunction, Mods, Word, dead_code};
+use super::{Dword, Inst, MachineFunction, Mods, dead_code};
 use crate::isa::sdwa::{Part, Sdwa};
 use crate::isa::{Form, Opcode};
 use crate::processor::Features;
@@ -13,14 +13,14 @@ pub fn run(function: &mut MachineFunction) {
     let definitions = Definitions::of(function);
     let mut folded = Vec::new();
     for (site, inst) in function.sites().filter(|(_, inst)| can_take_parts(function, inst)) {
-        let part_of = |word: Word| {
-            let inner = definitions.sole_site(word).filter(|inner| inner.label == site.label)?;
+        let part_of = |dword: Dword| {
+            let inner = definitions.sole_site(dword).filter(|inner| inner.label == site.label)?;
             extracted(function.at(inner)).filter(|&(whole, _)| function.is_vector(whole))
         };
-        if inst.operands().iter().any(|&word| part_of(word).is_some()) {
-            let (words, parts): (Vec<_>, Vec<_>) =
-                inst.operands().iter().map(|&word| part_of(word).unwrap_or((word, Part::Dword))).unzip();
-            let mut fused = Inst::simple(inst.op, inst.results()[0], &words);
+        if inst.operands().iter().any(|&dword| part_of(dword).is_some()) {
+            let (dwords, parts): (Vec<_>, Vec<_>) =
+                inst.operands().iter().map(|&dword| part_of(dword).unwrap_or((dword, Part::Dword))).unzip();
+            let mut fused = Inst::simple(inst.op, inst.results()[0], &dwords);
             fused.mods = Mods { form: Form::Sdwa(Sdwa::reading(&parts), 0), ..inst.mods };
             folded.push((site, fused));
         }
@@ -33,9 +33,9 @@ pub fn run(function: &mut MachineFunction) {
     }
 }
 
-/// The word that an instruction takes a part of, and which part.
-fn extracted(inst: &Inst) -> Option<(Word, Part)> {
-    use Word::Constant;
+/// The dword that an instruction takes a part of, and which part.
+fn extracted(inst: &Inst) -> Option<(Dword, Part)> {
+    use Dword::Constant;
     match (inst.op, inst.operands()) {
         _ if inst.mods.form != Form::Plain || inst.is_pinned() => None,
         (Opcode::VAndB32, &[Constant(0xFF), whole]) => Some((whole, Part::Byte0)),
@@ -54,5 +54,5 @@ fn can_take_parts(function: &MachineFunction, inst: &Inst) -> bool {
     inst.mods.form == Form::Plain
         && !inst.is_pinned()
         && inst.op.can_pick_parts(function.subtarget)
-        && inst.operands().iter().all(|word| word.constant().is_none())
+        && inst.operands().iter().all(|dword| dword.constant().is_none())
 }

@@ -6,7 +6,7 @@
 
 mod accumulators;
 
-use super::{Inst, MachineFunction, Mods, Physical, Word};
+use super::{Dword, Inst, MachineFunction, Mods, Physical};
 use crate::abi::SCRATCH_DESCRIPTOR;
 use crate::isa::{Buffer, Form, Opcode, Segment, Traits, Unit};
 use crate::processor::{Features, Subtarget};
@@ -56,12 +56,12 @@ pub fn run(function: &mut MachineFunction) {
 
 struct Rewriter {
     subtarget: Subtarget,
-    temporary: Word,
+    temporary: Dword,
     insts: Vec<Inst>,
     /// Whether M0 admits all of LDS.
     is_lds_open: bool,
     /// The base of which the temporary holds the wave's offset.
-    scaled_base: Option<Word>,
+    scaled_base: Option<Dword>,
 }
 
 impl Rewriter {
@@ -75,7 +75,7 @@ impl Rewriter {
             self.insts.push(inst);
         } else if let Some(op) = with_carry(inst.op) {
             // The allocator leaves VCC free for this.
-            let operands: Vec<&[Word]> = inst.operand_groups().collect();
+            let operands: Vec<&[Dword]> = inst.operand_groups().collect();
             self.insts
                 .push(Inst::new(op, inst.mods, &[inst.results(), &Physical::VCC.pair()], &operands).on(inst.line));
         } else if let (Opcode::VSwapB32, &[a, b]) = (inst.op, inst.results()) {
@@ -92,7 +92,7 @@ impl Rewriter {
             && inst.mods.form != Form::Gds
             && !self.subtarget.has(Features::UNRESTRICTED_LDS);
         if is_bounded && !std::mem::replace(&mut self.is_lds_open, true) {
-            self.insts.push(Inst::simple(Opcode::SMovB32, Physical::M0.into(), &[Word::ONES]).on(inst.line));
+            self.insts.push(Inst::simple(Opcode::SMovB32, Physical::M0.into(), &[Dword::ONES]).on(inst.line));
         }
         self.is_lds_open &= !inst.sets_m0() && !matches!(inst.op, Opcode::SSetGprIdxOn | Opcode::SSwappcB64);
     }
@@ -108,22 +108,22 @@ impl Rewriter {
             (_, true) => Opcode::BufferStoreB32,
             (_, false) => Opcode::BufferLoadB32,
         };
-        let wave_offset = inst.operand(2).first().map_or(Word::ZERO, |&base| self.wave_offset(base));
+        let wave_offset = inst.operand(2).first().map_or(Dword::ZERO, |&base| self.wave_offset(base));
         let descriptor = [0, 1, 2, 3].map(|index| SCRATCH_DESCRIPTOR.plus(index).into());
         let form = Form::Buffer(Buffer { offen: !address.is_empty(), ..Buffer::default() });
         // A load that overwrites the address goes last.
-        let mut dwords: Vec<(i32, Word)> = (inst.mods.offset..).step_by(4).zip(data.iter().copied()).collect();
-        dwords.sort_by_key(|(_, word)| address.contains(word));
-        for (offset, word) in dwords {
-            let word = [word];
-            let (result, stored): (&[Word], &[Word]) = if stores { (&[], &word) } else { (&word, &[]) };
+        let mut dwords: Vec<(i32, Dword)> = (inst.mods.offset..).step_by(4).zip(data.iter().copied()).collect();
+        dwords.sort_by_key(|(_, dword)| address.contains(dword));
+        for (offset, dword) in dwords {
+            let dword = [dword];
+            let (result, stored): (&[Dword], &[Dword]) = if stores { (&[], &dword) } else { (&dword, &[]) };
             let operands = [address, stored, &descriptor, &[wave_offset]];
             self.insts.push(Inst::new(op, Mods { form, offset, ..inst.mods }, &[result], &operands).on(inst.line));
         }
     }
 
     /// A multiplication leaves SCC alone, which a shift would not.
-    fn wave_offset(&mut self, base: Word) -> Word {
+    fn wave_offset(&mut self, base: Dword) -> Dword {
         if self.scaled_base.replace(base) != Some(base) {
             self.insts.push(Inst::simple(Opcode::SMulI32, self.temporary, &[base, self.subtarget.lanes.into()]));
         }

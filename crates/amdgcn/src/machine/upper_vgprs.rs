@@ -4,7 +4,7 @@
 //! The allocator gives out 256 of them as if they were AGPRs, so only matrix instructions, moves and the data of accesses
 //! are ever there. The mode is zero between blocks, across calls, and for every other instruction.
 
-use super::{Inst, MachineFunction, Physical, Word};
+use super::{Dword, Inst, MachineFunction, Physical};
 use crate::isa::Opcode::*;
 use crate::isa::{Format, Traits};
 use crate::processor::Features;
@@ -14,17 +14,17 @@ fn mode_for(inst: &Inst) -> Option<i32> {
     if matches!(inst.op, SSwappcB64 | SSetpcB64 | SSetregB32 | SSetregImm32B32 | SGetregB32) {
         return Some(0);
     }
-    inst.words().iter().find(|word| word.physical().is_some_and(Physical::is_vector))?;
+    inst.dwords().iter().find(|dword| dword.physical().is_some_and(Physical::is_vector))?;
     let [first, second, third] = [0, 1, 2].map(|index| inst.operand(index));
     let result = inst.result(0);
     // The three sources, and the result.
-    let fields: [&[Word]; 4] = match inst.op.format() {
+    let fields: [&[Dword]; 4] = match inst.op.format() {
         _ if inst.op.has(Traits::MATRIX) && !inst.op.has(Traits::SPARSE) => [first, second, inst.accumulator(), result],
         Format::Buffer => [first, &[], &[], if result.is_empty() { second } else { result }],
         _ => [first, second, third, result],
     };
-    let is_upper = |words: &[Word]| words.first().and_then(|word| word.physical()).is_some_and(Physical::is_agpr);
-    Some(fields.into_iter().zip(0..).map(|(words, index)| i32::from(is_upper(words)) << (2 * index)).sum())
+    let is_upper = |dwords: &[Dword]| dwords.first().and_then(|dword| dword.physical()).is_some_and(Physical::is_agpr);
+    Some(fields.into_iter().zip(0..).map(|(dwords, index)| i32::from(is_upper(dwords)) << (2 * index)).sum())
 }
 
 /// Its upper byte tells a trap handler the mode before.

@@ -20,7 +20,7 @@ pub fn usable_registers() -> Clobbers {
 
 impl MachineFunction {
     pub fn make_room_for_verbatim(&mut self, used: Clobbers) {
-        self.changed_by_calls = self.changed_by_calls | used;
+        self.call_clobbered = self.call_clobbered | used;
         self.verbatim_vgprs |= used.vectors;
         let most_scalars = usable_registers().scalars.end();
         self.budget.scalars = self.budget.scalars.max(most_scalars.min(used.scalars.end() + SPARE_REGISTERS));

@@ -4,7 +4,7 @@
 use warpsmith_ir::{EntitySet, Result, ensure};
 
 use super::liveness::Liveness;
-use super::{Inst, MachineFunction, Physical, Word};
+use super::{Dword, Inst, MachineFunction, Physical};
 use crate::isa::constants::{Immediate, is_inline};
 use crate::isa::forms::immediate_of;
 use crate::isa::{Format, Kind, Traits, Unit};
@@ -50,26 +50,23 @@ pub fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
         subtarget.has_instruction(inst.op) || super::substitute::covers(inst.op),
         "the processor has no such instruction"
     );
-    ensure!(!inst.is_grouped() || !inst.operands().contains(&Word::Undefined), "an operand is undefined");
+    ensure!(!inst.is_grouped() || !inst.operands().contains(&Dword::Undefined), "an operand is undefined");
     if !matches!(inst.op.unit(), Unit::Scalar | Unit::Vector) {
         return check_access(function, inst);
     }
-    for (&kind, words) in inst.op.result_kinds().iter().zip(inst.groups()) {
+    for (&kind, dwords) in inst.op.result_kinds().iter().zip(inst.groups()) {
         let is_vector = inst.op.unit() == Unit::Vector && !kind.is_mask() && kind != Kind::Scalar;
-        ensure!(words.iter().all(|&word| function.is_vector(word) == is_vector), "a result is in the wrong file");
+        ensure!(dwords.iter().all(|&dword| function.is_vector(dword) == is_vector), "a result is in the wrong file");
     }
     // Assembly with fixed registers can have the other forms.
-    let can_move_lanes = || inst.mods.is_plain() && inst.operands().iter().all(|&word| function.is_vector(word));
-    let is_fixed = || inst.words().iter().all(|word| word.reg().is_none());
-    ensure!(
-        !inst.is_dpp() || can_move_lanes() || is_fixed(),
-        "a movement between lanes takes only vector registers, as they are"
-    );
+    let can_move_lanes = || inst.mods.is_plain() && inst.operands().iter().all(|&dword| function.is_vector(dword));
+    let is_fixed = || inst.dwords().iter().all(|dword| dword.reg().is_none());
+    ensure!(!inst.is_dpp() || can_move_lanes() || is_fixed(), "a movement between lanes takes only VGPRs, as they are");
     let mut bus = Vec::new();
     let mut literals = Vec::new();
-    for (kind, words) in inst.sources() {
-        let is_vector = words.iter().all(|&word| function.is_vector(word));
-        match immediate_of(kind, words) {
+    for (kind, dwords) in inst.sources() {
+        let is_vector = dwords.iter().all(|&dword| function.is_vector(dword));
+        match immediate_of(kind, dwords) {
             Some(Immediate::Literal(bits)) => literals.push(bits),
             Some(_) => {}
             None if is_vector => {
@@ -79,13 +76,13 @@ pub fn check_operands(function: &MachineFunction, inst: &Inst) -> Result<()> {
                 )
             }
             None => {
-                let is_scalar = |word: &Word| word.constant().is_none() && !function.is_vector(*word);
+                let is_scalar = |dword: &Dword| dword.constant().is_none() && !function.is_vector(*dword);
                 ensure!(
-                    words.iter().all(is_scalar) && !matches!(kind, Kind::Vector | Kind::Tuple),
+                    dwords.iter().all(is_scalar) && !matches!(kind, Kind::Vector | Kind::Tuple),
                     "an operand is in the wrong file"
                 );
-                let is_free = matches!(words[0].physical(), Some(Physical::M0 | Physical::NULL));
-                bus.extend(Some(words).filter(|words| !bus.contains(words) && !is_free));
+                let is_free = matches!(dwords[0].physical(), Some(Physical::M0 | Physical::NULL));
+                bus.extend(Some(dwords).filter(|dwords| !bus.contains(dwords) && !is_free));
             }
         }
     }
@@ -106,7 +103,7 @@ fn check_access(function: &MachineFunction, inst: &Inst) -> Result<()> {
         _ => 3..5,
     };
     let groups = [inst.result(0)].into_iter().chain(inst.operand_groups()).enumerate();
-    let fits = |index: usize, word: Word| match word.constant() {
+    let fits = |index: usize, dword: Dword| match dword.constant() {
         Some(_) if inst.op.has(Traits::PREFETCHES) => inst.op.format() == Format::Smem && index == 3,
         Some(bits) => {
             inst.op.format() == Format::Buffer
@@ -114,10 +111,10 @@ fn check_access(function: &MachineFunction, inst: &Inst) -> Result<()> {
                 && is_inline(bits)
                 && !function.subtarget.has(Features::RESTRICTED_SOFFSET)
         }
-        None => function.is_vector(word) != scalars.contains(&index),
+        None => function.is_vector(dword) != scalars.contains(&index),
     };
     ensure!(
-        groups.into_iter().all(|(index, words)| words.iter().all(|&word| fits(index, word))),
+        groups.into_iter().all(|(index, dwords)| dwords.iter().all(|&dword| fits(index, dword))),
         "an operand is in the wrong file"
     );
     Ok(())

@@ -10,7 +10,7 @@
 //!
 //! A load into LDS has no register to wait for. A `Mark` after it is awaited as if it were one.
 
-use super::{Inst, MachineFunction, Physical, Word, flow};
+use super::{Dword, Inst, MachineFunction, Physical, flow};
 use crate::isa::Opcode::*;
 use crate::isa::counts::{Counter, Counts};
 use crate::isa::{Segment, Traits, Unit};
@@ -87,13 +87,13 @@ impl InFlight {
         let mut counts = members(asked & self.counters).fold(Counts::NONE, |counts, counter| counts.and(counter, 0));
         for (awaited, counter) in self.awaited.iter().zip(Counter::ALL).filter(|(awaited, _)| !awaited.is_empty()) {
             let position =
-                |word: &Word| awaited.binary_search_by_key(&word.physical()?, |&(register, _)| register).ok();
+                |dword: &Dword| awaited.binary_search_by_key(&dword.physical()?, |&(register, _)| register).ok();
             let marks = awaited
                 .iter()
                 .rev()
                 .take_while(|&&(register, _)| register >= SHARED_MARK)
                 .filter(|&&(register, _)| waits_for_mark(inst, register));
-            for &(_, later) in inst.words().iter().filter_map(position).map(|index| &awaited[index]).chain(marks) {
+            for &(_, later) in inst.dwords().iter().filter_map(position).map(|index| &awaited[index]).chain(marks) {
                 counts = counts.and(counter, if self.out_of_order & bit(counter) == 0 { later } else { 0 });
             }
         }
@@ -168,7 +168,7 @@ impl InFlight {
             for entry in awaited.iter_mut() {
                 entry.1 = (entry.1 + 1).min(most - 1);
             }
-            awaited.extend(inst.results().iter().filter_map(|word| word.physical()).map(|register| (register, 0)));
+            awaited.extend(inst.results().iter().filter_map(|dword| dword.physical()).map(|register| (register, 0)));
             awaited.sort();
         }
     }

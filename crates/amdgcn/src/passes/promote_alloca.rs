@@ -16,7 +16,7 @@ use super::uniform_indices::FEWEST_LANES;
 use crate::Amdgcn;
 
 /// The most dwords that an object may have.
-const MOST_WORDS: u64 = 32;
+const MOST_DWORDS: u64 = 32;
 /// The most dwords that an access with a divergent index may choose among. One outside all loops may choose among more,
 /// if that lets others be indexed by the hardware.
 const MOST_CHOICES: u64 = 16;
@@ -73,7 +73,7 @@ impl Indexed {
 }
 
 pub fn run(function: &mut Function, context: &Context, target: &Amdgcn) -> Result<Change> {
-    let is_small = |&(_, size): &(Value, u64)| (8..=4 * MOST_WORDS).contains(&size);
+    let is_small = |&(_, size): &(Value, u64)| (8..=4 * MOST_DWORDS).contains(&size);
     let allocas = function.collect(|node| matches!(node.op, Op::Alloca { .. })).into_iter();
     let sized: Vec<_> = allocas
         .filter_map(|alloca| Some((alloca, fixed_size(function, context.types, alloca)?)))

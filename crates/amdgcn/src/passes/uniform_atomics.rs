@@ -16,7 +16,7 @@ pub fn run(module: &mut Module, target: &Amdgcn) -> Result<()> {
             matches!((node.op, node.ty), (Op::AtomicRmw { op: RmwOp::Add | RmwOp::Sub, .. }, Type::I32 | Type::I64))
                 && !node.flags.contains(Flags::VOLATILE)
         });
-        // A flat address may be a private one, which is another word in each lane.
+        // A flat address may be a private one, which is another dword in each lane.
         atomics.retain(|&atomic| {
             matches!(function.ty(function.operands(atomic)[0]).address_space(), Some(space::GLOBAL | space::SHARED))
                 && !is_for_one_thread(function, atomic)

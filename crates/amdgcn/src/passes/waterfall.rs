@@ -87,19 +87,19 @@ fn make_uniform(module: &Module, function: &mut Function, call: Value, first_lan
             if !module.types.bits(b.ty(operand)).is_multiple_of(32) {
                 continue;
             }
-            let words = (0..module.types.bits(b.ty(operand))).step_by(32).map(|offset| {
-                let word = b.slice(operand, offset, Type::I32);
+            let dwords = (0..module.types.bits(b.ty(operand))).step_by(32).map(|offset| {
+                let dword = b.slice(operand, offset, Type::I32);
                 if offset < start {
-                    return word;
+                    return dword;
                 }
-                let first = first_lane.call(b, module, &[word]);
-                let is_same = b.icmp(IntPredicate::Eq, word, first);
+                let first = first_lane.call(b, module, &[dword]);
+                let is_same = b.icmp(IntPredicate::Eq, dword, first);
                 agrees = b.and(agrees, is_same);
                 first
             });
-            let words: SmallVec<[Value; 8]> = words.collect();
-            if !words.is_empty() {
-                b.function.operands_of_mut(&mut node)[index] = b.concat(&words, b.ty(operand));
+            let dwords: SmallVec<[Value; 8]> = dwords.collect();
+            if !dwords.is_empty() {
+                b.function.operands_of_mut(&mut node)[index] = b.concat(&dwords, b.ty(operand));
             }
         }
         let unset: SmallVec<[Value; 4]> = (ty != Type::VOID).then(|| b.function.undef(ty)).into_iter().collect();

@@ -10,7 +10,7 @@ use crate::processor::Subtarget;
 pub struct Wave {
     lanes: u32,
     ballot: Declared,
-    /// For each word of a mask, the intrinsic that counts its bits below the lane's own.
+    /// For each dword of a mask, the intrinsic that counts its bits below the lane's own.
     count_below: [Declared; 2],
     first_lane: ByWidth,
     any_lane: ByWidth,
@@ -37,7 +37,7 @@ pub struct Waves([Option<Wave>; 2]);
 impl Waves {
     pub fn of(&mut self, module: &mut Module, target: &Amdgcn, function: Symbol) -> &Wave {
         let subtarget = target.subtarget_of(module.prototype(function));
-        self.0[subtarget.mask_words() - 1].get_or_insert_with(|| Wave::declare(module, subtarget))
+        self.0[subtarget.mask_dwords() - 1].get_or_insert_with(|| Wave::declare(module, subtarget))
     }
 }
 
@@ -80,8 +80,8 @@ impl Wave {
     fn bits_below(&self, b: &mut Builder, module: &Module, mask: Value) -> Value {
         let mut below = b.constant(Type::I32, 0);
         for (offset, count_below) in (0..self.lanes).step_by(32).zip(self.count_below) {
-            let word = b.slice(mask, offset, Type::I32);
-            below = count_below.call(b, module, &[word, below]);
+            let dword = b.slice(mask, offset, Type::I32);
+            below = count_below.call(b, module, &[dword, below]);
         }
         below
     }
@@ -96,8 +96,8 @@ impl Wave {
         let last = b.like(lane, (self.lanes - 1).into());
         let wanted = b.and(lane, last);
         let all = b.all_ones(Type::int(self.lanes));
-        let own = self.bits_below(b, module, all);
-        let numbered = b.concat(&[value, own], Type::I64);
+        let this_lane = self.bits_below(b, module, all);
+        let numbered = b.concat(&[value, this_lane], Type::I64);
         self.fold(b, module, [value, numbered], |b, so_far, offered| {
             let [value, number] = [0, 32].map(|offset| b.slice(offered, offset, Type::I32));
             let is_wanted = b.icmp(IntPredicate::Eq, number, wanted);

@@ -47,7 +47,7 @@ bitflags::bitflags! {
         /// Formatted buffer accesses of 16-bit elements, two to a VGPR (the opposite of `unpacked-d16-vmem`).
         const D16_FORMATS = 1 << 121;
 
-        // The vector ALU.
+        // The VALU.
 
         /// Waves of 32 lanes. One of 64 then runs in two passes, and its VGPRs take twice the room.
         const WAVE32 = 1 << 16;

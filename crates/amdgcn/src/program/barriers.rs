@@ -47,10 +47,10 @@ impl NamedBarriers {
             program.spread(&mut this.counts, u32::max);
         }
         for kernel in kernels {
-            let own = program.shared_variables[kernel].iter();
+            let variables = program.shared_variables[kernel].iter();
             let shared_end =
                 |&variable: &Symbol| Some(this.numbers.get(&(None, variable))? + barriers_in(module, variable)? - 1);
-            let taken = own.filter_map(shared_end).fold(this.counts[kernel], u32::max);
+            let taken = variables.filter_map(shared_end).fold(this.counts[kernel], u32::max);
             this.number(module, program, kernel, Some(kernel), taken);
         }
         this

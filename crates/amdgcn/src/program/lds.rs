@@ -20,7 +20,7 @@ pub struct LdsLayout {
     /// Of the variables that functions other than kernels name.
     common: SecondaryMap<Symbol, u64>,
     /// By kernel and variable.
-    own: FxHashMap<(Symbol, Symbol), u64>,
+    kernel_addresses: FxHashMap<(Symbol, Symbol), u64>,
     /// For each kernel, the bytes before its dynamic part, and how many of them its variables fill.
     ends: SecondaryMap<Symbol, u64>,
     filled: SecondaryMap<Symbol, u64>,
@@ -68,7 +68,7 @@ impl LdsLayout {
                 .sort_by_key(|&variable| (size(module, variable) == 0, Reverse(alignment(module, variable)), variable));
             for variable in variables {
                 let address = this.append(module, variable, &[kernel]);
-                this.own.insert((kernel, variable), address);
+                this.kernel_addresses.insert((kernel, variable), address);
             }
         }
         if !dynamic.is_empty() {
@@ -92,7 +92,7 @@ impl LdsLayout {
     /// The kernels that share a callee's dynamic variable must agree on where their dynamic parts start.
     fn place_dynamic(&mut self, module: &Module, dynamic: &[Symbol], users: &SecondaryMap<Symbol, Vec<Symbol>>) {
         let named_by_kernels =
-            self.own.keys().map(|&(_, variable)| variable).filter(|&variable| size(module, variable) == 0);
+            self.kernel_addresses.keys().map(|&(_, variable)| variable).filter(|&variable| size(module, variable) == 0);
         let aligns = dynamic.iter().copied().chain(named_by_kernels).map(|variable| alignment(module, variable));
         let align = aligns.max().unwrap_or(Align::ONE);
         let mut is_settled = false;
@@ -105,7 +105,9 @@ impl LdsLayout {
                 }
             }
         }
-        for (&(kernel, _), address) in self.own.iter_mut().filter(|(key, _)| size(module, key.1) == 0) {
+        for (&(kernel, _), address) in
+            self.kernel_addresses.iter_mut().filter(|&(&(_, variable), _)| size(module, variable) == 0)
+        {
             *address = self.ends[kernel];
         }
     }
@@ -165,7 +167,7 @@ impl LdsLayout {
     }
 
     pub fn address(&self, user: Symbol, variable: Symbol) -> u32 {
-        let in_lds = || self.own.get(&(user, variable)).copied().unwrap_or(self.common[variable]) as u32;
+        let in_lds = || self.kernel_addresses.get(&(user, variable)).copied().unwrap_or(self.common[variable]) as u32;
         self.barriers.address(user, variable).unwrap_or_else(in_lds)
     }
 

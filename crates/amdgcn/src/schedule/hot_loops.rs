@@ -10,7 +10,7 @@ use warpsmith_ir::{Md, Symbol};
 use super::costs::{Model, Pipe};
 use crate::isa::{Opcode, Traits};
 use crate::machine::loops::Loops;
-use crate::machine::{Inst, Label, MachineFunction, Motion, Physical, Word};
+use crate::machine::{Dword, Inst, Label, MachineFunction, Motion, Physical};
 
 #[derive(Clone, Debug)]
 pub struct HotLoop {
@@ -90,7 +90,7 @@ impl<'a> Wave<'a> {
 
     /// Returns the time for which the matrix instructions hold their pipe.
     fn run(&mut self, body: &[&Inst]) -> u64 {
-        let index = |word: &Word| Some(usize::from(word.physical()?.0));
+        let index = |dword: &Dword| Some(usize::from(dword.physical()?.0));
         let mut matrix_time = 0;
         for inst in body {
             let cost = self.model.cost(inst, self.function);

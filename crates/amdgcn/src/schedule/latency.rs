@@ -282,7 +282,7 @@ impl<'a> Scheduler<'a> {
     fn start_of(&self, inst: &Inst, pipe: Pipe) -> u32 {
         let chained = if pipe == Pipe::Matrix { inst.accumulator().len() } else { 0 };
         let operands = &inst.operands()[..inst.operands().len() - chained];
-        let ready = operands.iter().filter_map(|word| Some(self.registers[word.reg()?.index()].ready));
+        let ready = operands.iter().filter_map(|dword| Some(self.registers[dword.reg()?.index()].ready));
         let awaited = if inst.op == Opcode::Wait && inst.mods.immediate() != 0 { self.lds_done } else { 0 };
         ready.fold(self.accepts_at(pipe).max(awaited), u32::max)
     }

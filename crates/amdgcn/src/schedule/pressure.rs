@@ -91,7 +91,7 @@ impl Scheduler<'_> {
         let last = self.given.liveness.end(label) - 1;
         self.pressure = self.given.counts.each_ref().map(|counts| counts[last as usize] as i32);
         self.peaks = self.pressure;
-        for reg in block.insts.iter().flat_map(Inst::words).filter_map(|word| word.reg()) {
+        for reg in block.insts.iter().flat_map(Inst::dwords).filter_map(|dword| dword.reg()) {
             self.is_live[reg.index()] = self.given.liveness.is_live_at(reg, last);
         }
         let mut order = Vec::with_capacity(block.insts.len());
@@ -104,7 +104,7 @@ impl Scheduler<'_> {
     }
 
     fn place(&mut self, inst: &Inst) {
-        for (index, reg) in inst.words().iter().enumerate().filter_map(|(index, word)| Some((index, word.reg()?))) {
+        for (index, reg) in inst.dwords().iter().enumerate().filter_map(|(index, dword)| Some((index, dword.reg()?))) {
             let is_live = index >= inst.results().len();
             let was_live = std::mem::replace(&mut self.is_live[reg.index()], is_live);
             if let Some(file) = file_of(self.function, reg) {

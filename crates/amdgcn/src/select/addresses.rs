@@ -5,12 +5,12 @@ use warpsmith_ir::{Flags, Node, Op, Result, Value, bail};
 use warpsmith_passes::analysis::split_offset;
 
 use super::alu::pair_of;
+use super::dwords::IntOp;
 use super::pairs::constant_pair;
-use super::words::IntOp;
-use super::{Pair, Selector, Words};
+use super::{Dwords, Pair, Selector};
 use crate::abi::Inputs;
 use crate::isa::{Buffer, Opcode, Segment};
-use crate::machine::Word;
+use crate::machine::Dword;
 use crate::processor::Features;
 use crate::space;
 
@@ -30,8 +30,8 @@ pub enum Route {
 #[derive(Clone)]
 pub struct Address {
     pub route: Route,
-    pub vector: Words,
-    pub scalar: Words,
+    pub vector: Dwords,
+    pub scalar: Dwords,
     pub offset: i32,
     /// The vector part counts in units of the access's size.
     pub is_scaled: bool,
@@ -44,7 +44,7 @@ fn within(offset: i64, reach: i64, signed: bool) -> (i64, i32) {
 }
 
 impl Address {
-    pub fn new(route: Route, vector: Words, scalar: Words, offset: i32) -> Self {
+    pub fn new(route: Route, vector: Dwords, scalar: Dwords, offset: i32) -> Self {
         Self { route, vector, scalar, offset, is_scaled: false }
     }
 
@@ -71,18 +71,18 @@ impl Selector<'_> {
                 let folds = self.stays_in_bounds(ptr, base) && (0..self.flat_reach(Segment::Flat)).contains(&offset);
                 let mut vector = self.row(if folds { base } else { ptr });
                 self.move_to_vectors(&mut vector);
-                Address::new(Route::Flat(Segment::Flat), vector, Words::new(), if folds { offset as i32 } else { 0 })
+                Address::new(Route::Flat(Segment::Flat), vector, Dwords::new(), if folds { offset as i32 } else { 0 })
             }
             space::GLOBAL | space::CONSTANT => self.global_address(base, offset),
             space::CONSTANT_32 => self.global_address(ptr, 0),
             space::SHARED => {
-                let (word, offset) = self.segment_address(base, offset, SHARED_REACH, false);
-                Address::new(Route::Lds, smallvec![self.in_vector(word)], Words::new(), offset)
+                let (dword, offset) = self.segment_address(base, offset, SHARED_REACH, false);
+                Address::new(Route::Lds, smallvec![self.in_vector(dword)], Dwords::new(), offset)
             }
             space::REGION => {
                 self.require_gds()?;
-                let (word, offset) = self.segment_address(base, offset, SHARED_REACH, false);
-                Address::new(Route::Gds, smallvec![self.in_vector(word)], Words::new(), offset)
+                let (dword, offset) = self.segment_address(base, offset, SHARED_REACH, false);
+                Address::new(Route::Gds, smallvec![self.in_vector(dword)], Dwords::new(), offset)
             }
             space::PRIVATE => self.private_address(ptr, base, offset),
             space::BUFFER_FAT | space::BUFFER_STRIDED => self.buffer_address(ptr),
@@ -113,9 +113,9 @@ impl Selector<'_> {
         }
         let mut base = self.pair(array);
         let wide = if self.width(index) == 64 { self.wide(index) } else { pair_of(&self.extended(index, true, 2)) };
-        let is_word = self.is_sign_extended(wide) || self.analyses.known.of(self.function, index).fits(31);
+        let is_dword = self.is_sign_extended(wide) || self.analyses.known.of(self.function, index).fits(31);
         let (excess, offset) = within(offset, self.flat_reach(Segment::Global), true);
-        if !self.are_scalar(&base) || !self.is_vector(wide[0]) || !is_word || excess != 0 {
+        if !self.are_scalar(&base) || !self.is_vector(wide[0]) || !is_dword || excess != 0 {
             return None;
         }
         self.move_to_scalars(&mut base);
@@ -133,8 +133,8 @@ impl Selector<'_> {
         ptr == base
     }
 
-    /// A base in SGPRs, and a word of bytes that is added to it without a sign.
-    pub(super) fn base_and_bytes(&mut self, ptr: Value) -> Option<(Pair, Word)> {
+    /// A base in SGPRs, and a dword of bytes that is added to it without a sign.
+    pub(super) fn base_and_bytes(&mut self, ptr: Value) -> Option<(Pair, Dword)> {
         let Op::PtrAdd { args: [base, index], stride } = self.function[ptr].op else { return None };
         let pair = self.pair(base);
         let width = self.width(index);
@@ -145,7 +145,7 @@ impl Selector<'_> {
         let bits = 32 - u32::from(self.subtarget.has(Features::SIGNED_VECTOR_OFFSETS));
         let fits = most.leading_zeros() > 64 - width
             && most.checked_mul(stride.into()).is_some_and(|bytes| bytes >> bits == 0);
-        fits.then(|| (pair, self.scaled_word(index, stride)))
+        fits.then(|| (pair, self.scaled_dword(index, stride)))
     }
 
     pub(super) fn global_address(&mut self, base: Value, offset: i64) -> Address {
@@ -153,7 +153,7 @@ impl Selector<'_> {
         let whole = self.full_address(base);
         let parts = match self.are_scalar(&whole) {
             _ if !self.subtarget.has(Features::SEGMENT_ACCESSES) => None,
-            true => Some((whole, Word::ZERO)),
+            true => Some((whole, Dword::ZERO)),
             false => self.base_and_bytes(base),
         };
         let mut sum = match (parts, self.function[base].op) {
@@ -178,7 +178,7 @@ impl Selector<'_> {
             }
             None => {
                 self.move_to_vectors(&mut sum);
-                (sum[..].into(), Words::new())
+                (sum[..].into(), Dwords::new())
             }
         };
         Address::new(Route::Flat(Segment::Global), vector, scalar, offset)
@@ -189,7 +189,7 @@ impl Selector<'_> {
     }
 
     /// The base, the register offset and the constant one of a scalar load.
-    pub(super) fn scalar_address(&mut self, base: Value, offset: i64) -> (Pair, Option<Word>, i32) {
+    pub(super) fn scalar_address(&mut self, base: Value, offset: i64) -> (Pair, Option<Dword>, i32) {
         let whole = self.full_address(base);
         if let Some(&start) = self
             .incoming
@@ -201,10 +201,13 @@ impl Selector<'_> {
         }
         let (excess, offset) = within(offset, SCALAR_REACH, false);
         // Each part loses its two lowest bits.
-        let is_aligned = |this: &mut Self, value: Value| matches!(this.function[value].op, Op::PtrAdd { stride, .. } if stride % 4 == 0);
+        let is_aligned = |this: &mut Self, value: Value| match this.function[value].op {
+            Op::PtrAdd { stride, .. } => stride % 4 == 0,
+            _ => false,
+        };
         let may_add_register = offset == 0 || self.subtarget.has(Features::TWO_SCALAR_OFFSETS);
         match (may_add_register && is_aligned(self, base)).then(|| self.base_and_bytes(base)).flatten() {
-            Some((pair, bytes @ Word::Virtual(_))) if excess == 0 && !self.is_vector(bytes) => {
+            Some((pair, bytes @ Dword::Virtual(_))) if excess == 0 && !self.is_vector(bytes) => {
                 (pair, Some(bytes), offset)
             }
             _ => (self.add_offset(whole, excess), None, offset),
@@ -212,22 +215,22 @@ impl Selector<'_> {
     }
 
     /// An object's own address, where that is a constant, joins the offset.
-    fn segment_address(&mut self, base: Value, mut offset: i64, reach: i64, keeps_base: bool) -> (Word, i32) {
-        let mut word = self.word(base);
+    fn segment_address(&mut self, base: Value, mut offset: i64, reach: i64, keeps_base: bool) -> (Dword, i32) {
+        let mut dword = self.dword(base);
         if let Op::PtrAdd { args: [object, index], stride } = self.function[base].op
-            && let Word::Constant(start @ 1..) = self.word(object)
-            && self.is_vector(word)
+            && let Dword::Constant(start @ 1..) = self.dword(object)
+            && self.is_vector(dword)
             && (0..reach).contains(&(offset + i64::from(start)))
             && (!keeps_base || self.is_short_step(index, stride))
         {
-            word = self.scaled_word(index, stride);
+            dword = self.scaled_dword(index, stride);
             offset += i64::from(start);
-        } else if let Word::Constant(start) = word {
-            word = Word::ZERO;
+        } else if let Dword::Constant(start) = dword {
+            dword = Dword::ZERO;
             offset += i64::from(start);
         }
         let (excess, offset) = within(offset, reach, false);
-        (self.int(IntOp::Add, word, excess as u32), offset)
+        (self.int(IntOp::Add, dword, excess as u32), offset)
     }
 
     /// Whether `index * stride` is far from wrapping round a 32-bit address.
@@ -256,20 +259,20 @@ impl Selector<'_> {
 
     fn private_address(&mut self, ptr: Value, base: Value, offset: i64) -> Address {
         let in_frame = self.machine.frame_offsets.get(&base).map(|&start| i64::from(start) + offset);
-        let (word, offset) = match in_frame.filter(|offset| (0..self.flat_reach(Segment::Scratch)).contains(offset)) {
+        let (dword, offset) = match in_frame.filter(|offset| (0..self.flat_reach(Segment::Scratch)).contains(offset)) {
             Some(offset) => (self.frame_base(), offset as i32),
             None if self.stays_in_bounds(ptr, base) || self.is_valid_base(base) => {
                 self.segment_address(base, offset, self.flat_reach(Segment::Scratch), true)
             }
-            None => (self.word(ptr), 0),
+            None => (self.dword(ptr), 0),
         };
-        let mut address = Address::new(Route::Flat(Segment::Scratch), Words::new(), Words::new(), offset);
+        let mut address = Address::new(Route::Flat(Segment::Scratch), Dwords::new(), Dwords::new(), offset);
         // A buffer's scalar offset can skip only whole dwords of each lane.
-        let needs_vgpr = word != self.frame_base() && !self.subtarget.has(Features::SEGMENT_ACCESSES);
-        if self.is_vector(word) || needs_vgpr {
-            address.vector.push(self.in_vector(word));
-        } else if word != Word::ZERO || !self.subtarget.has(Features::BARE_SCRATCH_OFFSETS) {
-            address.scalar.push(word);
+        let needs_vgpr = dword != self.frame_base() && !self.subtarget.has(Features::SEGMENT_ACCESSES);
+        if self.is_vector(dword) || needs_vgpr {
+            address.vector.push(self.in_vector(dword));
+        } else if dword != Dword::ZERO || !self.subtarget.has(Features::BARE_SCRATCH_OFFSETS) {
+            address.scalar.push(dword);
             self.move_to_scalars(&mut address.scalar);
         }
         address

@@ -1,17 +1,17 @@
 //! Emits one ALU instruction, whatever its operands are: those that its encoding cannot take are moved first.
 //!
 //! A vector instruction reads SGPRs and its literal over the *constant bus*, which carries one of them on
-//! GFX9 and two on RDNA. On GFX9 only the one-word form has a literal at all.
+//! GFX9 and two on RDNA. On GFX9 only the one-dword form has a literal at all.
 
 use smallvec::SmallVec;
 
 use super::operand::Operand;
 use super::reuse::REUSE_DISTANCE;
-use super::{Pair, Selector, Words};
+use super::{Dwords, Pair, Selector};
 use crate::isa::constants::Immediate;
 use crate::isa::forms::{constant_of, swapped_predicate};
 use crate::isa::{Form, Format, Kind, Opcode, Traits, Unit};
-use crate::machine::{File, Inst, Mods, Word};
+use crate::machine::{Dword, File, Inst, Mods};
 use crate::processor::Features;
 
 /// What one instruction reads over the constant bus.
@@ -22,8 +22,8 @@ struct Bus {
 }
 
 impl Bus {
-    fn take(&mut self, words: &[Word]) -> bool {
-        let key = [words[0], words[words.len() - 1]];
+    fn take(&mut self, dwords: &[Dword]) -> bool {
+        let key = [dwords[0], dwords[dwords.len() - 1]];
         if !self.carried.contains(&key) && self.carried.len() < self.room {
             self.carried.push(key);
         }
@@ -31,39 +31,39 @@ impl Bus {
     }
 
     fn take_literal(&mut self, bits: u32) -> bool {
-        let is_new = !self.carried.contains(&[Word::Constant(bits); 2]);
-        let taken = !(is_new && self.has_literal) && self.take(&[Word::Constant(bits)]);
+        let is_new = !self.carried.contains(&[Dword::Constant(bits); 2]);
+        let taken = !(is_new && self.has_literal) && self.take(&[Dword::Constant(bits)]);
         self.has_literal |= taken;
         taken
     }
 }
 
-/// A group that had a word twice, and the distinct registers that it got.
+/// A group that had a dword twice, and the distinct registers that it got.
 pub struct Tuple {
-    given: Words,
-    registers: Words,
+    given: Dwords,
+    registers: Dwords,
     /// The position in the block up to which they serve again.
     reusable_until: usize,
 }
 
 impl Selector<'_> {
     #[inline]
-    pub(super) fn fresh(&mut self, file: File) -> Word {
-        Word::Virtual(self.machine.files.push(file))
+    pub(super) fn fresh(&mut self, file: File) -> Dword {
+        Dword::Virtual(self.machine.files.push(file))
     }
 
-    pub(super) fn fresh_row(&mut self, file: File, count: usize) -> Words {
+    pub(super) fn fresh_row(&mut self, file: File, count: usize) -> Dwords {
         (0..count).map(|_| self.fresh(file)).collect()
     }
 
     #[inline]
-    pub(super) fn is_vector(&self, word: Word) -> bool {
-        self.machine.is_vector(word)
+    pub(super) fn is_vector(&self, dword: Dword) -> bool {
+        self.machine.is_vector(dword)
     }
 
     #[inline]
-    pub(super) fn are_scalar(&self, words: &[Word]) -> bool {
-        !words.iter().any(|&word| self.is_vector(word))
+    pub(super) fn are_scalar(&self, dwords: &[Dword]) -> bool {
+        !dwords.iter().any(|&dword| self.is_vector(dword))
     }
 
     #[inline]
@@ -78,16 +78,16 @@ impl Selector<'_> {
         let is_reusable = !op.has(Traits::READS_SCC | Traits::ORDERED)
             && !op.result_kinds().is_empty()
             && matches!(mods.form, Form::Plain | Form::Sdwa(..));
-        let mut key = (op, mods, [Word::Undefined; 5]);
+        let mut key = (op, mods, [Dword::Undefined; 5]);
         let count = groups.iter().map(|group| group.len()).sum::<usize>();
         if !is_reusable || count > key.2.len() {
             return self.push_alu(op, mods, &groups);
         }
-        for (slot, &word) in key.2.iter_mut().zip(groups.iter().copied().flatten()) {
-            *slot = word;
+        for (slot, &dword) in key.2.iter_mut().zip(groups.iter().copied().flatten()) {
+            *slot = dword;
         }
         let results = self.reused(&key).unwrap_or_else(|| {
-            let results = self.push_alu(op, mods, &groups).map(|result| result.words);
+            let results = self.push_alu(op, mods, &groups).map(|result| result.dwords);
             self.remember(key, results);
             results
         });
@@ -100,22 +100,22 @@ impl Selector<'_> {
         self.push_alu(op, mods, &self.groups_of(op, &operands))[0]
     }
 
-    fn groups_of<'a>(&self, op: Opcode, operands: &'a [Operand]) -> SmallVec<[&'a [Word]; 4]> {
-        let mask_words = self.subtarget.mask_words();
+    fn groups_of<'a>(&self, op: Opcode, operands: &'a [Operand]) -> SmallVec<[&'a [Dword]; 4]> {
+        let mask_dwords = self.subtarget.mask_dwords();
         op.operand_kinds()
             .iter()
             .zip(operands)
-            .map(|(kind, operand)| &operand.words[..kind.words(mask_words)])
+            .map(|(kind, operand)| &operand.dwords[..kind.dwords(mask_dwords)])
             .collect()
     }
 
-    fn push_alu(&mut self, op: Opcode, mods: Mods, operands: &[&[Word]]) -> [Operand; 2] {
-        let mut results = [[Word::Undefined; 2]; 2];
+    fn push_alu(&mut self, op: Opcode, mods: Mods, operands: &[&[Dword]]) -> [Operand; 2] {
+        let mut results = [[Dword::Undefined; 2]; 2];
         let mut widths = [0; 2];
-        for ((&kind, words), width) in op.result_kinds().iter().zip(&mut results).zip(&mut widths) {
+        for ((&kind, dwords), width) in op.result_kinds().iter().zip(&mut results).zip(&mut widths) {
             let is_scalar = op.unit() == Unit::Scalar || matches!(kind, Kind::Mask | Kind::Scalar);
-            *width = kind.words(self.subtarget.mask_words());
-            words[..*width].fill_with(|| self.fresh(if is_scalar { File::Scalar } else { File::Vector }));
+            *width = kind.dwords(self.subtarget.mask_dwords());
+            dwords[..*width].fill_with(|| self.fresh(if is_scalar { File::Scalar } else { File::Vector }));
         }
         let groups = [&results[0][..widths[0]], &results[1][..widths[1]]];
         self.insts.push(Inst::new(op, mods, &groups[..op.result_kinds().len()], operands));
@@ -134,8 +134,8 @@ impl Selector<'_> {
         let has_long_literals = self.subtarget.has(Features::VOP3_LITERAL);
         if matches!(format, Format::Vop2 | Format::Vopc)
             && !mods.is_sdwa()
-            && self.is_vector(operands[0].word())
-            && !self.is_vector(operands[1].word())
+            && self.is_vector(operands[0].dword())
+            && !self.is_vector(operands[1].dword())
             && let Some(reversed) = reversed(op, mods)
         {
             operands.swap(0, 1);
@@ -147,7 +147,7 @@ impl Selector<'_> {
                 && operand.halves != [0; 2]
                 && self.subtarget.has(Features::PACKED_SCALARS_REPEAT)
             {
-                self.move_to_vectors(&mut operand.words);
+                self.move_to_vectors(&mut operand.dwords);
             }
             mods.neg |= u8::from(operand.neg) << index;
             mods.abs |= u8::from(if kind.is_packed() { operand.neg } else { operand.abs }) << index;
@@ -160,7 +160,7 @@ impl Selector<'_> {
         let stays_short = matches!(format, Format::Vop1 | Format::Vop2)
             && mods.is_plain()
             && !op.operand_kinds().iter().chain(op.result_kinds()).any(|kind| kind.is_mask())
-            && operands.get(1).is_none_or(|second| matches!(second.word(), Word::Virtual(_) | Word::Physical(_)));
+            && operands.get(1).is_none_or(|second| matches!(second.dword(), Dword::Virtual(_) | Dword::Physical(_)));
         // What can be nowhere else gets the bus first.
         let needs_bus = |kind: Kind| kind.is_mask() || matches!(kind, Kind::Scalar | Kind::Literal);
         for first in [true, false] {
@@ -169,122 +169,122 @@ impl Selector<'_> {
                     || has_long_literals && !mods.is_sdwa()
                     || kind == Kind::Literal
                     || stays_short && index == 0;
-                let words = &mut operands[index].words[..kind.words(self.subtarget.mask_words())];
-                self.place_operand(kind, words, &mut bus, may_be_literal);
+                let dwords = &mut operands[index].dwords[..kind.dwords(self.subtarget.mask_dwords())];
+                self.place_operand(kind, dwords, &mut bus, may_be_literal);
             }
         }
         (op, mods, operands)
     }
 
-    fn place_operand(&mut self, kind: Kind, words: &mut [Word], bus: &mut Bus, may_be_literal: bool) {
-        if words.iter().all(|&word| self.is_vector(word)) {
+    fn place_operand(&mut self, kind: Kind, dwords: &mut [Dword], bus: &mut Bus, may_be_literal: bool) {
+        if dwords.iter().all(|&dword| self.is_vector(dword)) {
             return;
         }
-        if words.iter().all(|word| matches!(word, Word::Constant(_) | Word::Undefined)) && kind != Kind::Tied {
-            for word in words.iter_mut().filter(|word| **word == Word::Undefined) {
-                *word = Word::ZERO;
+        if dwords.iter().all(|dword| matches!(dword, Dword::Constant(_) | Dword::Undefined)) && kind != Kind::Tied {
+            for dword in dwords.iter_mut().filter(|dword| **dword == Dword::Undefined) {
+                *dword = Dword::ZERO;
             }
         }
-        match constant_of(words).and_then(|bits| Immediate::of(kind, bits, words.len())).filter(|_| !kind.is_mask()) {
+        match constant_of(dwords).and_then(|bits| Immediate::of(kind, bits, dwords.len())).filter(|_| !kind.is_mask()) {
             Some(Immediate::Literal(bits)) if !(may_be_literal && bus.take_literal(bits)) => {}
             Some(_) => return,
             None => {}
         }
-        if !matches!(kind, Kind::Vector | Kind::Tied | Kind::Tuple) && self.are_scalar(words) {
-            let is_known = words.iter().all(|word| matches!(word, Word::Virtual(_) | Word::Physical(_)));
+        if !matches!(kind, Kind::Vector | Kind::Tied | Kind::Tuple) && self.are_scalar(dwords) {
+            let is_known = dwords.iter().all(|dword| matches!(dword, Dword::Virtual(_) | Dword::Physical(_)));
             if is_known || bus.carried.len() < bus.room {
-                self.move_to_scalars(words);
-                if bus.take(words) {
+                self.move_to_scalars(dwords);
+                if bus.take(dwords) {
                     return;
                 }
             }
         }
-        self.move_to_vectors(words);
+        self.move_to_vectors(dwords);
     }
 
-    /// The word in a VGPR.
-    pub(super) fn in_vector(&mut self, word: Word) -> Word {
-        match word {
-            Word::Undefined => self.undefined(File::Vector),
-            _ if self.is_vector(word) => word,
+    /// The dword in a VGPR.
+    pub(super) fn in_vector(&mut self, dword: Dword) -> Dword {
+        match dword {
+            Dword::Undefined => self.undefined(File::Vector),
+            _ if self.is_vector(dword) => dword,
             _ => {
-                let moved = emit!(self, Opcode::VMovB32, word).word();
-                self.set_range(moved, self.range(word));
+                let moved = emit!(self, Opcode::VMovB32, dword).dword();
+                self.set_range(moved, self.range(dword));
                 moved
             }
         }
     }
 
-    /// A word that is the same in all running lanes, as a constant or in an SGPR.
-    pub(super) fn as_scalar(&mut self, word: Word) -> Word {
-        if self.is_vector(word) { emit!(self, Opcode::VReadfirstlaneB32, word).word() } else { word }
+    /// A dword that is the same in all running lanes, as a constant or in an SGPR.
+    pub(super) fn as_scalar(&mut self, dword: Dword) -> Dword {
+        if self.is_vector(dword) { emit!(self, Opcode::VReadfirstlaneB32, dword).dword() } else { dword }
     }
 
-    pub(super) fn move_to_vectors(&mut self, words: &mut [Word]) {
-        for word in words.iter_mut() {
-            *word = self.in_vector(*word);
+    pub(super) fn move_to_vectors(&mut self, dwords: &mut [Dword]) {
+        for dword in dwords.iter_mut() {
+            *dword = self.in_vector(*dword);
         }
     }
 
-    /// A word that is repeated needs a register for each place. The allocator would make those again for each user.
-    pub(super) fn move_to_tuple(&mut self, words: &mut Words) {
-        self.move_to_vectors(words);
-        if !(1..words.len()).any(|index| words[..index].contains(&words[index])) {
+    /// A dword that is repeated needs a register for each place. The allocator would make those again for each user.
+    pub(super) fn move_to_tuple(&mut self, dwords: &mut Dwords) {
+        self.move_to_vectors(dwords);
+        if !(1..dwords.len()).any(|index| dwords[..index].contains(&dwords[index])) {
             return;
         }
-        let given = words.clone();
+        let given = dwords.clone();
         let here = self.insts.len();
         if let Some(last) =
             self.in_block.last_tuple.as_ref().filter(|last| last.given == given && here <= last.reusable_until)
         {
-            return words.clone_from(&last.registers);
+            return dwords.clone_from(&last.registers);
         }
-        for index in (1..words.len()).filter(|&index| given[..index].contains(&given[index])) {
-            words[index] = self.fresh(File::Vector);
-            self.insts.push(Inst::copy(words[index], given[index]));
+        for index in (1..dwords.len()).filter(|&index| given[..index].contains(&given[index])) {
+            dwords[index] = self.fresh(File::Vector);
+            self.insts.push(Inst::copy(dwords[index], given[index]));
         }
         self.in_block.last_tuple =
-            Some(Tuple { given, registers: words.clone(), reusable_until: here + REUSE_DISTANCE });
+            Some(Tuple { given, registers: dwords.clone(), reusable_until: here + REUSE_DISTANCE });
     }
 
-    /// Puts a group of uniform words in SGPRs that the allocator can make consecutive.
-    pub(super) fn move_to_scalars(&mut self, words: &mut [Word]) {
-        if let [Word::Physical(first), rest @ ..] = &*words
-            && rest.iter().zip(1..).all(|(&word, index)| word == first.plus(index).into())
+    /// Puts a group of uniform dwords in SGPRs that the allocator can make consecutive.
+    pub(super) fn move_to_scalars(&mut self, dwords: &mut [Dword]) {
+        if let [Dword::Physical(first), rest @ ..] = &*dwords
+            && rest.iter().zip(1..).all(|(&dword, index)| dword == first.plus(index).into())
         {
             return;
         }
-        if words.len() == 2 && constant_of(words).is_some_and(|bits| Immediate::of(Kind::Bits64, bits, 2).is_some()) {
-            let hoisted = self.before_loop(Opcode::SMovB64, Mods::default(), words, 2);
-            return words
-                .copy_from_slice(&hoisted.unwrap_or_else(|| emit!(self, Opcode::SMovB64, pair_of(words)).words));
+        if dwords.len() == 2 && constant_of(dwords).is_some_and(|bits| Immediate::of(Kind::Bits64, bits, 2).is_some()) {
+            let hoisted = self.before_loop(Opcode::SMovB64, Mods::default(), dwords, 2);
+            return dwords
+                .copy_from_slice(&hoisted.unwrap_or_else(|| emit!(self, Opcode::SMovB64, pair_of(dwords)).dwords));
         }
-        // A word that two groups share would have to be copied into one of them anyway.
-        let is_constant = matches!(words, [Word::Constant(_)]);
-        for word in words {
-            *word = match *word {
-                Word::Virtual(_) => self.as_scalar(*word),
-                Word::Undefined => self.undefined(File::Scalar),
+        // A dword that two groups share would have to be copied into one of them anyway.
+        let is_constant = matches!(dwords, [Dword::Constant(_)]);
+        for dword in dwords {
+            *dword = match *dword {
+                Dword::Virtual(_) => self.as_scalar(*dword),
+                Dword::Undefined => self.undefined(File::Scalar),
                 _ if is_constant
-                    && let Some([hoisted, _]) = self.before_loop(Opcode::SMovB32, Mods::default(), &[*word], 1) =>
+                    && let Some([hoisted, _]) = self.before_loop(Opcode::SMovB32, Mods::default(), &[*dword], 1) =>
                 {
                     hoisted
                 }
-                _ => emit!(self, Opcode::SMovB32, *word).word(),
+                _ => emit!(self, Opcode::SMovB32, *dword).dword(),
             };
         }
     }
 
-    fn undefined(&mut self, file: File) -> Word {
-        let word = self.fresh(file);
-        self.insts.push(Inst::ungrouped(Opcode::Undefined, Mods::default(), &[word], &[]));
-        word
+    fn undefined(&mut self, file: File) -> Dword {
+        let dword = self.fresh(file);
+        self.insts.push(Inst::ungrouped(Opcode::Undefined, Mods::default(), &[dword], &[]));
+        dword
     }
 }
 
-/// The first two words, with any that are missing undefined.
-pub fn pair_of(words: &[Word]) -> Pair {
-    [0, 1].map(|index| words.get(index).copied().unwrap_or(Word::Undefined))
+/// The first two dwords, with any that are missing undefined.
+pub fn pair_of(dwords: &[Dword]) -> Pair {
+    [0, 1].map(|index| dwords.get(index).copied().unwrap_or(Dword::Undefined))
 }
 
 /// The instruction that does the same with its first two operands exchanged.

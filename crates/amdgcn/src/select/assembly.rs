@@ -14,25 +14,25 @@ use smallvec::smallvec;
 use warpsmith_ir::{InlineAsm, IntPredicate, Result, Type, Value, bail, ensure, error};
 
 use self::steps::{Step, Written};
-use super::words::IntOp;
-use super::{Selector, Words};
+use super::dwords::IntOp;
+use super::{Dwords, Selector};
 use crate::constraint::{Constraint, Location};
 use crate::isa::Opcode::*;
 use crate::isa::constants::Immediate;
 use crate::isa::forms::{immediate_of, scalar_predicate};
 use crate::isa::{Form, Format, Kind, Segment, Traits, Unit};
-use crate::machine::{File, Inst, Mods, Motion, Physical, Word, verify};
+use crate::machine::{Dword, File, Inst, Mods, Motion, Physical, verify};
 use crate::processor::{Features, Subtarget};
 
 /// The variable that stands for SCC in a constraint. No operand has its code.
-const SCC: Word = Word::Physical(Physical(254));
+const SCC: Dword = Dword::Physical(Physical(254));
 const UNSET: &str = "it reads a register that is no input, and that no assembly before it in its block has written";
 
 struct Operand<'a> {
     constraint: &'a str,
     ty: Type,
-    /// The variables that its placeholder stands for, or the words of an immediate.
-    variables: Words,
+    /// The variables that its placeholder stands for, or the dwords of an immediate.
+    variables: Dwords,
 }
 
 impl Operand<'_> {
@@ -52,7 +52,7 @@ struct Statement<'a> {
     /// The outputs, then the inputs.
     operands: Vec<Operand<'a>>,
     output_count: usize,
-    values: FxHashMap<Word, Word>,
+    values: FxHashMap<Dword, Dword>,
 }
 
 impl Statement<'_> {
@@ -65,7 +65,7 @@ impl Statement<'_> {
     }
 
     /// Whether an instruction leaves part of its result as it was, and that part may matter.
-    fn keeps_part(&self, inst: &Inst, written_before: &FxHashSet<Word>) -> bool {
+    fn keeps_part(&self, inst: &Inst, written_before: &FxHashSet<Dword>) -> bool {
         let Some(result) = inst.results().first() else { return false };
         let holds_it = |operand: &&Operand| operand.variables.contains(result);
         let is_narrow = |operand: &Operand| operand.ty.is_scalar() && operand.ty.lane_bits() <= 16;
@@ -90,15 +90,15 @@ impl Statement<'_> {
 }
 
 /// Whether a register is the hardware's own, and not a variable.
-fn is_special(word: Word, subtarget: Subtarget) -> bool {
-    word.physical().is_some_and(|register| {
+fn is_special(dword: Dword, subtarget: Subtarget) -> bool {
+    dword.physical().is_some_and(|register| {
         register.is_last_sgpr() && !subtarget.generation().is_rdna()
             || (Physical::TTMP..=Physical::SCC).contains(&register)
     })
 }
 
-fn is_variable(word: Word, subtarget: Subtarget) -> bool {
-    word.constant().is_none() && !is_special(word, subtarget)
+fn is_variable(dword: Dword, subtarget: Subtarget) -> bool {
+    dword.constant().is_none() && !is_special(dword, subtarget)
 }
 
 fn changes_exec(inst: &Inst) -> bool {
@@ -109,9 +109,9 @@ fn changes_exec(inst: &Inst) -> bool {
 /// modifiers or its operands.
 fn needs_fixed_registers(inst: &Inst, subtarget: Subtarget) -> bool {
     let op = inst.op;
-    let is_rare = |word: &Word| {
-        is_special(*word, subtarget)
-            && !word.physical().is_some_and(|it| (Physical::NULL..=Physical::EXEC_HIGH).contains(&it))
+    let is_rare = |dword: &Dword| {
+        is_special(*dword, subtarget)
+            && !dword.physical().is_some_and(|it| (Physical::NULL..=Physical::EXEC_HIGH).contains(&it))
     };
     let has_odd_form = match (inst.mods.form, op.unit()) {
         (Form::Dpp(_, detail), _) => detail != 0 || !inst.mods.is_plain() || !op.can_move_lanes(subtarget),
@@ -128,15 +128,15 @@ fn needs_fixed_registers(inst: &Inst, subtarget: Subtarget) -> bool {
         || op.has(Traits::ASYNC | Traits::MULTICAST | Traits::PREFETCHES | Traits::INDEXES)
         || op == VSwapB32
         || op.is_only_short() && op.has_16_bit_operands()
-        || inst.words().iter().any(is_rare)
+        || inst.dwords().iter().any(is_rare)
 }
 
-fn test_of(condition: Word) -> Inst {
-    Inst::new(SCmpU32, scalar_predicate(IntPredicate::Ne).into(), &[], &[&[condition], &[Word::ZERO]])
+fn test_of(condition: Dword) -> Inst {
+    Inst::new(SCmpU32, scalar_predicate(IntPredicate::Ne).into(), &[], &[&[condition], &[Dword::ZERO]])
 }
 
 impl<'a> Selector<'a> {
-    pub(super) fn assembly(&mut self, value: Value, asm: &'a InlineAsm, args: &[Value]) -> Result<Words> {
+    pub(super) fn assembly(&mut self, value: Value, asm: &'a InlineAsm, args: &[Value]) -> Result<Dwords> {
         let mut statement = self.declare_operands(asm, self.ty(value), args)?;
         let steps = self.steps(&asm.text, &statement.operands)?;
         if asm.side_effects {
@@ -174,9 +174,9 @@ impl<'a> Selector<'a> {
         Ok(statement)
     }
 
-    fn variables(&mut self, constraint: &str, ty: Type) -> Result<Words> {
+    fn variables(&mut self, constraint: &str, ty: Type) -> Result<Dwords> {
         let count = self.row_count(ty);
-        let refusal = || error!("the constraint {constraint:?} is not supported on a value of {count} words");
+        let refusal = || error!("the constraint {constraint:?} is not supported on a value of {count} dwords");
         Ok(match Constraint::parse(constraint).location {
             Some(Location::Named("scc")) if count == 1 => smallvec![SCC],
             Some(Location::Named(name)) => {
@@ -190,7 +190,7 @@ impl<'a> Selector<'a> {
         })
     }
 
-    fn input_variables(&mut self, statement: &Statement, constraint: &str, arg: Value) -> Result<Words> {
+    fn input_variables(&mut self, statement: &Statement, constraint: &str, arg: Value) -> Result<Dwords> {
         // `true` is 1, and any wider integer has a sign.
         let signed = self.function.signed(arg).filter(|_| self.ty(arg) != Type::I1);
         let number = signed.or(self.function.bits(arg).map(|bits| bits as i64));
@@ -209,8 +209,8 @@ impl<'a> Selector<'a> {
         }
     }
 
-    fn place_like(&mut self, variables: &[Word], words: &mut [Word]) {
-        if self.are_scalar(variables) { self.move_to_scalars(words) } else { self.move_to_vectors(words) }
+    fn place_like(&mut self, variables: &[Dword], dwords: &mut [Dword]) {
+        if self.are_scalar(variables) { self.move_to_scalars(dwords) } else { self.move_to_vectors(dwords) }
     }
 
     /// A statement with side effects needs its inputs computed even if its text never reads them.
@@ -218,26 +218,26 @@ impl<'a> Selector<'a> {
         let mut needed = Vec::new();
         for (input, &arg) in statement.operands[statement.output_count..].iter().zip(args) {
             let Some(first) = input.variables.first().filter(|first| first.constant().is_none()) else { continue };
-            let mut words = self.row(arg);
+            let mut dwords = self.row(arg);
             if input.half().is_some() {
-                let other = statement.values.get(first).copied().unwrap_or(Word::ZERO);
+                let other = statement.values.get(first).copied().unwrap_or(Dword::ZERO);
                 let half = match input.is_high_half() {
-                    true => self.int(IntOp::Shl, words[0], 16),
-                    false => self.int(IntOp::And, words[0], 0xFFFF),
+                    true => self.int(IntOp::Shl, dwords[0], 16),
+                    false => self.int(IntOp::And, dwords[0], 0xFFFF),
                 };
-                words[0] = self.int(IntOp::Or, half, other);
+                dwords[0] = self.int(IntOp::Or, half, other);
             }
-            self.place_like(&input.variables, &mut words);
-            for (&variable, word) in input.variables.iter().zip(words) {
+            self.place_like(&input.variables, &mut dwords);
+            for (&variable, dword) in input.variables.iter().zip(dwords) {
                 ensure!(
                     !is_special(variable, self.subtarget) || variable == Physical::M0.into(),
                     "an input cannot be in {variable}"
                 );
                 if is_special(variable, self.subtarget) {
-                    self.insts.push(Inst::simple(SMovB32, variable, &[word]));
+                    self.insts.push(Inst::simple(SMovB32, variable, &[dword]));
                 }
-                statement.values.insert(variable, word);
-                needed.extend(word.reg().map(Word::Virtual));
+                statement.values.insert(variable, dword);
+                needed.extend(dword.reg().map(Dword::Virtual));
             }
         }
         if has_side_effects {
@@ -246,32 +246,32 @@ impl<'a> Selector<'a> {
         Ok(())
     }
 
-    fn outputs(&mut self, statement: &Statement, ty: Type) -> Result<Words> {
-        let mut data = Words::new();
+    fn outputs(&mut self, statement: &Statement, ty: Type) -> Result<Dwords> {
+        let mut data = Dwords::new();
         for output in statement.outputs() {
-            let value_of = |&variable: &Word| match is_special(variable, self.subtarget) {
+            let value_of = |&variable: &Dword| match is_special(variable, self.subtarget) {
                 true => self.snapshot(variable),
-                false => statement.values.get(&variable).copied().unwrap_or(Word::Undefined),
+                false => statement.values.get(&variable).copied().unwrap_or(Dword::Undefined),
             };
-            let mut words: Words = output.variables.iter().map(value_of).collect();
-            self.place_like(&output.variables, &mut words);
+            let mut dwords: Dwords = output.variables.iter().map(value_of).collect();
+            self.place_like(&output.variables, &mut dwords);
             if output.is_high_half() {
-                words[0] = self.int(IntOp::LShr, words[0], 16);
+                dwords[0] = self.int(IntOp::LShr, dwords[0], 16);
             }
             if output.ty == Type::I1 {
                 ensure!(
-                    statement.output_count == 1 && self.are_scalar(&words),
+                    statement.output_count == 1 && self.are_scalar(&dwords),
                     "an i1 from inline assembly must be its one result, and scalar"
                 );
-                return Ok(words);
+                return Ok(dwords);
             }
-            data.extend(words);
+            data.extend(dwords);
         }
         ensure!(data.len() == self.data_count(ty), "the inline assembly's constraints do not match its result");
         Ok(data)
     }
 
-    fn value_of(&self, statement: &Statement, variable: Word) -> Option<Word> {
+    fn value_of(&self, statement: &Statement, variable: Dword) -> Option<Dword> {
         statement.values.get(&variable).or(self.in_block.left_by_assembly.get(&variable)).copied()
     }
 
@@ -288,7 +288,7 @@ impl<'a> Selector<'a> {
             self.add_renamed(statement, inst).map_err(steps::within(&line))?;
         }
         if has_scc && statement.outputs().iter().any(|output| output.variables[..] == [SCC]) {
-            statement.values.insert(SCC, emit!(self, SCselectB32, 1, 0).word());
+            statement.values.insert(SCC, emit!(self, SCselectB32, 1, 0).dword());
         }
         Ok(())
     }
@@ -296,24 +296,24 @@ impl<'a> Selector<'a> {
     fn add_renamed(&mut self, statement: &mut Statement, mut inst: Inst) -> Result<()> {
         let subtarget = self.subtarget;
         let results = inst.results().len();
-        let first_tied = inst.words().len() - if inst.is_tied() { inst.result(0).len() } else { 0 };
-        for (index, word) in
-            inst.words_mut().iter_mut().enumerate().skip(results).filter(|(_, word)| is_variable(**word, subtarget))
+        let first_tied = inst.dwords().len() - if inst.is_tied() { inst.result(0).len() } else { 0 };
+        for (index, dword) in
+            inst.dwords_mut().iter_mut().enumerate().skip(results).filter(|(_, dword)| is_variable(**dword, subtarget))
         {
-            *word = match self.value_of(statement, *word) {
+            *dword = match self.value_of(statement, *dword) {
                 Some(value) => value,
-                None if index >= first_tied => self.in_vector(Word::Undefined),
+                None if index >= first_tied => self.in_vector(Dword::Undefined),
                 None => bail!("{UNSET}"),
             };
         }
         self.move_literals(&mut inst);
-        for word in inst.results_mut() {
-            let value = if is_special(*word, subtarget) {
-                *word
+        for dword in inst.results_mut() {
+            let value = if is_special(*dword, subtarget) {
+                *dword
             } else {
-                self.fresh(if self.is_vector(*word) { File::Vector } else { File::Scalar })
+                self.fresh(if self.is_vector(*dword) { File::Vector } else { File::Scalar })
             };
-            statement.values.insert(std::mem::replace(word, value), value);
+            statement.values.insert(std::mem::replace(dword, value), value);
         }
         verify::check_operands(&self.machine, &inst)?;
         self.insts.push(inst);
@@ -330,9 +330,9 @@ impl<'a> Selector<'a> {
         }
         for (&kind, range) in inst.op.operand_kinds().iter().zip(inst.group_ranges().skip(inst.op.result_kinds().len()))
         {
-            let words = &mut inst.words_mut()[range];
-            if kind != Kind::Literal && matches!(immediate_of(kind, words), Some(Immediate::Literal(_))) {
-                self.move_to_vectors(words);
+            let dwords = &mut inst.dwords_mut()[range];
+            if kind != Kind::Literal && matches!(immediate_of(kind, dwords), Some(Immediate::Literal(_))) {
+                self.move_to_vectors(dwords);
             }
         }
     }

@@ -4,11 +4,11 @@ use warpsmith_ir::{Access, IntPredicate, Ordering, Result, RmwOp, Type, Value, e
 
 use super::alu::pair_of;
 use super::masks::Comparison;
-use super::{Selector, Words};
+use super::{Dwords, Selector};
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::isa::forms::cache;
-use crate::machine::{Mods, Motion, Word};
+use crate::machine::{Dword, Mods, Motion};
 use crate::processor::Features;
 use crate::space;
 
@@ -48,19 +48,19 @@ impl Selector<'_> {
         value: Value,
         access: Access,
         ops: [Opcode; 2],
-        data: [&[Word]; 2],
+        data: [&[Dword]; 2],
         has_result: bool,
-    ) -> Result<Words> {
+    ) -> Result<Dwords> {
         let address = self.address(self.function.operands(value)[0])?;
         self.require(address.pick(ops))?;
-        let words = if has_result { data[0].len() } else { 0 };
+        let dwords = if has_result { data[0].len() } else { 0 };
         Ok(self.in_order(value, access, |this, mods| {
             this.access(
                 ops,
                 Mods { cache: mods.cache | if has_result { cache::RETURN } else { 0 }, ..mods },
                 &address,
                 data,
-                words,
+                dwords,
             )
         }))
     }
@@ -71,7 +71,7 @@ impl Selector<'_> {
         op: RmwOp,
         access: Access,
         [ptr, operand]: [Value; 2],
-    ) -> Result<Words> {
+    ) -> Result<Dwords> {
         let has_result = self.analyses.uses[value] > 0
             || op == RmwOp::Xchg && self.ty(ptr).address_space().is_some_and(space::is_data_share);
         let data = self.row(operand);
@@ -80,7 +80,7 @@ impl Selector<'_> {
         self.update(value, access, ops, [&data, &[]], has_result)
     }
 
-    pub(super) fn ordered_add(&mut self, [ptr, operand]: [Value; 2]) -> Result<Words> {
+    pub(super) fn ordered_add(&mut self, [ptr, operand]: [Value; 2]) -> Result<Dwords> {
         let op = FlatAtomicOrderedAddB64;
         self.require(op)?;
         ensure!(
@@ -93,7 +93,7 @@ impl Selector<'_> {
         Ok(self.access([op; 2], mods, &address, [&data, &[]], 2))
     }
 
-    pub(super) fn compare_and_swap(&mut self, value: Value, access: Access, failure: Ordering) -> Result<Words> {
+    pub(super) fn compare_and_swap(&mut self, value: Value, access: Access, failure: Ordering) -> Result<Dwords> {
         let &[ptr, expected, new] = self.function.operands(value) else { unreachable!("a cmpxchg has three operands") };
         let bits = self.width(expected);
         ensure!(bits <= 64, "AMD's processors have no atomics of {bits} bits");
@@ -102,13 +102,13 @@ impl Selector<'_> {
         let [expected, new] = [expected, new].map(|operand| self.row(operand));
         let expected_first = self.ty(ptr).address_space().is_some_and(space::is_data_share)
             && !self.subtarget.has(Features::LDS_SWAP_NEW_FIRST);
-        let data: [&[Word]; 2] = if expected_first { [&expected, &new] } else { [&new, &expected] };
-        let mut words =
+        let data: [&[Dword]; 2] = if expected_first { [&expected, &new] } else { [&new, &expected] };
+        let mut dwords =
             self.update(value, Access { ordering: access.ordering.join(failure), ..access }, ops, data, true)?;
-        let operands = [pair_of(&words), pair_of(&expected)];
+        let operands = [pair_of(&dwords), pair_of(&expected)];
         let swapped = self.compare_vectors(Comparison { pred: IntPredicate::Eq, operands, bits });
-        words.push(emit!(self, VCndmaskB32, 0, 1, swapped).word());
-        self.in_block.masks_of_bits.insert(words[words.len() - 1], swapped);
-        Ok(words)
+        dwords.push(emit!(self, VCndmaskB32, 0, 1, swapped).dword());
+        self.in_block.masks_of_bits.insert(dwords[dwords.len() - 1], swapped);
+        Ok(dwords)
     }
 }

@@ -4,14 +4,14 @@
 use smallvec::smallvec;
 use warpsmith_ir::{IntPredicate, Result, Type, Value, bail, ensure};
 
-use super::words::IntOp;
-use super::{Selector, Words};
+use super::dwords::IntOp;
+use super::{Dwords, Selector};
 use crate::abi::{CLUSTER_BARRIER, GROUP_BARRIER};
 use crate::isa::Opcode::*;
 use crate::isa::counts::alu_results;
 use crate::isa::forms::scalar_predicate;
 use crate::isa::{Opcode, Traits};
-use crate::machine::{File, Inst, Mods, Motion, Physical, Word};
+use crate::machine::{Dword, File, Inst, Mods, Motion, Physical};
 use crate::processor::Features;
 use crate::program::barriers::BARRIER_BYTES;
 use crate::space;
@@ -22,19 +22,19 @@ const FIELD_BITS: u32 = 6;
 const MEMBERS_SHIFT: u32 = 16;
 
 impl Selector<'_> {
-    fn on_barrier(&mut self, op: Opcode, barrier: Word) -> Words {
+    fn on_barrier(&mut self, op: Opcode, barrier: Dword) -> Dwords {
         let result = self.fresh_row(File::Scalar, op.result_kinds().len());
         self.insts.push(Inst::new(op, Mods::default(), &[&result[..]][..result.len()], &[&[barrier]]));
         result
     }
 
-    pub(super) fn numbered_barrier(&mut self, op: Opcode, barrier: i32) -> Result<Words> {
+    pub(super) fn numbered_barrier(&mut self, op: Opcode, barrier: i32) -> Result<Dwords> {
         self.require(op)?;
         ensure!(
             barrier == GROUP_BARRIER || barrier == CLUSTER_BARRIER && self.subtarget.has(Features::CLUSTERS),
             "only the barriers of a whole work-group and of a whole cluster can be given by number"
         );
-        let barrier = Word::Constant(barrier as u32);
+        let barrier = Dword::Constant(barrier as u32);
         if op != SBarrierSignalIsfirst {
             return Ok(self.on_barrier(op, barrier));
         }
@@ -42,18 +42,18 @@ impl Selector<'_> {
         self.alu_for_scc(SCmpU32, scalar_predicate(IntPredicate::Eq).into(), &[0.into(), 0.into()]);
         self.on_barrier(op, barrier);
         self.control(SWaitKmcnt, 0);
-        Ok(smallvec![emit!(self, SCselectB32, Word::ONES, 0).word(); self.subtarget.mask_words()])
+        Ok(smallvec![emit!(self, SCselectB32, Dword::ONES, 0).dword(); self.subtarget.mask_dwords()])
     }
 
-    pub(super) fn named_barrier(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
+    pub(super) fn named_barrier(&mut self, op: Opcode, args: &[Value]) -> Result<Dwords> {
         let count = 1 + usize::from(matches!(op, SBarrierInit | SBarrierSignal));
         ensure!(args.len() == count, "it takes {count} arguments, not {}", args.len());
-        let words: Words = args.iter().map(|&arg| self.word(arg)).collect();
-        let address = self.as_scalar(words[0]);
+        let dwords: Dwords = args.iter().map(|&arg| self.dword(arg)).collect();
+        let address = self.as_scalar(dwords[0]);
         let mut setting = self.field(address, BARRIER_BYTES.ilog2(), FIELD_BITS, false);
-        if let Some(&members) = words.get(1) {
+        if let Some(&members) = dwords.get(1) {
             let members = self.as_scalar(members);
-            let members = self.extend_word(members, FIELD_BITS, false);
+            let members = self.extend_dword(members, FIELD_BITS, false);
             let members = self.int(IntOp::Shl, members, MEMBERS_SHIFT);
             setting = self.int(IntOp::Or, setting, members);
         }
@@ -62,15 +62,15 @@ impl Selector<'_> {
     }
 
     /// It writes SCC only when the barrier answers.
-    pub(super) fn leave_barrier(&mut self) -> Words {
+    pub(super) fn leave_barrier(&mut self) -> Dwords {
         self.control(SBarrierLeave, 0);
         self.control(SWaitKmcnt, 0)
     }
 
-    pub(super) fn arrive(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
+    pub(super) fn arrive(&mut self, op: Opcode, args: &[Value]) -> Result<Dwords> {
         let is_async = op.has(Traits::ASYNC);
         let (ptr, data) = match *args {
-            [ptr] if is_async => (ptr, Words::new()),
+            [ptr] if is_async => (ptr, Dwords::new()),
             [ptr, count] if !is_async && self.ty(count) == Type::I64 => (ptr, self.row(count)),
             _ => bail!("it cannot take these arguments"),
         };
@@ -85,9 +85,9 @@ impl Selector<'_> {
         Ok(state)
     }
 
-    /// To a word that is the same in all running lanes.
-    pub(super) fn set_m0(&mut self, word: Word) {
-        let word = if word == Word::Undefined { Word::ZERO } else { self.as_scalar(word) };
-        self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &[word]));
+    /// To a dword that is the same in all running lanes.
+    pub(super) fn set_m0(&mut self, dword: Dword) {
+        let dword = if dword == Dword::Undefined { Dword::ZERO } else { self.as_scalar(dword) };
+        self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &[dword]));
     }
 }

@@ -1,24 +1,24 @@
-//! Taking values apart and putting them together. Only what does not fall on the edges of words costs instructions.
+//! Taking values apart and putting them together. Only what does not fall on the edges of dwords costs instructions.
 
 use warpsmith_ir::{Node, Op, Type, Value};
 
-use super::words::IntOp;
-use super::{Selector, Words};
+use super::dwords::IntOp;
+use super::{Dwords, Selector};
 use crate::isa::Opcode::*;
-use crate::machine::Word;
+use crate::machine::Dword;
 
-/// Some words, and how many of their bits count.
-pub type Piece = (Words, u32);
+/// Some dwords, and how many of their bits count.
+pub type Piece = (Dwords, u32);
 
 impl Selector<'_> {
-    pub(super) fn regroup(&mut self, value: Value) -> Words {
+    pub(super) fn regroup(&mut self, value: Value) -> Dwords {
         let Node { op, ty, .. } = self.function[value];
         let data = match op {
             Op::Freeze(arg) => {
                 return self
                     .row(arg)
                     .iter()
-                    .map(|&word| if word == Word::Undefined { Word::ZERO } else { word })
+                    .map(|&dword| if dword == Dword::Undefined { Dword::ZERO } else { dword })
                     .collect();
             }
             Op::Concat(ref pieces) => {
@@ -36,8 +36,8 @@ impl Selector<'_> {
     }
 
     /// `bits` from `offset` up.
-    pub(super) fn slice(&mut self, whole: &[Word], offset: u32, bits: u32) -> Words {
-        let word_at = |start: u32| {
+    pub(super) fn slice(&mut self, whole: &[Dword], offset: u32, bits: u32) -> Dwords {
+        let dword_at = |start: u32| {
             let index = start as usize / 32;
             let shift = start % 32;
             match whole[index] {
@@ -45,26 +45,26 @@ impl Selector<'_> {
                 low if shift + (offset + bits - start).min(32) > 32 => {
                     self.funnel([low, whole[index + 1]], shift.into())
                 }
-                Word::Undefined => Word::Undefined,
+                Dword::Undefined => Dword::Undefined,
                 low => self.int(IntOp::LShr, low, shift),
             }
         };
-        (offset..offset + bits).step_by(32).map(word_at).collect()
+        (offset..offset + bits).step_by(32).map(dword_at).collect()
     }
 
-    pub(super) fn concatenate(&mut self, pieces: &[Piece]) -> Words {
-        let mut row = Words::new();
+    pub(super) fn concatenate(&mut self, pieces: &[Piece]) -> Dwords {
+        let mut row = Dwords::new();
         let mut filled = 0;
-        for (words, bits) in pieces {
-            for (&word, start) in words.iter().zip((0..*bits).step_by(32)) {
+        for (dwords, bits) in pieces {
+            for (&dword, start) in dwords.iter().zip((0..*bits).step_by(32)) {
                 let used = filled % 32;
                 let length = (bits - start).min(32);
                 match row.last_mut().filter(|_| used != 0) {
-                    Some(last) => *last = self.put_above(*last, used, word),
-                    None => row.push(word),
+                    Some(last) => *last = self.put_above(*last, used, dword),
+                    None => row.push(dword),
                 }
                 if used != 0 && used + length > 32 {
-                    row.push(self.int(IntOp::LShr, word, 32 - used));
+                    row.push(self.int(IntOp::LShr, dword, 32 - used));
                 }
                 filled += length;
             }
@@ -73,16 +73,16 @@ impl Selector<'_> {
     }
 
     /// The lowest `bits` of `low`, and `high` above them.
-    fn put_above(&mut self, low: Word, bits: u32, high: Word) -> Word {
+    fn put_above(&mut self, low: Dword, bits: u32, high: Dword) -> Dword {
         let is_clean = self.range(low).unsigned <= bits || low.constant().is_some();
         match (low, high) {
-            (_, Word::Undefined) => low,
-            (Word::Virtual(_), Word::Virtual(_))
+            (_, Dword::Undefined) => low,
+            (Dword::Virtual(_), Dword::Virtual(_))
                 if bits == 16 && self.are_scalar(&[low, high]) && self.subtarget.has_instruction(SPackLlB32B16) =>
             {
-                emit!(self, SPackLlB32B16, low, high).word()
+                emit!(self, SPackLlB32B16, low, high).dword()
             }
-            (Word::Virtual(_), Word::Virtual(_))
+            (Dword::Virtual(_), Dword::Virtual(_))
                 if bits == 16
                     && !self.are_scalar(&[low, high])
                     && (!is_clean || self.in_block.origins.contains_key(&high)) =>
@@ -90,27 +90,27 @@ impl Selector<'_> {
                 self.join_halves(low, high)
             }
             _ => {
-                let parts = [self.extend_word(low, bits, false), self.int(IntOp::Shl, high, bits)];
+                let parts = [self.extend_dword(low, bits, false), self.int(IntOp::Shl, high, bits)];
                 self.int(IntOp::Or, parts[0], parts[1])
             }
         }
     }
 
-    /// An integer or pointer, extended or cut to `count` words.
-    pub(super) fn extended(&mut self, value: Value, signed: bool, count: usize) -> Words {
-        let (bits, mut words) = match self.ty(value) {
-            Type::I1 => (32, [self.pick(value, if signed { Word::ONES } else { 1.into() }, Word::ZERO)][..].into()),
+    /// An integer or pointer, extended or cut to `count` dwords.
+    pub(super) fn extended(&mut self, value: Value, signed: bool, count: usize) -> Dwords {
+        let (bits, mut dwords) = match self.ty(value) {
+            Type::I1 => (32, [self.pick(value, if signed { Dword::ONES } else { 1.into() }, Dword::ZERO)][..].into()),
             _ => (self.width(value), self.row(value)),
         };
-        if words.len() > count {
-            return words[..count].into();
+        if dwords.len() > count {
+            return dwords[..count].into();
         }
-        let last = words.len() - 1;
-        words[last] = self.extend_word(words[last], bits - 32 * last as u32, signed);
-        if words.len() < count {
-            let fill = if signed { self.int(IntOp::AShr, words[last], 31) } else { Word::ZERO };
-            words.resize(count, fill);
+        let last = dwords.len() - 1;
+        dwords[last] = self.extend_dword(dwords[last], bits - 32 * last as u32, signed);
+        if dwords.len() < count {
+            let fill = if signed { self.int(IntOp::AShr, dwords[last], 31) } else { Dword::ZERO };
+            dwords.resize(count, fill);
         }
-        words
+        dwords
     }
 }

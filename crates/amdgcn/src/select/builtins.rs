@@ -4,17 +4,17 @@ use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::{IntPredicate, Intrinsic, Result, RmwOp, Type, Value, bail, ensure, error};
 
 use super::alu::pair_of;
+use super::dwords::IntOp;
 use super::floats::member;
 use super::operand::Operand;
-use super::words::IntOp;
-use super::{Selector, Words};
+use super::{Dwords, Selector};
 use crate::abi::{GROUP_BARRIER, Inputs, STACK_POINTER};
 use crate::builtin::{Builtin, Cdna5, Expansion};
 use crate::isa::Opcode::*;
 use crate::isa::counts::Counter;
 use crate::isa::forms::scalar_predicate;
 use crate::isa::{Form, Kind, Opcode, Traits, Unit};
-use crate::machine::{File, Inst, Mods, Physical, Word};
+use crate::machine::{Dword, File, Inst, Mods, Physical};
 use crate::processor::{Features, Generation};
 
 /// The trap handler's numbers for `llvm.trap` and `llvm.debugtrap`.
@@ -30,11 +30,11 @@ pub fn exactly<const N: usize>(args: &[Value]) -> Result<[Value; N]> {
 }
 
 impl Selector<'_> {
-    pub(super) fn intrinsic(&mut self, value: Value, id: Intrinsic, args: &[Value]) -> Result<Words> {
+    pub(super) fn intrinsic(&mut self, value: Value, id: Intrinsic, args: &[Value]) -> Result<Dwords> {
         use Intrinsic::*;
         let has_clock = self.subtarget.has_instruction(SMemtime);
         Ok(match id {
-            Assume | NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd | DebugDeclare => Words::new(),
+            Assume | NoAliasScope | SideEffect | LifetimeStart | LifetimeEnd | DebugDeclare => Dwords::new(),
             Trap => self.trap(),
             DebugTrap => self.control(STrap, TRAPS[1]),
             ReadCycleCounter if has_clock => self.control(SMemtime, 0),
@@ -43,9 +43,9 @@ impl Selector<'_> {
             ReadSteadyCounter => self.control(SSendmsgRtnB64, GET_REAL_TIME),
             StackSave => smallvec![self.snapshot(STACK_POINTER.into())],
             StackRestore => {
-                let top = self.word(args[0]);
+                let top = self.dword(args[0]);
                 self.set_stack_pointer(top);
-                Words::new()
+                Dwords::new()
             }
             InSpace => self.is_in_space(args[0], self.immediate(args[1])? as u32).into_iter().collect(),
             _ => match self.ty(args[0]).element().is_float() {
@@ -69,26 +69,26 @@ impl Selector<'_> {
     }
 
     /// A scalar instruction with no operand but its immediate.
-    pub(super) fn control(&mut self, op: Opcode, imm: i32) -> Words {
-        let words = match op {
+    pub(super) fn control(&mut self, op: Opcode, imm: i32) -> Dwords {
+        let dwords = match op {
             SMemtime | SMemrealtime => 2,
             SGetWaveidInWorkgroup => 1,
-            _ => op.result_kinds().first().map_or(0, |kind| kind.words(1)),
+            _ => op.result_kinds().first().map_or(0, |kind| kind.dwords(1)),
         };
-        let result = self.fresh_row(File::Scalar, words);
+        let result = self.fresh_row(File::Scalar, dwords);
         let mods = if op.unit() == Unit::Scalar { Form::Immediate(imm & 0xFFFF).into() } else { Mods::default() };
-        self.insts.push(Inst::new(op, mods, &[&result[..]][..words.min(1)], &[]));
+        self.insts.push(Inst::new(op, mods, &[&result[..]][..dwords.min(1)], &[]));
         result
     }
 
-    fn send_message(&mut self, op: Opcode, message: i32, payload: Word) {
+    fn send_message(&mut self, op: Opcode, message: i32, payload: Dword) {
         let mut payload = [payload];
         self.move_to_scalars(&mut payload);
         self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &payload));
         self.control(op, message);
     }
 
-    pub(super) fn set_hardware_register(&mut self, field: i32, value: Word) {
+    pub(super) fn set_hardware_register(&mut self, field: i32, value: Dword) {
         let mut value = [value];
         self.move_to_scalars(&mut value);
         self.insts.push(Inst::new(SSetregB32, Form::Immediate(field).into(), &[], &[&value]));
@@ -98,7 +98,7 @@ impl Selector<'_> {
 
     /// A wave that runs through the trap does the handler's work itself, as in LLVM's `insertSimulatedTrap`: it tells
     /// the host that its queue has aborted, and halts.
-    fn trap(&mut self) -> Words {
+    fn trap(&mut self) -> Dwords {
         const GET_DOORBELL: i32 = 128;
         const DOORBELL_ID: u32 = 0x3FF;
         const QUEUE_ABORTED: u32 = 0x400;
@@ -116,24 +116,24 @@ impl Selector<'_> {
             self.send_message(SSendmsg, INTERRUPT, payload);
             self.control(SSethalt, HALT_FATALLY);
         }
-        Words::new()
+        Dwords::new()
     }
 
-    fn shader_cycles(&mut self) -> Words {
+    fn shader_cycles(&mut self) -> Dwords {
         let [short, low, high] = SHADER_CYCLES;
         if !self.subtarget.has(Features::WIDE_CYCLE_COUNTER) {
-            return smallvec![self.control(SGetregB32, short)[0], Word::ZERO];
+            return smallvec![self.control(SGetregB32, short)[0], Dword::ZERO];
         }
-        // If the low word wraps between the readings, zero is a time that lies between them.
+        // If the low dword wraps between the readings, zero is a time that lies between them.
         let [before, low, after] = [high, low, high].map(|register| self.control(SGetregB32, register)[0]);
         self.alu_for_scc(SCmpU32, Mods::from(scalar_predicate(IntPredicate::Eq)), &[before.into(), after.into()]);
-        smallvec![emit!(self, SCselectB32, low, 0).word(), after]
+        smallvec![emit!(self, SCselectB32, low, 0).dword(), after]
     }
 
-    fn barrier(&mut self) -> Result<Words> {
+    fn barrier(&mut self) -> Result<Dwords> {
         if self.is_one_wave() {
             self.wait_for(&[]);
-            return Ok(Words::new());
+            return Ok(Dwords::new());
         }
         if self.subtarget.has_instruction(SBarrierSignal) {
             return self
@@ -147,24 +147,24 @@ impl Selector<'_> {
         Ok(self.control(SBarrier, 0))
     }
 
-    fn synchronize_globally(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
+    fn synchronize_globally(&mut self, op: Opcode, args: &[Value]) -> Result<Dwords> {
         self.require(op)?;
         let count = op.operand_kinds().len();
         ensure!(args.len() == count + 1, "it takes {} arguments, not {}", count + 1, args.len());
-        let mut data: Words = args[..count].iter().map(|&arg| self.word(arg)).collect();
+        let mut data: Dwords = args[..count].iter().map(|&arg| self.dword(arg)).collect();
         // CDNA reads it only from an even register, where a pair is sure to start.
         if count == 1 && self.subtarget.has(Features::ALIGNED_TUPLES) {
-            data.push(Word::Undefined);
+            data.push(Dword::Undefined);
         }
         self.move_to_vectors(&mut data);
-        let resource = self.word(args[count]);
+        let resource = self.dword(args[count]);
         let resource = self.as_scalar(resource);
         let place = self.int(IntOp::Shl, resource, 16);
         self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &[place]));
         self.insts.push(Inst::new(op, Mods::default(), &[&[]], &[&data]));
         // The very next instruction must be a wait for all that is in flight.
         self.insts.push(Inst::bare(SWaitcnt, 0));
-        Ok(Words::new())
+        Ok(Dwords::new())
     }
 
     /// An instruction whose operands are the arguments, in order.
@@ -188,7 +188,7 @@ impl Selector<'_> {
         Ok(self.alu_with(op, mods, &operands))
     }
 
-    fn cdna5(&mut self, value: Value, builtin: Cdna5, args: &[Value]) -> Result<Words> {
+    fn cdna5(&mut self, value: Value, builtin: Cdna5, args: &[Value]) -> Result<Dwords> {
         let is_in_rdna4 = matches!(builtin, Cdna5::NumberedBarrier(_));
         let name = self.subtarget.processor.name;
         ensure!(is_in_rdna4 || self.subtarget.generation() == Generation::Cdna5, "it is not supported on {name}");
@@ -206,11 +206,11 @@ impl Selector<'_> {
             Cdna5::Cooperative(op) => self.cooperative(value, op, args)?,
             Cdna5::PermuteGroups(op) => {
                 ensure!(args.len() == op.operand_kinds().len(), "it cannot take {} arguments", args.len());
-                let mut words: Words = args.iter().map(|&arg| self.word(arg)).collect();
-                for word in &mut words[1..] {
-                    *word = self.as_scalar(*word);
+                let mut dwords: Dwords = args.iter().map(|&arg| self.dword(arg)).collect();
+                for dword in &mut dwords[1..] {
+                    *dword = self.as_scalar(*dword);
                 }
-                let operands: SmallVec<[Operand; 3]> = words.into_iter().map(Operand::from).collect();
+                let operands: SmallVec<[Operand; 3]> = dwords.into_iter().map(Operand::from).collect();
                 self.alu(op, &operands).row(1)
             }
             // The clamp bit picks the format.
@@ -218,13 +218,13 @@ impl Selector<'_> {
         })
     }
 
-    pub(super) fn builtin(&mut self, value: Value, builtin: Builtin, args: &[Value]) -> Result<Words> {
+    pub(super) fn builtin(&mut self, value: Value, builtin: Builtin, args: &[Value]) -> Result<Dwords> {
         let first = args.first().map_or(Type::VOID, |&arg| self.ty(arg));
         let is_real = matches!(first, Type::F16 | Type::F32 | Type::F64);
         Ok(match builtin {
             Builtin::Input(input) => self.input(input),
             Builtin::KernelArguments if self.machine.is_kernel => self.given(Inputs::ARGUMENTS).into_iter().collect(),
-            Builtin::KernelArguments => smallvec![Word::ZERO; 2],
+            Builtin::KernelArguments => smallvec![Dword::ZERO; 2],
             Builtin::WaveSize => smallvec![self.subtarget.lanes.into()],
             Builtin::WaveId => {
                 ensure!(
@@ -240,18 +240,18 @@ impl Selector<'_> {
             Builtin::StaticSharedBytes => smallvec![self.program.lds.bytes(self.function.symbol).into()],
             Builtin::InSpace(asked) => self.is_in_space(exactly::<1>(args)?[0], asked).into_iter().collect(),
             Builtin::Alu(op) => {
-                let mut words = self.directly(op, Mods::default(), args)?[0].row(1);
+                let mut dwords = self.directly(op, Mods::default(), args)?[0].row(1);
                 if self.ty(value) == Type::I64 && matches!(op, VMulU32U24 | VMulI32I24) {
-                    words.push(
+                    dwords.push(
                         self.directly(
                             if op == VMulU32U24 { VMulHiU32U24 } else { VMulHiI32I24 },
                             Mods::default(),
                             args,
                         )?[0]
-                            .word(),
+                            .dword(),
                     );
                 }
-                words
+                dwords
             }
             Builtin::Real(ops) if let Some(op) = is_real.then(|| ops[member(first)]).flatten() => {
                 self.directly(op, Mods::default(), args)?[0].row(2)
@@ -260,7 +260,7 @@ impl Selector<'_> {
                 let mut operand = self.row(exactly::<1>(args)?[0]);
                 let op = if first == Type::I64 { wide } else { narrow };
                 ensure!(
-                    first == Type::int(32 * op.operand_kinds()[0].words(1) as u32),
+                    first == Type::int(32 * op.operand_kinds()[0].dwords(1) as u32),
                     "its argument is of the wrong type"
                 );
                 self.move_to_scalars(&mut operand);
@@ -289,9 +289,9 @@ impl Selector<'_> {
                 let op = [VDivScaleF32, VDivScaleF64][member(first) - 1];
                 let scaled = [y, x][self.immediate(scales_dividend)? as usize & 1];
                 let [result, mask] = self.alu_with(op, Mods::default(), &[scaled, y, x]);
-                let mut words = result.row(member(first));
-                words.push(emit!(self, VCndmaskB32, 0, 1, mask).word());
-                words
+                let mut dwords = result.row(member(first));
+                dwords.push(emit!(self, VCndmaskB32, 0, 1, mask).dword());
+                dwords
             }
             Builtin::ClampedRsq if is_real && first != Type::F16 => {
                 let (ops, largest) = match first {
@@ -315,31 +315,31 @@ impl Selector<'_> {
             Builtin::SendMessage(_) | Builtin::SetRegister => {
                 let [code, operand] = exactly(args)?;
                 let code = self.immediate(code)? & 0xFFFF;
-                let operand = self.word(operand);
+                let operand = self.dword(operand);
                 match builtin {
                     Builtin::SendMessage(op) => self.send_message(op, code, operand),
                     _ => self.set_hardware_register(code, operand),
                 }
-                Words::new()
+                Dwords::new()
             }
             Builtin::State(state) => self.wave_state(state, args)?,
             Builtin::Sleep => {
-                let time = self.word(exactly::<1>(args)?[0]);
+                let time = self.dword(exactly::<1>(args)?[0]);
                 let time = self.as_scalar(time);
                 self.require(SSleepVar)?;
                 emit!(self, SSleepVar, time);
-                Words::new()
+                Dwords::new()
             }
             Builtin::Fence => self.control(Opaque, 0),
             Builtin::Schedule(op) => {
                 let count = if op == SchedGroup { 3 } else { 1 };
                 ensure!(args.len() == count, "it takes {count} arguments, not {}", args.len());
-                let immediates = args.iter().map(|&arg| Ok(Word::Constant(self.immediate(arg)? as u32)));
-                let operands = immediates.collect::<Result<Words>>()?;
+                let immediates = args.iter().map(|&arg| Ok(Dword::Constant(self.immediate(arg)? as u32)));
+                let operands = immediates.collect::<Result<Dwords>>()?;
                 self.insts.push(Inst::ungrouped(op, Mods::default(), &[], &operands));
-                Words::new()
+                Dwords::new()
             }
-            Builtin::Hint => Words::new(),
+            Builtin::Hint => Dwords::new(),
             Builtin::Tuples(op) => self.on_tuples(value, op, args)?,
             Builtin::Cdna5(builtin) => self.cdna5(value, builtin, args)?,
             Builtin::Matrix(op) => self.matrix(value, op, args)?,
@@ -347,7 +347,7 @@ impl Selector<'_> {
             Builtin::Marks(op) if self.subtarget.has_instruction(SWaitAsynccnt) => self.async_mark(op),
             Builtin::Marks(op) => {
                 self.insts.push(Inst::bare(op, args.first().map_or(Ok(0), |&count| self.immediate(count))? & 0xFFFF));
-                Words::new()
+                Dwords::new()
             }
             Builtin::MakeResource => self.make_resource(value, args)?,
             Builtin::ScalarBufferLoad => self.scalar_buffer_load(value, exactly(args)?)?,

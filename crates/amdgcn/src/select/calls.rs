@@ -1,11 +1,11 @@
-//! Calls and returns. Each is one pseudo-instruction that takes its words wherever they are; the moves into the places
+//! Calls and returns. Each is one pseudo-instruction that takes its dwords wherever they are; the moves into the places
 //! of the [calling convention](crate::abi) are made once registers are allocated.
 
 use warpsmith_ir::Symbol;
 use warpsmith_ir::{AttrSet, CallSite, Marker, Op, Prototype, Result, Type, Value, ensure};
 
 use super::bits::Piece;
-use super::{Selector, Words};
+use super::{Dwords, Selector};
 use crate::abi;
 use crate::abi::convention::{ArgumentPlaces, Convention, Passing};
 use crate::builtin::Builtin;
@@ -17,7 +17,7 @@ fn register_pair(first: Physical) -> [Place; 2] {
 }
 
 impl Selector<'_> {
-    pub(super) fn call(&mut self, value: Value, site: CallSite, operands: &[Value]) -> Result<Words> {
+    pub(super) fn call(&mut self, value: Value, site: CallSite, operands: &[Value]) -> Result<Dwords> {
         let callee = operands[0];
         let args = &operands[1..];
         let symbol = match self.function[callee].op {
@@ -26,9 +26,9 @@ impl Selector<'_> {
                 let data = &self.module.symbols[symbol];
                 let name = || self.module.display(symbol);
                 if let Some(builtin) = Builtin::named(&data.name) {
-                    let words = self.builtin(value, builtin, args).map_err(|error| error.explained(name()))?;
-                    ensure!(self.ty(value) != Type::I1 || self.are_scalar(&words), "{} does not give an i1", name());
-                    return Ok(words);
+                    let dwords = self.builtin(value, builtin, args).map_err(|error| error.explained(name()))?;
+                    ensure!(self.ty(value) != Type::I1 || self.are_scalar(&dwords), "{} does not give an i1", name());
+                    return Ok(dwords);
                 }
                 ensure!(!data.is_reserved(), "the intrinsic {} is not supported on AMD's processors", name());
                 ensure!(
@@ -43,10 +43,10 @@ impl Selector<'_> {
         let prototype = self.module.symbols.get(symbol).and_then(|data| data.prototype());
         let convention = prototype.map_or(Convention::Llvm, Convention::of);
         // A divergent callee has been made uniform by a loop over its values.
-        let mut words = self.pair(callee).map(|half| self.as_scalar(half)).to_vec();
+        let mut dwords = self.pair(callee).map(|half| self.as_scalar(half)).to_vec();
         let mut places = Vec::new();
         for (input, first, count) in self.program.needs[symbol].inputs.places_in_function(self.subtarget) {
-            words.extend_from_slice(&self.passed_input(input)[..count as usize]);
+            dwords.extend_from_slice(&self.passed_input(input)[..count as usize]);
             places.extend((0..count).map(|index| Place::Register(first.plus(index))));
         }
         let mut arguments = self.argument_places(symbol, Place::CalleeFrame);
@@ -56,9 +56,9 @@ impl Selector<'_> {
                 attributes.extend(callee.attributes.param(index));
             }
             let data = self.passed(arg, &attributes, convention);
-            for (place, word) in arguments.take(Passing::of(&attributes), data.len()).zip(data) {
+            for (place, dword) in arguments.take(Passing::of(&attributes), data.len()).zip(data) {
                 let is_sgpr = matches!(place, Place::Register(register) if !register.is_vector());
-                words.push(if is_sgpr { self.as_scalar(word) } else { word });
+                dwords.push(if is_sgpr { self.as_scalar(dword) } else { dword });
                 places.push(place);
             }
         }
@@ -78,10 +78,10 @@ impl Selector<'_> {
             .filter_map(|place| if let Place::Register(register) = place { Some(register) } else { None })
             .collect();
         let changed = self.program.clobbers[symbol].unwrap_or_else(abi::call_clobbered);
-        self.machine.changed_by_calls = self.machine.changed_by_calls | passed | changed;
+        self.machine.call_clobbered = self.machine.call_clobbered | passed | changed;
         let scales_stack_pointer = convention.scales_stack_pointer(self.subtarget);
         let mods = self.transfer(Transfer { results, operands: places, scales_stack_pointer, verbatim: None });
-        self.insts.push(Inst::ungrouped(Opcode::Call, mods, &result, &words));
+        self.insts.push(Inst::ungrouped(Opcode::Call, mods, &result, &dwords));
         // Few registers outlive a call, so what is cheap to compute again is not worth one.
         self.reuse.fence();
         Ok(self.received(self.ty(value), result, convention))
@@ -116,7 +116,7 @@ impl Selector<'_> {
         }
     }
 
-    fn passed(&mut self, value: Value, attributes: &AttrSet, convention: Convention) -> Words {
+    fn passed(&mut self, value: Value, attributes: &AttrSet, convention: Convention) -> Dwords {
         let is_narrow = self.ty(value).is_int() && self.width(value) < 32;
         let signed = attributes.has(Marker::SignExt);
         if is_narrow && (signed || attributes.has(Marker::ZeroExt)) {
@@ -124,7 +124,7 @@ impl Selector<'_> {
         }
         let data = self.data(value);
         let Some(leaves) = self.spread_leaves(self.ty(value), convention) else { return data };
-        let mut spread = Words::new();
+        let mut spread = Dwords::new();
         let mut start = 0;
         for (lanes, bits) in leaves {
             for lane in 0..lanes {
@@ -136,13 +136,13 @@ impl Selector<'_> {
     }
 
     /// The row of a value that has been passed.
-    pub(super) fn received(&mut self, ty: Type, words: Words, convention: Convention) -> Words {
-        let Some(leaves) = self.spread_leaves(ty, convention) else { return self.row_from_data(ty, words) };
-        let mut data = Words::new();
-        let mut words = words.into_iter();
+    pub(super) fn received(&mut self, ty: Type, dwords: Dwords, convention: Convention) -> Dwords {
+        let Some(leaves) = self.spread_leaves(ty, convention) else { return self.row_from_data(ty, dwords) };
+        let mut data = Dwords::new();
+        let mut dwords = dwords.into_iter();
         for (lanes, bits) in leaves {
             let pieces: Vec<Piece> =
-                (0..lanes).map(|_| (words.by_ref().take(bits.div_ceil(32) as usize).collect(), bits)).collect();
+                (0..lanes).map(|_| (dwords.by_ref().take(bits.div_ceil(32) as usize).collect(), bits)).collect();
             data.extend(self.concatenate(&pieces));
         }
         data

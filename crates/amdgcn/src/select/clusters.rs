@@ -6,13 +6,13 @@
 use warpsmith_ir::IntPredicate;
 
 use super::Selector;
-use super::words::IntOp;
+use super::dwords::IntOp;
 use crate::abi::Inputs;
 use crate::bounds::Clusters;
 use crate::builtin::InCluster;
 use crate::isa::Opcode::{SCmpU32, SCselectB32, SGetregB32};
 use crate::isa::forms::scalar_predicate;
-use crate::machine::{Physical, Word};
+use crate::machine::{Dword, Physical};
 use crate::processor::Features;
 
 /// Two fields of the hardware register `IB_STS2`: the cluster's slot, which is 0 for none, and the flat id in it.
@@ -23,7 +23,7 @@ const FIELD_BITS: u32 = 4;
 
 impl Selector<'_> {
     /// The id that the hardware gives along the axis of this input.
-    pub(super) fn architected_id(&mut self, input: Inputs) -> Word {
+    pub(super) fn architected_id(&mut self, input: Inputs) -> Dword {
         match input {
             Inputs::GROUP_X => self.snapshot(Physical::GROUP_X.into()),
             _ => self.field(Physical::GROUP_Y_Z.into(), if input == Inputs::GROUP_Y { 0 } else { 16 }, 16, false),
@@ -37,7 +37,7 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn group_id(&mut self, input: Inputs) -> Word {
+    pub(super) fn group_id(&mut self, input: Inputs) -> Dword {
         let given = self.architected_id(input);
         let clusters = self.analyses.bounds.clusters;
         if !self.subtarget.has(Features::CLUSTERS) || clusters == Clusters::None {
@@ -54,13 +54,13 @@ impl Selector<'_> {
         }
         let slot = self.incoming.cluster_slot.unwrap_or_else(|| self.control(SGetregB32, CLUSTER_SLOT)[0]);
         self.alu_for_scc(SCmpU32, scalar_predicate(IntPredicate::Eq).into(), &[slot.into(), 0.into()]);
-        emit!(self, SCselectB32, given, id).word()
+        emit!(self, SCselectB32, given, id).dword()
     }
 
-    pub(super) fn in_cluster(&mut self, what: InCluster) -> Word {
+    pub(super) fn in_cluster(&mut self, what: InCluster) -> Dword {
         let index = match (what, self.analyses.bounds.clusters) {
-            (_, Clusters::None) => return Word::ZERO,
-            (InCluster::Id(axis), Clusters::OfSize(sizes)) if sizes[axis] == 1 => return Word::ZERO,
+            (_, Clusters::None) => return Dword::ZERO,
+            (InCluster::Id(axis), Clusters::OfSize(sizes)) if sizes[axis] == 1 => return Dword::ZERO,
             (InCluster::HighestId(axis), Clusters::OfSize(sizes)) => return (sizes[axis] - 1).into(),
             (InCluster::FlatId, _) => return self.control(SGetregB32, FLAT_ID)[0],
             (InCluster::Id(axis), _) => axis,

@@ -7,28 +7,28 @@ use warpsmith_ir::{Block, Op, Type, Value};
 
 use super::alu::pair_of;
 use super::masks::Logic;
-use super::{Pair, Selector, Words};
+use super::{Dwords, Pair, Selector};
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
-use crate::machine::{Exit, File, Inst, Mods, Phi, Physical, Reg, Test, Word};
+use crate::machine::{Dword, Exit, File, Inst, Mods, Phi, Physical, Reg, Test};
 
 impl Selector<'_> {
-    pub(super) fn exec(&self) -> Words {
-        Physical::EXEC.pair()[..self.subtarget.mask_words()].into()
+    pub(super) fn exec(&self) -> Dwords {
+        Physical::EXEC.pair()[..self.subtarget.mask_dwords()].into()
     }
 
     /// `exec = op(exec, mask)`, or just `mask`.
     fn exec_write(&self, op: Option<Logic>, mask: Pair) -> Inst {
         let exec = self.exec();
-        let mask = &mask[..self.subtarget.mask_words()];
+        let mask = &mask[..self.subtarget.mask_dwords()];
         match op {
             Some(op) => Inst::new(self.logic_opcode(op), Mods::default(), &[&exec], &[&exec, mask]),
             None => Inst::new(self.for_masks([SMovB32, SMovB64]), Mods::default(), &[&exec], &[mask]),
         }
     }
 
-    fn save_exec(&mut self, branch: Block, op: Opcode, operand: &[Word]) {
-        let saved = self.fresh_row(File::Scalar, self.subtarget.mask_words());
+    fn save_exec(&mut self, branch: Block, op: Opcode, operand: &[Dword]) {
+        let saved = self.fresh_row(File::Scalar, self.subtarget.mask_dwords());
         self.insts.push(Inst::new(op, Mods::default(), &[&saved], &[operand]));
         self.plan.blocks[branch].saved = Some(pair_of(&saved));
     }
@@ -61,15 +61,15 @@ impl Selector<'_> {
         }
     }
 
-    fn add_phis(&mut self, block: Block, file: File, count: usize) -> Words {
+    fn add_phis(&mut self, block: Block, file: File, count: usize) -> Dwords {
         let row = self.fresh_row(file, count);
         let edges = self.function.predecessors(block).len();
-        let phi = |result: Reg| Phi { result, inputs: smallvec::smallvec![Word::Undefined; edges] };
-        self.machine.blocks[self.plan.label(block)].phis.extend(row.iter().filter_map(|word| word.reg()).map(phi));
+        let phi = |result: Reg| Phi { result, inputs: smallvec::smallvec![Dword::Undefined; edges] };
+        self.machine.blocks[self.plan.label(block)].phis.extend(row.iter().filter_map(|dword| dword.reg()).map(phi));
         row
     }
 
-    fn set_phi_input(&mut self, block: Block, result: Word, edge: u32, input: Word) {
+    fn set_phi_input(&mut self, block: Block, result: Dword, edge: u32, input: Dword) {
         let phis = &mut self.machine.blocks[self.plan.label(block)].phis;
         if let Ok(index) = phis.binary_search_by_key(&result.reg(), |phi| Some(phi.result)) {
             phis[index].inputs[edge as usize] = input;
@@ -97,7 +97,7 @@ impl Selector<'_> {
 
     fn incoming_mask(&mut self, phi: Value, edge: usize) -> Pair {
         let input = self.function.operands(phi)[edge];
-        if self.function.is_undefined(input) { [Word::Undefined; 2] } else { self.pair(input) }
+        if self.function.is_undefined(input) { [Dword::Undefined; 2] } else { self.pair(input) }
     }
 
     pub(super) fn terminator(&mut self, value: Value) {
@@ -196,15 +196,15 @@ impl Selector<'_> {
                 self.stand_in(phi, next, input);
                 continue;
             }
-            for (result, word) in self.row(phi).into_iter().zip(self.row(input)) {
+            for (result, dword) in self.row(phi).into_iter().zip(self.row(input)) {
                 let file = if self.is_vector(result) { File::Vector } else { File::Scalar };
-                let mut word = if file == File::Scalar { self.as_scalar(word) } else { word };
-                let is_moved = word.reg().is_none_or(|reg| self.machine.files[reg] != file);
-                if word != Word::Undefined && (from != self.block || is_forward && is_moved) {
+                let mut dword = if file == File::Scalar { self.as_scalar(dword) } else { dword };
+                let is_moved = dword.reg().is_none_or(|reg| self.machine.files[reg] != file);
+                if dword != Dword::Undefined && (from != self.block || is_forward && is_moved) {
                     let copy = self.fresh(file);
-                    self.insts.push(Inst::copy(copy, std::mem::replace(&mut word, copy)));
+                    self.insts.push(Inst::copy(copy, std::mem::replace(&mut dword, copy)));
                 }
-                self.set_phi_input(next, result, edge, word);
+                self.set_phi_input(next, result, edge, dword);
             }
         }
     }
@@ -226,20 +226,20 @@ impl Selector<'_> {
                 let holds = self.test(input);
                 row = self.mask_of_scc().into_iter().collect();
                 if holds == Test::SccClear {
-                    row = self.logic(Logic::Xor, pair_of(&row), [Word::ONES; 2]).into_iter().collect();
+                    row = self.logic(Logic::Xor, pair_of(&row), [Dword::ONES; 2]).into_iter().collect();
                 }
             }
             (true, _) => {
-                for word in &mut row {
-                    *word = self.as_scalar(*word);
+                for dword in &mut row {
+                    *dword = self.as_scalar(*dword);
                 }
             }
             (false, false) => {}
             (false, true) if is_mask => row = self.accumulate(input).into_iter().collect(),
             // Each lane keeps the value of the iteration in which it left.
             (false, true) => {
-                for word in row.iter_mut().filter(|word| word.reg().is_some()) {
-                    *word = self.in_vector(*word);
+                for dword in row.iter_mut().filter(|dword| dword.reg().is_some()) {
+                    *dword = self.in_vector(*dword);
                 }
             }
         }
@@ -249,7 +249,7 @@ impl Selector<'_> {
     /// At a divergent latch, a mask with each lane's bit from the last iteration that the lane ran.
     fn accumulate(&mut self, input: Value) -> Pair {
         let header = self.function.successors(self.block)[0];
-        let before = self.add_phis(header, File::Scalar, self.subtarget.mask_words());
+        let before = self.add_phis(header, File::Scalar, self.subtarget.mask_dwords());
         let mask = self.pair(input);
         let after = self.blend_masks(Physical::EXEC.pair(), mask, pair_of(&before));
         let edge = self.plan.blocks[self.block].edges[0];

@@ -4,19 +4,19 @@ use smallvec::smallvec;
 use warpsmith_ir::{CastOp, Flags, IntPredicate, Linkage, Node, Op, Result, Type, Value, bail};
 
 use super::alu::pair_of;
+use super::dwords::IntOp;
 use super::masks::Comparison;
 use super::operand::Operand;
-use super::words::IntOp;
-use super::{Pair, Selector, Words};
+use super::{Dwords, Pair, Selector};
 use crate::isa::Opcode::*;
-use crate::machine::{Physical, Word};
+use crate::machine::{Dword, Physical};
 use crate::processor::Features;
 use crate::space;
 
-const WORD: f64 = (1u64 << 32) as f64;
+const TWO_TO_32: f64 = (1u64 << 32) as f64;
 
 impl Selector<'_> {
-    pub(super) fn cast(&mut self, value: Value, op: CastOp, arg: Value) -> Result<Words> {
+    pub(super) fn cast(&mut self, value: Value, op: CastOp, arg: Value) -> Result<Dwords> {
         let from = self.ty(arg);
         let to = self.ty(value);
         let data = match op {
@@ -55,7 +55,7 @@ impl Selector<'_> {
     }
 
     /// A uniform result goes back to the scalar unit, where the arithmetic on it is free.
-    pub(super) fn float_to_integer(&mut self, value: Value, arg: Value, signed: bool) -> Words {
+    pub(super) fn float_to_integer(&mut self, value: Value, arg: Value, signed: bool) -> Dwords {
         let x = self.real(arg);
         let is_double = self.ty(arg) == Type::F64;
         let convert = |signed: bool| match (is_double, signed) {
@@ -64,31 +64,31 @@ impl Selector<'_> {
             (true, false) => VCvtU32F64,
             (true, true) => VCvtI32F64,
         };
-        let words: Words = if self.width(value) <= 32 {
+        let dwords: Dwords = if self.width(value) <= 32 {
             emit!(self, convert(signed), x).row(1)
         } else if is_double {
             let whole = emit!(self, VTruncF64, x);
             let high = emit!(self, VFloorF64, emit!(self, VLdexpF64, whole, -32i32 as u32));
-            let low = emit!(self, VFmaF64, high, -WORD, whole);
-            smallvec![emit!(self, convert(false), low).word(), emit!(self, convert(signed), high).word()]
+            let low = emit!(self, VFmaF64, high, -TWO_TO_32, whole);
+            smallvec![emit!(self, convert(false), low).dword(), emit!(self, convert(signed), high).dword()]
         } else {
-            // The low word of a negative number could need more bits than a float has.
+            // The low dword of a negative number could need more bits than a float has.
             let whole = emit!(self, VTruncF32, x);
-            let high = emit!(self, VFloorF32, emit!(self, VMulF32, whole.magnitude(), WORD.recip() as f32));
-            let low = self.fma(Type::F32, [high, (-WORD as f32).into(), whole.magnitude()]);
-            let magnitude = [low, high].map(|half| emit!(self, convert(false), half).word());
-            let sign = if signed { self.int(IntOp::AShr, whole.word(), 31) } else { Word::ZERO };
+            let high = emit!(self, VFloorF32, emit!(self, VMulF32, whole.magnitude(), TWO_TO_32.recip() as f32));
+            let low = self.fma(Type::F32, [high, (-TWO_TO_32 as f32).into(), whole.magnitude()]);
+            let magnitude = [low, high].map(|half| emit!(self, convert(false), half).dword());
+            let sign = if signed { self.int(IntOp::AShr, whole.dword(), 31) } else { Dword::ZERO };
             self.negate_by(magnitude, sign).into_iter().collect()
         };
         if self.analyses.uniformity.is_divergent(value) {
-            words
+            dwords
         } else {
-            words.iter().map(|&word| self.as_scalar(word)).collect()
+            dwords.iter().map(|&dword| self.as_scalar(dword)).collect()
         }
     }
 
     /// `-pair` where `sign` is all ones, `pair` where it is zero.
-    fn negate_by(&mut self, pair: Pair, sign: Word) -> Pair {
+    fn negate_by(&mut self, pair: Pair, sign: Dword) -> Pair {
         let flipped = pair.map(|half| self.int(IntOp::Xor, half, sign));
         self.subtract_pairs(flipped, [sign; 2])
     }
@@ -103,17 +103,17 @@ impl Selector<'_> {
         };
         let pair @ [low, high] = self.pair(arg);
         let result =
-            if let Some((word, byte)) = self.lone_byte(low).filter(|_| self.width(arg) == 32 && to != Type::F64) {
-                emit!(self, [VCvtF32Ubyte0, VCvtF32Ubyte1, VCvtF32Ubyte2, VCvtF32Ubyte3][usize::from(byte)], word)
+            if let Some((dword, byte)) = self.lone_byte(low).filter(|_| self.width(arg) == 32 && to != Type::F64) {
+                emit!(self, [VCvtF32Ubyte0, VCvtF32Ubyte1, VCvtF32Ubyte2, VCvtF32Ubyte3][usize::from(byte)], dword)
             } else if self.width(arg) == 32 || signed && self.is_sign_extended(pair) {
                 emit!(self, convert(signed), low)
-            } else if high == Word::ZERO {
+            } else if high == Dword::ZERO {
                 emit!(self, convert(false), low)
             } else if to == Type::F64 {
-                emit!(self, VFmaF64, emit!(self, convert(signed), high), WORD, emit!(self, convert(false), low))
+                emit!(self, VFmaF64, emit!(self, convert(signed), high), TWO_TO_32, emit!(self, convert(false), low))
             } else {
                 // The leading 32 bits, with a sticky one for all below them, round as the whole would.
-                let sign = if signed { self.int(IntOp::AShr, high, 31) } else { Word::ZERO };
+                let sign = if signed { self.int(IntOp::AShr, high, 31) } else { Dword::ZERO };
                 let magnitude = self.negate_by(pair, sign);
                 let zeros = self.unary([SClzI32U32, VClzI32U32], magnitude[1]);
                 let shift = self.int(IntOp::UMin, zeros, 32);
@@ -121,13 +121,13 @@ impl Selector<'_> {
                 let sticky = self.int(IntOp::UMin, rest, 1);
                 let rounded = emit!(self, VCvtF32U32, self.int(IntOp::Or, leading, sticky));
                 let scaled = emit!(self, VLdexpF32, rounded, self.int(IntOp::Sub, 32, shift));
-                self.blend(1 << 31, sign, scaled.word()).into()
+                self.blend(1 << 31, sign, scaled.dword()).into()
             };
         if to == Type::F16 { self.single_to(to, result) } else { result }
     }
 
-    /// The high word of the flat addresses of a segment.
-    pub(super) fn aperture(&mut self, segment: u32) -> Word {
+    /// The high dword of the flat addresses of a segment.
+    pub(super) fn aperture(&mut self, segment: u32) -> Dword {
         /// Where `amd_queue_t` has those of LDS and of scratch.
         const IN_QUEUE: [i32; 2] = [0x40, 0x44];
         if !self.subtarget.has(Features::APERTURE_REGISTERS) {
@@ -136,7 +136,7 @@ impl Selector<'_> {
             return self.invariant_load(queue, if segment == space::SHARED { shared } else { private }, 1)[0];
         }
         let base = if segment == space::SHARED { Physical::SHARED_BASE } else { Physical::PRIVATE_BASE };
-        emit!(self, SMovB64, base.pair()).words[1]
+        emit!(self, SMovB64, base.pair()).dwords[1]
     }
 
     pub(super) fn is_in_space(&mut self, pointer: Value, asked: u32) -> Pair {
@@ -165,18 +165,18 @@ impl Selector<'_> {
         false
     }
 
-    fn change_space(&mut self, arg: Value, ty: Type) -> Result<Words> {
+    fn change_space(&mut self, arg: Value, ty: Type) -> Result<Dwords> {
         let [from, to] = [self.ty(arg), ty].map(|ty| ty.address_space().unwrap_or(space::FLAT));
         let pointer = self.pair(arg);
         let (converted, bits, nulls) = match (from, to) {
             (space::FLAT, _) if space::is_segment(to) => {
-                (smallvec![self.offset_in_segment(pointer, to)], 64, [Word::ZERO, Word::ONES])
+                (smallvec![self.offset_in_segment(pointer, to)], 64, [Dword::ZERO, Dword::ONES])
             }
             (_, space::FLAT) if space::is_segment(from) => {
-                (self.flat_address(pointer[0], from)[..].into(), 32, [Word::ONES, Word::ZERO])
+                (self.flat_address(pointer[0], from)[..].into(), 32, [Dword::ONES, Dword::ZERO])
             }
             // No pointer of one is in the other, so the result is poison.
-            _ if space::is_segment(from) || space::is_segment(to) => return Ok(Words::new()),
+            _ if space::is_segment(from) || space::is_segment(to) => return Ok(Dwords::new()),
             (space::CONSTANT_32, _) => return Ok(smallvec![pointer[0], self.high_address_bits()]),
             _ if from.max(to) <= space::CONSTANT_32 => return Ok(self.row(arg)),
             _ => bail!("a cast from address space {from} to {to} is not supported"),
@@ -184,22 +184,22 @@ impl Selector<'_> {
         if self.is_never_null(arg) {
             return Ok(converted);
         }
-        let converted: Words = converted;
+        let converted: Dwords = converted;
         let is_scalar = self.are_scalar(&pointer) && self.are_scalar(&converted);
         let is_valid = self.compare(Comparison { pred: IntPredicate::Ne, operands: [pointer, [nulls[0]; 2]], bits });
-        let choose = |&word: &Word| match is_scalar {
+        let choose = |&dword: &Dword| match is_scalar {
             // The comparison's mask is all ones or all zeros.
             true => match nulls[1] {
-                Word::ZERO => self.int(IntOp::And, word, is_valid[0]),
-                _ => emit!(self, SOrNot1B32, word, is_valid[0]).word(),
+                Dword::ZERO => self.int(IntOp::And, dword, is_valid[0]),
+                _ => emit!(self, SOrNot1B32, dword, is_valid[0]).dword(),
             },
-            false => emit!(self, VCndmaskB32, nulls[1], word, is_valid).word(),
+            false => emit!(self, VCndmaskB32, nulls[1], dword, is_valid).dword(),
         };
         Ok(converted.iter().map(choose).collect())
     }
 
     /// What stands above a 32-bit constant pointer.
-    pub(super) fn high_address_bits(&self) -> Word {
+    pub(super) fn high_address_bits(&self) -> Dword {
         let text = self.context.prototype.string("amdgpu-32bit-address-high-bits").unwrap_or("0");
         let number = text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| u32::from_str_radix(hex, 16));
         number.unwrap_or(0).into()
@@ -209,7 +209,7 @@ impl Selector<'_> {
     pub(super) fn full_address(&mut self, pointer: Value) -> Pair {
         match *self.row(pointer) {
             [low] => [low, self.high_address_bits()],
-            ref words => pair_of(words),
+            ref dwords => pair_of(dwords),
         }
     }
 }

@@ -9,12 +9,12 @@ use warpsmith_ir::FloatPredicate::*;
 use warpsmith_ir::{Flags, FloatPredicate, Function, Intrinsic, KnownKind, Module, Op, Type, Value};
 
 use super::Selector;
+use super::dwords::IntOp;
 use super::operand::Operand;
-use super::words::IntOp;
 use crate::denormals::Denormals;
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
-use crate::machine::{Mods, Word};
+use crate::machine::{Dword, Mods};
 use crate::processor::Features;
 
 /// The classes of the zeros and of positive infinity, which are their own square roots.
@@ -55,7 +55,7 @@ impl Selector<'_> {
     pub(super) fn divide(&mut self, value: Value, x: Operand, y: Operand) -> Operand {
         let ty = self.ty(value);
         let error = allowed_error(self.module, self.function, value);
-        let is_reciprocal = x == Operand { words: [1f32.to_bits().into(), x.words[1]], neg: false, ..x };
+        let is_reciprocal = x == Operand { dwords: [1f32.to_bits().into(), x.dwords[1]], neg: false, ..x };
         match ty {
             Type::F16 => self.divide_halves(value, x, y),
             Type::F64 if self.may_approximate(value) => {
@@ -79,12 +79,12 @@ impl Selector<'_> {
             // The fractions have no denormals, and their quotient cannot overflow.
             _ if error >= if is_reciprocal { 1.0 } else { 2.0 } => {
                 let fraction = emit!(self, VFrexpMantF32, y);
-                let exponent = emit!(self, VFrexpExpI32F32, y).word();
+                let exponent = emit!(self, VFrexpExpI32F32, y).dword();
                 let mut quotient = emit!(self, VRcpF32, fraction);
-                let mut scale = Word::ZERO;
+                let mut scale = Dword::ZERO;
                 if !is_reciprocal {
                     quotient = emit!(self, VMulF32, emit!(self, VFrexpMantF32, x), quotient);
-                    scale = emit!(self, VFrexpExpI32F32, x).word();
+                    scale = emit!(self, VFrexpExpI32F32, x).dword();
                 }
                 emit!(self, VLdexpF32, quotient, self.int(IntOp::Sub, scale, exponent))
             }
@@ -168,15 +168,15 @@ impl Selector<'_> {
     /// `v_div_scale` has no room for the `abs` modifier, and its first operand must be the same as one of the others.
     pub(super) fn for_scaling(&mut self, operand: Operand, ty: Type) -> Operand {
         let mut operand = if operand.abs { self.unmodified(operand, ty) } else { operand };
-        let words = &mut operand.words[..ty.lane_bits() as usize / 32];
-        if !words.last().and_then(|top| top.constant()).is_some_and(|top| top == 1f32.to_bits() && ty == Type::F32) {
-            self.move_to_vectors(words);
+        let dwords = &mut operand.dwords[..ty.lane_bits() as usize / 32];
+        if !dwords.last().and_then(|top| top.constant()).is_some_and(|top| top == 1f32.to_bits() && ty == Type::F32) {
+            self.move_to_vectors(dwords);
         }
         operand
     }
 
     /// Returns the mode to go back to, if the function does not always keep `float` denormals.
-    fn start_keeping_denormals(&mut self) -> Option<Word> {
+    fn start_keeping_denormals(&mut self) -> Option<Dword> {
         let usual = match Denormals::of_float(self.context.prototype) {
             Denormals::KEPT => return None,
             mode if mode.is_dynamic => self.control(SGetregB32, DENORMAL_MODE)[0],
@@ -254,7 +254,7 @@ impl Selector<'_> {
         let root = if self.keeps_denormals() {
             let near = emit!(self, VSqrtF32, x);
             [(u32::MAX, Ole), (1, Ogt)].into_iter().fold(near, |root, (step, pred)| {
-                let neighbour = Operand::from(self.int(IntOp::Add, near.word(), step));
+                let neighbour = Operand::from(self.int(IntOp::Add, near.dword(), step));
                 let residual = self.fma_of(Type::F32, -neighbour, near, x);
                 let is_better = self.holds(residual, pred, 0.0);
                 self.pick_real(is_better, neighbour, root)
@@ -290,7 +290,7 @@ impl Selector<'_> {
         let root = self.refined_root(Type::F64, x);
         let root = emit!(self, VLdexpF64, root, self.pick_real(is_tiny, -128i32 as u32, 0));
         let is_own_root = emit!(self, VCmpClassF64, x, OWN_ROOTS);
-        [0, 1].map(|half| self.pick_real(is_own_root, x.words[half], root.words[half]).word()).into()
+        [0, 1].map(|half| self.pick_real(is_own_root, x.dwords[half], root.dwords[half]).dword()).into()
     }
 
     /// `x * factor` as a rounded product and what rounding lost.

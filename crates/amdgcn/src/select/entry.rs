@@ -6,24 +6,24 @@ use warpsmith_ir::{Intrinsic, Node, Op, Result, Value};
 use warpsmith_ir::{Pointee, bail, ensure};
 
 use super::alu::pair_of;
+use super::dwords::{IntOp, Range};
 use super::pairs::constant_pair;
-use super::words::{IntOp, Range};
-use super::{Pair, Selector, Words};
+use super::{Dwords, Pair, Selector};
 use crate::abi;
 use crate::abi::MOST_FRAME_BYTES;
 use crate::abi::convention::{Convention, Passing};
 use crate::abi::{Argument, Arguments, Inputs};
 use crate::isa::{Form, Opcode};
-use crate::machine::{File, Inst, Mods, Physical, Place, Transfer, Word};
+use crate::machine::{Dword, File, Inst, Mods, Physical, Place, Transfer};
 use crate::processor::Features;
 use crate::space;
 
-/// The words that one scalar load can bring.
+/// The dwords that one scalar load can bring.
 const WIDEST_LOAD: usize = 16;
 
 /// A function's argument, as it arrives.
 enum Received {
-    Dwords(Words),
+    Dwords(Dwords),
     /// At this offset in the frame.
     Object(u32),
 }
@@ -36,7 +36,7 @@ pub struct Incoming {
     /// Of each pointer into a kernel's arguments, how far it is from their start.
     pub(super) argument_offsets: FxHashMap<Pair, u32>,
     pub(super) return_address: Pair,
-    pub(super) cluster_slot: Option<Word>,
+    pub(super) cluster_slot: Option<Dword>,
 }
 
 impl Default for Incoming {
@@ -45,7 +45,7 @@ impl Default for Incoming {
             inputs: SmallVec::new(),
             hidden_offset: 0,
             argument_offsets: FxHashMap::default(),
-            return_address: [Word::Undefined; 2],
+            return_address: [Dword::Undefined; 2],
             cluster_slot: None,
         }
     }
@@ -69,18 +69,18 @@ impl Selector<'_> {
         };
         self.machine.frame.is_dynamic = function.collect(moves_stack).into_iter().any(is_dynamic);
 
-        let mut words = Vec::new();
+        let mut dwords = Vec::new();
         let mut places = Vec::new();
         let mut receive = |this: &mut Self, first: Physical, count: u32| {
             let row = this.fresh_row(if first.is_vector() { File::Vector } else { File::Scalar }, count as usize);
-            words.extend_from_slice(&row);
+            dwords.extend_from_slice(&row);
             places.extend((0..count).map(|index| Place::Register(first.plus(index))));
             row
         };
-        let mut preloaded = Words::new();
+        let mut preloaded = Dwords::new();
         let given = if let Some(state) = self.machine.initial_state {
             self.machine.frame.scratch_inputs = state.scratch_places();
-            preloaded = receive(self, state.first_preloaded(), state.preloaded_words);
+            preloaded = receive(self, state.first_preloaded(), state.preloaded_dwords);
             state.places()
         } else {
             inputs.places_in_function(self.subtarget).collect()
@@ -90,10 +90,10 @@ impl Selector<'_> {
         let mut arguments = Vec::new();
         if !self.machine.is_kernel {
             self.incoming.return_address = pair_of(&receive(self, abi::RETURN_ADDRESS, 2));
-            arguments = self.receive_arguments(&mut words, &mut places)?;
+            arguments = self.receive_arguments(&mut dwords, &mut places)?;
         }
         let mods = self.transfer(Transfer { results: places, ..Transfer::default() });
-        self.insts.push(Inst::ungrouped(Opcode::Entry, mods, &words, &[]));
+        self.insts.push(Inst::ungrouped(Opcode::Entry, mods, &dwords, &[]));
         for (param, argument) in arguments {
             let row = match argument {
                 Received::Dwords(data) => self.received(self.ty(param), data, self.machine.convention),
@@ -108,13 +108,17 @@ impl Selector<'_> {
         self.load_arguments(&preloaded)
     }
 
-    /// The modifiers of an instruction that moves words as the calling convention says.
+    /// The modifiers of an instruction that moves dwords as the calling convention says.
     pub(super) fn transfer(&mut self, transfer: Transfer) -> Mods {
         self.machine.transfers.push(transfer);
         Form::Transfer(self.machine.transfers.len() as u32 - 1).into()
     }
 
-    fn receive_arguments(&mut self, words: &mut Vec<Word>, places: &mut Vec<Place>) -> Result<Vec<(Value, Received)>> {
+    fn receive_arguments(
+        &mut self,
+        dwords: &mut Vec<Dword>,
+        places: &mut Vec<Place>,
+    ) -> Result<Vec<(Value, Received)>> {
         let convention = self.machine.convention;
         let mut arguments = Vec::new();
         let mut given = self.argument_places(self.function.symbol, Place::Frame);
@@ -137,8 +141,8 @@ impl Selector<'_> {
                     Place::Register(register) if !register.is_vector() => File::Scalar,
                     _ => File::Vector,
                 };
-                let row: Words = taken.iter().map(|place| self.fresh(file(place))).collect();
-                words.extend_from_slice(&row);
+                let row: Dwords = taken.iter().map(|place| self.fresh(file(place))).collect();
+                dwords.extend_from_slice(&row);
                 places.extend(taken);
                 arguments.push((param, Received::Dwords(row)));
             }
@@ -149,7 +153,7 @@ impl Selector<'_> {
     }
 
     /// The value of a `byval` parameter whose object lies in the frame.
-    fn object_address(&mut self, param: Value, offset: u32) -> Result<Words> {
+    fn object_address(&mut self, param: Value, offset: u32) -> Result<Dwords> {
         let address = self.aligned_address(self.frame_base(), offset, 0);
         match self.ty(param).address_space() {
             Some(space::PRIVATE) => {
@@ -161,8 +165,8 @@ impl Selector<'_> {
         }
     }
 
-    /// Loads the words of the argument segment that are used and not preloaded, in few and wide loads.
-    fn load_arguments(&mut self, preloaded: &[Word]) -> Result<()> {
+    /// Loads the dwords of the argument segment that are used and not preloaded, in few and wide loads.
+    fn load_arguments(&mut self, preloaded: &[Dword]) -> Result<()> {
         let arguments = Arguments::of(self.module, self.function.symbol)?;
         self.incoming.hidden_offset = arguments.hidden_offset();
         let params = self.function.params().iter().copied().zip(arguments.explicit);
@@ -178,21 +182,21 @@ impl Selector<'_> {
         let base = self.given(Inputs::ARGUMENTS);
         let mut segment = preloaded.to_vec();
         while let rest @ [needed, ..] = &is_needed[segment.len()..] {
-            // A load from an odd word would put a pointer in an odd pair of registers, which no instruction takes.
+            // A load from an odd dword would put a pointer in an odd pair of registers, which no instruction takes.
             let next_wide = wide_starts.get(wide_starts.partition_point(|&start| start < segment.len()));
             let reach = next_wide.filter(|_| segment.len() % 2 == 1).map_or(rest.len(), |start| start - segment.len());
             let is_worthwhile = |&count: &usize| {
                 count <= reach.max(1)
                     && rest[count / 2..count].contains(&true)
-                    && 2 * rest[..count].iter().filter(|&&word| word).count() > count
+                    && 2 * rest[..count].iter().filter(|&&dword| dword).count() > count
             };
             match (0..=WIDEST_LOAD.ilog2()).rev().map(|size| 1 << size).find(is_worthwhile).filter(|_| *needed) {
                 Some(count) => segment.extend(self.invariant_load(base, 4 * segment.len() as i32, count)),
-                None => segment.push(Word::Undefined),
+                None => segment.push(Dword::Undefined),
             }
         }
         for (param, argument) in used {
-            let mut data = Words::new();
+            let mut data = Dwords::new();
             if argument.by_reference {
                 data.extend(self.argument_address(argument.offset));
             } else {
@@ -219,7 +223,7 @@ impl Selector<'_> {
             .inputs
             .iter()
             .find(|&&(inputs, _)| inputs.intersects(input))
-            .map_or([Word::Undefined; 2], |&(_, words)| words)
+            .map_or([Dword::Undefined; 2], |&(_, dwords)| dwords)
     }
 
     fn has_separate_ids(&self) -> bool {
@@ -230,14 +234,14 @@ impl Selector<'_> {
     pub(super) fn passed_input(&mut self, input: Inputs) -> Pair {
         match self.given(input) {
             _ if input == Inputs::ITEMS && self.has_separate_ids() => {
-                let join = |packed: Word, (id, shift): (Inputs, u32)| {
+                let join = |packed: Dword, (id, shift): (Inputs, u32)| {
                     let id = self.int(IntOp::Shl, self.given(id)[0], shift);
                     self.int(IntOp::Or, packed, id)
                 };
-                [Inputs::AXES.into_iter().zip([0, 10, 20]).fold(Word::ZERO, join), Word::Undefined]
+                [Inputs::AXES.into_iter().zip([0, 10, 20]).fold(Dword::ZERO, join), Dword::Undefined]
             }
             _ if input.intersects(Inputs::GROUPS) && self.subtarget.has(Features::ARCHITECTED_SGPRS) => {
-                [self.group_id(input), Word::Undefined]
+                [self.group_id(input), Dword::Undefined]
             }
             _ if input == Inputs::ARGUMENTS && self.incoming.hidden_offset != 0 => {
                 self.argument_address(self.incoming.hidden_offset)
@@ -246,7 +250,7 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn input(&mut self, input: Inputs) -> Words {
+    pub(super) fn input(&mut self, input: Inputs) -> Dwords {
         let Some(axis) = input.item_axis() else {
             return self.passed_input(input).into_iter().collect();
         };
@@ -263,9 +267,9 @@ impl Selector<'_> {
             let range = Range::unsigned(10 * top as u32 + width(top));
             let bits = width(axis);
             self.set_range(packed, range);
-            return smallvec![if bits == 0 { Word::ZERO } else { self.field(packed, 10 * axis as u32, bits, false) }];
+            return smallvec![if bits == 0 { Dword::ZERO } else { self.field(packed, 10 * axis as u32, bits, false) }];
         }
         let shifted = self.int(IntOp::LShr, packed, 10 * axis as u32);
-        smallvec![self.extend_word(shifted, 10, false)]
+        smallvec![self.extend_dword(shifted, 10, false)]
     }
 }

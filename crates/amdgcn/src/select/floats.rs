@@ -2,13 +2,13 @@
 
 use warpsmith_ir::{BinaryOp, CastOp, Flags, Intrinsic, Op, Type, Value, fold};
 
+use super::dwords::IntOp;
 use super::operand::Operand;
-use super::words::IntOp;
-use super::{Selector, Words};
+use super::{Dwords, Selector};
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
-use crate::machine::Word;
+use crate::machine::Dword;
 use crate::processor::Features;
 
 /// An instruction for each of `half`, `float`, `double`, and pairs of the first two.
@@ -55,29 +55,29 @@ impl Selector<'_> {
         let mut operand = Operand { neg, abs, ..self.pair(value).into() };
         if self.ty(value) == Type::F16
             && self.subtarget.has(Features::TRUE16)
-            && let (word, 1) = self.half(value)
-            && self.is_vector(word)
+            && let (dword, 1) = self.half(value)
+            && self.is_vector(dword)
         {
-            operand.words[0] = word;
+            operand.dwords[0] = dword;
             operand.halves[0] = 1;
         }
         operand
     }
 
     /// Flips the sign of each lane with `Xor`, or clears it with `And`.
-    pub(super) fn change_sign(&mut self, value: Value, op: IntOp) -> Words {
+    pub(super) fn change_sign(&mut self, value: Value, op: IntOp) -> Dwords {
         let signs: u32 = match self.ty(value) {
             Type::F16 => 0x8000,
             Type::V2F16 => 0x8000_8000,
             _ => 0x8000_0000,
         };
-        let mut words = self.row(value);
-        let top = words.len() - 1;
-        words[top] = self.int(op, words[top], if op == IntOp::And { !signs } else { signs });
-        words
+        let mut dwords = self.row(value);
+        let top = dwords.len() - 1;
+        dwords[top] = self.int(op, dwords[top], if op == IntOp::And { !signs } else { signs });
+        dwords
     }
 
-    pub(super) fn float_binary(&mut self, value: Value, op: BinaryOp, args: [Value; 2]) -> Words {
+    pub(super) fn float_binary(&mut self, value: Value, op: BinaryOp, args: [Value; 2]) -> Dwords {
         let ty = self.ty(value);
         let [a, b] = args.map(|arg| self.real(arg));
         let result = match op {
@@ -96,7 +96,7 @@ impl Selector<'_> {
     }
 
     /// The exponent of a choice between two powers of two, where that takes fewer instructions than the choice.
-    fn chosen_exponent(&mut self, factor: Value) -> Option<Word> {
+    fn chosen_exponent(&mut self, factor: Value) -> Option<Dword> {
         let Op::Select([cond, then, otherwise]) = self.function[factor].op else { return None };
         let (fraction, bias) = match self.ty(factor) {
             Type::F32 => (23, 127),
@@ -118,8 +118,8 @@ impl Selector<'_> {
     fn unextended(&mut self, value: Value) -> Option<Operand> {
         let (value, neg, abs) = self.under_signs(value);
         let Op::Cast { op: CastOp::FpExt, arg } = self.function[value].op else { return None };
-        let (word, half) = (self.ty(arg) == Type::F16 && self.analyses.uses[value] <= 2).then(|| self.half(arg))?;
-        word.reg().map(|_| Operand { neg, abs, halves: [half, 1], ..word.into() })
+        let (dword, half) = (self.ty(arg) == Type::F16 && self.analyses.uses[value] <= 2).then(|| self.half(arg))?;
+        dword.reg().map(|_| Operand { neg, abs, halves: [half, 1], ..dword.into() })
     }
 
     fn mixed_fma(&mut self, args: [Value; 3]) -> Option<Operand> {
@@ -142,7 +142,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn fma(&mut self, ty: Type, mut operands: [Operand; 3]) -> Operand {
-        let is_literal = |operand: &Operand| operand.word().constant().is_some_and(|bits| !is_inline(bits));
+        let is_literal = |operand: &Operand| operand.dword().constant().is_some_and(|bits| !is_inline(bits));
         if is_literal(&operands[0]) {
             operands.swap(0, 1);
         }
@@ -152,7 +152,7 @@ impl Selector<'_> {
             && !self.subtarget.has(Features::VOP3_LITERAL)
             && operands.iter().all(|operand| !operand.neg && !operand.abs);
         // On GFX9, only these two forms take a literal.
-        match operands.map(|operand| self.is_vector(operand.word())) {
+        match operands.map(|operand| self.is_vector(operand.dword())) {
             [true, true, _] if is_plain && is_literal(&c) => emit!(self, VFmaakF32, a, b, c),
             [true, _, true] if is_plain && is_literal(&b) => emit!(self, VFmamkF32, a, b, c),
             _ => self.alu(FMA[member(ty)], &operands),
@@ -180,7 +180,7 @@ impl Selector<'_> {
         false
     }
 
-    pub(super) fn float_intrinsic(&mut self, value: Value, id: Intrinsic, args: &[Value]) -> Option<Words> {
+    pub(super) fn float_intrinsic(&mut self, value: Value, id: Intrinsic, args: &[Value]) -> Option<Dwords> {
         use Intrinsic::*;
         let ty = self.ty(args[0]);
         let x = self.real(args[0]);
@@ -188,11 +188,11 @@ impl Selector<'_> {
         let result = match id {
             Fabs => return Some(self.change_sign(args[0], IntOp::And)),
             CopySign => {
-                let mut words = self.row(args[0]);
+                let mut dwords = self.row(args[0]);
                 let signs = self.row(args[1]);
-                let top = words.len() - 1;
-                words[top] = self.blend(if ty == Type::F16 { 0x7FFF } else { u32::MAX >> 1 }, words[top], signs[top]);
-                return Some(words);
+                let top = dwords.len() - 1;
+                dwords[top] = self.blend(if ty == Type::F16 { 0x7FFF } else { u32::MAX >> 1 }, dwords[top], signs[top]);
+                return Some(dwords);
             }
             Fma | FMulAdd
                 if ty == Type::F32
@@ -218,14 +218,14 @@ impl Selector<'_> {
             Trunc => unary(self, [VTruncF16, VTruncF32, VTruncF64]),
             Rint | NearbyInt | RoundEven => unary(self, [VRndneF16, VRndneF32, VRndneF64]),
             IsFpClass => {
-                let classes = self.word(args[1]).constant()? & 0x3FF;
+                let classes = self.dword(args[1]).constant()? & 0x3FF;
                 emit!(self, [VCmpClassF16, VCmpClassF32, VCmpClassF64][member(ty)], x, classes)
             }
-            Ldexp => emit!(self, LDEXP[member(ty) - 1], x, self.word(args[1])),
+            Ldexp => emit!(self, LDEXP[member(ty) - 1], x, self.dword(args[1])),
             Frexp => {
-                let mut words = unary(self, [VFrexpMantF16, VFrexpMantF32, VFrexpMantF64]).row(member(ty));
-                words.push(unary(self, [VFrexpExpI16F16, VFrexpExpI32F32, VFrexpExpI32F64]).word());
-                return Some(words);
+                let mut dwords = unary(self, [VFrexpMantF16, VFrexpMantF32, VFrexpMantF64]).row(member(ty));
+                dwords.push(unary(self, [VFrexpExpI16F16, VFrexpExpI32F32, VFrexpExpI32F64]).dword());
+                return Some(dwords);
             }
             FpToSiSat | FpToUiSat => return Some(self.float_to_integer(value, args[0], id == FpToSiSat)),
             _ => self.function_of(value, id, x)?,
@@ -245,11 +245,11 @@ impl Selector<'_> {
 
     /// An operand with its modifiers applied, for the instructions that take none.
     pub(super) fn unmodified(&mut self, operand: Operand, ty: Type) -> Operand {
-        let mut words = operand.words;
+        let mut dwords = operand.dwords;
         let top = member(ty) / 2;
-        let sign = Word::Constant(1 << 31);
-        words[top] = self.int(IntOp::And, words[top], if operand.abs { u32::MAX >> 1 } else { u32::MAX });
-        words[top] = self.int(IntOp::Xor, words[top], if operand.neg { sign } else { Word::ZERO });
-        words.into()
+        let sign = Dword::Constant(1 << 31);
+        dwords[top] = self.int(IntOp::And, dwords[top], if operand.abs { u32::MAX >> 1 } else { u32::MAX });
+        dwords[top] = self.int(IntOp::Xor, dwords[top], if operand.neg { sign } else { Dword::ZERO });
+        dwords.into()
     }
 }

@@ -5,14 +5,14 @@
 
 use warpsmith_ir::{Result, Symbol, Value, ensure};
 
-use super::{Selector, Words};
+use super::{Dwords, Selector};
 use crate::isa::Opcode::{SMovB32, SWaitcnt};
 use crate::isa::{Form, Opcode};
-use crate::machine::{File, Inst, Mods, Motion, Physical, Word};
+use crate::machine::{Dword, File, Inst, Mods, Motion, Physical};
 use crate::space;
 
 /// From address 0, as much as the size's sixteen bits can admit.
-pub const ALL_OF_IT: Word = Word::Constant(0xFFFF);
+pub const ALL_OF_IT: Dword = Dword::Constant(0xFFFF);
 
 impl Selector<'_> {
     pub(super) fn require_gds(&self) -> Result<()> {
@@ -21,18 +21,18 @@ impl Selector<'_> {
         Ok(())
     }
 
-    pub(super) fn gds_address(&self, variable: Symbol) -> Word {
+    pub(super) fn gds_address(&self, variable: Symbol) -> Dword {
         self.program.gds_offsets.get(&variable).copied().unwrap_or(0).into()
     }
 
     /// It reads its data late and may overtake accesses to LDS, so it is waited for at once.
-    pub(super) fn access_gds(&mut self, mut inst: Inst, m0: Word) {
+    pub(super) fn access_gds(&mut self, mut inst: Inst, m0: Dword) {
         inst.mods = Mods { form: Form::Gds, motion: Motion::Pinned, ..Mods::at_offset(inst.mods.offset) };
         self.insts.extend([Inst::simple(SMovB32, Physical::M0.into(), &[m0]), inst, Inst::bare(SWaitcnt, 0)]);
     }
 
     /// `ds.append` and `ds.consume` of a counter there. As in LLVM, the pointer is all of M0.
-    pub(super) fn count_in_gds(&mut self, op: Opcode, [counter, _]: [Value; 2]) -> Result<Words> {
+    pub(super) fn count_in_gds(&mut self, op: Opcode, [counter, _]: [Value; 2]) -> Result<Dwords> {
         self.require_gds()?;
         ensure!(self.ty(counter).address_space() == Some(space::REGION), "its arguments are of the wrong type");
         let mut counter = self.row(counter);

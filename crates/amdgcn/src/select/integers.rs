@@ -4,20 +4,20 @@ use smallvec::smallvec;
 use warpsmith_ir::{BinaryOp, Intrinsic, Op, Result, Type, Value, bail};
 
 use super::alu::pair_of;
+use super::dwords::{IntOp, Range};
 use super::operand::Operand;
 use super::pairs::constant_pair;
-use super::words::{IntOp, Range};
-use super::{Pair, Selector, Words};
+use super::{Dwords, Pair, Selector};
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
-use crate::machine::{Reg, Word};
+use crate::machine::{Dword, Reg};
 use crate::processor::Features;
 
 /// The selector with which `v_perm_b32` reverses the bytes of its second operand.
 const REVERSED_BYTES: u32 = 0x0001_0203;
 
 impl Selector<'_> {
-    pub(super) fn integer_binary(&mut self, value: Value, op: BinaryOp, args: [Value; 2]) -> Result<Words> {
+    pub(super) fn integer_binary(&mut self, value: Value, op: BinaryOp, args: [Value; 2]) -> Result<Dwords> {
         let ty = self.ty(value);
         let bits = self.width(value);
         let (op, packed) = match op {
@@ -39,16 +39,16 @@ impl Selector<'_> {
             _ if is_shift => self.shift(op, args),
             IntOp::Mul if bits <= 32 => smallvec![self.multiply(args)],
             _ if bits <= 32 => {
-                let [a, b] = args.map(|arg| self.word(arg));
+                let [a, b] = args.map(|arg| self.dword(arg));
                 smallvec![self.int(op, a, b)]
             }
             _ => self.wide_arithmetic(op, args).into_iter().collect(),
         })
     }
 
-    fn bitwise(&mut self, op: IntOp, args: [Value; 2]) -> Words {
+    fn bitwise(&mut self, op: IntOp, args: [Value; 2]) -> Dwords {
         let [a, b] = args.map(|arg| self.row(arg));
-        let differ = |word: &Word| word.reg().is_some();
+        let differ = |dword: &Dword| dword.reg().is_some();
         if a.len() == 2 && a.iter().chain(&b).all(differ) && self.are_scalar(&a) && self.are_scalar(&b) {
             let wide = [SAndB64, SOrB64, SXorB64][op as usize - IntOp::And as usize];
             if !self.is_sign_extended(pair_of(&a)) && !self.is_sign_extended(pair_of(&b)) {
@@ -58,45 +58,46 @@ impl Selector<'_> {
         a.iter().zip(&b).map(|(&a, &b)| self.int(op, a, b)).collect()
     }
 
-    fn packed_integers(&mut self, op: Opcode, args: [Value; 2]) -> Words {
+    fn packed_integers(&mut self, op: Opcode, args: [Value; 2]) -> Dwords {
         let operands = args.map(|arg| self.packed(arg));
         self.alu(op, &operands).row(1)
     }
 
-    fn shift(&mut self, op: IntOp, [shifted, amount]: [Value; 2]) -> Words {
+    fn shift(&mut self, op: IntOp, [shifted, amount]: [Value; 2]) -> Dwords {
         let bits = self.width(shifted);
         // The hardware reads five or six bits of the amount, so junk above them does no harm.
-        let amount = if bits < 5 { self.extended(amount, false, 1)[0] } else { self.word(amount) };
+        let amount = if bits < 5 { self.extended(amount, false, 1)[0] } else { self.dword(amount) };
         if let Some(offset) = amount.constant().filter(|&offset| offset < bits && bits < 32 && op != IntOp::Shl) {
-            let word = self.word(shifted);
-            return smallvec![self.field(word, offset, bits - offset, op == IntOp::AShr)];
+            let dword = self.dword(shifted);
+            return smallvec![self.field(dword, offset, bits - offset, op == IntOp::AShr)];
         }
         let count = bits.div_ceil(32) as usize;
-        let words = if op == IntOp::Shl { self.row(shifted) } else { self.extended(shifted, op == IntOp::AShr, count) };
-        match *words {
-            [word] => smallvec![self.int(op, word, amount)],
-            _ => self.shift_pair(op, pair_of(&words), amount).into_iter().collect(),
+        let dwords =
+            if op == IntOp::Shl { self.row(shifted) } else { self.extended(shifted, op == IntOp::AShr, count) };
+        match *dwords {
+            [dword] => smallvec![self.int(op, dword, amount)],
+            _ => self.shift_pair(op, pair_of(&dwords), amount).into_iter().collect(),
         }
     }
 
-    fn multiply(&mut self, args: [Value; 2]) -> Word {
-        let [a, b] = args.map(|arg| self.word(arg));
+    fn multiply(&mut self, args: [Value; 2]) -> Dword {
+        let [a, b] = args.map(|arg| self.dword(arg));
         let is_small = self.width(args[0]) <= 24
             || self.width(args[0]) == 32 && args.iter().all(|&arg| self.analyses.known.of(self.function, arg).fits(24));
         if is_small && !self.are_scalar(&[a, b]) && !b.constant().is_some_and(u32::is_power_of_two) {
-            let bits = [a, b].map(|word| self.range(word).unsigned.min(24));
-            let product = emit!(self, VMulU32U24, a, b).word();
+            let bits = [a, b].map(|dword| self.range(dword).unsigned.min(24));
+            let product = emit!(self, VMulU32U24, a, b).dword();
             return self.set_range(product, Range::unsigned(bits[0] + bits[1]));
         }
         self.int(IntOp::Mul, a, b)
     }
 
-    /// A 64-bit value, with a constant zero for a high word that is known to be one.
+    /// A 64-bit value, with a constant zero for a high dword that is known to be one.
     pub(super) fn wide(&mut self, value: Value) -> Pair {
         let pair = self.pair(value);
         let is_narrow =
             pair[1].reg().is_some() && self.width(value) == 64 && self.analyses.known.of(self.function, value).fits(32);
-        if is_narrow { [pair[0], Word::ZERO] } else { pair }
+        if is_narrow { [pair[0], Dword::ZERO] } else { pair }
     }
 
     /// The factors of a 64-bit product that an addition can take in.
@@ -133,26 +134,26 @@ impl Selector<'_> {
         }
     }
 
-    /// The low word of `index * stride`.
-    pub(super) fn scaled_word(&mut self, index: Value, stride: u32) -> Word {
-        let word = self.extended(index, true, 1)[0];
+    /// The low dword of `index * stride`.
+    pub(super) fn scaled_dword(&mut self, index: Value, stride: u32) -> Dword {
+        let dword = self.extended(index, true, 1)[0];
         let is_small =
             |this: &mut Self| this.width(index) <= 64 && this.analyses.known.of(this.function, index).fits(24);
-        if self.is_vector(word)
+        if self.is_vector(dword)
             && !stride.is_power_of_two()
             && stride < 1 << 24
             && self.width(index) > 24
             && is_small(self)
         {
-            return emit!(self, VMulU32U24, word, stride).word();
+            return emit!(self, VMulU32U24, dword, stride).dword();
         }
-        self.int(IntOp::Mul, word, stride)
+        self.int(IntOp::Mul, dword, stride)
     }
 
-    pub(super) fn pointer_add(&mut self, [base, index]: [Value; 2], stride: u32) -> Words {
+    pub(super) fn pointer_add(&mut self, [base, index]: [Value; 2], stride: u32) -> Dwords {
         let address = self.pair(base);
         if self.width(base) <= 32 {
-            let offset = self.scaled_word(index, stride);
+            let offset = self.scaled_dword(index, stride);
             return smallvec![self.int(IntOp::Add, address[0], offset)];
         }
         self.add_scaled(address, index, stride).into_iter().collect()
@@ -168,9 +169,9 @@ impl Selector<'_> {
         self.multiply_add(factors[0], factors[1], address)
     }
 
-    pub(super) fn integer_intrinsic(&mut self, id: Intrinsic, args: &[Value]) -> Option<Words> {
+    pub(super) fn integer_intrinsic(&mut self, id: Intrinsic, args: &[Value]) -> Option<Dwords> {
         use Intrinsic::*;
-        let x = self.word(args[0]);
+        let x = self.dword(args[0]);
         Some(smallvec![match id {
             SMin | SMax | UMin | UMax => {
                 let (op, packed) = match id {
@@ -190,7 +191,7 @@ impl Selector<'_> {
                     let negated = self.int(IntOp::Sub, 0, x);
                     self.int(IntOp::SMax, x, negated)
                 }
-                x => emit!(self, SAbsI32, x).word(),
+                x => emit!(self, SAbsI32, x).dword(),
             },
             SMulHigh | UMulHigh => {
                 let [a, b] = [0, 1].map(|index| self.pair(args[index]));
@@ -207,10 +208,10 @@ impl Selector<'_> {
                     count => count,
                 },
             Bitreverse => self.unary([SBrevB32, VBfrevB32], x),
-            Bswap => emit!(self, VPermB32, 0, x, REVERSED_BYTES).word(),
+            Bswap => emit!(self, VPermB32, 0, x, REVERSED_BYTES).dword(),
             Fshl | Fshr => {
-                let low = self.word(args[1]);
-                let amount = self.word(args[2]);
+                let low = self.dword(args[1]);
+                let amount = self.dword(args[2]);
                 match (id, amount.constant()) {
                     (Fshr, _) => self.funnel([low, x], amount),
                     (_, Some(amount)) if amount % 32 == 0 => x,
@@ -231,18 +232,18 @@ impl Selector<'_> {
         }])
     }
 
-    fn count_ones(&mut self, value: Value) -> Words {
-        let mut words = self.row(value);
-        let count = match words[..] {
-            _ if !self.are_scalar(&words) => {
-                words.iter().fold(Word::ZERO, |sum, &word| emit!(self, VBcntU32B32, word, sum).word())
+    fn count_ones(&mut self, value: Value) -> Dwords {
+        let mut dwords = self.row(value);
+        let count = match dwords[..] {
+            _ if !self.are_scalar(&dwords) => {
+                dwords.iter().fold(Dword::ZERO, |sum, &dword| emit!(self, VBcntU32B32, dword, sum).dword())
             }
-            [low] | [low, Word::ZERO] => emit!(self, SBcnt1I32B32, low).word(),
-            _ => emit!(self, SBcnt1I32B64, pair_of(&words)).word(),
+            [low] | [low, Dword::ZERO] => emit!(self, SBcnt1I32B32, low).dword(),
+            _ => emit!(self, SBcnt1I32B64, pair_of(&dwords)).dword(),
         };
-        words.fill(Word::ZERO);
-        words[0] = self.set_range(count, Range::unsigned(5 + words.len() as u32));
-        words
+        dwords.fill(Dword::ZERO);
+        dwords[0] = self.set_range(count, Range::unsigned(5 + dwords.len() as u32));
+        dwords
     }
 
     /// A vector of two lanes as the operand of a packed instruction, which can take each lane from either half.
@@ -253,19 +254,19 @@ impl Selector<'_> {
             return -self.packed(inner);
         }
         let pair = self.pair(vector);
-        let both = |words: Pair, half: u8| Operand { halves: [half; 2], ..words.into() };
+        let both = |dwords: Pair, half: u8| Operand { halves: [half; 2], ..dwords.into() };
         match (function[vector].op, pair[0]) {
-            _ if lane_bits == 32 => match pair.map(|word| self.half_of_pair(word)) {
-                [(words, low), (same, high)] if words == same && words[0].reg().is_some() => {
-                    Operand { halves: [low, high], ..words.into() }
+            _ if lane_bits == 32 => match pair.map(|dword| self.half_of_pair(dword)) {
+                [(dwords, low), (same, high)] if dwords == same && dwords[0].reg().is_some() => {
+                    Operand { halves: [low, high], ..dwords.into() }
                 }
                 _ => pair.into(),
             },
-            (_, Word::Constant(bits)) if bits >> 16 == bits & 0xFFFF => both([Word::Constant(bits & 0xFFFF); 2], 0),
+            (_, Dword::Constant(bits)) if bits >> 16 == bits & 0xFFFF => both([Dword::Constant(bits & 0xFFFF); 2], 0),
             (Op::Concat(ref lanes), _) if let &[first, second] = function.list(lanes) => {
                 match [first, second].map(|lane| self.half(lane)) {
-                    [(word, low), (same, high)] if word == same && word.reg().is_some() => {
-                        Operand { halves: [low, high], ..word.into() }
+                    [(dword, low), (same, high)] if dword == same && dword.reg().is_some() => {
+                        Operand { halves: [low, high], ..dword.into() }
                     }
                     _ => pair.into(),
                 }
@@ -274,23 +275,23 @@ impl Selector<'_> {
         }
     }
 
-    /// The pair of registers that a word is likely to be in, and which half of it.
-    fn half_of_pair(&self, word: Word) -> (Pair, u8) {
+    /// The pair of registers that a dword is likely to be in, and which half of it.
+    fn half_of_pair(&self, dword: Dword) -> (Pair, u8) {
         let within = |half: u8| {
-            let low = Reg::from_u32(word.reg()?.as_u32().checked_sub(half.into())?);
+            let low = Reg::from_u32(dword.reg()?.as_u32().checked_sub(half.into())?);
             self.facts
                 .loaded_pairs
                 .contains(low)
-                .then(|| ([low, Reg::from_u32(low.as_u32() + 1)].map(Word::Virtual), half))
+                .then(|| ([low, Reg::from_u32(low.as_u32() + 1)].map(Dword::Virtual), half))
         };
-        within(0).or_else(|| within(1)).unwrap_or(([word, Word::Undefined], 0))
+        within(0).or_else(|| within(1)).unwrap_or(([dword, Dword::Undefined], 0))
     }
 
-    /// The word that a 16-bit value is in, and which half of it.
-    pub(super) fn half(&mut self, value: Value) -> (Word, u8) {
+    /// The dword that a 16-bit value is in, and which half of it.
+    pub(super) fn half(&mut self, value: Value) -> (Dword, u8) {
         match self.function[value].op {
             Op::Slice { arg, offset } if offset % 32 == 16 => (self.row(arg)[offset as usize / 32], 1),
-            _ => (self.word(value), 0),
+            _ => (self.dword(value), 0),
         }
     }
 }

@@ -4,7 +4,7 @@
 use super::alu::pair_of;
 use super::{Pair, Selector};
 use crate::isa::{Opcode, Traits};
-use crate::machine::{File, Inst, Mods, Word};
+use crate::machine::{Dword, File, Inst, Mods};
 
 const MOST_HOISTED: usize = 10;
 
@@ -13,7 +13,7 @@ pub type Hoisted = ((Opcode, Mods, Pair), Pair);
 
 impl Selector<'_> {
     /// The result of a scalar instruction whose operand, if it has one, is constant; `None` if it must be computed in place.
-    pub(super) fn before_loop(&mut self, op: Opcode, mods: Mods, operand: &[Word], words: usize) -> Option<Pair> {
+    pub(super) fn before_loop(&mut self, op: Opcode, mods: Mods, operand: &[Dword], dwords: usize) -> Option<Pair> {
         let loops = self.context.loops(self.function);
         let header = loops.header(loops.of(self.block)?);
         let key = (op, mods, pair_of(operand));
@@ -29,7 +29,7 @@ impl Selector<'_> {
         {
             return None;
         }
-        let result = self.fresh_row(File::Scalar, words);
+        let result = self.fresh_row(File::Scalar, dwords);
         self.machine.blocks[before].insts.push(Inst::new(op, mods, &[&result], &[operand][..operand.len().min(1)]));
         self.reuse.hoisted.entry(header).or_default().push((key, pair_of(&result)));
         Some(pair_of(&result))

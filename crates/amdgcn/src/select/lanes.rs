@@ -6,22 +6,22 @@ use warpsmith_ir::{FloatPredicate, IntPredicate, Op, Result, Type, Value, bail, 
 use super::builtins::exactly;
 use super::masks::Logic;
 use super::operand::Operand;
-use super::{Pair, Selector, Words};
+use super::{Dwords, Pair, Selector};
 use crate::builtin::Builtin;
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::dpp::{Dpp, Dpp16, movement};
 use crate::isa::{Form, Kind, Opcode};
-use crate::machine::{File, Inst, Mods, Motion, Physical, Word};
+use crate::machine::{Dword, File, Inst, Mods, Motion, Physical};
 use crate::processor::Features;
 
 /// LLVM's number for `eq`; the other integer predicates follow.
 const FIRST_INTEGER_PREDICATE: i32 = 32;
 /// What LLVM makes of a comparison by a predicate that does not exist.
-const POISON: Pair = [Word::Undefined; 2];
+const POISON: Pair = [Dword::Undefined; 2];
 
 impl Selector<'_> {
-    pub(super) fn across_lanes(&mut self, value: Value, builtin: Builtin, args: &[Value]) -> Result<Words> {
+    pub(super) fn across_lanes(&mut self, value: Value, builtin: Builtin, args: &[Value]) -> Result<Dwords> {
         let data = match builtin {
             Builtin::Ballot | Builtin::Comparison => {
                 let mask = if builtin == Builtin::Ballot {
@@ -29,21 +29,27 @@ impl Selector<'_> {
                 } else {
                     self.ballot_of(args)?
                 };
-                return Ok(smallvec![mask[0], if self.subtarget.lanes == 64 { mask[1] } else { Word::ZERO }]);
+                return Ok(smallvec![mask[0], if self.subtarget.lanes == 64 { mask[1] } else { Dword::ZERO }]);
             }
             Builtin::InverseBallot => {
                 let mut mask = self.pair(exactly::<1>(args)?[0]);
                 self.move_to_scalars(&mut mask);
                 return Ok(mask.into_iter().collect());
             }
-            Builtin::FirstLane => self.data(exactly::<1>(args)?[0]).iter().map(|&word| self.as_scalar(word)).collect(),
+            Builtin::FirstLane => {
+                self.data(exactly::<1>(args)?[0]).iter().map(|&dword| self.as_scalar(dword)).collect()
+            }
             Builtin::ReadLane => {
                 let [source, lane] = exactly(args)?;
                 let lane = self.lane_number(lane);
-                let words = self.data(source);
-                words
+                let dwords = self.data(source);
+                dwords
                     .iter()
-                    .map(|&word| if self.is_vector(word) { emit!(self, VReadlaneB32, word, lane).word() } else { word })
+                    .map(
+                        |&dword| {
+                            if self.is_vector(dword) { emit!(self, VReadlaneB32, dword, lane).dword() } else { dword }
+                        },
+                    )
                     .collect()
             }
             Builtin::WriteLane => self.write_lane(exactly(args)?),
@@ -52,7 +58,7 @@ impl Selector<'_> {
                 self.require(op)?;
                 let [first, second, fetches_inactive, bounded] = exactly(args)?;
                 let mods = Mods { high: self.flag_bits([fetches_inactive, bounded])?, ..Mods::default() };
-                let mut both = [first, second].map(|arg| self.word(arg));
+                let mut both = [first, second].map(|arg| self.dword(arg));
                 let result = self.fresh_row(File::Vector, 2);
                 self.move_to_vectors(&mut both);
                 self.insts.push(Inst::new(op, mods, &[&result], &[&both]));
@@ -63,13 +69,13 @@ impl Selector<'_> {
                 let [source, picks] = exactly(args)?;
                 ensure!(self.subtarget.has(Features::DPP8), "it is not supported on {}", self.subtarget.processor.name);
                 let dpp = Dpp::lanes(self.immediate(picks)?);
-                self.data(source).iter().map(|&word| self.moved(word, dpp, None)).collect()
+                self.data(source).iter().map(|&dword| self.moved(dword, dpp, None)).collect()
             }
             Builtin::Crossbar(op) => {
                 self.require(op)?;
                 let [first, second] = exactly(args)?;
                 let (pattern, count) = if op == DsSwizzleB32 { (self.immediate(second)? & 0xFFFF, 1) } else { (0, 2) };
-                let mut operands = [first, second].map(|arg| self.word(arg));
+                let mut operands = [first, second].map(|arg| self.dword(arg));
                 self.move_to_vectors(&mut operands[..count]);
                 let result = self.fresh(File::Vector);
                 let mods = Mods { motion: Motion::Invariant, ..Mods::at_offset(pattern) };
@@ -90,7 +96,7 @@ impl Selector<'_> {
                 self.compare_vectors(comparison)
             }
             Op::FCmp { .. } if self.is_here(cond) => self.pair(cond),
-            _ => emit!(self, self.logic_opcode(Logic::And), self.pair(cond), Physical::EXEC.pair()).words,
+            _ => emit!(self, self.logic_opcode(Logic::And), self.pair(cond), Physical::EXEC.pair()).dwords,
         })
     }
 
@@ -101,7 +107,7 @@ impl Selector<'_> {
         if matches!(ty, Type::F16 | Type::F32 | Type::F64) && self.ty(b) == ty {
             let Some(&pred) = FloatPredicate::ALL.get(pred as usize) else { return Ok(POISON) };
             let operands = [a, b].map(|arg| self.real(arg));
-            return Ok(self.compare_floats(pred, ty, operands).words);
+            return Ok(self.compare_floats(pred, ty, operands).dwords);
         }
         ensure!(
             ty.is_int() && ty.lane_bits() <= 64 && self.ty(b) == ty,
@@ -115,46 +121,46 @@ impl Selector<'_> {
         Ok(self.compare_vectors(comparison))
     }
 
-    fn lane_number(&mut self, lane: Value) -> Word {
-        match self.word(lane) {
-            Word::Constant(lane) => (lane % self.subtarget.lanes).into(),
+    fn lane_number(&mut self, lane: Value) -> Dword {
+        match self.dword(lane) {
+            Dword::Constant(lane) => (lane % self.subtarget.lanes).into(),
             lane => self.as_scalar(lane),
         }
     }
 
-    fn write_lane(&mut self, [source, lane, old]: [Value; 3]) -> Words {
+    fn write_lane(&mut self, [source, lane, old]: [Value; 3]) -> Dwords {
         let mut lane = self.lane_number(lane);
         // On GFX9 the value takes the constant bus, which M0 does not need.
         if self.subtarget.constant_bus(VWritelaneB32) == 1 && lane.reg().is_some() {
             self.insts.push(Inst::simple(SMovB32, Physical::M0.into(), &[lane]));
             lane = Physical::M0.into();
         }
-        let words = self.data(source);
+        let dwords = self.data(source);
         let old = self.data(old);
-        let write = |(&word, &old): (&Word, &Word)| {
-            let mut word = [word];
+        let write = |(&dword, &old): (&Dword, &Dword)| {
+            let mut dword = [dword];
             let old = self.in_vector(old);
             let result = self.fresh(File::Vector);
-            self.move_to_scalars(&mut word);
+            self.move_to_scalars(&mut dword);
             self.insts.push(Inst::simple(
                 VWritelaneB32,
                 result,
-                &[word[0], if lane == Word::Undefined { Word::ZERO } else { lane }, old],
+                &[dword[0], if lane == Dword::Undefined { Dword::ZERO } else { lane }, old],
             ));
             result
         };
-        words.iter().zip(&old).map(write).collect()
+        dwords.iter().zip(&old).map(write).collect()
     }
 
-    fn permute_lanes(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
+    fn permute_lanes(&mut self, op: Opcode, args: &[Value]) -> Result<Dwords> {
         self.require(op)?;
         if op == VPermlane64B32 {
             // A wave of 32 lanes has no other half.
-            let words = self.data(exactly::<1>(args)?[0]);
+            let dwords = self.data(exactly::<1>(args)?[0]);
             let has_halves = self.subtarget.lanes == 64;
-            return Ok(words
+            return Ok(dwords
                 .iter()
-                .map(|&word| if has_halves { emit!(self, op, word).word() } else { word })
+                .map(|&dword| if has_halves { emit!(self, op, dword).dword() } else { dword })
                 .collect());
         }
         let (old, source, selectors, flags) = match *args {
@@ -166,24 +172,24 @@ impl Selector<'_> {
             _ => bail!("it cannot take {} arguments", args.len()),
         };
         let mods = Mods { high: self.flag_bits(flags)?, ..Mods::default() };
-        let mut selectors: Words = selectors.iter().map(|&arg| self.word(arg)).collect();
+        let mut selectors: Dwords = selectors.iter().map(|&arg| self.dword(arg)).collect();
         for selector in selectors
             .chunks_mut(1)
-            .filter(|word| op.operand_kinds()[1] == Kind::Scalar && !word[0].constant().is_some_and(is_inline))
+            .filter(|dword| op.operand_kinds()[1] == Kind::Scalar && !dword[0].constant().is_some_and(is_inline))
         {
             self.move_to_scalars(selector);
         }
-        let words = self.data(source);
+        let dwords = self.data(source);
         let old = self.data(old);
-        let permute = |(&word, &old): (&Word, &Word)| {
+        let permute = |(&dword, &old): (&Dword, &Dword)| {
             let operands: Vec<Operand> =
-                [&[word], &selectors[..], &[old]].concat().into_iter().map(Operand::from).collect();
-            self.alu_with(op, mods, &operands)[0].word()
+                [&[dword], &selectors[..], &[old]].concat().into_iter().map(Operand::from).collect();
+            self.alu_with(op, mods, &operands)[0].dword()
         };
-        Ok(words.iter().zip(&old).map(permute).collect())
+        Ok(dwords.iter().zip(&old).map(permute).collect())
     }
 
-    fn move_lanes(&mut self, updates: bool, args: &[Value]) -> Result<Words> {
+    fn move_lanes(&mut self, updates: bool, args: &[Value]) -> Result<Dwords> {
         let (old, rest) = args.split_at_checked(updates.into()).ok_or_else(|| error!("it has no arguments"))?;
         let [source, control, rows, banks, bounded] = exactly(rest)?;
         let control = self.immediate(control)?;
@@ -196,26 +202,26 @@ impl Selector<'_> {
             bound_ctrl: self.immediate(bounded)? != 0,
             fetches_inactive: false,
         };
-        let words = self.data(source);
-        let old = old.first().map_or_else(|| smallvec![Word::Undefined; words.len()], |&old| self.data(old));
-        let step = |(&word, &old): (&Word, &Word)| {
-            // Any word will do for an undefined one, and zero lets the movement join its user.
-            let old = if old == Word::Undefined { Word::ZERO } else { old };
-            if dpp.writes_all_lanes() && (old == Word::ZERO || dpp.bound_ctrl) {
-                self.moved(word, Dpp::Rows(Dpp16 { bound_ctrl: true, ..dpp }), None)
+        let dwords = self.data(source);
+        let old = old.first().map_or_else(|| smallvec![Dword::Undefined; dwords.len()], |&old| self.data(old));
+        let step = |(&dword, &old): (&Dword, &Dword)| {
+            // Any dword will do for an undefined one, and zero lets the movement join its user.
+            let old = if old == Dword::Undefined { Dword::ZERO } else { old };
+            if dpp.writes_all_lanes() && (old == Dword::ZERO || dpp.bound_ctrl) {
+                self.moved(dword, Dpp::Rows(Dpp16 { bound_ctrl: true, ..dpp }), None)
             } else {
-                self.moved(word, Dpp::Rows(dpp), Some(old))
+                self.moved(dword, Dpp::Rows(dpp), Some(old))
             }
         };
-        Ok(words.iter().zip(&old).map(step).collect())
+        Ok(dwords.iter().zip(&old).map(step).collect())
     }
 
     /// `old` is what the lanes that get nothing keep, if there are any.
-    fn moved(&mut self, word: Word, dpp: Dpp, old: Option<Word>) -> Word {
-        let word = self.in_vector(word);
+    fn moved(&mut self, dword: Dword, dpp: Dpp, old: Option<Dword>) -> Dword {
+        let dword = self.in_vector(dword);
         let old = old.map(|old| self.in_vector(old));
         let result = self.fresh(File::Vector);
-        self.insts.push(Inst::new(VMovB32, Form::Dpp(dpp, 0).into(), &[&[result]], &[&[word], old.as_slice()]));
+        self.insts.push(Inst::new(VMovB32, Form::Dpp(dpp, 0).into(), &[&[result]], &[&[dword], old.as_slice()]));
         result
     }
 }

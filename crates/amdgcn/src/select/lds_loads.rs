@@ -2,14 +2,14 @@
 
 use warpsmith_ir::{Result, Value, bail, ensure};
 
-use super::{Selector, Words};
+use super::{Dwords, Selector};
 use crate::isa::Opcode::*;
 use crate::isa::{Buffer, Form, Segment};
-use crate::machine::{Inst, Mods, Motion, Physical, Word, waits};
+use crate::machine::{Dword, Inst, Mods, Motion, Physical, waits};
 use crate::space;
 
 impl Selector<'_> {
-    pub(super) fn load_to_shared(&mut self, is_async: bool, args: &[Value]) -> Result<Words> {
+    pub(super) fn load_to_shared(&mut self, is_async: bool, args: &[Value]) -> Result<Dwords> {
         let [source, target, size, ref offsets @ .., offset, policy] = *args else {
             bail!("it cannot take {} arguments", args.len())
         };
@@ -35,7 +35,7 @@ impl Selector<'_> {
                 Inst::new(op, Mods { form: Form::Flat(Segment::Global), ..mods }, &[&[]], &[&address, &[], &[]])
             }
             [ref index @ .., vector, scalar] if index.len() <= 1 => {
-                let mut address: Words = index.iter().chain([&vector]).map(|&part| self.word(part)).collect();
+                let mut address: Dwords = index.iter().chain([&vector]).map(|&part| self.dword(part)).collect();
                 self.move_to_tuple(&mut address);
                 let resource = self.descriptor(source, 4)?;
                 let scalar = self.scalar_offset(scalar)?;
@@ -44,9 +44,9 @@ impl Selector<'_> {
             }
             _ => bail!("it takes a global pointer, or a descriptor and two offsets"),
         };
-        let base = self.word(target);
+        let base = self.dword(target);
         let set_base = match self.as_scalar(base) {
-            Word::Undefined => Inst::simple(SMovB32, Physical::M0.into(), &[Word::ZERO]),
+            Dword::Undefined => Inst::simple(SMovB32, Physical::M0.into(), &[Dword::ZERO]),
             base if let Some(terms) = self.recent_operands(base, SAddU32) => {
                 Inst::simple(SAddU32, Physical::M0.into(), &terms)
             }
@@ -56,6 +56,6 @@ impl Selector<'_> {
         if !is_async {
             self.insts.push(Inst::bare(Mark, waits::BEFORE_SHARED_ACCESS));
         }
-        Ok(Words::new())
+        Ok(Dwords::new())
     }
 }

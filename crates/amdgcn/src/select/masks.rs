@@ -7,14 +7,14 @@ use warpsmith_ir::{BinaryOp, FloatPredicate, IntPredicate, Op, Type, Value};
 
 use super::alu::pair_of;
 use super::operand::Operand;
-use super::{Pair, Selector, Words};
+use super::{Dwords, Pair, Selector};
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
 use crate::isa::forms::{float_predicate, integer_predicate, scalar_predicate};
-use crate::machine::{Mods, Physical, Test, Word};
+use crate::machine::{Dword, Mods, Physical, Test};
 
-const NONE: Pair = [Word::ZERO; 2];
-const ALL: Pair = [Word::ONES; 2];
+const NONE: Pair = [Dword::ZERO; 2];
+const ALL: Pair = [Dword::ONES; 2];
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Logic {
@@ -26,7 +26,7 @@ pub enum Logic {
     OrNot,
 }
 
-/// An integer comparison, in words.
+/// An integer comparison, in dwords.
 #[derive(Clone, Copy)]
 pub struct Comparison {
     pub pred: IntPredicate,
@@ -38,7 +38,7 @@ pub struct Comparison {
 impl Selector<'_> {
     /// Of the instructions for masks of 32 and 64 lanes, the one that fits.
     pub(super) fn for_masks(&self, both: [Opcode; 2]) -> Opcode {
-        both[self.subtarget.mask_words() - 1]
+        both[self.subtarget.mask_dwords() - 1]
     }
 
     pub(super) fn logic_opcode(&self, op: Logic) -> Opcode {
@@ -54,8 +54,8 @@ impl Selector<'_> {
     pub(super) fn logic(&mut self, op: Logic, a: Pair, b: Pair) -> Pair {
         use Logic::*;
         let truth = |mask: Pair| match mask[0] {
-            Word::Virtual(_) | Word::Physical(_) => None,
-            word => Some(word == Word::ONES),
+            Dword::Virtual(_) | Dword::Physical(_) => None,
+            dword => Some(dword == Dword::ONES),
         };
         match (op, truth(a), truth(b)) {
             (And | Or | Xor, Some(_), None) => self.logic(op, b, a),
@@ -69,17 +69,17 @@ impl Selector<'_> {
                     ALL
                 }
             }
-            _ => emit!(self, self.logic_opcode(op), a, b).words,
+            _ => emit!(self, self.logic_opcode(op), a, b).dwords,
         }
     }
 
     /// In each lane, the bit of `then` where `cond` holds and of `otherwise` elsewhere.
     pub(super) fn blend_masks(&mut self, cond: Pair, then: Pair, otherwise: Pair) -> Pair {
         match (then[0], otherwise[0]) {
-            (Word::Undefined, _) => otherwise,
-            (_, Word::Undefined) => then,
-            (Word::ONES, _) => self.logic(Logic::Or, cond, otherwise),
-            (_, Word::ONES) => self.logic(Logic::OrNot, then, cond),
+            (Dword::Undefined, _) => otherwise,
+            (_, Dword::Undefined) => then,
+            (Dword::ONES, _) => self.logic(Logic::Or, cond, otherwise),
+            (_, Dword::ONES) => self.logic(Logic::OrNot, then, cond),
             _ => {
                 let parts = [self.logic(Logic::And, then, cond), self.logic(Logic::AndNot, otherwise, cond)];
                 self.logic(Logic::Or, parts[0], parts[1])
@@ -129,9 +129,9 @@ impl Selector<'_> {
             _ if width <= 32 || operands.iter().all(|&pair| self.is_sign_extended(pair)) => {
                 Comparison { pred, operands, bits: 32 }
             }
-            [[_, Word::ZERO], [_, Word::ZERO]] => Comparison { pred: pred.unsigned(), operands, bits: 32 },
-            // The low word decides nothing against a multiple of 2^32.
-            [[_, a], [Word::ZERO, b]] if matches!(pred.unsigned(), IntPredicate::Ult | IntPredicate::Uge) => {
+            [[_, Dword::ZERO], [_, Dword::ZERO]] => Comparison { pred: pred.unsigned(), operands, bits: 32 },
+            // The low dword decides nothing against a multiple of 2^32.
+            [[_, a], [Dword::ZERO, b]] if matches!(pred.unsigned(), IntPredicate::Ult | IntPredicate::Uge) => {
                 Comparison { pred, operands: [[a; 2], [b; 2]], bits: 32 }
             }
             _ => Comparison { pred, operands, bits: 64 },
@@ -159,7 +159,7 @@ impl Selector<'_> {
     pub(super) fn compare_vectors(&mut self, Comparison { pred, operands, bits }: Comparison) -> Pair {
         let [unsigned, signed] = [[VCmpU16, VCmpI16], [VCmpU32, VCmpI32], [VCmpU64, VCmpI64]][bits as usize / 32];
         let op = if pred.is_signed() { signed } else { unsigned };
-        self.alu_with(op, Mods::from(integer_predicate(pred)), &operands.map(Operand::from))[0].words
+        self.alu_with(op, Mods::from(integer_predicate(pred)), &operands.map(Operand::from))[0].dwords
     }
 
     pub(super) fn compare(&mut self, comparison: Comparison) -> Pair {
@@ -189,14 +189,14 @@ impl Selector<'_> {
             }
             Op::FCmp { pred, args } => {
                 let operands = args.map(|arg| self.real(arg));
-                self.compare_floats(if inverted { pred.inverse() } else { pred }, self.ty(args[0]), operands).words
+                self.compare_floats(if inverted { pred.inverse() } else { pred }, self.ty(args[0]), operands).dwords
             }
             _ => unreachable!("only comparisons come here"),
         }
     }
 
     pub(super) fn mask_of_scc(&mut self) -> Pair {
-        emit!(self, self.for_masks([SCselectB32, SCselectB64]), ALL, NONE).words
+        emit!(self, self.for_masks([SCselectB32, SCselectB64]), ALL, NONE).dwords
     }
 
     /// Puts a uniform condition in SCC, and says which state of SCC means that it holds.
@@ -215,62 +215,62 @@ impl Selector<'_> {
         holds
     }
 
-    /// An `i1` as a word of 0 or 1.
-    pub(super) fn bit(&mut self, cond: Value) -> Word {
-        let bit = self.pick(cond, 1.into(), Word::ZERO);
+    /// An `i1` as a dword of 0 or 1.
+    pub(super) fn bit(&mut self, cond: Value) -> Dword {
+        let bit = self.pick(cond, 1.into(), Dword::ZERO);
         let mask = self.pair(cond);
         self.in_block.masks_of_bits.insert(bit, mask);
         bit
     }
 
-    /// The lowest bit of a word, as a mask.
-    pub(super) fn mask_of_bit(&mut self, word: Word) -> Pair {
-        match word {
-            Word::Constant(bits) => [Word::Constant((bits & 1).wrapping_neg()); 2],
-            _ if let Some(&mask) = self.in_block.masks_of_bits.get(&word) => mask,
+    /// The lowest bit of a dword, as a mask.
+    pub(super) fn mask_of_bit(&mut self, dword: Dword) -> Pair {
+        match dword {
+            Dword::Constant(bits) => [Dword::Constant((bits & 1).wrapping_neg()); 2],
+            _ if let Some(&mask) = self.in_block.masks_of_bits.get(&dword) => mask,
             _ => {
-                let bit = self.extend_word(word, 1, false);
+                let bit = self.extend_dword(dword, 1, false);
                 self.compare(Comparison { pred: IntPredicate::Ne, operands: [[bit; 2], NONE], bits: 32 })
             }
         }
     }
 
-    pub(super) fn pick(&mut self, cond: Value, then: Word, otherwise: Word) -> Word {
+    pub(super) fn pick(&mut self, cond: Value, then: Dword, otherwise: Dword) -> Dword {
         self.pick_rows(cond, &[then], &[otherwise])[0]
     }
 
-    fn pick_rows(&mut self, cond: Value, then: &[Word], otherwise: &[Word]) -> Words {
+    fn pick_rows(&mut self, cond: Value, then: &[Dword], otherwise: &[Dword]) -> Dwords {
         if let Some(inner) = self.inverse_of(cond) {
             return self.pick_rows(inner, otherwise, then);
         }
         let mask = self.pair(cond);
-        if let Word::Constant(bits) = mask[0] {
+        if let Dword::Constant(bits) = mask[0] {
             return if bits == 0 { otherwise } else { then }.into();
         }
         let is_scalar =
             !self.analyses.uniformity.is_divergent(cond) && self.are_scalar(then) && self.are_scalar(otherwise);
         let test = is_scalar.then(|| self.test(cond));
-        let choose = |(&then, &otherwise): (&Word, &Word)| {
+        let choose = |(&then, &otherwise): (&Dword, &Dword)| {
             let chosen = match (then, otherwise, test) {
                 _ if then == otherwise => return then,
-                (Word::Undefined, only, _) | (only, Word::Undefined, _) => return only,
+                (Dword::Undefined, only, _) | (only, Dword::Undefined, _) => return only,
                 (_, _, Some(Test::SccSet)) => emit!(self, SCselectB32, then, otherwise),
                 (_, _, Some(_)) => emit!(self, SCselectB32, otherwise, then),
                 (_, _, None) => emit!(self, VCndmaskB32, otherwise, then, mask),
             };
-            self.set_range(chosen.word(), self.range(then).either(self.range(otherwise)))
+            self.set_range(chosen.dword(), self.range(then).either(self.range(otherwise)))
         };
         then.iter().zip(otherwise).map(choose).collect()
     }
 
-    pub(super) fn choose(&mut self, [cond, then, otherwise]: [Value; 3]) -> Words {
+    pub(super) fn choose(&mut self, [cond, then, otherwise]: [Value; 3]) -> Dwords {
         if self.ty(then) == Type::I1 {
             let [cond, then, otherwise] = [cond, then, otherwise].map(|mask| self.pair(mask));
             return self.blend_masks(cond, then, otherwise).into_iter().collect();
         }
         if self.ty(then) == Type::F32 {
             let arms = [otherwise, then].map(|arm| self.real(arm));
-            if arms.iter().any(|arm| (arm.neg || arm.abs) && self.is_vector(arm.word())) {
+            if arms.iter().any(|arm| (arm.neg || arm.abs) && self.is_vector(arm.dword())) {
                 return emit!(self, VCndmaskB32, arms[0], arms[1], self.pair(cond)).row(1);
             }
         }

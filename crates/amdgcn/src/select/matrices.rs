@@ -3,11 +3,11 @@
 use warpsmith_ir::{Result, Type, Value, ensure};
 
 use super::builtins::exactly;
-use super::{Selector, Words};
+use super::{Dwords, Selector};
 use crate::isa::Opcode::*;
 use crate::isa::matrices::{Mfma, Shape, Timing};
 use crate::isa::{Form, Opcode, Traits, Unit};
-use crate::machine::{File, Inst, Mods, Word};
+use crate::machine::{Dword, File, Inst, Mods};
 use crate::processor::{Features, Generation};
 use crate::space;
 
@@ -28,7 +28,7 @@ impl Selector<'_> {
                 let upper = self.immediate(upper)? as u8 & 1;
                 ensure!(
                     upper == 0 || self.subtarget.has(Features::WIDE_WMMA),
-                    "its result fills both halves of each word"
+                    "its result fills both halves of each dword"
                 );
                 ([a, b, c], Mods { high: upper << 2, ..none })
             }
@@ -47,7 +47,7 @@ impl Selector<'_> {
         })
     }
 
-    pub(super) fn matrix(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Words> {
+    pub(super) fn matrix(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Dwords> {
         self.require(op)?;
         if op.has(Traits::SPARSE) || self.subtarget.generation() == Generation::Cdna5 {
             return self.wmma(value, op, args);
@@ -59,14 +59,14 @@ impl Selector<'_> {
         let (matrices, mods) = self.matrix_arguments(op, shape.timing, args)?;
         let [mut a, mut b, mut c] = matrices.map(|arg| self.row(arg));
         ensure!(
-            [a.len(), b.len()] == shape.multiplicand_words
-                && c.len() == shape.result_words
+            [a.len(), b.len()] == shape.multiplicand_dwords
+                && c.len() == shape.result_dwords
                 && self.ty(value) == self.ty(matrices[2]),
             "its matrices are not of the shapes that `{}` takes in waves of {} lanes",
             op.name(self.subtarget.generation()),
             self.subtarget.lanes
         );
-        if c.iter().all(|&word| word == Word::ZERO) && mods.high == 0 {
+        if c.iter().all(|&dword| dword == Dword::ZERO) && mods.high == 0 {
             c.truncate(1);
         } else {
             self.move_to_vectors(&mut c);
@@ -74,13 +74,13 @@ impl Selector<'_> {
         for multiplicand in [&mut a, &mut b] {
             self.move_to_vectors(multiplicand);
         }
-        let result = self.fresh_row(File::Vector, shape.result_words);
+        let result = self.fresh_row(File::Vector, shape.result_dwords);
         self.insts.push(Inst::new(op, mods, &[&result], &[&a, &b, &c]));
         Ok(result)
     }
 
     /// CDNA4's product of multiplicands of 8, 6 or 4 bits, each with a byte of a scale.
-    fn scaled_matrix(&mut self, op: Opcode, args: &[Value]) -> Result<Words> {
+    fn scaled_matrix(&mut self, op: Opcode, args: &[Value]) -> Result<Dwords> {
         let [a, b, c, a_format, b_format, a_byte, a_scale, b_byte, b_scale] = exactly(args)?;
         let formats =
             [self.immediate(a_format)?, self.immediate(b_format)?].map(|format| format.try_into().unwrap_or(u8::MAX));
@@ -88,11 +88,11 @@ impl Selector<'_> {
         let mut groups = [a, b, a_scale, b_scale, c].map(|arg| self.row(arg));
         let timing = self.cut_to_formats(&mut groups[..2], formats, shape)?;
         ensure!(
-            groups[2..].iter().map(Words::len).eq([1, 1, shape.result_words]),
+            groups[2..].iter().map(Dwords::len).eq([1, 1, shape.result_dwords]),
             "its scales or its accumulator are of the wrong size"
         );
         // Two zeros ask for no scaling, and not for the least scale.
-        let is_scaled = groups[2..4].iter().any(|scale| scale[0] != Word::ZERO);
+        let is_scaled = groups[2..4].iter().any(|scale| scale[0] != Dword::ZERO);
         for group in &mut groups {
             self.move_to_vectors(group);
         }
@@ -109,13 +109,13 @@ impl Selector<'_> {
         Ok(result)
     }
 
-    pub(super) fn transposing_load(&mut self, value: Value, op: Opcode, [ptr]: [Value; 1]) -> Result<Words> {
+    pub(super) fn transposing_load(&mut self, value: Value, op: Opcode, [ptr]: [Value; 1]) -> Result<Dwords> {
         self.require(op)?;
         let in_space = if op.unit() == Unit::SharedMemory { space::SHARED } else { space::GLOBAL };
-        let words = op.data_words(self.subtarget);
+        let dwords = op.data_dwords(self.subtarget);
         ensure!(self.ty(ptr) == Type::pointer(in_space), "its pointer must be to address space {in_space}");
-        ensure!(self.data_count(self.ty(value)) == words, "its result must have {words} words");
+        ensure!(self.data_count(self.ty(value)) == dwords, "its result must have {dwords} dwords");
         let address = self.address(ptr)?;
-        Ok(self.access([op; 2], Mods::default(), &address, [&[], &[]], words))
+        Ok(self.access([op; 2], Mods::default(), &address, [&[], &[]], dwords))
     }
 }

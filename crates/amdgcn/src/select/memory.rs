@@ -5,14 +5,14 @@ use warpsmith_ir::{Access, CastOp, Op, Pointee, Result, Value, ensure};
 use warpsmith_passes::analysis::split_offset;
 
 use super::addresses::{Address, Route};
-use super::words::{IntOp, Range};
-use super::{Pair, Selector, Words};
+use super::dwords::{IntOp, Range};
+use super::{Dwords, Pair, Selector};
 use crate::abi::{FRAME_POINTER, MOST_FRAME_BYTES, STACK_ALIGN, STACK_POINTER};
 use crate::builtin::Builtin;
 use crate::isa::Opcode::*;
 use crate::isa::forms::cache;
 use crate::isa::{Form, Opcode};
-use crate::machine::{File, Inst, Mods, Motion, Word};
+use crate::machine::{Dword, File, Inst, Mods, Motion};
 use crate::space;
 
 /// By the logarithm of the size: the `Flat` instruction and the LDS one.
@@ -35,30 +35,30 @@ const UPPER_HALF_STORES: [[Opcode; 2]; 2] = [[FlatStoreD16HiB8, DsStoreB8D16Hi],
 pub const SCALAR_LOADS: [Opcode; 5] = [SLoadB32, SLoadB64, SLoadB128, SLoadB256, SLoadB512];
 
 impl Selector<'_> {
-    /// One of a `Flat` and an LDS instruction, with a result of so many words.
+    /// One of a `Flat` and an LDS instruction, with a result of so many dwords.
     pub(super) fn access(
         &mut self,
         ops: [Opcode; 2],
         mods: Mods,
         address: &Address,
-        data: [&[Word]; 2],
-        words: usize,
-    ) -> Words {
+        data: [&[Dword]; 2],
+        dwords: usize,
+    ) -> Dwords {
         let op = address.pick(ops);
         if let Route::Buffer(buffer) = address.route {
-            let mut data = Words::from_vec(data.concat());
+            let mut data = Dwords::from_vec(data.concat());
             self.move_to_tuple(&mut data);
             return self.access_buffer(
                 op,
                 Mods { form: Form::Buffer(buffer), offset: address.offset, ..mods },
                 address,
                 &data,
-                words,
+                dwords,
             );
         }
-        let result = self.fresh_row(File::Vector, words);
+        let result = self.fresh_row(File::Vector, dwords);
         self.facts.loaded_pairs.extend(result.chunks_exact(2).filter_map(|pair| pair[0].reg()));
-        let mut data = data.map(Words::from_slice);
+        let mut data = data.map(Dwords::from_slice);
         for group in &mut data {
             self.move_to_tuple(group);
         }
@@ -84,15 +84,15 @@ impl Selector<'_> {
     }
 
     /// A scalar load of what nothing writes.
-    pub(super) fn invariant_load(&mut self, base: Pair, offset: i32, words: usize) -> Words {
-        self.scalar_load(base, None, Mods { motion: Motion::Invariant, ..Mods::at_offset(offset) }, words)
+    pub(super) fn invariant_load(&mut self, base: Pair, offset: i32, dwords: usize) -> Dwords {
+        self.scalar_load(base, None, Mods { motion: Motion::Invariant, ..Mods::at_offset(offset) }, dwords)
     }
 
-    fn scalar_load(&mut self, mut base: Pair, register: Option<Word>, mods: Mods, words: usize) -> Words {
+    fn scalar_load(&mut self, mut base: Pair, register: Option<Dword>, mods: Mods, dwords: usize) -> Dwords {
         self.move_to_scalars(&mut base);
-        let result = self.fresh_row(File::Scalar, words);
+        let result = self.fresh_row(File::Scalar, dwords);
         self.insts.push(Inst::new(
-            SCALAR_LOADS[words.ilog2() as usize],
+            SCALAR_LOADS[dwords.ilog2() as usize],
             mods,
             &[&result],
             &[&base, register.as_slice()],
@@ -101,24 +101,31 @@ impl Selector<'_> {
     }
 
     /// Whether a pointer is known to be a multiple of four.
-    fn is_word_aligned(&mut self, ptr: Value) -> bool {
-        matches!(
-            Builtin::called_by(self.module, self.function, ptr),
-            Some(Builtin::Input(_) | Builtin::KernelArguments)
-        ) || matches!(self.function[ptr].op, Op::Param(index) if self.context.prototype.is_kernel()
-                && self.context.prototype.attributes.param(index as usize).pointee(Pointee::ByRef).is_some_and(|ty| self.types.align(ty).bytes() >= 4))
+    fn is_dword_aligned(&mut self, ptr: Value) -> bool {
+        let prototype = self.context.prototype;
+        let builtin = Builtin::called_by(self.module, self.function, ptr);
+        let by_reference = match self.function[ptr].op {
+            Op::Param(index) if prototype.is_kernel() => {
+                prototype.attributes.param(index as usize).pointee(Pointee::ByRef)
+            }
+            _ => None,
+        };
+        matches!(builtin, Some(Builtin::Input(_) | Builtin::KernelArguments))
+            || by_reference.is_some_and(|ty| self.types.align(ty).bytes() >= 4)
             || self.analyses.known.of(self.function, ptr).trailing_zeros() >= 2
     }
 
-    /// The scalar unit loads only whole, aligned words. A narrower value is cut out of the one that holds it.
-    fn load_uniformly(&mut self, access: Access, ptr: Value, bytes: u32, motion: Motion) -> Option<Words> {
+    /// The scalar unit loads only whole, aligned dwords. A narrower value is cut out of the one that holds it.
+    fn load_uniformly(&mut self, access: Access, ptr: Value, bytes: u32, motion: Motion) -> Option<Dwords> {
         let (base, offset) = split_offset(self.function, ptr);
         let skipped = offset.rem_euclid(4) as u32;
         let is_aligned = access.align.bytes() >= 4;
         let (base, offset, skipped) = match is_aligned {
             _ if self.width(ptr) != 64 || is_aligned && skipped != 0 => is_aligned.then_some((ptr, 0, 0))?,
             true => (base, offset, 0),
-            false if skipped + bytes <= 4 && self.is_word_aligned(base) => (base, offset - i64::from(skipped), skipped),
+            false if skipped + bytes <= 4 && self.is_dword_aligned(base) => {
+                (base, offset - i64::from(skipped), skipped)
+            }
             false if access.align.bytes() >= bytes.into() => return self.load_from_any_byte(ptr, motion),
             false => return None,
         };
@@ -127,19 +134,19 @@ impl Selector<'_> {
             return None;
         }
         let (base, register, offset) = self.scalar_address(base, offset);
-        let mut words =
+        let mut dwords =
             self.scalar_load(base, register, Mods { motion, ..Mods::at_offset(offset) }, bytes.div_ceil(4) as usize);
-        words[0] = self.int(IntOp::LShr, words[0], 8 * skipped);
-        Some(words)
+        dwords[0] = self.int(IntOp::LShr, dwords[0], 8 * skipped);
+        Some(dwords)
     }
 
-    /// As for a narrow value whose place in its word is known only when the kernel runs.
-    fn load_from_any_byte(&mut self, ptr: Value, motion: Motion) -> Option<Words> {
+    /// As for a narrow value whose place in its dword is known only when the kernel runs.
+    fn load_from_any_byte(&mut self, ptr: Value, motion: Motion) -> Option<Dwords> {
         let [low, high] = Some(self.pair(ptr)).filter(|whole| self.are_scalar(whole))?;
         let aligned = self.int(IntOp::And, low, !3);
         let skipped = self.int(IntOp::Shl, low, 3);
-        let word = self.scalar_load([aligned, high], None, Mods { motion, ..Mods::default() }, 1)[0];
-        Some(smallvec![self.int(IntOp::LShr, word, skipped)])
+        let dword = self.scalar_load([aligned, high], None, Mods { motion, ..Mods::default() }, 1)[0];
+        Some(smallvec![self.int(IntOp::LShr, dword, skipped)])
     }
 
     fn is_only_sign_extended(&self, load: Value) -> bool {
@@ -148,21 +155,21 @@ impl Selector<'_> {
             && std::iter::successors(Some(load), |&at| self.function.next(at)).take(32).any(|user| extends(&user))
     }
 
-    pub(super) fn load(&mut self, value: Value, access: Access, ptr: Value) -> Result<Words> {
+    pub(super) fn load(&mut self, value: Value, access: Access, ptr: Value) -> Result<Dwords> {
         let bytes = self.types.store_size(self.ty(value)) as u32;
         if let Some(motion) = self.analyses.placement.scalar_loads.motion(value)
-            && let Some(words) = self.load_uniformly(access, ptr, bytes, motion)
+            && let Some(dwords) = self.load_uniformly(access, ptr, bytes, motion)
         {
-            return Ok(words);
+            return Ok(dwords);
         }
         let address = self.data_address(ptr, bytes)?;
         let signed = bytes < 4 && self.is_only_sign_extended(value);
         let ops = if signed { SIGNED_LOADS[bytes.ilog2() as usize] } else { LOADS[bytes.ilog2() as usize] };
-        let words = self.in_order(value, access, |this, mods| {
+        let dwords = self.in_order(value, access, |this, mods| {
             this.access(ops, mods, &address, [&[], &[]], bytes.div_ceil(4) as usize)
         });
-        self.set_range(words[0], if signed { Range::signed(8 * bytes) } else { Range::unsigned(8 * bytes) });
-        Ok(words)
+        self.set_range(dwords[0], if signed { Range::signed(8 * bytes) } else { Range::unsigned(8 * bytes) });
+        Ok(dwords)
     }
 
     pub(super) fn store(&mut self, value: Value, access: Access, [stored, ptr]: [Value; 2]) -> Result<()> {
@@ -171,8 +178,8 @@ impl Selector<'_> {
         let address = self.data_address(ptr, 1 << size)?;
         let has_upper_stores = self.subtarget.has_instruction(FlatStoreD16HiB8) && !space::is_buffer(in_space);
         let (ops, data) = match self.half(stored) {
-            (word, 1) if has_upper_stores && size < 2 && self.is_vector(word) => {
-                (UPPER_HALF_STORES[size], smallvec![word])
+            (dword, 1) if has_upper_stores && size < 2 && self.is_vector(dword) => {
+                (UPPER_HALF_STORES[size], smallvec![dword])
             }
             _ => (STORES[size], self.row(stored)),
         };
@@ -180,15 +187,15 @@ impl Selector<'_> {
         Ok(())
     }
 
-    pub(super) fn frame_base(&self) -> Word {
+    pub(super) fn frame_base(&self) -> Dword {
         match self.machine.frame.is_dynamic {
-            _ if self.machine.is_kernel => Word::ZERO,
+            _ if self.machine.is_kernel => Dword::ZERO,
             true => FRAME_POINTER.into(),
             false => STACK_POINTER.into(),
         }
     }
 
-    pub(super) fn alloca(&mut self, value: Value) -> Result<Words> {
+    pub(super) fn alloca(&mut self, value: Value) -> Result<Dwords> {
         let Op::Alloca { allocated, count, align } = self.function[value].op else {
             unreachable!("only allocas come here")
         };
@@ -210,32 +217,32 @@ impl Selector<'_> {
         Ok(smallvec![self.aligned_address(self.frame_base(), start, slack)])
     }
 
-    pub(super) fn aligned_address(&mut self, base: Word, offset: u32, slack: u32) -> Word {
+    pub(super) fn aligned_address(&mut self, base: Dword, offset: u32, slack: u32) -> Dword {
         let address = match self.int(IntOp::Add, base, offset + slack) {
-            Word::Physical(_) => self.snapshot(base),
+            Dword::Physical(_) => self.snapshot(base),
             address => address,
         };
         if slack == 0 { address } else { self.int(IntOp::And, address, !(slack + STACK_ALIGN - 1)) }
     }
 
     /// What a register of the hardware holds now.
-    pub(super) fn snapshot(&mut self, register: Word) -> Word {
+    pub(super) fn snapshot(&mut self, register: Dword) -> Dword {
         let copy = self.fresh(File::Scalar);
         self.insts.push(Inst::simple(SMovB32, copy, &[register]));
         copy
     }
 
-    pub(super) fn set_stack_pointer(&mut self, top: Word) {
+    pub(super) fn set_stack_pointer(&mut self, top: Dword) {
         let top = self.as_scalar(top);
         self.insts.push(Inst::simple(
             SMovB32,
             STACK_POINTER.into(),
-            &[if top == Word::Undefined { Word::ZERO } else { top }],
+            &[if top == Dword::Undefined { Dword::ZERO } else { top }],
         ));
         self.reuse.fence();
     }
 
-    fn allocate_dynamically(&mut self, count: Value, size: u64, slack: u32) -> Result<Words> {
+    fn allocate_dynamically(&mut self, count: Value, size: u64, slack: u32) -> Result<Dwords> {
         ensure!(
             !self.analyses.uniformity.is_divergent(count),
             "a stack object whose size differs between threads is not supported"

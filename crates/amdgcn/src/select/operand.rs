@@ -1,13 +1,13 @@
 //! An operand of an ALU instruction, with its modifiers.
 
-use super::{Pair, Words};
+use super::{Dwords, Pair};
 use crate::isa::Kind;
-use crate::machine::Word;
+use crate::machine::Dword;
 
-/// An operand or result of one or two words.
+/// An operand or result of one or two dwords.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Operand {
-    pub words: Pair,
+    pub dwords: Pair,
     pub neg: bool,
     pub abs: bool,
     /// For a packed operand, the half that each half of the result reads; for a 16-bit one, the first counts.
@@ -15,20 +15,20 @@ pub struct Operand {
 }
 
 impl From<Pair> for Operand {
-    fn from(words: Pair) -> Self {
-        Self { words, neg: false, abs: false, halves: [0, 1] }
+    fn from(dwords: Pair) -> Self {
+        Self { dwords, neg: false, abs: false, halves: [0, 1] }
     }
 }
 
-impl From<Word> for Operand {
-    fn from(word: Word) -> Self {
-        [word, Word::ZERO].into()
+impl From<Dword> for Operand {
+    fn from(dword: Dword) -> Self {
+        [dword, Dword::ZERO].into()
     }
 }
 
 impl From<u32> for Operand {
     fn from(bits: u32) -> Self {
-        Word::Constant(bits).into()
+        Dword::Constant(bits).into()
     }
 }
 
@@ -40,7 +40,7 @@ impl From<f32> for Operand {
 
 impl From<f64> for Operand {
     fn from(number: f64) -> Self {
-        [number.to_bits() as u32, (number.to_bits() >> 32) as u32].map(Word::Constant).into()
+        [number.to_bits() as u32, (number.to_bits() >> 32) as u32].map(Dword::Constant).into()
     }
 }
 
@@ -53,16 +53,16 @@ impl std::ops::Neg for Operand {
 }
 
 impl Operand {
-    pub fn word(self) -> Word {
-        self.words[0]
+    pub fn dword(self) -> Dword {
+        self.dwords[0]
     }
 
     pub fn magnitude(self) -> Self {
         Self { neg: false, abs: true, ..self }
     }
 
-    pub fn row(self, words: usize) -> Words {
-        self.words[..words].into()
+    pub fn row(self, dwords: usize) -> Dwords {
+        self.dwords[..dwords].into()
     }
 
     /// Applies the modifiers of a constant to its bits.
@@ -71,12 +71,12 @@ impl Operand {
             Kind::Half => (0, 1 << 15),
             Kind::Float => (0, 1 << 31),
             Kind::Double => (1, 1 << 31),
-            Kind::PackedFloats if self.words[0].constant().is_some() && self.words[0] == self.words[1] => {
+            Kind::PackedFloats if self.dwords[0].constant().is_some() && self.dwords[0] == self.dwords[1] => {
                 return self.halves = [0; 2];
             }
             _ => return,
         };
-        if let Word::Constant(bits) = &mut self.words[index] {
+        if let Dword::Constant(bits) = &mut self.dwords[index] {
             *bits = (*bits & !(sign * u32::from(self.abs))) ^ (sign * u32::from(self.neg));
             self.neg = false;
             self.abs = false;

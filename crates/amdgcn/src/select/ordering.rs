@@ -6,7 +6,7 @@
 
 use warpsmith_ir::{Access, Flags, KnownKind, Md, Op, Ordering, Result, Scope, Type, Value, bail, ensure};
 
-use super::{Selector, Words};
+use super::{Dwords, Selector};
 use crate::isa::Opcode::*;
 use crate::isa::counts::Counter;
 use crate::isa::forms::cache::{DEVICE, DLC, ENGINE, GLC, NON_TEMPORAL, NT, SC0, SC1, SLC, SYSTEM};
@@ -221,15 +221,15 @@ impl Selector<'_> {
     }
 
     /// A cooperative atomic, whose ordering is numbered as in C. It works only at the device's scope and above.
-    pub(super) fn cooperative(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Words> {
+    pub(super) fn cooperative(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Dwords> {
         use Ordering::*;
         let [ptr, ref stored @ .., ordering, scope] = *args else { bail!("it has too few arguments") };
         let stores = op.has(Traits::STORES);
-        let words = op.data_words(self.subtarget);
-        let data: Words = stored.iter().flat_map(|&arg| self.data(arg)).collect();
+        let dwords = op.data_dwords(self.subtarget);
+        let data: Dwords = stored.iter().flat_map(|&arg| self.data(arg)).collect();
         let is_global = [Type::PTR, Type::pointer(space::GLOBAL)].contains(&self.ty(ptr));
         let count = if stores { data.len() } else { self.data_count(self.ty(value)) };
-        ensure!(is_global && count == words && stores != stored.is_empty(), "its arguments are of the wrong types");
+        ensure!(is_global && count == dwords && stores != stored.is_empty(), "its arguments are of the wrong types");
         let ordering = self.immediate(ordering)? as usize;
         let ordering = [Monotonic, Acquire, Acquire, Release, AcqRel].get(ordering).copied().unwrap_or(SeqCst);
         let Op::Metadata(node) = self.function[scope].op else { bail!("its scope must be metadata") };
@@ -244,7 +244,7 @@ impl Selector<'_> {
         let (caches, index) = self.caches(reach);
         let direction = if stores { STORE } else { LOAD };
         let mods = Mods { cache: caches.atomic[direction][index], motion: Motion::Pinned, ..Mods::default() };
-        let result = self.access([op; 2], mods, &address, [&data, &[]], words - data.len());
+        let result = self.access([op; 2], mods, &address, [&data, &[]], dwords - data.len());
         if ordering.acquires() && !stores {
             self.complete(reach);
             self.invalidate(reach);
@@ -276,8 +276,8 @@ impl Selector<'_> {
         &mut self,
         value: Value,
         access: Access,
-        emit: impl FnOnce(&mut Self, Mods) -> Words,
-    ) -> Words {
+        emit: impl FnOnce(&mut Self, Mods) -> Dwords,
+    ) -> Dwords {
         let node = &self.function[value];
         let in_space = self.function.address(value).and_then(|ptr| self.ty(ptr).address_space()).unwrap_or(space::FLAT);
         // No other work-group can see LDS, so none can synchronize through it.
@@ -301,13 +301,13 @@ impl Selector<'_> {
             Ordering::NotAtomic if is_volatile && !is_load => self.before_volatile_store(),
             _ => {}
         }
-        let words = emit(self, Mods { cache: self.cache_bits(value, reach), motion, ..Mods::default() });
+        let dwords = emit(self, Mods { cache: self.cache_bits(value, reach), motion, ..Mods::default() });
         if access.ordering.acquires() && !matches!(node.op, Op::Store { .. }) {
             self.complete(reach);
             self.invalidate(reach);
         } else if is_volatile && in_space != space::SHARED && !access.ordering.is_atomic() {
             self.wait_for(&VECTOR_MEMORY);
         }
-        words
+        dwords
     }
 }

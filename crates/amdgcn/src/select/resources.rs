@@ -5,15 +5,15 @@ use warpsmith_ir::{BinaryOp, Flags, Node, Op, Result, Type, Value, bail, ensure,
 use super::addresses::{Address, Route};
 use super::alu::pair_of;
 use super::builtins::exactly;
-use super::words::{IntOp, Range};
-use super::{Pair, Selector, Words};
+use super::dwords::{IntOp, Range};
+use super::{Dwords, Pair, Selector};
 use crate::builtin::{BufferAccess, Conversion};
 use crate::isa::Opcode::*;
 use crate::isa::constants::is_inline;
 use crate::isa::forms::cache;
 use crate::isa::image::{Dimension, Image};
 use crate::isa::{Buffer, Form, Opcode, Traits};
-use crate::machine::{File, Inst, Mods, Motion, Physical, Word};
+use crate::machine::{Dword, File, Inst, Mods, Motion, Physical};
 use crate::processor::Features;
 
 /// A load and a store that convert elements, each by the number of elements less one.
@@ -87,7 +87,7 @@ fn without_result(op: Opcode) -> Option<Opcode> {
 }
 
 impl Selector<'_> {
-    pub(super) fn make_resource(&mut self, value: Value, args: &[Value]) -> Result<Words> {
+    pub(super) fn make_resource(&mut self, value: Value, args: &[Value]) -> Result<Dwords> {
         let args = exactly(args)?;
         let [base, stride, size, flags] = args.map(|arg| self.pair(arg));
         let descriptor = if self.subtarget.has(Features::WIDE_BUFFERS) {
@@ -95,18 +95,18 @@ impl Selector<'_> {
             let size = pair_of(&self.extended(args[2], false, 2));
             self.wide_descriptor(base, stride[0], size, flags[0])
         } else {
-            let parts = [self.extend_word(base[1], 16, false), self.int(IntOp::Shl, stride[0], 16)];
+            let parts = [self.extend_dword(base[1], 16, false), self.int(IntOp::Shl, stride[0], 16)];
             [base[0], self.int(IntOp::Or, parts[0], parts[1]), size[0], flags[0]]
         };
         // A fat or strided pointer starts at the buffer's start.
         let below = self.data_count(self.ty(value)).saturating_sub(descriptor.len());
-        Ok(std::iter::repeat_n(Word::ZERO, below).chain(descriptor).collect())
+        Ok(std::iter::repeat_n(Dword::ZERO, below).chain(descriptor).collect())
     }
 
     /// CDNA5's has 57 bits of base, 45 of size, 6 that are unused, 16 of stride and 4 of flags (CDNA5 ISA, "Buffer Resource").
-    fn wide_descriptor(&mut self, base: Pair, stride: Word, size: Pair, flags: Word) -> [Word; 4] {
-        let join = |this: &mut Self, low: Word, bits: u32, above: Word, shift: u32| {
-            let parts = [this.extend_word(low, bits, false), this.int(IntOp::Shl, above, shift)];
+    fn wide_descriptor(&mut self, base: Pair, stride: Dword, size: Pair, flags: Dword) -> [Dword; 4] {
+        let join = |this: &mut Self, low: Dword, bits: u32, above: Dword, shift: u32| {
+            let parts = [this.extend_dword(low, bits, false), this.int(IntOp::Shl, above, shift)];
             this.int(IntOp::Or, parts[0], parts[1])
         };
         let [middle, top] = self.shift_pair(IntOp::LShr, size, 7.into());
@@ -129,8 +129,8 @@ impl Selector<'_> {
         };
         let index = below.get(1).copied();
         let buffer = Buffer { idxen: index.is_some(), offen: offset.is_some(), format: 0 };
-        let mut vector: Words = index.into_iter().chain(offset).collect();
-        let mut scalar = Words::from_slice(descriptor);
+        let mut vector: Dwords = index.into_iter().chain(offset).collect();
+        let mut scalar = Dwords::from_slice(descriptor);
         self.move_to_vectors(&mut vector);
         self.move_to_scalars(&mut scalar);
         Address::new(Route::Buffer(buffer), vector, scalar, imm)
@@ -142,25 +142,25 @@ impl Selector<'_> {
         op: Opcode,
         mods: Mods,
         address: &Address,
-        data: &[Word],
-        words: usize,
-    ) -> Words {
+        data: &[Dword],
+        dwords: usize,
+    ) -> Dwords {
         let no_offset =
-            [if self.subtarget.has(Features::RESTRICTED_SOFFSET) { Physical::NULL.into() } else { Word::ZERO }];
-        let is_tied = words > 0 && !data.is_empty();
-        let mut result = self.fresh_row(File::Vector, if is_tied { data.len() } else { words });
+            [if self.subtarget.has(Features::RESTRICTED_SOFFSET) { Physical::NULL.into() } else { Dword::ZERO }];
+        let is_tied = dwords > 0 && !data.is_empty();
+        let mut result = self.fresh_row(File::Vector, if is_tied { data.len() } else { dwords });
         self.insts.push(match is_tied {
             true => Inst::new(op, mods, &[&result], &[&address.vector, &[], &address.scalar, &no_offset, data]),
             false => Inst::new(op, mods, &[&result], &[&address.vector, data, &address.scalar, &no_offset]),
         });
-        result.truncate(words);
+        result.truncate(dwords);
         result
     }
 
     /// A descriptor, which a loop over its values has made uniform.
-    pub(super) fn descriptor(&mut self, arg: Value, words: usize) -> Result<Words> {
+    pub(super) fn descriptor(&mut self, arg: Value, dwords: usize) -> Result<Dwords> {
         let mut row = self.data(arg);
-        ensure!(row.len() == words, "a descriptor must have {words} words");
+        ensure!(row.len() == dwords, "a descriptor must have {dwords} dwords");
         self.move_to_scalars(&mut row);
         Ok(row)
     }
@@ -189,7 +189,7 @@ impl Selector<'_> {
 
     /// What is left of an offset once the instruction holds its constant part. The range check is on the sum, so a constant
     /// can move only out of one that does not wrap.
-    fn buffer_offset(&mut self, offset: Value) -> (Option<Word>, i32) {
+    fn buffer_offset(&mut self, offset: Value) -> (Option<Dword>, i32) {
         let reach = self.subtarget.processor.buffer_reach;
         let small =
             |value: Value| self.function.bits(value).filter(|&bits| bits < reach.into()).map(|bits| bits as i32);
@@ -200,22 +200,22 @@ impl Selector<'_> {
                     || op == BinaryOp::Or && flags.contains(Flags::DISJOINT))
                     && let Some(constant) = small(constant) =>
             {
-                (Some(self.word(rest)), constant)
+                (Some(self.dword(rest)), constant)
             }
-            _ => (Some(self.word(offset)), 0),
+            _ => (Some(self.dword(offset)), 0),
         }
     }
 
-    pub(super) fn scalar_offset(&mut self, offset: Value) -> Result<[Word; 1]> {
+    pub(super) fn scalar_offset(&mut self, offset: Value) -> Result<[Dword; 1]> {
         ensure!(self.ty(offset) == Type::I32, "a scalar offset must be an i32");
-        let mut word = [self.word(offset)];
+        let mut dword = [self.dword(offset)];
         let takes_constants = !self.subtarget.has(Features::RESTRICTED_SOFFSET);
-        match word[0].constant() {
+        match dword[0].constant() {
             Some(bits) if takes_constants && is_inline(bits) => {}
-            Some(0) => word[0] = Physical::NULL.into(),
-            _ => self.move_to_scalars(&mut word),
+            Some(0) => dword[0] = Physical::NULL.into(),
+            _ => self.move_to_scalars(&mut dword),
         }
-        Ok(word)
+        Ok(dword)
     }
 
     pub(super) fn buffer_access(
@@ -224,7 +224,7 @@ impl Selector<'_> {
         access: BufferAccess,
         indexed: bool,
         args: &[Value],
-    ) -> Result<Words> {
+    ) -> Result<Dwords> {
         let (given, rest) = args.split_at(access.data_count().min(args.len()));
         let (rest, trailing) = rest.split_at(rest.len().saturating_sub(access.trailing_count()));
         let (resource, index, offset, scalar_offset) = match *rest {
@@ -253,8 +253,8 @@ impl Selector<'_> {
         if access == BufferAccess::AtomicLoad {
             mods.motion = Motion::Pinned;
         }
-        let mut address: Words = index.iter().map(|&index| self.word(index)).chain(offset).collect();
-        let mut data: Words = given.iter().flat_map(|&arg| self.row(arg)).collect();
+        let mut address: Dwords = index.iter().map(|&index| self.dword(index)).chain(offset).collect();
+        let mut data: Dwords = given.iter().flat_map(|&arg| self.row(arg)).collect();
         for group in [&mut address, &mut data] {
             self.move_to_vectors(group);
         }
@@ -276,7 +276,11 @@ impl Selector<'_> {
     }
 
     /// The scalar unit takes whole dwords at a uniform offset. Anything else is an ordinary load from the buffer.
-    pub(super) fn scalar_buffer_load(&mut self, value: Value, [resource, offset, policy]: [Value; 3]) -> Result<Words> {
+    pub(super) fn scalar_buffer_load(
+        &mut self,
+        value: Value,
+        [resource, offset, policy]: [Value; 3],
+    ) -> Result<Dwords> {
         let ty = self.ty(value);
         let bytes = if ty.is_aggregate() || !ty.is_data() || ty == Type::I1 { 0 } else { self.types.store_size(ty) };
         let dwords = bytes.div_ceil(4) as usize;
@@ -287,7 +291,7 @@ impl Selector<'_> {
         );
         ensure!(self.ty(offset) == Type::I32, "its offset must be an i32");
         let descriptor = self.descriptor(resource, 4)?;
-        let mut offset = [self.word(offset)];
+        let mut offset = [self.dword(offset)];
         if bytes >= 4 && self.are_scalar(&offset) && self.immediate(policy)? == 0 {
             let count = dwords.next_power_of_two();
             let result = self.fresh_row(File::Scalar, count);
@@ -298,7 +302,7 @@ impl Selector<'_> {
         }
         self.move_to_vectors(&mut offset);
         let address = Address::new(Route::Buffer(Buffer::AT_OFFSET), offset[..].into(), descriptor, 0);
-        let mut result = Words::new();
+        let mut result = Dwords::new();
         for start in (0..bytes).step_by(16) {
             let size = (bytes - start).min(16);
             let op = buffer_opcode(BufferAccess::Load(Conversion::None), ty, size).expect("the size has been checked");
@@ -315,7 +319,7 @@ impl Selector<'_> {
         dimension: Dimension,
         stores: bool,
         args: &[Value],
-    ) -> Result<Words> {
+    ) -> Result<Dwords> {
         self.require(op)?;
         let samples = op.has(Traits::SAMPLES);
         let coordinates = match op {
@@ -353,7 +357,7 @@ impl Selector<'_> {
         let count = if op == ImageGather4Lz { 4 } else { channels.count_ones() as usize };
         ensure!(count <= ty.lanes() as usize, "it has more channels than its data has lanes");
         if count == 0 {
-            return Ok(Words::new());
+            return Ok(Dwords::new());
         }
         let count = if is_short { count.div_ceil(2) } else { count };
         let pieces: Vec<_> = coordinates.iter().map(|&arg| (self.row(arg), self.width(arg))).collect();
@@ -363,7 +367,7 @@ impl Selector<'_> {
             self.move_to_vectors(group);
         }
         let resource = self.descriptor(rest[0], 8)?;
-        let sampler = if samples { self.descriptor(rest[1], 4)? } else { Words::new() };
+        let sampler = if samples { self.descriptor(rest[1], 4)? } else { Dwords::new() };
         let is_unnormalized =
             if samples { self.immediate(rest[2])? != 0 } else { !self.subtarget.has(Features::CACHE_SCOPES) };
         let image =

@@ -7,14 +7,14 @@ use warpsmith_ir::Block;
 use super::invariants::Hoisted;
 use super::{Pair, Selector};
 use crate::isa::{Opcode, Traits};
-use crate::machine::{Mods, Word};
+use crate::machine::{Dword, Mods};
 
 /// How many instructions after its last use a result is still worth keeping in a register, rather than computing again.
 pub const REUSE_DISTANCE: usize = 96;
 /// How many instructions back an operand's definition is looked for. Fusing with it keeps its own operands alive that long.
 const FUSION_DISTANCE: usize = 16;
 
-pub type Computation = (Opcode, Mods, [Word; 5]);
+pub type Computation = (Opcode, Mods, [Dword; 5]);
 
 #[derive(Clone, Copy)]
 struct Computed {
@@ -48,7 +48,7 @@ impl Reuse {
 fn is_local((op, _, operands): &Computation) -> bool {
     op.has(Traits::CROSS_LANE)
         || op.result_kinds().iter().any(|kind| kind.is_mask())
-        || operands.iter().any(|word| word.physical().is_some())
+        || operands.iter().any(|dword| dword.physical().is_some())
 }
 
 impl Selector<'_> {
@@ -84,14 +84,18 @@ impl Selector<'_> {
         self.reuse.computed.insert(computation, Computed { results, block: self.block, last_use: here });
     }
 
-    /// The two operands of the instruction that has just defined a word, if it is an `op` and they are still the same.
-    pub(super) fn recent_operands(&self, word: Word, op: Opcode) -> Option<Pair> {
+    /// The two operands of the instruction that has just defined a dword, if it is an `op` and they are still the same.
+    pub(super) fn recent_operands(&self, dword: Dword, op: Opcode) -> Option<Pair> {
         let mut recent = self.insts.iter().rev().take(FUSION_DISTANCE);
         let operands: Pair = recent
-            .find(|inst| inst.op == op && inst.results() == [word] && inst.mods == Mods::default())?
+            .find(|inst| inst.op == op && inst.results() == [dword] && inst.mods == Mods::default())?
             .operands()
             .try_into()
             .ok()?;
-        operands.iter().all(|operand| operand.physical().is_none()).then_some(operands).filter(|_| word.reg().is_some())
+        operands
+            .iter()
+            .all(|operand| operand.physical().is_none())
+            .then_some(operands)
+            .filter(|_| dword.reg().is_some())
     }
 }

@@ -1,4 +1,4 @@
-//! The rows of words that values have, constants included.
+//! The rows of dwords that values have, constants included.
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
@@ -7,29 +7,29 @@ use warpsmith_passes::analysis::chains::takes_over_row;
 
 use super::alu::pair_of;
 use super::bits::Piece;
-use super::{Pair, Selector, Words};
+use super::{Dwords, Pair, Selector};
 use crate::isa::{Form, Opcode};
-use crate::machine::{File, Inst, Mods, Word};
+use crate::machine::{Dword, File, Inst, Mods};
 use crate::space;
 
 const NO_ROW: u32 = u32::MAX;
 
 pub struct Rows {
-    /// Where each value's row starts in `words`, once it has one.
+    /// Where each value's row starts in `dwords`, once it has one.
     starts: Vec<u32>,
-    words: Vec<Word>,
-    /// For each aggregate type, where each member's words start. The last entry is their count.
+    dwords: Vec<Dword>,
+    /// For each aggregate type, where each member's dwords start. The last entry is their count.
     member_starts: FxHashMap<Type, Box<[u32]>>,
 }
 
 impl Rows {
     pub fn for_values(count: usize) -> Self {
-        Self { starts: vec![NO_ROW; count], words: Vec::with_capacity(2 * count), member_starts: FxHashMap::default() }
+        Self { starts: vec![NO_ROW; count], dwords: Vec::with_capacity(2 * count), member_starts: FxHashMap::default() }
     }
 }
 
 impl Selector<'_> {
-    /// The words of a value as it is stored or passed, where an `i1` is a word like any other integer.
+    /// The dwords of a value as it is stored or passed, where an `i1` is a dword like any other integer.
     pub(super) fn data_count(&mut self, ty: Type) -> usize {
         match ty {
             _ if ty.is_aggregate() => self.member_start(ty, u32::MAX),
@@ -39,10 +39,10 @@ impl Selector<'_> {
     }
 
     pub(super) fn row_count(&mut self, ty: Type) -> usize {
-        if ty == Type::I1 { self.subtarget.mask_words() } else { self.data_count(ty) }
+        if ty == Type::I1 { self.subtarget.mask_dwords() } else { self.data_count(ty) }
     }
 
-    /// Where the words of an aggregate's member start; past the last member, how many words there are.
+    /// Where the dwords of an aggregate's member start; past the last member, how many dwords there are.
     pub(super) fn member_start(&mut self, ty: Type, index: u32) -> usize {
         if self.types.size(ty) == 0 {
             return 0;
@@ -58,43 +58,43 @@ impl Selector<'_> {
         starts[(index as usize).min(starts.len() - 1)] as usize
     }
 
-    /// Gives a value its row. Words that it has no use for are dropped, and any that are missing are undefined.
+    /// Gives a value its row. Dwords that it has no use for are dropped, and any that are missing are undefined.
     #[inline]
-    pub(super) fn define(&mut self, value: Value, words: &[Word]) {
-        let start = self.rows.words.len();
+    pub(super) fn define(&mut self, value: Value, dwords: &[Dword]) {
+        let start = self.rows.dwords.len();
         let count = self.row_count(self.ty(value));
         self.rows.starts[value.index()] = start as u32;
-        self.rows.words.extend_from_slice(words);
-        self.rows.words.resize(start + count, Word::Undefined);
+        self.rows.dwords.extend_from_slice(dwords);
+        self.rows.dwords.resize(start + count, Dword::Undefined);
     }
 
     #[inline]
-    pub(super) fn row(&mut self, value: Value) -> Words {
+    pub(super) fn row(&mut self, value: Value) -> Dwords {
         let start = self.rows.starts[value.index()];
         let count = self.row_count(self.ty(value));
         match (start, self.ty(value)) {
             (NO_ROW, Type::I1) => {
-                smallvec![Word::Constant(u32::from(self.function.bits(value) == Some(1)).wrapping_neg()); count]
+                smallvec![Dword::Constant(u32::from(self.function.bits(value) == Some(1)).wrapping_neg()); count]
             }
             (NO_ROW, _) => self.constant(value),
-            _ => Words::from_slice(&self.rows.words[start as usize..][..count]),
+            _ => Dwords::from_slice(&self.rows.dwords[start as usize..][..count]),
         }
     }
 
-    /// A member's row is a part of the whole's. A constant has no row, so only the member's words are kept.
+    /// A member's row is a part of the whole's. A constant has no row, so only the member's dwords are kept.
     pub(super) fn extract_member(&mut self, value: Value, whole: Value, index: u32) {
         let offset = self.member_start(self.ty(whole), index);
         let start = match self.rows.starts[whole.index()] {
             NO_ROW => {
-                let words = self.constant(whole);
+                let dwords = self.constant(whole);
                 let count = self.data_count(self.ty(value));
-                self.rows.words.extend_from_slice(&words[offset..][..count]);
-                self.rows.words.len() - count
+                self.rows.dwords.extend_from_slice(&dwords[offset..][..count]);
+                self.rows.dwords.len() - count
             }
             row => row as usize + offset,
         };
         if self.ty(value) == Type::I1 {
-            let mask = self.mask_of_bit(self.rows.words[start]);
+            let mask = self.mask_of_bit(self.rows.dwords[start]);
             self.define(value, &mask);
         } else {
             self.rows.starts[value.index()] = start as u32;
@@ -110,12 +110,12 @@ impl Selector<'_> {
         }
         let start = self.rows.starts[value.index()] as usize + self.member_start(self.ty(value), index);
         let new = self.data(member);
-        self.rows.words[start..][..new.len()].copy_from_slice(&new);
+        self.rows.dwords[start..][..new.len()].copy_from_slice(&new);
     }
 
-    /// The first word of a value.
+    /// The first dword of a value.
     #[inline]
-    pub(super) fn word(&mut self, value: Value) -> Word {
+    pub(super) fn dword(&mut self, value: Value) -> Dword {
         self.pair(value)[0]
     }
 
@@ -125,22 +125,22 @@ impl Selector<'_> {
             NO_ROW => pair_of(&self.row(value)),
             start => {
                 let count = self.row_count(self.ty(value));
-                pair_of(&self.rows.words[start as usize..][..count])
+                pair_of(&self.rows.dwords[start as usize..][..count])
             }
         }
     }
 
     /// A value as data.
-    pub(super) fn data(&mut self, value: Value) -> Words {
+    pub(super) fn data(&mut self, value: Value) -> Dwords {
         if self.ty(value) == Type::I1 { smallvec![self.bit(value)] } else { self.row(value) }
     }
 
     /// The row of a value that has come as data.
-    pub(super) fn row_from_data(&mut self, ty: Type, data: Words) -> Words {
+    pub(super) fn row_from_data(&mut self, ty: Type, data: Dwords) -> Dwords {
         if ty == Type::I1 { self.mask_of_bit(data[0]).into_iter().collect() } else { data }
     }
 
-    fn constant(&mut self, value: Value) -> Words {
+    fn constant(&mut self, value: Value) -> Dwords {
         let node = self.function[value];
         let function = self.function;
         let count = self.data_count(node.ty);
@@ -149,10 +149,10 @@ impl Selector<'_> {
                 // A narrow negative number is more likely to be inline if the junk above it is its sign.
                 let signed = function.signed(value).filter(|number| node.ty.is_int() && (-16..0).contains(number));
                 let bits = signed.map_or(bits.get(), |number| number as u64);
-                (0..count as u32).map(|index| Word::Constant(bits.unbounded_shr(32 * index) as u32)).collect()
+                (0..count as u32).map(|index| Dword::Constant(bits.unbounded_shr(32 * index) as u32)).collect()
             }
-            Op::Wide(words) => function.words(words).iter().map(|&word| word.into()).collect(),
-            Op::Zero => smallvec![Word::ZERO; count],
+            Op::Wide(dwords) => function.words(dwords).iter().map(|&dword| dword.into()).collect(),
+            Op::Zero => smallvec![Dword::ZERO; count],
             Op::Symbol(symbol) => self.address_of(symbol),
             Op::Aggregate(ref members) if node.ty.is_vector() => {
                 let bits = self.types.lane_bits(node.ty);
@@ -163,11 +163,11 @@ impl Selector<'_> {
             Op::Aggregate(ref members) => {
                 function.list(members).iter().flat_map(|&member| self.constant(member)).collect()
             }
-            _ => smallvec![Word::Undefined; count],
+            _ => smallvec![Dword::Undefined; count],
         }
     }
 
-    fn address_of(&mut self, symbol: Symbol) -> Words {
+    fn address_of(&mut self, symbol: Symbol) -> Dwords {
         let data = &self.module.symbols[symbol];
         if data.address_space == space::SHARED {
             return smallvec![self.program.lds.address(self.function.symbol, symbol).into()];
@@ -177,7 +177,7 @@ impl Selector<'_> {
         }
         let through_got = crate::emit::is_in_table(data);
         let mods = Mods::from(Form::Address { symbol, through_got });
-        let key = (Opcode::Address, mods, [Word::Undefined; 5]);
+        let key = (Opcode::Address, mods, [Dword::Undefined; 5]);
         if let Some([address, _]) = self.reused(&key) {
             return address.into_iter().collect();
         }

@@ -4,12 +4,12 @@ use smallvec::smallvec;
 use warpsmith_ir::{Op, Result, Value, bail, ensure};
 
 use super::builtins::exactly;
+use super::dwords::IntOp;
 use super::pairs::constant_pair;
-use super::words::IntOp;
-use super::{Selector, Words};
+use super::{Dwords, Selector};
 use crate::builtin::State;
 use crate::isa::Opcode::{SGetregB32, SLshrB64, SMovB32};
-use crate::machine::{Inst, Physical, Word};
+use crate::machine::{Dword, Inst, Physical};
 use crate::processor::{Features, Generation};
 
 /// The operand of `s_getreg_b32` and `s_setreg_b32` for the low bits of a hardware register.
@@ -39,21 +39,21 @@ fn rounding_number(bits: u32) -> u32 {
 }
 
 impl Selector<'_> {
-    pub(super) fn wave_state(&mut self, state: State, args: &[Value]) -> Result<Words> {
+    pub(super) fn wave_state(&mut self, state: State, args: &[Value]) -> Result<Dwords> {
         Ok(match state {
             State::ReadRegister => {
                 let registers = self.named_registers(exactly::<1>(args)?[0])?;
-                let read = |&register| if self.lacks(register) { Word::ZERO } else { self.snapshot(register) };
+                let read = |&register| if self.lacks(register) { Dword::ZERO } else { self.snapshot(register) };
                 registers.iter().map(read).collect()
             }
             State::WriteRegister => self.write_register(exactly(args)?)?,
             State::GetEnvironment => ENVIRONMENT.iter().map(|&field| self.control(SGetregB32, field)[0]).collect(),
             State::SetEnvironment => {
                 let environment = self.pair(exactly::<1>(args)?[0]);
-                for (field, word) in ENVIRONMENT.into_iter().zip(environment) {
-                    self.set_hardware_register(field, word);
+                for (field, dword) in ENVIRONMENT.into_iter().zip(environment) {
+                    self.set_hardware_register(field, dword);
                 }
-                Words::new()
+                Dwords::new()
             }
             State::GetMode => {
                 let mode = self.control(SGetregB32, low_bits(MODE, 24))[0];
@@ -69,32 +69,32 @@ impl Selector<'_> {
                 smallvec![self.int(IntOp::Add, number, gap)]
             }
             State::SetRounding => {
-                let number = self.word(exactly::<1>(args)?[0]);
+                let number = self.dword(exactly::<1>(args)?[0]);
                 let number = self.as_scalar(number);
                 let closed_up = self.int(IntOp::Sub, number, GAP);
                 let number = self.int(IntOp::UMin, number, closed_up);
                 let bits = self.look_up((0..16).map(|bits| (rounding_number(bits), bits)), number);
                 self.set_hardware_register(ROUNDING, bits);
-                Words::new()
+                Dwords::new()
             }
         })
     }
 
     /// In a table of sixteen entries, each a key and a value of four bits.
-    fn look_up(&mut self, entries: impl Iterator<Item = (u32, u32)>, key: Word) -> Word {
+    fn look_up(&mut self, entries: impl Iterator<Item = (u32, u32)>, key: Dword) -> Dword {
         let table = entries.fold(0, |table, (key, value)| table | i64::from(value) << (4 * key));
         let mut table = constant_pair(table);
         self.move_to_scalars(&mut table);
         let shift = self.int(IntOp::Shl, key, 2);
-        let entry = emit!(self, SLshrB64, table, shift).word();
+        let entry = emit!(self, SLshrB64, table, shift).dword();
         self.int(IntOp::And, entry, 15)
     }
 
-    fn lacks(&self, register: Word) -> bool {
+    fn lacks(&self, register: Dword) -> bool {
         register == Physical::EXEC_HIGH.into() && self.subtarget.lanes == 32
     }
 
-    fn named_registers(&self, name: Value) -> Result<Words> {
+    fn named_registers(&self, name: Value) -> Result<Dwords> {
         let metadata = &self.module.metadata;
         let Op::Metadata(node) = self.function[name].op else { bail!("its argument must be metadata") };
         let name = metadata.item(node, 0).and_then(|name| metadata.string(name)).unwrap_or("");
@@ -111,18 +111,18 @@ impl Selector<'_> {
         })
     }
 
-    fn write_register(&mut self, [name, value]: [Value; 2]) -> Result<Words> {
+    fn write_register(&mut self, [name, value]: [Value; 2]) -> Result<Dwords> {
         let mut registers = self.named_registers(name)?;
-        let mut words = self.data(value);
-        ensure!(words.len() == registers.len(), "its value is not of the register's size");
+        let mut dwords = self.data(value);
+        ensure!(dwords.len() == registers.len(), "its value is not of the register's size");
         registers.retain(|register| !self.lacks(*register));
-        words.truncate(registers.len());
-        self.move_to_scalars(&mut words);
+        dwords.truncate(registers.len());
+        self.move_to_scalars(&mut dwords);
         if registers.first().is_some_and(|first| Physical::EXEC.pair().contains(first)) {
-            self.write_exec(&registers, &words)?;
+            self.write_exec(&registers, &dwords)?;
         } else {
-            self.insts.extend(registers.iter().zip(words).map(|(&to, from)| Inst::simple(SMovB32, to, &[from])));
+            self.insts.extend(registers.iter().zip(dwords).map(|(&to, from)| Inst::simple(SMovB32, to, &[from])));
         }
-        Ok(Words::new())
+        Ok(Dwords::new())
     }
 }

@@ -3,10 +3,10 @@
 
 use warpsmith_ir::{Result, Type, Value, bail, ensure, error};
 
-use super::{Selector, Words};
+use super::{Dwords, Selector};
 use crate::isa::matrices::{Mfma, Shape, Timing};
 use crate::isa::{Form, Opcode, Traits};
-use crate::machine::{File, Inst, Mods, Word};
+use crate::machine::{Dword, File, Inst, Mods};
 use crate::processor::{Features, Generation};
 
 /// The arguments that are still to be read.
@@ -20,16 +20,16 @@ impl Arguments<'_> {
 
 /// A product as its intrinsic gives it.
 struct Product {
-    multiplicands: [Words; 2],
+    multiplicands: [Dwords; 2],
     /// The indices of a sparse multiplicand, or the two scales.
-    extras: Vec<Words>,
-    addend: Words,
+    extras: Vec<Dwords>,
+    addend: Dwords,
     mods: Mods,
     fields: Mfma,
 }
 
 impl Selector<'_> {
-    pub(super) fn wmma(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Words> {
+    pub(super) fn wmma(&mut self, value: Value, op: Opcode, args: &[Value]) -> Result<Dwords> {
         let shape = Shape::of(op, self.subtarget);
         let Product { mut multiplicands, mut extras, mut addend, mods, mut fields } =
             self.read_product(op, shape, args)?;
@@ -37,14 +37,14 @@ impl Selector<'_> {
             fields.timing = self.cut_to_formats(&mut multiplicands, [fields.cbsz, fields.blgp], shape)?;
         }
         ensure!(
-            (op.chooses_formats() || multiplicands.each_ref().map(Words::len) == shape.multiplicand_words)
-                && addend.len() == shape.addend_words
-                && self.data_count(self.ty(value)) == shape.result_words,
+            (op.chooses_formats() || multiplicands.each_ref().map(Dwords::len) == shape.multiplicand_dwords)
+                && addend.len() == shape.addend_dwords
+                && self.data_count(self.ty(value)) == shape.result_dwords,
             "its matrices are not of the shapes that `{}` takes in waves of {} lanes",
             op.name(self.subtarget.generation()),
             self.subtarget.lanes
         );
-        if op.takes_constant_accumulator() && addend.iter().all(|&word| word == Word::ZERO) {
+        if op.takes_constant_accumulator() && addend.iter().all(|&dword| dword == Dword::ZERO) {
             addend.truncate(1);
         } else {
             self.move_to_vectors(&mut addend);
@@ -52,22 +52,30 @@ impl Selector<'_> {
         for group in multiplicands.iter_mut().chain(&mut extras) {
             self.move_to_vectors(group);
         }
-        let operands: Vec<_> = multiplicands.iter().chain(&extras).chain([&addend]).map(Words::as_slice).collect();
-        let result = self.fresh_row(File::Vector, shape.result_words);
+        let operands: Vec<_> = multiplicands.iter().chain(&extras).chain([&addend]).map(Dwords::as_slice).collect();
+        let result = self.fresh_row(File::Vector, shape.result_dwords);
         self.insts.push(Inst::new(op, Mods { form: Form::Mfma(fields), ..mods }, &[&result], &operands));
         Ok(result)
     }
 
-    /// Drops the words that narrow multiplicands do not fill, and says how long their product takes.
-    pub(super) fn cut_to_formats(&self, multiplicands: &mut [Words], formats: [u8; 2], shape: Shape) -> Result<Timing> {
+    /// Drops the dwords that narrow multiplicands do not fill, and says how long their product takes.
+    pub(super) fn cut_to_formats(
+        &self,
+        multiplicands: &mut [Dwords],
+        formats: [u8; 2],
+        shape: Shape,
+    ) -> Result<Timing> {
         let is_filled = |shape: &Shape| {
-            multiplicands.iter().zip(shape.multiplicand_words).all(|(multiplicand, words)| words <= multiplicand.len())
+            multiplicands
+                .iter()
+                .zip(shape.multiplicand_dwords)
+                .all(|(multiplicand, dwords)| dwords <= multiplicand.len())
         };
         let shape = shape.with_formats(formats, self.subtarget.generation()).filter(is_filled);
         let shape =
             shape.ok_or_else(|| error!("its multiplicands cannot have formats {} and {}", formats[0], formats[1]))?;
-        for (multiplicand, words) in multiplicands.iter_mut().zip(shape.multiplicand_words) {
-            multiplicand.truncate(words);
+        for (multiplicand, dwords) in multiplicands.iter_mut().zip(shape.multiplicand_dwords) {
+            multiplicand.truncate(dwords);
         }
         Ok(shape.timing)
     }
@@ -76,10 +84,10 @@ impl Selector<'_> {
         Ok(self.immediate(args.next()?)? as u8 & mask)
     }
 
-    fn next_extra(&mut self, args: &mut Arguments, shape: Shape) -> Result<Words> {
+    fn next_extra(&mut self, args: &mut Arguments, shape: Shape) -> Result<Dwords> {
         let arg = args.next()?;
         ensure!(self.ty(arg).is_int(), "its indices or scales must be an integer");
-        Ok(self.extended(arg, false, shape.extra_words))
+        Ok(self.extended(arg, false, shape.extra_dwords))
     }
 
     fn read_product(&mut self, op: Opcode, shape: Shape, args: &[Value]) -> Result<Product> {
@@ -91,7 +99,7 @@ impl Selector<'_> {
         let is_half = is_cdna5 && element.ends_with("f16");
         // A constant before each multiplicand gives its format, or says that it has a sign, or negates it.
         let mut before = [0; 2];
-        let mut multiplicands = [Words::new(), Words::new()];
+        let mut multiplicands = [Dwords::new(), Dwords::new()];
         for (before, multiplicand) in before.iter_mut().zip(&mut multiplicands) {
             if has_signs || op.chooses_formats() {
                 *before = self.next_constant(args, if has_signs { 1 } else { 7 })?;

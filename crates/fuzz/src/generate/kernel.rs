@@ -124,7 +124,7 @@ impl Generator {
         header.push(format!("ptr {}%counters", self.dice.maybe(2, "align 16 ")));
         let by_value = Vec::from_iter((0..self.dice.below(4)).filter_map(|_| self.kernel_param(&mut header)));
         let convention = if self.sm.is_some() { "ptx_kernel" } else { "amdgpu_kernel" };
-        // Only a small work-group leaves a wave a second bank of vector registers.
+        // Only a small work-group leaves a wave a second bank of VGPRs.
         let is_bounded = self.sm.is_none() && !self.is_r600 && self.threads.is_multiple_of(8);
         let bound = if is_bounded { r#" "amdgpu-flat-work-group-size"="1,128""# } else { "" };
         self.open_function(format!("define {convention} void {KERNEL}({}){bound}", join(header)));

@@ -202,7 +202,7 @@ impl<'a> Stream<'a> {
             bits: Bits { bytes: self.bytes, at: span.start },
             span,
             shared: self.shared.get(span.id as usize).filter(|_| span.start > self.shared_from).cloned().flatten(),
-            own: Vec::new(),
+            abbreviations: Vec::new(),
         }
     }
 
@@ -217,9 +217,9 @@ impl<'a> Stream<'a> {
         loop {
             let entry = block.next(&mut record)?;
             if let Some(slot) = subject.and_then(|id: u64| self.shared.get_mut(usize::try_from(id).ok()?)) {
-                Arc::make_mut(slot.get_or_insert_default()).append(&mut block.own);
+                Arc::make_mut(slot.get_or_insert_default()).append(&mut block.abbreviations);
             }
-            block.own.clear();
+            block.abbreviations.clear();
             match entry {
                 Entry::Record if record.code == SET_BLOCK => subject = record.fields.first().copied(),
                 Entry::End => return Ok(()),
@@ -246,7 +246,7 @@ pub struct Block<'a> {
     bits: Bits<'a>,
     span: Span,
     shared: Option<Arc<Vec<Abbreviation>>>,
-    own: Vec<Abbreviation>,
+    abbreviations: Vec<Abbreviation>,
 }
 
 impl<'a> Block<'a> {
@@ -301,7 +301,7 @@ impl<'a> Block<'a> {
     #[inline]
     fn abbreviation(&self, index: usize) -> Result<&Abbreviation> {
         let shared = self.shared.as_ref().map_or(&[][..], |shared| shared);
-        let found = shared.get(index).or_else(|| self.own.get(index - shared.len()));
+        let found = shared.get(index).or_else(|| self.abbreviations.get(index - shared.len()));
         found.ok_or_else(|| malformed("a record uses an abbreviation that is not defined"))
     }
 
@@ -358,7 +358,7 @@ impl<'a> Block<'a> {
             tail = Tail::Array(fields.pop().ok_or_else(invalid)?);
         }
         let (&code, fields) = fields.split_first().ok_or_else(invalid)?;
-        self.own.push(Abbreviation { code, fields: fields.into(), tail });
+        self.abbreviations.push(Abbreviation { code, fields: fields.into(), tail });
         Ok(())
     }
 }

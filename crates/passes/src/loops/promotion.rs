@@ -16,7 +16,10 @@ const MOST_ACCESSES: usize = 256;
 const MOST_EXITS: usize = 8;
 
 pub(super) fn run(function: &mut Function, context: &Context, shape: &Shape, temporaries: &mut EntitySet<Value>) {
-    let is_candidate = |value: Value| matches!(function[value].op, Op::Store { args: [_, ptr], .. } if shape.is_invariant(function, ptr) && !temporaries.contains(ptr));
+    let is_candidate = |value: Value| match function[value].op {
+        Op::Store { args: [_, ptr], .. } => shape.is_invariant(function, ptr) && !temporaries.contains(ptr),
+        _ => false,
+    };
     let stores: Vec<Value> =
         shape.instructions(function).filter(|&value| is_candidate(value)).take(MOST_ACCESSES).collect();
     if stores.is_empty() || shape.exits.len() > MOST_EXITS || !shape.has_own_exits(function) {

@@ -22,8 +22,8 @@ pub fn lower(function: &mut Function, types: &Types, block: Block) {
     let location = function.location(switch);
     let mut inputs = FxHashMap::<Block, SmallVec<[(Value, Value); 4]>>::default();
     for &target in function.successors(block) {
-        let own = || function.phis(target).map(|phi| (phi, function.phi_input(phi, block))).collect();
-        inputs.entry(target).or_insert_with(own);
+        let phi_inputs = || function.phis(target).map(|phi| (phi, function.phi_input(phi, block))).collect();
+        inputs.entry(target).or_insert_with(phi_inputs);
     }
     let (runs, is_sorted) = runs_of(function, switch, block);
     let is_exhaustive = function.first(default).is_some_and(|first| function[first].op == Op::Unreachable);

@@ -168,8 +168,12 @@ impl Selector<'_> {
                 // Any call is refused or is an intrinsic, so only a comparison can look at this.
                 SymbolKind::Function(_) => Operand::Literal(1 + symbol.index() as u32),
                 SymbolKind::Variable(variable) if data.address_space == space::SHARED => {
-                    let is_blank = |initializer| matches!(module.constants[initializer].kind, ConstKind::Undef | ConstKind::Poison);
-                    ensure!(variable.initializer.is_none_or(is_blank), "{} is in shared memory, which cannot be initialized", name());
+                    let is_blank = |id| matches!(module.constants[id].kind, ConstKind::Undef | ConstKind::Poison);
+                    ensure!(
+                        variable.initializer.is_none_or(is_blank),
+                        "{} is in shared memory, which cannot be initialized",
+                        name()
+                    );
                     let start = data.align.unwrap_or(self.types.align(variable.ty)).round_up(end).next_multiple_of(4);
                     end = start.saturating_add(size(symbol));
                     ensure!(end <= LDS_BYTES, "the shared variables take more than the {LDS_BYTES} bytes that there are");

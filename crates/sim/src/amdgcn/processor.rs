@@ -15,9 +15,9 @@ use super::timing::speeds::{self, Speeds};
 bitflags! {
     #[derive(Clone, Copy, Debug)]
     pub struct Features: u32 {
-        /// The upper part of the vector register file holds accumulation registers.
+        /// The upper part of the VGPR file holds AGPRs.
         const ACCUMULATORS = 1;
-        /// A tuple of vector registers must start at an even one.
+        /// A tuple of VGPRs must start at an even one.
         const EVEN_TUPLES = 1 << 1;
         /// Stores have a counter of their own, and leave `vmcnt` to loads.
         const STORE_COUNTER = 1 << 2;
@@ -37,7 +37,7 @@ bitflags! {
         const PERMUTES_HALVES = 1 << 9;
         /// The 8-bit floats have no negative zero.
         const ONE_ZERO_FP8 = 1 << 10;
-        /// Erratum: a wave32 kernel must have at least 16 scalar registers initialized.
+        /// Erratum: a wave32 kernel must have at least 16 SGPRs initialized.
         const INITIALIZES_16_SCALARS = 1 << 11;
         /// Erratum: a 64-bit multiply-add must not write over its sources.
         const WIDE_MAD_CLOBBERS_EARLY = 1 << 12;
@@ -83,11 +83,11 @@ pub struct Processor {
     /// `EF_AMDGPU_MACH` in the ELF header.
     pub machine: u8,
     pub isa: Isa,
-    /// The numbered scalar registers.
+    /// The numbered SGPRs.
     pub scalars: u16,
-    /// A descriptor counts the vector registers of a wave of 64 in groups of this many.
+    /// A descriptor counts the VGPRs of a wave of 64 in groups of this many.
     pub vector_granule: u16,
-    /// How many different scalar registers and literals one vector instruction can read.
+    /// How many different SGPRs and literals one vector instruction can read.
     pub constant_bus: usize,
     /// Bytes for each block.
     pub max_lds: u64,

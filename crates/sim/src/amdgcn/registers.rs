@@ -171,7 +171,7 @@ impl Mode {
 /// The registers of one wave. Every [`Span`] given to it has been checked against its [`Budget`].
 pub struct Registers {
     scalars: [u32; Span::HARDWARE as usize],
-    /// The accumulation registers follow the ordinary ones.
+    /// The AGPRs follow the ordinary ones.
     vectors: Vec<Lanes<u32>>,
     first_accumulator: u16,
     pub wave_size: usize,
@@ -196,7 +196,7 @@ impl Registers {
         }
     }
 
-    /// One or two scalar registers.
+    /// One or two SGPRs.
     #[inline]
     pub fn scalar(&self, span: Span) -> u64 {
         let word = |index: u16| u64::from(self.scalars[usize::from(span.first + index)]);
@@ -262,7 +262,7 @@ impl Registers {
         }
     }
 
-    /// One or two vector registers.
+    /// One or two VGPRs.
     #[inline]
     pub fn vector(&self, span: Span) -> Lanes<u64> {
         match self.rows(span) {

@@ -9,7 +9,7 @@ const DESCRIPTOR: u64 = 0x400;
 const POINTER: u64 = 0x440;
 const CODE: u64 = 0x500;
 
-/// One kernel named `k`, with 16 vector registers. It gets a pointer to its arguments in `s[0:1]`, and its block's
+/// One kernel named `k`, with 16 VGPRs. It gets a pointer to its arguments in `s[0:1]`, and its block's
 /// index in `s15`.
 pub struct Kernel {
     pub code: Vec<u8>,

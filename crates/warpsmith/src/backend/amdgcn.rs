@@ -115,7 +115,7 @@ fn spills(module: &Module, kernel: &amdgcn::Kernel) -> Option<Remark> {
         topic: Topic::Spills,
         function: kernel.symbol,
         place: module.prototype(kernel.symbol).subprogram,
-        fact: format!("the kernel spills {vgprs} vector and {sgprs} scalar registers"),
+        fact: format!("the kernel spills {vgprs} VGPRs and {sgprs} SGPRs"),
         reason,
     })
 }

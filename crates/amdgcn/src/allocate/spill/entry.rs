@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::loop_uses::LoopUse;
 use super::{Merge, Site, Spiller};
 use crate::machine::loops::Loop;
-use crate::machine::{Label, Reg, Word};
+use crate::machine::{Dword, Label, Reg};
 
 impl Spiller<'_> {
     pub(super) fn enter(&mut self) {
@@ -96,7 +96,7 @@ impl Spiller<'_> {
 
         let block = &self.function.blocks[self.label];
         for phi in block.phis.iter().filter(|phi| self.is_in_file(phi.result)) {
-            let is_spilled = |(input, &from): (&Word, &Label)| {
+            let is_spilled = |(input, &from): (&Dword, &Label)| {
                 input.reg().is_some_and(|reg| self.is_in_file(reg) && self.at_end[from].name_of(reg).is_none())
             };
             if is_read_here(phi.result) || !phi.inputs.iter().zip(&block.predecessors).all(is_spilled) {

@@ -5,7 +5,7 @@ use warpsmith_ir::SecondaryMap;
 
 use super::{Merge, Site, Spiller, WIDEST_ACCESS};
 use crate::isa::Opcode;
-use crate::machine::{File, Inst, Label, MachineFunction, Mods, Phi, Reg, Word, dead_code};
+use crate::machine::{Dword, File, Inst, Label, MachineFunction, Mods, Phi, Reg, dead_code};
 
 impl Spiller<'_> {
     pub(super) fn finish(mut self) {
@@ -27,8 +27,8 @@ impl Spiller<'_> {
         }
     }
 
-    fn at_end_of(&mut self, from: Label, value: Reg) -> Word {
-        self.at_end[from].name_of(value).map_or_else(|| self.backing(value), Word::Virtual)
+    fn at_end_of(&mut self, from: Label, value: Reg) -> Dword {
+        self.at_end[from].name_of(value).map_or_else(|| self.backing(value), Dword::Virtual)
     }
 
     fn rename_phi_inputs(&mut self) {
@@ -41,8 +41,8 @@ impl Spiller<'_> {
                     let Some(value) = input.reg().filter(|&reg| self.is_in_file(reg)) else { continue };
                     *input = match self.at_end_of(from, value) {
                         // Two slots can be coalesced, and then nothing is loaded or stored.
-                        Word::Virtual(name) if is_in_slot && self.reloads.contains(name) => self.backing(value),
-                        word => word,
+                        Dword::Virtual(name) if is_in_slot && self.reloads.contains(name) => self.backing(value),
+                        dword => dword,
                     };
                 }
             }
@@ -60,14 +60,14 @@ impl Spiller<'_> {
         }
 
         let mut aliases = SecondaryMap::<Reg, Option<Reg>>::new();
-        let resolve = |aliases: &mut SecondaryMap<Reg, Option<Reg>>, word: &mut Word| {
-            while let Some(reg) = word.reg()
+        let resolve = |aliases: &mut SecondaryMap<Reg, Option<Reg>>, dword: &mut Dword| {
+            while let Some(reg) = dword.reg()
                 && let Some(alias) = aliases[reg]
             {
                 // A chain is as long as its loops are deep, so each walk halves it.
                 let next = aliases[alias].unwrap_or(alias);
                 aliases[reg] = Some(next);
-                *word = next.into();
+                *dword = next.into();
             }
         };
         // An outer loop's phi is trivial only once those within it are gone, so the inner ones go first.
@@ -91,8 +91,8 @@ impl Spiller<'_> {
         }
         for block in self.function.blocks.values_mut() {
             let inputs = block.phis.iter_mut().flat_map(|phi| &mut phi.inputs);
-            for word in inputs.chain(block.insts.iter_mut().flat_map(Inst::operands_mut)) {
-                resolve(&mut aliases, word);
+            for dword in inputs.chain(block.insts.iter_mut().flat_map(Inst::operands_mut)) {
+                resolve(&mut aliases, dword);
             }
         }
     }
@@ -130,7 +130,7 @@ impl Spiller<'_> {
 fn widen_copies(function: &mut MachineFunction) {
     let files = &function.files;
     let direction = |inst: &Inst| {
-        let [to, from] = [inst.results(), inst.operands()].map(|words| Some(files[words.first()?.reg()?]));
+        let [to, from] = [inst.results(), inst.operands()].map(|dwords| Some(files[dwords.first()?.reg()?]));
         let is_access = (to == Some(File::VectorSlot)) != (from == Some(File::VectorSlot));
         (inst.op == Opcode::Copy && is_access && from.is_some()).then_some((to, from))
     };
@@ -140,8 +140,9 @@ fn widen_copies(function: &mut MachineFunction) {
                 && direction(first) == direction(second)
                 && first.results().len() + second.results().len() <= WIDEST_ACCESS;
             if joins {
-                let results: SmallVec<[Word; 4]> = first.results().iter().chain(second.results()).copied().collect();
-                let operands: SmallVec<[Word; 4]> = first.operands().iter().chain(second.operands()).copied().collect();
+                let results: SmallVec<[Dword; 4]> = first.results().iter().chain(second.results()).copied().collect();
+                let operands: SmallVec<[Dword; 4]> =
+                    first.operands().iter().chain(second.operands()).copied().collect();
                 *first = Inst::ungrouped(Opcode::Copy, Mods::default(), &results, &operands);
             }
             joins

@@ -20,7 +20,7 @@ enum Plan {
     Packed,
 }
 
-/// Consecutive registers, and the ranges of the instruction's words that they hold.
+/// Consecutive registers, and the ranges of the instruction's dwords that they hold.
 struct Window {
     operands: Range<usize>,
     results: Range<usize>,
@@ -44,7 +44,7 @@ struct Arrangement {
 }
 
 fn values(inst: &Inst, range: &Range<usize>) -> impl Iterator<Item = Reg> {
-    inst.words()[range.clone()].iter().filter_map(|word| word.reg())
+    inst.dwords()[range.clone()].iter().filter_map(|dword| dword.reg())
 }
 
 impl Splitter<'_> {
@@ -71,7 +71,7 @@ impl Splitter<'_> {
         for range in self.groups_in_file(inst).into_iter().filter(|range| range.start >= inst.results().len()) {
             let holds_it = |window: &&Window| {
                 let is_same_tuple =
-                    window.results.is_empty() && inst.words()[window.operands.clone()] == inst.words()[range.clone()];
+                    window.results.is_empty() && inst.dwords()[window.operands.clone()] == inst.dwords()[range.clone()];
                 window.operands == range || is_same_tuple
             };
             let first = windows.iter().find(holds_it).map(|window| window.first);
@@ -90,14 +90,14 @@ impl Splitter<'_> {
         }
         let is_open = |range: &Range<usize>| !windows.iter().any(|window| window.results == *range);
         for range in inst.group_ranges().filter(|range| range.end <= inst.results().len()).filter(is_open) {
-            self.define_anywhere(&inst.words()[range], point + 1)?;
+            self.define_anywhere(&inst.dwords()[range], point + 1)?;
         }
         Ok(())
     }
 
     fn groups_in_file(&self, inst: &Inst) -> SmallVec<[Range<usize>; 6]> {
         let file = Some(self.palette.file);
-        inst.group_ranges().filter(|range| self.function.file_of_group(&inst.words()[range.clone()]) == file).collect()
+        inst.group_ranges().filter(|range| self.function.file_of_group(&inst.dwords()[range.clone()]) == file).collect()
     }
 
     /// The windows that an instruction needs, with no registers yet. A tied one comes first, and then the operands'.
@@ -110,7 +110,7 @@ impl Splitter<'_> {
         }
         let (results, operands) = groups.split_at(groups.partition_point(|range| range.start < inst.results().len()));
         for (index, range) in operands.iter().enumerate().filter(|(_, range)| range.len() > 1) {
-            let is_same = |other: &Range<usize>| inst.words()[other.clone()] == inst.words()[range.clone()];
+            let is_same = |other: &Range<usize>| inst.dwords()[other.clone()] == inst.dwords()[range.clone()];
             if !operands[..index].iter().any(is_same) {
                 windows.push(Window { operands: range.clone(), results: 0..0, first: 0 });
             }

@@ -1,10 +1,10 @@
-//! The memory formats, whose fields move from one generation to the next. RDNA4's vector accesses take three words.
+//! The memory formats, whose fields move from one generation to the next. RDNA4's vector accesses take three dwords.
 
 use super::Encoder;
 use crate::isa::forms::cache::{DLC, GLC, HINT, NON_VOLATILE, NT, SC0, SC1, SCALED, SLC, scope};
 use crate::isa::forms::constant_of;
 use crate::isa::image::Image;
-use crate::isa::{Buffer, Form, Kind, Segment, Traits, Word};
+use crate::isa::{Buffer, Dword, Form, Kind, Segment, Traits};
 use crate::processor::Generation::*;
 
 /// The scalar address of a `Flat` instruction that has none, before there was a null register.
@@ -16,7 +16,7 @@ impl Encoder<'_> {
         positions.iter().map(|&(bit, position)| u32::from(self.mods.cache & bit != 0) << position).sum()
     }
 
-    /// RDNA4's scope and hint, as they lie in the second word.
+    /// RDNA4's scope and hint, as they lie in the second dword.
     fn policy(&self) -> u32 {
         u32::from(self.mods.cache & HINT) << 20 | u32::from(scope(self.mods.cache)) << 18
     }
@@ -121,7 +121,7 @@ impl Encoder<'_> {
         let offset = self.mods.offset as u32;
         let scalar = match self.inst.operand(3) {
             [] => 0,
-            words => self.source(Kind::Bits32, words),
+            dwords => self.source(Kind::Bits32, dwords),
         };
         let is_typed = self.inst.op.has(Traits::TYPED);
         let format = u32::from(format);
@@ -178,7 +178,8 @@ impl Encoder<'_> {
         match self.generation {
             Rdna4 | Cdna5 => {
                 let coordinates = self.inst.operand(0).iter().zip((0..32).step_by(8));
-                self.literal = Some(coordinates.map(|(&word, shift): (&Word, u32)| self.field(&[word]) << shift).sum());
+                self.literal =
+                    Some(coordinates.map(|(&dword, shift): (&Dword, u32)| self.field(&[dword]) << shift).sum());
                 let prefix = if self.inst.op.has(Traits::SAMPLES) { 0xE400_0000 | unorm << 13 } else { 0xD000_0000 };
                 [
                     prefix | dmask << 22 | number << 14 | a16 << 6 | d16 << 5 | dim,

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::isa::Word;
+use crate::isa::Dword;
 use crate::isa::forms::constant_of;
 
 /// Deeper brackets are refused.
@@ -81,7 +81,7 @@ impl Evaluator<'_> {
     }
 }
 
-pub type Group = SmallVec<[Word; 4]>;
+pub type Group = SmallVec<[Dword; 4]>;
 
 pub fn number(text: &str) -> Option<i64> {
     let (digits, is_negative) = text.strip_prefix('-').map_or((text, false), |rest| (rest, true));
@@ -99,12 +99,12 @@ pub fn placeholder(text: &str, all: &[Group]) -> Option<Group> {
     let name = text.strip_prefix('$')?;
     let name = name.strip_prefix('{').map_or(Some(name), |inner| inner.strip_suffix('}'))?;
     let (index, modifier) = name.split_once(':').unwrap_or((name, ""));
-    let words = all.get(index.parse::<usize>().ok()?)?;
+    let dwords = all.get(index.parse::<usize>().ok()?)?;
     match modifier {
-        "" | "c" | "r" => Some(words.clone()),
+        "" | "c" | "r" => Some(dwords.clone()),
         "n" => {
-            let negated = constant_of(words)?.wrapping_neg();
-            Some([negated as u32, (negated >> 32) as u32].into_iter().map(Word::Constant).collect())
+            let negated = constant_of(dwords)?.wrapping_neg();
+            Some([negated as u32, (negated >> 32) as u32].into_iter().map(Dword::Constant).collect())
         }
         _ => None,
     }

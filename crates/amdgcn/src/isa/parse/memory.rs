@@ -5,7 +5,7 @@ use warpsmith_ir::{Result, ensure, error};
 
 use super::{Group, Parser, modifiers};
 use crate::isa::forms::{TENSOR_PARTS, cache};
-use crate::isa::{Form, Format, Inst, Kind, Opcode, Physical, Segment, Traits, Word};
+use crate::isa::{Dword, Form, Format, Inst, Kind, Opcode, Physical, Segment, Traits};
 use crate::processor::{Features, Generation};
 
 /// Of the constant in a scalar prefetch, which has the place of the data.
@@ -19,7 +19,7 @@ impl Parser<'_> {
             Format::Ds => self.shared_memory(mnemonic),
             Format::Tensor => self.tensor(),
             _ if op.has(Traits::ORDERED) => {
-                let result = self.registers(if gives_number { op.data_words(self.subtarget) } else { 0 })?;
+                let result = self.registers(if gives_number { op.data_dwords(self.subtarget) } else { 0 })?;
                 Ok(self.instruction(&[result], &[]))
             }
             Format::Smem if op.takes_length() => self.scalar_prefetch(),
@@ -31,7 +31,7 @@ impl Parser<'_> {
     }
 
     fn small_constant(&mut self) -> Result<Group> {
-        Ok(smallvec![Word::Constant(self.number_in(SMALL_CONSTANTS)? as u32)])
+        Ok(smallvec![Dword::Constant(self.number_in(SMALL_CONSTANTS)? as u32)])
     }
 
     fn returns_old_value(&self) -> bool {
@@ -39,7 +39,7 @@ impl Parser<'_> {
     }
 
     fn scalar_prefetch(&mut self) -> Result<Inst> {
-        let base = self.registers(self.op.base_words())?;
+        let base = self.registers(self.op.base_dwords())?;
         self.mods.offset = self.number_in(modifiers::scalar_offsets(self.subtarget))? as i32;
         let operands = [base, self.registers(1)?, self.small_constant()?];
         Ok(self.instruction(&[Group::new()], &operands))
@@ -49,9 +49,9 @@ impl Parser<'_> {
         let op = self.op;
         let data = match op.has(Traits::PREFETCHES) {
             true => self.small_constant()?,
-            false => self.registers(op.data_words(self.subtarget).max(op.stored_words(self.subtarget)))?,
+            false => self.registers(op.data_dwords(self.subtarget).max(op.stored_dwords(self.subtarget)))?,
         };
-        let base = self.registers(op.base_words())?;
+        let base = self.registers(op.base_dwords())?;
         let mut register = Group::new();
         match self.operands.as_slice().first() {
             None => {}
@@ -71,18 +71,18 @@ impl Parser<'_> {
     }
 
     fn shared_memory(&mut self, mnemonic: &str) -> Result<Inst> {
-        let [result, address, data, more] = self.op.lds_words(mnemonic.contains("_rtn_"), self.subtarget);
+        let [result, address, data, more] = self.op.lds_dwords(mnemonic.contains("_rtn_"), self.subtarget);
         let result = self.registers(result)?;
         let operands = [self.registers(address)?, self.registers(data)?, self.registers(more)?];
         Ok(self.instruction(&[result], &operands))
     }
 
-    /// The words of the result and of the data of a vector access.
+    /// The dwords of the result and of the data of a vector access.
     fn sizes(&self) -> [usize; 2] {
         let op = self.op;
         let is_load = !op.has(Traits::STORES | Traits::TO_SHARED | Traits::PREFETCHES);
-        let result = if is_load || self.returns_old_value() { op.data_words(self.subtarget) } else { 0 };
-        if op.has(Traits::ASYNC) { [0, 1] } else { [result, op.stored_words(self.subtarget)] }
+        let result = if is_load || self.returns_old_value() { op.data_dwords(self.subtarget) } else { 0 };
+        if op.has(Traits::ASYNC) { [0, 1] } else { [result, op.stored_dwords(self.subtarget)] }
     }
 
     fn flat(&mut self) -> Result<Inst> {
@@ -96,7 +96,7 @@ impl Parser<'_> {
         let data = if op.is_async_load() { in_lds } else { self.registers(data)? };
         let has_scalar = segment != Segment::Flat || generation == Generation::Cdna5 && self.operands.len() > 0;
         let mut scalar = if has_scalar { self.address()? } else { Group::new() };
-        scalar.retain(|word| *word != Physical::NULL.into() || vector.is_empty() && segment == Segment::Scratch);
+        scalar.retain(|dword| *dword != Physical::NULL.into() || vector.is_empty() && segment == Segment::Scratch);
         let is_whole = match (segment, vector.len(), scalar.len()) {
             (_, _, scalar) if op.has(Traits::ADDS_LANE) => segment == Segment::Global && matches!(scalar, 0 | 2),
             (Segment::Scratch, _, _) if op.is_atomic() => false,
@@ -134,7 +134,7 @@ impl Parser<'_> {
 
     fn tensor(&mut self) -> Result<Inst> {
         let count = if self.operands.len() > 2 { 4 } else { 2 };
-        let parts: Result<Vec<Group>> = TENSOR_PARTS[..count].iter().map(|&words| self.registers(words)).collect();
+        let parts: Result<Vec<Group>> = TENSOR_PARTS[..count].iter().map(|&dwords| self.registers(dwords)).collect();
         Ok(self.instruction(&[Group::new()], &parts?))
     }
 
@@ -148,13 +148,13 @@ impl Parser<'_> {
         let miscounts = self.subtarget.has(Features::D16_FORMATS) && !self.subtarget.has(Features::PACKED_D16)
             || op.gathers(self.subtarget.generation()) && self.subtarget.has(Features::GATHER_D16_MISCOUNTS);
         ensure!(!image.d16 || !miscounts, "`d16` is not supported there, because of an erratum");
-        let texel = self.registers(image.data_words(op, self.subtarget))?;
+        let texel = self.registers(image.data_dwords(op, self.subtarget))?;
         let text = self.next()?;
-        let coordinates = self.list(text).filter(|words| words.len() <= MOST_COORDINATES);
+        let coordinates = self.list(text).filter(|dwords| dwords.len() <= MOST_COORDINATES);
         let coordinates = coordinates.ok_or_else(|| error!("`{text}` is no address"))?;
         let data = if op.has(Traits::STORES) { texel.clone() } else { Group::new() };
         let result = if data.is_empty() || self.returns_old_value() { texel } else { Group::new() };
-        let operands = [coordinates, data, self.registers(8)?, self.registers(op.sampler_words())?];
+        let operands = [coordinates, data, self.registers(8)?, self.registers(op.sampler_dwords())?];
         Ok(self.instruction(&[result], &operands))
     }
 }

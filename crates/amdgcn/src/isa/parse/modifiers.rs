@@ -16,7 +16,7 @@ use crate::isa::{Form, Format, HIGH_RESULT, Kind, Mods, OUTPUT_MODIFIERS, Opcode
 use crate::processor::{Features, Generation, Subtarget};
 
 /// Those that have no value.
-const WORDS: &str = "glc slc dlc sc0 sc1 nt nv idxen offen lds gds scale_offset unorm da a16 d16 tfe lwe r128 clamp \
+const FLAGS: &str = "glc slc dlc sc0 sc1 nt nv idxen offen lds gds scale_offset unorm da a16 d16 tfe lwe r128 clamp \
     row_mirror row_half_mirror matrix_a_reuse matrix_b_reuse";
 
 pub struct Modifiers {
@@ -104,7 +104,7 @@ impl Modifiers {
         rest.trim_start().starts_with(':')
             || token.contains("cnt(")
             || token.starts_with("depctr_")
-            || WORDS.split(' ').any(|word| word == token)
+            || FLAGS.split(' ').any(|flag| flag == token)
     }
 
     pub fn read(op: Opcode, form: Form, tokens: &[&str], subtarget: Subtarget, placeholders: &[Group]) -> Result<Mods> {

@@ -9,7 +9,7 @@ use super::expression::{Group, evaluate, placeholder};
 use super::{Parser, symbols};
 use crate::isa::constants::is_inline;
 use crate::isa::forms::constant_of;
-use crate::isa::{Form, Format, HIGH_RESULT, Kind, Physical, Traits, Unit, Word, is_consecutive};
+use crate::isa::{Dword, Form, Format, HIGH_RESULT, Kind, Physical, Traits, Unit, is_consecutive};
 use crate::processor::{Features, Generation, Subtarget};
 
 impl Physical {
@@ -48,7 +48,8 @@ impl Physical {
 impl Subtarget {
     /// Before RDNA, the last four SGPRs' codes are those of other registers.
     pub fn registers_named(self, name: &str) -> Option<Group> {
-        let exists = |word: &Word| self.generation().is_rdna() || !word.physical().is_some_and(Physical::is_last_sgpr);
+        let exists =
+            |dword: &Dword| self.generation().is_rdna() || !dword.physical().is_some_and(Physical::is_last_sgpr);
         Physical::named(name).filter(|registers| registers.iter().all(exists))
     }
 }
@@ -86,26 +87,26 @@ impl<'a> Parser<'a> {
     /// Registers or a placeholder, or several of them in brackets.
     pub(super) fn list(&self, text: &str) -> Option<Group> {
         let items = text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text);
-        let mut words = Group::new();
+        let mut dwords = Group::new();
         for item in items.split(',').map(str::trim) {
             let named = placeholder(item, self.placeholders).or_else(|| self.subtarget.registers_named(item));
-            words.extend(named.or_else(|| self.special(item))?);
+            dwords.extend(named.or_else(|| self.special(item))?);
         }
-        Some(words)
+        Some(dwords)
     }
 
     /// `None` unless the text names one tuple.
-    fn words(&self, text: &str) -> Option<Group> {
-        self.list(text).filter(|words| !text.starts_with('[') || is_consecutive(words))
+    fn dwords(&self, text: &str) -> Option<Group> {
+        self.list(text).filter(|dwords| !text.starts_with('[') || is_consecutive(dwords))
     }
 
     /// `null` and the registers that can only be read are as wide as they need to be.
     fn exactly(&self, text: &str, count: usize) -> Option<Group> {
-        let words = self.words(text.strip_suffix(".l").unwrap_or(text))?;
+        let dwords = self.dwords(text.strip_suffix(".l").unwrap_or(text))?;
         let has_any_width = |register: Physical| register == Physical::NULL || register.source_name().is_some();
-        match *words {
+        match *dwords {
             [only] if only.physical().is_some_and(has_any_width) => Some(smallvec![only; count]),
-            _ => Some(words).filter(|words| words.len() == count),
+            _ => Some(dwords).filter(|dwords| dwords.len() == count),
         }
     }
 
@@ -123,7 +124,7 @@ impl<'a> Parser<'a> {
         let text = self.next()?;
         let upper = self.upper_half(text, kind);
         self.mods.high |= if upper.is_some() { HIGH_RESULT } else { 0 };
-        self.registers_in(upper.unwrap_or(text), kind.words(self.subtarget.mask_words()))
+        self.registers_in(upper.unwrap_or(text), kind.dwords(self.subtarget.mask_dwords()))
     }
 
     /// The register, if the text names its upper half.
@@ -133,9 +134,9 @@ impl<'a> Parser<'a> {
 
     fn registers_in(&self, text: &str, count: usize) -> Result<Group> {
         let is_register =
-            |word: &Word| word.constant().is_none() && word.physical().and_then(Physical::source_name).is_none();
-        let words = self.exactly(text, count).filter(|words| words.iter().all(is_register));
-        words.ok_or_else(|| error!("`{text}` is not {count} registers"))
+            |dword: &Dword| dword.constant().is_none() && dword.physical().and_then(Physical::source_name).is_none();
+        let dwords = self.exactly(text, count).filter(|dwords| dwords.iter().all(is_register));
+        dwords.ok_or_else(|| error!("`{text}` is not {count} registers"))
     }
 
     /// Any number of registers, or `off`.
@@ -143,8 +144,8 @@ impl<'a> Parser<'a> {
         match self.next()? {
             "off" => Ok(Group::new()),
             text => self
-                .words(text)
-                .filter(|words| constant_of(words).is_none())
+                .dwords(text)
+                .filter(|dwords| constant_of(dwords).is_none())
                 .ok_or_else(|| error!("`{text}` is no address")),
         }
     }
@@ -163,7 +164,7 @@ impl<'a> Parser<'a> {
     pub(super) fn accumulator(&mut self, count: usize) -> Result<Group> {
         let text = self.next()?;
         let is_allowed =
-            |words: &Group| words[0].constant().is_some_and(is_inline) && self.op.takes_constant_accumulator();
+            |dwords: &Group| dwords[0].constant().is_some_and(is_inline) && self.op.takes_constant_accumulator();
         self.constant(text, Kind::Float, 1).filter(is_allowed).map_or_else(|| self.registers_in(text, count), Ok)
     }
 
@@ -201,13 +202,13 @@ impl<'a> Parser<'a> {
                 fold::convert_float(FloatKind::Double, format, text.parse::<f64>().ok()?.to_bits().into()) as u64
             }
         };
-        Some([bits as u32, (bits >> 32) as u32][..count].iter().map(|&word| word.into()).collect())
+        Some([bits as u32, (bits >> 32) as u32][..count].iter().map(|&dword| dword.into()).collect())
     }
 
     /// An operand of an ALU instruction, whose modifiers are recorded.
     pub(super) fn source(&mut self, kind: Kind, index: usize) -> Result<Group> {
         let written = self.next()?;
-        let count = kind.words(self.subtarget.mask_words());
+        let count = kind.dwords(self.subtarget.mask_dwords());
         if let Some(constant) = self.constant(written, kind, count) {
             return Ok(constant);
         }
@@ -221,7 +222,7 @@ impl<'a> Parser<'a> {
         let magnitude = within(text, "|", '|').or_else(|| within(text, "abs(", ')'));
         let text = magnitude.unwrap_or(text);
         let upper = self.upper_half(text, kind);
-        let Some(words) = self.constant(text, kind, count).or_else(|| self.exactly(upper.unwrap_or(text), count))
+        let Some(dwords) = self.constant(text, kind, count).or_else(|| self.exactly(upper.unwrap_or(text), count))
         else {
             bail!("`{written}` is not a constant or {count} registers");
         };
@@ -239,6 +240,6 @@ impl<'a> Parser<'a> {
         self.mods.neg |= u8::from(negated.is_some()) << index;
         self.mods.abs |= u8::from(magnitude.is_some()) << index;
         self.mods.high |= u8::from(upper.is_some()) << index;
-        Ok(words)
+        Ok(dwords)
     }
 }

@@ -10,7 +10,7 @@ use super::{History, cover_each, is_jump_out, overlap};
 use crate::isa::Opcode::*;
 use crate::isa::matrices::{Engine, Timing};
 use crate::isa::{Traits, Unit};
-use crate::machine::{Inst, MachineFunction, Physical, Word};
+use crate::machine::{Dword, Inst, MachineFunction, Physical};
 use crate::processor::{Features, Subtarget};
 
 /// The longest distance of any rule, without and with matrix instructions.
@@ -55,7 +55,7 @@ fn missing_distance(history: &History, second: &Inst, reach: u32) -> u32 {
 
 /// How many vector instructions must separate two.
 fn distance(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
-    let overwrites = |words: &[Word]| second.results().iter().any(|word| is_vgpr(*word) && words.contains(word));
+    let overwrites = |dwords: &[Dword]| second.results().iter().any(|dword| is_vgpr(*dword) && dwords.contains(dword));
     if first.op.has(Traits::TRANSCENDENTAL) {
         let conflicts = overlap(first.results(), second.operands()) || overwrites(first.operands());
         return u32::from(is_jump_out(second) || conflicts && !second.op.has(Traits::TRANSCENDENTAL));
@@ -68,12 +68,12 @@ fn distance(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
     if is_jump_out(second) || is_matrix && overlap(first.results(), second.multiplicands()) {
         return slots + 1;
     }
-    let conflicts = overlap(first.results(), second.words()) || overwrites(first.operands());
+    let conflicts = overlap(first.results(), second.dwords()) || overwrites(first.operands());
     if conflicts && !is_matrix { slots } else { 0 }
 }
 
-fn is_vgpr(word: Word) -> bool {
-    word.physical().is_some_and(Physical::is_vector)
+fn is_vgpr(dword: Dword) -> bool {
+    dword.physical().is_some_and(Physical::is_vector)
 }
 
 /// How many vector instructions can issue while a WMMA runs. One on `float`s runs alone.

@@ -58,7 +58,7 @@ fn reads_across_exec_write(history: &History, reader: &Inst) -> bool {
         has_exec_write: bool,
     }
 
-    let vgprs = reader.operands().iter().filter(|&&word| history.function.is_vector(word));
+    let vgprs = reader.operands().iter().filter(|&&dword| history.function.is_vector(dword));
     if reader.op.unit() != Unit::Vector || vgprs.count() < 2 {
         return false;
     }

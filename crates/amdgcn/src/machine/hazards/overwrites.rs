@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::is_jump_out;
 use crate::isa::counts::alu_results;
 use crate::isa::{Format, Opcode, Segment, Traits, Unit};
-use crate::machine::{Inst, MachineFunction, Physical, Word, flow};
+use crate::machine::{Dword, Inst, MachineFunction, Physical, flow};
 use crate::processor::Subtarget;
 
 const EXEC: u128 = 0b11 << Physical::EXEC.0;
@@ -27,7 +27,7 @@ bitflags::bitflags! {
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
 struct Reads {
-    /// A bit for each scalar register that may still be read.
+    /// A bit for each SGPR that may still be read.
     by_vector_memory: u128,
     by_scalar_memory: u128,
     /// What the latest access may have been to, if a branch has followed it and if none has.
@@ -35,8 +35,9 @@ struct Reads {
     since_branch: Memories,
 }
 
-fn scalars(words: &[Word]) -> u128 {
-    let registers = words.iter().filter_map(|word| word.physical()).filter(|&register| register <= Physical::EXEC_HIGH);
+fn scalars(dwords: &[Dword]) -> u128 {
+    let registers =
+        dwords.iter().filter_map(|dword| dword.physical()).filter(|&register| register <= Physical::EXEC_HIGH);
     registers.filter(|&register| register != Physical::NULL).fold(0, |bits, register| bits | 1 << register.0)
 }
 
@@ -77,7 +78,7 @@ impl Reads {
         if inst.op.unit() == Unit::ScalarMemory {
             self.by_scalar_memory |= scalars(inst.operands());
         }
-        is_exposed.then(|| Inst::simple(Opcode::SMovB32, Physical::NULL.into(), &[Word::ZERO]))
+        is_exposed.then(|| Inst::simple(Opcode::SMovB32, Physical::NULL.into(), &[Dword::ZERO]))
     }
 
     fn access_after_branch(&mut self, inst: &Inst) -> Option<Inst> {

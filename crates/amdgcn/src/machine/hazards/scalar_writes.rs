@@ -1,12 +1,12 @@
-//! Once the vector ALU has read an SGPR, the hardware can lose track of writes to it, and a reader must wait
+//! Once the VALU has read an SGPR, the hardware can lose track of writes to it, and a reader must wait
 //! for them itself. On RDNA4 that is so after any read, and for good (VALUReadSGPRHazard). On RDNA3 it is so in waves of
-//! 64 lanes, from a read as a mask until the scalar ALU's next write (LLVM 22's `fixVALUMaskWriteHazard`).
+//! 64 lanes, from a read as a mask until the SALU's next write (LLVM 22's `fixVALUMaskWriteHazard`).
 
 use super::is_jump_out;
 use crate::isa::Opcode::SWaitcntDepctr;
 use crate::isa::counts::alu_results::{NONE, SCALAR, VECTOR_TO_SCALARS, VECTOR_TO_VCC};
 use crate::isa::{Format, Unit};
-use crate::machine::{Inst, MachineFunction, Physical, Word, flow};
+use crate::machine::{Dword, Inst, MachineFunction, Physical, flow};
 use crate::processor::{Features, Subtarget};
 
 const VCC: u128 = 0b11 << Physical::VCC.0;
@@ -20,8 +20,9 @@ struct Exposure {
     written_by_vector: u128,
 }
 
-fn scalars(words: &[Word]) -> u128 {
-    let registers = words.iter().filter_map(|word| word.physical()).filter(|&register| register <= Physical::VCC_HIGH);
+fn scalars(dwords: &[Dword]) -> u128 {
+    let registers =
+        dwords.iter().filter_map(|dword| dword.physical()).filter(|&register| register <= Physical::VCC_HIGH);
     registers.fold(0, |bits, register| bits | 1 << register.0)
 }
 
@@ -78,9 +79,9 @@ impl flow::State for Exposure {
             self.exposed |= with_partners(read);
         } else if is_vector {
             let groups = inst.op.operand_kinds().iter().zip(inst.operand_groups());
-            masks = groups.filter(|&(kind, _)| kind.is_mask()).fold(0, |bits, (_, words)| bits | scalars(words));
+            masks = groups.filter(|&(kind, _)| kind.is_mask()).fold(0, |bits, (_, dwords)| bits | scalars(dwords));
         } else if is_lasting && read & self.exposed != 0 {
-            // The scalar ALU waits for the vector one's writes by itself.
+            // The SALU waits for the VALU's writes by itself.
             self.wait(if read & VCC == 0 { VECTOR_TO_SCALARS } else { VECTOR_TO_VCC });
         }
         let at_risk = written & with_partners(self.exposed & written);

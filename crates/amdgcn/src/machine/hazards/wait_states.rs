@@ -7,7 +7,7 @@ use crate::isa::Opcode::*;
 use crate::isa::matrices::{Engine, Timing};
 use crate::isa::sdwa::Part;
 use crate::isa::{Form, Kind, Traits, Unit};
-use crate::machine::{Inst, MachineFunction, Physical, Word};
+use crate::machine::{Dword, Inst, MachineFunction, Physical};
 use crate::processor::{Features, Subtarget};
 
 /// The most wait states of any rule, without and with matrix instructions.
@@ -93,14 +93,14 @@ fn after_matrix(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
                     _ => 0,
                 }
             }
-            _ if overlap(second.words(), first.results()) => for_accumulator,
+            _ if overlap(second.dwords(), first.results()) => for_accumulator,
             _ => 0,
         };
     }
     match second.op.unit() {
         _ if is_jump_out(second) => for_memory,
-        Unit::Vector if overlap(first.results(), second.words()) => for_alu,
-        _ if overlap(first.results(), second.words()) => for_memory,
+        Unit::Vector if overlap(first.results(), second.dwords()) => for_alu,
+        _ if overlap(first.results(), second.dwords()) => for_memory,
         // An instruction on doubles holds up the next that needs their unit, or the registers' ports.
         _ if timing.engine == Engine::Doubles
             && (second.accesses_memory() || matches!(second.op, VFmaF64 | VFmacF64)) =>
@@ -114,7 +114,7 @@ fn after_matrix(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
 /// How many wait states must separate two instructions. Unless it says otherwise, a rule is a row of the CDNA3 ISA's table
 /// "Required Software-inserted Wait States".
 fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
-    let writes = |words: &[Word]| overlap(first.results(), words);
+    let writes = |dwords: &[Dword]| overlap(first.results(), dwords);
     let forwards_little = subtarget.has(Features::FORWARDING_HAZARDS);
     match (first.op.unit(), second.op.unit()) {
         (Unit::Vector, _) if first.op.has(Traits::MATRIX) => after_matrix(first, second, subtarget),
@@ -122,7 +122,7 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
         (Unit::Vector, _)
             if first.op.has(Traits::DOT)
                 && subtarget.has(Features::UNIFIED_AGPRS)
-                && overlap(first.results(), second.words()) =>
+                && overlap(first.results(), second.dwords()) =>
         {
             if first.op == second.op && !(0..2).any(|multiplicand| writes(second.operand(multiplicand))) {
                 0
@@ -132,7 +132,7 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
         }
         // A VALU writes an SGPR, then VMEM reads it.
         (Unit::Vector, Unit::VectorMemory)
-            if second.operands().iter().any(|&word| is_scalar(word) && writes(&[word])) =>
+            if second.operands().iter().any(|&dword| is_scalar(dword) && writes(&[dword])) =>
         {
             5
         }
@@ -151,8 +151,8 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
             let kinds = second.op.operand_kinds().iter().chain([&Kind::Tied]);
             kinds
                 .zip(second.operand_groups())
-                .filter(|&(_, words)| writes(words))
-                .map(|(&kind, words)| forwarding(first, second, kind, words[0], forwards_little))
+                .filter(|&(_, dwords)| writes(dwords))
+                .map(|(&kind, dwords)| forwarding(first, second, kind, dwords[0], forwards_little))
                 .max()
                 .unwrap_or(0)
         }
@@ -162,7 +162,7 @@ fn wait_states(first: &Inst, second: &Inst, subtarget: Subtarget) -> u32 {
                 && first
                     .results()
                     .iter()
-                    .any(|word| word.physical() < Some(RETURN_ADDRESS) && !second.operands().contains(word)) =>
+                    .any(|dword| dword.physical() < Some(RETURN_ADDRESS) && !second.operands().contains(dword)) =>
         {
             3
         }
@@ -201,18 +201,18 @@ fn is_setreg(inst: &Inst) -> bool {
     matches!(inst.op, SSetregB32 | SSetregImm32B32)
 }
 
-fn is_scalar(word: Word) -> bool {
-    word.physical().is_some_and(|register| !register.is_vector())
+fn is_scalar(dword: Dword) -> bool {
+    dword.physical().is_some_and(|register| !register.is_vector())
 }
 
 /// Between a vector instruction and another that reads its result as one operand.
-fn forwarding(first: &Inst, second: &Inst, kind: Kind, word: Word, forwards_little: bool) -> u32 {
-    let selects_lane = matches!(second.op, VReadlaneB32 | VWritelaneB32) && second.operand(1) == [word];
+fn forwarding(first: &Inst, second: &Inst, kind: Kind, dword: Dword, forwards_little: bool) -> u32 {
+    let selects_lane = matches!(second.op, VReadlaneB32 | VWritelaneB32) && second.operand(1) == [dword];
     match kind {
         // A VALU writes VCC, then `v_div_fmas`; or an SGPR that then selects a lane.
-        _ if is_scalar(word) && (kind == Kind::ImpliedMask || selects_lane) => 4,
+        _ if is_scalar(dword) && (kind == Kind::ImpliedMask || selects_lane) => 4,
         // A VALU writes an SGPR, then a VALU reads it.
-        _ if is_scalar(word) => 2 * u32::from(forwards_little),
+        _ if is_scalar(dword) => 2 * u32::from(forwards_little),
         // A VALU writes a VGPR, then DPP reads it, or by "Dependency Resolution" an MFMA, or on CDNA4 a swap of lanes.
         _ if second.is_dpp() || second.op.has(Traits::MATRIX) || second.op.swaps_lanes() => 2,
         _ if !forwards_little => 0,

@@ -1,6 +1,6 @@
 //! The lives of the registers that are used outside their own block.
 //!
-//! They are traced back from their uses 64 at a time, as the bits of a word, over only the blocks that those 64 reach.
+//! They are traced back from their uses 64 at a time, as the bits of a dword, over only the blocks that those 64 reach.
 //! Registers are batched in the order of their first uses, so most batches reach few blocks. Those that reach many
 //! step over the [regions] in which they are not mentioned.
 

@@ -10,10 +10,10 @@ use std::ops::RangeInclusive;
 use warpsmith_ir::{EntityRef, SecondaryMap};
 
 use crate::isa::{Opcode, Traits};
-use crate::machine::{Inst, Label, MachineFunction, Physical, Registers, Word};
+use crate::machine::{Dword, Inst, Label, MachineFunction, Physical, Registers};
 
-fn vgprs(words: &[Word]) -> Registers {
-    let registers = words.iter().filter_map(|word| word.physical());
+fn vgprs(dwords: &[Dword]) -> Registers {
+    let registers = dwords.iter().filter_map(|dword| dword.physical());
     Registers::of(registers.filter(|register| register.is_vector()).map(Physical::number))
 }
 
@@ -40,7 +40,7 @@ fn accumulated_in(function: &MachineFunction, blocks: RangeInclusive<usize>) -> 
             accumulated |= vgprs(inst.results());
             others |= vgprs(inst.multiplicands());
         } else {
-            others |= vgprs(inst.words());
+            others |= vgprs(inst.dwords());
         }
     }
     accumulated - others
@@ -116,17 +116,17 @@ impl Shadows {
     fn multiply(&mut self, mfma: &Inst) {
         self.bring_back(vgprs(mfma.multiplicands()));
         let results = vgprs(mfma.results());
-        let constant = mfma.accumulator()[0].constant().map(Word::Constant);
+        let constant = mfma.accumulator()[0].constant().map(Dword::Constant);
         let missing = if constant.is_some() { results } else { results - self.moved };
         self.fill(missing, constant);
         self.moved |= results;
-        let shadows: Vec<Word> = results.numbers().map(|number| Physical::agpr(number).into()).collect();
+        let shadows: Vec<Dword> = results.numbers().map(|number| Physical::agpr(number).into()).collect();
         let operands = [mfma.operand(0), mfma.operand(1), &shadows];
         self.insts.push(Inst::new(mfma.op, mfma.mods, &[&shadows], &operands).on(mfma.line));
     }
 
     /// Gives shadows the values of their VGPRs, or a constant.
-    fn fill(&mut self, registers: Registers, constant: Option<Word>) {
+    fn fill(&mut self, registers: Registers, constant: Option<Dword>) {
         for number in registers.numbers() {
             let source = constant.unwrap_or(Physical::vgpr(number).into());
             self.insts.push(Inst::simple(Opcode::VAccvgprWrite, Physical::agpr(number).into(), &[source]));

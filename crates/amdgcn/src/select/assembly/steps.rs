@@ -10,10 +10,10 @@ use crate::isa::counts::alu_results;
 use crate::isa::forms::{constant_of, immediate_of};
 use crate::isa::parse::{lines, parse, parse_dual};
 use crate::isa::{Form, Format, Kind, Traits, Unit, is_consecutive, overlap};
-use crate::machine::{File, Inst, Mods, Physical, Test, Word};
+use crate::machine::{Dword, File, Inst, Mods, Physical, Test};
 use crate::processor::Features;
 use crate::select::async_copies::MOST_TENSORS;
-use crate::select::{Selector, Words};
+use crate::select::{Dwords, Selector};
 
 pub enum Step {
     Inst(Inst),
@@ -81,14 +81,15 @@ fn waits_around(inst: &Inst) -> [Option<Inst>; 2] {
 
 /// An instruction that adds M0 to a register's number, with all that it can reach: the rest of the statement's operand that
 /// has the register. Those stay side by side wherever they are put.
-fn with_indexed_tuples(inst: &Inst, operands: &[Words]) -> Result<Inst> {
+fn with_indexed_tuples(inst: &Inst, operands: &[Dwords]) -> Result<Inst> {
     let name = inst.op.newest_name();
-    let reach = |words: &[Word], is_indexed: bool| -> Result<Words> {
+    let reach = |dwords: &[Dword], is_indexed: bool| -> Result<Dwords> {
         let rests =
-            operands.iter().filter_map(|tuple| Some(&tuple[tuple.iter().position(|word| *word == words[0])?..]));
-        let longest =
-            rests.filter(|rest| rest.starts_with(words) && words[0].constant().is_none()).max_by_key(|rest| rest.len());
-        let reached = if is_indexed { longest } else { Some(words) };
+            operands.iter().filter_map(|tuple| Some(&tuple[tuple.iter().position(|dword| *dword == dwords[0])?..]));
+        let longest = rests
+            .filter(|rest| rest.starts_with(dwords) && dwords[0].constant().is_none())
+            .max_by_key(|rest| rest.len());
+        let reached = if is_indexed { longest } else { Some(dwords) };
         Ok(reached.ok_or_else(|| error!("an indexed register must be in an operand, such as \"{{v[4:7]}}\""))?.into())
     };
     let result = reach(inst.result(0), !name.contains("rels_"))?;
@@ -98,7 +99,7 @@ fn with_indexed_tuples(inst: &Inst, operands: &[Words]) -> Result<Inst> {
 
 impl Selector<'_> {
     pub(super) fn steps(&mut self, text: &str, operands: &[Operand]) -> Result<Vec<Written>> {
-        let placeholders: Vec<Words> = operands.iter().map(|operand| operand.variables.clone()).collect();
+        let placeholders: Vec<Dwords> = operands.iter().map(|operand| operand.variables.clone()).collect();
         let mut written = Vec::new();
         for line in lines(&substituted(text, operands)) {
             let steps = self.steps_of_line(&line, &placeholders).map_err(within(&line))?;
@@ -107,7 +108,7 @@ impl Selector<'_> {
         Ok(written)
     }
 
-    fn steps_of_line(&mut self, mut line: &str, placeholders: &[Words]) -> Result<Vec<Step>> {
+    fn steps_of_line(&mut self, mut line: &str, placeholders: &[Dwords]) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
         while let Some((label, rest)) = split_label(line) {
             steps.push(Step::Label(label.into()));
@@ -134,7 +135,7 @@ impl Selector<'_> {
         ensure!(!overlap(first.results(), second.results()), "its halves write the same register");
         let mut insts = Vec::new();
         for range in second.group_ranges().skip(second.result_groups().count()) {
-            let source = &mut second.words_mut()[range];
+            let source = &mut second.dwords_mut()[range];
             if overlap(source, first.results()) {
                 let copy = self.copy_to_tuple(source, &mut insts);
                 source.copy_from_slice(&copy);
@@ -145,9 +146,9 @@ impl Selector<'_> {
         Ok(insts)
     }
 
-    fn copy_to_tuple(&mut self, words: &[Word], insts: &mut Vec<Inst>) -> Words {
-        let tuple = self.fresh_row(File::Vector, words.len());
-        insts.extend(tuple.iter().zip(words).map(|(&to, &from)| Inst::simple(VMovB32, to, &[from])));
+    fn copy_to_tuple(&mut self, dwords: &[Dword], insts: &mut Vec<Inst>) -> Dwords {
+        let tuple = self.fresh_row(File::Vector, dwords.len());
+        insts.extend(tuple.iter().zip(dwords).map(|(&to, &from)| Inst::simple(VMovB32, to, &[from])));
         tuple
     }
 
@@ -158,8 +159,8 @@ impl Selector<'_> {
             [count] if inst.op.has(Traits::GLOBAL_SYNC) && self.subtarget.has(Features::ALIGNED_TUPLES) => {
                 self.copy_to_tuple(&[count; 2], insts)
             }
-            ref words if inst.op.format() == Format::Image && !is_consecutive(words) => {
-                self.copy_to_tuple(words, insts)
+            ref dwords if inst.op.format() == Format::Image && !is_consecutive(dwords) => {
+                self.copy_to_tuple(dwords, insts)
             }
             _ => return inst,
         };
@@ -168,7 +169,7 @@ impl Selector<'_> {
     }
 
     /// `v_cmpx`, as a plain comparison and a move. Before RDNA it also writes the registers that it names.
-    fn compare_into_exec(&mut self, comparison: &str, operands: &str, placeholders: &[Words]) -> Result<Vec<Inst>> {
+    fn compare_into_exec(&mut self, comparison: &str, operands: &str, placeholders: &[Dwords]) -> Result<Vec<Inst>> {
         let exec = if self.subtarget.lanes == 32 { "exec_lo" } else { "exec" };
         let has_result = !self.subtarget.generation().is_rdna() || operands.trim_start().starts_with("exec");
         let result = if has_result { String::new() } else { format!("{exec}, ") };
@@ -177,7 +178,7 @@ impl Selector<'_> {
         Ok(self.canonical(inst)?.into_iter().chain(move_to_exec).collect())
     }
 
-    pub(super) fn move_mask(&self, to: &[Word], from: &[Word]) -> Inst {
+    pub(super) fn move_mask(&self, to: &[Dword], from: &[Dword]) -> Inst {
         Inst::new(if to.len() == 1 { SMovB32 } else { SMovB64 }, Mods::default(), &[to], &[from])
     }
 
@@ -200,15 +201,15 @@ impl Selector<'_> {
         let mut inst = self.with_whole_address(inst, &mut insts);
         let [before, after] = waits_around(&inst);
         // Only the scalar unit is left to write EXEC, since a vector instruction that does has hazards and errata of its own.
-        let is_exec = |word: &Word| matches!(word.physical(), Some(Physical::EXEC | Physical::EXEC_HIGH));
+        let is_exec = |dword: &Dword| matches!(dword.physical(), Some(Physical::EXEC | Physical::EXEC_HIGH));
         let into_exec = inst
             .group_ranges()
             .take(inst.result_groups().count())
-            .find(|range| inst.op.unit() != Unit::Scalar && inst.words()[range.clone()].first().is_some_and(is_exec));
+            .find(|range| inst.op.unit() != Unit::Scalar && inst.dwords()[range.clone()].first().is_some_and(is_exec));
         let copy = into_exec.map(|range| {
             let temporary = self.fresh_row(File::Scalar, range.len());
-            let copy = self.move_mask(&inst.words()[range.clone()], &temporary);
-            inst.words_mut()[range].copy_from_slice(&temporary);
+            let copy = self.move_mask(&inst.dwords()[range.clone()], &temporary);
+            inst.dwords_mut()[range].copy_from_slice(&temporary);
             copy
         });
         insts.extend([before, Some(inst), after, copy].into_iter().flatten());
@@ -220,18 +221,19 @@ impl Selector<'_> {
         let mut moves = Vec::new();
         let op = inst.op;
         for (&kind, range) in op.operand_kinds().iter().zip(inst.group_ranges().skip(op.result_kinds().len())) {
-            let words = &mut inst.words_mut()[range];
-            let has_field = kind == Kind::Literal || op.format() != Format::Sopk && immediate_of(kind, words).is_some();
-            if has_field || kind == Kind::Tied || constant_of(words).is_none() {
+            let dwords = &mut inst.dwords_mut()[range];
+            let has_field =
+                kind == Kind::Literal || op.format() != Format::Sopk && immediate_of(kind, dwords).is_some();
+            if has_field || kind == Kind::Tied || constant_of(dwords).is_none() {
                 continue;
             }
             let (file, copy) = match kind {
                 Kind::Vector | Kind::Scale => (File::Vector, VMovB32),
                 _ => (File::Scalar, SMovB32),
             };
-            for word in words {
+            for dword in dwords {
                 let variable = self.fresh(file);
-                moves.push(Inst::simple(copy, variable, &[std::mem::replace(word, variable)]));
+                moves.push(Inst::simple(copy, variable, &[std::mem::replace(dword, variable)]));
             }
         }
         moves

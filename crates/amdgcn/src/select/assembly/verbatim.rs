@@ -18,11 +18,11 @@ use crate::isa::Traits;
 use crate::isa::counts::alu_results;
 use crate::machine::verbatim::{self, Verbatim};
 use crate::machine::{
-    Clobbers, Exit, File, Inst, Label, MachineBlock, Mods, Motion, Physical, Place, Registers, Transfer, Word, verify,
+    Clobbers, Dword, Exit, File, Inst, Label, MachineBlock, Mods, Motion, Physical, Place, Registers, Transfer, verify,
 };
 use crate::processor::Features;
 use crate::select::masks::Logic;
-use crate::select::{Selector, Words};
+use crate::select::{Dwords, Selector};
 
 /// A step that the compiler adds.
 fn added(inst: Inst) -> Written {
@@ -33,19 +33,19 @@ fn instructions(steps: &[Written]) -> impl Iterator<Item = &Inst> {
     steps.iter().filter_map(|written| if let Step::Inst(inst) = &written.step { Some(inst) } else { None })
 }
 
-fn is_vcc(word: Word) -> bool {
-    Physical::VCC.pair().contains(&word)
+fn is_vcc(dword: Dword) -> bool {
+    Physical::VCC.pair().contains(&dword)
 }
 
 /// Deals out fixed registers.
 struct Layout {
     free: Clobbers,
-    registers: FxHashMap<Word, Physical>,
+    registers: FxHashMap<Dword, Physical>,
 }
 
 impl Layout {
     /// Puts variables side by side, with the first at `phase` past a multiple of `align`.
-    fn place(&mut self, variables: &[Word], is_vector: bool, align: u32, phase: u32) -> Result<()> {
+    fn place(&mut self, variables: &[Dword], is_vector: bool, align: u32, phase: u32) -> Result<()> {
         let (free, file) =
             if is_vector { (&mut self.free.vectors, Physical::vgpr(0)) } else { (&mut self.free.scalars, Physical(0)) };
         let count = variables.len() as u32;
@@ -89,7 +89,7 @@ fn branch_targets(steps: &[Written]) -> Result<Vec<Label>> {
 
 impl Selector<'_> {
     fn has_vector_variables(&self, steps: &[Written]) -> bool {
-        instructions(steps).flat_map(Inst::words).any(|&word| self.is_vector(word))
+        instructions(steps).flat_map(Inst::dwords).any(|&dword| self.is_vector(dword))
     }
 
     /// Whether an earlier statement may have left lanes out of EXEC, whose variables these steps must then keep.
@@ -97,25 +97,25 @@ impl Selector<'_> {
         self.in_block.lanes_before_assembly.is_some() && self.has_vector_variables(steps)
     }
 
-    fn exec_now(&mut self) -> Words {
-        let copy = self.fresh_row(File::Scalar, self.subtarget.mask_words());
+    fn exec_now(&mut self) -> Dwords {
+        let copy = self.fresh_row(File::Scalar, self.subtarget.mask_dwords());
         self.insts.push(self.move_mask(&copy, &self.exec()));
         copy
     }
 
     /// A variable of a statement that starts with a mask's value.
-    fn mask_variable(&mut self, statement: &mut Statement, mask: &[Word]) -> Words {
+    fn mask_variable(&mut self, statement: &mut Statement, mask: &[Dword]) -> Dwords {
         let variables = self.fresh_row(File::Scalar, mask.len());
         statement.values.extend(variables.iter().copied().zip(mask.iter().copied()));
         variables
     }
 
-    fn add_lanes(&self, mask: &[Word]) -> Inst {
+    fn add_lanes(&self, mask: &[Dword]) -> Inst {
         Inst::new(self.logic_opcode(Logic::Or), Mods::default(), &[&self.exec()], &[&self.exec(), mask])
     }
 
     /// One instruction on a mask, out of sight of the passes that take a write to EXEC for the start or the end of an arm.
-    fn run_on_mask(&mut self, mask: &[Word], make: impl FnOnce(&Self, &[Word]) -> Inst) -> Result<()> {
+    fn run_on_mask(&mut self, mask: &[Dword], make: impl FnOnce(&Self, &[Dword]) -> Inst) -> Result<()> {
         let mut statement = Statement::default();
         let variables = self.mask_variable(&mut statement, mask);
         let inst = make(self, &variables);
@@ -123,7 +123,7 @@ impl Selector<'_> {
     }
 
     /// For `llvm.write_register`.
-    pub(in crate::select) fn write_exec(&mut self, registers: &[Word], value: &[Word]) -> Result<()> {
+    pub(in crate::select) fn write_exec(&mut self, registers: &[Dword], value: &[Dword]) -> Result<()> {
         self.note_block_lanes();
         self.run_on_mask(value, |this, mask| this.move_mask(registers, mask))
     }
@@ -155,20 +155,20 @@ impl Selector<'_> {
         }
         steps.extend(body);
         if statement.outputs().iter().any(|output| output.variables[..] == [SCC]) {
-            steps.push(added(Inst::simple(SCselectB32, SCC, &[1.into(), Word::ZERO])));
+            steps.push(added(Inst::simple(SCselectB32, SCC, &[1.into(), Dword::ZERO])));
         }
         let Some(block_lanes) = block_lanes else { return self.call_verbatim(statement, steps) };
         let left = self.fresh_row(File::Scalar, block_lanes.len());
         let block_lanes = self.mask_variable(statement, &block_lanes);
         steps.extend([self.move_mask(&left, &self.exec()), self.add_lanes(&block_lanes)].map(added));
         self.call_verbatim(statement, steps)?;
-        let left: Words = left.iter().map(|variable| statement.values[variable]).collect();
+        let left: Dwords = left.iter().map(|variable| statement.values[variable]).collect();
         self.run_on_mask(&left, |this, mask| this.move_mask(&this.exec(), mask))
     }
 
     /// Named variables may be used in runs that overlap, so they keep their neighbours and their alignment. The others are
     /// placed as the widest group that has them.
-    fn lay_out(&self, steps: &[Written]) -> Result<FxHashMap<Word, Physical>> {
+    fn lay_out(&self, steps: &[Written]) -> Result<FxHashMap<Dword, Physical>> {
         const WIDEST_ALIGNMENT: u32 = 4;
         let mut layout = Layout { free: verbatim::usable_registers(), registers: FxHashMap::default() };
         let mut named = BTreeSet::new();
@@ -176,29 +176,34 @@ impl Selector<'_> {
         groups.sort_by_key(|group| Reverse(group.len()));
         for group in groups {
             match group.first() {
-                Some(&first @ Word::Virtual(_)) => {
-                    let is_new = |word: &Word| !layout.registers.contains_key(word);
+                Some(&first @ Dword::Virtual(_)) => {
+                    let is_new = |dword: &Dword| !layout.registers.contains_key(dword);
                     if group.iter().all(is_new) {
                         let align = (group.len() as u32).next_power_of_two().min(WIDEST_ALIGNMENT);
                         layout.place(group, self.is_vector(first), align, 0)?;
                     }
                     let first = layout.registers.get(&first).copied();
                     let is_placed =
-                        |(word, index)| layout.registers.get(word).copied() == first.map(|first| first.plus(index));
+                        |(dword, index)| layout.registers.get(dword).copied() == first.map(|first| first.plus(index));
                     ensure!(
                         first.is_some() && group.iter().zip(0..).all(is_placed),
                         "its operands cannot all be side by side"
                     );
                 }
-                _ if group.iter().any(|word| word.reg().is_some()) => bail!("its operands cannot all be side by side"),
+                _ if group.iter().any(|dword| dword.reg().is_some()) => {
+                    bail!("its operands cannot all be side by side")
+                }
                 _ => named.extend(
-                    group.iter().filter(|&&word| is_variable(word, self.subtarget)).filter_map(|word| word.physical()),
+                    group
+                        .iter()
+                        .filter(|&&dword| is_variable(dword, self.subtarget))
+                        .filter_map(|dword| dword.physical()),
                 ),
             }
         }
         let named = Vec::from_iter(named.into_iter().filter(|&register| !is_vcc(register.into())));
         for run in named.chunk_by(|a, b| a.plus(1) == *b && b.number() != 0) {
-            let variables: Words = run.iter().map(|&register| register.into()).collect();
+            let variables: Dwords = run.iter().map(|&register| register.into()).collect();
             layout.place(&variables, run[0].is_vector(), WIDEST_ALIGNMENT, run[0].number() % WIDEST_ALIGNMENT)?;
         }
         layout.registers.extend([Physical::VCC, Physical::VCC_HIGH].map(|register| (register.into(), register)));
@@ -208,14 +213,14 @@ impl Selector<'_> {
     fn call_verbatim(&mut self, statement: &mut Statement, steps: Vec<Written>) -> Result<()> {
         let steps = self.with_vcc_refreshed(steps);
         let registers = self.lay_out(&steps)?;
-        let in_order = |words: fn(&Inst) -> &[Word]| {
-            let variables = instructions(&steps).flat_map(words).filter(|&&word| is_variable(word, self.subtarget));
+        let in_order = |dwords: fn(&Inst) -> &[Dword]| {
+            let variables = instructions(&steps).flat_map(dwords).filter(|&&dword| is_variable(dword, self.subtarget));
             let mut variables = Vec::from_iter(variables.map(|&variable| (registers[&variable], variable)));
             variables.sort_by_key(|&(register, _)| register);
             variables.dedup();
             variables
         };
-        let mentioned = in_order(Inst::words);
+        let mentioned = in_order(Inst::dwords);
         let written = in_order(Inst::results);
         let mut transfer = Transfer::default();
         let mut operands = Vec::new();
@@ -247,7 +252,7 @@ impl Selector<'_> {
     /// Before RDNA, a branch on VCC tests a flag that a write to one half leaves stale (LLVM's `partialVCCWritesUpdateVCCZ`).
     /// Moving VCC to itself renews it, and shows the other passes that VCC is read.
     fn with_vcc_refreshed(&self, steps: Vec<Written>) -> Vec<Written> {
-        let vcc = &Physical::VCC.pair()[..self.subtarget.mask_words()];
+        let vcc = &Physical::VCC.pair()[..self.subtarget.mask_dwords()];
         let mut all = Vec::new();
         for written in steps {
             let tests_vcc = match &written.step {
@@ -265,7 +270,7 @@ impl Selector<'_> {
         all
     }
 
-    fn blocks(&self, steps: Vec<Written>, registers: &FxHashMap<Word, Physical>) -> Result<Vec<MachineBlock>> {
+    fn blocks(&self, steps: Vec<Written>, registers: &FxHashMap<Dword, Physical>) -> Result<Vec<MachineBlock>> {
         let mut targets = branch_targets(&steps)?.into_iter();
         let mut blocks = Vec::new();
         let mut insts = Vec::new();
@@ -287,9 +292,9 @@ impl Selector<'_> {
         Ok(blocks)
     }
 
-    fn in_registers(&self, mut inst: Inst, registers: &FxHashMap<Word, Physical>) -> Result<Inst> {
-        for word in inst.words_mut().iter_mut().filter(|word| is_variable(**word, self.subtarget)) {
-            *word = registers[word].into();
+    fn in_registers(&self, mut inst: Inst, registers: &FxHashMap<Dword, Physical>) -> Result<Inst> {
+        for dword in inst.dwords_mut().iter_mut().filter(|dword| is_variable(**dword, self.subtarget)) {
+            *dword = registers[dword].into();
         }
         inst.mods.motion = Motion::Pinned;
         verify::check_operands(&self.machine, &inst)?;

@@ -77,9 +77,9 @@ impl<'a> Exits<'a> {
                 Some(repeated) => nesting.position(loops.header(repeated)) < first,
                 None => place / 2 > last,
             };
-            let own = function.successors(block).iter().map(|&next| stop_of(loops, nesting, [block, next]));
+            let direct = function.successors(block).iter().map(|&next| stop_of(loops, nesting, [block, next]));
             stops.clear();
-            stops.extend(own.filter(leaves));
+            stops.extend(direct.filter(leaves));
             let mut are_known = true;
             for &child in inside.iter().chain(after) {
                 match of_subtrees[child].clone() {

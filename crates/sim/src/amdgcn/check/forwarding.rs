@@ -8,7 +8,7 @@ use crate::amdgcn::processor::{Features, Target};
 use crate::amdgcn::registers::Span;
 use crate::runtime::FaultKind;
 
-/// A bit for each scalar register.
+/// A bit for each SGPR.
 type Scalars = u128;
 
 const VCC: Scalars = 3 << Span::VCC;
@@ -19,7 +19,7 @@ const EVEN: Scalars = Scalars::MAX / 3;
 /// After this many scalar instructions, Mesa takes an earlier one's result to have landed.
 const SCALAR_PIPELINE: u64 = 11;
 
-/// What an instruction does with scalar registers.
+/// What an instruction does with SGPRs.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ScalarUses {
     reads: Scalars,
@@ -49,7 +49,7 @@ impl ScalarUses {
     }
 }
 
-/// A write of scalar registers that the next reader may not see.
+/// A write of SGPRs that the next reader may not see.
 #[derive(Debug)]
 struct Stale {
     registers: Scalars,
@@ -59,20 +59,20 @@ struct Stale {
     position: u64,
 }
 
-/// A recent result of the vector ALU.
+/// A recent result of the VALU.
 #[derive(Debug)]
 struct Forwarded {
     registers: Span,
     /// The vector instructions since.
     age: u32,
-    /// How often the scalar ALU had written `exec` by then.
+    /// How often the SALU had written `exec` by then.
     masks: u64,
     position: u64,
 }
 
 #[derive(Debug, Default)]
 pub struct Forwarding {
-    /// The registers that the vector ALU may have a copy of.
+    /// The registers that the VALU may have a copy of.
     copied: Scalars,
     stale: Vec<Stale>,
     scalar_instructions: u64,
@@ -113,7 +113,7 @@ impl Forwarding {
         Err(Conflict { kind: FaultKind::Hazard, message, earlier: stale.position })
     }
 
-    /// Once the vector ALU has read either register of a pair, it may miss any later write of them.
+    /// Once the VALU has read either register of a pair, it may miss any later write of them.
     fn read_scalar(&mut self, examined: &Examined, position: u64) -> Result<(), Conflict> {
         let ScalarUses { reads, writes, .. } = examined.scalars;
         match &examined.instruction.kind {
@@ -125,7 +125,7 @@ impl Forwarding {
                 self.make_stale(writes & self.copied & !VCC, AluWait::SCALARS_FROM_VECTOR, position);
             }
             Kind::Scalar(_) => {
-                // The scalar ALU itself waits for what the vector ALU writes.
+                // The SALU itself waits for what the VALU writes.
                 self.scalar_instructions += 1;
                 let now = self.scalar_instructions;
                 self.stale.retain(|stale| match stale.remedy {
@@ -142,7 +142,7 @@ impl Forwarding {
         Ok(())
     }
 
-    /// The vector ALU keeps a lane mask until it reads another scalar, and misses the scalar ALU's writes of it.
+    /// The VALU keeps a lane mask until it reads another scalar, and misses the SALU's writes of it.
     fn write_mask(&mut self, examined: &Examined, position: u64) -> Result<(), Conflict> {
         const ERRATUM: &str = "VALUMaskWriteHazard";
         let ScalarUses { reads, writes, masks, has_literal } = examined.scalars;
@@ -163,7 +163,7 @@ impl Forwarding {
         Ok(())
     }
 
-    /// An instruction must not read two fresh results if the scalar ALU wrote `exec` between them.
+    /// An instruction must not read two fresh results if the SALU wrote `exec` between them.
     fn forward_partly(&mut self, examined: &Examined, position: u64) -> Result<(), Conflict> {
         /// The most vector instructions after the later result, and between the two, that leave the hazard.
         const AFTER: u32 = 4;

@@ -97,10 +97,7 @@ fn check_constant_bus(operations: &[VectorOperation], processor: &Processor) -> 
     scalars.dedup();
     let most = if operations[0].opcode.has(Traits::ONE_SCALAR) { 1 } else { processor.constant_bus };
     if scalars.len() > most {
-        return Err(format!(
-            "it reads {} scalar registers and literals, but the constant bus carries {most}",
-            scalars.len()
-        ));
+        return Err(format!("it reads {} SGPRs and literals, but the constant bus carries {most}", scalars.len()));
     }
     Ok(())
 }

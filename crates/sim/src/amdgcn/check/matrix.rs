@@ -27,7 +27,7 @@ use Unit::*;
 pub struct WaitStates {
     /// Whether `f32` multiplicands have circuits of their own.
     has_single: bool,
-    /// Until a result can be read as a multiplicand or by the vector ALU, or overwritten.
+    /// Until a result can be read as a multiplicand or by the VALU, or overwritten.
     result: fn(Unit, u64) -> u64,
     /// Until it can be part of the addend of an instruction on the second unit.
     part_of_addend: fn(Unit, Unit, u64) -> u64,

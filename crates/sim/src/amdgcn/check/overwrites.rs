@@ -19,7 +19,7 @@ struct Access {
     has_branch_followed: bool,
 }
 
-/// The scalar registers that may still be read, each with the position of its reader.
+/// The SGPRs that may still be read, each with the position of its reader.
 type Reads = Vec<(Span, u64)>;
 
 #[derive(Debug, Default)]

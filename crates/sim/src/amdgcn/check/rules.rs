@@ -25,11 +25,11 @@ pub(super) enum Gap {
     WaitStates(u64),
     /// The same, unless the second instruction has the first one's opcode and only accumulates onto its result.
     UnlessAccumulating(u64),
-    /// Any vector ALU instruction that does something.
+    /// Any VALU instruction that does something.
     OneVector,
     /// So many of those, or of `v_nop`.
     VectorsOrNops(u64),
-    /// Six vector instructions, two transcendental ones, or one that waits for the vector ALU to drain.
+    /// Six vector instructions, two transcendental ones, or one that waits for the VALU to drain.
     TranscendentalLatency,
 }
 

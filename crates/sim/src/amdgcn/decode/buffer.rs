@@ -1,4 +1,4 @@
-//! The buffer instructions, whose addresses are relative to a resource in four scalar registers.
+//! The buffer instructions, whose addresses are relative to a resource in four SGPRs.
 
 use smallvec::smallvec;
 

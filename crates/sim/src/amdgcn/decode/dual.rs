@@ -114,8 +114,8 @@ impl Decoder<'_> {
     }
 
     fn find_dual(&self, number: u64) -> Decoded<Found> {
-        let own = if self.isa == Gfx1250 { ON_GFX1250 } else { BEFORE_GFX1250 };
-        let row = ROWS.iter().chain(own).find(|&&(dual, ..)| dual == number);
+        let generation_rows = if self.isa == Gfx1250 { ON_GFX1250 } else { BEFORE_GFX1250 };
+        let row = ROWS.iter().chain(generation_rows).find(|&&(dual, ..)| dual == number);
         match row.and_then(|&(_, isa, table, ordinary)| table.find(isa, ordinary)) {
             Some(opcode) => Ok(Found { name: opcode.key.name(self.isa).into(), opcode, comparison: None }),
             None => lacks(format_args!("VOPD opcode {number}")),

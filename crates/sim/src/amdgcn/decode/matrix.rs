@@ -93,7 +93,7 @@ impl Decoder<'_> {
         let multiplicand = |which: Multiplicand, number: u64| {
             let element = types[which as usize];
             let Some(number) = number.checked_sub(VECTOR) else {
-                return illegal("the multiplicands of a matrix product must be in vector registers");
+                return illegal("the multiplicands of a matrix product must be in VGPRs");
             };
             let count = layout.multiplicand_registers(which, element);
             let are_accumulators = is_mfma && self.bit(59 + which as u32);
@@ -112,7 +112,7 @@ impl Decoder<'_> {
             _ if opcode.is_sparse => Operand::Registers(destination),
             VECTOR.. => Operand::Registers(accumulators(self.banks.source(2, c - VECTOR), opcode.addend())?),
             128..=208 | 240..=248 => self.operand(c, constant_type(opcode.addend()))?,
-            _ => return illegal("the addend of a matrix product must be vector registers or an inline constant"),
+            _ => return illegal("the addend of a matrix product must be VGPRs or an inline constant"),
         };
         let mut matrix = Matrix {
             layout,

@@ -12,7 +12,7 @@ use crate::float::{Format, Rounding};
 pub const LITERAL: u64 = 255;
 /// On gfx1250, two dwords follow the instruction.
 pub const LONG_LITERAL: u64 = 254;
-/// What an 8-bit number of a vector register is offset by among all sources.
+/// What an 8-bit number of a VGPR is offset by among all sources.
 pub const VECTOR: u64 = Span::VECTOR as u64;
 
 /// On gfx9.
@@ -23,7 +23,7 @@ const TRAP_TEMPORARIES: u16 = 108;
 const INLINE_FLOATS: [f64; 9] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, f64::from_bits(0x3fc4_5f30_6dc9_c882)];
 
 impl Decoder<'_> {
-    /// `count` scalar registers, or `None` for the null register.
+    /// `count` SGPRs, or `None` for the null register.
     pub(super) fn scalars(&self, number: u64, count: u16) -> Decoded<Option<Span>> {
         let (m0, null) = self.pick([(124, None), (124, Some(125)), (125, Some(124)), (125, Some(124))]);
         let processor = self.target.processor;
@@ -49,7 +49,7 @@ impl Decoder<'_> {
             _ => span.end() <= processor.scalars,
         };
         if !exists {
-            return illegal(format_args!("a kernel has no {count} scalar registers from number {number}"));
+            return illegal(format_args!("a kernel has no {count} SGPRs from number {number}"));
         }
         if !span.first.is_multiple_of(count.next_power_of_two().min(4)) {
             return illegal(format_args!("{span} is not aligned"));

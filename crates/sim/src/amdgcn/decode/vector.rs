@@ -1,4 +1,4 @@
-//! The vector ALU's formats: VOP1, VOP2 and VOPC, and VOP3, which gives any of them every operand and modifier.
+//! The VALU's formats: VOP1, VOP2 and VOPC, and VOP3, which gives any of them every operand and modifier.
 //!
 //! A format only fills in [`Fields`]. What the opcode makes of them is decided in one place, [`Decoder::operation`].
 
@@ -203,7 +203,7 @@ impl Decoder<'_> {
         let mask_type = if self.target.mask_registers() == 1 { Type::U32 } else { Type::U64 };
         let reads_mask = opcode.has(Traits::READS_MASK | Traits::READS_VCC);
         if reads_mask && fields.mask_in >= LITERAL {
-            return illegal("a lane mask must be in scalar registers");
+            return illegal("a lane mask must be in SGPRs");
         }
         // RDNA's `v_cmpx` writes nothing but `exec`.
         let writes_mask = opcode.has(Traits::WRITES_MASK)
@@ -259,7 +259,7 @@ impl Decoder<'_> {
                     if slot == 3 { self.banks.destination(number) } else { self.banks.source(index as u32, number) };
                 Operand::Registers(self.vectors(number, opcode.registers(ty), opcode.has(Traits::FROM_ACCUMULATOR))?)
             }
-            None if matches!(ty, Type::Tuple(_)) => return illegal("a tuple must be in vector registers"),
+            None if matches!(ty, Type::Tuple(_)) => return illegal("a tuple must be in VGPRs"),
             None if opcode.registers(ty) > ty.registers() => self.pair_of_words(number, ty)?,
             None => self.operand(number, ty)?,
         };
@@ -284,7 +284,7 @@ fn swap(there: VectorOperation) -> Decoded<Vec<VectorOperation>> {
     let source = there.sources[0];
     let mut back = there.clone();
     let (Some(to), Some(from)) = (there.destination, source.operand.registers().filter(|span| span.is_vector())) else {
-        return illegal("only vector registers can be swapped");
+        return illegal("only VGPRs can be swapped");
     };
     back.variant |= Across::BACKWARDS;
     back.sources[0] = Source { operand: Operand::Registers(to.registers), field: to.field, ..source };

@@ -1,4 +1,4 @@
-//! The scalar ALU.
+//! The SALU.
 
 use crate::amdgcn::instruction::{Condition, Operand, ScalarOperation};
 use crate::amdgcn::isa::scalar::{Compute, Form};
@@ -14,7 +14,7 @@ impl Registers {
         }
     }
 
-    /// The value of an operand that is not a vector register.
+    /// The value of an operand that is not a VGPR.
     #[inline]
     pub(super) fn uniform(&self, operand: Operand) -> u64 {
         match operand {
@@ -73,7 +73,7 @@ fn float(compute: vector::Compute, types: &[Type], variant: u8, sources: [u64; 3
     let result = match compute {
         vector::Compute::Real(compute) => lane.real([a, 0, 0], compute(lane.number(a))),
         vector::Compute::General(compute) => compute(&mut lane, a, b, c),
-        _ => unreachable!("the scalar ALU's floats use only these"),
+        _ => unreachable!("the SALU's floats use only these"),
     };
     (flush(result, types.first(), Mode::flushes_results), lane.flag)
 }

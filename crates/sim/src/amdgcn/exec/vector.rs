@@ -1,4 +1,4 @@
-//! The vector ALU: reads each source for the whole wave, computes the active lanes, and writes them back.
+//! The VALU: reads each source for the whole wave, computes the active lanes, and writes them back.
 
 use super::{lanes, tuples};
 use crate::amdgcn::instruction::{Destination, Operand, Rest, Source, VectorOperation};

@@ -13,7 +13,7 @@ pub enum Control {
     Hint,
     /// From 0 to 3. Of the waves that could issue, one with the highest does.
     SetPriority(u8),
-    /// A wait state that passes through the vector ALU.
+    /// A wait state that passes through the VALU.
     VectorNop,
     /// Waits until each counter is at most the number given.
     Wait(Counts),

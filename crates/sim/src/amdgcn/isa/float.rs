@@ -1,4 +1,4 @@
-//! Floating point as one lane of the vector ALU does it: the rounding mode, NaNs, and the ordering of zeros.
+//! Floating point as one lane of the VALU does it: the rounding mode, NaNs, and the ordering of zeros.
 
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::Double;

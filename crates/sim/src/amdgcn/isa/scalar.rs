@@ -1,4 +1,4 @@
-//! The scalar ALU. Instructions that steer the wave are in the decoder, since each has a form of its own.
+//! The SALU. Instructions that steer the wave are in the decoder, since each has a form of its own.
 
 use super::Isa::Gfx900;
 use super::Type::{self, *};
@@ -30,7 +30,7 @@ pub enum Compute {
     Choose(fn(i64, i64) -> bool),
     /// Only sets `scc`.
     Test(fn(i64, i64) -> bool),
-    /// As one lane of the vector ALU would. It leaves `scc` alone.
+    /// As one lane of the VALU would. It leaves `scc` alone.
     Float(vector::Compute),
     /// Only sets `scc`, by this condition of a vector comparison.
     FloatTest(u8),

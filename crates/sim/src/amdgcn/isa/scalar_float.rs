@@ -1,4 +1,4 @@
-//! The scalar ALU's floating point, which gives the same results as the vector ALU's.
+//! The SALU's floating point, which gives the same results as the VALU's.
 
 use super::Isa::Gfx1150;
 use super::Type::{self, *};

@@ -1,4 +1,4 @@
-//! What a row of the vector ALU's tables is, and the meanings that several rows share.
+//! What a row of the VALU's tables is, and the meanings that several rows share.
 //!
 //! A meaning is a function of one lane. It never sees modifiers, parts of registers or subnormal modes, and it is
 //! written once for all widths: the row's types say how its operands are extended and its result cut.
@@ -117,7 +117,7 @@ bitflags! {
         const TO_BYTE = 1 << 25;
         /// The bits of its modifiers are a truth table.
         const TRUTH_TABLE = 1 << 26;
-        /// It is done once, whatever `exec` holds, into a scalar register.
+        /// It is done once, whatever `exec` holds, into an SGPR.
         const TO_SCALAR = 1 << 27;
         /// A 32-bit multiply, at a quarter of the usual rate.
         const SLOW = 1 << 28;

@@ -14,7 +14,7 @@ const ENTRY_ALIGNMENT: u64 = 256;
 /// gfx1250's always does, and skips nothing.
 const PRELOAD_PROLOGUE: u64 = 256;
 
-/// What a kernel can ask to find in its first scalar registers.
+/// What a kernel can ask to find in its first SGPRs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UserValue {
     /// The two halves of a buffer resource for the scratch of all waves.

@@ -43,7 +43,7 @@ pub struct Timeline {
     now: u64,
     /// When each register has its latest result from an ALU.
     ready: Vec<u64>,
-    /// When the vector ALU has written every result.
+    /// When the VALU has written every result.
     drained: u64,
     /// For each counter, when each access that it counts completes, the soonest first.
     outstanding: [VecDeque<u64>; Counter::COUNT],

@@ -85,7 +85,7 @@ pub const RDNA: Speeds = Speeds {
     branch: 16,
 };
 
-/// LLVM's `GFX1250SpeedModel`, in which matrix instructions run beside the vector ALU.
+/// LLVM's `GFX1250SpeedModel`, in which matrix instructions run beside the VALU.
 pub const CDNA5: Speeds = Speeds { transcendental: pace(2, 7), units: [Unit::Transcendental, Unit::Matrix], ..RDNA };
 
 const SCALAR_LOAD: u64 = 40;
@@ -109,7 +109,7 @@ pub struct Claim {
     /// Waits, no-ops and branches take none.
     pub unit: Option<Unit>,
     pub pace: Pace,
-    /// For an instruction that runs beside the vector ALU, how long it keeps that from issuing.
+    /// For an instruction that runs beside the VALU, how long it keeps that from issuing.
     pub vector_issue: u64,
     /// It cannot run beside an MFMA.
     pub awaits_matrix: bool,
@@ -142,7 +142,7 @@ impl Claim {
     }
 }
 
-/// How many of the vector ALU's issue slots an MFMA takes: one, and one for each 16 bytes of its wider multiplicand.
+/// How many of the VALU's issue slots an MFMA takes: one, and one for each 16 bytes of its wider multiplicand.
 fn vector_slots(matrix: &Matrix) -> u64 {
     let [a, b, _] = &matrix.inputs;
     if matches!(a.element, Element::Float(Format::F32 | Format::F64)) {

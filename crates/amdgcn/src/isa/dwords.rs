@@ -87,13 +87,13 @@ impl Physical {
     }
 
     /// This register and the next.
-    pub fn pair(self) -> [Word; 2] {
-        [Word::Physical(self), Word::Physical(self.plus(1))]
+    pub fn pair(self) -> [Dword; 2] {
+        [Dword::Physical(self), Dword::Physical(self.plus(1))]
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Word {
+pub enum Dword {
     Virtual(Reg),
     Physical(Physical),
     Constant(u32),
@@ -101,7 +101,7 @@ pub enum Word {
     Undefined,
 }
 
-impl Word {
+impl Dword {
     pub const ZERO: Self = Self::Constant(0);
     pub const ONES: Self = Self::Constant(u32::MAX);
 
@@ -131,28 +131,28 @@ impl Word {
 }
 
 /// Whether these are registers of the hardware, each next to the one before.
-pub fn is_consecutive(words: &[Word]) -> bool {
-    let follows = |pair: &[Word]| pair[0].physical().is_some_and(|first| pair[1] == first.plus(1).into());
-    words.windows(2).all(follows)
+pub fn is_consecutive(dwords: &[Dword]) -> bool {
+    let follows = |pair: &[Dword]| pair[0].physical().is_some_and(|first| pair[1] == first.plus(1).into());
+    dwords.windows(2).all(follows)
 }
 
-pub fn overlap(a: &[Word], b: &[Word]) -> bool {
-    a.iter().any(|word| b.contains(word))
+pub fn overlap(a: &[Dword], b: &[Dword]) -> bool {
+    a.iter().any(|dword| b.contains(dword))
 }
 
-impl From<u32> for Word {
+impl From<u32> for Dword {
     fn from(bits: u32) -> Self {
         Self::Constant(bits)
     }
 }
 
-impl From<Reg> for Word {
+impl From<Reg> for Dword {
     fn from(reg: Reg) -> Self {
         Self::Virtual(reg)
     }
 }
 
-impl From<Physical> for Word {
+impl From<Physical> for Dword {
     fn from(register: Physical) -> Self {
         Self::Physical(register)
     }

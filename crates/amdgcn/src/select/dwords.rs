@@ -1,11 +1,11 @@
-//! Arithmetic on single words. It folds constants, picks the unit, and keeps track of how wide each result can be, so
+//! Arithmetic on single dwords. It folds constants, picks the unit, and keeps track of how wide each result can be, so
 //! that extensions which would change nothing are left out.
 
 use super::Selector;
 use super::operand::Operand;
 use crate::isa::Opcode;
 use crate::isa::Opcode::*;
-use crate::machine::Word;
+use crate::machine::Dword;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum IntOp {
@@ -73,15 +73,15 @@ impl IntOp {
     }
 }
 
-/// What is known of a word from the instruction that made it.
+/// What is known of a dword from the instruction that made it.
 #[derive(Clone, Copy, Debug)]
 pub struct Range {
     /// It is the zero extension of this many bits.
     pub unsigned: u32,
     /// It is the sign extension of this many.
     pub signed: u32,
-    /// It is all copies of this word's sign bit.
-    pub sign_of: Option<Word>,
+    /// It is all copies of this dword's sign bit.
+    pub sign_of: Option<Dword>,
 }
 
 impl Default for Range {
@@ -99,7 +99,7 @@ impl Range {
         Self { signed: bits.clamp(1, 32), ..Self::default() }
     }
 
-    /// Of a word that is one of the two, or made of their bits.
+    /// Of a dword that is one of the two, or made of their bits.
     pub fn either(self, other: Self) -> Self {
         Self { unsigned: self.unsigned.max(other.unsigned), signed: self.signed.max(other.signed), sign_of: None }
     }
@@ -127,10 +127,10 @@ impl Range {
 
 impl Selector<'_> {
     #[inline]
-    pub(super) fn range(&self, word: Word) -> Range {
-        match word {
-            Word::Virtual(reg) => self.facts.ranges[reg],
-            Word::Constant(bits) => Range {
+    pub(super) fn range(&self, dword: Dword) -> Range {
+        match dword {
+            Dword::Virtual(reg) => self.facts.ranges[reg],
+            Dword::Constant(bits) => Range {
                 signed: 33 - bits.leading_zeros().max(bits.leading_ones()),
                 ..Range::unsigned(32 - bits.leading_zeros())
             },
@@ -139,15 +139,15 @@ impl Selector<'_> {
     }
 
     #[inline]
-    pub(super) fn set_range(&mut self, word: Word, range: Range) -> Word {
-        if let Word::Virtual(reg) = word {
+    pub(super) fn set_range(&mut self, dword: Dword, range: Range) -> Dword {
+        if let Dword::Virtual(reg) = dword {
             self.facts.ranges[reg] = range;
         }
-        word
+        dword
     }
 
-    pub(super) fn int(&mut self, op: IntOp, a: impl Into<Word>, b: impl Into<Word>) -> Word {
-        let [a, b] = [a.into(), b.into()].map(|word| if word == Word::Undefined { Word::ZERO } else { word });
+    pub(super) fn int(&mut self, op: IntOp, a: impl Into<Dword>, b: impl Into<Dword>) -> Dword {
+        let [a, b] = [a.into(), b.into()].map(|dword| if dword == Dword::Undefined { Dword::ZERO } else { dword });
         let commutes = !op.is_shift() && op != IntOp::Sub;
         let (a, b) = if commutes && a.constant().is_some() { (b, a) } else { (a, b) };
         if let Some(simpler) = self.simplify(op, a, b) {
@@ -159,7 +159,7 @@ impl Selector<'_> {
             return joined;
         }
         let [scalar, vector] = op.opcodes();
-        let ranges = [a, b].map(|word| self.range(word));
+        let ranges = [a, b].map(|dword| self.range(dword));
         let fit = |bits: fn(&Range) -> u32| ranges.iter().all(|range| bits(range) <= 24);
         let result = match op {
             _ if self.are_scalar(&[a, b]) && self.subtarget.has_instruction(scalar) => {
@@ -173,18 +173,18 @@ impl Selector<'_> {
             _ => emit!(self, vector, a, b),
         };
         if let Some(constant) = b.constant().filter(|_| self.is_vector(a)) {
-            self.note_operation(result.word(), op, a, constant);
+            self.note_operation(result.dword(), op, a, constant);
         }
-        let sign_of = Some(a).filter(|_| op == IntOp::AShr && b == Word::Constant(31));
-        self.set_range(result.word(), Range { sign_of, ..Range::after(op, ranges[0], ranges[1], b.constant()) })
+        let sign_of = Some(a).filter(|_| op == IntOp::AShr && b == Dword::Constant(31));
+        self.set_range(result.dword(), Range { sign_of, ..Range::after(op, ranges[0], ranges[1], b.constant()) })
     }
 
     /// One scalar instruction for this operation and the one before it. That one goes if nothing else uses it.
-    fn fused_scalars(&mut self, op: IntOp, a: Word, b: Word) -> Option<Operand> {
+    fn fused_scalars(&mut self, op: IntOp, a: Dword, b: Dword) -> Option<Operand> {
         match op {
             IntOp::Add if self.subtarget.has_instruction(SLshl1AddU32) => {
-                let scaled = |word: Word, other: Word| match self.recent_operands(word, SLshlB32)? {
-                    [base, Word::Constant(amount @ 1..=4)] => Some((base, amount, other)),
+                let scaled = |dword: Dword, other: Dword| match self.recent_operands(dword, SLshlB32)? {
+                    [base, Dword::Constant(amount @ 1..=4)] => Some((base, amount, other)),
                     _ => None,
                 };
                 let (base, amount, addend) = scaled(a, b).or_else(|| scaled(b, a))?;
@@ -201,18 +201,18 @@ impl Selector<'_> {
         }
     }
 
-    fn simplify(&mut self, op: IntOp, a: Word, b: Word) -> Option<Word> {
+    fn simplify(&mut self, op: IntOp, a: Dword, b: Dword) -> Option<Dword> {
         use IntOp::*;
-        let (Word::Constant(constant), width) = (b, self.range(a).unsigned) else { return None };
+        let (Dword::Constant(constant), width) = (b, self.range(a).unsigned) else { return None };
         Some(match (op, constant) {
-            _ if let Word::Constant(other) = a => op.evaluate(other, constant).into(),
+            _ if let Dword::Constant(other) = a => op.evaluate(other, constant).into(),
             (Add | Sub | Or | Xor | Shl | LShr | AShr | UMax, 0) | (Mul, 1) => a,
             (Mul | And | UMulHigh | SMulHigh | UMin, 0) | (Or, u32::MAX) => b,
-            (UMulHigh, 1) => Word::ZERO,
+            (UMulHigh, 1) => Dword::ZERO,
             (And, _) if constant.trailing_ones() >= width => a,
-            (And, _) if constant.trailing_zeros() >= width => Word::ZERO,
-            (LShr, ..32) if constant >= width => Word::ZERO,
-            (UMulHigh, _) if width <= constant.leading_zeros() => Word::ZERO,
+            (And, _) if constant.trailing_zeros() >= width => Dword::ZERO,
+            (LShr, ..32) if constant >= width => Dword::ZERO,
+            (UMulHigh, _) if width <= constant.leading_zeros() => Dword::ZERO,
             (UMulHigh, 2..) if constant.is_power_of_two() => self.int(LShr, a, 32 - constant.ilog2()),
             (AShr, _) if width < 32 => self.int(LShr, a, b),
             (AShr, _) if self.range(a).signed == 1 => a,
@@ -244,83 +244,83 @@ impl Selector<'_> {
         })
     }
 
-    /// The word that one has just been shifted down from, and how far.
-    fn shifted_down(&self, word: Word) -> Option<(Word, u32)> {
-        let [whole, amount] = match self.is_vector(word) {
-            true => self.recent_operands(word, VLshrrevB32).map(|[amount, whole]| [whole, amount])?,
-            false => self.recent_operands(word, SLshrB32)?,
+    /// The dword that one has just been shifted down from, and how far.
+    fn shifted_down(&self, dword: Dword) -> Option<(Dword, u32)> {
+        let [whole, amount] = match self.is_vector(dword) {
+            true => self.recent_operands(dword, VLshrrevB32).map(|[amount, whole]| [whole, amount])?,
+            false => self.recent_operands(dword, SLshrB32)?,
         };
         Some((whole, amount.constant()? % 32)).filter(|_| whole.reg().is_some())
     }
 
-    /// The word that one has just been masked out of, and the mask.
-    fn masked(&self, word: Word) -> Option<(Word, u32)> {
-        match self.recent_operands(word, if self.is_vector(word) { VAndB32 } else { SAndB32 })? {
-            [Word::Constant(mask), whole] | [whole, Word::Constant(mask)] => Some((whole, mask)),
+    /// The dword that one has just been masked out of, and the mask.
+    fn masked(&self, dword: Dword) -> Option<(Dword, u32)> {
+        match self.recent_operands(dword, if self.is_vector(dword) { VAndB32 } else { SAndB32 })? {
+            [Dword::Constant(mask), whole] | [whole, Dword::Constant(mask)] => Some((whole, mask)),
             _ => None,
         }
     }
 
-    /// The lowest `bits` of a word, extended to all of it.
-    pub(super) fn extend_word(&mut self, word: Word, bits: u32, signed: bool) -> Word {
-        self.field(word, 0, bits, signed)
+    /// The lowest `bits` of a dword, extended to all of it.
+    pub(super) fn extend_dword(&mut self, dword: Dword, bits: u32, signed: bool) -> Dword {
+        self.field(dword, 0, bits, signed)
     }
 
-    /// `bits` of a word from `offset` up, extended to all of it.
-    pub(super) fn field(&mut self, word: Word, offset: u32, bits: u32, signed: bool) -> Word {
-        let range = self.range(word);
+    /// `bits` of a dword from `offset` up, extended to all of it.
+    pub(super) fn field(&mut self, dword: Dword, offset: u32, bits: u32, signed: bool) -> Dword {
+        let range = self.range(dword);
         let end = offset + bits;
-        let result = match (signed, word) {
-            (true, _) if range.signed <= end => return self.int(IntOp::AShr, word, offset),
-            (false, _) if range.unsigned <= end => return self.int(IntOp::LShr, word, offset),
-            _ if let Some((whole, skipped)) = self.shifted_down(word)
+        let result = match (signed, dword) {
+            (true, _) if range.signed <= end => return self.int(IntOp::AShr, dword, offset),
+            (false, _) if range.unsigned <= end => return self.int(IntOp::LShr, dword, offset),
+            _ if let Some((whole, skipped)) = self.shifted_down(dword)
                 && skipped + end <= 32 =>
             {
                 return self.field(whole, skipped + offset, bits, signed);
             }
-            (false, _) if offset == 0 => return self.int(IntOp::And, word, !(u32::MAX << bits)),
-            (_, Word::Constant(_) | Word::Undefined) => {
-                let raised = self.int(IntOp::Shl, word, 32 - end);
+            (false, _) if offset == 0 => return self.int(IntOp::And, dword, !(u32::MAX << bits)),
+            (_, Dword::Constant(_) | Dword::Undefined) => {
+                let raised = self.int(IntOp::Shl, dword, 32 - end);
                 return self.int(if signed { IntOp::AShr } else { IntOp::LShr }, raised, 32 - bits);
             }
-            _ if self.is_vector(word) => emit!(self, if signed { VBfeI32 } else { VBfeU32 }, word, offset, bits),
-            _ if (offset, bits) == (0, 8) => emit!(self, SSextI32I8, word),
-            _ if (offset, bits) == (0, 16) => emit!(self, SSextI32I16, word),
-            _ => emit!(self, if signed { SBfeI32 } else { SBfeU32 }, word, bits << 16 | offset),
+            _ if self.is_vector(dword) => emit!(self, if signed { VBfeI32 } else { VBfeU32 }, dword, offset, bits),
+            _ if (offset, bits) == (0, 8) => emit!(self, SSextI32I8, dword),
+            _ if (offset, bits) == (0, 16) => emit!(self, SSextI32I16, dword),
+            _ => emit!(self, if signed { SBfeI32 } else { SBfeU32 }, dword, bits << 16 | offset),
         };
-        if !signed && self.is_vector(word) {
-            self.note_bytes(result.word(), word, offset as i32, !(u32::MAX << bits));
+        if !signed && self.is_vector(dword) {
+            self.note_bytes(result.dword(), dword, offset as i32, !(u32::MAX << bits));
         }
-        self.set_range(result.word(), if signed { Range::signed(bits) } else { Range::unsigned(bits) })
+        self.set_range(result.dword(), if signed { Range::signed(bits) } else { Range::unsigned(bits) })
     }
 
     /// The 32 bits of `[low, high]` from `amount` up, which counts modulo 32.
-    pub(super) fn funnel(&mut self, [low, high]: [Word; 2], amount: Word) -> Word {
+    pub(super) fn funnel(&mut self, [low, high]: [Dword; 2], amount: Dword) -> Dword {
         match amount.constant().map(|amount| amount % 32) {
             Some(0) => low,
-            Some(amount) if self.are_scalar(&[low, high]) || [low, high].contains(&Word::ZERO) => {
+            Some(amount) if self.are_scalar(&[low, high]) || [low, high].contains(&Dword::ZERO) => {
                 let parts = [self.int(IntOp::LShr, low, amount), self.int(IntOp::Shl, high, 32 - amount)];
                 self.int(IntOp::Or, parts[0], parts[1])
             }
             None if self.are_scalar(&[low, high, amount]) => {
                 let amount = self.int(IntOp::And, amount, 31);
-                emit!(self, SLshrB64, [low, high], amount).word()
+                emit!(self, SLshrB64, [low, high], amount).dword()
             }
-            constant => emit!(self, VAlignbitB32, high, low, constant.map_or(amount, Word::Constant)).word(),
+            constant => emit!(self, VAlignbitB32, high, low, constant.map_or(amount, Dword::Constant)).dword(),
         }
     }
 
     /// The bits of `chosen` where `mask` has ones, and of `other` elsewhere.
-    pub(super) fn blend(&mut self, mask: u32, chosen: Word, other: Word) -> Word {
+    pub(super) fn blend(&mut self, mask: u32, chosen: Dword, other: Dword) -> Dword {
         if self.are_scalar(&[chosen, other]) || chosen.constant().or(other.constant()) == Some(0) {
             let parts = [self.int(IntOp::And, chosen, mask), self.int(IntOp::And, other, !mask)];
             return self.int(IntOp::Or, parts[0], parts[1]);
         }
-        emit!(self, VBfiB32, mask, chosen, other).word()
+        emit!(self, VBfiB32, mask, chosen, other).dword()
     }
 
-    /// An operation of one operand, on whichever unit has the word.
-    pub(super) fn unary(&mut self, [scalar, vector]: [Opcode; 2], word: Word) -> Word {
-        emit!(self, if self.is_vector(word) { vector } else { scalar }, word).word()
+    /// An operation of one operand, on whichever unit has the dword.
+    pub(super) fn unary(&mut self, [scalar, vector]: [Opcode; 2], dword: Dword) -> Dword {
+        emit!(self, if self.is_vector(dword) { vector } else { scalar }, dword).dword()
     }
 }
