@@ -43,6 +43,7 @@ pub const PIPELINE: &[Pass<Amdgcn>] = Pass::in_order(&[
     Pass::module("amdgpu-align-lds", symbols::align_shared).optimizing(),
     Pass::module("expand-variadics", |module, _| variadics::run_with(module, variadics::Slots::Dwords)),
     Pass::module("check-sizes", |module, _| sizes::check(module)),
+    Pass::module("amdgpu-check-address-spaces", |module, _| symbols::check_spaces(module)),
     Pass::module("link-support", |module, target| support::link(module, target)),
     // The support library's functions take their callers' modes too.
     Pass::module("amdgpu-propagate-modes", modes::run).after(&["link-support"]),

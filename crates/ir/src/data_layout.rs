@@ -152,6 +152,12 @@ impl DataLayout {
         find(&self.pointers, space).unwrap_or(self.pointers[0].1)
     }
 
+    /// The listed address spaces whose pointers are not plain numbers of 32 or 64 bits.
+    pub fn unusual_spaces(&self) -> impl Iterator<Item = u32> {
+        let is_plain = |pointer: &PointerLayout| matches!(pointer.bits, 32 | 64) && pointer.index_bits == pointer.bits;
+        self.pointers.iter().filter(move |(_, pointer)| !is_plain(pointer)).map(|&(space, _)| space)
+    }
+
     /// An unlisted width aligns as the next wider listed one, or else as the widest.
     pub(crate) fn int_align(&self, bits: u32) -> Align {
         self.ints.iter().find(|&&(width, _)| width >= bits).unwrap_or(&self.ints[self.ints.len() - 1]).1

@@ -29,10 +29,10 @@ pub fn data_layout(triple: &str, stated: &str, short_pointers: bool) -> Result<D
     let layout = DataLayout::parse(&text)?;
     let bits = |space| layout.pointer(space).bits;
     let generic = bits(space::GENERIC);
-    let is_plain = |space| [32, generic].contains(&bits(space)) && layout.pointer(space).index_bits == bits(space);
-    let spaces = [space::GENERIC, space::GLOBAL, space::SHARED, space::CONST, space::LOCAL, space::SHARED_CLUSTER];
+    let windows = [space::SHARED, space::CONST, space::LOCAL, space::SHARED_CLUSTER];
+    let fit_generic = bits(space::GLOBAL) == generic && windows.into_iter().all(|space| bits(space) <= generic);
     ensure!(
-        matches!(generic, 32 | 64) && bits(space::GLOBAL) == generic && spaces.into_iter().all(is_plain),
+        fit_generic && layout.unusual_spaces().next().is_none(),
         "the data layout `{text}` has pointer sizes that PTX does not"
     );
     Ok(layout)

@@ -22,9 +22,9 @@ pub fn data_layout(stated: &str) -> Result<DataLayout> {
     const USUAL: &str = "e-m:e-p:32:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-\
                          v1024:1024-v2048:2048-n32:64-S32-A5-G1";
     let layout = DataLayout::parse(if stated.is_empty() { USUAL } else { stated })?;
-    let is_word = |space| layout.pointer(space).bits == 32 && layout.pointer(space).index_bits == 32;
+    let is_word = |space| layout.pointer(space).bits == 32;
     ensure!(
-        (0..space::CONSTANT_BUFFERS.end).all(is_word),
+        (0..space::CONSTANT_BUFFERS.end).all(is_word) && layout.unusual_spaces().next().is_none(),
         "the data layout `{stated}` has pointers that are not 32 bits"
     );
     Ok(layout)

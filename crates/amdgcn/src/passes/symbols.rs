@@ -1,6 +1,6 @@
 //! Aliases, shared variables, constructors and destructors.
 
-use warpsmith_ir::{Align, CallConv, Module, Prototype, Result, SymbolData};
+use warpsmith_ir::{Align, CallConv, Module, Prototype, Result, SymbolData, ensure};
 use warpsmith_passes::lower::structors::{List, add_kernel};
 use warpsmith_passes::symbols::{resolve_aliases, substitute};
 
@@ -24,6 +24,16 @@ pub fn bypass_aliases(module: &mut Module, _: &Amdgcn) -> Result<()> {
         }
     }
     substitute(module, &resolved)
+}
+
+/// Scratch memory and buffers have no addresses that a linker could give out.
+pub fn check_spaces(module: &Module) -> Result<()> {
+    for (symbol, data) in &module.symbols {
+        let space = data.address_space;
+        let is_unaddressable = matches!(space, space::PRIVATE | space::BUFFER_RESOURCE) || space::is_buffer(space);
+        ensure!(!is_unaddressable, "{} is in address space {space}, which can hold no symbol", module.display(symbol));
+    }
+    Ok(())
 }
 
 /// Wide accesses to LDS need alignment, and nothing outside the module can see the padding.

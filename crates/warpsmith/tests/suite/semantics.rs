@@ -318,3 +318,13 @@ fn only_a_bounded_chain_of_musttail_calls_is_taken() {
 fn a_layout_that_pads_every_struct_is_refused() {
     assert_has(refusal(r#"target datalayout = "e-a:32""#, &on("sm_80")), &["`a:32`"]);
 }
+
+#[test]
+fn a_layout_with_pointers_that_no_gpu_has_is_refused() {
+    let usual = [("sm_80", "e"), ("gfx942", "e-p2:32:32-p3:32:32-p5:32:32"), ("cypress", "e-p:32:32")];
+    for (arch, layout) in usual {
+        for pointer in ["p42:24:32", "p42:128:128", "p42:64:64:64:32"] {
+            assert_has(refusal(&format!(r#"target datalayout = "{layout}-{pointer}""#), &on(arch)), &["pointer"]);
+        }
+    }
+}

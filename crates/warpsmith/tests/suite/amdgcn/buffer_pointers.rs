@@ -91,3 +91,23 @@ fn an_address_is_no_buffer() {
         %r = load volatile i32, ptr addrspace(7) %buffer";
     assert!(refusal(&mapping("", "", body), &on("gfx942")).to_string().contains("cannot be cast"));
 }
+
+#[test]
+fn a_layout_from_before_buffer_pointers_is_completed() {
+    let layout = r#"target datalayout = "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-i64:64-A5-G1""#;
+    let body = format!(
+        "{BUFFER}
+        %at = getelementptr i32, ptr addrspace(7) %buffer, i32 %t
+        %r = load i32, ptr addrspace(7) %at"
+    );
+    assert_maps(&format!("{layout}\n{}", mapping("", "", &body)), &noise(40), |t, x| if t < 32 { x } else { 0 });
+}
+
+#[test]
+fn buffers_and_scratch_memory_hold_no_variables() {
+    for space in [5, 7, 8, 9] {
+        let body = format!("%r = load volatile i32, ptr addrspace({space}) @v");
+        let ir = format!("{}\n@v = addrspace({space}) global i32 0", mapping("", "", &body));
+        assert!(refusal(&ir, &on("gfx942")).to_string().contains(&format!("@v is in address space {space}")));
+    }
+}
