@@ -1,49 +1,16 @@
 //! Confirms an assignment without the allocator's own idea of liveness: it follows which value each place holds, along
 //! every path, and finds each operand where its instruction will look.
 
-use std::rc::Rc;
+mod contents;
 
-use rustc_hash::FxHashMap;
 use warpsmith_ir::{Result, SecondaryMap, ensure};
 
+use self::contents::Contents;
 use super::assignment::Assignment;
 use super::bundles::alignment;
 use crate::isa::{Kind, Opcode};
 use crate::machine::liveness::reads_late;
 use crate::machine::{Dword, File, Inst, Label, MachineFunction, Physical, Place, Reg};
-
-/// What each place holds. Blocks share the pages that they leave alone, or thousands of spills would be kept for each.
-#[derive(Clone, Default, PartialEq, Eq)]
-struct Contents(FxHashMap<Place, Rc<FxHashMap<Place, Reg>>>);
-
-impl Contents {
-    /// A page is named by its first place.
-    fn page_of(place: Place) -> Place {
-        match place {
-            Place::Register(_) => Place::Register(Physical(0)),
-            Place::Lane(register, _) => Place::Lane(register, 0),
-            Place::Frame(offset) | Place::CalleeFrame(offset) | Place::ScalarFrame(offset) => {
-                Place::Frame(offset & !255)
-            }
-        }
-    }
-
-    fn get(&self, place: Place) -> Option<Reg> {
-        self.0.get(&Self::page_of(place))?.get(&place).copied()
-    }
-
-    fn write(&mut self, values: Vec<(Reg, Place)>) {
-        for (reg, place) in values {
-            Rc::make_mut(self.0.entry(Self::page_of(place)).or_default()).insert(place, reg);
-        }
-    }
-
-    fn retain(&mut self, keeps: impl Fn(Place, Reg) -> bool) {
-        for page in self.0.values_mut().filter(|page| !page.iter().all(|(&place, &reg)| keeps(place, reg))) {
-            Rc::make_mut(page).retain(|&place, reg| keeps(place, *reg));
-        }
-    }
-}
 
 struct Checker<'a> {
     function: &'a MachineFunction,
@@ -72,8 +39,11 @@ pub fn run(function: &MachineFunction, assignment: &Assignment) -> Result<()> {
         while std::mem::take(&mut changed) {
             for label in function.blocks.keys() {
                 let contents = Some(checker.walk(label).map_err(|error| error.explained(label))?);
-                changed |= checker.at_end[label] != contents;
-                checker.at_end[label] = contents;
+                // Keeping the old when they are equal keeps its pages shared with the next blocks.
+                if checker.at_end[label] != contents {
+                    checker.at_end[label] = contents;
+                    changed = true;
+                }
             }
         }
     }
@@ -102,13 +72,13 @@ impl Checker<'_> {
         let mut known = block.predecessors_for(self.file).iter().filter_map(|&from| self.at_end[from].as_ref());
         let mut contents = known.next().cloned().unwrap_or_default();
         for other in known {
-            contents.retain(|place, reg| other.get(place) == Some(reg));
+            contents.intersect(other, |_| false);
         }
         if let Some(branch) = block.skipped_from.filter(|_| !self.file.is_per_lane())
             && let Some(skipping) = &self.at_end[branch]
         {
             // What the arm defines matters to no lane if it is skipped. All else must be where the branch left it.
-            contents.retain(|place, reg| skipping.get(place) == Some(reg) || self.homes[reg] > Some(branch));
+            contents.intersect(skipping, |reg| self.homes[reg] > Some(branch));
         }
         for phi in &block.phis {
             for (input, &from) in phi.inputs.iter().zip(&block.predecessors) {
@@ -119,16 +89,13 @@ impl Checker<'_> {
         for inst in &block.insts {
             if inst.op.operand_kinds().last() == Some(&Kind::ImpliedMask) {
                 let mask = inst.operand(3);
-                contents.retain(|place, reg| {
-                    mask.contains(&reg.into())
-                        || ![Physical::VCC, Physical::VCC_HIGH].map(Place::Register).contains(&place)
-                });
+                let is_vcc = |register| matches!(register, Physical::VCC | Physical::VCC_HIGH);
+                contents.clobber(|register, reg| is_vcc(register) && !mask.contains(&reg.into()));
             }
             self.expect(&contents, inst.operands())?;
             if inst.op == Opcode::Call {
-                let is_clobbered =
-                    |register| self.function.call_clobbered.contains(register) || register == Physical::VCC;
-                contents.retain(|place, _| !matches!(place, Place::Register(register) if is_clobbered(register)));
+                let clobbered = &self.function.call_clobbered;
+                contents.clobber(|register, _| clobbered.contains(register) || register == Physical::VCC);
             }
             contents.write(self.followed(inst.results()));
             if reads_late(inst, self.function.subtarget) {
