@@ -17,16 +17,8 @@ const LAYOUT: &str = "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32
     p8:128:128:128:48-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-\
     v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9";
 
-/// The address spaces that came later, of which the layouts of older front ends say nothing.
-const LATER_POINTERS: [(u32, &str); 4] = [
-    (space::CONSTANT_32, "p6:32:32"),
-    (space::BUFFER_FAT, "p7:160:256:256:32"),
-    (space::BUFFER_RESOURCE, "p8:128:128:128:48"),
-    (space::BUFFER_STRIDED, "p9:192:256:256:32"),
-];
-
 /// A module's own layout holds if its pointers are the hardware's. Any other was written for no target at all.
-/// An older one is completed, as by LLVM's `UpgradeDataLayoutString`.
+/// One from before the later address spaces gets our entries for them, as by LLVM's `UpgradeDataLayoutString`.
 pub fn data_layout(text: &str) -> Result<DataLayout> {
     let stated = DataLayout::parse(text)?;
     let ours = DataLayout::parse(LAYOUT)?;
@@ -40,8 +32,13 @@ pub fn data_layout(text: &str) -> Result<DataLayout> {
     if let Some(space) = stated.unusual_spaces().find(|&space| space > space::BUFFER_STRIDED) {
         bail!("the data layout gives address space {space} pointers of a size that AMD's GPUs do not have");
     }
-    let missing = LATER_POINTERS.into_iter().filter(|&(space, _)| !agrees(space)).map(|(_, entry)| entry);
-    Ok(DataLayout::parse(&Vec::from_iter([text].into_iter().chain(missing)).join("-"))?)
+    let mut completed = text.to_owned();
+    for space in (space::CONSTANT_32..=space::BUFFER_STRIDED).filter(|&space| !agrees(space)) {
+        let prefix = format!("p{space}:");
+        let entry = LAYOUT.split('-').find(|entry| entry.starts_with(&prefix)).expect("ours has every space");
+        completed = format!("{completed}-{entry}");
+    }
+    Ok(if completed == text { stated } else { DataLayout::parse(&completed)? })
 }
 
 #[derive(Clone, Debug)]

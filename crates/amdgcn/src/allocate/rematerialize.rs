@@ -325,8 +325,8 @@ impl Edits {
             function.files.push(File::Vector);
         }
         for (Site { label, index }, value, clone) in self.renamings {
-            let operands = function.blocks[label].insts[index].operands_mut().iter_mut();
-            for dword in operands.filter(|dword| **dword == value.into()).take(1) {
+            let mut operands = function.blocks[label].insts[index].operands_mut().iter_mut();
+            if let Some(dword) = operands.find(|dword| **dword == value.into()) {
                 *dword = clone.into();
             }
         }

@@ -117,7 +117,7 @@ impl<'a> Thread<'a> {
             Effect::Fault(kind) => return Err(kind.clone()),
         };
         result.fill(Word::default());
-        for word in result.iter_mut().take(1) {
+        if let Some(word) = result.first_mut() {
             word.bits = number;
         }
         Ok(())

@@ -76,7 +76,11 @@ impl Drop for LeaveLists {
             LISTS.with(|lists| lists.swap(&moved));
             // SAFETY: it was allocated for this.
             unsafe { left.write(moved) };
-            LEFT.iter().any(|slot| slot.compare_exchange(null_mut(), left, Release, Relaxed).is_ok());
+            for slot in &LEFT {
+                if slot.compare_exchange(null_mut(), left, Release, Relaxed).is_ok() {
+                    break;
+                }
+            }
         }
     }
 }
